@@ -1,0 +1,53 @@
+"""Debug information. None of it is an instruction or a use, so it cannot change the code."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir.op import Op
+from shadir.ir.values import Value
+
+SHADER_DEBUG_SET: Final = "NonSemantic.Shader.DebugInfo.100"
+_OLDER_DEBUG_SETS: Final = ("OpenCL.DebugInfo.100", "DebugInfo")
+
+
+def is_debug_set(name: str) -> bool:
+    return name.startswith("NonSemantic.Shader.DebugInfo.") or name in _OLDER_DEBUG_SETS
+
+
+class Location:
+    """Where an instruction came from. Immutable, and shared by neighbours.
+
+    `file`, `line` and `column` are those of `OpLine`. `span` holds the operands of `DebugLine`,
+    and `scope` those of `DebugScope`; each is empty when there is none.
+    """
+
+    def __init__(
+        self,
+        file: Value | None,
+        line: int,
+        column: int,
+        span: tuple[Value, ...],
+        scope: tuple[Value, ...],
+    ) -> None:
+        self.file = file
+        self.line = line
+        self.column = column
+        self.span = span
+        self.scope = scope
+
+
+NOWHERE: Final = Location(None, 0, 0, (), ())
+
+
+class Note:
+    """An immutable debug instruction, such as `DebugDeclare`, that stands before an instruction.
+
+    It does not keep its operands alive. The writer follows their replacements, and drops a note
+    whose subject is gone.
+    """
+
+    def __init__(self, op: Op, operands: list[Value], loc: Location | None) -> None:
+        self.op = op
+        self.operands = operands
+        self.loc = loc

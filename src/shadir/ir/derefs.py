@@ -1,0 +1,64 @@
+"""Chains of derefs.
+
+Any value of pointer type can start a chain: a `deref_var`, a cast, a parameter, a loaded pointer.
+"""
+
+from __future__ import annotations
+
+from shadir.ir import ops
+from shadir.ir.types import PointerType
+from shadir.ir.values import Constant, Value, Variable
+
+
+def pointer_type(deref: Value) -> PointerType:
+    type = deref.type
+    assert isinstance(type, PointerType)
+    return type
+
+
+def is_step(deref: Value) -> bool:
+    """Whether a deref names a part of its parent, rather than starting a chain."""
+    op = deref.op
+    return op is ops.DEREF_MEMBER or op is ops.DEREF_ELEMENT or op is ops.DEREF_WILDCARD
+
+
+def constant_index(step: Value) -> int | None:
+    """The index of a member, or of an element if it is constant. Indices are signed."""
+    if step.op is ops.DEREF_MEMBER:
+        return step.literals[0]
+    if step.op is ops.DEREF_ELEMENT:
+        index = step.operands[1]
+        if isinstance(index, Constant):
+            return index.signed
+    return None
+
+
+def root_of(deref: Value) -> Value:
+    while is_step(deref):
+        deref = deref.operands[0]
+    return deref
+
+
+def variable_of(deref: Value) -> Variable | None:
+    """The variable that a deref is a part of, if its chain starts at one."""
+    root = root_of(deref)
+    if root.op is not ops.DEREF_VAR:
+        return None
+    variable = root.operands[0]
+    assert isinstance(variable, Variable)
+    return variable
+
+
+class Path:
+    """A chain listed from its root. Casts and pointer arithmetic are roots, not steps."""
+
+    def __init__(self, deref: Value) -> None:
+        self.deref = deref
+        self.steps: list[Value] = []
+        while is_step(deref):
+            self.steps.append(deref)
+            deref = deref.operands[0]
+        self.steps.reverse()
+        self.root = deref
+        self.variable = variable_of(deref)
+        self.mode = pointer_type(deref).mode

@@ -1,0 +1,176 @@
+"""Instructions, and the blocks that hold them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final
+
+from shadir.ir import ops
+from shadir.ir.debug import Note
+from shadir.ir.flags import PINNED
+from shadir.ir.op import Op
+from shadir.ir.types import Type
+from shadir.ir.values import NO_LITERALS, Value
+
+if TYPE_CHECKING:
+    from shadir.ir.control import Construct, Join
+    from shadir.ir.shader import Function
+
+
+class Instr(Value):
+    """An operation and the value that it gives. It takes ownership of the list of operands.
+
+    Once removed its op is `ops.REMOVED`, so a loop over an older list passes it by.
+    """
+
+    def __init__(
+        self, op: Op, type: Type, operands: list[Value], literals: tuple[int, ...] = NO_LITERALS
+    ) -> None:
+        super().__init__(op, type, operands, literals, True)
+        self.block: Block = DETACHED
+        self.prev: Instr | None = None
+        self.next: Instr | None = None
+        self.notes: list[Note] | None = None
+        # The number of its basic block, while the dominance analysis holds.
+        self.position = 0
+        for operand in operands:
+            operand.add_use(self)
+
+    @property
+    def removable(self) -> bool:
+        """Whether it may go once nothing uses it."""
+        return self.op.removable and not self.flags & PINNED
+
+    def uses(self, value: Value) -> bool:
+        return any(operand is value for operand in self.operands)
+
+    def set_operand(self, index: int, value: Value) -> None:
+        self.operands[index].drop_use()
+        self.operands[index] = value
+        value.add_use(self)
+
+    def set_operands(self, operands: list[Value]) -> None:
+        for operand in self.operands:
+            operand.drop_use()
+        self.operands = operands
+        for operand in operands:
+            operand.add_use(self)
+
+    def replace_with(self, value: Value) -> None:
+        """Hand this instruction's users to `value`, and remove it."""
+        self.replace_uses(value)
+        self.remove()
+
+    def remove(self) -> None:
+        """Delete it. Any users that it still has must be deleted too."""
+        self.unlink()
+        self.release()
+
+    def release(self) -> None:
+        """Give up operands and targets, without touching the block's list."""
+        for operand in self.operands:
+            operand.drop_use()
+        self.operands.clear()
+        self.op = ops.REMOVED
+
+    def unlink(self) -> None:
+        """Take it out of its block, to be inserted elsewhere. Its notes stay behind."""
+        before, after, block = self.prev, self.next, self.block
+        if before is None:
+            block.first = after
+        else:
+            before.next = after
+        if after is None:
+            block.last = before
+        else:
+            after.prev = before
+            if self.notes is not None:
+                self.hand_notes_to(after)
+        self.prev = self.next = None
+        self.block = DETACHED
+
+    def hand_notes_to(self, other: Instr) -> None:
+        """Put this instruction's notes ahead of another's."""
+        notes = self.notes
+        if notes is not None:
+            if other.notes is not None:
+                notes.extend(other.notes)
+            other.notes = notes
+            self.notes = None
+
+    def add_note(self, note: Note) -> None:
+        if self.notes is None:
+            self.notes = [note]
+        else:
+            self.notes.append(note)
+
+
+class Block:
+    """A list of instructions that ends in a terminator. Constructs among them hold more blocks."""
+
+    def __init__(self) -> None:
+        self.first: Instr | None = None
+        self.last: Instr | None = None
+        # A block belongs to a construct, or is the body of a function.
+        self.parent: Construct | None = None
+        self.body_of: Function | None = None
+        # Where exits enter it: a loop's header or continue target, or a case.
+        self.entry: Join | None = None
+
+    @property
+    def terminator(self) -> Instr:
+        assert self.last is not None
+        return self.last
+
+    @property
+    def function(self) -> Function:
+        block = self
+        while block.parent is not None:
+            block = block.parent.block
+        assert block.body_of is not None
+        return block.body_of
+
+    def insert(self, instr: Instr, before: Instr | None) -> None:
+        """Link an instruction in ahead of `before`, or at the end."""
+        previous = self.last if before is None else before.prev
+        instr.block, instr.prev, instr.next = self, previous, before
+        if previous is None:
+            self.first = instr
+        else:
+            previous.next = instr
+        if before is None:
+            self.last = instr
+        else:
+            before.prev = instr
+
+    def append(self, instr: Instr) -> None:
+        self.insert(instr, None)
+
+    def splice(self, first: Instr, last: Instr, before: Instr | None) -> None:
+        """Move the run from `first` to `last`, notes and all, here ahead of `before`."""
+        source, ahead, behind = first.block, first.prev, last.next
+        if ahead is None:
+            source.first = behind
+        else:
+            ahead.next = behind
+        if behind is None:
+            source.last = ahead
+        else:
+            behind.prev = ahead
+        last.next = None
+        instr: Instr | None = first
+        while instr is not None:
+            following = instr.next
+            self.insert(instr, before)
+            instr = following
+
+    def instructions(self) -> list[Instr]:
+        """Its own instructions, as a new list."""
+        found = []
+        instr = self.first
+        while instr is not None:
+            found.append(instr)
+            instr = instr.next
+        return found
+
+
+DETACHED: Final = Block()

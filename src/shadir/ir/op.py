@@ -1,0 +1,82 @@
+"""What one row of the op table holds, and the rows made up for ops that we do not model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from shadir.grammar import name_of, spv
+
+# Algebraic traits.
+COMPONENTWISE: Final = 1 << 0  # Acts on each component alone; operands have the result's length.
+COMMUTES: Final = 1 << 1  # The first two operands may swap.
+ASSOCIATES: Final = 1 << 2  # For floats, only with the freedom to reassociate.
+SIGNED: Final = 1 << 3  # Reads integer operands as signed, whatever their types say.
+ROUNDS: Final = 1 << 4  # Float arithmetic, on which `NoContraction` has a meaning.
+APPROXIMATES: Final = 1 << 5  # Devices may differ from the correctly rounded result.
+UNSIGNED_ONLY: Final = 1 << 6  # Operands and result have one type, which is unsigned.
+MIXED_WIDTHS: Final = 1 << 7  # Operands need not be as wide as each other or the result.
+DEREF: Final = 1 << 8
+TEXTURE: Final = 1 << 9  # Takes an image as its first operand.
+ATOMIC: Final = 1 << 10  # Takes a deref as its first operand.
+
+# Effects.
+READS: Final = 1 << 16  # Memory behind its pointer or image operands, or other changing state.
+WRITES: Final = 1 << 17  # Memory behind its pointer or image operands.
+ORDERS: Final = 1 << 18  # May publish or take in writes to any memory that others can see.
+UNKNOWN: Final = 1 << 19  # May also touch any global, and any local whose address has escaped.
+READS_OTHER_LANES: Final = 1 << 20  # Depends on which invocations run it together.
+GUARDED: Final = 1 << 21  # May be undefined or dear unless its branch guards it.
+STRUCTURE: Final = 1 << 22  # Control flow, or a value that is no instruction.
+TERMINATES: Final = 1 << 23  # Ends its block.
+ENDS_INVOCATION: Final = 1 << 24
+PASS_THROUGH: Final = 1 << 25  # Has no row of its own.
+
+ANYTHING: Final = READS | WRITES | ORDERS | UNKNOWN | READS_OTHER_LANES | GUARDED
+_SIDE_EFFECTS: Final = WRITES | ORDERS | UNKNOWN | STRUCTURE | TERMINATES
+
+GLSL_SET: Final = "GLSL.std.450"
+
+
+class Op:
+    """One operation. Each is a single object, so compare them with `is`.
+
+    `operand_kinds` and `result_kind` are masks of type kinds. For a componentwise op they describe
+    one component. `compute` gives the result for constants: it takes the bit width of the first
+    operand and then one Python bool, int or float an operand (lists of them unless the op is
+    componentwise). Integers arrive unsigned unless the op is `SIGNED`, and the caller wraps or
+    rounds the result. Where the result is undefined it returns None, or raises `ArithmeticError`
+    or `ValueError`.
+    """
+
+    def __init__(self, name: str, opcode: int, traits: int, extended_set: str = "") -> None:
+        self.name = name
+        self.opcode = opcode
+        self.extended_set = extended_set
+        self.traits = traits
+        self.operand_kinds: tuple[int, ...] = ()
+        self.result_kind = 0
+        self.compute: Callable[..., Any] | None = None
+        # Unused, it may go.
+        self.removable = not traits & _SIDE_EFFECTS
+        # Its result depends on its operands alone.
+        self.pure = self.removable and not traits & (READS | READS_OTHER_LANES)
+        # It may run where it did not before.
+        self.speculable = self.pure and not traits & GUARDED
+        self.terminates = bool(traits & TERMINATES)
+        self.is_deref = bool(traits & DEREF)
+        # Dense among the rows of the table, for tables of rules; 0 for pass-through ops.
+        self.number = 0
+
+
+_PASS_THROUGH: Final[dict[tuple[str, int, int], Op]] = {}
+
+
+def pass_through(opcode: int, extended_set: str = "", traits: int = ANYTHING) -> Op:
+    """The op of an instruction that keeps its opcode, operands and literals as they came."""
+    key = (extended_set, opcode, traits)
+    op = _PASS_THROUGH.get(key)
+    if op is None:
+        name = f"{extended_set}#{opcode}" if extended_set else "Op" + name_of(spv.Op, opcode)
+        op = _PASS_THROUGH.setdefault(key, Op(name, opcode, traits | PASS_THROUGH, extended_set))
+    return op

@@ -1,0 +1,409 @@
+"""The op table: one row an op, shared by reader, writer, validator, folder and interpreter.
+
+Operands and literals are those of the SPIR-V instruction unless a comment says otherwise.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, Final
+
+from shadir.grammar import spv
+from shadir.ir import arithmetic as calc
+from shadir.ir.op import (
+    ANYTHING,
+    APPROXIMATES,
+    ASSOCIATES,
+    ATOMIC,
+    COMMUTES,
+    COMPONENTWISE,
+    DEREF,
+    ENDS_INVOCATION,
+    GLSL_SET,
+    GUARDED,
+    MIXED_WIDTHS,
+    ORDERS,
+    READS,
+    READS_OTHER_LANES,
+    ROUNDS,
+    SIGNED,
+    STRUCTURE,
+    TERMINATES,
+    TEXTURE,
+    UNKNOWN,
+    UNSIGNED_ONLY,
+    WRITES,
+    Op,
+)
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
+
+NO_OPCODE: Final = -1
+ALL: Final[list[Op]] = []
+
+B: Final = BOOL_KIND
+N: Final = INT_KIND
+F: Final = FLOAT_KIND
+
+Compute = Callable[..., Any]
+
+
+def _row(name: str, opcode: int, traits: int = 0, compute: Compute | None = None) -> Op:
+    op = Op(name, opcode, traits)
+    op.compute = compute
+    ALL.append(op)
+    op.number = len(ALL)
+    return op
+
+
+def _alu(
+    name: str, opcode: int, operands: list[int], result: int, compute: Compute, traits: int = 0
+) -> Op:
+    op = _row(name, opcode, traits | COMPONENTWISE, compute)
+    op.operand_kinds, op.result_kind = tuple(operands), result
+    return op
+
+
+def _glsl(op: Op) -> Op:
+    op.extended_set = GLSL_SET
+    return op
+
+
+def _math(name: str, opcode: int, arity: int, compute: Compute, traits: int = 0) -> Op:
+    return _glsl(_alu(name, opcode, [F] * arity, F, compute, traits))
+
+
+# fmt: off
+_EXACTLY: Final = COMMUTES | ASSOCIATES
+_INEXACT: Final = ROUNDS | APPROXIMATES
+_SAMPLES: Final = TEXTURE | GUARDED
+_DERIVES: Final = READS_OTHER_LANES
+_GROUP: Final = READS | READS_OTHER_LANES
+_ATOMIC: Final = ATOMIC | READS | WRITES | ORDERS | GUARDED
+_ENDS: Final = TERMINATES | ENDS_INVOCATION
+
+# Values that are not instructions, and the mark of an instruction that was removed.
+CONSTANT: Final = _row("constant", NO_OPCODE, STRUCTURE)
+UNDEF: Final = _row("undef", NO_OPCODE, STRUCTURE)
+VARIABLE: Final = _row("var", NO_OPCODE, STRUCTURE)
+FUNCTION: Final = _row("func", NO_OPCODE, STRUCTURE)
+TYPE: Final = _row("type", NO_OPCODE, STRUCTURE)
+PARAM: Final = _row("param", NO_OPCODE, STRUCTURE)
+REMOVED: Final = _row("removed", NO_OPCODE, STRUCTURE)
+
+# Control flow; see `control`.
+IF: Final = _row("if", NO_OPCODE, STRUCTURE)
+LOOP: Final = _row("loop", NO_OPCODE, STRUCTURE)
+SWITCH: Final = _row("switch", NO_OPCODE, STRUCTURE)
+EXIT: Final = _row("exit", NO_OPCODE, STRUCTURE | TERMINATES)
+EXIT_IF: Final = _row("exit_if", NO_OPCODE, STRUCTURE)
+RETURN: Final = _row("return", NO_OPCODE, TERMINATES)  # [value], or nothing
+UNREACHABLE: Final = _row("unreachable", spv.Op.Unreachable, TERMINATES)
+KILL: Final = _row("kill", spv.Op.Kill, _ENDS)
+TERMINATE: Final = _row("terminate", spv.Op.TerminateInvocation, _ENDS)
+ABORT: Final = _row("abort", spv.Op.AbortKHR, _ENDS | ANYTHING)
+IGNORE_INTERSECTION: Final = _row("ignore_intersection", spv.Op.IgnoreIntersectionKHR, _ENDS | ANYTHING)
+TERMINATE_RAY: Final = _row("terminate_ray", spv.Op.TerminateRayKHR, _ENDS | ANYTHING)
+EMIT_MESH_TASKS: Final = _row("emit_mesh_tasks", spv.Op.EmitMeshTasksEXT, _ENDS | ANYTHING)
+CALL: Final = _row("call", spv.Op.FunctionCall, ANYTHING)  # [function, arguments...]
+
+# Derefs and memory. A wildcard stands for every element, and only a copy may use it.
+DEREF_VAR: Final = _row("deref_var", NO_OPCODE, DEREF)  # [variable]
+DEREF_MEMBER: Final = _row("member", NO_OPCODE, DEREF)  # [parent], (index)
+DEREF_ELEMENT: Final = _row("element", NO_OPCODE, DEREF)  # [parent, index]
+DEREF_WILDCARD: Final = _row("wildcard", NO_OPCODE, DEREF)  # [parent]
+DEREF_PTR_AS_ARRAY: Final = _row("ptr_as_array", NO_OPCODE, DEREF)  # [parent, index]
+DEREF_CAST: Final = _row("cast", NO_OPCODE, DEREF)  # [pointer]
+LOAD: Final = _row("load", spv.Op.Load, READS | GUARDED)
+STORE: Final = _row("store", spv.Op.Store, WRITES | GUARDED)
+COPY: Final = _row("copy", spv.Op.CopyMemory, READS | WRITES | GUARDED)  # [target, source] of one shape
+ARRAY_LENGTH: Final = _row("array_length", spv.Op.ArrayLength, GUARDED)
+PTR_TO_INT: Final = _row("ptr_to_int", spv.Op.ConvertPtrToU)
+INT_TO_PTR: Final = _row("int_to_ptr", spv.Op.ConvertUToPtr)
+INTERP_CENTROID: Final = _glsl(_row("interp_centroid", spv.Glsl.InterpolateAtCentroid, READS | _DERIVES))
+INTERP_SAMPLE: Final = _glsl(_row("interp_sample", spv.Glsl.InterpolateAtSample, READS | _DERIVES))
+INTERP_OFFSET: Final = _glsl(_row("interp_offset", spv.Glsl.InterpolateAtOffset, READS | _DERIVES))
+
+# Composites. `extract` and `insert` take a whole path as literals.
+MOV: Final = _row("mov", spv.Op.CopyObject)
+RELAYOUT: Final = _row("relayout", spv.Op.CopyLogical)
+CONSTRUCT: Final = _row("construct", spv.Op.CompositeConstruct)
+EXTRACT: Final = _row("extract", spv.Op.CompositeExtract)
+INSERT: Final = _row("insert", spv.Op.CompositeInsert)  # [part, composite]
+SHUFFLE: Final = _row("shuffle", spv.Op.VectorShuffle)
+EXTRACT_DYNAMIC: Final = _row("extract_dynamic", spv.Op.VectorExtractDynamic, GUARDED)
+INSERT_DYNAMIC: Final = _row("insert_dynamic", spv.Op.VectorInsertDynamic, GUARDED)  # [vector, part, index]
+SELECT: Final = _row("select", spv.Op.Select)
+BITCAST: Final = _row("bitcast", spv.Op.Bitcast)
+
+# Conversions.
+F2U: Final = _alu("f2u", spv.Op.ConvertFToU, [F], N, lambda w, a: int(a), MIXED_WIDTHS)
+F2S: Final = _alu("f2s", spv.Op.ConvertFToS, [F], N, lambda w, a: int(a), MIXED_WIDTHS | SIGNED)
+S2F: Final = _alu("s2f", spv.Op.ConvertSToF, [N], F, lambda w, a: a, MIXED_WIDTHS | SIGNED)
+U2F: Final = _alu("u2f", spv.Op.ConvertUToF, [N], F, lambda w, a: a, MIXED_WIDTHS)
+U2U: Final = _alu("u2u", spv.Op.UConvert, [N], N, lambda w, a: a, MIXED_WIDTHS)
+S2S: Final = _alu("s2s", spv.Op.SConvert, [N], N, lambda w, a: a, MIXED_WIDTHS | SIGNED)
+F2F: Final = _alu("f2f", spv.Op.FConvert, [F], F, lambda w, a: a, MIXED_WIDTHS)
+QUANTIZE: Final = _alu("quantize", spv.Op.QuantizeToF16, [F], F, calc.quantize)
+
+# Integers.
+INEG: Final = _alu("ineg", spv.Op.SNegate, [N], N, lambda w, a: -a)
+IADD: Final = _alu("iadd", spv.Op.IAdd, [N, N], N, lambda w, a, b: a + b, _EXACTLY)
+ISUB: Final = _alu("isub", spv.Op.ISub, [N, N], N, lambda w, a, b: a - b)
+IMUL: Final = _alu("imul", spv.Op.IMul, [N, N], N, lambda w, a, b: a * b, _EXACTLY)
+UDIV: Final = _alu("udiv", spv.Op.UDiv, [N, N], N, lambda w, a, b: a // b, GUARDED | UNSIGNED_ONLY)
+UMOD: Final = _alu("umod", spv.Op.UMod, [N, N], N, lambda w, a, b: a % b, GUARDED | UNSIGNED_ONLY)
+SDIV: Final = _alu("sdiv", spv.Op.SDiv, [N, N], N, calc.signed_quotient, GUARDED | SIGNED)
+SREM: Final = _alu("srem", spv.Op.SRem, [N, N], N, calc.signed_remainder, GUARDED | SIGNED)
+SMOD: Final = _alu("smod", spv.Op.SMod, [N, N], N, calc.signed_modulo, GUARDED | SIGNED)
+IABS: Final = _glsl(_alu("iabs", spv.Glsl.SAbs, [N], N, lambda w, a: abs(a), SIGNED))
+ISIGN: Final = _glsl(_alu("isign", spv.Glsl.SSign, [N], N, lambda w, a: (a > 0) - (a < 0), SIGNED))
+UMIN: Final = _glsl(_alu("umin", spv.Glsl.UMin, [N, N], N, calc.minimum, _EXACTLY))
+UMAX: Final = _glsl(_alu("umax", spv.Glsl.UMax, [N, N], N, calc.maximum, _EXACTLY))
+SMIN: Final = _glsl(_alu("smin", spv.Glsl.SMin, [N, N], N, calc.minimum, _EXACTLY | SIGNED))
+SMAX: Final = _glsl(_alu("smax", spv.Glsl.SMax, [N, N], N, calc.maximum, _EXACTLY | SIGNED))
+UCLAMP: Final = _glsl(_alu("uclamp", spv.Glsl.UClamp, [N, N, N], N, calc.clamp))
+SCLAMP: Final = _glsl(_alu("sclamp", spv.Glsl.SClamp, [N, N, N], N, calc.clamp, SIGNED))
+IADD_CARRY: Final = _row("iadd_carry", spv.Op.IAddCarry)
+ISUB_BORROW: Final = _row("isub_borrow", spv.Op.ISubBorrow)
+UMUL_EXTENDED: Final = _row("umul_extended", spv.Op.UMulExtended)
+SMUL_EXTENDED: Final = _row("smul_extended", spv.Op.SMulExtended)
+
+# Bits.
+INOT: Final = _alu("inot", spv.Op.Not, [N], N, lambda w, a: ~a)
+IAND: Final = _alu("iand", spv.Op.BitwiseAnd, [N, N], N, lambda w, a, b: a & b, _EXACTLY)
+IOR: Final = _alu("ior", spv.Op.BitwiseOr, [N, N], N, lambda w, a, b: a | b, _EXACTLY)
+IXOR: Final = _alu("ixor", spv.Op.BitwiseXor, [N, N], N, lambda w, a, b: a ^ b, _EXACTLY)
+SHL: Final = _alu("shl", spv.Op.ShiftLeftLogical, [N, N], N, calc.shift_left, MIXED_WIDTHS)
+USHR: Final = _alu("ushr", spv.Op.ShiftRightLogical, [N, N], N, calc.shift_right, MIXED_WIDTHS)
+SSHR: Final = _alu("sshr", spv.Op.ShiftRightArithmetic, [N, N], N, calc.shift_right, MIXED_WIDTHS | SIGNED)
+BIT_REVERSE: Final = _alu("bit_reverse", spv.Op.BitReverse, [N], N, calc.reverse_bits)
+BIT_COUNT: Final = _alu("bit_count", spv.Op.BitCount, [N], N, lambda w, a: a.bit_count(), MIXED_WIDTHS)
+FIND_LSB: Final = _glsl(_alu("find_lsb", spv.Glsl.FindILsb, [N], N, lambda w, a: (a & -a).bit_length() - 1))
+FIND_UMSB: Final = _glsl(_alu("find_umsb", spv.Glsl.FindUMsb, [N], N, calc.highest_bit))
+FIND_SMSB: Final = _glsl(_alu("find_smsb", spv.Glsl.FindSMsb, [N], N, calc.highest_bit, SIGNED))
+BITFIELD_INSERT: Final = _row("bitfield_insert", spv.Op.BitFieldInsert)
+BITFIELD_SEXTRACT: Final = _row("bitfield_sextract", spv.Op.BitFieldSExtract, SIGNED)
+BITFIELD_UEXTRACT: Final = _row("bitfield_uextract", spv.Op.BitFieldUExtract)
+
+# Booleans and comparisons. A `u` after `f` marks a comparison that is true for NaN.
+NOT: Final = _alu("not", spv.Op.LogicalNot, [B], B, lambda w, a: not a)
+AND: Final = _alu("and", spv.Op.LogicalAnd, [B, B], B, lambda w, a, b: a and b, _EXACTLY)
+OR: Final = _alu("or", spv.Op.LogicalOr, [B, B], B, lambda w, a, b: a or b, _EXACTLY)
+BEQ: Final = _alu("beq", spv.Op.LogicalEqual, [B, B], B, calc.equal, _EXACTLY)
+BNE: Final = _alu("bne", spv.Op.LogicalNotEqual, [B, B], B, calc.unequal, _EXACTLY)
+ANY: Final = _row("any", spv.Op.Any, 0, lambda w, a: any(a))
+EVERY: Final = _row("all", spv.Op.All, 0, lambda w, a: all(a))
+IEQ: Final = _alu("ieq", spv.Op.IEqual, [N, N], B, calc.equal, COMMUTES)
+INE: Final = _alu("ine", spv.Op.INotEqual, [N, N], B, calc.unequal, COMMUTES)
+ULT: Final = _alu("ult", spv.Op.ULessThan, [N, N], B, calc.less)
+ULE: Final = _alu("ule", spv.Op.ULessThanEqual, [N, N], B, calc.at_most)
+UGT: Final = _alu("ugt", spv.Op.UGreaterThan, [N, N], B, calc.greater)
+UGE: Final = _alu("uge", spv.Op.UGreaterThanEqual, [N, N], B, calc.at_least)
+SLT: Final = _alu("slt", spv.Op.SLessThan, [N, N], B, calc.less, SIGNED)
+SLE: Final = _alu("sle", spv.Op.SLessThanEqual, [N, N], B, calc.at_most, SIGNED)
+SGT: Final = _alu("sgt", spv.Op.SGreaterThan, [N, N], B, calc.greater, SIGNED)
+SGE: Final = _alu("sge", spv.Op.SGreaterThanEqual, [N, N], B, calc.at_least, SIGNED)
+FEQ: Final = _alu("feq", spv.Op.FOrdEqual, [F, F], B, calc.equal, COMMUTES)
+FNE: Final = _alu("fne", spv.Op.FOrdNotEqual, [F, F], B, lambda w, a, b: a < b or a > b, COMMUTES)
+FLT: Final = _alu("flt", spv.Op.FOrdLessThan, [F, F], B, calc.less)
+FLE: Final = _alu("fle", spv.Op.FOrdLessThanEqual, [F, F], B, calc.at_most)
+FGT: Final = _alu("fgt", spv.Op.FOrdGreaterThan, [F, F], B, calc.greater)
+FGE: Final = _alu("fge", spv.Op.FOrdGreaterThanEqual, [F, F], B, calc.at_least)
+FUEQ: Final = _alu("fueq", spv.Op.FUnordEqual, [F, F], B, lambda w, a, b: not (a < b or a > b), COMMUTES)
+FUNE: Final = _alu("fune", spv.Op.FUnordNotEqual, [F, F], B, calc.unequal, COMMUTES)
+FULT: Final = _alu("fult", spv.Op.FUnordLessThan, [F, F], B, lambda w, a, b: not a >= b)
+FULE: Final = _alu("fule", spv.Op.FUnordLessThanEqual, [F, F], B, lambda w, a, b: not a > b)
+FUGT: Final = _alu("fugt", spv.Op.FUnordGreaterThan, [F, F], B, lambda w, a, b: not a <= b)
+FUGE: Final = _alu("fuge", spv.Op.FUnordGreaterThanEqual, [F, F], B, lambda w, a, b: not a < b)
+IS_NAN: Final = _alu("is_nan", spv.Op.IsNan, [F], B, lambda w, a: math.isnan(a))
+IS_INF: Final = _alu("is_inf", spv.Op.IsInf, [F], B, lambda w, a: math.isinf(a))
+
+# Floats.
+FNEG: Final = _alu("fneg", spv.Op.FNegate, [F], F, lambda w, a: -a, ROUNDS)
+FADD: Final = _alu("fadd", spv.Op.FAdd, [F, F], F, lambda w, a, b: a + b, ROUNDS | _EXACTLY)
+FSUB: Final = _alu("fsub", spv.Op.FSub, [F, F], F, lambda w, a, b: a - b, ROUNDS)
+FMUL: Final = _alu("fmul", spv.Op.FMul, [F, F], F, lambda w, a, b: a * b, ROUNDS | _EXACTLY)
+FDIV: Final = _alu("fdiv", spv.Op.FDiv, [F, F], F, lambda w, a, b: a / b, _INEXACT)
+FREM: Final = _alu("frem", spv.Op.FRem, [F, F], F, lambda w, a, b: math.fmod(a, b), _INEXACT)
+FMOD: Final = _alu("fmod", spv.Op.FMod, [F, F], F, lambda w, a, b: a % b, _INEXACT)
+FABS: Final = _math("fabs", spv.Glsl.FAbs, 1, lambda w, a: abs(a))
+FSIGN: Final = _math("fsign", spv.Glsl.FSign, 1, calc.sign)
+ROUND: Final = _math("round", spv.Glsl.Round, 1, calc.round_unless_tied)
+ROUND_EVEN: Final = _math("round_even", spv.Glsl.RoundEven, 1, lambda w, a: math.copysign(round(a), a))
+TRUNC: Final = _math("trunc", spv.Glsl.Trunc, 1, lambda w, a: math.copysign(math.trunc(a), a))
+FLOOR: Final = _math("floor", spv.Glsl.Floor, 1, lambda w, a: math.copysign(math.floor(a), a))
+CEIL: Final = _math("ceil", spv.Glsl.Ceil, 1, lambda w, a: math.copysign(math.ceil(a), a))
+FRACT: Final = _math("fract", spv.Glsl.Fract, 1, lambda w, a: a - math.floor(a), _INEXACT)
+RADIANS: Final = _math("radians", spv.Glsl.Radians, 1, lambda w, a: math.radians(a), _INEXACT)
+DEGREES: Final = _math("degrees", spv.Glsl.Degrees, 1, lambda w, a: math.degrees(a), _INEXACT)
+SIN: Final = _math("sin", spv.Glsl.Sin, 1, lambda w, a: math.sin(a), _INEXACT)
+COS: Final = _math("cos", spv.Glsl.Cos, 1, lambda w, a: math.cos(a), _INEXACT)
+TAN: Final = _math("tan", spv.Glsl.Tan, 1, lambda w, a: math.tan(a), _INEXACT)
+ASIN: Final = _math("asin", spv.Glsl.Asin, 1, lambda w, a: math.asin(a), _INEXACT)
+ACOS: Final = _math("acos", spv.Glsl.Acos, 1, lambda w, a: math.acos(a), _INEXACT)
+ATAN: Final = _math("atan", spv.Glsl.Atan, 1, lambda w, a: math.atan(a), _INEXACT)
+SINH: Final = _math("sinh", spv.Glsl.Sinh, 1, lambda w, a: math.sinh(a), _INEXACT)
+COSH: Final = _math("cosh", spv.Glsl.Cosh, 1, lambda w, a: math.cosh(a), _INEXACT)
+TANH: Final = _math("tanh", spv.Glsl.Tanh, 1, lambda w, a: math.tanh(a), _INEXACT)
+ASINH: Final = _math("asinh", spv.Glsl.Asinh, 1, lambda w, a: math.asinh(a), _INEXACT)
+ACOSH: Final = _math("acosh", spv.Glsl.Acosh, 1, lambda w, a: math.acosh(a), _INEXACT)
+ATANH: Final = _math("atanh", spv.Glsl.Atanh, 1, lambda w, a: math.atanh(a), _INEXACT)
+ATAN2: Final = _math("atan2", spv.Glsl.Atan2, 2, lambda w, y, x: math.atan2(y, x) if y or x else None, _INEXACT)
+POW: Final = _math("pow", spv.Glsl.Pow, 2, calc.power, _INEXACT)
+EXP: Final = _math("exp", spv.Glsl.Exp, 1, lambda w, a: math.exp(a), _INEXACT)
+LOG: Final = _math("log", spv.Glsl.Log, 1, lambda w, a: math.log(a), _INEXACT)
+EXP2: Final = _math("exp2", spv.Glsl.Exp2, 1, lambda w, a: math.exp2(a), _INEXACT)
+LOG2: Final = _math("log2", spv.Glsl.Log2, 1, lambda w, a: math.log2(a), _INEXACT)
+SQRT: Final = _math("sqrt", spv.Glsl.Sqrt, 1, lambda w, a: math.sqrt(a), _INEXACT)
+RSQRT: Final = _math("rsqrt", spv.Glsl.InverseSqrt, 1, lambda w, a: 1 / math.sqrt(a), _INEXACT)
+FMIN: Final = _math("fmin", spv.Glsl.FMin, 2, calc.minimum)
+FMAX: Final = _math("fmax", spv.Glsl.FMax, 2, calc.maximum)
+FCLAMP: Final = _math("fclamp", spv.Glsl.FClamp, 3, calc.clamp)
+NMIN: Final = _math("nmin", spv.Glsl.NMin, 2, calc.minimum)
+NMAX: Final = _math("nmax", spv.Glsl.NMax, 2, calc.maximum)
+NCLAMP: Final = _math("nclamp", spv.Glsl.NClamp, 3, calc.clamp)
+MIX: Final = _math("mix", spv.Glsl.FMix, 3, lambda w, x, y, a: x * (1 - a) + y * a, _INEXACT)
+STEP: Final = _math("step", spv.Glsl.Step, 2, lambda w, edge, x: 0.0 if x < edge else 1.0)
+SMOOTHSTEP: Final = _math("smoothstep", spv.Glsl.SmoothStep, 3, calc.smoothstep, _INEXACT)
+FMA: Final = _math("fma", spv.Glsl.Fma, 3, lambda w, a, b, c: a * b + c, _INEXACT | COMMUTES)
+LDEXP: Final = _glsl(_alu("ldexp", spv.Glsl.Ldexp, [F, N], F, lambda w, a, e: math.ldexp(a, e), _INEXACT | MIXED_WIDTHS | SIGNED))
+MODF: Final = _glsl(_row("modf", spv.Glsl.ModfStruct))
+FREXP: Final = _glsl(_row("frexp", spv.Glsl.FrexpStruct))
+MODF_STORE: Final = _glsl(_row("modf_store", spv.Glsl.Modf, WRITES | GUARDED))
+FREXP_STORE: Final = _glsl(_row("frexp_store", spv.Glsl.Frexp, WRITES | GUARDED))
+
+# Linear algebra and geometry.
+SCALE: Final = _row("scale", spv.Op.VectorTimesScalar, ROUNDS, lambda w, v, s: [x * s for x in v])
+DOT: Final = _row("dot", spv.Op.Dot, _INEXACT | COMMUTES, calc.dot)
+MATRIX_SCALE: Final = _row("matrix_scale", spv.Op.MatrixTimesScalar, ROUNDS, lambda w, m, s: [[x * s for x in c] for c in m])
+VECTOR_TIMES_MATRIX: Final = _row("vector_times_matrix", spv.Op.VectorTimesMatrix, _INEXACT, calc.vector_times_matrix)
+MATRIX_TIMES_VECTOR: Final = _row("matrix_times_vector", spv.Op.MatrixTimesVector, _INEXACT, calc.matrix_times_vector)
+MATRIX_TIMES_MATRIX: Final = _row("matrix_times_matrix", spv.Op.MatrixTimesMatrix, _INEXACT, calc.matrix_times_matrix)
+OUTER_PRODUCT: Final = _row("outer_product", spv.Op.OuterProduct, ROUNDS, lambda w, a, b: [[x * y for x in a] for y in b])
+TRANSPOSE: Final = _row("transpose", spv.Op.Transpose, 0, calc.transpose)
+DETERMINANT: Final = _glsl(_row("determinant", spv.Glsl.Determinant, _INEXACT))
+INVERSE: Final = _glsl(_row("inverse", spv.Glsl.MatrixInverse, _INEXACT))
+LENGTH: Final = _glsl(_row("length", spv.Glsl.Length, _INEXACT, calc.length))
+DISTANCE: Final = _glsl(_row("distance", spv.Glsl.Distance, _INEXACT | COMMUTES, calc.distance))
+CROSS: Final = _glsl(_row("cross", spv.Glsl.Cross, _INEXACT, calc.cross))
+NORMALIZE: Final = _glsl(_row("normalize", spv.Glsl.Normalize, _INEXACT, calc.normalize))
+FACE_FORWARD: Final = _glsl(_row("face_forward", spv.Glsl.FaceForward, _INEXACT))
+REFLECT: Final = _glsl(_row("reflect", spv.Glsl.Reflect, _INEXACT))
+REFRACT: Final = _glsl(_row("refract", spv.Glsl.Refract, _INEXACT))
+
+# Packing.
+PACK_SNORM_4X8: Final = _glsl(_row("pack_snorm_4x8", spv.Glsl.PackSnorm4x8))
+PACK_UNORM_4X8: Final = _glsl(_row("pack_unorm_4x8", spv.Glsl.PackUnorm4x8))
+PACK_SNORM_2X16: Final = _glsl(_row("pack_snorm_2x16", spv.Glsl.PackSnorm2x16))
+PACK_UNORM_2X16: Final = _glsl(_row("pack_unorm_2x16", spv.Glsl.PackUnorm2x16))
+PACK_HALF_2X16: Final = _glsl(_row("pack_half_2x16", spv.Glsl.PackHalf2x16))
+PACK_DOUBLE_2X32: Final = _glsl(_row("pack_double_2x32", spv.Glsl.PackDouble2x32))
+UNPACK_SNORM_4X8: Final = _glsl(_row("unpack_snorm_4x8", spv.Glsl.UnpackSnorm4x8))
+UNPACK_UNORM_4X8: Final = _glsl(_row("unpack_unorm_4x8", spv.Glsl.UnpackUnorm4x8))
+UNPACK_SNORM_2X16: Final = _glsl(_row("unpack_snorm_2x16", spv.Glsl.UnpackSnorm2x16))
+UNPACK_UNORM_2X16: Final = _glsl(_row("unpack_unorm_2x16", spv.Glsl.UnpackUnorm2x16))
+UNPACK_HALF_2X16: Final = _glsl(_row("unpack_half_2x16", spv.Glsl.UnpackHalf2x16))
+UNPACK_DOUBLE_2X32: Final = _glsl(_row("unpack_double_2x32", spv.Glsl.UnpackDouble2x32))
+
+# Derivatives.
+DPDX: Final = _row("dpdx", spv.Op.DPdx, _DERIVES)
+DPDY: Final = _row("dpdy", spv.Op.DPdy, _DERIVES)
+FWIDTH: Final = _row("fwidth", spv.Op.Fwidth, _DERIVES)
+DPDX_FINE: Final = _row("dpdx_fine", spv.Op.DPdxFine, _DERIVES)
+DPDY_FINE: Final = _row("dpdy_fine", spv.Op.DPdyFine, _DERIVES)
+FWIDTH_FINE: Final = _row("fwidth_fine", spv.Op.FwidthFine, _DERIVES)
+DPDX_COARSE: Final = _row("dpdx_coarse", spv.Op.DPdxCoarse, _DERIVES)
+DPDY_COARSE: Final = _row("dpdy_coarse", spv.Op.DPdyCoarse, _DERIVES)
+FWIDTH_COARSE: Final = _row("fwidth_coarse", spv.Op.FwidthCoarse, _DERIVES)
+
+# Textures. Their first operand is a handle: the `load` of an image's deref, or made from one.
+SAMPLED_IMAGE: Final = _row("sampled_image", spv.Op.SampledImage, GUARDED)
+IMAGE_OF: Final = _row("image_of", spv.Op.Image, GUARDED)
+SAMPLE: Final = _row("sample", spv.Op.ImageSampleImplicitLod, _SAMPLES | _DERIVES)
+SAMPLE_LOD: Final = _row("sample_lod", spv.Op.ImageSampleExplicitLod, _SAMPLES)
+SAMPLE_DREF: Final = _row("sample_dref", spv.Op.ImageSampleDrefImplicitLod, _SAMPLES | _DERIVES)
+SAMPLE_DREF_LOD: Final = _row("sample_dref_lod", spv.Op.ImageSampleDrefExplicitLod, _SAMPLES)
+SAMPLE_PROJ: Final = _row("sample_proj", spv.Op.ImageSampleProjImplicitLod, _SAMPLES | _DERIVES)
+SAMPLE_PROJ_LOD: Final = _row("sample_proj_lod", spv.Op.ImageSampleProjExplicitLod, _SAMPLES)
+SAMPLE_PROJ_DREF: Final = _row("sample_proj_dref", spv.Op.ImageSampleProjDrefImplicitLod, _SAMPLES | _DERIVES)
+SAMPLE_PROJ_DREF_LOD: Final = _row("sample_proj_dref_lod", spv.Op.ImageSampleProjDrefExplicitLod, _SAMPLES)
+FETCH: Final = _row("fetch", spv.Op.ImageFetch, _SAMPLES)
+GATHER: Final = _row("gather", spv.Op.ImageGather, _SAMPLES | _DERIVES)  # An AMD extension adds a bias.
+GATHER_DREF: Final = _row("gather_dref", spv.Op.ImageDrefGather, _SAMPLES)
+IMAGE_READ: Final = _row("image_read", spv.Op.ImageRead, _SAMPLES | READS)
+IMAGE_WRITE: Final = _row("image_write", spv.Op.ImageWrite, _SAMPLES | WRITES)
+TEXEL_POINTER: Final = _row("texel_pointer", spv.Op.ImageTexelPointer, GUARDED)  # Takes the deref.
+QUERY_SIZE: Final = _row("query_size", spv.Op.ImageQuerySize, _SAMPLES)
+QUERY_SIZE_LOD: Final = _row("query_size_lod", spv.Op.ImageQuerySizeLod, _SAMPLES)
+QUERY_LOD: Final = _row("query_lod", spv.Op.ImageQueryLod, _SAMPLES | _DERIVES)
+QUERY_LEVELS: Final = _row("query_levels", spv.Op.ImageQueryLevels, _SAMPLES)
+QUERY_SAMPLES: Final = _row("query_samples", spv.Op.ImageQuerySamples, _SAMPLES)
+
+# Atomics and barriers.
+ATOMIC_LOAD: Final = _row("atomic_load", spv.Op.AtomicLoad, _ATOMIC)
+ATOMIC_STORE: Final = _row("atomic_store", spv.Op.AtomicStore, _ATOMIC)
+ATOMIC_EXCHANGE: Final = _row("atomic_exchange", spv.Op.AtomicExchange, _ATOMIC)
+ATOMIC_COMPARE_EXCHANGE: Final = _row("atomic_compare_exchange", spv.Op.AtomicCompareExchange, _ATOMIC)
+ATOMIC_INCREMENT: Final = _row("atomic_increment", spv.Op.AtomicIIncrement, _ATOMIC)
+ATOMIC_DECREMENT: Final = _row("atomic_decrement", spv.Op.AtomicIDecrement, _ATOMIC)
+ATOMIC_IADD: Final = _row("atomic_iadd", spv.Op.AtomicIAdd, _ATOMIC)
+ATOMIC_ISUB: Final = _row("atomic_isub", spv.Op.AtomicISub, _ATOMIC)
+ATOMIC_SMIN: Final = _row("atomic_smin", spv.Op.AtomicSMin, _ATOMIC)
+ATOMIC_UMIN: Final = _row("atomic_umin", spv.Op.AtomicUMin, _ATOMIC)
+ATOMIC_SMAX: Final = _row("atomic_smax", spv.Op.AtomicSMax, _ATOMIC)
+ATOMIC_UMAX: Final = _row("atomic_umax", spv.Op.AtomicUMax, _ATOMIC)
+ATOMIC_AND: Final = _row("atomic_and", spv.Op.AtomicAnd, _ATOMIC)
+ATOMIC_OR: Final = _row("atomic_or", spv.Op.AtomicOr, _ATOMIC)
+ATOMIC_XOR: Final = _row("atomic_xor", spv.Op.AtomicXor, _ATOMIC)
+ATOMIC_FADD: Final = _row("atomic_fadd", spv.Op.AtomicFAddEXT, _ATOMIC)
+ATOMIC_FMIN: Final = _row("atomic_fmin", spv.Op.AtomicFMinEXT, _ATOMIC)
+ATOMIC_FMAX: Final = _row("atomic_fmax", spv.Op.AtomicFMaxEXT, _ATOMIC)
+CONTROL_BARRIER: Final = _row("control_barrier", spv.Op.ControlBarrier, ORDERS | READS_OTHER_LANES)
+MEMORY_BARRIER: Final = _row("memory_barrier", spv.Op.MemoryBarrier, ORDERS)
+
+# Stages. Emitting a vertex reads every output and leaves it undefined.
+EMIT_VERTEX: Final = _row("emit_vertex", spv.Op.EmitVertex, ORDERS | UNKNOWN)
+END_PRIMITIVE: Final = _row("end_primitive", spv.Op.EndPrimitive, ORDERS)
+EMIT_STREAM_VERTEX: Final = _row("emit_stream_vertex", spv.Op.EmitStreamVertex, ORDERS | UNKNOWN)
+END_STREAM_PRIMITIVE: Final = _row("end_stream_primitive", spv.Op.EndStreamPrimitive, ORDERS)
+SET_MESH_OUTPUTS: Final = _row("set_mesh_outputs", spv.Op.SetMeshOutputsEXT, ORDERS | UNKNOWN)
+DEMOTE: Final = _row("demote", spv.Op.DemoteToHelperInvocation, ORDERS)
+IS_HELPER: Final = _row("is_helper", spv.Op.IsHelperInvocationEXT, READS)
+
+# Subgroups. Which lanes are active can change at any point, so each counts as a read.
+GROUP_ELECT: Final = _row("group_elect", spv.Op.GroupNonUniformElect, _GROUP)
+GROUP_ALL: Final = _row("group_all", spv.Op.GroupNonUniformAll, _GROUP)
+GROUP_ANY: Final = _row("group_any", spv.Op.GroupNonUniformAny, _GROUP)
+GROUP_ALL_EQUAL: Final = _row("group_all_equal", spv.Op.GroupNonUniformAllEqual, _GROUP)
+GROUP_BROADCAST: Final = _row("group_broadcast", spv.Op.GroupNonUniformBroadcast, _GROUP)
+GROUP_BROADCAST_FIRST: Final = _row("group_broadcast_first", spv.Op.GroupNonUniformBroadcastFirst, _GROUP)
+GROUP_BALLOT: Final = _row("group_ballot", spv.Op.GroupNonUniformBallot, _GROUP)
+GROUP_INVERSE_BALLOT: Final = _row("group_inverse_ballot", spv.Op.GroupNonUniformInverseBallot, _GROUP)
+GROUP_BALLOT_BIT: Final = _row("group_ballot_bit", spv.Op.GroupNonUniformBallotBitExtract, _GROUP)
+GROUP_BALLOT_COUNT: Final = _row("group_ballot_count", spv.Op.GroupNonUniformBallotBitCount, _GROUP)
+GROUP_BALLOT_LSB: Final = _row("group_ballot_lsb", spv.Op.GroupNonUniformBallotFindLSB, _GROUP)
+GROUP_BALLOT_MSB: Final = _row("group_ballot_msb", spv.Op.GroupNonUniformBallotFindMSB, _GROUP)
+GROUP_SHUFFLE: Final = _row("group_shuffle", spv.Op.GroupNonUniformShuffle, _GROUP)
+GROUP_SHUFFLE_XOR: Final = _row("group_shuffle_xor", spv.Op.GroupNonUniformShuffleXor, _GROUP)
+GROUP_SHUFFLE_UP: Final = _row("group_shuffle_up", spv.Op.GroupNonUniformShuffleUp, _GROUP)
+GROUP_SHUFFLE_DOWN: Final = _row("group_shuffle_down", spv.Op.GroupNonUniformShuffleDown, _GROUP)
+GROUP_IADD: Final = _row("group_iadd", spv.Op.GroupNonUniformIAdd, _GROUP)
+GROUP_FADD: Final = _row("group_fadd", spv.Op.GroupNonUniformFAdd, _GROUP)
+GROUP_IMUL: Final = _row("group_imul", spv.Op.GroupNonUniformIMul, _GROUP)
+GROUP_FMUL: Final = _row("group_fmul", spv.Op.GroupNonUniformFMul, _GROUP)
+GROUP_SMIN: Final = _row("group_smin", spv.Op.GroupNonUniformSMin, _GROUP)
+GROUP_UMIN: Final = _row("group_umin", spv.Op.GroupNonUniformUMin, _GROUP)
+GROUP_FMIN: Final = _row("group_fmin", spv.Op.GroupNonUniformFMin, _GROUP)
+GROUP_SMAX: Final = _row("group_smax", spv.Op.GroupNonUniformSMax, _GROUP)
+GROUP_UMAX: Final = _row("group_umax", spv.Op.GroupNonUniformUMax, _GROUP)
+GROUP_FMAX: Final = _row("group_fmax", spv.Op.GroupNonUniformFMax, _GROUP)
+GROUP_IAND: Final = _row("group_iand", spv.Op.GroupNonUniformBitwiseAnd, _GROUP)
+GROUP_IOR: Final = _row("group_ior", spv.Op.GroupNonUniformBitwiseOr, _GROUP)
+GROUP_IXOR: Final = _row("group_ixor", spv.Op.GroupNonUniformBitwiseXor, _GROUP)
+GROUP_AND: Final = _row("group_and", spv.Op.GroupNonUniformLogicalAnd, _GROUP)
+GROUP_OR: Final = _row("group_or", spv.Op.GroupNonUniformLogicalOr, _GROUP)
+GROUP_XOR: Final = _row("group_xor", spv.Op.GroupNonUniformLogicalXor, _GROUP)
+QUAD_BROADCAST: Final = _row("quad_broadcast", spv.Op.GroupNonUniformQuadBroadcast, _GROUP)
+QUAD_SWAP: Final = _row("quad_swap", spv.Op.GroupNonUniformQuadSwap, _GROUP)
+# fmt: on

@@ -1,0 +1,115 @@
+"""Functions, entry points, and the shader that holds them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.constants import ConstantPool
+from shadir.ir.control import Construct, Param, collect, collect_constructs, release_block
+from shadir.ir.decorations import NO_DECORATIONS
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.types import VOID, Type
+from shadir.ir.values import NO_LITERALS, Declaration, Value, Variable
+
+VERSION_1_0: Final = 0x10000
+VERSION_1_3: Final = 0x10300
+VERSION_1_4: Final = 0x10400
+VERSION_1_6: Final = 0x10600
+
+
+class Function(Value):
+    """A function, whose `type` is what it returns and whose users are the calls to it.
+
+    An imported function has an empty body.
+    """
+
+    def __init__(self, shader: Shader, name: str = "", return_type: Type = VOID) -> None:
+        super().__init__(ops.FUNCTION, return_type, [], NO_LITERALS, True)
+        self.shader = shader
+        self.name = name
+        self.params: list[Param] = []
+        self.locals: list[Variable] = []
+        self.body = Block()
+        self.body.body_of = self
+        self.control = 0  # A `spv.FunctionControl` mask.
+        self.execution_modes = NO_DECORATIONS
+        # The `DebugFunction` that describes it.
+        self.debug: Value | None = None
+        # Results of analyses, which the pass runner drops when they go stale.
+        self.analyses: dict[object, object] = {}
+
+    @property
+    def is_imported(self) -> bool:
+        return self.body.first is None
+
+    def add_param(self, type: Type, name: str = "") -> Param:
+        param = Param(type, None, len(self.params), None)
+        param.name = name
+        self.params.append(param)
+        return param
+
+    def add_local(self, data_type: Type, name: str = "") -> Variable:
+        variable = Variable(data_type, spv.StorageClass.Function, name)
+        self.locals.append(variable)
+        return variable
+
+    def instructions(self) -> list[Instr]:
+        """Every instruction in program order, a construct before its contents, as a new list."""
+        return collect(self.body, [])
+
+    def constructs(self) -> list[Construct]:
+        """Every construct, each after those inside it, as a new list."""
+        return collect_constructs(self.body, [])
+
+
+class EntryPoint:
+    """`interface` is as the input listed it; the writer drops what is gone and adds what is new."""
+
+    def __init__(self, model: int, function: Function, name: str, interface: list[Value]) -> None:
+        self.model = model
+        self.function = function
+        self.name = name
+        self.interface = interface
+
+
+class Shader:
+    """One SPIR-V module. Types and constants are not listed: those that are used get written."""
+
+    def __init__(self) -> None:
+        self.version = VERSION_1_0
+        self.generator = 0
+        self.capabilities: list[int] = []
+        self.extensions: list[str] = []
+        self.addressing_model = spv.AddressingModel.Logical
+        self.memory_model = spv.MemoryModel.GLSL450
+        self.entry_points: list[EntryPoint] = []
+        self.variables: list[Variable] = []
+        self.functions: list[Function] = []
+        self.constants = ConstantPool()
+        # Written even if no code uses them: specialisation constants with an id, and whatever we
+        # do not model. The variables and functions that they refer to are pinned.
+        self.declarations: list[Declaration] = []
+        # `OpSource` and its kin, and the module-level instructions of the debug sets.
+        self.debug: list[Declaration] = []
+        # The extended instruction set that locations and notes belong to, if there is one.
+        self.debug_set = ""
+        # Whether rewrites must keep every bit of every float (`--float exact`).
+        self.exact_floats = False
+
+    def add_function(self, name: str = "", return_type: Type = VOID) -> Function:
+        function = Function(self, name, return_type)
+        self.functions.append(function)
+        return function
+
+    def add_variable(self, data_type: Type, mode: int, name: str = "") -> Variable:
+        variable = Variable(data_type, mode, name)
+        self.variables.append(variable)
+        return variable
+
+    def remove_functions(self, doomed: list[Function]) -> None:
+        for function in doomed:
+            release_block(function.body)
+            function.op = ops.REMOVED
+        self.functions = [function for function in self.functions if function.op is ops.FUNCTION]

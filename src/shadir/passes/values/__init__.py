@@ -1,0 +1,7 @@
+"""Passes over computations."""
+
+from typing import Final
+
+from shadir.passes.definition import Pass
+
+PASSES: Final[list[Pass]] = []
