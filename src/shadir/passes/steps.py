@@ -1,0 +1,50 @@
+"""What a pipeline is written in: passes with their options bound, groups and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from shadir.errors import UsageError
+from shadir.passes.definition import Pass
+
+
+class Step:
+    """A pass with a value for each of its options. Those not given take their defaults."""
+
+    def __init__(self, definition: Pass, **options: object) -> None:
+        self.definition = definition
+        self.options = definition.options | options
+        for name, value in options.items():
+            if name not in definition.options:
+                raise UsageError(f"the pass {definition.name} has no option '{name}'")
+            wanted = type(definition.options[name])
+            if type(value) is not wanted:
+                raise UsageError(
+                    f"the option {name} of {definition.name} is of type {wanted.__name__}, "
+                    f"not {type(value).__name__}"
+                )
+
+
+class Group:
+    """A run of passes under a name, which a pass list or a follow-up can use."""
+
+    def __init__(self, name: str, summary: str, items: Sequence[Item]) -> None:
+        self.name = name
+        self.summary = summary
+        self.items = list(items)
+
+
+class Repeat:
+    """Runs its items round after round, until a whole round changes nothing.
+
+    With `at_most` it is content to stop unsettled after that many rounds.
+    """
+
+    def __init__(self, items: Sequence[Item], at_most: int | None = None) -> None:
+        self.items = list(items)
+        self.at_most = at_most
+
+
+# A bare pass stands for itself with its default options.
+Item: TypeAlias = Pass | Step | Group | Repeat
