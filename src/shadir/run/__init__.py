@@ -1,0 +1,1 @@
+"""Run shaders on the CPU."""

@@ -1,0 +1,149 @@
+"""All that one run of a shader depends on, for any stage and any engine, and its file format."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadir.errors import InputError, UsageError
+
+Array = NDArray[Any]
+# Set, binding, and element of an array of descriptors.
+Slot = tuple[int, int, int]
+
+# Blocks that have no descriptor stand in sets of their own.
+PUSH_CONSTANTS: Final = (-1, 0)
+SHADER_RECORD: Final = (-2, 0)
+# Binding `n` of this set is memory that physical pointers reach, at `heap_address(n)`.
+HEAP_SET: Final = -3
+
+FORMAT_VERSION: Final = 1
+FILTERS: Final = ("nearest", "linear")
+ADDRESS_MODES: Final = ("repeat", "mirror", "clamp", "border", "mirror_clamp")
+COMPARISONS: Final = (
+    "never",
+    "less",
+    "equal",
+    "less_equal",
+    "greater",
+    "not_equal",
+    "greater_equal",
+    "always",
+)
+
+
+def heap_address(block: int) -> int:
+    return (block + 1) << 32
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How a texture is read. `compare` applies only to the instructions that take a reference."""
+
+    filter: str = "linear"
+    mipmap: str = "linear"
+    address: str = "repeat"
+    compare: str = "less_equal"
+    border: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        choices = {
+            "filter": FILTERS,
+            "mipmap": FILTERS,
+            "address": ADDRESS_MODES,
+            "compare": COMPARISONS,
+        }
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise UsageError(
+                    f"a sampler's {name} is one of {', '.join(allowed)}, "
+                    f"not {getattr(self, name)!r}"
+                )
+
+
+@dataclass
+class Image:
+    """Mip levels, each of shape (z, y, x, channels), with one to four channels.
+
+    `z` counts depth, or layers: six to a cube, and `samples` to a multisampled layer. Integers that
+    a shader reads as floats are normalised.
+    """
+
+    levels: list[Array]
+    samples: int = 1
+
+
+@dataclass
+class Inputs:
+    """`groups` counts workgroups; in a stage without them, `groups[0]` counts items.
+
+    An item is a vertex, a fragment (each four in a row are a quad), a primitive, a patch or a ray.
+    Each array of `stage` has a row for each item or workgroup, then the shape of its port.
+    """
+
+    groups: tuple[int, int, int] = (1, 1, 1)
+    buffers: dict[Slot, Array] = field(default_factory=dict)  # Bytes.
+    images: dict[Slot, Image] = field(default_factory=dict)
+    samplers: dict[Slot, Sampler] = field(default_factory=dict)
+    stage: dict[str, Array] = field(default_factory=dict)
+    spec: dict[int, int] = field(default_factory=dict)  # Unsigned bits, by `SpecId`.
+    subgroup_size: int = 32
+    entry: str | None = None
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {f"buffer{n}": b for n, b in enumerate(self.buffers.values())}
+        arrays |= {f"stage{n}": values for n, values in enumerate(self.stage.values())}
+        for n, image in enumerate(self.images.values()):
+            arrays |= {f"image{n}.{mip}": level for mip, level in enumerate(image.levels)}
+        index = {
+            "version": FORMAT_VERSION,
+            "groups": self.groups,
+            "buffers": list(self.buffers),
+            "images": [(slot, len(i.levels), i.samples) for slot, i in self.images.items()],
+            "samplers": [(slot, asdict(sampler)) for slot, sampler in self.samplers.items()],
+            "stage": list(self.stage),
+            "spec": list(self.spec.items()),
+            "subgroup_size": self.subgroup_size,
+            "entry": self.entry,
+        }
+        with path.open("wb") as file:
+            np.savez_compressed(file, index=np.array(json.dumps(index, default=int)), **arrays)
+
+    @staticmethod
+    def load(path: Path) -> Inputs:
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                index = json.loads(arrays["index"].item())
+                if index["version"] != FORMAT_VERSION:
+                    raise InputError(
+                        f"{path} holds inputs of format {index['version']}; "
+                        f"this shadir reads format {FORMAT_VERSION}"
+                    )
+                return _from_index(index, arrays)
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is not a file of inputs that shadir saved") from error
+
+
+def _from_index(index: dict[str, Any], arrays: Any) -> Inputs:
+    return Inputs(
+        groups=tuple(index["groups"]),
+        buffers={tuple(slot): arrays[f"buffer{n}"] for n, slot in enumerate(index["buffers"])},
+        images={
+            tuple(slot): Image([arrays[f"image{n}.{mip}"] for mip in range(mips)], samples)
+            for n, (slot, mips, samples) in enumerate(index["images"])
+        },
+        samplers={
+            tuple(slot): Sampler(**state | {"border": tuple(state["border"])})
+            for slot, state in index["samplers"]
+        },
+        stage={key: arrays[f"stage{n}"] for n, key in enumerate(index["stage"])},
+        spec=dict(index["spec"]),
+        subgroup_size=index["subgroup_size"],
+        entry=index["entry"],
+    )

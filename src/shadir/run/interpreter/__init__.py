@@ -1,0 +1,1 @@
+"""The interpreter: all invocations advance together on NumPy, under a mask. See `engine`."""

@@ -1,0 +1,24 @@
+"""How the interpreter runs, as opposed to what it runs on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+
+DEFAULT_MAX_STEPS: Final = 2_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    # For comparing two shaders. Faults and data races leave results undefined and do not raise,
+    # instructions that cannot be executed act as unknown functions, and stray physical addresses
+    # wrap into the first block of the heap.
+    lenient: bool = False
+    # Instructions that one batch of invocations may take together.
+    max_steps: int = DEFAULT_MAX_STEPS
+    # Whether a NaN or infinity is undefined where the shader's float rules assume there is none.
+    assume_finite: bool = False
+    # Maps the result of each instruction that rounds, of shape (scalars, lanes or 1), to another.
+    perturb: Callable[[Value, Array], Array] | None = None

@@ -1,0 +1,72 @@
+"""All that a host could observe of one run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shadir.errors import Error
+from shadir.run.inputs import Array, Slot
+
+
+class Fault(Error):
+    """The shader did something that has no defined outcome, or did not end."""
+
+
+@dataclass
+class Observed:
+    """Values, and a mask of the same shape that is true where they are undefined."""
+
+    values: Array
+    undefined: Array
+
+
+@dataclass
+class ObservedBuffer(Observed):
+    """Bytes. In a lenient run, `float_size` is 2, 4 or 8 on each byte last stored as a float."""
+
+    float_size: Array
+
+
+@dataclass
+class Emission:
+    """A geometry shader's vertex, or with no `outputs` the end of a primitive."""
+
+    lanes: Array  # A mask of the invocations that emitted it.
+    stream: int
+    outputs: dict[str, Observed] | None
+
+
+@dataclass
+class Effect:
+    """A call that was not executed, or a volatile access, with a row for each invocation.
+
+    The rows hold its operands and the memory that they point to. Only those in `lanes` count.
+    """
+
+    name: str
+    lanes: Array
+    integers: Observed
+    floats: Observed
+
+
+@dataclass
+class Observations:
+    """`emissions` and `effects` are in order for each invocation, but not between invocations."""
+
+    # Those that the shader may write. Of an image, level 0.
+    buffers: dict[Slot, ObservedBuffer] = field(default_factory=dict)
+    images: dict[Slot, Observed] = field(default_factory=dict)
+    # A row for each invocation, or for each workgroup or patch if its invocations share outputs.
+    outputs: dict[str, Observed] = field(default_factory=dict)
+    emissions: list[Emission] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    # Masks over invocations. Nothing is known of what a lost one did after its fault.
+    discarded: Array = field(default_factory=lambda: np.zeros(0, bool))
+    lost: Array = field(default_factory=lambda: np.zeros(0, bool))
+    # A mask over the shader's basic blocks.
+    reached: Array = field(default_factory=lambda: np.zeros(0, bool))
+    # What a strict run would have raised, each once.
+    faults: list[str] = field(default_factory=list)
+    steps: int = 0
