@@ -1,0 +1,71 @@
+"""All that code does with one variable."""
+
+from __future__ import annotations
+
+from shadir.analysis import alias
+from shadir.grammar import spv
+from shadir.ir import decorations, flags, ops
+from shadir.ir.derefs import is_step
+from shadir.ir.instructions import Instr
+from shadir.ir.values import Value, Variable
+
+
+class Accesses:
+    """A snapshot of a variable's derefs, each after its parent, and of what uses them.
+
+    A copy within the variable is among both `reads` and `writes`. The variable `escapes` if a
+    pointer into it reaches anything but a load, a store or a copy.
+    """
+
+    def __init__(self, variable: Variable) -> None:
+        self.variable = variable
+        self.derefs = variable.users()
+        self.reads: list[Instr] = []
+        self.writes: list[Instr] = []
+        self.escapes = False
+        for deref in self.derefs:
+            for user in deref.users():
+                self._note(deref, user)
+
+    def _note(self, deref: Instr, user: Instr) -> None:
+        op = user.op
+        if op is ops.LOAD:
+            self.reads.append(user)
+        elif op is ops.STORE and user.operands[1] is not deref:
+            self.writes.append(user)
+        elif op is ops.COPY:
+            if user.operands[0] is deref:
+                self.writes.append(user)
+            if user.operands[1] is deref:
+                self.reads.append(user)
+        elif is_step(user):
+            self.derefs.append(user)
+        else:
+            self.escapes = True
+
+    def are_ordinary(self) -> bool:
+        """Whether these are all the accesses there are, and a pass may rewrite each."""
+        if self.escapes or is_exposed(self.variable):
+            return False
+        return _all_ordinary(self.reads) and _all_ordinary(self.writes)
+
+
+def _all_ordinary(accesses: list[Instr]) -> bool:
+    for access in accesses:  # noqa: SIM110
+        if not is_ordinary(access):
+            return False
+    return True
+
+
+def is_ordinary(access: Value) -> bool:
+    """Whether a load, store or copy may go, move, merge or split."""
+    if access.flags & flags.PINNED or access.decorations or alias.qualifiers(access.operands[0]):
+        return False
+    return access.op is not ops.COPY or not alias.qualifiers(access.operands[1])
+
+
+def is_exposed(variable: Variable) -> bool:
+    """Whether anything but the code of this shader may refer to a variable."""
+    if variable.flags & flags.PINNED:
+        return True
+    return decorations.has(variable.decorations, spv.Decoration.LinkageAttributes)

@@ -1,0 +1,224 @@
+"""Whether memory may change between two points of a function.
+
+One walk numbers the instructions and files each write under the `Region` that it may touch. A
+question about two points then looks only at that region's writes between them, and gives up after
+`SEARCH_LIMIT` of those, so nothing is kept for each branch and the cost stays linear.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import Accesses, is_exposed
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.control import Construct, If, Loop
+from shadir.ir.derefs import Path
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import ORDERS, PASS_THROUGH, TEXTURE, UNKNOWN, WRITES
+from shadir.ir.shader import Function
+from shadir.ir.types import POINTER_KIND
+from shadir.ir.values import Variable
+
+SEARCH_LIMIT: Final = 48
+
+
+class Write:
+    """An instruction that may write to `path`; with no path, to anything in its region."""
+
+    def __init__(self, instr: Instr, path: Path | None) -> None:
+        self.instr = instr
+        self.path = path
+        self.order = instr.mark
+
+
+class Region:
+    """Memory that overlaps no other region, with the writes to it in program order."""
+
+    def __init__(self) -> None:
+        self.writes: list[Write] = []
+
+    def count_before(self, order: int) -> int:
+        low, high = 0, len(self.writes)
+        while low < high:
+            middle = (low + high) >> 1
+            if self.writes[middle].order < order:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+
+class Clobbers:
+    """A snapshot of a function's writes. It keeps each instruction's number in its `mark`.
+
+    It stays sound while accesses are removed, and while new ones take the `mark` of a neighbour
+    and write nothing that was not written there before.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        # Every load, store and copy, in program order.
+        self.accesses: list[Instr] = []
+        self._effects: list[Instr] = []
+        self._loop_ends: dict[Construct, int] = {}
+        self._count = 0
+        self._walk(function.body)
+        self._filed = False
+        self._spaces: dict[int, Region] = {}
+        self._locals: dict[Variable, Region] = {}
+        self._escaped: set[Variable] = set()
+        # Writes that may reach any global or escaped local, and those that reach shared memory.
+        self._unknown = Region()
+        self._fences = Region()
+
+    def _walk(self, block: Block) -> None:
+        instr = block.first
+        while instr is not None:
+            self._count += 1
+            instr.mark = self._count
+            op = instr.op
+            if op is ops.LOAD:
+                self.accesses.append(instr)
+            elif op.traits & (WRITES | ORDERS | UNKNOWN):
+                self._effects.append(instr)
+                if op is ops.STORE or op is ops.COPY:
+                    self.accesses.append(instr)
+            elif isinstance(instr, Construct):
+                for inner in instr.blocks:
+                    self._walk(inner)
+                if isinstance(instr, Loop):
+                    self._loop_ends[instr] = self._count
+            instr = instr.next
+
+    def dominates(self, earlier: Instr, later: Instr) -> bool:
+        """Whether every way to `later` passes `earlier`, given that it stands after `earlier`."""
+        if earlier.block is later.block or earlier.block is self.function.body:
+            return True
+        return DOMINANCE.of(self.function).dominates(earlier, later)
+
+    def last_write(self, path: Path, reader: Instr) -> Write | None:
+        """The nearest write through a pointer that may touch a path and run ahead of `reader`."""
+        region = self._region(path)
+        index = region.count_before(reader.mark)
+        stop = max(0, index - SEARCH_LIMIT)
+        while index > stop:
+            index -= 1
+            write = region.writes[index]
+            if _may_touch(write, path) and not _in_other_arm(write.instr, reader):
+                return write
+        return None
+
+    def may_change(self, path: Path, earlier: Instr, later: Instr) -> bool:
+        """Whether a path may be written after `earlier` and before `later`, which it dominates."""
+        end = self._horizon(earlier, later)
+        region = self._region(path)
+        if self._written(region, path, earlier, later, end):
+            return True
+        if path.variable is not None and self._locals.get(path.variable) is region:
+            return False
+        if path.mode == spv.StorageClass.Generic:
+            return True
+        if self._written(self._unknown, path, earlier, later, end):
+            return True
+        return self._written(self._fences, path, earlier, later, end) and alias.is_shared(
+            self.function.shader, path.mode
+        )
+
+    def _horizon(self, earlier: Instr, later: Instr) -> int:
+        """The number past the last instruction that may run between the two."""
+        end = later.mark
+        if self._loop_ends:
+            construct = later.block.parent
+            while construct is not None and construct.mark > earlier.mark:
+                if construct.op is ops.LOOP:
+                    end = self._loop_ends[construct] + 1
+                construct = construct.block.parent
+        return end
+
+    def _written(self, region: Region, path: Path, earlier: Instr, later: Instr, end: int) -> bool:
+        if not region.writes:
+            return False
+        start, stop = region.count_before(earlier.mark + 1), region.count_before(end)
+        if stop - start > SEARCH_LIMIT:
+            return True
+        repeats = end != later.mark
+        for index in range(start, stop):
+            write = region.writes[index]
+            if _may_touch(write, path) and (repeats or not _in_other_arm(write.instr, later)):
+                return True
+        return False
+
+    def _region(self, path: Path) -> Region:
+        if not self._filed:
+            self._filed = True
+            for instr in self._effects:
+                self._file(instr)
+        variable = path.variable
+        if variable is None or path.mode != spv.StorageClass.Function:
+            return self._space(alias.space(path.mode))
+        region = self._locals.get(variable)
+        return region if region is not None else self._local_region(variable)
+
+    def _local_region(self, variable: Variable) -> Region:
+        if variable not in self._escaped:
+            if not (is_exposed(variable) or Accesses(variable).escapes):
+                region = self._locals[variable] = Region()
+                return region
+            self._escaped.add(variable)
+        return self._space(spv.StorageClass.Function)
+
+    def _space(self, space: int) -> Region:
+        region = self._spaces.get(space)
+        if region is None:
+            region = self._spaces[space] = Region()
+        return region
+
+    def _file(self, instr: Instr) -> None:
+        op = instr.op
+        if op is ops.STORE or op is ops.COPY:
+            self._file_write(instr, Path(instr.operands[0]))
+        elif op.traits & UNKNOWN:
+            self._unknown.writes.append(Write(instr, None))
+        else:
+            if op.traits & ORDERS:
+                self._fences.writes.append(Write(instr, None))
+            if op.traits & WRITES:
+                self._file_operands(instr)
+
+    def _file_operands(self, instr: Instr) -> None:
+        if instr.op.traits & (TEXTURE | PASS_THROUGH):
+            # A texel buffer may be a view of any buffer.
+            self._space(alias.DEVICE_MEMORY).writes.append(Write(instr, None))
+        for operand in instr.operands:
+            if operand.type.kind == POINTER_KIND:
+                self._file_write(instr, Path(operand))
+
+    def _file_write(self, instr: Instr, path: Path) -> None:
+        if path.mode == spv.StorageClass.Generic:
+            self._unknown.writes.append(Write(instr, None))
+        else:
+            self._region(path).writes.append(Write(instr, path))
+
+
+def _may_touch(write: Write, path: Path) -> bool:
+    if write.instr.op is ops.REMOVED:
+        return False
+    return write.path is None or alias.compare(write.path, path) != alias.DISJOINT
+
+
+def _in_other_arm(write: Instr, reader: Instr) -> bool:
+    """Whether `write` stands in the first arm of an `if` that has `reader` in its second."""
+    block = reader.block
+    construct = block.parent
+    while construct is not None and construct.mark > write.mark:
+        block = construct.block
+        construct = block.parent
+    if not isinstance(construct, If) or block is not construct.otherwise:
+        return False
+    inner = write.block
+    while inner.parent is not None and inner.parent is not construct:
+        inner = inner.parent.block
+    return inner is construct.then

@@ -1,0 +1,211 @@
+"""Give loads the values that memory is known to hold.
+
+A load takes its value from an earlier load or store of the same path, or of one that contains it.
+A load of what a copy wrote reads the copy's source instead, and a store of what is already there
+goes. The earlier access must dominate the later, and nothing that may run between them may write
+the memory; `analysis.clobbers` says what may, barriers and calls included.
+
+Volatile and coherent accesses are left alone.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_ordinary
+from shadir.analysis.clobbers import Clobbers, Write
+from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.places import Place, Places
+from shadir.ir import flags, ops
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import ARRAY_KIND, STRUCT_KIND
+from shadir.ir.values import NO_LITERALS, Value
+from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.memory.editing import (
+    ALL_MODES,
+    constant_path,
+    follow,
+    part_of,
+    remove_access,
+    remove_unused_derefs,
+    replace_load,
+)
+
+# How many copies of copies one load is followed through.
+_COPY_CHAIN_LIMIT: Final = 8
+
+
+class _Forwarder:
+    def __init__(self, function: Function, modes: Modes) -> None:
+        self.modes = modes
+        self.clobbers = Clobbers(function)
+        self.places = Places()
+        self.builder = Builder(function)
+        self.changed = False
+
+    def run(self) -> bool:
+        for access in self.clobbers.accesses:
+            if pointer_type(access.operands[0]).mode not in self.modes or not is_ordinary(access):
+                continue
+            if access.op is ops.LOAD:
+                self._visit_load(access)
+            elif self._changes_nothing(access):
+                remove_access(access)
+                self.changed = True
+        return self.changed
+
+    def _visit_load(self, load: Instr) -> None:
+        value = self._known_value(load)
+        if value is None:
+            self.places.of(load.operands[0]).loads.append(load)
+        else:
+            replace_load(load, value)
+            self.changed = True
+
+    def _known_value(self, load: Instr) -> Value | None:
+        for _ in range(_COPY_CHAIN_LIMIT):
+            deref = load.operands[0]
+            if alias.is_read_only(deref):
+                return self._loaded_value(load, None)
+            path = Path(deref)
+            write = self._covering_write(path, load)
+            if write is not None and write.instr.op is ops.STORE:
+                stored = self._stored_value(load, path, write)
+                if stored is not None:
+                    return stored
+            value = self._loaded_value(load, path)
+            if value is not None or write is None or not self._read_source(load, path, write):
+                return value
+        return None
+
+    def _covering_write(self, path: Path, reader: Instr) -> Write | None:
+        """The store or copy that has written all of a path when `reader` runs."""
+        write = self.clobbers.last_write(path, reader)
+        if write is None or write.path is None:
+            return None
+        instr = write.instr
+        if instr.op is not ops.STORE and instr.op is not ops.COPY:
+            return None
+        if not (alias.contains(write.path, path) and is_ordinary(instr)):
+            return None
+        if not self.clobbers.dominates(instr, reader):
+            return None
+        return None if self.clobbers.may_change(path, instr, reader) else write
+
+    def _stored_value(self, load: Instr, path: Path, write: Write) -> Value | None:
+        assert write.path is not None
+        value = write.instr.operands[1]
+        # A conversion with a rounding mode may feed nothing but stores.
+        if value.decorations:
+            return None
+        indices = constant_path(value.type, path.steps[len(write.path.steps) :])
+        if indices is None:
+            return None
+        return part_of(self.builder.replacing(load), value, indices)
+
+    def _loaded_value(self, load: Instr, path: Path | None) -> Value | None:
+        """What an earlier load saw of this one's memory, which is read-only if it has no path."""
+        place = self.places.of(load.operands[0])
+        indices = NO_LITERALS
+        while True:
+            earlier = self._dominating_load(place, load)
+            if earlier is not None and (
+                path is None or not self.clobbers.may_change(path, earlier, load)
+            ):
+                if not load.flags & flags.RELAXED:
+                    earlier.flags &= ~flags.RELAXED
+                return part_of(self.builder.replacing(load), earlier, indices)
+            parent = place.parent
+            if parent is None or place.index < 0 or not parent.type.plain:
+                return None
+            indices = (place.index, *indices)
+            place = parent
+
+    def _dominating_load(self, place: Place, later: Instr) -> Instr | None:
+        loads = place.loads
+        while loads:
+            if self.clobbers.dominates(loads[-1], later):
+                return loads[-1]
+            loads.pop()
+        return None
+
+    def _read_source(self, load: Instr, path: Path, write: Write) -> bool:
+        """Point a load of what a copy wrote at the copy's source, if that is unchanged."""
+        copy, target = write.instr, write.path
+        # Memory operands state an alignment, which holds for the old address only.
+        if copy.op is not ops.COPY or target is None or copy.literals or load.literals:
+            return False
+        source = Path(copy.operands[1])
+        if not _may_read_instead(load, path, target, source):
+            return False
+        if not alias.is_read_only(source.deref):
+            overlaps = alias.compare(source, target) != alias.DISJOINT
+            if overlaps or self.clobbers.may_change(source, copy, load):
+                return False
+        load.set_operand(0, self._matching_deref(load, path, target, source))
+        remove_unused_derefs(path.deref)
+        self.changed = True
+        return True
+
+    def _matching_deref(self, load: Instr, path: Path, target: Path, source: Path) -> Value:
+        """The part of a copy's source that went to `path`."""
+        builder = self.builder.before(load)
+        picks = [
+            path.steps[level]
+            for level in range(len(target.steps))
+            if target.steps[level].op is ops.DEREF_WILDCARD
+        ]
+        deref, rebuilding = source.root, False
+        for step in source.steps:
+            if step.op is ops.DEREF_WILDCARD:
+                deref, rebuilding = follow(builder, deref, picks.pop(0)), True
+            else:
+                deref = follow(builder, deref, step) if rebuilding else step
+        for step in path.steps[len(target.steps) :]:
+            deref = follow(builder, deref, step)
+        return deref
+
+    def _changes_nothing(self, write: Instr) -> bool:
+        path = Path(write.operands[0])
+        value = write.operands[1]
+        if write.op is ops.COPY:
+            return alias.compare(path, Path(value)) == alias.EQUAL
+        if isinstance(value, Instr) and value.op is ops.LOAD and is_ordinary(value):
+            same = alias.compare(path, Path(value.operands[0])) == alias.EQUAL
+            if same and not self.clobbers.may_change(path, value, write):
+                return True
+        earlier = self._covering_write(path, write)
+        if earlier is None or earlier.instr.op is not ops.STORE:
+            return False
+        return earlier.instr.operands[1] is value
+
+
+def _may_read_instead(load: Instr, path: Path, target: Path, source: Path) -> bool:
+    """Whether the source's part has the load's type, and can be indexed as freely."""
+    twins = pointer_type(source.deref).pointee is not pointer_type(target.deref).pointee
+    if twins and load.type.kind & (ARRAY_KIND | STRUCT_KIND):
+        return False
+    if constant_path(pointer_type(path.root).pointee, path.steps) is not None:
+        return True
+    return alias.indexes_freely(source.deref) and not any(
+        step.op is ops.DEREF_WILDCARD and not alias.indexes_freely(step) for step in source.steps
+    )
+
+
+def copy_prop_vars(function: Function, modes: Modes) -> bool:
+    return _Forwarder(function, modes).run()
+
+
+COPY_PROP_VARS: Final = Pass(
+    "copy-prop-vars",
+    FUNCTION_SCOPE,
+    copy_prop_vars,
+    "Forward stores, copies and earlier loads to loads",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+    follow_up=["dce"],
+)
