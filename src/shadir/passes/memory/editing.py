@@ -16,6 +16,8 @@ from shadir.passes.definition import Modes
 
 ALL_MODES: Final[Modes] = frozenset(numbers(spv.StorageClass).values())
 TEMPORARY_MODES: Final[Modes] = frozenset([spv.StorageClass.Function, spv.StorageClass.Private])
+# Those that neither the host nor another stage can see.
+INTERNAL_MODES: Final[Modes] = TEMPORARY_MODES | {spv.StorageClass.Workgroup}
 
 
 def remove_unused_derefs(deref: Value) -> None:

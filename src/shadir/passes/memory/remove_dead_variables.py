@@ -19,9 +19,8 @@ from shadir.ir import ops
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
 from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
-from shadir.passes.memory.editing import TEMPORARY_MODES, living, remove_access, retire
+from shadir.passes.memory.editing import INTERNAL_MODES, living, remove_access, retire
 
-_INTERNAL: Final[Modes] = TEMPORARY_MODES | {spv.StorageClass.Workgroup}
 _RESOURCES: Final[Modes] = frozenset(
     [
         spv.StorageClass.UniformConstant,
@@ -50,7 +49,7 @@ def _retire_dead(variables: list[Variable], modes: Modes, keep_bindings: bool) -
     # Last first, since a variable is mostly copied to one that is declared later.
     for variable in reversed(variables):
         mode = variable.mode
-        if mode in _INTERNAL:
+        if mode in INTERNAL_MODES:
             dead = mode in modes and _drop_writes_if_unread(variable)
         else:
             removable = mode in _RESOURCES and mode in modes and not keep_bindings
@@ -102,7 +101,7 @@ REMOVE_DEAD_VARIABLES: Final = Pass(
     MODULE_SCOPE,
     remove_dead_variables,
     "Remove variables that nothing reads, with their stores",
-    options={"modes": _INTERNAL | _RESOURCES, "keep_bindings": False},
+    options={"modes": INTERNAL_MODES | _RESOURCES, "keep_bindings": False},
     keeps=[DOMINANCE],
     follow_up=["dce"],
 )
