@@ -139,6 +139,10 @@ class Builder:
         return self.emit(ops.RETURN, VOID, [] if value is None else [value])
 
     def unreachable(self) -> Instr:
+        """End a block that flow never reaches the end of. A continuing block keeps a back edge."""
+        loop = self.block.parent
+        if isinstance(loop, Loop) and self.block is loop.continuing:
+            return self.exit(loop.header, self.undefined_args(loop.header))
         return self.emit(ops.UNREACHABLE, VOID, [])
 
     def exit(
@@ -147,6 +151,9 @@ class Builder:
         exit = Exit(target, args, condition, when)
         self.insert(exit)
         return exit
+
+    def undefined_args(self, join: Join) -> list[Value]:
+        return [self.constants.undef(param.type) for param in join.params]
 
     def if_(self, condition: Value) -> If:
         """An `if` with empty arms. As with `loop` and `switch`, the cursor stays outside it."""

@@ -1,0 +1,1 @@
+"""SPIR-V in and out."""

@@ -1,0 +1,115 @@
+"""Names and decorations, gathered ahead of the ids that they describe."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv, tables
+from shadir.ir import flags
+from shadir.ir.decorations import NO_DECORATIONS, NO_WORDS, Decoration
+from shadir.ir.values import Value
+from shadir.spirv.annotations import FLAG_OF_DECORATION
+from shadir.spirv.reader.words import Words
+
+_DECORATIONS: Final = tables.PARAMETERS["D"]
+
+
+class Annotation:
+    def __init__(self) -> None:
+        self.name = ""
+        self.decorations = NO_DECORATIONS
+        self.members: dict[int, Annotation] | None = None
+
+    def member(self, index: int) -> Annotation:
+        if self.members is None:
+            self.members = {}
+        annotation = self.members.get(index)
+        if annotation is None:
+            annotation = self.members[index] = Annotation()
+        return annotation
+
+    def add(self, decoration: Decoration) -> None:
+        self.decorations = (*self.decorations, decoration)
+
+    def apply(self, value: Value) -> None:
+        value.name = self.name
+        for decoration in self.decorations:
+            flag = FLAG_OF_DECORATION.get(decoration.kind, 0)
+            if decoration.kind == spv.Decoration.FPFastMathMode:
+                mode = decoration.words[0] << flags.FAST_MATH_SHIFT
+                flag = (flags.HAS_FAST_MATH | mode) & flags.FAST_MATH
+            if flag:
+                value.flags |= flag
+            else:
+                value.decorations = (*value.decorations, decoration)
+
+
+class Annotations:
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self.by_id: dict[int, Annotation] = {}
+        # Decorations and modes whose ids are not defined yet: where each stands, and those ids.
+        self.unresolved: list[tuple[Decoration, int, list[int]]] = []
+
+    def of(self, id: int) -> Annotation:
+        annotation = self.by_id.get(id)
+        if annotation is None:
+            annotation = self.by_id[id] = Annotation()
+        return annotation
+
+    def read(self, opcode: int, at: int) -> bool:
+        """Take in an instruction if it is an annotation."""
+        word = self.words.all
+        if opcode == spv.Op.Name:
+            self.of(word[at + 1]).name = self.words.string(at, at + 2)
+        elif opcode == spv.Op.MemberName:
+            self.of(word[at + 1]).member(word[at + 2]).name = self.words.string(at, at + 3)
+        elif opcode in (spv.Op.Decorate, spv.Op.DecorateId, spv.Op.DecorateString):
+            self.of(word[at + 1]).add(self._decoration(at, at + 2))
+        elif opcode in (
+            spv.Op.MemberDecorate,
+            spv.Op.MemberDecorateString,
+            spv.Op.MemberDecorateIdEXT,
+        ):
+            self.of(word[at + 1]).member(word[at + 2]).add(self._decoration(at, at + 3))
+        elif opcode == spv.Op.GroupDecorate:
+            for index in range(at + 2, self.words.end(at)):
+                self._share(word[at + 1], self.of(word[index]))
+        elif opcode == spv.Op.GroupMemberDecorate:
+            for index in range(at + 2, self.words.end(at) - 1, 2):
+                self._share(word[at + 1], self.of(word[index]).member(word[index + 1]))
+        else:
+            return opcode == spv.Op.DecorationGroup
+        return True
+
+    def _share(self, group: int, target: Annotation) -> None:
+        shared = [each for each in self.of(group).decorations if each not in target.decorations]
+        target.decorations = (*target.decorations, *shared)
+
+    def _decoration(self, at: int, start: int) -> Decoration:
+        word = self.words.all
+        shape, count = _DECORATIONS.get(word[start]), self.words.end(at) - start - 1
+        if count == 0 and shape == "":
+            return Decoration(word[start], NO_WORDS)
+        if count == 1 and shape == "l":
+            return Decoration(word[start], (word[start + 1],))
+        return self.enumerant(at, start, "D")
+
+    def enumerant(self, at: int, start: int, letter: str) -> Decoration:
+        """The decoration (`D`) or execution mode (`E`) that ends an instruction."""
+        word = self.words.all
+        opcode = word[at] & 0xFFFF
+        if word[start] not in tables.PARAMETERS[letter] and opcode in (
+            spv.Op.Decorate,
+            spv.Op.MemberDecorate,
+            spv.Op.ExecutionMode,
+        ):
+            # These opcodes take no ids, so one that is newer than the grammar can still pass.
+            return Decoration(word[start], tuple(word[start + 1 : self.words.end(at)]))
+        operands = self.words.split(at, start, letter, "")
+        decoration = Decoration(word[start], tuple([w for w in operands.literals[1:] if w >= 0]))
+        if operands.ids:
+            if decoration.words:
+                raise self.words.unsupported(at, "it mixes ids with literals")
+            self.unresolved.append((decoration, at, operands.ids))
+        return decoration

@@ -1,0 +1,262 @@
+"""The instructions inside a basic block."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.debug import NOWHERE, Location, Note
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
+from shadir.ir.shader import Function
+from shadir.ir.types import PointerType, Type
+from shadir.ir.values import NO_LITERALS, Constant, Value, Variable
+from shadir.spirv.forms import Form
+from shadir.spirv.reader.declarations import read_variable
+from shadir.spirv.reader.scope import ModuleScope
+
+# Memory operands that leave an access free to be optimised.
+_HINTS: Final = spv.MemoryAccess.Aligned | spv.MemoryAccess.Nontemporal
+_TEXEL_ORDERING: Final = (
+    spv.ImageOperands.MakeTexelAvailable
+    | spv.ImageOperands.MakeTexelVisible
+    | spv.ImageOperands.NonPrivateTexel
+    | spv.ImageOperands.VolatileTexel
+)
+
+
+class CodeReader:
+    """Appends instructions to `block`, and knows the ids that are local to one function."""
+
+    def __init__(self, scope: ModuleScope, function: Function) -> None:
+        self.scope = scope
+        self.words = scope.words
+        self.word = scope.words.all
+        self.function = function
+        self.block: Block = function.body
+        self.loc: Location | None = None
+        self.values: dict[int, Value] = {}
+        self._notes: list[Note] | None = None
+
+    def operand(self, at: int, id: int) -> Value:
+        value = self.values.get(id)
+        if value is None:
+            value = self.scope.value(at, id)
+            if isinstance(value, Variable):
+                value = self.values[id] = self._deref(value)
+        return value
+
+    def define(self, at: int, id: int, value: Value) -> None:
+        known = len(self.values)
+        self.values[id] = value
+        if len(self.values) == known:
+            raise self.scope.redefined(at, id)
+
+    def append(self, instr: Instr) -> Instr:
+        instr.loc = self.loc
+        if self._notes is not None:
+            instr.notes, self._notes = self._notes, None
+        self.block.append(instr)
+        return instr
+
+    def read_range(self, at: int, end: int) -> None:
+        word = self.word
+        self.loc = None
+        while at < end:
+            opcode = word[at] & 0xFFFF
+            if opcode == spv.Op.AccessChain or opcode == spv.Op.InBoundsAccessChain:
+                self._access_chain(opcode, at, at + 4)
+            elif opcode == spv.Op.ExtInst or opcode == spv.Op.ExtInstWithForwardRefsKHR:
+                self._extended(at)
+            elif opcode == spv.Op.Variable:
+                self._variable(at)
+            elif opcode == spv.Op.Line or opcode == spv.Op.NoLine:
+                self._line(opcode, at)
+            elif opcode == spv.Op.PtrAccessChain or opcode == spv.Op.InBoundsPtrAccessChain:
+                self._access_chain(opcode, at, at + 5)
+            elif opcode == spv.Op.Undef:
+                type = self.scope.type(at, word[at + 1])
+                self.define(at, word[at + 2], self.scope.shader.constants.undef(type))
+            elif opcode != spv.Op.Phi and opcode != spv.Op.Nop:
+                self.instruction(at)
+            at += word[at] >> 16
+
+    def instruction(self, at: int) -> None:
+        form = self.words.form(at)
+        if form.has_result and not form.has_type:
+            raise self.words.error(at, "it cannot stand inside a function")
+        self._decode(form.op, form, at, at + form.head, form.has_result)
+
+    def _decode(self, op: Op, form: Form, at: int, start: int, has_result: bool) -> None:
+        word = self.word
+        end = at + (word[at] >> 16)
+        literals = NO_LITERALS
+        ids_end = min(end, start + form.leading_ids)
+        if form.simple or ids_end == end:
+            operands = [self.operand(at, word[index]) for index in range(start, ids_end)]
+            if ids_end < end:
+                literals = (word[ids_end],) if ids_end + 1 == end else tuple(word[ids_end:end])
+        else:
+            split = self.words.split(at, start, form.letters, form.repeated)
+            operands, literals = [self.operand(at, id) for id in split.ids], tuple(split.literals)
+        type = self.scope.type(at, word[at + 1]) if has_result else types.VOID
+        instr = Instr(op, type, operands, literals)
+        if literals:
+            _pin_if_ordered(instr)
+        if self.scope.unmodelled:
+            self._shield(instr)
+        if type.kind == types.POINTER_KIND and _is_cast(instr):
+            instr.op = ops.DEREF_CAST
+        self.append(instr)
+        if has_result:
+            self.define(at, word[at + 2], instr)
+            self.scope.annotate(word[at + 2], instr)
+
+    def _shield(self, instr: Instr) -> None:
+        """Keep passes from computing with types that we do not model or the device only stores."""
+        op = instr.op
+        if op.traits & PASS_THROUGH or op is ops.CALL or op.terminates:
+            return
+        if op is ops.LOAD or op is ops.STORE or op is ops.COPY:
+            pointers = instr.operands[: 2 if op is ops.COPY else 1]
+            for pointer in [operand.type for operand in pointers]:
+                if not isinstance(pointer, PointerType):
+                    instr.op = pass_through(op.opcode)
+                elif pointer.pointee in self.scope.storage_only:
+                    instr.flags |= flags.PINNED
+            return
+        unmodelled = self.scope.unmodelled
+        if instr.type in unmodelled or any(each.type in unmodelled for each in instr.operands):
+            instr.op = pass_through(op.opcode, op.extended_set, GUARDED if op.pure else ANYTHING)
+
+    def _access_chain(self, opcode: int, at: int, start: int) -> None:
+        word = self.word
+        result = self.scope.type(at, word[at + 1])
+        deref = base = self.operand(at, word[at + 3])
+        indices = [self.operand(at, word[index]) for index in range(start, self.words.end(at))]
+        if self.scope.unmodelled and _enters_opaque(base.type, indices):
+            self.instruction(at)
+            return
+        in_bounds = opcode == spv.Op.InBoundsAccessChain or opcode == spv.Op.InBoundsPtrAccessChain
+        if start > at + 4:
+            operands = [base, self.operand(at, word[at + 4])]
+            deref = self._step(at, Instr(ops.DEREF_PTR_AS_ARRAY, base.type, operands), in_bounds)
+        for index in indices:
+            deref = self._step(at, self._child(at, deref, index), in_bounds)
+        if deref.type is not result:
+            if not _differ_in_stride(deref.type, result):
+                raise self.words.error(at, "its result type is not that of the part it names")
+            if deref is base:
+                deref = self.append(Instr(ops.DEREF_CAST, result, [base]))
+            deref.type = result
+        self.define(at, word[at + 2], deref)
+        if deref is not base:
+            self.scope.annotate(word[at + 2], deref)
+
+    def _child(self, at: int, parent: Value, index: Value) -> Instr:
+        pointer = parent.type
+        if not isinstance(pointer, PointerType) or not pointer.pointee.kind & types.COMPOSITE_KINDS:
+            raise self.words.error(at, "it indexes something that has no parts")
+        if pointer.pointee.kind != types.STRUCT_KIND:
+            type = types.pointer(pointer.pointee.element_type(0), pointer.mode)
+            return Instr(ops.DEREF_ELEMENT, type, [parent, index])
+        if not isinstance(index, Constant) or index.bits >= pointer.pointee.length:
+            raise self.words.error(at, "an index is not the number of a member")
+        type = types.pointer(pointer.pointee.element_type(index.bits), pointer.mode)
+        return Instr(ops.DEREF_MEMBER, type, [parent], (index.bits,))
+
+    def _step(self, at: int, deref: Instr, in_bounds: bool) -> Instr:
+        if in_bounds:
+            deref.flags = flags.IN_BOUNDS
+        return self.append(deref)
+
+    def _variable(self, at: int) -> None:
+        variable = read_variable(self.scope, at)
+        if variable.mode != spv.StorageClass.Function:
+            raise self.words.error(at, "a global variable stands inside a function")
+        self.function.locals.append(variable)
+        self.define(at, self.word[at + 2], self._deref(variable))
+
+    def _deref(self, variable: Variable) -> Instr:
+        """The function's one deref of a variable, which stands at the top to dominate every use."""
+        deref = Instr(ops.DEREF_VAR, variable.type, [variable])
+        self.function.body.insert(deref, self.function.body.first)
+        return deref
+
+    def _line(self, opcode: int, at: int) -> None:
+        old, word = self.loc or NOWHERE, self.word
+        if opcode == spv.Op.NoLine:
+            self.loc = Location(None, 0, 0, old.span, old.scope)
+        else:
+            file = self.scope.value(at, word[at + 1])
+            self.loc = Location(file, word[at + 2], word[at + 3], old.span, old.scope)
+
+    def _extended(self, at: int) -> None:
+        form = self.scope.extended_form(at)
+        if form.op.extended_set == self.scope.shader.debug_set:
+            self._debug(form.op, at)
+        else:
+            self._decode(form.op, form, at, at + 5, True)
+
+    def _debug(self, op: Op, at: int) -> None:
+        old, number = self.loc or NOWHERE, op.opcode
+        ids = self.word[at + 5 : self.words.end(at)]
+        if number == spv.DebugInfo.DebugDeclare or number == spv.DebugInfo.DebugValue:
+            self._note(op, ids)
+            return
+        operands = tuple([self.scope.value(at, id) for id in ids])
+        if number == spv.DebugInfo.DebugScope or number == spv.DebugInfo.DebugNoScope:
+            self.loc = Location(old.file, old.line, old.column, old.span, operands)
+        elif number == spv.DebugInfo.DebugLine or number == spv.DebugInfo.DebugNoLine:
+            self.loc = Location(old.file, old.line, old.column, operands, old.scope)
+        elif number == spv.DebugInfo.DebugFunctionDefinition and operands:
+            self.function.debug = operands[0]
+        else:
+            raise self.words.unsupported(at, f"{op.name} stands inside a function")
+
+    def _note(self, op: Op, ids: list[int]) -> None:
+        operands = []
+        for id in ids:
+            value = self.values.get(id) or self.scope.values.get(id)
+            if value is None:
+                return  # It describes something in code that never runs.
+            operands.append(value.operands[0] if value.op is ops.DEREF_VAR else value)
+        if len(operands) >= 3:
+            self._notes = self._notes or []
+            self._notes.append(Note(op, operands, self.loc))
+
+
+def _pin_if_ordered(instr: Instr) -> None:
+    op, mask = instr.op, instr.literals[0]
+    if op is ops.LOAD or op is ops.STORE:
+        ordered = mask & ~_HINTS != 0
+    elif op is ops.IMAGE_READ or op is ops.IMAGE_WRITE or op is ops.FETCH:
+        ordered = mask & _TEXEL_ORDERING != 0
+    else:
+        # A copy may have two masks, and no pass would know which side each belongs to.
+        ordered = op is ops.COPY and (mask != 0 or len(instr.literals) > 1)
+    if ordered:
+        instr.flags |= flags.PINNED
+
+
+def _is_cast(instr: Instr) -> bool:
+    return instr.op is ops.BITCAST and instr.operands[0].type.kind == types.POINTER_KIND
+
+
+def _differ_in_stride(a: Type, b: Type) -> bool:
+    if not isinstance(a, PointerType) or not isinstance(b, PointerType):
+        return False
+    return a.pointee is b.pointee and a.mode == b.mode
+
+
+def _enters_opaque(base: Type, indices: list[Value]) -> bool:
+    type = base.pointee if isinstance(base, PointerType) else base
+    for index in indices:
+        if not type.kind & types.COMPOSITE_KINDS:
+            return type.kind == types.OPAQUE_KIND
+        member = index.bits if isinstance(index, Constant) else 0
+        if type.kind == types.STRUCT_KIND and member >= type.length:
+            return False
+        type = type.element_type(member)
+    return False

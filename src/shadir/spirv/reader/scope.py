@@ -1,0 +1,79 @@
+"""What the ids of a module stand for."""
+
+from __future__ import annotations
+
+from shadir.errors import InputError
+from shadir.ir import flags
+from shadir.ir.shader import Shader
+from shadir.ir.types import Type
+from shadir.ir.values import TypeOperand, Value
+from shadir.spirv.forms import Form, extended_form
+from shadir.spirv.reader.annotations import Annotations
+from shadir.spirv.reader.words import Words
+
+
+class ModuleScope:
+    """Ids are keys, never indices, so a huge id bound costs nothing."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self.shader = Shader()
+        self.annotations = Annotations(words)
+        self.types: dict[int, Type] = {}
+        self.values: dict[int, Value] = {}
+        self.imports: dict[int, str] = {}
+        # Types that hold something that passes must not compute with, and those among them that
+        # hold a narrow number that the device can only load, store and convert.
+        self.unmodelled: set[Type] = set()
+        self.storage_only: set[Type] = set()
+
+    def undefined(self, at: int, id: int) -> InputError:
+        return self.words.error(at, f"%{id} is not defined before this use")
+
+    def redefined(self, at: int, id: int) -> InputError:
+        return self.words.error(at, f"%{id} is defined twice")
+
+    def type(self, at: int, id: int) -> Type:
+        type = self.types.get(id)
+        if type is None:
+            raise self.words.error(at, f"%{id} is not a type")
+        return type
+
+    def value(self, at: int, id: int) -> Value:
+        value = self.values.get(id)
+        if value is not None:
+            return value
+        if id in self.types:
+            return TypeOperand(self.types[id])
+        raise self.undefined(at, id)
+
+    def pinned(self, at: int, ids: list[int]) -> list[Value]:
+        """The operands of something at module level, which passes will not follow."""
+        values = [self.value(at, id) for id in ids]
+        for value in values:
+            if value.tracked:
+                value.flags |= flags.PINNED
+        return values
+
+    def define(self, at: int, id: int, value: Value) -> None:
+        if id in self.values:
+            raise self.redefined(at, id)
+        self.values[id] = value
+
+    def annotate(self, id: int, value: Value) -> None:
+        annotation = self.annotations.by_id.get(id)
+        if annotation is not None:
+            annotation.apply(value)
+
+    def extended_form(self, at: int) -> Form:
+        """The form of an `OpExtInst`, whose own operands start at its sixth word."""
+        word = self.words.all
+        name = self.imports.get(word[at + 3])
+        if name is None:
+            raise self.words.error(at, f"%{word[at + 3]} is not an imported instruction set")
+        form = extended_form(name, word[at + 4])
+        if form is None:
+            raise self.words.unsupported(at, f"{name} {word[at + 4]} is not in the grammar")
+        if not form.minimum <= (word[at] >> 16) - 4 <= form.maximum:
+            raise self.words.error(at, f"{form.op.name} has the wrong number of operands")
+        return form

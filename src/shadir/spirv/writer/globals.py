@@ -1,0 +1,302 @@
+"""Types, constants, variables and their annotations, each written when first asked for."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.errors import WriteError
+from shadir.grammar import spv, tables
+from shadir.ir import flags, ops, types
+from shadir.ir.decorations import Decoration
+from shadir.ir.shader import Function, Shader
+from shadir.ir.strings import string_words
+from shadir.ir.types import (
+    ArrayType,
+    ImageType,
+    OpaqueType,
+    PointerType,
+    SampledImageType,
+    SequenceType,
+    StructType,
+    Type,
+)
+from shadir.ir.values import Constant, Declaration, Value, Variable
+from shadir.spirv.annotations import FLAG_OF_DECORATION
+from shadir.spirv.writer.sections import NO_ID, Sections, interleave, number_words, put
+
+_WRITTEN_FLAGS: Final = flags.HAS_FAST_MATH | sum(FLAG_OF_DECORATION.values())
+_STRING_DECORATIONS: Final = frozenset(
+    [kind for kind, shape in tables.PARAMETERS["D"].items() if shape and not shape.strip("s")]
+)
+_LARGEST_INDEX: Final = 0x7FFFFFFF
+
+
+class Globals:
+    def __init__(self, shader: Shader, sections: Sections) -> None:
+        self.shader = shader
+        self.sections = sections
+        self.value_ids: dict[Value, int] = {}
+        self._type_ids: dict[Type, int] = {}
+        self._function_types: dict[tuple[int, ...], int] = {}
+        self._indices: dict[int, int] = {}
+        self._open_structs: list[StructType] = []
+        self._forward_pointers: list[PointerType] = []
+
+    def type_id(self, type: Type) -> int:
+        id = self._type_ids.get(type)
+        if id is None:
+            id = self._write_type(type)
+            if self._forward_pointers and not self._open_structs:
+                self._define_forward_pointers()
+        return id
+
+    def function_type_id(self, function: Function) -> int:
+        parts = [self.type_id(function.type)]
+        parts.extend([self.type_id(param.type) for param in function.params])
+        id = self._function_types.get(tuple(parts))
+        if id is None:
+            id = self._function_types[tuple(parts)] = self._declare(spv.Op.TypeFunction, parts)
+        return id
+
+    def value_id(self, value: Value) -> int:
+        id = self.value_ids.get(value)
+        if id is None:
+            id = self.value_ids[value] = self._write_value(value)
+        return id
+
+    def index_id(self, index: int) -> int:
+        """A constant whose signedness does not matter, such as the number of a member."""
+        id = self._indices.get(index)
+        if id is None:
+            id = self._indices[index] = self.value_id(
+                self.shader.constants.scalar(types.U32, index)
+            )
+        return id
+
+    def operand_id(self, value: Value) -> int:
+        """As `value_id`, for code: a small integer may later serve as an index too."""
+        id = self.value_id(value)
+        if isinstance(value, Constant) and is_index(value):
+            self._indices.setdefault(value.bits, id)
+        return id
+
+    def annotate(self, id: int, value: Value) -> None:
+        if value.name:
+            put(self.sections.names, spv.Op.Name, [id, *string_words(value.name)])
+        if value.flags & _WRITTEN_FLAGS:
+            self.decorate_flags(id, value.flags)
+        for decoration in value.decorations:
+            self._decorate(id, -1, decoration)
+
+    def decorate_flags(self, id: int, bits: int) -> None:
+        for kind, flag in FLAG_OF_DECORATION.items():
+            if bits & flag:
+                put(self.sections.decorations, spv.Op.Decorate, [id, kind])
+        if bits & flags.HAS_FAST_MATH:
+            mode = (bits & flags.FAST_MATH) >> flags.FAST_MATH_SHIFT
+            put(
+                self.sections.decorations,
+                spv.Op.Decorate,
+                [id, spv.Decoration.FPFastMathMode, mode],
+            )
+
+    def _decorate(self, id: int, member: int, decoration: Decoration) -> None:
+        words = [id, decoration.kind] if member < 0 else [id, member, decoration.kind]
+        words.extend(decoration.words)
+        if decoration.ids:
+            opcode = spv.Op.DecorateId if member < 0 else spv.Op.MemberDecorateIdEXT
+            words.extend([self.value_id(value) for value in decoration.ids])
+        elif decoration.kind in _STRING_DECORATIONS:
+            opcode = spv.Op.DecorateString if member < 0 else spv.Op.MemberDecorateString
+        else:
+            opcode = spv.Op.Decorate if member < 0 else spv.Op.MemberDecorate
+        put(self.sections.decorations, opcode, words)
+
+    def _declare(self, opcode: int, words: list[int]) -> int:
+        id = self.sections.new_id()
+        put(self.sections.globals, opcode, [id, *words])
+        return id
+
+    def _write_type(self, type: Type) -> int:
+        self._write_decoration_operands(type.decorations)
+        if isinstance(type, PointerType):
+            return self._write_pointer(type)
+        if isinstance(type, StructType):
+            return self._write_struct(type)
+        opcode, words = self._type_words(type)
+        # Writing its parts may have come round to it, through a forward pointer.
+        id = self._type_ids.get(type)
+        if id is None:
+            id = self._type_ids[type] = self._declare(opcode, words)
+            self._annotate_type(id, type, type.stride if isinstance(type, ArrayType) else 0)
+        return id
+
+    def _write_decoration_operands(self, decorations: tuple[Decoration, ...]) -> None:
+        """An id that decorates something must be defined ahead of it."""
+        for decoration in decorations:
+            for value in decoration.ids:
+                self.value_id(value)
+
+    def _type_words(self, type: Type) -> tuple[int, list[int]]:
+        kind = type.kind
+        if isinstance(type, ArrayType):
+            element = self.type_id(type.element)
+            if type.spec_length is not None:
+                return spv.Op.TypeArray, [element, self.value_id(type.spec_length)]
+            if type.length:
+                return spv.Op.TypeArray, [element, self.index_id(type.length)]
+            return spv.Op.TypeRuntimeArray, [element]
+        if isinstance(type, SequenceType):
+            opcode = spv.Op.TypeVector if kind == types.VECTOR_KIND else spv.Op.TypeMatrix
+            return opcode, [self.type_id(type.element), type.length]
+        if kind == types.FLOAT_KIND:
+            return spv.Op.TypeFloat, [type.width]
+        if kind == types.INT_KIND:
+            return spv.Op.TypeInt, [type.width, int(type.signed)]
+        if isinstance(type, ImageType):
+            return spv.Op.TypeImage, [self.type_id(type.texel), *type.words]
+        if isinstance(type, SampledImageType):
+            return spv.Op.TypeSampledImage, [self.type_id(type.image)]
+        if isinstance(type, OpaqueType):
+            ids = [self.value_id(operand) for operand in type.operands]
+            return type.opcode, interleave(ids, type.literals)
+        if type is types.SAMPLER:
+            return spv.Op.TypeSampler, []
+        return spv.Op.TypeBool if type is types.BOOL else spv.Op.TypeVoid, []
+
+    def _write_struct(self, struct: StructType) -> int:
+        self._open_structs.append(struct)
+        members = [self.type_id(member.type) for member in struct.members]
+        for member in struct.members:
+            self._write_decoration_operands(member.decorations)
+        self._open_structs.pop()
+        id = self._type_ids[struct] = self._declare(spv.Op.TypeStruct, members)
+        self._annotate_type(id, struct, 0)
+        for index, member in enumerate(struct.members):
+            if member.name:
+                put(self.sections.names, spv.Op.MemberName, [id, index, *string_words(member.name)])
+            for decoration in member.decorations:
+                self._decorate(id, index, decoration)
+        return id
+
+    def _write_pointer(self, pointer: PointerType) -> int:
+        if self._must_be_forward(pointer):
+            id = self.sections.new_id()
+            put(self.sections.globals, spv.Op.TypeForwardPointer, [id, pointer.mode])
+            self._forward_pointers.append(pointer)
+        else:
+            pointee = self.type_id(pointer.pointee)
+            if pointer in self._type_ids:
+                return self._type_ids[pointer]
+            id = self._declare(spv.Op.TypePointer, [pointer.mode, pointee])
+        self._type_ids[pointer] = id
+        self._annotate_type(id, pointer, pointer.stride)
+        return id
+
+    def _must_be_forward(self, pointer: PointerType) -> bool:
+        """Following physical pointers from struct to struct could lead in a circle, or far."""
+        pointee = pointer.pointee
+        if not self._open_structs or pointee.kind != types.STRUCT_KIND or pointee in self._type_ids:
+            return False
+        return pointer.plain or pointee in self._open_structs
+
+    def _define_forward_pointers(self) -> None:
+        self._open_structs.append(StructType())  # Keeps this from being entered again.
+        while self._forward_pointers:
+            pointer = self._forward_pointers.pop()
+            words = [self._type_ids[pointer], pointer.mode, self.type_id(pointer.pointee)]
+            put(self.sections.globals, spv.Op.TypePointer, words)
+        self._open_structs.pop()
+
+    def _annotate_type(self, id: int, type: Type, stride: int) -> None:
+        if type.name:
+            put(self.sections.names, spv.Op.Name, [id, *string_words(type.name)])
+        if stride:
+            put(
+                self.sections.decorations, spv.Op.Decorate, [id, spv.Decoration.ArrayStride, stride]
+            )
+        for decoration in type.decorations:
+            self._decorate(id, -1, decoration)
+
+    def _write_value(self, value: Value) -> int:
+        if isinstance(value, Constant):
+            return self._write_constant(value)
+        if isinstance(value, Variable):
+            return self._write_variable(value)
+        if value.op is ops.UNDEF:
+            return self._define(spv.Op.Undef, value.type, [])
+        if value.op is ops.TYPE:
+            return self.type_id(value.type)
+        if value.op is ops.FUNCTION or value.op.extended_set:
+            return self.sections.new_id()  # Written in its own turn.
+        if isinstance(value, Declaration):
+            return self._write_declaration(value)
+        raise WriteError(f"`{value.op.name}` is used outside its function")
+
+    def _define(self, opcode: int, type: Type, words: list[int]) -> int:
+        type_id = self.type_id(type)
+        id = self.sections.new_id()
+        put(self.sections.globals, opcode, [type_id, id, *words])
+        return id
+
+    def _write_constant(self, constant: Constant) -> int:
+        type = constant.type
+        if type is types.BOOL:
+            return self._define(
+                spv.Op.ConstantTrue if constant.bits else spv.Op.ConstantFalse, type, []
+            )
+        if type.components == 1:
+            words = number_words(constant.bits, type.width, type.signed)
+            return self._define(spv.Op.Constant, type, words)
+        if constant.is_null:
+            return self._define(spv.Op.ConstantNull, type, [])
+        elements = [self.operand_id(element) for element in constant.operands]
+        return self._define(spv.Op.ConstantComposite, type, elements)
+
+    def _write_variable(self, variable: Variable) -> int:
+        self._write_decoration_operands(variable.decorations)
+        words = [variable.mode]
+        if variable.initializer is not None:
+            words.append(self.value_id(variable.initializer))
+        self.type_id(variable.type)
+        loc = variable.loc
+        if loc is not None and loc.file is not None:
+            put(self.sections.globals, spv.Op.Line, [self.value_id(loc.file), loc.line, loc.column])
+        id = self._define(spv.Op.Variable, variable.type, words)
+        if loc is not None and loc.file is not None:
+            put(self.sections.globals, spv.Op.NoLine, [])
+        self.annotate(id, variable)
+        return id
+
+    def _write_declaration(self, root: Declaration) -> int:
+        # Specialisation constants form chains of any length, so this cannot recurse.
+        stack, id = [root], NO_ID
+        while stack:
+            top = stack[-1]
+            waiting = [
+                operand
+                for operand in top.operands
+                if isinstance(operand, Declaration) and operand not in self.value_ids
+            ]
+            if waiting:
+                stack.extend(reversed(waiting))
+            elif stack.pop() not in self.value_ids:
+                id = self.value_ids[top] = self._write_held(top)
+        return id
+
+    def _write_held(self, declaration: Declaration) -> int:
+        ids = [self.value_id(operand) for operand in declaration.operands]
+        words = interleave(ids, declaration.literals)
+        if declaration.op.opcode == spv.Op.String:
+            id = self.sections.new_id()
+            put(self.sections.strings, spv.Op.String, [id, *words])
+        else:
+            id = self._define(declaration.op.opcode, declaration.type, words)
+        self.annotate(id, declaration)
+        return id
+
+
+def is_index(constant: Constant) -> bool:
+    """Whether it is a 32-bit integer that means the same signed and unsigned."""
+    type = constant.type
+    return (type is types.I32 or type is types.U32) and constant.bits <= _LARGEST_INDEX
