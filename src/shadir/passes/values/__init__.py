@@ -3,5 +3,10 @@
 from typing import Final
 
 from shadir.passes.definition import Pass
+from shadir.passes.values.algebraic import ALGEBRAIC
+from shadir.passes.values.constant_fold import CONSTANT_FOLD
+from shadir.passes.values.copy_prop import COPY_PROP
+from shadir.passes.values.cse import CSE
+from shadir.passes.values.simplify import SIMPLIFY
 
-PASSES: Final[list[Pass]] = []
+PASSES: Final[list[Pass]] = [CONSTANT_FOLD, COPY_PROP, CSE, ALGEBRAIC, SIMPLIFY]

@@ -1,0 +1,75 @@
+"""Float identities that leave rounding alone: on ordinary numbers both sides have the same bits."""
+
+from typing import Final
+
+from shadir.ir.floats import APPROXIMATE, KEEP_DENORMALS, NO_INF, NO_NAN, NO_SIGNED_ZERO
+from shadir.passes.rules.operators import (
+    f2s,
+    fabs,
+    fadd,
+    fclamp,
+    fdiv,
+    floor,
+    fma,
+    fmax,
+    fmin,
+    fmul,
+    fneg,
+    fsub,
+    mix,
+    nclamp,
+    scale,
+    trunc,
+)
+from shadir.passes.rules.terms import Rule, k, x, y, z
+
+# fmt: off
+# An op that goes away no longer flushes a denormal that passes through it.
+_SKIPS: Final = KEEP_DENORMALS
+# inf * 0 and NaN * 0 are NaN, and -1 * 0 is -0: each must be waived.
+_FINITE: Final = NO_NAN | NO_INF | NO_SIGNED_ZERO
+
+RULES: Final = [
+    Rule("fadd-minus-zero", fadd(x, -0.0), x, _SKIPS),
+    Rule("fadd-zero", fadd(x, 0.0), x, _SKIPS | NO_SIGNED_ZERO),
+    Rule("fsub-zero", fsub(x, 0.0), x, _SKIPS),
+    Rule("fsub-from-zero", fsub(0.0, x), fneg(x), NO_SIGNED_ZERO),
+    Rule("fsub-self", fsub(x, x), 0.0, NO_NAN | NO_INF),
+    Rule("fneg-twice", fneg(fneg(x)), x, _SKIPS),
+    Rule("fneg-of-fsub", fneg(fsub(x, y)), fsub(y, x), NO_SIGNED_ZERO),
+    Rule("fadd-fneg", fadd(x, fneg(y)), fsub(x, y)),
+    Rule("fsub-fneg", fsub(x, fneg(y)), fadd(x, y)),
+
+    Rule("fmul-one", fmul(x, 1.0), x, _SKIPS),
+    Rule("fmul-minus-one", fmul(x, -1.0), fneg(x)),
+    Rule("fmul-zero", fmul(x, 0.0), 0.0, _FINITE),
+    Rule("fmul-fnegs", fmul(fneg(x), fneg(y)), fmul(x, y)),
+    Rule("fmul-fneg-constant", fmul(fneg(x), k), fmul(x, fneg(k))),
+    Rule("fneg-fmul-constant", fneg(fmul(x, k)), fmul(x, fneg(k))),
+    Rule("scale-by-one", scale(x, 1.0), x, _SKIPS),
+    Rule("scale-by-minus-one", scale(x, -1.0), fneg(x)),
+    Rule("scale-by-zero", scale(x, 0.0), 0.0, _FINITE),
+    Rule("scale-zero", scale(0.0, x), 0.0, _FINITE),
+    Rule("scale-fneg-constant", scale(fneg(x), k), scale(x, fneg(k))),
+    Rule("fdiv-one", fdiv(x, 1.0), x, _SKIPS | APPROXIMATE),
+    Rule("fdiv-fneg-constant", fdiv(fneg(x), k), fdiv(x, fneg(k)), APPROXIMATE),
+    Rule("fma-times-one", fma(x, 1.0, y), fadd(x, y), APPROXIMATE),
+    Rule("fma-times-zero", fma(x, 0.0, y), y, _SKIPS | _FINITE | APPROXIMATE),
+    Rule("fma-plus-zero", fma(x, y, 0.0), fmul(x, y), NO_SIGNED_ZERO | APPROXIMATE),
+    Rule("mix-at-zero", mix(x, y, 0.0), x, _SKIPS | _FINITE | APPROXIMATE),
+    Rule("mix-at-one", mix(x, y, 1.0), y, _SKIPS | _FINITE | APPROXIMATE),
+    Rule("mix-from-zero", mix(0.0, x, y), fmul(x, y), _FINITE | APPROXIMATE),
+
+    Rule("fabs-twice", fabs(fabs(x)), fabs(x)),
+    Rule("fabs-of-fneg", fabs(fneg(x)), fabs(x), _SKIPS),
+    Rule("square-of-fabs", fmul(fabs(x), fabs(x)), fmul(x, x)),
+    Rule("floor-twice", floor(floor(x)), floor(x)),
+    Rule("fmin-self", fmin(x, x), x, _SKIPS),
+    Rule("fmax-self", fmax(x, x), x, _SKIPS),
+    Rule("fmin-again", fmin(fmin(x, y), y), fmin(x, y)),
+    Rule("fmax-again", fmax(fmax(x, y), y), fmax(x, y)),
+    Rule("fclamp-twice", fclamp(fclamp(x, y, z), y, z), fclamp(x, y, z)),
+    Rule("nclamp-twice", nclamp(nclamp(x, y, z), y, z), nclamp(x, y, z)),
+    Rule("f2s-of-trunc", f2s(trunc(x)), f2s(x)),
+]
+# fmt: on

@@ -1,0 +1,88 @@
+"""Integer arithmetic, which wraps."""
+
+from typing import Final
+
+from shadir.passes.rules.operators import (
+    iabs,
+    iadd,
+    imul,
+    ineg,
+    isub,
+    sclamp,
+    sdiv,
+    sle,
+    smax,
+    smin,
+    smod,
+    srem,
+    uclamp,
+    udiv,
+    ule,
+    umax,
+    umin,
+    umod,
+)
+from shadir.passes.rules.terms import Rule, k, m, x, y, z
+
+# fmt: off
+RULES: Final = [
+    Rule("add-zero", iadd(x, 0), x),
+    Rule("sub-zero", isub(x, 0), x),
+    Rule("sub-from-zero", isub(0, x), ineg(x)),
+    Rule("sub-self", isub(x, x), 0),
+    Rule("neg-twice", ineg(ineg(x)), x),
+    Rule("neg-of-sub", ineg(isub(x, y)), isub(y, x)),
+    Rule("add-neg", iadd(x, ineg(y)), isub(x, y)),
+    Rule("sub-neg", isub(x, ineg(y)), iadd(x, y)),
+    Rule("sub-undoes-add", isub(iadd(x, y), y), x),
+    Rule("add-undoes-sub", iadd(isub(x, y), y), x),
+    Rule("sub-own-sum", isub(x, iadd(x, y)), ineg(y)),
+    Rule("sub-own-difference", isub(x, isub(x, y)), y),
+    Rule("sub-shared-addend", isub(iadd(x, y), iadd(x, z)), isub(y, z)),
+
+    Rule("add-add-constants", iadd(iadd(x, k), m), iadd(x, iadd(k, m))),
+    Rule("add-sub-constants", iadd(isub(x, k), m), iadd(x, isub(m, k))),
+    Rule("add-rsub-constants", iadd(isub(k, x), m), isub(iadd(k, m), x)),
+    Rule("sub-add-constants", isub(iadd(x, k), m), iadd(x, isub(k, m))),
+    Rule("sub-sub-constants", isub(isub(x, k), m), isub(x, iadd(k, m))),
+    Rule("sub-rsub-constants", isub(isub(k, x), m), isub(isub(k, m), x)),
+    Rule("rsub-add-constants", isub(m, iadd(x, k)), isub(isub(m, k), x)),
+    Rule("rsub-sub-constants", isub(m, isub(x, k)), isub(iadd(m, k), x)),
+    Rule("rsub-rsub-constants", isub(m, isub(k, x)), iadd(x, isub(m, k))),
+
+    Rule("mul-zero", imul(x, 0), 0),
+    Rule("mul-one", imul(x, 1), x),
+    Rule("mul-minus-one", imul(x, -1), ineg(x)),
+    Rule("mul-mul-constants", imul(imul(x, k), m), imul(x, imul(k, m))),
+    Rule("mul-neg-constant", imul(ineg(x), k), imul(x, ineg(k))),
+    Rule("neg-mul-constant", ineg(imul(x, k)), imul(x, ineg(k))),
+    Rule("add-multiples", iadd(imul(x, k), imul(x, m)), imul(x, iadd(k, m))),
+    Rule("add-one-more", iadd(imul(x, k), x), imul(x, iadd(k, 1))),
+
+    Rule("udiv-one", udiv(x, 1), x),
+    Rule("sdiv-one", sdiv(x, 1), x),
+    Rule("umod-one", umod(x, 1), 0),
+    Rule("smod-one", smod(x, 1), 0),
+    Rule("srem-one", srem(x, 1), 0),
+    Rule("umod-twice", umod(umod(x, y), y), umod(x, y)),
+    Rule("umod-by-hand", isub(x, imul(udiv(x, y), y)), umod(x, y)),
+
+    Rule("abs-twice", iabs(iabs(x)), iabs(x)),
+    Rule("abs-of-neg", iabs(ineg(x)), iabs(x)),
+    Rule("umin-self", umin(x, x), x),
+    Rule("umax-self", umax(x, x), x),
+    Rule("smin-self", smin(x, x), x),
+    Rule("smax-self", smax(x, x), x),
+    Rule("umin-zero", umin(x, 0), 0),
+    Rule("umax-zero", umax(x, 0), x),
+    Rule("umin-all-ones", umin(x, -1), x),
+    Rule("umin-constants", umin(umin(x, k), m), umin(x, umin(k, m))),
+    Rule("umax-constants", umax(umax(x, k), m), umax(x, umax(k, m))),
+    Rule("smin-constants", smin(smin(x, k), m), smin(x, smin(k, m))),
+    Rule("smax-constants", smax(smax(x, k), m), smax(x, smax(k, m))),
+    Rule("sclamp-from-below", smin(smax(x, k), m), sclamp(x, k, m), when=sle(k, m)),
+    Rule("sclamp-from-above", smax(smin(x, m), k), sclamp(x, k, m), when=sle(k, m)),
+    Rule("uclamp-from-below", umin(umax(x, k), m), uclamp(x, k, m), when=ule(k, m)),
+    Rule("uclamp-from-above", umax(umin(x, m), k), uclamp(x, k, m), when=ule(k, m)),
+]
+# fmt: on

@@ -1,0 +1,123 @@
+"""The language that rules are written in.
+
+A term is an op applied to terms, a variable, or a number. In a pattern, `x`, `y`, `z` and `w`
+match any value, `k` and `m` any constant, and a number a constant whose components all equal it.
+In a result or a condition, an op on constants alone is computed when the rule is applied.
+
+All the integers of one match have one width, and so have all its floats.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir import ops
+from shadir.ir.arithmetic import float_to_bits
+from shadir.ir.op import COMMUTES, UNSIGNED_ONLY, Op
+from shadir.ir.types import FLOAT_KIND, FLOAT_WIDTHS, Type
+
+SLOTS: Final = 6
+
+
+class Term:
+    """`op` is the op that a matching value must have, or None if any will do."""
+
+    def __init__(self, op: Op | None, operands: list[Term], is_constant: bool) -> None:
+        self.op = op
+        self.operands = operands
+        self.is_constant = is_constant
+
+    def size(self) -> int:
+        """How many instructions it takes to compute."""
+        if self.is_constant or not self.operands:
+            return 0
+        return 1 + sum([operand.size() for operand in self.operands])
+
+    def subterms(self) -> list[Term]:
+        found = [self]
+        for operand in self.operands:
+            found.extend(operand.subterms())
+        return found
+
+    def orders(self) -> list[Term]:
+        """This term with the operands of its commuting ops in every order."""
+        if self.op is None or not self.operands:
+            return [self]
+        choices: list[list[Term]] = [[]]
+        for operand in self.operands:
+            choices = [[*chosen, order] for chosen in choices for order in operand.orders()]
+        if self.op.traits & COMMUTES and self.operands[0] is not self.operands[1]:
+            choices += [[chosen[1], chosen[0], *chosen[2:]] for chosen in choices]
+        return [Term(self.op, chosen, self.is_constant) for chosen in choices]
+
+
+class Var(Term):
+    def __init__(self, name: str, slot: int, is_constant: bool) -> None:
+        super().__init__(ops.CONSTANT if is_constant else None, [], is_constant)
+        self.name = name
+        self.slot = slot
+
+
+class Number(Term):
+    """A bool, an int, or a float that every width holds exactly."""
+
+    def __init__(self, value: object) -> None:
+        super().__init__(ops.CONSTANT, [], True)
+        self.value = value
+        self._integer = int(value) if isinstance(value, int) else 0
+        self._floats: dict[int, int] = {}
+        if isinstance(value, float):
+            self._floats = {width: float_to_bits(width, value) for width in FLOAT_WIDTHS}
+
+    def bits(self, type: Type) -> int:
+        """Its bits as a component of a type, or -1 if it is no number of that kind."""
+        if type.scalar_kind == FLOAT_KIND:
+            return self._floats.get(type.width, -1)
+        if self._floats:
+            return -1
+        return self._integer if self._integer >= 0 else self._integer + (1 << type.width)
+
+
+def as_term(operand: object) -> Term:
+    return operand if isinstance(operand, Term) else Number(operand)
+
+
+class Operator:
+    """Writes terms of one op: `iadd(x, 1)`."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+
+    def __call__(self, *operands: object) -> Term:
+        terms = [as_term(operand) for operand in operands]
+        return Term(self.op, terms, all(term.is_constant for term in terms))
+
+
+class Rule:
+    """`pattern` may become `result`, given the float freedoms it `needs`, `when` a term is true."""
+
+    def __init__(
+        self, name: str, pattern: Term, result: object, needs: int = 0, when: Term | None = None
+    ) -> None:
+        self.name = name
+        self.pattern = pattern
+        self.result = as_term(result)
+        self.needs = needs
+        self.when = when
+        self.size = self.result.size()
+        made = [term.op for term in self.result.subterms() if not term.is_constant]
+        # Whether its result has an op that needs a shader, or one that minds signedness.
+        self.makes_glsl = any(op is not None and op.extended_set != "" for op in made)
+        self.minds_sign = any(op is not None and _minds_sign(op) for op in made)
+
+
+def _minds_sign(op: Op) -> bool:
+    return op is ops.SELECT or op is ops.BIT_REVERSE or op.traits & UNSIGNED_ONLY != 0
+
+
+x: Final = Var("x", 0, False)
+y: Final = Var("y", 1, False)
+z: Final = Var("z", 2, False)
+w: Final = Var("w", 3, False)
+k: Final = Var("k", 4, True)
+m: Final = Var("m", 5, True)

@@ -1,0 +1,27 @@
+"""Replaces an instruction by an equal one that dominates it, and merges equal join parameters.
+
+Equal means the same op, type, operands (in either order where they commute), literals and flags:
+a precise or relaxed instruction does not stand for an ordinary one. A derivative is reused only
+inside the block that took it. What reads changing state, subgroup operations included, stays.
+"""
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.shader import Function
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.values import walk
+
+
+def merge_equal_values(function: Function) -> bool:
+    return walk.Walk(function, walk.NUMBER).run()
+
+
+CSE: Final = Pass(
+    "cse",
+    FUNCTION_SCOPE,
+    merge_equal_values,
+    "reuse an equal computation that dominates",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,28 @@
+"""Does the work of `constant-fold`, `copy-prop`, `algebraic` and `cse` in one walk.
+
+Each exposes work for the others, so together they settle in one run what would take them many
+rounds apart. It also drops unused instructions. Control flow stays as it is.
+"""
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.shader import Function
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.values import walk
+
+
+def simplify(function: Function) -> bool:
+    return walk.Walk(
+        function, walk.FOLD | walk.COPIES | walk.RULES | walk.NUMBER | walk.SWEEP
+    ).run()
+
+
+SIMPLIFY: Final = Pass(
+    "simplify",
+    FUNCTION_SCOPE,
+    simplify,
+    "constant-fold, copy-prop, algebraic and cse in one walk",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+)

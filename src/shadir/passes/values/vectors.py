@@ -1,0 +1,114 @@
+"""Shortens the instructions that only move the components of vectors."""
+
+from __future__ import annotations
+
+from shadir.ir import ops
+from shadir.ir.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.values import Constant, Value
+from shadir.passes.values.lanes import SCALAR, Lane, Recipe, gather, trace, trace_all
+
+
+def fold_component(builder: Builder, instr: Instr, vector: Value, index: int) -> Value | None:
+    """Simplify `instr`, which gives one component of a vector."""
+    lane = trace(builder.constants, vector, index)
+    if lane.scalar is not None:
+        return lane.scalar
+    if lane.source is instr.operands[0] and instr.op is ops.EXTRACT:
+        return None
+    return builder.replacing(instr).extract(lane.source, (lane.index,))
+
+
+def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
+    """Simplify a construct, insert or shuffle that gives a vector."""
+    if _spreads_shared_scalar(instr):
+        return None
+    lanes = trace_all(builder.constants, instr)
+    for lane in lanes:
+        if lane.source is instr:
+            return None
+    recipe = gather(builder.constants, instr.type, lanes)
+    if recipe is None and instr.op is ops.SHUFFLE:
+        recipe = _shuffle_nearer_sources(instr, lanes)
+    elif recipe is None and instr.op is ops.INSERT:
+        recipe = _skip_overwritten(instr)
+    if recipe is None or recipe.describes(instr):
+        return None
+    return recipe.emit(builder.replacing(instr), instr.type)
+
+
+def _spreads_shared_scalar(instr: Instr) -> bool:
+    """A shuffle would free nothing here, and would hide that every component is the same."""
+    scalar = instr.operands[0]
+    if instr.op is not ops.CONSTRUCT or scalar.use_count <= instr.type.length:
+        return False
+    for part in instr.operands:
+        if part is not scalar:
+            return False
+    return not scalar.type.length
+
+
+def _shuffle_nearer_sources(shuffle: Instr, lanes: list[Lane]) -> Recipe:
+    """Replace each operand whose chosen lanes all come from one vector by that vector."""
+    split = shuffle.operands[0].type.length
+    end = split + shuffle.operands[1].type.length
+    sides = [1 if split <= pick < end else 0 for pick in shuffle.literals]
+    sources = shuffle.operands.copy()
+    traced = [False, False]
+    for side in range(2):
+        chosen = [lane for index, lane in enumerate(lanes) if sides[index] == side]
+        if chosen and _share_a_vector(chosen):
+            sources[side], traced[side] = chosen[0].source, True
+    picks = []
+    for index, pick in enumerate(shuffle.literals):
+        side = sides[index]
+        own = lanes[index].index if traced[side] else pick - side * split if pick < end else 0
+        picks.append(own + side * sources[0].type.length)
+    if 0 not in sides:
+        picks = [pick - sources[0].type.length for pick in picks]
+        sources[0] = sources[1]
+    elif 1 not in sides:
+        sources[1] = sources[0]
+    return Recipe(ops.SHUFFLE, sources, tuple(picks))
+
+
+def _share_a_vector(lanes: list[Lane]) -> bool:
+    return all(lane.index != SCALAR and lane.source is lanes[0].source for lane in lanes)
+
+
+def _skip_overwritten(insert: Instr) -> Recipe | None:
+    earlier = insert.operands[1]
+    if earlier.op is not ops.INSERT or earlier.literals != insert.literals:
+        return None
+    return Recipe(ops.INSERT, [insert.operands[0], earlier.operands[1]], insert.literals)
+
+
+def fold_dynamic(builder: Builder, instr: Instr) -> Value | None:
+    """Give a dynamic extract or insert its constant index, if that is in range."""
+    vector, index = instr.operands[0], instr.operands[-1]
+    if not isinstance(index, Constant) or not 0 <= index.signed < vector.type.length:
+        return None
+    if instr.op is ops.EXTRACT_DYNAMIC:
+        return fold_component(builder, instr, vector, index.bits)
+    return builder.replacing(instr).insert_part(vector, (index.bits,), instr.operands[1])
+
+
+def fold_select(builder: Builder, select: Instr) -> Value | None:
+    """Simplify what does not depend on the type that is selected."""
+    condition, if_true, if_false = select.operands[0], select.operands[1], select.operands[2]
+    if if_true is if_false or if_false.op is ops.UNDEF:
+        return if_true
+    if if_true.op is ops.UNDEF:
+        return if_false
+    if condition.op is ops.NOT:
+        return builder.replacing(select).select(condition.operands[0], if_false, if_true)
+    if not isinstance(condition, Constant):
+        return None
+    if not condition.operands:
+        return if_true if condition.bits else if_false
+    count = len(condition.operands)
+    picks = [
+        lane if isinstance(truth, Constant) and truth.bits else lane + count
+        for lane, truth in enumerate(condition.operands)
+    ]
+    return builder.replacing(select).shuffle(if_true, if_false, tuple(picks))
