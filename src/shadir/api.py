@@ -1,0 +1,152 @@
+"""The library: `optimize`, `load` and `Module`."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+
+from shadir.driver import Recipe, compile_module, faults_as_errors
+from shadir.errors import Error, UsageError
+from shadir.files import read_file, shown
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.sources.loader import read_shader, translate
+from shadir.sources.options import SourceOptions
+from shadir.spirv.writer import write_spirv
+
+Binary = bytes | bytearray | memoryview
+
+
+class Module:
+    """A shader module. `ir` is its IR, and `str()` gives that as text."""
+
+    def __init__(self, ir: Shader) -> None:
+        self.ir = ir
+
+    def optimize(
+        self,
+        *,
+        size: bool = False,
+        passes: str | None = None,
+        exact_floats: bool = False,
+        keep_bindings: bool = False,
+        strip: bool = False,
+        debug: bool = False,
+    ) -> bool:
+        """Optimise in place, and say whether anything changed. Options are `shadir.optimize`'s."""
+        recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug)
+        with compiling(), faults_as_errors():
+            return recipe.apply(self.ir)
+
+    def to_spirv(self) -> bytes:
+        """The module as little-endian SPIR-V."""
+        with compiling(), faults_as_errors():
+            return write_spirv(self.ir)
+
+    def __str__(self) -> str:
+        from shadir.text.printer import print_shader
+
+        with compiling(), faults_as_errors():
+            return print_shader(self.ir)
+
+    def __repr__(self) -> str:
+        entries = ", ".join(repr(entry.name) for entry in self.ir.entry_points)
+        return f"<shadir.Module, entry points: {entries or 'none'}>"
+
+
+def optimize(
+    data: Binary,
+    *,
+    size: bool = False,
+    passes: str | None = None,
+    exact_floats: bool = False,
+    keep_bindings: bool = False,
+    strip: bool = False,
+    debug: bool = False,
+) -> bytes:
+    """Optimise a SPIR-V module.
+
+    A module that shadir cannot take apart safely comes back unchanged, with a `RuntimeWarning`.
+
+    Args:
+        size: Put size first, as `-Os` does.
+        passes: A pass list such as `"cse,dce"`, to run instead of the built-in pipeline.
+        exact_floats: Allow only rewrites that keep every bit of every float.
+        keep_bindings: Keep resources that no code uses.
+        strip: Drop names and debug information.
+        debug: Check the IR, and what each pass reports, after every pass. Slow.
+    """
+    if not isinstance(data, Binary):
+        raise TypeError(f"optimize takes bytes, not {type(data).__name__}; load takes a path")
+    recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug)
+    remarks: list[str] = []
+    output = compile_module(bytes(data), recipe, remarks.append)
+    for remark in remarks:
+        warnings.warn(remark, RuntimeWarning, stacklevel=2)
+    return output
+
+
+def load(
+    source: str | os.PathLike[str] | Binary,
+    *,
+    stage: str | None = None,
+    entry: str | None = None,
+    target_env: str | None = None,
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    defines: Mapping[str, object] | None = None,
+) -> Module:
+    """Read SPIR-V bytes, or a file of SPIR-V, IR text, GLSL, HLSL or SPIR-V assembly.
+
+    Args:
+        stage: `"vert"`, `"frag"`, `"comp"` and so on, for a file whose name does not tell.
+        entry: The name of the entry point.
+        target_env: What to compile or assemble for, such as `"vulkan1.3"`.
+        include_dirs: Where `#include` looks.
+        defines: Macros by name, with their values.
+    """
+    if isinstance(source, Binary):
+        with compiling(), faults_as_errors():
+            return Module(read_shader(bytes(source)))
+    if isinstance(include_dirs, str):
+        raise TypeError("include_dirs takes a list of folders, not a string")
+    folders = [os.fspath(folder) for folder in include_dirs]
+    macros = [f"{name}={value}" for name, value in (defines or {}).items()]
+    remarks: list[str] = []
+    path = os.fspath(source)
+    module = load_file(path, SourceOptions(stage, entry, target_env, folders, macros), remarks)
+    for remark in remarks:
+        warnings.warn(remark, RuntimeWarning, stacklevel=2)
+    return module
+
+
+def load_file(path: str, options: SourceOptions, remarks: list[str]) -> Module:
+    """Errors name the file. A compiler's warnings are added to `remarks`."""
+    try:
+        form = translate(path, read_file(path), options, remarks.append)
+        with compiling(), faults_as_errors():
+            return Module(read_shader(form))
+    except Error as error:
+        error.args = (f"{shown(path)}: {error}",)
+        raise
+
+
+def _recipe(
+    size: bool,
+    passes: str | None,
+    exact_floats: bool,
+    keep_bindings: bool,
+    strip: bool,
+    debug: bool,
+) -> Recipe:
+    if size and passes is not None:
+        raise UsageError("size chooses a built-in pipeline, so it cannot go with passes")
+    # Compiled code takes nothing but a real bool for one.
+    return Recipe(
+        size=bool(size),
+        passes=passes,
+        exact_floats=bool(exact_floats),
+        keep_bindings=bool(keep_bindings),
+        strip=bool(strip),
+        debug=bool(debug),
+    )

@@ -1,0 +1,105 @@
+"""The whole compile of one module, as the library and the command both run it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from time import perf_counter
+
+from shadir.errors import Error, InternalError, UnsupportedError
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.passes.catalog import PASSES
+from shadir.passes.manager import Observer, Pipeline
+from shadir.passes.observers import Timings
+from shadir.passes.pipelines import pipeline
+from shadir.sources.loader import read_shader
+from shadir.spirv.writer import write_spirv
+
+
+class Recipe:
+    """How to optimise. It is plain data, so that it can travel to a worker.
+
+    A pass list in `passes` takes the place of the built-in pipeline that `size` chooses.
+    """
+
+    def __init__(
+        self,
+        *,
+        size: bool,
+        passes: str | None,
+        exact_floats: bool,
+        keep_bindings: bool,
+        strip: bool,
+        debug: bool,
+    ) -> None:
+        self.size = size
+        self.passes = passes
+        self.exact_floats = exact_floats
+        self.keep_bindings = keep_bindings
+        self.strip = strip
+        self.debug = debug
+        # A wrong list is reported now, before any file is read.
+        self.pipeline()
+
+    def pipeline(self) -> Pipeline:
+        if self.passes is None:
+            return pipeline(self.size, self.keep_bindings, self.strip)
+        return _listed_pipeline(self.passes, self.keep_bindings, self.strip)
+
+    def apply(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
+        if self.exact_floats:
+            shader.exact_floats = True
+        return self.pipeline().run(shader, observers, self.debug)
+
+
+def compile_module(
+    form: bytes | str,
+    recipe: Recipe,
+    warn: Callable[[str], object],
+    observers: Sequence[Observer] = (),
+    timings: Timings | None = None,
+    write: Callable[[Shader], bytes] = write_spirv,
+) -> bytes:
+    """Read SPIR-V or IR text, optimise it and write it.
+
+    SPIR-V that cannot be taken apart safely comes back as it is, with a warning.
+    """
+    with compiling(), faults_as_errors():
+        start = perf_counter()
+        try:
+            shader = read_shader(form)
+        except UnsupportedError as error:
+            if isinstance(form, str) or write is not write_spirv:
+                raise
+            warn(f"copied unchanged: {error}")
+            return form
+        read = perf_counter()
+        recipe.apply(shader, observers if timings is None else [*observers, timings.after_pass])
+        optimised = perf_counter()
+        output = write(shader)
+        if timings is not None:
+            timings.add("(read)", read - start, 1, 0)
+            timings.add("(write)", perf_counter() - optimised, 1, 0)
+        return output
+
+
+class faults_as_errors:
+    """A context from which a fault of our own comes out as an `InternalError`."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, Error | OSError | MemoryError):
+            raise InternalError(f"internal error: {type(error).__name__}: {error}") from error
+
+
+@lru_cache(maxsize=64)
+def _listed_pipeline(text: str, keep_bindings: bool, strip: bool) -> Pipeline:
+    from shadir.passes.pass_list import parse_pass_list
+
+    items = parse_pass_list(text)
+    if strip:
+        items.append(PASSES["strip-debug"])
+    return Pipeline(items, {"keep_bindings": True} if keep_bindings else None)

@@ -1,0 +1,74 @@
+"""Reading and writing whole files, with errors that are fit to show."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from shadir.errors import InputError, UsageError
+
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+def shown(path: str) -> str:
+    """A path for a message: quoted if it holds a line break or a terminal's control codes."""
+    return path if path.isprintable() and path else repr(path)
+
+
+def read_file(path: str) -> bytes:
+    """The caller adds the file's name to an error, as it does to those about the content."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}") from error
+
+
+def write_file(path: str, data: bytes) -> None:
+    """Write all of the data or none: until the last moment a file keeps its old content.
+
+    It keeps its permissions too. A symbolic link is followed; a device or pipe is just written.
+    """
+    try:
+        _write(path, data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot write {shown(path)}: {error.strerror}") from error
+
+
+def make_folder(path: str) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {shown(path)}: {error.strerror}") from error
+
+
+def _write(path: str, data: bytes) -> None:
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        mode = None
+    if mode is not None and not stat.S_ISREG(mode):
+        with open(path, "wb") as device:
+            device.write(data)
+    else:
+        _replace(os.path.realpath(path) if os.path.islink(path) else path, data, mode)
+
+
+def _replace(path: str, data: bytes, mode: int | None) -> None:
+    temporary = os.path.join(os.path.dirname(path), f".shadir-{os.urandom(6).hex()}")
+    try:
+        descriptor = os.open(temporary, _NEW_FILE, 0o666 if mode is None else 0o600)
+        try:
+            while data:
+                data = data[os.write(descriptor, data) :]
+        finally:
+            os.close(descriptor)
+        if mode is not None:
+            os.chmod(temporary, stat.S_IMODE(mode))
+        os.replace(temporary, path)
+    except BaseException:
+        if os.path.lexists(temporary):
+            os.unlink(temporary)
+        raise

@@ -1,0 +1,1 @@
+"""From a file in any language that shadir takes to a shader."""

@@ -1,0 +1,93 @@
+"""GLSL and HLSL through glslang, and SPIR-V assembly through spirv-as."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+
+from shadir.errors import InputError, UsageError
+from shadir.files import read_file
+from shadir.sources import formats
+from shadir.sources.options import SourceOptions
+
+
+def assemble(text: bytes, options: SourceOptions) -> bytes:
+    command = [_find(formats.ASSEMBLY, "spirv-tools", "spirv-as"), "-o", "-", "-"]
+    if options.target_env is not None:
+        command += ["--target-env", options.target_env.replace("spirv", "spv")]
+    done = _run(command, text.removeprefix(codecs.BOM_UTF8), subprocess.PIPE)
+    if done.returncode != 0:
+        raise InputError(_refusal("spirv-as", done.returncode, _lines(done.stderr)))
+    return done.stdout
+
+
+def compile_source(
+    path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
+) -> bytes:
+    """Compile GLSL or HLSL. glslang reads the file itself, so as to find what it includes."""
+    stage = options.stage or formats.stage_of(path)
+    if stage is None:
+        raise UsageError("its name tells no stage; give --stage, or name it like a.frag.glsl")
+    program = _find(language, "glslang", "glslang", "glslangValidator")
+    with tempfile.TemporaryDirectory(prefix="shadir-") as folder:
+        output = os.path.join(folder, "module.spv")
+        source = os.path.join(os.curdir, path) if path.startswith("-") else path
+        command = [program, *_glslang_flags(language, stage, options), "-o", output, source]
+        done = _run(command, b"", subprocess.STDOUT)
+        said = _lines(done.stdout)
+        if done.returncode != 0:
+            if b"'\xef' : unexpected token" in done.stdout:
+                said.append("(glslang takes no byte-order mark in an included file)")
+            raise InputError(_refusal("glslang", done.returncode, said))
+        # glslang only warns of this, and writes a shader that does nothing.
+        if any("Entry point not found" in line for line in said):
+            raise InputError(f"it has no function '{options.entry or 'main'}'; give --entry")
+        for line in said:
+            warn(f"glslang: {line.removeprefix('WARNING: ')}")
+        return read_file(output)
+
+
+def _glslang_flags(language: str, stage: str, options: SourceOptions) -> list[str]:
+    flags = ["--quiet", "-S", stage]
+    target = options.target_env or ("vulkan1.2" if stage in formats.LATER_STAGES else "vulkan1.0")
+    flags.append("-G" if target.startswith("opengl") else "-V")
+    # spirv-as and spirv-val say vulkan1.1spv1.4 and opengl4.5.
+    for part in re.split(r"(?<=.)(?=spv)", target):
+        flags += ["--target-env", re.sub(r"^opengl.*", "opengl", part.replace("spv", "spirv"))]
+    if language == formats.HLSL:
+        flags += ["-D", "-e", options.entry or "main"]
+    elif options.entry is not None:
+        flags += ["-e", options.entry, "--source-entrypoint", "main"]
+    flags += [f"-I{folder or os.curdir}" for folder in options.include_dirs]
+    return flags + [f"-D{define}" for define in options.defines]
+
+
+def _find(language: str, package: str, *names: str) -> str:
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    raise UsageError(f"{language} needs {names[0]}, which is not on PATH; install {package}")
+
+
+def _run(command: list[str], stdin: bytes, stderr: int) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=stderr)
+    except OSError as error:
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def _lines(said: bytes) -> list[str]:
+    return [line.rstrip() for line in said.decode(errors="replace").splitlines() if line.strip()]
+
+
+def _refusal(program: str, status: int, said: list[str]) -> str:
+    if not said:
+        return f"{program} failed with status {status}"
+    if len(said) == 1:
+        return f"{program}: {said[0]}"
+    return "\n  ".join([f"{program} refused it:", *said])

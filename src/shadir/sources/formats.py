@@ -1,0 +1,57 @@
+"""Which language a file is in: SPIR-V shows in its content, the others in the file's name."""
+
+from __future__ import annotations
+
+import os
+from typing import Final
+
+SPIRV: Final = "SPIR-V"
+IR_TEXT: Final = "IR text"
+ASSEMBLY: Final = "SPIR-V assembly"
+GLSL: Final = "GLSL"
+HLSL: Final = "HLSL"
+
+MAGIC_SIZE: Final = 4
+_MAGICS: Final = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
+
+# As glslang names them. The later ones need SPIR-V 1.4.
+LATER_STAGES: Final = ("task", "mesh", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall")
+STAGES: Final = ("vert", "tesc", "tese", "geom", "frag", "comp", *LATER_STAGES)
+
+# These count only ahead of `.hlsl` or `.glsl`: alone, most belong to other languages.
+_SHORT_STAGES: Final = {
+    "vs": "vert",
+    "hs": "tesc",
+    "ds": "tese",
+    "gs": "geom",
+    "ps": "frag",
+    "fs": "frag",
+    "cs": "comp",
+}
+_LANGUAGES: Final = {"spv": SPIRV, "sir": IR_TEXT, "spvasm": ASSEMBLY, "glsl": GLSL, "hlsl": HLSL}
+
+
+def is_spirv(data: bytes) -> bool:
+    return data.startswith(_MAGICS)
+
+
+def language_of(path: str) -> str | None:
+    """The language that a file's name claims."""
+    inner, last = _extensions(path)
+    if last in STAGES:
+        return HLSL if inner == "hlsl" else GLSL
+    return _LANGUAGES.get(last)
+
+
+def stage_of(path: str) -> str | None:
+    """The stage in a name such as `a.frag`, `a.frag.glsl` or `a.ps.hlsl`."""
+    inner, last = _extensions(path)
+    if last in STAGES:
+        return last
+    return inner if inner in STAGES else _SHORT_STAGES.get(inner)
+
+
+def _extensions(path: str) -> tuple[str, str]:
+    """The last two, in lower case and without dots."""
+    *_, inner, last = ["", "", *os.path.basename(path).lower().split(".")[1:]]
+    return inner, last

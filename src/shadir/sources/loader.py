@@ -1,0 +1,52 @@
+"""The way from a file's content to a shader. Its errors leave naming the file to the caller."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Callable
+
+from shadir.errors import InputError
+from shadir.ir.shader import Shader
+from shadir.sources import formats
+from shadir.sources.options import SourceOptions
+from shadir.spirv.reader import read_spirv
+
+
+def translate(
+    path: str, content: bytes, options: SourceOptions, warn: Callable[[str], object]
+) -> bytes | str:
+    """A file as one of the two forms that shadir reads itself: SPIR-V, or IR text."""
+    if formats.is_spirv(content):
+        return content
+    language = formats.language_of(path) or (formats.GLSL if options.stage else formats.SPIRV)
+    if language == formats.SPIRV:
+        # The reader says what is wrong with it.
+        return content
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("it is saved as UTF-16; save it as UTF-8")
+    if not content.removeprefix(codecs.BOM_UTF8).strip():
+        raise InputError("the file is empty")
+    if language == formats.IR_TEXT:
+        try:
+            return content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise InputError(f"line {line}: this is not UTF-8 text") from error
+
+    from shadir.sources import compilers
+
+    if language == formats.ASSEMBLY:
+        return compilers.assemble(content, options)
+    return compilers.compile_source(path, language, options, warn)
+
+
+def read_shader(form: bytes | str) -> Shader:
+    if isinstance(form, bytes):
+        return read_spirv(form)
+
+    from shadir.text.diagnose import validate_or_explain
+    from shadir.text.parser import parse_shader
+
+    shader = parse_shader(form)
+    validate_or_explain(shader)
+    return shader
