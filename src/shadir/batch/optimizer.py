@@ -1,0 +1,81 @@
+"""The work on one file, wherever it runs. It writes nothing: all comes back in a `Result`."""
+
+from __future__ import annotations
+
+from shadir.driver import Recipe, compile_module
+from shadir.errors import Error, InternalError
+from shadir.files import read_file
+from shadir.ir.shader import Shader
+from shadir.passes.observers import PrintAfter, Timings
+from shadir.sources.loader import translate
+from shadir.sources.options import SourceOptions
+from shadir.spirv.writer import write_spirv
+
+
+class Result:
+    """`output` holds unless there is an `error`, which does not name the file."""
+
+    def __init__(self, error: Error | None = None) -> None:
+        self.error = error
+        self.output = b""
+        self.was_spirv = False
+        self.input_size = 0
+        self.remarks: list[str] = []
+        # What `--print-after` and `--time-passes` gathered.
+        self.trace = ""
+        self.timings: dict[str, tuple[float, int, int]] = {}
+
+
+class Optimizer:
+    def __init__(
+        self, recipe: Recipe, options: SourceOptions, print_after: list[str], timed: bool
+    ) -> None:
+        self.recipe = recipe
+        self.options = options
+        self._print_after = print_after
+        self._timed = timed
+
+    def file(self, path: str, as_text: bool = False) -> Result:
+        try:
+            content = read_file(path)
+        except Error as error:
+            return Result(_bare(error))
+        return self.content(path, content, as_text)
+
+    def content(self, path: str, content: bytes, as_text: bool) -> Result:
+        result = Result()
+        warn = result.remarks.append
+        trace: list[str] = []
+        watch = (
+            [PrintAfter(self._print_after, trace.append).after_pass] if self._print_after else []
+        )
+        timings = Timings() if self._timed else None
+        try:
+            form = translate(path, content, self.options, warn)
+            result.was_spirv = form is content
+            result.input_size = len(form)
+            write = _write_text if as_text else write_spirv
+            result.output = compile_module(form, self.recipe, warn, watch, timings, write)
+        except Error as error:
+            result.error = _bare(error)
+            if self.recipe.debug and isinstance(error, InternalError) and error.__cause__:
+                from traceback import format_exception
+
+                trace += format_exception(error.__cause__)
+        except MemoryError:
+            result.error = InternalError("out of memory")
+        result.trace = "".join(trace)
+        if timings is not None:
+            result.timings = timings.rows
+        return result
+
+
+def _bare(error: Error) -> Error:
+    """The error without its traceback, which keeps the whole IR alive."""
+    return (InternalError if isinstance(error, InternalError) else Error)(str(error))
+
+
+def _write_text(shader: Shader) -> bytes:
+    from shadir.text.printer import print_shader
+
+    return print_shader(shader).encode()

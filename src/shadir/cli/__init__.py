@@ -1,0 +1,1 @@
+"""The `shadir` command: one thin module for each of its commands."""

@@ -1,0 +1,124 @@
+"""Chooses a command, runs it, and turns whatever ends it into a line and an exit status.
+
+A command is a row of `COMMANDS` and a module of that name in this package, which is imported only
+when the command is chosen. The module has two functions:
+
+    add_arguments(parser: argparse.ArgumentParser) -> None
+    run(arguments: argparse.Namespace) -> int        the exit status
+
+To fail, `run` raises a `shadir.Error` whose message names the file.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Final, NoReturn
+
+import shadir
+from shadir.cli import console
+from shadir.errors import Error
+
+COMMANDS: Final = {
+    "opt": "optimise a shader, or a folder of them",
+    "print": "show a shader as IR text",
+    "passes": "list the passes and their options",
+}
+
+
+def start() -> NoReturn:
+    """The whole life of the process."""
+    # Imports make no garbage, and what is alive at the end goes with the process: the collector
+    # would spend some milliseconds on each for nothing.
+    gc.disable()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = main(sys.argv[1:])
+    if not _flush() or status in (console.INTERRUPTED, console.PIPE_CLOSED):
+        # A normal exit would wait for a pool's threads, and complain of what it cannot write.
+        os._exit(status)
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(words: Sequence[str]) -> int:
+    try:
+        status = _dispatch(list(words))
+        sys.stdout.flush()
+    except Error as error:
+        console.error(str(error))
+        return console.status_of(error)
+    except BrokenPipeError:
+        return console.PIPE_CLOSED
+    except OSError as error:
+        console.error(str(error))
+        return console.BAD_INPUT
+    except MemoryError:
+        console.error("out of memory")
+        return console.FAULT
+    except KeyboardInterrupt:
+        console.error("interrupted")
+        return console.INTERRUPTED
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    if not words or words[0] not in COMMANDS:
+        return _without_command(words)
+    name = words[0]
+    command = import_module(f"shadir.cli.{name}")
+    gc.freeze()
+    gc.enable()
+    summary = COMMANDS[name]
+    parser = _Parser(f"shadir {name}", f"{summary[0].upper()}{summary[1:]}.")
+    command.add_arguments(parser)
+    status: int = command.run(parser.parse_args(words[1:]))
+    return status
+
+
+def _without_command(words: list[str]) -> int:
+    parser = _Parser("shadir", "A shader compiler: SPIR-V in, better SPIR-V out.")
+    parser.add_argument("--version", action="store_true", help="show the version and the build")
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", parser_class=argparse.ArgumentParser
+    )
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    if not parser.parse_args(words).version:
+        parser.print_help(sys.stderr)
+        return console.BAD_INPUT
+    from shadir.ir import values
+
+    build = "interpreted" if values.__file__.endswith(".py") else "compiled"
+    print(f"shadir {shadir.__version__} ({build} build)")
+    return 0
+
+
+def _flush() -> bool:
+    try:
+        sys.stderr.flush()
+        sys.stdout.flush()
+    except OSError:
+        return False
+    return True
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            # An abbreviation that works today would break when a flag is added.
+            allow_abbrev=False,
+            # To learn the terminal's width argparse would import shutil, on every run.
+            formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise shadir.UsageError(f"{message}; see `{self.prog} --help`")

@@ -1,0 +1,180 @@
+"""`shadir opt`: optimise a file or a folder."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from contextlib import closing
+from time import perf_counter
+
+from shadir.batch.folder import Survey, mirror, output_name, survey
+from shadir.batch.optimizer import Optimizer, Result
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, positive, source_options
+from shadir.driver import Recipe
+from shadir.errors import InputError, UsageError
+from shadir.files import make_folder, shown, write_file
+from shadir.passes.catalog import PASSES
+from shadir.passes.observers import EVERY_PASS, Timings
+from shadir.sources import formats
+
+_STREAM = "-"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="IN", help="a folder, or SPIR-V, IR text, GLSL, HLSL or assembly")
+    add("-o", "--output", metavar="OUT", required=True, help="a file or folder; it may be IN")
+    add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
+
+    choose = parser.add_mutually_exclusive_group().add_argument
+    choose("-O", dest="speed", action="store_true", help="put run time first (the default)")
+    choose("-Os", dest="size", action="store_true", help="put size first")
+    choose("--passes", metavar="LIST", help="run just these, such as 'cse,dce'")
+
+    add(
+        "--float",
+        choices=["default", "exact"],
+        default="default",
+        help="exact: only rewrites that keep every bit",
+    )
+    add("--keep-bindings", action="store_true", help="keep resources that no code uses")
+    add("--strip", action="store_true", help="drop names and debug information")
+    add_source_arguments(parser)
+
+    add = parser.add_argument_group("for looking inside").add_argument
+    add(
+        "--print-after",
+        metavar="PASS",
+        action="append",
+        help=f"show the IR after this pass; '{EVERY_PASS}': after any that changes it",
+    )
+    add("--time-passes", action="store_true", help="show where the time went")
+    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    recipe = Recipe(
+        size=arguments.size,
+        passes=arguments.passes,
+        exact_floats=arguments.float == "exact",
+        keep_bindings=arguments.keep_bindings,
+        strip=arguments.strip,
+        debug=arguments.debug,
+    )
+    watched = _watched_passes(arguments.print_after or [], recipe)
+    optimizer = Optimizer(recipe, source_options(arguments), watched, arguments.time_passes)
+    report = _Report()
+    if arguments.input != _STREAM and os.path.isdir(arguments.input):
+        _optimize_folder(optimizer, arguments.input, arguments.output, arguments.jobs, report)
+    else:
+        _optimize_file(optimizer, arguments.input, arguments.output, report)
+    if report.timings.rows:
+        sys.stderr.write(report.timings.table())
+    return report.status
+
+
+def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
+    names = [name.strip() for word in words for name in word.split(",")]
+    for name in names:
+        if name == EVERY_PASS or name in recipe.pipeline().names:
+            continue
+        if name in PASSES:
+            raise UsageError(f"--print-after: the pass {name} is not in this pipeline")
+        from shadir.passes.pass_list import unknown
+
+        raise unknown("pass", name, [*PASSES, EVERY_PASS], "`shadir passes` lists them")
+    return names
+
+
+def _optimize_file(optimizer: Optimizer, source: str, target: str, report: _Report) -> None:
+    into_folder = target != _STREAM and (target.endswith(("/", os.sep)) or os.path.isdir(target))
+    if into_folder and source == _STREAM:
+        raise UsageError("standard input has no name, so OUT must be a file")
+    if target == _STREAM and sys.stdout.isatty():
+        raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
+    as_text = not into_folder and formats.language_of(target) == formats.IR_TEXT
+    if source == _STREAM:
+        result = optimizer.content("", sys.stdin.buffer.read(), as_text)
+    else:
+        result = optimizer.file(source, as_text)
+    report.add("standard input" if source == _STREAM else source, result)
+    if result.error is not None:
+        return
+    if target == _STREAM:
+        sys.stdout.buffer.write(result.output)
+        return
+    if into_folder:
+        make_folder(target)
+        target = os.path.join(target, output_name(os.path.basename(source), result.was_spirv))
+    elif not (result.was_spirv or as_text) and _same_file(source, target):
+        raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
+    write_file(target, result.output)
+
+
+def _same_file(a: str, b: str) -> bool:
+    return os.path.exists(b) and os.path.samefile(a, b)
+
+
+def _optimize_folder(
+    optimizer: Optimizer, source: str, target: str, workers: int | None, report: _Report
+) -> None:
+    if target == _STREAM or (os.path.exists(target) and not os.path.isdir(target)):
+        raise UsageError(f"{shown(source)} is a folder, so OUT must be one too")
+    start = perf_counter()
+    found = survey(source, target, any_stage=optimizer.options.stage is not None)
+    for path, cause in found.unreadable:
+        report.add(path, Result(error=InputError(cause)))
+    if not found.jobs and not found.unreadable:
+        raise InputError(f"{shown(source)}: there is no shader in this folder")
+    with (
+        console.progress("optimising", len(found.jobs)) as advance,
+        closing(mirror(optimizer, found.jobs, target, workers)) as results,
+    ):
+        for job, result in results:
+            report.add(job.path, result)
+            advance()
+    print(report.summary(found, perf_counter() - start), file=sys.stderr)
+
+
+class _Report:
+    """Tells of each result as it comes, and of them all at the end."""
+
+    def __init__(self) -> None:
+        self.status = 0
+        self.timings = Timings()
+        self._failed: list[str] = []
+        self._written = 0
+        self._bytes_in = 0
+        self._bytes_out = 0
+
+    def add(self, path: str, result: Result) -> None:
+        if result.trace:
+            sys.stderr.write(f"// {shown(path)}\n{result.trace}")
+        for remark in result.remarks:
+            console.warning(f"{shown(path)}: {remark}")
+        for name, row in result.timings.items():
+            self.timings.add(name, *row)
+        if result.error is None:
+            self._written += 1
+            self._bytes_in += result.input_size
+            self._bytes_out += len(result.output)
+        else:
+            console.error(f"{shown(path)}: {result.error}")
+            self._failed.append(path)
+            self.status = max(self.status, console.status_of(result.error))
+
+    def summary(self, found: Survey, seconds: float) -> str:
+        line = f"{console.count(self._written, 'module')} in {seconds:.2f} s"
+        if self._written:
+            line += f": {self._bytes_in:,} bytes in, {self._bytes_out:,} out"
+        lines = [line]
+        if found.shadowed:
+            lines.append(f"{console.count(found.shadowed, 'source')} left out for a .spv beside it")
+        if found.others:
+            lines.append(f"{console.count(found.others, 'other file')} left out")
+        if self._failed:
+            lines.append(f"{len(self._failed):,} failed:")
+            lines += [f"  {shown(path)}" for path in self._failed]
+        return "\n".join(lines)
