@@ -1,0 +1,90 @@
+"""Compiles shadir's core with mypyc. All else about the package is in pyproject.toml.
+
+The same source is installed as it is when there is no C compiler, when the install is editable,
+and when SHADIR_BUILD=interpreted. With SHADIR_BUILD=compiled a missing compiler is an error.
+"""
+
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from setuptools import Distribution, Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+# Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
+COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes"]
+OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "1")
+# An installer also runs this file just for metadata, and mypyc is too slow to run for nothing.
+BUILDING_COMMANDS = {"bdist_wheel", "build", "build_ext", "install"}
+
+
+class ParallelBuild(build_ext):
+    """Nearly all the C belongs to one extension, whose files setuptools would take one by one."""
+
+    def build_extensions(self):
+        compile_files = self.compiler.compile
+
+        def compile_each(sources, **options):
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                objects = pool.map(lambda source: compile_files([source], **options), sources)
+                return [path for paths in objects for path in paths]
+
+        self.compiler.compile = compile_each
+        super().build_extensions()
+
+
+def can_compile(scratch):
+    """Whether a C compiler and Python's headers are here, by trying them."""
+    source = scratch / "probe.c"
+    source.write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_probe(void) { return NULL; }\n")
+    command = build_ext(Distribution({"ext_modules": [Extension("probe", [str(source)])]}))
+    command.build_lib = command.build_temp = str(scratch / "probe")
+    try:
+        command.ensure_finalized()
+        command.run()
+    except (BaseError, CCompilerError, OSError):
+        return False
+    return True
+
+
+def extensions(scratch):
+    wanted = os.environ.get("SHADIR_BUILD")
+    if wanted not in (None, "compiled", "interpreted"):
+        sys.exit(f"SHADIR_BUILD is 'compiled' or 'interpreted', not {wanted!r}")
+    if wanted == "interpreted" or BUILDING_COMMANDS.isdisjoint(sys.argv):
+        return []
+    if sys.implementation.name != "cpython" or not can_compile(scratch):
+        if wanted == "compiled":
+            sys.exit("shadir: compiling needs CPython, its headers and a C compiler")
+        print("shadir: no working C compiler; installing the interpreted build", file=sys.stderr)
+        return []
+
+    from mypyc.build import mypycify
+
+    # A package's `__init__` only lists names, and keeps its docstring by staying Python.
+    modules = sorted(
+        str(path)
+        for package in COMPILED_PACKAGES
+        for path in Path("src/shadir", package).rglob("*.py")
+        if path.name != "__init__.py"
+    )
+    return mypycify(
+        [f"--cache-dir={scratch / 'mypy'}", "--follow-imports=silent", *modules],
+        opt_level=OPTIMISATION_LEVEL,
+        debug_level="0",
+        multi_file=True,
+        group_name="shadir._core",
+        target_dir=str(scratch / "c"),
+    )
+
+
+# Built outside the checkout, so that nothing stale can reach a later wheel or hide edited source.
+with tempfile.TemporaryDirectory(prefix="shadir-build-") as folder:
+    setup(
+        ext_modules=extensions(Path(folder)),
+        cmdclass={"build_ext": ParallelBuild},
+        options={"build": {"build_base": folder}},
+    )
