@@ -1,10 +1,41 @@
 """Settings that all tests share."""
 
+import os
+
 import pytest
 from hypothesis import settings
+
+from shadir.cli.main import build_in_use
 
 pytest.register_assert_rewrite("support")
 
 # The same examples on every run, and no verdict that depends on the machine's load.
 settings.register_profile("shadir", derandomize=True, deadline=None, database=None)
 settings.load_profile("shadir")
+
+
+def pytest_configure():
+    expected = os.environ.get("SHADIR_EXPECT_BUILD", build_in_use())
+    if build_in_use() != expected:
+        raise pytest.UsageError(f"this is the {build_in_use()} build, not the {expected} one")
+
+
+def pytest_report_header():
+    return f"shadir: {build_in_use()} build"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skip_in_ci((yield))
+
+
+def _without_skip_in_ci(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]}, and CI=true allows no skips"
+    return report

@@ -73,8 +73,10 @@ def _dispatch(words: list[str]) -> int:
         return _without_command(words)
     name = words[0]
     command = import_module(f"shadir.cli.{name}")
-    gc.freeze()
-    gc.enable()
+    if not gc.isenabled():
+        # As `start` left it. What the imports made is here to stay.
+        gc.freeze()
+        gc.enable()
     summary = COMMANDS[name]
     parser = _Parser(f"shadir {name}", f"{summary[0].upper()}{summary[1:]}.")
     command.add_arguments(parser)
@@ -93,11 +95,14 @@ def _without_command(words: list[str]) -> int:
     if not parser.parse_args(words).version:
         parser.print_help(sys.stderr)
         return console.BAD_INPUT
+    print(f"shadir {shadir.__version__} ({build_in_use()} build)")
+    return 0
+
+
+def build_in_use() -> str:
     from shadir.ir import values
 
-    build = "interpreted" if values.__file__.endswith(".py") else "compiled"
-    print(f"shadir {shadir.__version__} ({build} build)")
-    return 0
+    return "interpreted" if values.__file__.endswith(".py") else "compiled"
 
 
 def _flush() -> bool:

@@ -1,0 +1,32 @@
+"""Running the `shadir` command from a test."""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+
+from shadir.cli.main import main
+
+COMMAND = [sys.executable, "-m", "shadir"]
+
+
+def shadir(*words):
+    """Run it in this process, which is quick. The result has `returncode`, `stdout`, `stderr`."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(word) for word in words])
+    said = [stream.buffer.getvalue().decode() for stream in (out, err)]
+    return subprocess.CompletedProcess(words, status, *said)
+
+
+def shadir_process(*words, stdin=b"", stdout=subprocess.PIPE, **env):
+    """Run it as a user does. Its output comes as bytes."""
+    return subprocess.run(
+        [*COMMAND, *words],
+        input=stdin,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        env=os.environ | env,
+        timeout=120,
+    )
