@@ -18,7 +18,7 @@ TARGET_ENV = "vulkan1.3"
 
 
 # The oldest that are fit to judge by, and how each program tells its version.
-_SPIRV_TOOLS = ((2026, 4), r"v(\d+)\.(\d+)")
+_SPIRV_TOOLS = ((2026, 4), r"SPIRV-Tools v?(\d+)\.(\d+)")
 _OLDEST = {
     "spirv-as": _SPIRV_TOOLS,
     "spirv-dis": _SPIRV_TOOLS,

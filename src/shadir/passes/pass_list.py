@@ -14,12 +14,13 @@ from typing import Final
 from shadir.errors import UsageError
 from shadir.grammar import name_of, numbers, spv
 from shadir.passes.catalog import GROUPS, PASSES
-from shadir.passes.definition import Pass
+from shadir.passes.definition import Modes, Pass
 from shadir.passes.steps import Item, Repeat, Step
 
 MAX_LOOP_DEPTH: Final = 8
 
 _REPEAT: Final = "repeat"
+_ALL_MODES: Final = "all"
 _PUNCTUATION: Final = ("(", ")", ",", "=", "|")
 _END: Final = ""
 
@@ -35,7 +36,9 @@ def parse_pass_list(text: str) -> list[Item]:
 
 def format_option(name: str, value: object) -> str:
     """An option as a pass list spells it."""
-    if isinstance(value, frozenset):
+    if value == _all_modes():
+        value = _ALL_MODES
+    elif isinstance(value, frozenset):
         value = "|".join([_spell_mode(name_of(spv.StorageClass, mode)) for mode in sorted(value)])
     elif isinstance(value, bool):
         value = "true" if value else "false"
@@ -120,6 +123,8 @@ class _Parser:
         """A value of the same kind as the option's default."""
         word = self._word("a value")
         if isinstance(default, frozenset):
+            if word == _ALL_MODES:
+                return _all_modes()
             modes = [_parse_mode(word)]
             while self._accept("|"):
                 modes.append(_parse_mode(self._word("a mode")))
@@ -150,6 +155,10 @@ class _Parser:
     def _expect(self, token: str) -> None:
         if not self._accept(token):
             raise self.unexpected(f"'{token}'")
+
+
+def _all_modes() -> Modes:
+    return frozenset(numbers(spv.StorageClass).values())
 
 
 def _parse_mode(word: str) -> int:
