@@ -5,7 +5,7 @@ from __future__ import annotations
 from shadir.analysis import alias
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
-from shadir.ir.derefs import is_step
+from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value, Variable
 
@@ -42,6 +42,11 @@ class Accesses:
             self.derefs.append(user)
         else:
             self.escapes = True
+
+    def index_dynamically(self) -> bool:
+        return any(
+            deref.op is ops.DEREF_ELEMENT and constant_index(deref) is None for deref in self.derefs
+        )
 
     def are_ordinary(self) -> bool:
         """Whether these are all the accesses there are, and a pass may rewrite each."""

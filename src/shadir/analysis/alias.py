@@ -58,6 +58,10 @@ _CHANGING_BUILT_INS: Final = frozenset(
     ]
 )
 
+_INDEXED_WITH_CARE: Final = frozenset(
+    [spv.StorageClass.Input, spv.StorageClass.Output, spv.StorageClass.PushConstant]
+)
+
 _MODELS_SHARING_OUTPUTS: Final = frozenset(
     [
         spv.ExecutionModel.TessellationControl,
@@ -213,17 +217,19 @@ def _is_constant(variable: Variable) -> bool:
 
 
 def indexes_freely(deref: Value) -> bool:
-    """Whether a deref names data, rather than descriptors or a stage's interface.
+    """Whether a deref names data, rather than descriptors, push constants or a stage's interface.
 
-    To index those by a variable may need a device feature, or cost the driver a copy.
+    To index those by a variable may need a feature or a uniform index, or cost the driver a copy.
     """
     pointer = pointer_type(deref)
-    if pointer.mode == spv.StorageClass.Input or pointer.mode == spv.StorageClass.Output:
+    if pointer.mode in _INDEXED_WITH_CARE:
         return False
-    type = pointer.pointee
-    return type.plain and not (
-        _is_block(type, spv.Decoration.Block) or _is_block(type, spv.Decoration.BufferBlock)
-    )
+    return pointer.pointee.plain and not holds_blocks(pointer.pointee)
+
+
+def holds_blocks(type: Type) -> bool:
+    """Whether a type is an interface block, or an array of them."""
+    return _is_block(type, spv.Decoration.Block) or _is_block(type, spv.Decoration.BufferBlock)
 
 
 def is_volatile(deref: Value) -> bool:

@@ -4,7 +4,8 @@ A private variable starts afresh in each invocation, and a local in each call. T
 where an invocation uses the variable in one function only, and runs that function at most once.
 Entry points that share a variable share only its name, so each gets a local of its own.
 
-A variable stays if a pointer into it is passed on, since the pointer's type would change.
+A variable stays if a pointer into it is passed on, since the pointer's type would change. So does
+a table of constants that is indexed dynamically, which gains nothing from being a local.
 """
 
 from __future__ import annotations
@@ -69,7 +70,7 @@ def lower_global_vars_to_local(shader: Shader) -> bool:
     for variable in privates:
         if _may_move(variable, callers):
             accesses = Accesses(variable)
-            if not accesses.escapes:
+            if not accesses.escapes and not _is_table(accesses):
                 _move(accesses)
                 changed = True
     if changed:
@@ -89,6 +90,12 @@ def _may_move(variable: Variable, callers: _Callers) -> bool:
         if entry is None or users.setdefault(entry, function) is not function:
             return False
     return True
+
+
+def _is_table(accesses: Accesses) -> bool:
+    if accesses.writes or accesses.variable.initializer is None:
+        return False
+    return accesses.index_dynamically()
 
 
 def _move(accesses: Accesses) -> None:
@@ -116,6 +123,6 @@ LOWER_GLOBAL_VARS_TO_LOCAL: Final = Pass(
     "lower-global-vars-to-local",
     MODULE_SCOPE,
     lower_global_vars_to_local,
-    "Turn private variables that one function uses into its locals",
+    "turn private variables that one function uses into its locals",
     keeps=[DOMINANCE],
 )

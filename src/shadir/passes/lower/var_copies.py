@@ -101,7 +101,7 @@ LOWER_VAR_COPIES: Final = Pass(
     "lower-var-copies",
     FUNCTION_SCOPE,
     lower_var_copies,
-    "Turn copies into loads and stores",
+    "turn copies into loads and stores",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -1,9 +1,9 @@
 """Give loads the values that memory is known to hold.
 
 A load takes its value from an earlier load or store of the same path, or of one that contains it.
-A load of what a copy wrote reads the copy's source instead, and a store of what is already there
-goes. The earlier access must dominate the later, and nothing that may run between them may write
-the memory; `analysis.clobbers` says what may, barriers and calls included.
+A load from a copy, made by `copy` or by a load and a store, reads the original instead. A store of
+what is already there goes. The earlier access must dominate the later, and nothing that may run
+between them may write the memory; `analysis.clobbers` says what may, barriers and calls included.
 
 Volatile and coherent accesses are left alone.
 """
@@ -19,10 +19,10 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.places import Place, Places
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
-from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.derefs import Path, constant_index, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import ARRAY_KIND, STRUCT_KIND
+from shadir.ir.types import ARRAY_KIND, STRUCT_KIND, VECTOR_KIND, same_shape
 from shadir.ir.values import NO_LITERALS, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
 from shadir.passes.memory.editing import (
@@ -102,10 +102,14 @@ class _Forwarder:
         # A conversion with a rounding mode may feed nothing but stores.
         if value.decorations:
             return None
-        indices = constant_path(value.type, path.steps[len(write.path.steps) :])
-        if indices is None:
-            return None
-        return part_of(self.builder.replacing(load), value, indices)
+        steps = path.steps[len(write.path.steps) :]
+        builder = self.builder.replacing(load)
+        indices = constant_path(value.type, steps)
+        if indices is not None:
+            return part_of(builder, value, indices)
+        if value.type.kind == VECTOR_KIND and constant_index(steps[0]) is None:
+            return builder.emit(ops.EXTRACT_DYNAMIC, load.type, [value, steps[0].operands[1]])
+        return None
 
     def _loaded_value(self, load: Instr, path: Path | None) -> Value | None:
         """What an earlier load saw of this one's memory, which is read-only if it has no path."""
@@ -135,16 +139,21 @@ class _Forwarder:
 
     def _read_source(self, load: Instr, path: Path, write: Write) -> bool:
         """Point a load of what a copy wrote at the copy's source, if that is unchanged."""
-        copy, target = write.instr, write.path
+        target, reader = write.path, write.instr
+        if reader.op is ops.STORE:
+            original = _original_load(reader.operands[1])
+            if original is None:
+                return False
+            reader = original
         # Memory operands state an alignment, which holds for the old address only.
-        if copy.op is not ops.COPY or target is None or copy.literals or load.literals:
+        if target is None or reader.literals or load.literals:
             return False
-        source = Path(copy.operands[1])
+        source = Path(reader.operands[-1])
         if not _may_read_instead(load, path, target, source):
             return False
         if not alias.is_read_only(source.deref):
             overlaps = alias.compare(source, target) != alias.DISJOINT
-            if overlaps or self.clobbers.may_change(source, copy, load):
+            if overlaps or self.clobbers.may_change(source, reader, load):
                 return False
         load.set_operand(0, self._matching_deref(load, path, target, source))
         remove_unused_derefs(path.deref)
@@ -184,6 +193,35 @@ class _Forwarder:
         return earlier.instr.operands[1] is value
 
 
+def _original_load(value: Value) -> Instr | None:
+    """The load that gave a value, which may since have changed its layout part by part."""
+    if value.op is ops.RELAYOUT:
+        value = value.operands[0]
+    first, steps = value, 0
+    while first.op is ops.CONSTRUCT or first.op is ops.EXTRACT:
+        steps += 1
+        if not first.operands or steps > 2 * value.type.depth:
+            return None
+        first = first.operands[0]
+    if not (isinstance(first, Instr) and first.op is ops.LOAD and is_ordinary(first)):
+        return None
+    same = same_shape(first.type, value.type) and _is_part(value, first, NO_LITERALS)
+    return first if same else None
+
+
+def _is_part(value: Value, whole: Value, path: tuple[int, ...]) -> bool:
+    """Whether a value is the part of `whole` at a path, or is built from that part's parts."""
+    if value.op is ops.CONSTRUCT and len(value.operands) == value.type.length:
+        return all(
+            _is_part(value.operands[i], whole, (*path, i)) for i in range(len(value.operands))
+        )
+    taken = NO_LITERALS
+    while value.op is ops.EXTRACT:
+        taken = value.literals + taken
+        value = value.operands[0]
+    return value is whole and taken == path
+
+
 def _may_read_instead(load: Instr, path: Path, target: Path, source: Path) -> bool:
     """Whether the source's part has the load's type, and can be indexed as freely."""
     twins = pointer_type(source.deref).pointee is not pointer_type(target.deref).pointee
@@ -204,7 +242,7 @@ COPY_PROP_VARS: Final = Pass(
     "copy-prop-vars",
     FUNCTION_SCOPE,
     copy_prop_vars,
-    "Forward stores, copies and earlier loads to loads",
+    "forward stores, copies and earlier loads to loads",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
     follow_up=["dce"],

@@ -8,11 +8,14 @@ from shadir.grammar import numbers, spv
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
-from shadir.ir.derefs import constant_index
+from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.instructions import Instr
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.definition import Modes
+
+# Listing more users than this for each access would not be linear.
+_FEW_USERS: Final = 16
 
 ALL_MODES: Final[Modes] = frozenset(numbers(spv.StorageClass).values())
 TEMPORARY_MODES: Final[Modes] = frozenset([spv.StorageClass.Function, spv.StorageClass.Private])
@@ -82,3 +85,29 @@ def part_of(builder: Builder, whole: Value, path: tuple[int, ...]) -> Value:
         else:
             return builder.extract(whole, path[level:])
     return whole
+
+
+def descend(builder: Builder, deref: Value, path: tuple[int, ...]) -> Value:
+    for index in path:
+        deref = builder.child(deref, index)
+    return deref
+
+
+def chain_cost(deref: Value) -> int:
+    """How many instructions one more access through a deref adds, besides itself."""
+    if not is_step(deref) or deref.use_count > _FEW_USERS:
+        return 0
+    return 1 if all(user.op.is_deref for user in deref.users()) else 0
+
+
+def access_cost(access: Instr) -> int:
+    """How many instructions go with a load or store: itself, and an access chain of its own."""
+    deref = access.operands[0]
+    if not is_step(deref):
+        return 1
+    if deref.use_count == 1:
+        return 2
+    shared = deref.use_count > _FEW_USERS or any(
+        user is not access and not user.op.is_deref for user in deref.users()
+    )
+    return 1 if shared else 2
