@@ -247,11 +247,11 @@ def qualifiers(deref: Value) -> int:
         found = _qualifiers_under(pointer.pointee, set())
     while deref.op.is_deref:
         if deref.op is ops.DEREF_MEMBER:
-            found |= _qualifiers_in(_member_decorations(deref))
+            found |= qualifiers_in(_member_decorations(deref))
         deref = deref.operands[0]
     if deref.op is not ops.VARIABLE and _hides_declaration(deref.type):
         return VOLATILE | COHERENT
-    return found | _qualifiers_in(deref.decorations)
+    return found | qualifiers_in(deref.decorations)
 
 
 def _hides_declaration(root: Type) -> bool:
@@ -273,11 +273,11 @@ def _qualifiers_under(type: Type, seen: set[Type]) -> int:
     if isinstance(type, StructType) and type not in seen:
         seen.add(type)
         for member in type.members:
-            found |= _qualifiers_in(member.decorations) | _qualifiers_under(member.type, seen)
+            found |= qualifiers_in(member.decorations) | _qualifiers_under(member.type, seen)
     return found
 
 
-def _qualifiers_in(listed: tuple[Decoration, ...]) -> int:
+def qualifiers_in(listed: tuple[Decoration, ...]) -> int:
     found = 0
     for decoration in listed:
         if decoration.kind == spv.Decoration.Volatile:

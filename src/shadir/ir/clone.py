@@ -157,6 +157,7 @@ def clone_shader(original: Shader) -> Shader:
     copy.capabilities, copy.extensions = original.capabilities.copy(), original.extensions.copy()
     copy.addressing_model, copy.memory_model = original.addressing_model, original.memory_model
     copy.debug_set, copy.exact_floats = original.debug_set, original.exact_floats
+    copy.keeps_names = original.keeps_names
     copy.constants = original.constants.copy()
     copy.debug = [cloner.declaration(declaration) for declaration in original.debug]
     copy.declarations = [cloner.declaration(declaration) for declaration in original.declarations]

@@ -55,6 +55,11 @@ class Function(Value):
         self.locals.append(variable)
         return variable
 
+    def retire(self) -> None:
+        """Delete its body, and mark it for `Shader.drop_retired_functions`."""
+        release_block(self.body)
+        self.op = ops.REMOVED
+
     def instructions(self) -> list[Instr]:
         """Every instruction in program order, a construct before its contents, as a new list."""
         return collect(self.body, [])
@@ -95,6 +100,8 @@ class Shader:
         self.debug: list[Declaration] = []
         # The extended instruction set that locations and notes belong to, if there is one.
         self.debug_set = ""
+        # Whether the names of types and declarations are written.
+        self.keeps_names = True
         # Whether rewrites must keep every bit of every float (`--float exact`).
         self.exact_floats = False
 
@@ -110,6 +117,8 @@ class Shader:
 
     def remove_functions(self, doomed: list[Function]) -> None:
         for function in doomed:
-            release_block(function.body)
-            function.op = ops.REMOVED
+            function.retire()
+        self.drop_retired_functions()
+
+    def drop_retired_functions(self) -> None:
         self.functions = [function for function in self.functions if function.op is ops.FUNCTION]

@@ -32,13 +32,13 @@ def lower_var_copies(function: Function, modes: Modes) -> bool:
     builder = Builder(function)
     changed = False
     for instr in function.instructions():
-        if instr.op is ops.COPY and touches_modes(instr, modes) and _may_lower(instr):
-            _lower(builder.replacing(instr), instr)
+        if instr.op is ops.COPY and touches_modes(instr, modes) and may_lower_copy(instr):
+            lower_copy(builder.replacing(instr), instr)
             changed = True
     return changed
 
 
-def _may_lower(copy: Instr) -> bool:
+def may_lower_copy(copy: Instr) -> bool:
     target, source = copy.operands[0], copy.operands[1]
     repeats = 1
     for wildcard in wildcards(target):
@@ -62,7 +62,7 @@ def _spend(target: Type, source: Type, budget: int) -> int:
     return budget
 
 
-def _lower(builder: Builder, copy: Instr) -> None:
+def lower_copy(builder: Builder, copy: Instr) -> None:
     targets: list[Value] = []
     sources: list[Value] = []
     _pair_up(builder, copy.operands[0], copy.operands[1], targets, sources)

@@ -124,6 +124,8 @@ class ModuleWriter:
             put(words, spv.Op.Extension, list(string_words(extension)))
         words.extend(sections.imports)
         put(words, spv.Op.MemoryModel, [shader.addressing_model, shader.memory_model])
+        if not shader.keeps_names:
+            sections.names.clear()
         for section in sections.after_memory_model():
             words.extend(section)
         return struct.pack(f"<{len(words)}I", *words)

@@ -1,0 +1,159 @@
+"""Delete every instruction, parameter and construct that nothing observable depends on.
+
+All is taken to be dead until something live needs it, so cycles through loops go too. A construct
+lives if anything in it or any of its results does, and then so do the exits that steer it.
+
+Shaders must terminate, so a loop with no effect goes. One that has no way out stays, and so does
+one that reads coherent memory: it may be waiting for another invocation.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.ir import ops
+from shadir.ir.control import Construct, Join, Loop, Param
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import READS, STRUCTURE, TEXTURE
+from shadir.ir.shader import Function
+from shadir.ir.values import Value
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+
+_DEAD: Final = 0
+_LIVE: Final = 1
+
+
+class _Liveness:
+    def __init__(self, function: Function) -> None:
+        self._roots: list[Instr] = []
+        self._pending: list[Instr] = []
+        self._count = 0
+        for param in function.params:
+            param.mark = _LIVE
+        self._reset(function.body, None)
+        for root in self._roots:
+            self._need(root)
+        while self._pending:
+            self._count -= 1
+            self._follow(self._pending.pop())
+        self.all_live = self._count == 0
+
+    def _reset(self, block: Block, loop: Loop | None) -> None:
+        if block.entry is not None:
+            self._reset_params(block.entry)
+        instr = block.first
+        while instr is not None:
+            instr.mark = _DEAD
+            op = instr.op
+            if isinstance(instr, Construct):
+                self._reset_construct(instr, loop)
+            elif not instr.removable:
+                if not op.traits & STRUCTURE and (op is not ops.UNREACHABLE or not block.parent):
+                    self._roots.append(instr)
+            elif op.traits & READS:
+                self._reset_read(instr, loop)
+            if op is not ops.UNREACHABLE or block.parent is None:
+                self._count += 1
+            instr = instr.next
+
+    def _reset_construct(self, construct: Construct, loop: Loop | None) -> None:
+        self._reset_params(construct.merge)
+        if isinstance(construct, Loop):
+            loop = construct
+            if not loop.merge.exits:
+                self._roots.append(loop)
+        for block in construct.blocks:
+            self._reset(block, loop)
+
+    def _reset_read(self, read: Instr, loop: Loop | None) -> None:
+        if read.op is ops.LOAD:
+            qualifiers = alias.qualifiers(read.operands[0])
+        elif read.op.traits & TEXTURE:
+            qualifiers = _texel_qualifiers(read.operands[0])
+        else:
+            return
+        if qualifiers & alias.VOLATILE:
+            self._roots.append(read)
+        elif qualifiers and loop is not None:
+            self._roots.append(loop)
+
+    def _reset_params(self, join: Join) -> None:
+        self._count += len(join.params)
+        for param in join.params:
+            param.mark = _DEAD
+
+    def _need(self, value: Value) -> None:
+        if isinstance(value, Instr) and value.mark == _DEAD:
+            value.mark = _LIVE
+            self._pending.append(value)
+
+    def _follow(self, instr: Instr) -> None:
+        op = instr.op
+        if op is ops.EXIT_IF:
+            self._need(instr.operands[-1])
+        elif op is not ops.EXIT:
+            for operand in instr.operands:
+                self._need(operand)
+        parent = instr.block.parent
+        if parent is not None:
+            self._need(parent)
+        if op.traits & STRUCTURE:
+            self._follow_structure(instr)
+
+    def _follow_structure(self, instr: Instr) -> None:
+        if isinstance(instr, Param) and instr.join is not None:
+            self._need(instr.join.owner)
+            for exit in instr.join.exits:
+                self._need(exit.operands[instr.index])
+        elif isinstance(instr, Construct):
+            self._need_exits(instr.merge)
+            for block in instr.blocks:
+                if block.entry is not None:
+                    self._need_exits(block.entry)
+
+    def _need_exits(self, join: Join) -> None:
+        for exit in join.exits:
+            self._need(exit)
+
+
+def _texel_qualifiers(image: Value) -> int:
+    """Those of the variable or parameter that an image comes from; all, if that is unknown."""
+    while image.op is ops.LOAD or image.op.is_deref or image.op is ops.MOV:
+        image = image.operands[0]
+    if image.op is ops.VARIABLE:
+        return alias.qualifiers_in(image.decorations)
+    return alias.VOLATILE | alias.COHERENT
+
+
+def _sweep(block: Block) -> None:
+    if block.entry is not None:
+        _sweep_params(block.entry)
+    instr = block.first
+    while instr is not None:
+        following = instr.next
+        if instr.mark == _DEAD and instr.op is not ops.UNREACHABLE:
+            instr.remove()
+        elif isinstance(instr, Construct):
+            _sweep_params(instr.merge)
+            for inner in instr.blocks:
+                _sweep(inner)
+        instr = following
+
+
+def _sweep_params(join: Join) -> None:
+    dead = [param for param in join.params if param.mark == _DEAD]
+    if dead:
+        join.remove_params(dead)
+
+
+def eliminate_dead_code(function: Function) -> bool:
+    if _Liveness(function).all_live:
+        return False
+    _sweep(function.body)
+    return True
+
+
+DCE: Final = Pass(
+    "dce", FUNCTION_SCOPE, eliminate_dead_code, "Delete code that nothing observable depends on"
+)

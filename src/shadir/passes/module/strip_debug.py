@@ -1,0 +1,41 @@
+"""Remove names, source text, line numbers and debug instructions.
+
+Entry points keep their names. Other non-semantic instructions, such as `DebugPrintf`, stay.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir.control import joins_of
+from shadir.ir.shader import Shader
+from shadir.ir.values import Value
+from shadir.passes.definition import MODULE_SCOPE, Pass
+
+
+def strip_debug(shader: Shader) -> bool:
+    changed = bool(shader.debug or shader.debug_set) or shader.keeps_names
+    shader.debug, shader.debug_set = [], ""
+    # Types and declarations may be shared with other shaders, so theirs cannot be wiped.
+    shader.keeps_names = False
+    values: list[Value] = [*shader.variables, *shader.functions]
+    for function in shader.functions:
+        function.debug = None
+        values.extend(function.params)
+        values.extend(function.locals)
+        for construct in function.constructs():
+            for join in joins_of(construct):
+                values.extend(join.params)
+        for instr in function.instructions():
+            changed = changed or instr.notes is not None
+            instr.notes = None
+            values.append(instr)
+    for value in values:
+        changed = changed or bool(value.name) or value.loc is not None
+        value.name, value.loc = "", None
+    return changed
+
+
+STRIP_DEBUG: Final = Pass(
+    "strip-debug", MODULE_SCOPE, strip_debug, "Remove names, source and debug information"
+)
