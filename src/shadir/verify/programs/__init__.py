@@ -1,0 +1,1 @@
+"""Random compute shaders that are valid, that end, and whose every result is defined."""

@@ -1,0 +1,77 @@
+"""The counter that ends a loop, in the forms that unrolling has to recognise or leave alone."""
+
+from __future__ import annotations
+
+from shadir.ir import ops
+from shadir.ir.control import Loop
+from shadir.ir.types import I32, U32
+from shadir.ir.values import Value
+from shadir.verify.programs import integers
+from shadir.verify.programs.scope import Scope
+
+_MAX_TRIPS = 4
+# The last two pass the points where signed and unsigned numbers wrap.
+_STARTS = (0, 0, 0, 0, 1, 3, -2, 0x7FFFFFFE)
+
+
+class Counter:
+    """Made ahead of its loop. It lives in a parameter of the header, or in a variable."""
+
+    def __init__(self, scope: Scope) -> None:
+        dice = scope.dice
+        self.scope = scope
+        self.tested_first = not dice.chance(30)
+        self.type = dice.pick((U32, I32))
+        self.trips = 1 + dice.below(_MAX_TRIPS - scope.loops)
+        self.start, self.step = dice.pick(_STARTS), dice.pick((1, 1, 1, 2, -1))
+        self.plain = self.start == 0 and self.step == 1
+        self.current = scope.number(self.type, self.start)
+        self._choose_test()
+        self.variable = scope.function.add_local(self.type) if dice.chance(40) else None
+        if self.variable is not None:
+            scope.build.store(scope.build.deref(self.variable), self.current)
+
+    def _choose_test(self) -> None:
+        scope, dice = self.scope, self.scope.dice
+        end = self.start + self.step * self.trips
+        self.test, self.bound = ops.INE, scope.number(self.type, end)
+        signed = min(self.start, end) < 0 or (max(self.start, end) < 1 << 31 and dice.chance(50))
+        if dice.chance(15):
+            return
+        if self.step < 0:
+            self.test = ops.SGT if signed else ops.UGT
+        elif self.plain and dice.chance(35):
+            self.test, self.bound = ops.ULT, integers.below(scope, self.trips + 1)
+        elif dice.chance(25):
+            self.test = ops.SLE if signed else ops.ULE
+            self.bound = scope.number(self.type, end - 1)
+        else:
+            self.test = ops.SLT if signed else ops.ULT
+
+    def enter(self, loop: Loop) -> None:
+        build = self.scope.build
+        if self.variable is None:
+            self.current = loop.header.add_param(self.type, self.current)
+        else:
+            self.current = build.load(build.deref(self.variable))
+        self.scope.keep(self.current)
+
+    def goes_on(self) -> Value:
+        return self.scope.build.alu(self.test, self.current, self.bound)
+
+    def admit(self) -> None:
+        """Past the test, a plain counter is in range as an index. After the loop it is not."""
+        if self.plain:
+            inside = self.scope.build.emit(ops.MOV, self.type, [self.current])
+            self.scope.limits[self.scope.keep(inside)] = self.trips
+
+    def advance(self) -> list[Value]:
+        """Step, and return what the back edge carries for the counter."""
+        scope = self.scope
+        op = ops.ISUB if scope.dice.chance(25) else ops.IADD
+        step = scope.number(self.type, self.step if op is ops.IADD else -self.step)
+        self.current = scope.keep(scope.build.alu(op, self.current, step))
+        if self.variable is None:
+            return [self.current]
+        scope.build.store(scope.build.deref(self.variable), self.current)
+        return []

@@ -1,0 +1,149 @@
+"""Computes a new value of any type: composites here, the rest by kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shadir.ir import ops, types
+from shadir.ir.op import COMMUTES, Op
+from shadir.ir.types import BOOL, Type
+from shadir.ir.values import Value
+from shadir.verify.programs import floats, integers, places
+from shadir.verify.programs.scope import Scope
+
+# A maker may find nothing to make its value from.
+Maker = Callable[[Scope, Type], Value | None]
+
+
+def compute(scope: Scope, type: Type) -> Value:
+    makers = _BY_KIND[type.scalar_kind] if type.components else _AGGREGATES
+    if type.components > 1 and scope.dice.chance(50):
+        makers = _VECTORS
+    return scope.dice.pick(makers)(scope, type) or makers[0](scope, type) or scope.constant(type)
+
+
+def _select(scope: Scope, type: Type) -> Value | None:
+    if not type.components:
+        return None
+    condition = scope.varying(types.vector(BOOL, type.components))
+    return scope.build.select(condition, scope.value(type), scope.value(type))
+
+
+def _repeat(scope: Scope, type: Type) -> Value | None:
+    """Do again what was done before, a load too, perhaps with the operands swapped."""
+    earlier = scope.at_hand(type)
+    if earlier is None or not _repeatable(earlier.op):
+        return None
+    operands = earlier.operands.copy()
+    if earlier.op.traits & COMMUTES and scope.dice.chance(50):
+        operands[:2] = operands[1], operands[0]
+    return scope.build.emit(earlier.op, type, operands, earlier.literals)
+
+
+def _repeatable(op: Op) -> bool:
+    return op.pure or op is ops.LOAD
+
+
+def _move(scope: Scope, type: Type) -> Value:
+    return scope.build.emit(ops.MOV, type, [scope.value(type)])
+
+
+def _extract(scope: Scope, type: Type) -> Value | None:
+    holders = [each for each in scope.palette.composites if each is not type]
+    holders = [each for each in holders if type in scope.program.parts_of(each)]
+    if not holders:
+        return None
+    whole = scope.varying(scope.dice.pick(holders))
+    if whole.type.components and scope.dice.chance(20):
+        index = integers.below(scope, whole.type.length)
+        return scope.build.emit(ops.EXTRACT_DYNAMIC, type, [whole, index])
+    path = scope.dice.pick(scope.program.parts_of(whole.type)[type])
+    if len(path) > 1 and scope.dice.chance(30):
+        whole, path = scope.keep(scope.build.extract(whole, path[:1])), path[1:]
+    return scope.build.extract(whole, path)
+
+
+def _insert(scope: Scope, type: Type) -> Value:
+    whole = scope.value(type)
+    if type.components and scope.dice.chance(20):
+        operands = [whole, scope.value(type.scalar), integers.below(scope, type.length)]
+        return scope.build.emit(ops.INSERT_DYNAMIC, type, operands)
+    path: tuple[int, ...] = ()
+    part = type
+    while part.length and (not path or scope.dice.chance(50)):
+        path += (scope.dice.below(part.length),)
+        part = part.element_type(path[-1])
+    return scope.build.insert_part(whole, path, scope.value(part))
+
+
+def _construct(scope: Scope, type: Type) -> Value:
+    parts: list[Value] = []
+    filled = 0
+    while filled < type.length:
+        part = type.element_type(filled)
+        if type.components > 2 and filled + 2 <= type.length and scope.dice.chance(25):
+            part = types.vector(part, 2)
+            filled += 1
+        parts.append(scope.value(part))
+        filled += 1
+    return scope.build.construct(type, parts)
+
+
+def _fill(scope: Scope, type: Type) -> Value:
+    """Insert every element into an undefined value, in some order."""
+    whole, start = scope.constants.undef(type), scope.dice.below(type.length)
+    for step in range(type.length):
+        index = (start + step) % type.length
+        whole = scope.build.insert_part(whole, (index,), scope.value(type.element_type(index)))
+    return whole
+
+
+def _rebuild(scope: Scope, type: Type) -> Value:
+    """Take a value apart and put it together, most often as it was."""
+    whole, parts = scope.varying(type), list[Value]()
+    for index in range(type.length):
+        if type.kind != types.STRUCT_KIND and scope.dice.chance(15):
+            index = scope.dice.below(type.length)
+        parts.append(scope.build.extract(whole, (index,)))
+    return scope.build.construct(type, parts)
+
+
+def _by_component(scope: Scope, type: Type) -> Value | None:
+    """Scalar operations that one vector operation could do, or nearly."""
+    if type.scalar_kind != types.INT_KIND:
+        return None
+    build, dice = scope.build, scope.dice
+    left, right = scope.varying(type), scope.value(type)
+    op, parts = dice.pick((ops.IADD, ops.ISUB, ops.IMUL)), list[Value]()
+    for index in range(type.length):
+        other = dice.below(type.length) if dice.chance(15) else index
+        operands = [build.extract(left, (index,)), build.extract(right, (other,))]
+        parts.append(build.alu(op, *(operands[::-1] if dice.chance(10) else operands)))
+    return build.construct(type, parts)
+
+
+def _shuffle(scope: Scope, type: Type) -> Value:
+    dice = scope.dice
+    first = scope.value(types.vector(type.scalar, 2 + dice.below(3)) if dice.chance(30) else type)
+    second = scope.value(type) if dice.chance(50) else first
+    count = first.type.length + second.type.length
+    return scope.build.shuffle(first, second, tuple(dice.several(range(count), type.length)))
+
+
+def _transpose(scope: Scope, type: Type) -> Value | None:
+    if type.kind != types.MATRIX_KIND:
+        return None
+    flipped = types.matrix(types.vector(type.scalar, type.length), type.element_type(0).length)
+    return scope.build.emit(ops.TRANSPOSE, type, [scope.value(flipped)])
+
+
+_ANY: list[Maker] = [places.load, places.load, places.load, _extract, _extract, _select, _repeat]
+_AGGREGATES: list[Maker] = [_construct, _insert, _insert, _rebuild, _transpose, _fill, *_ANY]
+_VECTORS: list[Maker] = [_construct, _shuffle, _shuffle, _insert, _insert, _rebuild, _fill]
+_VECTORS += [_by_component, _move, places.load]
+_TESTS: list[Maker] = [*[integers.comparison] * 7, *[floats.comparison] * 2]
+_BY_KIND: dict[int, list[Maker]] = {
+    types.INT_KIND: [*[integers.arithmetic] * 11, integers.conversion, floats.to_integer, *_ANY],
+    types.FLOAT_KIND: [floats.from_integer, *[floats.arithmetic] * 4, *_ANY],
+    types.BOOL_KIND: [*_TESTS, *[integers.logic] * 3, places.load, _select, _repeat],
+}

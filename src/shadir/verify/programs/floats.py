@@ -1,0 +1,104 @@
+"""Float expressions that every correct optimiser must leave with the very same value.
+
+Under `--float exact` that is any expression. Otherwise rewrites may round differently, so the
+floats at hand are kept tame: multiples of 1/2 from -8 to 8. Two levels of sums and products of
+those fit a float's 24 bits in whatever order they are done. Such a result is then compared,
+converted, or made tame again.
+"""
+
+from __future__ import annotations
+
+from shadir.ir import flags, ops, types
+from shadir.ir.op import ROUNDS, Op
+from shadir.ir.types import F32, I32, Type
+from shadir.ir.values import Value
+from shadir.verify.programs.scope import Scope
+
+_UNARY = (ops.FNEG, ops.FABS, ops.FLOOR, ops.CEIL, ops.TRUNC, ops.ROUND_EVEN)
+_BINARY = (ops.FADD, ops.FSUB, ops.FMUL, ops.NMIN, ops.NMAX)
+_LINEAR = (ops.SCALE, ops.DOT, ops.MATRIX_TIMES_VECTOR, ops.VECTOR_TIMES_MATRIX)
+ANY_FLOATS = _BINARY[:3] * 3 + _BINARY + _UNARY + _LINEAR + (ops.FDIV, ops.FNEG)
+# These are undefined for NaN, or may round in more than one way.
+TAME_FLOATS = (*ANY_FLOATS, ops.FMIN, ops.FMAX, ops.FSIGN, ops.STEP, ops.FMA, ops.MIX, ops.FRACT)
+
+_ORDERED = (ops.FLT, ops.FLE, ops.FGT, ops.FGE, ops.FEQ, ops.FNE)
+_UNORDERED = (ops.FULT, ops.FULE, ops.FUGT, ops.FUGE, ops.FUEQ, ops.FUNE)
+_TAME_LIMIT = 8.0
+
+
+def arithmetic(scope: Scope, type: Type) -> Value:
+    result = _tree(scope, type, 1 + scope.dice.below(2))
+    if scope.program.shader.exact_floats:
+        return result
+    low, high = (scope.constants.real(type, limit) for limit in (-_TAME_LIMIT, _TAME_LIMIT))
+    return scope.build.alu(ops.FCLAMP, scope.build.alu(ops.FLOOR, result), low, high)
+
+
+def from_integer(scope: Scope, type: Type) -> Value:
+    source = types.vector(I32, type.components)
+    number = scope.value(source)
+    if not scope.program.shader.exact_floats:
+        number = scope.build.alu(ops.IAND, number, scope.number(source, 7))
+    return scope.build.emit(scope.dice.pick((ops.S2F, ops.U2F)), type, [number])
+
+
+def to_integer(scope: Scope, type: Type) -> Value:
+    source = types.vector(F32, type.components)
+    number = _tree(scope, source, scope.dice.below(3))
+    if scope.program.shader.exact_floats or type.width < 32:
+        limits = scope.constants.real(source, -100.0), scope.constants.real(source, 100.0)
+        number = scope.build.alu(ops.NCLAMP, number, *limits)
+    return scope.build.emit(ops.F2S, type, [number])
+
+
+def comparison(scope: Scope, type: Type) -> Value:
+    dice, compared = scope.dice, types.vector(F32, type.components)
+    left = _tree(scope, compared, dice.below(2))
+    if dice.chance(10):
+        return scope.build.alu(dice.pick((ops.IS_NAN, ops.IS_INF)), left)
+    op = dice.pick(_UNORDERED if dice.chance(35) else _ORDERED)
+    return scope.build.alu(op, left, left if dice.chance(10) else scope.value(compared))
+
+
+def _tree(scope: Scope, type: Type, levels: int) -> Value:
+    if not levels or not type.components:
+        return scope.value(type)
+    dice, op = scope.dice, scope.dice.pick(scope.program.float_arithmetic)
+    operand_types = _linear_operands(scope, op, type) if op in _LINEAR else None
+    if operand_types is None:
+        op = ops.FMUL if op in _LINEAR else op
+        operand_types = [type] * len(op.operand_kinds)
+    operands = [_tree(scope, operand_types[0], levels - 1)]
+    for each in operand_types[1:]:
+        operands.append(_later_operand(scope, each, operands[0], levels - 1))
+    if op is ops.FDIV and not scope.program.shader.exact_floats:
+        operands[1] = scope.constants.real(type, dice.pick((1.0, 2.0, -1.0, 0.5, 4.0)))
+    result = scope.build.emit(op, type, operands)
+    if op.traits & ROUNDS and not op.extended_set and dice.chance(8):
+        result.flags |= flags.EXACT
+    return result
+
+
+def _later_operand(scope: Scope, type: Type, first: Value, levels: int) -> Value:
+    roll = scope.dice.below(100)
+    if roll < 30:
+        return scope.constant(type)
+    if roll < 45 and first.type is type:
+        # The operands of a tame value need not be tame.
+        inner = first.operands if levels else []
+        return scope.dice.pick([first, *(each for each in inner if each.type is type)])
+    return _tree(scope, type, levels if roll < 70 else 0)
+
+
+def _linear_operands(scope: Scope, op: Op, type: Type) -> list[Type] | None:
+    length = type.components
+    if op is ops.DOT:
+        return [types.vector(F32, 2 + scope.dice.below(3))] * 2 if length == 1 else None
+    if length == 1:
+        return None
+    if op is ops.SCALE:
+        return [type, F32]
+    other = types.vector(F32, 2)
+    if op is ops.MATRIX_TIMES_VECTOR:
+        return [types.matrix(type, 2), other]
+    return [other, types.matrix(other, length)]

@@ -1,0 +1,166 @@
+"""Memory: derefs, and the loads, stores and copies that use them.
+
+Every variable is given a value before any of this reads it, every index is in range, and each
+invocation keeps to its own record of a buffer, so nothing is undefined and nothing races.
+"""
+
+from __future__ import annotations
+
+from shadir.grammar import spv
+from shadir.ir import ops, types
+from shadir.ir.derefs import pointer_type, variable_of
+from shadir.ir.types import BOOL, U32, PointerType, Type
+from shadir.ir.values import Value
+from shadir.verify.programs import integers
+from shadir.verify.programs.scope import Scope
+
+_ATOMICS = (ops.ATOMIC_IADD, ops.ATOMIC_EXCHANGE, ops.ATOMIC_UMAX, ops.ATOMIC_XOR)
+
+
+def load(scope: Scope, type: Type) -> Value | None:
+    source = place(scope, type, writing=False)
+    return None if source is None else _with_type(scope, scope.build.load(source), type)
+
+
+def store(scope: Scope) -> None:
+    type = scope.dice.pick(scope.palette.plain)
+    target = place(scope, type, writing=True)
+    if target is None:
+        return
+    if type.components > 1 and scope.dice.chance(25):
+        _store_components(scope, target, type)
+    else:
+        stored = scope.value(type)
+        scope.build.store(target, _with_type(scope, stored, pointer_type(target).pointee))
+
+
+def _store_components(scope: Scope, target: Value, type: Type) -> None:
+    for index in range(scope.dice.below(2), type.length):
+        scope.build.store(scope.build.child(target, index), scope.value(type.scalar))
+
+
+def update(scope: Scope) -> None:
+    """`x += y`."""
+    type, build = scope.dice.pick(scope.palette.integers), scope.build
+    target = place(scope, type, writing=True)
+    if target is not None:
+        old = scope.keep(build.load(target))
+        build.store(target, scope.keep(build.alu(ops.IADD, old, scope.value(type))))
+
+
+def copy(scope: Scope) -> None:
+    build, dice = scope.build, scope.dice
+    type = dice.pick(scope.palette.composites)
+    target, source = place(scope, type, writing=True), place(scope, type, writing=False)
+    if target is None or source is None:
+        return
+    if dice.chance(20):
+        for index in range(type.length):
+            _move(scope, build.child(target, index), build.child(source, index))
+        return
+    while type.kind & types.AGGREGATE_KINDS and dice.chance(40):
+        index = dice.below(type.length)
+        if type.kind == types.STRUCT_KIND:
+            target, source = build.member(target, index), build.member(source, index)
+        else:
+            target, source = build.wildcard(target), build.wildcard(source)
+        type = type.element_type(index)
+    build.copy(target, source)
+
+
+def _move(scope: Scope, target: Value, source: Value) -> None:
+    loaded = scope.build.load(source)
+    scope.build.store(target, _with_type(scope, loaded, pointer_type(target).pointee))
+
+
+def atomic(scope: Scope) -> None:
+    target = scope.dice.pick(scope.program.writable_buffers)
+    word = scope.build.member(record(scope, target), 0)
+    word = scope.build.element(word, integers.below(scope, pointer_type(word).pointee.length))
+    operands = [word, scope.number(U32, spv.Scope.Device), scope.number(U32, 0), scope.value(U32)]
+    scope.keep(scope.build.emit(scope.dice.pick(_ATOMICS), U32, operands))
+
+
+def declare(scope: Scope, type: Type) -> Value:
+    """A new local, with an initialiser or a first store. Only the latter runs on each trip."""
+    variable = scope.function.add_local(type)
+    if scope.dice.chance(30):
+        variable.initializer = scope.constant(type)
+        return variable
+    source = place(scope, type, writing=False) if scope.dice.chance(35) else None
+    if source is not None:
+        scope.build.copy(scope.build.deref(variable), source)
+    else:
+        scope.build.store(scope.build.deref(variable), scope.value(type))
+    return variable
+
+
+def place(scope: Scope, type: Type, *, writing: bool) -> Value | None:
+    """A deref of this type, or of its laid-out twin."""
+    dice, program = scope.dice, scope.program
+    if dice.chance(25):
+        # Going back to a place is what gives forwarding and dead stores something to get wrong.
+        earlier = [each for each in scope.visible if _is_place(scope, each, type, writing)]
+        if earlier:
+            return dice.pick(earlier)
+    roots = [root for root in scope.roots if type in program.parts_of(pointer_type(root).pointee)]
+    in_buffers = type in program.parts_of(program.record)
+    if in_buffers and (not roots or dice.chance(35)):
+        found = record(scope, dice.pick(program.writable_buffers if writing else program.buffers))
+    elif roots:
+        found = scope.pointer_to(dice.pick(roots))
+    else:
+        return None
+    for index in dice.pick(program.parts_of(pointer_type(found).pointee)[type]):
+        whole = pointer_type(found).pointee
+        if whole.kind == types.STRUCT_KIND or not dice.chance(program.dynamic_percent):
+            found = scope.build.child(found, index)
+        else:
+            found = scope.build.element(found, integers.below(scope, whole.length))
+    return scope.keep(found)
+
+
+def _is_place(scope: Scope, value: Value, type: Type, writing: bool) -> bool:
+    pointer = value.type
+    if not isinstance(pointer, PointerType) or pointer.pointee is not type:
+        return False
+    return not writing or variable_of(value) is not scope.program.inputs
+
+
+def record(scope: Scope, buffer: Value) -> Value:
+    """This invocation's part of a buffer."""
+    records = scope.build.member(scope.pointer_to(buffer), 0)
+    return scope.build.element(records, scope.lane)
+
+
+def _with_type(scope: Scope, value: Value, type: Type) -> Value:
+    return value if value.type is type else scope.build.emit(ops.RELAYOUT, type, [value])
+
+
+def observe_unused(scope: Scope, values: list[Value]) -> None:
+    for value in values:
+        unused = value.tracked and not value.use_count
+        if unused and not isinstance(value.type, PointerType) and scope.dice.chance(85):
+            observe(scope, value)
+
+
+def observe(scope: Scope, value: Value) -> None:
+    """Make a value, or some part of it, show in the results."""
+    build, dice, type = scope.build, scope.dice, value.type
+    if type.length:
+        for index in range(type.length):
+            if dice.chance(65):
+                observe(scope, build.extract(value, (index,)))
+        return
+    if type is BOOL:
+        value = build.select(value, scope.number(U32, 1), scope.number(U32, 2))
+    elif type.width != 32:
+        if type.width == 64:
+            value = build.alu(ops.IXOR, value, build.alu(ops.USHR, value, scope.number(U32, 32)))
+        value = build.emit(ops.U2U, U32, [value])
+    slot = build.child(scope.results[value.type], scope.program.next_slot(value.type))
+    may_repeat = scope.loops > 0 or scope.function is not scope.program.main
+    if may_repeat and value.type.kind == types.INT_KIND:
+        earlier = build.alu(ops.IMUL, build.load(slot), scope.number(value.type, 31))
+        value = build.alu(ops.IADD, earlier, value)
+    build.store(slot, value)

@@ -1,0 +1,201 @@
+"""A whole random shader: its buffers, its other globals, its functions and its entry point."""
+
+from __future__ import annotations
+
+from shadir.grammar import spv
+from shadir.ir import ops, types
+from shadir.ir.decorations import Decoration
+from shadir.ir.op import pass_through
+from shadir.ir.shader import VERSION_1_3, VERSION_1_4, EntryPoint, Function, Shader
+from shadir.ir.types import F32, I32, U32, VOID, Member, StructType, Type
+from shadir.ir.values import Declaration, Value, Variable
+from shadir.verify.programs import expressions, floats, integers, places, statements
+from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.palette import Palette, laid_out_array
+from shadir.verify.programs.scope import Scope
+
+Mode = spv.StorageClass
+Paths = list[tuple[int, ...]]
+
+_LANES = 8
+_RESULT_TYPES = (U32, I32, F32)
+_RESULT_SLOTS = 32
+_ALIASED = Decoration(spv.Decoration.Aliased)
+_WIDTH_CAPABILITIES = {8: spv.Capability.Int8, 16: spv.Capability.Int16, 64: spv.Capability.Int64}
+
+
+def random_shader(dice: Dice, size: int = 12) -> Shader:
+    """A shader of about `size` statements, to be run as one workgroup.
+
+    Unless it has `exact_floats`, the floats of its buffers must be multiples of 1/2 from -8 to 8.
+    """
+    return Program(dice, size).shader
+
+
+class Program:
+    """Each program draws on a few of the ops and statements, so that those few meet often."""
+
+    def __init__(self, dice: Dice, size: int) -> None:
+        self.dice = dice
+        self.palette = Palette(dice)
+        self.shader = shader = self._empty_shader()
+        self.lanes = 1 if dice.chance(15) else _LANES
+        self.arithmetic = dice.several(integers.ARITHMETIC, 3 + dice.below(6))
+        self.comparisons = dice.several(integers.COMPARISONS, 4)
+        float_ops = floats.ANY_FLOATS if shader.exact_floats else floats.TAME_FLOATS
+        self.float_arithmetic = dice.several(float_ops, 5)
+        self.statements = dice.several(statements.STATEMENTS, 14)
+        self.statements += dice.several(statements.RARE_STATEMENTS, dice.below(2))
+        self.dynamic_percent = dice.pick((0, 40, 100))
+        self._parts: dict[Type, dict[Type, Paths]] = {}
+        self._slots = dict.fromkeys(_RESULT_TYPES, 0)
+        self._declare_buffers()
+        self._declare_globals()
+        self.main = Function(shader, "main")
+        self.callees: list[Function] = []
+        for _ in range(dice.below(3)):
+            self.budget = size // 3
+            self.callees.append(self._function())
+        self.budget = size - len(self.callees) * (size // 4)
+        self._entry_point()
+
+    def parts_of(self, whole: Type) -> dict[Type, Paths]:
+        """The paths to the parts of a type, and to itself, by their types without layout."""
+        parts = self._parts.get(whole)
+        if parts is None:
+            parts = self._parts[whole] = {types.without_layout(whole): [()]}
+            for index in range(whole.length):
+                for type, paths in self.parts_of(whole.element_type(index)).items():
+                    parts.setdefault(type, []).extend([(index, *path) for path in paths])
+        return parts
+
+    def next_slot(self, type: Type) -> int:
+        self._slots[type] += 1
+        return (self._slots[type] - 1) % _RESULT_SLOTS
+
+    def _empty_shader(self) -> Shader:
+        shader = Shader()
+        shader.version = self.dice.pick((VERSION_1_3, VERSION_1_4))
+        shader.exact_floats = self.dice.chance(40)
+        shader.capabilities = [spv.Capability.Shader, spv.Capability.GroupNonUniformArithmetic]
+        shader.capabilities += [_WIDTH_CAPABILITIES[t.width] for t in self.palette.integers[2:]]
+        return shader
+
+    def _declare_buffers(self) -> None:
+        dice, palette = self.dice, self.palette
+        members = [laid_out_array(U32, 4), I32, F32, *dice.several(palette.stored[3:], 2)]
+        self.record = palette.struct(members)
+        self.inputs = self._buffer("inputs", 0, self.record, spv.Decoration.NonWritable)
+        self.writable_buffers = [self._buffer("data", 1, self.record)]
+        if dice.chance(30):
+            self.writable_buffers.append(self._buffer("alias", 1, self.record))
+            for buffer in self.writable_buffers:
+                buffer.decorations += (_ALIASED,)
+        results = palette.struct([laid_out_array(type, _RESULT_SLOTS) for type in _RESULT_TYPES])
+        self._results = self._buffer("results", 2, results)
+        self._shared = None
+        if dice.chance(15):
+            records = types.array(types.without_layout(self.record), self.lanes)
+            shared = StructType().define([Member(records)])
+            self._shared = self.shader.add_variable(shared, Mode.Workgroup, "shared")
+            self.writable_buffers.append(self._shared)
+        self.buffers = [self.inputs, *self.writable_buffers]
+
+    def _buffer(self, name: str, binding: int, record: Type, *marks: int) -> Variable:
+        block = self.palette.struct([laid_out_array(record, self.lanes)])
+        block.decorations = (Decoration(spv.Decoration.Block),)
+        buffer = self.shader.add_variable(block, Mode.StorageBuffer, name)
+        buffer.decorations = (
+            Decoration(spv.Decoration.DescriptorSet, (0,)),
+            Decoration(spv.Decoration.Binding, (binding,)),
+            *(Decoration(mark) for mark in marks),
+        )
+        return buffer
+
+    def _declare_globals(self) -> None:
+        dice, shader = self.dice, self.shader
+        self._index = shader.add_variable(U32, Mode.Input, "lane")
+        builtin = Decoration(spv.Decoration.BuiltIn, (spv.BuiltIn.LocalInvocationIndex,))
+        self._index.decorations = (builtin,)
+        private_types = dice.several(self.palette.plain, dice.below(3))
+        self._privates = [shader.add_variable(type, Mode.Private) for type in private_types]
+        self.spec_constants: list[Value] = []
+        if dice.chance(20):
+            constant = Declaration(pass_through(spv.Op.SpecConstant), U32, [], (dice.below(3),))
+            constant.decorations = (Decoration(spv.Decoration.SpecId, (0,)),)
+            shader.declarations.append(constant)
+            self.spec_constants.append(constant)
+
+    def _begin(self, function: Function) -> Scope:
+        scope = Scope(self, function, expressions.compute)
+        build = scope.build
+        if self.lanes > 1:
+            scope.lane = scope.keep(build.load(build.deref(self._index)))
+            scope.limits[scope.lane] = self.lanes
+        results = places.record(scope, self._results)
+        scope.results = {type: build.member(results, n) for n, type in enumerate(_RESULT_TYPES)}
+        return scope
+
+    def _function(self) -> Function:
+        dice, plain = self.dice, self.palette.plain
+        function = self.shader.add_function("", dice.pick(plain) if dice.chance(70) else VOID)
+        if dice.chance(15):
+            function.control = spv.FunctionControl.DontInline
+        scope = self._begin(function)
+        scope.roots += self._privates
+        aliased = dice.chance(40)
+        for type in dice.several([U32, *dice.several(plain, 2)], 1 + dice.below(3)):
+            if dice.chance(50):
+                scope.roots.append(function.add_param(types.pointer(type, Mode.Function)))
+                scope.roots[-1].decorations = (_ALIASED,) if aliased else ()
+            else:
+                scope.keep(function.add_param(type))
+        statements.fill(scope, self.budget)
+        if not statements.has_ended(scope):
+            statements.leave_function(scope)
+        return function
+
+    def _entry_point(self) -> None:
+        main, shader = self.main, self.shader
+        shader.functions.append(main)
+        main.execution_modes = (Decoration(spv.ExecutionMode.LocalSize, (self.lanes, 1, 1)),)
+        listed = shader.variables if shader.version >= VERSION_1_4 else [self._index]
+        shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, "main", [*listed])]
+        scope = self._begin(main)
+        self._initialise(scope)
+        for _ in range(1 + self.dice.below(3)):
+            scope.roots.append(places.declare(scope, self.dice.pick(self.palette.plain)))
+        statements.fill(scope, self.budget)
+        for callee in reversed(self.callees):
+            if not callee.use_count and not statements.has_ended(scope):
+                statements.call(scope, callee)
+                places.observe_unused(scope, scope.visible[-1:])
+        if not statements.has_ended(scope):
+            for root in scope.roots:
+                if self.dice.chance(60):
+                    places.observe(scope, scope.build.load(scope.pointer_to(root)))
+            scope.build.ret()
+
+    def _initialise(self, scope: Scope) -> None:
+        build = scope.build
+        if self._shared is not None:
+            self._pass_round(scope, self._shared)
+        record = places.record(scope, self.inputs)
+        for source in build.child(build.member(record, 0), 0), build.member(record, 1):
+            scope.keep(build.load(source))
+        for private in self._privates:
+            if self.dice.chance(50):
+                private.initializer = scope.constant(private.data_type)
+            else:
+                build.store(build.deref(private), scope.value(private.data_type))
+            scope.roots.append(private)
+
+    def _pass_round(self, scope: Scope, shared: Variable) -> None:
+        """Each invocation fills its neighbour's shared record, and a barrier hands that over."""
+        build = scope.build
+        neighbour = build.alu(ops.IXOR, scope.lane, scope.number(U32, min(1, self.lanes - 1)))
+        target = build.element(build.member(build.deref(shared), 0), neighbour)
+        build.copy(target, places.record(scope, self.inputs))
+        semantics = spv.MemorySemantics.AcquireRelease | spv.MemorySemantics.WorkgroupMemory
+        operands = spv.Scope.Workgroup, spv.Scope.Workgroup, semantics
+        build.emit(ops.CONTROL_BARRIER, VOID, [scope.number(U32, each) for each in operands])

@@ -1,0 +1,302 @@
+"""Blocks of statements, and the control flow between them. Every loop counts its few trips."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.control import CONTINUE, Construct, Join, in_continuing, may_exit
+from shadir.ir.derefs import pointer_type
+from shadir.ir.instructions import Block
+from shadir.ir.shader import Function
+from shadir.ir.types import BOOL, U32, VOID, PointerType
+from shadir.ir.values import HOLE, Value, Variable
+from shadir.verify.programs import integers, places
+from shadir.verify.programs.counters import Counter
+from shadir.verify.programs.scope import Scope
+
+_MAX_NESTING = 4
+_MAX_LOOPS = 2
+_GROUP_REDUCTIONS = (ops.GROUP_IADD, ops.GROUP_IXOR, ops.GROUP_UMAX)
+
+
+def fill(scope: Scope, count: int) -> None:
+    """Add statements at the cursor, unless one of them ends the block first."""
+    start, program = len(scope.visible), scope.program
+    for _ in range(count):
+        if program.budget <= 0 or has_ended(scope):
+            break
+        program.budget -= 1
+        scope.dice.pick(program.statements)(scope)
+    if not has_ended(scope):
+        places.observe_unused(scope, scope.visible[start:])
+
+
+def has_ended(scope: Scope) -> bool:
+    last = scope.build.block.last
+    return last is not None and last.op.terminates
+
+
+def leave_function(scope: Scope) -> None:
+    type = scope.function.type
+    scope.build.ret(None if type is VOID else scope.value(type))
+
+
+def _compute(scope: Scope) -> None:
+    scope.fresh(scope.dice.pick(scope.palette.plain))
+
+
+def _condition(scope: Scope) -> Value:
+    return scope.value(BOOL) if scope.dice.chance(35) else scope.fresh(BOOL)
+
+
+def _open(scope: Scope, join: Join, *, entered: bool = False) -> None:
+    """Give a join its parameters. One that is `entered` from its construct has initial values."""
+    for type in scope.dice.several(scope.palette.plain, scope.dice.below(3)):
+        join.add_param(type, scope.value(type) if entered else None)
+    scope.arrivals[join] = []
+
+
+def _exit(scope: Scope, join: Join, condition: Value | None = None, when: bool = True) -> None:
+    args = [scope.value(param.type) for param in join.params]
+    scope.build.exit(join, args, condition, when)
+    scope.arrivals[join].append(scope.visible.copy())
+
+
+def _arrive(scope: Scope, join: Join) -> bool:
+    """See what dominates a join. Returns whether anything exits to it."""
+    arrivals = scope.arrivals.pop(join)
+    if arrivals:
+        shared = zip(*arrivals, strict=False)
+        scope.visible = []
+        for values in shared:
+            if values.count(values[0]) < len(values):
+                break
+            scope.visible.append(values[0])
+        scope.visible += join.params
+    return bool(arrivals)
+
+
+def _targets(scope: Scope) -> list[Join]:
+    block = scope.build.block
+    if block.entry is not None and block.entry.kind == CONTINUE:
+        return []
+    return [join for join in scope.arrivals if may_exit(block, join)]
+
+
+def _inside(scope: Scope, block: Block, visible: list[Value]) -> None:
+    scope.build.at_end(block)
+    scope.visible = visible.copy()
+    if block.entry is not None:
+        scope.visible += block.entry.params
+
+
+def _finish(scope: Scope, usual: Join, stray_percent: int) -> None:
+    """Fill the rest of a block, and end it: most often in the usual way."""
+    scope.nesting += 1
+    roots = len(scope.roots)
+    fill(scope, scope.dice.below(4))
+    del scope.roots[roots:]
+    scope.nesting -= 1
+    if has_ended(scope):
+        return
+    if not scope.dice.chance(stray_percent):
+        _exit(scope, usual)
+    elif scope.dice.chance(35) and not in_continuing(scope.build.block):
+        leave_function(scope)
+    else:
+        _exit(scope, scope.dice.pick(_targets(scope)))
+
+
+def _after(scope: Scope, construct: Construct) -> None:
+    scope.build.at_end(construct.block)
+    if not _arrive(scope, construct.merge):
+        scope.build.unreachable()
+
+
+def _if(scope: Scope) -> None:
+    if scope.nesting >= _MAX_NESTING:
+        return
+    construct = scope.build.if_(_condition(scope))
+    if scope.dice.chance(10):
+        hints = spv.SelectionControl.Flatten, spv.SelectionControl.DontFlatten
+        construct.literals = (scope.dice.pick(hints),)
+    _open(scope, construct.merge)
+    outside = scope.visible
+    for arm in construct.blocks:
+        _inside(scope, arm, outside)
+        reached = bool(scope.arrivals[construct.merge])
+        _finish(scope, construct.merge, 25 if reached or arm is construct.then else 3)
+    _after(scope, construct)
+
+
+def _guarded(scope: Scope) -> None:
+    """An index or a divisor that is safe only under its condition."""
+    build, number = scope.build, scope.varying(U32)
+    arrays = [root for root in scope.roots if pointer_type(root).pointee.kind == types.ARRAY_KIND]
+    array = scope.dice.pick(arrays) if arrays else None
+    if array is None:
+        construct = build.if_(build.alu(ops.INE, number, scope.number(U32, 0)))
+        build.at_end(construct.then)
+        result = build.alu(ops.UDIV, scope.number(U32, 1000), number)
+    else:
+        length = scope.number(U32, pointer_type(array).pointee.length)
+        construct = build.if_(build.alu(ops.ULT, number, length))
+        build.at_end(construct.then)
+        result = build.load(build.element(scope.pointer_to(array), number))
+    merged = construct.merge.add_param(result.type)
+    build.exit(construct.merge, [result])
+    build.at_end(construct.otherwise).exit(construct.merge, [scope.constant(result.type)])
+    build.at_end(construct.block)
+    scope.keep(merged)
+
+
+def _partly_defined(scope: Scope) -> None:
+    """A variable that has a value on one path only, and is read under the same condition."""
+    build, condition, stored = scope.build, _condition(scope), scope.value(U32)
+    variable = scope.function.add_local(U32)
+    for reading in (False, True):
+        construct = build.if_(condition)
+        build.at_end(construct.then)
+        if reading:
+            places.observe(scope, build.load(build.deref(variable)))
+        else:
+            build.store(build.deref(variable), stored)
+        for arm in construct.blocks:
+            build.at_end(arm).exit(construct.merge, [])
+        build.at_end(construct.block)
+
+
+def _switch(scope: Scope) -> None:
+    if scope.nesting >= _MAX_NESTING:
+        return
+    dice = scope.dice
+    selector = integers.below(scope, 6) if dice.chance(70) else scope.varying(U32)
+    count, labels = 1 + dice.below(4), [0, 1, 2, 3, 4, 5, 7, 0xFFFFFFFF]
+    default = dice.below(count)
+    initial = [dice.several(scope.palette.plain, dice.below(3) // 2) for _ in range(count)]
+    initial_values = [[scope.value(type) for type in each] for each in initial]
+    switch = scope.build.switch(selector)
+    _open(scope, switch.merge)
+    for index, values in enumerate(initial_values):
+        taken = dice.below(2) + (index != default)
+        case = switch.add_case([labels.pop(dice.below(len(labels))) for _ in range(taken)])
+        case.is_default = index == default
+        for value in values:
+            case.join.add_param(value.type, value)
+        scope.arrivals[case.join] = []
+    outside, cases = scope.visible, switch.cases
+    for index, case in enumerate(cases):
+        del scope.arrivals[case.join]
+        _inside(scope, case, outside)
+        falls = index + 1 < count and dice.chance(30)
+        _finish(scope, cases[index + 1].join if falls else switch.merge, 20)
+    _after(scope, switch)
+
+
+def _loop(scope: Scope) -> None:
+    if scope.loops >= _MAX_LOOPS or scope.nesting >= _MAX_NESTING:
+        return
+    dice, build, counter = scope.dice, scope.build, Counter(scope)
+    initial = [scope.value(type) for type in dice.several(scope.palette.plain, dice.below(3))]
+    loop = build.loop()
+    if dice.chance(20):
+        loop.literals = (dice.pick((spv.LoopControl.Unroll, spv.LoopControl.DontUnroll)),)
+    carried = [loop.header.add_param(value.type, value) for value in initial]
+    _open(scope, loop.merge)
+    _open(scope, loop.continue_target)
+    scope.loops += 1
+    _inside(scope, loop.body, scope.visible)
+    counter.enter(loop)
+    if counter.tested_first:
+        _break_unless(scope, loop.merge, counter.goes_on())
+        counter.admit()
+    on_entry = scope.visible.copy()
+    _finish(scope, loop.continue_target, 12)
+    build.at_end(loop.continuing)
+    if _arrive(scope, loop.continue_target):
+        scope.nesting += 2
+        roots = len(scope.roots)
+        fill(scope, dice.below(4) // 2)
+        del scope.roots[roots:]
+        scope.nesting -= 2
+        args = [scope.fresh(param.type) for param in carried] + counter.advance()
+        if not counter.tested_first:
+            _exit(scope, loop.merge, counter.goes_on(), False)
+    else:
+        scope.visible = on_entry
+        args = [scope.constant(param.type) for param in loop.header.params]
+    build.exit(loop.header, args)
+    scope.loops -= 1
+    _after(scope, loop)
+
+
+def _break_unless(scope: Scope, merge: Join, condition: Value) -> None:
+    build = scope.build
+    if not scope.dice.chance(25):
+        _exit(scope, merge, condition, False)
+        return
+    construct, outside = build.if_(condition), scope.visible
+    _inside(scope, construct.otherwise, outside)
+    _exit(scope, merge)
+    build.at_end(construct.then).exit(construct.merge, [])
+    build.at_end(construct.block)
+    scope.visible = outside
+
+
+def _conditional_exit(scope: Scope) -> None:
+    targets = _targets(scope)
+    if targets:
+        _exit(scope, scope.dice.pick(targets), _condition(scope), scope.dice.chance(50))
+
+
+def _declare(scope: Scope) -> None:
+    scope.roots.append(places.declare(scope, scope.dice.pick(scope.palette.plain)))
+
+
+def _call(scope: Scope) -> None:
+    callees = scope.program.callees
+    if callees and scope.loops < _MAX_LOOPS:
+        call(scope, scope.dice.pick(callees))
+
+
+def call(scope: Scope, callee: Function) -> None:
+    passed: list[Value] = []
+    for param in callee.params:
+        if not isinstance(param.type, PointerType):
+            passed.append(scope.value(param.type))
+            continue
+        fitting = [root for root in scope.roots if root.type is param.type]
+        if not decorations.has(param.decorations, spv.Decoration.Aliased):
+            # Two parameters of this function may themselves be one variable.
+            fitting = [root for root in fitting if isinstance(root, Variable)]
+            fitting = [root for root in fitting if root not in passed]
+        if not fitting:
+            fitting = [places.declare(scope, param.type.pointee)]
+            scope.roots += fitting
+        passed.append(scope.dice.pick(fitting))
+    result = scope.build.call(callee, [scope.pointer_to(each) for each in passed])
+    if callee.type is not VOID:
+        scope.keep(result)
+
+
+def _subgroup(scope: Scope) -> None:
+    """Its result tells which invocations ran it together, so it shows code that moved."""
+    operands = [scope.number(U32, spv.Scope.Subgroup), scope.value(U32)]
+    op = scope.dice.pick(_GROUP_REDUCTIONS)
+    scope.keep(scope.build.emit(op, U32, operands, (spv.GroupOperation.Reduce, HOLE)))
+
+
+Statement = Callable[[Scope], None]
+
+STATEMENTS: list[Statement] = [
+    *[_compute] * 6,
+    *[places.store] * 4,
+    *[_if] * 4,
+    *[_loop, _call, _declare, places.copy] * 2,
+    _switch,
+    _conditional_exit,
+    places.update,
+]
+RARE_STATEMENTS: list[Statement] = [_guarded, _partly_defined, places.atomic, _subgroup, _switch]
