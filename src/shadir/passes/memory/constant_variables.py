@@ -13,8 +13,8 @@ from typing import Final
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
-from shadir.ir import flags, ops, types
-from shadir.ir.derefs import Path, pointer_type
+from shadir.ir import flags, ops
+from shadir.ir.derefs import Path
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value, Variable
 from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
@@ -22,6 +22,7 @@ from shadir.passes.memory.editing import (
     TEMPORARY_MODES,
     constant_path,
     living,
+    redirect,
     remove_access,
     replace_load,
     retire,
@@ -73,10 +74,7 @@ class _Tables:
             table.initializer, table.flags = constant, variable.flags
             self._known[constant] = table
         table.flags &= variable.flags | ~flags.RELAXED
-        for deref in accesses.derefs:
-            deref.type = types.pointer(pointer_type(deref).pointee, private)
-            if deref.op is ops.DEREF_VAR:
-                deref.set_operand(0, table)
+        redirect(accesses, table)
         retire(variable)
         self.changed = True
 

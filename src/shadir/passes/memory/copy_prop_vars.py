@@ -245,5 +245,4 @@ COPY_PROP_VARS: Final = Pass(
     "forward stores, copies and earlier loads to loads",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
-    follow_up=["dce"],
 )

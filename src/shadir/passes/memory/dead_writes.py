@@ -172,5 +172,4 @@ DEAD_WRITES: Final = Pass(
     "remove stores that are overwritten or never read",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
-    follow_up=["dce"],
 )

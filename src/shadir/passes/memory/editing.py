@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.accesses import Accesses
 from shadir.grammar import numbers, spv
-from shadir.ir import ops
+from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
-from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.derefs import constant_index, is_step, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
@@ -111,3 +112,11 @@ def access_cost(access: Instr) -> int:
         user is not access and not user.op.is_deref for user in deref.users()
     )
     return 1 if shared else 2
+
+
+def redirect(accesses: Accesses, variable: Variable) -> None:
+    """Make a variable's derefs name another of the same data type, in any mode."""
+    for deref in accesses.derefs:
+        deref.type = types.pointer(pointer_type(deref).pointee, variable.mode)
+        if deref.op is ops.DEREF_VAR:
+            deref.set_operand(0, variable)

@@ -131,5 +131,4 @@ NARROW_STORES: Final = Pass(
     "store only the parts of a composite that change",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
-    follow_up=["dce"],
 )

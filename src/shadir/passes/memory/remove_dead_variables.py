@@ -103,5 +103,4 @@ REMOVE_DEAD_VARIABLES: Final = Pass(
     "remove variables that nothing reads, with their stores",
     options={"modes": INTERNAL_MODES | _RESOURCES, "keep_bindings": False},
     keeps=[DOMINANCE],
-    follow_up=["dce"],
 )
