@@ -6,7 +6,7 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.op import Op
-from shadir.passes.rules import bits, booleans, comparisons, floats, integers
+from shadir.passes.rules import bits, booleans, comparisons, floats, integers, matrices
 from shadir.passes.rules.terms import Rule, Term
 
 
@@ -62,5 +62,5 @@ class Book:
 
 
 SIMPLIFYING: Final = Book(
-    integers.RULES + bits.RULES + booleans.RULES + comparisons.RULES + floats.RULES
+    integers.RULES + bits.RULES + booleans.RULES + comparisons.RULES + floats.RULES + matrices.RULES
 )

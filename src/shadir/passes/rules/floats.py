@@ -4,11 +4,11 @@ from typing import Final
 
 from shadir.ir.floats import APPROXIMATE, KEEP_DENORMALS, NO_INF, NO_NAN, NO_SIGNED_ZERO
 from shadir.passes.rules.operators import (
-    f2s,
     fabs,
     fadd,
     fclamp,
     fdiv,
+    fle,
     floor,
     fma,
     fmax,
@@ -19,9 +19,8 @@ from shadir.passes.rules.operators import (
     mix,
     nclamp,
     scale,
-    trunc,
 )
-from shadir.passes.rules.terms import Rule, k, x, y, z
+from shadir.passes.rules.terms import Rule, k, m, x, y
 
 # fmt: off
 # An op that goes away no longer flushes a denormal that passes through it.
@@ -68,8 +67,7 @@ RULES: Final = [
     Rule("fmax-self", fmax(x, x), x, _SKIPS),
     Rule("fmin-again", fmin(fmin(x, y), y), fmin(x, y)),
     Rule("fmax-again", fmax(fmax(x, y), y), fmax(x, y)),
-    Rule("fclamp-twice", fclamp(fclamp(x, y, z), y, z), fclamp(x, y, z)),
-    Rule("nclamp-twice", nclamp(nclamp(x, y, z), y, z), nclamp(x, y, z)),
-    Rule("f2s-of-trunc", f2s(trunc(x)), f2s(x)),
+    Rule("fclamp-twice", fclamp(fclamp(x, k, m), k, m), fclamp(x, k, m), when=fle(k, m)),
+    Rule("nclamp-twice", nclamp(nclamp(x, k, m), k, m), nclamp(x, k, m), when=fle(k, m)),
 ]
 # fmt: on

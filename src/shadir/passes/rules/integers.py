@@ -6,6 +6,7 @@ from shadir.passes.rules.operators import (
     iabs,
     iadd,
     imul,
+    ine,
     ineg,
     isub,
     sclamp,
@@ -65,7 +66,7 @@ RULES: Final = [
     Rule("smod-one", smod(x, 1), 0),
     Rule("srem-one", srem(x, 1), 0),
     Rule("umod-twice", umod(umod(x, y), y), umod(x, y)),
-    Rule("umod-by-hand", isub(x, imul(udiv(x, y), y)), umod(x, y)),
+    Rule("umod-by-hand", isub(x, imul(udiv(x, k), k)), umod(x, k), when=ine(k, 0)),
 
     Rule("abs-twice", iabs(iabs(x)), iabs(x)),
     Rule("abs-of-neg", iabs(ineg(x)), iabs(x)),

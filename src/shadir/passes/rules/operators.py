@@ -6,7 +6,6 @@ from shadir.ir import ops
 from shadir.passes.rules.terms import Operator
 
 select: Final = Operator(ops.SELECT)
-f2s: Final = Operator(ops.F2S)
 s2f: Final = Operator(ops.S2F)
 u2f: Final = Operator(ops.U2F)
 ineg: Final = Operator(ops.INEG)
@@ -66,7 +65,6 @@ fsub: Final = Operator(ops.FSUB)
 fmul: Final = Operator(ops.FMUL)
 fdiv: Final = Operator(ops.FDIV)
 fabs: Final = Operator(ops.FABS)
-trunc: Final = Operator(ops.TRUNC)
 floor: Final = Operator(ops.FLOOR)
 fmin: Final = Operator(ops.FMIN)
 fmax: Final = Operator(ops.FMAX)

@@ -9,10 +9,10 @@ from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4
-from shadir.ir.types import VECTOR_KIND
+from shadir.ir.types import MATRIX_KIND, VECTOR_KIND
 from shadir.ir.values import Value
 from shadir.passes.values.evaluate import LONGEST_COPIED, element_at
-from shadir.passes.values.lanes import is_fixed
+from shadir.passes.values.lanes import is_fixed, trace_all
 from shadir.passes.values.vectors import fold_component
 
 # How far an extract looks back. Without a bound, reading a long array back would be quadratic.
@@ -75,6 +75,28 @@ def _common_prefix(a: tuple[int, ...], b: tuple[int, ...]) -> int:
 
 
 def fold_construct(builder: Builder, instr: Instr) -> Value | None:
+    whole = _reassembled(builder, instr)
+    if whole is None and instr.type.kind == MATRIX_KIND:
+        return _transposed(builder, instr)
+    return whole
+
+
+def _transposed(builder: Builder, matrix: Instr) -> Value | None:
+    """A matrix whose every row is one vector is the transpose of those vectors."""
+    first = matrix.operands[0]
+    if first.op is not ops.CONSTRUCT or first.use_count > 1:
+        return None
+    rows = [lane.source for lane in trace_all(builder.constants, first)]
+    row_type = types.vector(matrix.type.scalar, matrix.type.length)
+    for index, column in enumerate(matrix.operands):
+        for row, lane in enumerate(trace_all(builder.constants, column)):
+            if lane.source is not rows[row] or lane.index != index or rows[row].type is not row_type:
+                return None
+    flipped = builder.replacing(matrix).construct(types.matrix(row_type, len(rows)), rows)
+    return builder.emit(ops.TRANSPOSE, matrix.type, [flipped])
+
+
+def _reassembled(builder: Builder, instr: Instr) -> Value | None:
     """An aggregate made of all the parts of another, in order, is that one."""
     first = instr.operands[0]
     if first.op is not ops.EXTRACT or len(instr.operands) != instr.type.length:

@@ -2,7 +2,8 @@
 
 Equal means the same op, type, operands (in either order where they commute), literals and flags:
 a precise or relaxed instruction does not stand for an ordinary one. A derivative is reused only
-inside the block that took it. What reads changing state, subgroup operations included, stays.
+inside the block that took it. Loads of read-only memory merge; what reads changing state,
+subgroup operations included, stays.
 """
 
 from typing import Final

@@ -153,6 +153,9 @@ class Matcher:
         type = self._operand_type(term, context)
         if op.result_kind == BOOL_KIND:
             return types.vector(types.BOOL, type.components)
+        if op is ops.MATRIX_TIMES_MATRIX:
+            columns = self._type_of(term.operands[1], context).length
+            return types.matrix(type.element_type(0), columns)
         return type.scalar if op is ops.DOT or op is ops.LENGTH or op is ops.DISTANCE else type
 
     def _operand_type(self, term: Term, context: Type) -> Type:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
+from shadir.ir.shader import VERSION_1_4
 from shadir.ir.values import Constant, Value
 from shadir.passes.values.lanes import SCALAR, Lane, Recipe, gather, trace, trace_all
+from shadir.passes.values.splats import splat_of
 
 
 def fold_component(builder: Builder, instr: Instr, vector: Value, index: int) -> Value | None:
@@ -21,7 +23,8 @@ def fold_component(builder: Builder, instr: Instr, vector: Value, index: int) ->
 
 def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
     """Simplify a construct, insert or shuffle that gives a vector."""
-    if _spreads_shared_scalar(instr):
+    if instr.op is ops.CONSTRUCT and splat_of(instr) is not None:
+        # As a shuffle it would hide that every component is the same.
         return None
     lanes = trace_all(builder.constants, instr)
     for lane in lanes:
@@ -35,17 +38,6 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
     if recipe is None or recipe.describes(instr):
         return None
     return recipe.emit(builder.replacing(instr), instr.type)
-
-
-def _spreads_shared_scalar(instr: Instr) -> bool:
-    """A shuffle would free nothing here, and would hide that every component is the same."""
-    scalar = instr.operands[0]
-    if instr.op is not ops.CONSTRUCT or scalar.use_count <= instr.type.length:
-        return False
-    for part in instr.operands:
-        if part is not scalar:
-            return False
-    return not scalar.type.length
 
 
 def _shuffle_nearer_sources(shuffle: Instr, lanes: list[Lane]) -> Recipe:
@@ -103,12 +95,16 @@ def fold_select(builder: Builder, select: Instr) -> Value | None:
     if condition.op is ops.NOT:
         return builder.replacing(select).select(condition.operands[0], if_false, if_true)
     if not isinstance(condition, Constant):
-        return None
+        # Before SPIR-V 1.4, vectors are selected by vectors alone.
+        truth = splat_of(condition)
+        if truth is None or builder.function.shader.version < VERSION_1_4:
+            return None
+        return builder.replacing(select).select(truth, if_true, if_false)
     if not condition.operands:
         return if_true if condition.bits else if_false
     count = len(condition.operands)
     picks = [
-        lane if isinstance(truth, Constant) and truth.bits else lane + count
-        for lane, truth in enumerate(condition.operands)
+        lane if isinstance(bit, Constant) and bit.bits else lane + count
+        for lane, bit in enumerate(condition.operands)
     ]
     return builder.replacing(select).shuffle(if_true, if_false, tuple(picks))

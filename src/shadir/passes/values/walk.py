@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.alias import is_read_only
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.ir import ops
 from shadir.ir.builder import Builder
@@ -17,12 +18,12 @@ from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import READS
+from shadir.ir.op import COMPONENTWISE, READS, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
 from shadir.ir.values import Value
 from shadir.passes.rules.book import SIMPLIFYING
-from shadir.passes.values import aggregates, casts, vectors
+from shadir.passes.values import aggregates, casts, splats, vectors
 from shadir.passes.values.evaluate import evaluate
 from shadir.passes.values.lanes import is_fixed
 from shadir.passes.values.matcher import Matcher
@@ -52,6 +53,10 @@ def remove_with_operands(instr: Instr) -> None:
             if operand.use_count == 0 and isinstance(operand, Instr) and operand.removable:
                 doomed.append(operand)
         instr.release()
+
+
+def _is_lanewise(op: Op) -> bool:
+    return op.traits & COMPONENTWISE != 0 or op is ops.SCALE
 
 
 class Walk:
@@ -107,6 +112,9 @@ class Walk:
 
     def _improve(self, instr: Instr) -> Value | None:
         op, tasks = instr.op, self._tasks
+        if op is ops.LOAD and tasks & NUMBER:
+            earlier = self._numbering.find_or_add(instr)
+            return earlier if earlier is not None and is_read_only(instr.operands[0]) else None
         if op.traits & READS or not instr.operands:
             return None
         better: Value | None = None
@@ -120,6 +128,8 @@ class Walk:
             if self._matcher is None:
                 self._matcher = Matcher(SIMPLIFYING, self._builder, self._float_rules())
             better = self._matcher.rewrite(instr)
+        if better is None and tasks & RULES and instr.type.components > 1 and _is_lanewise(op):
+            better = splats.fold_splats(self._builder, instr)
         if better is None and tasks & NUMBER:
             better = self._numbering.find_or_add(instr)
         return better

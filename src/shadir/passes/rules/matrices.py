@@ -1,0 +1,10 @@
+"""Matrix products. A device may add up the terms of one in any order, hence `APPROXIMATE`."""
+# fmt: off
+# ruff: noqa: E501
+RULES: Final = [
+    Rule("transpose-twice", transpose(transpose(x)), x),
+    Rule("vector-times-transposed", vector_times_matrix(x, transpose(y)), matrix_times_vector(y, x), APPROXIMATE),
+    Rule("transposed-times-vector", matrix_times_vector(transpose(x), y), vector_times_matrix(y, x), APPROXIMATE),
+    Rule("product-of-transposed", matrix_times_matrix(transpose(x), transpose(y)), transpose(matrix_times_matrix(y, x)), APPROXIMATE),
+]
+# fmt: on

@@ -1,0 +1,231 @@
+"""What ops mean to z3. A test holds each entry against `Op.compute`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, Final, NamedTuple
+
+import z3  # type: ignore[import-untyped]
+
+from shadir.ir import ops
+from shadir.ir.arithmetic import float_to_bits
+from shadir.ir.op import Op
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
+
+Expr = Any
+
+# Bits of exponent and of significand. SPIR-V has no such 8-bit float: it is the small model.
+_FLOAT_FORMATS: Final = {8: (4, 4), 16: (5, 11), 32: (8, 24), 64: (11, 53)}
+
+
+class Machine(NamedTuple):
+    """One of the devices that a rule has to hold on."""
+
+    int_width: int
+    float_width: int
+    toward_zero: bool = False
+    flushes: bool = False
+    # Sums, products and quotients are unknown functions. What holds even so holds for the real
+    # ones, and z3 need not build their circuits.
+    abstract: bool = False
+
+    @property
+    def rounding(self) -> Expr:
+        return z3.RTZ() if self.toward_zero else z3.RNE()
+
+    def sort(self, kind: int) -> Expr:
+        if kind == BOOL_KIND:
+            return z3.BoolSort()
+        if kind == INT_KIND:
+            return z3.BitVecSort(self.int_width)
+        return z3.FPSort(*_FLOAT_FORMATS[self.float_width])
+
+    def number(self, value: Any) -> Expr:
+        if isinstance(value, bool):
+            return z3.BoolVal(value)
+        if isinstance(value, int):
+            return z3.BitVecVal(value, self.int_width)
+        double = z3.fpBVToFP(z3.BitVecVal(float_to_bits(64, value), 64), z3.Float64())
+        return z3.simplify(z3.fpFPToFP(z3.RNE(), double, self.sort(FLOAT_KIND)))
+
+    def flush(self, value: Expr) -> Expr:
+        if not self.flushes or not z3.is_fp(value):
+            return value
+        zero = z3.If(z3.fpIsNegative(value), self.number(-0.0), self.number(0.0))
+        return z3.If(z3.fpIsSubnormal(value), zero, value)
+
+
+def device_choice(name: str, sort: Expr, operands: list[Expr]) -> Expr:
+    """A value about which nothing is known, but that it depends on the operands alone."""
+    return z3.Function(name, *[operand.sort() for operand in operands], sort)(*operands)
+
+
+def _plain(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda machine, *operands: function(*operands)
+
+
+def _rounded(machine: Machine, function: Callable[..., Expr], a: Expr, b: Expr) -> Expr:
+    if machine.abstract:
+        return device_choice(function.__name__, a.sort(), [a, b])
+    return function(machine.rounding, a, b)
+
+
+def _add(machine: Machine, a: Expr, b: Expr) -> Expr:
+    return _rounded(machine, z3.fpAdd, a, b)
+
+
+def _by_magnitude(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    """Both roundings are symmetric about zero, so signs can be worked out apart."""
+
+    def apply(machine: Machine, a: Expr, b: Expr) -> Expr:
+        size = _rounded(machine, function, z3.fpAbs(a), z3.fpAbs(b))
+        signed = z3.If(z3.fpIsNegative(a) == z3.fpIsNegative(b), size, z3.fpNeg(size))
+        return z3.If(z3.Or(z3.fpIsNaN(a), z3.fpIsNaN(b)), z3.fpNaN(a.sort()), signed)
+
+    return apply
+
+
+def _unless(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda machine, a, b: z3.Not(function(a, b))
+
+
+def _lesser(less: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda machine, a, b: z3.If(less(b, a), b, a)
+
+
+def _float_pick(name: str, better: Callable[..., Expr]) -> Callable[..., Expr]:
+    """Given a NaN, `FMin` and `FMax` give either operand."""
+
+    def pick(machine: Machine, a: Expr, b: Expr) -> Expr:
+        unordered = z3.Or(z3.fpIsNaN(a), z3.fpIsNaN(b))
+        second = z3.If(unordered, device_choice(name, z3.BoolSort(), [a, b]), better(b, a))
+        return z3.If(second, b, a)
+
+    return pick
+
+
+def _number_pick(better: Callable[..., Expr]) -> Callable[..., Expr]:
+    return lambda machine, a, b: z3.If(z3.Or(z3.fpIsNaN(a), better(b, a)), b, a)
+
+
+def _clamp(lower: Op, raise_: Op) -> Callable[..., Expr]:
+    return lambda m, x, low, high: MEANINGS[lower](m, MEANINGS[raise_](m, x, low), high)
+
+
+def _integral(mode: Callable[[], Expr]) -> Callable[..., Expr]:
+    return lambda machine, a: z3.fpRoundToIntegral(mode(), a)
+
+
+def _differ(a: Expr, b: Expr) -> Expr:
+    return z3.Or(z3.fpLT(a, b), z3.fpGT(a, b))
+
+
+def _bit_count(machine: Machine, a: Expr) -> Expr:
+    return z3.Sum([z3.LShR(a, bit) & 1 for bit in range(a.size())])
+
+
+def _mix(machine: Machine, x: Expr, y: Expr, a: Expr) -> Expr:
+    mode = machine.rounding
+    rest = z3.fpSub(mode, machine.number(1.0), a)
+    return z3.fpAdd(mode, z3.fpMul(mode, x, rest), z3.fpMul(mode, y, a))
+
+
+MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
+    ops.SELECT: _plain(z3.If),
+    ops.NOT: _plain(z3.Not),
+    ops.AND: _plain(z3.And),
+    ops.OR: _plain(z3.Or),
+    ops.BEQ: _plain(operator.eq),
+    ops.BNE: _plain(operator.ne),
+    ops.INEG: _plain(operator.neg),
+    ops.IADD: _plain(operator.add),
+    ops.ISUB: _plain(operator.sub),
+    ops.IMUL: _plain(operator.mul),
+    ops.UDIV: _plain(z3.UDiv),
+    ops.UMOD: _plain(z3.URem),
+    ops.SDIV: _plain(operator.truediv),
+    ops.SREM: _plain(z3.SRem),
+    ops.SMOD: _plain(operator.mod),
+    ops.IABS: lambda machine, a: z3.If(a < 0, -a, a),
+    ops.UMIN: _lesser(z3.ULT),
+    ops.UMAX: _lesser(z3.UGT),
+    ops.SMIN: _lesser(operator.lt),
+    ops.SMAX: _lesser(operator.gt),
+    ops.UCLAMP: _clamp(ops.UMIN, ops.UMAX),
+    ops.SCLAMP: _clamp(ops.SMIN, ops.SMAX),
+    ops.INOT: _plain(operator.invert),
+    ops.IAND: _plain(operator.and_),
+    ops.IOR: _plain(operator.or_),
+    ops.IXOR: _plain(operator.xor),
+    ops.SHL: _plain(operator.lshift),
+    ops.USHR: _plain(z3.LShR),
+    ops.SSHR: _plain(operator.rshift),
+    ops.BIT_COUNT: _bit_count,
+    ops.IEQ: _plain(operator.eq),
+    ops.INE: _plain(operator.ne),
+    ops.ULT: _plain(z3.ULT),
+    ops.ULE: _plain(z3.ULE),
+    ops.UGT: _plain(z3.UGT),
+    ops.UGE: _plain(z3.UGE),
+    ops.SLT: _plain(operator.lt),
+    ops.SLE: _plain(operator.le),
+    ops.SGT: _plain(operator.gt),
+    ops.SGE: _plain(operator.ge),
+    ops.FEQ: _plain(z3.fpEQ),
+    ops.FNE: _plain(_differ),
+    ops.FLT: _plain(z3.fpLT),
+    ops.FLE: _plain(z3.fpLEQ),
+    ops.FGT: _plain(z3.fpGT),
+    ops.FGE: _plain(z3.fpGEQ),
+    ops.FUEQ: _unless(_differ),
+    ops.FUNE: _unless(z3.fpEQ),
+    ops.FULT: _unless(z3.fpGEQ),
+    ops.FULE: _unless(z3.fpGT),
+    ops.FUGT: _unless(z3.fpLEQ),
+    ops.FUGE: _unless(z3.fpLT),
+    ops.IS_NAN: _plain(z3.fpIsNaN),
+    ops.IS_INF: _plain(z3.fpIsInf),
+    ops.FNEG: _plain(z3.fpNeg),
+    ops.FABS: _plain(z3.fpAbs),
+    ops.FADD: _add,
+    ops.FSUB: lambda machine, a, b: _add(machine, a, z3.fpNeg(b)),
+    ops.FMUL: _by_magnitude(z3.fpMul),
+    ops.SCALE: _by_magnitude(z3.fpMul),  # One component stands for all.
+    ops.FDIV: _by_magnitude(z3.fpDiv),
+    ops.FMA: lambda m, a, b, c: _add(m, MEANINGS[ops.FMUL](m, a, b), c),
+    ops.MIX: _mix,
+    ops.FLOOR: _integral(z3.RTN),
+    ops.CEIL: _integral(z3.RTP),
+    ops.TRUNC: _integral(z3.RTZ),
+    ops.FMIN: _float_pick("fmin_takes_second", z3.fpLT),
+    ops.FMAX: _float_pick("fmax_takes_second", z3.fpGT),
+    ops.NMIN: _number_pick(z3.fpLT),
+    ops.NMAX: _number_pick(z3.fpGT),
+    ops.FCLAMP: _clamp(ops.FMIN, ops.FMAX),
+    ops.NCLAMP: _clamp(ops.NMIN, ops.NMAX),
+    ops.STEP: lambda m, edge, x: z3.If(z3.fpLT(x, edge), m.number(0.0), m.number(1.0)),
+    ops.S2F: lambda m, a: z3.fpSignedToFP(m.rounding, a, m.sort(FLOAT_KIND)),
+    ops.U2F: lambda m, a: z3.fpUnsignedToFP(m.rounding, a, m.sort(FLOAT_KIND)),
+}
+
+
+def _divisible(a: Expr, b: Expr) -> Expr:
+    return z3.And(b != 0, z3.Or(b != -1, a != 1 << (a.size() - 1)))
+
+
+# When the ops that are not always defined are.
+DOMAINS: Final[dict[Op, Callable[..., Expr]]] = {
+    ops.UDIV: lambda a, b: b != 0,
+    ops.UMOD: lambda a, b: b != 0,
+    ops.SDIV: _divisible,
+    ops.SREM: _divisible,
+    ops.SMOD: _divisible,
+    ops.SHL: lambda a, b: z3.ULT(b, a.size()),
+    ops.USHR: lambda a, b: z3.ULT(b, a.size()),
+    ops.SSHR: lambda a, b: z3.ULT(b, a.size()),
+    ops.FCLAMP: lambda x, low, high: z3.Not(z3.fpGT(low, high)),
+    ops.NCLAMP: lambda x, low, high: z3.Not(z3.fpGT(low, high)),
+    ops.UCLAMP: lambda x, low, high: z3.ULE(low, high),
+    ops.SCLAMP: lambda x, low, high: low <= high,
+}
