@@ -1,4 +1,16 @@
 """Matrix products. A device may add up the terms of one in any order, hence `APPROXIMATE`."""
+
+from typing import Final
+
+from shadir.ir.floats import APPROXIMATE
+from shadir.passes.rules.operators import (
+    matrix_times_matrix,
+    matrix_times_vector,
+    transpose,
+    vector_times_matrix,
+)
+from shadir.passes.rules.terms import Rule, x, y
+
 # fmt: off
 # ruff: noqa: E501
 RULES: Final = [

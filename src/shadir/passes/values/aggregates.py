@@ -90,7 +90,11 @@ def _transposed(builder: Builder, matrix: Instr) -> Value | None:
     row_type = types.vector(matrix.type.scalar, matrix.type.length)
     for index, column in enumerate(matrix.operands):
         for row, lane in enumerate(trace_all(builder.constants, column)):
-            if lane.source is not rows[row] or lane.index != index or rows[row].type is not row_type:
+            if (
+                lane.source is not rows[row]
+                or lane.index != index
+                or rows[row].type is not row_type
+            ):
                 return None
     flipped = builder.replacing(matrix).construct(types.matrix(row_type, len(rows)), rows)
     return builder.emit(ops.TRANSPOSE, matrix.type, [flipped])
