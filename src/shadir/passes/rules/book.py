@@ -6,7 +6,7 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.op import Op
-from shadir.passes.rules import bits, booleans, comparisons, floats, integers, matrices
+from shadir.passes.rules import bits, booleans, comparisons, floats, idioms, integers, matrices
 from shadir.passes.rules.terms import Rule, Term
 
 
@@ -64,3 +64,6 @@ class Book:
 SIMPLIFYING: Final = Book(
     integers.RULES + bits.RULES + booleans.RULES + comparisons.RULES + floats.RULES + matrices.RULES
 )
+REGROUPING: Final = Book(idioms.REGROUPING)
+IDIOMS: Final = Book(idioms.IDIOMS)
+FUSING: Final = Book(idioms.FUSING)

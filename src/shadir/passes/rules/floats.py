@@ -18,6 +18,9 @@ from shadir.passes.rules.operators import (
     fsub,
     mix,
     nclamp,
+    nmax,
+    nmin,
+    pow_,
     scale,
 )
 from shadir.passes.rules.terms import Rule, k, m, x, y
@@ -55,6 +58,7 @@ RULES: Final = [
     Rule("fma-times-one", fma(x, 1.0, y), fadd(x, y), APPROXIMATE),
     Rule("fma-times-zero", fma(x, 0.0, y), y, _SKIPS | _FINITE | APPROXIMATE),
     Rule("fma-plus-zero", fma(x, y, 0.0), fmul(x, y), NO_SIGNED_ZERO | APPROXIMATE),
+    Rule("pow-one", pow_(x, 1.0), x, _SKIPS | NO_SIGNED_ZERO | APPROXIMATE),
     Rule("mix-at-zero", mix(x, y, 0.0), x, _SKIPS | _FINITE | APPROXIMATE),
     Rule("mix-at-one", mix(x, y, 1.0), y, _SKIPS | _FINITE | APPROXIMATE),
     Rule("mix-from-zero", mix(0.0, x, y), fmul(x, y), _FINITE | APPROXIMATE),
@@ -67,6 +71,8 @@ RULES: Final = [
     Rule("fmax-self", fmax(x, x), x, _SKIPS),
     Rule("fmin-again", fmin(fmin(x, y), y), fmin(x, y)),
     Rule("fmax-again", fmax(fmax(x, y), y), fmax(x, y)),
+    Rule("fclamp-from-below", fmin(fmax(x, k), m), fclamp(x, k, m), when=fle(k, m)),
+    Rule("nclamp-from-below", nmin(nmax(x, k), m), nclamp(x, k, m), when=fle(k, m)),
     Rule("fclamp-twice", fclamp(fclamp(x, k, m), k, m), fclamp(x, k, m), when=fle(k, m)),
     Rule("nclamp-twice", nclamp(nclamp(x, k, m), k, m), nclamp(x, k, m), when=fle(k, m)),
 ]

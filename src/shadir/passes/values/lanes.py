@@ -124,7 +124,7 @@ def gather(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | N
         _as_constant(constants, type, lanes)
         or _as_edit(type, lanes)
         or _as_construct(lanes, False)
-        or _as_shuffle(constants, type, lanes)
+        or as_shuffle(constants, type, lanes)
         or _as_construct(lanes, True)
     )
 
@@ -187,7 +187,7 @@ def _as_construct(lanes: list[Lane], with_extracts: bool) -> Recipe | None:
     return Recipe(ops.CONSTRUCT, parts, NO_LITERALS)
 
 
-def _as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+def as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
     """Lanes of two vectors, or of one vector and some constants."""
     sources: list[Value] = []
     known: list[Value] = []

@@ -59,7 +59,7 @@ class Matcher:
             self._bound[slot] = None
         if not self._bind(form.pattern, instr) or not self._types_agree(rule):
             return False
-        if rule.size > 1 and rule.size > self._count_dying():
+        if rule.size > 1 and rule.size > self.count_dying():
             return False
         if rule.makes_glsl and not self._may_use_glsl(instr):
             return False
@@ -110,7 +110,8 @@ class Matcher:
                         return False
         return True
 
-    def _count_dying(self) -> int:
+    def count_dying(self) -> int:
+        """How many of the matched instructions would go."""
         dying = [self._matched[0]]
         for instr in self._matched[1:]:
             uses = sum([user.operands.count(instr) for user in dying])
@@ -159,6 +160,8 @@ class Matcher:
         return type.scalar if op is ops.DOT or op is ops.LENGTH or op is ops.DISTANCE else type
 
     def _operand_type(self, term: Term, context: Type) -> Type:
+        if term.op is ops.SCALE:
+            return self._type_of(term.operands[0], context)
         for operand in term.operands[1:] if term.op is ops.SELECT else term.operands:
             if not isinstance(operand, Number):
                 return self._type_of(operand, context)

@@ -1,0 +1,81 @@
+"""Float expressions that SPIR-V can say in fewer instructions, though they may round otherwise."""
+
+from typing import Final
+
+from shadir.ir.floats import (
+    APPROXIMATE,
+    CONTRACT,
+    NO_INF,
+    NO_NAN,
+    NO_SIGNED_ZERO,
+    REASSOCIATE,
+    RECIPROCAL,
+)
+from shadir.passes.rules.operators import (
+    distance,
+    dot,
+    fadd,
+    fdiv,
+    fgt,
+    flt,
+    fma,
+    fmul,
+    fneg,
+    fsub,
+    length,
+    mix,
+    normalize,
+    rsqrt,
+    scale,
+    sqrt,
+)
+from shadir.passes.rules.terms import Rule, k, m, x, y, z
+
+# fmt: off
+# ruff: noqa: E501
+_FUSES: Final = CONTRACT | APPROXIMATE
+_REGROUPS: Final = REASSOCIATE | NO_NAN | NO_INF | NO_SIGNED_ZERO
+_DIVIDES: Final = _REGROUPS | RECIPROCAL | APPROXIMATE
+# `(x + big) - big` is how shaders round, so constants that cancel are left apart.
+_SAME_SIGN: Final = fgt(fmul(k, m), 0.0)
+_OTHER_SIGN: Final = flt(fmul(k, m), 0.0)
+
+REGROUPING: Final = [
+    Rule("fadd-fadd-constants", fadd(fadd(x, k), m), fadd(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
+    Rule("fadd-fsub-constants", fadd(fsub(x, k), m), fadd(x, fsub(m, k)), _REGROUPS, _OTHER_SIGN),
+    Rule("fsub-fadd-constants", fsub(fadd(x, k), m), fadd(x, fsub(k, m)), _REGROUPS, _OTHER_SIGN),
+    Rule("fsub-fsub-constants", fsub(fsub(x, k), m), fsub(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
+    Rule("fmul-fmul-constants", fmul(fmul(x, k), m), fmul(x, fmul(k, m)), _REGROUPS),
+    Rule("fmul-scale-constants", fmul(scale(x, k), m), fmul(x, scale(m, k)), _REGROUPS),
+    Rule("scale-fmul-constants", scale(fmul(x, k), m), fmul(x, scale(k, m)), _REGROUPS),
+    Rule("scale-scale-constants", scale(scale(x, k), m), scale(x, fmul(k, m)), _REGROUPS),
+    Rule("scale-scaled-constant", scale(scale(k, x), m), scale(scale(k, m), x), _REGROUPS),
+    Rule("fmul-scaled-constant", fmul(scale(k, x), m), scale(fmul(k, m), x), _REGROUPS),
+    Rule("fmul-fdiv-constants", fmul(fdiv(x, k), m), fmul(x, fdiv(m, k)), _DIVIDES),
+    Rule("fdiv-fmul-constants", fdiv(fmul(x, k), m), fmul(x, fdiv(k, m)), _DIVIDES),
+    Rule("fdiv-fdiv-constants", fdiv(fdiv(x, k), m), fdiv(x, fmul(k, m)), _DIVIDES),
+    Rule("fmul-reciprocal", fmul(x, fdiv(1.0, y)), fdiv(x, y), _DIVIDES),
+    Rule("fmul-constant-quotient", fmul(fdiv(k, x), m), fdiv(fmul(k, m), x), _DIVIDES),
+    Rule("add-scaled-constants", fadd(fmul(x, k), fmul(x, m)), fmul(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
+]
+
+IDIOMS: Final = [
+    Rule("mix-by-weights", fadd(fmul(x, fsub(1.0, z)), fmul(y, z)), mix(x, y, z), _FUSES),
+    Rule("mix-by-difference", fadd(x, fmul(fsub(y, x), z)), mix(x, y, z), _REGROUPS | _FUSES),
+    Rule("distance", length(fsub(x, y)), distance(x, y), APPROXIMATE),
+    Rule("length", sqrt(dot(x, x)), length(x), APPROXIMATE),
+    Rule("rsqrt", fdiv(1.0, sqrt(x)), rsqrt(x), APPROXIMATE),
+    Rule("normalize-by-rsqrt", scale(x, rsqrt(dot(x, x))), normalize(x), _DIVIDES),
+    Rule("normalize-by-length", scale(x, fdiv(1.0, length(x))), normalize(x), _DIVIDES),
+]
+
+# These come last, since they would break up the patterns above.
+FUSING: Final = [
+    Rule("fma", fadd(fmul(x, y), z), fma(x, y, z), _FUSES),
+    Rule("fma-less-constant", fsub(fmul(x, y), k), fma(x, y, fneg(k)), _FUSES),
+    Rule("fma-negated-constant", fsub(z, fmul(x, k)), fma(x, fneg(k), z), _FUSES),
+    Rule("fma-of-scale", fadd(scale(x, k), z), fma(x, scale(1.0, k), z), _FUSES),
+    Rule("fma-of-scale-less-constant", fsub(scale(x, k), m), fma(x, scale(1.0, k), fneg(m)), _FUSES),
+    Rule("fma-of-negated-scale", fsub(z, scale(x, k)), fma(x, scale(-1.0, k), z), _FUSES),
+]
+# fmt: on

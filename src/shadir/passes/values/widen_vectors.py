@@ -1,0 +1,147 @@
+"""Computes on whole vectors and picks the wanted components once, at the end.
+
+    a.xyz * b.xyz + c.xyz       (a * b + c).xyz
+
+Nothing reads the extra components, and only operations that cannot fault get them. A driver drops
+them again when it splits vectors into scalars, so this only shortens the SPIR-V.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.constants import ConstantPool
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import Type
+from shadir.ir.values import Value
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.values.lanes import is_fixed
+from shadir.passes.values.sketch import Sketch, existing, is_lanewise, is_movement
+from shadir.passes.values.splats import splat_of
+
+_DEEPEST: Final = 8
+
+
+def widen_vectors(function: Function) -> bool:
+    builder = Builder(function)
+    changed = False
+    # Backwards, so that a tree of operations is met at its root.
+    for instr in reversed(function.instructions()):
+        if not _may_widen(instr):
+            continue
+        selection = _find_selection(instr, instr, _DEEPEST)
+        if selection is not None:
+            sketch = _Widener(builder.constants, instr, selection).sketch()
+            if sketch.saving(instr) + _is_absorbed(instr, selection) > 0:
+                sketch.replace(builder, instr)
+                changed = True
+    return changed
+
+
+def _may_widen(value: Value) -> bool:
+    return is_lanewise(value) and value.op.speculable and value.op is not ops.SELECT
+
+
+def _is_inner(value: Value, root: Instr) -> bool:
+    owned = isinstance(value, Instr) and value.use_count == 1 and value.block is root.block
+    return owned and _may_widen(value)
+
+
+def _is_selection(value: Value) -> bool:
+    """Whether an instruction picks some components of one vector, each at most once."""
+    if value.op is not ops.SHUFFLE and not (value.op is ops.EXTRACT and is_movement(value)):
+        return False
+    picks, count = value.literals, value.operands[0].type.length
+    return max(picks) < count and len(set(picks)) == len(picks) and not is_fixed(value)
+
+
+def _find_selection(instr: Value, root: Instr, depth: int) -> Value | None:
+    for operand in instr.operands:
+        if operand.type.components != root.type.components:
+            continue
+        if operand.use_count == 1 and _is_selection(operand):
+            return operand
+        if depth and _is_inner(operand, root):
+            found = _find_selection(operand, root, depth - 1)
+            if found is not None:
+                return found
+    return None
+
+
+def _is_absorbed(root: Instr, selection: Value) -> bool:
+    """Whether the final pick will merge with its user, as `construct(v.xyz, s)` does."""
+    if root.use_count != 1:
+        return False
+    user = root.users()[0]
+    if user.op is not ops.CONSTRUCT or user.type.components != selection.operands[0].type.length:
+        return False
+    in_place = selection.literals == tuple(range(user.type.components - 1))
+    return in_place and user.operands[0] is root and not is_fixed(user)
+
+
+class _Widener:
+    def __init__(self, constants: ConstantPool, root: Instr, selection: Value) -> None:
+        self._constants = constants
+        self._root = root
+        self._picks = selection.literals
+        self._length = selection.operands[0].type.length
+        # For each wide component, the narrow one that it holds. Any will do for the extra ones.
+        self._spread = tuple(
+            [self._picks.index(lane) if lane in self._picks else 0 for lane in range(self._length)]
+        )
+
+    def sketch(self) -> Sketch:
+        wide, type = self._operation(self._root, _DEEPEST), self._root.type
+        if type.components == 1:
+            return Sketch(ops.EXTRACT, type, [wide], self._picks)
+        return Sketch(ops.SHUFFLE, type, [wide, wide], self._picks)
+
+    def _wide_type(self, value: Value) -> Type:
+        return types.vector(value.type.scalar, self._length)
+
+    def _operation(self, instr: Value, depth: int) -> Sketch:
+        if instr.op is ops.SCALE:
+            operands = [self._widened(instr.operands[0], depth), existing(instr.operands[1])]
+        else:
+            operands = [self._widened(operand, depth) for operand in instr.operands]
+        sketch = Sketch(instr.op, self._wide_type(instr), operands)
+        sketch.flags = instr.flags
+        sketch.price -= 1
+        return sketch
+
+    def _widened(self, value: Value, depth: int) -> Sketch:
+        type = self._wide_type(value)
+        if (
+            _is_selection(value)
+            and value.literals == self._picks
+            and value.operands[0].type is type
+        ):
+            source = existing(value.operands[0])
+            source.price = -1 if value.use_count == 1 else 0
+            return source
+        if value.op is ops.CONSTANT:
+            lanes = value.operands or [value]
+            return existing(self._constants.composite(type, [lanes[at] for at in self._spread]))
+        scalar = splat_of(value) if value.type.length else value
+        if scalar is not None:
+            padded = Sketch(ops.CONSTRUCT, type, [existing(scalar)] * self._length)
+        else:
+            padded = Sketch(ops.SHUFFLE, type, [existing(value)] * 2, self._spread)
+        if depth and _is_inner(value, self._root):
+            computed = self._operation(value, depth - 1)
+            return computed if computed.price <= padded.price else padded
+        return padded
+
+
+WIDEN_VECTORS: Final = Pass(
+    "widen-vectors",
+    FUNCTION_SCOPE,
+    widen_vectors,
+    "compute on whole vectors where that saves shuffles",
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)
