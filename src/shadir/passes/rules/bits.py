@@ -24,7 +24,7 @@ from shadir.passes.rules.terms import Rule, k, m, x, y
 # A shift by the width or more is undefined, so two shifts merge only if their sum stays below it.
 _SUM_IS_A_COUNT: Final = and_(ult(iadd(k, m), bit_count(ior(k, -1))), ule(k, iadd(k, m)))
 
-RULES: Final = [
+RULES: Final[list[Rule]] = [
     Rule("complement-twice", inot(inot(x)), x),
     Rule("iand-zero", iand(x, 0), 0),
     Rule("iand-all-ones", iand(x, -1), x),

@@ -30,7 +30,7 @@ from shadir.passes.rules.operators import (
 from shadir.passes.rules.terms import Rule, k, m, w, x, y, z
 
 # fmt: off
-RULES: Final = [
+RULES: Final[list[Rule]] = [
     Rule("not-twice", not_(not_(x)), x),
     Rule("and-true", and_(x, True), x),
     Rule("and-false", and_(x, False), False),

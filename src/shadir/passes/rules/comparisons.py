@@ -33,7 +33,7 @@ from shadir.passes.rules.operators import (
 from shadir.passes.rules.terms import Rule, k, m, x, y
 
 # fmt: off
-RULES: Final = [
+RULES: Final[list[Rule]] = [
     Rule("ieq-self", ieq(x, x), True),
     Rule("ine-self", ine(x, x), False),
     Rule("ult-self", ult(x, x), False),

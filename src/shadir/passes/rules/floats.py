@@ -31,7 +31,7 @@ _SKIPS: Final = KEEP_DENORMALS
 # inf * 0 and NaN * 0 are NaN, and -1 * 0 is -0: each must be waived.
 _FINITE: Final = NO_NAN | NO_INF | NO_SIGNED_ZERO
 
-RULES: Final = [
+RULES: Final[list[Rule]] = [
     Rule("fadd-minus-zero", fadd(x, -0.0), x, _SKIPS),
     Rule("fadd-zero", fadd(x, 0.0), x, _SKIPS | NO_SIGNED_ZERO),
     Rule("fsub-zero", fsub(x, 0.0), x, _SKIPS),

@@ -40,7 +40,7 @@ _DIVIDES: Final = _REGROUPS | RECIPROCAL | APPROXIMATE
 _SAME_SIGN: Final = fgt(fmul(k, m), 0.0)
 _OTHER_SIGN: Final = flt(fmul(k, m), 0.0)
 
-REGROUPING: Final = [
+REGROUPING: Final[list[Rule]] = [
     Rule("fadd-fadd-constants", fadd(fadd(x, k), m), fadd(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
     Rule("fadd-fsub-constants", fadd(fsub(x, k), m), fadd(x, fsub(m, k)), _REGROUPS, _OTHER_SIGN),
     Rule("fsub-fadd-constants", fsub(fadd(x, k), m), fadd(x, fsub(k, m)), _REGROUPS, _OTHER_SIGN),
@@ -59,7 +59,7 @@ REGROUPING: Final = [
     Rule("add-scaled-constants", fadd(fmul(x, k), fmul(x, m)), fmul(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
 ]
 
-IDIOMS: Final = [
+IDIOMS: Final[list[Rule]] = [
     Rule("mix-by-weights", fadd(fmul(x, fsub(1.0, z)), fmul(y, z)), mix(x, y, z), _FUSES),
     Rule("mix-by-difference", fadd(x, fmul(fsub(y, x), z)), mix(x, y, z), _REGROUPS | _FUSES),
     Rule("distance", length(fsub(x, y)), distance(x, y), APPROXIMATE),
@@ -70,7 +70,7 @@ IDIOMS: Final = [
 ]
 
 # These come last, since they would break up the patterns above.
-FUSING: Final = [
+FUSING: Final[list[Rule]] = [
     Rule("fma", fadd(fmul(x, y), z), fma(x, y, z), _FUSES),
     Rule("fma-less-constant", fsub(fmul(x, y), k), fma(x, y, fneg(k)), _FUSES),
     Rule("fma-negated-constant", fsub(z, fmul(x, k)), fma(x, fneg(k), z), _FUSES),

@@ -26,7 +26,7 @@ from shadir.passes.rules.operators import (
 from shadir.passes.rules.terms import Rule, k, m, x, y, z
 
 # fmt: off
-RULES: Final = [
+RULES: Final[list[Rule]] = [
     Rule("add-zero", iadd(x, 0), x),
     Rule("sub-zero", isub(x, 0), x),
     Rule("sub-from-zero", isub(0, x), ineg(x)),

@@ -13,7 +13,7 @@ from shadir.passes.rules.terms import Rule, x, y
 
 # fmt: off
 # ruff: noqa: E501
-RULES: Final = [
+RULES: Final[list[Rule]] = [
     Rule("transpose-twice", transpose(transpose(x)), x),
     Rule("vector-times-transposed", vector_times_matrix(x, transpose(y)), matrix_times_vector(y, x), APPROXIMATE),
     Rule("transposed-times-vector", matrix_times_vector(transpose(x), y), vector_times_matrix(y, x), APPROXIMATE),
