@@ -117,7 +117,7 @@ LOWER_CONSTANT_INITIALIZERS: Final = Pass(
     "lower-constant-initializers",
     MODULE_SCOPE,
     lower_constant_initializers,
-    "turn initialisers into stores",
+    "Turn initialisers into stores",
     options={"modes": TEMPORARY_MODES | {spv.StorageClass.Output}},
     keeps=[DOMINANCE],
 )

@@ -123,6 +123,6 @@ LOWER_GLOBAL_VARS_TO_LOCAL: Final = Pass(
     "lower-global-vars-to-local",
     MODULE_SCOPE,
     lower_global_vars_to_local,
-    "turn private variables that one function uses into its locals",
+    "Turn private variables that one function uses into its locals",
     keeps=[DOMINANCE],
 )

@@ -129,6 +129,6 @@ LOWER_OUTPUTS_TO_LOCALS: Final = Pass(
     "lower-outputs-to-locals",
     MODULE_SCOPE,
     lower_outputs_to_locals,
-    "gather an output in a local and store it once",
+    "Gather an output in a local and store it once",
     keeps=[DOMINANCE],
 )

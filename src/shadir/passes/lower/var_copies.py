@@ -101,7 +101,7 @@ LOWER_VAR_COPIES: Final = Pass(
     "lower-var-copies",
     FUNCTION_SCOPE,
     lower_var_copies,
-    "turn copies into loads and stores",
+    "Turn copies into loads and stores",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -190,7 +190,7 @@ COMBINE_STORES: Final = Pass(
     "combine-stores",
     FUNCTION_SCOPE,
     combine_stores,
-    "merge the stores to the parts of a composite into one",
+    "Merge the stores to the parts of a composite into one",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

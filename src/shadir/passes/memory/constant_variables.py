@@ -107,7 +107,7 @@ CONSTANT_VARIABLES: Final = Pass(
     "constant-variables",
     MODULE_SCOPE,
     constant_variables,
-    "fold variables that hold one constant, and share tables of constants",
+    "Fold variables that hold one constant, and share tables of constants",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )

@@ -242,7 +242,7 @@ COPY_PROP_VARS: Final = Pass(
     "copy-prop-vars",
     FUNCTION_SCOPE,
     copy_prop_vars,
-    "forward stores, copies and earlier loads to loads",
+    "Forward stores, copies and earlier loads to loads",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

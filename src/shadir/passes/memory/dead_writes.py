@@ -169,7 +169,7 @@ DEAD_WRITES: Final = Pass(
     "dead-writes",
     FUNCTION_SCOPE,
     dead_writes,
-    "remove stores that are overwritten or never read",
+    "Remove stores that are overwritten or never read",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

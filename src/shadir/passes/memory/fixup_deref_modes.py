@@ -30,6 +30,6 @@ FIXUP_DEREF_MODES: Final = Pass(
     "fixup-deref-modes",
     FUNCTION_SCOPE,
     fixup_deref_modes,
-    "give each deref the mode of its variable",
+    "Give each deref the mode of its variable",
     keeps=[DOMINANCE],
 )

@@ -59,7 +59,7 @@ NARROW_LOADS: Final = Pass(
     "narrow-loads",
     FUNCTION_SCOPE,
     narrow_loads,
-    "load only the used parts of a composite",
+    "Load only the used parts of a composite",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -128,7 +128,7 @@ NARROW_STORES: Final = Pass(
     "narrow-stores",
     FUNCTION_SCOPE,
     narrow_stores,
-    "store only the parts of a composite that change",
+    "Store only the parts of a composite that change",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -67,7 +67,7 @@ OPT_DEREF: Final = Pass(
     "opt-deref",
     FUNCTION_SCOPE,
     opt_deref,
-    "remove dead derefs and needless casts",
+    "Remove dead derefs and needless casts",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -206,7 +206,7 @@ PROPAGATE_INVARIANT: Final = Pass(
     "propagate-invariant",
     MODULE_SCOPE,
     propagate_invariant,
-    "mark all that feeds an invariant output as exact",
+    "Mark all that feeds an invariant output as exact",
     options={"decorate": True},
     keeps=[DOMINANCE],
 )

@@ -100,7 +100,7 @@ REMOVE_DEAD_VARIABLES: Final = Pass(
     "remove-dead-variables",
     MODULE_SCOPE,
     remove_dead_variables,
-    "remove variables that nothing reads, with their stores",
+    "Remove variables that nothing reads, with their stores",
     options={"modes": INTERNAL_MODES | _RESOURCES, "keep_bindings": False},
     keeps=[DOMINANCE],
 )

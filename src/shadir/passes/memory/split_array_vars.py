@@ -61,7 +61,7 @@ SPLIT_ARRAY_VARS: Final = Pass(
     "split-array-vars",
     MODULE_SCOPE,
     split_array_vars,
-    "split the levels of arrays and matrices that are never indexed dynamically",
+    "Split the levels of arrays and matrices that are never indexed dynamically",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )

@@ -50,7 +50,7 @@ SPLIT_STRUCT_VARS: Final = Pass(
     "split-struct-vars",
     MODULE_SCOPE,
     split_struct_vars,
-    "replace struct variables, and arrays of them, by one variable a member",
+    "Replace struct variables, and arrays of them, by one variable a member",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )

@@ -67,7 +67,7 @@ SPLIT_VAR_COPIES: Final = Pass(
     "split-var-copies",
     FUNCTION_SCOPE,
     split_var_copies,
-    "split copies of aggregates into copies of their leaves, with wildcards",
+    "Split copies of aggregates into copies of their leaves, with wildcards",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -174,7 +174,7 @@ WIDEN_LOADS: Final = Pass(
     "widen-loads",
     FUNCTION_SCOPE,
     widen_loads,
-    "load a vector or matrix once rather than part by part",
+    "Load a vector or matrix once rather than part by part",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )
