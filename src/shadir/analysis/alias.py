@@ -58,8 +58,8 @@ _CHANGING_BUILT_INS: Final = frozenset(
     ]
 )
 
-_INDEXED_WITH_CARE: Final = frozenset(
-    [spv.StorageClass.Input, spv.StorageClass.Output, spv.StorageClass.PushConstant]
+_MODELS_READING_VERTICES: Final = frozenset(
+    [spv.ExecutionModel.TessellationControl, spv.ExecutionModel.TessellationEvaluation]
 )
 
 _MODELS_SHARING_OUTPUTS: Final = frozenset(
@@ -216,13 +216,17 @@ def _is_constant(variable: Variable) -> bool:
     )
 
 
-def indexes_freely(deref: Value) -> bool:
+def indexes_freely(shader: Shader, deref: Value) -> bool:
     """Whether a deref names data, rather than descriptors, push constants or a stage's interface.
 
     To index those by a variable may need a feature or a uniform index, or cost the driver a copy.
     """
     pointer = pointer_type(deref)
-    if pointer.mode in _INDEXED_WITH_CARE:
+    if pointer.mode == spv.StorageClass.Input:
+        # These stages read arrays of vertices from memory.
+        if not all(entry.model in _MODELS_READING_VERTICES for entry in shader.entry_points):
+            return False
+    elif pointer.mode == spv.StorageClass.Output or pointer.mode == spv.StorageClass.PushConstant:
         return False
     return pointer.pointee.plain and not holds_blocks(pointer.pointee)
 

@@ -21,7 +21,7 @@ from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, constant_index, pointer_type
 from shadir.ir.instructions import Instr
-from shadir.ir.shader import Function
+from shadir.ir.shader import Function, Shader
 from shadir.ir.types import ARRAY_KIND, STRUCT_KIND, VECTOR_KIND, same_shape
 from shadir.ir.values import NO_LITERALS, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
@@ -149,7 +149,7 @@ class _Forwarder:
         if target is None or reader.literals or load.literals:
             return False
         source = Path(reader.operands[-1])
-        if not _may_read_instead(load, path, target, source):
+        if not _may_read_instead(self.builder.function.shader, load, path, target, source):
             return False
         if not alias.is_read_only(source.deref):
             overlaps = alias.compare(source, target) != alias.DISJOINT
@@ -222,15 +222,16 @@ def _is_part(value: Value, whole: Value, path: tuple[int, ...]) -> bool:
     return value is whole and taken == path
 
 
-def _may_read_instead(load: Instr, path: Path, target: Path, source: Path) -> bool:
+def _may_read_instead(shader: Shader, load: Instr, path: Path, target: Path, source: Path) -> bool:
     """Whether the source's part has the load's type, and can be indexed as freely."""
     twins = pointer_type(source.deref).pointee is not pointer_type(target.deref).pointee
     if twins and load.type.kind & (ARRAY_KIND | STRUCT_KIND):
         return False
     if constant_path(pointer_type(path.root).pointee, path.steps) is not None:
         return True
-    return alias.indexes_freely(source.deref) and not any(
-        step.op is ops.DEREF_WILDCARD and not alias.indexes_freely(step) for step in source.steps
+    return alias.indexes_freely(shader, source.deref) and not any(
+        step.op is ops.DEREF_WILDCARD and not alias.indexes_freely(shader, step)
+        for step in source.steps
     )
 
 
