@@ -71,14 +71,18 @@ def extensions(scratch):
         for path in Path("src/shadir", package).rglob("*.py")
         if path.name != "__init__.py"
     )
-    return mypycify(
+    built = mypycify(
         [f"--cache-dir={scratch / 'mypy'}", "--follow-imports=silent", *modules],
         opt_level=OPTIMISATION_LEVEL,
         debug_level="0",
         multi_file=True,
-        group_name="shadir._core",
+        group_name="shadir",
         target_dir=str(scratch / "c"),
     )
+    # A warning about generated C, from a compiler newer than mypyc, must not stop an install.
+    for each in built:
+        each.extra_compile_args = [flag for flag in each.extra_compile_args if flag != "-Werror"]
+    return built
 
 
 # Built outside the checkout, so that nothing stale can reach a later wheel or hide edited source.

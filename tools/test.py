@@ -15,9 +15,10 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-VENV = ROOT / ".venv"
+# Not .venv itself, where a user may have installed the compiled build.
+VENV = ROOT / ".venv" / "test"
 PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
-JUDGES = VENV / "judges"
+JUDGES = ROOT / ".venv" / "judges"
 
 PARTS = ["lint", "interpreted", "compiled"]
 JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang"]
@@ -121,7 +122,7 @@ def test_compiled(session, pytest_arguments):
     with tempfile.TemporaryDirectory(prefix="shadir-test-") as folder:
         if not session.run("compile", *pip_install(), "--no-deps", "--target", folder, "."):
             return
-        if any(Path(folder, "shadir").glob("_core__mypyc*")):
+        if any(Path(folder).glob("shadir__mypyc*")):
             test(session, "compiled", pytest_arguments, PYTHONPATH=folder)
         else:
             session.skip("the tests of the compiled build", "there is no working C compiler")
