@@ -45,19 +45,26 @@ def make_folder(path: str) -> None:
 
 
 def _write(path: str, data: bytes) -> None:
-    try:
-        mode = os.stat(path).st_mode
-    except FileNotFoundError:
-        mode = None
-    if mode is not None and not stat.S_ISREG(mode):
+    mode = _mode(path, False)
+    is_link = mode is not None and stat.S_ISLNK(mode)
+    if is_link:
+        mode = _mode(path, True)
+    if mode is None or stat.S_ISREG(mode):
+        _replace(os.path.realpath(path) if is_link else path, data, mode)
+    else:
         with open(path, "wb") as device:
             device.write(data)
-    else:
-        _replace(os.path.realpath(path) if os.path.islink(path) else path, data, mode)
+
+
+def _mode(path: str, follow_links: bool) -> int | None:
+    try:
+        return os.stat(path, follow_symlinks=follow_links).st_mode
+    except FileNotFoundError:
+        return None
 
 
 def _replace(path: str, data: bytes, mode: int | None) -> None:
-    temporary = os.path.join(os.path.dirname(path), f".shadir-{os.urandom(6).hex()}")
+    temporary = f"{path.removesuffix(os.path.basename(path))}.shadir-{os.urandom(6).hex()}"
     try:
         descriptor = os.open(temporary, _NEW_FILE, 0o666 if mode is None else 0o600)
         try:

@@ -171,7 +171,8 @@ class _Report:
             line += f": {self._bytes_in:,} bytes in, {self._bytes_out:,} out"
         lines = [line]
         if found.shadowed:
-            lines.append(f"{console.count(found.shadowed, 'source')} left out for a .spv beside it")
+            sources = console.count(found.shadowed, "source")
+            lines.append(f"{sources} left out in favour of the matching .spv")
         if found.others:
             lines.append(f"{console.count(found.others, 'other file')} left out")
         if self._failed:

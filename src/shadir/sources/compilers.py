@@ -30,6 +30,8 @@ def compile_source(
     path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
 ) -> bytes:
     """Compile GLSL or HLSL. glslang reads the file itself, so as to find what it includes."""
+    if not os.path.isfile(path):
+        raise UsageError(f"{language} must be in a file; only SPIR-V can come through a pipe")
     stage = options.stage or formats.stage_of(path)
     if stage is None:
         raise UsageError("its name tells no stage; give --stage, or name it like a.frag.glsl")
