@@ -14,9 +14,11 @@ from typing import Final
 from shadir.ir import ops
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.op import COMMUTES, UNSIGNED_ONLY, Op
-from shadir.ir.types import FLOAT_KIND, FLOAT_WIDTHS, Type
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, FLOAT_WIDTHS, INT_KIND, Type
 
 SLOTS: Final = 6
+
+_KINDS: Final[dict[object, int]] = {bool: BOOL_KIND, int: INT_KIND, float: FLOAT_KIND}
 
 
 class Term:
@@ -64,6 +66,7 @@ class Number(Term):
     def __init__(self, value: object) -> None:
         super().__init__(ops.CONSTANT, [], True)
         self.value = value
+        self.kind = _KINDS[type(value)]
         self._integer = int(value) if isinstance(value, int) else 0
         self._floats: dict[int, int] = {}
         if isinstance(value, float):
@@ -71,10 +74,10 @@ class Number(Term):
 
     def bits(self, type: Type) -> int:
         """Its bits as a component of a type, or -1 if it is no number of that kind."""
-        if type.scalar_kind == FLOAT_KIND:
-            return self._floats.get(type.width, -1)
-        if self._floats:
+        if type.scalar_kind != self.kind:
             return -1
+        if self.kind == FLOAT_KIND:
+            return self._floats[type.width]
         return self._integer if self._integer >= 0 else self._integer + (1 << type.width)
 
 

@@ -22,7 +22,6 @@ Typing = dict[Var, Shape]
 _REAL: Final = Shape(FLOAT_KIND)
 _VECTOR: Final = Shape(FLOAT_KIND, 1)
 _MATRIX: Final = Shape(FLOAT_KIND, 2)
-_NUMBER_KINDS: Final = {bool: BOOL_KIND, int: INT_KIND, float: FLOAT_KIND}
 # The shape of the result, then those of the operands.
 _GEOMETRY: Final = {
     ops.SCALE: (_VECTOR, _VECTOR, _REAL),
@@ -67,7 +66,7 @@ def _fits(term: Term, shape: Shape, typing: Typing) -> bool:
     if isinstance(term, Var):
         return typing.setdefault(term, shape) == shape
     if isinstance(term, Number):
-        return _NUMBER_KINDS[type(term.value)] == shape.kind
+        return term.kind == shape.kind
     assert term.op is not None
     shapes = operand_shapes(term.op, shape)
     if shapes is None or len(shapes) != len(term.operands):
