@@ -24,6 +24,7 @@ SHADER_RECORD: Final = (-2, 0)
 HEAP_SET: Final = -3
 
 FORMAT_VERSION: Final = 1
+DEFAULT_SUBGROUP_SIZE: Final = 32
 FILTERS: Final = ("nearest", "linear")
 ADDRESS_MODES: Final = ("repeat", "mirror", "clamp", "border", "mirror_clamp")
 COMPARISONS: Final = (
@@ -93,8 +94,12 @@ class Inputs:
     samplers: dict[Slot, Sampler] = field(default_factory=dict)
     stage: dict[str, Array] = field(default_factory=dict)
     spec: dict[int, int] = field(default_factory=dict)  # Unsigned bits, by `SpecId`.
-    subgroup_size: int = 32
+    subgroup_size: int = DEFAULT_SUBGROUP_SIZE
     entry: str | None = None
+    # Buffers that are bound to the memory of another.
+    aliases: dict[Slot, Slot] = field(default_factory=dict)
+    # The buffer and byte offset of each heap address, for an engine that must move the heap.
+    pointers: list[tuple[Slot, int]] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"buffer{n}": b for n, b in enumerate(self.buffers.values())}
@@ -111,6 +116,8 @@ class Inputs:
             "spec": list(self.spec.items()),
             "subgroup_size": self.subgroup_size,
             "entry": self.entry,
+            "aliases": list(self.aliases.items()),
+            "pointers": self.pointers,
         }
         with path.open("wb") as file:
             np.savez_compressed(file, index=np.array(json.dumps(index, default=int)), **arrays)
@@ -146,4 +153,6 @@ def _from_index(index: dict[str, Any], arrays: Any) -> Inputs:
         spec=dict(index["spec"]),
         subgroup_size=index["subgroup_size"],
         entry=index["entry"],
+        aliases={tuple(slot): tuple(other) for slot, other in index["aliases"]},
+        pointers=[(tuple(slot), offset) for slot, offset in index["pointers"]],
     )

@@ -48,6 +48,16 @@ def majorness_of(member: Member) -> Majorness:
 
 
 @dataclass(eq=False)
+class Run:
+    """The scalars of a layout that have one code. `offsets` is a column."""
+
+    code: str
+    size: int
+    positions: Array
+    offsets: Array
+
+
+@dataclass(eq=False)
 class Layout:
     """The byte offset and code of each scalar, in declared order. Runtime arrays count as empty.
 
@@ -62,21 +72,27 @@ class Layout:
     members: tuple[int, ...] = ()
 
     @cached_property
-    def runs(self) -> list[tuple[str, Array]]:
-        """Each code, with the positions of the scalars that have it."""
-        codes = sorted(set(self.codes.tolist()))
-        return [(code, np.flatnonzero(self.codes == code)) for code in codes]
+    def runs(self) -> list[Run]:
+        """Its scalars, sorted by code."""
+        runs = []
+        for code in sorted(set(self.codes.tolist())):
+            positions = np.flatnonzero(self.codes == code)
+            runs.append(Run(code, size_of(code), positions, self.offsets[positions, None]))
+        return runs
 
     @cached_property
     def widest(self) -> int:
-        return max((size_of(code) for code, _ in self.runs), default=4)
+        return max((run.size for run in self.runs), default=4)
+
+    @cached_property
+    def narrowest(self) -> int:
+        return min((run.size for run in self.runs), default=4)
 
     @cached_property
     def dense(self) -> bool:
         """Whether it is a row of scalars of one size, with no gaps."""
-        if any(size_of(code) != self.widest for code, _ in self.runs):
-            return False
-        return self.offsets.tolist() == list(range(0, len(self.offsets) * self.widest, self.widest))
+        row = range(0, len(self.offsets) * self.widest, self.widest)
+        return self.narrowest == self.widest and self.offsets.tolist() == list(row)
 
     def repeated(self, count: int, stride: int) -> Layout:
         if count * len(self.offsets) > MAX_SCALARS:
@@ -84,6 +100,10 @@ class Layout:
         offsets = (np.arange(count)[:, None] * stride + self.offsets).ravel()
         size = (count - 1) * stride + self.size if count else 0
         return Layout(offsets, np.tile(self.codes, count), size, self.alignment, stride)
+
+
+def scalar_layout(code: str) -> Layout:
+    return Layout(np.zeros(1, np.int64), np.array([code]), size_of(code), size_of(code))
 
 
 def _round_up(number: int, multiple: int) -> int:
@@ -134,11 +154,9 @@ class Layouts:
             element = self.of(type.element, majorness)
             stride = _stated_stride(type, majorness) or _round_up(element.size, element.alignment)
             return element.repeated(self.length(type), stride)
-        code = code_of(type)
-        size = size_of(code)
-        scalar = Layout(np.zeros(1, np.int64), np.array([code]), size, size)
+        scalar = scalar_layout(code_of(type))
         # A sampled image is two handles.
-        return scalar.repeated(2, size) if type.kind == types.SAMPLED_IMAGE_KIND else scalar
+        return scalar.repeated(2, scalar.size) if type.kind == types.SAMPLED_IMAGE_KIND else scalar
 
     def _struct(self, type: StructType) -> Layout:
         offsets, codes = [np.zeros(0, np.int64)], [np.zeros(0, "U1")]

@@ -1,0 +1,166 @@
+"""Kernels of loads, stores and copies."""
+
+from __future__ import annotations
+
+from typing import Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.derefs import pointer_type
+from shadir.ir.flags import PINNED
+from shadir.ir.op import Op
+from shadir.ir.types import ArrayType, StructType
+from shadir.ir.values import Value
+from shadir.run.interpreter import unknown
+from shadir.run.interpreter.addresses import REGION_SHIFT, AddressSpace, is_decorated
+from shadir.run.interpreter.derivatives import differences
+from shadir.run.interpreter.lanes import (
+    Kernel,
+    Lanes,
+    as_index,
+    choose,
+    dtype_of,
+    either,
+    marked,
+    spoiled,
+    tainted,
+    undefined,
+)
+from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.packing import two_results
+
+Mode = spv.StorageClass
+_HOST_VISIBLE: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PhysicalStorageBuffer)
+
+
+def _is_volatile(instr: Value, pointer: Value) -> bool:
+    if pointer_type(pointer).mode not in _HOST_VISIBLE:
+        return False
+    marked_so = bool(instr.literals and instr.literals[0] & spv.MemoryAccess.Volatile)
+    return marked_so or is_decorated(pointer, spv.Decoration.Volatile)
+
+
+def _loader(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
+    type = pointer_type(pointer)
+    descriptors = space.descriptors_in(type.pointee, type.mode)
+    if descriptors is not None and type.mode == Mode.UniformConstant:
+        handles = np.arange(descriptors, dtype=np.uint64) << REGION_SHIFT
+        handles = handles.repeat(space.layouts.count(type.pointee) // descriptors)[:, None]
+        return lambda machine, address: marked(address.data + handles, address.undef)
+    layout, dtype = space.behind(pointer), dtype_of(type.pointee, space.layouts)
+    shared = type.mode in _HOST_VISIBLE or type.mode == Mode.Workgroup
+    polls = shared and bool(instr.flags & PINNED or is_decorated(pointer, spv.Decoration.Coherent))
+    volatile = _is_volatile(instr, pointer)
+
+    def kernel(machine: Machine, address: Lanes) -> Lanes:
+        value = machine.memory.load(machine, instr, address, layout, dtype)
+        if polls:
+            machine.polled = True
+        if volatile and machine.lenient:
+            unknown.log(machine, "volatile load", [(layout, value)])
+        return value
+
+    return kernel
+
+
+def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
+    layout, volatile = space.behind(pointer), _is_volatile(instr, pointer)
+
+    def kernel(machine: Machine, address: Lanes, value: Lanes) -> None:
+        machine.memory.store(machine, instr, address, layout, value)
+        if volatile and machine.lenient:
+            unknown.log(machine, "volatile store", [(layout, value)])
+
+    return kernel
+
+
+def _load(instr: Value, space: AddressSpace) -> Kernel:
+    load, helper = (
+        _loader(instr, instr.operands[0], space),
+        space.interface.inputs.get("HelperInvocation"),
+    )
+    source = instr.operands[0]
+    if helper is not None and source.op is ops.DEREF_VAR and source.operands[0] is helper.variable:
+        return lambda machine, address: Lanes(machine.helper[None])
+    return lambda machine, address, *scopes: load(machine, address)
+
+
+def _store(instr: Value, space: AddressSpace) -> Kernel:
+    store = _storer(instr, instr.operands[0], space)
+    return lambda machine, address, value, *scopes: store(machine, address, value)
+
+
+def _copy(instr: Value, space: AddressSpace) -> Kernel:
+    store, load = _storer(instr, instr.operands[0], space), _loader(instr, instr.operands[1], space)
+
+    def kernel(machine: Machine, target: Lanes, source: Lanes, *scopes: Lanes) -> None:
+        rows = [slice(row, row + 1) for row in range(len(source.data))]
+        values = [load(machine, source.rows(row)) for row in rows]
+        for row, value in zip(rows, values, strict=True):
+            store(machine, target.rows(row), value)
+
+    return kernel
+
+
+def _array_length(instr: Value, space: AddressSpace) -> Kernel:
+    block, member = pointer_type(instr.operands[0]).pointee, instr.literals[0]
+    assert isinstance(block, StructType)
+    array = block.members[member].type
+    assert isinstance(array, ArrayType)
+    start, dtype = space.layouts.of(block).members[member], dtype_of(instr.type, space.layouts)
+
+    def kernel(machine: Machine, address: Lanes) -> Lanes:
+        result = undefined(instr.type, space.layouts)
+        for region, _, lanes in machine.memory.resolve(machine, instr, address, 0, machine.mask):
+            length = max(region.size - start, 0) // array.stride
+            result = choose(lanes, Lanes(np.array([[length]], dtype)), result)
+        return result
+
+    return kernel
+
+
+def _split_and_store(instr: Value, space: AddressSpace) -> Kernel:
+    store = _storer(instr, instr.operands[1], space)
+    dtype = dtype_of(pointer_type(instr.operands[1]).pointee, space.layouts)
+
+    def kernel(machine: Machine, value: Lanes, address: Lanes) -> Lanes:
+        first, second = two_results(instr.op, value)
+        store(machine, address, Lanes(second.data.astype(dtype), second.undef))
+        return first
+
+    return kernel
+
+
+def _interpolate(instr: Value, space: AddressSpace) -> Kernel:
+    """A pixel has one sample, at its centre. An offset follows the input's slope over the quad."""
+    load = _loader(instr, instr.operands[0], space)
+    if instr.op is not ops.INTERP_OFFSET:
+        return lambda machine, address, *sample: spoiled(load(machine, address), tainted(sample))
+
+    def kernel(machine: Machine, address: Lanes, offset: Lanes) -> Lanes:
+        value = load(machine, address)
+        dx, dy = differences(machine, value, fine=True)
+        moved = value.data + dx.data * offset.data[0] + dy.data * offset.data[1]
+        return marked(moved.astype(value.data.dtype), either(dx.undef, tainted([dy, offset])))
+
+    return kernel
+
+
+def _pointer_difference(instr: Value, space: AddressSpace) -> Kernel:
+    stride, dtype = space.pointer_stride(instr.operands[0]), dtype_of(instr.type, space.layouts)
+    return lambda machine, a, b: marked(
+        ((as_index(a) - as_index(b)) // stride).astype(dtype), tainted([a, b])
+    )
+
+
+BUILDERS: Final[dict[Op, MachineBuilder]] = {
+    ops.LOAD: _load,
+    ops.STORE: _store,
+    ops.COPY: _copy,
+    ops.ARRAY_LENGTH: _array_length,
+    **dict.fromkeys([ops.MODF_STORE, ops.FREXP_STORE], _split_and_store),
+    **dict.fromkeys([ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET], _interpolate),
+}
+BY_OPCODE: Final[dict[int, MachineBuilder]] = {spv.Op.PtrDiff: _pointer_difference}

@@ -1,0 +1,181 @@
+"""Pointers. Each is 64 bits: the number of a region, then a byte offset of 32 bits.
+
+Each element of an array of descriptors is a region. The handle of an image or a sampler is the
+pointer that it was loaded from. An index out of bounds makes a pointer undefined and sets its top
+bit; only using such a pointer is a fault.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops
+from shadir.ir.control import Param
+from shadir.ir.derefs import pointer_type
+from shadir.ir.op import Op
+from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.values import Value, Variable
+from shadir.run.inputs import Slot
+from shadir.run.interface import Interface
+from shadir.run.interpreter.lanes import Kernel, Lanes, as_index, either, marked, some
+from shadir.run.layout import PACKED, Layout, Majorness, majorness_of
+
+REGION_SHIFT: Final = 32
+OFFSET_MASK: Final = (1 << REGION_SHIFT) - 1
+OUT_OF_BOUNDS: Final = 1 << 63
+# Regions numbered below this are the heap's.
+FIRST_VARIABLE: Final = 1 << 20
+_MAX_DESCRIPTORS: Final = 1 << 20
+_MAX_BYTES: Final = 1 << 31
+
+DEREFS: Final[tuple[Op, ...]] = (
+    ops.DEREF_MEMBER,
+    ops.DEREF_ELEMENT,
+    ops.DEREF_WILDCARD,
+    ops.DEREF_PTR_AS_ARRAY,
+)
+
+
+def is_block(type: Type) -> bool:
+    marks = type.decorations
+    return any(mark.kind in (spv.Decoration.Block, spv.Decoration.BufferBlock) for mark in marks)
+
+
+class AddressSpace:
+    """Where each variable lies, and the layout behind each pointer."""
+
+    def __init__(self, interface: Interface) -> None:
+        self.interface = interface
+        self.layouts = interface.layouts
+        self.resources = {resource.variable: resource for resource in interface.resources}
+        self._variables = interface.variables + [v for f in interface.functions for v in f.locals]
+        self._function_of = {param: f for f in interface.functions for param in f.params}
+        self._starts: list[int] = []
+        self.numbers: dict[Variable, int] = {}
+        number = FIRST_VARIABLE
+        for variable in self._variables:
+            self._starts.append(number)
+            self.numbers[variable] = number
+            count = self.resources[variable].count if variable in self.resources else None
+            number += 1 if count is None else count or _MAX_DESCRIPTORS
+        self._end = number
+
+    def pointer_to(self, variable: Variable) -> Lanes:
+        return Lanes(np.array([[self.numbers[variable] << REGION_SHIFT]], np.uint64))
+
+    def find(self, number: int) -> tuple[Variable, int] | None:
+        """The variable that has a region, and which element of it the region is."""
+        if not FIRST_VARIABLE <= number < self._end:
+            return None
+        place = bisect_right(self._starts, number) - 1
+        return self._variables[place], number - self._starts[place]
+
+    def slot(self, handle: int) -> Slot | None:
+        found = self.find(handle >> REGION_SHIFT)
+        if found is None or found[0] not in self.resources:
+            return None
+        return (*self.resources[found[0]].key, found[1])
+
+    def behind(self, pointer: Value) -> Layout:
+        return self.layouts.of(pointer_type(pointer).pointee, self._majorness(pointer))
+
+    def _majorness(self, pointer: Value) -> Majorness:
+        seen = set()
+        while pointer.op is not ops.DEREF_MEMBER:
+            source = self._source(pointer)
+            if source is None or source in seen:
+                return PACKED
+            seen.add(pointer := source)
+        struct = pointer_type(pointer.operands[0]).pointee
+        assert isinstance(struct, StructType)
+        return majorness_of(struct.members[pointer.literals[0]])
+
+    def _source(self, pointer: Value) -> Value | None:
+        """One of the pointers that this one is made from."""
+        if isinstance(pointer, Param):
+            if pointer.join is not None:
+                return next(iter(pointer.incoming()), None)
+            calls = [c for c in self._function_of[pointer].users() if c.op is ops.CALL]
+            calls = [call for call in calls if call.block.function in self.interface.functions]
+            return calls[0].operands[pointer.index + 1] if calls else None
+        if pointer.op in DEREFS or pointer.op is ops.MOV:
+            return pointer.operands[0]
+        return pointer.operands[1] if pointer.op is ops.SELECT else None
+
+    def descriptors_in(self, type: Type, mode: int) -> int | None:
+        """How many descriptors a type stands for, or None if it is data."""
+        count = 1
+        while isinstance(type, ArrayType):
+            type, count = type.element, count * self.layouts.length(type)
+        if mode == spv.StorageClass.UniformConstant:
+            return None if type.plain else count
+        in_buffer = mode in (spv.StorageClass.Uniform, spv.StorageClass.StorageBuffer)
+        return count if in_buffer and is_block(type) else None
+
+    def deref_kernel(self, deref: Value) -> Kernel:
+        parent = deref.operands[0]
+        if deref.op is ops.DEREF_MEMBER:
+            offset = np.uint64(self.behind(parent).members[deref.literals[0]])
+            return lambda base: Lanes(base.data + offset, base.undef)
+        if deref.op is ops.DEREF_PTR_AS_ARRAY:
+            return _step(self.pointer_stride(parent), None)
+        type = pointer_type(parent)
+        length = self.layouts.length(type.pointee)
+        descriptors = self.descriptors_in(pointer_type(deref).pointee, type.mode)
+        if descriptors is not None and isinstance(type.pointee, ArrayType):
+            return _step(descriptors << REGION_SHIFT, length or _MAX_DESCRIPTORS)
+        stride = self.behind(parent).stride
+        if deref.op is ops.DEREF_WILDCARD:
+            return _every_element(stride, length)
+        if not length and type.mode == spv.StorageClass.PhysicalStorageBuffer:
+            return _step(stride, None)
+        return _step(stride, length or _MAX_BYTES // max(stride, 1))
+
+    def pointer_stride(self, pointer: Value) -> int:
+        type = pointer_type(pointer)
+        if self.descriptors_in(type.pointee, type.mode) == 1:
+            return 1 << REGION_SHIFT
+        layout = self.behind(pointer)
+        return type.stride or -(-layout.size // layout.alignment) * layout.alignment
+
+
+def _step(stride: int, length: int | None) -> Kernel:
+    def kernel(base: Lanes, index: Lanes) -> Lanes:
+        steps = as_index(index).view(np.uint64)
+        address, undef = base.data + steps * stride, either(base.undef, index.undef)
+        if length is not None and some(outside := steps >= length):
+            address = np.where(outside, base.data | OUT_OF_BOUNDS, address)
+            undef = either(undef, outside)
+        return marked(address, undef)
+
+    return kernel
+
+
+def _every_element(stride: int, length: int) -> Kernel:
+    """A wildcard is a pointer with a row for each element."""
+    offsets = np.arange(length, dtype=np.uint64)[:, None] * stride
+
+    def kernel(base: Lanes) -> Lanes:
+        rows = base.rows(np.arange(len(base.data)).repeat(length))
+        return Lanes(rows.data + np.tile(offsets, (len(base.data), 1)), rows.undef)
+
+    return kernel
+
+
+def is_decorated(pointer: Value, kind: int) -> bool:
+    """Whether the variable that a chain starts at, or a member on the way, has a decoration."""
+    while pointer.op.is_deref:
+        parent = pointer.operands[0]
+        marks = parent.decorations
+        if pointer.op is ops.DEREF_MEMBER:
+            struct = pointer_type(parent).pointee
+            assert isinstance(struct, StructType)
+            marks += struct.members[pointer.literals[0]].decorations
+        if decorations.has(marks, kind):
+            return True
+        pointer = parent
+    return False

@@ -1,0 +1,117 @@
+"""Kernels of atomics. The lanes take their turns in order."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.ir import ops
+from shadir.ir.derefs import pointer_type
+from shadir.ir.op import Op
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.run.interpreter.addresses import AddressSpace
+from shadir.run.interpreter.lanes import (
+    Kernel,
+    Lanes,
+    any_along,
+    choose,
+    dtype_of,
+    marked,
+    signed,
+    spoiled,
+    tainted,
+    undefined,
+)
+from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.memory import Target
+from shadir.run.layout import Layout
+
+# From the old value and the operands that follow the scope and semantics, to the new value.
+Update = Callable[..., Any]
+
+_UPDATES: Final[dict[Op, Update]] = {
+    ops.ATOMIC_LOAD: lambda old: old,
+    **dict.fromkeys([ops.ATOMIC_STORE, ops.ATOMIC_EXCHANGE], lambda old, new: new),
+    ops.ATOMIC_COMPARE_EXCHANGE: lambda old, new, expected: new if old == expected else old,
+    ops.ATOMIC_INCREMENT: lambda old: old + 1,
+    ops.ATOMIC_DECREMENT: lambda old: old - 1,
+    **dict.fromkeys([ops.ATOMIC_IADD, ops.ATOMIC_FADD], operator.add),
+    ops.ATOMIC_ISUB: operator.sub,
+    **dict.fromkeys([ops.ATOMIC_SMIN, ops.ATOMIC_UMIN], min),
+    **dict.fromkeys([ops.ATOMIC_SMAX, ops.ATOMIC_UMAX], max),
+    ops.ATOMIC_AND: operator.and_,
+    ops.ATOMIC_OR: operator.or_,
+    ops.ATOMIC_XOR: operator.xor,
+    ops.ATOMIC_FMIN: np.fmin,
+    ops.ATOMIC_FMAX: np.fmax,
+}
+_OVERWRITES: Final = (ops.ATOMIC_STORE, ops.ATOMIC_EXCHANGE)
+
+
+def _take_turns(
+    update: Update, places: list[int], old: Array, operands: list[Array]
+) -> tuple[Array, Array]:
+    """What each lane finds at its place, and what is there once all have had their turn."""
+    held, found = dict(zip(places, old, strict=True)), []
+    for place, *arguments in zip(places, *operands, strict=True):
+        found.append(held[place])
+        held[place] = update(held[place], *arguments)
+    return np.array(found, old.dtype), np.array([held[place] for place in places], old.dtype)
+
+
+def _apply(
+    machine: Machine, op: Op, target: Target, layout: Layout, old: Lanes, operands: list[Lanes]
+) -> Lanes:
+    region, offset, lanes = target
+    active, offsets = np.flatnonzero(lanes), np.broadcast_to(offset, lanes.shape)
+    places = offsets if region.owner is None else offsets * machine.count + region.owner
+    keys = places[active].tolist()
+    view = signed if op is ops.ATOMIC_SMIN or op is ops.ATOMIC_SMAX else np.asarray
+    found, final = old.data.copy(), old.data.copy()
+    for row in range(len(found)):
+        arguments = [view(operand.data)[row, active] for operand in operands]
+        turns = _take_turns(_UPDATES[op], keys, view(old.data)[row, active], arguments)
+        view(found)[row, active], view(final)[row, active] = turns
+    found_undef = final_undef = None
+    if (taint := tainted(operands)) is not None or old.undef is not None:
+        given = [np.zeros(len(active), bool) if taint is None else taint[0, active]]
+        spread = _UPDATES[op] if op in _OVERWRITES else operator.or_
+        found_undef, final_undef = np.zeros((2, machine.count), bool)
+        before = any_along(old.undefined, 0)[active]
+        found_undef[active], final_undef[active] = _take_turns(spread, keys, before, given)
+    if op is not ops.ATOMIC_LOAD:
+        machine.progressed |= final.tobytes() != old.data.tobytes()
+        region.write(offset, layout, marked(final, final_undef), lanes, None)
+        region.claim(offsets, layout, active)
+    return marked(found, found_undef)
+
+
+def _atomic(instr: Value, space: AddressSpace) -> Kernel:
+    op, type = instr.op, pointer_type(instr.operands[0]).pointee
+    layout, dtype = space.behind(instr.operands[0]), dtype_of(type, space.layouts)
+
+    def kernel(machine: Machine, pointer: Lanes, scope: Lanes, order: Lanes, *rest: Lanes) -> Lanes:
+        memory, result = machine.memory, undefined(type, space.layouts)
+        operands = [
+            each.spread(machine.count) for each in rest[op is ops.ATOMIC_COMPARE_EXCHANGE :]
+        ]
+        mask = machine.mask if op is ops.ATOMIC_LOAD else machine.acting
+        for target in memory.resolve(
+            machine, instr, pointer, layout.size, mask, op is not ops.ATOMIC_LOAD
+        ):
+            old = target[0].read(target[1], layout, dtype, None).spread(machine.count)
+            result = choose(target[2], _apply(machine, op, target, layout, old, operands), result)
+        machine.polled = True
+        if order.data.any():
+            memory.synchronise()
+        # A lost lane might have come here first.
+        return spoiled(result, machine.all_lanes) if memory.has_lost_lanes else result
+
+    return kernel
+
+
+BUILDERS: Final[dict[Op, MachineBuilder]] = dict.fromkeys(_UPDATES, _atomic)

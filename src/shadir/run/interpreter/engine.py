@@ -1,0 +1,177 @@
+"""Runs an entry point of any stage: `Inputs` in, `Observations` out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import prod
+from typing import Final
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir.floats import FloatRules
+from shadir.ir.instructions import Instr
+from shadir.ir.limits import compiling
+from shadir.ir.shader import EntryPoint, Shader
+from shadir.run.inputs import HEAP_SET, Array, Inputs
+from shadir.run.interface import WORKGROUP_MODELS, Interface, describe
+from shadir.run.interpreter.addresses import AddressSpace
+from shadir.run.interpreter.code import Code, End
+from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.memory import Memory, shared_by_group
+from shadir.run.interpreter.options import Options
+from shadir.run.interpreter.scheduler import Scheduler
+from shadir.run.interpreter.stages import final_outputs
+from shadir.run.interpreter.watchers import Watcher, watchers_of
+from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
+
+SUBGROUP_SIZES: Final = (1, 2, 4, 8, 16, 32, 64, 128)
+MAX_GROUP_SIZE: Final = 1 << 16
+# A batch is wide enough to hide NumPy's overhead, and its values small enough for the cache.
+_BATCH_LANES: Final = 1 << 14
+_BATCH_BYTES: Final = 1 << 28
+_BYTES_PER_REGISTER: Final = 16
+_STRICT: Final = Options()
+
+
+class Interpreter:
+    """Prepared once for each choice of specialisation constants. The shader must not change."""
+
+    def __init__(self, shader: Shader, entry: EntryPoint) -> None:
+        self._shader, self._entry = shader, entry
+        self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
+        self._code: dict[Interface, Code] = {}
+
+    def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
+        key = tuple(sorted((spec or {}).items()))
+        if key not in self._interfaces:
+            with compiling():
+                self._interfaces[key] = describe(self._shader, self._entry, dict(key))
+        return self._interfaces[key]
+
+    def run(self, inputs: Inputs, options: Options = _STRICT) -> Observations:
+        interface = self.interface(inputs.spec)
+        _check_sizes(interface, inputs)
+        if interface not in self._code:
+            with compiling():
+                self._code[interface] = Code(AddressSpace(interface))
+        with np.errstate(all="ignore"):
+            return _run(self._code[interface], inputs, options)
+
+
+def _check_sizes(interface: Interface, inputs: Inputs) -> None:
+    if inputs.subgroup_size not in SUBGROUP_SIZES:
+        raise UsageError(f"a subgroup size is a power of two up to 128, not {inputs.subgroup_size}")
+    if not 0 < prod(interface.local_size) <= MAX_GROUP_SIZE:
+        size = interface.local_size
+        raise UsageError(f"a workgroup has 1 to {MAX_GROUP_SIZE} invocations, not {size}")
+
+
+def _batch_items(code: Code, subgroup_size: int) -> int:
+    interface = code.space.interface
+    group_size = prod(interface.local_size)
+    footprint = len(code.registers) * _BYTES_PER_REGISTER * group_size
+    for variable in code.space.numbers:
+        if variable not in code.space.resources:
+            copies = 1 if shared_by_group(variable.mode, interface.model) else group_size
+            footprint += interface.layouts.of(variable.data_type).size * copies
+    items = min(_BATCH_LANES // group_size, _BATCH_BYTES // footprint)
+    # Where subgroups and quads span items, a batch must not cut one.
+    unit = 1 if interface.model in WORKGROUP_MODELS else max(subgroup_size, 4)
+    return max(items // unit, 1) * unit
+
+
+def _watchers(code: Code, options: Options) -> dict[Instr | None, list[Watcher]]:
+    rules = FloatRules(code.space.interface.entry.function.shader)
+    instrs = [step[-1] for block in code.blocks for step in block.steps if step[-1] is not None]
+    return {instr: found for instr in instrs if (found := watchers_of(instr, rules, options))}
+
+
+def _run(code: Code, inputs: Inputs, options: Options) -> Observations:
+    memory, watchers = Memory(code.space, inputs, options), _watchers(code, options)
+    reached, batches = np.zeros(len(code.blocks), bool), []
+    items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
+    for start in range(0, items, size):
+        memory.start_batch()
+        machine = Machine(memory, range(start, min(start + size, items)))
+        if (helpers := inputs.stage.get("HelperInvocation")) is not None:
+            machine.add_helpers(helpers[start : start + size].astype(bool))
+        scheduler = Scheduler(code, machine, reached, watchers)
+        scheduler.run(options.max_steps)
+        batches.append(_observe_batch(machine, scheduler.steps))
+    seen = batches[0] if len(batches) == 1 else _join(batches)
+    seen.reached = reached[[block.end is not End.UNREACHABLE for block in code.blocks]]
+    seen.faults = list(memory.faults)
+    _observe_memory(memory, seen)
+    return seen
+
+
+def _observe_batch(machine: Machine, steps: int) -> Observations:
+    return Observations(
+        outputs=final_outputs(machine),
+        emissions=machine.emissions,
+        effects=machine.effects,
+        discarded=machine.discarded,
+        lost=machine.lost,
+        steps=steps,
+    )
+
+
+def _observe_memory(memory: Memory, seen: Observations) -> None:
+    if memory.has_lost_lanes:
+        _undefine_writable(memory)
+    for slot, region in memory.buffers.items():
+        if region.written:
+            seen.buffers[slot] = ObservedBuffer(*region.by_byte())
+    for slot, image in memory.storage_images.items():
+        if image.region.written:
+            seen.images[slot] = image.observe()
+
+
+def _undefine_writable(memory: Memory) -> None:
+    resources = [each for each in memory.space.interface.resources if each.used]
+    buffers = {each.key for each in resources if each.kind == "storage buffer"}
+    for slot in memory.inputs.buffers:
+        if slot[:2] in buffers or slot[0] == HEAP_SET:
+            memory.buffer(slot, "").undefine()
+    for each in resources:
+        if each.image is not None and each.image.storage and each.image.dim != spv.Dim.SubpassData:
+            for slot in memory.inputs.images:
+                if slot[:2] == each.key:
+                    memory.storage_image(slot, each).region.undefine()
+
+
+def _join(batches: list[Observations]) -> Observations:
+    """The batches as if they had run as one."""
+    whole = Observations(steps=max((batch.steps for batch in batches), default=0))
+    if not batches:
+        return whole
+    whole.lost = np.concatenate([batch.lost for batch in batches])
+    whole.discarded = np.concatenate([batch.discarded for batch in batches])
+    for key in batches[0].outputs:
+        parts = [batch.outputs[key] for batch in batches]
+        values, undefined = [part.values for part in parts], [part.undefined for part in parts]
+        whole.outputs[key] = Observed(np.concatenate(values), np.concatenate(undefined))
+    start = 0
+    for batch in batches:
+        _append_events(whole, batch, start)
+        start += len(batch.lost)
+    return whole
+
+
+def _append_events(whole: Observations, batch: Observations, start: int) -> None:
+    def pad(rows: Array) -> Array:
+        padded = np.zeros((len(whole.lost), *rows.shape[1:]), rows.dtype)
+        padded[start : start + len(rows)] = rows
+        return padded
+
+    def pad_both(rows: Observed) -> Observed:
+        return Observed(pad(rows.values), pad(rows.undefined))
+
+    for emission in batch.emissions:
+        outputs = emission.outputs and {k: pad_both(v) for k, v in emission.outputs.items()}
+        whole.emissions.append(Emission(pad(emission.lanes), emission.stream, outputs))
+    for effect in batch.effects:
+        integers, floats = pad_both(effect.integers), pad_both(effect.floats)
+        whole.effects.append(Effect(effect.name, pad(effect.lanes), integers, floats))

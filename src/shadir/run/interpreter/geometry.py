@@ -1,0 +1,137 @@
+"""Kernels of linear algebra and geometry, computed in double precision and rounded once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.ir import ops
+from shadir.ir.op import Op
+from shadir.ir.types import MatrixType, Type
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.run.interpreter.componentwise import kernel_for
+from shadir.run.interpreter.lanes import Builder, Kernel, Lanes, dtype_of, either, marked, tainted
+from shadir.run.layout import Layouts
+
+# Takes vectors of shape (components, lanes) and matrices of shape (columns, rows, lanes).
+Function = Callable[..., Any]
+
+
+def _dot(a: Array, b: Array) -> Any:
+    return (a * b).sum(0)
+
+
+def _length(a: Array) -> Any:
+    return np.sqrt(_dot(a, a))
+
+
+def _cross(a: Array, b: Array) -> Any:
+    return a[[1, 2, 0]] * b[[2, 0, 1]] - b[[1, 2, 0]] * a[[2, 0, 1]]
+
+
+def _refract(incident: Array, normal: Array, eta: Array) -> Array:
+    cosine = _dot(normal, incident)
+    k = 1 - eta * eta * (1 - cosine * cosine)
+    return np.where(k < 0, 0.0, eta * incident - (eta * cosine + np.sqrt(k)) * normal)
+
+
+def _cofactor(m: Array, column: int, row: int) -> Any:
+    minor = np.delete(np.delete(m, column, 0), row, 1)
+    return (-1) ** (column + row) * _determinant(minor)
+
+
+def _determinant(m: Array) -> Any:
+    if len(m) == 1:
+        return m[0, 0]
+    if len(m) == 2:
+        return m[0, 0] * m[1, 1] - m[1, 0] * m[0, 1]
+    if len(m) == 3:
+        return _dot(m[0], _cross(m[1], m[2]))
+    return sum(m[0, row] * _cofactor(m, 0, row) for row in range(len(m)))
+
+
+def _inverse(m: Array) -> Any:
+    indices = range(len(m))
+    adjugate = np.array([[_cofactor(m, row, column) for row in indices] for column in indices])
+    return adjugate / _determinant(m)
+
+
+# Sums of products. On masks, with "or" for both, they also tell what an undefined scalar reaches.
+_PRODUCTS: Final[dict[Op, Function]] = {
+    ops.DOT: lambda times, a, b: times(a, b).sum(0),
+    ops.VECTOR_TIMES_MATRIX: lambda times, v, m: times(v, m).sum(1),
+    ops.MATRIX_TIMES_VECTOR: lambda times, m, v: times(m, v[:, None]).sum(0),
+    ops.MATRIX_TIMES_MATRIX: lambda times, a, b: times(a, b[:, :, None]).sum(1),
+    ops.OUTER_PRODUCT: lambda times, a, b: times(a, b[:, None]),
+}
+
+_FUNCTIONS: Final[dict[Op, Function]] = {
+    ops.DETERMINANT: _determinant,
+    ops.INVERSE: _inverse,
+    ops.LENGTH: _length,
+    ops.DISTANCE: lambda a, b: _length(a - b),
+    ops.CROSS: _cross,
+    ops.NORMALIZE: lambda a: a / _length(a),
+    ops.FACE_FORWARD: lambda n, incident, reference: np.where(_dot(reference, incident) < 0, n, -n),
+    ops.REFLECT: lambda incident, n: incident - 2 * _dot(n, incident) * n,
+    ops.REFRACT: _refract,
+}
+
+
+def _shape(type: Type) -> tuple[int, ...]:
+    if isinstance(type, MatrixType):
+        return type.length, type.element.length, -1
+    return type.components, -1
+
+
+def _product(instr: Value, layouts: Layouts) -> Kernel:
+    function, dtype = _PRODUCTS[instr.op], dtype_of(instr.type, layouts)
+    left, right = (_shape(operand.type) for operand in instr.operands)
+    flat = layouts.count(instr.type), -1
+
+    def kernel(a: Lanes, b: Lanes) -> Lanes:
+        wide = function(np.multiply, a.data.reshape(left).astype(float), b.data.reshape(right))
+        data = wide.reshape(flat).astype(dtype)
+        if a.undef is None and b.undef is None:
+            return Lanes(data)
+        reached = function(np.logical_or, a.undefined.reshape(left), b.undefined.reshape(right))
+        return marked(data, reached.reshape(flat) != 0)
+
+    return kernel
+
+
+def _function(instr: Value, layouts: Layouts) -> Kernel:
+    function, dtype = _FUNCTIONS[instr.op], dtype_of(instr.type, layouts)
+    shapes = [_shape(operand.type) for operand in instr.operands]
+    flat = layouts.count(instr.type), -1
+
+    def kernel(*operands: Lanes) -> Lanes:
+        arrays = [v.data.reshape(s).astype(float) for v, s in zip(operands, shapes, strict=True)]
+        data = function(*arrays).reshape(flat)
+        singular = ~np.isfinite(data) if instr.op is ops.INVERSE else None
+        return marked(data.astype(dtype), either(tainted(operands), singular))
+
+    return kernel
+
+
+def _transpose(instr: Value, layouts: Layouts) -> Kernel:
+    order = (
+        np.arange(layouts.count(instr.type)).reshape(instr.operands[0].type.length, -1).T.ravel()
+    )
+    return lambda matrix: matrix.rows(order)
+
+
+def _scale(instr: Value, layouts: Layouts) -> Kernel:
+    return kernel_for(ops.FMUL, dtype_of(instr.type, layouts))
+
+
+BUILDERS: Final[dict[Op, Builder]] = {
+    **dict.fromkeys(_PRODUCTS, _product),
+    **dict.fromkeys(_FUNCTIONS, _function),
+    ops.TRANSPOSE: _transpose,
+    ops.SCALE: _scale,
+    ops.MATRIX_SCALE: _scale,
+}

@@ -1,0 +1,63 @@
+"""Finds the kernel of any instruction that is not control flow."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.ir import ops
+from shadir.ir.op import Op
+from shadir.ir.values import Value
+from shadir.run.interpreter import (
+    access,
+    atomics,
+    derivatives,
+    images,
+    pure,
+    stages,
+    subgroups,
+    unknown,
+)
+from shadir.run.interpreter.addresses import DEREFS, AddressSpace
+from shadir.run.interpreter.composites import is_opaque
+from shadir.run.interpreter.floats import under_float_controls
+from shadir.run.interpreter.lanes import Kernel
+from shadir.run.interpreter.machine import MachineBuilder
+
+BUILDERS: Final[dict[Op, MachineBuilder]] = {
+    **access.BUILDERS,
+    **atomics.BUILDERS,
+    **derivatives.BUILDERS,
+    **images.BUILDERS,
+    **stages.BUILDERS,
+    **subgroups.BUILDERS,
+}
+_BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+    **access.BY_OPCODE,
+    **images.BY_OPCODE,
+    **stages.BY_OPCODE,
+    **subgroups.BY_OPCODE,
+}
+
+
+def _takes_untyped_pointer(instr: Value) -> bool:
+    pointers = instr.operands[: 2 if instr.op is ops.COPY else 1]
+    return any(is_opaque(pointer.type) for pointer in pointers)
+
+
+def kernel_of(instr: Value, space: AddressSpace) -> tuple[Kernel, bool]:
+    """An instruction's kernel, and whether that takes the machine."""
+    instr = pure.as_row(instr)
+    op = instr.op
+    if op in DEREFS:
+        return space.deref_kernel(instr), False
+    kernel = pure.kernel_of(instr, space.layouts)
+    if kernel is not None:
+        return under_float_controls(instr, kernel, space.interface), False
+    builder = BUILDERS.get(op) or (None if op.extended_set else _BY_OPCODE.get(op.opcode))
+    if builder is not None and _takes_untyped_pointer(instr):
+        builder = None
+    try:
+        return (builder or unknown.build)(instr, space), True
+    except UnsupportedError:
+        return unknown.build(instr, space), True

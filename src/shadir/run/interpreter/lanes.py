@@ -1,0 +1,149 @@
+"""The value of an instruction in every invocation at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.ir import types
+from shadir.ir.types import Type
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.run.layout import Layouts, code_of
+
+DType = np.dtype[Any]
+
+UNSIGNED: Final[dict[int, DType]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+SIGNED: Final[dict[int, DType]] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+class Lanes:
+    """`data` has a row for each scalar and a column for each lane, or one column that all share.
+
+    `undef` marks the undefined scalars. It has the shape of `data`, or is None if there are none.
+    Neither array is ever changed. Lanes that are not active hold anything.
+
+    Integers are held unsigned, and a matrix column by column. An array or struct holds the bits of
+    each scalar in an unsigned type that is wide enough for them all.
+    """
+
+    __slots__ = ("data", "undef")
+
+    def __init__(self, data: Array, undef: Array | None = None) -> None:
+        self.data = data
+        self.undef = undef
+
+    @property
+    def undefined(self) -> Array:
+        return np.zeros(self.data.shape, bool) if self.undef is None else self.undef
+
+    def rows(self, which: slice | Array) -> Lanes:
+        return Lanes(self.data[which], None if self.undef is None else self.undef[which])
+
+    def spread(self, lanes: int) -> Lanes:
+        """The same, with a column for each lane."""
+        if self.data.shape[1] == lanes:
+            return self
+        undef = None if self.undef is None else self.undef.repeat(lanes, 1)
+        return Lanes(self.data.repeat(lanes, 1), undef)
+
+    def across(self, sources: Array) -> Lanes:
+        """What each lane sees by reading the lane that `sources` names."""
+        if self.data.shape[1] == 1:
+            return self
+        return Lanes(self.data[:, sources], None if self.undef is None else self.undef[:, sources])
+
+
+# A kernel takes an instruction's operands. One that needs the machine takes that first.
+Kernel = Callable[..., Any]
+Builder = Callable[[Value, Layouts], Kernel]
+
+
+def some(mask: Array) -> bool:
+    """Several times as fast as `mask.any()` on small arrays."""
+    return bool(np.count_nonzero(mask))
+
+
+def any_along(mask: Array, axis: int) -> Array:
+    found: Array = np.logical_or.reduce(mask, axis)
+    return found
+
+
+def either(a: Array | None, b: Array | None) -> Array | None:
+    return b if a is None else a if b is None else a | b
+
+
+def marked(data: Array, undef: Array | None) -> Lanes:
+    """A value whose mask may be all false, or need broadcasting."""
+    if undef is None or not some(undef):
+        return Lanes(data)
+    if undef.shape != data.shape:
+        data, undef = np.broadcast_arrays(data, undef)
+    return Lanes(data, undef)
+
+
+def spoiled(value: Lanes, undef: Array | None) -> Lanes:
+    return value if undef is None else marked(value.data, either(value.undef, undef))
+
+
+def tainted(operands: Sequence[Lanes]) -> Array | None:
+    """The lanes in which any scalar of any operand is undefined."""
+    undef = None
+    for operand in operands:
+        if operand.undef is not None:
+            undef = either(undef, any_along(operand.undef, 0)[None])
+    return undef
+
+
+def choose(condition: Array, a: Lanes, b: Lanes) -> Lanes:
+    data = np.where(condition, a.data, b.data)
+    if a.undef is None and b.undef is None:
+        return Lanes(data)
+    return marked(data, np.where(condition, a.undefined, b.undefined))
+
+
+def stack(parts: Sequence[Lanes]) -> Lanes:
+    lanes = max([part.data.shape[1] for part in parts])
+    parts = [part.spread(lanes) for part in parts]
+    data = np.concatenate([part.data for part in parts])
+    if all(part.undef is None for part in parts):
+        return Lanes(data)
+    return Lanes(data, np.concatenate([part.undefined for part in parts]))
+
+
+def signed(data: Array) -> Array:
+    return data.view(SIGNED[data.itemsize])
+
+
+def as_index(value: Lanes) -> Array:
+    return signed(value.data).astype(np.int64)
+
+
+def recast(data: Array, dtype: DType) -> Array:
+    """The same bits in each scalar, cut or padded with zeros to another type."""
+    if data.dtype == dtype:
+        return data
+    if dtype.kind == "b":
+        return np.not_equal(data, 0)
+    return (
+        data.view(UNSIGNED[data.itemsize]).astype(UNSIGNED[dtype.itemsize], copy=False).view(dtype)
+    )
+
+
+def dtype_of(type: Type, layouts: Layouts) -> DType:
+    if type.scalar_kind == types.INT_KIND:
+        return UNSIGNED[type.width // 8]
+    if type.scalar_kind:
+        return np.dtype(code_of(type))
+    return UNSIGNED[layouts.of(type).widest]
+
+
+def zeros(type: Type, layouts: Layouts) -> Lanes:
+    return Lanes(np.zeros((layouts.count(type), 1), dtype_of(type, layouts)))
+
+
+def undefined(type: Type, layouts: Layouts) -> Lanes:
+    data = zeros(type, layouts).data
+    return Lanes(data, np.ones(data.shape, bool))

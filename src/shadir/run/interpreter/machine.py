@@ -1,0 +1,130 @@
+"""The state of one batch of invocations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir.strings import string_text
+from shadir.ir.values import Constant, Value
+from shadir.run.inputs import Array, Inputs
+from shadir.run.interface import WORKGROUP_MODELS, Interface
+from shadir.run.interpreter.addresses import AddressSpace
+from shadir.run.interpreter.lanes import Kernel, Lanes, choose, some
+from shadir.run.observations import Effect, Emission, Fault
+
+if TYPE_CHECKING:
+    from shadir.run.interpreter.memory import Memory
+
+# Makes a kernel that takes the machine, then the instruction's operands.
+MachineBuilder = Callable[[Value, AddressSpace], Kernel]
+
+
+def source_line(instr: Value) -> str:
+    """As "file:line: ", or nothing if the module does not say."""
+    loc = instr.loc
+    if loc is None:
+        return ""
+    file, line = loc.file, loc.line
+    if len(loc.span) > 1 and isinstance(loc.span[1], Constant):
+        file, line = next(iter(loc.span[0].operands), None), loc.span[1].bits
+    if not line:
+        return ""
+    name = "" if file is None else string_text(file.literals)
+    return f"{name}:{line}: " if name else f"line {line}: "
+
+
+class Machine:
+    """Has a lane for each invocation of some items: workgroups, patches, vertices and so on."""
+
+    def __init__(self, memory: Memory, items: range) -> None:
+        self.memory = memory
+        self.interface: Interface = memory.space.interface
+        self.inputs: Inputs = memory.inputs
+        self.lenient = memory.options.lenient
+        self.items: range = items
+        self.group_size: int = prod(self.interface.local_size)
+        self.count = len(items) * self.group_size
+        self.lane = np.arange(self.count)
+        self.group: Array = self.lane // self.group_size
+        self.local: Array = self.lane % self.group_size
+        self.all_lanes = np.ones(self.count, bool)
+        # The lanes that run the current block. It is `all_lanes` itself if none is missing.
+        self.mask = self.all_lanes
+        self.helper: Array = np.zeros(self.count, bool)
+        self.has_helpers = False
+        self.discarded = np.zeros(self.count, bool)
+        self.lost = np.zeros(self.count, bool)
+        self.emissions: list[Emission] = []
+        self.effects: list[Effect] = []
+        # Outputs that no variable holds.
+        self.results: dict[str, Lanes] = {}
+        # How many unknown calls with effects each lane has made.
+        self.calls = np.zeros(self.count, np.uint64)
+        # For the scheduler: whether lanes looked for a change in shared memory, and made one.
+        self.polled = False
+        self.progressed = False
+
+    @property
+    def acting(self) -> Array:
+        """The active lanes whose writes others can see."""
+        return self.mask & ~self.helper if self.has_helpers else self.mask
+
+    def add_helpers(self, lanes: Array) -> None:
+        self.helper = self.helper | lanes
+        self.has_helpers = some(self.helper)
+
+    def keep(self, new: Lanes, old: Lanes | None) -> Lanes:
+        """A new value for the active lanes, the others keeping theirs."""
+        return new if old is None or self.mask is self.all_lanes else choose(self.mask, new, old)
+
+    def fault(self, instr: Value, lanes: Array, what: str) -> None:
+        """Raise, or in a lenient run take note; the caller then makes the outcome undefined."""
+        message = source_line(instr) + what
+        if not self.lenient:
+            raise Fault(f"{message}, in {self._name_lane(int(np.argmax(lanes)))}")
+        self.memory.faults[message] = None
+
+    def lose(self, instr: Value, lanes: Array, what: str) -> None:
+        """A fault after which there is no knowing what the lanes do. The caller stops them."""
+        self.fault(instr, lanes, what)
+        self.lost |= lanes
+        self.memory.has_lost_lanes = True
+
+    def _name_lane(self, lane: int) -> str:
+        if self.interface.model not in WORKGROUP_MODELS:
+            return f"invocation {self.items.start * self.group_size + lane}"
+        local, group = (tuple(ids[:, lane].tolist()) for ids in (self.local_id, self.group_id))
+        return f"invocation {local} of workgroup {group}"
+
+    @cached_property
+    def local_id(self) -> Array:
+        return np.array(np.unravel_index(self.local, self.interface.local_size, order="F"))
+
+    @cached_property
+    def group_id(self) -> Array:
+        items = self.group + self.items.start
+        return np.array(np.unravel_index(items, self.inputs.groups, order="F"))
+
+    @cached_property
+    def subgroups(self) -> tuple[Array, Array]:
+        """Each lane's subgroup, and its place in that. No subgroup spans two workgroups."""
+        size = self.inputs.subgroup_size
+        if self.interface.model not in WORKGROUP_MODELS:
+            return self.lane // size, self.lane % size
+        return self.group * -(-self.group_size // size) + self.local // size, self.local % size
+
+    @cached_property
+    def quads(self) -> tuple[Array, Array]:
+        """The four lanes of each lane's quad, as rows, and its own place among them."""
+        steps, place = np.arange(4), self.lane & 3
+        if spv.ExecutionMode.DerivativeGroupQuadsKHR in self.interface.modes:
+            width = self.interface.local_size[0]
+            steps = np.array([0, 1, width, width + 1])
+            place = self.local_id[0] % 2 + 2 * (self.local_id[1] % 2)
+        return self.lane - steps[place] + steps[:, None], place

@@ -1,0 +1,299 @@
+"""All the memory of a run. A region is made when a pointer first leads to it."""
+
+from __future__ import annotations
+
+from typing import Final
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir.flags import PINNED
+from shadir.ir.op import ATOMIC
+from shadir.ir.types import PointerType
+from shadir.ir.values import Constant, Value, Variable
+from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
+from shadir.run.interface import MESH_MODELS, Port, Resource
+from shadir.run.interpreter import builtins
+from shadir.run.interpreter.addresses import (
+    FIRST_VARIABLE,
+    OFFSET_MASK,
+    OUT_OF_BOUNDS,
+    REGION_SHIFT,
+    AddressSpace,
+    is_block,
+)
+from shadir.run.interpreter.lanes import DType, Lanes, choose, dtype_of, marked, recast, some
+from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.options import Options
+from shadir.run.interpreter.regions import Offset, Region
+from shadir.run.interpreter.texels import StorageImage, Texture
+from shadir.run.layout import Layout
+
+Mode = spv.StorageClass
+# A region, the offset in it, and the lanes that point there.
+Target = tuple[Region, Offset, Array]
+
+_FIRST_HEAP_BLOCK: Final = (HEAP_SET, 0, 0)
+_WRAP_ALIGNMENT: Final = 16
+
+
+def shared_by_group(mode: int, model: int) -> bool:
+    if mode == Mode.Output:
+        return model in MESH_MODELS or model == spv.ExecutionModel.TessellationControl
+    return mode in (Mode.Workgroup, Mode.TaskPayloadWorkgroupEXT)
+
+
+class Memory:
+    def __init__(self, space: AddressSpace, inputs: Inputs, options: Options) -> None:
+        self.space, self.inputs, self.options = space, inputs, options
+        self.faults: dict[str, None] = {}
+        self.has_lost_lanes = False
+        self.buffers: dict[Slot, Region] = {}
+        self.storage_images: dict[Slot, StorageImage] = {}
+        self.textures: dict[tuple[Slot, Resource], Texture] = {}
+        self._regions: dict[int, Region] = {}
+        self._workgroup_blocks: Region | None = None
+
+    def start_batch(self) -> None:
+        self.synchronise()
+        self._regions.clear()
+        self._workgroup_blocks = None
+
+    def synchronise(self) -> None:
+        if self.options.lenient:
+            for region in self._regions.values():
+                region.synchronise()
+
+    def buffer(self, slot: Slot, label: str) -> Region:
+        slot = self.inputs.aliases.get(slot, slot)
+        region = self.buffers.get(slot)
+        if region is None:
+            region = self.buffers[slot] = Region.of_bytes(label, self.inputs.buffers[slot])
+            if self.options.lenient:
+                region.watch()
+        return region
+
+    def storage_image(self, slot: Slot, resource: Resource) -> StorageImage:
+        image = self.storage_images.get(slot)
+        if image is None:
+            image = self.storage_images[slot] = StorageImage(self.inputs.images[slot], resource)
+            if self.options.lenient:
+                image.region.watch()
+        return image
+
+    def region(self, machine: Machine, number: int) -> Region | None:
+        region = self._regions.get(number)
+        if region is None and (region := self._make(machine, number)) is not None:
+            self._regions[number] = region
+        return region
+
+    def of_variable(self, machine: Machine, variable: Variable) -> Region:
+        region = self.region(machine, self.space.numbers[variable])
+        assert region is not None
+        return region
+
+    def enter_scope(self, machine: Machine, variable: Variable) -> None:
+        """Give the active lanes a fresh local variable."""
+        region = self._regions.get(self.space.numbers[variable])
+        if region is not None:
+            self._initialise(machine, variable, region, machine.mask)
+
+    def _make(self, machine: Machine, number: int) -> Region | None:
+        if (slot := (HEAP_SET, number - 1, 0)) in self.inputs.buffers and number < FIRST_VARIABLE:
+            return self.buffer(slot, f"the memory at {number << REGION_SHIFT:#x}")
+        found = self.space.find(number)
+        if found is None:
+            return None
+        resource = self.space.resources.get(found[0])
+        if resource is None:
+            return self._make_variable(machine, found[0])
+        slot = (*resource.key, found[1])
+        if resource.is_block:
+            return self.buffer(slot, resource.label) if slot in self.inputs.buffers else None
+        if resource.image is not None and slot in self.inputs.images:
+            return self.storage_image(slot, resource).region
+        return None
+
+    def _make_variable(self, machine: Machine, variable: Variable) -> Region:
+        interface, layouts = self.space.interface, self.space.layouts
+        size = layouts.of(variable.data_type).size
+        overlaid = _is_workgroup_block(variable)
+        if overlaid:
+            if self._workgroup_blocks is not None:
+                return self._workgroup_blocks
+            blocks = filter(_is_workgroup_block, interface.variables)
+            size = max(layouts.of(block.data_type).size for block in blocks)
+        shared = shared_by_group(variable.mode, interface.model)
+        label = f"'{variable.name}'" if variable.name else "a variable"
+        region = Region.blank(label, size, machine.group if shared else machine.lane)
+        self._initialise(machine, variable, region, machine.all_lanes)
+        if shared and self.options.lenient and not region.private:
+            region.watch()
+        if overlaid:
+            self._workgroup_blocks = region
+        return region
+
+    def _initialise(
+        self, machine: Machine, variable: Variable, region: Region, mask: Array
+    ) -> None:
+        initial, space = variable.initializer, self.space
+        if isinstance(initial, Constant) and initial.is_null and not region.written:
+            return
+        if isinstance(initial, Variable):
+            value = space.pointer_to(initial)
+        elif initial is not None:
+            value = space.interface.constants.value(initial)
+        elif ports := [p for p in space.interface.inputs.values() if p.variable is variable]:
+            value = self._input(machine, variable, ports)
+        else:
+            region.undefine(None if mask is machine.all_lanes else mask)
+            return
+        region.write(0, space.layouts.of(variable.data_type), value, mask, None)
+
+    def _input(self, machine: Machine, variable: Variable, ports: list[Port]) -> Lanes:
+        type, layouts = variable.data_type, self.space.layouts
+        data = np.zeros((layouts.count(type), machine.count), dtype_of(type, layouts))
+        undef = np.ones(data.shape, bool)
+        for port in ports:
+            given = self.inputs.stage.get(port.key)
+            if given is not None:
+                values = _columns(port, given, machine)
+            elif port.builtin is not None:
+                values = np.asarray(builtins.default_value(machine, port.builtin))
+            elif self.options.lenient:
+                continue
+            else:
+                raise UsageError(f"nothing is given for the input '{port.name}' ({port.key})")
+            data[port.positions] = recast(np.atleast_2d(values.astype(port.dtype)), data.dtype)
+            undef[port.positions] = False
+        return marked(data, undef)
+
+    def load(
+        self, machine: Machine, at: Value, pointer: Lanes, layout: Layout, dtype: DType
+    ) -> Lanes:
+        readers = None if at.op.traits & ATOMIC or at.flags & PINNED else machine.lane
+        targets = self.resolve(machine, at, pointer, layout.size, machine.mask)
+        if len(targets) == 1 and targets[0][2] is machine.mask:
+            return targets[0][0].read(targets[0][1], layout, dtype, readers)
+        shape = len(layout.offsets), 1
+        value = Lanes(np.zeros(shape, dtype), np.ones(shape, bool))
+        for region, offset, lanes in targets:
+            value = choose(lanes, region.read(offset, layout, dtype, readers), value)
+        return value
+
+    def store(
+        self, machine: Machine, at: Value, pointer: Lanes, layout: Layout, value: Lanes
+    ) -> None:
+        for region, offset, lanes in self.resolve(
+            machine, at, pointer, layout.size, machine.mask, True
+        ):
+            if region.owner is None and machine.has_helpers:
+                lanes = lanes & ~machine.helper
+            machine.progressed |= not region.private
+            region.write(offset, layout, value, lanes, machine.lane)
+
+    def resolve(
+        self,
+        machine: Machine,
+        at: Value,
+        pointer: Lanes,
+        size: int,
+        mask: Array,
+        writes: bool = False,
+    ) -> list[Target]:
+        """Where the lanes of a mask point. Those that point nowhere fault and are left out."""
+        if pointer.undef is None and pointer.data.size == 1:
+            address = pointer.data.item()
+            region = self.region(machine, address >> REGION_SHIFT)
+            if region is not None and (address & OFFSET_MASK) + size <= region.size:
+                return [(region, address & OFFSET_MASK, mask)]
+        pointer = pointer.spread(machine.count)
+        if pointer.undef is not None and some(bad := pointer.undef[0] & mask):
+            self._refuse(machine, at, pointer.data[0], bad, writes)
+            mask = mask & ~bad
+        targets = []
+        offsets = (pointer.data[0] & OFFSET_MASK).view(np.int64)
+        for number, lanes in split(pointer.data[0] >> REGION_SHIFT, mask):
+            target = self._within(machine, at, number, offsets, size, lanes)
+            if target is not None:
+                targets.append(target)
+        return targets
+
+    def _within(
+        self, machine: Machine, at: Value, number: int, offsets: Array, size: int, lanes: Array
+    ) -> Target | None:
+        physical = any(_is_physical(operand) for operand in at.operands[:2])
+        if physical and self.options.lenient and _FIRST_HEAP_BLOCK in self.inputs.buffers:
+            if (HEAP_SET, number - 1, 0) not in self.inputs.buffers:
+                number = 1
+            room = len(self.inputs.buffers[HEAP_SET, number - 1, 0]) & -_WRAP_ALIGNMENT
+            offsets = offsets % max(room, 1)
+        region = self.region(machine, number)
+        if region is None:
+            machine.fault(at, lanes, f"access to {self.name_missing(number)}")
+            return None
+        outside = offsets > region.size - size
+        if some(outside):
+            if some(bad := outside & lanes):
+                start = offsets[np.argmax(bad)]
+                span = "" if machine.lenient else f" (bytes {start} to {start + size - 1})"
+                what = f"out-of-bounds access{span} to {region.label}, of {region.size} bytes"
+                machine.fault(at, bad, what)
+                lanes = lanes & ~bad
+            offsets = np.where(outside, 0, offsets)
+        return (region, offsets, lanes) if some(lanes) else None
+
+    def name_missing(self, number: int) -> str:
+        found = self.space.find(number)
+        resource = None if found is None else self.space.resources.get(found[0])
+        if found is None or resource is None:
+            return "an address at which there is no memory"
+        element = "" if resource.count is None else f"element {found[1]} of "
+        return f"{element}{resource.label}, which is not bound"
+
+    def _refuse(
+        self, machine: Machine, at: Value, addresses: Array, bad: Array, writes: bool
+    ) -> None:
+        numbers = (addresses & OUT_OF_BOUNDS - 1) >> REGION_SHIFT
+        for number, lanes in split(numbers, bad):
+            region = self.region(machine, number)
+            label = "memory" if region is None else region.label
+            outside = addresses[np.argmax(lanes)] & OUT_OF_BOUNDS
+            kind = "an out-of-bounds" if outside else "an undefined"
+            machine.fault(at, lanes, f"access to {label} with {kind} index")
+            # With an undefined index, a store may land anywhere in its variable.
+            if writes and region is not None:
+                region.undefine(lanes)
+
+
+def split(keys: Array, mask: Array) -> list[tuple[int, Array]]:
+    """Each key that the lanes of a mask have, with those lanes."""
+    present = keys[mask]
+    if not len(present):
+        return []
+    if not some(present != present[0]):
+        return [(int(present[0]), mask)]
+    return [(key, mask & (keys == key)) for key in sorted(set(present.tolist()))]
+
+
+def _is_physical(value: Value) -> bool:
+    return isinstance(value.type, PointerType) and value.type.mode == Mode.PhysicalStorageBuffer
+
+
+def _is_workgroup_block(variable: Variable) -> bool:
+    """All such blocks lie over one another."""
+    return variable.mode == Mode.Workgroup and is_block(variable.data_type)
+
+
+def _columns(port: Port, given: Array, machine: Machine) -> Array:
+    """The host's rows for an input as a column for each lane. A longer array is cut to fit."""
+    rows = given[
+        (slice(machine.items.start, machine.items.stop), *map(slice, port.shape))[: given.ndim]
+    ]
+    if rows.shape != (len(machine.items), *port.shape):
+        wanted = (machine.items.stop, *port.shape)
+        raise UsageError(
+            f"the input '{port.name}' ({port.key}) has shape {given.shape}, not {wanted}"
+        )
+    return rows.reshape(len(rows), -1).T.repeat(machine.group_size, 1)

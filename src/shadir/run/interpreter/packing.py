@@ -1,0 +1,185 @@
+"""Kernels that take numbers apart and put them together: bit fields, wide results, packed words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.op import Op
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.run.interpreter.composites import always, bitcast
+from shadir.run.interpreter.lanes import (
+    Builder,
+    Kernel,
+    Lanes,
+    any_along,
+    dtype_of,
+    either,
+    marked,
+    recast,
+    signed,
+    stack,
+    tainted,
+)
+from shadir.run.layout import Layouts
+
+
+def _field(base: Lanes, offset: Lanes, count: Lanes) -> tuple[Array, Array, Array, Array | None]:
+    """A bit field's offset, length and mask in the type of `base`, and where it is undefined."""
+    dtype = base.data.dtype
+    outside = offset.data.astype(float) + count.data > dtype.itemsize * 8
+    start, length = offset.data.astype(dtype), count.data.astype(dtype)
+    ones = ~(np.full(1, np.iinfo(dtype).max, dtype) << length)
+    return start, length, ones, either(either(outside, base.undef), tainted([offset, count]))
+
+
+def _bitfield_insert(base: Lanes, part: Lanes, offset: Lanes, count: Lanes) -> Lanes:
+    start, _, ones, undef = _field(base, offset, count)
+    data = base.data & ~(ones << start) | (part.data & ones) << start
+    return marked(data, either(undef, part.undef))
+
+
+def _bitfield_uextract(base: Lanes, offset: Lanes, count: Lanes) -> Lanes:
+    start, _, ones, undef = _field(base, offset, count)
+    return marked(base.data >> start & ones, undef)
+
+
+def _bitfield_sextract(base: Lanes, offset: Lanes, count: Lanes) -> Lanes:
+    start, _, ones, undef = _field(base, offset, count)
+    sign = ones ^ ones >> 1
+    return marked(((base.data >> start & ones) ^ sign) - sign, undef)
+
+
+def _multiply_wide(a: Array, b: Array) -> tuple[Array, Array]:
+    width = a.itemsize * 8
+    product = a.astype(object) * b.astype(object)
+    high = (product >> width & (1 << width) - 1).astype(f"u{a.itemsize}")
+    return a * b, high
+
+
+def _frexp(a: Array) -> tuple[Array, Array]:
+    significand, exponent = np.frexp(a)
+    return significand, exponent.astype(np.int64)
+
+
+_PAIRS: Final[dict[Op, Callable[..., Any]]] = {
+    ops.IADD_CARRY: lambda a, b: (a + b, a + b < a),
+    ops.ISUB_BORROW: lambda a, b: (a - b, a < b),
+    ops.UMUL_EXTENDED: _multiply_wide,
+    ops.SMUL_EXTENDED: lambda a, b: _multiply_wide(signed(a), signed(b)),
+    ops.MODF: np.modf,
+    ops.MODF_STORE: np.modf,
+    ops.FREXP: _frexp,
+    ops.FREXP_STORE: _frexp,
+}
+
+
+def two_results(op: Op, *operands: Lanes) -> tuple[Lanes, Lanes]:
+    """Both results of an op that has two. The second may yet need converting to its type."""
+    first, second = _PAIRS[op](*[operand.data for operand in operands])
+    undef = either(operands[0].undef, operands[-1].undef)
+    if _PAIRS[op] is _frexp:
+        undef = either(undef, ~np.isfinite(first))
+    return marked(first, undef), marked(second, undef)
+
+
+def _pair(instr: Value, layouts: Layouts) -> Kernel:
+    carrier = dtype_of(instr.type, layouts)
+    dtype = dtype_of(instr.type.element_type(1), layouts)
+
+    def kernel(*operands: Lanes) -> Lanes:
+        first, second = two_results(instr.op, *operands)
+        low = Lanes(recast(first.data, carrier), first.undef)
+        return stack([low, Lanes(recast(second.data.astype(dtype), carrier), second.undef)])
+
+    return kernel
+
+
+def to_normalised(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Floats as a narrower float, or as integers that span [0, 1] or [-1, 1]."""
+    if dtype.kind == "f":
+        return values.astype(dtype)
+    clamped = np.clip(np.nan_to_num(values), -1.0 if dtype.kind == "i" else 0.0, 1.0)
+    rounded: Array = np.rint(clamped * np.iinfo(dtype).max).astype(dtype)
+    return rounded
+
+
+def from_normalised(values: Array) -> Array:
+    if values.dtype.kind == "f":
+        return values.astype(np.float32)
+    scaled: Array = np.maximum(values / np.iinfo(values.dtype).max, -1).astype(np.float32)
+    return scaled
+
+
+def _pack(part: str) -> Builder:
+    def kernel(vector: Lanes) -> Lanes:
+        narrow = to_normalised(vector.data, np.dtype(part))
+        nan = any_along(np.isnan(vector.data), 0)
+        return marked(np.ascontiguousarray(narrow.T).view("u4").T, either(tainted([vector]), nan))
+
+    return always(kernel)
+
+
+def _unpack(part: str) -> Builder:
+    def kernel(word: Lanes) -> Lanes:
+        return marked(from_normalised(np.ascontiguousarray(word.data.T).view(part).T), word.undef)
+
+    return always(kernel)
+
+
+# Whether each operand is signed. A third operand is added with saturation.
+_INTEGER_DOTS: Final = {
+    spv.Op.SDot: (True, True),
+    spv.Op.UDot: (False, False),
+    spv.Op.SUDot: (True, False),
+    spv.Op.SDotAccSat: (True, True),
+    spv.Op.UDotAccSat: (False, False),
+    spv.Op.SUDotAccSat: (True, False),
+}
+
+
+def _integer_dot(instr: Value, layouts: Layouts) -> Kernel:
+    signs, dtype = _INTEGER_DOTS[instr.op.opcode], dtype_of(instr.type, layouts)
+    limits = np.iinfo(f"{'i' if signs[0] else 'u'}{dtype.itemsize}")
+
+    def exact(value: Lanes, is_signed: bool, packed: bool) -> Array:
+        data = np.ascontiguousarray(value.data.T).view("u1").T if packed else value.data
+        return (signed(data) if is_signed else data).astype(object)
+
+    def kernel(a: Lanes, b: Lanes, *addend: Lanes) -> Lanes:
+        packed = len(a.data) == 1
+        total = (exact(a, signs[0], packed) * exact(b, signs[1], packed)).sum(0, keepdims=True)
+        undef = tainted([a, b, *addend])
+        if addend:
+            undef = either(undef, (total < limits.min) | (total > limits.max))
+            total = np.clip(total + exact(addend[0], signs[0], False), limits.min, limits.max)
+        return marked((total & (1 << limits.bits) - 1).astype(dtype), undef)
+
+    return kernel
+
+
+BUILDERS: Final[dict[Op, Builder]] = {
+    ops.BITFIELD_INSERT: always(_bitfield_insert),
+    ops.BITFIELD_UEXTRACT: always(_bitfield_uextract),
+    ops.BITFIELD_SEXTRACT: always(_bitfield_sextract),
+    **{op: _pair for op in _PAIRS if op.pure},
+    ops.PACK_SNORM_4X8: _pack("i1"),
+    ops.PACK_UNORM_4X8: _pack("u1"),
+    ops.PACK_SNORM_2X16: _pack("i2"),
+    ops.PACK_UNORM_2X16: _pack("u2"),
+    ops.PACK_HALF_2X16: _pack("f2"),
+    ops.PACK_DOUBLE_2X32: bitcast,
+    ops.UNPACK_SNORM_4X8: _unpack("i1"),
+    ops.UNPACK_UNORM_4X8: _unpack("u1"),
+    ops.UNPACK_SNORM_2X16: _unpack("i2"),
+    ops.UNPACK_UNORM_2X16: _unpack("u2"),
+    ops.UNPACK_HALF_2X16: _unpack("f2"),
+    ops.UNPACK_DOUBLE_2X32: bitcast,
+}
+
+BY_OPCODE: Final[dict[int, Builder]] = dict.fromkeys(_INTEGER_DOTS, _integer_dot)

@@ -1,0 +1,190 @@
+"""A piece of memory, addressed by byte, that knows which of its bytes are undefined."""
+
+from __future__ import annotations
+
+from typing import Final
+
+import numpy as np
+
+from shadir.run.inputs import Array
+from shadir.run.interpreter.lanes import UNSIGNED, DType, Lanes, either, marked, recast, some
+from shadir.run.layout import FLOAT_CODES, Layout, Run
+
+# A byte offset: one for all lanes, or one for each.
+Offset = int | Array
+
+_NOBODY: Final = -1
+_SEVERAL: Final = -2
+
+
+class Region:
+    """`cells` has a row for each word and a column for each copy of the memory.
+
+    There is one copy, or one for each workgroup or lane: `owner` then gives each lane's column. The
+    words split into narrower cells once a narrower scalar is read or written.
+    """
+
+    def __init__(self, label: str, cells: Array, owner: Array | None) -> None:
+        self.label = label
+        self.cells = cells
+        self.owner = owner
+        self.size = len(cells) * cells.itemsize
+        self.private = owner is not None and cells.shape[1] == len(owner)
+        self.undef: Array | None = None
+        self.written = False
+        # In a watched region: who wrote each cell since the last barrier, and as what float.
+        self._writer: Array | None = None
+        self._float_size: Array | None = None
+
+    @staticmethod
+    def of_bytes(label: str, contents: Array) -> Region:
+        cells = contents.copy().view(np.uint8 if len(contents) % 4 else np.uint32)
+        return Region(label, cells[:, None], None)
+
+    @staticmethod
+    def blank(label: str, size: int, owner: Array) -> Region:
+        return Region(label, np.zeros((-(-size // 4), int(owner[-1]) + 1), np.uint32), owner)
+
+    def watch(self) -> None:
+        """From now on, make the outcome of a data race undefined."""
+        self._float_size = np.zeros(self.cells.shape, np.uint8)
+
+    def synchronise(self) -> None:
+        self._writer = None
+
+    def undefine(self, lanes: Array | None = None) -> None:
+        """Make all of it undefined, or the copies of these lanes."""
+        self.written = True
+        if lanes is None or self.owner is None:
+            self.undef = np.ones(self.cells.shape, bool)
+        else:
+            self._undef()[:, self.owner[lanes]] = True
+
+    def by_byte(self) -> tuple[Array, Array, Array]:
+        """The bytes of a region with one copy, which are undefined, and which are of floats."""
+        floats = self._float_size
+        floats = np.zeros(self.cells.shape, np.uint8) if floats is None else floats
+        undefined, size = self._undef().ravel(), self.cells.itemsize
+        return (
+            self.cells.ravel().view(np.uint8),
+            undefined.repeat(size),
+            floats.ravel().repeat(size),
+        )
+
+    def read(self, offset: Offset, layout: Layout, dtype: DType, readers: Array | None) -> Lanes:
+        """`readers` numbers the lanes, for finding races; None marks an access that has none."""
+        rows = self._rows(offset, layout)
+        if rows is not None:
+            data = recast(self.cells[rows].copy(), dtype)
+            if self.undef is None or not some(self.undef[rows]):
+                return Lanes(data)
+            return Lanes(data, self.undef[rows].copy())
+        parts = [self._read_run(offset, run, readers) for run in layout.runs]
+        if len(parts) == 1:
+            return Lanes(recast(parts[0].data, dtype), parts[0].undef)
+        shape = len(layout.offsets), max((part.data.shape[1] for part in parts), default=1)
+        data, undef = np.zeros(shape, dtype), np.zeros(shape, bool)
+        for run, part in zip(layout.runs, parts, strict=True):
+            data[run.positions], undef[run.positions] = part.data, part.undefined
+        return marked(data, undef)
+
+    def write(
+        self, offset: Offset, layout: Layout, value: Lanes, mask: Array, writers: Array | None
+    ) -> None:
+        self.written = True
+        rows = self._rows(offset, layout)
+        if rows is not None:
+            np.copyto(self.cells[rows], recast(value.data, self.cells.dtype), where=mask)
+            if value.undef is not None:
+                np.copyto(self._undef()[rows], value.undef, where=mask)
+            elif self.undef is not None:
+                np.copyto(self.undef[rows], False, where=mask)
+            return
+        value = value.spread(len(mask))
+        active = slice(None) if np.count_nonzero(mask) == len(mask) else np.flatnonzero(mask)
+        for run in layout.runs:
+            part = value if len(layout.runs) == 1 else value.rows(run.positions)
+            bits = recast(part.data[:, active], UNSIGNED[run.size])
+            undef = None if part.undef is None else part.undef[:, active]
+            for piece, index in enumerate(self._pieces(offset, run)):
+                index = (index if index.shape[1] > 1 else index.repeat(len(mask), 1))[:, active]
+                cut = (bits >> 8 * self.cells.itemsize * piece) if piece else bits
+                cut = cut.astype(self.cells.dtype, copy=False)
+                self._scatter(index, cut, undef, None if writers is None else writers[active])
+                if self._float_size is not None:
+                    self._float_size.ravel()[index] = run.size if run.code in FLOAT_CODES else 0
+
+    def _undef(self) -> Array:
+        if self.undef is None:
+            self.undef = np.zeros(self.cells.shape, bool)
+        return self.undef
+
+    def _rows(self, offset: Offset, layout: Layout) -> slice | None:
+        """Make the cells narrow enough. Gives the rows of an access that is a mere slice."""
+        while layout.narrowest < self.cells.itemsize:
+            self._halve()
+        size = self.cells.itemsize
+        if self.private and isinstance(offset, int) and layout.dense and layout.widest == size:
+            return slice(offset // size, (offset + layout.size) // size)
+        return None
+
+    def _halve(self) -> None:
+        halves = np.ascontiguousarray(self.cells.T).view(UNSIGNED[self.cells.itemsize // 2])
+        self.cells = np.ascontiguousarray(halves.T)
+        self.undef, self._writer, self._float_size = (
+            None if marks is None else marks.repeat(2, 0)
+            for marks in (self.undef, self._writer, self._float_size)
+        )
+
+    def _pieces(self, offset: Offset, run: Run) -> list[Array]:
+        """The flat index of each scalar's first cell in each lane, then of its second..."""
+        size, copies = self.cells.itemsize, self.cells.shape[1]
+        first = np.right_shift(run.offsets + offset, size.bit_length() - 1)
+        if self.owner is not None:
+            first = first * copies + self.owner
+        return [first, *(first + piece * copies for piece in range(1, run.size // size))]
+
+    def _read_run(self, offset: Offset, run: Run, readers: Array | None) -> Lanes:
+        pieces, undef = self._pieces(offset, run), None
+        data = self.cells.take(pieces[0]).astype(UNSIGNED[run.size], copy=False)
+        for piece, index in enumerate(pieces):
+            if piece:
+                data |= self.cells.take(index).astype(data.dtype) << 8 * self.cells.itemsize * piece
+            if self.undef is not None:
+                undef = either(undef, self.undef.take(index))
+            if self._writer is not None and readers is not None:
+                writer = self._writer.take(index)
+                undef = either(undef, (writer != _NOBODY) & (writer != readers))
+        return marked(data, undef)
+
+    def _scatter(
+        self, index: Array, bits: Array, undef: Array | None, writers: Array | None
+    ) -> None:
+        cells = self.cells.ravel()
+        if self._float_size is None or writers is None:
+            cells[index] = bits
+        else:
+            undef = either(undef, self._scatter_racing(index, bits, writers))
+        if self.undef is not None:
+            self.undef.ravel()[index] = False
+        if undef is not None and some(undef):
+            self._undef().ravel()[index[undef]] = True
+
+    def _scatter_racing(self, index: Array, bits: Array, writers: Array) -> Array:
+        """Write, and tell which cells another lane has given another value with no barrier."""
+        if self._writer is None:
+            self._writer = np.full(self.cells.shape, _NOBODY, np.int32)
+        cells, writer = self.cells.ravel(), self._writer.ravel()
+        contested = (writer[index] != _NOBODY) & (writer[index] != writers)
+        clash: Array = contested & ((cells[index] != bits) | self._undef().take(index))
+        cells[index], writer[index] = bits, writers
+        writer[index[contested | (writer[index] != writers)]] = _SEVERAL
+        clash |= cells[index] != bits
+        return clash
+
+    def claim(self, offset: Array, layout: Layout, writers: Array) -> None:
+        """Note that lanes changed these places atomically, which races only with plain access."""
+        if self._float_size is not None:
+            for index in self._pieces(offset, layout.runs[0]):
+                chosen = index[:, writers]
+                self._scatter_racing(chosen, self.cells.take(chosen), writers)

@@ -1,0 +1,172 @@
+"""What a stage gives besides memory: outputs, emitted vertices, mesh sizes, discards."""
+
+from __future__ import annotations
+
+from typing import Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops
+from shadir.ir.op import Op
+from shadir.ir.values import Value, Variable
+from shadir.run.inputs import Array
+from shadir.run.interface import MESH_MODELS, TASK_MODELS, Port
+from shadir.run.interpreter.addresses import AddressSpace
+from shadir.run.interpreter.lanes import Kernel, Lanes, any_along, choose, dtype_of, recast, stack
+from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.observations import Emission, Observed
+
+Model = spv.ExecutionModel
+
+MESH_COUNTS: Final = "mesh counts"
+MESH_TASKS: Final = "mesh tasks"
+RAY_ENDING: Final = "ray ending"
+_RAY_ENDINGS: Final = {ops.IGNORE_INTERSECTION: 1, ops.TERMINATE_RAY: 2}
+# The outputs that no variable holds, and how many numbers each has.
+_RESULTS: Final = {
+    Model.MeshEXT: (MESH_COUNTS, 2),
+    Model.TaskEXT: (MESH_TASKS, 3),
+    Model.AnyHitKHR: (RAY_ENDING, 1),
+}
+_SHARING_MODELS: Final = (*MESH_MODELS, *TASK_MODELS, Model.TessellationControl)
+_PRIMITIVE_INDICES: Final = (
+    spv.BuiltIn.PrimitivePointIndicesEXT,
+    spv.BuiltIn.PrimitiveLineIndicesEXT,
+    spv.BuiltIn.PrimitiveTriangleIndicesEXT,
+)
+
+
+def _read_ports(machine: Machine, ports: list[Port], step: int) -> dict[str, Observed]:
+    """The outputs of every `step`th lane."""
+    layouts, whole = machine.interface.layouts, dict[Variable, Lanes]()
+    found = {}
+    for port in ports:
+        variable, type = port.variable, port.variable.data_type
+        if variable not in whole:
+            region = machine.memory.of_variable(machine, variable)
+            whole[variable] = region.read(0, layouts.of(type), dtype_of(type, layouts), None)
+        value = whole[variable].rows(port.positions).spread(machine.count)
+        shape = machine.count // step, *port.shape
+        values = recast(value.data[:, ::step], port.dtype).T.reshape(shape)
+        found[port.key] = Observed(values, value.undefined[:, ::step].T.reshape(shape))
+    return found
+
+
+def _hide(output: Observed, rows: Array) -> None:
+    """Mark as undefined what a mask over the leading axes selects."""
+    output.undefined = output.undefined.copy()
+    output.undefined[rows] = True
+
+
+def _result(machine: Machine, key: str, size: int) -> Lanes:
+    return machine.results.get(key) or Lanes(np.zeros((size, machine.count), np.uint32))
+
+
+def final_outputs(machine: Machine) -> dict[str, Observed]:
+    model = machine.interface.model
+    if model == Model.Geometry:
+        return {}
+    step = machine.group_size if model in _SHARING_MODELS else 1
+    outputs = _read_ports(machine, list(machine.interface.outputs.values()), step)
+    if model in _RESULTS:
+        key, size = _RESULTS[model]
+        result = _result(machine, key, size)
+        outputs[key] = Observed(result.data[:, ::step].T, result.undefined[:, ::step].T)
+    if model == Model.MeshEXT:
+        _hide_unused_rows(machine, outputs)
+    gone = any_along((machine.lost | machine.discarded).reshape(-1, step), 1)
+    if gone.any():
+        for output in outputs.values():
+            _hide(output, gone)
+    return outputs
+
+
+def _hide_unused_rows(machine: Machine, outputs: dict[str, Observed]) -> None:
+    counts = outputs[MESH_COUNTS]
+    for key, port in machine.interface.outputs.items():
+        per_primitive = decorations.has(port.decorations, spv.Decoration.PerPrimitiveEXT)
+        column = int(per_primitive or port.builtin in _PRIMITIVE_INDICES)
+        used = np.where(counts.undefined[:, column], 0, counts.values[:, column])
+        _hide(outputs[key], np.arange(port.shape[0]) >= used[:, None])
+
+
+def _stream_of(instr: Value, space: AddressSpace) -> int:
+    return space.interface.constants.integer(instr.operands[0]) if instr.operands else 0
+
+
+def _emit_vertex(instr: Value, space: AddressSpace) -> Kernel:
+    stream, everything = _stream_of(instr, space), space.interface.outputs.values()
+    ports = [
+        port
+        for port in everything
+        if (decorations.number(port.decorations, spv.Decoration.Stream) or 0) == stream
+    ]
+
+    def kernel(machine: Machine, *operands: Lanes) -> None:
+        machine.emissions.append(Emission(machine.mask, stream, _read_ports(machine, ports, 1)))
+        for port in everything:
+            machine.memory.of_variable(machine, port.variable).undefine(machine.mask)
+
+    return kernel
+
+
+def _end_primitive(instr: Value, space: AddressSpace) -> Kernel:
+    stream = _stream_of(instr, space)
+    return lambda machine, *operands: machine.emissions.append(Emission(machine.mask, stream, None))
+
+
+def _set_for_group(key: str, size: int) -> MachineBuilder:
+    """The first active lane of each workgroup speaks for it."""
+
+    def kernel(machine: Machine, *operands: Lanes) -> None:
+        active = machine.mask.reshape(-1, machine.group_size)
+        first = machine.lane - machine.local + active.argmax(1)[machine.group]
+        value, old = stack(operands[:size]).across(first), _result(machine, key, size)
+        machine.results[key] = choose(any_along(active, 1)[machine.group], value, old)
+
+    return lambda instr, space: kernel
+
+
+def _end_ray(instr: Value, space: AddressSpace) -> Kernel:
+    ending = Lanes(np.array([[_RAY_ENDINGS[instr.op]]], np.uint32))
+
+    def kernel(machine: Machine) -> None:
+        machine.results[RAY_ENDING] = machine.keep(ending, _result(machine, RAY_ENDING, 1)).spread(
+            machine.count
+        )
+
+    return kernel
+
+
+def _discard(machine: Machine) -> None:
+    machine.discarded |= machine.mask
+    machine.add_helpers(machine.mask)
+
+
+def _order_memory(machine: Machine, *operands: Lanes) -> None:
+    machine.memory.synchronise()
+
+
+def _always(kernel: Kernel) -> MachineBuilder:
+    return lambda instr, space: kernel
+
+
+# After one that terminates, the scheduler stops the lanes; it also makes them wait at barriers.
+BUILDERS: Final[dict[Op, MachineBuilder]] = {
+    **dict.fromkeys([ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX], _emit_vertex),
+    **dict.fromkeys([ops.END_PRIMITIVE, ops.END_STREAM_PRIMITIVE], _end_primitive),
+    ops.SET_MESH_OUTPUTS: _set_for_group(*_RESULTS[Model.MeshEXT]),
+    ops.EMIT_MESH_TASKS: _set_for_group(*_RESULTS[Model.TaskEXT]),
+    **dict.fromkeys(_RAY_ENDINGS, _end_ray),
+    **dict.fromkeys([ops.KILL, ops.TERMINATE, ops.DEMOTE], _always(_discard)),
+    ops.IS_HELPER: _always(lambda machine: Lanes(machine.helper[None])),
+    **dict.fromkeys([ops.CONTROL_BARRIER, ops.MEMORY_BARRIER], _always(_order_memory)),
+}
+
+# Each fragment has a pixel to itself, and an assumption does nothing.
+BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+    spv.Op.BeginInvocationInterlockEXT: _always(_order_memory),
+    spv.Op.EndInvocationInterlockEXT: _always(_order_memory),
+    spv.Op.AssumeTrueKHR: _always(lambda machine, condition: None),
+}

@@ -1,0 +1,236 @@
+"""Kernels of subgroup operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.op import Op
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.run.interpreter.addresses import AddressSpace
+from shadir.run.interpreter.builtins import to_ballot
+from shadir.run.interpreter.lanes import (
+    DType,
+    Kernel,
+    Lanes,
+    any_along,
+    as_index,
+    either,
+    marked,
+    signed,
+    spoiled,
+    tainted,
+)
+from shadir.run.interpreter.machine import Machine, MachineBuilder
+
+Operation = spv.GroupOperation
+
+
+def _table(machine: Machine, data: Array, absent: Any) -> Array:
+    """Rearrange (rows, lanes) as (rows, subgroups, places), filling in for inactive lanes."""
+    subgroup, place = machine.subgroups
+    shape = len(data), subgroup[-1] + 1, machine.inputs.subgroup_size
+    table = np.full(shape, absent, data.dtype)
+    table[:, subgroup, place] = np.where(machine.mask, data, np.array(absent, data.dtype))
+    return table
+
+
+def _combine(
+    machine: Machine, data: Array, ufunc: np.ufunc, identity: Any, operation: int, cluster: int
+) -> Array:
+    table = _table(machine, data, identity)
+    if operation == Operation.ExclusiveScan:
+        table = np.roll(table, 1, -1)
+        table[..., 0] = identity
+    size = table.shape[-1]
+    cluster = min(cluster or size, size)
+    running = ufunc.accumulate(table.reshape(*table.shape[:2], -1, cluster), -1, data.dtype)
+    subgroup, place = machine.subgroups
+    if operation in (Operation.Reduce, Operation.ClusteredReduce):
+        place = place | cluster - 1
+    combined: Array = running.reshape(table.shape)[:, subgroup, place]
+    return combined
+
+
+def _reduce(
+    machine: Machine,
+    value: Lanes,
+    ufunc: np.ufunc,
+    identity: Any,
+    operation: int = Operation.Reduce,
+    cluster: int = 0,
+) -> Lanes:
+    data = _combine(machine, value.data, ufunc, identity, operation, cluster)
+    if value.undef is None:
+        return Lanes(data)
+    return marked(data, _combine(machine, value.undef, np.logical_or, False, operation, cluster))
+
+
+def _largest(dtype: DType) -> Any:
+    return np.inf if dtype.kind == "f" else True if dtype.kind == "b" else np.iinfo(dtype).max
+
+
+def _smallest(dtype: DType) -> Any:
+    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
+
+
+_ARITHMETIC: Final[dict[Op, tuple[np.ufunc, Callable[[DType], Any]]]] = {
+    **dict.fromkeys([ops.GROUP_IADD, ops.GROUP_FADD], (np.add, lambda dtype: 0)),
+    **dict.fromkeys([ops.GROUP_IMUL, ops.GROUP_FMUL], (np.multiply, lambda dtype: 1)),
+    **dict.fromkeys([ops.GROUP_SMIN, ops.GROUP_UMIN, ops.GROUP_FMIN], (np.fmin, _largest)),
+    **dict.fromkeys([ops.GROUP_SMAX, ops.GROUP_UMAX, ops.GROUP_FMAX], (np.fmax, _smallest)),
+    **dict.fromkeys([ops.GROUP_IAND, ops.GROUP_AND], (np.bitwise_and, _largest)),
+    **dict.fromkeys([ops.GROUP_IOR, ops.GROUP_OR], (np.bitwise_or, lambda dtype: 0)),
+    **dict.fromkeys([ops.GROUP_IXOR, ops.GROUP_XOR], (np.bitwise_xor, lambda dtype: 0)),
+}
+
+
+def _arithmetic(instr: Value, space: AddressSpace) -> Kernel:
+    (ufunc, identity), operation = _ARITHMETIC[instr.op], instr.literals[0]
+    if operation > Operation.ClusteredReduce:
+        raise UnsupportedError("partitioned subgroup operations")
+    view = signed if instr.op in (ops.GROUP_SMIN, ops.GROUP_SMAX) else np.asarray
+
+    def kernel(machine: Machine, scope: Lanes, value: Lanes, *cluster: Lanes) -> Lanes:
+        data, size = view(value.data), cluster[0].data.item() if cluster else 0
+        result = _reduce(
+            machine, Lanes(data, value.undef), ufunc, identity(data.dtype), operation, size
+        )
+        return Lanes(result.data.view(value.data.dtype), result.undef)
+
+    return kernel
+
+
+def _read(machine: Machine, value: Lanes, places: Array, *depends_on: Lanes) -> Lanes:
+    """The value in the lane at a place of the same subgroup, which must be active."""
+    subgroup, place = machine.subgroups
+    wanted = machine.lane - place + places.ravel()
+    sources = np.clip(wanted, 0, machine.count - 1)
+    absent = (sources != wanted) | (subgroup[sources] != subgroup) | ~machine.mask[sources]
+    return spoiled(value.across(sources), either(absent, tainted(depends_on)))
+
+
+def _first_place(machine: Machine) -> Array:
+    active = _table(machine, machine.mask[None], False)[0]
+    first: Array = active.argmax(1)[machine.subgroups[0]]
+    return first
+
+
+def _broadcast_first(machine: Machine, value: Lanes) -> Lanes:
+    return _read(machine, value, _first_place(machine))
+
+
+def _all(machine: Machine, value: Lanes, cluster: int = 0) -> Lanes:
+    return _reduce(machine, value, np.logical_and, True, cluster=cluster)
+
+
+def _any(machine: Machine, value: Lanes, cluster: int = 0) -> Lanes:
+    return _reduce(machine, value, np.logical_or, False, cluster=cluster)
+
+
+def _all_equal(machine: Machine, value: Lanes) -> Lanes:
+    equal = (value.data == _broadcast_first(machine, value).data).all(0, keepdims=True)
+    return _all(machine, marked(equal, tainted([value])))
+
+
+def _ballot(machine: Machine, vote: Lanes) -> Lanes:
+    words = to_ballot(_table(machine, vote.data, False)[0])[:, machine.subgroups[0]]
+    return marked(words, _any(machine, vote).undef)
+
+
+def _bits(machine: Machine, ballot: Lanes) -> Array:
+    """A ballot's bits as (lanes, places)."""
+    words = np.ascontiguousarray(ballot.spread(machine.count).data.T)
+    bits = np.unpackbits(words.view(np.uint8), 1, bitorder="little")
+    return bits[:, : machine.inputs.subgroup_size].astype(bool)
+
+
+def _ballot_bit(machine: Machine, ballot: Lanes, index: Lanes) -> Lanes:
+    place, size = as_index(index), machine.inputs.subgroup_size
+    bit = _bits(machine, ballot)[machine.lane, place % size]
+    return marked(bit, either((place < 0) | (place >= size), tainted([ballot, index])))
+
+
+def _ballot_count(instr: Value, space: AddressSpace) -> Kernel:
+    operation = instr.literals[0]
+
+    def kernel(machine: Machine, scope: Lanes, ballot: Lanes) -> Lanes:
+        bits = _bits(machine, ballot)
+        if operation != Operation.Reduce:
+            end = machine.subgroups[1] + (operation == Operation.InclusiveScan)
+            bits = bits & (np.arange(bits.shape[1]) < end[:, None])
+        return marked(bits.sum(1).astype(f"u{instr.type.width // 8}")[None], tainted([ballot]))
+
+    return kernel
+
+
+def _ballot_find(instr: Value, space: AddressSpace) -> Kernel:
+    def kernel(machine: Machine, scope: Lanes, ballot: Lanes) -> Lanes:
+        bits = _bits(machine, ballot)
+        lowest = instr.op is ops.GROUP_BALLOT_LSB
+        found = bits.argmax(1) if lowest else bits.shape[1] - 1 - bits[:, ::-1].argmax(1)
+        data = found.astype(f"u{instr.type.width // 8}")[None]
+        return marked(data, either(~any_along(bits, 1), tainted([ballot])))
+
+    return kernel
+
+
+def _shuffle(source: Callable[[Array, Array], Any]) -> Kernel:
+    """`source` maps a lane's place and its operand to the place that it reads."""
+    return lambda m, value, n: _read(m, value, source(m.subgroups[1], as_index(n)), n)
+
+
+def _rotate(machine: Machine, value: Lanes, delta: Lanes, *cluster: Lanes) -> Lanes:
+    size = cluster[0].data.item() if cluster else machine.inputs.subgroup_size
+    kernel = _shuffle(lambda place, n: place & -size | place + n & size - 1)
+    rotated: Lanes = kernel(machine, value, delta)
+    return rotated
+
+
+def _scoped(kernel: Kernel) -> MachineBuilder:
+    return lambda instr, space: lambda machine, scope, *operands: kernel(machine, *operands)
+
+
+def _unscoped(kernel: Kernel) -> MachineBuilder:
+    return lambda instr, space: kernel
+
+
+_READ_LANE: Final = _shuffle(lambda place, n: n)
+
+BUILDERS: Final[dict[Op, MachineBuilder]] = {
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    ops.GROUP_ELECT: _scoped(lambda m: Lanes((_first_place(m) == m.subgroups[1])[None])),
+    ops.GROUP_ALL: _scoped(_all),
+    ops.GROUP_ANY: _scoped(_any),
+    ops.GROUP_ALL_EQUAL: _scoped(_all_equal),
+    ops.GROUP_BROADCAST_FIRST: _scoped(_broadcast_first),
+    ops.GROUP_BALLOT: _scoped(_ballot),
+    ops.GROUP_INVERSE_BALLOT: _scoped(lambda m, b: _ballot_bit(m, b, Lanes(m.subgroups[1][None]))),
+    ops.GROUP_BALLOT_BIT: _scoped(_ballot_bit),
+    ops.GROUP_BALLOT_COUNT: _ballot_count,
+    **dict.fromkeys([ops.GROUP_BALLOT_LSB, ops.GROUP_BALLOT_MSB], _ballot_find),
+    **dict.fromkeys([ops.GROUP_BROADCAST, ops.GROUP_SHUFFLE], _scoped(_READ_LANE)),
+    ops.GROUP_SHUFFLE_XOR: _scoped(_shuffle(np.bitwise_xor)),
+    ops.GROUP_SHUFFLE_UP: _scoped(_shuffle(np.subtract)),
+    ops.GROUP_SHUFFLE_DOWN: _scoped(_shuffle(np.add)),
+    ops.QUAD_BROADCAST: _scoped(_shuffle(lambda place, n: np.where(n < 4, place & ~3 | n, -1))),
+    ops.QUAD_SWAP: _scoped(_shuffle(lambda place, direction: place ^ direction + 1)),
+}
+
+BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+    spv.Op.GroupNonUniformRotateKHR: _scoped(_rotate),
+    spv.Op.GroupNonUniformQuadAllKHR: _unscoped(lambda m, vote: _all(m, vote, cluster=4)),
+    spv.Op.GroupNonUniformQuadAnyKHR: _unscoped(lambda m, vote: _any(m, vote, cluster=4)),
+    spv.Op.SubgroupBallotKHR: _unscoped(_ballot),
+    spv.Op.SubgroupFirstInvocationKHR: _unscoped(_broadcast_first),
+    spv.Op.SubgroupReadInvocationKHR: _unscoped(_READ_LANE),
+    spv.Op.SubgroupAllKHR: _unscoped(_all),
+    spv.Op.SubgroupAnyKHR: _unscoped(_any),
+    spv.Op.SubgroupAllEqualKHR: _unscoped(_all_equal),
+}

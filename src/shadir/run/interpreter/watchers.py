@@ -1,0 +1,85 @@
+"""What the options of a checking run do to the results of float instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+import numpy as np
+
+from shadir.ir import ops
+from shadir.ir.floats import NO_INF, NO_NAN, FloatRules
+from shadir.ir.op import APPROXIMATES, COMPONENTWISE, READS_OTHER_LANES, ROUNDS, TEXTURE
+from shadir.ir.types import FLOAT_KIND
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.run.interpreter.lanes import Lanes, marked, some, spoiled
+from shadir.run.interpreter.options import Options
+
+# From an instruction's operands and its result, to the result that stands.
+Watcher = Callable[[list[Lanes], Lanes], Lanes]
+
+_SELF_COMPARISONS: Final = (ops.FEQ, ops.FNE, ops.FUEQ, ops.FUNE)
+_INEXACT: Final = ROUNDS | APPROXIMATES | TEXTURE | READS_OTHER_LANES
+_FINITE: Final = NO_NAN | NO_INF
+
+
+def _is_guard(instr: Value) -> bool:
+    if instr.op in _SELF_COMPARISONS:
+        return _same_value(*instr.operands)
+    return instr.op is ops.IS_NAN or instr.op is ops.IS_INF
+
+
+def _same_value(a: Value, b: Value) -> bool:
+    """Before optimisation, `x != x` loads `x` twice."""
+    return a is b or (a.op is b.op is ops.LOAD and _same_place(a.operands[0], b.operands[0]))
+
+
+def _same_place(a: Value, b: Value) -> bool:
+    while a is not b and a.op is b.op and a.op.is_deref:
+        if a.literals != b.literals or a.operands[1:] != b.operands[1:]:
+            return False
+        a, b = a.operands[0], b.operands[0]
+    return a is b
+
+
+def _trust_guard(operands: list[Lanes], result: Lanes) -> Lanes:
+    """People test for the NaN that an undefined operation gives in practice, so that must work."""
+    if result.undef is None:
+        return result
+    return marked(result.data, result.undef & np.isfinite(operands[0].data))
+
+
+def _assume_finite(instr: Value, freedoms: int) -> Watcher:
+    floats = [n for n, each in enumerate(instr.operands) if each.type.scalar_kind == FLOAT_KIND]
+    gives_float = instr.type.scalar_kind == FLOAT_KIND
+
+    def excluded(data: Array) -> Array:
+        test = np.isnan if freedoms == NO_NAN else np.isinf
+        found: Array = ~np.isfinite(data) if freedoms == _FINITE else test(data)
+        return found
+
+    def watcher(operands: list[Lanes], result: Lanes) -> Lanes:
+        for index in floats:
+            if some(bad := excluded(operands[index].data)):
+                whole = not instr.op.traits & COMPONENTWISE
+                result = spoiled(result, bad.max(0) if whole else bad)
+        return spoiled(result, excluded(result.data)) if gives_float else result
+
+    return watcher
+
+
+def watchers_of(instr: Value, rules: FloatRules, options: Options) -> list[Watcher]:
+    traits, perturb = instr.op.traits, options.perturb
+    if _is_guard(instr):
+        return [_trust_guard] if options.lenient else []
+    watchers: list[Watcher] = []
+    gives_float = instr.type.scalar_kind == FLOAT_KIND
+    if perturb and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
+        watchers.append(lambda operands, result: marked(perturb(instr, result.data), result.undef))
+    if options.assume_finite and traits & (COMPONENTWISE | ROUNDS | APPROXIMATES):
+        takes_float = instr.operands[0].type.scalar_kind == FLOAT_KIND
+        freedoms = rules.freedoms(instr) & _FINITE if takes_float or gives_float else 0
+        if freedoms:
+            watchers.append(_assume_finite(instr, freedoms))
+    return watchers
