@@ -5,6 +5,7 @@ instead of before. That joins scalar operations into vector ones, and narrows ve
 
     construct(a.x * b.x, a.y * b.y)       a.xy * b.xy
     (construct(v, 1.0) * s).xyz           v * s
+    a.x < b.x && a.y < b.y                all(a.xy < b.xy)
 
 The pass sketches a few ways to make each gathered vector, and takes the best if it has fewer
 instructions. Every component goes through the same operations as before, so no bit changes. Only
@@ -47,7 +48,7 @@ def regroup_vectors(function: Function) -> bool:
     builder = Builder(function)
     changed = False
     for instr in function.instructions():
-        if is_movement(instr) and _may_shrink(instr):
+        if (is_movement(instr) or _is_reduction(instr)) and _may_shrink(instr):
             best = _Planner(builder, instr).best()
             if best is not None:
                 best.replace(builder, instr)
@@ -55,6 +56,13 @@ def regroup_vectors(function: Function) -> bool:
         elif instr.op is ops.EXTRACT and instr.type.components > 1:
             changed |= _extract_directly(builder, instr)
     return changed
+
+
+def _is_reduction(instr: Instr) -> bool:
+    """Whether an instruction is the last of a tree of scalar `and`s, or of `or`s."""
+    if (instr.op is not ops.AND and instr.op is not ops.OR) or instr.type.length:
+        return False
+    return instr.use_count != 1 or instr.users()[0].op is not instr.op
 
 
 def _may_shrink(root: Instr) -> bool:
@@ -95,6 +103,8 @@ class _Planner:
         root = self._root
         if root.op is ops.EXTRACT:
             candidates = [self._computed([trace(self._constants, root, SCALAR)], _DEEPEST)]
+        elif root.op is ops.AND or root.op is ops.OR:
+            candidates = [self._reduced()]
         else:
             lanes = trace_all(self._constants, root)
             if any(lane.source is root for lane in lanes):
@@ -111,6 +121,22 @@ class _Planner:
             if saving > most:
                 best, most = sketch, saving
         return best
+
+    def _reduced(self) -> Sketch | None:
+        """`all` or `any` of the terms of the root."""
+        root = self._root
+        terms: list[Value] = []
+        pending = root.operands[::-1]
+        while pending:
+            if len(terms) + len(pending) > _LONGEST_VECTOR:
+                return None
+            term = pending.pop()
+            if term.op is root.op and term.use_count == 1:
+                pending.extend(term.operands[::-1])
+            else:
+                terms.append(term)
+        vector = self._cheapest([trace(self._constants, term, SCALAR) for term in terms], _DEEPEST)
+        return Sketch(ops.EVERY if root.op is ops.AND else ops.ANY, root.type, [vector])
 
     def _cheapest(self, lanes: list[Lane], depth: int) -> Sketch:
         if len(lanes) == 1:

@@ -23,7 +23,7 @@ def splat_of(vector: Value) -> Value | None:
 
 
 def fold_splats(builder: Builder, instr: Instr) -> Value | None:
-    """Simplify a `scale`, or a componentwise op on vectors."""
+    """Simplify a `scale`, a bitcast, or a componentwise op on vectors."""
     operands = instr.operands
     first, last = splat_of(operands[0]), splat_of(operands[-1])
     if first is None and last is None:
@@ -46,7 +46,7 @@ def _compute_once(builder: Builder, instr: Instr) -> Value | None:
     frees = False
     for operand in instr.operands:
         scalar = splat_of(operand) if operand.type.length else operand
-        if scalar is None:
+        if scalar is None or operand.type.length not in (0, instr.type.length):
             return None
         scalars.append(scalar)
         if operand.op is ops.CONSTRUCT and operand.use_count == instr.operands.count(operand):

@@ -56,7 +56,7 @@ def remove_with_operands(instr: Instr) -> None:
 
 
 def _is_lanewise(op: Op) -> bool:
-    return op.traits & COMPONENTWISE != 0 or op is ops.SCALE
+    return op.traits & COMPONENTWISE != 0 or op is ops.SCALE or op is ops.BITCAST
 
 
 class Walk:

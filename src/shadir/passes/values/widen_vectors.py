@@ -24,6 +24,7 @@ from shadir.passes.values.sketch import Sketch, existing, is_lanewise, is_moveme
 from shadir.passes.values.splats import splat_of
 
 _DEEPEST: Final = 8
+_MOST_TRIED: Final = 3
 
 
 def widen_vectors(function: Function) -> bool:
@@ -33,17 +34,22 @@ def widen_vectors(function: Function) -> bool:
     for instr in reversed(function.instructions()):
         if not _may_widen(instr):
             continue
-        selection = _find_selection(instr, instr, _DEEPEST)
-        if selection is not None:
+        for selection in _find_selections(instr, instr, _DEEPEST, []):
             sketch = _Widener(builder.constants, instr, selection).sketch()
             if sketch.saving(instr) + _is_absorbed(instr, selection) > 0:
                 sketch.replace(builder, instr)
                 changed = True
+                break
     return changed
 
 
 def _may_widen(value: Value) -> bool:
-    return is_lanewise(value) and value.op.speculable and value.op is not ops.SELECT
+    return is_lanewise(value) and value.op.speculable
+
+
+def _serves_all(instr: Value, slot: int) -> bool:
+    """Whether an operand is the one scalar of a `scale`, or of a `select` of vectors."""
+    return instr.type.length > instr.operands[slot].type.length
 
 
 def _is_inner(value: Value, root: Instr) -> bool:
@@ -59,17 +65,17 @@ def _is_selection(value: Value) -> bool:
     return max(picks) < count and len(set(picks)) == len(picks) and not is_fixed(value)
 
 
-def _find_selection(instr: Value, root: Instr, depth: int) -> Value | None:
+def _find_selections(instr: Value, root: Instr, depth: int, found: list[Value]) -> list[Value]:
+    """Append the selections under an instruction that widening could make needless."""
     for operand in instr.operands:
-        if operand.type.components != root.type.components:
+        if operand.type.components != root.type.components or len(found) == _MOST_TRIED:
             continue
         if operand.use_count == 1 and _is_selection(operand):
-            return operand
-        if depth and _is_inner(operand, root):
-            found = _find_selection(operand, root, depth - 1)
-            if found is not None:
-                return found
-    return None
+            if all(other.literals != operand.literals for other in found):
+                found.append(operand)
+        elif depth and _is_inner(operand, root):
+            _find_selections(operand, root, depth - 1, found)
+    return found
 
 
 def _is_absorbed(root: Instr, selection: Value) -> bool:
@@ -77,6 +83,8 @@ def _is_absorbed(root: Instr, selection: Value) -> bool:
     if root.use_count != 1:
         return False
     user = root.users()[0]
+    if user.op is ops.SHUFFLE:
+        return not is_fixed(user)
     if user.op is not ops.CONSTRUCT or user.type.components != selection.operands[0].type.length:
         return False
     in_place = selection.literals == tuple(range(user.type.components - 1))
@@ -104,10 +112,10 @@ class _Widener:
         return types.vector(value.type.scalar, self._length)
 
     def _operation(self, instr: Value, depth: int) -> Sketch:
-        if instr.op is ops.SCALE:
-            operands = [self._widened(instr.operands[0], depth), existing(instr.operands[1])]
-        else:
-            operands = [self._widened(operand, depth) for operand in instr.operands]
+        operands = [
+            existing(operand) if _serves_all(instr, slot) else self._widened(operand, depth)
+            for slot, operand in enumerate(instr.operands)
+        ]
         sketch = Sketch(instr.op, self._wide_type(instr), operands)
         sketch.flags = instr.flags
         sketch.price -= 1
@@ -129,8 +137,13 @@ class _Widener:
         scalar = splat_of(value) if value.type.length else value
         if scalar is not None:
             padded = Sketch(ops.CONSTRUCT, type, [existing(scalar)] * self._length)
+        elif value.op is ops.SHUFFLE and not is_fixed(value):
+            picks = tuple([value.literals[at] for at in self._spread])
+            padded = Sketch(ops.SHUFFLE, type, [existing(each) for each in value.operands], picks)
         else:
             padded = Sketch(ops.SHUFFLE, type, [existing(value)] * 2, self._spread)
+        if value.use_count == 1 and value.type.length and (scalar or value.op is ops.SHUFFLE):
+            padded.price -= 1
         if depth and _is_inner(value, self._root):
             computed = self._operation(value, depth - 1)
             return computed if computed.price <= padded.price else padded
