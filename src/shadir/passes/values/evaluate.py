@@ -57,13 +57,14 @@ def _compute(
 ) -> Constant | None:
     compute = op.compute
     assert compute is not None
-    arguments = []
+    arguments: list[Any] = []
     for operand in operands:
         argument = _decode(constants, op, operand, type.scalar_kind == BOOL_KIND)
         if argument is None:
             return None
         arguments.append(argument)
     width = operands[0].type.width
+    result: Any
     if type.components > 1 and op.traits & COMPONENTWISE:
         result = [compute(width, *lane) for lane in zip(*arguments, strict=True)]
     else:

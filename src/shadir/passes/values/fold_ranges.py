@@ -189,7 +189,7 @@ def _takes_ranges(instr: Instr) -> bool:
 
 
 def _counts_up_to_a_limit(loop: Loop, param: Param) -> bool:
-    """Whether the loop adds 1 to a parameter, and starts by leaving unless it is below something."""
+    """Whether the loop adds 1 to a parameter, and first leaves unless it is below something."""
     step = loop.header.exits[0].operands[param.index]
     if step.op is not ops.IADD or step.operands[0] is not param or not _has_range(step):
         return False
