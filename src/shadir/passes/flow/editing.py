@@ -33,6 +33,38 @@ def height_of(block: Block) -> int:
     return height
 
 
+def is_within(instr: Instr, ancestor: Block) -> bool:
+    block = instr.join.owner.block if isinstance(instr, Param) and instr.join else instr.block
+    while block is not ancestor:
+        if block.parent is None:
+            return False
+        block = block.parent.block
+    return True
+
+
+def is_in_switch(exit: Exit, loop: Construct) -> bool:
+    """Whether a switch stands between an exit and its loop."""
+    parent = exit.block.parent
+    while parent is not None and parent is not loop:
+        if parent.op is ops.SWITCH:
+            return True
+        parent = parent.block.parent
+    return False
+
+
+def results_stay_in_block(construct: Construct) -> bool:
+    """If so, exits from its block may be made to bypass a construct's merge."""
+    params, block = construct.merge.params, construct.block
+    return all(is_within(user, block) for param in params for user in param.users())
+
+
+def value_by_way_of(exit: Exit, value: Value) -> Value:
+    """What a value is, after a join, for flow that came by one exit."""
+    if isinstance(value, Param) and value.join is exit.target:
+        return exit.operands[value.index]
+    return value
+
+
 def lone_exit(block: Block) -> Exit | None:
     """The block's exit, if it holds nothing else."""
     first = block.first

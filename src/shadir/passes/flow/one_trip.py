@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from shadir.ir import ops, types
+from shadir.ir import types
 from shadir.ir.builder import Builder
 from shadir.ir.control import Exit, Loop, Switch
 from shadir.ir.values import Constant, Value
-from shadir.passes.flow.editing import bind_params, mirror_params, move_contents
+from shadir.passes.flow.editing import bind_params, is_in_switch, mirror_params, move_contents
 
 
 def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
@@ -15,7 +15,7 @@ def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
     last_break = _certain_break(loop)
     if continues and (last_break is None or not _can_absorb_continuing(loop, last_break)):
         return None
-    if any(_is_in_switch(exit, loop) for exit in [*continues, *loop.merge.exits]):
+    if any(is_in_switch(exit, loop) for exit in [*continues, *loop.merge.exits]):
         return None
     bind_params(loop.header, [param.operands[0] for param in loop.header.params])
     if continues and last_break is not None:
@@ -63,12 +63,3 @@ def _absorb_continuing(loop: Loop, last_break: Exit) -> None:
     for exit in target.exits.copy():
         given: dict[Value, Value] = dict(zip(target.params, exit.args, strict=True))
         exit.retarget(loop.merge, [given.get(arg, arg) for arg in last_break.args])
-
-
-def _is_in_switch(exit: Exit, loop: Loop) -> bool:
-    parent = exit.block.parent
-    while parent is not None and parent is not loop:
-        if parent.op is ops.SWITCH:
-            return True
-        parent = parent.block.parent
-    return False

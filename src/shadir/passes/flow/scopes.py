@@ -24,6 +24,7 @@ from shadir.passes.flow.editing import (
     depth_of,
     height_of,
     hoist_block,
+    is_within,
     mirror_params,
 )
 
@@ -34,7 +35,7 @@ _MOST_BREAKS: Final = 16
 
 def dissolve(builder: Builder, scope: Construct, body: Block) -> bool:
     """Replace a construct by `body`, the only one of its blocks that runs, if ifs can say it."""
-    inside = [exit for exit in scope.merge.exits if _is_under(exit.block, body)]
+    inside = [exit for exit in scope.merge.exits if is_within(exit, body)]
     if inside and inside != [body.terminator]:
         forks = _forks_on_the_way(inside, body)
         if forks is None or depth_of(body) + height_of(body) + len(inside) > MAX_NESTING:
@@ -42,13 +43,6 @@ def dissolve(builder: Builder, scope: Construct, body: Block) -> bool:
         _gather_exits(builder, body, scope.merge, forks)
     hoist_block(scope, body)
     return True
-
-
-def _is_under(block: Block, ancestor: Block) -> bool:
-    while block is not ancestor and block.parent is not ancestor.parent:
-        assert block.parent is not None
-        block = block.parent.block
-    return block is ancestor
 
 
 def _forks_on_the_way(breaks: list[Exit], body: Block) -> set[Instr] | None:

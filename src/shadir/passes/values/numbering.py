@@ -51,6 +51,17 @@ class Numbering:
         self._latest[key] = instr
         return None
 
+    def last_equal_or_add(self, instr: Instr) -> Instr | None:
+        """The last equal instruction, wherever it stands."""
+        earlier = self._latest.get(self._hash(instr))
+        if earlier is not None and _same_operation(earlier, instr):
+            return earlier
+        self.add(instr)
+        return None
+
+    def add(self, instr: Instr) -> None:
+        self._latest[self._hash(instr)] = instr
+
     def _hash(self, instr: Instr) -> int:
         type, operands = instr.type, instr.operands
         key = instr.op.number << 12 ^ type.width << 4 ^ type.length << 1 ^ type.signed

@@ -1,0 +1,100 @@
+"""How many trips a loop makes, found by running its counters on constants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from shadir.ir import ops
+from shadir.ir.control import Exit, Loop, Param
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.values import Constant, Value
+
+# Gives the constant that an instruction computes from constant operands, if it can.
+Evaluator = Callable[[Instr, list[Value]], Constant | None]
+
+_LONGEST_COUNTING: Final = 32
+
+
+class Counting:
+    """A break that every trip reaches, and the instructions and parameters that decide it."""
+
+    def __init__(self, loop: Loop, exit: Exit) -> None:
+        self.loop = loop
+        self.exit = exit
+        self.counters: list[Param] = []
+        self._budget = _LONGEST_COUNTING
+        self._seen: set[Value] = set()
+        self.is_closed = self._include(exit.condition)
+
+    def _include(self, value: Value) -> bool:
+        """Whether a value follows from constants and from counters that start at constants."""
+        if isinstance(value, Constant) or value in self._seen:
+            return True
+        self._budget -= 1
+        self._seen.add(value)
+        if self._budget < 0 or not isinstance(value, Instr):
+            return False
+        if isinstance(value, Param):
+            if value.join is not self.loop.header or not isinstance(value.operands[0], Constant):
+                return False
+            self.counters.append(value)
+            return self._include(self.loop.continuing.terminator.operands[value.index])
+        return value.op.pure and all(self._include(operand) for operand in value.operands)
+
+    def trips(self, evaluate: Evaluator, most: int) -> int | None:
+        """How often the back edge is taken if no other break is, unless that is over `most`."""
+        back_edge = self.loop.continuing.terminator
+        known: dict[Value, Value] = {counter: counter.operands[0] for counter in self.counters}
+        for trips in range(most + 1):
+            condition = _compute(self.exit.condition, known, evaluate)
+            if not isinstance(condition, Constant):
+                return None
+            if bool(condition.bits) == self.exit.when:
+                return trips
+            known = {
+                counter: _compute(back_edge.operands[counter.index], known, evaluate)
+                for counter in self.counters
+            }
+            if not all(isinstance(value, Constant) for value in known.values()):
+                return None
+        return None
+
+
+def _compute(value: Value, known: dict[Value, Value], evaluate: Evaluator) -> Value:
+    if not isinstance(value, Instr):
+        return value
+    if value not in known:
+        operands = [_compute(operand, known, evaluate) for operand in value.operands]
+        known[value] = evaluate(value, operands) or value
+    return known[value]
+
+
+def find_counting(loop: Loop) -> Counting | None:
+    """The first break of a loop that constants alone decide."""
+    for exit in _certain_breaks(loop):
+        counting = Counting(loop, exit)
+        if counting.is_closed and counting.counters:
+            return counting
+    return None
+
+
+def _certain_breaks(loop: Loop) -> list[Exit]:
+    """The conditional breaks that no trip can go round by continuing."""
+    continuing = {_place_in(loop.body, exit) for exit in loop.continue_target.exits}
+    found = []
+    instr = loop.body.first
+    while instr is not None and instr not in continuing:
+        if isinstance(instr, Exit) and instr.op is ops.EXIT_IF:
+            found.append(instr)
+        instr = instr.next
+    last = loop.continuing.terminator.prev
+    return [*found, last] if isinstance(last, Exit) else found
+
+
+def _place_in(block: Block, instr: Instr) -> Instr:
+    """The instruction of a block that is, or holds, another."""
+    while instr.block is not block:
+        assert instr.block.parent is not None
+        instr = instr.block.parent
+    return instr

@@ -1,0 +1,124 @@
+"""Replace an `if` whose arms only compute by those computations and a `select` for each result.
+
+Both arms then always run, so they must be safe to (see `speculation`) and cost no more than
+`limit` together. `Flatten` lifts the limit, and `DontFlatten` keeps the branch. Nothing that reads
+other lanes is safe, so derivatives and subgroup operations stay where they are.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import flags, ops
+from shadir.ir.builder import Builder
+from shadir.ir.control import Construct, Exit, If, Param
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import VERSION_1_4, Function
+from shadir.ir.values import Value
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.flow.speculation import Speculation, running_cost
+
+# Free instructions count too, or a deep nest of them would be looked through again at each level.
+_LONGEST_ARM: Final = 256
+
+
+class _Flattener:
+    def __init__(self, function: Function, limit: int) -> None:
+        self.builder = Builder(function)
+        self.limit = limit
+        self.speculation = Speculation()
+        self.selects_aggregates = function.shader.version >= VERSION_1_4
+        self.changed = False
+
+    def walk(self, block: Block) -> None:
+        instr = block.first
+        while instr is not None:
+            following = instr.next
+            if isinstance(instr, Construct):
+                for inner in instr.blocks:
+                    self.walk(inner)
+                if isinstance(instr, If) and self._is_worth_it(instr):
+                    self._flatten(instr)
+            elif isinstance(instr, Exit) and isinstance(following, Exit):
+                self._join_exits(instr, following)
+            else:
+                self.speculation.passed(instr)
+            instr = following
+
+    def _is_worth_it(self, fork: If) -> bool:
+        if fork.control & spv.SelectionControl.DontFlatten or len(fork.merge.exits) != 2:
+            return False
+        if not all(self._can_select(param) for param in fork.merge.params):
+            return False
+        cost = 0
+        for arm in fork.blocks:
+            end, length = arm.terminator, 0
+            if not isinstance(end, Exit) or end.target is not fork.merge:
+                return False
+            instr = end.prev
+            while instr is not None:
+                length += 1
+                if length > _LONGEST_ARM or not self.speculation.is_safe(instr):
+                    return False
+                cost += running_cost(instr)
+                instr = instr.prev
+        return cost <= self.limit or bool(fork.control & spv.SelectionControl.Flatten)
+
+    def _can_select(self, param: Param) -> bool:
+        if param.decorations or not param.type.plain:
+            return False
+        return param.type.components > 0 or (self.selects_aggregates and param.type.length > 0)
+
+    def _flatten(self, fork: If) -> None:
+        for arm in fork.blocks:
+            last = arm.terminator.prev
+            if arm.first is not None and last is not None:
+                fork.hand_notes_to(arm.first)
+                fork.block.splice(arm.first, last, fork)
+        yes, no = fork.then.terminator.operands, fork.otherwise.terminator.operands
+        for param in fork.merge.params:
+            chosen = self._select(fork, param, fork.condition, yes[param.index], no[param.index])
+            param.replace_uses(chosen)
+        fork.remove()
+        self.changed = True
+
+    def _join_exits(self, first: Exit, second: Exit) -> None:
+        """Two ways to one join, with nothing between them, differ only in their arguments."""
+        params = first.target.params
+        if second.op is not ops.EXIT or second.target is not first.target:
+            return
+        if not all(self._can_select(param) for param in params):
+            return
+        yes, no = (first, second) if first.when else (second, first)
+        args = [
+            self._select(first, p, first.condition, yes.operands[p.index], no.operands[p.index])
+            for p in params
+        ]
+        second.set_operands(args)
+        first.remove()
+        self.changed = True
+
+    def _select(self, where: Instr, param: Param, condition: Value, yes: Value, no: Value) -> Value:
+        if yes is no or no.op is ops.UNDEF:
+            return yes
+        if yes.op is ops.UNDEF:
+            return no
+        select = self.builder.before(where).select(condition, yes, no)
+        select.flags = param.flags & ~flags.EXACT
+        return select
+
+
+def if_to_select(function: Function, limit: int) -> bool:
+    flattener = _Flattener(function, limit)
+    flattener.walk(function.body)
+    return flattener.changed
+
+
+IF_TO_SELECT: Final = Pass(
+    "if-to-select",
+    FUNCTION_SCOPE,
+    if_to_select,
+    "Replace an if whose arms only compute by selects",
+    options={"limit": 8},
+)

@@ -1,0 +1,175 @@
+"""Make one `if` of two.
+
+    if c { A } else { B }; if c { C } else { D }   ->   if c { A; C } else { B; D }
+    if a { if b { A } }                            ->   if a && b { A }
+
+The first form also takes a second condition that each arm of the first sets to a constant. In the
+second, what computes `b` must be cheap and safe to run early. Either way each instruction is run
+by the same invocations as before. Ifs that carry a hint stay.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir import ops
+from shadir.ir.builder import Builder
+from shadir.ir.control import Construct, Exit, If, Param
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.flow.editing import (
+    hoist_block,
+    is_within,
+    lone_exit,
+    mirror_params,
+    move_contents,
+    results_stay_in_block,
+    value_by_way_of,
+)
+from shadir.passes.flow.speculation import Speculation, running_cost
+
+# How many instructions between two ifs are looked through.
+_LONGEST_GAP: Final = 16
+
+
+class _Merger:
+    def __init__(self, function: Function, limit: int) -> None:
+        self.builder = Builder(function)
+        self.speculation = Speculation()
+        self.limit = limit
+        self.changed = False
+
+    def walk(self, block: Block) -> None:
+        instr = block.first
+        while instr is not None:
+            if isinstance(instr, Construct):
+                while isinstance(instr, If) and not instr.control and self._absorb_next(instr):
+                    self.changed = True
+                for inner in instr.blocks:
+                    self.walk(inner)
+                if isinstance(instr, If) and not instr.control:
+                    self.changed |= self._absorb_inner(instr, 0) or self._absorb_inner(instr, 1)
+            else:
+                self.speculation.passed(instr)
+            instr = instr.next
+
+    def _absorb_next(self, first: If) -> bool:
+        gap: list[Instr] = []
+        second = first.next
+        while second is not None and second.op.pure and len(gap) < _LONGEST_GAP:
+            gap.append(second)
+            second = second.next
+        if not isinstance(second, If) or second.control or not _both_arms_go_on(first):
+            return False
+        sequels = _sequels(first, second)
+        if not sequels or not self._can_go_ahead(gap, first) or not _has_plain_arms(second):
+            return False
+        if not results_stay_in_block(first):
+            return False
+        if gap:
+            first.block.splice(gap[0], gap[-1], first)
+        self._append_arms(first, second, sequels)
+        return True
+
+    def _can_go_ahead(self, gap: list[Instr], first: If) -> bool:
+        for instr in gap:
+            if not self.speculation.is_safe(instr):
+                return False
+            if any(isinstance(x, Param) and x.join is first.merge for x in instr.operands):
+                return False
+        return True
+
+    def _append_arms(self, first: If, second: If, sequels: list[Block]) -> None:
+        ends = [arm.terminator for arm in first.blocks]
+        for index, sequel in enumerate(sequels):
+            for param in first.merge.params:
+                _replace_within(sequel, param, ends[index].operands[param.index])
+        for index, result in enumerate(mirror_params(second.merge, first.merge)):
+            second.merge.params[index].replace_uses(result)
+        for index, sequel in enumerate(sequels):
+            end, last = ends[index], sequel.terminator
+            given = end.operands.copy()
+            move_contents(sequel, end.block, end)
+            end.remove()
+            if isinstance(last, Exit) and last.target is second.merge:
+                last.retarget(first.merge, given + last.operands)
+        second.remove()
+
+    def _absorb_inner(self, outer: If, side: int) -> bool:
+        """Merge with an `if` at the end of one arm, whose matching arm is as empty as the other."""
+        arm, skip = outer.blocks[side], lone_exit(outer.blocks[1 - side])
+        end = arm.terminator
+        inner = end.prev
+        if skip is None or skip.target is not outer.merge or not _both_arms_go_on(outer):
+            return False
+        if not isinstance(inner, If) or inner.control or not _both_arms_go_on(inner):
+            return False
+        inner_skip = lone_exit(inner.blocks[1 - side])
+        if inner_skip is None or inner_skip.target is not inner.merge:
+            return False
+        if [value_by_way_of(inner_skip, arg) for arg in end.operands] != skip.operands:
+            return False
+        if not self._is_cheap_up_to(inner):
+            return False
+        if arm.first is not None and inner.prev is not None:
+            outer.block.splice(arm.first, inner.prev, outer)
+        op = ops.AND if side == 0 else ops.OR
+        outer.set_operand(0, self.builder.before(outer).alu(op, outer.condition, inner.condition))
+        hoist_block(inner, inner.blocks[side])
+        return True
+
+    def _is_cheap_up_to(self, end: Instr) -> bool:
+        cost, length = 0, 0
+        instr = end.prev
+        while instr is not None:
+            length += 1
+            if length > _LONGEST_GAP or not self.speculation.is_safe(instr):
+                return False
+            cost += running_cost(instr)
+            instr = instr.prev
+        return cost <= self.limit
+
+
+def _both_arms_go_on(fork: If) -> bool:
+    exits = fork.merge.exits
+    return len(exits) == 2 and exits[0].op is ops.EXIT and exits[1].op is ops.EXIT
+
+
+def _has_plain_arms(fork: If) -> bool:
+    """Whether only the ends of its arms lead to its merge."""
+    return bool(fork.merge.exits) and all(exit.op is ops.EXIT for exit in fork.merge.exits)
+
+
+def _sequels(first: If, second: If) -> list[Block]:
+    """The arm of `second` that runs after each arm of `first`, if that is settled."""
+    condition = second.condition
+    if condition is first.condition:
+        return second.blocks
+    if isinstance(condition, Param) and condition.join is first.merge:
+        yes, no = [arm.terminator.operands[condition.index] for arm in first.blocks]
+        if isinstance(yes, Constant) and isinstance(no, Constant) and yes is not no:
+            return second.blocks if yes.bits else second.blocks[::-1]
+    return []
+
+
+def _replace_within(block: Block, old: Value, new: Value) -> None:
+    for user in old.users():
+        if is_within(user, block):
+            user.set_operands([new if operand is old else operand for operand in user.operands])
+
+
+def merge_ifs(function: Function, limit: int) -> bool:
+    merger = _Merger(function, limit)
+    merger.walk(function.body)
+    return merger.changed
+
+
+MERGE_IFS: Final = Pass(
+    "merge-ifs",
+    FUNCTION_SCOPE,
+    merge_ifs,
+    "Make one if of two that follow or nest in one another",
+    options={"limit": 4},
+)

@@ -1,0 +1,91 @@
+"""What may run where it did not before, and what it costs to."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
+from shadir.ir.instructions import Instr
+from shadir.ir.op import APPROXIMATES
+from shadir.ir.types import ArrayType
+from shadir.ir.values import Constant, Value, Variable
+
+_DIVISIONS: Final = frozenset([ops.UDIV, ops.UMOD, ops.SDIV, ops.SREM, ops.SMOD])
+_FREE: Final = frozenset(
+    [ops.EXTRACT, ops.INSERT, ops.CONSTRUCT, ops.SHUFFLE, ops.BITCAST, ops.MOV]
+)
+
+
+class Speculation:
+    """Follows a walk of one function in program order."""
+
+    def __init__(self) -> None:
+        # A descriptor need be valid only if it is really used, so it is safe once that has been.
+        self._used: set[Variable] = set()
+
+    def passed(self, instr: Instr) -> None:
+        """Note an instruction that the walk has gone by."""
+        if instr.op is ops.LOAD and instr.block.parent is None:
+            variable = variable_of(instr.operands[0])
+            if variable is not None:
+                self._used.add(variable)
+
+    def is_safe(self, instr: Instr) -> bool:
+        op = instr.op
+        if instr.flags & flags.PINNED or instr.decorations:
+            return False
+        if op is ops.LOAD:
+            return self._is_safe_load(instr)
+        if op.is_deref:
+            return op is ops.DEREF_VAR or _is_in_range(instr)
+        if op.speculable:
+            return True
+        if op in _DIVISIONS:
+            divisor = instr.operands[1]
+            return (
+                isinstance(divisor, Constant)
+                and divisor.type.components == 1
+                and divisor.signed > 0
+            )
+        return False
+
+    def _is_safe_load(self, load: Instr) -> bool:
+        deref = step = load.operands[0]
+        while is_step(step):
+            if not _is_in_range(step):
+                return False
+            step = step.operands[0]
+        variable = variable_of(step)
+        if variable is None or not load.type.plain or not alias.is_read_only(deref):
+            return False
+        if (
+            variable.mode == spv.StorageClass.Input
+            or variable.mode == spv.StorageClass.PushConstant
+        ):
+            return True
+        return variable in self._used and not isinstance(variable.data_type, ArrayType)
+
+
+def _is_in_range(step: Value) -> bool:
+    index = constant_index(step)
+    return index is not None and 0 <= index < pointer_type(step.operands[0]).pointee.length
+
+
+def running_cost(instr: Instr) -> int:
+    """Roughly how many scalar operations a GPU spends on an instruction."""
+    op = instr.op
+    if op.is_deref or op in _FREE:
+        return 0
+    if op is ops.LOAD:
+        return 1
+    widest = max(_scalars(instr.type), _scalars(instr.operands[0].type) if instr.operands else 1)
+    return widest * (4 if op.traits & APPROXIMATES or op in _DIVISIONS else 1)
+
+
+def _scalars(type: types.Type) -> int:
+    if type.kind == types.MATRIX_KIND:
+        return type.length * type.element_type(0).components
+    return max(type.components, 1)

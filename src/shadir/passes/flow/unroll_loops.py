@@ -1,0 +1,170 @@
+"""Unroll loops whose trips can be counted.
+
+`policy=size` unrolls only where the result should be shorter, and leaves an `Unroll` hint on the
+rest for the driver. `policy=speed` also obeys that hint, and unrolls small loops that index a local
+array by their counter, so that the array can become values. `DontUnroll` always holds.
+
+The trips are laid out in a loop that never repeats, so that their breaks stay breaks; `dead-cf`
+then takes that away. A trip that can continue early gets a switch of one case to break from.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.loops import Counting, find_counting
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir import types
+from shadir.ir.builder import Builder
+from shadir.ir.clone import Cloner
+from shadir.ir.control import Loop
+from shadir.ir.floats import FloatRules
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.limits import MAX_NESTING
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.flow.editing import (
+    can_close,
+    close,
+    depth_of,
+    height_of,
+    is_in_switch,
+    mirror_params,
+)
+from shadir.passes.flow.unroll_costs import UnrollCosts
+from shadir.passes.values.evaluate import evaluate
+
+POLICIES: Final = ("size", "speed")
+# One run adds no more instructions than this to a function.
+GROWTH_ALLOWANCE: Final = 50_000
+_MOST_TRIPS: Final = 32
+_MOST_TRIPS_ASKED_FOR: Final = 1024
+_SIZE_WORTH_AN_ARRAY: Final = 256
+
+
+class _Unroller:
+    def __init__(self, function: Function, for_speed: bool) -> None:
+        self.builder = Builder(function)
+        self.floats = FloatRules(function.shader)
+        self.for_speed = for_speed
+        self.allowance = GROWTH_ALLOWANCE
+
+    def try_to_unroll(self, loop: Loop) -> bool:
+        counting = None if loop.control & spv.LoopControl.DontUnroll else find_counting(loop)
+        if counting is None:
+            return False
+        asked = self.for_speed and bool(loop.control & spv.LoopControl.Unroll)
+        trips = counting.trips(self._evaluate, _MOST_TRIPS_ASKED_FOR if asked else _MOST_TRIPS)
+        if trips is None:
+            return False
+        costs = UnrollCosts(counting, trips)
+        frees_array = (
+            self.for_speed and costs.frees_array and costs.unrolled <= _SIZE_WORTH_AN_ARRAY
+        )
+        if not (asked or frees_array or costs.unrolled <= costs.rolled):
+            return False
+        if costs.copied > self.allowance or not _can_unroll(loop):
+            return False
+        self.allowance -= costs.copied
+        self._unroll(loop, counting, trips)
+        return True
+
+    def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
+        constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
+        return evaluate(constants, instr.op, instr.type, operands, instr.literals, freedoms)
+
+    def _unroll(self, loop: Loop, counting: Counting, trips: int) -> None:
+        builder = self.builder
+        close(builder, loop)
+        scope = builder.before(loop).loop()
+        for index, result in enumerate(mirror_params(loop.merge, scope.merge)):
+            loop.merge.params[index].replace_uses(result)
+        values = [param.operands[0] for param in loop.header.params]
+        for trip in range(trips + 1):
+            copier = _TripCopier(builder, counting, scope, is_last=trip == trips)
+            values = copier.copy(values)
+        builder.at_end(scope.continuing).unreachable()
+        loop.hand_notes_to(scope)
+        loop.remove()
+
+
+class _TripCopier:
+    def __init__(self, builder: Builder, counting: Counting, scope: Loop, is_last: bool) -> None:
+        self.builder = builder
+        self.loop = counting.loop
+        self.counted_exit = counting.exit
+        self.body = scope.body
+        self.is_last = is_last
+        self.has_ended = False
+        self.cloner = Cloner()
+        self.cloner.joins[self.loop.merge] = scope.merge
+
+    def copy(self, values: list[Value]) -> list[Value]:
+        """Append one trip that starts from these values, and return those that the next takes."""
+        loop, cloner = self.loop, self.cloner
+        cloner.values.update(zip(loop.header.params, values, strict=True))
+        end = loop.body.terminator
+        if loop.continue_target.exits == [end]:
+            self._copy_up_to(loop.body, end, self.body)
+            handed_on = [cloner.value(arg) for arg in end.operands]
+        else:
+            handed_on = self._copy_in_scope()
+        if self.has_ended:
+            return []
+        cloner.values.update(zip(loop.continue_target.params, handed_on, strict=True))
+        back_edge = loop.continuing.terminator
+        self._copy_up_to(loop.continuing, back_edge, self.body)
+        return [cloner.value(arg) for arg in back_edge.operands]
+
+    def _copy_in_scope(self) -> list[Value]:
+        scope = self.builder.at_end(self.body).switch(self.builder.constants.scalar(types.U32, 0))
+        self.cloner.joins[self.loop.continue_target] = scope.merge
+        results = mirror_params(self.loop.continue_target, scope.merge)
+        self._copy_up_to(self.loop.body, None, scope.add_case([], is_default=True))
+        if self.has_ended:
+            self.builder.at_end(self.body).unreachable()
+        return results
+
+    def _copy_up_to(self, source: Block, end: Instr | None, target: Block) -> None:
+        instr = source.first
+        while instr is not end and instr is not None:
+            if instr is not self.counted_exit:
+                target.append(self.cloner.instruction(instr))
+            elif self.is_last:
+                args = [self.cloner.value(arg) for arg in self.counted_exit.args]
+                self.builder.at_end(target).exit(self.cloner.joins[self.loop.merge], args)
+                self.has_ended = True
+                return
+            instr = instr.next
+
+
+def _can_unroll(loop: Loop) -> bool:
+    continues = loop.continue_target.exits
+    if not continues or any(is_in_switch(exit, loop) for exit in continues):
+        return False
+    return depth_of(loop.body) + height_of(loop.body) < MAX_NESTING and can_close(loop)
+
+
+def unroll_loops(function: Function, policy: str) -> bool:
+    if policy not in POLICIES:
+        raise UsageError(f"the policy of unroll-loops is one of {', '.join(POLICIES)}")
+    loops = [construct for construct in function.constructs() if isinstance(construct, Loop)]
+    if not loops:
+        return False
+    unroller = _Unroller(function, policy == "speed")
+    changed = False
+    for loop in loops:
+        changed |= unroller.try_to_unroll(loop)
+    return changed
+
+
+UNROLL_LOOPS: Final = Pass(
+    "unroll-loops",
+    FUNCTION_SCOPE,
+    unroll_loops,
+    "Unroll loops whose trips can be counted",
+    options={"policy": "speed"},
+    follow_up=["dead-cf"],
+)
