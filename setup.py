@@ -16,6 +16,8 @@ from setuptools.errors import BaseError, CCompilerError
 
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
 COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes"]
+# These gain little, as `-O` spends no time in them, and each would add to the time of an install.
+LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "passes/link"]
 OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "1")
 # An installer also runs this file just for metadata, and mypyc is too slow to run for nothing.
 BUILDING_COMMANDS = {"bdist_wheel", "build", "build_ext", "install"}
@@ -70,6 +72,7 @@ def extensions(scratch):
         for package in COMPILED_PACKAGES
         for path in Path("src/shadir", package).rglob("*.py")
         if path.name != "__init__.py"
+        and not any(path.is_relative_to(Path("src/shadir", each)) for each in LEFT_INTERPRETED)
     )
     built = mypycify(
         [f"--cache-dir={scratch / 'mypy'}", "--follow-imports=silent", *modules],

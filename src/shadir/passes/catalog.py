@@ -1,15 +1,37 @@
 """Every built-in pass and group, by name."""
 
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Final
 
 from shadir.passes import flow, lower, memory, module, values
 from shadir.passes.definition import Pass
 from shadir.passes.steps import Group, Repeat
 
-PASSES: Final[dict[str, Pass]] = {
-    each.name: each
-    for each in [*lower.PASSES, *memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASSES]
-}
+# Packages with a `PASSES` list that `-O` never needs, and so does not pay to import.
+LATE_PACKAGES: Final[list[str]] = []
+
+
+class _Catalog(Mapping[str, Pass]):
+    def __init__(self) -> None:
+        early = [*lower.PASSES, *memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASSES]
+        self._early = {each.name: each for each in early}
+
+    def _whole(self) -> dict[str, Pass]:
+        late = [each for package in LATE_PACKAGES for each in import_module(package).PASSES]
+        return self._early | {each.name: each for each in late}
+
+    def __getitem__(self, name: str) -> Pass:
+        return self._early.get(name) or self._whole()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole())
+
+    def __len__(self) -> int:
+        return len(self._whole())
+
+
+PASSES: Final[Mapping[str, Pass]] = _Catalog()
 
 CLEAN_UP: Final = Group(
     "clean-up",
@@ -18,3 +40,7 @@ CLEAN_UP: Final = Group(
 )
 
 GROUPS: Final[dict[str, Group]] = {CLEAN_UP.name: CLEAN_UP}
+
+
+def find(name: str) -> Pass | Group | None:
+    return GROUPS.get(name) or PASSES.get(name)

@@ -16,7 +16,7 @@ from typing import Final, TypeAlias
 
 from shadir.errors import Error, InternalError
 from shadir.ir.shader import Function, Shader
-from shadir.passes.catalog import GROUPS, PASSES
+from shadir.passes.catalog import find
 from shadir.passes.plan import Cycle, Node, Planner, Task
 from shadir.passes.steps import Item, Step
 
@@ -52,7 +52,7 @@ class Pipeline:
         settings: Mapping[str, object] | None = None,
         known: Mapping[str, Item] | None = None,
     ) -> None:
-        planner = Planner({**PASSES, **GROUPS} if known is None else known, settings or {})
+        planner = Planner(find if known is None else known.get, settings or {})
         self._nodes = planner.plan(items)
         # Of every pass that it may run.
         self.names = sorted({task.step.definition.name for task in planner.tasks})

@@ -38,10 +38,10 @@ class Cycle(Node):
 
 
 class Planner:
-    """Turns items into nodes. `known` resolves follow-ups; `settings` overrule options."""
+    """Turns items into nodes. `find` resolves follow-ups; `settings` overrule options."""
 
-    def __init__(self, known: Mapping[str, Item], settings: Mapping[str, object]) -> None:
-        self._known = known
+    def __init__(self, find: Callable[[str], Item | None], settings: Mapping[str, object]) -> None:
+        self._find = find
         self._settings = settings
         self.tasks: list[Task] = []
 
@@ -67,7 +67,8 @@ class Planner:
         # Listed before its follow-ups are planned, since they may lead back to it.
         self.tasks.append(task)
         for name in definition.follow_up:
-            if name not in self._known:
+            item = self._find(name)
+            if item is None:
                 raise UsageError(f"{definition.name} is followed up by '{name}', which is no pass")
-            task.follow_up += self.plan([self._known[name]])
+            task.follow_up += self.plan([item])
         return task

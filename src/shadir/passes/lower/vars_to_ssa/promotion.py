@@ -1,0 +1,48 @@
+"""Turn local variables, and parts of them, into SSA values.
+
+`parts` finds what can be promoted: every part that no dynamic index can touch, of a variable whose
+address is used only to load, store and copy. A vector is promoted whole, however it is indexed.
+`renaming` then replaces the accesses in one walk of the tree.
+
+    %v = var f32
+    store %v, 1.0                        %x = if %c {
+    if %c { store %v, 2.0 }      ->        exit 2.0
+    %x = load %v                         } else { exit 1.0 }
+
+A constant index out of range reads an undefined value and stores nothing. Volatile variables stay.
+"""
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.builder import Builder
+from shadir.ir.shader import Function
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.lower.var_copies import lower_copy
+from shadir.passes.lower.vars_to_ssa.parts import Survey
+from shadir.passes.lower.vars_to_ssa.renaming import Renamer
+
+
+def lower_vars_to_ssa(function: Function) -> bool:
+    if not function.locals:
+        return False
+    survey = Survey(function)
+    if not survey.found_any:
+        return False
+    if survey.copies:
+        builder = Builder(function)
+        for copy in survey.copies_in_the_way():
+            lower_copy(builder.replacing(copy), copy)
+        survey = Survey(function)
+    Renamer(function, survey).run()
+    survey.remove_what_is_unused()
+    return True
+
+
+LOWER_VARS_TO_SSA: Final = Pass(
+    "lower-vars-to-ssa",
+    FUNCTION_SCOPE,
+    lower_vars_to_ssa,
+    "Promote local variables, and parts of them, to values",
+    keeps=[DOMINANCE],
+)
