@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.calls import root_functions
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Param
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import DEREF, ROUNDS, STRUCTURE
-from shadir.ir.shader import Function
+from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
 
 # Ops that round, but jump or swing wildly too.
@@ -45,21 +46,32 @@ _RESULT_MODES: Final = frozenset(
 )
 
 
-def rounding_sensitive(function: Function) -> set[Value]:
+def rounding_sensitive(shader: Shader) -> set[Value]:
     """The values that may reach an abrupt operation, or that go where we cannot follow."""
-    sensitive: set[Value] = set()
     pending: list[Value] = []
-    for instr in function.instructions():
-        if _amplifies(instr):
-            pending.extend(instr.operands)
+    # What flows into each function's parameters, and out of the function itself.
+    inflows: dict[Value, list[Value]] = {}
+    for function in shader.functions:
+        for instr in function.instructions():
+            callee = instr.operands[0] if instr.op is ops.CALL else None
+            if isinstance(callee, Function) and not callee.is_imported:
+                for param in callee.params:
+                    inflows.setdefault(param, []).append(instr.operands[1 + param.index])
+            elif instr.op is ops.RETURN:
+                inflows.setdefault(function, []).extend(instr.operands)
+            elif _amplifies(instr):
+                pending.extend(instr.operands)
+    pending.extend(root_functions(shader))
+    sensitive: set[Value] = set()
     while pending:
         value = pending.pop()
-        if isinstance(value, Instr) and value not in sensitive:
+        if value.tracked and value not in sensitive:
             sensitive.add(value)
             if isinstance(value, Param) and value.join is not None:
                 pending.extend(value.incoming())
             else:
-                pending.extend(value.operands)
+                pending.extend(value.operands[:1] if value.op is ops.CALL else value.operands)
+                pending.extend(inflows.get(value, []))
     return sensitive
 
 

@@ -6,28 +6,23 @@ from shadir.passes.rules.operators import (
     and_,
     beq,
     bne,
-    feq,
-    fne,
-    fune,
     iabs,
     ieq,
     ine,
     ineg,
     not_,
     or_,
-    s2f,
     select,
     sgt,
     slt,
     smax,
     smin,
-    u2f,
     ugt,
     ult,
     umax,
     umin,
 )
-from shadir.passes.rules.terms import Rule, k, m, w, x, y, z
+from shadir.passes.rules.terms import Rule, w, x, y, z
 
 # fmt: off
 RULES: Final[list[Rule]] = [
@@ -80,17 +75,5 @@ RULES: Final[list[Rule]] = [
     Rule("umax-by-ugt", select(ugt(x, y), x, y), umax(x, y)),
     Rule("umin-by-ugt", select(ugt(x, y), y, x), umin(x, y)),
     Rule("abs-by-select", select(slt(x, 0), ineg(x), x), iabs(x)),
-
-    # Booleans that were stored as numbers.
-    Rule("ieq-picks-true", ieq(select(x, k, m), k), x, when=ine(k, m)),
-    Rule("ieq-picks-false", ieq(select(x, k, m), m), not_(x), when=ine(k, m)),
-    Rule("ine-picks-true", ine(select(x, k, m), m), x, when=ine(k, m)),
-    Rule("ine-picks-false", ine(select(x, k, m), k), not_(x), when=ine(k, m)),
-    Rule("feq-picks-true", feq(select(x, 1.0, 0.0), 1.0), x),
-    Rule("feq-picks-false", feq(select(x, 1.0, 0.0), 0.0), not_(x)),
-    Rule("fne-picks-true", fne(select(x, 1.0, 0.0), 0.0), x),
-    Rule("fune-picks-true", fune(select(x, 1.0, 0.0), 0.0), x),
-    Rule("s2f-of-flag", s2f(select(x, 1, 0)), select(x, 1.0, 0.0)),
-    Rule("u2f-of-flag", u2f(select(x, 1, 0)), select(x, 1.0, 0.0)),
 ]
 # fmt: on

@@ -6,8 +6,6 @@ from shadir.ir import ops
 from shadir.passes.rules.terms import Operator
 
 select: Final = Operator(ops.SELECT)
-s2f: Final = Operator(ops.S2F)
-u2f: Final = Operator(ops.U2F)
 ineg: Final = Operator(ops.INEG)
 iadd: Final = Operator(ops.IADD)
 isub: Final = Operator(ops.ISUB)

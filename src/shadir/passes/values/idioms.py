@@ -7,20 +7,19 @@ it belongs at the end of `-Os`. It leaves alone any value whose last bit may mat
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.ir.shader import Function
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.ir.shader import Shader
+from shadir.passes.definition import MODULE_SCOPE, Pass
 from shadir.passes.rules import book
-from shadir.passes.values.shortening import shorten
+from shadir.passes.values.shortening import Shortener
 
 
-def use_idioms(function: Function) -> bool:
-    changed = shorten(function, book.IDIOMS)
-    return shorten(function, book.FUSING) or changed
+def use_idioms(shader: Shader) -> bool:
+    return Shortener(shader).apply([book.IDIOMS, book.FUSING])
 
 
 IDIOMS: Final = Pass(
     "idioms",
-    FUNCTION_SCOPE,
+    MODULE_SCOPE,
     use_idioms,
     "use fma, mix, distance and the like for what they abbreviate",
     keeps=[DOMINANCE],

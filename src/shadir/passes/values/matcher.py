@@ -67,10 +67,10 @@ class Matcher:
             return False
         if rule.when is not None and not _is_true(self._fold(rule.when, instr.type)):
             return False
-        return self._constants_fold(rule.result, instr.type) and self.allows(rule, instr)
+        return self._constants_fold(rule.result, instr.type) and self.allows(rule, self._matched)
 
-    def allows(self, rule: Rule, instr: Instr) -> bool:
-        """A last say for a pass that knows more about the instruction."""
+    def allows(self, rule: Rule, matched: list[Value]) -> bool:
+        """A last say for a pass that knows more about the instructions."""
         return True
 
     def _bind(self, term: Term, value: Value) -> bool:

@@ -6,19 +6,19 @@ It needs the freedom to reassociate, and leaves alone any value whose last bit m
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.ir.shader import Function
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.ir.shader import Shader
+from shadir.passes.definition import MODULE_SCOPE, Pass
 from shadir.passes.rules.book import REGROUPING
-from shadir.passes.values.shortening import shorten
+from shadir.passes.values.shortening import Shortener
 
 
-def reassociate(function: Function) -> bool:
-    return shorten(function, REGROUPING)
+def reassociate(shader: Shader) -> bool:
+    return Shortener(shader).apply([REGROUPING])
 
 
 REASSOCIATE: Final = Pass(
     "reassociate",
-    FUNCTION_SCOPE,
+    MODULE_SCOPE,
     reassociate,
     "regroup float arithmetic so that its constants fold",
     keeps=[DOMINANCE],

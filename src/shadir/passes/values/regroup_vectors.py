@@ -198,10 +198,7 @@ class _Planner:
         parts = []
         start = 0
         while start < len(lanes):
-            if whole_vector_at(lanes, start):
-                part = existing(lanes[start].source)
-            else:
-                part = self._longest_run(lanes[start:], len(lanes) - 1, depth)
+            part = self._longest_run(lanes[start:], len(lanes) - 1, depth)
             parts.append(part)
             start += part.type.components
         return Sketch(ops.CONSTRUCT, _type_of(lanes), parts)
@@ -209,6 +206,8 @@ class _Planner:
     def _longest_run(self, lanes: list[Lane], limit: int, depth: int) -> Sketch:
         for length in range(min(limit, len(lanes)), 1, -1):
             run = lanes[:length]
+            if run[0].source.type.length == length and whole_vector_at(run, 0):
+                return existing(run[0].source)
             computed = self._computed(run, depth)
             if computed is not None and computed.price < 0:
                 return computed

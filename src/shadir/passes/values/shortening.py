@@ -1,46 +1,87 @@
 """Applies the float rules that may change how a result is rounded.
 
-Such a rule has to earn its place: it applies only where it saves an instruction, and never to a
-value whose last bit may matter (see `analysis.rounding`).
+Such a rule has to earn its place: it applies only where it saves an instruction, and to a value
+whose last bit may matter (see `analysis.rounding`) only if that bit stays.
 """
 
 from __future__ import annotations
 
+import math
+
 from shadir.analysis.rounding import rounding_sensitive
+from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.floats import FloatRules
-from shadir.ir.instructions import Instr
-from shadir.ir.shader import Function
-from shadir.ir.values import Value
+from shadir.ir.shader import Function, Shader
+from shadir.ir.values import Constant, Value
 from shadir.passes.rules.book import Book
 from shadir.passes.rules.terms import Rule
 from shadir.passes.values.matcher import Matcher
 from shadir.passes.values.walk import remove_with_operands
 
 
-class _CarefulMatcher(Matcher):
-    def __init__(self, book: Book, function: Function) -> None:
-        super().__init__(book, Builder(function), FloatRules(function.shader))
-        self._function = function
+class Shortener:
+    def __init__(self, shader: Shader) -> None:
+        self.shader = shader
+        self.floats = FloatRules(shader)
         self._sensitive: set[Value] | None = None
 
-    def allows(self, rule: Rule, instr: Instr) -> bool:
+    def is_sensitive(self, value: Value) -> bool:
+        if self._sensitive is None:
+            self._sensitive = rounding_sensitive(self.shader)
+        return value in self._sensitive
+
+    def apply(self, books: list[Book]) -> bool:
+        changed = False
+        for function in self.shader.functions:
+            for book in books:
+                changed |= self._apply(function, book)
+        return changed
+
+    def _apply(self, function: Function, book: Book) -> bool:
+        matcher = _CarefulMatcher(book, function, self)
+        changed = False
+        for instr in function.instructions():
+            if book.covers(instr.op) and instr.use_count:
+                result = matcher.rewrite(instr)
+                if result is not None:
+                    if self._sensitive is not None and instr in self._sensitive:
+                        self._sensitive.add(result)
+                    instr.replace_uses(result)
+                    remove_with_operands(instr)
+                    changed = True
+        return changed
+
+
+class _CarefulMatcher(Matcher):
+    def __init__(self, book: Book, function: Function, shortener: Shortener) -> None:
+        super().__init__(book, Builder(function), shortener.floats)
+        self._shortener = shortener
+
+    def allows(self, rule: Rule, matched: list[Value]) -> bool:
         if rule.size >= self.count_dying():
             return False
-        if self._sensitive is None:
-            self._sensitive = rounding_sensitive(self._function)
-        return instr not in self._sensitive
+        return _rounds_once(matched) or not self._shortener.is_sensitive(matched[0])
 
 
-def shorten(function: Function, book: Book) -> bool:
-    matcher: Matcher | None = None
-    changed = False
-    for instr in function.instructions():
-        if book.covers(instr.op) and instr.use_count:
-            matcher = matcher or _CarefulMatcher(book, function)
-            result = matcher.rewrite(instr)
-            if result is not None:
-                instr.replace_uses(result)
-                remove_with_operands(instr)
-                changed = True
-    return changed
+def _rounds_once(matched: list[Value]) -> bool:
+    """Whether two ops round as one would, since a factor in them is a power of two."""
+    if len(matched) != 2 or not _is_product(matched[1]):
+        return False
+    if matched[0].op is ops.FADD or matched[0].op is ops.FSUB:
+        return _scales_exactly(matched[1])
+    return _is_product(matched[0]) and (_scales_exactly(matched[0]) or _scales_exactly(matched[1]))
+
+
+def _is_product(value: Value) -> bool:
+    return value.op is ops.FMUL or value.op is ops.SCALE
+
+
+def _scales_exactly(product: Value) -> bool:
+    for factor in product.operands:
+        if factor.op is ops.CONSTANT and all(
+            isinstance(lane, Constant) and abs(math.frexp(lane.real)[0]) in (0.0, 0.5)
+            for lane in factor.operands or [factor]
+        ):
+            return True
+    return False

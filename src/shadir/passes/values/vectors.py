@@ -5,7 +5,6 @@ from __future__ import annotations
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.shader import VERSION_1_4
 from shadir.ir.values import Constant, Value
 from shadir.passes.values.lanes import SCALAR, Lane, Recipe, gather, trace, trace_all
 from shadir.passes.values.splats import splat_of
@@ -83,28 +82,3 @@ def fold_dynamic(builder: Builder, instr: Instr) -> Value | None:
     if instr.op is ops.EXTRACT_DYNAMIC:
         return fold_component(builder, instr, vector, index.bits)
     return builder.replacing(instr).insert_part(vector, (index.bits,), instr.operands[1])
-
-
-def fold_select(builder: Builder, select: Instr) -> Value | None:
-    """Simplify what does not depend on the type that is selected."""
-    condition, if_true, if_false = select.operands[0], select.operands[1], select.operands[2]
-    if if_true is if_false or if_false.op is ops.UNDEF:
-        return if_true
-    if if_true.op is ops.UNDEF:
-        return if_false
-    if condition.op is ops.NOT:
-        return builder.replacing(select).select(condition.operands[0], if_false, if_true)
-    if not isinstance(condition, Constant):
-        # Before SPIR-V 1.4, vectors are selected by vectors alone.
-        truth = splat_of(condition)
-        if truth is None or builder.function.shader.version < VERSION_1_4:
-            return None
-        return builder.replacing(select).select(truth, if_true, if_false)
-    if not condition.operands:
-        return if_true if condition.bits else if_false
-    count = len(condition.operands)
-    picks = [
-        lane if isinstance(bit, Constant) and bit.bits else lane + count
-        for lane, bit in enumerate(condition.operands)
-    ]
-    return builder.replacing(select).shuffle(if_true, if_false, tuple(picks))

@@ -18,12 +18,12 @@ from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import COMPONENTWISE, READS, Op
+from shadir.ir.op import COMPONENTWISE, READS
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
 from shadir.ir.values import Value
 from shadir.passes.rules.book import SIMPLIFYING
-from shadir.passes.values import aggregates, casts, splats, vectors
+from shadir.passes.values import aggregates, casts, selects, splats, vectors
 from shadir.passes.values.evaluate import evaluate
 from shadir.passes.values.lanes import is_fixed
 from shadir.passes.values.matcher import Matcher
@@ -53,10 +53,6 @@ def remove_with_operands(instr: Instr) -> None:
             if operand.use_count == 0 and isinstance(operand, Instr) and operand.removable:
                 doomed.append(operand)
         instr.release()
-
-
-def _is_lanewise(op: Op) -> bool:
-    return op.traits & COMPONENTWISE != 0 or op is ops.SCALE or op is ops.BITCAST
 
 
 class Walk:
@@ -124,14 +120,25 @@ class Walk:
             better = evaluate(constants, op, instr.type, instr.operands, instr.literals, freedoms)
         if better is None and tasks & COPIES:
             better = self._propagate(instr)
-        if better is None and tasks & RULES and SIMPLIFYING.covers(op):
+        if better is None and tasks & RULES:
+            better = self._apply_rules(instr)
+        if better is None and tasks & NUMBER:
+            better = self._numbering.find_or_add(instr)
+        return better
+
+    def _apply_rules(self, instr: Instr) -> Value | None:
+        op, operands = instr.op, instr.operands
+        better: Value | None = None
+        if SIMPLIFYING.covers(op):
             if self._matcher is None:
                 self._matcher = Matcher(SIMPLIFYING, self._builder, self._float_rules())
             better = self._matcher.rewrite(instr)
-        if better is None and tasks & RULES and instr.type.components > 1 and _is_lanewise(op):
+        if not (op.traits & COMPONENTWISE or op is ops.SCALE or op is ops.BITCAST):
+            return better
+        if better is None and (operands[0].op is ops.SELECT or operands[-1].op is ops.SELECT):
+            better = selects.fold_into_select(self._builder, self._float_rules(), instr)
+        if better is None and instr.type.components > 1:
             better = splats.fold_splats(self._builder, instr)
-        if better is None and tasks & NUMBER:
-            better = self._numbering.find_or_add(instr)
         return better
 
     def _float_rules(self) -> FloatRules:
@@ -152,7 +159,7 @@ class Walk:
         if op is ops.MOV:
             return instr.operands[0]
         if op is ops.SELECT:
-            return vectors.fold_select(builder, instr)
+            return selects.fold_select(builder, instr)
         if op is ops.BITCAST:
             return casts.fold_bitcast(builder, instr)
         if op is ops.RELAYOUT:

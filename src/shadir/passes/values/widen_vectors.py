@@ -1,6 +1,7 @@
 """Computes on whole vectors and picks the wanted components once, at the end.
 
     a.xyz * b.xyz + c.xyz       (a * b + c).xyz
+    mat3(m) * v                 (mat3x4(m) * v).xyz
 
 Nothing reads the extra components, and only operations that cannot fault get them. A driver drops
 them again when it splits vectors into scalars, so this only shortens the SPIR-V.
@@ -16,12 +17,13 @@ from shadir.ir.builder import Builder
 from shadir.ir.constants import ConstantPool
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import Type
+from shadir.ir.types import MATRIX_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.lanes import is_fixed
 from shadir.passes.values.sketch import Sketch, existing, is_lanewise, is_movement
 from shadir.passes.values.splats import splat_of
+from shadir.passes.values.walk import remove_with_operands
 
 _DEEPEST: Final = 8
 _MOST_TRIED: Final = 3
@@ -32,6 +34,8 @@ def widen_vectors(function: Function) -> bool:
     changed = False
     # Backwards, so that a tree of operations is met at its root.
     for instr in reversed(function.instructions()):
+        if instr.op is ops.CONSTRUCT and instr.type.kind == MATRIX_KIND:
+            changed |= _keep_rows(builder, instr)
         if not _may_widen(instr):
             continue
         for selection in _find_selections(instr, instr, _DEEPEST, []):
@@ -41,6 +45,29 @@ def widen_vectors(function: Function) -> bool:
                 changed = True
                 break
     return changed
+
+
+def _keep_rows(builder: Builder, matrix: Instr) -> bool:
+    """Multiply by whole columns and pick from the products, if there are fewer of those."""
+    model = matrix.operands[0]
+    for column in matrix.operands:
+        if column.use_count > 1 or not _is_selection(column) or column.literals != model.literals:
+            return False
+        if column.operands[0].type is not model.operands[0].type:
+            return False
+    products = matrix.users()
+    if not 0 < len(products) < len(matrix.operands) or is_fixed(matrix):
+        return False
+    if any(each.op is not ops.MATRIX_TIMES_VECTOR or is_fixed(each) for each in products):
+        return False
+    columns = [column.operands[0] for column in matrix.operands]
+    type, picks = columns[0].type, model.literals
+    whole = builder.replacing(matrix).construct(types.matrix(type, len(columns)), columns)
+    for product in products:
+        wide = builder.replacing(product).emit(product.op, type, [whole, product.operands[1]])
+        product.replace_uses(builder.shuffle(wide, wide, picks))
+        remove_with_operands(product)
+    return True
 
 
 def _may_widen(value: Value) -> bool:
