@@ -128,8 +128,6 @@ def fold_insert(builder: Builder, instr: Instr) -> Value | None:
     part, whole, path = instr.operands[0], instr.operands[1], instr.literals
     if path[0] >= whole.type.length or is_fixed(whole):
         return None
-    if part.op is ops.UNDEF:
-        return whole
     if part.op is ops.EXTRACT and part.operands[0] is whole and part.literals == path:
         return whole
     if whole.op is ops.INSERT and _common_prefix(whole.literals, path) == len(path):

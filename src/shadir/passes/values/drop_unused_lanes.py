@@ -18,7 +18,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.values.lanes import is_fixed
+from shadir.passes.values.lanes import is_fixed, trace
 from shadir.passes.values.sketch import is_lanewise, is_movement
 
 
@@ -98,14 +98,30 @@ def _lanes_read(instr: Instr, slot: int) -> int:
 
 
 def _trim(constants: ConstantPool, instr: Instr) -> bool:
+    stand_in = _stand_in(constants, instr)
+    if stand_in is not None:
+        instr.replace_with(stand_in)
+        return True
     changed = False
     for slot, operand in enumerate(instr.operands):
-        # Only an insert gets shorter for losing a value that stays alive.
-        pays = (instr.op is ops.INSERT and slot == 0) or (operand.tracked and not operand.mark)
-        if pays and operand.op is not ops.UNDEF and not _lanes_read(instr, slot):
+        if isinstance(operand, Instr) and not operand.mark:
             instr.set_operand(slot, constants.undef(operand.type))
             changed = True
     return changed
+
+
+def _stand_in(constants: ConstantPool, instr: Instr) -> Value | None:
+    """An earlier vector that agrees with this one wherever it is read."""
+    if instr.op is ops.INSERT and not _lanes_read(instr, 0):
+        return instr.operands[1]
+    source: Value | None = None
+    for index in range(instr.type.length):
+        if instr.mark >> index & 1:
+            lane = trace(constants, instr, index)
+            if lane.index != index or (source is not None and lane.source is not source):
+                return None
+            source = lane.source
+    return source if source is not None and source.type is instr.type else None
 
 
 DROP_UNUSED_LANES: Final = Pass(

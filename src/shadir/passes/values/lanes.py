@@ -7,6 +7,9 @@ SPIR-V has one:
     construct(v.x, v.y, v.z)        v, or a shuffle of it
     construct(v.x, v.y, v.z, 1.0)   construct(v, 1.0), or an insert if v has four components
     insert(u.x, insert(u.y, v))     shuffle(u, v)
+
+An undefined lane stays undefined. Any value would be legal, but shaders that forget to write alpha
+get zero from most drivers, and would look different with a stray component there.
 """
 
 from __future__ import annotations
@@ -23,6 +26,7 @@ from shadir.ir.types import VECTOR_KIND, Type
 from shadir.ir.values import NO_LITERALS, Value
 
 SCALAR: Final = -1
+UNDEFINED_PICK: Final = 0xFFFFFFFF  # In a shuffle.
 
 # Operands are simplified before their users, so chains are short. This bounds those that are not.
 _LONGEST_CHAIN: Final = 16
@@ -148,9 +152,9 @@ def _as_edit(type: Type, lanes: list[Lane]) -> Recipe | None:
         source = lane.source
         if lane.index == position and source.type is type and (base is None or base is source):
             base = source
-        elif not lane.is_undefined:
-            if lane.index != SCALAR or edited >= 0:
-                return None
+        elif lane.index != SCALAR or edited >= 0:
+            return None
+        else:
             edited = position
     if base is None:
         return None
@@ -209,7 +213,7 @@ def as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe
     picks = []
     for lane in lanes:
         if lane.is_undefined:
-            picks.append(0)
+            picks.append(UNDEFINED_PICK)
         elif lane.index == SCALAR:
             picks.append(first.type.length + known.index(lane.source))
         else:

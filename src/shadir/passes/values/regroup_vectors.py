@@ -226,10 +226,12 @@ class _Planner:
             for at, lane in enumerate(lanes)
             if lane.index == SCALAR and not is_known(lane.source)
         ]
-        undefined = Lane(self._constants.undef(type.scalar), SCALAR, None)
-        rest = [undefined if at in loose else lane for at, lane in enumerate(lanes)]
+        fillers = [lane for lane in lanes if lane.index != SCALAR]
+        if not loose or not fillers:
+            return None
+        rest = [fillers[0] if at in loose else lane for at, lane in enumerate(lanes)]
         recipe = as_shuffle(self._constants, type, rest)
-        if recipe is None or not loose:
+        if recipe is None:
             return None
         scalars = [existing(lanes[at].source) for at in loose]
         if len(loose) == 1:

@@ -6,7 +6,15 @@ from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value
-from shadir.passes.values.lanes import SCALAR, Lane, Recipe, gather, trace, trace_all
+from shadir.passes.values.lanes import (
+    SCALAR,
+    UNDEFINED_PICK,
+    Lane,
+    Recipe,
+    gather,
+    trace,
+    trace_all,
+)
 from shadir.passes.values.splats import splat_of
 
 
@@ -30,7 +38,7 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
         if lane.source is instr:
             return None
     recipe = gather(builder.constants, instr.type, lanes)
-    if recipe is None and instr.op is ops.SHUFFLE:
+    if recipe is None and instr.op is ops.SHUFFLE and UNDEFINED_PICK not in instr.literals:
         recipe = _shuffle_nearer_sources(instr, lanes)
     elif recipe is None and instr.op is ops.INSERT:
         recipe = _skip_overwritten(instr)
@@ -42,8 +50,7 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
 def _shuffle_nearer_sources(shuffle: Instr, lanes: list[Lane]) -> Recipe:
     """Replace each operand whose chosen lanes all come from one vector by that vector."""
     split = shuffle.operands[0].type.length
-    end = split + shuffle.operands[1].type.length
-    sides = [1 if split <= pick < end else 0 for pick in shuffle.literals]
+    sides = [0 if pick < split else 1 for pick in shuffle.literals]
     sources = shuffle.operands.copy()
     traced = [False, False]
     for side in range(2):
@@ -53,7 +60,7 @@ def _shuffle_nearer_sources(shuffle: Instr, lanes: list[Lane]) -> Recipe:
     picks = []
     for index, pick in enumerate(shuffle.literals):
         side = sides[index]
-        own = lanes[index].index if traced[side] else pick - side * split if pick < end else 0
+        own = lanes[index].index if traced[side] else pick - side * split
         picks.append(own + side * sources[0].type.length)
     if 0 not in sides:
         picks = [pick - sources[0].type.length for pick in picks]
