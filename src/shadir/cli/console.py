@@ -9,7 +9,9 @@ from typing import Final
 
 from shadir.errors import Error, InternalError
 
+DIFFERENT: Final = 1
 BAD_INPUT: Final = 2
+UNDECIDED: Final = 3
 FAULT: Final = 70
 # As a shell reports the signals.
 INTERRUPTED: Final = 130

@@ -1,0 +1,159 @@
+"""`shadir check`: look for a difference between two shaders, or two folders of them."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from time import perf_counter
+
+from shadir.batch.checker import Checker, Pair, Report
+from shadir.batch.folder import survey
+from shadir.batch.pool import WEIGHT_OF_A_WORKER, run_all
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, positive, source_options
+from shadir.cli.witness import Witnesses
+from shadir.errors import InputError, InternalError, UsageError
+from shadir.files import shown
+from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN, Verdict
+
+_FAILED = "failed"
+_WORDS = {
+    SAME: "no difference found",
+    DIFFERS: "different",
+    UNKNOWN: "could not tell",
+    _FAILED: "failed",
+}
+# Checking a few modules takes as long as starting a worker.
+_WEIGHT_OF_A_PAIR = WEIGHT_OF_A_WORKER // 4
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", help="the reference: a shader, or a folder of them")
+    add("b", metavar="B", help="what should do the same")
+    add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
+    add(
+        "--float",
+        choices=["default", "exact"],
+        default="default",
+        help="exact: compare floats bit for bit",
+    )
+    add("--seed", metavar="N", type=positive, default=1, help="draw other inputs (default: 1)")
+    add("--save", metavar="DIR", help="where to save an input that shows a difference")
+    add("-v", "--verbose", action="store_true", help="in a folder, report on every pair")
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    a, b = arguments.a, arguments.b
+    for path in (a, b):
+        if not os.path.exists(path):
+            raise InputError(f"{shown(path)}: there is no such file or folder")
+    if os.path.isdir(a) != os.path.isdir(b):
+        raise UsageError("A and B must be two files or two folders")
+    checker = Checker(source_options(arguments), arguments.float == "exact", arguments.seed)
+    tally = _Tally(Witnesses(arguments.save))
+    if os.path.isdir(a):
+        _check_folders(checker, a, b, arguments, tally)
+    else:
+        pair = Pair(os.path.basename(a), a, b)
+        tally.add(pair, checker.pair(pair), "", verbose=True)
+    return tally.status()
+
+
+def _check_folders(
+    checker: Checker, a: str, b: str, arguments: argparse.Namespace, tally: _Tally
+) -> None:
+    start = perf_counter()
+    pairs = _pairs(a, b, any_stage=arguments.stage is not None)
+    weights = [_WEIGHT_OF_A_PAIR] * len(pairs)
+    # Reports are told in order, whichever worker is done first.
+    waiting: dict[int, Report] = {}
+    told = 0
+    with (
+        console.progress("checking", len(pairs)) as advance,
+        closing(run_all(checker.pair, pairs, weights, arguments.jobs)) as reports,
+    ):
+        for index, report in reports:
+            died = InternalError(f"{shown(pairs[index].a)}: the process that worked on it died")
+            waiting[index] = died if report is None else report
+            advance()
+            while told in waiting:
+                heading = f"{shown(pairs[told].name)}: "
+                tally.add(pairs[told], waiting.pop(told), heading, arguments.verbose)
+                told += 1
+    print(tally.summary(perf_counter() - start))
+
+
+def _pairs(a: str, b: str, any_stage: bool) -> list[Pair]:
+    """A source pairs with the module that `shadir opt` makes of it."""
+    in_a, in_b = survey(a, any_stage=any_stage), survey(b, any_stage=any_stage)
+    for path, cause in in_a.unreadable + in_b.unreadable:
+        raise InputError(f"{shown(path)}: {cause}")
+    if not in_a.jobs:
+        raise InputError(f"{shown(a)}: there is no shader in this folder")
+    twins = {job.output: job.path for job in in_b.jobs}
+    pairs = [
+        Pair(job.output, job.path, twins.pop(job.output, os.path.join(b, job.output)))
+        for job in in_a.jobs
+        if not _is_inside(job.path, b, a)
+    ]
+    if twins:
+        console.warning(f"{console.count(len(twins), 'shader')} in B with none in A, not checked")
+    return pairs
+
+
+def _is_inside(path: str, inner: str, outer: str) -> bool:
+    """Whether a file is in the folder `inner`, and that is a part of `outer`."""
+    file, folder, root = (Path(each).resolve() for each in (path, inner, outer))
+    return root in folder.parents and folder in file.parents
+
+
+class _Tally:
+    def __init__(self, witnesses: Witnesses) -> None:
+        self._witnesses = witnesses
+        self._counts: Counter[str] = Counter()
+        self._failure = 0
+        self._blocks = self._reached = 0
+
+    def add(self, pair: Pair, report: Report, heading: str, verbose: bool) -> None:
+        if not isinstance(report, Verdict):
+            console.error(str(report))
+            self._counts[_FAILED] += 1
+            self._failure = max(self._failure, console.status_of(report))
+            return
+        self._counts[report.status] += 1
+        self._blocks += report.blocks
+        self._reached += report.blocks_reached
+        if report.status == SAME and not verbose:
+            return
+        lines = report.differences or report.doubts
+        if report.witness is not None:
+            lines = [*lines, self._witnesses.save(report.witness, pair.name, pair.a)]
+        print(heading + _WORDS[report.status] + _effort(report))
+        for line in lines + [f"note: {note}" for note in report.notes]:
+            print(f"  {shown(line)}")
+
+    def summary(self, seconds: float) -> str:
+        pairs = console.count(self._counts.total(), "pair")
+        counts = [f"{self._counts[key]:,} {word}" for key, word in _WORDS.items()]
+        line = f"{pairs} in {seconds:.2f} s: {', '.join(counts)}"
+        if self._blocks:
+            line += f"; {self._reached * 100 // self._blocks}% of blocks reached"
+        return line
+
+    def status(self) -> int:
+        if self._counts[DIFFERS]:
+            return console.DIFFERENT
+        return self._failure or (console.UNDECIDED if self._counts[UNKNOWN] else 0)
+
+
+def _effort(verdict: Verdict) -> str:
+    if verdict.status != SAME or not verdict.runs:
+        return ""
+    share = verdict.blocks_reached * 100 // verdict.blocks
+    blocks = f"{verdict.blocks_reached:,} of {console.count(verdict.blocks, 'block')}"
+    return f" in {console.count(verdict.runs, 'run')}, which reached {blocks} ({share}%)"

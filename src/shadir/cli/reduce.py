@@ -1,0 +1,123 @@
+"""`shadir reduce`: shrink a shader while a command still succeeds on it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, load_input, positive
+from shadir.driver import faults_as_errors
+from shadir.errors import UsageError
+from shadir.files import shown, write_file
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.sources import formats
+from shadir.spirv.writer import write_spirv
+from shadir.text.printer import print_shader
+from shadir.verify.reduce.search import count_instructions, reduce_shader
+
+_PLACEHOLDER = "{}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
+    add(
+        "--test",
+        metavar="COMMAND",
+        required=True,
+        help=f"a shell command; the file's path replaces {_PLACEHOLDER}, or else goes at the end",
+    )
+    add("-o", "--output", metavar="OUT", help="a .spv or .sir file (default: IN.reduced.spv)")
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=positive,
+        default=60,
+        help="a test that takes longer has failed (default: 60)",
+    )
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    source = arguments.input
+    if not arguments.test.strip():
+        raise UsageError("--test needs a command")
+    if source == "-" and not arguments.output:
+        raise UsageError("standard input has no name, so give -o OUT")
+    shader = load_input(source, arguments).ir
+    target = arguments.output or _default_output(source)
+    with tempfile.TemporaryDirectory(prefix="shadir-reduce-") as folder:
+        test = _Test(arguments.test, Path(folder), target, arguments.timeout)
+        with compiling(), faults_as_errors():
+            if not test.holds(shader):
+                raise UsageError(f"{shown(source)}: the test {test.outcome} before any cut")
+            reduced = reduce_shader(shader, test.holds)
+    before, after = count_instructions(shader), count_instructions(reduced)
+    summary = f"{console.count(before, 'instruction')} down to {after:,}"
+    print(f"{shown(target)}: {summary}, in {console.count(test.runs, 'test')}", file=sys.stderr)
+    return 0
+
+
+def _default_output(source: str) -> str:
+    extension = ".sir" if formats.language_of(source) == formats.IR_TEXT else ".spv"
+    return f"{source.removesuffix(extension)}.reduced{extension}"
+
+
+class _Test:
+    """Each shader that passes is written to the target, so an interruption loses nothing."""
+
+    def __init__(self, command: str, folder: Path, target: str, timeout: int) -> None:
+        self._as_text = formats.language_of(target) == formats.IR_TEXT
+        self._path = folder / ("case.sir" if self._as_text else "case.spv")
+        if _PLACEHOLDER not in command:
+            command = f"{command.rstrip()} {_PLACEHOLDER}"
+        self._command = command.replace(_PLACEHOLDER, shlex.quote(str(self._path)))
+        self._target, self._timeout = target, timeout
+        self.runs = 0
+        self.outcome = ""
+
+    def holds(self, shader: Shader) -> bool:
+        data = print_shader(shader).encode() if self._as_text else write_spirv(shader)
+        self._path.write_bytes(data)
+        self.runs += 1
+        status = self._run()
+        self.outcome = "ran out of time" if status is None else f"failed with status {status}"
+        if status == 0:
+            write_file(self._target, data)
+        return status == 0
+
+    def _run(self) -> int | None:
+        quiet = subprocess.DEVNULL
+        # In a session of its own, so that all that it starts can be ended with it.
+        with subprocess.Popen(
+            self._command,
+            shell=True,
+            stdin=quiet,
+            stdout=quiet,
+            stderr=quiet,
+            start_new_session=True,
+        ) as process:
+            try:
+                return process.wait(self._timeout)
+            except subprocess.TimeoutExpired:
+                return None
+            finally:
+                if process.returncode is None:
+                    _end(process)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,83 @@
+"""Runs two entry points on one input, and says whether they differ beyond rounding."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import flags
+from shadir.ir.floats import NO_SIGNED_ZERO, FloatRules
+from shadir.ir.shader import Shader
+from shadir.ir.values import Value
+from shadir.run.inputs import Array, Inputs
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations
+from shadir.verify import precise
+from shadir.verify.mismatches import Mismatches, Strictness
+from shadir.verify.readings import Reader
+
+NUDGE_ULPS: Final = 4
+_NUDGED_RUNS: Final = 24
+# How many times as long as A, and how much longer still, B may run before it counts as endless.
+_SLOWDOWN: Final = 16
+_SPARE_STEPS: Final = 20_000
+
+
+class Contest:
+    def __init__(self, a: Interpreter, b: Interpreter, exact: bool) -> None:
+        self.a, self.b = a, b
+        self.interface = a.interface({})
+        preserved = spv.ExecutionMode.SignedZeroInfNanPreserve in self.interface.modes
+        self.strictness = Strictness(exact, exact or preserved)
+
+    def run_a(self, inputs: Inputs, max_steps: int) -> Observations:
+        return self.a.run(inputs, self._options(max_steps))
+
+    def _options(self, max_steps: int) -> Options:
+        return Options(lenient=True, max_steps=max_steps, assume_finite=not self.strictness.exact)
+
+    def difference(self, inputs: Inputs, reference: Observations) -> str | None:
+        """How B differs from a run of A, in words."""
+        for_a = self._options(2 * reference.steps + _SPARE_STEPS)
+        for_b = Options(lenient=True, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
+        seen = self.b.run(inputs, for_b)
+        read = Reader(self.a.interface(inputs.spec), inputs, reference).read
+        with np.errstate(all="ignore"):
+            mismatches = Mismatches(read(reference), read(seen), self.strictness)
+            for seed in range(0 if self.strictness.exact else _NUDGED_RUNS):
+                if not mismatches:
+                    break
+                nudge = _Nudge(self.interface.entry.function.shader, seed)
+                mismatches.excuse_by_a(read(self.a.run(inputs, replace(for_a, perturb=nudge))))
+                if mismatches and seed % 2:
+                    mismatches.excuse_by_b(read(self.b.run(inputs, replace(for_b, perturb=nudge))))
+        if not mismatches:
+            return None
+        faults = [fault for fault in seen.faults if fault not in reference.faults]
+        return mismatches.describe() + (f" ({faults[0]})" if faults else "")
+
+    def lost_precision(self, inputs: Inputs, reference: Observations) -> list[str]:
+        if reference.steps > precise.MAX_STEPS or not precise.has_precise(self.interface.functions):
+            return []
+        return precise.lost_precision(self.a, self.b, inputs)
+
+
+class _Nudge:
+    """Moves each rounded result by a few units in the last place, as another rounding might."""
+
+    def __init__(self, shader: Shader, seed: int) -> None:
+        self._rules = FloatRules(shader)
+        self._rng = np.random.default_rng(seed)
+
+    def __call__(self, instr: Value, values: Array) -> Array:
+        if instr.flags & flags.EXACT:
+            return values
+        units = self._rng.integers(-NUDGE_ULPS, NUDGE_ULPS + 1, values.shape)
+        nudged = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
+        if self._rules.freedoms(instr) & NO_SIGNED_ZERO:
+            return np.where((values == 0) & (units < 0), -values, nudged)
+        return nudged

@@ -1,0 +1,102 @@
+"""Where two runs disagree, and which of that rounding can account for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from shadir.run.inputs import Array
+from shadir.verify.readings import Reading, Readings
+
+# By the size of a float in bytes: B may be `absolute + relative * |A|` away from A.
+TOLERANCES: Final = {2: (2.0**-12, 2.0**-9), 4: (2.0**-22, 2.0**-17), 8: (2.0**-51, 2.0**-46)}
+# B may also be this many times as far from A as a nudge moves A.
+WIDENING: Final = 4
+
+
+@dataclass(frozen=True)
+class Strictness:
+    exact: bool = False
+    signed_zeros: bool = False
+
+
+class Mismatch:
+    """The elements of one reading that A defines, and on which B does not agree."""
+
+    def __init__(self, a: Reading, b: Reading, strictness: Strictness) -> None:
+        self._readings, self._strictness = (a, b), strictness
+        self._shape = tuple(map(max, a.values.shape, b.values.shape))
+        self._a, a_undefined = a.fitted(self._shape)
+        self._b, self._b_undefined = b.fitted(self._shape)
+        self.open = ~a_undefined & (self._b_undefined | ~self._agree(self._b))
+
+    def _agree(self, other: Array) -> Array:
+        a = self._a
+        equal: Array = a == other
+        if a.dtype.kind != "f" or (equal.all() and not self._strictness.signed_zeros):
+            return equal
+        if not self._strictness.exact:
+            absolute, relative = TOLERANCES[a.itemsize]
+            equal |= np.isfinite(a) & (_distance(a, other) <= absolute + relative * np.abs(a))
+        if self._strictness.signed_zeros:
+            equal &= (a != 0) | (other != 0) | (np.signbit(a) == np.signbit(other))
+        agreed: Array = equal | (np.isnan(a) & np.isnan(other))
+        return agreed
+
+    def excuse_by_a(self, nudged: Reading) -> None:
+        """Close the elements at which a nudge moves A about as far as B is."""
+        values, undefined = nudged.fitted(self._shape)
+        if values.dtype.kind != "f":
+            self.open &= ~undefined & (values == self._a)
+            return
+        moved = _distance(self._a, values)
+        as_far = WIDENING * moved >= _distance(self._a, self._b)
+        broke = np.isfinite(self._a) != np.isfinite(values)
+        self.open &= ~(undefined | broke | (as_far & (moved > 0) & ~self._b_undefined))
+
+    def excuse_by_b(self, nudged: Reading) -> None:
+        """Close the elements at which B, rounded another way, does agree."""
+        values, undefined = nudged.fitted(self._shape)
+        self.open &= undefined | ~self._agree(values)
+
+    def describe(self) -> str:
+        at = tuple(int(each) for each in np.argwhere(self.open)[0])
+        a, b = self._readings
+        in_b = "undefined" if self._b_undefined[at] else b.spell(self._b[at])
+        return f"{a.place(at)} is {a.spell(self._a[at])} in A and {in_b} in B"
+
+
+def _distance(a: Array, b: Array) -> Array:
+    distance: Array = np.abs(a.astype(np.float64) - b)
+    return distance
+
+
+class Mismatches:
+    def __init__(self, a: Readings, b: Readings, strictness: Strictness) -> None:
+        found = {key: Mismatch(a[key], b.get(key) or _blank(a[key]), strictness) for key in a}
+        self._open = {key: each for key, each in found.items() if each.open.any()}
+
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
+    def excuse_by_a(self, nudged: Readings) -> None:
+        self._excuse(Mismatch.excuse_by_a, nudged)
+
+    def excuse_by_b(self, nudged: Readings) -> None:
+        self._excuse(Mismatch.excuse_by_b, nudged)
+
+    def _excuse(self, excuse: Callable[[Mismatch, Reading], None], nudged: Readings) -> None:
+        for key, mismatch in self._open.items():
+            if key in nudged:
+                excuse(mismatch, nudged[key])
+        self._open = {key: each for key, each in self._open.items() if each.open.any()}
+
+    def describe(self) -> str:
+        return next(iter(self._open.values())).describe()
+
+
+def _blank(like: Reading) -> Reading:
+    return Reading(like.values, np.ones_like(like.undefined), like.place)

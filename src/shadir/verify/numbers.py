@@ -1,0 +1,151 @@
+"""The numbers that a shader is fed: ordinary ones, edge values, and those that it looks for."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.ir import ops, types
+from shadir.ir.control import Switch
+from shadir.ir.op import Op
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Declaration, Value
+from shadir.run.inputs import Array
+
+_BOUNDING_OPS: Final = frozenset(
+    [
+        *(ops.UMIN, ops.UMAX, ops.SMIN, ops.SMAX, ops.UCLAMP, ops.SCLAMP, ops.IAND),
+        *(ops.FMIN, ops.FMAX, ops.FCLAMP, ops.NMIN, ops.NMAX, ops.NCLAMP, ops.STEP, ops.SMOOTHSTEP),
+    ]
+)
+
+_EDGE_INTEGERS: Final = (0, 1, -1, 2, -2, 31, 32, 255, 256, 0xFFFF, 1 << 16)
+_EDGE_FLOATS: Final = (0.0, 0.0, 1.0, -1.0, 0.5, 2.0, -0.5, 255.0, 1 / 1024, -100.5, 1000.0)
+_NOT_FINITE: Final = (math.nan, math.nan, math.inf, -math.inf)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the numbers of one run are drawn."""
+
+    # The range of ordinary floats. Each is then scaled by up to 2 ** `spread`, or down.
+    low: float = 0.0
+    high: float = 1.0
+    spread: int = 0
+    # The range of ordinary integers.
+    least: int = 0
+    most: int = 3
+    # The shares of the numbers that are the shader's own constants instead, or edge values.
+    sought: float = 0.0
+    edges: float = 0.0
+    specialised: bool = False
+
+
+class Landmarks:
+    """The constants that a shader compares against, and whether it looks out for NaN."""
+
+    def __init__(self, functions: list[Function]) -> None:
+        integers: dict[int, None] = {}
+        floats: dict[float, None] = {}
+        self.guards_nan = False
+        compared: list[Value] = []
+        for instr in [instr for function in functions for instr in function.instructions()]:
+            if isinstance(instr, Switch):
+                integers |= {value: None for case in instr.cases for value in case.values}
+            elif _compares(instr.op):
+                compared += instr.operands
+                self.guards_nan |= _is_guard(instr)
+            compared += [each for each in instr.operands if isinstance(each, Declaration)]
+        seen = set()
+        for value in compared:
+            if value.tracked or value in seen:
+                continue
+            seen.add(value)
+            compared += value.operands
+            if isinstance(value, Constant) and value.type.kind == types.INT_KIND:
+                integers[value.signed] = None
+            elif isinstance(value, Constant) and value.type.kind == types.FLOAT_KIND:
+                floats[value.real] = None
+        self.integers = [*integers] or [0, 1]
+        self.floats = [each for each in floats if math.isfinite(each)] or [0.0, 1.0]
+
+
+def _compares(op: Op) -> bool:
+    return op in _BOUNDING_OPS or (op.result_kind == ops.B and ops.B not in op.operand_kinds)
+
+
+def _is_guard(instr: Value) -> bool:
+    operands = instr.operands
+    return len(operands) == 1 or (
+        operands[0] is operands[1] and operands[0].type.scalar_kind == ops.F
+    )
+
+
+class Numbers:
+    """Draws the numbers of one run.
+
+    `turn` names the constant that is drawn most often, so that over several runs a single uniform
+    meets each of them. With `strict` floats, NaN, infinity and -0 are edge values too.
+    """
+
+    def __init__(
+        self, rng: np.random.Generator, style: Style, landmarks: Landmarks, turn: int, strict: bool
+    ) -> None:
+        self.rng = rng
+        self.style = style
+        self._landmarks = landmarks
+        self._turn = turn
+        self._strict = strict
+
+    def draw(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+        if dtype.kind == "b":
+            return self.rng.random(shape) < 0.5
+        values = self.ordinary(dtype, shape)
+        style = self.style
+        if style.sought:
+            self._mix(values, self._sought(dtype), style.sought)
+        if style.edges:
+            self._mix(values, self._edges(dtype), style.edges)
+        return values
+
+    def ordinary(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+        style = self.style
+        if dtype.kind != "f":
+            return self.rng.integers(style.least, style.most + 1, shape).astype(dtype)
+        values = self.rng.uniform(style.low, style.high, shape)
+        if style.spread:
+            values *= np.exp2(self.rng.uniform(-style.spread, style.spread, shape))
+        return values.astype(dtype)
+
+    def _mix(self, values: Array, pool: Array, share: float) -> None:
+        chosen = self.rng.random(values.shape) < share
+        values[chosen] = pool[self.rng.integers(len(pool), size=np.count_nonzero(chosen))]
+
+    def _sought(self, dtype: np.dtype[Any]) -> Array:
+        if dtype.kind != "f":
+            known = self._landmarks.integers
+            near = [number + step for number in known for step in (0, 0, -1, 1)]
+            return _wrapped([*near, *[known[self._turn % len(known)]] * len(near)], dtype)
+        floats = self._landmarks.floats
+        nearby = [number * scale for number in floats for scale in (1.0, 1.0, 0.97, 1.03, 2.0)]
+        largest = float(np.finfo(dtype).max)
+        pool = [*nearby, *[floats[self._turn % len(floats)]] * (len(nearby) // 2)]
+        return np.clip(pool, -largest, largest).astype(dtype)
+
+    def _edges(self, dtype: np.dtype[Any]) -> Array:
+        if dtype.kind != "f":
+            sign_bit = 1 << 8 * dtype.itemsize - 1
+            return _wrapped([*_EDGE_INTEGERS, sign_bit, sign_bit - 1], dtype)
+        pool: list[Any] = [*_EDGE_FLOATS]
+        if self._strict or self._landmarks.guards_nan:
+            pool += _NOT_FINITE
+        if self._strict:
+            pool += [-0.0, -0.0]
+        return np.array(pool, dtype)
+
+
+def _wrapped(numbers: list[int], dtype: np.dtype[Any]) -> Array:
+    return np.array([number % (1 << 64) for number in numbers], np.uint64).astype(dtype)

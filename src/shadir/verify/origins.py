@@ -1,0 +1,100 @@
+"""Which inputs each value may be computed from.
+
+Ids and names do not survive optimisation, but this does: a rewrite can only narrow the inputs
+that a value depends on. So it serves to tell which code of one module stands for which of another.
+Memory is one cell a variable, order is ignored, and conditions do not count.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops
+from shadir.ir.control import Construct, joins_of
+from shadir.ir.derefs import Path, root_of
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import POINTER_KIND, STRUCT_KIND
+from shadir.ir.values import Value, Variable
+
+# Where the host or another stage puts a value, which is the same in both modules.
+Origin = tuple[int | None, ...]
+
+_Mark = spv.Decoration
+_PLACING = (_Mark.DescriptorSet, _Mark.Binding, _Mark.Location, _Mark.Component, _Mark.BuiltIn)
+_PRIVATE_MODES = (spv.StorageClass.Function, spv.StorageClass.Private, spv.StorageClass.Output)
+
+
+def origin_of(variable: Variable) -> Origin:
+    return variable.mode, *(decorations.number(variable.decorations, kind) for kind in _PLACING)
+
+
+class Origins:
+    """Sets of origins are masks. `bits` numbers them, and is shared by the modules compared."""
+
+    def __init__(self, functions: list[Function], bits: dict[Origin, int]) -> None:
+        self._bits = bits
+        self._masks: dict[Value, int] = {}
+        self._flows: dict[Value, list[Value]] = defaultdict(list)
+        for function in functions:
+            for instr in function.instructions():
+                self._connect(function, instr)
+        self._spread()
+
+    def of(self, value: Value) -> int:
+        return self._masks.get(value, 0)
+
+    def _connect(self, function: Function, instr: Instr) -> None:
+        op, operands = instr.op, instr.operands
+        if isinstance(instr, Construct):
+            for param in [param for join in joins_of(instr) for param in join.params]:
+                self._flow(param.incoming(), param)
+        elif op is ops.RETURN:
+            self._flow(operands, function)
+        elif op is ops.CALL and isinstance(operands[0], Function):
+            self._flow(operands[:1], instr)
+            for param, arg in zip(operands[0].params, operands[1:], strict=True):
+                self._flow([arg], param)
+                if param.type.kind == POINTER_KIND:
+                    self._flow([param], _cell(arg))
+        elif op is ops.STORE or op is ops.COPY:
+            self._flow(operands[1:2], _cell(operands[0]))
+        else:
+            self._flow(operands[1:] if op is ops.SELECT else operands, instr)
+        for operand in [] if op.is_deref else operands:
+            if operand.op.is_deref:
+                self._seed(Path(operand))
+
+    def _seed(self, path: Path) -> None:
+        """Each member of a block is an origin of its own."""
+        variable = path.variable
+        if variable is None or variable.mode in _PRIVATE_MODES:
+            return
+        first = path.steps[0] if path.steps else None
+        if first is not None and first.op is ops.DEREF_MEMBER:
+            members = [first.literals[0]]
+        else:
+            is_block = variable.data_type.kind == STRUCT_KIND
+            members = list(range(variable.data_type.length if is_block else 1))
+        for member in members:
+            bit = self._bits.setdefault((*origin_of(variable), member), 1 << len(self._bits))
+            self._masks[path.deref] = self.of(path.deref) | bit
+
+    def _flow(self, sources: list[Value], target: Value) -> None:
+        for source in sources:
+            self._flows[source].append(target)
+
+    def _spread(self) -> None:
+        waiting = list(self._masks)
+        for source in waiting:
+            mask = self._masks[source]
+            for target in self._flows.get(source, ()):
+                if mask & ~self.of(target):
+                    self._masks[target] = self.of(target) | mask
+                    waiting.append(target)
+
+
+def _cell(pointer: Value) -> Value:
+    root = root_of(pointer)
+    return root.operands[0] if root.op is ops.DEREF_VAR else root

@@ -1,0 +1,202 @@
+"""The ways to make a shader smaller. They need not keep its meaning, or even its validity.
+
+A cut may meet a place that an earlier cut of the same attempt has removed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from shadir.analysis.calls import root_functions
+from shadir.grammar import spv
+from shadir.ir import flags, ops
+from shadir.ir.control import Construct, Exit, Param, joins_of
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.types import VOID
+from shadir.ir.values import Declaration, Value, Variable
+from shadir.passes.manager import Pipeline
+from shadir.passes.pass_list import parse_pass_list
+from shadir.verify.reduce import surgery
+
+Place = TypeVar("Place")
+
+_SHORTCUT_REACH = 16
+
+
+@dataclass(frozen=True)
+class Cut(Generic[Place]):
+    """`places` lists the same places for a shader and for its clone."""
+
+    places: Callable[[Shader], list[Place]]
+    apply: Callable[[Shader, Place], None]
+    # Whether the code that the cut leaves unused goes with it.
+    sweeps: bool = True
+
+
+def sweep(shader: Shader) -> None:
+    for instr in reversed(_code(shader)):
+        if instr.removable and not instr.use_count:
+            instr.remove()
+    _drop_uncalled(shader)
+
+
+def _code(shader: Shader) -> list[Instr]:
+    return [instr for function in shader.functions for instr in function.instructions()]
+
+
+def _constructs(shader: Shader) -> list[Construct]:
+    return [instr for instr in _code(shader) if isinstance(instr, Construct)]
+
+
+def _drop_uncalled(shader: Shader) -> None:
+    roots = root_functions(shader)
+    while doomed := [each for each in shader.functions if not each.use_count and each not in roots]:
+        shader.remove_functions(doomed)
+
+
+def _drop_entry_point(shader: Shader, entry: EntryPoint) -> None:
+    if len(shader.entry_points) > 1:
+        shader.entry_points.remove(entry)
+
+
+def _strip_debug(shader: Shader, _: None) -> None:
+    shader.debug, shader.debug_set = [], ""
+    for function in shader.functions:
+        function.debug = function.loc = None
+    for instr in _code(shader):
+        instr.loc = instr.notes = None
+
+
+def _statements(shader: Shader) -> list[Instr]:
+    return [each for each in _code(shader) if not each.removable and not each.op.terminates]
+
+
+def _results(shader: Shader) -> list[Instr]:
+    """Instructions and parameters of joins that give a value."""
+    found: list[Instr] = []
+    for instr in _code(shader):
+        if isinstance(instr, Construct):
+            found += [param for join in joins_of(instr) for param in join.params]
+        elif instr.type is not VOID:
+            found.append(instr)
+    return found
+
+
+def _data(shader: Shader) -> list[Instr]:
+    return [each for each in _results(shader) if surgery.has_constants(shader, each.type)]
+
+
+def _unused(shader: Shader) -> list[Instr]:
+    return [each for each in _results(shader) if not each.use_count]
+
+
+def _make_constant(number: int, shader: Shader, instr: Instr) -> None:
+    surgery.replace(instr, surgery.constant(shader, instr.type, number))
+
+
+def _bypasses(shader: Shader) -> list[tuple[Instr, Value]]:
+    """Each value, with the values of its type that it is made from in a step or two."""
+    found: list[tuple[Instr, Value]] = []
+    for instr in _results(shader):
+        near = instr.incoming() if isinstance(instr, Param) else instr.operands
+        farther = [each for operand in near if operand.tracked for each in operand.operands]
+        for source in dict.fromkeys([*near, *farther]):
+            if source.type is instr.type and isinstance(source, Instr) and source is not instr:
+                found.append((instr, source))
+    return found
+
+
+def _bypass(shader: Shader, place: tuple[Instr, Value]) -> None:
+    surgery.replace(place[0], place[1].latest())
+
+
+def _shortcuts(shader: Shader) -> list[tuple[Instr, Value]]:
+    """Each store, with the earlier values that it could store instead."""
+    found = []
+    for store in _code(shader):
+        if store.op is ops.STORE:
+            sources = [store.operands[1]]
+            for source in sources:
+                if len(sources) < _SHORTCUT_REACH:
+                    sources += [each for each in source.operands if isinstance(each, Instr)]
+            type = sources[0].type
+            found += [(store, each) for each in sources[1:] if each.type is type]
+    return found
+
+
+def _blocks(shader: Shader) -> list[Block]:
+    return [block for construct in _constructs(shader) for block in construct.blocks]
+
+
+def _odd_endings(shader: Shader) -> list[Block]:
+    return [block for block in _blocks(shader) if not isinstance(block.last, Exit)]
+
+
+def _parameters(shader: Shader) -> list[tuple[Function, Param]]:
+    return [(function, param) for function in shader.functions for param in function.params]
+
+
+def _variables(shader: Shader) -> list[tuple[list[Variable], Variable]]:
+    homes = [shader.variables, *(function.locals for function in shader.functions)]
+    return [(home, each) for home in homes for each in home if _is_spare(each)]
+
+
+def _is_spare(variable: Variable) -> bool:
+    if variable.use_count:
+        return variable.initializer is not None and variable.mode == spv.StorageClass.Function
+    return not variable.flags & flags.PINNED
+
+
+def _drop_variable(shader: Shader, place: tuple[list[Variable], Variable]) -> None:
+    home, variable = place
+    if variable.use_count:
+        variable.initializer = None
+        return
+    home.remove(variable)
+    for entry in shader.entry_points:
+        entry.interface = [each for each in entry.interface if each is not variable]
+
+
+def _declarations(shader: Shader) -> list[Declaration]:
+    """One that is still in use gets written all the same. A workgroup size is in use unseen."""
+    return [
+        each
+        for each in shader.declarations
+        if all(mark.kind != spv.Decoration.BuiltIn for mark in each.decorations)
+    ]
+
+
+def _run_passes(shader: Shader, pass_list: str) -> None:
+    Pipeline(parse_pass_list(pass_list)).run(shader)
+
+
+# These keep the meaning, so they often keep a fault too, and they open the way for other cuts.
+_PASS_LISTS = ("inline-functions,dce", "lower-vars-to-ssa,dce", "dead-cf,dce", "constant-fold,dce")
+
+_STATEMENTS = Cut(_statements, surgery.delete)
+_ZEROS = Cut(_data, partial(_make_constant, 0))
+
+CUTS: list[Cut[Any]] = [
+    Cut(lambda shader: shader.entry_points, _drop_entry_point),
+    Cut(lambda shader: [None], _strip_debug, sweeps=False),
+    Cut(_constructs, surgery.delete),
+    _STATEMENTS,
+    Cut(_blocks, surgery.hoist),
+    _ZEROS,
+    Cut(_data, partial(_make_constant, 1)),
+    Cut(_bypasses, _bypass),
+    Cut(_shortcuts, lambda shader, place: place[0].set_operand(1, place[1])),
+    Cut(_odd_endings, surgery.rejoin),
+    Cut(_parameters, surgery.drop_parameter),
+    Cut(lambda shader: [*_PASS_LISTS], _run_passes, sweeps=False),
+    # For a test that depends on code which is dead.
+    replace(_STATEMENTS, sweeps=False),
+    replace(_ZEROS, sweeps=False),
+    Cut(_unused, surgery.delete, sweeps=False),
+    Cut(_variables, _drop_variable, sweeps=False),
+    Cut(_declarations, lambda shader, each: shader.declarations.remove(each), sweeps=False),
+]

@@ -1,0 +1,127 @@
+"""Removes code, and puts constants wherever what it computed is still wanted."""
+
+from __future__ import annotations
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.control import Construct, Exit, Loop, Param, collect, joins_of
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import StructType, Type
+from shadir.ir.values import Value
+
+# Without these a module can only load and store such numbers.
+_CAPABILITIES = {
+    (types.INT_KIND, 8): spv.Capability.Int8,
+    (types.INT_KIND, 16): spv.Capability.Int16,
+    (types.FLOAT_KIND, 16): spv.Capability.Float16,
+}
+
+
+def has_constants(shader: Shader, type: Type) -> bool:
+    if isinstance(type, StructType):
+        return all(has_constants(shader, member.type) for member in type.members)
+    if type.length:
+        return has_constants(shader, type.element_type(0))
+    needed = _CAPABILITIES.get((type.kind, type.width))
+    return type.components == 1 and (needed is None or needed in shader.capabilities)
+
+
+def constant(shader: Shader, type: Type, number: int = 0) -> Value:
+    if not has_constants(shader, type):
+        raise UnsupportedError("no constant can stand for this value")
+    if not number or not type.components:
+        return shader.constants.null(type)
+    if type.scalar_kind == types.FLOAT_KIND:
+        return shader.constants.real(type, float(number))
+    return shader.constants.integer(type, number)
+
+
+def replace(instr: Instr, value: Value) -> None:
+    if instr.op is ops.REMOVED or value is instr:
+        return
+    instr.replace_uses(value)
+    _remove(instr)
+
+
+def delete(shader: Shader, instr: Instr) -> None:
+    """Remove an instruction, a whole construct or a parameter of a join."""
+    if instr.op is ops.REMOVED:
+        return
+    defined = _defined_by(instr)
+    _remove(instr)
+    _patch(shader, defined)
+
+
+def _remove(instr: Instr) -> None:
+    if not isinstance(instr, Param):
+        instr.remove()
+    elif instr.join is not None:
+        instr.join.remove_params([instr])
+
+
+def _defined_by(instr: Instr) -> list[Instr]:
+    found = [instr]
+    if isinstance(instr, Construct):
+        for block in instr.blocks:
+            collect(block, found)
+    constructs = [each for each in found if isinstance(each, Construct)]
+    return found + [p for each in constructs for join in joins_of(each) for p in join.params]
+
+
+def _patch(shader: Shader, removed: list[Instr]) -> None:
+    for value in removed:
+        if value.op is ops.REMOVED and value.use_count:
+            value.replace_uses(constant(shader, value.type))
+
+
+def hoist(shader: Shader, block: Block) -> None:
+    """Put one block in the place of its construct. A loop's body is run once."""
+    construct = block.parent
+    if construct is None or construct.op is ops.REMOVED:
+        return
+    if isinstance(construct, Loop) and block is construct.continuing:
+        return
+    joins, defined, ending = joins_of(construct), _defined_by(construct), block.terminator
+    for param in block.entry.params if block.entry is not None else []:
+        param.replace_uses(param.operands[0])
+    for exit in [exit for join in joins for exit in join.exits if exit is not ending]:
+        if exit.op is ops.EXIT_IF:
+            exit.remove()
+        elif exit.block.parent is not construct:
+            rejoin(shader, exit.block)
+    if isinstance(ending, Exit) and ending.target in joins:
+        for param, arg in zip(ending.target.params, ending.args, strict=True):
+            param.replace_uses(arg)
+        ending.remove()
+    else:
+        while construct.next is not None:
+            delete(shader, construct.block.terminator)
+    if block.first is not None:
+        construct.block.splice(block.first, block.terminator, construct)
+    construct.remove()
+    _patch(shader, defined)
+
+
+def rejoin(shader: Shader, block: Block) -> None:
+    """Make a block end by going on to what follows it."""
+    construct = block.parent
+    if construct is None or construct.op is ops.REMOVED:
+        return
+    target = construct.continue_target if isinstance(construct, Loop) else construct.merge
+    block.terminator.remove()
+    args = [constant(shader, param.type) for param in target.params]
+    Builder(block.function).at_end(block).exit(target, args)
+
+
+def drop_parameter(shader: Shader, place: tuple[Function, Param]) -> None:
+    function, param = place
+    if param.use_count:
+        param.replace_uses(constant(shader, param.type))
+    for call in function.users():
+        call.set_operands([each for n, each in enumerate(call.operands) if n != param.index + 1])
+    function.params.remove(param)
+    for index, each in enumerate(function.params):
+        each.index = index

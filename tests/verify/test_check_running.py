@@ -1,0 +1,128 @@
+"""What running two shaders tells apart, and what it must let pass."""
+
+import pytest
+from support.shaders import shader
+
+from shadir.verify.check import check
+from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN
+
+FRAGMENT = """
+layout(location = 0) in vec4 v;
+layout(location = 1) flat in int n;
+layout(location = 0) out vec4 colour;
+layout(binding = 0) uniform sampler2D image;
+layout(binding = 1) uniform U { int mode; float gain; } u;
+layout(constant_id = 3) const int taps = 2;
+"""
+COMPUTE = """
+layout(local_size_x = 8) in;
+layout(binding = 0) buffer Data { uint data[]; };
+layout(binding = 1, rgba32f) uniform image2D target;
+shared uint tile[8];
+#define I gl_GlobalInvocationID.x
+#define L gl_LocalInvocationID.x
+"""
+GEOMETRY = "layout(points) in; layout(line_strip, max_vertices = 4) out;"
+RAYS = """
+#extension GL_EXT_ray_tracing : require
+layout(binding = 0) uniform accelerationStructureEXT scene;
+layout(binding = 1, rgba32f) uniform image2D target;
+layout(location = 0) rayPayloadEXT vec4 payload;
+#define TRACE(far) traceRayEXT(scene, 0, 255, 0, 0, 0, vec3(gl_LaunchIDEXT), 0.1, vec3(1), far, 0);
+#define SHOW imageStore(target, ivec2(gl_LaunchIDEXT.xy), payload);
+"""
+DECLARATIONS = {"frag": FRAGMENT, "comp": COMPUTE, "geom": GEOMETRY, "rgen": RAYS}
+EMIT = "gl_Position = gl_in[0].gl_Position; EmitVertex();"
+
+
+def compare(stage, a, b, **options):
+    return check(*(shader(stage, DECLARATIONS[stage], body) for body in (a, b)), **options)
+
+
+# fmt: off
+DIFFERENT = {
+    "arithmetic": ("frag", "colour = v * 2.0;", "colour = v * 2.001;", "output 'colour'"),
+    "rare integer": ("frag", "colour = v; if (u.mode == 7741) colour.x = 0.0;", "colour = v;", "'colour'"),
+    "boundary": ("frag", "colour = vec4(v.x < 0.37);", "colour = vec4(v.x <= 0.37);", "0.0 in A and 1.0 in B"),
+    "frozen constant": ("frag", "colour = v * taps;", "colour = v * 2.0;", "'colour'"),
+    "texture": ("frag", "colour = texture(image, v.xy);", "colour = textureLod(image, v.xy, 0.0);", "'colour'"),
+    "discard": ("frag", "colour = v; if (v.x > 0.9) discard;", "colour = v;", "discarded in A and kept in B"),
+    "left undefined": ("frag", "colour = vec4(0);", "vec4 unset; colour = unset;", "undefined in B"),
+    "guard on an input": ("frag", "colour = vec4(isnan(v.x));", "colour = vec4(0);", "1.0 in A"),
+    "guard on a result": ("frag", "colour = vec4(isinf(v.x / v.y));", "colour = vec4(0);", "1.0 in A"),
+    "endless": ("frag", "colour = v;", "colour = v; while (n == n) colour.x += 1.0;", "reached in A"),
+    "buffer": ("comp", "data[I] += 1;", "data[I] |= 1;", "of the storage buffer"),
+    "only B writes": ("comp", "uint x = data[I];", "data[I] = 9;", "9 in B"),
+    "image": ("comp", "imageStore(target, ivec2(I, 0), vec4(1));", "imageStore(target, ivec2(I, 1), vec4(1));", "texel"),
+    "barrier": ("comp", "tile[L] = I; barrier(); data[I] = tile[7 - L];", "tile[L] = I; data[I] = tile[7 - L];", "undefined in B"),
+    "vertices": ("geom", EMIT * 2, EMIT, "a vertex on stream 0 in A and nothing in B"),
+    "unknown call's operand": ("rgen", "payload = vec4(0); TRACE(9.0) SHOW", "payload = vec4(0); TRACE(8.0) SHOW", "9.0 in A and 8.0 in B"),
+    "order of unknown calls": ("rgen", "payload = vec4(0); TRACE(1.0) TRACE(2.0)", "payload = vec4(0); TRACE(2.0) TRACE(1.0)", "effect 0"),
+    "unknown call's result": ("rgen", "payload = vec4(0); TRACE(1.0) SHOW", "payload = vec4(0); SHOW TRACE(1.0)", "texel"),
+}
+
+ALIKE = {
+    "reassociated": ("frag", "colour = v * 0.3 * u.gain + v * 0.7;", "colour = v * (0.3 * u.gain + 0.7);"),
+    "cancelled": ("frag", "colour = v + 4096.0 - 4096.0;", "colour = v;"),
+    "noise": ("frag", "colour = fract(sin(v * 12.9 * 7.3) * 43758.5);", "colour = fract(sin(v * 94.17) * 43758.5);"),
+    "noise as integers": ("comp", "data[I] = uint(sin(I * 12.9 * 7.3) * 1e8 + 2e8);", "data[I] = uint(sin(I * 94.17) * 1e8 + 2e8);"),
+    "undefined in A": ("frag", "vec4 c; c.x = v.x; colour = c;", "colour = v.xxxx;"),
+    "no NaN assumed": ("frag", "colour = vec4(isnan(v.y), v.x * 0.0, v.x - v.x, 1);", "colour = vec4(isnan(v.y), 0, 0, 1);"),
+    "if to select": ("frag", "colour = v; if (n != 0) colour.x = 8 / n;", "colour = v; colour.x = mix(v.x, float(8 / n), n != 0);"),
+    "arms swapped": ("rgen", "payload = vec4(0); if (gl_LaunchIDEXT.x < 3) { TRACE(1.0) } else { TRACE(2.0) }", "payload = vec4(0); if (gl_LaunchIDEXT.x >= 3) { TRACE(2.0) } else { TRACE(1.0) }"),
+    "unrolled": ("geom", f"for (int i = 0; i < 2; i++) {{ {EMIT} }}", EMIT * 2),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", DIFFERENT)
+def test_a_difference_is_found_and_named(name):
+    *pair, words = DIFFERENT[name]
+    verdict = compare(*pair)
+    assert verdict.status == DIFFERS
+    assert words in verdict.differences[0]
+    assert verdict.witness is not None
+
+
+@pytest.mark.parametrize("name", ALIKE)
+def test_an_allowed_change_raises_no_alarm(name):
+    verdict = compare(*ALIKE[name])
+    assert (verdict.status, verdict.differences) == (SAME, [])
+    assert verdict.runs >= 5
+
+
+def test_a_sensitive_output_does_not_excuse_its_neighbour():
+    noise = "colour.x = fract(sin(v.x * 94.17) * 43758.5);"
+    verdict = compare("frag", f"colour = v; {noise}", f"colour = v * 1.001; {noise}")
+    assert "[1]" in verdict.differences[0]
+
+
+@pytest.mark.parametrize(
+    "pair", [ALIKE["reassociated"], ("frag", "colour = v + 0.0;", "colour = v;")]
+)
+def test_exact_floats_must_keep_every_bit(pair):
+    assert compare(*pair).status == SAME
+    assert compare(*pair, exact=True).status == DIFFERS
+    assert compare(pair[0], pair[1], pair[1], exact=True).status == SAME
+
+
+def test_blocks_that_no_input_reaches_are_counted():
+    reachable = "colour = v; switch (u.mode) { case 40: colour.x = 0; break; case -9: discard; }"
+    verdict = compare("frag", reachable, reachable)
+    assert verdict.blocks_reached == verdict.blocks
+    hidden = "colour = v; if (n * n == -1) colour.x = 0;"
+    verdict = compare("frag", hidden, hidden)
+    assert verdict.blocks_reached == verdict.blocks - 1
+
+
+def test_nothing_can_be_told_of_a_shader_that_is_never_defined():
+    body = "bool unset; if (unset) colour = v;"
+    verdict = compare("frag", body, "colour = vec4(1);")
+    assert verdict.status == UNKNOWN
+    assert "undefined" in verdict.doubts[0]
+
+
+def test_the_seed_alone_decides_the_inputs():
+    pair = DIFFERENT["arithmetic"][:3]
+    first, again, other = (compare(*pair, seed=seed).differences for seed in (1, 1, 2))
+    assert first == again != other

@@ -1,0 +1,73 @@
+"""Passes keep the meaning of random programs. `tools/random_programs.py` makes a longer run."""
+
+from functools import cache
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support import judges
+
+from shadir.ir import ops
+from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
+from shadir.ir.validate import validate
+from shadir.passes.catalog import PASSES
+from shadir.spirv.writer import write_spirv
+from shadir.text.printer import print_shader
+from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.program import random_shader
+from shadir.verify.trials import PIPELINES, Treatment, Trial, random_treatment
+
+
+@st.composite
+def treated_programs(draw):
+    """Hypothesis makes each of the generator's choices, so it can shrink a failure."""
+    dice = Dice(lambda count: draw(st.integers(0, count - 1)))
+    return random_treatment(dice), random_shader(dice, 8)
+
+
+@cache
+def trial(seed):
+    return Trial(random_shader(Dice.seeded(seed)), seed)
+
+
+@settings(max_examples=20, suppress_health_check=list(HealthCheck))
+@given(treated_programs())
+def test_random_orders_of_passes_keep_the_meaning(case):
+    treatment, shader = case
+    assert Trial(shader, 0).fault(treatment) is None, f"{treatment}\n{print_shader(shader)}"
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_each_pass_alone_keeps_the_meaning(name):
+    for seed in range(6):
+        assert trial(seed).fault(Treatment(name)) is None, seed
+
+
+@pytest.mark.parametrize("passes", ["", *PIPELINES])
+def test_pipelines_and_the_round_trip_keep_the_meaning(passes):
+    treatment = Treatment(passes, written_after=True)
+    for seed in range(25):
+        assert trial(seed).fault(treatment) is None, seed
+        if seed % 3 == 0:
+            judges.validate(write_spirv(treatment.apply(trial(seed).shader)), "vulkan1.2")
+
+
+def test_programs_are_valid_and_all_their_results_are_defined():
+    for seed in range(40):
+        validate(trial(seed).shader)
+        seen = trial(seed).reference
+        assert not seen.faults, seed
+        assert not any(buffer.undefined.any() for buffer in seen.buffers.values()), seed
+
+
+def test_programs_take_every_kind_of_exit():
+    found = set()
+    for seed in range(150):
+        for function in random_shader(Dice.seeded(seed)).functions:
+            for exit in [each for each in function.instructions() if isinstance(each, Exit)]:
+                found.add((exit.op, exit.block.parent.op, exit.target.owner.op, exit.target.kind))
+    kinds = [(ops.IF, ops.IF, MERGE), (ops.SWITCH, ops.SWITCH, CASE)]
+    kinds += [(inside, ops.SWITCH, MERGE) for inside in (ops.SWITCH, ops.IF)]
+    for inside in (ops.LOOP, ops.IF, ops.SWITCH):
+        kinds += [(inside, ops.LOOP, MERGE), (inside, ops.LOOP, CONTINUE)]
+    assert found >= {(op, *kind) for op in (ops.EXIT, ops.EXIT_IF) for kind in kinds}

@@ -1,0 +1,92 @@
+"""Put random programs through random passes, and report each fault with a reduced case.
+
+    python tools/random_programs.py --count 100000
+
+A seed decides the program, its input and its passes. The exit status is 1 if any shows a fault.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from contextlib import closing
+from functools import partial
+
+from shadir.text.printer import print_shader
+
+from shadir.batch.pool import run_all
+from shadir.ir.limits import compiling
+from shadir.spirv.writer import write_spirv
+from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.program import random_shader
+from shadir.verify.trials import Treatment, Trial, random_treatment
+
+# A program takes about as long as optimising this many bytes of SPIR-V.
+WEIGHT = 20_000
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description="Test the passes on random programs.")
+    add = parser.add_argument
+    add("--count", type=int, default=1000, help="how many programs (default: 1000)")
+    add("--first", type=int, default=0, metavar="SEED", help="the first seed (default: 0)")
+    add("--size", type=int, default=12, help="statements to a program (default: 12)")
+    add("--passes", help="always these, or -O or -Os, as in --passes=-Os")
+    add("--spirv-val", type=int, metavar="N", help="have spirv-val judge every Nth result")
+    add("--debug", action="store_true", help="audit each pass as `shadir opt --debug` does")
+    add("--reduce", type=int, default=3, metavar="N", help="faults to reduce (default: 3)")
+    add("-j", "--jobs", type=int, help="processes (default: one a core)")
+    return parser.parse_args()
+
+
+def set_up(arguments: argparse.Namespace, seed: int) -> tuple[Trial, Treatment]:
+    dice = Dice.seeded(seed)
+    trial = Trial(random_shader(dice, arguments.size), seed)
+    return trial, random_treatment(dice) if arguments.passes is None else Treatment(
+        arguments.passes
+    )
+
+
+def find_fault(arguments: argparse.Namespace, seed: int) -> str:
+    with compiling():
+        trial, treatment = set_up(arguments, seed)
+        if trial.reference.faults:
+            return f"the program itself is at fault: {trial.reference.faults[0]}"
+        fault = trial.fault(treatment, arguments.debug)
+        if fault is None and arguments.spirv_val and seed % arguments.spirv_val == 0:
+            fault = spirv_val(write_spirv(treatment.apply(trial.shader)))
+        return f"{treatment}: {fault}" if fault else ""
+
+
+def spirv_val(module: bytes) -> str | None:
+    command = ["spirv-val", "--target-env", "vulkan1.2", "-"]
+    done = subprocess.run(command, input=module, capture_output=True, check=False)
+    return f"spirv-val: {done.stderr.decode()}" if done.returncode else None
+
+
+def show_reduced(arguments: argparse.Namespace, seed: int) -> None:
+    with compiling():
+        trial, treatment = set_up(arguments, seed)
+        if trial.fault(treatment) is not None:
+            trial, treatment = trial.reduced(treatment)
+            print(f"// seed {seed}, reduced: {treatment}: {trial.fault(treatment)}")
+            print(print_shader(trial.shader), flush=True)
+
+
+def main() -> int:
+    arguments, start = parse_arguments(), time.perf_counter()
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    work, faults = partial(find_fault, arguments), 0
+    with closing(run_all(work, seeds, [WEIGHT] * len(seeds), arguments.jobs)) as results:
+        for index, fault in results:
+            if fault != "":
+                faults += 1
+                print(f"seed {seeds[index]}: {fault or 'the process died'}", flush=True)
+                if fault and faults <= arguments.reduce:
+                    show_reduced(arguments, seeds[index])
+    print(f"{len(seeds):,} programs in {time.perf_counter() - start:.0f} s: {faults:,} at fault")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
