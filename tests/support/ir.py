@@ -5,6 +5,7 @@ import difflib
 from shadir.ir.control import Construct, joins_of
 from shadir.ir.limits import compiling
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.text.diagnose import validate_or_explain
 from shadir.text.parser import parse_shader
 from shadir.text.printer import print_shader
 
@@ -53,6 +54,7 @@ def run(definition, shader, **options):
     before = _fingerprint(shader)
     with compiling():
         progress = _run(definition, shader, {**definition.options, **options})
+    validate_or_explain(shader)
     changed = _fingerprint(shader) != before
     assert progress == changed, (
         f"{definition.name} reported {'' if progress else 'no '}progress, but changed"

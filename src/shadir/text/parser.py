@@ -19,6 +19,7 @@ from shadir.ir.limits import compiling
 from shadir.ir.op import pass_through
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import VOID, Member, StructType
+from shadir.ir.validate import InvalidIR, validate
 from shadir.ir.values import Declaration, Value, Variable
 from shadir.text.parse_code import Binding, BodyParser, parse_variable
 from shadir.text.parse_operations import ON_FUNCTIONS, Operations
@@ -31,9 +32,16 @@ _SPIRV_VERSION: Final = re.compile(r"1\.([0-6])")
 
 
 def parse_shader(text: str) -> Shader:
-    """The shader that a text describes. Raises `InputError`, with line and column, if none."""
-    text = text.removeprefix("\ufeff")
-    _check_version(text)
+    """The valid shader that a text describes. Raises `InputError`, with line and column."""
+    parser = _ShaderParser(text)
+    with compiling():
+        shader = parser.parse()
+        parser.validate()
+    return shader
+
+
+def parse_unvalidated(text: str) -> Shader:
+    """The shader that a text describes, even if it breaks the rules of the IR."""
     with compiling():
         return _ShaderParser(text).parse()
 
@@ -50,6 +58,8 @@ def _check_version(text: str) -> None:
 
 class _ShaderParser:
     def __init__(self, text: str) -> None:
+        text = text.removeprefix("\ufeff")
+        _check_version(text)
         self._shader = Shader()
         self._tokens = Tokens(text)
         self._terms = Terms(self._tokens, self._shader.constants)
@@ -76,6 +86,12 @@ class _ShaderParser:
             if length.type.kind != types.INT_KIND:
                 raise tokens.error("the length of an array is an integer", position)
         return self._shader
+
+    def validate(self) -> None:
+        try:
+            validate(self._shader)
+        except InvalidIR as error:
+            raise self._tokens.error(error.message, self._terms.positions[error.value]) from None
 
     def _sweep(self) -> None:
         tokens = self._tokens
@@ -113,6 +129,8 @@ class _ShaderParser:
             shader.memory_model = tokens.enumerant(spv.MemoryModel)
         elif tokens.accept("debug_set"):
             shader.debug_set = tokens.string()
+        elif tokens.accept("stripped"):
+            shader.keeps_names = False
         elif tokens.accept("exact_floats"):
             shader.exact_floats = True
         else:
@@ -130,7 +148,7 @@ class _ShaderParser:
             terms.postponed[token] = (partial(self._struct, struct), tokens.position)
         elif tokens.accept("type"):
             token, name = self._new_name("$")
-            terms.postponed[token] = (partial(self._opaque, token, name), tokens.position)
+            terms.postponed[token] = (partial(self._named_type, token, name), tokens.position)
         elif tokens.accept("func"):
             token, name = self._new_name("@")
             function = self._shader.add_function(name)
@@ -190,11 +208,13 @@ class _ShaderParser:
         self._terms.check_depth(struct.define(members).depth)
         tokens.end_line()
 
-    def _opaque(self, token: str, name: str) -> None:
+    def _named_type(self, token: str, name: str) -> None:
         tokens = self._tokens
         tokens.expect("=")
         if not tokens.peek().startswith("OpType"):
-            raise tokens.expected("a SPIR-V type instruction, such as OpTypeRayQueryKHR")
+            self._terms.types[token] = self._alias()
+            tokens.end_line()
+            return
         operation = self._operations.operation(frozenset())
         operands = [self._terms.resolve(operand) for operand in operation.operands]
         type = types.OpaqueType(operation.op.opcode, operands, tuple(operation.literals))
@@ -203,6 +223,14 @@ class _ShaderParser:
         self._terms.check_depth(type.depth)
         self._terms.types[token] = type
         tokens.end_line()
+
+    def _alias(self) -> types.Type:
+        """Another name for a type. Decorations make an array a type of its own."""
+        type = self._terms.type()
+        if isinstance(type, types.ArrayType) and self._tokens.peek() == "[":
+            type = types.ArrayType(type.element, type.length, type.stride, type.spec_length)
+            type.decorations = self._operations.decorations()
+        return type
 
     def _constant(self, token: str) -> None:
         tokens = self._tokens

@@ -9,7 +9,7 @@ from shadir.ir import ops
 from shadir.ir.limits import compiling
 from shadir.ir.op import pass_through
 from shadir.ir.shader import VERSION_1_0, Function, Shader
-from shadir.ir.types import VOID, OpaqueType, StructType, Type
+from shadir.ir.types import VOID, ArrayType, OpaqueType, StructType, Type
 from shadir.ir.values import Constant, Value
 from shadir.text.naming import plain_or_quoted, quoted
 from shadir.text.print_code import FunctionPrinter, marked, variable_line
@@ -70,6 +70,8 @@ class _ShaderPrinter:
     def _named_type(self, type: Type) -> list[str]:
         speller = self._speller
         name, attributes = speller.type_name(type), brackets(speller.decorations(type.decorations))
+        if isinstance(type, ArrayType):
+            return [spaces("type", name, "=", speller.array(type), attributes)]
         if isinstance(type, OpaqueType):
             op, operands = pass_through(type.opcode), list(map(speller.operand, type.operands))
             arguments = speller.arguments(op, operands, type.literals)
@@ -132,6 +134,8 @@ def _header(shader: Shader) -> list[str]:
         lines.append(spaces("memory_model", *models))
     if shader.debug_set:
         lines.append(f"debug_set {quoted(shader.debug_set)}")
+    if not shader.keeps_names:
+        lines.append("stripped")
     if shader.exact_floats:
         lines.append("exact_floats")
     return lines

@@ -43,10 +43,8 @@ class Speller:
             return _SIMPLE_NAMES[type]
         if isinstance(type, types.VectorType | types.MatrixType):
             return f"{self.type_name(type.element)}x{type.length}"
-        if isinstance(type, types.ArrayType):
-            length = type.length if type.spec_length is None else self.operand(type.spec_length)
-            parts = [self.type_name(type.element), str(length or ""), _stride(type.stride)]
-            return f"array<{commas(parts)}>"
+        if isinstance(type, types.ArrayType) and not type.decorations:
+            return self.array(type)
         if isinstance(type, types.PointerType):
             mode = name_of(spv.StorageClass, type.mode)
             return f"ptr<{commas([mode, self.type_name(type.pointee), _stride(type.stride)])}>"
@@ -57,6 +55,11 @@ class Speller:
         if type not in self.types.given:
             self.mentioned.append(type)
         return self.types.of(type, type.name)
+
+    def array(self, type: types.ArrayType) -> str:
+        length = type.length if type.spec_length is None else self.operand(type.spec_length)
+        parts = [self.type_name(type.element), str(length or ""), _stride(type.stride)]
+        return f"array<{commas(parts)}>"
 
     def name(self, value: Value) -> str:
         if isinstance(value, Function):
