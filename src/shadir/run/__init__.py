@@ -1,1 +1,9 @@
-"""Run shaders on the CPU."""
+"""Run shaders: on the CPU with no set-up, or on a Vulkan driver. See docs/running.md."""
+
+from shadir.run.blocks import Pointer
+from shadir.run.inputs import Sampler
+from shadir.run.observations import Fault
+from shadir.run.program import Program, prepare
+from shadir.run.textures import Texture
+
+__all__ = ["Fault", "Pointer", "Program", "Sampler", "Texture", "prepare"]

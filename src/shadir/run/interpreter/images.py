@@ -60,7 +60,7 @@ _PROJECTING: Final = (
     ops.SAMPLE_PROJ_DREF,
     ops.SAMPLE_PROJ_DREF_LOD,
 )
-_COMPARING: Final = (
+COMPARING: Final = (
     ops.SAMPLE_DREF,
     ops.SAMPLE_DREF_LOD,
     ops.SAMPLE_PROJ_DREF,
@@ -143,7 +143,7 @@ def _lookup(call: _Call) -> tuple[Lookup, Lanes, list[Lanes]]:
     divisor = data[axes] if projects else 1.0
     position = marked(data[:axes] / divisor, tainted([coordinate]))
     layer = data[axes] if arrayed else np.zeros(call.machine.count)
-    reference = call.operands[1].data / divisor if call.op in _COMPARING else None
+    reference = call.operands[1].data / divisor if call.op in COMPARING else None
     lookup = Lookup(call.texture, call.sampler, position.data, layer, call.offset(), reference)
     return lookup, position, [coordinate, *call.operands[1:]]
 

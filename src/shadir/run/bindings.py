@@ -1,0 +1,172 @@
+"""Turns the resources of a call into `Inputs`, and copies the shader's writes back into them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.run.blocks import ADDRESS_BYTES, PackedBlock, overwrite
+from shadir.run.inputs import HEAP_SET, PUSH_CONSTANTS, Array, Inputs, Sampler, Slot, heap_address
+from shadir.run.interface import Interface, Resource
+from shadir.run.observations import Observations
+from shadir.run.textures import Texture, as_level, recode, to_image
+
+# A binding of set 0, a pair of set and binding, or a name.
+Key = int | tuple[int, int] | str
+
+
+def find_resources(interface: Interface, key: Key) -> list[Resource]:
+    """The variables at a binding, those that the entry point uses first."""
+    if isinstance(key, str):
+        named = [each for each in interface.resources if key in (each.name, each.type.name)]
+        places = sorted({each.key for each in named if each.used} or {each.key for each in named})
+        if len(places) != 1 or not key:
+            known = "; ".join(each.label for each in interface.resources) or "none"
+            raise UsageError(f"no single resource is named '{key}'; the shader has: {known}")
+        place = places[0]
+    elif isinstance(key, int | np.integer):
+        place = (0, int(key))
+    elif isinstance(key, tuple) and len(key) == 2:
+        place = key
+    else:
+        raise UsageError(f"a resource's key is a binding, (set, binding) or a name, not {key!r}")
+    found = [each for each in interface.resources if each.key == place]
+    return sorted(found, key=lambda each: (not each.used, key not in (each.name, each.type.name)))
+
+
+class Bindings:
+    """A binding that the module lacks is passed over, as an optimiser may have dropped it."""
+
+    def __init__(self, interface: Interface, inputs: Inputs, partial: bool = False) -> None:
+        self._interface, self._inputs, self._partial = interface, inputs, partial
+        self._labels: dict[Slot, str] = {}
+        self._arrays: dict[Slot, Array] = {}
+        self._restore: dict[Slot, Callable[[Array], None]] = {}
+
+    def bind_all(self, resources: Mapping[Any, object], push: object) -> None:
+        for key, given in resources.items():
+            self._bind(find_resources(self._interface, key), given)
+        if push is not None:
+            self._bind(find_resources(self._interface, PUSH_CONSTANTS), push)
+        for resource in self._interface.resources:
+            if resource.used:
+                self._require(resource)
+
+    def _bind(self, resources: list[Resource], given: object) -> None:
+        if not resources:
+            return
+        resource = resources[0]
+        if (*resource.key, 0) in self._labels:
+            raise UsageError(f"{resource.label} is given twice")
+        if resource.count is None:
+            given = [given]
+        elif not isinstance(given, list | tuple) or len(given) < (resource.count or 1):
+            raise UsageError(f"{resource.label} takes a list of {resource.count or 'its'} elements")
+        for element, each in enumerate(given):
+            slot = (*resource.key, element)
+            self._labels[slot] = resource.label
+            if resource.is_block:
+                self._bind_block(resource, slot, each)
+            else:
+                self._bind_handle(next((r for r in resources if r.image), resource), slot, each)
+
+    def _bind_block(self, resource: Resource, slot: Slot, given: object) -> None:
+        if isinstance(given, Mapping):
+            block = PackedBlock(resource, self._interface.layouts, given, self._partial)
+            self._inputs.buffers[slot], self._restore[slot] = block.contents, block.unpack
+            for offset, pointer in block.pointers:
+                address = self._address_of(pointer.array).to_bytes(ADDRESS_BYTES, "little")
+                block.contents[offset : offset + ADDRESS_BYTES] = list(address)
+                self._inputs.pointers.append((slot, offset))
+            return
+        if isinstance(given, bytes | bytearray | memoryview):
+            given = np.frombuffer(given, np.uint8)
+        if not isinstance(given, np.ndarray):
+            kind = type(given).__name__
+            raise UsageError(f"{resource.label} takes a NumPy array, bytes or a dict, not {kind}")
+        # These are what NumPy makes unasked, and their bytes would be read as something else.
+        if given.dtype in (np.float64, np.int64) and not _has_wide_scalars(resource):
+            raise UsageError(
+                f"{resource.label} holds no 64-bit numbers, but is given {given.dtype}"
+            )
+        self._bind_array(slot, given)
+
+    def _address_of(self, array: Array) -> int:
+        block = sum(slot[0] == HEAP_SET for slot in self._inputs.buffers)
+        self._labels[HEAP_SET, block, 0] = "the array behind a pointer"
+        self._bind_array((HEAP_SET, block, 0), array)
+        return heap_address(block)
+
+    def _bind_array(self, slot: Slot, array: Array) -> None:
+        label = self._labels[slot]
+        if array.dtype.hasobject or not array.dtype.isnative:
+            raise UsageError(f"{label} cannot take an array of type {array.dtype}")
+        contents = self._inputs.buffers[slot] = np.ascontiguousarray(array).ravel().view(np.uint8)
+        for other, earlier in self._arrays.items():
+            if _same_memory(array, earlier):
+                self._inputs.aliases[slot] = other
+                return
+            if np.shares_memory(array, earlier):
+                raise UsageError(f"the arrays for {self._labels[other]} and {label} partly overlap")
+
+        def restore(final: Array) -> None:
+            if not np.array_equal(final, contents):
+                overwrite(array, final.view(array.dtype), label)
+
+        self._arrays[slot], self._restore[slot] = array, restore
+
+    def _bind_handle(self, resource: Resource, slot: Slot, given: object) -> None:
+        type, label = resource.image, resource.label
+        if type is None:
+            if resource.kind != "sampler" or not isinstance(given, Sampler):
+                wanted = "takes a Sampler" if resource.kind == "sampler" else "cannot be bound"
+                raise UsageError(f"{label} {wanted}")
+            self._inputs.samplers[slot] = given
+            return
+        texture = Texture(given) if isinstance(given, np.ndarray) else given
+        if not isinstance(texture, Texture):
+            raise UsageError(f"{label} takes a NumPy array or a Texture")
+        image = self._inputs.images[slot] = to_image(texture, type, label)
+        self._inputs.samplers[slot] = texture.sampler
+
+        def restore(final: Array) -> None:
+            changed = (final != image.levels[0]).any(-1, keepdims=True)
+            if changed.any():
+                before = as_level(texture.array, type, label)
+                after = recode(final, before.dtype, before.shape[-1], type)
+                overwrite(texture.array, np.where(changed, after, before), label)
+
+        self._restore[slot] = restore
+
+    def _require(self, resource: Resource) -> None:
+        slots = [slot for slot in self._labels if slot[:2] == resource.key]
+        if not slots and resource.kind != "opaque":
+            raise UsageError(f"nothing is given for {resource.label}")
+        for slot in slots if resource.is_block else ():
+            size = len(self._inputs.buffers[slot])
+            if size < resource.size():
+                raise UsageError(f"{resource.label} needs {resource.size()} bytes, but has {size}")
+
+    def write_back(self, seen: Observations) -> None:
+        for slot, final in [*seen.buffers.items(), *seen.images.items()]:
+            self._restore[slot](final.values)
+            if final.undefined.any():
+                first = np.argwhere(final.undefined)[0].tolist()
+                where = f"byte {first[0]}" if len(first) == 1 else f"texel {tuple(first[2::-1])}"
+                message = (
+                    f"the shader wrote undefined values to {self._labels[slot]}, first at {where}"
+                )
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+
+def _has_wide_scalars(resource: Resource) -> bool:
+    return bool(np.isin(resource.scalars(1)[1], list("dqQP")).any())
+
+
+def _same_memory(a: Array, b: Array) -> bool:
+    whole = a.flags.c_contiguous and b.flags.c_contiguous and a.nbytes == b.nbytes
+    return a is b or (whole and a.ctypes.data == b.ctypes.data)

@@ -1,0 +1,163 @@
+"""Packs a block that is given as a dict of members, by the module's own layout."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.ir.types import SequenceType, StructType, Type
+from shadir.run.inputs import Array
+from shadir.run.interface import Resource
+from shadir.run.layout import PACKED, Layouts, Majorness, code_of, majorness_of
+
+ADDRESS_BYTES: Final = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """The device address of an array, for a member that holds one. The array changes in place."""
+
+    array: Array
+
+
+@dataclass(eq=False)
+class _Leaf:
+    """A member without structs in it: where its bytes go, and what the caller gave for it."""
+
+    places: Array
+    scalars: Array
+    given: object
+
+
+def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
+    """Numbers as a type, refusing those that an integer type cannot hold."""
+    try:
+        numbers = np.asarray(given)
+    except ValueError as error:
+        raise UsageError(f"{what} takes a regular array of numbers") from error
+    if numbers.dtype.kind not in "biuf":
+        raise UsageError(f"{what} takes numbers, not {type(given).__name__}")
+    with np.errstate(all="ignore"):
+        converted = numbers.astype(dtype)
+    if dtype.kind != "f" and (wrong := converted != numbers).any():
+        raise UsageError(f"{what} is of type {dtype}, which cannot hold {numbers[wrong].flat[0]}")
+    return converted
+
+
+def member_name(type: StructType, index: int) -> str:
+    """A member without a name goes by its index."""
+    return type.members[index].name or str(index)
+
+
+class PackedBlock:
+    """With `partial`, members that are not given are zero."""
+
+    def __init__(
+        self, resource: Resource, layouts: Layouts, members: Mapping[Any, object], partial: bool
+    ) -> None:
+        self._resource, self._layouts, self._partial = resource, layouts, partial
+        self._leaves: list[_Leaf] = []
+        self._size = resource.size()
+        # The byte offset of each address that the caller must fill in.
+        self.pointers: list[tuple[int, Pointer]] = []
+        self._place(resource.type, PACKED, 0, members, "")
+        self.contents = np.zeros(self._size, np.uint8)
+        for leaf in self._leaves:
+            self.contents[leaf.places] = leaf.scalars.view(np.uint8)
+
+    def unpack(self, contents: Array) -> None:
+        """Copy what the shader changed into those members that were given as NumPy arrays."""
+        for leaf in self._leaves:
+            now = contents[leaf.places]
+            if isinstance(leaf.given, np.ndarray) and now.tobytes() != leaf.scalars.tobytes():
+                overwrite(leaf.given, now.view(leaf.scalars.dtype), self._resource.label)
+
+    def _name(self, path: str) -> str:
+        label = self._resource.label
+        return f"member '{path.lstrip('.')}' of {label}" if path else label
+
+    def _place(
+        self, type: Type, majorness: Majorness, start: int, given: object, path: str
+    ) -> None:
+        inner = type
+        while isinstance(inner, SequenceType):
+            inner = inner.element
+        if isinstance(given, Pointer):
+            if self._layouts.of(type).size != ADDRESS_BYTES:
+                raise UsageError(f"{self._name(path)} cannot hold an address")
+            self.pointers.append((start, given))
+        elif isinstance(type, StructType):
+            self._struct(type, start, given, path)
+        elif isinstance(type, SequenceType) and (isinstance(inner, StructType) or _points(given)):
+            self._elements(type, majorness, start, given, path)
+        else:
+            self._numbers(type, code_of(inner), majorness, start, given, path)
+
+    def _struct(self, type: StructType, start: int, given: object, path: str) -> None:
+        names = [member_name(type, index) for index in range(type.length)]
+        if not isinstance(given, Mapping):
+            raise UsageError(f"{self._name(path)} takes a dict of {', '.join(names)}")
+        values = {str(key): value for key, value in given.items()}
+        for key in values:
+            if key not in names:
+                raise UsageError(
+                    f"{self._name(path)} has no member '{key}', only {', '.join(names)}"
+                )
+        offsets = self._layouts.of(type).members
+        for name, member, offset in zip(names, type.members, offsets, strict=True):
+            if name in values:
+                self._place(
+                    member.type,
+                    majorness_of(member),
+                    start + offset,
+                    values[name],
+                    f"{path}.{name}",
+                )
+            elif not self._partial:
+                raise UsageError(f"nothing is given for {self._name(f'{path}.{name}')}")
+
+    def _elements(
+        self, type: SequenceType, majorness: Majorness, start: int, given: object, path: str
+    ) -> None:
+        length, stride = self._layouts.length(type), self._layouts.of(type, majorness).stride
+        if not isinstance(given, Sequence) or length not in (0, len(given)):
+            raise UsageError(f"{self._name(path)} takes a list of {length or 'its'} elements")
+        if not length:
+            self._size = start + len(given) * stride
+        for index, element in enumerate(given):
+            self._place(
+                type.element, majorness, start + index * stride, element, f"{path}[{index}]"
+            )
+
+    def _numbers(
+        self, type: Type, code: str, majorness: Majorness, start: int, given: object, path: str
+    ) -> None:
+        dtype = np.dtype({"P": "Q", "?": "I"}.get(code, code))
+        scalars, layout = (
+            convert(given, dtype, self._name(path)).ravel(),
+            self._layouts.of(type, majorness),
+        )
+        if isinstance(type, SequenceType) and not self._layouts.length(type):
+            element = self._layouts.of(type.element, majorness)
+            length = -(-len(scalars) // len(element.offsets))
+            self._size = start + length * layout.stride
+            layout = element.repeated(length, layout.stride)
+        if len(scalars) != len(layout.offsets):
+            wanted = len(layout.offsets)
+            raise UsageError(f"{self._name(path)} takes {wanted} numbers, not {len(scalars)}")
+        places = (start + layout.offsets[:, None] + np.arange(dtype.itemsize)).ravel()
+        self._leaves.append(_Leaf(places, scalars, given))
+
+
+def _points(given: object) -> bool:
+    return isinstance(given, list | tuple) and any(isinstance(each, Pointer) for each in given)
+
+
+def overwrite(target: Array, values: Array, label: str) -> None:
+    if not target.flags.writeable:
+        raise UsageError(f"the shader writes {label}, but what is given for it is read-only")
+    target[...] = values.reshape(target.shape)

@@ -1,0 +1,192 @@
+"""A prepared entry point, and the ways to call it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import prod
+from typing import Any, Final, Protocol
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.grammar import name_of, spv
+from shadir.ir.clone import clone_shader
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.run.bindings import Bindings
+from shadir.run.blocks import convert
+from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array, Inputs
+from shadir.run.interface import WORKGROUP_MODELS, Interface, find_entry
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
+from shadir.run.observations import Observations
+from shadir.run.results import Results, port_key
+from shadir.run.screen import Screen
+
+ENGINES: Final = ("interpreter", "vulkan")
+MAX_SCREEN_SIDE: Final = 8192
+
+Engine = Callable[[Inputs], Observations]
+Values = Mapping[Any, object]
+Model = spv.ExecutionModel
+
+
+class HasIr(Protocol):
+    @property
+    def ir(self) -> Shader: ...
+
+
+def prepare(
+    module: HasIr | Shader,
+    *,
+    engine: str = "interpreter",
+    entry: str | None = None,
+    spec: Values | None = None,
+    subgroup_size: int | None = None,
+    max_steps: int = DEFAULT_MAX_STEPS,
+) -> Program:
+    """Get an entry point ready to run. Later changes to the module do not reach the program.
+
+    `spec` sets specialisation constants, by id or by name. A subgroup has 32 lanes in the
+    interpreter, and the driver's own number on Vulkan, unless `subgroup_size` says otherwise.
+    """
+    if engine not in ENGINES:
+        raise UsageError(f"there is no engine {engine!r}, only {' and '.join(ENGINES)}")
+    shader = getattr(module, "ir", module)
+    if not isinstance(shader, Shader):
+        raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
+    with compiling():
+        shader = clone_shader(shader)
+    interpreter = Interpreter(shader, find_entry(shader, entry))
+    bits = _spec_bits(interpreter.interface(), spec or {})
+    interface = interpreter.interface(bits)
+    run: Engine = partial(interpreter.run, options=Options(max_steps=max_steps))
+    if engine == "vulkan":
+        from shadir.run.vulkan import load_engine
+
+        run = load_engine(interface, bits, subgroup_size)
+    size = DEFAULT_SUBGROUP_SIZE if subgroup_size is None else subgroup_size
+    return Program(interface, run, bits, size)
+
+
+def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
+    """An id that the module lacks has no effect, as in Vulkan."""
+    constants, bits = interface.spec_constants, {}
+    for key, value in spec.items():
+        named = (each for each in constants.values() if each.name == key)
+        constant = next(named, None) if isinstance(key, str) else constants.get(key)
+        if constant is not None:
+            number = convert(value, constant.dtype, f"specialisation constant {key!r}")
+            if number.size != 1:
+                raise UsageError(f"specialisation constant {key!r} takes one number")
+            bits[constant.id] = int.from_bytes(number.tobytes(), "little")
+        elif isinstance(key, str):
+            raise UsageError(f"no specialisation constant is named {key!r}")
+    return bits
+
+
+def _counts(given: int | Sequence[int], what: str, most: int) -> list[int]:
+    counts = np.atleast_1d(convert(given, np.dtype(np.uint32), what))
+    if counts.ndim != 1 or not 0 < len(counts) <= most:
+        raise UsageError(f"{what} is one to {most} whole numbers, not {given!r}")
+    return [*counts.tolist(), 1, 1][:most]
+
+
+class Program:
+    """Made by `prepare`. In each call, `resources` maps a binding of set 0, a pair of set and
+    binding, or a name to what is bound there. NumPy arrays among them change in place."""
+
+    def __init__(
+        self, interface: Interface, run: Engine, spec: dict[int, int], subgroup_size: int
+    ) -> None:
+        self._interface, self._run = interface, run
+        self._spec, self._subgroup_size = spec, subgroup_size
+
+    def dispatch(
+        self, groups: int | Sequence[int], resources: Values | None = None, *, push: object = None
+    ) -> None:
+        """Run a compute shader over (x, y, z) workgroups."""
+        self._expect(Model.GLCompute, "dispatch")
+        self._call(_counts(groups, "the number of workgroups", 3), {}, resources, push)
+
+    def invoke(
+        self,
+        inputs: Values | None = None,
+        resources: Values | None = None,
+        *,
+        push: object = None,
+        count: int | Sequence[int] | None = None,
+    ) -> Results:
+        """Run any stage as a function of its inputs, given by name, location or built-in.
+
+        An input has a row for each vertex, fragment, primitive, patch or workgroup, or one value
+        for them all. `count` says how many there are, where no input does.
+        """
+        stage = self._stage(inputs or {})
+        if count is None:
+            count = next((len(rows) for rows in stage.values() if len(rows) != 1), 1)
+        most = 3 if self._interface.model in WORKGROUP_MODELS else 1
+        groups = [*_counts(count, "count", most), 1, 1][:3]
+        return Results(self._interface, self._call(groups, stage, resources, push))
+
+    def draw(
+        self,
+        size: Sequence[int],
+        resources: Values | None = None,
+        *,
+        push: object = None,
+        inputs: Values | None = None,
+    ) -> Results:
+        """Run a fragment shader over (width, height) pixels. Outputs are indexed [y, x].
+
+        Float inputs get (u, v, 0, 1), unless `inputs` gives them one value for all pixels.
+        """
+        self._expect(Model.Fragment, "draw")
+        width, height = _counts(size, "the size", 2)
+        if not 0 < min(width, height) <= max(width, height) <= MAX_SCREEN_SIDE:
+            raise UsageError(f"each side is 1 to {MAX_SCREEN_SIDE} pixels, not {width}x{height}")
+        screen = Screen(width, height)
+        stage = screen.inputs(self._interface) | self._stage(inputs or {})
+        seen = self._call([screen.fragments, 1, 1], stage, resources, push)
+        return Results(self._interface, screen.arrange(seen))
+
+    def _expect(self, model: int, method: str) -> None:
+        if self._interface.model != model:
+            wanted, stage = (name_of(Model, each) for each in (model, self._interface.model))
+            raise UsageError(f"{method} runs a {wanted} shader, but this is a {stage} shader")
+
+    def _stage(self, inputs: Values) -> dict[str, Array]:
+        """A location or built-in that the module lacks is passed over: it may be optimised away."""
+        ports, stage = self._interface.inputs, {}
+        for wanted, given in inputs.items():
+            key = port_key(ports, wanted)
+            if key in ports:
+                rows, shape = (
+                    convert(given, ports[key].dtype, f"the input {wanted!r}"),
+                    ports[key].shape,
+                )
+                stage[key] = rows[None] if rows.ndim == len(shape) else rows
+            elif hasattr(spv.BuiltIn, key):
+                stage[key] = np.atleast_1d(np.asarray(given))
+            elif isinstance(wanted, str):
+                known = ", ".join(port.name or key for key, port in ports.items()) or "none"
+                raise UsageError(f"no input is named {wanted!r}; the shader has: {known}")
+        return stage
+
+    def _call(
+        self, groups: list[int], stage: dict[str, Array], resources: Values | None, push: object
+    ) -> Observations:
+        x, y, z = groups
+        inputs = Inputs((x, y, z), spec=self._spec, subgroup_size=self._subgroup_size)
+        for key, rows in stage.items():
+            if rows.shape[:1] not in ((1,), (prod(groups),)):
+                raise UsageError(
+                    f"the input at {key} has shape {rows.shape}, for a count of {prod(groups)}"
+                )
+            inputs.stage[key] = np.broadcast_to(rows, (prod(groups), *rows.shape[1:]))
+        bindings = Bindings(self._interface, inputs)
+        bindings.bind_all(resources or {}, push)
+        seen = self._run(inputs)
+        bindings.write_back(seen)
+        return seen

@@ -1,0 +1,115 @@
+"""Turns the arrays that a caller gives for images into `Image`s, and back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.grammar import name_of, spv
+from shadir.ir.types import FLOAT_KIND, ImageType
+from shadir.run.inputs import Array, Image, Sampler
+from shadir.run.interpreter.packing import from_normalised, to_normalised
+from shadir.run.interpreter.texels import CHANNELS, CUBE_FACES, axes_of
+
+_FORMAT_NAME: Final = re.compile(r"(R|Rg|Rgba)(\d+)(f|i|ui|Snorm|)")
+_FORMAT_KINDS: Final = {"f": "f", "i": "i", "ui": "u", "Snorm": "i", "": "u"}
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """An image with its sampler. `mipmaps` lists the smaller levels, or is True to compute them."""
+
+    array: Array
+    sampler: Sampler = field(default_factory=Sampler)
+    mipmaps: bool | Sequence[Array] = False
+
+
+def declared_format(type: ImageType) -> tuple[np.dtype[Any], int] | None:
+    """The type and number of the channels that the shader states, unless they are packed."""
+    match = _FORMAT_NAME.fullmatch(name_of(spv.ImageFormat, type.format))
+    if match is None:
+        return None
+    return np.dtype(f"{_FORMAT_KINDS[match[3]]}{int(match[2]) // 8}"), len(match[1])
+
+
+def recode(texels: Array, dtype: np.dtype[Any], channels: int, type: ImageType) -> Array:
+    """Texels in another format. Missing channels are 0, or 1 for alpha."""
+    if texels.dtype == dtype and texels.shape[-1] == channels:
+        return texels
+    is_float = type.texel.kind == FLOAT_KIND
+    values = from_normalised(texels) if is_float else texels
+    wide = np.zeros((*texels.shape[:-1], CHANNELS), values.dtype)
+    wide[..., -1] = 1
+    wide[..., : texels.shape[-1]] = values
+    return (
+        to_normalised(wide[..., :channels], dtype)
+        if is_float
+        else wide[..., :channels].astype(dtype)
+    )
+
+
+def _axis_names(type: ImageType) -> list[str]:
+    outer = {"layers": type.arrayed, "6": type.dim == spv.Dim.Cube, "samples": type.multisampled}
+    extent = ["depth", "height", "width"][-axes_of(type) :]
+    return [name for name, present in outer.items() if present] + extent
+
+
+def as_level(array: Array, type: ImageType, label: str) -> Array:
+    """An array as (z, y, x, channels)."""
+    names = _axis_names(type)
+    shaped = array[..., None] if array.ndim == len(names) else array
+    fits = shaped.ndim == len(names) + 1 and shaped.size and shaped.shape[-1] <= CHANNELS
+    if fits and type.dim == spv.Dim.Cube:
+        fits = shaped.shape[-4] == CUBE_FACES and shaped.shape[-3] == shaped.shape[-2]
+    if not fits:
+        wanted = ", ".join([*names, "up to 4 channels"])
+        raise UsageError(f"{label} takes an array of shape ({wanted}), not {array.shape}")
+    if type.texel.kind == FLOAT_KIND:
+        usable = array.dtype.kind == "f" or (array.dtype.kind in "iu" and array.itemsize <= 2)
+    else:
+        usable = array.dtype.kind in "iu"
+    if not usable:
+        holds = "floats, or 8- or 16-bit integers" if type.texel.kind == FLOAT_KIND else "integers"
+        raise UsageError(f"{label} takes {holds}, not {array.dtype}")
+    height = 1 if axes_of(type) == 1 else shaped.shape[-3]
+    return shaped.reshape(-1, height, *shaped.shape[-2:])
+
+
+def _smaller(level: Array, type: ImageType) -> tuple[int, ...]:
+    kept = 3 - axes_of(type)
+    return (*level.shape[:kept], *(max(n // 2, 1) for n in level.shape[kept:3]), level.shape[3])
+
+
+def _shrink(level: Array, type: ImageType) -> Array:
+    """The next level, each texel the mean of those that it covers."""
+    mean = level.astype(np.float64)
+    for axis, length in enumerate(_smaller(level, type)[:3]):
+        edges = np.arange(length + 1) * level.shape[axis] // length
+        counts = np.diff(edges).reshape(-1, *[1] * (3 - axis))
+        mean = np.add.reduceat(mean, edges[:-1], axis) / counts
+    return (mean if level.dtype.kind == "f" else np.rint(mean)).astype(level.dtype)
+
+
+def to_image(texture: Texture, type: ImageType, label: str) -> Image:
+    array = np.asarray(texture.array)
+    levels = [as_level(array, type, label)]
+    if texture.mipmaps is True:
+        while _smaller(levels[-1], type) != levels[-1].shape:
+            levels.append(_shrink(levels[-1], type))
+    for given in () if isinstance(texture.mipmaps, bool) else texture.mipmaps:
+        level = as_level(np.asarray(given), type, label)
+        if level.shape != _smaller(levels[-1], type) or level.shape == levels[-1].shape:
+            raise UsageError(
+                f"level {len(levels)} of {label} is not half the size of the one before"
+            )
+        levels.append(level)
+    width = max(type.texel.width // 8, 4)
+    usual = np.dtype(f"{array.dtype.kind}{min(array.itemsize, width)}"), levels[0].shape[-1]
+    dtype, channels = declared_format(type) or usual
+    samples = array.shape[int(type.arrayed)] if type.multisampled else 1
+    return Image([recode(level, dtype, channels, type) for level in levels], samples)

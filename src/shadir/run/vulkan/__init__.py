@@ -1,0 +1,25 @@
+"""The engine that runs compute shaders on a driver, through the optional `vulkan` package."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shadir.errors import UnsupportedError, UsageError
+from shadir.grammar import spv
+from shadir.run.inputs import Inputs
+from shadir.run.interface import Interface
+from shadir.run.observations import Observations
+
+
+def load_engine(
+    interface: Interface, spec: dict[int, int], subgroup_size: int | None
+) -> Callable[[Inputs], Observations]:
+    if interface.model != spv.ExecutionModel.GLCompute:
+        raise UnsupportedError("the vulkan engine runs only compute shaders")
+    try:
+        from shadir.run.vulkan.engine import VulkanEngine
+    except ImportError as error:
+        raise UsageError("the vulkan engine needs the extra shadir[vulkan]") from error
+    except OSError as error:
+        raise UsageError("the vulkan engine needs the system's Vulkan loader") from error
+    return VulkanEngine(interface, spec, subgroup_size).run
