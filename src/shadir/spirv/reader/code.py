@@ -10,6 +10,7 @@ from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
 from shadir.ir.shader import Function
+from shadir.ir.typecheck import type_error
 from shadir.ir.types import PointerType, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value, Variable
 from shadir.spirv.forms import Form
@@ -108,10 +109,16 @@ class CodeReader:
             self._shield(instr)
         if type.kind == types.POINTER_KIND and _is_cast(instr):
             instr.op = ops.DEREF_CAST
+        self._check(at, instr)
         self.append(instr)
         if has_result:
             self.define(at, word[at + 2], instr)
             self.scope.annotate(word[at + 2], instr)
+
+    def _check(self, at: int, instr: Instr) -> None:
+        problem = type_error(instr)
+        if problem is not None:
+            raise self.words.error(at, problem)
 
     def _shield(self, instr: Instr) -> None:
         """Keep passes from computing with types that we do not model or the device only stores."""
@@ -169,6 +176,8 @@ class CodeReader:
     def _step(self, at: int, deref: Instr, in_bounds: bool) -> Instr:
         if in_bounds:
             deref.flags = flags.IN_BOUNDS
+        if deref.op is not ops.DEREF_MEMBER:
+            self._check(at, deref)
         return self.append(deref)
 
     def _variable(self, at: int) -> None:
