@@ -28,6 +28,7 @@ COMMANDS: Final = {
     "opt": "optimise a shader, or a folder of them",
     "check": "look for a difference between two shaders, or two folders",
     "reduce": "shrink a shader while a command still succeeds on it",
+    "run": "run a shader on the CPU",
     "print": "show a shader as IR text",
     "passes": "list the passes and their options",
 }

@@ -41,8 +41,8 @@ def find_resources(interface: Interface, key: Key) -> list[Resource]:
 class Bindings:
     """A binding that the module lacks is passed over, as an optimiser may have dropped it."""
 
-    def __init__(self, interface: Interface, inputs: Inputs, partial: bool = False) -> None:
-        self._interface, self._inputs, self._partial = interface, inputs, partial
+    def __init__(self, interface: Interface, inputs: Inputs) -> None:
+        self._interface, self._inputs = interface, inputs
         self._labels: dict[Slot, str] = {}
         self._arrays: dict[Slot, Array] = {}
         self._restore: dict[Slot, Callable[[Array], None]] = {}
@@ -76,7 +76,7 @@ class Bindings:
 
     def _bind_block(self, resource: Resource, slot: Slot, given: object) -> None:
         if isinstance(given, Mapping):
-            block = PackedBlock(resource, self._interface.layouts, given, self._partial)
+            block = PackedBlock(resource, self._interface.layouts, given)
             self._inputs.buffers[slot], self._restore[slot] = block.contents, block.unpack
             for offset, pointer in block.pointers:
                 address = self._address_of(pointer.array).to_bytes(ADDRESS_BYTES, "little")

@@ -24,6 +24,10 @@ class Pointer:
     array: Array
 
 
+class SomeMembers(dict[str, Any]):
+    """A struct whose other members are zero."""
+
+
 @dataclass(eq=False)
 class _Leaf:
     """A member without structs in it: where its bytes go, and what the caller gave for it."""
@@ -54,12 +58,8 @@ def member_name(type: StructType, index: int) -> str:
 
 
 class PackedBlock:
-    """With `partial`, members that are not given are zero."""
-
-    def __init__(
-        self, resource: Resource, layouts: Layouts, members: Mapping[Any, object], partial: bool
-    ) -> None:
-        self._resource, self._layouts, self._partial = resource, layouts, partial
+    def __init__(self, resource: Resource, layouts: Layouts, members: Mapping[Any, object]) -> None:
+        self._resource, self._layouts = resource, layouts
         self._leaves: list[_Leaf] = []
         self._size = resource.size()
         # The byte offset of each address that the caller must fill in.
@@ -117,7 +117,7 @@ class PackedBlock:
                     values[name],
                     f"{path}.{name}",
                 )
-            elif not self._partial:
+            elif not isinstance(given, SomeMembers):
                 raise UsageError(f"nothing is given for {self._name(f'{path}.{name}')}")
 
     def _elements(

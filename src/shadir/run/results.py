@@ -10,6 +10,7 @@ import numpy as np
 from shadir.run.inputs import Array
 from shadir.run.interface import Interface, Port
 from shadir.run.observations import Observations, Observed
+from shadir.run.transcript import stage_lines
 
 Masked = np.ma.MaskedArray[Any, Any]
 
@@ -51,12 +52,15 @@ class Results(Outputs):
     def __init__(self, interface: Interface, seen: Observations) -> None:
         super().__init__(interface.outputs, seen.outputs)
         self.discarded: Array = seen.discarded
-        self._emissions = seen.emissions
+        self._interface, self._seen = interface, seen
+
+    def __str__(self) -> str:
+        return "\n".join(stage_lines(self._interface, self._seen))
 
     def strips(self, invocation: int = 0, stream: int = 0) -> list[list[Outputs]]:
         """The strips that an invocation of a geometry shader emitted, each a list of vertices."""
         strips: list[list[Outputs]] = [[]]
-        for emission in self._emissions:
+        for emission in self._seen.emissions:
             if emission.stream != stream or not emission.lanes[invocation]:
                 continue
             if emission.outputs is None:

@@ -84,8 +84,8 @@ class DeviceImage:
         dtype, channels = self._source.dtype, self._source.shape[-1]
         is_depth = type.words[1] == 1 and not type.storage and type.texel.kind == FLOAT_KIND
         # Few devices have formats of three channels.
-        stored = (np.dtype(np.float32), 1) if is_depth else (dtype, channels + (channels == 3))
-        self._levels = [recode(level, *stored, type) for level in image.levels]
+        dtype, channels = (np.dtype("f4"), 1) if is_depth else (dtype, channels + (channels == 3))
+        self._levels = [recode(level, dtype, channels, type) for level in image.levels]
         self._aspect = vk.VK_IMAGE_ASPECT_DEPTH_BIT if is_depth else vk.VK_IMAGE_ASPECT_COLOR_BIT
         format = vk.VK_FORMAT_D32_SFLOAT if is_depth else _format(self._levels[0], type)
         contents = np.concatenate([level.ravel() for level in self._levels]).view(np.uint8)

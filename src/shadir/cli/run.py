@@ -1,0 +1,268 @@
+"""`shadir run`: run a shader on files, or on the inputs that `shadir check` saved."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import warnings
+from pathlib import Path
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, load_input, positive
+from shadir.errors import UsageError
+from shadir.files import shown
+from shadir.grammar import spv
+from shadir.ir.shader import Shader
+from shadir.ir.types import StructType
+from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
+from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
+from shadir.run.bindings import Key, find_resources
+from shadir.run.blocks import SomeMembers, member_name
+from shadir.run.inputs import ADDRESS_MODES, FILTERS, PUSH_CONSTANTS, Array, Inputs
+from shadir.run.interface import Interface, Resource, describe, find_entry
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
+from shadir.run.program import ENGINES
+from shadir.run.results import Results
+
+FAULTED: Final = 1
+_DEFAULT_SIZE: Final = (512, 512)
+_PAIRS: Final = {
+    "buffer": ("KEY=FILE", "a buffer, from .npy"),
+    "texture": ("KEY=FILE", "an image, from PNG, JPEG or .npy"),
+    "zeros": ("KEY=TYPE:SHAPE", "a buffer or image of zeros, as in 1=float32:64x64x4"),
+    "uniform": ("NAME=VALUE", "a uniform or push constant, as in tint=1,0.5,0"),
+    "input": ("NAME=VALUE", "an input of the stage: numbers, or a .npy file"),
+    "spec": ("ID=VALUE", "a specialisation constant"),
+    "save": ("KEY=FILE", "write a buffer or image to .npy or PNG afterwards"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shader", metavar="SHADER", help="SPIR-V, GLSL, HLSL or IR text")
+    add = parser.add_argument
+    add("--groups", type=_counts, metavar="X[,Y,Z]", help="workgroups, or vertices and the like")
+    add("--size", type=_counts, metavar="WxH", help="pixels to draw (default: 512x512)")
+    add("-o", dest="output", metavar="FILE", help="draw a fragment shader into PNG or .npy")
+    add("--replay", metavar="FILE", help="run on the inputs that `shadir check` saved")
+    add("--engine", choices=ENGINES, default=ENGINES[0])
+    add("--subgroup-size", type=positive, metavar="N")
+    add("--max-steps", type=positive, default=DEFAULT_MAX_STEPS, metavar="N")
+    data = parser.add_argument_group("data; a KEY is BINDING, SET.BINDING or a name")
+    for flag, (metavar, text) in _PAIRS.items():
+        data.add_argument(
+            f"--{flag}", type=_pair, action="append", default=[], metavar=metavar, help=text
+        )
+    data.add_argument("--filter", choices=FILTERS, default="linear")
+    data.add_argument("--address", choices=ADDRESS_MODES, default="repeat")
+    data.add_argument("--mipmaps", action="store_true", help="compute the smaller levels")
+    add_source_arguments(parser)
+
+
+def _counts(word: str) -> list[int]:
+    return [positive(part) for part in re.split("[,x]", word)]
+
+
+def _pair(word: str) -> tuple[str, str]:
+    name, equals, value = word.partition("=")
+    if not (name and equals and value):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {word!r}")
+    return name, value
+
+
+def _name_or_number(word: str) -> int | str:
+    return int(word) if word.isdecimal() else word
+
+
+def _key(word: str) -> Key:
+    pair = re.fullmatch(r"(\d+)\.(\d+)", word)
+    return (int(pair[1]), int(pair[2])) if pair else _name_or_number(word)
+
+
+def _value(name: str, text: str) -> Any:
+    """A `.npy` file, or JSON whose outer brackets may be left out."""
+    if is_npy(text):
+        return load_array(text)
+    try:
+        parts = json.loads(f"[{text}]")
+    except ValueError as error:
+        raise UsageError(f"{name}: expected numbers such as 1,0.5,-2, not {text!r}") from error
+    return parts[0] if len(parts) == 1 else parts
+
+
+def _zeros(name: str, text: str) -> Array:
+    match = re.fullmatch(r"(u?int(?:8|16|32|64)|float(?:16|32|64)):(\d{1,9}(?:x\d{1,9})*)", text)
+    if match is None:
+        raise UsageError(f"--zeros {name}: expected the like of float32:1024, not {text!r}")
+    return np.zeros([int(length) for length in match[2].split("x")], match[1])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    shader = load_input(arguments.shader, arguments).ir
+    try:
+        with warnings.catch_warnings(record=True, action="always") as remarks:
+            (_replay if arguments.replay else _run)(shader, arguments)
+    except Fault as fault:
+        console.error(f"{shown(arguments.shader)}: {fault}")
+        return FAULTED
+    for remark in remarks:
+        console.warning(str(remark.message))
+    return 0
+
+
+def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
+    """As the checker ran it: faults do not stop the run."""
+    others = [
+        getattr(arguments, flag) for flag in (*_PAIRS, "groups", "size", "output", "subgroup_size")
+    ]
+    if any(others) or arguments.engine != ENGINES[0]:
+        raise UsageError("--replay runs the interpreter on the file's inputs, and takes no others")
+    inputs = Inputs.load(Path(arguments.replay))
+    interpreter = Interpreter(shader, find_entry(shader, arguments.entry or inputs.entry))
+    seen = interpreter.run(inputs, Options(lenient=True, max_steps=arguments.max_steps))
+    interface = interpreter.interface(inputs.spec)
+    for line in (
+        *transcript.stage_lines(interface, seen),
+        *transcript.memory_lines(interface, inputs, seen),
+    ):
+        print(line)
+    for fault in seen.faults:
+        console.warning(fault)
+
+
+def _run(shader: Shader, arguments: argparse.Namespace) -> None:
+    program = prepare(
+        shader,
+        engine=arguments.engine,
+        entry=arguments.entry,
+        spec={_name_or_number(name): _value(name, text) for name, text in arguments.spec},
+        subgroup_size=arguments.subgroup_size,
+        max_steps=arguments.max_steps,
+    )
+    interface = describe(shader, find_entry(shader, arguments.entry))
+    arrays = _arrays(interface, arguments)
+    saves = [(_array_to_save(interface, arrays, name, path), path) for name, path in arguments.save]
+    resources = _resources(interface, arrays, arguments)
+    push = resources.pop(PUSH_CONSTANTS, None)
+    inputs = {_name_or_number(name): _value(name, text) for name, text in arguments.input}
+    if interface.model == spv.ExecutionModel.Fragment or arguments.output or arguments.size:
+        _draw(program, arguments, resources, push, inputs)
+    elif text := str(program.invoke(inputs, resources, push=push, count=arguments.groups)):
+        print(text)
+    for array, path in saves:
+        save_array(path, array)
+
+
+def _find(interface: Interface, name: str) -> Resource:
+    found = find_resources(interface, _key(name))
+    if not found:
+        raise UsageError(f"the shader has no binding {name}")
+    return found[0]
+
+
+def _arrays(interface: Interface, arguments: argparse.Namespace) -> dict[Resource, list[Array]]:
+    """A key that is given again adds an element to an array of descriptors."""
+    arrays: dict[Resource, list[Array]] = {}
+    given = [(name, load_array(path)) for name, path in arguments.buffer + arguments.texture]
+    for name, array in given + [(name, _zeros(name, text)) for name, text in arguments.zeros]:
+        resource = _find(interface, name)
+        if resource in arrays and resource.count is None:
+            raise UsageError(f"{resource.label} is given twice")
+        arrays.setdefault(resource, []).append(array)
+    return arrays
+
+
+def _array_to_save(
+    interface: Interface, arrays: dict[Resource, list[Array]], name: str, path: str
+) -> Array:
+    check_output_name(path)
+    resource = _find(interface, name)
+    if len(arrays.get(resource, ())) != 1:
+        raise UsageError(
+            f"to save {resource.label}, give it once by --buffer, --texture or --zeros"
+        )
+    return arrays[resource][0]
+
+
+def _resources(
+    interface: Interface, arrays: dict[Resource, list[Array]], arguments: argparse.Namespace
+) -> dict[tuple[int, int], object]:
+    sampler = Sampler(arguments.filter, arguments.filter, arguments.address)
+    lists: dict[Resource, list[Any]] = {
+        each: [sampler] * (each.count or 1)
+        for each in interface.resources
+        if each.kind == "sampler"
+    }
+    for resource, given in arrays.items():
+        lists[resource] = [
+            a if resource.is_block else Texture(a, sampler, arguments.mipmaps) for a in given
+        ]
+    for resource, members in _uniforms(interface, arguments.uniform).items():
+        if resource in lists:
+            raise UsageError(f"{resource.label} is given both whole and by --uniform")
+        lists[resource] = [members]
+    return {each.key: given[0] if each.count is None else given for each, given in lists.items()}
+
+
+def _members(resource: Resource) -> list[str]:
+    type = resource.type
+    return (
+        [member_name(type, n) for n in range(type.length)] if isinstance(type, StructType) else []
+    )
+
+
+def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resource, SomeMembers]:
+    """A name is a path of members, which may begin with the name of the block."""
+    blocks: dict[Resource, SomeMembers] = {}
+    for name, text in given:
+        found = [
+            (each, path)
+            for each in interface.resources
+            for prefix in dict.fromkeys(["", f"{each.name}.", f"{each.type.name}."])
+            if name.startswith(prefix)
+            and (path := name.removeprefix(prefix).split("."))[0] in _members(each)
+        ]
+        if len(found) != 1:
+            known = ", ".join(
+                f"{r.name}.{member}" for r in interface.resources for member in _members(r)
+            )
+            raise UsageError(
+                f"no single uniform is named '{name}'; the shader has: {known or 'none'}"
+            )
+        ((resource, path),) = found
+        members = blocks.setdefault(resource, SomeMembers())
+        for step in path[:-1]:
+            members = members.setdefault(step, SomeMembers())
+            if not isinstance(members, dict):
+                raise UsageError(f"'{name}' is part of a uniform that is already given")
+        members[path[-1]] = _value(name, text)
+    for resource, members in blocks.items():
+        if unset := [member for member in _members(resource) if member not in members]:
+            console.warning(f"left at zero in {resource.label}: {', '.join(unset)}")
+    return blocks
+
+
+def _draw(
+    program: Program, arguments: argparse.Namespace, resources: Any, push: object, inputs: Any
+) -> None:
+    if arguments.output:
+        check_output_name(arguments.output)
+    elif not arguments.save:
+        raise UsageError("give -o FILE to draw the shader into")
+    results = program.draw(arguments.size or _DEFAULT_SIZE, resources, push=push, inputs=inputs)
+    if arguments.output:
+        _save_colour(results, arguments.output)
+
+
+def _save_colour(results: Results, path: str) -> None:
+    if 0 not in results:
+        raise UsageError("the shader has no output at location 0 to draw")
+    colour = results[0]
+    unknown = np.ma.getmaskarray(colour).reshape(*results.discarded.shape, -1).any(-1)
+    if count := np.count_nonzero(unknown & ~results.discarded):
+        console.warning(f"the colour is undefined in {console.count(int(count), 'pixel')}")
+    save_array(path, colour.data, results.discarded)

@@ -1,0 +1,85 @@
+"""What a run showed, as text."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from shadir.run.inputs import Array, Inputs, Slot
+from shadir.run.interface import Interface
+from shadir.run.observations import Observations, Observed, ObservedBuffer
+
+
+def _spell(values: Array, undefined: Array) -> str:
+    """On one line, with `?` for what is undefined."""
+    words = np.where(undefined, "?", np.asarray(values).astype(str))
+    text = np.array2string(words, sys.maxsize, threshold=sys.maxsize, formatter={"numpystr": str})
+    return text.replace("\n", "")
+
+
+def _label(interface: Interface, slot: Slot) -> str:
+    for resource in interface.resources:
+        if resource.key == slot[:2]:
+            return resource.label + ("" if resource.count is None else f" [{slot[2]}]")
+    return f"physical memory, block {slot[1]}"
+
+
+def _changes(before: Array, after: ObservedBuffer) -> Iterator[str]:
+    """Each word, or float, that differs from what it was."""
+    end = 0
+    for offset in np.flatnonzero((after.values != before) | after.undefined).tolist():
+        if offset >= end:
+            float_size = int(after.float_size[offset])
+            size = float_size or 4
+            start, end = offset - offset % size, offset - offset % size + size
+            data = after.values[start:end].tobytes()
+            value = (
+                np.frombuffer(data, f"f{size}")[0] if float_size else int.from_bytes(data, "little")
+            )
+            yield f"  byte {start}: {'?' if after.undefined[start:end].any() else value!s}"
+
+
+def _row(interface: Interface, outputs: Mapping[str, Observed], row: int) -> Iterator[str]:
+    for key, output in outputs.items():
+        name = interface.outputs[key].name if key in interface.outputs else ""
+        if not output.undefined[row].all():
+            label = f"{name} ({key})" if name else key
+            yield f"  {label}: {_spell(output.values[row], output.undefined[row])}"
+
+
+def _events(interface: Interface, seen: Observations, lane: int) -> Iterator[str]:
+    for emission in seen.emissions:
+        if emission.lanes[lane]:
+            what = "ends a primitive" if emission.outputs is None else "emits a vertex"
+            yield f"invocation {lane} {what} on stream {emission.stream}"
+            yield from _row(interface, emission.outputs or {}, lane)
+    for effect in seen.effects:
+        if effect.lanes[lane]:
+            parts = (effect.integers, effect.floats)
+            operands = " ".join(_spell(part.values[lane], part.undefined[lane]) for part in parts)
+            yield f"invocation {lane}: {effect.name} {operands}"
+    if seen.discarded[lane]:
+        yield f"invocation {lane} is discarded"
+
+
+def stage_lines(interface: Interface, seen: Observations) -> Iterator[str]:
+    for item in range(max((len(output.values) for output in seen.outputs.values()), default=0)):
+        yield f"item {item}"
+        yield from _row(interface, seen.outputs, item)
+    if seen.emissions or seen.effects or seen.discarded.any():
+        for lane in range(len(seen.discarded)):
+            yield from _events(interface, seen, lane)
+
+
+def memory_lines(interface: Interface, inputs: Inputs, seen: Observations) -> Iterator[str]:
+    """What changed in buffers and images."""
+    for slot, buffer in seen.buffers.items():
+        yield _label(interface, slot)
+        yield from _changes(inputs.buffers[slot], buffer)
+    for slot, image in seen.images.items():
+        yield _label(interface, slot)
+        changed = (image.values != inputs.images[slot].levels[0]) | image.undefined
+        for z, y, x in np.argwhere(changed.any(-1)).tolist():
+            yield f"  texel {(x, y, z)}: {_spell(image.values[z, y, x], image.undefined[z, y, x])}"
