@@ -7,7 +7,8 @@ from shadir.ir.clone import clone_shader
 from shadir.ir.shader import Shader
 from shadir.passes.manager import Outcome, Pipeline
 from shadir.run.inputs import Inputs
-from shadir.verify.check import MAX_STEPS, contests
+from shadir.verify.check import contests
+from shadir.verify.search import MAX_STEPS
 from shadir.verify.verdict import Verdict
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final
 
 import numpy as np
@@ -42,6 +42,8 @@ class Style:
     sought: float = 0.0
     edges: float = 0.0
     specialised: bool = False
+    # Whether the integers among the uniforms are the width of the dispatch, as counts often are.
+    fitted: bool = False
 
 
 class Landmarks:
@@ -99,6 +101,10 @@ class Numbers:
         self._landmarks = landmarks
         self._turn = turn
         self._strict = strict
+
+    def with_integer(self, number: int) -> Numbers:
+        style = replace(self.style, least=number, most=number)
+        return Numbers(self.rng, style, self._landmarks, self._turn, self._strict)
 
     def draw(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
         if dtype.kind == "b":

@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from shadir.grammar import spv
-from shadir.ir import decorations, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.types import ImageType
 from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Sampler, Slot, heap_address
 from shadir.run.interface import WORKGROUP_MODELS, Interface, Port, Resource
@@ -52,10 +52,11 @@ def seed_inputs(interface: Interface, numbers: Numbers, spec: dict[int, int]) ->
 class _Seeder:
     def __init__(self, interface: Interface, numbers: Numbers, spec: dict[int, int]) -> None:
         self._interface, self._numbers, self._rng = interface, numbers, numbers.rng
+        self._has_workgroups = interface.model in WORKGROUP_MODELS
         size = math.prod(interface.local_size)
         self._items = max(2, _INVOCATIONS // size)
         self._invocations = self._items * size
-        groups = self._workgroups() if interface.model in WORKGROUP_MODELS else (self._items, 1, 1)
+        groups = self._workgroups() if self._has_workgroups else (self._items, 1, 1)
         self._items = math.prod(groups)
         self.inputs = Inputs(groups, spec=spec, entry=interface.entry.name)
         # Of the variables on one binding, the first fills it as far as it reaches.
@@ -100,11 +101,20 @@ class _Seeder:
         earlier = self.inputs.buffers.get(slot, data[:0])
         self.inputs.buffers[slot] = np.concatenate([earlier, data[len(earlier) :]])
 
+    def _elements(self, resource: Resource) -> int:
+        """A runtime array is long enough for most indices, unless its length may bound a loop."""
+        if resource.tail is None:
+            return 0
+        users = [user for root in resource.variable.users() for user in root.users()]
+        if any(user.op is ops.ARRAY_LENGTH for user in users) and self._rng.random() < 0.7:
+            return int(self._rng.integers(2, 12))
+        wanted = 4 * self._invocations + int(self._rng.integers(8))
+        return max(4, min(wanted, _MAX_ARRAY_BYTES // max(1, resource.tail[1])))
+
     def _block(self, resource: Resource) -> Array:
-        elements = 0
-        if resource.tail is not None:
-            wanted = 4 * self._invocations + int(self._rng.integers(8))
-            elements = max(4, min(wanted, _MAX_ARRAY_BYTES // max(1, resource.tail[1])))
+        elements, numbers = self._elements(resource), self._numbers
+        if numbers.style.fitted and resource.kind != "storage buffer" and self._has_workgroups:
+            numbers = numbers.with_integer(self.inputs.groups[0] * self._interface.local_size[0])
         data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
         offsets, codes = resource.scalars(elements)
         for code in sorted(set(resource.scalars(1)[1].tolist())):
@@ -113,7 +123,7 @@ class _Seeder:
                 steps = self._rng.integers(_HEAP_BYTES // _POINTER_STEP // 2, size=len(starts))
                 values = (heap_address(0) + steps * _POINTER_STEP).astype(np.uint64)
             else:
-                values = self._numbers.draw(np.dtype(code.replace("?", "I")), starts.shape)
+                values = numbers.draw(np.dtype(code.replace("?", "I")), starts.shape)
             data[(starts[:, None] + np.arange(size_of(code))).ravel()] = values.view(np.uint8)
         return data
 
@@ -134,7 +144,7 @@ class _Seeder:
     def _extent(self, type: ImageType) -> tuple[int, int, int]:
         """A storage image has a texel for each invocation."""
         depth, height, width = 4, 8, _ROW
-        if type.storage and self._interface.model in WORKGROUP_MODELS:
+        if type.storage and self._has_workgroups:
             pairs = zip(self.inputs.groups, self._interface.local_size, strict=True)
             x, y, z = (groups * size for groups, size in pairs)
             depth, height, width = max(depth, z), max(height, y + 2), max(width, x + 2)

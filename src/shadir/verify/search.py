@@ -1,0 +1,136 @@
+"""Runs a pair of entry points on input after input, within a budget of steps and not of time.
+
+Random inputs often make a loop endless, so runs are kept short at first. Only if that starves the
+search are they allowed to be longer.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Final
+
+import numpy as np
+
+from shadir.errors import Error
+from shadir.run.inputs import Array, Inputs
+from shadir.run.observations import Observations, Observed
+from shadir.verify.contest import Contest
+from shadir.verify.numbers import Landmarks, Numbers, Style
+from shadir.verify.seeding import seed_inputs, seed_spec
+from shadir.verify.verdict import Verdict
+
+# The first is the likeliest to run without a fault.
+STYLES: Final = (
+    Style(low=0.05, least=1),
+    Style(low=-1, most=7, specialised=True),
+    Style(sought=0.5, most=2),
+    Style(low=-2, high=2, edges=0.2, most=15),
+    Style(low=-0.5, most=9, fitted=True),
+    Style(spread=4, least=8, most=200),
+    Style(low=-1, sought=0.7, most=1, specialised=True),
+    Style(low=-0.2, high=0.5, most=1),
+    Style(low=-1, spread=5, least=-4, most=4),
+    Style(sought=0.2, edges=0.05, most=4, specialised=True),
+    Style(low=0.3, high=2, least=2, most=40),
+)
+# While blocks are left that no run has reached, the styles go round again.
+_MAX_RUNS: Final = 4 * len(STYLES)
+# The steps that a run may take, and that all runs may. All invocations take a step together.
+_ALLOWANCES: Final = ((4_000, 40_000), (40_000, 120_000), (400_000, 500_000))
+MAX_STEPS: Final = _ALLOWANCES[-1][0]
+_MAX_WORKGROUP: Final = 2048
+
+
+class Search:
+    def __init__(self, contest: Contest, seed: int, verdict: Verdict) -> None:
+        self._contest, self._seed, self._verdict = contest, seed, verdict
+        self._landmarks = Landmarks(contest.interface.functions)
+        self._reached = np.zeros(0, bool)
+        self._telling = 0
+        self._obstacle = ""
+
+    def run(self, title: str) -> None:
+        verdict = self._verdict
+        for limit, budget in _ALLOWANCES:
+            if not self._starves(limit, budget):
+                break
+        verdict.runs += self._telling
+        verdict.blocks += len(self._reached)
+        verdict.blocks_reached += int(self._reached.sum())
+        if not self._telling:
+            verdict.doubts.append(f"{title}: {self._obstacle}")
+
+    def _starves(self, limit: int, budget: int) -> bool:
+        """Search, and say whether the limit cut off more runs than it let through."""
+        finished = cut_off = 0
+        self._obstacle = ""
+        for turn in range(_MAX_RUNS):
+            try:
+                inputs = self._inputs(turn)
+                reference = self._contest.run_a(inputs, limit)
+                telling = self._judge(inputs, reference)
+            except Error as error:
+                self._obstacle = self._obstacle or str(error)
+                continue
+            if self._verdict.differences:
+                return False
+            finished += telling
+            cut_off += not telling and reference.steps > limit
+            budget -= reference.steps
+            lapped = turn + 1 >= len(STYLES) and 2 * finished >= len(STYLES)
+            if budget <= 0 or (lapped and self._reached.all()):
+                break
+        return cut_off > finished
+
+    def _judge(self, inputs: Inputs, reference: Observations) -> bool:
+        """Hold B to a run of A, and say whether that run tells anything."""
+        if not len(self._reached):
+            self._reached = np.zeros_like(reference.reached)
+        if not _tells(reference, inputs):
+            cause = reference.faults[0] if reference.faults else "all that it writes is undefined"
+            self._obstacle = self._obstacle or f"no input gave A a defined result ({cause})"
+            return False
+        verdict, difference = self._verdict, self._contest.difference(inputs, reference)
+        if difference is not None:
+            verdict.differences.append(difference)
+        elif not self._telling:
+            verdict.differences += self._contest.lost_precision(inputs, reference)
+        if verdict.differences:
+            verdict.witness = inputs
+        self._telling += 1
+        self._reached |= reference.reached
+        return True
+
+    def _inputs(self, turn: int) -> Inputs:
+        contest, style = self._contest, STYLES[turn % len(STYLES)]
+        rng = np.random.default_rng([self._seed, turn])
+        # Three styles in each lap look for constants.
+        sought_turn = sum(STYLES[each % len(STYLES)].sought > 0 for each in range(turn))
+        numbers = Numbers(rng, style, self._landmarks, sought_turn, contest.strictness.signed_zeros)
+        spec = seed_spec(contest.interface, numbers) if style.specialised else {}
+        if spec and not self._can_specialise(spec):
+            spec = {}
+        return seed_inputs(contest.a.interface(spec), numbers, spec)
+
+    def _can_specialise(self, spec: dict[int, int]) -> bool:
+        try:
+            return 0 < math.prod(self._contest.a.interface(spec).local_size) <= _MAX_WORKGROUP
+        except Error:
+            return False
+
+
+def _tells(seen: Observations, inputs: Inputs) -> bool:
+    """Whether a run of A gives B anything to live up to."""
+    if seen.lost.all():
+        return False
+    if seen.emissions or seen.effects or seen.discarded.any():
+        return True
+    if any(not output.undefined.all() for output in seen.outputs.values()):
+        return True
+    memory: list[tuple[Observed, Array]]
+    memory = [(each, inputs.buffers[slot]) for slot, each in seen.buffers.items()]
+    memory += [(each, inputs.images[slot].levels[0]) for slot, each in seen.images.items()]
+    if any(((after.values != before) & ~after.undefined).any() for after, before in memory):
+        return True
+    # Doing nothing is a result too, unless a fault hides what was done.
+    return not seen.faults and not any(after.undefined.any() for after, _ in memory)
