@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from shadir.cli.main import main
+from shadir.passes import GROUPS, Group, Pass
 
 COMMAND = [sys.executable, "-m", "shadir"]
 
@@ -30,3 +31,8 @@ def shadir_process(*words, stdin=b"", stdout=subprocess.PIPE, **env):
         env=os.environ | env,
         timeout=120,
     )
+
+
+def offer_pass(monkeypatch, name, run):
+    """Let a pass list name a module pass of the test's own."""
+    monkeypatch.setitem(GROUPS, name, Group(name, "", [Pass(name, "module", run, "")]))

@@ -8,7 +8,7 @@ option = name [ "=" value ]
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 from shadir.errors import UsageError
@@ -25,9 +25,9 @@ _PUNCTUATION: Final = ("(", ")", ",", "=", "|")
 _END: Final = ""
 
 
-def parse_pass_list(text: str) -> list[Item]:
+def parse_pass_list(text: str, passes: Mapping[str, Pass] = PASSES) -> list[Item]:
     """The items of a list. A list of nothing but white space has none."""
-    parser = _Parser(text)
+    parser = _Parser(text, passes)
     items = parser.items(0)
     if parser.peek() != _END:
         raise parser.unexpected("a comma")
@@ -56,7 +56,8 @@ def unknown(what: str, word: str, choices: Iterable[str], otherwise: str = "") -
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, passes: Mapping[str, Pass]) -> None:
+        self._passes = passes
         self._tokens: list[str] = [*re.findall(r"[(),=|]|[^\s(),=|]+", text), _END]
         self._at = 0
 
@@ -89,9 +90,11 @@ class _Parser:
             if self.peek() == "(":
                 raise UsageError(f"{name} is a group, and takes no options")
             return GROUPS[name]
-        if name not in PASSES:
-            raise unknown("pass", name, [*PASSES, *GROUPS, _REPEAT], "`shadir passes` lists them")
-        return Step(PASSES[name], **self._options(PASSES[name]))
+        definition = self._passes.get(name)
+        if definition is None:
+            choices = [*self._passes, *GROUPS, _REPEAT]
+            raise unknown("pass", name, choices, "`shadir passes` lists them")
+        return Step(definition, **self._options(definition))
 
     def _options(self, definition: Pass) -> dict[str, object]:
         options: dict[str, object] = {}

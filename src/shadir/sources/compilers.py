@@ -43,7 +43,8 @@ def compile_source(
         done = _run(command, b"", subprocess.STDOUT)
         said = _lines(done.stdout)
         if done.returncode != 0:
-            if b"'\xef' : unexpected token" in done.stdout:
+            # It shows any byte outside ASCII as this one.
+            if b":1: '\x80' : unexpected token" in done.stdout:
                 said.append("(glslang takes no byte-order mark in an included file)")
             raise InputError(_refusal("glslang", done.returncode, said))
         # glslang only warns of this, and writes a shader that does nothing.

@@ -44,9 +44,6 @@ def read_shader(form: bytes | str) -> Shader:
     if isinstance(form, bytes):
         return read_spirv(form)
 
-    from shadir.text.diagnose import validate_or_explain
     from shadir.text.parser import parse_shader
 
-    shader = parse_shader(form)
-    validate_or_explain(shader)
-    return shader
+    return parse_shader(form)
