@@ -64,6 +64,43 @@ def highest_bit(width: int, a: int) -> int:
     return (~a if a < 0 else a).bit_length() - 1
 
 
+def extract_field(width: int, base: Any, offset: int, count: int) -> Any:
+    if isinstance(base, list):
+        return [extract_field(width, each, offset, count) for each in base]
+    fits = offset >= 0 and count >= 0 and offset + count <= width
+    return base >> offset & ((1 << count) - 1) if fits else None
+
+
+def extract_signed_field(width: int, base: Any, offset: int, count: int) -> Any:
+    if isinstance(base, list):
+        return [extract_signed_field(width, each, offset, count) for each in base]
+    field = extract_field(width, base, offset, count)
+    return to_signed(count, field) if field else field
+
+
+def insert_field(width: int, base: Any, field: Any, offset: int, count: int) -> Any:
+    if isinstance(base, list):
+        return [insert_field(width, each, field[i], offset, count) for i, each in enumerate(base)]
+    if offset + count > width:
+        return None
+    mask = ((1 << count) - 1) << offset
+    return base & ~mask | field << offset & mask
+
+
+def float_remainder(width: int, a: float, b: float) -> float | None:
+    return math.fmod(a, b) if _quotient_is_clear(width, a, b) else None
+
+
+def float_modulo(width: int, a: float, b: float) -> float | None:
+    return a % b if _quotient_is_clear(width, a, b) else None
+
+
+def _quotient_is_clear(width: int, a: float, b: float) -> bool:
+    """Devices take a remainder from the rounded quotient, which may have reached a whole number."""
+    quotient = bits_to_float(width, float_to_bits(width, a / b))
+    return quotient != math.floor(quotient) or math.fmod(a, b) == 0
+
+
 def equal(width: int, a: Any, b: Any) -> Any:
     return a == b
 
@@ -150,6 +187,23 @@ def normalize(width: int, a: Any) -> Any:
 
 def cross(width: int, a: Vector, b: Vector) -> Vector:
     return [a[i - 2] * b[i - 1] - b[i - 2] * a[i - 1] for i in range(3)]
+
+
+def reflect(width: int, incident: Any, normal: Any) -> Any:
+    along = 2 * dot(width, _as_vector(normal), _as_vector(incident))
+    if isinstance(incident, list):
+        return [x - along * normal[i] for i, x in enumerate(incident)]
+    return incident - along * normal
+
+
+def determinant(width: int, columns: Matrix) -> float:
+    if len(columns) == 1:
+        return columns[0][0]
+    total = 0.0
+    for row, entry in enumerate(columns[0]):
+        minor = determinant(width, [column[:row] + column[row + 1 :] for column in columns[1:]])
+        total += -entry * minor if row % 2 else entry * minor
+    return total
 
 
 def transpose(width: int, columns: Matrix) -> Matrix:

@@ -67,3 +67,4 @@ SIMPLIFYING: Final = Book(
 REGROUPING: Final = Book(idioms.REGROUPING)
 IDIOMS: Final = Book(idioms.IDIOMS)
 FUSING: Final = Book(idioms.FUSING)
+ALL_RULES: Final[list[Rule]] = SIMPLIFYING.rules + REGROUPING.rules + IDIOMS.rules + FUSING.rules

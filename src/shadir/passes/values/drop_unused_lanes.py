@@ -104,7 +104,8 @@ def _trim(constants: ConstantPool, instr: Instr) -> bool:
         return True
     changed = False
     for slot, operand in enumerate(instr.operands):
-        if isinstance(operand, Instr) and not operand.mark:
+        may_go = isinstance(operand, Instr) and (operand.use_count == 1 or not operand.mark)
+        if may_go and not _lanes_read(instr, slot):
             instr.set_operand(slot, constants.undef(operand.type))
             changed = True
     return changed

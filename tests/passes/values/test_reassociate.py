@@ -1,0 +1,49 @@
+import pytest
+from support.ir import check
+
+from shadir.passes.values import REASSOCIATE
+
+UNCHANGED = {
+    "rounding by a large constant": """
+        %out = var Output f32 [Location(0)]
+        func @f(%a: f32) {
+          %s = fadd %a, 12582912.0
+          %r = fsub %s, 12582912.0
+          store %out, %r
+        }""",
+    "compared": """
+        func @f(%a: f32) -> bool {
+          %x = fmul %a, 0.1
+          %y = fmul %x, 10.0
+          %r = feq %y, %a
+          return %r
+        }""",
+    "constants overflow": """
+        %out = var Output f32 [Location(0)]
+        func @f(%a: f32) {
+          %x = fmul %a, 1e30
+          %r = fmul %x, 1e30
+          store %out, %r
+        }""",
+}
+
+CHANGED = {
+    "constants meet": """
+        %out = var Output f32 [Location(0)]
+        func @f(%a: f32) {
+      -   %x = fmul %a, 3.0
+      -   %r = fmul %x, 5.0
+      +   %r = fmul %a, 15.0
+          store %out, %r
+        }""",
+}
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
+def test_stays(name):
+    check(REASSOCIATE, UNCHANGED[name])
+
+
+@pytest.mark.parametrize("name", CHANGED)
+def test_changes(name):
+    check(REASSOCIATE, CHANGED[name])
