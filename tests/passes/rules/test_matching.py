@@ -3,12 +3,12 @@
 import itertools
 
 import pytest
-from shadir.ir.validate import validate
 
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Shader
+from shadir.ir.validate import validate
 from shadir.passes.rules.book import ALL_RULES, Book
 from shadir.passes.rules.terms import Number, Var, k, m
 from shadir.passes.values.evaluate import evaluate
@@ -42,7 +42,7 @@ class Instance:
         pool = self.shader.constants
         if type.length:
             parts = [
-                self.constant(type.element, number + step * i, 2 * step) for i in range(type.length)
+                self.constant(type.element, number - step * i, 2 * step) for i in range(type.length)
             ]
             return pool.composite(type, parts)
         return pool.real(type, number) if type is types.F32 else pool.integer(type, int(number))

@@ -2,13 +2,11 @@
 
 import random
 
-import pytest
-from shadir.ir.validate import validate
-
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.floats import APPROXIMATE, ROUND_TO_NEAREST
 from shadir.ir.shader import VERSION_1_0, VERSION_1_4, Shader
+from shadir.ir.validate import validate
 from shadir.passes.values import DROP_UNUSED_LANES, REGROUP_VECTORS, SIMPLIFY, WIDEN_VECTORS
 from shadir.passes.values.evaluate import evaluate
 
@@ -97,11 +95,10 @@ class Program:
         return value
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
-def test_values_are_kept(first_seed):
+def test_values_are_kept():
     passes = [SIMPLIFY, DROP_UNUSED_LANES, SIMPLIFY, REGROUP_VECTORS, WIDEN_VECTORS, SIMPLIFY]
     progress = set()
-    for seed in range(first_seed, first_seed + 100):
+    for seed in range(400):
         program = Program(seed)
         expected = program.result()
         for each in passes:

@@ -84,7 +84,7 @@ def fold_construct(builder: Builder, instr: Instr) -> Value | None:
 def _transposed(builder: Builder, matrix: Instr) -> Value | None:
     """A matrix whose every row is one vector is the transpose of those vectors."""
     first = matrix.operands[0]
-    if first.op is not ops.CONSTRUCT or first.use_count > 1:
+    if (first.op is not ops.CONSTRUCT and first.op is not ops.SHUFFLE) or first.use_count > 1:
         return None
     rows = [lane.source for lane in trace_all(builder.constants, first)]
     row_type = types.vector(matrix.type.scalar, matrix.type.length)
