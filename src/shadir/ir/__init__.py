@@ -1,0 +1,32 @@
+"""The IR: typed SSA values in a tree of structured control flow. docs/ir.md describes it."""
+
+__all__ = ["Block", "Constant", "Function", "Instr", "Shader", "Type", "Value", "Variable"]
+
+# Imported on first use: compiled modules import this package while they are still being loaded.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from shadir.ir.instructions import Block, Instr
+    from shadir.ir.shader import Function, Shader
+    from shadir.ir.types import Type
+    from shadir.ir.values import Constant, Value, Variable
+else:
+    _HOMES = {
+        "Block": "instructions",
+        "Constant": "values",
+        "Function": "shader",
+        "Instr": "instructions",
+        "Shader": "shader",
+        "Type": "types",
+        "Value": "values",
+        "Variable": "values",
+    }
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module 'shadir.ir' has no attribute '{name}'")
+        return getattr(import_module(f"shadir.ir.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -54,6 +54,10 @@ class Signature:
         self.result = result
         self.operands = operands
         self.tail = tail
+        self.needs_literals = tail[:1] not in ("", "?") and tail != "*i"
+        self.takes_only_ids = tail == "*i"
+        self.takes_only_words = tail.endswith("l")
+        self.takes_one_word = tail == "l"
 
 
 def _numbers(what: str, scalars: int, components: int = 0, relation: int = FREE) -> Slot:

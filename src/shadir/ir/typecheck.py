@@ -94,23 +94,24 @@ def _against(signature: Signature, instr: Value) -> str | None:
     for index in range(count):
         if not slots[index].admits(operands[index].type, result):
             return f"operand {index + 1} must be {slots[index].what}"
-    return _unless(_has_tail(signature.tail, len(operands) - count, instr.literals), _BAD_TAIL)
+    return _unless(_has_tail(signature, len(operands) - count, instr.literals), _BAD_TAIL)
 
 
-def _has_tail(tail: str, ids: int, literals: tuple[int, ...]) -> bool:
+def _has_tail(signature: Signature, ids: int, literals: tuple[int, ...]) -> bool:
     """Whether the literals, and so many operands past the fixed ones, have a signature's tail."""
+    tail = signature.tail
     if not literals:
-        if tail == "*i" or tail == "?i":
-            return ids <= 1 or tail == "*i"
-        return ids == 0 and (not tail or tail.startswith("?"))
+        if ids == 0:
+            return not signature.needs_literals
+        return signature.takes_only_ids or (ids == 1 and tail == "?i")
     holes = 0
     for word in literals:
         if word == HOLE:
             holes += 1
     if ids != holes or literals[0] == HOLE:
         return False
-    if tail.endswith("l"):
-        return holes == 0 and (len(literals) == 1 or len(tail) > 1)
+    if signature.takes_only_words:
+        return holes == 0 and (len(literals) == 1 or not signature.takes_one_word)
     if tail.startswith("li"):
         return holes == len(literals) - 1 and 1 <= holes <= tail.count("i")
     return _has_masks(tail.lstrip("?"), literals)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.grammar import numbers, spv
+from shadir.grammar import numbers, spv, tables
 from shadir.ir import flags, ops, types
-from shadir.ir.debug import NOWHERE, Location
+from shadir.ir.debug import NOWHERE, Location, is_debug_set
 from shadir.ir.decorations import Decoration
 from shadir.ir.op import ANYTHING, PASS_THROUGH, STRUCTURE, Op, pass_through
 from shadir.ir.strings import string_words
@@ -18,6 +18,8 @@ from shadir.text.tokens import shown
 
 _ROWS: Final = {op.name: op for op in ops.ALL if not op.traits & STRUCTURE}
 _LARGEST_OPCODE: Final = 0xFFFF
+# How much follows these depends on a type or on another opcode.
+_OPEN_ENDED: Final = (spv.Op.Constant, spv.Op.SpecConstant, spv.Op.SpecConstantOp)
 
 # The attributes that are not flags or decorations, by what may have them.
 ON_VALUES: Final = frozenset([*vocabulary.FLAGS, "fast_math", "at", "span", "scope"])
@@ -59,16 +61,31 @@ class Operations:
 
     def operation(self, allowed: frozenset[str] = ON_OPERATIONS) -> Operation:
         tokens = self._tokens
-        operation = Operation(self._op())
+        start, operation = tokens.position, Operation(self._op())
         if not tokens.at_line_end() and tokens.peek() != "[":
             tokens.separated(lambda: self._argument(operation))
         op = operation.op
         if op.traits & PASS_THROUGH:
+            words = len(operation.literals) - operation.literals.count(HOLE)
+            self._check_counts(_shape(op), len(operation.operands), words, start)
             operation.attributes = self.attributes(allowed)
             operation.op = pass_through(op.opcode, op.extended_set, operation.attributes.traits)
         else:
             operation.attributes = self.attributes(ON_VALUES)
         return operation
+
+    def _check_counts(self, shape: str | None, ids: int, words: int, start: int) -> None:
+        """Hold arguments against their shape in the grammar, if it has one."""
+        if shape is None:
+            return
+        required = shape.lstrip("TR").replace("*", "?").partition("?")[0]
+        least_ids = required.count("i")
+        least_words = len(required) - least_ids
+        is_fixed = not shape.strip("TRil")
+        too_many = is_fixed and (ids > least_ids or words > least_words)
+        if too_many or ids < least_ids or words < least_words:
+            counts = f"{least_ids} values and {least_words} literals"
+            raise self._tokens.error(f"this takes {'' if is_fixed else 'at least '}{counts}", start)
 
     def pass_through(self, allowed: frozenset[str] = ON_OPERATIONS) -> Operation:
         if self._tokens.peek() in _ROWS:
@@ -202,7 +219,7 @@ class Operations:
 
     def _decoration(self, namespace: type) -> Decoration:
         tokens = self._tokens
-        kind = tokens.enumerant(namespace)
+        start, kind = tokens.position, tokens.enumerant(namespace)
         words: list[int] = []
         ids: list[Value] = []
 
@@ -218,7 +235,18 @@ class Operations:
 
         if tokens.peek() == "(":
             tokens.parenthesised(argument)
+        shapes = tables.PARAMETERS["D" if namespace is spv.Decoration else "E"]
+        self._check_counts(shapes.get(kind), len(ids), len(words), start)
         return Decoration(kind, tuple(words), tuple(ids))
+
+
+def _shape(op: Op) -> str | None:
+    if op.extended_set:
+        # Debug sets gain and lose operands between revisions.
+        lenient = is_debug_set(op.extended_set)
+        return None if lenient else tables.EXTENDED.get(op.extended_set, {}).get(op.opcode)
+    shape = tables.INSTRUCTIONS.get(op.opcode)
+    return f"{shape}*" if op.opcode in _OPEN_ENDED else shape
 
 
 def _core_opcode(name: str) -> int | None:

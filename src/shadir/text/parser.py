@@ -21,6 +21,7 @@ from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import VOID, Member, StructType
 from shadir.ir.validate import InvalidIR, validate
 from shadir.ir.values import Declaration, Value, Variable
+from shadir.text.cycles import undefinable
 from shadir.text.parse_code import Binding, BodyParser, parse_variable
 from shadir.text.parse_operations import ON_FUNCTIONS, Operations
 from shadir.text.parse_terms import Terms
@@ -88,10 +89,14 @@ class _ShaderParser:
         return self._shader
 
     def validate(self) -> None:
+        positions = self._terms.positions
+        fault = undefinable(each for each in positions if isinstance(each, Variable | Declaration))
+        if fault is not None:
+            raise self._tokens.error(fault[1], positions[fault[0]])
         try:
             validate(self._shader)
         except InvalidIR as error:
-            raise self._tokens.error(error.message, self._terms.positions[error.value]) from None
+            raise self._tokens.error(error.message, positions[error.value]) from None
 
     def _sweep(self) -> None:
         tokens = self._tokens

@@ -1,0 +1,105 @@
+"""Bad text gets one line that names the place and the cause."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from shadir.errors import InputError
+from shadir.ir.limits import MAX_NESTING, MAX_TYPE_DEPTH
+from shadir.text.parser import parse_shader
+from shadir.text.printer import print_shader
+
+
+def refusal(text):
+    with pytest.raises(InputError) as raised:
+        parse_shader(text)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("func @f() {\r\n\t%x = fneg %y\r\n}", "line 2, column 12: '%y' is not defined"),
+        ("func @f() {\n  %x = fadd 1.0, i32 2\n}", "line 2, column 3: fadd: operand 2 is of the"),
+        ("func @f() {", "line 1, column 11: this '{' is not closed"),
+        ("func @f() }", "this '}' closes nothing"),
+        ('extension "a', "string is not closed"),
+        ('extension "\\q"', "bad escape"),
+        ('extension "\\u0000"', "zero byte"),
+        ("func @f() { ? }", "unexpected character '?'"),
+        ("func @f() { frobnicate }", "expected an op, found 'frobnicate'"),
+        ("func @f() { %x = f2u 1.0 }", "does not follow from its operands"),
+        ("func @f() { %x = mov undef }", "needs a type before it"),
+        ("func @f() { %x = mov u8 256 }", "'256' is not a value of type u8"),
+        ("func @f() { %x = mov 1e39 }", "'1e39' is not a value of type f32"),
+        ("func @f() { %x = mov f32x3 (1, 2) }", "f32x3 does not have 2 elements"),
+        ("func @f() { %x = mov 1; %x = mov 2 }", "'%x' is defined twice"),
+        ("func @f() { break }", "'break' has nowhere to go"),
+        ("func @f() { loop { break ^a } }", "'break ^a' has nowhere to go"),
+        ("func @f() { return; kill }", "nothing may follow the terminator"),
+        ("func @f(%x) {}", "'%x' needs a type"),
+        ("func @f() {}\nfunc @f() {}", "line 2, column 6: '@f' is defined twice"),
+        ("struct $S { $S }", "'$S' contains itself"),
+        ("%k = const array<i32, 1> (%k)", "'%k' contains itself"),
+        ("%n: u32 = OpSpecConstantOp #128, %n, %n", "goes round in a circle"),
+        ("%n: f32 = OpSpecConstant #0; %a = var array<f32, %n>", "length of an array is an"),
+        ("%n: u32 = OpSpecConstant", "takes at least 0 values and 1 literals"),
+        ("%x = var Input f32 [Location]", "takes 0 values and 1 literals"),
+        ("%x = var Inptu f32", "expected a name from StorageClass, found 'Inptu'"),
+        ("%x = var array<f32, " + "9" * 9999 + ">", "expected a whole number"),
+        ("// new\nsir 2\n~~~", "version 2 of the text format"),
+    ],
+    ids=lambda each: each[:40],
+)
+def test_the_message_names_the_cause(text, message):
+    assert message in refusal(text)
+
+
+def nested_ifs(depth):
+    return "func @f() {" + "if true {" * depth + "}" * depth + "}"
+
+
+def nested_arrays(depth):
+    return "%x = var " + "array<" * depth + "f32" + ", 1>" * depth
+
+
+def nested_structs(depth):
+    return "".join(f"struct $s{n} {{ $s{n + 1} }};" for n in range(1, depth)) + (
+        f"struct $s{depth} {{ f32 }}; %x = var $s1"
+    )
+
+
+@pytest.mark.parametrize(
+    ("nested", "limit"),
+    [(nested_ifs, MAX_NESTING), (nested_arrays, MAX_TYPE_DEPTH), (nested_structs, MAX_TYPE_DEPTH)],
+)
+def test_nesting_is_taken_up_to_its_limit(nested, limit):
+    text = print_shader(parse_shader(nested(limit)))
+    assert print_shader(parse_shader(text)) == text
+    for depth in (limit + 1, 20 * limit):
+        assert f"at most {limit} deep" in refusal(nested(depth))
+
+
+def test_deep_constants_and_long_chains_of_globals_are_refused():
+    assert "deep" in refusal("%x = var f32 = " + "(" * 9999 + ")" * 9999)
+    chain = "".join(f"%v{n} = var f32 [CounterBuffer(%v{n + 1})];" for n in range(2000))
+    assert "deep" in refusal(chain + "%v2000 = var f32")
+
+
+def test_damaged_text_is_refused_or_prints_back():
+    whole = (Path(__file__).parent / "everything.sir").read_text(encoding="utf-8")
+    words = re.findall(r'"(?:\\.|[^"])*"|[%@$^]?[\w.]+|\s+|.', whole)
+    solid = [index for index, word in enumerate(words) if word.strip(" ")]
+    rng = random.Random(1)
+    for _ in range(250):
+        damaged = words.copy()
+        damaged[rng.choice(solid)] = rng.choice(["", words[rng.choice(solid)]])
+        try:
+            shader = parse_shader("".join(damaged))
+        except InputError as error:
+            assert re.fullmatch(r"(line \d+, column \d+:|this is version) .+", str(error))
+        else:
+            text = print_shader(shader)
+            assert print_shader(parse_shader(text)) == text
