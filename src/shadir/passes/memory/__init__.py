@@ -14,6 +14,7 @@ from shadir.passes.memory.narrow_stores import NARROW_STORES
 from shadir.passes.memory.opt_deref import OPT_DEREF
 from shadir.passes.memory.propagate_invariant import PROPAGATE_INVARIANT
 from shadir.passes.memory.remove_dead_variables import REMOVE_DEAD_VARIABLES
+from shadir.passes.memory.shrink_vector_arrays import SHRINK_VECTOR_ARRAYS
 from shadir.passes.memory.split_array_vars import SPLIT_ARRAY_VARS
 from shadir.passes.memory.split_struct_vars import SPLIT_STRUCT_VARS
 from shadir.passes.memory.split_var_copies import SPLIT_VAR_COPIES
@@ -31,6 +32,7 @@ PASSES: Final[list[Pass]] = [
     OPT_DEREF,
     PROPAGATE_INVARIANT,
     REMOVE_DEAD_VARIABLES,
+    SHRINK_VECTOR_ARRAYS,
     SPLIT_ARRAY_VARS,
     SPLIT_STRUCT_VARS,
     SPLIT_VAR_COPIES,

@@ -27,6 +27,7 @@ from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ORDERS, READS, STRUCTURE, TERMINATES, UNKNOWN, WRITES
 from shadir.ir.shader import Function
+from shadir.ir.types import AGGREGATE_KINDS
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
 from shadir.passes.memory.editing import ALL_MODES, access_cost, chain_cost, remove_access
@@ -158,12 +159,20 @@ def _pays(whole: Value, stores: list[Instr]) -> bool:
     values = [store.operands[1] for store in stores]
     constant = all(is_known(value) for value in values)
     leaves = pointer_type(whole).pointee.leaves
-    if leaves > _SMALL and not constant:
-        copied = all(value.op is ops.LOAD or value.op is ops.EXTRACT for value in values)
-        if leaves > _MAX_COPIED or not copied:
-            return False
+    if leaves > _SMALL and not constant and (leaves > _MAX_COPIED or not _are_copied(values)):
+        return False
     after = chain_cost(whole) + (1 if constant else 2)
     return after < sum(access_cost(store) for store in stores)
+
+
+def _are_copied(values: list[Value]) -> bool:
+    for value in values:
+        if value.op is ops.CONSTRUCT and value.type.kind & AGGREGATE_KINDS:
+            if not _are_copied(value.operands):
+                return False
+        elif value.op is not ops.LOAD and value.op is not ops.EXTRACT:
+            return False
+    return True
 
 
 def _assemble(builder: Builder, place: Place, stores: list[Instr]) -> Value:

@@ -179,11 +179,14 @@ class _Forwarder:
         return deref
 
     def _changes_nothing(self, write: Instr) -> bool:
-        path = Path(write.operands[0])
-        value = write.operands[1]
+        deref, value = write.operands[0], write.operands[1]
         if write.op is ops.COPY:
-            return alias.compare(path, Path(value)) == alias.EQUAL
-        if isinstance(value, Instr) and value.op is ops.LOAD and is_ordinary(value):
+            return alias.compare(Path(deref), Path(value)) == alias.EQUAL
+        is_put_back = value.op is ops.LOAD and value.operands[0].type is deref.type
+        if value.use_count == 1 and not is_put_back:
+            return False
+        path = Path(deref)
+        if is_put_back and isinstance(value, Instr) and is_ordinary(value):
             same = alias.compare(path, Path(value.operands[0])) == alias.EQUAL
             if same and not self.clobbers.may_change(path, value, write):
                 return True

@@ -48,7 +48,7 @@ def _plan(accesses: Accesses) -> Level | None:
 
 def _level(type: Type, splits: list[bool]) -> Level:
     if not any(splits):
-        return Level(type, False, [], "[*]" * len(splits))
+        return Level(type, False, [], len(splits))
     count = type.length if splits[0] else 1
     return Level(type, splits[0], [_level(type.element_type(0), splits[1:]) for _ in range(count)])
 

@@ -20,16 +20,16 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import Accesses
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops, types
+from shadir.ir import ops, types
 from shadir.ir.builder import Builder
-from shadir.ir.constants import ConstantPool, is_known
+from shadir.ir.constants import is_known
 from shadir.ir.debug import Note
 from shadir.ir.derefs import Path, constant_index, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, ArrayType, StructType, Type
-from shadir.ir.values import Constant, Value, Variable
+from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, Type
+from shadir.ir.values import Value, Variable
 from shadir.passes.definition import Modes
 from shadir.passes.memory.copies import may_split, pick, wildcard_length, wildcards
 from shadir.passes.memory.editing import (
@@ -40,25 +40,24 @@ from shadir.passes.memory.editing import (
     remove_unused_derefs,
     retire,
 )
+from shadir.passes.memory.pieces import KEPT, make_piece
 
 MAX_PIECES: Final = 256
 # An initialiser is walked once for each piece, so one with more leaves than this is not split.
 _MAX_INITIAL_LEAVES: Final = 65_536
-# In a route from a variable to a piece: an array level that is kept.
-_KEPT: Final = -1
 
 
 class Level:
     """A part of a variable. It has a child for each index if it `splits`, and otherwise one.
 
-    With no children it is a piece. `suffix` then ends the piece's name.
+    With no children it is a piece. Its name then shows `unsplit` more array levels.
     """
 
-    def __init__(self, type: Type, splits: bool, children: list[Level], suffix: str = "") -> None:
+    def __init__(self, type: Type, splits: bool, children: list[Level], unsplit: int = 0) -> None:
         self.type = type
         self.splits = splits
         self.children = children
-        self.suffix = suffix
+        self.unsplit = unsplit
         self.piece: Variable | None = None
         # How many accesses a load, store or copy of all of it becomes, at most.
         self.accesses: int = sum(child.accesses for child in children) or 1
@@ -112,11 +111,11 @@ class _Splitter:
         self, variable: Variable, level: Level, route: tuple[int, ...], made: list[Variable]
     ) -> None:
         for index, child in enumerate(level.children):
-            self._make_pieces(variable, child, (*route, index if level.splits else _KEPT), made)
+            self._make_pieces(variable, child, (*route, index if level.splits else KEPT), made)
         if not level.children:
-            level.piece = _piece(self.shader.constants, variable, route, level.suffix)
+            level.piece = make_piece(self.shader.constants, variable, route, level.unsplit)
             made.append(level.piece)
-            if _KEPT not in route:
+            if KEPT not in route:
                 self._routes[variable].append((level.piece, route))
 
     def rewrite(self) -> None:
@@ -274,45 +273,3 @@ def _fits(root: Level, accesses: Accesses) -> bool:
         if level.accesses > MAX_PIECES and not all(u.op.is_deref for u in deref.users()):
             return False
     return True
-
-
-def _piece(pool: ConstantPool, variable: Variable, route: tuple[int, ...], suffix: str) -> Variable:
-    piece = Variable(_piece_type(pool, variable.data_type, route), variable.mode)
-    name, type, relaxed = variable.name, variable.data_type, variable.flags & flags.RELAXED
-    for index in route:
-        if isinstance(type, StructType):
-            member = type.members[index]
-            name += f".{member.name or index}"
-            if decorations.has(member.decorations, spv.Decoration.RelaxedPrecision):
-                relaxed = flags.RELAXED
-        else:
-            name += "[*]" if index == _KEPT else f"[{index}]"
-        type = type.element_type(index)
-    piece.name = name + suffix if variable.name else ""
-    piece.flags = relaxed
-    if variable.initializer is not None:
-        piece.initializer = _piece_value(pool, variable.initializer, route)
-    return piece
-
-
-def _piece_type(pool: ConstantPool, type: Type, route: tuple[int, ...]) -> Type:
-    if not route:
-        return type
-    inner = _piece_type(pool, type.element_type(route[0]), route[1:])
-    if route[0] != _KEPT:
-        return inner
-    if isinstance(type, ArrayType) and type.spec_length is not None:
-        return pool.spec_array(inner, type.spec_length)
-    return types.array(inner, type.length)
-
-
-def _piece_value(pool: ConstantPool, value: Value, route: tuple[int, ...]) -> Value:
-    if not route:
-        return value
-    if not value.operands:
-        type = _piece_type(pool, value.type, route)
-        return pool.null(type) if isinstance(value, Constant) else pool.undef(type)
-    if route[0] != _KEPT:
-        return _piece_value(pool, value.operands[route[0]], route[1:])
-    parts = [_piece_value(pool, element, route[1:]) for element in value.operands]
-    return pool.composite(_piece_type(pool, value.type, route), parts)
