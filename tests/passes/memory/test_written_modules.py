@@ -30,8 +30,8 @@ void main() {
 }"""
 SPLITTING = "lower-global-vars-to-local,split-struct-vars,split-array-vars"
 RESIZING = (
-    "lower-outputs-to-locals,lower-vars-to-ssa,copy-prop-vars,dead-writes,combine-stores,"
-    "constant-variables,hoist-loads,widen-loads,simplify,dce,narrow-loads,narrow-stores,"
+    "combine-stores,lower-outputs-to-locals,lower-vars-to-ssa,copy-prop-vars,dead-writes,"
+    "constant-variables,widen-loads,simplify,dce,narrow-loads,narrow-stores,"
     "remove-dead-variables"
 )
 

@@ -8,7 +8,6 @@ from shadir.passes.memory.constant_variables import CONSTANT_VARIABLES
 from shadir.passes.memory.copy_prop_vars import COPY_PROP_VARS
 from shadir.passes.memory.dead_writes import DEAD_WRITES
 from shadir.passes.memory.fixup_deref_modes import FIXUP_DEREF_MODES
-from shadir.passes.memory.hoist_loads import HOIST_LOADS
 from shadir.passes.memory.narrow_loads import NARROW_LOADS
 from shadir.passes.memory.narrow_stores import NARROW_STORES
 from shadir.passes.memory.opt_deref import OPT_DEREF
@@ -26,7 +25,6 @@ PASSES: Final[list[Pass]] = [
     COPY_PROP_VARS,
     DEAD_WRITES,
     FIXUP_DEREF_MODES,
-    HOIST_LOADS,
     NARROW_LOADS,
     NARROW_STORES,
     OPT_DEREF,
