@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Final
@@ -133,7 +134,8 @@ class Trial:
 
 
 def _kind(fault: str | None) -> str | None:
-    return fault and fault.partition(":")[0]
+    """Any miscompile counts as the same fault, but an error must keep its words."""
+    return fault and re.sub(r"(?<=^miscompile).*|\d+", "", fault)
 
 
 def _shortened(treatment: Treatment, shows: Callable[[Treatment], bool]) -> Treatment:
