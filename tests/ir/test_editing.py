@@ -75,7 +75,7 @@ def test_exits_keep_their_joins_up_to_date():
 
 
 def test_notes_stay_when_their_instruction_goes():
-    _, named = opened("func @f() { note debug.DebugValue 0; %a = ineg 1; %b = ineg 2 }")
+    _, named = opened("func @f() { note debug.DebugValue 0, 0, 0; %a = ineg 1; %b = ineg 2 }")
     named["a"].remove()
     assert len(named["b"].notes) == 1
 

@@ -39,6 +39,7 @@ def refusal(text):
         ("func @f() { break }", "'break' has nowhere to go"),
         ("func @f() { loop { break ^a } }", "'break ^a' has nowhere to go"),
         ("func @f() { return; kill }", "nothing may follow the terminator"),
+        ("func @f() { note debug.DebugValue 0 }", "a note takes a debug variable"),
         ("func @f(%x) {}", "'%x' needs a type"),
         ("func @f() {}\nfunc @f() {}", "line 2, column 6: '@f' is defined twice"),
         ("struct $S { $S }", "'$S' contains itself"),

@@ -139,3 +139,17 @@ def test_a_note_goes_with_its_subject():
     assert "note" in print_shader(shader)
     shader.functions[0].body.first.remove()
     assert print_shader(shader) == "sir 1\n\nfunc @f() {\n}\n"
+
+
+def test_debug_information_outlives_what_it_describes():
+    shader = parse_shader("""
+        debug_set "NonSemantic.Shader.DebugInfo.102"
+        debug %about = debug.DebugGlobalVariable %x, @f
+        %x = var f32
+        func @f() {}""")
+    assert shader.debug[0].op.extended_set == shader.debug_set
+    shader.variables.clear()
+    shader.remove_functions(shader.functions.copy())
+    text = print_shader(shader)
+    assert "debug %about = debug.DebugGlobalVariable gone, gone" in text
+    assert print_shader(parse_shader(text)) == text

@@ -91,8 +91,9 @@ class BodyParser:
 
     def _note(self) -> Note:
         start, operation = self._tokens.position, self._operations.pass_through()
-        if operation.literals:
-            raise self._tokens.error("a note takes no literals", start)
+        if operation.literals or len(operation.operands) < 3:
+            message = "a note takes a debug variable, its subject, an expression and any indices"
+            raise self._tokens.error(message, start)
         self._tokens.end_line()
         operands = [self._terms.resolve(operand) for operand in operation.operands]
         return Note(operation.op, operands, operation.attributes.loc)

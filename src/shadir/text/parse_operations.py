@@ -9,8 +9,9 @@ from shadir.ir import flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, is_debug_set
 from shadir.ir.decorations import Decoration
 from shadir.ir.op import ANYTHING, PASS_THROUGH, STRUCTURE, Op, pass_through
+from shadir.ir.shader import Shader
 from shadir.ir.strings import string_words
-from shadir.ir.values import HOLE, Value
+from shadir.ir.values import HOLE, Value, Variable
 from shadir.text import vocabulary
 from shadir.text.parse_constants import Written
 from shadir.text.parse_terms import Terms
@@ -54,7 +55,8 @@ class Operation:
 
 
 class Operations:
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, shader: Shader) -> None:
+        self._shader = shader
         self._terms = terms
         self._tokens = terms.tokens
         self._locations: dict[tuple[object, ...], Location] = {(None, 0, 0, (), ()): NOWHERE}
@@ -104,8 +106,9 @@ class Operations:
             return pass_through(tokens.integer(), extended_set)
         prefix, _, name = word.partition(".")
         extended_set, opcode = "", None
-        if prefix in vocabulary.EXTENDED_SETS:
-            extended_set, namespace = vocabulary.EXTENDED_SETS[prefix]
+        named_sets = vocabulary.extended_sets(self._shader.debug_set)
+        if prefix in named_sets:
+            extended_set, namespace = named_sets[prefix]
             opcode = numbers(namespace).get(name)
         elif word.startswith("Op"):
             opcode = _core_opcode(word.removeprefix("Op"))
@@ -118,8 +121,8 @@ class Operations:
         tokens, op, literals = self._tokens, operation.op, operation.literals
         if len(operation.operands) == vocabulary.INDEXED_OPS.get(op):
             literals.append(self._index(operation))
-        elif self._terms.at_operand():
-            operation.operands.append(self._terms.written())
+        elif self._terms.at_operand() or tokens.peek() == "gone":
+            operation.operands.append(self._operand(op))
             if literals:
                 literals.append(HOLE)
         elif tokens.accept("#"):
@@ -130,6 +133,11 @@ class Operations:
             literals.append(tokens.mask(namespace))
         else:
             raise tokens.expected("an operand")
+
+    def _operand(self, op: Op) -> Written | Value:
+        if is_debug_set(op.extended_set) and self._tokens.accept("gone"):
+            return Variable(types.BOOL, spv.StorageClass.Private)  # Which no shader lists.
+        return self._terms.written()
 
     def _index(self, operation: Operation) -> int:
         tokens, parent = self._tokens, operation.operands[0].type

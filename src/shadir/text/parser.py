@@ -64,7 +64,7 @@ class _ShaderParser:
         self._shader = Shader()
         self._tokens = Tokens(text)
         self._terms = Terms(self._tokens, self._shader.constants)
-        self._operations = Operations(self._terms)
+        self._operations = Operations(self._terms, self._shader)
         self._names: set[str] = set()
         self._states_capabilities = False
         # How to read the rest of each line that the first sweep passed, and where that starts.

@@ -125,7 +125,7 @@ class FunctionPrinter:
         if all(map(self._is_present, operands)):
             arguments = commas(map(speller.operand, operands))
             attributes = brackets([*spelling.traits(note.op), *speller.location(note.loc)])
-            self._add(spaces("note", spelling.op_name(note.op), arguments, attributes))
+            self._add(spaces("note", speller.op_name(note.op), arguments, attributes))
 
     def _is_present(self, value: Value) -> bool:
         function = self._function
@@ -148,7 +148,7 @@ class FunctionPrinter:
             result = f"{speller.name(instr)}: {speller.type_name(stated)} ="
         elif instr.type is not VOID or instr.use_count or instr.name:
             result = f"{speller.name(instr)} ="
-        return spaces(result, spelling.op_name(op), self._arguments(instr, stated))
+        return spaces(result, speller.op_name(op), self._arguments(instr, stated))
 
     def _arguments(self, instr: Instr, stated: Type | None) -> str:
         speller, op, operands = self._speller, instr.op, instr.operands

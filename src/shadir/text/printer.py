@@ -13,7 +13,7 @@ from shadir.ir.types import VOID, ArrayType, OpaqueType, StructType, Type
 from shadir.ir.values import Constant, Value
 from shadir.text.naming import plain_or_quoted, quoted
 from shadir.text.print_code import FunctionPrinter, marked, variable_line
-from shadir.text.spelling import Speller, brackets, commas, op_name, spaces
+from shadir.text.spelling import Speller, brackets, commas, spaces
 from shadir.text.vocabulary import FORMAT_VERSION
 
 
@@ -28,7 +28,7 @@ class _ShaderPrinter:
     def __init__(self, shader: Shader, marks: Mapping[Value, str]) -> None:
         self._shader = shader
         self._marks = marks
-        self._speller = Speller()
+        self._speller = Speller(shader.debug_set)
 
     def sections(self) -> list[list[str]]:
         shader, speller = self._shader, self._speller
@@ -93,10 +93,17 @@ class _ShaderPrinter:
         name = speller.name(value) + (
             "" if value.type is VOID else f": {speller.type_name(value.type)}"
         )
-        operands = list(map(speller.operand, value.operands))
+        operands = ["gone" if self._is_gone(v) else speller.operand(v) for v in value.operands]
         arguments = speller.arguments(value.op, operands, value.literals)
-        line = spaces(prefix, name, "=", op_name(value.op), arguments, speller.attributes(value))
+        line = spaces(
+            prefix, name, "=", speller.op_name(value.op), arguments, speller.attributes(value)
+        )
         return marked(line, self._marks.get(value))
+
+    def _is_gone(self, value: Value) -> bool:
+        """Debug information does not keep alive the variables and functions that it describes."""
+        listed = self._speller.functions if isinstance(value, Function) else self._speller.globals
+        return value.tracked and value not in listed.given
 
     def _entry_points(self) -> list[str]:
         speller, lines = self._speller, []

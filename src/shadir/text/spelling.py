@@ -30,7 +30,8 @@ _LARGEST_DECIMAL: Final = 0xFFFFF
 class Speller:
     """Spells parts of lines, and notes in `mentioned` what they need defined at the top."""
 
-    def __init__(self) -> None:
+    def __init__(self, debug_set: str = "") -> None:
+        self._extended_sets = vocabulary.extended_sets(debug_set)
         self.globals = Names("%")
         self.locals = Names("%", self.globals)
         self.functions = Names("@")
@@ -103,6 +104,14 @@ class Speller:
             return _scalar(first)
         return f"({commas(self.operand(each, each.type) for each in value.operands)})"
 
+    def op_name(self, op: Op) -> str:
+        if not op.traits & PASS_THROUGH or not op.extended_set:
+            return op.name
+        for prefix, (extended_set, namespace) in self._extended_sets.items():
+            if op.extended_set == extended_set and op.opcode in names(namespace):
+                return f"{prefix}.{name_of(namespace, op.opcode)}"
+        return f"ext {quoted(op.extended_set)} {op.opcode}"
+
     def arguments(self, op: Op, operands: list[str], literals: tuple[int, ...]) -> str:
         """Operands and literals in SPIR-V's order."""
         leading = max(0, len(operands) - literals.count(HOLE))
@@ -164,15 +173,6 @@ def is_elided(value: Value) -> bool:
     if not isinstance(value, Instr) or len(value.operands) != 1:
         return False
     return value.operands[0].op is ops.VARIABLE and value.type is value.operands[0].type
-
-
-def op_name(op: Op) -> str:
-    if not op.traits & PASS_THROUGH or not op.extended_set:
-        return op.name
-    for prefix, (extended_set, namespace) in vocabulary.EXTENDED_SETS.items():
-        if op.extended_set == extended_set and op.opcode in names(namespace):
-            return f"{prefix}.{name_of(namespace, op.opcode)}"
-    return f"ext {quoted(op.extended_set)} {op.opcode}"
 
 
 def traits(op: Op) -> list[str]:

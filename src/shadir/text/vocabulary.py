@@ -68,13 +68,6 @@ TRAITS: Final = {
     "atomic": op.ATOMIC,
 }
 
-# The extended sets whose instructions go by name, as in `glsl.IMix`.
-EXTENDED_SETS: Final[dict[str, tuple[str, type]]] = {
-    "glsl": (op.GLSL_SET, spv.Glsl),
-    "opencl": ("OpenCL.std", spv.OpenCl),
-    "debug": (SHADER_DEBUG_SET, spv.DebugInfo),
-}
-
 # Ops whose literals are indices, written as bare numbers after this many operands.
 INDEXED_OPS: Final = {
     ops.DEREF_MEMBER: 1,
@@ -98,6 +91,16 @@ class MemberNames:
             numbered = reversed(list(enumerate(struct.members)))
             self._indices[struct] = {each.name: index for index, each in numbered if each.name}
         return self._indices[struct].get(name)
+
+
+def extended_sets(debug_set: str) -> dict[str, tuple[str, type]]:
+    """The sets whose instructions go by name, as in `glsl.IMix`, given a shader's debug set."""
+    is_revision = debug_set.rpartition(".")[0] == SHADER_DEBUG_SET.rpartition(".")[0]
+    return {
+        "glsl": (op.GLSL_SET, spv.Glsl),
+        "opencl": ("OpenCL.std", spv.OpenCl),
+        "debug": (debug_set if is_revision else SHADER_DEBUG_SET, spv.DebugInfo),
+    }
 
 
 def literal_namespace(operation: Op) -> type | None:
