@@ -74,3 +74,10 @@ def is_exposed(variable: Variable) -> bool:
     if variable.flags & flags.PINNED:
         return True
     return decorations.has(variable.decorations, spv.Decoration.LinkageAttributes)
+
+
+def is_sole_access(deref: Value) -> bool:
+    """Whether a deref's one user is all that touches its variable. This costs no tracing."""
+    while deref.use_count == 1 and deref.op.is_deref:
+        deref = deref.operands[0]
+    return deref.op is ops.VARIABLE and deref.use_count == 1

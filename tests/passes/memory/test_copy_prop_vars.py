@@ -279,6 +279,21 @@ def test_a_snapshot_outlives_its_source():
     )
 
 
+def test_a_local_gets_no_dynamic_index_from_a_copy_of_it():
+    check(
+        COPY_PROP_VARS,
+        """
+        %shared = var Workgroup array<u32, 4>
+        func @f(%i: u32) -> u32 {
+          %mine = var array<u32, 4>
+          copy %shared, %mine
+          %at = element %shared, %i
+          %row = load %at
+          return %row
+        }""",
+    )
+
+
 def test_push_constants_get_no_index_that_may_diverge():
     check(
         COPY_PROP_VARS,

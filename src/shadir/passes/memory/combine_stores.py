@@ -16,11 +16,11 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import is_ordinary
+from shadir.analysis.accesses import is_ordinary, is_sole_access
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.places import Place, Places
 from shadir.grammar import spv
-from shadir.ir import flags, ops
+from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.derefs import Path, is_step, pointer_type
@@ -30,7 +30,13 @@ from shadir.ir.shader import Function
 from shadir.ir.types import AGGREGATE_KINDS
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
-from shadir.passes.memory.editing import ALL_MODES, access_cost, chain_cost, remove_access
+from shadir.passes.memory.editing import (
+    ALL_MODES,
+    access_cost,
+    chain_cost,
+    parent_for,
+    remove_access,
+)
 
 _SMALL: Final = 4
 _MAX_COPIED: Final = 64
@@ -60,10 +66,10 @@ class _Combiner:
 
     def visit(self, instr: Instr) -> None:
         op = instr.op
+        if not self.runs and (op is not ops.STORE or is_sole_access(instr.operands[0])):
+            return
         if op is ops.STORE and self._may_move(instr):
             self._visit_store(instr)
-        elif not self.runs:
-            return
         elif op is ops.LOAD:
             if not alias.is_read_only(instr.operands[0]):
                 self._visit_load(Path(instr.operands[0]))
@@ -118,12 +124,11 @@ class _Combiner:
             return False
         self.runs.remove(run)
         stores = [run.parts[each] for each in range(run.place.type.length)]
-        whole = store.operands[0].operands[0]
-        if not _pays(whole, stores):
+        if not _pays(store.operands[0].operands[0], stores):
             return False
         builder = Builder(self.function).before(store)
-        whole.flags |= store.operands[0].flags & flags.NON_UNIFORM
-        self._merge(builder, whole, _assemble(builder, run.place, stores), stores)
+        whole = _assemble(builder, run.place, stores)
+        self._merge(builder, parent_for(store.operands[0]), whole, stores)
         return True
 
     def _merge(self, builder: Builder, deref: Value, value: Value, stores: list[Instr]) -> None:

@@ -13,7 +13,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import is_ordinary
+from shadir.analysis.accesses import is_ordinary, is_sole_access
 from shadir.analysis.clobbers import Clobbers, Write
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.places import Place, Places
@@ -27,6 +27,7 @@ from shadir.ir.values import NO_LITERALS, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
 from shadir.passes.memory.editing import (
     ALL_MODES,
+    TEMPORARY_MODES,
     constant_path,
     follow,
     part_of,
@@ -49,7 +50,10 @@ class _Forwarder:
 
     def run(self) -> bool:
         for access in self.clobbers.accesses:
-            if pointer_type(access.operands[0]).mode not in self.modes or not is_ordinary(access):
+            deref = access.operands[0]
+            if is_sole_access(deref) or pointer_type(deref).mode not in self.modes:
+                continue
+            if not is_ordinary(access):
                 continue
             if access.op is ops.LOAD:
                 self._visit_load(access)
@@ -232,6 +236,8 @@ def _may_read_instead(shader: Shader, load: Instr, path: Path, target: Path, sou
         return False
     if constant_path(pointer_type(path.root).pointee, path.steps) is not None:
         return True
+    if path.mode not in TEMPORARY_MODES:
+        return False
     return alias.indexes_freely(shader, source.deref) and not any(
         step.op is ops.DEREF_WILDCARD and not alias.indexes_freely(shader, step)
         for step in source.steps

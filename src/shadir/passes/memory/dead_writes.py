@@ -15,7 +15,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary
+from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary, is_sole_access
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -89,7 +89,11 @@ class _Sweep:
         return [each for each in doomed if alias.compare(each, path) == alias.DISJOINT]
 
     def _write(self, doomed: list[Path], write: Instr) -> list[Path]:
-        path = Path(write.operands[0])
+        target = write.operands[0]
+        is_output = pointer_type(target).mode == spv.StorageClass.Output
+        if is_output and write.op is ops.STORE and is_sole_access(target):
+            return doomed
+        path = Path(target)
         if path.mode in self.modes and is_ordinary(write):
             if _covered(path, doomed) or self._is_never_read(path):
                 self.dead.append(write)

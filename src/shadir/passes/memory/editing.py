@@ -6,7 +6,7 @@ from typing import Final
 
 from shadir.analysis.accesses import Accesses
 from shadir.grammar import numbers, spv
-from shadir.ir import ops, types
+from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.derefs import constant_index, is_step, pointer_type
@@ -120,3 +120,11 @@ def redirect(accesses: Accesses, variable: Variable) -> None:
         deref.type = types.pointer(pointer_type(deref).pointee, variable.mode)
         if deref.op is ops.DEREF_VAR:
             deref.set_operand(0, variable)
+
+
+def parent_for(deref: Value) -> Value:
+    """A deref's parent, made fit to be accessed in its place."""
+    parent = deref.operands[0]
+    if is_step(parent):
+        parent.flags |= deref.flags & flags.NON_UNIFORM
+    return parent

@@ -27,10 +27,16 @@ from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import STRUCTURE, UNKNOWN
 from shadir.ir.shader import Function
-from shadir.ir.types import VECTOR_KIND, Type
+from shadir.ir.types import ARRAY_KIND, VECTOR_KIND
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
-from shadir.passes.memory.editing import ALL_MODES, access_cost, chain_cost, replace_load
+from shadir.passes.memory.editing import (
+    ALL_MODES,
+    access_cost,
+    chain_cost,
+    parent_for,
+    replace_load,
+)
 
 _MATRIX_LEAVES: Final = 4
 # The longest array that is recognised as being copied.
@@ -71,7 +77,7 @@ class _Widener:
             parent = place.parent
             if not is_part or parent is None or place.index < 0:
                 continue
-            if not self._join(parent, load, place.index) and _may_widen(parent.type):
+            if not self._join(parent, load, place.index) and _may_widen(parent):
                 group = self._open[parent] = _Group(parent, deref.operands[0])
                 group.loads.append(load)
                 group.indices.append(place.index)
@@ -109,7 +115,11 @@ class _Widener:
         return bounded and alias.is_read_only(whole) and _has_fixed_size(whole)
 
 
-def _may_widen(type: Type) -> bool:
+def _may_widen(place: Place) -> bool:
+    type = place.type
+    # Translators to other languages need a stage's arrays read part by part.
+    if type.kind == ARRAY_KIND and place.mode in (spv.StorageClass.Input, spv.StorageClass.Output):
+        return False
     return type.leaves <= MAX_COPIED and not alias.holds_blocks(type)
 
 
@@ -153,8 +163,7 @@ def _pays(group: _Group) -> bool:
 
 def _widen(builder: Builder, group: _Group) -> None:
     first = group.loads[0]
-    group.whole.flags |= first.operands[0].flags & flags.NON_UNIFORM
-    wide = builder.replacing(first).load(group.whole)
+    wide = builder.replacing(first).load(parent_for(first.operands[0]))
     for load, index in zip(group.loads, group.indices, strict=True):
         if not load.flags & flags.RELAXED:
             wide.flags &= ~flags.RELAXED
