@@ -2,8 +2,9 @@
 
 import random
 
-from shadir.verify.trials import Treatment, Trial
 from support.ir import parse
+
+from shadir.verify.trials import Treatment, Trial
 
 PASSES = [
     *["copy-prop-vars", "dead-writes", "combine-stores", "widen-loads", "narrow-loads"],
