@@ -81,6 +81,8 @@ def compile_module(
         if timings is not None:
             timings.add("(read)", read - start, 1, 0)
             timings.add("(write)", perf_counter() - optimised, 1, 0)
+        # The collector runs as soon as it may. It should find the IR dead, not walk it in vain.
+        del shader
         return output
 
 

@@ -117,6 +117,18 @@ def test_a_fault_outside_the_passes_is_an_internal_error():
         module.to_spirv()
 
 
+def test_nothing_of_a_module_outlives_it():
+    def live_objects():
+        gc.collect()
+        return len(gc.get_objects())
+
+    shadir.optimize(MODULE)
+    before = live_objects()
+    for _ in range(20):
+        shadir.optimize(MODULE)
+    assert live_objects() - before < 20
+
+
 def test_public_names():
     assert set(shadir.__all__) <= set(dir(shadir))
     errors = [name for name in shadir.__all__ if name.endswith("Error")]
