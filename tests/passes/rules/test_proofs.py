@@ -17,7 +17,7 @@ from shadir.ir.floats import (
     NO_SIGNED_ZERO,
     REASSOCIATE,
 )
-from shadir.ir.op import APPROXIMATES, SIGNED
+from shadir.ir.op import SIGNED
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
 from shadir.passes.rules import operators as o
 from shadir.passes.rules.book import ALL_RULES
@@ -114,10 +114,7 @@ def test_the_prover_agrees_with_the_op_table(op):
             assert defined == (expected is not None), operands
         if expected is not None:
             actual = as_python(z3.simplify(MEANINGS[op](MACHINE, *terms)))
-            if op.traits & APPROXIMATES:
-                assert actual == pytest.approx(expected, nan_ok=True), operands
-            else:
-                assert repr(actual) == repr(expected), operands
+            assert repr(actual) == repr(expected), operands
             compared += 1
     assert compared
 

@@ -12,6 +12,7 @@ from shadir.analysis.rounding import rounding_sensitive
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.floats import FloatRules
+from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Constant, Value
 from shadir.passes.rules.book import Book
@@ -34,15 +35,18 @@ class Shortener:
     def apply(self, books: list[Book]) -> bool:
         changed = False
         for function in self.shader.functions:
+            code = function.instructions()
             for book in books:
-                changed |= self._apply(function, book)
+                changed |= self._apply(function, code, book)
         return changed
 
-    def _apply(self, function: Function, book: Book) -> bool:
-        matcher = _CarefulMatcher(book, function, self)
+    def _apply(self, function: Function, code: list[Instr], book: Book) -> bool:
+        matcher: Matcher | None = None
         changed = False
-        for instr in function.instructions():
+        for instr in code:
             if book.covers(instr.op) and instr.use_count:
+                if matcher is None:
+                    matcher = _CarefulMatcher(book, function, self)
                 result = matcher.rewrite(instr)
                 if result is not None:
                     if self._sensitive is not None and instr in self._sensitive:

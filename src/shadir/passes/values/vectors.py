@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shadir.ir import ops
 from shadir.ir.builder import Builder
+from shadir.ir.constants import is_known
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value
 from shadir.passes.values.lanes import (
@@ -33,6 +34,8 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
     if instr.op is ops.CONSTRUCT and splat_of(instr) is not None:
         # As a shuffle it would hide that every component is the same.
         return None
+    if _is_plainly_final(instr):
+        return None
     lanes = trace_all(builder.constants, instr)
     for lane in lanes:
         if lane.source is instr:
@@ -45,6 +48,27 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
     if recipe is None or recipe.describes(instr):
         return None
     return recipe.emit(builder.replacing(instr), instr.type)
+
+
+def _is_plainly_final(instr: Instr) -> bool:
+    """The common case, told without tracing: nothing to look through, and nothing needless."""
+    unknown = False
+    for operand in instr.operands:
+        op = operand.op
+        if op is ops.CONSTRUCT or op is ops.INSERT or op is ops.SHUFFLE:
+            return False
+        if op is ops.EXTRACT and not operand.type.length:
+            return False
+        if not is_known(operand):
+            unknown = True
+        elif operand.type.length:
+            return False
+    if instr.op is not ops.SHUFFLE:
+        return unknown
+    source, picks = instr.operands[0], instr.literals
+    if source is not instr.operands[1] or len(picks) >= source.type.length:
+        return False
+    return all(pick < source.type.length for pick in picks)
 
 
 def _shuffle_nearer_sources(shuffle: Instr, lanes: list[Lane]) -> Recipe:

@@ -37,10 +37,9 @@ def check_rule(rule: Rule) -> str:
     if rule.size > rule.pattern.size():
         raise WrongRuleError(rule, "its result is larger than its pattern")
     used = _ops_of(rule)
-    licence = floats.APPROXIMATE | sampling.CHANGES_ROUNDING
-    if any(op.traits & APPROXIMATES for op in used) and not rule.needs & licence:
+    if any(op.traits & APPROXIMATES for op in used) and not rule.needs & floats.APPROXIMATE:
         raise WrongRuleError(rule, "devices approximate one of its ops, so it needs APPROXIMATE")
-    if rule.needs & sampling.CHANGES_ROUNDING or not all(op in MEANINGS for op in used):
+    if rule.needs & sampling.INEXACT or not all(op in MEANINGS for op in used):
         for shape, typing in cases:
             _sample(rule, shape, typing)
         return SAMPLED

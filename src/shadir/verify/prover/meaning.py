@@ -26,7 +26,7 @@ class Machine(NamedTuple):
     float_width: int
     toward_zero: bool = False
     flushes: bool = False
-    # Sums, products and quotients are unknown functions. What holds even so holds for the real
+    # Sums and products are unknown functions. What holds even so holds for the real
     # ones, and z3 need not build their circuits.
     abstract: bool = False
 
@@ -75,15 +75,11 @@ def _add(machine: Machine, a: Expr, b: Expr) -> Expr:
     return _rounded(machine, z3.fpAdd, a, b)
 
 
-def _by_magnitude(function: Callable[..., Expr]) -> Callable[..., Expr]:
-    """Both roundings are symmetric about zero, so signs can be worked out apart."""
-
-    def apply(machine: Machine, a: Expr, b: Expr) -> Expr:
-        size = _rounded(machine, function, z3.fpAbs(a), z3.fpAbs(b))
-        signed = z3.If(z3.fpIsNegative(a) == z3.fpIsNegative(b), size, z3.fpNeg(size))
-        return z3.If(z3.Or(z3.fpIsNaN(a), z3.fpIsNaN(b)), z3.fpNaN(a.sort()), signed)
-
-    return apply
+def _multiply(machine: Machine, a: Expr, b: Expr) -> Expr:
+    """Both roundings are symmetric about zero, so the sign can be worked out apart."""
+    size = _rounded(machine, z3.fpMul, z3.fpAbs(a), z3.fpAbs(b))
+    signed = z3.If(z3.fpIsNegative(a) == z3.fpIsNegative(b), size, z3.fpNeg(size))
+    return z3.If(z3.Or(z3.fpIsNaN(a), z3.fpIsNaN(b)), z3.fpNaN(a.sort()), signed)
 
 
 def _unless(function: Callable[..., Expr]) -> Callable[..., Expr]:
@@ -123,12 +119,6 @@ def _differ(a: Expr, b: Expr) -> Expr:
 
 def _bit_count(machine: Machine, a: Expr) -> Expr:
     return z3.Sum([z3.LShR(a, bit) & 1 for bit in range(a.size())])
-
-
-def _mix(machine: Machine, x: Expr, y: Expr, a: Expr) -> Expr:
-    mode = machine.rounding
-    rest = z3.fpSub(mode, machine.number(1.0), a)
-    return z3.fpAdd(mode, z3.fpMul(mode, x, rest), z3.fpMul(mode, y, a))
 
 
 MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
@@ -190,11 +180,8 @@ MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.FABS: _plain(z3.fpAbs),
     ops.FADD: _add,
     ops.FSUB: lambda machine, a, b: _add(machine, a, z3.fpNeg(b)),
-    ops.FMUL: _by_magnitude(z3.fpMul),
-    ops.SCALE: _by_magnitude(z3.fpMul),  # One component stands for all.
-    ops.FDIV: _by_magnitude(z3.fpDiv),
-    ops.FMA: lambda m, a, b, c: _add(m, MEANINGS[ops.FMUL](m, a, b), c),
-    ops.MIX: _mix,
+    ops.FMUL: _multiply,
+    ops.SCALE: _multiply,  # One component stands for all.
     ops.FLOOR: _integral(z3.RTN),
     ops.CEIL: _integral(z3.RTP),
     ops.TRUNC: _integral(z3.RTZ),

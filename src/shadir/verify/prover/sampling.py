@@ -19,7 +19,8 @@ from shadir.ir.types import BOOL_KIND, FLOAT_KIND
 from shadir.passes.rules.terms import Number, Rule, Term, Var
 from shadir.verify.prover.shapes import Shape, Typing, operand_shapes
 
-CHANGES_ROUNDING: Final = floats.CONTRACT | floats.REASSOCIATE | floats.RECIPROCAL
+# The freedoms that let a result be rounded otherwise.
+INEXACT: Final = floats.APPROXIMATE | floats.CONTRACT | floats.REASSOCIATE | floats.RECIPROCAL
 
 _EDGES: Final = [0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan]
 _ORDINARY: Final = [0.5, 0.1, -0.7, 3.3, -41.9]
@@ -91,7 +92,7 @@ def _choices(typing: Typing) -> Iterator[dict[Var, Any]]:
 
 def counterexample(rule: Rule, shape: Shape, typing: Typing) -> str | None:
     """Values on which the sides differ by more than the rule's freedoms allow, if any."""
-    widths = [64] if rule.needs & (CHANGES_ROUNDING | floats.APPROXIMATE) else [64, 32]
+    widths = [64] if rule.needs & INEXACT else [64, 32]
     for values in _choices(typing):
         for width in widths:
             if _differs(rule, shape, values, width):
