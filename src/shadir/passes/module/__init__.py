@@ -1,10 +1,20 @@
-"""Passes over what a module declares."""
+"""Passes over a module's functions and declarations."""
 
 from typing import Final
 
 from shadir.passes.definition import Pass
+from shadir.passes.module.merge_functions import MERGE_FUNCTIONS
 from shadir.passes.module.pointer_params import POINTER_PARAMS_TO_VALUES
 from shadir.passes.module.strip_debug import STRIP_DEBUG
+from shadir.passes.module.trim_capabilities import TRIM_CAPABILITIES
 from shadir.passes.module.trim_signatures import TRIM_SIGNATURES
+from shadir.passes.module.unused_members import REMOVE_UNUSED_MEMBERS
 
-PASSES: Final[list[Pass]] = [POINTER_PARAMS_TO_VALUES, STRIP_DEBUG, TRIM_SIGNATURES]
+PASSES: Final[list[Pass]] = [
+    MERGE_FUNCTIONS,
+    POINTER_PARAMS_TO_VALUES,
+    REMOVE_UNUSED_MEMBERS,
+    STRIP_DEBUG,
+    TRIM_CAPABILITIES,
+    TRIM_SIGNATURES,
+]

@@ -1,0 +1,241 @@
+"""The passes that flatten, merge and thread branches, and move code out of them."""
+
+import pytest
+
+from shadir.passes.flow.hoist_common import HOIST_COMMON
+from shadir.passes.flow.if_to_select import IF_TO_SELECT
+from shadir.passes.flow.licm import LICM
+from shadir.passes.flow.merge_ifs import MERGE_IFS
+from shadir.passes.flow.sink_common import SINK_COMMON
+from shadir.passes.flow.thread_jumps import THREAD_JUMPS
+from support.ir import check
+
+OUT = "%out = var Output f32\n"
+UNIFORM = """
+    struct $Block [Block] { x: f32 [Offset(0)], y: f32 [Offset(4)] }
+    %block = var Uniform $Block [DescriptorSet(0), Binding(0)]
+"""
+
+
+@pytest.mark.parametrize(
+    "arm",
+    [
+        "%y = dpdx %x",
+        "%y: f32 = group_broadcast_first u32 3, %x",
+        "%q = sdiv %n, %n\n %y: f32 = s2f %q",
+        "%p = member %block, x\n %y = load %p",
+        "store %out, %x\n %y = fneg %x",
+    ],
+)
+def test_what_may_not_run_early_keeps_its_branch(arm):
+    check(
+        IF_TO_SELECT,
+        f"""{OUT}{UNIFORM}
+        func @f(%c: bool, %x: f32, %n: i32) -> f32 {{
+          %r: f32 = if %c {{
+            {arm}
+            yield %y
+          }} else {{ yield %x }}
+          return %r
+        }}""",
+        limit=100,
+    )
+
+
+def test_a_cheap_branch_becomes_a_select():
+    check(
+        IF_TO_SELECT,
+        """
+        func @f(%c: bool, %x: f32) -> f32 {
+      -   %r: f32 = if %c {
+            %y = fneg %x
+      -     yield %y
+      -   } else { yield %x }
+      +   %r = select %c, %y, %x
+          return %r
+        }""",
+    )
+
+
+def test_hints_overrule_the_limit():
+    check(
+        IF_TO_SELECT,
+        """
+        func @f(%c: bool, %x: f32) -> f32 {
+          %kept: f32 = if %c [control(DontFlatten)] { yield 1.0 } else { yield %x }
+          %dear: f32 = if %c {
+            %s = sin %kept
+            yield %s
+          } else { yield %x }
+      -   %r: f32 = if %c [control(Flatten)] {
+            %y = sin %dear
+      -     yield %y
+      -   } else { yield %x }
+      +   %r = select %c, %y, %x
+          return %r
+        }""",
+        limit=0,
+    )
+
+
+def test_what_both_arms_start_with_is_hoisted_but_derivatives_are_not():
+    check(
+        HOIST_COMMON,
+        OUT
+        + """
+        func @f(%c: bool, %x: f32) {
+      +   %a = sin %x
+          if %c {
+      -     %a = sin %x
+            %da = dpdx %a
+            store %out, %da
+          } else {
+      -     %b = sin %x
+      -     %db = dpdx %b
+      +     %db = dpdx %a
+            store %out, %db
+          }
+        }""",
+    )
+
+
+SIBLINGS = """
+    func @f(%c: bool, %d: bool, %x: f32) {
+  +   %a = sin %x
+      if %c {
+  -     %a = sin %x
+        store %out, %a
+      }
+      if %d {
+  -     %b = sin %x
+  -     store %out, %b
+  +     store %out, %a
+      }
+    }"""
+
+
+def test_work_moves_onto_a_path_that_lacked_it_only_when_speculating():
+    check(HOIST_COMMON, OUT + SIBLINGS, speculate=True)
+    unchanged = [line.replace("  - ", "    ") for line in SIBLINGS.splitlines() if "+" not in line]
+    check(HOIST_COMMON, OUT + "\n".join(unchanged))
+
+
+def test_a_store_that_ends_every_arm_sinks():
+    check(
+        SINK_COMMON,
+        OUT
+        + """
+        func @f(%c: bool) {
+      -   if %c { store %out, 1.0 } else { store %out, 2.0 }
+      +   %x: f32 = if %c { yield 1.0 } else { yield 2.0 }
+      +   store %out, %x
+        }""",
+    )
+
+
+def test_a_store_does_not_sink_past_a_read_or_out_of_one_arm():
+    check(
+        SINK_COMMON,
+        OUT
+        + """
+        func @f(%c: bool) -> f32 {
+          if %c { store %out, 0.0 }
+          %r: f32 = if %c {
+            store %out, 1.0
+            %seen = load %out
+            yield %seen
+          } else {
+            store %out, 2.0
+            yield 0.0
+          }
+          return %r
+        }""",
+    )
+
+
+def test_shared_arithmetic_sinks():
+    check(
+        SINK_COMMON,
+        """
+        func @f(%c: bool, %a: f32, %b: f32, %k: f32) -> f32 {
+      -   %r: f32 = if %c {
+      -     %x = fmul %a, %k
+      -     yield %x
+      -   } else {
+      -     %y = fmul %b, %k
+      -     yield %y
+      -   }
+      +   %chosen: f32 = if %c { yield %a } else { yield %b }
+      +   %r = fmul %chosen, %k
+          return %r
+        }""",
+    )
+
+
+def test_two_ifs_on_one_condition_merge():
+    check(
+        MERGE_IFS,
+        OUT
+        + """
+        func @f(%c: bool) {
+          if %c {
+            store %out, 1.0
+      -   }
+      -   if %c {
+            store %out, 2.0
+          }
+        }""",
+    )
+
+
+def test_nested_ifs_merge_unless_the_outer_one_does_more():
+    check(
+        MERGE_IFS,
+        OUT
+        + """
+        func @f(%a: bool, %b: bool) {
+      -   if %a { if %b { store %out, 1.0 } }
+      +   %both = and %a, %b
+      +   if %both { store %out, 1.0 }
+          if %b {
+            store %out, 2.0
+            if %a { store %out, 3.0 }
+          }
+        }""",
+    )
+
+
+def test_a_way_out_takes_the_exit_that_its_flag_would():
+    check(
+        THREAD_JUMPS,
+        OUT
+        + """
+        func @f(%c: bool, %d: bool) {
+          loop {
+            %done: bool = if %c {
+              store %out, 1.0
+      -       yield true
+      +       break
+            } else { yield %d }
+            break if %done
+          }
+        }""",
+    )
+
+
+def test_only_safe_invariants_leave_a_loop():
+    check(
+        LICM,
+        OUT
+        + """
+        func @f(%c: bool, %x: f32, %n: i32) {
+      +   %s = sin %x
+          loop {
+            break if %c
+      -     %s = sin %x
+            %d = dpdx %s
+            %q = sdiv %n, %n
+            store %out, %d
+          }
+        }""",
+    )
