@@ -67,7 +67,7 @@ class Builder:
     ) -> Instr:
         instr = Instr(op, type, operands, literals)
         if self.flags:
-            instr.flags = self._inherited(instr)
+            instr.flags |= self._inherited(instr)
         return self.insert(instr)
 
     def _inherited(self, instr: Instr) -> int:

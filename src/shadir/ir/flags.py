@@ -11,7 +11,7 @@ NO_UNSIGNED_WRAP: Final = 1 << 5
 IN_BOUNDS: Final = 1 << 6  # On a deref from OpInBoundsAccessChain.
 
 # On an instruction: it may not go, move, merge with another, be split or be forwarded to or from.
-# The reader sets it on accesses that are volatile or carry memory-model scopes, and on those of
+# It is set on accesses whose operands are volatile or belong to the memory model, and on those of
 # types that the device can only store. On a variable or function: something that passes do not
 # follow refers to it, so it stays as it is.
 PINNED: Final = 1 << 7

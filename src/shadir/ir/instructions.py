@@ -4,16 +4,37 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.debug import Note
 from shadir.ir.flags import PINNED
-from shadir.ir.op import Op
+from shadir.ir.op import TEXTURE, Op
 from shadir.ir.types import Type
 from shadir.ir.values import NO_LITERALS, Value
 
 if TYPE_CHECKING:
     from shadir.ir.control import Construct, Join
     from shadir.ir.shader import Function
+
+# Memory operands that leave an access free to be optimised, and image operands that do not.
+_HINTS: Final = spv.MemoryAccess.Aligned | spv.MemoryAccess.Nontemporal
+_TEXEL_ORDERING: Final = (
+    spv.ImageOperands.MakeTexelAvailable
+    | spv.ImageOperands.MakeTexelVisible
+    | spv.ImageOperands.NonPrivateTexel
+    | spv.ImageOperands.VolatileTexel
+)
+
+
+def _is_ordered(op: Op, literals: tuple[int, ...]) -> bool:
+    """Whether an access is volatile by its operands, or takes part in the memory model."""
+    if op is ops.LOAD or op is ops.STORE:
+        return literals[0] & ~_HINTS != 0
+    if op is ops.COPY:
+        # The source's mask, if there is one, follows the target's and its alignment.
+        source = literals[2 if literals[0] & spv.MemoryAccess.Aligned else 1 :]
+        return (literals[0] | (source[0] if source else 0)) & ~_HINTS != 0
+    return op.traits & TEXTURE != 0 and literals[0] & _TEXEL_ORDERING != 0
 
 
 class Instr(Value):
@@ -34,6 +55,8 @@ class Instr(Value):
         self.position = 0
         for operand in operands:
             operand.add_use(self)
+        if literals and _is_ordered(op, literals):
+            self.flags = PINNED
 
     @property
     def removable(self) -> bool:

@@ -41,7 +41,8 @@ class Attributes:
         self.loc: Location | None = None
 
     def give_to(self, value: Value) -> None:
-        value.flags, value.decorations, value.loc = self.flags, tuple(self.decorations), self.loc
+        value.flags |= self.flags
+        value.decorations, value.loc = tuple(self.decorations), self.loc
 
 
 class Operation:

@@ -76,6 +76,7 @@ class _Flattener:
             if arm.first is not None and last is not None:
                 fork.hand_notes_to(arm.first)
                 fork.block.splice(arm.first, last, fork)
+                arm.terminator.hand_notes_to(fork)
         yes, no = fork.then.terminator.operands, fork.otherwise.terminator.operands
         for param in fork.merge.params:
             chosen = self._select(fork, param, fork.condition, yes[param.index], no[param.index])

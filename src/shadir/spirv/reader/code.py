@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, Note
@@ -16,15 +14,6 @@ from shadir.ir.values import NO_LITERALS, Constant, Value, Variable
 from shadir.spirv.forms import Form
 from shadir.spirv.reader.declarations import read_variable
 from shadir.spirv.reader.scope import ModuleScope
-
-# Memory operands that leave an access free to be optimised.
-_HINTS: Final = spv.MemoryAccess.Aligned | spv.MemoryAccess.Nontemporal
-_TEXEL_ORDERING: Final = (
-    spv.ImageOperands.MakeTexelAvailable
-    | spv.ImageOperands.MakeTexelVisible
-    | spv.ImageOperands.NonPrivateTexel
-    | spv.ImageOperands.VolatileTexel
-)
 
 
 class CodeReader:
@@ -103,8 +92,6 @@ class CodeReader:
             operands, literals = [self.operand(at, id) for id in split.ids], tuple(split.literals)
         type = self.scope.type(at, word[at + 1]) if has_result else types.VOID
         instr = Instr(op, type, operands, literals)
-        if literals:
-            _pin_if_ordered(instr)
         if self.scope.unmodelled:
             self._shield(instr)
         if type.kind == types.POINTER_KIND and _is_cast(instr):
@@ -234,19 +221,6 @@ class CodeReader:
         if len(operands) >= 3:
             self._notes = self._notes or []
             self._notes.append(Note(op, operands, self.loc))
-
-
-def _pin_if_ordered(instr: Instr) -> None:
-    op, mask = instr.op, instr.literals[0]
-    if op is ops.LOAD or op is ops.STORE:
-        ordered = mask & ~_HINTS != 0
-    elif op is ops.IMAGE_READ or op is ops.IMAGE_WRITE or op is ops.FETCH:
-        ordered = mask & _TEXEL_ORDERING != 0
-    else:
-        # A copy may have two masks, and no pass would know which side each belongs to.
-        ordered = op is ops.COPY and (mask != 0 or len(instr.literals) > 1)
-    if ordered:
-        instr.flags |= flags.PINNED
 
 
 def _is_cast(instr: Instr) -> bool:

@@ -241,7 +241,9 @@ class Renamer:
                 value = self._param(join, slot, initial, start)
                 for number, exit in enumerate(arrivals.exits):
                     exit.add_arg(column[number])
-            self._assign(slot, value, start)
+                self._assign(slot, value, start)
+            else:
+                self._assign(slot, value, None)
 
     def _param(self, join: Join, slot: Part, initial: Value | None, start: Instr | None) -> Param:
         param = join.add_param(slot.type, initial)
