@@ -1,8 +1,11 @@
 """Each rule of the validator fires, and the printer can show what it fired on."""
 
+import pickle
+
 import pytest
 from support.ir import parse
 
+from shadir.errors import InternalError
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.control import Exit
@@ -131,3 +134,8 @@ def test_damage_is_found(damage, message):
     parts = Parts()
     damage(parts)
     assert message in complaint(parts.shader).splitlines()[0]
+
+
+def test_a_complaint_can_cross_to_another_process():
+    copy = pickle.loads(pickle.dumps(InvalidIR(Parts().load, "wrong")))
+    assert (type(copy), str(copy)) == (InternalError, "wrong")

@@ -1,5 +1,7 @@
 """The IR: typed SSA values in a tree of structured control flow. docs/ir.md describes it."""
 
+from shadir.errors import InternalError
+
 __all__ = ["Block", "Constant", "Function", "Instr", "Shader", "Type", "Value", "Variable"]
 
 # Imported on first use: compiled modules import this package while they are still being loaded.
@@ -30,3 +32,17 @@ else:
 
     def __dir__():
         return sorted({*globals(), *__all__})
+
+
+# It stands here to stay Python: a compiled subclass of a Python exception corrupts memory.
+class InvalidIR(InternalError):
+    """A broken rule of the IR. `value` is the instruction, variable or function that breaks it."""
+
+    def __init__(self, value: "Value", message: str) -> None:
+        super().__init__(message)
+        self.value = value
+        self.message = message
+
+    def __reduce__(self) -> tuple[type[InternalError], tuple[str]]:
+        """Only the message leaves a worker process."""
+        return InternalError, (self.message,)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from shadir.grammar import spv
-from shadir.ir import ops, types
+from shadir.ir import InvalidIR, ops, types
 from shadir.ir.control import Construct, joins_of
 from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Function, Shader
-from shadir.ir.validate_code import CodeValidator, InvalidIR, require
+from shadir.ir.validate_code import CodeValidator, require
 from shadir.ir.values import Value, Variable
 
 __all__ = ["InvalidIR", "validate"]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from shadir.errors import InternalError
-from shadir.ir import ops, types
+from shadir.ir import InvalidIR, ops, types
 from shadir.ir.control import (
     CASE,
     CONTINUE,
@@ -27,15 +26,6 @@ from shadir.ir.op import STRUCTURE
 from shadir.ir.shader import Function
 from shadir.ir.typecheck import type_error
 from shadir.ir.values import Value, Variable
-
-
-class InvalidIR(InternalError):
-    """A broken rule of the IR. `value` is the instruction, variable or function that breaks it."""
-
-    def __init__(self, value: Value, message: str) -> None:
-        super().__init__(message)
-        self.value = value
-        self.message = message
 
 
 def require(holds: bool, value: Value, message: str) -> None:
