@@ -107,9 +107,12 @@ def _consider(
             found.others += 1
             return
         size = entry.stat().st_size
-        if language == formats.SPIRV or _starts_as_spirv(entry.path):
+        start = b"" if language == formats.SPIRV else _start_of(entry.path)
+        if language == formats.SPIRV or formats.is_spirv(start):
             found.jobs.append(Job(entry.path, prefix + name, size))
             return
+        if formats.is_arb(start):
+            language = formats.ARB
     except OSError:
         # Only its name is left to go by. If that makes it a job, the job reports the cause.
         size = 0
@@ -124,9 +127,9 @@ def _consider(
         found.jobs.append(Job(entry.path, prefix + output, size + _COMPILER_WEIGHT))
 
 
-def _starts_as_spirv(path: str) -> bool:
+def _start_of(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
-        return formats.is_spirv(file.read(formats.MAGIC_SIZE))
+        return file.read(formats.MAGIC_SIZE)
 
 
 def _refuse_overlap(root: str, output: str, jobs: list[Job]) -> None:

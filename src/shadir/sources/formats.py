@@ -1,7 +1,8 @@
-"""Which language a file is in: SPIR-V shows in its content, the others in the file's name."""
+"""Which language a file is in: SPIR-V and ARB show in its content, the others in its name."""
 
 from __future__ import annotations
 
+import codecs
 import os
 from typing import Final
 
@@ -10,8 +11,10 @@ IR_TEXT: Final = "IR text"
 ASSEMBLY: Final = "SPIR-V assembly"
 GLSL: Final = "GLSL"
 HLSL: Final = "HLSL"
+ARB: Final = "ARB assembly"
 
-MAGIC_SIZE: Final = 4
+# Enough of a file to tell its language by.
+MAGIC_SIZE: Final = 64
 _MAGICS: Final = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 # As glslang names them. The later ones need SPIR-V 1.4.
@@ -33,6 +36,11 @@ _LANGUAGES: Final = {"spv": SPIRV, "sir": IR_TEXT, "spvasm": ASSEMBLY, "glsl": G
 
 def is_spirv(data: bytes) -> bool:
     return data.startswith(_MAGICS)
+
+
+def is_arb(data: bytes) -> bool:
+    """White space ahead of the header is a fault, but one that the ARB parser names best."""
+    return data[:MAGIC_SIZE].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"!!ARB")
 
 
 def language_of(path: str) -> str | None:

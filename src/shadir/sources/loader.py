@@ -18,12 +18,16 @@ def translate(
     """A file as one of the two forms that shadir reads itself: SPIR-V, or IR text."""
     if formats.is_spirv(content):
         return content
+    if formats.is_arb(content):
+        from shadir.sources.arb import compile_arb
+
+        return compile_arb(content, options.stage)
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("it is saved as UTF-16; save it as UTF-8")
     language = formats.language_of(path) or (formats.GLSL if options.stage else formats.SPIRV)
     if language == formats.SPIRV:
         # The reader says what is wrong with it.
         return content
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError("it is saved as UTF-16; save it as UTF-8")
     if not content.removeprefix(codecs.BOM_UTF8).strip():
         raise InputError("the file is empty")
     if language == formats.IR_TEXT:

@@ -1,0 +1,223 @@
+"""From a `Program` to IR.
+
+A program has no branches, so a register is simply the value last written to it. Results are stored
+at the end. That is also where KIL takes effect: a program has no other side effects, and samples
+that follow a KIL keep the neighbours that their derivatives need.
+"""
+
+from __future__ import annotations
+
+from shadir.ir import flags, ops, types
+from shadir.ir.constants import is_known
+from shadir.ir.shader import Shader
+from shadir.ir.types import I32, VOID
+from shadir.ir.values import Value, Variable
+from shadir.sources.arb.arithmetic import FRAGMENT_OPCODES, VEC4, VERTEX_OPCODES
+from shadir.sources.arb.bindings import WINDOW_SIZE
+from shadir.sources.arb.interface import Interface
+from shadir.sources.arb.program import (
+    FOG_EXP2,
+    FOG_LINEAR,
+    FOG_OPTIONS,
+    IDENTITY,
+    ORIGIN_UPPER_LEFT,
+    PIXEL_CENTER_INTEGER,
+    POSITION_INVARIANT,
+    Address,
+    Attribute,
+    Instruction,
+    Numbers,
+    ParameterArray,
+    Program,
+    ProgramParameter,
+    Readable,
+    Relative,
+    Result,
+    Source,
+    State,
+    Temporary,
+    Writable,
+)
+from shadir.sources.arb.textures import ALL_TARGETS, sample
+
+
+def translate_program(program: Program) -> Shader:
+    return _Translator(program).translate()
+
+
+class _Translator:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._opcodes = VERTEX_OPCODES if program.is_vertex else FRAGMENT_OPCODES
+        self._interface = Interface(program)
+        self._v = self._interface.builder
+        self._values: dict[Readable | Writable, Value] = {}
+        # Where each array that an address indexes lies: from a program parameter on, or in a local.
+        self._homes: dict[ParameterArray, ProgramParameter | Variable] = {}
+        self._killed: Value | None = None
+
+    def translate(self) -> Shader:
+        if POSITION_INVARIANT in self._program.options:
+            self._transform_position()
+        for instruction in self._program.instructions:
+            self._execute(instruction)
+        for register, value in list(self._values.items()):
+            if isinstance(register, Result):
+                self._interface.write_result(register.name, self._processed(register.name, value))
+        if self._killed is not None:
+            self._kill_if(self._killed)
+        return self._interface.finish()
+
+    def _execute(self, instruction: Instruction) -> None:
+        v, destination = self._v, instruction.destination
+        value = self._compute(instruction)
+        if instruction.saturates:
+            value = v.clamp(value)
+        if destination is None:
+            self._killed = value if self._killed is None else v.alu(ops.OR, self._killed, value)
+            return
+        if value.type is types.F32:
+            value = v.vec4(value, value, value, value)
+        if instruction.mask != IDENTITY:
+            lanes = tuple(lane + 4 * (lane in instruction.mask) for lane in IDENTITY)
+            value = v.shuffle(self._read(destination), value, lanes)
+        self._values[destination] = value
+
+    def _compute(self, instruction: Instruction) -> Value:
+        sources = [self._source(source) for source in instruction.sources]
+        compute = self._opcodes[instruction.opcode].compute
+        if compute is not None:
+            return compute(self._v, *sources)
+        unit = instruction.texture_unit
+        target, texture = ALL_TARGETS[self._program.targets[unit]], self._interface.texture(unit)
+        return sample(self._v, instruction.opcode, target, texture, sources[0])
+
+    def _source(self, source: Source) -> Value:
+        v, value = self._v, self._read(source.register)
+        if len(source.swizzle) == 1:
+            value = v.lane(value, source.swizzle[0])
+        elif source.swizzle != IDENTITY:
+            extra = value if max(source.swizzle) in IDENTITY else self._constant(0, 1, 0, 0)
+            value = v.shuffle(value, extra, source.swizzle)
+        if not any(source.negated):
+            return value
+        negative = v.alu(ops.FNEG, value)
+        if all(source.negated):
+            return negative
+        return v.shuffle(value, negative, tuple(n + 4 * source.negated[n] for n in IDENTITY))
+
+    def _read(self, register: Readable | Writable) -> Value:
+        if isinstance(register, Relative):
+            return self._v.load(self._relative(register))
+        if isinstance(register, Numbers):
+            return self._constant(*register.values)
+        if register not in self._values:
+            self._values[register] = self._initial(register)
+        return self._values[register]
+
+    def _initial(self, register: Writable | Attribute | State | ProgramParameter) -> Value:
+        """The specifications leave registers undefined at first, but programs lean on drivers."""
+        match register:
+            case Temporary():
+                return self._constant(0, 0, 0, 0)
+            case Result():
+                return self._constant(0, 0, 0, 1)
+            case Address():
+                return self._integer(0)
+            case Attribute("fragment.position"):
+                return self._window_position()
+            case Attribute(name):
+                return self._interface.attribute(name)
+            case State(name):
+                return self._interface.state(name)
+            case ProgramParameter(bank, index):
+                return self._v.load(self._v.child(self._interface.bank(bank), index))
+
+    def _relative(self, element: Relative) -> Value:
+        """An index out of range is clamped: it may give anything, but may not crash."""
+        v, array = self._v, element.array
+        if array not in self._homes:
+            self._homes[array] = _start_of_run(array) or self._copy_to_local(array)
+        home = self._homes[array]
+        if isinstance(home, Variable):
+            return v.element(v.deref(home), self._index(element, 0))
+        return v.element(self._interface.bank(home.bank), self._index(element, home.index))
+
+    def _index(self, element: Relative, first: int) -> Value:
+        last = first + len(element.array.entries) - 1
+        address = self._read(element.address)
+        index = self._v.alu(ops.IADD, address, self._integer(first + element.offset))
+        return self._v.alu(ops.SCLAMP, index, self._integer(first), self._integer(last))
+
+    def _copy_to_local(self, array: ParameterArray) -> Variable:
+        v, entries = self._v, [self._read(entry) for entry in array.entries]
+        local = v.function.add_local(types.array(VEC4, len(entries)), array.name)
+        if all(map(is_known, entries)):
+            local.initializer = v.constants.composite(local.data_type, entries)
+        else:
+            v.store(v.deref(local), v.construct(local.data_type, entries))
+        return local
+
+    def _window_position(self) -> Value:
+        v, options = self._v, self._program.options
+        position = self._interface.attribute("fragment.position")
+        if ORIGIN_UPPER_LEFT in options:
+            flipped = v.alu(ops.FSUB, self._read(State(WINDOW_SIZE)), position)
+            position = v.shuffle(position, flipped, (0, 5, 2, 3))
+        if PIXEL_CENTER_INTEGER in options:
+            position = v.alu(ops.FSUB, position, self._constant(0.5, 0.5, 0, 0))
+        return position
+
+    def _transform_position(self) -> None:
+        v, position = self._v, self._read(Attribute("vertex.position"))
+        rows = [self._read(State(f"state.matrix.mvp.row[{row}]")) for row in IDENTITY]
+        products = [v.dot(row, position) for row in rows]
+        for product in products:
+            product.flags |= flags.EXACT
+        self._values[Result("result.position")] = v.vec4(*products)
+
+    def _processed(self, name: str, value: Value) -> Value:
+        """What OpenGL does to a result once the program has ended."""
+        if not name.startswith(("result.color", "result.depth")):
+            return value
+        value = self._v.clamp(value)
+        if name == "result.depth" or self._program.options.isdisjoint(FOG_OPTIONS):
+            return value
+        v, clear = self._v, self._fog_factor()
+        fog = self._read(State("state.fog.color"))
+        mixed = v.alu(ops.MIX, fog, value, v.vec4(clear, clear, clear, clear))
+        return v.shuffle(mixed, value, (0, 1, 2, 7))
+
+    def _fog_factor(self) -> Value:
+        v, options = self._v, self._program.options
+        parameters = self._read(State("state.fog.params"))
+        distance = v.lane(self._read(Attribute("fragment.fogcoord")), 0)
+        if FOG_LINEAR in options:
+            to_end = v.alu(ops.FSUB, v.lane(parameters, 2), distance)
+            return v.clamp(v.alu(ops.FMUL, to_end, v.lane(parameters, 3)))
+        thickness = v.alu(ops.FMUL, v.lane(parameters, 0), distance)
+        if FOG_EXP2 in options:
+            thickness = v.alu(ops.FMUL, thickness, thickness)
+        return v.clamp(v.alu(ops.EXP, v.alu(ops.FNEG, thickness)))
+
+    def _kill_if(self, condition: Value) -> None:
+        v = self._v
+        branch = v.if_(condition)
+        v.at_end(branch.then).emit(ops.KILL, VOID, [])
+        v.at_end(branch.otherwise).exit(branch.merge, [])
+        v.after(branch)
+
+    def _constant(self, *numbers: float) -> Value:
+        return self._v.constants.composite(VEC4, [self._v.number(each) for each in numbers])
+
+    def _integer(self, number: int) -> Value:
+        return self._v.constants.integer(I32, number)
+
+
+def _start_of_run(array: ParameterArray) -> ProgramParameter | None:
+    """The first entry, if the array is one run of a bank and so can be indexed where it lies."""
+    first = array.entries[0]
+    if not isinstance(first, ProgramParameter):
+        return None
+    run = [ProgramParameter(first.bank, first.index + n) for n in range(len(array.entries))]
+    return first if array.entries == run else None
