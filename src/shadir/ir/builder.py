@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import ConstantPool
-from shadir.ir.control import MERGE, Exit, If, Join, Loop, Switch, is_back_edge
+from shadir.ir.control import MERGE, Exit, If, Join, Loop, Switch, in_continuing, is_back_edge
 from shadir.ir.debug import Location
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Block, Instr
@@ -139,10 +139,16 @@ class Builder:
         return self.emit(ops.RETURN, VOID, [] if value is None else [value])
 
     def unreachable(self) -> Instr:
-        """End a block that flow never reaches the end of. A continuing block keeps a back edge."""
-        loop = self.block.parent
-        if isinstance(loop, Loop) and self.block is loop.continuing:
-            return self.exit(loop.header, self.undefined_args(loop.header))
+        """End a block that flow never reaches the end of.
+
+        In a continuing block every way must lead on to the back edge, even one that is never taken.
+        """
+        owner = self.block.parent
+        if owner is not None and in_continuing(self.block):
+            target = owner.merge
+            if isinstance(owner, Loop) and self.block is owner.continuing:
+                target = owner.header
+            return self.exit(target, self.undefined_args(target))
         return self.emit(ops.UNREACHABLE, VOID, [])
 
     def exit(

@@ -173,3 +173,20 @@ def test_a_loop_that_is_left_from_inside_a_switch_stays_a_loop():
           }
         }""",
     )
+
+
+def test_a_certain_break_inside_a_continuing_block_takes_the_rest_along():
+    check(
+        DEAD_CF,
+        OUT
+        + """
+        func @f(%c: bool) {
+          loop { break if %c } continuing {
+      -     switch u32 0 { default {
+      -       if true { break } else { %x = load %out }
+      -       store %out, %x
+      -     } }
+            repeat
+          }
+        }""",
+    )

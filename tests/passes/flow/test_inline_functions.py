@@ -148,3 +148,21 @@ def test_a_call_tree_that_doubles_at_each_level_is_held_back():
     )
     assert INLINE_FUNCTIONS.run(shader, policy="all")
     assert sum(len(each.instructions()) for each in shader.functions) < 1.1 * GROWTH_ALLOWANCE
+
+
+def test_a_return_that_is_never_reached_is_dropped():
+    check(
+        [INLINE_FUNCTIONS, DEAD_CF],
+        """
+        %out = var Output i32
+        entry Fragment @main (%out)
+      - func @eight() -> i32 {
+      -   loop { return 8 }
+      -   return 0
+      - }
+        func @main() {
+      -   %x = call @eight()
+      -   store %out, %x
+      +   store %out, 8
+        }""",
+    )

@@ -95,18 +95,12 @@ class _Cleaner:
         condition = fork.condition
         if isinstance(condition, Constant):
             taken, other = fork.blocks if condition.bits else fork.blocks[::-1]
-            return self._dissolve(fork, taken) or self._empty_out(other, fork)
+            return dissolve(self.builder, fork, taken) or self._empty_out(other, fork)
         changed = condition.op is ops.NOT
         if changed:
             fork.set_operand(0, condition.operands[0])
             fork.blocks.reverse()
         return self._flatten(fork) or changed
-
-    def _dissolve(self, scope: Construct, body: Block) -> bool:
-        # A continuing block must keep its back edge, even one that is never reached.
-        end = body.terminator
-        reaches_merge = isinstance(end, Exit) and end.target is scope.merge
-        return (reaches_merge or not in_continuing(body)) and dissolve(self.builder, scope, body)
 
     def _empty_out(self, arm: Block, fork: If) -> bool:
         exit = lone_exit(arm)
@@ -119,7 +113,7 @@ class _Cleaner:
     def _flatten(self, fork: If) -> bool:
         """If at most one arm reaches the merge, move that arm out, and the other too if it can."""
         exits = fork.merge.exits
-        if len(exits) > 1 or (exits and exits[0].op is not ops.EXIT) or in_continuing(fork.block):
+        if len(exits) > 1 or (exits and exits[0].op is not ops.EXIT):
             return False
         if exits:
             staying = fork.then if exits[0].block is fork.otherwise else fork.otherwise
@@ -193,7 +187,7 @@ class _Cleaner:
         case = switch.cases[0]
         changed = bool(case.join.params)
         bind_params(case.join, [param.operands[0] for param in case.join.params])
-        return self._dissolve(switch, case) or changed
+        return dissolve(self.builder, switch, case) or changed
 
     def _loop(self, loop: Loop) -> bool:
         changed = False
@@ -206,12 +200,15 @@ class _Cleaner:
         scope = replace_one_trip_loop(self.builder, loop)
         if scope is None:
             return changed
-        self._dissolve(scope, scope.blocks[0])
+        dissolve(self.builder, scope, scope.blocks[0])
         return True
 
 
 def _is_dead_end(instr: Instr | None) -> bool:
-    return instr is not None and (instr.op is ops.UNREACHABLE or is_back_edge(instr))
+    """Whether it is all that `Builder.unreachable` would leave of a block."""
+    if isinstance(instr, Exit) and instr.op is ops.EXIT and in_continuing(instr.block):
+        return all(arg.op is ops.UNDEF for arg in instr.operands)
+    return instr is not None and instr.op is ops.UNREACHABLE
 
 
 def _is_same_exit(exit: Exit, other: Instr | None) -> bool:

@@ -41,16 +41,21 @@ def unify_returns(function: Function, returns: list[Instr]) -> None:
     for instr in returns:
         waiting.setdefault(_breakable_around(instr), []).append(instr)
     for construct in function.constructs():
-        if construct in waiting:
-            later = _return_after(builder, construct, waiting[construct])
+        if construct in waiting and construct.op is not ops.REMOVED:
+            later = _return_after(builder, construct, _remaining(waiting[construct]))
             waiting.setdefault(_breakable_around(later), []).append(later)
     scope = Switch(builder.constants.scalar(types.U32, 0))
     move_contents(function.body, scope.add_case([], is_default=True), None)
     builder.at_end(function.body).insert(scope)
     result = None if function.type is types.VOID else scope.merge.add_param(function.type)
     builder.ret(result)
-    for instr in waiting[None]:
+    for instr in _remaining(waiting[None]):
         _replace_by_exit(builder, instr, scope.merge, [])
+
+
+def _remaining(returns: list[Instr]) -> list[Instr]:
+    """Those after a loop that nothing breaks from are deleted along the way."""
+    return [instr for instr in returns if instr.op is ops.RETURN]
 
 
 def _breakable_around(instr: Instr) -> Construct | None:
