@@ -79,8 +79,10 @@ def numbers_of(constant):
 
 def fires(rule, instance):
     expected = instance.result()
-    matcher = Matcher(Book([rule]), instance.builder, FloatRules(instance.shader))
-    result = matcher.rewrite(instance.root)
+    matcher = Matcher(instance.builder, FloatRules(instance.shader))
+    page = Book([rule]).page(instance.root.op)
+    assert page.may_match(instance.root)
+    result = matcher.rewrite(page, instance.root)
     if result is not None:
         instance.root.replace_with(result)
         validate(instance.shader)

@@ -6,8 +6,11 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.op import Op
+from shadir.ir.values import Value
 from shadir.passes.rules import bits, booleans, comparisons, floats, idioms, integers, matrices
 from shadir.passes.rules.terms import Rule, Term
+
+_OPS: Final[int] = len(ops.ALL) + 1
 
 
 class Form:
@@ -22,22 +25,42 @@ class Page:
     """The forms of the rules for one op, filed so that most instructions meet none of them."""
 
     def __init__(self, rules: list[Rule]) -> None:
-        # For each operand, the forms that want a certain op there. An inner op says more than a
-        # constant does, so a form is filed under a constant only if it has nothing else.
-        self.by_operand: list[dict[Op, list[Form]]] = [{} for _ in rules[0].pattern.operands]
+        # The forms that want a certain op at a certain operand; see `slot_of`. An inner op says
+        # more than a constant does, so a form is filed under a constant only if it has no other.
+        arity = len(rules[0].pattern.operands)
+        self.filed: list[list[Form] | None] = [None] * (arity * _OPS)
         # Forms with only variables for operands, such as `x - x`.
         self.others: list[Form] = []
+        self._others_repeat = True
         for rule in rules:
             for pattern in rule.pattern.orders():
                 self._file(Form(rule, pattern))
 
     def _file(self, form: Form) -> None:
+        operands = form.pattern.operands
         for constant in (False, True):
-            for index, operand in enumerate(form.pattern.operands):
+            for index, operand in enumerate(operands):
                 if operand.op is not None and operand.is_constant == constant:
-                    self.by_operand[index].setdefault(operand.op, []).append(form)
+                    slot = slot_of(index, operand.op)
+                    self.filed[slot] = [*(self.filed[slot] or []), form]
                     return
         self.others.append(form)
+        self._others_repeat &= len(operands) > 1 and operands[0] in operands[1:]
+
+    def may_match(self, instr: Value) -> bool:
+        first: Value | None = None
+        start = 0
+        for operand in instr.operands:
+            if operand is first or self.filed[start + operand.op.number] is not None:
+                return True
+            if start == 0:
+                first = operand
+            start += _OPS
+        return not self._others_repeat
+
+
+def slot_of(index: int, op: Op) -> int:
+    return index * _OPS + op.number
 
 
 class Book:
@@ -45,19 +68,19 @@ class Book:
 
     def __init__(self, rules: list[Rule]) -> None:
         self.rules = rules
-        self._by_op: list[list[Rule]] = [[] for _ in range(len(ops.ALL) + 1)]
-        self._pages: list[Page | None] = [None] * len(self._by_op)
+        self._by_op: list[list[Rule] | None] = [None] * _OPS
+        self._pages: list[Page | None] = [None] * _OPS
         for rule in rules:
             assert rule.pattern.op is not None
-            self._by_op[rule.pattern.op.number].append(rule)
+            number = rule.pattern.op.number
+            self._by_op[number] = [*(self._by_op[number] or []), rule]
 
-    def covers(self, op: Op) -> bool:
-        return len(self._by_op[op.number]) != 0
-
-    def page(self, op: Op) -> Page:
+    def page(self, op: Op) -> Page | None:
         page = self._pages[op.number]
         if page is None:
-            page = self._pages[op.number] = Page(self._by_op[op.number])
+            rules = self._by_op[op.number]
+            if rules is not None:
+                page = self._pages[op.number] = Page(rules)
         return page
 
 

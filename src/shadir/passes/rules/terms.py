@@ -14,7 +14,7 @@ from typing import Final
 from shadir.ir import ops
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.op import COMMUTES, UNSIGNED_ONLY, Op
-from shadir.ir.types import BOOL_KIND, FLOAT_KIND, FLOAT_WIDTHS, INT_KIND, Type
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, Type
 
 SLOTS: Final = 6
 
@@ -68,16 +68,24 @@ class Number(Term):
         self.value = value
         self.kind = _KINDS[type(value)]
         self._integer = int(value) if isinstance(value, int) else 0
-        self._floats: dict[int, int] = {}
+        self._half = self._single = self._double = 0
         if isinstance(value, float):
-            self._floats = {width: float_to_bits(width, value) for width in FLOAT_WIDTHS}
+            self._half = float_to_bits(16, value)
+            self._single = float_to_bits(32, value)
+            self._double = float_to_bits(64, value)
 
     def bits(self, type: Type) -> int:
         """Its bits as a component of a type, or -1 if it is no number of that kind."""
         if type.scalar_kind != self.kind:
             return -1
         if self.kind == FLOAT_KIND:
-            return self._floats[type.width]
+            return (
+                self._single
+                if type.width == 32
+                else self._half
+                if type.width == 16
+                else self._double
+            )
         return self._integer if self._integer >= 0 else self._integer + (1 << type.width)
 
 

@@ -17,7 +17,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value
-from shadir.passes.rules.book import Book, Form
+from shadir.passes.rules.book import Form, Page, slot_of
 from shadir.passes.rules.terms import SLOTS, Number, Rule, Term, Var
 from shadir.passes.values.evaluate import evaluate
 
@@ -25,8 +25,7 @@ _STICKY: Final = flags.EXACT | flags.INVARIANT | flags.NON_UNIFORM
 
 
 class Matcher:
-    def __init__(self, book: Book, builder: Builder, floats: FloatRules) -> None:
-        self._book = book
+    def __init__(self, builder: Builder, floats: FloatRules) -> None:
         self._builder = builder
         self._floats = floats
         self._bound: list[Value | None] = [None] * SLOTS
@@ -34,12 +33,10 @@ class Matcher:
         self._freedoms = 0
         self._guarded: bool | None = None
 
-    def rewrite(self, instr: Instr) -> Value | None:
-        """What may replace an instruction of an op that the book covers, built ahead of it."""
-        page = self._book.page(instr.op)
-        operands = instr.operands
-        for index, filed in enumerate(page.by_operand):
-            forms = filed.get(operands[index].op)
+    def rewrite(self, page: Page, instr: Instr) -> Value | None:
+        """What may replace an instruction, built ahead of it. The page is that of its op."""
+        for index, operand in enumerate(instr.operands):
+            forms = page.filed[slot_of(index, operand.op)]
             if forms is not None:
                 result = self._try(forms, instr)
                 if result is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import Dominance
+from shadir.ir import ops
 from shadir.ir.control import Join, Param
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import COMMUTES, READS_OTHER_LANES
@@ -13,43 +14,71 @@ from shadir.ir.values import Value
 # Hashes stay below 2**30, where compiled code multiplies without leaving machine integers.
 _MASK: Final = (1 << 30) - 1
 _MULTIPLIER: Final = 506_952_113
+_LONGEST_CHAIN: Final = 8
 
 
 class Numbering:
-    """Remembers the last instruction with each hash. The walk gives each its number, in `mark`."""
+    """Remembers instructions. A walk gives each value its number, in `mark`, ahead of its uses."""
 
     def __init__(self, dominance: Dominance) -> None:
         self._dominance = dominance
-        self._latest: dict[int, Instr] = {}
+        self._latest: dict[object, Instr] = {}
         self._outside: dict[Value, int] = {}
-        self._count = 0
+        # By number: the last instruction whose newest operand it is, and the one before it there.
+        self._heads: list[Instr | None] = [None]
+        self._links: list[Instr | None] = [None]
 
     def number(self, instr: Instr) -> None:
-        self._count += 1
-        instr.mark = self._count
+        instr.mark = len(self._heads)
+        self._heads.append(None)
+        self._links.append(None)
 
     def _number_of(self, value: Value) -> int:
         if isinstance(value, Instr):
             return value.mark & _MASK
         number = self._outside.get(value)
         if number is None:
-            self._count += 1
-            number = self._outside[value] = self._count
+            number = self._outside[value] = _MASK - len(self._outside)
         return number
 
     def find_or_add(self, instr: Instr) -> Instr | None:
-        """An equal instruction whose result may stand for this one's."""
-        key = self._hash(instr)
+        """An equal instruction whose result may stand for this one's.
+
+        Equal instructions have the same newest operand, and few values are the newest operand of
+        many. So a short chain for each value finds most, and hashing serves only the overflow.
+        """
+        newest = 0
+        for operand in instr.operands:
+            if operand.tracked and operand.mark > newest and not _is_global(operand):
+                newest = operand.mark
+        if newest == 0:
+            return self._find_or_add_by_hash(instr)
+        head = earlier = self._heads[newest]
+        length = 0
+        while earlier is not None:
+            if earlier.op is instr.op and self._stands_for(earlier, instr):
+                return earlier
+            earlier = self._links[earlier.mark]
+            length += 1
+        if length == _LONGEST_CHAIN:
+            return self._find_or_add_by_hash(instr)
+        self._links[instr.mark] = head
+        self._heads[newest] = instr
+        return None
+
+    def _find_or_add_by_hash(self, instr: Instr) -> Instr | None:
+        is_root = instr.op is ops.DEREF_VAR
+        key: object = instr.operands[0] if is_root else self._hash(instr)
         earlier = self._latest.get(key)
-        if (
-            earlier is not None
-            and _same_operation(earlier, instr)
-            and self._dominance.dominates(earlier, instr)
-            and (not instr.op.traits & READS_OTHER_LANES or _encloses(earlier.block, instr.block))
-        ):
+        if earlier is not None and self._stands_for(earlier, instr):
             return earlier
         self._latest[key] = instr
         return None
+
+    def _stands_for(self, earlier: Instr, instr: Instr) -> bool:
+        if not _same_operation(earlier, instr) or not self._dominance.dominates(earlier, instr):
+            return False
+        return not instr.op.traits & READS_OTHER_LANES or _encloses(earlier.block, instr.block)
 
     def last_equal_or_add(self, instr: Instr) -> Instr | None:
         """The last equal instruction, wherever it stands."""
@@ -93,13 +122,17 @@ class Numbering:
         return repeats
 
 
+def _is_global(value: Value) -> bool:
+    return value.op is ops.VARIABLE or value.op is ops.FUNCTION
+
+
 def _mix(key: int, number: int) -> int:
     return (key * _MULTIPLIER + number) & _MASK
 
 
 def _alike(a: Instr, b: Instr) -> bool:
     same = a.op is b.op and a.type is b.type and a.flags == b.flags
-    return same and not a.decorations and not b.decorations
+    return same and len(a.decorations) == 0 and len(b.decorations) == 0
 
 
 def _same_operation(a: Instr, b: Instr) -> bool:

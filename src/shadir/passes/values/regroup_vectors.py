@@ -48,13 +48,13 @@ def regroup_vectors(function: Function) -> bool:
     builder = Builder(function)
     changed = False
     for instr in function.instructions():
-        if (is_movement(instr) or _is_reduction(instr)) and _may_shrink(instr):
+        if instr.op is ops.EXTRACT and instr.operands[0].op is ops.EXTRACT:
+            changed |= _extract_directly(builder, instr.operands[0])
+        elif (is_movement(instr) or _is_reduction(instr)) and _may_shrink(instr):
             best = _Planner(builder, instr).best()
             if best is not None:
                 best.replace(builder, instr)
                 changed = True
-        elif instr.op is ops.EXTRACT and instr.type.components > 1:
-            changed |= _extract_directly(builder, instr)
     return changed
 
 
@@ -75,11 +75,11 @@ def _may_shrink(root: Instr) -> bool:
     )
 
 
-def _extract_directly(builder: Builder, vector: Instr) -> bool:
+def _extract_directly(builder: Builder, vector: Value) -> bool:
     """A vector that is extracted only to be taken apart need not be extracted."""
-    users = vector.users()
-    if not 0 < len(users) <= _LONGEST_VECTOR or is_fixed(vector):
+    if not isinstance(vector, Instr) or vector.use_count > _LONGEST_VECTOR or is_fixed(vector):
         return False
+    users = vector.users()
     if any(user.op is not ops.EXTRACT or is_fixed(user) for user in users):
         return False
     for user in users:

@@ -13,6 +13,7 @@ from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Instr
+from shadir.ir.op import ROUNDS
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Constant, Value
 from shadir.passes.rules.book import Book
@@ -35,7 +36,7 @@ class Shortener:
     def apply(self, books: list[Book]) -> bool:
         changed = False
         for function in self.shader.functions:
-            code = function.instructions()
+            code = [instr for instr in function.instructions() if instr.op.traits & ROUNDS]
             for book in books:
                 changed |= self._apply(function, code, book)
         return changed
@@ -44,10 +45,11 @@ class Shortener:
         matcher: Matcher | None = None
         changed = False
         for instr in code:
-            if book.covers(instr.op) and instr.use_count:
+            page = book.page(instr.op)
+            if page is not None and instr.use_count and page.may_match(instr):
                 if matcher is None:
-                    matcher = _CarefulMatcher(book, function, self)
-                result = matcher.rewrite(instr)
+                    matcher = _CarefulMatcher(function, self)
+                result = matcher.rewrite(page, instr)
                 if result is not None:
                     if self._sensitive is not None and instr in self._sensitive:
                         self._sensitive.add(result)
@@ -58,8 +60,8 @@ class Shortener:
 
 
 class _CarefulMatcher(Matcher):
-    def __init__(self, book: Book, function: Function, shortener: Shortener) -> None:
-        super().__init__(book, Builder(function), shortener.floats)
+    def __init__(self, function: Function, shortener: Shortener) -> None:
+        super().__init__(Builder(function), shortener.floats)
         self._shortener = shortener
 
     def allows(self, rule: Rule, matched: list[Value]) -> bool:

@@ -18,7 +18,7 @@ from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import COMPONENTWISE, READS
+from shadir.ir.op import COMPONENTWISE, READS, STRUCTURE, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
 from shadir.ir.values import Value
@@ -55,6 +55,10 @@ def remove_with_operands(instr: Instr) -> None:
         instr.release()
 
 
+def _may_splat(op: Op) -> bool:
+    return op is ops.CONSTRUCT or op is ops.CONSTANT
+
+
 class Walk:
     def __init__(self, function: Function, tasks: int) -> None:
         self._function = function
@@ -78,9 +82,9 @@ class Walk:
             following = instr.next
             if instr.op.removable:
                 self._settle(instr, following)
-            elif isinstance(instr, Construct):
+            elif instr.op.traits & STRUCTURE and isinstance(instr, Construct):
                 self._construct(instr)
-            else:
+            elif instr.use_count:
                 self._numbering.number(instr)
             instr = following
 
@@ -107,37 +111,48 @@ class Walk:
             instr = following
 
     def _improve(self, instr: Instr) -> Value | None:
-        op, tasks = instr.op, self._tasks
-        if op is ops.LOAD and tasks & NUMBER:
-            earlier = self._numbering.find_or_add(instr)
-            return earlier if earlier is not None and is_read_only(instr.operands[0]) else None
-        if op.traits & READS or not instr.operands:
-            return None
+        op, tasks, operands = instr.op, self._tasks, instr.operands
+        if op.traits & READS or not operands:
+            return self._earlier_load(instr) if op is ops.LOAD and tasks & NUMBER else None
         better: Value | None = None
-        if tasks & FOLD and is_known(instr.operands[0]) and is_known(instr.operands[-1]):
-            freedoms = self._float_rules().freedoms(instr)
-            constants = self._builder.constants
-            better = evaluate(constants, op, instr.type, instr.operands, instr.literals, freedoms)
-        if better is None and tasks & COPIES:
-            better = self._propagate(instr)
-        if better is None and tasks & RULES:
-            better = self._apply_rules(instr)
+        if op is not ops.DEREF_VAR and op is not ops.DEREF_MEMBER:
+            first, last = operands[0].op, operands[-1].op
+            if tasks & FOLD and (first is ops.CONSTANT or first is ops.UNDEF):
+                better = self._fold(instr)
+            if better is None and tasks & COPIES:
+                if op.compute is None:
+                    better = self._propagate(instr)
+                if better is None and (first is ops.BITCAST or last is ops.BITCAST):
+                    better = casts.skip_sign_casts(self._builder, instr)
+            if better is None and tasks & RULES and op is not ops.EXTRACT:
+                better = self._apply_rules(instr, first, last)
         if better is None and tasks & NUMBER:
-            better = self._numbering.find_or_add(instr)
+            return self._numbering.find_or_add(instr)
         return better
 
-    def _apply_rules(self, instr: Instr) -> Value | None:
-        op, operands = instr.op, instr.operands
+    def _earlier_load(self, load: Instr) -> Value | None:
+        earlier = self._numbering.find_or_add(load)
+        return earlier if earlier is not None and is_read_only(load.operands[0]) else None
+
+    def _fold(self, instr: Instr) -> Value | None:
+        if not is_known(instr.operands[-1]):
+            return None
+        constants, freedoms = self._builder.constants, self._float_rules().freedoms(instr)
+        return evaluate(constants, instr.op, instr.type, instr.operands, instr.literals, freedoms)
+
+    def _apply_rules(self, instr: Instr, first: Op, last: Op) -> Value | None:
+        op = instr.op
         better: Value | None = None
-        if SIMPLIFYING.covers(op):
+        page = SIMPLIFYING.page(op)
+        if page is not None and page.may_match(instr):
             if self._matcher is None:
-                self._matcher = Matcher(SIMPLIFYING, self._builder, self._float_rules())
-            better = self._matcher.rewrite(instr)
+                self._matcher = Matcher(self._builder, self._float_rules())
+            better = self._matcher.rewrite(page, instr)
         if not (op.traits & COMPONENTWISE or op is ops.SCALE or op is ops.BITCAST):
             return better
-        if better is None and (operands[0].op is ops.SELECT or operands[-1].op is ops.SELECT):
+        if better is None and (first is ops.SELECT or last is ops.SELECT):
             better = selects.fold_into_select(self._builder, self._float_rules(), instr)
-        if better is None and instr.type.components > 1:
+        if better is None and instr.type.length and (_may_splat(first) or _may_splat(last)):
             better = splats.fold_splats(self._builder, instr)
         return better
 
@@ -166,8 +181,6 @@ class Walk:
             return aggregates.fold_relayout(builder, instr)
         if op is ops.EXTRACT_DYNAMIC or op is ops.INSERT_DYNAMIC:
             return vectors.fold_dynamic(builder, instr)
-        if instr.operands[0].op is ops.BITCAST or instr.operands[-1].op is ops.BITCAST:
-            return casts.skip_sign_casts(builder, instr)
         return None
 
     def _construct(self, construct: Construct) -> None:

@@ -26,7 +26,7 @@ from shadir.passes.values.splats import splat_of
 from shadir.passes.values.walk import remove_with_operands
 
 _DEEPEST: Final = 8
-_MOST_TRIED: Final = 3
+_MOST_TRIED: Final = 4
 
 
 def widen_vectors(function: Function) -> bool:
@@ -38,9 +38,14 @@ def widen_vectors(function: Function) -> bool:
             changed |= _keep_rows(builder, instr)
         if not _may_widen(instr):
             continue
-        for selection in _find_selections(instr, instr, _DEEPEST, []):
+        found = _find_selections(instr, instr, _DEEPEST, [])
+        for selection in found:
+            # One pick must remain at the end, unless its user takes it in.
+            absorbed = _is_absorbed(instr, selection)
+            if len(found) == 1 and not absorbed:
+                break
             sketch = _Widener(builder.constants, instr, selection).sketch()
-            if sketch.saving(instr) + _is_absorbed(instr, selection) > 0:
+            if sketch.price <= absorbed and sketch.saving(instr) + absorbed > 0:
                 sketch.replace(builder, instr)
                 changed = True
                 break
@@ -88,8 +93,12 @@ def _is_selection(value: Value) -> bool:
     """Whether an instruction picks some components of one vector, each at most once."""
     if value.op is not ops.SHUFFLE and not (value.op is ops.EXTRACT and is_movement(value)):
         return False
-    picks, count = value.literals, value.operands[0].type.length
-    return max(picks) < count and len(set(picks)) == len(picks) and not is_fixed(value)
+    count, taken = value.operands[0].type.length, 0
+    for pick in value.literals:
+        if pick >= count or taken >> pick & 1:
+            return False
+        taken |= 1 << pick
+    return not is_fixed(value)
 
 
 def _find_selections(instr: Value, root: Instr, depth: int, found: list[Value]) -> list[Value]:
@@ -98,8 +107,7 @@ def _find_selections(instr: Value, root: Instr, depth: int, found: list[Value]) 
         if operand.type.components != root.type.components or len(found) == _MOST_TRIED:
             continue
         if operand.use_count == 1 and _is_selection(operand):
-            if all(other.literals != operand.literals for other in found):
-                found.append(operand)
+            found.append(operand)
         elif depth and _is_inner(operand, root):
             _find_selections(operand, root, depth - 1, found)
     return found
