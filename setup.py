@@ -18,6 +18,9 @@ from setuptools.errors import BaseError, CCompilerError
 COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "passes/link"]
+LEFT_INTERPRETED += ["ir/blocks.py", "ir/intrinsics.py", "ir/locations.py", "spirv/writer/lowered"]
+# Users subclass a layout, which compiled code would not allow.
+LEFT_INTERPRETED += ["ir/layouts.py"]
 OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "1")
 # An installer also runs this file just for metadata, and mypyc is too slow to run for nothing.
 BUILDING_COMMANDS = {"bdist_wheel", "build", "build_ext", "install"}

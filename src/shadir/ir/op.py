@@ -31,6 +31,7 @@ STRUCTURE: Final = 1 << 22  # Control flow, or a value that is no instruction.
 TERMINATES: Final = 1 << 23  # Ends its block.
 ENDS_INVOCATION: Final = 1 << 24
 PASS_THROUGH: Final = 1 << 25  # Has no row of its own.
+LOWERED: Final = 1 << 26  # Has its row in `intrinsics`.
 
 ANYTHING: Final = READS | WRITES | ORDERS | UNKNOWN | READS_OTHER_LANES | GUARDED
 _SIDE_EFFECTS: Final = WRITES | ORDERS | UNKNOWN | STRUCTURE | TERMINATES
@@ -65,7 +66,7 @@ class Op:
         self.speculable = self.pure and not traits & GUARDED
         self.terminates = bool(traits & TERMINATES)
         self.is_deref = bool(traits & DEREF)
-        # Dense among the rows of the table, for tables of rules; 0 for pass-through ops.
+        # Dense among the rows of the table, for tables of rules; 0 for all other ops.
         self.number = 0
 
 

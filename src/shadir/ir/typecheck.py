@@ -10,7 +10,7 @@ from typing import Final
 
 from shadir.grammar import tables
 from shadir.ir import ops, types
-from shadir.ir.op import COMPONENTWISE, MIXED_WIDTHS, UNSIGNED_ONLY
+from shadir.ir.op import COMPONENTWISE, LOWERED, MIXED_WIDTHS, UNSIGNED_ONLY
 from shadir.ir.shader import Function
 from shadir.ir.signatures import SIGNATURES, Signature
 from shadir.ir.types import ArrayType, PointerType, Type
@@ -29,7 +29,7 @@ def type_error(instr: Value) -> str | None:
         return _componentwise(instr)
     signature = SIGNATURES[op.number]
     if signature is None:
-        return None
+        return _intrinsic(instr) if op.traits & LOWERED else None
     error = _against(signature, instr)
     if error is not None or op is ops.LOAD:
         return error
@@ -49,6 +49,15 @@ def type_error(instr: Value) -> str | None:
     if op is ops.CALL:
         return _call(instr)
     return _unless(not instr.operands or _fits_together(instr), _MISMATCH)
+
+
+def _intrinsic(instr: Value) -> str | None:
+    from shadir.ir import intrinsics  # Late, as `-O` meets none.
+
+    error = intrinsics.form_error(instr)
+    if error is None and (instr.op in intrinsics.MEMORY or instr.op in intrinsics.INDEXED):
+        return type_error(intrinsics.as_access(instr))
+    return error
 
 
 def _unless(holds: bool, error: str) -> str | None:

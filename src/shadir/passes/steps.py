@@ -19,11 +19,18 @@ class Step:
             if name not in definition.options:
                 raise UsageError(f"the pass {definition.name} has no option '{name}'")
             wanted = type(definition.options[name])
-            if type(value) is not wanted:
+            if type(value) is not wanted and not _is_own_layout(name, value):
                 raise UsageError(
                     f"the option {name} of {definition.name} is of type {wanted.__name__}, "
                     f"not {type(value).__name__}"
                 )
+
+
+def _is_own_layout(name: str, value: object) -> bool:
+    """A `Layout` may stand for the name of one."""
+    from shadir.ir.layouts import Layout
+
+    return name == "layout" and isinstance(value, Layout)
 
 
 class Group:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from shadir.ir import ops, types
-from shadir.ir.op import ATOMIC, COMPONENTWISE, MIXED_WIDTHS, PASS_THROUGH, Op
+from shadir.ir.op import ATOMIC, COMPONENTWISE, LOWERED, MIXED_WIDTHS, PASS_THROUGH, Op
 from shadir.ir.types import BOOL, F32, I32, U32, VOID, PointerType, SampledImageType, Type
 from shadir.ir.values import Value
 
@@ -51,7 +51,7 @@ _TAKES_SCOPES: Final = _ops("control_barrier memory_barrier")
 
 def result_type(op: Op, operands: Sequence[Value], literals: tuple[int, ...]) -> Type | None:
     """The type of an instruction that states none, or None if it must state one."""
-    if op.terminates or op.traits & PASS_THROUGH or op in _GIVES_NOTHING:
+    if op.terminates or op.traits & (PASS_THROUGH | LOWERED) or op in _GIVES_NOTHING:
         return VOID
     if op in _GIVES_BOOL:
         return BOOL
@@ -135,6 +135,8 @@ def operand_type(
     """
     if op.traits & COMPONENTWISE:
         return _componentwise_operand(op, index, known, result)
+    if op.traits & LOWERED:
+        return U32 if index == 1 else None
     first = known[0]
     if op is ops.CONSTRUCT and result is not None:
         return _part(result, (index,))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import numbers, spv, tables
-from shadir.ir import flags, ops, types
+from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.debug import NOWHERE, Location, is_debug_set
 from shadir.ir.decorations import Decoration
 from shadir.ir.op import ANYTHING, PASS_THROUGH, STRUCTURE, Op, pass_through
@@ -17,7 +17,7 @@ from shadir.text.parse_constants import Written
 from shadir.text.parse_terms import Terms
 from shadir.text.tokens import shown
 
-_ROWS: Final = {op.name: op for op in ops.ALL if not op.traits & STRUCTURE}
+_ROWS: Final = {op.name: op for op in ops.ALL if not op.traits & STRUCTURE} | intrinsics.BY_NAME
 _LARGEST_OPCODE: Final = 0xFFFF
 # How much follows these depends on a type or on another opcode.
 _OPEN_ENDED: Final = (spv.Op.Constant, spv.Op.SpecConstant, spv.Op.SpecConstantOp)
@@ -122,6 +122,8 @@ class Operations:
         tokens, op, literals = self._tokens, operation.op, operation.literals
         if len(operation.operands) == vocabulary.INDEXED_OPS.get(op):
             literals.append(self._index(operation))
+        elif op in intrinsics.FORMS and tokens.peek(1) == "=":
+            literals.append(self._labelled(intrinsics.FORMS[op].literals[len(literals) :]))
         elif self._terms.at_operand() or tokens.peek() == "gone":
             operation.operands.append(self._operand(op))
             if literals:
@@ -134,6 +136,16 @@ class Operations:
             literals.append(tokens.mask(namespace))
         else:
             raise tokens.expected("an operand")
+
+    def _labelled(self, labels: list[str]) -> int:
+        """The next literal of an intrinsic, as in `base=16`."""
+        tokens = self._tokens
+        if not labels:
+            raise tokens.expected("no more literals")
+        tokens.expect(labels[0])
+        tokens.expect("=")
+        namespace = intrinsics.NAMESPACES.get(labels[0])
+        return tokens.integer() if namespace is None else tokens.mask(namespace)
 
     def _operand(self, op: Op) -> Written | Value:
         if is_debug_set(op.extended_set) and self._tokens.accept("gone"):

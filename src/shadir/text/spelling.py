@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Final
 
 from shadir.grammar import name_of, names, spv, tables
-from shadir.ir import flags, ops, types
+from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.debug import Location
 from shadir.ir.decorations import Decoration
@@ -118,9 +118,12 @@ class Speller:
         items, fillers = operands[:leading], iter(operands[leading:])
         namespace = vocabulary.literal_namespace(op)
         string_at = _string_position(op)
+        labels = intrinsics.FORMS[op].literals if op in intrinsics.FORMS else []
         for position, word in enumerate(literals):
             if word == HOLE:
                 items.append(next(fillers, "?"))
+            elif position < len(labels):
+                items.append(_labelled(labels[position], word))
             elif position == string_at and (text := _whole_string(literals[position:])):
                 return commas([*items, text])
             elif position == 0 and namespace is not None:
@@ -211,6 +214,13 @@ def brackets(items: list[str]) -> str:
 def _joined_bits(bit_names: dict[int, str], word: int) -> str:
     bits = [1 << place for place in range(word.bit_length()) if word >> place & 1]
     return "|".join(bit_names.get(bit) or number(bit) for bit in bits)
+
+
+def _labelled(label: str, word: int) -> str:
+    namespace = intrinsics.NAMESPACES.get(label)
+    if namespace is spv.MemoryAccess:
+        return f"{label}={mask(namespace, word)}"
+    return f"{label}={number(word) if namespace is None else name_of(namespace, word)}"
 
 
 def _first_literal(namespace: type, word: int) -> str:

@@ -16,7 +16,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.instructions import Instr
-from shadir.ir.op import ATOMIC, ROUNDS, TEXTURE
+from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
 from shadir.ir.types import HANDLE_KINDS, StructType
 from shadir.ir.values import Value
 from shadir.run.interface import Interface
@@ -133,7 +133,7 @@ def _strengths(element: Instr, marked_index: bool) -> Iterator[int]:
 
 
 def _is_final(user: Instr) -> bool:
-    return user.op in _ACCESSES or bool(user.op.traits & (TEXTURE | ATOMIC))
+    return user.op in _ACCESSES or bool(user.op.traits & (TEXTURE | ATOMIC | LOWERED))
 
 
 def _access_sites(side: _Side, mark: int) -> Sites:

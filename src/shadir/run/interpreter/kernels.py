@@ -13,6 +13,7 @@ from shadir.run.interpreter import (
     atomics,
     derivatives,
     images,
+    intrinsics,
     pure,
     stages,
     subgroups,
@@ -29,6 +30,7 @@ BUILDERS: Final[dict[Op, MachineBuilder]] = {
     **atomics.BUILDERS,
     **derivatives.BUILDERS,
     **images.BUILDERS,
+    **intrinsics.BUILDERS,
     **stages.BUILDERS,
     **subgroups.BUILDERS,
 }

@@ -1,9 +1,18 @@
 """IR to SPIR-V. The writer owns SPIR-V's quirks, so that passes need not know them."""
 
+from shadir.errors import WriteError
 from shadir.ir.shader import Shader
 from shadir.spirv.writer.module import ModuleWriter
 
 
 def write_spirv(shader: Shader) -> bytes:
     """Write a little-endian module with dense ids. Raises `WriteError` for what it cannot say."""
-    return ModuleWriter(shader).write()
+    try:
+        return ModuleWriter(shader).write()
+    except WriteError:
+        # Few shaders hold lowered intrinsics, so the rest do not pay for a search.
+        from shadir.spirv.writer.lowered import has_intrinsics, without_intrinsics
+
+        if not has_intrinsics(shader):
+            raise
+    return ModuleWriter(without_intrinsics(shader)).write()

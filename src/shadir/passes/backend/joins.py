@@ -1,0 +1,14 @@
+"""Where the code after a join starts."""
+
+from __future__ import annotations
+
+from shadir.ir.builder import Builder
+from shadir.ir.control import Join
+
+
+def enter(builder: Builder, join: Join) -> Builder:
+    """Put the cursor at the first place that sees a join's parameters."""
+    for block in join.owner.blocks:
+        if block.entry is join:
+            return builder.at_start(block)
+    return builder.after(join.owner)

@@ -1,0 +1,144 @@
+"""Keep locals in registers, and leave SSA: no join has a parameter afterwards.
+
+A register holds one scalar or vector, or an array of them, and only `load_reg` and `store_reg`
+reach it. A local gives one register to each member of its structs; the arrays and matrices on the
+way to that member flatten into the register's index.
+
+Each parameter of a join gets registers of its own, which every way in stores and the join loads at
+once. As they live no longer than that, a store ahead of a conditional exit harms nothing if the
+exit is not taken, and parameters that trade values need no care. Other values keep their single
+definition.
+
+A local stays if a pointer into it reaches a call or an op that we do not model, or if its length
+is specialised. A parameter stays if it is a handle or a logical pointer, which no register holds.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import is_exposed
+from shadir.grammar import spv
+from shadir.ir import flags, intrinsics, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.control import Join, joins_of
+from shadir.ir.decorations import Decoration
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import VOID, Type
+from shadir.ir.values import Constant, Value, Variable
+from shadir.passes.backend import leaves
+from shadir.passes.backend.joins import enter
+from shadir.passes.backend.offsets import Offset
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+
+
+def lower_locals_to_regs(function: Function) -> bool:
+    changed = False
+    for construct in function.constructs():
+        for join in joins_of(construct):
+            changed |= _params_to_locals(function, join)
+    chosen = [variable for variable in function.locals if _can_lower(variable)]
+    for variable in chosen:
+        _Registers(function, variable).lower()
+    leaves.remove_variables(function.shader, chosen, [function.locals])
+    return changed or bool(chosen)
+
+
+def _is_small_data(type: Type) -> bool:
+    return leaves.is_fixed(type) and type.leaves <= leaves.MAX_LEAVES
+
+
+def _params_to_locals(function: Function, join: Join) -> bool:
+    builder = Builder(function)
+    params = [param for param in join.params if _is_small_data(param.type)]
+    for param in params:
+        local = function.add_local(param.type, param.name)
+        local.flags = param.flags & flags.RELAXED
+        if param.operands:
+            builder.before(join.owner).store(builder.deref(local), param.operands[0])
+        for exit in join.exits:
+            builder.before(exit).store(builder.deref(local), exit.operands[param.index])
+        load = enter(builder, join).load(builder.deref(local))
+        load.name, load.flags = param.name, param.flags & (flags.RELAXED | flags.NON_UNIFORM)
+        param.replace_uses(load)
+    if params:
+        join.remove_params(params)
+    return bool(params)
+
+
+def _can_lower(variable: Variable) -> bool:
+    if is_exposed(variable) or not leaves.is_fixed(variable.data_type):
+        return False
+    if variable.initializer is not None and not _is_small_data(variable.data_type):
+        return False
+    return leaves.can_split(variable)
+
+
+class _Registers:
+    """Those that one local becomes, by the members that lead to each."""
+
+    def __init__(self, function: Function, variable: Variable) -> None:
+        self._function, self._variable = function, variable
+        self._made: dict[tuple[int, ...], Variable] = {}
+
+    def lower(self) -> None:
+        variable = self._variable
+        if variable.initializer is not None:
+            builder = Builder(self._function).at_start(self._function.body)
+            builder.store(builder.deref(variable), variable.initializer)
+        for access in leaves.split(variable):
+            leaves.replace(access, self._access(access))
+
+    def _access(self, access: Instr) -> Value | None:
+        builder, steps = leaves.builder_at(access), Path(access.operands[0]).steps
+        lane = steps.pop().operands[1] if steps and _parent(steps[-1]).components else None
+        type = pointer_type(steps[-1]).pointee if steps else self._variable.data_type
+        offset, length = Offset(), 1
+        for step in reversed(steps):
+            if step.op is ops.DEREF_ELEMENT:
+                offset.add(step.operands[1], length, _parent(step).length)
+                length *= _parent(step).length
+        is_array = any(step.op is ops.DEREF_ELEMENT for step in steps)
+        register = self._register(steps, types.array(type, length) if is_array else type)
+        place = [builder.deref(register), offset.emit(builder)]
+        value = access.operands[1] if access.op is ops.STORE else None
+        if value is None:
+            whole = builder.emit(intrinsics.LOAD_REG, type, place)
+            whole.name, whole.flags = access.name, access.flags
+            return whole if lane is None else leaves.component(builder, whole, lane)
+        if lane is not None:
+            whole = builder.emit(intrinsics.LOAD_REG, type, place.copy())
+            value = _with_component(builder, whole, lane, value)
+        builder.emit(intrinsics.STORE_REG, VOID, [*place, value]).flags = access.flags
+        return None
+
+    def _register(self, steps: list[Value], type: Type) -> Variable:
+        members = [step for step in steps if step.op is ops.DEREF_MEMBER]
+        key = tuple(step.literals[0] for step in members)
+        if key not in self._made:
+            name = ".".join([self._variable.name, *map(str, key)]) if self._variable.name else ""
+            register = self._made[key] = self._function.add_local(type, name)
+            register.flags = self._variable.flags & flags.RELAXED
+            if (type.element_type(0) if type.length else type).kind == types.POINTER_KIND:
+                register.decorations = (Decoration(spv.Decoration.AliasedPointer),)
+        return self._made[key]
+
+
+def _parent(step: Value) -> Type:
+    return pointer_type(step.operands[0]).pointee
+
+
+def _with_component(builder: Builder, vector: Value, lane: Value, value: Value) -> Value:
+    if isinstance(lane, Constant) and lane.bits < vector.type.length:
+        return builder.insert_part(vector, (lane.bits,), value)
+    return builder.emit(ops.INSERT_DYNAMIC, vector.type, [vector, value, lane])
+
+
+LOWER_LOCALS_TO_REGS: Final = Pass(
+    "lower-locals-to-regs",
+    FUNCTION_SCOPE,
+    lower_locals_to_regs,
+    "Keep locals and the parameters of joins in registers",
+)

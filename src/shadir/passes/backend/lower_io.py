@@ -1,0 +1,175 @@
+"""Replace the derefs of variables by numbers: intrinsics with a base, an offset and a range.
+
+    %row = element %weights, %i              %at: u32 = imul %i, u32 16
+    %weight = load %row                  ->  %weight: f32 = load_uniform %light, %at, base=16, ...
+
+Each access is first split into scalars and vectors. The column of a row-major matrix then goes
+component by component, and a boolean as an integer.
+
+- A buffer or a block of push constants keeps its variable. Under any layout but the module's own,
+  its type is decorated anew, so that it tells the host where the data must now lie.
+- Shared variables are packed into one block, private ones into another, and the locals of each
+  function into a third. Initialisers become the block's.
+- Inputs and outputs go by their locations, whatever the layout, since the neighbouring stage
+  counts on those. An array of vertices keeps its index apart. Built-ins that no stage wrote are
+  for `lower-system-values`.
+
+A variable is lowered whole or not at all. It stays if a pointer into it reaches a call or an op
+that we do not model, if it holds handles, or if its size depends on specialisation in a way that
+leaves offsets open.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_exposed
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import decorations, layouts
+from shadir.ir.blocks import retype_block, scaled_length
+from shadir.ir.constants import is_known
+from shadir.ir.layouts import Declared, Layout, innermost
+from shadir.ir.shader import Shader
+from shadir.ir.types import U32, ArrayType, StructType
+from shadir.ir.values import Variable
+from shadir.passes.backend import leaves, memory_io
+from shadir.passes.backend.memory_io import Memory, Placement
+from shadir.passes.backend.packer import WORD, Packer
+from shadir.passes.backend.stage_io import lower_stage_variable
+from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
+
+Mode = spv.StorageClass
+
+_BUFFERS: Final = {
+    Mode.Uniform: memory_io.UNIFORM,
+    Mode.StorageBuffer: memory_io.STORAGE,
+    Mode.PushConstant: memory_io.PUSH_CONSTANT,
+}
+_PACKED: Final = {
+    Mode.Workgroup: (memory_io.SHARED, "shared"),
+    Mode.Private: (memory_io.SCRATCH, "private"),
+    Mode.Function: (memory_io.SCRATCH, "scratch"),
+}
+
+
+class _Open(Declared):
+    """A buffer states all its offsets, so the length of a specialised array matters to none."""
+
+    def length(self, array: ArrayType) -> int:
+        return array.length
+
+
+def lower_io(shader: Shader, modes: Modes, layout: str | Layout, per_sample: bool) -> bool:
+    chosen, changed = layouts.named(layout), False
+    for variable in shader.variables:
+        mode = _effective_mode(variable)
+        if mode in modes and mode in _BUFFERS:
+            changed |= _lower_buffer(variable, _BUFFERS[mode], chosen)
+        elif mode in modes and mode in (Mode.Input, Mode.Output):
+            changed |= lower_stage_variable(shader, variable, per_sample)
+    for owned in leaves.owned_variables(shader):
+        for mode in _PACKED:
+            if mode in modes:
+                changed |= _lower_packed(shader, owned, mode, chosen)
+    return changed
+
+
+def _effective_mode(variable: Variable) -> int:
+    marks = innermost(variable.data_type).decorations
+    is_storage = decorations.has(marks, spv.Decoration.BufferBlock)
+    return Mode.StorageBuffer if is_storage and variable.mode == Mode.Uniform else variable.mode
+
+
+def _lower_buffer(variable: Variable, memory: Memory, layout: Layout) -> bool:
+    block, layout = innermost(variable.data_type), _Open() if type(layout) is Declared else layout
+    if is_exposed(variable) or not isinstance(block, StructType) or not memory.serves(variable):
+        return False
+    if not _has_fixed_offsets(block, layout):
+        return False
+    changed = Placement(memory, layout, variable).lower(variable)
+    if changed:
+        leaves.drop_derefs(variable)
+        retype_block(variable, block if isinstance(layout, _Open) else layout.decorate(block))
+    return changed
+
+
+def _has_fixed_offsets(block: StructType, layout: Layout) -> bool:
+    try:
+        layout.offsets(block)
+    except UnsupportedError:
+        return False
+    return True
+
+
+def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layout) -> bool:
+    memory, name = _PACKED[mode]
+    present = [each for each in owned if each.mode == mode and leaves.uses_of(each)]
+    chosen = [each for each in present if _can_pack(each, memory)]
+    fixed = [each for each in chosen if leaves.is_fixed(each.data_type)]
+    # Workgroup blocks lie over one another, so none of them can move alone.
+    overlaid = mode == Mode.Workgroup and any(map(alias.is_overlaid, present))
+    if not chosen or (overlaid and len(fixed) < len(present)):
+        return False
+    if overlaid:
+        layout = Declared()
+    if fixed:
+        owned.append(_pack(shader, fixed, Placement(memory, layout, Variable(U32, mode, name))))
+    for variable in chosen:
+        if variable not in fixed:
+            owned.append(_give_own_block(shader, variable, memory, layout))
+    leaves.remove_variables(shader, chosen, [owned])
+    return True
+
+
+def _can_pack(variable: Variable, memory: Memory) -> bool:
+    type, initial = variable.data_type, variable.initializer
+    if isinstance(type, ArrayType) and type.spec_length is not None:
+        if type.spec_length.type.width != 32 or initial is not None:
+            return False
+        type = type.element
+    if is_exposed(variable) or not leaves.is_fixed(type):
+        return False
+    return (initial is None or is_known(initial)) and memory.serves(variable)
+
+
+def _pack(shader: Shader, variables: list[Variable], into: Placement) -> Variable:
+    packer, block = Packer(into.layout), into.block
+    starts = [packer.place(each.data_type, 0 if _is_overlaid(each) else None) for each in variables]
+    block.retype(packer.type, block.mode)
+    for variable, start in zip(variables, starts, strict=True):
+        Placement(into.memory, into.layout, block, start).lower(variable)
+        if variable.initializer is not None:
+            packer.fill(start, variable.initializer)
+    if any(each.initializer is not None for each in variables):
+        block.initializer = packer.contents(shader.constants)
+    return block
+
+
+def _is_overlaid(variable: Variable) -> bool:
+    return variable.mode == Mode.Workgroup and alias.is_overlaid(variable)
+
+
+def _give_own_block(shader: Shader, variable: Variable, memory: Memory, layout: Layout) -> Variable:
+    """For an array whose length is a specialisation constant."""
+    array = variable.data_type
+    assert isinstance(array, ArrayType) and array.spec_length is not None
+    stride = layout.array_stride(array) * layout.unit
+    words = scaled_length(shader, array.spec_length, stride, 0, WORD)
+    block = Variable(shader.constants.spec_array(U32, words), variable.mode, variable.name)
+    Placement(memory, layout, block).lower(variable)
+    return block
+
+
+LOWER_IO: Final = Pass(
+    "lower-io",
+    MODULE_SCOPE,
+    lower_io,
+    "Replace the derefs of buffers, shared and local memory, inputs and outputs by offsets",
+    options={
+        "modes": frozenset([*_BUFFERS, Mode.Workgroup, Mode.Input, Mode.Output]),
+        "layout": Declared.name,
+        "per_sample": False,
+    },
+)

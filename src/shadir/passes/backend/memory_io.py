@@ -1,0 +1,165 @@
+"""Turns the accesses to one variable in memory into intrinsics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.grammar import spv
+from shadir.ir import flags, intrinsics, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.intrinsics import byte_size
+from shadir.ir.layouts import Layout
+from shadir.ir.op import ATOMIC, Op
+from shadir.ir.types import U32, VOID, ArrayType, StructType, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.backend import leaves
+from shadir.passes.backend.offsets import Address, scalar_in_memory
+from shadir.passes.memory.editing import part_of
+
+_ATOMICS: Final = list(intrinsics.ATOMICS.values())
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The intrinsics that reach one kind of memory."""
+
+    load: Op
+    store: Op | None = None
+    atomic: Op | None = None
+
+    def serves(self, variable: Variable) -> bool:
+        """Whether every access to a variable can become one of these."""
+        others = [*_ATOMICS, ops.ARRAY_LENGTH] if self.atomic else []
+        if self.store is None and any(_writes(*use) for use in leaves.uses_of(variable)):
+            return False
+        return leaves.can_split(variable, others)
+
+
+def _writes(deref: Instr, user: Instr) -> bool:
+    return user.op is not ops.LOAD and (user.op is not ops.COPY or user.operands[0] is deref)
+
+
+UNIFORM: Final = Memory(intrinsics.LOAD_UNIFORM)
+PUSH_CONSTANT: Final = Memory(intrinsics.LOAD_PUSH_CONSTANT)
+CONSTANT: Final = Memory(intrinsics.LOAD_CONSTANT)
+STORAGE: Final = Memory(
+    intrinsics.LOAD_STORAGE, intrinsics.STORE_STORAGE, intrinsics.ATOMIC_STORAGE
+)
+SHARED: Final = Memory(intrinsics.LOAD_SHARED, intrinsics.STORE_SHARED, intrinsics.ATOMIC_SHARED)
+SCRATCH: Final = Memory(intrinsics.LOAD_SCRATCH, intrinsics.STORE_SCRATCH)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a variable lies: at byte `start` of `block`, which for a buffer is itself."""
+
+    memory: Memory
+    layout: Layout
+    block: Variable
+    start: int = 0
+
+    def lower(self, variable: Variable) -> bool:
+        accesses = leaves.split(variable)
+        for access in accesses:
+            leaves.replace(access, _Access(self, access, variable is self.block).lower())
+        return bool(accesses)
+
+
+class _Access:
+    def __init__(self, placement: Placement, access: Instr, is_buffer: bool) -> None:
+        self._memory, self._layout, self._access = placement.memory, placement.layout, access
+        self._builder = builder = leaves.builder_at(access)
+        path = Path(access.operands[0])
+        self._type = pointer_type(path.deref).pointee
+        qualifiers = alias.qualifiers(path.deref)
+        non_uniform = leaves.non_uniform(path)
+        self._flags = access.flags | (flags.PINNED if qualifiers else 0)
+        self._volatile = bool(qualifiers & alias.VOLATILE)
+        self._block: Value = builder.deref(placement.block)
+        steps = path.steps
+        while is_buffer and isinstance(pointer_type(self._block).pointee, ArrayType):
+            self._block = builder.element(self._block, steps.pop(0).operands[1])
+            self._block.flags = non_uniform
+        self._address = Address(self._layout, placement.start, steps)
+        self._offset = self._address.emit(builder)
+
+    def lower(self) -> Value | None:
+        access = self._access
+        if access.op is ops.ARRAY_LENGTH:
+            return self._array_length()
+        if access.op.traits & ATOMIC:
+            assert self._memory.atomic is not None
+            tail = (access.op.opcode,)
+            return self._emit(self._memory.atomic, self._type, 0, access.operands[1:], tail)
+        held = self._type
+        if held.components:
+            held = types.vector(scalar_in_memory(self._layout, held.scalar), held.components)
+        if access.op is ops.LOAD:
+            return _from_memory(self._builder, self._load(held), self._type)
+        self._store(_to_memory(self._builder, access.operands[1], held))
+        return None
+
+    def _shifts(self, type: Type) -> list[int]:
+        """Where each component lies, or just 0 if they lie together."""
+        stride = self._address.stride(type) if type.components > 1 else 0
+        if stride in (0, byte_size(type.scalar)):
+            return [0]
+        return [index * stride for index in range(type.components)]
+
+    def _load(self, type: Type) -> Value:
+        shifts, scopes = self._shifts(type), self._access.operands[1:]
+        part = type if len(shifts) == 1 else type.scalar
+        parts = [self._emit(self._memory.load, part, at, scopes, self._mask()) for at in shifts]
+        return parts[0] if part is type else self._builder.construct(type, parts)
+
+    def _store(self, value: Value) -> None:
+        assert self._memory.store is not None
+        shifts, scopes = self._shifts(value.type), self._access.operands[2:]
+        for index, shift in enumerate(shifts):
+            part = value if len(shifts) == 1 else part_of(self._builder, value, (index,))
+            self._emit(self._memory.store, part.type, shift, [part, *scopes], self._mask())
+
+    def _mask(self) -> tuple[int, ...]:
+        literals = leaves.without_alignment(self._access.literals)
+        if not self._volatile:
+            return literals
+        return (spv.MemoryAccess.Volatile | (literals[0] if literals else 0), *literals[1:])
+
+    def _emit(
+        self, op: Op, type: Type, shift: int, rest: list[Value], tail: tuple[int, ...]
+    ) -> Value:
+        address = self._address
+        place = address.base + shift, address.range(byte_size(type)), address.alignment(shift)
+        result = VOID if self._access.type is VOID else type
+        instr = self._builder.emit(op, result, [self._block, self._offset, *rest], place + tail)
+        instr.flags, instr.decorations = self._flags, self._access.decorations
+        return instr
+
+    def _array_length(self) -> Value:
+        builder, address, block = self._builder, self._address, self._type
+        assert isinstance(block, StructType)
+        index = self._access.literals[0]
+        address.enter(block, index)
+        start = builder.constants.integer(U32, address.base)
+        stride = builder.constants.integer(U32, address.stride(block.element_type(index)))
+        size = builder.emit(intrinsics.STORAGE_SIZE, U32, [self._block])
+        if address.base:
+            size = builder.alu(ops.ISUB, builder.alu(ops.UMAX, size, start), start)
+        length, wanted = builder.alu(ops.UDIV, size, stride), self._access.type
+        return length if wanted is U32 else builder.emit(ops.U2U, wanted, [length])
+
+
+def _from_memory(builder: Builder, value: Value, type: Type) -> Value:
+    if value.type is type:
+        return value
+    return builder.alu(ops.INE, value, builder.constants.null(value.type))
+
+
+def _to_memory(builder: Builder, value: Value, type: Type) -> Value:
+    if value.type is type:
+        return value
+    return builder.select(value, builder.constants.integer(type, 1), builder.constants.null(type))

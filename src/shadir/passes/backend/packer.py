@@ -1,0 +1,71 @@
+"""Packs variables side by side into one array of words, constants included."""
+
+from __future__ import annotations
+
+import struct
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.ir import types
+from shadir.ir.constants import ConstantPool
+from shadir.ir.intrinsics import byte_size
+from shadir.ir.layouts import Layout, is_row_major, round_up
+from shadir.ir.types import U32, MatrixType, Member, StructType, Type
+from shadir.ir.values import Constant, Value
+from shadir.passes.backend.offsets import element_stride, scalar_in_memory
+
+WORD: Final = 4
+_MAX_BYTES: Final = 1 << 31
+
+
+class Packer:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.size = 0
+        self._data = bytearray()
+
+    def place(self, type: Type, start: int | None = None) -> int:
+        """Make room for a variable, after the others unless `start` says where."""
+        unit = self.layout.unit
+        if start is None:
+            # No two variables share a word, so that wide ones stay on words after narrow ones.
+            start = round_up(self.size, max(self.layout.alignment(type) * unit, WORD))
+        self.size = max(self.size, start + self.layout.size(type) * unit)
+        if self.size > _MAX_BYTES:
+            raise UnsupportedError(f"variables of more than {_MAX_BYTES} bytes cannot be lowered")
+        return start
+
+    def fill(self, start: int, constant: Value) -> None:
+        self._fill(start, constant, None, 0)
+
+    def _fill(self, at: int, constant: Value, member: Member | None, row_stride: int) -> None:
+        if not isinstance(constant, Constant) or constant.is_null:
+            return
+        type, layout = constant.type, self.layout
+        if type.components == 1:
+            size = byte_size(scalar_in_memory(layout, type))
+            self._data.extend(bytes(max(at + size - len(self._data), 0)))
+            self._data[at : at + size] = constant.bits.to_bytes(size, "little")
+        elif isinstance(type, StructType):
+            for offset, inner, part in zip(
+                layout.offsets(type), type.members, constant.operands, strict=True
+            ):
+                self._fill(at + offset * layout.unit, part, inner, 0)
+        else:
+            stride = row_stride or element_stride(layout, type, member)
+            if isinstance(type, MatrixType) and is_row_major(member):
+                row_stride = layout.matrix_stride(type, member) * layout.unit
+            for index, part in enumerate(constant.operands):
+                self._fill(at + index * stride, part, member, row_stride)
+
+    @property
+    def type(self) -> Type:
+        return types.array(U32, max(-(-self.size // WORD), 1))
+
+    def contents(self, constants: ConstantPool) -> Constant:
+        """What was filled in, with zeros elsewhere."""
+        if not self._data:
+            return constants.null(self.type)
+        count = self.type.length
+        words = struct.unpack(f"<{count}I", self._data.ljust(count * WORD, b"\0"))
+        return constants.composite(self.type, [constants.scalar(U32, word) for word in words])

@@ -1,0 +1,83 @@
+"""Hand a function's result back through a pointer, its new first parameter.
+
+Each call passes a fresh local and loads it afterwards, so nothing else can see the store. Entry
+points and linked functions keep their signatures, and so does a function whose result no variable
+can hold: a handle or a logical pointer.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.calls import root_functions
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.control import Param
+from shadir.ir.decorations import NO_DECORATIONS, Decoration
+from shadir.ir.instructions import Instr
+from shadir.ir.layouts import innermost
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import Type
+from shadir.ir.values import Value
+from shadir.passes.backend.leaves import builder_at
+from shadir.passes.definition import MODULE_SCOPE, Pass
+
+
+def lower_returns_to_derefs(shader: Shader) -> bool:
+    roots = set(root_functions(shader))
+    chosen = [each for each in shader.functions if each.type.plain and each not in roots]
+    for function in chosen:
+        held = types.without_layout(function.type)
+        for call in function.users():
+            _rewrite_call(call, held)
+        _rewrite_body(function, held)
+    return bool(chosen)
+
+
+def _rewrite_body(function: Function, held: Type) -> None:
+    result = Param(types.pointer(held, spv.StorageClass.Function), None, 0, None)
+    result.name, result.decorations = "result", _decorations(held)
+    function.params.insert(0, result)
+    for index, param in enumerate(function.params):
+        param.index = index
+    for instr in function.instructions():
+        if instr.op is ops.RETURN:
+            builder = builder_at(instr)
+            builder.store(result, _as(builder, instr.operands[0], held))
+            instr.set_operands([])
+    function.type = types.VOID
+    function.flags &= ~flags.RELAXED
+    # It writes memory now.
+    function.control &= ~(spv.FunctionControl.Pure | spv.FunctionControl.Const)
+
+
+def _rewrite_call(call: Instr, held: Type) -> None:
+    builder = builder_at(call)
+    local = builder.function.add_local(held)
+    local.decorations = _decorations(held)
+    deref = builder.deref(local)
+    rewritten = builder.emit(ops.CALL, types.VOID, [call.operands[0], deref, *call.operands[1:]])
+    call.hand_notes_to(rewritten)
+    result = _as(builder, builder.load(deref), call.type)
+    result.name, result.flags = call.name, call.flags & (flags.RELAXED | flags.NON_UNIFORM)
+    call.replace_with(result)
+
+
+def _as(builder: Builder, value: Value, type: Type) -> Value:
+    return value if value.type is type else builder.emit(ops.RELAYOUT, type, [value])
+
+
+def _decorations(held: Type) -> tuple[Decoration, ...]:
+    is_pointer = innermost(held).kind == types.POINTER_KIND
+    return (Decoration(spv.Decoration.AliasedPointer),) if is_pointer else NO_DECORATIONS
+
+
+LOWER_RETURNS_TO_DEREFS: Final = Pass(
+    "lower-returns-to-derefs",
+    MODULE_SCOPE,
+    lower_returns_to_derefs,
+    "Hand each function's result back through a pointer",
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,195 @@
+"""Name each image and sampler by a flat index: `load_handle`, with a base and an offset.
+
+There are three tables: of textures (sampled images, with or without their sampler), of samplers
+alone, and of storage images. Variables fill them in the order of their sets and bindings, and
+`base` is where a variable starts. Arrays of no fixed length come last, as nothing can follow one.
+
+Arrays of arrays flatten first. A struct gives a variable to each handle among its members, with
+the arrays on the way flattened. The first takes the struct's binding, and the others the next ones
+that are free in its set. A struct that also holds data keeps its binding, and stays for the data.
+
+A variable stays as it is if a pointer into it reaches a call, or if an array or struct of handles
+is loaded whole. An atomic on a texel keeps its deref, with a flat index.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import count
+from typing import Final
+
+from shadir.analysis.accesses import is_exposed
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import decorations, flags, intrinsics, ops, types
+from shadir.ir.decorations import Decoration
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.layouts import innermost
+from shadir.ir.shader import Shader
+from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.backend import leaves
+from shadir.passes.backend.offsets import Offset, as_word
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.memory.editing import remove_unused_derefs
+
+Mark = spv.Decoration
+Members = tuple[int, ...]
+
+
+def lower_samplers(shader: Shader) -> bool:
+    changed = False
+    for variable in shader.variables.copy():
+        if _is_nested(variable) and _can_flatten(variable):
+            changed |= _flatten(shader, variable)
+    for variable, base in handle_bases(shader).items():
+        for _, user in leaves.uses_of(variable):
+            if user.op is ops.LOAD and _is_handle(user.type) and not user.decorations:
+                _lower_load(user, variable, base)
+                changed = True
+    return changed
+
+
+def _is_handle(type: Type) -> bool:
+    return bool(type.kind & types.HANDLE_KINDS)
+
+
+def table_of(handle: Type) -> str:
+    if handle is types.SAMPLER:
+        return "samplers"
+    return "images" if isinstance(handle, ImageType) and handle.storage else "textures"
+
+
+def handle_bases(shader: Shader) -> dict[Variable, int]:
+    """Where each variable of handles starts in its table."""
+    flat = [
+        each
+        for each in shader.variables
+        if each.mode == spv.StorageClass.UniformConstant and _is_handle(_element(each.data_type))
+    ]
+    filled, bases = Counter[str](), {}
+    for variable in sorted(flat, key=lambda each: (not _length(each), *_binding(each))):
+        table = table_of(_element(variable.data_type))
+        bases[variable] = filled[table]
+        filled[table] += _length(variable)
+    return bases
+
+
+def _element(type: Type) -> Type:
+    return type.element if isinstance(type, ArrayType) else type
+
+
+def _length(variable: Variable) -> int:
+    return variable.data_type.length if isinstance(variable.data_type, ArrayType) else 1
+
+
+def _binding(variable: Variable) -> tuple[int, int]:
+    marks = variable.decorations
+    return decorations.number(marks, Mark.DescriptorSet) or 0, (
+        decorations.number(marks, Mark.Binding) or 0
+    )
+
+
+def _lower_load(load: Instr, variable: Variable, base: int) -> None:
+    builder, path = leaves.builder_at(load), Path(load.operands[0])
+    index = path.steps[0].operands[1] if path.steps else builder.constants.null(U32)
+    operands = [builder.deref(variable), as_word(builder, index)]
+    handle = builder.emit(intrinsics.LOAD_HANDLE, load.type, operands, (base, _length(variable)))
+    handle.name, handle.flags = load.name, load.flags | leaves.non_uniform(path)
+    leaves.replace(load, handle)
+
+
+def _is_nested(variable: Variable) -> bool:
+    held = _element(variable.data_type)
+    is_aggregate = isinstance(held, (ArrayType, StructType))
+    return variable.mode == spv.StorageClass.UniformConstant and is_aggregate and not held.plain
+
+
+def _can_flatten(variable: Variable) -> bool:
+    for deref, user in leaves.uses_of(variable):
+        type = pointer_type(deref).pointee
+        picks_handle = _is_handle(type) and user.op in (ops.LOAD, ops.TEXEL_POINTER)
+        if not picks_handle and not type.plain:
+            return False
+    lengths = [length for _, _, length in _handles(variable.data_type, (), None)]
+    return not is_exposed(variable) and 0 not in lengths
+
+
+def _handles(
+    type: Type, path: Members, length: int | None
+) -> list[tuple[Members, Type, int | None]]:
+    """Each handle among the members, with how many of it there are if it is in any array."""
+    if isinstance(type, ArrayType):
+        return _handles(type.element, path, type.length * (1 if length is None else length))
+    if isinstance(type, StructType):
+        members = enumerate(type.members)
+        return [each for n, member in members for each in _handles(member.type, (*path, n), length)]
+    return [(path, type, length)] if _is_handle(type) else []
+
+
+def _flatten(shader: Shader, variable: Variable) -> bool:
+    uses = leaves.uses_of(variable)
+    picks = [(deref, user) for deref, user in uses if _is_handle(pointer_type(deref).pointee)]
+    if not picks:
+        return False
+    stays = len(picks) < len(uses)
+    parts = _add_parts(shader, variable, stays)
+    for deref, user in picks:
+        user.set_operand(0, _flat_deref(user, Path(deref), parts))
+        remove_unused_derefs(deref)
+    if not stays:
+        leaves.remove_variables(shader, [variable], [shader.variables])
+    return True
+
+
+def _add_parts(shader: Shader, variable: Variable, stays: bool) -> dict[Members, Variable]:
+    group, first = _binding(variable)
+    taken = {_binding(each) for each in shader.variables if _is_bound(each)}
+    free = (n for n in count(first) if (group, n) not in taken or (n == first and not stays))
+    kept = [mark for mark in variable.decorations if mark.kind != Mark.Binding]
+    parts = {}
+    for path, handle, length in _handles(variable.data_type, (), None):
+        type = handle if length is None else types.array(handle, length)
+        part = parts[path] = shader.add_variable(type, variable.mode, _name(variable, path))
+        part.flags = variable.flags & flags.RELAXED
+        part.decorations = (*kept, Decoration(Mark.Binding, (next(free),)))
+    return parts
+
+
+def _is_bound(variable: Variable) -> bool:
+    return decorations.has(variable.decorations, Mark.Binding)
+
+
+def _name(variable: Variable, path: Members) -> str:
+    names, type = [variable.name], variable.data_type
+    for index in path:
+        struct = innermost(type)
+        assert isinstance(struct, StructType)
+        names.append(struct.members[index].name or str(index))
+        type = struct.members[index].type
+    return ".".join(names) if variable.name else ""
+
+
+def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Value:
+    builder, offset, stride = leaves.builder_at(user), Offset(), 1
+    for step in reversed(path.steps):
+        if step.op is ops.DEREF_ELEMENT:
+            length = pointer_type(step.operands[0]).pointee.length
+            offset.add(step.operands[1], stride, length)
+            stride *= length
+    part = parts[tuple(step.literals[0] for step in path.steps if step.op is ops.DEREF_MEMBER)]
+    deref = builder.deref(part)
+    if isinstance(part.data_type, ArrayType):
+        deref = builder.element(deref, offset.emit(builder))
+        deref.flags = leaves.non_uniform(path)
+    return deref
+
+
+LOWER_SAMPLERS: Final = Pass(
+    "lower-samplers",
+    MODULE_SCOPE,
+    lower_samplers,
+    "Name images and samplers, also in arrays and structs, by flat indices",
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,262 @@
+"""Compute with scalars: split arithmetic on vectors and matrices, and the parameters of joins.
+
+An op that acts on each component becomes one op a component, with the same flags. Products and
+geometric functions become their defining formulas, from which Vulkan also takes their precision.
+Shuffles and inserts only rename scalars, and so vanish.
+
+Vectors remain where an instruction needs them whole: memory, textures, calls, packing, ballots and
+ops that we do not model. A `construct` feeds those, and `extract` takes their results apart. Types
+that the device can only store and convert are left alone, as SPIR-V cannot take them apart.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.constants import is_known
+from shadir.ir.control import Construct, Join, Param, joins_of
+from shadir.ir.instructions import Instr
+from shadir.ir.op import COMPONENTWISE, Op
+from shadir.ir.shader import Function
+from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.types import Member, StructType, Type
+from shadir.ir.values import Constant, Value
+from shadir.passes.backend.joins import enter
+from shadir.passes.backend.scalar_forms import FORMS, Forms, Scalars
+from shadir.passes.definition import FUNCTION_SCOPE, Pass
+
+_BY_NAME: Final = {op.name: op for op in ops.ALL}
+
+
+def _ops(names: str) -> frozenset[Op]:
+    return frozenset(_BY_NAME[name] for name in names.split())
+
+
+# Besides the componentwise ops, these act on each component; their scalar operands serve all.
+_BY_COMPONENT: Final = _ops(
+    "select mov bitfield_insert bitfield_sextract bitfield_uextract dpdx dpdy fwidth dpdx_fine"
+    " dpdy_fine fwidth_fine dpdx_coarse dpdy_coarse fwidth_coarse group_broadcast"
+    " group_broadcast_first group_shuffle group_shuffle_xor group_shuffle_up group_shuffle_down"
+    " group_iadd group_fadd group_imul group_fmul group_smin group_umin group_fmin group_smax"
+    " group_umax group_fmax group_iand group_ior group_ixor group_and group_or group_xor"
+    " quad_broadcast quad_swap"
+)
+_PAIRS: Final = _ops("iadd_carry isub_borrow umul_extended smul_extended modf frexp")
+_RENAMING: Final = _ops("shuffle insert extract_dynamic insert_dynamic")
+_ARITHMETIC: Final = {
+    (types.INT_KIND, 8): spv.Capability.Int8,
+    (types.INT_KIND, 16): spv.Capability.Int16,
+    (types.FLOAT_KIND, 16): spv.Capability.Float16,
+}
+
+
+def lower_to_scalar(function: Function) -> bool:
+    return _Scalariser(function).run()
+
+
+def _is_shaped(type: Type) -> bool:
+    return bool(type.kind & (types.VECTOR_KIND | types.MATRIX_KIND))
+
+
+def _paths(type: Type) -> list[tuple[int, ...]]:
+    if type.kind == types.MATRIX_KIND:
+        return [(n, *path) for n in range(type.length) for path in _paths(type.element_type(0))]
+    return [(n,) for n in range(type.length)] if _is_shaped(type) else [()]
+
+
+class _Scalariser:
+    def __init__(self, function: Function) -> None:
+        self._function, self._builder = function, Builder(function)
+        self._constants = function.shader.constants
+        self._scalars: dict[Value, Scalars] = {}
+        # What may turn out to be of no use.
+        self._spare: list[Instr] = []
+        self._changed = False
+
+    def run(self) -> bool:
+        for construct in self._function.constructs():
+            for join in joins_of(construct):
+                self._split_params(join)
+        for instr in self._function.instructions():
+            if not isinstance(instr, Construct) and self._may_split(instr):
+                self._builder.replacing(instr)
+                if (value := self._lower(instr)) is not None:
+                    self._spare += [each for each in instr.operands if isinstance(each, Instr)]
+                    instr.replace_with(value)
+                    self._changed = True
+        self._sweep()
+        return self._changed
+
+    def _sweep(self) -> None:
+        while self._spare:
+            instr = self._spare.pop()
+            if instr.op in (ops.CONSTRUCT, ops.EXTRACT) and not instr.use_count:
+                self._spare += [each for each in instr.operands if isinstance(each, Instr)]
+                instr.remove()
+
+    def _may_split(self, instr: Instr) -> bool:
+        if instr.flags & flags.PINNED or instr.decorations:
+            return False
+        capabilities = self._function.shader.capabilities
+        for value in (instr, *instr.operands):
+            needed = _ARITHMETIC.get((value.type.scalar_kind, value.type.width))
+            if needed is not None and needed not in capabilities:
+                return False
+        return True
+
+    def _split_params(self, join: Join) -> None:
+        shaped = [each for each in join.params if _is_shaped(each.type) and self._may_split(each)]
+        for param in shaped:
+            scalars: Scalars = [self._split_param(param, path) for path in _paths(param.type)]
+            enter(self._builder, join)
+            param.replace_uses(self._gather(param.type, scalars))
+            self._changed = True
+        if shaped:
+            join.remove_params(shaped)
+
+    def _split_param(self, param: Param, path: tuple[int, ...]) -> Param:
+        join, builder = param.join, self._builder
+        assert join is not None
+        initial = (
+            builder.before(join.owner).extract(param.operands[0], path) if param.operands else None
+        )
+        scalar = join.add_param(param.type.scalar, initial)
+        scalar.flags = param.flags
+        for exit in join.exits:
+            exit.add_arg(builder.before(exit).extract(exit.operands[param.index], path))
+        return scalar
+
+    def _gather(self, type: Type, scalars: Scalars) -> Value:
+        if not _is_shaped(type):
+            return scalars[0]
+        part = type.element_type(0)
+        size = part.components
+        parts = [self._gather(part, scalars[n * size : (n + 1) * size]) for n in range(type.length)]
+        whole = self._builder.construct(type, parts)
+        self._scalars[whole] = scalars
+        self._spare.append(whole)
+        return whole
+
+    def _scalars_of(self, value: Value) -> Scalars:
+        if not _is_shaped(value.type):
+            return [value]
+        if value in self._scalars:
+            return [each.latest() for each in self._scalars[value]]
+        if is_known(value):
+            parts = [self._constants.element(value, n) for n in range(value.type.length)]
+        elif value.op is ops.CONSTRUCT:
+            parts = value.operands
+        else:
+            return self._take_apart(value)
+        return [scalar for part in parts for scalar in self._scalars_of(part)]
+
+    def _take_apart(self, value: Value) -> Scalars:
+        """Where a value is made, so that all its users can share the scalars."""
+        builder = Builder(self._function).at_start(self._function.body)
+        if isinstance(value, Param) and value.join is not None:
+            enter(builder, value.join)
+        elif isinstance(value, Instr) and not isinstance(value, Param):
+            builder.after(value)
+        builder.flags = value.flags
+        made = [builder.extract(value, path) for path in _paths(value.type)]
+        self._spare += made
+        self._scalars[value] = [*made]
+        return [*made]
+
+    def _lower(self, instr: Instr) -> Value | None:
+        op, type, operands = instr.op, instr.type, instr.operands
+        if op is ops.EXTRACT:
+            return self._extract(instr)
+        if op in _PAIRS and _is_shaped(operands[0].type):
+            return self._pair(instr)
+        if op is ops.GROUP_ALL_EQUAL and _is_shaped(operands[1].type):
+            votes = self._by_component(instr, type, operands[1].type.components)
+            return Forms(self._builder, instr).all(votes)[0]
+        if op in FORMS:
+            scalars = FORMS[op](Forms(self._builder, instr), *map(self._scalars_of, operands))
+        elif op in _RENAMING and _is_shaped(operands[op is ops.INSERT].type):
+            scalars = self._rename(instr)
+        elif _is_shaped(type) and _acts_by_component(instr):
+            scalars = self._by_component(instr, type.scalar, len(_paths(type)))
+        else:
+            return None
+        return self._gather(type, scalars)
+
+    def _by_component(self, instr: Instr, type: Type, count: int) -> Scalars:
+        columns = [self._scalars_of(operand) for operand in instr.operands]
+        made: Scalars = []
+        for index in range(count):
+            operands = [column[index % len(column)] for column in columns]
+            made.append(self._builder.emit(instr.op, type, operands, instr.literals))
+            made[-1].flags = instr.flags
+        return made
+
+    def _pair(self, instr: Instr) -> Value:
+        halves = [instr.type.element_type(half) for half in (0, 1)]
+        pair = StructType().define([Member(half.scalar) for half in halves])
+        pairs = self._by_component(instr, pair, halves[0].components)
+        parts = [
+            self._gather(type, [self._builder.extract(each, (half,)) for each in pairs])
+            for half, type in enumerate(halves)
+        ]
+        return self._builder.construct(instr.type, parts)
+
+    def _extract(self, instr: Instr) -> Value | None:
+        whole, path = instr.operands[0], instr.literals
+        if whole.op is not ops.CONSTRUCT and not is_known(whole):
+            return None
+        if _is_shaped(whole.type):
+            return self._gather(instr.type, self._scalars_of(whole)[_span(whole.type, path)])
+        if len(path) > 1 or whole.op is not ops.CONSTRUCT:
+            return None
+        return whole.operands[path[0]]
+
+    def _rename(self, instr: Instr) -> Scalars:
+        op, columns = instr.op, [self._scalars_of(operand) for operand in instr.operands]
+        if op is ops.SHUFFLE:
+            both, undefined = columns[0] + columns[1], self._constants.undef(instr.type.scalar)
+            return [undefined if n == UNDEFINED_LANE else both[n] for n in instr.literals]
+        if op is ops.INSERT:
+            columns[1][_span(instr.type, instr.literals)] = columns[0]
+            return columns[1]
+        vector, index = columns[0], instr.operands[-1]
+        if op is ops.INSERT_DYNAMIC:
+            return [self._pick(index, n, columns[1][0], old) for n, old in enumerate(vector)]
+        chosen = vector[0]
+        for lane, scalar in enumerate(vector[1:], 1):
+            chosen = self._pick(index, lane, scalar, chosen)
+        return [chosen]
+
+    def _pick(self, index: Value, lane: int, if_so: Value, if_not: Value) -> Value:
+        if isinstance(index, Constant):
+            return if_so if index.bits == lane else if_not
+        is_lane = self._builder.alu(ops.IEQ, index, self._constants.integer(index.type, lane))
+        return self._builder.select(is_lane, if_so, if_not)
+
+
+def _acts_by_component(instr: Instr) -> bool:
+    if instr.op is ops.BITCAST:
+        return instr.operands[0].type.components == instr.type.components
+    # A partitioned reduction ends in a ballot, which is no value to split.
+    is_partitioned = len(instr.literals) > 2 and instr.operands[-1].type.components > 1
+    return bool(instr.op.traits & COMPONENTWISE) or (
+        instr.op in _BY_COMPONENT and not is_partitioned
+    )
+
+
+def _span(type: Type, path: tuple[int, ...]) -> slice:
+    """Which scalars of a vector or matrix a path names."""
+    size = type.element_type(0).components
+    start = path[0] * size + sum(path[1:])
+    return slice(start, start + (size if len(path) == 1 else 1))
+
+
+LOWER_TO_SCALAR: Final = Pass(
+    "lower-to-scalar",
+    FUNCTION_SCOPE,
+    lower_to_scalar,
+    "Split arithmetic on vectors and matrices into scalars",
+)

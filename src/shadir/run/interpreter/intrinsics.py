@@ -1,0 +1,171 @@
+"""Kernels of lowered intrinsics. Each works out an address, and goes on as a plain access would."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Final
+
+import numpy as np
+
+from shadir.ir import intrinsics, ops, types
+from shadir.ir.derefs import pointer_type
+from shadir.ir.intrinsics import literal
+from shadir.ir.layouts import Slots
+from shadir.ir.locations import Site
+from shadir.ir.op import Op
+from shadir.ir.types import StructType, Type
+from shadir.ir.values import Value, Variable
+from shadir.run.interpreter import access, atomics
+from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, AddressSpace
+from shadir.run.interpreter.lanes import (
+    UNSIGNED,
+    Kernel,
+    Lanes,
+    any_along,
+    choose,
+    dtype_of,
+    either,
+    marked,
+    undefined,
+)
+from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.layout import Layouts
+
+_PLAIN: Final = access.BUILDERS | atomics.BUILDERS
+_MAX_BYTES: Final = 1 << 31
+_NOWHERE: Final = np.uint64(OUT_OF_BOUNDS)
+_MOVED: Final = {
+    intrinsics.INTERPOLATE_AT_SAMPLE: ops.INTERP_SAMPLE,
+    intrinsics.INTERPOLATE_AT_OFFSET: ops.INTERP_OFFSET,
+}
+
+
+def _plain_kernel(plain: Value, space: AddressSpace) -> Kernel:
+    return _PLAIN[plain.op](plain, space)
+
+
+def _moved_by(start: Lanes, distances: Lanes) -> Lanes:
+    """A distance of `_NOWHERE` makes the pointer one that is out of bounds."""
+    outside = distances.data == _NOWHERE
+    address = np.where(outside, start.data | _NOWHERE, start.data + distances.data)
+    return marked(address, either(outside, either(start.undef, distances.undef)))
+
+
+def _memory(instr: Value, space: AddressSpace) -> Kernel:
+    type, base = intrinsics.data_type(instr), np.uint64(literal(instr, "base"))
+    last = (literal(instr, "range") or _MAX_BYTES) - space.layouts.of(type).size
+    aligned = literal(instr, "align") >= min(space.layouts.of(type).widest, 4)
+    if aligned or intrinsics.is_atomic(instr.op):
+        plain = _plain_kernel(intrinsics.as_access(instr), space)
+    else:
+        plain = _byte_by_byte(instr, type, space)
+
+    def kernel(machine: Machine, block: Lanes, offset: Lanes, *rest: Lanes) -> object:
+        distances = np.where(offset.data.astype(np.int64) > last, _NOWHERE, offset.data + base)
+        return plain(machine, _moved_by(block, Lanes(distances, offset.undef)), *rest)
+
+    return kernel
+
+
+def _byte_by_byte(instr: Value, type: Type, space: AddressSpace) -> Kernel:
+    dtype, layout = dtype_of(type, space.layouts), space.layouts.of(type)
+    raw = types.array(types.integer(8, False), layout.size)
+    plain = _plain_kernel(intrinsics.as_access(instr, raw), space)
+
+    def view(value: Lanes, to: np.dtype[np.generic]) -> np.ndarray:
+        return np.ascontiguousarray(value.data.T).view(to).T
+
+    def store(machine: Machine, address: Lanes, value: Lanes, *rest: Lanes) -> None:
+        undef = value.undefined.repeat(dtype.itemsize, 0)
+        plain(machine, address, marked(view(value, UNSIGNED[1]), undef))
+
+    def load(machine: Machine, address: Lanes, *rest: Lanes) -> Lanes:
+        value = plain(machine, address)
+        undef = any_along(value.undefined.reshape(len(layout.offsets), dtype.itemsize, -1), 1)
+        return marked(view(value, dtype), undef)
+
+    return store if intrinsics.is_store(instr.op) else load
+
+
+def _storage_size(instr: Value, space: AddressSpace) -> Kernel:
+    def kernel(machine: Machine, block: Lanes) -> Lanes:
+        result = undefined(instr.type, space.layouts)
+        for region, _, lanes in machine.memory.resolve(machine, instr, block, 0, machine.mask):
+            result = choose(lanes, Lanes(np.array([[region.size]], np.uint32)), result)
+        return result
+
+    return kernel
+
+
+def _indexed(instr: Value, space: AddressSpace) -> Kernel:
+    root = instr.operands[0]
+    if not intrinsics.has_elements(pointer_type(root).pointee):
+        whole = intrinsics.as_access(instr)
+        whole.operands[0] = root
+        plain = _plain_kernel(whole, space)
+        return lambda machine, start, offset, *rest: plain(machine, start, *rest)
+    plain, step = _plain_kernel(intrinsics.as_access(instr), space), _step(instr, 1, space)
+    return lambda machine, start, offset, *rest: plain(machine, step(start, offset), *rest)
+
+
+def _step(instr: Value, index: int, space: AddressSpace) -> Callable[[Lanes, Lanes], Lanes]:
+    """To the element of an intrinsic's variable that one of its operands names."""
+    root = pointer_type(instr.operands[0])
+    type = types.pointer(root.pointee.element_type(0), root.mode)
+    operands = [instr.operands[0], instr.operands[index]]
+    return space.deref_kernel(Value(ops.DEREF_ELEMENT, type, operands, (), False))
+
+
+def _stage(instr: Value, space: AddressSpace) -> Kernel:
+    arrayed = "vertex" in intrinsics.FORMS[instr.op].operands
+    table = _locations(instr, arrayed, space.layouts)
+    twin = intrinsics.as_access(instr)
+    twin.op = _MOVED.get(instr.op, twin.op)
+    plain, step = _plain_kernel(twin, space), _step(instr, 2, space) if arrayed else None
+
+    def kernel(machine: Machine, start: Lanes, offset: Lanes, *rest: Lanes) -> object:
+        if step is not None:
+            start, rest = step(start, rest[0]), rest[1:]
+        distances = Lanes(table[np.minimum(offset.data, len(table) - 1)], offset.undef)
+        return plain(machine, _moved_by(start, distances), *rest)
+
+    return kernel
+
+
+def _locations(instr: Value, arrayed: bool, layouts: Layouts) -> np.ndarray:
+    """The byte in its variable that each offset of an intrinsic leads to, and then `_NOWHERE`."""
+    variable, type = instr.operands[0].operands[0], intrinsics.data_type(instr)
+    assert isinstance(variable, Variable)
+    wanted = intrinsics.find_literal(instr, "built_in"), literal(instr, "component"), type.scalar
+    found = {
+        site.location - literal(instr, "base"): byte
+        for site, byte, left in _scalars(Site.of(variable, arrayed), 0, layouts)
+        if (site.built_in, site.component, site.type) == wanted and left >= type.components
+    }
+    count = min(literal(instr, "range") or _MAX_BYTES, max(found, default=0) + 1)
+    return np.array([*(found.get(n, _NOWHERE) for n in range(count)), _NOWHERE], np.uint64)
+
+
+def _scalars(site: Site, byte: int, layouts: Layouts) -> Iterator[tuple[Site, int, int]]:
+    """Each scalar with its byte, and how many components its vector has from there on."""
+    type, slots = site.type, Slots()
+    if isinstance(type, StructType):
+        for member, offset in zip(site.members(slots), layouts.of(type).members, strict=True):
+            yield from _scalars(member, byte + offset, layouts)
+    elif type.components == 1:
+        yield site, byte, 1
+    else:
+        for index in range(layouts.length(type)):
+            part, at = site.element(index, slots), byte + index * layouts.of(type).stride
+            if type.components:
+                yield part, at, type.components - index
+            else:
+                yield from _scalars(part, at, layouts)
+
+
+BUILDERS: Final[dict[Op, MachineBuilder]] = {
+    **dict.fromkeys(intrinsics.MEMORY, _memory),
+    **dict.fromkeys(intrinsics.STAGE, _stage),
+    **dict.fromkeys(intrinsics.INDEXED, _indexed),
+    intrinsics.STORAGE_SIZE: _storage_size,
+}
