@@ -45,6 +45,14 @@ def test_progress_that_is_not_reported():
         debug(culprit(lambda function: not add_local(function)))
 
 
+def test_progress_that_the_text_does_not_show():
+    def add_unused_deref(function):
+        Builder(function).at_start(function.body).deref(function.shader.variables[0])
+        return True
+
+    assert debug(culprit(add_unused_deref))
+
+
 def test_progress_that_was_not_made():
     with pytest.raises(InternalError, match="culprit reported progress but changed nothing"):
         debug(culprit(lambda _: True))

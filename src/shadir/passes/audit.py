@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Audit:
     def __init__(self, shader: Shader) -> None:
         validate_or_explain(shader)
-        self._text = print_shader(shader)
+        self._state = _fingerprint(shader)
 
     def after_pass(self, outcome: Outcome) -> None:
         name, shader = outcome.name, outcome.shader
@@ -26,10 +26,10 @@ class Audit:
             validate_or_explain(shader)
         except Error as error:
             raise InternalError(f"the pass {name} left invalid IR: {error}") from error
-        before, self._text = self._text, print_shader(shader)
-        if outcome.changed and self._text == before:
+        before, self._state = self._state, _fingerprint(shader)
+        if outcome.changed and self._state == before:
             raise InternalError(f"the pass {name} reported progress but changed nothing")
-        if not outcome.changed and self._text != before:
+        if not outcome.changed and self._state != before:
             raise InternalError(f"the pass {name} changed the IR but reported no progress")
         if not outcome.changed:
             return
@@ -40,6 +40,15 @@ class Audit:
                         f"the pass {name} claims to keep the analysis {analysis.name}, "
                         f"but left it stale in the function '{function.name}'"
                     )
+
+
+def _fingerprint(shader: Shader) -> list[object]:
+    """The printed IR, and the instructions themselves: the text leaves out derefs of variables."""
+    state: list[object] = [print_shader(shader)]
+    for function in shader.functions:
+        for instr in function.instructions():
+            state.append([instr, *instr.operands])
+    return state
 
 
 def _is_stale(analysis: Analysis[object], function: Function) -> bool:
