@@ -21,7 +21,8 @@ LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "pas
 LEFT_INTERPRETED += ["ir/blocks.py", "ir/intrinsics.py", "ir/locations.py", "spirv/writer/lowered"]
 # Users subclass a layout, which compiled code would not allow.
 LEFT_INTERPRETED += ["ir/layouts.py"]
-OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "1")
+# Level 2 runs about a tenth faster than level 1, for half as much again of build time.
+OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "2")
 # An installer also runs this file just for metadata, and mypyc is too slow to run for nothing.
 BUILDING_COMMANDS = {"bdist_wheel", "build", "build_ext", "install"}
 
