@@ -89,6 +89,10 @@ def extensions(scratch):
     # A warning about generated C, from a compiler newer than mypyc, must not stop an install.
     for each in built:
         each.extra_compile_args = [flag for flag in each.extra_compile_args if flag != "-Werror"]
+        if sys.platform == "linux":
+            # Calls between our files, and into Python, then go direct and not through stubs.
+            each.extra_compile_args += ["-fno-plt", "-fno-semantic-interposition"]
+            each.extra_link_args = ["-Wl,-Bsymbolic"]
     return built
 
 

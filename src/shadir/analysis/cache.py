@@ -22,3 +22,7 @@ class Analysis(Generic[Result]):
         if result is None:
             result = function.analyses[self] = self.compute(function)
         return cast(Result, result)
+
+    def forget(self, function: Function) -> None:
+        """For a pass that keeps the analysis as a rule, but not this time."""
+        function.analyses.pop(self, None)

@@ -27,6 +27,9 @@ class Dominance:
 
     def __init__(self, function: Function) -> None:
         self.parents = [0]
+        # What the walk met, which spares passes over control flow a walk of their own.
+        self.constructs: list[Construct] = []  # Each after those inside it.
+        self.conditional_exits: list[Exit] = []
         self._arrivals: dict[Join, list[int]] = {}
         for param in function.params:
             param.position = 0
@@ -44,7 +47,9 @@ class Dominance:
             taken[parent] += self._sizes[block]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Dominance) and self.parents == other.parents
+        if not isinstance(other, Dominance):
+            return False
+        return self.parents == other.parents and self.constructs == other.constructs
 
     def __hash__(self) -> int:
         return len(self.parents)
@@ -62,10 +67,11 @@ class Dominance:
             instr.position = position
             if isinstance(instr, Construct):
                 position = self._construct(instr, position)
-            elif isinstance(instr, Exit) and position != UNREACHABLE:
-                if instr.target.kind != HEADER:
+            elif isinstance(instr, Exit):
+                if position != UNREACHABLE and instr.target.kind != HEADER:
                     self._arrivals.setdefault(instr.target, []).append(position)
                 if instr.op is ops.EXIT_IF:
+                    self.conditional_exits.append(instr)
                     position = self._new_block(position)
             instr = instr.next
 
@@ -78,6 +84,7 @@ class Dominance:
                 if block.entry is not None:
                     _place_params(block.entry, start)
             self._walk(block, start)
+        self.constructs.append(construct)
         return self._join(construct.merge)
 
     def _join(self, join: Join) -> int:

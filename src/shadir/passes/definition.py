@@ -20,7 +20,8 @@ class Pass:
     `run` takes a `Function` or a `Shader`, as `scope` says, and one keyword argument for each of
     `options`, whose values there are the defaults: bools, ints, strings or `Modes`. Analyses that
     it `needs` are up to date when it starts. When it makes progress, those that it does not name
-    in `keeps` are dropped, and the passes named in `follow_up` tidy up after it.
+    in `keeps` are dropped, and the passes named in `follow_up` tidy up after it. A pass that
+    `settles` does all that it usefully can in one run, so is not run again on its own result.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Pass:
         needs: Sequence[Analysis[Any]] = (),
         keeps: Sequence[Analysis[Any]] = (),
         follow_up: Sequence[str] = (),
+        settles: bool = False,
     ) -> None:
         self.name = name
         self.scope = scope
@@ -43,3 +45,4 @@ class Pass:
         self.needs = list(needs)
         self.keeps = list(keeps)
         self.follow_up = list(follow_up)
+        self.settles = settles

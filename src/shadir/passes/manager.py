@@ -134,7 +134,7 @@ class _Run:
                 f"internal error in the pass {task.step.definition.name}: "
                 f"{type(error).__name__}: {error}"
             ) from error
-        self._settled = 0 if changed else self._settled | task.bit
+        self._settled = task.settled_by_progress if changed else self._settled | task.bit
         if self._observers:
             outcome = Outcome(task.step, self._shader, changed, perf_counter() - start)
             for observer in self._observers:
@@ -166,7 +166,7 @@ class _Run:
                 analysis.of(body.function)
             if task.call(body.function):
                 changed = True
-                body.settled = 0
+                body.settled = task.settled_by_progress
                 _drop_analyses(body.function, task)
             else:
                 body.settled |= task.bit

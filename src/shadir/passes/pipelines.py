@@ -3,21 +3,41 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Final
 
 from shadir.passes.catalog import PASSES
 from shadir.passes.manager import Pipeline
 from shadir.passes.steps import Item, Repeat, Step
+
+# Pairs of passes where the first must have run before the second does, and why.
+ORDER: Final = [
+    ("propagate-invariant", "simplify", "no float may be rewritten before it is known to be free"),
+    ("inline-functions", "lower-vars-to-ssa", "a variable that is passed to a call stays memory"),
+    ("lower-vars-to-ssa", "trim-signatures", "a constant argument hides in a variable until then"),
+    (
+        "dead-writes",
+        "combine-stores",
+        "a store that is about to go would be built into a wider one",
+    ),
+    ("sink-common", "if-to-select", "arms that still store cannot be flattened"),
+    ("dce", "narrow-loads", "dead code makes parts look used"),
+    ("regroup-vectors", "idioms", "an operation inside an idiom can no longer join a vector"),
+]
+
+# Later rounds find next to nothing, and a bound keeps the time in proportion to the size.
+_MOST_ROUNDS: Final = 6
 
 
 def _step(name: str, **options: object) -> Step:
     return Step(PASSES[name], **options)
 
 
-@cache
-def pipeline(size: bool, keep_bindings: bool, strip: bool) -> Pipeline:
+def steps(size: bool) -> list[Item]:
+    """The passes of `-Os` if `size`, else of `-O`, which serves the GPU's run time first."""
     tidy = [_step("simplify"), _step("dead-cf"), _step("dce")]
-    items: list[Item] = [
+    into_ssa = [
         _step("propagate-invariant", decorate=False),
+        # A function with several calls is optimised once, before any copies of it are made.
         _step("inline-functions", policy="once"),
         _step("lower-global-vars-to-local"),
         _step("pointer-params-to-values"),
@@ -25,37 +45,49 @@ def pipeline(size: bool, keep_bindings: bool, strip: bool) -> Pipeline:
         _step("constant-variables"),
         _step("trim-signatures"),
         *tidy,
+        _step("merge-functions"),
         _step("inline-functions", policy="size" if size else "all"),
-        Repeat(
-            [
-                _step("lower-global-vars-to-local"),
-                _step("lower-outputs-to-locals"),
-                _step("lower-vars-to-ssa"),
-                _step("copy-prop-vars"),
-                _step("dead-writes"),
-                _step("combine-stores"),
-                _step("constant-variables"),
-                _step("hoist-common", speculate=size),
-                _step("widen-loads"),
-                _step("sink-common"),
-                _step("if-to-select", limit=64 if size else 8),
-                _step("merge-ifs", limit=16 if size else 4),
-                _step("thread-jumps"),
-                _step("unroll-loops", policy="size" if size else "speed"),
-                *tidy,
-                _step("trim-signatures"),
-                _step("inline-functions", policy="size" if size else "once"),
-                _step("remove-dead-variables"),
-            ],
-            at_most=6,
-        ),
+        _step("remove-dead-variables"),
+    ]
+    memory = [
+        _step("lower-global-vars-to-local"),
+        _step("lower-outputs-to-locals"),
+        _step("lower-vars-to-ssa"),
+        _step("copy-prop-vars"),
+        _step("dead-writes"),
+        _step("combine-stores"),
+        _step("constant-variables"),
+        _step("hoist-common", speculate=size),
+        _step("widen-loads"),
+    ]
+    flow = [
+        _step("sink-common"),
+        _step("if-to-select", limit=64 if size else 8),
+        _step("merge-ifs", limit=16 if size else 4),
+        _step("thread-jumps"),
+        _step("unroll-loops", policy="size" if size else "speed"),
+    ]
+    module = [
+        _step("trim-signatures"),
+        _step("inline-functions", policy="size" if size else "once"),
+        _step("remove-dead-variables"),
+    ]
+    # These give a driver nothing that it would not find itself, so they only shorten the module.
+    shorten = [_step("widen-vectors"), _step("idioms")] if size else []
+    return [
+        *into_ssa,
+        Repeat([*memory, *flow, *tidy, *module], at_most=_MOST_ROUNDS),
         _step("reassociate"),
         _step("regroup-vectors"),
-        *([_step("widen-vectors"), _step("idioms")] if size else []),
+        *shorten,
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,
+        _step("trim-capabilities"),
     ]
-    if strip:
-        items.append(_step("strip-debug"))
-    return Pipeline(items, {"keep_bindings": keep_bindings})
+
+
+@cache
+def pipeline(size: bool, keep_bindings: bool, strip: bool) -> Pipeline:
+    last = [_step("strip-debug")] if strip else []
+    return Pipeline([*steps(size), *last], {"keep_bindings": keep_bindings})

@@ -22,6 +22,7 @@ class Task(Node):
         self.step = step
         # Stands for this task in a set of tasks.
         self.bit = bit
+        self.settled_by_progress = bit if definition.settles else 0
         self.call: Callable[..., bool] = (
             partial(definition.run, **step.options) if step.options else definition.run
         )

@@ -12,6 +12,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
+from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.instructions import Block, Instr
@@ -126,18 +127,20 @@ def _texel_qualifiers(image: Value) -> int:
     return alias.VOLATILE | alias.COHERENT
 
 
-def _sweep(block: Block) -> None:
+def _sweep(function: Function, block: Block) -> None:
     if block.entry is not None:
         _sweep_params(block.entry)
     instr = block.first
     while instr is not None:
         following = instr.next
         if instr.mark == _DEAD and instr.op is not ops.UNREACHABLE:
+            if isinstance(instr, Construct):
+                DOMINANCE.forget(function)
             instr.remove()
         elif isinstance(instr, Construct):
             _sweep_params(instr.merge)
             for inner in instr.blocks:
-                _sweep(inner)
+                _sweep(function, inner)
         instr = following
 
 
@@ -150,10 +153,15 @@ def _sweep_params(join: Join) -> None:
 def eliminate_dead_code(function: Function) -> bool:
     if _Liveness(function).all_live:
         return False
-    _sweep(function.body)
+    _sweep(function, function.body)
     return True
 
 
 DCE: Final = Pass(
-    "dce", FUNCTION_SCOPE, eliminate_dead_code, "Delete code that nothing observable depends on"
+    "dce",
+    FUNCTION_SCOPE,
+    eliminate_dead_code,
+    "Delete code that nothing observable depends on",
+    keeps=[DOMINANCE],
+    settles=True,
 )

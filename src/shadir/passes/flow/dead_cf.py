@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.dominance import DOMINANCE, Dominance
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.control import (
@@ -47,22 +48,18 @@ class _Cleaner:
         self.builder = Builder(function)
         self.changed = False
 
-    def clean(self, block: Block) -> None:
-        instr = block.first
-        while instr is not None:
-            following = instr.next
-            if isinstance(instr, Construct):
-                self._construct(instr)
-            elif instr.op is ops.EXIT_IF and isinstance(instr, Exit):
-                self._conditional_exit(instr)
-            # A rewrite deletes what follows only when it ends the block.
-            instr = None if following is None or following.block is not block else following
+    def run(self, dominance: Dominance) -> bool:
+        for exit in dominance.conditional_exits:
+            if exit.op is not ops.REMOVED:
+                self._conditional_exit(exit)
+        for construct in dominance.constructs:
+            if construct.op is not ops.REMOVED:
+                self._construct(construct)
+        return self.changed
 
     def _construct(self, construct: Construct) -> None:
         if isinstance(construct, Switch):
             self._drop_dead_cases(construct)
-        for block in construct.blocks:
-            self.clean(block)
         if not construct.merge.exits and not _is_dead_end(construct.next):
             cut_after(self.builder, construct)
             self.changed = True
@@ -226,9 +223,8 @@ def _is_like(case: Case, default: Case) -> bool:
 
 
 def remove_dead_control_flow(function: Function) -> bool:
-    cleaner = _Cleaner(function)
-    cleaner.clean(function.body)
-    return cleaner.changed
+    dominance = DOMINANCE.of(function)
+    return bool(dominance.constructs) and _Cleaner(function).run(dominance)
 
 
 DEAD_CF: Final = Pass(
@@ -236,4 +232,5 @@ DEAD_CF: Final = Pass(
     FUNCTION_SCOPE,
     remove_dead_control_flow,
     "Delete control flow that cannot be taken, and shorten the rest",
+    needs=[DOMINANCE],
 )

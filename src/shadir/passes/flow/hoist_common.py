@@ -28,7 +28,7 @@ class _Hoister:
     def __init__(self, function: Function, speculate: bool) -> None:
         self.dominance = DOMINANCE.of(function)
         self.numbering = Numbering(self.dominance)
-        self.speculation = Speculation()
+        self.speculation = Speculation(function)
         self.speculate = speculate
         # The blocks that the walk is in, and the instructions that each is sure to reach.
         self.open: set[Block] = set()
@@ -50,8 +50,7 @@ class _Hoister:
                 for inner in instr.blocks:
                     self.walk(inner)
                 self._number_params(instr.merge.params)
-            elif _depends_on_operands_alone(instr):
-                self.speculation.passed(instr)
+            elif (certain or self.speculate) and _depends_on_operands_alone(instr):
                 if certain:
                     self.certain.add(instr)
                 self._merge(instr)
@@ -77,14 +76,10 @@ class _Hoister:
             return False
         while construct.block not in self.open and construct.block.parent is not None:
             construct = construct.block.parent
-        in_both_arms = twin in self.certain and instr in self.certain
-        if not (
-            in_both_arms and twin.block.parent is construct and instr.block.parent is construct
+        if not self._is_in_both_arms(construct, twin, instr) and not (
+            self.speculate and self.speculation.is_safe(instr)
         ):
-            # A deref alone is no instruction in SPIR-V, and its load may be able to follow it.
-            wanted = self.speculate or instr.op.is_deref
-            if not wanted or not self.speculation.is_safe(instr):
-                return False
+            return False
         for operand in twin.operands:
             if isinstance(operand, Instr) and not self.dominance.dominates(operand, construct):
                 return False
@@ -94,6 +89,10 @@ class _Hoister:
         self.certain.discard(twin)
         return True
 
+    def _is_in_both_arms(self, construct: Construct, a: Instr, b: Instr) -> bool:
+        same_if = a.block.parent is construct and b.block.parent is construct
+        return same_if and a in self.certain and b in self.certain
+
 
 def _depends_on_operands_alone(instr: Instr) -> bool:
     if instr.flags & flags.PINNED or not instr.operands:
@@ -102,7 +101,7 @@ def _depends_on_operands_alone(instr: Instr) -> bool:
 
 
 def hoist_common(function: Function, speculate: bool) -> bool:
-    if len(DOMINANCE.of(function).parents) == 1:
+    if not DOMINANCE.of(function).constructs:
         return False
     hoister = _Hoister(function, speculate)
     hoister.walk(function.body)
@@ -117,4 +116,5 @@ HOIST_COMMON: Final = Pass(
     options={"speculate": False},
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
+    settles=True,
 )

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.dominance import DOMINANCE, Dominance
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
-from shadir.ir.control import Construct, Exit, If, Param
-from shadir.ir.instructions import Block, Instr
+from shadir.ir.control import Exit, If, Param
+from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
@@ -27,24 +28,18 @@ class _Flattener:
     def __init__(self, function: Function, limit: int) -> None:
         self.builder = Builder(function)
         self.limit = limit
-        self.speculation = Speculation()
+        self.speculation = Speculation(function)
         self.selects_aggregates = function.shader.version >= VERSION_1_4
         self.changed = False
 
-    def walk(self, block: Block) -> None:
-        instr = block.first
-        while instr is not None:
-            following = instr.next
-            if isinstance(instr, Construct):
-                for inner in instr.blocks:
-                    self.walk(inner)
-                if isinstance(instr, If) and self._is_worth_it(instr):
-                    self._flatten(instr)
-            elif isinstance(instr, Exit) and isinstance(following, Exit):
-                self._join_exits(instr, following)
-            else:
-                self.speculation.passed(instr)
-            instr = following
+    def run(self, dominance: Dominance) -> bool:
+        for exit in dominance.conditional_exits:
+            if isinstance(exit.next, Exit):
+                self._join_exits(exit, exit.next)
+        for construct in dominance.constructs:
+            if isinstance(construct, If) and self._is_worth_it(construct):
+                self._flatten(construct)
+        return self.changed
 
     def _is_worth_it(self, fork: If) -> bool:
         if fork.control & spv.SelectionControl.DontFlatten or len(fork.merge.exits) != 2:
@@ -111,9 +106,8 @@ class _Flattener:
 
 
 def if_to_select(function: Function, limit: int) -> bool:
-    flattener = _Flattener(function, limit)
-    flattener.walk(function.body)
-    return flattener.changed
+    dominance = DOMINANCE.of(function)
+    return bool(dominance.constructs) and _Flattener(function, limit).run(dominance)
 
 
 IF_TO_SELECT: Final = Pass(
@@ -122,4 +116,6 @@ IF_TO_SELECT: Final = Pass(
     if_to_select,
     "Replace an if whose arms only compute by selects",
     options={"limit": 8},
+    needs=[DOMINANCE],
+    settles=True,
 )

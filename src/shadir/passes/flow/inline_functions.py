@@ -197,4 +197,5 @@ INLINE_FUNCTIONS: Final = Pass(
     inline_functions,
     "Replace calls by the bodies of their functions",
     options={"policy": "all"},
+    settles=True,
 )

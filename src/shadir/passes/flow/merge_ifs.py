@@ -12,9 +12,10 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.builder import Builder
-from shadir.ir.control import Construct, Exit, If, Param
+from shadir.ir.control import Exit, If, Param
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
@@ -37,23 +38,14 @@ _LONGEST_GAP: Final = 16
 class _Merger:
     def __init__(self, function: Function, limit: int) -> None:
         self.builder = Builder(function)
-        self.speculation = Speculation()
+        self.speculation = Speculation(function)
         self.limit = limit
-        self.changed = False
 
-    def walk(self, block: Block) -> None:
-        instr = block.first
-        while instr is not None:
-            if isinstance(instr, Construct):
-                while isinstance(instr, If) and not instr.control and self._absorb_next(instr):
-                    self.changed = True
-                for inner in instr.blocks:
-                    self.walk(inner)
-                if isinstance(instr, If) and not instr.control:
-                    self.changed |= self._absorb_inner(instr, 0) or self._absorb_inner(instr, 1)
-            else:
-                self.speculation.passed(instr)
-            instr = instr.next
+    def merge(self, fork: If) -> bool:
+        changed = self._absorb_inner(fork, 0) or self._absorb_inner(fork, 1)
+        while self._absorb_next(fork):
+            changed = True
+        return changed
 
     def _absorb_next(self, first: If) -> bool:
         gap: list[Instr] = []
@@ -161,9 +153,14 @@ def _replace_within(block: Block, old: Value, new: Value) -> None:
 
 
 def merge_ifs(function: Function, limit: int) -> bool:
-    merger = _Merger(function, limit)
-    merger.walk(function.body)
-    return merger.changed
+    constructs = DOMINANCE.of(function).constructs
+    if len(constructs) < 2:
+        return False
+    merger, changed = _Merger(function, limit), False
+    for construct in constructs:
+        if construct.op is ops.IF and isinstance(construct, If) and not construct.control:
+            changed |= merger.merge(construct)
+    return changed
 
 
 MERGE_IFS: Final = Pass(
@@ -172,4 +169,5 @@ MERGE_IFS: Final = Pass(
     merge_ifs,
     "Make one if of two that follow or nest in one another",
     options={"limit": 4},
+    needs=[DOMINANCE],
 )

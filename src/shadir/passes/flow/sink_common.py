@@ -124,7 +124,7 @@ def _may_be_a_result(twins: list[Instr], index: int) -> bool:
 
 
 def sink_common(function: Function) -> bool:
-    constructs = function.constructs()
+    constructs = DOMINANCE.of(function).constructs
     if not constructs:
         return False
     sinker = _Sinker(function)
@@ -139,5 +139,6 @@ SINK_COMMON: Final = Pass(
     FUNCTION_SCOPE,
     sink_common,
     "Do once, after a branch, what all of its ways end with",
+    needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

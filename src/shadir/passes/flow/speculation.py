@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
+from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.op import APPROXIMATES
+from shadir.ir.shader import Function
 from shadir.ir.types import ArrayType
 from shadir.ir.values import Constant, Value, Variable
 
@@ -20,18 +22,10 @@ _FREE: Final = frozenset(
 
 
 class Speculation:
-    """Follows a walk of one function in program order."""
-
-    def __init__(self) -> None:
-        # A descriptor need be valid only if it is really used, so it is safe once that has been.
-        self._used: set[Variable] = set()
-
-    def passed(self, instr: Instr) -> None:
-        """Note an instruction that the walk has gone by."""
-        if instr.op is ops.LOAD and instr.block.parent is None:
-            variable = variable_of(instr.operands[0])
-            if variable is not None:
-                self._used.add(variable)
+    def __init__(self, function: Function) -> None:
+        self._body = function.body
+        self._dominance = DOMINANCE.of(function)
+        self._first_loads: dict[Variable, Instr | None] = {}
 
     def is_safe(self, instr: Instr) -> bool:
         op = instr.op
@@ -66,7 +60,22 @@ class Speculation:
             or variable.mode == spv.StorageClass.PushConstant
         ):
             return True
-        return variable in self._used and not isinstance(variable.data_type, ArrayType)
+        # A descriptor need be valid only if it is really used, so it is safe once it has been.
+        first = None if isinstance(variable.data_type, ArrayType) else self._first_load(variable)
+        return first is not None and first is not load and self._dominance.dominates(first, load)
+
+    def _first_load(self, variable: Variable) -> Instr | None:
+        """The first load from a variable that stands under no construct."""
+        if variable not in self._first_loads:
+            first: Instr | None = None
+            users = variable.users()
+            for user in users:
+                if user.op.is_deref:
+                    users.extend(user.users())
+                elif user.op is ops.LOAD and user.block is self._body:
+                    first = user if first is None or user.position < first.position else first
+            self._first_loads[variable] = first
+        return self._first_loads[variable]
 
 
 def _is_in_range(step: Value) -> bool:

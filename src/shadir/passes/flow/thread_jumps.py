@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.control import Construct, Exit, Loop, Param, may_exit
 from shadir.ir.shader import Function
@@ -18,7 +19,7 @@ from shadir.passes.flow.editing import results_stay_in_block, value_by_way_of
 
 def thread_jumps(function: Function) -> bool:
     changed = False
-    for construct in function.constructs():
+    for construct in DOMINANCE.of(function).constructs:
         test = construct.next
         if isinstance(test, Exit) and test.op is ops.EXIT_IF and not isinstance(construct, Loop):
             changed |= _thread(construct, test)
@@ -46,5 +47,9 @@ def _is_constant(value: Value, truth: bool) -> bool:
 
 
 THREAD_JUMPS: Final = Pass(
-    "thread-jumps", FUNCTION_SCOPE, thread_jumps, "Send flow straight to where a flag would send it"
+    "thread-jumps",
+    FUNCTION_SCOPE,
+    thread_jumps,
+    "Send flow straight to where a flag would send it",
+    needs=[DOMINANCE],
 )

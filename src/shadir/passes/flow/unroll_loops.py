@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.loops import Counting, find_counting
 from shadir.errors import UsageError
 from shadir.grammar import spv
@@ -150,7 +151,7 @@ def _can_unroll(loop: Loop) -> bool:
 def unroll_loops(function: Function, policy: str) -> bool:
     if policy not in POLICIES:
         raise UsageError(f"the policy of unroll-loops is one of {', '.join(POLICIES)}")
-    loops = [construct for construct in function.constructs() if isinstance(construct, Loop)]
+    loops = [each for each in DOMINANCE.of(function).constructs if isinstance(each, Loop)]
     if not loops:
         return False
     unroller = _Unroller(function, policy == "speed")
@@ -166,5 +167,6 @@ UNROLL_LOOPS: Final = Pass(
     unroll_loops,
     "Unroll loops whose trips can be counted",
     options={"policy": "speed"},
+    needs=[DOMINANCE],
     follow_up=["dead-cf"],
 )

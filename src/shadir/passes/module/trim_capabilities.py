@@ -32,7 +32,9 @@ _PERMITS: Final[dict[int, list[Op | Type]]] = {
     spv.Capability.Int8: [types.integer(8, False), types.integer(8, True)],
     spv.Capability.Int16: [types.integer(16, False), types.integer(16, True)],
     spv.Capability.Int64: [types.integer(64, False), types.integer(64, True)],
-    spv.Capability.InterpolationFunction: [ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET],
+    spv.Capability.InterpolationFunction: [
+        ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET,
+    ],
     spv.Capability.ImageQuery: [
         ops.QUERY_SIZE, ops.QUERY_SIZE_LOD, ops.QUERY_LOD, ops.QUERY_LEVELS, ops.QUERY_SAMPLES,
     ],

@@ -25,4 +25,5 @@ SIMPLIFY: Final = Pass(
     "constant-fold, copy-prop, algebraic and cse in one walk",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
+    settles=True,
 )

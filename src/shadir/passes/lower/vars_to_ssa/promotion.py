@@ -45,4 +45,5 @@ LOWER_VARS_TO_SSA: Final = Pass(
     lower_vars_to_ssa,
     "Promote local variables, and parts of them, to values",
     keeps=[DOMINANCE],
+    settles=True,
 )
