@@ -11,6 +11,13 @@ UNCHANGED = {
           %r = udiv %x, %y
           return %r
         }""",
+    "the extra component could break a promise": """
+        func @f(%a: i32x4, %b: i32x4) -> i32x3 {
+          %x = shuffle %a, %a, 0, 1, 2
+          %y = shuffle %b, %b, 0, 1, 2
+          %r = iadd %x, %y [no_signed_wrap]
+          return %r
+        }""",
     "nothing saved": """
         func @f(%a: f32x4, %b: f32x3) -> f32x3 {
           %x = shuffle %a, %a, 0, 1, 2

@@ -19,7 +19,7 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.lanes import is_fixed, trace
-from shadir.passes.values.sketch import is_lanewise, is_movement
+from shadir.passes.values.sketch import is_lanewise, is_movement, takes_anything
 
 
 def drop_unused_lanes(function: Function) -> bool:
@@ -56,7 +56,7 @@ class _Demand:
             if isinstance(instr, Exit):
                 if instr.op is ops.EXIT_IF:
                     self._add(instr.condition, 1)
-            elif not instr.op.speculable or is_fixed(instr):
+            elif not takes_anything(instr) or is_fixed(instr):
                 self._add(instr, _all_lanes(instr))
 
     def _add(self, value: Value, lanes: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shadir.ir import ops
+from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, Op
@@ -86,6 +86,13 @@ def is_lanewise(value: Value) -> bool:
     else:
         lanewise = op.traits & COMPONENTWISE != 0 or op is ops.SCALE or op is ops.SELECT
     return lanewise and type.components != 0 and type.scalar_kind != 0 and not is_fixed(value)
+
+
+def takes_anything(value: Value) -> bool:
+    """Whether an instruction stays harmless whatever the components that nobody reads hold."""
+    op = value.op
+    promises = value.flags & (flags.NO_WRAP | flags.HAS_FAST_MATH) != 0
+    return op.speculable and not promises and op is not ops.F2U and op is not ops.F2S
 
 
 def is_movement(value: Value) -> bool:

@@ -21,7 +21,7 @@ from shadir.ir.types import MATRIX_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.lanes import is_fixed
-from shadir.passes.values.sketch import Sketch, existing, is_lanewise, is_movement
+from shadir.passes.values.sketch import Sketch, existing, is_lanewise, is_movement, takes_anything
 from shadir.passes.values.splats import splat_of
 from shadir.passes.values.walk import remove_with_operands
 
@@ -76,7 +76,7 @@ def _keep_rows(builder: Builder, matrix: Instr) -> bool:
 
 
 def _may_widen(value: Value) -> bool:
-    return is_lanewise(value) and value.op.speculable
+    return is_lanewise(value) and takes_anything(value)
 
 
 def _serves_all(instr: Value, slot: int) -> bool:
