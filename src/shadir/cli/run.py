@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--replay", metavar="FILE", help="run on the inputs that `shadir check` saved")
     add("--engine", choices=ENGINES, default=ENGINES[0])
     add("--subgroup-size", type=positive, metavar="N")
+    add("--robust", action="store_true", help="let buffers and images be overrun")
     add("--max-steps", type=positive, default=DEFAULT_MAX_STEPS, metavar="N")
     data = parser.add_argument_group("data; a KEY is BINDING, SET.BINDING or a name")
     for flag, (metavar, text) in _PAIRS.items():
@@ -119,7 +120,7 @@ def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
     others = [
         getattr(arguments, flag) for flag in (*_PAIRS, "groups", "size", "output", "subgroup_size")
     ]
-    if any(others) or arguments.engine != ENGINES[0]:
+    if any(others) or arguments.robust or arguments.engine != ENGINES[0]:
         raise UsageError("--replay runs the interpreter on the file's inputs, and takes no others")
     inputs = Inputs.load(Path(arguments.replay))
     interpreter = Interpreter(shader, find_entry(shader, arguments.entry or inputs.entry))
@@ -141,6 +142,7 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         entry=arguments.entry,
         spec={_name_or_number(name): _value(name, text) for name, text in arguments.spec},
         subgroup_size=arguments.subgroup_size,
+        robust=arguments.robust,
         max_steps=arguments.max_steps,
     )
     interface = describe(shader, find_entry(shader, arguments.entry))

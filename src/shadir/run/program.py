@@ -44,12 +44,14 @@ def prepare(
     entry: str | None = None,
     spec: Values | None = None,
     subgroup_size: int | None = None,
+    robust: bool = False,
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> Program:
     """Get an entry point ready to run. Later changes to the module do not reach the program.
 
     `spec` sets specialisation constants, by id or by name. A subgroup has 32 lanes in the
     interpreter, and the driver's own number on Vulkan, unless `subgroup_size` says otherwise.
+    With `robust`, reading past the end of a buffer or image gives zero and writing does nothing.
     """
     if engine not in ENGINES:
         raise UsageError(f"there is no engine {engine!r}, only {' and '.join(ENGINES)}")
@@ -61,7 +63,7 @@ def prepare(
     interpreter = Interpreter(shader, find_entry(shader, entry))
     bits = _spec_bits(interpreter.interface(), spec or {})
     interface = interpreter.interface(bits)
-    run: Engine = partial(interpreter.run, options=Options(max_steps=max_steps))
+    run: Engine = partial(interpreter.run, options=Options(robust=robust, max_steps=max_steps))
     if engine == "vulkan":
         from shadir.run.vulkan import load_engine
 

@@ -22,7 +22,7 @@ def port_key(ports: Mapping[str, Port], wanted: int | str) -> str:
     return next((key for key, port in ports.items() if wanted and port.name == wanted), wanted)
 
 
-class Outputs(Mapping[str, Masked]):
+class Outputs(Mapping[int | str, Masked]):
     """Arrays by name, location or built-in, masked where they are undefined."""
 
     def __init__(self, ports: Mapping[str, Port], values: Mapping[str, Observed]) -> None:
@@ -31,7 +31,7 @@ class Outputs(Mapping[str, Masked]):
     def __getitem__(self, wanted: int | str) -> Masked:
         key = port_key(self._ports, wanted)
         if key not in self._values:
-            raise KeyError(f"no output {wanted!r}; there are {', '.join(self)}")
+            raise KeyError(f"no output {wanted!r}; there are {', '.join(map(str, self))}")
         return np.ma.MaskedArray(self._values[key].values, self._values[key].undefined)
 
     def __iter__(self) -> Iterator[str]:
@@ -43,7 +43,7 @@ class Outputs(Mapping[str, Masked]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        return f"<outputs {', '.join(self)}>"
+        return f"<outputs {', '.join(map(str, self))}>"
 
 
 class Results(Outputs):

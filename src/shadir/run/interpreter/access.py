@@ -32,11 +32,11 @@ from shadir.run.interpreter.machine import Machine, MachineBuilder
 from shadir.run.interpreter.packing import two_results
 
 Mode = spv.StorageClass
-_HOST_VISIBLE: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PhysicalStorageBuffer)
+HOST_VISIBLE: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PhysicalStorageBuffer)
 
 
 def _is_volatile(instr: Value, pointer: Value) -> bool:
-    if pointer_type(pointer).mode not in _HOST_VISIBLE:
+    if pointer_type(pointer).mode not in HOST_VISIBLE:
         return False
     marked_so = bool(instr.literals and instr.literals[0] & spv.MemoryAccess.Volatile)
     return marked_so or is_decorated(pointer, spv.Decoration.Volatile)
@@ -50,7 +50,7 @@ def _loader(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
         handles = handles.repeat(space.layouts.count(type.pointee) // descriptors)[:, None]
         return lambda machine, address: marked(address.data + handles, address.undef)
     layout, dtype = space.behind(pointer), dtype_of(type.pointee, space.layouts)
-    shared = type.mode in _HOST_VISIBLE or type.mode == Mode.Workgroup
+    shared = type.mode in HOST_VISIBLE or type.mode == Mode.Workgroup
     polls = shared and bool(instr.flags & PINNED or is_decorated(pointer, spv.Decoration.Coherent))
     volatile = _is_volatile(instr, pointer)
 

@@ -40,7 +40,7 @@ DEREFS: Final[tuple[Op, ...]] = (
 )
 
 
-def is_block(type: Type) -> bool:
+def _is_block(type: Type) -> bool:
     marks = type.decorations
     return any(mark.kind in (spv.Decoration.Block, spv.Decoration.BufferBlock) for mark in marks)
 
@@ -54,6 +54,12 @@ class AddressSpace:
         self.resources = {resource.variable: resource for resource in interface.resources}
         self._variables = interface.variables + [v for f in interface.functions for v in f.locals]
         self._function_of = {param: f for f in interface.functions for param in f.params}
+        # These all lie over one another.
+        self.workgroup_blocks = [
+            variable
+            for variable in interface.variables
+            if variable.mode == spv.StorageClass.Workgroup and _is_block(variable.data_type)
+        ]
         self._starts: list[int] = []
         self.numbers: dict[Variable, int] = {}
         number = FIRST_VARIABLE
@@ -114,7 +120,7 @@ class AddressSpace:
         if mode == spv.StorageClass.UniformConstant:
             return None if type.plain else count
         in_buffer = mode in (spv.StorageClass.Uniform, spv.StorageClass.StorageBuffer)
-        return count if in_buffer and is_block(type) else None
+        return count if in_buffer and _is_block(type) else None
 
     def deref_kernel(self, deref: Value) -> Kernel:
         parent = deref.operands[0]
@@ -140,7 +146,11 @@ class AddressSpace:
         if self.descriptors_in(type.pointee, type.mode) == 1:
             return 1 << REGION_SHIFT
         layout = self.behind(pointer)
-        return type.stride or -(-layout.size // layout.alignment) * layout.alignment
+        natural = -(-layout.size // layout.alignment) * layout.alignment
+        # A stride counts in shared memory only if blocks give that an explicit layout.
+        if type.mode == spv.StorageClass.Workgroup and not self.workgroup_blocks:
+            return natural
+        return type.stride or natural
 
 
 def _step(stride: int, length: int | None) -> Kernel:

@@ -25,6 +25,7 @@ from shadir.run.interpreter.lanes import (
     spoiled,
     tainted,
     undefined,
+    zeros,
 )
 from shadir.run.interpreter.machine import Machine, MachineBuilder
 from shadir.run.interpreter.memory import Target
@@ -95,7 +96,8 @@ def _atomic(instr: Value, space: AddressSpace) -> Kernel:
     layout, dtype = space.behind(instr.operands[0]), dtype_of(type, space.layouts)
 
     def kernel(machine: Machine, pointer: Lanes, scope: Lanes, order: Lanes, *rest: Lanes) -> Lanes:
-        memory, result = machine.memory, undefined(type, space.layouts)
+        memory = machine.memory
+        result = (zeros if memory.options.robust else undefined)(type, space.layouts)
         operands = [
             each.spread(machine.count) for each in rest[op is ops.ATOMIC_COMPARE_EXCHANGE :]
         ]

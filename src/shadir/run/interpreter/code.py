@@ -187,7 +187,7 @@ class Code:
             return
         kernel, takes_machine = kernel_of(instr, self.space)
         sources = tuple([self._register(operand) for operand in instr.operands])
-        if instr.op in DEREFS and all(self.registers[source] for source in sources):
+        if instr.op in DEREFS and not takes_machine and all(self.registers[n] for n in sources):
             self._numbers[instr] = self._fresh(kernel(*[self.registers[each] for each in sources]))
             return
         if self._waits_for_workgroup(instr):

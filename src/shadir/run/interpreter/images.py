@@ -113,16 +113,21 @@ class _Call:
         offset = self.extra(Extra.ConstOffset, Extra.Offset)
         return np.zeros((1, 1), np.int64) if offset is None else as_index(offset)
 
-    def check_inside(self, outside: Array, undef: Array | None) -> Array:
-        """Fault for the lanes that are outside the image or may be, and give them."""
-        if undef is not None:
-            outside = outside | undef[0]
-        if some(bad := outside & self.lanes):
-            kind = "undefined" if undef is not None and some(undef & bad) else "out-of-bounds"
-            self.machine.fault(
-                self.instr, bad, f"access to {self.resource.label} at {kind} coordinates"
-            )
-        return outside
+    def inside(self, texel: Lanes, outside: Array, undef: Array | None) -> Lanes:
+        """What a read gives, after faulting for the lanes that are outside the image or may be."""
+        if self.machine.memory.options.robust:
+            texel = choose(outside, Lanes(np.zeros((1, 1), texel.data.dtype)), texel)
+        else:
+            texel = self.refuse(texel, outside, "out-of-bounds")
+        return texel if undef is None else self.refuse(texel, undef[0], "undefined")
+
+    def refuse(self, texel: Lanes, bad: Array, kind: str) -> Lanes:
+        if not some(bad := bad & self.lanes):
+            return texel
+        self.machine.fault(
+            self.instr, bad, f"access to {self.resource.label} at {kind} coordinates"
+        )
+        return spoiled(texel, bad)
 
 
 def _image_type(instr: Value) -> ImageType:
@@ -223,7 +228,7 @@ def _fetch(call: _Call) -> Lanes:
     given = call.extra(Extra.Lod)
     level = np.zeros(call.machine.count, np.int64) if given is None else as_index(given)[0]
     texel, outside = texture.fetch(place, level % texture.levels)
-    return marked(texel, call.check_inside(outside | (level != level % texture.levels), undef))
+    return call.inside(Lanes(texel), outside | (level != level % texture.levels), undef)
 
 
 def _locate(call: _Call, sample: Lanes | None) -> tuple[Array, Array, Array | None]:
@@ -238,7 +243,7 @@ def _read(call: _Call) -> Lanes:
     image = call.storage
     offsets, outside, undef = _locate(call, call.extra(Extra.Sample))
     texel = image.region.read(offsets, image.layout, image.dtype, call.machine.lane)
-    return spoiled(texel, call.check_inside(outside, undef))
+    return call.inside(texel, outside, undef)
 
 
 def _write(call: _Call) -> None:
@@ -247,7 +252,7 @@ def _write(call: _Call) -> None:
     offsets, outside, undef = _locate(call, call.extra(Extra.Sample))
     lanes = call.lanes & machine.acting
     if undef is not None and some(undef & lanes):
-        call.check_inside(undef[0], undef)
+        call.refuse(call.operands[1], undef[0], "undefined")
         image.region.undefine()
     given, channels = call.operands[1], image.source.shape[-1]
     values = given.data

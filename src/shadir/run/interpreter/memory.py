@@ -21,7 +21,6 @@ from shadir.run.interpreter.addresses import (
     OUT_OF_BOUNDS,
     REGION_SHIFT,
     AddressSpace,
-    is_block,
 )
 from shadir.run.interpreter.lanes import DType, Lanes, choose, dtype_of, marked, recast, some
 from shadir.run.interpreter.machine import Machine
@@ -118,12 +117,11 @@ class Memory:
     def _make_variable(self, machine: Machine, variable: Variable) -> Region:
         interface, layouts = self.space.interface, self.space.layouts
         size = layouts.of(variable.data_type).size
-        overlaid = _is_workgroup_block(variable)
+        overlaid = variable in self.space.workgroup_blocks
         if overlaid:
             if self._workgroup_blocks is not None:
                 return self._workgroup_blocks
-            blocks = filter(_is_workgroup_block, interface.variables)
-            size = max(layouts.of(block.data_type).size for block in blocks)
+            size = max(layouts.of(block.data_type).size for block in self.space.workgroup_blocks)
         shared = shared_by_group(variable.mode, interface.model)
         label = f"'{variable.name}'" if variable.name else "a variable"
         region = Region.blank(label, size, machine.group if shared else machine.lane)
@@ -177,7 +175,7 @@ class Memory:
         if len(targets) == 1 and targets[0][2] is machine.mask:
             return targets[0][0].read(targets[0][1], layout, dtype, readers)
         shape = len(layout.offsets), 1
-        value = Lanes(np.zeros(shape, dtype), np.ones(shape, bool))
+        value = Lanes(np.zeros(shape, dtype), None if self.options.robust else np.ones(shape, bool))
         for region, offset, lanes in targets:
             value = choose(lanes, region.read(offset, layout, dtype, readers), value)
         return value
@@ -239,7 +237,8 @@ class Memory:
                 start = offsets[np.argmax(bad)]
                 span = "" if machine.lenient else f" (bytes {start} to {start + size - 1})"
                 what = f"out-of-bounds access{span} to {region.label}, of {region.size} bytes"
-                machine.fault(at, bad, what)
+                if physical or region.owner is not None or not self.options.robust:
+                    machine.fault(at, bad, what)
                 lanes = lanes & ~bad
             offsets = np.where(outside, 0, offsets)
         return (region, offsets, lanes) if some(lanes) else None
@@ -279,11 +278,6 @@ def split(keys: Array, mask: Array) -> list[tuple[int, Array]]:
 
 def _is_physical(value: Value) -> bool:
     return isinstance(value.type, PointerType) and value.type.mode == Mode.PhysicalStorageBuffer
-
-
-def _is_workgroup_block(variable: Variable) -> bool:
-    """All such blocks lie over one another."""
-    return variable.mode == Mode.Workgroup and is_block(variable.data_type)
 
 
 def _columns(port: Port, given: Array, machine: Machine) -> Array:

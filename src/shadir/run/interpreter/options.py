@@ -16,6 +16,8 @@ class Options:
     # instructions that cannot be executed act as unknown functions, and stray physical addresses
     # wrap into the first block of the heap.
     lenient: bool = False
+    # Past the end of a buffer or image, reads give zero and writes are dropped.
+    robust: bool = False
     # Instructions that one batch of invocations may take together.
     max_steps: int = DEFAULT_MAX_STEPS
     # Whether a NaN or infinity is undefined where the shader's float rules assume there is none.
