@@ -55,8 +55,12 @@ def test_a_fragment_shader_is_drawn_into_a_png():
 def test_a_jpeg_is_turned_as_its_camera_says():
     exif = Image.Exif()
     exif[0x0112] = 3
-    Image.fromarray(np.array([0, 255], np.uint8).repeat(128).reshape(16, 16)).save("in.jpg", exif=exif)
-    run("f.spv --texture 0=in.jpg --uniform look.tint=1,1,1,1 --size 1x2 --filter nearest -o out.npy")
+    Image.fromarray(np.array([0, 255], np.uint8).repeat(128).reshape(16, 16)).save(
+        "in.jpg", exif=exif
+    )
+    run(
+        "f.spv --texture 0=in.jpg --uniform look.tint=1,1,1,1 --size 1x2 --filter nearest -o out.npy"
+    )
     assert np.load("out.npy")[0, 0, 0] == pytest.approx(1, abs=0.02)
 
 

@@ -29,7 +29,12 @@ def on_each_engine(data, groups, resources, result, push=None, **options):
 # Groups, push constants, buffers (the last is the result), and the tolerance.
 WORKLOADS = {
     "saxpy": (80, struct.pack("If", 20000, 2.5), [noise(20000), noise(20001)], 1e-6),
-    "matmul": ((3, 3), struct.pack("I", 48), [noise(48, 48), noise(2304), np.zeros(2304, "f4")], 1e-5),
+    "matmul": (
+        (3, 3),
+        struct.pack("I", 48),
+        [noise(48, 48), noise(2304), np.zeros(2304, "f4")],
+        1e-5,
+    ),
     "reduce": (70, None, [noise(70 * 512), np.zeros(70, "f4")], 1e-5),
     "scan": (5, None, [noise(1280, high=1000, dtype="u4"), np.zeros(1280, "u4")], 0),
     "nbody": (2, struct.pack("If", 100, 0.01), [noise(400), np.zeros(400, "f4")], 1e-4),
@@ -53,7 +58,16 @@ def test_mandelbrot():
     assert np.mean(ours != theirs) <= 0.005
 
 
-def compare(expressions, type, tolerance, declarations="", resources=None, extensions="", guard="true", **options):
+def compare(
+    expressions,
+    type,
+    tolerance,
+    declarations="",
+    resources=None,
+    extensions="",
+    guard="true",
+    **options,
+):
     """Each expression over 64 lanes, with random floats in `a`, `b`, `c` and integers in `m`, `n`."""
     stores = "\n".join(f"o[{k}][i] = {type}({text});" for k, text in enumerate(expressions))
     source = f"""
@@ -121,7 +135,15 @@ def test_bits_and_packing():
     compare(expressions, "uvec4", 0, helpers, extensions="EXT_shader_explicit_arithmetic_types")
 
 
-SUBGROUP_KINDS = ["vote", "arithmetic", "ballot", "shuffle", "shuffle_relative", "clustered", "quad"]
+SUBGROUP_KINDS = [
+    "vote",
+    "arithmetic",
+    "ballot",
+    "shuffle",
+    "shuffle_relative",
+    "clustered",
+    "quad",
+]
 SUBGROUP_EXTENSIONS = " ".join(f"KHR_shader_subgroup_{kind}" for kind in SUBGROUP_KINDS)
 
 
@@ -144,7 +166,14 @@ def test_subgroups_with_lanes_missing():
         "subgroupInverseBallot(uvec4(5)), gl_SubgroupID, gl_NumSubgroups, gl_SubgroupInvocationID",
         "gl_SubgroupEqMask.x, gl_SubgroupGeMask.x, gl_SubgroupLtMask.x, gl_SubgroupLeMask.x",
     ]
-    compare(expressions, "uvec4", 0, extensions=SUBGROUP_EXTENSIONS, guard="n.x % 3 != 0", subgroup_size=8)
+    compare(
+        expressions,
+        "uvec4",
+        0,
+        extensions=SUBGROUP_EXTENSIONS,
+        guard="n.x % 3 != 0",
+        subgroup_size=8,
+    )
 
 
 def test_subgroup_shuffles():
@@ -187,7 +216,9 @@ def test_textures(sampler):
     declarations = "".join(
         f"layout(binding = {n}) uniform sampler{kind} t{kind};" for n, kind in enumerate(shapes, 2)
     )
-    resources = {f"t{kind}": Texture(noise(*shape), sampler, True) for kind, shape in shapes.items()}
+    resources = {
+        f"t{kind}": Texture(noise(*shape), sampler, True) for kind, shape in shapes.items()
+    }
     lod = "float(m.x % 9) * 0.4 - 0.2"
     expressions = [
         f"textureLod(t1D, a.x, {lod})",

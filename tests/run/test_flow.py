@@ -25,7 +25,9 @@ def words(ready, count=4, groups=1):
 def run_ir(body):
     """The value of `%r` in each lane, `%i` being the lane."""
     store = "%v = member %b, v\n %at = element %v, %i\n store %at, %r"
-    return words(prepare(parse(f"{IR_HEAD} func @main() {{\n %i = load %lane\n {body}\n {store}\n }}")))
+    return words(
+        prepare(parse(f"{IR_HEAD} func @main() {{\n %i = load %lane\n {body}\n {store}\n }}"))
+    )
 
 
 def test_a_value_used_after_its_loop_is_that_of_the_lanes_last_trip():
@@ -105,7 +107,10 @@ def test_a_dispatch_of_many_batches_numbers_its_workgroups_in_three_dimensions()
     [
         ("while (v[0] == 0) {}", "still running after 500 steps"),
         ("if (i != 2) barrier();", "a barrier in divergent flow"),
-        ("v[i + 1] = 1;", r"out-of-bounds access \(bytes 16 to 19\) to storage buffer 'B'.*\(3, 0, 0\)"),
+        (
+            "v[i + 1] = 1;",
+            r"out-of-bounds access \(bytes 16 to 19\) to storage buffer 'B'.*\(3, 0, 0\)",
+        ),
         ("uint a[3]; a[i] = 1;", "access to 'a' with an out-of-bounds index"),
         ("uint a[2][2]; a[0][int(i) - 1] = 1;", "access to 'a' with an out-of-bounds index"),
         ("uint u; v[u] = 1;", "access to storage buffer 'B' .* with an undefined index"),

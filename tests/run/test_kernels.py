@@ -27,7 +27,9 @@ def kernel(op, result, operands):
 def scalar(kind, width):
     if kind == types.BOOL_KIND:
         return types.BOOL
-    return types.floating(max(width, 16)) if kind == types.FLOAT_KIND else types.integer(width, False)
+    return (
+        types.floating(max(width, 16)) if kind == types.FLOAT_KIND else types.integer(width, False)
+    )
 
 
 def samples(type):
@@ -36,7 +38,19 @@ def samples(type):
     if type.kind == types.FLOAT_KIND:
         return FLOATS
     top = 1 << type.width
-    return [0, 1, 2, 7, type.width - 1, type.width, top // 3, top // 2 - 1, top // 2, top - 7, top - 1]
+    return [
+        0,
+        1,
+        2,
+        7,
+        type.width - 1,
+        type.width,
+        top // 3,
+        top // 2 - 1,
+        top // 2,
+        top - 7,
+        top - 1,
+    ]
 
 
 def by_the_table(op, width, operands):
@@ -58,13 +72,17 @@ def fits(op, result, number):
     return op is not ops.F2S or -(1 << result.width - 1) <= number < 1 << result.width - 1
 
 
-@pytest.mark.parametrize("op", [op for op in ops.ALL if op.traits & COMPONENTWISE], ids=lambda op: op.name)
+@pytest.mark.parametrize(
+    "op", [op for op in ops.ALL if op.traits & COMPONENTWISE], ids=lambda op: op.name
+)
 @np.errstate(all="ignore")
 def test_componentwise_kernel_computes_what_its_row_does(op):
     compared = 0
     for result, operands in dict.fromkeys((r, tuple(o)) for r, o in signatures(op)):
         columns = zip(*itertools.product(*map(samples, operands)), strict=True)
-        arrays = [np.array([c], dtype_of(t, LAYOUTS)) for c, t in zip(columns, operands, strict=True)]
+        arrays = [
+            np.array([c], dtype_of(t, LAYOUTS)) for c, t in zip(columns, operands, strict=True)
+        ]
         got = kernel(op, result, operands)(*map(Lanes, arrays))
         assert got.data.dtype == dtype_of(result, LAYOUTS)
         if op.traits & SIGNED:

@@ -23,7 +23,9 @@ def floats(*values):
 @pytest.mark.parametrize("keys", [(0, (1, 2)), ("source", "Target"), ("Source", "Target")])
 def test_keys_are_bindings_pairs_or_names(engine, keys):
     y = floats(0, 0)
-    program(SCALE, engine=engine).dispatch((2, 1, 1), dict(zip(keys, [floats(1, 2), y], strict=True)), push=PUSH)
+    program(SCALE, engine=engine).dispatch(
+        (2, 1, 1), dict(zip(keys, [floats(1, 2), y], strict=True)), push=PUSH
+    )
     assert y.tolist() == [1, 3]
 
 
@@ -83,9 +85,15 @@ def test_pointers_arrays_of_descriptors_and_narrow_types(engine):
                 if (n == i) bytes.b[n + 1] += uint8_t(parts[n].h + parts[n].d + texel);
         }"""
     memory = np.array([1, 2, 3, 4], np.uint8)
-    resources = {0: [{"h": 10, "d": 20}, {"h": 30, "d": 40}], 1: floats([0, 100]), 2: Sampler("nearest")}
+    resources = {
+        0: [{"h": 10, "d": 20}, {"h": 30, "d": 40}],
+        1: floats([0, 100]),
+        2: Sampler("nearest"),
+    }
     extensions = "EXT_buffer_reference EXT_shader_explicit_arithmetic_types"
-    program(source, "comp", extensions, engine=engine).dispatch(1, resources, push={"bytes": Pointer(memory)})
+    program(source, "comp", extensions, engine=engine).dispatch(
+        1, resources, push={"bytes": Pointer(memory)}
+    )
     assert memory.tolist() == [1, 132, 173, 4]
 
 
@@ -98,7 +106,9 @@ def test_a_program_is_apart_from_later_changes_to_its_module():
 
 
 def test_writing_an_undefined_value_is_warned_of():
-    ready = program("layout(binding = 0) buffer B { float a, b; }; void main() { b = sqrt(a - 1); }")
+    ready = program(
+        "layout(binding = 0) buffer B { float a, b; }; void main() { b = sqrt(a - 1); }"
+    )
     with pytest.warns(RuntimeWarning, match="undefined values to storage buffer 'B'.* byte 4"):
         ready.dispatch(1, {0: floats(0, 0)})
 
@@ -133,7 +143,10 @@ def test_a_wrong_resource_is_named(change, push, message):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (np.zeros((5, 2, 2), "f4"), r"shape \(6, height, width, up to 4 channels\), not \(5, 2, 2\)"),
+        (
+            np.zeros((5, 2, 2), "f4"),
+            r"shape \(6, height, width, up to 4 channels\), not \(5, 2, 2\)",
+        ),
         (np.zeros((6, 2, 2), int), "takes floats, or 8- or 16-bit integers, not int64"),
         (Texture(np.zeros((6, 4, 4)), mipmaps=[np.zeros((6, 1, 1))]), "level 1 .* is not half"),
         (Sampler(), "takes a NumPy array or a Texture"),

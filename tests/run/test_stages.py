@@ -19,10 +19,16 @@ def test_vertex():
         void main() { gl_Position = vec4(turn * at, 0, 1); block.id = gl_VertexIndex; }"""
     ready = program(source, "vert")
     results = ready.invoke({"at": [[1, 0], [0, 2]], 1: [[0, 1], [-1, 0]]})
-    assert results["Position"].tolist() == results["gl_Position"].tolist() == [[0, 1, 0, 1], [-2, 0, 0, 1]]
+    assert (
+        results["Position"].tolist()
+        == results["gl_Position"].tolist()
+        == [[0, 1, 0, 1], [-2, 0, 0, 1]]
+    )
     assert results["block.id"].tolist() == results[4].tolist() == [0, 1]
     assert results["block.wide"].mask.all()
-    with pytest.raises(shadir.UsageError, match=r"nothing is given for the input 'turn' \(location 1\)"):
+    with pytest.raises(
+        shadir.UsageError, match=r"nothing is given for the input 'turn' \(location 1\)"
+    ):
         ready.invoke({"at": [1, 0]})
     with pytest.raises(shadir.UsageError, match=r"'at' \(location 0\) has shape \(1, 3\)"):
         ready.invoke({"at": [1, 0, 0], "turn": np.eye(2)})
@@ -44,7 +50,9 @@ def test_derivatives_reach_odd_edges_through_helpers_that_write_nothing():
     assert count == 6
 
 
-@pytest.mark.parametrize(("leave", "wanted"), [("demote", [1, 1]), ("terminateInvocation", [None, None])])
+@pytest.mark.parametrize(
+    ("leave", "wanted"), [("demote", [1, 1]), ("terminateInvocation", [None, None])]
+)
 def test_a_demoted_lane_still_helps_and_a_terminated_one_does_not(leave, wanted):
     source = f"""void main() {{
         if (gl_FragCoord.x < 1) {leave};
@@ -66,7 +74,9 @@ def test_the_level_of_detail_follows_the_slope_of_the_coordinates():
         }"""
 
     def numbered(*faces):
-        first, *rest = [np.full((*faces, 8 >> level, 8 >> level), level, "f4") for level in range(4)]
+        first, *rest = [
+            np.full((*faces, 8 >> level, 8 >> level), level, "f4") for level in range(4)
+        ]
         return Texture(first, Sampler(), rest)
 
     colour = program(FRAGMENT + source, "frag").draw((4, 4), {0: numbered(), 1: numbered(6)})[0]
@@ -96,7 +106,10 @@ def test_geometry():
             EmitVertex();
         }"""
     results = program(source, "geom").invoke({"given": [[1, 2], [3, 4]]})
-    strips = [[[vertex["made"].tolist() for vertex in strip] for strip in results.strips(n)] for n in (0, 3)]
+    strips = [
+        [[vertex["made"].tolist() for vertex in strip] for strip in results.strips(n)]
+        for n in (0, 3)
+    ]
     assert strips == [[[1, None]], [[4], [None]]]
 
 
@@ -118,15 +131,22 @@ def test_tessellation():
         layout(location = 0) in float made[];
         layout(location = 0) out float value;
         void main() { value = mix(made[0], made[1], gl_TessCoord.x); }"""
-    points = program(evaluation, "tese").invoke({"made": [2, 4], "TessCoord": [[0, 0, 0], [0.5, 0, 0]]})
+    points = program(evaluation, "tese").invoke(
+        {"made": [2, 4], "TessCoord": [[0, 0, 0], [0.5, 0, 0]]}
+    )
     assert points["value"].tolist() == [2, 3]
 
 
 def test_task_and_mesh():
-    head = "layout(local_size_x = 2) in; struct P { uint n[2]; float x; }; taskPayloadSharedEXT P p;"
+    head = (
+        "layout(local_size_x = 2) in; struct P { uint n[2]; float x; }; taskPayloadSharedEXT P p;"
+    )
     task = "void main() { p.n[gl_LocalInvocationIndex] = gl_GlobalInvocationID.x; EmitMeshTasksEXT(3, 2, 1); }"
     tasks = program(head + task, "task", "EXT_mesh_shader").invoke(count=2)
-    assert (tasks["p.n"].tolist(), tasks["mesh tasks"].tolist()) == ([[0, 1], [2, 3]], [[3, 2, 1]] * 2)
+    assert (tasks["p.n"].tolist(), tasks["mesh tasks"].tolist()) == (
+        [[0, 1], [2, 3]],
+        [[3, 2, 1]] * 2,
+    )
     mesh = """
         layout(points, max_vertices = 2, max_primitives = 2) out;
         layout(location = 0) out float value[];
@@ -136,7 +156,9 @@ def test_task_and_mesh():
             value[i] = p.x + i;
             gl_PrimitivePointIndicesEXT[i] = 0;
         }"""
-    meshes = program(head + mesh, "mesh", "EXT_mesh_shader").invoke({"p.n": [[1, 0], [2, 0]], "p.x": 5})
+    meshes = program(head + mesh, "mesh", "EXT_mesh_shader").invoke(
+        {"p.n": [[1, 0], [2, 0]], "p.x": 5}
+    )
     assert meshes["value"].tolist() == [[5, None], [5, 6]]
     assert meshes["PrimitivePointIndicesEXT"].tolist() == [[0, None]] * 2
 

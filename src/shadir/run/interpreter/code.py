@@ -240,8 +240,10 @@ class Code:
             )
             self._open(taken)
         self._pass(exit.target.params, exit.args)
-        end = End.BACK_EDGE if exit.target.kind == HEADER else End.JUMP
-        self._close(end, exit, self._place(exit.target))
+        if exit.target.kind == HEADER:
+            self._close(End.BACK_EDGE, _first_located(exit.target.owner), self._place(exit.target))
+        else:
+            self._close(End.JUMP, exit, self._place(exit.target))
         if exit.op is ops.EXIT_IF:
             self._open(following)
 
@@ -265,6 +267,11 @@ class Code:
             self._open(start)
             self._block(block)
         self._open(self._place(construct.merge))
+
+
+def _first_located(loop: Construct) -> Instr:
+    """What a message about a loop points to."""
+    return next((each for each in loop.blocks[0].instructions() if each.loc), loop)
 
 
 def _has_body(callee: Value) -> bool:

@@ -10,7 +10,7 @@ from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.flags import PINNED
 from shadir.ir.op import ATOMIC
-from shadir.ir.types import PointerType
+from shadir.ir.types import ArrayType, PointerType
 from shadir.ir.values import Constant, Value, Variable
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
 from shadir.run.interface import MESH_MODELS, Port, Resource
@@ -154,17 +154,18 @@ class Memory:
         data = np.zeros((layouts.count(type), machine.count), dtype_of(type, layouts))
         undef = np.ones(data.shape, bool)
         for port in ports:
-            given = self.inputs.stage.get(port.key)
+            given, rows = self.inputs.stage.get(port.key), port.positions
             if given is not None:
                 values = _columns(port, given, machine)
+                rows = rows[: len(values)]
             elif port.builtin is not None:
                 values = np.asarray(builtins.default_value(machine, port.builtin))
             elif self.options.lenient:
                 continue
             else:
                 raise UsageError(f"nothing is given for the input '{port.name}' ({port.key})")
-            data[port.positions] = recast(np.atleast_2d(values.astype(port.dtype)), data.dtype)
-            undef[port.positions] = False
+            data[rows] = recast(np.atleast_2d(values.astype(port.dtype)), data.dtype)
+            undef[rows] = False
         return marked(data, undef)
 
     def load(
@@ -281,11 +282,15 @@ def _is_physical(value: Value) -> bool:
 
 
 def _columns(port: Port, given: Array, machine: Machine) -> Array:
-    """The host's rows for an input as a column for each lane. A longer array is cut to fit."""
-    rows = given[
-        (slice(machine.items.start, machine.items.stop), *map(slice, port.shape))[: given.ndim]
-    ]
-    if rows.shape != (len(machine.items), *port.shape):
+    """The host's rows for an input, as a column for each lane.
+
+    An array need not have the declared length: tessellation declares the most that a patch may hold.
+    """
+    rows, shape = given[machine.items.start : machine.items.stop], port.shape
+    if isinstance(port.variable.data_type, ArrayType) and rows.ndim > 1:
+        rows = rows[:, : shape[0]]
+        shape = rows.shape[1], *shape[1:]
+    if rows.shape != (len(machine.items), *shape):
         wanted = (machine.items.stop, *port.shape)
         raise UsageError(
             f"the input '{port.name}' ({port.key}) has shape {given.shape}, not {wanted}"

@@ -183,7 +183,8 @@ class Lookup:
         place[: self._axes] = index
         texel, outside = self.texture.fetch(place, level)
         if self.sampler.address == "border":
-            texel = np.where(outside, np.array(self.sampler.border, texel.dtype)[:, None], texel)
+            border = np.array(self.sampler.border[: self.texture.source.shape[-1]], np.float32)
+            texel = np.where(outside, self.texture.widen(border).T, texel)
         if self.reference is None:
             return texel
         passed: Array = _COMPARE[self.sampler.compare](self.reference, texel[:1])

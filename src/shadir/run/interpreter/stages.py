@@ -12,6 +12,7 @@ from shadir.ir.op import Op
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Array
 from shadir.run.interface import MESH_MODELS, TASK_MODELS, Port
+from shadir.run.interpreter import unknown
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import Kernel, Lanes, any_along, choose, dtype_of, recast, stack
 from shadir.run.interpreter.machine import Machine, MachineBuilder
@@ -144,6 +145,16 @@ def _discard(machine: Machine) -> None:
     machine.add_helpers(machine.mask)
 
 
+def _abort(instr: Value, space: AddressSpace) -> Kernel:
+    record = unknown.build(instr, space)
+
+    def kernel(machine: Machine, *message: Lanes) -> None:
+        machine.fault(instr, machine.mask, "the shader aborts")
+        record(machine, *message)
+
+    return kernel
+
+
 def _order_memory(machine: Machine, *operands: Lanes) -> None:
     machine.memory.synchronise()
 
@@ -160,6 +171,7 @@ BUILDERS: Final[dict[Op, MachineBuilder]] = {
     ops.EMIT_MESH_TASKS: _set_for_group(*_RESULTS[Model.TaskEXT]),
     **dict.fromkeys(_RAY_ENDINGS, _end_ray),
     **dict.fromkeys([ops.KILL, ops.TERMINATE, ops.DEMOTE], _always(_discard)),
+    ops.ABORT: _abort,
     ops.IS_HELPER: _always(lambda machine: Lanes(machine.helper[None])),
     **dict.fromkeys([ops.CONTROL_BARRIER, ops.MEMORY_BARRIER], _always(_order_memory)),
 }

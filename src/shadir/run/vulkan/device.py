@@ -13,6 +13,8 @@ import vulkan as vk
 from shadir.errors import Error, UnsupportedError
 
 _VULKAN_1_3: Final = 1 << 22 | 3 << 12
+# VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT, which the package lacks.
+_ADDRESSABLE: Final = 2
 _CORE_FEATURES: Final = (
     "VkPhysicalDeviceVulkan11Features",
     "VkPhysicalDeviceVulkan12Features",
@@ -85,7 +87,7 @@ class Device:
             if needs.memoryTypeBits >> index & 1
             and self._memory.memoryTypes[index].propertyFlags & properties == properties
         )
-        flags = vk.VkMemoryAllocateFlagsInfo(flags=vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT)
+        flags = vk.VkMemoryAllocateFlagsInfo(flags=_ADDRESSABLE)
         info = vk.VkMemoryAllocateInfo(
             pNext=flags, allocationSize=needs.size, memoryTypeIndex=index
         )

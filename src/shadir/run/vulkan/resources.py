@@ -15,6 +15,8 @@ from shadir.run.inputs import ADDRESS_MODES, COMPARISONS, FILTERS, Array, Image,
 from shadir.run.textures import declared_format, recode
 from shadir.run.vulkan.device import Device
 
+# VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, which the package lacks.
+_ADDRESSABLE: Final = 0x20000
 _BUFFER_USAGE: Final = (
     vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
@@ -22,7 +24,7 @@ _BUFFER_USAGE: Final = (
     | vk.VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
-    | vk.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
+    | _ADDRESSABLE
 )
 _MAPPABLE: Final = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 # The kind of image, and of its view without layers and with them.
