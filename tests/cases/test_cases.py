@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.judges import assemble, compile_glsl, disassemble, validate
+from support.running import on_both_engines, prepared
 
 import shadir
 from shadir.run import Pointer, Texture
-from support.judges import assemble, compile_glsl, disassemble, validate
-from support.running import on_both_engines, prepared
 
 CASES = {
     path.stem: path
@@ -98,16 +98,10 @@ def test_debug_info_keeps_dead_texture(size):
     name = "debug-info-keeps-dead-texture"
     validate(optimised(name, size, "-gVS"), target_env(name))
     text, plain = assembly(name, size, "-gVS"), assembly(name, size)
-    assert local_variable("lit", text)
+    assert re.search(rf" Debug(Value|Declare) {local_variable('lit', text)} ", text)
     assert len(results_of("ImageSampleImplicitLod", text)) == 1
     assert opcodes_of_code(text) == opcodes_of_code(plain)
     assert_draws_as_before(name, size, {0: PICTURE, 1: PICTURE}, "-gVS")
-
-
-@pytest.mark.xfail(reason="if-to-select drops the notes of the arms that it flattens")
-def test_debug_info_still_gives_the_value_of_a_local(size):
-    text = assembly("debug-info-keeps-dead-texture", size, "-gVS")
-    assert re.search(rf" Debug(Value|Declare) {local_variable('lit', text)} ", text)
 
 
 def local_variable(name, text):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from PIL import Image
-
-from shadir.run.inputs import Inputs
 from support.command import shadir
 from support.running import glsl
+
+from shadir.run.inputs import Inputs
 
 COMPUTE = """
     layout(binding = 0) buffer X { float x[]; };
@@ -58,9 +58,7 @@ def test_a_jpeg_is_turned_as_its_camera_says():
     Image.fromarray(np.array([0, 255], np.uint8).repeat(128).reshape(16, 16)).save(
         "in.jpg", exif=exif
     )
-    run(
-        "f.spv --texture 0=in.jpg --uniform look.tint=1,1,1,1 --size 1x2 --filter nearest -o out.npy"
-    )
+    run("f.spv --texture 0=in.jpg --uniform look.tint=1,1,1,1 --size 1x2 -o out.npy")
     assert np.load("out.npy")[0, 0, 0] == pytest.approx(1, abs=0.02)
 
 
@@ -104,7 +102,7 @@ def test_a_fault_has_status_1_and_saves_nothing(folder):
         ("c.spv --replay x.npy --groups 2", "takes no others"),
         ("f.spv", "give -o FILE"),
         ("f.spv --texture 0=c.spv -o out.png", "c.spv: not a whole PNG or JPEG"),
-        ("f.spv --size 9999x1 -o out.png", "each side is 1 to 8192"),
+        ("f.spv --size 9999x1 -o out.png", "each side is 1 to 4096"),
     ],
 )
 def test_bad_usage_is_told_in_a_line(line, message):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from shadir.run import Sampler, Texture
 from support.judges import compile_glsl
 from support.running import ENGINES, glsl, prepared
+
+from shadir.run import Sampler, Texture
 
 KERNELS = Path(__file__).parent / "kernels"
 
@@ -68,7 +68,7 @@ def compare(
     guard="true",
     **options,
 ):
-    """Each expression over 64 lanes, with random floats in `a`, `b`, `c` and integers in `m`, `n`."""
+    """Each expression over 64 lanes, with random floats `a`, `b`, `c` and integers `m`, `n`."""
     stores = "\n".join(f"o[{k}][i] = {type}({text});" for k, text in enumerate(expressions))
     source = f"""
         layout(local_size_x = 64) in;

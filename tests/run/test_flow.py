@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-from shadir.run import Fault, prepare
 from support.ir import parse
 from support.running import program
+
+from shadir.run import Fault, prepare
 
 HEAD = "layout(local_size_x = 4) in; layout(binding = 0) coherent buffer B { uint v[]; };\n"
 IR_HEAD = """

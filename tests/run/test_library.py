@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from support.running import glsl, on_both_engines, program
 
 import shadir
 from shadir.run import Pointer, Sampler, Texture, prepare
-from support.running import glsl, on_both_engines, program
 
 SCALE = """
     layout(binding = 0) readonly buffer Source { float x[]; } source;
@@ -41,7 +41,9 @@ def test_one_array_may_be_bound_twice_and_need_not_be_contiguous(engine):
 def test_a_dict_is_packed_by_the_layout_and_its_arrays_change_in_place(engine):
     source = """
         struct Light { vec3 colour; bool on; };
-        layout(binding = 0, std140) uniform U { float w[2]; layout(row_major) mat2x3 m; Light l[2]; };
+        layout(binding = 0, std140) uniform U {
+            float w[2]; layout(row_major) mat2x3 m; Light l[2];
+        };
         layout(binding = 1) buffer B { uint count; vec3 o[]; };
         void main() { count = o.length(); o[0] = m[1] * w[1]; if (l[1].on) o[1] = l[1].colour; }"""
     lights = [{"colour": (0, 0, 0), "on": False}, {"colour": (7, 8, 9), "on": True}]

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from support.ir import parse
+from support.running import program
 
 import shadir
 from shadir.run import Sampler, Texture, prepare
-from support.ir import parse
-from support.running import program
 
 FRAGMENT = "layout(location = 0) in vec2 uv; layout(location = 0) out vec4 colour;\n"
 
@@ -39,7 +39,8 @@ def test_derivatives_reach_odd_edges_through_helpers_that_write_nothing():
         layout(binding = 0) buffer B { uint count; };
         void main() {
             vec2 p = gl_FragCoord.xy;
-            colour = vec4(dFdxFine(p.x * p.y), dFdxCoarse(p.x * p.y), dFdy(uv.y), fwidth(p.x - p.y));
+            colour.xy = vec2(dFdxFine(p.x * p.y), dFdxCoarse(p.x * p.y));
+            colour.zw = vec2(dFdy(uv.y), fwidth(p.x - p.y));
             gl_FragDepth = interpolateAtOffset(uv, vec2(0, 0.5)).y;
             atomicAdd(count, 1);
         }"""
@@ -66,11 +67,12 @@ def test_a_demoted_lane_still_helps_and_a_terminated_one_does_not(leave, wanted)
 
 def test_the_level_of_detail_follows_the_slope_of_the_coordinates():
     source = """
-        layout(binding = 0) uniform sampler2D flat_;
+        layout(binding = 0) uniform sampler2D plane;
         layout(binding = 1) uniform samplerCube cube;
         void main() {
-            colour.xy = vec2(texture(flat_, uv).x, texture(flat_, uv, 0.5).x);
-            colour.zw = vec2(textureQueryLod(flat_, uv * 8).y, texture(cube, vec3(uv * 2 - 1, 1)).x);
+            colour.xy = vec2(texture(plane, uv).x, texture(plane, uv, 0.5).x);
+            colour.z = textureQueryLod(plane, uv * 8).y;
+            colour.w = texture(cube, vec3(uv * 2 - 1, 1)).x;
         }"""
 
     def numbered(*faces):
@@ -88,7 +90,8 @@ def test_multisampled_images_and_input_attachments():
         layout(binding = 0) uniform sampler2DMS samples;
         layout(binding = 1, input_attachment_index = 0) uniform subpassInput before;
         void main() {
-            colour = vec4(texelFetch(samples, ivec2(1, 0), 2).x, textureSamples(samples), subpassLoad(before).xw);
+            colour.xy = vec2(texelFetch(samples, ivec2(1, 0), 2).x, textureSamples(samples));
+            colour.zw = subpassLoad(before).xw;
         }"""
     resources = {0: np.arange(8, dtype="f4").reshape(4, 1, 2), 1: np.array([[0, 255]], "u1")}
     colour = program(FRAGMENT + source, "frag").draw((2, 1), resources)[0]
@@ -141,7 +144,11 @@ def test_task_and_mesh():
     head = (
         "layout(local_size_x = 2) in; struct P { uint n[2]; float x; }; taskPayloadSharedEXT P p;"
     )
-    task = "void main() { p.n[gl_LocalInvocationIndex] = gl_GlobalInvocationID.x; EmitMeshTasksEXT(3, 2, 1); }"
+    task = """
+        void main() {
+            p.n[gl_LocalInvocationIndex] = gl_GlobalInvocationID.x;
+            EmitMeshTasksEXT(3, 2, 1);
+        }"""
     tasks = program(head + task, "task", "EXT_mesh_shader").invoke(count=2)
     assert (tasks["p.n"].tolist(), tasks["mesh tasks"].tolist()) == (
         [[0, 1], [2, 3]],

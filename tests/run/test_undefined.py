@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support.ir import parse
+from support.running import glsl
 
 import shadir
 from shadir.errors import InputError
@@ -11,8 +13,6 @@ from shadir.run import Sampler, prepare
 from shadir.run.inputs import Image, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
-from support.ir import parse
-from support.running import glsl
 
 LENIENT = Options(lenient=True, max_steps=1000)
 BUFFER = (0, 0, 0)
@@ -58,7 +58,7 @@ def interpreter(source, stage="comp", extensions=""):
 
 
 def leniently(body, options=LENIENT, type="uint"):
-    """The four words of the buffer after four lanes ran, None where undefined; and all that was seen."""
+    """The buffer after four lanes ran, with None where undefined; and all that was seen."""
     source = f"""
         layout(local_size_x = 4) in; layout(binding = 0) buffer B {{ {type} v[]; }}; shared uint s;
         uint stale(bool set) {{ uint kept; if (set) kept = 3; return kept; }}

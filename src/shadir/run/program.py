@@ -25,7 +25,7 @@ from shadir.run.results import Results, port_key
 from shadir.run.screen import Screen
 
 ENGINES: Final = ("interpreter", "vulkan")
-MAX_SCREEN_SIDE: Final = 8192
+MAX_SCREEN_SIDE: Final = 4096
 
 Engine = Callable[[Inputs], Observations]
 Values = Mapping[Any, object]

@@ -284,7 +284,7 @@ def _is_physical(value: Value) -> bool:
 def _columns(port: Port, given: Array, machine: Machine) -> Array:
     """The host's rows for an input, as a column for each lane.
 
-    An array need not have the declared length: tessellation declares the most that a patch may hold.
+    An array need not have its declared length, which for a patch is only the most it may hold.
     """
     rows, shape = given[machine.items.start : machine.items.stop], port.shape
     if isinstance(port.variable.data_type, ArrayType) and rows.ndim > 1:
