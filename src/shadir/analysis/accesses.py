@@ -7,6 +7,8 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.instructions import Instr
+from shadir.ir.op import READS, TEXTURE
+from shadir.ir.types import POINTER_KIND
 from shadir.ir.values import Value, Variable
 
 
@@ -81,3 +83,23 @@ def is_sole_access(deref: Value) -> bool:
     while deref.use_count == 1 and deref.op.is_deref:
         deref = deref.operands[0]
     return deref.op is ops.VARIABLE and deref.use_count == 1
+
+
+def may_drop(instr: Instr) -> bool:
+    """Whether an instruction may go once nothing uses it. A volatile read may not."""
+    if not instr.removable:
+        return False
+    return not instr.op.traits & READS or not read_qualifiers(instr) & alias.VOLATILE
+
+
+def read_qualifiers(read: Instr) -> int:
+    """`alias.VOLATILE` and `alias.COHERENT`, for a read of memory or of an image's texels."""
+    if not read.op.traits & TEXTURE:
+        through_pointer = bool(read.operands) and read.operands[0].type.kind == POINTER_KIND
+        return alias.qualifiers(read.operands[0]) if through_pointer else 0
+    image = read.operands[0]
+    while image.op is ops.LOAD or image.op.is_deref or image.op is ops.MOV:
+        image = image.operands[0]
+    if image.op is ops.VARIABLE:
+        return alias.qualifiers_in(image.decorations)
+    return alias.VOLATILE | alias.COHERENT  # It may be any image.

@@ -60,7 +60,7 @@ class Instr(Value):
 
     @property
     def removable(self) -> bool:
-        """Whether it may go once nothing uses it."""
+        """Whether it has no effect, as far as it says itself; see also `accesses.may_drop`."""
         return self.op.removable and not self.flags & PINNED
 
     def uses(self, value: Value) -> bool:

@@ -12,11 +12,12 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
+from shadir.analysis.accesses import read_qualifiers
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import READS, STRUCTURE, TEXTURE
+from shadir.ir.op import READS, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
@@ -68,12 +69,7 @@ class _Liveness:
             self._reset(block, loop)
 
     def _reset_read(self, read: Instr, loop: Loop | None) -> None:
-        if read.op is ops.LOAD:
-            qualifiers = alias.qualifiers(read.operands[0])
-        elif read.op.traits & TEXTURE:
-            qualifiers = _texel_qualifiers(read.operands[0])
-        else:
-            return
+        qualifiers = read_qualifiers(read)
         if qualifiers & alias.VOLATILE:
             self._roots.append(read)
         elif qualifiers and loop is not None:
@@ -116,15 +112,6 @@ class _Liveness:
     def _need_exits(self, join: Join) -> None:
         for exit in join.exits:
             self._need(exit)
-
-
-def _texel_qualifiers(image: Value) -> int:
-    """Those of the variable or parameter that an image comes from; all, if that is unknown."""
-    while image.op is ops.LOAD or image.op.is_deref or image.op is ops.MOV:
-        image = image.operands[0]
-    if image.op is ops.VARIABLE:
-        return alias.qualifiers_in(image.decorations)
-    return alias.VOLATILE | alias.COHERENT
 
 
 def _sweep(function: Function, block: Block) -> None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.accesses import may_drop
 from shadir.analysis.alias import is_read_only
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.ir import ops
@@ -50,7 +51,7 @@ def remove_with_operands(instr: Instr) -> None:
         while operands:
             operand = operands.pop()
             operand.drop_use()
-            if operand.use_count == 0 and isinstance(operand, Instr) and operand.removable:
+            if operand.use_count == 0 and isinstance(operand, Instr) and may_drop(operand):
                 doomed.append(operand)
         instr.release()
 
@@ -96,7 +97,7 @@ class Walk:
             self._numbering.number(instr)
             previous, following = instr.prev, instr.next
             if instr.use_count == 0:
-                if self._tasks & SWEEP and instr.removable:
+                if self._tasks & SWEEP and may_drop(instr):
                     remove_with_operands(instr)
                     self._changed = True
             elif patience > 0 and not is_fixed(instr):
