@@ -12,11 +12,10 @@ import time
 from contextlib import closing
 from functools import partial
 
-from shadir.text.printer import print_shader
-
 from shadir.batch.pool import run_all
 from shadir.ir.limits import compiling
 from shadir.spirv.writer import write_spirv
+from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
 from shadir.verify.trials import Treatment, Trial, random_treatment

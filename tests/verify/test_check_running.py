@@ -126,3 +126,29 @@ def test_the_seed_alone_decides_the_inputs():
     pair = DIFFERENT["arithmetic"][:3]
     first, again, other = (compare(*pair, seed=seed).differences for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_a_snapshot_read_after_a_store_through_an_alias_is_found():
+    buffers = """
+        layout(binding = 0) buffer Reader { uint words[2]; } reader;
+        layout(binding = 0) buffer Writer { uint words[2]; uint old; } writer;
+    """
+    snapshot, store = "uint copy[2] = reader.words;", "writer.words[0] = 900;"
+    use = "writer.old = copy[gl_WorkGroupID.x & 1];"
+    a, b = (
+        shader("comp", buffers, each) for each in (snapshot + store + use, store + snapshot + use)
+    )
+    assert check(a, b).differences[0].endswith("900 in B")
+
+
+@pytest.mark.parametrize("folded", ["elapsed = 0;", "uint once = ticks; elapsed = once - once;"])
+def test_each_poll_of_a_volatile_counter_must_stay(folded):
+    buffers = """
+        layout(binding = 0) buffer Result { uint elapsed; };
+        layout(binding = 1) readonly volatile buffer Progress { uint ticks; };
+    """
+    a = shader("comp", buffers, "uint before = ticks; elapsed = ticks - before;")
+    assert (
+        "volatile load in A and nothing in B"
+        in check(a, shader("comp", buffers, folded)).differences[0]
+    )

@@ -5,11 +5,11 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from shadir.ir.validate import validate
 from support import judges
 
 from shadir.ir import ops
 from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
+from shadir.ir.validate import validate
 from shadir.passes.catalog import PASSES
 from shadir.spirv.writer import write_spirv
 from shadir.text.printer import print_shader

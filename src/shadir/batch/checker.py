@@ -1,16 +1,17 @@
-"""The check of one pair of files, wherever it runs. It writes nothing."""
+"""The check of one pair of modules, wherever it runs. It writes nothing."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from shadir.driver import faults_as_errors
-from shadir.errors import Error, InternalError, UnsupportedError
+from shadir.driver import Recipe, faults_as_errors
+from shadir.errors import Error, InputError, InternalError, UnsupportedError
 from shadir.files import read_file, shown
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.options import SourceOptions
+from shadir.verify.blame import blame
 from shadir.verify.check import check
 from shadir.verify.verdict import Verdict
 
@@ -50,3 +51,23 @@ class Checker:
             # A new one, since a traceback would keep the whole IR alive.
             kind = InternalError if isinstance(error, InternalError) else Error
             return kind(f"{shown(path)}: {error}")
+
+
+def check_output(
+    form: bytes | str, output: bytes | str, recipe: Recipe
+) -> tuple[Verdict, str | None]:
+    """Check what a recipe made of a module. With a difference comes the step that is at fault."""
+    if output == form:
+        return Verdict(), None
+    with compiling(), faults_as_errors():
+        original = read_shader(form)
+        # IR text can ask for this itself.
+        exact = original.exact_floats = original.exact_floats or recipe.exact_floats
+        try:
+            verdict = check(original, read_shader(output), exact=exact)
+        except InputError as error:
+            raise InternalError(f"the output cannot be read back: {error}") from error
+        if not verdict.differences:
+            return verdict, None
+        name = blame(original, recipe.pipeline(), verdict.witness, exact)
+    return verdict, "writing it out" if name is None else f"the pass {name}"

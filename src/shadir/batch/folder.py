@@ -13,7 +13,7 @@ from contextlib import closing
 from typing import Final
 
 from shadir.batch.optimizer import Optimizer, Result
-from shadir.batch.pool import run_all
+from shadir.batch.pool import WEIGHT_OF_A_CHECK, run_all
 from shadir.errors import Error, InternalError, UsageError
 from shadir.files import make_folder, shown, write_file
 from shadir.sources import formats
@@ -79,7 +79,8 @@ def mirror(
     """
     make_folder(root)
     made = {""}
-    paths, weights = [job.path for job in jobs], [job.weight for job in jobs]
+    extra = WEIGHT_OF_A_CHECK if optimizer.checked else 0
+    paths, weights = [job.path for job in jobs], [job.weight + extra for job in jobs]
     with closing(run_all(optimizer.file, paths, weights, workers)) as results:
         for index, result in results:
             job = jobs[index]

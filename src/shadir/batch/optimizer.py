@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from shadir.driver import Recipe, compile_module
 from shadir.errors import Error, InternalError
 from shadir.files import read_file
@@ -10,6 +12,9 @@ from shadir.passes.observers import PrintAfter, Timings
 from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 from shadir.spirv.writer import write_spirv
+
+if TYPE_CHECKING:
+    from shadir.verify.verdict import Verdict
 
 
 class Result:
@@ -21,6 +26,8 @@ class Result:
         self.was_spirv = False
         self.input_size = 0
         self.remarks: list[str] = []
+        # What `--check` found. A difference is an `error` too.
+        self.verdict: Verdict | None = None
         # What `--print-after` and `--time-passes` gathered.
         self.trace = ""
         self.timings: dict[str, tuple[float, int, int]] = {}
@@ -28,12 +35,18 @@ class Result:
 
 class Optimizer:
     def __init__(
-        self, recipe: Recipe, options: SourceOptions, print_after: list[str], timed: bool
+        self,
+        recipe: Recipe,
+        options: SourceOptions,
+        print_after: list[str],
+        timed: bool,
+        checked: bool = False,
     ) -> None:
         self.recipe = recipe
         self.options = options
         self._print_after = print_after
         self._timed = timed
+        self.checked = checked
 
     def file(self, path: str, as_text: bool = False) -> Result:
         try:
@@ -56,6 +69,8 @@ class Optimizer:
             result.input_size = len(form)
             write = _write_text if as_text else write_spirv
             result.output = compile_module(form, self.recipe, warn, watch, timings, write)
+            if self.checked:
+                self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
             result.error = _bare(error)
             if self.recipe.debug and isinstance(error, InternalError) and error.__cause__:
@@ -68,6 +83,14 @@ class Optimizer:
         if timings is not None:
             result.timings = timings.rows
         return result
+
+    def _check(self, form: bytes | str, output: bytes | str, result: Result) -> None:
+        from shadir.batch.checker import check_output
+
+        result.verdict, culprit = check_output(form, output, self.recipe)
+        if culprit is not None:
+            result.output = b""
+            raise Error(f"not written, as {culprit} changes what it does")
 
 
 def _bare(error: Error) -> Error:

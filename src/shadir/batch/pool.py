@@ -12,6 +12,8 @@ Answer = TypeVar("Answer")
 
 # Weights count bytes of SPIR-V to optimise. A worker with less than this saves no time.
 WEIGHT_OF_A_WORKER: Final = 400_000
+# Checking a module takes about this long, whatever its size.
+WEIGHT_OF_A_CHECK: Final = 100_000
 # A chunk of this weight dwarfs the cost of sending it, and still lets a progress bar move.
 _WEIGHT_OF_A_CHUNK: Final = 200_000
 _CHUNKS_FOR_A_WORKER: Final = 4

@@ -11,7 +11,7 @@ from time import perf_counter
 
 from shadir.batch.checker import Checker, Pair, Report
 from shadir.batch.folder import survey
-from shadir.batch.pool import WEIGHT_OF_A_WORKER, run_all
+from shadir.batch.pool import WEIGHT_OF_A_CHECK, run_all
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
 from shadir.cli.witness import Witnesses
@@ -26,8 +26,6 @@ _WORDS = {
     UNKNOWN: "could not tell",
     _FAILED: "failed",
 }
-# Checking a few modules takes as long as starting a worker.
-_WEIGHT_OF_A_PAIR = WEIGHT_OF_A_WORKER // 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +67,7 @@ def _check_folders(
 ) -> None:
     start = perf_counter()
     pairs = _pairs(a, b, any_stage=arguments.stage is not None)
-    weights = [_WEIGHT_OF_A_PAIR] * len(pairs)
+    weights = [WEIGHT_OF_A_CHECK] * len(pairs)
     # Reports are told in order, whichever worker is done first.
     waiting: dict[int, Report] = {}
     told = 0

@@ -7,6 +7,7 @@ import os
 import sys
 from contextlib import closing
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from shadir.batch.folder import Survey, mirror, output_name, survey
 from shadir.batch.optimizer import Optimizer, Result
@@ -18,6 +19,10 @@ from shadir.files import make_folder, shown, write_file
 from shadir.passes.catalog import PASSES
 from shadir.passes.observers import EVERY_PASS, Timings
 from shadir.sources import formats
+
+if TYPE_CHECKING:
+    from shadir.cli.witness import Witnesses
+    from shadir.verify.verdict import Verdict
 
 _STREAM = "-"
 
@@ -41,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--keep-bindings", action="store_true", help="keep resources that no code uses")
     add("--strip", action="store_true", help="drop names and debug information")
+    add("--check", action="store_true", help="run input and output, and write only if they agree")
     add_source_arguments(parser)
 
     add = parser.add_argument_group("for looking inside").add_argument
@@ -64,7 +70,8 @@ def run(arguments: argparse.Namespace) -> int:
         debug=arguments.debug,
     )
     watched = _watched_passes(arguments.print_after or [], recipe)
-    optimizer = Optimizer(recipe, source_options(arguments), watched, arguments.time_passes)
+    options = source_options(arguments)
+    optimizer = Optimizer(recipe, options, watched, arguments.time_passes, arguments.check)
     report = _Report()
     if arguments.input != _STREAM and os.path.isdir(arguments.input):
         _optimize_folder(optimizer, arguments.input, arguments.output, arguments.jobs, report)
@@ -72,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
         _optimize_file(optimizer, arguments.input, arguments.output, report)
     if report.timings.rows:
         sys.stderr.write(report.timings.table())
-    return report.status
+    return report.status()
 
 
 def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
@@ -142,7 +149,9 @@ class _Report:
     """Tells of each result as it comes, and of them all at the end."""
 
     def __init__(self) -> None:
-        self.status = 0
+        self._failure = 0
+        self._differs = self._undecided = False
+        self._witnesses: Witnesses | None = None
         self.timings = Timings()
         self._failed: list[str] = []
         self._written = 0
@@ -163,7 +172,29 @@ class _Report:
         else:
             console.error(f"{shown(path)}: {result.error}")
             self._failed.append(path)
-            self.status = max(self.status, console.status_of(result.error))
+            self._failure = max(self._failure, console.status_of(result.error))
+        if result.verdict is not None:
+            self._add_verdict(path, result.verdict)
+
+    def _add_verdict(self, path: str, verdict: Verdict) -> None:
+        from shadir.cli.witness import Witnesses
+
+        self._differs |= bool(verdict.differences)
+        self._undecided |= bool(verdict.doubts)
+        lines = verdict.differences
+        if verdict.witness is not None:
+            self._witnesses = self._witnesses or Witnesses(None)
+            name = os.path.join(str(len(self._failed)), os.path.basename(path))
+            lines = [*lines, self._witnesses.save(verdict.witness, name, path)]
+        for line in lines:
+            print(f"  {shown(line)}", file=sys.stderr)
+        for doubt in [] if lines else verdict.doubts:
+            console.warning(f"{shown(path)}: not checked: {shown(doubt)}")
+
+    def status(self) -> int:
+        if self._differs:
+            return console.DIFFERENT
+        return self._failure or (console.UNDECIDED if self._undecided else 0)
 
     def summary(self, found: Survey, seconds: float) -> str:
         line = f"{console.count(self._written, 'module')} in {seconds:.2f} s"

@@ -42,9 +42,12 @@ class Contest:
 
     def difference(self, inputs: Inputs, reference: Observations) -> str | None:
         """How B differs from a run of A, in words."""
-        for_a = self._options(2 * reference.steps + _SPARE_STEPS)
-        for_b = Options(lenient=True, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
+        for_a = self._options(reference.steps + reference.steps // 2 + 100)
+        for_b = replace(for_a, assume_finite=False)
         seen = self.b.run(inputs, for_b)
+        if seen.steps > for_b.max_steps and (seen.lost & ~reference.lost).any():
+            for_b = replace(for_b, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
+            seen = self.b.run(inputs, for_b)
         read = Reader(self.a.interface(inputs.spec), inputs, reference).read
         with np.errstate(all="ignore"):
             mismatches = Mismatches(read(reference), read(seen), self.strictness)

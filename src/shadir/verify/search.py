@@ -35,8 +35,8 @@ STYLES: Final = (
 )
 # While blocks are left that no run has reached, the styles go round again.
 _MAX_RUNS: Final = 4 * len(STYLES)
-# The steps that a run may take, and that all runs may. All invocations take a step together.
-_ALLOWANCES: Final = ((4_000, 40_000), (40_000, 120_000), (400_000, 500_000))
+# The steps that one run may take, and that all may. Invocations take each step together.
+_ALLOWANCES: Final = ((4_000, 120_000), (40_000, 240_000), (400_000, 450_000))
 MAX_STEPS: Final = _ALLOWANCES[-1][0]
 _MAX_WORKGROUP: Final = 2048
 
@@ -62,7 +62,7 @@ class Search:
 
     def _starves(self, limit: int, budget: int) -> bool:
         """Search, and say whether the limit cut off more runs than it let through."""
-        finished = cut_off = 0
+        finished = as_given = cut_off = 0
         self._obstacle = ""
         for turn in range(_MAX_RUNS):
             try:
@@ -76,11 +76,12 @@ class Search:
                 return False
             finished += telling
             cut_off += not telling and reference.steps > limit
-            budget -= reference.steps
+            as_given += telling and not inputs.spec
+            budget -= reference.steps * (3 if telling else 1)
             lapped = turn + 1 >= len(STYLES) and 2 * finished >= len(STYLES)
             if budget <= 0 or (lapped and self._reached.all()):
                 break
-        return cut_off > finished
+        return cut_off > finished and not (as_given > 1 and self._reached.all())
 
     def _judge(self, inputs: Inputs, reference: Observations) -> bool:
         """Hold B to a run of A, and say whether that run tells anything."""
