@@ -2,7 +2,7 @@
 
 list   = [ item { "," item } ]
 item   = "repeat(" list ")" | group | pass [ "(" [ option { "," option } ] ")" ]
-option = name [ "=" value ]
+option = name [ "=" value { "|" value } ]
 """
 
 from __future__ import annotations
@@ -140,6 +140,8 @@ class _Parser:
             if not re.fullmatch(r"-?[0-9]{1,18}", word):
                 raise UsageError(f"the option {option} is a whole number, not '{word}'")
             return int(word)
+        while self._accept("|"):
+            word += "|" + self._word("a value")
         return word
 
     def _word(self, wanted: str) -> str:

@@ -1,0 +1,125 @@
+"""Discard a fragment unless the alpha of its colour passes a comparison with a reference.
+
+The test stands at each return, where the colour is final. `compare` is a name, or a value from the
+host that counts as `VkCompareOp` does. A colour with no alpha has 1; a shader with no float output
+at `location` is left alone, as OpenGL skips the test for integers.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir import decorations, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.layouts import Slots
+from shadir.ir.shader import Shader
+from shadir.ir.types import F32, U32, VOID, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.memory.editing import descend
+from shadir.passes.stages.derefs import builder_for
+from shadir.passes.stages.host_values import HostValue
+from shadir.passes.stages.interface import Mark, Mode, Stage, check_choice, fragment_stages
+
+_NEVER: Final = "never"
+_ALWAYS: Final = "always"
+_OPS: Final = {
+    "less": ops.FLT,
+    "equal": ops.FEQ,
+    "less-equal": ops.FLE,
+    "greater": ops.FGT,
+    "not-equal": ops.FUNE,
+    "greater-equal": ops.FGE,
+}
+# In the order of `VkCompareOp`, whose bits say whether less, equal and greater pass.
+COMPARISONS: Final = (_NEVER, *_OPS, _ALWAYS)
+_LESS: Final = 1
+_EQUAL: Final = 2
+_GREATER: Final = 4
+_ALPHA: Final = 3
+
+# A variable, and the indices that lead to a part of it.
+Part = tuple[Variable, tuple[int, ...]]
+
+
+def lower_alpha_test(shader: Shader, compare: str, reference: str, location: int) -> bool:
+    test: str | HostValue = compare
+    if compare.startswith(("spec:", "push:", "uniform")):
+        test = HostValue("alpha_compare", compare, U32)
+    else:
+        check_choice("the compare of lower-alpha-test", compare, COMPARISONS)
+    threshold = HostValue("alpha_reference", reference, F32)
+    changed = False
+    for stage in [] if compare == _ALWAYS else fragment_stages(shader):
+        colors = _colors_at(stage, location)
+        for end in stage.handovers() if colors else []:
+            builder = builder_for(end)
+            _discard_unless(builder, _passes(builder, test, colors, threshold))
+            changed = True
+    return changed
+
+
+def _colors_at(stage: Stage, location: int) -> list[Part]:
+    """The float scalars and vectors that share a location. A second source for blending is none."""
+    found = []
+    for variable in stage.variables(Mode.Output):
+        start = decorations.number(variable.decorations, Mark.Location)
+        if start is not None and not decorations.number(variable.decorations, Mark.Index):
+            path = _path_to(variable.data_type, location - start)
+            if path is not None:
+                found.append((variable, path))
+    return found
+
+
+def _path_to(type: Type, slot: int) -> tuple[int, ...] | None:
+    if type.components:
+        return () if slot == 0 and type.scalar_kind == types.FLOAT_KIND else None
+    for index in range(type.length if slot >= 0 else 0):
+        size = Slots().size(type.element_type(index))
+        if slot < size:
+            rest = _path_to(type.element_type(index), slot)
+            return None if rest is None else (index, *rest)
+        slot -= size
+    return None
+
+
+def _alpha(builder: Builder, colors: list[Part]) -> Value:
+    for variable, path in colors:
+        type = types.type_at(variable.data_type, path)
+        lane = _ALPHA - (decorations.number(variable.decorations, Mark.Component) or 0)
+        if lane < type.components:
+            whole = descend(builder, builder.deref(variable), path)
+            alpha = builder.load(builder.child(whole, lane) if type.length else whole)
+            return alpha if alpha.type is F32 else builder.emit(ops.F2F, F32, [alpha])
+    return builder.constants.real(F32, 1.0)
+
+
+def _passes(
+    builder: Builder, test: str | HostValue, colors: list[Part], threshold: HostValue
+) -> Value:
+    if test == _NEVER:
+        return builder.constants.boolean(False)
+    alpha, reference = _alpha(builder, colors), threshold.read(builder)
+    if isinstance(test, str):
+        return builder.alu(_OPS[test], alpha, reference)
+    # NaN is none of the three, and passes only where both less and greater do.
+    outcome: Value = builder.constants.integer(U32, _LESS | _GREATER)
+    for op, bit in ((ops.FLT, _LESS), (ops.FEQ, _EQUAL), (ops.FGT, _GREATER)):
+        holds = builder.alu(op, alpha, reference)
+        outcome = builder.select(holds, builder.constants.integer(U32, bit), outcome)
+    return builder.alu(ops.IEQ, builder.alu(ops.IAND, test.read(builder), outcome), outcome)
+
+
+def _discard_unless(builder: Builder, passes: Value) -> None:
+    branch = builder.if_(passes)
+    builder.at_end(branch.then).exit(branch.merge, [])
+    builder.at_end(branch.otherwise).emit(ops.KILL, VOID, [])
+
+
+LOWER_ALPHA_TEST: Final = Pass(
+    "lower-alpha-test",
+    MODULE_SCOPE,
+    lower_alpha_test,
+    "Discard fragments whose alpha fails a comparison",
+    options={"compare": "greater", "reference": "0", "location": 0},
+)

@@ -1,0 +1,159 @@
+"""Turn OpenGL's atomic counters into words of storage buffers.
+
+    layout(binding = 1, offset = 8) uniform atomic_uint hits[2];   hits[i]  ->  counters[2 + i]
+
+The counters of binding `n` become one buffer at `first_binding + n` of `set`, with the same bytes
+as the counter buffer had. Barriers on counter memory become barriers on buffer memory. A buffer
+cannot be an argument, so if any function takes a counter, calls are inlined first.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import Accesses
+from shadir.errors import UnsupportedError, UsageError
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.decorations import Decoration
+from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.op import ATOMIC
+from shadir.ir.shader import VERSION_1_3, Shader
+from shadir.ir.types import U32, ArrayType, Member, PointerType, StructType, Type
+from shadir.ir.values import Constant, Value, Variable
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.flow.inline_functions import inline_functions
+from shadir.passes.memory.editing import remove_unused_derefs
+from shadir.passes.stages.derefs import builder_for, untraceable
+from shadir.passes.stages.interface import (
+    Mark,
+    Mode,
+    bind,
+    drop_capabilities,
+    free_binding,
+    label,
+    place_of,
+    replace_variable,
+    resource_kind,
+)
+
+Semantics = spv.MemorySemantics
+
+_AFTER_THE_OTHERS: Final = -1
+_WORD_BYTES: Final = 4
+_ORDERS: Final = (
+    Semantics.Acquire
+    | Semantics.Release
+    | Semantics.AcquireRelease
+    | Semantics.SequentiallyConsistent
+)
+# Which operands hold memory semantics. Those of every other atomic have them third.
+_SEMANTICS_AT: Final = {
+    ops.ATOMIC_COMPARE_EXCHANGE: (2, 3),
+    ops.CONTROL_BARRIER: (2,),
+    ops.MEMORY_BARRIER: (1,),
+}
+
+
+def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
+    counters = [each for each in shader.variables if each.mode == Mode.AtomicCounter]
+    if not counters and spv.Capability.AtomicStorage not in shader.capabilities:
+        return False
+    others = [each for each in shader.variables if each.mode != Mode.AtomicCounter]
+    if first_binding == _AFTER_THE_OTHERS:
+        first_binding = free_binding(others, set)
+    if any(_is_counter(param) for function in shader.functions for param in function.params):
+        inline_functions(shader, "all")
+    buffers: dict[int, Variable] = {}
+    for counter in counters:
+        binding = first_binding + (decorations.number(counter.decorations, Mark.Binding) or 0)
+        if binding not in buffers:
+            buffers[binding] = _add_buffer(shader, set, binding)
+        _move(counter, buffers[binding])
+        replace_variable(shader, counter, [buffers[binding]])
+    for function in shader.functions:
+        for instr in function.instructions():
+            _mend_semantics(shader, instr)
+    drop_capabilities(shader, spv.Capability.AtomicStorage, spv.Capability.AtomicStorageOps)
+    shader.extensions = [e for e in shader.extensions if e != "SPV_KHR_shader_atomic_counter_ops"]
+    return True
+
+
+def _is_counter(value: Value) -> bool:
+    return isinstance(value.type, PointerType) and value.type.mode == Mode.AtomicCounter
+
+
+def _add_buffer(shader: Shader, set: int, binding: int) -> Variable:
+    for other in shader.variables:
+        if resource_kind(other) == "storage" and place_of(other) == (set, binding):
+            raise UsageError(f"counters cannot go to binding {binding}: {label(other)} is there")
+    words = Member(types.array(U32, 0, _WORD_BYTES), "counters", (Decoration(Mark.Offset, (0,)),))
+    type = StructType("Counters").define([words])
+    is_recent = shader.version >= VERSION_1_3
+    type.decorations = (Decoration(Mark.Block if is_recent else Mark.BufferBlock),)
+    mode = Mode.StorageBuffer if is_recent else Mode.Uniform
+    buffer = shader.add_variable(type, mode, f"counters{binding}")
+    buffer.decorations = (Decoration(Mark.Coherent),)
+    bind(buffer, set, binding)
+    return buffer
+
+
+def _move(counter: Variable, buffer: Variable) -> None:
+    first = (decorations.number(counter.decorations, Mark.Offset) or 0) // _WORD_BYTES
+    derefs = Accesses(counter).derefs
+    users = [user for deref in derefs for user in deref.users() if not is_step(user)]
+    if not all(user.op.traits & ATOMIC for user in users):
+        raise untraceable(counter)
+    for atomic in users:
+        builder = builder_for(atomic)
+        index = _word_index(builder, counter, first, Path(atomic.operands[0]).steps)
+        atomic.set_operand(0, builder.element(builder.member(builder.deref(buffer), 0), index))
+    for deref in reversed(derefs):
+        remove_unused_derefs(deref)
+
+
+def _word_index(builder: Builder, counter: Variable, first: int, steps: list[Value]) -> Value:
+    terms = []
+    for step in steps:
+        index, stride = step.operands[1], _words(counter, pointer_type(step).pointee)
+        if isinstance(index, Constant):
+            first += index.signed * stride
+            continue
+        if index.type.width != U32.width:
+            index = builder.emit(ops.S2S, types.I32, [index])
+        if stride > 1:
+            index = builder.emit(ops.IMUL, U32, [index, builder.constants.integer(U32, stride)])
+        terms.append(index)
+    total: Value = builder.constants.integer(U32, first)
+    for term in terms:
+        total = builder.emit(ops.IADD, U32, [term, total])
+    return total
+
+
+def _words(counter: Variable, type: Type) -> int:
+    if not isinstance(type, ArrayType):
+        return 1
+    if not type.length:
+        raise UnsupportedError(f"an inner array of {label(counter)} has no fixed length")
+    return type.length * _words(counter, type.element)
+
+
+def _mend_semantics(shader: Shader, instr: Instr) -> None:
+    for at in _SEMANTICS_AT.get(instr.op, (2,) if instr.op.traits & ATOMIC else ()):
+        mask = instr.operands[at]
+        if isinstance(mask, Constant) and mask.bits & Semantics.AtomicCounterMemory:
+            bits = mask.bits ^ Semantics.AtomicCounterMemory
+            # Vulkan lets only an access that orders name a kind of memory.
+            bits |= Semantics.UniformMemory if bits & _ORDERS else 0
+            instr.set_operand(at, shader.constants.scalar(mask.type, bits))
+
+
+LOWER_ATOMICS: Final = Pass(
+    "lower-atomics",
+    MODULE_SCOPE,
+    lower_atomics,
+    "Turn atomic counters into words of storage buffers",
+    options={"set": 0, "first_binding": _AFTER_THE_OTHERS},
+)

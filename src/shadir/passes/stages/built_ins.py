@@ -1,0 +1,95 @@
+"""Finding the built-ins of a shader, and changing what it reads from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shadir.analysis.accesses import Accesses
+from shadir.ir import decorations, flags, ops
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.instructions import Instr
+from shadir.ir.layouts import innermost
+from shadir.ir.shader import Shader
+from shadir.ir.types import StructType
+from shadir.ir.values import Value, Variable
+from shadir.passes.memory.editing import remove_unused_derefs
+from shadir.passes.stages.derefs import builder_for, lower_copies, untraceable
+from shadir.passes.stages.interface import Mark, Mode
+from shadir.passes.stages.per_member_structs import can_split, member_depth, split_block
+
+
+class BuiltIn(NamedTuple):
+    """Where a built-in is: a variable, or a member of the block that a variable holds."""
+
+    variable: Variable
+    member: int | None
+
+
+def find_built_ins(variables: list[Variable], built_in: int) -> list[BuiltIn]:
+    found = []
+    for variable in variables:
+        if decorations.number(variable.decorations, Mark.BuiltIn) == built_in:
+            found.append(BuiltIn(variable, None))
+        block = innermost(variable.data_type)
+        for index, member in enumerate(block.members if isinstance(block, StructType) else []):
+            if decorations.number(member.decorations, Mark.BuiltIn) == built_in:
+                found.append(BuiltIn(variable, index))
+    return found
+
+
+def pointers_to(built_in: BuiltIn) -> list[Instr]:
+    """The derefs of a built-in, and those of its block that more than derefs use."""
+    variable, member = built_in
+    derefs, wider = variable.users(), []
+    if member is None:
+        return derefs
+    for _ in range(member_depth(variable)):
+        wider += [deref for deref in derefs if not all(map(is_step, deref.users()))]
+        derefs = [user for deref in derefs for user in deref.users() if is_step(user)]
+    return wider + [deref for deref in derefs if deref.literals == (member,)]
+
+
+def is_used(shader: Shader, built_in: int, mode: int) -> bool:
+    """Compilers declare members of `gl_PerVertex` whether or not they are used."""
+    found = find_built_ins(shader.variables, built_in)
+    return any(pointers_to(each) for each in found if each.variable.mode == mode)
+
+
+def built_in_variables(shader: Shader, built_in: int, mode: int) -> list[Variable]:
+    """The variables that hold a built-in, after splitting any block that has it as a member."""
+    for variable, member in find_built_ins(shader.variables, built_in):
+        if member is not None and variable.mode == mode:
+            if not can_split(shader, variable):
+                raise untraceable(variable)
+            split_block(shader, variable)
+    found = find_built_ins(shader.variables, built_in)
+    return [variable for variable, _ in found if variable.mode == mode]
+
+
+def rewrite_built_in(
+    shader: Shader, built_in: int, value_of: Callable[[Builder, Variable], Value]
+) -> bool:
+    """Replace each read of an input, a scalar or a vector, by what is built in its place."""
+    if not is_used(shader, built_in, Mode.Input):
+        return False
+    for variable in built_in_variables(shader, built_in, Mode.Input):
+        if Accesses(variable).escapes or variable.flags & flags.PINNED:
+            raise untraceable(variable)
+        lower_copies(variable)
+        accesses = Accesses(variable)
+        for load in accesses.reads:
+            builder, source = builder_for(load), load.operands[0]
+            value = value_of(builder, variable)
+            load.replace_with(_component(builder, value, source) if is_step(source) else value)
+        for deref in reversed(accesses.derefs):
+            remove_unused_derefs(deref)
+    return True
+
+
+def _component(builder: Builder, vector: Value, element: Value) -> Value:
+    index = constant_index(element)
+    if index is not None and 0 <= index < vector.type.length:
+        return builder.extract(vector, (index,))
+    return builder.emit(ops.EXTRACT_DYNAMIC, vector.type.scalar, [vector, element.operands[1]])

@@ -1,0 +1,104 @@
+"""Edits of the derefs of a variable, which let a pass treat each part of it alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shadir.analysis.accesses import Accesses
+from shadir.errors import UnsupportedError
+from shadir.ir import flags, ops
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import is_step, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.values import Value, Variable
+from shadir.passes.lower.var_copies import MAX_PAIRS, lower_copy
+from shadir.passes.memory.editing import follow, part_of, remove_unused_derefs
+from shadir.passes.stages.interface import label
+
+
+def builder_for(instr: Instr) -> Builder:
+    """A builder of what will stand for an instruction."""
+    return Builder(instr.block.function).replacing(instr)
+
+
+def follow_all(builder: Builder, deref: Value, steps: Sequence[Value]) -> Value:
+    for step in steps:
+        deref = follow(builder, deref, step)
+    return deref
+
+
+def lower_copies(variable: Variable) -> None:
+    """Turn the copies from and to a variable into loads and stores."""
+    accesses = Accesses(variable)
+    for access in accesses.reads + accesses.writes:
+        if access.op is ops.COPY:
+            lower_copy(builder_for(access), access)
+
+
+def can_expose(variable: Variable, depth: int) -> bool:
+    """Whether all that uses more than one part at a depth is a load, a store or a copy."""
+    if variable.flags & flags.PINNED:
+        return False
+    derefs = variable.users()
+    for _ in range(depth):
+        users = [user for deref in derefs for user in deref.users()]
+        derefs = [user for user in users if is_step(user)]
+        if not all(is_step(user) or _can_take_apart(user) for user in users):
+            return False
+    return True
+
+
+def _can_take_apart(access: Instr) -> bool:
+    if access.op not in (ops.LOAD, ops.STORE, ops.COPY) or access.decorations:
+        return False
+    type = pointer_type(access.operands[0]).pointee
+    return type.plain and type.length > 0 and type.leaves <= MAX_PAIRS
+
+
+def expose(variable: Variable, depth: int) -> list[Instr]:
+    """Make every access go through a deref so many steps below a variable, and return those."""
+    if not can_expose(variable, depth):
+        raise untraceable(variable)
+    lower_copies(variable)
+    derefs = variable.users()
+    for _ in range(depth):
+        for deref in derefs:
+            for user in deref.users():
+                if not is_step(user):
+                    _take_apart(user)
+        parents, derefs = derefs, [user for deref in derefs for user in deref.users()]
+        for parent in parents:
+            remove_unused_derefs(parent)
+    return derefs
+
+
+def _take_apart(access: Instr) -> None:
+    builder, deref = builder_for(access), access.operands[0]
+    parts: list[Instr] = []
+    for index in range(pointer_type(deref).pointee.length):
+        child = builder.child(deref, index)
+        if access.op is ops.LOAD:
+            parts.append(builder.load(child))
+        else:
+            parts.append(builder.store(child, part_of(builder, access.operands[1], (index,))))
+        parts[-1].flags |= access.flags & flags.PINNED
+        parts[-1].literals = access.literals
+    if access.op is ops.LOAD:
+        access.replace_uses(builder.construct(access.type, [*parts]))
+    access.remove()
+
+
+def move_deref(old: Instr, new: Value) -> None:
+    """Hand a deref's users to another of the same data type, which may be in another mode."""
+    parent = old.operands[0]
+    if new.type is not old.type:
+        for user in old.users():
+            if is_step(user):
+                move_deref(user, follow(builder_for(user), new, user))
+    if old.op is not ops.REMOVED:
+        old.replace_with(new)
+        remove_unused_derefs(parent)
+
+
+def untraceable(variable: Variable) -> UnsupportedError:
+    return UnsupportedError(f"a pointer to {label(variable)} goes where the pass cannot follow it")

@@ -1,0 +1,164 @@
+"""Questions about a shader's entry points and their variables, and edits of what they declare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Final
+
+from shadir.analysis.calls import CallGraph
+from shadir.errors import UnsupportedError, UsageError
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.decorations import Decoration
+from shadir.ir.instructions import Instr
+from shadir.ir.layouts import innermost
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.types import ArrayType, ImageType, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.definition import Modes
+from shadir.passes.memory.editing import living, retire
+
+Mark = spv.Decoration
+Mode = spv.StorageClass
+Model = spv.ExecutionModel
+Marks = tuple[Decoration, ...]
+
+IO_MODES: Final[Modes] = frozenset([Mode.Input, Mode.Output])
+MESH_MODELS: Final = (Model.MeshEXT, Model.MeshNV)
+# Invocations of these stages see each other's outputs.
+SHARING_MODELS: Final = (Model.TessellationControl, Model.TaskNV, *MESH_MODELS)
+INTERPOLATIONS: Final = (ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET)
+LARGEST_WORD: Final = 0xFFFF_FFFF
+RESOURCE_KINDS: Final = ("uniform", "storage", "texture", "image", "sampler", "counter")
+
+_EMITS: Final = (ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX)
+
+
+class Stage:
+    """An entry point, with the functions that it reaches."""
+
+    def __init__(self, entry: EntryPoint, calls: CallGraph) -> None:
+        self.entry = entry
+        self.model = entry.model
+        self.main = entry.function
+        self.functions: list[Function] = calls.reached_from([entry.function])
+        self._reached = set(self.functions)
+
+    def calls(self, function: Function) -> bool:
+        return function in self._reached
+
+    def reaches(self, instr: Instr) -> bool:
+        return self.calls(instr.block.function)
+
+    def uses(self, variable: Variable) -> bool:
+        return any(map(self.reaches, variable.users()))
+
+    def lists(self, variable: Variable) -> bool:
+        return variable in self.entry.interface
+
+    def instructions(self) -> list[Instr]:
+        return [instr for function in self.functions for instr in function.instructions()]
+
+    def handovers(self) -> list[Instr]:
+        """The instructions at which its outputs pass to the next stage."""
+        if self.model == Model.Geometry:
+            return [instr for instr in self.instructions() if instr.op in _EMITS]
+        return [instr for instr in self.main.instructions() if instr.op is ops.RETURN]
+
+    def variables(self, mode: int) -> list[Variable]:
+        listed = dict.fromkeys(self.entry.interface)
+        return living([each for each in listed if isinstance(each, Variable) and each.mode == mode])
+
+
+def stages_of(shader: Shader) -> list[Stage]:
+    calls = CallGraph(shader)
+    return [Stage(entry, calls) for entry in shader.entry_points]
+
+
+def stages_to_change(shader: Shader, chosen: Callable[[EntryPoint], bool]) -> list[Stage]:
+    """The chosen entry points, one for each function that they start at."""
+    calls = CallGraph(shader)
+    stages = {each.function: Stage(each, calls) for each in shader.entry_points if chosen(each)}
+    if any(each.function in stages and not chosen(each) for each in shader.entry_points):
+        raise UnsupportedError("an entry point that is to change shares its code with another")
+    return list(stages.values())
+
+
+def fragment_stages(shader: Shader) -> list[Stage]:
+    return stages_to_change(shader, lambda entry: entry.model == Model.Fragment)
+
+
+def replace_variable(shader: Shader, old: Variable, new: list[Variable]) -> None:
+    """Remove an unused variable. Entry points that listed it list the new ones."""
+    retire(old)
+    shader.variables = living(shader.variables)
+    for entry in shader.entry_points:
+        if old in entry.interface:
+            kept: list[Value] = [each for each in entry.interface if each is not old]
+            entry.interface = list(dict.fromkeys([*kept, *new]))
+
+
+def without(marks: Marks, *kinds: int) -> Marks:
+    return tuple(mark for mark in marks if mark.kind not in kinds)
+
+
+def place_of(variable: Variable) -> tuple[int, int] | None:
+    """A resource's set and binding. OpenGL has no sets, which counts as set 0."""
+    binding = decorations.number(variable.decorations, Mark.Binding)
+    if binding is None:
+        return None
+    return decorations.number(variable.decorations, Mark.DescriptorSet) or 0, binding
+
+
+def bind(variable: Variable, set: int, binding: int) -> None:
+    if not (0 <= set <= LARGEST_WORD and 0 <= binding <= LARGEST_WORD):
+        raise UsageError(f"set {set}, binding {binding} is out of range")
+    place = Decoration(Mark.DescriptorSet, (set,)), Decoration(Mark.Binding, (binding,))
+    variable.decorations = without(variable.decorations, Mark.DescriptorSet, Mark.Binding) + place
+
+
+def free_binding(variables: list[Variable], set: int) -> int:
+    """The binding after the highest that is taken in a set."""
+    places = filter(None, map(place_of, variables))
+    return max((binding + 1 for number, binding in places if number == set), default=0)
+
+
+def require(shader: Shader, capability: int) -> None:
+    if capability not in shader.capabilities:
+        shader.capabilities.append(capability)
+
+
+def drop_capabilities(shader: Shader, *capabilities: int) -> None:
+    shader.capabilities = [each for each in shader.capabilities if each not in capabilities]
+
+
+def label(variable: Variable) -> str:
+    """How a message refers to a variable."""
+    name = variable.name or innermost(variable.data_type).name
+    return repr(name) if name else "an unnamed variable"
+
+
+def check_choice(what: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{what} is one of {', '.join(choices)}, not '{value}'")
+
+
+def array_like(shader: Shader, array: ArrayType, element: Type) -> Type:
+    """An array as long as another."""
+    if array.spec_length is not None:
+        return shader.constants.spec_array(element, array.spec_length)
+    return types.array(element, array.length)
+
+
+def resource_kind(variable: Variable) -> str:
+    """One of `RESOURCE_KINDS`, or nothing. OpenGL numbers the bindings of each kind apart."""
+    type = innermost(variable.data_type)
+    if variable.mode == Mode.StorageBuffer or decorations.has(type.decorations, Mark.BufferBlock):
+        return "storage"
+    if isinstance(type, ImageType):
+        return "image" if type.storage else "texture"
+    if variable.mode == Mode.UniformConstant:
+        return {types.SAMPLER_KIND: "sampler", types.SAMPLED_IMAGE_KIND: "texture"}.get(
+            type.kind, ""
+        )
+    return {Mode.Uniform: "uniform", Mode.AtomicCounter: "counter"}.get(variable.mode, "")

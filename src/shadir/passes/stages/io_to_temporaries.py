@@ -1,0 +1,178 @@
+"""Shadow inputs and outputs in temporaries, so that each is touched once, and whole.
+
+An input is copied in as its entry point starts. An output is copied out at each return, or at each
+vertex that a geometry shader emits. No one else can see either in between. A temporary is a local,
+or a private variable if other functions use it. A struct gets one for each member in use, so a
+built-in that the shader never wrote stays unwritten. `interpolateAt` goes on reading the input.
+
+Left alone: outputs that invocations share (tessellation control, task and mesh shaders), inputs
+that can change while the shader runs, and types that the device can only load and store.
+"""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import Final
+
+from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary
+from shadir.grammar import spv
+from shadir.ir import decorations, flags, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import Path, is_step
+from shadir.ir.instructions import Instr
+from shadir.ir.layouts import innermost
+from shadir.ir.shader import Shader
+from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.values import Variable
+from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.lower.var_copies import MAX_PAIRS
+from shadir.passes.memory.editing import descend, redirect, remove_unused_derefs
+from shadir.passes.stages.derefs import builder_for, follow_all
+from shadir.passes.stages.interface import (
+    INTERPOLATIONS,
+    IO_MODES,
+    SHARING_MODELS,
+    Mark,
+    Mode,
+    Stage,
+    stages_of,
+)
+from shadir.passes.stages.per_member_structs import (
+    can_move_members,
+    member_variable,
+    move_members,
+)
+
+_CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
+_ARITHMETIC_OF: Final = {
+    (types.FLOAT_KIND, 16): spv.Capability.Float16,
+    (types.INT_KIND, 16): spv.Capability.Int16,
+    (types.INT_KIND, 8): spv.Capability.Int8,
+}
+
+
+def lower_io_to_temporaries(shader: Shader, modes: Modes) -> bool:
+    stages = stages_of(shader)
+    handovers = {stage: stage.handovers() for stage in stages}
+    changed = False
+    for variable in [each for each in shader.variables if each.mode in modes & IO_MODES]:
+        users = [stage for stage in stages if stage.uses(variable)]
+        if users and _may_shadow(shader, variable, users):
+            for member, temporary in _move_to_temporaries(shader, variable).items():
+                _connect(shader, variable, member, temporary, {s: handovers[s] for s in users})
+            changed = True
+    return changed
+
+
+def _may_shadow(shader: Shader, variable: Variable, users: list[Stage]) -> bool:
+    type, accesses = variable.data_type, Accesses(variable)
+    if variable.mode == Mode.Output:
+        if not accesses.writes or any(stage.model in SHARING_MODELS for stage in users):
+            return False
+    elif not accesses.reads or decorations.number(variable.decorations, Mark.BuiltIn) in _CHANGING:
+        return False
+    if is_exposed(variable) or type.leaves > MAX_PAIRS or not _fits_temporary(shader, type):
+        return False
+    if isinstance(innermost(type), StructType) and not can_move_members(variable):
+        return False
+    return all(_is_plain_use(user) for deref in accesses.derefs for user in deref.users())
+
+
+def _fits_temporary(shader: Shader, type: Type) -> bool:
+    if isinstance(type, ArrayType):
+        return type.length > 0 and not type.stride and _fits_temporary(shader, type.element)
+    if isinstance(type, StructType):
+        return all(_fits_temporary(shader, member.type) for member in type.members)
+    needed = _ARITHMETIC_OF.get((type.scalar_kind, type.width))
+    return type.plain and (needed is None or needed in shader.capabilities)
+
+
+def _is_plain_use(user: Instr) -> bool:
+    if is_step(user) or user.op in INTERPOLATIONS:
+        return True
+    # A conversion with a rounding mode may feed nothing but stores to the outside.
+    is_access = user.op in (ops.LOAD, ops.STORE, ops.COPY)
+    return is_access and is_ordinary(user) and not user.operands[-1].decorations
+
+
+def _move_to_temporaries(shader: Shader, variable: Variable) -> dict[int | None, Variable]:
+    """The new variables, by the member that each holds."""
+    interpolations = _detach_interpolations(variable)
+    temporaries: dict[int | None, Variable]
+    if isinstance(innermost(variable.data_type), StructType):
+        members = range(innermost(variable.data_type).length)
+        parts = [member_variable(shader, variable, member, Mode.Private) for member in members]
+        move_members(variable, parts)
+        temporaries = {member: part for member, part in enumerate(parts) if part.use_count}
+    else:
+        whole = Variable(variable.data_type, Mode.Private, variable.name)
+        whole.flags, whole.initializer = variable.flags & flags.RELAXED, variable.initializer
+        redirect(Accesses(variable), whole)
+        temporaries = {None: whole}
+    for root in interpolations.users():
+        root.set_operand(0, variable)
+    return temporaries
+
+
+def _detach_interpolations(variable: Variable) -> Variable:
+    """Give each interpolation derefs of its own, which for now start at a stand-in."""
+    stand_in = Variable(variable.data_type, variable.mode)
+    derefs = Accesses(variable).derefs
+    for deref in derefs:
+        for user in deref.users():
+            if user.op in INTERPOLATIONS:
+                builder = builder_for(user)
+                user.set_operand(0, follow_all(builder, builder.deref(stand_in), Path(deref).steps))
+    for deref in reversed(derefs):
+        remove_unused_derefs(deref)
+    return stand_in
+
+
+def _connect(
+    shader: Shader,
+    variable: Variable,
+    member: int | None,
+    temporary: Variable,
+    handovers: dict[Stage, list[Instr]],
+) -> None:
+    """Add the copies between a temporary and its variable, and give the temporary a home."""
+    is_written = bool(Accesses(temporary).writes)
+    # By instruction, as stages may share the function that holds one.
+    places: dict[Instr, None] = {}
+    for stage in [stage for stage in handovers if stage.uses(temporary)]:
+        if variable.mode == Mode.Input:
+            assert stage.main.body.first is not None
+            places[stage.main.body.first] = None
+        elif is_written:
+            places.update(dict.fromkeys(handovers[stage]))
+    for place in places:
+        _copy(Builder(place.block.function).before(place), variable, member, temporary)
+    functions = {deref.block.function for deref in temporary.users()}
+    mains = [stage.main for stage in handovers if functions == {stage.main}]
+    if mains:
+        temporary.retype(temporary.data_type, Mode.Function)
+        redirect(Accesses(temporary), temporary)
+    (mains[0].locals if mains else shader.variables).append(temporary)
+
+
+def _copy(builder: Builder, variable: Variable, member: int | None, temporary: Variable) -> None:
+    type, lengths = variable.data_type, []
+    while member is not None and isinstance(type, ArrayType):
+        lengths.append(type.length)
+        type = type.element
+    for path in product(*map(range, lengths)):
+        inside = descend(builder, builder.deref(temporary), path)
+        outside = descend(builder, builder.deref(variable), path)
+        if member is not None:
+            outside = builder.member(outside, member)
+        target, source = (inside, outside) if variable.mode == Mode.Input else (outside, inside)
+        builder.store(target, builder.load(source))
+
+
+LOWER_IO_TO_TEMPORARIES: Final = Pass(
+    "lower-io-to-temporaries",
+    MODULE_SCOPE,
+    lower_io_to_temporaries,
+    "Shadow inputs and outputs in temporaries, copied at entry and at exit",
+    options={"modes": IO_MODES},
+)

@@ -1,0 +1,44 @@
+"""Replace `PatchVertices`, the size of a tessellation shader's input patch, by a given number.
+
+That is the pipeline's count of control points for a control shader, and the control shader's count
+of output vertices for an evaluation shader.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir.builder import Builder
+from shadir.ir.shader import Shader
+from shadir.ir.types import I32
+from shadir.ir.values import Value, Variable
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.stages.built_ins import built_in_variables, rewrite_built_in
+from shadir.passes.stages.host_values import HostValue, reinterpret
+from shadir.passes.stages.interface import Mode, replace_variable
+
+
+def lower_patch_vertices(shader: Shader, count: str) -> bool:
+    source = HostValue("patch_vertices", count, I32)
+    if source.is_constant and int(count) < 1:
+        raise UsageError(f"a patch has at least one vertex, not {count}")
+
+    def read(builder: Builder, variable: Variable) -> Value:
+        return reinterpret(builder, source.read(builder), variable.data_type)
+
+    if not rewrite_built_in(shader, spv.BuiltIn.PatchVertices, read):
+        return False
+    for variable in built_in_variables(shader, spv.BuiltIn.PatchVertices, Mode.Input):
+        replace_variable(shader, variable, [])
+    return True
+
+
+LOWER_PATCH_VERTICES: Final = Pass(
+    "lower-patch-vertices",
+    MODULE_SCOPE,
+    lower_patch_vertices,
+    "Replace the size of the input patch by a constant or a uniform",
+    options={"count": "uniform"},
+)

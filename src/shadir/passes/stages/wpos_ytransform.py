@@ -1,0 +1,126 @@
+"""Flip and shift the fragment position, for a shader written for another window origin.
+
+    FragCoord.y        ->  offset + scale * y
+    SamplePosition.y   ->  0.5 + scale * (y - 0.5)
+    dFdy(v), and the y of interpolateAtOffset's offset   ->  scale times as much
+
+`scale` is -1 to flip, with the height of the target as `offset`; a host that also draws to targets
+which need no flip gives 1 and 0 for those. The origin and pixel centre that OpenGL lets a shader
+declare become Vulkan's, and a pixel centre at whole numbers is computed instead.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.decorations import Decoration
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import F32
+from shadir.ir.values import Value, Variable
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.stages.built_ins import rewrite_built_in
+from shadir.passes.stages.derefs import builder_for
+from shadir.passes.stages.host_values import HostValue
+from shadir.passes.stages.interface import Model, Stage, fragment_stages, stages_of, without
+
+Convention = spv.ExecutionMode
+
+_DERIVATIVES: Final = (ops.DPDY, ops.DPDY_FINE, ops.DPDY_COARSE)
+_SHARED: Final = "entry points that need different y transforms share a function; inline it first"
+
+
+def lower_wpos_ytransform(shader: Shader, scale: str, offset: str, integer_center: bool) -> bool:
+    values = HostValue("y_scale", scale, F32), HostValue("y_offset", offset, F32)
+    fragments = fragment_stages(shader)
+    transform = _Transform(shader, *values, integer_center)
+    changed = rewrite_built_in(shader, spv.BuiltIn.FragCoord, transform.position)
+    changed |= rewrite_built_in(shader, spv.BuiltIn.SamplePosition, transform.sample_position)
+    for instr in dict.fromkeys(instr for stage in fragments for instr in stage.instructions()):
+        if instr.op in _DERIVATIVES:
+            transform.scale_derivative(instr)
+            changed = True
+        elif instr.op is ops.INTERP_OFFSET:
+            transform.scale_offset(instr)
+            changed = True
+    for stage in fragments:
+        changed |= _restate_conventions(stage.main)
+    return changed
+
+
+class _Transform:
+    def __init__(
+        self, shader: Shader, scale: HostValue, offset: HostValue, integer_center: bool
+    ) -> None:
+        self._scale, self._offset, self._integer_center = scale, offset, integer_center
+        self._stages = stages_of(shader)
+
+    def position(self, builder: Builder, variable: Variable) -> Value:
+        position = builder.load(builder.deref(variable))
+        y = self._scaled(builder, builder.extract(position, (1,)))
+        y = builder.alu(ops.FADD, self._offset.read(builder), y)
+        position = builder.insert_part(position, (1,), y)
+        if not self._has_integer_center(builder.function):
+            return position
+        shift: list[Value] = [builder.constants.real(F32, each) for each in (0.5, 0.5, 0.0, 0.0)]
+        return builder.alu(ops.FSUB, position, builder.constants.composite(position.type, shift))
+
+    def sample_position(self, builder: Builder, variable: Variable) -> Value:
+        position, half = builder.load(builder.deref(variable)), builder.constants.real(F32, 0.5)
+        from_center = builder.alu(ops.FSUB, builder.extract(position, (1,)), half)
+        y = builder.alu(ops.FADD, half, self._scaled(builder, from_center))
+        return builder.insert_part(position, (1,), y)
+
+    def scale_derivative(self, derivative: Instr) -> None:
+        builder = builder_for(derivative)
+        if any(stage.model != Model.Fragment for stage in self._reaching(builder.function)):
+            raise UnsupportedError(_SHARED)
+        # Scaling the operand leaves the users of the result as they are.
+        derivative.set_operand(0, self._scaled(builder, derivative.operands[0]))
+
+    def scale_offset(self, interpolation: Instr) -> None:
+        builder, offset = builder_for(interpolation), interpolation.operands[1]
+        y = self._scaled(builder, builder.extract(offset, (1,)))
+        interpolation.set_operand(1, builder.insert_part(offset, (1,), y))
+
+    def _scaled(self, builder: Builder, value: Value) -> Value:
+        scale = self._scale.read(builder)
+        if value.type.scalar is not F32:
+            scale = builder.emit(ops.F2F, value.type.scalar, [scale])
+        op = ops.SCALE if value.type.kind == types.VECTOR_KIND else ops.FMUL
+        return builder.emit(op, value.type, [value, scale])
+
+    def _has_integer_center(self, function: Function) -> bool:
+        declared = {
+            decorations.has(stage.main.execution_modes, Convention.PixelCenterInteger)
+            for stage in self._reaching(function)
+        }
+        if len(declared) > 1 and not self._integer_center:
+            raise UnsupportedError(_SHARED)
+        return self._integer_center or True in declared
+
+    def _reaching(self, function: Function) -> list[Stage]:
+        return [stage for stage in self._stages if stage.calls(function)]
+
+
+def _restate_conventions(main: Function) -> bool:
+    modes = main.execution_modes
+    kept = without(modes, Convention.OriginLowerLeft, Convention.PixelCenterInteger)
+    if len(kept) == len(modes):
+        return False
+    origin = Decoration(Convention.OriginUpperLeft)
+    main.execution_modes = (origin, *without(kept, origin.kind))
+    return True
+
+
+LOWER_WPOS_YTRANSFORM: Final = Pass(
+    "lower-wpos-ytransform",
+    MODULE_SCOPE,
+    lower_wpos_ytransform,
+    "Flip and shift the fragment position, and all that goes with its y",
+    options={"scale": "-1", "offset": "uniform", "integer_center": False},
+)
