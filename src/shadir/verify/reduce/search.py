@@ -17,6 +17,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.validate import validate
 from shadir.spirv.writer import write_spirv
 from shadir.verify.reduce.cuts import CUTS, Cut, sweep
+from shadir.verify.reduce.loops import loop_control
 
 Test = Callable[[Shader], bool]
 
@@ -24,12 +25,11 @@ Test = Callable[[Shader], bool]
 def reduce_shader(shader: Shader, holds: Test) -> Shader:
     """The smallest shader found of which `holds` is true. That may not change what it is given."""
     search = _Search(shader, holds)
-    while True:
-        before = search.best
-        for cut in CUTS:
-            search.exhaust(cut)
-        if search.best is before:
-            return before
+    search.settle()
+    if loop_control(search.best)[0]:
+        search.spares_loops = False
+        search.settle()
+    return search.best
 
 
 def count_instructions(shader: Shader) -> int:
@@ -56,8 +56,17 @@ class _Search:
         self._size = _size(shader)
         self._holds = holds
         self._refused: set[int] = set()
+        # At first a loop goes as a whole or keeps what ends it.
+        self.spares_loops = True
 
-    def exhaust(self, cut: Cut[Any]) -> None:
+    def settle(self) -> None:
+        before = None
+        while self.best is not before:
+            before = self.best
+            for cut in CUTS:
+                self._exhaust(cut)
+
+    def _exhaust(self, cut: Cut[Any]) -> None:
         """Last places first: what stands late in a function depends on what stands early."""
         run = len(cut.places(self.best))
         while run:
@@ -80,7 +89,7 @@ class _Search:
                 sweep(trial)
             validate(trial)
             size = _size(trial)
-            if size >= self._size:
+            if size >= self._size or (self.spares_loops and self._harms_a_loop(trial)):
                 return
             fingerprint = hash((size, write_spirv(trial)))
         except Error:
@@ -89,3 +98,7 @@ class _Search:
             self.best, self._size = trial, size
         else:
             self._refused.add(fingerprint)
+
+    def _harms_a_loop(self, trial: Shader) -> bool:
+        (loops, control), (loops_left, control_left) = map(loop_control, (self.best, trial))
+        return loops_left == loops and control_left < control
