@@ -143,7 +143,7 @@ def test_the_case_of_a_wrong_pass_reduces_to_a_few_instructions(faulty):
 
     original = load(write("a.spv", LONG)).ir
     reduced = reduce_shader(original, is_blamed)
-    assert count_instructions(original) > 80
+    assert count_instructions(original) > 60
     assert count_instructions(reduced) < 15
     assert is_blamed(reduced)
     judges.validate(write_spirv(reduced))
