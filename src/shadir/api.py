@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, UsageError
@@ -33,9 +34,14 @@ class Module:
         keep_bindings: bool = False,
         strip: bool = False,
         debug: bool = False,
+        spec: Mapping[Any, object] | None = None,
+        freeze_spec: bool = False,
+        uniforms: Mapping[str, object] | None = None,
     ) -> bool:
         """Optimise in place, and say whether anything changed. Options are `shadir.optimize`'s."""
-        recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug)
+        recipe = _recipe(
+            size, passes, exact_floats, keep_bindings, strip, debug, spec, freeze_spec, uniforms
+        )
         with compiling(), faults_as_errors():
             return recipe.apply(self.ir)
 
@@ -64,6 +70,9 @@ def optimize(
     keep_bindings: bool = False,
     strip: bool = False,
     debug: bool = False,
+    spec: Mapping[Any, object] | None = None,
+    freeze_spec: bool = False,
+    uniforms: Mapping[str, object] | None = None,
 ) -> bytes:
     """Optimise a SPIR-V module.
 
@@ -76,10 +85,15 @@ def optimize(
         keep_bindings: Keep resources that no code uses.
         strip: Drop names and debug information.
         debug: Check the IR, and what each pass reports, after every pass. Slow.
+        spec: Values at which to fix specialisation constants, by name or id.
+        freeze_spec: Fix the other specialisation constants at their defaults.
+        uniforms: Values at which to fix uniforms, by keys such as `"Scene.tint"`.
     """
     if not isinstance(data, Binary):
         raise TypeError(f"optimize takes bytes, not {type(data).__name__}; load takes a path")
-    recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug)
+    recipe = _recipe(
+        size, passes, exact_floats, keep_bindings, strip, debug, spec, freeze_spec, uniforms
+    )
     remarks: list[str] = []
     output = compile_module(bytes(data), recipe, remarks.append)
     for remark in remarks:
@@ -138,9 +152,17 @@ def _recipe(
     keep_bindings: bool,
     strip: bool,
     debug: bool,
+    spec: Mapping[Any, object] | None = None,
+    freeze_spec: bool = False,
+    uniforms: Mapping[str, object] | None = None,
 ) -> Recipe:
     if size and passes is not None:
         raise UsageError("size chooses a built-in pipeline, so it cannot go with passes")
+    values = None
+    if spec or freeze_spec or uniforms:
+        from shadir.passes.link.specialization import Specialization, from_mapping
+
+        values = Specialization(from_mapping(spec), bool(freeze_spec), from_mapping(uniforms))
     # Compiled code takes nothing but a real bool for one.
     return Recipe(
         size=bool(size),
@@ -149,4 +171,5 @@ def _recipe(
         keep_bindings=bool(keep_bindings),
         strip=bool(strip),
         debug=bool(debug),
+        specialization=values,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from shadir.errors import Error, InternalError, UnsupportedError
 from shadir.ir.limits import compiling
@@ -16,11 +17,15 @@ from shadir.passes.pipelines import pipeline
 from shadir.sources.loader import read_shader
 from shadir.spirv.writer import write_spirv
 
+if TYPE_CHECKING:
+    from shadir.passes.link.specialization import Specialization
+
 
 class Recipe:
     """How to optimise. It is plain data, so that it can travel to a worker.
 
-    A pass list in `passes` takes the place of the built-in pipeline that `size` chooses.
+    A pass list in `passes` takes the place of the built-in pipeline that `size` chooses. A
+    `specialization` is applied ahead of either.
     """
 
     def __init__(
@@ -32,6 +37,7 @@ class Recipe:
         keep_bindings: bool,
         strip: bool,
         debug: bool,
+        specialization: Specialization | None = None,
     ) -> None:
         self.size = size
         self.passes = passes
@@ -39,6 +45,7 @@ class Recipe:
         self.keep_bindings = keep_bindings
         self.strip = strip
         self.debug = debug
+        self.specialization = specialization
         # A wrong list is reported now, before any file is read.
         self.pipeline()
 
@@ -50,7 +57,11 @@ class Recipe:
     def apply(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
         if self.exact_floats:
             shader.exact_floats = True
-        return self.pipeline().run(shader, observers, self.debug)
+        changed = self.specialize(shader)
+        return self.pipeline().run(shader, observers, self.debug) or changed
+
+    def specialize(self, shader: Shader) -> bool:
+        return self.specialization is not None and self.specialization.apply(shader)
 
 
 def compile_module(
@@ -60,20 +71,24 @@ def compile_module(
     observers: Sequence[Observer] = (),
     timings: Timings | None = None,
     write: Callable[[Shader], bytes] = write_spirv,
+    inspect: Callable[[Shader], object] | None = None,
 ) -> bytes:
     """Read SPIR-V or IR text, optimise it and write it.
 
-    SPIR-V that cannot be taken apart safely comes back as it is, with a warning.
+    SPIR-V that cannot be taken apart safely comes back as it is, with a warning. `inspect` is
+    shown the shader as it was read.
     """
     with compiling(), faults_as_errors():
         start = perf_counter()
         try:
             shader = read_shader(form)
         except UnsupportedError as error:
-            if isinstance(form, str) or write is not write_spirv:
+            if isinstance(form, str) or write is not write_spirv or recipe.specialization:
                 raise
             warn(f"copied unchanged: {error}")
             return form
+        if inspect is not None:
+            inspect(shader)
         read = perf_counter()
         recipe.apply(shader, observers if timings is None else [*observers, timings.after_pass])
         optimised = perf_counter()

@@ -63,6 +63,7 @@ def check_output(
         original = read_shader(form)
         # IR text can ask for this itself.
         exact = original.exact_floats = original.exact_floats or recipe.exact_floats
+        recipe.specialize(original)
         try:
             verdict = check(original, read_shader(output), exact=exact)
         except InputError as error:

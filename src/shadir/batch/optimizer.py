@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe, compile_module
@@ -26,6 +27,8 @@ class Result:
         self.was_spirv = False
         self.input_size = 0
         self.remarks: list[str] = []
+        # The keys of `--spec` and `--uniform` that the module has.
+        self.matched: list[str] = []
         # What `--check` found. A difference is an `error` too.
         self.verdict: Verdict | None = None
         # What `--print-after` and `--time-passes` gathered.
@@ -68,7 +71,9 @@ class Optimizer:
             result.was_spirv = form is content
             result.input_size = len(form)
             write = _write_text if as_text else write_spirv
-            result.output = compile_module(form, self.recipe, warn, watch, timings, write)
+            result.output = compile_module(
+                form, self.recipe, warn, watch, timings, write, partial(self._match, result)
+            )
             if self.checked:
                 self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
@@ -83,6 +88,12 @@ class Optimizer:
         if timings is not None:
             result.timings = timings.rows
         return result
+
+    def _match(self, result: Result, shader: Shader) -> None:
+        values = self.recipe.specialization
+        if values is not None:
+            unmatched = values.unmatched(shader)
+            result.matched = [key for key in values.keys if key not in unmatched]
 
     def _check(self, form: bytes | str, output: bytes | str, result: Result) -> None:
         from shadir.batch.checker import check_output

@@ -22,6 +22,7 @@ from shadir.sources import formats
 
 if TYPE_CHECKING:
     from shadir.cli.witness import Witnesses
+    from shadir.passes.link.specialization import Specialization
     from shadir.verify.verdict import Verdict
 
 _STREAM = "-"
@@ -49,6 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--check", action="store_true", help="run input and output, and write only if they agree")
     add_source_arguments(parser)
 
+    add = parser.add_argument_group("for fixing values").add_argument
+    add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
+    add("--freeze-spec", action="store_true", help="fix the others at their defaults")
+    add("--uniform", metavar="BLOCK.MEMBER=VALUE", action="append", help="a uniform: 1 or 1,0,0")
+
     add = parser.add_argument_group("for looking inside").add_argument
     add(
         "--print-after",
@@ -61,6 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
     recipe = Recipe(
         size=arguments.size,
         passes=arguments.passes,
@@ -68,18 +75,29 @@ def run(arguments: argparse.Namespace) -> int:
         keep_bindings=arguments.keep_bindings,
         strip=arguments.strip,
         debug=arguments.debug,
+        specialization=_specialization(arguments, lenient=is_folder),
     )
     watched = _watched_passes(arguments.print_after or [], recipe)
     options = source_options(arguments)
     optimizer = Optimizer(recipe, options, watched, arguments.time_passes, arguments.check)
     report = _Report()
-    if arguments.input != _STREAM and os.path.isdir(arguments.input):
+    if is_folder:
         _optimize_folder(optimizer, arguments.input, arguments.output, arguments.jobs, report)
     else:
         _optimize_file(optimizer, arguments.input, arguments.output, report)
     if report.timings.rows:
         sys.stderr.write(report.timings.table())
     return report.status()
+
+
+def _specialization(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:
+    if not (arguments.spec or arguments.freeze_spec or arguments.uniform):
+        return None
+    from shadir.passes.link.specialization import Specialization, from_words
+
+    spec = from_words("--spec", arguments.spec or [])
+    uniforms = from_words("--uniform", arguments.uniform or [])
+    return Specialization(spec, arguments.freeze_spec, uniforms, lenient)
 
 
 def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
@@ -143,6 +161,10 @@ def _optimize_folder(
             report.add(job.path, result)
             advance()
     print(report.summary(found, perf_counter() - start), file=sys.stderr)
+    values = optimizer.recipe.specialization
+    for key in [] if values is None else values.keys:
+        if key not in report.matched:
+            raise UsageError(f"{shown(source)}: no module has {key!r}, so it was not fixed")
 
 
 class _Report:
@@ -153,6 +175,7 @@ class _Report:
         self._differs = self._undecided = False
         self._witnesses: Witnesses | None = None
         self.timings = Timings()
+        self.matched: set[str] = set()
         self._failed: list[str] = []
         self._written = 0
         self._bytes_in = 0
@@ -163,6 +186,7 @@ class _Report:
             sys.stderr.write(f"// {shown(path)}\n{result.trace}")
         for remark in result.remarks:
             console.warning(f"{shown(path)}: {remark}")
+        self.matched.update(result.matched)
         for name, row in result.timings.items():
             self.timings.add(name, *row)
         if result.error is None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from shadir.grammar import spv
 from shadir.ir import InvalidIR, ops, types
-from shadir.ir.control import Construct, joins_of
 from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
+from shadir.ir.inventory import defined_in
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Function, Shader
 from shadir.ir.validate_code import CodeValidator, require
@@ -45,7 +45,7 @@ class _ShaderValidator:
             require(not function.is_imported, function, "an entry point needs a body")
         for function in shader.functions:
             self._function(function)
-            listed += _defined_in(function)
+            listed += defined_in(function)
         for value in listed:
             self._use_list(value)
 
@@ -87,13 +87,3 @@ class _ShaderValidator:
         if value.use_count != len(uses):
             raise InvalidIR(value, f"it counts {value.use_count} uses but has {len(uses)}")
         require(set(value.users()) == set(uses), value, "its list of users is wrong")
-
-
-def _defined_in(function: Function) -> list[Value]:
-    defined: list[Value] = [*function.params, *function.locals]
-    for instr in function.instructions():
-        defined.append(instr)
-        if isinstance(instr, Construct):
-            for join in joins_of(instr):
-                defined.extend(join.params)
-    return defined

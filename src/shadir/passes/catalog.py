@@ -9,7 +9,11 @@ from shadir.passes.definition import Pass
 from shadir.passes.steps import Group, Repeat
 
 # Packages with a `PASSES` list that `-O` never needs, and so does not pay to import.
-LATE_PACKAGES: Final[list[str]] = ["shadir.passes.backend", "shadir.passes.stages"]
+LATE_PACKAGES: Final[list[str]] = [
+    "shadir.passes.link",
+    "shadir.passes.backend",
+    "shadir.passes.stages",
+]
 
 
 class _Catalog(Mapping[str, Pass]):

@@ -50,7 +50,8 @@ def unknown(what: str, word: str, choices: Iterable[str], otherwise: str = "") -
     from difflib import get_close_matches
 
     listed = sorted(choices)
-    near = get_close_matches(word.lower(), listed, n=1)
+    folded = {choice.lower(): choice for choice in listed}
+    near = [folded[each] for each in get_close_matches(word.lower(), folded, n=1)]
     hint = f"did you mean '{near[0]}'?" if near else otherwise or f"choose from {', '.join(listed)}"
     return UsageError(f"unknown {what} '{word}'; {hint}")
 
