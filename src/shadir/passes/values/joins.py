@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from shadir.ir.control import Join
+from shadir.ir.control import Construct, Join
 from shadir.ir.instructions import Instr
 
 
-def first_after(join: Join) -> Instr | None:
-    """The instruction that flow goes on with after a join."""
-    if join is not join.owner.merge:
-        for block in join.owner.blocks:
-            if block.entry is join:
-                return block.first
-    return join.owner.next
+def starts_of(construct: Construct) -> dict[Join, Instr | None]:
+    """For each join of a construct, the instruction that flow goes on with."""
+    starts = {block.entry: block.first for block in construct.blocks if block.entry is not None}
+    starts[construct.merge] = construct.next
+    return starts

@@ -14,14 +14,14 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
-from shadir.ir.control import Construct, Exit, If, Loop, Param, Switch
+from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.evaluate import evaluate
-from shadir.passes.values.joins import first_after
+from shadir.passes.values.joins import starts_of
 from shadir.passes.values.lanes import is_fixed
 
 # The states of an instruction, kept in `mark`.
@@ -61,6 +61,7 @@ class _Solver:
         self._floats = FloatRules(function.shader)
         # A value's constant, or the value itself once it is known to vary.
         self._beliefs: dict[Value, Value] = {}
+        self._starts: dict[Join, Instr | None] = {}
         self._pending: list[Instr] = []
         # These wait for the rest, since one visit serves all their arguments.
         self._branches: list[Instr] = []
@@ -106,6 +107,7 @@ class _Solver:
         if isinstance(instr, Exit):
             self._exit(instr)
         elif isinstance(instr, Construct):
+            self._starts.update(starts_of(instr))
             for block in self._blocks_entered(instr):
                 if block.entry is not None:
                     for param in block.entry.params:
@@ -153,7 +155,7 @@ class _Solver:
                     return
         for param in exit.target.params:
             self._learn(param, self._belief(exit.operands[param.index]))
-        self._reach(first_after(exit.target))
+        self._reach(self._starts[exit.target])
 
 
 PROPAGATE_CONSTANTS: Final = Pass(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shadir.analysis.accesses import may_drop
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
@@ -71,7 +72,7 @@ def _count_dying(root: Instr, kept: set[Value]) -> int:
     lost: dict[Value, int] = {}
     for instr in dying:
         for operand in instr.operands:
-            if isinstance(operand, Instr) and operand.removable and operand not in kept:
+            if isinstance(operand, Instr) and operand not in kept and may_drop(operand):
                 lost[operand] = lost.get(operand, 0) + 1
                 if lost[operand] == operand.use_count:
                     dying.append(operand)

@@ -18,7 +18,7 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.evaluate import LONGEST_COPIED
-from shadir.passes.values.joins import first_after
+from shadir.passes.values.joins import starts_of
 from shadir.passes.values.lanes import is_fixed
 
 
@@ -26,14 +26,20 @@ def split_params(function: Function) -> bool:
     builder = Builder(function)
     changed = False
     for construct in function.constructs():
-        for join in joins_of(construct):
-            chosen = [param for param in join.params if _pays(param)]
-            start = first_after(join) if chosen else None
-            if start is not None:
+        # The wholes are made first, to stand ahead of exits that take parts of them.
+        wholes: dict[Param, Value] = {}
+        for join, start in starts_of(construct).items():
+            for param in join.params.copy():
+                if start is not None and _pays(param):
+                    wholes[param] = _reassemble(builder, join, param, start)
+        if wholes:
+            for join in joins_of(construct):
+                chosen = [param for param in join.params if param in wholes]
                 for param in chosen:
-                    _split(builder, join, param, start)
+                    _pass_parts(builder, join, param)
+                    param.replace_uses(wholes[param])
                 join.remove_params(chosen)
-                changed = True
+            changed = True
     return changed
 
 
@@ -61,7 +67,8 @@ def _is_edit(value: Value, param: Param) -> bool:
     return value is param
 
 
-def _split(builder: Builder, join: Join, param: Param, start: Instr) -> None:
+def _reassemble(builder: Builder, join: Join, param: Param, start: Instr) -> Value:
+    """Add a parameter for each part, and put them together again after the join."""
     parts: list[Value] = []
     for index in range(param.type.length):
         initial = None
@@ -70,12 +77,14 @@ def _split(builder: Builder, join: Join, param: Param, start: Instr) -> None:
         part = join.add_param(param.type.element_type(index), initial)
         part.position = start.position
         part.flags = param.flags & (~0 if part.type.width == 32 else ~flags.RELAXED)
-        for exit in join.exits:
-            exit.add_arg(builder.before(exit).extract(exit.operands[param.index], (index,)))
         parts.append(part)
-    first = first_after(join)
-    assert first is not None
-    param.replace_uses(builder.before(first).construct(param.type, parts))
+    return builder.before(start).construct(param.type, parts)
+
+
+def _pass_parts(builder: Builder, join: Join, param: Param) -> None:
+    for exit in join.exits:
+        for index in range(param.type.length):
+            exit.add_arg(builder.before(exit).extract(exit.operands[param.index], (index,)))
 
 
 SPLIT_PARAMS: Final = Pass(
