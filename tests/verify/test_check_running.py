@@ -43,6 +43,8 @@ def compare(stage, a, b, **options):
 DIFFERENT = {
     "arithmetic": ("frag", "colour = v * 2.0;", "colour = v * 2.001;", "output 'colour'"),
     "rare integer": ("frag", "colour = v; if (u.mode == 7741) colour.x = 0.0;", "colour = v;", "'colour'"),
+    "rare integer, no branch": ("frag", "colour = v * float(u.mode != 11 && u.mode != 52 && u.mode != 93);", "colour = v * float(u.mode != 11 && u.mode != 52);", "'colour'"),
+    "guard on a uniform": ("frag", "colour = vec4(isnan(u.gain));", "colour = vec4(0);", "1.0 in A"),
     "boundary": ("frag", "colour = vec4(v.x < 0.37);", "colour = vec4(v.x <= 0.37);", "0.0 in A and 1.0 in B"),
     "frozen constant": ("frag", "colour = v * taps;", "colour = v * 2.0;", "'colour'"),
     "texture": ("frag", "colour = texture(image, v.xy);", "colour = textureLod(image, v.xy, 0.0);", "'colour'"),
@@ -134,9 +136,11 @@ def test_a_snapshot_read_after_a_store_through_an_alias_is_found():
         layout(binding = 0) buffer Writer { uint words[2]; uint old; } writer;
     """
     snapshot, store = "uint copy[2] = reader.words;", "writer.words[0] = 900;"
+    alone = "if (gl_WorkGroupID != uvec3(0)) return;"
     use = "writer.old = copy[gl_WorkGroupID.x & 1];"
     a, b = (
-        shader("comp", buffers, each) for each in (snapshot + store + use, store + snapshot + use)
+        shader("comp", buffers, alone + each)
+        for each in (snapshot + store + use, store + snapshot + use)
     )
     assert check(a, b).differences[0].endswith("900 in B")
 

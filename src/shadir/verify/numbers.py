@@ -72,7 +72,9 @@ class Landmarks:
             elif isinstance(value, Constant) and value.type.kind == types.FLOAT_KIND:
                 floats[value.real] = None
         self.integers = [*integers] or [0, 1]
-        self.floats = [each for each in floats if math.isfinite(each)] or [0.0, 1.0]
+        self.floats = [each for each in floats if math.isfinite(each)]
+        self.floats = [math.nan, math.inf] * self.guards_nan + self.floats or [0.0, 1.0]
+        self.count = max(len(integers), len(floats) // 2 + 2 * self.guards_nan)
 
 
 def _compares(op: Op) -> bool:
@@ -134,12 +136,12 @@ class Numbers:
         if dtype.kind != "f":
             known = self._landmarks.integers
             near = [number + step for number in known for step in (0, 0, -1, 1)]
-            return _wrapped([*near, *[known[self._turn % len(known)]] * len(near)], dtype)
+            return _wrapped([*near, *[known[self._turn % len(known)]] * (3 * len(near))], dtype)
         floats = self._landmarks.floats
         nearby = [number * scale for number in floats for scale in (1.0, 1.0, 0.97, 1.03, 2.0)]
-        largest = float(np.finfo(dtype).max)
-        pool = [*nearby, *[floats[self._turn % len(floats)]] * (len(nearby) // 2)]
-        return np.clip(pool, -largest, largest).astype(dtype)
+        pool = [*nearby, *[floats[self._turn % len(floats)]] * len(nearby)]
+        with np.errstate(over="ignore"):
+            return np.array(pool).astype(dtype)
 
     def _edges(self, dtype: np.dtype[Any]) -> Array:
         if dtype.kind != "f":
@@ -147,9 +149,9 @@ class Numbers:
             return _wrapped([*_EDGE_INTEGERS, sign_bit, sign_bit - 1], dtype)
         pool: list[Any] = [*_EDGE_FLOATS]
         if self._strict or self._landmarks.guards_nan:
-            pool += _NOT_FINITE
+            pool += _NOT_FINITE * 2
         if self._strict:
-            pool += [-0.0, -0.0]
+            pool += [-0.0] * 4
         return np.array(pool, dtype)
 
 

@@ -7,6 +7,7 @@ search are they allowed to be longer.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
@@ -33,7 +34,7 @@ STYLES: Final = (
     Style(sought=0.2, edges=0.05, most=4, specialised=True),
     Style(low=0.3, high=2, least=2, most=40),
 )
-# While blocks are left that no run has reached, the styles go round again.
+# While a block is unreached or a constant untried, the styles go round again.
 _MAX_RUNS: Final = 4 * len(STYLES)
 # The steps that one run may take, and that all may. Invocations take each step together.
 _ALLOWANCES: Final = ((4_000, 120_000), (40_000, 240_000), (400_000, 450_000))
@@ -79,7 +80,9 @@ class Search:
             as_given += telling and not inputs.spec
             budget -= reference.steps * (3 if telling else 1)
             lapped = turn + 1 >= len(STYLES) and 2 * finished >= len(STYLES)
-            if budget <= 0 or (lapped and self._reached.all()):
+            # Each constant gets a run of its own, and a second in case luck was bad.
+            sought = _seeking_runs(turn + 1) >= 2 * self._landmarks.count
+            if budget <= 0 or (lapped and sought and self._reached.all()):
                 break
         return cut_off > finished and not (as_given > 1 and self._reached.all())
 
@@ -103,10 +106,9 @@ class Search:
         return True
 
     def _inputs(self, turn: int) -> Inputs:
-        contest, style = self._contest, STYLES[turn % len(STYLES)]
+        contest, style = self._contest, _style(turn)
         rng = np.random.default_rng([self._seed, turn])
-        # Three styles in each lap look for constants.
-        sought_turn = sum(STYLES[each % len(STYLES)].sought > 0 for each in range(turn))
+        sought_turn = _seeking_runs(turn)
         numbers = Numbers(rng, style, self._landmarks, sought_turn, contest.strictness.signed_zeros)
         spec = seed_spec(contest.interface, numbers) if style.specialised else {}
         if spec and not self._can_specialise(spec):
@@ -118,6 +120,16 @@ class Search:
             return 0 < math.prod(self._contest.a.interface(spec).local_size) <= _MAX_WORKGROUP
         except Error:
             return False
+
+
+def _style(turn: int) -> Style:
+    """After the first lap, every other run is mostly made of the shader's own constants."""
+    style = STYLES[turn % len(STYLES)]
+    return replace(style, sought=0.85) if turn >= len(STYLES) and turn % 2 else style
+
+
+def _seeking_runs(turns: int) -> int:
+    return sum(_style(turn).sought >= 0.5 for turn in range(turns))
 
 
 def _tells(seen: Observations, inputs: Inputs) -> bool:
