@@ -83,6 +83,8 @@ def steps(size: bool) -> list[Item]:
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,
+        # Under `-O` the driver keeps the freedom, which can save it a register.
+        *([_step("zero-undefined")] if size else []),
         _step("trim-capabilities"),
     ]
 

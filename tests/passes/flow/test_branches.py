@@ -8,6 +8,7 @@ from shadir.passes.flow.licm import LICM
 from shadir.passes.flow.merge_ifs import MERGE_IFS
 from shadir.passes.flow.sink_common import SINK_COMMON
 from shadir.passes.flow.thread_jumps import THREAD_JUMPS
+from shadir.passes.flow.zero_undefined import ZERO_UNDEFINED
 from support.ir import check
 
 OUT = "%out = var Output f32\n"
@@ -237,5 +238,17 @@ def test_only_safe_invariants_leave_a_loop():
             %q = sdiv %n, %n
             store %out, %d
           }
+        }""",
+    )
+
+
+def test_an_undefined_result_becomes_zero():
+    check(
+        ZERO_UNDEFINED,
+        """
+        func @f(%c: bool, %x: f32x2) -> f32x2 {
+      -   %r: f32x2 = if %c { yield %x } else { yield undef }
+      +   %r: f32x2 = if %c { yield %x } else { yield 0.0 }
+          return %r
         }""",
     )

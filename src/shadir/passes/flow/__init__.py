@@ -13,6 +13,7 @@ from shadir.passes.flow.merge_ifs import MERGE_IFS
 from shadir.passes.flow.sink_common import SINK_COMMON
 from shadir.passes.flow.thread_jumps import THREAD_JUMPS
 from shadir.passes.flow.unroll_loops import UNROLL_LOOPS
+from shadir.passes.flow.zero_undefined import ZERO_UNDEFINED
 
 PASSES: Final[list[Pass]] = [
     DCE,
@@ -25,4 +26,5 @@ PASSES: Final[list[Pass]] = [
     SINK_COMMON,
     THREAD_JUMPS,
     UNROLL_LOOPS,
+    ZERO_UNDEFINED,
 ]
