@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -12,6 +12,9 @@ from shadir.ir.decorations import NO_DECORATIONS
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import NO_LITERALS, Declaration, Value, Variable
+
+if TYPE_CHECKING:
+    from shadir.ir.info import Info
 
 VERSION_1_0: Final = 0x10000
 VERSION_1_3: Final = 0x10300
@@ -104,6 +107,8 @@ class Shader:
         self.keeps_names = True
         # Whether rewrites must keep every bit of every float (`--float exact`).
         self.exact_floats = False
+        # For each entry point, as the last run of `gather-info` found it.
+        self.info: list[Info] = []
 
     def add_function(self, name: str = "", return_type: Type = VOID) -> Function:
         function = Function(self, name, return_type)

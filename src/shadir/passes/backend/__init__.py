@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from shadir.passes.backend.info import GATHER_INFO
 from shadir.passes.backend.large_constants import LOWER_LARGE_CONSTANTS
 from shadir.passes.backend.locals_to_regs import LOWER_LOCALS_TO_REGS
 from shadir.passes.backend.lower_io import LOWER_IO
@@ -19,4 +20,5 @@ PASSES: Final[list[Pass]] = [
     LOWER_RETURNS_TO_DEREFS,
     LOWER_TO_SCALAR,
     LOWER_LOCALS_TO_REGS,
+    GATHER_INFO,
 ]

@@ -39,7 +39,7 @@ def lower_large_constants(shader: Shader, layout: str | Layout, threshold: int) 
             if _is_large(variable, packer.layout, threshold):
                 contents = _contents(variable, shader.constants)
                 if contents is not None and contents not in starts:
-                    starts[contents] = packer.place(variable.data_type)
+                    starts[contents] = packer.place(variable)
                     packer.fill(starts[contents], contents)
                 if contents is not None:
                     found[variable] = starts[contents]

@@ -23,7 +23,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis import alias
 from shadir.analysis.accesses import is_exposed
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
@@ -36,7 +35,7 @@ from shadir.ir.types import U32, ArrayType, StructType
 from shadir.ir.values import Variable
 from shadir.passes.backend import leaves, memory_io
 from shadir.passes.backend.memory_io import Memory, Placement
-from shadir.passes.backend.packer import WORD, Packer
+from shadir.passes.backend.packer import WORD, Packer, is_overlaid
 from shadir.passes.backend.stage_io import lower_stage_variable
 from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
 
@@ -108,8 +107,8 @@ def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layo
     present = [each for each in owned if each.mode == mode and leaves.uses_of(each)]
     chosen = [each for each in present if _can_pack(each, memory)]
     fixed = [each for each in chosen if leaves.is_fixed(each.data_type)]
-    # Workgroup blocks lie over one another, so none of them can move alone.
-    overlaid = mode == Mode.Workgroup and any(map(alias.is_overlaid, present))
+    # No overlaid block can move alone, or take another layout.
+    overlaid = any(map(is_overlaid, present))
     if not chosen or (overlaid and len(fixed) < len(present)):
         return False
     if overlaid:
@@ -136,7 +135,7 @@ def _can_pack(variable: Variable, memory: Memory) -> bool:
 
 def _pack(shader: Shader, variables: list[Variable], into: Placement) -> Variable:
     packer, block = Packer(into.layout), into.block
-    starts = [packer.place(each.data_type, 0 if _is_overlaid(each) else None) for each in variables]
+    starts = [packer.place(each) for each in variables]
     block.retype(packer.type, block.mode)
     for variable, start in zip(variables, starts, strict=True):
         Placement(into.memory, into.layout, block, start).lower(variable)
@@ -145,10 +144,6 @@ def _pack(shader: Shader, variables: list[Variable], into: Placement) -> Variabl
     if any(each.initializer is not None for each in variables):
         block.initializer = packer.contents(shader.constants)
     return block
-
-
-def _is_overlaid(variable: Variable) -> bool:
-    return variable.mode == Mode.Workgroup and alias.is_overlaid(variable)
 
 
 def _give_own_block(shader: Shader, variable: Variable, memory: Memory, layout: Layout) -> Variable:

@@ -5,17 +5,24 @@ from __future__ import annotations
 import struct
 from typing import Final
 
+from shadir.analysis import alias
 from shadir.errors import UnsupportedError
+from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.constants import ConstantPool
 from shadir.ir.intrinsics import byte_size
 from shadir.ir.layouts import Layout, is_row_major, round_up
 from shadir.ir.types import U32, MatrixType, Member, StructType, Type
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.backend.offsets import element_stride, scalar_in_memory
 
 WORD: Final = 4
 _MAX_BYTES: Final = 1 << 31
+
+
+def is_overlaid(variable: Variable) -> bool:
+    """Workgroup blocks lie over one another."""
+    return variable.mode == spv.StorageClass.Workgroup and alias.holds_blocks(variable.data_type)
 
 
 class Packer:
@@ -24,10 +31,10 @@ class Packer:
         self.size = 0
         self._data = bytearray()
 
-    def place(self, type: Type, start: int | None = None) -> int:
-        """Make room for a variable, after the others unless `start` says where."""
-        unit = self.layout.unit
-        if start is None:
+    def place(self, variable: Variable) -> int:
+        """Make room for a variable: after the others, or over them if it is overlaid."""
+        type, unit, start = variable.data_type, self.layout.unit, 0
+        if not is_overlaid(variable):
             # No two variables share a word, so that wide ones stay on words after narrow ones.
             start = round_up(self.size, max(self.layout.alignment(type) * unit, WORD))
         self.size = max(self.size, start + self.layout.size(type) * unit)

@@ -1,0 +1,253 @@
+"""Sum up what a shader uses, for whoever must set up the machine that runs it.
+
+It reads derefs and intrinsics alike, so it may run at any stage of lowering, and it changes no
+code. It errs on the side of use: a dynamic index counts as every element, and a pointer that
+reaches a call or an op that we do not model as a read and a write of all that it leads to.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final
+
+from shadir.analysis.calls import CallGraph
+from shadir.errors import UnsupportedError
+from shadir.grammar import name_of, spv
+from shadir.ir import decorations, intrinsics, layouts, locations, ops, types
+from shadir.ir.derefs import Path, constant_index
+from shadir.ir.info import Info, Resource, Usage
+from shadir.ir.instructions import Instr
+from shadir.ir.intrinsics import literal
+from shadir.ir.layouts import Layout, Slots, innermost, round_up
+from shadir.ir.locations import Site
+from shadir.ir.op import PASS_THROUGH, READS, STRUCTURE, TERMINATES, TEXTURE, WRITES
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.types import ArrayType, ImageType, StructType
+from shadir.ir.values import Value, Variable
+from shadir.passes.backend import leaves
+from shadir.passes.backend.packer import WORD, Packer
+from shadir.passes.definition import MODULE_SCOPE, Pass
+
+Mark = spv.Decoration
+Mode = spv.StorageClass
+
+_DISCARDS: Final = (ops.KILL, ops.TERMINATE, ops.DEMOTE)
+_DERIVATIVES: Final = frozenset(
+    [
+        *(ops.DPDX, ops.DPDX_FINE, ops.DPDX_COARSE, ops.DPDY, ops.DPDY_FINE, ops.DPDY_COARSE),
+        *(ops.FWIDTH, ops.FWIDTH_FINE, ops.FWIDTH_COARSE, ops.QUERY_LOD),
+        *(ops.SAMPLE, ops.SAMPLE_DREF, ops.SAMPLE_PROJ, ops.SAMPLE_PROJ_DREF),
+    ]
+)
+_HANDLES: Final = {types.SAMPLER_KIND: "sampler", types.SAMPLED_IMAGE_KIND: "sampled image"}
+_BOUND: Final = (Mode.UniformConstant, Mode.Uniform, Mode.StorageBuffer, Mode.AtomicCounter)
+
+
+def gather_info(shader: Shader, layout: str | Layout) -> bool:
+    graph, chosen = CallGraph(shader), layouts.named(layout)
+    shader.info = [_Survey(shader, entry, graph, chosen).run() for entry in shader.entry_points]
+    return False
+
+
+class _Survey:
+    def __init__(self, shader: Shader, entry: EntryPoint, graph: CallGraph, layout: Layout) -> None:
+        self._shader, self._entry, self._graph, self._layout = shader, entry, graph, layout
+        self._functions = dict.fromkeys(graph.reached_from([entry.function]))
+        self._code = {instr for function in self._functions for instr in function.instructions()}
+        self._info = Info(entry.name, name_of(spv.ExecutionModel, entry.model))
+
+    def run(self) -> Info:
+        info, used = self._info, list[Variable]()
+        for variable in self._shader.variables:
+            if uses := [use for use in leaves.uses_of(variable) if use[1] in self._code]:
+                used.append(variable)
+                self._note(variable, uses)
+        info.resources.sort(key=lambda resource: (resource.set, resource.binding))
+        info.uses_discard = any(instr.op in _DISCARDS for instr in self._code)
+        info.uses_derivatives = any(map(_takes_derivatives, self._code))
+        info.uses_barriers = any(instr.op is ops.CONTROL_BARRIER for instr in self._code)
+        self._measure(used)
+        return info
+
+    def _note(self, variable: Variable, uses: list[tuple[Instr, Instr]]) -> None:
+        info = self._info
+        if (built_in := locations.system_value(variable)) is not None:
+            info.system_values.add(name_of(spv.BuiltIn, built_in))
+        elif variable.mode in _BOUND:
+            info.resources.append(_resource(variable, any(_changes(*use) for use in uses)))
+        elif variable.mode in (Mode.Input, Mode.Output):
+            for deref, user in uses:
+                is_input = variable.mode == Mode.Input
+                usages = [info.inputs_read] if is_input else _output_usages(info, deref, user)
+                for site, count in self._sites(variable, deref, user):
+                    for usage in usages:
+                        _add(usage, site, count)
+
+    def _sites(self, variable: Variable, deref: Value, user: Instr) -> Iterator[tuple[Site, int]]:
+        """What an access may touch: parts, each with a number of locations from its own on."""
+        arrayed = locations.is_arrayed(variable, self._entry.model)
+        whole, slots = Site.of(variable, arrayed), _AtLeastOne()
+        if user.op in intrinsics.STAGE:
+            built_in, base = intrinsics.find_literal(user, "built_in"), literal(user, "base")
+            marks = (*whole.marks, *_member_marks(whole))
+            yield Site(user.type, base, built_in=built_in, marks=marks), literal(user, "range")
+            return
+        for step in Path(deref).steps[arrayed:]:
+            index = constant_index(step)
+            if index is None:
+                break
+            is_member = step.op is ops.DEREF_MEMBER
+            whole = whole.members(slots)[index] if is_member else whole.element(index, slots)
+        yield from _parts(whole, slots)
+
+    def _measure(self, used: list[Variable]) -> None:
+        info = self._info
+
+        def of_mode(mode: int) -> list[Variable]:
+            return [variable for variable in used if variable.mode == mode]
+
+        blocks = [each for each in of_mode(Mode.Private) if _holds_constants(each)]
+        info.constant_size = _packed_size(blocks, self._layout)
+        info.push_constant_size = _packed_size(of_mode(Mode.PushConstant), layouts.Declared())
+        info.shared_size = _packed_size(of_mode(Mode.Workgroup), self._layout)
+        private = [each for each in of_mode(Mode.Private) if each not in blocks]
+        sizes = [_packed_size(private, self._layout), self._stack_size()]
+        info.scratch_size = None if None in sizes else sum(size or 0 for size in sizes)
+
+    def _stack_size(self) -> int | None:
+        """Of the chain of calls whose locals are largest. Registers take no memory."""
+        deepest: dict[Function, int] = {}
+        for function in self._graph.bottom_up:
+            if function in self._functions:
+                frame = _packed_size(list(filter(_is_in_memory, function.locals)), self._layout)
+                if frame is None:
+                    return None
+                below = [deepest[callee] for callee in self._graph.callees[function]]
+                deepest[function] = frame + max(below, default=0)
+        return deepest[self._entry.function]
+
+
+class _AtLeastOne(Slots):
+    """An array whose length is open takes at least the locations of one element."""
+
+    def length(self, array: ArrayType) -> int:
+        return array.length or 1
+
+
+def _takes_derivatives(instr: Instr) -> bool:
+    is_unmodelled = instr.op.traits & PASS_THROUGH and instr.op.name.endswith("ImplicitLod")
+    return instr.op in _DERIVATIVES or bool(is_unmodelled)
+
+
+def _changes(deref: Value, user: Instr) -> bool:
+    """Whether a use may write to a buffer, or to the texels of an image."""
+    if user.op is ops.TEXEL_POINTER:
+        return True
+    if not isinstance(user.type, ImageType):
+        return _writes(deref, user)
+    return any(not each.op.removable or not each.op.traits & TEXTURE for each in user.users())
+
+
+def _writes(deref: Value, user: Instr) -> bool:
+    if user.op is ops.COPY:
+        return user.operands[0] is deref
+    if user.op is ops.ATOMIC_LOAD or (intrinsics.is_atomic(user.op) and _only_loads(user)):
+        return False
+    return bool(user.op.traits & WRITES) or _passes_on(user)
+
+
+def _passes_on(user: Instr) -> bool:
+    """Whether an instruction hands a pointer on, as a select or an exit does."""
+    is_pointer = user.type.kind == types.POINTER_KIND and not user.type.plain
+    return is_pointer or bool(user.op.traits & (STRUCTURE | TERMINATES))
+
+
+def _only_loads(atomic: Instr) -> bool:
+    return literal(atomic, "op") == spv.Op.AtomicLoad
+
+
+def _output_usages(info: Info, deref: Value, user: Instr) -> list[Usage]:
+    reads = user.operands[1] is deref if user.op is ops.COPY else bool(user.op.traits & READS)
+    return [info.outputs_read] * (reads or _passes_on(user)) + [info.outputs_written] * _writes(deref, user)
+
+
+def _member_marks(site: Site) -> list[decorations.Decoration]:
+    block = innermost(site.type)
+    members = block.members if isinstance(block, StructType) else []
+    return [mark for member in members for mark in member.decorations]
+
+
+def _parts(site: Site, slots: Layout) -> Iterator[tuple[Site, int]]:
+    if isinstance(site.type, StructType):
+        for member in site.members(slots):
+            yield from _parts(member, slots)
+    elif isinstance(site.type, ArrayType) and isinstance(innermost(site.type), StructType):
+        for index in range(slots.length(site.type)):
+            yield from _parts(site.element(index, slots), slots)
+    else:
+        yield site, slots.size(site.type)
+
+
+def _add(usage: Usage, site: Site, count: int) -> None:
+    if site.built_in is not None:
+        usage.built_ins.add(name_of(spv.BuiltIn, site.built_in))
+    else:
+        chosen = usage.patch_locations if decorations.has(site.marks, Mark.Patch) else usage.locations
+        chosen.update(range(site.location, site.location + max(count, 1)))
+
+
+def _resource(variable: Variable, changed: bool) -> Resource:
+    type, count, marks = variable.data_type, 1, variable.decorations
+    while isinstance(type, ArrayType):
+        type, count = type.element, count * type.length
+    kind = _kind_of(variable.mode, type)
+    return Resource(
+        set=decorations.number(marks, Mark.DescriptorSet) or 0,
+        binding=decorations.number(marks, Mark.Binding) or 0,
+        name=variable.name or type.name,
+        kind=kind,
+        count=count or None,
+        written=changed and kind in ("storage buffer", "storage image", "atomic counter"),
+    )
+
+
+def _kind_of(mode: int, type: types.Type) -> str:
+    if isinstance(type, ImageType):
+        if type.dim == spv.Dim.SubpassData:
+            return "input attachment"
+        return "storage image" if type.storage else "image"
+    if mode == Mode.UniformConstant:
+        return _HANDLES.get(type.kind, "other")
+    if mode == Mode.AtomicCounter:
+        return "atomic counter"
+    is_storage = mode == Mode.StorageBuffer or decorations.has(type.decorations, Mark.BufferBlock)
+    return "storage buffer" if is_storage else "uniform buffer"
+
+
+def _holds_constants(variable: Variable) -> bool:
+    return any(user.op is intrinsics.LOAD_CONSTANT for _, user in leaves.uses_of(variable))
+
+
+def _is_in_memory(local: Variable) -> bool:
+    registers = (intrinsics.LOAD_REG, intrinsics.STORE_REG)
+    return any(user.op not in registers for _, user in leaves.uses_of(local))
+
+
+def _packed_size(variables: list[Variable], layout: Layout) -> int | None:
+    """As `lower-io` would pack them, or None if specialisation decides."""
+    packer = Packer(layout)
+    try:
+        for variable in variables:
+            packer.place(variable)
+    except UnsupportedError:
+        return None
+    return round_up(packer.size, WORD)
+
+
+GATHER_INFO: Final = Pass(
+    "gather-info",
+    MODULE_SCOPE,
+    gather_info,
+    "Sum up in `Shader.info` what each entry point reads, writes and needs",
+    options={"layout": layouts.Declared.name},
+)
