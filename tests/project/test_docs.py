@@ -43,7 +43,7 @@ def test_the_pass_list_example(beside_the_examples):
     assert shadir(*shlex.split(block.replace("\\\n", ""))[1:]).returncode == 0
 
 
-@pytest.mark.parametrize("page", ["docs/library.md", "docs/pipelines.md"])
+@pytest.mark.parametrize("page", ["docs/layouts.md", "docs/library.md", "docs/pipelines.md"])
 def test_python_examples(beside_the_examples, capsys, page):
     for block in code_blocks(page, "python"):
         exec(block, {})

@@ -87,9 +87,20 @@ class Layout:
         """From column to column, or from row to row if the member that holds it is row-major."""
         return self.array_stride(_vectors(matrix, member))
 
-    def component_stride(self, vector: Type) -> int:
+    def element_stride(self, type: Type, member: Member | None = None) -> int:
+        """The bytes from one element, column or component to the next, in a part of a member."""
+        matrix = innermost(member.type) if member is not None and is_row_major(member) else None
+        if isinstance(matrix, MatrixType) and type.components:
+            return self.matrix_stride(matrix, member) * self.unit
+        if type.components or type is matrix:
+            return self.component_size(type.scalar)
+        stored = _as_stored(type, member)
+        assert isinstance(stored, ArrayType)
+        return self.array_stride(stored) * self.unit
+
+    def component_size(self, scalar: Type) -> int:
         """In bytes, whatever the unit."""
-        return self.size(vector.scalar) if self.unit == 1 else _bytes_of(vector.scalar)
+        return self.size(scalar) if self.unit == 1 else _bytes_of(scalar)
 
     def length(self, array: ArrayType) -> int:
         if array.spec_length is not None:
@@ -284,15 +295,14 @@ def innermost(type: Type) -> Type:
 
 def stored_type(member: Member) -> Type:
     """A member's type, with its matrices as the arrays of vectors that lie in memory."""
-    return as_stored(member.type, member)
+    return _as_stored(member.type, member)
 
 
-def as_stored(type: Type, member: Member | None) -> Type:
-    """As `stored_type`, for a part of a member."""
+def _as_stored(type: Type, member: Member | None) -> Type:
     if isinstance(type, MatrixType):
         return _vectors(type, member)
     if isinstance(type, ArrayType) and isinstance(innermost(type), MatrixType):
-        return _array_like(type, as_stored(type.element, member), type.stride)
+        return _array_like(type, _as_stored(type.element, member), type.stride)
     return type
 
 

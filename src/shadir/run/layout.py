@@ -10,15 +10,15 @@ from typing import Final
 import numpy as np
 
 from shadir.errors import InputError
-from shadir.grammar import spv
-from shadir.ir import decorations, types
+from shadir.ir import types
+from shadir.ir.layouts import Declared, innermost
 from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
 
-# The stride of a matrix and whether it is row-major, which come from the member that holds it.
-Majorness = tuple[int, bool]
-PACKED: Final[Majorness] = (0, False)
+# The member that holds a matrix, and so gives it its stride and majorness.
+Majorness = Member | None
+PACKED: Final[Majorness] = None
 
 MAX_SCALARS: Final = 1 << 26
 
@@ -43,8 +43,7 @@ def size_of(code: str) -> int:
 
 
 def majorness_of(member: Member) -> Majorness:
-    stride = decorations.number(member.decorations, spv.Decoration.MatrixStride) or 0
-    return stride, decorations.has(member.decorations, spv.Decoration.RowMajor)
+    return member if isinstance(innermost(member.type), MatrixType) else PACKED
 
 
 @dataclass(eq=False)
@@ -106,8 +105,12 @@ def scalar_layout(code: str) -> Layout:
     return Layout(np.zeros(1, np.int64), np.array([code]), size_of(code), size_of(code))
 
 
-def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
+class _Specialised(Declared):
+    def __init__(self, length: Callable[[Type], int]) -> None:
+        self._length = length
+
+    def length(self, array: ArrayType) -> int:
+        return self._length(array)
 
 
 class Layouts:
@@ -115,6 +118,7 @@ class Layouts:
 
     def __init__(self, evaluate: Callable[[Value], int]) -> None:
         self._evaluate = evaluate
+        self._rules = _Specialised(self.length)
         self._known: dict[tuple[Type, Majorness], Layout] = {}
 
     def length(self, type: Type) -> int:
@@ -152,35 +156,17 @@ class Layouts:
             return self._struct(type)
         if isinstance(type, SequenceType):
             element = self.of(type.element, majorness)
-            stride = _stated_stride(type, majorness) or _round_up(element.size, element.alignment)
-            return element.repeated(self.length(type), stride)
+            return element.repeated(self.length(type), self._rules.element_stride(type, majorness))
         scalar = scalar_layout(code_of(type))
         # A sampled image is two handles.
         return scalar.repeated(2, scalar.size) if type.kind == types.SAMPLED_IMAGE_KIND else scalar
 
     def _struct(self, type: StructType) -> Layout:
         offsets, codes = [np.zeros(0, np.int64)], [np.zeros(0, "U1")]
-        starts, end, alignment = [], 0, 1
-        # On a stage's outputs, `Offset` speaks of transform feedback, and only some may have it.
-        placed = all(decorations.has(m.decorations, spv.Decoration.Offset) for m in type.members)
-        for member in type.members:
+        rules, starts = self._rules, self._rules.offsets(type)
+        for member, start in zip(type.members, starts, strict=True):
             layout = self.of(member.type, majorness_of(member))
-            start = decorations.number(member.decorations, spv.Decoration.Offset)
-            if start is None or not placed:
-                start = _round_up(end, layout.alignment)
-            starts.append(start)
             offsets.append(layout.offsets + start)
             codes.append(layout.codes)
-            end, alignment = max(end, start + layout.size), max(alignment, layout.alignment)
-        return Layout(
-            np.concatenate(offsets), np.concatenate(codes), end, alignment, 0, tuple(starts)
-        )
-
-
-def _stated_stride(type: SequenceType, majorness: Majorness) -> int:
-    if isinstance(type, ArrayType):
-        return type.stride
-    stride, row_major = majorness
-    if isinstance(type, MatrixType):
-        return type.width // 8 if row_major else stride
-    return stride if row_major else 0
+        size, alignment = rules.size(type), rules.alignment(type)
+        return Layout(np.concatenate(offsets), np.concatenate(codes), size, alignment, 0, starts)

@@ -9,6 +9,7 @@ from shadir.grammar import name_of, spv
 from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
 from shadir.ir.shader import Shader
+from shadir.ir.types import U32, ArrayType
 from shadir.run.interface import Interface, Port, Resource
 from shadir.run.layout import size_of
 from shadir.verify.verdict import Verdict
@@ -89,9 +90,19 @@ def _misfit(a: Resource, b: Resource) -> str:
     attachment = [_marks(each.variable.decorations, _Mark.InputAttachmentIndex) for each in (a, b)]
     if attachment[0] != attachment[1]:
         return "is another input attachment in B"
-    if a.is_block and (moved := _scalars(b) - _scalars(a)):
+    if a.is_block and not _is_raw(b) and (moved := _scalars(b) - _scalars(a)):
         return f"has another layout in B, with a member at byte {min(moved)[0]}"
     return ""
+
+
+def _is_raw(block: Resource) -> bool:
+    """Whether it is one array of words, which fits any layout; `lower-io` leaves such blocks."""
+    array = block.type.element_type(0) if block.type.length == 1 else None
+    return isinstance(array, ArrayType) and array.element.scalar is U32 and _is_dense(array)
+
+
+def _is_dense(array: ArrayType) -> bool:
+    return array.stride == 4 * array.element.components
 
 
 def _scalars(block: Resource) -> set[tuple[int, int]]:

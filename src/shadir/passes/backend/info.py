@@ -168,7 +168,9 @@ def _only_loads(atomic: Instr) -> bool:
 
 def _output_usages(info: Info, deref: Value, user: Instr) -> list[Usage]:
     reads = user.operands[1] is deref if user.op is ops.COPY else bool(user.op.traits & READS)
-    return [info.outputs_read] * (reads or _passes_on(user)) + [info.outputs_written] * _writes(deref, user)
+    return [info.outputs_read] * (reads or _passes_on(user)) + [info.outputs_written] * _writes(
+        deref, user
+    )
 
 
 def _member_marks(site: Site) -> list[decorations.Decoration]:
@@ -192,7 +194,9 @@ def _add(usage: Usage, site: Site, count: int) -> None:
     if site.built_in is not None:
         usage.built_ins.add(name_of(spv.BuiltIn, site.built_in))
     else:
-        chosen = usage.patch_locations if decorations.has(site.marks, Mark.Patch) else usage.locations
+        chosen = (
+            usage.patch_locations if decorations.has(site.marks, Mark.Patch) else usage.locations
+        )
         chosen.update(range(site.location, site.location + max(count, 1)))
 
 

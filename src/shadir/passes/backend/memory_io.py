@@ -95,13 +95,20 @@ class _Access:
             assert self._memory.atomic is not None
             tail = (access.op.opcode,)
             return self._emit(self._memory.atomic, self._type, 0, access.operands[1:], tail)
-        held = self._type
-        if held.components:
-            held = types.vector(scalar_in_memory(self._layout, held.scalar), held.components)
+        held = self._in_memory(self._type)
         if access.op is ops.LOAD:
             return _from_memory(self._builder, self._load(held), self._type)
         self._store(_to_memory(self._builder, access.operands[1], held))
         return None
+
+    def _in_memory(self, type: Type) -> Type:
+        if type.scalar is not types.BOOL:
+            return type
+        scalar = scalar_in_memory(self._layout, types.BOOL)
+        capabilities = self._builder.function.shader.capabilities
+        if scalar.width == 8 and spv.Capability.Int8 not in capabilities:
+            capabilities.append(spv.Capability.Int8)
+        return types.vector(scalar, type.components)
 
     def _shifts(self, type: Type) -> list[int]:
         """Where each component lies, or just 0 if they lie together."""

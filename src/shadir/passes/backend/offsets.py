@@ -7,8 +7,8 @@ from typing import Final
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import constant_index, pointer_type
-from shadir.ir.layouts import Layout, as_stored, is_row_major
-from shadir.ir.types import U32, ArrayType, MatrixType, Member, StructType, Type
+from shadir.ir.layouts import Layout
+from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Constant, Value
 
 _MAX_ALIGNMENT: Final = 16
@@ -80,16 +80,12 @@ class Address(Offset):
         super().__init__(base)
         self._layout = layout
         self._member: Member | None = None
-        # From component to component, inside a row-major matrix.
-        self._row_stride = 0
         for step in steps:
             parent = pointer_type(step.operands[0]).pointee
             if isinstance(parent, StructType):
                 self.enter(parent, constant_index(step) or 0)
             else:
                 self.step(step.operands[1], self.stride(parent), parent.length)
-                if isinstance(parent, MatrixType) and is_row_major(self._member):
-                    self._row_stride = layout.matrix_stride(parent, self._member) * layout.unit
 
     def enter(self, struct: StructType, index: int) -> None:
         self.base += self._layout.offsets(struct)[index] * self._layout.unit
@@ -97,22 +93,11 @@ class Address(Offset):
 
     def stride(self, type: Type) -> int:
         """From element to element of what the address has come to."""
-        return self._row_stride or element_stride(self._layout, type, self._member)
-
-
-def element_stride(layout: Layout, type: Type, member: Member | None) -> int:
-    """In bytes. The columns of a row-major matrix start one component apart."""
-    if type.components:
-        return layout.component_stride(type)
-    if isinstance(type, MatrixType) and is_row_major(member):
-        return layout.component_stride(type.element)
-    stored = as_stored(type, member)
-    assert isinstance(stored, ArrayType)
-    return layout.array_stride(stored) * layout.unit
+        return self._layout.element_stride(type, self._member)
 
 
 def scalar_in_memory(layout: Layout, scalar: Type) -> Type:
     """A boolean lies as an integer that is 0 or 1."""
     if scalar is not types.BOOL:
         return scalar
-    return types.integer(8, False) if layout.component_stride(scalar) < 4 else U32
+    return types.integer(8, False) if layout.component_size(scalar) < 4 else U32

@@ -11,10 +11,10 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.constants import ConstantPool
 from shadir.ir.intrinsics import byte_size
-from shadir.ir.layouts import Layout, is_row_major, round_up
-from shadir.ir.types import U32, MatrixType, Member, StructType, Type
+from shadir.ir.layouts import Layout, round_up
+from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.backend.offsets import element_stride, scalar_in_memory
+from shadir.passes.backend.offsets import scalar_in_memory
 
 WORD: Final = 4
 _MAX_BYTES: Final = 1 << 31
@@ -42,10 +42,7 @@ class Packer:
             raise UnsupportedError(f"variables of more than {_MAX_BYTES} bytes cannot be lowered")
         return start
 
-    def fill(self, start: int, constant: Value) -> None:
-        self._fill(start, constant, None, 0)
-
-    def _fill(self, at: int, constant: Value, member: Member | None, row_stride: int) -> None:
+    def fill(self, at: int, constant: Value, member: Member | None = None) -> None:
         if not isinstance(constant, Constant) or constant.is_null:
             return
         type, layout = constant.type, self.layout
@@ -57,13 +54,11 @@ class Packer:
             for offset, inner, part in zip(
                 layout.offsets(type), type.members, constant.operands, strict=True
             ):
-                self._fill(at + offset * layout.unit, part, inner, 0)
+                self.fill(at + offset * layout.unit, part, inner)
         else:
-            stride = row_stride or element_stride(layout, type, member)
-            if isinstance(type, MatrixType) and is_row_major(member):
-                row_stride = layout.matrix_stride(type, member) * layout.unit
+            stride = layout.element_stride(type, member)
             for index, part in enumerate(constant.operands):
-                self._fill(at + index * stride, part, member, row_stride)
+                self.fill(at + index * stride, part, member)
 
     @property
     def type(self) -> Type:

@@ -24,8 +24,9 @@ Mode = spv.StorageClass
 WORD: Final = 4
 ROW: Final = types.vector(U32, 4)
 # A word array has one of the first if any member had it, and one of the others if all had.
-_FROM_ANY: Final = (Mark.Coherent, Mark.Volatile)
-_FROM_ALL: Final = (Mark.NonWritable, Mark.Restrict)
+# Each volatile access says so itself.
+_FROM_ANY: Final = (Mark.Coherent,)
+_FROM_ALL: Final = (Mark.NonWritable, Mark.Restrict, Mark.Volatile)
 
 
 def refusal(instr: Instr, reason: str) -> WriteError:
