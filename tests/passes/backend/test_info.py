@@ -68,7 +68,8 @@ def test_memory_sizes(gather):
         float own;
         void small() { float t[2]; t[a.i] = 1; own = t[0]; }
         void large() { float t[8]; t[a.i] = 1; own += t[0]; }
-        void main() { small(); large(); tile[a.i].x = own; barrier(); b.x = tile[0].x; }""")  # fmt: skip
+        void main() { small(); large(); tile[a.i].x = own; barrier(); b.x = tile[0].x; }
+        """)  # fmt: skip
     assert (info.shared_size, info.scratch_size, info.constant_size) == (120, 36, 0)
     assert [each.written for each in info.resources] == [False, True]
     assert info.uses_barriers and not info.uses_discard and not info.uses_derivatives

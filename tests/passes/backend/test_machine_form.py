@@ -69,9 +69,11 @@ ARITHMETIC = {
     "lanes": """vec3 v = a.u.zxy; v[a.k.x % 3] = a.s; o.u = mix(v, a.v, lessThan(v, a.v));
         o.s = any(isnan(v)) || all(equal(a.k, uvec2(1))) ? 0 : v[a.k.y % 3];
         for (int i = 0; i < 3; i++) { v = v.yzx * 2; if (v.x > a.s) break; } o.v = v;""",
-    "pairs": """uvec2 carry; o.k = uaddCarry(a.k, a.k.yx, carry) + bitfieldExtract(a.k, 1, 2) + carry;
+    "pairs": """uvec2 carry;
+        o.k = uaddCarry(a.k, a.k.yx, carry) + bitfieldExtract(a.k, 1, 2) + carry;
         ivec3 e; o.u = frexp(a.u, e); o.v = intBitsToFloat(e + 0x3F800000);""",
-    "subgroups": "o.k = subgroupAdd(a.k) + subgroupShuffle(a.k, 0); o.s = float(subgroupAllEqual(a.k));",
+    "subgroups": """o.k = subgroupAdd(a.k) + subgroupShuffle(a.k, 0);
+        o.s = float(subgroupAllEqual(a.k));""",
 }
 
 

@@ -190,6 +190,17 @@ def test_a_narrow_store_leaves_its_neighbours_to_other_invocations(engine):
     assert halves.tolist() == np.where(index % 3, index * 2, index).tolist()
 
 
+def test_narrow_stores_to_shared_words_on_a_driver():
+    judges.require(judges.LAVAPIPE)
+    body = """layout(binding = 0) buffer B { uint seen[8]; };
+              shared uint8_t bytes[8];
+              void main() { bytes[ID] = uint8_t(250 + ID); barrier(); seen[ID] = bytes[7 - ID]; }"""
+    seen = np.zeros(8, np.uint32)
+    words = written(apply(glsl("comp", ID + body, NARROW), MEMORY))
+    prepare(words, engine="vulkan").dispatch(1, {0: seen})
+    assert seen.tolist() == [1, 0, 255, 254, 253, 252, 251, 250]
+
+
 class Tight(layouts.Layout):
     def size(self, type):
         return type.width // 8 * type.components or super().size(type)

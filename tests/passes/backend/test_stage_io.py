@@ -56,7 +56,8 @@ STAGES = {
     "frag": FRAGMENT,
     "vert": """
         struct S { vec2 a; float b[2]; };
-        layout(location = 1) in mat3 m; layout(location = 4) in dvec4 d; layout(location = 0) in uint i;
+        layout(location = 1) in mat3 m; layout(location = 4) in dvec4 d;
+        layout(location = 0) in uint i;
         layout(location = 2) out S s[2];
         void main() {
             s[0] = s[1] = S(m[i % 3].xy, float[](float(d.w), m[2][i % 3]));

@@ -121,7 +121,8 @@ TABLES = """
     void main() {
         uint i = gl_LocalInvocationIndex;
         float parts[8]; parts[0] = 1; parts[3] = 2; parts[0] = 1;
-        float changes[8]; changes[0] = 1; changes[3] = 2; x[i].w = changes[3 * (i & 1)]; changes[0] = 5;
+        float changes[8]; changes[0] = 1; changes[3] = 2;
+        x[i].w = changes[3 * (i & 1)]; changes[0] = 5;
         float small[2] = float[](1, 2);
         x[i].xy = table[i & 1].on ? table[i >> 1].m[i & 1] : vec2(table[i & 1].k);
         x[i].z = parts[3 * (i & 1)] + changes[3 * (i & 1)] + small[i & 1];

@@ -116,7 +116,7 @@ def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layo
     if fixed:
         owned.append(_pack(shader, fixed, Placement(memory, layout, Variable(U32, mode, name))))
     for variable in chosen:
-        if variable not in fixed:
+        if not leaves.is_fixed(variable.data_type):
             owned.append(_give_own_block(shader, variable, memory, layout))
     leaves.remove_variables(shader, chosen, [owned])
     return True

@@ -8,8 +8,8 @@ Arrays of arrays flatten first. A struct gives a variable to each handle among i
 the arrays on the way flattened. The first takes the struct's binding, and the others the next ones
 that are free in its set. A struct that also holds data keeps its binding, and stays for the data.
 
-A variable stays as it is if a pointer into it reaches a call, or if an array or struct of handles
-is loaded whole. An atomic on a texel keeps its deref, with a flat index.
+Nothing flattens if a pointer into it reaches a call, or if an array or struct of handles is loaded
+whole. A pointer that a call takes stays a deref, and so does that of an atomic on a texel.
 """
 
 from __future__ import annotations
