@@ -145,3 +145,11 @@ def test_a_wildcard_copy_goes_between_layouts_and_reads_before_it_writes():
         %picked = element %wide, %half
         %r = load %picked"""
     assert run_ir(body) == [2, 2, 4, 4]
+
+
+def test_integer_dot_products_saturate():
+    body = """
+        %bytes = imul %i, 0x00FF0002
+        %sum: i32 = OpSDotAccSat %bytes, u32 0x00010003, i32 2147483640, #0
+        %r: u32 = isub %sum, i32 2147483640"""
+    assert run_ir(body) == [0, 5, 7, 7]

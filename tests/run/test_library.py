@@ -174,3 +174,14 @@ def test_a_wrong_texture_is_named(given, message):
 def test_wrong_options_are_refused(options, groups, message):
     with pytest.raises(shadir.UsageError, match=message):
         program("void main() {}", **options).dispatch(groups)
+
+
+@on_both_engines
+def test_types_that_the_device_can_only_store(engine):
+    source = """
+        layout(binding = 0) buffer B { f16vec2 halves; int8_t small; };
+        void main() { halves = f16vec2(vec2(halves).yx * int(small)); small = int8_t(300); }"""
+    block = {"halves": floats(1, 2), "small": np.array(-3)}
+    extensions = "EXT_shader_16bit_storage EXT_shader_8bit_storage"
+    program(source, "comp", extensions, engine=engine).dispatch(1, {0: block})
+    assert (block["halves"].tolist(), block["small"]) == ([-6, -3], 44)

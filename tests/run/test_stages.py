@@ -193,3 +193,36 @@ def test_float_controls(mode, op, operands, wanted):
           store %out, %r
         }}""")
     assert prepare(shader).invoke(dict(enumerate(operands)))[0].tolist() == [wanted]
+
+
+def test_handles_pass_through_locals_and_parameters():
+    shader = parse("""
+        %textures = var UniformConstant array<image<f32, Dim2D>, 2> [DescriptorSet(0), Binding(0)]
+        %which = var Input u32 [Location(0)]
+        %out = var Output f32x4 [Location(0)]
+        entry Vertex @main (%which, %out)
+        func @first(%given: ptr<Function, image<f32, Dim2D>>) -> f32x4 {
+          %image = load %given
+          %texel: f32x4 = fetch %image, i32x2 0
+          return %texel
+        }
+        func @main() {
+          %held = var image<f32, Dim2D>
+          %index = load %which
+          %place = element %textures, %index
+          %handle = load %place
+          store %held, %handle
+          %r = call @first(%held)
+          store %out, %r
+        }""")
+    textures = [np.full((1, 1), value, "f4") for value in (5, 6)]
+    assert prepare(shader).invoke({0: [1, 0, 1]}, {0: textures})[0][:, 0].tolist() == [6, 5, 6]
+
+
+def test_every_texel_of_a_sparse_texture_is_resident():
+    source = """
+        layout(binding = 0) uniform sampler2D t;
+        void main() { if (sparseTexelsResidentARB(sparseTextureARB(t, uv, colour))) colour.w = 9; }
+    """
+    ready = program(FRAGMENT + source, "frag", "ARB_sparse_texture2")
+    assert ready.draw((1, 1), {0: np.ones((1, 1), "f4")})[0].tolist() == [[[1, 0, 0, 9]]]
