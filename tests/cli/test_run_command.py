@@ -92,6 +92,7 @@ def test_a_fault_has_status_1_and_saves_nothing(folder):
         ("c.spv --buffer 0=none.npy", "none.npy: cannot read it"),
         ("c.spv --buffer 7=x.npy", "no binding 7"),
         ("c.spv --zeros 0=float:4", "expected the like of float32:1024"),
+        ("c.spv --zeros 0=int8:999999999x999999999x999", "too large"),
         ("c.spv --uniform lime=1", "no single uniform is named 'lime'; the shader has: "),
         ("c.spv --uniform line=one", "expected numbers"),
         ("c.spv --save 0=y.npy", "give it once"),

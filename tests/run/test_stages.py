@@ -226,3 +226,12 @@ def test_every_texel_of_a_sparse_texture_is_resident():
     """
     ready = program(FRAGMENT + source, "frag", "ARB_sparse_texture2")
     assert ready.draw((1, 1), {0: np.ones((1, 1), "f4")})[0].tolist() == [[[1, 0, 0, 9]]]
+
+
+def test_a_helper_past_the_edge_may_fetch_outside_the_image_and_branch_on_it():
+    source = """
+        layout(binding = 0) uniform sampler2D t;
+        void main() { if (texelFetch(t, ivec2(gl_FragCoord.xy), 0).x > 0) colour = vec4(1); }"""
+    assert (
+        program(FRAGMENT + source, "frag").draw((5, 3), {0: np.ones((3, 5), "f4")})[0].sum() == 60
+    )

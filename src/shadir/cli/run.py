@@ -99,7 +99,10 @@ def _zeros(name: str, text: str) -> Array:
     match = re.fullmatch(r"(u?int(?:8|16|32|64)|float(?:16|32|64)):(\d{1,9}(?:x\d{1,9})*)", text)
     if match is None:
         raise UsageError(f"--zeros {name}: expected the like of float32:1024, not {text!r}")
-    return np.zeros([int(length) for length in match[2].split("x")], match[1])
+    try:
+        return np.zeros([int(length) for length in match[2].split("x")], match[1])
+    except (ValueError, MemoryError) as error:
+        raise UsageError(f"--zeros {name}: {text} is too large") from error
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -103,7 +103,7 @@ class Bindings:
 
     def _bind_array(self, slot: Slot, array: Array) -> None:
         label = self._labels[slot]
-        if array.dtype.hasobject or not array.dtype.isnative:
+        if array.dtype.hasobject or array.dtype.kind not in "biufcV" or not array.dtype.isnative:
             raise UsageError(f"{label} cannot take an array of type {array.dtype}")
         contents = self._inputs.buffers[slot] = np.ascontiguousarray(array).ravel().view(np.uint8)
         for other, earlier in self._arrays.items():

@@ -77,7 +77,7 @@ def memory_lines(interface: Interface, inputs: Inputs, seen: Observations) -> It
     """What changed in buffers and images."""
     for slot, buffer in seen.buffers.items():
         yield _label(interface, slot)
-        yield from _changes(inputs.buffers[slot], buffer)
+        yield from list(_changes(inputs.buffers[slot], buffer)) or ["  as it was given"]
     for slot, image in seen.images.items():
         yield _label(interface, slot)
         changed = (image.values != inputs.images[slot].levels[0]) | image.undefined

@@ -84,7 +84,12 @@ class Machine:
         return new if old is None or self.mask is self.all_lanes else choose(self.mask, new, old)
 
     def fault(self, instr: Value, lanes: Array, what: str) -> None:
-        """Raise, or in a lenient run take note; the caller then makes the outcome undefined."""
+        """Raise, or in a lenient run take note; the caller then makes the outcome undefined.
+
+        Helpers stand outside their primitive and may well stray, so they never count.
+        """
+        if not some(lanes := lanes & ~self.helper):
+            return
         message = source_line(instr) + what
         if not self.lenient:
             raise Fault(f"{message}, in {self._name_lane(int(np.argmax(lanes)))}")
@@ -93,8 +98,8 @@ class Machine:
     def lose(self, instr: Value, lanes: Array, what: str) -> None:
         """A fault after which there is no knowing what the lanes do. The caller stops them."""
         self.fault(instr, lanes, what)
-        self.lost |= lanes
-        self.memory.has_lost_lanes = True
+        self.lost |= lanes & ~self.helper
+        self.memory.has_lost_lanes |= some(self.lost)
 
     def _name_lane(self, lane: int) -> str:
         if self.interface.model not in WORKGROUP_MODELS:

@@ -263,7 +263,7 @@ class Memory:
             kind = "an out-of-bounds" if outside else "an undefined"
             machine.fault(at, lanes, f"access to {label} with {kind} index")
             # With an undefined index, a store may land anywhere in its variable.
-            if writes and region is not None:
+            if writes and region is not None and (region.private or some(lanes & ~machine.helper)):
                 region.undefine(lanes)
 
 
