@@ -35,14 +35,16 @@ def source_options(arguments: argparse.Namespace) -> SourceOptions:
     return SourceOptions(arguments.stage, arguments.entry, arguments.target_env, folders, defines)
 
 
-def load_input(path: str, arguments: argparse.Namespace) -> Module:
+def load_input(path: str, arguments: argparse.Namespace, lines: bool = False) -> Module:
     """The module in a file, or for `-` the SPIR-V on standard input."""
     from shadir.api import load, load_file
 
     if path == "-":
         return load(sys.stdin.buffer.read())
     remarks: list[str] = []
-    module = load_file(path, source_options(arguments), remarks)
+    options = source_options(arguments)
+    options.lines = lines
+    module = load_file(path, options, remarks)
     for remark in remarks:
         console.warning(f"{shown(path)}: {remark}")
     return module

@@ -56,7 +56,7 @@ def compile_source(
 
 
 def _glslang_flags(language: str, stage: str, options: SourceOptions) -> list[str]:
-    flags = ["--quiet", "-S", stage]
+    flags = ["--quiet", "-S", stage] + ["-g"] * options.lines
     target = options.target_env or ("vulkan1.2" if stage in formats.LATER_STAGES else "vulkan1.0")
     flags.append("-G" if target.startswith("opengl") else "-V")
     # spirv-as and spirv-val say vulkan1.1spv1.4 and opengl4.5.

@@ -29,3 +29,5 @@ class SourceOptions:
         self.target_env = target_env
         self.include_dirs = list(include_dirs)
         self.defines = list(defines)
+        # Whether the module should tell the source line of each instruction.
+        self.lines = False
