@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.command import shadir
+from support.judges import require
 from support.running import glsl
 
 from shadir.run.inputs import Inputs
@@ -110,3 +111,10 @@ def test_bad_usage_is_told_in_a_line(line, message):
     done = run(line)
     assert done.returncode == 2
     assert message in done.stderr.splitlines()[-1]
+
+
+def test_a_fault_in_glsl_names_its_line(folder):
+    require("glslang")
+    source = "#version 450\nlayout(binding = 0) buffer B { uint v[]; };\nvoid main() { v[2] = 1; }"
+    (folder / "far.comp").write_text(source)
+    assert run("far.comp --zeros 0=uint32:2").stderr.startswith("shadir: far.comp:3: out-of-bounds")

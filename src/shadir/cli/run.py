@@ -106,12 +106,13 @@ def _zeros(name: str, text: str) -> Array:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    shader = load_input(arguments.shader, arguments).ir
+    shader = load_input(arguments.shader, arguments, lines=True).ir
     try:
         with warnings.catch_warnings(record=True, action="always") as remarks:
             (_replay if arguments.replay else _run)(shader, arguments)
     except Fault as fault:
-        console.error(f"{shown(arguments.shader)}: {fault}")
+        name = shown(arguments.shader)
+        console.error(f"{fault}" if str(fault).startswith(f"{name}:") else f"{name}: {fault}")
         return FAULTED
     for remark in remarks:
         console.warning(str(remark.message))
