@@ -21,7 +21,7 @@ LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "pas
 LEFT_INTERPRETED += ["ir/blocks.py", "ir/info.py", "ir/intrinsics.py", "ir/locations.py"]
 LEFT_INTERPRETED += ["spirv/writer/lowered"]
 # Users subclass a layout, which compiled code would not allow.
-LEFT_INTERPRETED += ["ir/layouts.py"]
+LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.
 OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "2")
 # An installer also runs this file just for metadata, and mypyc is too slow to run for nothing.

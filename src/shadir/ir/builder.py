@@ -121,7 +121,8 @@ class Builder:
         """The member or the element with a constant index, as the parent's type asks."""
         if pointer_type(parent).pointee.kind == types.STRUCT_KIND:
             return self.member(parent, index)
-        return self.element(parent, self.constants.scalar(types.I32, index))
+        type = types.U32 if self.function.shader.is_kernel else types.I32
+        return self.element(parent, self.constants.scalar(type, index))
 
     def load(self, deref: Value) -> Instr:
         return self.emit(ops.LOAD, pointer_type(deref).pointee, [deref])

@@ -110,6 +110,11 @@ class Shader:
         # For each entry point, as the last run of `gather-info` found it.
         self.info: list[Info] = []
 
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it follows OpenCL's rules: physical pointers, and no signed types."""
+        return self.memory_model == spv.MemoryModel.OpenCL
+
     def add_function(self, name: str = "", return_type: Type = VOID) -> Function:
         function = Function(self, name, return_type)
         self.functions.append(function)

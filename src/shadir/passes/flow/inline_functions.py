@@ -149,6 +149,10 @@ def _calls_in(block: Block) -> list[Instr]:
 
 def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) -> list[Instr]:
     """Replace one call, and return the calls that came with the body."""
+    if caller.shader.is_kernel:
+        from shadir.ir.opencl import copy_arguments_by_value
+
+        copy_arguments_by_value(Builder(caller), call)
     body, variables = _take(call, callee) if take_body else _copy(call, callee)
     if caller.shader.debug_set:
         mark_as_inlined(caller.shader, body, call.loc)

@@ -4,7 +4,8 @@ The callee gets a local of its own, filled from a parameter and handed back in i
 call loads before and stores after. `lower-vars-to-ssa` then removes the locals on both sides.
 
 That is safe because no other pointer can reach the caller's variable during the call: every pointer
-argument must start at a different local. Entry points and linked functions keep their signatures.
+argument must start at a different local. Entry points and linked functions keep their signatures,
+and so do the functions of kernels, where a pointer can also come through memory or be kept.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ _NEEDS_MEMORY: Final = 2
 
 
 def pass_values(shader: Shader) -> bool:
-    if len(shader.functions) < 2:
+    if len(shader.functions) < 2 or shader.is_kernel:
         return False
     roots = set(root_functions(shader))
     changed = False

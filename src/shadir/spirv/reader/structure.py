@@ -11,7 +11,6 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
-from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.control import (
     CASE,
@@ -30,8 +29,7 @@ from shadir.ir.control import (
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.values import Value
-from shadir.spirv.reader.code import CodeReader
-from shadir.spirv.reader.declarations import literal_number
+from shadir.spirv.reader.body import BodyReader
 from shadir.spirv.reader.outline import BasicBlock, Outline
 from shadir.spirv.reader.scope import ModuleScope
 
@@ -46,6 +44,11 @@ class _MergeMovedError(Exception):
 def read_body(scope: ModuleScope, outline: Outline) -> None:
     if not outline.blocks:
         return
+    if scope.shader.is_kernel:
+        from shadir.spirv.reader.kernels import read_kernel_body
+
+        read_kernel_body(scope, outline)
+        return
     for _ in range(_MOST_MOVED_MERGES):
         try:
             _TreeBuilder(scope, outline).build()
@@ -59,24 +62,14 @@ def read_body(scope: ModuleScope, outline: Outline) -> None:
     raise scope.words.unsupported(outline.at, "too many branches rejoin ahead of their merges")
 
 
-class _TreeBuilder:
+class _TreeBuilder(BodyReader):
     def __init__(self, scope: ModuleScope, outline: Outline) -> None:
-        self.scope = scope
-        self.words = scope.words
-        self.word = scope.words.all
-        self.outline = outline
-        self.function = outline.function
-        self.code = CodeReader(scope, outline.function)
+        super().__init__(scope, outline)
         self._depth = 0
         self._headers: dict[Construct, BasicBlock] = {}
 
     def build(self) -> None:
-        for index, id in enumerate(self.outline.param_ids):
-            self.code.define(self.outline.at, id, self.function.params[index])
-        first = next(iter(self.outline.blocks.values()))
-        if first.phis:
-            raise self.words.error(first.phis[0], "it stands in the first block")
-        self._sequence(self._enter(first, []))
+        self._sequence(self._enter(self._begin(), []))
         if len(self.outline.blocks) > 1:
             self._check_dominance()
 
@@ -113,13 +106,7 @@ class _TreeBuilder:
             return self._switch(block)
         if self._depth and in_continuing(self.code.block):
             raise self.words.unsupported(at, "it leaves a continue construct")
-        if opcode == spv.Op.Return or opcode == spv.Op.ReturnValue:
-            values = [self.code.operand(at, self.word[at + 1])] if opcode != spv.Op.Return else []
-            if (values[0].type if values else types.VOID) is not self.function.type:
-                raise self.words.error(at, "it does not give the function's type")
-            self.code.append(Instr(ops.RETURN, types.VOID, values))
-        else:
-            self.code.instruction(at)
+        self._end(at)
         return None
 
     def _branch(self, source: BasicBlock, target: BasicBlock) -> BasicBlock | None:
@@ -141,9 +128,7 @@ class _TreeBuilder:
 
     def _conditional(self, block: BasicBlock) -> BasicBlock | None:
         at = block.terminator
-        condition = self.code.operand(at, self.word[at + 1])
-        if condition.type is not types.BOOL:
-            raise self.words.error(at, "its condition is not a bool")
+        condition = self._condition(at)
         yes, no = self._block(at, self.word[at + 2]), self._block(at, self.word[at + 3])
         if block.merge_label and not block.is_loop_header:
             return self._selection(block, condition, yes, no)
@@ -199,20 +184,6 @@ class _TreeBuilder:
             target.join = None
         self._order_cases(at, construct)
         return self._close(construct, merge)
-
-    def _case_targets(
-        self, at: int, selector: Value, default: BasicBlock
-    ) -> dict[BasicBlock, list[int]]:
-        width = selector.type.width
-        step, end = 3 if width == 64 else 2, self.words.end(at)
-        if selector.type.kind != types.INT_KIND or (end - at - 3) % step:
-            raise self.words.error(at, "its cases do not fit its selector")
-        targets: dict[BasicBlock, list[int]] = {}
-        for index in range(at + 3, end, step):
-            target = self._block(at, self.word[index + step - 1])
-            targets.setdefault(target, []).append(literal_number(self.word, index, width))
-        targets.setdefault(default, [])
-        return targets
 
     def _order_cases(self, at: int, switch: Switch) -> None:
         """Put each case straight ahead of the one that it falls into."""
@@ -317,33 +288,6 @@ class _TreeBuilder:
             type = self.scope.type(at, self.word[at + 1])
             param = join.add_param(type, None if initial is None else initial[index])
             self.scope.annotate(self.word[at + 2], param)
-
-    def _arguments(self, source: BasicBlock, target: BasicBlock) -> list[Value]:
-        """What the phis of `target` take when flow comes from `source`."""
-        if not target.phis:
-            return []
-        if target.incoming is None:
-            target.incoming = {}
-            for number, at in enumerate(target.phis):
-                for index in range(at + 3, self.words.end(at) - 1, 2):
-                    ids = target.incoming.setdefault(self.word[index + 1], [])
-                    if len(ids) == number:
-                        ids.append(self.word[index])
-        ids = target.incoming.get(source.label, [])
-        if len(ids) < len(target.phis):
-            raise self.words.error(target.phis[len(ids)], f"it has no value for %{source.label}")
-        values = []
-        for index, at in enumerate(target.phis):
-            values.append(self.code.operand(at, ids[index]))
-            if values[index].type is not self.scope.type(at, self.word[at + 1]):
-                raise self.words.error(at, f"%{ids[index]} has another type")
-        return values
-
-    def _block(self, at: int, label: int) -> BasicBlock:
-        block = self.outline.blocks.get(label)
-        if block is None:
-            raise self.words.error(at, f"%{label} is not a block of this function")
-        return block
 
     def _rejoined(self, block: BasicBlock, first_home: Block) -> Exception:
         """A block that is no join was reached twice. If from two arms, it becomes their merge."""

@@ -47,6 +47,8 @@ class FunctionWriter:
         # The loop whose header is the current block: its merge instruction is still to come.
         self._open_loop: Loop | None = None
         self._continue_slots: dict[Loop, int] = {}
+        # In a kernel a merge instruction serves only to carry a hint.
+        self._needs_merges = not function.shader.is_kernel
 
     def write(self) -> list[Value]:
         """Write the function, and return the global variables that it uses."""
@@ -164,7 +166,7 @@ class FunctionWriter:
             for arm in construct.blocks
         ]
         condition, merge = self.code.id(construct.condition), self._label_of(construct.merge)
-        put(self.words, spv.Op.SelectionMerge, [merge, construct.control])
+        self._write_selection_merge(construct, merge)
         put(self.words, spv.Op.BranchConditional, [condition, labels[0], labels[1]])
         for index, arm in enumerate(construct.blocks):
             if labels[index] != merge:
@@ -191,7 +193,7 @@ class FunctionWriter:
             for value in case.values:
                 words.extend(number_words(value, type.width, type.signed))
                 words.append(label)
-        put(self.words, spv.Op.SelectionMerge, [merge, switch.control])
+        self._write_selection_merge(switch, merge)
         put(self.words, spv.Op.Switch, words)
         for case in written:
             self._start_join(case.join)
@@ -206,15 +208,21 @@ class FunctionWriter:
             incoming.extend([NO_ID, NO_ID])
         first_phi = len(self.words) + 2
         self._start_join(loop.header)
-        self._open_loop = loop
+        declared = self._needs_merges or loop.control != 0
+        self._open_loop = loop if declared else None
         self._write_block(loop.body)
         if not self._target(loop.continue_target).is_written:
             self._start_join(loop.continue_target)
         self._write_block(loop.continuing)
-        self.words[self._continue_slots.pop(loop)] = self._label_of(loop.continue_target)
+        if declared:
+            self.words[self._continue_slots.pop(loop)] = self._label_of(loop.continue_target)
         for index, incoming in enumerate(header.incoming):
             phi_end = first_phi + 7 * (index + 1)
             self.words[phi_end - 2], self.words[phi_end - 1] = incoming[-2], incoming[-1]
+
+    def _write_selection_merge(self, construct: Construct, merge: int) -> None:
+        if self._needs_merges or construct.control:
+            put(self.words, spv.Op.SelectionMerge, [merge, construct.control])
 
     def _write_loop_merge(self) -> None:
         loop = self._open_loop
