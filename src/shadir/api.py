@@ -110,7 +110,7 @@ def load(
     include_dirs: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Module:
-    """Read SPIR-V bytes, or a file of SPIR-V, IR text, GLSL, HLSL or SPIR-V assembly.
+    """Read SPIR-V bytes, or a file of SPIR-V, IR text, GLSL, HLSL, or SPIR-V or ARB assembly.
 
     Args:
         stage: `"vert"`, `"frag"`, `"comp"` and so on, for a file whose name does not tell.

@@ -125,6 +125,8 @@ class _Parser:
 
     def _value(self, option: str, default: object) -> object:
         """A value of the same kind as the option's default."""
+        if default == "" and self.peek() in (",", ")"):
+            return default
         word = self._word("a value")
         if isinstance(default, frozenset):
             if word == _ALL_MODES:

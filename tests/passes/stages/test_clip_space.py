@@ -75,5 +75,11 @@ def test_one_entry_point_of_several():
         module.optimize(passes=f"{PASS}(entry=c)")
 
 
+def test_a_position_that_is_lowered_already():
+    module = shadir.load(compiled("vert", VERTEX))
+    module.optimize(passes=f"lower-io(modes=output),{PASS}", debug=True)
+    assert prepare(module).invoke({"v": [2, 3, -1, 4]})["Position"].tolist() == [[2, -3, 1.5, 4]]
+
+
 def test_a_stage_that_gives_no_position_stays():
     assert is_left_alone(compiled("vert", "void main() { gl_PointSize = 1; }"), PASS)

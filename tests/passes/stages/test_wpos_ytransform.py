@@ -4,6 +4,7 @@ from support.ir import parse
 from support.lowering import compiled, is_left_alone, lower
 
 import shadir
+from shadir.errors import UnsupportedError
 from shadir.run import prepare
 
 PASS = "lower-wpos-ytransform"
@@ -69,3 +70,8 @@ def test_opengl_s_conventions_become_vulkan_s():
 
 def test_a_shader_that_cannot_tell_gets_no_uniform():
     assert is_left_alone(fragment("dFdx(uv), fwidth(uv)"), PASS)
+
+
+def test_it_names_the_pass_that_came_too_early():
+    with pytest.raises(UnsupportedError, match="run lower-system-values later"):
+        lower(fragment("gl_FragCoord"), f"lower-system-values,{PASS}")

@@ -257,6 +257,10 @@ def test_depth_and_draw_buffers():
     assert (outputs[0][0, 0], outputs[3][0, 0], outputs["FragDepth"][0]) == (1, 0.25, 0.5)
 
 
+def test_only_z_replaces_the_depth():
+    assert list(fragment("MOV result.color, 1; MOV result.depth.xyw, 1;")) == ["result.color[0]"]
+
+
 def test_samples_after_a_kill_keep_their_neighbours():
     text = """KIL fragment.texcoord[1]; KIL fragment.texcoord[2].w;
         TEX result.color, fragment.texcoord, texture, 2D;"""

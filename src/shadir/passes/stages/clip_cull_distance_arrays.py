@@ -26,11 +26,13 @@ from shadir.passes.stages.derefs import builder_for, expose, follow_all, move_de
 from shadir.passes.stages.interface import (
     IO_MODES,
     Mark,
+    Stage,
     array_like,
     drop_capabilities,
     label,
     replace_variable,
     require,
+    stages_of,
 )
 from shadir.passes.stages.per_member_structs import member_depth
 
@@ -56,8 +58,10 @@ def lower_clip_cull_distance_arrays(shader: Shader, clip_size: int) -> bool:
 
 
 def _partner(shader: Shader, cull: Variable, clips: list[Variable]) -> Variable | None:
-    def listing(variable: Variable) -> set[int]:
-        return {n for n, entry in enumerate(shader.entry_points) if variable in entry.interface}
+    stages = stages_of(shader)
+
+    def listing(variable: Variable) -> set[Stage]:
+        return {stage for stage in stages if stage.has(variable)}
 
     for clip in clips:
         if listing(clip) == listing(cull):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from shadir.analysis.accesses import Accesses
 from shadir.errors import UnsupportedError
-from shadir.ir import flags, ops
+from shadir.ir import flags, intrinsics, ops
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import is_step, pointer_type
 from shadir.ir.instructions import Instr
@@ -101,4 +101,8 @@ def move_deref(old: Instr, new: Value) -> None:
 
 
 def untraceable(variable: Variable) -> UnsupportedError:
+    for user in (user for deref in Accesses(variable).derefs for user in deref.users()):
+        if user.op in intrinsics.FORMS:
+            earlier = intrinsics.FORMS[user.op].made_by
+            return UnsupportedError(f"{label(variable)} is lowered already; run {earlier} later")
     return UnsupportedError(f"a pointer to {label(variable)} goes where the pass cannot follow it")

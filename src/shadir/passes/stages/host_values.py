@@ -19,7 +19,7 @@ from shadir.ir import decorations, ops, types
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
-from shadir.ir.layouts import Declared, round_up, stored_type
+from shadir.ir.layouts import Declared, Std140, Std430, round_up, stored_type
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Member, StructType, Type
@@ -42,7 +42,6 @@ _PLACE: Final = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _BYTES: Final = 4
-_ROW_BYTES: Final = 16
 
 
 class HostValue:
@@ -53,7 +52,7 @@ class HostValue:
         place = _PLACE.fullmatch(text)
         self._fields = place.groupdict() if place else {}
         self.is_constant = place is None
-        self._bits = self._parse_number(self._fields["default"] or "0" if place else text)
+        self._bits = self._parse_number((place["default"] or "0") if place else text)
         self._offset = int(self._fields.get("push") or self._fields.get("offset") or 0)
         if self._offset % _BYTES:
             raise self._error(f"an offset is a multiple of {_BYTES}")
@@ -119,7 +118,7 @@ class HostValue:
         blocks = [each for each in shader.variables if each.mode == Mode.PushConstant]
         if len(shader.entry_points) > 1 or len(blocks) > 1:
             stages = [stage for stage in stages_of(shader) if stage.calls(function)]
-            blocks = [b for b in blocks if any(s.uses(b) or s.lists(b) for s in stages)]
+            blocks = [b for b in blocks if any(stage.has(b) for stage in stages)]
         if len(blocks) > 1:
             raise self._error("entry points with different push constants share a function")
         if blocks:
@@ -136,14 +135,13 @@ class HostValue:
 
     def _member_of(self, block: Variable) -> int:
         """The member at the offset, added if the block has room there."""
-        type, layout = block.data_type, Declared()
+        type = block.data_type
         assert isinstance(type, StructType)
-        for index, (member, start) in enumerate(
-            zip(type.members, layout.offsets(type), strict=True)
-        ):
+        for index, start in enumerate(Declared().offsets(type)):
+            member = type.members[index]
             if start == self._offset and _alike(member.type, self._type):
                 return index
-            if start - _BYTES < self._offset < start + _extent(layout, member):
+            if start - _BYTES < self._offset < start + _extent(member, block.mode):
                 raise self._error(f"that overlaps member {member.name or index} of {label(block)}")
         expose(block, 1)
         longer = StructType(type.name).define([*type.members, self._new_member()])
@@ -165,7 +163,7 @@ def _alike(a: Type, b: Type) -> bool:
     return a.kind == b.kind and a.width == b.width
 
 
-def _extent(layout: Declared, member: Member) -> int:
+def _extent(member: Member, mode: int) -> int:
     """A member's size, with the padding after an aggregate that Vulkan lets nothing use."""
-    size = layout.size(stored_type(member))
-    return size if member.type.components else round_up(size, _ROW_BYTES)
+    type, rules = stored_type(member), Std140() if mode == Mode.Uniform else Std430()
+    return round_up(Declared().size(type), 1 if type.components else rules.alignment(type))

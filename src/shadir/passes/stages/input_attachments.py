@@ -97,20 +97,21 @@ class _Lowering:
     def _lower(self, type: Type) -> Type:
         if isinstance(type, ImageType) and _is_attachment(type):
             arrayed = int(self._layer != _NO_LAYER)
-            return types.image(
-                type.texel, (spv.Dim.Dim2D, 0, arrayed, int(type.multisampled), 1, type.format)
-            )
+            words = spv.Dim.Dim2D, 0, arrayed, int(type.multisampled), 1, type.format
+            return types.image(type.texel, words)
         if isinstance(type, ArrayType) and self.lowered(type.element) is not type.element:
             return array_like(self._shader, type, self.lowered(type.element))
         if isinstance(type, PointerType) and not type.plain:
             return types.pointer(self.lowered(type.pointee), type.mode, type.stride)
         if isinstance(type, StructType) and not type.plain:
-            members = [Member(self.lowered(m.type), m.name, m.decorations) for m in type.members]
-            if any(
-                new.type is not old.type for new, old in zip(members, type.members, strict=True)
-            ):
-                return StructType(type.name).define(members)
+            return self._lower_struct(type)
         return type
+
+    def _lower_struct(self, struct: StructType) -> Type:
+        if all(self.lowered(member.type) is member.type for member in struct.members):
+            return struct
+        members = [Member(self.lowered(m.type), m.name, m.decorations) for m in struct.members]
+        return StructType(struct.name).define(members)
 
     def fetch(self, read: Instr) -> None:
         builder = builder_for(read)
@@ -145,19 +146,18 @@ class _Lowering:
         shader = self._shader
         stages = [stage for stage in stages_of(shader) if stage.calls(function)]
         found = built_in_variables(shader, built_in, Mode.Input)
-        listed = [each for each in found if any(stage.lists(each) for stage in stages)]
+        listed = [each for each in found if any(stage.has(each) for stage in stages)]
         if len(listed) > 1:
             raise UnsupportedError(
                 "entry points with different inputs share a function; inline it first"
             )
         if not listed:
-            listed.append(
-                shader.add_variable(type, Mode.Input, f"gl_{name_of(spv.BuiltIn, built_in)}")
-            )
+            name = f"gl_{name_of(spv.BuiltIn, built_in)}"
+            listed.append(shader.add_variable(type, Mode.Input, name))
             flat = (Decoration(Mark.Flat),) if type is I32 else ()
             listed[0].decorations = (Decoration(Mark.BuiltIn, (built_in,)), *flat)
         for stage in stages:
-            if not stage.lists(listed[0]):
+            if listed[0] not in stage.entry.interface:
                 stage.entry.interface.append(listed[0])
         return listed[0]
 

@@ -53,8 +53,9 @@ class Stage:
     def uses(self, variable: Variable) -> bool:
         return any(map(self.reaches, variable.users()))
 
-    def lists(self, variable: Variable) -> bool:
-        return variable in self.entry.interface
+    def has(self, variable: Variable) -> bool:
+        """The writer completes an interface, so one that was built by hand may lack a variable."""
+        return variable in self.entry.interface or self.uses(variable)
 
     def instructions(self) -> list[Instr]:
         return [instr for function in self.functions for instr in function.instructions()]
@@ -66,8 +67,7 @@ class Stage:
         return [instr for instr in self.main.instructions() if instr.op is ops.RETURN]
 
     def variables(self, mode: int) -> list[Variable]:
-        listed = dict.fromkeys(self.entry.interface)
-        return living([each for each in listed if isinstance(each, Variable) and each.mode == mode])
+        return [each for each in self.main.shader.variables if each.mode == mode and self.has(each)]
 
 
 def stages_of(shader: Shader) -> list[Stage]:

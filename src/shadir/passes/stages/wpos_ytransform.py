@@ -15,7 +15,7 @@ from typing import Final
 
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
+from shadir.ir import decorations, intrinsics, ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
@@ -44,7 +44,7 @@ def lower_wpos_ytransform(shader: Shader, scale: str, offset: str, integer_cente
         if instr.op in _DERIVATIVES:
             transform.scale_derivative(instr)
             changed = True
-        elif instr.op is ops.INTERP_OFFSET:
+        elif instr.op is ops.INTERP_OFFSET or instr.op is intrinsics.INTERPOLATE_AT_OFFSET:
             transform.scale_offset(instr)
             changed = True
     for stage in fragments:
@@ -83,9 +83,11 @@ class _Transform:
         derivative.set_operand(0, self._scaled(builder, derivative.operands[0]))
 
     def scale_offset(self, interpolation: Instr) -> None:
-        builder, offset = builder_for(interpolation), interpolation.operands[1]
+        builder, offset = builder_for(interpolation), interpolation.operands[-1]
         y = self._scaled(builder, builder.extract(offset, (1,)))
-        interpolation.set_operand(1, builder.insert_part(offset, (1,), y))
+        interpolation.set_operand(
+            len(interpolation.operands) - 1, builder.insert_part(offset, (1,), y)
+        )
 
     def _scaled(self, builder: Builder, value: Value) -> Value:
         scale = self._scale.read(builder)

@@ -31,7 +31,7 @@ _BUILT_INS: Final = {
     "result.depth": spv.BuiltIn.FragDepth,
 }
 # Results of which one component counts.
-_SCALAR_RESULTS: Final = {"result.fogcoord": 0, "result.pointsize": 0, "result.depth": 2}
+SCALAR_RESULTS: Final = {"result.fogcoord": 0, "result.pointsize": 0, "result.depth": 2}
 
 
 class Interface:
@@ -66,7 +66,7 @@ class Interface:
 
     def write_result(self, name: str, vector: Value) -> None:
         v = self.builder
-        value = v.lane(vector, _SCALAR_RESULTS[name]) if name in _SCALAR_RESULTS else vector
+        value = v.lane(vector, SCALAR_RESULTS[name]) if name in SCALAR_RESULTS else vector
         variable = self._port(name, value.type, Mode.Output)
         v.store(v.deref(variable), value)
         if name == "result.depth":

@@ -14,7 +14,7 @@ from shadir.ir.types import I32, VOID
 from shadir.ir.values import Value, Variable
 from shadir.sources.arb.arithmetic import FRAGMENT_OPCODES, VEC4, VERTEX_OPCODES
 from shadir.sources.arb.bindings import WINDOW_SIZE
-from shadir.sources.arb.interface import Interface
+from shadir.sources.arb.interface import SCALAR_RESULTS, Interface
 from shadir.sources.arb.program import (
     FOG_EXP2,
     FOG_LINEAR,
@@ -60,7 +60,8 @@ class _Translator:
         if POSITION_INVARIANT in self._program.options:
             self._transform_position()
         for instruction in self._program.instructions:
-            self._execute(instruction)
+            if _has_effect(instruction):
+                self._execute(instruction)
         for register, value in list(self._values.items()):
             if isinstance(register, Result):
                 self._interface.write_result(register.name, self._processed(register.name, value))
@@ -212,6 +213,14 @@ class _Translator:
 
     def _integer(self, number: int) -> Value:
         return self._v.constants.integer(I32, number)
+
+
+def _has_effect(instruction: Instruction) -> bool:
+    """Writing only the unused components of a result, such as depth, does not replace it."""
+    result = instruction.destination
+    if isinstance(result, Result) and result.name in SCALAR_RESULTS:
+        return SCALAR_RESULTS[result.name] in instruction.mask
+    return True
 
 
 def _start_of_run(array: ParameterArray) -> ProgramParameter | None:
