@@ -158,7 +158,8 @@ class _Log:
         width = max((observed.values.size // lanes for _, _, observed in rows), default=0)
         shape = lanes, int(self._counts.max(initial=0)), width
         values = np.zeros(shape, rows[0][2].values.dtype if rows else np.uint32)
-        undefined = np.zeros(shape, bool)
+        # An event that lacks a part says nothing about it.
+        undefined = np.full(shape, bool(part))
         for active, turns, observed in rows:
             count = observed.values.size // lanes
             values[active, turns, :count] = observed.values.reshape(lanes, count)[active]
