@@ -1,9 +1,9 @@
 import pytest
+from support.judges import compile_glsl, disassemble
 
 import shadir
 from shadir.passes.pipelines import ORDER, steps
 from shadir.passes.steps import Repeat
-from support.judges import compile_glsl, disassemble
 
 
 def names(items):

@@ -1,6 +1,9 @@
 """Graphs of blocks become the tree, and come back valid. `;;` separates instructions."""
 
 import pytest
+from support.assembly import fragment
+from support.ir import normalised, parse
+from support.judges import validate
 
 import shadir
 from shadir.errors import InputError, UnsupportedError
@@ -8,9 +11,6 @@ from shadir.ir.limits import MAX_NESTING, compiling
 from shadir.spirv.reader import read_spirv
 from shadir.spirv.writer import write_spirv
 from shadir.text.printer import print_shader
-from support.assembly import fragment
-from support.ir import normalised, parse
-from support.judges import validate
 
 
 def code_of(text):

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from support.judges import compile_glsl, disassemble, validate
 
 import shadir
-from support.judges import compile_glsl, disassemble, validate
 
 SOURCE = """#version 450
 layout(binding = 0) buffer B { float v[]; };

@@ -5,10 +5,10 @@ import struct
 from array import array
 
 import pytest
-
-import shadir
 from support.assembly import fragment
 from support.judges import assemble, compile_glsl, disassemble, validate
+
+import shadir
 
 STORE = "OpStore %out %n ;; OpReturn"
 
@@ -45,7 +45,8 @@ def test_a_decoration_group_reaches_each_target():
     text = optimised(
         fragment(
             "%x = OpIMul %int %n %n ;; %y = OpIAdd %int %x %n ;; OpStore %out %y ;; OpReturn",
-            notes="OpDecorate %g RelaxedPrecision ;; %g = OpDecorationGroup ;; OpGroupDecorate %g %x %y",
+            notes="OpDecorate %g RelaxedPrecision ;; %g = OpDecorationGroup"
+            " ;; OpGroupDecorate %g %x %y",
         )
     )
     assert text.count("RelaxedPrecision") == 2
@@ -60,9 +61,11 @@ def test_a_decoration_with_an_id_keeps_what_it_names():
             OpDecorate %Block Block ;; OpMemberDecorate %Block 0 Offset 0
             OpDecorate %data DescriptorSet 0 ;; OpDecorate %data Binding 0
             OpDecorate %counter DescriptorSet 0 ;; OpDecorate %counter Binding 1""",
-            declarations="""%Block = OpTypeStruct %int ;; %block = OpTypePointer StorageBuffer %Block
+            declarations="""%Block = OpTypeStruct %int
+            %block = OpTypePointer StorageBuffer %Block
             %word = OpTypePointer StorageBuffer %int
-            %counter = OpVariable %block StorageBuffer ;; %data = OpVariable %block StorageBuffer""",
+            %counter = OpVariable %block StorageBuffer
+            %data = OpVariable %block StorageBuffer""",
             uses="%data",
             env="vulkan1.2",
         ),

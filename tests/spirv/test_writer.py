@@ -1,11 +1,11 @@
 """The quirks of SPIR-V that the writer keeps from the passes."""
 
 import pytest
+from support.ir import parse
+from support.judges import disassemble, validate
 
 from shadir.errors import WriteError
 from shadir.spirv.writer import write_spirv
-from support.ir import parse
-from support.judges import disassemble, validate
 
 VERSIONS = {"vulkan1.0": 0x10000, "vulkan1.2": 0x10500}
 

@@ -1,6 +1,7 @@
 """The passes that flatten, merge and thread branches, and move code out of them."""
 
 import pytest
+from support.ir import check
 
 from shadir.passes.flow.hoist_common import HOIST_COMMON
 from shadir.passes.flow.if_to_select import IF_TO_SELECT
@@ -9,7 +10,6 @@ from shadir.passes.flow.merge_ifs import MERGE_IFS
 from shadir.passes.flow.sink_common import SINK_COMMON
 from shadir.passes.flow.thread_jumps import THREAD_JUMPS
 from shadir.passes.flow.zero_undefined import ZERO_UNDEFINED
-from support.ir import check
 
 OUT = "%out = var Output f32\n"
 UNIFORM = """
@@ -22,6 +22,7 @@ UNIFORM = """
     "arm",
     [
         "%y = dpdx %x",
+        "%q = iadd %n, 1 [no_signed_wrap]\n %y: f32 = s2f %q",
         "%y: f32 = group_broadcast_first u32 3, %x",
         "%q = sdiv %n, %n\n %y: f32 = s2f %q",
         "%p = member %block, x\n %y = load %p",

@@ -1,5 +1,6 @@
-from shadir.passes.flow.dce import DCE
 from support.ir import check
+
+from shadir.passes.flow.dce import DCE
 
 
 def test_effects_and_volatile_reads_stay():

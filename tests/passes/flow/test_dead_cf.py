@@ -1,5 +1,6 @@
-from shadir.passes.flow.dead_cf import DEAD_CF
 from support.ir import check
+
+from shadir.passes.flow.dead_cf import DEAD_CF
 
 OUT = "%out = var Output i32\n"
 

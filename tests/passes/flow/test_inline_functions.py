@@ -1,6 +1,7 @@
+from support.ir import check, parse, run
+
 from shadir.passes.flow.dead_cf import DEAD_CF
 from shadir.passes.flow.inline_functions import GROWTH_ALLOWANCE, INLINE_FUNCTIONS
-from support.ir import check, parse, run
 
 
 def test_dont_inline_is_honoured():

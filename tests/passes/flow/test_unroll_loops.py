@@ -1,4 +1,5 @@
 import pytest
+from support.ir import normalised, parse
 
 from shadir.ir import ops
 from shadir.passes.catalog import CLEAN_UP
@@ -6,7 +7,6 @@ from shadir.passes.flow.unroll_loops import UNROLL_LOOPS
 from shadir.passes.manager import Pipeline
 from shadir.passes.steps import Step
 from shadir.text.printer import print_shader
-from support.ir import normalised, parse
 
 
 def counted(trips, body="store %out, %i", hint=""):

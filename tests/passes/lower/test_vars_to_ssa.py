@@ -1,6 +1,7 @@
+from support.ir import check
+
 from shadir.passes.flow.dce import DCE
 from shadir.passes.lower.vars_to_ssa.promotion import LOWER_VARS_TO_SSA
-from support.ir import check
 
 
 def promote(text):

@@ -1,10 +1,11 @@
 """The passes that drop what a module declares."""
 
+from support.ir import check
+from support.judges import compile_glsl, disassemble, validate
+
 import shadir
 from shadir.passes.module.trim_capabilities import TRIM_CAPABILITIES
 from shadir.passes.module.unused_members import REMOVE_UNUSED_MEMBERS
-from support.ir import check
-from support.judges import compile_glsl, disassemble, validate
 
 
 def test_only_capabilities_that_nothing_needs_go():

@@ -1,11 +1,12 @@
 """The passes that change functions' signatures, or merge functions."""
 
+from support.ir import check
+
 from shadir.passes.flow.dce import DCE
 from shadir.passes.lower.vars_to_ssa.promotion import LOWER_VARS_TO_SSA
 from shadir.passes.module.merge_functions import MERGE_FUNCTIONS
 from shadir.passes.module.pointer_params import POINTER_PARAMS_TO_VALUES
 from shadir.passes.module.trim_signatures import TRIM_SIGNATURES
-from support.ir import check
 
 HEAD = """
     %in = var Input i32

@@ -29,7 +29,8 @@ class Speculation:
 
     def is_safe(self, instr: Instr) -> bool:
         op = instr.op
-        if instr.flags & flags.PINNED or instr.decorations:
+        # A promise not to wrap may hold only where the branch is taken.
+        if instr.flags & (flags.PINNED | flags.NO_WRAP) or instr.decorations:
             return False
         if op is ops.LOAD:
             return self._is_safe_load(instr)
