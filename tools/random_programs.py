@@ -14,7 +14,6 @@ from functools import partial
 
 from shadir.batch.pool import run_all
 from shadir.ir.limits import compiling
-from shadir.spirv.writer import write_spirv
 from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
@@ -53,7 +52,8 @@ def find_fault(arguments: argparse.Namespace, seed: int) -> str:
             return f"the program itself is at fault: {trial.reference.faults[0]}"
         fault = trial.fault(treatment, arguments.debug)
         if fault is None and arguments.spirv_val and seed % arguments.spirv_val == 0:
-            fault = spirv_val(write_spirv(treatment.apply(trial.shader)))
+            module = treatment.write(treatment.apply(trial.shader))
+            fault = spirv_val(module) if module else None
         return f"{treatment}: {fault}" if fault else ""
 
 

@@ -55,7 +55,10 @@ class Contest:
                 if not mismatches:
                     break
                 nudge = _Nudge(self.interface.entry.function.shader, seed)
-                mismatches.excuse_by_a(read(self.a.run(inputs, replace(for_a, perturb=nudge))))
+                nudged = self.a.run(inputs, replace(for_a, perturb=nudge))
+                # One lost invocation leaves all memory undefined, which would excuse anything.
+                if seen.lost.any() or not (nudged.lost.any() and (nudged.buffers or nudged.images)):
+                    mismatches.excuse_by_a(read(nudged))
                 if mismatches and seed % 2:
                     mismatches.excuse_by_b(read(self.b.run(inputs, replace(for_b, perturb=nudge))))
         if not mismatches:

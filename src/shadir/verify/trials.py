@@ -9,7 +9,8 @@ from typing import Final
 
 import numpy as np
 
-from shadir.errors import Error
+from shadir.errors import Error, WriteError
+from shadir.grammar import spv
 from shadir.ir.clone import clone_shader
 from shadir.ir.shader import Shader
 from shadir.ir.validate import validate
@@ -25,6 +26,7 @@ from shadir.spirv.reader import read_spirv
 from shadir.spirv.writer import write_spirv
 from shadir.verify.mismatches import Mismatches, Strictness
 from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.program import LANES
 from shadir.verify.readings import Reader
 from shadir.verify.reduce.search import reduce_shader
 
@@ -55,9 +57,24 @@ class Treatment:
 
     def apply(self, original: Shader, debug: bool = False) -> Shader:
         """A treated copy. The validator follows each step; with `debug`, the whole audit."""
-        shader = _round_trip(original) if self.written_before else clone_shader(original)
+        shader = (
+            _read(write_spirv(original), original)
+            if self.written_before
+            else clone_shader(original)
+        )
         _pipeline(self.passes).run(shader, [] if debug else [_validate_after], debug)
-        return _round_trip(shader) if self.written_after else shader
+        module = self.write(shader) if self.written_after else None
+        return shader if module is None else _read(module, original)
+
+    def write(self, treated: Shader) -> bytes | None:
+        """None if SPIR-V cannot say it, and a lowering that no pipeline runs may be the cause."""
+        try:
+            return write_spirv(treated)
+        except WriteError:
+            usual = {name for each in PIPELINES for name in _pipeline(each).names}
+            if usual.issuperset(_pipeline(self.passes).names):
+                raise
+            return None
 
 
 def random_treatment(dice: Dice) -> Treatment:
@@ -76,9 +93,9 @@ def _pipeline(passes: str) -> Pipeline:
     return Pipeline(parse_pass_list(passes))
 
 
-def _round_trip(shader: Shader) -> Shader:
-    copy = read_spirv(write_spirv(shader))
-    copy.exact_floats = shader.exact_floats
+def _read(module: bytes, original: Shader) -> Shader:
+    copy = read_spirv(module)
+    copy.exact_floats = original.exact_floats
     validate(copy)
     return copy
 
@@ -104,6 +121,9 @@ class Trial:
             floats = _WILD_FLOATS if shader.exact_floats else _TAME_FLOATS
             buffers = {(*each.key, 0): _content(each, floats, rng) for each in interface.resources}
             inputs = Inputs(buffers=buffers, spec=spec)
+            if interface.model == spv.ExecutionModel.Fragment:
+                inputs.groups = (LANES, 1, 1)
+                inputs.stage["location 0"] = np.arange(LANES, dtype=np.uint32)
         self.inputs = inputs
         self.reference = interpreter.run(inputs, _OPTIONS)
 

@@ -1,1 +1,1 @@
-"""Random compute shaders that are valid, that end, and whose every result is defined."""
+"""Random shaders that are valid, that end, and whose every result is defined."""

@@ -17,7 +17,7 @@ from shadir.verify.programs.scope import Scope
 Mode = spv.StorageClass
 Paths = list[tuple[int, ...]]
 
-_LANES = 8
+LANES = 8
 _RESULT_TYPES = (U32, I32, F32)
 _RESULT_SLOTS = 32
 _ALIASED = Decoration(spv.Decoration.Aliased)
@@ -25,11 +25,16 @@ _WIDTH_CAPABILITIES = {8: spv.Capability.Int8, 16: spv.Capability.Int16, 64: spv
 
 
 def random_shader(dice: Dice, size: int = 12) -> Shader:
-    """A shader of about `size` statements, to be run as one workgroup.
+    """A shader of about `size` statements, to be run as one workgroup or as `LANES` fragments.
 
+    A fragment reads its number from location 0.
     Unless it has `exact_floats`, the floats of its buffers must be multiples of 1/2 from -8 to 8.
     """
     return Program(dice, size).shader
+
+
+def _location(number: int) -> Decoration:
+    return Decoration(spv.Decoration.Location, (number,))
 
 
 class Program:
@@ -39,13 +44,17 @@ class Program:
         self.dice = dice
         self.palette = Palette(dice)
         self.shader = shader = self._empty_shader()
-        self.lanes = 1 if dice.chance(15) else _LANES
+        self.is_fragment = dice.chance(15)
+        self.lanes = 1 if not self.is_fragment and dice.chance(15) else LANES
         self.arithmetic = dice.several(integers.ARITHMETIC, 3 + dice.below(6))
         self.comparisons = dice.several(integers.COMPARISONS, 4)
         float_ops = floats.ANY_FLOATS if shader.exact_floats else floats.TAME_FLOATS
         self.float_arithmetic = dice.several(float_ops, 5)
         self.statements = dice.several(statements.STATEMENTS, 14)
-        self.statements += dice.several(statements.RARE_STATEMENTS, dice.below(2))
+        rare = [*statements.RARE_STATEMENTS, statements.subgroup]
+        self.statements += (
+            [statements.discard] if self.is_fragment else dice.several(rare, dice.below(2))
+        )
         self.dynamic_percent = dice.pick((0, 40, 100))
         self._parts: dict[Type, dict[Type, Paths]] = {}
         self._slots = dict.fromkeys(_RESULT_TYPES, 0)
@@ -94,7 +103,7 @@ class Program:
         results = palette.struct([laid_out_array(type, _RESULT_SLOTS) for type in _RESULT_TYPES])
         self._results = self._buffer("results", 2, results)
         self._shared = None
-        if dice.chance(15):
+        if not self.is_fragment and dice.chance(15):
             records = types.array(types.without_layout(self.record), self.lanes)
             shared = StructType().define([Member(records)])
             self._shared = self.shader.add_variable(shared, Mode.Workgroup, "shared")
@@ -117,8 +126,15 @@ class Program:
         self._index = shader.add_variable(U32, Mode.Input, "lane")
         builtin = Decoration(spv.Decoration.BuiltIn, (spv.BuiltIn.LocalInvocationIndex,))
         self._index.decorations = (builtin,)
+        outputs = []
+        if self.is_fragment:
+            self._index.decorations = (_location(0), Decoration(spv.Decoration.Flat))
+            outputs = [shader.add_variable(type, Mode.Output) for type in self.palette.stored[2:5]]
+            for location, output in enumerate(outputs):
+                output.decorations = (_location(location),)
         private_types = dice.several(self.palette.plain, dice.below(3))
-        self._privates = [shader.add_variable(type, Mode.Private) for type in private_types]
+        self._globals = [shader.add_variable(type, Mode.Private) for type in private_types]
+        self._globals += outputs
         self.spec_constants: list[Value] = []
         if dice.chance(20):
             constant = Declaration(pass_through(spv.Op.SpecConstant), U32, [], (dice.below(3),))
@@ -142,7 +158,7 @@ class Program:
         if dice.chance(15):
             function.control = spv.FunctionControl.DontInline
         scope = self._begin(function)
-        scope.roots += self._privates
+        scope.roots += self._globals
         aliased = dice.chance(40)
         for type in dice.several([U32, *dice.several(plain, 2)], 1 + dice.below(3)):
             if dice.chance(50):
@@ -158,9 +174,14 @@ class Program:
     def _entry_point(self) -> None:
         main, shader = self.main, self.shader
         shader.functions.append(main)
+        model = spv.ExecutionModel.GLCompute
         main.execution_modes = (Decoration(spv.ExecutionMode.LocalSize, (self.lanes, 1, 1)),)
-        listed = shader.variables if shader.version >= VERSION_1_4 else [self._index]
-        shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, "main", [*listed])]
+        if self.is_fragment:
+            model = spv.ExecutionModel.Fragment
+            main.execution_modes = (Decoration(spv.ExecutionMode.OriginUpperLeft),)
+        ports = [each for each in shader.variables if each.mode in (Mode.Input, Mode.Output)]
+        listed = shader.variables if shader.version >= VERSION_1_4 else ports
+        shader.entry_points = [EntryPoint(model, main, "main", [*listed])]
         scope = self._begin(main)
         self._initialise(scope)
         for _ in range(1 + self.dice.below(3)):
@@ -183,12 +204,12 @@ class Program:
         record = places.record(scope, self.inputs)
         for source in build.child(build.member(record, 0), 0), build.member(record, 1):
             scope.keep(build.load(source))
-        for private in self._privates:
+        for variable in self._globals:
             if self.dice.chance(50):
-                private.initializer = scope.constant(private.data_type)
+                variable.initializer = scope.constant(variable.data_type)
             else:
-                build.store(build.deref(private), scope.value(private.data_type))
-            scope.roots.append(private)
+                build.store(build.deref(variable), scope.value(variable.data_type))
+            scope.roots.append(variable)
 
     def _pass_round(self, scope: Scope, shared: Variable) -> None:
         """Each invocation fills its neighbour's shared record, and a barrier hands that over."""

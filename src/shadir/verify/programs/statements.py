@@ -281,7 +281,17 @@ def call(scope: Scope, callee: Function) -> None:
         scope.keep(result)
 
 
-def _subgroup(scope: Scope) -> None:
+def discard(scope: Scope) -> None:
+    """SPIR-V has no `OpKill` in a continuing block, but a function called there may have one."""
+    if in_continuing(scope.build.block):
+        return
+    construct = scope.build.if_(scope.fresh(BOOL))
+    scope.build.at_end(construct.then).emit(ops.KILL, VOID, [])
+    scope.build.at_end(construct.otherwise).exit(construct.merge, [])
+    scope.build.at_end(construct.block)
+
+
+def subgroup(scope: Scope) -> None:
     """Its result tells which invocations ran it together, so it shows code that moved."""
     operands = [scope.number(U32, spv.Scope.Subgroup), scope.value(U32)]
     op = scope.dice.pick(_GROUP_REDUCTIONS)
@@ -299,4 +309,4 @@ STATEMENTS: list[Statement] = [
     _conditional_exit,
     places.update,
 ]
-RARE_STATEMENTS: list[Statement] = [_guarded, _partly_defined, places.atomic, _subgroup, _switch]
+RARE_STATEMENTS: list[Statement] = [_guarded, _partly_defined, places.atomic, _switch]

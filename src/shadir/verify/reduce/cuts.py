@@ -53,9 +53,13 @@ def _constructs(shader: Shader) -> list[Construct]:
 
 
 def _drop_uncalled(shader: Shader) -> None:
-    roots = root_functions(shader)
-    while doomed := [each for each in shader.functions if not each.use_count and each not in roots]:
+    while doomed := _uncalled(shader):
         shader.remove_functions(doomed)
+
+
+def _uncalled(shader: Shader) -> list[Function]:
+    roots = root_functions(shader)
+    return [each for each in shader.functions if not each.use_count and each not in roots]
 
 
 def _drop_entry_point(shader: Shader, entry: EntryPoint) -> None:
@@ -194,6 +198,7 @@ CUTS: list[Cut[Any]] = [
     Cut(_parameters, surgery.drop_parameter),
     Cut(lambda shader: [*_PASS_LISTS], _run_passes, sweeps=False),
     # For a test that depends on code which is dead.
+    Cut(_uncalled, lambda shader, each: shader.remove_functions([each]), sweeps=False),
     replace(_STATEMENTS, sweeps=False),
     replace(_ZEROS, sweeps=False),
     Cut(_unused, surgery.delete, sweeps=False),
