@@ -17,14 +17,21 @@ VEC4: Final = types.vector(F32, 4)
 _LARGEST_SHININESS: Final = 128 - 1 / 256
 
 
-class Vectors(Builder):
-    """A builder that takes numbers for operands, and knows a few idioms."""
+class Vectors:
+    """Builds arithmetic, and takes plain numbers for operands."""
+
+    # No subclass of `Builder`: a compiled class cannot have interpreted ones.
+    def __init__(self, builder: Builder) -> None:
+        self.constants = builder.constants
+        self.alu, self.emit = builder.alu, builder.emit
+        self.select, self.shuffle = builder.select, builder.shuffle
+        self._builder = builder
 
     def number(self, number: float, like: Value | None = None) -> Value:
         return self.constants.real(F32 if like is None else like.type, float(number))
 
     def lane(self, vector: Value, index: int) -> Value:
-        return self.extract(vector, (index,))
+        return self._builder.extract(vector, (index,))
 
     def first(self, vector: Value, count: int) -> Value:
         if count == 1:
@@ -33,7 +40,7 @@ class Vectors(Builder):
 
     def vec4(self, *parts: Value | float) -> Value:
         values = [part if isinstance(part, Value) else self.number(part) for part in parts]
-        return self.construct(VEC4, values)
+        return self._builder.construct(VEC4, values)
 
     def dot(self, a: Value, b: Value) -> Value:
         return self.emit(ops.DOT, F32, [a, b])

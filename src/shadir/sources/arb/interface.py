@@ -6,6 +6,7 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import types
+from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import F32, Member, StructType, Type
@@ -45,7 +46,8 @@ class Interface:
         self._shader.entry_points.append(self._entry)
         if not program.is_vertex:
             self._main.execution_modes = (Decoration(spv.ExecutionMode.OriginUpperLeft),)
-        self.builder = Vectors(self._main)
+        self.builder = Builder(self._main)
+        self.vectors = Vectors(self.builder)
         self._resources: dict[tuple[int, int], Variable] = {}
         self._inputs: dict[int | None, Variable] = {}
         self._state_type = StructType("State")
@@ -53,22 +55,22 @@ class Interface:
         self._state_derefs: list[Value] = []
 
     def attribute(self, name: str) -> Value:
-        v, location = self.builder, LOCATIONS.get(name)
+        v, location = self.vectors, LOCATIONS.get(name)
         if location not in self._inputs:
             type = F32 if name == "fragment.fogcoord" else VEC4
             self._inputs[location] = self._port(name, type, Mode.Input)
-        value = v.load(v.deref(self._inputs[location]))
+        value = self.builder.load(self.builder.deref(self._inputs[location]))
         if name == "vertex.normal":
             return v.vec4(v.first(value, 3), 1)
         if name.endswith(".fogcoord"):
             return v.vec4(v.lane(value, 0) if value.type is VEC4 else value, 0, 0, 1)
         return value
 
-    def write_result(self, name: str, vector: Value) -> None:
-        v = self.builder
-        value = v.lane(vector, SCALAR_RESULTS[name]) if name in SCALAR_RESULTS else vector
+    def write_result(self, name: str, value: Value) -> None:
+        if name in SCALAR_RESULTS:
+            value = self.vectors.lane(value, SCALAR_RESULTS[name])
         variable = self._port(name, value.type, Mode.Output)
-        v.store(v.deref(variable), value)
+        self.builder.store(self.builder.deref(variable), value)
         if name == "result.depth":
             self._main.execution_modes += (Decoration(spv.ExecutionMode.DepthReplacing),)
         if name == "result.position" and POSITION_INVARIANT in self._program.options:

@@ -50,7 +50,7 @@ class _Translator:
         self._program = program
         self._opcodes = VERTEX_OPCODES if program.is_vertex else FRAGMENT_OPCODES
         self._interface = Interface(program)
-        self._v = self._interface.builder
+        self._builder, self._v = self._interface.builder, self._interface.vectors
         self._values: dict[Readable | Writable, Value] = {}
         # Where each array that an address indexes lies: from a program parameter on, or in a local.
         self._homes: dict[ParameterArray, ProgramParameter | Variable] = {}
@@ -109,7 +109,7 @@ class _Translator:
 
     def _read(self, register: Readable | Writable) -> Value:
         if isinstance(register, Relative):
-            return self._v.load(self._relative(register))
+            return self._builder.load(self._relative(register))
         if isinstance(register, Numbers):
             return self._constant(*register.values)
         if register not in self._values:
@@ -132,17 +132,17 @@ class _Translator:
             case State(name):
                 return self._interface.state(name)
             case ProgramParameter(bank, index):
-                return self._v.load(self._v.child(self._interface.bank(bank), index))
+                return self._builder.load(self._builder.child(self._interface.bank(bank), index))
 
     def _relative(self, element: Relative) -> Value:
         """An index out of range is clamped: it may give anything, but may not crash."""
-        v, array = self._v, element.array
+        builder, array = self._builder, element.array
         if array not in self._homes:
             self._homes[array] = _start_of_run(array) or self._copy_to_local(array)
         home = self._homes[array]
         if isinstance(home, Variable):
-            return v.element(v.deref(home), self._index(element, 0))
-        return v.element(self._interface.bank(home.bank), self._index(element, home.index))
+            return builder.element(builder.deref(home), self._index(element, 0))
+        return builder.element(self._interface.bank(home.bank), self._index(element, home.index))
 
     def _index(self, element: Relative, first: int) -> Value:
         last = first + len(element.array.entries) - 1
@@ -151,12 +151,12 @@ class _Translator:
         return self._v.alu(ops.SCLAMP, index, self._integer(first), self._integer(last))
 
     def _copy_to_local(self, array: ParameterArray) -> Variable:
-        v, entries = self._v, [self._read(entry) for entry in array.entries]
-        local = v.function.add_local(types.array(VEC4, len(entries)), array.name)
+        builder, entries = self._builder, [self._read(entry) for entry in array.entries]
+        local = builder.function.add_local(types.array(VEC4, len(entries)), array.name)
         if all(map(is_known, entries)):
-            local.initializer = v.constants.composite(local.data_type, entries)
+            local.initializer = builder.constants.composite(local.data_type, entries)
         else:
-            v.store(v.deref(local), v.construct(local.data_type, entries))
+            builder.store(builder.deref(local), builder.construct(local.data_type, entries))
         return local
 
     def _window_position(self) -> Value:
@@ -202,11 +202,10 @@ class _Translator:
         return v.clamp(v.alu(ops.EXP, v.alu(ops.FNEG, thickness)))
 
     def _kill_if(self, condition: Value) -> None:
-        v = self._v
-        branch = v.if_(condition)
-        v.at_end(branch.then).emit(ops.KILL, VOID, [])
-        v.at_end(branch.otherwise).exit(branch.merge, [])
-        v.after(branch)
+        branch = self._builder.if_(condition)
+        self._builder.at_end(branch.then).emit(ops.KILL, VOID, [])
+        self._builder.at_end(branch.otherwise).exit(branch.merge, [])
+        self._builder.after(branch)
 
     def _constant(self, *numbers: float) -> Value:
         return self._v.constants.composite(VEC4, [self._v.number(each) for each in numbers])
