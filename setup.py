@@ -15,7 +15,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
-COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes"]
+COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes", "binary"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "passes/link"]
 LEFT_INTERPRETED += ["ir/blocks.py", "ir/info.py", "ir/intrinsics.py", "ir/locations.py"]

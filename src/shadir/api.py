@@ -50,6 +50,13 @@ class Module:
         with compiling(), faults_as_errors():
             return write_spirv(self.ir)
 
+    def to_sirb(self) -> bytes:
+        """The module as binary IR, which holds any stage of lowering and which `load` reads."""
+        from shadir.binary.writer import write_binary
+
+        with compiling(), faults_as_errors():
+            return write_binary(self.ir)
+
     def __str__(self) -> str:
         from shadir.text.printer import print_shader
 
@@ -110,7 +117,7 @@ def load(
     include_dirs: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Module:
-    """Read SPIR-V bytes, or a file of SPIR-V, IR text, GLSL, HLSL, or SPIR-V or ARB assembly.
+    """Read bytes of SPIR-V or binary IR, or a file of those, IR text, GLSL, HLSL or assembly.
 
     Args:
         stage: `"vert"`, `"frag"`, `"comp"` and so on, for a file whose name does not tell.

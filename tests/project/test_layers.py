@@ -18,6 +18,7 @@ LAYERS = [
     "sources",
     "passes",
     "spirv",
+    "binary",
     "text",
     "analysis",
     "ir",

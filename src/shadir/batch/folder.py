@@ -114,6 +114,8 @@ def _consider(
             return
         if formats.is_arb(start):
             language = formats.ARB
+        elif formats.is_binary_ir(start):
+            language = formats.IR_BINARY
     except OSError:
         # Only its name is left to go by. If that makes it a job, the job reports the cause.
         size = 0

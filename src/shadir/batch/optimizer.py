@@ -10,6 +10,7 @@ from shadir.errors import Error, InternalError
 from shadir.files import read_file
 from shadir.ir.shader import Shader
 from shadir.passes.observers import PrintAfter, Timings
+from shadir.sources import formats
 from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 from shadir.spirv.writer import write_spirv
@@ -51,14 +52,15 @@ class Optimizer:
         self._timed = timed
         self.checked = checked
 
-    def file(self, path: str, as_text: bool = False) -> Result:
+    def file(self, path: str, language: str = formats.SPIRV) -> Result:
         try:
             content = read_file(path)
         except Error as error:
             return Result(_bare(error))
-        return self.content(path, content, as_text)
+        return self.content(path, content, language)
 
-    def content(self, path: str, content: bytes, as_text: bool) -> Result:
+    def content(self, path: str, content: bytes, language: str) -> Result:
+        """`language` is that of the output: SPIR-V, or the IR as text or binary."""
         result = Result()
         warn = result.remarks.append
         trace: list[str] = []
@@ -68,13 +70,14 @@ class Optimizer:
         timings = Timings() if self._timed else None
         try:
             form = translate(path, content, self.options, warn)
-            result.was_spirv = form is content
+            result.was_spirv = form is content and not formats.is_binary_ir(content)
             result.input_size = len(form)
-            write = _write_text if as_text else write_spirv
+            write = _WRITERS[language]
             result.output = compile_module(
                 form, self.recipe, warn, watch, timings, write, partial(self._match, result)
             )
             if self.checked:
+                as_text = language == formats.IR_TEXT
                 self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
             result.error = _bare(error)
@@ -113,3 +116,16 @@ def _write_text(shader: Shader) -> bytes:
     from shadir.text.printer import print_shader
 
     return print_shader(shader).encode()
+
+
+def _write_binary(shader: Shader) -> bytes:
+    from shadir.binary.writer import write_binary
+
+    return write_binary(shader)
+
+
+_WRITERS = {
+    formats.SPIRV: write_spirv,
+    formats.IR_TEXT: _write_text,
+    formats.IR_BINARY: _write_binary,
+}

@@ -119,11 +119,12 @@ def _optimize_file(optimizer: Optimizer, source: str, target: str, report: _Repo
         raise UsageError("standard input has no name, so OUT must be a file")
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
-    as_text = not into_folder and formats.language_of(target) == formats.IR_TEXT
+    named = None if into_folder else formats.language_of(target)
+    language = named if named in (formats.IR_TEXT, formats.IR_BINARY) else formats.SPIRV
     if source == _STREAM:
-        result = optimizer.content("", sys.stdin.buffer.read(), as_text)
+        result = optimizer.content("", sys.stdin.buffer.read(), language)
     else:
-        result = optimizer.file(source, as_text)
+        result = optimizer.file(source, language)
     report.add("standard input" if source == _STREAM else source, result)
     if result.error is not None:
         return
@@ -133,7 +134,7 @@ def _optimize_file(optimizer: Optimizer, source: str, target: str, report: _Repo
     if into_folder:
         make_folder(target)
         target = os.path.join(target, output_name(os.path.basename(source), result.was_spirv))
-    elif not (result.was_spirv or as_text) and _same_file(source, target):
+    elif language == formats.SPIRV and not result.was_spirv and _same_file(source, target):
         raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
     write_file(target, result.output)
 

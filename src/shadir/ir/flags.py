@@ -1,4 +1,7 @@
-"""The bits of `Value.flags`: meaning that travels with an instruction."""
+"""The bits of `Value.flags`: meaning that travels with an instruction.
+
+Binary IR stores these bits, so none may ever move.
+"""
 
 from typing import Final
 

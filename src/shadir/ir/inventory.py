@@ -78,6 +78,10 @@ def _add_ids(nodes: list[Node], decorations: tuple[Decoration, ...]) -> None:
             _add_untracked(nodes, list(decoration.ids))
 
 
+def _located_by(loc: Location) -> list[Value]:
+    return [*([] if loc.file is None else [loc.file]), *loc.span, *loc.scope]
+
+
 def defined_in(function: Function) -> list[Value]:
     """Its parameters, locals and instructions, and the parameters of its joins."""
     defined: list[Value] = [*function.params, *function.locals]
@@ -139,9 +143,7 @@ class Inventory:
         if loc is None or loc is self._loc:
             return
         self._loc = loc
-        if loc.file is not None:
-            self._want(loc.file)
-        for value in loc.span + loc.scope:
+        for value in _located_by(loc):
             self._want(value)
 
     def _add(self, root: Node) -> None:
@@ -159,3 +161,5 @@ class Inventory:
                 self._seen.add(node)
                 self.nodes.append(node)
                 self._waiting.extend(also_names(node))
+                if isinstance(node, Value) and node.loc is not None:
+                    self._waiting.extend(_located_by(node.loc))

@@ -7,6 +7,8 @@ from typing import Any, Final
 
 from shadir.grammar import name_of, spv
 
+# Binary IR stores the traits of pass-through ops, so none of these bits may ever move.
+
 # Algebraic traits.
 COMPONENTWISE: Final = 1 << 0  # Acts on each component alone; operands have the result's length.
 COMMUTES: Final = 1 << 1  # The first two operands may swap.

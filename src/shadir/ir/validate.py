@@ -12,13 +12,20 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.validate_code import CodeValidator, require
 from shadir.ir.values import Value, Variable
 
-__all__ = ["InvalidIR", "validate"]
+__all__ = ["InvalidIR", "validate", "validate_new"]
 
 
 def validate(shader: Shader) -> None:
     """Raise `InvalidIR` at the first broken rule. The shader is left as it was."""
     with compiling():
-        _ShaderValidator(shader).run()
+        validator = _ShaderValidator(shader)
+        validator.run()
+        validator.check_use_lists()
+
+
+def validate_new(shader: Shader) -> None:
+    """As `validate`, for a shader that was built and never edited, so has sound use lists."""
+    _ShaderValidator(shader).run()
 
 
 class _ShaderValidator:
@@ -45,6 +52,10 @@ class _ShaderValidator:
             require(not function.is_imported, function, "an entry point needs a body")
         for function in shader.functions:
             self._function(function)
+
+    def check_use_lists(self) -> None:
+        listed: list[Value] = [*self.shader.variables, *self.shader.functions]
+        for function in self.shader.functions:
             listed += defined_in(function)
         for value in listed:
             self._use_list(value)

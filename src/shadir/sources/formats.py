@@ -1,4 +1,4 @@
-"""Which language a file is in: SPIR-V and ARB show in its content, the others in its name."""
+"""Which language a file is in: binary forms and ARB show in its content, others in its name."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Final
 
 SPIRV: Final = "SPIR-V"
 IR_TEXT: Final = "IR text"
+IR_BINARY: Final = "binary IR"
 ASSEMBLY: Final = "SPIR-V assembly"
 GLSL: Final = "GLSL"
 HLSL: Final = "HLSL"
@@ -31,11 +32,23 @@ _SHORT_STAGES: Final = {
     "fs": "frag",
     "cs": "comp",
 }
-_LANGUAGES: Final = {"spv": SPIRV, "sir": IR_TEXT, "spvasm": ASSEMBLY, "glsl": GLSL, "hlsl": HLSL}
+_LANGUAGES: Final = {
+    "spv": SPIRV,
+    "sir": IR_TEXT,
+    "sirb": IR_BINARY,
+    "spvasm": ASSEMBLY,
+    "glsl": GLSL,
+    "hlsl": HLSL,
+}
 
 
 def is_spirv(data: bytes) -> bool:
     return data.startswith(_MAGICS)
+
+
+def is_binary_ir(data: bytes) -> bool:
+    """The rest of the magic number shows damage, which the reader names."""
+    return data.startswith(b"\x89SIRB")
 
 
 def is_arb(data: bytes) -> bool:

@@ -15,8 +15,8 @@ from shadir.spirv.reader import read_spirv
 def translate(
     path: str, content: bytes, options: SourceOptions, warn: Callable[[str], object]
 ) -> bytes | str:
-    """A file as one of the two forms that shadir reads itself: SPIR-V, or IR text."""
-    if formats.is_spirv(content):
+    """A file as one of the forms that shadir reads itself: SPIR-V, binary IR or IR text."""
+    if formats.is_spirv(content) or formats.is_binary_ir(content):
         return content
     if formats.is_arb(content):
         from shadir.sources.arb import compile_arb
@@ -30,6 +30,8 @@ def translate(
         return content
     if not content.removeprefix(codecs.BOM_UTF8).strip():
         raise InputError("the file is empty")
+    if language == formats.IR_BINARY:
+        raise InputError("this is not binary IR: it does not start with the magic number")
     if language == formats.IR_TEXT:
         try:
             return content.decode("utf-8-sig")
@@ -46,6 +48,10 @@ def translate(
 
 def read_shader(form: bytes | str) -> Shader:
     if isinstance(form, bytes):
+        if formats.is_binary_ir(form):
+            from shadir.binary.reader import read_binary
+
+            return read_binary(form)
         return read_spirv(form)
 
     from shadir.text.parser import parse_shader

@@ -10,6 +10,7 @@ from shadir.ir.debug import NOWHERE, Location, is_debug_set
 from shadir.ir.decorations import Decoration
 from shadir.ir.op import ANYTHING, PASS_THROUGH, STRUCTURE, Op, pass_through
 from shadir.ir.shader import Shader
+from shadir.ir.shapes import count_error, shape_of
 from shadir.ir.strings import string_words
 from shadir.ir.values import HOLE, Value, Variable
 from shadir.text import vocabulary
@@ -19,8 +20,6 @@ from shadir.text.tokens import shown
 
 _ROWS: Final = {op.name: op for op in ops.ALL if not op.traits & STRUCTURE} | intrinsics.BY_NAME
 _LARGEST_OPCODE: Final = 0xFFFF
-# How much follows these depends on a type or on another opcode.
-_OPEN_ENDED: Final = (spv.Op.Constant, spv.Op.SpecConstant, spv.Op.SpecConstantOp)
 
 # The attributes that are not flags or decorations, by what may have them.
 ON_VALUES: Final = frozenset([*vocabulary.FLAGS, "fast_math", "at", "span", "scope"])
@@ -70,7 +69,7 @@ class Operations:
         op = operation.op
         if op.traits & PASS_THROUGH:
             words = len(operation.literals) - operation.literals.count(HOLE)
-            self._check_counts(_shape(op), len(operation.operands), words, start)
+            self._check_counts(shape_of(op), len(operation.operands), words, start)
             operation.attributes = self.attributes(allowed)
             operation.op = pass_through(op.opcode, op.extended_set, operation.attributes.traits)
         else:
@@ -79,16 +78,9 @@ class Operations:
 
     def _check_counts(self, shape: str | None, ids: int, words: int, start: int) -> None:
         """Hold arguments against their shape in the grammar, if it has one."""
-        if shape is None:
-            return
-        required = shape.lstrip("TR").replace("*", "?").partition("?")[0]
-        least_ids = required.count("i")
-        least_words = len(required) - least_ids
-        is_fixed = not shape.strip("TRil")
-        too_many = is_fixed and (ids > least_ids or words > least_words)
-        if too_many or ids < least_ids or words < least_words:
-            counts = f"{least_ids} values and {least_words} literals"
-            raise self._tokens.error(f"this takes {'' if is_fixed else 'at least '}{counts}", start)
+        problem = count_error(shape, ids, words)
+        if problem is not None:
+            raise self._tokens.error(problem, start)
 
     def pass_through(self, allowed: frozenset[str] = ON_OPERATIONS) -> Operation:
         if self._tokens.peek() in _ROWS:
@@ -259,15 +251,6 @@ class Operations:
         shapes = tables.PARAMETERS["D" if namespace is spv.Decoration else "E"]
         self._check_counts(shapes.get(kind), len(ids), len(words), start)
         return Decoration(kind, tuple(words), tuple(ids))
-
-
-def _shape(op: Op) -> str | None:
-    if op.extended_set:
-        # Debug sets gain and lose operands between revisions.
-        lenient = is_debug_set(op.extended_set)
-        return None if lenient else tables.EXTENDED.get(op.extended_set, {}).get(op.opcode)
-    shape = tables.INSTRUCTIONS.get(op.opcode)
-    return f"{shape}*" if op.opcode in _OPEN_ENDED else shape
 
 
 def _core_opcode(name: str) -> int | None:
