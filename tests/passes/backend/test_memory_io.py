@@ -255,7 +255,7 @@ def test_memory_model_scopes_and_pointers_survive():
 
 def test_workgroup_blocks_still_lie_over_one_another():
     body = """
-        shared A { uint words[2]; }; shared B { uvec2 pair; };
+        shared A { uint words[2]; }; shared B { uvec2 pair; }; shared Unused { int n; };
         layout(binding = 0) buffer Out { uvec2 seen; };
         void main() { words[0] = 3; words[1] = 4; seen = pair; }"""
     shader = glsl("comp", body, "EXT_shared_memory_block")

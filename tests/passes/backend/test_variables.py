@@ -35,6 +35,16 @@ def test_ids_are_derived_from_the_size(size, target_env):
     assert_same(shader, written(lowered, target_env))
 
 
+def test_nothing_is_derived_where_entry_points_disagree_on_the_size():
+    shader = parse("""
+        %index = var Input u32 [BuiltIn(LocalInvocationIndex)]
+        entry GLCompute @narrow (%index) [LocalSize(2, 2, 1)]
+        entry GLCompute @wide (%index) [LocalSize(8, 2, 1)]
+        func @narrow() { %i = load %index }
+        func @wide() { call @narrow() }""")
+    assert built_ins(apply(shader, "lower-system-values")) == {BuiltIn.LocalInvocationIndex}
+
+
 def test_deriving_can_be_turned_off():
     lowered = apply(glsl("comp", IDS), "lower-system-values(derive=false)")
     assert built_ins(lowered) == {BuiltIn.GlobalInvocationId, BuiltIn.LocalInvocationIndex}
@@ -154,6 +164,14 @@ def test_a_result_goes_through_a_pointer():
         +   %z = load %0
             return %z
           }""")  # fmt: skip
+
+
+def test_a_function_that_an_unknown_op_takes_keeps_its_result():
+    check(PASSES["lower-returns-to-derefs"], """
+        func @combine(%a: f32, %b: f32) -> f32 { return %a }
+        func @f(%matrix: f32) {
+          %reduced: f32 = OpCooperativeMatrixReduceEXT %matrix, #1, @combine
+        }""")  # fmt: skip
 
 
 def test_no_function_returns_a_value():

@@ -85,13 +85,12 @@ def _lower_buffer(variable: Variable, memory: Memory, layout: Layout) -> bool:
     block, layout = innermost(variable.data_type), _Open() if type(layout) is Declared else layout
     if is_exposed(variable) or not isinstance(block, StructType) or not memory.serves(variable):
         return False
-    if not _has_fixed_offsets(block, layout):
+    if not leaves.uses_of(variable) or not _has_fixed_offsets(block, layout):
         return False
-    changed = Placement(memory, layout, variable).lower(variable)
-    if changed:
-        leaves.drop_derefs(variable)
-        retype_block(variable, block if isinstance(layout, _Open) else layout.decorate(block))
-    return changed
+    Placement(memory, layout, variable).lower(variable)
+    leaves.drop_derefs(variable)
+    retype_block(variable, block if isinstance(layout, _Open) else layout.decorate(block))
+    return True
 
 
 def _has_fixed_offsets(block: StructType, layout: Layout) -> bool:
@@ -104,7 +103,7 @@ def _has_fixed_offsets(block: StructType, layout: Layout) -> bool:
 
 def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layout) -> bool:
     memory, name = _PACKED[mode]
-    present = [each for each in owned if each.mode == mode and leaves.uses_of(each)]
+    present = [each for each in owned if each.mode == mode and _matters(each)]
     chosen = [each for each in present if _can_pack(each, memory)]
     fixed = [each for each in chosen if leaves.is_fixed(each.data_type)]
     # No overlaid block can move alone, or take another layout.
@@ -120,6 +119,11 @@ def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layo
             owned.append(_give_own_block(shader, variable, memory, layout))
     leaves.remove_variables(shader, chosen, [owned])
     return True
+
+
+def _matters(variable: Variable) -> bool:
+    """An unused workgroup block goes too: SPIR-V allows none beside an array of words."""
+    return bool(leaves.uses_of(variable)) or is_overlaid(variable)
 
 
 def _can_pack(variable: Variable, memory: Memory) -> bool:

@@ -62,11 +62,9 @@ class Placement:
     block: Variable
     start: int = 0
 
-    def lower(self, variable: Variable) -> bool:
-        accesses = leaves.split(variable)
-        for access in accesses:
+    def lower(self, variable: Variable) -> None:
+        for access in leaves.split(variable):
             leaves.replace(access, _Access(self, access, variable is self.block).lower())
-        return bool(accesses)
 
 
 class _Access:

@@ -27,13 +27,18 @@ from shadir.passes.definition import MODULE_SCOPE, Pass
 
 def lower_returns_to_derefs(shader: Shader) -> bool:
     roots = set(root_functions(shader))
-    chosen = [each for each in shader.functions if each.type.plain and each not in roots]
+    chosen = [each for each in shader.functions if each not in roots and _can_lower(each)]
     for function in chosen:
         held = types.without_layout(function.type)
         for call in function.users():
             _rewrite_call(call, held)
         _rewrite_body(function, held)
     return bool(chosen)
+
+
+def _can_lower(function: Function) -> bool:
+    """An op that we do not model may take a function, and count on its signature."""
+    return function.type.plain and all(user.op is ops.CALL for user in function.users())
 
 
 def _rewrite_body(function: Function, held: Type) -> None:

@@ -42,19 +42,18 @@ def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -
     if len(manners) != 1 or not _can_lower(variable):
         return False
     [(arrayed, in_fragment)] = manners
-    accesses = leaves.split(variable)
-    for access in accesses:
+    for access in leaves.split(variable):
         lowered = _Access(variable, access, arrayed)
         if access.op is ops.STORE:
             lowered.store()
             leaves.replace(access, None)
         else:
             leaves.replace(access, lowered.load(in_fragment, per_sample))
-    return bool(accesses)
+    return True
 
 
 def _can_lower(variable: Variable) -> bool:
-    if locations.system_value(variable) is not None:
+    if locations.system_value(variable) is not None or not leaves.uses_of(variable):
         return False
     if not locations.has_fixed_locations(variable):
         return False

@@ -6,7 +6,8 @@ A back end then has fewer to supply:
     LocalInvocationIndex  = (z * height + y) * width + x, of LocalInvocationId
 
 Both hold by definition in Vulkan. The size is the shader's constant. Where entry points disagree
-on it, and in OpenCL kernels, whose ids have an offset, nothing is derived.
+on it or on the variables of the ids, and in OpenCL kernels, whose ids have an offset, nothing is
+derived.
 
 A variable stays as it is if a pointer into it reaches a call or an op that we do not model.
 """
@@ -35,7 +36,7 @@ _DERIVED: Final = (BuiltIn.GlobalInvocationId, BuiltIn.LocalInvocationIndex)
 
 
 def lower_system_values(shader: Shader, derive: bool) -> bool:
-    size, changed = workgroup_size(shader) if derive else None, False
+    size, changed = workgroup_size(shader) if derive and _has_single_ids(shader) else None, False
     # A variable that a derivation adds has no loads.
     for variable in shader.variables.copy():
         built_in = locations.system_value(variable)
@@ -44,6 +45,12 @@ def lower_system_values(shader: Shader, derive: bool) -> bool:
                 leaves.replace(load, _Load(load, size).lower(variable, built_in))
                 changed = True
     return changed
+
+
+def _has_single_ids(shader: Shader) -> bool:
+    """An entry point may use only one variable for a built-in, and each may have its own."""
+    held = [locations.system_value(variable) for variable in shader.variables]
+    return max(held.count(BuiltIn.WorkgroupId), held.count(BuiltIn.LocalInvocationId)) <= 1
 
 
 def _can_lower(variable: Variable) -> bool:
