@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from shadir.errors import Error, InternalError, UnsupportedError
+from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.passes.catalog import PASSES
@@ -96,8 +97,7 @@ def compile_module(
         if timings is not None:
             timings.add("(read)", read - start, 1, 0)
             timings.add("(write)", perf_counter() - optimised, 1, 0)
-        # The collector runs as soon as it may. It should find the IR dead, not walk it in vain.
-        del shader
+        dispose(shader)
         return output
 
 

@@ -18,18 +18,20 @@ class Place:
         # Its index in its parent, if that is constant and sure to be in range; otherwise -1.
         self.index = -1
         self.loads: list[Instr] = []
-        self.children: dict[object, Place] | None = None
 
 
 class Places:
     def __init__(self) -> None:
         self._known: dict[Value, Place] = {}
+        # Not kept in each place, which would make the tree a cycle for the collector to find.
+        self._children: dict[Place, dict[object, Place]] = {}
 
     def of(self, deref: Value) -> Place:
         place = self._known.get(deref)
         if place is None:
             if is_step(deref):
-                place = _child(self.of(deref.operands[0]), deref)
+                parent = self.of(deref.operands[0])
+                place = _child(parent, self._children.setdefault(parent, {}), deref)
             elif deref.op is ops.DEREF_VAR:
                 place = self.of(deref.operands[0])
             else:
@@ -38,7 +40,7 @@ class Places:
         return place
 
 
-def _child(parent: Place, step: Value) -> Place:
+def _child(parent: Place, children: dict[object, Place], step: Value) -> Place:
     key: object = None
     index = -1
     if step.op is ops.DEREF_MEMBER:
@@ -47,11 +49,9 @@ def _child(parent: Place, step: Value) -> Place:
         operand = key = step.operands[1]
         if isinstance(operand, Constant):
             key = index = operand.signed
-    if parent.children is None:
-        parent.children = {}
-    place = parent.children.get(key)
+    place = children.get(key)
     if place is None:
-        place = parent.children[key] = Place(step, parent)
+        place = children[key] = Place(step, parent)
         if 0 <= index < parent.type.length:
             place.index = index
     return place

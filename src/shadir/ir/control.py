@@ -64,6 +64,13 @@ class Join:
         self.params.append(param)
         return param
 
+    def release(self) -> None:
+        """Delete its parameters, and let go of its construct so that neither keeps the other."""
+        for param in self.params:
+            param.release()
+        self.params = []
+        self.owner = _GONE
+
     def remove_params(self, doomed: list[Param]) -> None:
         """Remove parameters, and their arguments from every exit."""
         for param in doomed:
@@ -157,8 +164,9 @@ class Construct(Instr):
     def release(self) -> None:
         for block in self.blocks:
             release_block(block)
-        for param in self.merge.params:
-            param.release()
+        for join in joins_of(self):
+            join.release()
+        self.blocks = []
         super().release()
 
 
@@ -229,6 +237,9 @@ class Switch(Construct):
         return case
 
 
+_GONE: Final[Construct] = Construct(ops.REMOVED, [])
+
+
 def release_block(block: Block) -> None:
     """Delete all that a block holds."""
     if block.entry is not None:
@@ -236,8 +247,10 @@ def release_block(block: Block) -> None:
             param.release()
     instr = block.first
     while instr is not None:
+        following = instr.next
         instr.release()
-        instr = instr.next
+        instr.prev = instr.next = None
+        instr = following
     block.first = block.last = None
 
 

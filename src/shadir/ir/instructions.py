@@ -93,6 +93,7 @@ class Instr(Value):
         for operand in self.operands:
             operand.drop_use()
         self.operands.clear()
+        self._first_user = self._more_users = None
         self.op = ops.REMOVED
 
     def unlink(self) -> None:

@@ -61,6 +61,8 @@ class Function(Value):
     def retire(self) -> None:
         """Delete its body, and mark it for `Shader.drop_retired_functions`."""
         release_block(self.body)
+        self.body.body_of = None
+        self.analyses.clear()
         self.op = ops.REMOVED
 
     def instructions(self) -> list[Instr]:

@@ -70,6 +70,10 @@ class Value:
         if self.tracked:
             self.use_count -= 1
 
+    def forget_users(self) -> None:
+        self._first_user = self._more_users = None
+        self.use_count = 0
+
     def users(self) -> list[Instr]:
         """The instructions that use this value, each once, as a new list."""
         first, more = self._first_user, self._more_users
@@ -90,8 +94,7 @@ class Value:
         if self.flags & NON_UNIFORM and new.tracked and new.op is not ops.DEREF_VAR:
             new.flags |= NON_UNIFORM
         first, more = self._first_user, self._more_users
-        self._first_user = self._more_users = None
-        self.use_count = 0
+        self.forget_users()
         if first is not None:
             self._redirect(first, new)
         if more is not None:

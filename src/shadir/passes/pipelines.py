@@ -73,13 +73,18 @@ def steps(size: bool) -> list[Item]:
         _step("remove-dead-variables"),
     ]
     # These give a driver nothing that it would not find itself, so they only shorten the module.
-    shorten = [_step("widen-vectors"), _step("idioms")] if size else []
+    shorten = [_step("widen-vectors"), _step("idioms")]
     return [
         *into_ssa,
         Repeat([*memory, *flow, *tidy, *module], at_most=_MOST_ROUNDS),
+        # These seldom find anything that the loop has not, so once is enough.
+        _step("split-params"),
+        _step("propagate-constants"),
+        _step("fold-ranges"),
+        _step("drop-unused-lanes"),
         _step("reassociate"),
         _step("regroup-vectors"),
-        *shorten,
+        *(shorten if size else [_step("licm")]),
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,

@@ -22,31 +22,42 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 
-_DEAD: Final = 0
-_LIVE: Final = 1
+# The mark of a live instruction. Until it is found to be live, its mark is its place in the code.
+_LIVE: Final = -1
+# The place of a parameter, which is in no block.
+_NOWHERE: Final = 1 << 29
 
 
 class _Liveness:
+    """Goes through the code from its end, which meets most users ahead of what they use."""
+
     def __init__(self, function: Function) -> None:
+        self._code: list[Instr] = []
         self._roots: list[Instr] = []
-        self._pending: list[Instr] = []
-        self._count = 0
+        # What was found to be live only after the sweep had passed it.
+        self._behind: list[Instr] = []
+        self._unsettled = 0
         for param in function.params:
             param.mark = _LIVE
         self._reset(function.body, None)
+        self._place = len(self._code)
         for root in self._roots:
             self._need(root)
-        while self._pending:
-            self._count -= 1
-            self._follow(self._pending.pop())
-        self.all_live = self._count == 0
+        while self._place:
+            self._place -= 1
+            if self._code[self._place].mark == _LIVE:
+                self._follow(self._code[self._place])
+            while self._behind:
+                self._follow(self._behind.pop())
+        self.all_live = self._unsettled == 0
 
     def _reset(self, block: Block, loop: Loop | None) -> None:
         if block.entry is not None:
             self._reset_params(block.entry)
         instr = block.first
         while instr is not None:
-            instr.mark = _DEAD
+            instr.mark = len(self._code)
+            self._code.append(instr)
             op = instr.op
             if isinstance(instr, Construct):
                 self._reset_construct(instr, loop)
@@ -56,7 +67,7 @@ class _Liveness:
             elif op.traits & READS:
                 self._reset_read(instr, loop)
             if op is not ops.UNREACHABLE or block.parent is None:
-                self._count += 1
+                self._unsettled += 1
             instr = instr.next
 
     def _reset_construct(self, construct: Construct, loop: Loop | None) -> None:
@@ -76,16 +87,18 @@ class _Liveness:
             self._roots.append(loop)
 
     def _reset_params(self, join: Join) -> None:
-        self._count += len(join.params)
+        self._unsettled += len(join.params)
         for param in join.params:
-            param.mark = _DEAD
+            param.mark = _NOWHERE
 
     def _need(self, value: Value) -> None:
-        if isinstance(value, Instr) and value.mark == _DEAD:
+        if isinstance(value, Instr) and value.mark != _LIVE:
+            if value.mark >= self._place:
+                self._behind.append(value)
             value.mark = _LIVE
-            self._pending.append(value)
 
     def _follow(self, instr: Instr) -> None:
+        self._unsettled -= 1
         op = instr.op
         if op is ops.EXIT_IF:
             self._need(instr.operands[-1])
@@ -120,7 +133,7 @@ def _sweep(function: Function, block: Block) -> None:
     instr = block.first
     while instr is not None:
         following = instr.next
-        if instr.mark == _DEAD and instr.op is not ops.UNREACHABLE:
+        if instr.mark != _LIVE and instr.op is not ops.UNREACHABLE:
             if isinstance(instr, Construct):
                 DOMINANCE.forget(function)
             instr.remove()
@@ -132,7 +145,7 @@ def _sweep(function: Function, block: Block) -> None:
 
 
 def _sweep_params(join: Join) -> None:
-    dead = [param for param in join.params if param.mark == _DEAD]
+    dead = [param for param in join.params if param.mark != _LIVE]
     if dead:
         join.remove_params(dead)
 

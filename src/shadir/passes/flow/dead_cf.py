@@ -175,6 +175,7 @@ class _Cleaner:
         for case in switch.cases:
             if case not in staying:
                 release_block(case)
+                case.join.release()
         switch.blocks = list(kept)
         self.changed = True
 

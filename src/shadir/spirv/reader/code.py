@@ -28,6 +28,8 @@ class CodeReader:
         self.loc: Location | None = None
         self.values: dict[int, Value] = {}
         self._notes: list[Note] | None = None
+        # Instructions with an operand from elsewhere in the tree, which may not dominate them.
+        self.far_users: list[Instr] = []
 
     def operand(self, at: int, id: int) -> Value:
         value = self.values.get(id)
@@ -48,6 +50,11 @@ class CodeReader:
         if self._notes is not None:
             instr.notes, self._notes = self._notes, None
         self.block.append(instr)
+        for operand in instr.operands:
+            home = operand.block if isinstance(operand, Instr) else self.block
+            if home is not self.block and home is not self.function.body:
+                self.far_users.append(instr)
+                break
         return instr
 
     def read_range(self, at: int, end: int) -> None:

@@ -70,7 +70,7 @@ class _TreeBuilder(BodyReader):
 
     def build(self) -> None:
         self._sequence(self._enter(self._begin(), []))
-        if len(self.outline.blocks) > 1:
+        if len(self.outline.blocks) > 1 and self.code.far_users:
             self._check_dominance()
 
     def _sequence(self, block: BasicBlock | None) -> None:
@@ -309,7 +309,7 @@ class _TreeBuilder(BodyReader):
 
     def _check_dominance(self) -> None:
         dominance = DOMINANCE.of(self.function)
-        for instr in self.function.instructions():
+        for instr in self.code.far_users:
             for operand in instr.operands:
                 if isinstance(operand, Instr) and not dominance.dominates(operand, instr):
                     cause = "a value is used where its definition may not have run"

@@ -27,7 +27,7 @@ class Describer:
     def describe(self, slot: Part, value: Value, where: Instr) -> None:
         for declaration in self._declarations.get(slot.variable, []):
             described, _, *rest = declaration.operands
-            path = [self._constants.scalar(types.U32, index) for index in slot.path()]
+            path = [self._constants.scalar(types.U32, index) for index in slot.path]
             # A parameter's declaration belongs to the callee, wherever the caller stores to it.
             loc = where.loc if _same_scope(declaration, where) else declaration.loc
             where.add_note(Note(self._op, [described, value, *rest, *path], loc))

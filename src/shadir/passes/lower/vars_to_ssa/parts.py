@@ -13,7 +13,7 @@ from shadir.ir.derefs import constant_index, pointer_type, root_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import Type
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import NO_LITERALS, Value, Variable
 from shadir.passes.lower.var_copies import may_lower_copy
 from shadir.passes.memory.editing import living, retire
 
@@ -35,12 +35,10 @@ NO_PART: Final = -1
 class Part:
     """A variable, or a part of one that some deref names."""
 
-    def __init__(self, type: Type, variable: Variable, parent: Part | None, index: int) -> None:
+    def __init__(self, type: Type, variable: Variable, path: tuple[int, ...]) -> None:
         self.type = type
         self.variable = variable
-        self.parent = parent
-        self.root: Part = self if parent is None else parent.root
-        self.index = index
+        self.path = path
         self.children: dict[int, Part] | None = None
         self.fate = MEMORY
         self.is_accessed = False
@@ -63,16 +61,13 @@ class Part:
             self.children = {}
         part = self.children.get(key)
         if part is None:
-            part = self.children[key] = Part(type, self.variable, self, key)
+            part = self.children[key] = Part(type, self.variable, (*self.path, key))
         return part
 
     def promoted_children(self) -> list[Part]:
         if self.children is None:
             return []
         return [part for part in self.children.values() if MEMORY < part.fate < NOWHERE]
-
-    def path(self) -> tuple[int, ...]:
-        return () if self.parent is None else (*self.parent.path(), self.index)
 
 
 class Extent:
@@ -109,7 +104,7 @@ class Survey:
         self._step = 0
         for variable in function.locals:
             variable.mark = len(self.parts)
-            self.parts.append(Part(variable.data_type, variable, None, 0))
+            self.parts.append(Part(variable.data_type, variable, NO_LITERALS))
         self.roots = self.parts.copy()
         self._walk(function.body, [])
         self.found_any = False
@@ -120,6 +115,9 @@ class Survey:
 
     def part_of(self, deref: Value) -> Part | None:
         return self.parts[deref.mark] if deref.op.is_deref and deref.mark != NO_PART else None
+
+    def _root(self, part: Part) -> Part:
+        return self.parts[part.variable.mark]
 
     def _walk(self, block: Block, loops: list[Extent]) -> None:
         extent = Extent(self._step, loops)
@@ -160,20 +158,20 @@ class Survey:
             whole = self.part_of(parent)
             if whole is None:
                 return
-            whole.root.other_uses -= 1
+            self._root(whole).other_uses -= 1
             if whole.type.kind == types.VECTOR_KIND or not deref.use_count:
                 deref.mark = parent.mark
             else:
                 deref.mark = len(self.parts)
                 self.parts.append(whole.child(_key(whole.type, deref), pointer_type(deref).pointee))
-        self.parts[deref.mark].root.other_uses += deref.use_count
+        self._root(self.parts[deref.mark]).other_uses += deref.use_count
         self._derefs.append(deref)
 
     def _access(self, instr: Instr, extent: Extent) -> None:
         part = self.part_of(instr.operands[0])
         if part is None or instr.flags & flags.PINNED:
             return
-        part.root.other_uses -= 1
+        self._root(part).other_uses -= 1
         part.is_accessed = True
         part.is_loaded = part.is_loaded or instr.op is ops.LOAD
         self._step += 1
@@ -186,7 +184,7 @@ class Survey:
         for deref in copy.operands:
             part = self.part_of(deref)
             if part is not None:
-                part.root.other_uses -= 1
+                self._root(part).other_uses -= 1
                 part.is_accessed = True
 
     def copies_in_the_way(self) -> list[Instr]:

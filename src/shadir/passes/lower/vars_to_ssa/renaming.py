@@ -106,7 +106,7 @@ class Renamer:
     def _patched(self, whole: Value, part: Part, path: tuple[int, ...]) -> Value:
         """What memory holds, with the promoted parts put in."""
         for child in part.promoted_children():
-            inner = (*path, child.index)
+            inner = (*path, child.path[-1])
             if child.fate == MIXED:
                 whole = self._patched(whole, child, inner)
             else:
@@ -146,7 +146,7 @@ class Renamer:
             self._assign(part, value, store)
             return
         for child in part.promoted_children():
-            self._scatter(child, part_of(self._builder, value, (child.index,)), store)
+            self._scatter(child, part_of(self._builder, value, child.path[-1:]), store)
 
     def _value(self, slot: Part) -> Value:
         value = slot.value
@@ -156,7 +156,7 @@ class Renamer:
             if value is None:
                 value = constants.undef(slot.type)
             else:
-                for index in slot.path():
+                for index in slot.path:
                     value = constants.element(value, index)
             slot.value = value
         return value
