@@ -1,5 +1,6 @@
 """`shadir check`, `shadir opt --check` and `shadir reduce`, as a user meets them."""
 
+import re
 import shlex
 import struct
 import sys
@@ -83,6 +84,17 @@ def test_bad_input_is_status_2_and_one_line(b, words):
     done = shadir("check", write("a.spv", DOUBLE), b)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert words in done.stderr
+
+
+def test_a_use_that_its_definition_does_not_dominate_is_bad_input():
+    body = f"if ({ITEM} > 1) {{ {DOUBLE} }} {ITEM} ^= 5;"
+    text = judges.disassemble(module("comp", BUFFER, body))
+    product = re.search(r"(%\w+) = OpIMul", text)[1]
+    text = re.sub(r"(OpBitwiseXor %int) %\w+", rf"\1 {product}", text)
+    Path("b.spv").write_bytes(judges.assemble(text, "vulkan1.2"))
+    done = shadir("check", write("a.spv", body), "b.spv")
+    assert done.returncode == 2
+    assert "b.spv: " in done.stderr
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -33,6 +33,7 @@ def edited(old, new):
     ("old", "new", "words"),
     [
         ("binding = 2", "binding = 4", "only B has the uniform buffer 'u' (set 0, binding 4)"),
+        ("second = v;", "second = texture(unread, v.xy);", "only B uses the sampled image"),
         ("uniform U", "buffer U", "becomes a storage buffer"),
         ("float bias", "vec2 bias", "another layout in B, with a member at byte 8"),
         ("in vec4 v", "noperspective in vec4 v", "NoPerspective float32[4] in B"),

@@ -70,6 +70,8 @@ def _compare_resources(a: Interface, b: Interface, verdict: Verdict) -> None:
         if not originals:
             report = verdict.differences if resource.used else verdict.notes
             report.append(f"only B has the {resource.label}")
+        elif resource.used and not any(each.used for each in originals):
+            verdict.differences.append(f"only B uses the {resource.label}")
         elif resource.used:
             misfits = [_misfit(original, resource) for original in originals]
             if all(misfits):

@@ -71,20 +71,23 @@ class Treatment:
         try:
             return write_spirv(treated)
         except WriteError:
-            usual = {name for each in PIPELINES for name in _pipeline(each).names}
-            if usual.issuperset(_pipeline(self.passes).names):
+            if set(_usual_passes()).issuperset(_pipeline(self.passes).names):
                 raise
             return None
 
 
 def random_treatment(dice: Dice) -> Treatment:
-    names, roll = list(PASSES), dice.below(10)
+    names, roll = _usual_passes() * 2 + list(PASSES), dice.below(10)
     if roll < 3:
         passes = dice.pick(PIPELINES)
     else:
         openers = [name for name in _OPENERS if dice.chance(50)] if roll >= 6 else []
         passes = ",".join(openers + dice.several(names, 1 + dice.below(10)))
     return Treatment(passes, dice.chance(20), dice.chance(30))
+
+
+def _usual_passes() -> list[str]:
+    return sorted({name for each in PIPELINES for name in _pipeline(each).names})
 
 
 def _pipeline(passes: str) -> Pipeline:

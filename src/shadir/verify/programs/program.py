@@ -129,6 +129,7 @@ class Program:
         outputs = []
         if self.is_fragment:
             self._index.decorations = (_location(0), Decoration(spv.Decoration.Flat))
+            # The first is a scalar, so that a lowering for colours finds nothing to change.
             outputs = [shader.add_variable(type, Mode.Output) for type in self.palette.stored[2:5]]
             for location, output in enumerate(outputs):
                 output.decorations = (_location(location),)
