@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("for GLSL, HLSL and assembly")
+    group = parser.add_argument_group("for GLSL, HLSL, OpenCL C and assembly")
     group.add_argument(
         "--stage", choices=STAGES, metavar="STAGE", help=f"one of {', '.join(STAGES)}"
     )

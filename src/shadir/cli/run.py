@@ -26,6 +26,9 @@ from shadir.run.inputs import ADDRESS_MODES, FILTERS, PUSH_CONSTANTS, Array, Inp
 from shadir.run.interface import Interface, Resource, describe, find_entry
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
+from shadir.run.opencl.arguments import by_position, find_argument
+from shadir.run.opencl.launch import BUFFER
+from shadir.run.opencl.program import KernelProgram
 from shadir.run.program import ENGINES
 from shadir.run.results import Results
 
@@ -43,9 +46,10 @@ _PAIRS: Final = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shader", metavar="SHADER", help="SPIR-V, GLSL, HLSL or IR text")
+    parser.add_argument("shader", metavar="SHADER", help="SPIR-V, GLSL, HLSL, OpenCL C or IR text")
     add = parser.add_argument
     add("--groups", type=_counts, metavar="X[,Y,Z]", help="workgroups, or vertices and the like")
+    add("--local-size", type=_counts, metavar="X[,Y,Z]", help="work-items to a kernel's group")
     add("--size", type=_counts, metavar="WxH", help="pixels to draw (default: 512x512)")
     add("-o", dest="output", metavar="FILE", help="draw a fragment shader into PNG or .npy")
     add("--replay", metavar="FILE", help="run on the inputs that `shadir check` saved")
@@ -122,7 +126,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
     """As the checker ran it: faults do not stop the run."""
     others = [
-        getattr(arguments, flag) for flag in (*_PAIRS, "groups", "size", "output", "subgroup_size")
+        getattr(arguments, flag)
+        for flag in (*_PAIRS, "groups", "local_size", "size", "output", "subgroup_size")
     ]
     if any(others) or arguments.robust or arguments.engine != ENGINES[0]:
         raise UsageError("--replay runs the interpreter on the file's inputs, and takes no others")
@@ -149,6 +154,11 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         robust=arguments.robust,
         max_steps=arguments.max_steps,
     )
+    if isinstance(program, KernelProgram):
+        _run_kernel(program, arguments)
+        return
+    if arguments.local_size:
+        raise UsageError("only a kernel takes --local-size")
     interface = describe(shader, find_entry(shader, arguments.entry))
     arrays = _arrays(interface, arguments)
     saves = [(_array_to_save(interface, arrays, name, path), path) for name, path in arguments.save]
@@ -159,6 +169,25 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         _draw(program, arguments, resources, push, inputs)
     elif text := str(program.invoke(inputs, resources, push=push, count=arguments.groups)):
         print(text)
+    for array, path in saves:
+        save_array(path, array)
+
+
+def _run_kernel(program: KernelProgram, arguments: argparse.Namespace) -> None:
+    if arguments.texture or arguments.input or arguments.size or arguments.output:
+        raise UsageError("a kernel's arguments are given by --buffer, --zeros and --uniform")
+    pairs = [(name, load_array(path)) for name, path in arguments.buffer]
+    pairs += [(name, _zeros(name, text)) for name, text in arguments.zeros]
+    pairs += [(name, _value(name, text)) for name, text in arguments.uniform]
+    given = by_position(program.arguments, [(_name_or_number(k), value) for k, value in pairs])
+    saves = []
+    for name, path in arguments.save:
+        check_output_name(path)
+        argument = find_argument(program.arguments, _name_or_number(name))
+        if argument.kind != BUFFER or not isinstance(array := given[argument.position], np.ndarray):
+            raise UsageError(f"{argument.label} is no buffer, and cannot be saved")
+        saves.append((array, path))
+    program.dispatch(arguments.groups or 1, dict(enumerate(given)), local_size=arguments.local_size)
     for array, path in saves:
         save_array(path, array)
 

@@ -19,6 +19,7 @@ from shadir.ir.values import Value, Variable
 from shadir.run.inputs import PUSH_CONSTANTS, SHADER_RECORD, Array
 from shadir.run.interpreter.constants import Constants
 from shadir.run.layout import Layout, Layouts, code_of, majorness_of
+from shadir.run.opencl.constants import KernelConstants
 
 Mode = spv.StorageClass
 Model = spv.ExecutionModel
@@ -162,7 +163,7 @@ def find_entry(shader: Shader, name: str | None) -> EntryPoint:
 
 def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None = None) -> Interface:
     """The interface of an entry point, with specialisation constants set to these bits."""
-    constants = Constants(spec or {})
+    constants = (KernelConstants if shader.is_kernel else Constants)(spec or {})
     functions = CallGraph(shader).reached_from([entry.function])
     used = _used_variables(functions)
     modes = {

@@ -12,6 +12,7 @@ import numpy as np
 from shadir.errors import InputError
 from shadir.ir import types
 from shadir.ir.layouts import Declared, innermost
+from shadir.ir.layouts import Layout as Rules
 from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
@@ -69,6 +70,12 @@ class Layout:
     alignment: int
     stride: int = 0
     members: tuple[int, ...] = ()
+    # Whether a scalar may stand at any byte, as in a kernel's packed struct.
+    may_be_unaligned: bool = False
+
+    @property
+    def padded_size(self) -> int:
+        return -(-self.size // self.alignment) * self.alignment
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -118,8 +125,11 @@ class Layouts:
 
     def __init__(self, evaluate: Callable[[Value], int]) -> None:
         self._evaluate = evaluate
-        self._rules = _Specialised(self.length)
+        self._rules = self._make_rules()
         self._known: dict[tuple[Type, Majorness], Layout] = {}
+
+    def _make_rules(self) -> Rules:
+        return _Specialised(self.length)
 
     def length(self, type: Type) -> int:
         """The number of elements; 0 for a runtime array."""

@@ -60,7 +60,22 @@ def prepare(
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
     with compiling():
         shader = clone_shader(shader)
-    interpreter = Interpreter(shader, find_entry(shader, entry))
+    chosen = find_entry(shader, entry)
+    if chosen.model == Model.Kernel:
+        from shadir.run.opencl.program import KernelProgram
+
+        if engine == "vulkan":
+            raise UsageError("Vulkan does not run OpenCL kernels")
+        build = partial(
+            prepare,
+            engine=engine,
+            spec=spec,
+            subgroup_size=subgroup_size,
+            robust=robust,
+            max_steps=max_steps,
+        )
+        return KernelProgram(shader, chosen, build)
+    interpreter = Interpreter(shader, chosen)
     bits = _spec_bits(interpreter.interface(), spec or {})
     interface = interpreter.interface(bits)
     run: Engine = partial(interpreter.run, options=Options(robust=robust, max_steps=max_steps))
@@ -88,7 +103,7 @@ def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
     return bits
 
 
-def _counts(given: int | Sequence[int], what: str, most: int) -> list[int]:
+def whole_counts(given: int | Sequence[int], what: str, most: int) -> list[int]:
     counts = np.atleast_1d(convert(given, np.dtype(np.uint32), what))
     if counts.ndim != 1 or not 0 < len(counts) <= most:
         raise UsageError(f"{what} is one to {most} whole numbers, not {given!r}")
@@ -106,11 +121,23 @@ class Program:
         self._spec, self._subgroup_size = spec, subgroup_size
 
     def dispatch(
-        self, groups: int | Sequence[int], resources: Values | None = None, *, push: object = None
+        self,
+        groups: int | Sequence[int],
+        resources: Values | None = None,
+        *,
+        push: object = None,
+        local_size: int | Sequence[int] | None = None,
+        global_offset: int | Sequence[int] | None = None,
     ) -> None:
-        """Run a compute shader over (x, y, z) workgroups."""
+        """Run a compute shader or a kernel over (x, y, z) workgroups.
+
+        A kernel's `resources` are its arguments, by position or name. Only a kernel takes
+        `local_size` and `global_offset`.
+        """
         self._expect(Model.GLCompute, "dispatch")
-        self._call(_counts(groups, "the number of workgroups", 3), {}, resources, push)
+        if local_size is not None or global_offset is not None:
+            raise UsageError("only a kernel takes local_size or global_offset")
+        self._call(whole_counts(groups, "the number of workgroups", 3), {}, resources, push)
 
     def invoke(
         self,
@@ -129,7 +156,7 @@ class Program:
         if count is None:
             count = next((len(rows) for rows in stage.values() if len(rows) != 1), 1)
         most = 3 if self._interface.model in WORKGROUP_MODELS else 1
-        groups = [*_counts(count, "count", most), 1, 1][:3]
+        groups = [*whole_counts(count, "count", most), 1, 1][:3]
         return Results(self._interface, self._call(groups, stage, resources, push))
 
     def draw(
@@ -145,7 +172,7 @@ class Program:
         Float inputs get (u, v, 0, 1), unless `inputs` gives them one value for all pixels.
         """
         self._expect(Model.Fragment, "draw")
-        width, height = _counts(size, "the size", 2)
+        width, height = whole_counts(size, "the size", 2)
         if not 0 < min(width, height) <= max(width, height) <= MAX_SCREEN_SIDE:
             raise UsageError(f"each side is 1 to {MAX_SCREEN_SIDE} pixels, not {width}x{height}")
         screen = Screen(width, height)

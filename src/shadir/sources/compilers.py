@@ -20,9 +20,9 @@ def assemble(text: bytes, options: SourceOptions) -> bytes:
     command = [_find(formats.ASSEMBLY, "spirv-tools", "spirv-as"), "-o", "-", "-"]
     if options.target_env is not None:
         command += ["--target-env", options.target_env.replace("spirv", "spv")]
-    done = _run(command, text.removeprefix(codecs.BOM_UTF8), subprocess.PIPE)
+    done = run_tool(command, text.removeprefix(codecs.BOM_UTF8), subprocess.PIPE)
     if done.returncode != 0:
-        raise InputError(_refusal("spirv-as", done.returncode, _lines(done.stderr)))
+        raise InputError(refusal("spirv-as", done.returncode, lines_of(done.stderr)))
     return done.stdout
 
 
@@ -40,13 +40,13 @@ def compile_source(
         output = os.path.join(folder, "module.spv")
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
         command = [program, *_glslang_flags(language, stage, options), "-o", output, source]
-        done = _run(command, b"", subprocess.STDOUT)
-        said = _lines(done.stdout)
+        done = run_tool(command, b"", subprocess.STDOUT)
+        said = lines_of(done.stdout)
         if done.returncode != 0:
             # It shows any byte outside ASCII as this one.
             if b":1: '\x80' : unexpected token" in done.stdout:
                 said.append("(glslang takes no byte-order mark in an included file)")
-            raise InputError(_refusal("glslang", done.returncode, said))
+            raise InputError(refusal("glslang", done.returncode, said))
         # glslang only warns of this, and writes a shader that does nothing.
         if any("Entry point not found" in line for line in said):
             raise InputError(f"it has no function '{options.entry or 'main'}'; give --entry")
@@ -77,18 +77,18 @@ def _find(language: str, package: str, *names: str) -> str:
     raise UsageError(f"{language} needs {names[0]}, which is not on PATH; install {package}")
 
 
-def _run(command: list[str], stdin: bytes, stderr: int) -> subprocess.CompletedProcess[bytes]:
+def run_tool(command: list[str], stdin: bytes, stderr: int) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=stderr)
     except OSError as error:
         raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
 
 
-def _lines(said: bytes) -> list[str]:
+def lines_of(said: bytes) -> list[str]:
     return [line.rstrip() for line in said.decode(errors="replace").splitlines() if line.strip()]
 
 
-def _refusal(program: str, status: int, said: list[str]) -> str:
+def refusal(program: str, status: int, said: list[str]) -> str:
     if not said:
         return f"{program} failed with status {status}"
     if len(said) == 1:

@@ -12,6 +12,7 @@ IR_BINARY: Final = "binary IR"
 ASSEMBLY: Final = "SPIR-V assembly"
 GLSL: Final = "GLSL"
 HLSL: Final = "HLSL"
+OPENCL: Final = "OpenCL C"
 ARB: Final = "ARB assembly"
 
 # Enough of a file to tell its language by.
@@ -39,6 +40,7 @@ _LANGUAGES: Final = {
     "spvasm": ASSEMBLY,
     "glsl": GLSL,
     "hlsl": HLSL,
+    "cl": OPENCL,
 }
 
 

@@ -39,6 +39,10 @@ def translate(
             line = error.object.count(b"\n", 0, error.start) + 1
             raise InputError(f"line {line}: this is not UTF-8 text") from error
 
+    if language == formats.OPENCL:
+        from shadir.sources.opencl import compile_kernels
+
+        return compile_kernels(path, options, warn)
     from shadir.sources import compilers
 
     if language == formats.ASSEMBLY:

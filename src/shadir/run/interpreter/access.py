@@ -32,7 +32,12 @@ from shadir.run.interpreter.machine import Machine, MachineBuilder
 from shadir.run.interpreter.packing import two_results
 
 Mode = spv.StorageClass
-HOST_VISIBLE: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PhysicalStorageBuffer)
+HOST_VISIBLE: Final = (
+    Mode.Uniform,
+    Mode.StorageBuffer,
+    Mode.PhysicalStorageBuffer,
+    Mode.CrossWorkgroup,
+)
 
 
 def _is_volatile(instr: Value, pointer: Value) -> bool:

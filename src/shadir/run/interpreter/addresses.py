@@ -69,6 +69,9 @@ class AddressSpace:
             count = self.resources[variable].count if variable in self.resources else None
             number += 1 if count is None else count or _MAX_DESCRIPTORS
         self._end = number
+        self.is_kernel = interface.entry.function.shader.is_kernel
+        for variable in interface.variables if self.is_kernel else ():
+            interface.constants.set_address(variable, self.pointer_to(variable))
 
     def pointer_to(self, variable: Variable) -> Lanes:
         return Lanes(np.array([[self.numbers[variable] << REGION_SHIFT]], np.uint64))
@@ -114,6 +117,8 @@ class AddressSpace:
 
     def descriptors_in(self, type: Type, mode: int) -> int | None:
         """How many descriptors a type stands for, or None if it is data."""
+        if self.is_kernel:
+            return None
         count = 1
         while isinstance(type, ArrayType):
             type, count = type.element, count * self.layouts.length(type)
@@ -137,7 +142,8 @@ class AddressSpace:
         stride = self.behind(parent).stride
         if deref.op is ops.DEREF_WILDCARD:
             return _every_element(stride, length)
-        if not length and type.mode == spv.StorageClass.PhysicalStorageBuffer:
+        # C lets a pointer stand just past an array.
+        if self.is_kernel or (not length and type.mode == spv.StorageClass.PhysicalStorageBuffer):
             return _step(stride, None)
         return _step(stride, length or _MAX_BYTES // max(stride, 1))
 
@@ -145,8 +151,7 @@ class AddressSpace:
         type = pointer_type(pointer)
         if self.descriptors_in(type.pointee, type.mode) == 1:
             return 1 << REGION_SHIFT
-        layout = self.behind(pointer)
-        natural = -(-layout.size // layout.alignment) * layout.alignment
+        natural = self.behind(pointer).padded_size
         # A stride counts in shared memory only if blocks give that an explicit layout.
         if type.mode == spv.StorageClass.Workgroup and not self.workgroup_blocks:
             return natural

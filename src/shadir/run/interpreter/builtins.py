@@ -30,18 +30,42 @@ def _column(numbers: tuple[int, ...]) -> Array:
     return np.array(numbers)[:, None]
 
 
+def _global_size(machine: Machine) -> Any:
+    return _column(machine.inputs.groups) * _column(machine.interface.local_size)
+
+
+def _place_in_grid(machine: Machine) -> Any:
+    return machine.group_id * _column(machine.interface.local_size) + machine.local_id
+
+
+def _global_id(machine: Machine) -> Any:
+    offset, place = machine.inputs.stage.get("GlobalOffset"), _place_in_grid(machine)
+    return place if offset is None else place.astype(np.uint64) + offset[0, :, None]
+
+
+def _global_index(machine: Machine) -> Any:
+    return np.ravel_multi_index(_place_in_grid(machine), _global_size(machine)[:, 0], order="F")
+
+
 # Each gives what broadcasts to (scalars, lanes).
 DERIVED: Final[dict[int, Callable[[Machine], Any]]] = {
     BuiltIn.NumWorkgroups: lambda m: _column(m.inputs.groups),
     BuiltIn.WorkgroupSize: lambda m: _column(m.interface.local_size),
     BuiltIn.WorkgroupId: lambda m: m.group_id,
     BuiltIn.LocalInvocationId: lambda m: m.local_id,
-    BuiltIn.GlobalInvocationId: lambda m: m.group_id * _column(m.interface.local_size) + m.local_id,
+    BuiltIn.GlobalInvocationId: _global_id,
+    BuiltIn.GlobalSize: _global_size,
+    BuiltIn.GlobalOffset: lambda m: 0,
+    BuiltIn.GlobalLinearId: _global_index,
+    BuiltIn.WorkDim: lambda m: 3,
+    BuiltIn.EnqueuedWorkgroupSize: lambda m: _column(m.interface.local_size),
     BuiltIn.LocalInvocationIndex: lambda m: m.local,
     BuiltIn.InvocationId: lambda m: m.local,
     BuiltIn.HelperInvocation: lambda m: m.helper,
     BuiltIn.SubgroupSize: lambda m: m.inputs.subgroup_size,
     BuiltIn.NumSubgroups: lambda m: -(-m.group_size // m.inputs.subgroup_size),
+    BuiltIn.NumEnqueuedSubgroups: lambda m: -(-m.group_size // m.inputs.subgroup_size),
+    BuiltIn.SubgroupMaxSize: lambda m: m.inputs.subgroup_size,
     BuiltIn.SubgroupId: lambda m: m.local // m.inputs.subgroup_size,
     BuiltIn.SubgroupLocalInvocationId: lambda m: m.subgroups[1],
     BuiltIn.SubgroupEqMask: _subgroup_mask(np.equal),

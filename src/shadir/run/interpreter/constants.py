@@ -48,6 +48,10 @@ class Constants:
         bits = sum(word << 32 * index for index, word in enumerate(scalar.literals))
         return bits & (1 << (scalar.type.width or 64)) - 1
 
+    def set_address(self, variable: Value, pointer: Lanes) -> None:
+        """Say where a variable lies, for the constants that point to it."""
+        self._known[variable] = pointer
+
     def integer(self, value: Value) -> int:
         data = self.value(value).data
         return int(data.view(f"i{data.itemsize}").item() if value.type.signed else data.item())

@@ -25,6 +25,7 @@ from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
 from shadir.run.interpreter.watchers import Watcher, watchers_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
+from shadir.run.opencl.launch import Launch, as_compute_shader
 
 SUBGROUP_SIZES: Final = (1, 2, 4, 8, 16, 32, 64, 128)
 MAX_GROUP_SIZE: Final = 1 << 16
@@ -39,6 +40,9 @@ class Interpreter:
     """Prepared once for each choice of specialisation constants. The shader must not change."""
 
     def __init__(self, shader: Shader, entry: EntryPoint) -> None:
+        if entry.model == spv.ExecutionModel.Kernel:
+            shader = as_compute_shader(shader, entry, Launch())
+            entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
         self._code: dict[Interface, Code] = {}

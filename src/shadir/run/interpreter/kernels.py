@@ -15,6 +15,7 @@ from shadir.run.interpreter import (
     derivatives,
     images,
     intrinsics,
+    opencl,
     pure,
     stages,
     subgroups,
@@ -66,6 +67,8 @@ def _needs_unknown_layout(instr: Value) -> bool:
 
 def kernel_of(instr: Value, space: AddressSpace) -> tuple[Kernel, bool]:
     """An instruction's kernel, and whether that takes the machine."""
+    if space.is_kernel and (found := opencl.kernel_of(instr, space)) is not None:
+        return found
     instr = pure.as_row(instr)
     op = instr.op
     kernel = pure.kernel_of(instr, space.layouts)

@@ -52,6 +52,7 @@ class Memory:
         self.storage_images: dict[Slot, StorageImage] = {}
         self.textures: dict[tuple[Slot, Resource], Texture] = {}
         self._regions: dict[int, Region] = {}
+        self._program_variables: dict[Variable, Region] = {}
         self._workgroup_blocks: Region | None = None
 
     def start_batch(self) -> None:
@@ -105,6 +106,8 @@ class Memory:
         if found is None:
             return None
         resource = self.space.resources.get(found[0])
+        if found[0].mode == Mode.CrossWorkgroup:
+            return self._program_variable(machine, found[0])
         if resource is None:
             return self._make_variable(machine, found[0])
         slot = (*resource.key, found[1])
@@ -114,17 +117,26 @@ class Memory:
             return self.storage_image(slot, resource).region
         return None
 
+    def _program_variable(self, machine: Machine, variable: Variable) -> Region:
+        """A variable of a kernel's program, of which one copy serves the whole run."""
+        if variable not in self._program_variables:
+            contents = np.zeros(self.space.layouts.of(variable.data_type).padded_size, np.uint8)
+            region = self._program_variables[variable] = Region.of_bytes(_label(variable), contents)
+            self._initialise(machine, variable, region, machine.lane == 0)
+            if self.options.lenient:
+                region.watch()
+        return self._program_variables[variable]
+
     def _make_variable(self, machine: Machine, variable: Variable) -> Region:
         interface, layouts = self.space.interface, self.space.layouts
-        size = layouts.of(variable.data_type).size
+        size = layouts.of(variable.data_type).padded_size
         overlaid = variable in self.space.workgroup_blocks
         if overlaid:
             if self._workgroup_blocks is not None:
                 return self._workgroup_blocks
             size = max(layouts.of(block.data_type).size for block in self.space.workgroup_blocks)
         shared = shared_by_group(variable.mode, interface.model)
-        label = f"'{variable.name}'" if variable.name else "a variable"
-        region = Region.blank(label, size, machine.group if shared else machine.lane)
+        region = Region.blank(_label(variable), size, machine.group if shared else machine.lane)
         self._initialise(machine, variable, region, machine.all_lanes)
         if shared and self.options.lenient and not region.private:
             region.watch()
@@ -275,6 +287,10 @@ def split(keys: Array, mask: Array) -> list[tuple[int, Array]]:
     if not some(present != present[0]):
         return [(int(present[0]), mask)]
     return [(key, mask & (keys == key)) for key in sorted(set(present.tolist()))]
+
+
+def _label(variable: Variable) -> str:
+    return f"'{variable.name}'" if variable.name else "a variable"
 
 
 def _is_physical(value: Value) -> bool:

@@ -121,7 +121,11 @@ class Region:
 
     def _rows(self, offset: Offset, layout: Layout) -> slice | None:
         """Make the cells narrow enough. Gives the rows of an access that is a mere slice."""
-        while layout.narrowest < self.cells.itemsize:
+        grain = layout.narrowest
+        if layout.may_be_unaligned and self.cells.itemsize > 1:
+            bits = grain | int(np.bitwise_or.reduce(np.append(layout.offsets, offset)))
+            grain = bits & -bits
+        while grain < self.cells.itemsize:
             self._halve()
         size = self.cells.itemsize
         if self.private and isinstance(offset, int) and layout.dense and layout.widest == size:

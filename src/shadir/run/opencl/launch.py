@@ -1,0 +1,119 @@
+"""Turns a kernel and the shape of one launch into a compute shader, which any engine can run.
+
+A new entry point fetches the arguments and calls the kernel. Argument `n` stands at binding `n`
+under its own name: a pointer as a storage buffer, and a value as a uniform buffer.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Final
+
+from shadir.analysis.calls import CallGraph
+from shadir.errors import UnsupportedError, UsageError
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.clone import clone_shader
+from shadir.ir.control import Param
+from shadir.ir.decorations import Decoration
+from shadir.ir.limits import compiling
+from shadir.ir.opencl import copy_arguments_by_value
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.types import Member, PointerType, StructType, Type
+from shadir.ir.values import Value
+
+Mode = spv.StorageClass
+
+# The kinds of argument.
+BUFFER: Final = "buffer"
+LOCAL: Final = "local"
+VALUE: Final = "value"
+
+_DEFAULT_LOCAL_BYTES: Final = 4096
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the code depends on. Arguments go by position."""
+
+    local_size: tuple[int, ...] | None = None
+    local_bytes: tuple[tuple[int, int], ...] = ()
+    nulls: tuple[int, ...] = ()
+
+
+class Argument:
+    """`type` is that of the value, or of what a buffer or local memory holds."""
+
+    def __init__(self, param: Param) -> None:
+        self.position, self.name, type = param.index, param.name, param.type
+        self.label = f"argument {param.index}" + (f" ('{param.name}')" if param.name else "")
+        self.type: Type = type.pointee if isinstance(type, PointerType) else type
+        if isinstance(type, PointerType) and type.mode != Mode.Function:
+            self.kind = LOCAL if type.mode == Mode.Workgroup else BUFFER
+        elif type.kind & (types.HANDLE_KINDS | types.OPAQUE_KIND):
+            raise UnsupportedError(f"{self.label} is an image or the like, which cannot be bound")
+        else:
+            self.kind = VALUE
+
+
+def as_compute_shader(shader: Shader, entry: EntryPoint, launch: Launch) -> Shader:
+    """A new shader with one entry point. The original stays as it is."""
+    if shader.addressing_model != spv.AddressingModel.Physical64:
+        raise UnsupportedError("only kernels with 64-bit addresses can be run")
+    with compiling():
+        made = clone_shader(shader)
+        kernel = made.entry_points[shader.entry_points.index(entry)].function
+        main = made.add_function(entry.name)
+        main.execution_modes = _modes(kernel, launch)
+        builder = Builder(main)
+        fetched = [_fetch(builder, param, launch) for param in kernel.params]
+        builder.call(kernel, fetched)
+        builder.ret()
+        for function in CallGraph(made).reached_from([main]):
+            _make_copies_explicit(function)
+    for variable in made.variables:
+        if variable.mode == Mode.UniformConstant:
+            variable.mode = Mode.CrossWorkgroup  # It is no resource, and one copy serves all.
+    # Any of these may be named by another's initialiser.
+    listed: list[Value] = [each for each in made.variables if each.mode == Mode.CrossWorkgroup]
+    made.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, entry.name, listed)]
+    return made
+
+
+def _modes(kernel: Function, launch: Launch) -> tuple[Decoration, ...]:
+    modes, size = kernel.execution_modes, launch.local_size
+    required = decorations.find(modes, spv.ExecutionMode.LocalSize)
+    if size is None:
+        return modes
+    if required is not None and required.words != size:
+        raise UsageError(f"the kernel requires a local size of {required.words}, not {size}")
+    return (*modes, Decoration(spv.ExecutionMode.LocalSize, size))
+
+
+def _make_copies_explicit(function: Function) -> None:
+    for instr in function.instructions():
+        if instr.op is ops.CALL:
+            copy_arguments_by_value(Builder(function), instr)
+
+
+def _fetch(builder: Builder, param: Param, launch: Launch) -> Value:
+    argument, shader = Argument(param), builder.function.shader
+    if argument.position in launch.nulls:
+        return builder.constants.null(param.type)
+    if argument.kind == LOCAL:
+        size = dict(launch.local_bytes).get(argument.position, _DEFAULT_LOCAL_BYTES)
+        memory = types.array(types.integer(8, False), size)
+        variable = shader.add_variable(memory, Mode.Workgroup, argument.name)
+        return builder.emit(ops.DEREF_CAST, param.type, [builder.deref(variable)])
+    is_buffer = argument.kind == BUFFER
+    content = types.array(argument.type, 0) if is_buffer else argument.type
+    block = StructType().define([Member(content, argument.name)])
+    block.decorations = (Decoration(spv.Decoration.Block),)
+    mode = Mode.StorageBuffer if is_buffer else Mode.Uniform
+    variable = shader.add_variable(block, mode, argument.name)
+    variable.decorations = (Decoration(spv.Decoration.Binding, (argument.position,)),)
+    deref = builder.member(builder.deref(variable), 0)
+    if isinstance(param.type, PointerType):
+        return builder.emit(ops.DEREF_CAST, param.type, [deref])
+    return builder.load(deref)
