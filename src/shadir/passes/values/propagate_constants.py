@@ -31,10 +31,10 @@ _QUEUED: Final = 2
 
 
 def propagate_constants(function: Function) -> bool:
-    instructions = function.instructions()
-    if not any(isinstance(each, Loop) and _may_carry_constant(each) for each in instructions):
+    constructs = DOMINANCE.of(function).constructs
+    if not any(isinstance(each, Loop) and _may_carry_constant(each) for each in constructs):
         return False
-    for instr in instructions:
+    for instr in function.instructions():
         instr.mark = _UNREACHED
     changed = False
     for value, constant in _Solver(function).solve().items():

@@ -25,7 +25,7 @@ from shadir.passes.values.lanes import is_fixed
 def split_params(function: Function) -> bool:
     builder = Builder(function)
     changed = False
-    for construct in function.constructs():
+    for construct in DOMINANCE.of(function).constructs:
         # The wholes are made first, to stand ahead of exits that take parts of them.
         wholes: dict[Param, Value] = {}
         for join, start in starts_of(construct).items():
