@@ -80,8 +80,8 @@ def main() -> int:
         for index, fault in results:
             if fault != "":
                 faults += 1
-                print(f"seed {seeds[index]}: {fault or 'the process died'}", flush=True)
-                if fault and faults <= arguments.reduce:
+                print(f"seed {seeds[index]}: {fault}", flush=True)
+                if isinstance(fault, str) and faults <= arguments.reduce:
                     show_reduced(arguments, seeds[index])
     print(f"{len(seeds):,} programs in {time.perf_counter() - start:.0f} s: {faults:,} at fault")
     return 1 if faults else 0

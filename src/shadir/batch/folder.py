@@ -10,16 +10,12 @@ from __future__ import annotations
 import os
 from collections.abc import Generator
 from contextlib import closing
-from typing import Final
 
 from shadir.batch.optimizer import Optimizer, Result
-from shadir.batch.pool import WEIGHT_OF_A_CHECK, run_all
-from shadir.errors import Error, InternalError, UsageError
+from shadir.batch.pool import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, Lost, run_all
+from shadir.errors import Error, UsageError
 from shadir.files import make_folder, shown, write_file
 from shadir.sources import formats
-
-# Starting a source's compiler takes about as long as optimising this many bytes of SPIR-V.
-_COMPILER_WEIGHT: Final = 200_000
 
 
 class Job:
@@ -84,8 +80,8 @@ def mirror(
     with closing(run_all(optimizer.file, paths, weights, workers)) as results:
         for index, result in results:
             job = jobs[index]
-            if result is None:
-                result = Result(InternalError("the process that worked on it died"))
+            if isinstance(result, Lost):
+                result = Result(result)
             elif result.error is None:
                 try:
                     folder = job.output.rpartition(os.sep)[0]
@@ -127,7 +123,7 @@ def _consider(
         found.shadowed += 1
     else:
         output = output_name(name, language == formats.SPIRV)
-        found.jobs.append(Job(entry.path, prefix + output, size + _COMPILER_WEIGHT))
+        found.jobs.append(Job(entry.path, prefix + output, size + WEIGHT_OF_A_COMPILER))
 
 
 def _start_of(path: str) -> bytes:

@@ -1,87 +1,233 @@
-"""Chunks of work on a pool of processes, any of which may die."""
+"""Chunks of work on a pool of processes, any of which may die or hang.
+
+Each worker has a pipe of its own. In the standard library's pools they share one, so a worker that
+is killed halfway through an answer blocks the rest, and none can be ended alone.
+"""
 
 from __future__ import annotations
 
 import gc
 import multiprocessing
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from typing import Final
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from time import monotonic
+from typing import Final, Generic
 
-from shadir.batch.pool import Answer, Item, run_chunk
+from shadir.batch.pool import Answer, Item, Lost, answer_to
 
 # Chunks under way for each worker: enough to stay busy behind a slow one, and a bound on memory.
 _CHUNKS_AHEAD: Final = 8
-# A forked worker has nothing to import. Only on Linux is forking safe.
-_START_METHOD: Final = "fork" if sys.platform == "linux" else "spawn"
+# A worker that has been silent for this long reports after its next item.
+_REPORT_SECONDS: Final = 0.25
+# The longest that `wait` can be asked for everywhere.
+_LONGEST_WAIT: Final = 3600.0
 
 
-def run_in_processes(
-    work: Callable[[Item], Answer], items: Sequence[Item], chunks: list[range], workers: int
-) -> Generator[tuple[int, Answer | None], None, None]:
-    """One death breaks a whole pool, and it cannot tell which item was to blame.
+class _Chunk(Generic[Item, Answer]):
+    """Items, and the answers to the first of them.
 
-    So the items that were under way run again one at a time, and then the rest goes on.
+    A worker that is lost cannot say which item was to blame, if any was. So the items that it had
+    not answered, up to the index `suspects`, run again one at a time.
     """
-    pending = deque(chunks)
-    while pending:
-        lost = yield from _until_broken(work, items, pending, workers, workers * _CHUNKS_AHEAD)
-        suspects = deque(range(index, index + 1) for index in lost)
-        while suspects:
-            for culprit in (yield from _until_broken(work, items, suspects, 1, 1)):
-                yield culprit, None
+
+    def __init__(self, items: list[Item]) -> None:
+        self.items = items
+        self.answers: list[Answer | Lost] = []
+        self.suspects = 0
+        self.sent = 0
+
+    def is_done(self) -> bool:
+        return len(self.answers) == len(self.items)
+
+    def next_items(self) -> list[Item]:
+        start = len(self.answers)
+        self.sent = start + 1 if start < self.suspects else len(self.items)
+        return self.items[start : self.sent]
+
+    def lose(self, cause: Lost) -> None:
+        if len(self.answers) < self.suspects:
+            self.answers.append(cause)
+        else:
+            self.suspects = self.sent
 
 
-def _until_broken(
-    work: Callable[[Item], Answer],
-    items: Sequence[Item],
-    pending: deque[range],
-    workers: int,
-    window: int,
-) -> Generator[tuple[int, Answer], None, list[int]]:
-    """Work through `pending` in order. If a worker dies, return the items that were under way."""
-    # Or a worker's collector would touch, and so copy, every page that it inherits.
-    gc.freeze()
-    strangers = multiprocessing.active_children()
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context(_START_METHOD), _start_worker)
-    running: deque[tuple[range, Future[list[Answer]]]] = deque()
-    try:
-        while pending or running:
-            while pending and len(running) < window:
-                chunk = pending[0]
-                running.append((chunk, pool.submit(run_chunk, work, [items[i] for i in chunk])))
-                pending.popleft()
-            chunk, future = running[0]
-            yield from zip(chunk, future.result(), strict=True)
-            running.popleft()
-    except BrokenProcessPool:
-        pass
-    except BaseException:
-        for worker in multiprocessing.active_children():
-            if worker not in strangers:
-                worker.terminate()
-        # Without waiting: the pool may be stuck on half an answer.
-        pool.shutdown(wait=False)
-        raise
-    pool.shutdown()
-    return [index for chunk, _ in running for index in chunk]
+class _Worker:
+    def __init__(self, work: Callable[[Item], Answer], may_fork: bool) -> None:
+        # A forked worker has nothing to import. Only on Linux is forking safe.
+        forks = may_fork and sys.platform == "linux"
+        context = (
+            multiprocessing.get_context("fork") if forks else multiprocessing.get_context("spawn")
+        )
+        if forks:
+            # Or the worker's collector would touch, and so copy, every page that it inherits.
+            gc.freeze()
+        # Its temporary files go here, where they can be found however it ends.
+        self._scratch = tempfile.TemporaryDirectory(prefix="shadir-", ignore_cleanup_errors=True)
+        self.pipe, far_end = context.Pipe()
+        arguments = (work, far_end, self._scratch.name)
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
+        with far_end:
+            self._process.start()
+        self.heard = monotonic()
+
+    def is_dead(self) -> bool:
+        return not self._process.is_alive()
+
+    def end(self) -> None:
+        self._process.kill()
+        if sys.platform != "win32" and self._process.pid is not None:
+            # Any compiler that it had started.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.join()
+        self._process.close()
+        self.pipe.close()
+        self._scratch.cleanup()
 
 
-def _start_worker() -> None:
-    # Ctrl-C reaches the parent too, which then ends its workers. A compiler that a worker has
-    # started must still hear it, and would inherit SIG_IGN.
-    signal.signal(signal.SIGINT, lambda *_: None)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+class Pool(Generic[Item, Answer]):
+    """Up to `size` processes, started as they are needed. An item may take `timeout` seconds.
+
+    A process that has threads may not fork.
+    """
+
+    def __init__(
+        self, work: Callable[[Item], Answer], size: int, timeout: float, may_fork: bool = True
+    ) -> None:
+        self.timeout = timeout
+        self._work, self._size, self._may_fork = work, size, may_fork
+        self._idle: list[_Worker] = []
+        self._busy: dict[_Worker, _Chunk[Item, Answer]] = {}
+        self._waiting: deque[_Chunk[Item, Answer]] = deque()
+
+    def run(
+        self, chunks: Iterable[list[Item]]
+    ) -> Generator[tuple[Item, Answer | Lost], None, None]:
+        """Each item with its answer, in order. Chunks are drawn only as there is room for them."""
+        source = iter(chunks)
+        window: deque[_Chunk[Item, Answer]] = deque()
+        while True:
+            while len(window) < self._size * _CHUNKS_AHEAD and (items := next(source, None)):
+                window.append(_Chunk(items))
+                self._waiting.append(window[-1])
+                self._hand_out()
+            if not window:
+                return
+            # Idle workers are served first, so that they work while the answers are used.
+            self._listen(patient=not window[0].is_done())
+            self._hand_out()
+            if window[0].is_done():
+                chunk = window.popleft()
+                yield from zip(chunk.items, chunk.answers, strict=True)
+
+    def close(self) -> None:
+        for worker in [*self._idle, *self._busy]:
+            worker.end()
+        self._idle, self._busy, self._waiting = [], {}, deque()
+
+    def _hand_out(self) -> None:
+        while self._waiting and len(self._busy) < self._size:
+            worker = self._free_worker()
+            chunk = self._busy[worker] = self._waiting.popleft()
+            # If it is dead, listening will tell.
+            with suppress(ConnectionError):
+                worker.pipe.send(chunk.next_items())
+            worker.heard = monotonic()
+
+    def _free_worker(self) -> _Worker:
+        while self._idle:
+            worker = self._idle.pop()
+            # One that died while idle must not count against an item.
+            if not worker.is_dead():
+                return worker
+            worker.end()
+        return _Worker(self._work, self._may_fork)
+
+    def _listen(self, patient: bool) -> None:
+        if not self._busy:
+            return
+        allowed = self.timeout + _REPORT_SECONDS
+        left = min(worker.heard for worker in self._busy) + allowed - monotonic()
+        seconds = min(left, _LONGEST_WAIT) if patient else 0
+        ready = wait([worker.pipe for worker in self._busy], seconds)
+        now = monotonic()
+        for worker in list(self._busy):
+            if worker.pipe in ready:
+                self._hear(worker)
+            elif now - worker.heard > allowed:
+                self._lose(worker, Lost(f"it was stopped after {self.timeout:g} s; see --timeout"))
+
+    def _hear(self, worker: _Worker) -> None:
+        chunk = self._busy[worker]
+        try:
+            report = worker.pipe.recv()
+        except (EOFError, OSError):
+            self._lose(worker, Lost("the process that worked on it died"))
+            return
+        if isinstance(report, Exception):
+            raise report
+        worker.heard = monotonic()
+        chunk.answers += report
+        if len(chunk.answers) == chunk.sent:
+            self._release(worker)
+            self._idle.append(worker)
+
+    def _lose(self, worker: _Worker, cause: Lost) -> None:
+        self._busy[worker].lose(cause)
+        self._release(worker)
+        worker.end()
+
+    def _release(self, worker: _Worker) -> None:
+        chunk = self._busy.pop(worker)
+        if not chunk.is_done():
+            self._waiting.appendleft(chunk)
 
 
-def _end_with_parent() -> None:
+def _serve(work: Callable[[Item], Answer], pipe: Connection, scratch: str) -> None:
+    if sys.platform != "win32":
+        # In a group of its own it is deaf to Ctrl-C, and can be ended with all that it starts.
+        os.setpgid(0, 0)
+    else:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tempfile.tempdir = scratch
+    threading.Thread(target=_end_with_parent, args=[scratch], daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            items = pipe.recv()
+            try:
+                _answer(work, items, pipe)
+            except Exception as error:
+                pipe.send(error)
+    _end_with_parent(scratch)
+
+
+def _answer(work: Callable[[Item], Answer], items: list[Item], pipe: Connection) -> None:
+    answers, due = [], monotonic() + _REPORT_SECONDS
+    for item in items:
+        answers.append(answer_to(work, item))
+        if monotonic() > due:
+            pipe.send(answers)
+            answers, due = [], monotonic() + _REPORT_SECONDS
+    if answers:
+        pipe.send(answers)
+
+
+def _end_with_parent(scratch: str) -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
+    # Moved first, so that the work that is still under way can add nothing to it.
+    with suppress(OSError):
+        os.rename(scratch, f"{scratch}-gone")
+        shutil.rmtree(f"{scratch}-gone")
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
     os._exit(1)

@@ -11,7 +11,7 @@ from time import perf_counter
 
 from shadir.batch.checker import Checker, Pair, Report
 from shadir.batch.folder import survey
-from shadir.batch.pool import WEIGHT_OF_A_CHECK, run_all
+from shadir.batch.pool import WEIGHT_OF_A_CHECK, Lost, run_all
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
 from shadir.cli.witness import Witnesses
@@ -68,21 +68,16 @@ def _check_folders(
     start = perf_counter()
     pairs = _pairs(a, b, any_stage=arguments.stage is not None)
     weights = [WEIGHT_OF_A_CHECK] * len(pairs)
-    # Reports are told in order, whichever worker is done first.
-    waiting: dict[int, Report] = {}
-    told = 0
     with (
         console.progress("checking", len(pairs)) as advance,
         closing(run_all(checker.pair, pairs, weights, arguments.jobs)) as reports,
     ):
         for index, report in reports:
-            died = InternalError(f"{shown(pairs[index].a)}: the process that worked on it died")
-            waiting[index] = died if report is None else report
+            pair = pairs[index]
+            if isinstance(report, Lost):
+                report = InternalError(f"{shown(pair.a)}: {report}")
             advance()
-            while told in waiting:
-                heading = f"{shown(pairs[told].name)}: "
-                tally.add(pairs[told], waiting.pop(told), heading, arguments.verbose)
-                told += 1
+            tally.add(pair, report, f"{shown(pair.name)}: ", arguments.verbose)
     print(tally.summary(perf_counter() - start))
 
 
