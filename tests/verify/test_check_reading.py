@@ -116,3 +116,19 @@ def test_a_lost_memory_qualifier_is_found(qualifier):
     a, b = (shader("comp", declarations.format(q), "data.y = data.x;") for q in (qualifier, ""))
     assert f"B loses {qualifier.title()} on an access to 'data'" in check(a, b).differences
     assert not any("loses" in line for line in check(b, a).differences)
+
+
+def test_dropping_the_unread_end_of_an_input_is_a_note():
+    declarations = "layout(location = 0) in float w[{}]; layout(location = 0) out float sum;"
+    a, b = (shader("frag", declarations.format(n), "sum = w[0] - w[1];") for n in (4, 2))
+    verdict = check(a, b)
+    assert (verdict.status, verdict.notes) == (
+        SAME,
+        ["B drops the end of the input 'w' (location 0)"],
+    )
+
+
+def test_a_member_is_known_by_its_offset_when_others_go():
+    block = "layout(binding = 0) buffer Data {{ {} layout(offset = 4) uint y; }} data;"
+    a = shader("comp", block.format("volatile uint x;"), "data.y = 1; if (false) data.x = 2;")
+    assert check(a, shader("comp", block.format(""), "data.y = 1;")).differences == []

@@ -5,6 +5,8 @@ The second may ask for less. Whether it still needed what it dropped is for runn
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
@@ -125,8 +127,16 @@ def _compare_ports(side: str, a: dict[str, Port], b: dict[str, Port], verdict: V
         elif key not in a:
             binding = matched or (side == "output" and port.used)
             (verdict.differences if binding else verdict.notes).append(f"only B has the {label}")
+        elif side == "input" and _is_shortened(a[key], b[key]):
+            verdict.notes.append(f"B drops the end of the {label}")
         else:
             _differ(verdict, f"the {label}", _port_text(a[key]), _port_text(b[key]))
+
+
+def _is_shortened(a: Port, b: Port) -> bool:
+    if a.shape == b.shape or len(a.shape) != len(b.shape) or a.shape[1:] != b.shape[1:]:
+        return False
+    return b.shape < a.shape and _port_text(a) == _port_text(replace(b, shape=a.shape))
 
 
 def port_label(side: str, port: Port) -> str:

@@ -20,7 +20,7 @@ from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
 from shadir.ir.types import HANDLE_KINDS, StructType
 from shadir.ir.values import Value
 from shadir.run.interface import Interface
-from shadir.verify.origins import Origin, Origins, origin_of
+from shadir.verify.origins import Origin, Origins, member_key, origin_of
 
 # The arithmetic that a driver might contract or reassociate.
 CONTRACTIBLE = frozenset(
@@ -149,7 +149,7 @@ def _access_sites(side: _Side, mark: int) -> Sites:
             marked = marked or any(_member_has(step, mark) for step in members)
             if mark == spv.Decoration.Volatile and instr.op in _ACCESSES and instr.literals:
                 marked = marked or bool(instr.literals[0] & spv.MemoryAccess.Volatile)
-            subject = origin, members[0].literals if members else ()
+            subject = origin, member_key(*_member(members[0])) if members else None
             name = variable.name or variable.data_type.name
             yield _Site(subject, 0, int(marked)), f"an access to '{name}'" if name else "an access"
 
@@ -162,7 +162,12 @@ def _accessed(instr: Instr) -> list[Value]:
     return instr.operands[: 2 if instr.op is ops.COPY else 1]
 
 
-def _member_has(step: Value, mark: int) -> bool:
+def _member(step: Value) -> tuple[StructType, int]:
     struct = pointer_type(step.operands[0]).pointee
     assert isinstance(struct, StructType)
-    return decorations.has(struct.members[step.literals[0]].decorations, mark)
+    return struct, step.literals[0]
+
+
+def _member_has(step: Value, mark: int) -> bool:
+    struct, index = _member(step)
+    return decorations.has(struct.members[index].decorations, mark)

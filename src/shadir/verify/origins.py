@@ -15,7 +15,7 @@ from shadir.ir.control import Construct, joins_of
 from shadir.ir.derefs import Path, root_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import POINTER_KIND, STRUCT_KIND
+from shadir.ir.types import POINTER_KIND, StructType
 from shadir.ir.values import Value, Variable
 
 # Where the host or another stage puts a value, which is the same in both modules.
@@ -28,6 +28,12 @@ _PRIVATE_MODES = (spv.StorageClass.Function, spv.StorageClass.Private, spv.Stora
 
 def origin_of(variable: Variable) -> Origin:
     return variable.mode, *(decorations.number(variable.decorations, kind) for kind in _PLACING)
+
+
+def member_key(struct: StructType, index: int) -> int:
+    """An offset stays when other members are dropped."""
+    offset = decorations.number(struct.members[index].decorations, _Mark.Offset)
+    return index if offset is None else offset
 
 
 class Origins:
@@ -72,11 +78,13 @@ class Origins:
         if variable is None or variable.mode in _PRIVATE_MODES:
             return
         first = path.steps[0] if path.steps else None
-        if first is not None and first.op is ops.DEREF_MEMBER:
-            members = [first.literals[0]]
+        block = variable.data_type
+        if not isinstance(block, StructType):
+            members = [0]
+        elif first is not None:
+            members = [member_key(block, first.literals[0])]
         else:
-            is_block = variable.data_type.kind == STRUCT_KIND
-            members = list(range(variable.data_type.length if is_block else 1))
+            members = [member_key(block, index) for index in range(block.length)]
         for member in members:
             bit = self._bits.setdefault((*origin_of(variable), member), 1 << len(self._bits))
             self._masks[path.deref] = self.of(path.deref) | bit
