@@ -10,6 +10,11 @@ UNCHANGED = {
           %r = select %d, %x, %a
           return %r
         }""",
+    "false is not the integer zero": """
+        func @f(%a: i32) -> i32 {
+          %r = select false, %a, 0
+          return %r
+        }""",
     "one condition for a vector": """
         func @f(%c: bool, %a: boolx2) -> boolx2 {
           %r = select %c, %a, boolx2 false

@@ -250,6 +250,8 @@ def _same_bits(a: Value, b: Value) -> bool:
     """Whether two constants differ in signedness at most."""
     if a.op is not ops.CONSTANT or b.op is not ops.CONSTANT or a.type.length != b.type.length:
         return False
+    if a.type.scalar_kind != b.type.scalar_kind or a.type.width != b.type.width:
+        return False
     return _uniform_bits(a) == _uniform_bits(b) >= 0
 
 
