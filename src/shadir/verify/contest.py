@@ -21,7 +21,9 @@ from shadir.verify.mismatches import Mismatches, Strictness
 from shadir.verify.readings import Reader
 
 NUDGE_ULPS: Final = 4
-_NUDGED_RUNS: Final = 24
+# A tie falls the other way in about half of the nudged runs. A long shader gets fewer of them.
+_FEWEST_NUDGES, _MOST_NUDGES = 8, 24
+_NUDGED_STEPS: Final = 200_000
 # How many times as long as A, and how much longer still, B may run before it counts as endless.
 _SLOWDOWN: Final = 16
 _SPARE_STEPS: Final = 20_000
@@ -51,7 +53,8 @@ class Contest:
         read = Reader(self.a.interface(inputs.spec), inputs, reference).read
         with np.errstate(all="ignore"):
             mismatches = Mismatches(read(reference), read(seen), self.strictness)
-            for seed in range(0 if self.strictness.exact else _NUDGED_RUNS):
+            nudges = max(_FEWEST_NUDGES, min(_MOST_NUDGES, _NUDGED_STEPS // reference.steps))
+            for seed in range(0 if self.strictness.exact else nudges):
                 if not mismatches:
                     break
                 nudge = _Nudge(self.interface.entry.function.shader, seed)
