@@ -98,9 +98,8 @@ class _Fixer:
         if not whole and (component is None or (component >= _Z and self._depth != KEEP)):
             raise UnsupportedError("a mesh shader must store each position whole to have it fixed")
         if (whole or (component == _Y and self._flip_y)) and self._claim(store):
-            store.set_operand(
-                1, self._fixed(builder, value) if whole else builder.alu(ops.FNEG, value)
-            )
+            fixed = self._fixed(builder, value) if whole else builder.alu(ops.FNEG, value)
+            store.set_operand(1, fixed)
 
     def _claim(self, instr: Instr) -> bool:
         is_new = instr not in self.fixed
