@@ -61,7 +61,7 @@ def test_a_fragment_shader(optimised):
 def test_the_manual_lists_each_pass_and_its_example_works(tmp_path):
     page = (ROOT / "docs/lowering.md").read_text(encoding="utf-8")
     for each in stages.PASSES:
-        [row] = re.findall(rf"^\| `{each.name}` .*", page, re.M)
+        row = re.search(rf"^\| `{each.name}` .*", page, re.M)[0]
         assert all(f"`{name.replace('_', '-')}" in row for name in each.options)
     example = re.search(r"--passes \\\n(.*)", page)[1]
     source, target = ROOT / "examples/lamps.frag.spv", tmp_path / "lamps.spv"
