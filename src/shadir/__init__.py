@@ -19,6 +19,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "WriteError",
+    "link",
     "load",
     "optimize",
 ]
@@ -26,7 +27,7 @@ __all__ = [
 # The rest is imported on first use, so that `import shadir` costs next to nothing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shadir.api import Module, load, optimize
+    from shadir.api import Module, link, load, optimize
 else:
 
     def __getattr__(name):

@@ -1,4 +1,4 @@
-"""The library: `optimize`, `load` and `Module`."""
+"""The library: `optimize`, `link`, `load` and `Module`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, UsageError
 from shadir.files import read_file, shown
+from shadir.ir.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources.loader import read_shader, translate
@@ -106,6 +107,47 @@ def optimize(
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return output
+
+
+def link(
+    modules: Sequence[Binary | Module],
+    *,
+    pack: bool = False,
+    size: bool = False,
+    passes: str | None = None,
+    exact_floats: bool = False,
+    keep_bindings: bool = False,
+    strip: bool = False,
+    debug: bool = False,
+    spec: Mapping[Any, object] | None = None,
+    freeze_spec: bool = False,
+    uniforms: Mapping[str, object] | None = None,
+) -> list[bytes]:
+    """Optimise all the stages of one graphics pipeline together, and give each back as SPIR-V.
+
+    They may come in any order, and come back in the same. A `Module` is not changed. The results
+    fit only each other. Other options are those of `optimize`.
+
+    Args:
+        pack: Pack the varyings that are left into fewer locations.
+    """
+    given = list(modules)
+    if not all(isinstance(each, Binary | Module) for each in given):
+        raise TypeError("link takes a list of bytes or of modules; load takes a path")
+    recipe = _recipe(
+        size, passes, exact_floats, keep_bindings, strip, debug, spec, freeze_spec, uniforms
+    )
+    with compiling(), faults_as_errors():
+        shaders = [
+            clone_shader(each.ir) if isinstance(each, Module) else read_shader(bytes(each))
+            for each in given
+        ]
+        recipe.specialize_stages(shaders)
+        remarks = recipe.link(shaders, bool(pack))
+        outputs = [write_spirv(shader) for shader in shaders]
+    for remark in remarks:
+        warnings.warn(remark, RuntimeWarning, stacklevel=2)
+    return outputs
 
 
 def load(

@@ -56,13 +56,27 @@ class Recipe:
         return _listed_pipeline(self.passes, self.keep_bindings, self.strip)
 
     def apply(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
+        changed = self.specialize(shader)
+        return self._optimize(shader, observers) or changed
+
+    def _optimize(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
         if self.exact_floats:
             shader.exact_floats = True
-        changed = self.specialize(shader)
-        return self.pipeline().run(shader, observers, self.debug) or changed
+        return self.pipeline().run(shader, observers, self.debug)
 
     def specialize(self, shader: Shader) -> bool:
         return self.specialization is not None and self.specialization.apply(shader)
+
+    def specialize_stages(self, shaders: list[Shader]) -> None:
+        """As `specialize`, where it is enough for one of the shaders to have each key."""
+        if self.specialization is not None:
+            self.specialization.apply_to_stages(shaders)
+
+    def link(self, shaders: list[Shader], pack: bool, names: Sequence[str] = ()) -> list[str]:
+        """Optimise the stages of a pipeline, once they are specialised. Returns any warnings."""
+        from shadir.passes.link.pipeline import link_shaders
+
+        return link_shaders(shaders, self._optimize, pack, names)
 
 
 def compile_module(

@@ -13,10 +13,14 @@ from shadir.batch.checker import Checker, Pair, Report
 from shadir.batch.folder import survey
 from shadir.batch.pool import WEIGHT_OF_A_CHECK, Lost, run_all
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, positive, source_options
+from shadir.cli.inputs import add_source_arguments, load_input, positive, source_options
+from shadir.cli.link import linked_name
 from shadir.cli.witness import Witnesses
+from shadir.driver import faults_as_errors
 from shadir.errors import InputError, InternalError, UsageError
 from shadir.files import shown
+from shadir.ir.limits import compiling
+from shadir.verify.pipelines import check_pipelines
 from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN, Verdict
 
 _FAILED = "failed"
@@ -32,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="the reference: a shader, or a folder of them")
     add("b", metavar="B", help="what should do the same")
+    add("more", metavar="...", nargs="*", help="with --pipeline, further stages")
+    add(
+        "--pipeline",
+        action="store_true",
+        help="compare whole pipelines: the stages of A, then those of B or a folder that has them",
+    )
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
     add(
         "--float",
@@ -47,9 +57,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     a, b = arguments.a, arguments.b
-    for path in (a, b):
+    if arguments.more and not arguments.pipeline:
+        raise UsageError("check takes two files or two folders; for more, give --pipeline")
+    for path in (a, b, *arguments.more):
         if not os.path.exists(path):
             raise InputError(f"{shown(path)}: there is no such file or folder")
+    if arguments.pipeline:
+        return _check_pipelines([a, b, *arguments.more], arguments)
     if os.path.isdir(a) != os.path.isdir(b):
         raise UsageError("A and B must be two files or two folders")
     checker = Checker(source_options(arguments), arguments.float == "exact", arguments.seed)
@@ -60,6 +74,29 @@ def run(arguments: argparse.Namespace) -> int:
         pair = Pair(os.path.basename(a), a, b)
         tally.add(pair, checker.pair(pair), "", verbose=True)
     return tally.status()
+
+
+def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
+    sides = _pipeline_files(paths, any_stage=arguments.stage is not None)
+    a, b = ([load_input(path, arguments).ir for path in side] for side in sides)
+    with compiling(), faults_as_errors():
+        verdict = check_pipelines(a, b, exact=arguments.float == "exact", seed=arguments.seed)
+    tally = _Tally(Witnesses(None))
+    tally.add(Pair("", paths[0], paths[-1]), verdict, "", verbose=True)
+    return tally.status()
+
+
+def _pipeline_files(paths: list[str], any_stage: bool) -> tuple[list[str], list[str]]:
+    """Two folders, two lists of files, or a list and the folder that `shadir link` wrote."""
+    folders = [path for path in paths if os.path.isdir(path)]
+    if len(folders) == len(paths) == 2:
+        pairs = _pairs(paths[0], paths[1], any_stage)
+        return [pair.a for pair in pairs], [pair.b for pair in pairs]
+    if folders == paths[-1:]:
+        return paths[:-1], [os.path.join(paths[-1], linked_name(path)) for path in paths[:-1]]
+    if folders or len(paths) % 2:
+        raise UsageError("--pipeline takes the stages of A, then as many of B or a folder of them")
+    return paths[: len(paths) // 2], paths[len(paths) // 2 :]
 
 
 def _check_folders(

@@ -13,6 +13,7 @@ from shadir.batch.folder import Survey, mirror, output_name, survey
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
+from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
 from shadir.files import make_folder, shown, write_file
@@ -22,7 +23,6 @@ from shadir.sources import formats
 
 if TYPE_CHECKING:
     from shadir.cli.witness import Witnesses
-    from shadir.passes.link.specialization import Specialization
     from shadir.verify.verdict import Verdict
 
 _STREAM = "-"
@@ -33,27 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("input", metavar="IN", help="a folder, or SPIR-V, IR text, GLSL, HLSL or assembly")
     add("-o", "--output", metavar="OUT", required=True, help="a file or folder; it may be IN")
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
-
-    choose = parser.add_mutually_exclusive_group().add_argument
-    choose("-O", dest="speed", action="store_true", help="put run time first (the default)")
-    choose("-Os", dest="size", action="store_true", help="put size first")
-    choose("--passes", metavar="LIST", help="run just these, such as 'cse,dce'")
-
-    add(
-        "--float",
-        choices=["default", "exact"],
-        default="default",
-        help="exact: only rewrites that keep every bit",
-    )
-    add("--keep-bindings", action="store_true", help="keep resources that no code uses")
-    add("--strip", action="store_true", help="drop names and debug information")
-    add("--check", action="store_true", help="run input and output, and write only if they agree")
+    add_recipe_arguments(parser)
     add_source_arguments(parser)
-
-    add = parser.add_argument_group("for fixing values").add_argument
-    add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
-    add("--freeze-spec", action="store_true", help="fix the others at their defaults")
-    add("--uniform", metavar="BLOCK.MEMBER=VALUE", action="append", help="a uniform: 1 or 1,0,0")
 
     add = parser.add_argument_group("for looking inside").add_argument
     add(
@@ -68,15 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
-    recipe = Recipe(
-        size=arguments.size,
-        passes=arguments.passes,
-        exact_floats=arguments.float == "exact",
-        keep_bindings=arguments.keep_bindings,
-        strip=arguments.strip,
-        debug=arguments.debug,
-        specialization=_specialization(arguments, lenient=is_folder),
-    )
+    recipe = recipe_of(arguments, lenient=is_folder)
     watched = _watched_passes(arguments.print_after or [], recipe)
     options = source_options(arguments)
     optimizer = Optimizer(recipe, options, watched, arguments.time_passes, arguments.check)
@@ -88,16 +61,6 @@ def run(arguments: argparse.Namespace) -> int:
     if report.timings.rows:
         sys.stderr.write(report.timings.table())
     return report.status()
-
-
-def _specialization(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:
-    if not (arguments.spec or arguments.freeze_spec or arguments.uniform):
-        return None
-    from shadir.passes.link.specialization import Specialization, from_words
-
-    spec = from_words("--spec", arguments.spec or [])
-    uniforms = from_words("--uniform", arguments.uniform or [])
-    return Specialization(spec, arguments.freeze_spec, uniforms, lenient)
 
 
 def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:

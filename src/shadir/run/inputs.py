@@ -85,7 +85,8 @@ class Inputs:
     """`groups` counts workgroups; in a stage without them, `groups[0]` counts items.
 
     An item is a vertex, a fragment (each four in a row are a quad), a primitive, a patch or a ray.
-    Each array of `stage` has a row for each item or workgroup, then the shape of its port.
+    Each array of `stage` has a row for each item or workgroup, then the shape of its port. To
+    the interpreter, what a masked array masks is undefined.
     """
 
     groups: tuple[int, int, int] = (1, 1, 1)

@@ -32,6 +32,14 @@ class Specialization(NamedTuple):
         self._insist(shader, _unmatched(shader, self.uniforms, uniforms.parts_called))
         return uniforms.fix_uniforms(shader, self.uniforms) or changed
 
+    def apply_to_stages(self, shaders: list[Shader]) -> None:
+        unmatched = [self.unmatched(shader) for shader in shaders]
+        for key in self.keys:
+            if all(key in each for each in unmatched):
+                raise self.unknown_key(key, shaders)
+        for shader in shaders:
+            self._replace(lenient=True).apply(shader)
+
     def _insist(self, shader: Shader, unmatched: list[str]) -> None:
         if unmatched and not self.lenient:
             raise self.unknown_key(unmatched[0], [shader])

@@ -177,7 +177,7 @@ class Memory:
             else:
                 raise UsageError(f"nothing is given for the input '{port.name}' ({port.key})")
             data[rows] = recast(np.atleast_2d(values.astype(port.dtype)), data.dtype)
-            undef[rows] = False
+            undef[rows] = np.ma.getmask(values)
         return marked(data, undef)
 
     def load(

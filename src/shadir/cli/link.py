@@ -1,0 +1,80 @@
+"""`shadir link`: optimise the stages of one pipeline together."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from shadir.batch.folder import output_name
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, load_input
+from shadir.cli.recipes import add_recipe_arguments, recipe_of
+from shadir.driver import faults_as_errors
+from shadir.errors import UsageError
+from shadir.files import make_folder, read_file, shown, write_file
+from shadir.ir.clone import clone_shader
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.sources import formats
+from shadir.spirv.reader import read_spirv
+from shadir.spirv.writer import write_spirv
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", metavar="IN", nargs="+", help="every stage of the pipeline, in any order")
+    add("-o", "--output", metavar="DIR", required=True, help="the folder for the linked modules")
+    add("--pack", action="store_true", help="pack what is left into fewer locations")
+    add_recipe_arguments(parser)
+    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    recipe, paths = recipe_of(arguments, lenient=True), arguments.inputs
+    if "-" in (*paths, arguments.output):
+        raise UsageError("link works on named files, and not on standard streams")
+    shaders = [load_input(path, arguments).ir for path in paths]
+    targets = _targets(paths, arguments.output)
+    with compiling(), faults_as_errors():
+        recipe.specialize_stages(shaders)
+        originals = [clone_shader(shader) for shader in shaders if arguments.check]
+        remarks = recipe.link(shaders, arguments.pack, [shown(path) for path in paths])
+        outputs = [write_spirv(shader) for shader in shaders]
+    for remark in remarks:
+        console.warning(remark)
+    status = _check(originals, outputs, recipe.exact_floats) if arguments.check else 0
+    if status != console.DIFFERENT:
+        make_folder(arguments.output)
+        for target, output in zip(targets, outputs, strict=True):
+            write_file(target, output)
+    return status
+
+
+def linked_name(path: str) -> str:
+    """The name under which a stage's file comes out."""
+    return output_name(os.path.basename(path), formats.is_spirv(read_file(path)))
+
+
+def _targets(paths: list[str], folder: str) -> list[str]:
+    names = [linked_name(path) for path in paths]
+    for name in names:
+        if names.count(name) > 1:
+            raise UsageError(f"two stages would both be written as {shown(name)}")
+    return [os.path.join(folder, name) for name in names]
+
+
+def _check(originals: list[Shader], outputs: list[bytes], exact: bool) -> int:
+    from shadir.verify.pipelines import check_pipelines
+
+    with compiling(), faults_as_errors():
+        verdict = check_pipelines(originals, [read_spirv(each) for each in outputs], exact=exact)
+    if verdict.differences:
+        console.error("not written, as linking changes what the pipeline does")
+        for line in verdict.differences:
+            print(f"  {shown(line)}", file=sys.stderr)
+        return console.DIFFERENT
+    for doubt in verdict.doubts:
+        console.warning(f"not checked: {shown(doubt)}")
+    return console.UNDECIDED if verdict.doubts else 0

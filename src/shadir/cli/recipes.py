@@ -1,0 +1,57 @@
+"""The flags that say how to optimise, which `opt` and `link` share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from shadir.driver import Recipe
+
+if TYPE_CHECKING:
+    from shadir.passes.link.specialization import Specialization
+
+
+def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+    choose = parser.add_mutually_exclusive_group().add_argument
+    choose("-O", dest="speed", action="store_true", help="put run time first (the default)")
+    choose("-Os", dest="size", action="store_true", help="put size first")
+    choose("--passes", metavar="LIST", help="run just these, such as 'cse,dce'")
+
+    add = parser.add_argument
+    add(
+        "--float",
+        choices=["default", "exact"],
+        default="default",
+        help="exact: only rewrites that keep every bit",
+    )
+    add("--keep-bindings", action="store_true", help="keep resources that no code uses")
+    add("--strip", action="store_true", help="drop names and debug information")
+    add("--check", action="store_true", help="run input and output, and write only if they agree")
+
+    add = parser.add_argument_group("for fixing values").add_argument
+    add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
+    add("--freeze-spec", action="store_true", help="fix the others at their defaults")
+    add("--uniform", metavar="BLOCK.MEMBER=VALUE", action="append", help="a uniform: 1 or 1,0,0")
+
+
+def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
+    """With `lenient`, a module need not have all the values that are to be fixed."""
+    return Recipe(
+        size=arguments.size,
+        passes=arguments.passes,
+        exact_floats=arguments.float == "exact",
+        keep_bindings=arguments.keep_bindings,
+        strip=arguments.strip,
+        debug=arguments.debug,
+        specialization=_specialization(arguments, lenient),
+    )
+
+
+def _specialization(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:
+    if not (arguments.spec or arguments.freeze_spec or arguments.uniform):
+        return None
+    from shadir.passes.link.specialization import Specialization, from_words
+
+    spec = from_words("--spec", arguments.spec or [])
+    uniforms = from_words("--uniform", arguments.uniform or [])
+    return Specialization(spec, arguments.freeze_spec, uniforms, lenient)

@@ -1,0 +1,137 @@
+"""Optimises the stages of one graphics pipeline together.
+
+Constants and duplicates travel forward, and the lack of a reader travels back. Each stage is
+optimised after each change, since that is what lets the change reach the next boundary. The inputs
+of the first stage and the outputs of the last are the host's, and stay as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Final
+
+from shadir.analysis.calls import CallGraph
+from shadir.errors import UnsupportedError, UsageError
+from shadir.ir.shader import EntryPoint, Shader
+from shadir.passes.catalog import CLEAN_UP
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.link.boundary import STAGE_NAMES, Boundary
+from shadir.passes.link.forwarding import forward
+from shadir.passes.link.trimming import trim
+from shadir.passes.manager import Pipeline
+from shadir.passes.stages.interface import Model, Stage
+
+_FOLLOWERS: Final = {
+    Model.Vertex: (Model.TessellationControl, Model.Geometry, Model.Fragment),
+    Model.TessellationControl: (Model.TessellationEvaluation,),
+    Model.TessellationEvaluation: (Model.Geometry, Model.Fragment),
+    Model.Geometry: (Model.Fragment,),
+    Model.TaskEXT: (Model.MeshEXT,),
+    Model.TaskNV: (Model.MeshNV,),
+    Model.MeshEXT: (Model.Fragment,),
+    Model.MeshNV: (Model.Fragment,),
+    Model.Fragment: (),
+}
+# A later round finds only what folding has newly laid bare.
+_MAX_ROUNDS: Final = 4
+
+_Pair = tuple[EntryPoint, EntryPoint]
+
+
+def pipeline_order(shaders: list[Shader], names: Sequence[str] = ()) -> list[EntryPoint]:
+    """The graphics entry points of some shaders, in the order in which they run.
+
+    `names` are those of the shaders, for an error.
+    """
+    entries = []
+    for index, shader in enumerate(shaders):
+        found = [entry for entry in shader.entry_points if entry.model in _FOLLOWERS]
+        if not found:
+            name = names[index] if names else f"module {index + 1}"
+            raise UsageError(f"{name} has no stage of a graphics pipeline")
+        entries += found
+    entries.sort(key=lambda entry: list(_FOLLOWERS).index(entry.model))
+    if len(entries) < 2:
+        raise UsageError("a pipeline needs two stages or more")
+    for earlier, later in pairwise(entries):
+        first, second = STAGE_NAMES[earlier.model], STAGE_NAMES[later.model]
+        if first == second:
+            raise UsageError(f"there are two {first} shaders, and a pipeline has one")
+        if later.model not in _FOLLOWERS[earlier.model]:
+            raise UsageError(f"a {second} shader cannot come straight after a {first} shader")
+    return entries
+
+
+def link_shaders(
+    shaders: list[Shader],
+    optimize: Callable[[Shader], object],
+    pack: bool = False,
+    names: Sequence[str] = (),
+) -> list[str]:
+    """Change the shaders in place. Returns a remark for each boundary that had to be left alone."""
+    pairs = list(pairwise(pipeline_order(shaders, names)))
+    for shader in shaders:
+        optimize(shader)
+    linker = _Linker(optimize)
+    linker.run(pairs, pack)
+    return list(linker.remarks.values())
+
+
+class _Linker:
+    def __init__(self, optimize: Callable[[Shader], object]) -> None:
+        self._optimize = optimize
+        self.remarks: dict[_Pair, str] = {}
+
+    def run(self, pairs: list[_Pair], pack: bool) -> bool:
+        for pair in pairs:
+            # So that a mismatch is reported before anything is changed.
+            self._boundary(pair)
+        changed = False
+        for _ in range(_MAX_ROUNDS):
+            progress = [self._step(pair, forward, pair[1:]) for pair in pairs]
+            progress += [self._step(pair, trim, pair) for pair in reversed(pairs)]
+            if not any(progress):
+                break
+            changed = True
+        for pair in pairs if pack else ():
+            changed |= self._step(pair, lambda boundary: trim(boundary, pack=True), pair)
+        return changed
+
+    def _step(
+        self, pair: _Pair, change: Callable[[Boundary], bool], affected: tuple[EntryPoint, ...]
+    ) -> bool:
+        boundary = self._boundary(pair)
+        if boundary is None or not change(boundary):
+            return False
+        for shader in dict.fromkeys(entry.function.shader for entry in affected):
+            self._optimize(shader)
+        return True
+
+    def _boundary(self, pair: _Pair) -> Boundary | None:
+        if pair[0].model in (Model.TaskEXT, Model.TaskNV):
+            return None  # They pass on a payload, and no varyings.
+        try:
+            return Boundary(*(Stage(each, CallGraph(each.function.shader)) for each in pair))
+        except UnsupportedError as error:
+            first, second = (STAGE_NAMES[entry.model] for entry in pair)
+            self.remarks[pair] = f"the {first} and {second} shaders are not linked: {error}"
+            return None
+
+
+def remove_unused_varyings(shader: Shader, pack: bool) -> bool:
+    """Link the entry points of one module, if they are the stages of one pipeline."""
+    try:
+        pairs = list(pairwise(pipeline_order([shader])))
+    except UsageError:
+        return False
+    return _Linker(Pipeline([CLEAN_UP]).run).run(pairs, pack)
+
+
+REMOVE_UNUSED_VARYINGS: Final = Pass(
+    "remove-unused-varyings",
+    MODULE_SCOPE,
+    remove_unused_varyings,
+    "Link the stages of a pipeline that one module holds; `shadir link` takes several modules",
+    options={"pack": False},
+)

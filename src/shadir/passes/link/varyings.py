@@ -1,0 +1,212 @@
+"""The user-defined inputs or outputs of a stage, taken apart into scalars and vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+from shadir.analysis.accesses import is_exposed
+from shadir.errors import UnsupportedError
+from shadir.grammar import name_of, spv
+from shadir.ir import decorations, flags, types
+from shadir.ir.decorations import Decoration
+from shadir.ir.layouts import Slots, innermost
+from shadir.ir.locations import Site, has_fixed_locations, is_arrayed
+from shadir.ir.types import StructType, Type
+from shadir.ir.values import Variable
+from shadir.passes.stages.interface import Stage, label
+
+Mark = spv.Decoration
+# Indices into a variable, below the one that picks a vertex.
+Path = tuple[int, ...]
+
+# Far more than any device has.
+MAX_LOCATIONS: Final = 1024
+
+# How a value gets from one stage to the next. Only lanes that agree on these can merge or share.
+_TRANSPORT: Final = (
+    *(Mark.Flat, Mark.NoPerspective, Mark.Centroid, Mark.Patch, Mark.PerPrimitiveEXT),
+    *(Mark.PerVertexKHR, Mark.ExplicitInterpAMD),
+)
+# These are right on any part of what had them.
+_INHERITED: Final = (*_TRANSPORT, Mark.RelaxedPrecision, Mark.UserSemantic, Mark.Stream)
+# These say nothing that a new variable needs, so long as nothing is captured.
+_DISPENSABLE: Final = (
+    *(Mark.Location, Mark.Component, Mark.Offset, Mark.XfbBuffer, Mark.XfbStride),
+    *(Mark.ColMajor, Mark.RowMajor, Mark.MatrixStride),
+)
+# With these, locations are counted or matched by other rules.
+_OTHER_RULES: Final = (Mark.PerViewNV, Mark.PerTaskNV, Mark.PassthroughNV)
+
+
+class Slot(NamedTuple):
+    patch: bool
+    location: int
+    component: int
+
+    def __str__(self) -> str:
+        text = f"{'patch ' * self.patch}location {self.location}"
+        return f"{text}, component {self.component}" if self.component else text
+
+
+@dataclass(eq=False)
+class Leaf:
+    """A scalar or a vector in a varying."""
+
+    varying: Varying
+    path: Path
+    name: str
+    site: Site
+
+    @property
+    def type(self) -> Type:
+        return self.site.type
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.has(Mark.Patch), self.site.location, self.site.component)
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return [Lane(self, index) for index in range(self.type.components)]
+
+    @property
+    def locations(self) -> range:
+        return range(self.site.location, self.site.location + Slots().size(self.type))
+
+    @property
+    def inherited_marks(self) -> tuple[Decoration, ...]:
+        by_kind = {mark.kind: mark for mark in self.site.marks if mark.kind in _INHERITED}
+        return tuple(mark for kind, mark in by_kind.items() if kind != Mark.RelaxedPrecision)
+
+    @property
+    def is_relaxed(self) -> bool:
+        return bool(self.varying.variable.flags & flags.RELAXED) or self.has(Mark.RelaxedPrecision)
+
+    @property
+    def transport(self) -> tuple[object, ...]:
+        return self.type.scalar, self.varying.vertices, *map(self.has, _TRANSPORT)
+
+    def has(self, kind: int) -> bool:
+        return decorations.has(self.site.marks, kind)
+
+
+class Lane(NamedTuple):
+    """One component of a leaf."""
+
+    leaf: Leaf
+    place: int
+
+
+@dataclass(eq=False)
+class Varying:
+    variable: Variable
+    # Whether it has an element for each vertex, or for each primitive of a mesh.
+    arrayed: bool
+    # Whether something besides the neighbouring stage depends on it being as it is.
+    fixed: bool = False
+    leaves: list[Leaf] = field(default_factory=list)
+    _below: dict[Path, list[Leaf]] = field(default_factory=dict)
+
+    @property
+    def vertices(self) -> object:
+        """The length of the array of vertices, which may be a specialisation constant."""
+        type = self.variable.data_type
+        if not self.arrayed or not isinstance(type, types.ArrayType):
+            return None
+        return type.spec_length or type.length
+
+    def add(self, leaf: Leaf) -> None:
+        self.leaves.append(leaf)
+        for depth in range(len(leaf.path) + 1):
+            self._below.setdefault(leaf.path[:depth], []).append(leaf)
+
+    def lanes_at(self, path: Path) -> list[Lane]:
+        """The lanes of a part, in order. The path may go on into a vector."""
+        if path in self._below:
+            return [lane for leaf in self._below[path] for lane in leaf.lanes]
+        holders = self._below.get(path[:-1], [])
+        return [Lane(leaf, path[-1]) for leaf in holders if leaf.path == path[:-1]]
+
+
+def varyings_of(stage: Stage, mode: int) -> list[Varying]:
+    """Raises `UnsupportedError` if it is not plain where each of them lies."""
+    shader = stage.main.shader
+    if any(each.literals[:1] == (mode,) for each in stage.entry.interface):
+        raise UnsupportedError("it has untyped variables")
+    if spv.Capability.GeometryShaderPassthroughNV in shader.capabilities:
+        raise UnsupportedError("it passes its inputs through")
+    return [
+        _varying(stage, variable)
+        for variable in shader.variables
+        if variable.mode == mode
+        and (variable in stage.entry.interface or stage.uses(variable))
+        and not _is_built_in(variable)
+    ]
+
+
+def _top_marks(variable: Variable) -> list[tuple[Decoration, ...]]:
+    """The decorations of a variable, and then those of each member of its block."""
+    block = innermost(variable.data_type)
+    members = block.members if isinstance(block, StructType) else []
+    return [variable.decorations, *(member.decorations for member in members)]
+
+
+def _is_built_in(variable: Variable) -> bool:
+    own, *members = [decorations.has(marks, Mark.BuiltIn) for marks in _top_marks(variable)]
+    return own or (bool(members) and all(members))
+
+
+def _varying(stage: Stage, variable: Variable) -> Varying:
+    for marks in _top_marks(variable):
+        for kind in (*_OTHER_RULES, Mark.BuiltIn):
+            if decorations.has(marks, kind):
+                raise UnsupportedError(f"{label(variable)} is marked {name_of(Mark, kind)}")
+    varying = Varying(variable, is_arrayed(variable, stage.model))
+    site = Site.of(variable, varying.arrayed)
+    is_open = site.type.kind == types.ARRAY_KIND and not site.type.length
+    if is_open or not has_fixed_locations(variable) or site.type.leaves > MAX_LOCATIONS:
+        raise UnsupportedError(f"{label(variable)} takes no fixed, small count of locations")
+    name = variable.name or innermost(variable.data_type).name
+    for leaf in _leaves(varying, (), name, site):
+        if not leaf.has(Mark.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
+            raise UnsupportedError(f"{label(variable)} has no location, or no numeric type")
+        varying.add(leaf)
+    varying.fixed = _is_fixed(stage, varying)
+    return varying
+
+
+def _leaves(varying: Varying, path: Path, name: str, site: Site) -> Iterator[Leaf]:
+    type, slots = site.type, Slots()
+    if isinstance(type, StructType):
+        for index, part in enumerate(site.members(slots)):
+            inner = ".".join(filter(None, [name, type.members[index].name]))
+            yield from _leaves(varying, (*path, index), inner, part)
+    elif type.kind & types.AGGREGATE_KINDS:
+        for index in range(type.length):
+            inner = name and f"{name}[{index}]"
+            yield from _leaves(varying, (*path, index), inner, site.element(index, slots))
+    else:
+        yield Leaf(varying, path, name, site)
+
+
+def _is_fixed(stage: Stage, varying: Varying) -> bool:
+    """Any decoration that is not known to be harmless counts.
+
+    So do `Invariant`, and `Sample`, by which an input makes its shader run for every sample.
+    """
+    variable = varying.variable
+    entries = stage.main.shader.entry_points
+    if is_exposed(variable) or variable.initializer is not None:
+        return True
+    if any(variable in each.interface for each in entries if each is not stage.entry):
+        return True
+    marks = [mark for leaf in varying.leaves for mark in leaf.site.marks]
+    captures = decorations.has(stage.main.execution_modes, spv.ExecutionMode.Xfb)
+    return any(
+        mark.kind not in _INHERITED + _DISPENSABLE
+        or (mark.kind == Mark.Offset and captures)
+        or (mark.kind == Mark.Stream and mark.words != (0,))
+        for mark in marks
+    )
