@@ -52,6 +52,13 @@ def test_a_decoration_group_reaches_each_target():
     assert text.count("RelaxedPrecision") == 2
 
 
+def test_a_decoration_that_groups_repeat_is_written_once():
+    notes = """OpDecorate %g Location 0 ;; OpDecorate %g Flat ;; %g = OpDecorationGroup
+        OpGroupDecorate %g %in ;; OpGroupDecorate %g %in"""
+    text = optimised(fragment("OpStore %out %n ;; OpReturn", notes=notes))
+    assert text.count("%in Location 0") == text.count("%in Flat") == 1
+
+
 def test_a_decoration_with_an_id_keeps_what_it_names():
     text = optimised(
         fragment(

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import decorations, ops
+from shadir.ir import decorations, flags, ops
 from shadir.ir.control import Param
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type, variable_of
@@ -229,6 +229,22 @@ def indexes_freely(shader: Shader, deref: Value) -> bool:
     elif pointer.mode == spv.StorageClass.Output or pointer.mode == spv.StorageClass.PushConstant:
         return False
     return pointer.pointee.plain and not holds_blocks(pointer.pointee)
+
+
+def needs_uniform_index(deref: Value) -> bool:
+    """Whether the invocations that access a deref together must agree on a variable index in it.
+
+    Control flow may be what makes them agree, so such an access cannot leave its branch or loop.
+    """
+    mode = pointer_type(deref).mode
+    is_buffer = mode == spv.StorageClass.Uniform or mode == spv.StorageClass.StorageBuffer
+    any_array = mode == spv.StorageClass.UniformConstant or mode == spv.StorageClass.PushConstant
+    while (is_buffer or any_array) and deref.op.is_deref and not deref.flags & flags.NON_UNIFORM:
+        is_dynamic = deref.op is ops.DEREF_ELEMENT and deref.operands[1].tracked
+        if is_dynamic and (any_array or holds_blocks(pointer_type(deref).pointee)):
+            return True
+        deref = deref.operands[0]
+    return False
 
 
 def holds_blocks(type: Type) -> bool:

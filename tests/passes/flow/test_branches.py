@@ -253,3 +253,71 @@ def test_an_undefined_result_becomes_zero():
           return %r
         }""",
     )
+
+
+BUFFERS = """
+    struct $Cell [Block] { x: f32 [Offset(0)] }
+    %cells = var StorageBuffer array<$Cell, 4> [DescriptorSet(0), Binding(0)]
+    %tables = var Uniform array<$Cell, 4> [DescriptorSet(0), Binding(1)]
+"""
+
+
+@pytest.mark.parametrize("definition", [HOIST_COMMON, SINK_COMMON])
+def test_a_descriptor_index_may_be_uniform_only_within_each_arm(definition):
+    check(
+        definition,
+        BUFFERS
+        + """
+        func @f(%i: i32) {
+          %table = element %tables, %i
+          %from = member %table, x
+          %cell = element %cells, %i
+          %to = member %cell, x
+          %first = ieq %i, 0
+          if %first {
+            %a = load %from
+            store %to, %a
+          } else {
+            %b = load %from
+            store %to, %b
+          }
+        }""",
+    )
+
+
+def test_a_conversion_with_a_rounding_mode_keeps_its_store():
+    check(
+        SINK_COMMON,
+        """
+        %half = var Output f16
+        func @f(%c: bool, %x: f32) {
+          if %c {
+            %a: f16 = f2f %x [FPRoundingMode(1)]
+            store %half, %a
+          } else { store %half, 0.0 }
+        }""",
+    )
+
+
+def test_an_element_that_a_count_guards_may_lie_past_the_bound_range():
+    check(
+        IF_TO_SELECT,
+        """
+        struct $Lights [Block] {
+          count: i32 [Offset(0)]
+          power: array<f32, 8, stride 16> [Offset(16)]
+        }
+        %lights = var Uniform $Lights [DescriptorSet(0), Binding(0)]
+        func @f() -> f32 {
+          %p = member %lights, count
+          %count = load %p
+          %full = sgt %count, 7
+          %r: f32 = if %full {
+            %all = member %lights, power
+            %q = element %all, 7
+            %last = load %q
+            yield %last
+          } else { yield 0.0 }
+          return %r
+        }""",
+    )

@@ -309,3 +309,27 @@ def test_push_constants_get_no_index_that_may_diverge():
           return %row
         }""",
     )
+
+
+def test_a_load_after_a_loop_does_not_take_over_a_descriptor_index_from_inside_it():
+    check(
+        COPY_PROP_VARS,
+        """
+        struct $Table [Block] { x: u32 [Offset(0)] }
+        %tables = var Uniform array<$Table, 4>
+        func @f(%i: u32) -> u32 {
+          %own = var u32
+          loop {
+            %turn: u32 = group_broadcast_first u32 3, %i
+            %mine = ieq %turn, %i
+            if %mine {
+              %table = element %tables, %turn
+              %x = member %table, x
+              copy %own, %x
+              break
+            }
+          }
+          %seen = load %own
+          return %seen
+        }""",
+    )

@@ -51,3 +51,7 @@ def test_strip_leaves_no_name_line_or_debug_instruction():
     text = disassemble(stripped)
     assert '"main"' in text
     assert not any(word in text for word in ["Name", "OpString", "OpSource", "Line", "Debug"])
+
+
+def test_a_capability_that_stands_in_for_shader_stays():
+    check(TRIM_CAPABILITIES, "capability ImageQuery\n func @f() {}")

@@ -90,6 +90,8 @@ class _Hoister:
         return True
 
     def _is_in_both_arms(self, construct: Construct, a: Instr, b: Instr) -> bool:
+        if a.operands[0].op.is_deref and alias.needs_uniform_index(a.operands[0]):
+            return False
         same_if = a.block.parent is construct and b.block.parent is construct
         return same_if and a in self.certain and b in self.certain
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import flags, ops
@@ -55,6 +56,8 @@ class _Sinker:
             if store is None or store.op is not ops.STORE or not is_ordinary(store):
                 return False
             stores.append(store)
+        if alias.needs_uniform_index(stores[0].operands[0]):
+            return False
         return self._sink(construct, stores) is not None
 
     def _sink_result(self, construct: Construct, param: Param) -> bool:
@@ -117,7 +120,8 @@ def _is_alike(a: Instr, b: Instr) -> bool:
 def _may_be_a_result(twins: list[Instr], index: int) -> bool:
     type = twins[0].operands[index].type
     operands: list[Value] = [twin.operands[index] for twin in twins]
-    if not type.components or any(operand.type is not type for operand in operands):
+    # A conversion with a rounding mode may feed nothing but stores.
+    if not type.components or any(each.type is not type or each.decorations for each in operands):
         return False
     # A constant operand is worth more to the driver than one instruction less.
     return twins[0].op is ops.STORE or not any(isinstance(each, Constant) for each in operands)

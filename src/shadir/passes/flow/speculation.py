@@ -12,7 +12,6 @@ from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.op import APPROXIMATES
 from shadir.ir.shader import Function
-from shadir.ir.types import ArrayType
 from shadir.ir.values import Constant, Value, Variable
 
 _DIVISIONS: Final = frozenset([ops.UDIV, ops.UMOD, ops.SDIV, ops.SREM, ops.SMOD])
@@ -49,10 +48,12 @@ class Speculation:
 
     def _is_safe_load(self, load: Instr) -> bool:
         deref = step = load.operands[0]
+        in_array = False
         while is_step(step):
             if not _is_in_range(step):
                 return False
             step = step.operands[0]
+            in_array = in_array or pointer_type(step).pointee.kind == types.ARRAY_KIND
         variable = variable_of(step)
         if variable is None or not load.type.plain or not alias.is_read_only(deref):
             return False
@@ -62,7 +63,8 @@ class Speculation:
         ):
             return True
         # A descriptor need be valid only if it is really used, so it is safe once it has been.
-        first = None if isinstance(variable.data_type, ArrayType) else self._first_load(variable)
+        # But hosts bind no more of an array than they have filled, and guard the rest by a count.
+        first = None if in_array else self._first_load(variable)
         return first is not None and first is not load and self._dominance.dominates(first, load)
 
     def _first_load(self, variable: Variable) -> Instr | None:

@@ -155,6 +155,8 @@ class _Forwarder:
         source = Path(reader.operands[-1])
         if not _may_read_instead(self.builder.function.shader, load, path, target, source):
             return False
+        if load.block is not reader.block and alias.needs_uniform_index(source.deref):
+            return False
         if not alias.is_read_only(source.deref):
             overlaps = alias.compare(source, target) != alias.DISJOINT
             if overlaps or self.clobbers.may_change(source, reader, load):

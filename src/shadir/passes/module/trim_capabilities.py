@@ -120,7 +120,9 @@ def _parts(type: Type) -> list[Type]:
 
 def trim_capabilities(shader: Shader) -> bool:
     count = len(shader.capabilities) + len(shader.extensions)
-    if any(capability in _PERMITS for capability in shader.capabilities):
+    # A module may leave `Shader` for one of the candidates to imply.
+    may_trim = shader.is_kernel or spv.Capability.Shader in shader.capabilities
+    if may_trim and any(capability in _PERMITS for capability in shader.capabilities):
         needs = _Needs(shader)
         if needs.is_complete:
             shader.capabilities = [each for each in shader.capabilities if _is_needed(each, needs)]

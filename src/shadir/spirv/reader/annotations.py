@@ -29,6 +29,10 @@ class Annotation:
         return annotation
 
     def add(self, decoration: Decoration) -> None:
+        """Groups may give an id one decoration many times over, which `OpDecorate` may not."""
+        for held in self.decorations:
+            if held.kind == decoration.kind and _says_the_same(held, decoration):
+                return
         self.decorations = (*self.decorations, decoration)
 
     def apply(self, value: Value) -> None:
@@ -83,8 +87,8 @@ class Annotations:
         return True
 
     def _share(self, group: int, target: Annotation) -> None:
-        shared = [each for each in self.of(group).decorations if each not in target.decorations]
-        target.decorations = (*target.decorations, *shared)
+        for decoration in self.of(group).decorations:
+            target.add(decoration)
 
     def _decoration(self, at: int, start: int) -> Decoration:
         word = self.words.all
@@ -113,3 +117,8 @@ class Annotations:
                 raise self.words.unsupported(at, "it mixes ids with literals")
             self.unresolved.append((decoration, at, operands.ids))
         return decoration
+
+
+def _says_the_same(a: Decoration, b: Decoration) -> bool:
+    """Ids are filled in later, so two decorations that take them count as different."""
+    return a is b or (a.words == b.words and (bool(a.words) or _DECORATIONS.get(a.kind) == ""))
