@@ -159,7 +159,7 @@ def load(
     include_dirs: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
 ) -> Module:
-    """Read bytes of SPIR-V or binary IR, or a file of those, IR text, GLSL, HLSL or assembly.
+    """Read bytes of SPIR-V or binary IR, or a file of those, IR text, or a source language.
 
     Args:
         stage: `"vert"`, `"frag"`, `"comp"` and so on, for a file whose name does not tell.

@@ -108,7 +108,13 @@ def hold(scope: ModuleScope, opcode: int, at: int) -> Declaration:
         split = words.split(at, at + form.head, form.letters, form.repeated)
     type = scope.type(at, words.all[at + 1]) if form.has_type else types.VOID
     operands = scope.pinned(at, split.ids)
+    if opcode == spv.Op.ConstantComposite and any(_is_specialised(each) for each in operands):
+        opcode = spv.Op.SpecConstantComposite  # llvm-spirv gets a table of addresses wrong.
     return Declaration(pass_through(opcode), type, operands, tuple(split.literals))
+
+
+def _is_specialised(value: Value) -> bool:
+    return spv.Op.SpecConstantTrue <= value.op.opcode <= spv.Op.SpecConstantOp
 
 
 def _spec_op_operands(scope: ModuleScope, at: int) -> Operands:

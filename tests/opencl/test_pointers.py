@@ -1,0 +1,87 @@
+"""Passes keep to what physical pointers allow. These need no clang."""
+
+import numpy as np
+import pytest
+from support import judges, kernels
+
+import shadir
+from shadir.run import Fault, prepare
+
+
+def result_of(body, start=(5, 6), **parts):
+    data = kernels.assemble(body + " ;; OpReturn", **parts)
+    return kernels.run_all_ways(data, 1, {0: np.array(start, np.uint32)})[0].tolist()
+
+
+def optimised(body, **parts):
+    return judges.disassemble(shadir.optimize(kernels.assemble(body + " ;; OpReturn", **parts)))
+
+
+def test_a_store_through_a_cast_reaches_the_variable():
+    assert result_of(
+        """OpStore %v %u0 ;; %bytes = OpBitcast %private_uchar %v
+        %second = OpPtrAccessChain %private_uchar %bytes %u1 ;; OpStore %second %b1
+        %x = OpLoad %uint %v ;; OpStore %out %x""",
+        declarations="%private_uchar = OpTypePointer Function %uchar ;; %b1 = OpConstant %uchar 1",
+    ) == [256, 6]
+
+
+def test_a_store_through_an_integer_reaches_the_variable():
+    assert result_of("""
+        OpStore %v %u0 ;; %n = OpConvertPtrToU %ulong %v ;; %m = OpIAdd %ulong %n %id
+        %p = OpConvertUToPtr %private_uint %m ;; OpStore %p %u2
+        %x = OpLoad %uint %v ;; OpStore %out %x""") == [2, 6]
+
+
+@pytest.mark.parametrize("pointer", ["%v", "%out"])
+def test_a_generic_pointer_sees_and_changes_either_space(pointer):
+    assert result_of(
+        f"""%g = OpPtrCastToGeneric %generic {pointer}
+        OpStore {pointer} %u1 ;; %x = OpLoad %uint %g ;; OpStore {pointer} %u0
+        %y = OpIAdd %uint %x %u2 ;; OpStore %g %y ;; %z = OpLoad %uint {pointer}
+        OpStore %out %u0 ;; %next = OpPtrAccessChain %global_uint %out %u1 ;; OpStore %next %z""",
+        declarations="%generic = OpTypePointer Generic %uint",
+    ) == [0, 3]
+
+
+@pytest.mark.parametrize(("attribute", "expected"), [("ByVal", 1), ("NoCapture", 2)])
+def test_a_callee_changes_only_its_copy_of_an_argument_by_value(attribute, expected):
+    assert result_of(
+        """OpStore %v %u1 ;; %r = OpFunctionCall %void %set %v
+        %x = OpLoad %uint %v ;; OpStore %out %x""",
+        notes=f"OpDecorate %p FuncParamAttr {attribute}",
+        functions="""%set_type = OpTypeFunction %void %private_uint
+        %set = OpFunction %void None %set_type ;; %p = OpFunctionParameter %private_uint
+        %start = OpLabel ;; OpStore %p %u2 ;; OpReturn ;; OpFunctionEnd""",
+    ) == [expected, 6]
+
+
+def test_lifetime_markers_and_zero_steps_keep_no_variable():
+    assert "OpVariable %_ptr_Function" not in optimised("""
+        OpLifetimeStart %v 0 ;; %p = OpInBoundsPtrAccessChain %private_uint %v %u0
+        OpStore %p %u1 Aligned 4 ;; %x = OpLoad %uint %v ;; OpLifetimeStop %v 0
+        OpStore %out %x""")
+
+
+def test_built_ins_are_shared_and_dropped_unless_they_write():
+    text = optimised("""
+        %x = OpLoad %uint %out ;; %a = OpExtInst %uint %cl clz %x ;; %b = OpExtInst %uint %cl clz %x
+        %unused = OpExtInst %uint %cl popcount %x ;; %f = OpConvertUToF %float %x
+        %fraction = OpExtInst %float %cl frexp %f %mine
+        %sum = OpIMul %uint %a %b ;; OpStore %out %sum""")
+    assert [text.count(name) for name in ("clz", "popcount", "frexp")] == [1, 0, 1]
+
+
+def test_a_saturating_conversion_is_no_truncation():
+    assert result_of(
+        """%x = OpLoad %uint %out ;; %narrow = OpUConvert %uchar %x
+        %wide = OpUConvert %uint %narrow ;; OpStore %out %wide""",
+        start=[300],
+        notes="OpDecorate %narrow SaturatedConversion",
+    ) == [255]
+
+
+def test_an_access_past_a_buffer_faults():
+    data = kernels.assemble("OpStore %mine %u1 ;; OpReturn")
+    with pytest.raises(Fault, match=r"out-of-bounds access .* 'out' .* workgroup \(2, 0, 0\)"):
+        prepare(shadir.load(data)).dispatch(3, {0: np.zeros(2, np.uint32)})
