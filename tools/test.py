@@ -24,6 +24,7 @@ PARTS = ["lint", "interpreted", "compiled"]
 JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang"]
 if sys.platform == "linux":
     JUDGE_PACKAGES += ["mesa-lavapipe", "libvulkan-loader"]
+OPENCL_PACKAGES = ["clang-15", "llvm-spirv-15"]
 
 
 class Session:
@@ -99,6 +100,27 @@ def install_judges(session):
         session.skip(f"tests, as {shortfalls}", "conda-forge did not supply it")
 
 
+def install_opencl_compilers(session):
+    """They have to come from the system's packages, which takes root."""
+    command = [PYTHON, "-c", "import shadir.sources.opencl as c; c.find_compilers()"]
+    if subprocess.run(command, env=session.env, capture_output=True).returncode == 0:
+        return
+    if shutil.which("apt-get") is None or os.geteuid() != 0:
+        session.skip("the tests of OpenCL C", "clang and llvm-spirv are not both installed")
+        return
+    flags = ["--yes", "-qq", "--no-install-recommends"]
+    session.attempt("update apt", "apt-get", "update", "-qq")
+    if not session.attempt(
+        "install clang",
+        "apt-get",
+        "install",
+        *flags,
+        *OPENCL_PACKAGES,
+        DEBIAN_FRONTEND="noninteractive",
+    ):
+        session.skip("the tests of OpenCL C", "apt-get did not supply clang and llvm-spirv")
+
+
 def judge_shortfalls(session):
     command = [PYTHON, "-m", "support.judges"]
     said = subprocess.check_output(command, cwd=ROOT / "tests", env=session.env, text=True)
@@ -140,6 +162,7 @@ def main():
         lint(session)
     if set(parts) != {"lint"}:
         install_judges(session)
+        install_opencl_compilers(session)
     if "interpreted" in parts:
         test(session, "interpreted", pytest_arguments)
     if "compiled" in parts:

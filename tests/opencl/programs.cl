@@ -82,7 +82,8 @@ kernel void staged(global int *out, local int *scratch) {
 
 kernel void grid(global int *out, global int *absent) {
     out[get_global_linear_id()] =
-        1000 * get_work_dim() + 100 * get_global_size(1) + 10 * get_group_id(1) + !absent;
+        1000 * get_work_dim() + 100 * get_global_size(1) + 10 * get_group_id(1) + !absent
+        * get_num_groups(get_work_dim() + 5);
 }
 
 kernel void rounding(global int *out, float x) {

@@ -54,6 +54,11 @@ def test_macros_includes_and_a_file_saved_on_windows(tmp_path):
     assert kernels.run_all_ways(data, 1, {"out": np.zeros(1, np.int32)})["out"][0] == 42
 
 
+def test_a_kernel_is_not_copied_into_its_wrapper(tmp_path):
+    data = kernels.compile_c(tmp_path, "kernel void k(global int *out) { *out = clz(*out); }")
+    assert judges.disassemble(shadir.optimize(data)).count("clz") == 1
+
+
 def test_a_required_group_size(tmp_path):
     source = """__attribute__((reqd_work_group_size(2, 1, 1)))
         kernel void k(global int *out) { atomic_inc(out); }"""

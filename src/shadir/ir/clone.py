@@ -114,9 +114,27 @@ class _ShaderCloner(Cloner):
     def __init__(self) -> None:
         super().__init__()
         self._locations: dict[Location, Location] = {}
+        self._constants: dict[Value, Value] = {}
 
     def value(self, original: Value) -> Value:
+        if original.operands and isinstance(original, Declaration) and not original.op.extended_set:
+            return self._constant(original)
         return self.values.get(original, original)
+
+    def _constant(self, root: Value) -> Value:
+        """A kernel's constant may be made from the address of a variable. Any other is shared."""
+        done, waiting = self._constants, [root]
+        while root not in done:
+            top = waiting[-1]
+            missing = [x for x in top.operands if isinstance(x, Declaration) and x not in done]
+            waiting.extend(missing)
+            if not missing and waiting.pop() not in done:
+                operands = [done.get(x) or self.values.get(x, x) for x in top.operands]
+                done[top] = top
+                if operands != top.operands:
+                    done[top] = copy = Declaration(top.op, top.type, operands, top.literals)
+                    copy.name, copy.decorations = top.name, top.decorations
+        return done[root]
 
     def location(self, loc: Location | None) -> Location | None:
         if loc is None or not loc.scope:

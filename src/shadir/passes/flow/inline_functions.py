@@ -132,7 +132,11 @@ def _inline_into(caller: Function, chosen: dict[Function, _Callee], roots: set[F
         function = call.operands[0]
         assert isinstance(function, Function)
         callee = chosen.get(function)
-        if callee is not None and callee.fits(call):
+        if (
+            callee is not None
+            and callee.fits(call)
+            and not (function in roots and _only_forwards(call))
+        ):
             callee.prepare()
             last_call = function.use_count == 1 and function not in roots
             calls.extend(_inline(caller, call, function, last_call))
@@ -141,6 +145,12 @@ def _inline_into(caller: Function, chosen: dict[Function, _Callee], roots: set[F
         # Some call to it has stayed, and what is known of its body no longer holds.
         del chosen[caller]
     return changed
+
+
+def _only_forwards(call: Instr) -> bool:
+    """Whether a call is all that its function does. llvm-spirv wraps each exported kernel so."""
+    body = call.block
+    return body.parent is None and body.first is call and call.next is body.last
 
 
 def _calls_in(block: Block) -> list[Instr]:

@@ -17,6 +17,8 @@ from shadir.ir.builder import Builder
 from shadir.ir.clone import clone_shader
 from shadir.ir.control import Param
 from shadir.ir.decorations import Decoration
+from shadir.ir.derefs import variable_of
+from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.opencl import copy_arguments_by_value
 from shadir.ir.shader import EntryPoint, Function, Shader
@@ -31,6 +33,12 @@ LOCAL: Final = "local"
 VALUE: Final = "value"
 
 _DEFAULT_LOCAL_BYTES: Final = 4096
+_SIZES: Final = (
+    spv.BuiltIn.GlobalSize,
+    spv.BuiltIn.NumWorkgroups,
+    spv.BuiltIn.WorkgroupSize,
+    spv.BuiltIn.EnqueuedWorkgroupSize,
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ def as_compute_shader(shader: Shader, entry: EntryPoint, launch: Launch) -> Shad
         builder.call(kernel, fetched)
         builder.ret()
         for function in CallGraph(made).reached_from([main]):
-            _make_copies_explicit(function)
+            _make_explicit(function)
     for variable in made.variables:
         if variable.mode == Mode.UniformConstant:
             variable.mode = Mode.CrossWorkgroup  # It is no resource, and one copy serves all.
@@ -91,10 +99,27 @@ def _modes(kernel: Function, launch: Launch) -> tuple[Decoration, ...]:
     return (*modes, Decoration(spv.ExecutionMode.LocalSize, size))
 
 
-def _make_copies_explicit(function: Function) -> None:
+def _make_explicit(function: Function) -> None:
+    builder = Builder(function)
     for instr in function.instructions():
         if instr.op is ops.CALL:
-            copy_arguments_by_value(Builder(function), instr)
+            copy_arguments_by_value(builder, instr)
+        elif instr.op is ops.EXTRACT_DYNAMIC and instr.operands[0].op is ops.LOAD:
+            _allow_any_dimension(builder, instr)
+
+
+def _allow_any_dimension(builder: Builder, extract: Instr) -> None:
+    """Past the third dimension OpenCL C gives sizes of 1 and ids of 0. llvm-spirv forgets that."""
+    vector, index = extract.operands
+    variable = variable_of(vector.operands[0])
+    marks = () if variable is None else variable.decorations
+    built_in = decorations.number(marks, spv.Decoration.BuiltIn)
+    if built_in is not None:
+        constants = builder.before(extract).constants
+        known = builder.alu(ops.ULT, index, constants.integer(index.type, vector.type.components))
+        beyond = constants.integer(extract.type, int(built_in in _SIZES))
+        within = builder.emit(extract.op, extract.type, [vector, index])
+        extract.replace_with(builder.select(known, within, beyond))
 
 
 def _fetch(builder: Builder, param: Param, launch: Launch) -> Value:
