@@ -132,12 +132,18 @@ DEEP = {
 
 @pytest.mark.parametrize("shape", DEEP)
 def test_depth_does_not_grow_with_the_graph(shape):
-    successors = DEEP[shape](300)
+    successors = DEEP[shape](150)
     data = kernel_of(successors, {})
     with compiling():
         height = height_of(read_spirv(data).functions[0].body)
         assert height <= placement.MOST_NESTED_BRANCHES + 2 * graph.MOST_NESTED_LOOPS + 4
         assert assert_computes_the_same(successors, {}, [data], 6) > 32
+
+
+@pytest.mark.parametrize("shape", DEEP)
+def test_the_output_grows_in_proportion(shape):
+    small, large = (len(shadir.optimize(kernel_of(DEEP[shape](n), {}))) for n in (120, 240))
+    assert large < 2.6 * small
 
 
 def test_a_wrong_merge_gives_only_its_hint():

@@ -58,6 +58,8 @@ def _shrink(variable: Variable, modes: Modes) -> bool:
     if not accesses.are_ordinary() or not _go_by_vector(accesses, vector):
         return False
     length = max([_components_read(load) for load in accesses.reads], default=0)
+    if length > 4:
+        length = 8 if length <= 8 else 16  # Nothing between is a vector.
     if not 0 < length < vector.length or _growth(accesses, length) > 0:
         return False
     _rewrite(accesses, length)

@@ -15,6 +15,7 @@ from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
+from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.spirv.reader.body import BodyReader
 from shadir.spirv.reader.graph import Edge, Node, nest_loops, post_order, scratch_variable
@@ -31,6 +32,7 @@ class GraphReader(BodyReader):
         self._found: list[BasicBlock] = []
         self._edges: list[tuple[Edge, BasicBlock, BasicBlock]] = []
         self._phis: dict[BasicBlock, list[Value]] = {}
+        self._shared: dict[Type, list[Value]] = {}
 
     def build(self) -> None:
         first = self._begin()
@@ -59,7 +61,7 @@ class GraphReader(BodyReader):
     def _read(self, block: BasicBlock, node: Node) -> None:
         code = self.code
         code.block, code.loc = node.code, None
-        self._phis[block] = [self._read_phi(at) for at in block.phis]
+        self._phis[block] = self._read_phis(block)
         code.read_range(block.start, block.merge_at or block.terminator)
         if block.is_loop_header and self.word[block.merge_at + 3]:
             node.control = tuple(self.word[block.merge_at + 3 : self.words.end(block.merge_at)])
@@ -70,11 +72,20 @@ class GraphReader(BodyReader):
         else:
             self._end(block.terminator)
 
-    def _read_phi(self, at: int) -> Value:
-        type = self.scope.type(at, self.word[at + 1])
-        deref = scratch_variable(self.function, type)
-        self.code.define(at, self.word[at + 2], self.code.append(Instr(ops.LOAD, type, [deref])))
-        return deref
+    def _read_phis(self, block: BasicBlock) -> list[Value]:
+        """Flow is on one edge at a time, so blocks share variables, and few are live at a join."""
+        derefs: list[Value] = []
+        taken: dict[Type, int] = {}
+        for at in block.phis:
+            type = self.scope.type(at, self.word[at + 1])
+            shared, index = self._shared.setdefault(type, []), taken.get(type, 0)
+            taken[type] = index + 1
+            if index == len(shared):
+                shared.append(scratch_variable(self.function, type))
+            derefs.append(shared[index])
+            load = self.code.append(Instr(ops.LOAD, type, [shared[index]]))
+            self.code.define(at, self.word[at + 2], load)
+        return derefs
 
     def _read_branch(self, node: Node, at: int) -> dict[BasicBlock, list[int]]:
         """Set a node's test, and give its targets with the cases that lead to each."""
