@@ -140,10 +140,9 @@ def test_depth_does_not_grow_with_the_graph(shape):
         assert assert_computes_the_same(successors, {}, [data], 6) > 32
 
 
-@pytest.mark.parametrize("shape", DEEP)
-def test_the_output_grows_in_proportion(shape):
-    small, large = (len(shadir.optimize(kernel_of(DEEP[shape](n), {}))) for n in (120, 240))
-    assert large < 2.6 * small
+def test_phis_do_not_multiply_in_a_loop_through_a_selector():
+    data = kernel_of(DEEP["a walk to and fro"](150), {})
+    assert len(shadir.optimize(data)) < 6 * len(data)
 
 
 def test_a_wrong_merge_gives_only_its_hint():

@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from support import example, judges
+from support import example, judges, kernels
 from support.command import shadir
 from support.example import ROOT
 
@@ -59,3 +59,13 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_opencl_examples(beside_the_examples, capsys, tmp_path):
+    kernels.require_compilers()
+    (block,) = code_blocks("docs/opencl.md", "python")
+    exec(block, {})
+    assert capsys.readouterr().out == block.rpartition("# ")[2]
+    (block,) = code_blocks("docs/opencl.md", "sh")
+    assert shadir(*shlex.split(block.replace("\\\n", ""))[1:]).returncode == 0
+    assert (tmp_path / "sums.npy").exists()
