@@ -30,6 +30,7 @@ def trial(seed):
     return Trial(random_shader(Dice.seeded(seed)), seed)
 
 
+@pytest.mark.filterwarnings("ignore:The recursion limit")
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(treated_programs())
 def test_random_orders_of_passes_keep_the_meaning(case):
@@ -62,7 +63,7 @@ def test_programs_are_valid_and_all_their_results_are_defined():
 
 def test_programs_take_every_kind_of_exit():
     found = set()
-    for seed in range(150):
+    for seed in range(250):
         for function in random_shader(Dice.seeded(seed)).functions:
             for exit in [each for each in function.instructions() if isinstance(each, Exit)]:
                 found.add((exit.op, exit.block.parent.op, exit.target.owner.op, exit.target.kind))
@@ -70,4 +71,5 @@ def test_programs_take_every_kind_of_exit():
     kinds += [(inside, ops.SWITCH, MERGE) for inside in (ops.SWITCH, ops.IF)]
     for inside in (ops.LOOP, ops.IF, ops.SWITCH):
         kinds += [(inside, ops.LOOP, MERGE), (inside, ops.LOOP, CONTINUE)]
-    assert found >= {(op, *kind) for op in (ops.EXIT, ops.EXIT_IF) for kind in kinds}
+    missing = {(op, *kind) for op in (ops.EXIT, ops.EXIT_IF) for kind in kinds} - found
+    assert not [(op.name, inside.name, left.name, kind) for op, inside, left, kind in missing]

@@ -97,6 +97,11 @@ def _finish(scope: Scope, usual: Join, stray_percent: int) -> None:
     scope.nesting += 1
     roots = len(scope.roots)
     fill(scope, scope.dice.below(4))
+    # Exits that cross a construct are where passes go wrong, and would be rare if left to chance.
+    if scope.loops and not has_ended(scope) and scope.dice.chance(36 // scope.nesting**2):
+        scope.dice.pick((_if, _switch))(scope)
+    if not has_ended(scope) and scope.dice.chance(15):
+        _conditional_exit(scope)
     del scope.roots[roots:]
     scope.nesting -= 1
     if has_ended(scope):
