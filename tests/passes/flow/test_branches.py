@@ -321,3 +321,18 @@ def test_an_element_that_a_count_guards_may_lie_past_the_bound_range():
           return %r
         }""",
     )
+
+
+def test_a_dear_arm_is_not_made_to_stand_in_for_an_undefined_result():
+    check(
+        IF_TO_SELECT,
+        """
+        func @f(%c: bool, %x: f32x4) -> f32x4 {
+          %r: f32x4 = if %c {
+            %y = sin %x
+            yield %y
+          } else { yield undef }
+          return %r
+        }""",
+        limit=64,
+    )

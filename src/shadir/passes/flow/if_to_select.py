@@ -22,6 +22,8 @@ from shadir.passes.flow.speculation import Speculation, running_cost
 
 # Free instructions count too, or a deep nest of them would be looked through again at each level.
 _LONGEST_ARM: Final = 256
+# About what drivers flatten by themselves.
+_DRIVERS_LIMIT: Final = 8
 
 
 class _Flattener:
@@ -58,7 +60,8 @@ class _Flattener:
                     return False
                 cost += running_cost(instr)
                 instr = instr.prev
-        return cost <= self.limit or bool(fork.control & spv.SelectionControl.Flatten)
+        limit = min(self.limit, _DRIVERS_LIMIT) if _yields_undefined(fork) else self.limit
+        return cost <= limit or bool(fork.control & spv.SelectionControl.Flatten)
 
     def _can_select(self, param: Param) -> bool:
         if param.decorations or not param.type.plain:
@@ -105,6 +108,11 @@ class _Flattener:
         return select
 
 
+def _yields_undefined(fork: If) -> bool:
+    """A select would put the other arm's value where a shader may rely on a driver's zero."""
+    return any(arg.op is ops.UNDEF for exit in fork.merge.exits for arg in exit.operands)
+
+
 def if_to_select(function: Function, limit: int) -> bool:
     dominance = DOMINANCE.of(function)
     return bool(dominance.constructs) and _Flattener(function, limit).run(dominance)
@@ -115,7 +123,7 @@ IF_TO_SELECT: Final = Pass(
     FUNCTION_SCOPE,
     if_to_select,
     "Replace an if whose arms only compute by selects",
-    options={"limit": 8},
+    options={"limit": _DRIVERS_LIMIT},
     needs=[DOMINANCE],
     settles=True,
 )
