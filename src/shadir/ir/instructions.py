@@ -49,7 +49,6 @@ class Instr(Value):
         super().__init__(op, type, operands, literals, True)
         self.block: Block = DETACHED
         self.prev: Instr | None = None
-        self.next: Instr | None = None
         self.notes: list[Note] | None = None
         # The number of its basic block, while the dominance analysis holds.
         self.position = 0

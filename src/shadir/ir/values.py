@@ -34,21 +34,24 @@ class Value:
     def __init__(
         self, op: Op, type: Type, operands: list[Value], literals: tuple[int, ...], tracked: bool
     ) -> None:
+        # Compiled fields lie in this order. A walk over a large function waits on memory, so what
+        # it reads comes first and together, and that is why `next` stands here and not in `Instr`.
         self.op = op
-        self.type = type
+        self.next: Instr | None = None
         self.operands = operands
-        self.literals = literals
-        self.flags = 0
-        self.name = ""
-        # Those that `flags` does not cover. An instruction that has any is not rewritten.
-        self.decorations = NO_DECORATIONS
-        self.loc: Location | None = None
-        self.tracked = tracked
-        self.use_count = 0
-        # Set by `replace_uses`, for whoever holds the value without using it.
-        self.replaced_by: Value | None = None
         # Scratch for the running pass, on tracked values only. It may hold anything on entry.
         self.mark = 0
+        self.type = type
+        self.flags = 0
+        self.use_count = 0
+        self.literals = literals
+        # Those that `flags` does not cover. An instruction that has any is not rewritten.
+        self.decorations = NO_DECORATIONS
+        self.tracked = tracked
+        self.name = ""
+        self.loc: Location | None = None
+        # Set by `replace_uses`, for whoever holds the value without using it.
+        self.replaced_by: Value | None = None
         # One entry for each use ever made. Dropping a use only counts down, which keeps it O(1).
         # Most values have one user, and so need no list.
         self._first_user: Instr | None = None
