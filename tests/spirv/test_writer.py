@@ -116,3 +116,21 @@ def test_selects_take_the_form_that_the_version_has(env, selects):
         env,
     )
     assert text.count("OpSelect ") == selects
+
+
+@pytest.mark.parametrize("ending", ["break if %done", "continue unless %done; break"])
+def test_a_break_at_the_end_of_a_body_shares_its_branch_with_the_back_edge(ending):
+    text = written(
+        f"""
+        %out = var Output i32 [Location(0)]
+        entry Fragment @main (%out) [OriginUpperLeft]
+        func @main() {{
+          loop (%i: i32 = 0) {{
+            %next = iadd %i, 1
+            store %out, %next
+            %done = sgt %next, 3
+            {ending}
+          }} continuing {{ repeat %next }}
+        }}"""
+    )
+    assert text.count("OpLabel") == 3

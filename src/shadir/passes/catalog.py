@@ -39,7 +39,7 @@ PASSES: Final[Mapping[str, Pass]] = _Catalog()
 
 CLEAN_UP: Final = Group(
     "clean-up",
-    "constant-fold, algebraic, copy-prop, cse, dce and dead-cf, until nothing changes",
+    "Run constant-fold, algebraic, copy-prop, cse, dce and dead-cf, until nothing changes",
     [Repeat([PASSES["simplify"], PASSES["dead-cf"], PASSES["dce"]])],
 )
 

@@ -19,7 +19,7 @@ ALGEBRAIC: Final = Pass(
     "algebraic",
     FUNCTION_SCOPE,
     apply_rules,
-    "apply algebraic identities",
+    "Apply algebraic identities",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

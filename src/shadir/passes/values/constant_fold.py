@@ -21,7 +21,7 @@ CONSTANT_FOLD: Final = Pass(
     "constant-fold",
     FUNCTION_SCOPE,
     fold_constants,
-    "compute operations whose operands are constants",
+    "Compute operations whose operands are constants",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

@@ -22,7 +22,7 @@ COPY_PROP: Final = Pass(
     "copy-prop",
     FUNCTION_SCOPE,
     propagate_copies,
-    "use values from where they were computed, not their copies",
+    "Use values from where they were computed, not their copies",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

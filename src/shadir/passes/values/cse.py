@@ -22,7 +22,7 @@ CSE: Final = Pass(
     "cse",
     FUNCTION_SCOPE,
     merge_equal_values,
-    "reuse an equal computation that dominates",
+    "Reuse an equal computation that dominates",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

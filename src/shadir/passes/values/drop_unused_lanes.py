@@ -129,7 +129,7 @@ DROP_UNUSED_LANES: Final = Pass(
     "drop-unused-lanes",
     FUNCTION_SCOPE,
     drop_unused_lanes,
-    "stop computing vector components that nothing reads",
+    "Stop computing vector components that nothing reads",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

@@ -212,7 +212,7 @@ FOLD_RANGES: Final = Pass(
     "fold-ranges",
     FUNCTION_SCOPE,
     fold_ranges,
-    "fold what integer ranges, known bits and earlier branches decide",
+    "Fold what integer ranges, known bits and earlier branches decide",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     follow_up=["simplify", "dead-cf"],

@@ -21,6 +21,6 @@ IDIOMS: Final = Pass(
     "idioms",
     MODULE_SCOPE,
     use_idioms,
-    "use fma, mix, distance and the like for what they abbreviate",
+    "Use fma, mix, distance and the like for what they abbreviate",
     keeps=[DOMINANCE],
 )

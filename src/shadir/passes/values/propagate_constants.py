@@ -162,7 +162,7 @@ PROPAGATE_CONSTANTS: Final = Pass(
     "propagate-constants",
     FUNCTION_SCOPE,
     propagate_constants,
-    "find values that stay constant round a loop",
+    "Find values that stay constant round a loop",
     keeps=[DOMINANCE],
     follow_up=["simplify", "dead-cf"],
 )

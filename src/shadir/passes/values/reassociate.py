@@ -20,7 +20,7 @@ REASSOCIATE: Final = Pass(
     "reassociate",
     MODULE_SCOPE,
     reassociate,
-    "regroup float arithmetic so that its constants fold",
+    "Regroup float arithmetic so that its constants fold",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

@@ -294,7 +294,7 @@ REGROUP_VECTORS: Final = Pass(
     "regroup-vectors",
     FUNCTION_SCOPE,
     regroup_vectors,
-    "join scalar operations into vector ones, and narrow those that are partly used",
+    "Join scalar operations into vector ones, and narrow those that are partly used",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

@@ -22,7 +22,7 @@ SIMPLIFY: Final = Pass(
     "simplify",
     FUNCTION_SCOPE,
     simplify,
-    "constant-fold, copy-prop, algebraic and cse in one walk",
+    "Do constant-fold, copy-prop, algebraic and cse in one walk",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,

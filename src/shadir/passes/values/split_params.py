@@ -91,7 +91,7 @@ SPLIT_PARAMS: Final = Pass(
     "split-params",
     FUNCTION_SCOPE,
     split_params,
-    "split join parameters that are composites into their parts",
+    "Split join parameters that are composites into their parts",
     keeps=[DOMINANCE],
     follow_up=["simplify", "dce"],
 )

@@ -189,7 +189,7 @@ WIDEN_VECTORS: Final = Pass(
     "widen-vectors",
     FUNCTION_SCOPE,
     widen_vectors,
-    "compute on whole vectors where that saves shuffles",
+    "Compute on whole vectors where that saves shuffles",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

@@ -30,6 +30,7 @@ class _Target:
     def __init__(self, join: Join) -> None:
         self.label = NO_ID
         self.incoming: list[list[int]] = [[] for _ in join.params]
+        # Of a continue target, that the body ran on into it; of a header, that its back edge did.
         self.is_written = False
 
 
@@ -121,17 +122,27 @@ class FunctionWriter:
                 self._write_loop_merge()
                 put(self.words, spv.Op.Branch, [label])
             return exit
-        condition, taken = self.code.id(exit.condition), self._edge(exit.target, exit.operands)
         last, following = exit, exit.next
         if isinstance(following, Exit) and following.op is ops.EXIT:
             last = exit if following.target is exit.target else following
-        other = self.sections.new_id() if last is exit else self._edge(last.target, last.operands)
+        condition, taken = self.code.id(exit.condition), self._edge_beside(exit, last)
+        other = self.sections.new_id() if last is exit else self._edge_beside(last, exit)
         self._write_loop_merge()
         labels = [taken, other] if exit.when else [other, taken]
         put(self.words, spv.Op.BranchConditional, [condition, *labels])
         if last is exit:
             self._start(other, False)
         return last
+
+    def _edge_beside(self, exit: Exit, other: Exit) -> int:
+        """One way of a conditional branch. Beside a break, a last continue is the back edge."""
+        loop = exit.target.owner
+        if isinstance(loop, Loop) and other.target is loop.merge:
+            back_edge = loop.continuing.terminator
+            if back_edge is loop.continuing.first and self._run_on_into_continuing(exit):
+                self._target(loop.header).is_written = True
+                return self._edge(loop.header, back_edge.operands)
+        return self._edge(exit.target, exit.operands)
 
     def _run_on_into_continuing(self, exit: Exit) -> bool:
         """Let the current block be the continue target, if it is the only way there."""
@@ -213,7 +224,8 @@ class FunctionWriter:
         self._write_block(loop.body)
         if not self._target(loop.continue_target).is_written:
             self._start_join(loop.continue_target)
-        self._write_block(loop.continuing)
+        if not header.is_written:
+            self._write_block(loop.continuing)
         if declared:
             self.words[self._continue_slots.pop(loop)] = self._label_of(loop.continue_target)
         for index, incoming in enumerate(header.incoming):
