@@ -21,7 +21,7 @@ PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
 JUDGES = ROOT / ".venv" / "judges"
 
 PARTS = ["lint", "interpreted", "compiled"]
-JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang"]
+JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang", "cmake", "ninja", "make"]
 if sys.platform == "linux":
     JUDGE_PACKAGES += ["mesa-lavapipe", "libvulkan-loader"]
 OPENCL_PACKAGES = ["clang-15", "llvm-spirv-15"]

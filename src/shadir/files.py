@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterable
 
 from shadir.errors import InputError, UsageError
 
@@ -24,13 +25,13 @@ def read_file(path: str) -> bytes:
         raise InputError(f"cannot read it: {error.strerror}") from error
 
 
-def write_file(path: str, data: bytes) -> None:
+def write_file(path: str, data: bytes | Iterable[bytes]) -> None:
     """Write all of the data or none: until the last moment a file keeps its old content.
 
     It keeps its permissions too. A symbolic link is followed; a device or pipe is just written.
     """
     try:
-        _write(path, data)
+        _write(path, [data] if isinstance(data, bytes) else data)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -44,16 +45,16 @@ def make_folder(path: str) -> None:
         raise UsageError(f"cannot make the folder {shown(path)}: {error.strerror}") from error
 
 
-def _write(path: str, data: bytes) -> None:
+def _write(path: str, pieces: Iterable[bytes]) -> None:
     mode = _mode(path, False)
     is_link = mode is not None and stat.S_ISLNK(mode)
     if is_link:
         mode = _mode(path, True)
     if mode is None or stat.S_ISREG(mode):
-        _replace(os.path.realpath(path) if is_link else path, data, mode)
+        _replace(os.path.realpath(path) if is_link else path, pieces, mode)
     else:
         with open(path, "wb") as device:
-            device.write(data)
+            device.writelines(pieces)
 
 
 def _mode(path: str, follow_links: bool) -> int | None:
@@ -63,13 +64,14 @@ def _mode(path: str, follow_links: bool) -> int | None:
         return None
 
 
-def _replace(path: str, data: bytes, mode: int | None) -> None:
+def _replace(path: str, pieces: Iterable[bytes], mode: int | None) -> None:
     temporary = f"{path.removesuffix(os.path.basename(path))}.shadir-{os.urandom(6).hex()}"
     try:
         descriptor = os.open(temporary, _NEW_FILE, 0o666 if mode is None else 0o600)
         try:
-            while data:
-                data = data[os.write(descriptor, data) :]
+            for piece in pieces:
+                while piece:
+                    piece = piece[os.write(descriptor, piece) :]
         finally:
             os.close(descriptor)
         if mode is not None:

@@ -94,5 +94,5 @@ def _run(program, *arguments, stdin=b"", cwd=None):
 
 
 if __name__ == "__main__":
-    for reason in filter(None, map(shortfall, [*_OLDEST, LAVAPIPE])):
+    for reason in filter(None, map(shortfall, [*_OLDEST, "cmake", "ninja", "make", LAVAPIPE])):
         print(reason)

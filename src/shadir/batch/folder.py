@@ -8,7 +8,7 @@ files are. Hidden files and folders do not count, and links to folders are not f
 from __future__ import annotations
 
 import os
-from collections.abc import Generator
+from collections.abc import Callable
 from contextlib import closing
 
 from shadir.batch.optimizer import Optimizer, Result
@@ -66,32 +66,44 @@ def survey(root: str, output: str | None = None, any_stage: bool = False) -> Sur
     return found
 
 
-def mirror(
-    optimizer: Optimizer, jobs: list[Job], root: str, workers: int | None
-) -> Generator[tuple[Job, Result], None, None]:
-    """Optimise each job and write its module under `root`.
+class Mirror:
+    """Writes the module of each job under `root`.
 
-    Only this process writes, so a worker can die at any moment and leave nothing half done.
+    Only the first process writes, so a worker can die at any moment and leave nothing half done.
     """
-    make_folder(root)
-    made = {""}
+
+    def __init__(self, root: str) -> None:
+        make_folder(root)
+        self._root = os.path.join(root, "")
+        self._made = {""}
+
+    def write(self, job: Job, result: Result) -> None:
+        """A failure becomes the result's error."""
+        if result.error is not None:
+            return
+        folder = job.output.rpartition(os.sep)[0]
+        try:
+            if folder not in self._made:
+                make_folder(self._root + folder)
+                self._made.add(folder)
+            write_file(self._root + job.output, result.output)
+        except Error as error:
+            result.error = error
+
+
+def optimize_jobs(
+    optimizer: Optimizer,
+    jobs: list[Job],
+    workers: int | None,
+    timeout: float | None,
+    deliver: Callable[[int, Result], object],
+) -> None:
+    """Deliver each job's index and result, in order."""
     extra = WEIGHT_OF_A_CHECK if optimizer.checked else 0
     paths, weights = [job.path for job in jobs], [job.weight + extra for job in jobs]
-    with closing(run_all(optimizer.file, paths, weights, workers)) as results:
+    with closing(run_all(optimizer.file, paths, weights, workers, timeout)) as results:
         for index, result in results:
-            job = jobs[index]
-            if isinstance(result, Lost):
-                result = Result(result)
-            elif result.error is None:
-                try:
-                    folder = job.output.rpartition(os.sep)[0]
-                    if folder not in made:
-                        make_folder(os.path.join(root, folder))
-                        made.add(folder)
-                    write_file(os.path.join(root, job.output), result.output)
-                except Error as error:
-                    result.error = error
-            yield job, result
+            deliver(index, Result(result) if isinstance(result, Lost) else result)
 
 
 def _consider(

@@ -11,7 +11,7 @@ from shadir.files import read_file
 from shadir.ir.shader import Shader
 from shadir.passes.observers import PrintAfter, Timings
 from shadir.sources import formats
-from shadir.sources.loader import translate
+from shadir.sources.loader import Compiler, translate
 from shadir.sources.options import SourceOptions
 from shadir.spirv.writer import write_spirv
 
@@ -35,6 +35,10 @@ class Result:
         # What `--print-after` and `--time-passes` gathered.
         self.trace = ""
         self.timings: dict[str, tuple[float, int, int]] = {}
+        # Only of a task: the files that its source included, and the hash of `output`.
+        self.includes: list[str] = []
+        self.digest = ""
+        self.cached = False
 
 
 class Optimizer:
@@ -56,10 +60,12 @@ class Optimizer:
         try:
             content = read_file(path)
         except Error as error:
-            return Result(_bare(error))
+            return Result(bare(error))
         return self.content(path, content, language)
 
-    def content(self, path: str, content: bytes, language: str) -> Result:
+    def content(
+        self, path: str, content: bytes, language: str, compiler: Compiler | None = None
+    ) -> Result:
         """`language` is that of the output: SPIR-V, or the IR as text or binary."""
         result = Result()
         warn = result.remarks.append
@@ -69,7 +75,7 @@ class Optimizer:
         )
         timings = Timings() if self._timed else None
         try:
-            form = translate(path, content, self.options, warn)
+            form = translate(path, content, self.options, warn, compiler)
             result.was_spirv = form is content and not formats.is_binary_ir(content)
             result.input_size = len(form)
             write = _WRITERS[language]
@@ -80,7 +86,7 @@ class Optimizer:
                 as_text = language == formats.IR_TEXT
                 self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
-            result.error = _bare(error)
+            result.error = bare(error)
             if self.recipe.debug and isinstance(error, InternalError) and error.__cause__:
                 from traceback import format_exception
 
@@ -107,9 +113,9 @@ class Optimizer:
             raise Error(f"not written, as {culprit} changes what it does")
 
 
-def _bare(error: Error) -> Error:
+def bare(error: Error, prefix: str = "") -> Error:
     """The error without its traceback, which keeps the whole IR alive."""
-    return (InternalError if isinstance(error, InternalError) else Error)(str(error))
+    return (InternalError if isinstance(error, InternalError) else Error)(f"{prefix}{error}")
 
 
 def _write_text(shader: Shader) -> bytes:

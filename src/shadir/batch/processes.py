@@ -72,10 +72,14 @@ class _Worker:
         # Its temporary files go here, where they can be found however it ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="shadir-", ignore_cleanup_errors=True)
         self.pipe, far_end = context.Pipe()
-        arguments = (work, far_end, self._scratch.name)
+        arguments = (work, far_end, self._scratch.name, not forks)
         self._process = context.Process(target=_serve, args=arguments, daemon=True)
         with far_end:
             self._process.start()
+        if not forks:
+            # Its imports must not count against its first item.
+            with suppress(EOFError, OSError):
+                self.pipe.recv()
         self.heard = monotonic()
 
     def is_dead(self) -> bool:
@@ -191,7 +195,7 @@ class Pool(Generic[Item, Answer]):
             self._waiting.appendleft(chunk)
 
 
-def _serve(work: Callable[[Item], Answer], pipe: Connection, scratch: str) -> None:
+def _serve(work: Callable[[Item], Answer], pipe: Connection, scratch: str, greets: bool) -> None:
     if sys.platform != "win32":
         # In a group of its own it is deaf to Ctrl-C, and can be ended with all that it starts.
         os.setpgid(0, 0)
@@ -200,6 +204,8 @@ def _serve(work: Callable[[Item], Answer], pipe: Connection, scratch: str) -> No
     tempfile.tempdir = scratch
     threading.Thread(target=_end_with_parent, args=[scratch], daemon=True).start()
     with suppress(EOFError, ConnectionError):
+        if greets:
+            pipe.send(None)
         while True:
             items = pipe.recv()
             try:

@@ -27,6 +27,7 @@ from shadir.errors import Error
 COMMANDS: Final = {
     "opt": "optimise a shader, or a folder of them",
     "link": "optimise the stages of one pipeline together",
+    "build": "build every permutation that a manifest lists",
     "check": "look for a difference between two shaders, or two folders",
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",

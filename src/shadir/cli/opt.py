@@ -5,14 +5,15 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from contextlib import closing
+from collections.abc import Callable
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from shadir.batch.folder import Survey, mirror, output_name, survey
+from shadir.batch.folder import Mirror, Survey, optimize_jobs, output_name, survey
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, positive, source_options
+from shadir.cli.inputs import add_source_arguments, source_options
+from shadir.cli.means import add_means_arguments, means_of
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
@@ -32,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="IN", help="a folder, or SPIR-V, IR text, GLSL, HLSL or assembly")
     add("-o", "--output", metavar="OUT", required=True, help="a file or folder; it may be IN")
-    add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
+    add_means_arguments(parser)
 
     add = parser.add_argument_group("for looking inside").add_argument
     add(
@@ -55,9 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
     optimizer = Optimizer(recipe, options, watched, arguments.time_passes, arguments.check)
     report = _Report()
     if is_folder:
-        _optimize_folder(optimizer, arguments.input, arguments.output, arguments.jobs, report)
+        _optimize_folder(optimizer, arguments, report)
     else:
-        _optimize_file(optimizer, arguments.input, arguments.output, report)
+        _optimize_file(optimizer, arguments, report)
     if report.timings.rows:
         sys.stderr.write(report.timings.table())
     return report.status()
@@ -76,7 +77,13 @@ def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
     return names
 
 
-def _optimize_file(optimizer: Optimizer, source: str, target: str, report: _Report) -> None:
+def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
+    source, target = arguments.input, arguments.output
+    as_task = _needs_tasks(arguments) or arguments.timeout
+    if as_task and source == _STREAM:
+        raise UsageError("with --depfile, --cache, --scheduler or --timeout, IN must be a file")
+    if arguments.depfile and target == _STREAM:
+        raise UsageError("with --depfile, OUT must be a file")
     into_folder = target != _STREAM and (target.endswith(("/", os.sep)) or os.path.isdir(target))
     if into_folder and source == _STREAM:
         raise UsageError("standard input has no name, so OUT must be a file")
@@ -86,6 +93,10 @@ def _optimize_file(optimizer: Optimizer, source: str, target: str, report: _Repo
     language = named if named in (formats.IR_TEXT, formats.IR_BINARY) else formats.SPIRV
     if source == _STREAM:
         result = optimizer.content("", sys.stdin.buffer.read(), language)
+    elif as_task:
+        results: dict[int, Result] = {}
+        _run_as_tasks(optimizer, [source], language, arguments, results.__setitem__)
+        result = results[0]
     else:
         result = optimizer.file(source, language)
     report.add("standard input" if source == _STREAM else source, result)
@@ -99,16 +110,38 @@ def _optimize_file(optimizer: Optimizer, source: str, target: str, report: _Repo
         target = os.path.join(target, output_name(os.path.basename(source), result.was_spirv))
     elif language == formats.SPIRV and not result.was_spirv and _same_file(source, target):
         raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
+    if arguments.depfile:
+        from shadir.batch.depfile import write_depfile
+
+        # First, or a failure here would leave an output that looks up to date.
+        write_depfile(arguments.depfile, target, source, result.includes)
     write_file(target, result.output)
+
+
+def _needs_tasks(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.depfile or arguments.cache or arguments.scheduler)
+
+
+def _run_as_tasks(
+    optimizer: Optimizer,
+    paths: list[str],
+    language: str,
+    arguments: argparse.Namespace,
+    deliver: Callable[[int, Result], object],
+) -> None:
+    from shadir.batch.standalone import optimize_files
+
+    optimize_files(optimizer, paths, language, means_of(arguments, arguments.cache), deliver)
 
 
 def _same_file(a: str, b: str) -> bool:
     return os.path.exists(b) and os.path.samefile(a, b)
 
 
-def _optimize_folder(
-    optimizer: Optimizer, source: str, target: str, workers: int | None, report: _Report
-) -> None:
+def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
+    source, target = arguments.input, arguments.output
+    if arguments.depfile:
+        raise UsageError("--depfile is for one file; for many, use `shadir build`")
     if target == _STREAM or (os.path.exists(target) and not os.path.isdir(target)):
         raise UsageError(f"{shown(source)} is a folder, so OUT must be one too")
     start = perf_counter()
@@ -117,13 +150,18 @@ def _optimize_folder(
         report.add(path, Result(error=InputError(cause)))
     if not found.jobs and not found.unreadable:
         raise InputError(f"{shown(source)}: there is no shader in this folder")
-    with (
-        console.progress("optimising", len(found.jobs)) as advance,
-        closing(mirror(optimizer, found.jobs, target, workers)) as results,
-    ):
-        for job, result in results:
-            report.add(job.path, result)
+    mirror, jobs = Mirror(target), found.jobs
+    with console.progress("optimising", len(jobs)) as advance:
+
+        def deliver(index: int, result: Result) -> None:
+            mirror.write(jobs[index], result)
+            report.add(jobs[index].path, result)
             advance()
+
+        if _needs_tasks(arguments):
+            _run_as_tasks(optimizer, [job.path for job in jobs], formats.SPIRV, arguments, deliver)
+        else:
+            optimize_jobs(optimizer, jobs, arguments.jobs, arguments.timeout, deliver)
     print(report.summary(found, perf_counter() - start), file=sys.stderr)
     values = optimizer.recipe.specialization
     for key in [] if values is None else values.keys:

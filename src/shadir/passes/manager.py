@@ -54,8 +54,9 @@ class Pipeline:
     ) -> None:
         planner = Planner(find if known is None else known.get, settings or {})
         self._nodes = planner.plan(items)
-        # Of every pass that it may run.
+        # Every pass that it may run.
         self.names = sorted({task.step.definition.name for task in planner.tasks})
+        self.passes = [task.step.definition for task in planner.tasks]
 
     def run(self, shader: Shader, observers: Sequence[Observer] = (), debug: bool = False) -> bool:
         """Change a shader in place, and say whether anything changed.

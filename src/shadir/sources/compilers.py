@@ -27,10 +27,18 @@ def assemble(text: bytes, options: SourceOptions) -> bytes:
 
 
 def compile_source(
-    path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
+    path: str,
+    language: str,
+    options: SourceOptions,
+    warn: Callable[[str], object],
+    root: str = os.curdir,
+    read: list[str] | None = None,
 ) -> bytes:
-    """Compile GLSL or HLSL. glslang reads the file itself, so as to find what it includes."""
-    if not os.path.isfile(path):
+    """Compile GLSL or HLSL. glslang reads the file itself, so as to find what it includes.
+
+    Paths are relative to `root`. Those of the files that it reads are added to `read`.
+    """
+    if not os.path.isfile(os.path.join(root, path)):
         raise UsageError(f"{language} must be in a file; only SPIR-V can come through a pipe")
     stage = options.stage or formats.stage_of(path)
     if stage is None:
@@ -40,7 +48,10 @@ def compile_source(
         output = os.path.join(folder, "module.spv")
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
         command = [program, *_glslang_flags(language, stage, options), "-o", output, source]
-        done = run_tool(command, b"", subprocess.STDOUT)
+        depfile = os.path.join(folder, "module.d")
+        if read is not None:
+            command += ["--depfile", depfile]
+        done = run_tool(command, b"", subprocess.STDOUT, root)
         said = lines_of(done.stdout)
         if done.returncode != 0:
             # It shows any byte outside ASCII as this one.
@@ -52,7 +63,31 @@ def compile_source(
             raise InputError(f"it has no function '{options.entry or 'main'}'; give --entry")
         for line in said:
             warn(f"glslang: {line.removeprefix('WARNING: ')}")
+        if read is not None:
+            read += _prerequisites(os.fsdecode(read_file(depfile)))
         return read_file(output)
+
+
+def version_for(language: str) -> str:
+    """What the programs that translate a language say of their versions."""
+    if language == formats.OPENCL:
+        from shadir.sources.opencl import find_compilers
+
+        programs = list(find_compilers())
+    elif language == formats.ASSEMBLY:
+        programs = [_find(language, "spirv-tools", "spirv-as")]
+    else:
+        programs = [_find(language, "glslang", "glslang", "glslangValidator")]
+    said = [run_tool([each, "--version"], b"", subprocess.STDOUT).stdout for each in programs]
+    # clang and llvm-spirv also tell of the machine that they are on.
+    lines = lines_of(b"".join(said))
+    return "\n".join(line for line in lines if re.search("(?i)version|SPIRV-Tools", line))
+
+
+def _prerequisites(rule: str) -> list[str]:
+    """The files after the target in a rule that glslang wrote."""
+    words = re.findall(r"(?:\\.|[^ \\])+", rule.rstrip("\r\n"))[1:]
+    return [re.sub(r"\\(.)|\$(\$)", r"\1\2", word) for word in words]
 
 
 def _glslang_flags(language: str, stage: str, options: SourceOptions) -> list[str]:
@@ -77,9 +112,13 @@ def _find(language: str, package: str, *names: str) -> str:
     raise UsageError(f"{language} needs {names[0]}, which is not on PATH; install {package}")
 
 
-def run_tool(command: list[str], stdin: bytes, stderr: int) -> subprocess.CompletedProcess[bytes]:
+def run_tool(
+    command: list[str], stdin: bytes, stderr: int, root: str = os.curdir
+) -> subprocess.CompletedProcess[bytes]:
+    # PATH may name folders relative to this one.
+    command = [os.path.abspath(command[0]), *command[1:]]
     try:
-        return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=stderr)
+        return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=stderr, cwd=root)
     except OSError as error:
         raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
 

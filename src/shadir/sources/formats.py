@@ -66,6 +66,17 @@ def language_of(path: str) -> str | None:
     return _LANGUAGES.get(last)
 
 
+def language_in(path: str, content: bytes, stage: str | None) -> str:
+    """The language that a file is taken for, given the stage that the user named, if any."""
+    if is_spirv(content):
+        return SPIRV
+    if is_binary_ir(content):
+        return IR_BINARY
+    if is_arb(content):
+        return ARB
+    return language_of(path) or (GLSL if stage else SPIRV)
+
+
 def stage_of(path: str) -> str | None:
     """The stage in a name such as `a.frag`, `a.frag.glsl` or `a.ps.hlsl`."""
     inner, last = _extensions(path)

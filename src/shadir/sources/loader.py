@@ -11,9 +11,16 @@ from shadir.sources import formats
 from shadir.sources.options import SourceOptions
 from shadir.spirv.reader import read_spirv
 
+# For the languages that can include files. It takes a path, the language, options and `warn`.
+Compiler = Callable[[str, str, SourceOptions, Callable[[str], object]], bytes]
+
 
 def translate(
-    path: str, content: bytes, options: SourceOptions, warn: Callable[[str], object]
+    path: str,
+    content: bytes,
+    options: SourceOptions,
+    warn: Callable[[str], object],
+    compiler: Compiler | None = None,
 ) -> bytes | str:
     """A file as one of the forms that shadir reads itself: SPIR-V, binary IR or IR text."""
     if formats.is_spirv(content) or formats.is_binary_ir(content):
@@ -24,7 +31,7 @@ def translate(
         return compile_arb(content, options.stage)
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is saved as UTF-16; save it as UTF-8")
-    language = formats.language_of(path) or (formats.GLSL if options.stage else formats.SPIRV)
+    language = formats.language_in(path, content, options.stage)
     if language == formats.SPIRV:
         # The reader says what is wrong with it.
         return content
@@ -39,6 +46,8 @@ def translate(
             line = error.object.count(b"\n", 0, error.start) + 1
             raise InputError(f"line {line}: this is not UTF-8 text") from error
 
+    if compiler is not None and language != formats.ASSEMBLY:
+        return compiler(path, language, options, warn)
     if language == formats.OPENCL:
         from shadir.sources.opencl import compile_kernels
 

@@ -35,9 +35,11 @@ _FLAGS: Final = [
 ]
 
 
-def compile_kernels(path: str, options: SourceOptions, warn: Callable[[str], object]) -> bytes:
+def compile_kernels(
+    path: str, options: SourceOptions, warn: Callable[[str], object], root: str = os.curdir
+) -> bytes:
     """clang reads the file itself, so as to find what it includes."""
-    if not os.path.isfile(path):
+    if not os.path.isfile(os.path.join(root, path)):
         raise UsageError("OpenCL C must be in a file; only SPIR-V can come through a pipe")
     if options.target_env is not None and options.target_env not in _TARGETS:
         raise UsageError(f"the target of OpenCL C is one of {', '.join(_TARGETS)}")
@@ -48,7 +50,7 @@ def compile_kernels(path: str, options: SourceOptions, warn: Callable[[str], obj
     command += [f"-D{define}" for define in options.defines]
     for target in [options.target_env] if options.target_env else _DEFAULT_TARGETS:
         language, version = _TARGETS[target]
-        compiled = run_tool([*command, f"-cl-std={language}"], b"", subprocess.PIPE)
+        compiled = run_tool([*command, f"-cl-std={language}"], b"", subprocess.PIPE, root)
         if compiled.returncode == 0:
             break
     else:

@@ -31,3 +31,8 @@ class SourceOptions:
         self.defines = list(defines)
         # Whether the module should tell the source line of each instruction.
         self.lines = False
+
+    def replace(self, include_dirs: Sequence[str], defines: Sequence[str]) -> SourceOptions:
+        options = SourceOptions(self.stage, self.entry, self.target_env, include_dirs, defines)
+        options.lines = self.lines
+        return options

@@ -1,0 +1,207 @@
+"""A whole build: from a manifest's entries to tasks, and from their results to an index.
+
+Permutations are numbered in the manifest's order and made only as they are needed. All that is kept
+of one that succeeds is the hash of each module.
+"""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate, groupby
+from typing import Final
+
+from shadir.batch.incremental import DIGEST_LENGTH, Means, run_tasks
+from shadir.batch.manifest import Entry, Manifest
+from shadir.batch.matrix import Axis, spell
+from shadir.batch.optimizer import Result, bare
+from shadir.batch.permutations import Method, Permutation
+from shadir.batch.store import Store, file_name
+from shadir.batch.tasks import Task, Unit
+from shadir.errors import Error, UsageError
+from shadir.files import shown
+from shadir.passes.link.specialization import Specialization
+from shadir.sources.snapshot import Collector, Snapshot
+
+_DIGEST_SIZE: Final = DIGEST_LENGTH // 2
+
+
+class _Part:
+    """An entry, and what has become of its permutations, which start at the number `first`."""
+
+    def __init__(self, entry: Entry, first: int, count: int) -> None:
+        self.entry, self.first = entry, first
+        self.matched: set[str] = set()
+        self._stride = len(entry.groups[0]) * _DIGEST_SIZE
+        self._digests = bytearray(count * self._stride)
+
+    def permutations(self) -> Iterator[tuple[int, tuple[str, ...], tuple[int, ...]]]:
+        number = self.first
+        for paths in self.entry.groups:
+            for choice in self.entry.matrix.combinations():
+                yield number, paths, choice
+                number += 1
+
+    def record(self, number: int, digests: str) -> None:
+        start = (number - self.first) * self._stride
+        self._digests[start : start + self._stride] = bytes.fromhex(digests)
+
+    def digests(self, number: int) -> list[str]:
+        start = (number - self.first) * self._stride
+        return self._digests[start : start + self._stride].hex(" ", _DIGEST_SIZE).split()
+
+
+class Build:
+    def __init__(self, manifest: Manifest) -> None:
+        counts = [
+            len(entry.groups) * sum(1 for _ in entry.matrix.combinations())
+            for entry in manifest.entries
+        ]
+        *self._firsts, self.total = accumulate(counts, initial=0)
+        self._parts = list(map(_Part, manifest.entries, self._firsts, counts))
+        self._root = manifest.root
+        self._collector = Collector(manifest.root)
+        self._failures: dict[int, Error] = {}
+        # One object for each message, however many permutations fail with it.
+        self._errors: dict[str, Error] = {}
+        self._remarks: set[str] = set()
+        self.built = self.cached = 0
+        # The sources, and the files that they included.
+        self.inputs: set[str] = set()
+
+    def run(self, store: Store, means: Means, advance: Callable[[], object]) -> None:
+        """Write the modules, and last the index. A permutation that fails stops no other."""
+
+        def deliver(task: Task, results: list[Result]) -> None:
+            self._accept(task, results, store, means.warn)
+            advance()
+
+        tasks = (task for part in self._parts for task in self._tasks(part))
+        run_tasks(tasks, means, deliver, store.has)
+        lists = {"shaders": self._rows(False), "pipelines": self._rows(True)}
+        store.write_index({**lists, "failed": self._failed_rows()})
+
+    def problems(self) -> Iterator[tuple[str, Error]]:
+        """Each error once for each shader or pipeline, with the permutations that it befell."""
+        for part in self._parts:
+            entry = part.entry
+            cases: dict[tuple[str, Error], tuple[tuple[int, ...], int]] = {}
+            for number, paths, choice in part.permutations() if self._failures else ():
+                if error := self._failures.get(number):
+                    case = entry.name if entry.linked else paths[0], error
+                    first, count = cases.get(case, (choice, 0))
+                    cases[case] = first, count + 1
+            for (title, error), (choice, count) in cases.items():
+                values = entry.matrix.values(choice).items()
+                which = ", ".join(f"{shown(name)}={spell(value)}" for name, value in values)
+                which += f"; and {count - 1:,} more" if count > 1 else ""
+                yield shown(title) + (f" ({which})" if which else ""), error
+            # What failed may be just what has the key.
+            yield from () if cases else _unknown_keys(part)
+
+    def digests(self) -> set[str]:
+        return {
+            digest
+            for part in self._parts
+            for number, _, _ in part.permutations()
+            for digest in part.digests(number)
+        }
+
+    def _tasks(self, part: _Part) -> Iterator[Task]:
+        entry, matrix = part.entry, part.entry.matrix
+        names = Specialization(_keys(matrix.spec), entry.freeze, _keys(matrix.uniforms), True)
+        method = Method(entry.recipe, names, entry.linked, entry.pack)
+        split = len(matrix.defines)
+        texts = [[spell(value) for value in axis.values] for axis in matrix.axes[split:]]
+        for paths, of_sources in groupby(part.permutations(), lambda each: each[1]):
+            try:
+                sources = [self._snapshot(entry, path) for path in paths]
+            except Error as error:
+                for number, _, _ in of_sources:
+                    self._fail(number, bare(error))
+                continue
+            for chosen, of_unit in groupby(of_sources, lambda each: each[2][:split]):
+                defines = _defines(matrix.defines, chosen)
+                unit = Unit(sources, entry.options.replace([], defines))
+                for number, _, choice in of_unit:
+                    values = [each[i] for each, i in zip(texts, choice[split:], strict=True)]
+                    yield Permutation(number, unit, method, values)
+
+    def _snapshot(self, entry: Entry, path: str) -> Snapshot:
+        origin = os.path.join(self._root, path)
+        self.inputs.add(origin)
+        try:
+            return self._collector.take(origin, entry.options)
+        except Error as error:
+            raise bare(error, f"{shown(path)}: " if entry.linked else "") from error
+
+    def _accept(
+        self, task: Task, results: list[Result], store: Store, warn: Callable[[str], object]
+    ) -> None:
+        if results[0].error is not None:
+            self._fail(task.number, results[0].error)
+            return
+        part = self._parts[bisect_right(self._firsts, task.number) - 1]
+        digests = ""
+        for source, result in zip(task.unit.sources, results, strict=True):
+            if result.output:
+                store.add(result.digest, result.output)
+            digests += result.digest
+            part.matched.update(result.matched)
+            self.inputs.update([source.includes[path].origin for path in result.includes])
+            for remark in result.remarks:
+                if (line := f"{shown(source.path)}: {remark}") not in self._remarks:
+                    self._remarks.add(line)
+                    warn(line)
+        part.record(task.number, digests)
+        self.cached += results[0].cached
+        self.built += not results[0].cached
+
+    def _fail(self, number: int, error: Error) -> None:
+        self._failures[number] = self._errors.setdefault(str(error), error)
+
+    def _rows(self, linked: bool) -> Iterator[dict[str, object]]:
+        for part in self._parts:
+            for number, paths, choice in part.permutations() if part.entry.linked == linked else ():
+                if number not in self._failures:
+                    row = _row(part.entry, paths, choice)
+                    files = [file_name(digest) for digest in part.digests(number)]
+                    if linked:
+                        row["files"] = dict(zip(paths, files, strict=True))
+                    else:
+                        row["file"] = files[0]
+                    yield row
+
+    def _failed_rows(self) -> Iterator[dict[str, object]]:
+        for part in self._parts if self._failures else ():
+            for number, paths, choice in part.permutations():
+                if error := self._failures.get(number):
+                    yield _row(part.entry, paths, choice) | {"error": str(error)}
+
+
+def _row(entry: Entry, paths: tuple[str, ...], choice: tuple[int, ...]) -> dict[str, object]:
+    row: dict[str, object] = {"name": entry.name} if entry.name else {}
+    if not entry.linked:
+        row["source"] = paths[0]
+    row["values"] = entry.matrix.values(choice)
+    return row
+
+
+def _unknown_keys(part: _Part) -> Iterator[tuple[str, Error]]:
+    matrix = part.entry.matrix
+    for table, axes in [("spec", matrix.spec), ("uniforms", matrix.uniforms)]:
+        for axis in axes:
+            if axis.name not in part.matched:
+                error = UsageError("no module has it, so it was not fixed")
+                yield f"{part.entry.key}.{table}.{shown(axis.name)}", error
+
+
+def _keys(axes: list[Axis]) -> tuple[tuple[str, str], ...]:
+    return tuple((axis.name, "") for axis in axes)
+
+
+def _defines(axes: list[Axis], choice: tuple[int, ...]) -> list[str]:
+    """`true` is 1 and `false` is undefined, which suits both `#if` and `#ifdef`."""
+    pairs = [(axis.name, axis.values[index]) for axis, index in zip(axes, choice, strict=True)]
+    return [f"{name}={1 if v is True else v}" for name, v in pairs if v is not False]

@@ -1,0 +1,155 @@
+"""Chunks of tasks on a Dask cluster. All that they need travels with them, and all comes back.
+
+Each thread of a Dask worker hands its chunks to a process of its own. So a task that crashes or
+hangs takes no Dask worker with it, and a worker with many threads uses as many cores.
+"""
+
+from __future__ import annotations
+
+import logging
+import multiprocessing
+import pickle
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError
+from itertools import chain
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any, Final
+
+from shadir.batch.identity import own_version
+from shadir.batch.optimizer import Result
+from shadir.batch.pool import Lost
+from shadir.batch.processes import Pool
+from shadir.batch.tasks import Task, perform
+from shadir.errors import Error, UsageError
+from shadir.files import shown
+from shadir.sources.compilers import version_for
+
+# Chunks under way for each thread of the cluster. It bounds the memory of client and scheduler.
+_CHUNKS_AHEAD: Final = 3
+# How often the cluster is asked for its size, which may change during a build.
+_RECOUNT_SECONDS: Final = 5.0
+
+Answer = list[Result] | Lost
+
+_this_thread = threading.local()
+
+
+def run_on_cluster(
+    chunks: Iterator[list[Task]], address: str, timeout: float, warn: Callable[[str], object]
+) -> Generator[tuple[Task, Answer], None, None]:
+    """Each task with its answer, in no fixed order. With no task, no connection is made."""
+    first = next(chunks, None)
+    if first is not None:
+        with _connect(address) as client:
+            yield from _Feeder(client, address, timeout, warn).run(chain([first], chunks))
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UsageError("--scheduler needs Dask; install shadir[dask]") from error
+    # Whatever matters comes back as an error, and is told once.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        return Client(address, set_as_default=False, name="shadir")
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"cannot use the scheduler {shown(address)}: {error}") from error
+
+
+class _Feeder:
+    """Keeps a cluster busy. Dask itself runs again what a lost worker held."""
+
+    def __init__(
+        self, client: Any, address: str, timeout: float, warn: Callable[[str], object]
+    ) -> None:
+        self._client, self._address, self._timeout, self._warn = client, address, timeout, warn
+        self._running: dict[Any, list[Task]] = {}
+        self._finished: SimpleQueue[Any] = SimpleQueue()
+        self._suspects: deque[list[Task]] = deque()
+        self._threads = -1
+        self._recount_at = 0.0
+
+    def run(self, chunks: Iterator[list[Task]]) -> Iterator[tuple[Task, Answer]]:
+        while True:
+            room = self._room()
+            while len(self._running) < room:
+                chunk = self._suspects.popleft() if self._suspects else next(chunks, None)
+                if chunk is None:
+                    break
+                self._submit(chunk)
+            if not self._running:
+                return
+            try:
+                future = self._finished.get(timeout=_RECOUNT_SECONDS)
+            except Empty:
+                continue
+            yield from self._collect(future, self._running.pop(future))
+
+    def _room(self) -> int:
+        if monotonic() > self._recount_at:
+            threads = sum(self._ask(self._client.nthreads).values())
+            if threads == 0 and self._threads != 0:
+                self._warn(f"waiting for a worker to join {shown(self._address)}")
+            self._threads, self._recount_at = threads, monotonic() + _RECOUNT_SECONDS
+        return max(self._threads, 1) * _CHUNKS_AHEAD
+
+    def _submit(self, chunk: list[Task]) -> None:
+        # As bytes, which the scheduler need not look into, nor a worker of another version.
+        arguments = (own_version(), pickle.dumps(chunk), self._timeout)
+        future = self._ask(lambda: self._client.submit(run_chunk, *arguments, pure=False))
+        self._running[future] = chunk
+        future.add_done_callback(self._finished.put)
+
+    def _collect(self, future: Any, chunk: list[Task]) -> list[tuple[Task, Answer]]:
+        from distributed import KilledWorker
+
+        if future.status != "error" or not isinstance(self._ask(future.exception), KilledWorker):
+            answers = list(zip(chunk, pickle.loads(self._ask(future.result)), strict=True))
+        elif len(chunk) == 1:
+            answers = [(chunk[0], Lost("every Dask worker that took it died"))]
+        else:
+            answers = []
+            self._suspects += [[task] for task in chunk]
+        future.release()
+        return answers
+
+    def _ask(self, question: Callable[[], Any]) -> Any:
+        try:
+            return question()
+        except Error:
+            raise
+        except (Exception, CancelledError) as error:
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise UsageError(f"the cluster at {shown(self._address)} failed: {cause}") from error
+
+
+def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
+    """On a Dask worker. A result from other versions would be cached under the wrong key."""
+    _insist(version, own_version())
+    chunk: list[Task] = pickle.loads(pickled)
+    compilers = {each.language: each.compiler for task in chunk for each in task.unit.sources}
+    for language, wanted in compilers.items():
+        if language is not None:
+            _insist(wanted, version_for(language))
+    if not hasattr(_this_thread, "pool"):
+        # Dask's workers are daemons, which may have no children lest they be orphaned. Ours end
+        # with their parent.
+        multiprocessing.current_process().daemon = False
+        _this_thread.pool = Pool(perform, 1, timeout, may_fork=False)
+    pool: Pool[Task, list[Result]] = _this_thread.pool
+    pool.timeout = timeout
+    try:
+        return pickle.dumps([answer for _, answer in pool.run([chunk])])
+    except BaseException:
+        pool.close()
+        raise
+
+
+def _insist(wanted: str, found: str) -> None:
+    for ours, theirs in zip([*wanted.splitlines(), ""], [*found.splitlines(), ""], strict=False):
+        if ours != theirs:
+            raise UsageError(f"a Dask worker has '{theirs}', where this machine has '{ours}'")

@@ -1,0 +1,180 @@
+"""Doing only those tasks whose results are not in a cache.
+
+Which files a source includes is known only once it has been compiled, so there are three kinds of
+entry, each leading to the next:
+
+    a unit                                       -> the files that it included last time
+    a task, and the present state of those files -> what was said of each module, and its hash
+    a hash                                       -> the module
+
+The first is only a hint. If it is out of date, the second key is one that was never stored.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from hashlib import sha256
+from itertools import islice
+from typing import Final, NamedTuple
+
+from shadir.batch.cache import Cache
+from shadir.batch.optimizer import Result
+from shadir.batch.pool import TIMEOUT, WEIGHT_OF_A_CHUNK, Lost, cores
+from shadir.batch.tasks import Task, Unit, perform
+
+DIGEST_LENGTH: Final = 32
+
+_LOOKED_UP_AT_ONCE: Final = 256
+# Tasks on one unit share their first steps, so they stay together up to this many.
+_LONGEST_RUN: Final = 32
+# A cluster costs more for each chunk than a local process does.
+_WEIGHT_OF_A_REMOTE_CHUNK: Final = 5 * WEIGHT_OF_A_CHUNK
+
+Deliver = Callable[[Task, list[Result]], object]
+
+
+class Means(NamedTuple):
+    """Where tasks run and are remembered. By default: on all cores, and nowhere."""
+
+    warn: Callable[[str], object]
+    workers: int | None = None
+    scheduler: str | None = None
+    timeout: float = TIMEOUT
+    cache: str | None = None
+    cache_bytes: int = 0
+
+
+def run_tasks(
+    tasks: Iterable[Task],
+    means: Means,
+    deliver: Deliver,
+    has: Callable[[str], bool] = lambda digest: False,
+) -> None:
+    """Deliver the results of each task, in no fixed order, each with its `digest`.
+
+    A result from the cache comes without its `output` if the caller says that it `has` that.
+    """
+    if means.cache is None:
+        _run(tasks, means, deliver)
+        return
+    with closing(Cache(means.cache, means.cache_bytes, means.warn)) as cache:
+
+        def remember_and_deliver(task: Task, results: list[Result]) -> None:
+            _remember(cache, task, results)
+            deliver(task, results)
+
+        _run(_misses(iter(tasks), cache, deliver, has), means, remember_and_deliver)
+
+
+def digest_of(module: bytes) -> str:
+    return sha256(module).hexdigest()[:DIGEST_LENGTH]
+
+
+def _run(tasks: Iterable[Task], means: Means, deliver: Deliver) -> None:
+    with closing(_answers(tasks, means)) as answers:
+        for task, answer in answers:
+            results = [Result(answer)] if isinstance(answer, Lost) else answer
+            for result in results:
+                result.digest = digest_of(result.output)
+            deliver(task, results)
+
+
+def _answers(
+    tasks: Iterable[Task], means: Means
+) -> Generator[tuple[Task, list[Result] | Lost], None, None]:
+    if means.scheduler is not None:
+        from shadir.batch.cluster import run_on_cluster
+
+        chunks = _chunks(tasks, _WEIGHT_OF_A_REMOTE_CHUNK)
+        yield from run_on_cluster(chunks, means.scheduler, means.timeout, means.warn)
+    else:
+        from shadir.batch.processes import Pool
+
+        with closing(Pool(perform, means.workers or cores(), means.timeout)) as pool:
+            yield from pool.run(_chunks(tasks, WEIGHT_OF_A_CHUNK))
+
+
+def _chunks(tasks: Iterable[Task], limit: int) -> Iterator[list[Task]]:
+    chunk: list[Task] = []
+    load = 0
+    for task in tasks:
+        if load >= limit and (task.unit is not chunk[-1].unit or len(chunk) >= _LONGEST_RUN):
+            yield chunk
+            chunk, load = [], 0
+        chunk.append(task)
+        load += task.weight
+    if chunk:
+        yield chunk
+
+
+def _misses(
+    tasks: Iterator[Task], cache: Cache, deliver: Deliver, has: Callable[[str], bool]
+) -> Iterator[Task]:
+    while block := list(islice(tasks, _LOOKED_UP_AT_ONCE)):
+        states = _last_states(cache, list(dict.fromkeys(task.unit for task in block)))
+        keys = [sha256(states[task.unit][0] + task.detail).digest() for task in block]
+        records = cache.get(keys)
+        for task, key in zip(block, keys, strict=True):
+            record = records.get(key)
+            results = record and _recall(cache, record, states[task.unit][1], has)
+            if results:
+                deliver(task, results)
+            else:
+                yield task
+
+
+def _last_states(cache: Cache, units: list[Unit]) -> dict[Unit, tuple[bytes, list[list[str]]]]:
+    """For each unit, the state of the files that it included last time, and their paths."""
+    hints = cache.get([unit.key for unit in units if _may_include(unit)])
+    states = {}
+    for unit in units:
+        used = json.loads(hints[unit.key]) if unit.key in hints else [[]] * len(unit.sources)
+        states[unit] = _state(unit, used), used
+    return states
+
+
+def _may_include(unit: Unit) -> bool:
+    return any(source.includes for source in unit.sources)
+
+
+def _state(unit: Unit, used: Sequence[Sequence[str]]) -> bytes:
+    pairs = zip(unit.sources, used, strict=True)
+    return unit.key + "".join([each.fingerprint(tuple(paths)) for each, paths in pairs]).encode()
+
+
+def _recall(
+    cache: Cache, record: bytes, used: list[list[str]], has: Callable[[str], bool]
+) -> list[Result] | None:
+    results = []
+    for row, includes in zip(json.loads(record.decode()), used, strict=True):
+        result = Result()
+        result.digest, result.was_spirv, result.input_size, result.remarks, result.matched = row
+        result.includes, result.cached = includes, True
+        key = result.digest.encode()
+        if has(result.digest):
+            cache.touch(key)
+        elif found := cache.get([key]):
+            result.output = found[key]
+        else:
+            return None
+        results.append(result)
+    return results
+
+
+def _remember(cache: Cache, task: Task, results: list[Result]) -> None:
+    """Not a failure, which may be the machine's, nor what a user asked to watch."""
+    for each in results:
+        if each.error or each.trace or each.timings or (each.verdict and each.verdict.doubts):
+            return
+    for each in results:
+        cache.put(each.digest.encode(), each.output)
+    used = [each.includes for each in results]
+    rows = [
+        [each.digest, each.was_spirv, each.input_size, each.remarks, each.matched]
+        for each in results
+    ]
+    cache.put(sha256(_state(task.unit, used) + task.detail).digest(), json.dumps(rows).encode())
+    if _may_include(task.unit):
+        cache.put(task.unit.key, json.dumps(used).encode())

@@ -1,0 +1,38 @@
+"""`shadir opt`'s files as tasks, for when a cache, a cluster or a depfile is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from shadir.batch.incremental import Means, run_tasks
+from shadir.batch.optimizer import Optimizer, Result, bare
+from shadir.batch.tasks import FileTask, Task
+from shadir.errors import Error
+from shadir.sources.snapshot import Collector
+
+
+def optimize_files(
+    optimizer: Optimizer,
+    paths: Sequence[str],
+    language: str,
+    means: Means,
+    deliver: Callable[[int, Result], object],
+) -> None:
+    """Deliver each file's index and result, whose `includes` are paths that open from here."""
+    collector, detail = Collector(""), FileTask.detail_of(optimizer, language)
+
+    def tasks() -> Iterator[Task]:
+        for index, path in enumerate(paths):
+            try:
+                snapshot = collector.take(path, optimizer.options)
+            except Error as error:
+                deliver(index, Result(bare(error)))
+            else:
+                yield FileTask(index, snapshot, optimizer, language, detail)
+
+    def pass_on(task: Task, results: list[Result]) -> None:
+        (result,), (source,) = results, task.unit.sources
+        result.includes = [source.includes[path].origin for path in result.includes]
+        deliver(task.number, result)
+
+    run_tasks(tasks(), means, pass_on)

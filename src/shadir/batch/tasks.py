@@ -1,0 +1,74 @@
+"""Work that carries all of its input, so that it can be cached, or done on another machine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+from shadir.batch.identity import key_of, own_version, recipe_key
+from shadir.batch.optimizer import Optimizer, Result
+from shadir.batch.pool import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, WEIGHT_OF_AN_ITEM
+from shadir.sources.options import SourceOptions
+from shadir.sources.snapshot import Snapshot
+
+
+class Unit:
+    """Sources, and how to translate them. `key` covers all of that but the files they include."""
+
+    def __init__(self, sources: Sequence[Snapshot], options: SourceOptions) -> None:
+        self.sources = sources
+        # The snapshots have the folders, in a form that is the same in every checkout.
+        self.options = options.replace([], options.defines)
+        self.key = key_of(
+            own_version(),
+            vars(self.options),
+            [(each.path, each.source.digest, each.compiler, each.include_dirs) for each in sources],
+        )
+        self.weight = WEIGHT_OF_AN_ITEM + sum(
+            len(each.source.content) + (WEIGHT_OF_A_COMPILER if each.language else 0)
+            for each in sources
+        )
+
+
+class Task(ABC):
+    """`detail` tells it from every other task on that unit. `number` is for whoever made it."""
+
+    def __init__(self, number: int, unit: Unit, detail: bytes) -> None:
+        self.number = number
+        self.unit = unit
+        self.detail = detail
+        self.weight = unit.weight
+
+    @abstractmethod
+    def run(self) -> list[Result]:
+        """A result for each source, or else one that has an error."""
+
+
+def perform(task: Task) -> list[Result]:
+    return task.run()
+
+
+class FileTask(Task):
+    """What `shadir opt` does to a file. `detail` comes from `detail_of`."""
+
+    def __init__(
+        self, number: int, source: Snapshot, optimizer: Optimizer, language: str, detail: bytes
+    ) -> None:
+        super().__init__(number, Unit([source], optimizer.options), detail)
+        self._optimizer, self._language = optimizer, language
+        self.weight += WEIGHT_OF_A_CHECK if optimizer.checked else 0
+
+    @staticmethod
+    def detail_of(optimizer: Optimizer, language: str) -> bytes:
+        rest = vars(optimizer) | {"recipe": recipe_key(optimizer.recipe), "options": None}
+        return key_of(rest, language)
+
+    def run(self) -> list[Result]:
+        (snapshot,) = self.unit.sources
+        used: list[str] = []
+        compiler = partial(snapshot.compile, used)
+        content = snapshot.source.content
+        result = self._optimizer.content(snapshot.path, content, self._language, compiler)
+        result.includes = used
+        return [result]

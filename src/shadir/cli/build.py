@@ -1,0 +1,56 @@
+"""`shadir build`: every permutation that a manifest lists."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from time import perf_counter
+
+from shadir.batch.building import Build
+from shadir.batch.depfile import write_depfile
+from shadir.batch.manifest import read_manifest
+from shadir.batch.store import Store
+from shadir.cli import console
+from shadir.cli.means import add_means_arguments, means_of
+
+_DEFAULT_OUTPUT = "out"
+_DEFAULT_CACHE = ".shadir-cache"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("manifest", metavar="MANIFEST", help="a TOML file, such as shaders.toml")
+    add("-o", "--output", metavar="DIR", help="in place of the manifest's output folder")
+    add("--prune", action="store_true", help="delete modules that the index no longer names")
+    add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
+    add_means_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    start = perf_counter()
+    manifest = read_manifest(arguments.manifest)
+    cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
+    means = means_of(arguments, None if arguments.no_cache else cache)
+    build = Build(manifest)
+    store = Store(
+        arguments.output or manifest.output or os.path.join(manifest.root, _DEFAULT_OUTPUT)
+    )
+    with console.progress("building", build.total) as advance:
+        build.run(store, means, advance)
+    status = 0
+    for place, error in build.problems():
+        console.error(f"{place}: {error}")
+        status = max(status, console.status_of(error))
+    if arguments.depfile and not status:
+        write_depfile(arguments.depfile, store.index, arguments.manifest, build.inputs)
+    if arguments.prune and not status:
+        store.prune(build.digests())
+    failed = build.total - build.built - build.cached
+    print(
+        f"{console.count(build.total, 'permutation')} in {perf_counter() - start:.2f} s: "
+        f"{build.built:,} built, {build.cached:,} from the cache"
+        + (f", {failed:,} failed" if failed else ""),
+        file=sys.stderr,
+    )
+    return status

@@ -1,0 +1,91 @@
+import os
+import shutil
+import socket
+from contextlib import closing
+
+import pytest
+from support import example, judges
+from support.cluster import Cluster
+from support.command import shadir
+from support.fatal_tasks import Mishap
+from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms
+
+from shadir import optimize
+from shadir.batch.incremental import Means, run_tasks
+
+dask = pytest.importorskip("dask")
+pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"))) as cluster:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(example.ROOT / "tests"), prepend=os.pathsep)
+            cluster.start()
+            cluster.add_worker()
+            cluster.add_worker()
+        cluster.wait_for_workers(2)
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def errors_of(tasks, cluster, **means):
+    errors = {}
+    run_tasks(
+        tasks,
+        Means(pytest.fail, scheduler=cluster.address, **means),
+        lambda task, results: errors.__setitem__(task.number, str(results[0].error)),
+    )
+    return [errors[number] for number in sorted(errors)]
+
+
+def test_a_cluster_builds_the_same_bytes_without_the_files(cluster):
+    judges.require("glslang")
+    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
+    assert build("--scheduler", cluster.address, "-o", "remote") == (7, 0)
+    assert build("-o", "cached") == (0, 7)
+    assert build("--no-cache", "-o", "local") == (7, 0)
+    assert contents("remote") == contents("cached") == contents("local")
+
+
+def test_a_folder(cluster):
+    lay_out({"in/a.spv": example.MODULE, "in/bad.spv": b""})
+    done = shadir("opt", "in", "-o", "out", "--scheduler", cluster.address)
+    assert (done.returncode, contents("out")) == (2, {"a.spv": optimize(example.MODULE)})
+    assert done.stderr.startswith("shadir: in/bad.spv: byte 0: the file is empty\n")
+
+
+def test_a_worker_of_another_version_is_refused(cluster, monkeypatch):
+    lay_out_fixed_uniforms(1)
+    monkeypatch.setattr("shadir.batch.cluster.own_version", lambda: "shadir 99")
+    done = shadir("build", "shaders.toml", "--scheduler", cluster.address)
+    assert done.returncode == 2
+    assert done.stderr.endswith("where this machine has 'shadir 99'\n")
+
+
+def test_a_task_that_dies_or_hangs_fails_alone(cluster):
+    tasks = [Mishap(*each) for each in enumerate(["", "die", "", "hang", ""])]
+    died, stopped = "the process that worked on it died", "it was stopped after 1 s; see --timeout"
+    assert errors_of(tasks, cluster, timeout=1) == ["None", died, "None", stopped, "None"]
+
+
+def test_the_tasks_of_a_lost_worker_run_again(cluster, tmp_path):
+    fatal = Mishap(1, "take the Dask worker along", str(tmp_path / "tried"))
+    assert errors_of([Mishap(0, ""), fatal, Mishap(2, "")], cluster) == ["None"] * 3
+    assert (tmp_path / "tried").exists()
+
+
+def test_no_scheduler_is_there():
+    lay_out_fixed_uniforms(1)
+    with socket.socket() as unheard, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        unheard.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        done = shadir("build", "shaders.toml", "--scheduler", address)
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"shadir: cannot use the scheduler {address}: ")
+    assert "it is empty" in shadir("build", "shaders.toml", "--scheduler", "").stderr

@@ -1,0 +1,76 @@
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import judges
+from support.command import COMMAND, shadir
+from support.example import MODULE
+from support.studio import EXAMPLE, INCLUDING, SHOWING, lay_out
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(program, *words):
+    command = [judges.require(program), *words]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_make_and_ninja_read_awkward_names_back():
+    judges.require("glslang")
+    header = "in c/a $b #c: é.h"
+    source = f'{INCLUDING}#include "{Path(header).name}"\n#if 0\n#include "no.h"\n#endif\n{SHOWING}'
+    lay_out({"a.frag": source, header: "#define VALUE 1.0\n", "no.h": ""})
+    assert shadir("opt", "a.frag", "-Iin c", "-o", "a.spv", "--depfile", "a.d").returncode == 0
+    assert "no.h" not in Path("a.d").read_text()
+    lay_out({"Makefile": "a.spv:\n\t@echo again\ninclude a.d\n"})
+    lay_out({"build.ninja": "rule r\n command = echo again\n depfile = a.d\nbuild a.spv: r\n"})
+    run("ninja")
+    assert ["again" in run(tool) for tool in ("make", "ninja")] == [False, False]
+    os.utime(header, (0, Path("a.spv").stat().st_mtime + 100))
+    assert ["again" in run(tool) for tool in ("make", "ninja")] == [True, True]
+    Path(header).unlink()
+    assert ["again" in run(tool) for tool in ("make", "ninja")] == [True, True]
+
+
+def test_a_name_that_make_would_run_is_refused():
+    lay_out({"a;b.spv": MODULE})
+    done = shadir("opt", "a;b.spv", "-o", "out.spv", "--depfile", "a.d")
+    assert done.stderr == "shadir: a depfile cannot name a;b.spv, which holds ';'\n"
+    assert not Path("out.spv").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['# include/* " */"a.h"', '#inc\\\r\nlude "a.h"', '#include "../in/a.h"', "#include <a.h>"],
+)
+def test_every_spelling_of_an_include_is_seen(line):
+    judges.require("glslang")
+    lay_out({"in/a.h": "#define VALUE 1.0\n", "in/a.frag": f"{INCLUDING}{line}\n{SHOWING}"})
+    done = shadir("opt", "in/a.frag", "-Iin", "-o", "a.spv", "--depfile", "a.d")
+    assert done.returncode == 0, done.stderr
+    assert Path("a.d").read_text().endswith("in/a.h:\n")
+
+
+def test_the_cmake_example():
+    judges.require("glslang")
+    judges.require("ninja")
+    shutil.copytree(EXAMPLE, "my source")
+    lay_out({"shadir": f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n'})
+    Path("shadir").chmod(0o755)
+    run("cmake", "-S", "my source", "-B", "made", "-GNinja", f"-DSHADIR={Path.cwd()}/shadir")
+    run("cmake", "--build", "made")
+    first = Path("made/foggy.frag.spv").read_bytes()
+    judges.validate(first)
+    assert "no work to do" in run("cmake", "--build", "made")
+    fog = Path("my source/include/fog.glsl")
+    fog.write_text(fog.read_text().replace("0.05", "0.25"))
+    assert "3 built, 4 from the cache" in run("cmake", "--build", "made")
+    assert Path("made/foggy.frag.spv").read_bytes() != first

@@ -1,0 +1,27 @@
+"""Tasks that go wrong. They are here so that a worker can import them."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from shadir.batch.optimizer import Result
+from shadir.batch.tasks import Task, Unit
+from shadir.sources.options import SourceOptions
+
+
+class Mishap(Task):
+    def __init__(self, number, kind, marker=""):
+        super().__init__(number, Unit([], SourceOptions()), b"")
+        self.kind, self.marker = kind, marker
+
+    def run(self):
+        if self.kind == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif self.kind == "hang":
+            time.sleep(600)
+        elif self.kind == "take the Dask worker along" and not Path(self.marker).exists():
+            Path(self.marker).touch()
+            os.kill(os.getppid(), signal.SIGKILL)
+            time.sleep(600)
+        return [Result()]
