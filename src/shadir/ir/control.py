@@ -273,6 +273,19 @@ def collect(block: Block, found: list[Instr]) -> list[Instr]:
     return found
 
 
+def collect_op(block: Block, op: Op, found: list[Instr]) -> list[Instr]:
+    """As `collect`, for the instructions of one op."""
+    instr = block.first
+    while instr is not None:
+        if instr.op is op:
+            found.append(instr)
+        if isinstance(instr, Construct):
+            for inner in instr.blocks:
+                collect_op(inner, op, found)
+        instr = instr.next
+    return found
+
+
 def collect_constructs(block: Block, found: list[Construct]) -> list[Construct]:
     """Append every construct under a block, each after those inside it."""
     instr = block.first

@@ -7,9 +7,17 @@ from typing import TYPE_CHECKING, Final
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.constants import ConstantPool
-from shadir.ir.control import Construct, Param, collect, collect_constructs, release_block
+from shadir.ir.control import (
+    Construct,
+    Param,
+    collect,
+    collect_constructs,
+    collect_op,
+    release_block,
+)
 from shadir.ir.decorations import NO_DECORATIONS
 from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import Op
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import NO_LITERALS, Declaration, Value, Variable
 
@@ -68,6 +76,10 @@ class Function(Value):
     def instructions(self) -> list[Instr]:
         """Every instruction in program order, a construct before its contents, as a new list."""
         return collect(self.body, [])
+
+    def instructions_of(self, op: Op) -> list[Instr]:
+        """The instructions of one op in program order, as a new list."""
+        return collect_op(self.body, op, [])
 
     def constructs(self) -> list[Construct]:
         """Every construct, each after those inside it, as a new list."""

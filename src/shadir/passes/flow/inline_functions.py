@@ -19,7 +19,7 @@ from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.clone import Cloner
-from shadir.ir.control import collect, in_continuing
+from shadir.ir.control import collect_op, in_continuing
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
@@ -126,7 +126,7 @@ def _may_inline(function: Function) -> bool:
 
 
 def _inline_into(caller: Function, chosen: dict[Function, _Callee], roots: set[Function]) -> bool:
-    calls = _calls_in(caller.body)
+    calls = caller.instructions_of(ops.CALL)
     changed = False
     for call in calls:
         function = call.operands[0]
@@ -153,10 +153,6 @@ def _only_forwards(call: Instr) -> bool:
     return body.parent is None and body.first is call and call.next is body.last
 
 
-def _calls_in(block: Block) -> list[Instr]:
-    return [instr for instr in collect(block, []) if instr.op is ops.CALL]
-
-
 def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) -> list[Instr]:
     """Replace one call, and return the calls that came with the body."""
     if caller.shader.is_kernel:
@@ -166,7 +162,7 @@ def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) ->
     body, variables = _take(call, callee) if take_body else _copy(call, callee)
     if caller.shader.debug_set:
         mark_as_inlined(caller.shader, body, call.loc)
-    calls, end = _calls_in(body), body.terminator
+    calls, end = collect_op(body, ops.CALL, []), body.terminator
     builder = Builder(caller).before(call)
     for variable in variables:
         # An initialiser takes effect on every call.

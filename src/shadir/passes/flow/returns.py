@@ -15,10 +15,6 @@ from shadir.ir.values import Value
 from shadir.passes.flow.editing import can_close, close, cut_after, move_contents
 
 
-def returns_of(function: Function) -> list[Instr]:
-    return [instr for instr in function.instructions() if instr.op is ops.RETURN]
-
-
 def can_unify_returns(function: Function, returns: list[Instr]) -> bool:
     if returns == [function.body.last]:
         return True

@@ -188,14 +188,10 @@ def _assemble(builder: Builder, place: Place, stores: list[Instr]) -> Value:
 
 
 def combine_stores(function: Function, modes: Modes) -> bool:
-    instructions = function.instructions()
-    for instr in instructions:
-        if instr.op is ops.STORE and is_step(instr.operands[0]):
-            break
-    else:
+    if not any(is_step(store.operands[0]) for store in function.instructions_of(ops.STORE)):
         return False
     combiner = _Combiner(function, modes)
-    for instr in instructions:
+    for instr in function.instructions():
         combiner.visit(instr)
     return combiner.changed
 

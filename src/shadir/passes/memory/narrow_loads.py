@@ -27,8 +27,8 @@ _MOST_PARTS: Final = 2
 
 def narrow_loads(function: Function, modes: Modes) -> bool:
     changed = False
-    for instr in function.instructions():
-        if instr.op is ops.LOAD and instr.type.kind & COMPOSITE_KINDS and _pays(instr):
+    for instr in function.instructions_of(ops.LOAD):
+        if instr.type.kind & COMPOSITE_KINDS and _pays(instr):
             deref = instr.operands[0]
             if pointer_type(deref).mode in modes and not instr.literals and is_ordinary(instr):
                 _narrow(Builder(function), instr)

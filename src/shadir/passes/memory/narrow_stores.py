@@ -103,8 +103,8 @@ def _cost_if_unused(value: Value, store: Instr) -> int:
 
 def narrow_stores(function: Function, modes: Modes) -> bool:
     narrower = _Narrower(function)
-    for instr in function.instructions():
-        if instr.op is not ops.STORE or instr.literals:
+    for instr in function.instructions_of(ops.STORE):
+        if instr.literals:
             continue
         value = instr.operands[1]
         if value.op is not ops.INSERT and value.op is not ops.CONSTRUCT:

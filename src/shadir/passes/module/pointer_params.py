@@ -147,13 +147,10 @@ def _give_local(builder: Builder, param: Param) -> Value:
 
 def _return_more(builder: Builder, derefs: list[Value]) -> None:
     function = builder.function
-    for instr in function.instructions():
-        if instr.op is ops.RETURN:
-            builder.before(instr)
-            parts = instr.operands + [builder.load(deref) for deref in derefs]
-            instr.set_operands(
-                parts if len(parts) == 1 else [builder.construct(function.type, parts)]
-            )
+    for instr in function.instructions_of(ops.RETURN):
+        builder.before(instr)
+        parts = instr.operands + [builder.load(deref) for deref in derefs]
+        instr.set_operands(parts if len(parts) == 1 else [builder.construct(function.type, parts)])
 
 
 def _rewrite_call(

@@ -84,9 +84,8 @@ def _drop_result(function: Function, calls: list[Instr]) -> bool:
         value.type = types.VOID
         value.flags &= flags.PINNED
         value.decorations = NO_DECORATIONS
-    for instr in function.instructions():
-        if instr.op is ops.RETURN:
-            instr.set_operands([])
+    for instr in function.instructions_of(ops.RETURN):
+        instr.set_operands([])
     return True
 
 
