@@ -93,3 +93,9 @@ kernel void rounding(global int *out, float x) {
     vstore_half_rtp(x / 2.5f - 1e-6f, 0, (half *)&bits);
     out[2] = bits;
 }
+
+kernel void gather(global int4 *out, Padded p) {
+    int2 pair = out->zy * out->x;
+    int4 mixed = (int4)(p.d.y, pair.y, 9, pair.x);
+    *out = p.a ? *out : mixed;
+}

@@ -1,5 +1,6 @@
 """OpenCL C through clang and llvm-spirv, run before and after optimising."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,7 @@ def modules():
         ("duff", 1, 4, [1, 2, 3, 7], {}, [1, 11, 111, 223]),
         ("staged", 1, 1, [1, 0, 20], {"scratch": 8}, [1, 21, 20]),
         ("grid", (1, 2), (2, 1), [0] * 4, {"absent": None}, [2201, 2201, 2211, 2211]),
+        ("gather", 1, 1, [1, 2, 3, 4], {"p": (0, 0, 0, (5, 6, 7))}, [6, 2, 9, 3]),
         ("rounding", 1, 1, [0] * 3, {"x": -2.5}, [-3, 127, 0xBC00]),
     ],
 )
@@ -44,6 +46,12 @@ def test_programs(modules, entry, groups, local_size, start, others, expected):
         out = np.array(start, np.int32)
         prepare(module, entry=entry).dispatch(groups, {0: out} | others, local_size=local_size)
         assert out.tolist() == expected
+
+
+def test_drivers_that_use_llvm_can_read_the_output(modules, tmp_path):
+    for module in modules:
+        (tmp_path / "k.spv").write_bytes(module.to_spirv())
+        subprocess.run([find_compilers()[1], "-r", "k.spv"], cwd=tmp_path, check=True)
 
 
 def test_macros_includes_and_a_file_saved_on_windows(tmp_path):

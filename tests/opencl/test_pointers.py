@@ -85,3 +85,21 @@ def test_an_access_past_a_buffer_faults():
     data = kernels.assemble("OpStore %mine %u1 ;; OpReturn")
     with pytest.raises(Fault, match=r"out-of-bounds access .* 'out' .* workgroup \(2, 0, 0\)"):
         prepare(shadir.load(data)).dispatch(3, {0: np.zeros(2, np.uint32)})
+
+
+def test_composites_are_written_in_llvms_forms():
+    body = """
+        %x = OpLoad %uint %out ;; %pair = OpCompositeConstruct %uint2 %u1 %x
+        %triple = OpCompositeConstruct %uint3 %u2 %pair
+        %mixed = OpVectorShuffle %uint2 %pair %triple 4 2
+        %box = OpCompositeConstruct %box_type %mixed
+        %new = OpCompositeInsert %box_type %u1 %box 0 1
+        %a = OpCompositeExtract %uint %new 0 0 ;; %b = OpCompositeExtract %uint %new 0 1
+        %c = OpCompositeExtract %uint %box 0 1 ;; %ab = OpIAdd %uint %a %b
+        %r = OpIMul %uint %ab %c
+        OpStore %v %r ;; OpCopyMemory %out %v ;; OpReturn"""
+    types = """%uint2 = OpTypeVector %uint 2 ;; %uint3 = OpTypeVector %uint 3
+        %box_type = OpTypeStruct %uint2"""
+    written = shadir.load(kernels.assemble(body, declarations=types)).to_spirv()
+    assert not {"OpCompositeConstruct", "OpCopyMemory"} & set(judges.disassemble(written).split())
+    assert kernels.run_all_ways(written, 1, {0: np.array([5], np.uint32)})[0] == 12

@@ -128,9 +128,11 @@ class CodeWriter:
                 parts.append(self._select_by_parts(part, chooser, condition, left, right))
             return self.emit(spv.Op.CompositeConstruct, type, parts)
         if type.components > chooser.components:
-            mask = types.vector(types.BOOL, type.components)
-            condition = self.emit(spv.Op.CompositeConstruct, mask, [condition] * type.components)
+            condition = self._splat(types.vector(types.BOOL, type.components), condition)
         return self.emit(spv.Op.Select, type, [condition, a, b])
+
+    def _splat(self, type: Type, scalar: int) -> int:
+        return self.emit(spv.Op.CompositeConstruct, type, [scalar] * type.components)
 
     def _relayout(self, id: int, source: Type, target: Type) -> int:
         if source is target:
@@ -217,10 +219,13 @@ class CodeWriter:
             ]
             if wanted is given:
                 ids.extend([self.id(scope) for scope in copy.operands[2:]])
-                put(self.code, spv.Op.CopyMemory, interleave(ids, copy.literals))
+                self._copy_memory(copy, ids)
             else:
                 value = self._relayout(self.emit(spv.Op.Load, given, [ids[1]]), given, wanted)
                 put(self.code, spv.Op.Store, [ids[0], value])
+
+    def _copy_memory(self, copy: Instr, ids: list[int]) -> None:
+        put(self.code, spv.Op.CopyMemory, interleave(ids, copy.literals))
 
 
 def _has_void_result(instr: Instr) -> bool:

@@ -40,7 +40,7 @@ class FunctionWriter:
         self.sections = globals.sections
         self.words = globals.sections.code
         self.function = function
-        self.code = CodeWriter(globals, function)
+        self.code = _code_writer(globals, function)
         self.debug = DebugWriter(globals, function, self.code.local_ids)
         self._targets: dict[Join, _Target] = {}
         self._label = NO_ID
@@ -295,6 +295,14 @@ class FunctionWriter:
                 self.globals.annotate(param.mark, param)
             else:
                 param.mark = self.code.id(self.function.shader.constants.undef(param.type))
+
+
+def _code_writer(globals: Globals, function: Function) -> CodeWriter:
+    if not function.shader.is_kernel:
+        return CodeWriter(globals, function)
+    from shadir.spirv.writer.kernels import KernelCodeWriter
+
+    return KernelCodeWriter(globals, function)
 
 
 def _is_empty(block: Block) -> bool:
