@@ -39,15 +39,26 @@ class Substitution:
         self._opaque: dict[tuple[object, ...], Type] = {}
         # What is new, and still has the old decorations.
         self._made: list[Node] = []
+        self._dropped: frozenset[int] = frozenset()
 
     def apply(self, replacements: dict[Value, Value]) -> None:
         """If it raises, the shader is as it was."""
         self._values = dict(replacements)
-        self._remake(self._affected())
+        self._remake(self._affected([*self._values]))
         if self._types:
             for holder in self.inventory.holders:
                 self._check_construct(holder)
         self._update_shader()
+
+    def drop_decorations(self, kinds: frozenset[int]) -> bool:
+        """Take decorations off all that has them, and say whether anything had."""
+        self._dropped = kinds
+        bearers = [node for node in self.inventory.nodes if _bears(node, kinds)]
+        if not bearers and not any(_bears(each, kinds) for each in self.inventory.holders):
+            return False
+        self._remake(self._affected(bearers.copy()).union(bearers))
+        self._update_shader()
+        return True
 
     def value(self, old: Value) -> Value:
         return self._values.get(old, old)
@@ -55,14 +66,13 @@ class Substitution:
     def _type(self, old: Type) -> Type:
         return self._types.get(old, old)
 
-    def _affected(self) -> set[Node]:
+    def _affected(self, waiting: list[Node]) -> set[Node]:
         users: dict[Node, list[Node]] = {}
         for node in self.inventory.nodes:
             if isinstance(node, Type) or not node.op.extended_set:
                 for part in made_from(node) + also_names(node):
                     users.setdefault(part, []).append(node)
         affected: set[Node] = set()
-        waiting: list[Node] = [*self._values]
         while waiting:
             fresh = [user for user in users.pop(waiting.pop(), ()) if user not in affected]
             affected.update(fresh)
@@ -145,6 +155,9 @@ class Substitution:
             _check_count(self._type(holder.type), len(holder.operands))
 
     def _decorations(self, old: tuple[Decoration, ...]) -> tuple[Decoration, ...]:
+        return self._with_new_ids(tuple(each for each in old if each.kind not in self._dropped))
+
+    def _with_new_ids(self, old: tuple[Decoration, ...]) -> tuple[Decoration, ...]:
         return tuple(
             Decoration(each.kind, each.words, tuple(map(self.value, each.ids)))
             if each.ids
@@ -170,7 +183,7 @@ class Substitution:
                 if holder.notes is not None:
                     holder.notes = [self._note(note) for note in holder.notes]
             elif isinstance(holder, Function):
-                holder.execution_modes = self._decorations(holder.execution_modes)
+                holder.execution_modes = self._with_new_ids(holder.execution_modes)
             elif isinstance(holder, Variable):
                 holder.data_type = self._type(holder.data_type)
                 if holder.initializer is not None:
@@ -194,6 +207,12 @@ class Substitution:
                 instr.replace_with(self._pool.undef(instr.type))
             elif instr.op is ops.INSERT and _overshoots(instr.type, instr.literals):
                 instr.replace_with(instr.operands[1])
+
+
+def _bears(node: Node, kinds: frozenset[int]) -> bool:
+    members = node.members if isinstance(node, StructType) else []
+    lists = [node.decorations, *(member.decorations for member in members)]
+    return any(decoration.kind in kinds for each in lists for decoration in each)
 
 
 def _identity(type: OpaqueType) -> tuple[object, ...]:
