@@ -13,6 +13,7 @@ LATE_PACKAGES: Final[list[str]] = [
     "shadir.passes.link",
     "shadir.passes.backend",
     "shadir.passes.stages",
+    "shadir.passes.compat.listing",
 ]
 
 

@@ -37,6 +37,7 @@ def steps(size: bool) -> list[Item]:
     tidy = [_step("simplify"), _step("dead-cf"), _step("dce")]
     into_ssa = [
         _step("propagate-invariant", decorate=False),
+        _step("legalize"),
         # A function with several calls is optimised once, before any copies of it are made.
         _step("inline-functions", policy="once"),
         _step("lower-global-vars-to-local"),

@@ -3,6 +3,7 @@
 from typing import Final
 
 from shadir.passes.definition import Pass
+from shadir.passes.module.legalize import LEGALIZE
 from shadir.passes.module.merge_functions import MERGE_FUNCTIONS
 from shadir.passes.module.pointer_params import POINTER_PARAMS_TO_VALUES
 from shadir.passes.module.strip_debug import STRIP_DEBUG
@@ -11,6 +12,7 @@ from shadir.passes.module.trim_signatures import TRIM_SIGNATURES
 from shadir.passes.module.unused_members import REMOVE_UNUSED_MEMBERS
 
 PASSES: Final[list[Pass]] = [
+    LEGALIZE,
     MERGE_FUNCTIONS,
     POINTER_PARAMS_TO_VALUES,
     REMOVE_UNUSED_MEMBERS,

@@ -111,6 +111,12 @@ class CodeReader:
 
     def _check(self, at: int, instr: Instr) -> None:
         problem = type_error(instr)
+        if problem is not None and _interpolates_value(instr):
+            # As glslang writes it for HLSL. The pass `legalize` finds the input that is meant.
+            copy = self._deref(self.function.add_local(instr.type))
+            self.append(Instr(ops.STORE, types.VOID, [copy, instr.operands[0]]))
+            instr.set_operand(0, copy)
+            problem = type_error(instr)
         if problem is not None:
             raise self.words.error(at, problem)
 
@@ -232,6 +238,13 @@ class CodeReader:
 
 def _is_cast(instr: Instr) -> bool:
     return instr.op is ops.BITCAST and instr.operands[0].type.kind == types.POINTER_KIND
+
+
+def _interpolates_value(instr: Instr) -> bool:
+    op = instr.op
+    if op is ops.INTERP_CENTROID or op is ops.INTERP_SAMPLE or op is ops.INTERP_OFFSET:
+        return instr.operands[0].type is instr.type
+    return False
 
 
 def _differ_in_stride(a: Type, b: Type) -> bool:

@@ -1,0 +1,73 @@
+"""Take the variables that an entry point never names off its interface.
+
+Other stages and the host can see this, which is why `shadir opt` does not do it. With
+`everything=false` only inputs with a location go, and none of those that ask for shading by the
+sample: whatever fed the stage before still fits. A variable that nothing lists any more is deleted.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import is_exposed
+from shadir.analysis.calls import CallGraph
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import decorations
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import ArrayType, StructType
+from shadir.ir.values import Value, Variable
+from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.memory.editing import living, retire
+
+_STAGE_MODES: Final = (spv.StorageClass.Input, spv.StorageClass.Output)
+
+
+def trim_interface(shader: Shader, everything: bool, keep_interface: bool) -> bool:
+    if keep_interface:
+        return False
+    graph = CallGraph(shader)
+    dropped: set[Value] = set()
+    for entry in shader.entry_points:
+        reached = set(graph.reached_from([entry.function]))
+        unused = {each for each in entry.interface if _may_go(each, reached, everything)}
+        entry.interface = [each for each in entry.interface if each not in unused]
+        dropped |= unused
+    listed = {each for entry in shader.entry_points for each in entry.interface}
+    for variable in shader.variables:
+        is_loose = variable in dropped and variable not in listed and not variable.use_count
+        if is_loose and variable.mode in _STAGE_MODES:
+            retire(variable)
+    shader.variables = living(shader.variables)
+    return bool(dropped)
+
+
+def _may_go(variable: Value, reached: set[Function], everything: bool) -> bool:
+    if not isinstance(variable, Variable) or is_exposed(variable):
+        return False
+    if any(deref.block.function in reached for deref in variable.users()):
+        return False
+    return everything or _is_plain_input(variable)
+
+
+def _is_plain_input(variable: Variable) -> bool:
+    type = variable.data_type
+    while isinstance(type, ArrayType):
+        type = type.element
+    members = type.members if isinstance(type, StructType) else []
+    said = variable.decorations + tuple(each for member in members for each in member.decorations)
+    return (
+        variable.mode == spv.StorageClass.Input
+        and decorations.has(said, spv.Decoration.Location)
+        and not decorations.has(said, spv.Decoration.Sample)
+    )
+
+
+TRIM_INTERFACE: Final = Pass(
+    "trim-interface",
+    MODULE_SCOPE,
+    trim_interface,
+    "Drop the inputs, or all variables, that an entry point lists in vain (a host can see this)",
+    options={"everything": False, "keep_interface": False},
+    keeps=[DOMINANCE],
+)

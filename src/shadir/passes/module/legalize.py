@@ -1,0 +1,138 @@
+"""Make legal what HLSL compilers leave for an optimiser to clear up.
+
+HLSL keeps images, samplers and buffers in variables, structs, arguments and results, and Vulkan
+allows next to none of that. It also computes texel offsets that must be constants, and interpolates
+copies of inputs. This pass only sees whether a shader does any of it, mostly from its declarations.
+Few do, so the work itself is in `compat.legalization`, which is imported late.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.derefs import pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.op import TEXTURE
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import ArrayType, OpaqueType, PointerType, StructType, Type
+from shadir.ir.values import HOLE, Value, Variable
+from shadir.passes.definition import MODULE_SCOPE, Pass
+
+_HLSL: Final = 5  # As `OpSource` numbers it.
+_OFFSETS: Final = (
+    spv.ImageOperands.Offset | spv.ImageOperands.ConstOffset | spv.ImageOperands.ConstOffsets
+)
+# The image operands that come ahead of an offset. A gradient is two.
+_LEVELS: Final = spv.ImageOperands.Bias | spv.ImageOperands.Lod | spv.ImageOperands.Grad
+
+
+def legalize(shader: Shader) -> bool:
+    if shader.is_kernel or not _needs_it(shader):
+        return False
+    from shadir.passes.compat.legalization import make_legal
+
+    return make_legal(shader)
+
+
+def _needs_it(shader: Shader) -> bool:
+    for variable in shader.variables:
+        if variable.mode == spv.StorageClass.Private and holds_resource(shader, variable.data_type):
+            return True
+        if _is_grid(variable) and is_from_hlsl(shader):
+            return True
+    in_code = (
+        spv.Capability.InterpolationFunction in shader.capabilities
+        or spv.Capability.ImageGatherExtended in shader.capabilities
+    )
+    for function in shader.functions:
+        if passes_resource(function):
+            return True
+        for variable in function.locals:
+            if holds_resource(shader, variable.data_type):
+                return True
+        if in_code and any(_has_illegal_operand(each) for each in function.instructions()):
+            return True
+    return False
+
+
+def holds_resource(shader: Shader, type: Type) -> bool:
+    """Whether a type is or contains something that no local variable may hold."""
+    if type.plain:
+        return False
+    if isinstance(type, ArrayType):
+        return holds_resource(shader, type.element)
+    if isinstance(type, StructType):
+        return any(holds_resource(shader, member.type) for member in type.members)
+    if isinstance(type, OpaqueType):
+        return type.opcode == spv.Op.TypeAccelerationStructureKHR
+    if isinstance(type, PointerType):
+        return _is_fixed_buffer(shader, type)
+    return type.kind & types.HANDLE_KINDS != 0
+
+
+def passes_resource(function: Function) -> bool:
+    """Whether a signature has a resource in any form but a handle, or a pointer to a global one."""
+    if holds_resource(function.shader, function.type):
+        return True
+    for param in function.params:
+        type = param.type
+        if not type.kind & types.HANDLE_KINDS and holds_resource(function.shader, type):
+            return True
+    return False
+
+
+def is_interpolation(instr: Value) -> bool:
+    op = instr.op
+    return op is ops.INTERP_CENTROID or op is ops.INTERP_SAMPLE or op is ops.INTERP_OFFSET
+
+
+def illegal_offset(instr: Value) -> Value | None:
+    """The texel offset of an instruction that needs a constant one, and does not have it yet."""
+    mask = instr.literals[0] if instr.op.traits & TEXTURE and instr.literals else 0
+    if not mask & _OFFSETS:
+        return None
+    ahead = (mask & _LEVELS).bit_count() + (1 if mask & spv.ImageOperands.Grad else 0)
+    offset = instr.operands[ahead - instr.literals.count(HOLE)]
+    if mask & spv.ImageOperands.Offset:
+        return None if instr.op is ops.GATHER or instr.op is ops.GATHER_DREF else offset
+    return offset if isinstance(offset, Instr) else None
+
+
+def is_from_hlsl(shader: Shader) -> bool:
+    return any(
+        each.op.opcode == spv.Op.Source and each.literals[:1] == (_HLSL,) for each in shader.debug
+    )
+
+
+def _is_grid(variable: Variable) -> bool:
+    """Whether it is an array of arrays of resources, which OpenGL allows and Vulkan does not."""
+    type = variable.data_type
+    if not isinstance(type, ArrayType) or type.element.kind != types.ARRAY_KIND:
+        return False
+    return decorations.has(variable.decorations, spv.Decoration.Binding)
+
+
+def _has_illegal_operand(instr: Value) -> bool:
+    if not is_interpolation(instr):
+        return illegal_offset(instr) is not None
+    return pointer_type(instr.operands[0]).mode != spv.StorageClass.Input
+
+
+def _is_fixed_buffer(shader: Shader, pointer: PointerType) -> bool:
+    if pointer.mode != spv.StorageClass.StorageBuffer:
+        return pointer.mode == spv.StorageClass.Uniform
+    return (
+        spv.Capability.VariablePointers not in shader.capabilities
+        and spv.Capability.VariablePointersStorageBuffer not in shader.capabilities
+    )
+
+
+LEGALIZE: Final = Pass(
+    "legalize",
+    MODULE_SCOPE,
+    legalize,
+    "Take images, samplers and buffers out of the variables and calls where HLSL keeps them",
+    settles=True,
+)
