@@ -22,6 +22,7 @@ _SPIRV_TOOLS = ((2026, 4), r"SPIRV-Tools v?(\d+)\.(\d+)")
 _OLDEST = {
     "spirv-as": _SPIRV_TOOLS,
     "spirv-dis": _SPIRV_TOOLS,
+    "spirv-opt": _SPIRV_TOOLS,
     "spirv-val": _SPIRV_TOOLS,
     "glslang": ((15, 1), r"Glslang Version: \d+:(\d+)\.(\d+)"),
 }
@@ -51,8 +52,8 @@ def shortfall(judge):
         return f"{judge} is not installed"
     if judge in _OLDEST:
         oldest, pattern = _OLDEST[judge]
-        said = subprocess.run([judge, "--version"], capture_output=True, text=True).stdout
-        version = re.search(pattern, said)
+        said = subprocess.run([judge, "--version"], capture_output=True, text=True)
+        version = re.search(pattern, said.stdout + said.stderr)
         if version is None or tuple(map(int, version.groups())) < oldest:
             return f"{judge} is older than {oldest[0]}.{oldest[1]}"
     return None

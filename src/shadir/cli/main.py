@@ -13,8 +13,6 @@ from __future__ import annotations
 
 import argparse
 import gc
-import io
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,6 +20,7 @@ from typing import Final, NoReturn
 
 import shadir
 from shadir.cli import console
+from shadir.cli.process import live
 from shadir.errors import Error
 
 COMMANDS: Final = {
@@ -37,19 +36,7 @@ COMMANDS: Final = {
 
 
 def start() -> NoReturn:
-    """The whole life of the process."""
-    # Imports make no garbage, and what is alive at the end goes with the process: the collector
-    # would spend some milliseconds on each for nothing.
-    gc.disable()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    status = main(sys.argv[1:])
-    if not _flush() or status in (console.INTERRUPTED, console.PIPE_CLOSED):
-        # A normal exit would wait for a pool's threads, and complain of what it cannot write.
-        os._exit(status)
-    gc.freeze()
-    sys.exit(status)
+    live(main)
 
 
 def main(words: Sequence[str]) -> int:
@@ -108,15 +95,6 @@ def build_in_use() -> str:
     from shadir.ir import values
 
     return "interpreted" if values.__file__.endswith(".py") else "compiled"
-
-
-def _flush() -> bool:
-    try:
-        sys.stderr.flush()
-        sys.stdout.flush()
-    except OSError:
-        return False
-    return True
 
 
 class _Parser(argparse.ArgumentParser):

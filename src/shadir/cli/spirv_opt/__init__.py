@@ -1,0 +1,1 @@
+"""`shadir-opt`: shadir behind the command line of spirv-opt."""

@@ -1,0 +1,190 @@
+"""Every flag of spirv-opt, and what shadir does for it. The help and the manual come from here."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.cli.spirv_opt import values
+from shadir.cli.spirv_opt.values import Form
+
+# The kinds of flag. One that optimises changes nothing that a module does.
+OPTION: Final = "option"
+OPTIMISES: Final = "optimises"
+TRANSFORMS: Final = "transforms"
+REFUSED: Final = "refused"
+
+
+class Flag:
+    """`passes` is a pass list, in which `{}` stands for the value.
+
+    With no passes, `note` says why none is needed; or, if the flag `warns`, what we lack.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        passes: str = "",
+        note: str = "",
+        form: Form | None = None,
+        warns: bool = False,
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.passes = passes
+        self.note = note
+        self.form = form
+        self.warns = warns
+
+
+def _option(name: str, note: str, form: Form | None = None) -> Flag:
+    return Flag(name, OPTION, "", note, form)
+
+
+def _nearest(name: str, passes: str, note: str = "", form: Form | None = None) -> Flag:
+    return Flag(name, OPTIMISES, passes, note, form)
+
+
+def _lacking(name: str, note: str, form: Form | None = None) -> Flag:
+    return Flag(name, OPTIMISES, "", note, form, warns=True)
+
+
+def _transform(name: str, passes: str, note: str = "", form: Form | None = None) -> Flag:
+    return Flag(name, TRANSFORMS, passes, note, form)
+
+
+def _refused(name: str, note: str) -> Flag:
+    return Flag(name, REFUSED, "", note)
+
+
+_ALWAYS: Final = "every module is written so"
+_ANY_LAYOUT: Final = "always so: layouts are kept, and not checked"
+_UNLEGALISED: Final = "always so: HLSL's modules are read as they come"
+_UNUSED_NUMBER: Final = "the number has no effect"
+_FOLD: Final = "simplify, dce"
+_PROMOTE: Final = "lower-vars-to-ssa"
+_DROP_UNCALLED: Final = "inline-functions(policy=once)"
+_SHAKE: Final = "dce, remove-dead-variables, dce, trim-interface"
+_NEW_BINDINGS: Final = "it changes a shader's descriptors"
+
+_ROWS: Final = [
+    _option("-h", "as `--help`"),
+    _option("--help", "list these flags, and stop"),
+    _option("--version", "show shadir's version, and stop"),
+    _option("-Oconfig", "read more of the command line from a file", values.FILE),
+    _option("--target-env", "refuse a module whose SPIR-V is too new for it", values.ENVIRONMENT),
+    _option("--skip-validation", "do not hold the module to `--target-env`"),
+    _option("--validate-after-all", "check the IR after each pass"),
+    _option("--print-all", "show shadir's IR at the start and after each change"),
+    _option("--time-report", "show the time of each pass"),
+    _option("--max-id-bound", "accepted, but shadir's limit stays at 4,194,303", values.ID_BOUND),
+    _option("--preserve-bindings", "keep the resources that no code uses"),
+    _option("--preserve-interface", "keep all that an entry point lists"),
+    _option("--preserve-spec-constants", "always so: only freezing removes one"),
+    _option("--before-hlsl-legalization", _UNLEGALISED),
+    _option("--relax-logical-pointer", _UNLEGALISED),
+    _option("--relax-struct-store", "accepted, but a store must still be of its pointer's type"),
+    _option("--relax-block-layout", _ANY_LAYOUT),
+    _option("--scalar-block-layout", _ANY_LAYOUT),
+    _option("--skip-block-layout", _ANY_LAYOUT),
+    _option("--workgroup-scalar-block-layout", _ANY_LAYOUT),
+    _nearest("-O", "trim-interface", "after the pipeline of `shadir opt -O`"),
+    _nearest("-Os", "trim-interface", "after the pipeline of `shadir opt -Os`"),
+    _lacking("--canonicalize-ids", "shadir numbers ids in order, and no other way"),
+    _nearest("--ccp", "propagate-constants, clean-up"),
+    _nearest("--cfg-cleanup", "dead-cf"),
+    _nearest("--code-sink", "sink-common"),
+    _nearest("--combine-access-chains", "opt-deref"),
+    _nearest("--compact-ids", "", _ALWAYS),
+    _nearest("--convert-local-access-chains", _PROMOTE),
+    _nearest("--copy-propagate-arrays", "copy-prop-vars"),
+    _nearest("--eliminate-dead-branches", "dead-cf"),
+    _nearest("--eliminate-dead-code-aggressive", _SHAKE),
+    _nearest("--eliminate-dead-const", "", _ALWAYS),
+    _nearest(
+        "--eliminate-dead-functions", _DROP_UNCALLED, "it also inlines a function's only call"
+    ),
+    _nearest("--eliminate-dead-inserts", "drop-unused-lanes, dce"),
+    _nearest("--eliminate-dead-variables", "remove-dead-variables"),
+    _nearest("--eliminate-insert-extract", _FOLD),
+    _nearest("--eliminate-local-multi-store", _PROMOTE),
+    _nearest("--eliminate-local-single-block", _PROMOTE),
+    _nearest("--eliminate-local-single-store", _PROMOTE),
+    _nearest("--flatten-decorations", "", _ALWAYS),
+    _nearest("--fold-spec-const-op-composite", "", "`--freeze-spec-const` folds them itself"),
+    _nearest("--if-conversion", "if-to-select"),
+    _nearest("--inline-entry-points-exhaustive", "inline-functions"),
+    _nearest("--inline-entry-points-opaque", "inline-functions"),
+    _nearest("--local-redundancy-elimination", "cse"),
+    _lacking("--loop-fission", "shadir does not split loops", values.COUNT),
+    _lacking("--loop-fusion", "shadir does not fuse loops", values.COUNT),
+    _nearest("--loop-invariant-code-motion", "licm"),
+    _lacking("--loop-peeling", "shadir does not peel loops"),
+    _lacking("--loop-peeling-threshold", "shadir does not peel loops", values.COUNT),
+    _nearest("--loop-unroll", "unroll-loops"),
+    _nearest("--loop-unroll-partial", "unroll-loops", "it unrolls wholly or not", values.COUNT),
+    _nearest("--loop-unswitch", "licm", "the condition leaves the loop, and the branch stays"),
+    _nearest("--merge-blocks", "dead-cf"),
+    _nearest("--merge-return", "merge-returns"),
+    _nearest("--private-to-local", "lower-global-vars-to-local"),
+    _nearest("--reduce-load-size", "narrow-loads, dce", _UNUSED_NUMBER, values.RATIO),
+    _nearest("--redundancy-elimination", "cse"),
+    _nearest("--remove-duplicates", "", _ALWAYS),
+    _nearest("--scalar-replacement", _PROMOTE, _UNUSED_NUMBER, values.LIMIT),
+    _nearest("--simplify-instructions", _FOLD),
+    _nearest("--ssa-rewrite", _PROMOTE),
+    _nearest("--strength-reduction", "algebraic"),
+    _nearest("--unify-const", "", _ALWAYS),
+    _nearest("--vector-dce", "drop-unused-lanes"),
+    _transform("--eliminate-dead-members", "remove-unused-members", "of blocks; offsets stay"),
+    _transform("--fix-opextinst-opcodes", "", _ALWAYS),
+    _transform("--freeze-spec-const", "fix-spec-constants(freeze=true)"),
+    _transform("--interpolate-fixup", "legalize"),
+    _transform(
+        "--legalize-hlsl",
+        "legalize, wrap-kills, inline-functions, lower-global-vars-to-local, "
+        f"lower-vars-to-ssa, clean-up, flatten-resource-arrays, {_SHAKE}",
+    ),
+    _transform("--legalize-multidim-array", "flatten-resource-arrays"),
+    _transform(
+        "--modify-maximal-reconvergence", "set-reconvergence(maximal={})", "", values.ADD_OR_REMOVE
+    ),
+    _transform("--relax-float-ops", "relax-floats", "loads and copies are not marked"),
+    _transform("--remove-dont-inline", "allow-inlining"),
+    _transform("--remove-unused-interface-variables", "trim-interface(everything=true)"),
+    _transform(
+        "--set-spec-const-default-value",
+        "set-spec-defaults(values={})",
+        "a value that does not fit its constant is an error",
+        values.DEFAULTS,
+    ),
+    _transform("--strip-debug", "strip-debug", "`DebugPrintf` stays"),
+    _transform("--strip-nonsemantic", "strip-nonsemantic", "names and lines stay"),
+    _transform("--strip-reflect", "strip-nonsemantic"),
+    _transform("--switch-descriptorset", "move-descriptor-set({})", "", values.SETS),
+    _transform("--trim-capabilities", "trim-capabilities"),
+    _transform("--wrap-opkill", "wrap-kills"),
+    _refused("--amd-ext-to-khr", "it changes the extensions that a device needs"),
+    _refused("--convert-relaxed-to-half", "it changes types, and what a device needs"),
+    _refused("--convert-to-sampled-image", _NEW_BINDINGS),
+    _refused("--convert-to-untyped", "it changes types, and what a device needs"),
+    _refused("--descriptor-array-scalar-replacement", _NEW_BINDINGS),
+    _refused("--descriptor-composite-scalar-replacement", _NEW_BINDINGS),
+    _refused("--descriptor-scalar-replacement", _NEW_BINDINGS),
+    _refused("--eliminate-dead-input-components", "it changes the types of a stage's inputs"),
+    _refused("--fix-func-call-param", "it repairs calls that are not valid"),
+    _refused("--fix-storage-class", "it repairs pointer types that are not valid"),
+    _refused("--graphics-robust-access", "it promises that every access is in bounds"),
+    _refused("--replace-desc-array-access-using-var-index", "it changes what a device needs"),
+    _refused("--replace-invalid-opcode", "it changes what a shader computes"),
+    _refused("--resolve-binding-conflicts", _NEW_BINDINGS),
+    _refused("--split-combined-image-sampler", _NEW_BINDINGS),
+    _refused("--spread-volatile-semantics", "it changes what reading a built-in means"),
+    _refused("--struct-packing", "it changes the layout of a buffer"),
+    _refused("--upgrade-memory-model", "it changes the memory model"),
+    _refused("--workaround-1209", "it promises a shape of loop that some drivers need"),
+]
+
+FLAGS: Final = {flag.name: flag for flag in _ROWS}
+# spirv-opt takes these too.
+ALIASES: Final = {"--O": "-O", "--Os": "-Os"}

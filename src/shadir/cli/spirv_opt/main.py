@@ -1,0 +1,66 @@
+"""Runs `shadir-opt`. As with spirv-opt, any failure gives the exit status 1."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Final, NoReturn
+
+import shadir
+from shadir.cli import console
+from shadir.cli.process import live
+from shadir.cli.spirv_opt.arguments import STREAM, Request
+from shadir.errors import Error, UsageError
+from shadir.files import read_file, shown, write_file
+
+_FAILED: Final = 1
+
+
+def start() -> NoReturn:
+    live(main)
+
+
+def main(words: Sequence[str]) -> int:
+    try:
+        _run(Request(words))
+        sys.stdout.flush()
+    except (Error, OSError, MemoryError) as error:
+        _say("error", "out of memory" if isinstance(error, MemoryError) else str(error))
+        return _FAILED
+    except KeyboardInterrupt:
+        _say("error", "interrupted")
+        return console.INTERRUPTED
+    return 0
+
+
+def _run(request: Request) -> None:
+    if "--version" in request.options:
+        print(f"shadir-opt {shadir.__version__}")
+    elif "--help" in request.options or "-h" in request.options:
+        from shadir.cli.spirv_opt.manual import help_text
+
+        print(help_text())
+    elif request.output is None:
+        raise UsageError("-o is required; see `shadir-opt --help`")
+    elif request.output == STREAM:
+        sys.stdout.buffer.write(_convert(request))
+    else:
+        write_file(request.output, _convert(request))
+
+
+def _convert(request: Request) -> bytes:
+    from shadir.cli.spirv_opt.optimizing import optimize
+
+    for flag in dict.fromkeys(flag for flag, _ in request.actions if flag.warns):
+        _say("warning", f"{flag.name} has no effect: {flag.note}")
+    path = STREAM if request.input is None else request.input
+    name = "standard input" if path == STREAM else shown(path)
+    try:
+        data = sys.stdin.buffer.read() if path == STREAM else read_file(path)
+        return optimize(data, request, lambda remark: _say("warning", f"{name}: {remark}"))
+    except Error as error:
+        raise type(error)(f"{name}: {error}") from error
+
+
+def _say(severity: str, message: str) -> None:
+    print(f"shadir-opt: {severity}: {message}", file=sys.stderr)

@@ -1,0 +1,89 @@
+"""Does to a module what a spirv-opt command line asks."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Final
+
+from shadir.cli.spirv_opt.arguments import Request
+from shadir.cli.spirv_opt.flags import TRANSFORMS, Flag
+from shadir.cli.spirv_opt.values import ENVIRONMENTS
+from shadir.driver import faults_as_errors
+from shadir.errors import InputError, UnsupportedError
+from shadir.ir.limits import compiling
+from shadir.ir.shader import VERSION_1_4, Shader
+from shadir.passes.catalog import PASSES
+from shadir.passes.compat.trim_interface import TRIM_INTERFACE
+from shadir.passes.manager import Observer, Pipeline
+from shadir.passes.observers import EVERY_PASS, PrintAfter, Timings
+from shadir.passes.pipelines import steps
+from shadir.passes.steps import Item, Step
+from shadir.spirv.reader import read_spirv
+from shadir.spirv.writer import write_spirv
+
+_PIPELINES: Final = ("-O", "-Os")
+
+
+def optimize(data: bytes, request: Request, warn: Callable[[str], object]) -> bytes:
+    """A module that cannot be taken apart comes back as it is, if no flag had to change it."""
+    with compiling(), faults_as_errors():
+        try:
+            shader = read_spirv(data)
+        except UnsupportedError as error:
+            for flag, _ in request.actions:
+                if flag.kind == TRANSFORMS:
+                    raise UnsupportedError(f"{flag.name} cannot be applied: {error}") from error
+            warn(f"copied unchanged: {error}")
+            return data
+        _check_version(shader, request.options)
+        _run(_pipeline(shader, request), shader, request.options)
+        return write_spirv(shader)
+
+
+def _check_version(shader: Shader, options: dict[str, str]) -> None:
+    environment = options.get("--target-env")
+    if environment is None or "--skip-validation" in options:
+        return
+    minor, newest = shader.version >> 8 & 0xFF, ENVIRONMENTS[environment]
+    if minor > newest:
+        raise InputError(f"it is SPIR-V 1.{minor}, and {environment} takes at most 1.{newest}")
+
+
+def _pipeline(shader: Shader, request: Request) -> Pipeline:
+    keep_interface = "--preserve-interface" in request.options
+    # Since 1.4 an entry point lists its resources too.
+    keep_bindings = "--preserve-bindings" in request.options or (
+        keep_interface and shader.version >= VERSION_1_4
+    )
+    # No pass may rewrite a float before it is known to be free.
+    items: list[Item] = [Step(PASSES["propagate-invariant"], decorate=False)]
+    for flag, value in request.actions:
+        items += _items(flag, value)
+    return Pipeline(items, {"keep_bindings": keep_bindings, "keep_interface": keep_interface})
+
+
+def _items(flag: Flag, value: str) -> list[Item]:
+    if flag.name in _PIPELINES:
+        # Not by name, which would import the parser and every late pass.
+        return [*steps(size=flag.name == "-Os"), TRIM_INTERFACE]
+    if not flag.passes:
+        return []
+    from shadir.passes.pass_list import parse_pass_list
+
+    return parse_pass_list(flag.passes.format(value))
+
+
+def _run(pipeline: Pipeline, shader: Shader, options: dict[str, str]) -> None:
+    observers: list[Observer] = []
+    if "--print-all" in options:
+        from shadir.text.printer import print_shader
+
+        sys.stderr.write(f"// as read\n{print_shader(shader)}\n")
+        observers.append(PrintAfter([EVERY_PASS], sys.stderr.write).after_pass)
+    timings = Timings()
+    if "--time-report" in options:
+        observers.append(timings.after_pass)
+    pipeline.run(shader, observers, debug="--validate-after-all" in options)
+    if timings.rows:
+        sys.stderr.write(timings.table())
