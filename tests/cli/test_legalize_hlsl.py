@@ -94,8 +94,9 @@ def test_debug_information_is_no_obstacle(files):
 
 
 @pytest.mark.parametrize("level", ["-O", "-Os"])
-def test_a_source_file_that_glslang_leaves_illegal(tmp_path, level):
-    source, target = FOLDER / "unrolled-nest.frag.hlsl", tmp_path / "out.spv"
+@pytest.mark.parametrize("name", ["loop-without-hint", "set-in-one-arm", "unrolled-nest"])
+def test_a_source_file_that_glslang_leaves_illegal(tmp_path, name, level):
+    source, target = FOLDER / f"{name}.frag.hlsl", tmp_path / "out.spv"
     judges.require("glslang")
     assert shadir("opt", level, source, "-o", target).returncode == 0
     judges.validate(target.read_bytes(), "vulkan1.0")

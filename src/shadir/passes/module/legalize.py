@@ -10,8 +10,10 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
+from shadir.ir.control import joins_of
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import TEXTURE
@@ -37,17 +39,18 @@ def legalize(shader: Shader) -> bool:
 
 
 def _needs_it(shader: Shader) -> bool:
+    from_hlsl = is_from_hlsl(shader)
     for variable in shader.variables:
         if variable.mode == spv.StorageClass.Private and holds_resource(shader, variable.data_type):
             return True
-        if _is_grid(variable) and is_from_hlsl(shader):
+        if from_hlsl and _is_grid(variable):
             return True
     in_code = (
         spv.Capability.InterpolationFunction in shader.capabilities
         or spv.Capability.ImageGatherExtended in shader.capabilities
     )
     for function in shader.functions:
-        if passes_resource(function):
+        if passes_resource(function) or (from_hlsl and _joins_resources(function)):
             return True
         for variable in function.locals:
             if holds_resource(shader, variable.data_type):
@@ -101,9 +104,20 @@ def illegal_offset(instr: Value) -> Value | None:
 
 
 def is_from_hlsl(shader: Shader) -> bool:
-    return any(
-        each.op.opcode == spv.Op.Source and each.literals[:1] == (_HLSL,) for each in shader.debug
-    )
+    for declaration in shader.debug:
+        if declaration.op.opcode == spv.Op.Source and not declaration.op.extended_set:
+            return declaration.literals[:1] == (_HLSL,)
+    return False
+
+
+def _joins_resources(function: Function) -> bool:
+    """As a compiler's own legalisation may leave them. Later passes reuse the analysis."""
+    for construct in DOMINANCE.of(function).constructs:
+        for join in joins_of(construct):
+            for param in join.params:
+                if holds_resource(function.shader, param.type):
+                    return True
+    return False
 
 
 def _is_grid(variable: Variable) -> bool:
