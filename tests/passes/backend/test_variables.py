@@ -17,6 +17,7 @@ IDS = """
     void main() {
         uvec3 id = gl_GlobalInvocationID;
         x[id.x + 16 * id.y + 128 * gl_GlobalInvocationID.z] = uvec4(id, gl_LocalInvocationIndex);
+        x[id.x + 16 * id.y + 128 * id.z].xyz += gl_LocalInvocationID * gl_WorkGroupID;
     }"""
 
 
@@ -47,7 +48,12 @@ def test_nothing_is_derived_where_entry_points_disagree_on_the_size():
 
 def test_deriving_can_be_turned_off():
     lowered = apply(glsl("comp", IDS), "lower-system-values(derive=false)")
-    assert built_ins(lowered) == {BuiltIn.GlobalInvocationId, BuiltIn.LocalInvocationIndex}
+    assert built_ins(lowered) == {
+        BuiltIn.GlobalInvocationId,
+        BuiltIn.LocalInvocationIndex,
+        BuiltIn.LocalInvocationId,
+        BuiltIn.WorkgroupId,
+    }
 
 
 def test_a_value_that_may_change_is_pinned_and_a_varying_is_left():

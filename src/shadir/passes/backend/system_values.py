@@ -41,7 +41,7 @@ def lower_system_values(shader: Shader, derive: bool) -> bool:
     for variable in shader.variables.copy():
         built_in = locations.system_value(variable)
         if built_in is not None and _can_lower(variable):
-            for load in leaves.split(variable):
+            for load in [each for each in leaves.split(variable) if each.op is ops.LOAD]:
                 leaves.replace(load, _Load(load, size).lower(variable, built_in))
                 changed = True
     return changed
@@ -56,7 +56,7 @@ def _has_single_ids(shader: Shader) -> bool:
 def _can_lower(variable: Variable) -> bool:
     type = variable.data_type
     held = type.element if isinstance(type, SequenceType) else type
-    return held.components > 0 and leaves.can_split(variable)
+    return held.components > 0 and leaves.can_split(variable, [intrinsics.LOAD_SYSTEM_VALUE])
 
 
 def workgroup_size(shader: Shader) -> list[Value] | None:
