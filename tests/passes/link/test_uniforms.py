@@ -44,7 +44,7 @@ def test_it_acts_as_if_the_value_were_written_in(uniforms, before, after):
     with briefly():
         verdict = check(load(output).ir, expected)
         assert (verdict.differences, verdict.doubts) == ([], [])
-        assert check(load(module(before)).ir, expected).differences
+    assert check(load(module(before)).ir, expected).differences
 
 
 def test_a_struct_picked_at_run_time_from_the_value():
