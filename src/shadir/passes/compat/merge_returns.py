@@ -7,16 +7,16 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.ir import types
+from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.flow.returns import can_unify_returns, returns_of, unify_returns
+from shadir.passes.flow.returns import can_unify_returns, unify_returns
 
 
 def merge_returns(function: Function) -> bool:
-    returns = returns_of(function)
+    returns = [instr for instr in function.instructions() if instr.op is ops.RETURN]
     if len(returns) < 2:
         return False
     if function.type is not types.VOID and not function.type.plain:
