@@ -163,6 +163,38 @@ def test_arithmetic_on_a_cooperative_matrix_passes_through():
     assert "OpCooperativeMatrixLengthKHR" in text
 
 
+def test_a_function_that_an_unmodelled_op_names_keeps_its_signature():
+    text = from_glsl(
+        """
+        #extension GL_KHR_memory_scope_semantics : require
+        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_NV_cooperative_matrix2 : require
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer B { float v[]; };
+        float doubled(const in uint row, const in uint column, const in float x) { return x + x; }
+        void main() {
+            coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator> m;
+            coopMatLoad(m, v, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+            coopMatPerElementNV(m, m, doubled);
+            coopMatStore(m, v, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+        }""",
+        env="vulkan1.3",
+    )
+    assert text.count("OpFunctionParameter") == 3
+
+
+def test_a_workgroup_scalar_still_starts_at_null():
+    text = from_glsl(
+        """
+        #extension GL_EXT_null_initializer : require
+        layout(binding = 0) buffer B { uint seen; };
+        shared uint count = {};
+        void main() { seen = atomicAdd(count, 1u); }""",
+        env="vulkan1.3",
+    )
+    assert "OpConstantNull %uint" in text
+
+
 def test_non_uniform_stays_on_the_access_and_the_handle():
     text = from_glsl(
         """

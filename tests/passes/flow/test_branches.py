@@ -336,3 +336,26 @@ def test_a_dear_arm_is_not_made_to_stand_in_for_an_undefined_result():
         }""",
         limit=64,
     )
+
+
+def test_a_load_does_not_move_above_the_first_use_of_its_descriptor():
+    check(
+        HOIST_COMMON,
+        OUT
+        + UNIFORM
+        + """
+        func @f(%c: bool, %unbound: bool) {
+          %p = member %block, x
+          if %c {
+            %a = load %p
+            store %out, %a
+          }
+          if %unbound { return }
+          %q = member %block, y
+          %b = load %q
+          %again = load %p
+          %sum = fadd %b, %again
+          store %out, %sum
+        }""",
+        speculate=True,
+    )

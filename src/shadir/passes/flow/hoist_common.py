@@ -77,7 +77,7 @@ class _Hoister:
         while construct.block not in self.open and construct.block.parent is not None:
             construct = construct.block.parent
         if not self._is_in_both_arms(construct, twin, instr) and not (
-            self.speculate and self.speculation.is_safe(instr)
+            self.speculate and self.speculation.is_safe(twin)
         ):
             return False
         for operand in twin.operands:

@@ -4,8 +4,8 @@
 are done before callees, and the last call takes the body itself, so the work follows the size of
 the result.
 
-A call stays if its function is marked `DontInline`, has volatile or coherent parameters, could end
-the invocation from a loop's continuing block, or would pass the limits on nesting or growth.
+A call stays if its function is marked `DontInline` or pinned, has volatile or coherent parameters,
+could end the invocation from a continuing block, or would pass the limits on nesting or growth.
 """
 
 from __future__ import annotations
@@ -121,6 +121,8 @@ def _size(
 
 def _may_inline(function: Function) -> bool:
     if function.is_imported or function.control & spv.FunctionControl.DontInline:
+        return False
+    if function.flags & flags.PINNED:
         return False
     return not any(alias.qualifiers_in(param.decorations) for param in function.params)
 

@@ -99,7 +99,9 @@ class CodeReader:
             operands, literals = [self.operand(at, id) for id in split.ids], tuple(split.literals)
         type = self.scope.type(at, word[at + 1]) if has_result else types.VOID
         instr = Instr(op, type, operands, literals)
-        if self.scope.unmodelled:
+        if op.traits & PASS_THROUGH:
+            _pin_functions(operands)
+        elif self.scope.unmodelled:
             self._shield(instr)
         if type.kind == types.POINTER_KIND and _is_cast(instr):
             instr.op = ops.DEREF_CAST
@@ -123,7 +125,7 @@ class CodeReader:
     def _shield(self, instr: Instr) -> None:
         """Keep passes from computing with types that we do not model or the device only stores."""
         op = instr.op
-        if op.traits & PASS_THROUGH or op is ops.CALL or op.terminates:
+        if op is ops.CALL or op.terminates:
             return
         if op is ops.LOAD or op is ops.STORE or op is ops.COPY:
             pointers = instr.operands[: 2 if op is ops.COPY else 1]
@@ -234,6 +236,13 @@ class CodeReader:
         if len(operands) >= 3:
             self._notes = self._notes or []
             self._notes.append(Note(op, operands, self.loc))
+
+
+def _pin_functions(operands: list[Value]) -> None:
+    """An op that we do not model calls a function that it names in ways that we cannot rewrite."""
+    for operand in operands:
+        if operand.op is ops.FUNCTION:
+            operand.flags |= flags.PINNED
 
 
 def _is_cast(instr: Instr) -> bool:

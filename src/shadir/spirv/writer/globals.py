@@ -257,7 +257,7 @@ class Globals:
         self._write_decoration_operands(variable.decorations)
         words = [variable.mode]
         if variable.initializer is not None:
-            words.append(self.value_id(variable.initializer))
+            words.append(self._initializer_id(variable.initializer, variable.mode))
         self.type_id(variable.type)
         loc = variable.loc
         if loc is not None and loc.file is not None:
@@ -267,6 +267,13 @@ class Globals:
             put(self.sections.globals, spv.Op.NoLine, [])
         self.annotate(id, variable)
         return id
+
+    def _initializer_id(self, value: Value, mode: int) -> int:
+        """Vulkan lets workgroup memory start at `OpConstantNull`, but not at a plain zero."""
+        is_zero = isinstance(value, Constant) and value.is_null and value.type.components == 1
+        if is_zero and mode == spv.StorageClass.Workgroup:
+            return self._define(spv.Op.ConstantNull, value.type, [])
+        return self.value_id(value)
 
     def _write_declaration(self, root: Declaration) -> int:
         # Specialisation constants form chains of any length, so this cannot recurse.
