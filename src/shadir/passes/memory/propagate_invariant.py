@@ -81,7 +81,7 @@ class _Search:
                 self.need_value(value)
         else:
             for call in self._owners[param].users():
-                self.need_value(call.operands[1 + param.index])
+                self.need_value(call.operands[1 + param.index] if call.op is ops.CALL else call)
 
     def _need_exits(self, construct: Construct) -> None:
         for join in joins_of(construct):
