@@ -191,3 +191,14 @@ def test_a_certain_break_inside_a_continuing_block_takes_the_rest_along():
           }
         }""",
     )
+
+
+def test_a_flag_that_was_never_set_counts_as_false():
+    check(
+        DEAD_CF,
+        """
+        func @f() -> i32 {
+      -   if bool undef { return 1 }
+          return 2
+        }""",
+    )

@@ -57,7 +57,15 @@ class _Cleaner:
                 self._construct(construct)
         return self.changed
 
+    def _zero_if_undefined(self, branch: Instr) -> None:
+        """Shaders do test flags that they never set, and rely on the zero that drivers leave."""
+        last = len(branch.operands) - 1
+        if last >= 0 and branch.operands[last].op is ops.UNDEF:
+            branch.set_operand(last, self.builder.constants.null(branch.operands[last].type))
+            self.changed = True
+
     def _construct(self, construct: Construct) -> None:
+        self._zero_if_undefined(construct)
         if isinstance(construct, Switch):
             self._drop_dead_cases(construct)
         if not construct.merge.exits and not _is_dead_end(construct.next):
@@ -71,6 +79,7 @@ class _Cleaner:
             self.changed |= self._loop(construct)
 
     def _conditional_exit(self, exit: Exit) -> None:
+        self._zero_if_undefined(exit)
         condition, following = exit.condition, exit.next
         if condition.op is ops.NOT:
             exit.set_operand(len(exit.operands) - 1, condition.operands[0])
