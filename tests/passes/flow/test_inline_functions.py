@@ -2,6 +2,7 @@ from support.ir import check, parse, run
 
 from shadir.passes.flow.dead_cf import DEAD_CF
 from shadir.passes.flow.inline_functions import GROWTH_ALLOWANCE, INLINE_FUNCTIONS
+from shadir.passes.flow.returns import can_unify_returns
 
 
 def test_dont_inline_is_honoured():
@@ -167,3 +168,10 @@ def test_a_return_that_is_never_reached_is_dropped():
       +   store %out, 8
         }""",
     )
+
+
+def test_more_returns_than_a_phi_can_hold_are_not_unified():
+    function = parse("func @f(%c: bool) -> i32 { if %c { return 1 }; return 2 }").functions[0]
+    returns = [instr for instr in function.instructions() if instr.op.name == "return"]
+    assert can_unify_returns(function, returns)
+    assert not can_unify_returns(function, returns * 20_000)

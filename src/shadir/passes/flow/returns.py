@@ -6,19 +6,25 @@ loop or a second switch, so a return inside one first breaks from that with a fl
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.control import Construct, Join, Loop, Switch
 from shadir.ir.instructions import Instr
+from shadir.ir.limits import MAX_INSTRUCTION_WORDS
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.flow.editing import can_close, close, cut_after, move_contents
+
+# Each takes two words of one `OpPhi`, and half of those are left for the breaks already there.
+_MOST_RETURNS: Final = MAX_INSTRUCTION_WORDS // 4
 
 
 def can_unify_returns(function: Function, returns: list[Instr]) -> bool:
     if returns == [function.body.last]:
         return True
-    if function.type is not types.VOID and not function.type.plain:
+    if len(returns) > _MOST_RETURNS or not (function.type is types.VOID or function.type.plain):
         return False
     crossed: dict[Construct, None] = {}
     for instr in returns:
