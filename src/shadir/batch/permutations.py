@@ -17,6 +17,7 @@ from shadir.ir.clone import clone_shader
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
+from shadir.passes.link.refolding import is_large, refold
 from shadir.passes.link.specialization import Specialization
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.snapshot import Snapshot
@@ -52,6 +53,7 @@ class _Base:
     def __init__(self, snapshot: Snapshot, unit: Unit, method: Method) -> None:
         self.result = Result()
         self.shader = Shader()
+        self.refolds = False
         try:
             self._prepare(snapshot, unit, method, self.result)
         except Error as error:
@@ -72,6 +74,7 @@ class _Base:
             # A user's list runs once, as it was given: a pass in it may not bear repeating.
             if method.fixes and method.recipe.passes is None:
                 method.first_recipe().apply(self.shader)
+                self.refolds = is_large(self.shader)
 
 
 # Those that this process made last, oldest first.
@@ -106,15 +109,16 @@ class Permutation(Task):
         if method.fixes or method.linked:
             try:
                 with compiling(), faults_as_errors():
-                    self._finish([base.shader for base in bases], results)
+                    self._finish(bases, results)
             except Error as error:
                 return [Result(bare(error))]
             except MemoryError:
                 return [Result(InternalError("out of memory"))]
         return results
 
-    def _finish(self, shaders: list[Shader], results: list[Result]) -> None:
-        method = self._method
+    def _finish(self, bases: list[_Base], results: list[Result]) -> None:
+        method, recipe = self._method, self._method.recipe
+        shaders = [base.shader for base in bases]
         if method.fixes:
             shaders = [clone_shader(shader) for shader in shaders]
             pairs = tuple(zip(method.names.keys, self._texts, strict=True))
@@ -124,10 +128,12 @@ class Permutation(Task):
                 values.apply(shader)
         if method.linked:
             names = [shown(source.path) for source in self.unit.sources]
-            remarks = method.recipe.link(shaders, method.pack, names)
+            remarks = recipe.link(shaders, method.pack, names)
             results[0].remarks = results[0].remarks + remarks
+        elif bases[0].refolds:
+            refold(shaders[0], recipe.size, recipe.keep_bindings, recipe.strip)
         else:
-            method.recipe.apply(shaders[0])
+            recipe.apply(shaders[0])
         for result, shader in zip(results, shaders, strict=True):
             result.output = write_spirv(shader)
             dispose(shader)

@@ -12,7 +12,7 @@ from shadir.batch.depfile import write_depfile
 from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
-from shadir.cli.means import add_means_arguments, means_of
+from shadir.cli.opt import add_means_arguments, means_of
 
 _DEFAULT_OUTPUT = "out"
 _DEFAULT_CACHE = ".shadir-cache"

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from shadir.batch.folder import Mirror, Survey, optimize_jobs, output_name, survey
 from shadir.batch.optimizer import Optimizer, Result
+from shadir.batch.pool import TIMEOUT
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, source_options
-from shadir.cli.means import add_means_arguments, means_of
+from shadir.cli.inputs import add_source_arguments, positive, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
@@ -23,6 +23,7 @@ from shadir.passes.observers import EVERY_PASS, Timings
 from shadir.sources import formats
 
 if TYPE_CHECKING:
+    from shadir.batch.incremental import Means
     from shadir.cli.witness import Witnesses
     from shadir.verify.verdict import Verdict
 
@@ -46,6 +47,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--time-passes", action="store_true", help="show where the time went")
     add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
+
+
+def add_means_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that say where work is done and remembered. `build` has them too."""
+    add = parser.add_argument_group("for large builds").add_argument
+    add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
+    add("--depfile", metavar="FILE", type=_named, help="list the inputs for Make, Ninja or CMake")
+    add("--cache", metavar="DIR", type=_named, help="keep results here, and use them again")
+    add("--cache-size", metavar="MB", type=positive, default=1024, help="its limit (default: 1024)")
+    add("--scheduler", metavar="ADDRESS", type=_named, help="work on this Dask cluster")
+    add("--timeout", metavar="SECONDS", type=positive, help=f"for each module (default: {TIMEOUT})")
+
+
+def means_of(arguments: argparse.Namespace, cache: str | None) -> Means:
+    from shadir.batch.incremental import Means
+
+    timeout, limit = arguments.timeout or TIMEOUT, arguments.cache_size << 20
+    return Means(console.warning, arguments.jobs, arguments.scheduler, timeout, cache, limit)
+
+
+def _named(word: str) -> str:
+    """An unset shell variable must not pass for the default. Dask's is to start a cluster."""
+    if not word:
+        raise argparse.ArgumentTypeError("it is empty")
+    return word
 
 
 def run(arguments: argparse.Namespace) -> int:
