@@ -10,10 +10,9 @@ import logging
 import multiprocessing
 import pickle
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
-from itertools import chain
+from itertools import chain, islice
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Final
@@ -27,10 +26,13 @@ from shadir.errors import Error, UsageError
 from shadir.files import shown
 from shadir.sources.compilers import version_for
 
-# Chunks under way for each thread of the cluster. It bounds the memory of client and scheduler.
-_CHUNKS_AHEAD: Final = 3
+# Jobs under way for each thread of the cluster. It bounds the memory of client and scheduler.
+_JOBS_AHEAD: Final = 3
 # How often the cluster is asked for its size, which may change during a build.
 _RECOUNT_SECONDS: Final = 5.0
+# A job costs the scheduler some milliseconds, so chunks are joined until one takes about this long.
+_JOB_SECONDS: Final = 1.0
+_MOST_JOINED: Final = 64
 
 Answer = list[Result] | Lost
 
@@ -67,27 +69,29 @@ class _Feeder:
         self, client: Any, address: str, timeout: float, warn: Callable[[str], object]
     ) -> None:
         self._client, self._address, self._timeout, self._warn = client, address, timeout, warn
-        self._running: dict[Any, list[Task]] = {}
+        # Each job's tasks, and how many chunks were joined for it.
+        self._running: dict[Any, tuple[list[Task], int]] = {}
         self._finished: SimpleQueue[Any] = SimpleQueue()
-        self._suspects: deque[list[Task]] = deque()
+        self._suspects: list[list[Task]] = []
         self._threads = -1
         self._recount_at = 0.0
+        self._joined = 1
 
     def run(self, chunks: Iterator[list[Task]]) -> Iterator[tuple[Task, Answer]]:
         while True:
             room = self._room()
             while len(self._running) < room:
-                chunk = self._suspects.popleft() if self._suspects else next(chunks, None)
-                if chunk is None:
+                some = [self._suspects.pop()] if self._suspects else [*islice(chunks, self._joined)]
+                if not some:
                     break
-                self._submit(chunk)
+                self._submit([task for chunk in some for task in chunk], len(some))
             if not self._running:
                 return
             try:
                 future = self._finished.get(timeout=_RECOUNT_SECONDS)
             except Empty:
                 continue
-            yield from self._collect(future, self._running.pop(future))
+            yield from self._collect(future, *self._running.pop(future))
 
     def _room(self) -> int:
         if monotonic() > self._recount_at:
@@ -95,20 +99,23 @@ class _Feeder:
             if threads == 0 and self._threads != 0:
                 self._warn(f"waiting for a worker to join {shown(self._address)}")
             self._threads, self._recount_at = threads, monotonic() + _RECOUNT_SECONDS
-        return max(self._threads, 1) * _CHUNKS_AHEAD
+        return max(self._threads, 1) * _JOBS_AHEAD
 
-    def _submit(self, chunk: list[Task]) -> None:
+    def _submit(self, chunk: list[Task], joined: int) -> None:
         # As bytes, which the scheduler need not look into, nor a worker of another version.
         arguments = (own_version(), pickle.dumps(chunk), self._timeout)
         future = self._ask(lambda: self._client.submit(run_chunk, *arguments, pure=False))
-        self._running[future] = chunk
+        self._running[future] = chunk, joined
         future.add_done_callback(self._finished.put)
 
-    def _collect(self, future: Any, chunk: list[Task]) -> list[tuple[Task, Answer]]:
+    def _collect(self, future: Any, chunk: list[Task], joined: int) -> list[tuple[Task, Answer]]:
         from distributed import KilledWorker
 
         if future.status != "error" or not isinstance(self._ask(future.exception), KilledWorker):
-            answers = list(zip(chunk, pickle.loads(self._ask(future.result)), strict=True))
+            seconds, found = pickle.loads(self._ask(future.result))
+            answers = list(zip(chunk, found, strict=True))
+            fitting = int(joined * _JOB_SECONDS / max(seconds, 0.001))
+            self._joined = max(1, min(fitting, 2 * self._joined, _MOST_JOINED))
         elif len(chunk) == 1:
             answers = [(chunk[0], Lost("every Dask worker that took it died"))]
         else:
@@ -143,7 +150,9 @@ def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
     pool: Pool[Task, list[Result]] = _this_thread.pool
     pool.timeout = timeout
     try:
-        return pickle.dumps([answer for _, answer in pool.run([chunk])])
+        start = monotonic()
+        answers = [answer for _, answer in pool.run([chunk])]
+        return pickle.dumps((monotonic() - start, answers))
     except BaseException:
         pool.close()
         raise

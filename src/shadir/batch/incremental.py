@@ -29,8 +29,6 @@ DIGEST_LENGTH: Final = 32
 _LOOKED_UP_AT_ONCE: Final = 256
 # Tasks on one unit share their first steps, so they stay together up to this many.
 _LONGEST_RUN: Final = 32
-# A cluster costs more for each chunk than a local process does.
-_WEIGHT_OF_A_REMOTE_CHUNK: Final = 5 * WEIGHT_OF_A_CHUNK
 
 Deliver = Callable[[Task, list[Result]], object]
 
@@ -84,23 +82,24 @@ def _run(tasks: Iterable[Task], means: Means, deliver: Deliver) -> None:
 def _answers(
     tasks: Iterable[Task], means: Means
 ) -> Generator[tuple[Task, list[Result] | Lost], None, None]:
+    chunks = _chunks(tasks)
     if means.scheduler is not None:
         from shadir.batch.cluster import run_on_cluster
 
-        chunks = _chunks(tasks, _WEIGHT_OF_A_REMOTE_CHUNK)
         yield from run_on_cluster(chunks, means.scheduler, means.timeout, means.warn)
     else:
         from shadir.batch.processes import Pool
 
         with closing(Pool(perform, means.workers or cores(), means.timeout)) as pool:
-            yield from pool.run(_chunks(tasks, WEIGHT_OF_A_CHUNK))
+            yield from pool.run(chunks)
 
 
-def _chunks(tasks: Iterable[Task], limit: int) -> Iterator[list[Task]]:
+def _chunks(tasks: Iterable[Task]) -> Iterator[list[Task]]:
     chunk: list[Task] = []
     load = 0
     for task in tasks:
-        if load >= limit and (task.unit is not chunk[-1].unit or len(chunk) >= _LONGEST_RUN):
+        is_full = load >= WEIGHT_OF_A_CHUNK
+        if is_full and (task.unit is not chunk[-1].unit or len(chunk) >= _LONGEST_RUN):
             yield chunk
             chunk, load = [], 0
         chunk.append(task)
