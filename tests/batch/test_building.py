@@ -226,3 +226,31 @@ def test_opt_with_a_cache(monkeypatch):
     assert contents("first") == contents("second") == {"a.spv": optimize(MODULE)}
     shadir(*words, "third", "-Os")
     assert contents("third") == {"a.spv": b"compiled"}
+
+
+@pytest.mark.parametrize("size", ["false", "true"])
+def test_a_large_module_is_refolded_to_what_the_whole_pipeline_gives(size):
+    steps = "".join(f"if (ON) x = sin(x + {n}.5); x = cos(x * {n}.25);\n" for n in range(300))
+    source = f"""#version 450
+        layout(constant_id = 0) const bool ON = false;
+        layout(constant_id = 1) const int COUNT = 2;
+        layout(binding = 0) buffer Data {{ float data; }};
+        layout(binding = 1) buffer Extra {{ float extra; }};
+        void main() {{
+            float x = ON ? extra : data;
+            {steps}
+            for (int i = 0; i < COUNT; i++) x = tan(x);
+            data = x;
+        }}"""
+    module = judges.compile_glsl(source)
+    matrix = (
+        f"spec = {{ ON = false, COUNT = [1, 500] }}\noptions = {{ strip = true, size = {size} }}"
+    )
+    lay_out({"a.spv": module, "shaders.toml": f"[[shader]]\nsources = 'a.spv'\n{matrix}"})
+    build()
+    for row, found in zip(index()["shaders"], modules(), strict=True):
+        judges.validate(found)
+        whole = optimize(module, spec=row["values"], strip=True, size=size == "true")
+        assert sorted(re.findall(r"Op\w+", judges.disassemble(found))) == sorted(
+            re.findall(r"Op\w+", judges.disassemble(whole))
+        )

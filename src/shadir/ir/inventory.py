@@ -121,6 +121,19 @@ class Inventory:
             self._add(self._waiting[index])
             index += 1
 
+    def holders_that_may_use(self, values: dict[Value, Value]) -> list[Value]:
+        """All but the instructions that plainly refer to none of the keys."""
+        found: list[Value] = []
+        for holder in self.holders:
+            if not isinstance(holder, Instr) or holder.notes is not None or holder.decorations:
+                found.append(holder)
+                continue
+            for operand in holder.operands:
+                if operand in values:
+                    found.append(holder)
+                    break
+        return found
+
     def _want(self, value: Value) -> None:
         if not value.tracked and value not in self._seen:
             self._add(value)

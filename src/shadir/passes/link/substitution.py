@@ -176,7 +176,7 @@ class Substitution:
         for entry in shader.entry_points:
             entry.interface = [self.value(each) for each in entry.interface]
         replaced = self._values.keys()
-        for holder in self.inventory.holders:
+        for holder in self.inventory.holders_that_may_use(self._values):
             if isinstance(holder, Instr):
                 if not replaced.isdisjoint(holder.operands):
                     holder.set_operands([self.value(each) for each in holder.operands])
