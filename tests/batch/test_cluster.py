@@ -1,12 +1,13 @@
 import os
 import shutil
 import socket
+import subprocess
 from contextlib import closing
 
 import pytest
 from support import example, judges
 from support.cluster import Cluster
-from support.command import shadir
+from support.command import COMMAND, shadir
 from support.fatal_tasks import Mishap
 from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms
 
@@ -89,3 +90,15 @@ def test_no_scheduler_is_there():
     assert done.returncode == 2
     assert done.stderr.startswith(f"shadir: cannot use the scheduler {address}: ")
     assert "it is empty" in shadir("build", "shaders.toml", "--scheduler", "").stderr
+
+
+def test_a_scheduler_that_goes_away_ends_the_build_in_one_line(tmp_path):
+    lay_out_fixed_uniforms(1)
+    with closing(Cluster(tmp_path)) as cluster:
+        cluster.start()
+        words = [*COMMAND, "build", "shaders.toml", "--scheduler", cluster.address]
+        process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True)
+        assert "waiting for a worker" in process.stderr.readline()
+    said = process.communicate(timeout=120)[1]
+    assert (process.returncode, said.count("\n")) == (2, 1), said
+    assert said.startswith(f"shadir: the cluster at {cluster.address} failed: ")

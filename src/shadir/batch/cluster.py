@@ -55,7 +55,8 @@ def _connect(address: str) -> Any:
     except ImportError as error:
         raise UsageError("--scheduler needs Dask; install shadir[dask]") from error
     # Whatever matters comes back as an error, and is told once.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    logger = logging.getLogger("distributed")
+    logger.handlers, logger.propagate = [logging.NullHandler()], False
     try:
         return Client(address, set_as_default=False, name="shadir")
     except (OSError, ValueError, TypeError, RuntimeError) as error:
