@@ -81,7 +81,7 @@ def built(folder: str) -> list[tuple[dict, bytes]]:
     return [(row, Path(folder, row["file"]).read_bytes()) for row in rows(folder)]
 
 
-def specialise(size: int = 10_000, switches: int = 10, sample: int = 24) -> None:
+def specialise(size: int = 12_000, switches: int = 10, sample: int = 24) -> None:
     """Every choice of some switches in an uber-shader, beside spirv-opt on a sample of them."""
     turn = itertools.cycle(range(switches))
     text = shapes.uber(Random(0), size)

@@ -44,9 +44,15 @@ def run_on_cluster(
 ) -> Generator[tuple[Task, Answer], None, None]:
     """Each task with its answer, in no fixed order. With no task, no connection is made."""
     first = next(chunks, None)
-    if first is not None:
+    if first is None:
+        return
+    # Dask logs tracebacks. Whatever matters also comes back as an error, and is told once.
+    logging.disable(logging.ERROR)
+    try:
         with _connect(address) as client:
             yield from _Feeder(client, address, timeout, warn).run(chain([first], chunks))
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _connect(address: str) -> Any:
@@ -54,9 +60,6 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise UsageError("--scheduler needs Dask; install shadir[dask]") from error
-    # Whatever matters comes back as an error, and is told once.
-    logger = logging.getLogger("distributed")
-    logger.handlers, logger.propagate = [logging.NullHandler()], False
     try:
         return Client(address, set_as_default=False, name="shadir")
     except (OSError, ValueError, TypeError, RuntimeError) as error:
