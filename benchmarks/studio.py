@@ -112,7 +112,7 @@ def specialise(size: int = 12_000, switches: int = 10, sample: int = 24) -> None
         print(f"  time 1/{peer / ours:.1f}; code {code:.3f}; bytes {whole:.3f}; larger: {larger}")
 
 
-def rebuild(sources: int = 50, variants: int = 4, salts: int = 50, size: int = 400) -> None:
+def rebuild(sources: int = 50, variants: int = 4, salts: int = 50, size: int = 1000) -> None:
     """A first build, then one with nothing changed, then one with one include changed."""
     lay_out_materials(sources, variants, salts, size)
     first, said = run(*BUILD)
@@ -213,7 +213,7 @@ def kills(builds: int = 100, salts: int = 30, seed: int = 0) -> None:
     print(f"run again: {wrong} wrong")
 
 
-def scheduler(sources: int = 4, salts: int = 1500, size: int = 400) -> None:
+def scheduler(sources: int = 4, salts: int = 2000, size: int = 1000) -> None:
     """The CPU time that a scheduler and a client spend, beside that of the work itself."""
     import psutil
     from distributed import Client

@@ -103,7 +103,8 @@ def test_importing_the_package_imports_next_to_nothing():
 
 
 def test_optimising_imports_nothing_slow(tmp_path):
-    words = ["opt", str(example.PATH.parent), "-o", str(tmp_path)]
+    (tmp_path / "a.spv").write_bytes(example.MODULE)
+    words = ["opt", str(tmp_path), "-o", str(tmp_path)]
     imported = modules_imported_by(f"from shadir.cli.main import main; main({words})")
     assert "shadir.spirv.writer" in imported
     slow = {"dataclasses", "inspect", "multiprocessing", "numpy", "pathlib", "rich", "shutil"}

@@ -46,8 +46,11 @@ class Cache:
         self._pending_bytes = 0
         self._due = time.monotonic() + _FLUSH_SECONDS
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        """The values of those of some hundreds of keys that are there, and whole."""
+    def get(self, keys: Sequence[bytes], aged: set[bytes] | None = None) -> dict[bytes, bytes]:
+        """The values of those of some hundreds of keys that are there, and whole.
+
+        Those that had not been used of late are added to `aged`.
+        """
         found = {}
         if keys and self._usable:
             marks = ",".join("?" * len(keys))
@@ -61,6 +64,8 @@ class Cache:
                         found[key] = sealed[_SEAL_SIZE:]
                         if used < stale:
                             self.touch(key)
+                            if aged is not None:
+                                aged.add(key)
         return found
 
     def put(self, key: bytes, value: bytes) -> None:

@@ -114,11 +114,14 @@ def _misses(
     while block := list(islice(tasks, _LOOKED_UP_AT_ONCE)):
         states = _last_states(cache, list(dict.fromkeys(task.unit for task in block)))
         keys = [sha256(states[task.unit][0] + task.detail).digest() for task in block]
-        records = cache.get(keys)
+        aged: set[bytes] = set()
+        records = cache.get(keys, aged)
         for task, key in zip(block, keys, strict=True):
             record = records.get(key)
             results = record and _recall(cache, record, states[task.unit][1], has)
             if results:
+                for result in results if key in aged else ():
+                    cache.touch(result.digest.encode())
                 deliver(task, results)
             else:
                 yield task
@@ -151,13 +154,11 @@ def _recall(
         result = Result()
         result.digest, result.was_spirv, result.input_size, result.remarks, result.matched = row
         result.includes, result.cached = includes, True
-        key = result.digest.encode()
-        if has(result.digest):
-            cache.touch(key)
-        elif found := cache.get([key]):
-            result.output = found[key]
-        else:
-            return None
+        if not has(result.digest):
+            key = result.digest.encode()
+            result.output = cache.get([key]).get(key, b"")
+            if not result.output:
+                return None
         results.append(result)
     return results
 

@@ -11,8 +11,7 @@ from itertools import islice
 from typing import Final
 
 from shadir.batch.incremental import DIGEST_LENGTH, digest_of
-from shadir.errors import InputError
-from shadir.files import make_folder, read_file, write_file
+from shadir.files import make_folder, write_file
 
 INDEX_NAME: Final = "index.json"
 INDEX_VERSION: Final = 1
@@ -20,6 +19,7 @@ INDEX_VERSION: Final = 1
 # A module of ours, or what a killed build left of one.
 _OURS: Final = re.compile(rf"[0-9a-f]{{{DIGEST_LENGTH}}}\.spv|\.shadir-[0-9a-f]{{12}}")
 _MOST_REMEMBERED: Final = 1 << 16
+_PIECE_SIZE: Final = 1 << 16
 _ROWS_AT_ONCE: Final = 1000
 
 
@@ -39,8 +39,8 @@ class Store:
         if digest in self._whole:
             return True
         try:
-            whole = digest_of(read_file(self._folder + file_name(digest))) == digest
-        except InputError:
+            whole = digest_of(_content(self._folder + file_name(digest))) == digest
+        except OSError:
             return False
         if whole:
             self._remember(digest)
@@ -65,6 +65,18 @@ class Store:
             if name not in names and _OURS.fullmatch(name):
                 with suppress(FileNotFoundError):
                     os.unlink(self._folder + name)
+
+
+def _content(path: str) -> bytes:
+    """Without a file object, whose system calls would be a fifth of a rebuild's time."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        pieces = [os.read(descriptor, _PIECE_SIZE)]
+        while len(pieces[-1]) == _PIECE_SIZE:
+            pieces.append(os.read(descriptor, _PIECE_SIZE))
+        return b"".join(pieces)
+    finally:
+        os.close(descriptor)
 
 
 def _index_text(lists: dict[str, Iterable[dict[str, object]]]) -> Iterator[bytes]:
