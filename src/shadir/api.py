@@ -11,8 +11,11 @@ from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, UsageError
 from shadir.files import read_file, shown
 from shadir.ir.clone import clone_shader
+from shadir.ir.debug import Location
+from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
+from shadir.sources import formats
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.options import SourceOptions
 from shadir.spirv.writer import write_spirv
@@ -25,6 +28,16 @@ class Module:
 
     def __init__(self, ir: Shader) -> None:
         self.ir = ir
+        # Kept out of the IR, which would write them.
+        self._lines: dict[Instr, Location] = {}
+
+    def clone_with_lines(self) -> Shader:
+        """A copy of the IR that knows the lines of the GLSL or HLSL that it was loaded from."""
+        clone = clone_shader(self.ir)
+        for function, twin in zip(self.ir.functions, clone.functions, strict=True):
+            for instr, copy in zip(function.instructions(), twin.instructions(), strict=True):
+                copy.loc = copy.loc or self._lines.get(instr)
+        return clone
 
     def optimize(
         self,
@@ -177,18 +190,28 @@ def load(
     macros = [f"{name}={value}" for name, value in (defines or {}).items()]
     remarks: list[str] = []
     path = os.fspath(source)
-    module = load_file(path, SourceOptions(stage, entry, target_env, folders, macros), remarks)
+    options = SourceOptions(stage, entry, target_env, folders, macros)
+    module = load_file(path, options, remarks, lines_aside=True)
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return module
 
 
-def load_file(path: str, options: SourceOptions, remarks: list[str]) -> Module:
+def load_file(
+    path: str, options: SourceOptions, remarks: list[str], lines_aside: bool = False
+) -> Module:
     """Errors name the file. A compiler's warnings are added to `remarks`."""
     try:
-        form = translate(path, read_file(path), options, remarks.append)
+        content = read_file(path)
+        form = translate(path, content, options, remarks.append)
         with compiling(), faults_as_errors():
-            return Module(read_shader(form))
+            module = Module(read_shader(form))
+        language = formats.language_in(path, content, options.stage)
+        if lines_aside and language in (formats.GLSL, formats.HLSL):
+            from shadir.sources.lines import find_lines
+
+            module._lines = find_lines(module.ir, path, language, options)
+        return module
     except Error as error:
         error.args = (f"{shown(path)}: {error}",)
         raise

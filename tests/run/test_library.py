@@ -185,3 +185,28 @@ def test_types_that_the_device_can_only_store(engine):
     extensions = "EXT_shader_16bit_storage EXT_shader_8bit_storage"
     program(source, "comp", extensions, engine=engine).dispatch(1, {0: block})
     assert (block["halves"].tolist(), block["small"]) == ([-6, -3], 44)
+
+
+def test_a_fault_names_the_line_of_a_loaded_source_and_the_spirv_stays_bare(tmp_path):
+    source = "#version 450\nlayout(binding = 0) buffer B { uint v[]; };\nvoid main() {\nv[9] = 1; }"
+    (tmp_path / "far.comp").write_text(source)
+    module = shadir.load(tmp_path / "far.comp")
+    for _ in range(2):
+        with pytest.raises(shadir.run.Fault, match=r"far\.comp:4: out-of-bounds"):
+            prepare(module).dispatch(1, {0: floats(0)})
+        assert b"far.comp" not in module.to_spirv()
+        module.optimize()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: program(SCALE, spec=[1]), "spec must be a dict, not list"),
+        (lambda: program(SCALE).dispatch(1, floats(1, 2)), "resources must be a dict, not ndarray"),
+        (lambda: program(SCALE).invoke([1]), "inputs must be a dict, not list"),
+        (lambda: program(SCALE).dispatch([1 << 31] * 3), "may come to 4,294,967,296 in all"),
+    ],
+)
+def test_an_argument_of_the_wrong_form_is_named(call, message):
+    with pytest.raises(shadir.Error, match=message):
+        call()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
-from typing import Any, Final, Protocol
+from typing import Any, Final, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -26,19 +26,22 @@ from shadir.run.screen import Screen
 
 ENGINES: Final = ("interpreter", "vulkan")
 MAX_SCREEN_SIDE: Final = 4096
+MAX_COUNT: Final = 1 << 32
 
 Engine = Callable[[Inputs], Observations]
 Values = Mapping[Any, object]
 Model = spv.ExecutionModel
 
 
-class HasIr(Protocol):
-    @property
-    def ir(self) -> Shader: ...
+@runtime_checkable
+class Loaded(Protocol):
+    """What `shadir.load` gives."""
+
+    def clone_with_lines(self) -> Shader: ...
 
 
 def prepare(
-    module: HasIr | Shader,
+    module: Loaded | Shader,
     *,
     engine: str = "interpreter",
     entry: str | None = None,
@@ -55,11 +58,10 @@ def prepare(
     """
     if engine not in ENGINES:
         raise UsageError(f"there is no engine {engine!r}, only {' and '.join(ENGINES)}")
-    shader = getattr(module, "ir", module)
-    if not isinstance(shader, Shader):
+    if not isinstance(module, Loaded | Shader):
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
     with compiling():
-        shader = clone_shader(shader)
+        shader = clone_shader(module) if isinstance(module, Shader) else module.clone_with_lines()
     chosen = find_entry(shader, entry)
     if chosen.model == Model.Kernel:
         from shadir.run.opencl.program import KernelProgram
@@ -76,7 +78,7 @@ def prepare(
         )
         return KernelProgram(shader, chosen, build)
     interpreter = Interpreter(shader, chosen)
-    bits = _spec_bits(interpreter.interface(), spec or {})
+    bits = _spec_bits(interpreter.interface(), as_mapping(spec, "spec"))
     interface = interpreter.interface(bits)
     run: Engine = partial(interpreter.run, options=Options(robust=robust, max_steps=max_steps))
     if engine == "vulkan":
@@ -103,10 +105,18 @@ def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
     return bits
 
 
+def as_mapping(given: Values | None, what: str) -> Values:
+    if given is not None and not isinstance(given, Mapping):
+        raise UsageError(f"{what} must be a dict, not {type(given).__name__}")
+    return given or {}
+
+
 def whole_counts(given: int | Sequence[int], what: str, most: int) -> list[int]:
     counts = np.atleast_1d(convert(given, np.dtype(np.uint32), what))
     if counts.ndim != 1 or not 0 < len(counts) <= most:
         raise UsageError(f"{what} is one to {most} whole numbers, not {given!r}")
+    if prod(counts.tolist()) > MAX_COUNT:
+        raise UsageError(f"{what} may come to {MAX_COUNT:,} in all, not {given!r}")
     return [*counts.tolist(), 1, 1][:most]
 
 
@@ -152,7 +162,7 @@ class Program:
         An input has a row for each vertex, fragment, primitive, patch or workgroup, or one value
         for them all. `count` says how many there are, where no input does.
         """
-        stage = self._stage(inputs or {})
+        stage = self._stage(inputs)
         if count is None:
             count = next((len(rows) for rows in stage.values() if len(rows) != 1), 1)
         most = 3 if self._interface.model in WORKGROUP_MODELS else 1
@@ -176,7 +186,7 @@ class Program:
         if not 0 < min(width, height) <= max(width, height) <= MAX_SCREEN_SIDE:
             raise UsageError(f"each side is 1 to {MAX_SCREEN_SIDE} pixels, not {width}x{height}")
         screen = Screen(width, height)
-        stage = screen.inputs(self._interface) | self._stage(inputs or {})
+        stage = screen.inputs(self._interface) | self._stage(inputs)
         seen = self._call([screen.fragments, 1, 1], stage, resources, push)
         return Results(self._interface, screen.arrange(seen))
 
@@ -185,10 +195,10 @@ class Program:
             wanted, stage = (name_of(Model, each) for each in (model, self._interface.model))
             raise UsageError(f"{method} runs a {wanted} shader, but this is a {stage} shader")
 
-    def _stage(self, inputs: Values) -> dict[str, Array]:
+    def _stage(self, inputs: Values | None) -> dict[str, Array]:
         """A location or built-in that the module lacks is passed over: it may be optimised away."""
         ports, stage = self._interface.inputs, {}
-        for wanted, given in inputs.items():
+        for wanted, given in as_mapping(inputs, "inputs").items():
             key = port_key(ports, wanted)
             if key in ports:
                 rows, shape = (
@@ -215,7 +225,7 @@ class Program:
                 )
             inputs.stage[key] = np.broadcast_to(rows, (prod(groups), *rows.shape[1:]))
         bindings = Bindings(self._interface, inputs)
-        bindings.bind_all(resources or {}, push)
+        bindings.bind_all(as_mapping(resources, "resources"), push)
         seen = self._run(inputs)
         bindings.write_back(seen)
         return seen

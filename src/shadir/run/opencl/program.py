@@ -13,7 +13,7 @@ from shadir.run.blocks import convert
 from shadir.run.inputs import Array
 from shadir.run.opencl.arguments import by_position, local_bytes, pack
 from shadir.run.opencl.launch import LOCAL, VALUE, Argument, Launch, as_compute_shader
-from shadir.run.program import Program, Values, whole_counts
+from shadir.run.program import Program, Values, as_mapping, whole_counts
 
 Extent = int | Sequence[int]
 
@@ -41,7 +41,8 @@ class KernelProgram(Program):
             raise UsageError("a kernel has no push constants")
         counts = whole_counts(groups, "the number of workgroups", 3)
         size = None if local_size is None else tuple(whole_counts(local_size, "local_size", 3))
-        launch, buffers = self._sort(by_position(self.arguments, (resources or {}).items()), size)
+        given = by_position(self.arguments, as_mapping(resources, "resources").items())
+        launch, buffers = self._sort(given, size)
         dimensions = max(np.size(groups), 1 if local_size is None else np.size(local_size))
         stage = {"WorkDim": np.array([dimensions]), "GlobalOffset": _offset(global_offset)[None]}
         if launch not in self._programs:

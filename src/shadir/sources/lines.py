@@ -1,0 +1,30 @@
+"""Source lines for a shader that was compiled without them, so that its SPIR-V stays as it is."""
+
+from __future__ import annotations
+
+from copy import copy
+
+from shadir.ir.debug import Location
+from shadir.ir.instructions import Instr
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.sources.compilers import compile_source
+from shadir.sources.options import SourceOptions
+from shadir.spirv.reader import read_spirv
+
+
+def find_lines(
+    shader: Shader, path: str, language: str, options: SourceOptions
+) -> dict[Instr, Location]:
+    """Compile the file again with lines, and pair the instructions of the two."""
+    options = copy(options)
+    options.lines = True
+    with compiling():
+        twin = read_spirv(compile_source(path, language, options, lambda warning: None))
+        ours, theirs = (
+            [instr for function in each.functions for instr in function.instructions()]
+            for each in (shader, twin)
+        )
+    if [instr.op for instr in ours] != [instr.op for instr in theirs]:
+        return {}
+    return {instr: other.loc for instr, other in zip(ours, theirs, strict=True) if other.loc}
