@@ -235,3 +235,21 @@ def test_a_helper_past_the_edge_may_fetch_outside_the_image_and_branch_on_it():
     assert (
         program(FRAGMENT + source, "frag").draw((5, 3), {0: np.ones((3, 5), "f4")})[0].sum() == 60
     )
+
+
+def test_an_image_atomic_goes_through_a_local_copy_of_the_handle():
+    shader = parse(
+        """
+        %image = var UniformConstant IMAGE [DescriptorSet(0), Binding(0)]
+        entry GLCompute @main () [LocalSize(4, 1, 1)]
+        func @main() {
+          %held = var IMAGE
+          %handle = load %image
+          store %held, %handle
+          %texel: ptr<Image, u32> = texel_pointer %held, i32x2 0, u32 0
+          %old = atomic_iadd %texel, u32 1, u32 0, u32 3
+        }""".replace("IMAGE", "image<u32, Dim2D, storage, R32ui>")
+    )
+    counts = np.zeros((1, 2), "u4")
+    prepare(shader).dispatch(1, {0: counts})
+    assert counts.tolist() == [[12, 0]]

@@ -47,7 +47,7 @@ def _is_volatile(instr: Value, pointer: Value) -> bool:
     return marked_so or is_decorated(pointer, spv.Decoration.Volatile)
 
 
-def _loader(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
+def loader(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
     type = pointer_type(pointer)
     descriptors = space.descriptors_in(type.pointee, type.mode)
     if descriptors is not None and type.mode == Mode.UniformConstant:
@@ -83,7 +83,7 @@ def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
 
 def _load(instr: Value, space: AddressSpace) -> Kernel:
     load, helper = (
-        _loader(instr, instr.operands[0], space),
+        loader(instr, instr.operands[0], space),
         space.interface.inputs.get("HelperInvocation"),
     )
     source = instr.operands[0]
@@ -98,7 +98,7 @@ def _store(instr: Value, space: AddressSpace) -> Kernel:
 
 
 def _copy(instr: Value, space: AddressSpace) -> Kernel:
-    store, load = _storer(instr, instr.operands[0], space), _loader(instr, instr.operands[1], space)
+    store, load = _storer(instr, instr.operands[0], space), loader(instr, instr.operands[1], space)
 
     def kernel(machine: Machine, target: Lanes, source: Lanes, *scopes: Lanes) -> None:
         rows = [slice(row, row + 1) for row in range(len(source.data))]
@@ -140,7 +140,7 @@ def _split_and_store(instr: Value, space: AddressSpace) -> Kernel:
 
 def _interpolate(instr: Value, space: AddressSpace) -> Kernel:
     """A pixel has one sample, at its centre. An offset follows the input's slope over the quad."""
-    load = _loader(instr, instr.operands[0], space)
+    load = loader(instr, instr.operands[0], space)
     if instr.op is not ops.INTERP_OFFSET:
         return lambda machine, address, *sample: spoiled(load(machine, address), tainted(sample))
 

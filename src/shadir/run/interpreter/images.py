@@ -16,6 +16,7 @@ from shadir.ir.types import ImageType, SampledImageType, Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array, Sampler, Slot
 from shadir.run.interface import Resource
+from shadir.run.interpreter.access import loader
 from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, REGION_SHIFT, AddressSpace
 from shadir.run.interpreter.derivatives import differences
 from shadir.run.interpreter.lanes import (
@@ -338,6 +339,13 @@ def _kernel(instr: Value, op: Op, type: Type, space: AddressSpace) -> Kernel:
     return kernel
 
 
+def _texel_pointer_kernel(instr: Value, space: AddressSpace) -> Kernel:
+    """Its operand points at the image: at a descriptor, or at a variable that holds a copy."""
+    load = loader(instr, instr.operands[0], space)
+    locate = _kernel(instr, instr.op, instr.type, space)
+    return lambda machine, address, *rest: locate(machine, load(machine, address), *rest)
+
+
 def _sparse(op: Op) -> MachineBuilder:
     """Every texel is resident, which the code 0 stands for."""
 
@@ -355,9 +363,10 @@ def _sparse(op: Op) -> MachineBuilder:
     return build
 
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = dict.fromkeys(
-    _HANDLERS, lambda instr, space: _kernel(instr, instr.op, instr.type, space)
-)
+BUILDERS: Final[dict[Op, MachineBuilder]] = {
+    **dict.fromkeys(_HANDLERS, lambda instr, space: _kernel(instr, instr.op, instr.type, space)),
+    ops.TEXEL_POINTER: _texel_pointer_kernel,
+}
 
 BY_OPCODE: Final[dict[int, MachineBuilder]] = {
     spv.Op.ImageSparseSampleImplicitLod: _sparse(ops.SAMPLE),
