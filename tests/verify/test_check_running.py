@@ -32,6 +32,8 @@ layout(location = 0) rayPayloadEXT vec4 payload;
 #define SHOW imageStore(target, ivec2(gl_LaunchIDEXT.xy), payload);
 """
 DECLARATIONS = {"frag": FRAGMENT, "comp": COMPUTE, "geom": GEOMETRY, "rgen": RAYS}
+EDGE = "sqrt(1.0 - v.x / v.x)"
+NOISE = "fract(sin(v.x * 94.17) * 43758.5)"
 EMIT = "gl_Position = gl_in[0].gl_Position; EmitVertex();"
 
 
@@ -42,6 +44,8 @@ def compare(stage, a, b, **options):
 # fmt: off
 DIFFERENT = {
     "arithmetic": ("frag", "colour = v * 2.0;", "colour = v * 2.001;", "output 'colour'"),
+    "behind noise": ("frag", f"colour = v + {NOISE};", f"colour = v + 0.9 * {NOISE};", "'colour'"),
+    "at the edge of a domain": ("frag", f"colour = v + {EDGE};", f"colour = v * 2.0 + {EDGE};", "'colour'"),
     "rare integer": ("frag", "colour = v; if (u.mode == 7741) colour.x = 0.0;", "colour = v;", "'colour'"),
     "rare integer, no branch": ("frag", "colour = v * float(u.mode != 11 && u.mode != 52 && u.mode != 93);", "colour = v * float(u.mode != 11 && u.mode != 52);", "'colour'"),
     "guard on a uniform": ("frag", "colour = vec4(isnan(u.gain));", "colour = vec4(0);", "1.0 in A"),
@@ -66,6 +70,10 @@ DIFFERENT = {
 ALIKE = {
     "reassociated": ("frag", "colour = v * 0.3 * u.gain + v * 0.7;", "colour = v * (0.3 * u.gain + 0.7);"),
     "cancelled": ("frag", "colour = v + 4096.0 - 4096.0;", "colour = v;"),
+    "shared noise": ("frag", f"colour = v * {NOISE} + 4096.0 - 4096.0;", f"colour = v * {NOISE};"),
+    "cancelled in a dot": ("frag", "colour = vec4(dot(v.xyx, vec3(4096, 1, -4096)));", "colour = v.yyyy;"),
+    "cancelled in a cross": ("frag", "colour = cross(v.xyz * 1024.0, v.xyz + 1.0).xxxx;", "colour = vec4(v.y * 1024.0 * (v.z + 1.0) - v.z * 1024.0 * (v.y + 1.0));"),
+    "over the edge of a domain": ("frag", f"colour = v + {EDGE};", "colour = v + sqrt(1.0 - v.x * (1.0 / v.x));"),
     "noise": ("frag", "colour = fract(sin(v * 12.9 * 7.3) * 43758.5);", "colour = fract(sin(v * 94.17) * 43758.5);"),
     "noise as integers": ("comp", "data[I] = uint(sin(I * 12.9 * 7.3) * 1e8 + 2e8);", "data[I] = uint(sin(I * 94.17) * 1e8 + 2e8);"),
     "undefined in A": ("frag", "vec4 c; c.x = v.x; colour = c;", "colour = v.xxxx;"),
@@ -94,7 +102,7 @@ def test_an_allowed_change_raises_no_alarm(name):
 
 
 def test_a_sensitive_output_does_not_excuse_its_neighbour():
-    noise = "colour.x = fract(sin(v.x * 94.17) * 43758.5);"
+    noise = f"colour.x = {NOISE};"
     verdict = compare("frag", f"colour = v; {noise}", f"colour = v * 1.001; {noise}")
     assert "[1]" in verdict.differences[0]
 
@@ -106,6 +114,14 @@ def test_exact_floats_must_keep_every_bit(pair):
     assert compare(*pair).status == SAME
     assert compare(*pair, exact=True).status == DIFFERS
     assert compare(pair[0], pair[1], pair[1], exact=True).status == SAME
+
+
+def test_a_product_has_the_very_bits_of_its_steps():
+    product = "colour.xy = mat3x2(v.xy, v.zw, v.yx) * v.wzy; colour.zw = vec2(dot(v.xy, v.zw));"
+    steps = (
+        "colour.xy = v.xy * v.w + v.zw * v.z + v.yx * v.y; colour.zw = vec2(v.x * v.z + v.y * v.w);"
+    )
+    assert compare("frag", product, steps, exact=True).status == SAME
 
 
 def test_blocks_that_no_input_reaches_are_counted():

@@ -8,19 +8,15 @@ from typing import Final
 import numpy as np
 
 from shadir.grammar import spv
-from shadir.ir import flags
-from shadir.ir.floats import NO_SIGNED_ZERO, FloatRules
-from shadir.ir.shader import Shader
-from shadir.ir.values import Value
-from shadir.run.inputs import Array, Inputs
+from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations
 from shadir.verify import precise
 from shadir.verify.mismatches import Mismatches, Strictness
+from shadir.verify.nudges import Nudger
 from shadir.verify.readings import Reader
 
-NUDGE_ULPS: Final = 4
 # A tie falls the other way in about half of the nudged runs. A long shader gets fewer of them.
 _FEWEST_NUDGES, _MOST_NUDGES = 8, 24
 _NUDGED_STEPS: Final = 200_000
@@ -54,16 +50,19 @@ class Contest:
         with np.errstate(all="ignore"):
             mismatches = Mismatches(read(reference), read(seen), self.strictness)
             nudges = max(_FEWEST_NUDGES, min(_MOST_NUDGES, _NUDGED_STEPS // reference.steps))
+            nudger = Nudger(inputs, (self.a, for_a), (self.b, for_b))
             for seed in range(0 if self.strictness.exact else nudges):
                 if not mismatches:
                     break
-                nudge = _Nudge(self.interface.entry.function.shader, seed)
-                nudged = self.a.run(inputs, replace(for_a, perturb=nudge))
+                nudged = nudger.run_a(seed)
                 # One lost invocation leaves all memory undefined, which would excuse anything.
                 if seen.lost.any() or not (nudged.lost.any() and (nudged.buffers or nudged.images)):
                     mismatches.excuse_by_a(read(nudged))
+                    # Had it not been cut short, it might have given what B gives.
+                    if nudged.steps > for_a.max_steps:
+                        mismatches.excuse_undefined(read(nudged))
                 if mismatches and seed % 2:
-                    mismatches.excuse_by_b(read(self.b.run(inputs, replace(for_b, perturb=nudge))))
+                    mismatches.excuse_by_b(read(nudger.run_b(seed)))
         if not mismatches:
             return None
         faults = [fault for fault in seen.faults if fault not in reference.faults]
@@ -73,20 +72,3 @@ class Contest:
         if reference.steps > precise.MAX_STEPS or not precise.has_precise(self.interface.functions):
             return []
         return precise.lost_precision(self.a, self.b, inputs)
-
-
-class _Nudge:
-    """Moves each rounded result by a few units in the last place, as another rounding might."""
-
-    def __init__(self, shader: Shader, seed: int) -> None:
-        self._rules = FloatRules(shader)
-        self._rng = np.random.default_rng(seed)
-
-    def __call__(self, instr: Value, values: Array) -> Array:
-        if instr.flags & flags.EXACT:
-            return values
-        units = self._rng.integers(-NUDGE_ULPS, NUDGE_ULPS + 1, values.shape)
-        nudged = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
-        if self._rules.freedoms(instr) & NO_SIGNED_ZERO:
-            return np.where((values == 0) & (units < 0), -values, nudged)
-        return nudged

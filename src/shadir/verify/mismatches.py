@@ -47,15 +47,23 @@ class Mismatch:
         return agreed
 
     def excuse_by_a(self, nudged: Reading) -> None:
-        """Close the elements at which a nudge moves A about as far as B is."""
+        """Close the elements at which a nudge moves A about as far as B is.
+
+        A nudge may push A out of a domain, as in `sqrt(1 - x * x)`. That accounts only for a B
+        that is undefined too, or such a shader could never differ from anything.
+        """
         values, undefined = nudged.fitted(self._shape)
         if values.dtype.kind != "f":
-            self.open &= ~undefined & (values == self._a)
+            self.open &= np.where(undefined, ~self._b_undefined, values == self._a)
             return
         moved = _distance(self._a, values)
-        as_far = WIDENING * moved >= _distance(self._a, self._b)
+        as_far = (WIDENING * moved >= _distance(self._a, self._b)) & (moved > 0)
         broke = np.isfinite(self._a) != np.isfinite(values)
-        self.open &= ~(undefined | broke | (as_far & (moved > 0) & ~self._b_undefined))
+        b_broke = self._b_undefined | (np.isfinite(self._a) != np.isfinite(self._b))
+        self.open &= ~np.where(undefined, b_broke, broke | (as_far & ~self._b_undefined))
+
+    def excuse_undefined(self, nudged: Reading) -> None:
+        self.open &= ~nudged.fitted(self._shape)[1]
 
     def excuse_by_b(self, nudged: Reading) -> None:
         """Close the elements at which B, rounded another way, does agree."""
@@ -84,6 +92,9 @@ class Mismatches:
 
     def excuse_by_a(self, nudged: Readings) -> None:
         self._excuse(Mismatch.excuse_by_a, nudged)
+
+    def excuse_undefined(self, nudged: Readings) -> None:
+        self._excuse(Mismatch.excuse_undefined, nudged)
 
     def excuse_by_b(self, nudged: Readings) -> None:
         self._excuse(Mismatch.excuse_by_b, nudged)

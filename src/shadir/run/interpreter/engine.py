@@ -89,7 +89,8 @@ def _batch_items(code: Code, subgroup_size: int) -> int:
 def _watchers(code: Code, options: Options) -> dict[Instr | None, list[Watcher]]:
     rules = FloatRules(code.space.interface.entry.function.shader)
     instrs = [step[-1] for block in code.blocks for step in block.steps if step[-1] is not None]
-    return {instr: found for instr in instrs if (found := watchers_of(instr, rules, options))}
+    layouts = code.space.layouts
+    return {each: found for each in instrs if (found := watchers_of(each, layouts, rules, options))}
 
 
 def _run(code: Code, inputs: Inputs, options: Options) -> Observations:

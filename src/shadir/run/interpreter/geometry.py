@@ -1,8 +1,13 @@
-"""Kernels of linear algebra and geometry, computed in double precision and rounded once."""
+"""Kernels of linear algebra and geometry.
+
+A sum of products rounds at each step, first term first, as the same sum written out would. The rest
+are computed in double precision and rounded once.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Final
 
 import numpy as np
@@ -59,12 +64,17 @@ def _inverse(m: Array) -> Any:
     return adjugate / _determinant(m)
 
 
+def _sum(terms: Array, axis: int) -> Any:
+    """NumPy's own sum starts from +0, which loses the sign of a zero, and picks its own order."""
+    return reduce(np.add, terms.swapaxes(0, axis))
+
+
 # Sums of products. On masks, with "or" for both, they also tell what an undefined scalar reaches.
 _PRODUCTS: Final[dict[Op, Function]] = {
-    ops.DOT: lambda times, a, b: times(a, b).sum(0),
-    ops.VECTOR_TIMES_MATRIX: lambda times, v, m: times(v, m).sum(1),
-    ops.MATRIX_TIMES_VECTOR: lambda times, m, v: times(m, v[:, None]).sum(0),
-    ops.MATRIX_TIMES_MATRIX: lambda times, a, b: times(a, b[:, :, None]).sum(1),
+    ops.DOT: lambda times, a, b: _sum(times(a, b), 0),
+    ops.VECTOR_TIMES_MATRIX: lambda times, v, m: _sum(times(v, m), 1),
+    ops.MATRIX_TIMES_VECTOR: lambda times, m, v: _sum(times(m, v[:, None]), 0),
+    ops.MATRIX_TIMES_MATRIX: lambda times, a, b: _sum(times(a, b[:, :, None]), 1),
     ops.OUTER_PRODUCT: lambda times, a, b: times(a, b[:, None]),
 }
 
@@ -88,17 +98,16 @@ def _shape(type: Type) -> tuple[int, ...]:
 
 
 def _product(instr: Value, layouts: Layouts) -> Kernel:
-    function, dtype = _PRODUCTS[instr.op], dtype_of(instr.type, layouts)
+    function = _PRODUCTS[instr.op]
     left, right = (_shape(operand.type) for operand in instr.operands)
     flat = layouts.count(instr.type), -1
 
     def kernel(a: Lanes, b: Lanes) -> Lanes:
-        wide = function(np.multiply, a.data.reshape(left).astype(float), b.data.reshape(right))
-        data = wide.reshape(flat).astype(dtype)
+        data = function(np.multiply, a.data.reshape(left), b.data.reshape(right)).reshape(flat)
         if a.undef is None and b.undef is None:
             return Lanes(data)
         reached = function(np.logical_or, a.undefined.reshape(left), b.undefined.reshape(right))
-        return marked(data, reached.reshape(flat) != 0)
+        return marked(data, reached.reshape(flat))
 
     return kernel
 
@@ -127,6 +136,9 @@ def _transpose(instr: Value, layouts: Layouts) -> Kernel:
 def _scale(instr: Value, layouts: Layouts) -> Kernel:
     return kernel_for(ops.FMUL, dtype_of(instr.type, layouts))
 
+
+# These stand for several steps, and terms may cancel between one and the next.
+COMPOUND_OPS: Final = frozenset([*_PRODUCTS, *_FUNCTIONS, ops.FMA, ops.MIX])
 
 BUILDERS: Final[dict[Op, Builder]] = {
     **dict.fromkeys(_PRODUCTS, _product),

@@ -9,6 +9,8 @@ from shadir.run.inputs import Array
 
 DEFAULT_MAX_STEPS: Final = 2_000_000
 
+Perturbation = Callable[[Value, Array], Array]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -23,4 +25,6 @@ class Options:
     # Whether a NaN or infinity is undefined where the shader's float rules assume there is none.
     assume_finite: bool = False
     # Maps the result of each instruction that rounds, of shape (scalars, lanes or 1), to another.
-    perturb: Callable[[Value, Array], Array] | None = None
+    perturb: Perturbation | None = None
+    # Whether it also maps the operands of instructions that stand for several steps, like `dot`.
+    perturb_terms: bool = False

@@ -13,8 +13,11 @@ from shadir.ir.op import APPROXIMATES, COMPONENTWISE, READS_OTHER_LANES, ROUNDS,
 from shadir.ir.types import FLOAT_KIND
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter.lanes import Lanes, marked, some, spoiled
-from shadir.run.interpreter.options import Options
+from shadir.run.interpreter import pure
+from shadir.run.interpreter.geometry import COMPOUND_OPS
+from shadir.run.interpreter.lanes import Kernel, Lanes, marked, some, spoiled
+from shadir.run.interpreter.options import Options, Perturbation
+from shadir.run.layout import Layouts
 
 # From an instruction's operands and its result, to the result that stands.
 Watcher = Callable[[list[Lanes], Lanes], Lanes]
@@ -69,12 +72,25 @@ def _assume_finite(instr: Value, freedoms: int) -> Watcher:
     return watcher
 
 
-def watchers_of(instr: Value, rules: FloatRules, options: Options) -> list[Watcher]:
+def _recompute(instr: Value, kernel: Kernel, perturb: Perturbation) -> Watcher:
+    def watcher(operands: list[Lanes], result: Lanes) -> Lanes:
+        moved = [Lanes(perturb(instr, each.data)) for each in operands]
+        return marked(kernel(*moved).data, result.undef)
+
+    return watcher
+
+
+def watchers_of(
+    instr: Value, layouts: Layouts, rules: FloatRules, options: Options
+) -> list[Watcher]:
     traits, perturb = instr.op.traits, options.perturb
     if _is_guard(instr):
         return [_trust_guard] if options.lenient else []
     watchers: list[Watcher] = []
     gives_float = instr.type.scalar_kind == FLOAT_KIND
+    is_compound = options.perturb_terms and instr.op in COMPOUND_OPS
+    if perturb and is_compound and (kernel := pure.kernel_of(instr, layouts)):
+        watchers.append(_recompute(instr, kernel, perturb))
     if perturb and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
         watchers.append(lambda operands, result: marked(perturb(instr, result.data), result.undef))
     if options.assume_finite and traits & (COMPONENTWISE | ROUNDS | APPROXIMATES):

@@ -1,0 +1,91 @@
+"""Runs two shaders as if they were rounded another way, to learn what rounding can account for.
+
+Hash noise, such as `fract(sin(x) * 43758.5)`, turns any nudge into another number altogether, which
+would excuse every difference in what depends on it. So where A and B take the very same fractions,
+those cannot be why they differ, and are held as they were.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+
+from shadir.ir import flags, ops
+from shadir.ir.floats import NO_SIGNED_ZERO, FloatRules
+from shadir.ir.values import Value
+from shadir.run.inputs import Array, Inputs
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations
+
+NUDGE_ULPS: Final = 4
+
+Runner = tuple[Interpreter, Options]
+# The results of some instructions, each time that they ran.
+History = dict[Value, list[Array]]
+
+
+class Nudger:
+    def __init__(self, inputs: Inputs, a: Runner, b: Runner) -> None:
+        self._inputs, self._a, self._b = inputs, a, b
+
+    def run_a(self, seed: int) -> Observations:
+        return self._run(self._a, seed, self._shared_fractions)
+
+    def run_b(self, seed: int) -> Observations:
+        return self._run(self._b, seed, {})
+
+    def _run(self, runner: Runner, seed: int, held: History) -> Observations:
+        program, options = runner
+        rules = FloatRules(program.interface(self._inputs.spec).entry.function.shader)
+        nudge = _Nudge(rules, seed, held)
+        return program.run(self._inputs, replace(options, perturb=nudge, perturb_terms=True))
+
+    @cached_property
+    def _shared_fractions(self) -> History:
+        in_a = self._fractions(self._a)
+        in_b = self._fractions(self._b) if in_a else {}
+        known = {row.tobytes() for results in in_b.values() for each in results for row in each}
+        return {
+            instr: results
+            for instr, results in in_a.items()
+            if all(row.tobytes() in known for each in results for row in each)
+        }
+
+    def _fractions(self, runner: Runner) -> History:
+        program, options = runner
+        found: History = defaultdict(list)
+
+        def record(instr: Value, values: Array) -> Array:
+            if instr.op is ops.FRACT:
+                found[instr].append(values)
+            return values
+
+        functions = program.interface(self._inputs.spec).functions
+        if any(instr.op is ops.FRACT for each in functions for instr in each.instructions()):
+            program.run(self._inputs, replace(options, perturb=record))
+        return found
+
+
+class _Nudge:
+    """Moves each rounded result by a few units in the last place, as another rounding might."""
+
+    def __init__(self, rules: FloatRules, seed: int, held: History) -> None:
+        self._rules = rules
+        self._rng = np.random.default_rng(seed)
+        self._held = {instr: iter(results) for instr, results in held.items()}
+
+    def __call__(self, instr: Value, values: Array) -> Array:
+        if instr in self._held:
+            values = next(self._held[instr], values)
+        if instr.flags & flags.EXACT:
+            return values
+        units = self._rng.integers(-NUDGE_ULPS, NUDGE_ULPS + 1, values.shape)
+        nudged = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
+        if self._rules.freedoms(instr) & NO_SIGNED_ZERO:
+            return np.where((values == 0) & (units < 0), -values, nudged)
+        return nudged
