@@ -74,6 +74,7 @@ ALIKE = {
     "cancelled in a dot": ("frag", "colour = vec4(dot(v.xyx, vec3(4096, 1, -4096)));", "colour = v.yyyy;"),
     "cancelled in a cross": ("frag", "colour = cross(v.xyz * 1024.0, v.xyz + 1.0).xxxx;", "colour = vec4(v.y * 1024.0 * (v.z + 1.0) - v.z * 1024.0 * (v.y + 1.0));"),
     "over the edge of a domain": ("frag", f"colour = v + {EDGE};", "colour = v + sqrt(1.0 - v.x * (1.0 / v.x));"),
+    "at the edge of many domains": ("frag", f"colour = v + 4096.0 - 4096.0 + {' + '.join([EDGE] * 5)};", "colour = v;"),
     "noise": ("frag", "colour = fract(sin(v * 12.9 * 7.3) * 43758.5);", "colour = fract(sin(v * 94.17) * 43758.5);"),
     "noise as integers": ("comp", "data[I] = uint(sin(I * 12.9 * 7.3) * 1e8 + 2e8);", "data[I] = uint(sin(I * 94.17) * 1e8 + 2e8);"),
     "undefined in A": ("frag", "vec4 c; c.x = v.x; colour = c;", "colour = v.xxxx;"),

@@ -63,6 +63,7 @@ class Contest:
                         mismatches.excuse_undefined(read(nudged))
                 if mismatches and seed % 2:
                     mismatches.excuse_by_b(read(nudger.run_b(seed)))
+        mismatches.excuse_unprobed()
         if not mismatches:
             return None
         faults = [fault for fault in seen.faults if fault not in reference.faults]

@@ -15,6 +15,8 @@ from shadir.verify.readings import Reading, Readings
 TOLERANCES: Final = {2: (2.0**-12, 2.0**-9), 4: (2.0**-22, 2.0**-17), 8: (2.0**-51, 2.0**-46)}
 # B may also be this many times as far from A as a nudge moves A.
 WIDENING: Final = 4
+# It takes this many nudges that leave an element defined to tell how far rounding moves it.
+_FEWEST_PROBES: Final = 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Mismatch:
         self._a, a_undefined = a.fitted(self._shape)
         self._b, self._b_undefined = b.fitted(self._shape)
         self.open = ~a_undefined & (self._b_undefined | ~self._agree(self._b))
+        self._nudges = 0
+        self._probes = np.zeros(self._shape, np.int8)
 
     def _agree(self, other: Array) -> Array:
         a = self._a
@@ -53,6 +57,8 @@ class Mismatch:
         that is undefined too, or such a shader could never differ from anything.
         """
         values, undefined = nudged.fitted(self._shape)
+        self._nudges += 1
+        self._probes += ~undefined
         if values.dtype.kind != "f":
             self.open &= np.where(undefined, ~self._b_undefined, values == self._a)
             return
@@ -61,6 +67,9 @@ class Mismatch:
         broke = np.isfinite(self._a) != np.isfinite(values)
         b_broke = self._b_undefined | (np.isfinite(self._a) != np.isfinite(self._b))
         self.open &= ~np.where(undefined, b_broke, broke | (as_far & ~self._b_undefined))
+
+    def excuse_unprobed(self) -> None:
+        self.open &= self._probes >= min(self._nudges, _FEWEST_PROBES)
 
     def excuse_undefined(self, nudged: Reading) -> None:
         self.open &= ~nudged.fitted(self._shape)[1]
@@ -99,10 +108,19 @@ class Mismatches:
     def excuse_by_b(self, nudged: Readings) -> None:
         self._excuse(Mismatch.excuse_by_b, nudged)
 
+    def excuse_unprobed(self) -> None:
+        """After the last nudge, close the elements that too many left undefined."""
+        for mismatch in self._open.values():
+            mismatch.excuse_unprobed()
+        self._drop_closed()
+
     def _excuse(self, excuse: Callable[[Mismatch, Reading], None], nudged: Readings) -> None:
         for key, mismatch in self._open.items():
             if key in nudged:
                 excuse(mismatch, nudged[key])
+        self._drop_closed()
+
+    def _drop_closed(self) -> None:
         self._open = {key: each for key, each in self._open.items() if each.open.any()}
 
     def describe(self) -> str:
