@@ -23,6 +23,7 @@ LAYERS = [
     "analysis",
     "ir",
     "files",
+    "extras",
     "grammar",
     "errors",
 ]

@@ -23,6 +23,7 @@ from shadir.batch.pool import Lost
 from shadir.batch.processes import Pool
 from shadir.batch.tasks import Task, perform
 from shadir.errors import Error, UsageError
+from shadir.extras import needing
 from shadir.files import shown
 from shadir.sources.compilers import version_for
 
@@ -56,10 +57,8 @@ def run_on_cluster(
 
 
 def _connect(address: str) -> Any:
-    try:
+    with needing("dask", "--scheduler"):
         from distributed import Client
-    except ImportError as error:
-        raise UsageError("--scheduler needs Dask; install shadir[dask]") from error
     try:
         return Client(address, set_as_default=False, name="shadir")
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from shadir.errors import UnsupportedError, UsageError
+from shadir.extras import needing
 from shadir.grammar import spv
 from shadir.run.inputs import Inputs
 from shadir.run.interface import Interface
@@ -17,9 +18,8 @@ def load_engine(
     if interface.model != spv.ExecutionModel.GLCompute:
         raise UnsupportedError("the vulkan engine runs only compute shaders")
     try:
-        from shadir.run.vulkan.engine import VulkanEngine
-    except ImportError as error:
-        raise UsageError("the vulkan engine needs the extra shadir[vulkan]") from error
+        with needing("vulkan", "the vulkan engine"):
+            from shadir.run.vulkan.engine import VulkanEngine
     except OSError as error:
         raise UsageError("the vulkan engine needs the system's Vulkan loader") from error
     return VulkanEngine(interface, spec, subgroup_size).run
