@@ -2,10 +2,10 @@
 
 import re
 import shlex
-import shutil
+import tempfile
 
 import pytest
-from support import example, judges, kernels
+from support import example, judges, manual
 from support.command import shadir
 from support.example import ROOT
 
@@ -13,42 +13,45 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.fixture
-def beside_the_examples(tmp_path, monkeypatch):
-    for folder in ["examples", "docs/opencl"]:
-        shutil.copytree(ROOT / folder, tmp_path / folder)
+def in_a_readers_folder(tmp_path, monkeypatch):
+    manual.furnish(tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
 
-def code_blocks(page, language):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
-    assert blocks
-    return blocks
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(in_a_readers_folder, page):
+    manual.run_page(page.name, page.read_text(encoding="utf-8"))
 
 
-def test_the_first_command_needs_no_other_program(beside_the_examples, tmp_path, monkeypatch):
-    command = code_blocks("README.md", "sh")[0].rpartition("/shadir ")[2]
+@pytest.mark.parametrize(
+    "page",
+    [
+        "```sh\nshadir print a.spv\nshadir print missing.spv\n```",
+        "```sh\ntrue && false\n```",
+        "Then:\n\n    shadir opt --no-such-flag\n",
+        "```console\n$ shadir --version\nshadir 99...\n```",
+        "```python\nprint(1 + 1)  # 3\n```",
+        "```python\ndef test_it():\n    assert False\n```",
+        "<!-- not run -->\n```sh\nfalse\n```",
+    ],
+)
+def test_a_wrong_example_fails(in_a_readers_folder, page):
+    with pytest.raises(AssertionError):
+        manual.run_page("wrong.md", page)
+
+
+def test_the_first_command_needs_no_other_program(in_a_readers_folder, tmp_path, monkeypatch):
+    first = next(manual.blocks_of(PAGES[0].read_text(encoding="utf-8")))
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
-        assert shadir(*shlex.split(command)).returncode == 0
+        assert shadir(*shlex.split(first.text.rpartition("/shadir ")[2])).returncode == 0
     judges.validate((tmp_path / "out" / example.PATH.name).read_bytes(), "vulkan1.0")
 
 
 def test_the_example_is_what_its_source_compiles_to():
     judges.require("glslang")
     assert shadir("print", example.SOURCE).stdout == shadir("print", example.PATH).stdout != ""
-
-
-def test_the_pass_list_example(beside_the_examples):
-    (block,) = code_blocks("docs/pipelines.md", "sh")
-    assert shadir(*shlex.split(block.replace("\\\n", ""))[1:]).returncode == 0
-
-
-@pytest.mark.parametrize("page", ["docs/layouts.md", "docs/library.md", "docs/pipelines.md"])
-def test_python_examples(beside_the_examples, capsys, page):
-    for block in code_blocks(page, "python"):
-        exec(block, {})
-    assert capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,13 +63,3 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-
-
-def test_the_opencl_examples(beside_the_examples, capsys, tmp_path):
-    kernels.require_compilers()
-    (block,) = code_blocks("docs/opencl.md", "python")
-    exec(block, {})
-    assert capsys.readouterr().out == block.rpartition("# ")[2]
-    (block,) = code_blocks("docs/opencl.md", "sh")
-    assert shadir(*shlex.split(block.replace("\\\n", ""))[1:]).returncode == 0
-    assert (tmp_path / "sums.npy").exists()
