@@ -23,6 +23,8 @@ class Counting:
         self.loop = loop
         self.exit = exit
         self.counters: list[Param] = []
+        # What keeps it from being closed, unless that is its length.
+        self.unknown: Value | None = None
         self._budget = _LONGEST_COUNTING
         self._seen: set[Value] = set()
         self.is_closed = self._include(exit.condition)
@@ -33,17 +35,21 @@ class Counting:
             return True
         self._budget -= 1
         self._seen.add(value)
-        if self._budget < 0 or not isinstance(value, Instr):
+        if self._budget < 0:
             return False
-        if isinstance(value, Param):
-            if value.join is not self.loop.header or not isinstance(value.operands[0], Constant):
-                return False
-            self.counters.append(value)
-            return self._include(self.loop.continuing.terminator.operands[value.index])
-        return value.op.pure and all(self._include(operand) for operand in value.operands)
+        if isinstance(value, Param) and value.join is self.loop.header:
+            if isinstance(value.operands[0], Constant):
+                self.counters.append(value)
+                return self._include(self.loop.continuing.terminator.operands[value.index])
+        elif isinstance(value, Instr) and value.op.pure:
+            return all(self._include(operand) for operand in value.operands)
+        self.unknown = value
+        return False
 
     def trips(self, evaluate: Evaluator, most: int) -> int | None:
-        """How often the back edge is taken if no other break is, unless that is over `most`."""
+        """How often the back edge is taken if no other break is, counting no further than
+        `most + 1`. None if the counters cannot be evaluated.
+        """
         back_edge = self.loop.continuing.terminator
         known: dict[Value, Value] = {counter: counter.operands[0] for counter in self.counters}
         for trips in range(most + 1):
@@ -58,7 +64,7 @@ class Counting:
             }
             if not all(isinstance(value, Constant) for value in known.values()):
                 return None
-        return None
+        return most + 1
 
 
 def _compute(value: Value, known: dict[Value, Value], evaluate: Evaluator) -> Value:
@@ -72,14 +78,14 @@ def _compute(value: Value, known: dict[Value, Value], evaluate: Evaluator) -> Va
 
 def find_counting(loop: Loop) -> Counting | None:
     """The first break of a loop that constants alone decide."""
-    for exit in _certain_breaks(loop):
+    for exit in certain_breaks(loop):
         counting = Counting(loop, exit)
         if counting.is_closed and counting.counters:
             return counting
     return None
 
 
-def _certain_breaks(loop: Loop) -> list[Exit]:
+def certain_breaks(loop: Loop) -> list[Exit]:
     """The conditional breaks that no trip can go round by continuing."""
     continuing = {_place_in(loop.body, exit) for exit in loop.continue_target.exits}
     found = []

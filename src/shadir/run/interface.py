@@ -165,14 +165,14 @@ def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None =
     """The interface of an entry point, with specialisation constants set to these bits."""
     constants = (KernelConstants if shader.is_kernel else Constants)(spec or {})
     functions = CallGraph(shader).reached_from([entry.function])
-    used = _used_variables(functions)
+    used = used_variables(functions)
     modes = {
         mode.kind: mode.words + tuple(_mode_operand(constants, each) for each in mode.ids)
         for mode in entry.function.execution_modes
     }
     listed = set(entry.interface)
     variables = [each for each in shader.variables if each in used or each in listed]
-    size = _local_size(shader, entry.model, modes, constants)
+    size = local_size_of(shader, entry.model, modes, constants)
     interface = Interface(entry, constants, functions, variables, modes, size)
     for variable in shader.variables:
         if variable.mode in _RESOURCE_MODES:
@@ -192,7 +192,7 @@ def _mode_operand(constants: Constants, value: Value) -> int:
     return value.type.width if value.op is ops.TYPE else constants.integer(value)
 
 
-def _used_variables(functions: list[Function]) -> set[Variable]:
+def used_variables(functions: list[Function]) -> set[Variable]:
     used = {
         operand
         for function in functions
@@ -203,7 +203,7 @@ def _used_variables(functions: list[Function]) -> set[Variable]:
     return used | {each.initializer for each in used if isinstance(each.initializer, Variable)}
 
 
-def _local_size(
+def local_size_of(
     shader: Shader, model: int, modes: dict[int, tuple[int, ...]], constants: Constants
 ) -> tuple[int, int, int]:
     if model == Model.TessellationControl:

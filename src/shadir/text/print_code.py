@@ -54,7 +54,7 @@ class FunctionPrinter:
         function, speller = self._function, self._speller
         speller.locals = Names("%", speller.globals)
         extra = spelling.control(spv.FunctionControl, (function.control,))
-        if function.debug is not None:
+        if function.debug is not None and speller.shows_debug:
             extra.append(f"debug({speller.operand(function.debug)})")
         head = spaces(
             f"func {speller.name(function)}({self._params(function.params)})",
@@ -96,8 +96,9 @@ class FunctionPrinter:
         self._open.append((block, place))
         self._depth += 1
         for instr in block.instructions():
-            for note in instr.notes or ():
-                self._note(note)
+            if instr.notes is not None and self._speller.shows_debug:
+                for note in instr.notes:
+                    self._note(note)
             if isinstance(instr, Construct):
                 self._construct(instr)
             elif instr in self._marks or not (is_elided(instr) or self._is_implied(instr, block)):
@@ -110,7 +111,9 @@ class FunctionPrinter:
 
     def _is_implied(self, instr: Instr, block: Block) -> bool:
         """Whether an instruction is the terminator that the parser adds where there is none."""
-        if instr.next is not None or instr.operands or instr.flags or instr.loc is not None:
+        if instr.next is not None or instr.operands or instr.flags:
+            return False
+        if instr.loc is not None and self._speller.shows_debug:
             return False
         if instr.prev is not None and instr.prev.op.terminates:
             return False

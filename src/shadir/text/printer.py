@@ -17,18 +17,20 @@ from shadir.text.spelling import Speller, brackets, commas, spaces
 from shadir.text.vocabulary import FORMAT_VERSION
 
 
-def print_shader(shader: Shader, marks: Mapping[Value, str] | None = None) -> str:
+def print_shader(
+    shader: Shader, marks: Mapping[Value, str] | None = None, speller: Speller | None = None
+) -> str:
     """The text of a shader. `marks` puts a comment on the line that defines each value."""
     with compiling():
-        sections = _ShaderPrinter(shader, marks or {}).sections()
+        sections = _ShaderPrinter(shader, marks or {}, speller).sections()
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
 class _ShaderPrinter:
-    def __init__(self, shader: Shader, marks: Mapping[Value, str]) -> None:
+    def __init__(self, shader: Shader, marks: Mapping[Value, str], speller: Speller | None) -> None:
         self._shader = shader
         self._marks = marks
-        self._speller = Speller(shader.debug_set)
+        self._speller = speller or Speller(shader.debug_set)
 
     def sections(self) -> list[list[str]]:
         shader, speller = self._shader, self._speller
@@ -41,7 +43,7 @@ class _ShaderPrinter:
             for variable in shader.variables
         ]
         declarations = [self._declaration("", each) for each in shader.declarations]
-        debug = [self._declaration("debug", each) for each in shader.debug]
+        debug = [self._declaration("debug", each) for each in shader.debug if speller.shows_debug]
         entry_points = self._entry_points()
         code = [FunctionPrinter(speller, each, self._marks).lines() for each in shader.functions]
         types, values = self._mentioned()

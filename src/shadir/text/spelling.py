@@ -30,6 +30,9 @@ _LARGEST_DECIMAL: Final = 0xFFFFF
 class Speller:
     """Spells parts of lines, and notes in `mentioned` what they need defined at the top."""
 
+    # Without debug information, the text is shorter and no longer parses back to the same shader.
+    shows_debug = True
+
     def __init__(self, debug_set: str = "") -> None:
         self._extended_sets = vocabulary.extended_sets(debug_set)
         self.globals = Names("%")
@@ -151,7 +154,7 @@ class Speller:
         return spelled
 
     def location(self, loc: Location | None) -> list[str]:
-        if loc is None:
+        if loc is None or not self.shows_debug:
             return []
         items = []
         if loc.file is not None:

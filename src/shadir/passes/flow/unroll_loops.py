@@ -45,7 +45,30 @@ _MOST_TRIPS_ASKED_FOR: Final = 1024
 _SIZE_WORTH_AN_ARRAY: Final = 256
 
 
-class _Unroller:
+# What can keep a loop rolled. `shadir explain` puts each into words.
+FORBIDDEN: Final = "forbidden"
+UNCOUNTED: Final = "uncounted"
+NOT_EVALUATED: Final = "not evaluated"
+TOO_MANY_TRIPS: Final = "too many trips"
+LARGER: Final = "larger"
+NO_ALLOWANCE: Final = "no allowance"
+ODD_CONTINUE: Final = "odd continue"
+TOO_DEEP: Final = "too deep"
+NOT_CLOSABLE: Final = "not closable"
+
+
+class Decision:
+    """What keeps a loop rolled, if anything, and the facts that were found on the way."""
+
+    def __init__(self) -> None:
+        self.obstacle = ""
+        self.counting: Counting | None = None
+        self.most_trips = _MOST_TRIPS
+        self.trips = 0
+        self.costs: UnrollCosts | None = None
+
+
+class Unroller:
     def __init__(self, function: Function, for_speed: bool) -> None:
         self.builder = Builder(function)
         self.floats = FloatRules(function.shader)
@@ -53,24 +76,40 @@ class _Unroller:
         self.allowance = GROWTH_ALLOWANCE
 
     def try_to_unroll(self, loop: Loop) -> bool:
-        counting = None if loop.control & spv.LoopControl.DontUnroll else find_counting(loop)
+        decision = self.decide(loop)
+        if decision.obstacle or decision.counting is None or decision.costs is None:
+            return False
+        self.allowance -= decision.costs.copied
+        self._unroll(loop, decision.counting, decision.trips)
+        return True
+
+    def decide(self, loop: Loop) -> Decision:
+        decision = Decision()
+        decision.obstacle = self._obstacle(loop, decision)
+        return decision
+
+    def _obstacle(self, loop: Loop, found: Decision) -> str:
+        if loop.control & spv.LoopControl.DontUnroll:
+            return FORBIDDEN
+        counting = found.counting = find_counting(loop)
         if counting is None:
-            return False
+            return UNCOUNTED
         asked = self.for_speed and bool(loop.control & spv.LoopControl.Unroll)
-        trips = counting.trips(self._evaluate, _MOST_TRIPS_ASKED_FOR if asked else _MOST_TRIPS)
+        if asked:
+            found.most_trips = _MOST_TRIPS_ASKED_FOR
+        trips = counting.trips(self._evaluate, found.most_trips)
         if trips is None:
-            return False
-        costs = UnrollCosts(counting, trips)
+            return NOT_EVALUATED
+        if trips > found.most_trips:
+            return TOO_MANY_TRIPS
+        found.trips = trips
+        costs = found.costs = UnrollCosts(counting, trips)
         frees_array = (
             self.for_speed and costs.frees_array and costs.unrolled <= _SIZE_WORTH_AN_ARRAY
         )
         if not (asked or frees_array or costs.unrolled <= costs.rolled):
-            return False
-        if costs.copied > self.allowance or not _can_unroll(loop):
-            return False
-        self.allowance -= costs.copied
-        self._unroll(loop, counting, trips)
-        return True
+            return LARGER
+        return NO_ALLOWANCE if costs.copied > self.allowance else _obstacle_in_shape(loop)
 
     def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
         constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
@@ -141,11 +180,13 @@ class _TripCopier:
             instr = instr.next
 
 
-def _can_unroll(loop: Loop) -> bool:
+def _obstacle_in_shape(loop: Loop) -> str:
     continues = loop.continue_target.exits
     if not continues or any(is_in_switch(exit, loop) for exit in continues):
-        return False
-    return depth_of(loop.body) + height_of(loop.body) < MAX_NESTING and can_close(loop)
+        return ODD_CONTINUE
+    if depth_of(loop.body) + height_of(loop.body) >= MAX_NESTING:
+        return TOO_DEEP
+    return "" if can_close(loop) else NOT_CLOSABLE
 
 
 def unroll_loops(function: Function, policy: str) -> bool:
@@ -154,7 +195,7 @@ def unroll_loops(function: Function, policy: str) -> bool:
     loops = [each for each in DOMINANCE.of(function).constructs if isinstance(each, Loop)]
     if not loops:
         return False
-    unroller = _Unroller(function, policy == "speed")
+    unroller = Unroller(function, policy == "speed")
     changed = False
     for loop in loops:
         changed |= unroller.try_to_unroll(loop)

@@ -24,8 +24,16 @@ from shadir.ir.values import Variable
 from shadir.passes.definition import MODULE_SCOPE, Pass
 from shadir.passes.memory.editing import living, retire
 
+# What can keep a variable private. `shadir explain` puts each into words.
+UNUSED: Final = "unused"
+EXPOSED: Final = "exposed"
+RUNS_AGAIN: Final = "runs again"
+SHARED: Final = "shared"
+ESCAPES: Final = "escapes"
+TABLE: Final = "table"
 
-class _Callers:
+
+class Callers:
     """Finds the entry point under which a function runs, if it runs there alone and once."""
 
     def __init__(self, shader: Shader) -> None:
@@ -65,12 +73,12 @@ def lower_global_vars_to_local(shader: Shader) -> bool:
     privates = [each for each in shader.variables if each.mode == spv.StorageClass.Private]
     if not privates:
         return False
-    callers = _Callers(shader)
+    callers = Callers(shader)
     changed = False
     for variable in privates:
-        if _may_move(variable, callers):
+        if not obstacle_in_users(variable, callers):
             accesses = Accesses(variable)
-            if not accesses.escapes and not _is_table(accesses):
+            if not obstacle_in_accesses(accesses):
                 _move(accesses)
                 changed = True
     if changed:
@@ -78,24 +86,28 @@ def lower_global_vars_to_local(shader: Shader) -> bool:
     return changed
 
 
-def _may_move(variable: Variable, callers: _Callers) -> bool:
-    if not variable.use_count or is_exposed(variable):
-        return False
-    if decorations.has(variable.decorations, spv.Decoration.BuiltIn):
-        return False
+def obstacle_in_users(variable: Variable, callers: Callers) -> str:
+    if not variable.use_count:
+        return UNUSED
+    if is_exposed(variable) or decorations.has(variable.decorations, spv.Decoration.BuiltIn):
+        return EXPOSED
     users: dict[Function, Function] = {}
     for deref in variable.users():
         function = deref.block.function
         entry = callers.sole_entry(function)
-        if entry is None or users.setdefault(entry, function) is not function:
-            return False
-    return True
+        if entry is None:
+            return RUNS_AGAIN
+        if users.setdefault(entry, function) is not function:
+            return SHARED
+    return ""
 
 
-def _is_table(accesses: Accesses) -> bool:
+def obstacle_in_accesses(accesses: Accesses) -> str:
+    if accesses.escapes:
+        return ESCAPES
     if accesses.writes or accesses.variable.initializer is None:
-        return False
-    return accesses.index_dynamically()
+        return ""
+    return TABLE if accesses.index_dynamically() else ""
 
 
 def _move(accesses: Accesses) -> None:

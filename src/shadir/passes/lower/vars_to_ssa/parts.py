@@ -25,11 +25,16 @@ MIXED: Final = 3  # It stays, but some smaller parts are promoted.
 NOWHERE: Final = 4  # It is out of range.
 
 # The keys of the children that stand for a dynamic index, and for one out of range.
-_ANY: Final = -1
+ANY: Final = -1
 _BEYOND: Final = -2
 # A longer array that is loaded whole is not put together from its elements.
-_LONGEST_GATHERED: Final = 256
+LONGEST_GATHERED: Final = 256
 NO_PART: Final = -1
+
+# What can keep a variable in memory whatever its accesses. `shadir explain` puts each into words.
+PINNED: Final = "pinned"
+ODD_INITIALIZER: Final = "odd initializer"
+VOLATILE: Final = "volatile"
 
 
 class Part:
@@ -109,7 +114,7 @@ class Survey:
         self._walk(function.body, [])
         self.found_any = False
         for root in self.roots:
-            if not root.other_uses and _may_promote(root.variable):
+            if not root.other_uses and not obstacle_to_promotion(root.variable):
                 _decide(root, [], False)
                 self.found_any = self.found_any or root.fate != MEMORY
 
@@ -241,16 +246,17 @@ def _key(whole: Type, step: Value) -> int:
         return 0  # Its copy will be taken apart; until then any one element stands for all.
     index = constant_index(step)
     if index is None or not whole.length:
-        return _ANY
+        return ANY
     return index if 0 <= index < whole.length else _BEYOND
 
 
-def _may_promote(variable: Variable) -> bool:
+def obstacle_to_promotion(variable: Variable) -> str:
     if variable.flags & flags.PINNED:
-        return False
+        return PINNED
     if variable.initializer is not None and not is_known(variable.initializer):
-        return not variable.initializer.tracked and variable.data_type.components > 0
-    return not (variable.use_count and alias.is_volatile(variable.users()[0]))
+        is_simple = not variable.initializer.tracked and variable.data_type.components > 0
+        return "" if is_simple else ODD_INITIALIZER
+    return VOLATILE if variable.use_count and alias.is_volatile(variable.users()[0]) else ""
 
 
 def _decide(part: Part, shadows: list[Part], loaded: bool) -> None:
@@ -263,18 +269,18 @@ def _decide(part: Part, shadows: list[Part], loaded: bool) -> None:
         part.fate = MEMORY if shadows else SLOT
         return
     loaded = loaded or part.is_loaded
-    dynamic = children.get(_ANY)
+    dynamic = children.get(ANY)
     whole = not shadows and dynamic is None
     some = False
     for key, child in children.items():
         if key == _BEYOND:
             _put_nowhere(child)
-        elif key != _ANY:
+        elif key != ANY:
             _decide(child, _shadows_of(key, shadows, dynamic), loaded)
             whole = whole and child.fate != MEMORY and child.fate != MIXED
             some = some or child.fate != MEMORY
     if whole and loaded:
-        whole = part.type.length <= _LONGEST_GATHERED
+        whole = part.type.length <= LONGEST_GATHERED
         for index in range(part.type.length if whole else 0):
             child = part.child(index, part.type.element_type(index))
             if child.fate == MEMORY:
@@ -286,7 +292,7 @@ def _shadows_of(key: int, shadows: list[Part], dynamic: Part | None) -> list[Par
     found = [] if dynamic is None else [dynamic]
     for shadow in shadows:
         if shadow.children is not None:
-            found.extend([shadow.children[k] for k in (key, _ANY) if k in shadow.children])
+            found.extend([shadow.children[k] for k in (key, ANY) if k in shadow.children])
     return found
 
 
