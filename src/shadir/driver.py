@@ -7,7 +7,7 @@ from functools import lru_cache
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from shadir.errors import Error, InternalError, UnsupportedError
+from shadir.errors import Error, UnsupportedError, as_error
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
@@ -96,7 +96,8 @@ def compile_module(
     with compiling(), faults_as_errors():
         start = perf_counter()
         try:
-            shader = read_shader(form)
+            with faults_as_errors("the reader"):
+                shader = read_shader(form)
         except UnsupportedError as error:
             if isinstance(form, str) or write is not write_spirv or recipe.specialization:
                 raise
@@ -107,7 +108,8 @@ def compile_module(
         read = perf_counter()
         recipe.apply(shader, observers if timings is None else [*observers, timings.after_pass])
         optimised = perf_counter()
-        output = write(shader)
+        with faults_as_errors("the writer"):
+            output = write(shader)
         if timings is not None:
             timings.add("(read)", read - start, 1, 0)
             timings.add("(write)", perf_counter() - optimised, 1, 0)
@@ -118,12 +120,15 @@ def compile_module(
 class faults_as_errors:
     """A context from which a fault of our own comes out as an `InternalError`."""
 
+    def __init__(self, where: str = "") -> None:
+        self._where = where
+
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, Exception) and not isinstance(error, Error | OSError | MemoryError):
-            raise InternalError(f"internal error: {type(error).__name__}: {error}") from error
+            raise as_error(error, self._where) from error
 
 
 @lru_cache(maxsize=64)

@@ -23,3 +23,16 @@ class WriteError(Error):
 
 class InternalError(Error):
     """A fault in shadir or in a pass, not in the input."""
+
+
+def as_error(error: Exception, where: str = "") -> Error:
+    """Any exception as one of ours. `where` is the part of shadir that raised it."""
+    if isinstance(error, Error):
+        return error
+    if isinstance(error, MemoryError):
+        return InternalError("out of memory")
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        return UsageError(f"{error.filename!r}: {cause}" if error.filename else cause)
+    place = f" in {where}" if where else ""
+    return InternalError(f"internal error{place}: {type(error).__name__}: {error}")

@@ -86,7 +86,7 @@ def test_a_crash_names_the_pass_and_debug_shows_where(out, monkeypatch):
     offer_pass(monkeypatch, "crash", lambda _: 1 / 0)
     done = shadir("opt", "--passes", "crash", example.PATH, "-o", out)
     assert (done.returncode, out.exists()) == (70, False)
-    assert re.fullmatch(r"shadir: .*: internal error in the pass crash: .*\n", done.stderr)
+    assert re.fullmatch(r"shadir: .*: internal error in the pass crash: .*\n.*\n", done.stderr)
     done = shadir("opt", "--debug", "--passes", "crash", example.PATH, "-o", out)
     assert "Traceback" in done.stderr
 

@@ -21,7 +21,7 @@ from typing import Final, NoReturn
 import shadir
 from shadir.cli import console
 from shadir.cli.process import live
-from shadir.errors import Error
+from shadir.errors import as_error
 
 COMMANDS: Final = {
     "opt": "optimise a shader, or a folder of them",
@@ -40,27 +40,27 @@ def start() -> NoReturn:
 
 
 def main(words: Sequence[str]) -> int:
+    arguments = argparse.Namespace()
     try:
-        status = _dispatch(list(words))
+        status = _dispatch(list(words), arguments)
         sys.stdout.flush()
-    except Error as error:
-        console.error(str(error))
-        return console.status_of(error)
     except BrokenPipeError:
         return console.PIPE_CLOSED
-    except OSError as error:
-        console.error(str(error))
-        return console.BAD_INPUT
-    except MemoryError:
-        console.error("out of memory")
-        return console.FAULT
     except KeyboardInterrupt:
         console.error("interrupted")
         return console.INTERRUPTED
+    except Exception as error:
+        failure = as_error(error)
+        console.error(str(failure))
+        status = console.status_of(failure)
+    if status == console.FAULT:
+        from shadir.cli.advice import how_to_reduce
+
+        console.error(how_to_reduce(words, arguments))
     return status
 
 
-def _dispatch(words: list[str]) -> int:
+def _dispatch(words: list[str], arguments: argparse.Namespace) -> int:
     if not words or words[0] not in COMMANDS:
         return _without_command(words)
     name = words[0]
@@ -72,7 +72,7 @@ def _dispatch(words: list[str]) -> int:
     summary = COMMANDS[name]
     parser = _Parser(f"shadir {name}", f"{summary[0].upper()}{summary[1:]}.")
     command.add_arguments(parser)
-    status: int = command.run(parser.parse_args(words[1:]))
+    status: int = command.run(parser.parse_args(words[1:], arguments))
     return status
 
 
@@ -107,6 +107,10 @@ class _Parser(argparse.ArgumentParser):
             # To learn the terminal's width argparse would import shutil, on every run.
             formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
         )
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stdout.flush()  # While a failure to write the help can still be told.
+        super().exit(status, message)
 
     def error(self, message: str) -> NoReturn:
         raise shadir.UsageError(f"{message}; see `{self.prog} --help`")

@@ -7,7 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Literal, NoReturn, TextIO
 
 from shadir.cli import console
 
@@ -16,15 +16,32 @@ def live(main: Callable[[list[str]], int]) -> NoReturn:
     # Imports make no garbage, and what is alive at the end goes with the process: the collector
     # would spend some milliseconds on each for nothing.
     gc.disable()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    status = main(sys.argv[1:])
+    _prepare_streams()
+    try:
+        status = main(sys.argv[1:])
+    except KeyboardInterrupt:  # A second one, while the first was being told of.
+        status = console.INTERRUPTED
+    except OSError as error:  # Standard error itself has failed, so nothing can be said.
+        status = console.PIPE_CLOSED if isinstance(error, BrokenPipeError) else console.BAD_INPUT
     if not _flush() or status in (console.INTERRUPTED, console.PIPE_CLOSED):
         # A normal exit would wait for a pool's threads, and complain of what it cannot write.
         os._exit(status)
     gc.freeze()
     sys.exit(status)
+
+
+def _prepare_streams() -> None:
+    """One that was closed from the start is `None`. Messages may then be lost, but not output."""
+    sys.stdin = sys.stdin or _stand_in(os.O_RDONLY, "r")
+    sys.stdout = sys.stdout or _stand_in(os.O_RDONLY, "w")
+    sys.stderr = sys.stderr or _stand_in(os.O_WRONLY, "w")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _stand_in(access: int, mode: Literal["r", "w"]) -> TextIO:
+    return open(os.open(os.devnull, access), mode, encoding="utf-8")
 
 
 def _flush() -> bool:

@@ -87,7 +87,7 @@ class _Test:
 
     def holds(self, shader: Shader) -> bool:
         data = print_shader(shader).encode() if self._as_text else write_spirv(shader)
-        self._path.write_bytes(data)
+        write_file(str(self._path), data)
         self.runs += 1
         status = self._run()
         self.outcome = "ran out of time" if status is None else f"failed with status {status}"

@@ -7,8 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shadir.errors import UsageError
-from shadir.files import make_folder, shown
+from shadir.files import make_folder
 
 if TYPE_CHECKING:
     from shadir.run.inputs import Inputs
@@ -25,8 +24,5 @@ class Witnesses:
         self._folder = self._folder or tempfile.mkdtemp(prefix="shadir-check-")
         path = Path(self._folder, f"{name}.npz")
         make_folder(str(path.parent))
-        try:
-            inputs.save(path)
-        except OSError as error:
-            raise UsageError(f"cannot write {shown(str(path))}: {error.strerror}") from error
+        inputs.save(path)
         return "replay: " + shlex.join(["shadir", "run", shader, "--replay", str(path)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadir.errors import InputError, UsageError
+from shadir.files import write_file
 
 Array = NDArray[Any]
 # Set, binding, and element of an array of descriptors.
@@ -120,8 +122,9 @@ class Inputs:
             "aliases": list(self.aliases.items()),
             "pointers": self.pointers,
         }
-        with path.open("wb") as file:
-            np.savez_compressed(file, index=np.array(json.dumps(index, default=int)), **arrays)
+        file = io.BytesIO()
+        np.savez_compressed(file, index=np.array(json.dumps(index, default=int)), **arrays)
+        write_file(str(path), file.getvalue())
 
     @staticmethod
     def load(path: Path) -> Inputs:

@@ -7,13 +7,18 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
+from typing import Final
 
 from shadir.errors import InputError, UsageError
-from shadir.files import read_file
+from shadir.files import read_file, shown
+from shadir.grammar import spv
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
+
+_FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
 
 
 def assemble(text: bytes, options: SourceOptions) -> bytes:
@@ -64,8 +69,19 @@ def compile_source(
         for line in said:
             warn(f"glslang: {line.removeprefix('WARNING: ')}")
         if read is not None:
-            read += _prerequisites(os.fsdecode(read_file(depfile)))
-        return read_file(output)
+            read += _prerequisites(os.fsdecode(_whole(depfile, b"\n")))
+        return _whole(output, _FUNCTION_END)
+
+
+def _whole(path: str, end: bytes) -> bytes:
+    """A file that glslang wrote. It reports success even if the disk was full."""
+    content = read_file(path) if os.path.exists(path) else b""
+    if not content.endswith(end):
+        folder = shown(os.path.dirname(path))
+        raise UsageError(
+            f"glslang could not write all of its output in {folder}; is the disk full?"
+        )
+    return content
 
 
 def version_for(language: str) -> str:

@@ -19,7 +19,7 @@ from hashlib import sha256
 from typing import Final
 
 from shadir.errors import InputError
-from shadir.files import read_file, shown
+from shadir.files import read_file, shown, write_file
 from shadir.sources import compilers, formats, opencl
 from shadir.sources.options import SourceOptions
 
@@ -106,8 +106,7 @@ class Snapshot:
             os.makedirs(os.path.normpath(os.path.join(root, inner)), exist_ok=True)
         os.makedirs(root, exist_ok=True)
         for path, file in files.items():
-            with open(os.path.join(root, path), "wb") as copy:
-                copy.write(file.content)
+            write_file(os.path.join(root, path), file.content)
         return root
 
 

@@ -10,7 +10,7 @@ import shadir
 from shadir.cli import console
 from shadir.cli.process import live
 from shadir.cli.spirv_opt.arguments import STREAM, Request
-from shadir.errors import Error, UsageError
+from shadir.errors import Error, InternalError, UsageError, as_error
 from shadir.files import read_file, shown, write_file
 
 _FAILED: Final = 1
@@ -24,8 +24,13 @@ def main(words: Sequence[str]) -> int:
     try:
         _run(Request(words))
         sys.stdout.flush()
-    except (Error, OSError, MemoryError) as error:
-        _say("error", "out of memory" if isinstance(error, MemoryError) else str(error))
+    except Exception as error:
+        failure = as_error(error)
+        _say("error", str(failure))
+        if isinstance(failure, InternalError):
+            from shadir.cli.advice import IN_GENERAL
+
+            _say("note", IN_GENERAL)
         return _FAILED
     except KeyboardInterrupt:
         _say("error", "interrupted")

@@ -1,0 +1,37 @@
+"""What a user can do about a fault in shadir."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from argparse import Namespace
+from collections.abc import Sequence
+
+from shadir.cli import console
+from shadir.files import shown
+
+IN_GENERAL = "`shadir reduce` can shrink the shader for a report"
+
+
+def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
+    """For a command with one input: the command that shrinks it while the fault stays."""
+    source = getattr(arguments, "input", "-")
+    if source == "-" or words[0] == "reduce":
+        return IN_GENERAL
+    test = ["shadir", words[0], *["{}" if word == source else word for word in words[1:]]]
+    if hasattr(arguments, "output"):
+        # The last one counts.
+        test += ["-o", os.devnull]
+    command = ["shadir", "reduce", "FILE" if os.path.isdir(source) else source]
+    command += _source_flags(arguments)
+    script = " ".join(word if word == "{}" else shlex.quote(word) for word in test)
+    command += ["--test", f"{script}; test $? = {console.FAULT}"]
+    return f"to shrink the shader for a report: {shown(shlex.join(command))}"
+
+
+def _source_flags(arguments: Namespace) -> list[str]:
+    given = vars(arguments)
+    named = {name: given.get(name.replace("-", "_")) for name in ("stage", "entry", "target-env")}
+    flags = [f"--{name}={value}" for name, value in named.items() if value]
+    flags += [f"-I{folder or os.curdir}" for folder in given.get("include_dirs") or []]
+    return flags + [f"-D{define}" for define in given.get("defines") or []]
