@@ -1,0 +1,97 @@
+"""Conversions that saturate, or that round in a direction of their own."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops
+from shadir.ir.types import FLOAT_KIND, Type
+from shadir.ir.values import Value
+from shadir.passes.backend.math.floats import next_toward
+from shadir.passes.backend.math.integers import limits
+from shadir.passes.backend.math.library import Formula
+from shadir.passes.backend.numbers import F16, Number, where
+
+# The values of `FPRoundingMode`.
+TO_NEAREST, TO_ZERO, _UP, _DOWN = range(4)
+_TO_WHOLE: Final = (ops.ROUND_EVEN, ops.TRUNC, ops.CEIL, ops.FLOOR)
+
+# Whether each reads a signed integer, and whether it gives one.
+_SIGNS: Final = {
+    spv.Op.ConvertFToU: (False, False),
+    spv.Op.ConvertFToS: (False, True),
+    spv.Op.ConvertSToF: (True, False),
+    spv.Op.ConvertUToF: (False, False),
+    spv.Op.UConvert: (False, False),
+    spv.Op.SConvert: (True, True),
+    spv.Op.FConvert: (False, False),
+    spv.Op.SatConvertSToU: (True, False),
+    spv.Op.SatConvertUToS: (False, True),
+}
+_ALWAYS_SATURATE: Final = (spv.Op.SatConvertSToU, spv.Op.SatConvertUToS)
+
+
+def redirected(nearest: Number, is_above: Number, is_below: Number, mode: int) -> Number:
+    """Rounded as `mode` says, given which side of the exact result the nearest float is on."""
+    if mode == TO_ZERO:
+        is_negative = nearest.sign_bit()
+        is_wrong = is_negative & is_below | ~is_negative & is_above
+    else:
+        is_wrong = is_below if mode == _UP else is_above
+    return where(is_wrong, next_toward(nearest, is_below), nearest)
+
+
+def to_float(x: Number, type: Type, mode: int) -> Number:
+    nearest = x.to_float(type)
+    if mode == TO_NEAREST or (x.is_float and type.width >= x.width):
+        return nearest
+    if x.is_float:
+        back = nearest.to_float(x.type)
+        return redirected(nearest, back > x, back < x, mode)
+    wide = nearest.to_float() if type is F16 else nearest
+    back = _saturated(wide, x.width, x.is_signed)
+    low, high = limits(x.width, x.is_signed)
+    return redirected(nearest, (back > x) | (wide >= high + 1), (back < x) | (wide < low), mode)
+
+
+def _saturated(whole: Number, width: int, is_signed: bool) -> Number:
+    """A float as an integer. NaN becomes zero."""
+    low, high = limits(width, is_signed)
+    within = where(whole < high + 1, whole, 0).at_least(low)
+    converted = Number(whole.builder, within.value, is_signed).to_integer(width)
+    return where(whole >= high + 1, high, converted)
+
+
+def _narrowed(x: Number, width: int, is_signed: bool) -> Number:
+    (low, high), (lowest, highest) = limits(width, is_signed), limits(x.width, x.is_signed)
+    x = x.at_least(low) if low > lowest else x
+    return (x.at_most(high) if high < highest else x).to_integer(width)
+
+
+def formula_of(instr: Value, default_mode: int | None = None) -> Formula | None:
+    """None for any other instruction, a plain conversion included."""
+    opcode, type = instr.op.opcode, instr.type.scalar
+    if instr.op.extended_set or opcode not in _SIGNS:
+        return None
+    stated = decorations.number(instr.decorations, spv.Decoration.FPRoundingMode)
+    mode = default_mode if stated is None else stated
+    saturates = opcode in _ALWAYS_SATURATE or decorations.has(
+        instr.decorations, spv.Decoration.SaturatedConversion
+    )
+    if mode is None and not saturates:
+        return None
+    reads_signed, gives_signed = _SIGNS[opcode]
+
+    def convert(x: Number) -> Number:
+        x = x.signed if reads_signed else x
+        if type.kind == FLOAT_KIND:
+            return to_float(x, type, mode or TO_NEAREST)
+        if not x.is_float:
+            return _narrowed(x, type.width, gives_signed) if saturates else x.to_integer(type.width)
+        whole = (x.to_float() if x.type is F16 else x).do(
+            _TO_WHOLE[TO_ZERO if mode is None else mode]
+        )
+        return _saturated(whole, type.width, gives_signed)
+
+    return convert

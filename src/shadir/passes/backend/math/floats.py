@@ -1,0 +1,218 @@
+"""Functions of floats of any width that take a few steps and no polynomial."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Final
+
+from shadir.ir import ops
+from shadir.ir.types import I32
+from shadir.passes.backend.math import library
+from shadir.passes.backend.math.library import Formula, Formulas
+from shadir.passes.backend.numbers import F16, F64, Number, where
+
+_INT_MIN: Final = -(2**31)
+_INT_MAX: Final = 2**31 - 1
+# No float is further from 1 than this power of two.
+_LONGEST_SHIFT: Final = 4096
+_QUOTIENT_BITS: Final = 7
+
+
+def is_odd(whole: Number) -> Number:
+    half = whole * 0.5
+    return half.floor() < half
+
+
+def times_two_to(x: Number, exponent: Number) -> Number:
+    """For `x` near 1. Two steps reach every denormal, and only the second rounds."""
+    half = exponent >> 1
+    for step in (half, exponent - half):
+        x = x * ((step + x.bias).to_integer(x.width) << x.fraction_bits).real
+    return x
+
+
+def _frexp(x: Number) -> tuple[Number, Number]:
+    size, shift = x.fraction_bits, x.fraction_bits + 1
+    is_denormal = abs(x) < x.smallest_normal
+    bits = where(is_denormal, x * 2.0**shift, x).bits
+    field_mask = (2 * x.bias + 1) << size
+    exponent = ((bits & field_mask) >> size).to_integer().signed - (x.bias - 1)
+    exponent = where(is_denormal, exponent - shift, exponent)
+    fraction = (bits & ~field_mask | (x.bias - 1) << size).real
+    is_usual = x.is_finite() & x.differs(0)
+    return where(is_usual, fraction, x), where(is_usual, exponent, 0)
+
+
+def _ldexp(x: Number, n: Number) -> Number:
+    fraction, exponent = _frexp(x)
+    shift = n.to_signed(max(n.width, 32)).clamp(-_LONGEST_SHIFT, _LONGEST_SHIFT).to_integer()
+    limit = 2 * (x.bias - 2)
+    return times_two_to(fraction, (exponent + shift).clamp(-limit, limit))
+
+
+def _modf(x: Number) -> tuple[Number, Number]:
+    whole = x.trunc()
+    return where(x.is_inf(), 0, x - whole).with_sign_of(x), whole
+
+
+def _remainder(x: Number, y: Number, rounding: Callable[[Number], Number]) -> Number:
+    """A quotient that was rounded up to a whole number leaves a rest of the wrong sign."""
+    rest = (-y).times_plus(rounding(x / y), x)
+    side = y if rounding is Number.floor else y.with_sign_of(x)
+    return where(rest.times_sign_of(side) < 0, rest + side, rest)
+
+
+def _smaller(a: Number, b: Number) -> Number:
+    return where((b < a) | a.is_nan(), b, a)
+
+
+def _larger(a: Number, b: Number) -> Number:
+    return where((a < b) | a.is_nan(), b, a)
+
+
+def _clamp(x: Number, low: Number, high: Number) -> Number:
+    return _smaller(_larger(x, low), high)
+
+
+def _smoothstep(low: Number, high: Number, x: Number) -> Number:
+    t = ((x - low) / (high - low)).clamp(0, 1)
+    return t * t * t.times_plus(-2, 3)
+
+
+def _sign(x: Number, at_zero: Number) -> Number:
+    return where(x > 0, 1, where(x < 0, -1, at_zero))
+
+
+def _quantize(x: Number) -> Number:
+    return where(abs(x) < 2.0**-14, x * 0, x.to_float(F16).to_float(x.type))
+
+
+def _round_away(x: Number) -> Number:
+    whole = x.trunc()
+    return where(abs(x - whole) >= 0.5, whole + x.like(1).with_sign_of(x), whole)
+
+
+def _fract(x: Number) -> tuple[Number, Number]:
+    whole = x.floor()
+    rest = (x - whole).at_most(1 - 2.0 ** -(x.fraction_bits + 1))
+    return where(x.is_inf() | x.equals(0), x.like(0).with_sign_of(x), rest), whole
+
+
+def _logb(x: Number) -> Number:
+    exponent = (_frexp(x)[1] - 1).to_float(x.type)
+    return where(x.equals(0), -math.inf, where(x.is_finite(), exponent, abs(x)))
+
+
+def _ilogb(x: Number) -> Number:
+    return where(x.equals(0), _INT_MIN, where(x.is_finite(), _frexp(x)[1] - 1, _INT_MAX))
+
+
+def _by_magnitude(is_better: Formula, on_a_tie: Formula) -> Formula:
+    def choose(x: Number, y: Number) -> Number:
+        tie = on_a_tie(x, y)
+        return where(is_better(abs(x), abs(y)), x, where(is_better(abs(y), abs(x)), y, tie))
+
+    return choose
+
+
+def _nan(code: Number) -> Number:
+    quiet = code.real.like(math.nan)
+    return (quiet.bits | code & (1 << quiet.fraction_bits) - 1).real
+
+
+def next_toward(x: Number, upward: Number) -> Number:
+    """The neighbour of a float. A zero must have the sign of the way to go."""
+    return (x.bits + where(upward ^ x.sign_bit(), x.bits.like(1), -1)).real
+
+
+def _nextafter(x: Number, y: Number) -> Number:
+    stepped = next_toward(where(x.equals(0), x.with_sign_of(y), x), y > x)
+    return where(x.is_nan() | y.is_nan(), x + y, where(x.equals(y), y, stepped))
+
+
+def _remquo(x: Number, y: Number) -> tuple[Number, Number]:
+    """Taking off multiples of 128 divisors leaves the low bits of the quotient as they are."""
+    divisor = abs(y).to_float(F64)
+    near = library.call("fmod", abs(x), divisor * 2**_QUOTIENT_BITS)
+    quotient = (near / divisor - library.call("remainder", near, divisor) / divisor).nearest()
+    low_bits = where(quotient.is_nan(), 0, quotient).to_integer() & 2**_QUOTIENT_BITS - 1
+    is_negative = x.sign_bit() ^ y.sign_bit()
+    return library.call("remainder", x, y), where(is_negative, -low_bits, low_bits)
+
+
+def _lgamma_r(x: Number) -> tuple[Number, Number]:
+    whole = x.floor()
+    sign = where((x < 0) & is_odd(whole), -1, x.constant(I32, 1))
+    return library.call("lgamma", x), where((x <= 0) & x.equals(whole), 0, sign)
+
+
+_OF_BOTH: Final[Formulas] = {
+    "radians": lambda x: x * (math.pi / 180),
+    "degrees": lambda x: x * (180 / math.pi),
+    "step": lambda edge, x: where(x < edge, 0, x.like(1)),
+    "smoothstep": _smoothstep,
+    "ldexp": _ldexp,
+    "frexp": _frexp,
+    "modf": _modf,
+}
+
+SHADERS: Final[Formulas] = {
+    **_OF_BOTH,
+    "frexp_store": _frexp,
+    "modf_store": _modf,
+    "fsign": lambda x: _sign(x, x.like(0)),
+    "round": Number.nearest,
+    "fract": lambda x: x - x.floor(),
+    "frem": lambda x, y: _remainder(x, y, Number.trunc),
+    "fmod": lambda x, y: _remainder(x, y, Number.floor),
+    "fclamp": lambda x, low, high: x.do(ops.FMAX, low).do(ops.FMIN, high),
+    "nmin": _smaller,
+    "nmax": _larger,
+    "nclamp": _clamp,
+    "mix": lambda x, y, a: y.times_plus(a, x * (1 - a)),
+    "quantize": _quantize,
+    "OpFmaKHR": Number.fused,
+    "OpIsFinite": Number.is_finite,
+    "OpIsNormal": lambda x: x.is_finite() & (abs(x) >= x.smallest_normal),
+    "OpSignBitSet": Number.sign_bit,
+    "OpLessOrGreater": lambda x, y: x.do(ops.FNE, y),
+    "OpOrdered": lambda x, y: ~(x.is_nan() | y.is_nan()),
+    "OpUnordered": lambda x, y: x.is_nan() | y.is_nan(),
+}
+
+KERNELS: Final[Formulas] = {
+    **_OF_BOTH,
+    **{name: library.always(name) for name in ("erf", "erfc", "lgamma", "tgamma")},
+    **{name: library.always(name) for name in ("fmod", "remainder")},
+    "ceil": lambda x: x.do(ops.CEIL),
+    "copysign": Number.with_sign_of,
+    "divide": Number.__truediv__,
+    "fabs": Number.__abs__,
+    "fclamp": _clamp,
+    "fdim": lambda x, y: where(x <= y, 0, x - y),
+    "floor": Number.floor,
+    "fma": Number.fused,
+    "fmax": _larger,
+    "fmax_common": Number.at_least,
+    "fmin": _smaller,
+    "fmin_common": Number.at_most,
+    "fract": _fract,
+    "ilogb": _ilogb,
+    "lgamma_r": _lgamma_r,
+    "logb": _logb,
+    "mad": Number.times_plus,
+    "maxmag": _by_magnitude(Number.__gt__, _larger),
+    "minmag": _by_magnitude(Number.__lt__, _smaller),
+    "mix": lambda x, y, a: (y - x).times_plus(a, x),
+    "nan": _nan,
+    "nextafter": _nextafter,
+    "recip": lambda x: 1 / x,
+    "remquo": _remquo,
+    "rint": Number.nearest,
+    "round": _round_away,
+    "rsqrt": lambda x: 1 / x.sqrt(),
+    "sign": lambda x: _sign(x, where(x.is_nan(), 0, x)),
+    "sqrt": Number.sqrt,
+    "trunc": Number.trunc,
+}
