@@ -250,6 +250,7 @@ class Number:
         """The same bits as a value of any scalar type of this width."""
         if type is self.type:
             return self.value
+        declare(self.builder.function.shader, type)
         return self.builder.emit(ops.BITCAST, type, [self.value])
 
     def to_float(self, type: Type = F32) -> Number:

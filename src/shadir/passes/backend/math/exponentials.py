@@ -97,8 +97,8 @@ class _Growth:
         return times_two_to(self.rest + 1, self.whole - 1)
 
     def less_one(self) -> Number:
-        half = ((self.whole.clamp(-30, 129) + 126) << 23).real
-        return where(self.whole > 128, math.inf, self.rest.times_plus(half, half - 0.5) * 2)
+        half = ((self.whole.clamp(-30, 128) + 126) << 23).real
+        return self.rest.times_plus(half, half - 0.5) * 2
 
 
 def _growth(x: Number, base: float) -> _Growth:
@@ -124,7 +124,7 @@ def _unless_tiny(x: Number, value: Number) -> Number:
 
 
 def _expm1(x: Number) -> Number:
-    return _unless_tiny(x, _growth(x, math.e).less_one())
+    return where(x > 89, math.inf, _unless_tiny(x, _growth(x, math.e).less_one()))
 
 
 def _sinh(x: Number) -> Number:
@@ -213,7 +213,9 @@ def _root_of_double(x: Number, degree: Number) -> Number:
     """The rounding of the reciprocal grows with the logarithm, so it is made good."""
     reciprocal = 1 / degree
     root = library.call("pow", x, reciprocal)
-    mended = root.times_plus(degree.fused(-reciprocal, 1) / degree * library.call("log", x), root)
+    head = (reciprocal.bits >> 32 << 32).real
+    shortfall = (1 - degree * head - degree * (reciprocal - head)) / degree
+    mended = root.times_plus(shortfall * library.call("log", x), root)
     return where(mended.is_nan(), root, mended)
 
 

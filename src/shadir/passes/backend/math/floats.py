@@ -88,6 +88,16 @@ def _quantize(x: Number) -> Number:
     return where(abs(x) < 2.0**-14, x * 0, x.to_float(F16).to_float(x.type))
 
 
+def _rsqrt(x: Number) -> Number:
+    """The op may be an estimate and a step of Newton's, which suits normal numbers alone."""
+    is_denormal, half_shift = x < x.smallest_normal, x.fraction_bits // 2 + 1
+    root = where(is_denormal, x * 4.0**half_shift, x).do(ops.RSQRT)
+    root = where(is_denormal, root * 2.0**half_shift, root)
+    # Zero and infinity differ in all the bits of their exponents, and in no others.
+    edge = where(x >= 0, (x.bits ^ x.like(math.inf).bits).real, math.nan)
+    return where((x > 0) & (x < math.inf), root, edge)
+
+
 def _round_away(x: Number) -> Number:
     whole = x.trunc()
     return where(abs(x - whole) >= 0.5, whole + x.like(1).with_sign_of(x), whole)
@@ -211,8 +221,8 @@ KERNELS: Final[Formulas] = {
     "remquo": _remquo,
     "rint": Number.nearest,
     "round": _round_away,
-    "rsqrt": lambda x: 1 / x.sqrt(),
+    "rsqrt": _rsqrt,
     "sign": lambda x: _sign(x, where(x.is_nan(), 0, x)),
-    "sqrt": Number.sqrt,
+    "sqrt": lambda x: where(x < 0, math.nan, x.sqrt()),
     "trunc": Number.trunc,
 }

@@ -229,7 +229,7 @@ AS_GIVEN: Final[dict[str, Function]] = {
     "fma": _fma,
     "fract": _fract,
     "nan": _nan,
-    "nextafter": np.nextafter,
+    "nextafter": lambda x, y: np.where(x == y, y, np.nextafter(x, y)),
     "OpIsFinite": np.isfinite,
     "OpIsNormal": lambda x: np.isfinite(x) & (np.abs(x) >= np.finfo(x.dtype).tiny),
     "OpLessOrGreater": lambda x, y: (x < y) | (x > y),

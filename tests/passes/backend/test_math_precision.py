@@ -1,0 +1,167 @@
+"""What `lower-math` approximates, against doubles, by the bounds of Vulkan and OpenCL."""
+
+from math import inf, pi
+
+import numpy as np
+import pytest
+from support.functions import crossed, floats, integers, kernel, lowered, run, type_of, unfused
+
+from shadir.run.interpreter.opencl.floats import IN_DOUBLE
+
+COUNT = 4000
+on_any_machine = pytest.mark.parametrize("machine", [lambda s: s, unfused], ids=["fma", "no-fma"])
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def computed(op, operands, machine=lambda shader: shader):
+    code = f"%r0: {type_of(operands[0])} = {op} " + ", ".join(["%a", "%b"][: len(operands)])
+    return run(machine(lowered(kernel(code, operands, operands[:1]))), operands, operands[:1])[0]
+
+
+def ulps(found, exact):
+    """Zeros, infinities and NaN must be met exactly."""
+    limits, rounded = np.finfo(found.dtype), exact.astype(found.dtype)
+    spacing = np.maximum(2.0 ** (np.frexp(exact)[1] - 1) * limits.eps, limits.smallest_subnormal)
+    is_same = (found == rounded) & (np.signbit(found) == np.signbit(rounded))
+    is_same |= np.isnan(found) & np.isnan(exact)
+    error = np.nan_to_num(np.abs(found - exact) / spacing, nan=inf)
+    return np.where(np.isfinite(rounded) & (exact != 0), error, np.where(is_same, 0, inf))
+
+
+def assert_within(error, bound, operands):
+    worst = np.argmax(error - bound)
+    assert (error <= bound).all(), (error[worst], [each[worst] for each in operands])
+
+
+def doubles(operands):
+    return [each.astype(np.float64) if each.dtype.kind == "f" else each for each in operands]
+
+
+def between(low, high, seed=0):
+    return np.random.default_rng(seed).uniform(low, high, COUNT).astype(np.float32)
+
+
+# The full profile's bounds in ULP, from the table in OpenCL's SPIR-V environment specification.
+OPENCL = {
+    2: "cbrt log1p rsqrt",
+    3: "exp exp2 exp10 expm1 log log2 log10",
+    4: "acos acosh asin asinh cos cosh cospi hypot sin sinh sinpi",
+    5: "acospi asinpi atan atanh atanpi tan tanh",
+    6: "atan2 atan2pi tanpi",
+    16: "erf erfc pow pown powr rootn tgamma",
+}
+BOUNDS = {name: bound for bound, names in OPENCL.items() for name in names.split()}
+# Floats that lie very near a multiple of π/2, the nearest of all first; and the ends of ranges.
+HARD = [16367173 * 2.0**72, 252.89821, 505.79642, 2.1999385e10, pi, pi / 2, 88.72, 89.41, -103.9]
+
+
+def operands_of(name, dtype):
+    x = np.concatenate([floats(dtype, COUNT), np.array(HARD).astype(dtype)])
+    if name in ("pown", "rootn"):
+        n = integers(np.int32, COUNT)
+        n[COUNT // 2 :] = n[COUNT // 2 :] % 64 - 32
+        return crossed(x, n)
+    if name in ("pow", "powr"):
+        x, y = crossed(x, floats(dtype, COUNT, 1))
+        # Results that span the whole range, where an error in the logarithm grows most.
+        base, size = between(0.6, 1.5), between(-140, 127, 1)
+        return [np.r_[x, base.astype(dtype)], np.r_[y, (size / np.log2(base)).astype(dtype)]]
+    return crossed(x, floats(dtype, COUNT, 1)) if name in ("atan2", "atan2pi", "hypot") else [x]
+
+
+@on_any_machine
+@pytest.mark.parametrize("name", BOUNDS)
+def test_kernels_keep_to_the_full_profile(name, machine):
+    operands = operands_of(name, np.float32)
+    found = computed("opencl." + name, operands, machine)
+    assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), BOUNDS[name], operands)
+
+
+@pytest.mark.parametrize("name", ["sin", "exp", "pow", "atan2pi", "tanpi", "hypot", "exp10"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_kernels_of_other_widths(name, dtype):
+    operands = operands_of(name, dtype)
+    if dtype is np.float64 and name in ("sin", "exp", "pow"):
+        operands = [each[: len(each) // 2 * 2].reshape(-1, 2) for each in operands]
+    found, operands = computed("opencl." + name, operands).ravel(), [o.ravel() for o in operands]
+    assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), 2, operands)
+
+
+def test_the_root_of_a_huge_double_is_not_spoilt_by_the_rounded_reciprocal():
+    roots = 2.0 ** np.arange(-330, 330, 7) * 1.25
+    operands = [roots**3, np.full(len(roots), 3, np.int32)]
+    code = "%r0: f64 = opencl.rootn %a, %b"
+    (found,) = run(lowered(kernel(code, operands, [roots])), operands, [roots])
+    assert_within(ulps(found, roots), 2, operands)
+
+
+@on_any_machine
+@pytest.mark.parametrize(("name", "end"), [("exp", 87), ("exp2", 126)])
+def test_exponentials_of_shaders(name, end, machine):
+    x = np.r_[between(-end, end), between(-1, 1), between(-1e-3, 1e-3)]
+    error = ulps(computed(name, [x], machine), getattr(np, name)(*doubles([x])))
+    assert_within(error, 3 + 2 * np.abs(x), [x])
+
+
+@on_any_machine
+@pytest.mark.parametrize("name", ["log", "log2"])
+def test_logarithms_of_shaders(name, machine):
+    x = np.r_[2 ** between(-126, 127), between(0.2, 4)]
+    found, exact = computed(name, [x], machine), getattr(np, name)(*doubles([x]))
+    is_near_one = (x >= 0.5) & (x <= 2)
+    error = np.where(is_near_one, np.abs(found - exact) / 2**-21, ulps(found, exact) / 3)
+    assert_within(error, 1, [x])
+
+
+@on_any_machine
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_waves_of_shaders_far_exceed_the_bound_of_vulkan(name, machine):
+    """That is 2**-11, and only within π of zero."""
+    x = np.r_[between(-pi, pi), between(-10000, 10000)]
+    error = np.abs(computed(name, [x], machine) - getattr(np, name)(*doubles([x])))
+    assert_within(error, 2**-22, [x])
+    huge = 2 ** between(10, 127)
+    assert (np.abs(computed(name, [huge], machine)) <= 1).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [
+        *[(name, -1, 1) for name in ("asin", "acos", "atanh")],
+        *[(name, -80, 80) for name in ("atan", "sinh", "cosh", "tanh", "asinh")],
+        ("tan", -1.5, 1.5),
+        ("acosh", 1.01, 1e30),
+    ],
+)
+def test_the_other_functions_of_shaders(name, low, high):
+    """Vulkan lets these inherit from formulas, or be 4,096 ULP off."""
+    x = np.r_[between(low, high), np.maximum(between(-1, 1) ** 3, low)]
+    assert_within(ulps(computed(name, [x]), IN_DOUBLE[name](*doubles([x]))), 200, [x])
+
+
+def test_powers_of_shaders_inherit_from_the_exponential_and_the_logarithm():
+    x, y = 2 ** between(-10, 10), between(-12, 12, 1)
+    power = np.abs(y * np.log2(x))
+    of_logarithm = np.maximum(np.abs(y) * 2**-21, 3 * power * 2**-23) * np.log(2) * 2**23
+    error = ulps(computed("pow", [x, y]), np.power(*doubles([x, y])))
+    assert_within(error, 3 + 2 * power + of_logarithm, [x, y])
+
+
+@on_any_machine
+@pytest.mark.parametrize(
+    ("name", "operands", "expected"),
+    [
+        ("cos", [[0, pi]], [1, -1]),
+        ("sin", [[0, pi / 2]], [0, 1]),
+        ("exp", [[0, -inf, inf, -200, 200]], [1, 0, inf, 0, inf]),
+        ("exp2", [[3, -126, 127]], [8, 2.0**-126, 2.0**127]),
+        ("log2", [[1, 0.125, 0, inf]], [0, -3, -inf, inf]),
+        ("pow", [[0, 1, 2, 7], [2.2, 99, 10, 0]], [0, 1, 1024, 1]),
+        ("tanh", [[0, 100, -inf]], [0, 1, -1]),
+        ("cosh", [[0]], [1]),
+        ("acos", [[1]], [0]),
+    ],
+)
+def test_shaders_get_the_values_that_people_count_on(name, operands, expected, machine):
+    found = computed(name, [np.array(each, np.float32) for each in operands], machine)
+    assert found.tolist() == expected
