@@ -19,7 +19,7 @@ COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes", "binary"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "passes/link"]
 LEFT_INTERPRETED += ["ir/blocks.py", "ir/info.py", "ir/intrinsics.py", "ir/locations.py"]
-LEFT_INTERPRETED += ["passes/compat", "spirv/writer/lowered"]
+LEFT_INTERPRETED += ["passes/compat", "spirv/writer/lowered", "analysis/liveness.py"]
 # Users subclass a layout, which compiled code would not allow.
 LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.

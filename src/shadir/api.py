@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, UsageError
@@ -19,6 +19,9 @@ from shadir.sources import formats
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.options import SourceOptions
 from shadir.spirv.writer import write_spirv
+
+if TYPE_CHECKING:
+    from shadir.report.reflection import Reflection
 
 Binary = bytes | bytearray | memoryview
 
@@ -70,6 +73,13 @@ class Module:
 
         with compiling(), faults_as_errors():
             return write_binary(self.ir)
+
+    def reflect(self) -> Reflection:
+        """Its entry points, bindings, block layouts and specialisation constants."""
+        from shadir.report.reflection import reflect
+
+        with compiling(), faults_as_errors():
+            return reflect(self.ir)
 
     def __str__(self) -> str:
         from shadir.text.printer import print_shader

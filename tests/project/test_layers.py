@@ -12,6 +12,7 @@ LAYERS = [
     "batch",
     "__init__",
     "api",
+    "report",
     "verify",
     "run",
     "driver",

@@ -30,6 +30,8 @@ COMMANDS: Final = {
     "check": "look for a difference between two shaders, or two folders",
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",
+    "stats": "count what shaders hold, or compare two sets of them",
+    "reflect": "show a shader's entry points, bindings and layouts",
     "print": "show a shader as IR text",
     "passes": "list the passes and their options",
 }

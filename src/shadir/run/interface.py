@@ -166,10 +166,7 @@ def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None =
     constants = (KernelConstants if shader.is_kernel else Constants)(spec or {})
     functions = CallGraph(shader).reached_from([entry.function])
     used = used_variables(functions)
-    modes = {
-        mode.kind: mode.words + tuple(_mode_operand(constants, each) for each in mode.ids)
-        for mode in entry.function.execution_modes
-    }
+    modes = execution_modes(entry, constants)
     listed = set(entry.interface)
     variables = [each for each in shader.variables if each in used or each in listed]
     size = local_size_of(shader, entry.model, modes, constants)
@@ -186,6 +183,13 @@ def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None =
             default = Constants.default_bits(value)
             interface.spec_constants[number] = SpecConstant(number, value.name, dtype, default)
     return interface
+
+
+def execution_modes(entry: EntryPoint, constants: Constants) -> dict[int, tuple[int, ...]]:
+    return {
+        mode.kind: mode.words + tuple(_mode_operand(constants, each) for each in mode.ids)
+        for mode in entry.function.execution_modes
+    }
 
 
 def _mode_operand(constants: Constants, value: Value) -> int:

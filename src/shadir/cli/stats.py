@@ -1,0 +1,150 @@
+"""`shadir stats`: count what shaders hold, or compare two sets of them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from contextlib import closing
+from functools import partial
+
+from shadir.api import load_file
+from shadir.batch.folder import Job, survey
+from shadir.batch.optimizer import bare
+from shadir.batch.pool import Lost, run_all
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, load_input, positive, source_options
+from shadir.driver import faults_as_errors
+from shadir.errors import Error, InputError, InternalError, UsageError
+from shadir.files import shown
+from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
+from shadir.report.comparison import Comparison, Summary
+from shadir.report.statistics import METRICS, Figures, measure
+from shadir.sources.options import SourceOptions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", help="a shader, or a folder of them")
+    add("b", metavar="B", nargs="?", help="what to compare it with")
+    add("--json", action="store_true", help="write JSON, with the figures of every shader")
+    add(
+        "--fail-above",
+        metavar="PERCENT",
+        type=_percent,
+        help="end with status 1 if any shader grows by more than this from A to B",
+    )
+    add(
+        "--by",
+        metavar="FIGURE",
+        choices=METRICS,
+        default=METRICS[0],
+        help=f"what ranks and fails shaders: {', '.join(METRICS)} (default: the first)",
+    )
+    add("--top", metavar="N", type=positive, default=10, help="shaders to list (default: 10)")
+    add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    a, b = arguments.a, arguments.b
+    if b is None and arguments.fail_above is not None:
+        raise UsageError("--fail-above compares two shaders or folders; give B")
+    for path in (a, b):
+        if path not in (None, "-") and not os.path.exists(path):
+            raise InputError(f"{shown(path)}: there is no such file or folder")
+    if b is not None and os.path.isdir(a) != os.path.isdir(b):
+        raise UsageError("A and B must be two files or two folders")
+    census = _Census(arguments)
+    if b is None:
+        _show(Summary(census.of(a, None), arguments.by, arguments.top), arguments.json)
+        return census.status
+    comparison = Comparison(census.of(a, b), census.of(b, a), arguments.by, arguments.top)
+    for side, other, names in (("A", "B", comparison.only_in_a), ("B", "A", comparison.only_in_b)):
+        if names:
+            shaders = console.count(len(names), "shader")
+            console.warning(f"{shaders} in {side} with none in {other}, not compared")
+    if comparison.is_empty:
+        raise InputError("A and B have no shader in common")
+    _show(comparison, arguments.json)
+    return census.status or _enforce(comparison, arguments.by, arguments.fail_above)
+
+
+class _Census:
+    """Measures files and folders. A bad file in a folder stops no other, but sets `status`."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.status = 0
+        self._arguments = arguments
+
+    def of(self, path: str, other: str | None) -> dict[str, Figures]:
+        """A source goes by the name of its module, and either of two files by that of A."""
+        arguments = self._arguments
+        if not os.path.isdir(path):
+            return {os.path.basename(arguments.a): _measured(load_input(path, arguments).ir)}
+        jobs, found = self._jobs(path, other), {}
+        work = partial(_measure_file, source_options(arguments))
+        paths, weights = [job.path for job in jobs], [job.weight for job in jobs]
+        with (
+            console.progress("measuring", len(jobs)) as advance,
+            closing(run_all(work, paths, weights, arguments.jobs)) as answers,
+        ):
+            for index, answer in answers:
+                advance()
+                if isinstance(answer, Lost):
+                    answer = InternalError(f"{shown(paths[index])}: {answer}")
+                if isinstance(answer, Error):
+                    console.error(str(answer))
+                    self.status = max(self.status, console.status_of(answer))
+                else:
+                    found[jobs[index].output.replace(os.sep, "/")] = answer
+        return found
+
+    def _jobs(self, folder: str, other: str | None) -> list[Job]:
+        """The other folder may lie inside this one, as the output of `shadir opt` often does."""
+        root = os.path.join(os.path.realpath(folder), "")
+        is_inside = other is not None and os.path.realpath(other).startswith(root)
+        found = survey(folder, other if is_inside else None, self._arguments.stage is not None)
+        for path, cause in found.unreadable:
+            raise InputError(f"{shown(path)}: {cause}")
+        if not found.jobs:
+            raise InputError(f"{shown(folder)}: there is no shader in this folder")
+        return found.jobs
+
+
+def _measure_file(options: SourceOptions, path: str) -> Figures | Error:
+    try:
+        shader = load_file(path, options, []).ir
+    except Error as error:
+        return bare(error)
+    try:
+        return _measured(shader)
+    except Error as error:
+        return bare(error, f"{shown(path)}: ")
+
+
+def _measured(shader: Shader) -> Figures:
+    with compiling(), faults_as_errors():
+        return measure(shader)
+
+
+def _show(report: Summary | Comparison, as_json: bool) -> None:
+    print(json.dumps(report.to_dict(), indent=2) if as_json else report)
+
+
+def _enforce(comparison: Comparison, metric: str, limit: float | None) -> int:
+    over = [change for change in comparison.hurt if limit is not None and change.percent > limit]
+    for change in over:
+        growth = f"{metric} went from {change.a:,} to {change.b:,}"
+        console.error(f"{shown(change.name)}: {growth}, up by more than {limit:g}%")
+    return console.DIFFERENT if over else 0
+
+
+def _percent(word: str) -> float:
+    try:
+        if (percent := float(word.removesuffix("%"))) >= 0:
+            return percent
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a percentage from 0 up, not {word!r}")

@@ -1,0 +1,180 @@
+"""The layout of a block as a host sees it: members, offsets, strides, and a NumPy dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.errors import InputError, UsageError
+from shadir.ir import layouts
+from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type
+from shadir.report.defaults import DefaultLayout
+from shadir.run.blocks import member_name
+from shadir.run.layout import code_of
+from shadir.text.spelling import Speller
+
+# Structs that each hold the one before twice would otherwise fill any memory.
+MAX_MEMBERS: Final = 100_000
+# The one field of an element that has padding after it.
+PADDED_FIELD: Final = "value"
+# A boolean in memory is a word, and a pointer a device address.
+_STORED_CODES: Final = {"?": "I", "P": "Q"}
+
+Dtype = np.dtype[Any]
+
+
+@dataclass(frozen=True)
+class Member:
+    """`type` is that of one element, if `shape` lists array lengths. A run-time length is 0.
+
+    `offset` counts from the struct that holds it. `used` says whether code can reach it, or the
+    member of the block that it is part of.
+    """
+
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    offset: int
+    size: int
+    array_strides: tuple[int, ...]
+    matrix_stride: int | None
+    row_major: bool
+    used: bool
+    members: tuple[Member, ...]
+    _element: Type = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Block:
+    """`size` is in bytes, with a run-time array empty."""
+
+    name: str
+    size: int
+    members: tuple[Member, ...]
+
+    @property
+    def dtype(self) -> Dtype:
+        """A structured dtype with the block's offsets, in which a run-time array is empty."""
+        return self.dtype_for(0)
+
+    def dtype_for(self, length: int) -> Dtype:
+        """The dtype with so many elements in the run-time array that ends the block."""
+        try:
+            return _struct_dtype(self.members, length)
+        except (ValueError, OverflowError) as error:
+            raise UsageError(f"NumPy has no dtype for the block {self.name!r}: {error}") from error
+
+
+class BlockReader:
+    """Describes the blocks of one shader. `pointees` gathers the structs that members point to."""
+
+    def __init__(self, layout: DefaultLayout) -> None:
+        self.pointees: dict[StructType, None] = {}
+        self._layout = layout
+        self._speller = Speller()
+        self._count = 0
+
+    def type_name(self, type: Type) -> str:
+        """As IR text spells it."""
+        return self._speller.type_name(type)
+
+    def shape(self, type: Type) -> tuple[int, ...]:
+        return tuple(self._layout.length(array) for array in _arrays(type))
+
+    def block(self, struct: StructType, used: Collection[int]) -> Block:
+        members = self._members(struct, used)
+        return Block(struct.name, _end_of(members), members)
+
+    def count(self, struct: StructType) -> None:
+        """Charge a struct's members to the limit."""
+        self._count += struct.length
+        if self._count > MAX_MEMBERS:
+            raise InputError(f"its interface has more than {MAX_MEMBERS:,} members to list")
+
+    def _members(self, struct: StructType, used: Collection[int]) -> tuple[Member, ...]:
+        self.count(struct)
+        return tuple(self._member(struct, index, index in used) for index in range(struct.length))
+
+    def _member(self, struct: StructType, index: int, used: bool) -> Member:
+        layout, member = self._layout, struct.members[index]
+        element, stored = layouts.innermost(member.type), layouts.stored_type(member)
+        inner: tuple[Member, ...] = ()
+        if isinstance(element, StructType):
+            inner = self._members(element, range(element.length) if used else ())
+        elif isinstance(element, PointerType) and isinstance(element.pointee, StructType):
+            self.pointees[element.pointee] = None
+        # A matrix is stored as one more array, of its columns or rows.
+        strides = [layout.array_stride(array) for array in _arrays(stored)]
+        if isinstance(stored, ArrayType):
+            size = layout.length(stored) * strides[0]
+        else:
+            size = _end_of(inner) if inner else layout.size(stored)
+        is_matrix = isinstance(element, MatrixType)
+        matrix_stride = strides.pop() if is_matrix else None
+        return Member(
+            name=member_name(struct, index),
+            type=self.type_name(element),
+            shape=self.shape(member.type),
+            offset=layout.offsets(struct)[index],
+            size=size,
+            array_strides=tuple(strides),
+            matrix_stride=matrix_stride,
+            row_major=is_matrix and layouts.is_row_major(member),
+            used=used,
+            members=inner,
+            _element=element,
+        )
+
+
+def _arrays(type: Type) -> list[ArrayType]:
+    """An array and the arrays inside it, outermost first."""
+    found = []
+    while isinstance(type, ArrayType):
+        found.append(type)
+        type = type.element
+    return found
+
+
+def _end_of(members: Sequence[Member]) -> int:
+    return max((member.offset + member.size for member in members), default=0)
+
+
+def _struct_dtype(members: Sequence[Member], open_length: int, stride: int = 0) -> Dtype:
+    names: dict[str, None] = {}
+    for index, member in enumerate(members):
+        names[f"{member.name}.{index}" if member.name in names else member.name] = None
+    formats = [_member_dtype(member, open_length) for member in members]
+    offsets = [member.offset for member in members]
+    ends = [offset + dtype.itemsize for offset, dtype in zip(offsets, formats, strict=True)]
+    size = max([stride, *ends])
+    return np.dtype({"names": [*names], "formats": formats, "offsets": offsets, "itemsize": size})
+
+
+def _member_dtype(member: Member, open_length: int) -> Dtype:
+    element, strides = member._element, member.array_strides
+    if isinstance(element, StructType):
+        dtype = _struct_dtype(member.members, open_length, strides[-1] if strides else 0)
+    elif isinstance(element, MatrixType):
+        columns, rows = element.length, element.element.length
+        vectors, components = (rows, columns) if member.row_major else (columns, rows)
+        dtype = _repeated(_vector_dtype(element, components), vectors, member.matrix_stride or 0)
+    else:
+        dtype = _vector_dtype(element, element.components)
+    for length, stride in zip(reversed(member.shape), reversed(strides), strict=True):
+        dtype = _repeated(dtype, length or open_length, stride)
+    return dtype
+
+
+def _vector_dtype(type: Type, components: int) -> Dtype:
+    code = code_of(type)
+    return np.dtype(("<" + _STORED_CODES.get(code, code), (components,) if components > 1 else ()))
+
+
+def _repeated(element: Dtype, length: int, stride: int) -> Dtype:
+    """NumPy's subarrays have no stride, so an element that needs padding becomes a struct."""
+    if stride != element.itemsize:
+        element = np.dtype({"names": [PADDED_FIELD], "formats": [element], "itemsize": stride})
+    return np.dtype((element.base, (length, *element.shape)))

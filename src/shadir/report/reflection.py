@@ -1,0 +1,303 @@
+"""What a host must know to use a module. docs/reflection.md describes each field."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Final
+
+from shadir.analysis.calls import CallGraph
+from shadir.errors import UsageError
+from shadir.grammar import name_of, spv
+from shadir.ir import decorations, types
+from shadir.ir.layouts import innermost
+from shadir.ir.locations import Site
+from shadir.ir.shader import Shader
+from shadir.ir.types import ImageType, OpaqueType, SampledImageType, StructType, Type
+from shadir.ir.values import Constant, Value, Variable
+from shadir.report.blocks import Block, BlockReader
+from shadir.report.defaults import DefaultLayout, DefaultSlots
+from shadir.report.usage import Usage
+from shadir.run.blocks import member_name
+from shadir.run.interface import WORKGROUP_MODELS, execution_modes, local_size_of
+
+Mark = spv.Decoration
+Mode = spv.StorageClass
+
+_BOUND: Final = (Mode.UniformConstant, Mode.Uniform, Mode.StorageBuffer, Mode.AtomicCounter)
+_QUALIFIERS: Final = (
+    *(Mark.Flat, Mark.NoPerspective, Mark.Centroid, Mark.Sample, Mark.Patch, Mark.Invariant),
+    *(Mark.PerPrimitiveEXT, Mark.PerVertexKHR),
+)
+_WORKGROUP_SIZES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
+
+
+@dataclass(frozen=True)
+class StageVariable:
+    """An input or output. A block of them has `members`, each with its own location or built-in."""
+
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    location: int | None
+    component: int
+    index: int
+    built_in: str | None
+    qualifiers: tuple[str, ...]
+    used: bool
+    members: tuple[StageVariable, ...]
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    name: str
+    stage: str
+    workgroup_size: tuple[int, int, int] | None
+    inputs: tuple[StageVariable, ...]
+    outputs: tuple[StageVariable, ...]
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A descriptor, an array of them, or a block that needs none. `used_by` names entry points."""
+
+    name: str
+    kind: str
+    set: int | None
+    binding: int | None
+    type: str
+    shape: tuple[int, ...]
+    read_only: bool
+    write_only: bool
+    input_attachment: int | None
+    used: bool
+    used_by: tuple[str, ...]
+    block: Block | None
+
+
+@dataclass(frozen=True)
+class SpecConstant:
+    name: str
+    id: int
+    type: str
+    default: bool | int | float
+    used: bool
+    used_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reflection:
+    """`references` are the blocks that members of other blocks hold the addresses of."""
+
+    entry_points: tuple[EntryPoint, ...]
+    bindings: tuple[Resource, ...]
+    push_constants: tuple[Resource, ...]
+    shader_records: tuple[Resource, ...]
+    references: tuple[Block, ...]
+    spec_constants: tuple[SpecConstant, ...]
+
+    def block(self, name: str) -> Block:
+        """A block, by its own name or that of its variable."""
+        resources = (*self.bindings, *self.push_constants, *self.shader_records)
+        named = [(each.name, each.block) for each in resources if each.block is not None]
+        named += [(each.name, each) for each in self.references]
+        found = [block for alias, block in named if name in (alias, block.name)]
+        if not found or any(block != found[0] for block in found):
+            names = ", ".join(repr(alias) for alias, _ in named) or "none"
+            raise UsageError(f"the module has no single block named {name!r}; it has {names}")
+        return found[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain data that JSON can hold."""
+        return {each.name: _plain(getattr(self, each.name)) for each in fields(self)}
+
+    def __str__(self) -> str:
+        from shadir.report.reflection_text import reflection_text
+
+        return reflection_text(self)
+
+
+def reflect(shader: Shader) -> Reflection:
+    return _Reflector(shader).reflection()
+
+
+class _Reflector:
+    def __init__(self, shader: Shader) -> None:
+        self._shader = shader
+        self._layout = DefaultLayout(shader)
+        self._slots = DefaultSlots(self._layout)
+        self._reader = BlockReader(self._layout)
+        graph = CallGraph(shader)
+        self._usages = [Usage(shader, entry, graph) for entry in shader.entry_points]
+
+    def reflection(self) -> Reflection:
+        bindings = self._resources(*_BOUND)
+        return Reflection(
+            entry_points=tuple(map(self._entry_point, self._usages)),
+            bindings=tuple(sorted(bindings, key=lambda each: (each.set or 0, each.binding or 0))),
+            push_constants=self._resources(Mode.PushConstant),
+            shader_records=self._resources(Mode.ShaderRecordBufferKHR),
+            references=self._references(),
+            spec_constants=tuple(sorted(self._spec_constants(), key=lambda each: each.id)),
+        )
+
+    def _entry_point(self, usage: Usage) -> EntryPoint:
+        entry, constants, size = usage.entry, self._layout.constants, None
+        modes = execution_modes(entry, constants)
+        # A kernel may leave its size to the host.
+        is_sized = entry.model != spv.ExecutionModel.Kernel or modes.keys() & _WORKGROUP_SIZES
+        if entry.model in WORKGROUP_MODELS and is_sized:
+            size = local_size_of(self._shader, entry.model, modes, constants)
+        stage = name_of(spv.ExecutionModel, entry.model)
+        inputs, outputs = (self._stage_variables(usage, mode) for mode in (Mode.Input, Mode.Output))
+        return EntryPoint(entry.name, stage, size, inputs, outputs)
+
+    def _stage_variables(self, usage: Usage, mode: int) -> tuple[StageVariable, ...]:
+        present = usage.variables.union(usage.entry.interface)
+        found = []
+        for variable in self._shader.variables:
+            if variable.mode == mode and variable in present:
+                site, used = Site.of(variable, arrayed=False), variable in usage.variables
+                members = usage.members(variable) if _struct_of(variable.data_type) else set()
+                found.append(self._stage_variable(variable.name, site, used, members))
+        return tuple(sorted(found, key=_place))
+
+    def _stage_variable(
+        self, name: str, site: Site, used: bool, used_members: set[int] | None
+    ) -> StageVariable:
+        element, members = innermost(site.type), []
+        if isinstance(element, StructType):
+            self._reader.count(element)
+            # The members of an array of structs are told as those of its first element.
+            parts = Site(element, site.location, marks=site.marks).members(self._slots)
+            for index, part in enumerate(parts):
+                is_used = used and (used_members is None or index in used_members)
+                label = member_name(element, index)
+                members.append(self._stage_variable(label, part, is_used, None))
+        is_located = site.built_in is None and decorations.has(site.marks, Mark.Location)
+        return StageVariable(
+            name=name,
+            type=self._reader.type_name(element),
+            shape=self._reader.shape(site.type),
+            location=site.location if is_located else None,
+            component=site.component,
+            index=decorations.number(site.marks, Mark.Index) or 0,
+            built_in=None if site.built_in is None else name_of(spv.BuiltIn, site.built_in),
+            qualifiers=tuple(
+                name_of(Mark, mark) for mark in _QUALIFIERS if decorations.has(site.marks, mark)
+            ),
+            used=used,
+            members=tuple(members),
+        )
+
+    def _resources(self, *modes: int) -> tuple[Resource, ...]:
+        return tuple(
+            self._resource(each) for each in self._shader.variables if self._is(each, modes)
+        )
+
+    def _is(self, variable: Variable, modes: tuple[int, ...]) -> bool:
+        """A kernel's constant memory, and a heap of descriptors, share a mode with handles."""
+        is_own = self._shader.is_kernel or decorations.has(variable.decorations, Mark.BuiltIn)
+        return variable.mode in modes and not is_own
+
+    def _resource(self, variable: Variable) -> Resource:
+        element, marks, block = innermost(variable.data_type), variable.decorations, None
+        users = [usage for usage in self._usages if variable in usage.variables]
+        if isinstance(element, StructType):
+            members = {index for usage in users for index in usage.members(variable)}
+            block = self._reader.block(element, members)
+        return Resource(
+            name=variable.name or element.name,
+            kind=_kind_of(variable.mode, element),
+            set=decorations.number(marks, Mark.DescriptorSet),
+            binding=decorations.number(marks, Mark.Binding),
+            type=self._reader.type_name(element),
+            shape=self._reader.shape(variable.data_type),
+            read_only=_is_all(variable, Mark.NonWritable),
+            write_only=_is_all(variable, Mark.NonReadable),
+            input_attachment=decorations.number(marks, Mark.InputAttachmentIndex),
+            used=bool(users),
+            used_by=tuple(usage.entry.name for usage in users),
+            block=block,
+        )
+
+    def _references(self) -> tuple[Block, ...]:
+        """Describing one may bring more to light. Any pointer may lead to any of their members."""
+        found: dict[StructType, Block] = {}
+        while len(found) < len(self._reader.pointees):
+            for struct in list(self._reader.pointees)[len(found) :]:
+                found[struct] = self._reader.block(struct, range(struct.length))
+        return tuple(found.values())
+
+    def _spec_constants(self) -> list[SpecConstant]:
+        found = []
+        for value in self._shader.declarations:
+            number = decorations.number(value.decorations, Mark.SpecId)
+            if number is not None:
+                users = tuple(u.entry.name for u in self._usages if value in u.declarations)
+                type, default = self._reader.type_name(value.type), self._default_of(value)
+                found.append(SpecConstant(value.name, number, type, default, bool(users), users))
+        return found
+
+    def _default_of(self, value: Value) -> bool | int | float:
+        constant = Constant(value.type, self._layout.constants.default_bits(value), [], False)
+        if value.type is types.BOOL:
+            return bool(constant.bits)
+        if value.type.kind == types.FLOAT_KIND:
+            return constant.real
+        return constant.signed if value.type.signed else constant.bits
+
+
+def _struct_of(type: Type) -> StructType | None:
+    element = innermost(type)
+    return element if isinstance(element, StructType) else None
+
+
+def _place(variable: StageVariable) -> tuple[float, int, int]:
+    """By location, with built-ins last."""
+    location = (variable.members[0] if variable.members else variable).location
+    return math.inf if location is None else location, variable.component, variable.index
+
+
+def _is_all(variable: Variable, mark: int) -> bool:
+    """Whether a decoration stands on a variable, or on every member of its block."""
+    struct = _struct_of(variable.data_type)
+    members = [] if struct is None else struct.members
+    on_members = bool(members) and all(decorations.has(each.decorations, mark) for each in members)
+    return on_members or decorations.has(variable.decorations, mark)
+
+
+def _kind_of(mode: int, type: Type) -> str:
+    """For a descriptor, the name of its `VkDescriptorType`."""
+    if mode == Mode.PushConstant:
+        return "push constants"
+    if mode == Mode.ShaderRecordBufferKHR:
+        return "shader record"
+    if mode == Mode.AtomicCounter:
+        return "atomic counter"
+    if mode == Mode.StorageBuffer or decorations.has(type.decorations, Mark.BufferBlock):
+        return "storage buffer"
+    if mode == Mode.Uniform:
+        return "uniform buffer"
+    image = type.image if isinstance(type, SampledImageType) else type
+    if isinstance(image, ImageType):
+        if image.dim == spv.Dim.Buffer:
+            return "storage texel buffer" if image.storage else "uniform texel buffer"
+        if image is not type:
+            return "combined image sampler"
+        if image.dim == spv.Dim.SubpassData:
+            return "input attachment"
+        return "storage image" if image.storage else "sampled image"
+    if isinstance(type, OpaqueType) and type.opcode == spv.Op.TypeAccelerationStructureKHR:
+        return "acceleration structure"
+    return "sampler" if type is types.SAMPLER else "other"
+
+
+def _plain(value: object) -> object:
+    if is_dataclass(value):
+        shown = [each.name for each in fields(value) if each.repr]
+        return {name: _plain(getattr(value, name)) for name in shown}
+    if isinstance(value, tuple):
+        return [_plain(each) for each in value]
+    # JSON has no infinity and no NaN.
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
