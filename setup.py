@@ -20,6 +20,9 @@ COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes", "binary"]
 LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "passes/link"]
 LEFT_INTERPRETED += ["ir/blocks.py", "ir/info.py", "ir/intrinsics.py", "ir/locations.py"]
 LEFT_INTERPRETED += ["passes/compat", "spirv/writer/lowered", "analysis/liveness.py"]
+LEFT_INTERPRETED += ["ir/inference.py", "passes/plugins.py", "passes/values/rule_set.py"]
+# Users meet these, and should see their docstrings and signatures.
+LEFT_INTERPRETED += ["ir/authoring.py", "passes/custom.py"]
 # Users subclass a layout, which compiled code would not allow.
 LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.

@@ -33,7 +33,7 @@ else:
     def __getattr__(name):
         from importlib import import_module
 
-        if name in ("ir", "passes", "run"):
+        if name in ("ir", "passes", "rules", "run"):
             return import_module(f"shadir.{name}")
         if name in __all__:
             globals()[name] = getattr(import_module("shadir.api"), name)

@@ -15,6 +15,9 @@ from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
+from shadir.passes.definition import Pass
+from shadir.passes.plugins import as_plugins
+from shadir.passes.steps import Group
 from shadir.sources import formats
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.options import SourceOptions
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from shadir.report.reflection import Reflection
 
 Binary = bytes | bytearray | memoryview
+Plugins = Sequence[str | os.PathLike[str] | Pass | Group]
 
 
 class Module:
@@ -54,10 +58,20 @@ class Module:
         spec: Mapping[Any, object] | None = None,
         freeze_spec: bool = False,
         uniforms: Mapping[str, object] | None = None,
+        plugins: Plugins = (),
     ) -> bool:
         """Optimise in place, and say whether anything changed. Options are `shadir.optimize`'s."""
         recipe = _recipe(
-            size, passes, exact_floats, keep_bindings, strip, debug, spec, freeze_spec, uniforms
+            size,
+            passes,
+            exact_floats,
+            keep_bindings,
+            strip,
+            debug,
+            spec,
+            freeze_spec,
+            uniforms,
+            plugins,
         )
         with compiling(), faults_as_errors():
             return recipe.apply(self.ir)
@@ -104,6 +118,7 @@ def optimize(
     spec: Mapping[Any, object] | None = None,
     freeze_spec: bool = False,
     uniforms: Mapping[str, object] | None = None,
+    plugins: Plugins = (),
 ) -> bytes:
     """Optimise a SPIR-V module.
 
@@ -119,11 +134,21 @@ def optimize(
         spec: Values at which to fix specialisation constants, by name or id.
         freeze_spec: Fix the other specialisation constants at their defaults.
         uniforms: Values at which to fix uniforms, by keys such as `"Scene.tint"`.
+        plugins: Passes of your own, or Python files that define them, for `passes` to name.
     """
     if not isinstance(data, Binary):
         raise TypeError(f"optimize takes bytes, not {type(data).__name__}; load takes a path")
     recipe = _recipe(
-        size, passes, exact_floats, keep_bindings, strip, debug, spec, freeze_spec, uniforms
+        size,
+        passes,
+        exact_floats,
+        keep_bindings,
+        strip,
+        debug,
+        spec,
+        freeze_spec,
+        uniforms,
+        plugins,
     )
     remarks: list[str] = []
     output = compile_module(bytes(data), recipe, remarks.append)
@@ -145,6 +170,7 @@ def link(
     spec: Mapping[Any, object] | None = None,
     freeze_spec: bool = False,
     uniforms: Mapping[str, object] | None = None,
+    plugins: Plugins = (),
 ) -> list[bytes]:
     """Optimise all the stages of one graphics pipeline together, and give each back as SPIR-V.
 
@@ -158,7 +184,16 @@ def link(
     if not all(isinstance(each, Binary | Module) for each in given):
         raise TypeError("link takes a list of bytes or of modules; load takes a path")
     recipe = _recipe(
-        size, passes, exact_floats, keep_bindings, strip, debug, spec, freeze_spec, uniforms
+        size,
+        passes,
+        exact_floats,
+        keep_bindings,
+        strip,
+        debug,
+        spec,
+        freeze_spec,
+        uniforms,
+        plugins,
     )
     with compiling(), faults_as_errors():
         shaders = [
@@ -237,9 +272,14 @@ def _recipe(
     spec: Mapping[Any, object] | None = None,
     freeze_spec: bool = False,
     uniforms: Mapping[str, object] | None = None,
+    plugins: Plugins = (),
 ) -> Recipe:
     if size and passes is not None:
         raise UsageError("size chooses a built-in pipeline, so it cannot go with passes")
+    if isinstance(plugins, str | os.PathLike | Pass | Group):
+        raise TypeError("plugins takes a list")
+    if plugins and passes is None:
+        raise UsageError("a plugin's passes run only where they are listed, as in passes='O,mine'")
     values = None
     if spec or freeze_spec or uniforms:
         from shadir.passes.link.specialization import Specialization, from_mapping
@@ -254,4 +294,5 @@ def _recipe(
         strip=bool(strip),
         debug=bool(debug),
         specialization=values,
+        plugins=as_plugins(plugins),
     )

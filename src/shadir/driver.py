@@ -20,13 +20,14 @@ from shadir.spirv.writer import write_spirv
 
 if TYPE_CHECKING:
     from shadir.passes.link.specialization import Specialization
+    from shadir.passes.plugins import Plugin
 
 
 class Recipe:
     """How to optimise. It is plain data, so that it can travel to a worker.
 
     A pass list in `passes` takes the place of the built-in pipeline that `size` chooses. A
-    `specialization` is applied ahead of either.
+    `specialization` is applied ahead of either. The list may name the passes of `plugins`.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Recipe:
         strip: bool,
         debug: bool,
         specialization: Specialization | None = None,
+        plugins: tuple[Plugin, ...] = (),
     ) -> None:
         self.size = size
         self.passes = passes
@@ -47,13 +49,20 @@ class Recipe:
         self.strip = strip
         self.debug = debug
         self.specialization = specialization
+        self.plugins = () if passes is None else plugins
         # A wrong list is reported now, before any file is read.
         self.pipeline()
 
     def pipeline(self) -> Pipeline:
         if self.passes is None:
             return pipeline(self.size, self.keep_bindings, self.strip)
-        return _listed_pipeline(self.passes, self.keep_bindings, self.strip)
+        return _listed(self.passes, self.keep_bindings, self.strip, self.plugins)[0]
+
+    def packages(self) -> list[str]:
+        """The installed packages whose passes it runs."""
+        if self.passes is None:
+            return []
+        return _listed(self.passes, self.keep_bindings, self.strip, self.plugins)[1]
 
     def apply(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
         changed = self.specialize(shader)
@@ -132,10 +141,16 @@ class faults_as_errors:
 
 
 @lru_cache(maxsize=64)
-def _listed_pipeline(text: str, keep_bindings: bool, strip: bool) -> Pipeline:
+def _listed(
+    text: str, keep_bindings: bool, strip: bool, plugins: tuple[Plugin, ...]
+) -> tuple[Pipeline, list[str]]:
     from shadir.passes.pass_list import parse_pass_list
+    from shadir.passes.plugins import Offer
 
-    items = parse_pass_list(text)
+    offer = Offer(plugins)
+    items = parse_pass_list(text, offer)
     if strip:
         items.append(PASSES["strip-debug"])
-    return Pipeline(items, {"keep_bindings": True} if keep_bindings else None)
+    settings = {"keep_bindings": True} if keep_bindings else None
+    planned = Pipeline(items, settings, offer.follow_ups())
+    return planned, sorted(offer.packages)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import judges
-from support.command import COMMAND, offer_pass, shadir
+from support.command import COMMAND, shadir
 from support.example import MODULE
 from support.studio import (
     EXAMPLE,
@@ -25,7 +25,6 @@ from support.studio import (
 
 from shadir import load, optimize
 from shadir.batch import permutations
-from shadir.driver import _listed_pipeline
 
 
 @pytest.fixture(autouse=True)
@@ -159,20 +158,6 @@ def test_options_sources_and_our_own_version_are_in_the_key(monkeypatch):
     assert build() == (1, 0)
     monkeypatch.setattr("shadir.batch.tasks.own_version", lambda: "the next")
     assert build() == (1, 0)
-
-
-def test_the_code_of_a_users_pass_is_in_the_key(monkeypatch):
-    lay_out({"a.spv": MODULE, "shaders.toml": "[[shader]]\nsources='a.spv'\noptions.passes='mine'"})
-
-    def build_with(code):
-        lay_out({"mine.py": code})
-        exec(compile(code, "mine.py", "exec"), names := {})
-        offer_pass(monkeypatch, "mine", names["run"])
-        _listed_pipeline.cache_clear()
-        return build()
-
-    first, second = "def run(shader): return False", "def run(shader): return not shader"
-    assert [build_with(code) for code in (first, first, second)] == [(1, 0), (0, 1), (1, 0)]
 
 
 def test_damaged_output_is_mended_and_pruning_spares_the_files_of_others():

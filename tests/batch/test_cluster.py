@@ -5,11 +5,11 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from support import example, judges
+from support import example, judges, plugins
 from support.cluster import Cluster
 from support.command import COMMAND, shadir
 from support.fatal_tasks import Mishap
-from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms
+from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms, modules
 
 from shadir import optimize
 from shadir.batch.incremental import Means, run_tasks
@@ -23,6 +23,9 @@ def cluster(tmp_path_factory):
     with closing(Cluster(tmp_path_factory.mktemp("cluster"))) as cluster:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PYTHONPATH", str(example.ROOT / "tests"), prepend=os.pathsep)
+            site = tmp_path_factory.mktemp("site")
+            plugins.install(site, "on_workers")
+            patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
             cluster.start()
             cluster.add_worker()
             cluster.add_worker()
@@ -59,6 +62,28 @@ def test_a_folder(cluster):
     done = shadir("opt", "in", "-o", "out", "--scheduler", cluster.address)
     assert (done.returncode, contents("out")) == (2, {"a.spv": optimize(example.MODULE)})
     assert done.stderr.startswith("shadir: in/bad.spv: byte 0: the file is empty\n")
+
+
+def test_a_plugin_travels_with_the_work(cluster):
+    manifest = "plugins = 'mine.py'\n[[shader]]\nsources = 'a.spv'\noptions.passes = 'rename'"
+    lay_out({"a.spv": example.MODULE, "mine.py": plugins.RENAME, "shaders.toml": manifest})
+    build("--scheduler", cluster.address)
+    assert modules() == [plugins.renamed("renamed")]
+
+
+@pytest.mark.parametrize(
+    ("package", "edit", "complaint"),
+    [("on_workers", "", ""), ("on_workers", "#", "has 'on_workers ("), ("ours", "", "no package")],
+)
+def test_an_installed_pass_must_be_the_same_on_the_workers(
+    cluster, tmp_path, package, edit, complaint
+):
+    lay_out({"a.spv": example.MODULE})
+    with plugins.installed(tmp_path, package, plugins.RENAME + edit):
+        flags = ["--passes", "rename", "--scheduler", cluster.address]
+        done = shadir("opt", "a.spv", "-o", "out/", *flags)
+    assert complaint in done.stderr
+    assert contents("out") == ({} if complaint else {"a.spv": plugins.renamed("renamed")})
 
 
 def test_a_worker_of_another_version_is_refused(cluster, monkeypatch):

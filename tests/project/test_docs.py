@@ -47,6 +47,7 @@ def test_the_first_command_needs_no_other_program(in_a_readers_folder, tmp_path,
         patch.setenv("PATH", "")
         assert shadir(*shlex.split(first.text.rpartition("/shadir ")[2])).returncode == 0
     judges.validate((tmp_path / "out" / example.PATH.name).read_bytes(), "vulkan1.0")
+    judges.validate((tmp_path / "out" / "collatz.sir.spv").read_bytes(), "vulkan1.1")
 
 
 def test_the_example_is_what_its_source_compiles_to():

@@ -13,6 +13,7 @@ LAYERS = [
     "__init__",
     "api",
     "report",
+    "rules",
     "verify",
     "run",
     "driver",

@@ -67,8 +67,8 @@ class Build:
         self._errors: dict[str, Error] = {}
         self._remarks: set[str] = set()
         self.built = self.cached = 0
-        # The sources, and the files that they included.
-        self.inputs: set[str] = set()
+        # The plugins, the sources, and the files that those included.
+        self.inputs = {plugin.path for plugin in manifest.plugins}
 
     def run(self, store: Store, means: Means, advance: Callable[[], object]) -> None:
         """Write the modules, and last the index. A permutation that fails stops no other."""

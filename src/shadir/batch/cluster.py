@@ -17,7 +17,7 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Final
 
-from shadir.batch.identity import own_version
+from shadir.batch.identity import own_version, package_version
 from shadir.batch.optimizer import Result
 from shadir.batch.pool import Lost
 from shadir.batch.processes import Pool
@@ -145,6 +145,8 @@ def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
     for language, wanted in compilers.items():
         if language is not None:
             _insist(wanted, version_for(language))
+    for name, wanted in {each for task in chunk for each in task.packages.items()}:
+        _insist(wanted, package_version(name))
     if not hasattr(_this_thread, "pool"):
         # Dask's workers are daemons, which may have no children lest they be orphaned. Ours end
         # with their parent.

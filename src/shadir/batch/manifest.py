@@ -16,6 +16,7 @@ from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import read_file, shown
 from shadir.passes.pass_list import unknown
+from shadir.passes.plugins import PluginFile, offered_by, read_plugin
 from shadir.sources.options import SourceOptions
 
 MAX_PERMUTATIONS: Final = 1_000_000
@@ -60,6 +61,7 @@ class Manifest(NamedTuple):
     root: str
     output: str | None
     entries: list[Entry]
+    plugins: tuple[PluginFile, ...] = ()
 
 
 class _Table:
@@ -101,25 +103,38 @@ def read_manifest(path: str) -> Manifest:
             raise InputError("it is not UTF-8 text; save it as that") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"it is not TOML: {error}") from error
-        top = _Table("", content, ["output", "include", "options", "shader", "pipeline"])
+        top = _Table("", content, ["output", "include", "plugins", "options", "shader", "pipeline"])
         root, output = os.path.dirname(path), top.get("output", str)
+        plugins = tuple(_plugin(root, *each) for each in top.strings("plugins"))
         entries = [
-            _entry(root, top, _Table(key, item, [paths, *_SHARED_KEYS]), kind == "pipeline")
+            _entry(
+                root, plugins, top, _Table(key, item, [paths, *_SHARED_KEYS]), kind == "pipeline"
+            )
             for kind, paths in [("shader", "sources"), ("pipeline", "stages")]
             for key, item in top.items(kind)
         ]
         _check_together(entries)
-        return Manifest(root, None if output is None else os.path.join(root, output), entries)
+        output = None if output is None else os.path.join(root, output)
+        return Manifest(root, output, entries, plugins)
 
 
-def _entry(root: str, top: _Table, table: _Table, linked: bool) -> Entry:
+def _plugin(root: str, key: str, path: str) -> PluginFile:
+    with _at(key):
+        plugin = read_plugin(os.path.join(root, path))
+        offered_by(plugin)
+        return plugin
+
+
+def _entry(
+    root: str, plugins: tuple[PluginFile, ...], top: _Table, table: _Table, linked: bool
+) -> Entry:
     name = table.get("name", str) or ""
     if linked and not name:
         raise InputError(f"{table.key_of('name')}: a pipeline needs a name")
     paths = _paths(root, table, "stages" if linked else "sources")
     if linked and len(paths) < 2:
         raise InputError(f"{table.key_of('stages')}: a pipeline needs two stages or more")
-    chosen = _options(top) | _options(table)
+    chosen = _options(top, plugins) | _options(table, plugins)
     if chosen.get("size") and "passes" in chosen:
         raise InputError(f"{table.key_of('options')}: size cannot go with passes")
     folders = _folders(root, top) + _folders(root, table)
@@ -132,13 +147,13 @@ def _entry(root: str, top: _Table, table: _Table, linked: bool) -> Entry:
         options=SourceOptions(
             chosen.get("stage"), chosen.get("entry"), chosen.get("target-env"), folders
         ),
-        recipe=_recipe(chosen),
+        recipe=_recipe(chosen, plugins),
         freeze=chosen.get("freeze-spec", False),
         pack=chosen.get("pack", False),
     )
 
 
-def _options(owner: _Table) -> dict[str, Any]:
+def _options(owner: _Table, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
     table = owner.table("options", list(_OPTIONS))
     for name, kind in _OPTIONS.items():
         table.get(name, kind)
@@ -146,13 +161,13 @@ def _options(owner: _Table) -> dict[str, Any]:
     if chosen.get("float", "default") not in ("default", "exact"):
         raise InputError(f"{table.key_of('float')}: it is 'default' or 'exact'")
     with _at(table.key_of("passes")):
-        _recipe(chosen)
+        _recipe(chosen, plugins)
     with _at(table.key_of("stage")):
         SourceOptions(chosen.get("stage"))
     return chosen
 
 
-def _recipe(chosen: dict[str, Any]) -> Recipe:
+def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
     return Recipe(
         size=chosen.get("size", False),
         passes=chosen.get("passes"),
@@ -160,6 +175,7 @@ def _recipe(chosen: dict[str, Any]) -> Recipe:
         keep_bindings=chosen.get("keep-bindings", False),
         strip=chosen.get("strip", False),
         debug=False,
+        plugins=plugins,
     )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe, compile_module
-from shadir.errors import Error, InternalError
+from shadir.errors import Error, InternalError, UsageError
 from shadir.files import read_file
 from shadir.ir.shader import Shader
 from shadir.passes.observers import PrintAfter, Timings
@@ -87,7 +87,11 @@ class Optimizer:
                 self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
             result.error = bare(error)
-            if self.recipe.debug and isinstance(error, InternalError) and error.__cause__:
+            if (
+                self.recipe.debug
+                and isinstance(error, InternalError | UsageError)
+                and error.__cause__
+            ):
                 from traceback import format_exception
 
                 trace += format_exception(error.__cause__)

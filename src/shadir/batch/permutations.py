@@ -96,7 +96,9 @@ class Permutation(Task):
     """`texts` are the values for the keys of the method's `names`."""
 
     def __init__(self, number: int, unit: Unit, method: Method, texts: list[str]) -> None:
-        super().__init__(number, unit, method.key + "\n".join(texts).encode())
+        super().__init__(
+            number, unit, method.key + "\n".join(texts).encode(), method.recipe.packages()
+        )
         self._method, self._texts = method, texts
 
     def run(self) -> list[Result]:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
 
-from shadir.batch.identity import key_of, own_version, recipe_key
+from shadir.batch.identity import key_of, own_version, package_version, recipe_key
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, WEIGHT_OF_AN_ITEM
 from shadir.sources.options import SourceOptions
@@ -34,11 +34,15 @@ class Unit:
 class Task(ABC):
     """`detail` tells it from every other task on that unit. `number` is for whoever made it."""
 
-    def __init__(self, number: int, unit: Unit, detail: bytes) -> None:
+    def __init__(
+        self, number: int, unit: Unit, detail: bytes, packages: Sequence[str] = ()
+    ) -> None:
         self.number = number
         self.unit = unit
         self.detail = detail
         self.weight = unit.weight
+        # The version of each installed package whose passes it runs.
+        self.packages = {name: package_version(name) for name in packages}
 
     @abstractmethod
     def run(self) -> list[Result]:
@@ -55,7 +59,9 @@ class FileTask(Task):
     def __init__(
         self, number: int, source: Snapshot, optimizer: Optimizer, language: str, detail: bytes
     ) -> None:
-        super().__init__(number, Unit([source], optimizer.options), detail)
+        super().__init__(
+            number, Unit([source], optimizer.options), detail, optimizer.recipe.packages()
+        )
         self._optimizer, self._language = optimizer, language
         self.weight += WEIGHT_OF_A_CHECK if optimizer.checked else 0
 

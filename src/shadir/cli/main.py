@@ -34,6 +34,7 @@ COMMANDS: Final = {
     "reflect": "show a shader's entry points, bindings and layouts",
     "print": "show a shader as IR text",
     "passes": "list the passes and their options",
+    "prove": "prove your algebraic rules",
 }
 
 

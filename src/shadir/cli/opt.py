@@ -140,7 +140,8 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         from shadir.batch.depfile import write_depfile
 
         # First, or a failure here would leave an output that looks up to date.
-        write_depfile(arguments.depfile, target, source, result.includes)
+        inputs = [*result.includes, *(arguments.plugins or [])]
+        write_depfile(arguments.depfile, target, source, inputs)
     write_file(target, result.output)
 
 

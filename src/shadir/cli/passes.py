@@ -2,22 +2,41 @@
 
 import argparse
 
-from shadir.passes.catalog import GROUPS, PASSES
-from shadir.passes.pass_list import format_option
+from shadir.cli import console
+from shadir.cli.recipes import add_plugin_argument
+from shadir.errors import Error
+from shadir.passes.catalog import PASSES
+from shadir.passes.definition import Pass
+from shadir.passes.pass_list import built_in, format_option, groups
+from shadir.passes.plugins import Named, Offer, as_plugins, installed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Options are shown with their defaults. Use them in `shadir opt --passes`."
+    add_plugin_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    width = max(map(len, [*PASSES, *GROUPS]), default=0)
-    print("passes:")
-    for name, definition in sorted(PASSES.items()):
-        print(f"  {name:{width}}  {definition.summary}")
-        for option, default in definition.options.items():
-            print(f"  {'':{width}}    {format_option(option, default)}")
-    print("groups:")
-    for name, group in sorted(GROUPS.items()):
-        print(f"  {name:{width}}  {group.summary}")
+    offer = Offer(as_plugins(arguments.plugins or []))
+    sections: dict[str, list[Named]] = {
+        "passes": [*PASSES.values()],
+        "groups": [*groups().values()],
+    }
+    sections["plugins"] = [*offer.own.values()]
+    for name in installed():
+        try:
+            if name in offer.own or built_in(name):
+                console.warning(f"the installed pass {name} is hidden by another of that name")
+            else:
+                sections["plugins"].append(offer[name])
+        except Error as error:
+            console.warning(str(error))
+    width = max(len(each.name) for listed in sections.values() for each in listed)
+    for title, listed in sections.items():
+        if listed:
+            print(f"{title}:")
+        for each in sorted(listed, key=lambda each: each.name):
+            print(f"  {each.name:{width}}  {each.summary}")
+            for option, default in each.options.items() if isinstance(each, Pass) else ():
+                print(f"  {'':{width}}    {format_option(option, default)}")
     return 0

@@ -6,9 +6,11 @@ import argparse
 from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe
+from shadir.errors import UsageError
 
 if TYPE_CHECKING:
     from shadir.passes.link.specialization import Specialization
+    from shadir.passes.plugins import Plugin
 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +18,8 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     choose("-O", dest="speed", action="store_true", help="put run time first (the default)")
     choose("-Os", dest="size", action="store_true", help="put size first")
     choose("--passes", metavar="LIST", help="run just these, such as 'cse,dce'")
+
+    add_plugin_argument(parser)
 
     add = parser.add_argument
     add(
@@ -34,6 +38,12 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add("--uniform", metavar="BLOCK.MEMBER=VALUE", action="append", help="a uniform: 1 or 1,0,0")
 
 
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin", dest="plugins", metavar="FILE", action="append", help="Python with your passes"
+    )
+
+
 def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
     """With `lenient`, a module need not have all the values that are to be fixed."""
     return Recipe(
@@ -44,7 +54,22 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
         strip=arguments.strip,
         debug=arguments.debug,
         specialization=_specialization(arguments, lenient),
+        plugins=_plugins(arguments),
     )
+
+
+def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
+    if not arguments.plugins:
+        return ()
+    from shadir.passes.plugins import Offer, as_plugins
+
+    plugins = as_plugins(arguments.plugins)
+    if arguments.passes is None:
+        names = ",".join(Offer(plugins).own)
+        raise UsageError(
+            f"a plugin's passes run only where they are listed: try --passes O,{names}"
+        )
+    return plugins
 
 
 def _specialization(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:

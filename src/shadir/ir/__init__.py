@@ -2,18 +2,38 @@
 
 from shadir.errors import InternalError
 
-__all__ = ["Block", "Constant", "Function", "Instr", "Shader", "Type", "Value", "Variable"]
+__all__ = [
+    "Block",
+    "Builder",
+    "Constant",
+    "Function",
+    "Instr",
+    "Shader",
+    "Type",
+    "Value",
+    "Variable",
+    "decoration_of",
+    "ops",
+    "spv",
+    "types",
+    "variable_of",
+]
 
 # Imported on first use: compiled modules import this package while they are still being loaded.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from shadir.grammar import spv
+    from shadir.ir import ops, types
+    from shadir.ir.authoring import Builder, decoration_of, variable_of
     from shadir.ir.instructions import Block, Instr
     from shadir.ir.shader import Function, Shader
     from shadir.ir.types import Type
     from shadir.ir.values import Constant, Value, Variable
 else:
+    _MODULES = {"ops": "shadir.ir.ops", "spv": "shadir.grammar.spv", "types": "shadir.ir.types"}
     _HOMES = {
         "Block": "instructions",
+        "Builder": "authoring",
         "Constant": "values",
         "Function": "shader",
         "Instr": "instructions",
@@ -21,11 +41,15 @@ else:
         "Type": "types",
         "Value": "values",
         "Variable": "values",
+        "decoration_of": "authoring",
+        "variable_of": "authoring",
     }
 
     def __getattr__(name):
         from importlib import import_module
 
+        if name in _MODULES:
+            return import_module(_MODULES[name])
         if name not in _HOMES:
             raise AttributeError(f"module 'shadir.ir' has no attribute '{name}'")
         return getattr(import_module(f"shadir.ir.{_HOMES[name]}"), name)

@@ -5,4 +5,27 @@ from shadir.passes.definition import Pass
 from shadir.passes.manager import Pipeline
 from shadir.passes.steps import Group, Repeat, Step
 
-__all__ = ["GROUPS", "PASSES", "Group", "Pass", "Pipeline", "Repeat", "Step"]
+__all__ = [
+    "GROUPS",
+    "PASSES",
+    "Group",
+    "Pass",
+    "Pipeline",
+    "Repeat",
+    "Step",
+    "function_pass",
+    "module_pass",
+]
+
+# The decorators are imported on first use, as a run with no plugin has no need of them.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from shadir.passes.custom import function_pass, module_pass
+else:
+
+    def __getattr__(name):
+        if name not in ("function_pass", "module_pass"):
+            raise AttributeError(f"module 'shadir.passes' has no attribute '{name}'")
+        from shadir.passes import custom
+
+        return getattr(custom, name)

@@ -18,9 +18,9 @@ class Pass:
     """A named function that changes IR, and returns whether it did.
 
     `run` takes a `Function` or a `Shader`, as `scope` says, and one keyword argument for each of
-    `options`, whose values there are the defaults: bools, ints, strings or `Modes`. Analyses that
-    it `needs` are up to date when it starts. When it makes progress, those that it does not name
-    in `keeps` are dropped, and the passes named in `follow_up` tidy up after it. A pass that
+    `options`, whose values there are the defaults: bools, numbers, strings or `Modes`. Analyses
+    that it `needs` are up to date when it starts. When it makes progress, those that it does not
+    name in `keeps` are dropped, and the passes named in `follow_up` tidy up after it. A pass that
     `settles` does all that it usefully can in one run, so is not run again on its own result.
     """
 

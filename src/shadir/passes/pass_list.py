@@ -15,7 +15,8 @@ from shadir.errors import UsageError
 from shadir.grammar import name_of, numbers, spv
 from shadir.passes.catalog import GROUPS, PASSES
 from shadir.passes.definition import Modes, Pass
-from shadir.passes.steps import Item, Repeat, Step
+from shadir.passes.pipelines import whole_pipelines
+from shadir.passes.steps import Group, Item, Repeat, Step
 
 MAX_LOOP_DEPTH: Final = 8
 
@@ -25,8 +26,16 @@ _PUNCTUATION: Final = ("(", ")", ",", "=", "|")
 _END: Final = ""
 
 
-def parse_pass_list(text: str, passes: Mapping[str, Pass] = PASSES) -> list[Item]:
-    """The items of a list. A list of nothing but white space has none."""
+def groups() -> dict[str, Group]:
+    return GROUPS | whole_pipelines()
+
+
+def built_in(name: str) -> Pass | Group | None:
+    return groups().get(name) or PASSES.get(name)
+
+
+def parse_pass_list(text: str, passes: Mapping[str, Pass | Group] = PASSES) -> list[Item]:
+    """The items of a list, which may name `passes` and the built-in groups. It may be empty."""
     parser = _Parser(text, passes)
     items = parser.items(0)
     if parser.peek() != _END:
@@ -57,7 +66,7 @@ def unknown(what: str, word: str, choices: Iterable[str], otherwise: str = "") -
 
 
 class _Parser:
-    def __init__(self, text: str, passes: Mapping[str, Pass]) -> None:
+    def __init__(self, text: str, passes: Mapping[str, Pass | Group]) -> None:
         self._passes = passes
         self._tokens: list[str] = [*re.findall(r"[(),=|]|[^\s(),=|]+", text), _END]
         self._at = 0
@@ -87,14 +96,14 @@ class _Parser:
             items = self.items(depth + 1)
             self._expect(")")
             return Repeat(items)
-        if name in GROUPS:
+        definition = self._passes.get(name) or groups().get(name)
+        if definition is None:
+            choices = [*self._passes, *groups(), _REPEAT]
+            raise unknown("pass", name, choices, "`shadir passes` lists them")
+        if isinstance(definition, Group):
             if self.peek() == "(":
                 raise UsageError(f"{name} is a group, and takes no options")
-            return GROUPS[name]
-        definition = self._passes.get(name)
-        if definition is None:
-            choices = [*self._passes, *GROUPS, _REPEAT]
-            raise unknown("pass", name, choices, "`shadir passes` lists them")
+            return definition
         return Step(definition, **self._options(definition))
 
     def _options(self, definition: Pass) -> dict[str, object]:
@@ -143,6 +152,11 @@ class _Parser:
             if not re.fullmatch(r"-?[0-9]{1,18}", word):
                 raise UsageError(f"the option {option} is a whole number, not '{word}'")
             return int(word)
+        if isinstance(default, float):
+            try:
+                return float(word)
+            except ValueError:
+                raise UsageError(f"the option {option} is a number, not '{word}'") from None
         while self._accept("|"):
             word += "|" + self._word("a value")
         return word

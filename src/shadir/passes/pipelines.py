@@ -7,7 +7,7 @@ from typing import Final
 
 from shadir.passes.catalog import PASSES
 from shadir.passes.manager import Pipeline
-from shadir.passes.steps import Item, Repeat, Step
+from shadir.passes.steps import Group, Item, Repeat, Step
 
 # Pairs of passes where the first must have run before the second does, and why.
 ORDER: Final = [
@@ -93,6 +93,15 @@ def steps(size: bool) -> list[Item]:
         *([_step("zero-undefined")] if size else []),
         _step("trim-capabilities"),
     ]
+
+
+@cache
+def whole_pipelines() -> dict[str, Group]:
+    """For a pass list that adds to one of them."""
+    return {
+        "O": Group("O", "Run all that -O does", steps(False)),
+        "Os": Group("Os", "Run all that -Os does", steps(True)),
+    }
 
 
 @cache

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shadir.grammar import spv
-from shadir.ir import ops
+from shadir.ir import inference, ops
 from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch
 from shadir.ir.debug import Note
 from shadir.ir.instructions import Block, Instr
@@ -13,7 +13,7 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function
 from shadir.ir.types import INT_KIND, VOID, Type
 from shadir.ir.values import Value, Variable
-from shadir.text import inference, vocabulary
+from shadir.text import vocabulary
 from shadir.text.parse_operations import ON_CONSTRUCTS, Attributes, Operations
 from shadir.text.parse_terms import Terms
 from shadir.text.tokens import shown

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import numbers, spv, tables
-from shadir.ir import flags, intrinsics, ops, types
+from shadir.ir import flags, inference, intrinsics, ops, types
 from shadir.ir.debug import NOWHERE, Location, is_debug_set
 from shadir.ir.decorations import Decoration
 from shadir.ir.op import ANYTHING, PASS_THROUGH, STRUCTURE, Op, pass_through
@@ -112,7 +112,7 @@ class Operations:
 
     def _argument(self, operation: Operation) -> None:
         tokens, op, literals = self._tokens, operation.op, operation.literals
-        if len(operation.operands) == vocabulary.INDEXED_OPS.get(op):
+        if len(operation.operands) == inference.INDEXED_OPS.get(op):
             literals.append(self._index(operation))
         elif op in intrinsics.FORMS and tokens.peek(1) == "=":
             literals.append(self._labelled(intrinsics.FORMS[op].literals[len(literals) :]))

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Final
 
 from shadir.grammar import name_of, spv
-from shadir.ir import ops, types
+from shadir.ir import inference, ops, types
 from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch, joins_of
 from shadir.ir.debug import Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import Value, Variable
-from shadir.text import inference, spelling, vocabulary
+from shadir.text import spelling, vocabulary
 from shadir.text.naming import Names, plain_or_quoted
 from shadir.text.spelling import Speller, brackets, commas, is_elided, is_inline, spaces
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Final
 
 from shadir.grammar import name_of, names, spv, tables
-from shadir.ir import flags, intrinsics, ops, types
+from shadir.ir import flags, inference, intrinsics, ops, types
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.debug import Location
 from shadir.ir.decorations import Decoration
@@ -132,7 +132,7 @@ class Speller:
             elif position == 0 and namespace is not None:
                 items.append(_first_literal(namespace, word))
             else:
-                items.append(("" if op in vocabulary.INDEXED_OPS else "#") + number(word))
+                items.append(("" if op in inference.INDEXED_OPS else "#") + number(word))
         return commas(items)
 
     def attributes(self, value: Value, extra: Sequence[str] = ()) -> str:

@@ -68,15 +68,6 @@ TRAITS: Final = {
     "atomic": op.ATOMIC,
 }
 
-# Ops whose literals are indices, written as bare numbers after this many operands.
-INDEXED_OPS: Final = {
-    ops.DEREF_MEMBER: 1,
-    ops.ARRAY_LENGTH: 1,
-    ops.EXTRACT: 1,
-    ops.INSERT: 2,
-    ops.SHUFFLE: 2,
-}
-
 EXIT_WORDS: Final = ("yield", "break", "continue", "repeat", "fallthrough")
 
 

@@ -9,8 +9,10 @@ All the integers of one match have one width, and so have all its floats.
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
+from shadir.errors import UsageError
 from shadir.ir import ops
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.op import COMMUTES, UNSIGNED_ONLY, Op
@@ -61,17 +63,19 @@ class Var(Term):
 
 
 class Number(Term):
-    """A bool, an int, or a float that every width holds exactly."""
+    """A bool, an int or a float. It wraps or rounds to the width at which it is used."""
 
     def __init__(self, value: object) -> None:
         super().__init__(ops.CONSTANT, [], True)
+        if type(value) not in _KINDS:
+            raise UsageError(f"a rule is made of ops, variables and numbers, not {value!r}")
         self.value = value
         self.kind = _KINDS[type(value)]
         self._integer = int(value) if isinstance(value, int) else 0
         self._half = self._single = self._double = 0
         if isinstance(value, float):
-            self._half = float_to_bits(16, value)
-            self._single = float_to_bits(32, value)
+            self._half = _rounded(16, value)
+            self._single = _rounded(32, value)
             self._double = float_to_bits(64, value)
 
     def bits(self, type: Type) -> int:
@@ -86,7 +90,15 @@ class Number(Term):
                 if type.width == 16
                 else self._double
             )
-        return self._integer if self._integer >= 0 else self._integer + (1 << type.width)
+        # It wraps, as it does for the prover.
+        return self._integer if 0 <= self._integer < 256 else self._integer % (1 << type.width)
+
+
+def _rounded(width: int, value: float) -> int:
+    try:
+        return float_to_bits(width, value)
+    except OverflowError:
+        return float_to_bits(width, math.copysign(math.inf, value))
 
 
 def as_term(operand: object) -> Term:
@@ -105,21 +117,35 @@ class Operator:
 
 
 class Rule:
-    """`pattern` may become `result`, given the float freedoms it `needs`, `when` a term is true."""
+    """`pattern` may become `result`, given the float freedoms it `needs`, `when` a term is true.
+
+    With a `width`, it applies only to numbers of so many bits.
+    """
 
     def __init__(
-        self, name: str, pattern: Term, result: object, needs: int = 0, when: Term | None = None
+        self,
+        name: str,
+        pattern: Term,
+        result: object,
+        needs: int = 0,
+        when: Term | None = None,
+        width: int = 0,
     ) -> None:
         self.name = name
         self.pattern = pattern
         self.result = as_term(result)
         self.needs = needs
         self.when = when
+        self.width = width
         self.size = self.result.size()
         made = [term.op for term in self.result.subterms() if not term.is_constant]
         # Whether its result has an op that needs a shader, or one that minds signedness.
         self.makes_glsl = any(op is not None and op.extended_set != "" for op in made)
         self.minds_sign = any(op is not None and _minds_sign(op) for op in made)
+
+    def subterms(self) -> list[Term]:
+        condition = [] if self.when is None else self.when.subterms()
+        return self.pattern.subterms() + self.result.subterms() + condition
 
 
 def _minds_sign(op: Op) -> bool:

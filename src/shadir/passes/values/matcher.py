@@ -95,6 +95,8 @@ class Matcher:
                 type = value.type
                 if not type.scalar_kind:
                     return False
+                if rule.width and type.width != rule.width and type.scalar_kind != BOOL_KIND:
+                    return False
                 if type.scalar_kind == INT_KIND:
                     integer = integer or type
                     if type.width != integer.width:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
+import random
 from typing import Final
 
 import z3  # type: ignore[import-untyped]
 
 from shadir.ir import ops
 from shadir.ir.floats import NO_INF, NO_NAN, NO_SIGNED_ZERO
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
 from shadir.passes.rules.terms import Number, Rule, Term, Var
 from shadir.verify.prover.meaning import DOMAINS, MEANINGS, Expr, Machine, device_choice
 from shadir.verify.prover.shapes import Typing
 
 # In z3's own steps rather than seconds, so that the outcome is the same on every computer.
 EFFORT: Final = 2_000_000
+_DRAWS: Final = 50
 
 
 class UnfinishedError(Exception):
@@ -64,28 +68,54 @@ class _Translation:
             return value
         return z3.If(defined, value, device_choice(op.name, value.sort(), operands))
 
+    def fault(self, rule: Rule) -> list[Expr]:
+        """Conditions that all hold just where the rule is wrong."""
+        before = self.translate(rule.pattern, in_pattern=True, is_root=True)
+        after = self.translate(rule.result)
+        same = before == after
+        if z3.is_fp(before) and rule.needs & NO_SIGNED_ZERO:
+            # To z3's `==` a NaN equals itself and the zeros differ; `fpEQ` is the other way round.
+            same = z3.Or(same, z3.fpEQ(before, after))
+        condition = [] if rule.when is None else [self.translate(rule.when)]
+        return [*condition, *self.assumptions, z3.Not(same)]
+
 
 def counterexample(rule: Rule, typing: Typing, machine: Machine, effort: int = 0) -> str | None:
     """Values for which a rule is wrong, or None if there are none. Effort 0 has no limit."""
     translation = _Translation(rule, typing, machine)
-    before = translation.translate(rule.pattern, in_pattern=True, is_root=True)
-    after = translation.translate(rule.result)
-    same = before == after
-    if z3.is_fp(before):
-        # To z3's `==` a NaN equals itself and the zeros differ; `fpEQ` is the other way round.
-        same = z3.Or(same, z3.fpEQ(before, after)) if rule.needs & NO_SIGNED_ZERO else same
     solver = z3.Then("simplify", "fpa2bv", "simplify", "qfufbv").solver()
     solver.set("rlimit", effort)
-    if rule.when is not None:
-        solver.add(translation.translate(rule.when))
-    solver.add(*translation.assumptions, z3.Not(same))
+    solver.add(*translation.fault(rule))
     outcome = solver.check()
     if outcome == z3.unknown:
         raise UnfinishedError
     if outcome == z3.unsat:
         return None
-    model = solver.model()
-    return ", ".join(
-        f"{variable.name} = {model.eval(value, model_completion=True)}"
-        for variable, value in translation.variables.items()
-    )
+    model, unknowns = solver.model(), translation.variables.values()
+    return _spell(typing, [model.eval(each, model_completion=True) for each in unknowns])
+
+
+def counterexample_at_edges(rule: Rule, typing: Typing, machine: Machine) -> str | None:
+    """As `counterexample`, among a few values. What holds at 8 bits may still fail at 32."""
+    translation = _Translation(rule, typing, machine)
+    fault = z3.And(translation.fault(rule))
+    top = 1 << machine.int_width - 1
+    edges: dict[int, list[object]] = {
+        BOOL_KIND: [False, True],
+        INT_KIND: [0, 1, 2, 7, 255, 256, top - 1, top, -1, -3, 0x9E3779B97F4A7C15],
+        FLOAT_KIND: [0.0, -0.0, 1.0, -1.5, 0.1, 3.3, -1000.7, math.inf, math.nan],
+    }
+    for term in rule.subterms():
+        if isinstance(term, Number):
+            edges[term.kind].append(term.value)
+    dice = random.Random(0)
+    for _ in range(_DRAWS):
+        values = [machine.number(dice.choice(edges[shape.kind])) for shape in typing.values()]
+        pairs = zip(translation.variables.values(), values, strict=True)
+        if z3.is_true(z3.simplify(z3.substitute(fault, *pairs))):
+            return _spell(typing, values)
+    return None
+
+
+def _spell(typing: Typing, values: list[Expr]) -> str:
+    return ", ".join(f"{each.name} = {value}" for each, value in zip(typing, values, strict=True))

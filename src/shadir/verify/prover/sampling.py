@@ -15,7 +15,7 @@ from typing import Any, Final
 from shadir.ir import floats, ops
 from shadir.ir.arithmetic import bits_to_float, float_to_bits
 from shadir.ir.op import COMPONENTWISE
-from shadir.ir.types import BOOL_KIND, FLOAT_KIND
+from shadir.ir.types import BOOL_KIND, F32, FLOAT_KIND
 from shadir.passes.rules.terms import Number, Rule, Term, Var
 from shadir.verify.prover.shapes import Shape, Typing, operand_shapes
 
@@ -77,8 +77,12 @@ def _components(value: Any) -> list[Any]:
     return [component for part in value for component in _components(part)]
 
 
-def _choices(typing: Typing) -> Iterator[dict[Var, Any]]:
+def _choices(rule: Rule, typing: Typing) -> Iterator[dict[Var, Any]]:
     reals = [bits_to_float(32, float_to_bits(32, real)) for real in _EDGES + _ORDINARY]
+    # A condition may hold for just the numbers that it names.
+    named = [] if rule.when is None else rule.when.subterms()
+    numbers = [each for each in named if isinstance(each, Number) and each.kind == FLOAT_KIND]
+    reals[:0] = [bits_to_float(32, each.bits(F32)) for each in numbers]
     vectors = [[real, reals[-1 - index % 5]] for index, real in enumerate(reals)] + [[0.0, 0.0]]
     matrices = [[vector, vectors[-2 - index % 5]] for index, vector in enumerate(vectors)]
     by_rank: list[list[Any]] = [reals, vectors, matrices]
@@ -90,24 +94,28 @@ def _choices(typing: Typing) -> Iterator[dict[Var, Any]]:
         yield dict(zip(typing, values, strict=True))
 
 
-def counterexample(rule: Rule, shape: Shape, typing: Typing) -> str | None:
-    """Values on which the sides differ by more than the rule's freedoms allow, if any."""
+def counterexample(rule: Rule, shape: Shape, typing: Typing) -> tuple[str | None, bool]:
+    """Values on which the sides differ by more than is allowed, and whether any were compared."""
     widths = [64] if rule.needs & INEXACT else [64, 32]
-    for values in _choices(typing):
+    tried = False
+    for values in _choices(rule, typing):
         for width in widths:
-            if _differs(rule, shape, values, width):
-                return ", ".join(f"{variable.name} = {value}" for variable, value in values.items())
-    return None
+            differs = _differs(rule, shape, values, width)
+            if differs:
+                return ", ".join(f"{each.name} = {value}" for each, value in values.items()), True
+            tried |= differs is not None
+    return None, tried
 
 
-def _differs(rule: Rule, shape: Shape, values: dict[Var, Any], width: int) -> bool:
+def _differs(rule: Rule, shape: Shape, values: dict[Var, Any], width: int) -> bool | None:
+    """None where the rule does not apply."""
     other = _Evaluation(values, width)
     if rule.when is not None and other.result(rule.when, Shape(BOOL_KIND)) != [True]:
-        return False
+        return None
     pattern = _Evaluation(values, width)
     before = pattern.result(rule.pattern, shape)
     if before is None or _is_waived(rule, pattern.seen):
-        return False
+        return None
     after = other.result(rule.result, shape)
     if after is None:
         return True

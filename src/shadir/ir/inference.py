@@ -1,4 +1,4 @@
-"""The types that the text leaves out.
+"""The types that the text, and a user's calls to the builder, leave out.
 
 The printer omits a type only where these rules give it back. They are part of the stored format:
 a rule may be added where there was no answer, but an answer may never change.
@@ -13,6 +13,15 @@ from shadir.ir import ops, types
 from shadir.ir.op import ATOMIC, COMPONENTWISE, LOWERED, MIXED_WIDTHS, PASS_THROUGH, Op
 from shadir.ir.types import BOOL, F32, I32, U32, VOID, PointerType, SampledImageType, Type
 from shadir.ir.values import Value
+
+# Ops whose literals are indices, written as bare numbers after this many operands.
+INDEXED_OPS: Final = {
+    ops.DEREF_MEMBER: 1,
+    ops.ARRAY_LENGTH: 1,
+    ops.EXTRACT: 1,
+    ops.INSERT: 2,
+    ops.SHUFFLE: 2,
+}
 
 _DEFAULTS: Final = {types.BOOL_KIND: BOOL, types.INT_KIND: I32, types.FLOAT_KIND: F32}
 _BY_NAME: Final = {op.name: op for op in ops.ALL}

@@ -1,0 +1,46 @@
+"""`shadir prove`: put a user's algebraic rules to the prover."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from shadir.cli import console
+from shadir.errors import UsageError
+from shadir.files import shown
+from shadir.passes.custom import Guarded
+from shadir.passes.definition import Pass
+from shadir.passes.plugins import Offer, installed, offered_by, read_plugin
+from shadir.passes.rules.terms import Rule
+from shadir.passes.values.rule_set import RuleSet
+from shadir.verify.prover import UndecidedRuleError, WrongRuleError, check_rule
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "plugins", metavar="PLUGIN", nargs="+", help="a Python file, or an installed pass"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    wrong = undecided = False
+    for rule in [rule for word in arguments.plugins for rule in _rules_in(word)]:
+        try:
+            verdict = check_rule(rule)
+        except UndecidedRuleError as error:
+            verdict, undecided = f"undecided: {error.reason}", True
+        except WrongRuleError as error:
+            verdict, wrong = error.reason, True
+        print(f"{shown(rule.name)}: {verdict}", flush=True)
+    return console.DIFFERENT if wrong else console.UNDECIDED if undecided else 0
+
+
+def _rules_in(word: str) -> list[Rule]:
+    is_installed = not os.path.isfile(word) and word in installed()
+    offered = [Offer()[word]] if is_installed else offered_by(read_plugin(word))
+    runs = [each.run for each in offered if isinstance(each, Pass)]
+    sets = [each.run for each in runs if isinstance(each, Guarded)]
+    rules = [rule for each in sets if isinstance(each, RuleSet) for rule in each.book.rules]
+    if not rules:
+        raise UsageError(f"{shown(word)} has no rules; see docs/rules.md")
+    return rules

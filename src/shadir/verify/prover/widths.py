@@ -1,0 +1,75 @@
+"""Puts a rule to z3 on each machine that it has to hold on."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Final
+
+from shadir.ir import floats
+from shadir.ir.types import FLOAT_KIND, FLOAT_WIDTHS, INT_KIND, INT_WIDTHS
+from shadir.passes.rules.terms import Rule
+from shadir.verify.prover import proof
+from shadir.verify.prover.meaning import Machine
+from shadir.verify.prover.shapes import Typing
+
+_SMALL_WIDTH: Final = 8
+
+
+def attempt(rule: Rule, typing: Typing, kinds: set[int]) -> tuple[str | None, bool]:
+    """What refutes a rule, if anything does, and whether z3 finished on every machine."""
+    finished = True
+    for machine in _machines(rule, kinds):
+        values = None
+        if finished:
+            try:
+                values = _decide(rule, typing, kinds, machine)
+            except proof.UnfinishedError:
+                # Nor will it finish on a wider one.
+                finished = False
+        if not finished:
+            values = proof.counterexample_at_edges(rule, typing, machine)
+        if values is not None:
+            return f"wrong for {values or 'all values'}{_describe(machine, kinds)}", finished
+    return None, finished
+
+
+def _machines(rule: Rule, kinds: set[int]) -> Iterator[Machine]:
+    """From the small width up."""
+    int_widths: list[int] = [*INT_WIDTHS] if INT_KIND in kinds else [_SMALL_WIDTH]
+    float_widths, roundings, flushes = [_SMALL_WIDTH], [False], [False]
+    if FLOAT_KIND in kinds:
+        float_widths += FLOAT_WIDTHS
+        roundings += [] if rule.needs & floats.ROUND_TO_NEAREST else [True]
+        flushes += [] if rule.needs & floats.KEEP_DENORMALS else [True]
+    if rule.width:
+        int_widths = float_widths = [rule.width]
+    return itertools.starmap(
+        Machine, itertools.product(int_widths, float_widths, roundings, flushes)
+    )
+
+
+def _decide(rule: Rule, typing: Typing, kinds: set[int], machine: Machine) -> str | None:
+    if FLOAT_KIND in kinds and _holds_abstractly(rule, typing, machine):
+        return None
+    is_small = machine.int_width == machine.float_width == _SMALL_WIDTH
+    return proof.counterexample(rule, typing, machine, 0 if is_small else proof.EFFORT)
+
+
+def _holds_abstractly(rule: Rule, typing: Typing, machine: Machine) -> bool:
+    try:
+        abstract = machine._replace(abstract=True)
+        return proof.counterexample(rule, typing, abstract, proof.EFFORT) is None
+    except proof.UnfinishedError:
+        return False
+
+
+def _describe(machine: Machine, kinds: set[int]) -> str:
+    traits = {
+        f"{machine.int_width}-bit integers": INT_KIND in kinds,
+        f"{machine.float_width}-bit floats": FLOAT_KIND in kinds,
+        "rounding toward zero (see ROUND_TO_NEAREST)": machine.toward_zero,
+        "denormals flushed (see KEEP_DENORMALS)": machine.flushes,
+    }
+    held = " and ".join(trait for trait, holds in traits.items() if holds)
+    return held and f", with {held}"
