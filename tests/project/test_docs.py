@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import tempfile
 
@@ -48,6 +49,12 @@ def test_the_first_command_needs_no_other_program(in_a_readers_folder, tmp_path,
         assert shadir(*shlex.split(first.text.rpartition("/shadir ")[2])).returncode == 0
     judges.validate((tmp_path / "out" / example.PATH.name).read_bytes(), "vulkan1.0")
     judges.validate((tmp_path / "out" / "collatz.sir.spv").read_bytes(), "vulkan1.1")
+
+
+def test_the_page_of_passes_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "generate_passes_page.py"))
+    current = tool["PAGE"].read_text(encoding="utf-8") == tool["page"]()
+    assert current, "run python tools/generate_passes_page.py"
 
 
 def test_the_example_is_what_its_source_compiles_to():
