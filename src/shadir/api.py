@@ -101,6 +101,13 @@ class Module:
         with compiling(), faults_as_errors():
             return print_shader(self.ir)
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from shadir.report.explain.notebook import render_module
+
+        with compiling(), faults_as_errors():
+            return render_module(self.ir)
+
     def __repr__(self) -> str:
         entries = ", ".join(repr(entry.name) for entry in self.ir.entry_points)
         return f"<shadir.Module, entry points: {entries or 'none'}>"

@@ -66,9 +66,10 @@ class Recipe:
 
     def apply(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
         changed = self.specialize(shader)
-        return self._optimize(shader, observers) or changed
+        return self.optimize(shader, observers) or changed
 
-    def _optimize(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
+    def optimize(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
+        """Run the passes on a shader that is specialised already."""
         if self.exact_floats:
             shader.exact_floats = True
         return self.pipeline().run(shader, observers, self.debug)
@@ -85,7 +86,7 @@ class Recipe:
         """Optimise the stages of a pipeline, once they are specialised. Returns any warnings."""
         from shadir.passes.link.pipeline import link_shaders
 
-        return link_shaders(shaders, self._optimize, pack, names)
+        return link_shaders(shaders, self.optimize, pack, names)
 
 
 def compile_module(

@@ -30,6 +30,7 @@ COMMANDS: Final = {
     "check": "look for a difference between two shaders, or two folders",
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",
+    "explain": "write a page that shows what each pass did",
     "stats": "count what shaders hold, or compare two sets of them",
     "reflect": "show a shader's entry points, bindings and layouts",
     "print": "show a shader as IR text",

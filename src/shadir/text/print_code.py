@@ -17,6 +17,7 @@ from shadir.text import spelling, vocabulary
 from shadir.text.naming import Names, plain_or_quoted
 from shadir.text.spelling import Speller, brackets, commas, is_elided, is_inline, spaces
 
+MARK: Final = "  // <-- "
 _INDENT: Final = "  "
 # Deeper code is not indented further, so that the text grows in proportion to the code.
 _DEEPEST_INDENT: Final = 40
@@ -35,7 +36,7 @@ def variable_line(speller: Speller, variable: Variable, is_local: bool) -> str:
 
 
 def marked(line: str, message: str | None) -> str:
-    return line if message is None else f"{line}  // <-- {' '.join(message.splitlines())}"
+    return line if message is None else line + MARK + " ".join(message.splitlines())
 
 
 class FunctionPrinter:

@@ -1,0 +1,77 @@
+"""`shadir explain`: a page that shows what each pass did to a shader."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from shadir.cli import console
+from shadir.cli.inputs import add_source_arguments, load_input
+from shadir.cli.recipes import add_recipe_arguments, recipe_of
+from shadir.driver import Recipe, compile_module, faults_as_errors
+from shadir.errors import UsageError
+from shadir.files import shown, write_file
+from shadir.ir.limits import compiling
+from shadir.report.explain.page import render_page
+from shadir.report.explain.recording import Recording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
+    add("-o", dest="output", metavar="PAGE", required=True, help="the HTML file to write, or -")
+    add_recipe_arguments(parser)
+    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
+    add_source_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    path, output = arguments.input, arguments.output
+    if os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
+        raise UsageError(f"{shown(output)}: the page would replace the shader")
+    recipe = recipe_of(arguments, lenient=False)
+    module = load_input(path, arguments, lines=True)
+    original = module.to_sirb() if arguments.check else None
+    with compiling(), faults_as_errors():
+        recording = Recording(module.ir, recipe)
+    status, notices = 0, list[str]()
+    if recording.failure is not None:
+        status, notices = console.status_of(recording.failure), [str(recording.failure)]
+    elif original is not None:
+        status, notices = _check(original, recipe)
+    for notice in notices:
+        console.error(f"{shown(path)}: {notice}")
+    title = "standard input" if path == "-" else os.path.basename(path)
+    with compiling(), faults_as_errors():
+        page = render_page(recording, title, _flags_of(arguments), notices)
+    if output == "-":
+        sys.stdout.buffer.write(page)
+    else:
+        write_file(output, page)
+    return status
+
+
+def _check(original: bytes, recipe: Recipe) -> tuple[int, list[str]]:
+    """As `opt --check` does it, on what `opt` would write."""
+    from shadir.batch.checker import check_output
+
+    output = compile_module(original, recipe, console.warning)
+    verdict, culprit = check_output(original, output, recipe)
+    if culprit is not None:
+        lines = [f"{culprit} changes what it does", *map(shown, verdict.differences)]
+        return console.DIFFERENT, ["\n  ".join(lines)]
+    doubts = [f"not checked: {shown(doubt)}" for doubt in verdict.doubts]
+    return console.UNDECIDED if doubts else 0, doubts
+
+
+def _flags_of(arguments: argparse.Namespace) -> str:
+    """Those that bear on the result, for the page's heading."""
+    level = "-Os" if arguments.size else "-O"
+    flags = [level if arguments.passes is None else f"--passes {arguments.passes}"]
+    flags += ["--float exact"] * (arguments.float == "exact")
+    for name in ("keep_bindings", "strip", "check", "freeze_spec"):
+        flags += [f"--{name.replace('_', '-')}"] * getattr(arguments, name)
+    for name in ("spec", "uniform"):
+        flags += [f"--{name} {value}" for value in getattr(arguments, name) or ()]
+    return " ".join(flags)

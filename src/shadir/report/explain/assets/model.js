@@ -1,0 +1,78 @@
+// The recording, unpacked from what page.py wrote. Nothing here touches the page.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+
+const values = data.values.map(([names, born, died, origin, heir, contents, file, line], number) => (
+  { number, names, born, died: died ?? Infinity, origin, heir, contents, file, line, offspring: [] }
+));
+const valueNamed = new Map(values.flatMap(value => value.names.map(name => [name, value])));
+for (const value of values) {
+  value.origin = values[value.origin] ?? null;
+  value.origin?.offspring.push(value);
+  value.contents = value.contents.map(number => values[number]);
+  if (typeof value.heir === "number") value.heir = values[value.heir];
+}
+
+// A line is its text and the numbers of the values that it defines. Steps share their lines.
+const steps = data.steps;
+steps.forEach((step, index) => {
+  step.index = index;
+  step.lines = [];
+  walkEdits(step, (kind, line) => kind !== "removed" && step.lines.push(line));
+});
+
+// Visits the lines of a step and those that it removed, in order, each with its depth.
+function walkEdits(step, visit) {
+  const before = steps[step.index - 1];
+  const depthIn = (owner, index) => owner.depths.charCodeAt(index) - "A".charCodeAt(0);
+  let old = 0, now = 0;
+  for (const edit of step.edits) {
+    if (Array.isArray(edit)) visit(before ? "added" : "kept", edit, depthIn(step, now++));
+    for (let left = edit; left > 0; left--) visit("kept", before.lines[old++], depthIn(step, now++));
+    for (let left = edit; left < 0; left++) visit("removed", before.lines[old], depthIn(before, old++));
+  }
+}
+
+const isAlive = (value, step) => value.born <= step.index && step.index < value.died;
+
+// What stands for a value in a step: itself, or what it came from, or what it went on to be.
+function standIns(value, step) {
+  while (value && value.born > step.index) value = value.origin;
+  const found = new Set(value ? [value] : []);
+  for (const each of found) {
+    for (const child of each.offspring) if (child.born <= step.index) found.add(child);
+    if (each.died > step.index) continue;
+    if (each.heir?.names) found.add(each.heir);
+    for (const content of each.contents) found.add(content);
+  }
+  // Those that this very step removed still have a line in its difference.
+  return [...found].filter(each => each.died >= step.index);
+}
+
+// The values that a value came from, itself, and those that it went on to be, in that order.
+function lineage(value) {
+  const ancestors = [];
+  for (let each = value.origin; each; each = each.origin) ancestors.unshift(each);
+  const chain = new Set([...ancestors, value]);
+  for (let each = value; (each = successor(each)) && !chain.has(each);) chain.add(each);
+  return [...chain];
+}
+
+function successor(value) {
+  if (value.died === Infinity || typeof value.heir === "string") return null;
+  return value.heir ?? value.offspring[0] ?? (value.contents.length === 1 ? value.contents[0] : null);
+}
+
+// For each value, the steps that wrote its line, each with the text that it wrote.
+const writings = values.map(() => []);
+for (const step of steps) {
+  for (const [text, defines] of step.edits.filter(Array.isArray)) {
+    for (const number of defines) writings[number].push({ step, text });
+  }
+}
+
+// A store or a loop has no name, and goes by its op.
+function labelOf(value) {
+  const text = writings[value.number].at(-1)?.text ?? "";
+  return value.names.at(-1) ?? text.match(/(?:^|= )([A-Za-z][\w.]*)/)?.[1] ?? "instruction";
+}

@@ -1,0 +1,37 @@
+// Elements, and IR text in colour. Whatever came from the shader goes in as a text node.
+
+const byId = id => document.getElementById(id);
+const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+function withData(made, name, value) {
+  made.dataset[name] = value;
+  return made;
+}
+
+const tokenPattern = new RegExp(data.tokens.map(([, pattern]) => `(${pattern})`).join("|"), "g");
+
+// Words that the line's `twin`, on the other side of a difference, lacks are marked.
+function coloured(text, chosen = new Set(), twin = null) {
+  const shared = twin === null ? null : new Set(twin.match(tokenPattern));
+  const pieces = document.createDocumentFragment();
+  let end = 0;
+  for (const match of text.matchAll(tokenPattern)) {
+    const [kind] = data.tokens[match.slice(1).findIndex(group => group !== undefined)];
+    const token = element("span", kind, match[0]);
+    const value = valueNamed.get(match[0]);
+    if (value) token.dataset.value = value.number;
+    token.classList.toggle("chosen", chosen.has(value));
+    token.classList.toggle("differs", shared !== null && !shared.has(match[0]));
+    pieces.append(text.slice(end, match.index), token);
+    end = match.index + match[0].length;
+  }
+  pieces.append(text.slice(end));
+  return pieces;
+}

@@ -1,0 +1,213 @@
+"""Why a variable stayed in memory, or a loop stayed rolled.
+
+Nothing here decides. Each reason comes from asking the pass's own code about the finished shader,
+and is only put into words here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Final
+
+from shadir.analysis.accesses import Accesses, is_ordinary
+from shadir.analysis.loops import Counting, certain_breaks
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.control import Loop, Param
+from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
+from shadir.ir.instructions import Instr
+from shadir.ir.limits import MAX_NESTING
+from shadir.ir.shader import Function, Shader
+from shadir.ir.values import Declaration, Value, Variable
+from shadir.passes.flow import unroll_loops as unrolling
+from shadir.passes.lower import global_vars_to_local as privates
+from shadir.passes.lower.vars_to_ssa import parts
+from shadir.passes.lower.vars_to_ssa.promotion import LOWER_VARS_TO_SSA
+from shadir.passes.steps import Step
+
+# A sentence, with the values that it speaks of in their places.
+Words = list[str | Value]
+
+_LOOP_OBSTACLES: Final = {
+    unrolling.FORBIDDEN: "It is marked DontUnroll, as by [[dont_unroll]] or [loop].",
+    unrolling.NOT_EVALUATED: "Its counter takes a step that shadir may not work out ahead of time.",
+    unrolling.ODD_CONTINUE: "It continues from inside a switch, or never comes round at all.",
+    unrolling.TOO_DEEP: f"Unrolled, it would nest deeper than the limit of {MAX_NESTING:,}.",
+    unrolling.NOT_CLOSABLE: "Code after it uses a value from inside it that no phi may carry.",
+}
+_LOCAL_OBSTACLES: Final = {
+    parts.PINNED: "Something that passes do not follow refers to it.",
+    parts.ODD_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
+    parts.VOLATILE: "It is volatile.",
+}
+_PRIVATE_OBSTACLES: Final = {
+    privates.UNUSED: "Nothing uses it, but remove-dead-variables has not taken it away.",
+    privates.EXPOSED: "Something outside the code of this module may refer to it.",
+    privates.TABLE: "It is a table of constants that is indexed at run time.",
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    subject: Value
+    function: Function | None
+    words: Words
+
+
+class Reasons:
+    """`ran` has, by name, the last step that ran each pass."""
+
+    def __init__(self, shader: Shader, ran: Mapping[str, Step]) -> None:
+        self._shader = shader
+        self._ran = ran
+
+    def for_loops(self) -> Iterator[Reason]:
+        step = self._ran.get(unrolling.UNROLL_LOOPS.name)
+        for_speed = step is None or step.options["policy"] == "speed"
+        for function in self._shader.functions:
+            unroller = unrolling.Unroller(function, for_speed)
+            for loop in function.instructions():
+                if isinstance(loop, Loop):
+                    words = _about_loop(loop, unroller.decide(loop), for_speed)
+                    yield Reason(
+                        loop, function, words or self._untried(unrolling.UNROLL_LOOPS.name)
+                    )
+
+    def for_variables(self) -> Iterator[Reason]:
+        callers = privates.Callers(self._shader)
+        for variable in self._shader.variables:
+            if variable.mode == spv.StorageClass.Private:
+                words = _about_private(variable, callers)
+                name = privates.LOWER_GLOBAL_VARS_TO_LOCAL.name
+                yield Reason(variable, None, words or self._untried(name))
+        for function in self._shader.functions:
+            survey = parts.Survey(function)
+            followed = {access.instr for access in survey.accesses}.union(survey.copies)
+            for root in survey.roots:
+                words = _about_local(root, followed) or self._untried(LOWER_VARS_TO_SSA.name)
+                yield Reason(root.variable, function, words)
+
+    def _untried(self, name: str) -> Words:
+        if name in self._ran:
+            return [f"Nothing is in the way now, but {name} did not run again."]
+        return [f"Nothing is in the way, but {name} is not in this pipeline."]
+
+
+def _about_loop(loop: Loop, decision: unrolling.Decision, for_speed: bool) -> Words:
+    obstacle, costs = decision.obstacle, decision.costs
+    if obstacle == unrolling.UNCOUNTED:
+        return _why_uncounted(loop)
+    is_asked = bool(loop.control & spv.LoopControl.Unroll)
+    if not for_speed:
+        advice = " Size comes first in this pipeline."
+    else:
+        advice = "" if is_asked else " Marking it [[unroll]] would lift this limit."
+    if obstacle == unrolling.TOO_MANY_TRIPS:
+        words = f"It makes more than {decision.most_trips:,} trips, the most that are counted."
+        return [words + advice.replace("lift", "raise")]
+    if obstacle == unrolling.LARGER and costs is not None:
+        sizes = f"about {costs.unrolled:,} instructions, against {costs.rolled:,} now"
+        return [f"Unrolled, its {decision.trips:,} trips would come to {sizes}.{advice}"]
+    if obstacle == unrolling.NO_ALLOWANCE and costs is not None:
+        limit = f"a function may grow by {unrolling.GROWTH_ALLOWANCE:,}"
+        return [f"Unrolling it would copy {costs.copied:,} instructions, and {limit}."]
+    return [_LOOP_OBSTACLES[obstacle]] if obstacle else []
+
+
+def _why_uncounted(loop: Loop) -> Words:
+    start = "Its trips cannot be counted: "
+    breaks = certain_breaks(loop)
+    if not breaks:
+        return [start + "it has no conditional break that every trip comes to."]
+    counting = Counting(loop, breaks[0])
+    unknown = counting.unknown
+    if counting.is_closed:
+        return [start + "its test does not change from trip to trip."]
+    if unknown is None:
+        return [start + "its test takes too many instructions to follow."]
+    if isinstance(unknown, Param) and unknown.join is loop.header:
+        first = unknown.operands[0]
+        return [start + "the counter ", unknown, " starts from ", *_described(first)]
+    return [start + "its test depends on ", *_described(unknown)]
+
+
+def _described(value: Value) -> Words:
+    """The end of a sentence about a value that is no constant."""
+    if value.op is ops.UNDEF:
+        return ["an undefined value."]
+    if isinstance(value, Declaration):
+        return [value, ", a specialisation constant. --spec or --freeze-spec would fix it."]
+    if isinstance(value, Param) and value.join is None:
+        return [value, ", a parameter of the function."]
+    if value.op is ops.LOAD and (variable := variable_of(value.operands[0])) is not None:
+        return [value, ", which is loaded from ", variable, "."]
+    return [value, ", which is not a constant."]
+
+
+def _about_private(variable: Variable, callers: privates.Callers) -> Words:
+    accesses = Accesses(variable)
+    obstacle = privates.obstacle_in_users(variable, callers)
+    # For a table this is the deeper cause: it would stay even if one function used it.
+    if not obstacle or privates.obstacle_in_accesses(accesses) == privates.TABLE:
+        obstacle = privates.obstacle_in_accesses(accesses)
+    users = list(dict.fromkeys(deref.block.function for deref in variable.users()))
+    if obstacle == privates.RUNS_AGAIN:
+        user = next(each for each in users if callers.sole_entry(each) is None)
+        return ["It is a global, and ", user, ", which uses it, may run more than once."]
+    if obstacle == privates.SHARED:
+        listed = [word for user in users for word in (", ", user)][1:]
+        return ["It is a global that several functions use: ", *listed, "."]
+    if obstacle == privates.ESCAPES:
+        return _why_escaping(accesses, {*accesses.reads, *accesses.writes})
+    return [_PRIVATE_OBSTACLES[obstacle]] if obstacle else []
+
+
+def _about_local(root: parts.Part, followed: set[Instr]) -> Words:
+    if obstacle := parts.obstacle_to_promotion(root.variable):
+        return [_LOCAL_OBSTACLES[obstacle]]
+    accesses = Accesses(root.variable)
+    if root.other_uses:
+        return _why_escaping(accesses, followed)
+    if root.fate in (parts.SLOT, parts.SPLIT):
+        return []
+    if not _has_dynamic_part(root):
+        return [
+            f"An array of over {parts.LONGEST_GATHERED} elements is loaded whole, and set in parts."
+        ]
+    for deref in accesses.derefs:
+        is_chosen = deref.op is ops.DEREF_ELEMENT and constant_index(deref) is None
+        if is_chosen and not pointer_type(deref.operands[0]).pointee.components:
+            return [
+                "It is indexed at run time, in ",
+                deref,
+                ", by ",
+                *_described(deref.operands[1]),
+            ]
+    return ["It holds an array whose length is a specialisation constant. --spec would fix it."]
+
+
+def _has_dynamic_part(part: parts.Part) -> bool:
+    children = part.children or {}
+    return parts.ANY in children or any(map(_has_dynamic_part, children.values()))
+
+
+def _why_escaping(accesses: Accesses, followed: set[Instr]) -> Words:
+    """`followed` holds the accesses that the pass could rewrite."""
+    for deref in accesses.derefs:
+        for user in deref.users():
+            is_stored = user.op is ops.STORE and user.operands[1] is deref
+            if is_stored or not (is_step(user) or user in followed):
+                return _about_use(user, is_stored)
+    raise AssertionError("a variable escapes by no use")
+
+
+def _about_use(user: Instr, is_stored: bool) -> Words:
+    if user.op is ops.CALL:
+        return ["It is passed by reference to ", user.operands[0], ", which is not inlined."]
+    if is_stored or user.op not in (ops.LOAD, ops.STORE, ops.COPY):
+        return ["Its address is taken by ", user, "."]
+    if user.op is ops.COPY and is_ordinary(user):
+        return ["It is part of ", user, ", which moves too much to be taken apart."]
+    cause = "it is volatile, belongs to the memory model, or is of a type that can only be stored"
+    return ["An access to it, ", user, f", must stay as it is: {cause}."]

@@ -1,0 +1,90 @@
+"""Runs a recipe on a shader, and keeps what the page shows of each pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from time import perf_counter
+
+from shadir.driver import Recipe
+from shadir.errors import Error
+from shadir.ir.shader import Shader
+from shadir.passes.manager import Outcome
+from shadir.passes.observers import Timings
+from shadir.passes.steps import Step
+from shadir.report.explain.flow import Graph, graph_of
+from shadir.report.explain.history import History
+from shadir.report.explain.listing import Edit, Line, edits_between, list_shader
+from shadir.report.explain.reasons import Reason, Reasons
+from shadir.report.explain.source import source_files
+from shadir.report.statistics import count_classes, measure
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The shader after a pass. `edits` make its lines from those of the snapshot before."""
+
+    name: str
+    options: dict[str, object]
+    summary: str
+    seconds: float
+    size: int
+    edits: list[Edit]
+    depths: list[int]
+    graphs: list[Graph]
+
+
+class Recording:
+    """The shader is used up: it is optimised, and its locations are overwritten.
+
+    If a pass fails, `failure` is the error and the snapshots lead up to it.
+    """
+
+    def __init__(self, shader: Shader, recipe: Recipe) -> None:
+        self.files = source_files(shader)
+        self.history = History()
+        self.snapshots: list[Snapshot] = []
+        self.timings = Timings()
+        self.before = self.after = measure(shader)
+        self.loops: list[Reason] = []
+        self.variables: list[Reason] = []
+        self.failure: Error | None = None
+        self._lines: list[Line] = []
+        self._ran: dict[str, Step] = {}
+        self._take(shader, "input", {}, "The shader as it was read", 0.0)
+        self._specialize(shader, recipe)
+        try:
+            recipe.optimize(shader, [self.timings.after_pass, self._after_pass])
+        except Error as error:
+            self.failure = error
+            return
+        self.after = measure(shader)
+        reasons = Reasons(shader, self._ran)
+        self.loops, self.variables = list(reasons.for_loops()), list(reasons.for_variables())
+
+    def _specialize(self, shader: Shader, recipe: Recipe) -> None:
+        start = perf_counter()
+        if recipe.specialize(shader):
+            summary = "Fix the values that were given"
+            self._take(shader, "specialise", {}, summary, perf_counter() - start)
+
+    def _after_pass(self, outcome: Outcome) -> None:
+        step = self._ran[outcome.name] = outcome.step
+        if outcome.changed:
+            defaults = step.definition.options
+            options = {key: value for key, value in step.options.items() if value != defaults[key]}
+            self._take(
+                outcome.shader, outcome.name, options, step.definition.summary, outcome.seconds
+            )
+
+    def _take(
+        self, shader: Shader, name: str, options: dict[str, object], summary: str, seconds: float
+    ) -> None:
+        history = self.history
+        history.update(shader, len(self.snapshots))
+        lines, depths = list_shader(shader, history)
+        edits, self._lines = edits_between(self._lines, lines), lines
+        graphs = [graph_of(each, history) for each in shader.functions if not each.is_imported]
+        size = count_classes(shader).total()
+        self.snapshots.append(
+            Snapshot(name, options, summary, seconds, size, edits, depths, graphs)
+        )
