@@ -34,7 +34,7 @@ def test_each_command_has_help(name):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("optimise", "invalid choice: 'optimise'"),
+        ("optimise", "there is no command 'optimise'"),
         ("opt a.spv", "required: -o"),
         ("opt a.spv -o b.spv -O -Os", "not allowed with"),
         ("opt a.spv -o b.spv -Os --passes cse", "not allowed with"),
@@ -102,10 +102,16 @@ def test_importing_the_package_imports_next_to_nothing():
     assert modules_imported_by("import shadir") == {"shadir", "shadir.errors"}
 
 
+def test_help_imports_no_command():
+    imported = modules_imported_by("from shadir.cli.main import main; main(['--help'])")
+    assert "shadir.cli.main" in imported
+    assert not imported & {"shadir.ir", "shutil", "textwrap", "_colorize"}
+
+
 def test_optimising_imports_nothing_slow(tmp_path):
     (tmp_path / "a.spv").write_bytes(example.MODULE)
     words = ["opt", str(tmp_path), "-o", str(tmp_path)]
     imported = modules_imported_by(f"from shadir.cli.main import main; main({words})")
     assert "shadir.spirv.writer" in imported
     slow = {"dataclasses", "inspect", "multiprocessing", "numpy", "pathlib", "rich", "shutil"}
-    assert not imported & {*slow, "subprocess", "shadir.text", "shadir.run"}
+    assert not imported & {*slow, "_colorize", "subprocess", "shadir.text", "shadir.run"}

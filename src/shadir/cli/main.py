@@ -16,7 +16,7 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Final, NoReturn
+from typing import Any, Final, NoReturn
 
 import shadir
 from shadir.cli import console
@@ -81,18 +81,33 @@ def _dispatch(words: list[str], arguments: argparse.Namespace) -> int:
 
 
 def _without_command(words: list[str]) -> int:
-    parser = _Parser("shadir", "A shader compiler: SPIR-V in, better SPIR-V out.")
-    parser.add_argument("--version", action="store_true", help="show the version and the build")
-    commands = parser.add_subparsers(
-        title="commands", metavar="COMMAND", parser_class=argparse.ArgumentParser
-    )
-    for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
-    if not parser.parse_args(words).version:
-        parser.print_help(sys.stderr)
+    """Not through argparse, whose help imports more than Python itself takes to start."""
+    if not words:
+        sys.stderr.write(_help())
         return console.BAD_INPUT
-    print(f"shadir {shadir.__version__} ({build_in_use()} build)")
+    if words[0] in ("-h", "--help"):
+        sys.stdout.write(_help())
+    elif words == ["--version"]:
+        print(f"shadir {shadir.__version__} ({build_in_use()} build)")
+    else:
+        what = " ".join(words) if words[0].startswith("-") else words[0]
+        raise shadir.UsageError(f"there is no command {what!r}; see `shadir --help`")
     return 0
+
+
+def _help() -> str:
+    commands = "".join(f"  {name:12}{summary}\n" for name, summary in COMMANDS.items())
+    return f"""\
+usage: shadir [-h] [--version] COMMAND ...
+
+A shader compiler: SPIR-V in, better SPIR-V out.
+
+options:
+  -h, --help  show this help message and exit; a command takes it too
+  --version   show the version and the build
+
+commands:
+{commands}"""
 
 
 def build_in_use() -> str:
@@ -110,7 +125,19 @@ class _Parser(argparse.ArgumentParser):
             allow_abbrev=False,
             # To learn the terminal's width argparse would import shutil, on every run.
             formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
+            add_help=False,
         )
+        self._operands = self.add_argument_group("positional arguments")
+        self._flags = self.add_argument_group("options")
+        self.add_argument("-h", "--help", action="help", help="show this help message and exit")
+
+    def add_argument(self, *names: str, **details: Any) -> argparse.Action:
+        """Through a group. The parser itself would make a formatter, a slow import in 3.14."""
+        group = self._flags if names[0].startswith("-") else self._operands
+        return group.add_argument(*names, **details)
+
+    def add_mutually_exclusive_group(self, **details: Any) -> argparse._MutuallyExclusiveGroup:
+        return self._flags.add_mutually_exclusive_group(**details)
 
     def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
         sys.stdout.flush()  # While a failure to write the help can still be told.
