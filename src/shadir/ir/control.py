@@ -215,6 +215,16 @@ class Case(Block):
         self.is_default = is_default
         self.join = Join(switch, CASE)
         self.entry = self.join
+        self._index = 0
+
+    def index(self) -> int:
+        """Its place in its switch. Cases are numbered anew only once they have moved."""
+        cases = self.join.owner.blocks
+        if self._index >= len(cases) or cases[self._index] is not self:
+            for index, case in enumerate(cases):
+                assert isinstance(case, Case)
+                case._index = index
+        return self._index
 
 
 class Switch(Construct):
@@ -314,8 +324,8 @@ def may_exit(block: Block, target: Join) -> bool:
     if parent is owner:
         if isinstance(owner, Loop):
             return target.kind != (HEADER if block is owner.body else CONTINUE)
-        if target.kind == CASE:
-            following = owner.blocks.index(block) + 1
+        if target.kind == CASE and isinstance(block, Case):
+            following = block.index() + 1
             return following < len(owner.blocks) and owner.blocks[following].entry is target
         return True
     if isinstance(owner, If) or target.kind == HEADER or target.kind == CASE:

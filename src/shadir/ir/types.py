@@ -324,11 +324,19 @@ def without_layout(type: Type) -> Type:
 
 def same_shape(a: Type, b: Type) -> bool:
     """Whether two types differ in nothing but layout and names."""
+    return a is b or _same_shape(a, b, set())
+
+
+def _same_shape(a: Type, b: Type, compared: set[tuple[Type, Type]]) -> bool:
+    """A pair of structs is compared once, as the ways to reach it can double at each level."""
     if a is b:
         return True
     if isinstance(a, ArrayType) and isinstance(b, ArrayType):
         same_length = a.length == b.length and a.spec_length is b.spec_length
-        return same_length and same_shape(a.element, b.element)
-    if isinstance(a, StructType) and isinstance(b, StructType) and a.length == b.length:
-        return all(same_shape(a.element_type(i), b.element_type(i)) for i in range(a.length))
-    return False
+        return same_length and _same_shape(a.element, b.element, compared)
+    if not isinstance(a, StructType) or not isinstance(b, StructType) or a.length != b.length:
+        return False
+    if (a, b) in compared:
+        return True
+    compared.add((a, b))
+    return all(_same_shape(a.element_type(i), b.element_type(i), compared) for i in range(a.length))

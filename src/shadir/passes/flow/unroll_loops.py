@@ -19,7 +19,7 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.builder import Builder
 from shadir.ir.clone import Cloner
-from shadir.ir.control import Loop
+from shadir.ir.control import Construct, Loop
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
@@ -38,8 +38,10 @@ from shadir.passes.flow.unroll_costs import UnrollCosts
 from shadir.passes.values.evaluate import evaluate
 
 POLICIES: Final = ("size", "speed")
-# One run adds no more instructions than this to a function.
+# One run adds no more instructions than this to a function. Many functions share the module's.
 GROWTH_ALLOWANCE: Final = 50_000
+MODULE_ALLOWANCE: Final = 500_000
+_LEAST_ALLOWANCE: Final = 256
 _MOST_TRIPS: Final = 32
 _MOST_TRIPS_ASKED_FOR: Final = 1024
 _SIZE_WORTH_AN_ARRAY: Final = 256
@@ -73,10 +75,19 @@ class Unroller:
         self.builder = Builder(function)
         self.floats = FloatRules(function.shader)
         self.for_speed = for_speed
-        self.allowance = GROWTH_ALLOWANCE
+        share = MODULE_ALLOWANCE // len(function.shader.functions)
+        self.allowance = min(GROWTH_ALLOWANCE, max(share, _LEAST_ALLOWANCE))
+        # Those around a loop that was too large. Measuring each would walk that loop again.
+        self._too_large: set[Construct] = set()
 
     def try_to_unroll(self, loop: Loop) -> bool:
+        if loop in self._too_large:
+            return False
         decision = self.decide(loop)
+        outer = loop.block.parent if decision.obstacle == NO_ALLOWANCE else None
+        while outer is not None:
+            self._too_large.add(outer)
+            outer = outer.block.parent
         if decision.obstacle or decision.counting is None or decision.costs is None:
             return False
         self.allowance -= decision.costs.copied

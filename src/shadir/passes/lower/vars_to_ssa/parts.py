@@ -121,7 +121,7 @@ class Survey:
     def part_of(self, deref: Value) -> Part | None:
         return self.parts[deref.mark] if deref.op.is_deref and deref.mark != NO_PART else None
 
-    def _root(self, part: Part) -> Part:
+    def root_above(self, part: Part) -> Part:
         return self.parts[part.variable.mark]
 
     def _walk(self, block: Block, loops: list[Extent]) -> None:
@@ -163,20 +163,20 @@ class Survey:
             whole = self.part_of(parent)
             if whole is None:
                 return
-            self._root(whole).other_uses -= 1
+            self.root_above(whole).other_uses -= 1
             if whole.type.kind == types.VECTOR_KIND or not deref.use_count:
                 deref.mark = parent.mark
             else:
                 deref.mark = len(self.parts)
                 self.parts.append(whole.child(_key(whole.type, deref), pointer_type(deref).pointee))
-        self._root(self.parts[deref.mark]).other_uses += deref.use_count
+        self.root_above(self.parts[deref.mark]).other_uses += deref.use_count
         self._derefs.append(deref)
 
     def _access(self, instr: Instr, extent: Extent) -> None:
         part = self.part_of(instr.operands[0])
         if part is None or instr.flags & flags.PINNED:
             return
-        self._root(part).other_uses -= 1
+        self.root_above(part).other_uses -= 1
         part.is_accessed = True
         part.is_loaded = part.is_loaded or instr.op is ops.LOAD
         self._step += 1
@@ -189,7 +189,7 @@ class Survey:
         for deref in copy.operands:
             part = self.part_of(deref)
             if part is not None:
-                self._root(part).other_uses -= 1
+                self.root_above(part).other_uses -= 1
                 part.is_accessed = True
 
     def copies_in_the_way(self) -> list[Instr]:

@@ -9,7 +9,8 @@ address is used only to load, store and copy. A vector is promoted whole, howeve
     if %c { store %v, 2.0 }      ->        exit 2.0
     %x = load %v                         } else { exit 1.0 }
 
-A constant index out of range reads an undefined value and stores nothing. Volatile variables stay.
+A constant index out of range reads an undefined value and stores nothing. Volatile variables stay,
+and so do those that would pass the limit on arguments at joins.
 """
 
 from typing import Final
@@ -19,24 +20,35 @@ from shadir.ir.builder import Builder
 from shadir.ir.shader import Function
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.lower.var_copies import lower_copy
-from shadir.passes.lower.vars_to_ssa.parts import Survey
+from shadir.passes.lower.vars_to_ssa.crowding import crowded_roots, keep_in_memory
+from shadir.passes.lower.vars_to_ssa.parts import MEMORY, Survey
 from shadir.passes.lower.vars_to_ssa.renaming import Renamer
 
 
 def lower_vars_to_ssa(function: Function) -> bool:
     if not function.locals:
         return False
-    survey = Survey(function)
+    survey = _survey(function)
     if not survey.found_any:
         return False
     if survey.copies:
         builder = Builder(function)
         for copy in survey.copies_in_the_way():
             lower_copy(builder.replacing(copy), copy)
-        survey = Survey(function)
+        survey = _survey(function)
     Renamer(function, survey).run()
     survey.remove_what_is_unused()
     return True
+
+
+def _survey(function: Function) -> Survey:
+    survey = Survey(function)
+    if survey.found_any and survey.extents:
+        survey.find_lifetimes()
+        for root in crowded_roots(survey):
+            keep_in_memory(root)
+        survey.found_any = any(root.fate != MEMORY for root in survey.roots)
+    return survey
 
 
 LOWER_VARS_TO_SSA: Final = Pass(

@@ -59,8 +59,6 @@ class Renamer:
         self._describer = Describer(function) if function.shader.debug_set else None
 
     def run(self) -> None:
-        if self._survey.extents:
-            self._survey.find_lifetimes()
         self._walk(self._function.body)
 
     def _walk(self, block: Block) -> None:
