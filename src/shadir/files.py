@@ -5,8 +5,12 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable
+from typing import IO
 
 from shadir.errors import InputError, UsageError
+
+# A module with all the ids that SPIR-V allows takes about a third of this.
+MAX_INPUT_BYTES = 256 << 20
 
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
@@ -16,13 +20,30 @@ def shown(path: str) -> str:
     return path if path.isprintable() and path else repr(path)
 
 
-def read_file(path: str) -> bytes:
+def read_file(path: str, limit: int = MAX_INPUT_BYTES) -> bytes:
     """The caller adds the file's name to an error, as it does to those about the content."""
     try:
         with open(path, "rb", buffering=0) as file:
-            return file.readall()
+            size = os.fstat(file.fileno()).st_size
+            check_size(size, limit)
+            return file.readall() if size else read_stream(file, limit)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from error
+
+
+def read_stream(stream: IO[bytes], limit: int = MAX_INPUT_BYTES) -> bytes:
+    """All of a pipe or a device, which may have no end."""
+    pieces, size = [], 0
+    while piece := stream.read(1 << 20):
+        pieces.append(piece)
+        size += len(piece)
+        check_size(size, limit)
+    return b"".join(pieces)
+
+
+def check_size(size: int, limit: int = MAX_INPUT_BYTES) -> None:
+    if size > limit:
+        raise InputError(f"it is larger than the limit of {limit >> 20:,} MiB")
 
 
 def write_file(path: str, data: bytes | Iterable[bytes]) -> None:

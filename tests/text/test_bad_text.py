@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from shadir.errors import InputError
+from shadir import InputError, Module, WriteError
 from shadir.ir.limits import MAX_NESTING, MAX_TYPE_DEPTH
 from shadir.text.parser import parse_shader
 from shadir.text.printer import print_shader
@@ -28,6 +28,20 @@ def refusal(text):
         ('extension "a', "string is not closed"),
         ('extension "\\q"', "bad escape"),
         ('extension "\\u0000"', "zero byte"),
+        ("func @f() { call @f() }", "may not recurse"),
+        ("func @f() -> f32 { return @f }", "operand 1 is a function, a type or void"),
+        ("func @f() { %x: f32 = fneg type f32 }", "operand 1 is a function, a type or void"),
+        ("%v = var i32 = @f; func @f() -> i32", "its initialiser is of another type"),
+        ("%x: i32 = OpIAdd 1, 2", "OpIAdd cannot stand outside a function"),
+        ('%x = ext "Other" 1', "cannot stand outside a function"),
+        ('debug %x = OpString "a"', "OpString is no debug information"),
+        ('func @f() { OpName 1, "a" }', "OpName cannot pass through inside a function"),
+        ("func @f() { OpKill }", "OpKill must end its block"),
+        ("func @f() { %x: i32 = OpEmitVertex }", "OpEmitVertex has no result"),
+        ('debug %x = OpModuleProcessed "a", #1', "not those that SPIR-V has there"),
+        ("debug %x = OpSourceExtension #0x61616161", "not those that SPIR-V has there"),
+        ('func @f() [LinkageAttributes("f", 0, u32 1)]', "not those that SPIR-V has there"),
+        ("%k: u32 = OpSpecConstant #1; entry Vertex @f (%k); func @f() {}", "lists variables"),
         ("func @f() { ? }", "unexpected character '?'"),
         ("func @f() { frobnicate }", "expected an op, found 'frobnicate'"),
         ("func @f() { %x = f2u 1.0 }", "does not follow from its operands"),
@@ -104,3 +118,23 @@ def test_damaged_text_is_refused_or_prints_back():
         else:
             text = print_shader(shader)
             assert print_shader(parse_shader(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("debug %a = OpSource #2, #450, 1", "must be an OpString"),
+        ("%a = OpSource #2, #450", "OpSource stands where a value must"),
+        ("%a: u32 = OpSpecConstant #1; func @f() [debug(%a)] {}", "no `debug_set`"),
+    ],
+)
+def test_what_would_be_malformed_spirv_is_not_written(text, message):
+    with pytest.raises(WriteError, match=message):
+        Module(parse_shader(text)).to_spirv()
+
+
+def test_what_passes_would_overlook_is_pinned():
+    shader = parse_shader("""%a = var u32; %b = var u32 [CounterBuffer(%a)]
+        func @g() {}
+        func @f() { ext "Other" 1 @g }""")
+    assert [each.name for each in shader.variables + shader.functions if each.flags] == ["a", "g"]

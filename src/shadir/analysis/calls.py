@@ -15,7 +15,8 @@ class CallGraph:
         self.callees: dict[Function, list[Function]] = {each: [] for each in shader.functions}
         callers: dict[Function, list[Function]] = {}
         for callee in shader.functions:
-            callers[callee] = list(dict.fromkeys([call.block.function for call in callee.users()]))
+            calls = [user for user in callee.users() if not user.op.is_non_semantic]
+            callers[callee] = list(dict.fromkeys([call.block.function for call in calls]))
             for caller in callers[callee]:
                 self.callees[caller].append(callee)
         waiting = {function: len(callees) for function, callees in self.callees.items()}

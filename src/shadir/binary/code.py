@@ -12,7 +12,7 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.op import PASS_THROUGH, STRUCTURE, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import Value, Variable, pin_functions
 
 
 class BodyReader:
@@ -50,6 +50,8 @@ class BodyReader:
                 type, literals = cursor.type(), cursor.literals()
                 if literals or op.traits & PASS_THROUGH:
                     cursor.check_arguments(op, len(operands), literals)
+                if op.traits & PASS_THROUGH:
+                    pin_functions(operands)
                 instr = Instr(op, type, operands, literals)
             block.append(instr)
             self._define(instr)

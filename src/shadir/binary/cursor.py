@@ -12,9 +12,9 @@ from shadir.ir.debug import Location
 from shadir.ir.decorations import NO_DECORATIONS, NO_IDS, NO_WORDS, Decoration
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH, Op
-from shadir.ir.shapes import count_error, shape_of
+from shadir.ir.shapes import shape_error, shape_of
 from shadir.ir.types import VOID, PointerType, Type
-from shadir.ir.values import HOLE, NO_LITERALS, Value, Variable
+from shadir.ir.values import HOLE, NO_LITERALS, Value, Variable, pin
 
 LARGEST_WORD: Final = 0xFFFFFFFF
 DECORATIONS: Final = tables.PARAMETERS["D"]
@@ -122,7 +122,7 @@ class Cursor:
             if isinstance(value, Instr):
                 raise self.error("expected a global value")
             self.is_tangled = True
-        return value
+        return pin(value)
 
     def check_arguments(self, op: Op, operands: int, literals: tuple[int, ...]) -> None:
         holes = 0
@@ -131,7 +131,7 @@ class Cursor:
         if holes > operands:
             raise self.error(f"{op.name} has more holes than operands")
         if op.traits & PASS_THROUGH:
-            problem = count_error(shape_of(op), operands, len(literals) - holes)
+            problem = shape_error(shape_of(op), operands, literals)
             if problem is not None:
                 raise self.error(f"{op.name}: {problem}")
 
@@ -147,7 +147,7 @@ class Cursor:
         if count:
             self.is_tangled = True
             ids = tuple([self.pinned(self.value()) for _ in range(count)])
-        problem = count_error(shapes.get(kind), count, len(words))
+        problem = shape_error(shapes.get(kind), count, words + (HOLE,) * count if count else words)
         if problem is not None:
             raise self.error(f"decoration or mode {kind}: {problem}")
         return Decoration(kind, words, ids)

@@ -11,7 +11,8 @@ from shadir.ir import types
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.debug import is_debug_set
 from shadir.ir.limits import MAX_TYPE_DEPTH
-from shadir.ir.op import PASS_THROUGH, pass_through
+from shadir.ir.op import pass_through
+from shadir.ir.standing import may_be_declared
 from shadir.ir.types import ArrayType, ImageType, Member, OpaqueType, StructType, Type
 from shadir.ir.values import Declaration, TypeOperand, Value, Variable
 
@@ -165,7 +166,7 @@ class NodeReader:
         cursor = self._cursor
         declaration = Declaration(cursor.op(), type, [], cursor.literals())
         op = declaration.op
-        if not op.traits & PASS_THROUGH:
+        if not may_be_declared(op):
             raise cursor.error(f"{op.name} cannot stand outside a function")
         if not op.extended_set:
             declaration.operands = [cursor.pinned(each) for each in cursor.value_list()]

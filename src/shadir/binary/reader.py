@@ -17,7 +17,7 @@ from shadir.ir.op import Op, pass_through
 from shadir.ir.shader import VERSION_1_0, VERSION_1_6, EntryPoint, Function, Shader
 from shadir.ir.types import VOID
 from shadir.ir.validate import validate_new
-from shadir.ir.values import Declaration, Value, Variable
+from shadir.ir.values import Declaration, Value, Variable, pin
 
 _ROWS: Final = {row.name: row for row in ops.ALL}
 # What a pass-through op may be known to do.
@@ -72,6 +72,9 @@ class _Reader:
         cursor.locations = [self._location() for _ in range(cursor.count())]
         nodes.read_details()
         shader.declarations, shader.debug = self._declarations(), self._declarations()
+        for declaration in shader.declarations:
+            for operand in declaration.operands:
+                pin(operand)
         for variable in shader.variables:
             cursor.variable(variable)
         shader.entry_points = [self._entry_point() for _ in range(cursor.count())]
@@ -88,8 +91,11 @@ class _Reader:
         size = cursor.count()
         try:
             text = cursor.data[cursor.at : cursor.at + size].decode("utf-8", "surrogatepass")
-        except UnicodeDecodeError:
+            text.encode("utf-8", "surrogateescape")  # As the SPIR-V writer will.
+        except UnicodeError:
             raise cursor.error("its strings are not UTF-8") from None
+        if "\0" in text:
+            raise cursor.error("a string cannot hold a zero byte")
         cursor.at += size
         start = 0
         for _ in range(cursor.count()):

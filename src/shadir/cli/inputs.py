@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from shadir.cli import console
-from shadir.files import shown
+from shadir.files import read_stream, shown
 from shadir.sources.formats import STAGES
 from shadir.sources.options import SourceOptions
 
@@ -40,7 +40,7 @@ def load_input(path: str, arguments: argparse.Namespace, lines: bool = False) ->
     from shadir.api import load, load_file
 
     if path == "-":
-        return load(sys.stdin.buffer.read())
+        return load(read_stream(sys.stdin.buffer))
     remarks: list[str] = []
     options = source_options(arguments)
     options.lines = lines

@@ -17,7 +17,7 @@ from shadir.cli.inputs import add_source_arguments, positive, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
-from shadir.files import make_folder, shown, write_file
+from shadir.files import make_folder, read_stream, shown, write_file
 from shadir.passes.catalog import PASSES
 from shadir.passes.observers import EVERY_PASS, Timings
 from shadir.sources import formats
@@ -118,7 +118,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
     named = None if into_folder else formats.language_of(target)
     language = named if named in (formats.IR_TEXT, formats.IR_BINARY) else formats.SPIRV
     if source == _STREAM:
-        result = optimizer.content("", sys.stdin.buffer.read(), language)
+        result = optimizer.content("", read_stream(sys.stdin.buffer), language)
     elif as_task:
         results: dict[int, Result] = {}
         _run_as_tasks(optimizer, [source], language, arguments, results.__setitem__)

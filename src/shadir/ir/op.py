@@ -68,6 +68,8 @@ class Op:
         self.speculable = self.pure and not traits & GUARDED
         self.terminates = bool(traits & TERMINATES)
         self.is_deref = bool(traits & DEREF)
+        # It may name a function, even its own, but never calls one.
+        self.is_non_semantic = extended_set.startswith("NonSemantic.")
         # Dense among the rows of the table, for tables of rules; 0 for all other ops.
         self.number = 0
 

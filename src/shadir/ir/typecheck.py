@@ -10,7 +10,7 @@ from typing import Final
 
 from shadir.grammar import tables
 from shadir.ir import ops, types
-from shadir.ir.op import COMPONENTWISE, LOWERED, MIXED_WIDTHS, UNSIGNED_ONLY
+from shadir.ir.op import COMPONENTWISE, LOWERED, MIXED_WIDTHS, PASS_THROUGH, UNSIGNED_ONLY, Op
 from shadir.ir.shader import Function
 from shadir.ir.signatures import SIGNATURES, Signature
 from shadir.ir.types import ArrayType, PointerType, Type
@@ -49,6 +49,11 @@ def type_error(instr: Value) -> str | None:
     if op is ops.CALL:
         return _call(instr)
     return _unless(not instr.operands or _fits_together(instr), _MISMATCH)
+
+
+def takes_anything(op: Op, index: int) -> bool:
+    """Whether an operand may be one that holds no data: a function, a type or a void result."""
+    return bool(op.traits & PASS_THROUGH) or (index == 0 and (op is ops.CALL or op is ops.ABORT))
 
 
 def _intrinsic(instr: Value) -> str | None:

@@ -9,8 +9,9 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Function, Shader
+from shadir.ir.standing import REMARKS, is_variable
 from shadir.ir.validate_code import CodeValidator, require
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import Value, Variable, holds_data
 
 __all__ = ["InvalidIR", "validate", "validate_new"]
 
@@ -46,10 +47,16 @@ class _ShaderValidator:
         for declaration in shader.declarations:
             for operand in declaration.operands:
                 self._global_operand(declaration, operand)
+        for declaration in shader.debug:
+            op = declaration.op
+            fits = bool(op.extended_set) or op.opcode in REMARKS
+            require(fits, declaration, f"{op.name} is no debug information")
         for entry in shader.entry_points:
             function = entry.function
             require(function in self.globals, function, "an entry point's function is gone")
             require(not function.is_imported, function, "an entry point needs a body")
+            for value in entry.interface:
+                require(is_variable(value), value, "an interface lists variables")
         for function in shader.functions:
             self._function(function)
 
@@ -72,7 +79,7 @@ class _ShaderValidator:
         has_local_mode = variable.mode == spv.StorageClass.Function
         require(has_local_mode == is_local, variable, "locals, and only they, have mode Function")
         if initializer is not None:
-            fits = initializer.type is variable.data_type
+            fits = initializer.type is variable.data_type and holds_data(initializer)
             require(fits, variable, "its initialiser is of another type")
             self._global_operand(variable, initializer)
         self._decorations(variable, variable.decorations)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shadir.grammar import tables
 from shadir.ir import InvalidIR, ops, types
 from shadir.ir.control import (
     CASE,
@@ -22,10 +23,11 @@ from shadir.ir.control import (
 from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
-from shadir.ir.op import STRUCTURE
+from shadir.ir.op import PASS_THROUGH, STRUCTURE
 from shadir.ir.shader import Function
-from shadir.ir.typecheck import type_error
-from shadir.ir.values import Value, Variable
+from shadir.ir.standing import TERMINATORS, may_be_code
+from shadir.ir.typecheck import takes_anything, type_error
+from shadir.ir.values import Value, Variable, holds_data
 
 
 def require(holds: bool, value: Value, message: str) -> None:
@@ -87,7 +89,9 @@ class CodeValidator:
             error = type_error(instr)
             if error is not None:
                 raise InvalidIR(instr, f"{instr.op.name}: {error}")
-            if instr.op is ops.RETURN:
+            if instr.op.traits & PASS_THROUGH:
+                _check_passage(instr)
+            elif instr.op is ops.RETURN:
                 self._return(instr)
             elif instr.op is ops.COPY:
                 self._copy(instr)
@@ -106,6 +110,9 @@ class CodeValidator:
 
     def _operands(self, user: Instr) -> None:
         for index, operand in enumerate(user.operands):
+            if not holds_data(operand) or operand.type is types.VOID:
+                fits = takes_anything(user.op, index)
+                require(fits, user, f"operand {index + 1} is a function, a type or void")
             if operand.tracked:
                 self.uses.setdefault(operand, []).append(user)
                 error = self._operand_error(user, operand)
@@ -210,6 +217,18 @@ class CodeValidator:
                 fits = param.operands[0].type is param.type
                 require(fits, param, "its initial value is of another type")
                 self._operands(param)
+
+
+def _check_passage(instr: Instr) -> None:
+    op = instr.op
+    if not may_be_code(op):
+        raise InvalidIR(instr, f"{op.name} cannot pass through inside a function")
+    shape = None if op.extended_set else tables.INSTRUCTIONS.get(op.opcode)
+    if shape is not None and not shape.startswith("T") and instr.type is not types.VOID:
+        raise InvalidIR(instr, f"{op.name} has no result")
+    ends_block = not op.extended_set and op.opcode in TERMINATORS
+    if op.terminates != ends_block and (shape is not None or op.extended_set):
+        raise InvalidIR(instr, f"{op.name} {'must' if ends_block else 'cannot'} end its block")
 
 
 def _check_form(construct: Construct) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 from shadir.ir import ops, types
 from shadir.ir.arithmetic import bits_to_float, to_signed
 from shadir.ir.decorations import NO_DECORATIONS
-from shadir.ir.flags import NON_UNIFORM
+from shadir.ir.flags import NON_UNIFORM, PINNED
 from shadir.ir.op import Op
 from shadir.ir.types import Type
 
@@ -157,6 +157,25 @@ class TypeOperand(Value):
 
     def __init__(self, type: Type) -> None:
         super().__init__(ops.TYPE, type, [], NO_LITERALS, False)
+
+
+def pin(value: Value) -> Value:
+    """For what is named at module level or by a decoration, where passes do not look."""
+    if value.tracked:
+        value.flags |= PINNED
+    return value
+
+
+def pin_functions(operands: list[Value]) -> None:
+    """An op that we do not model calls a function that it names in ways that we cannot rewrite."""
+    for operand in operands:
+        if operand.op is ops.FUNCTION:
+            operand.flags |= PINNED
+
+
+def holds_data(value: Value) -> bool:
+    """A function or a type as an operand has the type of data, and holds none."""
+    return value.op is not ops.FUNCTION and value.op is not ops.TYPE
 
 
 class Variable(Value):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import sys
 from pathlib import PurePath
 from typing import Final
 
@@ -24,7 +25,7 @@ def is_npy(path: str) -> bool:
 def load_array(path: str) -> Array:
     """A picture comes as (height, width, 4) of `uint8`, or 16-bit grey as `uint16`."""
     try:
-        file = io.BytesIO(read_file(path))
+        file = io.BytesIO(read_file(path, limit=sys.maxsize))
         return _load_npy(file) if is_npy(path) else _load_picture(file)
     except InputError as error:
         raise InputError(f"{shown(path)}: {error}") from error

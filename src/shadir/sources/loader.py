@@ -6,6 +6,7 @@ import codecs
 from collections.abc import Callable
 
 from shadir.errors import InputError
+from shadir.files import check_size
 from shadir.ir.shader import Shader
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
@@ -60,6 +61,7 @@ def translate(
 
 
 def read_shader(form: bytes | str) -> Shader:
+    check_size(len(form))
     if isinstance(form, bytes):
         if formats.is_binary_ir(form):
             from shadir.binary.reader import read_binary

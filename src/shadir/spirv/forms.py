@@ -8,6 +8,7 @@ from shadir.grammar import spv, tables
 from shadir.ir import ops
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
 from shadir.ir.op import Op, pass_through
+from shadir.ir.standing import may_be_code
 
 MAGIC: Final = 0x07230203
 HEADER_WORDS: Final = 5
@@ -20,6 +21,7 @@ class Form:
         self.op = op
         self.has_type = shape.startswith("T")
         self.has_result = "R" in shape
+        self.may_be_code = may_be_code(op)
         fixed, _, self.repeated = shape.lstrip("TR").partition("*")
         self.letters = fixed.replace("?", "")
         # Word counts, the opcode's word included.

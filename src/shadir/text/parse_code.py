@@ -10,9 +10,10 @@ from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch
 from shadir.ir.debug import Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
+from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import Function
 from shadir.ir.types import INT_KIND, VOID, Type
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import Value, Variable, pin, pin_functions
 from shadir.text import vocabulary
 from shadir.text.parse_operations import ON_CONSTRUCTS, Attributes, Operations
 from shadir.text.parse_terms import Terms
@@ -57,7 +58,7 @@ def parse_variable(
     variable.retype(terms.data_type(), mode)
     variable.type = stated or variable.type
     if terms.tokens.accept("="):
-        variable.initializer = terms.operand(variable.data_type)
+        variable.initializer = pin(terms.operand(variable.data_type))
     operations.attributes().give_to(variable)
 
 
@@ -213,6 +214,8 @@ class BodyParser:
         if type is None:
             message = f"the type of this {op.name} does not follow from its operands"
             raise self._tokens.error(f"{message}; state it, as in '%x: f32 = ...'", start)
+        if op.traits & PASS_THROUGH:
+            pin_functions(operands)
         instr = Instr(op, type, operands, literals)
         self._append(instr, start, operation.attributes)
         return instr

@@ -10,9 +10,9 @@ from shadir.ir.debug import NOWHERE, Location, is_debug_set
 from shadir.ir.decorations import Decoration
 from shadir.ir.op import ANYTHING, PASS_THROUGH, STRUCTURE, Op, pass_through
 from shadir.ir.shader import Shader
-from shadir.ir.shapes import count_error, shape_of
+from shadir.ir.shapes import shape_error, shape_of
 from shadir.ir.strings import string_words
-from shadir.ir.values import HOLE, Value, Variable
+from shadir.ir.values import HOLE, Value, Variable, pin
 from shadir.text import vocabulary
 from shadir.text.parse_constants import Written
 from shadir.text.parse_terms import Terms
@@ -68,17 +68,16 @@ class Operations:
             tokens.separated(lambda: self._argument(operation))
         op = operation.op
         if op.traits & PASS_THROUGH:
-            words = len(operation.literals) - operation.literals.count(HOLE)
-            self._check_counts(shape_of(op), len(operation.operands), words, start)
+            self._check_shape(shape_of(op), len(operation.operands), operation.literals, start)
             operation.attributes = self.attributes(allowed)
             operation.op = pass_through(op.opcode, op.extended_set, operation.attributes.traits)
         else:
             operation.attributes = self.attributes(ON_VALUES)
         return operation
 
-    def _check_counts(self, shape: str | None, ids: int, words: int, start: int) -> None:
+    def _check_shape(self, shape: str | None, ids: int, literals: list[int], start: int) -> None:
         """Hold arguments against their shape in the grammar, if it has one."""
-        problem = count_error(shape, ids, words)
+        problem = shape_error(shape, ids, tuple(literals))
         if problem is not None:
             raise self._tokens.error(problem, start)
 
@@ -244,12 +243,12 @@ class Operations:
             elif tokens.peek()[:1].isdigit():
                 words.append(tokens.integer())
             else:
-                ids.append(self._terms.operand())
+                ids.append(pin(self._terms.operand()))
 
         if tokens.peek() == "(":
             tokens.parenthesised(argument)
         shapes = tables.PARAMETERS["D" if namespace is spv.Decoration else "E"]
-        self._check_counts(shapes.get(kind), len(ids), len(words), start)
+        self._check_shape(shapes.get(kind), len(ids), words + [HOLE] * len(ids), start)
         return Decoration(kind, tuple(words), tuple(ids))
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
+from shadir.analysis.calls import CallGraph
 from shadir.errors import InputError
 from shadir.grammar import spv
 from shadir.ir import types
@@ -18,9 +19,10 @@ from shadir.ir.constants import is_known
 from shadir.ir.limits import compiling
 from shadir.ir.op import pass_through
 from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.standing import may_be_declared
 from shadir.ir.types import VOID, Member, StructType
 from shadir.ir.validate import InvalidIR, validate
-from shadir.ir.values import Declaration, Value, Variable
+from shadir.ir.values import Declaration, Value, Variable, pin
 from shadir.text.cycles import undefinable
 from shadir.text.parse_code import Binding, BodyParser, parse_variable
 from shadir.text.parse_operations import ON_FUNCTIONS, Operations
@@ -97,6 +99,8 @@ class _ShaderParser:
             validate(self._shader)
         except InvalidIR as error:
             raise self._tokens.error(error.message, positions[error.value]) from None
+        if any(function.use_count for function in self._shader.functions):
+            CallGraph(self._shader)  # Refuses recursion.
 
     def _sweep(self) -> None:
         tokens = self._tokens
@@ -181,7 +185,7 @@ class _ShaderParser:
             declaration.name = name
             if prefix != "weak":
                 (shader.debug if prefix else shader.declarations).append(declaration)
-            self._put_off(token, declaration, partial(self._declaration, declaration))
+            self._put_off(token, declaration, partial(self._declaration, declaration, prefix))
 
     def _new_name(self, sigil: str) -> tuple[str, str]:
         token, name = self._tokens.name(sigil)
@@ -257,12 +261,17 @@ class _ShaderParser:
         self._tokens.expect("var")
         parse_variable(self._terms, self._operations, variable, stated)
 
-    def _declaration(self, declaration: Declaration) -> None:
+    def _declaration(self, declaration: Declaration, prefix: str) -> None:
         declaration.type = self._stated_type() or VOID
-        operation = self._operations.pass_through()
+        start, operation = self._tokens.position, self._operations.pass_through()
+        if not may_be_declared(operation.op):
+            raise self._tokens.error(f"{operation.op.name} cannot stand outside a function", start)
         declaration.op, declaration.literals = operation.op, tuple(operation.literals)
         declaration.operands = [self._terms.resolve(operand) for operand in operation.operands]
         operation.attributes.give_to(declaration)
+        if prefix != "debug":
+            for operand in declaration.operands:
+                pin(operand)
 
     def _signature(self, function: Function) -> None:
         tokens = self._tokens

@@ -11,7 +11,7 @@ from shadir.cli import console
 from shadir.cli.process import live
 from shadir.cli.spirv_opt.arguments import STREAM, Request
 from shadir.errors import Error, InternalError, UsageError, as_error
-from shadir.files import read_file, shown, write_file
+from shadir.files import read_file, read_stream, shown, write_file
 
 _FAILED: Final = 1
 
@@ -61,7 +61,7 @@ def _convert(request: Request) -> bytes:
     path = STREAM if request.input is None else request.input
     name = "standard input" if path == STREAM else shown(path)
     try:
-        data = sys.stdin.buffer.read() if path == STREAM else read_file(path)
+        data = read_stream(sys.stdin.buffer) if path == STREAM else read_file(path)
         return optimize(data, request, lambda remark: _say("warning", f"{name}: {remark}"))
     except Error as error:
         raise type(error)(f"{name}: {error}") from error

@@ -7,6 +7,8 @@ from typing import Final
 from shadir.grammar import spv, tables
 from shadir.ir import flags
 from shadir.ir.decorations import NO_DECORATIONS, NO_WORDS, Decoration
+from shadir.ir.limits import MAX_DECORATIONS
+from shadir.ir.types import StructType, Type
 from shadir.ir.values import Value
 from shadir.spirv.annotations import FLAG_OF_DECORATION
 from shadir.spirv.reader.words import Words
@@ -18,6 +20,9 @@ class Annotation:
     def __init__(self) -> None:
         self.name = ""
         self.decorations = NO_DECORATIONS
+        # Where its last decoration stands, and whether a value has been given them.
+        self.at = 0
+        self.is_applied = False
         self.members: dict[int, Annotation] | None = None
 
     def member(self, index: int) -> Annotation:
@@ -28,15 +33,8 @@ class Annotation:
             annotation = self.members[index] = Annotation()
         return annotation
 
-    def add(self, decoration: Decoration) -> None:
-        """Groups may give an id one decoration many times over, which `OpDecorate` may not."""
-        for held in self.decorations:
-            if held.kind == decoration.kind and _says_the_same(held, decoration):
-                return
-        self.decorations = (*self.decorations, decoration)
-
     def apply(self, value: Value) -> None:
-        value.name = self.name
+        value.name, self.is_applied = self.name, True
         for decoration in self.decorations:
             flag = FLAG_OF_DECORATION.get(decoration.kind, 0)
             if decoration.kind == spv.Decoration.FPFastMathMode:
@@ -65,30 +63,57 @@ class Annotations:
         """Take in an instruction if it is an annotation."""
         word = self.words.all
         if opcode == spv.Op.Name:
-            self.of(word[at + 1]).name = self.words.string(at, at + 2)
+            self.of(word[at + 1]).name = self.words.last_string(at, at + 2)
         elif opcode == spv.Op.MemberName:
-            self.of(word[at + 1]).member(word[at + 2]).name = self.words.string(at, at + 3)
+            self.of(word[at + 1]).member(word[at + 2]).name = self.words.last_string(at, at + 3)
         elif opcode in (spv.Op.Decorate, spv.Op.DecorateId, spv.Op.DecorateString):
-            self.of(word[at + 1]).add(self._decoration(at, at + 2))
+            self._add(at, self.of(word[at + 1]), self._decoration(at, at + 2))
         elif opcode in (
             spv.Op.MemberDecorate,
             spv.Op.MemberDecorateString,
             spv.Op.MemberDecorateIdEXT,
         ):
-            self.of(word[at + 1]).member(word[at + 2]).add(self._decoration(at, at + 3))
+            self._add(at, self.of(word[at + 1]).member(word[at + 2]), self._decoration(at, at + 3))
         elif opcode == spv.Op.GroupDecorate:
             for index in range(at + 2, self.words.end(at)):
-                self._share(word[at + 1], self.of(word[index]))
+                self._share(at, self.of(word[index]))
         elif opcode == spv.Op.GroupMemberDecorate:
             for index in range(at + 2, self.words.end(at) - 1, 2):
-                self._share(word[at + 1], self.of(word[index]).member(word[index + 1]))
+                self._share(at, self.of(word[index]).member(word[index + 1]))
         else:
             return opcode == spv.Op.DecorationGroup
         return True
 
-    def _share(self, group: int, target: Annotation) -> None:
-        for decoration in self.of(group).decorations:
-            target.add(decoration)
+    def check_targets(self, types: dict[int, Type], values: dict[int, Value]) -> None:
+        """A decoration of nothing would be lost, and with it the sign of a damaged module."""
+        strays: dict[int, int] = {}
+        for id, annotation in self.by_id.items():
+            if annotation.members is not None:
+                self._check_members(id, types.get(id), annotation.members)
+            if annotation.at and not annotation.is_applied and id not in types and id not in values:
+                strays[id] = annotation.at
+        # Groups, and what is in code that never runs.
+        if strays and (missing := self.words.lacks(set(strays))):
+            raise self.words.error(strays[min(missing)], f"%{min(missing)} is never defined")
+
+    def _check_members(self, id: int, type: Type | None, members: dict[int, Annotation]) -> None:
+        count = type.length if isinstance(type, StructType) else 0
+        for index, member in members.items():
+            if member.at and index >= count:
+                raise self.words.error(member.at, f"%{id} is not a struct with a member {index}")
+
+    def _add(self, at: int, target: Annotation, decoration: Decoration) -> None:
+        """Groups may give an id one decoration many times over, which `OpDecorate` may not."""
+        for held in target.decorations:
+            if held.kind == decoration.kind and _says_the_same(held, decoration):
+                return
+        if len(target.decorations) == MAX_DECORATIONS:
+            raise self.words.error(at, f"the limit is {MAX_DECORATIONS} decorations to an id")
+        target.decorations, target.at = (*target.decorations, decoration), at
+
+    def _share(self, at: int, target: Annotation) -> None:
+        for decoration in self.of(self.words.all[at + 1]).decorations:
+            self._add(at, target, decoration)
 
     def _decoration(self, at: int, start: int) -> Decoration:
         word = self.words.all

@@ -34,7 +34,7 @@ class BodyReader:
         """Read a terminator that is no branch."""
         opcode = self.word[at] & 0xFFFF
         if opcode == spv.Op.Return or opcode == spv.Op.ReturnValue:
-            values = [self.code.operand(at, self.word[at + 1])] if opcode != spv.Op.Return else []
+            values = [self.code.data(at, self.word[at + 1])] if opcode != spv.Op.Return else []
             if (values[0].type if values else types.VOID) is not self.function.type:
                 raise self.words.error(at, "it does not give the function's type")
             self.code.append(Instr(ops.RETURN, types.VOID, values))
@@ -42,7 +42,7 @@ class BodyReader:
             self.code.instruction(at)
 
     def _condition(self, at: int) -> Value:
-        condition = self.code.operand(at, self.word[at + 1])
+        condition = self.code.data(at, self.word[at + 1])
         if condition.type is not types.BOOL:
             raise self.words.error(at, "its condition is not a bool")
         return condition
@@ -69,7 +69,7 @@ class BodyReader:
             raise self.words.error(target.phis[len(ids)], f"it has no value for %{source.label}")
         values = []
         for index, at in enumerate(target.phis):
-            values.append(self.code.operand(at, ids[index]))
+            values.append(self.code.data(at, ids[index]))
             if values[index].type is not self.scope.type(at, self.word[at + 1]):
                 raise self.words.error(at, f"%{ids[index]} has another type")
         return values

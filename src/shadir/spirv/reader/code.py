@@ -8,9 +8,9 @@ from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
 from shadir.ir.shader import Function
-from shadir.ir.typecheck import type_error
+from shadir.ir.typecheck import takes_anything, type_error
 from shadir.ir.types import PointerType, Type
-from shadir.ir.values import NO_LITERALS, Constant, Value, Variable
+from shadir.ir.values import NO_LITERALS, Constant, Value, Variable, holds_data, pin_functions
 from shadir.spirv.forms import Form
 from shadir.spirv.reader.declarations import read_variable
 from shadir.spirv.reader.scope import ModuleScope
@@ -28,6 +28,8 @@ class CodeReader:
         self.loc: Location | None = None
         self.values: dict[int, Value] = {}
         self._notes: list[Note] | None = None
+        # Whether an operand of the instruction at hand is a function or a type, as few may be.
+        self._met_no_data = False
         # Instructions with an operand from elsewhere in the tree, which may not dominate them.
         self.far_users: list[Instr] = []
 
@@ -37,6 +39,15 @@ class CodeReader:
             value = self.scope.value(at, id)
             if isinstance(value, Variable):
                 value = self.values[id] = self._deref(value)
+            elif not holds_data(value):
+                self._met_no_data = True
+        return value
+
+    def data(self, at: int, id: int) -> Value:
+        """An operand that must hold data."""
+        value = self.operand(at, id)
+        if self._met_no_data or value.type is types.VOID:
+            raise self.words.error(at, f"%{id} is a function, a type or void")
         return value
 
     def define(self, at: int, id: int, value: Value) -> None:
@@ -81,7 +92,7 @@ class CodeReader:
 
     def instruction(self, at: int) -> None:
         form = self.words.form(at)
-        if form.has_result and not form.has_type:
+        if not form.may_be_code:
             raise self.words.error(at, "it cannot stand inside a function")
         self._decode(form.op, form, at, at + form.head, form.has_result)
 
@@ -99,8 +110,10 @@ class CodeReader:
             operands, literals = [self.operand(at, id) for id in split.ids], tuple(split.literals)
         type = self.scope.type(at, word[at + 1]) if has_result else types.VOID
         instr = Instr(op, type, operands, literals)
+        if self._met_no_data:
+            self._check_data(at, instr)
         if op.traits & PASS_THROUGH:
-            _pin_functions(operands)
+            pin_functions(operands)
         elif self.scope.unmodelled:
             self._shield(instr)
         if type.kind == types.POINTER_KIND and _is_cast(instr):
@@ -110,6 +123,12 @@ class CodeReader:
         if has_result:
             self.define(at, word[at + 2], instr)
             self.scope.annotate(word[at + 2], instr)
+
+    def _check_data(self, at: int, instr: Instr) -> None:
+        self._met_no_data = False
+        for index, operand in enumerate(instr.operands):
+            if not holds_data(operand) and not takes_anything(instr.op, index):
+                raise self.words.error(at, f"operand {index + 1} is a function or a type")
 
     def _check(self, at: int, instr: Instr) -> None:
         problem = type_error(instr)
@@ -142,14 +161,14 @@ class CodeReader:
     def _access_chain(self, opcode: int, at: int, start: int) -> None:
         word = self.word
         result = self.scope.type(at, word[at + 1])
-        deref = base = self.operand(at, word[at + 3])
-        indices = [self.operand(at, word[index]) for index in range(start, self.words.end(at))]
+        deref = base = self.data(at, word[at + 3])
+        indices = [self.data(at, word[index]) for index in range(start, self.words.end(at))]
         if self.scope.unmodelled and _enters_opaque(base.type, indices):
             self.instruction(at)
             return
         in_bounds = opcode == spv.Op.InBoundsAccessChain or opcode == spv.Op.InBoundsPtrAccessChain
         if start > at + 4:
-            operands = [base, self.operand(at, word[at + 4])]
+            operands = [base, self.data(at, word[at + 4])]
             deref = self._step(at, Instr(ops.DEREF_PTR_AS_ARRAY, base.type, operands), in_bounds)
         for index in indices:
             deref = self._step(at, self._child(at, deref, index), in_bounds)
@@ -236,13 +255,6 @@ class CodeReader:
         if len(operands) >= 3:
             self._notes = self._notes or []
             self._notes.append(Note(op, operands, self.loc))
-
-
-def _pin_functions(operands: list[Value]) -> None:
-    """An op that we do not model calls a function that it names in ways that we cannot rewrite."""
-    for operand in operands:
-        if operand.op is ops.FUNCTION:
-            operand.flags |= flags.PINNED
 
 
 def _is_cast(instr: Instr) -> bool:

@@ -6,8 +6,9 @@ from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.constants import is_known
 from shadir.ir.op import pass_through
+from shadir.ir.standing import may_be_declared
 from shadir.ir.types import PointerType
-from shadir.ir.values import Declaration, Value, Variable
+from shadir.ir.values import Declaration, Value, Variable, holds_data
 from shadir.spirv.forms import core_form
 from shadir.spirv.reader.scope import ModuleScope
 from shadir.spirv.reader.words import Operands
@@ -22,7 +23,7 @@ def read_variable(scope: ModuleScope, at: int) -> Variable:
     variable.type = pointer
     if scope.words.end(at) > at + 4:
         variable.initializer = initializer = scope.pinned(at, [word[at + 4]])[0]
-        if initializer.type is not pointer.pointee:
+        if initializer.type is not pointer.pointee or not holds_data(initializer):
             raise scope.words.error(at, "its initialiser has another type")
     scope.annotate(word[at + 2], variable)
     return variable
@@ -31,6 +32,8 @@ def read_variable(scope: ModuleScope, at: int) -> Variable:
 def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
     """Read a constant, or else hold the instruction as it is."""
     form = scope.words.form(at)
+    if not may_be_declared(form.op) and opcode != spv.Op.Undef:
+        raise scope.words.error(at, "it stands outside any function")
     if not form.has_result or (not form.has_type and opcode != spv.Op.String):
         raise scope.words.unsupported(at, "shadir does not read this outside a function")
     id = scope.words.all[at + form.head - 1]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from shadir.analysis.calls import CallGraph
 from shadir.grammar import spv
 from shadir.ir.debug import Location, is_debug_set
+from shadir.ir.limits import MAX_DECORATIONS
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.values import NO_LITERALS, Declaration, Variable
+from shadir.ir.standing import REMARKS, is_variable, may_be_declared
+from shadir.ir.values import NO_LITERALS, Declaration
 from shadir.spirv.forms import HEADER_WORDS
 from shadir.spirv.reader.declarations import hold, read_declaration, read_variable
 from shadir.spirv.reader.outline import Outline
@@ -25,6 +27,7 @@ class ModuleReader:
         self.types = TypeReader(self.scope)
         self._outlines: list[Outline] = []
         self._has_memory_model = False
+        self._capabilities: set[int] = set()
         self._loc: Location | None = None
         # Instructions that may refer ahead, and so are finished last.
         self._entry_points: list[int] = []
@@ -46,6 +49,7 @@ class ModuleReader:
         self._resolve()
         for outline in self._outlines:
             read_body(self.scope, outline)
+        self.scope.annotations.check_targets(self.scope.types, self.scope.values)
         if any(function.use_count for function in self.shader.functions):
             CallGraph(self.shader)  # Refuses recursion.
         return self.shader
@@ -58,7 +62,7 @@ class ModuleReader:
         elif opcode == spv.Op.Capability:
             self._capability(at)
         elif opcode == spv.Op.Extension:
-            self.shader.extensions.append(self.words.string(at, at + 1))
+            self.shader.extensions.append(self.words.last_string(at, at + 1))
         elif opcode == spv.Op.ExtInstImport:
             self._import(at)
         elif opcode == spv.Op.MemoryModel:
@@ -76,12 +80,7 @@ class ModuleReader:
             self._loc = Location(file, self.word[at + 2], self.word[at + 3], (), ())
         elif opcode == spv.Op.NoLine:
             self._loc = None
-        elif opcode in (
-            spv.Op.Source,
-            spv.Op.SourceContinued,
-            spv.Op.SourceExtension,
-            spv.Op.ModuleProcessed,
-        ):
+        elif opcode in REMARKS:
             self.shader.debug.append(hold(self.scope, opcode, at))
         elif opcode != spv.Op.Nop:
             read_declaration(self.scope, opcode, at)
@@ -90,11 +89,12 @@ class ModuleReader:
         capability = self.word[at + 1]
         if capability == spv.Capability.BindlessTextureNV:
             raise self.words.unsupported(at, "shadir does not treat images as plain values")
-        if capability not in self.shader.capabilities:
+        if capability not in self._capabilities:
+            self._capabilities.add(capability)
             self.shader.capabilities.append(capability)
 
     def _import(self, at: int) -> None:
-        name = self.scope.imports[self.word[at + 1]] = self.words.string(at, at + 2)
+        name = self.scope.imports[self.word[at + 1]] = self.words.last_string(at, at + 2)
         if not name:
             raise self.words.error(at, "the instruction set has no name")
         if is_debug_set(name):
@@ -113,7 +113,7 @@ class ModuleReader:
     def _extended_instruction(self, at: int) -> None:
         op = self.scope.extended_form(at).op
         is_debug = op.extended_set == self.shader.debug_set
-        if not is_debug and not op.extended_set.startswith("NonSemantic."):
+        if not may_be_declared(op):
             raise self.words.error(at, "it stands outside any function")
         declaration = Declaration(op, self.scope.type(at, self.word[at + 1]), [], NO_LITERALS)
         self.scope.define(at, self.word[at + 2], declaration)
@@ -147,6 +147,8 @@ class ModuleReader:
         for at in self._execution_modes:
             function = self._function_named(at, self.word[at + 1])
             mode = self.scope.annotations.enumerant(at, at + 2, "E")
+            if len(function.execution_modes) == MAX_DECORATIONS:
+                raise self.words.error(at, f"the limit is {MAX_DECORATIONS} modes to a function")
             function.execution_modes = (*function.execution_modes, mode)
         for decoration, at, ids in self.scope.annotations.unresolved:
             decoration.ids = tuple(self.scope.pinned(at, ids))
@@ -163,7 +165,7 @@ class ModuleReader:
         function = self._function_named(at, self.word[at + 2])
         ids = self.word[self.words.string_end(at, at + 3) : self.words.end(at)]
         interface = [self.scope.value(at, id) for id in ids]
-        if not all(isinstance(value, (Variable, Declaration)) for value in interface):
+        if not all(is_variable(value) for value in interface):
             raise self.words.error(at, "its interface lists something that is not a variable")
         name = self.words.string(at, at + 3)
         self.shader.entry_points.append(EntryPoint(self.word[at + 1], function, name, interface))

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.grammar import spv
 from shadir.ir.control import Join
 from shadir.ir.instructions import Block
 from shadir.ir.shader import Function
 from shadir.spirv.reader.scope import ModuleScope
+from shadir.spirv.reader.words import Words
+
+# Compilers leave these, and `DebugLine` among the extended ones, where no code may stand.
+_LINES: Final = (spv.Op.Line, spv.Op.NoLine, spv.Op.ExtInst)
 
 
 class BasicBlock:
@@ -52,7 +58,7 @@ class Outline:
             elif opcode == spv.Op.FunctionParameter and not self.blocks:
                 scope.annotate(word[at + 2], self.function.add_param(scope.type(at, word[at + 1])))
                 self.param_ids.append(word[at + 2])
-            elif opcode not in (spv.Op.Line, spv.Op.NoLine, spv.Op.ExtInst):
+            elif opcode not in _LINES:
                 raise words.error(at, "it stands outside any block")
             at = end
         raise words.error(at, "truncated: the module ends inside a function")
@@ -61,11 +67,23 @@ class Outline:
         if opcode == spv.Op.Phi:
             block.phis.append(at)
         elif opcode == spv.Op.LoopMerge or opcode == spv.Op.SelectionMerge:
+            if block.merge_at:
+                raise scope.words.error(at, "its block has a merge instruction already")
             block.merge_at, block.merge_label = at, scope.words.all[at + 1]
             block.is_loop_header = opcode == spv.Op.LoopMerge
         elif opcode == spv.Op.Label or opcode == spv.Op.FunctionEnd:
             raise scope.words.error(at, "the block before it has no terminator")
         elif spv.Op.Branch <= opcode <= spv.Op.Unreachable or scope.words.form(at).op.terminates:
             block.terminator = at
+            if block.merge_at:
+                _check_gap(scope.words, block.merge_at, at)
             return True
         return False
+
+
+def _check_gap(words: Words, merge: int, terminator: int) -> None:
+    at = words.end(merge)
+    while at < terminator:
+        if words.all[at] & 0xFFFF not in _LINES:
+            raise words.error(at, "it stands between a merge instruction and its branch")
+        at = words.end(at)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from shadir.errors import InputError
-from shadir.ir import flags
 from shadir.ir.shader import Shader
 from shadir.ir.types import Type
-from shadir.ir.values import TypeOperand, Value
+from shadir.ir.values import TypeOperand, Value, pin
 from shadir.spirv.forms import Form, extended_form
 from shadir.spirv.reader.annotations import Annotations
 from shadir.spirv.reader.words import Words
@@ -49,14 +48,10 @@ class ModuleScope:
 
     def pinned(self, at: int, ids: list[int]) -> list[Value]:
         """The operands of something at module level, which passes will not follow."""
-        values = [self.value(at, id) for id in ids]
-        for value in values:
-            if value.tracked:
-                value.flags |= flags.PINNED
-        return values
+        return [pin(self.value(at, id)) for id in ids]
 
     def define(self, at: int, id: int, value: Value) -> None:
-        if id in self.values:
+        if id in self.values or id in self.types:
             raise self.redefined(at, id)
         self.values[id] = value
 

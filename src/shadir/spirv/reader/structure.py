@@ -162,7 +162,7 @@ class _TreeBuilder(BodyReader):
 
     def _switch(self, header: BasicBlock) -> BasicBlock | None:
         at = header.terminator
-        selector = self.code.operand(at, self.word[at + 1])
+        selector = self.code.data(at, self.word[at + 1])
         if not header.merge_label or header.is_loop_header:
             raise self.words.unsupported(at, "it has no OpSelectionMerge")
         construct = Switch(selector)

@@ -50,7 +50,7 @@ class TypeReader:
             parts = self._types_from(at, at + 2)
             self.function_types[id] = FunctionType(parts[0], parts[1:])
             return
-        if id in self.scope.types and id not in self._forward:
+        if id in self.scope.values or (id in self.scope.types and id not in self._forward):
             raise self.scope.redefined(at, id)
         annotation = self.scope.annotations.by_id.get(id, _BARE)
         type = self._modelled(opcode, at, annotation) or self._opaque(opcode, at, annotation)
@@ -89,7 +89,9 @@ class TypeReader:
     def _number(self, opcode: int, at: int) -> Type | None:
         width = self.word[at + 2]
         if opcode == spv.Op.TypeInt and width in types.INT_WIDTHS:
-            type = types.integer(width, self.word[at + 3] != 0)
+            if self.word[at + 3] > 1:
+                raise self.words.error(at, "its signedness is neither 0 nor 1")
+            type = types.integer(width, self.word[at + 3] == 1)
             capability = spv.Capability.Int8 if width == 8 else spv.Capability.Int16
         elif opcode == spv.Op.TypeFloat and width in types.FLOAT_WIDTHS:
             if self.words.end(at) > at + 3:

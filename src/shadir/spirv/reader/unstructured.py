@@ -98,7 +98,7 @@ class GraphReader(BodyReader):
             return {self._block(at, word[at + 2]): [], self._block(at, word[at + 3]): []}
         if opcode != spv.Op.Switch:
             return {}
-        node.test = selector = self.code.operand(at, word[at + 1])
+        node.test = selector = self.code.data(at, word[at + 1])
         default = self._block(at, word[at + 2])
         targets = self._case_targets(at, selector, default)
         targets[default] = targets.pop(default)

@@ -9,12 +9,12 @@ from typing import Final
 from shadir.errors import InputError, UnsupportedError
 from shadir.grammar import name_of, spv, tables
 from shadir.ir.shader import VERSION_1_0, VERSION_1_6
+from shadir.ir.shapes import MASKS
 from shadir.ir.values import HOLE
 from shadir.spirv.forms import HEADER_WORDS, MAGIC, Form, core_form
 
 _LITTLE_MAGIC: Final = MAGIC.to_bytes(4, "little")
 _BIG_MAGIC: Final = MAGIC.to_bytes(4, "big")
-_MASKS: Final = "ILMAN"
 
 
 class Words:
@@ -48,6 +48,16 @@ class Words:
 
     def unsupported(self, at: int, cause: str) -> UnsupportedError:
         return UnsupportedError(f"{self.place(at)}: {cause}")
+
+    def lacks(self, ids: set[int]) -> set[int]:
+        """Those of these ids that no instruction has as its result."""
+        missing, at = ids.copy(), HEADER_WORDS
+        while at < len(self.all):
+            form = self.form(at)
+            if form.has_result:
+                missing.discard(self.all[at + form.head - 1])
+            at = self.end(at)
+        return missing
 
     def end(self, at: int) -> int:
         return at + (self.all[at] >> 16)
@@ -89,6 +99,13 @@ class Words:
     def string(self, at: int, start: int) -> str:
         return self.data[4 * start : self._terminator(at, start)].decode("utf-8", "surrogateescape")
 
+    def last_string(self, at: int, start: int) -> str:
+        """One that ends its instruction. More words would be instructions that it swallowed."""
+        end = self._terminator(at, start)
+        if end // 4 + 1 != self.end(at):
+            raise self.error(at, "it has words left over")
+        return self.data[4 * start : end].decode("utf-8", "surrogateescape")
+
     def _terminator(self, at: int, start: int) -> int:
         found = self.data.find(0, 4 * start, 4 * self.end(at))
         if found < 0:
@@ -126,7 +143,7 @@ class Words:
         return index
 
     def _take_parameters(self, at: int, index: int, kind: str, word: int, into: Operands) -> int:
-        if kind not in _MASKS:
+        if kind not in MASKS:
             return self._take_enumerant(at, index, kind, word, into)
         while word:
             bit = word & -word

@@ -20,6 +20,8 @@ from shadir.spirv.writer.sections import NO_ID, first_word, interleave, put
 # The mark of a handle, which SPIR-V wants made anew in each block that uses it.
 _PER_BLOCK: Final = -1
 _NO_ELEMENTS: Final[list[int]] = []
+# Each takes up to three ids, so SPIR-V has room for few more.
+MAX_PARTS: Final = 1 << 20
 
 
 class CodeWriter:
@@ -258,4 +260,6 @@ def _wildcards(deref: Value) -> list[Value]:
 def _fixed_length(type: Type) -> int:
     if type.kind == types.ARRAY_KIND and not type.length:
         raise WriteError("an array whose length is not fixed cannot be taken element by element")
+    if type.leaves > MAX_PARTS:
+        raise WriteError(f"a value to take apart has more parts than the limit of {MAX_PARTS:,}")
     return type.length

@@ -292,6 +292,8 @@ class Globals:
         return id
 
     def _write_held(self, declaration: Declaration) -> int:
+        if "R" not in tables.INSTRUCTIONS.get(declaration.op.opcode, "R"):
+            raise WriteError(f"{declaration.op.name} stands where a value must")
         ids = [self.value_id(operand) for operand in declaration.operands]
         words = interleave(ids, declaration.literals)
         if declaration.op.opcode == spv.Op.String:

@@ -82,6 +82,8 @@ class ModuleWriter:
         if declaration.op.extended_set:
             self._write_extended(declaration)
             return
+        if any(operand.op.opcode != spv.Op.String for operand in declaration.operands):
+            raise WriteError("the file of an OpSource must be an OpString")
         ids = [self.globals.value_id(operand) for operand in declaration.operands]
         sections = self.sections
         section = sections.processed if opcode == spv.Op.ModuleProcessed else sections.sources
@@ -89,7 +91,7 @@ class ModuleWriter:
 
     def _write_extended(self, declaration: Declaration) -> None:
         op, opcode, follows_code = declaration.op, spv.Op.ExtInst, False
-        non_semantic = op.extended_set.startswith("NonSemantic.")
+        non_semantic = op.is_non_semantic
         for operand in declaration.operands if non_semantic else []:
             if operand.op.extended_set and operand not in self._follows_code:
                 opcode = spv.Op.ExtInstWithForwardRefsKHR

@@ -43,6 +43,8 @@ class Sections:
     def import_id(self, name: str) -> int:
         id = self._import_ids.get(name)
         if id is None:
+            if not name:
+                raise WriteError("there is debug information, but no `debug_set`")
             id = self._import_ids[name] = self.new_id()
             put(self.imports, spv.Op.ExtInstImport, [id, *string_words(name)])
         return id
