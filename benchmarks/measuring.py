@@ -24,15 +24,22 @@ class Cost:
     printed: str
 
 
-def cost_of(*command: str | Path, timeout: float = 600, megabytes: int = 8000) -> Cost:
+def cost_of(
+    *command: str | Path,
+    timeout: float = 600,
+    megabytes: int = 8000,
+    cpu_seconds: int = resource.RLIM_INFINITY,
+    with_errors: bool = False,
+) -> Cost:
     """Run a command. Its CPU time includes that of the workers that it waits for."""
     process = subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT if with_errors else subprocess.DEVNULL,
         text=True,
     )
     resource.prlimit(process.pid, resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
+    resource.prlimit(process.pid, resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
     timer = threading.Timer(timeout, process.kill)
     timer.start()
     with process.stdout:
