@@ -14,12 +14,12 @@ from shadir.analysis.accesses import Accesses, is_ordinary
 from shadir.analysis.loops import Counting, certain_breaks
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import Loop, Param
+from shadir.ir.control import HEADER, Loop, Param
 from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
-from shadir.ir.values import Declaration, Value, Variable
+from shadir.ir.values import Constant, Declaration, Value, Variable
 from shadir.passes.flow import unroll_loops as unrolling
 from shadir.passes.lower import global_vars_to_local as privates
 from shadir.passes.lower.vars_to_ssa import parts
@@ -134,12 +134,26 @@ def _why_uncounted(loop: Loop) -> Words:
 
 def _described(value: Value) -> Words:
     """The end of a sentence about a value that is no constant."""
+    source = value
+    while isinstance(source, Instr) and source.op.pure:
+        varying = [each for each in source.operands if not isinstance(each, Constant)]
+        if not varying:
+            break
+        source = varying[0]
+    return _named(value) if source is value else [value, ", which comes from ", *_named(source)]
+
+
+def _named(value: Value) -> Words:
     if value.op is ops.UNDEF:
         return ["an undefined value."]
     if isinstance(value, Declaration):
         return [value, ", a specialisation constant. --spec or --freeze-spec would fix it."]
-    if isinstance(value, Param) and value.join is None:
-        return [value, ", a parameter of the function."]
+    if isinstance(value, Param):
+        if value.join is None:
+            return [value, ", a parameter of the function."]
+        if value.join.kind == HEADER:
+            return [value, ", which changes from trip to trip of a loop."]
+        return [value, ", which depends on the branch that was taken."]
     if value.op is ops.LOAD and (variable := variable_of(value.operands[0])) is not None:
         return [value, ", which is loaded from ", variable, "."]
     return [value, ", which is not a constant."]
@@ -206,7 +220,7 @@ def _about_use(user: Instr, is_stored: bool) -> Words:
     if user.op is ops.CALL:
         return ["It is passed by reference to ", user.operands[0], ", which is not inlined."]
     if is_stored or user.op not in (ops.LOAD, ops.STORE, ops.COPY):
-        return ["Its address is taken by ", user, "."]
+        return ["Its address is handed to ", user, ", which is no plain load or store."]
     if user.op is ops.COPY and is_ordinary(user):
         return ["It is part of ", user, ", which moves too much to be taken apart."]
     cause = "it is volatile, belongs to the memory model, or is of a type that can only be stored"

@@ -46,7 +46,7 @@ class Listing {
     return row.defines.some(number => this.chosen.has(values[number]));
   }
 
-  // Rows that are not open fold into one for each run. What stood at the top stays there.
+  // Rows that are not open fold into one for each run, unless it is short. What stood at the top stays there.
   openAround(test) {
     const top = this.rows?.[Math.ceil(this.box.scrollTop / ROW_HEIGHT)];
     const oldIndex = this.rows?.indexOf(top);
@@ -55,12 +55,13 @@ class Listing {
       const near = this.all.slice(Math.max(index - CONTEXT_ROWS, 0), index + CONTEXT_ROWS + 1);
       for (const each of near) each.isOpen = true;
     });
-    this.rows = [];
+    const rows = [];
     for (const row of this.all) {
-      if (row.isOpen) this.rows.push(row);
-      else if (this.rows.at(-1)?.folded) this.rows.at(-1).folded.push(row);
-      else this.rows.push({ folded: [row], defines: [], text: "" });
+      if (row.isOpen) rows.push(row);
+      else if (rows.at(-1)?.folded) rows.at(-1).folded.push(row);
+      else rows.push({ folded: [row] });
     }
+    this.rows = rows.flatMap(row => (row.folded?.length <= CONTEXT_ROWS ? row.folded : row));
     byId("listing-height").style.height = `${this.rows.length * ROW_HEIGHT}px`;
     if (this.rows.includes(top)) this.box.scrollTop += (this.rows.indexOf(top) - oldIndex) * ROW_HEIGHT;
     this.draw();

@@ -1,0 +1,48 @@
+"""A headless Chromium."""
+
+import pytest
+from support import judges
+
+# Without these it calls home as it starts. Playwright turns the sandbox off by itself.
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = judges.require("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    return browser.new_page(viewport={"width": 1400, "height": 820})
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a file. The test fails if its script goes wrong, or it asks for anything else."""
+    trouble, opened = [], []
+    listeners = {
+        "pageerror": trouble.append,
+        "dialog": trouble.append,
+        "console": lambda message: trouble.append(message.text),
+        "request": lambda request: request.url in opened or trouble.append(request.url),
+    }
+
+    def visit(path):
+        opened.append(path.as_uri())
+        tab.goto(path.as_uri())
+        return tab
+
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield visit
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert not trouble

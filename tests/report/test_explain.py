@@ -1,0 +1,114 @@
+"""What `shadir explain` records, and the command itself."""
+
+import random
+
+import pytest
+from support import example, judges
+from support.command import offer_pass, shadir
+from support.ir import parse
+
+from shadir import load, optimize
+from shadir.driver import Recipe
+from shadir.ir import ops
+from shadir.ir.clone import clone_shader
+from shadir.passes.module.strip_debug import strip_debug
+from shadir.report.explain.listing import Line, edits_between
+from shadir.report.explain.notebook import MOST_LINES, render_module
+from shadir.report.explain.recording import Recording
+from shadir.report.explain.source import place_of, source_files
+from shadir.text.printer import print_shader
+from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.program import random_shader
+
+OPTIONS = dict.fromkeys(["size", "exact_floats", "keep_bindings", "strip", "debug"], False)
+RECIPE = Recipe(passes=None, **OPTIONS)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_watching_changes_nothing_and_draws_a_sound_graph(seed):
+    watched = random_shader(Dice.seeded(seed))
+    alone = clone_shader(watched)
+    recording = Recording(watched, RECIPE)
+    RECIPE.apply(alone)
+    strip_debug(watched), strip_debug(alone)
+    assert print_shader(watched) == print_shader(alone)
+    for graph in (graph for snapshot in recording.snapshots for graph in snapshot.graphs):
+        cells = {(node.column, node.row) for node in graph.nodes}
+        assert len(cells) == len(graph.nodes)
+        for edge in graph.edges:
+            top, bottom = graph.nodes[edge.source].row, graph.nodes[edge.target].row
+            assert (top >= bottom) == (edge.kind == "back")
+            assert not any((edge.lane, row) in cells for row in range(top + 1, bottom))
+
+
+def test_edits_make_the_new_lines_of_the_old():
+    dice = random.Random(1)
+
+    def listing():
+        numbers = sorted(dice.sample(range(30), 20), key=lambda number: number + dice.gauss(0, 2))
+        return [Line(dice.choice("ab}"), (number,) if number % 4 else ()) for number in numbers]
+
+    for _ in range(100):
+        old, new, made, position = listing(), listing(), [], 0
+        for edit in edits_between(old, new):
+            made += [edit] if isinstance(edit, Line) else old[position : position + max(edit, 0)]
+            position += 0 if isinstance(edit, Line) else abs(edit)
+        assert (made, position) == (new, len(old))
+        assert edits_between(new, new) == [len(new)]
+
+
+@pytest.mark.parametrize("flag", ["-g", "-gVS"])
+@pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.3"])
+def test_lines_lead_to_the_source(flag, target):
+    # glslang cuts a text this long into several instructions for -g.
+    filler = f"// {'x' * 100}\r\n" * (3000 if flag == "-g" else 1)
+    source = f"#version 450\n{filler}layout(location = 0) out float x;\n#line 9000\n"
+    source += "void main() {\n  x = sin(x);\n}\n"
+    shader = load(judges.compile_glsl(source, "frag", target, [flag])).ir
+    (sine,) = shader.functions[0].instructions_of(ops.SIN)
+    name, number = place_of(sine.loc)
+    lines = source_files(shader)[name]
+    assert (lines[1], lines[number]) == ("#version 450", "  x = sin(x);")
+
+
+def test_a_failing_pass_still_gives_the_page_up_to_it(monkeypatch, tmp_path):
+    offer_pass(monkeypatch, "faulty", lambda shader: 1 / 0)
+    page = tmp_path / "page.html"
+    done = shadir("explain", example.PATH, "-o", page, "--passes", "inline-functions,faulty")
+    assert done.returncode == 70 and "the pass faulty" in done.stderr
+    assert "inline-functions" in page.read_text("utf-8")
+    assert "ZeroDivisionError" in page.read_text("utf-8")
+
+
+def test_check_names_the_pass_at_fault(monkeypatch):
+    def miscompile(shader):
+        for function in shader.functions:
+            for instr in function.instructions_of(ops.FMUL):
+                instr.op = ops.FADD
+        return True
+
+    offer_pass(monkeypatch, "wrong", miscompile)
+    done = shadir("explain", example.PATH, "-o", "-", "--check", "--passes", "dce,wrong")
+    assert done.returncode == 1
+    assert "the pass wrong changes what it does" in done.stdout
+
+
+def test_the_flags_of_opt_hold():
+    flags = ["-Os", "--strip", "--debug", "--uniform", "Lamps.tint[0]=1,0,0,1"]
+    done = shadir("explain", example.PATH, "-o", "-", *flags)
+    assert done.returncode == 0, done.stderr
+    assert all(f'"name":"{name}"' in done.stdout for name in ["specialise", "strip-debug"])
+
+
+def test_the_page_never_replaces_the_shader(tmp_path):
+    path = tmp_path / "a.spv"
+    path.write_bytes(data := optimize(example.MODULE))
+    assert shadir("explain", path, "-o", path).returncode == 2
+    assert path.read_bytes() == data
+
+
+def test_a_notebook_gets_only_the_start_of_a_long_module():
+    sums = "\n".join(f"%v{i + 1} = sin %v{i}" for i in range(MOST_LINES))
+    display = render_module(parse(f"func @f(%v0: f32) {{\n{sums}\n}}"))
+    assert "%v400 " in display and f"%v{MOST_LINES} " not in display
+    assert "and 4 more" in display

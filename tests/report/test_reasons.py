@@ -1,0 +1,110 @@
+"""Each reason why a loop stayed rolled or a variable in memory."""
+
+import pytest
+from support.ir import parse
+
+from shadir.driver import Recipe
+from shadir.report.explain.recording import Recording
+
+OPTIONS = dict.fromkeys(["size", "exact_floats", "keep_bindings", "strip", "debug"], False)
+GLOBALS = """
+%n: i32 = OpSpecConstant #4 [SpecId(0)]
+%in = var Input i32 [Location(0), Flat]
+%out = var Output i32 [Location(0)]
+entry Fragment @main (%in, %out)
+"""
+
+
+def reasons(body, passes, more=""):
+    shader = parse(f"{GLOBALS}{more}\nfunc @main() {{\n%x = load %in\n{body}\n}}")
+    recording = Recording(shader, Recipe(passes=passes, **OPTIONS))
+    return [
+        "".join(w if isinstance(w, str) else f"<{w.name or w.op.name}>" for w in reason.words)
+        for reason in recording.loops + recording.variables
+    ]
+
+
+def loop(start="0", limit="8", control="", body="", step="iadd %i, 1"):
+    return f"""
+        loop (%i: i32 = {start}) {control} {{
+          %more = slt %i, {limit}
+          break unless %more
+          {body}
+          %a = imul %i, %x; %b = imul %a, %a; %c = imul %b, %a
+          store %out, %c
+        }} continuing {{ %next = {step}; repeat %next }}"""
+
+
+UNROLL = "[control(Unroll)]"
+CONTINUES_IN_A_SWITCH = "switch %x { case 1 { continue } }"
+
+
+@pytest.mark.parametrize(
+    ("body", "wanted"),
+    [
+        (loop(control="[control(DontUnroll)]"), "It is marked DontUnroll"),
+        (loop(limit="%x"), "its test depends on <x>, which is loaded from <in>."),
+        (loop(limit="%n"), "depends on <n>, a specialisation constant"),
+        (loop(start="%x"), "the counter <i> starts from <x>, which is loaded"),
+        (loop(step="sdiv %i, 0"), "a step that shadir may not work out"),
+        (loop(limit="33"), "more than 32 trips"),
+        (loop(limit="1025", control=UNROLL), "more than 1,024 trips"),
+        (loop(), "its 8 trips would come to about 32 instructions, against 14 now. Marking it"),
+        (loop(control=UNROLL, body=CONTINUES_IN_A_SWITCH), "continues from inside a switch"),
+        (loop(limit="1000", control=UNROLL, body="store %out, 1\n" * 50), "would copy 59,059"),
+        ("loop { switch %x { case 1 { return } } }", "no conditional break"),
+        ("loop { %c = slt 1, 2; break if %c }", "does not change from trip to trip"),
+    ],
+    ids=lambda each: each if "\n" not in each else "",
+)
+def test_loops(body, wanted):
+    (reason,) = reasons(body, "unroll-loops")
+    assert wanted in reason
+
+
+def test_the_advice_to_unroll_works_and_is_given_only_where_it_does():
+    assert reasons(loop(control=UNROLL), "unroll-loops") == []
+    (reason,) = reasons(loop(control=UNROLL), "unroll-loops(policy=size)")
+    assert reason.endswith("Size comes first in this pipeline.")
+
+
+def test_a_pass_that_did_not_run_or_ran_too_early():
+    assert "unroll-loops is not in this pipeline" in reasons(loop(limit="1"), "dce")[0]
+    body = "%v = var i32\nstore %v, 1\n%limit = load %v\n" + loop(limit="%limit")
+    (reason,) = reasons(body, "unroll-loops,lower-vars-to-ssa")
+    assert "unroll-loops did not run again" in reason
+
+
+TAKES = "func @takes(%p: ptr<Function, i32>) {}"
+USES = "%g = var Private i32\nfunc @uses() { store %g, 1 }"
+INDEXED = "%j = iadd %x, 1\n%at = element %v, %j\n%y = load %at"
+
+
+@pytest.mark.parametrize(
+    ("more", "body", "wanted"),
+    [
+        ("", f"%v = var array<i32, 4>\n{INDEXED}", "in <at>, by <j>, which comes from <x>"),
+        (
+            "",
+            "%v = var array<i32, %n>\n%at = element %v, 0\nstore %at, 1",
+            "whose length is a spec",
+        ),
+        ("", "%v = var i32 [Volatile]\nstore %v, 1", "It is volatile."),
+        ("", "%v = var i32\n%y = load %v, Volatile", "An access to it, <y>, must stay"),
+        ("", "%v = var f32\n%y: f32 = modf_store 1.5, %v", "handed to <y>"),
+        (TAKES, "%v = var i32\ncall @takes(%v)", "passed by reference to <takes>"),
+        (USES, "call @uses()\ncall @uses()", "<uses>, which uses it, may run more than once"),
+        (USES, "call @uses()\nstore %g, 2", "several functions use: <uses>, <main>."),
+        ("%v = var Private array<i32, 2> = (1, 2)", INDEXED, "a table of constants"),
+        ("%g = var Private i32", "", "Nothing uses it"),
+    ],
+    ids=lambda each: each if "%" not in each else "",
+)
+def test_variables(more, body, wanted):
+    (reason,) = reasons(body, "lower-global-vars-to-local,lower-vars-to-ssa", more)
+    assert wanted in reason
+
+
+def test_a_long_array_that_is_loaded_whole():
+    body = "%v = var array<i32, 300>\n%at = element %v, 0\nstore %at, 1\n%all = load %v"
+    assert "over 256 elements is loaded whole" in reasons(body, "")[0]
