@@ -25,6 +25,8 @@ JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang", "cmake", "ninja", "make"]
 if sys.platform == "linux":
     JUDGE_PACKAGES += ["mesa-lavapipe", "libvulkan-loader"]
 OPENCL_PACKAGES = ["clang-15", "llvm-spirv-15"]
+# Each is a program, and the package that has it.
+SYSTEM_JUDGES = ["chromium", "spirv-cross"]
 
 
 class Session:
@@ -100,25 +102,22 @@ def install_judges(session):
         session.skip(f"tests, as {shortfalls}", "conda-forge did not supply it")
 
 
-def install_opencl_compilers(session):
-    """They have to come from the system's packages, which takes root."""
+def install_system_packages(session):
+    """Those that are missing, in one call to apt, which takes root."""
+    wanted = [program for program in SYSTEM_JUDGES if shutil.which(program) is None]
     command = [PYTHON, "-c", "import shadir.sources.opencl as c; c.find_compilers()"]
-    if subprocess.run(command, env=session.env, capture_output=True).returncode == 0:
+    if subprocess.run(command, env=session.env, capture_output=True).returncode != 0:
+        wanted += OPENCL_PACKAGES
+    if not wanted:
         return
+    tests = f"the tests that need {', '.join(wanted)}"
     if shutil.which("apt-get") is None or os.geteuid() != 0:
-        session.skip("the tests of OpenCL C", "clang and llvm-spirv are not both installed")
+        session.skip(tests, "installing them takes apt-get and root")
         return
-    flags = ["--yes", "-qq", "--no-install-recommends"]
+    install = ["apt-get", "install", "--yes", "-qq", "--no-install-recommends", *wanted]
     session.attempt("update apt", "apt-get", "update", "-qq")
-    if not session.attempt(
-        "install clang",
-        "apt-get",
-        "install",
-        *flags,
-        *OPENCL_PACKAGES,
-        DEBIAN_FRONTEND="noninteractive",
-    ):
-        session.skip("the tests of OpenCL C", "apt-get did not supply clang and llvm-spirv")
+    if not session.attempt("install packages", *install, DEBIAN_FRONTEND="noninteractive"):
+        session.skip(tests, "apt-get did not supply them")
 
 
 def judge_shortfalls(session):
@@ -162,7 +161,7 @@ def main():
         lint(session)
     if set(parts) != {"lint"}:
         install_judges(session)
-        install_opencl_compilers(session)
+        install_system_packages(session)
     if "interpreted" in parts:
         test(session, "interpreted", pytest_arguments)
     if "compiled" in parts:

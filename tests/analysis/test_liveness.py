@@ -48,7 +48,7 @@ def test_what_the_top_of_a_loop_uses_is_live_at_its_bottom():
 def test_a_call_adds_its_peak_to_what_outlives_it():
     text = """
         func @inner(%x: f32) -> f32 { %a = sin %x; %b = fadd %a, %x; return %b }
-        func @outer(%x: f32, %y: f32) -> f32 { %a = call @inner(%x); %b = fadd %a, %y; return %b }"""
+        func @f(%x: f32, %y: f32) -> f32 { %a = call @inner(%x); %b = fadd %a, %y; return %b }"""
     assert peak(text) == 3
 
 

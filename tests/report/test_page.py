@@ -23,7 +23,10 @@ def explain(visit, tmp_path):
 
 
 def rows(page, kind=""):
-    return [text.strip("+− ") for text in page.locator(f"#listing .row{kind}").all_text_contents()]
+    return [
+        text.strip("+\N{MINUS SIGN} ")
+        for text in page.locator(f"#listing .row{kind}").all_text_contents()
+    ]
 
 
 def click_row(page, text):
@@ -37,6 +40,7 @@ def without_names(lines):
 
 def test_the_first_and_last_steps_are_the_input_and_the_output(explain):
     page, module = explain(example.PATH), load(example.PATH)
+    module.ir.debug = []
     page.set_viewport_size({"width": 1400, "height": 3000})
     page.click("text=/^IR$/")
     assert without_names(rows(page)) == without_names(str(module).splitlines())
@@ -146,4 +150,4 @@ def test_only_the_rows_in_sight_are_drawn(explain, tmp_path):
     page = explain(tmp_path / "long.sir", "--passes", "")
     click_row(page, "%v9999 = ")
     assert rows(page, ".followed") == ["%v9999 = fadd %v9998, %v0"]
-    assert page.locator("*").count() < 1000
+    assert len(rows(page)) < 100

@@ -91,7 +91,7 @@ def test_the_shader_reads_what_is_put_in_by_the_dtypes():
     push = np.zeros(1, reflection.block("Push").dtype)
     push["index"] = 1
     results = np.zeros(1, reflection.block("Results").dtype_for(2))
-    prepare(module).dispatch(1, scene=scene, push=push, Results=results)
+    prepare(module).dispatch(1, {"scene": scene, "Results": results}, push=push)
     assert results["total"] == -4
     assert results["items"].tolist() == [[[0, 0, 0], [111, 122, 133]]]
 

@@ -31,9 +31,21 @@ def test_every_figure():
             control_barrier u32 2, u32 2, u32 0
           } continuing { %next = iadd %i, 1; repeat %next }
         }""")
-    classes = dict(arithmetic=2, composite=1, address=2, memory=3, texture=1, control=3, phi=1)
-    rest = dict(other=1, loops=1, local_bytes=24, shared_bytes=40, peak_live=5)
-    assert measure(shader) == {"instructions": 14, **classes, **rest}
+    assert measure(shader) == {
+        "instructions": 14,
+        "arithmetic": 2,
+        "composite": 1,
+        "address": 2,
+        "memory": 3,
+        "texture": 1,
+        "control": 3,
+        "phi": 1,
+        "other": 1,
+        "loops": 1,
+        "local_bytes": 24,
+        "shared_bytes": 40,
+        "peak_live": 5,
+    }
 
 
 def write(path, sines):
@@ -44,7 +56,7 @@ def write(path, sines):
 
 @pytest.fixture
 def folders(tmp_path):
-    for name, sizes in dict(same=(5, 5), less=(10, 5), least=(10, 2), more=(10, 11)).items():
+    for name, *sizes in [("same", 5, 5), ("less", 10, 5), ("least", 10, 2), ("more", 10, 11)]:
         for side, size in zip("ab", sizes, strict=True):
             write(tmp_path / side / "inner" / f"{name}.sir", size)
     write(tmp_path / "a" / "alone.sir", 100)

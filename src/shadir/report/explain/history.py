@@ -17,6 +17,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
+from shadir.passes.memory.editing import TEMPORARY_MODES
 from shadir.report.explain.source import Place, place_of
 from shadir.text.naming import Names
 from shadir.text.spelling import Speller, is_elided, is_inline
@@ -140,7 +141,7 @@ def _place_of(value: Value) -> Place | None:
         return place
     if isinstance(value, Param) and value.join is not None:
         return place_of(value.join.owner.loc)
-    if isinstance(value, Variable):
+    if isinstance(value, Variable) and value.mode in TEMPORARY_MODES:
         places = (place_of(user.loc) for deref in value.users() for user in deref.users())
         return next(filter(None, places), None)
     return None

@@ -29,10 +29,10 @@ function goTo(index) {
   button.scrollIntoView({ block: "nearest" });
   byId("step-name").textContent = step.name;
   byId("step-summary").textContent = button.title;
-  history.replaceState(null, "", `#${step.index}`);
   const live = new Set(values.filter(value => isAlive(value, step)).map(value => placeKey(value.file, value.line)));
   for (const [key, line] of sourceLines) line.classList.toggle("live", live.has(key));
   showView(state.view);
+  history.replaceState(null, "", `#${step.index}`);
 }
 
 function showView(view) {
