@@ -22,6 +22,7 @@ from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
 from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import Key, find_resources
 from shadir.run.blocks import SomeMembers, member_name
+from shadir.run.engines import ENGINES
 from shadir.run.inputs import ADDRESS_MODES, FILTERS, PUSH_CONSTANTS, Array, Inputs
 from shadir.run.interface import Interface, Resource, describe, find_entry
 from shadir.run.interpreter.engine import Interpreter
@@ -29,7 +30,6 @@ from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
 from shadir.run.opencl.arguments import by_position, find_argument
 from shadir.run.opencl.launch import BUFFER
 from shadir.run.opencl.program import KernelProgram
-from shadir.run.program import ENGINES
 from shadir.run.results import Results
 
 FAULTED: Final = 1
@@ -57,6 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--subgroup-size", type=positive, metavar="N")
     add("--robust", action="store_true", help="let buffers and images be overrun")
     add("--max-steps", type=positive, default=DEFAULT_MAX_STEPS, metavar="N")
+    add("--timeout", type=float, metavar="SECONDS", help="end a run that takes longer")
+    add("--threads", type=positive, metavar="N", help="for native code (default: one a core)")
+    add("--vector-bits", type=positive, metavar="N", help="128, 256 or 512, for native code")
     data = parser.add_argument_group("data; a KEY is BINDING, SET.BINDING or a name")
     for flag, (metavar, text) in _PAIRS.items():
         data.add_argument(
@@ -133,7 +136,8 @@ def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
         raise UsageError("--replay runs the interpreter on the file's inputs, and takes no others")
     inputs = Inputs.load(Path(arguments.replay))
     interpreter = Interpreter(shader, find_entry(shader, arguments.entry or inputs.entry))
-    seen = interpreter.run(inputs, Options(lenient=True, max_steps=arguments.max_steps))
+    options = Options(lenient=True, max_steps=arguments.max_steps, timeout=arguments.timeout)
+    seen = interpreter.run(inputs, options)
     interface = interpreter.interface(inputs.spec)
     for line in (
         *transcript.stage_lines(interface, seen),
@@ -153,6 +157,9 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         subgroup_size=arguments.subgroup_size,
         robust=arguments.robust,
         max_steps=arguments.max_steps,
+        timeout=arguments.timeout,
+        threads=arguments.threads,
+        vector_bits=arguments.vector_bits,
     )
     if isinstance(program, KernelProgram):
         _run_kernel(program, arguments)

@@ -4,7 +4,7 @@ Each takes as its first operand the deref of a whole variable, or of one descrip
 them. That names the memory, so the passes that know only derefs and effects stay correct: to them
 the variable has escaped, and is read or written somewhere. The place within it is a number:
 
-    base + offset        `base` is a literal, `offset` a 32-bit integer operand
+    base + offset        `base` is a literal, `offset` a 32-bit integer operand (or, in memory, a u64)
 
 Memory counts in bytes, a stage's interface in locations, descriptors and registers one by one.
 `range` says how many units from `base` on the access may touch, or is 0 if there is no bound, and
@@ -185,7 +185,8 @@ def form_error(instr: Value) -> str | None:
     if not _names_variable(instr.operands[0], form.modes, Mode.Uniform in form.modes):
         return "its first operand must be a whole variable or descriptor of its mode"
     for name in form.operands:
-        if not _fits(name, operand(instr, name).type):
+        type = operand(instr, name).type
+        if not _fits(name, type) and not (op in MEMORY and type is types.integer(64, False)):
             return f"its {name} is of the wrong type"
     if not is_atomic(op) and is_store(op) != (instr.type is types.VOID):
         return "a store, and only a store, gives nothing"

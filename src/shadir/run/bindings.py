@@ -114,7 +114,9 @@ class Bindings:
                 raise UsageError(f"the arrays for {self._labels[other]} and {label} partly overlap")
 
         def restore(final: Array) -> None:
-            if not np.array_equal(final, contents):
+            # An engine that works in place hands back what it was given, which may be a copy.
+            in_place = final is contents
+            if not (array.flags.c_contiguous if in_place else np.array_equal(final, contents)):
                 overwrite(array, final.view(array.dtype), label)
 
         self._arrays[slot], self._restore[slot] = array, restore

@@ -226,14 +226,17 @@ def local_size_of(
     return x, y, z
 
 
+def binding_of(variable: Variable) -> tuple[int, int]:
+    return _UNBOUND_BLOCKS.get(variable.mode) or (
+        decorations.number(variable.decorations, spv.Decoration.DescriptorSet) or 0,
+        decorations.number(variable.decorations, spv.Decoration.Binding) or 0,
+    )
+
+
 def _resource(variable: Variable, used: bool, layouts: Layouts) -> Resource:
     type, count = variable.data_type, None
     while isinstance(type, ArrayType):
         type, count = type.element, layouts.length(type) * (1 if count is None else count)
-    key = _UNBOUND_BLOCKS.get(variable.mode) or (
-        decorations.number(variable.decorations, spv.Decoration.DescriptorSet) or 0,
-        decorations.number(variable.decorations, spv.Decoration.Binding) or 0,
-    )
     layout, tail = layouts.of(type), None
     if isinstance(type, StructType) and type.members:
         last = type.members[-1]
@@ -242,7 +245,7 @@ def _resource(variable: Variable, used: bool, layouts: Layouts) -> Resource:
             tail = layout.members[-1], stride, layouts.of(last.type.element, majorness_of(last))
     kind = _kind_of(variable.mode, type)
     name = variable.name or type.name
-    return Resource(key, kind, name, type, count, used, variable, layout, tail)
+    return Resource(binding_of(variable), kind, name, type, count, used, variable, layout, tail)
 
 
 def _kind_of(mode: int, type: Type) -> str:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Final
 
 import numpy as np
 
 from shadir.errors import Error
 from shadir.run.inputs import Array, Slot
+
+TIMED_OUT: Final = "still running at the timeout; a loop may be endless"
 
 
 class Fault(Error):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any, Final, Protocol, runtime_checkable
@@ -13,22 +13,21 @@ from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir.clone import clone_shader
 from shadir.ir.limits import compiling
-from shadir.ir.shader import Shader
+from shadir.ir.shader import EntryPoint, Shader
 from shadir.run.bindings import Bindings
 from shadir.run.blocks import convert
-from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array, Inputs
+from shadir.run.engines import Choice, Engine
+from shadir.run.inputs import Array, Inputs
 from shadir.run.interface import WORKGROUP_MODELS, Interface, find_entry
 from shadir.run.interpreter.engine import Interpreter
-from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
+from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
 from shadir.run.observations import Observations
 from shadir.run.results import Results, port_key
 from shadir.run.screen import Screen
 
-ENGINES: Final = ("interpreter", "vulkan")
 MAX_SCREEN_SIDE: Final = 4096
 MAX_COUNT: Final = 1 << 32
 
-Engine = Callable[[Inputs], Observations]
 Values = Mapping[Any, object]
 Model = spv.ExecutionModel
 
@@ -48,45 +47,42 @@ def prepare(
     spec: Values | None = None,
     subgroup_size: int | None = None,
     robust: bool = False,
-    max_steps: int = DEFAULT_MAX_STEPS,
+    max_steps: int | None = DEFAULT_MAX_STEPS,
+    timeout: float | None = None,
+    threads: int | None = None,
+    vector_bits: int | None = None,
 ) -> Program:
     """Get an entry point ready to run. Later changes to the module do not reach the program.
 
-    `spec` sets specialisation constants, by id or by name. A subgroup has 32 lanes in the
-    interpreter, and the driver's own number on Vulkan, unless `subgroup_size` says otherwise.
-    With `robust`, reading past the end of a buffer or image gives zero and writing does nothing.
+    Args:
+        engine: `"interpreter"`, which reports the most faults; `"native"`, which compiles for this
+            processor; `"auto"`, which is native where that can be; or `"vulkan"`.
+        spec: Specialisation constants, by id or by name.
+        subgroup_size: The lanes of a subgroup: by default 32, or on Vulkan the driver's own number.
+        robust: Past the end of a buffer or image, read zero and write nothing, as native code does.
+        max_steps: The instructions that the interpreter may take for a batch; None for no limit.
+        timeout: The seconds after which a call ends in a `Fault`.
+        threads: How many run native code; by default one for each core.
+        vector_bits: 128, 256 or 512, for native code; by default the processor's widest.
     """
-    if engine not in ENGINES:
-        raise UsageError(f"there is no engine {engine!r}, only {' and '.join(ENGINES)}")
+    choice = Choice(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
     if not isinstance(module, Loaded | Shader):
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
     with compiling():
         shader = clone_shader(module) if isinstance(module, Shader) else module.clone_with_lines()
     chosen = find_entry(shader, entry)
-    if chosen.model == Model.Kernel:
-        from shadir.run.opencl.program import KernelProgram
+    if chosen.model != Model.Kernel:
+        return _program(choice, spec, shader, chosen)
+    from shadir.run.opencl.program import KernelProgram
 
-        if engine == "vulkan":
-            raise UsageError("Vulkan does not run OpenCL kernels")
-        build = partial(
-            prepare,
-            engine=engine,
-            spec=spec,
-            subgroup_size=subgroup_size,
-            robust=robust,
-            max_steps=max_steps,
-        )
-        return KernelProgram(shader, chosen, build)
-    interpreter = Interpreter(shader, chosen)
+    choice.check_for_kernels()
+    return KernelProgram(shader, chosen, partial(_program, choice, spec))
+
+
+def _program(choice: Choice, spec: Values | None, shader: Shader, entry: EntryPoint) -> Program:
+    interpreter = Interpreter(shader, entry)
     bits = _spec_bits(interpreter.interface(), as_mapping(spec, "spec"))
-    interface = interpreter.interface(bits)
-    run: Engine = partial(interpreter.run, options=Options(robust=robust, max_steps=max_steps))
-    if engine == "vulkan":
-        from shadir.run.vulkan import load_engine
-
-        run = load_engine(interface, bits, subgroup_size)
-    size = DEFAULT_SUBGROUP_SIZE if subgroup_size is None else subgroup_size
-    return Program(interface, run, bits, size)
+    return Program(interpreter.interface(bits), choice.load(interpreter, bits), bits, choice.lanes)
 
 
 def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:

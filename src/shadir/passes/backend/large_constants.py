@@ -4,7 +4,8 @@ A local or private array is constant if all that is ever stored in it, its initi
 constants at constant indices, and no two of those disagree. Order does not matter: a read ahead of
 the store gives an undefined value, for which the constant may stand. Equal arrays share their data.
 
-Arrays smaller than `threshold` bytes stay, and so do those into which a pointer escapes.
+Arrays smaller than `threshold` bytes stay, and so do those into which a pointer escapes. `wide` is
+as for `lower-io`.
 """
 
 from __future__ import annotations
@@ -30,7 +31,9 @@ from shadir.passes.memory.editing import TEMPORARY_MODES, constant_path, remove_
 Write = tuple[tuple[int, ...], Value]
 
 
-def lower_large_constants(shader: Shader, layout: str | Layout, threshold: int) -> bool:
+def lower_large_constants(
+    shader: Shader, layout: str | Layout, threshold: int, wide: bool = False
+) -> bool:
     packer = Packer(layouts.named(layout))
     starts: dict[Value, int] = {}
     found: dict[Variable, int] = {}
@@ -51,7 +54,7 @@ def lower_large_constants(shader: Shader, layout: str | Layout, threshold: int) 
     for variable, start in found.items():
         for write in Accesses(variable).writes:
             remove_access(write)
-        memory_io.Placement(memory_io.CONSTANT, packer.layout, block, start).lower(variable)
+        memory_io.Placement(memory_io.CONSTANT, packer.layout, block, start, wide).lower(variable)
     leaves.remove_variables(shader, list(found), leaves.owned_variables(shader))
     return True
 
@@ -104,6 +107,6 @@ LOWER_LARGE_CONSTANTS: Final = Pass(
     MODULE_SCOPE,
     lower_large_constants,
     "Move constant local arrays into one block of data",
-    options={"layout": layouts.Natural.name, "threshold": 32},
+    options={"layout": layouts.Natural.name, "threshold": 32, "wide": False},
     keeps=[DOMINANCE],
 )

@@ -14,6 +14,9 @@ component by component, and a boolean as an integer.
   counts on those. An array of vertices keeps its index apart. Built-ins that no stage wrote are
   for `lower-system-values`.
 
+With `wide`, offsets into memory have 64 bits. No index can then wrap round to a place that is in
+bounds, so a back end that checks offsets catches every index that is out of range.
+
 A variable is lowered whole or not at all. It stays if a pointer into it reaches a call or an op
 that we do not model, if it holds handles, or if its size depends on specialisation in a way that
 leaves offsets open.
@@ -21,6 +24,7 @@ leaves offsets open.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Final
 
 from shadir.analysis.accesses import is_exposed
@@ -60,18 +64,22 @@ class _Open(Declared):
         return array.length
 
 
-def lower_io(shader: Shader, modes: Modes, layout: str | Layout, per_sample: bool) -> bool:
+def lower_io(
+    shader: Shader, modes: Modes, layout: str | Layout, per_sample: bool, wide: bool = False
+) -> bool:
     chosen, changed = layouts.named(layout), False
     for variable in shader.variables:
         mode = _effective_mode(variable)
         if mode in modes and mode in _BUFFERS:
-            changed |= _lower_buffer(variable, _BUFFERS[mode], chosen)
+            changed |= _lower_buffer(variable, _BUFFERS[mode], chosen, wide)
         elif mode in modes and mode in (Mode.Input, Mode.Output):
             changed |= lower_stage_variable(shader, variable, per_sample)
     for owned in leaves.owned_variables(shader):
         for mode in _PACKED:
             if mode in modes:
-                changed |= _lower_packed(shader, owned, mode, chosen)
+                changed |= _lower_packed(shader, owned, mode, chosen, wide)
+    if changed and wide and spv.Capability.Int64 not in shader.capabilities:
+        shader.capabilities.append(spv.Capability.Int64)
     return changed
 
 
@@ -81,13 +89,13 @@ def _effective_mode(variable: Variable) -> int:
     return Mode.StorageBuffer if is_storage and variable.mode == Mode.Uniform else variable.mode
 
 
-def _lower_buffer(variable: Variable, memory: Memory, layout: Layout) -> bool:
+def _lower_buffer(variable: Variable, memory: Memory, layout: Layout, wide: bool) -> bool:
     block, layout = innermost(variable.data_type), _Open() if type(layout) is Declared else layout
     if is_exposed(variable) or not isinstance(block, StructType) or not memory.serves(variable):
         return False
     if not leaves.uses_of(variable) or not _has_fixed_offsets(block, layout):
         return False
-    Placement(memory, layout, variable).lower(variable)
+    Placement(memory, layout, variable, wide=wide).lower(variable)
     leaves.drop_derefs(variable)
     retype_block(variable, block if isinstance(layout, _Open) else layout.decorate(block))
     return True
@@ -101,7 +109,9 @@ def _has_fixed_offsets(block: StructType, layout: Layout) -> bool:
     return True
 
 
-def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layout) -> bool:
+def _lower_packed(
+    shader: Shader, owned: list[Variable], mode: int, layout: Layout, wide: bool
+) -> bool:
     memory, name = _PACKED[mode]
     present = [each for each in owned if each.mode == mode and _matters(each)]
     chosen = [each for each in present if _can_pack(each, memory)]
@@ -113,10 +123,11 @@ def _lower_packed(shader: Shader, owned: list[Variable], mode: int, layout: Layo
     if overlaid:
         layout = Declared()
     if fixed:
-        owned.append(_pack(shader, fixed, Placement(memory, layout, Variable(U32, mode, name))))
+        into = Placement(memory, layout, Variable(U32, mode, name), wide=wide)
+        owned.append(_pack(shader, fixed, into))
     for variable in chosen:
         if not leaves.is_fixed(variable.data_type):
-            owned.append(_give_own_block(shader, variable, memory, layout))
+            owned.append(_give_own_block(shader, variable, memory, layout, wide))
     leaves.remove_variables(shader, chosen, [owned])
     return True
 
@@ -142,7 +153,7 @@ def _pack(shader: Shader, variables: list[Variable], into: Placement) -> Variabl
     starts = [packer.place(each) for each in variables]
     block.retype(packer.type, block.mode)
     for variable, start in zip(variables, starts, strict=True):
-        Placement(into.memory, into.layout, block, start).lower(variable)
+        replace(into, start=start).lower(variable)
         if variable.initializer is not None:
             packer.fill(start, variable.initializer)
     if any(each.initializer is not None for each in variables):
@@ -150,14 +161,16 @@ def _pack(shader: Shader, variables: list[Variable], into: Placement) -> Variabl
     return block
 
 
-def _give_own_block(shader: Shader, variable: Variable, memory: Memory, layout: Layout) -> Variable:
+def _give_own_block(
+    shader: Shader, variable: Variable, memory: Memory, layout: Layout, wide: bool
+) -> Variable:
     """For an array whose length is a specialisation constant."""
     array = variable.data_type
     assert isinstance(array, ArrayType) and array.spec_length is not None
     stride = layout.array_stride(array) * layout.unit
     words = scaled_length(shader, array.spec_length, stride, 0, WORD)
     block = Variable(shader.constants.spec_array(U32, words), variable.mode, variable.name)
-    Placement(memory, layout, block).lower(variable)
+    Placement(memory, layout, block, wide=wide).lower(variable)
     return block
 
 
@@ -170,5 +183,6 @@ LOWER_IO: Final = Pass(
         "modes": frozenset([*_BUFFERS, Mode.Workgroup, Mode.Input, Mode.Output]),
         "layout": Declared.name,
         "per_sample": False,
+        "wide": False,
     },
 )

@@ -61,6 +61,7 @@ class Placement:
     layout: Layout
     block: Variable
     start: int = 0
+    wide: bool = False
 
     def lower(self, variable: Variable) -> None:
         for access in leaves.split(variable):
@@ -83,7 +84,7 @@ class _Access:
             self._block = builder.element(self._block, steps.pop(0).operands[1])
             self._block.flags = non_uniform
         self._address = Address(self._layout, placement.start, steps)
-        self._offset = self._address.emit(builder)
+        self._offset = (self._address.emit_wide if placement.wide else self._address.emit)(builder)
 
     def lower(self) -> Value | None:
         access = self._access

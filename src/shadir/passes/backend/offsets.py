@@ -13,6 +13,7 @@ from shadir.ir.values import Constant, Value
 
 _MAX_ALIGNMENT: Final = 16
 _MAX_BASE: Final = 1 << 31
+_U64: Final = types.integer(64, False)
 
 
 class Offset:
@@ -62,6 +63,19 @@ class Offset:
         if total is None or not known:
             return total or rest
         return builder.emit(ops.IADD, U32, [total, rest])
+
+    def emit_wide(self, builder: Builder) -> Value:
+        """The same in 64 bits, where it cannot wrap: an index out of range leads out of range."""
+        total: Value = builder.constants.null(_U64)
+        for index, stride in self._terms:
+            if index.type.width == 64:
+                limit = builder.constants.integer(index.type, _MAX_BASE)
+                term = builder.emit(ops.UMIN, _U64, [index, limit])
+            else:
+                term = builder.emit(ops.U2U, _U64, [as_word(builder, index)])
+            term = builder.alu(ops.IMUL, term, builder.constants.integer(_U64, stride))
+            total = term if isinstance(total, Constant) else builder.alu(ops.IADD, total, term)
+        return total
 
 
 def as_word(builder: Builder, index: Value) -> Value:

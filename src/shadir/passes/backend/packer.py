@@ -29,7 +29,7 @@ class Packer:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.size = 0
-        self._data = bytearray()
+        self.data = bytearray()
 
     def place(self, variable: Variable) -> int:
         """Make room for a variable: after the others, or over them if it is overlaid."""
@@ -48,8 +48,8 @@ class Packer:
         type, layout = constant.type, self.layout
         if type.components == 1:
             size = byte_size(scalar_in_memory(layout, type))
-            self._data.extend(bytes(max(at + size - len(self._data), 0)))
-            self._data[at : at + size] = constant.bits.to_bytes(size, "little")
+            self.data.extend(bytes(max(at + size - len(self.data), 0)))
+            self.data[at : at + size] = constant.bits.to_bytes(size, "little")
         elif isinstance(type, StructType):
             for offset, inner, part in zip(
                 layout.offsets(type), type.members, constant.operands, strict=True
@@ -66,8 +66,8 @@ class Packer:
 
     def contents(self, constants: ConstantPool) -> Constant:
         """What was filled in, with zeros elsewhere."""
-        if not self._data:
+        if not self.data:
             return constants.null(self.type)
         count = self.type.length
-        words = struct.unpack(f"<{count}I", self._data.ljust(count * WORD, b"\0"))
+        words = struct.unpack(f"<{count}I", self.data.ljust(count * WORD, b"\0"))
         return constants.composite(self.type, [constants.scalar(U32, word) for word in words])

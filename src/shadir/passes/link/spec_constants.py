@@ -9,7 +9,7 @@ Constants that share an id get the same bits, as they would from a host.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 from shadir.errors import UsageError
@@ -58,7 +58,20 @@ def constants_called(shader: Shader, key: str) -> list[Declaration]:
 
 def fix_spec_constants(shader: Shader, settings: Settings, freeze: bool) -> bool:
     """Settings that name no constant of this shader are passed over."""
-    chosen = _chosen_bits(shader, settings)
+    return _fix(shader, _chosen_bits(shader, settings), freeze)
+
+
+def freeze_spec_bits(shader: Shader, bits: Mapping[int, int]) -> bool:
+    """Fix every constant: at the bits that are given for its id, or else at its default."""
+    chosen = {
+        each: _fitted(each.type, bits[number])
+        for each in spec_constants(shader)
+        if (number := spec_id(each)) is not None and number in bits
+    }
+    return _fix(shader, chosen, True)
+
+
+def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
     if not chosen and not freeze:
         return False
     folder = Folder(shader)

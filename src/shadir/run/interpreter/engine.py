@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from math import prod
+from math import inf, prod
+from time import monotonic
 from typing import Final
 
 import numpy as np
@@ -56,7 +57,7 @@ class Interpreter:
 
     def run(self, inputs: Inputs, options: Options = _STRICT) -> Observations:
         interface = self.interface(inputs.spec)
-        _check_sizes(interface, inputs)
+        check_sizes(interface, inputs.subgroup_size)
         if interface not in self._code:
             with compiling():
                 self._code[interface] = Code(AddressSpace(interface))
@@ -64,9 +65,9 @@ class Interpreter:
             return _run(self._code[interface], inputs, options)
 
 
-def _check_sizes(interface: Interface, inputs: Inputs) -> None:
-    if inputs.subgroup_size not in SUBGROUP_SIZES:
-        raise UsageError(f"a subgroup size is a power of two up to 128, not {inputs.subgroup_size}")
+def check_sizes(interface: Interface, subgroup_size: int) -> None:
+    if subgroup_size not in SUBGROUP_SIZES:
+        raise UsageError(f"a subgroup size is a power of two up to 128, not {subgroup_size}")
     if not 0 < prod(interface.local_size) <= MAX_GROUP_SIZE:
         size = interface.local_size
         raise UsageError(f"a workgroup has 1 to {MAX_GROUP_SIZE} invocations, not {size}")
@@ -97,13 +98,14 @@ def _run(code: Code, inputs: Inputs, options: Options) -> Observations:
     memory, watchers = Memory(code.space, inputs, options), _watchers(code, options)
     reached, batches = np.zeros(len(code.blocks), bool), []
     items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
+    deadline = monotonic() + (inf if options.timeout is None else options.timeout)
     for start in range(0, items, size):
         memory.start_batch()
         machine = Machine(memory, range(start, min(start + size, items)))
         if (helpers := inputs.stage.get("HelperInvocation")) is not None:
             machine.add_helpers(helpers[start : start + size].astype(bool))
         scheduler = Scheduler(code, machine, reached, watchers)
-        scheduler.run(options.max_steps)
+        scheduler.run(options.max_steps, deadline)
         batches.append(_observe_batch(machine, scheduler.steps))
     seen = batches[0] if len(batches) == 1 else _join(batches)
     seen.reached = reached[[block.end is not End.UNREACHABLE for block in code.blocks]]

@@ -22,6 +22,8 @@ class Options:
     robust: bool = False
     # Instructions that one batch of invocations may take together.
     max_steps: int = DEFAULT_MAX_STEPS
+    # Seconds that a whole run may take.
+    timeout: float | None = None
     # Whether a NaN or infinity is undefined where the shader's float rules assume there is none.
     assume_finite: bool = False
     # Maps the result of each instruction that rounds, of shape (scalars, lanes or 1), to another.

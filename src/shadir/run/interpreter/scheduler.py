@@ -10,6 +10,7 @@ overtake each other, and every write to a register is masked.
 
 from __future__ import annotations
 
+from time import monotonic
 from typing import Final
 
 import numpy as np
@@ -20,6 +21,7 @@ from shadir.run.interpreter.code import DISCARD, MACHINE, BasicBlock, Code, End
 from shadir.run.interpreter.lanes import Lanes, some
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.watchers import Watcher
+from shadir.run.observations import TIMED_OUT, Fault
 
 # The numbers of the calling blocks, then of the block itself.
 Place = tuple[int, ...]
@@ -52,9 +54,11 @@ class Scheduler:
         self._idle_trips: dict[Place, int] = {}
         self._out_of_order = False
 
-    def run(self, max_steps: int) -> None:
+    def run(self, max_steps: int, deadline: float) -> None:
         machine = self._machine
         while self._ready or self._set_aside:
+            if monotonic() > deadline:
+                raise Fault(TIMED_OUT)
             if not self._ready:
                 self._ready, self._set_aside = self._set_aside, {}
             place = min(self._ready)

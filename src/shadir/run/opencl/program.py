@@ -22,7 +22,7 @@ class KernelProgram(Program):
     """Each shape of launch is a compute shader of its own, which `build` gets ready."""
 
     def __init__(
-        self, shader: Shader, entry: EntryPoint, build: Callable[[Shader], Program]
+        self, shader: Shader, entry: EntryPoint, build: Callable[[Shader, EntryPoint], Program]
     ) -> None:
         self.arguments = [Argument(param) for param in entry.function.params]
         self._shader, self._entry, self._build = shader, entry, build
@@ -46,9 +46,8 @@ class KernelProgram(Program):
         dimensions = max(np.size(groups), 1 if local_size is None else np.size(local_size))
         stage = {"WorkDim": np.array([dimensions]), "GlobalOffset": _offset(global_offset)[None]}
         if launch not in self._programs:
-            self._programs[launch] = self._build(
-                as_compute_shader(self._shader, self._entry, launch)
-            )
+            shader = as_compute_shader(self._shader, self._entry, launch)
+            self._programs[launch] = self._build(shader, shader.entry_points[0])
         self._programs[launch]._call(counts, stage, buffers, None)
 
     def _sort(self, given: list[object], size: tuple[int, ...] | None) -> tuple[Launch, Values]:

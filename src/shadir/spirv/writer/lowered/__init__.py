@@ -29,6 +29,8 @@ def without_intrinsics(original: Shader) -> Shader:
     for instr in found:
         if instr.op in intrinsics.STAGE:
             raise refusal(instr, "inputs and outputs are variables there")
+        if instr.op in intrinsics.MEMORY and instr.operands[1].type.width == 64:
+            raise refusal(instr, "its offset has 64 bits")
     words = WordAccesses(shader, [each for each in found if each.op not in intrinsics.INDEXED])
     for instr in found:
         builder = Builder(instr.block.function).before(instr)

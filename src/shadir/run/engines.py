@@ -1,0 +1,104 @@
+"""Chooses the engine that runs a shader, and loads it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Final
+
+from shadir.errors import UnsupportedError, UsageError
+from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
+from shadir.run.interface import Interface
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations
+
+ENGINES: Final = ("interpreter", "native", "auto", "vulkan")
+VECTOR_BITS: Final = (128, 256, 512)
+MAX_THREADS: Final = 4096
+# About a month, which every platform's clocks can wait for.
+MAX_TIMEOUT: Final = 3_000_000
+
+Engine = Callable[[Inputs], Observations]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The options of `prepare` that say how to run. Each engine heeds those that bear on it."""
+
+    engine: str
+    subgroup_size: int | None
+    robust: bool
+    max_steps: int | None
+    timeout: float | None
+    threads: int | None
+    vector_bits: int | None
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise UsageError(f"there is no engine {self.engine!r}, only {', '.join(ENGINES)}")
+        _check("max_steps", self.max_steps, Integral, sys.maxsize)
+        _check("threads", self.threads, Integral, MAX_THREADS)
+        _check("timeout", self.timeout, Real, MAX_TIMEOUT)
+        if self.vector_bits not in (None, *VECTOR_BITS):
+            raise UsageError(f"vectors have 128, 256 or 512 bits, not {self.vector_bits!r}")
+        if self.engine == "vulkan" and self.timeout is not None:
+            raise UsageError("the vulkan engine cannot be stopped, so it takes no timeout")
+
+    @property
+    def lanes(self) -> int:
+        return DEFAULT_SUBGROUP_SIZE if self.subgroup_size is None else self.subgroup_size
+
+    def check_for_kernels(self) -> None:
+        """A kernel's engine is loaded only at its first launch."""
+        if self.engine == "vulkan":
+            raise UsageError("Vulkan does not run OpenCL kernels")
+        if self.engine == "native":
+            import shadir.run.native.target  # noqa: F401
+
+    def load(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
+        interface = interpreter.interface(spec)
+        if self.engine == "vulkan":
+            from shadir.run.vulkan import load_engine
+
+            return load_engine(interface, spec, self.subgroup_size)
+        if self.engine == "native":
+            return self._native(interface, spec)
+        steps = sys.maxsize if self.max_steps is None else self.max_steps
+        options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
+        interpret = partial(interpreter.run, options=options)
+        if self.engine == "interpreter":
+            return interpret
+        try:
+            return partial(_first_that_can, self._native(interface, spec), interpret)
+        except (UnsupportedError, UsageError):
+            return interpret
+
+    def _native(self, interface: Interface, spec: dict[int, int]) -> Engine:
+        from shadir.run.native.engine import NativeEngine, Settings
+        from shadir.run.native.target import find_target
+        from shadir.run.native.workers import available_threads
+
+        target, threads = find_target(None, self.vector_bits), self.threads or available_threads()
+        return NativeEngine(
+            interface, spec, Settings(target, threads, self.lanes, self.timeout)
+        ).run
+
+
+def _check(name: str, given: object, kind: type, most: int) -> None:
+    if given is not None and not (isinstance(given, kind) and 0 < given <= most):  # type: ignore[operator]
+        whole = "whole " * (kind is Integral)
+        raise UsageError(
+            f"{name} is None, or a {whole}number above 0 and up to {most:,}, not {given!r}"
+        )
+
+
+def _first_that_can(native: Engine, interpret: Engine, inputs: Inputs) -> Observations:
+    """The native engine refuses before it has changed anything."""
+    try:
+        return native(inputs)
+    except UnsupportedError:
+        return interpret(inputs)

@@ -1,0 +1,139 @@
+"""Atomics and fences. The lanes take their turns in order.
+
+A workgroup stays on one thread, so only buffers need locked instructions, and those only when
+there are several threads. Lanes that update one place combine their operands and update it once.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import intrinsics, ops
+from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
+from shadir.ir.values import Constant, Value
+from shadir.run.native import combining
+from shadir.run.native.addresses import Address, Reach
+from shadir.run.native.code import Ref, constant
+from shadir.run.native.kinds import Kind, kind_of
+from shadir.run.native.memory import pointer_or
+from shadir.run.native.values import WORKSPACE, Values
+
+_UPDATES: Final[dict[Op, str]] = {
+    **dict.fromkeys([ops.ATOMIC_IADD, ops.ATOMIC_ISUB], "add"),
+    **dict.fromkeys([ops.ATOMIC_INCREMENT, ops.ATOMIC_DECREMENT], "add"),
+    **dict.fromkeys([ops.ATOMIC_EXCHANGE, ops.ATOMIC_STORE], "xchg"),
+    ops.ATOMIC_SMIN: "smin",
+    ops.ATOMIC_SMAX: "smax",
+    ops.ATOMIC_UMIN: "umin",
+    ops.ATOMIC_UMAX: "umax",
+    ops.ATOMIC_AND: "and",
+    ops.ATOMIC_OR: "or",
+    ops.ATOMIC_XOR: "xor",
+    ops.ATOMIC_FADD: "fadd",
+    ops.ATOMIC_FMIN: "minnum",
+    ops.ATOMIC_FMAX: "maxnum",
+    ops.ATOMIC_LOAD: "load",
+    ops.ATOMIC_COMPARE_EXCHANGE: "cmpxchg",
+}
+_LOCKED_NAMES: Final = {"smin": "min", "smax": "max", "minnum": "fmin", "maxnum": "fmax"}
+_ASSOCIATIVE: Final = ("add", "smin", "smax", "umin", "umax", "and", "or", "xor")
+_WITHIN_THREAD: Final = (spv.Scope.Workgroup, spv.Scope.Subgroup, spv.Scope.Invocation)
+
+
+class _Atomic:
+    def __init__(self, v: Values, instr: Instr) -> None:
+        self._v, self._code, self._instr = v, v.code, instr
+        self._op = intrinsics.ATOMICS[intrinsics.literal(instr, "op")]
+        self._name, type = _UPDATES[self._op], intrinsics.data_type(instr)
+        if type.components > 1:
+            raise UnsupportedError("atomics on vectors")
+        self._kind, self._address = kind_of(type), Address(v, instr)
+        variable = self._address.variable
+        self._locked = v.threaded and (variable is None or v.storage.homes[variable].start is None)
+
+    def _operands(self) -> list[Ref]:
+        """Those after the scope and the semantics."""
+        op, zero = self._op, constant(self._kind, 0)
+        if op is ops.ATOMIC_INCREMENT or op is ops.ATOMIC_DECREMENT:
+            return [constant(self._kind, 1 if op is ops.ATOMIC_INCREMENT else -1)]
+        rest = self._instr.operands[5 if op is ops.ATOMIC_COMPARE_EXCHANGE else 4 :]
+        given = [self._v.one(each) for each in rest]
+        return [self._code.binary("sub", zero, given[0])] if op is ops.ATOMIC_ISUB else given
+
+    def _reach(self) -> Reach:
+        code, size = self._code, self._kind.size
+        reach = self._address.apart(size)
+        if not self._locked:
+            return reach
+        # A locked instruction may trap at a place that is not aligned.
+        place = code.binary("add", reach.offset, intrinsics.literal(self._instr, "base"))
+        aligned = code.compare("eq", code.binary("and", place, size - 1), 0)
+        return reach._replace(valid=code.both(reach.valid, aligned))
+
+    def emit(self) -> Ref:
+        reach, operands = self._reach(), self._operands()
+        if self._address.uniform and self._name in _ASSOCIATIVE:
+            return self._at_once(reach, operands[0])
+        return self._in_turns(reach, operands)
+
+    def _at_once(self, reach: Reach, operand: Ref) -> Ref:
+        code, name = self._code, self._name
+        lanes = combining.masked(code, name, operand, self._v.mask)
+        old = self._update(pointer_or(code, reach, WORKSPACE), combining.total(code, name, lanes))
+        found = combining.combine(code, name, old, combining.running(code, name, lanes, False))
+        return code.select(reach.valid, found, constant(self._kind, 0))
+
+    def _in_turns(self, reach: Reach, operands: list[Ref]) -> Ref:
+        code, kind = self._code, self._kind
+        given = [reach.start, reach.offset, *operands]
+        copies = {each: code.laid_out(each) for each in given if each.kind.lanes}
+        found = code.laid_out(constant(kind.times(code.lanes), 0))
+        with code.for_each_lane(code.both(self._v.mask, reach.valid)) as lane:
+            start, offset, *own = [
+                code.load(each.kind.scalar, code.lane_at(copies[each], each.kind.scalar, lane))
+                if each in copies
+                else each
+                for each in given
+            ]
+            old = self._update(code.advance(start, offset), *own)
+            if self._instr.use_count:
+                code.store(code.lane_at(found, kind, lane), old)
+        return code.load(kind.times(code.lanes), found)
+
+    def _update(self, pointer: Ref, *operands: Ref) -> Ref:
+        code, kind, name = self._code, self._kind, self._name
+        if self._locked:
+            return self._update_locked(pointer, *operands)
+        old = code.load(kind, pointer)
+        if name == "cmpxchg":
+            code.store(pointer, code.select(code.compare("eq", old, operands[1]), operands[0], old))
+        elif name != "load":
+            new = operands[0] if name == "xchg" else combining.combine(code, name, old, operands[0])
+            code.store(pointer, new)
+        return old
+
+    def _update_locked(self, pointer: Ref, *operands: Ref) -> Ref:
+        code, kind, name = self._code, self._kind, self._name
+        if name == "load":
+            return code.do(
+                f"load atomic {kind}, {{0}} seq_cst, align {kind.size}", pointer, kind=kind
+            )
+        if name != "cmpxchg":
+            template = f"atomicrmw {_LOCKED_NAMES.get(name, name)} {{0}}, {{1}} seq_cst"
+            return code.do(template, pointer, operands[0], kind=kind)
+        pair = Kind(f"{{ {kind}, i1 }}", "", kind.bits, None, 0)
+        both = code.do("cmpxchg {0}, {2}, {1} seq_cst seq_cst", pointer, *operands, kind=pair)
+        return code.read(kind, "extractvalue {0}, 0", both)
+
+
+def atomic(v: Values, instr: Instr) -> list[Ref]:
+    return [_Atomic(v, instr).emit()]
+
+
+def fence(v: Values, scope: Value, semantics: Value) -> None:
+    local = isinstance(scope, Constant) and scope.bits in _WITHIN_THREAD
+    if v.threaded and not local and not (isinstance(semantics, Constant) and semantics.is_null):
+        v.code.do("fence seq_cst")

@@ -1,0 +1,56 @@
+"""Combines the lanes of a vector, for subgroup operations and for atomics."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Final
+
+from shadir.run.native.code import Ref, constant
+from shadir.run.native.kinds import Kind
+from shadir.run.native.vectors import Vectors, real
+
+_FLOAT_IDENTITIES: Final = {"fadd": 0.0, "fmul": 1.0, "minnum": inf, "maxnum": -inf}
+_INTRINSICS: Final = ("smin", "smax", "umin", "umax", "minnum", "maxnum")
+
+
+def combine(code: Vectors, name: str, a: Ref, b: Ref) -> Ref:
+    return code.intrinsic(name, a, b) if name in _INTRINSICS else code.binary(name, a, b)
+
+
+def identity(name: str, kind: Kind) -> Ref:
+    if name in _FLOAT_IDENTITIES:
+        return real(kind, _FLOAT_IDENTITIES[name])
+    sign = 1 << kind.bits - 1
+    bits = {"mul": 1, "and": -1, "umin": -1, "smin": sign - 1, "smax": sign}.get(name, 0)
+    return constant(kind, bits)
+
+
+def masked(code: Vectors, name: str, value: Ref, mask: Ref) -> Ref:
+    """A vector in which the lanes outside a mask count for nothing."""
+    value = code.spread(value)
+    return code.select(mask, value, identity(name, value.kind))
+
+
+def total(code: Vectors, name: str, lanes: Ref) -> Ref:
+    if lanes.kind.is_float:
+        return code.lane(in_clusters(code, name, lanes, code.lanes), 0)
+    return code.reduce(name, lanes)
+
+
+def in_clusters(code: Vectors, name: str, lanes: Ref, size: int) -> Ref:
+    """Each lane gets the total of its cluster."""
+    for level in range(min(size, code.lanes).bit_length() - 1):
+        partners = code.shuffle(lanes, lanes, [lane ^ 1 << level for lane in range(code.lanes)])
+        lanes = combine(code, name, lanes, partners)
+    return lanes
+
+
+def running(code: Vectors, name: str, lanes: Ref, inclusive: bool) -> Ref:
+    def earlier(vector: Ref, distance: int) -> Ref:
+        picks = [n - distance if n >= distance else code.lanes for n in range(code.lanes)]
+        return code.shuffle(vector, identity(name, vector.kind), picks)
+
+    lanes = lanes if inclusive else earlier(lanes, 1)
+    for level in range(code.lanes.bit_length() - 1):
+        lanes = combine(code, name, earlier(lanes, 1 << level), lanes)
+    return lanes

@@ -1,0 +1,91 @@
+"""Turn copies of memory into loads and stores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import U32, Type
+from shadir.ir.values import Constant, Value
+from shadir.passes.backend.leaves import MAX_LEAVES
+from shadir.passes.lower.var_copies import lower_copy
+
+_BYTE: Final = types.integer(8, False)
+
+
+def lower_block_copies(function: Function) -> None:
+    """Those of a number of bytes, and those that a workgroup makes together."""
+    builder = Builder(function)
+    for instr in function.instructions():
+        if instr.op.name == "OpCopyMemorySized":
+            _copy_bytes(builder.before(instr), *instr.operands[:3])
+        elif instr.op.name == "OpGroupAsyncCopy":
+            _copy_for_group(builder, instr)
+        elif instr.op.name != "OpGroupWaitEvents":
+            continue
+        instr.remove()
+
+
+def lower_typed_copies(function: Function) -> None:
+    for instr in function.instructions_of(ops.COPY):
+        if pointer_type(instr.operands[0]).pointee.leaves > MAX_LEAVES:
+            raise UnsupportedError(f"copies of more than {MAX_LEAVES:,} parts at once")
+        lower_copy(Builder(function).before(instr), instr)
+
+
+@contextmanager
+def _counting(builder: Builder, count: Value) -> Iterator[Value]:
+    loop, constants = builder.loop(), builder.constants
+    index = loop.header.add_param(count.type, constants.null(count.type))
+    builder.at_end(loop.body).exit(loop.merge, [], builder.alu(ops.UGE, index, count))
+    yield index
+    builder.exit(loop.continue_target, [])
+    following = builder.at_end(loop.continuing).alu(
+        ops.IADD, index, constants.integer(count.type, 1)
+    )
+    builder.exit(loop.header, [following])
+
+
+def _element(builder: Builder, pointer: Value, type: Type, index: Value) -> Value:
+    wanted = types.pointer(type, pointer_type(pointer).mode)
+    first = builder.emit(ops.DEREF_CAST, wanted, [pointer])
+    return builder.emit(ops.DEREF_PTR_AS_ARRAY, wanted, [first, index])
+
+
+def _copy_bytes(builder: Builder, target: Value, source: Value, size: Value) -> None:
+    unit = _BYTE
+    if isinstance(size, Constant) and size.bits % 4 == 0:
+        unit, size = U32, builder.constants.integer(size.type, size.bits // 4)
+    with _counting(builder, size) as index:
+        value = builder.load(_element(builder, source, unit, index))
+        builder.store(_element(builder, target, unit, index), value)
+
+
+def _copy_for_group(builder: Builder, instr: Instr) -> None:
+    """It is over when it returns. The stride counts on the side of global memory."""
+    _, target, source, count, stride, event = instr.operands
+    type, gathers = (
+        pointer_type(target).pointee,
+        pointer_type(target).mode == spv.StorageClass.Workgroup,
+    )
+    _barrier(builder.before(instr))
+    with _counting(builder, count) as index:
+        strided = builder.alu(ops.IMUL, index, stride)
+        value = builder.load(_element(builder, source, type, strided if gathers else index))
+        builder.store(_element(builder, target, type, index if gathers else strided), value)
+    _barrier(builder.before(instr))
+    instr.replace_uses(event)
+
+
+def _barrier(builder: Builder) -> None:
+    numbers = spv.Scope.Workgroup, spv.Scope.Workgroup, 0
+    operands: list[Value] = [builder.constants.integer(U32, each) for each in numbers]
+    builder.emit(ops.CONTROL_BARRIER, types.VOID, operands)

@@ -1,0 +1,182 @@
+"""Compiles a compute shader once, and runs it in place on the buffers of each call."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from typing import Final
+
+import numpy as np
+
+from shadir.driver import faults_as_errors
+from shadir.errors import UnsupportedError
+from shadir.grammar import name_of, spv
+from shadir.ir.layouts import round_up
+from shadir.ir.limits import compiling
+from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
+from shadir.run.interface import Interface
+from shadir.run.interpreter.engine import check_sizes
+from shadir.run.native import storage
+from shadir.run.native.grid import MAX_ROW
+from shadir.run.native.kernel import NAME, Kernel, write_kernel
+from shadir.run.native.lowering import lower
+from shadir.run.native.storage import LINE, MAX_REGION
+from shadir.run.native.target import Linked, Target
+from shadir.run.native.workers import run_all
+from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
+
+MAX_WORKSPACE: Final = 1 << 30
+# Each thread takes work about this many times, so that all end together.
+_TURNS: Final = 32
+_LONGEST_PIECE: Final = 4096
+_SIGNATURE: Final = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_NOTHING: Final = np.zeros(0, bool)
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target
+    threads: int
+    subgroup_size: int
+    timeout: float | None = None
+
+
+def translate(
+    interface: Interface, spec: Mapping[int, int], settings: Settings, with_offset: bool = False
+) -> Kernel:
+    check_sizes(interface, settings.subgroup_size)
+    lanes = settings.target.vector_bits // 32
+    try:
+        if interface.model != spv.ExecutionModel.GLCompute:
+            raise UnsupportedError(f"{name_of(spv.ExecutionModel, interface.model)} shaders")
+        with compiling(), faults_as_errors():
+            lowered = lower(interface, spec, lanes, settings.subgroup_size, with_offset)
+            kernel = write_kernel(lowered, settings.target, settings.threads > 1)
+        if kernel.workspace_size > MAX_WORKSPACE:
+            raise UnsupportedError(f"workgroups that need more than {MAX_WORKSPACE:,} bytes")
+    except UnsupportedError as error:
+        raise UnsupportedError(f"the native engine cannot run {error}") from error
+    return kernel
+
+
+class NativeEngine:
+    """The shader must not change. Code for a kernel's global offset is made when one is given."""
+
+    def __init__(self, interface: Interface, spec: Mapping[int, int], settings: Settings) -> None:
+        self._interface, self._spec, self._settings = interface, spec, settings
+        self._compiled: dict[bool, tuple[Kernel, Linked]] = {}
+        self._compile(False)
+
+    def _compile(self, with_offset: bool) -> tuple[Kernel, Linked]:
+        if with_offset not in self._compiled:
+            kernel = translate(self._interface, self._spec, self._settings, with_offset)
+            with faults_as_errors():
+                self._compiled[with_offset] = (
+                    kernel,
+                    Linked(kernel.text, self._settings.target, NAME),
+                )
+        return self._compiled[with_offset]
+
+    def run(self, inputs: Inputs) -> Observations:
+        """Buffers change in place. What is observed of one is its own array, if that could be."""
+        if not prod(inputs.groups):
+            return Observations()
+        offset = inputs.stage["GlobalOffset"][0] if "GlobalOffset" in inputs.stage else np.zeros(3)
+        kernel, linked = self._compile(bool(offset.any()))
+        dispatch = _Dispatch(kernel, inputs, self._settings.threads)
+        dispatch.launch[storage.OFFSET :][:3] = offset
+        jobs = [partial(dispatch.work, linked) for _ in range(dispatch.threads)]
+        if not run_all(jobs, dispatch.stop, self._settings.timeout):
+            raise Fault(TIMED_OUT)
+        written = dispatch.written.items()
+        return Observations(
+            {slot: ObservedBuffer(each, _NOTHING, _NOTHING) for slot, each in written}
+        )
+
+
+def _aligned(size: int) -> Array:
+    spare = np.zeros(size + LINE, np.uint8)
+    return spare[-spare.ctypes.data % LINE :][:size]
+
+
+class _Dispatch:
+    """Holds all the memory that the code is told of, for as long as a thread may be in it."""
+
+    def __init__(self, kernel: Kernel, inputs: Inputs, threads: int) -> None:
+        self._kernel, self._inputs = kernel, inputs
+        self.written: dict[Slot, Array] = {}
+        homes = kernel.storage.homes.values()
+        self.launch = _aligned(8 * (storage.VARIABLES + 2 * len(homes))).view(np.uint64)
+        self._divide(threads)
+        keys = {home.key for home in homes if home.written}
+        for slot in inputs.buffers:
+            if kernel.storage.writes_anywhere or slot[:2] in keys:
+                self._make_writable(inputs.aliases.get(slot, slot))
+        # A region is an array, or a slice of each thread's workspace.
+        self._regions: list[Array | slice] = [_NOTHING, *self._buffers((HEAP_SET, None))]
+        for home in homes:
+            own = self._regions_of(home)
+            self.launch[storage.VARIABLES + 2 * home.number :][:2] = len(self._regions), len(own)
+            self._regions += own
+        self.launch[storage.REGIONS] = len(self._regions)
+
+    def _divide(self, threads: int) -> None:
+        grid, (x, y, z), launch = self._kernel.grid, self._inputs.groups, self.launch
+        pieces, rows = x, y * z
+        if grid.fused:
+            row, rows = x * grid.size[0], rows * grid.size[1] * grid.size[2]
+            if row > MAX_ROW:
+                raise UnsupportedError(
+                    f"the native engine runs at most {MAX_ROW:,} invocations along x"
+                )
+            length = round_up(min(row * rows // (threads * _TURNS) + 1, _LONGEST_PIECE), grid.lanes)
+            launch[storage.PIECE_LENGTH], pieces = length, -(-row // length)
+        items = pieces * rows
+        self.threads = min(threads, items)
+        launch[storage.PIECES], launch[storage.ITEMS] = pieces, items
+        launch[storage.ITEMS_AT_ONCE] = max(items // (threads * _TURNS), 1)
+        launch[storage.GROUPS :][:3] = x, y, z
+        launch[storage.DIMENSIONS] = self._inputs.stage.get("WorkDim", [3])[0]
+
+    def _make_writable(self, slot: Slot) -> None:
+        array = self.written.get(slot, self._inputs.buffers[slot])
+        if not array.flags.writeable or array.ctypes.data % self._kernel.storage.widest_atomic:
+            array = array.copy()
+        self.written[slot] = array
+
+    def _buffers(self, key: tuple[int, int | None]) -> list[Array]:
+        """The elements of a binding or, for no binding, the blocks of a set."""
+        inputs, found = self._inputs, list[Array]()
+        while True:
+            slot = (key[0], len(found), 0) if key[1] is None else (key[0], key[1], len(found))
+            if slot not in inputs.buffers:
+                return found
+            slot = inputs.aliases.get(slot, slot)
+            found.append(self.written.get(slot, inputs.buffers[slot]))
+            if len(found[-1]) > MAX_REGION:
+                raise UnsupportedError(
+                    f"the native engine takes buffers of at most {MAX_REGION:,} bytes"
+                )
+
+    def _regions_of(self, home: storage.Home) -> list[Array | slice]:
+        if home.key is not None:
+            return [*self._buffers(home.key)] or [_NOTHING]
+        if home.start is not None:
+            return [slice(home.start, home.start + home.size)]
+        data = _aligned(home.size)
+        data[: len(home.contents)] = np.frombuffer(home.contents, np.uint8)
+        return [data]
+
+    def work(self, linked: Linked) -> None:
+        workspace = _aligned(self._kernel.workspace_size)
+        arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
+        table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
+        _SIGNATURE(linked.address)(
+            self.launch.ctypes.data, table.ctypes.data, workspace.ctypes.data
+        )
+
+    def stop(self) -> None:
+        self.launch[storage.STOP] = 1

@@ -1,0 +1,244 @@
+"""Which invocations share a vector, and the built-in inputs that follow from that.
+
+Where invocations work together, a vector holds neighbours in one workgroup. Otherwise workgroups
+mean nothing, and a vector runs along a row of the whole grid, however narrow the groups are.
+
+The entry point gets the place of its vector as parameters, and computes its built-ins from those
+in the IR. The passes then fold them, and divergence analysis needs to know of none.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Final
+
+from shadir.analysis import ranges
+from shadir.analysis.lane_shapes import UNIFORM, Shape
+from shadir.errors import UnsupportedError
+from shadir.grammar import name_of, spv
+from shadir.ir import intrinsics, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
+from shadir.ir.shader import Function
+from shadir.ir.types import U32, Type
+from shadir.ir.values import Value
+from shadir.run.native import subgroups
+
+BuiltIn = spv.BuiltIn
+U64: Final = types.integer(64, False)
+MAX_ROW: Final = (1 << 31) - 1
+_FEWEST_LANES: Final = 4
+_OF_SUBGROUPS: Final = frozenset(
+    number for name, number in vars(BuiltIn).items() if "Subgroup" in name
+)
+
+
+def _built_in(instr: Instr) -> int | None:
+    is_read = instr.op is intrinsics.LOAD_SYSTEM_VALUE
+    return intrinsics.literal(instr, "built_in") if is_read else None
+
+
+def _meets_group(instr: Instr) -> bool:
+    if instr.op is ops.DEREF_VAR:
+        return pointer_type(instr).mode == spv.StorageClass.Workgroup
+    return instr.op is ops.CONTROL_BARRIER
+
+
+class Grid:
+    """`position` counts invocations along a row if `fused`, and otherwise within the workgroup.
+
+    `place` is the id of the workgroup. If `fused`, its x is unused and its y and z are global ids.
+    """
+
+    def __init__(
+        self, function: Function, size: tuple[int, int, int], lanes: int, subgroup_size: int
+    ) -> None:
+        instrs = function.instructions()
+        self.size, self.invocations = size, prod(size)
+        in_subgroups = any(
+            subgroups.handles(each.op) or _built_in(each) in _OF_SUBGROUPS for each in instrs
+        )
+        together = in_subgroups or any(map(_meets_group, instrs))
+        # Groups that are higher than wide may well come in rows too short to fill a vector.
+        self.fused = not together and (size[0] % lanes == 0 or size[0] == max(size))
+        if in_subgroups:
+            lanes = subgroup_size
+        elif not self.fused:
+            lanes = _lanes_in_group(size, lanes)
+        self.lanes = lanes
+        self.vectors = 1 if self.fused else -(-self.invocations // lanes)
+        self.position = function.add_param(U32, "position")
+        self.place = [function.add_param(U32, "place") for _ in range(3)]
+        self.groups = [function.add_param(U32, "groups") for _ in range(3)]
+        self.offset = [function.add_param(U64, "offset") for _ in range(3)]
+        self.dimensions = function.add_param(U32, "dimensions")
+        self._function = function
+
+    def shapes(self) -> dict[Value, Shape]:
+        counted = Shape(tuple(range(self.lanes)), True, self.lanes)
+        return dict.fromkeys(self._function.params, UNIFORM) | {self.position: counted}
+
+    def ranges(self) -> dict[Value, ranges.Range]:
+        last = MAX_ROW if self.fused else self.vectors * self.lanes - 1
+        return {self.position: ranges.unsigned(32, 0, last)}
+
+    def own_slot(self, builder: Builder) -> Value:
+        """A number below `vectors * lanes` that no other invocation has while this one runs."""
+        if self.fused:
+            return builder.alu(
+                ops.IAND, self.position, builder.constants.integer(U32, self.lanes - 1)
+            )
+        return self.position
+
+    def compute_built_ins(self, with_offset: bool) -> None:
+        builder = Builder(self._function)
+        for instr in self._function.instructions_of(intrinsics.LOAD_SYSTEM_VALUE):
+            built_ins = _BuiltIns(self, builder.before(instr), instr.type.scalar, with_offset)
+            parts = built_ins.parts(intrinsics.literal(instr, "built_in"))
+            whole = builder.construct(instr.type, parts) if len(parts) > 1 else parts[0]
+            instr.replace_with(whole)
+        if (self.size[0] if self.fused else self.invocations) % self.lanes:
+            self._stop_spare_lanes(builder.at_start(self._function.body))
+
+    def _stop_spare_lanes(self, builder: Builder) -> None:
+        end: Value = builder.constants.integer(
+            U32, self.size[0] if self.fused else self.invocations
+        )
+        if self.fused:
+            end = builder.alu(ops.IMUL, self.groups[0], end)
+        fork = builder.if_(builder.alu(ops.UGE, self.position, end))
+        builder.at_end(fork.then).ret()
+        builder.at_end(fork.otherwise).exit(fork.merge, [])
+
+
+def _lanes_in_group(size: tuple[int, int, int], widest: int) -> int:
+    """Half a vector within one row does better than a whole one that has to gather from two."""
+    half = widest // 2
+    if size[0] % widest == half >= _FEWEST_LANES and size[0] < prod(size):
+        return half
+    return min(widest, 1 << (prod(size) - 1).bit_length())
+
+
+class _BuiltIns:
+    def __init__(self, grid: Grid, builder: Builder, type: Type, with_offset: bool) -> None:
+        self._grid, self._builder, self._type, self._with_offset = grid, builder, type, with_offset
+
+    def _as(self, value: Value | int, type: Type | None = None) -> Value:
+        type = type or self._type
+        if isinstance(value, int):
+            return self._builder.constants.integer(type, value)
+        op = ops.BITCAST if value.type.width == type.width else ops.U2U
+        return value if value.type is type else self._builder.emit(op, type, [value])
+
+    def _do(self, op: Op, a: Value, b: Value | int) -> Value:
+        return self._builder.alu(op, a, self._as(b, a.type))
+
+    def _local(self, axis: int) -> Value | int:
+        grid = self._grid
+        if grid.size[axis] == 1:
+            return 0
+        if grid.fused:
+            return self._do(ops.UMOD, self._row(axis), grid.size[axis])
+        rows = self._do(ops.UDIV, grid.position, prod(grid.size[:axis]))
+        is_last = prod(grid.size[: axis + 1]) == grid.invocations
+        return rows if is_last else self._do(ops.UMOD, rows, grid.size[axis])
+
+    def _row(self, axis: int) -> Value:
+        return self._grid.place[axis] if axis else self._grid.position
+
+    def _group(self, axis: int) -> Value:
+        grid = self._grid
+        return (
+            self._do(ops.UDIV, self._row(axis), grid.size[axis]) if grid.fused else grid.place[axis]
+        )
+
+    def _in_grid(self, axis: int) -> Value:
+        if self._grid.fused:
+            return self._as(self._row(axis))
+        first = self._do(ops.IMUL, self._as(self._group(axis)), self._grid.size[axis])
+        return self._do(ops.IADD, first, self._local(axis))
+
+    def _offset(self, axis: int) -> Value | int:
+        return self._grid.offset[axis] if self._with_offset else 0
+
+    def _extent(self, axis: int) -> Value:
+        return self._do(ops.IMUL, self._as(self._grid.groups[axis]), self._grid.size[axis])
+
+    def _linear(self, ids: list[Value | int], extents: list[Value | int]) -> Value:
+        index = self._as(ids[2])
+        for axis in (1, 0):
+            index = self._do(ops.IADD, self._do(ops.IMUL, index, extents[axis]), ids[axis])
+        return index
+
+    def _lanes_between(self, first: Value | int, end: Value | int) -> list[Value | int]:
+        return [
+            self._do(ops.IXOR, self._below(first, start), self._below(end, start))
+            for start in range(0, 128, 32)
+        ]
+
+    def _below(self, end: Value | int, start: int) -> Value:
+        """One word of a ballot, with the bits of the lanes below some number."""
+        count = self._do(ops.ISUB, self._do(ops.UMAX, self._as(end, U32), start), start)
+        bit = self._do(ops.SHL, self._as(1, U64), self._do(ops.UMIN, count, 32))
+        return self._as(self._do(ops.ISUB, bit, 1))
+
+    def parts(self, built_in: int) -> list[Value]:
+        parts = (
+            self._of_subgroup(built_in) if built_in in _OF_SUBGROUPS else self._of_grid(built_in)
+        )
+        if not parts:
+            raise UnsupportedError(f"the built-in {name_of(BuiltIn, built_in)}")
+        return [self._as(part) for part in parts]
+
+    def _of_grid(self, built_in: int) -> list[Value | int]:
+        grid, axes = self._grid, range(3)
+        match built_in:
+            case BuiltIn.NumWorkgroups:
+                return [*grid.groups]
+            case BuiltIn.WorkgroupSize | BuiltIn.EnqueuedWorkgroupSize:
+                return [*grid.size]
+            case BuiltIn.WorkgroupId:
+                return [*map(self._group, axes)]
+            case BuiltIn.LocalInvocationId:
+                return [*map(self._local, axes)]
+            case BuiltIn.GlobalInvocationId:
+                return [self._do(ops.IADD, self._in_grid(n), self._offset(n)) for n in axes]
+            case BuiltIn.GlobalSize:
+                return [*map(self._extent, axes)]
+            case BuiltIn.GlobalOffset:
+                return [*map(self._offset, axes)]
+            case BuiltIn.GlobalLinearId:
+                return [self._linear([*map(self._in_grid, axes)], [*map(self._extent, axes)])]
+            case BuiltIn.LocalInvocationIndex if grid.fused:
+                return [self._linear([*map(self._local, axes)], [*grid.size])]
+            case BuiltIn.LocalInvocationIndex:
+                return [grid.position]
+            case BuiltIn.WorkDim:
+                return [grid.dimensions]
+            case BuiltIn.DeviceIndex:
+                return [0]
+        return []
+
+    def _of_subgroup(self, built_in: int) -> list[Value | int]:
+        grid = self._grid
+        lane = self._do(ops.UMOD, grid.position, grid.lanes)
+        following = self._do(ops.IADD, lane, 1)
+        masks: dict[int, tuple[Value | int, Value | int]] = {
+            BuiltIn.SubgroupEqMask: (lane, following),
+            BuiltIn.SubgroupGeMask: (lane, grid.lanes),
+            BuiltIn.SubgroupGtMask: (following, grid.lanes),
+            BuiltIn.SubgroupLeMask: (0, following),
+            BuiltIn.SubgroupLtMask: (0, lane),
+        }
+        match built_in:
+            case BuiltIn.SubgroupSize | BuiltIn.SubgroupMaxSize:
+                return [grid.lanes]
+            case BuiltIn.NumSubgroups | BuiltIn.NumEnqueuedSubgroups:
+                return [grid.vectors]
+            case BuiltIn.SubgroupId:
+                return [self._do(ops.UDIV, grid.position, grid.lanes)]
+            case BuiltIn.SubgroupLocalInvocationId:
+                return [lane]
+        return self._lanes_between(*masks[built_in]) if built_in in masks else []

@@ -1,0 +1,49 @@
+"""Finds who emits an instruction that is not control flow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.ir import intrinsics, ops, types
+from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
+from shadir.run.native import arithmetic, atomics, memory, scratch, subgroups
+from shadir.run.native.addresses import region_of
+from shadir.run.native.code import Ref
+from shadir.run.native.kinds import I32
+from shadir.run.native.values import Values
+
+
+def _fence(v: Values, instr: Instr) -> list[Ref]:
+    atomics.fence(v, *instr.operands[-2:])
+    return []
+
+
+_EMITTERS: Final[dict[Op, Callable[[Values, Instr], list[Ref]]]] = {
+    **dict.fromkeys(intrinsics.MEMORY, memory.load),
+    **dict.fromkeys([intrinsics.STORE_STORAGE, intrinsics.STORE_SHARED], memory.store),
+    **dict.fromkeys([intrinsics.ATOMIC_STORAGE, intrinsics.ATOMIC_SHARED], atomics.atomic),
+    intrinsics.LOAD_SCRATCH: scratch.load,
+    intrinsics.STORE_SCRATCH: scratch.store,
+    intrinsics.STORAGE_SIZE: lambda v, i: [v.code.resize(region_of(v, i.operands[0]).size, I32)],
+    **dict.fromkeys([ops.MEMORY_BARRIER, ops.CONTROL_BARRIER], _fence),
+}
+
+
+def _is_hint(op: Op) -> bool:
+    return op.name == "OpAssumeTrueKHR" or op.extended_set.startswith("NonSemantic.")
+
+
+def emit(v: Values, instr: Instr) -> None:
+    op = instr.op
+    # These only name the memory of an intrinsic, which looks through them.
+    if op is ops.DEREF_VAR or op is ops.DEREF_ELEMENT or _is_hint(op):
+        return
+    if instr.type.scalar is types.floating(16) and not v.target.has_halves:
+        raise UnsupportedError("16-bit floats on a processor that cannot convert them")
+    emitter = _EMITTERS.get(op) or (
+        subgroups.compute if subgroups.handles(op) else arithmetic.compute
+    )
+    v.held[instr] = emitter(v, instr)

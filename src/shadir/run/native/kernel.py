@@ -1,0 +1,197 @@
+"""The function that each thread runs: it takes items of work until there are none left.
+
+An item is a workgroup or, in a fused grid, a piece of a row. Its vectors run one after another. At
+a barrier a vector notes where it stands and gives way to the next, so a workgroup is a loop over
+its vectors for each stretch between barriers, and a barrier that some never reach cannot hang.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Final
+
+from shadir.analysis.divergence import Divergence
+from shadir.ir.floats import FloatRules
+from shadir.ir.layouts import round_up
+from shadir.run.native import storage
+from shadir.run.native.code import Ref, constant
+from shadir.run.native.flow import Flow, group_barriers
+from shadir.run.native.grid import Grid
+from shadir.run.native.kinds import I1, I8, I32, I64, VOID
+from shadir.run.native.lowering import Lowered
+from shadir.run.native.memory import ZEROS_TEXT
+from shadir.run.native.storage import LINE, Storage
+from shadir.run.native.target import Target
+from shadir.run.native.values import LAUNCH, TABLE, WORKSPACE, Values
+from shadir.run.native.vectors import Vectors
+
+NAME: Final = "run"
+_FINISHED: Final = -1
+
+
+@dataclass
+class Kernel:
+    """LLVM's text, and what the host must know to call it."""
+
+    text: str
+    grid: Grid
+    storage: Storage
+    workspace_size: int
+
+
+def write_kernel(lowered: Lowered, target: Target, threaded: bool) -> Kernel:
+    return _Writer(lowered, target, threaded).write()
+
+
+class _Writer:
+    def __init__(self, lowered: Lowered, target: Target, threaded: bool) -> None:
+        function, grid = self._function, self._grid = lowered.function, lowered.grid
+        self._code, self._storage = Vectors(grid.lanes), Storage(function, lowered.layout)
+        divergence, floats = Divergence(function, grid.shapes()), FloatRules(function.shader)
+        self._v = Values(self._code, divergence, target, self._storage, floats, threaded)
+        self._v.ranges.update(grid.ranges())
+        self._barriers = group_barriers(function) if grid.vectors > 1 else []
+        # The workspace goes on with where each vector stands, and then their frames.
+        self._frame_count = grid.vectors if self._barriers else 1
+        self._frames_start = self._storage.shared_size + round_up(4 * self._frame_count, LINE)
+        # Named once all the code is written.
+        self._frame_size = Ref(I64, "%frame_size")
+
+    def write(self) -> Kernel:
+        code, v, target = self._code, self._v, self._v.target
+        code.declare(ZEROS_TEXT)
+        item, end = code.slot(I64), code.slot(I64)
+        for slot in (item, end):
+            code.put(slot, constant(I64, 0))
+        with code.loop("item"):
+            self._poll()
+            code.branch(code.compare("ult", code.get(item), code.get(end)), "taken", "take", True)
+            code.start("take")
+            with code.scope():
+                count = v.field(storage.ITEMS_AT_ONCE)
+                first = code.do("atomicrmw add {0}, {1} monotonic", LAUNCH, count, kind=I64)
+                code.put(item, first)
+                following = code.binary("add", first, count)
+                code.put(end, code.intrinsic("umin", following, v.field(storage.ITEMS)))
+                code.branch(code.compare("ult", first, v.field(storage.ITEMS)), "taken", "end")
+            code.start("taken")
+            number = code.get(item)
+            code.put(item, code.binary("add", number, 1))
+            self._item(number)
+        code.start("end")
+        code.do("ret void")
+        frame_size = round_up(code.frame_size, LINE)
+        self._frame_size.name = str(frame_size)
+        bits = target.vector_bits
+        attributes = f'nounwind "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
+        text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {attributes}")
+        size = self._frames_start + frame_size * self._frame_count
+        return Kernel(text, self._grid, self._storage, size)
+
+    def _poll(self) -> None:
+        code = self._code
+        stop = code.do("load volatile i8, {0}", code.advance(LAUNCH, 8 * storage.STOP), kind=I8)
+        code.proceed_if(code.compare("eq", stop, 0), "end", likely=True)
+
+    def _split(self, number: Ref, count: Ref | int) -> tuple[Ref, Ref]:
+        if count == 1:
+            return number, constant(I64, 0)
+        return self._code.binary("udiv", number, count), self._code.binary("urem", number, count)
+
+    def _item(self, number: Ref) -> None:
+        """The rows of a workgroup follow one another, since they tend to read the same memory."""
+        code, v, grid = self._code, self._v, self._grid
+        groups = [v.field(storage.GROUPS + axis) for axis in range(3)]
+        _, height, depth = grid.size if grid.fused else (1, 1, 1)
+        number, row = self._split(number, height)
+        number, layer = self._split(number, depth)
+        number, x = self._split(number, v.field(storage.PIECES))
+        z, y = self._split(number, groups[1])
+        y = code.binary("add", code.binary("mul", y, height), row)
+        z = code.binary("add", code.binary("mul", z, depth), layer)
+        narrow = [x, y, z, *groups, v.field(storage.DIMENSIONS)]
+        for param, ref in zip([*grid.place, *grid.groups, grid.dimensions], narrow, strict=True):
+            v.held[param] = [code.resize(ref, I32)]
+        for axis, param in enumerate(grid.offset):
+            v.held[param] = [v.field(storage.OFFSET + axis)]
+        for home in self._storage.homes.values():
+            if home.zeroed and home.start is not None:
+                self._clear(home.start, home.size)
+        start, end = constant(I64, 0), constant(I64, grid.vectors * grid.lanes)
+        if grid.fused:
+            length = v.field(storage.PIECE_LENGTH)
+            start, whole = (
+                code.binary("mul", x, length),
+                code.binary("mul", groups[0], grid.size[0]),
+            )
+            end = code.intrinsic("umin", code.binary("add", start, length), whole)
+        if self._barriers:
+            self._in_phases()
+        else:
+            self._in_one_go(start, end)
+
+    def _clear(self, start: int, size: int) -> None:
+        code = self._code
+        given = [
+            code.advance(WORKSPACE, start),
+            constant(I8, 0),
+            constant(I64, size),
+            constant(I1, 0),
+        ]
+        code.do(code.callee(VOID, "llvm.memset.p0.i64", given), *given)
+
+    def _in_one_go(self, start: Ref, end: Ref) -> None:
+        code = self._code
+        counter = code.slot(I32)
+        code.put(counter, code.resize(start, I32))
+        with code.loop("vector"):
+            position = code.get(counter)
+            self._v.held[self._grid.position] = [position]
+            code.use_frame(code.advance(WORKSPACE, self._frames_start))
+            with code.scope():
+                Flow(self._v, [], self._poll, self._poll).block(self._function.body, "finished")
+            code.start("finished")
+            following = code.binary("add", position, code.lanes)
+            code.put(counter, following)
+            code.branch(code.compare("ult", following, code.resize(end, I32)), "vector", "item")
+
+    def _in_phases(self) -> None:
+        code, count = self._code, self._grid.vectors
+        counter, running = code.slot(I64), code.slot(I32)
+        code.put(counter, constant(I64, 0))
+        code.put(running, constant(I32, count))
+        self._clear(self._storage.shared_size, 4 * count)
+        with code.loop("vector"):
+            index = code.get(counter)
+            states = code.advance(WORKSPACE, self._storage.shared_size)
+            state = code.advance(states, code.binary("mul", index, 4))
+            frames = code.advance(WORKSPACE, self._frames_start)
+            code.use_frame(code.advance(frames, code.binary("mul", index, self._frame_size)))
+            position = code.binary("mul", code.resize(index, I32), code.lanes)
+            self._v.held[self._grid.position] = [position]
+            following = code.binary("urem", code.binary("add", index, 1), count)
+            code.put(counter, following)
+            code.jump("resume")
+            labels = ["begin"]
+
+            def suspend() -> None:
+                code.store(state, constant(I32, len(labels)))
+                code.jump("vector")
+                labels.append(code.new_label("barrier"))
+                code.start(labels[-1])
+                code.next_phase()
+
+            code.start("begin")
+            code.next_phase()
+            with code.scope():
+                flow = Flow(self._v, self._barriers, suspend, self._poll)
+                flow.block(self._function.body, "finished")
+            code.start("finished")
+            code.next_phase()
+            code.store(state, constant(I32, _FINISHED))
+            left = code.binary("add", code.get(running), -1)
+            code.put(running, left)
+            code.branch(code.compare("ne", left, 0), "vector", "item")
+            code.start("resume")
+            ways = " ".join(f"i32 {number}, label %{label}" for number, label in enumerate(labels))
+            code.do(f"switch {{0}}, label %vector [{ways}]", code.load(I32, state))

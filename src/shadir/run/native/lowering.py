@@ -1,0 +1,118 @@
+"""Takes a compute shader down to one function of scalars and offsets, by shadir's own passes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Final
+
+from shadir.analysis.loops import find_counting
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import flags, layouts, ops
+from shadir.ir.clone import clone_shader
+from shadir.ir.control import Loop, collect
+from shadir.ir.decorations import Decoration
+from shadir.ir.floats import FloatRules
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.passes.link.spec_constants import freeze_spec_bits
+from shadir.passes.manager import Pipeline
+from shadir.passes.pass_list import parse_pass_list
+from shadir.passes.values.evaluate import evaluate
+from shadir.run.interface import Interface
+from shadir.run.native.closing import close_function
+from shadir.run.native.copies import lower_block_copies, lower_typed_copies
+from shadir.run.native.grid import Grid
+from shadir.run.native.pointers import lower_pointers
+
+_INTO_SSA: Final = (
+    "propagate-invariant(decorate=false),legalize,inline-functions,lower-global-vars-to-local,"
+    "lower-vars-to-ssa,constant-variables,lower-system-values(derive=false),clean-up,"
+    "remove-dead-variables"
+)
+_TO_SCALARS: Final = (
+    "unroll-loops,lower-math,lower-vars-to-ssa,copy-prop-vars,clean-up,if-to-select(limit=12),"
+    "merge-ifs,thread-jumps,split-params,lower-to-scalar,lower-float-controls,clean-up,narrow-loads,"
+    "lower-large-constants(threshold=1,wide=true),lower-constant-initializers"
+)
+_TO_OFFSETS: Final = (
+    "lower-io(modes=uniform|storage-buffer|push-constant|workgroup|private|function,"
+    "wide=true,layout={})"
+)
+# Instructions that unrolling may leave of an innermost loop. LLVM's time grows with them.
+_UNROLLED_SIZE: Final = 256
+_MOST_TRIPS: Final = 32
+
+
+@dataclass
+class Lowered:
+    function: Function
+    grid: Grid
+    layout: layouts.Layout
+
+
+@cache
+def _pipeline(passes: str) -> Pipeline:
+    return Pipeline(parse_pass_list(passes))
+
+
+def lower(
+    interface: Interface, spec: Mapping[int, int], lanes: int, subgroup_size: int, with_offset: bool
+) -> Lowered:
+    """The shader of the interface stays as it is."""
+    shader = _isolated(interface.entry)
+    function = shader.entry_points[0].function
+    layout = layouts.OpenCL() if shader.is_kernel else layouts.Declared()
+    freeze_spec_bits(shader, spec)
+    _pipeline(_INTO_SSA).run(shader)
+    for call in function.instructions_of(ops.CALL):
+        raise UnsupportedError(f"the call to '{call.operands[0].name}', which cannot be inlined")
+    lower_block_copies(function)
+    grid = Grid(function, interface.local_size, lanes, subgroup_size)
+    grid.compute_built_ins(with_offset)
+    _pipeline("clean-up").run(shader)
+    _ask_for_unrolling(function)
+    _pipeline(_TO_SCALARS).run(shader)
+    _pipeline(_TO_OFFSETS.format(layout.name)).run(shader)
+    lower_typed_copies(function)
+    lower_pointers(function, layout, grid)
+    _pipeline("clean-up").run(shader)
+    close_function(function)
+    return Lowered(function, grid, layout)
+
+
+def _isolated(entry: EntryPoint) -> Shader:
+    """A copy that nothing outside can refer to, so that all else may be inlined or dropped."""
+    original = entry.function.shader
+    shader = clone_shader(original)
+    shader.entry_points = [shader.entry_points[original.entry_points.index(entry)]]
+    for each in (*shader.functions, *shader.variables):
+        each.flags &= ~flags.PINNED
+        each.decorations = _without(each.decorations, spv.Decoration.LinkageAttributes)
+    for function in shader.functions:
+        function.control &= ~spv.FunctionControl.DontInline
+    return shader
+
+
+def _without(marks: tuple[Decoration, ...], kind: int) -> tuple[Decoration, ...]:
+    return tuple(mark for mark in marks if mark.kind != kind)
+
+
+def _ask_for_unrolling(function: Function) -> None:
+    """Of small loops that run straight through. Their offsets and their checks then fold."""
+    constants, floats = function.shader.constants, FloatRules(function.shader)
+    for loop in function.constructs():
+        if not isinstance(loop, Loop) or loop.control or (counting := find_counting(loop)) is None:
+            continue
+        contents = collect(loop.continuing, collect(loop.body, []))
+        if any(each.op is ops.LOOP or each.op is ops.CONTROL_BARRIER for each in contents):
+            continue
+        trips = counting.trips(
+            lambda i, given: evaluate(
+                constants, i.op, i.type, given, i.literals, floats.freedoms(i)
+            ),
+            min(_UNROLLED_SIZE // len(contents), _MOST_TRIPS),
+        )
+        if trips is not None:
+            loop.literals = (spv.LoopControl.Unroll,)

@@ -1,0 +1,194 @@
+"""Loads and stores. One that is out of bounds gives zeros, or is dropped.
+
+An access is made in the first of these ways that fits its offset:
+
+- uniform: once, as a scalar;
+- with steps that stay close together: as one run of memory, shuffled to or from the lanes. If the
+  run is not wholly in bounds, or the steps were a wrong guess, the code falls back on the next;
+- lane by lane, as a gather or a scatter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from shadir.ir import flags, intrinsics
+from shadir.ir.instructions import Instr
+from shadir.run.native.addresses import Address, Reach
+from shadir.run.native.code import Ref, constant
+from shadir.run.native.kinds import I32, POINTER, VOID, Kind, kinds_of
+from shadir.run.native.storage import WIDEST_ACCESS
+from shadir.run.native.values import WORKSPACE, Values
+from shadir.run.native.vectors import TRUE, Vectors
+
+ZEROS: Final = Ref(POINTER, "@zeros")
+ZEROS_TEXT: Final = f"@zeros = private constant [{WIDEST_ACCESS} x i8] zeroinitializer, align 64"
+# A run may hold this many times what the lanes want of it, and this many vectors.
+_SPARSEST: Final = 4
+_LONGEST: Final = 16
+
+
+class _Run:
+    """Which element of a run of memory each lane of each component is."""
+
+    def __init__(self, steps: tuple[int, ...], kind: Kind, components: int) -> None:
+        self.lowest = min(steps)
+        places = [(step - self.lowest) // kind.size for step in steps]
+        self.places = [[place + index for place in places] for index in range(components)]
+        self.used = max(places) + components
+        lanes = len(steps)
+        self.length = (
+            1 << (self.used - 1).bit_length()
+            if self.used < lanes
+            else -(-self.used // lanes) * lanes
+        )
+        aligned = not any(step % kind.size for step in steps)
+        self.pays = aligned and self.length <= lanes * min(_SPARSEST * components, _LONGEST)
+
+
+def either_way(
+    code: Vectors, condition: Ref, usual: Callable[[], list[Ref]], rare: Callable[[], list[Ref]]
+) -> list[Ref]:
+    if condition.number is not None:
+        return usual() if condition.number else rare()
+    labels = [code.new_label(hint) for hint in ("together", "apart", "met")]
+    code.branch(condition, labels[0], labels[1], likely=True)
+    ways = []
+    for label, way in zip(labels, (usual, rare), strict=False):
+        code.start(label)
+        with code.scope():
+            ways.append([(code.spread(ref), code.block) for ref in way()])
+        code.jump(labels[2])
+    code.start(labels[2])
+    return [code.phi(pair) for pair in zip(*ways, strict=True)]
+
+
+def pointer_or(code: Vectors, reach: Reach, otherwise: Ref) -> Ref:
+    return code.select(reach.valid, code.advance(reach.start, reach.offset), otherwise)
+
+
+class _Access:
+    def __init__(self, v: Values, instr: Instr) -> None:
+        self._v, self._code, self._instr = v, v.code, instr
+        self._address = Address(v, instr)
+        kinds = kinds_of(intrinsics.data_type(instr))
+        self._kind, self._components = kinds[0], len(kinds)
+        self._size = self._kind.size * self._components
+        self._volatile = bool(instr.flags & flags.PINNED)
+
+    def _run(self) -> _Run | None:
+        steps = self._address.steps
+        run = _Run(steps, self._kind, self._components) if steps else None
+        return run if run is not None and run.pays else None
+
+    def load(self) -> list[Ref]:
+        code, address, run = self._code, self._address, self._run()
+        if address.uniform:
+            return self._scalars(pointer_or(code, address.together(0, self._size), ZEROS), True)
+        if address.steps == ():
+            reach = address.together(0, self._size)
+            at = code.advance(reach.start, reach.offset)
+            return either_way(code, reach.valid, lambda: self._scalars(at, False), self._gather)
+        if run is None:
+            return self._gather()
+        reach = address.together(run.lowest, run.length * self._kind.size)
+        return either_way(code, reach.valid, lambda: self._load_run(run, reach), self._gather)
+
+    def _scalars(self, pointer: Ref, always_valid: bool) -> list[Ref]:
+        code, kind = self._code, self._kind
+        places = [code.advance(pointer, at) for at in range(0, self._size, kind.size)]
+        if always_valid and self._instr.op.pure:
+            return [code.fixed(kind, place) for place in places]
+        return [code.load(kind, place, self._volatile) for place in places]
+
+    def _load_run(self, run: _Run, reach: Reach) -> list[Ref]:
+        code = self._code
+        at = code.advance(reach.start, reach.offset)
+        whole = code.load(self._kind.times(run.length), at, self._volatile)
+        return [code.shuffle(whole, whole, places) for places in run.places]
+
+    def _gather(self) -> list[Ref]:
+        code, kind = self._code, self._kind
+        start, offset, valid = self._address.apart(self._size)
+        shifts = range(0, self._size, kind.size)
+        if self._v.target.gathers(kind.bits):
+            mask, offset = code.both(self._v.mask, valid), code.spread(offset)
+            starts = [code.advance(start, shift) for shift in shifts]
+            return [code.gather(kind, code.advance(each, offset), mask) for each in starts]
+        # Without a mask LLVM needs no branch for each lane.
+        pointers = code.spread(pointer_or(code, Reach(start, offset, valid), ZEROS))
+        return [code.gather(kind, code.advance(pointers, shift), TRUE) for shift in shifts]
+
+    def store(self) -> None:
+        v, code, address, run = self._v, self._code, self._address, self._run()
+        parts = v.parts(intrinsics.operand(self._instr, "value"))
+        if address.uniform:
+            pointer = pointer_or(code, address.together(0, self._size), WORKSPACE)
+            for index, part in enumerate(parts):
+                value = code.lane(part, code.first_lane(v.mask))
+                code.store(code.advance(pointer, index * self._kind.size), value, self._volatile)
+            return
+        # Where each element of the run comes from, among the components end to end.
+        flat = [] if run is None else [place for places in run.places for place in places]
+        sources = {place: source for source, place in enumerate(flat)}
+        has_gaps, masks = (
+            run is not None and len(sources) < run.length,
+            v.target.masks(self._kind.bits),
+        )
+        if run is None or len(sources) < len(flat) or (has_gaps and not masks):
+            self._scatter(parts)
+            return
+        reach = address.together(run.lowest, run.used * self._kind.size)
+        picks = [sources.get(place, -1) for place in range(run.length)]
+        valid = reach.valid if masks else code.both(reach.valid, code.all(v.mask))
+        mask = v.mask if masks else TRUE
+        either_way(
+            code,
+            valid,
+            lambda: self._store_run(parts, picks, reach, mask),
+            lambda: self._scatter(parts),
+        )
+
+    def _store_run(self, parts: list[Ref], picks: list[int], reach: Reach, mask: Ref) -> list[Ref]:
+        code = self._code
+        whole = code.joined([code.spread(part) for part in parts])
+        value = code.shuffle(whole, whole, [max(pick, 0) for pick in picks])
+        at = code.advance(reach.start, reach.offset)
+        if mask.number == 1 and -1 not in picks:
+            code.store(at, value, self._volatile)
+            return []
+        mask = code.spread(mask)
+        lanes = [code.lanes if pick < 0 else pick % code.lanes for pick in picks]
+        operands = [value, at, constant(I32, 1), code.shuffle(mask, constant(mask.kind, 0), lanes)]
+        code.do(code.callee(VOID, f"llvm.masked.store.{value.kind.suffix}.p0", operands), *operands)
+        return []
+
+    def _scatter(self, parts: list[Ref]) -> list[Ref]:
+        code = self._code
+        start, offset, valid = self._address.apart(self._size)
+        mask = code.both(self._v.mask, valid)
+        for index, part in enumerate(parts):
+            shifted = code.advance(start, index * self._kind.size)
+            scatter(self._v, Reach(shifted, offset, mask), part)
+        return []
+
+
+def scatter(v: Values, reach: Reach, value: Ref) -> None:
+    code, mask = v.code, reach.valid
+    if v.target.gathers(value.kind.bits):
+        pointers = code.advance(reach.start, code.spread(reach.offset))
+    else:
+        pointers, mask = code.spread(pointer_or(code, reach, WORKSPACE)), TRUE
+    operands = [code.spread(value), pointers, constant(I32, 1), code.spread(mask)]
+    name = f"llvm.masked.scatter.{operands[0].kind.suffix}.{pointers.kind.suffix}"
+    code.do(code.callee(VOID, name, operands), *operands)
+
+
+def load(v: Values, instr: Instr) -> list[Ref]:
+    return _Access(v, instr).load()
+
+
+def store(v: Values, instr: Instr) -> list[Ref]:
+    _Access(v, instr).store()
+    return []

@@ -1,0 +1,112 @@
+"""Where each variable lies, as the code and the host both see it.
+
+The code is given three addresses. The launch is a row of 64-bit fields that all threads share. The
+workspace is a thread's own: shared variables, then a frame for each vector of a workgroup. The
+table has the address and the size of every region that a pointer can name; region 0 is empty.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Final
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import intrinsics, ops
+from shadir.ir.constants import is_known
+from shadir.ir.derefs import variable_of
+from shadir.ir.layouts import Layout, round_up
+from shadir.ir.shader import Function
+from shadir.ir.values import Value, Variable
+from shadir.passes.backend.packer import Packer, is_overlaid
+from shadir.run.interface import binding_of
+
+Mode = spv.StorageClass
+
+# The fields of the launch. The first changes all the time, and has a cache line to itself.
+NEXT_ITEM: Final = 0
+STOP, ITEMS, ITEMS_AT_ONCE, PIECES, PIECE_LENGTH, DIMENSIONS, REGIONS = range(16, 23)
+GROUPS: Final = 23
+OFFSET: Final = 26
+# Then, for each variable, the number of its first region and how many it has.
+VARIABLES: Final = 29
+
+REGION_SHIFT: Final = 32
+LINE: Final = 64
+# Stores that must be dropped land at the start of the workspace, which has room for the widest.
+WIDEST_ACCESS: Final = 128
+MAX_REGION: Final = (1 << 31) - 1
+_BOUND_MODES: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PushConstant)
+_IN_FRAME: Final = (intrinsics.LOAD_SCRATCH, intrinsics.STORE_SCRATCH)
+
+
+@dataclass(eq=False)
+class Home:
+    """A variable is bound at `key`, lies in the workspace at `start`, or begins as `contents`."""
+
+    number: int
+    key: tuple[int, int] | None = None
+    start: int | None = None
+    contents: bytes = b""
+    size: int = 0
+    written: bool = False
+    zeroed: bool = False
+
+
+class Storage:
+    def __init__(self, function: Function, layout: Layout) -> None:
+        self.homes: dict[Variable, Home] = {}
+        self.shared_size = WIDEST_ACCESS
+        # Whether a store goes through a pointer that could lead anywhere.
+        self.writes_anywhere = False
+        self.widest_atomic = 1
+        self._layout = layout
+        instrs = function.instructions()
+        in_frame = {each.operands[0].operands[0] for each in instrs if each.op in _IN_FRAME}
+        named = dict.fromkeys(each.operands[0] for each in instrs if each.op is ops.DEREF_VAR)
+        variables = [each for each in named if isinstance(each, Variable) and each not in in_frame]
+        overlaid = [layout.size(each.data_type) for each in variables if is_overlaid(each)]
+        self._overlay_start = self._reserve(max(overlaid, default=0))
+        for variable in variables:
+            self.homes[variable] = self._home(variable)
+        for instr in instrs:
+            if (
+                instr.op in intrinsics.MEMORY
+                and not instr.op.removable
+                and instr.op not in _IN_FRAME
+            ):
+                self._note_write(instr)
+
+    def _reserve(self, size: int) -> int:
+        start = self.shared_size
+        self.shared_size += round_up(size, LINE)
+        return start
+
+    def _home(self, variable: Variable) -> Home:
+        home, initial = Home(len(self.homes)), variable.initializer
+        if variable.mode in _BOUND_MODES:
+            home.key = binding_of(variable)
+            return home
+        home.size = self._layout.size(variable.data_type)
+        if home.size > MAX_REGION:
+            raise UnsupportedError(f"variables of more than {MAX_REGION:,} bytes")
+        if variable.mode == Mode.Workgroup:
+            home.start = self._overlay_start if is_overlaid(variable) else self._reserve(home.size)
+            home.zeroed = initial is not None and initial.op is not ops.UNDEF
+        elif initial is not None:
+            if not is_known(initial):
+                raise UnsupportedError(f"the address in the initialiser of '{variable.name}'")
+            packer = Packer(self._layout)
+            packer.fill(0, initial)
+            home.contents = bytes(packer.data)
+        return home
+
+    def _note_write(self, access: Value) -> None:
+        variable = variable_of(access.operands[0])
+        if variable is None:
+            self.writes_anywhere = True
+        else:
+            self.homes[variable].written = True
+        if intrinsics.is_atomic(access.op):
+            size = intrinsics.byte_size(intrinsics.data_type(access))
+            self.widest_atomic = max(self.widest_atomic, size)

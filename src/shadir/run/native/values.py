@@ -1,0 +1,114 @@
+"""What stands in LLVM for each value of the IR, and all else that emitting an instruction needs."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import ranges
+from shadir.analysis.divergence import Divergence
+from shadir.analysis.lane_shapes import width_of
+from shadir.errors import UnsupportedError
+from shadir.ir import ops, types
+from shadir.ir.floats import FloatRules
+from shadir.ir.values import Constant, Value, Variable
+from shadir.run.native import storage
+from shadir.run.native.code import Ref, constant, each_lane
+from shadir.run.native.kinds import I64, POINTER, kinds_of
+from shadir.run.native.storage import REGION_SHIFT, Storage
+from shadir.run.native.target import Target
+from shadir.run.native.vectors import TRUE, Vectors
+
+LAUNCH: Final = Ref(POINTER, "%launch")
+TABLE: Final = Ref(POINTER, "%table")
+WORKSPACE: Final = Ref(POINTER, "%workspace")
+
+_DEEPEST_RANGE: Final = 12
+
+
+class Values:
+    """A value is a list of its scalars, and each of those a vector or, if uniform, a scalar.
+
+    An integer whose shape is exact is held as its first lane alone.
+    """
+
+    def __init__(
+        self,
+        code: Vectors,
+        divergence: Divergence,
+        target: Target,
+        storage: Storage,
+        floats: FloatRules,
+        threaded: bool,
+    ) -> None:
+        self.code, self.divergence, self.shape = code, divergence, divergence.shape
+        self.target, self.storage, self.floats, self.threaded = target, storage, floats, threaded
+        # The lanes that are running. There is always one.
+        self.mask = TRUE
+        self.held: dict[Value, list[Ref]] = {}
+        self.ranges: dict[Value, ranges.Range] = {}
+        # Where in the frame each variable of an invocation's own begins.
+        self.scratch: dict[Value, int] = {}
+
+    def first(self, value: Value) -> list[Ref]:
+        """As it is held."""
+        refs = self.held.get(value)
+        if refs is None:
+            variable = value.operands[0] if value.op is ops.DEREF_VAR else None
+            if isinstance(variable, Variable):
+                return [self.code.binary("shl", self.regions_of(variable)[0], REGION_SHIFT)]
+            refs = self.held[value] = _constants(value)
+        return refs
+
+    def parts(self, value: Value) -> list[Ref]:
+        refs, shape = self.first(value), self.shape(value)
+        if shape.exact and shape.steps:
+            return [self.code.binary("add", refs[0], each_lane(refs[0].kind, shape.steps))]
+        return refs
+
+    def one(self, value: Value) -> Ref:
+        return self.parts(value)[0]
+
+    def vector(self, value: Value) -> Ref:
+        return self.code.spread(self.one(value))
+
+    def field(self, index: int) -> Ref:
+        return self.code.fixed(I64, self.code.advance(LAUNCH, 8 * index))
+
+    def regions_of(self, variable: Variable) -> tuple[Ref, Ref]:
+        """The number of the first, and how many."""
+        index = storage.VARIABLES + 2 * self.storage.homes[variable].number
+        return self.field(index), self.field(index + 1)
+
+    def range(self, value: Value, depth: int = 0) -> ranges.Range:
+        """Bounds that hold in every lane, running or not."""
+        width = width_of(value.type)
+        if isinstance(value, Constant):
+            return ranges.exactly(width, value.bits)
+        if value not in self.ranges:
+            found = self._derived_range(value, depth) if depth < _DEEPEST_RANGE else None
+            self.ranges[value] = found or ranges.ANY[width]
+        return self.ranges[value]
+
+    def _derived_range(self, value: Value, depth: int) -> ranges.Range | None:
+        op, width = value.op, width_of(value.type)
+        if not op.pure or not all(each.type.kind == types.INT_KIND for each in value.operands):
+            return None
+        if op in (ops.U2U, ops.S2S, ops.BITCAST):
+            given = self.range(value.operands[0], depth + 1)
+            kept = given.high >> width == 0 and (op is not ops.S2S or given.least >= 0)
+            return ranges.unsigned(width, given.low, given.high, given.ones) if kept else None
+        if len(value.operands) != 2:
+            return None
+        return ranges.result_range(op, *[self.range(each, depth + 1) for each in value.operands])
+
+
+def _constants(value: Value) -> list[Ref]:
+    """What is undefined is zero, since LLVM's `undef` could pass a bounds check and then change."""
+    if value.op is not ops.CONSTANT and value.op is not ops.UNDEF:
+        if value.op.name == "OpConstantNull":
+            return [constant(kind, 0) for kind in kinds_of(value.type)]
+        raise UnsupportedError(f"constants made by {value.op.name}")
+    if value.operands:
+        return [ref for element in value.operands for ref in _constants(element)]
+    bits = value.bits if isinstance(value, Constant) else 0
+    return [constant(kind, bits) for kind in kinds_of(value.type)]
