@@ -103,3 +103,18 @@ def test_composites_are_written_in_llvms_forms():
     written = shadir.load(kernels.assemble(body, declarations=types)).to_spirv()
     assert not {"OpCompositeConstruct", "OpCopyMemory"} & set(judges.disassemble(written).split())
     assert kernels.run_all_ways(written, 1, {0: np.array([5], np.uint32)})[0] == 12
+
+
+@pytest.mark.parametrize("row", ["OpTypeArray %uint %u2", "OpTypeVector %uint 2"])
+@pytest.mark.parametrize("index", ["%given", "%u2"])
+def test_an_inner_index_that_llvm_folded_may_lead_into_the_next_row(row, index):
+    assert result_of(
+        f"""%next = OpInBoundsPtrAccessChain %local_uint %grid %u0 %u1 %u0 ;; OpStore %next %u0
+        %given = OpLoad %uint %out
+        %flat = OpInBoundsPtrAccessChain %local_uint %grid %u0 %u0 {index} ;; OpStore %flat %u1
+        %x = OpLoad %uint %next ;; OpStore %out %x""",
+        start=(2, 6),
+        declarations=f"""%row = {row} ;; %rows = OpTypeArray %row %u2
+        %local_rows = OpTypePointer Workgroup %rows ;; %local_uint = OpTypePointer Workgroup %uint
+        %grid = OpVariable %local_rows Workgroup""",
+    ) == [1, 6]

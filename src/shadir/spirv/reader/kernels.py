@@ -3,6 +3,8 @@
 - An instruction with no row gets the effects that it really has, so most of OpenCL.std is pure.
 - A conversion that saturates or rounds loses its row, which says neither.
 - A step of zero along a pointer, with which each of LLVM's addresses begins, goes.
+- An inner index of one address becomes a step along a pointer. LLVM folds `(&a[0][0])[i]` into
+  `a[0][i]`, so it may lead out of its row, which passes take that no index does.
 - Lifetime markers go. They only say that a variable is undefined, and would keep it in memory.
 - A `memcpy` of one whole object becomes a `copy`.
 """
@@ -12,9 +14,9 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import ops, types
+from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import constant_index, is_step, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, WRITES, pass_through
 from shadir.ir.opencl import OPENCL_SET, is_seamless, layout_of
@@ -62,6 +64,7 @@ def read_kernel_body(scope: ModuleScope, outline: Outline) -> None:
         if op.traits & PASS_THROUGH:
             _review(builder, instr)
         elif op is ops.DEREF_PTR_AS_ARRAY:
+            _free_inner_indices(builder, instr)
             _drop_if_zero(instr)
         elif op.pure and any(mark.kind in _CONVERSION_MODES for mark in instr.decorations):
             instr.op = pass_through(op.opcode, op.extended_set, GUARDED)
@@ -95,6 +98,24 @@ def _remove(instr: Instr) -> None:
     for operand in operands:
         if isinstance(operand, Instr) and operand.op is ops.DEREF_CAST and not operand.use_count:
             operand.remove()
+
+
+def _free_inner_indices(builder: Builder, start: Instr) -> None:
+    """The steps that follow `start`, each for the next alone, are those of its access chain."""
+    step = start.next
+    if step is None or not is_step(step) or step.operands[0] is not start:
+        return
+    while step.use_count == 1:
+        parent, step = step, step.next
+        if step is None or not is_step(step) or step.operands[0] is not parent:
+            return
+        index, length = constant_index(step), pointer_type(parent).pointee.length
+        if index is None or not 0 <= index < length:
+            offset = step.operands[1]
+            first = builder.before(step).element(parent, builder.constants.null(offset.type))
+            first.flags = step.flags & flags.IN_BOUNDS
+            step.op = ops.DEREF_PTR_AS_ARRAY
+            step.set_operand(0, first)
 
 
 def _drop_if_zero(step: Instr) -> None:
