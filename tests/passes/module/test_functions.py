@@ -132,3 +132,23 @@ def test_only_identical_functions_merge():
           %s = call @other(%r)
         }""",
     )
+
+
+def test_a_logical_pointer_is_not_returned_in_a_struct():
+    check(
+        POINTER_PARAMS_TO_VALUES,
+        """
+        capability Shader, VariablePointers
+        %shared = var Workgroup i32
+        entry GLCompute @main ()
+        func @g(%p: ptr<Function, i32>) -> ptr<Workgroup, i32> {
+          store %p, 1
+          return %shared
+        }
+        func @main() {
+          %v = var i32
+          %where = call @g(%v)
+          %x = load %v
+          store %where, %x
+        }""",
+    )

@@ -41,7 +41,9 @@ def pass_values(shader: Shader) -> bool:
     changed = False
     # Callers first, so that a pointer that they hand on has become a local of their own.
     for function in reversed(CallGraph(shader).bottom_up):
-        if function not in roots and not function.is_imported:
+        # A handle or a logical pointer cannot be returned in a struct.
+        may_bundle = function.type is types.VOID or function.type.plain
+        if may_bundle and function not in roots and not function.is_imported:
             params = [param for param in function.params if _is_candidate(param)]
             calls = function.users()
             if params and calls and all(_has_distinct_locals(call) for call in calls):
