@@ -1,3 +1,4 @@
+import pytest
 from support.ir import check, parse, run
 
 from shadir.passes.flow.dead_cf import DEAD_CF
@@ -175,3 +176,22 @@ def test_more_returns_than_a_phi_can_hold_are_not_unified():
     returns = [instr for instr in function.instructions() if instr.op.name == "return"]
     assert can_unify_returns(function, returns)
     assert not can_unify_returns(function, returns * 20_000)
+
+
+@pytest.mark.parametrize(("argument", "left"), [("2.0", 1), ("-2.0", 2), ("%x", 2)])
+def test_a_call_that_folds_away_costs_no_size(argument, left):
+    steps = "\n".join(f"%v{n + 1} = sqrt %v{n}" for n in range(12))
+    shader = parse(f"""
+        %in = var Input f32
+        %out = var Output f32
+        entry Fragment @main (%in, %out)
+        func @root(%v0: f32) -> f32 {{ {steps}; return %v12 }}
+        func @main() {{
+          %x = load %in
+          %a = call @root(%x)
+          %b = call @root({argument})
+          %sum = fadd %a, %b
+          store %out, %sum
+        }}""")
+    run(INLINE_FUNCTIONS, shader, policy="size")
+    assert len(shader.functions) == left

@@ -25,8 +25,9 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Variable
 from shadir.passes.definition import MODULE_SCOPE, Pass
-from shadir.passes.flow.costs import is_smaller_inlined, written_size
+from shadir.passes.flow.costs import written_size
 from shadir.passes.flow.editing import depth_of, height_of, move_contents
+from shadir.passes.flow.inline_costs import is_smaller_inlined
 from shadir.passes.flow.inlined_scopes import mark_as_inlined
 from shadir.passes.flow.returns import can_unify_returns, unify_returns
 
@@ -98,7 +99,7 @@ def _choose(graph: CallGraph, roots: set[Function], policy: str) -> dict[Functio
         instructions = function.instructions()
         size = sizes[function] = 0 if policy == "once" else _size(instructions, chosen, sizes)
         allowance += 2 * len(instructions)
-        if copies and policy == "size" and not is_smaller_inlined(function, size):
+        if copies and policy == "size" and not is_smaller_inlined(function, instructions, size):
             continue
         callee = _Callee(function, instructions)
         if growth + copies * size <= allowance and can_unify_returns(function, callee.returns):
