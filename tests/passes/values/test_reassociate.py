@@ -11,6 +11,13 @@ UNCHANGED = {
           %r = fsub %s, 12582912.0
           store %out, %r
         }""",
+    "rounding by a large constant, negated": """
+        %out = var Output f32 [Location(0)]
+        func @f(%a: f32) {
+          %s = fadd %a, 12582912.0
+          %r = fsub 12582912.0, %s
+          store %out, %r
+        }""",
     "compared": """
         func @f(%a: f32) -> bool {
           %x = fmul %a, 0.1
@@ -28,6 +35,14 @@ UNCHANGED = {
 }
 
 CHANGED = {
+    "a small constant joins a larger one of the other sign": """
+        %out = var Output f32 [Location(0)]
+        func @f(%a: f32) {
+      -   %x = fadd %a, 0.125
+      -   %r = fsub 0.5, %x
+      +   %r = fsub 0.375, %a
+          store %out, %r
+        }""",
     "constants meet": """
         %out = var Output f32 [Location(0)]
         func @f(%a: f32) {

@@ -14,10 +14,11 @@ from shadir.ir.floats import (
 from shadir.passes.rules.operators import (
     distance,
     dot,
+    fabs,
     fadd,
     fdiv,
+    fge,
     fgt,
-    flt,
     fma,
     fmul,
     fneg,
@@ -36,15 +37,20 @@ from shadir.passes.rules.terms import Rule, k, m, x, y, z
 _FUSES: Final = CONTRACT | APPROXIMATE
 _REGROUPS: Final = REASSOCIATE | NO_NAN | NO_INF | NO_SIGNED_ZERO
 _DIVIDES: Final = _REGROUPS | RECIPROCAL | APPROXIMATE
-# `(x + big) - big` is how shaders round, so constants that cancel are left apart.
-_SAME_SIGN: Final = fgt(fmul(k, m), 0.0)
-_OTHER_SIGN: Final = flt(fmul(k, m), 0.0)
+# `(x + big) - big` is how shaders round, so `m` joins `k` only if it leaves it no smaller.
+_SUM_HOLDS: Final = fge(fabs(fadd(k, m)), fabs(k))
+_DIFFERENCE_HOLDS: Final = fge(fabs(fsub(k, m)), fabs(k))
 
 REGROUPING: Final[list[Rule]] = [
-    Rule("fadd-fadd-constants", fadd(fadd(x, k), m), fadd(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
-    Rule("fadd-fsub-constants", fadd(fsub(x, k), m), fadd(x, fsub(m, k)), _REGROUPS, _OTHER_SIGN),
-    Rule("fsub-fadd-constants", fsub(fadd(x, k), m), fadd(x, fsub(k, m)), _REGROUPS, _OTHER_SIGN),
-    Rule("fsub-fsub-constants", fsub(fsub(x, k), m), fsub(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
+    Rule("fadd-fadd-constants", fadd(fadd(x, k), m), fadd(x, fadd(k, m)), _REGROUPS, _SUM_HOLDS),
+    Rule("fadd-fsub-constants", fadd(fsub(x, k), m), fadd(x, fsub(m, k)), _REGROUPS, _DIFFERENCE_HOLDS),
+    Rule("fsub-fadd-constants", fsub(fadd(x, k), m), fadd(x, fsub(k, m)), _REGROUPS, _DIFFERENCE_HOLDS),
+    Rule("fsub-fsub-constants", fsub(fsub(x, k), m), fsub(x, fadd(k, m)), _REGROUPS, _SUM_HOLDS),
+    Rule("constant-less-fadd", fsub(m, fadd(x, k)), fsub(fsub(m, k), x), _REGROUPS, _DIFFERENCE_HOLDS),
+    Rule("constant-less-fsub", fsub(m, fsub(x, k)), fsub(fadd(k, m), x), _REGROUPS, _SUM_HOLDS),
+    Rule("constant-less-complement", fsub(m, fsub(k, x)), fadd(x, fsub(m, k)), _REGROUPS, _DIFFERENCE_HOLDS),
+    Rule("complement-plus-constant", fadd(fsub(k, x), m), fsub(fadd(k, m), x), _REGROUPS, _SUM_HOLDS),
+    Rule("complement-less-constant", fsub(fsub(k, x), m), fsub(fsub(k, m), x), _REGROUPS, _DIFFERENCE_HOLDS),
     Rule("fmul-fmul-constants", fmul(fmul(x, k), m), fmul(x, fmul(k, m)), _REGROUPS),
     Rule("fmul-scale-constants", fmul(scale(x, k), m), fmul(x, scale(m, k)), _REGROUPS),
     Rule("scale-fmul-constants", scale(fmul(x, k), m), fmul(x, scale(k, m)), _REGROUPS),
@@ -56,7 +62,7 @@ REGROUPING: Final[list[Rule]] = [
     Rule("fdiv-fdiv-constants", fdiv(fdiv(x, k), m), fdiv(x, fmul(k, m)), _DIVIDES),
     Rule("fmul-reciprocal", fmul(x, fdiv(1.0, y)), fdiv(x, y), _DIVIDES),
     Rule("fmul-constant-quotient", fmul(fdiv(k, x), m), fdiv(fmul(k, m), x), _DIVIDES),
-    Rule("add-scaled-constants", fadd(fmul(x, k), fmul(x, m)), fmul(x, fadd(k, m)), _REGROUPS, _SAME_SIGN),
+    Rule("add-scaled-constants", fadd(fmul(x, k), fmul(x, m)), fmul(x, fadd(k, m)), _REGROUPS, fgt(fmul(k, m), 0.0)),
 ]
 
 IDIOMS: Final[list[Rule]] = [
