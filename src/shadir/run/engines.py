@@ -15,6 +15,7 @@ from shadir.run.interface import Interface
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations
+from shadir.run.screen import with_fragments
 
 ENGINES: Final = ("interpreter", "native", "auto", "vulkan")
 VECTOR_BITS: Final = (128, 256, 512)
@@ -69,7 +70,7 @@ class Choice:
             return self._native(interface, spec)
         steps = sys.maxsize if self.max_steps is None else self.max_steps
         options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
-        interpret = partial(interpreter.run, options=options)
+        interpret = partial(with_fragments, partial(interpreter.run, options=options), interface)
         if self.engine == "interpreter":
             return interpret
         try:
@@ -79,13 +80,14 @@ class Choice:
 
     def _native(self, interface: Interface, spec: dict[int, int]) -> Engine:
         from shadir.run.native.engine import NativeEngine, Settings
+        from shadir.run.native.graphics.engine import GraphicsEngine, has_graphics
         from shadir.run.native.target import find_target
         from shadir.run.native.workers import available_threads
 
         target, threads = find_target(None, self.vector_bits), self.threads or available_threads()
-        return NativeEngine(
-            interface, spec, Settings(target, threads, self.lanes, self.timeout)
-        ).run
+        settings = Settings(target, threads, self.lanes, self.timeout)
+        kind = GraphicsEngine if has_graphics(interface) else NativeEngine
+        return kind(interface, spec, settings).run
 
 
 def _check(name: str, given: object, kind: type, most: int) -> None:

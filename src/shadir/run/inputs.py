@@ -80,6 +80,8 @@ class Image:
 
     levels: list[Array]
     samples: int = 1
+    # Whether the first level is the caller's own memory, which an engine may change in place.
+    is_borrowed: bool = False
 
 
 @dataclass
@@ -103,6 +105,8 @@ class Inputs:
     aliases: dict[Slot, Slot] = field(default_factory=dict)
     # The buffer and byte offset of each heap address, for an engine that must move the heap.
     pointers: list[tuple[Slot, int]] = field(default_factory=list)
+    # For a draw, the width and height. Inputs then come from the screen, and outputs go by pixel.
+    screen: tuple[int, int] | None = None
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"buffer{n}": b for n, b in enumerate(self.buffers.values())}

@@ -23,7 +23,7 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
 from shadir.run.observations import Observations
 from shadir.run.results import Results, port_key
-from shadir.run.screen import Screen
+from shadir.run.screen import fragment_count
 
 MAX_SCREEN_SIDE: Final = 4096
 MAX_COUNT: Final = 1 << 32
@@ -181,10 +181,8 @@ class Program:
         width, height = whole_counts(size, "the size", 2)
         if not 0 < min(width, height) <= max(width, height) <= MAX_SCREEN_SIDE:
             raise UsageError(f"each side is 1 to {MAX_SCREEN_SIDE} pixels, not {width}x{height}")
-        screen = Screen(width, height)
-        stage = screen.inputs(self._interface) | self._stage(inputs)
-        seen = self._call([screen.fragments, 1, 1], stage, resources, push)
-        return Results(self._interface, screen.arrange(seen))
+        groups, stage = [fragment_count(width, height), 1, 1], self._stage(inputs)
+        return Results(self._interface, self._call(groups, stage, resources, push, (width, height)))
 
     def _expect(self, model: int, method: str) -> None:
         if self._interface.model != model:
@@ -210,10 +208,17 @@ class Program:
         return stage
 
     def _call(
-        self, groups: list[int], stage: dict[str, Array], resources: Values | None, push: object
+        self,
+        groups: list[int],
+        stage: dict[str, Array],
+        resources: Values | None,
+        push: object,
+        screen: tuple[int, int] | None = None,
     ) -> Observations:
         x, y, z = groups
-        inputs = Inputs((x, y, z), spec=self._spec, subgroup_size=self._subgroup_size)
+        inputs = Inputs(
+            (x, y, z), spec=self._spec, subgroup_size=self._subgroup_size, screen=screen
+        )
         for key, rows in stage.items():
             if rows.shape[:1] not in ((1,), (prod(groups),)):
                 raise UsageError(

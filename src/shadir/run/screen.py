@@ -2,13 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from shadir.run.inputs import Array
-from shadir.run.interface import Interface
+from shadir.run.inputs import Array, Inputs
+from shadir.run.interface import Interface, Port
 from shadir.run.observations import Observations, Observed
+
+
+def is_interpolated(port: Port) -> bool:
+    """Whether an input gets its values from the pixel's place on the screen."""
+    return port.builtin is None and port.dtype.kind == "f" and len(port.shape) < 2
+
+
+def fragment_count(width: int, height: int) -> int:
+    return -(-width // 2) * -(-height // 2) * 4
+
+
+def with_fragments(
+    run: Callable[[Inputs], Observations], interface: Interface, inputs: Inputs
+) -> Observations:
+    """Run an engine that knows nothing of screens."""
+    if inputs.screen is None:
+        return run(inputs)
+    screen = Screen(*inputs.screen)
+    return screen.arrange(run(replace(inputs, stage=screen.inputs(interface) | inputs.stage)))
 
 
 class Screen:
@@ -31,7 +51,7 @@ class Screen:
             "HelperInvocation": (self._x >= self._width) | (self._y >= self._height),
         }
         for key, port in interface.inputs.items():
-            if port.builtin is None and port.dtype.kind == "f" and len(port.shape) < 2:
+            if is_interpolated(port):
                 stage[key] = across[:, : port.shape[0]] if port.shape else across[:, 0]
         return stage
 

@@ -112,4 +112,10 @@ def to_image(texture: Texture, type: ImageType, label: str) -> Image:
     usual = np.dtype(f"{array.dtype.kind}{min(array.itemsize, width)}"), levels[0].shape[-1]
     dtype, channels = declared_format(type) or usual
     samples = array.shape[int(type.arrayed)] if type.multisampled else 1
-    return Image([recode(level, dtype, channels, type) for level in levels], samples)
+    levels = [recode(level, dtype, channels, type) for level in levels]
+    is_borrowed = (
+        levels[0].flags.behaved
+        and levels[0].flags.c_contiguous
+        and np.may_share_memory(levels[0], texture.array)
+    )
+    return Image(levels, samples, is_borrowed)

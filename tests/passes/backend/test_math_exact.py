@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import backend
-from support.functions import crossed, floats, integers, kernel, lowered, run, type_of
+from support.functions import crossed, floats, integers, kernel, lowered, run, type_of, unfused
 
 from shadir.grammar import names, spv
 from shadir.ir import ops
@@ -260,6 +260,17 @@ def test_packing():
     assert_same(one("unpack_double_2x32"), samples("f8"), ("u4", 2))
     assert_same(one("bitcast"), vectors(samples("i2"), 4), ("f4", 2))
     assert_same(one("bitcast"), vectors(samples("f4"), 2), ("i1", 8))
+
+
+@pytest.mark.parametrize("machine", [lambda shader: shader, unfused])
+@pytest.mark.parametrize(("name", "size"), [("4x8", 4), ("2x16", 2)])
+def test_every_normalised_code_unpacks_as_by_a_division(name, size, machine):
+    words = [np.arange(1 << 32 // size).astype(f"u{4 // size}").view("u4")]
+    results = [np.zeros((len(words[0]), size), "f4")]
+    for kind in ("unorm", "snorm"):
+        code = f"%r0: f32x{size} = unpack_{kind}_{name} %a"
+        found = run(machine(lowered(kernel(code, words, results))), words, results)
+        np.testing.assert_equal(found, run(kernel(code, words, results), words, results))
 
 
 @pytest.mark.parametrize("sign", ["S", "U", "SU"])

@@ -6,7 +6,7 @@ A Python number beside a `Number` becomes a constant of its type.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, TypeAlias
 
 from shadir.grammar import spv
@@ -302,6 +302,20 @@ def where(condition: Number, if_true: Operand, if_false: Operand) -> Number:
         condition.value, model.like(if_true).value, model.like(if_false).value
     )
     return Number(model.builder, chosen, model.is_signed)
+
+
+def when(
+    condition: Number, compute: Callable[[], Sequence[Number]], otherwise: Sequence[Number] = ()
+) -> list[Number]:
+    """A real branch, for what has effects or is too dear to compute in vain."""
+    builder = condition.builder
+    branch, outside = builder.if_(condition.value), (builder.block, builder.cursor)
+    builder.block, builder.cursor = branch.then, None
+    builder.exit(branch.merge, [each.value for each in compute()])
+    builder.block = branch.otherwise
+    builder.exit(branch.merge, [each.value for each in otherwise])
+    builder.block, builder.cursor = outside
+    return [Number(builder, branch.merge.add_param(old.type), old.is_signed) for old in otherwise]
 
 
 def polynomial(x: Number, coefficients: Sequence[float]) -> Number:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Final
+from typing import Final, TypeVar
 
 import numpy as np
 
@@ -55,7 +55,7 @@ _EXTRAS: Final = (
     (Extra.MakeTexelVisible, 1),
     (Extra.Offsets, 1),
 )
-_PROJECTING: Final = (
+PROJECTING: Final = (
     ops.SAMPLE_PROJ,
     ops.SAMPLE_PROJ_LOD,
     ops.SAMPLE_PROJ_DREF,
@@ -68,8 +68,31 @@ COMPARING: Final = (
     ops.SAMPLE_PROJ_DREF_LOD,
     ops.GATHER_DREF,
 )
-_SAMPLING: Final = (ops.SAMPLE, ops.SAMPLE_LOD, ops.SAMPLE_DREF, ops.SAMPLE_DREF_LOD, *_PROJECTING)
+SAMPLING: Final = (ops.SAMPLE, ops.SAMPLE_LOD, ops.SAMPLE_DREF, ops.SAMPLE_DREF_LOD, *PROJECTING)
+# What each sparse instruction does, besides saying that every texel is resident.
+SPARSE: Final = {
+    spv.Op.ImageSparseSampleImplicitLod: ops.SAMPLE,
+    spv.Op.ImageSparseSampleExplicitLod: ops.SAMPLE_LOD,
+    spv.Op.ImageSparseSampleDrefImplicitLod: ops.SAMPLE_DREF,
+    spv.Op.ImageSparseSampleDrefExplicitLod: ops.SAMPLE_DREF_LOD,
+    spv.Op.ImageSparseFetch: ops.FETCH,
+    spv.Op.ImageSparseGather: ops.GATHER,
+    spv.Op.ImageSparseDrefGather: ops.GATHER_DREF,
+    spv.Op.ImageSparseRead: ops.IMAGE_READ,
+}
 _DEFAULT_SAMPLER: Final = Sampler()
+
+_Operand = TypeVar("_Operand")
+
+
+def image_operands(instr: Value, operands: list[_Operand]) -> dict[int, list[_Operand]]:
+    """The last of `operands`, by the bit of the instruction's mask that they belong to."""
+    mask, found = instr.literals[0] if instr.literals else 0, {}
+    rest = operands[len(operands) - len(instr.literals[1:]) :]
+    for bit, count in _EXTRAS:
+        if mask & bit:
+            found[bit], rest = rest[:count], rest[count:]
+    return found
 
 
 class _Call:
@@ -86,14 +109,9 @@ class _Call:
     ) -> None:
         self.machine, self.instr, self.op, self.lanes = machine, instr, op, lanes
         self.resource, self.slot, self.sampler = binding
-        self.type = _image_type(instr)
+        self.type = image_type(instr)
         self.operands = operands
-        self.extras: dict[int, list[Lanes]] = {}
-        mask = instr.literals[0] if instr.literals else 0
-        rest = operands[len(operands) - len(instr.literals[1:]) :]
-        for bit, count in _EXTRAS:
-            if mask & bit:
-                self.extras[bit], rest = rest[:count], rest[count:]
+        self.extras = image_operands(instr, operands)
 
     @property
     def texture(self) -> Texture:
@@ -131,7 +149,7 @@ class _Call:
         return spoiled(texel, bad)
 
 
-def _image_type(instr: Value) -> ImageType:
+def image_type(instr: Value) -> ImageType:
     handle = instr.operands[0]
     type = pointer_type(handle).pointee if instr.op is ops.TEXEL_POINTER else handle.type
     type = type.image if isinstance(type, SampledImageType) else type
@@ -143,7 +161,7 @@ def _lookup(call: _Call) -> tuple[Lookup, Lanes, list[Lanes]]:
     """What to read; its position; and the parts of the operands that it depends on."""
     axes = 3 if call.type.dim == spv.Dim.Cube else axes_of(call.type)
     arrayed = call.type.arrayed and call.op is not ops.QUERY_LOD
-    projects = call.op in _PROJECTING
+    projects = call.op in PROJECTING
     coordinate = call.operands[0].rows(slice(axes + (arrayed or projects)))
     data = coordinate.data.astype(float)
     divisor = data[axes] if projects else 1.0
@@ -285,7 +303,7 @@ def _query_size(call: _Call) -> Lanes:
 
 
 _HANDLERS: Final[dict[Op, Callable[[_Call], Lanes | None]]] = {
-    **dict.fromkeys(_SAMPLING, _sample),
+    **dict.fromkeys(SAMPLING, _sample),
     **dict.fromkeys([ops.GATHER, ops.GATHER_DREF], _gather),
     ops.FETCH: _fetch,
     ops.IMAGE_READ: _read,
@@ -369,14 +387,7 @@ BUILDERS: Final[dict[Op, MachineBuilder]] = {
 }
 
 BY_OPCODE: Final[dict[int, MachineBuilder]] = {
-    spv.Op.ImageSparseSampleImplicitLod: _sparse(ops.SAMPLE),
-    spv.Op.ImageSparseSampleExplicitLod: _sparse(ops.SAMPLE_LOD),
-    spv.Op.ImageSparseSampleDrefImplicitLod: _sparse(ops.SAMPLE_DREF),
-    spv.Op.ImageSparseSampleDrefExplicitLod: _sparse(ops.SAMPLE_DREF_LOD),
-    spv.Op.ImageSparseFetch: _sparse(ops.FETCH),
-    spv.Op.ImageSparseGather: _sparse(ops.GATHER),
-    spv.Op.ImageSparseDrefGather: _sparse(ops.GATHER_DREF),
-    spv.Op.ImageSparseRead: _sparse(ops.IMAGE_READ),
+    **{opcode: _sparse(op) for opcode, op in SPARSE.items()},
     spv.Op.ImageSparseTexelsResident: lambda instr, space: (
         lambda machine, code: Lanes(code.data == 0, code.undef)
     ),

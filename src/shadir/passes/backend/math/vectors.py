@@ -18,13 +18,13 @@ Vector = list[Number]
 VectorFormula = Callable[..., Vector]
 
 
-def _pieces(word: Number, width: int) -> Vector:
+def pieces_of(word: Number, width: int) -> Vector:
     """The lowest first."""
     bits = word.bits
     return [(bits >> n if n else bits).to_integer(width) for n in range(0, word.width, width)]
 
 
-def _joined(pieces: Vector) -> Number:
+def joined(pieces: Vector) -> Number:
     size = pieces[0].width
     wide = [piece.bits.to_integer(size * len(pieces)) for piece in pieces]
     return reduce(Number.__or__, [each << size * n if n else each for n, each in enumerate(wide)])
@@ -33,9 +33,9 @@ def _joined(pieces: Vector) -> Number:
 def bitcast(type: Type, vector: Vector) -> Vector:
     count = type.width // vector[0].width
     if count:
-        words = [_joined(vector[start : start + count]) for start in range(0, len(vector), count)]
+        words = [joined(vector[start : start + count]) for start in range(0, len(vector), count)]
     else:
-        words = [piece for word in vector for piece in _pieces(word, type.width)]
+        words = [piece for word in vector for piece in pieces_of(word, type.width)]
     return [word.real for word in words] if type.kind == FLOAT_KIND else words
 
 
@@ -46,17 +46,20 @@ def to_normalised(x: Number, width: int, is_signed: bool) -> Number:
 
 
 def from_normalised(code: Number) -> Number:
-    x = code.to_integer().signed.to_float() / limits(code.width, code.is_signed)[1]
+    """A reciprocal in two parts, of which the first multiplies exactly, stands for the division."""
+    whole, largest = code.to_integer().signed.to_float(), limits(code.width, code.is_signed)[1]
+    head = 1 / (largest + 1) if code.width > 8 else (largest + 2) / (largest + 1) ** 2
+    x = whole.times_plus(head, whole * (1 / largest - head))
     return x.at_least(-1) if code.is_signed else x
 
 
 def _pack(width: int, is_signed: bool) -> VectorFormula:
-    return lambda type, vector: [_joined([to_normalised(x, width, is_signed) for x in vector])]
+    return lambda type, vector: [joined([to_normalised(x, width, is_signed) for x in vector])]
 
 
 def _unpack(width: int, is_signed: bool) -> VectorFormula:
     def unpack(type: Type, word: Vector) -> Vector:
-        codes = _pieces(word[0], width)
+        codes = pieces_of(word[0], width)
         return [from_normalised(code.signed if is_signed else code) for code in codes]
 
     return unpack
@@ -64,7 +67,7 @@ def _unpack(width: int, is_signed: bool) -> VectorFormula:
 
 def _integer_dot(a_is_signed: bool, b_is_signed: bool) -> VectorFormula:
     def widened(vector: Vector, is_signed: bool, width: int) -> Vector:
-        parts = _pieces(vector[0], 8) if len(vector) == 1 else vector
+        parts = pieces_of(vector[0], 8) if len(vector) == 1 else vector
         return [(each.signed if is_signed else each).to_integer(width) for each in parts]
 
     def dot(type: Type, a: Vector, b: Vector, addend: Vector | None = None) -> Vector:
@@ -75,7 +78,7 @@ def _integer_dot(a_is_signed: bool, b_is_signed: bool) -> VectorFormula:
     return dot
 
 
-def _squared_length(vector: Vector) -> Number:
+def squared_length(vector: Vector) -> Number:
     return reduce(lambda total, x: x.times_plus(x, total), vector[1:], vector[0] * vector[0])
 
 
@@ -95,11 +98,11 @@ def _has_infinity(vector: Vector) -> Number:
 
 def length(*vector: Number) -> Number:
     scaled, inverse = _rescaled([*vector])
-    return where(_has_infinity(scaled), math.inf, _squared_length(scaled).sqrt() * inverse)
+    return where(_has_infinity(scaled), math.inf, squared_length(scaled).sqrt() * inverse)
 
 
 def _unit(vector: Vector) -> Vector:
-    size = _squared_length(vector).sqrt()
+    size = squared_length(vector).sqrt()
     return [where(size.equals(0), x, x / size) for x in vector]
 
 
@@ -126,7 +129,7 @@ def _select(type: Type, if_clear: Vector, if_set: Vector, tests: Vector) -> Vect
     return [*map(where, chosen, if_set, if_clear)]
 
 
-def _pick(choices: Vector, index: Number) -> Number:
+def pick(choices: Vector, index: Number) -> Number:
     """By a tree of selects, one level for each bit of the index that counts."""
     bit = 1
     while len(choices) > 1:
@@ -141,7 +144,7 @@ SHADERS: Final[dict[str, VectorFormula]] = {
     "pack_unorm_4x8": _pack(8, False),
     "pack_snorm_2x16": _pack(16, True),
     "pack_unorm_2x16": _pack(16, False),
-    "pack_half_2x16": lambda type, vector: [_joined([x.to_float(F16) for x in vector])],
+    "pack_half_2x16": lambda type, vector: [joined([x.to_float(F16) for x in vector])],
     "pack_double_2x32": bitcast,
     "unpack_snorm_4x8": _unpack(8, True),
     "unpack_unorm_4x8": _unpack(8, False),
@@ -159,10 +162,10 @@ KERNELS: Final[dict[str, VectorFormula]] = {
     "length": lambda type, vector: [length(*vector)],
     "distance": lambda type, a, b: [length(*_difference(a, b))],
     "normalize": _normalize,
-    "fast_length": lambda type, vector: [_squared_length(vector).sqrt()],
-    "fast_distance": lambda type, a, b: [_squared_length(_difference(a, b)).sqrt()],
+    "fast_length": lambda type, vector: [squared_length(vector).sqrt()],
+    "fast_distance": lambda type, a, b: [squared_length(_difference(a, b)).sqrt()],
     "fast_normalize": lambda type, vector: _unit(vector),
     "select": _select,
-    "shuffle": lambda type, a, mask: [_pick(a, index) for index in mask],
-    "shuffle2": lambda type, a, b, mask: [_pick(a + b, index) for index in mask],
+    "shuffle": lambda type, a, mask: [pick(a, index) for index in mask],
+    "shuffle2": lambda type, a, b, mask: [pick(a + b, index) for index in mask],
 }

@@ -1,0 +1,73 @@
+"""Derivatives as exchanges within quads, each of which is four invocations in a row."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
+from shadir.ir.shader import Shader
+from shadir.ir.types import U32
+from shadir.ir.values import Value
+from shadir.passes.backend.math.expansion import Expansion, by_component, expand
+from shadir.passes.backend.numbers import Number, numbers_of, value_of, where
+from shadir.run.native.graphics.buffers import load_built_in
+
+# How far the next pixel is, along x and along y, among the lanes of a quad.
+_ACROSS, _DOWN = 1, 2
+
+
+def _exchanged(op: Op, x: Number, which: int) -> Number:
+    scope, operand = (x.constant(U32, n).value for n in (spv.Scope.Subgroup, which))
+    return Number(x.builder, x.builder.emit(op, x.type, [scope, x.value, operand]))
+
+
+def _coarse(x: Number, step: int) -> Number:
+    return _exchanged(ops.QUAD_BROADCAST, x, step) - _exchanged(ops.QUAD_BROADCAST, x, 0)
+
+
+def _fine(x: Number, step: int) -> Number:
+    other = _exchanged(ops.QUAD_SWAP, x, step - 1)
+    (lane,) = load_built_in(x.builder, spv.BuiltIn.LocalInvocationIndex, U32)
+    return where((lane & step).equals(0), other - x, x - other)
+
+
+def _at_centre(builder: Builder, instr: Instr) -> Value:
+    """A pixel has one sample."""
+    return builder.load(instr.operands[0])
+
+
+def _at_offset(builder: Builder, instr: Instr) -> Value:
+    type = pointer_type(instr.operands[0]).pointee
+    right, down = (each.to_float(type.scalar) for each in numbers_of(builder, instr.operands[1]))
+    centre = numbers_of(builder, _at_centre(builder, instr))
+    return value_of(type, [x + _fine(x, _ACROSS) * right + _fine(x, _DOWN) * down for x in centre])
+
+
+_FINE_X: Final = by_component(lambda x: _fine(x, _ACROSS))
+_FINE_Y: Final = by_component(lambda x: _fine(x, _DOWN))
+_FINE_WIDTH: Final = by_component(lambda x: abs(_fine(x, _ACROSS)) + abs(_fine(x, _DOWN)))
+
+EXPANSIONS: Final[dict[Op, Expansion]] = {
+    **dict.fromkeys([ops.DPDX, ops.DPDX_FINE], _FINE_X),
+    **dict.fromkeys([ops.DPDY, ops.DPDY_FINE], _FINE_Y),
+    **dict.fromkeys([ops.FWIDTH, ops.FWIDTH_FINE], _FINE_WIDTH),
+    ops.DPDX_COARSE: by_component(lambda x: _coarse(x, _ACROSS)),
+    ops.DPDY_COARSE: by_component(lambda x: _coarse(x, _DOWN)),
+    ops.FWIDTH_COARSE: by_component(lambda x: abs(_coarse(x, _ACROSS)) + abs(_coarse(x, _DOWN))),
+    ops.INTERP_CENTROID: _at_centre,
+    ops.INTERP_SAMPLE: _at_centre,
+    ops.INTERP_OFFSET: _at_offset,
+}
+
+
+def lower_derivatives(shader: Shader) -> None:
+    for function in shader.functions:
+        builder = Builder(function)
+        for instr in function.instructions():
+            if instr.op in EXPANSIONS:
+                expand(builder, instr, EXPANSIONS[instr.op])

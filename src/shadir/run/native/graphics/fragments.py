@@ -1,0 +1,244 @@
+"""Turns a fragment shader into a compute shader, in which each four invocations are a quad.
+
+Inputs and outputs become private variables. A new entry point fills the inputs, from the pixel's
+place on the screen or from buffers, calls the old one, and stores the outputs in buffers. A helper
+invocation runs like any other, but does not write to memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.decorations import NO_DECORATIONS, Decoration
+from shadir.ir.instructions import Instr
+from shadir.ir.op import WRITES
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.types import BOOL, F32, U32, PointerType, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.backend.numbers import Number, constant, numbers_of, unsigned, value_of, when
+from shadir.passes.memory.fixup_deref_modes import fixup_deref_modes
+from shadir.run.interface import Interface, Port
+from shadir.run.native.graphics.buffers import Buffers, load_built_in
+from shadir.run.screen import is_interpolated
+
+BuiltIn = spv.BuiltIn
+Mode = spv.StorageClass
+
+# The first holds the width and the height, or the number of fragments and 1. After these come the
+# inputs that are given, and then the outputs.
+SIZE_BINDING, DISCARDED_BINDING, FIRST_PORT_BINDING = range(3)
+_DEFAULTS: Final = {BuiltIn.FrontFacing: 1, BuiltIn.SampleMask: 1, BuiltIn.SamplePosition: 0.5}
+_VISIBLE: Final = (Mode.StorageBuffer, Mode.Uniform, Mode.PhysicalStorageBuffer)
+_SHARED_WITH_COMPUTE: Final = (
+    BuiltIn.SubgroupSize,
+    BuiltIn.SubgroupLocalInvocationId,
+    BuiltIn.SubgroupEqMask,
+    BuiltIn.SubgroupGeMask,
+    BuiltIn.SubgroupGtMask,
+    BuiltIn.SubgroupLeMask,
+    BuiltIn.SubgroupLtMask,
+)
+# These matter even to a shader that does not declare them.
+ALWAYS_READ: Final = {
+    "HelperInvocation": (np.dtype(bool), 1),
+    "FragCoord": (np.dtype(np.float32), 4),
+}
+# Each fragment has a pixel to itself.
+_INTERLOCKS: Final = ("OpBeginInvocationInterlockEXT", "OpEndInvocationInterlockEXT")
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Where a fragment's inputs come from, which the code depends on."""
+
+    on_screen: bool
+    # The keys of the inputs in buffers, and whether each has a row for every fragment.
+    given: tuple[tuple[str, bool], ...]
+    group_size: int
+
+
+class FragmentLowering:
+    def __init__(self, shader: Shader, interface: Interface, feed: Feed, buffers: Buffers) -> None:
+        self._shader, self._interface, self._feed, self._buffers = shader, interface, feed, buffers
+        self._given = {
+            key: (n, each) for n, (key, each) in enumerate(feed.given, FIRST_PORT_BINDING)
+        }
+        self._inputs = [
+            p for p in interface.inputs.values() if p.builtin not in _SHARED_WITH_COMPUTE
+        ]
+        self._ports = [
+            variable
+            for variable in interface.variables
+            if variable.mode in (Mode.Input, Mode.Output)
+            and decorations.number(variable.decorations, spv.Decoration.BuiltIn)
+            not in _SHARED_WITH_COMPUTE
+        ]
+        self._is_helper = self._private(BOOL)
+        self._is_discarded = self._private(BOOL)
+        self.pixel = self._private(types.vector(U32, 2))
+
+    def _private(self, type: Type) -> Variable:
+        variable = self._shader.add_variable(type, Mode.Private)
+        variable.initializer = self._shader.constants.null(type)
+        return variable
+
+    def run(self) -> None:
+        shader, entry = self._shader, self._shader.entry_points[0]
+        for variable in self._ports:
+            variable.retype(variable.data_type, Mode.Private)
+            variable.decorations = NO_DECORATIONS
+            variable.initializer = variable.initializer or shader.constants.null(variable.data_type)
+        for function in shader.functions:
+            fixup_deref_modes(function)
+            self._tame_helpers(function)
+        main = shader.add_function(entry.name)
+        size = Decoration(spv.ExecutionMode.LocalSize, (self._feed.group_size, 1, 1))
+        main.execution_modes = (*entry.function.execution_modes, size)
+        entry.function.execution_modes = NO_DECORATIONS
+        shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, entry.name, [])]
+        self._build_main(Builder(main), entry.function)
+
+    def _tame_helpers(self, function: Function) -> None:
+        builder = Builder(function)
+        for instr in function.instructions():
+            op = instr.op
+            if op in (ops.KILL, ops.TERMINATE, ops.DEMOTE):
+                self._discard(builder.before(instr), op.terminates)
+                instr.remove()
+            elif op is ops.IS_HELPER:
+                instr.replace_with(builder.before(instr).load(builder.deref(self._is_helper)))
+            elif op.name in _INTERLOCKS:
+                instr.remove()
+            elif op is not ops.CALL and op.traits & WRITES and _writes_visibly(instr):
+                self._guard(builder.before(instr), instr)
+
+    def _discard(self, builder: Builder, ends: bool) -> None:
+        """In a function that could not be inlined, the callers go on, as a helper."""
+        told = [port.variable for port in self._inputs if port.builtin == BuiltIn.HelperInvocation]
+        for variable in (self._is_helper, self._is_discarded, *told):
+            builder.store(builder.deref(variable), builder.constants.boolean(True))
+        if ends:
+            type = builder.function.type
+            builder.ret(None if type is types.VOID else builder.constants.null(type))
+
+    def _guard(self, builder: Builder, write: Instr) -> None:
+        branch = builder.if_(builder.load(builder.deref(self._is_helper)))
+        results: list[Value] = [] if write.type is types.VOID else [write]
+        builder.at_end(branch.then).exit(
+            branch.merge, [builder.constants.null(r.type) for r in results]
+        )
+        if results:
+            write.replace_uses(branch.merge.add_param(write.type))
+        write.unlink()
+        builder.at_end(branch.otherwise).insert(write)
+        builder.exit(branch.merge, results)
+
+    def _build_main(self, builder: Builder, old_main: Function) -> None:
+        lane, strip, _ = load_built_in(builder, BuiltIn.GlobalInvocationId, types.vector(U32, 3))
+        width, height = (self._buffers.load(SIZE_BINDING, U32, lane.like(n)) for n in (0, 1))
+        x, y = (lane >> 2 << 1) + (lane & 1), strip * 2 + (lane >> 1 & 1)
+        on_screen = self._feed.on_screen
+        # A strip of the screen is two rows of pixels, and has whole quads.
+        length = (width + 1 >> 1) * 4 if on_screen else width
+        is_inside = (x < width) & (y < height) if on_screen else lane < width
+        fragment = strip * length + lane
+
+        def store_outputs() -> list[Number]:
+            self._store_outputs(builder, y * width + x if on_screen else lane)
+            return []
+
+        def shade() -> list[Number]:
+            known = {"HelperInvocation": [~is_inside]} | self._read_given(fragment)
+            if on_screen:
+                known = self._on_screen(x, y, width, height) | known
+            place = [n.floor().to_signed() for n in known.get("FragCoord", [])[:2]] or [x, y]
+            builder.store(builder.deref(self.pixel), value_of(self.pixel.data_type, place))
+            builder.store(builder.deref(self._is_helper), known["HelperInvocation"][0].value)
+            self._fill_inputs(builder, known)
+            builder.call(old_main, [])
+            return when(is_inside, store_outputs)
+
+        when(lane < length, shade)
+        builder.ret()
+
+    def _on_screen(
+        self, x: Number, y: Number, width: Number, height: Number
+    ) -> dict[str, list[Number]]:
+        centre = [n.signed.to_float() + 0.5 for n in (x, y)]
+        rest = [x.constant(F32, 0), x.constant(F32, 1)]
+        across = [centre[0] / width.to_float(), centre[1] / height.to_float(), *rest]
+        return {"FragCoord": centre + rest} | {
+            p.key: across for p in self._inputs if is_interpolated(p)
+        }
+
+    def _read_given(self, fragment: Number) -> dict[str, list[Number]]:
+        known = {}
+        for key, (binding, has_rows) in self._given.items():
+            dtype, count = given_form(self._interface, key)
+            first = fragment * count if has_rows else fragment.like(0)
+            words = [self._buffers.load(binding, _stored(dtype), first + n) for n in range(count)]
+            known[key] = [each.differs(0) for each in words] if dtype.kind == "b" else words
+        return known
+
+    def _fill_inputs(self, builder: Builder, known: dict[str, list[Number]]) -> None:
+        for port in self._inputs:
+            places = self._places(builder, port)
+            default = _DEFAULTS.get(port.builtin or 0, 0)
+            for n, (place, type) in enumerate(places):
+                number = (
+                    known[port.key][n] if port.key in known else constant(builder, type, default)
+                )
+                builder.store(place, number.as_value(type))
+
+    def _store_outputs(self, builder: Builder, row: Number) -> None:
+        is_discarded = Number(builder, builder.load(builder.deref(self._is_discarded)))
+
+        def mark() -> list[Number]:
+            self._buffers.store(DISCARDED_BINDING, row, row.constant(unsigned(8), 1))
+            return []
+
+        when(is_discarded, mark)
+        first = FIRST_PORT_BINDING + len(self._given)
+        for binding, port in enumerate(self._interface.outputs.values(), first):
+            places = self._places(builder, port)
+            for n, (place, _) in enumerate(places):
+                (number,) = numbers_of(builder, builder.load(place))
+                number = number.to_integer(8) if number.type is BOOL else number
+                self._buffers.store(binding, row * len(places) + n, number)
+
+    def _places(self, builder: Builder, port: Port) -> list[tuple[Value, Type]]:
+        """A deref for each scalar of a port."""
+        every = [*self._scalars(builder, builder.deref(port.variable), port.variable.data_type)]
+        return [every[position] for position in port.positions]
+
+    def _scalars(self, builder: Builder, deref: Value, type: Type) -> Iterator[tuple[Value, Type]]:
+        if not type.kind & types.COMPOSITE_KINDS:
+            yield deref, type
+            return
+        for n in range(type.length or self._interface.layouts.length(type)):
+            yield from self._scalars(builder, builder.child(deref, n), type.element_type(n))
+
+
+def given_form(interface: Interface, key: str) -> tuple[np.dtype[Any], int]:
+    """The type and the number of the scalars of an input that the host gives."""
+    if key in interface.inputs:
+        return interface.inputs[key].dtype, len(interface.inputs[key].positions)
+    return ALWAYS_READ[key]
+
+
+def _stored(dtype: np.dtype[Any]) -> Type:
+    return (types.floating if dtype.kind == "f" else unsigned)(8 * dtype.itemsize)
+
+
+def _writes_visibly(instr: Instr) -> bool:
+    pointers = instr.operands[:1] if instr.op in (ops.STORE, ops.COPY) else instr.operands
+    return any(
+        isinstance(each.type, PointerType) and each.type.mode in _VISIBLE for each in pointers
+    )

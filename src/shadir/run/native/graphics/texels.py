@@ -1,0 +1,127 @@
+"""Code that finds, reads and writes the texels of an image of one format."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from shadir.errors import UnsupportedError
+from shadir.grammar import spv
+from shadir.ir import types
+from shadir.ir.types import U32, ImageType, Type
+from shadir.ir.values import Value
+from shadir.passes.backend.math.vectors import from_normalised, joined, pieces_of, to_normalised
+from shadir.passes.backend.numbers import Number, unsigned, where
+from shadir.run.interpreter.texels import CHANNELS, axes_of
+from shadir.run.native.graphics import descriptors
+from shadir.run.native.graphics.buffers import Buffers
+from shadir.run.native.graphics.descriptors import Format
+
+Texel = list[Number]
+
+
+class Record:
+    """One descriptor's words of the table."""
+
+    def __init__(self, buffers: Buffers, number: Number) -> None:
+        self.buffers, self.first = buffers, number * descriptors.RECORD_WORDS
+
+    def __getitem__(self, word: int | Number) -> Number:
+        return self.buffers.load(descriptors.TABLE_BINDING, U32, self.first + word)
+
+
+class Level:
+    """`size` is the width, the height, and the depth or the number of layers."""
+
+    def __init__(self, start: Number, size: list[Number]) -> None:
+        self.start, self.size = start, size
+
+    def number(self, place: list[Number]) -> Number:
+        """That of the texel at x, y and z, among those of the buffer."""
+        (x, y, z), (width, height, _) = place, self.size
+        return x + (y + z * height) * width + self.start
+
+    def holds(self, place: list[Number]) -> Number:
+        return reduce(
+            Number.__and__, [n.bits < end for n, end in zip(place, self.size, strict=True)]
+        )
+
+
+class Texels:
+    """A shader sees four channels of 32 or 64 bits, whatever memory holds."""
+
+    def __init__(
+        self, type: ImageType, format: Format, record: Record, buffer: int, is_written: bool
+    ) -> None:
+        self.type, self.format, self.record = type, format, record
+        self.axes, self.is_cube = axes_of(type), type.dim == spv.Dim.Cube
+        self.is_float = type.texel.kind == types.FLOAT_KIND
+        self._buffers, self._buffer, self._is_written = record.buffers, buffer, is_written
+        self._bits = 8 * format.dtype.itemsize
+        # Narrow channels are moved as whole words where a texel is made of such.
+        is_packed = self._bits < 32 and self._bits * format.channels % 32 == 0
+        self._unit = U32 if is_packed else unsigned(self._bits)
+        self._units = self._bits * format.channels // self._unit.width
+
+    def constant(self, number: float) -> Number:
+        """Of the type of a channel."""
+        wide = types.F32 if self.is_float else unsigned(max(self.type.texel.width, 32))
+        return self.record.first.constant(wide, number)
+
+    def padded(self, channels: Texel) -> Texel:
+        return channels + [self.constant(n) for n in (0, 0, 0, 1)[len(channels) : CHANNELS]]
+
+    @property
+    def levels(self) -> Number:
+        return (
+            self.record[descriptors.LEVELS] if self.format.has_mips else self.record.first.like(1)
+        )
+
+    def level(self, number: Number | None = None) -> Level:
+        """The first, or one that exists."""
+        record = self.record
+        size = [record[descriptors.WIDTH], record[descriptors.HEIGHT], record[descriptors.DEPTH]]
+        if number is None or not self.format.has_mips:
+            return Level(record[descriptors.STARTS], size)
+        shrunk = [(extent >> number).at_least(1) for extent in size[: self.axes]]
+        return Level(record[number + descriptors.STARTS], shrunk + size[self.axes :])
+
+    def read(self, number: Number) -> Texel:
+        first, channels = number * self._units, []
+        for n in range(self._units):
+            unit = self._buffers.load(self._buffer, self._unit, first + n, self._is_written)
+            channels += pieces_of(unit, self._bits)
+        return self.padded([self._widened(channel) for channel in channels])
+
+    def write(self, number: Number, texel: Texel) -> None:
+
+        channels = [self._narrowed(each) for each in self.padded(texel)[: self.format.channels]]
+        first, step = number * self._units, len(channels) // self._units
+        for n in range(self._units):
+            self._buffers.store(
+                self._buffer, first + n, joined(channels[n * step : (n + 1) * step])
+            )
+
+    def pointer(self, number: Number, exists: Number, type: Type) -> Value:
+        """To a texel's first channel, or if there is none, past the end of the buffer."""
+        if type.width != self._bits:
+            raise UnsupportedError(
+                f"atomics of {type.width} bits on an image of {self.format.dtype}"
+            )
+        end = self._buffers.length(number.builder, self._buffer, type)
+        index = where(exists, number * self.format.channels, end)
+        return self._buffers.place(self._buffer, type, index, True)
+
+    def _widened(self, bits: Number) -> Number:
+        kind = self.format.dtype.kind
+        if kind == "f":
+            return bits.real.to_float()
+        code = bits.signed if kind == "i" else bits
+        return from_normalised(code) if self.is_float else code.to_integer(self.constant(0).width)
+
+    def _narrowed(self, channel: Number) -> Number:
+        kind = self.format.dtype.kind
+        if kind == "f":
+            return channel.to_float(types.floating(self._bits)).bits
+        if self.is_float:
+            return to_normalised(channel.to_float(), self._bits, kind == "i")
+        return channel.to_integer(self._bits)
