@@ -77,6 +77,7 @@ def test_a_file_as_editors_save_it(compilers, extension):
     ("name", "content", "cause"),
     [
         ("a.frag", GLSL.encode("utf-16"), "it is saved as UTF-16"),
+        ("a.frag.txt", GLSL.encode(), "it is not SPIR-V, and its name tells no other language"),
         ("a.spvasm", b"", "the file is empty"),
         ("a.sir", b"\xef\xbb\xbf\r\n", "the file is empty"),
         ("a.sir", b"\n\n// caf\xe9", "line 3: this is not UTF-8"),
@@ -97,9 +98,17 @@ def test_includes_and_defines(compilers):
     assert "42.0" in printed
     module = load("a.frag", include_dirs=[Path("my headers")], defines={"SCALE": 40, "ON": 2})
     assert str(module) == printed
-    save("my headers/scale.h", "\ufeffconst float scale = 1.0;\n")
-    with pytest.raises(InputError, match="byte-order mark"):
-        load("a.frag", include_dirs=["my headers"])
+
+
+@pytest.mark.parametrize("name", ["a.frag", "a.ps.hlsl"])
+def test_an_included_file_may_have_a_byte_order_mark(compilers, tmp_path, name):
+    save("my headers/é.h", "\ufeff#define SCALE 42.0\r\n")
+    include = '#extension GL_GOOGLE_include_directive : require\n#include "é.h"'
+    glsl = GLSL.replace("// café", include).replace("(1)", "(SCALE)")
+    save(name, glsl if name == "a.frag" else '#include "é.h"\n' + HLSL.replace(" 1;", " SCALE;"))
+    assert "42.0" in str(load(tmp_path / name, include_dirs=["my headers"]))
+    assert shadir("opt", name, "-Imy headers", "--depfile", "a.d", "-o", "a.sir").returncode == 0
+    assert "42.0" in Path("a.sir").read_text()
 
 
 def test_the_stage_can_be_given(compilers):

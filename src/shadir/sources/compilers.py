@@ -19,6 +19,12 @@ from shadir.sources import formats
 from shadir.sources.options import SourceOptions
 
 _FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
+# How it shows a byte outside ASCII on a first line, in GLSL and in HLSL.
+_MARK_REFUSED: Final = re.compile(rb":1: '(?:\x80|<bad token>)' : unexpected token")
+
+
+class MarkError(InputError):
+    """glslang seems to have tripped over the byte-order mark of an included file."""
 
 
 def assemble(text: bytes, options: SourceOptions) -> bytes:
@@ -29,6 +35,19 @@ def assemble(text: bytes, options: SourceOptions) -> bytes:
     if done.returncode != 0:
         raise InputError(refusal("spirv-as", done.returncode, lines_of(done.stderr)))
     return done.stdout
+
+
+def compile_as_saved(
+    path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
+) -> bytes:
+    """As `compile_source`. If included files have byte-order marks, on a copy without them."""
+    try:
+        return compile_source(path, language, options, warn)
+    except MarkError:
+        from shadir.sources.snapshot import Collector
+
+        snapshot = Collector(os.curdir).take(path, options)
+        return snapshot.compile([], snapshot.path, language, options, warn)
 
 
 def compile_source(
@@ -59,10 +78,10 @@ def compile_source(
         done = run_tool(command, b"", subprocess.STDOUT, root)
         said = lines_of(done.stdout)
         if done.returncode != 0:
-            # It shows any byte outside ASCII as this one.
-            if b":1: '\x80' : unexpected token" in done.stdout:
-                said.append("(glslang takes no byte-order mark in an included file)")
-            raise InputError(refusal("glslang", done.returncode, said))
+            message = refusal("glslang", done.returncode, said)
+            if _MARK_REFUSED.search(done.stdout):
+                raise MarkError(message)
+            raise InputError(message)
         # glslang only warns of this, and writes a shader that does nothing.
         if any("Entry point not found" in line for line in said):
             raise InputError(f"it has no function '{options.entry or 'main'}'; give --entry")

@@ -8,7 +8,7 @@ from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.sources.compilers import compile_source
+from shadir.sources.compilers import compile_as_saved
 from shadir.sources.options import SourceOptions
 from shadir.spirv.reader import read_spirv
 
@@ -20,7 +20,7 @@ def find_lines(
     options = copy(options)
     options.lines = True
     with compiling():
-        twin = read_spirv(compile_source(path, language, options, lambda warning: None))
+        twin = read_spirv(compile_as_saved(path, language, options, lambda warning: None))
         ours, theirs = (
             [instr for function in each.functions for instr in function.instructions()]
             for each in (shader, twin)

@@ -34,6 +34,11 @@ def translate(
         raise InputError("it is saved as UTF-16; save it as UTF-8")
     language = formats.language_in(path, content, options.stage)
     if language == formats.SPIRV:
+        if path and content and b"\0" not in content and formats.language_of(path) is None:
+            raise InputError(
+                "it is not SPIR-V, and its name tells no other language;"
+                " name it like a.frag or a.ps.hlsl, or give --stage for GLSL"
+            )
         # The reader says what is wrong with it.
         return content
     if not content.removeprefix(codecs.BOM_UTF8).strip():
@@ -57,7 +62,7 @@ def translate(
 
     if language == formats.ASSEMBLY:
         return compilers.assemble(content, options)
-    return compilers.compile_source(path, language, options, warn)
+    return compilers.compile_as_saved(path, language, options, warn)
 
 
 def read_shader(form: bytes | str) -> Shader:

@@ -11,6 +11,7 @@ is refused.
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import tempfile
@@ -106,7 +107,8 @@ class Snapshot:
             os.makedirs(os.path.normpath(os.path.join(root, inner)), exist_ok=True)
         os.makedirs(root, exist_ok=True)
         for path, file in files.items():
-            write_file(os.path.join(root, path), file.content)
+            # glslang takes no byte-order mark in an included file.
+            write_file(os.path.join(root, path), file.content.removeprefix(codecs.BOM_UTF8))
         return root
 
 
