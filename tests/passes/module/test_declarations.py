@@ -55,3 +55,10 @@ def test_strip_leaves_no_name_line_or_debug_instruction():
 
 def test_a_capability_that_stands_in_for_shader_stays():
     check(TRIM_CAPABILITIES, "capability ImageQuery\n func @f() {}")
+
+
+def test_a_type_that_only_a_debug_note_has_keeps_its_capability():
+    source = """#version 450
+    layout(location = 0) out float result;
+    void main() { double wide = 1.5lf; result = float(wide); }"""
+    validate(shadir.optimize(compile_glsl(source, "frag", flags=["-gV"])))

@@ -10,19 +10,10 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import ops, types
-from shadir.ir.control import Construct, joins_of
+from shadir.ir.inventory import Inventory
 from shadir.ir.op import PASS_THROUGH, Op
 from shadir.ir.shader import Shader
-from shadir.ir.types import (
-    ArrayType,
-    ImageType,
-    PointerType,
-    SampledImageType,
-    SequenceType,
-    StructType,
-    Type,
-)
-from shadir.ir.values import Value, Variable
+from shadir.ir.types import OpaqueType, Type
 from shadir.passes.definition import MODULE_SCOPE, Pass
 
 # What each capability permits.
@@ -58,64 +49,15 @@ _CORE_SINCE: Final = {
 }
 
 
-class _Needs:
-    """The ops and types that a shader holds."""
-
-    def __init__(self, shader: Shader) -> None:
-        self.found: set[object] = set()
-        self.is_complete = True
-        self._values: list[Value] = [*shader.variables, *shader.declarations, *shader.debug]
-        for function in shader.functions:
-            self._values.extend([function, *function.params, *function.locals])
-            self._values.extend([id for mode in function.execution_modes for id in mode.ids])
-            for instr in function.instructions():
-                self.is_complete = self.is_complete and not instr.op.traits & PASS_THROUGH
-                self._visit(instr)
-                if isinstance(instr, Construct):
-                    for join in joins_of(instr):
-                        self._values.extend(join.params)
-        while self._values:
-            self._visit(self._values.pop())
-
-    def _visit(self, value: Value) -> None:
-        self.found.add(value.op)
-        if value.type not in self.found:
-            self._add_type(value.type)
-        for operand in value.operands:
-            if not operand.tracked:
-                self._add_value(operand)
-        for decoration in value.decorations:
-            self._values.extend([id for id in decoration.ids if not id.tracked])
-        if isinstance(value, Variable) and value.initializer is not None:
-            self._add_value(value.initializer)
-
-    def _add_value(self, value: Value) -> None:
-        if value not in self.found:
-            self.found.add(value)
-            self._values.append(value)
-
-    def _add_type(self, root: Type) -> None:
-        pending = [root]
-        while pending:
-            type = pending.pop()
-            if type not in self.found:
-                self.found.add(type)
-                self.is_complete = self.is_complete and type.kind != types.OPAQUE_KIND
-                pending.extend(_parts(type))
-                if isinstance(type, ArrayType) and type.spec_length is not None:
-                    self._add_value(type.spec_length)
-
-
-def _parts(type: Type) -> list[Type]:
-    if isinstance(type, SequenceType):
-        return [type.element]
-    if isinstance(type, StructType):
-        return [member.type for member in type.members]
-    if isinstance(type, PointerType):
-        return [type.pointee]
-    if isinstance(type, SampledImageType):
-        return [type.image]
-    return [type.texel] if isinstance(type, ImageType) else []
+def _held_by(shader: Shader) -> set[object] | None:
+    """The types and ops in a shader, debug notes included; None if we do not model them all."""
+    inventory = Inventory(shader)
+    held: set[object] = set(inventory.nodes)
+    for holder in inventory.holders:
+        if holder.op.traits & PASS_THROUGH:
+            return None
+        held.add(holder.op)
+    return None if any(isinstance(node, OpaqueType) for node in inventory.nodes) else held
 
 
 def trim_capabilities(shader: Shader) -> bool:
@@ -123,9 +65,9 @@ def trim_capabilities(shader: Shader) -> bool:
     # A module may leave `Shader` for one of the candidates to imply.
     may_trim = shader.is_kernel or spv.Capability.Shader in shader.capabilities
     if may_trim and any(capability in _PERMITS for capability in shader.capabilities):
-        needs = _Needs(shader)
-        if needs.is_complete:
-            shader.capabilities = [each for each in shader.capabilities if _is_needed(each, needs)]
+        held = _held_by(shader)
+        if held is not None:
+            shader.capabilities = [each for each in shader.capabilities if _is_needed(each, held)]
     if shader.extensions:
         minor = shader.version >> 8 & 0xFF
         distinct = dict.fromkeys(shader.extensions)
@@ -133,8 +75,8 @@ def trim_capabilities(shader: Shader) -> bool:
     return len(shader.capabilities) + len(shader.extensions) < count
 
 
-def _is_needed(capability: int, needs: _Needs) -> bool:
-    return capability not in _PERMITS or not needs.found.isdisjoint(_PERMITS[capability])
+def _is_needed(capability: int, held: set[object]) -> bool:
+    return capability not in _PERMITS or not held.isdisjoint(_PERMITS[capability])
 
 
 TRIM_CAPABILITIES: Final = Pass(
