@@ -60,3 +60,20 @@ def test_promoted_variables_keep_values_and_inlined_code_its_call():
     # The call to `halve` in `quarter` is itself inlined at the call in `main`.
     assert re.search(r"DebugInlinedAt %uint_10 %\w+ %\w+$", text, re.MULTILINE)
     assert re.search(r"DebugInlinedAt %uint_15 %\w+$", text, re.MULTILINE)
+
+
+def test_a_note_on_a_result_stays_behind_when_code_moves_ahead_of_its_if():
+    source = """#version 450
+    layout(binding = 0) buffer B { float v[]; };
+    void main() {
+        float x = v[0], chosen = 1.0;
+        if (x > 0.0) chosen = v[1];
+        float square = x * x;
+        if (x > 0.0) v[2] = square;
+        v[3] = chosen;
+    }"""
+    passes = "lower-vars-to-ssa,simplify,merge-ifs"
+    text = disassemble(shadir.optimize(compile_glsl(source, flags=["-gV"]), passes=passes))
+    assert text.count("OpSelectionMerge") == 1
+    result = re.search(r"(%\w+) = OpPhi", text)[1]
+    assert re.search(rf"DebugValue %\w+ {result} ", text)

@@ -60,8 +60,9 @@ class _Merger:
             return False
         if not results_stay_in_block(first):
             return False
-        if gap:
-            first.block.splice(gap[0], gap[-1], first)
+        for instr in gap:
+            instr.unlink()  # Its notes may speak of the results of `first`, and stay behind.
+            first.block.insert(instr, first)
         self._append_arms(first, second, sequels)
         return True
 
