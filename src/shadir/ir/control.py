@@ -314,6 +314,13 @@ def joins_of(construct: Construct) -> list[Join]:
     return joins
 
 
+def starts_of(construct: Construct) -> dict[Join, Instr | None]:
+    """For each join of a construct, the instruction that flow goes on with."""
+    starts = {block.entry: block.first for block in construct.blocks if block.entry is not None}
+    starts[construct.merge] = construct.next
+    return starts
+
+
 def is_back_edge(instr: Instr | None) -> bool:
     return isinstance(instr, Exit) and instr.target.kind == HEADER
 

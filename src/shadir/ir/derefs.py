@@ -49,6 +49,16 @@ def variable_of(deref: Value) -> Variable | None:
     return variable
 
 
+def wildcards(deref: Value) -> list[Value]:
+    """The wildcards of a chain, from its root on."""
+    found: list[Value] = []
+    while is_step(deref):
+        if deref.op is ops.DEREF_WILDCARD:
+            found.insert(0, deref)
+        deref = deref.operands[0]
+    return found
+
+
 class Path:
     """A chain listed from its root. Casts and pointer arithmetic are roots, not steps."""
 

@@ -8,14 +8,14 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
-from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.derefs import Path, is_step, pointer_type, wildcards
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, Member, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.lower.var_copies import lower_copy
-from shadir.passes.memory.copies import wildcard_length, wildcards
+from shadir.passes.memory.copies import wildcard_length
 from shadir.passes.memory.editing import (
     living,
     part_of,

@@ -93,6 +93,12 @@ def mirror_params(source: Join, target: Join) -> list[Value]:
     return added
 
 
+def hand_over_results(old: Construct, new: Construct) -> None:
+    """Give `new` a result like each of `old`'s, and their users. The caller mends the exits."""
+    for index, result in enumerate(mirror_params(old.merge, new.merge)):
+        old.merge.params[index].replace_uses(result)
+
+
 def cut_after(builder: Builder, instr: Instr) -> None:
     """Delete the rest of a block, which flow never reaches."""
     if instr.next is not None:

@@ -18,7 +18,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.flow.speculation import Speculation, running_cost
+from shadir.passes.flow.speculation import Speculation
 
 # Free instructions count too, or a deep nest of them would be looked through again at each level.
 _LONGEST_ARM: Final = 256
@@ -50,16 +50,13 @@ class _Flattener:
             return False
         cost = 0
         for arm in fork.blocks:
-            end, length = arm.terminator, 0
+            end = arm.terminator
             if not isinstance(end, Exit) or end.target is not fork.merge:
                 return False
-            instr = end.prev
-            while instr is not None:
-                length += 1
-                if length > _LONGEST_ARM or not self.speculation.is_safe(instr):
-                    return False
-                cost += running_cost(instr)
-                instr = instr.prev
+            own = self.speculation.cost_ahead_of(end, _LONGEST_ARM)
+            if own is None:
+                return False
+            cost += own
         limit = min(self.limit, _DRIVERS_LIMIT) if _yields_undefined(fork) else self.limit
         return cost <= limit or bool(fork.control & spv.SelectionControl.Flatten)
 

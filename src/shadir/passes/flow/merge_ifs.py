@@ -21,15 +21,15 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.flow.editing import (
+    hand_over_results,
     hoist_block,
     is_within,
     lone_exit,
-    mirror_params,
     move_contents,
     results_stay_in_block,
     value_by_way_of,
 )
-from shadir.passes.flow.speculation import Speculation, running_cost
+from shadir.passes.flow.speculation import Speculation
 
 # How many instructions between two ifs are looked through.
 _LONGEST_GAP: Final = 16
@@ -79,8 +79,7 @@ class _Merger:
         for index, sequel in enumerate(sequels):
             for param in first.merge.params:
                 _replace_within(sequel, param, ends[index].operands[param.index])
-        for index, result in enumerate(mirror_params(second.merge, first.merge)):
-            second.merge.params[index].replace_uses(result)
+        hand_over_results(second, first)
         for index, sequel in enumerate(sequels):
             end, last = ends[index], sequel.terminator
             given = end.operands.copy()
@@ -104,7 +103,8 @@ class _Merger:
             return False
         if [value_by_way_of(inner_skip, arg) for arg in end.operands] != skip.operands:
             return False
-        if not self._is_cheap_up_to(inner):
+        cost = self.speculation.cost_ahead_of(inner, _LONGEST_GAP)
+        if cost is None or cost > self.limit:
             return False
         if arm.first is not None and inner.prev is not None:
             outer.block.splice(arm.first, inner.prev, outer)
@@ -112,17 +112,6 @@ class _Merger:
         outer.set_operand(0, self.builder.before(outer).alu(op, outer.condition, inner.condition))
         hoist_block(inner, inner.blocks[side])
         return True
-
-    def _is_cheap_up_to(self, end: Instr) -> bool:
-        cost, length = 0, 0
-        instr = end.prev
-        while instr is not None:
-            length += 1
-            if length > _LONGEST_GAP or not self.speculation.is_safe(instr):
-                return False
-            cost += running_cost(instr)
-            instr = instr.prev
-        return cost <= self.limit
 
 
 def _both_arms_go_on(fork: If) -> bool:

@@ -6,7 +6,12 @@ from shadir.ir import types
 from shadir.ir.builder import Builder
 from shadir.ir.control import Exit, Loop, Switch
 from shadir.ir.values import Constant, Value
-from shadir.passes.flow.editing import bind_params, is_in_switch, mirror_params, move_contents
+from shadir.passes.flow.editing import (
+    bind_params,
+    hand_over_results,
+    is_in_switch,
+    move_contents,
+)
 
 
 def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
@@ -21,8 +26,7 @@ def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
     if continues and last_break is not None:
         _absorb_continuing(loop, last_break)
     scope = builder.before(loop).switch(builder.constants.scalar(types.U32, 0))
-    for index, result in enumerate(mirror_params(loop.merge, scope.merge)):
-        loop.merge.params[index].replace_uses(result)
+    hand_over_results(loop, scope)
     move_contents(loop.body, scope.add_case([], is_default=True), None)
     for exit in loop.merge.exits.copy():
         exit.retarget(scope.merge, exit.args)

@@ -5,8 +5,8 @@ each break ends an arm whose other arm simply carries on, the rest moves into th
 
     switch 0 { default:              a
       a                              if c {
-      if c { b; break x }      ->      b; exit x
-      d; break y                     } else { d; exit y }
+      if c { b; break x }      ->      b; yield x
+      d; break y                     } else { d; yield y }
     }
 """
 

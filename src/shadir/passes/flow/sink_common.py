@@ -1,6 +1,6 @@
 """Do once, after a construct, what every way out of it ends with.
 
-    if c { store p, a } else { store p, b }   ->   x = if c { exit a } else { exit b }; store p, x
+    if c { store p, a } else { store p, b }   ->   x = if c { yield a } else { yield b }; store p, x
 
 Stores sink, and so does arithmetic that only feeds a result, when at most one operand differs.
 Every invocation runs the same operations in the same order; none of them reads other lanes.

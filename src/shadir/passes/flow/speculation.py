@@ -46,6 +46,21 @@ class Speculation:
             )
         return False
 
+    def cost_ahead_of(self, end: Instr, longest: int) -> int | None:
+        """What it costs to run early all that is ahead of `end` in its block, if that is safe.
+
+        More than `longest` instructions are not looked through.
+        """
+        cost, length = 0, 0
+        instr = end.prev
+        while instr is not None:
+            length += 1
+            if length > longest or not self.is_safe(instr):
+                return None
+            cost += _running_cost(instr)
+            instr = instr.prev
+        return cost
+
     def _is_safe_load(self, load: Instr) -> bool:
         deref = step = load.operands[0]
         in_array = False
@@ -86,7 +101,7 @@ def _is_in_range(step: Value) -> bool:
     return index is not None and 0 <= index < pointer_type(step.operands[0]).pointee.length
 
 
-def running_cost(instr: Instr) -> int:
+def _running_cost(instr: Instr) -> int:
     """Roughly how many scalar operations a GPU spends on an instruction."""
     op = instr.op
     if op.is_deref or op in _FREE:

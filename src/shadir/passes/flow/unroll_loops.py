@@ -30,6 +30,7 @@ from shadir.passes.flow.editing import (
     can_close,
     close,
     depth_of,
+    hand_over_results,
     height_of,
     is_in_switch,
     mirror_params,
@@ -130,8 +131,7 @@ class Unroller:
         builder = self.builder
         close(builder, loop)
         scope = builder.before(loop).loop()
-        for index, result in enumerate(mirror_params(loop.merge, scope.merge)):
-            loop.merge.params[index].replace_uses(result)
+        hand_over_results(loop, scope)
         values = [param.operands[0] for param in loop.header.params]
         for trip in range(trips + 1):
             copier = _TripCopier(builder, counting, scope, is_last=trip == trips)

@@ -16,13 +16,13 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.builder import Builder
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import pointer_type, wildcards
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import STRUCT_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
-from shadir.passes.memory.copies import pick, touches_modes, wildcard_length, wildcards
+from shadir.passes.memory.copies import pick, touches_modes, wildcard_length
 from shadir.passes.memory.editing import ALL_MODES, remove_access, remove_unused_derefs
 
 MAX_PAIRS: Final = 4096

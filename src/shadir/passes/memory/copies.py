@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
-from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.instructions import Instr
@@ -34,11 +33,6 @@ def may_split(copy: Instr) -> bool:
 
 def _is_overlaid(path: Path) -> bool:
     return path.variable is None or alias.is_overlaid(path.variable)
-
-
-def wildcards(deref: Value) -> list[Value]:
-    """The wildcards of a chain, from its root on."""
-    return [step for step in Path(deref).steps if step.op is ops.DEREF_WILDCARD]
 
 
 def wildcard_length(wildcard: Value) -> int:

@@ -22,6 +22,7 @@ from shadir.ir.constants import is_known
 from shadir.ir.derefs import constant_index, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
+from shadir.ir.typecheck import UNDEFINED_LANE
 from shadir.ir.types import ARRAY_KIND, VECTOR_KIND, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
@@ -33,9 +34,6 @@ from shadir.passes.memory.editing import (
     remove_access,
     remove_unused_derefs,
 )
-
-# The lane of a shuffle that takes no component.
-_NO_LANE: Final = 0xFFFFFFFF
 
 
 def shrink_vector_arrays(shader: Shader, modes: Modes) -> bool:
@@ -105,7 +103,7 @@ def _components_read(load: Instr) -> int:
         if user.op is not ops.EXTRACT and not is_swizzle:
             return load.type.length
         for lane in user.literals:
-            if lane != _NO_LANE:
+            if lane != UNDEFINED_LANE:
                 count = max(count, lane % load.type.length + 1)
     return count
 
@@ -180,7 +178,9 @@ def _cut_load(load: Instr, length: int) -> None:
             builder = Builder(load.block.function).replacing(user)
             user.replace_with(builder.construct(user.type, splat))
         elif user.op is ops.SHUFFLE:
-            lanes = [lane if lane == _NO_LANE else lane % old_length for lane in user.literals]
+            lanes = [
+                lane if lane == UNDEFINED_LANE else lane % old_length for lane in user.literals
+            ]
             user.literals = tuple(lanes)
 
 

@@ -24,14 +24,14 @@ from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.debug import Note
-from shadir.ir.derefs import Path, constant_index, pointer_type
+from shadir.ir.derefs import Path, constant_index, pointer_type, wildcards
 from shadir.ir.instructions import Instr
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.definition import Modes
-from shadir.passes.memory.copies import may_split, pick, wildcard_length, wildcards
+from shadir.passes.memory.copies import may_split, pick, wildcard_length
 from shadir.passes.memory.editing import (
     INTERNAL_MODES,
     follow,

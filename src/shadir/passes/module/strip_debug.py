@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.ir.control import joins_of
+from shadir.ir.instructions import Instr
+from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
 from shadir.passes.definition import MODULE_SCOPE, Pass
@@ -21,16 +22,10 @@ def strip_debug(shader: Shader) -> bool:
     values: list[Value] = [*shader.variables, *shader.functions]
     for function in shader.functions:
         function.debug = None
-        values.extend(function.params)
-        values.extend(function.locals)
-        for construct in function.constructs():
-            for join in joins_of(construct):
-                values.extend(join.params)
-        for instr in function.instructions():
-            changed = changed or instr.notes is not None
-            instr.notes = None
-            values.append(instr)
+        values.extend(defined_in(function))
     for value in values:
+        if isinstance(value, Instr) and value.notes is not None:
+            changed, value.notes = True, None
         changed = changed or bool(value.name) or value.loc is not None
         value.name, value.loc = "", None
     return changed

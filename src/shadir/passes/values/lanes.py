@@ -22,11 +22,11 @@ from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.flags import PINNED
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
+from shadir.ir.typecheck import UNDEFINED_LANE
 from shadir.ir.types import VECTOR_KIND, Type
 from shadir.ir.values import NO_LITERALS, Value
 
 SCALAR: Final = -1
-UNDEFINED_PICK: Final = 0xFFFFFFFF  # In a shuffle.
 
 # Operands are simplified before their users, so chains are short. This bounds those that are not.
 _LONGEST_CHAIN: Final = 16
@@ -213,7 +213,7 @@ def as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe
     picks = []
     for lane in lanes:
         if lane.is_undefined:
-            picks.append(UNDEFINED_PICK)
+            picks.append(UNDEFINED_LANE)
         elif lane.index == SCALAR:
             picks.append(first.type.length + known.index(lane.source))
         else:

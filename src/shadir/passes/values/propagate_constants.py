@@ -14,14 +14,13 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
-from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch
+from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch, starts_of
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.evaluate import evaluate
-from shadir.passes.values.joins import starts_of
 from shadir.passes.values.lanes import is_fixed
 
 # The states of an instruction, kept in `mark`.

@@ -12,13 +12,12 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
-from shadir.ir.control import Join, Param, joins_of
+from shadir.ir.control import Join, Param, joins_of, starts_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.evaluate import LONGEST_COPIED
-from shadir.passes.values.joins import starts_of
 from shadir.passes.values.lanes import is_fixed
 
 

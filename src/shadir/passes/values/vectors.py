@@ -6,10 +6,10 @@ from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.instructions import Instr
+from shadir.ir.typecheck import UNDEFINED_LANE
 from shadir.ir.values import Constant, Value
 from shadir.passes.values.lanes import (
     SCALAR,
-    UNDEFINED_PICK,
     Lane,
     Recipe,
     gather,
@@ -41,7 +41,7 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
         if lane.source is instr:
             return None
     recipe = gather(builder.constants, instr.type, lanes)
-    if recipe is None and instr.op is ops.SHUFFLE and UNDEFINED_PICK not in instr.literals:
+    if recipe is None and instr.op is ops.SHUFFLE and UNDEFINED_LANE not in instr.literals:
         recipe = _shuffle_nearer_sources(instr, lanes)
     elif recipe is None and instr.op is ops.INSERT:
         recipe = _skip_overwritten(instr)

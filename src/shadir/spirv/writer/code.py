@@ -7,7 +7,7 @@ from typing import Final
 from shadir.errors import WriteError
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
-from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.derefs import is_step, pointer_type, wildcards
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import VERSION_1_4, Function
@@ -167,7 +167,7 @@ class CodeWriter:
             opcode = spv.Op.AccessChain if same else spv.Op.Bitcast
             deref.mark = self.emit(opcode, deref.type, [self.id(parent)])
             self.globals.annotate(deref.mark, deref)
-        elif _is_chain_end(deref) and not _wildcards(deref):
+        elif _is_chain_end(deref) and not wildcards(deref):
             deref.mark = self._write_chain(deref, _NO_ELEMENTS)
 
     def _write_chain(self, deref: Value, elements: list[int]) -> int:
@@ -209,7 +209,7 @@ class CodeWriter:
 
     def _write_copy(self, copy: Instr) -> None:
         choices: list[list[int]] = [[]]
-        for wildcard in _wildcards(copy.operands[0]):
+        for wildcard in wildcards(copy.operands[0]):
             length = _fixed_length(pointer_type(wildcard.operands[0]).pointee)
             choices = [[*choice, index] for choice in choices for index in range(length)]
         target, source = copy.operands[0], copy.operands[1]
@@ -246,15 +246,6 @@ def _is_made_per_block(handle: Instr) -> bool:
 
 def _is_chain_end(deref: Instr) -> bool:
     return bool(deref.decorations) or not all(is_step(user) for user in deref.users())
-
-
-def _wildcards(deref: Value) -> list[Value]:
-    step = deref
-    while step.op is ops.DEREF_MEMBER or step.op is ops.DEREF_ELEMENT:
-        step = step.operands[0]
-    if step.op is not ops.DEREF_WILDCARD:
-        return []
-    return [step for step in Path(deref).steps if step.op is ops.DEREF_WILDCARD]
 
 
 def _fixed_length(type: Type) -> int:

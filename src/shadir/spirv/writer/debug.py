@@ -5,9 +5,9 @@ from __future__ import annotations
 from shadir.analysis.dominance import UNREACHABLE, Dominance
 from shadir.grammar import spv
 from shadir.ir import ops, types
-from shadir.ir.control import joins_of
 from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.instructions import Instr
+from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
 from shadir.spirv.writer.globals import Globals
@@ -24,16 +24,9 @@ class DebugWriter:
         self._dominance: Dominance | None = None
         if function.shader.debug_set:
             self._dominance = Dominance(function)
-            self._forget_ids()
-
-    def _forget_ids(self) -> None:
-        """A note may name a value that is not written yet, so stale marks must not pass as ids."""
-        for instr in self.function.instructions():
-            instr.mark = NO_ID
-        for construct in self.function.constructs():
-            for join in joins_of(construct):
-                for param in join.params:
-                    param.mark = NO_ID
+            # A note may name a value that is not written yet, so stale marks must not pass as ids.
+            for value in defined_in(function):
+                value.mark = NO_ID
 
     def locate(self, loc: Location | None) -> None:
         old, new = self.loc or NOWHERE, loc or NOWHERE

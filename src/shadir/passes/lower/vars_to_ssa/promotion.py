@@ -6,8 +6,8 @@ address is used only to load, store and copy. A vector is promoted whole, howeve
 
     %v = var f32
     store %v, 1.0                        %x = if %c {
-    if %c { store %v, 2.0 }      ->        exit 2.0
-    %x = load %v                         } else { exit 1.0 }
+    if %c { store %v, 2.0 }      ->        yield 2.0
+    %x = load %v                         } else { yield 1.0 }
 
 A constant index out of range reads an undefined value and stores nothing. Volatile variables stay,
 and so do those that would pass the limit on arguments at joins.
