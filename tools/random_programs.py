@@ -14,6 +14,7 @@ from functools import partial
 
 from shadir.batch.pool import run_all
 from shadir.ir.limits import compiling
+from shadir.run.engines import VECTOR_BITS
 from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
@@ -30,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--first", type=int, default=0, metavar="SEED", help="the first seed (default: 0)")
     add("--size", type=int, default=12, help="statements to a program (default: 12)")
     add("--passes", help="always these, or -O or -Os, as in --passes=-Os")
+    add("--native", action="store_true", help="test the native engine, at each width in turn")
     add("--spirv-val", type=int, metavar="N", help="have spirv-val judge every Nth result")
     add("--debug", action="store_true", help="audit each pass as `shadir opt --debug` does")
     add("--reduce", type=int, default=3, metavar="N", help="faults to reduce (default: 3)")
@@ -40,6 +42,9 @@ def parse_arguments() -> argparse.Namespace:
 def set_up(arguments: argparse.Namespace, seed: int) -> tuple[Trial, Treatment]:
     dice = Dice.seeded(seed)
     trial = Trial(random_shader(dice, arguments.size), seed)
+    if arguments.native:
+        bits = VECTOR_BITS[seed % len(VECTOR_BITS)]
+        return trial, Treatment(arguments.passes or "", native_bits=bits)
     return trial, random_treatment(dice) if arguments.passes is None else Treatment(
         arguments.passes
     )

@@ -18,10 +18,12 @@ from shadir.passes.catalog import PASSES
 from shadir.passes.manager import Outcome, Pipeline
 from shadir.passes.pass_list import parse_pass_list
 from shadir.passes.pipelines import pipeline
+from shadir.run.engines import Choice
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interface import Resource
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations, ObservedBuffer
 from shadir.spirv.reader import read_spirv
 from shadir.spirv.writer import write_spirv
 from shadir.verify.mismatches import Mismatches, Strictness
@@ -41,18 +43,24 @@ _TAME_FLOATS: Final = (np.array([*range(-16, 17), 0, 0, 2, 2, -2]) / 2).astype(n
 _ODD_FLOATS: Final = np.array([-0.0, -0.0, 0.1, 1 / 3, 3e38, np.inf, -np.inf, np.nan], np.float32)
 _WILD_FLOATS: Final = np.concatenate([_TAME_FLOATS, _ODD_FLOATS])
 _OPTIONS: Final = Options(lenient=True, max_steps=50_000)
+_NATIVE_SECONDS: Final = 60
 
 
 @dataclass(frozen=True)
 class Treatment:
-    """`passes` is a pass list or one of `PIPELINES`. The trips through SPIR-V flank it."""
+    """`passes` is a pass list or one of `PIPELINES`. The trips through SPIR-V flank it.
+
+    With `native_bits`, the result is run by the native engine, on vectors that wide.
+    """
 
     passes: str = ""
     written_before: bool = False
     written_after: bool = False
+    native_bits: int = 0
 
     def __str__(self) -> str:
         steps = [self.written_before and "SPIR-V", self.passes, self.written_after and "SPIR-V"]
+        steps.append(self.native_bits > 0 and f"native code of {self.native_bits} bits")
         return " -> ".join(step for step in steps if step)
 
     def apply(self, original: Shader, debug: bool = False) -> Shader:
@@ -134,13 +142,31 @@ class Trial:
         """What the treatment does wrong to this program, in words."""
         try:
             treated = treatment.apply(self.shader, debug)
-            seen = Interpreter(treated, treated.entry_points[0]).run(self.inputs, _OPTIONS)
+            interpreter = Interpreter(treated, treated.entry_points[0])
+            if treatment.native_bits:
+                seen = self._run_natively(interpreter, treatment.native_bits)
+            else:
+                seen = interpreter.run(self.inputs, _OPTIONS)
         except Error as error:
             return f"error: {error}"
         read = Reader(self._interface, self.inputs, self.reference).read
         strictness = Strictness(exact=True, signed_zeros=self.shader.exact_floats)
         mismatches = Mismatches(read(self.reference), read(seen), strictness)
         return f"miscompile: {mismatches.describe()}" if mismatches else None
+
+    def _run_natively(self, interpreter: Interpreter, bits: int) -> Observations:
+        # One subgroup holds all the lanes, as in the reference.
+        choice = Choice("native", max(bits // 32, LANES), False, None, _NATIVE_SECONDS, 2, bits)
+        buffers = {slot: data.copy() for slot, data in self.inputs.buffers.items()}
+        inputs = replace(self.inputs, buffers=buffers, subgroup_size=choice.lanes)
+        seen = choice.load(interpreter, inputs.spec)(inputs)
+        for slot, data in buffers.items():
+            seen.buffers[slot] = ObservedBuffer(
+                data, np.zeros(len(data), bool), np.zeros_like(data)
+            )
+        seen.lost = np.zeros_like(self.reference.lost)
+        seen.discarded = seen.discarded if len(seen.discarded) else seen.lost
+        return seen
 
     def reduced(self, treatment: Treatment) -> tuple[Trial, Treatment]:
         """A smaller program and fewer passes that show a fault of the same kind."""

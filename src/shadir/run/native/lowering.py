@@ -77,7 +77,8 @@ def lower(
     _pipeline(_TO_OFFSETS.format(layout.name)).run(shader)
     lower_typed_copies(function)
     lower_pointers(function, layout, grid)
-    _pipeline("clean-up").run(shader)
+    # Cleaning up finds clamps and the like again.
+    _pipeline("clean-up,lower-math").run(shader)
     close_function(function)
     return Lowered(function, grid, layout)
 
