@@ -142,7 +142,8 @@ def compare(
         agreed &= agrees
         print(f"{name:24}{run:12.2f}{peer_run:8.1f}{speeds[-1]:7.2f}", end="")
         print(
-            f"{built:13.1f}{peer_built:8.1f}{built / peer_built:7.2f}  {'ok' if agrees else 'WRONG'}"
+            f"{built:13.1f}{peer_built:8.1f}{built / peer_built:7.2f}",
+            " ok" if agrees else " WRONG",
         )
     print(f"{'geometric mean':44}{geometric_mean(speeds):7.2f}")
     return agreed
@@ -195,9 +196,7 @@ def show_limits(ours: Outcomes, threads: int, clock: str) -> None:
         if name in ours:
             rate = work(int(WORKLOADS[name].values[0])) / getattr(ours[name].dispatch, clock) * 1e3
             most = limit(threads, clock)
-            print(
-                f"{name}: {rate / 1e9:.1f} {unit}, {rate / most:.0%} of the machine's {most / 1e9:.1f}"
-            )
+            print(f"{name}: {rate / 1e9:.1f} {unit}, {rate / most:.0%} of {most / 1e9:.1f}")
 
 
 def main() -> int:

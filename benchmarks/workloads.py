@@ -1,4 +1,4 @@
-"""The compute kernels that the native engine is measured on, as `kernels/kernels.json` lists them."""
+"""The kernels that the native engine is measured on, as `kernels/kernels.json` lists them."""
 
 import json
 import time
