@@ -9,6 +9,8 @@ from shadir.report.explain.recording import Recording
 OPTIONS = dict.fromkeys(["size", "exact_floats", "keep_bindings", "strip", "debug"], False)
 GLOBALS = """
 %n: i32 = OpSpecConstant #4 [SpecId(0)]
+struct $Scene [Block] { count: i32 [Offset(0)] }
+%scene = var Uniform $Scene
 %in = var Input i32 [Location(0), Flat]
 %out = var Output i32 [Location(0)]
 entry Fragment @main (%in, %out)
@@ -44,6 +46,7 @@ CONTINUES_IN_A_SWITCH = "switch %x { case 1 { continue } }"
     [
         (loop(control="[control(DontUnroll)]"), "It is marked DontUnroll"),
         (loop(limit="%x"), "its test depends on <x>, which is loaded from <in>."),
+        ("%at = member %scene, 0\n%y = load %at" + loop(limit="%y"), "from <scene> (count)."),
         (loop(limit="%n"), "depends on <n>, a specialisation constant"),
         (loop(start="%x"), "the counter <i> starts from <x>, which is loaded"),
         (loop(step="sdiv %i, 0"), "a step that shadir may not work out"),

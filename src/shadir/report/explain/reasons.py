@@ -15,10 +15,11 @@ from shadir.analysis.loops import Counting, certain_breaks
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import HEADER, Loop, Param
-from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
+from shadir.ir.derefs import Path, constant_index, is_step, pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
+from shadir.ir.types import StructType
 from shadir.ir.values import Constant, Declaration, Value, Variable
 from shadir.passes.flow import unroll_loops as unrolling
 from shadir.passes.lower import global_vars_to_local as privates
@@ -155,8 +156,18 @@ def _named(value: Value) -> Words:
             return [value, ", which changes from trip to trip of a loop."]
         return [value, ", which depends on the branch that was taken."]
     if value.op is ops.LOAD and (variable := variable_of(value.operands[0])) is not None:
-        return [value, ", which is loaded from ", variable, "."]
+        return [value, ", which is loaded from ", variable, f"{_members_in(value.operands[0])}."]
     return [value, ", which is not a constant."]
+
+
+def _members_in(deref: Value) -> str:
+    """As in " (lights.count)". A block's variable often has no name, though its members do."""
+    names = []
+    for step in Path(deref).steps:
+        whole = pointer_type(step.operands[0]).pointee
+        if isinstance(whole, StructType):
+            names.append(whole.members[step.literals[0]].name or str(step.literals[0]))
+    return f" ({'.'.join(names)})" if names else ""
 
 
 def _about_private(variable: Variable, callers: privates.Callers) -> Words:
