@@ -71,6 +71,13 @@ def test_the_advice_to_unroll_works_and_is_given_only_where_it_does():
     assert reason.endswith("Size comes first in this pipeline.")
 
 
+def test_a_loop_around_one_that_is_too_large():
+    inner = loop(limit="1000", control=UNROLL, body="store %out, 1\n" * 50)
+    outer = f"loop (%k: i32 = 0) {{ %go = slt %k, 1; break unless %go\n{inner}\n}}"
+    outer += " continuing { %after = iadd %k, 1; repeat %after }"
+    assert "holds a loop that was too large" in reasons(outer, "unroll-loops")[0]
+
+
 def test_a_pass_that_did_not_run_or_ran_too_early():
     assert "unroll-loops is not in this pipeline" in reasons(loop(limit="1"), "dce")[0]
     body = "%v = var i32\nstore %v, 1\n%limit = load %v\n" + loop(limit="%limit")
@@ -106,6 +113,14 @@ INDEXED = "%j = iadd %x, 1\n%at = element %v, %j\n%y = load %at"
 def test_variables(more, body, wanted):
     (reason,) = reasons(body, "lower-global-vars-to-local,lower-vars-to-ssa", more)
     assert wanted in reason
+
+
+def test_variables_that_would_crowd_a_join():
+    numbers = range(500)
+    variables = "".join(f"%v{n} = var i32\n" for n in numbers)
+    cases = "".join(f"case {n} {{ store %v{n}, %x }}\n" for n in numbers)
+    loads = "".join(f"%y{n} = load %v{n}\n" for n in numbers)
+    assert "pass the limit" in reasons(f"{variables}switch %x {{\n{cases}}}\n{loads}", "")[-1]
 
 
 def test_a_long_array_that_is_loaded_whole():

@@ -55,6 +55,7 @@ NOT_EVALUATED: Final = "not evaluated"
 TOO_MANY_TRIPS: Final = "too many trips"
 LARGER: Final = "larger"
 NO_ALLOWANCE: Final = "no allowance"
+HOLDS_TOO_LARGE: Final = "holds too large"
 ODD_CONTINUE: Final = "odd continue"
 TOO_DEEP: Final = "too deep"
 NOT_CLOSABLE: Final = "not closable"
@@ -82,13 +83,7 @@ class Unroller:
         self._too_large: set[Construct] = set()
 
     def try_to_unroll(self, loop: Loop) -> bool:
-        if loop in self._too_large:
-            return False
         decision = self.decide(loop)
-        outer = loop.block.parent if decision.obstacle == NO_ALLOWANCE else None
-        while outer is not None:
-            self._too_large.add(outer)
-            outer = outer.block.parent
         if decision.obstacle or decision.counting is None or decision.costs is None:
             return False
         self.allowance -= decision.costs.copied
@@ -96,13 +91,20 @@ class Unroller:
         return True
 
     def decide(self, loop: Loop) -> Decision:
+        """Ask about each loop after those inside it."""
         decision = Decision()
         decision.obstacle = self._obstacle(loop, decision)
+        outer = loop.block.parent if decision.obstacle == NO_ALLOWANCE else None
+        while outer is not None:
+            self._too_large.add(outer)
+            outer = outer.block.parent
         return decision
 
     def _obstacle(self, loop: Loop, found: Decision) -> str:
         if loop.control & spv.LoopControl.DontUnroll:
             return FORBIDDEN
+        if loop in self._too_large:
+            return HOLDS_TOO_LARGE
         counting = found.counting = find_counting(loop)
         if counting is None:
             return UNCOUNTED

@@ -21,10 +21,11 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Constant, Declaration, Value, Variable
+from shadir.passes.definition import Pass
 from shadir.passes.flow import unroll_loops as unrolling
 from shadir.passes.lower import global_vars_to_local as privates
 from shadir.passes.lower.vars_to_ssa import parts
-from shadir.passes.lower.vars_to_ssa.promotion import LOWER_VARS_TO_SSA
+from shadir.passes.lower.vars_to_ssa.promotion import LOWER_VARS_TO_SSA, survey_of
 from shadir.passes.steps import Step
 
 # A sentence, with the values that it speaks of in their places.
@@ -33,6 +34,7 @@ Words = list[str | Value]
 _LOOP_OBSTACLES: Final = {
     unrolling.FORBIDDEN: "It is marked DontUnroll, as by [[dont_unroll]] or [loop].",
     unrolling.NOT_EVALUATED: "Its counter takes a step that shadir may not work out ahead of time.",
+    unrolling.HOLDS_TOO_LARGE: "It holds a loop that was too large to unroll.",
     unrolling.ODD_CONTINUE: "It continues from inside a switch, or never comes round at all.",
     unrolling.TOO_DEEP: f"Unrolled, it would nest deeper than the limit of {MAX_NESTING:,}.",
     unrolling.NOT_CLOSABLE: "Code after it uses a value from inside it that no phi may carry.",
@@ -42,6 +44,7 @@ _LOCAL_OBSTACLES: Final = {
     parts.ODD_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
     parts.VOLATILE: "It is volatile.",
 }
+_CROWDED: Final = "As values, it would pass the limit on arguments where flow joins."
 _PRIVATE_OBSTACLES: Final = {
     privates.UNUSED: "Nothing uses it, but remove-dead-variables has not taken it away.",
     privates.EXPOSED: "Something outside the code of this module may refer to it.",
@@ -68,39 +71,41 @@ class Reasons:
         for_speed = step is None or step.options["policy"] == "speed"
         for function in self._shader.functions:
             unroller = unrolling.Unroller(function, for_speed)
+            loops = [each for each in function.constructs() if isinstance(each, Loop)]
+            decisions = {loop: unroller.decide(loop) for loop in loops}
             for loop in function.instructions():
                 if isinstance(loop, Loop):
-                    words = _about_loop(loop, unroller.decide(loop), for_speed)
-                    yield Reason(
-                        loop, function, words or self._untried(unrolling.UNROLL_LOOPS.name)
-                    )
+                    words = _about_loop(loop, decisions[loop], unroller)
+                    yield Reason(loop, function, words or self._untried(unrolling.UNROLL_LOOPS))
 
     def for_variables(self) -> Iterator[Reason]:
         callers = privates.Callers(self._shader)
         for variable in self._shader.variables:
             if variable.mode == spv.StorageClass.Private:
                 words = _about_private(variable, callers)
-                name = privates.LOWER_GLOBAL_VARS_TO_LOCAL.name
-                yield Reason(variable, None, words or self._untried(name))
+                words = words or self._untried(privates.LOWER_GLOBAL_VARS_TO_LOCAL)
+                yield Reason(variable, None, words)
         for function in self._shader.functions:
-            survey = parts.Survey(function)
+            survey = survey_of(function)
             followed = {access.instr for access in survey.accesses}.union(survey.copies)
+            crowded = set(survey.crowded)
             for root in survey.roots:
-                words = _about_local(root, followed) or self._untried(LOWER_VARS_TO_SSA.name)
-                yield Reason(root.variable, function, words)
+                words = [_CROWDED] if root in crowded else _about_local(root, followed)
+                yield Reason(root.variable, function, [*words] or self._untried(LOWER_VARS_TO_SSA))
 
-    def _untried(self, name: str) -> Words:
+    def _untried(self, definition: Pass) -> Words:
+        name = definition.name
         if name in self._ran:
             return [f"Nothing is in the way now, but {name} did not run again."]
         return [f"Nothing is in the way, but {name} is not in this pipeline."]
 
 
-def _about_loop(loop: Loop, decision: unrolling.Decision, for_speed: bool) -> Words:
+def _about_loop(loop: Loop, decision: unrolling.Decision, unroller: unrolling.Unroller) -> Words:
     obstacle, costs = decision.obstacle, decision.costs
     if obstacle == unrolling.UNCOUNTED:
         return _why_uncounted(loop)
     is_asked = bool(loop.control & spv.LoopControl.Unroll)
-    if not for_speed:
+    if not unroller.for_speed:
         advice = " Size comes first in this pipeline."
     else:
         advice = "" if is_asked else " Marking it [[unroll]] would lift this limit."
@@ -111,7 +116,7 @@ def _about_loop(loop: Loop, decision: unrolling.Decision, for_speed: bool) -> Wo
         sizes = f"about {costs.unrolled:,} instructions, against {costs.rolled:,} now"
         return [f"Unrolled, its {decision.trips:,} trips would come to {sizes}.{advice}"]
     if obstacle == unrolling.NO_ALLOWANCE and costs is not None:
-        limit = f"a function may grow by {unrolling.GROWTH_ALLOWANCE:,}"
+        limit = f"this function may grow by {unroller.allowance:,}"
         return [f"Unrolling it would copy {costs.copied:,} instructions, and {limit}."]
     return [_LOOP_OBSTACLES[obstacle]] if obstacle else []
 

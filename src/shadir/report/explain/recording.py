@@ -10,6 +10,7 @@ from shadir.errors import Error
 from shadir.ir.shader import Shader
 from shadir.passes.manager import Outcome
 from shadir.passes.observers import Timings
+from shadir.passes.pass_list import format_option
 from shadir.passes.steps import Step
 from shadir.report.explain.flow import Graph, graph_of
 from shadir.report.explain.history import History
@@ -24,7 +25,7 @@ class Snapshot:
     """The shader after a pass. `edits` make its lines from those of the snapshot before."""
 
     name: str
-    options: dict[str, object]
+    options: list[str]
     summary: str
     seconds: float
     size: int
@@ -50,7 +51,7 @@ class Recording:
         self.failure: Error | None = None
         self._lines: list[Line] = []
         self._ran: dict[str, Step] = {}
-        self._take(shader, "input", {}, "The shader as it was read", 0.0)
+        self._take(shader, "input", [], "The shader as it was read", 0.0)
         self._specialize(shader, recipe)
         try:
             recipe.optimize(shader, [self.timings.after_pass, self._after_pass])
@@ -65,19 +66,21 @@ class Recording:
         start = perf_counter()
         if recipe.specialize(shader):
             summary = "Fix the values that were given"
-            self._take(shader, "specialise", {}, summary, perf_counter() - start)
+            self._take(shader, "specialise", [], summary, perf_counter() - start)
 
     def _after_pass(self, outcome: Outcome) -> None:
         step = self._ran[outcome.name] = outcome.step
         if outcome.changed:
             defaults = step.definition.options
-            options = {key: value for key, value in step.options.items() if value != defaults[key]}
+            options = [
+                format_option(k, value) for k, value in step.options.items() if value != defaults[k]
+            ]
             self._take(
                 outcome.shader, outcome.name, options, step.definition.summary, outcome.seconds
             )
 
     def _take(
-        self, shader: Shader, name: str, options: dict[str, object], summary: str, seconds: float
+        self, shader: Shader, name: str, options: list[str], summary: str, seconds: float
     ) -> None:
         history = self.history
         history.update(shader, len(self.snapshots))

@@ -105,6 +105,8 @@ class Survey:
         self.accesses: list[Access] = []
         self.copies: list[Instr] = []
         self.extents: dict[Construct, Extent] = {}
+        # The roots that `crowding` keeps in memory.
+        self.crowded: list[Part] = []
         self._derefs: list[Instr] = []
         self._step = 0
         for variable in function.locals:

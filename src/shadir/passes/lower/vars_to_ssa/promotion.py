@@ -28,24 +28,25 @@ from shadir.passes.lower.vars_to_ssa.renaming import Renamer
 def lower_vars_to_ssa(function: Function) -> bool:
     if not function.locals:
         return False
-    survey = _survey(function)
+    survey = survey_of(function)
     if not survey.found_any:
         return False
     if survey.copies:
         builder = Builder(function)
         for copy in survey.copies_in_the_way():
             lower_copy(builder.replacing(copy), copy)
-        survey = _survey(function)
+        survey = survey_of(function)
     Renamer(function, survey).run()
     survey.remove_what_is_unused()
     return True
 
 
-def _survey(function: Function) -> Survey:
+def survey_of(function: Function) -> Survey:
     survey = Survey(function)
     if survey.found_any and survey.extents:
         survey.find_lifetimes()
-        for root in crowded_roots(survey):
+        survey.crowded = crowded_roots(survey)
+        for root in survey.crowded:
             keep_in_memory(root)
         survey.found_any = any(root.fate != MEMORY for root in survey.roots)
     return survey
