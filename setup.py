@@ -75,12 +75,13 @@ def extensions(scratch):
 
     from mypyc.build import mypycify
 
-    # A package's `__init__` only lists names, and keeps its docstring by staying Python.
+    # A package's `__init__` only lists names, and keeps its docstring by staying Python. Not those
+    # that list passes: from compiled code an import loads no library of its own, and starts sooner.
     modules = sorted(
         str(path)
         for package in COMPILED_PACKAGES
         for path in Path("src/shadir", package).rglob("*.py")
-        if path.name != "__init__.py"
+        if (path.name != "__init__.py" or path.parent.parent.name == "passes")
         and not any(path.is_relative_to(Path("src/shadir", each)) for each in LEFT_INTERPRETED)
     )
     built = mypycify(
