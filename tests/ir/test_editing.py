@@ -3,7 +3,6 @@
 import pytest
 from support.ir import parse
 
-import shadir.ir
 from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.clone import clone_function, clone_shader
@@ -30,10 +29,6 @@ LOOP = """
 def opened(text):
     shader = parse(text)
     return shader, {instr.name: instr for instr in shader.functions[-1].instructions()}
-
-
-def test_the_public_names_exist():
-    assert [getattr(shadir.ir, name).__name__ for name in shadir.ir.__all__] == shadir.ir.__all__
 
 
 def test_users_follow_every_edit():

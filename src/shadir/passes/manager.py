@@ -56,7 +56,6 @@ class Pipeline:
         self._nodes = planner.plan(items)
         # Every pass that it may run.
         self.names = sorted({task.step.definition.name for task in planner.tasks})
-        self.passes = [task.step.definition for task in planner.tasks]
 
     def run(self, shader: Shader, observers: Sequence[Observer] = (), debug: bool = False) -> bool:
         """Change a shader in place, and say whether anything changed.
