@@ -9,6 +9,7 @@ from support import command, kernels
 import shadir
 from shadir.errors import UsageError
 from shadir.run import prepare
+from shadir.verify.check import check
 
 PAIR = np.dtype([("c", "u1"), ("n", "u4")], align=True)
 
@@ -89,3 +90,9 @@ def test_the_checker_tells_kernels_apart(tmp_path):
     (tmp_path / "same.spv").write_bytes(shadir.optimize((tmp_path / "1.spv").read_bytes()))
     assert command.shadir("check", tmp_path / "1.spv", tmp_path / "same.spv").returncode == 0
     assert command.shadir("check", tmp_path / "1.spv", tmp_path / "2.spv").returncode == 1
+
+
+def test_kernels_are_checked_in_groups_of_several(tmp_path):
+    source = "kernel void main_(global uint *out) { out[get_global_id(0)] = %s; }"
+    a, b = (kernels.compile_c(tmp_path, source % each) for each in ("get_local_id(0)", "0"))
+    assert "1 in A and 0 in B" in check(shadir.load(a).ir, shadir.load(b).ir).differences[0]

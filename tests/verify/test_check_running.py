@@ -1,8 +1,12 @@
 """What running two shaders tells apart, and what it must let pass."""
 
 import pytest
+from support import judges
 from support.shaders import shader
 
+import shadir
+from shadir.grammar import spv
+from shadir.ir.decorations import Decoration
 from shadir.verify.check import check
 from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN
 
@@ -12,12 +16,17 @@ layout(location = 1) flat in int n;
 layout(location = 0) out vec4 colour;
 layout(binding = 0) uniform sampler2D image;
 layout(binding = 1) uniform U { int mode; float gain; } u;
+layout(binding = 2) uniform texture2D layers[16];
+layout(binding = 3) uniform sampler samplers[2];
 layout(constant_id = 3) const int taps = 2;
+#define LAYER(i, s) texture(sampler2D(layers[i], samplers[s]), v.xy)
 """
 COMPUTE = """
+#extension GL_KHR_shader_subgroup_basic : require
 layout(local_size_x = 8) in;
 layout(binding = 0) buffer Data { uint data[]; };
 layout(binding = 1, rgba32f) uniform image2D target;
+layout(binding = 2) buffer Count { uint count; };
 shared uint tile[8];
 #define I gl_GlobalInvocationID.x
 #define L gl_LocalInvocationID.x
@@ -35,6 +44,8 @@ DECLARATIONS = {"frag": FRAGMENT, "comp": COMPUTE, "geom": GEOMETRY, "rgen": RAY
 EDGE = "sqrt(1.0 - v.x / v.x)"
 NOISE = "fract(sin(v.x * 94.17) * 43758.5)"
 EMIT = "gl_Position = gl_in[0].gl_Position; EmitVertex();"
+FIRST, SECOND = (f"data[I] = atomicAdd(count, {step});" for step in (1, 2))
+SHOW = "imageStore(target, ivec2(I, 0), vec4"
 
 
 def compare(stage, a, b, **options):
@@ -52,12 +63,22 @@ DIFFERENT = {
     "boundary": ("frag", "colour = vec4(v.x < 0.37);", "colour = vec4(v.x <= 0.37);", "0.0 in A and 1.0 in B"),
     "frozen constant": ("frag", "colour = v * taps;", "colour = v * 2.0;", "'colour'"),
     "texture": ("frag", "colour = texture(image, v.xy);", "colour = textureLod(image, v.xy, 0.0);", "'colour'"),
+    "coarse level": ("frag", "colour = textureLod(image, v.xy, 3.0);", "colour = textureLod(image, v.xy, 4.0);", "'colour'"),
+    "another image of an array": ("frag", "colour = LAYER(1, 0);", "colour = LAYER(6, 0);", "'colour'"),
+    "another sampler of an array": ("frag", "colour = LAYER(1, 0);", "colour = LAYER(1, 1);", "'colour'"),
+    "centroid": ("frag", "colour = interpolateAtCentroid(v);", "colour = v;", "'colour'"),
+    "another sample": ("frag", "colour = interpolateAtSample(v, 1);", "colour = interpolateAtSample(v, 2);", "'colour'"),
+    "far from the origin": ("frag", "colour = vec4(gl_FragCoord.x > 100.0);", "colour = vec4(gl_FragCoord.x > 200.0);", "'colour'"),
     "discard": ("frag", "colour = v; if (v.x > 0.9) discard;", "colour = v;", "discarded in A and kept in B"),
     "left undefined": ("frag", "colour = vec4(0);", "vec4 unset; colour = unset;", "undefined in B"),
     "guard on an input": ("frag", "colour = vec4(isnan(v.x));", "colour = vec4(0);", "1.0 in A"),
     "guard on a result": ("frag", "colour = vec4(isinf(v.x / v.y));", "colour = vec4(0);", "1.0 in A"),
     "endless": ("frag", "colour = v;", "colour = v; while (n == n) colour.x += 1.0;", "reached in A"),
     "buffer": ("comp", "data[I] += 1;", "data[I] |= 1;", "of the storage buffer"),
+    "only B strays": ("comp", "data[I] = 3;", "data[I] = 3; data[1 << 20] = 1;", "stores is in bounds in A and undefined in B (out-of-bounds"),
+    "workgroups along z": ("comp", "atomicAdd(count, gl_WorkGroupID.z + 1);", "atomicAdd(count, 1);", "'Count'"),
+    "subgroup size": ("comp", "data[I] = gl_SubgroupSize;", "data[I] = 32;", "32 in B"),
+    "beside atomics in two arms": ("comp", f"if (I < 3) {FIRST} else {SECOND} {SHOW}(1));", f"if (I >= 3) {SECOND} else {FIRST} {SHOW}(2));", "texel"),
     "only B writes": ("comp", "uint x = data[I];", "data[I] = 9;", "9 in B"),
     "image": ("comp", "imageStore(target, ivec2(I, 0), vec4(1));", "imageStore(target, ivec2(I, 1), vec4(1));", "texel"),
     "barrier": ("comp", "tile[L] = I; barrier(); data[I] = tile[7 - L];", "tile[L] = I; data[I] = tile[7 - L];", "undefined in B"),
@@ -81,6 +102,9 @@ ALIKE = {
     "no NaN assumed": ("frag", "colour = vec4(isnan(v.y), v.x * 0.0, v.x - v.x, 1);", "colour = vec4(isnan(v.y), 0, 0, 1);"),
     "if to select": ("frag", "colour = v; if (n != 0) colour.x = 8 / n;", "colour = v; colour.x = mix(v.x, float(8 / n), n != 0);"),
     "arms swapped": ("rgen", "payload = vec4(0); if (gl_LaunchIDEXT.x < 3) { TRACE(1.0) } else { TRACE(2.0) }", "payload = vec4(0); if (gl_LaunchIDEXT.x >= 3) { TRACE(2.0) } else { TRACE(1.0) }"),
+    "atomics in swapped arms": ("comp", f"if (I < 3) {FIRST} else {SECOND}", f"if (I >= 3) {SECOND} else {FIRST}"),
+    "atomics in swapped cases": ("comp", f"switch (I & 1) {{ case 0: {FIRST} break; default: {SECOND} }}", f"switch (I & 1) {{ case 1: {SECOND} break; default: {FIRST} }}"),
+    "both stray": ("comp", "data[I] = 3; data[I << 20] = 3;", "data[I << 20] = 3; data[I] = 3;"),
     "unrolled": ("geom", f"for (int i = 0; i < 2; i++) {{ {EMIT} }}", EMIT * 2),
 }
 # fmt: on
@@ -139,6 +163,58 @@ def test_nothing_can_be_told_of_a_shader_that_is_never_defined():
     verdict = compare("frag", body, "colour = vec4(1);")
     assert verdict.status == UNKNOWN
     assert "undefined" in verdict.doubts[0]
+
+
+def test_nothing_can_be_told_where_the_order_of_atomics_decides():
+    apart, merged = f"if (I % 3 == 1) {FIRST} else {SECOND}", FIRST.replace("1", "2 - I % 3 % 2")
+    for pair in (apart, merged), (merged, apart):
+        verdict = compare("comp", *pair)
+        assert verdict.status == UNKNOWN
+        assert "which arm" in verdict.doubts[0]
+
+
+@pytest.mark.parametrize(
+    ("stage", "body", "label"),
+    [
+        ("comp", "data[I] = 3; count = I;", "storage buffer 'Count'"),
+        ("frag", "vec4 unset; colour = unset; gl_FragDepth = v.x;", "output 'colour'"),
+    ],
+)
+def test_what_is_never_compared_gets_a_note(stage, body, label):
+    verdict = compare(stage, body, body)
+    (note,) = verdict.notes
+    assert verdict.status == SAME
+    assert note.startswith(f"the {label}") and "not compared" in note
+
+
+@pytest.mark.parametrize(
+    ("declaration", "use", "words"),
+    [
+        ("layout(binding = 0) uniform atomic_uint k;", "atomicCounterIncrement(k);", "counters"),
+        ("layout(location = 0) uniform float k;", "gl_PointSize = k;", "'k' is in no block"),
+    ],
+)
+def test_what_only_opengl_binds_is_not_passed_over(tmp_path, declaration, use, words):
+    judges.require("glslang")
+    path = tmp_path / "a.vert"
+    path.write_text(f"#version 450\n{declaration}\nvoid main() {{ gl_Position.x = 1; {use} }}")
+    module = shadir.load(path, target_env="opengl")
+    verdict = check(module.ir, module.ir)
+    assert verdict.status == UNKNOWN
+    assert words in verdict.doubts[0]
+    with pytest.raises(shadir.UnsupportedError, match=words):
+        shadir.run.prepare(module).invoke()
+
+
+def test_buffers_that_are_marked_aliased_may_be_one():
+    buffers = "layout(binding = 0) buffer A { uint a; }; layout(binding = 1) buffer B { uint b; };"
+    alone = "if (gl_WorkGroupID != uvec3(0)) return;"
+    pair = [shader("comp", buffers, alone + each) for each in ("b = 900; b = a + 1;", "b = a + 1;")]
+    assert check(*pair).status == SAME
+    for variable in (variable for each in pair for variable in each.variables):
+        if variable.mode == spv.StorageClass.StorageBuffer:
+            variable.decorations += (Decoration(spv.Decoration.Aliased),)
+    assert "901 in A" in check(*pair).differences[0]
 
 
 def test_the_seed_alone_decides_the_inputs():

@@ -33,6 +33,18 @@ def test_a_difference_shows_where_it_reaches_the_host(change, where):
     assert difference.startswith(f"in the {where} stage, output")
 
 
+def test_a_mark_must_stay_wherever_the_varyings_go():
+    def sampling(location, index):
+        out, images = f"@{location} flat out int n;", "layout(binding = 0) uniform sampler2D t[4];"
+        into, reads = out.replace("out ", "in ") + images, f"color = texture(t[{index}], vec2(0));"
+        fragment = stage("frag", into, reads, "GL_EXT_nonuniform_qualifier")
+        return [stage("vert", out, "n = int(q.z * 3);"), fragment]
+
+    marked = sampling(1, "nonuniformEXT(n)")
+    assert compare(marked, sampling(0, "nonuniformEXT(n)")).differences == []
+    assert "B loses NonUniform" in compare(marked, sampling(0, "n")).differences[0]
+
+
 def test_what_a_leaves_undefined_may_be_anything():
     unwritten = pipeline(writes=WRITES.replace("a = q.xy", "a.x = q.x"))
     assert compare(unwritten, pipeline()).differences == []

@@ -16,7 +16,7 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import ArrayType, ImageType, SampledImageType, SequenceType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.run.inputs import PUSH_CONSTANTS, SHADER_RECORD, Array
+from shadir.run.inputs import PUSH_CONSTANTS, SHADER_RECORD, Array, Slot
 from shadir.run.interpreter.constants import Constants
 from shadir.run.layout import Layout, Layouts, code_of, majorness_of
 from shadir.run.opencl.constants import KernelConstants
@@ -147,6 +147,23 @@ class Interface:
     @property
     def layouts(self) -> Layouts:
         return self.constants.layouts
+
+    def label_of(self, slot: Slot) -> str:
+        for resource in self.resources:
+            if resource.key == slot[:2]:
+                return resource.label + ("" if resource.count is None else f" [{slot[2]}]")
+        return f"physical memory, block {slot[1]}"
+
+
+def unbindable(interface: Interface) -> str:
+    """Why a host cannot give an entry point all that it uses, if so. Only OpenGL has these."""
+    for variable in interface.variables:
+        if variable.mode == Mode.AtomicCounter and variable.use_count:
+            return "atomic counters cannot be bound; the pass lower-atomics makes buffers of them"
+    for resource in () if interface.entry.function.shader.is_kernel else interface.resources:
+        if resource.used and resource.variable.mode == Mode.UniformConstant and resource.type.plain:
+            return f"the uniform '{resource.name}' is in no block, so it cannot be bound"
+    return ""
 
 
 def find_entry(shader: Shader, name: str | None) -> EntryPoint:

@@ -68,6 +68,8 @@ class Observations:
     # Masks over invocations. Nothing is known of what a lost one did after its fault.
     discarded: Array = field(default_factory=lambda: np.zeros(0, bool))
     lost: Array = field(default_factory=lambda: np.zeros(0, bool))
+    # Those that stored outside a buffer or other shared memory, which may harm anything.
+    strayed: Array = field(default_factory=lambda: np.zeros(0, bool))
     # A mask over the shader's basic blocks.
     reached: Array = field(default_factory=lambda: np.zeros(0, bool))
     # What a strict run would have raised, each once.

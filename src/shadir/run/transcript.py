@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from shadir.run.inputs import Array, Inputs, Slot
+from shadir.run.inputs import Array, Inputs
 from shadir.run.interface import Interface
 from shadir.run.observations import Observations, Observed, ObservedBuffer
 
@@ -17,13 +17,6 @@ def _spell(values: Array, undefined: Array) -> str:
     words = np.where(undefined, "?", np.asarray(values).astype(str))
     text = np.array2string(words, sys.maxsize, threshold=sys.maxsize, formatter={"numpystr": str})
     return text.replace("\n", "")
-
-
-def _label(interface: Interface, slot: Slot) -> str:
-    for resource in interface.resources:
-        if resource.key == slot[:2]:
-            return resource.label + ("" if resource.count is None else f" [{slot[2]}]")
-    return f"physical memory, block {slot[1]}"
 
 
 def _changes(before: Array, after: ObservedBuffer) -> Iterator[str]:
@@ -76,10 +69,10 @@ def stage_lines(interface: Interface, seen: Observations) -> Iterator[str]:
 def memory_lines(interface: Interface, inputs: Inputs, seen: Observations) -> Iterator[str]:
     """What changed in buffers and images."""
     for slot, buffer in seen.buffers.items():
-        yield _label(interface, slot)
+        yield interface.label_of(slot)
         yield from list(_changes(inputs.buffers[slot], buffer)) or ["  as it was given"]
     for slot, image in seen.images.items():
-        yield _label(interface, slot)
+        yield interface.label_of(slot)
         changed = (image.values != inputs.images[slot].levels[0]) | image.undefined
         for z, y, x in np.argwhere(changed.any(-1)).tolist():
             yield f"  texel {(x, y, z)}: {_spell(image.values[z, y, x], image.undefined[z, y, x])}"

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 import numpy as np
 
 from shadir.grammar import spv
+from shadir.ir.intrinsics import is_atomic
+from shadir.ir.op import ATOMIC
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
@@ -15,7 +19,7 @@ from shadir.run.observations import Observations
 from shadir.verify import precise
 from shadir.verify.mismatches import Mismatches, Strictness
 from shadir.verify.nudges import Nudger
-from shadir.verify.readings import Reader
+from shadir.verify.readings import Reader, Readings
 
 # A tie falls the other way in about half of the nudged runs. A long shader gets fewer of them.
 _FEWEST_NUDGES, _MOST_NUDGES = 8, 24
@@ -31,6 +35,8 @@ class Contest:
         self.interface = a.interface({})
         preserved = spv.ExecutionMode.SignedZeroInfNanPreserve in self.interface.modes
         self.strictness = Strictness(exact, exact or preserved)
+        # Why a mismatch could be neither excused nor held against B.
+        self.doubt = ""
 
     def run_a(self, inputs: Inputs, max_steps: int) -> Observations:
         return self.a.run(inputs, self._options(max_steps))
@@ -63,11 +69,37 @@ class Contest:
                         mismatches.excuse_undefined(read(nudged))
                 if mismatches and seed % 2:
                     mismatches.excuse_by_b(read(nudger.run_b(seed)))
-        mismatches.excuse_unprobed()
+            mismatches.excuse_unprobed()
+            if mismatches and self._has_atomics():
+                runs = (self.a, for_a, reference), (self.b, for_b, seen)
+                self._allow_for_order(mismatches, inputs, read, *runs)
         if not mismatches:
             return None
         faults = [fault for fault in seen.faults if fault not in reference.faults]
         return mismatches.describe() + (f" ({faults[0]})" if faults else "")
+
+    def _has_atomics(self) -> bool:
+        used = {instr.op for each in self.interface.functions for instr in each.instructions()}
+        return any(op.traits & ATOMIC or is_atomic(op) for op in used)
+
+    def _allow_for_order(
+        self,
+        mismatches: Mismatches,
+        inputs: Inputs,
+        read: Callable[[Observations], Readings],
+        *runs: tuple[Interpreter, Options, Observations],
+    ) -> None:
+        """Atomics in two arms of a branch may run in either order, and B may have swapped them."""
+        a, b = (read(seen) for _, _, seen in runs)
+        other_a, other_b = (
+            read(program.run(inputs, replace(options, last_arm_first=True)))
+            for program, options, _ in runs
+        )
+        compare = partial(Mismatches, strictness=self.strictness)
+        depended = mismatches.set_aside(compare(a, other_a))
+        depended |= mismatches.set_aside(compare(b, other_b))
+        if depended and compare(other_a, b) and compare(a, other_b):
+            self.doubt = "the results differ, but depend on which arm of a branch runs first"
 
     def lost_precision(self, inputs: Inputs, reference: Observations) -> list[str]:
         if reference.steps > precise.MAX_STEPS or not precise.has_precise(self.interface.functions):

@@ -44,14 +44,15 @@ class _Site(NamedTuple):
 
 
 class _Side:
-    def __init__(self, interface: Interface, bits: dict[Origin, int]) -> None:
+    def __init__(self, interface: Interface, bits: dict[Origin, int], linked: bool) -> None:
         self.interface = interface
         self.code = [instr for each in interface.functions for instr in each.instructions()]
-        self._bits = bits
+        self._bits, self._linked = bits, linked
         self._origins: Origins | None = None
 
     def origins(self, value: Value) -> int:
-        self._origins = self._origins or Origins(self.interface.functions, self._bits)
+        if self._origins is None:
+            self._origins = Origins(self.interface.functions, self._bits, self._linked)
         return self._origins.of(value)
 
 
@@ -59,9 +60,9 @@ class _Side:
 Sites = Iterator[tuple[_Site, str]]
 
 
-def lost_marks(a: Interface, b: Interface) -> list[str]:
+def lost_marks(a: Interface, b: Interface, *, linked: bool = False) -> list[str]:
     bits: dict[Origin, int] = {}
-    sides = _Side(a, bits), _Side(b, bits)
+    sides = _Side(a, bits, linked), _Side(b, bits, linked)
     present = 0
     for instr in sides[0].code:
         present |= instr.flags

@@ -114,6 +114,11 @@ class Mismatches:
             mismatch.excuse_unprobed()
         self._drop_closed()
 
+    def set_aside(self, others: Mismatches) -> bool:
+        """Close whole readings, those in which two other runs disagree. Says if any was open."""
+        closed = [self._open.pop(key) for key in others._open if key in self._open]
+        return bool(closed)
+
     def _excuse(self, excuse: Callable[[Mismatch, Reading], None], nudged: Readings) -> None:
         for key, mismatch in self._open.items():
             if key in nudged:

@@ -13,7 +13,7 @@ from shadir.ir.control import Switch
 from shadir.ir.op import Op
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Declaration, Value
-from shadir.run.inputs import Array
+from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array
 
 _BOUNDING_OPS: Final = frozenset(
     [
@@ -44,6 +44,9 @@ class Style:
     specialised: bool = False
     # Whether the integers among the uniforms are the width of the dispatch, as counts often are.
     fitted: bool = False
+    # Whether fragments lie all over a large target, and workgroups along z too.
+    scattered: bool = False
+    subgroup_size: int = DEFAULT_SUBGROUP_SIZE
 
 
 class Landmarks:

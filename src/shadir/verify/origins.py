@@ -37,10 +37,13 @@ def member_key(struct: StructType, index: int) -> int:
 
 
 class Origins:
-    """Sets of origins are masks. `bits` numbers them, and is shared by the modules compared."""
+    """Sets of origins are masks. `bits` numbers them, and is shared by the modules compared.
 
-    def __init__(self, functions: list[Function], bits: dict[Origin, int]) -> None:
-        self._bits = bits
+    Linking moves the inputs of a stage about, so with `linked` they count as one origin.
+    """
+
+    def __init__(self, functions: list[Function], bits: dict[Origin, int], linked: bool) -> None:
+        self._bits, self._linked = bits, linked
         self._masks: dict[Value, int] = {}
         self._flows: dict[Value, list[Value]] = defaultdict(list)
         for function in functions:
@@ -85,8 +88,10 @@ class Origins:
             members = [member_key(block, first.literals[0])]
         else:
             members = [member_key(block, index) for index in range(block.length)]
+        is_movable = self._linked and variable.mode == spv.StorageClass.Input
         for member in members:
-            bit = self._bits.setdefault((*origin_of(variable), member), 1 << len(self._bits))
+            origin = (variable.mode,) if is_movable else (*origin_of(variable), member)
+            bit = self._bits.setdefault(origin, 1 << len(self._bits))
             self._masks[path.deref] = self.of(path.deref) | bit
 
     def _flow(self, sources: list[Value], target: Value) -> None:

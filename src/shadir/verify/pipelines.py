@@ -27,6 +27,7 @@ from shadir.run.observations import Observations, Observed
 from shadir.verify.contest import Contest
 from shadir.verify.feeding import Supply, is_varying
 from shadir.verify.interfaces import compare_interfaces, compare_requirements
+from shadir.verify.marks import lost_marks
 from shadir.verify.numbers import Landmarks, Numbers
 from shadir.verify.search import STYLES, Search
 from shadir.verify.seeding import seed_inputs
@@ -68,6 +69,7 @@ def _check_stage(a: _Stage, b: _Stage, exact: bool, seed: int) -> Verdict:
     try:
         contest = Contest(a, b, exact)
         compare_interfaces(contest.interface, b.interface(), verdict)
+        verdict.differences += lost_marks(contest.interface, b.interface(), linked=True)
     except Error as error:
         verdict.doubts.append(str(error))
         return verdict

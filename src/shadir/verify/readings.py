@@ -9,7 +9,7 @@ from typing import Final
 
 import numpy as np
 
-from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
+from shadir.run.inputs import Array, Inputs, Slot
 from shadir.run.interface import Interface
 from shadir.run.observations import Observations, Observed
 from shadir.verify.interfaces import port_label
@@ -64,6 +64,9 @@ class Reader:
             self._buffer(slot, data, seen, readings)
         for slot, image in self._inputs.images.items():
             self._image(slot, image.levels[0], seen, readings)
+        readings["strayed",] = Reading(
+            seen.strayed, seen.strayed | lost, lambda at: f"what invocation {at[0]} stores", _stayed
+        )
         return readings
 
     def _output_label(self, key: str) -> str:
@@ -76,15 +79,9 @@ class Reader:
 
         return Reading(observed.values, observed.undefined, place)
 
-    def _slot_label(self, slot: Slot) -> str:
-        if slot[0] == HEAP_SET:
-            return "physical memory"
-        resource = next(each for each in self._interface.resources if each.key == slot[:2])
-        return resource.label + ("" if resource.count is None else f" [{slot[2]}]")
-
     def _image(self, slot: Slot, before: Array, seen: Observations, readings: Readings) -> None:
         def place(at: tuple[int, ...]) -> str:
-            return f"channel {at[3]} of texel {at[2::-1]} of the {self._slot_label(slot)}"
+            return f"channel {at[3]} of texel {at[2::-1]} of the {self._interface.label_of(slot)}"
 
         after = seen.images.get(slot) or Observed(before, np.zeros(before.shape, bool))
         readings["image", slot] = Reading(after.values, after.undefined, place)
@@ -110,7 +107,7 @@ class Reader:
 
     def _memory(self, slot: Slot, values: Array, undefined: Array) -> Reading:
         def place(at: tuple[int, ...]) -> str:
-            return f"byte {at[0] * values.itemsize} of the {self._slot_label(slot)}"
+            return f"byte {at[0] * values.itemsize} of the {self._interface.label_of(slot)}"
 
         return Reading(values, undefined, place)
 
@@ -176,6 +173,10 @@ class _Log:
 
 def _ended(lost: object) -> str:
     return "undefined" if lost else "reached"
+
+
+def _stayed(strayed: object) -> str:
+    return "undefined" if strayed else "in bounds"
 
 
 def _discarded(discarded: object) -> str:

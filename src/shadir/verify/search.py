@@ -13,9 +13,11 @@ from typing import Final
 import numpy as np
 
 from shadir.errors import Error
-from shadir.run.inputs import Array, Inputs
-from shadir.run.observations import Observations, Observed
+from shadir.run.inputs import Inputs
+from shadir.run.interface import unbindable
+from shadir.run.observations import Observations
 from shadir.verify.contest import Contest
+from shadir.verify.evidence import Evidence
 from shadir.verify.numbers import Landmarks, Numbers, Style
 from shadir.verify.seeding import seed_inputs, seed_spec
 from shadir.verify.verdict import Verdict
@@ -27,12 +29,12 @@ STYLES: Final = (
     Style(sought=0.5, most=2),
     Style(low=-2, high=2, edges=0.2, most=15),
     Style(low=-0.5, most=9, fitted=True),
-    Style(spread=4, least=8, most=200),
+    Style(spread=4, least=8, most=200, scattered=True),
     Style(low=-1, sought=0.7, most=1, specialised=True),
-    Style(low=-0.2, high=0.5, most=1),
+    Style(low=-0.2, high=0.5, most=1, subgroup_size=8),
     Style(low=-1, spread=5, least=-4, most=4),
     Style(sought=0.2, edges=0.05, most=4, specialised=True),
-    Style(low=0.3, high=2, least=2, most=40),
+    Style(low=0.3, high=2, least=2, most=40, subgroup_size=64),
 )
 # While a block is unreached or a constant untried, the styles go round again.
 _MAX_RUNS: Final = 4 * len(STYLES)
@@ -47,6 +49,7 @@ class Search:
         self._contest, self._seed, self._verdict = contest, seed, verdict
         self._landmarks = Landmarks(contest.interface.functions)
         self._reached = np.zeros(0, bool)
+        self._evidence = Evidence(contest.interface)
         self._telling = 0
         self._obstacle = ""
 
@@ -60,6 +63,10 @@ class Search:
         verdict.blocks_reached += int(self._reached.sum())
         if not self._telling:
             verdict.doubts.append(f"{title}: {self._obstacle}")
+        elif not verdict.differences:
+            verdict.notes += self._evidence.gaps()
+            if doubt := self._contest.doubt or unbindable(self._contest.interface):
+                verdict.doubts.append(f"{title}: {doubt}")
 
     def _starves(self, limit: int, budget: int) -> bool:
         """Search, and say whether the limit cut off more runs than it let through."""
@@ -90,7 +97,7 @@ class Search:
         """Hold B to a run of A, and say whether that run tells anything."""
         if not len(self._reached):
             self._reached = np.zeros_like(reference.reached)
-        if not _tells(reference, inputs):
+        if not self._evidence.add(inputs, reference):
             cause = reference.faults[0] if reference.faults else "all that it writes is undefined"
             self._obstacle = self._obstacle or f"no input gave A a defined result ({cause})"
             return False
@@ -130,20 +137,3 @@ def _style(turn: int) -> Style:
 
 def _seeking_runs(turns: int) -> int:
     return sum(_style(turn).sought >= 0.5 for turn in range(turns))
-
-
-def _tells(seen: Observations, inputs: Inputs) -> bool:
-    """Whether a run of A gives B anything to live up to."""
-    if seen.lost.all():
-        return False
-    if seen.emissions or seen.effects or seen.discarded.any():
-        return True
-    if any(not output.undefined.all() for output in seen.outputs.values()):
-        return True
-    memory: list[tuple[Observed, Array]]
-    memory = [(each, inputs.buffers[slot]) for slot, each in seen.buffers.items()]
-    memory += [(each, inputs.images[slot].levels[0]) for slot, each in seen.images.items()]
-    if any(((after.values != before) & ~after.undefined).any() for after, before in memory):
-        return True
-    # Doing nothing is a result too, unless a fault hides what was done.
-    return not seen.faults and not any(after.undefined.any() for after, _ in memory)

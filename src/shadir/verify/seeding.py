@@ -21,9 +21,10 @@ BuiltIn = spv.BuiltIn
 # NumPy takes little longer over this many invocations than over one.
 _INVOCATIONS: Final = 128
 _ROW: Final = 16  # Pixels or rays across.
+_TARGET_BITS: Final = 12  # A large target has 2 ** 12 pixels across.
 _UNBOUNDED_DESCRIPTORS: Final = 16
 _MAX_DESCRIPTORS: Final = 1024
-# A longer array of read-only images repeats itself.
+# A longer array of read-only images repeats them, in another order in each run.
 _DISTINCT_IMAGES: Final = 5
 _MAX_ARRAY_BYTES: Final = 1 << 17
 _HEAP_BYTES: Final = 1 << 14
@@ -59,10 +60,12 @@ class _Seeder:
         groups = self._workgroups() if self._has_workgroups else (self._items, 1, 1)
         self._items = math.prod(groups)
         self.inputs = Inputs(groups, spec=spec, entry=interface.entry.name)
+        self.inputs.subgroup_size = numbers.style.subgroup_size
         # Of the variables on one binding, the first fills it as far as it reaches.
         for resource in interface.resources:
             if resource.used:
                 self._bind(resource)
+        self._alias_buffers()
         for key, port in interface.inputs.items():
             if port.builtin not in DERIVED:
                 self.inputs.stage[key] = self._port(port)
@@ -74,6 +77,8 @@ class _Seeder:
         """Spread along the axes that the workgroup itself has, or there would be races."""
         _, height, depth = self._interface.local_size
         count = min(self._items, 4)
+        if self._numbers.style.scattered:
+            return (count + 1) // 2, 2 if height > 1 else 1, 2
         if self._rng.random() < 0.25:
             return 1, 1, 1
         if height > 1 or self._rng.random() < 0.15:
@@ -92,10 +97,22 @@ class _Seeder:
         if resource.image is not None:
             distinct = len(slots) if resource.image.storage else min(len(slots), _DISTINCT_IMAGES)
             images = [self._image(resource.image) for _ in range(distinct)]
-            for slot in slots:
-                self.inputs.images.setdefault(slot, images[slot[2] % distinct])
+            for slot, turn in zip(slots, self._rng.permutation(len(slots)), strict=True):
+                self.inputs.images.setdefault(slot, images[turn % distinct])
         if resource.kind.startswith("sample"):
-            self.inputs.samplers |= dict.fromkeys(slots, self._sampler())
+            self.inputs.samplers |= {slot: self._sampler() for slot in slots}
+
+    def _alias_buffers(self) -> None:
+        """In about half of the runs, the storage buffers that are marked `Aliased` are one."""
+        slots = [
+            (*resource.key, 0)
+            for resource in self._interface.resources
+            if resource.used and resource.kind == "storage buffer"
+            if decorations.has(resource.variable.decorations, spv.Decoration.Aliased)
+        ]
+        if len(set(slots)) > 1 and self._rng.random() < 0.5:
+            longest = max(slots, key=lambda slot: len(self.inputs.buffers[slot]))
+            self.inputs.aliases = {slot: longest for slot in slots if slot != longest}
 
     def _bind_buffer(self, slot: Slot, data: Array) -> None:
         earlier = self.inputs.buffers.get(slot, data[:0])
@@ -135,7 +152,7 @@ class _Seeder:
         layers, height, width = self._extent(type)
         levels = [self._numbers.draw(dtype, (layers * samples, height, width, 4))]
         has_mips = not type.storage and not type.multisampled and type.dim != spv.Dim.Buffer
-        while has_mips and len(levels) < 3:
+        while has_mips and width > 1:
             height, width = max(1, height // 2), width // 2
             layers = max(1, layers // 2) if type.dim == spv.Dim.Dim3D else layers
             levels.append(self._numbers.draw(dtype, (layers, height, width, 4)))
@@ -164,6 +181,9 @@ class _Seeder:
         if port.builtin == BuiltIn.FragCoord:
             quads = order // 4
             x, y = quads % (_ROW // 2) * 2 + order % 2, quads // (_ROW // 2) * 2 + order // 2 % 2
+            if self._numbers.style.scattered:
+                steps = np.exp2(rng.uniform(0, _TARGET_BITS - 1, (2, len(order) // 4)))
+                x, y = np.array([x, y]) % 2 + 2 * steps.astype(int).repeat(4, 1)
             columns = [x + 0.5, y + 0.5, rng.random(len(order)), rng.uniform(0.5, 2, len(order))]
             return np.stack(columns, 1).astype(port.dtype)
         if port.builtin == BuiltIn.LaunchIdKHR:

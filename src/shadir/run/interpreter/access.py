@@ -139,18 +139,26 @@ def _split_and_store(instr: Value, space: AddressSpace) -> Kernel:
 
 
 def _interpolate(instr: Value, space: AddressSpace) -> Kernel:
-    """A pixel has one sample, at its centre. An offset follows the input's slope over the quad."""
-    load = loader(instr, instr.operands[0], space)
-    if instr.op is not ops.INTERP_OFFSET:
-        return lambda machine, address, *sample: spoiled(load(machine, address), tainted(sample))
+    """A pixel has one sample, at its centre. An offset follows the input's slope over the quad.
 
-    def kernel(machine: Machine, address: Lanes, offset: Lanes) -> Lanes:
+    In a lenient run the centroid and each sample lie elsewhere, or no check could tell them apart.
+    """
+    load = loader(instr, instr.operands[0], space)
+
+    def at_sample(machine: Machine, address: Lanes, *sample: Lanes) -> Lanes:
+        if not machine.lenient:
+            return spoiled(load(machine, address), tainted(sample))
+        turn = sample[0].data + 1.0 if sample else np.zeros((1, 1))
+        offset = marked(np.concatenate([np.cos(turn), np.sin(turn)]) / 4, tainted(sample))
+        return at_offset(machine, address, offset)
+
+    def at_offset(machine: Machine, address: Lanes, offset: Lanes) -> Lanes:
         value = load(machine, address)
         dx, dy = differences(machine, value, fine=True)
         moved = value.data + dx.data * offset.data[0] + dy.data * offset.data[1]
         return marked(moved.astype(value.data.dtype), either(dx.undef, tainted([dy, offset])))
 
-    return kernel
+    return at_offset if instr.op is ops.INTERP_OFFSET else at_sample
 
 
 def _pointer_difference(instr: Value, space: AddressSpace) -> Kernel:

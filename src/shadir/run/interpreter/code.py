@@ -100,8 +100,9 @@ def _outliving_their_loops(function: Function) -> set[Value]:
 class Code:
     """An entry point and its callees. Shaders do not recurse, so a value needs one register."""
 
-    def __init__(self, space: AddressSpace) -> None:
+    def __init__(self, space: AddressSpace, last_arm_first: bool = False) -> None:
         self.space = space
+        self._last_arm_first = last_arm_first
         self.blocks: list[BasicBlock] = []
         # What they hold at the start: constants, and otherwise None.
         self.registers: list[Any] = [None, None]
@@ -263,10 +264,20 @@ class Code:
         elif isinstance(construct, Loop):
             self._enter(construct.header)
             self._close(End.JUMP, construct, starts[0])
-        for start, block in zip(starts, construct.blocks, strict=True):
+        arms = list(zip(starts, construct.blocks, strict=True))
+        if self._last_arm_first and _has_free_order(construct):
+            arms.reverse()
+        for start, block in arms:
             self._open(start)
             self._block(block)
         self._open(self._place(construct.merge))
+
+
+def _has_free_order(construct: Construct) -> bool:
+    """Whether no block of it leads to another."""
+    if isinstance(construct, Switch):
+        return not any(case.join.exits for case in construct.cases)
+    return isinstance(construct, If)
 
 
 def _first_located(loop: Construct) -> Instr:

@@ -9,14 +9,15 @@ from typing import Final
 
 import numpy as np
 
-from shadir.errors import UsageError
+from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
+from shadir.ir import decorations
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.run.inputs import HEAP_SET, Array, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface, describe
+from shadir.run.interface import WORKGROUP_MODELS, Interface, describe, unbindable
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.code import Code, End
 from shadir.run.interpreter.machine import Machine
@@ -34,6 +35,7 @@ MAX_GROUP_SIZE: Final = 1 << 16
 _BATCH_LANES: Final = 1 << 14
 _BATCH_BYTES: Final = 1 << 28
 _BYTES_PER_REGISTER: Final = 16
+_TRIAL_LOCAL_SIZE: Final = (8, 1, 1)
 _STRICT: Final = Options()
 
 
@@ -42,11 +44,11 @@ class Interpreter:
 
     def __init__(self, shader: Shader, entry: EntryPoint) -> None:
         if entry.model == spv.ExecutionModel.Kernel:
-            shader = as_compute_shader(shader, entry, Launch())
+            shader = as_compute_shader(shader, entry, _trial_launch(entry))
             entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
-        self._code: dict[Interface, Code] = {}
+        self._code: dict[tuple[Interface, bool], Code] = {}
 
     def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
         key = tuple(sorted((spec or {}).items()))
@@ -58,11 +60,20 @@ class Interpreter:
     def run(self, inputs: Inputs, options: Options = _STRICT) -> Observations:
         interface = self.interface(inputs.spec)
         check_sizes(interface, inputs.subgroup_size)
-        if interface not in self._code:
+        if not options.lenient and (obstacle := unbindable(interface)):
+            raise UnsupportedError(obstacle)
+        key = interface, options.last_arm_first
+        if key not in self._code:
             with compiling():
-                self._code[interface] = Code(AddressSpace(interface))
+                self._code[key] = Code(AddressSpace(interface), options.last_arm_first)
         with np.errstate(all="ignore"):
-            return _run(self._code[interface], inputs, options)
+            return _run(self._code[key], inputs, options)
+
+
+def _trial_launch(kernel: EntryPoint) -> Launch:
+    """For a kernel that no host launches. A group of one would hide all use of local memory."""
+    required = decorations.has(kernel.function.execution_modes, spv.ExecutionMode.LocalSize)
+    return Launch(None if required else _TRIAL_LOCAL_SIZE)
 
 
 def check_sizes(interface: Interface, subgroup_size: int) -> None:
@@ -121,6 +132,7 @@ def _observe_batch(machine: Machine, steps: int) -> Observations:
         effects=machine.effects,
         discarded=machine.discarded,
         lost=machine.lost,
+        strayed=machine.strayed,
         steps=steps,
     )
 
@@ -155,6 +167,7 @@ def _join(batches: list[Observations]) -> Observations:
     if not batches:
         return whole
     whole.lost = np.concatenate([batch.lost for batch in batches])
+    whole.strayed = np.concatenate([batch.strayed for batch in batches])
     whole.discarded = np.concatenate([batch.discarded for batch in batches])
     for key in batches[0].outputs:
         parts = [batch.outputs[key] for batch in batches]

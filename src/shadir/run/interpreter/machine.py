@@ -60,6 +60,7 @@ class Machine:
         self.has_helpers = False
         self.discarded = np.zeros(self.count, bool)
         self.lost = np.zeros(self.count, bool)
+        self.strayed = np.zeros(self.count, bool)
         self.emissions: list[Emission] = []
         self.effects: list[Effect] = []
         # Outputs that no variable holds.

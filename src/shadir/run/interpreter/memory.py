@@ -227,6 +227,8 @@ class Memory:
         offsets = (pointer.data[0] & OFFSET_MASK).view(np.int64)
         for number, lanes in split(pointer.data[0] >> REGION_SHIFT, mask):
             target = self._within(machine, at, number, offsets, size, lanes)
+            if writes and (target is None or target[2] is not lanes):
+                self._stray(machine, number, lanes if target is None else lanes & ~target[2])
             if target is not None:
                 targets.append(target)
         return targets
@@ -256,6 +258,11 @@ class Memory:
             offsets = np.where(outside, 0, offsets)
         return (region, offsets, lanes) if some(lanes) else None
 
+    def _stray(self, machine: Machine, number: int, lanes: Array) -> None:
+        region = self.region(machine, number)
+        if region is None or not region.private:
+            machine.strayed |= lanes & ~machine.helper
+
     def name_missing(self, number: int) -> str:
         found = self.space.find(number)
         resource = None if found is None else self.space.resources.get(found[0])
@@ -274,6 +281,8 @@ class Memory:
             outside = addresses[np.argmax(lanes)] & OUT_OF_BOUNDS
             kind = "an out-of-bounds" if outside else "an undefined"
             machine.fault(at, lanes, f"access to {label} with {kind} index")
+            if writes:
+                self._stray(machine, number, lanes)
             # With an undefined index, a store may land anywhere in its variable.
             if writes and region is not None and (region.private or some(lanes & ~machine.helper)):
                 region.undefine(lanes)

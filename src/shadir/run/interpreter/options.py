@@ -24,6 +24,8 @@ class Options:
     max_steps: int = DEFAULT_MAX_STEPS
     # Seconds that a whole run may take.
     timeout: float | None = None
+    # Another legal schedule: where lanes part, those that take the last arm go first.
+    last_arm_first: bool = False
     # Whether a NaN or infinity is undefined where the shader's float rules assume there is none.
     assume_finite: bool = False
     # Maps the result of each instruction that rounds, of shape (scalars, lanes or 1), to another.
