@@ -18,7 +18,7 @@ from shadir.ir.control import (
 from shadir.ir.decorations import NO_DECORATIONS
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import Op
-from shadir.ir.types import VOID, Type
+from shadir.ir.types import FLOAT_KIND, INT_KIND, VOID, Type
 from shadir.ir.values import NO_LITERALS, Declaration, Value, Variable
 
 if TYPE_CHECKING:
@@ -28,6 +28,12 @@ VERSION_1_0: Final = 0x10000
 VERSION_1_3: Final = 0x10300
 VERSION_1_4: Final = 0x10400
 VERSION_1_6: Final = 0x10600
+
+_NARROW_ARITHMETIC: Final = {
+    (INT_KIND, 8): spv.Capability.Int8,
+    (INT_KIND, 16): spv.Capability.Int16,
+    (FLOAT_KIND, 16): spv.Capability.Float16,
+}
 
 
 class Function(Value):
@@ -128,6 +134,11 @@ class Shader:
     def is_kernel(self) -> bool:
         """Whether it follows OpenCL's rules: physical pointers, and no signed types."""
         return self.memory_model == spv.MemoryModel.OpenCL
+
+    def can_compute(self, type: Type) -> bool:
+        """False for 8- and 16-bit numbers that the module may only load and store."""
+        needed = _NARROW_ARITHMETIC.get((type.scalar_kind, type.width))
+        return needed is None or needed in self.capabilities
 
     def add_function(self, name: str = "", return_type: Type = VOID) -> Function:
         function = Function(self, name, return_type)

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
@@ -46,11 +45,6 @@ _BY_COMPONENT: Final = _ops(
 )
 _PAIRS: Final = _ops("iadd_carry isub_borrow umul_extended smul_extended modf frexp")
 _RENAMING: Final = _ops("shuffle insert extract_dynamic insert_dynamic")
-_ARITHMETIC: Final = {
-    (types.INT_KIND, 8): spv.Capability.Int8,
-    (types.INT_KIND, 16): spv.Capability.Int16,
-    (types.FLOAT_KIND, 16): spv.Capability.Float16,
-}
 
 
 def lower_to_scalar(function: Function) -> bool:
@@ -100,12 +94,8 @@ class _Scalariser:
     def _may_split(self, instr: Instr) -> bool:
         if instr.flags & flags.PINNED or instr.decorations:
             return False
-        capabilities = self._function.shader.capabilities
-        for value in (instr, *instr.operands):
-            needed = _ARITHMETIC.get((value.type.scalar_kind, value.type.width))
-            if needed is not None and needed not in capabilities:
-                return False
-        return True
+        shader = self._function.shader
+        return all(shader.can_compute(value.type) for value in (instr, *instr.operands))
 
     def _split_params(self, join: Join) -> None:
         shaped = [each for each in join.params if _is_shaped(each.type) and self._may_split(each)]

@@ -16,7 +16,7 @@ from typing import Final
 
 from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops, types
+from shadir.ir import decorations, flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, is_step
 from shadir.ir.instructions import Instr
@@ -44,11 +44,6 @@ from shadir.passes.stages.per_member_structs import (
 )
 
 _CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
-_ARITHMETIC_OF: Final = {
-    (types.FLOAT_KIND, 16): spv.Capability.Float16,
-    (types.INT_KIND, 16): spv.Capability.Int16,
-    (types.INT_KIND, 8): spv.Capability.Int8,
-}
 
 
 def lower_io_to_temporaries(shader: Shader, modes: Modes) -> bool:
@@ -83,8 +78,7 @@ def _fits_temporary(shader: Shader, type: Type) -> bool:
         return type.length > 0 and not type.stride and _fits_temporary(shader, type.element)
     if isinstance(type, StructType):
         return all(_fits_temporary(shader, member.type) for member in type.members)
-    needed = _ARITHMETIC_OF.get((type.scalar_kind, type.width))
-    return type.plain and (needed is None or needed in shader.capabilities)
+    return type.plain and shader.can_compute(type)
 
 
 def _is_plain_use(user: Instr) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from shadir.errors import UnsupportedError
-from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.control import Construct, Exit, Loop, Param, collect, joins_of
@@ -12,21 +11,13 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import StructType, Type
 from shadir.ir.values import Value
 
-# Without these a module can only load and store such numbers.
-_CAPABILITIES = {
-    (types.INT_KIND, 8): spv.Capability.Int8,
-    (types.INT_KIND, 16): spv.Capability.Int16,
-    (types.FLOAT_KIND, 16): spv.Capability.Float16,
-}
-
 
 def has_constants(shader: Shader, type: Type) -> bool:
     if isinstance(type, StructType):
         return all(has_constants(shader, member.type) for member in type.members)
     if type.length:
         return has_constants(shader, type.element_type(0))
-    needed = _CAPABILITIES.get((type.kind, type.width))
-    return type.components == 1 and (needed is None or needed in shader.capabilities)
+    return type.components == 1 and shader.can_compute(type)
 
 
 def constant(shader: Shader, type: Type, number: int = 0) -> Value:
