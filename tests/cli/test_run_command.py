@@ -53,6 +53,19 @@ def test_a_fragment_shader_is_drawn_into_a_png():
     assert np.array(Image.open("out.png")).tolist() == wanted
 
 
+def test_a_uniform_is_named_and_spelt_as_in_glsl(folder):
+    source = """
+        struct Lamp { float power; vec2 colour; };
+        layout(binding = 0) uniform U { Lamp lamps[2]; layout(row_major) mat2 turn; uint mask; };
+        layout(binding = 1) buffer Y { float y[]; };
+        void main() { y[0] = lamps[1].colour.y; y[1] = turn[1][0]; y[2] = mask; }"""
+    (folder / "u.spv").write_bytes(glsl(source))
+    values = "--uniform lamps[1].colour=1.,.5 --uniform U.turn[1]=3,4 --uniform mask=0xff"
+    assert run(f"u.spv {values} --zeros Y=float32:3 --save Y=y.npy").returncode == 0
+    assert np.load("y.npy").tolist() == [0.5, 3, 255]
+    assert "has elements 0 to 1" in run("u.spv --uniform lamps[2].power=1").stderr
+
+
 def test_a_jpeg_is_turned_as_its_camera_says():
     exif = Image.Exif()
     exif[0x0112] = 3

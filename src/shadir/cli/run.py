@@ -92,14 +92,24 @@ def _key(word: str) -> Key:
 
 
 def _value(name: str, text: str) -> Any:
-    """A `.npy` file, or JSON whose outer brackets may be left out."""
+    """A `.npy` file, numbers between commas, or JSON whose outer brackets may be left out."""
     if is_npy(text):
         return load_array(text)
     try:
-        parts = json.loads(f"[{text}]")
+        is_nested = any(bracket in text for bracket in "[{")
+        parts = json.loads(f"[{text}]") if is_nested else [*map(_number, text.split(","))]
     except ValueError as error:
         raise UsageError(f"{name}: expected numbers such as 1,0.5,-2, not {text!r}") from error
     return parts[0] if len(parts) == 1 else parts
+
+
+def _number(text: str) -> float:
+    word = text.strip().lower()
+    if word in ("true", "false"):
+        return word == "true"
+    if "x" in word:
+        return int(word, 16)
+    return int(word) if word.lstrip("+-").isdecimal() else float(word)
 
 
 def _zeros(name: str, text: str) -> Array:
@@ -257,8 +267,12 @@ def _members(resource: Resource) -> list[str]:
     )
 
 
+def _steps(path: str) -> list[str]:
+    return re.sub(r"\[(\d+)\]", r".\1", path).split(".")
+
+
 def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resource, SomeMembers]:
-    """A name is a path of members, which may begin with the name of the block."""
+    """A name is a path of members and elements, which may begin with the name of the block."""
     blocks: dict[Resource, SomeMembers] = {}
     for name, text in given:
         found = [
@@ -266,7 +280,7 @@ def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resour
             for each in interface.resources
             for prefix in dict.fromkeys(["", f"{each.name}.", f"{each.type.name}."])
             if name.startswith(prefix)
-            and (path := name.removeprefix(prefix).split("."))[0] in _members(each)
+            and (path := _steps(name.removeprefix(prefix)))[0] in _members(each)
         ]
         if len(found) != 1:
             known = ", ".join(

@@ -25,7 +25,7 @@ class Pointer:
 
 
 class SomeMembers(dict[str, Any]):
-    """A struct whose other members are zero."""
+    """A struct, or with indices for keys a sequence, whose other parts are zero."""
 
 
 @dataclass(eq=False)
@@ -92,6 +92,8 @@ class PackedBlock:
             self.pointers.append((start, given))
         elif isinstance(type, StructType):
             self._struct(type, start, given, path)
+        elif isinstance(type, SequenceType) and isinstance(given, SomeMembers):
+            self._some_elements(type, majorness, start, given, path)
         elif isinstance(type, SequenceType) and (isinstance(inner, StructType) or _points(given)):
             self._elements(type, majorness, start, given, path)
         else:
@@ -131,6 +133,19 @@ class PackedBlock:
         for index, element in enumerate(given):
             self._place(
                 type.element, majorness, start + index * stride, element, f"{path}[{index}]"
+            )
+
+    def _some_elements(
+        self, type: SequenceType, majorness: Majorness, start: int, given: SomeMembers, path: str
+    ) -> None:
+        length, stride = self._layouts.length(type), self._layouts.of(type, majorness).stride
+        if not length:
+            raise UsageError(f"{self._name(path)} has no fixed length, so it is given whole")
+        for key, element in given.items():
+            if not key.isdecimal() or int(key) >= length:
+                raise UsageError(f"{self._name(path)} has elements 0 to {length - 1}, not '{key}'")
+            self._place(
+                type.element, majorness, start + int(key) * stride, element, f"{path}[{key}]"
             )
 
     def _numbers(

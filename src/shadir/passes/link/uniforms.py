@@ -29,6 +29,7 @@ _MODES: Final = (
     spv.StorageClass.PushConstant,
     spv.StorageClass.UniformConstant,
 )
+_LANE_NAMES: Final = dict(enumerate(zip("xyzw", "rgba", "stpq", strict=True)))
 _STEP: Final = re.compile(r"\.([^.\[]+)|\[([0-9]{1,10})\]")
 
 
@@ -92,8 +93,8 @@ def _index(type: Type, member: str | None, element: str | None) -> int | None:
         names = [each.name or str(index) for index, each in enumerate(type.members)]
         return names.index(member) if member in names else None
     if member is not None:
-        lanes = "xyzw"[: type.length] if type.kind == types.VECTOR_KIND else ""
-        return lanes.index(member) if len(member) == 1 and member in lanes else None
+        lanes = type.length if type.kind == types.VECTOR_KIND else 0
+        return next((lane for lane in range(lanes) if member in _LANE_NAMES.get(lane, ())), None)
     # Where the length is a specialisation constant, any index may be in range.
     is_open = isinstance(type, ArrayType) and type.spec_length is not None
     return int(element) if element is not None and (is_open or int(element) < type.length) else None
