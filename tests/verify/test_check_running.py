@@ -13,6 +13,7 @@ from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN
 FRAGMENT = """
 layout(location = 0) in vec4 v;
 layout(location = 1) flat in int n;
+layout(location = 2) centroid in vec4 inside;
 layout(location = 0) out vec4 colour;
 layout(binding = 0) uniform sampler2D image;
 layout(binding = 1) uniform U { int mode; float gain; } u;
@@ -105,6 +106,7 @@ ALIKE = {
     "atomics in swapped arms": ("comp", f"if (I < 3) {FIRST} else {SECOND}", f"if (I >= 3) {SECOND} else {FIRST}"),
     "atomics in swapped cases": ("comp", f"switch (I & 1) {{ case 0: {FIRST} break; default: {SECOND} }}", f"switch (I & 1) {{ case 1: {SECOND} break; default: {FIRST} }}"),
     "both stray": ("comp", "data[I] = 3; data[I << 20] = 3;", "data[I << 20] = 3; data[I] = 3;"),
+    "centroid of a centroid": ("frag", "colour = interpolateAtCentroid(inside);", "colour = inside;"),
     "unrolled": ("geom", f"for (int i = 0; i < 2; i++) {{ {EMIT} }}", EMIT * 2),
 }
 # fmt: on

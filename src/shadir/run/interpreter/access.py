@@ -144,6 +144,8 @@ def _interpolate(instr: Value, space: AddressSpace) -> Kernel:
     In a lenient run the centroid and each sample lie elsewhere, or no check could tell them apart.
     """
     load = loader(instr, instr.operands[0], space)
+    if instr.op is ops.INTERP_CENTROID and is_decorated(instr.operands[0], spv.Decoration.Centroid):
+        return load
 
     def at_sample(machine: Machine, address: Lanes, *sample: Lanes) -> Lanes:
         if not machine.lenient:

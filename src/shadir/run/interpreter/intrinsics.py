@@ -7,7 +7,8 @@ from typing import Final
 
 import numpy as np
 
-from shadir.ir import intrinsics, ops, types
+from shadir.grammar import spv
+from shadir.ir import decorations, intrinsics, ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.intrinsics import literal
 from shadir.ir.layouts import Slots
@@ -121,6 +122,8 @@ def _stage(instr: Value, space: AddressSpace) -> Kernel:
     table = _locations(instr, arrayed, space.layouts)
     twin = intrinsics.as_access(instr)
     twin.op = _MOVED.get(instr.op, twin.op)
+    if instr.op is intrinsics.INTERPOLATE_CENTROID and not _is_centroid(instr, space.layouts):
+        twin.op = ops.INTERP_CENTROID
     plain, step = _plain_kernel(twin, space), _step(instr, 2, space) if arrayed else None
 
     def kernel(machine: Machine, start: Lanes, offset: Lanes, *rest: Lanes) -> object:
@@ -130,6 +133,17 @@ def _stage(instr: Value, space: AddressSpace) -> Kernel:
         return plain(machine, _moved_by(start, distances), *rest)
 
     return kernel
+
+
+def _is_centroid(instr: Value, layouts: Layouts) -> bool:
+    """Whether the input that an intrinsic reads is given at the centroid in the first place."""
+    variable = instr.operands[0].operands[0]
+    assert isinstance(variable, Variable)
+    return any(
+        decorations.has(site.marks, spv.Decoration.Centroid)
+        for site, _, _ in _scalars(Site.of(variable, False), 0, layouts)
+        if site.location == literal(instr, "base")
+    )
 
 
 def _locations(instr: Value, arrayed: bool, layouts: Layouts) -> np.ndarray:
