@@ -55,3 +55,8 @@ def positive(word: str) -> int:
     if not (word.isascii() and word.isdigit() and int(word) > 0):
         raise argparse.ArgumentTypeError(f"expected a number from 1 up, not {word!r}")
     return int(word)
+
+
+def counts(word: str) -> list[int]:
+    """An argparse type, for the like of `4,2` or `640x480`."""
+    return [positive(part) for part in word.replace("x", ",").split(",")]

@@ -12,7 +12,7 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_input, positive
+from shadir.cli.inputs import add_source_arguments, counts, load_input, positive
 from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.grammar import spv
@@ -48,9 +48,9 @@ _PAIRS: Final = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shader", metavar="SHADER", help="SPIR-V, GLSL, HLSL, OpenCL C or IR text")
     add = parser.add_argument
-    add("--groups", type=_counts, metavar="X[,Y,Z]", help="workgroups, or vertices and the like")
-    add("--local-size", type=_counts, metavar="X[,Y,Z]", help="work-items to a kernel's group")
-    add("--size", type=_counts, metavar="WxH", help="pixels to draw (default: 512x512)")
+    add("--groups", type=counts, metavar="X[,Y,Z]", help="workgroups, or vertices and the like")
+    add("--local-size", type=counts, metavar="X[,Y,Z]", help="work-items to a kernel's group")
+    add("--size", type=counts, metavar="WxH", help="pixels to draw (default: 512x512)")
     add("-o", dest="output", metavar="FILE", help="draw a fragment shader into PNG or .npy")
     add("--replay", metavar="FILE", help="run on the inputs that `shadir check` saved")
     add("--engine", choices=ENGINES, default=ENGINES[0])
@@ -69,10 +69,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--address", choices=ADDRESS_MODES, default="repeat")
     data.add_argument("--mipmaps", action="store_true", help="compute the smaller levels")
     add_source_arguments(parser)
-
-
-def _counts(word: str) -> list[int]:
-    return [positive(part) for part in re.split("[,x]", word)]
 
 
 def _pair(word: str) -> tuple[str, str]:

@@ -44,13 +44,13 @@ def region_of(v: Values, root: Value) -> Region:
     home = v.storage.homes[variable]
     if home.start is not None:
         return Region(code.advance(WORKSPACE, home.start), constant(I64, home.size))
-    number, count = v.regions_of(variable)
-    if root.op is ops.DEREF_ELEMENT:
-        index = code.resize(v.one(root.operands[1]), I64)
-        exists = code.compare("ult", index, count)
-        number = code.select(exists, code.binary("add", number, index), constant(I64, 0))
-    region = _look_up(v, number)
-    return region if home.key is not None else region._replace(size=constant(I64, home.size))
+    if root.op is not ops.DEREF_ELEMENT:
+        size = constant(I64, home.size) if home.key is None else v.field(home.field(storage.SIZE))
+        return Region(v.field(home.field(storage.START), POINTER), size)
+    index = code.resize(v.one(root.operands[1]), I64)
+    exists = code.compare("ult", index, v.field(home.field(storage.REGION_COUNT)))
+    number = code.binary("add", v.field(home.field(storage.FIRST_REGION)), index)
+    return _look_up(v, code.select(exists, number, constant(I64, 0)))
 
 
 def _region_at(v: Values, pointer: Ref) -> Region:
@@ -75,6 +75,8 @@ class Address:
         self.variable = variable_of(self._root)
         if region is None and self.variable is not None:
             region = region_of(v, self._root)
+        if region is not None and (end := storage.assured_end(access)):
+            region = region._replace(size=constant(I64, end))
         self._region = region
         shape, in_one_region = v.shape(self._offset), v.shape(self._root).uniform
         self.uniform = shape.uniform and in_one_region
@@ -105,6 +107,11 @@ class Address:
             valid = code.compare("ult", v.one(index), code.resize(indices, I32))
         start = code.advance(self._region.start, self._base)
         return Reach(start, code.binary("mul", v.one(index), stride), valid)
+
+    def has_room(self, size: int) -> Ref:
+        """Whether offset 0 is valid."""
+        assert self._region is not None
+        return self._v.code.compare("ne", self._count(self._region, size), 0)
 
     def _checked(self, offset: Ref, size: int, beyond: int) -> Reach:
         code, region = self._v.code, self._region

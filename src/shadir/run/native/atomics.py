@@ -18,7 +18,7 @@ from shadir.run.native import combining
 from shadir.run.native.addresses import Address, Reach
 from shadir.run.native.code import Ref, constant
 from shadir.run.native.kinds import Kind, kind_of
-from shadir.run.native.memory import pointer_or
+from shadir.run.native.memory import either_way, pointer_or
 from shadir.run.native.values import WORKSPACE, Values
 
 _UPDATES: Final[dict[Op, str]] = {
@@ -40,6 +40,7 @@ _UPDATES: Final[dict[Op, str]] = {
 }
 _LOCKED_NAMES: Final = {"smin": "min", "smax": "max", "minnum": "fmin", "maxnum": "fmax"}
 _ASSOCIATIVE: Final = ("add", "smin", "smax", "umin", "umax", "and", "or", "xor")
+_MOST_UNROLLED: Final = 16
 _WITHIN_THREAD: Final = (spv.Scope.Workgroup, spv.Scope.Subgroup, spv.Scope.Invocation)
 
 
@@ -77,7 +78,25 @@ class _Atomic:
         reach, operands = self._reach(), self._operands()
         if self._address.uniform and self._name in _ASSOCIATIVE:
             return self._at_once(reach, operands[0])
+        if not (self._locked or reach.start.kind.lanes or self._code.lanes > _MOST_UNROLLED):
+            return self._in_a_row(reach, operands)
         return self._in_turns(reach, operands)
+
+    def _in_a_row(self, reach: Reach, operands: list[Ref]) -> Ref:
+        """Without a branch if all lanes take part, as they mostly do."""
+        code = self._code
+
+        def all_lanes() -> list[Ref]:
+            found = [
+                self._update(
+                    code.advance(reach.start, offset), *[code.lane(each, lane) for each in operands]
+                )
+                for lane, offset in enumerate(code.each_of(reach.offset))
+            ]
+            return [code.from_lanes(self._kind, found)]
+
+        everyone = code.all(code.both(self._v.mask, reach.valid))
+        return either_way(code, everyone, all_lanes, lambda: [self._in_turns(reach, operands)])[0]
 
     def _at_once(self, reach: Reach, operand: Ref) -> Ref:
         code, name = self._code, self._name

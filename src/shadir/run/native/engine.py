@@ -29,6 +29,7 @@ from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
 
 MAX_WORKSPACE: Final = 1 << 30
+MAX_ITEMS: Final = (1 << 32) - 1
 # Each thread takes work about this many times, so that all end together.
 _TURNS: Final = 32
 _LONGEST_PIECE: Final = 4096
@@ -109,7 +110,9 @@ class _Dispatch:
         self._kernel, self._inputs = kernel, inputs
         self.written: dict[Slot, Array] = {}
         homes = kernel.storage.homes.values()
-        self.launch = _aligned(8 * (storage.VARIABLES + 2 * len(homes))).view(np.uint64)
+        self.launch = _aligned(8 * (storage.VARIABLES + storage.FIELDS_EACH * len(homes))).view(
+            np.uint64
+        )
         self._divide(threads)
         keys = {home.key for home in homes if home.written}
         for slot in inputs.buffers:
@@ -119,7 +122,11 @@ class _Dispatch:
         self._regions: list[Array | slice] = [_NOTHING, *self._buffers((HEAP_SET, None))]
         for home in homes:
             own = self._regions_of(home)
-            self.launch[storage.VARIABLES + 2 * home.number :][:2] = len(self._regions), len(own)
+            self.launch[home.field(storage.FIRST_REGION)] = len(self._regions)
+            self.launch[home.field(storage.REGION_COUNT)] = len(own)
+            if not isinstance(first := own[0], slice):
+                self.launch[home.field(storage.START)] = first.ctypes.data
+                self.launch[home.field(storage.SIZE)] = len(first)
             self._regions += own
         self.launch[storage.REGIONS] = len(self._regions)
 
@@ -135,6 +142,10 @@ class _Dispatch:
             length = round_up(min(row * rows // (threads * _TURNS) + 1, _LONGEST_PIECE), grid.lanes)
             launch[storage.PIECE_LENGTH], pieces = length, -(-row // length)
         items = pieces * rows
+        if items > MAX_ITEMS:
+            raise UnsupportedError(
+                f"the native engine runs at most {MAX_ITEMS:,} rows or workgroups"
+            )
         self.threads = min(threads, items)
         launch[storage.PIECES], launch[storage.ITEMS] = pieces, items
         launch[storage.ITEMS_AT_ONCE] = max(items // (threads * _TURNS), 1)
@@ -163,7 +174,9 @@ class _Dispatch:
 
     def _regions_of(self, home: storage.Home) -> list[Array | slice]:
         if home.key is not None:
-            return [*self._buffers(home.key)] or [_NOTHING]
+            first, *others = self._buffers(home.key) or [_NOTHING]
+            lacking = home.padded_size - len(first)
+            return [np.pad(first, (0, lacking)) if lacking > 0 else first, *others]
         if home.start is not None:
             return [slice(home.start, home.start + home.size)]
         data = _aligned(home.size)

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import MERGE, Construct, Exit, If, Join, Loop, Switch, is_back_edge
+from shadir.ir.control import MERGE, Construct, Exit, If, Join, Loop, Switch
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
@@ -132,8 +132,6 @@ class Flow:
         """Send lanes on their way, and give the label to follow them to, unless they must wait."""
         if not isinstance(instr, Exit):
             return None
-        if is_back_edge(instr):
-            self._poll()
         self._arrive(instr.target, instr.args, mask)
         meeting = self._meetings[instr.target]
         return None if meeting.waits else meeting.label
@@ -162,7 +160,9 @@ class Flow:
         merge = self._open(construct.merge, "merge", construct in self._divergence.thinning)
         inner = merge.label if merge.waits else onward
         if isinstance(construct, Loop):
+            self._v.loops += 1
             self._loop(construct, inner)
+            self._v.loops -= 1
         elif construct in self._divergence.forks:
             (self._fork_if if isinstance(construct, If) else self._fork_switch)(construct)
             code.jump(merge.label)
@@ -255,6 +255,7 @@ class Flow:
                 inside.enter_context(code.scope())
             else:
                 inside.enter_context(code.loop(header))
+            self._poll()
             self._meet(loop.header, entering, onward)
             target = self._open(loop.continue_target, "continue", masked)
             with code.scope():

@@ -9,18 +9,21 @@ in the IR. The passes then fold them, and divergence analysis needs to know of n
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import prod
 from typing import Final
 
 from shadir.analysis import ranges
+from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.lane_shapes import UNIFORM, Shape
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import intrinsics, ops, types
 from shadir.ir.builder import Builder
+from shadir.ir.control import Construct
 from shadir.ir.derefs import pointer_type
-from shadir.ir.instructions import Instr
-from shadir.ir.op import Op
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value
@@ -46,6 +49,25 @@ def _meets_group(instr: Instr) -> bool:
     return instr.op is ops.CONTROL_BARRIER
 
 
+def _may_wait(function: Function) -> bool:
+    """Whether a loop could be waiting for another workgroup, which must not share its vector."""
+    loops = [each for each in function.constructs() if each.op is ops.LOOP]
+    inside = {instr for loop in loops for block in loop.blocks for instr in _own_code(block)}
+    return any(
+        each.op.traits & ATOMIC or (each.op is ops.LOAD and not is_ordinary(each))
+        for each in inside
+    )
+
+
+def _own_code(block: Block) -> Iterator[Instr]:
+    """All that a block holds, but for its loops."""
+    for instr in block.instructions():
+        yield instr
+        if isinstance(instr, Construct) and instr.op is not ops.LOOP:
+            for inner in instr.blocks:
+                yield from _own_code(inner)
+
+
 class Grid:
     """`position` counts invocations along a row if `fused`, and otherwise within the workgroup.
 
@@ -62,7 +84,9 @@ class Grid:
         )
         together = in_subgroups or any(map(_meets_group, instrs))
         # Groups that are higher than wide may well come in rows too short to fill a vector.
-        self.fused = not together and (size[0] % lanes == 0 or size[0] == max(size))
+        self.fused = not together and (
+            size[0] % lanes == 0 or (size[0] == max(size) and not _may_wait(function))
+        )
         if in_subgroups:
             lanes = subgroup_size
         elif not self.fused:

@@ -77,7 +77,7 @@ class _Writer:
             code.start("taken")
             number = code.get(item)
             code.put(item, code.binary("add", number, 1))
-            self._item(number)
+            self._item(code.resize(number, I32))
         code.start("end")
         code.do("ret void")
         frame_size = round_up(code.frame_size, LINE)
@@ -95,31 +95,31 @@ class _Writer:
 
     def _split(self, number: Ref, count: Ref | int) -> tuple[Ref, Ref]:
         if count == 1:
-            return number, constant(I64, 0)
+            return number, constant(I32, 0)
         return self._code.binary("udiv", number, count), self._code.binary("urem", number, count)
 
     def _item(self, number: Ref) -> None:
         """The rows of a workgroup follow one another, since they tend to read the same memory."""
         code, v, grid = self._code, self._v, self._grid
-        groups = [v.field(storage.GROUPS + axis) for axis in range(3)]
+        groups = [v.field(storage.GROUPS + axis, I32) for axis in range(3)]
         _, height, depth = grid.size if grid.fused else (1, 1, 1)
         number, row = self._split(number, height)
         number, layer = self._split(number, depth)
-        number, x = self._split(number, v.field(storage.PIECES))
+        number, x = self._split(number, v.field(storage.PIECES, I32))
         z, y = self._split(number, groups[1])
         y = code.binary("add", code.binary("mul", y, height), row)
         z = code.binary("add", code.binary("mul", z, depth), layer)
-        narrow = [x, y, z, *groups, v.field(storage.DIMENSIONS)]
-        for param, ref in zip([*grid.place, *grid.groups, grid.dimensions], narrow, strict=True):
-            v.held[param] = [code.resize(ref, I32)]
+        given = [x, y, z, *groups, v.field(storage.DIMENSIONS, I32)]
+        for param, ref in zip([*grid.place, *grid.groups, grid.dimensions], given, strict=True):
+            v.held[param] = [ref]
         for axis, param in enumerate(grid.offset):
             v.held[param] = [v.field(storage.OFFSET + axis)]
         for home in self._storage.homes.values():
             if home.zeroed and home.start is not None:
                 self._clear(home.start, home.size)
-        start, end = constant(I64, 0), constant(I64, grid.vectors * grid.lanes)
+        start, end = constant(I32, 0), constant(I32, grid.vectors * grid.lanes)
         if grid.fused:
-            length = v.field(storage.PIECE_LENGTH)
+            length = v.field(storage.PIECE_LENGTH, I32)
             start, whole = (
                 code.binary("mul", x, length),
                 code.binary("mul", groups[0], grid.size[0]),
@@ -143,7 +143,7 @@ class _Writer:
     def _in_one_go(self, start: Ref, end: Ref) -> None:
         code = self._code
         counter = code.slot(I32)
-        code.put(counter, code.resize(start, I32))
+        code.put(counter, start)
         with code.loop("vector"):
             position = code.get(counter)
             self._v.held[self._grid.position] = [position]
@@ -153,7 +153,7 @@ class _Writer:
             code.start("finished")
             following = code.binary("add", position, code.lanes)
             code.put(counter, following)
-            code.branch(code.compare("ult", following, code.resize(end, I32)), "vector", "item")
+            code.branch(code.compare("ult", following, end), "vector", "item")
 
     def _in_phases(self) -> None:
         code, count = self._code, self._grid.vectors

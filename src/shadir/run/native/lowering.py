@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Final
 
 from shadir.analysis.loops import find_counting
@@ -26,20 +25,29 @@ from shadir.run.native.copies import lower_block_copies, lower_typed_copies
 from shadir.run.native.grid import Grid
 from shadir.run.native.pointers import lower_pointers
 
-_INTO_SSA: Final = (
-    "propagate-invariant(decorate=false),legalize,inline-functions,lower-global-vars-to-local,"
-    "lower-vars-to-ssa,constant-variables,lower-system-values(derive=false),clean-up,"
-    "remove-dead-variables"
+
+def _pipeline(*passes: str) -> Pipeline:
+    return Pipeline(parse_pass_list(",".join(passes)))
+
+
+_INTO_SSA: Final = _pipeline(
+    "propagate-invariant(decorate=false),legalize,inline-functions,lower-global-vars-to-local",
+    "lower-vars-to-ssa,constant-variables,lower-system-values(derive=false),dce",
+    "remove-dead-variables",
 )
-_TO_SCALARS: Final = (
-    "unroll-loops,lower-math,lower-vars-to-ssa,copy-prop-vars,clean-up,if-to-select(limit=12),"
-    "merge-ifs,thread-jumps,split-params,lower-to-scalar,lower-float-controls,clean-up,narrow-loads,"
-    "lower-large-constants(threshold=1,wide=true),lower-constant-initializers"
+_CLEAN_UP: Final = _pipeline("clean-up")
+_TO_SCALARS: Final = _pipeline(
+    "unroll-loops,lower-math,lower-vars-to-ssa,copy-prop-vars,clean-up,if-to-select(limit=12)",
+    "merge-ifs,thread-jumps,split-params,lower-to-scalar,lower-float-controls,clean-up",
+    "narrow-loads,lower-large-constants(threshold=1,wide=true),lower-constant-initializers",
 )
-_TO_OFFSETS: Final = (
-    "lower-io(modes=uniform|storage-buffer|push-constant|workgroup|private|function,"
-    "wide=true,layout={})"
-)
+_MODES: Final = "uniform|storage-buffer|push-constant|workgroup|private|function"
+_TO_OFFSETS: Final[dict[type, Pipeline]] = {
+    layout: _pipeline(f"lower-io(modes={_MODES},wide=true,layout={layout.name})")
+    for layout in (layouts.Declared, layouts.OpenCL)
+}
+# Cleaning up finds clamps and the like again.
+_TO_PRIMITIVES: Final = _pipeline("clean-up,lower-math")
 # Instructions that unrolling may leave of an innermost loop. LLVM's time grows with them.
 _UNROLLED_SIZE: Final = 256
 _MOST_TRIPS: Final = 32
@@ -52,11 +60,6 @@ class Lowered:
     layout: layouts.Layout
 
 
-@cache
-def _pipeline(passes: str) -> Pipeline:
-    return Pipeline(parse_pass_list(passes))
-
-
 def lower(
     interface: Interface, spec: Mapping[int, int], lanes: int, subgroup_size: int, with_offset: bool
 ) -> Lowered:
@@ -65,20 +68,19 @@ def lower(
     function = shader.entry_points[0].function
     layout = layouts.OpenCL() if shader.is_kernel else layouts.Declared()
     freeze_spec_bits(shader, spec)
-    _pipeline(_INTO_SSA).run(shader)
+    _INTO_SSA.run(shader)
     for call in function.instructions_of(ops.CALL):
         raise UnsupportedError(f"the call to '{call.operands[0].name}', which cannot be inlined")
     lower_block_copies(function)
     grid = Grid(function, interface.local_size, lanes, subgroup_size)
     grid.compute_built_ins(with_offset)
-    _pipeline("clean-up").run(shader)
+    _CLEAN_UP.run(shader)
     _ask_for_unrolling(function)
-    _pipeline(_TO_SCALARS).run(shader)
-    _pipeline(_TO_OFFSETS.format(layout.name)).run(shader)
+    _TO_SCALARS.run(shader)
+    _TO_OFFSETS[type(layout)].run(shader)
     lower_typed_copies(function)
     lower_pointers(function, layout, grid)
-    # Cleaning up finds clamps and the like again.
-    _pipeline("clean-up,lower-math").run(shader)
+    _TO_PRIMITIVES.run(shader)
     close_function(function)
     return Lowered(function, grid, layout)
 

@@ -91,7 +91,7 @@ class _Access:
             at = code.advance(reach.start, reach.offset)
             return either_way(code, reach.valid, lambda: self._scalars(at, False), self._gather)
         if run is None:
-            return self._gather()
+            return self._gather() if self._v.target.gathers_fast else self._one_by_one()
         reach = address.together(run.lowest, run.length * self._kind.size)
         return either_way(code, reach.valid, lambda: self._load_run(run, reach), self._gather)
 
@@ -106,6 +106,9 @@ class _Access:
         code = self._code
         at = code.advance(reach.start, reach.offset)
         whole = code.load(self._kind.times(run.length), at, self._volatile)
+        if self._instr.op is intrinsics.LOAD_STORAGE and self._v.loops:
+            # Each trip may well be far from the last, but the next vector will come right here.
+            code.prefetch(code.advance(at, 2 * whole.kind.size))
         return [code.shuffle(whole, whole, places) for places in run.places]
 
     def _gather(self) -> list[Ref]:
@@ -119,6 +122,18 @@ class _Access:
         # Without a mask LLVM needs no branch for each lane.
         pointers = code.spread(pointer_or(code, Reach(start, offset, valid), ZEROS))
         return [code.gather(kind, code.advance(pointers, shift), TRUE) for shift in shifts]
+
+    def _one_by_one(self) -> list[Ref]:
+        """A load for each lane, of all its components, which shuffles then sort."""
+        code, kind, count = self._code, self._kind, self._components
+        start, offset, valid = self._address.apart(self._size)
+        if start.kind.lanes or (count & count - 1 and count != 3):
+            return self._gather()
+        # The other lanes read the first place, or zeros if the region is too short to have one.
+        offset = code.select(code.both(self._v.mask, valid), offset, constant(I32, 0))
+        start = code.select(self._address.has_room(self._size), start, ZEROS)
+        parts = read_lanes(code, kind, count, start, offset)
+        return [code.select(valid, part, constant(kind, 0)) for part in parts]
 
     def store(self) -> None:
         v, code, address, run = self._v, self._code, self._address, self._run()
@@ -172,6 +187,16 @@ class _Access:
             shifted = code.advance(start, index * self._kind.size)
             scatter(self._v, Reach(shifted, offset, mask), part)
         return []
+
+
+def read_lanes(code: Vectors, kind: Kind, count: int, start: Ref, offset: Ref) -> list[Ref]:
+    places = (code.advance(start, each) for each in code.each_of(offset))
+    if count == 1:
+        return [code.from_lanes(kind, (code.load(kind, place) for place in places))]
+    pitch = 1 << (count - 1).bit_length()
+    rows = [code.load(kind.times(count), place) for place in places]
+    whole = code.joined([code.shuffle(row, row, [n % count for n in range(pitch)]) for row in rows])
+    return [code.shuffle(whole, whole, range(n, pitch * code.lanes, pitch)) for n in range(count)]
 
 
 def scatter(v: Values, reach: Reach, value: Ref) -> None:

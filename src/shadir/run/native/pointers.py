@@ -10,6 +10,7 @@ The result is for the emitter alone: its intrinsics take variables of any mode.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Final, NamedTuple
 
 from shadir.errors import UnsupportedError
@@ -81,6 +82,7 @@ class _Lowering:
         self._function, self._layout, self._grid = function, layout, grid
         self._builder, self._constants = Builder(function), function.shader.constants
         self._places: dict[Value, _Place] = {}
+        self._origin = cache(_origin)
         self._homes: dict[Variable, Variable] = {}
         self._has_blocks = any(map(is_overlaid, function.shader.variables))
 
@@ -144,7 +146,7 @@ class _Lowering:
     def _place(self, pointer: Value) -> _Place:
         if pointer in self._places:
             return self._places[pointer]
-        origin, address = _origin(pointer), self._as_number(pointer)
+        origin, address = self._origin(pointer), self._as_number(pointer)
         variable = origin and self._start(origin).variable
         if variable is None:
             return _Place(None, address)

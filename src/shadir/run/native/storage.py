@@ -28,8 +28,9 @@ NEXT_ITEM: Final = 0
 STOP, ITEMS, ITEMS_AT_ONCE, PIECES, PIECE_LENGTH, DIMENSIONS, REGIONS = range(16, 23)
 GROUPS: Final = 23
 OFFSET: Final = 26
-# Then, for each variable, the number of its first region and how many it has.
+# Then, for each variable: the number of its first region, how many it has, and that region itself.
 VARIABLES: Final = 29
+FIRST_REGION, REGION_COUNT, START, SIZE, FIELDS_EACH = range(5)
 
 REGION_SHIFT: Final = 32
 LINE: Final = 64
@@ -37,6 +38,12 @@ LINE: Final = 64
 WIDEST_ACCESS: Final = 128
 MAX_REGION: Final = (1 << 31) - 1
 _BOUND_MODES: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PushConstant)
+_OF_UNIFORMS: Final = (intrinsics.LOAD_UNIFORM, intrinsics.LOAD_PUSH_CONSTANT)
+_WRITES: Final = (
+    *(intrinsics.STORE_STORAGE, intrinsics.ATOMIC_STORAGE),
+    *(intrinsics.STORE_SHARED, intrinsics.ATOMIC_SHARED),
+)
+_MOST_PADDED: Final = 1 << 16
 _IN_FRAME: Final = (intrinsics.LOAD_SCRATCH, intrinsics.STORE_SCRATCH)
 
 
@@ -51,6 +58,19 @@ class Home:
     size: int = 0
     written: bool = False
     zeroed: bool = False
+    # The host pads a shorter block of uniforms to this size, so that reading it takes no checks.
+    padded_size: int = 0
+
+    def field(self, index: int) -> int:
+        return VARIABLES + FIELDS_EACH * self.number + index
+
+
+def assured_end(access: Value) -> int:
+    """Where the bytes that an access may touch end, if they are sure to be there; otherwise 0."""
+    if access.op not in _OF_UNIFORMS or not (reach := intrinsics.literal(access, "range")):
+        return 0
+    end = intrinsics.literal(access, "base") + reach
+    return end if access.operands[0].op is ops.DEREF_VAR and end <= _MOST_PADDED else 0
 
 
 class Storage:
@@ -70,12 +90,10 @@ class Storage:
         for variable in variables:
             self.homes[variable] = self._home(variable)
         for instr in instrs:
-            if (
-                instr.op in intrinsics.MEMORY
-                and not instr.op.removable
-                and instr.op not in _IN_FRAME
-            ):
+            if instr.op in _WRITES:
                 self._note_write(instr)
+            else:
+                self._note_read(instr)
 
     def _reserve(self, size: int) -> int:
         start = self.shared_size
@@ -100,6 +118,12 @@ class Storage:
             packer.fill(0, initial)
             home.contents = bytes(packer.data)
         return home
+
+    def _note_read(self, access: Value) -> None:
+        if end := assured_end(access):
+            variable = variable_of(access.operands[0])
+            assert variable is not None
+            self.homes[variable].padded_size = max(self.homes[variable].padded_size, end)
 
     def _note_write(self, access: Value) -> None:
         variable = variable_of(access.operands[0])

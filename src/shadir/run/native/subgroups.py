@@ -143,11 +143,8 @@ def _read(v: Values, part: Ref, sources: Ref) -> Ref:
     if sources.each is not None:
         return code.shuffle(part, part, sources.each)
     # LLVM knows this row of inserts for one permutation, where the machine has such a thing.
-    result = constant(part.kind, 0)
-    for lane in range(code.lanes):
-        element = code.lane(part, code.lane(sources, lane))
-        result = code.pure(part.kind, f"insertelement {{0}}, {{1}}, i32 {lane}", result, element)
-    return result
+    picked = (code.lane(part, code.lane(sources, lane)) for lane in range(code.lanes))
+    return code.from_lanes(part.kind, picked)
 
 
 def _shuffle(*steps: tuple[str, int | None]) -> Rule:

@@ -40,6 +40,11 @@ class Target:
     def has_halves(self) -> bool:
         return self.has("f16c") or not self.triple.startswith("x86")
 
+    @property
+    def gathers_fast(self) -> bool:
+        """Whether a gather beats a load for each lane. AMD's are microcoded."""
+        return self.has("avx512f") and not self.cpu.startswith("znver")
+
     def masks(self, bits: int) -> bool:
         """Whether one instruction stores some lanes of a vector of such numbers."""
         return self.has("avx512bw") or (self.has("avx2") and bits >= 32)
@@ -95,7 +100,6 @@ def _optimized(text: str, target: Target) -> Any:
     module.verify()
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
-    passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return module

@@ -11,10 +11,9 @@ from shadir.errors import UnsupportedError
 from shadir.ir import ops, types
 from shadir.ir.floats import FloatRules
 from shadir.ir.values import Constant, Value, Variable
-from shadir.run.native import storage
 from shadir.run.native.code import Ref, constant, each_lane
-from shadir.run.native.kinds import I64, POINTER, kinds_of
-from shadir.run.native.storage import REGION_SHIFT, Storage
+from shadir.run.native.kinds import I64, POINTER, Kind, kinds_of
+from shadir.run.native.storage import FIRST_REGION, REGION_SHIFT, Storage
 from shadir.run.native.target import Target
 from shadir.run.native.vectors import TRUE, Vectors
 
@@ -44,6 +43,8 @@ class Values:
         self.target, self.storage, self.floats, self.threaded = target, storage, floats, threaded
         # The lanes that are running. There is always one.
         self.mask = TRUE
+        # How many of the shader's loops the code is in.
+        self.loops = 0
         self.held: dict[Value, list[Ref]] = {}
         self.ranges: dict[Value, ranges.Range] = {}
         # Where in the frame each variable of an invocation's own begins.
@@ -55,7 +56,8 @@ class Values:
         if refs is None:
             variable = value.operands[0] if value.op is ops.DEREF_VAR else None
             if isinstance(variable, Variable):
-                return [self.code.binary("shl", self.regions_of(variable)[0], REGION_SHIFT)]
+                number = self.field(self.storage.homes[variable].field(FIRST_REGION))
+                return [self.code.binary("shl", number, REGION_SHIFT)]
             refs = self.held[value] = _constants(value)
         return refs
 
@@ -71,13 +73,9 @@ class Values:
     def vector(self, value: Value) -> Ref:
         return self.code.spread(self.one(value))
 
-    def field(self, index: int) -> Ref:
-        return self.code.fixed(I64, self.code.advance(LAUNCH, 8 * index))
-
-    def regions_of(self, variable: Variable) -> tuple[Ref, Ref]:
-        """The number of the first, and how many."""
-        index = storage.VARIABLES + 2 * self.storage.homes[variable].number
-        return self.field(index), self.field(index + 1)
+    def field(self, index: int, kind: Kind = I64) -> Ref:
+        """Of the launch. A narrower kind reads its low bytes."""
+        return self.code.fixed(kind, self.code.advance(LAUNCH, 8 * index))
 
     def range(self, value: Value, depth: int = 0) -> ranges.Range:
         """Bounds that hold in every lane, running or not."""

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Final
 
 from shadir.ir.arithmetic import float_to_bits, to_signed
 from shadir.run.native.code import Code, Ref, constant, each_lane
-from shadir.run.native.kinds import I1, I32, I64, POINTER, Kind, integer
+from shadir.run.native.kinds import I1, I32, I64, POINTER, VOID, Kind, integer
 
 TRUE: Final = constant(I1, 1)
+_READ_INTO_SECOND_LEVEL: Final = 0, 2, 1
 _FOLDS: Final = {
     "add": operator.add,
     "sub": operator.sub,
@@ -195,6 +196,24 @@ class Vectors(Code):
         copy = self.allocate(vector.kind)
         self.store(copy, vector)
         return copy
+
+    def each_of(self, offsets: Ref) -> Iterator[Ref]:
+        """Unsigned offsets as scalars. Reading them back from memory beats extracting them."""
+        copy, kind = self.laid_out(self.spread(offsets)), offsets.kind.scalar
+        for lane in range(self.lanes):
+            yield self.resize(self.load(kind, self.advance(copy, lane * kind.size), True), I64)
+
+    def from_lanes(self, kind: Kind, scalars: Iterable[Ref]) -> Ref:
+        vector = Ref(kind.times(self.lanes), "poison")
+        for lane, scalar in enumerate(scalars):
+            vector = self.pure(
+                vector.kind, f"insertelement {{0}}, {{1}}, i32 {lane}", vector, scalar
+            )
+        return vector
+
+    def prefetch(self, pointer: Ref) -> None:
+        given = [pointer, *[constant(I32, each) for each in _READ_INTO_SECOND_LEVEL]]
+        self.do(self.callee(VOID, "llvm.prefetch.p0", given), *given)
 
     def lane_at(self, copy: Ref, scalar: Kind, lane: Ref) -> Ref:
         return self.advance(copy, self.binary("mul", lane, scalar.size))
