@@ -29,6 +29,12 @@ def test_keys_are_bindings_pairs_or_names(engine, keys):
     assert y.tolist() == [1, 3]
 
 
+def test_an_array_of_integers_does_not_silently_drop_fractions():
+    y = np.zeros(1, int)
+    with pytest.raises(shadir.UsageError, match=r"cannot hold 1\.5"):
+        program(SCALE).dispatch(1, {0: floats(1.25), "Target": {"y": y}}, push=PUSH)
+
+
 @on_both_engines
 def test_one_array_may_be_bound_twice_and_need_not_be_contiguous(engine):
     whole = floats(1, 9, 2, 9)

@@ -74,7 +74,11 @@ class PackedBlock:
         for leaf in self._leaves:
             now = contents[leaf.places]
             if isinstance(leaf.given, np.ndarray) and now.tobytes() != leaf.scalars.tobytes():
-                overwrite(leaf.given, now.view(leaf.scalars.dtype), self._resource.label)
+                values, label = now.view(leaf.scalars.dtype), self._resource.label
+                if values.dtype.kind == "f":
+                    # An array of integers would silently drop the fractions.
+                    values = convert(values, leaf.given.dtype, f"an array given for {label}")
+                overwrite(leaf.given, values, label)
 
     def _name(self, path: str) -> str:
         label = self._resource.label

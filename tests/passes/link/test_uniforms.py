@@ -29,6 +29,7 @@ def module(expression):
         ({"scene.turn": np.array([[1, 2], [3, 4]])}, "scene.turn[1], scene.turn[0]", "3, 4, 1, 2"),
         ({"Scene.turn[1].y": 7}, "scene.turn", "scene.turn[0], scene.turn[1].x, 7"),
         ({"Scene.lamps[1].color.g": 7}, "scene.lamps[1].color.y", "7"),
+        ({"Push.pick": np.array(1)}, "scene.weights[pick]", "scene.weights[1]"),
         ({"Scene.weights": "1, 2,4"}, "scene.weights[n % 3]", "1 << n % 3"),
         ({"Scene.lamps[1].color": (1, 2, 3)}, "scene.lamps[n % 3].color.y", f"{LAMP}.color.y"),
         (

@@ -82,6 +82,9 @@ def from_mapping(values: Mapping[Any, object] | None) -> Settings:
 
 
 def _spell(value: object) -> str:
+    # A NumPy array of no dimensions claims to be iterable, and is not.
+    if getattr(value, "ndim", None) == 0:
+        return str(value)
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(_spell, value))
     return str(value)
