@@ -33,7 +33,7 @@ def make_input(name: str, folder: Path) -> Path:
     elif shape.refusal:
         return source
     else:
-        subprocess.run([*SHADIR, "opt", source, "--passes=", "-o", module], check=True, timeout=120)
+        subprocess.run([*SHADIR, "opt", source, "--passes=", "-o", module], check=True, timeout=600)
     return module
 
 

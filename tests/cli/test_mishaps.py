@@ -14,6 +14,7 @@ from support.command import COMMAND, offer_pass, shadir, shadir_opt, shadir_proc
 
 from shadir import load
 from shadir.cli import print as print_command
+from shadir.cli.advice import IN_GENERAL
 
 SHADER = """%out = var Output f32x4 [Location(0)]
     entry Fragment @main [OriginUpperLeft]
@@ -26,6 +27,7 @@ WRITERS = [
     "build shaders.toml -o out --no-cache",
     "check a.sir b.sir --save out",
     "reduce a.sir --test true -o out/a.spv",
+    "explain a.sir -o out/a.html",
     "run a.sir --size 2x2 -o out/a.png",
 ]
 
@@ -141,6 +143,12 @@ def test_a_fault_in_any_command_is_an_internal_error(monkeypatch):
             " --test 'shadir print {} -DA=1; test $? = 70'",
         ],
     )
+
+
+def test_a_command_of_several_inputs_gets_general_advice(monkeypatch):
+    monkeypatch.setattr("shadir.cli.run.run", lambda arguments: [][0])
+    done = shadir("run", "a.frag", "--input", "0=1")
+    assert (done.returncode, done.stderr.splitlines()[1]) == (70, f"shadir: {IN_GENERAL}")
 
 
 def test_a_fault_in_shadir_opt(monkeypatch):

@@ -55,6 +55,16 @@ def test_a_refusal_names_the_limit(name):
         read_shader(form(name, MAX_NESTING + 1))
 
 
+@pytest.mark.parametrize("name", ["copied-array", "doubling-constants", "deepest-type"])
+def test_other_commands_on_a_huge_type(tmp_path, name):
+    path = tmp_path / "a.sir"
+    path.write_text(form(name, 1 << 30 if name in COMPACT else 40))
+    for words in ["print"], ["stats"], ["reflect"], ["explain", "-o", tmp_path / "a.html"]:
+        assert command(*words, path).returncode == 0
+    done = command("check", path, path)
+    assert (done.returncode, done.stdout.endswith("too many to run\n")) == (3, True)
+
+
 def test_a_value_too_large_to_take_apart():
     text = form("array-without-layout", 1 << 30).replace("spirv 1.4", "spirv 1.3")
     with pytest.raises(shadir.WriteError, match="limit of 1,048,576"):

@@ -15,8 +15,8 @@ IN_GENERAL = "`shadir reduce` can shrink the shader for a report"
 
 def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
     """For a command with one input: the command that shrinks it while the fault stays."""
-    source = getattr(arguments, "input", "-")
-    if source == "-" or words[0] == "reduce":
+    source = getattr(arguments, "input", None)
+    if not isinstance(source, str) or source == "-" or words[0] == "reduce":
         return IN_GENERAL
     test = ["shadir", words[0], *["{}" if word == source else word for word in words[1:]]]
     if hasattr(arguments, "output"):

@@ -63,7 +63,7 @@ class Layout:
         length, stride = self.length(type), self.array_stride(type)
         if self.pads or not length:
             return length * stride
-        return (length - 1) * stride + self.size(type.element)
+        return (length - 1) * stride + self._element_size(type)
 
     def alignment(self, type: Type) -> int:
         """An aggregate is aligned as the strictest of its parts."""
@@ -81,7 +81,7 @@ class Layout:
         return round_up(end, self.alignment(stored_type(struct.members[index])))
 
     def array_stride(self, array: ArrayType) -> int:
-        return round_up(self.size(array.element), self.alignment(array))
+        return round_up(self._element_size(array), self.alignment(array))
 
     def matrix_stride(self, matrix: MatrixType, member: Member | None = None) -> int:
         """From column to column, or from row to row if the member that holds it is row-major."""
@@ -132,6 +132,16 @@ class Layout:
                 marks.append(Decoration(spv.Decoration.ColMajor))
         type = self._decorated(member.type, stored_type(member), done)
         return Member(type, member.name, tuple(marks))
+
+    @cached_property
+    def _element_sizes(self) -> dict[Type, int]:
+        return {}
+
+    def _element_size(self, array: ArrayType) -> int:
+        """Remembered, as each level of a nest of arrays asks twice."""
+        if array.element not in self._element_sizes:
+            self._element_sizes[array.element] = self.size(array.element)
+        return self._element_sizes[array.element]
 
     @cached_property
     def _structs(self) -> dict[StructType, tuple[tuple[int, ...], int, int]]:

@@ -101,11 +101,15 @@ class Layout:
         return self.narrowest == self.widest and self.offsets.tolist() == list(row)
 
     def repeated(self, count: int, stride: int) -> Layout:
-        if count * len(self.offsets) > MAX_SCALARS:
-            raise InputError(f"a type holds more than {MAX_SCALARS} scalars, too many to run")
+        check_count(count * len(self.offsets))
         offsets = (np.arange(count)[:, None] * stride + self.offsets).ravel()
         size = (count - 1) * stride + self.size if count else 0
         return Layout(offsets, np.tile(self.codes, count), size, self.alignment, stride)
+
+
+def check_count(scalars: int) -> None:
+    if scalars > MAX_SCALARS:
+        raise InputError(f"a type holds more than {MAX_SCALARS} scalars, too many to run")
 
 
 def scalar_layout(code: str) -> Layout:
@@ -162,6 +166,7 @@ class Layouts:
         return layout
 
     def _lay_out(self, type: Type, majorness: Majorness) -> Layout:
+        check_count(type.leaves)
         if isinstance(type, StructType):
             return self._struct(type)
         if isinstance(type, SequenceType):

@@ -15,7 +15,7 @@ from shadir.ir.values import Constant, Value
 from shadir.run.interpreter import pure
 from shadir.run.interpreter.composites import is_opaque
 from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, recast, undefined, zeros
-from shadir.run.layout import Layouts
+from shadir.run.layout import Layouts, check_count
 
 _SCALARS: Final = (
     spv.Op.SpecConstant,
@@ -58,6 +58,7 @@ class Constants:
 
     def value(self, wanted: Value) -> Lanes:
         """The value of a constant, a declaration or `undef`."""
+        check_count(wanted.type.leaves)
         known, waiting = self._known, [wanted]
         while waiting:
             value = waiting[-1]
