@@ -17,14 +17,14 @@ from shadir.sources.loader import read_shader
 from shadir.text.parser import parse_shader
 
 # As IR they take a few lines at any size, so they are tried at their largest.
-COMPACT = [name for name in SHAPES if "array" in name or name == "constant-indices"]
+COMPACT = [name for name in SHAPES if SHAPES[name].largest > 1 << 29]
 DOUBLING = ["doubling-structs", "doubling-constants", "doubling-twins"]
 REFUSED = [name for name, shape in SHAPES.items() if shape.refusal]
 
 
 def form(name, size):
     text, suffix = SHAPES[name].source(size)
-    return judges.assemble(text, "vulkan1.1") if suffix == "spvasm" else text
+    return judges.assemble(text, "spv1.2") if suffix == "spvasm" else text
 
 
 def optimised(name, size, **options):
@@ -40,7 +40,8 @@ def code(module):
 @pytest.mark.parametrize("name", [name for name in SHAPES if name not in REFUSED])
 def test_a_small_one_compiles(name):
     module = shadir.Module(read_shader(form(name, 3)))
-    judges.validate(shadir.optimize(module.to_spirv()), "vulkan1.2")
+    env = "opencl2.2" if module.ir.is_kernel else "vulkan1.2"
+    judges.validate(shadir.optimize(module.to_spirv()), env)
 
 
 @pytest.mark.parametrize("name", COMPACT + DOUBLING)
@@ -63,6 +64,12 @@ def test_other_commands_on_a_huge_type(tmp_path, name):
         assert command(*words, path).returncode == 0
     done = command("check", path, path)
     assert (done.returncode, done.stdout.endswith("too many to run\n")) == (3, True)
+
+
+def test_a_long_chain_of_structs_is_written_without_recursion():
+    module = shadir.Module(read_shader(form("linked-structs", 2000)))
+    assert shadir.load(module.to_spirv()).to_spirv() == module.to_spirv()
+    assert str(shadir.load(module.to_sirb())) == str(module)
 
 
 def test_a_value_too_large_to_take_apart():

@@ -56,6 +56,12 @@ def test_an_id_is_not_both_a_type_and_a_value():
         shadir.optimize(module.replace(struct.pack("<I", 901), struct.pack("<I", 900)))
 
 
+def test_a_variable_does_not_decorate_itself():
+    module = fragment(END, notes="OpDecorateId %out CounterBuffer %out")
+    with pytest.raises(shadir.InputError, match="its definition goes round in a circle"):
+        shadir.optimize(module)
+
+
 def test_a_name_does_not_swallow_what_follows_it():
     module = fragment(END, notes='OpName %main "main"')
     whole, longer = (struct.pack("<HH", spv.Op.Name, count) for count in (4, 7))

@@ -345,3 +345,79 @@ def insert_chain(size):
 @shape(50_000, f"limit is {MAX_DECORATIONS}")
 def decorations(size):
     return assembly("", notes=lines(size, 'OpDecorateString %out UserSemantic "s{i}"'))
+
+
+# Long chains of definitions.
+
+
+@shape(50_000, "nests more than")
+def decoration_chain(size):
+    variables = lines(size + 1, "%v{i} = OpVariable %out_type Output")
+    return assembly("", variables, notes=lines(size, "OpDecorateId %v{i} CounterBuffer %v{j}"))
+
+
+@shape(50_000, "nests more than")
+def array_length_chain(size):
+    link = """%t{i} = OpTypeArray %int %k{i} %z{i} = OpConstantNull %t{i}
+        %k{j} = OpSpecConstantOp %int CompositeExtract %z{i} 0"""
+    return assembly(f"OpStore %out %k{size}", "%k0 = OpSpecConstant %int 1\n" + lines(size, link))
+
+
+def kernel(top, body, parameter="%int"):
+    return f"""OpCapability Addresses
+        OpCapability Kernel
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %main "main"
+        %void = OpTypeVoid
+        %bool = OpTypeBool
+        %int = OpTypeInt 32 0
+        %one = OpConstant %int 1
+        %pointer = OpTypePointer CrossWorkgroup %int
+        {top}
+        %type = OpTypeFunction %void %pointer {parameter}
+        %main = OpFunction %void None %type
+        %p0 = OpFunctionParameter %pointer
+        %n = OpFunctionParameter {parameter}
+        %entry = OpLabel
+        {body}
+        OpReturn
+        OpFunctionEnd"""
+
+
+@shape(50_000)
+def linked_structs(size):
+    ahead = lines(size + 1, "OpTypeForwardPointer %to{i} CrossWorkgroup")
+    structs = lines(size, "%s{i} = OpTypeStruct %to{j}") + f"%s{size} = OpTypeStruct %int\n"
+    pointers = lines(size + 1, "%to{i} = OpTypePointer CrossWorkgroup %s{i}")
+    return kernel(ahead + structs + pointers, "OpStore %p0 %one", "%to0")
+
+
+# Kernels, whose control flow has no structure.
+
+
+@shape(50_000)
+def pointer_steps(size):
+    step = "%p{j} = OpPtrAccessChain %pointer %p{i} %n OpStore %p{j} %n"
+    return kernel("", lines(size, step))
+
+
+def _jumps(size, target):
+    block = "%b{i} = OpLabel %x{i} = OpLoad %int %p0 %c{i} = OpIEqual %bool %x{i} %n"
+    block += " %y{i} = OpIAdd %int %x{i} %one OpStore %p0 %y{i} OpBranchConditional %c{i} %b{j} %b"
+    blocks = [block.format(i=i, j=i + 1) + str(target(i)) for i in range(size)]
+    return kernel("", "\n".join(["OpBranch %b0", *blocks, f"%b{size} = OpLabel"]))
+
+
+@shape(10_000)
+def forward_jumps(size):
+    return _jumps(size, lambda i: min(i + 2 + i * 7 % 50, size))
+
+
+@shape(10_000)
+def nested_back_jumps(size):
+    return _jumps(size, lambda i: size if i < size // 2 else size - 1 - i)
+
+
+@shape(500)
+def irreducible_jumps(size):
+    return _jumps(size, lambda i: (i * i * 31 + 7) % size)

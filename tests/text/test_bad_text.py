@@ -28,6 +28,7 @@ def refusal(text):
         ('extension "a', "string is not closed"),
         ('extension "\\q"', "bad escape"),
         ('extension "\\u0000"', "zero byte"),
+        ("struct $S [CounterBuffer(%v)] { u32 }; %v = var $S", "goes round in a circle"),
         ("func @f() { call @f() }", "may not recurse"),
         ("func @f() -> f32 { return @f }", "operand 1 is a function, a type or void"),
         ("func @f() { %x: f32 = fneg type f32 }", "operand 1 is a function, a type or void"),
@@ -124,6 +125,7 @@ def test_damaged_text_is_refused_or_prints_back():
     ("text", "message"),
     [
         ("debug %a = OpSource #2, #450, 1", "must be an OpString"),
+        ("struct $S [AlignmentId(ptr<Private, $S> null)] { u32 }; %v = var $S", "in a circle"),
         ("%a = OpSource #2, #450", "OpSource stands where a value must"),
         ("%a: u32 = OpSpecConstant #1; func @f() [debug(%a)] {}", "no `debug_set`"),
     ],

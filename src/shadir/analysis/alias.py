@@ -14,6 +14,7 @@ from shadir.ir import decorations, flags, ops
 from shadir.ir.control import Param
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type, variable_of
+from shadir.ir.limits import MAX_TYPE_DEPTH
 from shadir.ir.shader import Shader
 from shadir.ir.types import ARRAY_KIND, STRUCT_KIND, ArrayType, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
@@ -28,6 +29,9 @@ EQUAL: Final = CONTAINS | CONTAINED
 # The bits of `qualifiers`.
 VOLATILE: Final = 1 << 0
 COHERENT: Final = 1 << 1
+
+# Only casts and pointer arithmetic make a longer one. Its qualifiers are then assumed.
+_LONGEST_CHAIN: Final = 2 * MAX_TYPE_DEPTH
 
 # The `space` of all memory that a host binds or passes by address.
 DEVICE_MEMORY: Final = spv.StorageClass.StorageBuffer
@@ -265,7 +269,11 @@ def qualifiers(deref: Value) -> int:
     found = 0
     if pointer.pointee.kind & (STRUCT_KIND | ARRAY_KIND):
         found = _qualifiers_under(pointer.pointee, set())
+    length = 0
     while deref.op.is_deref:
+        length += 1
+        if length > _LONGEST_CHAIN:
+            return VOLATILE | COHERENT
         if deref.op is ops.DEREF_MEMBER:
             found |= qualifiers_in(_member_decorations(deref))
         deref = deref.operands[0]

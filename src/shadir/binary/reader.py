@@ -12,6 +12,7 @@ from shadir.binary.nodes import LARGEST_OPCODE, NodeReader
 from shadir.errors import InputError
 from shadir.grammar import spv
 from shadir.ir import InvalidIR, op, ops
+from shadir.ir.cycles import undefinable
 from shadir.ir.debug import Location
 from shadir.ir.op import Op, pass_through
 from shadir.ir.shader import VERSION_1_0, VERSION_1_6, EntryPoint, Function, Shader
@@ -46,8 +47,6 @@ def read_binary(data: bytes) -> Shader:
 
 
 def _check_definitions(values: list[Value]) -> None:
-    from shadir.text.cycles import undefinable
-
     fault = undefinable(values)
     if fault is not None:
         raise InputError(f"the binary IR is malformed: of the value {fault[0].name!r}, {fault[1]}")

@@ -12,6 +12,8 @@ MAX_NESTING: Final = 1023
 MAX_TYPE_DEPTH: Final = 255
 MAX_ID_BOUND: Final = 4_194_303
 MAX_INSTRUCTION_WORDS: Final = 65_535
+# Room for a variable of the deepest type, whose initialiser is as deep.
+MAX_DEFINITION_DEPTH: Final = 4 * MAX_TYPE_DEPTH
 # On one id or member. The same goes for the execution modes of one function.
 MAX_DECORATIONS: Final = 255
 

@@ -16,6 +16,7 @@ from shadir.errors import InputError
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.constants import is_known
+from shadir.ir.cycles import undefinable
 from shadir.ir.limits import compiling
 from shadir.ir.op import pass_through
 from shadir.ir.shader import EntryPoint, Function, Shader
@@ -23,7 +24,6 @@ from shadir.ir.standing import may_be_declared
 from shadir.ir.types import VOID, Member, StructType
 from shadir.ir.validate import InvalidIR, validate
 from shadir.ir.values import Declaration, Value, Variable, pin
-from shadir.text.cycles import undefinable
 from shadir.text.parse_code import Binding, BodyParser, parse_variable
 from shadir.text.parse_operations import ON_FUNCTIONS, Operations
 from shadir.text.parse_terms import Terms

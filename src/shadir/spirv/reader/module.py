@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from shadir.analysis.calls import CallGraph
+from shadir.errors import InputError
 from shadir.grammar import spv
+from shadir.ir.cycles import undefinable
 from shadir.ir.debug import Location, is_debug_set
 from shadir.ir.limits import MAX_DECORATIONS
 from shadir.ir.shader import EntryPoint, Function, Shader
@@ -47,6 +49,8 @@ class ModuleReader:
             at = end
         self._check_complete()
         self._resolve()
+        if self.scope.is_tangled or self.scope.annotations.unresolved:
+            self._check_definitions()
         for outline in self._outlines:
             read_body(self.scope, outline)
         self.scope.annotations.check_targets(self.scope.types, self.scope.values)
@@ -160,6 +164,12 @@ class ModuleReader:
                 declaration.operands = [self.scope.value(at, id) for id in split.ids]
             else:
                 declaration.operands = self.scope.pinned(at, split.ids)
+
+    def _check_definitions(self) -> None:
+        fault = undefinable(self.scope.values.values())
+        if fault is not None:
+            id = next(id for id, value in self.scope.values.items() if value is fault[0])
+            raise InputError(f"%{id}: {fault[1]}")
 
     def _entry_point(self, at: int) -> None:
         function = self._function_named(at, self.word[at + 2])

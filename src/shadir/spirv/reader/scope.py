@@ -25,6 +25,8 @@ class ModuleScope:
         # hold a narrow number that the device can only load, store and convert.
         self.unmodelled: set[Type] = set()
         self.storage_only: set[Type] = set()
+        # Whether some definition could lead in a circle, or very far. Few can.
+        self.is_tangled = False
 
     def undefined(self, at: int, id: int) -> InputError:
         return self.words.error(at, f"%{id} is not defined before this use")
@@ -48,7 +50,10 @@ class ModuleScope:
 
     def pinned(self, at: int, ids: list[int]) -> list[Value]:
         """The operands of something at module level, which passes will not follow."""
-        return [pin(self.value(at, id)) for id in ids]
+        values = [pin(self.value(at, id)) for id in ids]
+        for value in values:
+            self.is_tangled = self.is_tangled or value.tracked
+        return values
 
     def define(self, at: int, id: int, value: Value) -> None:
         if id in self.values or id in self.types:

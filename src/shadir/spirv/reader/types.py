@@ -125,6 +125,7 @@ class TypeReader:
         if length is None:
             type = types.array(element, 0, stride)
         elif isinstance(length, Declaration):
+            self.scope.is_tangled = True
             type = self.scope.shader.constants.spec_array(element, length, stride)
         elif isinstance(length, Constant) and length.type.kind == types.INT_KIND and length.bits:
             if length.bits > _LONGEST_ARRAY:
@@ -192,6 +193,7 @@ class TypeReader:
         type.depth = 1 + max([operand.type.depth for operand in type.operands], default=0)
         self.scope.unmodelled.add(type)
         for operand in type.operands:
+            self.scope.is_tangled = True
             self._holding(type, operand.type)
         return type
 

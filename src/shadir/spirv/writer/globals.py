@@ -8,6 +8,7 @@ from shadir.errors import WriteError
 from shadir.grammar import spv, tables
 from shadir.ir import flags, ops, types
 from shadir.ir.decorations import Decoration
+from shadir.ir.limits import MAX_DEFINITION_DEPTH, MAX_TYPE_DEPTH
 from shadir.ir.shader import Function, Shader
 from shadir.ir.strings import string_words
 from shadir.ir.types import (
@@ -41,11 +42,15 @@ class Globals:
         self._indices: dict[int, int] = {}
         self._open_structs: list[StructType] = []
         self._forward_pointers: list[PointerType] = []
+        # How many definitions wait for the one at hand.
+        self._depth = 0
 
     def type_id(self, type: Type) -> int:
         id = self._type_ids.get(type)
         if id is None:
+            self._descend()
             id = self._write_type(type)
+            self._depth -= 1
             if self._forward_pointers and not self._open_structs:
                 self._define_forward_pointers()
         return id
@@ -61,8 +66,16 @@ class Globals:
     def value_id(self, value: Value) -> int:
         id = self.value_ids.get(value)
         if id is None:
+            self._descend()
             id = self.value_ids[value] = self._write_value(value)
+            self._depth -= 1
         return id
+
+    def _descend(self) -> None:
+        """The readers see to this, except for a circle that leads through a pointer to a struct."""
+        self._depth += 1
+        if self._depth > 2 * MAX_DEFINITION_DEPTH:
+            raise WriteError("a definition goes round in a circle")
 
     def index_id(self, index: int) -> int:
         """A constant whose signedness does not matter, such as the number of a member."""
@@ -194,11 +207,12 @@ class Globals:
         return id
 
     def _must_be_forward(self, pointer: PointerType) -> bool:
-        """Following physical pointers from struct to struct could lead in a circle, or far."""
+        """Following pointers from struct to struct could lead in a circle, or far."""
         pointee = pointer.pointee
         if not self._open_structs or pointee.kind != types.STRUCT_KIND or pointee in self._type_ids:
             return False
-        return pointer.plain or pointee in self._open_structs
+        is_far = self._depth + pointee.depth > MAX_TYPE_DEPTH
+        return pointer.plain or is_far or pointee in self._open_structs
 
     def _define_forward_pointers(self) -> None:
         self._open_structs.append(StructType())  # Keeps this from being entered again.

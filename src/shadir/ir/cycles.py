@@ -1,22 +1,19 @@
 """Finds globals that SPIR-V could not define in any order.
 
-Text may name things in any order, so unlike SPIR-V it can describe a definition that needs itself.
+Text may name things in any order, and so may a decoration in SPIR-V, so a definition can need
+itself. One can also need a chain of others that is too long to follow by recursion.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final
 
 from shadir.ir import types
 from shadir.ir.decorations import Decoration
-from shadir.ir.limits import MAX_TYPE_DEPTH
+from shadir.ir.limits import MAX_DEFINITION_DEPTH
 from shadir.ir.shader import Function
 from shadir.ir.types import Type
 from shadir.ir.values import Declaration, Value, Variable
-
-# Room for a variable of the deepest type, whose initialiser is as deep.
-_LONGEST_CHAIN: Final = 4 * MAX_TYPE_DEPTH
 
 
 def undefinable(roots: Iterable[Value]) -> tuple[Value, str] | None:
@@ -36,8 +33,8 @@ def undefinable(roots: Iterable[Value]) -> tuple[Value, str] | None:
                 entered.add(node)
                 stack.append((node, True))
                 stack += [(part, False) for part in _parts(node)]
-        if heights[root] > _LONGEST_CHAIN:
-            return root, f"its definition nests more than {_LONGEST_CHAIN} deep"
+        if heights[root] > MAX_DEFINITION_DEPTH:
+            return root, f"its definition nests more than {MAX_DEFINITION_DEPTH} deep"
     return None
 
 
@@ -54,8 +51,10 @@ def _parts(node: Value | Type) -> list[Value | Type]:
     if isinstance(node, Function) or node.op.extended_set:
         return []  # These may be named before they are defined.
     parts: list[Value | Type] = [node.type, *node.operands, *_ids(node.decorations)]
-    if isinstance(node, Variable) and node.initializer is not None:
-        parts.append(node.initializer)
+    if isinstance(node, Variable):
+        parts.append(node.data_type)
+        if node.initializer is not None:
+            parts.append(node.initializer)
     return parts
 
 
