@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Final
 
-from shadir.analysis.calls import CallGraph
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, types
 from shadir.ir.layouts import innermost
 from shadir.ir.locations import Site
+from shadir.ir.shader import EntryPoint as Entry
 from shadir.ir.shader import Shader
 from shadir.ir.types import ImageType, OpaqueType, SampledImageType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import Block, BlockReader
 from shadir.report.defaults import DefaultLayout, DefaultSlots
-from shadir.report.usage import Usage
+from shadir.report.usage import Thing, things_used
 from shadir.run.blocks import member_name
 from shadir.run.interface import WORKGROUP_MODELS, execution_modes, local_size_of
 
@@ -127,13 +128,17 @@ class _Reflector:
         self._layout = DefaultLayout(shader)
         self._slots = DefaultSlots(self._layout)
         self._reader = BlockReader(self._layout)
-        graph = CallGraph(shader)
-        self._usages = [Usage(shader, entry, graph) for entry in shader.entry_points]
+        self._used = things_used(shader)
+        self._users: dict[Thing, list[str]] = {}
+        for entry, things in self._used.items():
+            for thing in things:
+                self._users.setdefault(thing, []).append(entry.name)
+        self._order = {variable: index for index, variable in enumerate(shader.variables)}
 
     def reflection(self) -> Reflection:
         bindings = self._resources(*_BOUND)
         return Reflection(
-            entry_points=tuple(map(self._entry_point, self._usages)),
+            entry_points=tuple(map(self._entry_point, self._shader.entry_points)),
             bindings=tuple(sorted(bindings, key=lambda each: (each.set or 0, each.binding or 0))),
             push_constants=self._resources(Mode.PushConstant),
             shader_records=self._resources(Mode.ShaderRecordBufferKHR),
@@ -141,25 +146,27 @@ class _Reflector:
             spec_constants=tuple(sorted(self._spec_constants(), key=lambda each: each.id)),
         )
 
-    def _entry_point(self, usage: Usage) -> EntryPoint:
-        entry, constants, size = usage.entry, self._layout.constants, None
+    def _entry_point(self, entry: Entry) -> EntryPoint:
+        constants, size = self._layout.constants, None
         modes = execution_modes(entry, constants)
         # A kernel may leave its size to the host.
         is_sized = entry.model != spv.ExecutionModel.Kernel or modes.keys() & _WORKGROUP_SIZES
         if entry.model in WORKGROUP_MODELS and is_sized:
             size = local_size_of(self._shader, entry.model, modes, constants)
         stage = name_of(spv.ExecutionModel, entry.model)
-        inputs, outputs = (self._stage_variables(usage, mode) for mode in (Mode.Input, Mode.Output))
+        inputs, outputs = (self._stage_variables(entry, mode) for mode in (Mode.Input, Mode.Output))
         return EntryPoint(entry.name, stage, size, inputs, outputs)
 
-    def _stage_variables(self, usage: Usage, mode: int) -> tuple[StageVariable, ...]:
-        present = usage.variables.union(usage.entry.interface)
-        found = []
-        for variable in self._shader.variables:
-            if variable.mode == mode and variable in present:
-                site, used = Site.of(variable, arrayed=False), variable in usage.variables
-                members = usage.members(variable) if _struct_of(variable.data_type) else set()
-                found.append(self._stage_variable(variable.name, site, used, members))
+    def _stage_variables(self, entry: Entry, mode: int) -> tuple[StageVariable, ...]:
+        used, found = self._used[entry], []
+        present = [each for each in used.union(entry.interface) if isinstance(each, Variable)]
+        # An interface may list variables that passes have since removed.
+        for variable in sorted(
+            filter(self._order.__contains__, present), key=self._order.__getitem__
+        ):
+            if variable.mode == mode:
+                site, members = Site.of(variable, arrayed=False), _members_in(used, variable)
+                found.append(self._stage_variable(variable.name, site, variable in used, members))
         return tuple(sorted(found, key=_place))
 
     def _stage_variable(
@@ -202,10 +209,9 @@ class _Reflector:
 
     def _resource(self, variable: Variable) -> Resource:
         element, marks, block = innermost(variable.data_type), variable.decorations, None
-        users = [usage for usage in self._usages if variable in usage.variables]
+        users = self._users.get(variable, [])
         if isinstance(element, StructType):
-            members = {index for usage in users for index in usage.members(variable)}
-            block = self._reader.block(element, members)
+            block = self._reader.block(element, _members_in(self._users, variable))
         return Resource(
             name=variable.name or element.name,
             kind=_kind_of(variable.mode, element),
@@ -217,7 +223,7 @@ class _Reflector:
             write_only=_is_all(variable, Mark.NonReadable),
             input_attachment=decorations.number(marks, Mark.InputAttachmentIndex),
             used=bool(users),
-            used_by=tuple(usage.entry.name for usage in users),
+            used_by=tuple(users),
             block=block,
         )
 
@@ -234,7 +240,7 @@ class _Reflector:
         for value in self._shader.declarations:
             number = decorations.number(value.decorations, Mark.SpecId)
             if number is not None:
-                users = tuple(u.entry.name for u in self._usages if value in u.declarations)
+                users = tuple(self._users.get(value, []))
                 type, default = self._reader.type_name(value.type), self._default_of(value)
                 found.append(SpecConstant(value.name, number, type, default, bool(users), users))
         return found
@@ -251,6 +257,11 @@ class _Reflector:
 def _struct_of(type: Type) -> StructType | None:
     element = innermost(type)
     return element if isinstance(element, StructType) else None
+
+
+def _members_in(used: Container[Thing], variable: Variable) -> set[int]:
+    struct = _struct_of(variable.data_type)
+    return {index for index in range(struct.length if struct else 0) if (variable, index) in used}
 
 
 def _place(variable: StageVariable) -> tuple[float, int, int]:

@@ -182,7 +182,7 @@ def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None =
     """The interface of an entry point, with specialisation constants set to these bits."""
     constants = (KernelConstants if shader.is_kernel else Constants)(spec or {})
     functions = CallGraph(shader).reached_from([entry.function])
-    used = used_variables(functions)
+    used = _used_variables(functions)
     modes = execution_modes(entry, constants)
     listed = set(entry.interface)
     variables = [each for each in shader.variables if each in used or each in listed]
@@ -213,7 +213,7 @@ def _mode_operand(constants: Constants, value: Value) -> int:
     return value.type.width if value.op is ops.TYPE else constants.integer(value)
 
 
-def used_variables(functions: list[Function]) -> set[Variable]:
+def _used_variables(functions: list[Function]) -> set[Variable]:
     used = {
         operand
         for function in functions
