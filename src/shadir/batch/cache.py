@@ -111,7 +111,9 @@ class Cache:
 
     def _database(self) -> sqlite3.Connection:
         if self._connection is None:
-            self._connection = sqlite3.connect(self._path, _LOCK_SECONDS, isolation_level=None)
+            self._connection = sqlite3.connect(
+                self._path, timeout=_LOCK_SECONDS, isolation_level=None
+            )
             # Not waiting for the disk risks only the cache, and only in a power cut.
             self._connection.execute("PRAGMA synchronous = OFF")
             if not self._connection.execute("PRAGMA page_count").fetchone()[0]:
