@@ -164,7 +164,7 @@ class Trial:
             seen.buffers[slot] = ObservedBuffer(
                 data, np.zeros(len(data), bool), np.zeros_like(data)
             )
-        seen.lost = np.zeros_like(self.reference.lost)
+        seen.lost = seen.strayed = np.zeros_like(self.reference.lost)
         seen.discarded = seen.discarded if len(seen.discarded) else seen.lost
         return seen
 

@@ -23,7 +23,7 @@ _EVERY_PHASE: Final = 0
 _LIKELY: Final = ", !prof !0"
 
 
-class _Scope:
+class Scope:
     """Code in which each instruction dominates all that follow, for as long as it is open."""
 
     __slots__ = ("open",)
@@ -32,7 +32,7 @@ class _Scope:
         self.open = True
 
 
-_EVERYWHERE: Final = _Scope()
+_EVERYWHERE: Final = Scope()
 
 
 class Ref:
@@ -90,7 +90,7 @@ class Slot:
 
 
 class _Preheader:
-    def __init__(self, scope: _Scope, phase: int) -> None:
+    def __init__(self, scope: Scope, phase: int) -> None:
         self.lines: list[Ref] = []
         self.scope, self.phase = scope, phase
 
@@ -104,7 +104,7 @@ class Code:
         self._declarations: dict[str, None] = {}
         self._known: dict[tuple[str, ...], Ref] = {}
         self._loops: list[_Preheader] = []
-        self._scope, self._phase, self._count = _EVERYWHERE, _EVERY_PHASE, 0
+        self.current_scope, self._phase, self._count = _EVERYWHERE, _EVERY_PHASE, 0
         self.block = "entry"
 
     # Instructions.
@@ -143,7 +143,7 @@ class Code:
         self._count += 1
         ref = Ref(kind, f"%v{self._count}")
         ref.template, ref.operands = template, at_hand
-        ref.depth, ref.scope, ref.phase = len(self._loops), self._scope, self._phase
+        ref.depth, ref.scope, ref.phase = len(self._loops), self.current_scope, self._phase
         return ref
 
     def declare(self, text: str) -> None:
@@ -183,14 +183,14 @@ class Code:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """For code that does not dominate what follows it."""
-        outer, self._scope = self._scope, _Scope()
+        outer, self.current_scope = self.current_scope, Scope()
         yield
-        self._scope.open, self._scope = False, outer
+        self.current_scope.open, self.current_scope = False, outer
 
     @contextmanager
     def loop(self, header: str) -> Iterator[None]:
         """Enter a loop within one phase. The caller ends its last block."""
-        self._loops.append(_Preheader(self._scope, self._phase))
+        self._loops.append(_Preheader(self.current_scope, self._phase))
         self._lines.append(self._loops[-1].lines)
         self.jump(header)
         self.start(header)

@@ -21,6 +21,7 @@ from shadir.run.interface import Interface
 from shadir.run.interpreter.engine import check_sizes
 from shadir.run.native import storage
 from shadir.run.native.grid import MAX_ROW
+from shadir.run.native.initializers import Initializer
 from shadir.run.native.kernel import NAME, Kernel, write_kernel
 from shadir.run.native.lowering import lower
 from shadir.run.native.storage import LINE, MAX_REGION
@@ -129,6 +130,9 @@ class _Dispatch:
                 self.launch[home.field(storage.SIZE)] = len(first)
             self._regions += own
         self.launch[storage.REGIONS] = len(self._regions)
+        for home in homes:
+            if home.initializer is not None:
+                self._initialize(home, home.initializer)
 
     def _divide(self, threads: int) -> None:
         grid, (x, y, z), launch = self._kernel.grid, self._inputs.groups, self.launch
@@ -179,9 +183,18 @@ class _Dispatch:
             return [np.pad(first, (0, lacking)) if lacking > 0 else first, *others]
         if home.start is not None:
             return [slice(home.start, home.start + home.size)]
-        data = _aligned(home.size)
-        data[: len(home.contents)] = np.frombuffer(home.contents, np.uint8)
-        return [data]
+        return [_aligned(home.size)]
+
+    def _initialize(self, home: storage.Home, initializer: Initializer) -> None:
+        data = self._regions[self._first_region(home)]
+        assert not isinstance(data, slice)
+        data[: len(initializer.contents)] = np.frombuffer(initializer.contents, np.uint8)
+        for at, variable, offset in initializer.pointers:
+            region = self._first_region(self._kernel.storage.homes[variable])
+            data[at : at + 8].view(np.int64)[0] = (region << storage.REGION_SHIFT) + offset
+
+    def _first_region(self, home: storage.Home) -> int:
+        return int(self.launch[home.field(storage.FIRST_REGION)])
 
     def work(self, linked: Linked) -> None:
         workspace = _aligned(self._kernel.workspace_size)

@@ -256,6 +256,7 @@ class Flow:
             else:
                 inside.enter_context(code.loop(header))
             self._poll()
+            self._v.loaded.clear()
             self._meet(loop.header, entering, onward)
             target = self._open(loop.continue_target, "continue", masked)
             with code.scope():

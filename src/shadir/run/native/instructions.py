@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.errors import UnsupportedError
-from shadir.ir import intrinsics, ops, types
+from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.run.native import arithmetic, atomics, memory, scratch, subgroups
@@ -46,4 +46,15 @@ def emit(v: Values, instr: Instr) -> None:
     emitter = _EMITTERS.get(op) or (
         subgroups.compute if subgroups.handles(op) else arithmetic.compute
     )
-    v.held[instr] = emitter(v, instr)
+    if not op.removable:
+        v.loaded.clear()
+    v.held[instr] = _load_once(v, instr) if emitter is memory.load else emitter(v, instr)
+
+
+def _load_once(v: Values, load: Instr) -> list[Ref]:
+    key = (load.type, load.literals, *load.operands)
+    scope, refs = v.loaded.get(key, (None, []))
+    if scope is None or not scope.open or load.flags & flags.PINNED:
+        refs = memory.load(v, load)
+        v.loaded[key] = v.code.current_scope, refs
+    return refs

@@ -9,13 +9,10 @@ from typing import Final
 from shadir.analysis.loops import find_counting
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import flags, layouts, ops
-from shadir.ir.clone import clone_shader
+from shadir.ir import layouts, ops
 from shadir.ir.control import Loop, collect
-from shadir.ir.decorations import Decoration
 from shadir.ir.floats import FloatRules
-from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.passes.link.spec_constants import freeze_spec_bits
+from shadir.ir.shader import Function
 from shadir.passes.manager import Pipeline
 from shadir.passes.pass_list import parse_pass_list
 from shadir.passes.values.evaluate import evaluate
@@ -23,6 +20,7 @@ from shadir.run.interface import Interface
 from shadir.run.native.closing import close_function
 from shadir.run.native.copies import lower_block_copies, lower_typed_copies
 from shadir.run.native.grid import Grid
+from shadir.run.native.isolating import isolated
 from shadir.run.native.pointers import lower_pointers
 
 
@@ -37,7 +35,9 @@ _INTO_SSA: Final = _pipeline(
 )
 _CLEAN_UP: Final = _pipeline("clean-up")
 _TO_SCALARS: Final = _pipeline(
-    "unroll-loops,lower-math,lower-vars-to-ssa,copy-prop-vars,clean-up,if-to-select(limit=12)",
+    "unroll-loops,lower-math,lower-vars-to-ssa",
+    # A store to a buffer may be dropped, and must then not reach a load.
+    "copy-prop-vars(modes=function|private),clean-up,if-to-select(limit=12)",
     "merge-ifs,thread-jumps,split-params,lower-to-scalar,lower-float-controls,clean-up",
     "narrow-loads,lower-large-constants(threshold=1,wide=true),lower-constant-initializers",
 )
@@ -64,10 +64,9 @@ def lower(
     interface: Interface, spec: Mapping[int, int], lanes: int, subgroup_size: int, with_offset: bool
 ) -> Lowered:
     """The shader of the interface stays as it is."""
-    shader = _isolated(interface.entry)
+    shader = isolated(interface.entry, spec)
     function = shader.entry_points[0].function
     layout = layouts.OpenCL() if shader.is_kernel else layouts.Declared()
-    freeze_spec_bits(shader, spec)
     _INTO_SSA.run(shader)
     for call in function.instructions_of(ops.CALL):
         raise UnsupportedError(f"the call to '{call.operands[0].name}', which cannot be inlined")
@@ -83,23 +82,6 @@ def lower(
     _TO_PRIMITIVES.run(shader)
     close_function(function)
     return Lowered(function, grid, layout)
-
-
-def _isolated(entry: EntryPoint) -> Shader:
-    """A copy that nothing outside can refer to, so that all else may be inlined or dropped."""
-    original = entry.function.shader
-    shader = clone_shader(original)
-    shader.entry_points = [shader.entry_points[original.entry_points.index(entry)]]
-    for each in (*shader.functions, *shader.variables):
-        each.flags &= ~flags.PINNED
-        each.decorations = _without(each.decorations, spv.Decoration.LinkageAttributes)
-    for function in shader.functions:
-        function.control &= ~spv.FunctionControl.DontInline
-    return shader
-
-
-def _without(marks: tuple[Decoration, ...], kind: int) -> tuple[Decoration, ...]:
-    return tuple(mark for mark in marks if mark.kind != kind)
 
 
 def _ask_for_unrolling(function: Function) -> None:

@@ -18,7 +18,7 @@ from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.control import Param
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Layout, round_up
 from shadir.ir.op import ATOMIC, Op
@@ -36,6 +36,7 @@ Mode = spv.StorageClass
 
 _BUFFER_MODES: Final = (Mode.Uniform, Mode.StorageBuffer)
 _OWN_MODES: Final = (Mode.Function, Mode.Private)
+_NOT_GLOBAL: Final = (*_OWN_MODES, Mode.Workgroup)
 _COMPARISONS: Final = {"OpPtrEqual": ops.IEQ, "OpPtrNotEqual": ops.INE}
 
 
@@ -84,6 +85,8 @@ class _Lowering:
         self._places: dict[Value, _Place] = {}
         self._origin = cache(_origin)
         self._homes: dict[Variable, Variable] = {}
+        roots = filter(_is_pointer, function.instructions_of(ops.DEREF_VAR))
+        self._pointed_into = dict.fromkeys(filter(None, map(variable_of, roots)))
         self._has_blocks = any(map(is_overlaid, function.shader.variables))
 
     def run(self) -> None:
@@ -99,7 +102,7 @@ class _Lowering:
             elif op.name in _COMPARISONS or op.name == "OpPtrDiff":
                 self._replace(instr, self._compared(builder.before(instr), instr))
             elif op.name == "OpGenericCastToPtrExplicit":
-                raise UnsupportedError("to_global, to_local and to_private")
+                self._replace(instr, self._checked_cast(builder.before(instr), instr))
         for deref in reversed(derefs):
             if deref.use_count:
                 builder.before(deref)
@@ -204,6 +207,22 @@ class _Lowering:
         stride = self._pointer_stride(pointer_type(instr.operands[0]))
         count = self._do(ops.SDIV, self._do(ops.ISUB, a, b), stride)
         return builder.emit(ops.BITCAST if instr.type.width == 64 else ops.S2S, instr.type, [count])
+
+    def _checked_cast(self, builder: Builder, instr: Instr) -> Value:
+        """Null, unless the pointer leads into the address space that is asked for."""
+        wanted, address = instr.literals[0], self._as_number(instr.operands[0])
+        region = self._do(ops.USHR, address, REGION_SHIFT)
+        is_global = wanted == Mode.CrossWorkgroup
+        fits: Value = self._constants.boolean(is_global)
+        for variable in self._pointed_into:
+            if variable.mode == wanted != Mode.CrossWorkgroup or (
+                is_global and variable.mode in _NOT_GLOBAL
+            ):
+                start = self._do(ops.USHR, self._address(self._start(variable)), REGION_SHIFT)
+                fits = builder.alu(ops.BNE, fits, builder.alu(ops.IEQ, region, start))
+        return builder.emit(
+            ops.INT_TO_PTR, instr.type, [builder.select(fits, address, self._number(0))]
+        )
 
     def _access(self, builder: Builder, instr: Instr) -> Value | None:
         place, type = self._place(instr.operands[0]), pointer_type(instr.operands[0]).pointee

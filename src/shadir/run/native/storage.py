@@ -13,13 +13,13 @@ from typing import Final
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops
-from shadir.ir.constants import is_known
 from shadir.ir.derefs import variable_of
 from shadir.ir.layouts import Layout, round_up
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend.packer import Packer, is_overlaid
+from shadir.passes.backend.packer import is_overlaid
 from shadir.run.interface import binding_of
+from shadir.run.native.initializers import Initializer
 
 Mode = spv.StorageClass
 
@@ -49,12 +49,12 @@ _IN_FRAME: Final = (intrinsics.LOAD_SCRATCH, intrinsics.STORE_SCRATCH)
 
 @dataclass(eq=False)
 class Home:
-    """A variable is bound at `key`, lies in the workspace at `start`, or begins as `contents`."""
+    """A variable is bound at `key`, lies in the workspace at `start`, or is made anew."""
 
     number: int
     key: tuple[int, int] | None = None
     start: int | None = None
-    contents: bytes = b""
+    initializer: Initializer | None = None
     size: int = 0
     written: bool = False
     zeroed: bool = False
@@ -88,7 +88,11 @@ class Storage:
         overlaid = [layout.size(each.data_type) for each in variables if is_overlaid(each)]
         self._overlay_start = self._reserve(max(overlaid, default=0))
         for variable in variables:
-            self.homes[variable] = self._home(variable)
+            if variable not in self.homes:
+                home = self.homes[variable] = self._home(variable)
+                variables += (
+                    [each for _, each, _ in home.initializer.pointers] if home.initializer else []
+                )
         for instr in instrs:
             if instr.op in _WRITES:
                 self._note_write(instr)
@@ -112,11 +116,7 @@ class Storage:
             home.start = self._overlay_start if is_overlaid(variable) else self._reserve(home.size)
             home.zeroed = initial is not None and initial.op is not ops.UNDEF
         elif initial is not None:
-            if not is_known(initial):
-                raise UnsupportedError(f"the address in the initialiser of '{variable.name}'")
-            packer = Packer(self._layout)
-            packer.fill(0, initial)
-            home.contents = bytes(packer.data)
+            home.initializer = Initializer(initial, self._layout)
         return home
 
     def _note_read(self, access: Value) -> None:

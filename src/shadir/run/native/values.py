@@ -11,7 +11,7 @@ from shadir.errors import UnsupportedError
 from shadir.ir import ops, types
 from shadir.ir.floats import FloatRules
 from shadir.ir.values import Constant, Value, Variable
-from shadir.run.native.code import Ref, constant, each_lane
+from shadir.run.native.code import Ref, Scope, constant, each_lane
 from shadir.run.native.kinds import I64, POINTER, Kind, kinds_of
 from shadir.run.native.storage import FIRST_REGION, REGION_SHIFT, Storage
 from shadir.run.native.target import Target
@@ -46,6 +46,8 @@ class Values:
         # How many of the shader's loops the code is in.
         self.loops = 0
         self.held: dict[Value, list[Ref]] = {}
+        # What has been loaded since memory may last have changed.
+        self.loaded: dict[tuple[object, ...], tuple[Scope, list[Ref]]] = {}
         self.ranges: dict[Value, ranges.Range] = {}
         # Where in the frame each variable of an invocation's own begins.
         self.scratch: dict[Value, int] = {}

@@ -7,6 +7,12 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from math import inf
+from time import monotonic
+from typing import Final
+
+# Not every interrupt wakes a waiting thread, so it wakes itself after this many seconds.
+_NAP: Final = 0.05
 
 
 def available_threads() -> int:
@@ -24,10 +30,16 @@ def run_all(
 ) -> bool:
     """Whether all ended in time. However this returns, they have all been stopped by then."""
     futures: list[Future[object]] = []
+    deadline = monotonic() + (inf if timeout is None else timeout)
     try:
         for job in jobs:
             futures.append(_pool(os.getpid()).submit(job))
-        return not wait(futures, timeout).not_done
+        while wait(futures, min(deadline - monotonic(), _NAP)).not_done:
+            if monotonic() > deadline:
+                return False
+        for future in futures:
+            future.result()
+        return True
     finally:
         stop()
         wait(futures)

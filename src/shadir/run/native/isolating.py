@@ -1,0 +1,60 @@
+"""Makes a copy of an entry point that is free of what only a driver needs to be kept."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import flags, ops
+from shadir.ir.clone import clone_shader
+from shadir.ir.instructions import Instr
+from shadir.ir.op import PASS_THROUGH
+from shadir.ir.shader import EntryPoint, Shader
+from shadir.ir.values import Declaration, Value
+from shadir.passes.link.spec_constants import freeze_spec_bits
+from shadir.run.interpreter.constants import Constants
+from shadir.run.interpreter.pure import as_row
+
+_ARITHMETIC: Final = (spv.Capability.Int8, spv.Capability.Int16, spv.Capability.Float16)
+_GENERIC_CASTS: Final = ("OpPtrCastToGeneric", "OpGenericCastToPtr")
+
+
+def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
+    """Nothing outside refers to it, so all may be inlined or dropped. Its constants are fixed, and
+    it computes with any type."""
+    original = entry.function.shader
+    shader = clone_shader(original)
+    shader.entry_points = [shader.entry_points[original.entry_points.index(entry)]]
+    shader.capabilities += [each for each in _ARITHMETIC if each not in shader.capabilities]
+    freeze_spec_bits(shader, spec)
+    # A kernel's globals may be named by one another's initialisers.
+    free = [each for each in shader.variables if each.mode != spv.StorageClass.CrossWorkgroup]
+    for each in (*shader.functions, *free):
+        each.flags &= ~flags.PINNED
+        marks = each.decorations
+        each.decorations = tuple(m for m in marks if m.kind != spv.Decoration.LinkageAttributes)
+    constants = Constants(spec)
+    for function in shader.functions:
+        function.control &= ~spv.FunctionControl.DontInline
+        for instr in function.instructions():
+            if instr.op.traits & PASS_THROUGH:
+                _give_row(instr)
+            for index, operand in enumerate(instr.operands):
+                if isinstance(operand, Declaration) and operand.type.components:
+                    instr.set_operand(index, _evaluated(shader, constants, operand))
+    return shader
+
+
+def _give_row(instr: Instr) -> None:
+    """Arithmetic on a type that a device could only store came through without one."""
+    instr.op = ops.DEREF_CAST if instr.op.name in _GENERIC_CASTS else as_row(instr).op
+    if not instr.op.traits & PASS_THROUGH:
+        instr.flags &= ~flags.PINNED
+
+
+def _evaluated(shader: Shader, constants: Constants, declaration: Declaration) -> Value:
+    data, type = constants.value(declaration).data, declaration.type
+    numbers = data.view(f"u{data.itemsize}").ravel().tolist()
+    parts: list[Value] = [shader.constants.scalar(type.scalar, bits) for bits in numbers]
+    return parts[0] if type.components == 1 else shader.constants.composite(type, parts)

@@ -1,0 +1,175 @@
+"""Masks, barriers and subgroups, against the interpreter."""
+
+import random
+
+import numpy as np
+import pytest
+from support.native import agree, at_each_width, native, noise
+
+from shadir.run.engines import VECTOR_BITS
+from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.program import random_shader
+from shadir.verify.trials import Treatment, Trial
+
+SUBGROUPS = " ".join(
+    f"KHR_shader_subgroup_{name}"
+    for name in "arithmetic ballot clustered quad rotate shuffle shuffle_relative vote".split()  # noqa: SIM905
+)
+
+
+class Maze:
+    """Random flow of every shape, in a workgroup of several vectors that trade values at barriers.
+
+    `u` and `w` are uniform, `a` and `b` vary, and `x` has steps. A barrier stands only where flow is
+    uniform, though `hidden` is not known to be.
+    """
+
+    def __init__(self, seed):
+        self.rng, self.loops = random.Random(seed), 0
+        self.with_subgroups = seed % 4 == 3
+        size = self.rng.choice([(40, 1), (8, 5), (3, 7), (32, 2)])
+        self.count = size[0] * size[1]
+        self.source = f"""
+            layout(local_size_x = {size[0]}, local_size_y = {size[1]}) in;
+            layout(binding = 0) buffer B {{ uint v[]; }};
+            shared uint s[{self.count}];
+            void main() {{
+                uint t = gl_LocalInvocationIndex, at = gl_WorkGroupID.x * {self.count} + t;
+                uint a = v[at], b = t, x = t, u = gl_WorkGroupID.x, w = 3, hidden = u + a / ~0u;
+                uint own[5] = uint[](1, 2, 3, 4, 5);
+                {self.block(3, 4, True, "")}
+                {self.block(3, 3, False, "r")}
+                v[at] = a + 3 * b + 5 * u + 7 * w + 11 * x + own[a % 5];
+            }}"""
+
+    def block(self, depth, length, together, exits):
+        return "\n".join(self.statement(depth, together, exits) for _ in range(length))
+
+    def statement(self, depth, together, exits):
+        pick, roll = self.rng.choice, self.rng.random()
+        if depth and roll < 0.5:
+            return pick([self.fork, self.fork, self.loop, self.switch])(depth - 1, together, exits)
+        if exits and roll < 0.65:
+            leave = {"b": "break;", "c": "continue;", "r": "{ v[at] = a ^ b ^ w; return; }"}
+            return f"if ({self.number(together)} % 3 == 0) {leave[pick(exits)]}"
+        if together and roll < 0.8:
+            return f"s[t] = a; barrier(); a += s[(t + w) % {self.count}]; barrier();"
+        changes = ["a = a * 5 + u;", "b += a >> 3;", "x += 2;", "a ^= x;", "own[w % 5] += b;"]
+        changes += ["b ^= own[a % 5];", "a += subgroupAdd(b);"][: 1 + self.with_subgroups]
+        # Where lanes have parted, a change to `u` would let the next barrier part them too.
+        return pick(changes + ["u += 3;", "w = w * 3 + u;"] * together + ["x = t + w;"])
+
+    def number(self, together):
+        return self.rng.choice(["u", "w", "hidden", *["a", "b", "x", "(a >> 4)"] * (not together)])
+
+    def inner(self, depth, together, exits):
+        """Exits of uniform constructs stay out of those that part the lanes."""
+        stays = together and self.rng.random() < 0.6
+        return stays, lambda more="": self.block(
+            depth, 2, stays, exits * (stays == together) + more
+        )
+
+    def fork(self, depth, together, exits):
+        stays, block = self.inner(depth, together, exits)
+        otherwise = f"else {{ {block()} }}" if self.rng.random() < 0.5 else ""
+        return f"if ({self.number(stays)} % 3 != 1) {{ {block()} }} {otherwise}"
+
+    def loop(self, depth, together, exits):
+        stays, block = self.inner(depth, together, "r" * ("r" in exits))
+        self.loops += 1
+        k = f"k{self.loops}"
+        return f"for (uint {k} = 0; {k} <= {self.number(stays)} % 4; {k}++) {{ {block('bc')} b += {k}; }}"
+
+    def switch(self, depth, together, exits):
+        stays, block = self.inner(depth, together, exits)
+        labels = self.rng.sample(["case 0:", "case 1: case 3:", "default:"], 3)
+        cases = [f"{each} {block('b')} {self.rng.choice(['break;', ''])}" for each in labels]
+        return f"switch ({self.number(stays)} % 5) {{ {' '.join(cases)} }}"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_flow_with_barriers(seed):
+    maze = Maze(seed)
+    buffers = {0: noise(3 * maze.count)}
+    agree(maze.source, 3, buffers, VECTOR_BITS[seed % 3], SUBGROUPS, subgroup_size=8)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_programs(seed):
+    trial = Trial(random_shader(Dice.seeded(seed)), seed)
+    assert trial.fault(Treatment(native_bits=VECTOR_BITS[seed % 3])) is None
+
+
+@pytest.mark.parametrize("size", [4, 32, 64])
+def test_subgroup_operations(size):
+    expressions = """
+        subgroupAdd(a), subgroupInclusiveMul(a), subgroupExclusiveMin(a), uint(subgroupMax(int(a))),
+        subgroupClusteredXor(a, 4), uint(subgroupInclusiveAdd(float(a & 255))), uint(subgroupElect()),
+        uint(subgroupAll(a > 99999999)) + 2 * uint(subgroupAny(a % 9 == 0)), subgroupBroadcastFirst(a),
+        uint(subgroupAllEqual(t / 16)), vote.x ^ vote.y, subgroupBallotExclusiveBitCount(vote),
+        subgroupBallotFindMSB(subgroupBallot(true)) + 99 * subgroupBallotFindLSB(subgroupBallot(true)),
+        uint(subgroupInverseBallot(vote)), subgroupBallotBitCount(gl_SubgroupGtMask ^ vote),
+        gl_SubgroupID + 100 * gl_NumSubgroups + gl_SubgroupLeMask.y + gl_SubgroupEqMask.x"""
+    source = f"""
+        layout(local_size_x = 128) in;
+        layout(binding = 0) buffer B {{ uint v[128]; uint moved[128][4]; uint o[128][16]; }};
+        void main() {{
+            uint t = gl_LocalInvocationIndex, a = v[t];
+            moved[t] = uint[](
+                subgroupShuffle(a, a % gl_SubgroupSize), subgroupShuffleXor(a, 3),
+                subgroupQuadSwapVertical(a) + subgroupQuadBroadcast(a, 1), subgroupRotate(a, 3));
+            if (a % 3 == 0) return;
+            uvec4 vote = subgroupBallot(a % 2 == 0);
+            o[t] = uint[]({expressions});
+        }}"""
+    agree(source, 1, {0: noise(128 * 21)}, extensions=SUBGROUPS, subgroup_size=size)
+
+
+@pytest.mark.parametrize(
+    ("size", "shared"),
+    [((1, 1, 1), 0), ((5, 3, 2), 0), ((32, 2, 1), 0), ((2, 9, 1), 0), ((24, 2, 2), 1)],
+)
+def test_every_invocation_runs_once_and_knows_its_place(size, shared):
+    source = f"""
+        layout(local_size_x = {size[0]}, local_size_y = {size[1]}, local_size_z = {size[2]}) in;
+        layout(binding = 0) buffer B {{ uvec4 v[][2]; }};
+        void main() {{
+            uvec3 id = gl_GlobalInvocationID, n = gl_NumWorkGroups * gl_WorkGroupSize;
+            uint at = (id.z * n.y + id.y) * n.x + id.x;
+            {"barrier();" * shared}
+            v[at][0] += uvec4(gl_LocalInvocationID, gl_LocalInvocationIndex);
+            v[at][1] += uvec4(gl_WorkGroupID, 1);
+        }}"""
+    agree(source, (7, 3, 2), {0: noise(8 * 42 * int(np.prod(size)) + 99)}, threads=3)
+
+
+@at_each_width
+def test_a_barrier_that_some_never_reach_holds_back_only_the_rest(bits):
+    source = """
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer B { uint v[]; };
+        shared uint s[64];
+        void main() {
+            uint t = gl_LocalInvocationIndex;
+            if (t >= 37) return;
+            s[t] = t;
+            barrier();
+            v[t] = s[36 - t];
+        }"""
+    v = np.full(39, 99, np.uint32)
+    native(source, vector_bits=bits).dispatch(1, {0: v})
+    assert v.tolist() == [*range(36, -1, -1), 99, 99]
+
+
+def test_workgroups_of_one_invocation_take_a_lock_in_turn():
+    source = """
+        layout(binding = 0) coherent buffer B { uint lock, count; };
+        void main() {
+            while (atomicCompSwap(lock, 0, 1) != 0) {}
+            count += 1;
+            memoryBarrierBuffer();
+            atomicExchange(lock, 0);
+        }"""
+    v = np.zeros(2, np.uint32)
+    native(source, threads=2).dispatch(200, {0: v})
+    assert v.tolist() == [0, 200]
