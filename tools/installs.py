@@ -23,7 +23,7 @@ CASES = [
 # What each install must do alike. Only those that write into `out` are compared.
 JOBS = [
     "opt examples -o out/speed",
-    "opt -Os examples -o out/size -j 2 --timeout 60",
+    "opt -Os examples -o out/size -j 2 --cache cache",
     "opt examples -o out/own --plugin examples/clamp_indices.py --passes O,clamp-indices --check",
     "explain examples/lamps.frag.spv -o page.html",
 ]

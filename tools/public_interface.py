@@ -103,7 +103,8 @@ def signature(function):
 
 
 def spell(action):
-    value = f"{{{','.join(action.choices)}}}" if action.choices else action.metavar or action.dest
+    choices = ",".join(map(str, action.choices or []))
+    value = f"{{{choices}}}" if choices else action.metavar or action.dest
     counts = {0: "", None: value, "?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}
     return f"{', '.join(action.option_strings)} {counts[action.nargs]}".strip()
 
