@@ -7,6 +7,7 @@ from functools import lru_cache
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+from shadir import interrupts
 from shadir.errors import Error, UnsupportedError, as_error
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
@@ -128,15 +129,21 @@ def compile_module(
 
 
 class faults_as_errors:
-    """A context from which a fault of our own comes out as an `InternalError`."""
+    """A context from which a fault of our own comes out as an `InternalError`.
+
+    Ctrl-C comes out as a `KeyboardInterrupt`, even from compiled arithmetic.
+    """
 
     def __init__(self, where: str = "") -> None:
         self._where = where
+        self._has_interrupts = False
 
     def __enter__(self) -> None:
-        pass
+        self._has_interrupts = interrupts.take_over()
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self._has_interrupts:
+            interrupts.hand_back()
         if isinstance(error, Exception) and not isinstance(error, Error | OSError | MemoryError):
             raise as_error(error, self._where) from error
 

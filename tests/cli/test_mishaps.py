@@ -1,11 +1,15 @@
 """A full disk, a folder that may not be written, closed streams, Ctrl-C, and faults of our own."""
 
+import _thread
 import errno
+import operator
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +19,7 @@ from support.command import COMMAND, offer_pass, shadir, shadir_opt, shadir_proc
 from shadir import load
 from shadir.cli import print as print_command
 from shadir.cli.advice import IN_GENERAL
+from shadir.ir import types
 
 SHADER = """%out = var Output f32x4 [Location(0)]
     entry Fragment @main [OriginUpperLeft]
@@ -86,6 +91,17 @@ def test_glslang_on_a_full_disk(folder, monkeypatch):
     monkeypatch.setenv("PATH", str(folder))
     done = shadir("print", example.SOURCE)
     assert (done.returncode, done.stderr.endswith("is the disk full?\n")) == (2, True)
+
+
+def test_an_interruption_during_long_arithmetic(folder, monkeypatch):
+    # No Python code runs between the signal and the product of the two lengths.
+    multiply = partial(types.ArrayType, types.array(types.U32, 1 << 40), 1 << 40, 0, None)
+    steps = map(list, [map(operator.call, [_thread.interrupt_main, multiply])])
+    offer_pass(monkeypatch, "stop", partial(next, steps))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    done = shadir("opt", "--passes", "stop", "a.sir", "-o", "out/a.spv")
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert (done.returncode, done.stderr) == (130, "shadir: interrupted\n")
 
 
 def test_help_into_a_closed_pipe():

@@ -25,6 +25,7 @@ LAYERS = [
     "analysis",
     "ir",
     "files",
+    "interrupts",
     "extras",
     "grammar",
     "errors",
