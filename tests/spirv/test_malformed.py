@@ -4,7 +4,8 @@ import struct
 
 import pytest
 from support.assembly import fragment
-from support.judges import validate
+from support.ir import parse
+from support.judges import disassemble, validate
 
 import shadir
 from shadir.grammar import spv
@@ -80,3 +81,14 @@ def test_a_function_that_a_remark_names_does_not_recurse():
     module = fragment(f"%x = OpExtInst %void %set 1 %main;; {END}", head=head)
     validate(module, "vulkan1.0")
     validate(shadir.optimize(module), "vulkan1.0")
+
+
+def test_an_untyped_variable_is_not_lost_for_want_of_its_capability():
+    module = fragment("%x = OpUntypedVariableKHR %int Function;; OpStore %out %x;; OpReturn")
+    assert "OpUntypedVariableKHR" in disassemble(shadir.optimize(module))
+
+
+def test_a_cast_to_another_mode_is_no_access_chain():
+    text = """capability Shader, Linkage
+        func @f(%p: ptr<Private, u32>) { %q: ptr<Generic, u32> = cast %p; store %q, 1 }"""
+    assert "OpBitcast" in disassemble(shadir.Module(parse(text)).to_spirv())

@@ -163,6 +163,7 @@ class CodeWriter:
             parent = deref.operands[0]
             same = parent.type.kind == types.POINTER_KIND and (
                 pointer_type(parent).pointee is pointer_type(deref).pointee
+                and pointer_type(parent).mode == pointer_type(deref).mode
             )
             opcode = spv.Op.AccessChain if same else spv.Op.Bitcast
             deref.mark = self.emit(opcode, deref.type, [self.id(parent)])

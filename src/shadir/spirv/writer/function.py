@@ -80,10 +80,13 @@ class FunctionWriter:
                 spv.Op.Variable, variable.type, words
             )
             self.globals.annotate(id, variable)
-        if spv.Capability.UntypedPointersKHR in self.function.shader.capabilities:
+        if self._has_untyped_pointers():
             for instr in self.function.instructions():
                 if _is_untyped_variable(instr):
                     self.code.write(instr)
+
+    def _has_untyped_pointers(self) -> bool:
+        return spv.Capability.UntypedPointersKHR in self.function.shader.capabilities
 
     def _write_block(self, block: Block) -> None:
         instr = block.first
@@ -99,7 +102,7 @@ class FunctionWriter:
                 self._write_construct(instr)
             elif instr.op.terminates:
                 self._write_terminator(instr)
-            elif not _is_untyped_variable(instr):
+            elif not (_is_untyped_variable(instr) and self._has_untyped_pointers()):
                 self.code.write(instr)
             instr = instr.next
 
