@@ -20,8 +20,8 @@ SUBGROUPS = " ".join(
 class Maze:
     """Random flow of every shape, in a workgroup of several vectors that trade values at barriers.
 
-    `u` and `w` are uniform, `a` and `b` vary, and `x` has steps. A barrier stands only where flow is
-    uniform, though `hidden` is not known to be.
+    `u` and `w` are uniform, `a` and `b` vary, and `x` has steps. A barrier stands only where flow
+    is uniform, though `hidden` is not known to be.
     """
 
     def __init__(self, seed):
@@ -78,7 +78,8 @@ class Maze:
         stays, block = self.inner(depth, together, "r" * ("r" in exits))
         self.loops += 1
         k = f"k{self.loops}"
-        return f"for (uint {k} = 0; {k} <= {self.number(stays)} % 4; {k}++) {{ {block('bc')} b += {k}; }}"
+        head = f"for (uint {k} = 0; {k} <= {self.number(stays)} % 4; {k}++)"
+        return f"{head} {{ {block('bc')} b += {k}; }}"
 
     def switch(self, depth, together, exits):
         stays, block = self.inner(depth, together, exits)
@@ -104,10 +105,12 @@ def test_random_programs(seed):
 def test_subgroup_operations(size):
     expressions = """
         subgroupAdd(a), subgroupInclusiveMul(a), subgroupExclusiveMin(a), uint(subgroupMax(int(a))),
-        subgroupClusteredXor(a, 4), uint(subgroupInclusiveAdd(float(a & 255))), uint(subgroupElect()),
-        uint(subgroupAll(a > 99999999)) + 2 * uint(subgroupAny(a % 9 == 0)), subgroupBroadcastFirst(a),
+        subgroupClusteredXor(a, 4), uint(subgroupInclusiveAdd(float(a & 255))),
+        uint(subgroupElect()), subgroupBroadcastFirst(a),
+        uint(subgroupAll(a > 99999999)) + 2 * uint(subgroupAny(a % 9 == 0)),
         uint(subgroupAllEqual(t / 16)), vote.x ^ vote.y, subgroupBallotExclusiveBitCount(vote),
-        subgroupBallotFindMSB(subgroupBallot(true)) + 99 * subgroupBallotFindLSB(subgroupBallot(true)),
+        subgroupBallotFindMSB(subgroupBallot(true))
+            + 99 * subgroupBallotFindLSB(subgroupBallot(true)),
         uint(subgroupInverseBallot(vote)), subgroupBallotBitCount(gl_SubgroupGtMask ^ vote),
         gl_SubgroupID + 100 * gl_NumSubgroups + gl_SubgroupLeMask.y + gl_SubgroupEqMask.x"""
     source = f"""

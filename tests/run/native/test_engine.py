@@ -30,7 +30,9 @@ ADD = """
     layout(binding = 1) buffer Y { float y[]; };
     void main() { y[gl_GlobalInvocationID.x] += FACTOR * x[gl_GlobalInvocationID.x]; }"""
 ENDLESS = "layout(binding = 0) buffer B { uint v[]; }; void main() { while (v[0] == 0) v[1]++; }"
-CLOCK = "layout(binding = 0) buffer B { uvec2 v; }; void main() { v.y = 7; if (v.x > 0) v = clock2x32ARB(); }"
+CLOCK = """
+    layout(binding = 0) buffer B { uvec2 v; };
+    void main() { v.y = 7; if (v.x > 0) v = clock2x32ARB(); }"""
 
 
 def floats(*shape):
@@ -89,7 +91,8 @@ def test_division_is_exact_and_never_traps(type):
             {type} a = v[i][0], b = v[i][1];
             v[i][2] = a / b;
             v[i][3] = {type}(u{type}(a) % u{type}(b));
-            v[i][4] = v[0][0] / v[0][1] + v[1][0] % v[1][1] + a % b + (a << int(b)) + {type}(1.0 / float(b));
+            v[i][4] = v[0][0] / v[0][1] + v[1][0] % v[1][1] + a % b;
+            v[i][5] = (a << int(b)) + {type}(1.0 / float(b));
         }}"""
     limits = np.iinfo(np.int32 if type == "int" else np.int64)
     v = np.random.default_rng(0).integers(limits.min, limits.max, (512, 6), limits.dtype)

@@ -90,8 +90,8 @@ def test_an_index_out_of_range_reads_zero_and_writes_nothing_in_every_kind_of_me
             for (int n = 0; n < 2; n++) {
                 uint i = far[n == 0 ? t : 3];
                 fixed_[i] = open[i] = s[i] = own[i] = array[i].x = 9;
-                o[t][n] = fixed_[i] | open[i] | s[i] | own[i | 8] | array[i].x | pushed[i] | TABLE[i]
-                    | atomicAdd(open[i], 1) | atomicMax(s[i], 9);
+                o[t][n] = fixed_[i] | open[i] | s[i] | own[i | 8] | array[i].x | pushed[i]
+                    | TABLE[i] | atomicAdd(open[i], 1) | atomicMax(s[i], 9);
             }
             o[t][2] = s[0] + s[1] + neighbour + own[far[0] - 3] + own[far[0] - 2];
         }"""
@@ -135,7 +135,7 @@ def test_numbers_of_every_width_in_every_kind_of_memory(bits):
 def test_atomics_lose_no_update(threads):
     source = """
         layout(local_size_x = 40) in;
-        layout(binding = 0) buffer B { uint next; int least; float sum; uint swapped; uint bins[7]; };
+        layout(binding = 0) buffer B { uint next; int least; float sum; uint swapped, bins[7]; };
         layout(binding = 1) buffer T { uint tickets[]; };
         shared uint own[3];
         void main() {
@@ -148,7 +148,8 @@ def test_atomics_lose_no_update(threads):
             atomicAdd(bins[i % 4], atomicAdd(own[t % 3], 1));
             barrier();
             if (t < 3) atomicAdd(bins[4 + t], own[t]);
-            for (uint old = 0, seen; (seen = atomicCompSwap(swapped, old, old + 2)) != old;) old = seen;
+            for (uint old = 0, seen; (seen = atomicCompSwap(swapped, old, old + 2)) != old;)
+                old = seen;
         }"""
     block, tickets = np.zeros(11, np.int32), np.zeros(8000, np.uint32)
     native(source, "EXT_shader_atomic_float", threads=threads).dispatch(200, {0: block, 1: tickets})
@@ -167,7 +168,8 @@ def test_a_physical_pointer_reaches_its_array_and_a_forged_one_nothing():
             uint t = gl_LocalInvocationIndex;
             Words wild = Words(forged[t % 4]);
             wild.w[t] = 1;
-            o[t] = lists[t % 2].w[t / 2] + 100 * lists[0].w[t] + wild.w[0] + atomicAdd(wild.w[0], 1);
+            o[t] = lists[t % 2].w[t / 2] + 100 * lists[0].w[t] + wild.w[0];
+            o[t] += atomicAdd(wild.w[0], 1);
             lists[1].w[t + 8] = t;
         }"""
     first, (second, is_intact) = np.arange(8, dtype=np.uint32), fenced(np.full(10, 50, np.uint32))
