@@ -12,7 +12,7 @@ from shadir.errors import Error, UnsupportedError, as_error
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.passes.catalog import PASSES
+from shadir.passes.catalog import PASSES, repeatable
 from shadir.passes.manager import Observer, Pipeline
 from shadir.passes.observers import Timings
 from shadir.passes.pipelines import pipeline
@@ -87,7 +87,13 @@ class Recipe:
         """Optimise the stages of a pipeline, once they are specialised. Returns any warnings."""
         from shadir.passes.link.pipeline import link_shaders
 
-        return link_shaders(shaders, self.optimize, pack, names)
+        return link_shaders(shaders, self.optimize, self._optimize_again, pack, names)
+
+    def _optimize_again(self, shader: Shader) -> bool:
+        if self.passes is None:
+            return self.optimize(shader)
+        again, _ = _listed(self.passes, self.keep_bindings, self.strip, self.plugins, again=True)
+        return again.run(shader, (), self.debug)
 
 
 def compile_module(
@@ -150,7 +156,7 @@ class faults_as_errors:
 
 @lru_cache(maxsize=64)
 def _listed(
-    text: str, keep_bindings: bool, strip: bool, plugins: tuple[Plugin, ...]
+    text: str, keep_bindings: bool, strip: bool, plugins: tuple[Plugin, ...], again: bool = False
 ) -> tuple[Pipeline, list[str]]:
     from shadir.passes.pass_list import parse_pass_list
     from shadir.passes.plugins import Offer
@@ -160,5 +166,5 @@ def _listed(
     if strip:
         items.append(PASSES["strip-debug"])
     settings = {"keep_bindings": True} if keep_bindings else None
-    planned = Pipeline(items, settings, offer.follow_ups())
+    planned = Pipeline(repeatable(items) if again else items, settings, offer.follow_ups())
     return planned, sorted(offer.packages)

@@ -3,13 +3,15 @@
 from pathlib import Path
 
 import pytest
-from support import example
+from support import example, judges
 from support.command import shadir, shadir_process
+from support.manual import STAND_INS
 from support.plugins import RENAME, install, installed, renamed
 from support.studio import build, contents, lay_out, modules
 
-from shadir import UsageError, load, optimize
+from shadir import UsageError, link, load, optimize
 from shadir.passes import function_pass, module_pass
+from shadir.run import prepare
 
 HEAD = "from shadir.ir import *\nfrom shadir.passes import *\n"
 
@@ -126,6 +128,23 @@ def test_check_names_a_wrong_pass():
     done = opt("dce,bad,cse", "--plugin", "mine.py", "--check")
     assert done.returncode == 1
     assert "the pass bad changes what it does" in done.stderr
+
+
+@pytest.mark.parametrize("own", ["count", "lower-clip-space"])
+def test_linking_runs_a_pass_that_changes_meaning_just_once(own):
+    judges.require("glslang")
+    stages = [load(STAND_INS / f"scene.{stage}") for stage in ["vert", "frag"]]
+    seen = []
+
+    @module_pass
+    def count(shader):
+        seen.append(shader)
+        return False
+
+    vertex, _ = link(stages, passes=f"O,repeat(dce),{own}", plugins=[count])
+    position = prepare(load(vertex)).invoke({0: [[1, 2, 3, 4]]})["Position"]
+    assert (len(seen), position[0, 1]) == ((2, 2) if own == "count" else (0, -2))
+    assert "unread" not in str(load(vertex))
 
 
 def test_a_folder_on_worker_processes():

@@ -66,6 +66,7 @@ def pipeline_order(shaders: list[Shader], names: Sequence[str] = ()) -> list[Ent
 def link_shaders(
     shaders: list[Shader],
     optimize: Callable[[Shader], object],
+    optimize_again: Callable[[Shader], object],
     pack: bool = False,
     names: Sequence[str] = (),
 ) -> list[str]:
@@ -73,7 +74,7 @@ def link_shaders(
     pairs = list(pairwise(pipeline_order(shaders, names)))
     for shader in shaders:
         optimize(shader)
-    linker = _Linker(optimize)
+    linker = _Linker(optimize_again)
     linker.run(pairs, pack)
     return list(linker.remarks.values())
 
