@@ -214,9 +214,9 @@ def test_kernels(programs, entry, groups, local_size, others):
 
 def test_a_kernel_with_an_offset_and_pointers_that_stray(tmp_path):
     source = """
-        kernel void k(global int *a, global int *b, long far) {
+        kernel void k(global int *a, volatile global int *b, long far) {
             int i = get_global_id(0), own[2] = {1, 2};
-            global int *either = i % 2 ? a : b;
+            volatile global int *either = i % 2 ? a : b;
             either[i] = i + a[far] + a[-i] + ((char *)own)[far] + *(global int *)(far << 8);
             a[far + i] = ((short *)own)[far] = 9;
         }"""

@@ -17,6 +17,7 @@ from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.pure import as_row
 
 _ARITHMETIC: Final = (spv.Capability.Int8, spv.Capability.Int16, spv.Capability.Float16)
+_QUALIFIERS: Final = (spv.Decoration.Volatile, spv.Decoration.Coherent)
 _GENERIC_CASTS: Final = ("OpPtrCastToGeneric", "OpGenericCastToPtr")
 
 
@@ -37,6 +38,9 @@ def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
     constants = Constants(spec)
     for function in shader.functions:
         function.control &= ~spv.FunctionControl.DontInline
+        # Volatile ones would keep the call, and their accesses are marked themselves.
+        for param in function.params:
+            param.decorations = tuple(m for m in param.decorations if m.kind not in _QUALIFIERS)
         for instr in function.instructions():
             if instr.op.traits & PASS_THROUGH:
                 _give_row(instr)

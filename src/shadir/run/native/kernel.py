@@ -82,9 +82,7 @@ class _Writer:
         code.do("ret void")
         frame_size = round_up(code.frame_size, LINE)
         self._frame_size.name = str(frame_size)
-        bits = target.vector_bits
-        attributes = f'nounwind "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
-        text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {attributes}")
+        text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {target.attributes}")
         size = self._frames_start + frame_size * self._frame_count
         return Kernel(text, self._grid, self._storage, size)
 

@@ -45,6 +45,12 @@ class Target:
         """Whether a gather beats a load for each lane. AMD's are microcoded."""
         return self.has("avx512f") and not self.cpu.startswith("znver")
 
+    @property
+    def attributes(self) -> str:
+        """Of a function. Tuning for AMD would add a scheduler whose time is quadratic."""
+        bits, tuning = self.vector_bits, ' "tune-cpu"="generic"' * self.cpu.startswith("znver")
+        return f'nounwind "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"{tuning}'
+
     def masks(self, bits: int) -> bool:
         """Whether one instruction stores some lanes of a vector of such numbers."""
         return self.has("avx512bw") or (self.has("avx2") and bits >= 32)
