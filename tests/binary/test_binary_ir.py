@@ -73,6 +73,7 @@ def test_the_command_writes_it_by_name_and_knows_it_by_content(tmp_path):
         (container.seal(b"\xff" * 99), "number is too long"),
         (container.seal(BODY.replace(b"fmul", b"fmug")), "the op 'fmug'; a newer shadir"),
         (container.seal(BODY.replace(b"fmul", b"imul")), "malformed: imul: "),
+        (container.seal(BODY.replace(b"DebugInfo", b"DebugInf_")), "no set of debug information"),
         (container.seal(BODY.replace(b"main", b"ma\0n")), "cannot hold a zero byte"),
         (container.seal(BODY.replace(b"main", b"m\xed\xa0\x80")), "not UTF-8"),
     ],

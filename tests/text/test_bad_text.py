@@ -35,6 +35,8 @@ def refusal(text):
         ("%v = var i32 = @f; func @f() -> i32", "its initialiser is of another type"),
         ("%x: i32 = OpIAdd 1, 2", "OpIAdd cannot stand outside a function"),
         ('%x = ext "Other" 1', "cannot stand outside a function"),
+        ('%x = ext "a\\nb" 1', "'a\\nb'#1 cannot stand outside a function"),
+        ('debug_set "Other"', "no set of debug information"),
         ('debug %x = OpString "a"', "OpString is no debug information"),
         ('func @f() { OpName 1, "a" }', "OpName cannot pass through inside a function"),
         ("func @f() { OpKill }", "OpKill must end its block"),

@@ -13,7 +13,7 @@ from shadir.errors import InputError
 from shadir.grammar import spv
 from shadir.ir import InvalidIR, op, ops
 from shadir.ir.cycles import undefinable
-from shadir.ir.debug import Location
+from shadir.ir.debug import Location, is_debug_set
 from shadir.ir.op import Op, pass_through
 from shadir.ir.shader import VERSION_1_0, VERSION_1_6, EntryPoint, Function, Shader
 from shadir.ir.types import VOID
@@ -125,6 +125,8 @@ class _Reader:
         shader.exact_floats = switches & tags.EXACT_FLOATS != 0
         shader.addressing_model, shader.memory_model = cursor.word(), cursor.word()
         shader.debug_set = cursor.string()
+        if shader.debug_set and not is_debug_set(shader.debug_set):
+            raise cursor.error("its debug set is no set of debug information")
         shader.capabilities = [cursor.word() for _ in range(cursor.count())]
         shader.extensions = [cursor.string() for _ in range(cursor.count())]
 

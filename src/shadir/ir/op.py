@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Final
 
+from shadir.files import shown
 from shadir.grammar import name_of, spv
 
 # Binary IR stores the traits of pass-through ops, so none of these bits may ever move.
@@ -82,6 +83,7 @@ def pass_through(opcode: int, extended_set: str = "", traits: int = ANYTHING) ->
     key = (extended_set, opcode, traits)
     op = _PASS_THROUGH.get(key)
     if op is None:
-        name = f"{extended_set}#{opcode}" if extended_set else "Op" + name_of(spv.Op, opcode)
+        # The name goes into messages, and the input chooses that of the set.
+        name = f"{shown(extended_set)}#{opcode}" if extended_set else "Op" + name_of(spv.Op, opcode)
         op = _PASS_THROUGH.setdefault(key, Op(name, opcode, traits | PASS_THROUGH, extended_set))
     return op

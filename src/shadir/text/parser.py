@@ -17,6 +17,7 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.constants import is_known
 from shadir.ir.cycles import undefinable
+from shadir.ir.debug import is_debug_set
 from shadir.ir.limits import compiling
 from shadir.ir.op import pass_through
 from shadir.ir.shader import EntryPoint, Function, Shader
@@ -138,6 +139,8 @@ class _ShaderParser:
             shader.memory_model = tokens.enumerant(spv.MemoryModel)
         elif tokens.accept("debug_set"):
             shader.debug_set = tokens.string()
+            if shader.debug_set and not is_debug_set(shader.debug_set):
+                raise tokens.error("this is no set of debug information", tokens.position - 1)
         elif tokens.accept("stripped"):
             shader.keeps_names = False
         elif tokens.accept("exact_floats"):
