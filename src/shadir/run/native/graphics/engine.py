@@ -29,6 +29,7 @@ from shadir.run.native.graphics.buffers import Buffers
 from shadir.run.native.graphics.descriptors import Binding, Descriptors, has_handles, stand_ins
 from shadir.run.native.graphics.fragments import Feed, FragmentLowering, given_form
 from shadir.run.native.graphics.images import ImageLowering, written_images
+from shadir.run.native.isolating import isolated
 from shadir.run.observations import Observations, Observed
 from shadir.run.screen import fragment_count, is_interpolated
 
@@ -70,7 +71,8 @@ class GraphicsEngine:
         if spv.ExecutionMode.DerivativeGroupQuadsKHR in interface.modes:
             raise UnsupportedError("the native engine cannot run DerivativeGroupQuadsKHR")
         with compiling(), faults_as_errors():
-            self._shader = _with_plain_handles(interface)
+            self._shader = isolated(interface.entry, spec)
+            Pipeline(parse_pass_list(_TO_FIND_HANDLES)).run(self._shader)
             self._interface = describe(self._shader, self._shader.entry_points[0], spec)
             self._written = written_images(self._shader)
         self._spec, self._is_fragment = spec, interface.model == Model.Fragment
@@ -162,17 +164,6 @@ class GraphicsEngine:
             if port.used and not is_made and key not in given:
                 raise UsageError(f"nothing is given for the input '{port.name}' ({key})")
         return given
-
-
-def _with_plain_handles(interface: Interface) -> Shader:
-    """A copy with one entry point, in which every handle is loaded straight from its variable."""
-    original = interface.entry.function.shader
-    shader = clone_shader(original)
-    shader.entry_points = [shader.entry_points[original.entry_points.index(interface.entry)]]
-    for function in shader.functions:
-        function.control &= ~spv.FunctionControl.DontInline
-    Pipeline(parse_pass_list(_TO_FIND_HANDLES)).run(shader)
-    return shader
 
 
 def _refuse_other_uses(shader: Shader) -> None:
