@@ -8,7 +8,7 @@ from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
 from shadir.ir.validate import validate
-from shadir.passes.backend.math import LOWER_FLOAT_CONTROLS, LOWER_MATH, PRIMITIVES, c_function
+from shadir.passes.backend.math import LOWER_MATH, PRIMITIVES, c_function
 from shadir.run import prepare
 from shadir.text.parser import parse_shader
 
@@ -42,7 +42,7 @@ def kernel(code, operands, results, modes=""):
 
 
 def lowered(shader):
-    assert LOWER_MATH.run(shader) | LOWER_FLOAT_CONTROLS.run(shader)
+    assert LOWER_MATH.run(shader)
     validate(shader)
     for instr in shader.functions[0].instructions():
         if instr.op.traits & (COMPONENTWISE | PASS_THROUGH):

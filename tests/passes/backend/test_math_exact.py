@@ -9,7 +9,7 @@ from shadir.grammar import names, spv
 from shadir.ir import ops
 from shadir.ir.op import COMPONENTWISE, pass_through
 from shadir.ir.opencl import OPENCL_SET
-from shadir.passes.backend.math import PRIMITIVES, expansion
+from shadir.passes.backend.math import PRIMITIVES, functions
 from shadir.passes.backend.scalar_forms import FORMS
 
 COUNT = 200
@@ -64,12 +64,12 @@ def test_every_function_is_expanded_or_a_primitive():
     left = {
         op.name
         for op in arithmetic
-        if not (op in PRIMITIVES or op in FORMS or expansion._by_name(op))
+        if not (op in PRIMITIVES or op in FORMS or functions._by_name(op))
     }
     assert left == {"interp_centroid", "interp_sample", "interp_offset"}
     built_ins = names(spv.OpenCl).items()
     assert [
-        name for n, name in built_ins if not expansion._by_name(pass_through(n, OPENCL_SET))
+        name for n, name in built_ins if not functions._by_name(pass_through(n, OPENCL_SET))
     ] == ["printf"]
 
 
@@ -286,6 +286,15 @@ def test_float_controls(mode, dtype):
     for op in ("fadd", "fsub", "fmul"):
         assert_same(one(op), samples(dtype, dtype), dtype, modes=modes)
     assert_same(one("f2f"), samples("f8"), dtype, modes=modes)
+
+
+def test_float_controls_hold_around_a_function_and_not_within_it():
+    angles = [np.linspace(-9, 9, COUNT, dtype="f4")]
+    found = both(one("sin"), angles, "f4", modes="RoundingModeRTZ(32)")
+    np.testing.assert_allclose(*found, 0, 2**-22)
+    x, n = samples("f4", "i4")
+    assert_same(one("ldexp"), [x, n % 64], "f4", modes="DenormFlushToZero(32)")
+    assert_same(one("f2f", " [FPRoundingMode(2)]"), angles, "f2", modes="DenormFlushToZero(16)")
 
 
 def test_a_lowered_shader_survives_clean_up_and_is_valid_spirv():

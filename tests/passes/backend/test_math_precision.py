@@ -77,6 +77,14 @@ def test_kernels_keep_to_the_full_profile(name, machine):
     assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), BOUNDS[name], operands)
 
 
+@pytest.mark.parametrize("name", ["sin", "exp", "log", "pow", "rsqrt", "tgamma"])
+def test_machine_code_keeps_to_it_too(name):
+    operands = operands_of(name, np.float32)
+    code = f"%r0: f32 = opencl.{name} " + ", ".join(["%a", "%b"][: len(operands)])
+    (found,) = run(kernel(code, operands, operands[:1]), operands, operands[:1], engine="native")
+    assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), BOUNDS[name], operands)
+
+
 @pytest.mark.parametrize("name", ["sin", "exp", "pow", "atan2pi", "tanpi", "hypot", "exp10"])
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 def test_kernels_of_other_widths(name, dtype):

@@ -38,7 +38,7 @@ _TO_SCALARS: Final = _pipeline(
     "unroll-loops,lower-math,lower-vars-to-ssa",
     # A store to a buffer may be dropped, and must then not reach a load.
     "copy-prop-vars(modes=function|private),clean-up,if-to-select(limit=12)",
-    "merge-ifs,thread-jumps,split-params,lower-to-scalar,lower-float-controls,clean-up",
+    "merge-ifs,thread-jumps,split-params,lower-to-scalar,clean-up",
     "narrow-loads,lower-large-constants(threshold=1,wide=true),lower-constant-initializers",
 )
 _MODES: Final = "uniform|storage-buffer|push-constant|workgroup|private|function"

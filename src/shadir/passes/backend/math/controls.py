@@ -1,7 +1,7 @@
 """Spell out `RoundingModeRTZ` and `DenormFlushToZero`, for machines that always keep to IEEE 754.
 
-Run it after `lower-math` and `lower-to-scalar`, when every rounding is an instruction of its own.
-The modes are then dropped. Entry points that differ in them may share code, so are left alone.
+This comes ahead of the expansion of functions, whose inner steps count on rounding to nearest. The
+modes are then dropped. Entry points that differ in them may share code, so are left alone.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from shadir.passes.backend.math.conversions import TO_ZERO, redirected
 from shadir.passes.backend.math.expansion import by_component, expand
 from shadir.passes.backend.math.library import Formula
 from shadir.passes.backend.numbers import Number, where
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.backend.to_scalar import lower_to_scalar
 
 _ROUND: Final = spv.ExecutionMode.RoundingModeRTZ
 _FLUSH: Final = spv.ExecutionMode.DenormFlushToZero
@@ -32,6 +32,7 @@ def lower_float_controls(shader: Shader) -> bool:
     for function in shader.functions:
         modes = function.execution_modes
         function.execution_modes = tuple(m for m in modes if m.kind not in (_ROUND, _FLUSH))
+        lower_to_scalar(function)  # Each rounding of a product becomes an instruction.
         builder = Builder(function)
         for instr in function.instructions():
             if (formula := _formula_of(instr, controls)) is not None:
@@ -49,7 +50,7 @@ def _formula_of(instr: Instr, controls: frozenset[tuple[int, int]]) -> Formula |
     op, type = instr.op, instr.type.scalar
     if type.kind != types.FLOAT_KIND or not op.traits & COMPONENTWISE:
         return None
-    directed = None
+    directed = conversions.formula_of(instr)
     if (_ROUND, type.width) in controls:
         directed = _TOWARD_ZERO.get(op) or conversions.formula_of(instr, TO_ZERO)
     flushed = {width for kind, width in controls if kind == _FLUSH}
@@ -58,7 +59,8 @@ def _formula_of(instr: Instr, controls: frozenset[tuple[int, int]]) -> Formula |
         return directed
 
     def flush(x: Number) -> Number:
-        return where(abs(x) < x.smallest_normal, x * 0, x) if x.width in flushed else x
+        is_flushed = x.is_float and x.width in flushed
+        return where(abs(x) < x.smallest_normal, x * 0, x) if is_flushed else x
 
     def formula(*operands: Number) -> Number:
         first, *others = map(flush, operands)
@@ -105,10 +107,3 @@ _TOWARD_ZERO: Final[dict[Op, Formula]] = {
     ops.FSUB: lambda a, b: _add(a, -b),
     ops.FMUL: _in_floats(_multiply),
 }
-
-LOWER_FLOAT_CONTROLS: Final = Pass(
-    "lower-float-controls",
-    MODULE_SCOPE,
-    lower_float_controls,
-    "Round toward zero and flush denormals in code, where execution modes ask for it",
-)

@@ -1,96 +1,19 @@
-"""Expand the functions of GLSL.std.450 and OpenCL.std into the few ops that every machine has.
-
-No expansion branches or reads a table, so each runs as well on a vector of lanes as on one. Its
-float ops are marked invariant: the order of their roundings is the point, and no pass may change
-it. Linear algebra is left to `lower-to-scalar`, and the two passes may run in either order.
-"""
+"""Replaces an instruction by what a formula over `Number`s builds."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
-from typing import Final
 
-from shadir.grammar import name_of, spv
-from shadir.ir import flags, ops, types
+from shadir.ir import flags, types
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
-from shadir.ir.op import Op
-from shadir.ir.opencl import OPENCL_SET
-from shadir.ir.shader import Shader
 from shadir.ir.values import Value
-from shadir.passes.backend.math import (
-    conversions,
-    exponentials,
-    floats,
-    integers,
-    memory,
-    trigonometry,
-    vectors,
-)
-from shadir.passes.backend.math.library import Formulas, c_function
-from shadir.passes.backend.numbers import F16, Number, declare, numbers_of, value_of
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.backend.numbers import Number, declare, numbers_of, value_of
 
 Componentwise = Callable[..., Number | tuple[Number, Number]]
 # Builds what stands for an instruction, and gives the result if there is one.
 Expansion = Callable[[Builder, Instr], Value | None]
-
-_PRIMITIVE_NAMES: Final = (
-    "ineg iadd isub imul udiv umod sdiv srem iabs umin umax smin smax inot iand ior ixor shl ushr"
-    " sshr bit_count bit_reverse find_umsb ieq ine ult ule ugt uge slt sle sgt sge not and or beq"
-    " bne select mov bitcast fneg fadd fsub fmul fdiv fma sqrt rsqrt fabs floor ceil trunc"
-    " round_even fmin fmax feq fne flt fle fgt fge fueq fune fult fule fugt fuge is_nan is_inf f2u"
-    " f2s s2f u2f u2u s2s f2f"
-)
-# The arithmetic that is left after this pass and `lower-to-scalar`.
-PRIMITIVES: Final = frozenset(op for op in ops.ALL if op.name in _PRIMITIVE_NAMES.split())
-
-
-def _from_floats_up(formulas: Formulas) -> Formulas:
-    """Halves are computed as floats."""
-
-    def widening(formula: Componentwise) -> Componentwise:
-        return lambda *all: formula(*[x.to_float() if x.type is F16 else x for x in all])
-
-    return {name: widening(formula) for name, formula in formulas.items()}
-
-
-def _quick_for_floats(quick: Componentwise, precise: Componentwise) -> Componentwise:
-    return lambda x, *others: (quick if x.type is types.F32 else precise)(x, *others)
-
-
-_SHADERS: Final[Formulas] = {
-    **_from_floats_up({**exponentials.SHADERS, **trigonometry.SHADERS}),
-    **floats.SHADERS,
-    **integers.SHADERS,
-}
-_PRECISE: Final[Formulas] = {
-    **_from_floats_up({**exponentials.KERNELS, **trigonometry.KERNELS, "hypot": vectors.length}),
-    **floats.KERNELS,
-    **integers.KERNELS,
-}
-_QUICK: Final[Formulas] = {
-    **exponentials.QUICK,
-    **trigonometry.QUICK,
-    "rsqrt": lambda x: x.do(ops.RSQRT),
-}
-_KERNELS: Final[Formulas] = {
-    **{prefix + name: _PRECISE[name] for name in _PRECISE for prefix in ("", "half_", "native_")},
-    **{"native_" + name: _quick_for_floats(_QUICK[name], _PRECISE[name]) for name in _QUICK},
-}
-
-
-def lower_math(shader: Shader) -> bool:
-    changed = False
-    for function in shader.functions:
-        builder = Builder(function)
-        for instr in function.instructions():
-            if (expansion := _expansion_of(instr)) is not None:
-                expand(builder, instr, expansion)
-                changed = True
-    return changed
 
 
 def expand(builder: Builder, instr: Instr, expansion: Expansion) -> None:
@@ -102,31 +25,7 @@ def expand(builder: Builder, instr: Instr, expansion: Expansion) -> None:
     instr.remove()
 
 
-def _expansion_of(instr: Instr) -> Expansion | None:
-    op = instr.op
-    if op is ops.BITCAST:
-        counts = instr.type.components, instr.operands[0].type.components
-        return _across(vectors.bitcast) if all(counts) and counts[0] != counts[1] else None
-    if op in PRIMITIVES and not instr.decorations:
-        return None
-    if (convert := conversions.formula_of(instr)) is not None:
-        return by_component(convert)
-    return None if c_function(instr) else _by_name(op)
-
-
-@cache
-def _by_name(op: Op) -> Expansion | None:
-    name, each, whole = op.name, _SHADERS, vectors.SHADERS
-    if op.extended_set == OPENCL_SET:
-        name, each, whole = name_of(spv.OpenCl, op.opcode), _KERNELS, vectors.KERNELS
-        if name in memory.KERNELS:
-            return lambda builder, instr: memory.KERNELS[name](builder, instr, name)
-    if name in whole:
-        return _across(whole[name])
-    return by_component(each[name]) if name in each else None
-
-
-def _across(formula: vectors.VectorFormula) -> Expansion:
+def across(formula: Callable[..., list[Number]]) -> Expansion:
     def expansion(builder: Builder, instr: Instr) -> Value:
         operands = [numbers_of(builder, operand) for operand in instr.operands]
         return value_of(instr.type, formula(instr.type.scalar, *operands))
@@ -154,11 +53,3 @@ def by_component(formula: Componentwise) -> Expansion:
         return value_of(type, firsts)
 
     return expansion
-
-
-LOWER_MATH: Final = Pass(
-    "lower-math",
-    MODULE_SCOPE,
-    lower_math,
-    "Expand mathematical functions into basic arithmetic, without branches",
-)

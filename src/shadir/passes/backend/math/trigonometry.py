@@ -90,16 +90,23 @@ def _tan(x: Number) -> Number:
     return sine / cosine
 
 
-def _sinpi(x: Number) -> Number:
+def _sinpi(x: Number, sine_of: Formula = _sine) -> Number:
     whole = x.nearest()
-    sine = _sine_of(x - whole, x)
+    sine = sine_of((x - whole) * math.pi)
     return where((x - whole).equals(0), x * 0, where(is_odd(whole), -sine, sine))
 
 
-def _cospi(x: Number) -> Number:
+def _cospi(x: Number, sine_of: Formula = _sine) -> Number:
     whole = x.nearest()
-    cosine = _sine_of(0.5 - abs(x - whole), x)
+    cosine = sine_of((0.5 - abs(x - whole)) * math.pi)
     return where(is_odd(whole), 0 - cosine, cosine)
+
+
+def _tanpi(x: Number) -> Number:
+    """A quotient adds up the roundings of both its parts, so those are doubles."""
+    sine_of = _sine if x.type is F64 else lambda angle: _odd_polynomial(angle, coefficients.SINE)
+    wide = x.to_float(F64)
+    return _sinpi(wide, sine_of) / _cospi(wide, sine_of)
 
 
 def _arcsine_parts(x: Number) -> tuple[Number, Number]:
@@ -174,5 +181,5 @@ KERNELS: Final[Formulas] = {
     "sincos": _sin_and_cos,
     "sinpi": _sinpi,
     "cospi": _cospi,
-    "tanpi": lambda x: _sinpi(x) / _cospi(x),
+    "tanpi": _tanpi,
 }

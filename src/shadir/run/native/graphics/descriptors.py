@@ -112,7 +112,7 @@ class Descriptors:
         images = [self._inputs.images[slot] for slot in slots]
         levels = [level.reshape(-1, level.shape[-1]) for image in images for level in image.levels]
         is_written = slots[0][:2] in self._written
-        in_place = len(levels) == 1 and (images[0].is_borrowed or not is_written)
+        in_place = len(levels) == 1 and (not is_written or self._is_its_own(images[0]))
         texels = (
             np.require(levels[0], requirements=["C", "A"]) if in_place else np.concatenate(levels)
         )
@@ -128,6 +128,14 @@ class Descriptors:
                 start += level.size // level.shape[-1]
         return texels.ravel().view(np.uint8)
 
+    def _is_its_own(self, image: Image) -> bool:
+        """Whether the caller's array may change while the shader runs, unseen by other bindings."""
+        others = [each.levels[0] for each in self._inputs.images.values() if each is not image]
+        others += self._inputs.buffers.values()
+        return image.is_borrowed and not any(
+            np.may_share_memory(image.levels[0], a) for a in others
+        )
+
     def observe(self) -> dict[Slot, Observed]:
         """The images that were not changed in place."""
         return {
@@ -136,5 +144,5 @@ class Descriptors:
 
 
 def _hashable(sampler: Sampler) -> Sampler:
-    red, green, blue, alpha = map(float, sampler.border)
+    red, green, blue, alpha = np.array(sampler.border, np.float32).tolist()
     return replace(sampler, border=(red, green, blue, alpha))

@@ -115,7 +115,10 @@ class GraphicsEngine:
             seen = self._shade(inputs, plain, bound.bindings)
         else:
             seen = self._compiled(bound.bindings, None).run(plain)
-        seen.buffers = {slot: each for slot, each in seen.buffers.items() if slot in inputs.buffers}
+        for slot in seen.buffers.keys() - inputs.buffers.keys():
+            # What is not aligned well enough for the shader's atomics was changed in a copy.
+            if (final := seen.buffers.pop(slot).values) is not plain.buffers[slot]:
+                plain.buffers[slot][:] = final
         seen.images = bound.observe()
         return seen
 

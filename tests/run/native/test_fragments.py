@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from support.running import program
+from support.running import glsl, program
 
-from shadir.errors import UsageError
+from shadir.cli.main import main
+from shadir.errors import UnsupportedError, UsageError
 from shadir.run import Texture
 
 HEAD = "layout(location = 0) in vec2 uv; layout(location = 0) out vec4 colour;"
@@ -107,6 +108,32 @@ def test_fragments_as_a_function_of_their_inputs():
     points = np.random.default_rng(0).random((72, 2), "f4")
     source = "void main() { colour = vec4(dFdy(uv), uv); if (uv.x > 0.8) discard; }"
     assert_same(*(each.invoke({"uv": points}) for each in both(source)))
+
+
+def test_auto_draws_in_the_interpreter_what_native_refuses():
+    source = "void main() { colour = vec4(uv, dFdx(uv.x), gl_SubgroupSize); }"
+    options = {"stage": "frag", "extensions": "KHR_shader_subgroup_basic", "subgroup_size": 2}
+    with pytest.raises(UnsupportedError, match="quads in smaller subgroups"):
+        program(HEAD + source, engine="native", **options)
+    found = program(HEAD + source, engine="auto", **options).draw((2, 2))
+    assert found["colour"][0, 0].tolist() == [0.25, 0.25, 0.5, 2]
+
+
+def test_the_command_draws_the_same_picture(tmp_path):
+    source = "layout(binding = 0) uniform sampler2D t; void main() { colour = texture(t, uv); }"
+    (tmp_path / "a.spv").write_bytes(glsl(HEAD + source, "frag"))
+    np.save(tmp_path / "t.npy", np.random.default_rng(0).integers(0, 256, (4, 4, 3), "u1"))
+    for engine in ("interpreter", "native"):
+        files = [
+            tmp_path / "a.spv",
+            "--texture",
+            f"t={tmp_path}/t.npy",
+            "-o",
+            tmp_path / f"{engine}.npy",
+        ]
+        assert main(["run", *map(str, files), "--size", "9x5", "--engine", engine]) == 0
+    expected, found = (np.load(tmp_path / f"{each}.npy") for each in ("interpreter", "native"))
+    np.testing.assert_allclose(found, expected, 0, 1e-6)
 
 
 def test_a_missing_input_is_named():

@@ -199,6 +199,22 @@ def test_storage_images(type, format, dtype, channels):
     )
 
 
+@pytest.mark.parametrize("start", [0, 1])
+def test_an_image_is_written_wherever_it_lies_and_read_as_it_was_through_another_binding(start):
+    declarations = uniform("image2D", layout=", rgba8") + uniform("sampler2D", "s", 3)
+    body = """atomicAdd(count, 1); r[0] = p;
+        imageStore(t, ivec2(i, 0), texelFetch(s, ivec2(255 - i, 0), 0));"""
+    counter = "layout(binding = 4) buffer Counter { uint count; };"
+    native = compute(declarations + counter, body, 1, engine="native")
+    image = texels(4 * COUNT + start, "u1")[start:].reshape(1, COUNT, 4)
+    expected = image[:, ::-1].copy()
+    source = image.copy() if start else image
+    native.dispatch(
+        COUNT // 64, {0: points(), 1: points(), 2: image, 3: source, 4: np.zeros(1, "u4")}
+    )
+    np.testing.assert_array_equal(image, expected)
+
+
 def test_atomics_on_an_array_of_images():
     declaration = uniform("uimage2D", "t[2]", layout=", r32ui")
     body = "imageAtomicAdd(t[nonuniformEXT(i % 2)], ivec2(i / 2 % 4, 0), i); r[0] = p;"
