@@ -1,6 +1,7 @@
 """Settings that all tests share."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -15,6 +16,8 @@ settings.load_profile("shadir")
 
 
 def pytest_configure():
+    # A run in the background inherits an ignored SIGINT, and would hand that on to what it starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     expected = os.environ.get("SHADIR_EXPECT_BUILD", build_in_use())
     if build_in_use() != expected:
         raise pytest.UsageError(f"this is the {build_in_use()} build, not the {expected} one")

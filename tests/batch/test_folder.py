@@ -164,8 +164,6 @@ def test_an_interruption_leaves_no_worker_and_no_partial_file(send, number, stat
         [*COMMAND, "opt", "in", "-o", "out", "-j2"],
         stderr=subprocess.PIPE,
         start_new_session=True,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not Path("out/0000.spv").exists() and process.poll() is None:
         time.sleep(0.005)

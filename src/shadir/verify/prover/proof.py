@@ -83,15 +83,18 @@ class _Translation:
 def counterexample(rule: Rule, typing: Typing, machine: Machine, effort: int = 0) -> str | None:
     """Values for which a rule is wrong, or None if there are none. Effort 0 has no limit."""
     translation = _Translation(rule, typing, machine)
-    solver = z3.Then("simplify", "fpa2bv", "simplify", "qfufbv").solver()
+    # In a shared context, whether the effort suffices would depend on what was proved before.
+    context = z3.Context()
+    solver = z3.Then("simplify", "fpa2bv", "simplify", "qfufbv", ctx=context).solver()
     solver.set("rlimit", effort)
-    solver.add(*translation.fault(rule))
+    solver.add(z3.And(*translation.fault(rule)).translate(context))
     outcome = solver.check()
     if outcome == z3.unknown:
         raise UnfinishedError
     if outcome == z3.unsat:
         return None
-    model, unknowns = solver.model(), translation.variables.values()
+    model = solver.model()
+    unknowns = [each.translate(context) for each in translation.variables.values()]
     return _spell(typing, [model.eval(each, model_completion=True) for each in unknowns])
 
 
