@@ -34,9 +34,11 @@ def test_a_file_of_rubbish_starts_again(tmp_path):
         assert cache.get([b"a"]) == {b"a": b"1"}
 
 
-def test_a_cache_that_cannot_be_opened_is_warned_of_once(tmp_path):
+@pytest.mark.parametrize("folder", ["", "a file/cache"])
+def test_a_cache_that_cannot_be_opened_is_warned_of_once(tmp_path, folder):
     (tmp_path / FILE_NAME).mkdir()
-    with opened(tmp_path, warn=(said := []).append) as cache:
+    (tmp_path / "a file").touch()
+    with opened(tmp_path / folder, warn=(said := []).append) as cache:
         cache.put(b"a", b"1")
         assert cache.get([b"a"]) == cache.get([b"b"]) == {}
     assert ["going on without" in line for line in said] == [True]

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Final
 
+from shadir.errors import Error
 from shadir.files import make_folder, shown, write_file
 
 FILE_NAME: Final = "cache-1.sqlite"
@@ -35,9 +36,6 @@ class Cache:
     """Past `limit` bytes, the entries that have gone unused for longest are dropped."""
 
     def __init__(self, folder: str, limit: int, warn: Callable[[str], object]) -> None:
-        if not os.path.isdir(folder):
-            make_folder(folder)
-            write_file(os.path.join(folder, ".gitignore"), b"*\n")
         self._path, self._limit, self._warn = os.path.join(folder, FILE_NAME), limit, warn
         self._connection: sqlite3.Connection | None = None
         self._usable, self._replaced = True, False
@@ -45,6 +43,13 @@ class Cache:
         self._used: set[bytes] = set()
         self._pending_bytes = 0
         self._due = time.monotonic() + _FLUSH_SECONDS
+        try:
+            if not os.path.isdir(folder):
+                make_folder(folder)
+                write_file(os.path.join(folder, ".gitignore"), b"*\n")
+        except Error as error:
+            self._usable = False
+            warn(f"going on without the cache: {error}")
 
     def get(self, keys: Sequence[bytes], aged: set[bytes] | None = None) -> dict[bytes, bytes]:
         """The values of those of some hundreds of keys that are there, and whole.
