@@ -1,9 +1,12 @@
 """Users' rules: applying them, and `shadir prove`."""
 
+import signal
+import subprocess
 import sys
+import time
 
 import pytest
-from support.command import shadir
+from support.command import COMMAND, shadir
 from support.plugins import installed
 
 from shadir import Error, Module
@@ -84,3 +87,15 @@ def test_only_proving_needs_z3(tmp_path, monkeypatch):
     done = shadir("prove", tmp_path / "rules.py")
     assert done.returncode == 2
     assert "needs the extra shadir[prove]" in done.stderr
+
+
+@pytest.mark.parametrize("seconds", [0, 0.2])
+def test_ctrl_c_ends_a_proof(tmp_path, seconds):
+    slow = "'slow', op.imul(op.udiv(x, k), k), op.isub(x, op.umod(x, k)), when=op.ine(k, 0)"
+    (tmp_path / "rules.py").write_text(plugin(RIGHT, *[slow] * 20))
+    command = [*COMMAND, "prove", tmp_path / "rules.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"twice: proved\n"
+        time.sleep(seconds)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"shadir: interrupted\n", 130)

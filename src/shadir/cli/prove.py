@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
+from typing import NoReturn
 
 from shadir.cli import console
 from shadir.errors import UsageError
@@ -23,8 +25,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    rules = [rule for word in arguments.plugins for rule in _rules_in(word)]
+    # Much of z3's time goes in finalisers, where a `KeyboardInterrupt` would be lost.
+    handler = signal.signal(signal.SIGINT, _stop)
+    try:
+        return _prove(rules)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _stop(*_: object) -> NoReturn:
+    console.error("interrupted")
+    os._exit(console.INTERRUPTED)
+
+
+def _prove(rules: list[Rule]) -> int:
     wrong = undecided = False
-    for rule in [rule for word in arguments.plugins for rule in _rules_in(word)]:
+    for rule in rules:
         try:
             verdict = check_rule(rule)
         except UndecidedRuleError as error:

@@ -90,6 +90,9 @@ def counterexample(rule: Rule, typing: Typing, machine: Machine, effort: int = 0
     solver.add(z3.And(*translation.fault(rule)).translate(context))
     outcome = solver.check()
     if outcome == z3.unknown:
+        # While it solves, z3 takes Ctrl-C for itself.
+        if "keyboard" in solver.reason_unknown():
+            raise KeyboardInterrupt
         raise UnfinishedError
     if outcome == z3.unsat:
         return None
