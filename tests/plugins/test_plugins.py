@@ -88,6 +88,7 @@ def test_a_file_hides_a_pass_of_ours_only_from_the_list():
         ("def bad(f): return False", "mine.py defines no pass"),
         ("@function_pass\ndef bad(f, n): pass", "line 3: the option n of bad needs a default"),
         ("@function_pass('bad')\ndef f(f): pass", "a pass is named as in"),
+        ("@function_pass\ndef bad(f): yield", "a pass cannot yield"),
         ("bad = function_pass(lambda f: True)", "'<lambda>' cannot stand in a pass list"),
         ("@function_pass(follow_up=['no'])\ndef bad(f): pass", "by 'no', which is no pass"),
         ("@function_pass\ndef bad(f): pass", "bad failed: it must return whether it changed"),
@@ -120,6 +121,15 @@ def test_slips_on_the_command_line():
     assert "two plugins define" in opt("dce", "--plugin", "mine.py", "--plugin", "other.py").stderr
     unlisted = shadir("opt", "a.spv", "-o", "b.spv", "--plugin", "mine.py")
     assert "try --passes O,rename" in unlisted.stderr
+
+
+def test_debug_blames_the_user_for_a_false_report():
+    lay_out({"mine.py": HEAD + "@module_pass\ndef bad(s): return True"})
+    done = opt("bad", "--plugin", "mine.py", "--debug")
+    assert (done.returncode, done.stderr) == (
+        2,
+        "shadir: a.spv: the pass bad reported progress but changed nothing\n",
+    )
 
 
 def test_check_names_a_wrong_pass():

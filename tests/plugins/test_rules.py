@@ -71,6 +71,22 @@ def test_prove(tmp_path, rule, status, said):
     assert done.stdout.endswith("\ntwice: proved\n")
 
 
+@pytest.mark.parametrize(
+    ("rule", "said"),
+    [
+        ("op.fadd(x, 0.0), x, NO_NAN", "a rule starts with its name"),
+        ("'r', op.fadd(x, 0.0), x, [NO_NAN]", "freedoms are joined by |"),
+        ("'r', op.udiv(x, k), x, op.ieq(k, 1)", "a condition follows when="),
+        ("'r', op.fmul(x, 2), op.fadd(x, x)", "2.0 a float"),
+    ],
+)
+def test_a_slip_in_a_rule_is_bad_usage(tmp_path, rule, said):
+    (tmp_path / "rules.py").write_text(plugin(rule))
+    done = shadir("prove", tmp_path / "rules.py")
+    assert done.returncode == 2
+    assert said in done.stderr
+
+
 def test_prove_an_installed_pass(tmp_path):
     with installed(tmp_path, "studio", plugin(RIGHT), "mine = {}.passes:mine"):
         assert shadir("prove", "mine").stdout == "twice: proved\n"

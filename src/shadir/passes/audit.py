@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shadir.analysis.cache import Analysis
-from shadir.errors import Error, InternalError
+from shadir.errors import Error, InternalError, UsageError
 from shadir.ir.control import joins_of
 from shadir.ir.shader import Function, Shader
+from shadir.passes.custom import Guarded
 from shadir.text.diagnose import validate_or_explain
 from shadir.text.printer import print_shader
 
@@ -28,9 +29,9 @@ class Audit:
             raise InternalError(f"the pass {name} left invalid IR: {error}") from error
         before, self._state = self._state, _fingerprint(shader)
         if outcome.changed and self._state == before:
-            raise InternalError(f"the pass {name} reported progress but changed nothing")
+            raise _fault(outcome, "reported progress but changed nothing")
         if not outcome.changed and self._state != before:
-            raise InternalError(f"the pass {name} changed the IR but reported no progress")
+            raise _fault(outcome, "changed the IR but reported no progress")
         if not outcome.changed:
             return
         for function in shader.functions:
@@ -40,6 +41,13 @@ class Audit:
                         f"the pass {name} claims to keep the analysis {analysis.name}, "
                         f"but left it stale in the function '{function.name}'"
                     )
+
+
+def _fault(outcome: Outcome, what: str) -> Error:
+    """That of a user's pass is none of shadir's."""
+    message = f"the pass {outcome.name} {what}"
+    run: object = outcome.step.definition.run
+    return UsageError(message) if isinstance(run, Guarded) else InternalError(message)
 
 
 def _fingerprint(shader: Shader) -> list[object]:

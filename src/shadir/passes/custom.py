@@ -64,6 +64,8 @@ def module_pass(
 def _define(scope: str, name: str, follow_up: Sequence[str], run: Run) -> Pass:
     if not callable(run) or isinstance(follow_up, str):
         raise UsageError('a pass is named as in (name="my-pass", follow_up=["dce"])')
+    if inspect.isgeneratorfunction(run):
+        raise UsageError("a pass cannot yield; for rules, use @rule_pass from shadir.rules")
     name = name or getattr(run, "__name__", "").strip("_").replace("_", "-")
     if not re.fullmatch(r"\w[\w.-]*", name) or name == "repeat":
         raise UsageError(f"{name!r} cannot stand in a pass list; give the pass another name")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.errors import Error
+from shadir.errors import Error, UsageError
 from shadir.extras import needing
 from shadir.ir import floats
 from shadir.ir.op import APPROXIMATES, Op
@@ -33,6 +33,10 @@ class UndecidedRuleError(WrongRuleError):
 
 def check_form(rule: Rule) -> None:
     """Raise `WrongRuleError` unless the matcher can apply a rule. This needs no z3."""
+    if not isinstance(rule.name, str):
+        raise UsageError('a rule starts with its name, as in Rule("twice", pattern, result)')
+    if not isinstance(rule.needs, int):
+        raise WrongRuleError(rule, "freedoms are joined by |, and a condition follows when=")
     if not isinstance(rule.pattern, Term) or not rule.pattern.operands:
         raise WrongRuleError(rule, "its pattern must be an op")
     if rule.when is not None and not (isinstance(rule.when, Term) and rule.when.is_constant):
@@ -40,7 +44,11 @@ def check_form(rule: Rule) -> None:
     if rule.width not in (0, *INT_WIDTHS):
         raise WrongRuleError(rule, "its width must be 8, 16, 32 or 64")
     if not typings(rule):
-        raise WrongRuleError(rule, "its sides do not have one type, or a variable is not matched")
+        raise WrongRuleError(
+            rule,
+            "its sides do not have one type, or a variable is not matched"
+            " (mind that 2 is an integer, and 2.0 a float)",
+        )
     if rule.size > rule.pattern.size():
         raise WrongRuleError(rule, "its result is larger than its pattern")
     if (
