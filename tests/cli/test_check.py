@@ -180,6 +180,11 @@ class TestReduce:
         assert "switch" in Path("out.sir").read_text()
         assert count_instructions(load("out.sir").ir) <= 5
 
+    def test_the_case_may_be_binary_ir(self):
+        done = shadir("reduce", write("a.spv", DOUBLE), "--test", "grep -q SIRB", "-o", "out.sirb")
+        assert done.returncode == 0
+        assert Path("out.sirb").read_bytes() == load("out.sirb").to_sirb()
+
     @pytest.mark.parametrize(
         ("test", "words"), [("exit 7 #", "failed with status 7"), ("sleep 30 #", "ran out of time")]
     )

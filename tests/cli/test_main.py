@@ -44,6 +44,8 @@ def test_each_command_has_help(name):
         ("opt a.spv -o b.spv --print-after csee", "did you mean 'cse'"),
         ("opt a.spv -o b.spv --passes= --print-after cse", "cse is not in this pipeline"),
         ("opt a.frag -o b.spv -D =1", "has no name"),
+        ("build shaders.toml --output=", "it is empty"),
+        ("reduce a.spv --test true -o -", "it must be a file"),
     ],
 )
 def test_bad_usage_gets_one_line(words, cause):

@@ -164,6 +164,16 @@ def test_a_folder_on_worker_processes():
     assert contents("out") == dict.fromkeys(["a.spv", "b.spv"], renamed("renamed"))
 
 
+def test_what_a_pass_prints_is_neither_lost_nor_mixed_into_a_module():
+    code = "print('read')\n@module_pass\ndef tell(s): return print('ran') or False"
+    lay_out({"mine.py": HEAD + code, "in/a.spv": example.MODULE, "in/b.spv": example.MODULE})
+    flags = ["--plugin", "mine.py", "--passes", "tell"]
+    done = shadir_process("opt", "in", "-o", "out", "-j", "2", *flags, PYTHONUNBUFFERED="")
+    assert done.stdout == b"read\nran\nran\n"
+    done = shadir_process("opt", "a.spv", "-o", "-", *flags)
+    assert (done.stdout, done.stderr) == (optimize(example.MODULE, passes=""), b"read\nran\n")
+
+
 def test_a_build_is_keyed_by_the_code_and_not_its_place():
     entries = "[[shader]]\nsources='../a.spv'\n" * 2 + "name='mine'\noptions.passes='rename'"
     lay_out({"b/shaders.toml": "plugins=['p.py']\n" + entries, "b/p.py": RENAME})

@@ -12,7 +12,10 @@ from shadir.files import shown, write_file
 
 def write_depfile(path: str, target: str, source: str, others: Iterable[str]) -> None:
     """Each of `others` also gets an empty rule, so that Make goes on when one is deleted."""
-    rest = [_escaped(each) for each in sorted(set(others) - {source})]
+    inputs = sorted(set(others) - {source})
+    if os.path.abspath(path) in map(os.path.abspath, [target, source, *inputs]):
+        raise UsageError(f"the depfile would replace {shown(path)}, which it names")
+    rest = [_escaped(each) for each in inputs]
     rule = " \\\n  ".join([f"{_escaped(target)}: {_escaped(source)}", *rest])
     write_file(path, os.fsencode("".join([f"{rule}\n", *[f"{each}:\n" for each in rest]])))
 

@@ -78,7 +78,7 @@ class Optimizer:
             form = translate(path, content, self.options, warn, compiler)
             result.was_spirv = form is content and not formats.is_binary_ir(content)
             result.input_size = len(form)
-            write = _WRITERS[language]
+            write = WRITERS[language]
             result.output = compile_module(
                 form, self.recipe, warn, watch, timings, write, partial(self._match, result)
             )
@@ -134,7 +134,7 @@ def _write_binary(shader: Shader) -> bytes:
     return write_binary(shader)
 
 
-_WRITERS = {
+WRITERS = {
     formats.SPIRV: write_spirv,
     formats.IR_TEXT: _write_text,
     formats.IR_BINARY: _write_binary,

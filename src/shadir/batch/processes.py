@@ -219,6 +219,8 @@ def _answer(work: Callable[[Item], Answer], items: list[Item], pipe: Connection)
     answers, due = [], monotonic() + _REPORT_SECONDS
     for item in items:
         answers.append(answer_to(work, item))
+        # A worker ends by being killed, which would lose what a user's pass has printed.
+        print(end="", flush=True)
         if monotonic() > due:
             pipe.send(answers)
             answers, due = [], monotonic() + _REPORT_SECONDS

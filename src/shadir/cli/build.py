@@ -13,6 +13,7 @@ from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
 from shadir.cli.opt import add_means_arguments, means_of
+from shadir.cli.outputs import named, spare_sources
 
 _DEFAULT_OUTPUT = "out"
 _DEFAULT_CACHE = ".shadir-cache"
@@ -21,7 +22,7 @@ _DEFAULT_CACHE = ".shadir-cache"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("manifest", metavar="MANIFEST", help="a TOML file, such as shaders.toml")
-    add("-o", "--output", metavar="DIR", help="in place of the manifest's output folder")
+    add("-o", "--output", metavar="DIR", type=named, help="in place of the manifest's folder")
     add("--prune", action="store_true", help="delete modules that the index no longer names")
     add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
     add_means_arguments(parser)
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     start = perf_counter()
+    spare_sources(arguments.depfile)
     manifest = read_manifest(arguments.manifest)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     means = means_of(arguments, None if arguments.no_cache else cache)

@@ -8,6 +8,7 @@ import sys
 
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, load_input
+from shadir.cli.outputs import is_same_file, prints_aside, spare_sources
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import UsageError
@@ -20,7 +21,7 @@ from shadir.report.explain.recording import Recording
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
-    add("-o", dest="output", metavar="PAGE", required=True, help="the HTML file to write, or -")
+    add("-o", "--output", metavar="PAGE", required=True, help="the HTML file to write, or -")
     add_recipe_arguments(parser)
     add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
     add_source_arguments(parser)
@@ -28,8 +29,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     path, output = arguments.input, arguments.output
-    if os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
+    if is_same_file(path, output):
         raise UsageError(f"{shown(output)}: the page would replace the shader")
+    spare_sources(output)
+    with prints_aside(output):
+        status, page = _explain(path, arguments)
+    if output == "-":
+        sys.stdout.buffer.write(page)
+    else:
+        write_file(output, page)
+    return status
+
+
+def _explain(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
     recipe = recipe_of(arguments, lenient=False)
     module = load_input(path, arguments, lines=True)
     original = module.to_sirb() if arguments.check else None
@@ -44,12 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         console.error(f"{shown(path)}: {notice}")
     title = "standard input" if path == "-" else os.path.basename(path)
     with compiling(), faults_as_errors():
-        page = render_page(recording, title, _flags_of(arguments), notices)
-    if output == "-":
-        sys.stdout.buffer.write(page)
-    else:
-        write_file(output, page)
-    return status
+        return status, render_page(recording, title, _flags_of(arguments), notices)
 
 
 def _check(original: bytes, recipe: Recipe) -> tuple[int, list[str]]:

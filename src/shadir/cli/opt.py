@@ -14,6 +14,7 @@ from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import TIMEOUT
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
+from shadir.cli.outputs import is_same_file, language_for, named, prints_aside, spare_sources
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
@@ -53,10 +54,10 @@ def add_means_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that say where work is done and remembered. `build` has them too."""
     add = parser.add_argument_group("for large builds").add_argument
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
-    add("--depfile", metavar="FILE", type=_named, help="list the inputs for Make, Ninja or CMake")
-    add("--cache", metavar="DIR", type=_named, help="keep results here, and use them again")
+    add("--depfile", metavar="FILE", type=named, help="list the inputs for Make, Ninja or CMake")
+    add("--cache", metavar="DIR", type=named, help="keep results here, and use them again")
     add("--cache-size", metavar="MB", type=positive, default=1024, help="its limit (default: 1024)")
-    add("--scheduler", metavar="ADDRESS", type=_named, help="work on this Dask cluster")
+    add("--scheduler", metavar="ADDRESS", type=named, help="work on this Dask cluster")
     add("--timeout", metavar="SECONDS", type=positive, help=f"for each module (default: {TIMEOUT})")
 
 
@@ -67,16 +68,10 @@ def means_of(arguments: argparse.Namespace, cache: str | None) -> Means:
     return Means(console.warning, arguments.jobs, arguments.scheduler, timeout, cache, limit)
 
 
-def _named(word: str) -> str:
-    """An unset shell variable must not pass for the default. Dask's is to start a cluster."""
-    if not word:
-        raise argparse.ArgumentTypeError("it is empty")
-    return word
-
-
 def run(arguments: argparse.Namespace) -> int:
     is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
-    recipe = recipe_of(arguments, lenient=is_folder)
+    with prints_aside(arguments.output):
+        recipe = recipe_of(arguments, lenient=is_folder)
     watched = _watched_passes(arguments.print_after or [], recipe)
     options = source_options(arguments)
     optimizer = Optimizer(recipe, options, watched, arguments.time_passes, arguments.check)
@@ -115,16 +110,17 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         raise UsageError("standard input has no name, so OUT must be a file")
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
-    named = None if into_folder else formats.language_of(target)
-    language = named if named in (formats.IR_TEXT, formats.IR_BINARY) else formats.SPIRV
-    if source == _STREAM:
-        result = optimizer.content("", read_stream(sys.stdin.buffer), language)
-    elif as_task:
-        results: dict[int, Result] = {}
-        _run_as_tasks(optimizer, [source], language, arguments, results.__setitem__)
-        result = results[0]
-    else:
-        result = optimizer.file(source, language)
+    spare_sources(target, arguments.depfile)
+    language = formats.SPIRV if into_folder else language_for(target)
+    with prints_aside(target):
+        if source == _STREAM:
+            result = optimizer.content("", read_stream(sys.stdin.buffer), language)
+        elif as_task:
+            results: dict[int, Result] = {}
+            _run_as_tasks(optimizer, [source], language, arguments, results.__setitem__)
+            result = results[0]
+        else:
+            result = optimizer.file(source, language)
     report.add("standard input" if source == _STREAM else source, result)
     if result.error is not None:
         return
@@ -134,8 +130,10 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
     if into_folder:
         make_folder(target)
         target = os.path.join(target, output_name(os.path.basename(source), result.was_spirv))
-    elif language == formats.SPIRV and not result.was_spirv and _same_file(source, target):
+    elif language == formats.SPIRV and not result.was_spirv and is_same_file(source, target):
         raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
+    elif formats.language_of(target) == formats.ASSEMBLY:
+        console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
     if arguments.depfile:
         from shadir.batch.depfile import write_depfile
 
@@ -159,10 +157,6 @@ def _run_as_tasks(
     from shadir.batch.standalone import optimize_files
 
     optimize_files(optimizer, paths, language, means_of(arguments, arguments.cache), deliver)
-
-
-def _same_file(a: str, b: str) -> bool:
-    return os.path.exists(b) and os.path.samefile(a, b)
 
 
 def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:

@@ -12,19 +12,24 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from shadir.batch.optimizer import WRITERS
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, load_input, positive
+from shadir.cli.outputs import language_for, named, spare_sources
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import shown, write_file
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
-from shadir.spirv.writer import write_spirv
-from shadir.text.printer import print_shader
 from shadir.verify.reduce.search import count_instructions, reduce_shader
 
 _PLACEHOLDER = "{}"
+_CANDIDATES = {
+    formats.SPIRV: "case.spv",
+    formats.IR_TEXT: "case.sir",
+    formats.IR_BINARY: "case.sirb",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help=f"a shell command; the file's path replaces {_PLACEHOLDER}, or else goes at the end",
     )
-    add("-o", "--output", metavar="OUT", help="a .spv or .sir file (default: IN.reduced.spv)")
+    add("-o", "--output", metavar="OUT", type=named, help="a file (default: IN.reduced.spv)")
     add(
         "--timeout",
         metavar="SECONDS",
@@ -53,6 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--test needs a command")
     if source == "-" and not arguments.output:
         raise UsageError("standard input has no name, so give -o OUT")
+    if arguments.output == "-":
+        raise UsageError("OUT is written again at each success, so it must be a file")
+    spare_sources(arguments.output)
     shader = load_input(source, arguments).ir
     target = arguments.output or _default_output(source)
     with tempfile.TemporaryDirectory(prefix="shadir-reduce-") as folder:
@@ -76,8 +84,8 @@ class _Test:
     """Each shader that passes is written to the target, so an interruption loses nothing."""
 
     def __init__(self, command: str, folder: Path, target: str, timeout: int) -> None:
-        self._as_text = formats.language_of(target) == formats.IR_TEXT
-        self._path = folder / ("case.sir" if self._as_text else "case.spv")
+        language = language_for(target)
+        self._write, self._path = WRITERS[language], folder / _CANDIDATES[language]
         if _PLACEHOLDER not in command:
             command = f"{command.rstrip()} {_PLACEHOLDER}"
         self._command = command.replace(_PLACEHOLDER, shlex.quote(str(self._path)))
@@ -86,7 +94,7 @@ class _Test:
         self.outcome = ""
 
     def holds(self, shader: Shader) -> bool:
-        data = print_shader(shader).encode() if self._as_text else write_spirv(shader)
+        data = self._write(shader)
         write_file(str(self._path), data)
         self.runs += 1
         status = self._run()

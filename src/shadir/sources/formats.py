@@ -14,6 +14,8 @@ GLSL: Final = "GLSL"
 HLSL: Final = "HLSL"
 OPENCL: Final = "OpenCL C"
 ARB: Final = "ARB assembly"
+# Those that another program must translate.
+TRANSLATED: Final = (GLSL, HLSL, OPENCL, ASSEMBLY)
 
 # Enough of a file to tell its language by.
 MAGIC_SIZE: Final = 64

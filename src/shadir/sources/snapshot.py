@@ -33,7 +33,6 @@ _INCLUDE: Final = re.compile(
     rb"""include(?=(?:[ \t(]|%s)*+(?:"([^"\n\0]{1,1024})"|<([^>\n\0]{1,1024})>))""" % _COMMENT
 )
 _COMPUTED_INCLUDE: Final = re.compile(rb"^[ \t]*+#[ \t]*+include[ \t]++\w", re.MULTILINE)
-_TRANSLATED: Final = (formats.GLSL, formats.HLSL, formats.OPENCL, formats.ASSEMBLY)
 
 
 class File:
@@ -125,7 +124,7 @@ class Collector:
         """Its errors leave naming the file to the caller."""
         source = File(path)
         language = formats.language_in(path, source.content, options.stage)
-        if language not in _TRANSLATED:
+        if language not in formats.TRANSLATED:
             return Snapshot(self._inside(path), source, None, "")
         if language not in self._versions:
             self._versions[language] = compilers.version_for(language)
