@@ -1,9 +1,10 @@
 """Users' rules: applying them, and `shadir prove`."""
 
 import signal
-import subprocess
 import sys
 import time
+from functools import partial
+from subprocess import PIPE, Popen
 
 import pytest
 from support.command import COMMAND, shadir
@@ -105,13 +106,14 @@ def test_only_proving_needs_z3(tmp_path, monkeypatch):
     assert "needs the extra shadir[prove]" in done.stderr
 
 
-@pytest.mark.parametrize("seconds", [0, 0.2])
-def test_ctrl_c_ends_a_proof(tmp_path, seconds):
+def test_ctrl_c_ends_a_proof(tmp_path):
     slow = "'slow', op.imul(op.udiv(x, k), k), op.isub(x, op.umod(x, k)), when=op.ine(k, 0)"
     (tmp_path / "rules.py").write_text(plugin(RIGHT, *[slow] * 20))
     command = [*COMMAND, "prove", tmp_path / "rules.py"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    # A shell's background job, as the tests may be, ignores the signal.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with Popen(command, stdout=PIPE, stderr=PIPE, preexec_fn=heed) as process:
         assert process.stdout.readline() == b"twice: proved\n"
-        time.sleep(seconds)
+        time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"shadir: interrupted\n", 130)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
-import signal
-from typing import NoReturn
+from concurrent.futures import ThreadPoolExecutor
 
 from shadir.cli import console
 from shadir.errors import UsageError
@@ -26,17 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     rules = [rule for word in arguments.plugins for rule in _rules_in(word)]
-    # Much of z3's time goes in finalisers, where a `KeyboardInterrupt` would be lost.
-    handler = signal.signal(signal.SIGINT, _stop)
-    try:
-        return _prove(rules)
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-def _stop(*_: object) -> NoReturn:
-    console.error("interrupted")
-    os._exit(console.INTERRUPTED)
+    # This thread stays free for Ctrl-C, which would wait for z3 or be lost in its finalisers.
+    return ThreadPoolExecutor(1).submit(_prove, rules).result()
 
 
 def _prove(rules: list[Rule]) -> int:

@@ -87,12 +87,11 @@ def counterexample(rule: Rule, typing: Typing, machine: Machine, effort: int = 0
     context = z3.Context()
     solver = z3.Then("simplify", "fpa2bv", "simplify", "qfufbv", ctx=context).solver()
     solver.set("rlimit", effort)
+    # Or z3 would take Ctrl-C for itself, and we for a lack of effort.
+    solver.set("ctrl_c", False)
     solver.add(z3.And(*translation.fault(rule)).translate(context))
     outcome = solver.check()
     if outcome == z3.unknown:
-        # While it solves, z3 takes Ctrl-C for itself.
-        if "keyboard" in solver.reason_unknown():
-            raise KeyboardInterrupt
         raise UnfinishedError
     if outcome == z3.unsat:
         return None
