@@ -34,7 +34,10 @@ def test_each_command_has_help(name):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("optimise", "there is no command 'optimise'"),
+        ("optimise", "there is no command 'optimise'; did you mean 'opt'"),
+        ("-O a.spv -o b.spv", "start with `shadir opt`"),
+        ("check a.spv", "required: B; see"),
+        ("opt a.spv -o b.spv --print-after clean-up", "clean-up is a group"),
         ("opt a.spv", "required: -o"),
         ("opt a.spv -o b.spv -O -Os", "not allowed with"),
         ("opt a.spv -o b.spv -Os --passes cse", "not allowed with"),

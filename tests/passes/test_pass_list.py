@@ -46,7 +46,10 @@ def test_options(text, expected):
     ("text", "message"),
     [
         ("split-aray-vars", "unknown pass 'split-aray-vars'; did you mean 'split-array-vars'?"),
-        ("qqqq", "unknown pass 'qqqq'; `shadir passes` lists them"),
+        (
+            "qqqq",
+            "unknown pass 'qqqq'; `shadir passes` lists them, and one of your own needs its plugin",
+        ),
         ("cse,", "pass list: expected a pass after ',', found the end"),
         (",cse", "pass list: expected a pass at the start, found ','"),
         ("cse cse", "pass list: expected a comma after 'cse', found 'cse'"),

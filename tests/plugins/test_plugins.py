@@ -121,6 +121,10 @@ def test_slips_on_the_command_line():
     assert "two plugins define" in opt("dce", "--plugin", "mine.py", "--plugin", "other.py").stderr
     unlisted = shadir("opt", "a.spv", "-o", "b.spv", "--plugin", "mine.py")
     assert "try --passes O,rename" in unlisted.stderr
+    assert "none runs; try rename" in opt("dce", "--plugin", "mine.py").stderr
+    assert "needs its plugin" in opt("expand-normalise").stderr
+    watched = opt("rename", "--plugin", "mine.py", "--print-after", "renam")
+    assert "did you mean 'rename'" in watched.stderr
 
 
 def test_debug_blames_the_user_for_a_false_report():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from shadir.batch.optimizer import bare
 from shadir.driver import Recipe, faults_as_errors
 from shadir.errors import Error, InputError, InternalError, UnsupportedError
 from shadir.files import read_file, shown
@@ -48,9 +49,7 @@ class Checker:
             with compiling(), faults_as_errors():
                 return check(*shaders, exact=self._exact, seed=self._seed)
         except Error as error:
-            # A new one, since a traceback would keep the whole IR alive.
-            kind = InternalError if isinstance(error, InternalError) else Error
-            return kind(f"{shown(path)}: {error}")
+            return bare(error, f"{shown(path)}: ")
 
 
 def check_output(

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="the reference: a shader, or a folder of them")
     add("b", metavar="B", help="what should do the same")
-    add("more", metavar="...", nargs="*", help="with --pipeline, further stages")
+    add("more", metavar="...", nargs="*", default=[], help="with --pipeline, further stages")
     add(
         "--pipeline",
         action="store_true",

@@ -23,7 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
     add("-o", "--output", metavar="PAGE", required=True, help="the HTML file to write, or -")
     add_recipe_arguments(parser)
-    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
     add_source_arguments(parser)
 
 

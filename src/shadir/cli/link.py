@@ -27,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", required=True, help="the folder for the linked modules")
     add("--pack", action="store_true", help="pack what is left into fewer locations")
     add_recipe_arguments(parser)
-    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
     add_source_arguments(parser)
 
 

@@ -85,14 +85,23 @@ def _without_command(words: list[str]) -> int:
     if not words:
         sys.stderr.write(_help())
         return console.BAD_INPUT
-    if words[0] in ("-h", "--help"):
+    if words[0] in ("-h", "--help", "help"):
         sys.stdout.write(_help())
     elif words == ["--version"]:
         print(f"shadir {shadir.__version__} ({build_in_use()} build)")
     else:
         what = " ".join(words) if words[0].startswith("-") else words[0]
-        raise shadir.UsageError(f"there is no command {what!r}; see `shadir --help`")
+        raise shadir.UsageError(f"there is no command {what!r}; {_hint(words)}")
     return 0
+
+
+def _hint(words: list[str]) -> str:
+    from difflib import get_close_matches
+
+    meant = get_close_matches(words[0], COMMANDS, 1, cutoff=0.5)
+    if meant:
+        return f"did you mean '{meant[0]}'?"
+    return "to optimise, start with `shadir opt`" if "-o" in words else "see `shadir --help`"
 
 
 def _help() -> str:

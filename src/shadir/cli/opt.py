@@ -47,7 +47,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"show the IR after this pass; '{EVERY_PASS}': after any that changes it",
     )
     add("--time-passes", action="store_true", help="show where the time went")
-    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
 
 
 def add_means_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,14 +86,17 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
     names = [name.strip() for word in words for name in word.split(",")]
+    known = [*recipe.pipeline().names, EVERY_PASS]
     for name in names:
-        if name == EVERY_PASS or name in recipe.pipeline().names:
+        if name in known:
             continue
         if name in PASSES:
             raise UsageError(f"--print-after: the pass {name} is not in this pipeline")
-        from shadir.passes.pass_list import unknown
+        from shadir.passes.pass_list import groups, unknown
 
-        raise unknown("pass", name, [*PASSES, EVERY_PASS], "`shadir passes` lists them")
+        if name in groups():
+            raise UsageError(f"--print-after: {name} is a group; name a pass, or '{EVERY_PASS}'")
+        raise unknown("pass", name, [*PASSES, *known], "`shadir passes` lists them")
     return names
 
 

@@ -1,10 +1,12 @@
-"""The flags that say how to optimise, which `opt` and `link` share."""
+"""The flags that say how to optimise, which `opt`, `link` and `explain` share."""
 
 from __future__ import annotations
 
 import argparse
+import re
 from typing import TYPE_CHECKING
 
+from shadir.cli import console
 from shadir.driver import Recipe
 from shadir.errors import UsageError
 
@@ -31,6 +33,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keep-bindings", action="store_true", help="keep resources that no code uses")
     add("--strip", action="store_true", help="drop names and debug information")
     add("--check", action="store_true", help="run input and output, and write only if they agree")
+    add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
 
     add = parser.add_argument_group("for fixing values").add_argument
     add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
@@ -46,7 +49,7 @@ def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
 
 def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
     """With `lenient`, a module need not have all the values that are to be fixed."""
-    return Recipe(
+    recipe = Recipe(
         size=arguments.size,
         passes=arguments.passes,
         exact_floats=arguments.float == "exact",
@@ -56,6 +59,18 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
         specialization=_specialization(arguments, lenient),
         plugins=_plugins(arguments),
     )
+    if recipe.plugins:
+        _warn_of_unlisted(recipe)
+    return recipe
+
+
+def _warn_of_unlisted(recipe: Recipe) -> None:
+    """`--check` would pass on a pass that never ran."""
+    from shadir.passes.plugins import Offer
+
+    own = Offer(recipe.plugins).own
+    if own.keys().isdisjoint(re.findall(r"[\w.-]+", recipe.passes or "")):
+        console.warning(f"no pass of a plugin is listed, so none runs; try {', '.join(own)}")
 
 
 def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:

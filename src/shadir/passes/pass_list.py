@@ -99,7 +99,8 @@ class _Parser:
         definition = self._passes.get(name) or groups().get(name)
         if definition is None:
             choices = [*self._passes, *groups(), _REPEAT]
-            raise unknown("pass", name, choices, "`shadir passes` lists them")
+            hint = "`shadir passes` lists them, and one of your own needs its plugin"
+            raise unknown("pass", name, choices, hint)
         if isinstance(definition, Group):
             if self.peek() == "(":
                 raise UsageError(f"{name} is a group, and takes no options")
