@@ -80,3 +80,9 @@ def test_paths_are_relative_to_the_manifest():
     build(manifest="p[1]/m.toml")
     assert [row["source"] for row in index("p[1]/made")["shaders"]] == ["deep/a.bin", "[x].spv"]
     assert Path("p[1]/.shadir-cache").is_dir()
+
+
+@pytest.mark.parametrize("flags", [[], ["-o", "."]])
+def test_a_glob_does_not_find_what_the_last_build_made(flags):
+    lay_out({"shaders.toml": "[[shader]]\nsources = '**/*.spv'"})
+    assert [sum(build(*flags)) for _ in range(2)] == [2, 2]

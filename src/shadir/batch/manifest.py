@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, Final, NamedTuple, TypeVar
 
 from shadir.batch.matrix import Axis, Exclusion, Matrix, Value, spell
+from shadir.batch.store import is_stored
 from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import read_file, shown
@@ -21,6 +22,7 @@ from shadir.sources.options import SourceOptions
 
 MAX_PERMUTATIONS: Final = 1_000_000
 
+_DEFAULT_OUTPUT: Final = "out"
 _T = TypeVar("_T")
 _KINDS: Final = {bool: "true or false", str: "a string", dict: "a table"}
 _SHARED_KEYS: Final = ("name", "include", "options", "defines", "spec", "uniforms", "exclude")
@@ -59,7 +61,7 @@ class Manifest(NamedTuple):
     """The paths of sources are relative to `root`. Other paths can be opened as they are."""
 
     root: str
-    output: str | None
+    output: str
     entries: list[Entry]
     plugins: tuple[PluginFile, ...] = ()
 
@@ -95,7 +97,8 @@ class _Table:
         return [(key, _checked(key, item, str)) for key, item in self.items(name)]
 
 
-def read_manifest(path: str) -> Manifest:
+def read_manifest(path: str, output: str | None = None) -> Manifest:
+    """`output` takes the place of the folder that it names."""
     with _at(shown(path)):
         try:
             content = tomllib.loads(read_file(path).decode("utf-8-sig"))
@@ -104,18 +107,16 @@ def read_manifest(path: str) -> Manifest:
         except (ValueError, RecursionError) as error:
             raise InputError(f"it is not TOML: {error}") from error
         top = _Table("", content, ["output", "include", "plugins", "options", "shader", "pipeline"])
-        root, output = os.path.dirname(path), top.get("output", str)
+        root, named = os.path.dirname(path), top.get("output", str)
+        output = output or os.path.join(root, named or _DEFAULT_OUTPUT)
         plugins = tuple(_plugin(root, *each) for each in top.strings("plugins"))
-        entries = [
-            _entry(
-                root, plugins, top, _Table(key, item, [paths, *_SHARED_KEYS]), kind == "pipeline"
-            )
-            for kind, paths in [("shader", "sources"), ("pipeline", "stages")]
-            for key, item in top.items(kind)
-        ]
-        _check_together(entries)
-        output = None if output is None else os.path.join(root, output)
-        return Manifest(root, output, entries, plugins)
+        manifest = Manifest(root, output, [], plugins)
+        for kind, paths in [("shader", "sources"), ("pipeline", "stages")]:
+            for key, item in top.items(kind):
+                table = _Table(key, item, [paths, *_SHARED_KEYS])
+                manifest.entries.append(_entry(manifest, top, table, kind == "pipeline"))
+        _check_together(manifest.entries)
+        return manifest
 
 
 def _plugin(root: str, key: str, path: str) -> PluginFile:
@@ -125,13 +126,12 @@ def _plugin(root: str, key: str, path: str) -> PluginFile:
         return plugin
 
 
-def _entry(
-    root: str, plugins: tuple[PluginFile, ...], top: _Table, table: _Table, linked: bool
-) -> Entry:
+def _entry(manifest: Manifest, top: _Table, table: _Table, linked: bool) -> Entry:
+    root, plugins = manifest.root, manifest.plugins
     name = table.get("name", str) or ""
     if linked and not name:
         raise InputError(f"{table.key_of('name')}: a pipeline needs a name")
-    paths = _paths(root, table, "stages" if linked else "sources")
+    paths = _paths(root, manifest.output, table, "stages" if linked else "sources")
     if linked and len(paths) < 2:
         raise InputError(f"{table.key_of('stages')}: a pipeline needs two stages or more")
     chosen = _options(top, plugins) | _options(table, plugins)
@@ -179,20 +179,25 @@ def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
     )
 
 
-def _paths(root: str, table: _Table, name: str) -> list[str]:
+def _paths(root: str, output: str, table: _Table, name: str) -> list[str]:
     paths: dict[str, None] = {}
     for key, pattern in table.strings(name):
         # A file of that very name is meant, even if the name could be a pattern.
         found = [pattern]
         if not os.path.isfile(os.path.join(root, pattern)):
             found = sorted(glob.glob(pattern, root_dir=root or None, recursive=True))
-            found = [each for each in found if os.path.isfile(os.path.join(root, each))]
+            found = [each for each in found if _is_source(os.path.join(root, each), output)]
         if not found:
             raise InputError(f"{key}: no file matches {pattern!r}")
         paths |= dict.fromkeys(each.replace(os.sep, "/").removeprefix("./") for each in found)
     if not paths:
         raise InputError(f"{table.key_of(name)}: it must name a file")
     return list(paths)
+
+
+def _is_source(path: str, output: str) -> bool:
+    """Or `**/*.spv` would find more with every build."""
+    return os.path.isfile(path) and not is_stored(path, output)
 
 
 def _folders(root: str, table: _Table) -> list[str]:

@@ -27,6 +27,12 @@ def file_name(digest: str) -> str:
     return f"{digest}.spv"
 
 
+def is_stored(path: str, folder: str) -> bool:
+    """Whether a file is one that a build has put in that folder."""
+    home, name = os.path.split(path)
+    return bool(_OURS.fullmatch(name)) and os.path.realpath(home) == os.path.realpath(folder)
+
+
 class Store:
     def __init__(self, folder: str) -> None:
         make_folder(folder)

@@ -15,7 +15,6 @@ from shadir.cli import console
 from shadir.cli.opt import add_means_arguments, means_of
 from shadir.cli.outputs import named, spare_sources
 
-_DEFAULT_OUTPUT = "out"
 _DEFAULT_CACHE = ".shadir-cache"
 
 
@@ -31,13 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     start = perf_counter()
     spare_sources(arguments.depfile)
-    manifest = read_manifest(arguments.manifest)
+    manifest = read_manifest(arguments.manifest, arguments.output)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     means = means_of(arguments, None if arguments.no_cache else cache)
     build = Build(manifest)
-    store = Store(
-        arguments.output or manifest.output or os.path.join(manifest.root, _DEFAULT_OUTPUT)
-    )
+    store = Store(manifest.output)
     with console.progress("building", build.total) as advance:
         build.run(store, means, advance)
     status = 0
