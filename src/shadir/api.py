@@ -34,6 +34,8 @@ class Module:
     """A shader module. `ir` is its IR, and `str()` gives that as text."""
 
     def __init__(self, ir: Shader) -> None:
+        if not isinstance(ir, Shader):
+            raise TypeError(f"Module takes IR, not {type(ir).__name__}; load reads bytes or a path")
         self.ir = ir
         # Kept out of the IR, which would write them.
         self._lines: dict[Instr, Location] = {}
@@ -236,8 +238,10 @@ def load(
     if isinstance(source, Binary):
         with compiling(), faults_as_errors():
             return Module(read_shader(bytes(source)))
-    if isinstance(include_dirs, str):
-        raise TypeError("include_dirs takes a list of folders, not a string")
+    if isinstance(include_dirs, str | os.PathLike):
+        raise TypeError("include_dirs takes a list of folders, not one")
+    if defines and not isinstance(defines, Mapping):
+        raise TypeError("defines takes a mapping, such as {'LAMPS': 3}")
     folders = [os.fspath(folder) for folder in include_dirs]
     macros = [f"{name}={value}" for name, value in (defines or {}).items()]
     remarks: list[str] = []
@@ -281,10 +285,15 @@ def _recipe(
     uniforms: Mapping[str, object] | None = None,
     plugins: Plugins = (),
 ) -> Recipe:
+    if not isinstance(passes, str | None):
+        raise TypeError("passes takes one string, such as 'cse,dce'")
     if size and passes is not None:
         raise UsageError("size chooses a built-in pipeline, so it cannot go with passes")
     if isinstance(plugins, str | os.PathLike | Pass | Group):
         raise TypeError("plugins takes a list")
+    plugins = list(plugins)
+    if any(map(callable, plugins)):
+        raise TypeError("a function becomes a plugin through @function_pass or @module_pass")
     if plugins and passes is None:
         raise UsageError("a plugin's passes run only where they are listed, as in passes='O,mine'")
     values = None

@@ -106,6 +106,14 @@ def test_wrong_arguments():
         shadir.optimize(str(example.PATH))
     with pytest.raises(TypeError, match="a list of folders"):
         shadir.load(example.SOURCE, include_dirs="include")
+    with pytest.raises(TypeError, match="defines takes a mapping"):
+        shadir.load(example.SOURCE, defines=["A=1"])
+    with pytest.raises(TypeError, match="load reads bytes"):
+        shadir.Module(MODULE)
+    with pytest.raises(TypeError, match="passes takes one string"):
+        shadir.optimize(MODULE, passes=["cse", "dce"])
+    with pytest.raises(TypeError, match="@function_pass"):
+        shadir.optimize(MODULE, passes="len", plugins=[len])
     with pytest.raises(shadir.UsageError, match="cannot go with passes"):
         shadir.optimize(MODULE, size=True, passes="cse")
 
