@@ -186,7 +186,12 @@ class TestReduce:
         assert Path("out.sirb").read_bytes() == load("out.sirb").to_sirb()
 
     @pytest.mark.parametrize(
-        ("test", "words"), [("exit 7 #", "failed with status 7"), ("sleep 30 #", "ran out of time")]
+        ("test", "words"),
+        [
+            ("exit 7 #", "failed with status 7"),
+            ("sleep 30 #", "ran out of time"),
+            ("./absent", "./absent: "),
+        ],
     )
     def test_a_test_that_fails_at_once_is_bad_usage(self, test, words):
         done = shadir("reduce", write("a.spv", DOUBLE), "--test", test, "--timeout", 1, "-o", "out")

@@ -22,6 +22,7 @@ from shadir.files import shown, write_file
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
+from shadir.sources.compilers import lines_of
 from shadir.verify.reduce.search import count_instructions, reduce_shader
 
 _PLACEHOLDER = "{}"
@@ -67,7 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
         test = _Test(arguments.test, Path(folder), target, arguments.timeout)
         with compiling(), faults_as_errors():
             if not test.holds(shader):
-                raise UsageError(f"{shown(source)}: the test {test.outcome} before any cut")
+                failure = f"{shown(source)}: the test {test.outcome} before any cut"
+                raise UsageError("\n  ".join([failure, *test.last_words()]))
             reduced = reduce_shader(shader, test.holds)
     before, after = count_instructions(shader), count_instructions(reduced)
     summary = f"{console.count(before, 'instruction')} down to {after:,}"
@@ -90,6 +92,7 @@ class _Test:
             command = f"{command.rstrip()} {_PLACEHOLDER}"
         self._command = command.replace(_PLACEHOLDER, shlex.quote(str(self._path)))
         self._target, self._timeout = target, timeout
+        self._log = folder / "errors"
         self.runs = 0
         self.outcome = ""
 
@@ -103,17 +106,24 @@ class _Test:
             write_file(self._target, data)
         return status == 0
 
+    def last_words(self) -> list[str]:
+        """The end of what the last run wrote to standard error."""
+        return [shown(line) for line in lines_of(self._log.read_bytes())[-3:]]
+
     def _run(self) -> int | None:
         quiet = subprocess.DEVNULL
         # In a session of its own, so that all that it starts can be ended with it.
-        with subprocess.Popen(
-            self._command,
-            shell=True,
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
-            start_new_session=True,
-        ) as process:
+        with (
+            self._log.open("wb") as log,
+            subprocess.Popen(
+                self._command,
+                shell=True,
+                stdin=quiet,
+                stdout=quiet,
+                stderr=log,
+                start_new_session=True,
+            ) as process,
+        ):
             try:
                 return process.wait(self._timeout)
             except subprocess.TimeoutExpired:
