@@ -68,7 +68,7 @@ def test_specialisation_reaches_sizes_lengths_and_expressions(engine):
         layout(constant_id = 3) const float STEP = 1.0;
         layout(binding = 0) buffer B { float v[]; };
         void main() {
-            float a[N * 2 + 1];
+            float a[N * 2 + gl_WorkGroupSize.y];
             for (int n = 0; n < a.length(); n++) a[n] = n * STEP;
             v[gl_LocalInvocationIndex] = NEGATE ? -a[N * 2] : a[N * 2];
         }"""

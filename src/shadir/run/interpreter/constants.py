@@ -11,7 +11,7 @@ import numpy as np
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
 from shadir.ir.op import pass_through
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import HOLE, Constant, Value
 from shadir.run.interpreter import pure
 from shadir.run.interpreter.composites import is_opaque
 from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, recast, undefined, zeros
@@ -88,7 +88,7 @@ class Constants:
             return self._scalar(value, self.default_bits(value) if chosen is None else chosen)
         literals = value.literals
         if opcode == spv.Op.SpecConstantOp:
-            opcode, literals = literals[0], literals[1:]
+            opcode, literals = literals[0], tuple(word for word in literals[1:] if word != HOLE)
         op = pass_through(_COUNTERPARTS.get(opcode, opcode)) if opcode >= 0 else value.op
         instr = pure.as_row(Value(op, value.type, value.operands, literals, False))
         instr.decorations = value.decorations
