@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import command
+from support import assembly, command
 from support.judges import compile_glsl
 from support.native import agree, at_each_width, native, noise
 from support.running import glsl, prepared, program
@@ -166,6 +166,23 @@ def test_what_cannot_run_is_refused_by_name_and_auto_interprets_it():
     assert prepared(vertex, "auto").invoke()["Position"].tolist() == [[2] * 4]
 
 
+def test_a_type_that_is_not_modelled_is_refused_by_name():
+    module = assembly.fragment(
+        """%all = OpLoad %long %own
+        %turned = OpVectorShuffle %long %all %all 4 3 2 1 0
+        %first = OpCompositeExtract %int %turned 0
+        OpStore %out %first
+        OpReturn""",
+        head='OpCapability LongVectorEXT ;; OpExtension "SPV_EXT_long_vector"',
+        declarations="""%five = OpConstant %uint 5
+            %long = OpTypeVectorIdEXT %int %five
+            %own_type = OpTypePointer Private %long
+            %own = OpVariable %own_type Private""",
+    )
+    with pytest.raises(UnsupportedError, match="cannot run values of an OpTypeVectorIdEXT"):
+        prepared(module, "native").invoke({0: 1})
+
+
 def test_auto_is_native_where_it_can_be():
     """The interpreter would fault, at the end of the arrays."""
     y = np.ones(3, np.float32)
@@ -230,6 +247,16 @@ def test_neighbours_load_as_one_and_shared_memory_takes_no_lock():
     assert "load <8 x float>" in listed.stdout
     # One hands out workgroups, and one adds to the totals.
     assert listed.stdout.count("atomicrmw") == 2
+
+
+def test_only_a_short_loop_is_unrolled(tmp_path):
+    def stores(trips):
+        body = f"for (int n = 0; n < {trips}; n++) v[n] = n * v[0];"
+        source = f"layout(binding = 0) buffer B {{ float v[]; }}; void main() {{ {body} }}"
+        (tmp_path / "a.spv").write_bytes(glsl(source))
+        return command.shadir("print", tmp_path / "a.spv", "--llvm").stdout.count("store float")
+
+    assert (stores(8), stores(100)) == (8, 1)
 
 
 def test_the_command(add, tmp_path):

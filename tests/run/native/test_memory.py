@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import kernels
+from support.judges import compile_glsl
 from support.native import agree, at_each_width, native, noise
 
 import shadir
 from shadir.run import Pointer, prepare
 from shadir.run.engines import VECTOR_BITS
+from shadir.run.native.listing import listing
 
 GUARD = 0x5A5A5A5A
 ROWS, COUNT = 6, 192
@@ -129,6 +131,43 @@ def test_numbers_of_every_width_in_every_kind_of_memory(bits):
         }"""
     buffers = {0: noise(24 * 8, below=1 << 31), 1: noise(6)}
     agree(source, 1, buffers, bits, "EXT_shader_explicit_arithmetic_types")
+
+
+def listed_lines(module):
+    return listing(module.ir, None, None, 128, None, assembly=False).count("\n")
+
+
+def test_copies_of_long_arrays_are_loops_and_keep_what_was_read():
+    source = f"""#version 460
+        layout(local_size_x = 8) in;
+        struct S {{ uint a[300]; uvec2 b; }};
+        layout(binding = 0) buffer B {{ S s[]; }};
+        void main() {{
+            uint t = gl_LocalInvocationIndex;
+            S kept = s[t], indexed = s[t + 8];
+            s[t] = s[t + 16];
+            kept.b.y = kept.a[7] = t;
+            indexed.a[indexed.b.x % 300] = 1;
+            if (t % 3 != 0) s[t + 8] = kept;
+            s[t + 16] = S(indexed.a, kept.b);
+            if (t == 2) s[t].a = uint[]({", ".join("0" * 300)});
+        }}"""
+    module = shadir.load(compile_glsl(source, "comp", "vulkan1.2"))
+    assert listed_lines(module) < 3000
+    results = [noise(24, 302) for _ in range(2)]
+    for engine, s in zip(("interpreter", "native"), results, strict=True):
+        prepare(module, engine=engine).dispatch(1, {0: s})
+    np.testing.assert_equal(*results)
+
+
+def test_the_copy_of_a_long_struct_in_a_kernel_is_a_loop(tmp_path):
+    source = """
+        typedef struct { int a[300]; } S;
+        kernel void k(global S *s) { S x = s[0]; x.a[x.a[1]] = 0; s[1] = x; }"""
+    module, s = shadir.load(kernels.compile_c(tmp_path, source)), np.arange(600, dtype=np.int32)
+    assert listed_lines(module) < 1000
+    prepare(module, engine="native").dispatch(1, {0: s})
+    assert s[300:].tolist() == [0, 0, *range(2, 300)]
 
 
 @pytest.mark.parametrize("threads", [1, 4])

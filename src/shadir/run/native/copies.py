@@ -19,6 +19,8 @@ from shadir.passes.backend.leaves import MAX_LEAVES
 from shadir.passes.lower.var_copies import lower_copy
 
 _BYTE: Final = types.integer(8, False)
+# A copy of more parts stays a loop. LLVM takes many seconds over a few hundred gathers in a row.
+MOST_IN_A_ROW: Final = 32
 
 
 def lower_block_copies(function: Function) -> None:
@@ -42,8 +44,11 @@ def lower_typed_copies(function: Function) -> None:
 
 
 @contextmanager
-def _counting(builder: Builder, count: Value) -> Iterator[Value]:
+def counting(builder: Builder, count: Value, may_unroll: bool) -> Iterator[Value]:
+    """A loop from 0. The builder stands in its body, and afterwards behind it."""
     loop, constants = builder.loop(), builder.constants
+    if not may_unroll:
+        loop.literals = (spv.LoopControl.DontUnroll,)
     index = loop.header.add_param(count.type, constants.null(count.type))
     builder.at_end(loop.body).exit(loop.merge, [], builder.alu(ops.UGE, index, count))
     yield index
@@ -52,6 +57,7 @@ def _counting(builder: Builder, count: Value) -> Iterator[Value]:
         ops.IADD, index, constants.integer(count.type, 1)
     )
     builder.exit(loop.header, [following])
+    builder.after(loop)
 
 
 def _element(builder: Builder, pointer: Value, type: Type, index: Value) -> Value:
@@ -64,7 +70,8 @@ def _copy_bytes(builder: Builder, target: Value, source: Value, size: Value) -> 
     unit = _BYTE
     if isinstance(size, Constant) and size.bits % 4 == 0:
         unit, size = U32, builder.constants.integer(size.type, size.bits // 4)
-    with _counting(builder, size) as index:
+    is_short = isinstance(size, Constant) and size.bits <= MOST_IN_A_ROW
+    with counting(builder, size, is_short) as index:
         value = builder.load(_element(builder, source, unit, index))
         builder.store(_element(builder, target, unit, index), value)
 
@@ -77,7 +84,7 @@ def _copy_for_group(builder: Builder, instr: Instr) -> None:
         pointer_type(target).mode == spv.StorageClass.Workgroup,
     )
     _barrier(builder.before(instr))
-    with _counting(builder, count) as index:
+    with counting(builder, count, False) as index:
         strided = builder.alu(ops.IMUL, index, stride)
         value = builder.load(_element(builder, source, type, strided if gathers else index))
         builder.store(_element(builder, target, type, index if gathers else strided), value)

@@ -6,8 +6,9 @@ from functools import cache
 from typing import Final
 
 from shadir.errors import UnsupportedError
+from shadir.grammar import name_of, spv
 from shadir.ir import types
-from shadir.ir.types import Type
+from shadir.ir.types import OpaqueType, Type
 
 # An aggregate is held as a list of its scalars.
 MAX_SCALARS: Final = 1 << 14
@@ -50,6 +51,9 @@ _FLOATS: Final = {16: F16, 32: F32, 64: F64}
 
 def kind_of(type: Type) -> Kind:
     """Of a scalar, or of the components of a vector. A shader's pointer is a number."""
+    # Copies are over when they return, so an event need say nothing.
+    if isinstance(type.scalar, OpaqueType) and type.scalar.opcode != spv.Op.TypeEvent:
+        raise UnsupportedError(f"values of an Op{name_of(spv.Op, type.scalar.opcode)}")
     if type.scalar_kind == types.FLOAT_KIND:
         return _FLOATS[type.width]
     return integer(type.width or 64)

@@ -21,6 +21,7 @@ from shadir.run.native.closing import close_function
 from shadir.run.native.copies import lower_block_copies, lower_typed_copies
 from shadir.run.native.grid import Grid
 from shadir.run.native.isolating import isolated
+from shadir.run.native.long_copies import roll_long_copies
 from shadir.run.native.pointers import lower_pointers
 
 
@@ -34,10 +35,12 @@ _INTO_SSA: Final = _pipeline(
     "remove-dead-variables",
 )
 _CLEAN_UP: Final = _pipeline("clean-up")
-_TO_SCALARS: Final = _pipeline(
+_TO_VALUES: Final = _pipeline(
     "unroll-loops,lower-math,lower-vars-to-ssa",
     # A store to a buffer may be dropped, and must then not reach a load.
     "copy-prop-vars(modes=function|private),clean-up,if-to-select(limit=12)",
+)
+_TO_SCALARS: Final = _pipeline(
     "merge-ifs,thread-jumps,split-params,lower-to-scalar,clean-up",
     "narrow-loads,lower-large-constants(threshold=1,wide=true),lower-constant-initializers",
 )
@@ -75,6 +78,8 @@ def lower(
     grid.compute_built_ins(with_offset)
     _CLEAN_UP.run(shader)
     _ask_for_unrolling(function)
+    _TO_VALUES.run(shader)
+    roll_long_copies(function)
     _TO_SCALARS.run(shader)
     _TO_OFFSETS[type(layout)].run(shader)
     lower_typed_copies(function)
@@ -93,11 +98,12 @@ def _ask_for_unrolling(function: Function) -> None:
         contents = collect(loop.continuing, collect(loop.body, []))
         if any(each.op is ops.LOOP or each.op is ops.CONTROL_BARRIER for each in contents):
             continue
+        most = min(_UNROLLED_SIZE // len(contents), _MOST_TRIPS)
         trips = counting.trips(
             lambda i, given: evaluate(
                 constants, i.op, i.type, given, i.literals, floats.freedoms(i)
             ),
-            min(_UNROLLED_SIZE // len(contents), _MOST_TRIPS),
+            most,
         )
-        if trips is not None:
+        if trips is not None and trips <= most:
             loop.literals = (spv.LoopControl.Unroll,)

@@ -1,0 +1,114 @@
+"""Turn the copies of long arrays into loops, also those that have become a load and a store.
+
+What is stored is traced back through inserts, extracts and constructs. Each long part that comes
+from a load, or is all zeros, gets a loop; any other part is stored as it is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial, reduce
+
+from shadir.ir import flags, ops, types
+from shadir.ir.builder import Builder
+from shadir.ir.derefs import pointer_type, variable_of, wildcards
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import U32, ArrayType, Type
+from shadir.ir.values import Constant, Value
+from shadir.passes.backend.leaves import is_fixed
+from shadir.passes.memory.editing import TEMPORARY_MODES
+from shadir.run.native.copies import MOST_IN_A_ROW, counting
+
+
+def roll_long_copies(function: Function) -> None:
+    for instr in function.instructions():
+        if instr.op in (ops.COPY, ops.STORE) and _is_long(instr):
+            builder, (target, given) = Builder(function).before(instr), instr.operands[:2]
+            if instr.op is ops.COPY:
+                _copy(builder, target, _kept(given, instr, instr))
+            else:
+                _store(builder, target, given, cache(partial(_kept_load, instr)))
+            instr.remove()
+
+
+def _has_long_array(type: Type) -> bool:
+    if type.leaves <= MOST_IN_A_ROW:
+        return False
+    parts = map(type.element_type, range(type.length))
+    return isinstance(type, ArrayType) or any(map(_has_long_array, parts))
+
+
+def _is_long(access: Instr) -> bool:
+    type = pointer_type(access.operands[0]).pointee
+    is_plain = not access.flags & flags.PINNED and not wildcards(access.operands[0])
+    return _has_long_array(type) and is_plain and is_fixed(type)
+
+
+def _store(builder: Builder, target: Value, value: Value, kept: Callable[[Instr], Value]) -> None:
+    inserts = []
+    while value.op in (ops.RELAYOUT, ops.MOV, ops.INSERT) and _has_long_array(value.type):
+        inserts += [value] * (value.op is ops.INSERT)
+        value = value.operands[-1]
+    type, (whole, path) = pointer_type(target).pointee, _origin(value)
+    if not _has_long_array(type):
+        _store_whole(builder, target, value)
+    elif isinstance(whole, Instr) and whole.op is ops.LOAD and _is_long(whole):
+        _copy(builder, target, reduce(builder.child, path, kept(whole)))
+    elif isinstance(value, Constant) and value.is_null:
+        _copy(builder, target, None)
+    elif value.op is ops.CONSTRUCT:
+        for index, part in enumerate(value.operands):
+            _store(builder, builder.child(target, index), part, kept)
+    else:
+        _store_whole(builder, target, value)
+    for insert in reversed(inserts):
+        _store(builder, reduce(builder.child, insert.literals, target), insert.operands[0], kept)
+
+
+def _store_whole(builder: Builder, target: Value, value: Value) -> None:
+    type = pointer_type(target).pointee
+    builder.store(
+        target, value if value.type is type else builder.emit(ops.RELAYOUT, type, [value])
+    )
+
+
+def _origin(value: Value) -> tuple[Value, tuple[int, ...]]:
+    """The value that one is a part of, and the way to that part."""
+    path: tuple[int, ...] = ()
+    while value.op in (ops.RELAYOUT, ops.MOV, ops.EXTRACT):
+        value, path = value.operands[0], value.literals + path
+    return value, path
+
+
+def _kept_load(store: Instr, load: Instr) -> Value:
+    return _kept(load.operands[0], load, store)
+
+
+def _kept(source: Value, read: Instr, write: Instr) -> Value:
+    """The source, or a copy that is made at the read if it could change before the write ends."""
+    between: Instr | None = read
+    while between is not None and between is not write and between.op.removable:
+        between = between.next
+    first, second = variable_of(source), variable_of(write.operands[0])
+    is_own = any(each is not None and each.mode in TEMPORARY_MODES for each in (first, second))
+    if between is write and is_own and first is not second and None not in (first, second):
+        return source
+    builder = Builder(read.block.function).before(read)
+    spare = builder.deref(builder.function.add_local(pointer_type(source).pointee))
+    _copy(builder, spare, source)
+    return spare
+
+
+def _copy(builder: Builder, target: Value, source: Value | None) -> None:
+    """The two may differ in layout. No source stands for zeros."""
+    type = pointer_type(target).pointee
+    if not type.kind & types.AGGREGATE_KINDS:
+        builder.store(target, builder.load(source) if source else builder.constants.null(type))
+    elif isinstance(type, ArrayType) and type.leaves > MOST_IN_A_ROW:
+        with counting(builder, builder.constants.integer(U32, type.length), False) as index:
+            part = source and builder.element(source, index)
+            _copy(builder, builder.element(target, index), part)
+    else:
+        for n in range(type.length):
+            _copy(builder, builder.child(target, n), source and builder.child(source, n))
