@@ -138,6 +138,12 @@ def test_cubes_are_seamless():
     )
 
 
+@pytest.mark.parametrize(("type", "dtype"), [("isamplerCube", "i2"), ("usamplerCube", "u4")])
+def test_a_gather_at_the_corner_of_a_cube_of_integers(type, dtype):
+    gather = "textureGather(t, sign(p.xyz) * vec3(1, 0.98, 0.99))"
+    assert_agree(uniform(type), [gather], {2: texels((6, 4, 4), dtype)})
+
+
 def test_comparisons():
     depths = np.rint(texels((4, 4)) * 2) / 2
     reads = [f"textureLod(t[{n}], p.xyz, 0), 0, 0, 0" for n in range(len(COMPARISONS))]

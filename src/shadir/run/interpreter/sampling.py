@@ -168,7 +168,15 @@ class Lookup:
         past_s = self._across_edge(np.array([index[0], clamped[1]]), size, level)
         past_t = self._across_edge(np.array([clamped[0], index[1]]), size, level)
         texel = np.where(beyond[0], past_s, past_t)
-        return np.where(beyond.all(0), (own + past_s + past_t) / 3, texel)
+        return np.where(beyond.all(0), self._mean(own, past_s, past_t), texel)
+
+    def _mean(self, a: Array, b: Array, c: Array) -> Array:
+        if self.texture.is_float:
+            return (a + b + c) / 3
+        # Integers are held without their sign, and their sum would wrap.
+        dtype = f"{self.texture.source.dtype.kind}{a.itemsize}"
+        mean: Array = np.mean([each.astype(dtype) for each in (a, b, c)], 0)
+        return mean.astype(dtype).astype(a.dtype)
 
     def _across_edge(self, index: Array, size: Array, level: Array) -> Array:
         flat = np.clip((index + 0.5) / size * 2 - 1, -1 - 1e-6, 1 + 1e-6)

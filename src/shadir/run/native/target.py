@@ -131,5 +131,7 @@ class Linked:
             try:
                 self._code = library.export_symbol(name).link(_linker(), f"s{next(_LIBRARIES)}")
             except RuntimeError as error:
-                raise UnsupportedError(f"code that this process cannot link: {error}") from error
+                raise UnsupportedError(
+                    f"the native engine cannot link its code: {error}"
+                ) from error
         self.address: int = self._code[name]

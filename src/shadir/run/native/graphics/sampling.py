@@ -14,7 +14,7 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.passes.backend.math.exponentials import quick_log2
 from shadir.passes.backend.math.vectors import squared_length
-from shadir.passes.backend.numbers import Number, when, where
+from shadir.passes.backend.numbers import F64, Number, when, where
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.sampling import GATHER_ORDER
 from shadir.run.interpreter.texels import CUBE_FACES
@@ -187,9 +187,7 @@ class Lookup:
             index, is_missing, other = face.fold(column, row, size)
             texels.append([where(is_missing, 0, x) for x in self._read(level, index, other)])
             missing.append(is_missing)
-        if not self._texels.is_float:
-            return texels
-        mean = [reduce(Number.__add__, channel) * (1 / 3) for channel in zip(*texels, strict=True)]
+        mean = [_third_of_sum(channel) for channel in zip(*texels, strict=True)]
         return [_either(*each, mean) for each in zip(missing, texels, strict=True)]
 
     def _read(self, level: Level, index: list[Number], face: Face | None) -> Texel:
@@ -203,6 +201,14 @@ class Lookup:
         if self._reference is None:
             return texel
         return [where(_COMPARE[sampler.compare](self._reference, texel[0]), texel[0].like(1), 0)]
+
+
+def _third_of_sum(terms: tuple[Number, ...]) -> Number:
+    first = terms[0]
+    if first.is_float:
+        return reduce(Number.__add__, terms) * (1 / 3)
+    third = reduce(Number.__add__, [each.to_float(F64) for each in terms]) / 3
+    return third.to_signed(first.width) if first.is_signed else third.to_integer(first.width)
 
 
 def _either(is_replaced: Number, usual: Texel, replacement: Texel) -> Texel:

@@ -93,7 +93,6 @@ class Texels:
         return self.padded([self._widened(channel) for channel in channels])
 
     def write(self, number: Number, texel: Texel) -> None:
-
         channels = [self._narrowed(each) for each in self.padded(texel)[: self.format.channels]]
         first, step = number * self._units, len(channels) // self._units
         for n in range(self._units):
@@ -105,7 +104,8 @@ class Texels:
         """To a texel's first channel, or if there is none, past the end of the buffer."""
         if type.width != self._bits:
             raise UnsupportedError(
-                f"atomics of {type.width} bits on an image of {self.format.dtype}"
+                f"the native engine cannot run atomics of {type.width} bits"
+                f" on an image of {self.format.dtype}"
             )
         end = self._buffers.length(number.builder, self._buffer, type)
         index = where(exists, number * self.format.channels, end)
