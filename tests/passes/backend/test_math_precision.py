@@ -5,6 +5,7 @@ from math import inf, pi
 import numpy as np
 import pytest
 from support.functions import crossed, floats, integers, kernel, lowered, run, type_of, unfused
+from support.native import at_each_width, native
 
 from shadir.run.interpreter.opencl.floats import IN_DOUBLE
 
@@ -77,11 +78,13 @@ def test_kernels_keep_to_the_full_profile(name, machine):
     assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), BOUNDS[name], operands)
 
 
+@at_each_width
 @pytest.mark.parametrize("name", ["sin", "exp", "log", "pow", "rsqrt", "tgamma"])
-def test_machine_code_keeps_to_it_too(name):
+def test_machine_code_keeps_to_it_too(name, bits):
     operands = operands_of(name, np.float32)
     code = f"%r0: f32 = opencl.{name} " + ", ".join(["%a", "%b"][: len(operands)])
-    (found,) = run(kernel(code, operands, operands[:1]), operands, operands[:1], engine="native")
+    shader = kernel(code, operands, operands[:1])
+    (found,) = run(shader, operands, operands[:1], engine="native", vector_bits=bits)
     assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), BOUNDS[name], operands)
 
 
@@ -111,14 +114,18 @@ def test_exponentials_of_shaders(name, end, machine):
     assert_within(error, 3 + 2 * np.abs(x), [x])
 
 
+def error_of_logarithm(x, found, exact):
+    """As a share of what Vulkan allows."""
+    is_near_one = (x >= 0.5) & (x <= 2)
+    return np.where(is_near_one, np.abs(found - exact) / 2**-21, ulps(found, exact) / 3)
+
+
 @on_any_machine
 @pytest.mark.parametrize("name", ["log", "log2"])
 def test_logarithms_of_shaders(name, machine):
     x = np.r_[2 ** between(-126, 127), between(0.2, 4)]
     found, exact = computed(name, [x], machine), getattr(np, name)(*doubles([x]))
-    is_near_one = (x >= 0.5) & (x <= 2)
-    error = np.where(is_near_one, np.abs(found - exact) / 2**-21, ulps(found, exact) / 3)
-    assert_within(error, 1, [x])
+    assert_within(error_of_logarithm(x, found, exact), 1, [x])
 
 
 @on_any_machine
@@ -147,12 +154,37 @@ def test_the_other_functions_of_shaders(name, low, high):
     assert_within(ulps(computed(name, [x]), IN_DOUBLE[name](*doubles([x]))), 200, [x])
 
 
-def test_powers_of_shaders_inherit_from_the_exponential_and_the_logarithm():
-    x, y = 2 ** between(-10, 10), between(-12, 12, 1)
+def bound_of_power(x, y):
     power = np.abs(y * np.log2(x))
     of_logarithm = np.maximum(np.abs(y) * 2**-21, 3 * power * 2**-23) * np.log(2) * 2**23
+    return 3 + 2 * power + of_logarithm
+
+
+def test_powers_of_shaders_inherit_from_the_exponential_and_the_logarithm():
+    x, y = 2 ** between(-10, 10), between(-12, 12, 1)
     error = ulps(computed("pow", [x, y]), np.power(*doubles([x, y])))
-    assert_within(error, 3 + 2 * power + of_logarithm, [x, y])
+    assert_within(error, bound_of_power(x, y), [x, y])
+
+
+@at_each_width
+def test_the_machine_code_of_shaders_keeps_to_the_same_bounds(bits):
+    source = f"""
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer B {{ float v[5][{COUNT}]; }};
+        void main() {{
+            uint i = gl_GlobalInvocationID.x;
+            float angle = v[0][i], x = v[2][i], y = v[3][i];
+            v[0][i] = sin(angle), v[1][i] = cos(angle);
+            v[2][i] = log(x), v[3][i] = exp(y), v[4][i] = pow(x, y);
+        }}"""
+    angle, x, y = between(-10000, 10000), 2 ** between(-10, 10), between(-12, 12, 1)
+    sin, cos, log, exp, power = v = np.array([angle, angle, x, y, y])
+    native(source, vector_bits=bits).dispatch(COUNT // 32, {0: v})
+    angle, x, y = doubles([angle, x, y])
+    assert_within(np.maximum(abs(sin - np.sin(angle)), abs(cos - np.cos(angle))), 2**-22, [angle])
+    assert_within(error_of_logarithm(x, log, np.log(x)), 1, [x])
+    assert_within(ulps(exp, np.exp(y)), 3 + 2 * abs(y), [y])
+    assert_within(ulps(power, x**y), bound_of_power(x, y), [x, y])
 
 
 @on_any_machine

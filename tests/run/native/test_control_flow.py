@@ -101,6 +101,34 @@ def test_random_programs(seed):
     assert trial.fault(Treatment(native_bits=VECTOR_BITS[seed % 3])) is None
 
 
+@at_each_width
+def test_each_lane_sorts_its_own_array_and_searches_a_buffer(bits):
+    source = """
+        layout(local_size_x = 20) in;
+        layout(binding = 0) buffer B { uint rows[][12]; };
+        layout(binding = 1) buffer S { uint sorted[]; };
+        void main() {
+            uint i = gl_GlobalInvocationID.x, a[12] = rows[i];
+            for (int n = 1, m; n < 12; n++) {
+                uint x = a[n];
+                for (m = n; m > 0 && a[m - 1] > x; m--) a[m] = a[m - 1];
+                a[m] = x;
+            }
+            for (int n = 0; n < 12; n++) {
+                int low = 0, high = sorted.length();
+                while (low < high) {
+                    int middle = (low + high) / 2;
+                    if (sorted[middle] < a[n]) low = middle + 1; else high = middle;
+                }
+                rows[i][n] = low;
+            }
+        }"""
+    rows, ordered = noise(60, 12), np.sort(noise(1000))
+    expected = np.searchsorted(ordered, np.sort(rows))
+    native(source, vector_bits=bits).dispatch(3, {0: rows, 1: ordered})
+    np.testing.assert_equal(rows, expected)
+
+
 @pytest.mark.parametrize("size", [4, 32, 64])
 def test_subgroup_operations(size):
     expressions = """
