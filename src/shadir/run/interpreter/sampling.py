@@ -172,10 +172,11 @@ class Lookup:
 
     def _mean(self, a: Array, b: Array, c: Array) -> Array:
         if self.texture.is_float:
-            return (a + b + c) / 3
+            mean: Array = (a + b + c) / 3
+            return mean
         # Integers are held without their sign, and their sum would wrap.
         dtype = f"{self.texture.source.dtype.kind}{a.itemsize}"
-        mean: Array = np.mean([each.astype(dtype) for each in (a, b, c)], 0)
+        mean = np.mean([each.astype(dtype) for each in (a, b, c)], 0)
         return mean.astype(dtype).astype(a.dtype)
 
     def _across_edge(self, index: Array, size: Array, level: Array) -> Array:
