@@ -176,8 +176,8 @@ class Lookup:
             return mean
         # Integers are held without their sign, and their sum would wrap.
         dtype = f"{self.texture.source.dtype.kind}{a.itemsize}"
-        mean = np.mean([each.astype(dtype) for each in (a, b, c)], 0)
-        return mean.astype(dtype).astype(a.dtype)
+        mean = np.mean([each.astype(dtype) for each in (a, b, c)], 0).astype(dtype)
+        return mean.astype(a.dtype)
 
     def _across_edge(self, index: Array, size: Array, level: Array) -> Array:
         flat = np.clip((index + 0.5) / size * 2 - 1, -1 - 1e-6, 1 + 1e-6)
