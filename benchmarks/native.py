@@ -52,7 +52,7 @@ def measure(
 
 def on_native(arguments: argparse.Namespace, workload: Workload) -> Outcome:
     # Imports are no part of the time.
-    import shadir.run.native.engine
+    import shadir.run.native.graphics.engine
 
     module, push = shadir.load(workload.spirv()), workload.push() or None
 
