@@ -10,6 +10,7 @@ from shadir.ir.validate import validate
 from shadir.run import prepare
 
 VEC2 = types.vector(types.F32, 2)
+OUTPUT = spv.StorageClass.Output
 
 
 def valid(shader):
@@ -71,7 +72,10 @@ def test_replacing_a_texture_op():
         (lambda b, x: b.extract(x, x), "Python numbers"),
         (lambda b, x: b.member(b.buffer("B", {"a": VEC2}, 0), "b"), "no member 'b'"),
         (lambda b, x: [b.buffer("B", {"a": VEC2}, 0) for _ in "12"], "is taken"),
-        (lambda b, x: b.variable(spv.StorageClass.Output, VEC2, Place=1), "no Decoration 'Place'"),
+        (lambda b, x: b.variable(OUTPUT, VEC2, Place=1), "no Decoration 'Place'"),
+        (lambda b, x: b.variable(OUTPUT, VEC2, Location=True), "Location takes a number"),
+        (lambda b, x: b.variable(OUTPUT, VEC2, Flat=1), "Flat takes True"),
+        (lambda b, x: b.variable(OUTPUT, VEC2, UserSemantic=1), "cannot give UserSemantic"),
         (lambda b, x: b.else_().__enter__(), "straight after"),
         (lambda b, x: b.break_(), "inside loop"),
         (lambda b, x: Builder.before(x).kill(), "inside if_"),
@@ -85,6 +89,23 @@ def test_a_slip_is_refused_and_leaves_the_ir_sound(slip, message):
     with pytest.raises(UsageError, match=message):
         slip(b, b.fneg((1.0, 2.0)))
     validate(b.shader)
+
+
+def test_a_refused_variable_is_not_declared():
+    b = Builder.compute_shader()
+    with pytest.raises(UsageError):
+        b.variable(OUTPUT, VEC2, Location=True)
+    assert not b.shader.variables
+
+
+def test_what_a_pass_prints_can_be_read():
+    b = Builder.compute_shader()
+    colour = b.variable(OUTPUT, VEC2, "colour", Location=0)
+    shown = [b.fneg((1.0, 2.0)), colour, b.function, ops.FMUL, types.array(types.BOOL, 2)]
+    assert repr(shown) == (
+        "[<fneg: f32x2>, <var colour: ptr<Output, f32x2>>, <func main: void>,"
+        " <op fmul>, array<bool, 2>]"
+    )
 
 
 def test_a_misspelt_op():

@@ -15,7 +15,7 @@ from typing import Any, Final
 
 from shadir.errors import UsageError
 from shadir.grammar import numbers as numbers_of
-from shadir.grammar import spv
+from shadir.grammar import spv, tables
 from shadir.ir import builder, decorations, derefs, inference, layouts, ops, types
 from shadir.ir.constants import ConstantPool
 from shadir.ir.control import Exit, If, Loop
@@ -98,13 +98,12 @@ class Builder:
 
     def variable(self, mode: int, type: Type, name: str = "", **marks: int | bool) -> Variable:
         """A new variable, with decorations such as `Location=1, Flat=True`."""
+        given = tuple(_decoration(kind, word) for kind, word in marks.items() if word is not False)
         if mode == _Mode.Function:
             variable = self.function.add_local(type, name)
         else:
             variable = self.shader.add_variable(type, mode, name)
-        variable.decorations = tuple(
-            _decoration(kind, word) for kind, word in marks.items() if word is not False
-        )
+        variable.decorations = given
         return variable
 
     def buffer(
@@ -279,7 +278,13 @@ def _number_of(namespace: type, name: str) -> int:
 def _decoration(name: str, word: int | bool) -> Decoration:
     if word is not True and not (isinstance(word, numbers.Integral) and 0 <= word < 1 << 32):
         raise UsageError(f"{name} is True or an unsigned 32-bit number, not {word!r}")
-    return Decoration(_number_of(spv.Decoration, name), () if word is True else (int(word),))
+    kind = _number_of(spv.Decoration, name)
+    shape = tables.PARAMETERS["D"][kind]
+    if shape not in ("", "l"):
+        raise UsageError(f"the builder cannot give {name}, which takes more than a number")
+    if (word is True) != (not shape):
+        raise UsageError(f"{name} takes {'a number' if shape else 'True'}, not {word!r}")
+    return Decoration(kind, (int(word),) if shape else ())
 
 
 def _index(op: Op, parent: Any, index: Any) -> int:

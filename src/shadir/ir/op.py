@@ -74,6 +74,9 @@ class Op:
         # Dense among the rows of the table, for tables of rules; 0 for all other ops.
         self.number = 0
 
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
 
 _PASS_THROUGH: Final[dict[tuple[str, int, int], Op]] = {}
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from shadir.grammar import spv
+from shadir.grammar import name_of, spv
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
 
 if TYPE_CHECKING:
@@ -34,6 +34,16 @@ AGGREGATE_KINDS: Final = MATRIX_KIND | ARRAY_KIND | STRUCT_KIND
 COMPOSITE_KINDS: Final = VECTOR_KIND | AGGREGATE_KINDS
 HANDLE_KINDS: Final = IMAGE_KIND | SAMPLER_KIND | SAMPLED_IMAGE_KIND
 
+_KIND_NAMES: Final = {
+    VOID_KIND: "void",
+    BOOL_KIND: "bool",
+    STRUCT_KIND: "struct",
+    IMAGE_KIND: "image",
+    SAMPLER_KIND: "sampler",
+    SAMPLED_IMAGE_KIND: "sampled_image",
+    OPAQUE_KIND: "opaque",
+}
+
 
 class Type:
     """What passes ask of any type stands here, so that they seldom need to downcast."""
@@ -57,6 +67,18 @@ class Type:
         self.leaves = 1
         self.depth = 0
         self._derived: dict[int, Type] = {}
+
+    def __repr__(self) -> str:
+        """An outline for whoever debugs a pass. Only the text form spells a type in full."""
+        if self.kind == INT_KIND or self.kind == FLOAT_KIND:
+            return f"{'f' if self.kind == FLOAT_KIND else 'i' if self.signed else 'u'}{self.width}"
+        if self.kind == VECTOR_KIND or self.kind == MATRIX_KIND:
+            return f"{self.element_type(0)!r}x{self.length}"
+        if self.kind == ARRAY_KIND:
+            return f"array<{self.element_type(0)!r}, {self.length or '?'}>"
+        if isinstance(self, PointerType):
+            return f"ptr<{name_of(spv.StorageClass, self.mode)}, {self.pointee!r}>"
+        return f"{_KIND_NAMES[self.kind]} {self.name}".rstrip()
 
     @property
     def scalar(self) -> Type:

@@ -57,6 +57,9 @@ class Value:
         self._first_user: Instr | None = None
         self._more_users: list[Instr] | None = None
 
+    def __repr__(self) -> str:
+        return f"<{f'{self.op.name} {self.name}'.rstrip()}: {self.type!r}>"
+
     def add_use(self, user: Instr) -> None:
         if not self.tracked:
             return
