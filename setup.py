@@ -23,7 +23,7 @@ LEFT_INTERPRETED += ["passes/compat", "spirv/writer/lowered", "analysis/liveness
 LEFT_INTERPRETED += ["ir/inference.py", "passes/plugins.py", "passes/values/rule_set.py"]
 # Users meet these, and should see their docstrings and signatures.
 LEFT_INTERPRETED += ["ir/authoring.py", "passes/custom.py"]
-LEFT_INTERPRETED += ["analysis/divergence.py", "analysis/lane_shapes.py"]
+LEFT_INTERPRETED += ["analysis/divergence.py", "analysis/lane_shapes.py", "ir/conversions.py"]
 # Users subclass a layout, which compiled code would not allow.
 LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.

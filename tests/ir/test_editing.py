@@ -5,7 +5,7 @@ from support.ir import parse
 
 from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
-from shadir.ir.clone import clone_function, clone_shader
+from shadir.ir.clone import clone_shader
 from shadir.ir.validate import validate
 from shadir.text.printer import print_shader
 
@@ -98,15 +98,6 @@ def test_the_builder_does_not_part_a_last_break_from_its_back_edge():
     Builder(function).before(named["next"].block.terminator).alu(ops.INEG, named["next"])
     assert named["next"].next.op is ops.INEG
     validate(shader)
-
-
-def test_a_cloned_function_shares_only_globals():
-    shader, _ = opened(LOOP)
-    copy = clone_function(shader.functions[0])
-    validate(shader)
-    original, cloned = print_shader(shader).split("func ")[1:]
-    assert cloned.replace("@main.1", "@main").strip() == original.strip()
-    assert [user.block.function for user in shader.variables[0].users()][1] is copy
 
 
 def test_a_cloned_shader_is_independent():

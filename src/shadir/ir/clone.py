@@ -161,14 +161,6 @@ class _ShaderCloner(Cloner):
         )
 
 
-def clone_function(original: Function) -> Function:
-    """Add a copy of a function to its shader."""
-    cloner = Cloner()
-    copy = cloner.signature(original, original.shader)
-    cloner.body(original, copy)
-    return copy
-
-
 def clone_shader(original: Shader) -> Shader:
     cloner, copy = _ShaderCloner(), Shader()
     copy.version, copy.generator = original.version, original.generator

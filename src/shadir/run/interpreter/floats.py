@@ -8,6 +8,7 @@ import numpy as np
 
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
+from shadir.ir.conversions import TO_ZERO, UP
 from shadir.ir.op import APPROXIMATES, ROUNDS
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
@@ -15,8 +16,6 @@ from shadir.run.interface import Interface
 from shadir.run.interpreter.componentwise import kernel_for
 from shadir.run.interpreter.lanes import DType, Kernel, Lanes, dtype_of
 
-# The values of the decoration `FPRoundingMode`.
-_TO_NEAREST, _TO_ZERO, _UP, _DOWN = range(4)
 _CORRECTLY_ROUNDED: Final = (ops.FADD, ops.FSUB, ops.FMUL, ops.F2F, ops.S2F, ops.U2F)
 _DOUBLE: Final = np.dtype(np.float64)
 
@@ -32,7 +31,7 @@ def _round(exact: Array, error: Array | float, dtype: DType, mode: int) -> Array
     """Round `exact + error`, where the error is less than a double can hold, in a direction."""
     nearest = exact.astype(dtype)
     excess = nearest - exact - error
-    direction = -np.sign(exact) if mode == _TO_ZERO else 1 if mode == _UP else -1
+    direction = -np.sign(exact) if mode == TO_ZERO else 1 if mode == UP else -1
     stepped = np.nextafter(nearest, np.asarray(direction * np.inf, dtype))
     return np.where(excess * direction < 0, stepped, nearest)
 
@@ -63,7 +62,7 @@ def under_float_controls(instr: Value, kernel: Kernel, interface: Interface) -> 
         return kernel
     mode = decorations.number(instr.decorations, spv.Decoration.FPRoundingMode)
     if mode is None and instr.type.width in _widths(interface, spv.ExecutionMode.RoundingModeRTZ):
-        mode = _TO_ZERO
+        mode = TO_ZERO
     if mode and instr.op in _CORRECTLY_ROUNDED:
         kernel = _directed(instr, dtype_of(instr.type, interface.layouts), mode)
     flushed = _widths(interface, spv.ExecutionMode.DenormFlushToZero)

@@ -172,12 +172,11 @@ class Lookup:
 
     def _mean(self, a: Array, b: Array, c: Array) -> Array:
         if self.texture.is_float:
-            mean: Array = (a + b + c) / 3
-            return mean
+            return np.asarray((a + b + c) / 3)
         # Integers are held without their sign, and their sum would wrap.
         dtype = f"{self.texture.source.dtype.kind}{a.itemsize}"
         mean = np.mean([each.astype(dtype) for each in (a, b, c)], 0).astype(dtype)
-        return mean.astype(a.dtype)
+        return np.asarray(mean, a.dtype)
 
     def _across_edge(self, index: Array, size: Array, level: Array) -> Array:
         flat = np.clip((index + 0.5) / size * 2 - 1, -1 - 1e-6, 1 + 1e-6)

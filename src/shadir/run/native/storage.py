@@ -23,8 +23,8 @@ from shadir.run.native.initializers import Initializer
 
 Mode = spv.StorageClass
 
-# The fields of the launch. The first changes all the time, and has a cache line to itself.
-NEXT_ITEM: Final = 0
+# The fields of the launch. Field 0, the next item to take, changes all the time, and so has a
+# cache line to itself.
 STOP, ITEMS, ITEMS_AT_ONCE, PIECES, PIECE_LENGTH, DIMENSIONS, REGIONS = range(16, 23)
 GROUPS: Final = 23
 OFFSET: Final = 26

@@ -11,11 +11,12 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
+from shadir.ir.conversions import TO_ZERO
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, ROUNDS, Op
 from shadir.ir.shader import Function, Shader
 from shadir.passes.backend.math import conversions
-from shadir.passes.backend.math.conversions import TO_ZERO, redirected
+from shadir.passes.backend.math.conversions import redirected
 from shadir.passes.backend.math.expansion import by_component, expand
 from shadir.passes.backend.math.library import Formula
 from shadir.passes.backend.numbers import Number, where

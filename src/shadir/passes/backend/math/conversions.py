@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.grammar import spv
-from shadir.ir import decorations, ops
+from shadir.ir import ops
+from shadir.ir.conversions import TO_NEAREST, TO_ZERO, UP, directed_conversion
 from shadir.ir.types import FLOAT_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.math.floats import next_toward
@@ -13,23 +13,8 @@ from shadir.passes.backend.math.integers import limits
 from shadir.passes.backend.math.library import Formula
 from shadir.passes.backend.numbers import F16, Number, where
 
-# The values of `FPRoundingMode`.
-TO_NEAREST, TO_ZERO, _UP, _DOWN = range(4)
+# By rounding mode.
 _TO_WHOLE: Final = (ops.ROUND_EVEN, ops.TRUNC, ops.CEIL, ops.FLOOR)
-
-# Whether each reads a signed integer, and whether it gives one.
-_SIGNS: Final = {
-    spv.Op.ConvertFToU: (False, False),
-    spv.Op.ConvertFToS: (False, True),
-    spv.Op.ConvertSToF: (True, False),
-    spv.Op.ConvertUToF: (False, False),
-    spv.Op.UConvert: (False, False),
-    spv.Op.SConvert: (True, True),
-    spv.Op.FConvert: (False, False),
-    spv.Op.SatConvertSToU: (True, False),
-    spv.Op.SatConvertUToS: (False, True),
-}
-_ALWAYS_SATURATE: Final = (spv.Op.SatConvertSToU, spv.Op.SatConvertUToS)
 
 
 def redirected(nearest: Number, is_above: Number, is_below: Number, mode: int) -> Number:
@@ -38,7 +23,7 @@ def redirected(nearest: Number, is_above: Number, is_below: Number, mode: int) -
         is_negative = nearest.sign_bit()
         is_wrong = is_negative & is_below | ~is_negative & is_above
     else:
-        is_wrong = is_below if mode == _UP else is_above
+        is_wrong = is_below if mode == UP else is_above
     return where(is_wrong, next_toward(nearest, is_below), nearest)
 
 
@@ -71,17 +56,11 @@ def _narrowed(x: Number, width: int, is_signed: bool) -> Number:
 
 def formula_of(instr: Value, default_mode: int | None = None) -> Formula | None:
     """None for any other instruction, a plain conversion included."""
-    opcode, type = instr.op.opcode, instr.type.scalar
-    if instr.op.extended_set or opcode not in _SIGNS:
+    conversion = directed_conversion(instr, default_mode)
+    if conversion is None:
         return None
-    stated = decorations.number(instr.decorations, spv.Decoration.FPRoundingMode)
-    mode = default_mode if stated is None else stated
-    saturates = opcode in _ALWAYS_SATURATE or decorations.has(
-        instr.decorations, spv.Decoration.SaturatedConversion
-    )
-    if mode is None and not saturates:
-        return None
-    reads_signed, gives_signed = _SIGNS[opcode]
+    mode, saturates, reads_signed, gives_signed = conversion
+    type = instr.type.scalar
 
     def convert(x: Number) -> Number:
         x = x.signed if reads_signed else x

@@ -7,6 +7,7 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.builder import Builder
+from shadir.ir.conversions import TO_NEAREST
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
@@ -35,7 +36,7 @@ def _load(builder: Builder, instr: Instr, name: str) -> Value:
 def _store(builder: Builder, instr: Instr, name: str) -> None:
     numbers = numbers_of(builder, instr.operands[0])
     if "half" in name:
-        mode = instr.literals[0] if name.endswith("_r") else conversions.TO_NEAREST
+        mode = instr.literals[0] if name.endswith("_r") else TO_NEAREST
         numbers = [conversions.to_float(number, F16, mode) for number in numbers]
     places = _places(builder, name, len(numbers), *instr.operands[1:])
     for place, number in zip(places, numbers, strict=True):

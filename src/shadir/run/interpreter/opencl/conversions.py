@@ -6,8 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from shadir.grammar import spv
-from shadir.ir import decorations
+from shadir.ir.conversions import TO_NEAREST, TO_ZERO, UP, directed_conversion
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import (
@@ -23,23 +22,8 @@ from shadir.run.interpreter.lanes import (
 from shadir.run.interpreter.opencl.integers import saturate
 from shadir.run.layout import Layouts
 
-# The values of `FPRoundingMode`.
-TO_NEAREST, _TO_ZERO, _UP, _DOWN = range(4)
+# By rounding mode.
 _TO_WHOLE: Final = (np.rint, np.trunc, np.ceil, np.floor)
-
-# Whether each reads a signed integer, and whether it gives one.
-_SIGNS: Final = {
-    spv.Op.ConvertFToU: (False, False),
-    spv.Op.ConvertFToS: (False, True),
-    spv.Op.ConvertSToF: (True, False),
-    spv.Op.ConvertUToF: (False, False),
-    spv.Op.UConvert: (False, False),
-    spv.Op.SConvert: (True, True),
-    spv.Op.FConvert: (False, False),
-    spv.Op.SatConvertSToU: (True, False),
-    spv.Op.SatConvertUToS: (False, True),
-}
-_ALWAYS_SATURATE: Final = (spv.Op.SatConvertSToU, spv.Op.SatConvertUToS)
 _BEYOND_ANY_INTEGER: Final = 2.0**65
 
 
@@ -49,7 +33,7 @@ def to_float(numbers: Array, dtype: DType, mode: int) -> Array:
         return nearest
     # Python compares an integer with a float exactly.
     exact, rounded = numbers.astype(object), nearest.astype(object)
-    upward = numbers < 0 if mode == _TO_ZERO else np.array(mode == _UP)
+    upward = numbers < 0 if mode == TO_ZERO else np.array(mode == UP)
     wrong_way = np.where(upward, rounded < exact, rounded > exact)
     stepped = np.nextafter(nearest, np.where(upward, np.inf, -np.inf).astype(dtype))
     return np.where(wrong_way, stepped, nearest)
@@ -65,16 +49,11 @@ def _to_integers(numbers: Array, mode: int) -> Array:
 
 def kernel_of(instr: Value, layouts: Layouts) -> Kernel | None:
     """None for any other instruction, a plain conversion included."""
-    opcode = instr.op.opcode
-    if instr.op.extended_set or opcode not in _SIGNS:
+    conversion = directed_conversion(instr)
+    if conversion is None:
         return None
-    mode = decorations.number(instr.decorations, spv.Decoration.FPRoundingMode)
-    saturates = opcode in _ALWAYS_SATURATE or decorations.has(
-        instr.decorations, spv.Decoration.SaturatedConversion
-    )
-    if mode is None and not saturates:
-        return None
-    (reads_signed, gives_signed), dtype = _SIGNS[opcode], dtype_of(instr.type, layouts)
+    mode, saturates, reads_signed, gives_signed = conversion
+    dtype = dtype_of(instr.type, layouts)
 
     def kernel(value: Lanes) -> Lanes:
         numbers = signed(value.data) if reads_signed else value.data
@@ -82,7 +61,7 @@ def kernel_of(instr: Value, layouts: Layouts) -> Kernel | None:
             return Lanes(to_float(numbers, dtype, mode or TO_NEAREST), value.undef)
         exact = numbers
         if numbers.dtype.kind == "f":
-            exact = _to_integers(numbers, _TO_ZERO if mode is None else mode)
+            exact = _to_integers(numbers, TO_ZERO if mode is None else mode)
         elif not saturates:
             return Lanes(numbers.astype(dtype), value.undef)
         result = saturate(exact, SIGNED[dtype.itemsize] if gives_signed else dtype)

@@ -9,6 +9,7 @@ import numpy as np
 
 from shadir.grammar import name_of, spv
 from shadir.ir import types
+from shadir.ir.conversions import TO_NEAREST
 from shadir.ir.derefs import pointer_type
 from shadir.ir.types import Type
 from shadir.ir.values import Value
@@ -16,7 +17,7 @@ from shadir.run.interpreter.addresses import REGION_SHIFT, AddressSpace
 from shadir.run.interpreter.lanes import UNSIGNED, Kernel, Lanes, dtype_of, either, marked, some
 from shadir.run.interpreter.machine import Machine, MachineBuilder
 from shadir.run.interpreter.memory import split
-from shadir.run.interpreter.opencl.conversions import TO_NEAREST, to_float
+from shadir.run.interpreter.opencl.conversions import to_float
 from shadir.run.interpreter.opencl.values import as_result, function_named, undefined_in
 
 Mode = spv.StorageClass
