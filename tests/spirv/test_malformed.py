@@ -36,6 +36,7 @@ def repeated(line):
         ({"declarations": "OpStore %out %i1"}, "stands outside any function"),
         ({"declarations": "%v = OpVariable %out_type Output %int"}, "initialiser has another type"),
         ({"declarations": "%odd = OpTypeInt 16 2"}, "neither 0 nor 1"),
+        ({"declarations": "%f = OpTypeFunction %int %void"}, "void cannot be part of a type"),
         ({"declarations": "%k = OpSpecConstantTrue %bool", "uses": "%k"}, "is not a variable"),
         ({"notes": "OpDecorate %nothing NoContraction"}, "is never defined"),
         ({"notes": "OpMemberDecorate %S 1 Offset 0", "declarations": STRUCT}, "with a member 1"),

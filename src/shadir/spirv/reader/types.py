@@ -47,8 +47,9 @@ class TypeReader:
             raise self.words.unsupported(at, "shadir does not read this instruction")
         id = self.word[at + 1]
         if opcode == spv.Op.TypeFunction:
-            parts = self._types_from(at, at + 2)
-            self.function_types[id] = FunctionType(parts[0], parts[1:])
+            result = self.scope.type(at, self.word[at + 2])
+            params = [self._data_type(at, each) for each in self.word[at + 3 : self.words.end(at)]]
+            self.function_types[id] = FunctionType(result, params)
             return
         if id in self.scope.values or (id in self.scope.types and id not in self._forward):
             raise self.scope.redefined(at, id)
@@ -209,6 +210,3 @@ class TypeReader:
         if type is types.VOID:
             raise self.words.error(at, "void cannot be part of a type")
         return type
-
-    def _types_from(self, at: int, start: int) -> list[Type]:
-        return [self.scope.type(at, self.word[i]) for i in range(start, self.words.end(at))]
