@@ -52,6 +52,13 @@ def test_it_is_named(parts, message):
         shadir.optimize(module)
 
 
+def test_a_switch_with_one_value_twice_is_left_alone():
+    cases = "%a = OpLabel;; OpBranch %m;; %b = OpLabel;; OpBranch %m;; %m = OpLabel"
+    module = fragment(f"{MERGE};; OpSwitch %n %m 1 %a 1 %b;; {cases};; {END}")
+    with pytest.warns(match="two cases have the same value"):
+        assert shadir.optimize(module) == module
+
+
 def test_an_id_is_not_both_a_type_and_a_value():
     module = fragment(END, declarations="%900 = OpTypeSampler;; %901 = OpConstant %int 9")
     with pytest.raises(shadir.InputError, match="%900 is defined twice"):

@@ -85,5 +85,9 @@ class BodyReader:
         for index in range(at + 3, end, step):
             target = self._block(at, self.word[index + step - 1])
             targets.setdefault(target, []).append(literal_number(self.word, index, width))
+        values = [value for each in targets.values() for value in each]
+        if len(set(values)) < len(values):
+            # The specification forbids it, but spirv-val lets it pass.
+            raise self.words.unsupported(at, "two cases have the same value")
         targets.setdefault(default, [])
         return targets
