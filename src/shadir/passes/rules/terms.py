@@ -124,13 +124,22 @@ class Rule:
 
     def __init__(
         self,
-        name: str,
-        pattern: Term,
+        name: object,
+        pattern: object,
         result: object,
-        needs: int = 0,
-        when: Term | None = None,
+        needs: object = 0,
+        when: object = None,
         width: int = 0,
     ) -> None:
+        # Users call this. With narrower types, compiled code would refuse a slip in its own words.
+        if not isinstance(name, str):
+            raise UsageError('a rule starts with its name, as in Rule("twice", pattern, result)')
+        if not isinstance(pattern, Term):
+            raise UsageError(f"rule {name}: its pattern must be an op")
+        if not isinstance(needs, int):
+            raise UsageError(f"rule {name}: freedoms are joined by |; a condition follows when=")
+        if when is not None and not isinstance(when, Term):
+            raise UsageError(f"rule {name}: its condition must be ops on k, m and numbers")
         self.name = name
         self.pattern = pattern
         self.result = as_term(result)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.errors import Error, UsageError
+from shadir.errors import Error
 from shadir.extras import needing
 from shadir.ir import floats
 from shadir.ir.op import APPROXIMATES, Op
 from shadir.ir.types import INT_KIND, INT_WIDTHS
-from shadir.passes.rules.terms import Rule, Term
+from shadir.passes.rules.terms import Rule
 from shadir.verify.prover import sampling
 from shadir.verify.prover.shapes import Shape, Typing, typings
 
@@ -33,13 +33,9 @@ class UndecidedRuleError(WrongRuleError):
 
 def check_form(rule: Rule) -> None:
     """Raise `WrongRuleError` unless the matcher can apply a rule. This needs no z3."""
-    if not isinstance(rule.name, str):
-        raise UsageError('a rule starts with its name, as in Rule("twice", pattern, result)')
-    if not isinstance(rule.needs, int):
-        raise WrongRuleError(rule, "freedoms are joined by |, and a condition follows when=")
-    if not isinstance(rule.pattern, Term) or not rule.pattern.operands:
+    if not rule.pattern.operands:
         raise WrongRuleError(rule, "its pattern must be an op")
-    if rule.when is not None and not (isinstance(rule.when, Term) and rule.when.is_constant):
+    if rule.when is not None and not rule.when.is_constant:
         raise WrongRuleError(rule, "its condition must be ops on k, m and numbers")
     if rule.width not in (0, *INT_WIDTHS):
         raise WrongRuleError(rule, "its width must be 8, 16, 32 or 64")
