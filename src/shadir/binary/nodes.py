@@ -17,7 +17,6 @@ from shadir.ir.types import ArrayType, ImageType, Member, OpaqueType, StructType
 from shadir.ir.values import Declaration, TypeOperand, Value, Variable
 
 LARGEST_OPCODE: Final = 0xFFFF
-_LONGEST_VECTOR: Final = 16
 _IMAGE_WORDS: Final = 6
 
 
@@ -100,9 +99,9 @@ class NodeReader:
         return own
 
     def _sequence(self, tag: int, element: Type, length: int) -> Type:
-        if tag == tags.VECTOR and element.components == 1 and 2 <= length <= _LONGEST_VECTOR:
+        if tag == tags.VECTOR and element.components == 1 and 2 <= length <= types.LONGEST_VECTOR:
             return types.vector(element, length)
-        if tag == tags.MATRIX and element.components > 1 and 2 <= length <= 4:
+        if tag == tags.MATRIX and element.components > 1 and 2 <= length <= types.MOST_COLUMNS:
             return types.matrix(element, length)
         raise self._cursor.error("there is no such vector or matrix")
 

@@ -239,6 +239,8 @@ BOOL: Final[Type] = ScalarType(BOOL_KIND, 1, False)
 
 INT_WIDTHS: Final = (8, 16, 32, 64)
 FLOAT_WIDTHS: Final = (16, 32, 64)
+LONGEST_VECTOR: Final = 16
+MOST_COLUMNS: Final = 4
 _UNSIGNED: Final[dict[int, Type]] = {w: ScalarType(INT_KIND, w, False) for w in INT_WIDTHS}
 _SIGNED: Final[dict[int, Type]] = {w: ScalarType(INT_KIND, w, True) for w in INT_WIDTHS}
 _FLOATS: Final[dict[int, Type]] = {w: ScalarType(FLOAT_KIND, w, False) for w in FLOAT_WIDTHS}

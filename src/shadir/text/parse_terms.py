@@ -104,8 +104,10 @@ class Terms:
         match = _NUMERIC_TYPE.fullmatch(self.tokens.peek())
         if match is None or match[1] not in vocabulary.SIMPLE_TYPES:
             raise self.tokens.expected("a type")
-        if any(count and int(count) < 2 for count in match.groups()[1:]):
-            raise self.tokens.error("vectors and matrices have at least 2 elements")
+        if match[2] and not 2 <= int(match[2]) <= types.LONGEST_VECTOR:
+            raise self.tokens.error(f"a vector has 2 to {types.LONGEST_VECTOR} components")
+        if match[3] and not 2 <= int(match[3]) <= types.MOST_COLUMNS:
+            raise self.tokens.error(f"a matrix has 2 to {types.MOST_COLUMNS} columns")
         type = types.vector(vocabulary.SIMPLE_TYPES[match[1]], int(match[2]))
         if match[3] and type.scalar_kind != types.FLOAT_KIND:
             raise self.tokens.error("a matrix holds floats")

@@ -15,7 +15,6 @@ from shadir.spirv.reader.scope import ModuleScope
 TYPE_OPCODES: Final = frozenset(
     [opcode for opcode, name in names(spv.Op).items() if name.startswith("Type")]
 )
-_LONGEST_VECTOR: Final = 16
 _LONGEST_ARRAY: Final = 0xFFFFFFFF
 _BARE: Final = Annotation()
 
@@ -107,7 +106,7 @@ class TypeReader:
 
     def _vector(self, at: int) -> Type | None:
         element, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
-        if not element.kind & types.SCALAR_KINDS or not 2 <= length <= _LONGEST_VECTOR:
+        if not element.kind & types.SCALAR_KINDS or not 2 <= length <= types.LONGEST_VECTOR:
             return None
         return self._holding(types.vector(element, length), element)
 
@@ -115,7 +114,7 @@ class TypeReader:
         column, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
         if column.kind == types.OPAQUE_KIND:
             return None
-        if column.kind != types.VECTOR_KIND or not 2 <= length <= 4:
+        if column.kind != types.VECTOR_KIND or not 2 <= length <= types.MOST_COLUMNS:
             raise self.words.error(at, "a matrix needs two to four vectors")
         return self._holding(types.matrix(column, length), column)
 
