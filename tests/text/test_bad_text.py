@@ -39,6 +39,7 @@ def refusal(text):
         ("%x: i32 = OpIAdd 1, 2", "OpIAdd cannot stand outside a function"),
         ('%x = ext "Other" 1', "cannot stand outside a function"),
         ('%x = ext "a\\nb" 1', "'a\\nb'#1 cannot stand outside a function"),
+        ('func @f() { ext "Other" 1 #13 }', "are not those that SPIR-V has there"),
         ('debug_set "Other"', "no set of debug information"),
         ('debug %x = OpString "a"', "OpString is no debug information"),
         ('func @f() { OpName 1, "a" }', "OpName cannot pass through inside a function"),

@@ -34,9 +34,9 @@ def shape_of(op: Op) -> str | None:
         # Debug sets gain and lose operands between revisions.
         if is_debug_set(op.extended_set):
             return None
-        if op.is_non_semantic:
-            return tables.EXTENDED.get(op.extended_set, {}).get(op.opcode, "*i")
-        return tables.EXTENDED.get(op.extended_set, {}).get(op.opcode)
+        known = tables.EXTENDED.get(op.extended_set, {})
+        # The reader takes every operand of a set that it does not know for an id.
+        return known.get(op.opcode, "*i" if op.is_non_semantic or not known else None)
     shape = tables.INSTRUCTIONS.get(op.opcode)
     return None if shape is None else shape + _OPEN_ENDED.get(op.opcode, "")
 
