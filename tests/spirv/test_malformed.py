@@ -5,7 +5,7 @@ import struct
 import pytest
 from support.assembly import fragment
 from support.ir import parse
-from support.judges import disassemble, validate
+from support.judges import assemble, disassemble, validate
 
 import shadir
 from shadir.grammar import spv
@@ -15,6 +15,12 @@ END = "OpStore %out %n;; OpReturn"
 ARMS = "OpBranchConditional %c %a %m;; %a = OpLabel;; OpBranch %m;; %m = OpLabel"
 MERGE = "OpSelectionMerge %m None"
 STRUCT = "%S = OpTypeStruct %int"
+VOID_LOD = {
+    "notes": '%text = OpString "a"',
+    "declarations": "%line = OpTypeImage %int 1D 0 0 0 1 Unknown;; %image = OpUndef %line;;"
+    "%texel = OpTypeVector %int 4",
+    "body": "%x = OpImageFetch %texel %image %n Lod %text",
+}
 
 
 def repeated(line):
@@ -28,6 +34,10 @@ def repeated(line):
         ({"body": "%x = OpFunctionCall %void %main %main"}, "operand 2 is a function or a type"),
         ({"body": "%x = OpAccessChain %in_type %in_type"}, "is a function, a type or void"),
         ({"body": f"{MERGE};; {ARMS}".replace("%c", "%bool")}, "is a function, a type or void"),
+        ({"body": "OpLine %in 1 0"}, "is a variable or a function"),
+        ({"declarations": "OpLine %out 1 0"}, "is a variable or a function"),
+        ({"body": "%x = OpLoad %int %n", "declarations": "%bit = OpTypeInt 1 0"}, "be a pointer"),
+        (VOID_LOD, "operand 3 is a function, a type or void"),
         ({"body": "%x = OpConstant %int 7"}, "cannot stand inside a function"),
         ({"body": "OpDecorate %n RelaxedPrecision"}, "cannot stand inside a function"),
         ({"body": f"{MERGE};; OpStore %out %n;; {ARMS}"}, "between a merge instruction and its"),
@@ -57,6 +67,29 @@ def test_a_switch_with_one_value_twice_is_left_alone():
     module = fragment(f"{MERGE};; OpSwitch %n %m 1 %a 1 %b;; {cases};; {END}")
     with pytest.warns(match="two cases have the same value"):
         assert shadir.optimize(module) == module
+
+
+def test_a_remark_on_a_call_that_gives_nothing_is_left_alone():
+    module = fragment(
+        f"""%call = OpFunctionCall %void %f;; %remark = OpExtInst %void %set 1 %call;; {END}
+        OpFunctionEnd;; %f = OpFunction %void None %main_type;; %top = OpLabel;; OpReturn""",
+        head='OpExtension "SPV_KHR_non_semantic_info";; %set = OpExtInstImport "NonSemantic.A"',
+    )
+    validate(module)
+    with pytest.warns(match="a call that gives no value"):
+        assert shadir.optimize(module) == module
+
+
+def test_an_entry_point_has_a_body():
+    module = assemble("""OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint Vertex %main "main"
+        %void = OpTypeVoid
+        %type = OpTypeFunction %void
+        %main = OpFunction %void None %type
+        OpFunctionEnd""")
+    with pytest.raises(shadir.InputError, match=r"\(OpEntryPoint\): its function has no body"):
+        shadir.optimize(module)
 
 
 def test_an_id_is_not_both_a_type_and_a_value():

@@ -40,6 +40,7 @@ def refusal(text):
         ('%x = ext "Other" 1', "cannot stand outside a function"),
         ('%x = ext "a\\nb" 1', "'a\\nb'#1 cannot stand outside a function"),
         ('func @f() { ext "Other" 1 #13 }', "are not those that SPIR-V has there"),
+        ('func @f() { %x = call @g(); ext "Other" 1 %x }; func @g() {}', "a type or void"),
         ('debug_set "Other"', "no set of debug information"),
         ('debug %x = OpString "a"', "OpString is no debug information"),
         ('func @f() { OpName 1, "a" }', "OpName cannot pass through inside a function"),

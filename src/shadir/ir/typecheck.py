@@ -56,6 +56,11 @@ def takes_anything(op: Op, index: int) -> bool:
     return bool(op.traits & PASS_THROUGH) or (index == 0 and (op is ops.CALL or op is ops.ABORT))
 
 
+def is_void_call(value: Value) -> bool:
+    """No operand may be one, since inlining leaves nothing in its place."""
+    return value.op is ops.CALL and value.type is types.VOID
+
+
 def _intrinsic(instr: Value) -> str | None:
     from shadir.ir import intrinsics  # Late, as `-O` meets none.
 
@@ -108,6 +113,9 @@ def _against(signature: Signature, instr: Value) -> str | None:
     for index in range(count):
         if not slots[index].admits(operands[index].type, result):
             return f"operand {index + 1} must be {slots[index].what}"
+    for index in range(count, len(operands)):
+        if operands[index].type is types.VOID:
+            return f"operand {index + 1} is a function, a type or void"
     return _unless(_has_tail(signature, len(operands) - count, instr.literals), _BAD_TAIL)
 
 

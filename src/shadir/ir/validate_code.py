@@ -26,7 +26,7 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.op import PASS_THROUGH, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.ir.standing import TERMINATORS, may_be_code
-from shadir.ir.typecheck import takes_anything, type_error
+from shadir.ir.typecheck import is_void_call, takes_anything, type_error
 from shadir.ir.values import Value, Variable, holds_data
 
 
@@ -111,7 +111,7 @@ class CodeValidator:
     def _operands(self, user: Instr) -> None:
         for index, operand in enumerate(user.operands):
             if not holds_data(operand) or operand.type is types.VOID:
-                fits = takes_anything(user.op, index)
+                fits = takes_anything(user.op, index) and not is_void_call(operand)
                 require(fits, user, f"operand {index + 1} is a function, a type or void")
             if operand.tracked:
                 self.uses.setdefault(operand, []).append(user)

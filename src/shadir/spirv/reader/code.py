@@ -8,7 +8,7 @@ from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
 from shadir.ir.shader import Function
-from shadir.ir.typecheck import takes_anything, type_error
+from shadir.ir.typecheck import is_void_call, takes_anything, type_error
 from shadir.ir.types import PointerType, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value, Variable, holds_data, pin_functions
 from shadir.spirv.forms import Form
@@ -114,6 +114,8 @@ class CodeReader:
             self._check_data(at, instr)
         if op.traits & PASS_THROUGH:
             pin_functions(operands)
+            if any(is_void_call(operand) for operand in operands):
+                raise self.words.unsupported(at, "it names a call that gives no value")
         elif self.scope.unmodelled:
             self._shield(instr)
         if type.kind == types.POINTER_KIND and _is_cast(instr):
@@ -147,11 +149,12 @@ class CodeReader:
         if op is ops.CALL or op.terminates:
             return
         if op is ops.LOAD or op is ops.STORE or op is ops.COPY:
+            storage_only = self.scope.storage_only
             pointers = instr.operands[: 2 if op is ops.COPY else 1]
             for pointer in [operand.type for operand in pointers]:
-                if not isinstance(pointer, PointerType):
+                if pointer.kind == types.OPAQUE_KIND:
                     instr.op = pass_through(op.opcode)
-                elif pointer.pointee in self.scope.storage_only:
+                elif isinstance(pointer, PointerType) and pointer.pointee in storage_only:
                     instr.flags |= flags.PINNED
             return
         unmodelled = self.scope.unmodelled
@@ -219,7 +222,7 @@ class CodeReader:
         if opcode == spv.Op.NoLine:
             self.loc = Location(None, 0, 0, old.span, old.scope)
         else:
-            file = self.scope.value(at, word[at + 1])
+            file = self.scope.debug_operand(at, word[at + 1])
             self.loc = Location(file, word[at + 2], word[at + 3], old.span, old.scope)
 
     def _extended(self, at: int) -> None:
@@ -235,13 +238,14 @@ class CodeReader:
         if number == spv.DebugInfo.DebugDeclare or number == spv.DebugInfo.DebugValue:
             self._note(op, ids)
             return
-        operands = tuple([self.scope.value(at, id) for id in ids])
+        if number == spv.DebugInfo.DebugFunctionDefinition and ids:
+            self.function.debug = self.scope.debug_operand(at, ids[0])
+            return
+        operands = tuple([self.scope.debug_operand(at, id) for id in ids])
         if number == spv.DebugInfo.DebugScope or number == spv.DebugInfo.DebugNoScope:
             self.loc = Location(old.file, old.line, old.column, old.span, operands)
         elif number == spv.DebugInfo.DebugLine or number == spv.DebugInfo.DebugNoLine:
             self.loc = Location(old.file, old.line, old.column, operands, old.scope)
-        elif number == spv.DebugInfo.DebugFunctionDefinition and operands:
-            self.function.debug = operands[0]
         else:
             raise self.words.unsupported(at, f"{op.name} stands inside a function")
 

@@ -53,6 +53,9 @@ class ModuleReader:
             self._check_definitions()
         for outline in self._outlines:
             read_body(self.scope, outline)
+        for at, entry in zip(self._entry_points, self.shader.entry_points, strict=True):
+            if entry.function.is_imported:
+                raise self.words.error(at, "its function has no body")
         self.scope.annotations.check_targets(self.scope.types, self.scope.values)
         if any(function.use_count for function in self.shader.functions):
             CallGraph(self.shader)  # Refuses recursion.
@@ -80,7 +83,7 @@ class ModuleReader:
         elif opcode == spv.Op.ExtInst or opcode == spv.Op.ExtInstWithForwardRefsKHR:
             self._extended_instruction(at)
         elif opcode == spv.Op.Line:
-            file = self.scope.value(at, self.word[at + 1])
+            file = self.scope.debug_operand(at, self.word[at + 1])
             self._loc = Location(file, self.word[at + 2], self.word[at + 3], (), ())
         elif opcode == spv.Op.NoLine:
             self._loc = None

@@ -48,6 +48,13 @@ class ModuleScope:
             return TypeOperand(self.types[id])
         raise self.undefined(at, id)
 
+    def debug_operand(self, at: int, id: int) -> Value:
+        """What a location names. Passes do not look there, so it must be nothing they remove."""
+        value = self.value(at, id)
+        if value.tracked:
+            raise self.words.error(at, f"%{id} is a variable or a function")
+        return value
+
     def pinned(self, at: int, ids: list[int]) -> list[Value]:
         """The operands of something at module level, which passes will not follow."""
         values = [pin(self.value(at, id)) for id in ids]
