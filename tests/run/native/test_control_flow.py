@@ -204,3 +204,15 @@ def test_workgroups_of_one_invocation_take_a_lock_in_turn():
     v = np.zeros(2, np.uint32)
     native(source, threads=2).dispatch(200, {0: v})
     assert v.tolist() == [0, 200]
+
+
+def test_a_loop_steps_by_a_function_whose_end_is_unreachable():
+    source = """
+        layout(local_size_x = 8) in;
+        layout(binding = 0) buffer B { uint v[]; };
+        uint next(uint i) { if (i % 2 == 0) return i + 1; else return 2 * i; }
+        void main() {
+            uint t = gl_LocalInvocationIndex;
+            for (uint i = t; i < 50; i = next(i)) v[t] += i;
+        }"""
+    agree(source, 1, {0: noise(8)})

@@ -7,10 +7,12 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import flags, ops
+from shadir.ir.builder import Builder
 from shadir.ir.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
-from shadir.ir.shader import EntryPoint, Shader
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.types import VOID
 from shadir.ir.values import Declaration, Value
 from shadir.passes.link.spec_constants import freeze_spec_bits
 from shadir.run.interpreter.constants import Constants
@@ -47,7 +49,19 @@ def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
             for index, operand in enumerate(instr.operands):
                 if isinstance(operand, Declaration) and operand.type.components:
                     instr.set_operand(index, _evaluated(shader, constants, operand))
+        if function.use_count:
+            _return_where_unreachable(function)
     return shader
+
+
+def _return_where_unreachable(function: Function) -> None:
+    """Or it could not be inlined into a continuing block."""
+    undefined = function.shader.constants.undef
+    for instr in function.instructions_of(ops.UNREACHABLE):
+        Builder(function).before(instr).ret(
+            None if function.type is VOID else undefined(function.type)
+        )
+        instr.remove()
 
 
 def _give_row(instr: Instr) -> None:
