@@ -50,7 +50,10 @@ class Form:
             # The input chooses, so that a finding can be repeated.
             choice = sum(data) % 8
             if choice >= 2:
-                pipeline(choice % 2 == 0, False, choice == 2).run(shader)
+                try:
+                    pipeline(choice % 2 == 0, False, choice == 2).run(shader)
+                except WriteError:  # `legalize` refuses what could not be written.
+                    return True
                 validate(shader)
             if choice in (0, 3):
                 print_shader(shader).encode()

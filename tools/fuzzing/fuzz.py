@@ -7,6 +7,8 @@ A parser may refuse an input with one line. What it accepts must be valid IR, an
 `-O` or `-Os` and each writer to something that shadir reads again. The run carries on after a
 finding, and keeps the shortest input of each kind in WORK/findings. The exit status is 1 if there
 was any. The corpus stays in WORK for the next run.
+
+`--unguided` measures no coverage, and so can run on the compiled build, at several times the rate.
 """
 
 import argparse
@@ -31,7 +33,8 @@ SECONDS_AN_INPUT = 10
 
 
 class Fuzzer:
-    def __init__(self, form: str, work: Path, seconds: float) -> None:
+    def __init__(self, form: str, work: Path, seconds: float, is_guided: bool) -> None:
+        self.is_guided = is_guided
         self.form = forms.FORMS[form]
         self.findings = work / "findings"
         self.corpus = work / form
@@ -52,7 +55,7 @@ class Fuzzer:
         if dice.randrange(4):
             # The corpus is soon mostly refused inputs, and their changes are refused too.
             data = dice.choice(dice.choice([self.seeds, self.recent or self.seeds]))
-        if dice.randrange(8) == 0:
+        if self.is_guided and dice.randrange(8) == 0:
             return atheris.Mutate(data, longest)
         for _ in range(dice.choice([1, 1, 1, 2, 3])):
             data = self.form.mutate(data, dice, dice.choice(self.seeds))
@@ -97,13 +100,18 @@ def main() -> None:
     parser.add_argument("form", choices=forms.FORMS)
     parser.add_argument("work", type=Path, help="a folder for the corpus and the findings")
     parser.add_argument("--seconds", type=float, default=600, help="of CPU time (default: 600)")
+    parser.add_argument("--unguided", action="store_true", help="mutate at random")
     arguments = parser.parse_args()
+    fuzzer = Fuzzer(arguments.form, arguments.work, arguments.seconds, not arguments.unguided)
+    signal.signal(signal.SIGVTALRM, give_up)
+    dice = Random()
+    while arguments.unguided:
+        start = dice.choice(fuzzer.seeds)
+        fuzzer.try_one(fuzzer.mutate(start, 2 * LONGEST_SEED, dice.getrandbits(64)))
     # Only the parser guides the search: measuring the passes too would slow it several times over.
     for name, module in list(sys.modules.items()):
         if name.startswith(forms.FORMS[arguments.form].package):
             instrument(module)
-    fuzzer = Fuzzer(arguments.form, arguments.work, arguments.seconds)
-    signal.signal(signal.SIGVTALRM, give_up)
     flags = [f"-max_len={2 * LONGEST_SEED}", "-verbosity=0", f"-artifact_prefix={fuzzer.findings}/"]
     command = [sys.argv[0], *flags, str(fuzzer.corpus)]
     atheris.Setup(command, fuzzer.try_one, custom_mutator=fuzzer.mutate)
