@@ -46,6 +46,7 @@ from shadir.passes.flow.scopes import dissolve
 class _Cleaner:
     def __init__(self, function: Function) -> None:
         self.builder = Builder(function)
+        self.heights: dict[Instr, int] = {}
         self.changed = False
 
     def run(self, dominance: Dominance) -> bool:
@@ -101,7 +102,7 @@ class _Cleaner:
         condition = fork.condition
         if isinstance(condition, Constant):
             taken, other = fork.blocks if condition.bits else fork.blocks[::-1]
-            return dissolve(self.builder, fork, taken) or self._empty_out(other, fork)
+            return dissolve(self.builder, fork, taken, self.heights) or self._empty_out(other, fork)
         changed = condition.op is ops.NOT
         if changed:
             fork.set_operand(0, condition.operands[0])
@@ -194,7 +195,7 @@ class _Cleaner:
         case = switch.cases[0]
         changed = bool(case.join.params)
         bind_params(case.join, [param.operands[0] for param in case.join.params])
-        return dissolve(self.builder, switch, case) or changed
+        return dissolve(self.builder, switch, case, self.heights) or changed
 
     def _loop(self, loop: Loop) -> bool:
         changed = False
@@ -207,7 +208,7 @@ class _Cleaner:
         scope = replace_one_trip_loop(self.builder, loop)
         if scope is None:
             return changed
-        dissolve(self.builder, scope, scope.blocks[0])
+        dissolve(self.builder, scope, scope.blocks[0], self.heights)
         return True
 
 

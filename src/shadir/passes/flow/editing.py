@@ -7,7 +7,7 @@ from shadir.ir.builder import Builder
 from shadir.ir.clone import Cloner
 from shadir.ir.control import Construct, Exit, Join, Param, collect, joins_of, remove_from
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import PASS_THROUGH
+from shadir.ir.op import PASS_THROUGH, STRUCTURE
 from shadir.ir.types import HANDLE_KINDS
 from shadir.ir.values import Value
 
@@ -21,14 +21,18 @@ def depth_of(block: Block) -> int:
     return depth
 
 
-def height_of(block: Block) -> int:
-    """How deeply constructs nest inside a block."""
+def height_of(block: Block, known: dict[Instr, int] | None = None) -> int:
+    """How deeply constructs nest inside a block. `known` spares a second look into each."""
     height = 0
     instr = block.first
     while instr is not None:
-        if isinstance(instr, Construct):
-            for inner in instr.blocks:
-                height = max(height, 1 + height_of(inner))
+        if instr.op.traits & STRUCTURE and isinstance(instr, Construct):
+            own = 0 if known is None else known.get(instr, 0)
+            if not own:
+                own = 1 + max([height_of(inner, known) for inner in instr.blocks])
+                if known is not None:
+                    known[instr] = own
+            height = max(height, own)
         instr = instr.next
     return height
 

@@ -33,13 +33,18 @@ _MOST_CONDITIONAL_BREAKS: Final = 2
 _MOST_BREAKS: Final = 16
 
 
-def dissolve(builder: Builder, scope: Construct, body: Block) -> bool:
-    """Replace a construct by `body`, the only one of its blocks that runs, if ifs can say it."""
+def dissolve(builder: Builder, scope: Construct, body: Block, heights: dict[Instr, int]) -> bool:
+    """Replace a construct by `body`, the only one of its blocks that runs, if ifs can say it.
+
+    Calls that go from the inside out may share `heights`, so that nested scopes cost one look.
+    """
     inside = [exit for exit in scope.merge.exits if is_within(exit, body)]
     if inside and inside != [body.terminator]:
         forks = _forks_on_the_way(inside, body)
-        if forks is None or depth_of(body) + height_of(body) + len(inside) > MAX_NESTING:
+        if forks is None or depth_of(body) + height_of(body, heights) + len(inside) > MAX_NESTING:
             return False
+        for fork in forks:
+            heights.pop(fork, None)
         _gather_exits(builder, body, scope.merge, forks)
     hoist_block(scope, body)
     return True
