@@ -2,10 +2,11 @@ import pytest
 
 from shadir.analysis.cache import Analysis
 from shadir.errors import InputError, InternalError, UsageError
+from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.shader import Shader
 from shadir.passes import Group, Pass, Pipeline, Repeat, Step
-from shadir.passes.manager import MAX_ROUNDS
+from shadir.passes.manager import LARGE, MAX_ROUNDS
 from shadir.passes.observers import Timings
 
 
@@ -173,6 +174,23 @@ def test_analyses_from_before_the_run_are_not_trusted(script):
 def test_a_loop_that_does_not_settle_stops(script, at_most, rounds):
     assert script.run([Repeat([script.function_pass("a", {"f": 1000})], at_most)])
     assert len(script.log) == rounds
+
+
+@pytest.mark.parametrize(("length", "left"), [(2 * LARGE, 2), (LARGE - 1, 0)])
+def test_a_loop_over_a_large_shader_ends_when_a_round_gains_little(length, left):
+    shader, cuts = shader_with("f"), [1, 1, 1, 1000]
+    b = Builder(shader.functions[0]).at_start(shader.functions[0].body)
+    for _ in range(length - 1):
+        b.alu(ops.NOT, shader.constants.boolean(True))
+
+    def cut(function):
+        doomed = function.instructions_of(ops.NOT)[: cuts.pop()] if cuts else []
+        for instr in doomed:
+            instr.remove()
+        return bool(doomed)
+
+    assert Pipeline([Repeat([Pass("cut", "function", cut, "")], least_change=0.01)]).run(shader)
+    assert len(cuts) == left
 
 
 def test_observers_hear_of_each_pass_ahead_of_its_follow_ups(script):

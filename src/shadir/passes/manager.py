@@ -22,6 +22,8 @@ from shadir.passes.steps import Item, Step
 
 # A loop that still makes progress after this many rounds is taken never to settle.
 MAX_ROUNDS: Final = 64
+# Below so many instructions a round is cheap, and `least_change` does not apply.
+LARGE: Final = 4096
 
 
 class Outcome:
@@ -104,12 +106,20 @@ class _Run:
         return changed
 
     def _cycle(self, cycle: Cycle) -> bool:
+        length = self._length() if cycle.least_change else 0
         for rounds in range(MAX_ROUNDS if cycle.at_most is None else cycle.at_most):
             if not self.sequence(cycle.nodes):
                 return rounds > 0
+            if length >= LARGE:
+                before, length = length, self._length()
+                if abs(length - before) < cycle.least_change * before:
+                    return True
         if self._debug and cycle.at_most is None:
             self._blame_unsettled(cycle)
         return True
+
+    def _length(self) -> int:
+        return sum([len(body.function.instructions()) for body in self._bodies])
 
     def _blame_unsettled(self, cycle: Cycle) -> None:
         outcomes: list[Outcome] = []

@@ -26,6 +26,8 @@ ORDER: Final = [
 
 # Later rounds find next to nothing, and a bound keeps the time in proportion to the size.
 _MOST_ROUNDS: Final = 6
+# The larger a shader, the likelier that some corner of it asks for one more round over all of it.
+_LEAST_CHANGE: Final = 0.02
 
 
 def _step(name: str, **options: object) -> Step:
@@ -77,7 +79,7 @@ def steps(size: bool) -> list[Item]:
     shorten = [_step("widen-vectors"), _step("idioms")]
     return [
         *into_ssa,
-        Repeat([*memory, *flow, *tidy, *module], at_most=_MOST_ROUNDS),
+        Repeat([*memory, *flow, *tidy, *module], _MOST_ROUNDS, _LEAST_CHANGE),
         # These seldom find anything that the loop has not, so once is enough.
         _step("split-params"),
         _step("propagate-constants"),

@@ -33,9 +33,10 @@ class Task(Node):
 
 
 class Cycle(Node):
-    def __init__(self, nodes: list[Node], at_most: int | None) -> None:
+    def __init__(self, nodes: list[Node], repeat: Repeat) -> None:
         self.nodes = nodes
-        self.at_most = at_most
+        self.at_most = repeat.at_most
+        self.least_change = repeat.least_change
 
 
 class Planner:
@@ -52,7 +53,7 @@ class Planner:
             if isinstance(item, Group):
                 nodes += self.plan(item.items)
             elif isinstance(item, Repeat):
-                nodes.append(Cycle(self.plan(item.items), item.at_most))
+                nodes.append(Cycle(self.plan(item.items), item))
             elif isinstance(item, Step):
                 nodes.append(self._task(item.definition, item.options))
             else:

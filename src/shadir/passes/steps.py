@@ -45,12 +45,16 @@ class Group:
 class Repeat:
     """Runs its items round after round, until a whole round changes nothing.
 
-    With `at_most` it is content to stop unsettled after that many rounds.
+    With `at_most` it is content to stop unsettled after that many rounds. With `least_change` it
+    also stops after a round that changes the length of a large shader by less than that share.
     """
 
-    def __init__(self, items: Sequence[Item], at_most: int | None = None) -> None:
+    def __init__(
+        self, items: Sequence[Item], at_most: int | None = None, least_change: float = 0.0
+    ) -> None:
         self.items = list(items)
         self.at_most = at_most
+        self.least_change = least_change
 
 
 # A bare pass stands for itself with its default options.
