@@ -7,7 +7,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.instructions import Instr
-from shadir.ir.op import READS, TEXTURE
+from shadir.ir.op import READS, TEXTURE, Op
 from shadir.ir.types import POINTER_KIND
 from shadir.ir.values import Value, Variable
 
@@ -78,11 +78,29 @@ def is_exposed(variable: Variable) -> bool:
     return decorations.has(variable.decorations, spv.Decoration.LinkageAttributes)
 
 
+def is_confined(variable: Variable) -> bool:
+    """Whether only the loads, stores and copies of this shader reach a variable."""
+    return not (is_exposed(variable) or Accesses(variable).escapes)
+
+
 def is_sole_access(deref: Value) -> bool:
     """Whether a deref's one user is all that touches its variable. This costs no tracing."""
     while deref.use_count == 1 and deref.op.is_deref:
         deref = deref.operands[0]
     return deref.op is ops.VARIABLE and deref.use_count == 1
+
+
+def has_part_access(deref: Value, op: Op) -> bool:
+    """Whether a load or store, as `op` says, reaches a part of a variable or deref.
+
+    It stops at the first, and so is quicker than `Accesses` where one such access settles a matter.
+    """
+    for user in deref.users():
+        if user.op is op and is_step(deref) and user.operands[0] is deref:
+            return True
+        if (is_step(user) or user.op is ops.DEREF_VAR) and has_part_access(user, op):
+            return True
+    return False
 
 
 def may_drop(instr: Instr) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import Accesses, is_exposed
+from shadir.analysis.accesses import is_confined
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -164,7 +164,7 @@ class Clobbers:
 
     def _local_region(self, variable: Variable) -> Region:
         if variable not in self._escaped:
-            if not (is_exposed(variable) or Accesses(variable).escapes):
+            if is_confined(variable):
                 region = self._locals[variable] = Region()
                 return region
             self._escaped.add(variable)

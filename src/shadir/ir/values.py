@@ -90,7 +90,11 @@ class Value:
         logged = list(dict.fromkeys([first, *more]))
         if len(more) + 1 == self.use_count:
             return logged
-        return [user for user in logged if user.uses(self)]
+        users = [user for user in logged if user.uses(self)]
+        if len(users) == self.use_count:
+            # Each uses it once, so this is a whole log, and the next call need not sift it.
+            self._first_user, self._more_users = users[0], users[1:] or None
+        return users
 
     def replace_uses(self, new: Value) -> None:
         """Make every user take `new` instead."""

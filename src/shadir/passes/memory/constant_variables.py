@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.accesses import Accesses
+from shadir.analysis.accesses import Accesses, has_part_access
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import flags, ops
@@ -38,6 +38,8 @@ class _Tables:
 
     def visit(self, variable: Variable) -> None:
         if variable.mode not in self.modes or variable.decorations or not variable.use_count:
+            return
+        if has_part_access(variable, ops.STORE):
             return
         accesses = Accesses(variable)
         constant = _sole_constant(accesses)

@@ -15,7 +15,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary, is_sole_access
+from shadir.analysis.accesses import is_confined, is_ordinary, is_sole_access
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -131,8 +131,7 @@ class _Sweep:
             return False
         confined = self._confined.get(variable)
         if confined is None:
-            confined = not (is_exposed(variable) or Accesses(variable).escapes)
-            self._confined[variable] = confined
+            confined = self._confined[variable] = is_confined(variable)
         return confined
 
 

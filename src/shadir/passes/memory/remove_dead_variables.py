@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import Accesses, is_exposed
+from shadir.analysis.accesses import Accesses, has_part_access, is_exposed
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -63,6 +63,8 @@ def _retire_dead(variables: list[Variable], modes: Modes, keep_bindings: bool) -
 def _drop_writes_if_unread(variable: Variable) -> bool:
     if alias.is_overlaid(variable):
         return variable.initializer is None and _drop_derefs_if_unused(variable)
+    if has_part_access(variable, ops.LOAD):
+        return False
     accesses = Accesses(variable)
     if accesses.reads or not accesses.are_ordinary():
         return False
