@@ -105,6 +105,17 @@ def test_composites_are_written_in_llvms_forms():
     assert kernels.run_all_ways(written, 1, {0: np.array([5], np.uint32)})[0] == 12
 
 
+def test_a_copy_whose_size_is_specialised_stays_whole():
+    data = kernels.assemble(
+        "OpCopyMemory %to %from ;; OpReturn",
+        params="%to:%rows %from:%rows",
+        notes="OpDecorate %length SpecId 0",
+        declarations="""%length = OpSpecConstant %uint 2 ;; %row = OpTypeArray %uint %length
+            %rows = OpTypePointer CrossWorkgroup %row""",
+    )
+    assert "OpCopyMemory %to %from" in judges.disassemble(shadir.optimize(data))
+
+
 @pytest.mark.parametrize("row", ["OpTypeArray %uint %u2", "OpTypeVector %uint 2"])
 @pytest.mark.parametrize("index", ["%given", "%u2"])
 def test_an_inner_index_that_llvm_folded_may_lead_into_the_next_row(row, index):

@@ -6,6 +6,7 @@ on `OpCopyMemory`, on a shuffle of unlike vectors, and on a path through an aggr
 
 from __future__ import annotations
 
+from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.constants import is_known
@@ -38,7 +39,11 @@ class KernelCodeWriter(CodeWriter):
 
     def _copy_memory(self, copy: Instr, ids: list[int]) -> None:
         type, layout = pointer_type(copy.operands[0]).pointee, layout_of(self.shader)
-        size = self.shader.constants.scalar(types.U32, layout.size(type))
+        try:
+            size = self.shader.constants.scalar(types.U32, layout.size(type))
+        except UnsupportedError:  # Its size is not known yet.
+            super()._copy_memory(copy, ids)
+            return
         literals = copy.literals or (spv.MemoryAccess.Aligned, layout.alignment(type))
         operands = [ids[0], ids[1], self.id(size), *ids[2:]]
         put(self.code, spv.Op.CopyMemorySized, interleave(operands, literals))
