@@ -66,12 +66,17 @@ def _quantize(a: Array) -> Array:
     return np.where(np.abs(a) < _SMALLEST_NORMAL_HALF, np.copysign(0, a), a.astype(np.float16))
 
 
+def _is_below(a: Array, b: Array) -> Any:
+    """In the order of GLSL.std.450's minimum and maximum, where -0 is less than +0."""
+    return (a < b) | ((a == b) & np.signbit(a) & ~np.signbit(b))
+
+
 def _minimum(a: Array, b: Array) -> Array:
-    return np.where((b < a) | np.isnan(a), b, a)
+    return np.where(_is_below(b, a) | np.isnan(a), b, a)
 
 
 def _maximum(a: Array, b: Array) -> Array:
-    return np.where((a < b) | np.isnan(a), b, a)
+    return np.where(_is_below(a, b) | np.isnan(a), b, a)
 
 
 def _clamp(x: Array, low: Array, high: Array) -> Array:
@@ -106,7 +111,8 @@ _FUNCTIONS: Final[dict[Op, Function]] = {
     **dict.fromkeys([ops.UMAX, ops.SMAX], np.maximum),
     **dict.fromkeys([ops.FMIN, ops.NMIN], _minimum),
     **dict.fromkeys([ops.FMAX, ops.NMAX], _maximum),
-    **dict.fromkeys([ops.UCLAMP, ops.SCLAMP, ops.FCLAMP, ops.NCLAMP], _clamp),
+    **dict.fromkeys([ops.UCLAMP, ops.SCLAMP], lambda x, low, high: x.clip(low, high)),
+    **dict.fromkeys([ops.FCLAMP, ops.NCLAMP], _clamp),
     **dict.fromkeys([ops.INOT, ops.NOT], np.invert),
     **dict.fromkeys([ops.IAND, ops.AND], np.bitwise_and),
     **dict.fromkeys([ops.IOR, ops.OR], np.bitwise_or),

@@ -61,6 +61,19 @@ def _fma(v: Values, instr: Instr, *operands: Ref) -> Ref:
     return _to_half(v.code, v.code.intrinsic("fmuladd", *wide))
 
 
+def _extreme(v: Values, instr: Instr, a: Ref, b: Ref) -> Ref:
+    """The minimum or maximum, in which -0 is less than +0 unless the sign of zero is waived."""
+    code, is_minimum = v.code, instr.op is ops.FMIN
+    strictly, or_equal = ("olt", "ole") if is_minimum else ("ogt", "oge")
+    # Of two zeros, this one is the result.
+    winner = 1 << a.kind.bits - 1 if is_minimum else 0
+    if b.number is not None or v.floats.freedoms(instr) & floats.NO_SIGNED_ZERO:
+        return code.select(code.compare(or_equal if b.number == winner else strictly, b, a), b, a)
+    is_winner = code.compare("eq", code.cast("bitcast", b, integer(b.kind.bits)), winner)
+    wins_tie = code.both(is_winner, code.compare("oeq", b, a))
+    return code.select(code.binary("or", code.compare(strictly, b, a), wins_tie), b, a)
+
+
 def _to_half(code: Vectors, wide: Ref) -> Ref:
     """Rounding to odd on the way keeps the second rounding right."""
     near = code.cast("fptrunc", wide, F32)
@@ -159,8 +172,7 @@ _RULES: Final[dict[Op, Rule]] = {
     ops.BIT_COUNT: lambda v, i, a: _resize(v, i, v.code.intrinsic("ctpop", a)),
     ops.FIND_UMSB: _highest_bit,
     ops.FNEG: lambda v, i, a: v.code.pure(a.kind, "fneg {0}", a),
-    ops.FMIN: lambda v, i, a, b: v.code.select(v.code.compare("olt", b, a), b, a),
-    ops.FMAX: lambda v, i, a, b: v.code.select(v.code.compare("ogt", b, a), b, a),
+    **dict.fromkeys([ops.FMIN, ops.FMAX], _extreme),
     ops.FMA: _fma,
     ops.RSQRT: _rsqrt,
     ops.IS_NAN: lambda v, i, a: v.code.compare("uno", a, a),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.ir import ops
+from shadir.ir.op import Op
 from shadir.ir.types import I32
 from shadir.passes.backend.math import library
 from shadir.passes.backend.math.library import Formula, Formulas
@@ -73,6 +74,11 @@ def _larger(a: Number, b: Number) -> Number:
 
 def _clamp(x: Number, low: Number, high: Number) -> Number:
     return _smaller(_larger(x, low), high)
+
+
+def _ignoring_nan(op: Op, a: Number, b: Number) -> Number:
+    """`fmin` and `fmax` put -0 below +0, which a comparison does not."""
+    return where(a.is_nan(), b, where(b.is_nan(), a, a.do(op, b)))
 
 
 def _smoothstep(low: Number, high: Number, x: Number) -> Number:
@@ -177,9 +183,9 @@ SHADERS: Final[Formulas] = {
     "frem": lambda x, y: _remainder(x, y, Number.trunc),
     "fmod": lambda x, y: _remainder(x, y, Number.floor),
     "fclamp": lambda x, low, high: x.do(ops.FMAX, low).do(ops.FMIN, high),
-    "nmin": _smaller,
-    "nmax": _larger,
-    "nclamp": _clamp,
+    "nmin": lambda x, y: _ignoring_nan(ops.FMIN, x, y),
+    "nmax": lambda x, y: _ignoring_nan(ops.FMAX, x, y),
+    "nclamp": lambda x, low, high: _ignoring_nan(ops.FMIN, _ignoring_nan(ops.FMAX, x, low), high),
     "mix": lambda x, y, a: y.times_plus(a, x * (1 - a)),
     "quantize": _quantize,
     "OpFmaKHR": Number.fused,
