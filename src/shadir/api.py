@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shadir.driver import Recipe, compile_module, faults_as_errors
@@ -42,9 +42,9 @@ class Module:
 
     def clone_with_lines(self) -> Shader:
         """A copy of the IR that knows the lines of the GLSL or HLSL that it was loaded from."""
-        clone = clone_shader(self.ir)
-        for function, twin in zip(self.ir.functions, clone.functions, strict=True):
-            for instr, copy in zip(function.instructions(), twin.instructions(), strict=True):
+        with compiling():
+            clone = clone_shader(self.ir)
+            for instr, copy in _twins(self.ir, clone):
                 copy.loc = copy.loc or self._lines.get(instr)
         return clone
 
@@ -113,6 +113,25 @@ class Module:
     def __repr__(self) -> str:
         entries = ", ".join(repr(entry.name) for entry in self.ir.entry_points)
         return f"<shadir.Module, entry points: {entries or 'none'}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As binary IR: the IR's objects are interned, and linked too deeply for `pickle`."""
+        lines = Module(self.clone_with_lines()).to_sirb() if self._lines else None
+        return vars(self) | {"ir": self.to_sirb(), "_lines": lines}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from shadir.binary.reader import read_binary
+
+        with compiling(), faults_as_errors():
+            ir, lines = read_binary(state["ir"]), state["_lines"]
+            pairs = _twins(ir, read_binary(lines)) if lines else ()
+            located = {instr: twin.loc for instr, twin in pairs if twin.loc}
+        vars(self).update(state, ir=ir, _lines=located)
+
+
+def _twins(shader: Shader, copy: Shader) -> Iterator[tuple[Instr, Instr]]:
+    for function, twin in zip(shader.functions, copy.functions, strict=True):
+        yield from zip(function.instructions(), twin.instructions(), strict=True)
 
 
 def optimize(

@@ -4,6 +4,14 @@
 class Error(Exception):
     """Something that shadir cannot do. The message names the cause."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Not through `__init__`, to which a subclass may give other parameters."""
+        return _rebuild, (type(self), self.args), self.__getstate__()
+
+
+def _rebuild(kind: type[Error], args: tuple[object, ...]) -> Error:
+    return kind.__new__(kind, *args)
+
 
 class InputError(Error):
     """The input is malformed, or past a stated limit."""

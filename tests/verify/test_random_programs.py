@@ -30,7 +30,6 @@ def trial(seed):
     return Trial(random_shader(Dice.seeded(seed)), seed)
 
 
-@pytest.mark.filterwarnings("ignore:The recursion limit")
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(treated_programs())
 def test_random_orders_of_passes_keep_the_meaning(case):

@@ -76,7 +76,10 @@ def _dispatch(words: list[str], arguments: argparse.Namespace) -> int:
     summary = COMMANDS[name]
     parser = _Parser(f"shadir {name}", f"{summary[0].upper()}{summary[1:]}.")
     command.add_arguments(parser)
-    status: int = command.run(parser.parse_args(words[1:], arguments))
+    from shadir.ir.limits import deep_recursion
+
+    with deep_recursion():
+        status: int = command.run(parser.parse_args(words[1:], arguments))
     return status
 
 

@@ -24,7 +24,7 @@ from shadir.run.bindings import Key, find_resources
 from shadir.run.blocks import SomeMembers, member_name
 from shadir.run.engines import ENGINES
 from shadir.run.inputs import ADDRESS_MODES, FILTERS, PUSH_CONSTANTS, Array, Inputs
-from shadir.run.interface import Interface, Resource, describe, find_entry
+from shadir.run.interface import Interface, Resource, describe, find_entry, names_of
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
 from shadir.run.opencl.arguments import by_position, find_argument
@@ -146,7 +146,7 @@ def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
     seen = interpreter.run(inputs, options)
     interface = interpreter.interface(inputs.spec)
     for line in (
-        *transcript.stage_lines(interface, seen),
+        *transcript.stage_lines(names_of(interface.outputs), seen),
         *transcript.memory_lines(interface, inputs, seen),
     ):
         print(line)

@@ -67,6 +67,6 @@ class InvalidIR(InternalError):
         self.value = value
         self.message = message
 
-    def __reduce__(self) -> tuple[type[InternalError], tuple[str]]:
-        """Only the message leaves a worker process."""
-        return InternalError, (self.message,)
+    def __getstate__(self) -> dict[str, object]:
+        """A copy has no `value`, which means nothing apart from its shader."""
+        return vars(self) | {"value": None}

@@ -1,7 +1,9 @@
 """Limits on what shadir takes in, and the interpreter settings that it compiles under."""
 
 import gc
+import os
 import sys
+from _thread import RLock, get_ident
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
@@ -20,20 +22,78 @@ MAX_DECORATIONS: Final = 255
 _FRAMES_NEEDED: Final = 16 * MAX_NESTING
 
 
+class _Borrowed:
+    """Settings of the whole process, which threads share and the host must get back."""
+
+    def __init__(self) -> None:
+        self.lock = RLock()
+        # A thread for each `deep_recursion` that is open.
+        self.borrowers: list[int] = []
+        # The host's own limit, while ours stands in its place.
+        self.recursion_limit = 0
+        # The thread that has paused the cycle collector.
+        self.pauser = 0
+
+    def borrow(self, thread: int) -> None:
+        with self.lock:
+            self.borrowers.append(thread)
+            if sys.getrecursionlimit() < _FRAMES_NEEDED:
+                self.recursion_limit = sys.getrecursionlimit()
+                sys.setrecursionlimit(_FRAMES_NEEDED)
+
+    def give_back(self, thread: int) -> None:
+        with self.lock:
+            if thread in self.borrowers:
+                self.borrowers.remove(thread)
+            if self.borrowers or not self.recursion_limit:
+                return
+            # A limit that the host has set meanwhile stays.
+            if sys.getrecursionlimit() == _FRAMES_NEEDED:
+                sys.setrecursionlimit(self.recursion_limit)
+            self.recursion_limit = 0
+
+    def forget_other_threads(self) -> None:
+        """They do not exist in a forked child, so they would never give anything back."""
+        self.lock = RLock()
+        self.borrowers = [thread for thread in self.borrowers if thread == get_ident()]
+        self.give_back(0)
+        if self.pauser and self.pauser != get_ident():
+            self.pauser = 0
+            gc.enable()
+
+
+_BORROWED: Final = _Borrowed()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_BORROWED.forget_other_threads)
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Make room for the deepest tree, until the last thread that needs it has left."""
+    thread = get_ident()
+    try:
+        _BORROWED.borrow(thread)
+        yield
+    finally:
+        _BORROWED.give_back(thread)
+
+
 @contextmanager
 def compiling() -> Iterator[None]:
     """Make room for the deepest tree, and pause the cycle collector.
 
     The IR is one large live cycle, so collections during a compile free nothing and can cost
-    several times the compile itself.
+    several times the compile itself. The thread that paused the collector resumes it without
+    waiting for the others, or a busy server would never collect.
     """
-    collecting, frames = gc.isenabled(), sys.getrecursionlimit()
-    gc.disable()
-    if frames < _FRAMES_NEEDED:
-        # Never lowered again: another thread may be deep in a tree of its own.
-        sys.setrecursionlimit(_FRAMES_NEEDED)
+    collecting = gc.isenabled()
     try:
-        yield
+        if collecting:
+            _BORROWED.pauser = get_ident()
+            gc.disable()
+        with deep_recursion():
+            yield
     finally:
         if collecting:
+            _BORROWED.pauser = 0
             gc.enable()

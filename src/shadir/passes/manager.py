@@ -15,6 +15,7 @@ from time import perf_counter
 from typing import Final, TypeAlias
 
 from shadir.errors import Error, InternalError
+from shadir.ir.limits import deep_recursion
 from shadir.ir.shader import Function, Shader
 from shadir.passes.catalog import find
 from shadir.passes.plan import Cycle, Node, Planner, Task
@@ -65,15 +66,16 @@ class Pipeline:
         With `debug`, a pass that breaks the IR or its own word raises `InternalError`.
         """
         watching = list(observers)
-        if debug:
-            from shadir.passes.audit import Audit
-
-            # Last, so that the others can show the IR that it objects to.
-            watching.append(Audit(shader).after_pass)
         for function in shader.functions:
             # The caller may have edited the IR since they were computed.
             function.analyses.clear()
-        return _Run(shader, watching, debug).sequence(self._nodes)
+        with deep_recursion():
+            if debug:
+                from shadir.passes.audit import Audit
+
+                # Last, so that the others can show the IR that it objects to.
+                watching.append(Audit(shader).after_pass)
+            return _Run(shader, watching, debug).sequence(self._nodes)
 
 
 class _Body:

@@ -10,6 +10,7 @@ import numpy as np
 
 from shadir.errors import InputError, UsageError
 from shadir.ir import layouts
+from shadir.ir.limits import deep_recursion
 from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type
 from shadir.report.defaults import DefaultLayout
 from shadir.run.blocks import member_name
@@ -44,7 +45,17 @@ class Member:
     row_major: bool
     used: bool
     members: tuple[Member, ...]
-    _element: Type = field(repr=False, compare=False)
+    # The code of an element's scalars, or none for a struct, and their shape as they are stored.
+    _code: str = field(repr=False, compare=False)
+    _extent: tuple[int, ...] = field(repr=False, compare=False)
+
+    # Structs nest too deeply for the usual ways, which take several frames for each.
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Member, tuple(vars(self).values())
+
+    def __deepcopy__(self, memo: object) -> Member:
+        return self
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,8 @@ class Block:
     def dtype_for(self, length: int) -> Dtype:
         """The dtype with so many elements in the run-time array that ends the block."""
         try:
-            return _struct_dtype(self.members, length)
+            with deep_recursion():
+                return _struct_dtype(self.members, length)
         except (ValueError, OverflowError) as error:
             raise UsageError(f"NumPy has no dtype for the block {self.name!r}: {error}") from error
 
@@ -114,6 +126,7 @@ class BlockReader:
             size = _end_of(inner) if inner else layout.size(stored)
         is_matrix = isinstance(element, MatrixType)
         matrix_stride = strides.pop() if is_matrix else None
+        row_major = is_matrix and layouts.is_row_major(member)
         return Member(
             name=member_name(struct, index),
             type=self.type_name(element),
@@ -122,10 +135,11 @@ class BlockReader:
             size=size,
             array_strides=tuple(strides),
             matrix_stride=matrix_stride,
-            row_major=is_matrix and layouts.is_row_major(member),
+            row_major=row_major,
             used=used,
             members=inner,
-            _element=element,
+            _code="" if isinstance(element, StructType) else code_of(element),
+            _extent=_extent_of(element, row_major),
         )
 
 
@@ -136,6 +150,13 @@ def _arrays(type: Type) -> list[ArrayType]:
         found.append(type)
         type = type.element
     return found
+
+
+def _extent_of(element: Type, row_major: bool) -> tuple[int, ...]:
+    if isinstance(element, MatrixType):
+        columns, rows = element.length, element.element.length
+        return (rows, columns) if row_major else (columns, rows)
+    return (element.components,) if element.components > 1 else ()
 
 
 def _end_of(members: Sequence[Member]) -> int:
@@ -154,23 +175,16 @@ def _struct_dtype(members: Sequence[Member], open_length: int, stride: int = 0) 
 
 
 def _member_dtype(member: Member, open_length: int) -> Dtype:
-    element, strides = member._element, member.array_strides
-    if isinstance(element, StructType):
-        dtype = _struct_dtype(member.members, open_length, strides[-1] if strides else 0)
-    elif isinstance(element, MatrixType):
-        columns, rows = element.length, element.element.length
-        vectors, components = (rows, columns) if member.row_major else (columns, rows)
-        dtype = _repeated(_vector_dtype(element, components), vectors, member.matrix_stride or 0)
+    code, extent, strides = member._code, member._extent, member.array_strides
+    if code:
+        dtype = np.dtype(("<" + _STORED_CODES.get(code, code), extent[-1:]))
     else:
-        dtype = _vector_dtype(element, element.components)
+        dtype = _struct_dtype(member.members, open_length, strides[-1] if strides else 0)
+    if member.matrix_stride is not None:
+        dtype = _repeated(dtype, extent[0], member.matrix_stride)
     for length, stride in zip(reversed(member.shape), reversed(strides), strict=True):
         dtype = _repeated(dtype, length or open_length, stride)
     return dtype
-
-
-def _vector_dtype(type: Type, components: int) -> Dtype:
-    code = code_of(type)
-    return np.dtype(("<" + _STORED_CODES.get(code, code), (components,) if components > 1 else ()))
 
 
 def _repeated(element: Dtype, length: int, stride: int) -> Dtype:

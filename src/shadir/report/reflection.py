@@ -11,6 +11,7 @@ from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, types
 from shadir.ir.layouts import innermost
+from shadir.ir.limits import deep_recursion
 from shadir.ir.locations import Site
 from shadir.ir.shader import EntryPoint as Entry
 from shadir.ir.shader import Shader
@@ -110,12 +111,14 @@ class Reflection:
 
     def to_dict(self) -> dict[str, Any]:
         """As plain data that JSON can hold."""
-        return {each.name: _plain(getattr(self, each.name)) for each in fields(self)}
+        with deep_recursion():
+            return {each.name: _plain(getattr(self, each.name)) for each in fields(self)}
 
     def __str__(self) -> str:
         from shadir.report.reflection_text import reflection_text
 
-        return reflection_text(self)
+        with deep_recursion():
+            return reflection_text(self)
 
 
 def reflect(shader: Shader) -> Reflection:

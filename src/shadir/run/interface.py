@@ -155,6 +155,10 @@ class Interface:
         return f"physical memory, block {slot[1]}"
 
 
+def names_of(ports: Mapping[str, Port]) -> dict[str, str]:
+    return {key: port.name for key, port in ports.items()}
+
+
 def unbindable(interface: Interface) -> str:
     """Why a host cannot give an entry point all that it uses, if so. Only OpenGL has these."""
     for variable in interface.variables:

@@ -18,7 +18,7 @@ from shadir.run.bindings import Bindings
 from shadir.run.blocks import convert
 from shadir.run.engines import Choice, Engine
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface, find_entry
+from shadir.run.interface import WORKGROUP_MODELS, Interface, find_entry, names_of
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
 from shadir.run.observations import Observations
@@ -68,20 +68,35 @@ def prepare(
     choice = Choice(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
     if not isinstance(module, Loaded | Shader):
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
+    constants = dict(as_mapping(spec, "spec"))
     with compiling():
         shader = clone_shader(module) if isinstance(module, Shader) else module.clone_with_lines()
+        return _prepare(shader, entry, constants, choice)
+
+
+def _prepare(shader: Shader, entry: str | None, spec: Values, choice: Choice) -> Program:
     chosen = find_entry(shader, entry)
-    if chosen.model != Model.Kernel:
-        return _program(choice, spec, shader, chosen)
-    from shadir.run.opencl.program import KernelProgram
+    if chosen.model == Model.Kernel:
+        from shadir.run.opencl.program import KernelProgram
 
-    choice.check_for_kernels()
-    return KernelProgram(shader, chosen, partial(_program, choice, spec))
+        choice.check_for_kernels()
+        program: Program = KernelProgram(shader, chosen, partial(_program, choice, spec))
+    else:
+        program = _program(choice, spec, shader, chosen)
+    program._origin = shader, entry, spec, choice
+    return program
 
 
-def _program(choice: Choice, spec: Values | None, shader: Shader, entry: EntryPoint) -> Program:
+def _prepare_again(binary: bytes, entry: str | None, spec: Values, choice: Choice) -> Program:
+    from shadir.binary.reader import read_binary
+
+    with compiling():
+        return _prepare(read_binary(binary), entry, spec, choice)
+
+
+def _program(choice: Choice, spec: Values, shader: Shader, entry: EntryPoint) -> Program:
     interpreter = Interpreter(shader, entry)
-    bits = _spec_bits(interpreter.interface(), as_mapping(spec, "spec"))
+    bits = _spec_bits(interpreter.interface(), spec)
     return Program(interpreter.interface(bits), choice.load(interpreter, bits), bits, choice.lanes)
 
 
@@ -120,11 +135,22 @@ class Program:
     """Made by `prepare`. In each call, `resources` maps a binding of set 0, a pair of set and
     binding, or a name to what is bound there. NumPy arrays among them change in place."""
 
+    # What it was prepared from.
+    _origin: tuple[Shader, str | None, Values, Choice]
+
     def __init__(
         self, interface: Interface, run: Engine, spec: dict[int, int], subgroup_size: int
     ) -> None:
         self._interface, self._run = interface, run
         self._spec, self._subgroup_size = spec, subgroup_size
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy is prepared anew, since code and devices belong to one process."""
+        from shadir.binary.writer import write_binary
+
+        shader, *options = self._origin
+        with compiling():
+            return _prepare_again, (write_binary(shader), *options)
 
     def dispatch(
         self,
@@ -163,7 +189,8 @@ class Program:
             count = next((len(rows) for rows in stage.values() if len(rows) != 1), 1)
         most = 3 if self._interface.model in WORKGROUP_MODELS else 1
         groups = [*whole_counts(count, "count", most), 1, 1][:3]
-        return Results(self._interface, self._call(groups, stage, resources, push))
+        seen = self._call(groups, stage, resources, push)
+        return Results(names_of(self._interface.outputs), seen)
 
     def draw(
         self,
@@ -182,7 +209,8 @@ class Program:
         if not 0 < min(width, height) <= max(width, height) <= MAX_SCREEN_SIDE:
             raise UsageError(f"each side is 1 to {MAX_SCREEN_SIDE} pixels, not {width}x{height}")
         groups, stage = [fragment_count(width, height), 1, 1], self._stage(inputs)
-        return Results(self._interface, self._call(groups, stage, resources, push, (width, height)))
+        seen = self._call(groups, stage, resources, push, (width, height))
+        return Results(names_of(self._interface.outputs), seen)
 
     def _expect(self, model: int, method: str) -> None:
         if self._interface.model != model:
@@ -193,7 +221,7 @@ class Program:
         """A location or built-in that the module lacks is passed over: it may be optimised away."""
         ports, stage = self._interface.inputs, {}
         for wanted, given in as_mapping(inputs, "inputs").items():
-            key = port_key(ports, wanted)
+            key = port_key(names_of(ports), wanted)
             if key in ports:
                 rows, shape = (
                     convert(given, ports[key].dtype, f"the input {wanted!r}"),

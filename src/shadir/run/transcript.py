@@ -34,20 +34,20 @@ def _changes(before: Array, after: ObservedBuffer) -> Iterator[str]:
             yield f"  byte {start}: {'?' if after.undefined[start:end].any() else value!s}"
 
 
-def _row(interface: Interface, outputs: Mapping[str, Observed], row: int) -> Iterator[str]:
+def _row(names: Mapping[str, str], outputs: Mapping[str, Observed], row: int) -> Iterator[str]:
     for key, output in outputs.items():
-        name = interface.outputs[key].name if key in interface.outputs else ""
+        name = names.get(key)
         if not output.undefined[row].all():
             label = f"{name} ({key})" if name else key
             yield f"  {label}: {_spell(output.values[row], output.undefined[row])}"
 
 
-def _events(interface: Interface, seen: Observations, lane: int) -> Iterator[str]:
+def _events(names: Mapping[str, str], seen: Observations, lane: int) -> Iterator[str]:
     for emission in seen.emissions:
         if emission.lanes[lane]:
             what = "ends a primitive" if emission.outputs is None else "emits a vertex"
             yield f"invocation {lane} {what} on stream {emission.stream}"
-            yield from _row(interface, emission.outputs or {}, lane)
+            yield from _row(names, emission.outputs or {}, lane)
     for effect in seen.effects:
         if effect.lanes[lane]:
             parts = (effect.integers, effect.floats)
@@ -57,13 +57,14 @@ def _events(interface: Interface, seen: Observations, lane: int) -> Iterator[str
         yield f"invocation {lane} is discarded"
 
 
-def stage_lines(interface: Interface, seen: Observations) -> Iterator[str]:
+def stage_lines(names: Mapping[str, str], seen: Observations) -> Iterator[str]:
+    """`names` are those of the outputs, by key."""
     for item in range(max((len(output.values) for output in seen.outputs.values()), default=0)):
         yield f"item {item}"
-        yield from _row(interface, seen.outputs, item)
+        yield from _row(names, seen.outputs, item)
     if seen.emissions or seen.effects or seen.discarded.any():
         for lane in range(len(seen.discarded)):
-            yield from _events(interface, seen, lane)
+            yield from _events(names, seen, lane)
 
 
 def memory_lines(interface: Interface, inputs: Inputs, seen: Observations) -> Iterator[str]:
