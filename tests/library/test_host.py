@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support.command import shadir as command
 from support.example import MODULE
-from support.extremes import SHAPES
+from support.extremes import text
 from support.running import glsl, program
 
 import shadir
@@ -130,7 +130,7 @@ def test_a_child_forked_during_a_call_has_the_settings_of_the_host():
 
 def test_the_deepest_shader_needs_no_room_from_the_host(tmp_path):
     path = tmp_path / "deep.sir"
-    path.write_text(SHAPES["nested-ifs-as-text"].source(MAX_NESTING)[0])
+    path.write_text(text("store %out, %n\n" + "if %c {\n" * MAX_NESTING + "}\n" * MAX_NESTING))
     flags = ["--input", "in=0", "--size", "1x1", "-o", tmp_path / "out.npy"]
     assert command("run", path, *flags).returncode == 0
     module = shadir.load(path)
