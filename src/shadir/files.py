@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import IO
 
 from shadir.errors import InputError, UsageError
@@ -13,6 +14,61 @@ from shadir.errors import InputError, UsageError
 MAX_INPUT_BYTES = 256 << 20
 
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+# Enough of a file to tell text by, as Git does it.
+_START_BYTES = 8000
+
+
+class OutputKind:
+    """What a command writes, and so which existing files it may replace.
+
+    It replaces a file whose name ends in one of `suffixes`. Under any other name, a binary kind
+    replaces all but text, and a kind of text only what `is_own` knows for an earlier output.
+    """
+
+    def __init__(
+        self, name: str, *suffixes: str, is_own: Callable[[bytes], object] | None = None
+    ) -> None:
+        self.name = name
+        self.suffixes = suffixes
+        self._is_own = is_own or _is_binary
+
+    def check(self, path: str) -> None:
+        """Refuse a path that holds something else. Of a symbolic link, its target's name counts."""
+        real = os.path.realpath(path) if os.path.islink(path) else path
+        if real.lower().endswith(self.suffixes) or not os.path.isfile(path):
+            return
+        try:
+            with open(path, "rb") as file:
+                start = file.read(_START_BYTES)
+        except OSError as error:
+            raise UsageError(f"cannot tell what {shown(path)} holds: {error.strerror}") from error
+        if start and not self._is_own(start):
+            held = "other data" if _is_binary(start) else "text"
+            raise UsageError(
+                f"{shown(path)} holds {held}, and is not written over with {self.name};"
+                f" delete it, or choose a file named {self.suffixes[0]}"
+            )
+
+    def write(self, path: str, data: bytes) -> None:
+        self.check(path)
+        write_file(path, data)
+
+
+def _is_binary(start: bytes) -> bool:
+    return b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def is_same_file(a: str, b: str) -> bool:
+    """Also through symbolic and hard links."""
+    return os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b)
+
+
+def relative_path(path: str, start: str) -> str:
+    """On Windows no relative path leads to another drive, so that gives an absolute one."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)
 
 
 def shown(path: str) -> str:
@@ -50,6 +106,7 @@ def write_file(path: str, data: bytes | Iterable[bytes]) -> None:
     """Write all of the data or none: until the last moment a file keeps its old content.
 
     It keeps its permissions too. A symbolic link is followed; a device or pipe is just written.
+    A path that the user chose goes through `OutputKind.write` instead.
     """
     try:
         _write(path, [data] if isinstance(data, bytes) else data)

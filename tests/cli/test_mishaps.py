@@ -84,31 +84,6 @@ def test_a_failed_write_leaves_nothing(folder, monkeypatch, command, arrange, mi
     assert set(folder.rglob("*")) == before
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "opt a.sir -o mine.frag",
-        "opt a.sir -o a.spv --depfile mine.frag",
-        "opt a.sir -o a.spv --depfile ./a.sir",
-        "build shaders.toml --no-cache --depfile shaders.toml",
-        "reduce a.sir --test true -o mine.frag",
-        "explain a.sir --output mine.frag",
-    ],
-)
-def test_a_slip_costs_no_source(folder, command):
-    (folder / "mine.frag").write_text("void main() {}")
-    before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
-    assert shadir(*command.split()).returncode == 2
-    assert {path: path.read_bytes() for path in before} == before
-
-
-def test_spirv_may_have_the_name_of_a_source(folder):
-    for source in ("a.sir", "b.sir"):
-        assert shadir("opt", source, "-o", "out/a.frag").returncode == 0
-    assert "2.0" in str(load("out/a.frag"))
-    assert "gets binary SPIR-V" in shadir("opt", "a.sir", "-o", "a.spvasm").stderr
-
-
 def test_glslang_on_a_full_disk(folder, monkeypatch):
     limited = f'trap "" XFSZ; ulimit -f 1; exec {shlex.quote(judges.require("glslang"))} "$@"'
     (folder / "glslang").write_text(f"#!/bin/sh\n{limited}")

@@ -7,17 +7,21 @@ import re
 from collections.abc import Iterable
 
 from shadir.errors import UsageError
-from shadir.files import shown, write_file
+from shadir.files import OutputKind, shown
 
 
 def write_depfile(path: str, target: str, source: str, others: Iterable[str]) -> None:
     """Each of `others` also gets an empty rule, so that Make goes on when one is deleted."""
     inputs = sorted(set(others) - {source})
-    if os.path.abspath(path) in map(os.path.abspath, [target, source, *inputs]):
+    if os.path.realpath(path) in map(os.path.realpath, [target, source, *inputs]):
         raise UsageError(f"the depfile would replace {shown(path)}, which it names")
     rest = [_escaped(each) for each in inputs]
     rule = " \\\n  ".join([f"{_escaped(target)}: {_escaped(source)}", *rest])
-    write_file(path, os.fsencode("".join([f"{rule}\n", *[f"{each}:\n" for each in rest]])))
+    text = "".join([f"{rule}\n", *[f"{each}:\n" for each in rest]])
+    # A build system may give it any name. A makefile has comments, variables or recipes.
+    earlier = re.compile(re.escape(os.fsencode(_escaped(target))) + rb": (?:\\#|[^\t=;#])*")
+    kind = OutputKind("a depfile", ".d", ".dep", ".depfile", is_own=earlier.fullmatch)
+    kind.write(path, os.fsencode(text))
 
 
 def _escaped(path: str) -> str:

@@ -14,7 +14,7 @@ from contextlib import closing
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, Lost, run_all
 from shadir.errors import Error, UsageError
-from shadir.files import make_folder, shown, write_file
+from shadir.files import make_folder, shown
 from shadir.sources import formats
 
 
@@ -86,7 +86,7 @@ class Mirror:
             if folder not in self._made:
                 make_folder(self._root + folder)
                 self._made.add(folder)
-            write_file(self._root + job.output, result.output)
+            formats.OUTPUTS[formats.SPIRV].write(self._root + job.output, result.output)
         except Error as error:
             result.error = error
 

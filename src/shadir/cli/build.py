@@ -13,7 +13,7 @@ from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
 from shadir.cli.opt import add_means_arguments, means_of
-from shadir.cli.outputs import named, spare_sources
+from shadir.cli.outputs import named
 
 _DEFAULT_CACHE = ".shadir-cache"
 
@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     start = perf_counter()
-    spare_sources(arguments.depfile)
     manifest = read_manifest(arguments.manifest, arguments.output)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     means = means_of(arguments, None if arguments.no_cache else cache)

@@ -8,20 +8,20 @@ import sys
 
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, load_input
-from shadir.cli.outputs import is_same_file, prints_aside, spare_sources
+from shadir.cli.outputs import named, prints_aside
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import UsageError
-from shadir.files import shown, write_file
+from shadir.files import is_same_file, shown
 from shadir.ir.limits import compiling
-from shadir.report.explain.page import render_page
+from shadir.report.explain.page import PAGE, render_page
 from shadir.report.explain.recording import Recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
-    add("-o", "--output", metavar="PAGE", required=True, help="the HTML file to write, or -")
+    add("-o", "--output", metavar="PAGE", type=named, required=True, help="an HTML file, or -")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
 
@@ -30,13 +30,14 @@ def run(arguments: argparse.Namespace) -> int:
     path, output = arguments.input, arguments.output
     if is_same_file(path, output):
         raise UsageError(f"{shown(output)}: the page would replace the shader")
-    spare_sources(output)
+    if output != "-":
+        PAGE.check(output)
     with prints_aside(output):
         status, page = _explain(path, arguments)
     if output == "-":
         sys.stdout.buffer.write(page)
     else:
-        write_file(output, page)
+        PAGE.write(output, page)
     return status
 
 

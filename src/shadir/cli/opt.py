@@ -14,11 +14,11 @@ from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import TIMEOUT
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
-from shadir.cli.outputs import is_same_file, language_for, named, prints_aside, spare_sources
+from shadir.cli.outputs import language_for, named, prints_aside
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
-from shadir.files import make_folder, read_stream, shown, write_file
+from shadir.files import is_same_file, make_folder, read_stream, shown, write_file
 from shadir.passes.catalog import PASSES
 from shadir.passes.observers import EVERY_PASS, Timings
 from shadir.sources import formats
@@ -112,7 +112,6 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         raise UsageError("standard input has no name, so OUT must be a file")
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
-    spare_sources(target, arguments.depfile)
     language = formats.SPIRV if into_folder else language_for(target)
     with prints_aside(target):
         if source == _STREAM:
@@ -134,8 +133,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         target = os.path.join(target, output_name(os.path.basename(source), result.was_spirv))
     elif language == formats.SPIRV and not result.was_spirv and is_same_file(source, target):
         raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
-    elif formats.language_of(target) == formats.ASSEMBLY:
-        console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
+    formats.OUTPUTS[language].check(target)
     if arguments.depfile:
         from shadir.batch.depfile import write_depfile
 
@@ -143,6 +141,8 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         inputs = [*result.includes, *(arguments.plugins or [])]
         write_depfile(arguments.depfile, target, source, inputs)
     write_file(target, result.output)
+    if formats.language_of(target) == formats.ASSEMBLY:
+        console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
 
 
 def _needs_tasks(arguments: argparse.Namespace) -> bool:

@@ -1,14 +1,11 @@
-"""Guards what a command writes against the slips of a command line."""
+"""What the commands that write a file have in common."""
 
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
 
-from shadir.errors import UsageError
-from shadir.files import read_file, shown
 from shadir.sources import formats
 
 
@@ -17,19 +14,6 @@ def named(word: str) -> str:
     if not word:
         raise argparse.ArgumentTypeError("it is empty")
     return word
-
-
-def spare_sources(*outputs: str | None) -> None:
-    """Refuse to replace GLSL and the like, which shadir never writes and cannot bring back."""
-    for path in outputs:
-        if path and (language := formats.language_of(path)) in formats.TRANSLATED:
-            content = read_file(path) if os.path.isfile(path) else b""
-            if content and not formats.is_spirv(content):
-                raise UsageError(f"{shown(path)} holds {language}, and is not written over")
-
-
-def is_same_file(a: str, b: str) -> bool:
-    return os.path.exists(a) and os.path.exists(b) and os.path.samefile(a, b)
 
 
 def language_for(path: str) -> str:

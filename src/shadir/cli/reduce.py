@@ -15,7 +15,7 @@ from pathlib import Path
 from shadir.batch.optimizer import WRITERS
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, load_input, positive
-from shadir.cli.outputs import language_for, named, spare_sources
+from shadir.cli.outputs import language_for, named
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import shown, write_file
@@ -61,9 +61,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("standard input has no name, so give -o OUT")
     if arguments.output == "-":
         raise UsageError("OUT is written again at each success, so it must be a file")
-    spare_sources(arguments.output)
     shader = load_input(source, arguments).ir
     target = arguments.output or _default_output(source)
+    formats.OUTPUTS[language_for(target)].check(target)
     with tempfile.TemporaryDirectory(prefix="shadir-reduce-") as folder:
         test = _Test(arguments.test, Path(folder), target, arguments.timeout)
         with compiling(), faults_as_errors():

@@ -10,7 +10,7 @@ from typing import Final
 import numpy as np
 
 from shadir.errors import InputError, UsageError
-from shadir.files import read_file, shown, write_file
+from shadir.files import OutputKind, read_file, shown
 from shadir.run.inputs import Array
 from shadir.run.interpreter.packing import to_normalised
 
@@ -71,7 +71,7 @@ def save_array(path: str, array: Array, hidden: Array | None = None) -> None:
         from PIL import Image
 
         Image.fromarray(array).save(file, "PNG")
-    write_file(path, file.getvalue())
+    OutputKind("an array", *_OUTPUT_SUFFIXES).write(path, file.getvalue())
 
 
 def _as_picture(path: str, array: Array) -> Array:

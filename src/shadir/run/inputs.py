@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadir.errors import InputError, UsageError
-from shadir.files import write_file
+from shadir.files import OutputKind
 
 Array = NDArray[Any]
 # Set, binding, and element of an array of descriptors.
@@ -128,7 +128,7 @@ class Inputs:
         }
         file = io.BytesIO()
         np.savez_compressed(file, index=np.array(json.dumps(index, default=int)), **arrays)
-        write_file(str(path), file.getvalue())
+        OutputKind("saved inputs", ".npz").write(str(path), file.getvalue())
 
     @staticmethod
     def load(path: Path) -> Inputs:

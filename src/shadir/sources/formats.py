@@ -6,6 +6,8 @@ import codecs
 import os
 from typing import Final
 
+from shadir.files import OutputKind
+
 SPIRV: Final = "SPIR-V"
 IR_TEXT: Final = "IR text"
 IR_BINARY: Final = "binary IR"
@@ -16,6 +18,13 @@ OPENCL: Final = "OpenCL C"
 ARB: Final = "ARB assembly"
 # Those that another program must translate.
 TRANSLATED: Final = (GLSL, HLSL, OPENCL, ASSEMBLY)
+
+# The forms that a module is written in. IR text is told by its name alone.
+OUTPUTS: Final = {
+    SPIRV: OutputKind(SPIRV, ".spv"),
+    IR_BINARY: OutputKind(IR_BINARY, ".sirb"),
+    IR_TEXT: OutputKind(IR_TEXT, ".sir", is_own=lambda start: False),
+}
 
 # Enough of a file to tell its language by.
 MAGIC_SIZE: Final = 64

@@ -11,7 +11,8 @@ from shadir.cli import console
 from shadir.cli.process import live
 from shadir.cli.spirv_opt.arguments import STREAM, Request
 from shadir.errors import Error, InternalError, UsageError, as_error
-from shadir.files import read_file, read_stream, shown, write_file
+from shadir.files import read_file, read_stream, shown
+from shadir.sources import formats
 
 _FAILED: Final = 1
 
@@ -50,7 +51,7 @@ def _run(request: Request) -> None:
     elif request.output == STREAM:
         sys.stdout.buffer.write(_convert(request))
     else:
-        write_file(request.output, _convert(request))
+        formats.OUTPUTS[formats.SPIRV].write(request.output, _convert(request))
 
 
 def _convert(request: Request) -> bytes:

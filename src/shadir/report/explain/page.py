@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any, Final
 
+from shadir.files import OutputKind
 from shadir.ir.values import Value
 from shadir.report.explain.flow import Graph
 from shadir.report.explain.history import Life
@@ -15,6 +16,10 @@ from shadir.report.explain.reasons import Reason
 from shadir.report.explain.recording import Recording, Snapshot
 from shadir.report.explain.templates import TOKENS, environment
 from shadir.report.statistics import CLASSES
+
+PAGE: Final = OutputKind(
+    "a page", ".html", ".htm", is_own=lambda start: b" shadir explain</title>" in start
+)
 
 # In order: each may use what those before it define.
 _SCRIPTS: Final = ("model.js", "text.js", "listing.js", "flow.js", "trail.js", "page.js")
