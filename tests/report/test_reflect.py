@@ -127,14 +127,29 @@ def test_inputs_and_outputs_as_text(tmp_path):
         "in location 0 varyings $Varyings",
         "location 0 turn f32x2x2 unused",
         "location 2 uv f32x2 Centroid",
-        "in location 3 component 2 id i32x2 Flat, unused",
+        "in location 3 component 2 id i32x2 Flat, only listed",
         "in FragCoord gl_FragCoord f32x4",
         "out location 0 first f32x4",
-        "out location 0 index 1 second f32x4 unused",
+        "out location 0 index 1 second f32x4 only listed",
         "",
         "bindings",
-        "set 0 binding 0 below image<f32, SubpassData, storage> input attachment, index 2, unused",
+        "set 0 binding 0 below image<f32, SubpassData, storage> input attachment, index 2,"
+        " only listed",
     ]
+
+
+@pytest.mark.parametrize(("env", "is_listed"), [("vulkan1.1", False), ("vulkan1.3", True)])
+def test_a_variable_that_the_entry_point_lists_is_statically_used(env, is_listed):
+    source = """#version 460
+        layout(binding = 0) uniform sampler2D t;
+        layout(location = 0) sample in float s;
+        layout(location = 0) out vec4 o;
+        void main() { o = vec4(1); }"""
+    reflection = load(judges.compile_glsl(source, "frag", env)).reflect()
+    (t,), (entry,) = reflection.bindings, reflection.entry_points
+    assert (t.used, t.used_by, t.referenced) == (is_listed, ("main",) * is_listed, False)
+    stage = [(each.name, each.used, each.referenced) for each in entry.inputs + entry.outputs]
+    assert stage == [("s", True, False), ("o", True, True)]
 
 
 def test_use_is_told_for_each_entry_point():

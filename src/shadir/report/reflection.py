@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Final
 
 from shadir.errors import UsageError
@@ -19,7 +19,7 @@ from shadir.ir.types import ImageType, OpaqueType, SampledImageType, StructType,
 from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import Block, BlockReader
 from shadir.report.defaults import DefaultLayout, DefaultSlots
-from shadir.report.usage import Thing, things_used
+from shadir.report.usage import Thing, things_referenced
 from shadir.run.blocks import member_name
 from shadir.run.interface import WORKGROUP_MODELS, execution_modes, local_size_of
 
@@ -47,6 +47,7 @@ class StageVariable:
     built_in: str | None
     qualifiers: tuple[str, ...]
     used: bool
+    referenced: bool
     members: tuple[StageVariable, ...]
 
 
@@ -74,6 +75,7 @@ class Resource:
     input_attachment: int | None
     used: bool
     used_by: tuple[str, ...]
+    referenced: bool
     block: Block | None
 
 
@@ -131,7 +133,12 @@ class _Reflector:
         self._layout = DefaultLayout(shader)
         self._slots = DefaultSlots(self._layout)
         self._reader = BlockReader(self._layout)
-        self._used = things_used(shader)
+        self._referenced = things_referenced(shader)
+        self._referenced_by_any = set[Thing]().union(*self._referenced.values())
+        # To Vulkan, an entry point statically uses all that its interface lists as well.
+        self._used = {
+            entry: things.union(entry.interface) for entry, things in self._referenced.items()
+        }
         self._users: dict[Thing, list[str]] = {}
         for entry, things in self._used.items():
             for thing in things:
@@ -161,15 +168,16 @@ class _Reflector:
         return EntryPoint(entry.name, stage, size, inputs, outputs)
 
     def _stage_variables(self, entry: Entry, mode: int) -> tuple[StageVariable, ...]:
-        used, found = self._used[entry], []
-        present = [each for each in used.union(entry.interface) if isinstance(each, Variable)]
+        referenced, found = self._referenced[entry], []
+        present = [each for each in self._used[entry] if isinstance(each, Variable)]
         # An interface may list variables that passes have since removed.
         for variable in sorted(
             filter(self._order.__contains__, present), key=self._order.__getitem__
         ):
             if variable.mode == mode:
-                site, members = Site.of(variable, arrayed=False), _members_in(used, variable)
-                found.append(self._stage_variable(variable.name, site, variable in used, members))
+                site, members = Site.of(variable, arrayed=False), _members_in(referenced, variable)
+                told = self._stage_variable(variable.name, site, variable in referenced, members)
+                found.append(replace(told, used=True))
         return tuple(sorted(found, key=_place))
 
     def _stage_variable(
@@ -197,6 +205,7 @@ class _Reflector:
                 name_of(Mark, mark) for mark in _QUALIFIERS if decorations.has(site.marks, mark)
             ),
             used=used,
+            referenced=used,
             members=tuple(members),
         )
 
@@ -214,7 +223,7 @@ class _Reflector:
         element, marks, block = innermost(variable.data_type), variable.decorations, None
         users = self._users.get(variable, [])
         if isinstance(element, StructType):
-            block = self._reader.block(element, _members_in(self._users, variable))
+            block = self._reader.block(element, _members_in(self._referenced_by_any, variable))
         return Resource(
             name=variable.name or element.name,
             kind=_kind_of(variable.mode, element),
@@ -227,6 +236,7 @@ class _Reflector:
             input_attachment=decorations.number(marks, Mark.InputAttachmentIndex),
             used=bool(users),
             used_by=tuple(users),
+            referenced=variable in self._referenced_by_any,
             block=block,
         )
 

@@ -54,7 +54,7 @@ def _variable_rows(variables: Sequence[StageVariable], side: str, indent: str) -
         place = each.built_in or ("" if each.location is None else f"location {each.location}")
         place += f" component {each.component}" * bool(each.component)
         place += f" index {each.index}" * bool(each.index)
-        remarks = _joined(*each.qualifiers, "" if each.used else "unused")
+        remarks = _joined(*each.qualifiers, "unused" * (not each.used), _only_listed(each))
         yield f"{side} {indent}{place}", indent + _name(each.name), _type(each), remarks
         yield from _variable_rows(each.members, " " * len(side), indent + _INDENT)
 
@@ -69,10 +69,11 @@ def _resource_rows(resource: Resource, several: bool) -> Iterator[Row]:
         "read only" * resource.read_only,
         "write only" * resource.write_only,
         _users(resource.used_by, several),
+        _only_listed(resource),
     )
     yield place, _name(resource.name), _type(resource), remarks
     if resource.block is not None:
-        yield from _member_rows(resource.block.members, _INDENT, resource.used)
+        yield from _member_rows(resource.block.members, _INDENT, resource.referenced)
 
 
 def _member_rows(members: Sequence[Member], indent: str, tell_unused: bool) -> Iterator[Row]:
@@ -91,6 +92,10 @@ def _users(names: Sequence[str], several: bool) -> str:
     if not names:
         return "unused"
     return f"used by {' and '.join(map(_name, names))}" if several else ""
+
+
+def _only_listed(variable: Resource | StageVariable) -> str:
+    return "only listed" * (variable.used and not variable.referenced)
 
 
 def _type(thing: Member | Resource | StageVariable) -> str:

@@ -1,4 +1,4 @@
-"""What each entry point uses, in the static sense that Vulkan gives the word.
+"""What the code of each entry point refers to.
 
 Whatever a function under it mentions counts, whether or not that code ever runs. Each function is
 looked at once, however many entry points reach it: what it uses is a set of bits, which its
@@ -25,7 +25,7 @@ from shadir.run.interface import WORKGROUP_MODELS
 Thing = Value | tuple[Value, int]
 
 
-def things_used(shader: Shader) -> dict[EntryPoint, set[Thing]]:
+def things_referenced(shader: Shader) -> dict[EntryPoint, set[Thing]]:
     survey = _Survey(shader)
     return {entry: survey.used_by(entry) for entry in shader.entry_points}
 
