@@ -11,7 +11,7 @@ from support.command import COMMAND, shadir
 from support.fatal_tasks import Mishap
 from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms, modules
 
-from shadir import optimize
+from shadir import UsageError, optimize
 from shadir.batch.incremental import Means, run_tasks
 
 dask = pytest.importorskip("dask")
@@ -104,6 +104,23 @@ def test_the_tasks_of_a_lost_worker_run_again(cluster, tmp_path):
     fatal = Mishap(1, "take the Dask worker along", str(tmp_path / "tried"))
     assert errors_of([Mishap(0, ""), fatal, Mishap(2, "")], cluster) == ["None"] * 3
     assert (tmp_path / "tried").exists()
+
+
+def test_the_wait_after_the_last_worker_has_died_ends(tmp_path):
+    with closing(Cluster(tmp_path)) as cluster:
+        cluster.start()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(example.ROOT / "tests"), prepend=os.pathsep)
+            cluster.add_worker("--no-nanny")
+        cluster.wait_for_workers(1)
+        fatal = Mishap(0, "take the Dask worker along", str(tmp_path / "tried"))
+        means = Means(lambda _: None, scheduler=cluster.address, timeout=2)
+        with pytest.raises(UsageError, match="it has had no worker for 2 s"):
+            run_tasks([fatal], means, pytest.fail)
+        assert (tmp_path / "tried").exists()
+        lay_out_fixed_uniforms(1)
+        done = shadir("build", "shaders.toml", "--scheduler", cluster.address, "--timeout", 1)
+    assert (done.returncode, "no worker for 1 s" in done.stderr) == (2, True)
 
 
 def test_no_scheduler_is_there():

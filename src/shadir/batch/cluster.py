@@ -31,6 +31,8 @@ from shadir.sources.compilers import version_for
 _JOBS_AHEAD: Final = 3
 # How often the cluster is asked for its size, which may change during a build.
 _RECOUNT_SECONDS: Final = 5.0
+# And at least this many times within the timeout, so that a lack of workers is seen in time.
+_RECOUNTS_IN_A_TIMEOUT: Final = 4
 # A job costs the scheduler some milliseconds, so chunks are joined until one takes about this long.
 _JOB_SECONDS: Final = 1.0
 _MOST_JOINED: Final = 64
@@ -78,6 +80,8 @@ class _Feeder:
         self._suspects: list[list[Task]] = []
         self._threads = -1
         self._recount_at = 0.0
+        # When to give up if there is no worker.
+        self._deadline = monotonic() + timeout
         self._joined = 1
 
     def run(self, chunks: Iterator[list[Task]]) -> Iterator[tuple[Task, Answer]]:
@@ -91,18 +95,28 @@ class _Feeder:
             if not self._running:
                 return
             try:
-                future = self._finished.get(timeout=_RECOUNT_SECONDS)
+                future = self._finished.get(timeout=max(self._recount_at - monotonic(), 0))
             except Empty:
                 continue
-            yield from self._collect(future, *self._running.pop(future))
+            yield from self._collect(future, *self._running[future])
 
     def _room(self) -> int:
-        if monotonic() > self._recount_at:
-            threads = sum(self._ask(self._client.nthreads).values())
-            if threads == 0 and self._threads != 0:
-                self._warn(f"waiting for a worker to join {shown(self._address)}")
-            self._threads, self._recount_at = threads, monotonic() + _RECOUNT_SECONDS
+        if monotonic() >= self._recount_at:
+            self._recount()
         return max(self._threads, 1) * _JOBS_AHEAD
+
+    def _recount(self) -> None:
+        patience = max(self._timeout, _RECOUNT_SECONDS)
+        counts = self._ask(lambda: self._client.nthreads(callback_timeout=patience))
+        threads, now = sum(counts.values()), monotonic()
+        if threads:
+            self._deadline = now + self._timeout
+        elif now >= self._deadline:
+            raise self._failure(f"it has had no worker for {self._timeout:g} s; see --timeout")
+        elif self._threads != 0:
+            self._warn(f"waiting for a worker to join {shown(self._address)}")
+        interval = min(_RECOUNT_SECONDS, self._timeout / _RECOUNTS_IN_A_TIMEOUT)
+        self._threads, self._recount_at = threads, min(now + interval, self._deadline)
 
     def _submit(self, chunk: list[Task], joined: int) -> None:
         # As bytes, which the scheduler need not look into, nor a worker of another version.
@@ -115,7 +129,11 @@ class _Feeder:
         from distributed import KilledWorker
 
         if future.status != "error" or not isinstance(self._ask(future.exception), KilledWorker):
-            seconds, found = pickle.loads(self._ask(future.result))
+            pickled = self._ask(lambda: self._fetch(future))
+            if pickled is None:
+                future.add_done_callback(self._finished.put)
+                return []
+            seconds, found = pickle.loads(pickled)
             answers = list(zip(chunk, found, strict=True))
             fitting = int(joined * _JOB_SECONDS / max(seconds, 0.001))
             self._joined = max(1, min(fitting, 2 * self._joined, _MOST_JOINED))
@@ -124,8 +142,16 @@ class _Feeder:
         else:
             answers = []
             self._suspects += [[task] for task in chunk]
+        del self._running[future]
         future.release()
         return answers
+
+    def _fetch(self, future: Any) -> Any:
+        """`None` if the result was lost with its worker, and has not been made again in time."""
+        try:
+            return future.result(self._timeout)
+        except TimeoutError:
+            return None
 
     def _ask(self, question: Callable[[], Any]) -> Any:
         try:
@@ -134,7 +160,10 @@ class _Feeder:
             raise
         except (Exception, CancelledError) as error:
             cause = str(error).partition("\n")[0] or type(error).__name__
-            raise UsageError(f"the cluster at {shown(self._address)} failed: {cause}") from error
+            raise self._failure(cause) from error
+
+    def _failure(self, cause: str) -> UsageError:
+        return UsageError(f"the cluster at {shown(self._address)} failed: {cause}")
 
 
 def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
