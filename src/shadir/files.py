@@ -8,6 +8,7 @@ import stat
 from collections.abc import Callable, Iterable
 from typing import IO
 
+from shadir import interrupts
 from shadir.errors import InputError, UsageError
 
 # A module with all the ids that SPIR-V allows takes about a third of this.
@@ -109,7 +110,8 @@ def write_file(path: str, data: bytes | Iterable[bytes]) -> None:
     A path that the user chose goes through `OutputKind.write` instead.
     """
     try:
-        _write(path, [data] if isinstance(data, bytes) else data)
+        with interrupts.cleaning_up():
+            _write(path, [data] if isinstance(data, bytes) else data)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -19,6 +19,7 @@ from hashlib import sha256
 from itertools import islice
 from typing import Final, NamedTuple
 
+from shadir import interrupts
 from shadir.batch.cache import Cache
 from shadir.batch.optimizer import Result
 from shadir.batch.pool import TIMEOUT, WEIGHT_OF_A_CHUNK, Lost, cores
@@ -71,7 +72,7 @@ def digest_of(module: bytes) -> str:
 
 
 def _run(tasks: Iterable[Task], means: Means, deliver: Deliver) -> None:
-    with closing(_answers(tasks, means)) as answers:
+    with interrupts.cleaning_up(), closing(_answers(tasks, means)) as answers:
         for task, answer in answers:
             results = [Result(answer)] if isinstance(answer, Lost) else answer
             for result in results:

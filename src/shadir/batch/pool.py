@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Final, TypeVar
 
+from shadir import interrupts
 from shadir.errors import InternalError
 
 Item = TypeVar("Item")
@@ -55,7 +56,7 @@ def run_all(
     from shadir.batch.processes import Pool
 
     limit = min(WEIGHT_OF_A_CHUNK, total // (workers * _CHUNKS_FOR_A_WORKER))
-    with closing(Pool(work, workers, timeout or TIMEOUT)) as pool:
+    with interrupts.cleaning_up(), closing(Pool(work, workers, timeout or TIMEOUT)) as pool:
         for index, (_, answer) in enumerate(pool.run(_chunks(items, weights, limit))):
             yield index, answer
 

@@ -21,7 +21,9 @@ from multiprocessing.connection import Connection, wait
 from time import monotonic
 from typing import Final, Generic
 
+from shadir import interrupts
 from shadir.batch.pool import Answer, Item, Lost, answer_to
+from shadir.sources.tools import kill_group
 
 # Chunks under way for each worker: enough to stay busy behind a slow one, and a bound on memory.
 _CHUNKS_AHEAD: Final = 8
@@ -29,6 +31,9 @@ _CHUNKS_AHEAD: Final = 8
 _REPORT_SECONDS: Final = 0.25
 # The longest that `wait` can be asked for everywhere.
 _LONGEST_WAIT: Final = 3600.0
+# Windows waits on at most 63 handles, some of which Python needs. More are polled in turn.
+_MOST_HANDLES: Final = 60
+_POLL_SECONDS: Final = 0.005
 
 
 class _Chunk(Generic[Item, Answer]):
@@ -86,11 +91,12 @@ class _Worker:
         return not self._process.is_alive()
 
     def end(self) -> None:
+        assert self._process.pid is not None
+        # With any compiler that it had started. Windows finds those only while it lives.
+        if sys.platform != "win32" or not self.is_dead():
+            kill_group(self._process.pid)
+        # It may have no group yet.
         self._process.kill()
-        if sys.platform != "win32" and self._process.pid is not None:
-            # Any compiler that it had started.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.join()
         self._process.close()
         self.pipe.close()
@@ -161,7 +167,7 @@ class Pool(Generic[Item, Answer]):
         allowed = self.timeout + _REPORT_SECONDS
         left = min(worker.heard for worker in self._busy) + allowed - monotonic()
         seconds = min(left, _LONGEST_WAIT) if patient else 0
-        ready = wait([worker.pipe for worker in self._busy], seconds)
+        ready = _readable([worker.pipe for worker in self._busy], seconds)
         now = monotonic()
         for worker in list(self._busy):
             if worker.pipe in ready:
@@ -195,7 +201,16 @@ class Pool(Generic[Item, Answer]):
             self._waiting.appendleft(chunk)
 
 
+def _readable(pipes: list[Connection], seconds: float) -> list[object]:
+    """It may come back early with none."""
+    if sys.platform != "win32" or len(pipes) <= _MOST_HANDLES:
+        return [*wait(pipes, seconds)]
+    batches = [pipes[at : at + _MOST_HANDLES] for at in range(0, len(pipes), _MOST_HANDLES)]
+    return [pipe for batch in batches for pipe in wait(batch, min(seconds, _POLL_SECONDS))]
+
+
 def _serve(work: Callable[[Item], Answer], pipe: Connection, scratch: str, greets: bool) -> None:
+    interrupts.release_termination()
     if sys.platform != "win32":
         # In a group of its own it is deaf to Ctrl-C, and can be ended with all that it starts.
         os.setpgid(0, 0)

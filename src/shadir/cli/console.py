@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final
 
+from shadir import interrupts
 from shadir.errors import Error, InternalError
 
 DIFFERENT: Final = 1
@@ -48,7 +49,9 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
     # Redrawn from here and not by a thread, since workers are forked while the bar is up.
     console = Console(stderr=True, soft_wrap=True)
-    with Progress(*columns, console=console, transient=True, auto_refresh=False) as bar:
+    bar = Progress(*columns, console=console, transient=True, auto_refresh=False)
+    # It hides the cursor.
+    with interrupts.cleaning_up(), bar:
         task = bar.add_task(title, total=total)
         drawn = monotonic()
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Literal, NoReturn, TextIO
 
+from shadir import interrupts
 from shadir.cli import console
 
 
@@ -17,12 +18,14 @@ def live(main: Callable[[list[str]], int]) -> NoReturn:
     # would spend some milliseconds on each for nothing.
     gc.disable()
     _prepare_streams()
+    interrupts.claim_termination()
     try:
         status = main(sys.argv[1:])
     except KeyboardInterrupt:  # A second one, while the first was being told of.
         status = console.INTERRUPTED
     except OSError as error:  # Standard error itself has failed, so nothing can be said.
         status = console.PIPE_CLOSED if isinstance(error, BrokenPipeError) else console.BAD_INPUT
+    interrupts.end_if_terminated()
     if not _flush() or status in (console.INTERRUPTED, console.PIPE_CLOSED):
         # A normal exit would wait for a pool's threads, and complain of what it cannot write.
         os._exit(status)

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
+import re
 import shlex
-import signal
 import subprocess
 import sys
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from shadir.batch.optimizer import WRITERS
@@ -22,7 +19,7 @@ from shadir.files import shown, write_file
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
-from shadir.sources.compilers import lines_of
+from shadir.sources.tools import kill_group, lines_of, temporary_folder
 from shadir.verify.reduce.search import count_instructions, reduce_shader
 
 _PLACEHOLDER = "{}"
@@ -64,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     shader = load_input(source, arguments).ir
     target = arguments.output or _default_output(source)
     formats.OUTPUTS[language_for(target)].check(target)
-    with tempfile.TemporaryDirectory(prefix="shadir-reduce-") as folder:
+    with temporary_folder() as folder:
         test = _Test(arguments.test, Path(folder), target, arguments.timeout)
         with compiling(), faults_as_errors():
             if not test.holds(shader):
@@ -88,9 +85,7 @@ class _Test:
     def __init__(self, command: str, folder: Path, target: str, timeout: int) -> None:
         language = language_for(target)
         self._write, self._path = WRITERS[language], folder / _CANDIDATES[language]
-        if _PLACEHOLDER not in command:
-            command = f"{command.rstrip()} {_PLACEHOLDER}"
-        self._command = command.replace(_PLACEHOLDER, shlex.quote(str(self._path)))
+        self._command = _with_path(command, str(self._path))
         self._target, self._timeout = target, timeout
         self._log = folder / "errors"
         self.runs = 0
@@ -130,12 +125,13 @@ class _Test:
                 return None
             finally:
                 if process.returncode is None:
-                    _end(process)
+                    kill_group(process.pid)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        process.kill()
-    else:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+def _with_path(command: str, path: str) -> str:
+    if _PLACEHOLDER not in command:
+        command = f"{command.rstrip()} {_PLACEHOLDER}"
+    # cmd.exe knows only double quotes, which no path on Windows holds.
+    quoted = f'"{path}"' if sys.platform == "win32" else shlex.quote(path)
+    # The user's own quotes would undo ours, or make them part of the path.
+    return quoted.join(re.split(r'"\{\}"|\{\}', command))

@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from typing import Final
 
@@ -17,6 +16,7 @@ from shadir.files import read_file, shown
 from shadir.grammar import spv
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
+from shadir.sources.tools import lines_of, refusal, run_tool, temporary_folder
 
 _FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
 # How it shows a byte outside ASCII on a first line, in GLSL and in HLSL.
@@ -68,7 +68,7 @@ def compile_source(
     if stage is None:
         raise UsageError("its name tells no stage; give --stage, or name it like a.frag.glsl")
     program = _find(language, "glslang", "glslang", "glslangValidator")
-    with tempfile.TemporaryDirectory(prefix="shadir-") as folder:
+    with temporary_folder() as folder:
         output = os.path.join(folder, "module.spv")
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
         command = [program, *_glslang_flags(language, stage, options), "-o", output, source]
@@ -145,26 +145,3 @@ def _find(language: str, package: str, *names: str) -> str:
         if path := shutil.which(name):
             return path
     raise UsageError(f"{language} needs {names[0]}, which is not on PATH; install {package}")
-
-
-def run_tool(
-    command: list[str], stdin: bytes, stderr: int, root: str = os.curdir
-) -> subprocess.CompletedProcess[bytes]:
-    # PATH may name folders relative to this one.
-    command = [os.path.abspath(command[0]), *command[1:]]
-    try:
-        return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=stderr, cwd=root)
-    except OSError as error:
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
-
-
-def lines_of(said: bytes) -> list[str]:
-    return [line.rstrip() for line in said.decode(errors="replace").splitlines() if line.strip()]
-
-
-def refusal(program: str, status: int, said: list[str]) -> str:
-    if not said:
-        return f"{program} failed with status {status}"
-    if len(said) == 1:
-        return f"{program}: {said[0]}"
-    return "\n  ".join([f"{program} refused it:", *said])

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.errors import InputError, UsageError
-from shadir.sources.compilers import lines_of, refusal, run_tool
 from shadir.sources.options import SourceOptions
+from shadir.sources.tools import lines_of, refusal, run_tool
 
 # For each target: the language, and the newest SPIR-V that every device of it takes.
 _TARGETS: Final = {

@@ -14,7 +14,6 @@ from __future__ import annotations
 import codecs
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from typing import Final
@@ -23,6 +22,7 @@ from shadir.errors import InputError
 from shadir.files import read_file, shown, write_file
 from shadir.sources import compilers, formats, opencl
 from shadir.sources.options import SourceOptions
+from shadir.sources.tools import temporary_folder
 
 MAX_INCLUDES: Final = 10_000
 
@@ -80,7 +80,7 @@ class Snapshot:
         warn: Callable[[str], object],
     ) -> bytes:
         """As `compilers.compile_source`, on a copy. The files that it includes go in `used`."""
-        with tempfile.TemporaryDirectory(prefix="shadir-") as folder:
+        with temporary_folder() as folder:
             root = self._lay_out(folder)
             options = options.replace(self.include_dirs, options.defines)
             read: list[str] = []

@@ -1,0 +1,78 @@
+"""Running other programs, so that neither they nor their files outlive an interruption."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from shadir import interrupts
+from shadir.errors import UsageError
+
+
+@contextmanager
+def temporary_folder() -> Iterator[str]:
+    with interrupts.cleaning_up(), tempfile.TemporaryDirectory(prefix="shadir-") as folder:
+        yield folder
+
+
+def run_tool(
+    command: list[str],
+    stdin: bytes,
+    stderr: int,
+    root: str = os.curdir,
+    environment: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[bytes]:
+    # PATH may name folders relative to this one.
+    command = [os.path.abspath(command[0]), *command[1:]]
+    # It may be a script that starts others. A worker's whole group is ended by its parent, and the
+    # signals of a program that uses the library must go on reaching it.
+    leads_group = interrupts.claims_termination()
+    with interrupts.cleaning_up():
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                cwd=root,
+                env=environment,
+                process_group=0 if leads_group else None,
+            )
+        except OSError as error:
+            raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
+        with process:
+            try:
+                said = process.communicate(stdin)
+            except BaseException:
+                if leads_group:
+                    kill_group(process.pid)
+                process.kill()
+                process.wait()
+                raise
+    return subprocess.CompletedProcess(command, process.returncode, *said)
+
+
+def kill_group(leader: int) -> None:
+    """End a process that leads a group, with all that it has started."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def lines_of(said: bytes) -> list[str]:
+    return [line.rstrip() for line in said.decode(errors="replace").splitlines() if line.strip()]
+
+
+def refusal(program: str, status: int, said: list[str]) -> str:
+    if not said:
+        return f"{program} failed with status {status}"
+    if len(said) == 1:
+        return f"{program}: {said[0]}"
+    return "\n  ".join([f"{program} refused it:", *said])
