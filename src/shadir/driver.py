@@ -104,11 +104,12 @@ def compile_module(
     timings: Timings | None = None,
     write: Callable[[Shader], bytes] = write_spirv,
     inspect: Callable[[Shader], object] | None = None,
+    checked: bool = False,
 ) -> bytes:
     """Read SPIR-V or IR text, optimise it and write it.
 
-    SPIR-V that cannot be taken apart safely comes back as it is, with a warning. `inspect` is
-    shown the shader as it was read.
+    SPIR-V that cannot be taken apart safely comes back unoptimised, with a warning, if that meets
+    every request. One that is to be `checked` does not. `inspect` is shown the shader as read.
     """
     with compiling(), faults_as_errors():
         start = perf_counter()
@@ -116,10 +117,9 @@ def compile_module(
             with faults_as_errors("the reader"):
                 shader = read_shader(form)
         except UnsupportedError as error:
-            if isinstance(form, str) or write is not write_spirv or recipe.specialization:
+            if isinstance(form, str) or write is not write_spirv:
                 raise
-            warn(f"copied unchanged: {error}")
-            return form
+            return _copy(form, recipe, checked, error, warn)
         if inspect is not None:
             inspect(shader)
         read = perf_counter()
@@ -132,6 +132,34 @@ def compile_module(
             timings.add("(write)", perf_counter() - optimised, 1, 0)
         dispose(shader)
         return output
+
+
+def _copy(
+    module: bytes,
+    recipe: Recipe,
+    checked: bool,
+    cause: UnsupportedError,
+    warn: Callable[[str], object],
+) -> bytes:
+    """All that can be done to a module without reading it is to strip it."""
+    listed = set(() if recipe.passes is None else recipe.pipeline().names)
+    if recipe.specialization is not None:
+        raise UnsupportedError(f"its values cannot be fixed: {cause}") from cause
+    if listed - {"strip-debug"}:
+        raise UnsupportedError(f"the passes cannot run on it: {cause}") from cause
+    if checked:
+        raise UnsupportedError(f"it cannot be checked: {cause}") from cause
+    if not (recipe.strip or listed):
+        warn(f"copied unchanged: {cause}")
+        return module
+    from shadir.spirv.strip import strip_words
+
+    try:
+        stripped = strip_words(module)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"it cannot be stripped: {error}") from error
+    warn(f"stripped, but not optimised: {cause}")
+    return stripped
 
 
 class faults_as_errors:

@@ -74,6 +74,11 @@ class Words:
             raise self.error(at, f"%{result} is outside the id bound of {self.bound}")
         return at + count
 
+    def whole_end(self, at: int) -> int:
+        """Where an instruction ends, once it is seen to be whole. Its opcode may be unknown."""
+        self._check_extent(at, self.all[at] >> 16)
+        return self.end(at)
+
     def _check_extent(self, at: int, count: int) -> None:
         if count == 0:
             raise self.error(at, "its word count is zero")
@@ -87,8 +92,7 @@ class Words:
             # A module that is to be copied unchanged must at least be whole.
             following = at
             while following < len(self.all):
-                self._check_extent(following, self.all[following] >> 16)
-                following = self.end(following)
+                following = self.whole_end(following)
             raise UnsupportedError(f"byte {4 * at}: opcode {opcode} is not in the grammar")
         return form
 
