@@ -150,7 +150,8 @@ def optimize(
 ) -> bytes:
     """Optimise a SPIR-V module.
 
-    A module that shadir cannot take apart safely comes back unchanged, with a `RuntimeWarning`.
+    A module that shadir cannot take apart safely comes back unoptimised, with a `RuntimeWarning`.
+    It is still stripped if asked; `passes` and values to fix raise `UnsupportedError`.
 
     Args:
         size: Put size first, as `-Os` does.
@@ -254,22 +255,32 @@ def load(
         include_dirs: Where `#include` looks.
         defines: Macros by name, with their values.
     """
-    if isinstance(source, Binary):
-        with compiling(), faults_as_errors():
-            return Module(read_shader(bytes(source)))
     if isinstance(include_dirs, str | os.PathLike):
         raise TypeError("include_dirs takes a list of folders, not one")
     if defines and not isinstance(defines, Mapping):
         raise TypeError("defines takes a mapping, such as {'LAMPS': 3}")
     folders = [os.fspath(folder) for folder in include_dirs]
-    macros = [f"{name}={value}" for name, value in (defines or {}).items()]
-    remarks: list[str] = []
-    path = os.fspath(source)
+    macros = [
+        f"{name}={int(value) if isinstance(value, bool) else value}"
+        for name, value in (defines or {}).items()
+    ]
     options = SourceOptions(stage, entry, target_env, folders, macros)
-    module = load_file(path, options, remarks, lines_aside=True)
+    if isinstance(source, Binary):
+        return load_bytes(bytes(source), options)
+    remarks: list[str] = []
+    module = load_file(os.fspath(source), options, remarks, lines_aside=True)
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return module
+
+
+def load_bytes(data: bytes, options: SourceOptions) -> Module:
+    with compiling(), faults_as_errors():
+        is_module = formats.is_spirv(data) or formats.is_binary_ir(data)
+        # The reader says what is wrong with anything else.
+        return Module(
+            read_shader(translate("", data, options, warnings.warn) if is_module else data)
+        )
 
 
 def load_file(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import judges
 from support.command import COMMAND, shadir
-from support.example import MODULE
+from support.example import MODULE, SOURCE
 from support.studio import (
     EXAMPLE,
     INCLUDING,
@@ -58,12 +58,13 @@ def test_the_example():
 
 
 def test_identical_results_are_stored_once_and_no_text_reaches_a_file_name():
+    judges.require("glslang")
     values = ["../../x", "$(a) `b`", '"é"']
-    text = f"[[shader]]\nname = '../up'\nsources = 'a.spv'\ndefines.A = {values}"
-    lay_out({"a.spv": MODULE, "shaders.toml": text})
+    text = f"[[shader]]\nname = '../up'\nsources = 'a.frag'\ndefines.A = {values}"
+    lay_out({"a.frag": SOURCE.read_bytes(), "shaders.toml": text})
     build()
     assert [row["values"]["A"] for row in index()["shaders"]] == values
-    assert modules() == [optimize(MODULE)] * 3
+    assert modules() == modules()[:1] * 3
     assert re.fullmatch(r"[0-9a-f]{32}\.spv index\.json", " ".join(sorted(contents("out"))))
 
 
@@ -102,12 +103,12 @@ def test_a_key_that_no_module_has():
 
 
 def test_failures_are_told_once_and_stop_no_other():
-    text = "[[shader]]\nsources = '*.spv'\ndefines.A = [1, 2, 3]"
+    text = "[[shader]]\nsources = '*.spv'\nuniforms.'Lamps.place[0].x' = [1, 2, 3]"
     lay_out({"a.spv": MODULE[:50], "b.spv": MODULE, "shaders.toml": text})
     done = shadir("build", "shaders.toml")
     error, summary = done.stderr.splitlines()
     assert done.returncode == 2
-    assert error.startswith("shadir: a.spv (A=1; and 2 more): ")
+    assert error.startswith("shadir: a.spv (Lamps.place[0].x=1; and 2 more): ")
     assert summary.endswith("3 built, 0 from the cache, 3 failed")
     assert [row["source"] for row in index()["shaders"]] == ["b.spv"] * 3
     assert [error.endswith(row["error"]) for row in index()["failed"]] == [True] * 3

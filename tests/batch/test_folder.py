@@ -14,6 +14,7 @@ from support.example import MODULE
 from shadir import optimize
 
 SOURCE = example.SOURCE.read_bytes()
+NOTE = ".shadir-outputs"
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +29,7 @@ def lay_out(root, files):
 
 
 def contents(root):
-    files = [path for path in Path(root).rglob("*") if path.is_file()]
+    files = [path for path in Path(root).rglob("*") if path.is_file() and path.name != NOTE]
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
 
 
@@ -133,7 +134,8 @@ def test_workers_report_timings_traces_and_warnings():
     said = shadir("opt", "in", "-o", "out", "-j2", *flags).stderr
     assert re.findall(r"^// (in/.*)\n// after cse$", said, re.M) == ["in/a.spv", "in/b.spv"]
     assert re.search(r" 2 +2  cse$", said, re.M)
-    assert "warning: in/c.spv: copied unchanged" in said
+    assert "in/c.spv: the passes cannot run on it" in said
+    assert "warning: in/c.spv: copied unchanged" in shadir("opt", "in", "-o", "out", "-j2").stderr
 
 
 def test_a_terminal_gets_a_progress_bar():

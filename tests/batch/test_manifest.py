@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from support.command import shadir
-from support.example import MODULE
+from support.example import MODULE, SOURCE
 from support.studio import build, index, lay_out
 
 SHADER = '[[shader]]\nsources = "a.spv"\n'
@@ -68,7 +68,8 @@ def test_a_manifest_as_windows_saves_it():
 
 def test_exclusions():
     axes = "defines = { A = [0, 1, 2], B = [1, true] }\n"
-    lay_out({"shaders.toml": SHADER + axes + "exclude = [{ A = 0 }, { A = [0, 2], B = true }]"})
+    axes += "exclude = [{ A = 0 }, { A = [0, 2], B = true }]"
+    lay_out({"a.frag": SOURCE.read_bytes(), "shaders.toml": SHADER.replace("spv", "frag") + axes})
     build()
     found = [repr(tuple(row["values"].values())) for row in index()["shaders"]]
     assert found == ["(1, 1)", "(1, True)", "(2, 1)"]

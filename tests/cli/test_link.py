@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from support.command import shadir
 from support.pipelines import stage
@@ -53,3 +55,67 @@ def test_mistakes_write_nothing(files, tmp_path):
     done = shadir("link", files[0], twin.rename(tmp_path / "c.spv"), "-o", tmp_path / "out")
     assert (done.returncode, "do not match at location 3" in done.stderr) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def partner(files):
+    path = files[0].with_name("c.frag.spv")
+    path.write_bytes(stage("frag", "@0 in vec4 dead;", "color = dead;"))
+    return path
+
+
+def snapshot(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_stage_of_another_pipeline_is_not_replaced(files, partner, tmp_path):
+    out = tmp_path / "out"
+    assert shadir("link", *files, "-o", out).returncode == 0
+    before = snapshot(out)
+    done = shadir("link", partner, files[0], "-o", out)
+    assert done.returncode == 2
+    assert f"a.vert.spv was linked for the pipeline of {files[0]}, {files[1]}," in done.stderr
+    assert snapshot(out) == before
+    (out / files[1].name).unlink()
+    assert shadir("link", partner, files[0], "-o", out).returncode == 0
+    assert shadir("link", *files, "-o", out).returncode == 2
+
+
+def test_the_same_pipeline_is_linked_again(files, partner, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    assert shadir("link", *files, "-o", out).returncode == 0
+    files[1].write_bytes(partner.read_bytes())
+    monkeypatch.chdir(files[0].parent)
+    assert shadir("link", files[1].name, files[0].name, "-o", "../out", "--pack").returncode == 0
+    expected = link([path.read_bytes() for path in files], pack=True)
+    assert [(out / path.name).read_bytes() for path in files] == expected
+    copies = shutil.copytree(files[0].parent, tmp_path / "copies")
+    again = ["link", *[copies / path.name for path in files], "-o", out, "--strip"]
+    assert shadir(*again).returncode == 2
+    files[0].unlink()
+    files[1].unlink()
+    assert shadir(*again).returncode == 0
+
+
+def test_pipelines_share_a_stage_while_it_comes_out_the_same(files, partner, tmp_path):
+    out, twin = tmp_path / "out", shutil.copy(files[1], tmp_path / "twin.spv")
+    for fragment in (files[1], twin, files[1]):
+        assert shadir("link", files[0], fragment, "-o", out).returncode == 0
+    files[1].write_bytes(partner.read_bytes())
+    assert "twin.spv, and is not replaced" in shadir("link", *files, "-o", out).stderr
+
+
+@pytest.mark.parametrize("way", ["spelling", "folder link", "symlink_to", "hardlink_to"])
+def test_an_input_is_not_replaced(files, tmp_path, way):
+    home, out = files[0].parent, tmp_path / "out"
+    if way == "spelling":
+        out = f"{home}/../in/."
+    elif way == "folder link":
+        out.symlink_to(home)
+    else:
+        out.mkdir()
+        getattr(out / files[1].name, way)(files[0])
+    before = snapshot(home)
+    done = shadir("link", *files, "-o", out)
+    assert (done.returncode, "fits only this pipeline" in done.stderr) == (2, True)
+    assert snapshot(home) == before

@@ -121,9 +121,12 @@ class Build:
                 for number, _, _ in of_sources:
                     self._fail(number, bare(error))
                 continue
+            # In a pipeline, it is enough for one stage to have a use for an option.
+            languages = [source.language for source in sources if source.language]
+            options = entry.options.replace([], []).shared_by(languages)
             for chosen, of_unit in groupby(of_sources, lambda each: each[2][:split]):
                 defines = _defines(matrix.defines, chosen)
-                unit = Unit(sources, entry.options.replace([], defines))
+                unit = Unit(sources, options.replace([], defines))
                 for number, _, choice in of_unit:
                     values = [each[i] for each, i in zip(texts, choice[split:], strict=True)]
                     yield Permutation(number, unit, method, values)

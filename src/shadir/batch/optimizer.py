@@ -39,6 +39,21 @@ class Result:
         self.includes: list[str] = []
         self.digest = ""
         self.cached = False
+        self.withheld = False
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a check could not tell if the output does what the input does."""
+        return self.error is None and self.verdict is not None and bool(self.verdict.doubts)
+
+    @property
+    def is_to_be_written(self) -> bool:
+        return self.error is None and not self.withheld
+
+    def withhold(self) -> None:
+        """For an output in doubt that would replace the only original."""
+        self.withheld = True
+        self.remarks.append("left as it was, since the check could not tell")
 
 
 class Optimizer:
@@ -78,9 +93,9 @@ class Optimizer:
             form = translate(path, content, self.options, warn, compiler)
             result.was_spirv = form is content and not formats.is_binary_ir(content)
             result.input_size = len(form)
-            write = WRITERS[language]
+            write, match = WRITERS[language], partial(self._match, result)
             result.output = compile_module(
-                form, self.recipe, warn, watch, timings, write, partial(self._match, result)
+                form, self.recipe, warn, watch, timings, write, match, self.checked
             )
             if self.checked:
                 as_text = language == formats.IR_TEXT

@@ -8,6 +8,7 @@ from shadir.batch.incremental import Means, run_tasks
 from shadir.batch.optimizer import Optimizer, Result, bare
 from shadir.batch.tasks import FileTask, Task
 from shadir.errors import Error
+from shadir.sources import formats
 from shadir.sources.snapshot import Collector
 
 
@@ -20,11 +21,15 @@ def optimize_files(
 ) -> None:
     """Deliver each file's index and result, whose `includes` are paths that open from here."""
     collector, detail = Collector(""), FileTask.detail_of(optimizer, language)
+    options = optimizer.options
 
     def tasks() -> Iterator[Task]:
         for index, path in enumerate(paths):
             try:
-                snapshot = collector.take(path, optimizer.options)
+                snapshot = collector.take(path, options)
+                # A task does not carry the include folders of a module, so cannot refuse them.
+                content = snapshot.source.content
+                options.refuse_unused(formats.language_in(path, content, options.stage))
             except Error as error:
                 deliver(index, Result(bare(error)))
             else:

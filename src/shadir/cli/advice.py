@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from shadir.cli import console
@@ -18,15 +18,21 @@ def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
     source = getattr(arguments, "input", None)
     if not isinstance(source, str) or source == "-" or words[0] == "reduce":
         return IN_GENERAL
-    test = ["shadir", words[0], *["{}" if word == source else word for word in words[1:]]]
+    rest = ["{}" if word == source else word for word in _without_output(words[1:])]
+    test = ["shadir", words[0], *rest]
     if hasattr(arguments, "output"):
-        # The last one counts.
         test += ["-o", os.devnull]
     command = ["shadir", "reduce", "FILE" if os.path.isdir(source) else source]
     command += _source_flags(arguments)
     script = " ".join(word if word == "{}" else shlex.quote(word) for word in test)
     command += ["--test", f"{script}; test $? = {console.FAULT}"]
     return f"to shrink the shader for a report: {shown(shlex.join(command))}"
+
+
+def _without_output(words: Sequence[str]) -> list[str]:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-o", "--output")
+    return parser.parse_known_args(words)[1]
 
 
 def _source_flags(arguments: Namespace) -> list[str]:

@@ -6,20 +6,26 @@ import argparse
 import os
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 from time import perf_counter
 
 from shadir.batch.checker import Checker, Pair, Report
-from shadir.batch.folder import survey
 from shadir.batch.pool import WEIGHT_OF_A_CHECK, Lost, run_all
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_input, positive, source_options
+from shadir.cli.inputs import (
+    add_source_arguments,
+    load_with,
+    positive,
+    source_options,
+    survey_whole,
+)
 from shadir.cli.link import linked_name
+from shadir.cli.outputs import named
 from shadir.cli.witness import Witnesses
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, InternalError, UsageError
 from shadir.files import shown
 from shadir.ir.limits import compiling
+from shadir.sources.options import SourceOptions
 from shadir.verify.pipelines import check_pipelines
 from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN, Verdict
 
@@ -50,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="exact: compare floats bit for bit",
     )
     add("--seed", metavar="N", type=positive, default=1, help="draw other inputs (default: 1)")
-    add("--save", metavar="DIR", help="where to save an input that shows a difference")
+    add("--save", metavar="DIR", type=named, help="where to save an input that shows a difference")
     add("-v", "--verbose", action="store_true", help="in a folder, report on every pair")
     add_source_arguments(parser)
 
@@ -66,19 +72,32 @@ def run(arguments: argparse.Namespace) -> int:
         return _check_pipelines([a, b, *arguments.more], arguments)
     if os.path.isdir(a) != os.path.isdir(b):
         raise UsageError("A and B must be two files or two folders")
-    checker = Checker(source_options(arguments), arguments.float == "exact", arguments.seed)
+    start = perf_counter()
     tally = _Tally(Witnesses(arguments.save))
     if os.path.isdir(a):
-        _check_folders(checker, a, b, arguments, tally)
+        pairs, options = _pairs(a, b, source_options(arguments))
+        _check_all(_checker(options, arguments), pairs, arguments, tally)
+        print(tally.summary(perf_counter() - start))
     else:
-        pair = Pair(os.path.basename(a), a, b)
-        tally.add(pair, checker.pair(pair), "", verbose=True)
+        pair, options = Pair(os.path.basename(a), a, b), source_options(arguments, [a, b])
+        tally.add(pair, _checker(options, arguments).pair(pair), "", verbose=True)
     return tally.status()
 
 
+def _checker(options: SourceOptions, arguments: argparse.Namespace) -> Checker:
+    return Checker(options, arguments.float == "exact", arguments.seed)
+
+
 def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
-    sides = _pipeline_files(paths, any_stage=arguments.stage is not None)
-    a, b = ([load_input(path, arguments).ir for path in side] for side in sides)
+    if arguments.save:
+        raise UsageError("--pipeline saves no input; the same --seed finds a difference again")
+    if len(paths) == 2 and all(map(os.path.isdir, paths)):
+        pairs, options = _pairs(paths[0], paths[1], source_options(arguments))
+        sides = [pair.a for pair in pairs], [pair.b for pair in pairs]
+    else:
+        sides = _pipeline_files(paths)
+        options = source_options(arguments, sides[0] + sides[1])
+    a, b = ([load_with(path, options).ir for path in side] for side in sides)
     with compiling(), faults_as_errors():
         verdict = check_pipelines(a, b, exact=arguments.float == "exact", seed=arguments.seed)
     tally = _Tally(Witnesses(None))
@@ -86,12 +105,9 @@ def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
     return tally.status()
 
 
-def _pipeline_files(paths: list[str], any_stage: bool) -> tuple[list[str], list[str]]:
-    """Two folders, two lists of files, or a list and the folder that `shadir link` wrote."""
+def _pipeline_files(paths: list[str]) -> tuple[list[str], list[str]]:
+    """Two lists of files, or a list and the folder that `shadir link` wrote."""
     folders = [path for path in paths if os.path.isdir(path)]
-    if len(folders) == len(paths) == 2:
-        pairs = _pairs(paths[0], paths[1], any_stage)
-        return [pair.a for pair in pairs], [pair.b for pair in pairs]
     if folders == paths[-1:]:
         return paths[:-1], [os.path.join(paths[-1], linked_name(path)) for path in paths[:-1]]
     if folders or len(paths) % 2:
@@ -99,11 +115,9 @@ def _pipeline_files(paths: list[str], any_stage: bool) -> tuple[list[str], list[
     return paths[: len(paths) // 2], paths[len(paths) // 2 :]
 
 
-def _check_folders(
-    checker: Checker, a: str, b: str, arguments: argparse.Namespace, tally: _Tally
+def _check_all(
+    checker: Checker, pairs: list[Pair], arguments: argparse.Namespace, tally: _Tally
 ) -> None:
-    start = perf_counter()
-    pairs = _pairs(a, b, any_stage=arguments.stage is not None)
     weights = [WEIGHT_OF_A_CHECK] * len(pairs)
     with (
         console.progress("checking", len(pairs)) as advance,
@@ -115,31 +129,21 @@ def _check_folders(
                 report = InternalError(f"{shown(pair.a)}: {report}")
             advance()
             tally.add(pair, report, f"{shown(pair.name)}: ", arguments.verbose)
-    print(tally.summary(perf_counter() - start))
 
 
-def _pairs(a: str, b: str, any_stage: bool) -> list[Pair]:
-    """A source pairs with the module that `shadir opt` makes of it."""
-    in_a, in_b = survey(a, any_stage=any_stage), survey(b, any_stage=any_stage)
-    for path, cause in in_a.unreadable + in_b.unreadable:
-        raise InputError(f"{shown(path)}: {cause}")
+def _pairs(a: str, b: str, options: SourceOptions) -> tuple[list[Pair], SourceOptions]:
+    """A source pairs with the module that `shadir opt` makes of it. The options are for all."""
+    in_a, in_b = survey_whole(a, options, b), survey_whole(b, options, a)
     if not in_a.jobs:
         raise InputError(f"{shown(a)}: there is no shader in this folder")
     twins = {job.output: job.path for job in in_b.jobs}
     pairs = [
         Pair(job.output, job.path, twins.pop(job.output, os.path.join(b, job.output)))
         for job in in_a.jobs
-        if not _is_inside(job.path, b, a)
     ]
     if twins:
         console.warning(f"{console.count(len(twins), 'shader')} in B with none in A, not checked")
-    return pairs
-
-
-def _is_inside(path: str, inner: str, outer: str) -> bool:
-    """Whether a file is in the folder `inner`, and that is a part of `outer`."""
-    file, folder, root = (Path(each).resolve() for each in (path, inner, outer))
-    return root in folder.parents and folder in file.parents
+    return pairs, options.shared_by(in_a.languages | in_b.languages)
 
 
 class _Tally:

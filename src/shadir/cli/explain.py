@@ -75,7 +75,7 @@ def _check(original: bytes, recipe: Recipe) -> tuple[int, list[str]]:
 def _flags_of(arguments: argparse.Namespace) -> str:
     """Those that bear on the result, for the page's heading."""
     level = "-Os" if arguments.size else "-O"
-    flags = [level if arguments.passes is None else f"--passes {arguments.passes}"]
+    flags = [f"--passes {each}" for each in arguments.passes or ()] or [level]
     flags += ["--float exact"] * (arguments.float == "exact")
     for name in ("keep_bindings", "strip", "check", "freeze_spec"):
         flags += [f"--{name.replace('_', '-')}"] * getattr(arguments, name)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shadir.cli import console
+from shadir.errors import InputError
 from shadir.files import read_stream, shown
-from shadir.sources.formats import STAGES
+from shadir.sources.formats import STAGES, language_of_file
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
     from shadir.api import Module
+    from shadir.batch.survey import Survey
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,24 +33,51 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def source_options(arguments: argparse.Namespace) -> SourceOptions:
+def source_options(arguments: argparse.Namespace, paths: Sequence[str] = ()) -> SourceOptions:
+    """`paths` are all the files that the options are for, if there are several."""
     folders, defines = arguments.include_dirs or [], arguments.defines or []
-    return SourceOptions(arguments.stage, arguments.entry, arguments.target_env, folders, defines)
+    stage = arguments.stage
+    options = SourceOptions(stage, arguments.entry, arguments.target_env, folders, defines)
+    return options.shared_by(language_of_file(path, stage) for path in paths)
 
 
-def load_input(path: str, arguments: argparse.Namespace, lines: bool = False) -> Module:
+def load_input(
+    path: str, arguments: argparse.Namespace, lines: bool = False, entry_selects: bool = False
+) -> Module:
+    """The one input of a command. The keywords are those of `SourceOptions`."""
+    options = source_options(arguments)
+    options.lines, options.entry_selects = lines, entry_selects
+    return load_with(path, options)
+
+
+def load_with(path: str, options: SourceOptions) -> Module:
     """The module in a file, or for `-` the SPIR-V on standard input."""
-    from shadir.api import load, load_file
+    from shadir.api import load_bytes, load_file
 
     if path == "-":
-        return load(read_stream(sys.stdin.buffer))
+        return load_bytes(read_stream(sys.stdin.buffer), options)
     remarks: list[str] = []
-    options = source_options(arguments)
-    options.lines = lines
     module = load_file(path, options, remarks)
     for remark in remarks:
         console.warning(f"{shown(path)}: {remark}")
     return module
+
+
+def survey_whole(folder: str, options: SourceOptions, other: str | None) -> Survey:
+    """The shaders of a folder, for a report that would mislead if it left any out.
+
+    The `other` side of a comparison may lie inside it, as the output of `shadir opt` often does.
+    """
+    from shadir.batch.survey import Survey, is_inside
+
+    is_part = other is not None and not is_inside(folder, other)
+    found = Survey(folder, options, other if is_part else None)
+    messages = [f"{shown(path)}: {error}" for path, error in found.problems]
+    for message in messages[:-1]:
+        console.error(message)
+    if messages:
+        raise InputError(messages[-1])
+    return found
 
 
 def positive(word: str) -> int:

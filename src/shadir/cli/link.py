@@ -6,13 +6,15 @@ import argparse
 import os
 import sys
 
-from shadir.batch.folder import output_name
+from shadir.batch.provenance import LinkedStages
+from shadir.batch.survey import output_name
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_input
+from shadir.cli.inputs import add_source_arguments, load_with, source_options
+from shadir.cli.outputs import named
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
-from shadir.files import make_folder, read_file, shown, write_file
+from shadir.files import is_same_file, make_folder, read_file, shown
 from shadir.ir.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
@@ -24,7 +26,7 @@ from shadir.spirv.writer import write_spirv
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", metavar="IN", nargs="+", help="every stage of the pipeline, in any order")
-    add("-o", "--output", metavar="DIR", required=True, help="the folder for the linked modules")
+    add("-o", "--output", metavar="DIR", type=named, required=True, help="a folder for the modules")
     add("--pack", action="store_true", help="pack what is left into fewer locations")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
@@ -34,8 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
     recipe, paths = recipe_of(arguments, lenient=True), arguments.inputs
     if "-" in (*paths, arguments.output):
         raise UsageError("link works on named files, and not on standard streams")
-    shaders = [load_input(path, arguments).ir for path in paths]
-    targets = _targets(paths, arguments.output)
+    options = source_options(arguments, paths)
+    shaders = [load_with(path, options).ir for path in paths]
+    names = _output_names(paths, arguments.output)
     with compiling(), faults_as_errors():
         recipe.specialize_stages(shaders)
         originals = [clone_shader(shader) for shader in shaders if arguments.check]
@@ -46,8 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     status = _check(originals, outputs, recipe.exact_floats) if arguments.check else 0
     if status != console.DIFFERENT:
         make_folder(arguments.output)
-        for target, output in zip(targets, outputs, strict=True):
-            write_file(target, output)
+        LinkedStages(arguments.output, names, paths).write(outputs)
     return status
 
 
@@ -56,12 +58,21 @@ def linked_name(path: str) -> str:
     return output_name(os.path.basename(path), formats.is_spirv(read_file(path)))
 
 
-def _targets(paths: list[str], folder: str) -> list[str]:
+def _output_names(paths: list[str], folder: str) -> list[str]:
+    """Once it is seen that the folder can take them all."""
     names = [linked_name(path) for path in paths]
     for name in names:
         if names.count(name) > 1:
             raise UsageError(f"two stages would both be written as {shown(name)}")
-    return [os.path.join(folder, name) for name in names]
+        target = os.path.join(folder, name)
+        for path in paths:
+            if is_same_file(path, target):
+                raise UsageError(
+                    f"{shown(path)} would be replaced by a module that fits only this pipeline;"
+                    " choose another folder"
+                )
+        formats.OUTPUTS[formats.SPIRV].check(target)
+    return names
 
 
 def _check(originals: list[Shader], outputs: list[bytes], exact: bool) -> int:

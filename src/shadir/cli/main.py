@@ -128,6 +128,24 @@ def build_in_use() -> str:
     return "interpreted" if values.__file__.endswith(".py") else "compiled"
 
 
+class _StoreOnce(argparse.Action):
+    """Refuses a second, different value for a flag, where argparse would drop the first."""
+
+    _given = False
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if self._given and getattr(namespace, self.dest) != values:
+            raise argparse.ArgumentError(self, "it is given twice, with different values")
+        self._given = True
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
         super().__init__(
@@ -139,6 +157,7 @@ class _Parser(argparse.ArgumentParser):
             formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
             add_help=False,
         )
+        self.register("action", None, _StoreOnce)
         self._operands = self.add_argument_group("positional arguments")
         self._flags = self.add_argument_group("options")
         self.add_argument("-h", "--help", action="help", help="show this help message and exit")

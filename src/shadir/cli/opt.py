@@ -6,12 +6,14 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from shadir.batch.folder import Mirror, Survey, optimize_jobs, output_name, survey
+from shadir.batch.folder import Mirror, optimize_jobs
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import TIMEOUT
+from shadir.batch.survey import Survey, output_name
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
 from shadir.cli.outputs import language_for, named, prints_aside
@@ -29,12 +31,13 @@ if TYPE_CHECKING:
     from shadir.verify.verdict import Verdict
 
 _STREAM = "-"
+_CACHE_MB = 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="IN", help="a folder, or SPIR-V, IR text, GLSL, HLSL or assembly")
-    add("-o", "--output", metavar="OUT", required=True, help="a file or folder; it may be IN")
+    add("-o", "--output", metavar="OUT", type=named, required=True, help="a file or folder, or IN")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
     add_means_arguments(parser)
@@ -55,19 +58,29 @@ def add_means_arguments(parser: argparse.ArgumentParser) -> None:
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
     add("--depfile", metavar="FILE", type=named, help="list the inputs for Make, Ninja or CMake")
     add("--cache", metavar="DIR", type=named, help="keep results here, and use them again")
-    add("--cache-size", metavar="MB", type=positive, default=1024, help="its limit (default: 1024)")
+    add("--cache-size", metavar="MB", type=positive, help=f"its limit (default: {_CACHE_MB})")
     add("--scheduler", metavar="ADDRESS", type=named, help="work on this Dask cluster")
     add("--timeout", metavar="SECONDS", type=positive, help=f"for each module (default: {TIMEOUT})")
+
+
+def _check_means(arguments: argparse.Namespace, cache: str | None) -> None:
+    """Refuse those of the flags that would have no effect."""
+    if arguments.cache_size and cache is None:
+        raise UsageError("--cache-size is the limit of a cache, and none is in use")
+    if arguments.jobs and arguments.scheduler:
+        raise UsageError("-j cannot go with --scheduler, whose workers set the number of processes")
 
 
 def means_of(arguments: argparse.Namespace, cache: str | None) -> Means:
     from shadir.batch.incremental import Means
 
-    timeout, limit = arguments.timeout or TIMEOUT, arguments.cache_size << 20
+    _check_means(arguments, cache)
+    timeout, limit = arguments.timeout or TIMEOUT, (arguments.cache_size or _CACHE_MB) << 20
     return Means(console.warning, arguments.jobs, arguments.scheduler, timeout, cache, limit)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    _check_means(arguments, arguments.cache)
     is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
     with prints_aside(arguments.output):
         recipe = recipe_of(arguments, lenient=is_folder)
@@ -122,16 +135,20 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
             result = results[0]
         else:
             result = optimizer.file(source, language)
+    folder = target if into_folder else None
+    if folder is not None:
+        target = os.path.join(folder, output_name(os.path.basename(source), result.was_spirv))
+    if result.is_in_doubt and _replaces_input(source, target):
+        result.withhold()
     report.add("standard input" if source == _STREAM else source, result)
-    if result.error is not None:
+    if not result.is_to_be_written:
         return
     if target == _STREAM:
         sys.stdout.buffer.write(result.output)
         return
-    if into_folder:
-        make_folder(target)
-        target = os.path.join(target, output_name(os.path.basename(source), result.was_spirv))
-    elif language == formats.SPIRV and not result.was_spirv and is_same_file(source, target):
+    if folder is not None:
+        make_folder(folder)
+    if language == formats.SPIRV and not result.was_spirv and is_same_file(source, target):
         raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
     formats.OUTPUTS[language].check(target)
     if arguments.depfile:
@@ -143,6 +160,13 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
     write_file(target, result.output)
     if formats.language_of(target) == formats.ASSEMBLY:
         console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
+
+
+def _replaces_input(source: str, target: str) -> bool:
+    if target == _STREAM or not os.path.exists(target):
+        return False
+    read = os.fstat(sys.stdin.fileno()) if source == _STREAM else os.stat(source)
+    return os.path.samestat(read, os.stat(target))
 
 
 def _needs_tasks(arguments: argparse.Namespace) -> bool:
@@ -168,13 +192,14 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
     if target == _STREAM or (os.path.exists(target) and not os.path.isdir(target)):
         raise UsageError(f"{shown(source)} is a folder, so OUT must be one too")
     start = perf_counter()
-    found = survey(source, target, any_stage=optimizer.options.stage is not None)
-    for path, cause in found.unreadable:
-        report.add(path, Result(error=InputError(cause)))
-    if not found.jobs and not found.unreadable:
+    found = Survey(source, optimizer.options, target)
+    optimizer.options = optimizer.options.shared_by(found.languages)
+    for path, error in found.problems:
+        report.add(path, Result(error))
+    if not found.jobs and not found.problems:
         raise InputError(f"{shown(source)}: there is no shader in this folder")
-    mirror, jobs = Mirror(target), found.jobs
-    with console.progress("optimising", len(jobs)) as advance:
+    mirror, jobs = Mirror(source, target, optimizer.options.defines), found.jobs
+    with closing(mirror), console.progress("optimising", len(jobs)) as advance:
 
         def deliver(index: int, result: Result) -> None:
             mirror.write(jobs[index], result)
@@ -214,11 +239,11 @@ class _Report:
         self.matched.update(result.matched)
         for name, row in result.timings.items():
             self.timings.add(name, *row)
-        if result.error is None:
+        if result.is_to_be_written:
             self._written += 1
             self._bytes_in += result.input_size
             self._bytes_out += len(result.output)
-        else:
+        elif result.error is not None:
             console.error(f"{shown(path)}: {result.error}")
             self._failed.append(path)
             self._failure = max(self._failure, console.status_of(result.error))
@@ -253,6 +278,8 @@ class _Report:
         if found.shadowed:
             sources = console.count(found.shadowed, "source")
             lines.append(f"{sources} left out in favour of the matching .spv")
+        if found.outputs:
+            lines.append(f"{console.count(found.outputs, 'output')} of earlier runs left out")
         if found.others:
             lines.append(f"{console.count(found.others, 'other file')} left out")
         if self._failed:

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     is_native = arguments.llvm or arguments.asm
     if not is_native and (arguments.machine or arguments.vector_bits or arguments.local_size):
         raise UsageError("--machine, --vector-bits and --local-size go with --llvm or --asm")
-    module = load_input(arguments.input, arguments)
+    module = load_input(arguments.input, arguments, entry_selects=is_native)
     if is_native:
         from shadir.run.native.listing import listing
 

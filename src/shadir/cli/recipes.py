@@ -19,7 +19,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     choose = parser.add_mutually_exclusive_group().add_argument
     choose("-O", dest="speed", action="store_true", help="put run time first (the default)")
     choose("-Os", dest="size", action="store_true", help="put size first")
-    choose("--passes", metavar="LIST", help="run just these, such as 'cse,dce'")
+    choose("--passes", metavar="LIST", action="append", help="run just these, such as 'cse,dce'")
 
     add_plugin_argument(parser)
 
@@ -49,9 +49,10 @@ def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
 
 def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
     """With `lenient`, a module need not have all the values that are to be fixed."""
+    lists = arguments.passes
     recipe = Recipe(
         size=arguments.size,
-        passes=arguments.passes,
+        passes=None if lists is None else ",".join(filter(str.strip, lists)),
         exact_floats=arguments.float == "exact",
         keep_bindings=arguments.keep_bindings,
         strip=arguments.strip,

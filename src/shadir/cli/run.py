@@ -119,7 +119,7 @@ def _zeros(name: str, text: str) -> Array:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    shader = load_input(arguments.shader, arguments, lines=True).ir
+    shader = load_input(arguments.shader, arguments, lines=True, entry_selects=True).ir
     try:
         with warnings.catch_warnings(record=True, action="always") as remarks:
             (_replay if arguments.replay else _run)(shader, arguments)

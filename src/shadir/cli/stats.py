@@ -9,11 +9,17 @@ from contextlib import closing
 from functools import partial
 
 from shadir.api import load_file
-from shadir.batch.folder import Job, survey
 from shadir.batch.optimizer import bare
 from shadir.batch.pool import Lost, run_all
+from shadir.batch.survey import Survey
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_input, positive, source_options
+from shadir.cli.inputs import (
+    add_source_arguments,
+    load_with,
+    positive,
+    source_options,
+    survey_whole,
+)
 from shadir.driver import faults_as_errors
 from shadir.errors import Error, InputError, InternalError, UsageError
 from shadir.files import shown
@@ -22,6 +28,8 @@ from shadir.ir.shader import Shader
 from shadir.report.comparison import Comparison, Summary
 from shadir.report.statistics import METRICS, Figures, measure
 from shadir.sources.options import SourceOptions
+
+_TOP = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--by",
         metavar="FIGURE",
         choices=METRICS,
-        default=METRICS[0],
         help=f"what ranks and fails shaders: {', '.join(METRICS)} (default: the first)",
     )
-    add("--top", metavar="N", type=positive, default=10, help="shaders to list (default: 10)")
+    add("--top", metavar="N", type=positive, help=f"shaders to list (default: {_TOP})")
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
     add_source_arguments(parser)
 
@@ -56,11 +63,15 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(f"{shown(path)}: there is no such file or folder")
     if b is not None and os.path.isdir(a) != os.path.isdir(b):
         raise UsageError("A and B must be two files or two folders")
-    census = _Census(arguments)
+    if arguments.json and (arguments.top or (arguments.by and b is None)):
+        flag = "--top" if arguments.top else "--by"
+        raise UsageError(f"{flag} has no effect here, as --json lists every shader")
+    metric, most = arguments.by or METRICS[0], arguments.top or _TOP
+    census = _Census(a, b, arguments)
     if b is None:
-        _show(Summary(census.of(a, None), arguments.by, arguments.top), arguments.json)
+        _show(Summary(census.of(a), metric, most), arguments.json)
         return census.status
-    comparison = Comparison(census.of(a, b), census.of(b, a), arguments.by, arguments.top)
+    comparison = Comparison(census.of(a), census.of(b), metric, most)
     for side, other, names in (("A", "B", comparison.only_in_a), ("B", "A", comparison.only_in_b)):
         if names:
             shaders = console.count(len(names), "shader")
@@ -68,23 +79,34 @@ def run(arguments: argparse.Namespace) -> int:
     if comparison.is_empty:
         raise InputError("A and B have no shader in common")
     _show(comparison, arguments.json)
-    return census.status or _enforce(comparison, arguments.by, arguments.fail_above)
+    return census.status or _enforce(comparison, metric, arguments.fail_above)
 
 
 class _Census:
     """Measures files and folders. A bad file in a folder stops no other, but sets `status`."""
 
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(self, a: str, b: str | None, arguments: argparse.Namespace) -> None:
         self.status = 0
         self._arguments = arguments
+        sides = {a: b} if b is None else {a: b, b: a}
+        self._surveys: dict[str, Survey] = {}
+        if os.path.isdir(a):
+            options = source_options(arguments)
+            self._surveys = {path: survey_whole(path, options, sides[path]) for path in sides}
+            languages = [name for each in self._surveys.values() for name in each.languages]
+            self._options = options.shared_by(languages)
+        else:
+            self._options = source_options(arguments, list(sides))
 
-    def of(self, path: str, other: str | None) -> dict[str, Figures]:
+    def of(self, path: str) -> dict[str, Figures]:
         """A source goes by the name of its module, and either of two files by that of A."""
         arguments = self._arguments
-        if not os.path.isdir(path):
-            return {os.path.basename(arguments.a): _measured(load_input(path, arguments).ir)}
-        jobs, found = self._jobs(path, other), {}
-        work = partial(_measure_file, source_options(arguments))
+        if path not in self._surveys:
+            return {os.path.basename(arguments.a): _measured(load_with(path, self._options).ir)}
+        jobs, found = self._surveys[path].jobs, {}
+        if not jobs:
+            raise InputError(f"{shown(path)}: there is no shader in this folder")
+        work = partial(_measure_file, self._options)
         paths, weights = [job.path for job in jobs], [job.weight for job in jobs]
         with (
             console.progress("measuring", len(jobs)) as advance,
@@ -100,17 +122,6 @@ class _Census:
                 else:
                     found[jobs[index].output.replace(os.sep, "/")] = answer
         return found
-
-    def _jobs(self, folder: str, other: str | None) -> list[Job]:
-        """The other folder may lie inside this one, as the output of `shadir opt` often does."""
-        root = os.path.join(os.path.realpath(folder), "")
-        is_inside = other is not None and os.path.realpath(other).startswith(root)
-        found = survey(folder, other if is_inside else None, self._arguments.stage is not None)
-        for path, cause in found.unreadable:
-            raise InputError(f"{shown(path)}: {cause}")
-        if not found.jobs:
-            raise InputError(f"{shown(folder)}: there is no shader in this folder")
-        return found.jobs
 
 
 def _measure_file(options: SourceOptions, path: str) -> Figures | Error:

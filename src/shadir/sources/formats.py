@@ -18,6 +18,9 @@ OPENCL: Final = "OpenCL C"
 ARB: Final = "ARB assembly"
 # Those that another program must translate.
 TRANSLATED: Final = (GLSL, HLSL, OPENCL, ASSEMBLY)
+THROUGH_GLSLANG: Final = (GLSL, HLSL)
+# Those that have macros and included files.
+PREPROCESSED: Final = (GLSL, HLSL, OPENCL)
 
 # The forms that a module is written in. IR text is told by its name alone.
 OUTPUTS: Final = {
@@ -79,13 +82,28 @@ def language_of(path: str) -> str | None:
 
 def language_in(path: str, content: bytes, stage: str | None) -> str:
     """The language that a file is taken for, given the stage that the user named, if any."""
-    if is_spirv(content):
+    return language_by_content(content) or language_of(path) or (GLSL if stage else SPIRV)
+
+
+def language_by_content(start: bytes) -> str | None:
+    if is_spirv(start):
         return SPIRV
-    if is_binary_ir(content):
+    if is_binary_ir(start):
         return IR_BINARY
-    if is_arb(content):
-        return ARB
-    return language_of(path) or (GLSL if stage else SPIRV)
+    return ARB if is_arb(start) else None
+
+
+def language_of_file(path: str, stage: str | None) -> str:
+    """As `language_in`. A pipe is not read from, and a failure is left for the reader to tell."""
+    try:
+        return language_in(path, start_of(path) if os.path.isfile(path) else b"", stage)
+    except OSError:
+        return language_in(path, b"", stage)
+
+
+def start_of(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(MAGIC_SIZE)
 
 
 def stage_of(path: str) -> str | None:

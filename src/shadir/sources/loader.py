@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from shadir.errors import InputError
 from shadir.files import check_size
+from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
@@ -24,6 +25,27 @@ def translate(
     compiler: Compiler | None = None,
 ) -> bytes | str:
     """A file as one of the forms that shadir reads itself: SPIR-V, binary IR or IR text."""
+    form = _translate(path, content, options, warn, compiler)
+    language = formats.language_in(path, content, options.stage)
+    options.refuse_unused(language)
+    asked = (options.stage, options.entry, options.target_env) != (None, None, None)
+    if asked and language not in formats.THROUGH_GLSLANG:
+        from shadir.sources.conformance import check_conformance
+
+        with compiling():
+            spirv = form if isinstance(form, bytes) and formats.is_spirv(form) else None
+            module = spirv or read_shader(form)
+        check_conformance(module, language, options)
+    return form
+
+
+def _translate(
+    path: str,
+    content: bytes,
+    options: SourceOptions,
+    warn: Callable[[str], object],
+    compiler: Compiler | None,
+) -> bytes | str:
     if formats.is_spirv(content) or formats.is_binary_ir(content):
         return content
     if formats.is_arb(content):

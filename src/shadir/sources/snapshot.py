@@ -137,6 +137,12 @@ class Collector:
                 raise InputError(f"{shown(file.origin)} includes by a macro; give the file's name")
         return snapshot
 
+    def includes_of(self, path: str, options: SourceOptions) -> list[str]:
+        """The files that a source may include. It takes no compiler to find them."""
+        snapshot = Snapshot(self._inside(path), File(path), None, "")
+        self._gather(snapshot, [os.path.dirname(path), *options.include_dirs])
+        return [file.origin for file in snapshot.includes.values()]
+
     def _inside(self, path: str) -> str:
         return os.path.relpath(path or os.curdir, self._root)
 

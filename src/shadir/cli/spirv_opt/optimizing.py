@@ -8,7 +8,6 @@ from typing import Final
 
 from shadir.cli.spirv_opt.arguments import Request
 from shadir.cli.spirv_opt.flags import TRANSFORMS, Flag
-from shadir.cli.spirv_opt.values import ENVIRONMENTS
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, UnsupportedError
 from shadir.ir.limits import compiling
@@ -19,6 +18,7 @@ from shadir.passes.manager import Observer, Pipeline
 from shadir.passes.observers import EVERY_PASS, PrintAfter, Timings
 from shadir.passes.pipelines import steps
 from shadir.passes.steps import Item, Step
+from shadir.sources.environments import ENVIRONMENTS
 from shadir.spirv.reader import read_spirv
 from shadir.spirv.writer import write_spirv
 

@@ -6,23 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.ir.limits import MAX_ID_BOUND
-
-# The newest minor version of SPIR-V 1 that each target environment takes.
-ENVIRONMENTS: Final = {
-    "vulkan1.0": 0,
-    "vulkan1.1": 3,
-    "vulkan1.1spv1.4": 4,
-    "vulkan1.2": 5,
-    "vulkan1.3": 6,
-    "vulkan1.4": 6,
-    **{f"spv1.{minor}": minor for minor in range(7)},
-    **{
-        f"opencl{version}{profile}": 2 if version == "2.2" else 0
-        for version in ("1.2", "2.0", "2.1", "2.2")
-        for profile in ("", "embedded")
-    },
-    **{f"opengl4.{minor}": 0 for minor in (0, 1, 2, 3, 5)},
-}
+from shadir.sources.environments import ENVIRONMENTS
 
 
 class Form:

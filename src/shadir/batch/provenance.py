@@ -1,0 +1,123 @@
+"""Hidden notes on where modules came from, so that a later run can tell them from a user's own.
+
+    .shadir-outputs     in a folder where `opt` wrote among its inputs: the source of each module
+    .NAME.linked        beside a stage that `link` wrote: the pipelines that it belongs to
+
+A note is JSON, with paths relative to its folder. One that is missing or damaged says nothing.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, Final, NamedTuple
+
+from shadir.errors import InputError, UsageError
+from shadir.files import read_file, relative_path, shown, write_file
+
+_OUTPUTS: Final = ".shadir-outputs"
+_VERSION: Final = 1
+
+# The inputs of a pipeline, by the names of their outputs.
+_Pipeline = dict[str, str]
+
+
+class Origin(NamedTuple):
+    """What `opt` made a module from."""
+
+    source: str
+    defines: list[str]
+    digest: str
+
+    @staticmethod
+    def of(target: str, module: bytes, source: str, defines: list[str]) -> Origin:
+        path = _path_from(os.path.dirname(target), source)
+        return Origin(path, defines, sha256(module).hexdigest())
+
+    def describes(self, target: str) -> bool:
+        """Whether the module is still as it was written."""
+        return sha256(read_file(target)).hexdigest() == self.digest
+
+
+def read_origins(folder: str) -> dict[str, Origin]:
+    """Those of the modules in a folder, by name."""
+    try:
+        rows = _read_note(os.path.join(folder, _OUTPUTS))["modules"]
+        return {name: Origin(os.fspath(row[0]), *row[1:]) for name, row in rows.items()}
+    except (LookupError, TypeError, AttributeError):
+        return {}
+
+
+def add_origins(folder: str, origins: dict[str, Origin]) -> None:
+    known = read_origins(folder)
+    kept = {name: row for name, row in known.items() if os.path.exists(os.path.join(folder, name))}
+    _write_note(os.path.join(folder, _OUTPUTS), {"modules": kept | origins})
+
+
+class LinkedStages:
+    """Writes the stages of a pipeline into a folder that may hold those of others."""
+
+    def __init__(self, folder: str, names: Sequence[str], inputs: Sequence[str]) -> None:
+        self._folder = folder
+        self._pipeline = {
+            name: _path_from(folder, path) for name, path in zip(names, inputs, strict=True)
+        }
+
+    def write(self, modules: Sequence[bytes]) -> None:
+        """Write none of them if that would change a stage of another pipeline."""
+        stages = dict(zip(self._pipeline, modules, strict=True))
+        others = {name: self._other_pipelines(name) for name in stages}
+        for name, module in stages.items():
+            if others[name] and read_file(self._path(name)) != module:
+                inputs = [os.path.normpath(self._path(path)) for path in others[name][0].values()]
+                raise UsageError(
+                    f"{shown(self._path(name))} was linked for the pipeline of"
+                    f" {', '.join(map(shown, inputs))}, and is not replaced;"
+                    " give each pipeline a folder of its own, or delete it"
+                )
+        for name, module in stages.items():
+            _write_note(self._note(name), {"pipelines": [*others[name], self._pipeline]})
+            write_file(self._path(name), module)
+
+    def _other_pipelines(self, name: str) -> list[_Pipeline]:
+        try:
+            noted = _read_note(self._note(name))["pipelines"]
+            return [each for each in noted if self._is_other(each)]
+        except (LookupError, TypeError, AttributeError):
+            return []
+
+    def _is_other(self, pipeline: _Pipeline) -> bool:
+        """Not this one, even if its inputs have moved, and not one that has lost a stage."""
+        if pipeline.keys() == self._pipeline.keys() and all(
+            path == self._pipeline[name] or not os.path.exists(self._path(path))
+            for name, path in pipeline.items()
+        ):
+            return False
+        return all(os.path.exists(self._path(name)) for name in pipeline)
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self._folder, name)
+
+    def _note(self, name: str) -> str:
+        return self._path(f".{name}.linked")
+
+
+def _path_from(folder: str, path: str) -> str:
+    """However the two are spelled. A link to a file stays itself, as its name is the output's."""
+    home, name = os.path.split(path)
+    real = os.path.join(os.path.realpath(home), name)
+    return relative_path(real, os.path.realpath(folder)).replace(os.sep, "/")
+
+
+def _read_note(path: str) -> Any:
+    try:
+        note = json.loads(read_file(path))
+    except (InputError, ValueError):
+        return {}
+    return note if note["version"] == _VERSION else {}
+
+
+def _write_note(path: str, content: dict[str, object]) -> None:
+    write_file(path, f"{json.dumps({'version': _VERSION, **content})}\n".encode())
