@@ -144,10 +144,6 @@ class Survey:
                 raise UsageError(f"{shown(job.path)}: its output would land inside IN")
 
 
-def output_name(name: str, is_spirv: bool) -> str:
-    return name if is_spirv else f"{name}.spv"
-
-
 def is_inside(path: str, folder: str) -> bool:
     """Whether a path leads to a folder, or to anything under it."""
     return _real_folder(path).startswith(_real_folder(folder))
@@ -175,5 +171,5 @@ def _job_for(entry: os.DirEntry[str], prefix: str) -> Job | None:
         pass  # Only its name is left to go by. If that makes it a job, the job reports the cause.
     if language is None:
         return None
-    output = output_name(entry.name, language == formats.SPIRV)
+    output = formats.output_name(entry.name, language == formats.SPIRV)
     return Job(entry.path, prefix + output, language, size)

@@ -7,7 +7,6 @@ import os
 import sys
 
 from shadir.batch.provenance import LinkedStages
-from shadir.batch.survey import output_name
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, load_with, source_options
 from shadir.cli.outputs import named
@@ -55,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def linked_name(path: str) -> str:
     """The name under which a stage's file comes out."""
-    return output_name(os.path.basename(path), formats.is_spirv(read_file(path)))
+    return formats.output_name(os.path.basename(path), formats.is_spirv(read_file(path)))
 
 
 def _output_names(paths: list[str], folder: str) -> list[str]:

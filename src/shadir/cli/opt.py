@@ -10,10 +10,8 @@ from contextlib import closing
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from shadir.batch.folder import Mirror, optimize_jobs
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import TIMEOUT
-from shadir.batch.survey import Survey, output_name
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
 from shadir.cli.outputs import language_for, named, prints_aside
@@ -27,6 +25,7 @@ from shadir.sources import formats
 
 if TYPE_CHECKING:
     from shadir.batch.incremental import Means
+    from shadir.batch.survey import Survey
     from shadir.cli.witness import Witnesses
     from shadir.verify.verdict import Verdict
 
@@ -137,7 +136,8 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
             result = optimizer.file(source, language)
     folder = target if into_folder else None
     if folder is not None:
-        target = os.path.join(folder, output_name(os.path.basename(source), result.was_spirv))
+        name = formats.output_name(os.path.basename(source), result.was_spirv)
+        target = os.path.join(folder, name)
     if result.is_in_doubt and _replaces_input(source, target):
         result.withhold()
     report.add("standard input" if source == _STREAM else source, result)
@@ -186,6 +186,9 @@ def _run_as_tasks(
 
 
 def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
+    from shadir.batch.folder import Mirror, optimize_jobs
+    from shadir.batch.survey import Survey
+
     source, target = arguments.input, arguments.output
     if arguments.depfile:
         raise UsageError("--depfile is for one file; for many, use `shadir build`")

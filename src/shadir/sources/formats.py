@@ -106,6 +106,11 @@ def start_of(path: str) -> bytes:
         return file.read(MAGIC_SIZE)
 
 
+def output_name(name: str, is_spirv: bool) -> str:
+    """The name of the module that is made of a file."""
+    return name if is_spirv else f"{name}.spv"
+
+
 def stage_of(path: str) -> str | None:
     """The stage in a name such as `a.frag`, `a.frag.glsl` or `a.ps.hlsl`."""
     inner, last = _extensions(path)
