@@ -10,7 +10,7 @@ from support.extremes import SHAPES
 import shadir
 from shadir.files import MAX_INPUT_BYTES, read_stream
 from shadir.ir import ops
-from shadir.ir.limits import MAX_NESTING
+from shadir.ir.limits import MAX_NESTING, compiling
 from shadir.passes.flow import inline_functions, unroll_loops
 from shadir.run import prepare
 from shadir.sources.loader import read_shader
@@ -52,7 +52,7 @@ def test_a_huge_type_costs_nothing(name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_refusal_names_the_limit(name):
-    with pytest.raises(shadir.InputError, match=SHAPES[name].refusal):
+    with pytest.raises(shadir.InputError, match=SHAPES[name].refusal), compiling():
         read_shader(form(name, MAX_NESTING + 1))
 
 

@@ -96,3 +96,16 @@ def test_kernels_are_checked_in_groups_of_several(tmp_path):
     source = "kernel void main_(global uint *out) { out[get_global_id(0)] = %s; }"
     a, b = (kernels.compile_c(tmp_path, source % each) for each in ("get_local_id(0)", "0"))
     assert "1 in A and 0 in B" in check(shadir.load(a).ir, shadir.load(b).ir).differences[0]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"out": np.zeros(8, np.float32)}, "holds 32-bit integers, but is given float32"),
+        ({"pair": np.array((1, 9), PAIR.newbyteorder())}, "byte order"),
+        ({"pair": np.ones((), "f4, f4")}, "holds 8-bit integers and 32-bit integers, but"),
+    ],
+)
+def test_an_array_of_other_numbers_is_refused(data, changes, message):
+    with pytest.raises(UsageError, match=message):
+        run(data, changes)

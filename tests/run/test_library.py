@@ -172,7 +172,13 @@ def test_a_wrong_texture_is_named(given, message):
         ({"engine": "gpu"}, 1, "no engine 'gpu'"),
         ({"entry": "other"}, 1, "no single entry point named 'other'; it has 'main'"),
         ({"spec": {"N": 1}}, 1, "no specialisation constant is named 'N'"),
+        ({"spec": {1.5: 1}}, 1, "no specialisation constant is named 1.5"),
         ({"subgroup_size": 3}, 1, "power of two"),
+        ({"subgroup_size": 0, "engine": "vulkan"}, 1, "power of two"),
+        ({"threads": 2}, 1, "the interpreter engine takes no threads"),
+        ({"vector_bits": 128, "engine": "vulkan"}, 1, "the vulkan engine takes no vector_bits"),
+        ({"max_steps": 9, "engine": "native"}, 1, "the native engine takes no max_steps"),
+        ({"max_steps": 9, "engine": "vulkan"}, 1, "the vulkan engine takes no max_steps"),
         ({}, (1, 1, 1, 1), "one to 3 whole numbers"),
         ({}, -1, "cannot hold -1"),
     ],
@@ -199,7 +205,7 @@ def test_a_fault_names_the_line_of_a_loaded_source_and_the_spirv_stays_bare(tmp_
     module = shadir.load(tmp_path / "far.comp")
     for _ in range(2):
         with pytest.raises(shadir.run.Fault, match=r"far\.comp:4: out-of-bounds"):
-            prepare(module).dispatch(1, {0: floats(0)})
+            prepare(module).dispatch(1, {0: bytearray(4)})
         assert b"far.comp" not in module.to_spirv()
         module.optimize()
 
@@ -216,3 +222,13 @@ def test_a_fault_names_the_line_of_a_loaded_source_and_the_spirv_stays_bare(tmp_
 def test_an_argument_of_the_wrong_form_is_named(call, message):
     with pytest.raises(shadir.Error, match=message):
         call()
+
+
+def test_a_given_built_in_is_obeyed_or_refused():
+    source = "layout(binding = 0) buffer B { uint v; }; void main() { v = gl_WorkGroupID.x; }"
+    given, v = {"WorkgroupId": (7, 0, 0)}, np.zeros(1, "u4")
+    for engine in "native", "vulkan":
+        with pytest.raises(shadir.UnsupportedError, match="takes no input for WorkgroupId"):
+            program(source, engine=engine).invoke(given, {0: v})
+    program(source, engine="auto").invoke(given, {0: v})
+    assert v == 7

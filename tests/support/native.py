@@ -19,6 +19,7 @@ def agree(source, groups, resources, bits=None, extensions="", push=None, **opti
     """The resources after a native run, which must be as the interpreter leaves them."""
     ours, theirs = copy.deepcopy(resources), copy.deepcopy(resources)
     native(source, extensions, vector_bits=bits, **options).dispatch(groups, ours, push=push)
+    options.pop("threads", None)
     reference = prepared(glsl(source, "comp", extensions), robust=True, **options)
     reference.dispatch(groups, theirs, push=push)
     np.testing.assert_equal(ours, theirs)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final
 
@@ -16,13 +18,14 @@ from shadir.cli.inputs import add_source_arguments, counts, load_input, positive
 from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.grammar import spv
+from shadir.ir import decorations
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
 from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import Key, find_resources
 from shadir.run.blocks import SomeMembers, member_name
-from shadir.run.engines import ENGINES
+from shadir.run.engines import ENGINES, check_timeout
 from shadir.run.inputs import ADDRESS_MODES, FILTERS, PUSH_CONSTANTS, Array, Inputs
 from shadir.run.interface import Interface, Resource, describe, find_entry, names_of
 from shadir.run.interpreter.engine import Interpreter
@@ -43,6 +46,12 @@ _PAIRS: Final = {
     "spec": ("ID=VALUE", "a specialisation constant"),
     "save": ("KEY=FILE", "write a buffer or image to .npy or PNG afterwards"),
 }
+_SAMPLING: Final = ("filter", "address", "mipmaps")
+_NOT_FOR_KERNELS: Final = ("texture", "input", "size", "output", *_SAMPLING)
+_NOT_FOR_REPLAY: Final = (
+    *(*_PAIRS, *_SAMPLING, "groups", "local_size", "size", "output"),
+    *("subgroup_size", "robust", "threads", "vector_bits"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,8 +74,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         data.add_argument(
             f"--{flag}", type=_pair, action="append", default=[], metavar=metavar, help=text
         )
-    data.add_argument("--filter", choices=FILTERS, default="linear")
-    data.add_argument("--address", choices=ADDRESS_MODES, default="repeat")
+    data.add_argument("--filter", choices=FILTERS, help="for every texture (default: linear)")
+    data.add_argument("--address", choices=ADDRESS_MODES, help="likewise (default: repeat)")
     data.add_argument("--mipmaps", action="store_true", help="compute the smaller levels")
     add_source_arguments(parser)
 
@@ -132,14 +141,38 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _refuse(arguments: argparse.Namespace, names: Sequence[str], why: str) -> None:
+    for name in names:
+        if getattr(arguments, name):
+            flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
+            raise UsageError(f"{flag}: {why}")
+
+
+def _values(flag: str, pairs: list[tuple[str, str]]) -> dict[int | str, Any]:
+    values = {}
+    for name, text in pairs:
+        if _name_or_number(name) in values:
+            raise UsageError(f"{flag} {name} is given twice")
+        values[_name_or_number(name)] = _value(name, text)
+    return values
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    written = set()
+    for path in filter(None, [arguments.output, *(path for _, path in arguments.save)]):
+        check_output_name(path)
+        if os.path.realpath(path) in written:
+            raise UsageError(f"{shown(path)} is named for two outputs")
+        written.add(os.path.realpath(path))
+
+
 def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
     """As the checker ran it: faults do not stop the run."""
-    others = [
-        getattr(arguments, flag)
-        for flag in (*_PAIRS, "groups", "local_size", "size", "output", "subgroup_size")
-    ]
-    if any(others) or arguments.robust or arguments.engine != ENGINES[0]:
-        raise UsageError("--replay runs the interpreter on the file's inputs, and takes no others")
+    why = "--replay runs the interpreter on the file's inputs, and takes no others"
+    _refuse(arguments, _NOT_FOR_REPLAY, why)
+    if arguments.engine != ENGINES[0]:
+        raise UsageError(f"--engine: {why}")
+    check_timeout(arguments.timeout)
     inputs = Inputs.load(Path(arguments.replay))
     interpreter = Interpreter(shader, find_entry(shader, arguments.entry or inputs.entry))
     options = Options(lenient=True, max_steps=arguments.max_steps, timeout=arguments.timeout)
@@ -155,11 +188,19 @@ def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
 
 
 def _run(shader: Shader, arguments: argparse.Namespace) -> None:
+    _check_outputs(arguments)
+    spec = _values("--spec", arguments.spec)
+    ids = {
+        decorations.number(each.decorations, spv.Decoration.SpecId) for each in shader.declarations
+    }
+    for key in spec:
+        if isinstance(key, int) and key not in ids:
+            raise UsageError(f"the shader has no specialisation constant {key}")
     program = prepare(
         shader,
         engine=arguments.engine,
         entry=arguments.entry,
-        spec={_name_or_number(name): _value(name, text) for name, text in arguments.spec},
+        spec=spec,
         subgroup_size=arguments.subgroup_size,
         robust=arguments.robust,
         max_steps=arguments.max_steps,
@@ -177,7 +218,10 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
     saves = [(_array_to_save(interface, arrays, name, path), path) for name, path in arguments.save]
     resources = _resources(interface, arrays, arguments)
     push = resources.pop(PUSH_CONSTANTS, None)
-    inputs = {_name_or_number(name): _value(name, text) for name, text in arguments.input}
+    inputs = _values("--input", arguments.input)
+    for key in inputs:
+        if isinstance(key, int) and f"location {key}" not in interface.inputs:
+            raise UsageError(f"the shader has no input at location {key}")
     if interface.model == spv.ExecutionModel.Fragment or arguments.output or arguments.size:
         _draw(program, arguments, resources, push, inputs)
     elif text := str(program.invoke(inputs, resources, push=push, count=arguments.groups)):
@@ -187,15 +231,14 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
 
 
 def _run_kernel(program: KernelProgram, arguments: argparse.Namespace) -> None:
-    if arguments.texture or arguments.input or arguments.size or arguments.output:
-        raise UsageError("a kernel's arguments are given by --buffer, --zeros and --uniform")
+    why = "a kernel's arguments are given by --buffer, --zeros and --uniform"
+    _refuse(arguments, _NOT_FOR_KERNELS, why)
     pairs = [(name, load_array(path)) for name, path in arguments.buffer]
     pairs += [(name, _zeros(name, text)) for name, text in arguments.zeros]
     pairs += [(name, _value(name, text)) for name, text in arguments.uniform]
     given = by_position(program.arguments, [(_name_or_number(k), value) for k, value in pairs])
     saves = []
     for name, path in arguments.save:
-        check_output_name(path)
         argument = find_argument(program.arguments, _name_or_number(name))
         if argument.kind != BUFFER or not isinstance(array := given[argument.position], np.ndarray):
             raise UsageError(f"{argument.label} is no buffer, and cannot be saved")
@@ -227,7 +270,6 @@ def _arrays(interface: Interface, arguments: argparse.Namespace) -> dict[Resourc
 def _array_to_save(
     interface: Interface, arrays: dict[Resource, list[Array]], name: str, path: str
 ) -> Array:
-    check_output_name(path)
     resource = _find(interface, name)
     if len(arrays.get(resource, ())) != 1:
         raise UsageError(
@@ -239,7 +281,8 @@ def _array_to_save(
 def _resources(
     interface: Interface, arrays: dict[Resource, list[Array]], arguments: argparse.Namespace
 ) -> dict[tuple[int, int], object]:
-    sampler = Sampler(arguments.filter, arguments.filter, arguments.address)
+    filter = arguments.filter or Sampler.filter
+    sampler = Sampler(filter, filter, arguments.address or Sampler.address)
     lists: dict[Resource, list[Any]] = {
         each: [sampler] * (each.count or 1)
         for each in interface.resources
@@ -289,8 +332,10 @@ def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resour
         members = blocks.setdefault(resource, SomeMembers())
         for step in path[:-1]:
             members = members.setdefault(step, SomeMembers())
-            if not isinstance(members, dict):
+            if not isinstance(members, SomeMembers):
                 raise UsageError(f"'{name}' is part of a uniform that is already given")
+        if path[-1] in members:
+            raise UsageError(f"'{name}' is given twice, whole or in part")
         members[path[-1]] = _value(name, text)
     for resource, members in blocks.items():
         if unset := [member for member in _members(resource) if member not in members]:
@@ -301,9 +346,8 @@ def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resour
 def _draw(
     program: Program, arguments: argparse.Namespace, resources: Any, push: object, inputs: Any
 ) -> None:
-    if arguments.output:
-        check_output_name(arguments.output)
-    elif not arguments.save:
+    _refuse(arguments, ["groups"], "a shader that is drawn takes --size")
+    if not arguments.output and not arguments.save:
         raise UsageError("give -o FILE to draw the shader into")
     results = program.draw(arguments.size or _DEFAULT_SIZE, resources, push=push, inputs=inputs)
     if arguments.output:

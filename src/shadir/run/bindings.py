@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from shadir.errors import UsageError
+from shadir.ir.types import Type
 from shadir.run.blocks import ADDRESS_BYTES, PackedBlock, overwrite
+from shadir.run.dtypes import check_plain, check_scalars
 from shadir.run.inputs import HEAP_SET, PUSH_CONSTANTS, Array, Inputs, Sampler, Slot, heap_address
 from shadir.run.interface import Interface, Resource
 from shadir.run.observations import Observations
@@ -45,6 +47,8 @@ class Bindings:
         self._interface, self._inputs = interface, inputs
         self._labels: dict[Slot, str] = {}
         self._arrays: dict[Slot, Array] = {}
+        # For each array, its label and all the types that the shader sees it through.
+        self._read_as: dict[int, tuple[Array, str, list[Type]]] = {}
         self._restore: dict[Slot, Callable[[Array], None]] = {}
 
     def bind_all(self, resources: Mapping[Any, object], push: object) -> None:
@@ -52,6 +56,8 @@ class Bindings:
             self._bind(find_resources(self._interface, key), given)
         if push is not None:
             self._bind(find_resources(self._interface, PUSH_CONSTANTS), push)
+        for array, label, types in self._read_as.values():
+            check_scalars(array.dtype, types, label)
         for resource in self._interface.resources:
             if resource.used:
                 self._require(resource)
@@ -70,16 +76,17 @@ class Bindings:
             slot = (*resource.key, element)
             self._labels[slot] = resource.label
             if resource.is_block:
-                self._bind_block(resource, slot, each)
+                self._bind_block(resources, slot, each)
             else:
                 self._bind_handle(next((r for r in resources if r.image), resource), slot, each)
 
-    def _bind_block(self, resource: Resource, slot: Slot, given: object) -> None:
+    def _bind_block(self, resources: list[Resource], slot: Slot, given: object) -> None:
+        resource = resources[0]
         if isinstance(given, Mapping):
             block = PackedBlock(resource, self._interface.layouts, given)
             self._inputs.buffers[slot], self._restore[slot] = block.contents, block.unpack
-            for offset, pointer in block.pointers:
-                address = self._address_of(pointer.array).to_bytes(ADDRESS_BYTES, "little")
+            for offset, array, pointees in block.pointers:
+                address = self._address_of(array, pointees).to_bytes(ADDRESS_BYTES, "little")
                 block.contents[offset : offset + ADDRESS_BYTES] = list(address)
                 self._inputs.pointers.append((slot, offset))
             return
@@ -88,23 +95,18 @@ class Bindings:
         if not isinstance(given, np.ndarray):
             kind = type(given).__name__
             raise UsageError(f"{resource.label} takes a NumPy array, bytes or a dict, not {kind}")
-        # These are what NumPy makes unasked, and their bytes would be read as something else.
-        if given.dtype in (np.float64, np.int64) and not _has_wide_scalars(resource):
-            raise UsageError(
-                f"{resource.label} holds no 64-bit numbers, but is given {given.dtype}"
-            )
-        self._bind_array(slot, given)
+        self._bind_array(slot, given, [each.type for each in resources if each.used])
 
-    def _address_of(self, array: Array) -> int:
+    def _address_of(self, array: Array, types: list[Type]) -> int:
         block = sum(slot[0] == HEAP_SET for slot in self._inputs.buffers)
         self._labels[HEAP_SET, block, 0] = "the array behind a pointer"
-        self._bind_array((HEAP_SET, block, 0), array)
+        self._bind_array((HEAP_SET, block, 0), array, types)
         return heap_address(block)
 
-    def _bind_array(self, slot: Slot, array: Array) -> None:
+    def _bind_array(self, slot: Slot, array: Array, types: list[Type]) -> None:
         label = self._labels[slot]
-        if array.dtype.hasobject or array.dtype.kind not in "biufcV" or not array.dtype.isnative:
-            raise UsageError(f"{label} cannot take an array of type {array.dtype}")
+        check_plain(array.dtype, label)
+        self._read_as.setdefault(id(array), (array, label, []))[2].extend(types)
         contents = self._inputs.buffers[slot] = np.ascontiguousarray(array).ravel().view(np.uint8)
         for other, earlier in self._arrays.items():
             if _same_memory(array, earlier):
@@ -163,10 +165,6 @@ class Bindings:
                     f"the shader wrote undefined values to {self._labels[slot]}, first at {where}"
                 )
                 warnings.warn(message, RuntimeWarning, stacklevel=4)
-
-
-def _has_wide_scalars(resource: Resource) -> bool:
-    return bool(np.isin(resource.scalars(1)[1], list("dqQP")).any())
 
 
 def _same_memory(a: Array, b: Array) -> bool:

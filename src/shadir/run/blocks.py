@@ -9,7 +9,7 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.errors import UsageError
-from shadir.ir.types import SequenceType, StructType, Type
+from shadir.ir.types import PointerType, SequenceType, StructType, Type
 from shadir.run.inputs import Array
 from shadir.run.interface import Resource
 from shadir.run.layout import PACKED, Layouts, Majorness, code_of, majorness_of
@@ -62,8 +62,8 @@ class PackedBlock:
         self._resource, self._layouts = resource, layouts
         self._leaves: list[_Leaf] = []
         self._size = resource.size()
-        # The byte offset of each address that the caller must fill in.
-        self.pointers: list[tuple[int, Pointer]] = []
+        # The addresses that the caller must fill in: an offset, an array, and any pointee type.
+        self.pointers: list[tuple[int, Array, list[Type]]] = []
         self._place(resource.type, PACKED, 0, members, "")
         self.contents = np.zeros(self._size, np.uint8)
         for leaf in self._leaves:
@@ -93,7 +93,8 @@ class PackedBlock:
         if isinstance(given, Pointer):
             if self._layouts.of(type).size != ADDRESS_BYTES:
                 raise UsageError(f"{self._name(path)} cannot hold an address")
-            self.pointers.append((start, given))
+            pointees = [type.pointee] if isinstance(type, PointerType) else []
+            self.pointers.append((start, given.array, pointees))
         elif isinstance(type, StructType):
             self._struct(type, start, given, path)
         elif isinstance(type, SequenceType) and isinstance(given, SomeMembers):

@@ -11,9 +11,9 @@ from typing import Final
 
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
-from shadir.run.interface import Interface
-from shadir.run.interpreter.engine import Interpreter
-from shadir.run.interpreter.options import Options
+from shadir.run.interface import WORKGROUP_MODELS, Interface
+from shadir.run.interpreter.engine import SUBGROUP_SIZES, Interpreter
+from shadir.run.interpreter.options import Default, Options
 from shadir.run.observations import Observations
 from shadir.run.screen import with_fragments
 
@@ -22,13 +22,21 @@ VECTOR_BITS: Final = (128, 256, 512)
 MAX_THREADS: Final = 4096
 # About a month, which every platform's clocks can wait for.
 MAX_TIMEOUT: Final = 3_000_000
+_OBEYED_BY: Final = {
+    "max_steps": ("interpreter", "auto"),
+    "timeout": ("interpreter", "native", "auto"),
+    "threads": ("native", "auto"),
+    "vector_bits": ("native", "auto"),
+}
+# These come with the launch of a kernel, and native code reads them.
+_LAUNCH_INPUTS: Final = ("WorkDim", "GlobalOffset")
 
 Engine = Callable[[Inputs], Observations]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The options of `prepare` that say how to run. Each engine heeds those that bear on it."""
+    """The options of `prepare` on how to run. An engine refuses those that it cannot obey."""
 
     engine: str
     subgroup_size: int | None
@@ -43,11 +51,16 @@ class Choice:
             raise UsageError(f"there is no engine {self.engine!r}, only {', '.join(ENGINES)}")
         _check("max_steps", self.max_steps, Integral, sys.maxsize)
         _check("threads", self.threads, Integral, MAX_THREADS)
-        _check("timeout", self.timeout, Real, MAX_TIMEOUT)
+        check_timeout(self.timeout)
         if self.vector_bits not in (None, *VECTOR_BITS):
             raise UsageError(f"vectors have 128, 256 or 512 bits, not {self.vector_bits!r}")
-        if self.engine == "vulkan" and self.timeout is not None:
-            raise UsageError("the vulkan engine cannot be stopped, so it takes no timeout")
+        if self.subgroup_size not in (None, *SUBGROUP_SIZES):
+            size = self.subgroup_size
+            raise UsageError(f"a subgroup size is a power of two up to 128, not {size!r}")
+        for name, engines in _OBEYED_BY.items():
+            if self.engine not in engines and not isinstance(getattr(self, name), Default | None):
+                others = " or ".join(engines)
+                raise UsageError(f"the {self.engine} engine takes no {name}; that is for {others}")
 
     @property
     def lanes(self) -> int:
@@ -65,7 +78,8 @@ class Choice:
         if self.engine == "vulkan":
             from shadir.run.vulkan import load_engine
 
-            return load_engine(interface, spec, self.subgroup_size)
+            run = load_engine(interface, spec, self.subgroup_size)
+            return partial(_with_own_built_ins, run, "vulkan", interface)
         if self.engine == "native":
             return self._native(interface, spec)
         steps = sys.maxsize if self.max_steps is None else self.max_steps
@@ -87,7 +101,13 @@ class Choice:
         target, threads = find_target(None, self.vector_bits), self.threads or available_threads()
         settings = Settings(target, threads, self.lanes, self.timeout)
         kind = GraphicsEngine if has_graphics(interface) else NativeEngine
-        return kind(interface, spec, settings).run
+        return partial(
+            _with_own_built_ins, kind(interface, spec, settings).run, "native", interface
+        )
+
+
+def check_timeout(seconds: float | None) -> None:
+    _check("timeout", seconds, Real, MAX_TIMEOUT)
 
 
 def _check(name: str, given: object, kind: type, most: int) -> None:
@@ -96,6 +116,17 @@ def _check(name: str, given: object, kind: type, most: int) -> None:
         raise UsageError(
             f"{name} is None, or a {whole}number above 0 and up to {most:,}, not {given!r}"
         )
+
+
+def _with_own_built_ins(
+    run: Engine, name: str, interface: Interface, inputs: Inputs
+) -> Observations:
+    """Only the interpreter can be told another place for an invocation than its own."""
+    for key in inputs.stage:
+        is_computed = interface.model in WORKGROUP_MODELS or key.startswith("Subgroup")
+        if is_computed and key in interface.inputs and key not in _LAUNCH_INPUTS:
+            raise UnsupportedError(f"the {name} engine takes no input for {key}")
+    return run(inputs)
 
 
 def _first_that_can(native: Engine, interpret: Engine, inputs: Inputs) -> Observations:

@@ -68,6 +68,8 @@ class Sampler:
                     f"a sampler's {name} is one of {', '.join(allowed)}, "
                     f"not {getattr(self, name)!r}"
                 )
+        if np.shape(self.border) != (4,):
+            raise UsageError(f"a sampler's border is four numbers, not {self.border!r}")
 
 
 @dataclass

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 from math import prod
+from numbers import Integral
 from typing import Any, Final, Protocol, runtime_checkable
 
 import numpy as np
@@ -107,11 +108,13 @@ def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
         named = (each for each in constants.values() if each.name == key)
         constant = next(named, None) if isinstance(key, str) else constants.get(key)
         if constant is not None:
+            if constant.id in bits:
+                raise UsageError(f"specialisation constant {key!r} is given twice")
             number = convert(value, constant.dtype, f"specialisation constant {key!r}")
             if number.size != 1:
                 raise UsageError(f"specialisation constant {key!r} takes one number")
             bits[constant.id] = int.from_bytes(number.tobytes(), "little")
-        elif isinstance(key, str):
+        elif not isinstance(key, Integral):
             raise UsageError(f"no specialisation constant is named {key!r}")
     return bits
 
@@ -222,6 +225,8 @@ class Program:
         ports, stage = self._interface.inputs, {}
         for wanted, given in as_mapping(inputs, "inputs").items():
             key = port_key(names_of(ports), wanted)
+            if key in stage:
+                raise UsageError(f"the input {wanted!r} is given twice")
             if key in ports:
                 rows, shape = (
                     convert(given, ports[key].dtype, f"the input {wanted!r}"),
@@ -230,7 +235,7 @@ class Program:
                 stage[key] = rows[None] if rows.ndim == len(shape) else rows
             elif hasattr(spv.BuiltIn, key):
                 stage[key] = np.atleast_1d(np.asarray(given))
-            elif isinstance(wanted, str):
+            elif not isinstance(wanted, Integral):
                 known = ", ".join(port.name or key for key, port in ports.items()) or "none"
                 raise UsageError(f"no input is named {wanted!r}; the shader has: {known}")
         return stage

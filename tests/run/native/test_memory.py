@@ -129,7 +129,7 @@ def test_numbers_of_every_width_in_every_kind_of_memory(bits):
             v[t] = s[23 - t];
             bytes[t] = s[t].a;
         }"""
-    buffers = {0: noise(24 * 8, below=1 << 31), 1: noise(6)}
+    buffers = {0: noise(24 * 8, below=1 << 31).view(np.uint8), 1: noise(6).view(np.uint8)}
     agree(source, 1, buffers, bits, "EXT_shader_explicit_arithmetic_types")
 
 

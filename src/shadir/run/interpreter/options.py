@@ -7,7 +7,12 @@ from typing import Final
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
 
-DEFAULT_MAX_STEPS: Final = 2_000_000
+
+class Default(int):
+    """A limit that nobody asked for, so that an engine which has none need not refuse it."""
+
+
+DEFAULT_MAX_STEPS: Final = Default(2_000_000)
 
 Perturbation = Callable[[Value, Array], Array]
 

@@ -12,6 +12,7 @@ from shadir.ir import types
 from shadir.ir.layouts import OpenCL
 from shadir.ir.types import StructType, Type
 from shadir.run.blocks import convert
+from shadir.run.dtypes import check_plain, check_scalars
 from shadir.run.inputs import Array
 from shadir.run.layout import code_of
 from shadir.run.opencl.launch import Argument
@@ -53,7 +54,7 @@ def pack(type: Type, given: object, label: str) -> Array:
     """The bytes of a value, padding included."""
     layout = OpenCL()
     packed = np.zeros(layout.size(type), np.uint8)
-    if (raw := _raw_bytes(given)) is not None:
+    if (raw := _raw_bytes(type, given, label)) is not None:
         if len(raw) != len(packed):
             raise UsageError(f"{label} has {len(packed)} bytes, but is given {len(raw)}")
         packed[:] = list(raw)
@@ -69,10 +70,12 @@ def pack(type: Type, given: object, label: str) -> Array:
     return packed
 
 
-def _raw_bytes(given: object) -> bytes | None:
+def _raw_bytes(type: Type, given: object, label: str) -> bytes | None:
     if isinstance(given, bytes | bytearray | memoryview):
         return bytes(given)
     if isinstance(given, np.ndarray | np.void) and given.dtype.names:
+        check_plain(given.dtype, label)
+        check_scalars(given.dtype, [type], label)
         return given.tobytes()
     return None
 

@@ -1,0 +1,78 @@
+"""Refuses an array whose bytes a shader would read as numbers of another kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Final
+
+import numpy as np
+
+from shadir.errors import UsageError
+from shadir.ir.types import PointerType, SequenceType, StructType, Type
+from shadir.run.layout import FLOAT_CODES, code_of, size_of
+
+# Whether it is a float, and its size in bytes. The sign of an integer does not count.
+Scalar = tuple[bool, int]
+
+# What NumPy makes of Python's numbers unasked.
+_DEFAULT_SIZE: Final = 8
+
+
+def check_plain(dtype: np.dtype[Any], label: str) -> None:
+    fields = list(_fields(dtype))
+    if any(field.kind not in "biufcV" for field in fields):
+        raise UsageError(f"{label} cannot take an array of type {dtype}")
+    if not all(field.isnative for field in fields):
+        raise UsageError(f"{label} takes numbers in this machine's byte order, not {dtype}")
+
+
+def check_scalars(dtype: np.dtype[Any], types: Iterable[Type], label: str) -> None:
+    """Memory that holds these types takes an array of any of their scalars, or raw bytes."""
+    fields = list(_fields(dtype))
+    if all(field == np.uint8 or field.kind == "V" for field in fields):
+        return
+    held = _scalars_in(types)
+    given = {_scalar_of(field) for field in fields if field.kind != "V"}
+    # A structured array may have fields for padding, whose type is of no account.
+    is_too_wide = _has_default_size(given) and not _has_default_size(held)
+    if held and (given.isdisjoint(held) or is_too_wide):
+        kinds = " and ".join(
+            f"{8 * size}-bit {'floats' if is_float else 'integers'}"
+            for is_float, size in sorted(held)
+        )
+        raise UsageError(
+            f"{label} holds {kinds}, but is given {dtype}; raw memory is given as bytes or uint8"
+        )
+
+
+def _has_default_size(scalars: set[Scalar]) -> bool:
+    return any(size == _DEFAULT_SIZE for _, size in scalars)
+
+
+def _fields(dtype: np.dtype[Any]) -> Iterator[np.dtype[Any]]:
+    if dtype.base.names is None:
+        yield dtype.base
+    for name in dtype.base.names or ():
+        yield from _fields(dtype.base[name])
+
+
+def _scalar_of(dtype: np.dtype[Any]) -> Scalar:
+    """A complex number is two floats."""
+    return dtype.kind in "fc", dtype.itemsize // (2 if dtype.kind == "c" else 1)
+
+
+def _scalars_in(types: Iterable[Type]) -> set[Scalar]:
+    """A boolean or an address counts as an integer. None if a type is not modelled, as `void`."""
+    pending, found = list(types), set()
+    seen = set(pending)
+    for type in pending:
+        if isinstance(type, StructType | SequenceType):
+            count = type.length if isinstance(type, StructType) else 1
+            parts = {type.element_type(index) for index in range(count)} - seen
+            pending += parts
+            seen |= parts
+        elif type.scalar_kind or isinstance(type, PointerType):
+            found.add((code_of(type) in FLOAT_CODES, size_of(code_of(type))))
+        else:
+            return set()
+    return found
