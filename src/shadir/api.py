@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shadir.driver import Recipe, compile_module, faults_as_errors
+from shadir.driver import Recipe, compile_module, faults_as_errors, without_names
 from shadir.errors import Error, UsageError
 from shadir.files import read_file, shown
 from shadir.ir.clone import clone_shader
@@ -39,6 +39,7 @@ class Module:
         self.ir = ir
         # Kept out of the IR, which would write them.
         self._lines: dict[Instr, Location] = {}
+        self._stripped = False
 
     def clone_with_lines(self) -> Shader:
         """A copy of the IR that knows the lines of the GLSL or HLSL that it was loaded from."""
@@ -76,6 +77,7 @@ class Module:
             plugins,
         )
         with compiling(), faults_as_errors():
+            self._stripped |= recipe.strips
             return recipe.apply(self.ir)
 
     def to_spirv(self) -> bytes:
@@ -88,7 +90,7 @@ class Module:
         from shadir.binary.writer import write_binary
 
         with compiling(), faults_as_errors():
-            return write_binary(self.ir)
+            return write_binary(self.ir, names=not self._stripped)
 
     def reflect(self) -> Reflection:
         """Its entry points, bindings, block layouts and specialisation constants."""
@@ -101,7 +103,7 @@ class Module:
         from shadir.text.printer import print_shader
 
         with compiling(), faults_as_errors():
-            return print_shader(self.ir)
+            return print_shader(without_names(self.ir) if self._stripped else self.ir)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""

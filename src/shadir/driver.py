@@ -59,6 +59,10 @@ class Recipe:
             return pipeline(self.size, self.keep_bindings, self.strip)
         return _listed(self.passes, self.keep_bindings, self.strip, self.plugins)[0]
 
+    @property
+    def strips(self) -> bool:
+        return "strip-debug" in self.pipeline().names
+
     def packages(self) -> list[str]:
         """The installed packages whose passes it runs."""
         if self.passes is None:
@@ -149,7 +153,7 @@ def _copy(
         raise UnsupportedError(f"the passes cannot run on it: {cause}") from cause
     if checked:
         raise UnsupportedError(f"it cannot be checked: {cause}") from cause
-    if not (recipe.strip or listed):
+    if not recipe.strips:
         warn(f"copied unchanged: {cause}")
         return module
     from shadir.spirv.strip import strip_words
@@ -160,6 +164,13 @@ def _copy(
         raise UnsupportedError(f"it cannot be stripped: {error}") from error
     warn(f"stripped, but not optimised: {cause}")
     return stripped
+
+
+def without_names(shader: Shader) -> Shader:
+    """A copy of a stripped shader, fit to store as IR: its types and declarations lose theirs."""
+    from shadir.binary.writer import write_binary
+
+    return read_shader(write_binary(shader, names=False))
 
 
 class faults_as_errors:

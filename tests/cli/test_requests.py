@@ -52,6 +52,15 @@ def test_a_module_that_cannot_be_read_is_still_stripped(debug_flag, flags):
     judges.validate(output.removesuffix(UNKNOWN))
 
 
+@pytest.mark.parametrize("name", ["out.sir", "out.sirb"])
+def test_stripped_ir_has_no_names_of_types(name):
+    assert shadir("opt", "a.spv", "-o", name, "--strip").returncode == 0
+    module = load(MODULE)
+    module.optimize(strip=True)
+    assert b"Lamps" not in Path(name).read_bytes() + module.to_sirb() + str(module).encode()
+    assert len(load(name).to_spirv()) == len(module.to_spirv())
+
+
 def test_stripping_is_refused_if_an_unknown_instruction_may_use_a_string():
     string, user = struct.pack("<II4s", 3 << 16 | 7, 1, b"abc"), from_words([2 << 16 | 0xFFF0, 1])
     with pytest.raises(UnsupportedError, match=r"cannot be stripped: .* may use %1"):
@@ -107,6 +116,8 @@ def test_pass_lists_run_one_after_another(monkeypatch):
         ("check a.spv a.spv --seed 1 --seed 2", "given twice"),
         ("opt a.spv -o out.spv -O --passes dce", "not allowed with"),
         ("opt a.spv -o out.spv --cache-size 5", "none is in use"),
+        ("build shaders.toml --no-cache --cache c", "cannot go with --cache"),
+        ("opt a.spv -o out.spv -j2 --scheduler unused", "cannot go with --scheduler"),
         ("check --pipeline d d --save cases", "saves no input"),
         ("stats d --json --top 3", "--top has no effect"),
         ("stats d --json --by loops", "--by has no effect"),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shadir.driver import Recipe, compile_module
+from shadir.driver import Recipe, compile_module, without_names
 from shadir.errors import Error, InternalError, UsageError
 from shadir.files import read_file
 from shadir.ir.shader import Shader
@@ -93,7 +94,7 @@ class Optimizer:
             form = translate(path, content, self.options, warn, compiler)
             result.was_spirv = form is content and not formats.is_binary_ir(content)
             result.input_size = len(form)
-            write, match = WRITERS[language], partial(self._match, result)
+            write, match = self._writer(language), partial(self._match, result)
             result.output = compile_module(
                 form, self.recipe, warn, watch, timings, write, match, self.checked
             )
@@ -116,6 +117,12 @@ class Optimizer:
         if timings is not None:
             result.timings = timings.rows
         return result
+
+    def _writer(self, language: str) -> Callable[[Shader], bytes]:
+        write = WRITERS[language]
+        if language == formats.SPIRV or not self.recipe.strips:
+            return write
+        return lambda shader: write(without_names(shader))
 
     def _match(self, result: Result, shader: Shader) -> None:
         values = self.recipe.specialization

@@ -24,8 +24,8 @@ from shadir.ir.types import (
 from shadir.ir.values import Constant, Declaration, TypeOperand, Value, Variable
 
 
-def write_binary(shader: Shader) -> bytes:
-    return tags.seal(_Writer(shader).write())
+def write_binary(shader: Shader, names: bool = True) -> bytes:
+    return tags.seal(_Writer(shader, names).write())
 
 
 def _encode(numbers: list[int]) -> bytes:
@@ -42,8 +42,10 @@ def _encode(numbers: list[int]) -> bytes:
 class _Writer:
     """Sections are made in the order that fills the tables, and put together in that of reading."""
 
-    def __init__(self, shader: Shader) -> None:
+    def __init__(self, shader: Shader, names: bool) -> None:
         self._shader = shader
+        # A stripped shader still has those of its types and declarations, which are shared.
+        self._names = names
         self._out: list[int] = []
         self._strings = {"": 0}
         self._ops: dict[Op, int] = {}
@@ -223,10 +225,10 @@ class _Writer:
                     # Debug information may describe what passes have removed.
                     self._numbers([self._values.get(each, -1) + 1 for each in node.operands])
             elif isinstance(node, (StructType, OpaqueType)) or node.decorations:
-                self._string(node.name)
+                self._string(node.name if self._names else "")
                 self._decorations(node.decorations)
                 for member in node.members if isinstance(node, StructType) else []:
-                    self._string(member.name)
+                    self._string(member.name if self._names else "")
                     self._decorations(member.decorations)
 
     def _lists(self) -> None:
@@ -255,18 +257,19 @@ class _Writer:
             self._value_list(list(decoration.ids))
 
     def _attributes(self, value: Value) -> None:
+        name, loc = (value.name, value.loc) if self._names else ("", None)
         present = tags.HAS_FLAGS if value.flags else 0
-        present |= tags.HAS_NAME if value.name else 0
+        present |= tags.HAS_NAME if name else 0
         present |= tags.HAS_DECORATIONS if value.decorations else 0
-        self._put(present if value.loc is None else present | tags.HAS_LOCATION)
+        self._put(present if loc is None else present | tags.HAS_LOCATION)
         if value.flags:
             self._put(value.flags)
-        if value.name:
-            self._string(value.name)
+        if name:
+            self._string(name)
         if value.decorations:
             self._decorations(value.decorations)
-        if value.loc is not None:
-            self._put(self._location(value.loc))
+        if loc is not None:
+            self._put(self._location(loc))
 
     def _signature(self, function: Function) -> None:
         self._type(function.type)

@@ -14,6 +14,7 @@ from shadir.batch.store import Store
 from shadir.cli import console
 from shadir.cli.opt import add_means_arguments, means_of
 from shadir.cli.outputs import named
+from shadir.errors import UsageError
 
 _DEFAULT_CACHE = ".shadir-cache"
 
@@ -28,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.no_cache and arguments.cache:
+        raise UsageError("--no-cache cannot go with --cache")
     start = perf_counter()
     manifest = read_manifest(arguments.manifest, arguments.output)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
