@@ -5,6 +5,7 @@ python tools/generate_grammar.py SPIRV-Headers/include/spirv/unified1
 
 import argparse
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +127,60 @@ def tables_module(core: Json, extended: dict[str, Json]) -> list[str]:
     return [*lines, "}"]
 
 
+def requirements_module(core: Json, glsl: Json) -> list[str]:
+    kinds = {kind["kind"]: kind.get("enumerants", []) for kind in core["operand_kinds"]}
+    capabilities = {
+        name: number(e)
+        for e in kinds["Capability"]
+        for name in [e["enumerant"], *e.get("aliases", [])]
+    }
+    rows = {
+        "Op": {row["opcode"]: row for row in core["instructions"]},
+        "Glsl": {row["opcode"]: row for row in glsl["instructions"]},
+        **{kind: {number(e): e for e in enumerants} for kind, enumerants in kinds.items()},
+    }
+    lines = ["# ruff: noqa: E501", "from typing import Final", "", "# fmt: off"]
+    lines.append("# By kind and number, the capabilities of which one must be declared.")
+    lines.append("# For a capability, those that it implies.")
+    lines.append("CAPABILITIES: Final[dict[str, dict[int, tuple[int, ...]]]] = {")
+    lines += requirement_rows(rows, "capabilities", capabilities.__getitem__)
+    lines += ["}", "", "# Likewise the extensions."]
+    lines.append("EXTENSIONS: Final[dict[str, dict[int, tuple[str, ...]]]] = {")
+    lines += requirement_rows(rows, "extensions", str)
+    lines += ["}", "", "# By opcode, which of the ids after the result are scopes."]
+    lines.append("SCOPES: Final[dict[int, tuple[int, ...]]] = {")
+    for opcode, row in rows["Op"].items():
+        ids = [kind for kind in operand_kinds(row) if letters(kind) == "i"]
+        if "IdScope" in ids:
+            lines.append(f"    {opcode}: {tuple(i for i, k in enumerate(ids) if k == 'IdScope')},")
+    lines += ["}", "", "# The opcodes whose first literal is a group operation or image operands."]
+    lines.append("FIRST_LITERAL: Final[dict[int, str]] = {")
+    for opcode, row in rows["Op"].items():
+        first = next((kind for kind in operand_kinds(row) if not kind.startswith("Id")), "")
+        if first in ("GroupOperation", "ImageOperands"):
+            lines.append(f'    {opcode}: "{first}",')
+    return [*lines, "}", "# fmt: on"]
+
+
+def operand_kinds(instruction: Json) -> list[str]:
+    return [operand["kind"] for operand in instruction.get("operands", [])]
+
+
+def requirement_rows(
+    rows: dict[str, dict[int, Json]], field: str, convert: Callable[[str], object]
+) -> list[str]:
+    lines = []
+    for kind, members in rows.items():
+        entries = [
+            f"        {value}: {tuple(map(convert, row[field]))},".replace("'", '"')
+            for value, row in members.items()
+            if row.get(field)
+        ]
+        if entries:
+            lines += [f'    "{kind}": {{', *entries, "    },"]
+    return lines
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("headers", type=Path, help="the folder with spirv.core.grammar.json")
@@ -139,6 +194,7 @@ def main() -> None:
     for file, lines in (
         ("spv", names_module(core, extended)),
         ("tables", tables_module(core, extended)),
+        ("requirements", requirements_module(core, extended["GLSL.std.450"])),
     ):
         text = "\n".join([f'"""{notice}"""', "", *lines, ""])
         (PACKAGE / f"{file}.py").write_text(text, encoding="utf-8")

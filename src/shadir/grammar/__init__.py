@@ -1,4 +1,5 @@
-"""Facts from the Khronos grammar: `spv` names the numbers, `tables` gives operand shapes.
+"""Facts from the Khronos grammar: `spv` names the numbers, `tables` gives operand shapes, and
+`requirements` the capabilities and extensions that each thing needs.
 
 A shape has one letter an operand: `T` result type, `R` result id, `i` id, `l` literal word and
 `s` string. Any other capital is an enumerant or mask whose own operands stand in

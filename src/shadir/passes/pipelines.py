@@ -93,7 +93,7 @@ def steps(size: bool) -> list[Item]:
         *tidy,
         # Under `-O` the driver keeps the freedom, which can save it a register.
         *([_step("zero-undefined")] if size else []),
-        _step("trim-capabilities"),
+        _step("trim-capabilities", everything=False),
     ]
 
 

@@ -1,39 +1,35 @@
-"""Stop asking for capabilities and extensions that nothing needs any more.
+"""Stop asking for capabilities and extensions that nothing needs.
 
-Only those whose every use we can see are candidates, and a module that holds an instruction or a
-type that we do not model keeps all its capabilities.
+Only capabilities whose every use we know are candidates, and none is ever added: one that is not
+needed stays if it implies one that is. An extension goes with the last of its capabilities, or once
+the module's version has taken it in. A module keeps them all if it has a capability or an extended
+instruction set that we do not know.
+
+With `everything=false`, as in `-O`, and in a library for linking, the candidates are only those
+that optimising commonly frees: widths of numbers, queries, interpolation and derivative control.
 """
 
 from __future__ import annotations
 
 from typing import Final
 
-from shadir.grammar import spv
-from shadir.ir import ops, types
-from shadir.ir.inventory import Inventory
-from shadir.ir.op import PASS_THROUGH, Op
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import names, spv
 from shadir.ir.shader import Shader
-from shadir.ir.types import OpaqueType, Type
 from shadir.passes.definition import MODULE_SCOPE, Pass
 
-# What each capability permits.
-_PERMITS: Final[dict[int, list[Op | Type]]] = {
-    spv.Capability.Float16: [types.floating(16)],
-    spv.Capability.Float64: [types.floating(64)],
-    spv.Capability.Int8: [types.integer(8, False), types.integer(8, True)],
-    spv.Capability.Int16: [types.integer(16, False), types.integer(16, True)],
-    spv.Capability.Int64: [types.integer(64, False), types.integer(64, True)],
-    spv.Capability.InterpolationFunction: [
-        ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET,
-    ],
-    spv.Capability.ImageQuery: [
-        ops.QUERY_SIZE, ops.QUERY_SIZE_LOD, ops.QUERY_LOD, ops.QUERY_LEVELS, ops.QUERY_SAMPLES,
-    ],
-    spv.Capability.DerivativeControl: [
-        ops.DPDX_FINE, ops.DPDY_FINE, ops.FWIDTH_FINE,
-        ops.DPDX_COARSE, ops.DPDY_COARSE, ops.FWIDTH_COARSE,
-    ],
-}  # fmt: skip
+_COMMONLY_FREED: Final = frozenset(
+    [
+        spv.Capability.Float16,
+        spv.Capability.Float64,
+        spv.Capability.Int8,
+        spv.Capability.Int16,
+        spv.Capability.Int64,
+        spv.Capability.InterpolationFunction,
+        spv.Capability.ImageQuery,
+        spv.Capability.DerivativeControl,
+    ]
+)
 
 # The minor version of SPIR-V that took each extension in.
 _CORE_SINCE: Final = {
@@ -49,25 +45,11 @@ _CORE_SINCE: Final = {
 }
 
 
-def _held_by(shader: Shader) -> set[object] | None:
-    """The types and ops in a shader, debug notes included; None if we do not model them all."""
-    inventory = Inventory(shader)
-    held: set[object] = set(inventory.nodes)
-    for holder in inventory.holders:
-        if holder.op.traits & PASS_THROUGH:
-            return None
-        held.add(holder.op)
-    return None if any(isinstance(node, OpaqueType) for node in inventory.nodes) else held
-
-
-def trim_capabilities(shader: Shader) -> bool:
+def trim_capabilities(shader: Shader, everything: bool) -> bool:
     count = len(shader.capabilities) + len(shader.extensions)
-    # A module may leave `Shader` for one of the candidates to imply.
-    may_trim = shader.is_kernel or spv.Capability.Shader in shader.capabilities
-    if may_trim and any(capability in _PERMITS for capability in shader.capabilities):
-        held = _held_by(shader)
-        if held is not None:
-            shader.capabilities = [each for each in shader.capabilities if _is_needed(each, held)]
+    everything = everything and spv.Capability.Linkage not in shader.capabilities
+    if everything or not _COMMONLY_FREED.isdisjoint(shader.capabilities):
+        _trim_unneeded(shader, everything)
     if shader.extensions:
         minor = shader.version >> 8 & 0xFF
         distinct = dict.fromkeys(shader.extensions)
@@ -75,8 +57,59 @@ def trim_capabilities(shader: Shader) -> bool:
     return len(shader.capabilities) + len(shader.extensions) < count
 
 
-def _is_needed(capability: int, held: set[object]) -> bool:
-    return capability not in _PERMITS or not held.isdisjoint(_PERMITS[capability])
+def _trim_unneeded(shader: Shader, everything: bool) -> None:
+    # Late, since their tables take time to load and most shaders have no candidate.
+    from shadir.passes.module.capability_needs import UNDERSTOOD, Needs
+    from shadir.passes.module.features import Features
+
+    declared, features = shader.capabilities, Features(shader)
+    if not features.complete or any(each not in names(spv.Capability) for each in declared):
+        return
+    candidates = UNDERSTOOD if everything else _COMMONLY_FREED
+    needs = Needs(shader, features)
+    needed = [each for each in _implied(declared) if each in needs.each or each not in candidates]
+    kept = [each for each in declared if each in needed]
+    for choice in [[each] for each in needed] + needs.one_of:
+        if not _provides(kept, choice):
+            providers = [each for each in declared if each in choice]
+            providers += [each for each in declared if _provides([each], choice)]
+            kept += providers[:1]
+    shader.capabilities = [each for each in declared if each in kept]
+    if everything:
+        _trim_extensions(shader, features.used, candidates)
+
+
+def _trim_extensions(shader: Shader, used: dict[str, set[int]], candidates: frozenset[int]) -> None:
+    wanted = _extensions("Capability", _implied(shader.capabilities))
+    for kind, numbers in used.items():
+        for number in sorted(numbers):
+            # Any one of them will do.
+            choice = _extensions(kind, [number]).intersection(shader.extensions)
+            if wanted.isdisjoint(choice):
+                wanted |= choice
+    unwanted = _extensions("Capability", list(candidates)) - wanted
+    shader.extensions = [name for name in shader.extensions if name not in unwanted]
+
+
+def _provides(capabilities: list[int], choice: list[int]) -> bool:
+    return any(each in choice for each in _implied(capabilities))
+
+
+def _implied(capabilities: list[int]) -> list[int]:
+    """These, and all that they declare implicitly."""
+    from shadir.grammar.requirements import CAPABILITIES
+
+    found = capabilities.copy()
+    for capability in found:
+        implied = CAPABILITIES["Capability"].get(capability, ())
+        found.extend([each for each in implied if each not in found])
+    return found
+
+
+def _extensions(kind: str, numbers: list[int]) -> set[str]:
+    from shadir.grammar.requirements import EXTENSIONS
+
+    return {name for number in numbers for name in EXTENSIONS.get(kind, {}).get(number, ())}
 
 
 TRIM_CAPABILITIES: Final = Pass(
@@ -84,4 +117,6 @@ TRIM_CAPABILITIES: Final = Pass(
     MODULE_SCOPE,
     trim_capabilities,
     "Stop asking for capabilities and extensions that nothing needs",
+    options={"everything": True},
+    keeps=[DOMINANCE],
 )
