@@ -15,7 +15,6 @@ from shadir.run.inputs import Array
 from shadir.run.interpreter.packing import to_normalised
 
 _OUTPUT_SUFFIXES: Final = (".npy", ".png")
-_OPAQUE: Final = 255
 
 
 def is_npy(path: str) -> bool:
@@ -23,10 +22,14 @@ def is_npy(path: str) -> bool:
 
 
 def load_array(path: str) -> Array:
-    """A picture comes as (height, width, 4) of `uint8`, or 16-bit grey as `uint16`."""
+    """A picture comes as (height, width, 4) of `uint8` or `uint16`."""
     try:
-        file = io.BytesIO(read_file(path, limit=sys.maxsize))
-        return _load_npy(file) if is_npy(path) else _load_picture(file)
+        data = read_file(path, limit=sys.maxsize)
+        if is_npy(path):
+            return _load_npy(io.BytesIO(data))
+        from shadir.run.pictures import decode
+
+        return decode(data)
     except InputError as error:
         raise InputError(f"{shown(path)}: {error}") from error
 
@@ -34,24 +37,9 @@ def load_array(path: str) -> Array:
 def _load_npy(file: io.BytesIO) -> Array:
     try:
         array: Array = np.lib.format.read_array(file, allow_pickle=False)
-    except ValueError as error:
+    except Exception as error:  # Its header is Python source, and may ask for any amount of memory.
         raise InputError("not an array of numbers that numpy.save wrote") from error
     return array.astype(array.dtype.newbyteorder("="))
-
-
-def _load_picture(file: io.BytesIO) -> Array:
-    from PIL import Image, ImageOps
-
-    try:
-        picture = ImageOps.exif_transpose(Image.open(file, formats=["PNG", "JPEG"]))
-        if picture.mode == "I;16":
-            grey = np.asarray(picture)
-            return np.stack([grey, grey, grey, np.full_like(grey, 0xFFFF)], -1)
-        return np.array(picture.convert("RGBA"))
-    except Image.DecompressionBombError as error:
-        raise InputError("the picture is too large") from error
-    except OSError as error:
-        raise InputError("not a whole PNG or JPEG picture, nor named .npy") from error
 
 
 def check_output_name(path: str) -> None:
@@ -61,28 +49,28 @@ def check_output_name(path: str) -> None:
 
 def save_array(path: str, array: Array, hidden: Array | None = None) -> None:
     """`hidden` is a mask of pixels that become zero, and so transparent."""
-    file = io.BytesIO()
     array = array.copy() if is_npy(path) else _as_picture(path, array)
     if hidden is not None:
         array[hidden] = 0
     if is_npy(path):
-        np.save(file, array)
+        np.save(file := io.BytesIO(), array)
+        data = file.getvalue()
     else:
-        from PIL import Image
+        from shadir.run.pictures import encode
 
-        Image.fromarray(array).save(file, "PNG")
-    OutputKind("an array", *_OUTPUT_SUFFIXES).write(path, file.getvalue())
+        data = encode(array)
+    OutputKind("an array", *_OUTPUT_SUFFIXES).write(path, data)
 
 
 def _as_picture(path: str, array: Array) -> Array:
     texels = array[..., None] if array.ndim == 2 else array
-    usable = texels.dtype.kind == "f" or texels.dtype == np.uint8
-    if texels.ndim != 3 or texels.shape[-1] > 4 or not usable:
+    is_float = texels.dtype.kind == "f"
+    usable = is_float or texels.dtype in (np.uint8, np.uint16)
+    if texels.ndim != 3 or texels.shape[-1] > 4 or not texels.size or not usable:
         raise UsageError(
             f"{shown(path)}: {array.dtype} of shape {array.shape} is no picture; use .npy"
         )
-    picture = np.zeros((*texels.shape[:2], 4), np.uint8)
-    picture[..., 3] = _OPAQUE
-    is_float = texels.dtype.kind == "f"
+    picture = np.zeros((*texels.shape[:2], 4), np.uint8 if is_float else texels.dtype)
+    picture[..., 3] = np.iinfo(picture.dtype).max
     picture[..., : texels.shape[-1]] = to_normalised(texels, picture.dtype) if is_float else texels
     return picture
