@@ -120,6 +120,17 @@ def test_a_module_that_the_source_still_gives_is_taken_whatever_the_times():
     assert shown_by("out/a.frag.spv") == 1.5
 
 
+@pytest.mark.parametrize(
+    ("include", "folder", "status"), [(100.1, 100.2, 0), (100.1, 100, 2), (105, 106, 2)]
+)
+def test_a_checkout_is_no_edit_of_an_included_file(include, folder, status):
+    compile_by_hand("-DVALUE=7.5")
+    times = {"d/a.frag": 99.9, "d/a.frag.spv": 100, "d/value.h": include, "d": folder}
+    for path, time in times.items():
+        os.utime(path, (time, time))
+    assert shadir("opt", "d", "-o", "out").returncode == status
+
+
 @pytest.mark.parametrize("note", ["", "[]", '{"version": 1, "modules": {"a.frag.spv": [1]}}'])
 def test_a_damaged_note_says_nothing(note):
     opt("d", "-o", "d")

@@ -19,6 +19,7 @@ from shadir.sources.snapshot import Collector
 
 # The header's third word, which tells the compiler's version.
 _GENERATOR: Final = slice(8, 12)
+_CHECKOUT_NANOSECONDS: Final = 2 * 10**9
 
 
 class Freshness:
@@ -45,7 +46,7 @@ class Freshness:
         if defines and (origin is None or origin.defines != defines):
             return f"-D is for its source, {shown(source)}, and cannot change it"
         for path in self._collector.includes_of(source, self._options):
-            if os.stat(path).st_mtime_ns > written:
+            if _is_edited_since(path, written):
                 return f"it is older than {shown(path)}, which its source {shown(source)} includes"
         return ""
 
@@ -60,3 +61,16 @@ class Freshness:
         compiled, found = bytearray(form), bytearray(read_file(module))
         del compiled[_GENERATOR], found[_GENERATOR]
         return compiled == found
+
+
+def _is_edited_since(include: str, written: int) -> bool:
+    """A checkout writes a source ahead of its module, but an included file at any point.
+
+    One that it wrote later is known by a short delay, and by the files that followed it into its
+    folder.
+    """
+    changed = os.stat(include).st_mtime_ns
+    if changed <= written:
+        return False
+    is_followed = os.stat(os.path.dirname(include) or os.curdir).st_mtime_ns >= changed
+    return not (is_followed and changed - written < _CHECKOUT_NANOSECONDS)
