@@ -149,7 +149,7 @@ class _ShaderCloner(Cloner):
 
     def declaration(self, original: Declaration) -> Declaration:
         if not original.op.extended_set:
-            return original
+            return original  # Until `value` knows the variables and functions.
         copy = Declaration(original.op, original.type, original.operands, original.literals)
         self._adopt(original, copy)
         return copy
@@ -167,7 +167,7 @@ def clone_shader(original: Shader) -> Shader:
     copy.capabilities, copy.extensions = original.capabilities.copy(), original.extensions.copy()
     copy.addressing_model, copy.memory_model = original.addressing_model, original.memory_model
     copy.debug_set, copy.exact_floats = original.debug_set, original.exact_floats
-    copy.keeps_names = original.keeps_names
+    copy.keeps_names, copy.is_legalized = original.keeps_names, original.is_legalized
     copy.constants = original.constants.copy()
     copy.debug = [cloner.declaration(declaration) for declaration in original.debug]
     copy.declarations = [cloner.declaration(declaration) for declaration in original.declarations]
@@ -175,6 +175,8 @@ def clone_shader(original: Shader) -> Shader:
     twins = {function: cloner.signature(function, copy) for function in original.functions}
     for value in cloner.values.values():
         cloner.relink(value)
+    relinked = [cloner.value(declaration) for declaration in copy.declarations]
+    copy.declarations = [each for each in relinked if isinstance(each, Declaration)]
     for function, twin in twins.items():
         twin.execution_modes = function.execution_modes
         twin.debug = None if function.debug is None else cloner.value(function.debug)

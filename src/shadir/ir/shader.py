@@ -117,7 +117,7 @@ class Shader:
         self.functions: list[Function] = []
         self.constants = ConstantPool()
         # Written even if no code uses them: specialisation constants with an id, and whatever we
-        # do not model. The variables and functions that they refer to are pinned.
+        # do not model, such as data graphs. The variables and functions that they name are pinned.
         self.declarations: list[Declaration] = []
         # `OpSource` and its kin, and the module-level instructions of the debug sets.
         self.debug: list[Declaration] = []
@@ -127,6 +127,9 @@ class Shader:
         self.keeps_names = True
         # Whether rewrites must keep every bit of every float (`--float exact`).
         self.exact_floats = False
+        # Whether `legalize` has run, after which a handle in a variable is one that it could not
+        # trace. Until then it is the input's own, and is written as it came.
+        self.is_legalized = False
         # For each entry point, as the last run of `gather-info` found it.
         self.info: list[Info] = []
 
@@ -134,6 +137,11 @@ class Shader:
     def is_kernel(self) -> bool:
         """Whether it follows OpenCL's rules: physical pointers, and no signed types."""
         return self.memory_model == spv.MemoryModel.OpenCL
+
+    @property
+    def has_bindless_handles(self) -> bool:
+        """Whether images and samplers are data, which may be stored, selected and merged."""
+        return spv.Capability.BindlessTextureNV in self.capabilities
 
     def can_compute(self, type: Type) -> bool:
         """False for 8- and 16-bit numbers that the module may only load and store."""

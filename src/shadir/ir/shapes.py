@@ -7,6 +7,7 @@ from typing import Final
 from shadir.grammar import spv, tables
 from shadir.ir.debug import is_debug_set
 from shadir.ir.op import Op
+from shadir.ir.standing import GRAPH_SET
 from shadir.ir.values import HOLE
 
 # The letters whose bits each bring operands of their own.
@@ -30,7 +31,7 @@ _COUNTS: Final[dict[str, _Counts]] = {}
 
 
 def shape_of(op: Op) -> str | None:
-    if op.extended_set:
+    if op.extended_set and op.extended_set != GRAPH_SET:
         # Debug sets gain and lose operands between revisions.
         if is_debug_set(op.extended_set):
             return None

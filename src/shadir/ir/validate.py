@@ -9,7 +9,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Function, Shader
-from shadir.ir.standing import REMARKS, is_variable
+from shadir.ir.standing import REMARKS, is_commentary, is_variable, misplaced_in_graphs
 from shadir.ir.validate_code import CodeValidator, require
 from shadir.ir.values import Value, Variable, holds_data
 
@@ -47,9 +47,12 @@ class _ShaderValidator:
         for declaration in shader.declarations:
             for operand in declaration.operands:
                 self._global_operand(declaration, operand)
+        fault = misplaced_in_graphs(shader.declarations)
+        if fault is not None:
+            raise InvalidIR(fault[0], fault[1])
         for declaration in shader.debug:
             op = declaration.op
-            fits = bool(op.extended_set) or op.opcode in REMARKS
+            fits = is_commentary(op) if op.extended_set else op.opcode in REMARKS
             require(fits, declaration, f"{op.name} is no debug information")
         for entry in shader.entry_points:
             function = entry.function

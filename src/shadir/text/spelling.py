@@ -14,6 +14,7 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ANYTHING, PASS_THROUGH, Op
 from shadir.ir.shader import Function
+from shadir.ir.standing import GRAPH_SET
 from shadir.ir.strings import string_text, string_words
 from shadir.ir.types import Type
 from shadir.ir.values import HOLE, Constant, Declaration, TypeOperand, Value
@@ -120,15 +121,17 @@ class Speller:
         leading = max(0, len(operands) - literals.count(HOLE))
         items, fillers = operands[:leading], iter(operands[leading:])
         namespace = vocabulary.literal_namespace(op)
-        string_at = _string_position(op)
+        string_at, last = _string_position(op), len(literals)
+        while last and literals[last - 1] == HOLE:
+            last -= 1
         labels = intrinsics.FORMS[op].literals if op in intrinsics.FORMS else []
         for position, word in enumerate(literals):
             if word == HOLE:
                 items.append(next(fillers, "?"))
             elif position < len(labels):
                 items.append(_labelled(labels[position], word))
-            elif position == string_at and (text := _whole_string(literals[position:])):
-                return commas([*items, text])
+            elif position == string_at and (text := _whole_string(literals[position:last])):
+                return commas([*items, text, *fillers])
             elif position == 0 and namespace is not None:
                 items.append(_first_literal(namespace, word))
             else:
@@ -279,7 +282,7 @@ def _real(constant: Constant) -> str:
 
 def _string_position(op: Op) -> int:
     """Where among an op's literals a string starts, or -1."""
-    if op.extended_set or not op.traits & PASS_THROUGH:
+    if op.extended_set not in ("", GRAPH_SET) or not op.traits & PASS_THROUGH:
         return -1
     return tables.INSTRUCTIONS.get(op.opcode, "").replace("?", "").lstrip("TRi").find("s")
 

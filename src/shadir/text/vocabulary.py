@@ -10,6 +10,7 @@ from shadir.ir.control import CASE, CONTINUE, HEADER, Construct, If, Join, Loop,
 from shadir.ir.debug import SHADER_DEBUG_SET
 from shadir.ir.instructions import Block
 from shadir.ir.op import Op
+from shadir.ir.standing import GRAPH_SET
 from shadir.ir.types import Type
 
 FORMAT_VERSION: Final = 1
@@ -90,6 +91,7 @@ def extended_sets(debug_set: str) -> dict[str, tuple[str, type]]:
     return {
         "glsl": (op.GLSL_SET, spv.Glsl),
         "opencl": ("OpenCL.std", spv.OpenCl),
+        "graph": (GRAPH_SET, spv.Op),
         "debug": (debug_set if is_revision else SHADER_DEBUG_SET, spv.DebugInfo),
     }
 

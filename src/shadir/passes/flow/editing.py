@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.clone import Cloner
 from shadir.ir.control import Construct, Exit, Join, Param, collect, joins_of, remove_from
+from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import PASS_THROUGH, STRUCTURE
 from shadir.ir.types import HANDLE_KINDS
@@ -179,7 +181,11 @@ def _contents(construct: Construct) -> list[Instr]:
 def _is_remade(value: Value) -> bool:
     if value.op.is_deref:
         return True
-    return bool(value.type.kind & HANDLE_KINDS) and (value.op.pure or value.op is ops.LOAD)
+    if not value.type.kind & HANDLE_KINDS:
+        return False
+    if value.op is ops.LOAD:  # Any other memory may hold another handle by then.
+        return pointer_type(value.operands[0]).mode == spv.StorageClass.UniformConstant
+    return value.op.pure
 
 
 def _can_leave(value: Value) -> bool:

@@ -31,7 +31,8 @@ _LEVELS: Final = spv.ImageOperands.Bias | spv.ImageOperands.Lod | spv.ImageOpera
 
 
 def legalize(shader: Shader) -> bool:
-    if shader.is_kernel or not _needs_it(shader):
+    shader.is_legalized = True
+    if shader.is_kernel or shader.has_bindless_handles or not _needs_it(shader):
         return False
     from shadir.passes.compat.legalization import make_legal
 

@@ -17,6 +17,8 @@ from shadir.passes.definition import MODULE_SCOPE, Pass
 def strip_debug(shader: Shader) -> bool:
     changed = bool(shader.debug or shader.debug_set) or shader.keeps_names
     shader.debug, shader.debug_set = [], ""
+    kept = [each for each in shader.declarations if not _describes_graphs(each)]
+    changed, shader.declarations = changed or len(kept) < len(shader.declarations), kept
     # Types and declarations may be shared with other shaders, so theirs cannot be wiped.
     shader.keeps_names = False
     values: list[Value] = [*shader.variables, *shader.functions]
@@ -29,6 +31,10 @@ def strip_debug(shader: Shader) -> bool:
         changed = changed or bool(value.name) or value.loc is not None
         value.name, value.loc = "", None
     return changed
+
+
+def _describes_graphs(declaration: Value) -> bool:
+    return declaration.op.extended_set.startswith("NonSemantic.Graph.DebugInfo.")
 
 
 STRIP_DEBUG: Final = Pass(

@@ -117,6 +117,9 @@ class Annotations:
 
     def _decoration(self, at: int, start: int) -> Decoration:
         word = self.words.all
+        if word[start] == spv.Decoration.ConditionalINTEL:
+            # Passes would mix the code of one variant into that of another.
+            raise self.words.unsupported(at, "the module holds several variants of itself")
         shape, count = _DECORATIONS.get(word[start]), self.words.end(at) - start - 1
         if count == 0 and shape == "":
             return Decoration(word[start], NO_WORDS)

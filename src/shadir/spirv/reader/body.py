@@ -47,12 +47,6 @@ class BodyReader:
             raise self.words.error(at, "its condition is not a bool")
         return condition
 
-    def _block(self, at: int, label: int) -> BasicBlock:
-        block = self.outline.blocks.get(label)
-        if block is None:
-            raise self.words.error(at, f"%{label} is not a block of this function")
-        return block
-
     def _arguments(self, source: BasicBlock, target: BasicBlock) -> list[Value]:
         """What the phis of `target` take when flow comes from `source`."""
         if not target.phis:
@@ -83,7 +77,7 @@ class BodyReader:
             raise self.words.error(at, "its cases do not fit its selector")
         targets: dict[BasicBlock, list[int]] = {}
         for index in range(at + 3, end, step):
-            target = self._block(at, self.word[index + step - 1])
+            target = self.outline.block(at, self.word[index + step - 1])
             targets.setdefault(target, []).append(literal_number(self.word, index, width))
         values = [value for each in targets.values() for value in each]
         if len(set(values)) < len(values):

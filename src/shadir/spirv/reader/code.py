@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
 from shadir.ir.shader import Function
+from shadir.ir.standing import ALIAS_SCOPES
 from shadir.ir.typecheck import is_void_call, takes_anything, type_error
 from shadir.ir.types import PointerType, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value, Variable, holds_data, pin_functions
 from shadir.spirv.forms import Form
 from shadir.spirv.reader.declarations import read_variable
 from shadir.spirv.reader.scope import ModuleScope
+
+_SPAN_OPERANDS: Final = 5
+_SCOPE_OPERANDS: Final = 2
 
 
 class CodeReader:
@@ -28,6 +34,9 @@ class CodeReader:
         self.loc: Location | None = None
         self.values: dict[int, Value] = {}
         self._notes: list[Note] | None = None
+        self._has_alias_scopes = (
+            spv.Capability.MemoryAccessAliasingINTEL in scope.shader.capabilities
+        )
         # Whether an operand of the instruction at hand is a function or a type, as few may be.
         self._met_no_data = False
         # Instructions with an operand from elsewhere in the tree, which may not dominate them.
@@ -109,6 +118,10 @@ class CodeReader:
             split = self.words.split(at, start, form.letters, form.repeated)
             operands, literals = [self.operand(at, id) for id in split.ids], tuple(split.literals)
         type = self.scope.type(at, word[at + 1]) if has_result else types.VOID
+        if self._has_alias_scopes and any(
+            operand.op.opcode in ALIAS_SCOPES for operand in operands
+        ):
+            op = pass_through(op.opcode)  # No row takes such an operand.
         instr = Instr(op, type, operands, literals)
         if self._met_no_data:
             self._check_data(at, instr)
@@ -241,7 +254,9 @@ class CodeReader:
         if number == spv.DebugInfo.DebugFunctionDefinition and ids:
             self.function.debug = self.scope.debug_operand(at, ids[0])
             return
-        operands = tuple([self.scope.debug_operand(at, id) for id in ids])
+        # A later revision may add operands, and those may be local values.
+        known = ids[: _SPAN_OPERANDS if number == spv.DebugInfo.DebugLine else _SCOPE_OPERANDS]
+        operands = tuple([self.scope.debug_operand(at, id) for id in known])
         if number == spv.DebugInfo.DebugScope or number == spv.DebugInfo.DebugNoScope:
             self.loc = Location(old.file, old.line, old.column, old.span, operands)
         elif number == spv.DebugInfo.DebugLine or number == spv.DebugInfo.DebugNoLine:

@@ -34,7 +34,7 @@ def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
     form = scope.words.form(at)
     if not may_be_declared(form.op) and opcode != spv.Op.Undef:
         raise scope.words.error(at, "it stands outside any function")
-    if not form.has_result or (not form.has_type and opcode != spv.Op.String):
+    if not form.has_result:
         raise scope.words.unsupported(at, "shadir does not read this outside a function")
     id = scope.words.all[at + form.head - 1]
     value = _constant(scope, opcode, at) if form.has_type else None

@@ -5,17 +5,27 @@ from __future__ import annotations
 from shadir.analysis.calls import CallGraph
 from shadir.errors import InputError
 from shadir.grammar import spv
+from shadir.ir import types
 from shadir.ir.cycles import undefinable
 from shadir.ir.debug import Location, is_debug_set
 from shadir.ir.limits import MAX_DECORATIONS
+from shadir.ir.op import Op, pass_through
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.standing import REMARKS, is_variable, may_be_declared
-from shadir.ir.values import NO_LITERALS, Declaration
-from shadir.spirv.forms import HEADER_WORDS
+from shadir.ir.standing import (
+    GRAPH_OPCODES,
+    GRAPH_SET,
+    REMARKS,
+    SETTINGS,
+    is_commentary,
+    is_variable,
+    misplaced_in_graphs,
+)
+from shadir.ir.values import Declaration
+from shadir.spirv.forms import HEADER_WORDS, Form
 from shadir.spirv.reader.declarations import hold, read_declaration, read_variable
 from shadir.spirv.reader.outline import Outline
 from shadir.spirv.reader.scope import ModuleScope
-from shadir.spirv.reader.structure import read_body
+from shadir.spirv.reader.structure import read_tree
 from shadir.spirv.reader.types import TYPE_OPCODES, TypeReader
 from shadir.spirv.reader.words import Words
 
@@ -29,12 +39,13 @@ class ModuleReader:
         self.types = TypeReader(self.scope)
         self._outlines: list[Outline] = []
         self._has_memory_model = False
+        self._has_debug_info = False
         self._capabilities: set[int] = set()
         self._loc: Location | None = None
         # Instructions that may refer ahead, and so are finished last.
         self._entry_points: list[int] = []
         self._execution_modes: list[int] = []
-        self._extended: list[tuple[Declaration, int]] = []
+        self._unlinked: dict[Declaration, tuple[int, list[int]]] = {}
 
     def read(self) -> Shader:
         self.shader.version, self.shader.generator = self.words.version, self.words.generator
@@ -52,7 +63,8 @@ class ModuleReader:
         if self.scope.is_tangled or self.scope.annotations.unresolved:
             self._check_definitions()
         for outline in self._outlines:
-            read_body(self.scope, outline)
+            if outline.blocks:
+                self._read_body(outline)
         for at, entry in zip(self._entry_points, self.shader.entry_points, strict=True):
             if entry.function.is_imported:
                 raise self.words.error(at, "its function has no body")
@@ -82,6 +94,14 @@ class ModuleReader:
             self._execution_modes.append(at)
         elif opcode == spv.Op.ExtInst or opcode == spv.Op.ExtInstWithForwardRefsKHR:
             self._extended_instruction(at)
+        elif opcode in GRAPH_OPCODES:
+            self._graph_instruction(opcode, at)
+        elif opcode == spv.Op.ConstantFunctionPointerINTEL:
+            self._declare_early(pass_through(opcode), self.words.form(at), at, at + 3)
+        elif opcode == spv.Op.ConditionalEntryPointINTEL:
+            raise self.words.unsupported(at, "the module holds several variants of itself")
+        elif opcode in SETTINGS:
+            self._declare_early(pass_through(opcode), self.words.form(at), at, at + 1)
         elif opcode == spv.Op.Line:
             file = self.scope.debug_operand(at, self.word[at + 1])
             self._loc = Location(file, self.word[at + 2], self.word[at + 3], (), ())
@@ -94,19 +114,15 @@ class ModuleReader:
 
     def _capability(self, at: int) -> None:
         capability = self.word[at + 1]
-        if capability == spv.Capability.BindlessTextureNV:
-            raise self.words.unsupported(at, "shadir does not treat images as plain values")
         if capability not in self._capabilities:
             self._capabilities.add(capability)
             self.shader.capabilities.append(capability)
 
     def _import(self, at: int) -> None:
         name = self.scope.imports[self.word[at + 1]] = self.words.last_string(at, at + 2)
-        if not name:
-            raise self.words.error(at, "the instruction set has no name")
+        if not name or name == GRAPH_SET:
+            raise self.words.error(at, "it names no instruction set")
         if is_debug_set(name):
-            if self.shader.debug_set and self.shader.debug_set != name:
-                raise self.words.unsupported(at, "the module has two kinds of debug information")
             self.shader.debug_set = name
 
     def _variable(self, at: int) -> None:
@@ -118,17 +134,35 @@ class ModuleReader:
         self.shader.variables.append(variable)
 
     def _extended_instruction(self, at: int) -> None:
-        op = self.scope.extended_form(at).op
-        is_debug = op.extended_set == self.shader.debug_set
-        if not may_be_declared(op):
-            raise self.words.error(at, "it stands outside any function")
-        declaration = Declaration(op, self.scope.type(at, self.word[at + 1]), [], NO_LITERALS)
-        self.scope.define(at, self.word[at + 2], declaration)
-        self._extended.append((declaration, at))
+        form = self.scope.extended_form(at)
+        op = pass_through(form.op.opcode, form.op.extended_set)
+        if is_debug_set(op.extended_set):
+            # Of several imported sets, the one in use counts.
+            if self._has_debug_info and self.shader.debug_set != op.extended_set:
+                raise self.words.unsupported(at, "the module has two kinds of debug information")
+            self.shader.debug_set, self._has_debug_info = op.extended_set, True
+        self._declare_early(op, form, at, at + 5)
+
+    def _graph_instruction(self, opcode: int, at: int) -> None:
+        form = self.words.form(at)
+        self._declare_early(pass_through(opcode, GRAPH_SET), form, at, at + form.head)
+
+    def _declare_early(self, op: Op, form: Form, at: int, start: int) -> None:
+        """Hold an instruction whose operands, from `start` on, may not be defined yet."""
+        split = self.words.split(at, start, form.letters, form.repeated)
+        has_result = start > at + 1
+        type = self.scope.type(at, self.word[at + 1]) if has_result else types.VOID
+        declaration = Declaration(op, type, [], tuple(split.literals))
+        if has_result:
+            self.scope.define(at, self.word[at + 2], declaration)
+            if not is_commentary(op):
+                self.scope.annotate(self.word[at + 2], declaration)
+        self._unlinked[declaration] = at, split.ids
+        is_debug = is_debug_set(op.extended_set)
         (self.shader.debug if is_debug else self.shader.declarations).append(declaration)
 
     def _function(self, at: int) -> int:
-        signature = self.types.function_types.get(self.word[at + 4])
+        signature = self.scope.function_types.get(self.word[at + 4])
         if signature is None or signature.result is not self.scope.type(at, self.word[at + 1]):
             raise self.words.error(at, "its function type does not match its result")
         function = self.shader.add_function("", signature.result)
@@ -142,10 +176,24 @@ class ModuleReader:
         self._outlines.append(outline)
         return outline.end
 
+    def _read_body(self, outline: Outline) -> None:
+        if self.shader.is_kernel:
+            from shadir.spirv.reader.kernels import read_kernel_body
+
+            read_kernel_body(self.scope, outline)
+        elif not read_tree(self.scope, outline):
+            from shadir.spirv.reader.shared_blocks import SharedBlockBuilder
+
+            SharedBlockBuilder(self.scope, outline).build()
+
     def _check_complete(self) -> None:
         if not self._has_memory_model:
             raise self.words.error(len(self.word), "the module ends without an OpMemoryModel")
-        if not self._entry_points and spv.Capability.Linkage not in self.shader.capabilities:
+        fault = misplaced_in_graphs(self.shader.declarations)
+        if fault is not None:
+            raise self.words.error(self._unlinked[fault[0]][0], fault[1])
+        has_graph = any(each.op.extended_set == GRAPH_SET for each in self._unlinked)
+        if not (self._entry_points or has_graph or spv.Capability.Linkage in self._capabilities):
             raise self.words.error(len(self.word), "the module ends without an OpEntryPoint")
 
     def _resolve(self) -> None:
@@ -159,14 +207,12 @@ class ModuleReader:
             function.execution_modes = (*function.execution_modes, mode)
         for decoration, at, ids in self.scope.annotations.unresolved:
             decoration.ids = tuple(self.scope.pinned(at, ids))
-        for declaration, at in self._extended:
-            form = self.scope.extended_form(at)
-            split = self.words.split(at, at + 5, form.letters, form.repeated)
-            declaration.literals = tuple(split.literals)
-            if declaration.op.extended_set == self.shader.debug_set:
-                declaration.operands = [self.scope.value(at, id) for id in split.ids]
+        for declaration, (at, ids) in self._unlinked.items():
+            if is_debug_set(declaration.op.extended_set):
+                declaration.operands = [self.scope.value(at, id) for id in ids]
             else:
-                declaration.operands = self.scope.pinned(at, split.ids)
+                declaration.operands = self.scope.pinned(at, ids)
+                self.scope.is_tangled = self.scope.is_tangled or not declaration.op.extended_set
 
     def _check_definitions(self) -> None:
         fault = undefinable(self.scope.values.values())

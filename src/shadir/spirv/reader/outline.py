@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir.control import Join
+from shadir.ir.control import Join, release_block
 from shadir.ir.instructions import Block
 from shadir.ir.shader import Function
 from shadir.spirv.reader.scope import ModuleScope
@@ -37,7 +37,25 @@ class Outline:
         self.at = at
         self.param_ids: list[int] = []
         self.blocks: dict[int, BasicBlock] = {}
+        self._words = scope.words
         self.end = self._scan(scope)
+
+    def block(self, at: int, label: int) -> BasicBlock:
+        block = self.blocks.get(label)
+        if block is None:
+            raise self._words.error(at, f"%{label} is not a block of this function")
+        return block
+
+    def restart(self) -> None:
+        """Forget what has been read of the body."""
+        release_block(self.function.body)
+        self.function.locals.clear()
+        for block in self.blocks.values():
+            block.join = block.home = None
+
+    def restore_merges(self) -> None:
+        for block in self.blocks.values():
+            block.merge_label = self._words.all[block.merge_at + 1] if block.merge_at else 0
 
     def _scan(self, scope: ModuleScope) -> int:
         words, word = scope.words, scope.words.all

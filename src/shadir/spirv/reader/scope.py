@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from shadir.errors import InputError
+from shadir.grammar import spv
 from shadir.ir.shader import Shader
-from shadir.ir.types import Type
-from shadir.ir.values import TypeOperand, Value, pin
+from shadir.ir.types import OpaqueType, Type
+from shadir.ir.values import NO_LITERALS, TypeOperand, Value, pin
 from shadir.spirv.forms import Form, extended_form
 from shadir.spirv.reader.annotations import Annotations
 from shadir.spirv.reader.words import Words
+
+
+class FunctionType:
+    """Mostly only checked against: the writer derives it again from each signature."""
+
+    def __init__(self, result: Type, params: list[Type]) -> None:
+        self.result = result
+        self.params = params
 
 
 class ModuleScope:
@@ -19,6 +28,7 @@ class ModuleScope:
         self.shader = Shader()
         self.annotations = Annotations(words)
         self.types: dict[int, Type] = {}
+        self.function_types: dict[int, FunctionType] = {}
         self.values: dict[int, Value] = {}
         self.imports: dict[int, str] = {}
         # Types that hold something that passes must not compute with, and those among them that
@@ -36,16 +46,25 @@ class ModuleScope:
 
     def type(self, at: int, id: int) -> Type:
         type = self.types.get(id)
-        if type is None:
+        return self._signature_as_type(at, id) if type is None else type
+
+    def _signature_as_type(self, at: int, id: int) -> Type:
+        """A function pointer and inline assembly name the type of a function."""
+        signature = self.function_types.get(id)
+        if signature is None:
             raise self.words.error(at, f"%{id} is not a type")
+        parts: list[Value] = [TypeOperand(each) for each in [signature.result, *signature.params]]
+        type = self.types[id] = OpaqueType(spv.Op.TypeFunction, parts, NO_LITERALS)
+        type.depth = 1 + max([part.type.depth for part in parts])
+        self.unmodelled.add(type)
         return type
 
     def value(self, at: int, id: int) -> Value:
         value = self.values.get(id)
         if value is not None:
             return value
-        if id in self.types:
-            return TypeOperand(self.types[id])
+        if id in self.types or id in self.function_types:
+            return TypeOperand(self.type(at, id))
         raise self.undefined(at, id)
 
     def debug_operand(self, at: int, id: int) -> Value:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
+from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir.builder import Builder
 from shadir.ir.control import (
@@ -24,7 +25,6 @@ from shadir.ir.control import (
     in_continuing,
     is_back_edge,
     may_exit,
-    release_block,
 )
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
@@ -41,28 +41,23 @@ class _MergeMovedError(Exception):
     """The arms of a selection rejoin ahead of its merge, which now stands there instead."""
 
 
-def read_body(scope: ModuleScope, outline: Outline) -> None:
-    if not outline.blocks:
-        return
-    if scope.shader.is_kernel:
-        from shadir.spirv.reader.kernels import read_kernel_body
-
-        read_kernel_body(scope, outline)
-        return
+def read_tree(scope: ModuleScope, outline: Outline) -> bool:
+    """Read a body, if its branches are all exits once a few merges are moved."""
     for _ in range(_MOST_MOVED_MERGES):
         try:
-            _TreeBuilder(scope, outline).build()
+            TreeBuilder(scope, outline).build()
         except _MergeMovedError:
-            release_block(outline.function.body)
-            outline.function.locals.clear()
-            for block in outline.blocks.values():
-                block.join = block.home = None
+            outline.restart()
+        except UnsupportedError:
+            outline.restart()
+            break
         else:
-            return
-    raise scope.words.unsupported(outline.at, "too many branches rejoin ahead of their merges")
+            return True
+    outline.restore_merges()
+    return False
 
 
-class _TreeBuilder(BodyReader):
+class TreeBuilder(BodyReader):
     def __init__(self, scope: ModuleScope, outline: Outline) -> None:
         super().__init__(scope, outline)
         self._depth = 0
@@ -90,7 +85,7 @@ class _TreeBuilder(BodyReader):
                     self.code.define(at, self.word[at + 2], incoming[index])
                 return block
             loop = self._loop(block, incoming)
-            block = self._block(block.merge_at, block.merge_label)
+            block = self.outline.block(block.merge_at, block.merge_label)
             if not self._leave(loop, block):
                 return None
             incoming = list(loop.merge.params)
@@ -99,7 +94,7 @@ class _TreeBuilder(BodyReader):
         at = block.terminator
         opcode = self.word[at] & 0xFFFF
         if opcode == spv.Op.Branch:
-            return self._branch(block, self._block(at, self.word[at + 1]))
+            return self._branch(block, self.outline.block(at, self.word[at + 1]))
         if opcode == spv.Op.BranchConditional:
             return self._conditional(block)
         if opcode == spv.Op.Switch:
@@ -129,7 +124,10 @@ class _TreeBuilder(BodyReader):
     def _conditional(self, block: BasicBlock) -> BasicBlock | None:
         at = block.terminator
         condition = self._condition(at)
-        yes, no = self._block(at, self.word[at + 2]), self._block(at, self.word[at + 3])
+        yes, no = (
+            self.outline.block(at, self.word[at + 2]),
+            self.outline.block(at, self.word[at + 3]),
+        )
         if block.merge_label and not block.is_loop_header:
             return self._selection(block, condition, yes, no)
         if yes is no:
@@ -167,7 +165,7 @@ class _TreeBuilder(BodyReader):
             raise self.words.unsupported(at, "it has no OpSelectionMerge")
         construct = Switch(selector)
         merge = self._open(construct, header, header.merge_label)
-        default = self._block(at, self.word[at + 2])
+        default = self.outline.block(at, self.word[at + 2])
         targets = self._case_targets(at, selector, default)
         cases = [construct.add_case(values, each is default) for each, values in targets.items()]
         own = [target for target in targets if target.join is None]
@@ -211,7 +209,7 @@ class _TreeBuilder(BodyReader):
         self._add_params(header, loop.header, incoming)
         for index, phi in enumerate(header.phis):
             self.code.define(phi, self.word[phi + 2], loop.header.params[index])
-        latch = self._block(at, self.word[at + 2])
+        latch = self.outline.block(at, self.word[at + 2])
         if latch.join is not None and latch is not header:
             raise self.words.unsupported(at, "its continue target belongs to another construct")
         # A header that is also a case or a continue target stands for that only from outside.
@@ -244,6 +242,9 @@ class _TreeBuilder(BodyReader):
         self._depth += 1
         if self._depth > MAX_NESTING:
             cause = f"control flow nests deeper than the limit of {MAX_NESTING}"
+            if any(not each.merge_at for each in self._headers.values()):
+                # The nesting may be our own making, for branches with no merge.
+                raise self.words.unsupported(header.terminator, cause)
             raise self.words.error(header.terminator, cause)
         self.code.append(construct)
         self._headers[construct] = header
@@ -254,7 +255,7 @@ class _TreeBuilder(BodyReader):
                 construct.literals = tuple(control)
         if not label:
             return None
-        merge = self._block(header.terminator, label)
+        merge = self.outline.block(header.terminator, label)
         # Older compilers let a merge block double as a continue target; then it stays that.
         if merge.join is None:
             self._stand_for(merge, construct.merge, None)

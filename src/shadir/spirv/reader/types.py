@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import names, spv
-from shadir.ir import decorations, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.limits import MAX_TYPE_DEPTH
+from shadir.ir.op import pass_through
 from shadir.ir.types import ArrayType, ImageType, Member, OpaqueType, StructType, Type
 from shadir.ir.values import Constant, Declaration
 from shadir.spirv.reader.annotations import Annotation
-from shadir.spirv.reader.scope import ModuleScope
+from shadir.spirv.reader.scope import FunctionType, ModuleScope
 
 TYPE_OPCODES: Final = frozenset(
     [opcode for opcode, name in names(spv.Op).items() if name.startswith("Type")]
@@ -19,21 +20,13 @@ _LONGEST_ARRAY: Final = 0xFFFFFFFF
 _BARE: Final = Annotation()
 
 
-class FunctionType(Type):
-    """Only checked against: the writer derives it again from each signature."""
-
-    def __init__(self, result: Type, params: list[Type]) -> None:
-        super().__init__(0)
-        self.result = result
-        self.params = params
-
-
 class TypeReader:
     def __init__(self, scope: ModuleScope) -> None:
         self.scope = scope
         self.words = scope.words
         self.word = scope.words.all
-        self.function_types: dict[int, FunctionType] = {}
+        self._opaque_types: dict[tuple[object, ...], Type] = {}
+        self._long_lengths: dict[Constant, Declaration] = {}
         self._promised: dict[int, StructType] = {}
         self._forward: set[int] = set()
         self._lookahead: dict[int, int] = {}
@@ -48,7 +41,7 @@ class TypeReader:
         if opcode == spv.Op.TypeFunction:
             result = self.scope.type(at, self.word[at + 2])
             params = [self._data_type(at, each) for each in self.word[at + 3 : self.words.end(at)]]
-            self.function_types[id] = FunctionType(result, params)
+            self.scope.function_types[id] = FunctionType(result, params)
             return
         if id in self.scope.values or (id in self.scope.types and id not in self._forward):
             raise self.scope.redefined(at, id)
@@ -122,14 +115,18 @@ class TypeReader:
         element = self._data_type(at, self.word[at + 2])
         stride = decorations.number(annotation.decorations, spv.Decoration.ArrayStride) or 0
         length = self.scope.value(at, self.word[at + 3]) if self.words.end(at) > at + 3 else None
+        if (
+            isinstance(length, Constant)
+            and length.type.kind == types.INT_KIND
+            and length.bits > _LONGEST_ARRAY
+        ):
+            length = self._long_length(length)
         if length is None:
             type = types.array(element, 0, stride)
         elif isinstance(length, Declaration):
             self.scope.is_tangled = True
             type = self.scope.shader.constants.spec_array(element, length, stride)
         elif isinstance(length, Constant) and length.type.kind == types.INT_KIND and length.bits:
-            if length.bits > _LONGEST_ARRAY:
-                raise self.words.unsupported(at, "the length needs more than 32 bits")
             type = types.array(element, length.bits, stride)
         else:
             raise self.words.error(at, "its length is not a positive integer constant")
@@ -140,6 +137,12 @@ class TypeReader:
             type = ArrayType(element, type.length, stride, type.spec_length)
             type.decorations = tuple(others)
         return self._holding(type, element)
+
+    def _long_length(self, length: Constant) -> Declaration:
+        """A length over 32 bits is hidden from passes, as a specialised one is."""
+        words = (length.bits & _LONGEST_ARRAY, length.bits >> 32)
+        held = Declaration(pass_through(spv.Op.Constant), length.type, [], words)
+        return self._long_lengths.setdefault(length, held)
 
     def _struct(self, at: int, annotation: Annotation) -> Type:
         struct = self._promised.pop(self.word[at + 1], None) or StructType()
@@ -189,6 +192,12 @@ class TypeReader:
         form = self.words.form(at)
         split = self.words.split(at, at + 2, form.letters, form.repeated)
         type = OpaqueType(opcode, self.scope.pinned(at, split.ids), tuple(split.literals))
+        if not annotation.decorations:
+            # Equal constants have become one, and SPIR-V allows no two types that are alike.
+            parts = [each.type if each.op is ops.TYPE else each for each in type.operands]
+            first = self._opaque_types.setdefault((opcode, type.literals, *parts), type)
+            if first is not type:
+                return first
         type.name, type.decorations = annotation.name, annotation.decorations
         type.depth = 1 + max([operand.type.depth for operand in type.operands], default=0)
         self.scope.unmodelled.add(type)

@@ -4,24 +4,21 @@ The blocks are read apart, `graph` finds their loops and `placement` builds the 
 instructions give only hints: kernels need none, and llvm-spirv writes some that are wrong.
 
 Phis and selectors become local variables, and so does a value that stops dominating its uses
-because flow now parts by a selector. `lower-vars-to-ssa` turns them all into values.
+because flow parts by a selector; see `spilling`.
 """
 
 from __future__ import annotations
 
-from shadir.analysis.dominance import Dominance
 from shadir.grammar import spv
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.shader import Function
-from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.spirv.reader.body import BodyReader
-from shadir.spirv.reader.graph import Edge, Node, nest_loops, post_order, scratch_variable
+from shadir.spirv.reader.graph import Edge, Node, nest_loops, post_order
 from shadir.spirv.reader.outline import BasicBlock, Outline
 from shadir.spirv.reader.placement import Placer
 from shadir.spirv.reader.scope import ModuleScope
+from shadir.spirv.reader.spilling import Spiller
 
 
 class GraphReader(BodyReader):
@@ -32,7 +29,7 @@ class GraphReader(BodyReader):
         self._found: list[BasicBlock] = []
         self._edges: list[tuple[Edge, BasicBlock, BasicBlock]] = []
         self._phis: dict[BasicBlock, list[Value]] = {}
-        self._shared: dict[Type, list[Value]] = {}
+        self._spiller = Spiller(scope, outline.function)
 
     def build(self) -> None:
         first = self._begin()
@@ -49,7 +46,7 @@ class GraphReader(BodyReader):
         nest_loops(self.function, head)
         Placer(self.function).place(head)
         if self._edges:
-            _restore_dominance(self.function)
+            self._spiller.restore_dominance()
 
     def _node(self, block: BasicBlock) -> Node:
         node = self._nodes.get(block)
@@ -73,18 +70,10 @@ class GraphReader(BodyReader):
             self._end(block.terminator)
 
     def _read_phis(self, block: BasicBlock) -> list[Value]:
-        """Flow is on one edge at a time, so blocks share variables, and few are live at a join."""
-        derefs: list[Value] = []
-        taken: dict[Type, int] = {}
-        for at in block.phis:
-            type = self.scope.type(at, self.word[at + 1])
-            shared, index = self._shared.setdefault(type, []), taken.get(type, 0)
-            taken[type] = index + 1
-            if index == len(shared):
-                shared.append(scratch_variable(self.function, type))
-            derefs.append(shared[index])
-            load = self.code.append(Instr(ops.LOAD, type, [shared[index]]))
-            self.code.define(at, self.word[at + 2], load)
+        derefs = self._spiller.phi_variables(block)
+        for index, at in enumerate(block.phis):
+            load = Instr(ops.LOAD, self.scope.type(at, self.word[at + 1]), [derefs[index]])
+            self.code.define(at, self.word[at + 2], self.code.append(load))
         return derefs
 
     def _read_branch(self, node: Node, at: int) -> dict[BasicBlock, list[int]]:
@@ -92,26 +81,17 @@ class GraphReader(BodyReader):
         word = self.word
         opcode = word[at] & 0xFFFF
         if opcode == spv.Op.Branch:
-            return {self._block(at, word[at + 1]): []}
+            return {self.outline.block(at, word[at + 1]): []}
         if opcode == spv.Op.BranchConditional:
             node.test = self._condition(at)
-            return {self._block(at, word[at + 2]): [], self._block(at, word[at + 3]): []}
+            return {
+                self.outline.block(at, word[at + 2]): [],
+                self.outline.block(at, word[at + 3]): [],
+            }
         if opcode != spv.Op.Switch:
             return {}
         node.test = selector = self.code.data(at, word[at + 1])
-        default = self._block(at, word[at + 2])
+        default = self.outline.block(at, word[at + 2])
         targets = self._case_targets(at, selector, default)
         targets[default] = targets.pop(default)
         return targets
-
-
-def _restore_dominance(function: Function) -> None:
-    dominance, builder = Dominance(function), Builder(function)
-    homes: dict[Value, Value] = {}
-    for user in function.instructions():
-        for index, value in enumerate(user.operands):
-            if isinstance(value, Instr) and not dominance.dominates(value, user):
-                if value not in homes:
-                    homes[value] = scratch_variable(function, value.type)
-                    builder.after(value).store(homes[value], value)
-                user.set_operand(index, builder.before(user).load(homes[value]))

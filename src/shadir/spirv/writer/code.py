@@ -9,7 +9,7 @@ from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import is_step, pointer_type, wildcards
 from shadir.ir.instructions import Instr
-from shadir.ir.op import PASS_THROUGH
+from shadir.ir.op import PASS_THROUGH, TEXTURE
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.types import Type
 from shadir.ir.values import Constant, Value
@@ -41,8 +41,16 @@ class CodeWriter:
             return value.mark
         id = self.handles.get(value)
         if id is None:
-            id = self.handles[value] = self._write_plain(value)
+            id = self.handles[value] = self._write_handle(value)
         return id
+
+    def _write_handle(self, handle: Instr) -> int:
+        id = self._write_plain(handle)
+        if handle.op is not ops.SAMPLED_IMAGE or not self.shader.has_bindless_handles:
+            return id
+        # spirv-val lets only a copy of it go wherever a bindless handle may.
+        is_data = not all(user.op.traits & TEXTURE for user in handle.users())
+        return self.emit(spv.Op.CopyObject, handle.type, [id]) if is_data else id
 
     def write(self, instr: Instr) -> None:
         op = instr.op
@@ -58,14 +66,18 @@ class CodeWriter:
             source = instr.operands[0]
             instr.mark = self._relayout(self.id(source), source.type, instr.type)
         else:
-            if op is ops.STORE and instr.operands[1].type.kind & types.HANDLE_KINDS:
+            stores_handle = (
+                op is ops.STORE and instr.operands[1].type.kind & types.HANDLE_KINDS != 0
+            )
+            if stores_handle and self.shader.is_legalized and not self.shader.has_bindless_handles:
                 self._refuse_unless_kernel("an image or sampler is stored in a variable")
             instr.mark = self._write_plain(instr)
 
     def check_mergeable(self, type: Type) -> None:
         """Refuse a phi or select of a type that SPIR-V has none for."""
         if type.kind & types.HANDLE_KINDS:
-            self._refuse_unless_kernel("control flow chooses between images or samplers")
+            if not self.shader.has_bindless_handles:
+                self._refuse_unless_kernel("control flow chooses between images or samplers")
         elif type.kind == types.POINTER_KIND and not type.plain:
             capabilities = self.shader.capabilities
             if (
@@ -90,7 +102,7 @@ class CodeWriter:
             return NO_ID
         type_id, id = self.globals.type_id(instr.type), self.sections.new_id()
         if op.extended_set:
-            code.append(first_word(spv.Op.ExtInst, len(words) + 5))
+            code.append(first_word(self.globals.extended_opcode(instr), len(words) + 5))
             code.extend([type_id, id, self.sections.import_id(op.extended_set), op.opcode])
         else:
             code.append(first_word(op.opcode, len(words) + 3))

@@ -55,6 +55,7 @@ class FunctionWriter:
         """Write the function, and return the global variables that it uses."""
         function = self.function
         id, signature = self.globals.value_id(function), self.globals.function_type_id(function)
+        self.globals.unplaced.discard(function)
         self.debug.locate(function.loc)
         result = self.globals.type_id(function.type)
         put(self.words, spv.Op.Function, [result, id, function.control, signature])

@@ -42,6 +42,8 @@ class Globals:
         self._indices: dict[int, int] = {}
         self._open_structs: list[StructType] = []
         self._forward_pointers: list[PointerType] = []
+        # The functions and extended instructions that stand further on in the module.
+        self.unplaced: set[Value] = set()
         # How many definitions wait for the one at hand.
         self._depth = 0
 
@@ -58,6 +60,9 @@ class Globals:
     def function_type_id(self, function: Function) -> int:
         parts = [self.type_id(function.type)]
         parts.extend([self.type_id(param.type) for param in function.params])
+        return self._signature_id(parts)
+
+    def _signature_id(self, parts: list[int]) -> int:
         id = self._function_types.get(tuple(parts))
         if id is None:
             id = self._function_types[tuple(parts)] = self._declare(spv.Op.TypeFunction, parts)
@@ -92,6 +97,13 @@ class Globals:
         if isinstance(value, Constant) and is_index(value):
             self._indices.setdefault(value.bits, id)
         return id
+
+    def extended_opcode(self, instr: Value) -> int:
+        """A non-semantic instruction needs another opcode to name what is not yet defined."""
+        if not instr.op.is_non_semantic or self.unplaced.isdisjoint(instr.operands):
+            return spv.Op.ExtInst
+        self.sections.has_forward_references = True
+        return spv.Op.ExtInstWithForwardRefsKHR
 
     def annotate(self, id: int, value: Value) -> None:
         if value.name:
@@ -137,6 +149,8 @@ class Globals:
         if isinstance(type, StructType):
             return self._write_struct(type)
         opcode, words = self._type_words(type)
+        if opcode == spv.Op.TypeFunction:
+            return self._type_ids.setdefault(type, self._signature_id(words))
         # Writing its parts may have come round to it, through a forward pointer.
         id = self._type_ids.get(type)
         if id is None:
@@ -306,15 +320,18 @@ class Globals:
         return id
 
     def _write_held(self, declaration: Declaration) -> int:
-        if "R" not in tables.INSTRUCTIONS.get(declaration.op.opcode, "R"):
+        opcode = declaration.op.opcode
+        shape = tables.INSTRUCTIONS.get(opcode, "TR")
+        if "R" not in shape:
             raise WriteError(f"{declaration.op.name} stands where a value must")
+        self._write_decoration_operands(declaration.decorations)
         ids = [self.value_id(operand) for operand in declaration.operands]
         words = interleave(ids, declaration.literals)
-        if declaration.op.opcode == spv.Op.String:
-            id = self.sections.new_id()
-            put(self.sections.strings, spv.Op.String, [id, *words])
+        if "T" in shape:
+            id = self._define(opcode, declaration.type, words)
         else:
-            id = self._define(declaration.op.opcode, declaration.type, words)
+            id = self.sections.new_id()
+            put(self.sections.home_of(opcode), opcode, [id, *words])
         self.annotate(id, declaration)
         return id
 

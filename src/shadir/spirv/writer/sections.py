@@ -7,6 +7,7 @@ from typing import Final
 from shadir.errors import WriteError
 from shadir.grammar import name_of, spv
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
+from shadir.ir.standing import ALIAS_SCOPES
 from shadir.ir.strings import string_words
 from shadir.ir.values import HOLE
 
@@ -17,7 +18,10 @@ class Sections:
     """Those that fill up as code asks for things."""
 
     def __init__(self) -> None:
+        self.capabilities: list[int] = []
+        self.extensions: list[int] = []
         self.imports: list[int] = []
+        self.handle_addressing: list[int] = []
         self.entry_points: list[int] = []
         self.modes: list[int] = []
         self.strings: list[int] = []
@@ -29,12 +33,25 @@ class Sections:
         self.non_semantic: list[int] = []
         self.code: list[int] = []
         self.bound = 1
+        self.has_forward_references = False
         self._import_ids: dict[str, int] = {}
 
     def after_memory_model(self) -> list[list[int]]:
         debug = [self.strings, self.sources, self.names, self.processed]
         declared = [self.decorations, self.globals, self.non_semantic]
-        return [self.entry_points, self.modes, *debug, *declared, self.code]
+        return [self.handle_addressing, self.entry_points, self.modes, *debug, *declared, self.code]
+
+    def home_of(self, opcode: int) -> list[int]:
+        """Where a declaration stands."""
+        if opcode == spv.Op.String:
+            return self.strings
+        if opcode == spv.Op.ConditionalCapabilityINTEL:
+            return self.capabilities
+        if opcode == spv.Op.ConditionalExtensionINTEL:
+            return self.extensions
+        if opcode == spv.Op.SamplerImageAddressingModeNV:
+            return self.handle_addressing
+        return self.decorations if opcode in ALIAS_SCOPES else self.globals
 
     def new_id(self) -> int:
         self.bound += 1
