@@ -10,6 +10,8 @@ from shadir.cli.main import build_in_use
 
 pytest.register_assert_rewrite("support")
 
+from support import judges, validation  # noqa: E402
+
 # The same examples on every run, and no verdict that depends on the machine's load.
 settings.register_profile("shadir", derandomize=True, deadline=None, database=None)
 settings.load_profile("shadir")
@@ -18,6 +20,8 @@ settings.load_profile("shadir")
 def pytest_configure():
     # A run in the background inherits an ignored SIGINT, and would hand that on to what it starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if judges.shortfall(judges.VALIDATION) is None:
+        os.environ["VK_INSTANCE_LAYERS"] = validation.LAYER
     expected = os.environ.get("SHADIR_EXPECT_BUILD", build_in_use())
     if build_in_use() != expected:
         raise pytest.UsageError(f"this is the {build_in_use()} build, not the {expected} one")
@@ -29,7 +33,11 @@ def pytest_report_header():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    return _without_skip_in_ci((yield))
+    report = yield
+    printed = "".join(text for title, text in report.sections if title.endswith(report.when))
+    if report.passed and (complaints := validation.complaints(printed)):
+        report.outcome, report.longrepr = "failed", "\n".join(complaints)
+    return _without_skip_in_ci(report)
 
 
 @pytest.hookimpl(wrapper=True)

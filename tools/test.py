@@ -27,6 +27,7 @@ if sys.platform == "linux":
 OPENCL_PACKAGES = ["clang-15", "llvm-spirv-15"]
 # Each is a program, and the package that has it.
 SYSTEM_JUDGES = ["chromium", "spirv-cross"]
+VALIDATION_LAYER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
 
 
 class Session:
@@ -105,6 +106,8 @@ def install_judges(session):
 def install_system_packages(session):
     """Those that are missing, in one call to apt, which takes root."""
     wanted = [program for program in SYSTEM_JUDGES if shutil.which(program) is None]
+    if not VALIDATION_LAYER.exists():
+        wanted.append("vulkan-validationlayers")
     command = [PYTHON, "-c", "import shadir.sources.opencl as c; c.find_compilers()"]
     if subprocess.run(command, env=session.env, capture_output=True).returncode != 0:
         wanted += OPENCL_PACKAGES

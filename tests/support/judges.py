@@ -27,6 +27,8 @@ _OLDEST = {
     "glslang": ((15, 1), r"Glslang Version: \d+:(\d+)\.(\d+)"),
 }
 LAVAPIPE = "lavapipe"
+VALIDATION = "vulkan-validationlayers"
+_LAYER_MANIFEST = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
 
 
 def missing(reason):
@@ -35,7 +37,7 @@ def missing(reason):
 
 
 def require(judge):
-    """The path of a program. For `LAVAPIPE`, only make sure that Vulkan will find it."""
+    """The path of a program. For `LAVAPIPE` and `VALIDATION`, only make sure that it is there."""
     if reason := shortfall(judge):
         missing(reason)
     return shutil.which(judge)
@@ -48,6 +50,8 @@ def shortfall(judge):
         manifest = Path(os.environ.get("VK_ICD_FILENAMES", ""))
         usable = manifest.name.startswith("lvp") and manifest.is_file()
         return None if usable else "VK_ICD_FILENAMES does not name lavapipe"
+    if judge == VALIDATION:
+        return None if _LAYER_MANIFEST.is_file() else f"{judge} is not installed"
     if shutil.which(judge) is None:
         return f"{judge} is not installed"
     if judge in _OLDEST:

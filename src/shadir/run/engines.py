@@ -78,7 +78,7 @@ class Choice:
         if self.engine == "vulkan":
             from shadir.run.vulkan import load_engine
 
-            run = load_engine(interface, spec, self.subgroup_size)
+            run = load_engine(interface, spec, self.subgroup_size, self.robust)
             return partial(_with_own_built_ins, run, "vulkan", interface)
         if self.engine == "native":
             return self._native(interface, spec)

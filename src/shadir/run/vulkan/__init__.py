@@ -13,7 +13,7 @@ from shadir.run.observations import Observations
 
 
 def load_engine(
-    interface: Interface, spec: dict[int, int], subgroup_size: int | None
+    interface: Interface, spec: dict[int, int], subgroup_size: int | None, robust: bool
 ) -> Callable[[Inputs], Observations]:
     if interface.model != spv.ExecutionModel.GLCompute:
         raise UnsupportedError("the vulkan engine runs only compute shaders")
@@ -22,4 +22,4 @@ def load_engine(
             from shadir.run.vulkan.engine import VulkanEngine
     except OSError as error:
         raise UsageError("the vulkan engine needs the system's Vulkan loader") from error
-    return VulkanEngine(interface, spec, subgroup_size).run
+    return VulkanEngine(interface, spec, subgroup_size, robust).run

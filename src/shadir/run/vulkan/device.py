@@ -1,4 +1,4 @@
-"""The first Vulkan device that can compute, with all its core features turned on."""
+"""A logical device, with every feature of Vulkan 1.3 and of some extensions turned on."""
 
 from __future__ import annotations
 
@@ -10,68 +10,26 @@ from typing import Any, Final
 
 import vulkan as vk
 
-from shadir.errors import Error, UnsupportedError
+from shadir.run.vulkan.adapter import Adapter, FeatureChain, driver_errors
 
-_VULKAN_1_3: Final = 1 << 22 | 3 << 12
 # VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT, which the package lacks.
 _ADDRESSABLE: Final = 2
-_CORE_FEATURES: Final = (
-    "VkPhysicalDeviceVulkan11Features",
-    "VkPhysicalDeviceVulkan12Features",
-    "VkPhysicalDeviceVulkan13Features",
-)
-_EXTENSION_FEATURES: Final = {
-    "VK_EXT_shader_atomic_float": "VkPhysicalDeviceShaderAtomicFloatFeaturesEXT",
-    "VK_EXT_shader_atomic_float2": "VkPhysicalDeviceShaderAtomicFloat2FeaturesEXT",
-    "VK_EXT_shader_image_atomic_int64": "VkPhysicalDeviceShaderImageAtomicInt64FeaturesEXT",
-    "VK_KHR_workgroup_memory_explicit_layout": (
-        "VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR"
-    ),
-}
-
-
-@contextmanager
-def driver_errors() -> Iterator[None]:
-    try:
-        yield
-    except (vk.VkError, vk.VkException) as error:
-        raise Error(f"the Vulkan driver reports {type(error).__name__}") from error
 
 
 class Device:
-    def __init__(self) -> None:
-        application = vk.VkApplicationInfo(pApplicationName="shadir", apiVersion=_VULKAN_1_3)
-        instance = vk.vkCreateInstance(vk.VkInstanceCreateInfo(pApplicationInfo=application), None)
-        self.physical, self._family = _choose(instance)
-        # The limits point into the properties, which must therefore stay alive.
-        self._properties = vk.vkGetPhysicalDeviceProperties(self.physical)
-        self.limits = self._properties.limits
-        self._memory = vk.vkGetPhysicalDeviceMemoryProperties(self.physical)
-        self.handle = self._open()
-        self._queue = vk.vkGetDeviceQueue(self.handle, self._family, 0)
-        self._queue_lock = threading.Lock()
-
-    def _open(self) -> Any:
-        offered = vk.vkEnumerateDeviceExtensionProperties(self.physical, None)
-        extensions = [each.extensionName for each in offered]
-        extensions = [name for name in extensions if name in _EXTENSION_FEATURES]
-        chain: list[Any] = [None]
-        for struct in (*_CORE_FEATURES, *(_EXTENSION_FEATURES[name] for name in extensions)):
-            chain.append(getattr(vk, struct)(pNext=chain[-1]))
-        features = vk.VkPhysicalDeviceFeatures2(pNext=chain[-1])
-        vk.vkGetPhysicalDeviceFeatures2(self.physical, features)
+    def __init__(self, adapter: Adapter, extensions: frozenset[str]) -> None:
+        self.adapter, self._family, self._memory = adapter, adapter.queue_family, adapter.memory
+        features = FeatureChain(adapter.physical, extensions)
+        self.features = features.supported
         queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=self._family, pQueuePriorities=[1.0])
         info = vk.VkDeviceCreateInfo(
-            pNext=features, pQueueCreateInfos=[queue], ppEnabledExtensionNames=extensions or None
+            pNext=features.head,
+            pQueueCreateInfos=[queue],
+            ppEnabledExtensionNames=sorted(extensions) or None,
         )
-        return vk.vkCreateDevice(self.physical, info, None)
-
-    def subgroup_sizes(self) -> range:
-        limits = vk.VkPhysicalDeviceSubgroupSizeControlProperties()
-        vk.vkGetPhysicalDeviceProperties2(
-            self.physical, vk.VkPhysicalDeviceProperties2(pNext=limits)
-        )
-        return range(limits.minSubgroupSize, limits.maxSubgroupSize + 1)
+        self.handle = vk.vkCreateDevice(adapter.physical, info, None)
+        self._queue = vk.vkGetDeviceQueue(self.handle, self._family, 0)
+        self._queue_lock = threading.Lock()
 
     def create(self, scope: ExitStack, kind: str, **fields: Any) -> Any:
         """An object such as a "Buffer", which is destroyed when the scope ends."""
@@ -112,16 +70,6 @@ class Device:
                 vk.vkQueueWaitIdle(self._queue)
 
 
-def _choose(instance: Any) -> tuple[Any, int]:
-    for physical in vk.vkEnumeratePhysicalDevices(instance):
-        if vk.vkGetPhysicalDeviceProperties(physical).apiVersion >= _VULKAN_1_3:
-            families = vk.vkGetPhysicalDeviceQueueFamilyProperties(physical)
-            for index, family in enumerate(families):
-                if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT:
-                    return physical, index
-    raise UnsupportedError("no device offers Vulkan 1.3 with a compute queue")
-
-
 def barrier(commands: Any) -> None:
     """All that comes after, the host included, sees all that was written before."""
     after = (
@@ -134,7 +82,7 @@ def barrier(commands: Any) -> None:
 
 
 @cache
-def shared_device() -> Device:
+def shared_device(adapter: Adapter, extensions: frozenset[str]) -> Device:
     """Opened once, and kept until the process ends."""
     with driver_errors():
-        return Device()
+        return Device(adapter, extensions)

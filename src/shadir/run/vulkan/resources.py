@@ -12,8 +12,12 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir.types import FLOAT_KIND, ImageType
 from shadir.run.inputs import ADDRESS_MODES, COMPARISONS, FILTERS, Array, Image, Sampler
+from shadir.run.layout import code_of
 from shadir.run.textures import declared_format, recode
+from shadir.run.vulkan.adapter import PORTABILITY_SUBSET
+from shadir.run.vulkan.descriptors import Binding, Use
 from shadir.run.vulkan.device import Device
+from shadir.run.vulkan.limits import check_limit, refuse_past
 
 # VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, which the package lacks.
 _ADDRESSABLE: Final = 0x20000
@@ -38,8 +42,15 @@ _SHAPES: Final = {
         vk.VK_IMAGE_VIEW_TYPE_CUBE_ARRAY,
     ),
 }
+_SIDE_LIMITS: Final = {
+    spv.Dim.Dim1D: "maxImageDimension1D",
+    spv.Dim.Dim2D: "maxImageDimension2D",
+    spv.Dim.Dim3D: "maxImageDimension3D",
+    spv.Dim.Cube: "maxImageDimensionCube",
+}
+_TRANSPARENT: Final = (0, 0, 0, 0)
 _BORDERS: Final[dict[tuple[float, ...], int]] = {
-    (0, 0, 0, 0): vk.VK_BORDER_COLOR_FLOAT_TRANSPARENT_BLACK,
+    _TRANSPARENT: vk.VK_BORDER_COLOR_FLOAT_TRANSPARENT_BLACK,
     (0, 0, 0, 1): vk.VK_BORDER_COLOR_FLOAT_OPAQUE_BLACK,
     (1, 1, 1, 1): vk.VK_BORDER_COLOR_FLOAT_OPAQUE_WHITE,
 }
@@ -48,8 +59,10 @@ _BORDERS: Final[dict[tuple[float, ...], int]] = {
 class Buffer:
     """`contents` is the device's memory, and so must not outlive the scope."""
 
-    def __init__(self, device: Device, scope: ExitStack, initial: Array) -> None:
+    def __init__(self, device: Device, scope: ExitStack, initial: Array, label: str) -> None:
         self._device, size = device, max(len(initial), 1)
+        for limit in ("maxBufferSize", "maxMemoryAllocationSize"):
+            check_limit(device.adapter, limit, size, f"bytes of {label}")
         self.handle = device.create(scope, "Buffer", size=size, usage=_BUFFER_USAGE)
         needs = vk.vkGetBufferMemoryRequirements(device.handle, self.handle)
         memory = device.allocate(scope, needs, _MAPPABLE)
@@ -63,40 +76,89 @@ class Buffer:
         return int(vk.lib.vkGetBufferDeviceAddress(self._device.handle, vk.ffi.addressof(info)))
 
 
-def _format(texels: Array, type: ImageType) -> int:
+def _stored_form(source: Array, type: ImageType, compares: bool) -> tuple[np.dtype[Any], int]:
+    """The type and number of the channels on the device."""
+    if compares:
+        return np.dtype(np.float32), 1
+    dtype, channels = source.dtype, source.shape[-1]
+    if type.texel.kind != FLOAT_KIND and declared_format(type) is None:
+        wanted = np.dtype(code_of(type.texel))
+        # A format has the sign of the shader's type, and 64 bits if that has.
+        if dtype.kind != wanted.kind or type.texel.width == 64:
+            dtype = np.dtype(f"{wanted.kind}{max(wanted.itemsize, 4)}")
+    # Few devices have formats of three channels.
+    return dtype, channels + (channels == 3)
+
+
+def _format_name(texels: Array, type: ImageType) -> str:
     kind, is_float = texels.dtype.kind, type.texel.kind == FLOAT_KIND
     sign = "U" if kind == "u" else "S"
     encoding = "FLOAT" if kind == "f" else "NORM" if is_float else "INT"
     channels = "".join(f"{name}{texels.itemsize * 8}" for name in "RGBA"[: texels.shape[-1]])
-    number: int = getattr(vk, f"VK_FORMAT_{channels}_{sign}{encoding}")
-    return number
+    return f"{channels}_{sign}{encoding}"
+
+
+def _find_format(device: Device, name: str, binding: Binding, needs: list[str]) -> int:
+    """`needs` are names of `VkFormatFeatureFlagBits`."""
+    format: int = getattr(vk, f"VK_FORMAT_{name}")
+    offered = vk.vkGetPhysicalDeviceFormatProperties(device.adapter.physical, format)
+    is_buffer = binding.kind.endswith("BUFFER")
+    features = offered.bufferFeatures if is_buffer else offered.optimalTilingFeatures
+    for need in needs:
+        if not features & getattr(vk, f"VK_FORMAT_FEATURE_{need}_BIT"):
+            raise UnsupportedError(f"for {binding.label}, this device's format {name} lacks {need}")
+    return format
 
 
 class DeviceImage:
-    """An image or a texel buffer. One that the shader declares a depth image holds one channel."""
+    """An image or a texel buffer, which is read with `samplers`."""
 
     def __init__(
-        self, device: Device, scope: ExitStack, image: Image, type: ImageType, label: str
+        self,
+        device: Device,
+        scope: ExitStack,
+        image: Image,
+        binding: Binding,
+        samplers: list[Sampler],
     ) -> None:
+        type, label, is_depth = binding.image, binding.label, binding.use.compares
+        assert type is not None
         packed = type.format != spv.ImageFormat.Unknown and declared_format(type) is None
         if packed or type.multisampled or type.dim not in (*_SHAPES, spv.Dim.Buffer):
             raise UnsupportedError(f"the vulkan engine cannot make an image such as {label}")
-        self._type, self._source = type, image.levels[0]
+        self._type, self._label, self._source = type, label, image.levels[0]
         self._image: Any = None
-        dtype, channels = self._source.dtype, self._source.shape[-1]
-        is_depth = type.words[1] == 1 and not type.storage and type.texel.kind == FLOAT_KIND
-        # Few devices have formats of three channels.
-        dtype, channels = (np.dtype("f4"), 1) if is_depth else (dtype, channels + (channels == 3))
+        dtype, channels = _stored_form(self._source, type, is_depth)
         self._levels = [recode(level, dtype, channels, type) for level in image.levels]
         self._aspect = vk.VK_IMAGE_ASPECT_DEPTH_BIT if is_depth else vk.VK_IMAGE_ASPECT_COLOR_BIT
-        format = vk.VK_FORMAT_D32_SFLOAT if is_depth else _format(self._levels[0], type)
+        needs = ["SAMPLED_IMAGE" if binding.kind == "COMBINED_IMAGE_SAMPLER" else binding.kind]
+        is_filtered = any("linear" in (each.filter, each.mipmap) for each in samplers)
+        if is_filtered and type.texel.kind == FLOAT_KIND and not is_depth:
+            needs.append("SAMPLED_IMAGE_FILTER_LINEAR")
+        name = "D32_SFLOAT" if is_depth else _format_name(self._levels[0], type)
+        format = _find_format(device, name, binding, needs)
         contents = np.concatenate([level.ravel() for level in self._levels]).view(np.uint8)
-        self._buffer = Buffer(device, scope, contents)
+        self._buffer = Buffer(device, scope, contents, label)
         if type.dim == spv.Dim.Buffer:
+            texels = self._source.shape[2]
+            check_limit(device.adapter, "maxTexelBufferElements", texels, f"texels of {label}")
             whole = {"buffer": self._buffer.handle, "range": len(contents)}
             self.view = device.create(scope, "BufferView", format=format, **whole)
-        else:
-            self.view = self._make_image(device, scope, format)
+            return
+        self._make_image(device, scope, format)
+        # A border would give its own alpha to the channel that was added as padding.
+        hides_alpha = channels > self._source.shape[-1] and any(
+            each.address == "border" and tuple(each.border) == _TRANSPARENT for each in samplers
+        )
+        self.view = device.create(
+            scope,
+            "ImageView",
+            image=self._image,
+            viewType=_SHAPES[type.dim][1 + type.arrayed],
+            format=format,
+            components=vk.VkComponentMapping(a=vk.VK_COMPONENT_SWIZZLE_ONE if hides_alpha else 0),
+            subresourceRange=self._range(),
+        )
 
     def _extent(self, level: Array) -> tuple[Any, int]:
         """A level's extent, and its layers."""
@@ -108,31 +170,44 @@ class DeviceImage:
         layers = self._extent(self._levels[0])[1]
         return vk.VkImageSubresourceRange(self._aspect, 0, len(self._levels), 0, layers)
 
-    def _make_image(self, device: Device, scope: ExitStack, format: int) -> Any:
+    def _make_image(self, device: Device, scope: ExitStack, format: int) -> None:
         type, (extent, layers) = self._type, self._extent(self._levels[0])
         use = vk.VK_IMAGE_USAGE_STORAGE_BIT if type.storage else vk.VK_IMAGE_USAGE_SAMPLED_BIT
+        use |= vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT
+        flags = vk.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT if type.dim == spv.Dim.Cube else 0
+        shape, tiling = _SHAPES[type.dim][0], vk.VK_IMAGE_TILING_OPTIMAL
+        try:
+            most = vk.vkGetPhysicalDeviceImageFormatProperties(
+                device.adapter.physical, format, shape, tiling, use, flags
+            )
+        except vk.VkErrorFormatNotSupported as error:
+            raise UnsupportedError(
+                f"this device cannot make an image such as {self._label}"
+            ) from error
+        for axis in ("width", "height", "depth"):
+            needed, what = getattr(extent, axis), f"the {axis} of {self._label}"
+            refuse_past(getattr(most.maxExtent, axis), _SIDE_LIMITS[type.dim], needed, what)
+        refuse_past(most.maxArrayLayers, "maxImageArrayLayers", layers, f"layers of {self._label}")
+        refuse_past(
+            most.maxMipLevels, "maxMipLevels", len(self._levels), f"levels of {self._label}"
+        )
+        size = len(self._buffer.contents)
+        refuse_past(most.maxResourceSize, "maxResourceSize", size, f"bytes of {self._label}")
         self._image = device.create(
             scope,
             "Image",
-            flags=vk.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT if type.dim == spv.Dim.Cube else 0,
-            imageType=_SHAPES[type.dim][0],
+            flags=flags,
+            imageType=shape,
             format=format,
             extent=extent,
             mipLevels=len(self._levels),
             arrayLayers=layers,
             samples=vk.VK_SAMPLE_COUNT_1_BIT,
-            usage=use | vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+            tiling=tiling,
+            usage=use,
         )
         needs = vk.vkGetImageMemoryRequirements(device.handle, self._image)
         vk.vkBindImageMemory(device.handle, self._image, device.allocate(scope, needs, 0), 0)
-        return device.create(
-            scope,
-            "ImageView",
-            image=self._image,
-            viewType=_SHAPES[type.dim][1 + type.arrayed],
-            format=format,
-            subresourceRange=self._range(),
-        )
 
     def _copies(self) -> list[Any]:
         copies, offset = [], 0
@@ -167,15 +242,22 @@ class DeviceImage:
     def texels(self) -> Array:
         level = self._levels[0]
         stored = self._buffer.contents[: level.nbytes].view(level.dtype).reshape(level.shape)
-        return stored[..., : self._source.shape[-1]].copy()
+        return stored[..., : self._source.shape[-1]].astype(self._source.dtype)
 
 
-def make_sampler(
-    device: Device, scope: ExitStack, state: Sampler, compares: bool, integers: bool
-) -> Any:
+def make_sampler(device: Device, scope: ExitStack, state: Sampler, use: Use) -> Any:
     """Our lists of filters, address modes and comparisons are in the order of Vulkan's numbers."""
-    if tuple(state.border) not in _BORDERS:
+    integers, compares = use
+    border = tuple(state.border) if state.address == "border" else _TRANSPARENT
+    if border not in _BORDERS:
         raise UnsupportedError("on Vulkan a border is transparent black, black or white")
+    needs = {
+        "samplerMirrorClampToEdge": state.address == "mirror_clamp",
+        "mutableComparisonSamplers": compares and PORTABILITY_SUBSET in device.adapter.extensions,
+    }
+    for feature, is_needed in needs.items():
+        if is_needed and feature not in device.features:
+            raise UnsupportedError(f"this device does not support {state}, which needs {feature}")
     filter, address = FILTERS.index(state.filter), ADDRESS_MODES.index(state.address)
     return device.create(
         scope,
@@ -190,5 +272,5 @@ def make_sampler(
         compareOp=COMPARISONS.index(state.compare),
         maxLod=vk.VK_LOD_CLAMP_NONE,
         # Each integer border follows its float twin.
-        borderColor=_BORDERS[tuple(state.border)] + integers,
+        borderColor=_BORDERS[border] + integers,
     )
