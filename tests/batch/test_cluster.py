@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from support import example, judges, plugins
 from support.cluster import Cluster
-from support.command import COMMAND, shadir
+from support.command import COMMAND, shadir, shadir_process
 from support.fatal_tasks import Mishap
 from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms, modules
 
@@ -55,6 +55,17 @@ def test_a_cluster_builds_the_same_bytes_without_the_files(cluster):
     assert build("-o", "cached") == (0, 7)
     assert build("--no-cache", "-o", "local") == (7, 0)
     assert contents("remote") == contents("cached") == contents("local")
+
+
+def test_what_needs_this_machine_is_built_here(cluster):
+    code = "import os, sys\nsys.path.append(os.path.dirname(os.path.abspath(__file__)))\n"
+    code += "from beside import NAME\n" + plugins.RENAME.replace('"renamed"', "NAME")
+    entries = "[[shader]]\nsources = 'a.spv'\n" * 2 + "name = 'b'\noptions.passes = 'rename'"
+    lay_out({"p/mine.py": code, "p/beside.py": "NAME = 'beside'", "a.spv": example.MODULE})
+    lay_out({"shaders.toml": "plugins = 'p/mine.py'\n" + entries})
+    done = shadir_process("build", "shaders.toml", "--scheduler", cluster.address)
+    assert b"1 of the tasks run here" in done.stderr
+    assert modules() == [optimize(example.MODULE), plugins.renamed("beside")]
 
 
 def test_a_folder(cluster):

@@ -8,7 +8,7 @@ import pytest
 from support import judges
 from support.command import COMMAND, shadir
 from support.example import MODULE
-from support.studio import EXAMPLE, INCLUDING, SHOWING, lay_out
+from support.studio import EXAMPLE, INCLUDING, SHOWING, index, lay_out
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +57,32 @@ def test_every_spelling_of_an_include_is_seen(line):
     done = shadir("opt", "in/a.frag", "-Iin", "-o", "a.spv", "--depfile", "a.d")
     assert done.returncode == 0, done.stderr
     assert Path("a.d").read_text().endswith("in/a.h:\n")
+
+
+@pytest.mark.parametrize(
+    ("tool", "rule"),
+    [
+        ("make", "out/index.json: shaders.toml\n\t{}\n"),
+        ("make", "out/index.json:\n\t{} --depfile d\n-include d\n"),
+        ("ninja", "rule r\n command = {} --depfile d\n depfile = d\nbuild out/index.json: r\n"),
+    ],
+    ids=["make", "make with a depfile", "ninja"],
+)
+def test_a_failed_build_fails_again_until_it_is_mended(tool, rule):
+    script = rule.format(shlex.join([*COMMAND, "build", "shaders.toml"]))
+    lay_out({"Makefile": script, "build.ninja": script})
+    lay_out({"a.spv": MODULE[:50], "shaders.toml": "[[shader]]\nsources = 'a.spv'"})
+    for _ in range(2):
+        assert subprocess.run([judges.require(tool)], capture_output=True).returncode != 0
+    assert len(index()["failed"]) == 1
+    lay_out({"a.spv": MODULE})
+    assert ["shadir build" in run(tool) for _ in range(2)] == [True, False]
+
+
+def test_a_depfile_that_is_refused_leaves_no_index():
+    lay_out({"a;b.spv": MODULE, "shaders.toml": "[[shader]]\nsources = '*.spv'"})
+    assert shadir("build", "shaders.toml", "--depfile", "d").returncode == 2
+    assert not Path("out/index.json").exists()
 
 
 def test_the_cmake_example():

@@ -1,5 +1,6 @@
 """OpenCL C through clang and llvm-spirv, run before and after optimising."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -60,6 +61,26 @@ def test_macros_includes_and_a_file_saved_on_windows(tmp_path):
     data = kernels.compile_c(tmp_path, source, defines={"N": 21})
     judges.validate(data, "opencl1.2")
     assert kernels.run_all_ways(data, 1, {"out": np.zeros(1, np.int32)})["out"][0] == 42
+
+
+def test_a_clang_that_cannot_keep_vectors_of_three(tmp_path, monkeypatch):
+    """As from version 20."""
+    kernels.require_compilers()
+    clang, translator = find_compilers()
+    refusal = "echo \"error: unknown argument: '-fpreserve-vec3-type'\" >&2; exit 1"
+    script = f'#!/bin/sh\ncase "$*" in *preserve-vec3*) {refusal};; esac\nexec "{clang}" "$@"'
+    (tmp_path / "clang-20").write_text(script)
+    (tmp_path / "clang-20").chmod(0o755)
+    (tmp_path / "llvm-spirv-20").symlink_to(translator)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    source = """kernel void k(global int *out, global int3 *in) {
+        int3 v = in[1], all[2] = {in[0], v * 2};
+        v.y = all[out[0]].z;
+        vstore3(v + all[0], 0, out);
+    }"""
+    data = kernels.compile_c(tmp_path, source)
+    arguments = {"out": np.array([1, 0, 0, 7], np.int32), "in": np.arange(8, dtype=np.int32)}
+    assert kernels.run_all_ways(data, 1, arguments)["out"].tolist() == [4, 13, 8, 7]
 
 
 def test_a_kernel_is_not_copied_into_its_wrapper(tmp_path):

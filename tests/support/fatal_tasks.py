@@ -5,14 +5,20 @@ import signal
 import time
 from pathlib import Path
 
+from shadir.batch.identity import RecipeIdentity
 from shadir.batch.optimizer import Result
 from shadir.batch.tasks import Task, Unit
+from shadir.driver import Recipe
 from shadir.sources.options import SourceOptions
+
+RECIPE = Recipe(
+    size=False, passes=None, exact_floats=False, keep_bindings=False, strip=False, debug=False
+)
 
 
 class Mishap(Task):
     def __init__(self, number, kind, marker=""):
-        super().__init__(number, Unit([], SourceOptions()), b"")
+        super().__init__(number, Unit([], SourceOptions()), b"", RecipeIdentity(RECIPE))
         self.kind, self.marker = kind, marker
 
     def run(self):

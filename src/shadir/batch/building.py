@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, groupby
 from typing import Final
 
+from shadir.batch.depfile import prerequisites_of
 from shadir.batch.incremental import DIGEST_LENGTH, Means, run_tasks
 from shadir.batch.manifest import Entry, Manifest
 from shadir.batch.matrix import Axis, spell
@@ -32,6 +33,14 @@ class _Part:
 
     def __init__(self, entry: Entry, first: int, count: int) -> None:
         self.entry, self.first = entry, first
+        spec, uniforms = _keys(entry.matrix.spec), _keys(entry.matrix.uniforms)
+        # At once, so that what the plugins have imported is hashed before anyone can edit it.
+        self.method = Method(
+            entry.recipe,
+            Specialization(spec, entry.freeze, uniforms, True),
+            entry.linked,
+            entry.pack,
+        )
         self.matched: set[str] = set()
         self._stride = len(entry.groups[0]) * _DIGEST_SIZE
         self._digests = bytearray(count * self._stride)
@@ -67,11 +76,13 @@ class Build:
         self._errors: dict[str, Error] = {}
         self._remarks: set[str] = set()
         self.built = self.cached = 0
-        # The plugins, the sources, and the files that those included.
+        # The plugins, the sources, and the files that those import and include.
         self.inputs = {plugin.path for plugin in manifest.plugins}
+        for part in self._parts:
+            self.inputs.update(prerequisites_of(part.method.identity))
 
     def run(self, store: Store, means: Means, advance: Callable[[], object]) -> None:
-        """Write the modules, and last the index. A permutation that fails stops no other."""
+        """Write the modules. A permutation that fails stops no other."""
 
         def deliver(task: Task, results: list[Result]) -> None:
             self._accept(task, results, store, means.warn)
@@ -79,8 +90,10 @@ class Build:
 
         tasks = (task for part in self._parts for task in self._tasks(part))
         run_tasks(tasks, means, deliver, store.has)
-        lists = {"shaders": self._rows(False), "pipelines": self._rows(True)}
-        store.write_index({**lists, "failed": self._failed_rows()})
+
+    def index(self) -> dict[str, Iterable[dict[str, object]]]:
+        failed = self._failed_rows()
+        return {"shaders": self._rows(False), "pipelines": self._rows(True), "failed": failed}
 
     def problems(self) -> Iterator[tuple[str, Error]]:
         """Each error once for each shader or pipeline, with the permutations that it befell."""
@@ -110,8 +123,6 @@ class Build:
 
     def _tasks(self, part: _Part) -> Iterator[Task]:
         entry, matrix = part.entry, part.entry.matrix
-        names = Specialization(_keys(matrix.spec), entry.freeze, _keys(matrix.uniforms), True)
-        method = Method(entry.recipe, names, entry.linked, entry.pack)
         split = len(matrix.defines)
         texts = [[spell(value) for value in axis.values] for axis in matrix.axes[split:]]
         for paths, of_sources in groupby(part.permutations(), lambda each: each[1]):
@@ -121,21 +132,19 @@ class Build:
                 for number, _, _ in of_sources:
                     self._fail(number, bare(error))
                 continue
-            # In a pipeline, it is enough for one stage to have a use for an option.
-            languages = [source.language for source in sources if source.language]
-            options = entry.options.replace([], []).shared_by(languages)
             for chosen, of_unit in groupby(of_sources, lambda each: each[2][:split]):
                 defines = _defines(matrix.defines, chosen)
-                unit = Unit(sources, options.replace([], defines))
+                unit = Unit(sources, entry.options.replace([], defines))
                 for number, _, choice in of_unit:
                     values = [each[i] for each, i in zip(texts, choice[split:], strict=True)]
-                    yield Permutation(number, unit, method, values)
+                    yield Permutation(number, unit, part.method, values)
 
     def _snapshot(self, entry: Entry, path: str) -> Snapshot:
-        origin = os.path.join(self._root, path)
-        self.inputs.add(origin)
+        self.inputs.add(os.path.join(self._root, path))
+        defines = [f"{axis.name}={value}" for axis in entry.matrix.defines for value in axis.values]
         try:
-            return self._collector.take(origin, entry.options)
+            options = entry.options.replace(entry.options.include_dirs, defines)
+            return self._collector.take(path, options)
         except Error as error:
             raise bare(error, f"{shown(path)}: " if entry.linked else "") from error
 
@@ -152,7 +161,7 @@ class Build:
                 store.add(result.digest, result.output)
             digests += result.digest
             part.matched.update(result.matched)
-            self.inputs.update([source.includes[path].origin for path in result.includes])
+            self.inputs.update(map(source.origin_of, result.includes))
             for remark in result.remarks:
                 if (line := f"{shown(source.path)}: {remark}") not in self._remarks:
                     self._remarks.add(line)

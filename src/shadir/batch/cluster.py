@@ -174,7 +174,7 @@ def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
     for language, wanted in compilers.items():
         if language is not None:
             _insist(wanted, version_for(language))
-    for name, wanted in {each for task in chunk for each in task.packages.items()}:
+    for name, wanted in {each for task in chunk for each in task.identity.packages.items()}:
         _insist(wanted, package_version(name))
     if not hasattr(_this_thread, "pool"):
         # Dask's workers are daemons, which may have no children lest they be orphaned. Ours end

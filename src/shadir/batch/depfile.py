@@ -5,9 +5,19 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from typing import Final
 
+from shadir.batch.identity import RecipeIdentity
 from shadir.errors import UsageError
 from shadir.files import OutputKind, shown
+
+# There is no such file, so a target that depends on it is made every time.
+ALWAYS: Final = "shadir-always-out-of-date"
+
+
+def prerequisites_of(identity: RecipeIdentity) -> list[str]:
+    """What a recipe's passes import."""
+    return [*identity.files, *([] if identity.is_complete else [ALWAYS])]
 
 
 def write_depfile(path: str, target: str, source: str, others: Iterable[str]) -> None:

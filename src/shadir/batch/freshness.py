@@ -25,7 +25,7 @@ _CHECKOUT_NANOSECONDS: Final = 2 * 10**9
 class Freshness:
     def __init__(self, options: SourceOptions) -> None:
         self._options = options
-        self._collector = Collector(os.curdir)
+        self._collector = Collector("")
 
     def check(self, module: str, source: str, language: str, origin: Origin | None) -> None:
         """Raise if the module may be outdated. `origin` is given if `opt` wrote it."""

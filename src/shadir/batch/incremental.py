@@ -83,16 +83,27 @@ def _run(tasks: Iterable[Task], means: Means, deliver: Deliver) -> None:
 def _answers(
     tasks: Iterable[Task], means: Means
 ) -> Generator[tuple[Task, list[Result] | Lost], None, None]:
-    chunks = _chunks(tasks)
     if means.scheduler is not None:
         from shadir.batch.cluster import run_on_cluster
 
+        local: list[Task] = []
+        chunks = _chunks(_portable(tasks, local))
         yield from run_on_cluster(chunks, means.scheduler, means.timeout, means.warn)
-    else:
-        from shadir.batch.processes import Pool
+        if local:
+            means.warn(f"{len(local):,} of the tasks run here, as they need this machine's files")
+        tasks = local
+    from shadir.batch.processes import Pool
 
-        with closing(Pool(perform, means.workers or cores(), means.timeout)) as pool:
-            yield from pool.run(chunks)
+    with closing(Pool(perform, means.workers or cores(), means.timeout)) as pool:
+        yield from pool.run(_chunks(tasks))
+
+
+def _portable(tasks: Iterable[Task], others: list[Task]) -> Iterator[Task]:
+    for task in tasks:
+        if task.unit.is_portable and task.identity.is_portable:
+            yield task
+        else:
+            others.append(task)
 
 
 def _chunks(tasks: Iterable[Task]) -> Iterator[list[Task]]:
@@ -118,7 +129,8 @@ def _misses(
         aged: set[bytes] = set()
         records = cache.get(keys, aged)
         for task, key in zip(block, keys, strict=True):
-            record = records.get(key)
+            is_cacheable = task.unit.is_cacheable and task.identity.is_complete
+            record = records.get(key) if is_cacheable else None
             results = record and _recall(cache, record, states[task.unit][1], has)
             if results:
                 for result in results if key in aged else ():
@@ -166,6 +178,8 @@ def _recall(
 
 def _remember(cache: Cache, task: Task, results: list[Result]) -> None:
     """Not a failure, which may be the machine's, nor what a user asked to watch."""
+    if not (task.unit.is_cacheable and task.identity.still_holds()):
+        return
     for each in results:
         if each.error or each.trace or each.timings or (each.verdict and each.verdict.doubts):
             return

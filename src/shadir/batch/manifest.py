@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import glob
-import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, Final, NamedTuple, TypeVar
+from functools import cache
+from typing import Any, Final, NamedTuple
 
+from shadir.batch.globbing import find_files
+from shadir.batch.ledger import Ledger
 from shadir.batch.matrix import Axis, Exclusion, Matrix, Value, spell
-from shadir.batch.store import is_stored
+from shadir.batch.store import outputs_in
+from shadir.batch.tables import Table
 from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
-from shadir.files import read_file, shown
-from shadir.passes.pass_list import unknown
+from shadir.files import is_same_file, read_file, shown
 from shadir.passes.plugins import PluginFile, offered_by, read_plugin
+from shadir.sources import formats
 from shadir.sources.options import SourceOptions
 
 MAX_PERMUTATIONS: Final = 1_000_000
 
 _DEFAULT_OUTPUT: Final = "out"
-_T = TypeVar("_T")
-_KINDS: Final = {bool: "true or false", str: "a string", dict: "a table"}
 _SHARED_KEYS: Final = ("name", "include", "options", "defines", "spec", "uniforms", "exclude")
 _OPTIONS: Final = {
     "size": bool,
@@ -50,6 +50,8 @@ class Entry(NamedTuple):
     name: str
     linked: bool
     groups: list[tuple[str, ...]]
+    # That of each path.
+    languages: dict[str, str]
     matrix: Matrix
     options: SourceOptions
     recipe: Recipe
@@ -58,43 +60,17 @@ class Entry(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """The paths of sources are relative to `root`. Other paths can be opened as they are."""
+    """Sources and include folders are relative to `root`. Other paths open as they are."""
 
+    path: str
     root: str
     output: str
     entries: list[Entry]
     plugins: tuple[PluginFile, ...] = ()
 
-
-class _Table:
-    def __init__(self, key: str, content: object, known: Sequence[str] | None) -> None:
-        self.key = key
-        self.content: dict[str, Any] = _checked(key, content, dict)
-        for name in self.content:
-            if known is not None and name not in known:
-                raise InputError(f"{self.key_of(name)}: {unknown('key', shown(name), known)}")
-
-    def key_of(self, name: str) -> str:
-        spelt = name if re.fullmatch(r"[\w-]+", name) else json.dumps(name)
-        return f"{self.key}.{spelt}" if self.key else spelt
-
-    def get(self, name: str, kind: type[_T]) -> _T | None:
-        if name not in self.content:
-            return None
-        return _checked(self.key_of(name), self.content[name], kind)
-
-    def table(self, name: str, known: Sequence[str] | None = None) -> _Table:
-        return _Table(self.key_of(name), self.content.get(name, {}), known)
-
-    def items(self, name: str) -> list[tuple[str, Any]]:
-        """The items of a list, with their keys. One value stands for a list of one."""
-        key, value = self.key_of(name), self.content.get(name, [])
-        if not isinstance(value, list):
-            return [(key, value)]
-        return [(f"{key}[{index}]", item) for index, item in enumerate(value)]
-
-    def strings(self, name: str) -> list[tuple[str, str]]:
-        return [(key, _checked(key, item, str)) for key, item in self.items(name)]
+    def titles(self) -> set[str]:
+        """The sources of its shaders, and the names of its pipelines."""
+        return {each.name if each.linked else g[0] for each in self.entries for g in each.groups}
 
 
 def read_manifest(path: str, output: str | None = None) -> Manifest:
@@ -106,16 +82,19 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
             raise InputError("it is not UTF-8 text; save it as that") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"it is not TOML: {error}") from error
-        top = _Table("", content, ["output", "include", "plugins", "options", "shader", "pipeline"])
+        top = Table("", content, ["output", "include", "plugins", "options", "shader", "pipeline"])
+        top.refuse_empty("output")
         root, named = os.path.dirname(path), top.get("output", str)
         output = output or os.path.join(root, named or _DEFAULT_OUTPUT)
         plugins = tuple(_plugin(root, *each) for each in top.strings("plugins"))
-        manifest = Manifest(root, output, [], plugins)
+        manifest = Manifest(path, root, output, [], plugins)
+        tables = []
         for kind, paths in [("shader", "sources"), ("pipeline", "stages")]:
             for key, item in top.items(kind):
-                table = _Table(key, item, [paths, *_SHARED_KEYS])
-                manifest.entries.append(_entry(manifest, top, table, kind == "pipeline"))
+                tables.append(Table(key, item, [paths, *_SHARED_KEYS]))
+                manifest.entries.append(_entry(manifest, top, tables[-1], kind == "pipeline"))
         _check_together(manifest.entries)
+        _check_effects(manifest, top, tables)
         return manifest
 
 
@@ -126,37 +105,40 @@ def _plugin(root: str, key: str, path: str) -> PluginFile:
         return plugin
 
 
-def _entry(manifest: Manifest, top: _Table, table: _Table, linked: bool) -> Entry:
+def _entry(manifest: Manifest, top: Table, table: Table, linked: bool) -> Entry:
     root, plugins = manifest.root, manifest.plugins
     name = table.get("name", str) or ""
     if linked and not name:
         raise InputError(f"{table.key_of('name')}: a pipeline needs a name")
-    paths = _paths(root, manifest.output, table, "stages" if linked else "sources")
+    paths = _paths(manifest, table, "stages" if linked else "sources")
     if linked and len(paths) < 2:
         raise InputError(f"{table.key_of('stages')}: a pipeline needs two stages or more")
     chosen = _options(top, plugins) | _options(table, plugins)
     if chosen.get("size") and "passes" in chosen:
         raise InputError(f"{table.key_of('options')}: size cannot go with passes")
-    folders = _folders(root, top) + _folders(root, table)
+    folders, stage = _folders(root, top) + _folders(root, table), chosen.get("stage")
+    languages = {path: formats.language_of_file(os.path.join(root, path), stage) for path in paths}
+    options = SourceOptions(stage, chosen.get("entry"), chosen.get("target-env"), folders)
+    options.languages = sorted(set(languages.values()))
     return Entry(
         key=table.key,
         name=name,
         linked=linked,
         groups=[tuple(paths)] if linked else [(path,) for path in paths],
+        languages=languages,
         matrix=_matrix(table),
-        options=SourceOptions(
-            chosen.get("stage"), chosen.get("entry"), chosen.get("target-env"), folders
-        ),
+        options=options,
         recipe=_recipe(chosen, plugins),
         freeze=chosen.get("freeze-spec", False),
         pack=chosen.get("pack", False),
     )
 
 
-def _options(owner: _Table, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
+def _options(owner: Table, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
     table = owner.table("options", list(_OPTIONS))
     for name, kind in _OPTIONS.items():
         table.get(name, kind)
+    table.refuse_empty("entry", "target-env")
     chosen = table.content
     if chosen.get("float", "default") not in ("default", "exact"):
         raise InputError(f"{table.key_of('float')}: it is 'default' or 'exact'")
@@ -179,35 +161,51 @@ def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
     )
 
 
-def _paths(root: str, output: str, table: _Table, name: str) -> list[str]:
+def _paths(manifest: Manifest, table: Table, name: str) -> list[str]:
     paths: dict[str, None] = {}
+    # The real folder and the name of each, so that no glob finds one again by another way.
+    places: set[tuple[str, str]] = set()
+    real = cache(lambda folder: os.path.realpath(os.path.join(manifest.root, folder)))
     for key, pattern in table.strings(name):
         # A file of that very name is meant, even if the name could be a pattern.
-        found = [pattern]
-        if not os.path.isfile(os.path.join(root, pattern)):
-            found = sorted(glob.glob(pattern, root_dir=root or None, recursive=True))
-            found = [each for each in found if _is_source(os.path.join(root, each), output)]
+        is_named = os.path.isfile(os.path.join(manifest.root, pattern))
+        found = [pattern] if is_named else _sources_matching(manifest, pattern)
         if not found:
             raise InputError(f"{key}: no file matches {pattern!r}")
-        paths |= dict.fromkeys(each.replace(os.sep, "/").removeprefix("./") for each in found)
+        for path in found:
+            place = real(os.path.dirname(path)), os.path.basename(path)
+            if is_named or place not in places:
+                places.add(place)
+                paths[path.replace(os.sep, "/").removeprefix("./")] = None
     if not paths:
         raise InputError(f"{table.key_of(name)}: it must name a file")
     return list(paths)
 
 
-def _is_source(path: str, output: str) -> bool:
-    """Or `**/*.spv` would find more with every build."""
-    return os.path.isfile(path) and not is_stored(path, output)
+def _sources_matching(manifest: Manifest, pattern: str) -> list[str]:
+    """Less what builds wrote, unless the pattern names the output folder of another manifest."""
+
+    @cache
+    def passed_over(inner: str) -> set[str]:
+        folder = os.path.join(manifest.root or os.curdir, inner)
+        ledger = Ledger.read(folder)
+        is_ours = is_same_file(folder, manifest.output) or (ledger and ledger.is_of(manifest.path))
+        return outputs_in(folder) if is_ours or inner != os.path.dirname(pattern) else set()
+
+    found = find_files(pattern, manifest.root)
+    return [
+        each for each in found if os.path.basename(each) not in passed_over(os.path.dirname(each))
+    ]
 
 
-def _folders(root: str, table: _Table) -> list[str]:
+def _folders(root: str, table: Table) -> list[str]:
     for key, folder in table.strings("include"):
         if not os.path.isdir(os.path.join(root, folder)):
             raise InputError(f"{key}: there is no folder {folder!r}")
-    return [os.path.join(root, folder) for _, folder in table.strings("include")]
+    return [folder for _, folder in table.strings("include")]
 
 
-def _matrix(table: _Table) -> Matrix:
+def _matrix(table: Table) -> Matrix:
     groups: list[list[Axis]] = []
     owners: dict[str, str] = {}
     for kind in ("defines", "spec", "uniforms"):
@@ -222,11 +220,11 @@ def _matrix(table: _Table) -> Matrix:
     for key, item in table.items("exclude"):
         if not matrix.axes:
             raise InputError(f"{key}: there are no defines, spec or uniforms to exclude")
-        matrix.exclusions.append(_exclusion(_Table(key, item, list(owners)), matrix.axes))
+        matrix.exclusions.append(_exclusion(Table(key, item, list(owners)), matrix.axes))
     return matrix
 
 
-def _values(table: _Table, name: str) -> list[Value]:
+def _values(table: Table, name: str) -> list[Value]:
     values: dict[str, Value] = {}
     for key, value in table.items(name):
         if isinstance(value, dict):
@@ -244,7 +242,7 @@ def _values(table: _Table, name: str) -> list[Value]:
     return list(values.values())
 
 
-def _exclusion(table: _Table, axes: list[Axis]) -> Exclusion:
+def _exclusion(table: Table, axes: list[Axis]) -> Exclusion:
     if not table.content:
         raise InputError(f"{table.key}: it is empty, and would exclude everything")
     exclusion: Exclusion = {}
@@ -283,12 +281,38 @@ def _check_together(entries: list[Entry]) -> None:
             raise InputError(f"{entry.key}.exclude: it leaves no permutation")
 
 
-def _checked(key: str, value: object, kind: type[_T]) -> _T:
-    if isinstance(value, str) and "\0" in value:
-        raise InputError(f"{key}: it holds a null character")
-    if not isinstance(value, kind):
-        raise InputError(f"{key}: expected {_KINDS[kind]}")
-    return value
+def _check_effects(manifest: Manifest, top: Table, tables: list[Table]) -> None:
+    """Refuse a key that nothing obeys. For one at the top, any one entry is enough."""
+    entries = manifest.entries
+    everywhere = {language for entry in entries for language in entry.options.languages}
+    for entry, table in zip(entries, tables, strict=True):
+        _check_shared_keys(table, entry.linked, entry.options.languages)
+        # A shader's rows in the index would tell of values that its module was not made with.
+        for paths in entry.groups if entry.matrix.defines else ():
+            languages = [entry.languages[path] for path in paths]
+            _need_preprocessor(table.key_of("defines"), languages, f" ({shown(paths[0])})")
+        inherited = top.table("options").content.keys() - table.table("options").content.keys()
+        if inherited & {"stage", "entry"}:
+            entry.options.languages = sorted(everywhere)
+    _check_shared_keys(top, any(entry.linked for entry in entries), everywhere)
+    listed = {name for each in entries for name in re.findall(r"[\w.-]+", each.recipe.passes or "")}
+    names = [each.name for plugin in manifest.plugins for each in offered_by(plugin)]
+    if names and listed.isdisjoint(names):
+        raise InputError(f"plugins: a pass runs only if `passes` lists it; try {', '.join(names)}")
+
+
+def _check_shared_keys(table: Table, has_pipeline: bool, languages: Collection[str]) -> None:
+    options = table.table("options")
+    if options.content.get("pack") and not has_pipeline:
+        raise InputError(f"{options.key_of('pack')}: only a pipeline has varyings to pack")
+    if table.items("include"):
+        _need_preprocessor(table.key_of("include"), languages)
+
+
+def _need_preprocessor(key: str, languages: Collection[str], example: str = "") -> None:
+    if set(languages).isdisjoint(formats.PREPROCESSED):
+        found = " or ".join(sorted(set(languages)))
+        raise InputError(f"{key}: it is for GLSL, HLSL and OpenCL C, not {found}{example}")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from copy import copy
 from functools import partial
 from typing import Final
 
-from shadir.batch.identity import key_of, recipe_key
+from shadir.batch.identity import RecipeIdentity, key_of
 from shadir.batch.optimizer import Result, bare
 from shadir.batch.tasks import Task, Unit
 from shadir.driver import Recipe, compile_module, faults_as_errors
@@ -35,7 +35,8 @@ class Method:
         self.names = names
         self.linked, self.pack = linked, pack
         self.fixes = bool(names.keys or names.freeze)
-        self.key = key_of(recipe_key(recipe), names.keys, names.freeze, linked, pack)
+        self.identity = RecipeIdentity(recipe)
+        self.key = key_of(self.identity.key, names.keys, names.freeze, linked, pack)
         # A worker may outlive a build, and must carry nothing over to the next.
         self.token = os.urandom(16)
 
@@ -96,9 +97,7 @@ class Permutation(Task):
     """`texts` are the values for the keys of the method's `names`."""
 
     def __init__(self, number: int, unit: Unit, method: Method, texts: list[str]) -> None:
-        super().__init__(
-            number, unit, method.key + "\n".join(texts).encode(), method.recipe.packages()
-        )
+        super().__init__(number, unit, method.key + "\n".join(texts).encode(), method.identity)
         self._method, self._texts = method, texts
 
     def run(self) -> list[Result]:

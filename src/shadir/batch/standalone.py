@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from shadir.batch.depfile import prerequisites_of
+from shadir.batch.identity import RecipeIdentity
 from shadir.batch.incremental import Means, run_tasks
 from shadir.batch.optimizer import Optimizer, Result, bare
 from shadir.batch.tasks import FileTask, Task
@@ -19,8 +21,8 @@ def optimize_files(
     means: Means,
     deliver: Callable[[int, Result], object],
 ) -> None:
-    """Deliver each file's index and result, whose `includes` are paths that open from here."""
-    collector, detail = Collector(""), FileTask.detail_of(optimizer, language)
+    """Deliver each file's index and result, whose `includes` are what a depfile must name."""
+    collector, identity = Collector(""), RecipeIdentity(optimizer.recipe)
     options = optimizer.options
 
     def tasks() -> Iterator[Task]:
@@ -33,11 +35,11 @@ def optimize_files(
             except Error as error:
                 deliver(index, Result(bare(error)))
             else:
-                yield FileTask(index, snapshot, optimizer, language, detail)
+                yield FileTask(index, snapshot, optimizer, language, identity)
 
     def pass_on(task: Task, results: list[Result]) -> None:
         (result,), (source,) = results, task.unit.sources
-        result.includes = [source.includes[path].origin for path in result.includes]
+        result.includes = [*map(source.origin_of, result.includes), *prerequisites_of(identity)]
         deliver(task.number, result)
 
     run_tasks(tasks(), means, pass_on)

@@ -1,59 +1,100 @@
-"""The output folder of a build: modules named by their content, and an index of them."""
+"""The output folder of a build: modules named by their content, and an index of them.
+
+A folder belongs to one manifest. A build replaces no index but that manifest's, and deletes no
+module but those that the folder's ledger says it wrote.
+"""
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from itertools import islice
 from typing import Final
 
-from shadir.batch.incremental import DIGEST_LENGTH, digest_of
-from shadir.files import make_folder, write_file
+from shadir.batch.incremental import digest_of
+from shadir.batch.index import INDEX_NAME, Listing, index_text, read_index, starts_as_index
+from shadir.batch.ledger import LEDGER_NAME, MODULE_NAME, Ledger
+from shadir.errors import UsageError
+from shadir.files import make_folder, shown, write_file
 
-INDEX_NAME: Final = "index.json"
-INDEX_VERSION: Final = 1
-
-# A module of ours, or what a killed build left of one.
-_OURS: Final = re.compile(rf"[0-9a-f]{{{DIGEST_LENGTH}}}\.spv|\.shadir-[0-9a-f]{{12}}")
+# What a killed build left of a file.
+_UNFINISHED: Final = re.compile(r"\.shadir-[0-9a-f]{12}")
 _MOST_REMEMBERED: Final = 1 << 16
 _PIECE_SIZE: Final = 1 << 16
-_ROWS_AT_ONCE: Final = 1000
+# Early in 1980, before which FAT and ZIP have no dates.
+_LONG_AGO: Final = 316_000_000
 
 
 def file_name(digest: str) -> str:
     return f"{digest}.spv"
 
 
-def is_stored(path: str, folder: str) -> bool:
-    """Whether a file is one that a build has put in that folder."""
-    home, name = os.path.split(path)
-    return bool(_OURS.fullmatch(name)) and os.path.realpath(home) == os.path.realpath(folder)
+def outputs_in(folder: str) -> set[str]:
+    """The names of the files that builds have put in a folder."""
+    if ledger := Ledger.read(folder):
+        return {INDEX_NAME, *ledger.written, *ledger.strays}
+    if read_index(os.path.join(folder, INDEX_NAME)):
+        return {INDEX_NAME, *_modules_in(folder)}
+    return set()
 
 
 class Store:
-    def __init__(self, folder: str) -> None:
+    """`titles` are the sources of the manifest's shaders, and the names of its pipelines."""
+
+    def __init__(self, folder: str, manifest: str, titles: set[str]) -> None:
         make_folder(folder)
         self._folder = os.path.join(folder, "")
+        self._manifest = manifest
         self.index = self._folder + INDEX_NAME
         self._whole: set[str] = set()
+        self._ledger = self._claim(titles)
+
+    def _claim(self, titles: set[str]) -> Ledger:
+        ledger = Ledger.read(self._folder)
+        is_ours = ledger is not None and ledger.is_of(self._manifest)
+        listing = None
+        if os.path.isfile(self.index) and not (is_ours and starts_as_index(self.index)):
+            listing = read_index(self.index)
+            if listing is None and os.path.getsize(self.index):
+                raise self._foreign_index("is not the index of a build")
+        if ledger is None or not is_ours:
+            ledger = self._take_over(ledger, listing, titles)
+            ledger.save()
+        return ledger
+
+    def _take_over(self, old: Ledger | None, listing: Listing | None, titles: set[str]) -> Ledger:
+        """If no other manifest claims it, the folder is ours when its index is of our shaders."""
+        present = _modules_in(self._folder) if old or listing else set()
+        if old and os.path.exists(old.manifest) and (listing or present & old.written):
+            raise self._taken_by(old)
+        if listing and not listing.titles & titles:
+            raise self._foreign_index("lists none of this manifest's shaders")
+        written = listing.files.union(old.written if old else []) if listing else set()
+        built = present & (old.written | old.strays) if old else present
+        return Ledger(self._folder, self._manifest, written & present, built - written)
+
+    def _taken_by(self, other: Ledger) -> UsageError:
+        return UsageError(
+            f"{shown(self._folder)} holds the build of {shown(other.manifest)}; choose another"
+            f" output folder, or delete its {INDEX_NAME} and {LEDGER_NAME}"
+        )
+
+    def _foreign_index(self, cause: str) -> UsageError:
+        return UsageError(f"{shown(self.index)} {cause}; choose another output folder, or move it")
 
     def has(self, digest: str) -> bool:
         """Whether that module is there, and is still what its name says."""
         if digest in self._whole:
             return True
-        try:
-            whole = digest_of(_content(self._folder + file_name(digest))) == digest
-        except OSError:
-            return False
+        whole = _is_whole(self._folder + file_name(digest), digest)
         if whole:
             self._remember(digest)
         return whole
 
     def add(self, digest: str, module: bytes) -> None:
         if not self.has(digest):
+            self._ledger.add(file_name(digest))
             write_file(self._folder + file_name(digest), module)
             self._remember(digest)
 
@@ -62,15 +103,47 @@ class Store:
             self._whole.clear()
         self._whole.add(digest)
 
-    def write_index(self, lists: dict[str, Iterable[dict[str, object]]]) -> None:
-        write_file(self.index, _index_text(lists))
+    def write_index(self, lists: dict[str, Iterable[dict[str, object]]], failed: bool) -> None:
+        """That of a failed build is dated back, so that Make does not take it for up to date."""
+        # Two manifests may both have found the folder empty.
+        if (ledger := Ledger.read(self._folder)) and not ledger.is_of(self._manifest):
+            raise self._taken_by(ledger)
+        write_file(self.index, index_text(lists))
+        if failed:
+            self._outdate_index()
 
-    def prune(self, wanted: set[str]) -> None:
-        names = {file_name(digest) for digest in wanted}
-        for name in os.listdir(self._folder):
-            if name not in names and _OURS.fullmatch(name):
+    def _outdate_index(self) -> None:
+        if os.path.isfile(self.index):
+            os.utime(self.index, (_LONG_AGO, _LONG_AGO))
+
+    def prune(self, wanted: Iterable[str], inputs: Collection[str]) -> None:
+        """Delete the modules that are neither among the digests `wanted`, nor read by the build."""
+        read = {os.path.realpath(path) for path in inputs}
+        unused = self._ledger.written - set(map(file_name, wanted))
+        unused = {name for name in unused if os.path.realpath(self._folder + name) not in read}
+        # One whose content has changed is no longer what a build wrote.
+        ours = [name for name in unused if _is_whole(self._folder + name, name.partition(".")[0])]
+        try:
+            for name in [*ours, *filter(_UNFINISHED.fullmatch, os.listdir(self._folder))]:
                 with suppress(FileNotFoundError):
                     os.unlink(self._folder + name)
+        except OSError:
+            self._outdate_index()
+            raise
+        self._ledger.remove(unused)
+
+
+def _modules_in(folder: str) -> set[str]:
+    """The files that are named by their content."""
+    names = filter(MODULE_NAME.fullmatch, os.listdir(folder or os.curdir))
+    return {name for name in names if _is_whole(os.path.join(folder, name), name.partition(".")[0])}
+
+
+def _is_whole(path: str, digest: str) -> bool:
+    try:
+        return digest_of(_content(path)) == digest
+    except OSError:
+        return False
 
 
 def _content(path: str) -> bytes:
@@ -83,16 +156,3 @@ def _content(path: str) -> bytes:
         return b"".join(pieces)
     finally:
         os.close(descriptor)
-
-
-def _index_text(lists: dict[str, Iterable[dict[str, object]]]) -> Iterator[bytes]:
-    """A row to a line, so that it is written as it is made, and two indexes compare well."""
-    yield b'{"version": %d' % INDEX_VERSION
-    for name, rows in lists.items():
-        yield f',\n"{name}": ['.encode()
-        lines, gap = map(json.dumps, rows), "\n  "
-        while some := list(islice(lines, _ROWS_AT_ONCE)):
-            yield (gap + ",\n  ".join(some)).encode()
-            gap = ",\n  "
-        yield b"\n]"
-    yield b"}\n"

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
 
-from shadir.batch.identity import key_of, own_version, package_version, recipe_key
+from shadir.batch.identity import RecipeIdentity, key_of, own_version
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.pool import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, WEIGHT_OF_AN_ITEM
 from shadir.sources.options import SourceOptions
@@ -25,6 +25,8 @@ class Unit:
             vars(self.options),
             [(each.path, each.source.digest, each.compiler, each.include_dirs) for each in sources],
         )
+        self.is_cacheable = not any(each.in_place for each in sources)
+        self.is_portable = all(each.is_portable for each in sources)
         self.weight = WEIGHT_OF_AN_ITEM + sum(
             len(each.source.content) + (WEIGHT_OF_A_COMPILER if each.language else 0)
             for each in sources
@@ -34,15 +36,12 @@ class Unit:
 class Task(ABC):
     """`detail` tells it from every other task on that unit. `number` is for whoever made it."""
 
-    def __init__(
-        self, number: int, unit: Unit, detail: bytes, packages: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, number: int, unit: Unit, detail: bytes, identity: RecipeIdentity) -> None:
         self.number = number
         self.unit = unit
         self.detail = detail
+        self.identity = identity
         self.weight = unit.weight
-        # The version of each installed package whose passes it runs.
-        self.packages = {name: package_version(name) for name in packages}
 
     @abstractmethod
     def run(self) -> list[Result]:
@@ -54,21 +53,20 @@ def perform(task: Task) -> list[Result]:
 
 
 class FileTask(Task):
-    """What `shadir opt` does to a file. `detail` comes from `detail_of`."""
+    """What `shadir opt` does to a file. `identity` is that of the optimiser's recipe."""
 
     def __init__(
-        self, number: int, source: Snapshot, optimizer: Optimizer, language: str, detail: bytes
+        self,
+        number: int,
+        source: Snapshot,
+        optimizer: Optimizer,
+        language: str,
+        identity: RecipeIdentity,
     ) -> None:
-        super().__init__(
-            number, Unit([source], optimizer.options), detail, optimizer.recipe.packages()
-        )
+        detail = key_of(vars(optimizer) | {"recipe": identity.key, "options": None}, language)
+        super().__init__(number, Unit([source], optimizer.options), detail, identity)
         self._optimizer, self._language = optimizer, language
         self.weight += WEIGHT_OF_A_CHECK if optimizer.checked else 0
-
-    @staticmethod
-    def detail_of(optimizer: Optimizer, language: str) -> bytes:
-        rest = vars(optimizer) | {"recipe": recipe_key(optimizer.recipe), "options": None}
-        return key_of(rest, language)
 
     def run(self) -> list[Result]:
         (snapshot,) = self.unit.sources

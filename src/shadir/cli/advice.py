@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
@@ -17,6 +18,8 @@ def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
     """For a command with one input: the command that shrinks it while the fault stays."""
     source = getattr(arguments, "input", None)
     if not isinstance(source, str) or source == "-" or words[0] == "reduce":
+        return IN_GENERAL
+    if sys.platform == "win32":  # The command is for a POSIX shell.
         return IN_GENERAL
     rest = ["{}" if word == source else word for word in _without_output(words[1:])]
     test = ["shadir", words[0], *rest]

@@ -8,7 +8,7 @@ import sys
 from time import perf_counter
 
 from shadir.batch.building import Build
-from shadir.batch.depfile import write_depfile
+from shadir.batch.depfile import ALWAYS, write_depfile
 from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("manifest", metavar="MANIFEST", help="a TOML file, such as shaders.toml")
     add("-o", "--output", metavar="DIR", type=named, help="in place of the manifest's folder")
-    add("--prune", action="store_true", help="delete modules that the index no longer names")
+    add("--prune", action="store_true", help="delete the earlier modules that are not in use")
     add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
     add_means_arguments(parser)
 
@@ -36,17 +36,20 @@ def run(arguments: argparse.Namespace) -> int:
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     means = means_of(arguments, None if arguments.no_cache else cache)
     build = Build(manifest)
-    store = Store(manifest.output)
+    store = Store(manifest.output, manifest.path, manifest.titles())
     with console.progress("building", build.total) as advance:
         build.run(store, means, advance)
     status = 0
     for place, error in build.problems():
         console.error(f"{place}: {error}")
         status = max(status, console.status_of(error))
-    if arguments.depfile and not status:
-        write_depfile(arguments.depfile, store.index, arguments.manifest, build.inputs)
+    # First, or a failure here would leave an index that looks up to date.
+    if arguments.depfile:
+        inputs = [*build.inputs, *([ALWAYS] if status else [])]
+        write_depfile(arguments.depfile, store.index, manifest.path, inputs)
+    store.write_index(build.index(), failed=bool(status))
     if arguments.prune and not status:
-        store.prune(build.digests())
+        store.prune(build.digests(), build.inputs)
     failed = build.total - build.built - build.cached
     print(
         f"{console.count(build.total, 'permutation')} in {perf_counter() - start:.2f} s: "

@@ -46,8 +46,7 @@ def compile_as_saved(
     except MarkError:
         from shadir.sources.snapshot import Collector
 
-        snapshot = Collector(os.curdir).take(path, options)
-        return snapshot.compile([], snapshot.path, language, options, warn)
+        return Collector("").take(path, options).compile_copy([], language, options, warn)
 
 
 def compile_source(

@@ -79,7 +79,7 @@ def _translate(
     if language == formats.OPENCL:
         from shadir.sources.opencl import compile_kernels
 
-        return compile_kernels(path, options, warn)
+        return compile_kernels(path, language, options, warn)
     from shadir.sources import compilers
 
     if language == formats.ASSEMBLY:

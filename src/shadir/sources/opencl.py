@@ -8,11 +8,12 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable
-from typing import Final
+from typing import Final, NamedTuple
 
 from shadir.errors import InputError, UsageError
+from shadir.files import read_file
 from shadir.sources.options import SourceOptions
-from shadir.sources.tools import lines_of, refusal, run_tool
+from shadir.sources.tools import lines_of, refusal, run_tool, temporary_folder
 
 # For each target: the language, and the newest SPIR-V that every device of it takes.
 _TARGETS: Final = {
@@ -28,19 +29,39 @@ _FLAGS: Final = [
     *("-c", "-x", "cl", "-target", "spir64", "-emit-llvm", "-fno-color-diagnostics"),
     # LLVM's passes make intrinsics that llvm-spirv refuses, and -O0 forbids all inlining.
     *("-O2", "-Xclang", "-disable-llvm-passes"),
-    # Each of these would hide variables behind casts.
-    *("-Xclang", "-disable-lifetime-markers", "-Xclang", "-fpreserve-vec3-type"),
+    *("-Xclang", "-disable-lifetime-markers"),  # They would hide variables behind casts.
     "-fgnu89-inline",  # By C99's rule an `inline` function would have no definition.
     "-cl-kernel-arg-info",  # The names of arguments.
 ]
+# Without it a 3-vector is accessed as a 4-vector, through a cast. clang 20 dropped it.
+_KEEP_VEC3: Final = "-fpreserve-vec3-type"
+# Lists of folders that clang searches after those of `-I`.
+_PATH_VARIABLES: Final = ("CPATH", "C_INCLUDE_PATH")
+# Read for every source, and part of the compiler.
+_BUILT_IN_HEADERS: Final = ("opencl-c-base.h", "opencl-c.h")
+
+# The programs that have refused `_KEEP_VEC3`.
+_without_vec3_flag: set[str] = set()
+
+
+class Setup(NamedTuple):
+    """What clang takes from this machine: folders to search, and perhaps flags."""
+
+    folders: list[str]
+    has_hidden_flags: bool
 
 
 def compile_kernels(
-    path: str, options: SourceOptions, warn: Callable[[str], object], root: str = os.curdir
+    path: str,
+    language: str,
+    options: SourceOptions,
+    warn: Callable[[str], object],
+    root: str = os.curdir,
+    read: list[str] | None = None,
 ) -> bytes:
-    """clang reads the file itself, so as to find what it includes."""
+    """As `compilers.compile_source`."""
     if not os.path.isfile(os.path.join(root, path)):
-        raise UsageError("OpenCL C must be in a file; only SPIR-V can come through a pipe")
+        raise UsageError(f"{language} must be in a file; only SPIR-V can come through a pipe")
     if options.target_env is not None and options.target_env not in _TARGETS:
         raise UsageError(f"the target of OpenCL C is one of {', '.join(_TARGETS)}")
     clang, translator = find_compilers()
@@ -48,13 +69,18 @@ def compile_kernels(
     command = [clang, *_FLAGS, source, "-o", "-"]
     command += [f"-I{folder or os.curdir}" for folder in options.include_dirs]
     command += [f"-D{define}" for define in options.defines]
-    for target in [options.target_env] if options.target_env else _DEFAULT_TARGETS:
-        language, version = _TARGETS[target]
-        compiled = run_tool([*command, f"-cl-std={language}"], b"", subprocess.PIPE, root)
-        if compiled.returncode == 0:
-            break
-    else:
-        raise InputError(refusal("clang", compiled.returncode, lines_of(compiled.stderr)))
+    with temporary_folder() as folder:
+        depfile = os.path.join(folder, "module.d")
+        command += ["-MD", "-MT", "module", "-MF", depfile]
+        for target in [options.target_env] if options.target_env else _DEFAULT_TARGETS:
+            standard, version = _TARGETS[target]
+            compiled = _run_clang([*command, f"-cl-std={standard}"], root)
+            if compiled.returncode == 0:
+                break
+        else:
+            raise InputError(refusal("clang", compiled.returncode, lines_of(compiled.stderr)))
+        if read is not None:
+            read += _prerequisites(os.fsdecode(read_file(depfile)))
     for line in lines_of(compiled.stderr):
         if " warning: " in line:
             warn(f"clang: {line.replace(' warning: ', ' ', 1)}")
@@ -63,6 +89,46 @@ def compile_kernels(
     if done.returncode != 0:
         raise InputError(refusal("llvm-spirv", done.returncode, lines_of(done.stderr)))
     return done.stdout
+
+
+def find_setup() -> Setup:
+    command = [find_compilers()[0], *_FLAGS, "-fsyntax-only", "-v", "-"]
+    said = os.fsdecode(run_tool(command, b"", subprocess.PIPE, os.curdir, _environment()).stderr)
+    listed = said.partition("search starts here:")[2].partition("End of search list.")[0]
+    folders = [line[1:] for line in listed.splitlines() if line.startswith(" ")]
+    configured = "Configuration file:" in said or "CCC_OVERRIDE_OPTIONS" in os.environ
+    return Setup(list(map(os.path.abspath, folders)), configured or not folders)
+
+
+def _run_clang(command: list[str], root: str) -> subprocess.CompletedProcess[bytes]:
+    """By trial, since vendors number their versions as they please."""
+    clang, environment = command[0], _environment()
+    if clang not in _without_vec3_flag:
+        done = run_tool([*command, "-Xclang", _KEEP_VEC3], b"", subprocess.PIPE, root, environment)
+        if done.returncode == 0 or _KEEP_VEC3.encode() not in done.stderr:
+            return done
+        _without_vec3_flag.add(clang)
+    return run_tool(command, b"", subprocess.PIPE, root, environment)
+
+
+def _environment() -> dict[str, str]:
+    """With absolute folders, as clang may run elsewhere. An empty one is the current folder."""
+    return os.environ | {
+        name: os.pathsep.join(map(os.path.abspath, os.environ[name].split(os.pathsep)))
+        for name in _PATH_VARIABLES
+        if os.environ.get(name)
+    }
+
+
+def _prerequisites(rule: str) -> list[str]:
+    """The files after the target in a rule that clang wrote. It escapes less than glslang."""
+    words = re.findall(r"(?:\\ |[^ \r\n])+", rule)[1:]
+    paths = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words if word != "\\"]
+    return [path for path in paths if not _is_built_in(path)]
+
+
+def _is_built_in(path: str) -> bool:
+    return os.path.isabs(path) and os.path.basename(path) in _BUILT_IN_HEADERS
 
 
 def find_compilers() -> tuple[str, str]:

@@ -3,36 +3,28 @@
 The compiler is shown a copy of the snapshot and not the files themselves, so a result always
 belongs to the bytes that were hashed, even if someone saves a file during the build.
 
-No preprocessor runs here. Every name after `include` is looked for in every folder that the
-compiler could search, which finds too much but never too little: glslang takes no macro as a name.
-It then says which files it really read. clang is taken to have read them all, and a macro as a name
-is refused.
+Every name that a scan finds is looked for in every folder that the compiler could search. The
+compiler then says which files it really read. Where a copy might not give what the files themselves
+give, the snapshot is `in_place`: the compiler reads the files, and the result must not be cached.
 """
 
 from __future__ import annotations
 
 import codecs
 import os
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from hashlib import sha256
 from typing import Final
 
 from shadir.errors import InputError
-from shadir.files import read_file, shown, write_file
+from shadir.files import read_file, relative_path, shown, write_file
 from shadir.sources import compilers, formats, opencl
 from shadir.sources.options import SourceOptions
+from shadir.sources.scanning import Scan
 from shadir.sources.tools import temporary_folder
 
 MAX_INCLUDES: Final = 10_000
-
-_CONTINUATION: Final = re.compile(rb"\\(?:\r\n?|\n)")
-_COMMENT: Final = rb"/\*[^*]*+\*++(?:[^/*][^*]*+\*++)*+/"
-# Only a look ahead, so that a match in a comment cannot swallow a real one.
-_INCLUDE: Final = re.compile(
-    rb"""include(?=(?:[ \t(]|%s)*+(?:"([^"\n\0]{1,1024})"|<([^>\n\0]{1,1024})>))""" % _COMMENT
-)
-_COMPUTED_INCLUDE: Final = re.compile(rb"^[ \t]*+#[ \t]*+include[ \t]++\w", re.MULTILINE)
 
 
 class File:
@@ -45,28 +37,45 @@ class File:
 
 
 class Snapshot:
-    """Paths are normalised and relative to a root, but for files included by an absolute one."""
+    """Paths are normalised and relative to `root`. A file that has no such path is not copied."""
 
-    def __init__(self, path: str, source: File, language: str | None, compiler: str) -> None:
-        self.path = path
+    def __init__(self, root: str, path: str, source: File, options: SourceOptions) -> None:
+        self._root = root
+        self._as_given = path, options.include_dirs
+        self.path = _inside(root, path)
         self.source = source
         # The language if another program must translate it, and that program's version.
-        self.language = language
-        self.compiler = compiler
+        self.language: str | None = None
+        self.compiler = ""
         self.include_dirs: list[str] = []
         self.includes: dict[str, File] = {}
+        # Folders that a name such as "empty/../a.h" passes through.
+        self.passages: set[str] = set()
+        self.in_place = False
         self._fingerprints: dict[tuple[str, ...], str] = {}
 
+    @cached_property
+    def is_portable(self) -> bool:
+        """Whether it holds all that a compiler on another machine needs."""
+        paths = [self.path, *self.include_dirs, *self.includes] if self.language else []
+        return not (self.in_place or any(map(_is_rooted, paths)))
+
+    def is_spelt_as_given(self) -> bool:
+        return self._as_given == (self.path, self.include_dirs)
+
+    def origin_of(self, used: str) -> str:
+        """A path that opens from the current folder, for one that `compile` has given."""
+        return os.path.join(self._root, used) if self.in_place else self.includes[used].origin
+
     def fingerprint(self, used: tuple[str, ...]) -> str:
-        """A hash of the included files `used`, and of where others lie that could hide them."""
-        if self.language == formats.OPENCL:
-            used = tuple(sorted(self.includes))
+        """A hash of the included files `used`, and of where others lie that could matter."""
         if used not in self._fingerprints:
             read, names = set(used), {os.path.basename(path) for path in used}
             state = [
                 (path, file.digest if path in read else "")
                 for path, file in sorted(self.includes.items())
-                if os.path.basename(path) in names
+                # Any that could hide one of them, and any that `__has_include` could ask for.
+                if os.path.basename(path) in names or self.language == formats.OPENCL
             ]
             self._fingerprints[used] = sha256(repr((used, state)).encode()).hexdigest()
         return self._fingerprints[used]
@@ -79,32 +88,46 @@ class Snapshot:
         options: SourceOptions,
         warn: Callable[[str], object],
     ) -> bytes:
-        """As `compilers.compile_source`, on a copy. The files that it includes go in `used`."""
-        with temporary_folder() as folder:
-            root = self._lay_out(folder)
-            options = options.replace(self.include_dirs, options.defines)
-            read: list[str] = []
-            if language == formats.OPENCL:
-                module, read = opencl.compile_kernels(path, options, warn, root), [*self.includes]
-            else:
-                module = compilers.compile_source(path, language, options, warn, root, read)
-        for name in sorted({os.path.normpath(name) for name in read} - {self.path}):
-            if name not in self.includes or (
-                os.path.isabs(name) and read_file(name) != self.includes[name].content
-            ):
-                raise InputError(f"it includes {shown(name)}, which is not as the build found it")
-            used.append(name)
+        """As `compilers.compile_source`. The files that it includes go in `used`."""
+        if not self.in_place:
+            return self.compile_copy(used, language, options, warn)
+        path, folders = self._as_given
+        given, read = options.replace(folders, options.defines), list[str]()
+        try:
+            module = _compiler(language)(path, language, given, warn, self._root or os.curdir, read)
+        except compilers.MarkError:
+            return self.compile_copy(used, language, options, warn)
+        used += [name for name in read if os.path.normpath(name) != os.path.normpath(path)]
         return module
 
+    def compile_copy(
+        self, used: list[str], language: str, options: SourceOptions, warn: Callable[[str], object]
+    ) -> bytes:
+        options, read = options.replace(self.include_dirs, options.defines), list[str]()
+        with temporary_folder() as folder:
+            root = self._lay_out(folder)
+            module = _compiler(language)(self.path, language, options, warn, root, read)
+        files = self._files()
+        for name in sorted(set(map(_normal, read))):
+            file = files.get(name)
+            if file is None or (_is_rooted(name) and read_file(file.origin) != file.content):
+                raise InputError(f"it reads {shown(name)}, which is not as the build found it")
+            if name != self.path:
+                used.append(name)
+        return module
+
+    def _files(self) -> dict[str, File]:
+        return self.includes | {self.path: self.source}
+
     def _lay_out(self, folder: str) -> str:
-        files = {path: file for path, file in self.includes.items() if not os.path.isabs(path)}
-        files[self.path] = self.source
+        files = {path: file for path, file in self._files().items() if not _is_rooted(path)}
+        named = {*self.include_dirs, *self.passages, *map(os.path.dirname, files), os.curdir}
+        folders = [each for each in named if not _is_rooted(each)]
         # Deep enough for every leading `..` to stay inside the folder.
-        depth = max(path.split(os.sep).count(os.pardir) for path in [*files, *self.include_dirs])
+        depth = max(each.split("/").count(os.pardir) for each in folders)
         root = os.path.join(folder, *[".shadir"] * depth)
-        for inner in {*self.include_dirs, *map(os.path.dirname, files)}:
+        for inner in folders:
             os.makedirs(os.path.normpath(os.path.join(root, inner)), exist_ok=True)
-        os.makedirs(root, exist_ok=True)
         for path, file in files.items():
             # glslang takes no byte-order mark in an included file.
             write_file(os.path.join(root, path), file.content.removeprefix(codecs.BOM_UTF8))
@@ -115,84 +138,150 @@ class Collector:
     """Takes snapshots relative to `root`. It reads each included file once for them all."""
 
     def __init__(self, root: str) -> None:
-        self._root = root or os.curdir
+        self._root = root
         self._files: dict[str, File | None] = {}
-        self._names: dict[File, list[str]] = {}
+        self._scans: dict[File, Scan] = {}
         self._versions: dict[str, str] = {}
 
     def take(self, path: str, options: SourceOptions) -> Snapshot:
-        """Its errors leave naming the file to the caller."""
-        source = File(path)
-        language = formats.language_in(path, source.content, options.stage)
+        """`options` has every define that it may be compiled with. Errors do not name the file."""
+        snapshot = Snapshot(self._root, path, File(os.path.join(self._root, path)), options)
+        language = formats.language_in(path, snapshot.source.content, options.stage)
         if language not in formats.TRANSLATED:
-            return Snapshot(self._inside(path), source, None, "")
+            return snapshot
         if language not in self._versions:
             self._versions[language] = compilers.version_for(language)
-        snapshot = Snapshot(self._inside(path), source, language, self._versions[language])
+        snapshot.language, snapshot.compiler = language, self._versions[language]
         if language != formats.ASSEMBLY:
-            snapshot.include_dirs = [self._inside(folder) for folder in options.include_dirs]
-            self._gather(snapshot, [os.path.dirname(path), *options.include_dirs])
-        for file in [source, *snapshot.includes.values()] if language == formats.OPENCL else ():
-            if _COMPUTED_INCLUDE.search(file.content):
-                raise InputError(f"{shown(file.origin)} includes by a macro; give the file's name")
+            snapshot.include_dirs = [_inside(self._root, each) for each in options.include_dirs]
+            self._gather(snapshot, [os.path.dirname(path), *options.include_dirs], options.defines)
         return snapshot
 
     def includes_of(self, path: str, options: SourceOptions) -> list[str]:
         """The files that a source may include. It takes no compiler to find them."""
-        snapshot = Snapshot(self._inside(path), File(path), None, "")
-        self._gather(snapshot, [os.path.dirname(path), *options.include_dirs])
+        snapshot = Snapshot(self._root, path, File(os.path.join(self._root, path)), options)
+        self._gather(snapshot, [os.path.dirname(path), *options.include_dirs], options.defines)
         return [file.origin for file in snapshot.includes.values()]
 
-    def _inside(self, path: str) -> str:
-        return os.path.relpath(path or os.curdir, self._root)
+    @cached_property
+    def _clang(self) -> opencl.Setup:
+        return opencl.find_setup()
 
-    def _gather(self, snapshot: Snapshot, origins: Sequence[str]) -> None:
-        """An included file brings new names, and its folder is searched for what it includes."""
-        folders = {self._inside(origin): origin for origin in origins}
-        names = dict.fromkeys(_included_names(snapshot.source.content))
-        pending = [(folder, name) for folder in folders for name in names]
-        while pending:
-            folder, name = pending.pop()
-            file = self._file(os.path.join(folders[folder], name))
-            path = os.path.normpath(os.path.join(folder, name))
-            if file is None or not _add(snapshot, path, file):
-                continue
-            home = os.path.dirname(path) or os.curdir
-            if home not in folders:
-                folders[home] = os.path.dirname(file.origin)
-                pending += [(home, each) for each in names]
-            for each in self._names[file]:
-                if each not in names:
-                    names[each] = None
-                    pending += [(known, each) for known in folders]
+    def _gather(self, snapshot: Snapshot, given: Sequence[str], defines: Sequence[str]) -> None:
+        by_clang = snapshot.language == formats.OPENCL
+        scans = [Scan(snapshot.source.content), Scan(os.fsencode("\n".join(defines)))]
+        search = _Search(snapshot, self._file, self._scans.__getitem__)
+        for folder in given:
+            search.add_folder(_inside(self._root, folder), os.path.join(self._root, folder))
+        for folder in self._clang.folders if by_clang else ():
+            search.add_folder(_normal(folder), folder)
+        for scan in scans:
+            search.add_names(scan)
+        search.run()
+        scans += [self._scans[file] for file in snapshot.includes.values()]
+        if any(scan.shows_path for scan in scans) and not snapshot.is_spelt_as_given():
+            snapshot.in_place = True
+        if by_clang and (
+            self._clang.has_hidden_flags
+            or any(scan.is_unpredictable for scan in scans)
+            or _has_aliases(snapshot)
+        ):
+            snapshot.in_place = True
 
     def _file(self, origin: str) -> File | None:
+        """Raises `InputError` for what is there, but cannot be copied."""
         if origin not in self._files:
-            # The compiler too passes over what it cannot open.
-            readable = os.path.isfile(origin) and os.access(origin, os.R_OK)
-            file = self._files[origin] = File(origin) if readable else None
-            if file is not None:
-                self._names[file] = list(_included_names(file.content))
+            if os.path.isfile(origin):
+                file = self._files[origin] = File(origin)
+                self._scans[file] = Scan(file.content)
+            elif os.path.exists(origin) and not os.path.isdir(origin):
+                raise InputError("it is a device or a pipe")
+            else:
+                self._files[origin] = None
         return self._files[origin]
 
 
-def _add(snapshot: Snapshot, path: str, file: File) -> bool:
-    """Say whether it is new."""
-    known = snapshot.includes.get(path)
-    if known is None and len(snapshot.includes) == MAX_INCLUDES:
-        raise InputError(f"it may include more than {MAX_INCLUDES:,} files, which is the limit")
-    if known is None:
-        snapshot.includes[path] = file
-    elif known.digest != file.digest:
-        both = f"{shown(known.origin)} and {shown(file.origin)}"
-        raise InputError(f"it may include {both}, which only a symbolic link tells apart")
-    return known is None
+class _Search:
+    """Looks for each name in each folder. A file that is found brings its folder, and more names.
+
+    A copy has no symbolic links, so in it all spellings of a normalised path are one file. It is
+    faithful if they are in reality too.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        file_at: Callable[[str], File | None],
+        scan_of: Callable[[File], Scan],
+    ) -> None:
+        self._snapshot, self._file_at, self._scan_of = snapshot, file_at, scan_of
+        # Each normalised folder, with a path that opens it.
+        self._folders: dict[str, str] = {}
+        self._names: dict[str, None] = {}
+        self._pending: list[tuple[str, str]] = []
+        # The hash of what each path was first found to hold, if anything.
+        self._digests: dict[str, str | None] = {snapshot.path: snapshot.source.digest}
+
+    def add_folder(self, folder: str, origin: str) -> None:
+        known = self._folders.get(folder)
+        if known is None:
+            self._folders[folder] = origin
+            self._pending += [(folder, name) for name in self._names]
+        elif known != origin and os.path.realpath(known) != os.path.realpath(origin):
+            self._snapshot.in_place = True
+
+    def add_names(self, scan: Scan) -> None:
+        for name in scan.names:
+            if name not in self._names:
+                self._names[name] = None
+                self._pending += [(folder, name) for folder in self._folders]
+
+    def run(self) -> None:
+        while self._pending and len(self._snapshot.includes) < MAX_INCLUDES:
+            try:
+                self._look_up(*self._pending.pop())
+            except InputError:
+                # Only the compiler can tell whether it is really needed.
+                self._snapshot.in_place = True
+        self._snapshot.in_place |= bool(self._pending)
+
+    def _look_up(self, folder: str, name: str) -> None:
+        snapshot, spelt = self._snapshot, os.path.join(folder, name)
+        file, path = self._file_at(os.path.join(self._folders[folder], name)), _normal(spelt)
+        digest = None if file is None else file.digest
+        if self._digests.setdefault(path, digest) != digest:
+            snapshot.in_place = True
+        if file is None:
+            return
+        steps = spelt.replace(os.sep, "/").split("/")
+        snapshot.passages.update(
+            _normal("/".join(steps[:at])) for at, step in enumerate(steps) if step == os.pardir
+        )
+        snapshot.includes.setdefault(path, file)
+        self.add_folder(os.path.dirname(path) or os.curdir, os.path.dirname(file.origin))
+        self.add_names(self._scan_of(file))
 
 
-def _included_names(text: bytes) -> Iterable[str]:
-    # Whether lines are continued depends on the language's version, so both readings count.
-    for reading in dict.fromkeys([text, _CONTINUATION.sub(b"", text)]):
-        for quoted, angled in _INCLUDE.findall(reading):
-            name = os.fsdecode(quoted or angled).replace("\\", "/")
-            # Most versions of glslang look for "/a.h" in the same folders as for "a.h".
-            yield from (name, name.lstrip("/"))
+def _compiler(language: str) -> Callable[..., bytes]:
+    return opencl.compile_kernels if language == formats.OPENCL else compilers.compile_source
+
+
+def _has_aliases(snapshot: Snapshot) -> bool:
+    """Whether links give a file two paths, which `#pragma once` takes for one but not in a copy."""
+    files = snapshot.includes | {snapshot.path: snapshot.source}
+    found = [os.stat(file.origin) for file in files.values()]
+    return len({(each.st_dev, each.st_ino) for each in found}) < len(found)
+
+
+def _inside(root: str, path: str) -> str:
+    start = root or os.curdir
+    return _normal(relative_path(os.path.join(start, path), start))
+
+
+def _normal(path: str) -> str:
+    """With forward slashes, which mean the same on every worker."""
+    return os.path.normpath(path).replace(os.sep, "/")
+
+
+def _is_rooted(path: str) -> bool:
+    return path.startswith("/") or bool(os.path.splitdrive(path)[0])
