@@ -9,7 +9,9 @@ _IGNORANCE = re.compile(
     r"includes a structure with unknown VkStructureType \(1000[4-9]\d{5}\)"
     r"|A SPIR-V Capability \(Unhandled OpCapability\)"
     r"|A SPIR-V Extension \(\w+\) was declared that is not supported by Vulkan"
-    r"|SPIR-V module not valid: Invalid capability operand"
+    r"|Invalid capability operand"
+    # This follows another message, which gives the cause.
+    r"|attempted to apply specialization constants with spirv-opt but failed"
 )
 
 

@@ -1,11 +1,13 @@
 """What a device lacks, or cannot hold, is refused."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import vulkan as vk
 from support import validation
 from support.ir import parse
-from support.judges import LAVAPIPE, VALIDATION, require
+from support.judges import LAVAPIPE, VALIDATION, assemble, require
 from support.running import program
 
 import shadir
@@ -182,6 +184,43 @@ def test_what_the_device_lacks_is_named(adapter, monkeypatch, head, modes, messa
     )
     with pytest.raises(shadir.UnsupportedError, match=message):
         prepare(shader, engine="vulkan")
+
+
+def test_cooperative_matrices_have_the_shapes_of_the_device():
+    source = """
+        layout(local_size_x_id = 0) in;
+        layout(constant_id = 1) const int N = 1;
+        layout(binding = 1) buffer M { uint m[]; };
+        void main() {
+            coopmat<uint, gl_ScopeSubgroup, N, N, gl_MatrixUseAccumulator> sum;
+            sum = coopmat<uint, gl_ScopeSubgroup, N, N, gl_MatrixUseAccumulator>(7);
+            coopMatStore(sum, m, 0, N, gl_CooperativeMatrixLayoutRowMajor);
+        }"""
+    stored, extensions = np.zeros(256, "u4"), "KHR_cooperative_matrix KHR_memory_scope_semantics"
+    call = partial(run, source, {1: stored}, extensions=extensions, subgroup_size=8)
+    call(spec={0: 8, 1: 8})
+    assert stored.tolist() == [7] * 64 + [0] * 192
+    with pytest.raises(shadir.UnsupportedError, match="no 16x16 cooperative matrix of i32"):
+        call(spec={0: 8, 1: 16})
+    with pytest.raises(shadir.UsageError, match="whole subgroups of 8"):
+        call(spec={0: 4, 1: 8})
+
+
+def test_an_untyped_buffer_is_refused():
+    data = assemble("""
+        OpCapability Shader OpCapability UntypedPointersKHR OpExtension "SPV_KHR_untyped_pointers"
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main" %b OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %B Block OpMemberDecorate %B 0 Offset 0
+        OpDecorate %b DescriptorSet 0 OpDecorate %b Binding 0
+        %void = OpTypeVoid %signature = OpTypeFunction %void %uint = OpTypeInt 32 0
+        %one = OpConstant %uint 1 %B = OpTypeStruct %uint
+        %pointer = OpTypeUntypedPointerKHR StorageBuffer
+        %b = OpUntypedVariableKHR %pointer StorageBuffer %B
+        %main = OpFunction %void None %signature %entry = OpLabel
+        OpStore %b %one OpReturn OpFunctionEnd""")
+    with pytest.raises(shadir.UnsupportedError, match="cannot bind untyped variables"):
+        prepare(shadir.load(data), engine="vulkan")
 
 
 def test_robust_access_is_obeyed_or_refused(adapter, monkeypatch):

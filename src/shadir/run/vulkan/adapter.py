@@ -57,7 +57,8 @@ class FeatureChain:
 
 class Adapter:
     def __init__(self) -> None:
-        self.physical, self.queue_family = _choose(_create_instance())
+        self.instance = _create_instance()
+        self.physical, self.queue_family = _choose(self.instance)
         offered = vk.vkEnumerateDeviceExtensionProperties(self.physical, None)
         self.extensions = {CORE, *(each.extensionName for each in offered)}
         self.memory = vk.vkGetPhysicalDeviceMemoryProperties(self.physical)

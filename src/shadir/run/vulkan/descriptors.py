@@ -32,8 +32,10 @@ from shadir.run.interpreter.images import COMPARING
 from shadir.run.vulkan.requirements import spirv_extensions
 
 Key = tuple[int, int]
+Mode = spv.StorageClass
 
 _TO_FIND_HANDLES: Final = "legalize,inline-functions,lower-vars-to-ssa,copy-prop,dce"
+_UNBOUND_MODES: Final = (Mode.Function, Mode.Private, Mode.Workgroup)
 # These pass a handle on.
 _FORWARDING: Final = (ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.MOV)
 _NOT_READING: Final = (
@@ -76,6 +78,8 @@ class Binding:
         kinds, image = {each.kind for each in self.resources}, self.image
         if "opaque" in kinds:
             raise UnsupportedError(f"the vulkan engine cannot bind {self.label}")
+        if len(kinds) > 1 and any(each.is_block for each in self.resources):
+            raise UnsupportedError(f"{self.label} shares its binding with another kind of resource")
         if image is None:
             return self.resources[0].kind.replace(" ", "_").upper()
         if image.dim == spv.Dim.Buffer:
@@ -88,6 +92,7 @@ class Binding:
 def for_driver(interface: Interface) -> tuple[Shader, list[Binding]]:
     """A copy of the shader, and all the bindings that the entry point statically uses in that."""
     original = interface.entry.function.shader
+    _refuse_untyped(interface)
     shader = clone_shader(original)
     entry = shader.entry_points[original.entry_points.index(interface.entry)]
     shader.extensions = spirv_extensions(shader)
@@ -102,6 +107,17 @@ def for_driver(interface: Interface) -> tuple[Shader, list[Binding]]:
             bindings.setdefault(resource.key, Binding(resource.key, [])).resources.append(resource)
     _Splitter(entry.function, bindings).run()
     return shader, list(bindings.values())
+
+
+def _refuse_untyped(interface: Interface) -> None:
+    """A caller has no way to give these, and the driver would read whatever it found."""
+    if spv.Capability.DescriptorHeapEXT in interface.entry.function.shader.capabilities:
+        raise UnsupportedError("the vulkan engine cannot bind heaps of descriptors")
+    for instr in (instr for function in interface.functions for instr in function.instructions()):
+        for each in instr.operands:
+            is_untyped = each.op.opcode == spv.Op.UntypedVariableKHR and not each.op.extended_set
+            if is_untyped and each.literals[0] not in _UNBOUND_MODES:
+                raise UnsupportedError("the vulkan engine cannot bind untyped variables")
 
 
 def _reads(main: Function) -> Iterator[tuple[Instr, Use]]:
@@ -123,7 +139,7 @@ def _variables_behind(handle: Value) -> list[Variable | None]:
     if handle.op in _FORWARDING:
         return _variables_behind(handle.operands[0])
     variable = variable_of(handle.operands[0]) if handle.op is ops.LOAD else None
-    return [variable if variable and variable.mode == spv.StorageClass.UniformConstant else None]
+    return [variable if variable and variable.mode == Mode.UniformConstant else None]
 
 
 class _Splitter:

@@ -19,6 +19,7 @@ from shadir.run.vulkan import limits
 from shadir.run.vulkan.adapter import driver_errors, shared_adapter
 from shadir.run.vulkan.descriptors import Binding, for_driver
 from shadir.run.vulkan.device import shared_device
+from shadir.run.vulkan.matrices import check_matrices
 from shadir.run.vulkan.requirements import extensions_for
 from shadir.run.vulkan.staging import Staging
 from shadir.spirv.writer import write_spirv
@@ -41,6 +42,7 @@ class VulkanEngine:
         adapter = shared_adapter()
         with compiling(), faults_as_errors():
             extensions = extensions_for(adapter, interface, robust)
+            check_matrices(adapter, extensions, interface, subgroup_size)
             shader, self._bindings = for_driver(interface)
             self._spirv = write_spirv(shader)
         limits.check_layout(adapter, interface)
