@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shadir.driver import Recipe, compile_module, faults_as_errors, without_names
@@ -117,18 +118,25 @@ class Module:
         return f"<shadir.Module, entry points: {entries or 'none'}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """As binary IR: the IR's objects are interned, and linked too deeply for `pickle`."""
-        lines = Module(self.clone_with_lines()).to_sirb() if self._lines else None
-        return vars(self) | {"ir": self.to_sirb(), "_lines": lines}
+        """The lines travel in a copy of the IR, as instructions cannot travel alone."""
+        return vars(self) | {"_lines": self.clone_with_lines() if self._lines else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from shadir.binary.reader import read_binary
+        with compiling():
+            pairs = _twins(state["ir"], state["_lines"]) if state["_lines"] else ()
+            vars(self).update(state, _lines={instr: twin.loc for instr, twin in pairs if twin.loc})
 
-        with compiling(), faults_as_errors():
-            ir, lines = read_binary(state["ir"]), state["_lines"]
-            pairs = _twins(ir, read_binary(lines)) if lines else ()
-            located = {instr: twin.loc for instr, twin in pairs if twin.loc}
-        vars(self).update(state, ir=ir, _lines=located)
+
+def _pickle_shader(shader: Shader) -> tuple[Callable[[bytes], Shader], tuple[bytes]]:
+    """As binary IR: the IR's objects are interned, and linked too deeply for `pickle`."""
+    return _unpickle_shader, (Module(shader).to_sirb(),)
+
+
+def _unpickle_shader(binary: bytes) -> Shader:
+    return load(binary).ir
+
+
+copyreg.pickle(Shader, _pickle_shader)
 
 
 def _twins(shader: Shader, copy: Shader) -> Iterator[tuple[Instr, Instr]]:

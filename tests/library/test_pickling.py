@@ -35,7 +35,7 @@ def copied(request):
 def test_a_module_and_its_copy_go_their_own_ways(copied):
     module = shadir.load(example.MODULE)
     text, twin = str(module), copied(module)
-    assert str(twin) == text
+    assert str(twin) == str(shadir.Module(copied(module.ir))) == text
     assert twin.optimize()
     assert (str(module), twin.to_spirv()) == (text, shadir.optimize(example.MODULE))
 
