@@ -19,6 +19,9 @@ from typing import NoReturn
 # It is loaded already, where `signal` would add a millisecond to every start.
 _signal = import_module("_signal")
 
+# Those of our modules that may be waiting in a system call, as may any module that is not ours.
+_WAITING = ("shadir.files", "shadir.batch.cluster")
+
 # The signals that `cleaning_up` catches, and the first of them that came.
 _terminating: list[int] = []
 _received = 0
@@ -97,8 +100,8 @@ def _on_termination(number: int, frame: FrameType | None) -> None:
 
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
     module = "" if frame is None else frame.f_globals.get("__name__", "")
-    # Any other may be waiting, for a process or a pipe, and would wait on.
-    if not module.startswith("shadir.") or module == "shadir.files" or sys.getprofile() is _raise:
+    # One that is waiting, for a process or a pipe, would wait on.
+    if not module.startswith("shadir.") or module in _WAITING or sys.getprofile() is _raise:
         _interrupt()
     sys.setprofile(_raise)
 

@@ -1,5 +1,7 @@
 """What a user's pass imports is part of the cache's key, and of a depfile."""
 
+import os
+import py_compile
 import sys
 from pathlib import Path
 
@@ -105,6 +107,19 @@ def test_a_module_that_is_edited_during_the_build_poisons_nothing():
     built()
     lay_out({"lib/tree/leaf.py": "NAME = 'one'"})
     assert built()[0] == 1
+
+
+def test_bytecode_that_python_wrongly_trusts_poisons_nothing():
+    lay_out({"mine.py": PASS.format("from shallow import NAME", "")})
+    leaf = "lib/tree/leaf.py"
+    os.utime(leaf, (0, 100.1))
+    bytecode = py_compile.compile(leaf, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    os.utime(bytecode, (0, 100.2))
+    lay_out({leaf: "NAME = 'two'"})
+    os.utime(leaf, (0, 100.3))
+    assert built() == (1, renamed("one"))
+    Path(bytecode).unlink()
+    assert built() == (1, renamed("two"))
 
 
 def test_opt_with_a_cache_and_a_depfile():

@@ -76,6 +76,7 @@ class Imports:
             self._specs[name] = spec
             if spec is not None and spec.origin is not None:
                 self._add(name, spec.origin, spec.submodule_search_locations is not None)
+                self.is_complete &= not _may_run_old_bytecode(spec.origin, spec.cached)
         return self._specs[name]
 
     def _top_level(self, name: str) -> ModuleSpec | None:
@@ -145,6 +146,15 @@ def _is_installed(spec: ModuleSpec) -> bool:
 def _hides_standard_module(spec: ModuleSpec) -> bool:
     homes = [sys.base_prefix, sys.base_exec_prefix]
     return spec.has_location and not _is_under(spec.origin or "", homes)
+
+
+def _may_run_old_bytecode(source: str, bytecode: str | None) -> bool:
+    """Python compares whole seconds and sizes, so it can miss an edit that followed at once."""
+    try:
+        edited, compiled = os.path.getmtime(source), os.path.getmtime(bytecode or "")
+    except OSError:
+        return False
+    return int(edited) <= compiled < edited
 
 
 def _is_under(path: str, folders: Sequence[str]) -> bool:
