@@ -7,7 +7,7 @@ from typing import Final
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir.shader import Function
-from shadir.ir.values import Constant
+from shadir.ir.values import Constant, Declaration
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.module.legalize import illegal_offset
 
@@ -15,7 +15,7 @@ from shadir.passes.module.legalize import illegal_offset
 def mark_constant_offsets(function: Function) -> bool:
     changed = False
     for instr in function.instructions():
-        if isinstance(illegal_offset(instr), Constant):
+        if isinstance(illegal_offset(instr), Constant | Declaration):
             # Their bits are neighbours, so the operands keep their order.
             mask = instr.literals[0] ^ spv.ImageOperands.Offset | spv.ImageOperands.ConstOffset
             instr.literals = (mask, *instr.literals[1:])

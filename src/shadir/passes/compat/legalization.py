@@ -4,7 +4,7 @@ With every call inlined and every static a local, a resource moves only through 
 Those that merely mirror a global are replaced by it. The rest are accessed one resource at a time,
 so that they become values, and folding and unrolling then decide which one reaches each use.
 
-A choice that depends on run-time data is left as it is, for the writer to refuse.
+A choice that depends on run-time data stays, for `require-legal` or the writer to refuse.
 """
 
 from __future__ import annotations
@@ -25,16 +25,19 @@ from shadir.ir.types import PointerType
 from shadir.passes.catalog import CLEAN_UP, PASSES
 from shadir.passes.compat.constant_offsets import MARK_CONSTANT_OFFSETS
 from shadir.passes.compat.flatten_resource_arrays import flatten_resource_arrays
+from shadir.passes.compat.interlocks import PLACE_INTERLOCKS
 from shadir.passes.compat.merge_returns import MERGE_RETURNS
 from shadir.passes.compat.mirrors import REPLACE_MIRRORS, isolate_pointer_operands
 from shadir.passes.compat.resolve_choices import RESOLVE_CHOICES
 from shadir.passes.compat.scatter_resources import SCATTER_RESOURCES
+from shadir.passes.compat.settings import allow_inlining
 from shadir.passes.compat.wrap_kills import WRAP_KILLS
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
 from shadir.passes.flow.unroll_loops import unroll_loops
 from shadir.passes.manager import Pipeline
 from shadir.passes.memory.editing import TEMPORARY_MODES
 from shadir.passes.module.legalize import (
+    gets_illegal_pointer,
     holds_resource,
     illegal_offset,
     is_from_hlsl,
@@ -44,20 +47,25 @@ from shadir.passes.steps import Repeat, Step
 
 
 def make_legal(shader: Shader) -> bool:
-    for function in CallGraph(shader).bottom_up:
-        if function.use_count and _must_be_inlined(function):
-            function.control &= ~spv.FunctionControl.DontInline
-            for param in function.params:
-                _hand_qualifiers_to_callers(function, param)
     changed = _pipeline().run(shader)
     return (is_from_hlsl(shader) and flatten_resource_arrays(shader)) or changed
 
 
-def _hand_qualifiers_to_callers(function: Function, param: Param) -> None:
+def _lift_bars_to_inlining(shader: Shader) -> bool:
+    changed = False
+    for function in CallGraph(shader).bottom_up:
+        if function.use_count and _must_be_inlined(function):
+            changed |= allow_inlining(function)
+            for param in function.params:
+                changed |= _hand_qualifiers_to_callers(function, param)
+    return changed
+
+
+def _hand_qualifiers_to_callers(function: Function, param: Param) -> bool:
     """A coherent or volatile parameter bars inlining. What is passed for it can say so instead."""
     qualifiers = tuple(each for each in param.decorations if alias.qualifiers_in((each,)))
-    if not qualifiers or not _is_resource(function.shader, param):
-        return
+    if not qualifiers:
+        return False
     param.decorations = tuple(each for each in param.decorations if each not in qualifiers)
     for call in function.users():
         argument = root_of(call.operands[param.index + 1])
@@ -66,18 +74,15 @@ def _hand_qualifiers_to_callers(function: Function, param: Param) -> None:
         if isinstance(argument.type, PointerType) and argument.type.mode not in TEMPORARY_MODES:
             missing = [q for q in qualifiers if not decorations.has(owner.decorations, q.kind)]
             owner.decorations += tuple(missing)
+    return True
 
 
 def _must_be_inlined(function: Function) -> bool:
-    """Whether it handles resources that it shares with its callers."""
+    """Whether it shares resources with its callers, or gets a pointer that no call may pass."""
     shared = [*function.params, *filter(_is_static, function.instructions())]
-    return passes_resource(function) or any(
-        _points_to_copy(function.shader, each) for each in shared
-    )
-
-
-def _is_resource(shader: Shader, param: Param) -> bool:
-    return holds_resource(shader, param.type) or _points_to_copy(shader, param)
+    if passes_resource(function) or gets_illegal_pointer(function):
+        return True
+    return any(_points_to_copy(function.shader, each) for each in shared)
 
 
 def _is_static(instr: Instr) -> bool:
@@ -125,6 +130,7 @@ def _chooses_resource(shader: Shader, instr: Instr) -> bool:
     return instr.op is ops.SELECT and holds_resource(shader, instr.type)
 
 
+_LIFT_BARS: Final = Pass("lift-bars-to-inlining", MODULE_SCOPE, _lift_bars_to_inlining, "")
 _ISOLATE: Final = Pass("isolate-pointer-operands", FUNCTION_SCOPE, isolate_pointer_operands, "")
 _UNROLL: Final = Pass(
     "unroll-for-choices", FUNCTION_SCOPE, _unroll_for_choices, "", follow_up=["dead-cf"]
@@ -152,9 +158,13 @@ def _pipeline() -> Pipeline:
             PASSES["dead-cf"],
             WRAP_KILLS,
             MERGE_RETURNS,
-            PASSES["inline-functions"],
-            PASSES["lower-global-vars-to-local"],
+            # Inlining can turn a parameter that is handed on into a part of a variable.
+            Repeat([_LIFT_BARS, PASSES["inline-functions"]]),
+            PASSES["dead-cf"],
+            PLACE_INTERLOCKS,
+            # First, since a static whose address goes to an atomic cannot become a local.
             _ISOLATE,
+            PASSES["lower-global-vars-to-local"],
             Repeat([trace, _UNROLL]),
         ]
     )

@@ -1,9 +1,10 @@
 """Make legal what HLSL compilers leave for an optimiser to clear up.
 
 HLSL keeps images, samplers and buffers in variables, structs, arguments and results, and Vulkan
-allows next to none of that. It also computes texel offsets that must be constants, and interpolates
-copies of inputs. This pass only sees whether a shader does any of it, mostly from its declarations.
-Few do, so the work itself is in `compat.legalization`, which is imported late.
+allows next to none of that. It also passes any pointer to a function, computes texel offsets that
+must be constants, interpolates copies of inputs, and enters a critical section many times. This
+pass only sees whether a shader does any of it, mostly from its declarations. Few do, so the work
+itself is in `compat.legalization`, which is imported late.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Final
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.control import joins_of
+from shadir.ir.control import Param, joins_of
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import TEXTURE
@@ -28,6 +29,23 @@ _OFFSETS: Final = (
 )
 # The image operands that come ahead of an offset. A gradient is two.
 _LEVELS: Final = spv.ImageOperands.Bias | spv.ImageOperands.Lod | spv.ImageOperands.Grad
+_INTERLOCKS: Final = frozenset(
+    [
+        spv.Capability.FragmentShaderPixelInterlockEXT,
+        spv.Capability.FragmentShaderSampleInterlockEXT,
+        spv.Capability.FragmentShaderShadingRateInterlockEXT,
+    ]
+)
+_BUFFER_MODES: Final = (spv.StorageClass.Uniform, spv.StorageClass.StorageBuffer)
+# A pointer to a whole variable of these may be an argument.
+_PASSABLE_MODES: Final = (
+    spv.StorageClass.Function,
+    spv.StorageClass.Private,
+    spv.StorageClass.Workgroup,
+    spv.StorageClass.AtomicCounter,
+    spv.StorageClass.TileImageEXT,
+    spv.StorageClass.ShaderRecordBufferKHR,
+)
 
 
 def legalize(shader: Shader) -> bool:
@@ -44,7 +62,7 @@ def _needs_it(shader: Shader) -> bool:
     for variable in shader.variables:
         if variable.mode == spv.StorageClass.Private and holds_resource(shader, variable.data_type):
             return True
-        if from_hlsl and _is_grid(variable):
+        if from_hlsl and is_grid(variable):
             return True
     in_code = (
         spv.Capability.InterpolationFunction in shader.capabilities
@@ -53,12 +71,18 @@ def _needs_it(shader: Shader) -> bool:
     for function in shader.functions:
         if passes_resource(function) or (from_hlsl and _joins_resources(function)):
             return True
+        if function.use_count and gets_illegal_pointer(function):
+            return True
         for variable in function.locals:
             if holds_resource(shader, variable.data_type):
                 return True
         if in_code and any(_has_illegal_operand(each) for each in function.instructions()):
             return True
-    return False
+    if _INTERLOCKS.isdisjoint(shader.capabilities):
+        return False
+    from shadir.passes.compat.interlocks import has_misplaced_interlocks
+
+    return has_misplaced_interlocks(shader)
 
 
 def holds_resource(shader: Shader, type: Type) -> bool:
@@ -72,7 +96,7 @@ def holds_resource(shader: Shader, type: Type) -> bool:
     if isinstance(type, OpaqueType):
         return type.opcode == spv.Op.TypeAccelerationStructureKHR
     if isinstance(type, PointerType):
-        return _is_fixed_buffer(shader, type)
+        return type.mode in _BUFFER_MODES and not may_vary(shader, type)
     return type.kind & types.HANDLE_KINDS != 0
 
 
@@ -84,6 +108,37 @@ def passes_resource(function: Function) -> bool:
         type = param.type
         if not type.kind & types.HANDLE_KINDS and holds_resource(function.shader, type):
             return True
+    return False
+
+
+def gets_illegal_pointer(function: Function) -> bool:
+    """Whether a call passes it a part of a variable, or memory that no argument may point to."""
+    for param in function.params:
+        type = param.type
+        if not isinstance(type, PointerType) or type.mode == spv.StorageClass.UniformConstant:
+            continue
+        if may_vary(function.shader, type):
+            continue
+        if type.mode not in _PASSABLE_MODES:
+            return True
+        for call in function.users():
+            if call.op is ops.CALL and not _is_whole_object(call.operands[param.index + 1]):
+                return True
+    return False
+
+
+def _is_whole_object(pointer: Value) -> bool:
+    return pointer.op is ops.DEREF_VAR or (isinstance(pointer, Param) and pointer.join is None)
+
+
+def may_vary(shader: Shader, pointer: PointerType) -> bool:
+    """Whether a pointer may be stored, chosen, passed and returned as data is."""
+    if pointer.plain:
+        return True
+    if spv.Capability.VariablePointers in shader.capabilities:
+        return pointer.mode in (spv.StorageClass.StorageBuffer, spv.StorageClass.Workgroup)
+    if spv.Capability.VariablePointersStorageBuffer in shader.capabilities:
+        return pointer.mode == spv.StorageClass.StorageBuffer
     return False
 
 
@@ -121,7 +176,7 @@ def _joins_resources(function: Function) -> bool:
     return False
 
 
-def _is_grid(variable: Variable) -> bool:
+def is_grid(variable: Variable) -> bool:
     """Whether it is an array of arrays of resources, which OpenGL allows and Vulkan does not."""
     type = variable.data_type
     if not isinstance(type, ArrayType) or type.element.kind != types.ARRAY_KIND:
@@ -133,15 +188,6 @@ def _has_illegal_operand(instr: Value) -> bool:
     if not is_interpolation(instr):
         return illegal_offset(instr) is not None
     return pointer_type(instr.operands[0]).mode != spv.StorageClass.Input
-
-
-def _is_fixed_buffer(shader: Shader, pointer: PointerType) -> bool:
-    if pointer.mode != spv.StorageClass.StorageBuffer:
-        return pointer.mode == spv.StorageClass.Uniform
-    return (
-        spv.Capability.VariablePointers not in shader.capabilities
-        and spv.Capability.VariablePointersStorageBuffer not in shader.capabilities
-    )
 
 
 LEGALIZE: Final = Pass(

@@ -7,6 +7,7 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, Note
+from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
 from shadir.ir.shader import Function
@@ -153,6 +154,15 @@ class CodeReader:
             self.append(Instr(ops.STORE, types.VOID, [copy, instr.operands[0]]))
             instr.set_operand(0, copy)
             problem = type_error(instr)
+        elif problem is not None and instr.op is ops.CALL:
+            from shadir.spirv.reader.arguments import can_specialize
+
+            if can_specialize(instr):
+                self.scope.has_loose_arguments, problem = True, None
+        elif problem is not None and _stores_twin(instr):
+            wanted = pointer_type(instr.operands[0]).pointee
+            instr.set_operand(1, self.append(Instr(ops.RELAYOUT, wanted, [instr.operands[1]])))
+            problem = type_error(instr)
         if problem is not None:
             raise self.words.error(at, problem)
 
@@ -285,6 +295,14 @@ def _interpolates_value(instr: Instr) -> bool:
     if op is ops.INTERP_CENTROID or op is ops.INTERP_SAMPLE or op is ops.INTERP_OFFSET:
         return instr.operands[0].type is instr.type
     return False
+
+
+def _stores_twin(instr: Instr) -> bool:
+    """Whether it stores one struct type as another, as `--relax-struct-store` allows."""
+    if instr.op is not ops.STORE or instr.operands[1].type.kind != types.STRUCT_KIND:
+        return False
+    pointer, stored = instr.operands[0].type, instr.operands[1].type
+    return isinstance(pointer, PointerType) and types.same_shape(pointer.pointee, stored)
 
 
 def _differ_in_stride(a: Type, b: Type) -> bool:

@@ -71,6 +71,10 @@ class ModuleReader:
         self.scope.annotations.check_targets(self.scope.types, self.scope.values)
         if any(function.use_count for function in self.shader.functions):
             CallGraph(self.shader)  # Refuses recursion.
+        if self.scope.has_loose_arguments:
+            from shadir.spirv.reader.arguments import specialize_callees
+
+            specialize_callees(self.shader)
         return self.shader
 
     def _top_level(self, opcode: int, at: int) -> None:

@@ -37,6 +37,8 @@ class ModuleScope:
         self.storage_only: set[Type] = set()
         # Whether some definition could lead in a circle, or very far. Few can.
         self.is_tangled = False
+        # Whether some call passes a pointer of another type than its parameter's.
+        self.has_loose_arguments = False
 
     def undefined(self, at: int, id: int) -> InputError:
         return self.words.error(at, f"%{id} is not defined before this use")
