@@ -9,6 +9,9 @@ from typing import Any, Final
 
 _FORMATS: Final = {16: ("<e", "<H"), 32: ("<f", "<I"), 64: ("<d", "<Q")}
 _SMALLEST_NORMAL_HALF: Final = 2.0**-14
+_LARGEST_SUBNORMAL_HALF: Final = 2.0**-14 - 2.0**-24
+_LARGEST_HALF: Final = 65504.0
+_BEYOND_HALF: Final = 65536.0
 
 Vector = list[float]
 Matrix = list[Vector]
@@ -148,9 +151,13 @@ def round_unless_tied(width: int, a: float) -> float | None:
 
 
 def quantize(width: int, a: float) -> float | None:
-    """The device chooses how to round, so only what a normal half holds exactly is known."""
-    exact = bits_to_float(16, float_to_bits(16, a)) == a
-    return a if exact and (a == 0 or abs(a) >= _SMALLEST_NORMAL_HALF) else None
+    """The device chooses how to round, so a number between two halves has no known result."""
+    if abs(a) >= _BEYOND_HALF:
+        return math.copysign(math.inf, a)
+    if abs(a) <= _LARGEST_SUBNORMAL_HALF:
+        return math.copysign(0.0, a)
+    is_normal = _SMALLEST_NORMAL_HALF <= abs(a) <= _LARGEST_HALF
+    return a if is_normal and bits_to_float(16, float_to_bits(16, a)) == a else None
 
 
 def power(width: int, base: float, exponent: float) -> float | None:

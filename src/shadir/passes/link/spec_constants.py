@@ -29,6 +29,12 @@ Settings = Iterable[tuple[str, str]]
 
 _NONE: Final = "none"
 _SCALARS: Final = (spv.Op.SpecConstant, spv.Op.SpecConstantTrue, spv.Op.SpecConstantFalse)
+_FROZEN: Final = {
+    spv.Op.SpecConstant: spv.Op.Constant,
+    spv.Op.SpecConstantTrue: spv.Op.ConstantTrue,
+    spv.Op.SpecConstantFalse: spv.Op.ConstantFalse,
+    spv.Op.SpecConstantDataKHR: spv.Op.ConstantDataKHR,
+}
 _SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
 _MODELS_WITH_WORKGROUPS: Final = (
     spv.ExecutionModel.GLCompute,
@@ -74,15 +80,24 @@ def freeze_spec_bits(shader: Shader, bits: Mapping[int, int]) -> bool:
 def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
     if not chosen and not freeze:
         return False
+    return _replace(shader, chosen, freeze, fold=freeze)
+
+
+def fold_spec_constants(shader: Shader) -> bool:
+    """Compute what is made from plain constants alone. Whatever a host can set stays."""
+    return _replace(shader, {}, freeze=False, fold=True)
+
+
+def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold: bool) -> bool:
     folder = Folder(shader)
     substitution = Substitution(shader, folder.fold)
     replacements: dict[Value, Value] = {}
-    for node in substitution.inventory.nodes if freeze else chosen:
+    for node in substitution.inventory.nodes if fold else chosen:
         if not isinstance(node, Declaration):
             continue
-        if _is_scalar(node) and node.type.components:
-            bits = chosen.get(node, _default_bits(node))
-            replacements[node] = shader.constants.scalar(node.type, bits)
+        if node.op.opcode in _FROZEN and not node.op.extended_set:
+            if freeze or node in chosen:
+                replacements[node] = _frozen(shader, node, chosen.get(node))
         elif not any(isinstance(each, Declaration) for each in node.operands):
             folded = folder.fold(node)
             if folded is not node:
@@ -92,6 +107,17 @@ def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
     substitution.apply(replacements)
     _settle_workgroup_sizes(shader, folder.workgroup_size)
     return True
+
+
+def _frozen(shader: Shader, constant: Declaration, bits: int | None) -> Value:
+    type = constant.type
+    if type.components:
+        return shader.constants.scalar(type, _default_bits(constant) if bits is None else bits)
+    # Data, or a number of a type that we do not model.
+    plain = Declaration(pass_through(_FROZEN[constant.op.opcode]), type, [], constant.literals)
+    plain.name = constant.name
+    plain.decorations = tuple(d for d in constant.decorations if d.kind != spv.Decoration.SpecId)
+    return plain
 
 
 def set_spec_defaults(shader: Shader, settings: Settings) -> bool:
@@ -115,6 +141,10 @@ def _chosen_bits(shader: Shader, settings: Settings) -> dict[Declaration, int]:
     for key, text in settings:
         called = constants_called(shader, key)
         if not called:
+            if any(str(spec_id(each)) == key for each in shader.declarations):
+                raise UsageError(
+                    f"the specialisation constant {key!r} holds data, and takes no number"
+                )
             continue
         what, number = f"the specialisation constant {key!r}", spec_id(called[0])
         if any(spec_id(each) != number for each in called):
@@ -186,6 +216,13 @@ FIX_SPEC_CONSTANTS: Final = Pass(
     lambda shader, values, freeze: fix_spec_constants(shader, _listed(values), freeze),
     "Make specialisation constants plain ones: those listed, and with freeze the rest",
     options={"values": _NONE, "freeze": False},
+)
+
+FOLD_SPEC_CONSTANTS: Final = Pass(
+    "fold-spec-constants",
+    MODULE_SCOPE,
+    fold_spec_constants,
+    "Compute the specialisation constants that are made from plain constants alone",
 )
 
 SET_SPEC_DEFAULTS: Final = Pass(
