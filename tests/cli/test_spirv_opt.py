@@ -256,6 +256,18 @@ def test_an_unknown_opcode_is_copied_only_if_nothing_had_to_change(folder):
     (folder / "in.spv").write_bytes(data)
     assert "copied unchanged" in shadir_opt("-O", "in.spv", "-o", "out.spv").stderr
     assert (folder / "out.spv").read_bytes() == data
-    done = shadir_opt("-O", "--strip-debug", "in.spv", "-o", "other.spv")
+    done = shadir_opt("--strip-debug", "--freeze-spec-const", "in.spv", "-o", "other.spv")
     assert done.returncode == 1
-    assert "--strip-debug cannot be applied" in done.stderr
+    assert "--freeze-spec-const cannot be applied" in done.stderr
+
+
+def test_a_module_that_cannot_be_read_is_stripped_and_held_to_its_target(folder):
+    unknown = struct.pack("<I", 1 << 16 | 0xFFF0)
+    (folder / "in.spv").write_bytes(module("vulkan1.3", "-g") + unknown)
+    done = shadir_opt("-O", "--strip-debug", "in.spv", "-o", "out.spv")
+    assert "stripped, but not optimised" in done.stderr
+    result = (folder / "out.spv").read_bytes()
+    assert result.endswith(unknown) and b"weigh" not in result
+    done = shadir_opt("--target-env=vulkan1.1", "in.spv", "-o", "other.spv")
+    assert done.returncode == 1
+    assert "it is SPIR-V 1.6, and vulkan1.1 takes at most 1.3" in done.stderr

@@ -79,6 +79,11 @@ def validate(data, target_env=TARGET_ENV, flags=()):
     _run("spirv-val", "--target-env", target_env, *flags, "-", stdin=data)
 
 
+def optimize(data, *flags):
+    """What spirv-opt makes of a module."""
+    return _run("spirv-opt", *flags, "-", "-o", "-", stdin=data)
+
+
 def compile_glsl(source, stage="comp", target_env=TARGET_ENV, flags=()):
     """What glslang makes of a shader, unoptimised."""
     with tempfile.TemporaryDirectory() as folder:

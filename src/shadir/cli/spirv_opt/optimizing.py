@@ -19,33 +19,54 @@ from shadir.passes.observers import EVERY_PASS, PrintAfter, Timings
 from shadir.passes.pipelines import steps
 from shadir.passes.steps import Item, Step
 from shadir.sources.environments import ENVIRONMENTS
+from shadir.spirv.forms import MAGIC
 from shadir.spirv.reader import read_spirv
 from shadir.spirv.writer import write_spirv
 
 _PIPELINES: Final = ("-O", "-Os")
+_STRIP: Final = "--strip-debug"
 
 
 def optimize(data: bytes, request: Request, warn: Callable[[str], object]) -> bytes:
-    """A module that cannot be taken apart comes back as it is, if no flag had to change it."""
     with compiling(), faults_as_errors():
         try:
             shader = read_spirv(data)
         except UnsupportedError as error:
-            for flag, _ in request.actions:
-                if flag.kind == TRANSFORMS:
-                    raise UnsupportedError(f"{flag.name} cannot be applied: {error}") from error
-            warn(f"copied unchanged: {error}")
-            return data
-        _check_version(shader, request.options)
+            _check_version(data, request.options)
+            return _without_reading(data, request, error, warn)
+        _check_version(data, request.options)
         _run(_pipeline(shader, request), shader, request.options)
         return write_spirv(shader)
 
 
-def _check_version(shader: Shader, options: dict[str, str]) -> None:
+def _without_reading(
+    data: bytes, request: Request, cause: UnsupportedError, warn: Callable[[str], object]
+) -> bytes:
+    """A module that cannot be taken apart can be stripped, or copied if nothing had to change."""
+    transforms = [flag.name for flag, _ in request.actions if flag.kind == TRANSFORMS]
+    for name in transforms:
+        if name != _STRIP:
+            raise UnsupportedError(f"{name} cannot be applied: {cause}") from cause
+    if not transforms:
+        warn(f"copied unchanged: {cause}")
+        return data
+    from shadir.spirv.strip import strip_words
+
+    try:
+        stripped = strip_words(data)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"{_STRIP} cannot be applied: {error}") from error
+    warn(f"stripped, but not optimised: {cause}")
+    return stripped
+
+
+def _check_version(data: bytes, options: dict[str, str]) -> None:
+    """`data` has a sound header, in either byte order."""
     environment = options.get("--target-env")
     if environment is None or "--skip-validation" in options:
         return
-    minor, newest = shader.version >> 8 & 0xFF, ENVIRONMENTS[environment]
+    is_little_endian = int.from_bytes(data[:4], "little") == MAGIC
+    minor, newest = data[5 if is_little_endian else 6], ENVIRONMENTS[environment]
     if minor > newest:
         raise InputError(f"it is SPIR-V 1.{minor}, and {environment} takes at most 1.{newest}")
 

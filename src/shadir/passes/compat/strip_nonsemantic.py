@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.grammar import spv
+from shadir.grammar import spv, tables
 from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
 from shadir.passes.definition import MODULE_SCOPE, Pass
 from shadir.passes.link.substitution import Substitution
+from shadir.passes.module.features import Features
 
 _PREFIX: Final = "NonSemantic."
 _REFLECTION: Final = frozenset(
@@ -24,8 +25,8 @@ _EXTENSIONS: Final = (
     "SPV_KHR_non_semantic_info",
     "SPV_GOOGLE_hlsl_functionality1",
     "SPV_GOOGLE_user_type",
-    "SPV_GOOGLE_decorate_string",
 )
+_DECORATE_STRING: Final = "SPV_GOOGLE_decorate_string"
 
 
 def strip_nonsemantic(shader: Shader) -> bool:
@@ -36,9 +37,16 @@ def strip_nonsemantic(shader: Shader) -> bool:
         changed = True
     changed |= substitution.drop_decorations(_REFLECTION)
     kept = [each for each in shader.extensions if each not in _EXTENSIONS]
+    if _DECORATE_STRING in kept and not _has_string_decoration(shader):
+        kept = [each for each in kept if each != _DECORATE_STRING]
     changed |= kept != shader.extensions
     shader.extensions = kept
     return changed
+
+
+def _has_string_decoration(shader: Shader) -> bool:
+    kinds = Features(shader).used.get("Decoration", ())
+    return any(tables.PARAMETERS["D"].get(kind) in ("s", "ss") for kind in kinds)
 
 
 def _is_nonsemantic(value: Value) -> bool:

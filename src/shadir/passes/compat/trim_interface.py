@@ -31,6 +31,8 @@ def trim_interface(shader: Shader, everything: bool, keep_interface: bool) -> bo
     for entry in shader.entry_points:
         reached = set(graph.reached_from([entry.function]))
         unused = {each for each in entry.interface if _may_go(each, reached, everything)}
+        if everything:
+            unused |= _unused_untyped(entry.interface, reached)
         entry.interface = [each for each in entry.interface if each not in unused]
         dropped |= unused
     listed = {each for entry in shader.entry_points for each in entry.interface}
@@ -48,6 +50,15 @@ def _may_go(variable: Value, reached: set[Function], everything: bool) -> bool:
     if any(deref.block.function in reached for deref in variable.users()):
         return False
     return everything or _is_plain_input(variable)
+
+
+def _unused_untyped(interface: list[Value], reached: set[Function]) -> set[Value]:
+    """Untyped variables are declarations, which do not know their users."""
+    untyped = {each for each in interface if not isinstance(each, Variable)}
+    for function in reached if untyped else ():
+        for instr in function.instructions():
+            untyped.difference_update(instr.operands)
+    return untyped
 
 
 def _is_plain_input(variable: Variable) -> bool:

@@ -11,7 +11,7 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
-from shadir.ir import flags, ops
+from shadir.ir import decorations, flags, ops
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
@@ -27,7 +27,10 @@ def remove_unused_members(shader: Shader, modes: Modes) -> bool:
     changed = False
     for variable in shader.variables:
         block = variable.data_type
-        wanted = variable.mode in modes and variable.mode in _BLOCK_MODES
+        mode = variable.mode
+        if decorations.has(block.decorations, spv.Decoration.BufferBlock):
+            mode = spv.StorageClass.StorageBuffer
+        wanted = mode in modes and mode in _BLOCK_MODES
         if wanted and isinstance(block, StructType) and not variable.flags & flags.PINNED:
             changed |= _narrow(variable, block)
     return changed
