@@ -56,7 +56,7 @@ def _interpolation(shader: Shader) -> Iterator[str]:
 
 
 def _resources(shader: Shader) -> Iterator[str]:
-    if spv.Capability.BindlessTextureNV in shader.capabilities:
+    if shader.has_bindless_handles:
         return
     for variable in [*shader.variables, *(v for each in shader.functions for v in each.locals)]:
         type = _innermost(variable.data_type)
