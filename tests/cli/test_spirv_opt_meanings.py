@@ -49,6 +49,12 @@ def test_legalising_fails_if_the_module_stays_illegal(convert, source, cause):
     assert f"it cannot be made legal: {cause}" in convert(hlsl(source), "--legalize-hlsl")
 
 
+def test_legalising_drops_unused_built_ins_unless_they_shade_samples(convert):
+    source = """struct In { float4 at : SV_Position; };
+    float4 main(In split[3], uint sample : SV_SampleIndex) : SV_Target { return 1; }"""
+    assert re.findall(r"BuiltIn (\w+)", convert(hlsl(source), "--legalize-hlsl")) == ["SampleId"]
+
+
 def resources(held, code):
     declarations = f"""
         %sampler = OpTypeSampler

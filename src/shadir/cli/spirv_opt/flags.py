@@ -64,7 +64,7 @@ _UNUSED_NUMBER: Final = "the number has no effect"
 _FOLD: Final = "simplify, dce"
 _PROMOTE: Final = "lower-vars-to-ssa"
 _DROP_UNCALLED: Final = "inline-functions(policy=once)"
-_SHAKE: Final = "dce, remove-dead-variables, dce, trim-interface"
+_SHAKE: Final = "dce, remove-dead-variables, dce"
 _NEW_BINDINGS: Final = "it changes a shader's descriptors"
 
 _ROWS: Final = [
@@ -99,7 +99,7 @@ _ROWS: Final = [
     _nearest("--convert-local-access-chains", _PROMOTE),
     _nearest("--copy-propagate-arrays", "copy-prop-vars"),
     _nearest("--eliminate-dead-branches", "dead-cf"),
-    _nearest("--eliminate-dead-code-aggressive", _SHAKE),
+    _nearest("--eliminate-dead-code-aggressive", f"{_SHAKE}, trim-interface"),
     _nearest("--eliminate-dead-const", "", _ALWAYS),
     _nearest(
         "--eliminate-dead-functions", _DROP_UNCALLED, "it also inlines a function's only call"
@@ -147,7 +147,8 @@ _ROWS: Final = [
     _transform(
         "--legalize-hlsl",
         "legalize, wrap-kills, inline-functions, lower-global-vars-to-local, "
-        f"lower-vars-to-ssa, clean-up, flatten-resource-arrays, {_SHAKE}, require-legal",
+        f"lower-vars-to-ssa, clean-up, flatten-resource-arrays, {_SHAKE}, "
+        "trim-interface(built_ins=true), require-legal",
     ),
     _transform(
         "--legalize-multidim-array",

@@ -2,7 +2,8 @@
 
 Other stages and the host can see this, which is why `shadir opt` does not do it. With
 `everything=false` only inputs with a location go, and none of those that ask for shading by the
-sample: whatever fed the stage before still fits. A variable that nothing lists any more is deleted.
+sample: whatever fed the stage before still fits. `built_ins=true` adds the built-in inputs, on the
+same terms. A variable that nothing lists any more is deleted.
 """
 
 from __future__ import annotations
@@ -21,16 +22,23 @@ from shadir.passes.definition import MODULE_SCOPE, Pass
 from shadir.passes.memory.editing import living, retire
 
 _STAGE_MODES: Final = (spv.StorageClass.Input, spv.StorageClass.Output)
+_SHADES_SAMPLES: Final = (spv.BuiltIn.SampleId, spv.BuiltIn.SamplePosition)
 
 
-def trim_interface(shader: Shader, everything: bool, keep_interface: bool) -> bool:
+def trim_interface(shader: Shader, everything: bool, built_ins: bool, keep_interface: bool) -> bool:
     if keep_interface:
         return False
     graph = CallGraph(shader)
     dropped: set[Value] = set()
     for entry in shader.entry_points:
         reached = set(graph.reached_from([entry.function]))
-        unused = {each for each in entry.interface if _may_go(each, reached, everything)}
+        unused = {
+            each
+            for each in entry.interface
+            if isinstance(each, Variable)
+            and _is_unused(each, reached)
+            and (everything or _is_plain_input(each) or (built_ins and _is_plain_built_in(each)))
+        }
         if everything:
             unused |= _unused_untyped(entry.interface, reached)
         entry.interface = [each for each in entry.interface if each not in unused]
@@ -44,12 +52,10 @@ def trim_interface(shader: Shader, everything: bool, keep_interface: bool) -> bo
     return bool(dropped)
 
 
-def _may_go(variable: Value, reached: set[Function], everything: bool) -> bool:
-    if not isinstance(variable, Variable) or is_exposed(variable):
+def _is_unused(variable: Variable, reached: set[Function]) -> bool:
+    if is_exposed(variable):
         return False
-    if any(deref.block.function in reached for deref in variable.users()):
-        return False
-    return everything or _is_plain_input(variable)
+    return not any(deref.block.function in reached for deref in variable.users())
 
 
 def _unused_untyped(interface: list[Value], reached: set[Function]) -> set[Value]:
@@ -74,11 +80,20 @@ def _is_plain_input(variable: Variable) -> bool:
     )
 
 
+def _is_plain_built_in(variable: Variable) -> bool:
+    built_in = decorations.number(variable.decorations, spv.Decoration.BuiltIn)
+    return (
+        variable.mode == spv.StorageClass.Input
+        and built_in not in (None, *_SHADES_SAMPLES)
+        and not decorations.has(variable.decorations, spv.Decoration.Sample)
+    )
+
+
 TRIM_INTERFACE: Final = Pass(
     "trim-interface",
     MODULE_SCOPE,
     trim_interface,
     "Drop the inputs, or all variables, that an entry point lists in vain (a host can see this)",
-    options={"everything": False, "keep_interface": False},
+    options={"everything": False, "built_ins": False, "keep_interface": False},
     keeps=[DOMINANCE],
 )
