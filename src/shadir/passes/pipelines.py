@@ -91,6 +91,7 @@ def steps(size: bool) -> list[Item]:
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,
+        _step("anchor-merges"),
         # Under `-O` the driver keeps the freedom, which can save it a register.
         *([_step("zero-undefined")] if size else []),
         _step("trim-capabilities", everything=False),

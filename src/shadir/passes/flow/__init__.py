@@ -3,6 +3,7 @@
 from typing import Final
 
 from shadir.passes.definition import Pass
+from shadir.passes.flow.anchor_merges import ANCHOR_MERGES
 from shadir.passes.flow.dce import DCE
 from shadir.passes.flow.dead_cf import DEAD_CF
 from shadir.passes.flow.hoist_common import HOIST_COMMON
@@ -16,6 +17,7 @@ from shadir.passes.flow.unroll_loops import UNROLL_LOOPS
 from shadir.passes.flow.zero_undefined import ZERO_UNDEFINED
 
 PASSES: Final[list[Pass]] = [
+    ANCHOR_MERGES,
     DCE,
     DEAD_CF,
     HOIST_COMMON,

@@ -17,7 +17,8 @@ from shadir.analysis.accesses import is_ordinary, is_sole_access
 from shadir.analysis.clobbers import Clobbers, Write
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.places import Place, Places
-from shadir.ir import flags, ops
+from shadir.grammar import spv
+from shadir.ir import decorations, flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, constant_index, pointer_type
 from shadir.ir.instructions import Instr
@@ -240,10 +241,26 @@ def _may_read_instead(shader: Shader, load: Instr, path: Path, target: Path, sou
         return True
     if path.mode not in TEMPORARY_MODES:
         return False
+    if source.mode == spv.StorageClass.Input and not _picks_only_a_vertex(path, target, source):
+        return False
     return alias.indexes_freely(shader, source.deref) and not any(
         step.op is ops.DEREF_WILDCARD and not alias.indexes_freely(shader, step)
         for step in source.steps
     )
+
+
+def _picks_only_a_vertex(path: Path, target: Path, source: Path) -> bool:
+    """For Metal, SPIRV-Cross splits the input of a vertex into parts that no variable can index."""
+    variable = source.variable
+    if variable is None or decorations.has(variable.decorations, spv.Decoration.Patch):
+        return False
+    level = len(target.steps)
+    if source.steps:
+        if source.steps[0].op is not ops.DEREF_WILDCARD:
+            return False
+        level = [step.op for step in target.steps].index(ops.DEREF_WILDCARD)
+    others = path.steps[:level] + path.steps[level + 1 :]
+    return all(constant_index(step) is not None for step in others)
 
 
 def copy_prop_vars(function: Function, modes: Modes) -> bool:

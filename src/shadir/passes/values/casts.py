@@ -37,7 +37,9 @@ def fold_bitcast(builder: Builder, cast: Instr) -> Value | None:
         origin = source.operands[0]
         if origin.type is cast.type:
             return origin
-        return builder.replacing(cast).emit(ops.BITCAST, cast.type, [origin])
+        # GLSL has few casts that also regroup bits, and SPIRV-Cross drops one that it lacks.
+        if origin.type.width == cast.type.width:
+            return builder.replacing(cast).emit(ops.BITCAST, cast.type, [origin])
     # Only within a block, so that work does not sink into a loop.
     alone = isinstance(source, Instr) and source.use_count == 1 and source.block is cast.block
     if alone and source.op in _GIVE_EITHER and _only_changes_sign(cast):

@@ -52,6 +52,7 @@ class Annotations:
         self.by_id: dict[int, Annotation] = {}
         # Decorations and modes whose ids are not defined yet: where each stands, and those ids.
         self.unresolved: list[tuple[Decoration, int, list[int]]] = []
+        self.has_unreadable = False
 
     def of(self, id: int) -> Annotation:
         annotation = self.by_id.get(id)
@@ -122,6 +123,7 @@ class Annotations:
             raise self.words.unsupported(at, "the module holds several variants of itself")
         shape, count = _DECORATIONS.get(word[start]), self.words.end(at) - start - 1
         if count == 0 and shape == "":
+            self.has_unreadable = self.has_unreadable or word[start] == spv.Decoration.NonReadable
             return Decoration(word[start], NO_WORDS)
         if count == 1 and shape == "l":
             return Decoration(word[start], (word[start + 1],))

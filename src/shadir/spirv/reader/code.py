@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import flags, ops, types
+from shadir.ir import decorations, flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, Note
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import is_step, pointer_type
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
 from shadir.ir.shader import Function
 from shadir.ir.standing import ALIAS_SCOPES
 from shadir.ir.typecheck import is_void_call, takes_anything, type_error
-from shadir.ir.types import PointerType, Type
+from shadir.ir.types import PointerType, StructType, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value, Variable, holds_data, pin_functions
 from shadir.spirv.forms import Form
 from shadir.spirv.reader.declarations import read_variable
@@ -135,6 +135,14 @@ class CodeReader:
         if type.kind == types.POINTER_KIND and _is_cast(instr):
             instr.op = ops.DEREF_CAST
         self._check(at, instr)
+        if (
+            instr.op is ops.LOAD
+            and self.scope.annotations.has_unreadable
+            and _is_unreadable(operands[0])
+        ):
+            # It is undefined, and GLSL lets it pass only in some places. Moved or shared, it might
+            # not compile again from SPIRV-Cross's translation.
+            instr.flags |= flags.PINNED
         self.append(instr)
         if has_result:
             self.define(at, word[at + 2], instr)
@@ -288,6 +296,22 @@ class CodeReader:
 
 def _is_cast(instr: Instr) -> bool:
     return instr.op is ops.BITCAST and instr.operands[0].type.kind == types.POINTER_KIND
+
+
+def _is_unreadable(deref: Value) -> bool:
+    """Whether it lies in a buffer, or a member of one, that is declared `NonReadable`."""
+    mode = pointer_type(deref).mode
+    if mode != spv.StorageClass.StorageBuffer and mode != spv.StorageClass.Uniform:
+        return False
+    while is_step(deref) or deref.op is ops.DEREF_VAR:
+        parent = deref.operands[0]
+        marks, whole = parent.decorations, pointer_type(parent).pointee
+        if deref.op is ops.DEREF_MEMBER and isinstance(whole, StructType):
+            marks = whole.members[deref.literals[0]].decorations
+        if decorations.has(marks, spv.Decoration.NonReadable):
+            return True
+        deref = parent
+    return False
 
 
 def _interpolates_value(instr: Instr) -> bool:

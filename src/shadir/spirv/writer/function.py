@@ -45,6 +45,8 @@ class FunctionWriter:
         self._targets: dict[Join, _Target] = {}
         self._label = NO_ID
         self._label_is_join = False
+        # SPIRV-Cross fails on a call to a function that stores in a continue target.
+        self._label_has_store = False
         # The loop whose header is the current block: its merge instruction is still to come.
         self._open_loop: Loop | None = None
         self._continue_slots: dict[Loop, int] = {}
@@ -105,6 +107,8 @@ class FunctionWriter:
                 self._write_terminator(instr)
             elif not (_is_untyped_variable(instr) and self._has_untyped_pointers()):
                 self.code.write(instr)
+                if instr.op is ops.STORE or instr.op is ops.COPY:
+                    self._label_has_store = self.function.use_count > 0
             instr = instr.next
 
     def _write_terminator(self, instr: Instr) -> None:
@@ -154,7 +158,7 @@ class FunctionWriter:
         if join.kind != CONTINUE or len(join.exits) != 1 or exit.block.parent is not loop:
             return False
         if self._open_loop is None:
-            if self._label_is_join:
+            if self._label_is_join or self._label_has_store:
                 return False
         elif any(isinstance(instr, Construct) for instr in loop.blocks[1].instructions()):
             return False
@@ -283,7 +287,7 @@ class FunctionWriter:
 
     def _start(self, label: int, is_join: bool) -> None:
         put(self.words, spv.Op.Label, [label])
-        self._label, self._label_is_join = label, is_join
+        self._label, self._label_is_join, self._label_has_store = label, is_join, False
         self.debug.loc = None
         if self.code.handles:
             self.code.handles.clear()
