@@ -133,6 +133,7 @@ def test_damaged_text_is_refused_or_prints_back():
     [
         ("debug %a = OpSource #2, #450, 1", "must be an OpString"),
         ("struct $S [AlignmentId(ptr<Private, $S> null)] { u32 }; %v = var $S", "in a circle"),
+        ('weak %a: u32 = ext "Other" 1; func @f() -> u32 { return %a }', "does not list it"),
         ("%a = OpSource #2, #450", "OpSource stands where a value must"),
         ("%a: u32 = OpSpecConstant #1; func @f() [debug(%a)] {}", "no `debug_set`"),
     ],

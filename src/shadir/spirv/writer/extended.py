@@ -6,7 +6,7 @@ from shadir.grammar import spv, tables
 from shadir.ir import ops, types
 from shadir.ir.shader import Shader
 from shadir.ir.standing import GRAPH_SET, is_commentary
-from shadir.ir.values import Declaration, Value
+from shadir.ir.values import Value
 from shadir.spirv.writer.globals import Globals
 from shadir.spirv.writer.sections import NO_ID, interleave, put
 
@@ -17,9 +17,8 @@ class ExtendedWriter:
         self._globals = globals
         self._sections = globals.sections
         self._nothing_id = NO_ID
-        listed = [each for each in [*shader.debug, *shader.declarations] if each.op.extended_set]
-        self._listed = listed
-        self._after_code = _after_code(listed)
+        self._listed = list(globals.extended)
+        self._after_code = _after_code(self._listed)
         globals.unplaced.update(shader.functions, self._after_code)
 
     def write(self) -> None:
@@ -32,7 +31,7 @@ class ExtendedWriter:
             if declaration in self._after_code:
                 self._write(declaration, self._sections.code)
 
-    def _write(self, declaration: Declaration, section: list[int]) -> None:
+    def _write(self, declaration: Value, section: list[int]) -> None:
         op, globals = declaration.op, self._globals
         ids = [self._id_unless_gone(operand) for operand in declaration.operands]
         words = interleave(ids, declaration.literals)
@@ -60,7 +59,7 @@ class ExtendedWriter:
         return self._nothing_id
 
 
-def _after_code(listed: list[Declaration]) -> set[Value]:
+def _after_code(listed: list[Value]) -> set[Value]:
     """Those that follow the functions: all from the first graph on, and what names a function."""
     late: set[Value] = set()
     among_graphs = False

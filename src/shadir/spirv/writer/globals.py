@@ -42,6 +42,8 @@ class Globals:
         self._indices: dict[int, int] = {}
         self._open_structs: list[StructType] = []
         self._forward_pointers: list[PointerType] = []
+        listed = [*shader.debug, *shader.declarations]
+        self.extended: dict[Value, None] = {each: None for each in listed if each.op.extended_set}
         # The functions and extended instructions that stand further on in the module.
         self.unplaced: set[Value] = set()
         # How many definitions wait for the one at hand.
@@ -255,6 +257,8 @@ class Globals:
             return self._define(spv.Op.Undef, value.type, [])
         if value.op is ops.TYPE:
             return self.type_id(value.type)
+        if value.op.extended_set and value not in self.extended:
+            raise WriteError(f"{value.op.name} is used, but the shader does not list it")
         if value.op is ops.FUNCTION or value.op.extended_set:
             return self.sections.new_id()  # Written in its own turn.
         if isinstance(value, Declaration):
