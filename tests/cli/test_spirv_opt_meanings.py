@@ -8,6 +8,8 @@ from support import judges
 from support.assembly import fragment
 from support.command import shadir_opt
 
+import shadir
+
 
 @pytest.fixture
 def convert(tmp_path):
@@ -16,6 +18,7 @@ def convert(tmp_path):
     def run(data, *flags, env="vulkan1.3"):
         source, target = tmp_path / "in.spv", tmp_path / "out.spv"
         source.write_bytes(data)
+        target.unlink(missing_ok=True)
         done = shadir_opt(*flags, "--validate-after-all", source, "-o", target)
         if done.returncode:
             assert not target.exists()
@@ -92,8 +95,8 @@ def test_an_array_of_arrays_is_flattened_through_a_copied_pointer(convert):
     assert re.findall(r"OpTypeArray \S+ %u?int_(\d+)", text) == ["6"]
 
 
-def test_untyped_variables_move_and_leave_the_interface(convert):
-    data = fragment(
+def untyped():
+    return fragment(
         "%word = OpLoad %int %used;; OpStore %out %word;; OpReturn",
         head='OpCapability UntypedPointersKHR;; OpExtension "SPV_KHR_untyped_pointers"',
         uses="%used %idle",
@@ -107,7 +110,16 @@ def test_untyped_variables_move_and_leave_the_interface(convert):
             %idle = OpUntypedVariableKHR %pointer StorageBuffer %block""",
         env="vulkan1.3",
     )
-    text = convert(data, "--switch-descriptorset=1:5", "--remove-unused-interface-variables")
+
+
+def test_a_pipeline_layout_moves_untyped_variables():
+    moved = shadir.optimize(untyped(), passes="apply-pipeline-layout(map=storage@1:0+3)")
+    judges.validate(moved)
+    assert "%used Binding 3" in judges.disassemble(moved)
+
+
+def test_untyped_variables_move_and_leave_the_interface(convert):
+    text = convert(untyped(), "--switch-descriptorset=1:5", "--remove-unused-interface-variables")
     assert "%used DescriptorSet 5" in text and "%idle DescriptorSet 2" in text
     assert '"main" %in %out %used\n' in text
 
@@ -121,6 +133,46 @@ def test_freezing_takes_numbers_that_we_do_not_model(convert):
     )
     text = convert(data, "--freeze-spec-const")
     assert "Spec" not in text and re.search(r"OpConstant %bfloat16 (1\.5|0x1\.8p)", text)
+
+
+def test_freezing_takes_data_whose_length_is_frozen_too(convert):
+    data = fragment(
+        "%first = OpCompositeExtract %int %data 0;; OpStore %out %first;; OpReturn",
+        head='OpCapability ConstantDataKHR;; OpExtension "SPV_KHR_constant_data"',
+        notes="OpDecorate %length SpecId 0;; OpDecorate %data SpecId 1",
+        declarations="""%length = OpSpecConstant %int 2
+            %array = OpTypeArray %int %length
+            %data = OpSpecConstantDataKHR %array 7 8""",
+    )
+    text = convert(data, "--freeze-spec-const")
+    assert "Spec" not in text and re.search(r"OpConstantDataKHR \S+ 7 8", text)
+    assert "holds data" in convert(data, "--set-spec-const-default-value=1:5")
+
+
+def test_freezing_gives_a_tile_shader_no_local_size(convert):
+    data = judges.assemble(
+        """
+        OpCapability Shader
+        OpCapability TileShadingQCOM
+        OpExtension "SPV_QCOM_tile_shading"
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"
+        OpExecutionMode %main TileShadingRateQCOM 2 2 1
+        OpDecorate %size BuiltIn WorkgroupSize
+        %void = OpTypeVoid
+        %uint = OpTypeInt 32 0
+        %triple = OpTypeVector %uint 3
+        %one = OpConstant %uint 1
+        %size = OpConstantComposite %triple %one %one %one
+        %main_type = OpTypeFunction %void
+        %main = OpFunction %void None %main_type
+        %top = OpLabel
+        OpReturn
+        OpFunctionEnd""",
+        "vulkan1.1",
+    )
+    text = convert(data, "--freeze-spec-const")
+    assert "BuiltIn WorkgroupSize" in text and "LocalSize" not in text
 
 
 def test_folding_leaves_what_a_host_can_set(convert):

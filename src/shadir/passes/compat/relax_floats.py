@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
+from shadir.errors import UsageError
 from shadir.ir import flags, ops, types
 from shadir.ir.control import Param
 from shadir.ir.inventory import defined_in
@@ -29,6 +30,8 @@ _BY_RESULT: Final = frozenset(
 
 
 def relax_floats(function: Function) -> bool:
+    if function.shader.is_kernel:
+        raise UsageError("a kernel has no relaxed precision")
     strict = [value for value in defined_in(function) if not value.flags & flags.RELAXED]
     chosen = [value for value in strict if _may_relax(value)]
     for value in chosen:

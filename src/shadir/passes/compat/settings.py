@@ -9,9 +9,9 @@ from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
 from shadir.ir.shader import Function, Shader
-from shadir.ir.values import Declaration, Value
+from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
-from shadir.passes.link.substitution import Substitution
+from shadir.passes.link.substitution import redecorate
 
 _RECONVERGES: Final = spv.ExecutionMode.MaximallyReconvergesKHR
 _RECONVERGENCE_EXTENSION: Final = "SPV_KHR_maximal_reconvergence"
@@ -29,30 +29,17 @@ def move_descriptor_set(shader: Shader, old: int, new: int) -> bool:
         raise UsageError(f"there is no descriptor set {new}")
     kind = spv.Decoration.DescriptorSet
     resources: list[Value] = [*shader.variables, *shader.declarations]
-    moved = [
-        each
+    moved = {
+        each: tuple(Decoration(kind, (new,)) if d.kind == kind else d for d in each.decorations)
         for each in resources
         if old != new and decorations.number(each.decorations, kind) == old
-    ]
-    # An untyped variable is a declaration, which other shaders may share.
-    remade: dict[Value, Value] = {}
-    for resource in moved:
-        said = tuple(
-            Decoration(kind, (new,)) if d.kind == kind else d for d in resource.decorations
-        )
-        if isinstance(resource, Declaration):
-            twin = Declaration(resource.op, resource.type, resource.operands, resource.literals)
-            twin.name, twin.flags, twin.decorations = resource.name, resource.flags, said
-            remade[resource] = twin
-        else:
-            resource.decorations = said
-    if remade:
-        Substitution(shader, lambda declaration: declaration).apply(remade)
+    }
+    redecorate(shader, moved)
     return bool(moved)
 
 
 def set_reconvergence(shader: Shader, maximal: bool) -> bool:
-    if maximal and shader.is_kernel:
+    if maximal and shader.is_kernel and spv.Capability.Shader not in shader.capabilities:
         raise UsageError("a kernel cannot ask for maximal reconvergence")
     changed = (_RECONVERGENCE_EXTENSION in shader.extensions) != maximal
     if changed:

@@ -32,7 +32,7 @@ def trim_interface(shader: Shader, everything: bool, built_ins: bool, keep_inter
     dropped: set[Value] = set()
     for entry in shader.entry_points:
         reached = set(graph.reached_from([entry.function]))
-        unused = {
+        unused: set[Value] = {
             each
             for each in entry.interface
             if isinstance(each, Variable)

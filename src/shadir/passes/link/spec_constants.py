@@ -31,8 +31,6 @@ _NONE: Final = "none"
 _SCALARS: Final = (spv.Op.SpecConstant, spv.Op.SpecConstantTrue, spv.Op.SpecConstantFalse)
 _FROZEN: Final = {
     spv.Op.SpecConstant: spv.Op.Constant,
-    spv.Op.SpecConstantTrue: spv.Op.ConstantTrue,
-    spv.Op.SpecConstantFalse: spv.Op.ConstantFalse,
     spv.Op.SpecConstantDataKHR: spv.Op.ConstantDataKHR,
 }
 _SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
@@ -80,7 +78,9 @@ def freeze_spec_bits(shader: Shader, bits: Mapping[int, int]) -> bool:
 def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
     if not chosen and not freeze:
         return False
-    return _replace(shader, chosen, freeze, fold=freeze)
+    changed = _replace(shader, chosen, freeze, fold=freeze)
+    # Second, since the length of their type may have been a specialisation constant.
+    return (freeze and _freeze_unmodelled(shader)) or changed
 
 
 def fold_spec_constants(shader: Shader) -> bool:
@@ -95,9 +95,10 @@ def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold:
     for node in substitution.inventory.nodes if fold else chosen:
         if not isinstance(node, Declaration):
             continue
-        if node.op.opcode in _FROZEN and not node.op.extended_set:
+        if _is_scalar(node) and node.type.components:
             if freeze or node in chosen:
-                replacements[node] = _frozen(shader, node, chosen.get(node))
+                bits = chosen.get(node, _default_bits(node))
+                replacements[node] = shader.constants.scalar(node.type, bits)
         elif not any(isinstance(each, Declaration) for each in node.operands):
             folded = folder.fold(node)
             if folded is not node:
@@ -109,15 +110,18 @@ def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold:
     return True
 
 
-def _frozen(shader: Shader, constant: Declaration, bits: int | None) -> Value:
-    type = constant.type
-    if type.components:
-        return shader.constants.scalar(type, _default_bits(constant) if bits is None else bits)
-    # Data, or a number of a type that we do not model.
-    plain = Declaration(pass_through(_FROZEN[constant.op.opcode]), type, [], constant.literals)
-    plain.name = constant.name
-    plain.decorations = tuple(d for d in constant.decorations if d.kind != spv.Decoration.SpecId)
-    return plain
+def _freeze_unmodelled(shader: Shader) -> bool:
+    """Constant data, and numbers of types that we do not model, keep their words."""
+    replacements: dict[Value, Value] = {}
+    for old in shader.declarations:
+        if old.op.opcode in _FROZEN and not old.op.extended_set:
+            new = Declaration(pass_through(_FROZEN[old.op.opcode]), old.type, [], old.literals)
+            new.name = old.name
+            new.decorations = tuple(d for d in old.decorations if d.kind != spv.Decoration.SpecId)
+            replacements[old] = new
+    if replacements:
+        Substitution(shader, lambda declaration: declaration).apply(replacements)
+    return bool(replacements)
 
 
 def set_spec_defaults(shader: Shader, settings: Settings) -> bool:

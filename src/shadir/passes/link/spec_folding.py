@@ -32,11 +32,18 @@ class Folder:
         self._rules = FloatRules(shader)
         # The constant that the `WorkgroupSize` built-in came to, if it did.
         self.workgroup_size: Constant | None = None
+        # A shader with this mode may not state `LocalSize`, so the built-in has to stay.
+        self._keeps_built_in = any(
+            decorations.has(each.execution_modes, spv.ExecutionMode.TileShadingRateQCOM)
+            for each in shader.functions
+        )
 
     def fold(self, declaration: Declaration) -> Value:
         """What a declaration comes to, which may be itself."""
         builtin = decorations.number(declaration.decorations, spv.Decoration.BuiltIn)
         if len(declaration.decorations) > (builtin == spv.BuiltIn.WorkgroupSize):
+            return declaration
+        if builtin is not None and self._keeps_built_in:
             return declaration
         folded = self._compute(declaration)
         if builtin is None:

@@ -209,6 +209,19 @@ class Substitution:
                 instr.replace_with(instr.operands[1])
 
 
+def redecorate(shader: Shader, changes: dict[Value, tuple[Decoration, ...]]) -> None:
+    """Give variables other decorations. An untyped one is a declaration, and is made anew."""
+    remade: dict[Value, Value] = {}
+    for old, said in changes.items():
+        if isinstance(old, Declaration):
+            new = remade[old] = Declaration(old.op, old.type, old.operands, old.literals)
+            new.name, new.flags, new.decorations = old.name, old.flags, said
+        else:
+            old.decorations = said
+    if remade:
+        Substitution(shader, lambda declaration: declaration).apply(remade)
+
+
 def _bears(node: Node, kinds: frozenset[int]) -> bool:
     members = node.members if isinstance(node, StructType) else []
     lists = [node.decorations, *(member.decorations for member in members)]

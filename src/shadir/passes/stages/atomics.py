@@ -37,6 +37,7 @@ from shadir.passes.stages.interface import (
     place_of,
     replace_variable,
     resource_kind,
+    resources_of,
 )
 
 Semantics = spv.MemorySemantics
@@ -61,7 +62,7 @@ def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
     counters = [each for each in shader.variables if each.mode == Mode.AtomicCounter]
     if not counters and spv.Capability.AtomicStorage not in shader.capabilities:
         return False
-    others = [each for each in shader.variables if each.mode != Mode.AtomicCounter]
+    others = [each for each in resources_of(shader) if each.mode != Mode.AtomicCounter]
     if first_binding == _AFTER_THE_OTHERS:
         first_binding = free_binding(others, set)
     if any(_is_counter(param) for function in shader.functions for param in function.params):
@@ -86,7 +87,7 @@ def _is_counter(value: Value) -> bool:
 
 
 def _add_buffer(shader: Shader, set: int, binding: int) -> Variable:
-    for other in shader.variables:
+    for other in resources_of(shader):
         if resource_kind(other) == "storage" and place_of(other) == (set, binding):
             raise UsageError(f"counters cannot go to binding {binding}: {label(other)} is there")
     words = Member(types.array(U32, 0, _WORD_BYTES), "counters", (Decoration(Mark.Offset, (0,)),))

@@ -32,6 +32,7 @@ from shadir.passes.stages.interface import (
     free_binding,
     label,
     place_of,
+    resources_of,
     stages_of,
 )
 
@@ -99,11 +100,14 @@ class HostValue:
         return constant
 
     def _uniform_member(self, shader: Shader) -> tuple[Variable, int]:
-        place = 0, free_binding(shader.variables, 0)
+        resources = resources_of(shader)
+        place = 0, free_binding(list(resources), 0)
         if self._fields["set"] is not None:
             place = int(self._fields["set"]), int(self._fields["binding"])
-        for other in shader.variables:
+        for other, declared in resources.items():
             if place_of(other) == place:
+                if declared is not other:
+                    raise self._error(f"{label(other)} is bound there, and is untyped")
                 is_block = decorations.has(other.data_type.decorations, Mark.Block)
                 if other.mode != Mode.Uniform or not is_block:
                     raise self._error(f"{label(other)} is bound there, and is no uniform buffer")

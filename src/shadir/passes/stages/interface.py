@@ -13,6 +13,7 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.standing import is_variable
 from shadir.ir.types import ArrayType, ImageType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.definition import Modes
@@ -115,6 +116,18 @@ def bind(variable: Variable, set: int, binding: int) -> None:
         raise UsageError(f"set {set}, binding {binding} is out of range")
     place = Decoration(Mark.DescriptorSet, (set,)), Decoration(Mark.Binding, (binding,))
     variable.decorations = without(variable.decorations, Mark.DescriptorSet, Mark.Binding) + place
+
+
+def resources_of(shader: Shader) -> dict[Variable, Value]:
+    """Each variable that has a binding, and itself; for an untyped one the key is a stand-in."""
+    found: dict[Variable, Value] = {each: each for each in shader.variables if place_of(each)}
+    for untyped in filter(is_variable, shader.declarations):
+        data_type = untyped.operands[0].type if untyped.operands else types.VOID
+        stand_in = Variable(data_type, untyped.literals[0], untyped.name)
+        stand_in.decorations = untyped.decorations
+        if place_of(stand_in):
+            found[stand_in] = untyped
+    return found
 
 
 def free_binding(variables: list[Variable], set: int) -> int:

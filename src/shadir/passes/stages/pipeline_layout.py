@@ -19,6 +19,7 @@ from shadir.errors import UsageError
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
 from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.link.substitution import redecorate
 from shadir.passes.stages.interface import (
     RESOURCE_KINDS,
     bind,
@@ -26,6 +27,7 @@ from shadir.passes.stages.interface import (
     label,
     place_of,
     resource_kind,
+    resources_of,
 )
 
 _RULE: Final = re.compile(
@@ -46,7 +48,8 @@ def apply_pipeline_layout(
     rules = _parse_rules(map)
     if set_stride < 0 or (set_stride and not flatten):
         raise UsageError("set-stride is a positive number, and goes with flatten")
-    old = {each: place for each in shader.variables if (place := place_of(each)) is not None}
+    resources = resources_of(shader)
+    old = {each: place for each in resources if (place := place_of(each)) is not None}
     new = {each: _mapped(rules, each, place, strict) for each, place in old.items()}
     if flatten:
         new = _flattened(new, set_stride)
@@ -54,6 +57,7 @@ def apply_pipeline_layout(
     moved = [variable for variable in new if new[variable] != old[variable]]
     for variable in moved:
         bind(variable, *new[variable])
+    redecorate(shader, {resources[each]: each.decorations for each in moved})
     return bool(moved)
 
 
