@@ -15,6 +15,7 @@ from shadir.ir.floats import (
     REASSOCIATE,
     RECIPROCAL,
     ROUND_TO_NEAREST,
+    TRANSFORM,
 )
 from shadir.passes.custom import function_pass
 from shadir.passes.definition import Pass
@@ -33,6 +34,7 @@ __all__ = [
     "REASSOCIATE",
     "RECIPROCAL",
     "ROUND_TO_NEAREST",
+    "TRANSFORM",
     "Rule",
     "k",
     "m",

@@ -1,29 +1,33 @@
 """Shaders of kinds that optimisers get wrong. The comment atop each says what must hold."""
 
 import re
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support.judges import assemble, compile_glsl, disassemble, validate
+from support.cases import (
+    CASES,
+    assembly,
+    at_both_levels,
+    decorated,
+    optimised,
+    results_of,
+    source,
+    target_env,
+    written,
+)
+from support.judges import validate
 from support.running import on_both_engines, prepared
 
-import shadir
 from shadir.run import Pointer, Texture
 
-CASES = {
-    path.stem: path
-    for path in sorted(Path(__file__).parent.iterdir())
-    if path.suffix in (".comp", ".frag", ".spvasm")
-}
-pytestmark = pytest.mark.parametrize("size", [False, True], ids=["O", "Os"])
+pytestmark = at_both_levels
 
 PICTURE = Texture(np.random.default_rng(0).random((8, 8, 4), np.float32), mipmaps=True)
 UINTS = {
     "aliased-buffers-array-snapshot": [9, 4, 4, 9],
     "guarded-index-past-end-after-unroll": [60, 21, 5],
     "integer-division-identities": [96, 0x55555534, 0xFFFFFFF4, 0xFFFFFFFA, 0, 3],
+    "min-max-of-signed-zeros": [0x80000000, 0, 0],
     "shared-store-seen-only-by-atomic": [50, 50, 50, 50],
     "switch-fallthrough-constant-exits": [111, 110, 1100, 100, 7, 5],
 }
@@ -31,42 +35,6 @@ FLOATS = {
     "precise-sum-in-inlined-function": [16777216, 0, 1, 0],
     "row-major-struct-copy": [1, 3, 2, 4, -1, 6, 1, 2, 3, 4, 5, 6, 5, 3],
 }
-
-
-def target_env(name):
-    stated = re.search(r"target-env: (\S+)", CASES[name].read_text())
-    return stated[1] if stated else "vulkan1.0"
-
-
-@cache
-def source(name, *flags):
-    path = CASES[name]
-    if path.suffix == ".spvasm":
-        return assemble(path.read_text(), target_env(name))
-    return compile_glsl(path.read_text(), path.suffix[1:], target_env(name), flags)
-
-
-@cache
-def optimised(name, size, *flags):
-    return shadir.optimize(source(name, *flags), size=size)
-
-
-def written(data, count, dtype, engine="interpreter", **options):
-    output = np.zeros(count, dtype)
-    prepared(data, engine, **options).dispatch(1, {0: output})
-    return output.tolist()
-
-
-def assembly(name, size, *flags):
-    return disassemble(optimised(name, size, *flags))
-
-
-def results_of(opcodes, text):
-    return re.findall(rf"^(%\w+) = Op(?:{opcodes}) ", text, re.MULTILINE)
-
-
-def decorated(decoration, text):
-    return re.findall(rf"^OpDecorate (%\w+) {decoration}$", text, re.MULTILINE)
 
 
 def assert_draws_as_before(name, size, resources, *flags):

@@ -68,7 +68,7 @@ def test_a_null_aggregate_lists_no_elements():
     [
         ("", "", floats.NO_NAN | floats.REASSOCIATE | floats.APPROXIMATE, 0),
         ("", "[exact]", floats.ROUND_TO_NEAREST, floats.CONTRACT | floats.NO_SIGNED_ZERO),
-        ("", "[invariant]", floats.ROUND_TO_NEAREST, floats.REASSOCIATE),
+        ("", "[invariant]", floats.KEEP_DENORMALS, floats.REASSOCIATE | floats.ROUND_TO_NEAREST),
         ("", "[fast_math(NotNaN)]", floats.NO_NAN, floats.NO_INF | floats.CONTRACT),
         ("exact_floats", "[fast_math(Fast)]", floats.ROUND_TO_NEAREST, floats.NO_NAN),
         ("capability Kernel", "", floats.CONTRACT, floats.NO_NAN | floats.REASSOCIATE),

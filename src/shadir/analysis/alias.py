@@ -62,7 +62,7 @@ _CHANGING_BUILT_INS: Final = frozenset(
     ]
 )
 
-_MODELS_READING_VERTICES: Final = frozenset(
+TESSELLATION_MODELS: Final = frozenset(
     [spv.ExecutionModel.TessellationControl, spv.ExecutionModel.TessellationEvaluation]
 )
 
@@ -96,9 +96,10 @@ def compare(a: Path, b: Path) -> int:
     return relation
 
 
-def contains(a: Path, b: Path) -> bool:
-    """Whether `a` is sure to hold all of `b`."""
-    return compare(a, b) & CONTAINS == CONTAINS
+def covers(a: Path, b: Path) -> bool:
+    """Whether an access to `a` is sure to reach all that one to `b` does."""
+    relation = compare(a, b)
+    return relation == EQUAL or (relation == CONTAINS and not is_bounds_checked(a.mode))
 
 
 def _compare_steps(a: Value, b: Value) -> int:
@@ -196,7 +197,17 @@ def is_read_only(deref: Value) -> bool:
             return False
     elif not _is_constant(variable):
         return False
-    return not qualifiers(deref) & VOLATILE
+    # Whatever else qualifies coherent memory, another invocation may write it.
+    return not qualifiers(deref)
+
+
+def is_bounds_checked(mode: int) -> bool:
+    """Whether memory lies in a range that the host chooses, which may end inside any composite.
+
+    Under robust access, the parts inside that range must be read and written when they are accessed
+    alone. An access that straddles its end may be dropped whole, and so cannot stand for them.
+    """
+    return mode == spv.StorageClass.Uniform or mode == spv.StorageClass.StorageBuffer
 
 
 def _is_constant(variable: Variable) -> bool:
@@ -228,7 +239,7 @@ def indexes_freely(shader: Shader, deref: Value) -> bool:
     pointer = pointer_type(deref)
     if pointer.mode == spv.StorageClass.Input:
         # These stages read arrays of vertices from memory.
-        if not all(entry.model in _MODELS_READING_VERTICES for entry in shader.entry_points):
+        if not all(entry.model in TESSELLATION_MODELS for entry in shader.entry_points):
             return False
     elif pointer.mode == spv.StorageClass.Output or pointer.mode == spv.StorageClass.PushConstant:
         return False

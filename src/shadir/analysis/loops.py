@@ -29,6 +29,9 @@ class Counting:
         self._seen: set[Value] = set()
         self.is_closed = self._include(exit.condition)
 
+    def includes(self, value: Value) -> bool:
+        return value in self._seen
+
     def _include(self, value: Value) -> bool:
         """Whether a value follows from constants and from counters that start at constants."""
         if isinstance(value, Constant) or value in self._seen:
@@ -83,6 +86,24 @@ def find_counting(loop: Loop) -> Counting | None:
         if counting.is_closed and counting.counters:
             return counting
     return None
+
+
+def follows_from_counters(value: Value) -> bool:
+    """Whether a value would be a constant if the counted loops around it were unrolled."""
+    found = [value]
+    for each in found:
+        if len(found) > _LONGEST_COUNTING:
+            return False
+        sources = each.operands
+        if isinstance(each, Param):
+            loop = None if each.join is None else each.join.owner
+            if not isinstance(loop, Loop) or (each.join is loop.header and not find_counting(loop)):
+                return False
+            sources = each.incoming()
+        elif not isinstance(each, Constant) and not (isinstance(each, Instr) and each.op.pure):
+            return False
+        found.extend([source for source in sources if source not in found])
+    return True
 
 
 def certain_breaks(loop: Loop) -> list[Exit]:

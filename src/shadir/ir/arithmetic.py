@@ -91,11 +91,12 @@ def insert_field(width: int, base: Any, field: Any, offset: int, count: int) -> 
 
 
 def float_remainder(width: int, a: float, b: float) -> float | None:
-    return math.fmod(a, b) if _quotient_is_clear(width, a, b) else None
+    return math.fmod(a, b) + 0.0 if _quotient_is_clear(width, a, b) else None
 
 
 def float_modulo(width: int, a: float, b: float) -> float | None:
-    return a % b if _quotient_is_clear(width, a, b) else None
+    # A device subtracts, which gives +0 where Python gives the sign of `b`.
+    return a % b + 0.0 if _quotient_is_clear(width, a, b) else None
 
 
 def _quotient_is_clear(width: int, a: float, b: float) -> bool:
@@ -128,17 +129,22 @@ def at_least(width: int, a: Any, b: Any) -> Any:
     return a >= b
 
 
+def _precedes(a: Any, b: Any) -> Any:
+    """The order of min, max and clamp, in which -0 is less than +0."""
+    return a < b or (a == b and math.copysign(1.0, a) < math.copysign(1.0, b))
+
+
 def minimum(width: int, a: Any, b: Any) -> Any:
-    return None if math.isnan(a + b) else b if b < a else a
+    return None if math.isnan(a) or math.isnan(b) else b if _precedes(b, a) else a
 
 
 def maximum(width: int, a: Any, b: Any) -> Any:
-    return None if math.isnan(a + b) else b if a < b else a
+    return None if math.isnan(a) or math.isnan(b) else b if _precedes(a, b) else a
 
 
 def clamp(width: int, x: Any, low: Any, high: Any) -> Any:
     raised = maximum(width, x, low)
-    return minimum(width, raised, high) if raised is not None and low <= high else None
+    return None if raised is None or _precedes(high, low) else minimum(width, raised, high)
 
 
 def sign(width: int, a: float) -> float | None:
@@ -176,7 +182,9 @@ def _as_vector(a: Any) -> Vector:
 
 
 def dot(width: int, a: Vector, b: Vector) -> float:
-    return math.fsum([x * y for x, y in zip(a, b, strict=True)])
+    products = [x * y for x, y in zip(a, b, strict=True)]
+    # `fsum` starts from +0, and so would lose the sign of a sum of negative zeros.
+    return math.fsum(products) if any(products) else sum(products, -0.0)
 
 
 def length(width: int, a: Any) -> float:
@@ -206,7 +214,7 @@ def reflect(width: int, incident: Any, normal: Any) -> Any:
 def determinant(width: int, columns: Matrix) -> float:
     if len(columns) == 1:
         return columns[0][0]
-    total = 0.0
+    total = -0.0
     for row, entry in enumerate(columns[0]):
         minor = determinant(width, [column[:row] + column[row + 1 :] for column in columns[1:]])
         total += -entry * minor if row % 2 else entry * minor

@@ -7,6 +7,7 @@ from shadir.ir.constants import ConstantPool
 from shadir.ir.control import MERGE, Exit, If, Join, Loop, Switch, in_continuing, is_back_edge
 from shadir.ir.debug import Location
 from shadir.ir.derefs import pointer_type
+from shadir.ir.floats import takes_fast_math_mode
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ROUNDS, Op
 from shadir.ir.shader import Function
@@ -73,13 +74,15 @@ class Builder:
     def _inherited(self, instr: Instr) -> int:
         # Promises about wrapping and bounds were made for the old operation alone.
         op, type = instr.op, instr.type
-        carried = 0 if op is ops.DEREF_VAR or type is VOID else flags.NON_UNIFORM
+        if op is ops.DEREF_VAR or type is VOID:
+            return 0
+        carried = flags.NON_UNIFORM if op.is_deref else flags.NON_UNIFORM | flags.INVARIANT
         if type.width == 32:
             carried |= flags.RELAXED
         if op.traits & ROUNDS:
             carried |= flags.EXACT
-        if op.compute is not None and instr.operands[0].type.scalar_kind == types.FLOAT_KIND:
-            carried |= flags.INVARIANT | flags.FAST_MATH
+        if self.flags & flags.HAS_FAST_MATH and takes_fast_math_mode(self.function.shader, instr):
+            carried |= flags.FAST_MATH
         return self.flags & carried
 
     def alu(self, op: Op, *operands: Value) -> Instr:

@@ -14,7 +14,9 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Final, TypeAlias
 
+from shadir.analysis.invariance import mark_invariant
 from shadir.errors import Error, InternalError
+from shadir.ir.fast_math import restrict_moves
 from shadir.ir.limits import deep_recursion
 from shadir.ir.shader import Function, Shader
 from shadir.passes.catalog import find
@@ -63,6 +65,9 @@ class Pipeline:
     def run(self, shader: Shader, observers: Sequence[Observer] = (), debug: bool = False) -> bool:
         """Change a shader in place, and say whether anything changed.
 
+        Whatever the passes are, what feeds an invariant output is marked ahead of them, and the
+        fast-math flags of the moves that they made are mended after them.
+
         With `debug`, a pass that breaks the IR or its own word raises `InternalError`.
         """
         watching = list(observers)
@@ -70,12 +75,17 @@ class Pipeline:
             # The caller may have edited the IR since they were computed.
             function.analyses.clear()
         with deep_recursion():
+            if self._nodes:
+                mark_invariant(shader)
             if debug:
                 from shadir.passes.audit import Audit
 
                 # Last, so that the others can show the IR that it objects to.
                 watching.append(Audit(shader).after_pass)
-            return _Run(shader, watching, debug).sequence(self._nodes)
+            changed = _Run(shader, watching, debug).sequence(self._nodes)
+            if changed:
+                restrict_moves(shader)
+            return changed
 
 
 class _Body:

@@ -11,7 +11,8 @@ from shadir.passes.steps import Group, Item, Repeat, Step
 
 # Pairs of passes where the first must have run before the second does, and why.
 ORDER: Final = [
-    ("propagate-invariant", "simplify", "no float may be rewritten before it is known to be free"),
+    ("lower-vars-to-ssa", "propagate-invariant", "the phis that it makes are not marked yet"),
+    ("propagate-invariant", "if-to-select", "an invariant phi keeps its branch"),
     ("inline-functions", "lower-vars-to-ssa", "a variable that is passed to a call stays memory"),
     ("lower-vars-to-ssa", "trim-signatures", "a constant argument hides in a variable until then"),
     (
@@ -37,14 +38,15 @@ def _step(name: str, **options: object) -> Step:
 def steps(size: bool) -> list[Item]:
     """The passes of `-Os` if `size`, else of `-O`, which serves the GPU's run time first."""
     tidy = [_step("simplify"), _step("dead-cf"), _step("dce")]
+    mark_invariant = _step("propagate-invariant", decorate=False)
     into_ssa = [
-        _step("propagate-invariant", decorate=False),
         _step("legalize"),
         # A function with several calls is optimised once, before any copies of it are made.
         _step("inline-functions", policy="once"),
         _step("lower-global-vars-to-local"),
         _step("pointer-params-to-values"),
         _step("lower-vars-to-ssa"),
+        mark_invariant,
         _step("constant-variables"),
         _step("trim-signatures"),
         *tidy,
@@ -56,6 +58,7 @@ def steps(size: bool) -> list[Item]:
         _step("lower-global-vars-to-local"),
         _step("lower-outputs-to-locals"),
         _step("lower-vars-to-ssa"),
+        mark_invariant,
         _step("copy-prop-vars"),
         _step("dead-writes"),
         _step("combine-stores"),
@@ -81,6 +84,7 @@ def steps(size: bool) -> list[Item]:
         *into_ssa,
         Repeat([*memory, *flow, *tidy, *module], _MOST_ROUNDS, _LEAST_CHANGE),
         # These seldom find anything that the loop has not, so once is enough.
+        mark_invariant,
         _step("split-params"),
         _step("propagate-constants"),
         _step("fold-ranges"),

@@ -9,6 +9,7 @@ from shadir.ir import ops
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
 from shadir.ir.op import Op, pass_through
 from shadir.ir.standing import may_be_code
+from shadir.spirv.effects import traits_of
 
 MAGIC: Final = 0x07230203
 HEADER_WORDS: Final = 5
@@ -51,7 +52,8 @@ def core_form(opcode: int) -> Form | None:
     form = _CORE[opcode]
     if form is None and opcode in tables.INSTRUCTIONS:
         shape = tables.INSTRUCTIONS[opcode] + ("*l" if opcode in _OPEN_ENDED else "")
-        form = _CORE[opcode] = Form(_ROWS.get(("", opcode)) or pass_through(opcode), shape)
+        op = _ROWS.get(("", opcode)) or pass_through(opcode, "", traits_of(opcode))
+        form = _CORE[opcode] = Form(op, shape)
     return form
 
 

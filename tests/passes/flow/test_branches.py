@@ -197,7 +197,7 @@ def test_nested_ifs_merge_unless_the_outer_one_does_more():
         + """
         func @f(%a: bool, %b: bool) {
       -   if %a { if %b { store %out, 1.0 } }
-      +   %both = and %a, %b
+      +   %both = select %a, %b, false
       +   if %both { store %out, 1.0 }
           if %b {
             store %out, 2.0

@@ -67,7 +67,8 @@ def test_through_joins_and_their_conditions():
       -   %early = flt %a, 0.0
       +   %early = flt %a, 0.0 [invariant]
           if %early { return }
-          %last: f32 = loop (%x: f32 = %a) {
+      -   %last: f32 = loop (%x: f32 = %a) {
+      +   %last: f32 [invariant] = loop (%x: f32 [invariant] = %a) {
       -     %done = fgt %x, 9.0
       +     %done = fgt %x, 9.0 [invariant]
             break %x if %done

@@ -33,23 +33,28 @@ def test_components_of_an_input_come_from_one_load():
     )
 
 
-def test_a_buffer_is_widened_only_to_what_is_read():
+def test_shared_memory_is_widened_only_to_what_is_read_and_a_buffer_never():
     check(
         WIDEN_LOADS,
         GLOBALS
         + """
+        %v = var Workgroup f32x3
+        %pair = var Workgroup f32x2
         func @f() {
-          %v = member %buffer, v
           %px = element %v, i32 0
           %x = load %px
           %py = element %v, i32 1
           %y = load %py
           %uv = member %buffer, uv
-      -   %ps = element %uv, i32 0
+          %pu = element %uv, i32 0
+          %u = load %pu
+          %pw = element %uv, i32 1
+          %w = load %pw
+      -   %ps = element %pair, i32 0
       -   %s = load %ps
-      -   %pt = element %uv, i32 1
+      -   %pt = element %pair, i32 1
       -   %t = load %pt
-      +   %both = load %uv
+      +   %both = load %pair
       +   %s = extract %both, 0
       +   %t = extract %both, 1
         }""",

@@ -135,16 +135,21 @@ CHANGED = {
       +   %r = iadd %a, 1 [non_uniform]
           return %r
         }""",
-    "one value or undefined": """
+    "one constant or undefined, but not a value that may be poison": """
         func @f(%c: bool, %a: f32) -> f32 {
-      -   %p: f32 = if %c {
-      -     yield %a
-      +   if %c {
+      -   %p: f32, %q: f32 = if %c {
+      -     yield 2.0, %a
+      +   %q: f32 = if %c {
+      +     yield %a
           } else {
-      -     yield undef
+      -     yield undef, undef
+      +     yield undef
           }
-      -   return %p
-      +   return %a
+      -   %r = select %c, %p, undef
+          %s = select %c, %q, undef
+      -   %sum = fadd %s, %r
+      +   %sum = fadd %s, 2.0
+          return %sum
         }""",
     "parameter that a loop hands round": """
         func @f(%c: bool, %a: f32) -> f32 {

@@ -121,7 +121,7 @@ _ROWS: Final = [
     _nearest("--loop-invariant-code-motion", "licm"),
     _lacking("--loop-peeling", "shadir does not peel loops"),
     _lacking("--loop-peeling-threshold", "shadir does not peel loops", values.COUNT),
-    _nearest("--loop-unroll", "unroll-loops"),
+    _nearest("--loop-unroll", "unroll-loops(policy=hinted)"),
     _nearest("--loop-unroll-partial", "unroll-loops", "it unrolls wholly or not", values.COUNT),
     _nearest("--loop-unswitch", "licm", "the condition leaves the loop, and the branch stays"),
     _nearest("--merge-blocks", "dead-cf"),

@@ -103,12 +103,12 @@ def _unroll_for_choices(function: Function) -> bool:
     choosers = [each for each in code if _chooses_resource(function.shader, each)]
     if not choosers and not any(map(illegal_offset, code)):
         return False
-    if unroll_loops(function, "speed"):
+    if unroll_loops(function, "hinted"):
         return True
     for loop in dict.fromkeys(loop for each in choosers for loop in _loops_around(each)):
         if not loop.control:
             without_hint, loop.literals = loop.literals, (spv.LoopControl.Unroll,)
-            if unroll_loops(function, "speed"):
+            if unroll_loops(function, "hinted"):
                 return True
             loop.literals = without_hint
     return False

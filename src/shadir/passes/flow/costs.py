@@ -1,12 +1,21 @@
-"""Estimates of how many SPIR-V instructions code comes to."""
+"""Estimates of what code costs: SPIR-V instructions to write, and scalar operations to run."""
 
 from __future__ import annotations
 
-from shadir.ir import ops
+from typing import Final
+
+from shadir.analysis.speculation import INTEGER_DIVISIONS, is_safe_to_speculate
+from shadir.ir import ops, types
 from shadir.ir.control import Construct, Loop, joins_of
 from shadir.ir.derefs import is_step
 from shadir.ir.instructions import Instr
+from shadir.ir.op import APPROXIMATES
+from shadir.ir.shader import Shader
 from shadir.passes.flow.editing import lone_exit
+
+_FREE: Final = frozenset(
+    [ops.EXTRACT, ops.INSERT, ops.CONSTRUCT, ops.SHUFFLE, ops.BITCAST, ops.MOV]
+)
 
 
 def written_size(instructions: list[Instr]) -> int:
@@ -31,3 +40,36 @@ def _frame_size(construct: Construct) -> int:
     for block in construct.blocks:
         size += 1 if lone_exit(block) is None else -1
     return size
+
+
+def speculation_cost(shader: Shader, end: Instr, longest: int) -> int | None:
+    """What it costs to run early all that is ahead of `end` in its block, if that is safe.
+
+    More than `longest` instructions are not looked through.
+    """
+    cost, length = 0, 0
+    instr = end.prev
+    while instr is not None:
+        length += 1
+        if length > longest or not is_safe_to_speculate(shader, instr):
+            return None
+        cost += _running_cost(instr)
+        instr = instr.prev
+    return cost
+
+
+def _running_cost(instr: Instr) -> int:
+    """Roughly how many scalar operations a GPU spends on an instruction."""
+    op = instr.op
+    if op.is_deref or op in _FREE:
+        return 0
+    if op is ops.LOAD:
+        return 1
+    widest = max(_scalars(instr.type), _scalars(instr.operands[0].type) if instr.operands else 1)
+    return widest * (4 if op.traits & APPROXIMATES or op in INTEGER_DIVISIONS else 1)
+
+
+def _scalars(type: types.Type) -> int:
+    if type.kind == types.MATRIX_KIND:
+        return type.length * type.element_type(0).components
+    return max(type.components, 1)

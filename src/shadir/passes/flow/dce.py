@@ -1,7 +1,8 @@
 """Delete every instruction, parameter and construct that nothing observable depends on.
 
 All is taken to be dead until something live needs it, so cycles through loops go too. A construct
-lives if anything in it or any of its results does, and then so do the exits that steer it.
+lives if anything in it or any of its results does, and then so do the exits that steer it. A store
+to a variable that only this function can see lives only if something live reads that variable.
 
 Shaders must terminate, so a loop with no effect goes. One that has no way out stays, and so does
 one that reads coherent memory: it may be waiting for another invocation.
@@ -12,14 +13,16 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import read_qualifiers
+from shadir.analysis.accesses import is_exposed, is_ordinary, read_qualifiers
 from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Construct, Join, Loop, Param
+from shadir.ir.derefs import variable_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import READS, STRUCTURE
 from shadir.ir.shader import Function
-from shadir.ir.values import Value
+from shadir.ir.values import Value, Variable
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 
 # The mark of a live instruction. Until it is found to be live, its mark is its place in the code.
@@ -37,6 +40,9 @@ class _Liveness:
         # What was found to be live only after the sweep had passed it.
         self._behind: list[Instr] = []
         self._unsettled = 0
+        # The stores that wait for their variable to be found live.
+        self._writes: dict[Value, list[Instr]] = {}
+        self._is_only_function = len(function.shader.functions) == 1
         for param in function.params:
             param.mark = _LIVE
         self._reset(function.body, None)
@@ -61,6 +67,8 @@ class _Liveness:
             op = instr.op
             if isinstance(instr, Construct):
                 self._reset_construct(instr, loop)
+            elif op is ops.STORE or op is ops.COPY:
+                self._reset_write(instr)
             elif not instr.removable:
                 if not op.traits & STRUCTURE and (op is not ops.UNREACHABLE or not block.parent):
                     self._roots.append(instr)
@@ -78,6 +86,20 @@ class _Liveness:
                 self._roots.append(loop)
         for block in construct.blocks:
             self._reset(block, loop)
+
+    def _reset_write(self, write: Instr) -> None:
+        variable = variable_of(write.operands[0])
+        if variable is not None and self._owns(variable) and is_ordinary(write):
+            self._writes.setdefault(variable, []).append(write)
+        else:
+            self._roots.append(write)
+
+    def _owns(self, variable: Variable) -> bool:
+        mode = variable.mode
+        is_internal = mode == spv.StorageClass.Private or mode == spv.StorageClass.Workgroup
+        if mode != spv.StorageClass.Function and not (is_internal and self._is_only_function):
+            return False
+        return not is_exposed(variable) and not alias.is_overlaid(variable)
 
     def _reset_read(self, read: Instr, loop: Loop | None) -> None:
         qualifiers = read_qualifiers(read)
@@ -102,6 +124,10 @@ class _Liveness:
         op = instr.op
         if op is ops.EXIT_IF:
             self._need(instr.operands[-1])
+        elif op is ops.DEREF_VAR:
+            if instr.operands[0] in self._writes:
+                for write in self._writes.pop(instr.operands[0]):
+                    self._need(write)
         elif op is not ops.EXIT:
             for operand in instr.operands:
                 self._need(operand)

@@ -12,13 +12,13 @@ from typing import Final
 
 from shadir.analysis import alias
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
+from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, If, Param
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ENDS_INVOCATION, ORDERS, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.flow.speculation import Speculation
 from shadir.passes.values.numbering import Numbering
 
 _MAY_NOT_GO_ON: Final = STRUCTURE | ORDERS | ENDS_INVOCATION
@@ -28,7 +28,7 @@ class _Hoister:
     def __init__(self, function: Function, speculate: bool) -> None:
         self.dominance = DOMINANCE.of(function)
         self.numbering = Numbering(self.dominance)
-        self.speculation = Speculation(function)
+        self.shader = function.shader
         self.speculate = speculate
         # The blocks that the walk is in, and the instructions that each is sure to reach.
         self.open: set[Block] = set()
@@ -77,7 +77,7 @@ class _Hoister:
         while construct.block not in self.open and construct.block.parent is not None:
             construct = construct.block.parent
         if not self._is_in_both_arms(construct, twin, instr) and not (
-            self.speculate and self.speculation.is_safe(twin)
+            self.speculate and is_safe_to_speculate(self.shader, twin)
         ):
             return False
         for operand in twin.operands:

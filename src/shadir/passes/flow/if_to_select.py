@@ -1,8 +1,8 @@
 """Replace an `if` whose arms only compute by those computations and a `select` for each result.
 
-Both arms then always run, so they must be safe to (see `speculation`) and cost no more than
-`limit` together. `Flatten` lifts the limit, and `DontFlatten` keeps the branch. Nothing that reads
-other lanes is safe, so derivatives and subgroup operations stay where they are.
+Both arms then always run, so they must be safe to (see `analysis.speculation`) and cost no more
+than `limit` together. `Flatten` lifts the limit, and `DontFlatten` keeps the branch. Nothing
+that reads other lanes is safe, so derivatives and subgroup operations stay where they are.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE, Dominance
+from shadir.analysis.speculation import may_replace_undef
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
@@ -18,7 +19,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.flow.speculation import Speculation
+from shadir.passes.flow.costs import speculation_cost
 
 # Free instructions count too, or a deep nest of them would be looked through again at each level.
 _LONGEST_ARM: Final = 256
@@ -30,7 +31,7 @@ class _Flattener:
     def __init__(self, function: Function, limit: int) -> None:
         self.builder = Builder(function)
         self.limit = limit
-        self.speculation = Speculation(function)
+        self.shader = function.shader
         self.selects_aggregates = function.shader.version >= VERSION_1_4
         self.changed = False
 
@@ -53,7 +54,7 @@ class _Flattener:
             end = arm.terminator
             if not isinstance(end, Exit) or end.target is not fork.merge:
                 return False
-            own = self.speculation.cost_ahead_of(end, _LONGEST_ARM)
+            own = speculation_cost(self.shader, end, _LONGEST_ARM)
             if own is None:
                 return False
             cost += own
@@ -61,7 +62,7 @@ class _Flattener:
         return cost <= limit or bool(fork.control & spv.SelectionControl.Flatten)
 
     def _can_select(self, param: Param) -> bool:
-        if param.decorations or not param.type.plain:
+        if param.decorations or not param.type.plain or param.flags & flags.INVARIANT:
             return False
         return param.type.components > 0 or (self.selects_aggregates and param.type.length > 0)
 
@@ -96,9 +97,9 @@ class _Flattener:
         self.changed = True
 
     def _select(self, where: Instr, param: Param, condition: Value, yes: Value, no: Value) -> Value:
-        if yes is no or no.op is ops.UNDEF:
+        if yes is no or (no.op is ops.UNDEF and may_replace_undef(yes)):
             return yes
-        if yes.op is ops.UNDEF:
+        if yes.op is ops.UNDEF and may_replace_undef(no):
             return no
         select = self.builder.before(where).select(condition, yes, no)
         select.flags = param.flags & ~flags.EXACT

@@ -99,7 +99,9 @@ def _choose(graph: CallGraph, roots: set[Function], policy: str) -> dict[Functio
         instructions = function.instructions()
         size = sizes[function] = 0 if policy == "once" else _size(instructions, chosen, sizes)
         allowance += 2 * len(instructions)
-        if copies and policy == "size" and not is_smaller_inlined(function, instructions, size):
+        # An invariant expression must not depend on how often this shader calls a part of it.
+        by_size = policy == "size" and not any(i.flags & flags.INVARIANT for i in instructions)
+        if copies and by_size and not is_smaller_inlined(function, instructions, size):
             continue
         callee = _Callee(function, instructions)
         if growth + copies * size <= allowance and can_unify_returns(function, callee.returns):

@@ -4,8 +4,9 @@
     if a { if b { A } }                            ->   if a && b { A }
 
 The first form also takes a second condition that each arm of the first sets to a constant. In the
-second, what computes `b` must be cheap and safe to run early. Either way each instruction is run
-by the same invocations as before. Ifs that carry a hint stay.
+second, what computes `b` must be cheap and safe to run early, and `&&` is a select, since `b` may
+be poison where `a` is false. Either way each instruction is run by the same invocations as before.
+Ifs that carry a hint stay.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import has_invariant_result
+from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.control import Exit, If, Param
@@ -20,6 +23,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.flow.costs import speculation_cost
 from shadir.passes.flow.editing import (
     hand_over_results,
     hoist_block,
@@ -29,7 +33,6 @@ from shadir.passes.flow.editing import (
     results_stay_in_block,
     value_by_way_of,
 )
-from shadir.passes.flow.speculation import Speculation
 
 # How many instructions between two ifs are looked through.
 _LONGEST_GAP: Final = 16
@@ -38,7 +41,7 @@ _LONGEST_GAP: Final = 16
 class _Merger:
     def __init__(self, function: Function, limit: int) -> None:
         self.builder = Builder(function)
-        self.speculation = Speculation(function)
+        self.shader = function.shader
         self.limit = limit
 
     def merge(self, fork: If) -> bool:
@@ -53,7 +56,7 @@ class _Merger:
         while second is not None and second.op.pure and len(gap) < _LONGEST_GAP:
             gap.append(second)
             second = second.next
-        if not isinstance(second, If) or second.control or not _both_arms_go_on(first):
+        if not isinstance(second, If) or not _may_merge(second) or not _both_arms_go_on(first):
             return False
         sequels = _sequels(first, second)
         if not sequels or not self._can_go_ahead(gap, first) or not _has_plain_arms(second):
@@ -68,7 +71,7 @@ class _Merger:
 
     def _can_go_ahead(self, gap: list[Instr], first: If) -> bool:
         for instr in gap:
-            if not self.speculation.is_safe(instr):
+            if not is_safe_to_speculate(self.shader, instr):
                 return False
             if any(isinstance(x, Param) and x.join is first.merge for x in instr.operands):
                 return False
@@ -96,22 +99,27 @@ class _Merger:
         inner = end.prev
         if skip is None or skip.target is not outer.merge or not _both_arms_go_on(outer):
             return False
-        if not isinstance(inner, If) or inner.control or not _both_arms_go_on(inner):
+        if not isinstance(inner, If) or not _may_merge(inner) or not _both_arms_go_on(inner):
             return False
         inner_skip = lone_exit(inner.blocks[1 - side])
         if inner_skip is None or inner_skip.target is not inner.merge:
             return False
         if [value_by_way_of(inner_skip, arg) for arg in end.operands] != skip.operands:
             return False
-        cost = self.speculation.cost_ahead_of(inner, _LONGEST_GAP)
+        cost = speculation_cost(self.shader, inner, _LONGEST_GAP)
         if cost is None or cost > self.limit:
             return False
         if arm.first is not None and inner.prev is not None:
             outer.block.splice(arm.first, inner.prev, outer)
-        op = ops.AND if side == 0 else ops.OR
-        outer.set_operand(0, self.builder.before(outer).alu(op, outer.condition, inner.condition))
+        skipped = self.builder.constants.boolean(side == 1)
+        yes, no = (inner.condition, skipped) if side == 0 else (skipped, inner.condition)
+        outer.set_operand(0, self.builder.before(outer).select(outer.condition, yes, no))
         hoist_block(inner, inner.blocks[side])
         return True
+
+
+def _may_merge(fork: If) -> bool:
+    return not fork.control and not has_invariant_result(fork)
 
 
 def _both_arms_go_on(fork: If) -> bool:
@@ -148,7 +156,7 @@ def merge_ifs(function: Function, limit: int) -> bool:
         return False
     merger, changed = _Merger(function, limit), False
     for construct in constructs:
-        if construct.op is ops.IF and isinstance(construct, If) and not construct.control:
+        if construct.op is ops.IF and isinstance(construct, If) and _may_merge(construct):
             changed |= merger.merge(construct)
     return changed
 

@@ -17,7 +17,7 @@ from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.control import Construct, Exit, Loop, Param
 from shadir.ir.instructions import Instr
-from shadir.ir.op import PASS_THROUGH
+from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
@@ -66,7 +66,7 @@ class _Sinker:
             source = exit.operands[param.index]
             if not isinstance(source, Instr) or source.block is not exit.block:
                 return False
-            if source.use_count != 1 or not source.op.speculable or source.op.is_deref:
+            if source.use_count != 1 or not _is_arithmetic(source):
                 return False
             sources.append(source)
         sunk = None if param.decorations else self._sink(construct, sources)
@@ -108,6 +108,13 @@ class _Sinker:
                 return _TOO_DIFFERENT
             differing = index
         return differing
+
+
+def _is_arithmetic(instr: Instr) -> bool:
+    op = instr.op
+    if op.is_deref or instr.flags & flags.INVARIANT:
+        return False
+    return op.speculable or op.traits & COMPONENTWISE != 0
 
 
 def _is_alike(a: Instr, b: Instr) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.loops import Counting
+from shadir.analysis.accesses import Accesses
+from shadir.analysis.loops import Counting, follows_from_counters
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Exit, collect
-from shadir.ir.derefs import variable_of
+from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.flow.costs import written_size
@@ -24,6 +25,8 @@ class UnrollCosts:
         self.copied = len(contents) * (trips + 1)
         self._folded: set[Value] = set(counting.counters)
         self._arrays: set[Variable] = set()
+        # The arrays that the counters index, whatever else does.
+        self._indexed: dict[Variable, None] = {}
         # What stands ahead of the counted break runs once more than the rest.
         ahead = contents.index(counting.exit)
         left = [instr for instr in contents if not self._folds(instr, counting)]
@@ -34,8 +37,15 @@ class UnrollCosts:
         if len(loop.merge.exits) > 1:
             self.unrolled += _SCOPE_SIZE + len(loop.merge.params)
         self.frees_array = bool(self._arrays)
+        # The loop's own counting goes in any case, and so is no gain.
+        work = [i for i in contents if not isinstance(i, Exit) and not counting.includes(i)]
+        self.mostly_folds = 2 * written_size(left) < written_size(work)
         # An array that becomes values takes along its variable and whatever fills it.
         self.rolled = written_size([loop, *contents]) + sum([_upkeep(v) for v in self._arrays])
+
+    def promotes_array(self) -> bool:
+        """Whether an array that the counters index is indexed by counted loops alone."""
+        return any(_is_promotable(variable) for variable in self._indexed)
 
     def _folds(self, instr: Instr, counting: Counting) -> bool:
         """Whether an instruction goes once the counters are constants."""
@@ -56,6 +66,8 @@ class UnrollCosts:
         variable = variable_of(deref)
         if variable is None or variable.mode != spv.StorageClass.Function:
             return False
+        if instr.op is ops.DEREF_ELEMENT and instr.operands[1] in self._folded:
+            self._indexed[variable] = None
         while deref.op is not ops.DEREF_VAR:
             if deref.op is ops.DEREF_ELEMENT and not self._is_constant(deref.operands[1]):
                 return False
@@ -65,6 +77,18 @@ class UnrollCosts:
 
     def _is_constant(self, value: Value) -> bool:
         return isinstance(value, Constant) or value in self._folded
+
+
+def _is_promotable(variable: Variable) -> bool:
+    accesses = Accesses(variable)
+    if not accesses.are_ordinary():
+        return False
+    for deref in accesses.derefs:
+        if deref.op is ops.DEREF_ELEMENT:
+            has_length = pointer_type(deref.operands[0]).pointee.length > 0
+            if not has_length or not follows_from_counters(deref.operands[1]):
+                return False
+    return True
 
 
 def _upkeep(variable: Variable) -> int:

@@ -1,8 +1,10 @@
 """Unroll loops whose trips can be counted.
 
-`policy=size` unrolls only where the result should be shorter, and leaves an `Unroll` hint on the
-rest for the driver. `policy=speed` also obeys that hint, and unrolls small loops that index a local
-array by their counter, so that the array can become values. `DontUnroll` always holds.
+`policy=size` unrolls only where the result should be shorter. `policy=speed` also unrolls small
+loops that have an `Unroll` hint, or that index a local array by their counter, so that the array
+can become values. A larger loop must have the hint, and must either promote an array or fold away
+most of its body. `policy=hinted` obeys the hint whatever is gained. A loop that stays keeps its
+hint for the driver, and `DontUnroll` always holds.
 
 The trips are laid out in a loop that never repeats, so that their breaks stay breaks; `dead-cf`
 then takes that away. A trip that can continue early gets a switch of one case to break from.
@@ -13,6 +15,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import has_invariant_result
 from shadir.analysis.loops import Counting, find_counting
 from shadir.errors import UsageError
 from shadir.grammar import spv
@@ -38,18 +41,20 @@ from shadir.passes.flow.editing import (
 from shadir.passes.flow.unroll_costs import UnrollCosts
 from shadir.passes.values.evaluate import evaluate
 
-POLICIES: Final = ("size", "speed")
+POLICIES: Final = ("size", "speed", "hinted")
 # One run adds no more instructions than this to a function. Many functions share the module's.
 GROWTH_ALLOWANCE: Final = 50_000
 MODULE_ALLOWANCE: Final = 500_000
 _LEAST_ALLOWANCE: Final = 256
 _MOST_TRIPS: Final = 32
 _MOST_TRIPS_ASKED_FOR: Final = 1024
-_SIZE_WORTH_AN_ARRAY: Final = 256
+# The unrolled size up to which a loop counts as small.
+_SMALL: Final = 256
 
 
 # What can keep a loop rolled. `shadir explain` puts each into words.
 FORBIDDEN: Final = "forbidden"
+INVARIANT: Final = "invariant"
 UNCOUNTED: Final = "uncounted"
 NOT_EVALUATED: Final = "not evaluated"
 TOO_MANY_TRIPS: Final = "too many trips"
@@ -73,10 +78,10 @@ class Decision:
 
 
 class Unroller:
-    def __init__(self, function: Function, for_speed: bool) -> None:
+    def __init__(self, function: Function, policy: str) -> None:
         self.builder = Builder(function)
         self.floats = FloatRules(function.shader)
-        self.for_speed = for_speed
+        self.policy = policy
         share = MODULE_ALLOWANCE // len(function.shader.functions)
         self.allowance = min(GROWTH_ALLOWANCE, max(share, _LEAST_ALLOWANCE))
         # Those around a loop that was too large. Measuring each would walk that loop again.
@@ -105,10 +110,12 @@ class Unroller:
             return FORBIDDEN
         if loop in self._too_large:
             return HOLDS_TOO_LARGE
+        if self.policy != "hinted" and has_invariant_result(loop):
+            return INVARIANT
         counting = found.counting = find_counting(loop)
         if counting is None:
             return UNCOUNTED
-        asked = self.for_speed and bool(loop.control & spv.LoopControl.Unroll)
+        asked = self.policy != "size" and bool(loop.control & spv.LoopControl.Unroll)
         if asked:
             found.most_trips = _MOST_TRIPS_ASKED_FOR
         trips = counting.trips(self._evaluate, found.most_trips)
@@ -118,12 +125,16 @@ class Unroller:
             return TOO_MANY_TRIPS
         found.trips = trips
         costs = found.costs = UnrollCosts(counting, trips)
-        frees_array = (
-            self.for_speed and costs.frees_array and costs.unrolled <= _SIZE_WORTH_AN_ARRAY
-        )
-        if not (asked or frees_array or costs.unrolled <= costs.rolled):
+        if not self._pays(costs, asked):
             return LARGER
         return NO_ALLOWANCE if costs.copied > self.allowance else _obstacle_in_shape(loop)
+
+    def _pays(self, costs: UnrollCosts, asked: bool) -> bool:
+        if costs.unrolled <= costs.rolled:
+            return True
+        if costs.unrolled <= _SMALL:
+            return asked or (self.policy != "size" and costs.frees_array)
+        return asked and (self.policy == "hinted" or costs.mostly_folds or costs.promotes_array())
 
     def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
         constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
@@ -208,7 +219,7 @@ def unroll_loops(function: Function, policy: str) -> bool:
     loops = [each for each in DOMINANCE.of(function).constructs if isinstance(each, Loop)]
     if not loops:
         return False
-    unroller = Unroller(function, policy == "speed")
+    unroller = Unroller(function, policy)
     changed = False
     for loop in loops:
         changed |= unroller.try_to_unroll(loop)

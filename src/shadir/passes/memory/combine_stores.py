@@ -5,7 +5,8 @@
 
 Between them the stores must write all of it, so no memory is written that was not before. They
 move down to the last of them, and so must stand in one stretch of a block, with nothing between
-that may read or write that memory, show it to others, or leave.
+that may read or write that memory, show it to others, or leave. Stores to buffers stay as they
+are, since the range that the host binds may end between two parts.
 
 Values wait in registers for the merged store, so an aggregate of more than `_SMALL` leaves is
 merged only from constants, or from parts that were just loaded or extracted: a copy.
@@ -143,6 +144,8 @@ class _Combiner:
 def _may_merge(place: Place) -> bool:
     type = place.type
     if not type.plain or type.length > _MAX_PARTS or alias.holds_blocks(type):
+        return False
+    if alias.is_bounds_checked(place.mode):
         return False
     # Translators to other languages need a stage's arrays and structs written part by part.
     return place.mode != spv.StorageClass.Output or type.scalar_kind != 0

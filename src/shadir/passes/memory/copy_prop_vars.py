@@ -5,7 +5,8 @@ A load from a copy, made by `copy` or by a load and a store, reads the original 
 what is already there goes. The earlier access must dominate the later, and nothing that may run
 between them may write the memory; `analysis.clobbers` says what may, barriers and calls included.
 
-Volatile and coherent accesses are left alone.
+Volatile and coherent accesses are left alone. In a buffer, an access stands only for one of the
+very same path, since the range that the host binds may end inside a wider one.
 """
 
 from __future__ import annotations
@@ -95,7 +96,7 @@ class _Forwarder:
         instr = write.instr
         if instr.op is not ops.STORE and instr.op is not ops.COPY:
             return None
-        if not (alias.contains(write.path, path) and is_ordinary(instr)):
+        if not (alias.covers(write.path, path) and is_ordinary(instr)):
             return None
         if not self.clobbers.dominates(instr, reader):
             return None
@@ -122,17 +123,23 @@ class _Forwarder:
         indices = NO_LITERALS
         while True:
             earlier = self._dominating_load(place, load)
-            if earlier is not None and (
-                path is None or not self.clobbers.may_change(path, earlier, load)
-            ):
+            if earlier is not None and self._may_reuse(earlier, load, path):
                 if not load.flags & flags.RELAXED:
                     earlier.flags &= ~flags.RELAXED
+                earlier.flags |= load.flags & flags.INVARIANT
                 return part_of(self.builder.replacing(load), earlier, indices)
             parent = place.parent
             if parent is None or place.index < 0 or not parent.type.plain:
                 return None
+            if alias.is_bounds_checked(place.mode) or load.flags & flags.INVARIANT:
+                return None
             indices = (place.index, *indices)
             place = parent
+
+    def _may_reuse(self, earlier: Instr, load: Instr, path: Path | None) -> bool:
+        if (earlier.flags ^ load.flags) & flags.FAST_MATH:
+            return False
+        return path is None or not self.clobbers.may_change(path, earlier, load)
 
     def _dominating_load(self, place: Place, later: Instr) -> Instr | None:
         loads = place.loads

@@ -147,7 +147,7 @@ def _reaches(paths: list[Path], mode: int) -> bool:
 
 
 def _covered(path: Path, paths: list[Path]) -> bool:
-    return any(alias.contains(each, path) for each in paths)
+    return any(alias.covers(each, path) for each in paths)
 
 
 def _common(first: list[Path], second: list[Path]) -> list[Path]:

@@ -38,7 +38,7 @@ def narrow_loads(function: Function, modes: Modes) -> bool:
 
 def _pays(load: Instr) -> bool:
     parts = load.use_count
-    if not 0 < parts <= _MOST_PARTS:
+    if not 0 < parts <= _MOST_PARTS or load.flags & flags.INVARIANT:
         return False
     for user in load.users():
         if user.op is not ops.EXTRACT or user.decorations or user.flags & flags.PINNED:

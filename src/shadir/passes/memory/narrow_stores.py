@@ -4,7 +4,7 @@
     a = load p.0; store p, construct(a, x)        ->   store p.1, x
 
 A part is left out if it was loaded from where it would go, and that memory has not changed since.
-An undefined part of a struct or an array is left out too.
+An undefined part of an output struct or array is left out too.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.clobbers import Clobbers
 from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, constant_index, is_step, pointer_type
@@ -54,13 +55,16 @@ class _Narrower:
         whole = store.operands[1]
         if len(whole.operands) != whole.type.length:
             return
+        # Memory that nobody wrote reads as poison, which is worse than an undefined value.
+        is_output = pointer_type(store.operands[0]).mode == spv.StorageClass.Output
+        may_skip_undef = is_output and whole.type.kind != VECTOR_KIND
         before = access_cost(store) + 1
         paths: list[tuple[int, ...]] = []
         parts: list[Value] = []
         for index, part in enumerate(whole.operands):
             if self._is_part_in_place(part, index, store):
                 before += _cost_if_unused(part, store)
-            elif part.op is not ops.UNDEF or whole.type.kind == VECTOR_KIND:
+            elif part.op is not ops.UNDEF or not may_skip_undef:
                 paths.append((index,))
                 parts.append(part)
         if len(parts) == whole.type.length or _PART_COST * len(parts) >= before:

@@ -1,9 +1,9 @@
 """Mark all that feeds an `Invariant` output, so that two shaders compute it alike.
 
-The search goes back from the stores to such an output: through operands, variables, calls and
-join parameters, and through the conditions that decide whether any of those run. Each instruction
-found gets `flags.INVARIANT`, which binds our own rewrites. With `decorate`, float arithmetic also
-gets `NoContraction`, which binds the driver's, except where fast-math modes rule that out.
+Each instruction found gets `flags.INVARIANT`, which binds our own rewrites. Every pipeline starts
+so by itself; this pass also marks what earlier passes have made. With `decorate`, float arithmetic
+also gets `NoContraction`, which binds the driver's rewrites, except where fast-math modes rule
+that out.
 """
 
 from __future__ import annotations
@@ -11,195 +11,25 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import invariant_values
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops
-from shadir.ir.control import Construct, Exit, Param, joins_of
-from shadir.ir.derefs import is_step
-from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import ROUNDS, WRITES
-from shadir.ir.shader import Function, Shader
-from shadir.ir.types import POINTER_KIND, VOID, ArrayType, StructType, Type
-from shadir.ir.values import Value, Variable
+from shadir.ir import flags
+from shadir.ir.op import ROUNDS
+from shadir.ir.shader import Shader
 from shadir.passes.definition import MODULE_SCOPE, Pass
 
 
-class _Search:
-    """Three kinds of thing can matter, and each has a list of those still to be followed."""
-
-    def __init__(self, shader: Shader) -> None:
-        self._owners = {param: each for each in shader.functions for param in each.params}
-        self.values: dict[Value, None] = {}  # Whose result matters.
-        self._pointers: set[Value] = set()  # Through which every write matters.
-        self._blocks: set[Block] = set()  # Of which it matters whether, and how far, they run.
-        self._open_values: list[Value] = []
-        self._open_pointers: list[Value] = []
-        self._open_blocks: list[Block] = []
-
-    def need_value(self, value: Value) -> None:
-        if value.tracked and value not in self.values:
-            self.values[value] = None
-            self._open_values.append(value)
-
-    def need_writes(self, pointer: Value) -> None:
-        if pointer not in self._pointers:
-            self._pointers.add(pointer)
-            self._open_pointers.append(pointer)
-
-    def need_block(self, block: Block) -> None:
-        if block not in self._blocks:
-            self._blocks.add(block)
-            self._open_blocks.append(block)
-
-    def finish(self) -> None:
-        while self._open_values or self._open_pointers or self._open_blocks:
-            if self._open_values:
-                self._follow_value(self._open_values.pop())
-            elif self._open_pointers:
-                self._follow_pointer(self._open_pointers.pop())
-            else:
-                self._follow_block(self._open_blocks.pop())
-
-    def _follow_value(self, value: Value) -> None:
-        if isinstance(value, Param):
-            self._follow_param(value)
-        elif isinstance(value, Instr):
-            self.need_block(value.block)
-            for operand in value.operands:
-                self.need_value(operand)
-            if isinstance(value, Construct):
-                self._need_exits(value)
-        elif isinstance(value, Function):
-            for instr in _returns(value):
-                self.need_value(instr)
-        if value.type.kind == POINTER_KIND and not value.op.is_deref:
-            self.need_writes(value)
-
-    def _follow_param(self, param: Param) -> None:
-        if param.join is not None:
-            self.need_value(param.join.owner)
-            for value in param.incoming():
-                self.need_value(value)
-        else:
-            for call in self._owners[param].users():
-                self.need_value(call.operands[1 + param.index] if call.op is ops.CALL else call)
-
-    def _need_exits(self, construct: Construct) -> None:
-        for join in joins_of(construct):
-            for exit in join.exits:
-                self._need_exit(exit)
-
-    def _need_exit(self, exit: Exit) -> None:
-        self.need_block(exit.block)
-        if exit.op is ops.EXIT_IF:
-            self.need_value(exit.condition)
-
-    def _follow_pointer(self, pointer: Value) -> None:
-        for user in pointer.users():
-            if user.type.kind == POINTER_KIND and user.op is not ops.LOAD:
-                self.need_writes(user)
-            if user.op is ops.CALL:
-                self._follow_argument(user, pointer)
-            elif user.op is ops.STORE or user.op is ops.COPY:
-                if user.operands[0] is pointer:
-                    self.need_write(user)
-            elif user.op.traits & WRITES:
-                self.need_value(user)
-
-    def _follow_argument(self, call: Instr, pointer: Value) -> None:
-        callee = call.operands[0]
-        assert isinstance(callee, Function)
-        self._need_indices(pointer)
-        for param in callee.params:
-            if call.operands[1 + param.index] is pointer:
-                self.need_writes(param)
-
-    def need_write(self, write: Instr) -> None:
-        self.need_block(write.block)
-        self.need_value(write.operands[1])
-        self._need_indices(write.operands[0])
-
-    def _need_indices(self, deref: Value) -> None:
-        while deref.op.is_deref:
-            if len(deref.operands) > 1:
-                self.need_value(deref.operands[1])
-            deref = deref.operands[0]
-
-    def _follow_block(self, block: Block) -> None:
-        if block.parent is not None:
-            self.need_value(block.parent)
-        elif block.body_of is not None:
-            for instr in _returns(block.body_of) + block.body_of.users():
-                self.need_block(instr.block)
-
-
-def _returns(function: Function) -> list[Instr]:
-    return [instr for instr in function.instructions() if instr.op is ops.RETURN]
-
-
-def _invariant_members(type: Type) -> list[int]:
-    while isinstance(type, ArrayType):
-        type = type.element
-    if not isinstance(type, StructType):
-        return []
-    return [
-        index
-        for index, member in enumerate(type.members)
-        if decorations.has(member.decorations, spv.Decoration.Invariant)
-    ]
-
-
-def _has_invariant_part(variable: Variable) -> bool:
-    if variable.mode != spv.StorageClass.Output:
-        return False
-    whole = decorations.has(variable.decorations, spv.Decoration.Invariant)
-    return whole or bool(_invariant_members(variable.data_type))
-
-
-def _start_at_members(search: _Search, variable: Variable, members: list[int]) -> None:
-    """Follow the writes to some members of a block, and those to all of it."""
-    derefs = variable.users()
-    for deref in derefs:
-        for user in deref.users():
-            if user.op is ops.DEREF_MEMBER:
-                if user.literals[0] in members:
-                    search.need_writes(user)
-            elif is_step(user):
-                derefs.append(user)
-            elif user.op is ops.STORE or (user.op is ops.COPY and user.operands[0] is deref):
-                search.need_write(user)
-            elif user.op is not ops.LOAD and user.op is not ops.COPY:
-                search.need_writes(deref)
-
-
 def propagate_invariant(shader: Shader, decorate: bool) -> bool:
-    outputs = [variable for variable in shader.variables if _has_invariant_part(variable)]
-    if not outputs:
-        return False
-    search = _Search(shader)
-    for variable in outputs:
-        if decorations.has(variable.decorations, spv.Decoration.Invariant):
-            search.need_writes(variable)
-        else:
-            _start_at_members(search, variable, _invariant_members(variable.data_type))
-    search.finish()
     # SPIR-V forbids `NoContraction` beside the fast-math modes of this capability.
     decorate = decorate and spv.Capability.FloatControls2 not in shader.capabilities
     changed = False
-    for value in search.values:
-        wanted = _flags_for(value, decorate)
+    for value in invariant_values(shader):
+        wanted = flags.INVARIANT
+        if decorate and value.op.traits & ROUNDS and not value.flags & flags.HAS_FAST_MATH:
+            wanted |= flags.EXACT
         changed |= value.flags & wanted != wanted
         value.flags |= wanted
     return changed
-
-
-def _flags_for(value: Value, decorate: bool) -> int:
-    if not isinstance(value, Instr) or isinstance(value, Param):
-        return 0
-    if value.type is VOID or value.op.is_deref:
-        return 0
-    if decorate and value.op.traits & ROUNDS and not value.flags & flags.HAS_FAST_MATH:
-        return flags.INVARIANT | flags.EXACT
-    return flags.INVARIANT
 
 
 PROPAGATE_INVARIANT: Final = Pass(

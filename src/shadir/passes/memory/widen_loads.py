@@ -6,9 +6,10 @@ The wide load stands where the first part was loaded, so that one must dominate 
 their memory must not change in between. An array is loaded whole if all of it is read, and it
 either is as small as a matrix or is only being copied.
 
-A part that the shader did not read is loaded only from the vectors among its inputs, its
+A part that the shader did not read is loaded only from the vectors among its inputs, its push
 constants and its own storage, where it is in bounds and nobody races for it. Drivers drop the
-lanes that go unused. Elsewhere every part must be read in one stretch of code.
+lanes that go unused. Elsewhere every part must be read in one stretch of code. Loads from uniform
+and storage buffers stay as they are, since the range that the host binds may end between two parts.
 """
 
 from __future__ import annotations
@@ -69,7 +70,10 @@ class _Widener:
                 continue
             deref = load.operands[0]
             is_part = deref.op is ops.DEREF_ELEMENT
-            if not (is_part or self._open) or pointer_type(deref).mode not in modes:
+            if not (is_part or self._open) or load.flags & (flags.INVARIANT | flags.HAS_FAST_MATH):
+                continue
+            mode = pointer_type(deref).mode
+            if mode not in modes or alias.is_bounds_checked(mode):
                 continue
             place = self.places.of(deref)
             if not is_ordinary(load) or self._join(place, load, -1):
@@ -107,12 +111,8 @@ class _Widener:
         mode = pointer_type(whole).mode
         if not alias.is_shared(self.function.shader, mode):
             return True
-        bounded = (
-            mode == spv.StorageClass.Input
-            or mode == spv.StorageClass.Uniform
-            or mode == spv.StorageClass.PushConstant
-        )
-        return bounded and alias.is_read_only(whole) and _has_fixed_size(whole)
+        is_backed = mode == spv.StorageClass.Input or mode == spv.StorageClass.PushConstant
+        return is_backed and alias.is_read_only(whole)
 
 
 def _may_widen(place: Place) -> bool:
@@ -121,11 +121,6 @@ def _may_widen(place: Place) -> bool:
     if type.kind == ARRAY_KIND and place.mode in (spv.StorageClass.Input, spv.StorageClass.Output):
         return False
     return type.leaves <= MAX_COPIED and not alias.holds_blocks(type)
-
-
-def _has_fixed_size(deref: Value) -> bool:
-    """Whether a deref lies outside any runtime array, whose last element a host may cut short."""
-    return all(pointer_type(step.operands[0]).pointee.length for step in Path(deref).steps)
 
 
 def _reads_all_at_once(group: _Group) -> bool:

@@ -27,6 +27,13 @@ _HLSL: Final = 5  # As `OpSource` numbers it.
 _OFFSETS: Final = (
     spv.ImageOperands.Offset | spv.ImageOperands.ConstOffset | spv.ImageOperands.ConstOffsets
 )
+# These alone may take an offset that is not constant.
+_GATHERS: Final = (
+    spv.Op.ImageGather,
+    spv.Op.ImageDrefGather,
+    spv.Op.ImageSparseGather,
+    spv.Op.ImageSparseDrefGather,
+)
 # The image operands that come ahead of an offset. A gradient is two.
 _LEVELS: Final = spv.ImageOperands.Bias | spv.ImageOperands.Lod | spv.ImageOperands.Grad
 _INTERLOCKS: Final = frozenset(
@@ -155,7 +162,7 @@ def illegal_offset(instr: Value) -> Value | None:
     ahead = (mask & _LEVELS).bit_count() + (1 if mask & spv.ImageOperands.Grad else 0)
     offset = instr.operands[ahead - instr.literals.count(HOLE)]
     if mask & spv.ImageOperands.Offset:
-        return None if instr.op is ops.GATHER or instr.op is ops.GATHER_DREF else offset
+        return None if instr.op.opcode in _GATHERS else offset
     return offset if isinstance(offset, Instr) else None
 
 

@@ -1,4 +1,8 @@
-"""Logic, and selects that are logic or arithmetic in disguise."""
+"""Logic, and selects that are logic or arithmetic in disguise.
+
+`select(x, y, False)` is how `x && y` is written, and never becomes `and_(x, y)`: where `x` is
+false `y` may be poison, which a select stops and a logical op passes on.
+"""
 
 from typing import Final
 
@@ -54,15 +58,16 @@ RULES: Final[list[Rule]] = [
 
     Rule("select-itself", select(x, True, False), x),
     Rule("select-opposite", select(x, False, True), not_(x)),
-    Rule("select-or", select(x, True, y), or_(x, y)),
-    Rule("select-and", select(x, y, False), and_(x, y)),
-    Rule("select-own-or", select(x, x, y), or_(x, y)),
-    Rule("select-own-and", select(x, y, x), and_(x, y)),
-    Rule("select-not-and", select(x, not_(y), True), not_(and_(x, y))),
+    Rule("select-own-or", select(x, x, y), select(x, True, y)),
+    Rule("select-own-and", select(x, y, x), select(x, y, False)),
+    Rule("select-opposite-or", select(x, y, not_(x)), select(x, y, True)),
+    Rule("select-opposite-and", select(x, not_(x), y), select(x, False, y)),
+    Rule("select-not-and", select(x, not_(y), True), not_(select(x, y, False))),
+    Rule("select-not-or", select(x, False, not_(y)), not_(select(x, True, y))),
     Rule("select-again-if-true", select(x, select(x, y, z), w), select(x, y, w)),
     Rule("select-again-if-false", select(x, y, select(x, z, w)), select(x, y, w)),
-    Rule("select-if-both", select(x, select(y, z, w), w), select(and_(x, y), z, w)),
-    Rule("select-if-either", select(x, z, select(y, z, w)), select(or_(x, y), z, w)),
+    Rule("select-if-both", select(x, select(y, z, w), w), select(select(x, y, False), z, w)),
+    Rule("select-if-either", select(x, z, select(y, z, w)), select(select(x, True, y), z, w)),
     Rule("select-equal", select(ieq(x, y), x, y), y),
     Rule("select-unequal", select(ine(x, y), x, y), x),
 

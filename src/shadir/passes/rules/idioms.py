@@ -5,11 +5,11 @@ from typing import Final
 from shadir.ir.floats import (
     APPROXIMATE,
     CONTRACT,
-    NO_INF,
-    NO_NAN,
-    NO_SIGNED_ZERO,
+    FINITE,
+    KEEP_DENORMALS,
     REASSOCIATE,
     RECIPROCAL,
+    TRANSFORM,
 )
 from shadir.passes.rules.operators import (
     distance,
@@ -34,9 +34,12 @@ from shadir.passes.rules.terms import Rule, k, m, x, y, z
 
 # fmt: off
 # ruff: noqa: E501
-_FUSES: Final = CONTRACT | APPROXIMATE
-_REGROUPS: Final = REASSOCIATE | NO_NAN | NO_INF | NO_SIGNED_ZERO
-_DIVIDES: Final = _REGROUPS | RECIPROCAL | APPROXIMATE
+_FUSES: Final = CONTRACT | APPROXIMATE | KEEP_DENORMALS
+# A device may evaluate `mix`, `length` and their kin by any formula that is equal over the reals.
+_ABBREVIATES: Final = _FUSES | TRANSFORM
+_REGROUPS: Final = REASSOCIATE | FINITE | KEEP_DENORMALS
+_DISTRIBUTES: Final = _REGROUPS | TRANSFORM
+_DIVIDES: Final = _DISTRIBUTES | RECIPROCAL | APPROXIMATE
 # `(x + big) - big` is how shaders round, so `m` joins `k` only if it leaves it no smaller.
 _SUM_HOLDS: Final = fge(fabs(fadd(k, m)), fabs(k))
 _DIFFERENCE_HOLDS: Final = fge(fabs(fsub(k, m)), fabs(k))
@@ -62,15 +65,15 @@ REGROUPING: Final[list[Rule]] = [
     Rule("fdiv-fdiv-constants", fdiv(fdiv(x, k), m), fdiv(x, fmul(k, m)), _DIVIDES),
     Rule("fmul-reciprocal", fmul(x, fdiv(1.0, y)), fdiv(x, y), _DIVIDES),
     Rule("fmul-constant-quotient", fmul(fdiv(k, x), m), fdiv(fmul(k, m), x), _DIVIDES),
-    Rule("add-scaled-constants", fadd(fmul(x, k), fmul(x, m)), fmul(x, fadd(k, m)), _REGROUPS, fgt(fmul(k, m), 0.0)),
+    Rule("add-scaled-constants", fadd(fmul(x, k), fmul(x, m)), fmul(x, fadd(k, m)), _DISTRIBUTES, fgt(fmul(k, m), 0.0)),
 ]
 
 IDIOMS: Final[list[Rule]] = [
-    Rule("mix-by-weights", fadd(fmul(x, fsub(1.0, z)), fmul(y, z)), mix(x, y, z), _FUSES),
-    Rule("mix-by-difference", fadd(x, fmul(fsub(y, x), z)), mix(x, y, z), _REGROUPS | _FUSES),
-    Rule("distance", length(fsub(x, y)), distance(x, y), APPROXIMATE),
-    Rule("length", sqrt(dot(x, x)), length(x), APPROXIMATE),
-    Rule("rsqrt", fdiv(1.0, sqrt(x)), rsqrt(x), APPROXIMATE),
+    Rule("mix-by-weights", fadd(fmul(x, fsub(1.0, z)), fmul(y, z)), mix(x, y, z), _ABBREVIATES),
+    Rule("mix-by-difference", fadd(x, fmul(fsub(y, x), z)), mix(x, y, z), _ABBREVIATES | FINITE),
+    Rule("distance", length(fsub(x, y)), distance(x, y), _ABBREVIATES),
+    Rule("length", sqrt(dot(x, x)), length(x), _ABBREVIATES),
+    Rule("rsqrt", fdiv(1.0, sqrt(x)), rsqrt(x), _ABBREVIATES),
     Rule("normalize-by-rsqrt", scale(x, rsqrt(dot(x, x))), normalize(x), _DIVIDES),
     Rule("normalize-by-length", scale(x, fdiv(1.0, length(x))), normalize(x), _DIVIDES),
 ]

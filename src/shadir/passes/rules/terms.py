@@ -43,6 +43,10 @@ class Term:
             found.extend(operand.subterms())
         return found
 
+    def operations(self) -> list[Op]:
+        """The op of each instruction that it takes to compute."""
+        return [each.op for each in self.subterms() if each.op is not None and not each.is_constant]
+
     def orders(self) -> list[Term]:
         """This term with the operands of its commuting ops in every order."""
         if self.op is None or not self.operands:
@@ -147,10 +151,10 @@ class Rule:
         self.when = when
         self.width = width
         self.size = self.result.size()
-        made = [term.op for term in self.result.subterms() if not term.is_constant]
+        self.made = self.result.operations()
         # Whether its result has an op that needs a shader, or one that minds signedness.
-        self.makes_glsl = any(op is not None and op.extended_set != "" for op in made)
-        self.minds_sign = any(op is not None and _minds_sign(op) for op in made)
+        self.makes_glsl = any(op.extended_set != "" for op in self.made)
+        self.minds_sign = any(_minds_sign(op) for op in self.made)
 
     def subterms(self) -> list[Term]:
         condition = [] if self.when is None else self.when.subterms()

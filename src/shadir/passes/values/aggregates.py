@@ -12,7 +12,7 @@ from shadir.ir.shader import VERSION_1_4
 from shadir.ir.types import MATRIX_KIND, VECTOR_KIND
 from shadir.ir.values import Value
 from shadir.passes.values.evaluate import LONGEST_COPIED, element_at
-from shadir.passes.values.lanes import is_fixed, trace_all
+from shadir.passes.values.lanes import is_fixed, is_single_use, trace_all
 from shadir.passes.values.vectors import fold_component
 
 # How far an extract looks back. Without a bound, reading a long array back would be quadratic.
@@ -61,7 +61,7 @@ def _extract_edited(
     """The part at `path` has had something inserted into it: edit the part, not the whole."""
     if insert is not instr.operands[0]:
         return builder.replacing(instr).extract(insert, path)
-    if insert.use_count > 1:
+    if not is_single_use(insert):
         return None
     part = builder.replacing(instr).extract(insert.operands[1], path)
     return builder.insert_part(part, insert.literals[len(path) :], insert.operands[0])
@@ -84,7 +84,7 @@ def fold_construct(builder: Builder, instr: Instr) -> Value | None:
 def _transposed(builder: Builder, matrix: Instr) -> Value | None:
     """A matrix whose every row is one vector is the transpose of those vectors."""
     first = matrix.operands[0]
-    if (first.op is not ops.CONSTRUCT and first.op is not ops.SHUFFLE) or first.use_count > 1:
+    if (first.op is not ops.CONSTRUCT and first.op is not ops.SHUFFLE) or not is_single_use(first):
         return None
     rows = [lane.source for lane in trace_all(builder.constants, first)]
     row_type = types.vector(matrix.type.scalar, matrix.type.length)
@@ -135,7 +135,7 @@ def fold_insert(builder: Builder, instr: Instr) -> Value | None:
             ops.INSERT, instr.type, [part, whole.operands[1]], path
         )
     if whole.type.length <= LONGEST_COPIED:
-        if whole.op is ops.CONSTRUCT and whole.use_count == 1:
+        if whole.op is ops.CONSTRUCT and is_single_use(whole):
             return _rebuild(builder, instr, whole.operands.copy())
         if is_known(whole) and _feeds_insert(instr):
             count = whole.type.length
@@ -146,7 +146,7 @@ def fold_insert(builder: Builder, instr: Instr) -> Value | None:
 
 
 def _feeds_insert(instr: Instr) -> bool:
-    if instr.use_count != 1:
+    if not is_single_use(instr):
         return False
     user = instr.users()[0]
     return user.op is ops.INSERT and user.operands[1] is instr
@@ -173,7 +173,7 @@ def _construct_from_chain(builder: Builder, last: Instr) -> Value | None:
             ordered = [parts[index] for index in sorted(parts)]
             return builder.replacing(last).construct(last.type, ordered)
         link = link.operands[1]
-        if link.use_count > 1:
+        if not is_single_use(link):
             break
     return None
 

@@ -14,7 +14,7 @@ from shadir.ir.flags import RELAXED
 from shadir.ir.instructions import Instr
 from shadir.ir.types import INT_KIND, Type
 from shadir.ir.values import Value
-from shadir.passes.values.lanes import is_fixed
+from shadir.passes.values.lanes import is_fixed, is_single_use
 
 _GIVE_EITHER: Final = frozenset(
     [ops.IADD, ops.ISUB, ops.IMUL, ops.INEG, ops.INOT, ops.IAND, ops.IOR, ops.IXOR, ops.SHL]
@@ -41,7 +41,7 @@ def fold_bitcast(builder: Builder, cast: Instr) -> Value | None:
         if origin.type.width == cast.type.width:
             return builder.replacing(cast).emit(ops.BITCAST, cast.type, [origin])
     # Only within a block, so that work does not sink into a loop.
-    alone = isinstance(source, Instr) and source.use_count == 1 and source.block is cast.block
+    alone = isinstance(source, Instr) and is_single_use(source) and source.block is cast.block
     if alone and source.op in _GIVE_EITHER and _only_changes_sign(cast):
         return _remake(builder, cast, source, cast.type, source.operands.copy())
     return None

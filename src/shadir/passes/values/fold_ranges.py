@@ -26,7 +26,7 @@ from shadir.ir.values import Constant, Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.lanes import is_fixed
 
-# How many `and`s, `or`s and `not`s of a condition are looked through.
+# How many `and`s, `or`s, `not`s and selects of a condition are looked through.
 _DEEPEST: Final = 4
 
 
@@ -131,6 +131,12 @@ class _Folder:
         if depth and (op is ops.NOT or op is (ops.AND if truth else ops.OR)):
             for operand in operands:
                 self._assume(operand, truth != (op is ops.NOT), anchor, depth - 1)
+        elif depth and op is ops.SELECT:
+            # An arm that is the opposite constant was not the one chosen.
+            for arm in (1, 2):
+                if operands[3 - arm] is self._constants.boolean(not truth):
+                    self._assume(operands[0], arm == 1, anchor, depth - 1)
+                    self._assume(operands[arm], truth, anchor, depth - 1)
         elif (op in ORDERINGS or op is ops.IEQ or op is ops.INE) and _takes_ranges(condition):
             a, b = self._range(operands[0], anchor), self._range(operands[1], anchor)
             a, b = ranges.implied_ranges(op, truth, a, b)

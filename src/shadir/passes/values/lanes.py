@@ -19,7 +19,7 @@ from typing import Final
 from shadir.ir import ops, types
 from shadir.ir.builder import Builder
 from shadir.ir.constants import ConstantPool, is_known
-from shadir.ir.flags import PINNED
+from shadir.ir.flags import INVARIANT, PINNED
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.typecheck import UNDEFINED_LANE
@@ -51,6 +51,16 @@ class Lane:
 def is_fixed(value: Value) -> bool:
     """Whether an instruction must be neither rewritten nor looked through."""
     return value.flags & PINNED != 0 or len(value.decorations) != 0
+
+
+def may_reshape(value: Value) -> bool:
+    """Whether a rewrite may touch an instruction for reasons that lie outside its expression."""
+    return not is_fixed(value) and not value.flags & INVARIANT
+
+
+def is_single_use(value: Value) -> bool:
+    """An invariant value counts as shared, since it may be so in another shader."""
+    return value.use_count == 1 and not value.flags & INVARIANT
 
 
 def trace(constants: ConstantPool, value: Value, index: int) -> Lane:

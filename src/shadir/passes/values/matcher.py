@@ -1,8 +1,9 @@
 """Finds a rule that fits an instruction, and builds its result.
 
 Beyond the shape of its pattern, a rule fits only if every matched instruction grants the freedoms
-that it needs, and if no more instructions are made than go away. The result is as precise as the
-most precise instruction matched, and has the type of the one it replaces.
+that it needs, if the execution modes bind what it makes as they bound what it matched, and if no
+more instructions are made than go away. The result is as precise as the most precise instruction
+matched, and has the type of the one it replaces.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.builder import Builder
-from shadir.ir.floats import NO_INF, NO_NAN, FloatRules
+from shadir.ir.floats import NO_INF, NO_NAN, FloatRules, has_floats
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, Type
@@ -21,7 +22,7 @@ from shadir.passes.rules.book import Form, Page, slot_of
 from shadir.passes.rules.terms import SLOTS, Number, Rule, Term, Var
 from shadir.passes.values.evaluate import evaluate
 
-_STICKY: Final = flags.EXACT | flags.INVARIANT | flags.NON_UNIFORM
+_STICKY: Final = flags.EXACT | flags.NON_UNIFORM
 
 
 class Matcher:
@@ -60,7 +61,7 @@ class Matcher:
             return False
         if rule.makes_glsl and not self._may_use_glsl(instr):
             return False
-        if not self._grants(rule.needs):
+        if not self._grants(rule.needs) or not self._keeps_guarantees(rule):
             return False
         if rule.when is not None and not _is_true(self._fold(rule.when, instr.type)):
             return False
@@ -76,7 +77,7 @@ class Matcher:
             self._bound[term.slot] = value
             return bound is None or bound is value or _same_bits(bound, value)
         if term.operands:
-            if value.flags & flags.PINNED or value.decorations:
+            if value.flags & (flags.PINNED | flags.INVARIANT) or value.decorations:
                 return False
             self._matched.append(value)
             for index, operand in enumerate(term.operands):
@@ -127,9 +128,8 @@ class Matcher:
         freedoms = -1
         modes = -1
         for instr in self._matched:
-            if instr.operands[-1].type.scalar_kind == FLOAT_KIND or instr.flags:
+            if has_floats(instr):
                 freedoms &= self._floats.freedoms(instr)
-            if instr.operands[0].type.scalar_kind == FLOAT_KIND:
                 # One instruction cannot stand for two with different fast-math modes.
                 if modes >= 0 and modes != instr.flags & flags.FAST_MATH:
                     return False
@@ -142,6 +142,15 @@ class Matcher:
                 self._guarded = _may_test_for_nan(self._builder.function)
             return not self._guarded
         return True
+
+    def _keeps_guarantees(self, rule: Rule) -> bool:
+        owed = width = 0
+        for instr in self._matched:
+            if has_floats(instr):
+                gives = instr.type.scalar_kind == FLOAT_KIND
+                width = instr.type.width if gives else instr.operands[0].type.width
+                owed |= self._floats.guarantees(instr.op, width)
+        return not owed or not any(owed & ~self._floats.guarantees(op, width) for op in rule.made)
 
     def _type_of(self, term: Term, context: Type) -> Type:
         """The type that a term has by itself; for a number, that of its context."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import Dominance
-from shadir.ir import ops
+from shadir.ir import flags, ops
 from shadir.ir.control import Join, Param
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import COMMUTES, READS_OTHER_LANES
@@ -139,7 +139,8 @@ def _same_operation(a: Instr, b: Instr) -> bool:
     left, right = a.operands, b.operands
     if not _alike(a, b) or len(left) != len(right):
         return False
-    swapped = a.op.traits & COMMUTES != 0 and left[0] is right[1] and left[1] is right[0]
+    commutes = a.op.traits & COMMUTES != 0 and not a.flags & flags.INVARIANT
+    swapped = commutes and left[0] is right[1] and left[1] is right[0]
     for index in range(2 if swapped else 0, len(left)):
         if left[index] is not right[index]:
             return False

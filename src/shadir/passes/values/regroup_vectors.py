@@ -33,6 +33,7 @@ from shadir.passes.values.lanes import (
     as_shuffle,
     gather,
     is_fixed,
+    may_reshape,
     trace,
     trace_all,
     whole_vector_at,
@@ -66,7 +67,7 @@ def _is_reduction(instr: Instr) -> bool:
 
 
 def _may_shrink(root: Instr) -> bool:
-    if is_fixed(root) or root.type.components > _LONGEST_VECTOR or not root.type.scalar_kind:
+    if not may_reshape(root) or root.type.components > _LONGEST_VECTOR or not root.type.scalar_kind:
         return False
     return any(
         (is_movement(operand) or is_lanewise(operand))
@@ -80,7 +81,7 @@ def _extract_directly(builder: Builder, vector: Value) -> bool:
     if not isinstance(vector, Instr) or vector.use_count > _LONGEST_VECTOR or is_fixed(vector):
         return False
     users = vector.users()
-    if any(user.op is not ops.EXTRACT or is_fixed(user) for user in users):
+    if any(user.op is not ops.EXTRACT or not may_reshape(user) for user in users):
         return False
     for user in users:
         path = vector.literals + user.literals

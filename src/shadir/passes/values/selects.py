@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shadir.analysis.speculation import may_replace_undef
 from shadir.ir import ops
 from shadir.ir.builder import Builder
 from shadir.ir.floats import FloatRules
@@ -16,9 +17,9 @@ from shadir.passes.values.splats import splat_of
 
 def fold_select(builder: Builder, select: Instr) -> Value | None:
     condition, if_true, if_false = select.operands[0], select.operands[1], select.operands[2]
-    if if_true is if_false or if_false.op is ops.UNDEF:
+    if if_true is if_false or (if_false.op is ops.UNDEF and may_replace_undef(if_true)):
         return if_true
-    if if_true.op is ops.UNDEF:
+    if if_true.op is ops.UNDEF and may_replace_undef(if_false):
         return if_false
     if condition.op is ops.NOT:
         return builder.replacing(select).select(condition.operands[0], if_false, if_true)

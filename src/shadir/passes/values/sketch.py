@@ -82,6 +82,8 @@ def _count_dying(root: Instr, kept: set[Value]) -> int:
 def is_lanewise(value: Value) -> bool:
     """Whether each component of an instruction comes from the same one of each vector operand."""
     op, type = value.op, value.type
+    if value.flags & flags.INVARIANT:
+        return False
     if op is ops.BITCAST:
         lanewise = value.operands[0].type.components == type.components
     else:
@@ -91,14 +93,14 @@ def is_lanewise(value: Value) -> bool:
 
 def takes_anything(value: Value) -> bool:
     """Whether an instruction stays harmless whatever the components that nobody reads hold."""
-    op = value.op
-    promises = value.flags & (flags.NO_WRAP | flags.HAS_FAST_MATH) != 0
-    return op.speculable and not promises and op is not ops.F2U and op is not ops.F2S
+    return value.op.speculable and not value.flags & (flags.NO_WRAP | flags.HAS_FAST_MATH)
 
 
 def is_movement(value: Value) -> bool:
     """Whether an instruction only takes components from vectors, or puts them into one."""
     op = value.op
+    if value.flags & flags.INVARIANT:
+        return False
     if op is ops.EXTRACT:
         return value.operands[0].type.components > 1
     moves = op is ops.CONSTRUCT or op is ops.SHUFFLE or op is ops.INSERT

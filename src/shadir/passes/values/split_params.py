@@ -18,7 +18,7 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.values.evaluate import LONGEST_COPIED
-from shadir.passes.values.lanes import is_fixed
+from shadir.passes.values.lanes import may_reshape
 
 
 def split_params(function: Function) -> bool:
@@ -44,7 +44,7 @@ def split_params(function: Function) -> bool:
 
 def _pays(param: Param) -> bool:
     type = param.type
-    if not 0 < type.length <= LONGEST_COPIED or not type.plain or is_fixed(param):
+    if not 0 < type.length <= LONGEST_COPIED or not type.plain or not may_reshape(param):
         return False
     # One instruction serves all of a vector, so only a plain round trip is worth undoing.
     may_edit = type.components == 0

@@ -13,7 +13,8 @@ from typing import Final
 from shadir.analysis.accesses import may_drop
 from shadir.analysis.alias import is_read_only
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
-from shadir.ir import ops
+from shadir.analysis.speculation import may_replace_undef
+from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Loop, Param
@@ -125,7 +126,8 @@ class Walk:
                     better = self._propagate(instr)
                 if better is None and (first is ops.BITCAST or last is ops.BITCAST):
                     better = casts.skip_sign_casts(self._builder, instr)
-            if better is None and tasks & RULES and op is not ops.EXTRACT:
+            is_free = op is not ops.EXTRACT and not instr.flags & flags.INVARIANT
+            if better is None and tasks & RULES and is_free:
                 better = self._apply_rules(instr, first, last)
         if better is None and tasks & NUMBER:
             return self._numbering.find_or_add(instr)
@@ -223,13 +225,18 @@ class Walk:
         if param.position == UNREACHABLE or is_fixed(param):
             return None
         only: Value | None = None
+        undefined: Value | None = None
         for value in param.incoming():
-            if value is param or value is only:
-                continue
-            if only is None or only.op is ops.UNDEF:
+            if value.op is ops.UNDEF:
+                undefined = value
+            elif value is not param and value is not only:
+                if only is not None:
+                    return None
                 only = value
-            elif value.op is not ops.UNDEF:
-                return None
+        if only is None:
+            return undefined
+        if undefined is not None and not may_replace_undef(only):
+            return None
         if not isinstance(only, Instr):
             return only
         visible = only.position != param.position and self._dominance.dominates(only, param)

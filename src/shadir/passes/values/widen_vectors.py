@@ -20,7 +20,7 @@ from shadir.ir.shader import Function
 from shadir.ir.types import MATRIX_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.values.lanes import is_fixed
+from shadir.passes.values.lanes import is_fixed, may_reshape
 from shadir.passes.values.sketch import Sketch, existing, is_lanewise, is_movement, takes_anything
 from shadir.passes.values.splats import splat_of
 from shadir.passes.values.walk import remove_with_operands
@@ -61,7 +61,7 @@ def _keep_rows(builder: Builder, matrix: Instr) -> bool:
         if column.operands[0].type is not model.operands[0].type:
             return False
     products = matrix.users()
-    if not 0 < len(products) < len(matrix.operands) or is_fixed(matrix):
+    if not 0 < len(products) < len(matrix.operands) or not may_reshape(matrix):
         return False
     if any(each.op is not ops.MATRIX_TIMES_VECTOR or is_fixed(each) for each in products):
         return False

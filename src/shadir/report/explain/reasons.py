@@ -32,6 +32,7 @@ from shadir.passes.steps import Step
 Words = list[str | Value]
 
 _LOOP_OBSTACLES: Final = {
+    unrolling.INVARIANT: "An invariant output depends on it, so it stays as it was written.",
     unrolling.FORBIDDEN: "It is marked DontUnroll, as by [[dont_unroll]] or [loop].",
     unrolling.NOT_EVALUATED: "Its counter takes a step that shadir may not work out ahead of time.",
     unrolling.HOLDS_TOO_LARGE: "It holds a loop that was too large to unroll.",
@@ -68,9 +69,9 @@ class Reasons:
 
     def for_loops(self) -> Iterator[Reason]:
         step = self._ran.get(unrolling.UNROLL_LOOPS.name)
-        for_speed = step is None or step.options["policy"] == "speed"
+        policy = "speed" if step is None else str(step.options["policy"])
         for function in self._shader.functions:
-            unroller = unrolling.Unroller(function, for_speed)
+            unroller = unrolling.Unroller(function, policy)
             loops = [each for each in function.constructs() if isinstance(each, Loop)]
             decisions = {loop: unroller.decide(loop) for loop in loops}
             for loop in function.instructions():
@@ -105,13 +106,17 @@ def _about_loop(loop: Loop, decision: unrolling.Decision, unroller: unrolling.Un
     if obstacle == unrolling.UNCOUNTED:
         return _why_uncounted(loop)
     is_asked = bool(loop.control & spv.LoopControl.Unroll)
-    if not unroller.for_speed:
+    if unroller.policy == "size":
         advice = " Size comes first in this pipeline."
+    elif not is_asked:
+        advice = " Marking it [[unroll]] would raise this limit."
+    elif obstacle == unrolling.LARGER:
+        advice = " That would promote no array and fold little, so the hint is left to the driver."
     else:
-        advice = "" if is_asked else " Marking it [[unroll]] would lift this limit."
+        advice = ""
     if obstacle == unrolling.TOO_MANY_TRIPS:
         words = f"It makes more than {decision.most_trips:,} trips, the most that are counted."
-        return [words + advice.replace("lift", "raise")]
+        return [words + advice]
     if obstacle == unrolling.LARGER and costs is not None:
         sizes = f"about {costs.unrolled:,} instructions, against {costs.rolled:,} now"
         return [f"Unrolled, its {decision.trips:,} trips would come to {sizes}.{advice}"]

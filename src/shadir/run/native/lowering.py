@@ -36,7 +36,7 @@ _INTO_SSA: Final = _pipeline(
 )
 _CLEAN_UP: Final = _pipeline("clean-up")
 _TO_VALUES: Final = _pipeline(
-    "unroll-loops,lower-math,lower-vars-to-ssa",
+    "unroll-loops(policy=hinted),lower-math,lower-vars-to-ssa",
     # A store to a buffer may be dropped, and must then not reach a load.
     "copy-prop-vars(modes=function|private),clean-up,if-to-select(limit=12)",
 )

@@ -10,7 +10,7 @@ from shadir.ir import floats
 from shadir.ir.op import APPROXIMATES, Op
 from shadir.ir.types import INT_KIND, INT_WIDTHS
 from shadir.passes.rules.terms import Rule
-from shadir.verify.prover import sampling
+from shadir.verify.prover import obligations, sampling
 from shadir.verify.prover.shapes import Shape, Typing, typings
 
 # How a rule was checked, from the strongest way to the weakest.
@@ -56,9 +56,17 @@ def check_form(rule: Rule) -> None:
 
 def check_rule(rule: Rule) -> str:
     """Say how a rule was shown to hold, or raise `WrongRuleError` with values that refute it."""
+    check_form(rule)
+    strength = _check_values(rule)
+    objection = obligations.spread_poison(rule) or obligations.missing_freedom(rule)
+    if objection is not None:
+        raise WrongRuleError(rule, objection)
+    return strength
+
+
+def _check_values(rule: Rule) -> str:
     with needing("prove", "the prover"):
         from shadir.verify.prover import meaning, widths
-    check_form(rule)
     if rule.needs & sampling.INEXACT or not all(op in meaning.MEANINGS for op in _ops_of(rule)):
         for shape, typing in typings(rule):
             _sample(rule, shape, typing)

@@ -25,7 +25,9 @@ class Machine(NamedTuple):
     int_width: int
     float_width: int
     toward_zero: bool = False
-    flushes: bool = False
+    # A mode that flushes denormal results leaves it to the device whether to flush operands.
+    flushes_results: bool = False
+    flushes_operands: bool = False
     # Sums and products are unknown functions. What holds even so holds for the real
     # ones, and z3 need not build their circuits.
     abstract: bool = False
@@ -50,7 +52,7 @@ class Machine(NamedTuple):
         return z3.simplify(z3.fpFPToFP(z3.RNE(), double, self.sort(FLOAT_KIND)))
 
     def flush(self, value: Expr) -> Expr:
-        if not self.flushes or not z3.is_fp(value):
+        if not z3.is_fp(value):
             return value
         zero = z3.If(z3.fpIsNegative(value), self.number(-0.0), self.number(0.0))
         return z3.If(z3.fpIsSubnormal(value), zero, value)
@@ -88,6 +90,16 @@ def _unless(function: Callable[..., Expr]) -> Callable[..., Expr]:
 
 def _lesser(less: Callable[..., Expr]) -> Callable[..., Expr]:
     return lambda machine, a, b: z3.If(less(b, a), b, a)
+
+
+def _precedes(a: Expr, b: Expr) -> Expr:
+    """The order of min, max and clamp, in which -0 is less than +0."""
+    zeros = z3.And(z3.fpIsZero(a), z3.fpIsZero(b), z3.fpIsNegative(a), z3.fpIsPositive(b))
+    return z3.Or(z3.fpLT(a, b), zeros)
+
+
+def _follows(a: Expr, b: Expr) -> Expr:
+    return _precedes(b, a)
 
 
 def _float_pick(name: str, better: Callable[..., Expr]) -> Callable[..., Expr]:
@@ -185,10 +197,10 @@ MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.FLOOR: _integral(z3.RTN),
     ops.CEIL: _integral(z3.RTP),
     ops.TRUNC: _integral(z3.RTZ),
-    ops.FMIN: _float_pick("fmin_takes_second", z3.fpLT),
-    ops.FMAX: _float_pick("fmax_takes_second", z3.fpGT),
-    ops.NMIN: _number_pick(z3.fpLT),
-    ops.NMAX: _number_pick(z3.fpGT),
+    ops.FMIN: _float_pick("fmin_takes_second", _precedes),
+    ops.FMAX: _float_pick("fmax_takes_second", _follows),
+    ops.NMIN: _number_pick(_precedes),
+    ops.NMAX: _number_pick(_follows),
     ops.FCLAMP: _clamp(ops.FMIN, ops.FMAX),
     ops.NCLAMP: _clamp(ops.NMIN, ops.NMAX),
     ops.STEP: lambda m, edge, x: z3.If(z3.fpLT(x, edge), m.number(0.0), m.number(1.0)),
@@ -211,8 +223,8 @@ DOMAINS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.SHL: lambda a, b: z3.ULT(b, a.size()),
     ops.USHR: lambda a, b: z3.ULT(b, a.size()),
     ops.SSHR: lambda a, b: z3.ULT(b, a.size()),
-    ops.FCLAMP: lambda x, low, high: z3.Not(z3.fpGT(low, high)),
-    ops.NCLAMP: lambda x, low, high: z3.Not(z3.fpGT(low, high)),
+    ops.FCLAMP: lambda x, low, high: z3.Not(_follows(low, high)),
+    ops.NCLAMP: lambda x, low, high: z3.Not(_follows(low, high)),
     ops.UCLAMP: lambda x, low, high: z3.ULE(low, high),
     ops.SCLAMP: lambda x, low, high: low <= high,
 }

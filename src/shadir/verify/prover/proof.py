@@ -56,8 +56,11 @@ class _Translation:
         operands = [self.translate(operand, in_pattern) for operand in term.operands]
         if op is ops.SELECT:
             return MEANINGS[op](machine, *operands)
-        operands = [machine.flush(operand) for operand in operands]
-        value = machine.flush(MEANINGS[op](machine, *operands))
+        if machine.flushes_operands:
+            operands = [machine.flush(operand) for operand in operands]
+        value = MEANINGS[op](machine, *operands)
+        if machine.flushes_results:
+            value = machine.flush(value)
         if op not in DOMAINS:
             return value
         defined = DOMAINS[op](*operands)

@@ -20,7 +20,7 @@ from shadir.passes.rules.terms import Number, Rule, Term, Var
 from shadir.verify.prover.shapes import Shape, Typing, operand_shapes
 
 # The freedoms that let a result be rounded otherwise.
-INEXACT: Final = floats.APPROXIMATE | floats.CONTRACT | floats.REASSOCIATE | floats.RECIPROCAL
+INEXACT: Final = floats.APPROXIMATE | floats.REARRANGE
 
 _EDGES: Final = [0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan]
 _ORDINARY: Final = [0.5, 0.1, -0.7, 3.3, -41.9]

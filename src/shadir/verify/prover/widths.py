@@ -37,16 +37,16 @@ def attempt(rule: Rule, typing: Typing, kinds: set[int]) -> tuple[str | None, bo
 def _machines(rule: Rule, kinds: set[int]) -> Iterator[Machine]:
     """From the small width up."""
     int_widths: list[int] = [*INT_WIDTHS] if INT_KIND in kinds else [_SMALL_WIDTH]
-    float_widths, roundings, flushes = [_SMALL_WIDTH], [False], [False]
+    float_widths, roundings, flushes = [_SMALL_WIDTH], [False], [(False, False)]
     if FLOAT_KIND in kinds:
         float_widths += FLOAT_WIDTHS
         roundings += [] if rule.needs & floats.ROUND_TO_NEAREST else [True]
-        flushes += [] if rule.needs & floats.KEEP_DENORMALS else [True]
+        flushes += [] if rule.needs & floats.KEEP_DENORMALS else [(True, True), (True, False)]
     if rule.width:
         int_widths = float_widths = [rule.width]
-    return itertools.starmap(
-        Machine, itertools.product(int_widths, float_widths, roundings, flushes)
-    )
+    choices = itertools.product(int_widths, float_widths, roundings, flushes)
+    for int_width, float_width, toward_zero, (results, operands) in choices:
+        yield Machine(int_width, float_width, toward_zero, results, operands)
 
 
 def _decide(rule: Rule, typing: Typing, kinds: set[int], machine: Machine) -> str | None:
@@ -69,7 +69,7 @@ def _describe(machine: Machine, kinds: set[int]) -> str:
         f"{machine.int_width}-bit integers": INT_KIND in kinds,
         f"{machine.float_width}-bit floats": FLOAT_KIND in kinds,
         "rounding toward zero (see ROUND_TO_NEAREST)": machine.toward_zero,
-        "denormals flushed (see KEEP_DENORMALS)": machine.flushes,
+        "denormals flushed (see KEEP_DENORMALS)": machine.flushes_results,
     }
     held = " and ".join(trait for trait, holds in traits.items() if holds)
     return held and f", with {held}"
