@@ -126,7 +126,7 @@ class FloatRules:
         return given
 
 
-def fast_math_defaults(modes: list[Decoration]) -> dict[int, int]:
+def fast_math_defaults(modes: tuple[Decoration, ...]) -> dict[int, int]:
     """An entry point's `FPFastMathDefault` masks by width, or none if it has no such mode.
 
     Once one type has a default, a type without one has no fast-math flags.
