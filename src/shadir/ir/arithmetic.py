@@ -91,12 +91,11 @@ def insert_field(width: int, base: Any, field: Any, offset: int, count: int) -> 
 
 
 def float_remainder(width: int, a: float, b: float) -> float | None:
-    return math.fmod(a, b) + 0.0 if _quotient_is_clear(width, a, b) else None
+    return math.fmod(a, b) if _quotient_is_clear(width, a, b) else None
 
 
 def float_modulo(width: int, a: float, b: float) -> float | None:
-    # A device subtracts, which gives +0 where Python gives the sign of `b`.
-    return a % b + 0.0 if _quotient_is_clear(width, a, b) else None
+    return a % b if _quotient_is_clear(width, a, b) else None
 
 
 def _quotient_is_clear(width: int, a: float, b: float) -> bool:
