@@ -121,14 +121,32 @@ def test_a_module_that_the_source_still_gives_is_taken_whatever_the_times():
 
 
 @pytest.mark.parametrize(
-    ("include", "folder", "status"), [(100.1, 100.2, 0), (100.1, 100, 2), (105, 106, 2)]
+    ("source", "include", "folder", "status"),
+    [
+        (99.999, 100.1, 100.2, 0),
+        (99.999, 100.1, 100, 2),
+        (99.999, 105, 106, 2),
+        (99.9, 101, 101, 2),
+    ],
+    ids=["checkout", "edit in place", "later edit", "edit right after compiling"],
 )
-def test_a_checkout_is_no_edit_of_an_included_file(include, folder, status):
+def test_a_newer_included_file_is_always_named(source, include, folder, status):
     compile_by_hand("-DVALUE=7.5")
-    times = {"d/a.frag": 99.9, "d/a.frag.spv": 100, "d/value.h": include, "d": folder}
+    times = {"d/a.frag": source, "d/a.frag.spv": 100, "d/value.h": include, "d": folder}
     for path, time in times.items():
         os.utime(path, (time, time))
-    assert shadir("opt", "d", "-o", "out").returncode == status
+    for done in (shadir("opt", "d", "-o", "out"), shadir("stats", "d")):
+        assert done.returncode == status
+        assert "d/a.frag.spv: it is older than d/value.h" in done.stderr
+
+
+def test_a_source_that_is_replaced_by_an_older_file_outdates_our_module():
+    opt("d", "-o", "d")
+    edit("d/a.frag", "= VALUE", "= 4.5")
+    os.utime("d/a.frag", (0, 0))
+    done = shadir("opt", "d", "-o", "out")
+    assert done.returncode == 2
+    assert "d/a.frag.spv: its source, d/a.frag, has changed" in done.stderr
 
 
 @pytest.mark.parametrize("note", ["", "[]", '{"version": 1, "modules": {"a.frag.spv": [1]}}'])

@@ -45,11 +45,11 @@ class Mirror:
                 make_folder(self._root + folder)
                 self._made.add(folder)
             formats.OUTPUTS[formats.SPIRV].write(target, result.output)
+            if is_new_input:
+                origin = Origin.of(target, result.output, job.path, self._defines)
+                self._origins[folder][name] = origin
         except Error as error:
             result.error = error
-            return
-        if is_new_input:
-            self._origins[folder][name] = Origin.of(target, result.output, job.path, self._defines)
 
     def close(self) -> None:
         for folder, origins in self._origins.items():

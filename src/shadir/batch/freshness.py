@@ -19,7 +19,9 @@ from shadir.sources.snapshot import Collector
 
 # The header's third word, which tells the compiler's version.
 _GENERATOR: Final = slice(8, 12)
-_CHECKOUT_NANOSECONDS: Final = 2 * 10**9
+# In nanoseconds.
+_QUICKEST_COMPILE: Final = 2 * 10**7
+_LONGEST_CHECKOUT: Final = 2 * 10**9
 
 
 class Freshness:
@@ -27,28 +29,42 @@ class Freshness:
         self._options = options
         self._collector = Collector("")
 
-    def check(self, module: str, source: str, language: str, origin: Origin | None) -> None:
-        """Raise if the module may be outdated. `origin` is given if `opt` wrote it."""
+    def check(self, module: str, source: str, language: str, origin: Origin | None) -> str:
+        """Raise if the module may be outdated. `origin` is given if `opt` wrote it.
+
+        Returns a warning if the order of a checkout explains the times, or else nothing.
+        """
         doubt = self._doubt(module, source, language, origin)
-        if doubt and not self._compiles_to(source, module):
-            raise InputError(
-                f"{doubt}; compile it again, delete it to have the source taken,"
-                " or name it as IN to have it taken"
-            )
+        newer = [] if doubt else self._newer_includes(module, source, language)
+        if not (doubt or newer) or self._compiles_to(source, module):
+            return ""
+        if newer:
+            edited = [path for path in newer if origin or not _is_checkout(source, module, path)]
+            include = shown((edited or newer)[0])
+            doubt = f"it is older than {include}, which its source {shown(source)} includes"
+            if not edited:
+                return f"{doubt}; taken, as all three were written together"
+        raise InputError(
+            f"{doubt}; compile it again, delete it to have the source taken,"
+            " or name it as IN to have it taken"
+        )
 
     def _doubt(self, module: str, source: str, language: str, origin: Origin | None) -> str:
-        written = os.stat(module).st_mtime_ns
-        if os.stat(source).st_mtime_ns > written:
+        if _time_of(source) > _time_of(module):
             return f"it is older than its source, {shown(source)}"
-        if language not in formats.PREPROCESSED:
-            return ""
-        defines = self._options.defines
+        # A file that is moved or unpacked into place brings an earlier time with it.
+        if origin is not None and not origin.is_made_from(source):
+            return f"its source, {shown(source)}, has changed"
+        defines = self._options.defines if language in formats.PREPROCESSED else []
         if defines and (origin is None or origin.defines != defines):
             return f"-D is for its source, {shown(source)}, and cannot change it"
-        for path in self._collector.includes_of(source, self._options):
-            if _is_edited_since(path, written):
-                return f"it is older than {shown(path)}, which its source {shown(source)} includes"
         return ""
+
+    def _newer_includes(self, module: str, source: str, language: str) -> list[str]:
+        if language not in formats.PREPROCESSED:
+            return []
+        includes, written = self._collector.includes_of(source, self._options), _time_of(module)
+        return [path for path in includes if _time_of(path) > written]
 
     def _compiles_to(self, source: str, module: str) -> bool:
         """Copying a folder, or editing a comment, changes the times and nothing else."""
@@ -63,14 +79,19 @@ class Freshness:
         return compiled == found
 
 
-def _is_edited_since(include: str, written: int) -> bool:
-    """A checkout writes a source ahead of its module, but an included file at any point.
+def _is_checkout(source: str, module: str, include: str) -> bool:
+    """A checkout writes a module right after its source, but an included file at any point.
 
     One that it wrote later is known by a short delay, and by the files that followed it into its
     folder.
     """
-    changed = os.stat(include).st_mtime_ns
-    if changed <= written:
-        return False
-    is_followed = os.stat(os.path.dirname(include) or os.curdir).st_mtime_ns >= changed
-    return not (is_followed and changed - written < _CHECKOUT_NANOSECONDS)
+    written, included = _time_of(module), _time_of(include)
+    return (
+        written - _time_of(source) < _QUICKEST_COMPILE
+        and included - written < _LONGEST_CHECKOUT
+        and _time_of(os.path.dirname(include) or os.curdir) >= included
+    )
+
+
+def _time_of(path: str) -> int:
+    return os.stat(path).st_mtime_ns

@@ -30,15 +30,19 @@ class Origin(NamedTuple):
     source: str
     defines: list[str]
     digest: str
+    source_digest: str
 
     @staticmethod
     def of(target: str, module: bytes, source: str, defines: list[str]) -> Origin:
         path = _path_from(os.path.dirname(target), source)
-        return Origin(path, defines, sha256(module).hexdigest())
+        return Origin(path, defines, sha256(module).hexdigest(), _digest_of(source))
 
     def describes(self, target: str) -> bool:
         """Whether the module is still as it was written."""
-        return sha256(read_file(target)).hexdigest() == self.digest
+        return _digest_of(target) == self.digest
+
+    def is_made_from(self, source: str) -> bool:
+        return _digest_of(source) == self.source_digest
 
 
 def read_origins(folder: str) -> dict[str, Origin]:
@@ -102,6 +106,10 @@ class LinkedStages:
 
     def _note(self, name: str) -> str:
         return self._path(f".{name}.linked")
+
+
+def _digest_of(path: str) -> str:
+    return sha256(read_file(path)).hexdigest()
 
 
 def _path_from(folder: str, path: str) -> str:

@@ -40,6 +40,7 @@ class Survey:
         self.jobs: list[Job] = []
         # Folders that could not be listed, and modules that may be outdated.
         self.problems: list[tuple[str, Error]] = []
+        self.warnings: list[str] = []
         # Those of the jobs, and of the sources that modules stand for.
         self.languages: set[str] = set()
         # How many files were left out: sources with a module beside them, outputs, and the rest.
@@ -114,10 +115,12 @@ class Survey:
                 origin = None
             if origin is not None and self._in_place and not self._is_included_file(source):
                 return source
-            self._freshness.check(module.path, source.path, source.language, origin)
+            warning = self._freshness.check(module.path, source.path, source.language, origin)
         except (Error, OSError) as error:
             self.problems.append((module.path, as_error(error)))
             return None
+        if warning:
+            self.warnings.append(f"{shown(module.path)}: {warning}")
         self.shadowed += 1
         return module
 

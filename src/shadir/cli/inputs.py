@@ -72,6 +72,8 @@ def survey_whole(folder: str, options: SourceOptions, other: str | None) -> Surv
 
     is_part = other is not None and not is_inside(folder, other)
     found = Survey(folder, options, other if is_part else None)
+    for warning in found.warnings:
+        console.warning(warning)
     messages = [f"{shown(path)}: {error}" for path, error in found.problems]
     for message in messages[:-1]:
         console.error(message)

@@ -197,6 +197,8 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
     start = perf_counter()
     found = Survey(source, optimizer.options, target)
     optimizer.options = optimizer.options.shared_by(found.languages)
+    for warning in found.warnings:
+        console.warning(warning)
     for path, error in found.problems:
         report.add(path, Result(error))
     if not found.jobs and not found.problems:
