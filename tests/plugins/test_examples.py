@@ -28,7 +28,9 @@ def test_it_is_short_and_its_command_works(name, tmp_path, monkeypatch):
     assert len(text.splitlines()) < 40
     command = text.partition("\nshadir ")[2].partition('"""')[0].replace("\\\n", "")
     monkeypatch.chdir(example.ROOT)
-    assert shadir(*shlex.split(command), "-o", tmp_path / "out.spv").returncode == 0
+    words = [tmp_path / word if word == "out.spv" else word for word in shlex.split(command)]
+    assert shadir(*words).returncode == 0
+    judges.validate((tmp_path / "out.spv").read_bytes())
 
 
 @pytest.mark.parametrize("first", ["", "O,"])
