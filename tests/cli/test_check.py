@@ -180,6 +180,13 @@ class TestReduce:
         assert "switch" in Path("out.sir").read_text()
         assert count_instructions(load("out.sir").ir) <= 5
 
+    def test_the_input_is_not_replaced(self):
+        source = write("a.spv", LONG)
+        before = Path(source).read_bytes()
+        done = shadir("reduce", source, "--test", "true", "-o", "./a.spv")
+        assert (done.returncode, Path(source).read_bytes()) == (2, before)
+        assert "a.spv would be replaced" in done.stderr
+
     def test_the_case_may_be_binary_ir(self):
         done = shadir("reduce", write("a.spv", DOUBLE), "--test", "grep -q SIRB", "-o", "out.sirb")
         assert done.returncode == 0

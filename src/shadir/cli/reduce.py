@@ -15,7 +15,7 @@ from shadir.cli.inputs import add_source_arguments, load_input, positive
 from shadir.cli.outputs import language_for, named
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
-from shadir.files import shown, write_file
+from shadir.files import is_same_file, shown, write_file
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
@@ -60,6 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("OUT is written again at each success, so it must be a file")
     shader = load_input(source, arguments).ir
     target = arguments.output or _default_output(source)
+    if is_same_file(source, target):
+        raise UsageError(f"{shown(source)} would be replaced by a part of it; choose another OUT")
     formats.OUTPUTS[language_for(target)].check(target)
     with temporary_folder() as folder:
         test = _Test(arguments.test, Path(folder), target, arguments.timeout)
