@@ -81,6 +81,20 @@ def test_a_stage_of_another_pipeline_is_not_replaced(files, partner, tmp_path):
     assert shadir("link", *files, "-o", out).returncode == 2
 
 
+def test_a_folder_without_notes_is_judged_by_its_modules(files, partner, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    for path, module in zip(files, link([path.read_bytes() for path in files]), strict=True):
+        (out / path.name).write_bytes(module)
+    before = snapshot(out)
+    done = shadir("link", partner, files[0], "-o", out)
+    assert done.returncode == 2
+    assert f"a.vert.spv may have been linked with {out / files[1].name}," in done.stderr
+    assert snapshot(out) == before
+    shutil.copy(partner, out / "unrelated.spv")
+    assert shadir("link", *files, "-o", out, "--pack").returncode == 0
+
+
 def test_the_same_pipeline_is_linked_again(files, partner, tmp_path, monkeypatch):
     out = tmp_path / "out"
     assert shadir("link", *files, "-o", out).returncode == 0

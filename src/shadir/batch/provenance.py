@@ -3,7 +3,7 @@
     .shadir-outputs     in a folder where `opt` wrote among its inputs: the source of each module
     .NAME.linked        beside a stage that `link` wrote: the pipelines that it belongs to
 
-A note is JSON, with paths relative to its folder. One that is missing or damaged says nothing.
+A note is JSON, with paths relative to its folder. One that is damaged says nothing.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from typing import Any, Final, NamedTuple
 
 from shadir.errors import InputError, UsageError
 from shadir.files import read_file, relative_path, shown, write_file
+from shadir.sources import formats
 
 _OUTPUTS: Final = ".shadir-outputs"
 _VERSION: Final = 1
@@ -74,16 +75,35 @@ class LinkedStages:
         stages = dict(zip(self._pipeline, modules, strict=True))
         others = {name: self._other_pipelines(name) for name in stages}
         for name, module in stages.items():
-            if others[name] and read_file(self._path(name)) != module:
-                inputs = [os.path.normpath(self._path(path)) for path in others[name][0].values()]
+            claim = self._claim_on(name, others[name])
+            if claim and read_file(self._path(name)) != module:
                 raise UsageError(
-                    f"{shown(self._path(name))} was linked for the pipeline of"
-                    f" {', '.join(map(shown, inputs))}, and is not replaced;"
+                    f"{shown(self._path(name))} {claim}, and is not replaced;"
                     " give each pipeline a folder of its own, or delete it"
                 )
         for name, module in stages.items():
             _write_note(self._note(name), {"pipelines": [*others[name], self._pipeline]})
             write_file(self._path(name), module)
+
+    def _claim_on(self, name: str, others: list[_Pipeline]) -> str:
+        """Why a stage is not this pipeline's to change, or nothing."""
+        if others:
+            inputs = [os.path.normpath(self._path(path)) for path in others[0].values()]
+            return f"was linked for the pipeline of {', '.join(map(shown, inputs))}"
+        # With no note, as in a copy of the visible files, only its company tells whose it is.
+        is_whole = all(os.path.exists(self._path(each)) for each in self._pipeline)
+        if is_whole or not self._is_unnoted_module(name):
+            return ""
+        for each in sorted(os.listdir(self._folder)):
+            if each not in self._pipeline and self._is_unnoted_module(each):
+                return f"may have been linked with {shown(self._path(each))}"
+        return ""
+
+    def _is_unnoted_module(self, name: str) -> bool:
+        path = self._path(name)
+        if os.path.exists(self._note(name)) or not os.path.isfile(path):
+            return False
+        return os.access(path, os.R_OK) and formats.is_spirv(formats.start_of(path))
 
     def _other_pipelines(self, name: str) -> list[_Pipeline]:
         try:
