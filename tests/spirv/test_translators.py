@@ -3,8 +3,10 @@
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.judges import compile_glsl, require, validate
+from support.running import prepared
 
 import shadir
 
@@ -59,6 +61,18 @@ def test_the_output_translates_and_compiles_again(name):
         translated(module, MSL)
         translated(module, HLSL)
         compile_glsl(translated(module, GLSL), "comp", ENV)
+
+
+@pytest.mark.parametrize("size", [False, True])
+def test_a_value_loaded_ahead_of_a_loop_is_not_loaded_again_in_it(size):
+    source = """void main() {
+        uint first = v[2];
+        for (uint i = 1u; i < v[0]; i++) v[2] = first * i;
+    }"""
+    result = shadir.optimize(compile_glsl(COMPUTE + source, "comp", ENV), size=size)
+    words = np.array([5, 0, 7, 0, 0, 0, 0, 0], np.uint32)
+    prepared(compile_glsl(translated(result, GLSL), "comp", ENV)).dispatch(1, {0: words})
+    assert words[2] == 7 * 4
 
 
 def test_a_copy_of_tessellation_inputs_is_indexed_only_by_vertex_in_place():

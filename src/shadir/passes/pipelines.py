@@ -95,7 +95,9 @@ def steps(size: bool) -> list[Item]:
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,
+        # For SPIRV-Cross. Any tidying would undo them.
         _step("anchor-merges"),
+        _step("anchor-loads"),
         # Under `-O` the driver keeps the freedom, which can save it a register.
         *([_step("zero-undefined")] if size else []),
         _step("trim-capabilities", everything=False),

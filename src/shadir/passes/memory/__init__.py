@@ -3,6 +3,7 @@
 from typing import Final
 
 from shadir.passes.definition import Pass
+from shadir.passes.memory.anchor_loads import ANCHOR_LOADS
 from shadir.passes.memory.combine_stores import COMBINE_STORES
 from shadir.passes.memory.constant_variables import CONSTANT_VARIABLES
 from shadir.passes.memory.copy_prop_vars import COPY_PROP_VARS
@@ -20,6 +21,7 @@ from shadir.passes.memory.split_var_copies import SPLIT_VAR_COPIES
 from shadir.passes.memory.widen_loads import WIDEN_LOADS
 
 PASSES: Final[list[Pass]] = [
+    ANCHOR_LOADS,
     COMBINE_STORES,
     CONSTANT_VARIABLES,
     COPY_PROP_VARS,
