@@ -133,3 +133,27 @@ def test_a_strict_load_does_not_reuse_a_fast_one(size):
     value = re.search(r"OpIsNan %bool (%\w+)", result)[1]
     assert value in decorated("FPFastMathMode None", result)
     assert len(results_of("Load", result)) == 2
+
+
+@pytest.mark.parametrize(
+    "definition",
+    ["func @f(%a: f32) {\n%x = fadd %a, %a [fast_math(NSZ)]", "func @f(%x: f32) {"],
+    ids=["result", "argument"],
+)
+def test_a_select_is_not_poisoned_by_the_nan_that_it_replaces(definition):
+    shader = parse(f"""
+        capability Shader
+        capability FloatControls2
+        %out = var Output f32
+        {definition}
+          %bad = is_nan %x [fast_math(NSZ)]
+          %p: f32 = if %bad {{
+            yield 0.0
+          }} else {{
+            yield %x
+          }}
+          store %out, %p
+        }}""")
+    Pipeline(parse_pass_list("if-to-select")).run(shader)
+    (select,) = shader.functions[0].instructions_of(ops.SELECT)
+    assert floats.FloatRules(shader).freedoms(select) & floats.FINITE == floats.NO_SIGNED_ZERO
