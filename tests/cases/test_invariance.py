@@ -101,6 +101,33 @@ def test_other_code_does_not_change_an_invariant_expression(seed):
         assert position_expression(disassemble(shadir.optimize(data, size=size))) == wanted
 
 
+@pytest.mark.parametrize("output", ["gl_Position", "offset"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if (s > 0.0) { EXTRA; OUT = v * v; } else { OUT = v + v; }",
+        "if (s > 0.0) { OUT = v * v; EXTRA; } else { OUT = v + v; }",
+        "OUT = v; if (s > 0.0) { EXTRA; if (v.x > s) OUT = v * v; }",
+        "OUT = v; if (s > 0.0) OUT = v * v; EXTRA;",
+    ],
+)
+def test_other_code_does_not_change_the_branches_that_store_an_invariant(code, output):
+    def shape(extra):
+        data = compiled(
+            f"""layout(location = 0) in vec4 v;
+            layout(location = 1) in float s;
+            layout(location = 0) out vec4 other;
+            layout(location = 1) invariant out vec4 offset;
+            invariant gl_Position;
+            void main() {{ {code.replace("EXTRA", extra).replace("OUT", output)} }}""",
+            "vert",
+        )
+        text = optimised_text(data, size=True)
+        return re.findall(r"Op(BranchConditional|Select |Phi|FMul|FAdd|Store(?! %other))", text)
+
+    assert shape("") == shape(f"other = sin({output})")
+
+
 def test_a_list_of_passes_need_not_ask_for_invariance():
     data = compiled(TEMPLATE.format(body="", result="(v0 * 0.1) * 0.7 + 0.0"), "vert")
     result = shadir.optimize(data, passes="lower-vars-to-ssa,simplify,reassociate")

@@ -146,7 +146,7 @@ def _invariant_members(type: Type) -> list[int]:
     ]
 
 
-def _has_invariant_part(variable: Variable) -> bool:
+def has_invariant_part(variable: Variable) -> bool:
     if variable.mode != spv.StorageClass.Output:
         return False
     whole = decorations.has(variable.decorations, spv.Decoration.Invariant)
@@ -176,7 +176,7 @@ def mark_invariant(shader: Shader) -> None:
 
 def invariant_values(shader: Shader) -> list[Value]:
     """The instructions and join parameters that feed an invariant output."""
-    outputs = [variable for variable in shader.variables if _has_invariant_part(variable)]
+    outputs = [variable for variable in shader.variables if has_invariant_part(variable)]
     if not outputs:
         return []
     search = _Search(shader)
@@ -195,8 +195,13 @@ def _is_result(value: Value) -> bool:
     return isinstance(value, Instr) and value.type is not VOID and not value.op.is_deref
 
 
-def has_invariant_result(construct: Construct) -> bool:
-    """Whether an invariant output depends on the way that flow takes through a construct."""
+def controls_invariant(construct: Construct) -> bool:
+    """Whether an invariant output may depend on the way that flow takes through a construct.
+
+    One that stores to the output has no result to show it, but its condition is marked.
+    """
+    if any(condition.flags & flags.INVARIANT for condition in construct.operands):
+        return True
     return any(
         param.flags & flags.INVARIANT for join in joins_of(construct) for param in join.params
     )

@@ -14,7 +14,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.analysis.invariance import has_invariant_result
+from shadir.analysis.invariance import controls_invariant
 from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.ir import ops
 from shadir.ir.builder import Builder
@@ -119,7 +119,7 @@ class _Merger:
 
 
 def _may_merge(fork: If) -> bool:
-    return not fork.control and not has_invariant_result(fork)
+    return not fork.control and not controls_invariant(fork)
 
 
 def _both_arms_go_on(fork: If) -> bool:

@@ -13,6 +13,7 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import controls_invariant
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
 from shadir.ir.control import Construct, Exit, Loop, Param
@@ -34,7 +35,7 @@ class _Sinker:
         exits = construct.merge.exits
         if len(exits) < 2 or isinstance(construct, Loop) or construct.next is None:
             return False
-        if any(exit.op is not ops.EXIT for exit in exits):
+        if any(exit.op is not ops.EXIT for exit in exits) or controls_invariant(construct):
             return False
         changed = False
         while self._sink_store(construct, exits):

@@ -15,7 +15,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.analysis.invariance import has_invariant_result
+from shadir.analysis.invariance import controls_invariant
 from shadir.analysis.loops import Counting, find_counting
 from shadir.errors import UsageError
 from shadir.grammar import spv
@@ -110,7 +110,7 @@ class Unroller:
             return FORBIDDEN
         if loop in self._too_large:
             return HOLDS_TOO_LARGE
-        if self.policy != "hinted" and has_invariant_result(loop):
+        if self.policy != "hinted" and controls_invariant(loop):
             return INVARIANT
         counting = found.counting = find_counting(loop)
         if counting is None:

@@ -15,6 +15,7 @@ from typing import Final
 
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import has_invariant_part
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.builder import Builder
@@ -84,6 +85,9 @@ def _may_lower(shader: Shader, accesses: Accesses) -> bool:
     if function.use_count or not models or not _MODELS.issuperset(models):
         return False
     if accesses.variable.initializer is not None or not accesses.are_ordinary():
+        return False
+    # Whether lowering pays depends on the other code that reads the output.
+    if has_invariant_part(accesses.variable):
         return False
     type = accesses.variable.data_type
     for access in accesses.reads + accesses.writes:
