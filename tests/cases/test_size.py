@@ -12,6 +12,7 @@ from support.cases import (
     results_of,
     source,
 )
+from support.judges import compile_glsl
 
 
 def test_unroll_hint_with_early_return():
@@ -31,6 +32,8 @@ def test_unroll_hint_with_early_return():
         # The array becomes values.
         ("float t[100]; EACH(i, 100) t[i] = v[n + i]; EACH(i, 100) v[n + i] = t[99 - i];", 0),
         ("float t[100]; EACH(i, 100) t[i] = v[n + i]; v[0] = t[n];", 1),
+        # Two values are not worth so many copies.
+        ("float t[2] = {0, 0}; EACH(i, 200) t[i & 1] += sin(v[n + i]); v[0] = t[0] * t[1];", 1),
     ],
 )
 def test_a_large_loop_is_unrolled_only_for_a_gain(code, loops):
@@ -42,6 +45,16 @@ def test_a_large_loop_is_unrolled_only_for_a_gain(code, loops):
         void main() {{ {code} }}""")
     hints = re.findall(r"OpLoopMerge \S+ \S+ (\w+)", optimised_text(data, size=False))
     assert hints == ["Unroll"] * loops
+
+
+def test_a_table_of_constants_is_no_array_to_promote():
+    """From SPIR-V 1.4 on, glslang makes a table a `NonWritable` local."""
+    text = f"""#version 460
+        #extension GL_EXT_control_flow_attributes : require
+        layout(binding = 0) buffer B {{ uint n; float v[]; }};
+        const float table[] = float[]{tuple(range(64))};
+        void main() {{ [[unroll]] for (uint i = 0u; i < 64u; i++) v[n + i] *= table[i]; }}"""
+    assert "OpLoopMerge" in optimised_text(compile_glsl(text, "comp", "vulkan1.2"), size=False)
 
 
 @at_both_levels

@@ -16,12 +16,15 @@ from shadir.passes.flow.costs import written_size
 
 # The switch that a trip needs to continue early, or that the trips need to break from.
 _SCOPE_SIZE: Final = 4
+# An array is worth the copies of a loop that goes over it, but not of one that keeps coming back.
+_TRIPS_PER_LEAF: Final = 4
 
 
 class UnrollCosts:
     def __init__(self, counting: Counting, trips: int) -> None:
         loop = counting.loop
         contents = collect(loop.continuing, collect(loop.body, []))
+        self._trips = trips
         self.copied = len(contents) * (trips + 1)
         self._folded: set[Value] = set(counting.counters)
         self._arrays: set[Variable] = set()
@@ -44,8 +47,11 @@ class UnrollCosts:
         self.rolled = written_size([loop, *contents]) + sum([_upkeep(v) for v in self._arrays])
 
     def promotes_array(self) -> bool:
-        """Whether an array that the counters index is indexed by counted loops alone."""
-        return any(_is_promotable(variable) for variable in self._indexed)
+        """Whether the loop goes over an array that code writes and only counted loops index."""
+        return any(
+            self._trips <= _TRIPS_PER_LEAF * variable.data_type.leaves and _is_promotable(variable)
+            for variable in self._indexed
+        )
 
     def _folds(self, instr: Instr, counting: Counting) -> bool:
         """Whether an instruction goes once the counters are constants."""
@@ -81,7 +87,7 @@ class UnrollCosts:
 
 def _is_promotable(variable: Variable) -> bool:
     accesses = Accesses(variable)
-    if not accesses.are_ordinary():
+    if not accesses.writes or not accesses.are_ordinary():
         return False
     for deref in accesses.derefs:
         if deref.op is ops.DEREF_ELEMENT:
