@@ -157,3 +157,39 @@ def test_a_select_is_not_poisoned_by_the_nan_that_it_replaces(definition):
     Pipeline(parse_pass_list("if-to-select")).run(shader)
     (select,) = shader.functions[0].instructions_of(ops.SELECT)
     assert floats.FloatRules(shader).freedoms(select) & floats.FINITE == floats.NO_SIGNED_ZERO
+
+
+def test_two_bitcasts_become_one_that_is_as_strict_as_the_first():
+    shader = parse("""
+        capability Shader
+        capability FloatControls2
+        %out = var Output u32
+        func @f(%x: f32) {
+          %signed: i32 = bitcast %x [fast_math(NSZ)]
+          %bits: u32 = bitcast %signed
+          store %out, %bits
+        }""")
+    Pipeline(parse_pass_list("simplify")).run(shader)
+    (cast,) = shader.functions[0].instructions_of(ops.BITCAST)
+    assert floats.FloatRules(shader).freedoms(cast) & floats.FINITE == floats.NO_SIGNED_ZERO
+
+
+def test_a_call_that_stays_keeps_its_flags():
+    shader = parse("""
+        capability Shader
+        capability FloatControls2
+        %out = var Output f32
+        entry Fragment @main (%out)
+        func @g(%x: f32, %p: ptr<Function, f32>) {
+          %y = load %p
+          %sum = fadd %x, %y [fast_math(NSZ)]
+          store %out, %sum
+        }
+        func @main() {
+          %t = var f32
+          store %t, 1.0
+          call @g(2.0, %t) [fast_math(NSZ)]
+        }""")
+    Pipeline(parse_pass_list("pointer-params-to-values")).run(shader)
+    (call,) = shader.functions[1].instructions_of(ops.CALL)
+    assert floats.fast_math_mode(call) == floats.NO_SIGNED_ZERO

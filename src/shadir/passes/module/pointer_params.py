@@ -46,7 +46,7 @@ def pass_values(shader: Shader) -> bool:
         if may_bundle and function not in roots and not function.is_imported:
             params = [param for param in function.params if _is_candidate(param)]
             calls = function.users()
-            if params and calls and all(_has_distinct_locals(call) for call in calls):
+            if params and calls and all(_may_rewrite(call) for call in calls):
                 _convert(function, params, calls)
                 changed = True
     return changed
@@ -82,6 +82,11 @@ def _effects(pointer: Value) -> int:
 def _can_promote(step: Value) -> bool:
     in_vector = pointer_type(step.operands[0]).pointee.kind == types.VECTOR_KIND
     return in_vector or constant_index(step) is not None
+
+
+def _may_rewrite(call: Instr) -> bool:
+    # Fast-math flags speak of the floats that a call takes and gives, which would be others.
+    return not call.flags & flags.HAS_FAST_MATH and _has_distinct_locals(call)
 
 
 def _has_distinct_locals(call: Instr) -> bool:

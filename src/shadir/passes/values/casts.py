@@ -10,9 +10,9 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.builder import Builder
-from shadir.ir.flags import RELAXED
+from shadir.ir.flags import FAST_MATH, RELAXED
 from shadir.ir.instructions import Instr
-from shadir.ir.types import INT_KIND, Type
+from shadir.ir.types import FLOAT_KIND, INT_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.values.lanes import is_fixed, is_single_use
 
@@ -39,7 +39,11 @@ def fold_bitcast(builder: Builder, cast: Instr) -> Value | None:
             return origin
         # GLSL has few casts that also regroup bits, and SPIRV-Cross drops one that it lacks.
         if origin.type.width == cast.type.width:
-            return builder.replacing(cast).emit(ops.BITCAST, cast.type, [origin])
+            direct = builder.replacing(cast).emit(ops.BITCAST, cast.type, [origin])
+            if origin.type.scalar_kind == FLOAT_KIND and cast.type.scalar_kind != FLOAT_KIND:
+                # It reads the float in place of the first cast, and so under that one's flags.
+                direct.flags = direct.flags & ~FAST_MATH | source.flags & FAST_MATH
+            return direct
     # Only within a block, so that work does not sink into a loop.
     alone = isinstance(source, Instr) and is_single_use(source) and source.block is cast.block
     if alone and source.op in _GIVE_EITHER and _only_changes_sign(cast):
