@@ -153,7 +153,13 @@ def _copy(
         raise UnsupportedError(f"the passes cannot run on it: {cause}") from cause
     if checked:
         raise UnsupportedError(f"it cannot be checked: {cause}") from cause
-    if not recipe.strips:
+    return strip_or_copy(module, recipe.strips, cause, warn)
+
+
+def strip_or_copy(
+    module: bytes, strip: bool, cause: UnsupportedError, warn: Callable[[str], object]
+) -> bytes:
+    if not strip:
         warn(f"copied unchanged: {cause}")
         return module
     from shadir.spirv.strip import strip_words

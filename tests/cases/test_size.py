@@ -29,6 +29,7 @@ def test_unroll_hint_with_early_return():
         ("EACH(i, 200) v[i] = 3.0;", 1),
         # Most of each trip folds.
         ("EACH(i, 200) v[i] = float((i * i + 7u) % 13u) * 0.5 + float(i >> 2);", 0),
+        ("EACH(i, 1000) v[i] = float((i * i + 7u) % 13u) * 0.5 + float(i >> 2);", 1),
         # The array becomes values.
         ("float t[100]; EACH(i, 100) t[i] = v[n + i]; EACH(i, 100) v[n + i] = t[99 - i];", 0),
         ("float t[100]; EACH(i, 100) t[i] = v[n + i]; v[0] = t[n];", 1),

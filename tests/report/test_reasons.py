@@ -38,7 +38,6 @@ def loop(start="0", limit="8", control="", body="", step="iadd %i, 1"):
 
 
 UNROLL = "[control(Unroll)]"
-FOLDS = "".join(f"%f{n} = iadd %i, {n}\n" for n in range(50))
 CONTINUES_IN_A_SWITCH = "switch %x { case 1 { continue } }"
 
 
@@ -56,7 +55,6 @@ CONTINUES_IN_A_SWITCH = "switch %x { case 1 { continue } }"
         (loop(), "its 8 trips would come to about 32 instructions, against 14 now. Marking it"),
         (loop(control=UNROLL, body=CONTINUES_IN_A_SWITCH), "continues from inside a switch"),
         (loop(limit="1000", control=UNROLL), "so the hint is left to the driver"),
-        (loop(limit="1000", control=UNROLL, body=FOLDS), "would copy 59,059"),
         ("loop { switch %x { case 1 { return } } }", "no conditional break"),
         ("loop { %c = slt 1, 2; break if %c }", "does not change from trip to trip"),
     ],
@@ -74,10 +72,12 @@ def test_the_advice_to_unroll_works_and_is_given_only_where_it_does():
 
 
 def test_a_loop_around_one_that_is_too_large():
-    inner = loop(limit="1000", control=UNROLL, body=FOLDS)
+    inner = loop(limit="1000", control=UNROLL, body="store %out, 1\n" * 50)
     outer = f"loop (%k: i32 = 0) {{ %go = slt %k, 1; break unless %go\n{inner}\n}}"
     outer += " continuing { %after = iadd %k, 1; repeat %after }"
-    assert "holds a loop that was too large" in reasons(outer, "unroll-loops")[0]
+    around, large = reasons(outer, "unroll-loops(policy=hinted)")
+    assert "holds a loop that was too large" in around
+    assert "would copy 59,059" in large
 
 
 def test_a_pass_that_did_not_run_or_ran_too_early():

@@ -47,17 +47,9 @@ def _without_reading(
     for name in transforms:
         if name != _STRIP:
             raise UnsupportedError(f"{name} cannot be applied: {cause}") from cause
-    if not transforms:
-        warn(f"copied unchanged: {cause}")
-        return data
-    from shadir.spirv.strip import strip_words
+    from shadir.driver import strip_or_copy
 
-    try:
-        stripped = strip_words(data)
-    except UnsupportedError as error:
-        raise UnsupportedError(f"{_STRIP} cannot be applied: {error}") from error
-    warn(f"stripped, but not optimised: {cause}")
-    return stripped
+    return strip_or_copy(data, bool(transforms), cause, warn)
 
 
 def _check_version(data: bytes, options: dict[str, str]) -> None:

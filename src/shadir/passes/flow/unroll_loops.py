@@ -48,8 +48,9 @@ MODULE_ALLOWANCE: Final = 500_000
 _LEAST_ALLOWANCE: Final = 256
 _MOST_TRIPS: Final = 32
 _MOST_TRIPS_ASKED_FOR: Final = 1024
-# The unrolled size up to which a loop counts as small.
+# The unrolled sizes up to which a loop counts as small, and up to which folding is gain enough.
 _SMALL: Final = 256
+_WORTH_FOLDING: Final = 1024
 
 
 # What can keep a loop rolled. `shadir explain` puts each into words.
@@ -134,7 +135,8 @@ class Unroller:
             return True
         if costs.unrolled <= _SMALL:
             return asked or (self.policy != "size" and costs.frees_array)
-        return asked and (self.policy == "hinted" or costs.mostly_folds or costs.promotes_array())
+        folds = costs.mostly_folds and costs.unrolled <= _WORTH_FOLDING
+        return asked and (self.policy == "hinted" or folds or costs.promotes_array())
 
     def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
         constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
