@@ -75,6 +75,16 @@ def test_a_value_loaded_ahead_of_a_loop_is_not_loaded_again_in_it(size):
     assert words[2] == 7 * 4
 
 
+def test_an_array_of_pointers_is_filled_element_by_element():
+    source = """#version 450
+        #extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer Cell { uint v; };
+        layout(binding = 0) uniform Given { Cell left, right; uint pick; };
+        void main() { Cell both[2]; both[0] = left; both[1] = right; both[pick].v = 1u; }"""
+    result = shadir.optimize(compile_glsl(source, "comp", ENV))
+    assert "both[1u] =" in translated(result, ["--msl", "--msl-version", "30000"])
+
+
 def test_a_copy_of_tessellation_inputs_is_indexed_only_by_vertex_in_place():
     source = """#version 450
         layout(quads) in;

@@ -28,7 +28,7 @@ from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ORDERS, READS, STRUCTURE, TERMINATES, UNKNOWN, WRITES
 from shadir.ir.shader import Function
-from shadir.ir.types import AGGREGATE_KINDS
+from shadir.ir.types import AGGREGATE_KINDS, POINTER_KIND, ArrayType
 from shadir.ir.values import Value
 from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
 from shadir.passes.memory.editing import (
@@ -147,7 +147,10 @@ def _may_merge(place: Place) -> bool:
         return False
     if alias.is_bounds_checked(place.mode):
         return False
-    # Translators to other languages need a stage's arrays and structs written part by part.
+    # Translators to other languages need an array of pointers, and a stage's arrays and structs,
+    # written part by part.
+    if isinstance(type, ArrayType) and type.element.kind == POINTER_KIND:
+        return False
     return place.mode != spv.StorageClass.Output or type.scalar_kind != 0
 
 
