@@ -15,15 +15,20 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
-COMPILED_PACKAGES = ["ir", "spirv", "analysis", "passes", "binary"]
+COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager", "passes/opt"]
+COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
-LEFT_INTERPRETED = ["passes/catalog.py", "passes/backend", "passes/stages", "passes/link"]
-LEFT_INTERPRETED += ["ir/blocks.py", "ir/info.py", "ir/intrinsics.py", "ir/locations.py"]
-LEFT_INTERPRETED += ["passes/compat", "spirv/writer/lowered", "analysis/liveness.py"]
-LEFT_INTERPRETED += ["ir/inference.py", "passes/plugins.py", "passes/values/rule_set.py"]
+LEFT_INTERPRETED = [
+    "ir/edit/lowered_memory.py",
+    "ir/info.py",
+    "ir/intrinsics.py",
+    "ir/locations.py",
+]
+LEFT_INTERPRETED += ["ir/inference.py", "ir/conversions.py", "formats/spirv/writer/lowered"]
+LEFT_INTERPRETED += ["analysis/liveness.py", "analysis/divergence.py", "analysis/affine_shapes.py"]
+LEFT_INTERPRETED += ["passes/manager/plugins.py", "passes/opt/values/user_rules.py"]
 # Users meet these, and should see their docstrings and signatures.
-LEFT_INTERPRETED += ["ir/authoring.py", "passes/custom.py"]
-LEFT_INTERPRETED += ["analysis/divergence.py", "analysis/lane_shapes.py", "ir/conversions.py"]
+LEFT_INTERPRETED += ["ir/edit/authoring.py", "passes/manager/decorators.py"]
 # Users subclass a layout, which compiled code would not allow.
 LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.
@@ -61,6 +66,10 @@ def can_compile(scratch):
     return True
 
 
+def is_among(path, places):
+    return any(path.is_relative_to(Path("src/shadir", place)) for place in places)
+
+
 def extensions(scratch):
     wanted = os.environ.get("SHADIR_BUILD")
     if wanted not in (None, "compiled", "interpreted"):
@@ -79,10 +88,10 @@ def extensions(scratch):
     # that list passes: from compiled code an import loads no library of its own, and starts sooner.
     modules = sorted(
         str(path)
-        for package in COMPILED_PACKAGES
-        for path in Path("src/shadir", package).rglob("*.py")
-        if (path.name != "__init__.py" or path.parent.parent.name == "passes")
-        and not any(path.is_relative_to(Path("src/shadir", each)) for each in LEFT_INTERPRETED)
+        for path in Path("src/shadir").rglob("*.py")
+        if is_among(path, COMPILED)
+        and not is_among(path, LEFT_INTERPRETED)
+        and (path.name != "__init__.py" or path.parent.parent.name == "opt")
     )
     built = mypycify(
         [f"--cache-dir={scratch / 'mypy'}", "--follow-imports=silent", *modules],

@@ -8,7 +8,7 @@ import ast
 from pathlib import Path
 
 from shadir.passes import PASSES
-from shadir.passes.pass_list import format_option, groups
+from shadir.passes.manager.pass_list import format_option, groups
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "passes.md"

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from shadir.cli.main import COMMANDS, _Parser
 from shadir.ir.op import Op
-from shadir.passes.rules.terms import Operator
+from shadir.passes.opt.rules.terms import Operator
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests" / "project" / "public_interface.txt"

@@ -13,12 +13,12 @@ from contextlib import closing
 from functools import partial
 
 from shadir.batch.pool import run_all
+from shadir.formats.text.printer import print_shader
 from shadir.ir.limits import compiling
 from shadir.run.engines import VECTOR_BITS
-from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
-from shadir.verify.trials import Treatment, Trial, random_treatment
+from shadir.verify.programs.trials import Treatment, Trial, random_treatment
 
 # A program takes about as long as optimising this many bytes of SPIR-V.
 WEIGHT = 20_000

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 from shadir.driver import Recipe, compile_module, faults_as_errors, without_names
 from shadir.errors import Error, UsageError
 from shadir.files import read_file, shown
-from shadir.ir.clone import clone_shader
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.debug import Location
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.passes.definition import Pass
-from shadir.passes.plugins import as_plugins
-from shadir.passes.steps import Group
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.plugins import as_plugins
+from shadir.passes.manager.steps import Group
 from shadir.sources import formats
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.options import SourceOptions
-from shadir.spirv.writer import write_spirv
 
 if TYPE_CHECKING:
     from shadir.report.reflection import Reflection
@@ -88,7 +88,7 @@ class Module:
 
     def to_sirb(self) -> bytes:
         """The module as binary IR, which holds any stage of lowering and which `load` reads."""
-        from shadir.binary.writer import write_binary
+        from shadir.formats.binary.writer import write_binary
 
         with compiling(), faults_as_errors():
             return write_binary(self.ir, names=not self._stripped)
@@ -101,7 +101,7 @@ class Module:
             return reflect(self.ir)
 
     def __str__(self) -> str:
-        from shadir.text.printer import print_shader
+        from shadir.formats.text.printer import print_shader
 
         with compiling(), faults_as_errors():
             return print_shader(without_names(self.ir) if self._stripped else self.ir)
@@ -338,7 +338,7 @@ def _recipe(
         raise UsageError("a plugin's passes run only where they are listed, as in passes='O,mine'")
     values = None
     if spec or freeze_spec or uniforms:
-        from shadir.passes.link.specialization import Specialization, from_mapping
+        from shadir.passes.specialize.specialization import Specialization, from_mapping
 
         values = Specialization(from_mapping(spec), bool(freeze_spec), from_mapping(uniforms))
     # Compiled code takes nothing but a real bool for one.

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 
 from shadir import interrupts
 from shadir.errors import Error, UnsupportedError, as_error
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.passes.catalog import PASSES, repeatable
-from shadir.passes.manager import Observer, Pipeline
-from shadir.passes.observers import Timings
+from shadir.passes.manager.observers import Timings
+from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.passes.pipelines import pipeline
 from shadir.sources.loader import read_shader
-from shadir.spirv.writer import write_spirv
 
 if TYPE_CHECKING:
-    from shadir.passes.link.specialization import Specialization
-    from shadir.passes.plugins import Plugin
+    from shadir.passes.manager.plugins import Plugin
+    from shadir.passes.specialize.specialization import Specialization
 
 
 class Recipe:
@@ -162,7 +162,7 @@ def strip_or_copy(
     if not strip:
         warn(f"copied unchanged: {cause}")
         return module
-    from shadir.spirv.strip import strip_words
+    from shadir.formats.spirv.strip import strip_words
 
     try:
         stripped = strip_words(module)
@@ -174,7 +174,7 @@ def strip_or_copy(
 
 def without_names(shader: Shader) -> Shader:
     """A copy of a stripped shader, fit to store as IR: its types and declarations lose theirs."""
-    from shadir.binary.writer import write_binary
+    from shadir.formats.binary.writer import write_binary
 
     return read_shader(write_binary(shader, names=False))
 
@@ -203,8 +203,8 @@ class faults_as_errors:
 def _listed(
     text: str, keep_bindings: bool, strip: bool, plugins: tuple[Plugin, ...], again: bool = False
 ) -> tuple[Pipeline, list[str]]:
-    from shadir.passes.pass_list import parse_pass_list
-    from shadir.passes.plugins import Offer
+    from shadir.passes.manager.pass_list import parse_pass_list
+    from shadir.passes.manager.plugins import Offer
 
     offer = Offer(plugins)
     items = parse_pass_list(text, offer)

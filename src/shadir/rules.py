@@ -17,11 +17,11 @@ from shadir.ir.floats import (
     ROUND_TO_NEAREST,
     TRANSFORM,
 )
-from shadir.passes.custom import function_pass
-from shadir.passes.definition import Pass
-from shadir.passes.rules import operators as op
-from shadir.passes.rules.terms import Rule, k, m, w, x, y, z
-from shadir.passes.values.rule_set import RuleSet
+from shadir.passes.manager.decorators import function_pass
+from shadir.passes.manager.definition import Pass
+from shadir.passes.opt.rules import operators as op
+from shadir.passes.opt.rules.terms import Rule, k, m, w, x, y, z
+from shadir.passes.opt.values.user_rules import RuleSet
 from shadir.verify.prover import check_form
 
 __all__ = [

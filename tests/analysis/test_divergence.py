@@ -5,8 +5,8 @@ import random
 import pytest
 from support.ir import parse
 
+from shadir.analysis.affine_shapes import UNIFORM, VARYING, Shape, result_shape, shape_of_constant
 from shadir.analysis.divergence import Divergence
-from shadir.analysis.lane_shapes import UNIFORM, VARYING, Shape, result_shape, shape_of_constant
 from shadir.ir import ops, types
 from shadir.ir.arithmetic import to_signed
 from shadir.ir.constants import ConstantPool

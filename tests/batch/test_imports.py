@@ -14,7 +14,7 @@ from support.studio import build, lay_out, modules
 from shadir import driver
 from shadir.batch.depfile import ALWAYS
 from shadir.batch.identity import package_version
-from shadir.passes.plugins import offered_by
+from shadir.passes.manager.plugins import offered_by
 
 PASS = """from shadir.passes import module_pass
 {}

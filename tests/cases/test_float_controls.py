@@ -21,8 +21,8 @@ from support.judges import assemble
 
 import shadir
 from shadir.ir import floats, ops
-from shadir.passes.manager import Pipeline
-from shadir.passes.pass_list import parse_pass_list
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.runner import Pipeline
 
 # The capability and the execution mode.
 PRESERVE_DENORMALS, FLUSH_DENORMALS, PRESERVE_SPECIALS = (4464, 4459), (4465, 4460), (4466, 4461)

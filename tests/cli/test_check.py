@@ -14,12 +14,12 @@ from support.shaders import module
 
 from shadir import load
 from shadir.driver import Recipe
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir import ops
 from shadir.passes.catalog import PASSES
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.manager import Pipeline
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Inputs
-from shadir.spirv.writer import write_spirv
 from shadir.verify.reduce.search import count_instructions, reduce_shader
 
 BUFFER = "layout(local_size_x = 4) in; layout(binding = 0) buffer Data { int data[]; } d;"

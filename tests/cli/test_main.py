@@ -9,11 +9,12 @@ from support.command import shadir, shadir_process
 
 from shadir import load, optimize
 from shadir.cli.main import COMMANDS
-from shadir.passes import GROUPS, PASSES, manager
+from shadir.passes import GROUPS, PASSES
+from shadir.passes.manager import runner
 
 
 def test_version_tells_the_build():
-    is_python = hasattr(manager.Pipeline.run, "__code__")
+    is_python = hasattr(runner.Pipeline.run, "__code__")
     build = "interpreted" if is_python else "compiled"
     assert re.fullmatch(rf"shadir \d+\.\d+\.\d+ \({build} build\)\n", shadir("--version").stdout)
 
@@ -117,6 +118,6 @@ def test_optimising_imports_nothing_slow(tmp_path):
     (tmp_path / "a.spv").write_bytes(example.MODULE)
     words = ["opt", str(tmp_path), "-o", str(tmp_path)]
     imported = modules_imported_by(f"from shadir.cli.main import main; main({words})")
-    assert "shadir.spirv.writer" in imported
+    assert "shadir.formats.spirv.writer" in imported
     slow = {"dataclasses", "inspect", "multiprocessing", "numpy", "pathlib", "rich", "shutil"}
-    assert not imported & {*slow, "_colorize", "subprocess", "shadir.text", "shadir.run"}
+    assert not imported & {*slow, "_colorize", "subprocess", "shadir.formats.text", "shadir.run"}

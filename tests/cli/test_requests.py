@@ -12,7 +12,7 @@ from support.pipelines import stage
 from support.studio import INCLUDING, SHOWING, build, lay_out
 
 from shadir import UnsupportedError, UsageError, load, optimize
-from shadir.verify.verdict import Verdict
+from shadir.verify.check.verdict import Verdict
 
 UNKNOWN = FROM_THE_FUTURE[len(MODULE) :]
 VERSION_1_5 = from_words([*words_of(MODULE)[:1], 0x10500, *words_of(MODULE)[2:]])

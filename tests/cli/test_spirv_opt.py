@@ -157,7 +157,12 @@ def test_standard_streams_and_few_imports(folder):
     assert (done.returncode, done.stdout) == (0, (folder / "out.spv").read_bytes())
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
     assert "shadir.passes.pipelines" in imported
-    assert not imported & {"argparse", "numpy", "shadir.passes.link", "shadir.passes.pass_list"}
+    assert not imported & {
+        "argparse",
+        "numpy",
+        "shadir.passes.link",
+        "shadir.passes.manager.pass_list",
+    }
 
 
 def test_flags_act_in_order():

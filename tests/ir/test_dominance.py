@@ -6,10 +6,10 @@ import pytest
 
 from shadir.analysis.dominance import Dominance
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.control import HEADER, Construct, Exit, Loop, joins_of, may_exit
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Shader
-from shadir.ir.validate import InvalidIR, validate
+from shadir.ir.validate.shader import InvalidIR, validate
 
 
 class RandomFunction:

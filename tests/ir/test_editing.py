@@ -3,11 +3,11 @@
 import pytest
 from support.ir import parse
 
+from shadir.formats.text.printer import print_shader
 from shadir.ir import flags, ops, types
-from shadir.ir.builder import Builder
-from shadir.ir.clone import clone_shader
-from shadir.ir.validate import validate
-from shadir.text.printer import print_shader
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import clone_shader
+from shadir.ir.validate.shader import validate
 
 LOOP = """
     %g = var Private i32

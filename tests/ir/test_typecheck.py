@@ -2,13 +2,13 @@ import itertools
 
 import pytest
 
+from shadir.formats.text.parser import parse_unvalidated
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, STRUCTURE
 from shadir.ir.signatures import SIGNATURES
 from shadir.ir.typecheck import type_error
 from shadir.ir.values import HOLE
-from shadir.text.parser import parse_unvalidated
 
 CONTEXT = """
     struct $Pair { u32, u32 }

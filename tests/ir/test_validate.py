@@ -6,13 +6,13 @@ import pytest
 from support.ir import parse
 
 from shadir.errors import InternalError
+from shadir.formats.text.diagnose import validate_or_explain
+from shadir.formats.text.parser import parse_unvalidated
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.control import Exit
 from shadir.ir.instructions import Block
-from shadir.ir.validate import InvalidIR
-from shadir.text.diagnose import validate_or_explain
-from shadir.text.parser import parse_unvalidated
+from shadir.ir.validate.shader import InvalidIR
 
 
 def complaint(shader):

@@ -9,7 +9,7 @@ from support import command, kernels
 import shadir
 from shadir.errors import UsageError
 from shadir.run import prepare
-from shadir.verify.check import check
+from shadir.verify.check.modules import check
 
 PAIR = np.dtype([("c", "u1"), ("n", "u4")], align=True)
 

@@ -8,14 +8,14 @@ from support import judges, kernels
 
 import shadir
 from shadir.errors import InputError
+from shadir.formats.spirv.reader import graph, placement, read_spirv
+from shadir.formats.spirv.writer import write_spirv
 from shadir.grammar import spv
 from shadir.ir.control import Loop
+from shadir.ir.edit.control import height_of
 from shadir.ir.limits import compiling
-from shadir.ir.validate import validate
-from shadir.passes.flow.editing import height_of
+from shadir.ir.validate.shader import validate
 from shadir.run import prepare
-from shadir.spirv.reader import graph, placement, read_spirv
-from shadir.spirv.writer import write_spirv
 
 MULTIPLIER = 2654435761
 

@@ -8,7 +8,7 @@ from shadir.analysis.cache import Analysis
 from shadir.analysis.dominance import DOMINANCE
 from shadir.errors import InternalError
 from shadir.ir import types
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.passes import Pass, Pipeline, Repeat
 
 LOCALS = Analysis("locals", lambda function: len(function.locals))

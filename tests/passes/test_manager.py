@@ -3,11 +3,11 @@ import pytest
 from shadir.analysis.cache import Analysis
 from shadir.errors import InputError, InternalError, UsageError
 from shadir.ir import ops
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Shader
 from shadir.passes import Group, Pass, Pipeline, Repeat, Step
-from shadir.passes.manager import LARGE, MAX_ROUNDS
-from shadir.passes.observers import Timings
+from shadir.passes.manager.observers import Timings
+from shadir.passes.manager.runner import LARGE, MAX_ROUNDS
 
 
 def shader_with(*names):

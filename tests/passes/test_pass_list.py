@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.passes import GROUPS, PASSES, Pass, Pipeline, Repeat
-from shadir.passes.pass_list import format_option, parse_pass_list
+from shadir.passes.manager.pass_list import format_option, parse_pass_list
 
 OPTIONS = {"modes": frozenset(), "keep_going": False, "limit": 4, "layout": "std140"}
 KNOWN = {**PASSES, "tunable": Pass("tunable", "module", bool, "", options=OPTIONS)}

@@ -2,8 +2,8 @@ import pytest
 from support.judges import compile_glsl, disassemble
 
 import shadir
+from shadir.passes.manager.steps import Repeat
 from shadir.passes.pipelines import ORDER, steps
-from shadir.passes.steps import Repeat
 
 
 def names(items):

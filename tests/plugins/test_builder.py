@@ -6,7 +6,7 @@ from support import example, judges
 
 from shadir import Module, UsageError, load
 from shadir.ir import Builder, decoration_of, ops, spv, types, variable_of
-from shadir.ir.validate import validate
+from shadir.ir.validate.shader import validate
 from shadir.run import prepare
 
 VEC2 = types.vector(types.F32, 2)

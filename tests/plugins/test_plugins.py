@@ -232,5 +232,5 @@ def test_packages_are_not_listed_for_a_known_name():
     words = ["a.spv", "-o", "b.spv", "--plugin", "mine.py", "--passes", "dce,rename"]
     done = shadir_process("opt", *words, PYTHONVERBOSE="1")
     assert done.returncode == 0
-    assert b"import 'shadir.passes.custom'" in done.stderr
+    assert b"import 'shadir.passes.manager.decorators'" in done.stderr
     assert b"import 'importlib.metadata'" not in done.stderr

@@ -11,8 +11,8 @@ from support.command import COMMAND, shadir
 from support.plugins import installed
 
 from shadir import Error, Module
+from shadir.formats.text.parser import parse_shader
 from shadir.rules import KEEP_DENORMALS, NO_NAN, Rule, k, op, rule_pass, x
-from shadir.text.parser import parse_shader
 
 
 def applied(rule, type, code):

@@ -19,9 +19,7 @@ LAYERS = [
     "driver",
     "sources",
     "passes",
-    "spirv",
-    "binary",
-    "text",
+    "formats",
     "analysis",
     "ir",
     "files",
@@ -68,10 +66,10 @@ def test_a_layer_imports_only_those_below(layer):
 def test_every_form_of_import_is_seen():
     code = """
 import os, shadir.ir.ops
-from shadir import Error, text
+from shadir import Error, formats
 if TYPE_CHECKING:
     import shadir.api
 def late():
     from shadir.cli.main import main
 """
-    assert imported_layers(ast.parse(code)) == {"ir", "__init__", "text", "cli"}
+    assert imported_layers(ast.parse(code)) == {"ir", "__init__", "formats", "cli"}

@@ -9,14 +9,14 @@ from support.ir import parse
 
 from shadir import load, optimize
 from shadir.driver import Recipe
+from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
-from shadir.ir.clone import clone_shader
-from shadir.passes.module.strip_debug import strip_debug
+from shadir.ir.edit.clone import clone_shader
+from shadir.passes.opt.module.strip_debug import strip_debug
 from shadir.report.explain.listing import Line, edits_between
 from shadir.report.explain.notebook import MOST_LINES, render_module
 from shadir.report.explain.recording import Recording
 from shadir.report.explain.source import place_of, source_files
-from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
 

@@ -1,16 +1,16 @@
 """Lowers a shader, and holds the result to all that a lowering promises."""
 
-from shadir.ir.clone import clone_shader
+from shadir.formats.spirv.reader import read_spirv
+from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.text.parser import parse_shader
+from shadir.formats.text.printer import print_shader
 from shadir.ir.derefs import is_step
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.passes import Pipeline
-from shadir.passes.pass_list import parse_pass_list
-from shadir.spirv.reader import read_spirv
-from shadir.spirv.writer import write_spirv
-from shadir.text.parser import parse_shader
-from shadir.text.printer import print_shader
-from shadir.verify.check import check
-from shadir.verify.verdict import SAME
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.verify.check.modules import check
+from shadir.verify.check.verdict import SAME
 from support import judges
 
 _HEAD = "#version 460\n" + "".join(

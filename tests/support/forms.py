@@ -3,11 +3,11 @@
 import warnings
 
 import shadir
-from shadir.ir.clone import clone_shader
-from shadir.ir.validate import validate as validate_ir
-from shadir.spirv.writer import write_spirv
-from shadir.text.parser import parse_shader
-from shadir.text.printer import print_shader
+from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.text.parser import parse_shader
+from shadir.formats.text.printer import print_shader
+from shadir.ir.edit.clone import clone_shader
+from shadir.ir.validate.shader import validate as validate_ir
 from support.judges import disassemble, validate
 
 

@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 
+from shadir.formats.text.parser import parse_shader
 from shadir.ir import ops
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
-from shadir.ir.validate import validate
+from shadir.ir.validate.shader import validate
 from shadir.passes.backend.math import LOWER_MATH, PRIMITIVES, c_function
 from shadir.run import prepare
-from shadir.text.parser import parse_shader
 
 
 def type_of(array):

@@ -2,12 +2,12 @@
 
 import difflib
 
+from shadir.formats.text.diagnose import validate_or_explain
+from shadir.formats.text.parser import parse_shader
+from shadir.formats.text.printer import print_shader
 from shadir.ir.control import Construct, joins_of
 from shadir.ir.limits import compiling
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
-from shadir.text.diagnose import validate_or_explain
-from shadir.text.parser import parse_shader
-from shadir.text.printer import print_shader
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
 def parse(text):

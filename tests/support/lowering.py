@@ -4,7 +4,7 @@ from functools import cache
 
 import shadir
 from shadir.ir import decorations
-from shadir.verify.check import check
+from shadir.verify.check.modules import check
 from support import judges
 
 VULKAN = "vulkan1.0"

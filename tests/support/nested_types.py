@@ -5,10 +5,10 @@ import re
 import shutil
 import subprocess
 
+from shadir.formats.spirv.reader import read_spirv
 from shadir.grammar import spv
 from shadir.ir import decorations, layouts, types
 from shadir.ir.decorations import Decoration
-from shadir.spirv.reader import read_spirv
 from support import judges
 
 _C_SCALARS = {

@@ -4,12 +4,12 @@ from functools import cache
 from unittest import mock
 
 from shadir import link, load
+from shadir.formats.text.spelling import Speller
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.layouts import innermost
-from shadir.text.spelling import Speller
-from shadir.verify import search
-from shadir.verify.pipelines import check_pipelines
+from shadir.verify.check import search
+from shadir.verify.check.pipelines import check_pipelines
 from support import judges
 
 _HEADS = {

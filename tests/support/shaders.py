@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from shadir.spirv.reader import read_spirv
+from shadir.formats.spirv.reader import read_spirv
 from support import judges
 
 _HEAD = """#version 460

@@ -4,8 +4,8 @@ import pytest
 from support.shaders import shader
 
 from shadir.ir import flags, ops
-from shadir.verify.check import check
-from shadir.verify.verdict import SAME
+from shadir.verify.check.modules import check
+from shadir.verify.check.verdict import SAME
 
 PORTS = """
 layout(location = 0) in vec4 v;

@@ -7,8 +7,8 @@ from support.shaders import shader
 import shadir
 from shadir.grammar import spv
 from shadir.ir.decorations import Decoration
-from shadir.verify.check import check
-from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN
+from shadir.verify.check.modules import check
+from shadir.verify.check.verdict import DIFFERS, SAME, UNKNOWN
 
 FRAGMENT = """
 layout(location = 0) in vec4 v;

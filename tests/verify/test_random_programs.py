@@ -7,15 +7,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import judges
 
+from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
 from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
-from shadir.ir.validate import validate
+from shadir.ir.validate.shader import validate
 from shadir.passes.catalog import PASSES
-from shadir.spirv.writer import write_spirv
-from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
-from shadir.verify.trials import PIPELINES, Treatment, Trial, random_treatment
+from shadir.verify.programs.trials import PIPELINES, Treatment, Trial, random_treatment
 
 
 @st.composite

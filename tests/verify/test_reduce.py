@@ -3,9 +3,9 @@
 import pytest
 from support import judges
 
+from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
-from shadir.spirv.writer import write_spirv
-from shadir.text.printer import print_shader
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
 from shadir.verify.reduce.search import count_instructions, reduce_shader

@@ -7,22 +7,22 @@ from random import Random
 import mutations
 import seeds
 
-from shadir.binary import container
-from shadir.binary.reader import read_binary
-from shadir.binary.writer import write_binary
 from shadir.errors import InputError, UnsupportedError, WriteError
+from shadir.formats.binary import container
+from shadir.formats.binary.reader import read_binary
+from shadir.formats.binary.writer import write_binary
+from shadir.formats.spirv.reader import read_spirv
+from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.text.parser import parse_shader
+from shadir.formats.text.printer import print_shader
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.limits import compiling
 from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import Shader
-from shadir.ir.validate import validate
+from shadir.ir.validate.shader import validate
 from shadir.passes.pipelines import pipeline
 from shadir.sources.arb import compile_arb
-from shadir.spirv.reader import read_spirv
-from shadir.spirv.writer import write_spirv
-from shadir.text.parser import parse_shader
-from shadir.text.printer import print_shader
 
 _TYPED_OPCODES = {op.opcode for op in ops.ALL} | {*range(spv.Op.ConstantTrue, spv.Op.ConstantNull)}
 
@@ -92,14 +92,14 @@ def _read_arb(data: bytes) -> Shader:
 
 FORMS = {
     "spirv": Form(
-        "shadir.spirv.reader",
+        "shadir.formats.spirv.reader",
         ".spv",
         seeds.spirv,
         lambda data, dice, other: mutations.instructions(data, dice),
         read_spirv,
     ),
     "text": Form(
-        "shadir.text",
+        "shadir.formats.text",
         ".sir",
         seeds.text,
         mutations.tokens,
@@ -107,7 +107,7 @@ FORMS = {
     ),
     # The checksum would stop nearly every change, so the body is fuzzed and then sealed.
     "binary": Form(
-        "shadir.binary",
+        "shadir.formats.binary",
         ".sirb",
         lambda: [container.unseal(each) for each in seeds.binary()],
         lambda data, dice, other: mutations.numbers(data, dice),

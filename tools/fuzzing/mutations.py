@@ -4,9 +4,9 @@ import re
 import struct
 from random import Random
 
+from shadir.formats.spirv.forms import HEADER_WORDS
 from shadir.grammar import names, spv
 from shadir.ir import ops
-from shadir.spirv.forms import HEADER_WORDS
 
 OPCODES = sorted(names(spv.Op))
 COMMON_OPCODES = [opcode for opcode in OPCODES if opcode <= spv.Op.PtrDiff]

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final
 
-from shadir.analysis.lane_shapes import UNIFORM, VARYING, Shape, result_shape, shape_of_constant
+from shadir.analysis.affine_shapes import UNIFORM, VARYING, Shape, result_shape, shape_of_constant
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops, types
 from shadir.ir.control import CASE, MERGE, Construct, Exit, Join, Loop, Param, joins_of

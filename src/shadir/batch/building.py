@@ -22,7 +22,7 @@ from shadir.batch.store import Store, file_name
 from shadir.batch.tasks import Task, Unit
 from shadir.errors import Error, UsageError
 from shadir.files import shown
-from shadir.passes.link.specialization import Specialization
+from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.snapshot import Collector, Snapshot
 
 _DIGEST_SIZE: Final = DIGEST_LENGTH // 2

@@ -12,9 +12,9 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.options import SourceOptions
-from shadir.verify.blame import blame
-from shadir.verify.check import check
-from shadir.verify.verdict import Verdict
+from shadir.verify.check.bisection import blame
+from shadir.verify.check.modules import check
+from shadir.verify.check.verdict import Verdict
 
 # An error names its file.
 Report = Verdict | Error

@@ -9,7 +9,7 @@ from hashlib import file_digest, sha256
 
 import shadir
 from shadir.driver import Recipe
-from shadir.passes.plugins import PluginFile, installed
+from shadir.passes.manager.plugins import PluginFile, installed
 
 _PACKAGE = os.path.dirname(shadir.__file__)
 

@@ -18,7 +18,7 @@ from shadir.batch.tables import Table
 from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
-from shadir.passes.plugins import PluginFile, offered_by, read_plugin
+from shadir.passes.manager.plugins import PluginFile, offered_by, read_plugin
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
 

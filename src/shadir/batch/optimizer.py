@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from shadir.driver import Recipe, compile_module, without_names
 from shadir.errors import Error, InternalError, UsageError
 from shadir.files import read_file
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.shader import Shader
-from shadir.passes.observers import PrintAfter, Timings
+from shadir.passes.manager.observers import PrintAfter, Timings
 from shadir.sources import formats
 from shadir.sources.loader import Compiler, translate
 from shadir.sources.options import SourceOptions
-from shadir.spirv.writer import write_spirv
 
 if TYPE_CHECKING:
-    from shadir.verify.verdict import Verdict
+    from shadir.verify.check.verdict import Verdict
 
 
 class Result:
@@ -145,13 +145,13 @@ def bare(error: Error, prefix: str = "") -> Error:
 
 
 def _write_text(shader: Shader) -> bytes:
-    from shadir.text.printer import print_shader
+    from shadir.formats.text.printer import print_shader
 
     return print_shader(shader).encode()
 
 
 def _write_binary(shader: Shader) -> bytes:
-    from shadir.binary.writer import write_binary
+    from shadir.formats.binary.writer import write_binary
 
     return write_binary(shader)
 

@@ -13,15 +13,15 @@ from shadir.batch.tasks import Task, Unit
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, InternalError
 from shadir.files import shown
-from shadir.ir.clone import clone_shader
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.disposal import dispose
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.passes.link.refolding import is_large, refold
-from shadir.passes.link.specialization import Specialization
+from shadir.passes.specialize.reoptimize import is_large, refold
+from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.loader import read_shader, translate
 from shadir.sources.snapshot import Snapshot
-from shadir.spirv.writer import write_spirv
 
 # Enough for all the stages of a pipeline, and the one before it.
 _MOST_BASES: Final = 12

@@ -9,7 +9,7 @@ from typing import Any, Final, TypeVar
 
 from shadir.errors import InputError
 from shadir.files import shown
-from shadir.passes.pass_list import unknown
+from shadir.passes.manager.pass_list import unknown
 
 _T = TypeVar("_T")
 _KINDS: Final = {bool: "true or false", str: "a string", dict: "a table"}

@@ -26,8 +26,8 @@ from shadir.errors import InputError, InternalError, UsageError
 from shadir.files import shown
 from shadir.ir.limits import compiling
 from shadir.sources.options import SourceOptions
-from shadir.verify.pipelines import check_pipelines
-from shadir.verify.verdict import DIFFERS, SAME, UNKNOWN, Verdict
+from shadir.verify.check.pipelines import check_pipelines
+from shadir.verify.check.verdict import DIFFERS, SAME, UNKNOWN, Verdict
 
 _FAILED = "failed"
 _WORDS = {

@@ -14,12 +14,12 @@ from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import is_same_file, make_folder, read_file, shown
-from shadir.ir.clone import clone_shader
+from shadir.formats.spirv.reader import read_spirv
+from shadir.formats.spirv.writer import write_spirv
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
-from shadir.spirv.reader import read_spirv
-from shadir.spirv.writer import write_spirv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +75,7 @@ def _output_names(paths: list[str], folder: str) -> list[str]:
 
 
 def _check(originals: list[Shader], outputs: list[bytes], exact: bool) -> int:
-    from shadir.verify.pipelines import check_pipelines
+    from shadir.verify.check.pipelines import check_pipelines
 
     with compiling(), faults_as_errors():
         verdict = check_pipelines(originals, [read_spirv(each) for each in outputs], exact=exact)

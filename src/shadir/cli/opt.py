@@ -20,14 +20,14 @@ from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
 from shadir.files import is_same_file, make_folder, read_stream, shown, write_file
 from shadir.passes.catalog import PASSES
-from shadir.passes.observers import EVERY_PASS, Timings
+from shadir.passes.manager.observers import EVERY_PASS, Timings
 from shadir.sources import formats
 
 if TYPE_CHECKING:
     from shadir.batch.incremental import Means
     from shadir.batch.survey import Survey
     from shadir.cli.witness import Witnesses
-    from shadir.verify.verdict import Verdict
+    from shadir.verify.check.verdict import Verdict
 
 _STREAM = "-"
 _CACHE_MB = 1024
@@ -104,7 +104,7 @@ def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
             continue
         if name in PASSES:
             raise UsageError(f"--print-after: the pass {name} is not in this pipeline")
-        from shadir.passes.pass_list import groups, unknown
+        from shadir.passes.manager.pass_list import groups, unknown
 
         if name in groups():
             raise UsageError(f"--print-after: {name} is a group; name a pass, or '{EVERY_PASS}'")

@@ -6,9 +6,9 @@ from shadir.cli import console
 from shadir.cli.recipes import add_plugin_argument
 from shadir.errors import Error
 from shadir.passes.catalog import PASSES
-from shadir.passes.definition import Pass
-from shadir.passes.pass_list import built_in, format_option, groups
-from shadir.passes.plugins import Named, Offer, as_plugins, installed
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.pass_list import built_in, format_option, groups
+from shadir.passes.manager.plugins import Named, Offer, as_plugins, installed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

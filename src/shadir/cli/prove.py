@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from shadir.cli import console
 from shadir.errors import UsageError
 from shadir.files import shown
-from shadir.passes.custom import Guarded
-from shadir.passes.definition import Pass
-from shadir.passes.plugins import Offer, installed, offered_by, read_plugin
-from shadir.passes.rules.terms import Rule
-from shadir.passes.values.rule_set import RuleSet
+from shadir.passes.manager.decorators import Guarded
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.plugins import Offer, installed, offered_by, read_plugin
+from shadir.passes.opt.rules.terms import Rule
+from shadir.passes.opt.values.user_rules import RuleSet
 from shadir.verify.prover import UndecidedRuleError, WrongRuleError, check_rule
 
 

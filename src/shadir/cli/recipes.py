@@ -11,8 +11,8 @@ from shadir.driver import Recipe
 from shadir.errors import UsageError
 
 if TYPE_CHECKING:
-    from shadir.passes.link.specialization import Specialization
-    from shadir.passes.plugins import Plugin
+    from shadir.passes.manager.plugins import Plugin
+    from shadir.passes.specialize.specialization import Specialization
 
 
 def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +67,7 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
 
 def _warn_of_unlisted(recipe: Recipe) -> None:
     """`--check` would pass on a pass that never ran."""
-    from shadir.passes.plugins import Offer
+    from shadir.passes.manager.plugins import Offer
 
     own = Offer(recipe.plugins).own
     if own.keys().isdisjoint(re.findall(r"[\w.-]+", recipe.passes or "")):
@@ -77,7 +77,7 @@ def _warn_of_unlisted(recipe: Recipe) -> None:
 def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
     if not arguments.plugins:
         return ()
-    from shadir.passes.plugins import Offer, as_plugins
+    from shadir.passes.manager.plugins import Offer, as_plugins
 
     plugins = as_plugins(arguments.plugins)
     if arguments.passes is None:
@@ -91,7 +91,7 @@ def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
 def _specialization(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:
     if not (arguments.spec or arguments.freeze_spec or arguments.uniform):
         return None
-    from shadir.passes.link.specialization import Specialization, from_words
+    from shadir.passes.specialize.specialization import Specialization, from_words
 
     spec = from_words("--spec", arguments.spec or [])
     uniforms = from_words("--uniform", arguments.uniform or [])

@@ -24,7 +24,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from shadir.grammar import spv
     from shadir.ir import ops, types
-    from shadir.ir.authoring import Builder, decoration_of, variable_of
+    from shadir.ir.edit.authoring import Builder, decoration_of, variable_of
     from shadir.ir.instructions import Block, Instr
     from shadir.ir.shader import Function, Shader
     from shadir.ir.types import Type
@@ -33,7 +33,7 @@ else:
     _MODULES = {"ops": "shadir.ir.ops", "spv": "shadir.grammar.spv", "types": "shadir.ir.types"}
     _HOMES = {
         "Block": "instructions",
-        "Builder": "authoring",
+        "Builder": "edit.authoring",
         "Constant": "values",
         "Function": "shader",
         "Instr": "instructions",
@@ -41,8 +41,8 @@ else:
         "Type": "types",
         "Value": "values",
         "Variable": "values",
-        "decoration_of": "authoring",
-        "variable_of": "authoring",
+        "decoration_of": "edit.authoring",
+        "variable_of": "edit.authoring",
     }
 
     def __getattr__(name):

@@ -6,8 +6,8 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import decorations, types
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Layout, OpenCL
 from shadir.ir.op import pass_through

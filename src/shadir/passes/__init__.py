@@ -1,9 +1,9 @@
 """The passes, and the means to build pipelines of them."""
 
 from shadir.passes.catalog import GROUPS, PASSES
-from shadir.passes.definition import Pass
-from shadir.passes.manager import Pipeline
-from shadir.passes.steps import Group, Repeat, Step
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.runner import Pipeline
+from shadir.passes.manager.steps import Group, Repeat, Step
 
 __all__ = [
     "GROUPS",
@@ -20,12 +20,12 @@ __all__ = [
 # The decorators are imported on first use, as a run with no plugin has no need of them.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shadir.passes.custom import function_pass, module_pass
+    from shadir.passes.manager.decorators import function_pass, module_pass
 else:
 
     def __getattr__(name):
         if name not in ("function_pass", "module_pass"):
             raise AttributeError(f"module 'shadir.passes' has no attribute '{name}'")
-        from shadir.passes import custom
+        from shadir.passes.manager import decorators
 
-        return getattr(custom, name)
+        return getattr(decorators, name)

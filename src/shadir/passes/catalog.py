@@ -4,37 +4,70 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Final
 
-from shadir.passes import flow, lower, memory, module, values
-from shadir.passes.definition import Pass
-from shadir.passes.steps import Group, Item, Repeat, Step
+from shadir.passes.legalize.hlsl import LEGALIZE
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.steps import Group, Item, Repeat, Step
+from shadir.passes.opt import flow, memory, module, values
 
-# Packages with a `PASSES` list that `-O` never needs, and so does not pay to import.
-LATE_PACKAGES: Final[list[str]] = [
-    "shadir.passes.link",
-    "shadir.passes.backend",
-    "shadir.passes.stages",
-    "shadir.passes.compat.listing",
-]
 # These keep what a shader does, and so may run any number of times.
-_OPTIMISING: Final = [*lower.PASSES, *memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASSES]
+_OPTIMISING: Final = [*memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASSES, LEGALIZE]
+# The module of each pass that `-O` never needs, and so does not pay to import.
+_ON_DEMAND: Final = {
+    "fix-spec-constants": "shadir.passes.specialize.spec_constants",
+    "fold-spec-constants": "shadir.passes.specialize.spec_constants",
+    "remove-unused-varyings": "shadir.passes.link.pipeline",
+    "set-spec-defaults": "shadir.passes.specialize.spec_constants",
+    "lower-io": "shadir.passes.backend.lower_io",
+    "lower-system-values": "shadir.passes.backend.system_values",
+    "lower-samplers": "shadir.passes.backend.samplers",
+    "lower-large-constants": "shadir.passes.backend.large_constants",
+    "lower-returns-to-derefs": "shadir.passes.backend.returns_to_derefs",
+    "lower-math": "shadir.passes.backend.math.functions",
+    "lower-to-scalar": "shadir.passes.backend.to_scalar",
+    "lower-locals-to-regs": "shadir.passes.backend.locals_to_regs",
+    "gather-info": "shadir.passes.backend.info",
+    "apply-pipeline-layout": "shadir.passes.stages.pipeline_layout",
+    "lower-alpha-test": "shadir.passes.stages.alpha_test",
+    "lower-atomics": "shadir.passes.stages.atomics",
+    "lower-clip-cull-distance-arrays": "shadir.passes.stages.clip_cull_distance_arrays",
+    "lower-clip-space": "shadir.passes.stages.clip_space",
+    "lower-indirect-derefs": "shadir.passes.stages.indirect_derefs",
+    "lower-input-attachments": "shadir.passes.stages.input_attachments",
+    "lower-io-to-temporaries": "shadir.passes.stages.io_to_temporaries",
+    "lower-patch-vertices": "shadir.passes.stages.patch_vertices",
+    "lower-wpos-ytransform": "shadir.passes.stages.wpos_ytransform",
+    "split-per-member-structs": "shadir.passes.stages.per_member_structs",
+    "allow-inlining": "shadir.passes.stages.module_settings",
+    "flatten-resource-arrays": "shadir.passes.legalize.flatten_resource_arrays",
+    "merge-returns": "shadir.passes.legalize.merge_returns",
+    "move-descriptor-set": "shadir.passes.stages.module_settings",
+    "place-interlocks": "shadir.passes.legalize.interlocks",
+    "relax-floats": "shadir.passes.stages.relax_floats",
+    "require-legal": "shadir.passes.legalize.require_legal",
+    "set-reconvergence": "shadir.passes.stages.module_settings",
+    "strip-nonsemantic": "shadir.passes.stages.strip_nonsemantic",
+    "trim-interface": "shadir.passes.stages.trim_interface",
+    "wrap-kills": "shadir.passes.legalize.wrap_kills",
+}
 
 
 class _Catalog(Mapping[str, Pass]):
     def __init__(self) -> None:
-        self._early = {each.name: each for each in _OPTIMISING}
-
-    def _whole(self) -> dict[str, Pass]:
-        late = [each for package in LATE_PACKAGES for each in import_module(package).PASSES]
-        return self._early | {each.name: each for each in late}
+        self._loaded = {each.name: each for each in _OPTIMISING}
 
     def __getitem__(self, name: str) -> Pass:
-        return self._early.get(name) or self._whole()[name]
+        if name not in self._loaded:
+            found = vars(import_module(_ON_DEMAND[name])).values()
+            self._loaded |= {
+                each.name: each for each in found if isinstance(each, Pass) and each.name == name
+            }
+        return self._loaded[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._whole())
+        return iter([*(each.name for each in _OPTIMISING), *_ON_DEMAND])
 
     def __len__(self) -> int:
-        return len(self._whole())
+        return len(_OPTIMISING) + len(_ON_DEMAND)
 
 
 PASSES: Final[Mapping[str, Pass]] = _Catalog()

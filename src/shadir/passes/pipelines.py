@@ -6,8 +6,8 @@ from functools import cache
 from typing import Final
 
 from shadir.passes.catalog import PASSES
-from shadir.passes.manager import Pipeline
-from shadir.passes.steps import Group, Item, Repeat, Step
+from shadir.passes.manager.runner import Pipeline
+from shadir.passes.manager.steps import Group, Item, Repeat, Step
 
 # Pairs of passes where the first must have run before the second does, and why.
 ORDER: Final = [

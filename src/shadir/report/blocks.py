@@ -9,13 +9,13 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.errors import InputError, UsageError
+from shadir.formats.text.spelling import Speller
 from shadir.ir import layouts
 from shadir.ir.limits import deep_recursion
 from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type
 from shadir.report.defaults import DefaultLayout
 from shadir.run.blocks import member_name
 from shadir.run.layout import code_of
-from shadir.text.spelling import Speller
 
 # Structs that each hold the one before twice would otherwise fill any memory.
 MAX_MEMBERS: Final = 100_000

@@ -6,8 +6,9 @@ from collections import Counter
 from functools import cache
 from typing import Final
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.liveness import peak_live_values
+from shadir.formats.text.vocabulary import implied_target
 from shadir.grammar import spv
 from shadir.ir import op as traits
 from shadir.ir import ops
@@ -17,7 +18,6 @@ from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value, Variable
 from shadir.report.defaults import DefaultLayout
-from shadir.text.vocabulary import implied_target
 
 # Each instruction is of one class.
 CLASSES: Final = (

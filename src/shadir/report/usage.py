@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
 from shadir.ir.derefs import pointer_type

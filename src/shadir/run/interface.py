@@ -8,7 +8,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types

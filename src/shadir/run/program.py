@@ -12,7 +12,7 @@ import numpy as np
 
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
-from shadir.ir.clone import clone_shader
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.run.bindings import Bindings
@@ -89,7 +89,7 @@ def _prepare(shader: Shader, entry: str | None, spec: Values, choice: Choice) ->
 
 
 def _prepare_again(binary: bytes, entry: str | None, spec: Values, choice: Choice) -> Program:
-    from shadir.binary.reader import read_binary
+    from shadir.formats.binary.reader import read_binary
 
     with compiling():
         return _prepare(read_binary(binary), entry, spec, choice)
@@ -149,7 +149,7 @@ class Program:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy is prepared anew, since code and devices belong to one process."""
-        from shadir.binary.writer import write_binary
+        from shadir.formats.binary.writer import write_binary
 
         shader, *options = self._origin
         with compiling():

@@ -8,13 +8,13 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.errors import UsageError
+from shadir.formats.spirv.forms import HEADER_WORDS
+from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import Shader
 from shadir.sources import formats
 from shadir.sources.environments import newest_minor_version
 from shadir.sources.options import SourceOptions
-from shadir.spirv.forms import HEADER_WORDS
-from shadir.spirv.reader.words import Words
 
 _Model: Final = spv.ExecutionModel
 _STAGES: Final[dict[int, str]] = {

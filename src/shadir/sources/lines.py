@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from copy import copy
 
+from shadir.formats.spirv.reader import read_spirv
 from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources.compilers import compile_as_saved
 from shadir.sources.options import SourceOptions
-from shadir.spirv.reader import read_spirv
 
 
 def find_lines(

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from shadir.errors import InputError
 from shadir.files import check_size
+from shadir.formats.spirv.reader import read_spirv
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
-from shadir.spirv.reader import read_spirv
 
 # For the languages that can include files. It takes a path, the language, options and `warn`.
 Compiler = Callable[[str, str, SourceOptions, Callable[[str], object]], bytes]
@@ -91,11 +91,11 @@ def read_shader(form: bytes | str) -> Shader:
     check_size(len(form))
     if isinstance(form, bytes):
         if formats.is_binary_ir(form):
-            from shadir.binary.reader import read_binary
+            from shadir.formats.binary.reader import read_binary
 
             return read_binary(form)
         return read_spirv(form)
 
-    from shadir.text.parser import parse_shader
+    from shadir.formats.text.parser import parse_shader
 
     return parse_shader(form)

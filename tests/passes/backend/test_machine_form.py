@@ -7,11 +7,11 @@ from support import example
 from support.backend import assert_same, code, glsl, lower, modes_left, names, written
 from support.ir import check
 
+from shadir.formats.spirv.reader import read_spirv
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.control import joins_of
 from shadir.passes import PASSES
-from shadir.spirv.reader import read_spirv
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
 

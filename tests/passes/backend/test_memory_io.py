@@ -6,11 +6,11 @@ from support.ir import check, parse
 
 from shadir import Module
 from shadir.errors import WriteError
+from shadir.formats.spirv.writer import write_spirv
 from shadir.grammar import spv
 from shadir.ir import flags, layouts, types
 from shadir.passes import PASSES, Pipeline, Step
 from shadir.run import Fault, prepare
-from shadir.spirv.writer import write_spirv
 
 LOWER_IO = PASSES["lower-io"]
 MEMORY = "lower-io(modes=uniform|storage-buffer|push-constant|workgroup|private|function)"

@@ -3,10 +3,10 @@ from support.backend import apply, code, glsl, lower, modes_left, names
 from support.ir import check
 
 from shadir.errors import WriteError
+from shadir.formats.spirv.writer import write_spirv
 from shadir.grammar import spv
 from shadir.ir.intrinsics import STAGE, literal
 from shadir.passes import PASSES
-from shadir.spirv.writer import write_spirv
 
 LOWER_IO = PASSES["lower-io"]
 

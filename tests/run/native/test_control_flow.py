@@ -9,7 +9,7 @@ from support.native import agree, at_each_width, native, noise
 from shadir.run.engines import VECTOR_BITS
 from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
-from shadir.verify.trials import Treatment, Trial
+from shadir.verify.programs.trials import Treatment, Trial
 
 SUBGROUPS = " ".join(
     f"KHR_shader_subgroup_{name}"

@@ -72,7 +72,7 @@ def _read_flag(word: str, rest: Iterator[str]) -> tuple[Flag, str]:
     name, equals, text = word.partition("=")
     flag = FLAGS.get(ALIASES.get(name, name))
     if flag is None:
-        from shadir.passes.pass_list import unknown
+        from shadir.passes.manager.pass_list import unknown
 
         raise unknown("flag", name, FLAGS, "`shadir-opt --help` lists them")
     if flag.kind == REFUSED:

@@ -10,18 +10,18 @@ from shadir.cli.spirv_opt.arguments import Request
 from shadir.cli.spirv_opt.flags import TRANSFORMS, Flag
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, UnsupportedError
+from shadir.formats.spirv.forms import MAGIC
+from shadir.formats.spirv.reader import read_spirv
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.limits import compiling
 from shadir.ir.shader import VERSION_1_4, Shader
 from shadir.passes.catalog import PASSES
-from shadir.passes.compat.trim_interface import TRIM_INTERFACE
-from shadir.passes.manager import Observer, Pipeline
-from shadir.passes.observers import EVERY_PASS, PrintAfter, Timings
+from shadir.passes.manager.observers import EVERY_PASS, PrintAfter, Timings
+from shadir.passes.manager.runner import Observer, Pipeline
+from shadir.passes.manager.steps import Item, Step
 from shadir.passes.pipelines import steps
-from shadir.passes.steps import Item, Step
+from shadir.passes.stages.trim_interface import TRIM_INTERFACE
 from shadir.sources.environments import ENVIRONMENTS
-from shadir.spirv.forms import MAGIC
-from shadir.spirv.reader import read_spirv
-from shadir.spirv.writer import write_spirv
 
 _PIPELINES: Final = ("-O", "-Os")
 _STRIP: Final = "--strip-debug"
@@ -82,7 +82,7 @@ def _items(flag: Flag, value: str) -> list[Item]:
         return [*steps(size=flag.name == "-Os"), TRIM_INTERFACE]
     if not flag.passes:
         return []
-    from shadir.passes.pass_list import parse_pass_list
+    from shadir.passes.manager.pass_list import parse_pass_list
 
     return parse_pass_list(flag.passes.format(value))
 
@@ -90,7 +90,7 @@ def _items(flag: Flag, value: str) -> list[Item]:
 def _run(pipeline: Pipeline, shader: Shader, options: dict[str, str]) -> None:
     observers: list[Observer] = []
     if "--print-all" in options:
-        from shadir.text.printer import print_shader
+        from shadir.formats.text.printer import print_shader
 
         sys.stderr.write(f"// as read\n{print_shader(shader)}\n")
         observers.append(PrintAfter([EVERY_PASS], sys.stderr.write).after_pass)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, intrinsics, layouts, locations, ops, types
@@ -24,9 +24,9 @@ from shadir.ir.op import PASS_THROUGH, READS, STRUCTURE, TERMINATES, TEXTURE, WR
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import ArrayType, ImageType, StructType
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.packer import WORD, Packer
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 Mark = spv.Decoration
 Mode = spv.StorageClass
@@ -59,7 +59,7 @@ class _Survey:
     def run(self) -> Info:
         info, used = self._info, list[Variable]()
         for variable in self._shader.variables:
-            if uses := [use for use in leaves.uses_of(variable) if use[1] in self._code]:
+            if uses := [use for use in scalar_accesses.uses_of(variable) if use[1] in self._code]:
                 used.append(variable)
                 self._note(variable, uses)
         info.resources.sort(key=lambda resource: (resource.set, resource.binding))
@@ -229,12 +229,12 @@ def _kind_of(mode: int, type: types.Type) -> str:
 
 
 def _holds_constants(variable: Variable) -> bool:
-    return any(user.op is intrinsics.LOAD_CONSTANT for _, user in leaves.uses_of(variable))
+    return any(user.op is intrinsics.LOAD_CONSTANT for _, user in scalar_accesses.uses_of(variable))
 
 
 def _is_in_memory(local: Variable) -> bool:
     registers = (intrinsics.LOAD_REG, intrinsics.STORE_REG)
-    return any(user.op not in registers for _, user in leaves.uses_of(local))
+    return any(user.op not in registers for _, user in scalar_accesses.uses_of(local))
 
 
 def _packed_size(variables: list[Variable], layout: Layout) -> int | None:

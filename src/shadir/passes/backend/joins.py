@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shadir.ir.builder import Builder
 from shadir.ir.control import Join
+from shadir.ir.edit.builder import Builder
 
 
 def enter(builder: Builder, join: Join) -> Builder:

@@ -18,14 +18,14 @@ from shadir.grammar import spv
 from shadir.ir import flags, layouts, ops
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.derefs import Path
+from shadir.ir.edit.memory import TEMPORARY_MODES, constant_path, remove_access
 from shadir.ir.layouts import Layout
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import leaves, memory_io
+from shadir.passes.backend import memory_io, scalar_accesses
 from shadir.passes.backend.packer import Packer
-from shadir.passes.definition import MODULE_SCOPE, Pass
-from shadir.passes.memory.editing import TEMPORARY_MODES, constant_path, remove_access
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 # A constant, and the indices of the part of a variable that it goes to.
 Write = tuple[tuple[int, ...], Value]
@@ -37,7 +37,7 @@ def lower_large_constants(
     packer = Packer(layouts.named(layout))
     starts: dict[Value, int] = {}
     found: dict[Variable, int] = {}
-    for owned in leaves.owned_variables(shader):
+    for owned in scalar_accesses.owned_variables(shader):
         for variable in owned:
             if _is_large(variable, packer.layout, threshold):
                 contents = _contents(variable, shader.constants)
@@ -55,7 +55,7 @@ def lower_large_constants(
         for write in Accesses(variable).writes:
             remove_access(write)
         memory_io.Placement(memory_io.CONSTANT, packer.layout, block, start, wide).lower(variable)
-    leaves.remove_variables(shader, list(found), leaves.owned_variables(shader))
+    scalar_accesses.remove_variables(shader, list(found), scalar_accesses.owned_variables(shader))
     return True
 
 
@@ -63,12 +63,12 @@ def _is_large(variable: Variable, layout: Layout, threshold: int) -> bool:
     type = variable.data_type
     if variable.mode not in TEMPORARY_MODES or not isinstance(type, ArrayType):
         return False
-    return leaves.is_fixed(type) and layout.size(type) * layout.unit >= threshold
+    return scalar_accesses.is_fixed(type) and layout.size(type) * layout.unit >= threshold
 
 
 def _contents(variable: Variable, constants: ConstantPool) -> Value | None:
     accesses = Accesses(variable)
-    if not accesses.reads or not accesses.are_ordinary() or not leaves.can_split(variable):
+    if not accesses.reads or not accesses.are_ordinary() or not scalar_accesses.can_split(variable):
         return None
     writes: list[Write] = [] if variable.initializer is None else [((), variable.initializer)]
     for write in accesses.writes:
@@ -88,7 +88,7 @@ def _merged(type: Type, writes: list[Write], constants: ConstantPool) -> Value |
         return constants.undef(type)
     if len(writes) == 1 and not writes[0][0]:
         return writes[0][1]
-    if not 0 < type.length <= leaves.MAX_LEAVES:
+    if not 0 < type.length <= scalar_accesses.MAX_LEAVES:
         return None
     by_part: list[list[Write]] = [[] for _ in range(type.length)]
     for path, value in writes:

@@ -20,18 +20,18 @@ from typing import Final
 from shadir.analysis.accesses import is_exposed
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.control import Join, joins_of
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.joins import enter
 from shadir.passes.backend.offsets import Offset
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
 def lower_locals_to_regs(function: Function) -> bool:
@@ -42,12 +42,12 @@ def lower_locals_to_regs(function: Function) -> bool:
     chosen = [variable for variable in function.locals if _can_lower(variable)]
     for variable in chosen:
         _Registers(function, variable).lower()
-    leaves.remove_variables(function.shader, chosen, [function.locals])
+    scalar_accesses.remove_variables(function.shader, chosen, [function.locals])
     return changed or bool(chosen)
 
 
 def _is_small_data(type: Type) -> bool:
-    return leaves.is_fixed(type) and type.leaves <= leaves.MAX_LEAVES
+    return scalar_accesses.is_fixed(type) and type.leaves <= scalar_accesses.MAX_LEAVES
 
 
 def _params_to_locals(function: Function, join: Join) -> bool:
@@ -69,11 +69,11 @@ def _params_to_locals(function: Function, join: Join) -> bool:
 
 
 def _can_lower(variable: Variable) -> bool:
-    if is_exposed(variable) or not leaves.is_fixed(variable.data_type):
+    if is_exposed(variable) or not scalar_accesses.is_fixed(variable.data_type):
         return False
     if variable.initializer is not None and not _is_small_data(variable.data_type):
         return False
-    return leaves.can_split(variable)
+    return scalar_accesses.can_split(variable)
 
 
 class _Registers:
@@ -88,11 +88,11 @@ class _Registers:
         if variable.initializer is not None:
             builder = Builder(self._function).at_start(self._function.body)
             builder.store(builder.deref(variable), variable.initializer)
-        for access in leaves.split(variable):
-            leaves.replace(access, self._access(access))
+        for access in scalar_accesses.split(variable):
+            scalar_accesses.replace(access, self._access(access))
 
     def _access(self, access: Instr) -> Value | None:
-        builder, steps = leaves.builder_at(access), Path(access.operands[0]).steps
+        builder, steps = scalar_accesses.builder_at(access), Path(access.operands[0]).steps
         lane = steps.pop().operands[1] if steps and _parent(steps[-1]).components else None
         type = pointer_type(steps[-1]).pointee if steps else self._variable.data_type
         offset, length = Offset(), 1
@@ -107,7 +107,7 @@ class _Registers:
         if value is None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place)
             whole.name, whole.flags = access.name, access.flags
-            return whole if lane is None else leaves.component(builder, whole, lane)
+            return whole if lane is None else scalar_accesses.component(builder, whole, lane)
         if lane is not None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place.copy())
             value = _with_component(builder, whole, lane, value)

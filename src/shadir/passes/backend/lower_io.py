@@ -31,17 +31,17 @@ from shadir.analysis.accesses import is_exposed
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations, layouts
-from shadir.ir.blocks import retype_block, scaled_length
 from shadir.ir.constants import is_known
+from shadir.ir.edit.lowered_memory import retype_block, scaled_length
 from shadir.ir.layouts import Declared, Layout, innermost
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, StructType
 from shadir.ir.values import Variable
-from shadir.passes.backend import leaves, memory_io
+from shadir.passes.backend import memory_io, scalar_accesses
 from shadir.passes.backend.memory_io import Memory, Placement
 from shadir.passes.backend.packer import WORD, Packer, is_overlaid
 from shadir.passes.backend.stage_io import lower_stage_variable
-from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 
 Mode = spv.StorageClass
 
@@ -74,7 +74,7 @@ def lower_io(
             changed |= _lower_buffer(variable, _BUFFERS[mode], chosen, wide)
         elif mode in modes and mode in (Mode.Input, Mode.Output):
             changed |= lower_stage_variable(shader, variable, per_sample)
-    for owned in leaves.owned_variables(shader):
+    for owned in scalar_accesses.owned_variables(shader):
         for mode in _PACKED:
             if mode in modes:
                 changed |= _lower_packed(shader, owned, mode, chosen, wide)
@@ -93,10 +93,10 @@ def _lower_buffer(variable: Variable, memory: Memory, layout: Layout, wide: bool
     block, layout = innermost(variable.data_type), _Open() if type(layout) is Declared else layout
     if is_exposed(variable) or not isinstance(block, StructType) or not memory.serves(variable):
         return False
-    if not leaves.uses_of(variable) or not _has_fixed_offsets(block, layout):
+    if not scalar_accesses.uses_of(variable) or not _has_fixed_offsets(block, layout):
         return False
     Placement(memory, layout, variable, wide=wide).lower(variable)
-    leaves.drop_derefs(variable)
+    scalar_accesses.drop_derefs(variable)
     retype_block(variable, block if isinstance(layout, _Open) else layout.decorate(block))
     return True
 
@@ -115,7 +115,7 @@ def _lower_packed(
     memory, name = _PACKED[mode]
     present = [each for each in owned if each.mode == mode and _matters(each)]
     chosen = [each for each in present if _can_pack(each, memory)]
-    fixed = [each for each in chosen if leaves.is_fixed(each.data_type)]
+    fixed = [each for each in chosen if scalar_accesses.is_fixed(each.data_type)]
     # No overlaid block can move alone, or take another layout.
     overlaid = any(map(is_overlaid, present))
     if not chosen or (overlaid and len(fixed) < len(present)):
@@ -126,15 +126,15 @@ def _lower_packed(
         into = Placement(memory, layout, Variable(U32, mode, name), wide=wide)
         owned.append(_pack(shader, fixed, into))
     for variable in chosen:
-        if not leaves.is_fixed(variable.data_type):
+        if not scalar_accesses.is_fixed(variable.data_type):
             owned.append(_give_own_block(shader, variable, memory, layout, wide))
-    leaves.remove_variables(shader, chosen, [owned])
+    scalar_accesses.remove_variables(shader, chosen, [owned])
     return True
 
 
 def _matters(variable: Variable) -> bool:
     """An unused workgroup block goes too: SPIR-V allows none beside an array of words."""
-    return bool(leaves.uses_of(variable)) or is_overlaid(variable)
+    return bool(scalar_accesses.uses_of(variable)) or is_overlaid(variable)
 
 
 def _can_pack(variable: Variable, memory: Memory) -> bool:
@@ -143,7 +143,7 @@ def _can_pack(variable: Variable, memory: Memory) -> bool:
         if type.spec_length.type.width != 32 or initial is not None:
             return False
         type = type.element
-    if is_exposed(variable) or not leaves.is_fixed(type):
+    if is_exposed(variable) or not scalar_accesses.is_fixed(type):
         return False
     return (initial is None or is_known(initial)) and memory.serves(variable)
 

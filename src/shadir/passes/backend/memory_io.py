@@ -8,17 +8,17 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import part_of
 from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import byte_size
 from shadir.ir.layouts import Layout
 from shadir.ir.op import ATOMIC, Op
 from shadir.ir.types import U32, VOID, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Address, scalar_in_memory
-from shadir.passes.memory.editing import part_of
 
 _ATOMICS: Final = list(intrinsics.ATOMICS.values())
 
@@ -34,9 +34,9 @@ class Memory:
     def serves(self, variable: Variable) -> bool:
         """Whether every access to a variable can become one of these."""
         others = [*_ATOMICS, ops.ARRAY_LENGTH] if self.atomic else []
-        if self.store is None and any(_writes(*use) for use in leaves.uses_of(variable)):
+        if self.store is None and any(_writes(*use) for use in scalar_accesses.uses_of(variable)):
             return False
-        return leaves.can_split(variable, others)
+        return scalar_accesses.can_split(variable, others)
 
 
 def _writes(deref: Instr, user: Instr) -> bool:
@@ -64,18 +64,18 @@ class Placement:
     wide: bool = False
 
     def lower(self, variable: Variable) -> None:
-        for access in leaves.split(variable):
-            leaves.replace(access, _Access(self, access, variable is self.block).lower())
+        for access in scalar_accesses.split(variable):
+            scalar_accesses.replace(access, _Access(self, access, variable is self.block).lower())
 
 
 class _Access:
     def __init__(self, placement: Placement, access: Instr, is_buffer: bool) -> None:
         self._memory, self._layout, self._access = placement.memory, placement.layout, access
-        self._builder = builder = leaves.builder_at(access)
+        self._builder = builder = scalar_accesses.builder_at(access)
         path = Path(access.operands[0])
         self._type = pointer_type(path.deref).pointee
         qualifiers = alias.qualifiers(path.deref)
-        non_uniform = leaves.non_uniform(path)
+        non_uniform = scalar_accesses.non_uniform(path)
         self._flags = access.flags | (flags.PINNED if qualifiers else 0)
         self._volatile = bool(qualifiers & alias.VOLATILE)
         self._block: Value = builder.deref(placement.block)
@@ -130,7 +130,7 @@ class _Access:
             self._emit(self._memory.store, part.type, shift, [part, *scopes], self._mask())
 
     def _mask(self) -> tuple[int, ...]:
-        literals = leaves.without_alignment(self._access.literals)
+        literals = scalar_accesses.without_alignment(self._access.literals)
         if not self._volatile:
             return literals
         return (spv.MemoryAccess.Volatile | (literals[0] if literals else 0), *literals[1:])

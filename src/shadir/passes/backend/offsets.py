@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import constant_index, pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.layouts import Layout
 from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Constant, Value

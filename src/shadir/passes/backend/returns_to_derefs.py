@@ -9,20 +9,20 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.calls import root_functions
+from shadir.analysis.call_graph import root_functions
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.control import Param
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Type
 from shadir.ir.values import Value
-from shadir.passes.backend.leaves import builder_at
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.backend.scalar_accesses import builder_at
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 
 def lower_returns_to_derefs(shader: Shader) -> bool:

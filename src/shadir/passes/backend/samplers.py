@@ -24,15 +24,15 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
-from shadir.passes.definition import MODULE_SCOPE, Pass
-from shadir.passes.memory.editing import remove_unused_derefs
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 Mark = spv.Decoration
 Members = tuple[int, ...]
@@ -44,7 +44,7 @@ def lower_samplers(shader: Shader) -> bool:
         if _is_nested(variable) and _can_flatten(variable):
             changed |= _flatten(shader, variable)
     for variable, base in handle_bases(shader).items():
-        for _, user in leaves.uses_of(variable):
+        for _, user in scalar_accesses.uses_of(variable):
             if user.op is ops.LOAD and _is_handle(user.type) and not user.decorations:
                 _lower_load(user, variable, base)
                 changed = True
@@ -92,12 +92,12 @@ def _binding(variable: Variable) -> tuple[int, int]:
 
 
 def _lower_load(load: Instr, variable: Variable, base: int) -> None:
-    builder, path = leaves.builder_at(load), Path(load.operands[0])
+    builder, path = scalar_accesses.builder_at(load), Path(load.operands[0])
     index = path.steps[0].operands[1] if path.steps else builder.constants.null(U32)
     operands = [builder.deref(variable), as_word(builder, index)]
     handle = builder.emit(intrinsics.LOAD_HANDLE, load.type, operands, (base, _length(variable)))
-    handle.name, handle.flags = load.name, load.flags | leaves.non_uniform(path)
-    leaves.replace(load, handle)
+    handle.name, handle.flags = load.name, load.flags | scalar_accesses.non_uniform(path)
+    scalar_accesses.replace(load, handle)
 
 
 def _is_nested(variable: Variable) -> bool:
@@ -107,7 +107,7 @@ def _is_nested(variable: Variable) -> bool:
 
 
 def _can_flatten(variable: Variable) -> bool:
-    for deref, user in leaves.uses_of(variable):
+    for deref, user in scalar_accesses.uses_of(variable):
         type = pointer_type(deref).pointee
         picks_handle = _is_handle(type) and user.op in (ops.LOAD, ops.TEXEL_POINTER)
         if not picks_handle and not type.plain:
@@ -129,7 +129,7 @@ def _handles(
 
 
 def _flatten(shader: Shader, variable: Variable) -> bool:
-    uses = leaves.uses_of(variable)
+    uses = scalar_accesses.uses_of(variable)
     picks = [(deref, user) for deref, user in uses if _is_handle(pointer_type(deref).pointee)]
     if not picks:
         return False
@@ -139,7 +139,7 @@ def _flatten(shader: Shader, variable: Variable) -> bool:
         user.set_operand(0, _flat_deref(user, Path(deref), parts))
         remove_unused_derefs(deref)
     if not stays:
-        leaves.remove_variables(shader, [variable], [shader.variables])
+        scalar_accesses.remove_variables(shader, [variable], [shader.variables])
     return True
 
 
@@ -172,7 +172,7 @@ def _name(variable: Variable, path: Members) -> str:
 
 
 def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Value:
-    builder, offset, stride = leaves.builder_at(user), Offset(), 1
+    builder, offset, stride = scalar_accesses.builder_at(user), Offset(), 1
     for step in reversed(path.steps):
         if step.op is ops.DEREF_ELEMENT:
             length = pointer_type(step.operands[0]).pointee.length
@@ -182,7 +182,7 @@ def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Valu
     deref = builder.deref(part)
     if isinstance(part.data_type, ArrayType):
         deref = builder.element(deref, offset.emit(builder))
-        deref.flags = leaves.non_uniform(path)
+        deref.flags = scalar_accesses.non_uniform(path)
     return deref
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Final
 
 from shadir.ir import ops
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.values import Value

@@ -15,7 +15,7 @@ from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import VOID
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
 
 Mark = spv.Decoration
@@ -42,28 +42,28 @@ def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -
     if len(manners) != 1 or not _can_lower(variable):
         return False
     [(arrayed, in_fragment)] = manners
-    for access in leaves.split(variable):
+    for access in scalar_accesses.split(variable):
         lowered = _Access(variable, access, arrayed)
         if access.op is ops.STORE:
             lowered.store()
-            leaves.replace(access, None)
+            scalar_accesses.replace(access, None)
         else:
-            leaves.replace(access, lowered.load(in_fragment, per_sample))
+            scalar_accesses.replace(access, lowered.load(in_fragment, per_sample))
     return True
 
 
 def _can_lower(variable: Variable) -> bool:
-    if locations.system_value(variable) is not None or not leaves.uses_of(variable):
+    if locations.system_value(variable) is not None or not scalar_accesses.uses_of(variable):
         return False
     if not locations.has_fixed_locations(variable):
         return False
-    return leaves.can_split(variable, _INTERPOLATIONS)
+    return scalar_accesses.can_split(variable, _INTERPOLATIONS)
 
 
 class _Access:
     def __init__(self, variable: Variable, access: Instr, arrayed: bool) -> None:
         self._access, self._slots = access, Slots()
-        self._builder = builder = leaves.builder_at(access)
+        self._builder = builder = scalar_accesses.builder_at(access)
         self._is_input = variable.mode == spv.StorageClass.Input
         self._root = builder.deref(variable)
         steps = Path(access.operands[0]).steps

@@ -26,9 +26,9 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import U32, SequenceType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import as_word
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 BuiltIn = spv.BuiltIn
 _ID: Final = types.vector(U32, 3)
@@ -41,8 +41,8 @@ def lower_system_values(shader: Shader, derive: bool) -> bool:
     for variable in shader.variables.copy():
         built_in = locations.system_value(variable)
         if built_in is not None and _can_lower(variable):
-            for load in [each for each in leaves.split(variable) if each.op is ops.LOAD]:
-                leaves.replace(load, _Load(load, size).lower(variable, built_in))
+            for load in [each for each in scalar_accesses.split(variable) if each.op is ops.LOAD]:
+                scalar_accesses.replace(load, _Load(load, size).lower(variable, built_in))
                 changed = True
     return changed
 
@@ -56,7 +56,9 @@ def _has_single_ids(shader: Shader) -> bool:
 def _can_lower(variable: Variable) -> bool:
     type = variable.data_type
     held = type.element if isinstance(type, SequenceType) else type
-    return held.components > 0 and leaves.can_split(variable, [intrinsics.LOAD_SYSTEM_VALUE])
+    return held.components > 0 and scalar_accesses.can_split(
+        variable, [intrinsics.LOAD_SYSTEM_VALUE]
+    )
 
 
 def workgroup_size(shader: Shader) -> list[Value] | None:
@@ -80,7 +82,7 @@ def _stated_size(entry: EntryPoint) -> list[Value]:
 
 class _Load:
     def __init__(self, load: Instr, size: list[Value] | None) -> None:
-        self._load, self._builder = load, leaves.builder_at(load)
+        self._load, self._builder = load, scalar_accesses.builder_at(load)
         self._size = size if size and all(each.type.width == 32 for each in size) else None
 
     def lower(self, variable: Variable, built_in: int) -> Value:
@@ -92,7 +94,11 @@ class _Load:
             value = self._read(variable, built_in, self._builder.constants.null(U32))
         else:
             value = self._read(variable, built_in, as_word(self._builder, steps.pop(0).operands[1]))
-        return leaves.component(self._builder, value, steps[0].operands[1]) if steps else value
+        return (
+            scalar_accesses.component(self._builder, value, steps[0].operands[1])
+            if steps
+            else value
+        )
 
     def _read(self, variable: Variable, built_in: int, index: Value) -> Value:
         type, deref = variable.data_type, self._builder.deref(variable)

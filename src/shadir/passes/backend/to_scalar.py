@@ -14,9 +14,9 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import flags, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Param, joins_of
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, Op
 from shadir.ir.shader import Function
@@ -25,7 +25,7 @@ from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.joins import enter
 from shadir.passes.backend.scalar_forms import FORMS, Forms, Scalars
-from shadir.passes.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 _BY_NAME: Final = {op.name: op for op in ops.ALL}
 

@@ -8,7 +8,7 @@ from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.types import Type
-from shadir.passes.link.traffic import Traffic
+from shadir.passes.link.varying_accesses import Traffic
 from shadir.passes.link.varyings import Lane, Leaf, Mark, Varying, varyings_of
 from shadir.passes.stages.interface import Model, Stage
 

@@ -19,7 +19,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ORDERS, STRUCTURE, TERMINATES, UNKNOWN
 from shadir.ir.values import Constant, Value
 from shadir.passes.link.boundary import Boundary
-from shadir.passes.link.rewiring import Home, rewire_read, scalar_paths
+from shadir.passes.link.rewrite_accesses import Home, rewire_read, scalar_paths
 from shadir.passes.link.varyings import Lane, Mark, Path
 from shadir.passes.stages.interface import Model, Stage
 

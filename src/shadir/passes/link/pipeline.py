@@ -11,15 +11,15 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Final
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError, UsageError
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.catalog import CLEAN_UP
-from shadir.passes.definition import MODULE_SCOPE, Pass
 from shadir.passes.link.boundary import STAGE_NAMES, Boundary
+from shadir.passes.link.dead_varyings import trim
 from shadir.passes.link.forwarding import forward
-from shadir.passes.link.trimming import trim
-from shadir.passes.manager import Pipeline
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.runner import Pipeline
 from shadir.passes.stages.interface import Model, Stage
 
 _FOLLOWERS: Final = {

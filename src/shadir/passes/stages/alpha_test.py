@@ -10,13 +10,13 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import descend
 from shadir.ir.layouts import Slots
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, U32, VOID, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
-from shadir.passes.memory.editing import descend
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Mark, Mode, Stage, check_choice, fragment_stages

@@ -15,17 +15,17 @@ from shadir.analysis.accesses import Accesses
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC
 from shadir.ir.shader import VERSION_1_3, Shader
 from shadir.ir.types import U32, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
-from shadir.passes.flow.inline_functions import inline_functions
-from shadir.passes.memory.editing import remove_unused_derefs
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.opt.flow.inline_functions import inline_functions
 from shadir.passes.stages.derefs import builder_for, untraceable
 from shadir.passes.stages.interface import (
     Mark,

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from shadir.analysis.accesses import Accesses
 from shadir.ir import decorations, flags, ops
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Value, Variable
-from shadir.passes.memory.editing import remove_unused_derefs
 from shadir.passes.stages.derefs import builder_for, lower_copies, untraceable
 from shadir.passes.stages.interface import Mark, Mode
 from shadir.passes.stages.per_member_structs import can_split, member_depth, split_block

@@ -14,13 +14,13 @@ from typing import Final
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, constant_index
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, I32, ArrayType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, is_used
 from shadir.passes.stages.derefs import builder_for, expose, follow_all, move_deref
 from shadir.passes.stages.interface import (

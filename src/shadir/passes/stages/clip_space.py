@@ -16,13 +16,13 @@ from typing import Final
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32
 from shadir.ir.values import Value
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import BuiltIn, find_built_ins, pointers_to
 from shadir.passes.stages.derefs import builder_for, expose
 from shadir.passes.stages.interface import (

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from shadir.analysis.accesses import Accesses
 from shadir.errors import UnsupportedError
 from shadir.ir import flags, intrinsics, ops
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import is_step, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import follow, part_of, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value, Variable
-from shadir.passes.lower.var_copies import MAX_PAIRS, lower_copy
-from shadir.passes.memory.editing import follow, part_of, remove_unused_derefs
+from shadir.passes.opt.memory.var_copies import MAX_PAIRS, lower_copy
 from shadir.passes.stages.interface import label
 
 

@@ -17,8 +17,8 @@ from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.arithmetic import float_to_bits
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.layouts import Declared, Std140, Std430, round_up, stored_type
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader

@@ -17,9 +17,11 @@ from typing import Final
 
 from shadir.errors import UsageError
 from shadir.ir import flags, ops
-from shadir.ir.builder import Builder
-from shadir.ir.clone import Cloner
 from shadir.ir.derefs import Path, constant_index, is_step, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import Cloner
+from shadir.ir.edit.control import depth_of
+from shadir.ir.edit.memory import TEMPORARY_MODES, follow, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.locations import is_arrayed, models_of
@@ -27,10 +29,8 @@ from shadir.ir.op import ATOMIC
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID
 from shadir.ir.values import Value
-from shadir.passes.definition import FUNCTION_SCOPE, Modes, Pass
-from shadir.passes.flow.editing import depth_of
-from shadir.passes.lower.var_copies import lower_copy, may_lower_copy
-from shadir.passes.memory.editing import TEMPORARY_MODES, follow, remove_unused_derefs
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.opt.memory.var_copies import lower_copy, may_lower_copy
 from shadir.passes.stages.interface import INTERPOLATIONS, IO_MODES, Mode
 
 DEFAULT_MAX_LENGTH: Final = 256

@@ -13,13 +13,13 @@ from typing import Final
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_3, Function, Shader
 from shadir.ir.types import F32, I32, ArrayType, ImageType, Member, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables
 from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import reinterpret

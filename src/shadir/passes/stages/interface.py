@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Final
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.memory import living, retire
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
+from shadir.ir.placement import is_variable
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.standing import is_variable
 from shadir.ir.types import ArrayType, ImageType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.definition import Modes
-from shadir.passes.memory.editing import living, retire
+from shadir.passes.manager.definition import Modes
 
 Mark = spv.Decoration
 Mode = spv.StorageClass

@@ -17,16 +17,16 @@ from typing import Final
 from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, is_step
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import descend, redirect, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Variable
-from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
-from shadir.passes.lower.var_copies import MAX_PAIRS
-from shadir.passes.memory.editing import descend, redirect, remove_unused_derefs
+from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.opt.memory.var_copies import MAX_PAIRS
 from shadir.passes.stages.derefs import builder_for, follow_all
 from shadir.passes.stages.interface import (
     INTERPOLATIONS,

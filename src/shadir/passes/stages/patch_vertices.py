@@ -10,11 +10,11 @@ from typing import Final
 
 from shadir.errors import UsageError
 from shadir.grammar import spv
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Shader
 from shadir.ir.types import I32
 from shadir.ir.values import Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables, rewrite_built_in
 from shadir.passes.stages.host_values import HostValue, reinterpret
 from shadir.passes.stages.interface import Mode, replace_variable

@@ -23,7 +23,7 @@ from shadir.ir.locations import Site, is_arrayed, models_of
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 from shadir.passes.stages.derefs import (
     builder_for,
     can_expose,

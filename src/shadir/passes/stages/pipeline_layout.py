@@ -18,8 +18,8 @@ from typing import Final
 from shadir.errors import UsageError
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
-from shadir.passes.link.substitution import redecorate
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.specialize.substitution import redecorate
 from shadir.passes.stages.interface import (
     RESOURCE_KINDS,
     bind,

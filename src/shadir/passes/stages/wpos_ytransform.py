@@ -16,13 +16,13 @@ from typing import Final
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations, intrinsics, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import F32
 from shadir.ir.values import Value, Variable
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import rewrite_built_in
 from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import HostValue

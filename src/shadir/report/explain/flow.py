@@ -10,6 +10,8 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from shadir.formats.text.spelling import Speller, is_inline
+from shadir.formats.text.vocabulary import exit_word
 from shadir.ir import ops
 from shadir.ir.arithmetic import to_signed
 from shadir.ir.control import Case, Construct, Exit, If, Join, Loop, Switch
@@ -18,8 +20,6 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.report.explain.history import History
 from shadir.report.statistics import is_counted
-from shadir.text.spelling import Speller, is_inline
-from shadir.text.vocabulary import exit_word
 
 # From the middle of a column to a lane beside it, in columns. Nested constructs take turns.
 _LANES: Final = (0.48, 0.45, 0.42)

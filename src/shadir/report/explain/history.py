@@ -9,19 +9,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from shadir.formats.text.naming import Names
+from shadir.formats.text.spelling import Speller, is_elided, is_inline
+from shadir.formats.text.vocabulary import implied_target
 from shadir.ir import ops
 from shadir.ir.control import Exit, Param
 from shadir.ir.debug import NOWHERE, Location
 from shadir.ir.derefs import variable_of
+from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
-from shadir.passes.memory.editing import TEMPORARY_MODES
 from shadir.report.explain.source import Place, place_of
-from shadir.text.naming import Names
-from shadir.text.spelling import Speller, is_elided, is_inline
-from shadir.text.vocabulary import implied_target
 
 
 @dataclass(eq=False)

@@ -6,13 +6,13 @@ from bisect import bisect_left
 from difflib import SequenceMatcher
 from typing import Final, NamedTuple
 
+from shadir.formats.text.print_code import MARK
+from shadir.formats.text.printer import print_shader
+from shadir.formats.text.spelling import Speller
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
 from shadir.report.explain.history import History
-from shadir.text.print_code import MARK
-from shadir.text.printer import print_shader
-from shadir.text.spelling import Speller
 
 _INDENT_WIDTH: Final = 2
 

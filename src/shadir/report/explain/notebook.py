@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from shadir.formats.text.printer import print_shader
+from shadir.formats.text.spelling import Speller
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import Shader
 from shadir.report.explain.templates import TOKENS, environment
 from shadir.report.statistics import measure
-from shadir.text.printer import print_shader
-from shadir.text.spelling import Speller
 
 # A notebook stores every cell's output, and grows slow with much more than this.
 MOST_LINES: Final = 500

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from shadir.analysis.accesses import Accesses, is_ordinary
-from shadir.analysis.loops import Counting, certain_breaks
+from shadir.analysis.trip_count import Counting, certain_breaks
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import HEADER, Loop, Param
@@ -21,12 +21,12 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Constant, Declaration, Value, Variable
-from shadir.passes.definition import Pass
-from shadir.passes.flow import unroll_loops as unrolling
-from shadir.passes.lower import global_vars_to_local as privates
-from shadir.passes.lower.vars_to_ssa import parts
-from shadir.passes.lower.vars_to_ssa.promotion import LOWER_VARS_TO_SSA, survey_of
-from shadir.passes.steps import Step
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.steps import Step
+from shadir.passes.opt.flow import unroll_loops as unrolling
+from shadir.passes.opt.memory import global_vars_to_local as privates
+from shadir.passes.opt.memory.mem2reg import slots
+from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA, survey_of
 
 # A sentence, with the values that it speaks of in their places.
 Words = list[str | Value]
@@ -41,9 +41,9 @@ _LOOP_OBSTACLES: Final = {
     unrolling.NOT_CLOSABLE: "Code after it uses a value from inside it that no phi may carry.",
 }
 _LOCAL_OBSTACLES: Final = {
-    parts.PINNED: "Something that passes do not follow refers to it.",
-    parts.ODD_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
-    parts.VOLATILE: "It is volatile.",
+    slots.PINNED: "Something that passes do not follow refers to it.",
+    slots.ODD_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
+    slots.VOLATILE: "It is volatile.",
 }
 _CROWDED: Final = "As values, it would pass the limit on arguments where flow joins."
 _PRIVATE_OBSTACLES: Final = {
@@ -198,17 +198,17 @@ def _about_private(variable: Variable, callers: privates.Callers) -> Words:
     return [_PRIVATE_OBSTACLES[obstacle]] if obstacle else []
 
 
-def _about_local(root: parts.Part, followed: set[Instr]) -> Words:
-    if obstacle := parts.obstacle_to_promotion(root.variable):
+def _about_local(root: slots.Part, followed: set[Instr]) -> Words:
+    if obstacle := slots.obstacle_to_promotion(root.variable):
         return [_LOCAL_OBSTACLES[obstacle]]
     accesses = Accesses(root.variable)
     if root.other_uses:
         return _why_escaping(accesses, followed)
-    if root.fate in (parts.SLOT, parts.SPLIT):
+    if root.fate in (slots.SLOT, slots.SPLIT):
         return []
     if not _has_dynamic_part(root):
         return [
-            f"An array of over {parts.LONGEST_GATHERED} elements is loaded whole, and set in parts."
+            f"An array of over {slots.LONGEST_GATHERED} elements is loaded whole, and set in parts."
         ]
     for deref in accesses.derefs:
         is_chosen = deref.op is ops.DEREF_ELEMENT and constant_index(deref) is None
@@ -222,9 +222,9 @@ def _about_local(root: parts.Part, followed: set[Instr]) -> Words:
     return ["It holds an array whose length is a specialisation constant. --spec would fix it."]
 
 
-def _has_dynamic_part(part: parts.Part) -> bool:
+def _has_dynamic_part(part: slots.Part) -> bool:
     children = part.children or {}
-    return parts.ANY in children or any(map(_has_dynamic_part, children.values()))
+    return slots.ANY in children or any(map(_has_dynamic_part, children.values()))
 
 
 def _why_escaping(accesses: Accesses, followed: set[Instr]) -> Words:

@@ -8,10 +8,10 @@ from time import perf_counter
 from shadir.driver import Recipe
 from shadir.errors import Error
 from shadir.ir.shader import Shader
-from shadir.passes.manager import Outcome
-from shadir.passes.observers import Timings
-from shadir.passes.pass_list import format_option
-from shadir.passes.steps import Step
+from shadir.passes.manager.observers import Timings
+from shadir.passes.manager.pass_list import format_option
+from shadir.passes.manager.runner import Outcome
+from shadir.passes.manager.steps import Step
 from shadir.report.explain.flow import Graph, graph_of
 from shadir.report.explain.history import History
 from shadir.report.explain.listing import Edit, Line, edits_between, list_shader

@@ -7,9 +7,9 @@ different trips. Both are then a matter for the joins alone.
 from __future__ import annotations
 
 from shadir.ir import intrinsics, ops
-from shadir.ir.builder import Builder
 from shadir.ir.control import MERGE, Construct, Join, Loop, Param
 from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32

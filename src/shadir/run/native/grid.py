@@ -15,13 +15,13 @@ from typing import Final
 
 from shadir.analysis import ranges
 from shadir.analysis.accesses import is_ordinary
-from shadir.analysis.lane_shapes import UNIFORM, Shape
+from shadir.analysis.affine_shapes import UNIFORM, Shape
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import intrinsics, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.control import Construct
 from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function

@@ -7,14 +7,14 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import flags, ops
-from shadir.ir.builder import Builder
-from shadir.ir.clone import clone_shader
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import VOID
 from shadir.ir.values import Declaration, Value
-from shadir.passes.link.spec_constants import freeze_spec_bits
+from shadir.passes.specialize.spec_constants import freeze_spec_bits
 from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.pure import as_row
 

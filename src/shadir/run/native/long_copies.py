@@ -10,14 +10,14 @@ from collections.abc import Callable
 from functools import cache, partial, reduce
 
 from shadir.ir import flags, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import pointer_type, variable_of, wildcards
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, ArrayType, Type
 from shadir.ir.values import Constant, Value
-from shadir.passes.backend.leaves import is_fixed
-from shadir.passes.memory.editing import TEMPORARY_MODES
+from shadir.passes.backend.scalar_accesses import is_fixed
 from shadir.run.native.copies import MOST_IN_A_ROW, counting
 
 

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from shadir.analysis.loops import find_counting
+from shadir.analysis.constant_folding import evaluate
+from shadir.analysis.trip_count import find_counting
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import layouts, ops
 from shadir.ir.control import Loop, collect
 from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Function
-from shadir.passes.manager import Pipeline
-from shadir.passes.pass_list import parse_pass_list
-from shadir.passes.values.evaluate import evaluate
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.runner import Pipeline
 from shadir.run.interface import Interface
 from shadir.run.native.closing import close_function
 from shadir.run.native.copies import lower_block_copies, lower_typed_copies

@@ -16,19 +16,19 @@ from typing import Final, NamedTuple
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.control import Param
 from shadir.ir.derefs import pointer_type, variable_of
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import part_of
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Layout, round_up
 from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, VOID, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import leaves
+from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import scalar_in_memory
 from shadir.passes.backend.packer import is_overlaid
-from shadir.passes.memory.editing import part_of
 from shadir.run.native.grid import U64, Grid
 from shadir.run.native.storage import REGION_SHIFT
 
@@ -226,8 +226,10 @@ class _Lowering:
 
     def _access(self, builder: Builder, instr: Instr) -> Value | None:
         place, type = self._place(instr.operands[0]), pointer_type(instr.operands[0]).pointee
-        if type.leaves > leaves.MAX_LEAVES and instr.op is not ops.ARRAY_LENGTH:
-            raise UnsupportedError(f"accesses of more than {leaves.MAX_LEAVES:,} parts at once")
+        if type.leaves > scalar_accesses.MAX_LEAVES and instr.op is not ops.ARRAY_LENGTH:
+            raise UnsupportedError(
+                f"accesses of more than {scalar_accesses.MAX_LEAVES:,} parts at once"
+            )
         if instr.op is ops.LOAD:
             return self._load(place, type, instr)
         if instr.op is ops.STORE:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import ranges
+from shadir.analysis.affine_shapes import width_of
 from shadir.analysis.divergence import Divergence
-from shadir.analysis.lane_shapes import width_of
 from shadir.errors import UnsupportedError
 from shadir.ir import ops, types
 from shadir.ir.floats import FloatRules

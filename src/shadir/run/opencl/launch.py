@@ -9,15 +9,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Final
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
-from shadir.ir.clone import clone_shader
 from shadir.ir.control import Param
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import variable_of
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.opencl import copy_arguments_by_value

@@ -12,20 +12,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from shadir.analysis.calls import CallGraph
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.builder import Builder
-from shadir.ir.clone import clone_shader
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import variable_of
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import FLOAT_KIND, ImageType, SampledImageType
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager import Pipeline
-from shadir.passes.pass_list import parse_pass_list
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import PUSH_CONSTANTS
 from shadir.run.interface import Interface, Resource, binding_of
 from shadir.run.interpreter.images import COMPARING

@@ -11,6 +11,7 @@ import vulkan as vk
 
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError, UsageError
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.limits import compiling
 from shadir.run.inputs import Array, Inputs, Slot
 from shadir.run.interface import Interface, unbindable
@@ -22,7 +23,6 @@ from shadir.run.vulkan.device import shared_device
 from shadir.run.vulkan.matrices import check_matrices
 from shadir.run.vulkan.requirements import extensions_for
 from shadir.run.vulkan.staging import Staging
-from shadir.spirv.writer import write_spirv
 
 # The length of each array of descriptors, or 1.
 Counts = dict[Binding, int]

@@ -1,8 +1,8 @@
 """ARB vertex and fragment programs: `!!ARBvp1.0` and `!!ARBfp1.0`."""
 
+from shadir.formats.spirv.writer import write_spirv
 from shadir.sources.arb.parser import parse_program
 from shadir.sources.arb.translator import translate_program
-from shadir.spirv.writer import write_spirv
 
 
 def compile_arb(data: bytes, stage: str | None = None) -> bytes:

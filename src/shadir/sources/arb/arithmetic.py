@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.op import Op
 from shadir.ir.types import F32, I32, Member, StructType
 from shadir.ir.values import Value

@@ -6,8 +6,8 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import F32, Member, StructType, Type
 from shadir.ir.values import Value, Variable

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shadir.ir import types
-from shadir.ir.builder import Builder
 from shadir.ir.control import Join
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Function
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable

@@ -9,7 +9,7 @@ from shadir.extras import needing
 from shadir.ir import floats
 from shadir.ir.op import APPROXIMATES, Op
 from shadir.ir.types import INT_KIND, INT_WIDTHS
-from shadir.passes.rules.terms import Rule
+from shadir.passes.opt.rules.terms import Rule
 from shadir.verify.prover import obligations, sampling
 from shadir.verify.prover.shapes import Shape, Typing, typings
 

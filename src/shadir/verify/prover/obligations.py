@@ -6,7 +6,7 @@ from typing import Final
 
 from shadir.ir import floats, ops
 from shadir.ir.op import ROUNDS, Op
-from shadir.passes.rules.terms import Rule, Term, Var
+from shadir.passes.opt.rules.terms import Rule, Term, Var
 
 _SUMS: Final = frozenset([ops.FADD, ops.FSUB])
 _PRODUCTS: Final = frozenset([ops.FMUL, ops.SCALE])

@@ -11,7 +11,7 @@ import z3  # type: ignore[import-untyped]
 from shadir.ir import ops
 from shadir.ir.floats import NO_INF, NO_NAN, NO_SIGNED_ZERO
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
-from shadir.passes.rules.terms import Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
 from shadir.verify.prover.meaning import DOMAINS, MEANINGS, Expr, Machine, device_choice
 from shadir.verify.prover.shapes import Typing
 

@@ -16,7 +16,7 @@ from shadir.ir import floats, ops
 from shadir.ir.arithmetic import bits_to_float, float_to_bits
 from shadir.ir.op import COMPONENTWISE
 from shadir.ir.types import BOOL_KIND, F32, FLOAT_KIND
-from shadir.passes.rules.terms import Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
 from shadir.verify.prover.shapes import Shape, Typing, operand_shapes
 
 # The freedoms that let a result be rounded otherwise.

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
-from shadir.passes.rules.terms import Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
 
 
 class Shape(NamedTuple):

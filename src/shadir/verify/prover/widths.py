@@ -8,7 +8,7 @@ from typing import Final
 
 from shadir.ir import floats
 from shadir.ir.types import FLOAT_KIND, FLOAT_WIDTHS, INT_KIND, INT_WIDTHS
-from shadir.passes.rules.terms import Rule
+from shadir.passes.opt.rules.terms import Rule
 from shadir.verify.prover import proof
 from shadir.verify.prover.meaning import Machine
 from shadir.verify.prover.shapes import Typing

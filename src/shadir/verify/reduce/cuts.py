@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from shadir.analysis.calls import root_functions
+from shadir.analysis.call_graph import root_functions
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, Exit, Param, joins_of
@@ -18,8 +18,8 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import VOID
 from shadir.ir.values import Declaration, Value, Variable
-from shadir.passes.manager import Pipeline
-from shadir.passes.pass_list import parse_pass_list
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.runner import Pipeline
 from shadir.verify.reduce import surgery
 
 Place = TypeVar("Place")

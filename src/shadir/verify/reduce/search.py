@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 from shadir.errors import Error
+from shadir.formats.spirv.writer import write_spirv
 from shadir.ir import ops
-from shadir.ir.clone import clone_shader
 from shadir.ir.control import joins_of
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import Shader
-from shadir.ir.validate import validate
-from shadir.spirv.writer import write_spirv
+from shadir.ir.validate.shader import validate
 from shadir.verify.reduce.cuts import CUTS, Cut, sweep
 from shadir.verify.reduce.loops import loop_control
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from shadir.errors import UnsupportedError
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.control import Construct, Exit, Loop, Param, collect, joins_of
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import StructType, Type

@@ -10,16 +10,16 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.conversions import TO_ZERO
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, ROUNDS, Op
 from shadir.ir.shader import Function, Shader
+from shadir.passes.backend.expressions import Number, where
 from shadir.passes.backend.math import conversions
 from shadir.passes.backend.math.conversions import redirected
 from shadir.passes.backend.math.expansion import by_component, expand
 from shadir.passes.backend.math.library import Formula
-from shadir.passes.backend.numbers import Number, where
 from shadir.passes.backend.to_scalar import lower_to_scalar
 
 _ROUND: Final = spv.ExecutionMode.RoundingModeRTZ

@@ -8,10 +8,10 @@ from shadir.ir import ops
 from shadir.ir.conversions import TO_NEAREST, TO_ZERO, UP, directed_conversion
 from shadir.ir.types import FLOAT_KIND, Type
 from shadir.ir.values import Value
+from shadir.passes.backend.expressions import F16, Number, where
 from shadir.passes.backend.math.floats import next_toward
 from shadir.passes.backend.math.integers import limits
 from shadir.passes.backend.math.library import Formula
-from shadir.passes.backend.numbers import F16, Number, where
 
 # By rounding mode.
 _TO_WHOLE: Final = (ops.ROUND_EVEN, ops.TRUNC, ops.CEIL, ops.FLOOR)

@@ -10,10 +10,10 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.passes.backend.expressions import F32, F64, Number, polynomial, where
 from shadir.passes.backend.math import coefficients, library
 from shadir.passes.backend.math.floats import is_odd, times_two_to
 from shadir.passes.backend.math.library import Formula
-from shadir.passes.backend.numbers import F32, F64, Number, polynomial, where
 
 _LN_2: Final = math.log(2)
 _LOG2_E: Final = 1 / _LN_2

@@ -9,9 +9,9 @@ from typing import Final
 from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.types import I32
+from shadir.passes.backend.expressions import F16, F64, Number, where
 from shadir.passes.backend.math import library
 from shadir.passes.backend.math.library import Formula, Formulas
-from shadir.passes.backend.numbers import F16, F64, Number, where
 
 _INT_MIN: Final = -(2**31)
 _INT_MAX: Final = 2**31 - 1

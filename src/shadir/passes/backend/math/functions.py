@@ -12,11 +12,12 @@ from typing import Final
 
 from shadir.grammar import name_of, spv
 from shadir.ir import ops, types
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.shader import Shader
+from shadir.passes.backend.expressions import F16
 from shadir.passes.backend.math import (
     conversions,
     exponentials,
@@ -35,8 +36,7 @@ from shadir.passes.backend.math.expansion import (
     expand,
 )
 from shadir.passes.backend.math.library import Formulas, c_function
-from shadir.passes.backend.numbers import F16
-from shadir.passes.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 _PRIMITIVE_NAMES: Final = (
     "ineg iadd isub imul udiv umod sdiv srem iabs umin umax smin smax inot iand ior ixor shl ushr"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import ops
+from shadir.passes.backend.expressions import Number, where
 from shadir.passes.backend.math.library import Formula, Formulas
-from shadir.passes.backend.numbers import Number, where
 
 
 def limits(width: int, is_signed: bool) -> tuple[int, int]:

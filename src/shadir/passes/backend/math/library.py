@@ -9,7 +9,7 @@ from shadir.grammar import spv
 from shadir.ir.op import GUARDED, pass_through
 from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.values import Value
-from shadir.passes.backend.numbers import F64, Number, Operand
+from shadir.passes.backend.expressions import F64, Number, Operand
 
 Formula = Callable[..., Number]
 # What gives one component of each function's result, or of both its results.

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.ir import ops
-from shadir.ir.builder import Builder
 from shadir.ir.conversions import TO_NEAREST
 from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
+from shadir.passes.backend.expressions import F16, Number, declare, numbers_of, value_of
 from shadir.passes.backend.math import conversions
-from shadir.passes.backend.numbers import F16, Number, declare, numbers_of, value_of
 
 # Takes the function's name too, and gives the result if there is one.
 Access = Callable[[Builder, Instr, str], Value | None]

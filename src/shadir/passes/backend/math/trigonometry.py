@@ -10,10 +10,10 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.passes.backend.expressions import F64, Number, polynomial, where
 from shadir.passes.backend.math import coefficients, library
 from shadir.passes.backend.math.floats import is_odd
 from shadir.passes.backend.math.library import Formula, Formulas
-from shadir.passes.backend.numbers import F64, Number, polynomial, where
 
 # Adding this rounds to a whole number, whose parity is then the lowest bit.
 _SHIFTER: Final = 1.5 * 2**23

@@ -11,8 +11,8 @@ from functools import reduce
 from typing import Final
 
 from shadir.ir.types import FLOAT_KIND, Type
+from shadir.passes.backend.expressions import F16, Number, where
 from shadir.passes.backend.math.integers import add_saturating, limits
-from shadir.passes.backend.numbers import F16, Number, where
 
 Vector = list[Number]
 VectorFormula = Callable[..., Vector]

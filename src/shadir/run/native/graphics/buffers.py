@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend.numbers import Number, declare, numbers_of
+from shadir.passes.backend.expressions import Number, declare, numbers_of
 
 Mark = spv.Decoration
 

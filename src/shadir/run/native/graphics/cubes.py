@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shadir.passes.backend.numbers import Number, where
+from shadir.passes.backend.expressions import Number, where
 
 
 class Face:

@@ -6,15 +6,15 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32
 from shadir.ir.values import Value
+from shadir.passes.backend.expressions import Number, numbers_of, value_of, where
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
-from shadir.passes.backend.numbers import Number, numbers_of, value_of, where
 from shadir.run.native.graphics.buffers import load_built_in
 
 # How far the next pixel is, along x and along y, among the lanes of a quad.

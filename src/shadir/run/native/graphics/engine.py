@@ -13,12 +13,12 @@ from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import types
-from shadir.ir.clone import clone_shader
+from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
-from shadir.passes.manager import Pipeline
-from shadir.passes.pass_list import parse_pass_list
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interface import Interface, describe
 from shadir.run.interpreter.engine import check_sizes

@@ -15,15 +15,15 @@ import numpy as np
 
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import WRITES
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import BOOL, F32, U32, PointerType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend.numbers import Number, constant, numbers_of, unsigned, value_of, when
-from shadir.passes.memory.fixup_deref_modes import fixup_deref_modes
+from shadir.passes.backend.expressions import Number, constant, numbers_of, unsigned, value_of, when
+from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes
 from shadir.run.interface import Interface, Port
 from shadir.run.native.graphics.buffers import Buffers, load_built_in
 from shadir.run.screen import is_interpolated

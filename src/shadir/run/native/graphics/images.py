@@ -15,15 +15,15 @@ from typing import Final
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.builder import Builder
 from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH, TEXTURE, Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value, Variable
+from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
 from shadir.passes.backend.math.expansion import expand
-from shadir.passes.backend.numbers import Number, constant, numbers_of, value_of, when
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.images import SPARSE, image_type
 from shadir.run.layout import Layouts

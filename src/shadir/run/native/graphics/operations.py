@@ -7,12 +7,12 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.builder import Builder
+from shadir.ir.edit.builder import Builder
 from shadir.ir.op import Op
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value, Variable
+from shadir.passes.backend.expressions import Number, constant, numbers_of, when, where
 from shadir.passes.backend.math.vectors import pick
-from shadir.passes.backend.numbers import Number, constant, numbers_of, when, where
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.images import (
     COMPARING,

@@ -12,9 +12,9 @@ from itertools import product
 from typing import Final
 
 from shadir.grammar import spv
+from shadir.passes.backend.expressions import F64, Number, when, where
 from shadir.passes.backend.math.exponentials import quick_log2
 from shadir.passes.backend.math.vectors import squared_length
-from shadir.passes.backend.numbers import F64, Number, when, where
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.sampling import GATHER_ORDER
 from shadir.run.interpreter.texels import CUBE_FACES

@@ -1,0 +1,75 @@
+"""Estimates of what code costs: SPIR-V instructions to write, and scalar operations to run."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.speculation import INTEGER_DIVISIONS, is_safe_to_speculate
+from shadir.ir import ops, types
+from shadir.ir.control import Construct, Loop, joins_of
+from shadir.ir.derefs import is_step
+from shadir.ir.edit.control import lone_exit
+from shadir.ir.instructions import Instr
+from shadir.ir.op import APPROXIMATES
+from shadir.ir.shader import Shader
+
+_FREE: Final = frozenset(
+    [ops.EXTRACT, ops.INSERT, ops.CONSTRUCT, ops.SHUFFLE, ops.BITCAST, ops.MOV]
+)
+
+
+def written_size(instructions: list[Instr]) -> int:
+    size = 0
+    for instr in instructions:
+        op = instr.op
+        if op.is_deref:
+            # A chain is written as one instruction, at each deref that does more than lead on.
+            size += int(op is not ops.DEREF_VAR and not all(is_step(u) for u in instr.users()))
+        elif isinstance(instr, Construct):
+            size += _frame_size(instr)
+        else:
+            size += 2 if op is ops.EXIT_IF else 1
+    return size
+
+
+def _frame_size(construct: Construct) -> int:
+    """Its merge instruction, branch, labels and phis. An empty arm saves a label and a branch."""
+    size = 3 + sum([len(join.params) for join in joins_of(construct)])
+    if isinstance(construct, Loop):
+        return size
+    for block in construct.blocks:
+        size += 1 if lone_exit(block) is None else -1
+    return size
+
+
+def speculation_cost(shader: Shader, end: Instr, longest: int) -> int | None:
+    """What it costs to run early all that is ahead of `end` in its block, if that is safe.
+
+    More than `longest` instructions are not looked through.
+    """
+    cost, length = 0, 0
+    instr = end.prev
+    while instr is not None:
+        length += 1
+        if length > longest or not is_safe_to_speculate(shader, instr):
+            return None
+        cost += _running_cost(instr)
+        instr = instr.prev
+    return cost
+
+
+def _running_cost(instr: Instr) -> int:
+    """Roughly how many scalar operations a GPU spends on an instruction."""
+    op = instr.op
+    if op.is_deref or op in _FREE:
+        return 0
+    if op is ops.LOAD:
+        return 1
+    widest = max(_scalars(instr.type), _scalars(instr.operands[0].type) if instr.operands else 1)
+    return widest * (4 if op.traits & APPROXIMATES or op in INTEGER_DIVISIONS else 1)
+
+
+def _scalars(type: types.Type) -> int:
+    if type.kind == types.MATRIX_KIND:
+        return type.length * type.element_type(0).components
+    return max(type.components, 1)

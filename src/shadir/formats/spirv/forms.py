@@ -1,0 +1,70 @@
+"""The operand shape of each opcode, parsed from the grammar on first use."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.formats.spirv.effects import traits_of
+from shadir.grammar import spv, tables
+from shadir.ir import ops
+from shadir.ir.limits import MAX_INSTRUCTION_WORDS
+from shadir.ir.op import Op, pass_through
+from shadir.ir.placement import may_be_code
+
+MAGIC: Final = 0x07230203
+HEADER_WORDS: Final = 5
+
+
+class Form:
+    """Which words of an instruction are what. `letters` follow the result id; see `grammar`."""
+
+    def __init__(self, op: Op, shape: str) -> None:
+        self.op = op
+        self.has_type = shape.startswith("T")
+        self.has_result = "R" in shape
+        self.may_be_code = may_be_code(op)
+        fixed, _, self.repeated = shape.lstrip("TR").partition("*")
+        self.letters = fixed.replace("?", "")
+        # Word counts, the opcode's word included.
+        self.head = 1 + int(self.has_type) + int(self.has_result)
+        self.minimum = self.head + len(fixed.partition("?")[0])
+        every = self.letters + self.repeated
+        open_ended = bool(self.repeated or every.strip("il"))
+        self.maximum = MAX_INSTRUCTION_WORDS if open_ended else self.head + len(self.letters)
+        # Most instructions are some ids and then plain literals, which needs no walk of letters.
+        rest = every.lstrip("i")
+        self.simple = not rest.strip("l") and self.repeated in ("", "i", "l")
+        self.leading_ids = len(every) - len(rest) if rest else MAX_INSTRUCTION_WORDS
+
+
+_ROWS: Final[dict[tuple[str, int], Op]] = {
+    (op.extended_set, op.opcode): op for op in ops.ALL if op.opcode != ops.NO_OPCODE
+}
+# The width of these literals depends on a type or on another opcode.
+_OPEN_ENDED: Final = (spv.Op.Constant, spv.Op.SpecConstant, spv.Op.SpecConstantOp)
+_CORE: Final[list[Form | None]] = [None] * (max(tables.INSTRUCTIONS) + 1)
+_EXTENDED: Final[dict[str, dict[int, Form]]] = {}
+
+
+def core_form(opcode: int) -> Form | None:
+    if opcode >= len(_CORE):
+        return None
+    form = _CORE[opcode]
+    if form is None and opcode in tables.INSTRUCTIONS:
+        shape = tables.INSTRUCTIONS[opcode] + ("*l" if opcode in _OPEN_ENDED else "")
+        op = _ROWS.get(("", opcode)) or pass_through(opcode, "", traits_of(opcode))
+        form = _CORE[opcode] = Form(op, shape)
+    return form
+
+
+def extended_form(set_name: str, number: int) -> Form | None:
+    """The form of what follows the instruction's number in an `OpExtInst`."""
+    known = _EXTENDED.setdefault(set_name, {})
+    form = known.get(number)
+    if form is None:
+        only_ids = set_name.startswith("NonSemantic.") or set_name not in tables.EXTENDED
+        shape = "*i" if only_ids else tables.EXTENDED[set_name].get(number)
+        if shape is not None:
+            op = _ROWS.get((set_name, number)) or pass_through(number, set_name)
+            form = known[number] = Form(op, shape)
+    return form

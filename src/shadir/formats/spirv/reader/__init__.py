@@ -1,0 +1,14 @@
+"""SPIR-V to IR."""
+
+from shadir.formats.spirv.reader.module import ModuleReader
+from shadir.formats.spirv.reader.words import Words
+from shadir.ir.shader import Shader
+
+
+def read_spirv(data: bytes) -> Shader:
+    """Read a module in either byte order.
+
+    Raises `InputError` for one that is malformed, and `UnsupportedError` for one that may be valid
+    but that we cannot take apart.
+    """
+    return ModuleReader(Words(data)).read()

@@ -1,0 +1,144 @@
+"""Reads the functions of kernels, and puts LLVM's idioms into the forms that passes know.
+
+- An instruction with no row gets the effects that it really has, so most of OpenCL.std is pure.
+- A conversion that saturates or rounds loses its row, which says neither.
+- A step of zero along a pointer, with which each of LLVM's addresses begins, goes.
+- An inner index of one address becomes a step along a pointer. LLVM folds `(&a[0][0])[i]` into
+  `a[0][i]`, so it may lead out of its row, which passes take that no index does.
+- Lifetime markers go. They only say that a variable is undefined, and would keep it in memory.
+- A `memcpy` of one whole object becomes a `copy`.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.formats.spirv.reader.outline import Outline
+from shadir.formats.spirv.reader.scope import ModuleScope
+from shadir.formats.spirv.reader.unstructured import GraphReader
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.derefs import constant_index, is_step, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, WRITES, pass_through
+from shadir.ir.opencl import OPENCL_SET, is_seamless, layout_of
+from shadir.ir.values import Constant, Value
+
+_PURE: Final = frozenset(
+    [
+        spv.Op.PtrCastToGeneric,
+        spv.Op.GenericCastToPtr,
+        spv.Op.GenericCastToPtrExplicit,
+        spv.Op.PtrEqual,
+        spv.Op.PtrNotEqual,
+        spv.Op.SatConvertSToU,
+        spv.Op.SatConvertUToS,
+        spv.Op.IsFinite,
+        spv.Op.IsNormal,
+        spv.Op.SignBitSet,
+        spv.Op.LessOrGreater,
+        spv.Op.Ordered,
+        spv.Op.Unordered,
+    ]
+)
+# These write just what their last operand points to. `vloadn` and its kin reach further.
+_WITH_SECOND_RESULT: Final = frozenset(
+    [
+        spv.OpenCl.fract,
+        spv.OpenCl.frexp,
+        spv.OpenCl.lgamma_r,
+        spv.OpenCl.modf,
+        spv.OpenCl.remquo,
+        spv.OpenCl.sincos,
+    ]
+)
+_CONVERSION_MODES: Final = (spv.Decoration.SaturatedConversion, spv.Decoration.FPRoundingMode)
+
+
+def read_kernel_body(scope: ModuleScope, outline: Outline) -> None:
+    GraphReader(scope, outline).build()
+    builder = Builder(outline.function)
+    for instr in outline.function.instructions():
+        op = instr.op
+        if op.traits & PASS_THROUGH:
+            _review(builder, instr)
+        elif op is ops.DEREF_PTR_AS_ARRAY:
+            _free_inner_indices(builder, instr)
+            _drop_if_zero(instr)
+        elif op.pure and any(mark.kind in _CONVERSION_MODES for mark in instr.decorations):
+            instr.op = pass_through(op.opcode, op.extended_set, GUARDED)
+
+
+def _review(builder: Builder, instr: Instr) -> None:
+    opcode, extended_set = instr.op.opcode, instr.op.extended_set
+    if extended_set:
+        if extended_set == OPENCL_SET:
+            instr.op = pass_through(opcode, extended_set, _effects_of_built_in(instr))
+    elif opcode in _PURE:
+        instr.op = pass_through(opcode, "", GUARDED)
+    elif opcode == spv.Op.LifetimeStart or opcode == spv.Op.LifetimeStop:
+        _remove(instr)
+    elif opcode == spv.Op.CopyMemorySized:
+        _give_type(builder, instr)
+
+
+def _effects_of_built_in(instr: Instr) -> int:
+    """Even the pure ones are `GUARDED`: passes cannot tell what they cost."""
+    if instr.op.opcode in _WITH_SECOND_RESULT:
+        return WRITES | GUARDED
+    takes_pointer = any(operand.type.kind == types.POINTER_KIND for operand in instr.operands)
+    return ANYTHING if takes_pointer else GUARDED
+
+
+def _remove(instr: Instr) -> None:
+    """Remove an instruction with the casts that were made for it."""
+    operands = instr.operands.copy()
+    instr.remove()
+    for operand in operands:
+        if isinstance(operand, Instr) and operand.op is ops.DEREF_CAST and not operand.use_count:
+            operand.remove()
+
+
+def _free_inner_indices(builder: Builder, start: Instr) -> None:
+    """The steps that follow `start`, each for the next alone, are those of its access chain."""
+    step = start.next
+    if step is None or not is_step(step) or step.operands[0] is not start:
+        return
+    while step.use_count == 1:
+        parent, step = step, step.next
+        if step is None or not is_step(step) or step.operands[0] is not parent:
+            return
+        index, length = constant_index(step), pointer_type(parent).pointee.length
+        if index is None or not 0 <= index < length:
+            offset = step.operands[1]
+            first = builder.before(step).element(parent, builder.constants.null(offset.type))
+            first.flags = step.flags & flags.IN_BOUNDS
+            step.op = ops.DEREF_PTR_AS_ARRAY
+            step.set_operand(0, first)
+
+
+def _drop_if_zero(step: Instr) -> None:
+    parent, index = step.operands[0], step.operands[1]
+    is_zero = isinstance(index, Constant) and index.is_null
+    if is_zero and parent.type is step.type and not step.decorations:
+        step.replace_with(parent)
+
+
+def _uncast(pointer: Value) -> Value:
+    return pointer.operands[0] if pointer.op is ops.DEREF_CAST else pointer
+
+
+def _give_type(builder: Builder, copy: Instr) -> None:
+    target, source, size = _uncast(copy.operands[0]), _uncast(copy.operands[1]), copy.operands[2]
+    if target.type.kind != types.POINTER_KIND or source.type.kind != types.POINTER_KIND:
+        return
+    type, layout = pointer_type(target).pointee, layout_of(builder.function.shader)
+    if type is not pointer_type(source).pointee or not is_seamless(type, layout):
+        return
+    if len(copy.literals) != 2 or copy.literals[0] != spv.MemoryAccess.Aligned:
+        return
+    whole = isinstance(size, Constant) and size.bits == layout.size(type)
+    if whole and copy.literals[1] >= layout.alignment(type):
+        builder.before(copy).copy(target, source)
+        _remove(copy)

@@ -1,0 +1,107 @@
+"""What the ids of a module stand for."""
+
+from __future__ import annotations
+
+from shadir.errors import InputError
+from shadir.formats.spirv.forms import Form, extended_form
+from shadir.formats.spirv.reader.annotations import Annotations
+from shadir.formats.spirv.reader.words import Words
+from shadir.grammar import spv
+from shadir.ir.shader import Shader
+from shadir.ir.types import OpaqueType, Type
+from shadir.ir.values import NO_LITERALS, TypeOperand, Value, pin
+
+
+class FunctionType:
+    """Mostly only checked against: the writer derives it again from each signature."""
+
+    def __init__(self, result: Type, params: list[Type]) -> None:
+        self.result = result
+        self.params = params
+
+
+class ModuleScope:
+    """Ids are keys, never indices, so a huge id bound costs nothing."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self.shader = Shader()
+        self.annotations = Annotations(words)
+        self.types: dict[int, Type] = {}
+        self.function_types: dict[int, FunctionType] = {}
+        self.values: dict[int, Value] = {}
+        self.imports: dict[int, str] = {}
+        # Types that hold something that passes must not compute with, and those among them that
+        # hold a narrow number that the device can only load, store and convert.
+        self.unmodelled: set[Type] = set()
+        self.storage_only: set[Type] = set()
+        # Whether some definition could lead in a circle, or very far. Few can.
+        self.is_tangled = False
+        # Whether some call passes a pointer of another type than its parameter's.
+        self.has_loose_arguments = False
+
+    def undefined(self, at: int, id: int) -> InputError:
+        return self.words.error(at, f"%{id} is not defined before this use")
+
+    def redefined(self, at: int, id: int) -> InputError:
+        return self.words.error(at, f"%{id} is defined twice")
+
+    def type(self, at: int, id: int) -> Type:
+        type = self.types.get(id)
+        return self._signature_as_type(at, id) if type is None else type
+
+    def _signature_as_type(self, at: int, id: int) -> Type:
+        """A function pointer and inline assembly name the type of a function."""
+        signature = self.function_types.get(id)
+        if signature is None:
+            raise self.words.error(at, f"%{id} is not a type")
+        parts: list[Value] = [TypeOperand(each) for each in [signature.result, *signature.params]]
+        type = self.types[id] = OpaqueType(spv.Op.TypeFunction, parts, NO_LITERALS)
+        type.depth = 1 + max([part.type.depth for part in parts])
+        self.unmodelled.add(type)
+        return type
+
+    def value(self, at: int, id: int) -> Value:
+        value = self.values.get(id)
+        if value is not None:
+            return value
+        if id in self.types or id in self.function_types:
+            return TypeOperand(self.type(at, id))
+        raise self.undefined(at, id)
+
+    def debug_operand(self, at: int, id: int) -> Value:
+        """What a location names. Passes do not look there, so it must be nothing they remove."""
+        value = self.value(at, id)
+        if value.tracked:
+            raise self.words.error(at, f"%{id} is a variable or a function")
+        return value
+
+    def pinned(self, at: int, ids: list[int]) -> list[Value]:
+        """The operands of something at module level, which passes will not follow."""
+        values = [pin(self.value(at, id)) for id in ids]
+        for value in values:
+            self.is_tangled = self.is_tangled or value.tracked
+        return values
+
+    def define(self, at: int, id: int, value: Value) -> None:
+        if id in self.values or id in self.types:
+            raise self.redefined(at, id)
+        self.values[id] = value
+
+    def annotate(self, id: int, value: Value) -> None:
+        annotation = self.annotations.by_id.get(id)
+        if annotation is not None:
+            annotation.apply(value)
+
+    def extended_form(self, at: int) -> Form:
+        """The form of an `OpExtInst`, whose own operands start at its sixth word."""
+        word = self.words.all
+        name = self.imports.get(word[at + 3])
+        if name is None:
+            raise self.words.error(at, f"%{word[at + 3]} is not an imported instruction set")
+        form = extended_form(name, word[at + 4])
+        if form is None:
+            raise self.words.unsupported(at, f"{name} {word[at + 4]} is not in the grammar")
+        if not form.minimum <= (word[at] >> 16) - 4 <= form.maximum:
+            raise self.words.error(at, f"{form.op.name} has the wrong number of operands")
+        return form

@@ -1,0 +1,110 @@
+"""Carries values in local variables, where flow parts by a selector and not as the input said.
+
+`lower-vars-to-ssa` turns the variables into values again.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import Dominance
+from shadir.errors import UnsupportedError
+from shadir.formats.spirv.reader.graph import scratch_variable
+from shadir.formats.spirv.reader.outline import BasicBlock
+from shadir.formats.spirv.reader.scope import ModuleScope
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.control import Construct, Param, starts_of
+from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import Cloner
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import Type
+from shadir.ir.values import Value
+
+# Not modelled, but at home in a local variable.
+_ARITHMETIC_TYPES: Final = (
+    spv.Op.TypeCooperativeMatrixKHR,
+    spv.Op.TypeCooperativeMatrixNV,
+    spv.Op.TypeVectorIdEXT,
+)
+
+
+class Spiller:
+    def __init__(self, scope: ModuleScope, function: Function) -> None:
+        self._scope = scope
+        self._function = function
+        self._shared: dict[Type, list[Value]] = {}
+        self._homes: dict[Value, Value] = {}
+
+    def phi_variables(self, block: BasicBlock) -> list[Value]:
+        """Flow is on one edge at a time, so blocks share variables, and few are live at a join."""
+        derefs: list[Value] = []
+        taken: dict[Type, int] = {}
+        for at in block.phis:
+            type = self._scope.type(at, self._scope.words.all[at + 1])
+            shared, index = self._shared.setdefault(type, []), taken.get(type, 0)
+            taken[type] = index + 1
+            if index == len(shared):
+                shared.append(self._variable(type))
+            derefs.append(shared[index])
+        return derefs
+
+    def restore_dominance(self) -> None:
+        """Bring each value to the uses that it does not dominate in the tree."""
+        dominance = Dominance(self._function)
+        for place in self._function.instructions():
+            users = [place, *_entry_params(place)]
+            for user in users:
+                for index, value in enumerate(user.operands):
+                    if isinstance(value, Instr) and not dominance.dominates(value, place):
+                        users.append(self._bring(value, place if user.op is ops.PARAM else user))
+                        user.set_operand(index, users[-1])
+
+    def _bring(self, value: Instr, place: Instr) -> Instr:
+        """What stands for a value ahead of a place. Its own operands may need bringing too."""
+        builder = Builder(self._function)
+        if self._is_remade(value):
+            return builder.before(place).insert(Cloner().instruction(value))
+        home = self._homes.get(value)
+        if home is None:
+            home = self._homes[value] = self._variable(value.type)
+            _after(builder, value).store(home, value)
+        load = builder.before(place).load(home)
+        load.flags |= value.flags & flags.NON_UNIFORM
+        return load
+
+    def _is_remade(self, value: Instr) -> bool:
+        """A shader's derefs and handles fit in no variable, but give the same when made again."""
+        if value.type.plain or self._function.shader.is_kernel:
+            return False
+        if not value.type.kind & types.HANDLE_KINDS:
+            return value.op.is_deref
+        if value.op is ops.LOAD:
+            return pointer_type(value.operands[0]).mode == spv.StorageClass.UniformConstant
+        return value.op.pure
+
+    def _variable(self, type: Type) -> Value:
+        fits = type.plain and type not in self._scope.storage_only
+        if not (fits or self._function.shader.is_kernel or _is_arithmetic(type)):
+            raise UnsupportedError(f"a {type!r} would have to be kept across a branch")
+        return scratch_variable(self._function, type)
+
+
+def _is_arithmetic(type: Type) -> bool:
+    return isinstance(type, types.OpaqueType) and type.opcode in _ARITHMETIC_TYPES
+
+
+def _entry_params(instr: Instr) -> list[Instr]:
+    """The parameters that take their first values as flow enters a construct."""
+    blocks = instr.blocks if isinstance(instr, Construct) else []
+    return [param for block in blocks if block.entry is not None for param in block.entry.params]
+
+
+def _after(builder: Builder, value: Instr) -> Builder:
+    if not isinstance(value, Param) or value.join is None:
+        return builder.after(value)
+    start = starts_of(value.join.owner)[value.join]
+    assert start is not None
+    return builder.before(start)

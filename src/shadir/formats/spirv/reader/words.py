@@ -1,0 +1,180 @@
+"""The words of a module. An instruction is known by `at`, the index of its first word."""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from typing import Final
+
+from shadir.errors import InputError, UnsupportedError
+from shadir.formats.spirv.forms import HEADER_WORDS, MAGIC, Form, core_form
+from shadir.grammar import name_of, spv, tables
+from shadir.ir.shader import VERSION_1_0, VERSION_1_6
+from shadir.ir.validate.grammar_shapes import MASKS
+from shadir.ir.values import HOLE
+
+_LITTLE_MAGIC: Final = MAGIC.to_bytes(4, "little")
+_BIG_MAGIC: Final = MAGIC.to_bytes(4, "big")
+
+
+class Words:
+    def __init__(self, data: bytes) -> None:
+        if not data:
+            raise InputError("byte 0: the file is empty")
+        if data[:4] != _LITTLE_MAGIC and data[:4] != _BIG_MAGIC:
+            raise InputError("byte 0: not SPIR-V (no magic number)")
+        if len(data) < 4 * HEADER_WORDS or len(data) % 4:
+            part = "the header" if len(data) < 4 * HEADER_WORDS else "a word"
+            raise InputError(f"byte {len(data)}: truncated in the middle of {part}")
+        if data[:4] == _BIG_MAGIC:
+            swapped = array("I", data)
+            swapped.byteswap()
+            data = swapped.tobytes()
+        self.data = data
+        self.all: list[int] = list(struct.unpack(f"<{len(data) // 4}I", data))
+        self.version, self.generator, self.bound = self.all[1], self.all[2], self.all[3]
+        if self.version & 0xFFFF00FF != VERSION_1_0:
+            raise InputError(f"byte 4: {self.version:#010x} is not a SPIR-V version")
+        if self.version > VERSION_1_6:
+            raise UnsupportedError(f"SPIR-V 1.{self.version >> 8 & 0xFF} is newer than 1.6")
+
+    def place(self, at: int) -> str:
+        if at >= len(self.all):
+            return f"byte {4 * at}"
+        return f"byte {4 * at} (Op{name_of(spv.Op, self.all[at] & 0xFFFF)})"
+
+    def error(self, at: int, cause: str) -> InputError:
+        return InputError(f"{self.place(at)}: {cause}")
+
+    def unsupported(self, at: int, cause: str) -> UnsupportedError:
+        return UnsupportedError(f"{self.place(at)}: {cause}")
+
+    def lacks(self, ids: set[int]) -> set[int]:
+        """Those of these ids that no instruction has as its result."""
+        missing, at = ids.copy(), HEADER_WORDS
+        while at < len(self.all):
+            form = self.form(at)
+            if form.has_result:
+                missing.discard(self.all[at + form.head - 1])
+            at = self.end(at)
+        return missing
+
+    def end(self, at: int) -> int:
+        return at + (self.all[at] >> 16)
+
+    def checked_end(self, at: int) -> int:
+        """Where an instruction ends, once it is seen to be whole and of a length that fits it."""
+        count = self.all[at] >> 16
+        self._check_extent(at, count)
+        form = self.form(at)
+        if count < form.minimum or count > form.maximum:
+            raise self.error(at, f"it cannot be {count} words long")
+        if form.has_result and not 0 < self.all[at + form.head - 1] < self.bound:
+            result = self.all[at + form.head - 1]
+            raise self.error(at, f"%{result} is outside the id bound of {self.bound}")
+        return at + count
+
+    def whole_end(self, at: int) -> int:
+        """Where an instruction ends, once it is seen to be whole. Its opcode may be unknown."""
+        self._check_extent(at, self.all[at] >> 16)
+        return self.end(at)
+
+    def _check_extent(self, at: int, count: int) -> None:
+        if count == 0:
+            raise self.error(at, "its word count is zero")
+        if at + count > len(self.all):
+            raise self.error(at, f"truncated: {count} words long, {len(self.all) - at} left")
+
+    def form(self, at: int) -> Form:
+        opcode = self.all[at] & 0xFFFF
+        form = core_form(opcode)
+        if form is None:
+            # A module that is to be copied unchanged must at least be whole.
+            following = at
+            while following < len(self.all):
+                following = self.whole_end(following)
+            raise UnsupportedError(f"byte {4 * at}: opcode {opcode} is not in the grammar")
+        return form
+
+    def string_end(self, at: int, start: int) -> int:
+        """The index of the word after the string at `start`."""
+        return self._terminator(at, start) // 4 + 1
+
+    def string(self, at: int, start: int) -> str:
+        return self.data[4 * start : self._terminator(at, start)].decode("utf-8", "surrogateescape")
+
+    def last_string(self, at: int, start: int) -> str:
+        """One that ends its instruction. More words would be instructions that it swallowed."""
+        end = self._terminator(at, start)
+        if end // 4 + 1 != self.end(at):
+            raise self.error(at, "it has words left over")
+        return self.data[4 * start : end].decode("utf-8", "surrogateescape")
+
+    def _terminator(self, at: int, start: int) -> int:
+        found = self.data.find(0, 4 * start, 4 * self.end(at))
+        if found < 0:
+            raise self.error(at, "a string has no end")
+        return found
+
+    def split(self, at: int, start: int, letters: str, repeated: str) -> Operands:
+        """Sort the words from `start` to the end of the instruction into ids and literals."""
+        operands, end = Operands(), self.end(at)
+        index = self._take(at, start, letters, operands)
+        while index < end and repeated:
+            index = self._take(at, index, repeated, operands)
+        if index < end:
+            raise self.error(at, "it has words left over")
+        return operands
+
+    def _take(self, at: int, index: int, letters: str, operands: Operands) -> int:
+        end = self.end(at)
+        for letter in letters:
+            if index >= end:
+                break
+            word = self.all[index]
+            if letter == "i":
+                operands.add_id(word)
+                index += 1
+            elif letter == "s":
+                after = self.string_end(at, index)
+                operands.literals.extend(self.all[index:after])
+                index = after
+            else:
+                operands.literals.append(word)
+                index += 1
+                if letter != "l":
+                    index = self._take_parameters(at, index, letter, word, operands)
+        return index
+
+    def _take_parameters(self, at: int, index: int, kind: str, word: int, into: Operands) -> int:
+        if kind not in MASKS:
+            return self._take_enumerant(at, index, kind, word, into)
+        while word:
+            bit = word & -word
+            index = self._take_enumerant(at, index, kind, bit, into)
+            word -= bit
+        return index
+
+    def _take_enumerant(self, at: int, index: int, kind: str, value: int, into: Operands) -> int:
+        shape = tables.PARAMETERS[kind].get(value)
+        if shape is None:
+            raise self.unsupported(at, f"operand {value} is not in the grammar")
+        if "*" in shape:
+            into.literals.extend(self.all[index : self.end(at)])
+            return self.end(at)
+        if index + len(shape) > self.end(at):
+            raise self.error(at, "an operand is missing")
+        return self._take(at, index, shape, into)
+
+
+class Operands:
+    """Ids and literals, in the arrangement of `Value.operands` and `Value.literals`."""
+
+    def __init__(self) -> None:
+        self.ids: list[int] = []
+        self.literals: list[int] = []
+
+    def add_id(self, id: int) -> None:
+        self.ids.append(id)
+        if self.literals:
+            self.literals.append(HOLE)

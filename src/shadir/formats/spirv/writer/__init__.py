@@ -1,0 +1,18 @@
+"""IR to SPIR-V. The writer owns SPIR-V's quirks, so that passes need not know them."""
+
+from shadir.errors import WriteError
+from shadir.formats.spirv.writer.module import ModuleWriter
+from shadir.ir.shader import Shader
+
+
+def write_spirv(shader: Shader) -> bytes:
+    """Write a little-endian module with dense ids. Raises `WriteError` for what it cannot say."""
+    try:
+        return ModuleWriter(shader).write()
+    except WriteError:
+        # Few shaders hold lowered intrinsics, so the rest do not pay for a search.
+        from shadir.formats.spirv.writer.lowered import has_intrinsics, without_intrinsics
+
+        if not has_intrinsics(shader):
+            raise
+    return ModuleWriter(without_intrinsics(shader)).write()

@@ -1,0 +1,130 @@
+"""Small edits that the passes over memory share."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import Accesses
+from shadir.grammar import numbers, spv
+from shadir.ir import flags, ops, types
+from shadir.ir.constants import is_known
+from shadir.ir.derefs import constant_index, is_step, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.types import Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import Modes
+
+# Listing more users than this for each access would not be linear.
+_FEW_USERS: Final = 16
+
+ALL_MODES: Final[Modes] = frozenset(numbers(spv.StorageClass).values())
+TEMPORARY_MODES: Final[Modes] = frozenset([spv.StorageClass.Function, spv.StorageClass.Private])
+# Those that neither the host nor another stage can see.
+INTERNAL_MODES: Final[Modes] = TEMPORARY_MODES | {spv.StorageClass.Workgroup}
+
+
+def remove_unused_derefs(deref: Value) -> None:
+    """Remove a chain from its end, up to the first deref that something else uses."""
+    while isinstance(deref, Instr) and deref.op.is_deref and not deref.use_count:
+        parent = deref.operands[0]
+        deref.remove()
+        deref = parent
+
+
+def remove_access(access: Instr) -> None:
+    """Remove a load, store or copy, with the derefs that only it used."""
+    target = access.operands[0]
+    source = access.operands[1] if access.op is ops.COPY else target
+    access.remove()
+    remove_unused_derefs(target)
+    remove_unused_derefs(source)
+
+
+def replace_load(load: Instr, value: Value) -> None:
+    load.replace_uses(value)
+    remove_access(load)
+
+
+def retire(variable: Variable) -> None:
+    """Mark a variable as gone. `living` then takes it off its list."""
+    variable.op = ops.REMOVED
+
+
+def living(variables: list[Variable]) -> list[Variable]:
+    return [variable for variable in variables if variable.op is ops.VARIABLE]
+
+
+def follow(builder: Builder, parent: Value, step: Value) -> Instr:
+    """The deref that goes from `parent` the way that `step` goes from its own."""
+    if step.op is ops.DEREF_MEMBER:
+        return builder.member(parent, step.literals[0])
+    if step.op is ops.DEREF_WILDCARD:
+        return builder.wildcard(parent)
+    return builder.element(parent, step.operands[1])
+
+
+def constant_path(type: Type, steps: list[Value]) -> tuple[int, ...] | None:
+    """The indices of steps into a type, if each is constant and sure to be in range."""
+    indices = []
+    for step in steps:
+        index = constant_index(step)
+        if index is None or not 0 <= index < type.length:
+            return None
+        indices.append(index)
+        type = type.element_type(index)
+    return tuple(indices)
+
+
+def part_of(builder: Builder, whole: Value, path: tuple[int, ...]) -> Value:
+    """A part of a value, with no instruction where it is at hand."""
+    for level in range(len(path)):
+        if is_known(whole):
+            whole = builder.constants.element(whole, path[level])
+        elif whole.op is ops.CONSTRUCT and len(whole.operands) == whole.type.length:
+            whole = whole.operands[path[level]]
+        else:
+            return builder.extract(whole, path[level:])
+    return whole
+
+
+def descend(builder: Builder, deref: Value, path: tuple[int, ...]) -> Value:
+    for index in path:
+        deref = builder.child(deref, index)
+    return deref
+
+
+def chain_cost(deref: Value) -> int:
+    """How many instructions one more access through a deref adds, besides itself."""
+    if not is_step(deref) or deref.use_count > _FEW_USERS:
+        return 0
+    return 1 if all(user.op.is_deref for user in deref.users()) else 0
+
+
+def access_cost(access: Instr) -> int:
+    """How many instructions go with a load or store: itself, and an access chain of its own."""
+    deref = access.operands[0]
+    if not is_step(deref):
+        return 1
+    if deref.use_count == 1:
+        return 2
+    shared = deref.use_count > _FEW_USERS or any(
+        user is not access and not user.op.is_deref for user in deref.users()
+    )
+    return 1 if shared else 2
+
+
+def redirect(accesses: Accesses, variable: Variable) -> None:
+    """Make a variable's derefs name another of the same data type, in any mode."""
+    for deref in accesses.derefs:
+        deref.type = types.pointer(pointer_type(deref).pointee, variable.mode)
+        if deref.op is ops.DEREF_VAR:
+            deref.set_operand(0, variable)
+
+
+def parent_for(deref: Value) -> Value:
+    """A deref's parent, made fit to be accessed in its place."""
+    parent = deref.operands[0]
+    if is_step(parent):
+        parent.flags |= deref.flags & flags.NON_UNIFORM
+    return parent

@@ -1,0 +1,187 @@
+"""Takes all that code does with a variable apart, into accesses of single scalars and vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.derefs import Path, is_step, pointer_type, wildcards
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.copies import wildcard_length
+from shadir.ir.edit.memory import (
+    living,
+    part_of,
+    remove_access,
+    remove_unused_derefs,
+    retire,
+)
+from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
+from shadir.ir.shader import Shader
+from shadir.ir.types import ArrayType, Member, StructType, Type
+from shadir.ir.values import Constant, Value, Variable
+from shadir.passes.opt.memory.var_copies import lower_copy
+
+# A variable that one instruction reads or writes more of than this is left as it is.
+MAX_LEAVES: Final = 1 << 14
+
+_PAIRS: Final = {ops.MODF_STORE: ops.MODF, ops.FREXP_STORE: ops.FREXP}
+
+
+def uses_of(variable: Variable) -> list[tuple[Instr, Instr]]:
+    """Each deref of a variable with each of its users, but for the steps that lead further."""
+    derefs, found = variable.users(), []
+    for deref in derefs:
+        for user in deref.users():
+            if is_step(user):
+                derefs.append(user)
+            else:
+                found.append((deref, user))
+    return found
+
+
+def can_split(variable: Variable, others: Collection[Op] = ()) -> bool:
+    """Whether `split` would leave nothing but loads and stores of leaves, and `others`."""
+    return all(_can_split(deref, user, others) for deref, user in uses_of(variable))
+
+
+def _can_split(deref: Instr, user: Instr, others: Collection[Op]) -> bool:
+    op, type = user.op, pointer_type(deref).pointee
+    if user.decorations and op is not ops.STORE:
+        return False
+    if op is ops.COPY:
+        leaves = type.leaves
+        for wildcard in wildcards(deref):
+            leaves *= wildcard_length(wildcard)
+        return not user.flags & flags.PINNED and is_fixed(type) and 0 < leaves <= MAX_LEAVES
+    if op is ops.LOAD or op is ops.STORE:
+        return deref not in user.operands[1:] and type.leaves <= MAX_LEAVES and is_fixed(type)
+    return op in _PAIRS or op in others
+
+
+def is_fixed(type: Type) -> bool:
+    """Whether a type is data, with no array whose length is left open."""
+    seen, waiting = {type}, [type]
+    for each in waiting:
+        if isinstance(each, ArrayType) and not each.length:
+            return False
+        parts = [each.element] if isinstance(each, ArrayType) else []
+        parts += [member.type for member in each.members] if isinstance(each, StructType) else []
+        waiting += [part for part in dict.fromkeys(parts) if part not in seen]
+        seen.update(parts)
+    return type.plain
+
+
+def split(variable: Variable) -> list[Instr]:
+    """Split the accesses to a variable, and list them. The deref is the first operand of each."""
+    for _, user in uses_of(variable):
+        if user.op is ops.COPY:
+            lower_copy(builder_at(user), user)
+        elif user.op in _PAIRS:
+            _store_apart(user)
+    for deref, user in uses_of(variable):
+        is_whole = pointer_type(deref).pointee.kind & types.AGGREGATE_KINDS
+        if is_whole and user.op is ops.LOAD:
+            user.replace_uses(_load_parts(builder_at(user), user, deref))
+            remove_access(user)
+        elif is_whole and user.op is ops.STORE:
+            _store_parts(builder_at(user), user, deref, user.operands[1])
+            remove_access(user)
+    return [user for _, user in uses_of(variable)]
+
+
+def builder_at(instr: Instr) -> Builder:
+    """What it builds inherits no flags: an address must not become relaxed."""
+    return Builder(instr.block.function).before(instr)
+
+
+def _store_apart(instr: Instr) -> None:
+    builder, (value, deref) = builder_at(instr).replacing(instr), instr.operands
+    pair = StructType().define([Member(instr.type), Member(pointer_type(deref).pointee)])
+    both = builder.emit(_PAIRS[instr.op], pair, [value])
+    builder.store(deref, builder.extract(both, (1,)))
+    instr.replace_with(builder.extract(both, (0,)))
+
+
+def _like(part: Instr, whole: Instr, rest: list[Value]) -> Instr:
+    part.set_operands(part.operands + rest)
+    part.flags, part.literals = whole.flags, without_alignment(whole.literals)
+    return part
+
+
+def _load_parts(builder: Builder, load: Instr, deref: Value) -> Value:
+    type = pointer_type(deref).pointee
+    if not type.kind & types.AGGREGATE_KINDS:
+        return _like(builder.load(deref), load, load.operands[1:])
+    parts = [_load_parts(builder, load, builder.child(deref, n)) for n in range(type.length)]
+    return builder.construct(type, parts)
+
+
+def _store_parts(builder: Builder, store: Instr, deref: Value, value: Value) -> None:
+    if not value.type.kind & types.AGGREGATE_KINDS:
+        _like(builder.store(deref, value), store, store.operands[2:])
+        return
+    for index in range(value.type.length):
+        _store_parts(builder, store, builder.child(deref, index), part_of(builder, value, (index,)))
+
+
+def without_alignment(literals: tuple[int, ...]) -> tuple[int, ...]:
+    """Memory operands that still hold for a part of what they were stated for."""
+    if literals and literals[0] & spv.MemoryAccess.Aligned:
+        literals = (literals[0] ^ spv.MemoryAccess.Aligned, *literals[2:])
+    return literals if literals and literals[0] else ()
+
+
+def replace(access: Instr, value: Value | None) -> None:
+    """Remove an access with the derefs that only it used. Its users take `value`."""
+    deref = access.operands[0]
+    if value is not None and access.use_count:
+        access.replace_uses(value)
+    access.remove()
+    remove_unused_derefs(deref)
+
+
+def component(builder: Builder, vector: Value, index: Value) -> Value:
+    if isinstance(index, Constant) and 0 <= index.signed < vector.type.length:
+        return part_of(builder, vector, (index.signed,))
+    return builder.emit(ops.EXTRACT_DYNAMIC, vector.type.scalar, [vector, index])
+
+
+def drop_derefs(variable: Variable) -> None:
+    """Remove the derefs of a variable that lead to no access."""
+    derefs = variable.users()
+    for deref in derefs:
+        derefs += [user for user in deref.users() if is_step(user)]
+    for deref in reversed(derefs):
+        if not deref.use_count:
+            deref.remove()
+
+
+def non_uniform(path: Path) -> int:
+    """The flag, if any step or index of a chain has it."""
+    bits = 0
+    for step in path.steps:
+        bits |= step.flags | (step.operands[1].flags if step.op is ops.DEREF_ELEMENT else 0)
+    return bits & flags.NON_UNIFORM
+
+
+def owned_variables(shader: Shader) -> Iterator[list[Variable]]:
+    """The list of globals, then each function's list of locals."""
+    yield shader.variables
+    for function in shader.functions:
+        yield function.locals
+
+
+def remove_variables(
+    shader: Shader, doomed: list[Variable], lists: Iterable[list[Variable]]
+) -> None:
+    """Take variables that nothing reads or writes any more off the lists that hold them."""
+    for variable in doomed:
+        drop_derefs(variable)
+        retire(variable)
+    for owned in lists:
+        owned[:] = living(owned)
+    for entry in shader.entry_points:
+        entry.interface = [each for each in entry.interface if each.op is not ops.REMOVED]

@@ -1,0 +1,1 @@
+"""Legalisation: passes that turn what HLSL compilers write into what Vulkan accepts."""

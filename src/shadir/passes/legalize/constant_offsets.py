@@ -1,0 +1,32 @@
+"""Say that a texel offset is constant, once it is. Vulkan takes other offsets only on a gather."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Declaration
+from shadir.passes.legalize.hlsl import illegal_offset
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+
+def mark_constant_offsets(function: Function) -> bool:
+    changed = False
+    for instr in function.instructions():
+        if isinstance(illegal_offset(instr), Constant | Declaration):
+            # Their bits are neighbours, so the operands keep their order.
+            mask = instr.literals[0] ^ spv.ImageOperands.Offset | spv.ImageOperands.ConstOffset
+            instr.literals = (mask, *instr.literals[1:])
+            changed = True
+    return changed
+
+
+MARK_CONSTANT_OFFSETS: Final = Pass(
+    "mark-constant-offsets",
+    FUNCTION_SCOPE,
+    mark_constant_offsets,
+    "Turn an Offset that is constant into a ConstOffset",
+    keeps=[DOMINANCE],
+)

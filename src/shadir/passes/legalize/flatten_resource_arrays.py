@@ -1,0 +1,80 @@
+"""Turn each array of arrays of resources into one array, row after row, as Vulkan requires.
+
+A variable stays as it is if code takes one of its rows whole, or if a row has no fixed length.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import decorations, flags, ops, types
+from shadir.ir.derefs import Path, constant_index
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import remove_unused_derefs
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Shader
+from shadir.ir.types import ArrayType
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+
+_LONGEST_ARRAY: Final = 0x7FFFFFFF
+
+
+def flatten_resource_arrays(shader: Shader) -> bool:
+    changed = False
+    for variable in shader.variables:
+        if decorations.has(variable.decorations, spv.Decoration.Binding):
+            while _join_outer_levels(variable):
+                changed = True
+    return changed
+
+
+def _join_outer_levels(variable: Variable) -> bool:
+    table = variable.data_type
+    if not isinstance(table, ArrayType) or not isinstance(row := table.element, ArrayType):
+        return False
+    length = table.length * row.length
+    if not row.length or table.spec_length is not None or length > _LONGEST_ARRAY:
+        return False
+    roots = variable.users()
+    rows = [user for root in roots for user in root.users()]
+    cells = [user for each in rows for user in each.users()]
+    if variable.flags & flags.PINNED or any(s.op is not ops.DEREF_ELEMENT for s in rows + cells):
+        return False
+    variable.retype(types.array(row.element, length), variable.mode)
+    for cell in cells:
+        _address_flat(variable, cell, row.length)
+    for deref in rows + roots:
+        remove_unused_derefs(deref)
+    return True
+
+
+def _address_flat(variable: Variable, cell: Instr, width: int) -> None:
+    outer, inner = Path(cell).steps
+    builder = Builder(cell.block.function).before(cell)
+    builder.flags = (outer.flags | inner.flags) & flags.NON_UNIFORM
+    row, column = constant_index(outer), constant_index(inner)
+    index: Value
+    if row is not None and column is not None:
+        index = builder.constants.integer(types.I32, row * width + column)
+    else:
+        stride = builder.constants.integer(types.I32, width)
+        start = builder.emit(ops.IMUL, types.I32, [_index(builder, outer), stride])
+        index = builder.emit(ops.IADD, types.I32, [start, _index(builder, inner)])
+    cell.replace_with(builder.element(builder.deref(variable), index))
+
+
+def _index(builder: Builder, step: Value) -> Value:
+    index = step.operands[1]
+    return index if index.type.width == 32 else builder.emit(ops.S2S, types.I32, [index])
+
+
+FLATTEN_RESOURCE_ARRAYS: Final = Pass(
+    "flatten-resource-arrays",
+    MODULE_SCOPE,
+    flatten_resource_arrays,
+    "Give arrays of arrays of resources one dimension",
+    keeps=[DOMINANCE],
+)

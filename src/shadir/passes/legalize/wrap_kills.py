@@ -1,0 +1,59 @@
+"""Move each discard that a loop's continuing block can reach into a function of its own.
+
+No instruction that ends the invocation may stand in a continuing block, so a function that has one
+cannot be inlined there. It can once it calls another to do so. The return that follows never runs.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.call_graph import CallGraph
+from shadir.ir import ops, types
+from shadir.ir.control import in_continuing
+from shadir.ir.edit.builder import Builder
+from shadir.ir.op import Op
+from shadir.ir.shader import Function, Shader
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+
+_DISCARDS: Final = (ops.KILL, ops.TERMINATE)
+
+
+def wrap_kills(shader: Shader) -> bool:
+    called = [
+        function
+        for function in shader.functions
+        if any(in_continuing(call.block) for call in function.users())
+    ]
+    wrappers: dict[Op, Function] = {}
+    changed = False
+    for function in CallGraph(shader).reached_from(called):
+        if function.body.first is function.body.last:
+            continue  # It is such a wrapper already.
+        builder = Builder(function)
+        for instr in function.instructions():
+            if instr.op in _DISCARDS:
+                if instr.op not in wrappers:
+                    wrappers[instr.op] = _wrapper(shader, instr.op)
+                builder.before(instr).call(wrappers[instr.op], [])
+            elif instr.op is not ops.UNREACHABLE:
+                continue
+            result = None if function.type is types.VOID else shader.constants.undef(function.type)
+            builder.before(instr).ret(result)
+            instr.remove()
+            changed = True
+    return changed
+
+
+def _wrapper(shader: Shader, op: Op) -> Function:
+    function = shader.add_function()
+    Builder(function).emit(op, types.VOID, [])
+    return function
+
+
+WRAP_KILLS: Final = Pass(
+    "wrap-kills",
+    MODULE_SCOPE,
+    wrap_kills,
+    "Discard through a call in the functions that a continuing block reaches",
+)

@@ -1,0 +1,109 @@
+"""Rewrites the accesses to a varying, given a new home for each of its lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from shadir.ir import ops
+from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import descend, part_of, remove_unused_derefs
+from shadir.ir.instructions import Instr
+from shadir.ir.types import Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.link.varying_accesses import Access
+from shadir.passes.link.varyings import Lane, Path, Varying
+
+
+class Home(NamedTuple):
+    """A component of a scalar or vector, which is a variable or at a path within one."""
+
+    variable: Variable
+    path: Path
+    place: int
+
+
+# Where a lane is to be found, or the constant that it holds, or None if nothing needs it.
+Homes = Callable[[Lane], Home | Value | None]
+
+
+def rewire_read(varying: Varying, read: Access, homes: Homes) -> None:
+    instr, source = read.instr, read.source
+    builder = Builder(instr.block.function).replacing(instr)
+    fetched: dict[tuple[Variable, Path], Instr] = {}
+
+    def scalar(lane: Lane) -> Value:
+        home = homes(lane)
+        if not isinstance(home, Home):
+            return home or builder.constants.undef(lane.leaf.type.scalar)
+        holder = home.variable, home.path
+        if holder not in fetched:
+            deref = _deref(builder, home, read.vertex)
+            type = pointer_type(deref).pointee
+            fetched[holder] = builder.emit(source.op, type, [deref, *source.operands[1:]])
+        whole = fetched[holder]
+        return whole if whole.type.components == 1 else builder.extract(whole, (home.place,))
+
+    scalars = [scalar(lane) for lane in varying.lanes_at(read.path)]
+    instr.replace_uses(_assemble(builder, instr.type, iter(scalars)))
+    _remove_read(instr)
+
+
+def _remove_read(instr: Value) -> None:
+    """Remove an unused read, and the load and derefs that only it needed."""
+    while isinstance(instr, Instr) and not instr.use_count and instr.op is not ops.REMOVED:
+        parent, is_last = instr.operands[0], instr.op is not ops.EXTRACT
+        instr.remove()
+        if is_last:
+            remove_unused_derefs(parent)
+            return
+        instr = parent
+
+
+def rewire_write(varying: Varying, write: Access, homes: Homes) -> None:
+    store = write.instr
+    builder = Builder(store.block.function).replacing(store)
+    paths = scalar_paths(store.operands[1].type)
+    targets: dict[tuple[Variable, Path], dict[int, Path]] = {}
+    for lane, path in zip(varying.lanes_at(write.path), paths, strict=True):
+        home = homes(lane)
+        if isinstance(home, Home):
+            targets.setdefault((home.variable, home.path), {})[home.place] = path
+    for (variable, holder), parts in targets.items():
+        deref = _deref(builder, Home(variable, holder, 0), write.vertex)
+        scalars = {
+            place: part_of(builder, store.operands[1], parts[place]) for place in sorted(parts)
+        }
+        type = pointer_type(deref).pointee
+        if len(scalars) == type.components:
+            builder.store(deref, _assemble(builder, type, iter(scalars.values())))
+        else:
+            for place, scalar in scalars.items():
+                builder.store(builder.child(deref, place), scalar)
+    store.remove()
+
+
+def scalar_paths(type: Type) -> list[Path]:
+    """The way to each scalar of a type, in the order of its lanes."""
+    if type.components == 1:
+        return [()]
+    return [
+        (index, *path)
+        for index in range(type.length)
+        for path in scalar_paths(type.element_type(index))
+    ]
+
+
+def _deref(builder: Builder, home: Home, vertex: Value | None) -> Value:
+    deref = builder.deref(home.variable)
+    return descend(
+        builder, deref if vertex is None else builder.element(deref, vertex.latest()), home.path
+    )
+
+
+def _assemble(builder: Builder, type: Type, scalars: Iterator[Value]) -> Value:
+    if type.components == 1:
+        return next(scalars)
+    parts = [_assemble(builder, type.element_type(index), scalars) for index in range(type.length)]
+    return builder.construct(type, parts)

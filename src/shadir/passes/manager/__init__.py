@@ -1,0 +1,1 @@
+"""The pass manager: definitions, pipelines, pass lists and plugins. It knows no pass."""

@@ -1,0 +1,1 @@
+"""The optimisations. Each keeps what a shader does."""

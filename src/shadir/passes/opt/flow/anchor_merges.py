@@ -1,0 +1,76 @@
+"""Keep one arm of a construct from dominating its merge, for the sake of SPIRV-Cross.
+
+SPIRV-Cross declares a variable in the block that dominates its uses. If only one arm reaches a
+merge, and by several exits, that block is in the arm, and the source that it writes uses the
+variable outside its scope. So another arm gets an exit that is never taken:
+
+    %v = switch %s {                            %v = switch %s {
+      case 1 { break 1 if %c; break 2 }           case 1 { break 1 if %c; break 2 }
+      default { return }                          default { break undef if false; return }
+    }                                           }
+
+SPIRV-Cross copes by itself with a single exit, with a single arm, and with loops. `dead-cf` takes
+the new exit out again, as any driver does, so this pass runs last.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.control import Construct, Loop
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.control import can_close, close, values_used_after
+from shadir.ir.instructions import Block
+from shadir.ir.shader import Function
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+
+def anchor_merges(function: Function) -> bool:
+    if function.shader.is_kernel:
+        return False
+    builder, changed = Builder(function), False
+    for construct in DOMINANCE.of(function).constructs:
+        idle = _idle_arm(construct)
+        if idle is None or not _gives_plain_values(construct):
+            continue
+        close(builder, construct)
+        merge, never = construct.merge, builder.constants.boolean(False)
+        builder.at_start(idle).exit(merge, builder.undefined_args(merge), never)
+        changed = True
+    return changed
+
+
+def _idle_arm(construct: Construct) -> Block | None:
+    """An arm with no exit to the merge, if there are several such exits and all in one arm."""
+    exits = construct.merge.exits
+    if len(exits) < 2 or len(construct.blocks) < 2 or isinstance(construct, Loop):
+        return None
+    leaving = _arm_around(exits[0].block, construct)
+    for exit in exits:
+        if _arm_around(exit.block, construct) is not leaving:
+            return None
+    return construct.blocks[1 if leaving is construct.blocks[0] else 0]
+
+
+def _arm_around(block: Block, construct: Construct) -> Block:
+    while block.parent is not None and block.parent is not construct:
+        block = block.parent.block
+    return block
+
+
+def _gives_plain_values(construct: Construct) -> bool:
+    results = construct.merge.params
+    if not results and not values_used_after(construct):
+        return False
+    return all(result.type.plain for result in results) and can_close(construct)
+
+
+ANCHOR_MERGES: Final = Pass(
+    "anchor-merges",
+    FUNCTION_SCOPE,
+    anchor_merges,
+    "Keep one arm from dominating its merge, which SPIRV-Cross cannot translate",
+    needs=[DOMINANCE],
+    settles=True,
+)

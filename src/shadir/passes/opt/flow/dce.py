@@ -1,0 +1,193 @@
+"""Delete every instruction, parameter and construct that nothing observable depends on.
+
+All is taken to be dead until something live needs it, so cycles through loops go too. A construct
+lives if anything in it or any of its results does, and then so do the exits that steer it. A store
+to a variable that only this function can see lives only if something live reads that variable.
+
+Shaders must terminate, so a loop with no effect goes. One that has no way out stays, and so does
+one that reads coherent memory: it may be waiting for another invocation.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_exposed, is_ordinary, read_qualifiers
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.control import Construct, Join, Loop, Param
+from shadir.ir.derefs import variable_of
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import READS, STRUCTURE
+from shadir.ir.shader import Function
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+# The mark of a live instruction. Until it is found to be live, its mark is its place in the code.
+_LIVE: Final = -1
+# The place of a parameter, which is in no block.
+_NOWHERE: Final = 1 << 29
+
+
+class _Liveness:
+    """Goes through the code from its end, which meets most users ahead of what they use."""
+
+    def __init__(self, function: Function) -> None:
+        self._code: list[Instr] = []
+        self._roots: list[Instr] = []
+        # What was found to be live only after the sweep had passed it.
+        self._behind: list[Instr] = []
+        self._unsettled = 0
+        # The stores that wait for their variable to be found live.
+        self._writes: dict[Value, list[Instr]] = {}
+        self._is_only_function = len(function.shader.functions) == 1
+        for param in function.params:
+            param.mark = _LIVE
+        self._reset(function.body, None)
+        self._place = len(self._code)
+        for root in self._roots:
+            self._need(root)
+        while self._place:
+            self._place -= 1
+            if self._code[self._place].mark == _LIVE:
+                self._follow(self._code[self._place])
+            while self._behind:
+                self._follow(self._behind.pop())
+        self.all_live = self._unsettled == 0
+
+    def _reset(self, block: Block, loop: Loop | None) -> None:
+        if block.entry is not None:
+            self._reset_params(block.entry)
+        instr = block.first
+        while instr is not None:
+            instr.mark = len(self._code)
+            self._code.append(instr)
+            op = instr.op
+            if isinstance(instr, Construct):
+                self._reset_construct(instr, loop)
+            elif op is ops.STORE or op is ops.COPY:
+                self._reset_write(instr)
+            elif not instr.removable:
+                if not op.traits & STRUCTURE and (op is not ops.UNREACHABLE or not block.parent):
+                    self._roots.append(instr)
+            elif op.traits & READS:
+                self._reset_read(instr, loop)
+            if op is not ops.UNREACHABLE or block.parent is None:
+                self._unsettled += 1
+            instr = instr.next
+
+    def _reset_construct(self, construct: Construct, loop: Loop | None) -> None:
+        self._reset_params(construct.merge)
+        if isinstance(construct, Loop):
+            loop = construct
+            if not loop.merge.exits:
+                self._roots.append(loop)
+        for block in construct.blocks:
+            self._reset(block, loop)
+
+    def _reset_write(self, write: Instr) -> None:
+        variable = variable_of(write.operands[0])
+        if variable is not None and self._owns(variable) and is_ordinary(write):
+            self._writes.setdefault(variable, []).append(write)
+        else:
+            self._roots.append(write)
+
+    def _owns(self, variable: Variable) -> bool:
+        mode = variable.mode
+        is_internal = mode == spv.StorageClass.Private or mode == spv.StorageClass.Workgroup
+        if mode != spv.StorageClass.Function and not (is_internal and self._is_only_function):
+            return False
+        return not is_exposed(variable) and not alias.is_overlaid(variable)
+
+    def _reset_read(self, read: Instr, loop: Loop | None) -> None:
+        qualifiers = read_qualifiers(read)
+        if qualifiers & alias.VOLATILE:
+            self._roots.append(read)
+        elif qualifiers and loop is not None:
+            self._roots.append(loop)
+
+    def _reset_params(self, join: Join) -> None:
+        self._unsettled += len(join.params)
+        for param in join.params:
+            param.mark = _NOWHERE
+
+    def _need(self, value: Value) -> None:
+        if isinstance(value, Instr) and value.mark != _LIVE:
+            if value.mark >= self._place:
+                self._behind.append(value)
+            value.mark = _LIVE
+
+    def _follow(self, instr: Instr) -> None:
+        self._unsettled -= 1
+        op = instr.op
+        if op is ops.EXIT_IF:
+            self._need(instr.operands[-1])
+        elif op is ops.DEREF_VAR:
+            if instr.operands[0] in self._writes:
+                for write in self._writes.pop(instr.operands[0]):
+                    self._need(write)
+        elif op is not ops.EXIT:
+            for operand in instr.operands:
+                self._need(operand)
+        parent = instr.block.parent
+        if parent is not None:
+            self._need(parent)
+        if op.traits & STRUCTURE:
+            self._follow_structure(instr)
+
+    def _follow_structure(self, instr: Instr) -> None:
+        if isinstance(instr, Param) and instr.join is not None:
+            self._need(instr.join.owner)
+            for exit in instr.join.exits:
+                self._need(exit.operands[instr.index])
+        elif isinstance(instr, Construct):
+            self._need_exits(instr.merge)
+            for block in instr.blocks:
+                if block.entry is not None:
+                    self._need_exits(block.entry)
+
+    def _need_exits(self, join: Join) -> None:
+        for exit in join.exits:
+            self._need(exit)
+
+
+def _sweep(function: Function, block: Block) -> None:
+    if block.entry is not None:
+        _sweep_params(block.entry)
+    instr = block.first
+    while instr is not None:
+        following = instr.next
+        if instr.mark != _LIVE and instr.op is not ops.UNREACHABLE:
+            if isinstance(instr, Construct):
+                DOMINANCE.forget(function)
+            instr.remove()
+        elif isinstance(instr, Construct):
+            _sweep_params(instr.merge)
+            for inner in instr.blocks:
+                _sweep(function, inner)
+        instr = following
+
+
+def _sweep_params(join: Join) -> None:
+    dead = [param for param in join.params if param.mark != _LIVE]
+    if dead:
+        join.remove_params(dead)
+
+
+def eliminate_dead_code(function: Function) -> bool:
+    if _Liveness(function).all_live:
+        return False
+    _sweep(function, function.body)
+    return True
+
+
+DCE: Final = Pass(
+    "dce",
+    FUNCTION_SCOPE,
+    eliminate_dead_code,
+    "Delete code that nothing observable depends on",
+    keeps=[DOMINANCE],
+    settles=True,
+)

@@ -1,0 +1,247 @@
+"""Delete control flow that cannot be taken, and give what is left its shortest form.
+
+- A branch on a constant becomes the code that it chooses, and code that no exit reaches goes.
+- An arm that only exits becomes a conditional exit, and an arm that is the only way to its merge
+  moves out after the `if`.
+- A loop that never repeats, or a switch of one case, becomes plain code or ifs (see `scopes`).
+
+The invocations that run each instruction together stay the same. Constructs whose contents are
+merely unused are for `dce`.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE, Dominance
+from shadir.ir import ops
+from shadir.ir.control import (
+    CASE,
+    Case,
+    Construct,
+    Exit,
+    If,
+    Loop,
+    Switch,
+    in_continuing,
+    is_back_edge,
+    release_block,
+    remove_from,
+)
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.control import (
+    bind_params,
+    cut_after,
+    lone_exit,
+    move_contents,
+)
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.flow.break_elimination import dissolve
+from shadir.passes.opt.flow.single_iteration_loops import replace_one_trip_loop
+
+
+class _Cleaner:
+    def __init__(self, function: Function) -> None:
+        self.builder = Builder(function)
+        self.heights: dict[Instr, int] = {}
+        self.changed = False
+
+    def run(self, dominance: Dominance) -> bool:
+        for exit in dominance.conditional_exits:
+            if exit.op is not ops.REMOVED:
+                self._conditional_exit(exit)
+        for construct in dominance.constructs:
+            if construct.op is not ops.REMOVED:
+                self._construct(construct)
+        return self.changed
+
+    def _zero_if_undefined(self, branch: Instr) -> None:
+        """Shaders do test flags that they never set, and rely on the zero that drivers leave."""
+        last = len(branch.operands) - 1
+        if last >= 0 and branch.operands[last].op is ops.UNDEF:
+            branch.set_operand(last, self.builder.constants.null(branch.operands[last].type))
+            self.changed = True
+
+    def _construct(self, construct: Construct) -> None:
+        self._zero_if_undefined(construct)
+        if isinstance(construct, Switch):
+            self._drop_dead_cases(construct)
+        if not construct.merge.exits and not _is_dead_end(construct.next):
+            cut_after(self.builder, construct)
+            self.changed = True
+        if isinstance(construct, If):
+            self.changed |= self._if(construct)
+        elif isinstance(construct, Switch):
+            self.changed |= self._switch(construct)
+        elif isinstance(construct, Loop):
+            self.changed |= self._loop(construct)
+
+    def _conditional_exit(self, exit: Exit) -> None:
+        self._zero_if_undefined(exit)
+        condition, following = exit.condition, exit.next
+        if condition.op is ops.NOT:
+            exit.set_operand(len(exit.operands) - 1, condition.operands[0])
+            exit.when = not exit.when
+        elif _is_same_exit(exit, following):
+            exit.remove()
+        elif not isinstance(condition, Constant):
+            return
+        elif bool(condition.bits) != exit.when:
+            exit.remove()
+        elif following is None or is_back_edge(following):
+            return
+        else:
+            self.builder.before(exit).exit(exit.target, exit.args)
+            remove_from(exit)
+        self.changed = True
+
+    def _if(self, fork: If) -> bool:
+        condition = fork.condition
+        if isinstance(condition, Constant):
+            taken, other = fork.blocks if condition.bits else fork.blocks[::-1]
+            return dissolve(self.builder, fork, taken, self.heights) or self._empty_out(other, fork)
+        changed = condition.op is ops.NOT
+        if changed:
+            fork.set_operand(0, condition.operands[0])
+            fork.blocks.reverse()
+        return self._flatten(fork) or changed
+
+    def _empty_out(self, arm: Block, fork: If) -> bool:
+        exit = lone_exit(arm)
+        if exit is not None and exit.target is fork.merge:
+            return False
+        release_block(arm)
+        self.builder.at_end(arm).exit(fork.merge, self.builder.undefined_args(fork.merge))
+        return True
+
+    def _flatten(self, fork: If) -> bool:
+        """If at most one arm reaches the merge, move that arm out, and the other too if it can."""
+        exits = fork.merge.exits
+        if len(exits) > 1 or (exits and exits[0].op is not ops.EXIT):
+            return False
+        if exits:
+            staying = fork.then if exits[0].block is fork.otherwise else fork.otherwise
+        else:
+            staying = fork.otherwise if lone_exit(fork.otherwise) else fork.then
+        moving = fork.then if staying is fork.otherwise else fork.otherwise
+        changed = not exits or bool(fork.merge.params) or lone_exit(moving) is None
+        if changed:
+            self._move_out(fork, moving)
+        leaving = lone_exit(staying)
+        if leaving is None or fork.control:
+            return changed
+        when = staying is fork.then
+        self.builder.before(fork).exit(leaving.target, leaving.args, fork.condition, when)
+        fork.remove()
+        return True
+
+    def _move_out(self, fork: If, arm: Block) -> None:
+        following, end = fork.next, arm.terminator
+        assert following is not None
+        if isinstance(end, Exit) and end.target is fork.merge:
+            bind_params(fork.merge, end.args)
+            move_contents(arm, fork.block, following)
+            end.remove()
+        else:
+            remove_from(following)
+            fork.merge.remove_params(fork.merge.params.copy())
+            move_contents(arm, fork.block, None)
+        self.builder.at_end(arm).exit(fork.merge, [])
+
+    def _drop_dead_cases(self, switch: Switch) -> None:
+        selector, cases = switch.selector, switch.cases
+        default = next(case for case in cases if case.is_default)
+        if isinstance(selector, Constant):
+            chosen = next((case for case in cases if selector.bits in case.values), default)
+            kept = self._run_from(chosen, cases)
+            if default not in kept:
+                kept[-1].is_default = True
+        else:
+            kept = [case for case in cases if case is default or not _is_like(case, default)]
+        if len(kept) < len(cases):
+            self._keep_cases(switch, kept)
+
+    def _run_from(self, first: Case, cases: list[Case]) -> list[Case]:
+        """A case and those that it falls into, joined into one where nothing else leads there."""
+        run = [first]
+        for case in cases[cases.index(first) + 1 :]:
+            exits, last = case.join.exits, run[-1]
+            if not exits:
+                break
+            if len(exits) == 1 and exits[0].op is ops.EXIT:
+                fall = exits[0]
+                bind_params(case.join, fall.args)
+                move_contents(case, last, fall)
+                fall.remove()
+            else:
+                run.append(case)
+        return run
+
+    def _keep_cases(self, switch: Switch, kept: list[Case]) -> None:
+        staying = set(kept)
+        for case in switch.cases:
+            if case not in staying:
+                release_block(case)
+                case.join.release()
+        switch.blocks = list(kept)
+        self.changed = True
+
+    def _switch(self, switch: Switch) -> bool:
+        if len(switch.blocks) > 1:
+            return False
+        case = switch.cases[0]
+        changed = bool(case.join.params)
+        bind_params(case.join, [param.operands[0] for param in case.join.params])
+        return dissolve(self.builder, switch, case, self.heights) or changed
+
+    def _loop(self, loop: Loop) -> bool:
+        changed = False
+        target = loop.continue_target
+        if not target.exits and (lone_exit(loop.continuing) is None or target.params):
+            release_block(loop.continuing)
+            target.params.clear()
+            self.builder.at_end(loop.continuing).unreachable()
+            changed = True
+        scope = replace_one_trip_loop(self.builder, loop)
+        if scope is None:
+            return changed
+        dissolve(self.builder, scope, scope.blocks[0], self.heights)
+        return True
+
+
+def _is_dead_end(instr: Instr | None) -> bool:
+    """Whether it is all that `Builder.unreachable` would leave of a block."""
+    if isinstance(instr, Exit) and instr.op is ops.EXIT and in_continuing(instr.block):
+        return all(arg.op is ops.UNDEF for arg in instr.operands)
+    return instr is not None and instr.op is ops.UNREACHABLE
+
+
+def _is_same_exit(exit: Exit, other: Instr | None) -> bool:
+    if not isinstance(other, Exit) or other.op is not ops.EXIT:
+        return False
+    return other.target is exit.target and other.operands == exit.args
+
+
+def _is_like(case: Case, default: Case) -> bool:
+    """Whether both only exit, in the same way, and nothing falls into `case`."""
+    exit, other = lone_exit(case), lone_exit(default)
+    if exit is None or other is None or case.join.exits or exit.target.kind == CASE:
+        return False
+    return exit.target is other.target and exit.operands == other.operands
+
+
+def remove_dead_control_flow(function: Function) -> bool:
+    dominance = DOMINANCE.of(function)
+    return bool(dominance.constructs) and _Cleaner(function).run(dominance)
+
+
+DEAD_CF: Final = Pass(
+    "dead-cf",
+    FUNCTION_SCOPE,
+    remove_dead_control_flow,
+    "Delete control flow that cannot be taken, and shorten the rest",
+    needs=[DOMINANCE],
+)

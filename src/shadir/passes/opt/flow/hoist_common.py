@@ -1,0 +1,122 @@
+"""Compute once, ahead of a construct, what is computed both inside it and elsewhere.
+
+`cse` merges equal instructions when one dominates the other. Here neither does, so the first moves
+up to the block that holds both. That is done for what the two arms of an `if` both start with, and,
+with `speculate`, for anything that is safe to run early: shorter code, though a path may now do
+work that it did not.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
+from shadir.analysis.speculation import is_safe_to_speculate
+from shadir.ir import flags, ops
+from shadir.ir.control import Construct, If, Param
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import ENDS_INVOCATION, ORDERS, STRUCTURE
+from shadir.ir.shader import Function
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.values.value_numbering import Numbering
+
+_MAY_NOT_GO_ON: Final = STRUCTURE | ORDERS | ENDS_INVOCATION
+
+
+class _Hoister:
+    def __init__(self, function: Function, speculate: bool) -> None:
+        self.dominance = DOMINANCE.of(function)
+        self.numbering = Numbering(self.dominance)
+        self.shader = function.shader
+        self.speculate = speculate
+        # The blocks that the walk is in, and the instructions that each is sure to reach.
+        self.open: set[Block] = set()
+        self.certain: set[Instr] = set()
+        self.changed = False
+        for param in function.params:
+            self.numbering.number(param)
+
+    def walk(self, block: Block) -> None:
+        self.open.add(block)
+        self._number_params(block.entry.params if block.entry is not None else [])
+        certain = isinstance(block.parent, If)
+        instr = block.first
+        while instr is not None:
+            following = instr.next
+            self.numbering.number(instr)
+            certain = certain and not instr.op.traits & _MAY_NOT_GO_ON
+            if isinstance(instr, Construct):
+                for inner in instr.blocks:
+                    self.walk(inner)
+                self._number_params(instr.merge.params)
+            elif (certain or self.speculate) and _depends_on_operands_alone(instr):
+                if certain:
+                    self.certain.add(instr)
+                self._merge(instr)
+            instr = following
+        self.open.remove(block)
+
+    def _number_params(self, params: list[Param]) -> None:
+        for param in params:
+            self.numbering.number(param)
+
+    def _merge(self, instr: Instr) -> None:
+        twin = self.numbering.last_equal_or_add(instr)
+        if twin is not None and (self.dominance.dominates(twin, instr) or self._hoist(twin, instr)):
+            instr.replace_with(twin)
+            self.changed = True
+        elif twin is not None:
+            self.numbering.add(instr)
+
+    def _hoist(self, twin: Instr, instr: Instr) -> bool:
+        """Move `twin` up into the innermost block that holds both."""
+        construct = twin.block.parent
+        if construct is None or twin.block in self.open or twin.position == UNREACHABLE:
+            return False
+        while construct.block not in self.open and construct.block.parent is not None:
+            construct = construct.block.parent
+        if not self._is_in_both_arms(construct, twin, instr) and not (
+            self.speculate and is_safe_to_speculate(self.shader, twin)
+        ):
+            return False
+        for operand in twin.operands:
+            if isinstance(operand, Instr) and not self.dominance.dominates(operand, construct):
+                return False
+        twin.unlink()
+        construct.block.insert(twin, construct)
+        twin.position = construct.position
+        self.certain.discard(twin)
+        return True
+
+    def _is_in_both_arms(self, construct: Construct, a: Instr, b: Instr) -> bool:
+        if a.operands[0].op.is_deref and alias.needs_uniform_index(a.operands[0]):
+            return False
+        same_if = a.block.parent is construct and b.block.parent is construct
+        return same_if and a in self.certain and b in self.certain
+
+
+def _depends_on_operands_alone(instr: Instr) -> bool:
+    if instr.flags & flags.PINNED or not instr.operands:
+        return False
+    return instr.op.pure or (instr.op is ops.LOAD and alias.is_read_only(instr.operands[0]))
+
+
+def hoist_common(function: Function, speculate: bool) -> bool:
+    if not DOMINANCE.of(function).constructs:
+        return False
+    hoister = _Hoister(function, speculate)
+    hoister.walk(function.body)
+    return hoister.changed
+
+
+HOIST_COMMON: Final = Pass(
+    "hoist-common",
+    FUNCTION_SCOPE,
+    hoist_common,
+    "Compute once what several branches compute",
+    options={"speculate": False},
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+    settles=True,
+)

@@ -1,0 +1,127 @@
+"""Replace an `if` whose arms only compute by those computations and a `select` for each result.
+
+Both arms then always run, so they must be safe to (see `analysis.speculation`) and cost no more
+than `limit` together. `Flatten` lifts the limit, and `DontFlatten` keeps the branch. Nothing
+that reads other lanes is safe, so derivatives and subgroup operations stay where they are.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.costs import speculation_cost
+from shadir.analysis.dominance import DOMINANCE, Dominance
+from shadir.analysis.speculation import may_replace_undef
+from shadir.grammar import spv
+from shadir.ir import flags, ops
+from shadir.ir.control import Exit, If, Param
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import VERSION_1_4, Function
+from shadir.ir.values import Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+# Free instructions count too, or a deep nest of them would be looked through again at each level.
+_LONGEST_ARM: Final = 256
+# About what drivers flatten by themselves.
+_DRIVERS_LIMIT: Final = 8
+
+
+class _Flattener:
+    def __init__(self, function: Function, limit: int) -> None:
+        self.builder = Builder(function)
+        self.limit = limit
+        self.shader = function.shader
+        self.selects_aggregates = function.shader.version >= VERSION_1_4
+        self.changed = False
+
+    def run(self, dominance: Dominance) -> bool:
+        for exit in dominance.conditional_exits:
+            if isinstance(exit.next, Exit):
+                self._join_exits(exit, exit.next)
+        for construct in dominance.constructs:
+            if isinstance(construct, If) and self._is_worth_it(construct):
+                self._flatten(construct)
+        return self.changed
+
+    def _is_worth_it(self, fork: If) -> bool:
+        if fork.control & spv.SelectionControl.DontFlatten or len(fork.merge.exits) != 2:
+            return False
+        if not all(self._can_select(param) for param in fork.merge.params):
+            return False
+        cost = 0
+        for arm in fork.blocks:
+            end = arm.terminator
+            if not isinstance(end, Exit) or end.target is not fork.merge:
+                return False
+            own = speculation_cost(self.shader, end, _LONGEST_ARM)
+            if own is None:
+                return False
+            cost += own
+        limit = min(self.limit, _DRIVERS_LIMIT) if _yields_undefined(fork) else self.limit
+        return cost <= limit or bool(fork.control & spv.SelectionControl.Flatten)
+
+    def _can_select(self, param: Param) -> bool:
+        if param.decorations or not param.type.plain or param.flags & flags.INVARIANT:
+            return False
+        return param.type.components > 0 or (self.selects_aggregates and param.type.length > 0)
+
+    def _flatten(self, fork: If) -> None:
+        for arm in fork.blocks:
+            last = arm.terminator.prev
+            if arm.first is not None and last is not None:
+                fork.hand_notes_to(arm.first)
+                fork.block.splice(arm.first, last, fork)
+                arm.terminator.hand_notes_to(fork)
+        yes, no = fork.then.terminator.operands, fork.otherwise.terminator.operands
+        for param in fork.merge.params:
+            chosen = self._select(fork, param, fork.condition, yes[param.index], no[param.index])
+            param.replace_uses(chosen)
+        fork.remove()
+        self.changed = True
+
+    def _join_exits(self, first: Exit, second: Exit) -> None:
+        """Two ways to one join, with nothing between them, differ only in their arguments."""
+        params = first.target.params
+        if second.op is not ops.EXIT or second.target is not first.target:
+            return
+        if not all(self._can_select(param) for param in params):
+            return
+        yes, no = (first, second) if first.when else (second, first)
+        args = [
+            self._select(first, p, first.condition, yes.operands[p.index], no.operands[p.index])
+            for p in params
+        ]
+        second.set_operands(args)
+        first.remove()
+        self.changed = True
+
+    def _select(self, where: Instr, param: Param, condition: Value, yes: Value, no: Value) -> Value:
+        if yes is no or (no.op is ops.UNDEF and may_replace_undef(yes)):
+            return yes
+        if yes.op is ops.UNDEF and may_replace_undef(no):
+            return no
+        select = self.builder.before(where).select(condition, yes, no)
+        select.flags = param.flags & ~flags.EXACT
+        return select
+
+
+def _yields_undefined(fork: If) -> bool:
+    """A select would put the other arm's value where a shader may rely on a driver's zero."""
+    return any(arg.op is ops.UNDEF for exit in fork.merge.exits for arg in exit.operands)
+
+
+def if_to_select(function: Function, limit: int) -> bool:
+    dominance = DOMINANCE.of(function)
+    return bool(dominance.constructs) and _Flattener(function, limit).run(dominance)
+
+
+IF_TO_SELECT: Final = Pass(
+    "if-to-select",
+    FUNCTION_SCOPE,
+    if_to_select,
+    "Replace an if whose arms only compute by selects",
+    options={"limit": _DRIVERS_LIMIT},
+    needs=[DOMINANCE],
+    settles=True,
+)

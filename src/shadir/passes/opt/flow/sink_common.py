@@ -1,0 +1,156 @@
+"""Do once, after a construct, what every way out of it ends with.
+
+    if c { store p, a } else { store p, b }   ->   x = if c { yield a } else { yield b }; store p, x
+
+Stores sink, and so does arithmetic that only feeds a result, when at most one operand differs.
+Every invocation runs the same operations in the same order; none of them reads other lanes.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_ordinary
+from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import controls_invariant
+from shadir.ir import flags, ops
+from shadir.ir.control import Construct, Exit, Loop, Param
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+_NO_DIFFERENCE: Final = -1
+_TOO_DIFFERENT: Final = -2
+
+
+class _Sinker:
+    def __init__(self, function: Function) -> None:
+        self.builder = Builder(function)
+
+    def sink(self, construct: Construct) -> bool:
+        exits = construct.merge.exits
+        if len(exits) < 2 or isinstance(construct, Loop) or construct.next is None:
+            return False
+        if any(exit.op is not ops.EXIT for exit in exits) or controls_invariant(construct):
+            return False
+        changed = False
+        while self._sink_store(construct, exits):
+            changed = True
+        spent: list[Param] = []
+        for param in construct.merge.params:  # Grows as operands become parameters.
+            if self._sink_result(construct, param):
+                spent.append(param)
+        if spent:
+            construct.merge.remove_params(spent)
+        return changed or bool(spent)
+
+    def _sink_store(self, construct: Construct, exits: list[Exit]) -> bool:
+        stores = []
+        for exit in exits:
+            store = exit.prev
+            while store is not None and store.op.pure:
+                store = store.prev
+            if store is None or store.op is not ops.STORE or not is_ordinary(store):
+                return False
+            stores.append(store)
+        if alias.needs_uniform_index(stores[0].operands[0]):
+            return False
+        return self._sink(construct, stores) is not None
+
+    def _sink_result(self, construct: Construct, param: Param) -> bool:
+        sources = []
+        for exit in construct.merge.exits:
+            source = exit.operands[param.index]
+            if not isinstance(source, Instr) or source.block is not exit.block:
+                return False
+            if source.use_count != 1 or not _is_arithmetic(source):
+                return False
+            sources.append(source)
+        sunk = None if param.decorations else self._sink(construct, sources)
+        if sunk is None:
+            return False
+        for exit in construct.merge.exits:
+            exit.set_operand(param.index, self.builder.constants.undef(param.type))
+        param.replace_uses(sunk)
+        return True
+
+    def _sink(self, construct: Construct, twins: list[Instr]) -> Instr | None:
+        """Put one instruction after the construct for `twins`, which has one for each exit."""
+        first = twins[0]
+        differing = self._differing_operand(twins)
+        if differing == _TOO_DIFFERENT:
+            return None
+        operands = first.operands.copy()
+        if differing != _NO_DIFFERENCE:
+            param = construct.merge.add_param(operands[differing].type)
+            param.position = construct.next.position if construct.next is not None else 0
+            for index, exit in enumerate(construct.merge.exits):
+                exit.add_arg(twins[index].operands[differing])
+                param.flags |= twins[index].operands[differing].flags & flags.NON_UNIFORM
+            operands[differing] = param
+        sunk = self.builder.after(construct).emit(first.op, first.type, operands, first.literals)
+        sunk.flags, sunk.loc = first.flags, first.loc
+        for twin in twins:
+            twin.remove()
+        return sunk
+
+    def _differing_operand(self, twins: list[Instr]) -> int:
+        first, differing = twins[0], _NO_DIFFERENCE
+        if not all(_is_alike(first, twin) for twin in twins):
+            return _TOO_DIFFERENT
+        for index, operand in enumerate(first.operands):
+            if all(twin.operands[index] is operand for twin in twins):
+                continue
+            if differing != _NO_DIFFERENCE or not _may_be_a_result(twins, index):
+                return _TOO_DIFFERENT
+            differing = index
+        return differing
+
+
+def _is_arithmetic(instr: Instr) -> bool:
+    op = instr.op
+    if op.is_deref or instr.flags & flags.INVARIANT:
+        return False
+    return op.speculable or op.traits & COMPONENTWISE != 0
+
+
+def _is_alike(a: Instr, b: Instr) -> bool:
+    if a.op is not b.op or a.type is not b.type or a.flags != b.flags or b.decorations:
+        return False
+    same_shape = a.literals == b.literals and len(a.operands) == len(b.operands)
+    return same_shape and not a.op.traits & PASS_THROUGH
+
+
+def _may_be_a_result(twins: list[Instr], index: int) -> bool:
+    type = twins[0].operands[index].type
+    operands: list[Value] = [twin.operands[index] for twin in twins]
+    # A conversion with a rounding mode may feed nothing but stores.
+    if not type.components or any(each.type is not type or each.decorations for each in operands):
+        return False
+    # A constant operand is worth more to the driver than one instruction less.
+    return twins[0].op is ops.STORE or not any(isinstance(each, Constant) for each in operands)
+
+
+def sink_common(function: Function) -> bool:
+    constructs = DOMINANCE.of(function).constructs
+    if not constructs:
+        return False
+    sinker = _Sinker(function)
+    changed = False
+    for construct in constructs:
+        changed |= sinker.sink(construct)
+    return changed
+
+
+SINK_COMMON: Final = Pass(
+    "sink-common",
+    FUNCTION_SCOPE,
+    sink_common,
+    "Do once, after a branch, what all of its ways end with",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,55 @@
+"""Send flow straight to where a flag would send it.
+
+Early returns leave results that are constant on some ways out of a construct and tested straight
+after it. A way out whose flag takes the following exit takes that exit itself, where SPIR-V allows.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import ops
+from shadir.ir.control import Construct, Exit, Loop, Param, may_exit
+from shadir.ir.edit.control import results_stay_in_block, value_by_way_of
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+
+def thread_jumps(function: Function) -> bool:
+    changed = False
+    for construct in DOMINANCE.of(function).constructs:
+        test = construct.next
+        if isinstance(test, Exit) and test.op is ops.EXIT_IF and not isinstance(construct, Loop):
+            changed |= _thread(construct, test)
+    return changed
+
+
+def _thread(construct: Construct, test: Exit) -> bool:
+    flag, merge = test.condition, construct.merge
+    if not isinstance(flag, Param) or flag.join is not merge:
+        return False
+    taking = [
+        exit
+        for exit in merge.exits
+        if _is_constant(exit.operands[flag.index], test.when) and may_exit(exit.block, test.target)
+    ]
+    if not taking or not results_stay_in_block(construct):
+        return False
+    for exit in taking:
+        exit.retarget(test.target, [value_by_way_of(exit, arg) for arg in test.args])
+    return True
+
+
+def _is_constant(value: Value, truth: bool) -> bool:
+    return isinstance(value, Constant) and bool(value.bits) == truth
+
+
+THREAD_JUMPS: Final = Pass(
+    "thread-jumps",
+    FUNCTION_SCOPE,
+    thread_jumps,
+    "Send flow straight to where a flag would send it",
+    needs=[DOMINANCE],
+)

@@ -1,0 +1,101 @@
+"""Estimates what a loop comes to as it is, and unrolled."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import Accesses
+from shadir.analysis.costs import written_size
+from shadir.analysis.trip_count import Counting, follows_from_counters
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.control import Exit, collect
+from shadir.ir.derefs import pointer_type, variable_of
+from shadir.ir.instructions import Instr
+from shadir.ir.values import Constant, Value, Variable
+
+# The switch that a trip needs to continue early, or that the trips need to break from.
+_SCOPE_SIZE: Final = 4
+# An array is worth the copies of a loop that goes over it, but not of one that keeps coming back.
+_TRIPS_PER_LEAF: Final = 4
+
+
+class UnrollCosts:
+    def __init__(self, counting: Counting, trips: int) -> None:
+        loop = counting.loop
+        contents = collect(loop.continuing, collect(loop.body, []))
+        self._trips = trips
+        self.copied = len(contents) * (trips + 1)
+        self._folded: set[Value] = set(counting.counters)
+        self._arrays: set[Variable] = set()
+        # The arrays that the counters index, whatever else does.
+        self._indexed: dict[Variable, None] = {}
+        # What stands ahead of the counted break runs once more than the rest.
+        ahead = contents.index(counting.exit)
+        left = [instr for instr in contents if not self._folds(instr, counting)]
+        early = set(contents[:ahead])
+        self.unrolled = trips * written_size(left) + written_size([i for i in left if i in early])
+        if len(loop.continue_target.exits) > 1:
+            self.unrolled += trips * (_SCOPE_SIZE + len(loop.continue_target.params))
+        if len(loop.merge.exits) > 1:
+            self.unrolled += _SCOPE_SIZE + len(loop.merge.params)
+        self.frees_array = bool(self._arrays)
+        # The loop's own counting goes in any case, and so is no gain.
+        work = [i for i in contents if not isinstance(i, Exit) and not counting.includes(i)]
+        self.mostly_folds = 2 * written_size(left) < written_size(work)
+        # An array that becomes values takes along its variable and whatever fills it.
+        self.rolled = written_size([loop, *contents]) + sum([_upkeep(v) for v in self._arrays])
+
+    def promotes_array(self) -> bool:
+        """Whether the loop goes over an array that code writes and only counted loops index."""
+        return any(
+            self._trips <= _TRIPS_PER_LEAF * variable.data_type.leaves and _is_promotable(variable)
+            for variable in self._indexed
+        )
+
+    def _folds(self, instr: Instr, counting: Counting) -> bool:
+        """Whether an instruction goes once the counters are constants."""
+        op, loop = instr.op, counting.loop
+        if isinstance(instr, Exit):
+            return (
+                instr is counting.exit or instr is loop.body.last or instr is loop.continuing.last
+            )
+        if op.is_deref or op is ops.LOAD or op is ops.STORE:
+            return self._access_folds(instr)
+        if op.pure and all(self._is_constant(operand) for operand in instr.operands):
+            self._folded.add(instr)
+            return True
+        return op is ops.IF and self._is_constant(instr.operands[0])
+
+    def _access_folds(self, instr: Instr) -> bool:
+        deref = instr if instr.op.is_deref else instr.operands[0]
+        variable = variable_of(deref)
+        if variable is None or variable.mode != spv.StorageClass.Function:
+            return False
+        if instr.op is ops.DEREF_ELEMENT and instr.operands[1] in self._folded:
+            self._indexed[variable] = None
+        while deref.op is not ops.DEREF_VAR:
+            if deref.op is ops.DEREF_ELEMENT and not self._is_constant(deref.operands[1]):
+                return False
+            deref = deref.operands[0]
+        self._arrays.add(variable)
+        return True
+
+    def _is_constant(self, value: Value) -> bool:
+        return isinstance(value, Constant) or value in self._folded
+
+
+def _is_promotable(variable: Variable) -> bool:
+    accesses = Accesses(variable)
+    if not accesses.writes or not accesses.are_ordinary():
+        return False
+    for deref in accesses.derefs:
+        if deref.op is ops.DEREF_ELEMENT:
+            has_length = pointer_type(deref.operands[0]).pointee.length > 0
+            if not has_length or not follows_from_counters(deref.operands[1]):
+                return False
+    return True
+
+
+def _upkeep(variable: Variable) -> int:
+    return 1 + sum([max(deref.use_count - 1, 0) for deref in variable.users()])

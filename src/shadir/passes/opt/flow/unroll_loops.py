@@ -1,0 +1,239 @@
+"""Unroll loops whose trips can be counted.
+
+`policy=size` unrolls only where the result should be shorter. `policy=speed` also unrolls small
+loops that have an `Unroll` hint, or that index a local array by their counter, so that the array
+can become values. A larger loop must have the hint, and must either promote an array or fold away
+most of its body. `policy=hinted` obeys the hint whatever is gained. A loop that stays keeps its
+hint for the driver, and `DontUnroll` always holds.
+
+The trips are laid out in a loop that never repeats, so that their breaks stay breaks; `dead-cf`
+then takes that away. A trip that can continue early gets a switch of one case to break from.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.constant_folding import evaluate
+from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.invariance import controls_invariant
+from shadir.analysis.trip_count import Counting, find_counting
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir import types
+from shadir.ir.control import Construct, Loop
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import Cloner
+from shadir.ir.edit.control import (
+    can_close,
+    close,
+    depth_of,
+    hand_over_results,
+    height_of,
+    is_in_switch,
+    mirror_params,
+)
+from shadir.ir.floats import FloatRules
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.limits import MAX_NESTING
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.flow.unroll_costs import UnrollCosts
+
+POLICIES: Final = ("size", "speed", "hinted")
+# One run adds no more instructions than this to a function. Many functions share the module's.
+GROWTH_ALLOWANCE: Final = 50_000
+MODULE_ALLOWANCE: Final = 500_000
+_LEAST_ALLOWANCE: Final = 256
+_MOST_TRIPS: Final = 32
+_MOST_TRIPS_ASKED_FOR: Final = 1024
+# The unrolled sizes up to which a loop counts as small, and up to which folding is gain enough.
+_SMALL: Final = 256
+_WORTH_FOLDING: Final = 1024
+
+
+# What can keep a loop rolled. `shadir explain` puts each into words.
+FORBIDDEN: Final = "forbidden"
+INVARIANT: Final = "invariant"
+UNCOUNTED: Final = "uncounted"
+NOT_EVALUATED: Final = "not evaluated"
+TOO_MANY_TRIPS: Final = "too many trips"
+LARGER: Final = "larger"
+NO_ALLOWANCE: Final = "no allowance"
+HOLDS_TOO_LARGE: Final = "holds too large"
+ODD_CONTINUE: Final = "odd continue"
+TOO_DEEP: Final = "too deep"
+NOT_CLOSABLE: Final = "not closable"
+
+
+class Decision:
+    """What keeps a loop rolled, if anything, and the facts that were found on the way."""
+
+    def __init__(self) -> None:
+        self.obstacle = ""
+        self.counting: Counting | None = None
+        self.most_trips = _MOST_TRIPS
+        self.trips = 0
+        self.costs: UnrollCosts | None = None
+
+
+class Unroller:
+    def __init__(self, function: Function, policy: str) -> None:
+        self.builder = Builder(function)
+        self.floats = FloatRules(function.shader)
+        self.policy = policy
+        share = MODULE_ALLOWANCE // len(function.shader.functions)
+        self.allowance = min(GROWTH_ALLOWANCE, max(share, _LEAST_ALLOWANCE))
+        # Those around a loop that was too large. Measuring each would walk that loop again.
+        self._too_large: set[Construct] = set()
+
+    def try_to_unroll(self, loop: Loop) -> bool:
+        decision = self.decide(loop)
+        if decision.obstacle or decision.counting is None or decision.costs is None:
+            return False
+        self.allowance -= decision.costs.copied
+        self._unroll(loop, decision.counting, decision.trips)
+        return True
+
+    def decide(self, loop: Loop) -> Decision:
+        """Ask about each loop after those inside it."""
+        decision = Decision()
+        decision.obstacle = self._obstacle(loop, decision)
+        outer = loop.block.parent if decision.obstacle == NO_ALLOWANCE else None
+        while outer is not None:
+            self._too_large.add(outer)
+            outer = outer.block.parent
+        return decision
+
+    def _obstacle(self, loop: Loop, found: Decision) -> str:
+        if loop.control & spv.LoopControl.DontUnroll:
+            return FORBIDDEN
+        if loop in self._too_large:
+            return HOLDS_TOO_LARGE
+        if self.policy != "hinted" and controls_invariant(loop):
+            return INVARIANT
+        counting = found.counting = find_counting(loop)
+        if counting is None:
+            return UNCOUNTED
+        asked = self.policy != "size" and bool(loop.control & spv.LoopControl.Unroll)
+        if asked:
+            found.most_trips = _MOST_TRIPS_ASKED_FOR
+        trips = counting.trips(self._evaluate, found.most_trips)
+        if trips is None:
+            return NOT_EVALUATED
+        if trips > found.most_trips:
+            return TOO_MANY_TRIPS
+        found.trips = trips
+        costs = found.costs = UnrollCosts(counting, trips)
+        if not self._pays(costs, asked):
+            return LARGER
+        return NO_ALLOWANCE if costs.copied > self.allowance else _obstacle_in_shape(loop)
+
+    def _pays(self, costs: UnrollCosts, asked: bool) -> bool:
+        if costs.unrolled <= costs.rolled:
+            return True
+        if costs.unrolled <= _SMALL:
+            return asked or (self.policy != "size" and costs.frees_array)
+        folds = costs.mostly_folds and costs.unrolled <= _WORTH_FOLDING
+        return asked and (self.policy == "hinted" or folds or costs.promotes_array())
+
+    def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
+        constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
+        return evaluate(constants, instr.op, instr.type, operands, instr.literals, freedoms)
+
+    def _unroll(self, loop: Loop, counting: Counting, trips: int) -> None:
+        builder = self.builder
+        close(builder, loop)
+        scope = builder.before(loop).loop()
+        hand_over_results(loop, scope)
+        values = [param.operands[0] for param in loop.header.params]
+        for trip in range(trips + 1):
+            copier = _TripCopier(builder, counting, scope, is_last=trip == trips)
+            values = copier.copy(values)
+        builder.at_end(scope.continuing).unreachable()
+        loop.hand_notes_to(scope)
+        loop.remove()
+
+
+class _TripCopier:
+    def __init__(self, builder: Builder, counting: Counting, scope: Loop, is_last: bool) -> None:
+        self.builder = builder
+        self.loop = counting.loop
+        self.counted_exit = counting.exit
+        self.body = scope.body
+        self.is_last = is_last
+        self.has_ended = False
+        self.cloner = Cloner()
+        self.cloner.joins[self.loop.merge] = scope.merge
+
+    def copy(self, values: list[Value]) -> list[Value]:
+        """Append one trip that starts from these values, and return those that the next takes."""
+        loop, cloner = self.loop, self.cloner
+        cloner.values.update(zip(loop.header.params, values, strict=True))
+        end = loop.body.terminator
+        if loop.continue_target.exits == [end]:
+            self._copy_up_to(loop.body, end, self.body)
+            handed_on = [cloner.value(arg) for arg in end.operands]
+        else:
+            handed_on = self._copy_in_scope()
+        if self.has_ended:
+            return []
+        cloner.values.update(zip(loop.continue_target.params, handed_on, strict=True))
+        back_edge = loop.continuing.terminator
+        self._copy_up_to(loop.continuing, back_edge, self.body)
+        return [cloner.value(arg) for arg in back_edge.operands]
+
+    def _copy_in_scope(self) -> list[Value]:
+        scope = self.builder.at_end(self.body).switch(self.builder.constants.scalar(types.U32, 0))
+        self.cloner.joins[self.loop.continue_target] = scope.merge
+        results = mirror_params(self.loop.continue_target, scope.merge)
+        self._copy_up_to(self.loop.body, None, scope.add_case([], is_default=True))
+        if self.has_ended:
+            self.builder.at_end(self.body).unreachable()
+        return results
+
+    def _copy_up_to(self, source: Block, end: Instr | None, target: Block) -> None:
+        instr = source.first
+        while instr is not end and instr is not None:
+            if instr is not self.counted_exit:
+                target.append(self.cloner.instruction(instr))
+            elif self.is_last:
+                args = [self.cloner.value(arg) for arg in self.counted_exit.args]
+                self.builder.at_end(target).exit(self.cloner.joins[self.loop.merge], args)
+                self.has_ended = True
+                return
+            instr = instr.next
+
+
+def _obstacle_in_shape(loop: Loop) -> str:
+    continues = loop.continue_target.exits
+    if not continues or any(is_in_switch(exit, loop) for exit in continues):
+        return ODD_CONTINUE
+    if depth_of(loop.body) + height_of(loop.body) >= MAX_NESTING:
+        return TOO_DEEP
+    return "" if can_close(loop) else NOT_CLOSABLE
+
+
+def unroll_loops(function: Function, policy: str) -> bool:
+    if policy not in POLICIES:
+        raise UsageError(f"the policy of unroll-loops is one of {', '.join(POLICIES)}")
+    loops = [each for each in DOMINANCE.of(function).constructs if isinstance(each, Loop)]
+    if not loops:
+        return False
+    unroller = Unroller(function, policy)
+    changed = False
+    for loop in loops:
+        changed |= unroller.try_to_unroll(loop)
+    return changed
+
+
+UNROLL_LOOPS: Final = Pass(
+    "unroll-loops",
+    FUNCTION_SCOPE,
+    unroll_loops,
+    "Unroll loops whose trips can be counted",
+    options={"policy": "speed"},
+    needs=[DOMINANCE],
+    follow_up=["dead-cf"],
+)

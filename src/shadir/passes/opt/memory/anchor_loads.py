@@ -1,0 +1,80 @@
+"""Copy a loaded value that a later loop uses while it writes that memory, for SPIRV-Cross's sake.
+
+SPIRV-Cross writes a load out where its value is used, unless it has met a store on the way. It
+does not look round a loop, so every trip but the first would read what an earlier one stored. The
+result of a `mov` it always keeps in a variable:
+
+    %k = load %p                       %loaded = load %p
+    loop {                             %k = mov %loaded
+      %next = iadd %k, %i              loop {
+      store %p, %next                    ...
+
+`copy-prop` takes the `mov` out again, as any driver does, so this pass runs last.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.clobbers import Clobbers
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import flags, ops
+from shadir.ir.derefs import Path
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+
+_VIEWS: Final = (ops.EXTRACT, ops.SHUFFLE, ops.LOAD)
+
+
+def anchor_loads(function: Function) -> bool:
+    has_loop = any(each.op is ops.LOOP for each in DOMINANCE.of(function).constructs)
+    if not has_loop or function.shader.is_kernel:
+        return False
+    clobbers, builder = Clobbers(function), Builder(function)
+    exposed = [each for each in clobbers.accesses if _is_exposed(clobbers, each)]
+    for load in exposed:
+        users, copy = load.users(), builder.after(load).emit(ops.MOV, load.type, [load])
+        copy.flags = load.flags & (flags.RELAXED | flags.NON_UNIFORM)
+        for user in users:
+            user.set_operands([copy if each is load else each for each in user.operands])
+    return bool(exposed)
+
+
+def _is_exposed(clobbers: Clobbers, load: Instr) -> bool:
+    if load.op is not ops.LOAD or not load.type.plain or load.flags & flags.PINNED:
+        return False
+    # SPIRV-Cross also writes out, at each use, the parts of a value and the loads that it indexes.
+    views, seen = [load], {load}
+    for view in views:
+        for user in view.users():
+            if _is_in_later_loop(user, load):
+                deref = load.operands[0]
+                if not alias.is_read_only(deref) and clobbers.may_change(Path(deref), load, user):
+                    return True
+            elif user not in seen and (user.op in _VIEWS or user.op.is_deref):
+                seen.add(user)
+                views.append(user)
+    return False
+
+
+def _is_in_later_loop(user: Instr, load: Instr) -> bool:
+    construct = user.block.parent
+    while construct is not None and construct.mark > load.mark:
+        if construct.op is ops.LOOP:
+            return True
+        construct = construct.block.parent
+    return False
+
+
+ANCHOR_LOADS: Final = Pass(
+    "anchor-loads",
+    FUNCTION_SCOPE,
+    anchor_loads,
+    "Copy a loaded value that a later loop overwrites, which SPIRV-Cross would load again",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+    settles=True,
+)

@@ -1,0 +1,212 @@
+"""Merge the stores to the parts of a composite into one, when that is shorter.
+
+    store v[0], x; store v[1], y   ->   store v, construct(x, y)
+    store v, a; store v[3], w      ->   store v, insert(w, a, 3)
+
+Between them the stores must write all of it, so no memory is written that was not before. They
+move down to the last of them, and so must stand in one stretch of a block, with nothing between
+that may read or write that memory, show it to others, or leave. Stores to buffers stay as they
+are, since the range that the host binds may end between two parts.
+
+Values wait in registers for the merged store, so an aggregate of more than `_SMALL` leaves is
+merged only from constants, or from parts that were just loaded or extracted: a copy.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_ordinary, is_sole_access
+from shadir.analysis.deref_tree import Place, Places
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.constants import is_known
+from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import (
+    ALL_MODES,
+    access_cost,
+    chain_cost,
+    parent_for,
+    remove_access,
+)
+from shadir.ir.instructions import Instr
+from shadir.ir.op import ORDERS, READS, STRUCTURE, TERMINATES, UNKNOWN, WRITES
+from shadir.ir.shader import Function
+from shadir.ir.types import AGGREGATE_KINDS, POINTER_KIND, ArrayType
+from shadir.ir.values import Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+
+_SMALL: Final = 4
+_MAX_COPIED: Final = 64
+_MAX_PARTS: Final = 16_384
+# How many composites may be under way at once.
+_OPEN_LIMIT: Final = 16
+_INTERFERES: Final = READS | WRITES | ORDERS | UNKNOWN | STRUCTURE | TERMINATES
+
+
+class _Run:
+    """The stores so far to one composite: one to all of it, or else some to its parts."""
+
+    def __init__(self, place: Place, whole: Value) -> None:
+        self.place = place
+        self.path = Path(whole)
+        self.whole: Instr | None = None
+        self.parts: dict[int, Instr] = {}
+
+
+class _Combiner:
+    def __init__(self, function: Function, modes: Modes) -> None:
+        self.function = function
+        self.modes = modes
+        self.places = Places()
+        self.runs: list[_Run] = []
+        self.changed = False
+
+    def visit(self, instr: Instr) -> None:
+        op = instr.op
+        if not self.runs and (op is not ops.STORE or is_sole_access(instr.operands[0])):
+            return
+        if op is ops.STORE and self._may_move(instr):
+            self._visit_store(instr)
+        elif op is ops.LOAD:
+            if not alias.is_read_only(instr.operands[0]):
+                self._visit_load(Path(instr.operands[0]))
+        elif op.traits & _INTERFERES:
+            self.runs.clear()
+
+    def _may_move(self, store: Instr) -> bool:
+        # A conversion with a rounding mode may feed nothing but stores.
+        if store.literals or store.operands[1].decorations or not store.operands[1].type.plain:
+            return False
+        return pointer_type(store.operands[0]).mode in self.modes and is_ordinary(store)
+
+    def _visit_load(self, path: Path) -> None:
+        self.runs = [run for run in self.runs if not _is_touched(run, path)]
+
+    def _visit_store(self, store: Instr) -> None:
+        deref = store.operands[0]
+        place, path = self.places.of(deref), Path(deref)
+        parent = place.parent if place.index >= 0 else None
+        own = None
+        for run in self.runs:
+            if run.place is parent:
+                own = run
+        if self.runs:
+            self.runs = [run for run in self.runs if run is own or not _is_touched(run, path)]
+        if own is None and parent is not None and _may_merge(parent):
+            own = self._open(parent, deref.operands[0])
+        if own is not None and self._extend(own, place.index, store):
+            return
+        if place.type.length and _may_merge(place):
+            self._open(place, deref).whole = store
+
+    def _open(self, place: Place, deref: Value) -> _Run:
+        run = _Run(place, deref)
+        self.runs.append(run)
+        if len(self.runs) > _OPEN_LIMIT:
+            del self.runs[0]
+        return run
+
+    def _extend(self, run: _Run, index: int, store: Instr) -> bool:
+        """Add a store of one part to a run, and say whether it was merged."""
+        if run.whole is not None:
+            self.runs.remove(run)
+            if run.place.type.leaves > _SMALL or access_cost(store) == 1:
+                return False
+            builder = Builder(self.function).before(store)
+            value = builder.insert_part(run.whole.operands[1], (index,), store.operands[1])
+            self._merge(builder, run.whole.operands[0], value, [run.whole, store])
+            return True
+        run.parts[index] = store
+        if len(run.parts) < run.place.type.length:
+            return False
+        self.runs.remove(run)
+        stores = [run.parts[each] for each in range(run.place.type.length)]
+        if not _pays(store.operands[0].operands[0], stores):
+            return False
+        builder = Builder(self.function).before(store)
+        whole = _assemble(builder, run.place, stores)
+        self._merge(builder, parent_for(store.operands[0]), whole, stores)
+        return True
+
+    def _merge(self, builder: Builder, deref: Value, value: Value, stores: list[Instr]) -> None:
+        merged = builder.store(deref, value)
+        self.runs = [run for run in self.runs if run.whole not in stores]
+        for store in stores:
+            remove_access(store)
+        self.changed = True
+        self._visit_store(merged)
+
+
+def _may_merge(place: Place) -> bool:
+    type = place.type
+    if not type.plain or type.length > _MAX_PARTS or alias.holds_blocks(type):
+        return False
+    if alias.is_bounds_checked(place.mode):
+        return False
+    # Translators to other languages need an array of pointers, and a stage's arrays and structs,
+    # written part by part.
+    if isinstance(type, ArrayType) and type.element.kind == POINTER_KIND:
+        return False
+    return place.mode != spv.StorageClass.Output or type.scalar_kind != 0
+
+
+def _is_touched(run: _Run, path: Path) -> bool:
+    """Whether an access may overlap what a run has stored."""
+    if alias.compare(run.path, path) == alias.DISJOINT:
+        return False
+    if run.whole is not None or len(run.parts) > _MAX_COPIED:
+        return True
+    return any(
+        alias.compare(Path(store.operands[0]), path) != alias.DISJOINT
+        for store in run.parts.values()
+    )
+
+
+def _pays(whole: Value, stores: list[Instr]) -> bool:
+    values = [store.operands[1] for store in stores]
+    constant = all(is_known(value) for value in values)
+    leaves = pointer_type(whole).pointee.leaves
+    if leaves > _SMALL and not constant and (leaves > _MAX_COPIED or not _are_copied(values)):
+        return False
+    after = chain_cost(whole) + (1 if constant else 2)
+    return after < sum(access_cost(store) for store in stores)
+
+
+def _are_copied(values: list[Value]) -> bool:
+    for value in values:
+        if value.op is ops.CONSTRUCT and value.type.kind & AGGREGATE_KINDS:
+            if not _are_copied(value.operands):
+                return False
+        elif value.op is not ops.LOAD and value.op is not ops.EXTRACT:
+            return False
+    return True
+
+
+def _assemble(builder: Builder, place: Place, stores: list[Instr]) -> Value:
+    values = [store.operands[1] for store in stores]
+    if all(is_known(value) for value in values):
+        return builder.constants.composite(place.type, values)
+    return builder.construct(place.type, values)
+
+
+def combine_stores(function: Function, modes: Modes) -> bool:
+    if not any(is_step(store.operands[0]) for store in function.instructions_of(ops.STORE)):
+        return False
+    combiner = _Combiner(function, modes)
+    for instr in function.instructions():
+        combiner.visit(instr)
+    return combiner.changed
+
+
+COMBINE_STORES: Final = Pass(
+    "combine-stores",
+    FUNCTION_SCOPE,
+    combine_stores,
+    "Merge the stores to the parts of a composite into one",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)

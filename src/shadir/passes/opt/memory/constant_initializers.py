@@ -1,0 +1,123 @@
+"""Turn initialisers into a store to each leaf.
+
+A local is stored at the top of its function, so on every call. A global is stored at the top of
+each entry point that reaches it or, for an output, lists it. A value of more than `MAX_LEAVES`
+leaves is stored whole.
+
+Only storage of one invocation can be set this way, so workgroup memory and outputs that
+invocations share keep their initialisers. So do arrays of specialised length, whose leaves are
+not known, and globals that code can reach without passing the top of an entry point just once.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_exposed
+from shadir.analysis.call_graph import CallGraph, root_functions
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import TEMPORARY_MODES, part_of
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import AGGREGATE_KINDS, ArrayType, StructType, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+
+MAX_LEAVES: Final = 4096
+
+
+def lower_constant_initializers(shader: Shader, modes: Modes) -> bool:
+    due = {
+        function: [local for local in function.locals if _may_lower(shader, local, modes)]
+        for function in shader.functions
+    }
+    candidates = [each for each in shader.variables if _may_lower(shader, each, modes)]
+    lowered = _assign_globals(shader, candidates, due) if candidates else []
+    for function, variables in due.items():
+        builder = Builder(function).at_start(function.body)
+        for variable in variables:
+            _store_initializer(builder, variable)
+        lowered += variables
+    for variable in lowered:
+        variable.initializer = None
+    return bool(lowered)
+
+
+def _may_lower(shader: Shader, variable: Variable, modes: Modes) -> bool:
+    initializer = variable.initializer
+    if initializer is None or initializer.op is ops.VARIABLE or variable.mode not in modes:
+        return False
+    if alias.is_shared(shader, variable.mode) or is_exposed(variable):
+        return False
+    return _has_fixed_size(variable.data_type, set())
+
+
+def _has_fixed_size(type: Type, seen: set[Type]) -> bool:
+    if isinstance(type, ArrayType):
+        return type.length > 0 and _has_fixed_size(type.element, seen)
+    if not isinstance(type, StructType) or type in seen:
+        return True
+    seen.add(type)
+    return all(_has_fixed_size(member.type, seen) for member in type.members)
+
+
+def _assign_globals(
+    shader: Shader, candidates: list[Variable], due: dict[Function, list[Variable]]
+) -> list[Variable]:
+    """Add each global to what is due in its entry points, and return those that could be."""
+    graph = CallGraph(shader)
+    entries = {entry.function for entry in shader.entry_points}
+    reached = {root: _named_under(graph, root) for root in root_functions(shader)}
+    for entry in shader.entry_points:
+        outputs = [each for each in entry.interface if _is_output(each)]
+        reached[entry.function].update(outputs)
+    assigned = []
+    for variable in candidates:
+        roots = [root for root, named in reached.items() if variable in named]
+        if all(root in entries and not root.use_count for root in roots):
+            assigned.append(variable)
+            for root in roots:
+                due[root].append(variable)
+    return assigned
+
+
+def _named_under(graph: CallGraph, root: Function) -> set[Value]:
+    return {
+        instr.operands[0]
+        for function in graph.reached_from([root])
+        for instr in function.instructions()
+        if instr.op is ops.DEREF_VAR
+    }
+
+
+def _is_output(value: Value) -> bool:
+    return isinstance(value, Variable) and value.mode == spv.StorageClass.Output
+
+
+def _store_initializer(builder: Builder, variable: Variable) -> None:
+    assert variable.initializer is not None
+    if variable.data_type.leaves > MAX_LEAVES:
+        builder.store(builder.deref(variable), variable.initializer)
+    else:
+        _store_leaves(builder, builder.deref(variable), variable.initializer)
+
+
+def _store_leaves(builder: Builder, deref: Value, value: Value) -> None:
+    if not value.type.kind & AGGREGATE_KINDS or not value.type.leaves:
+        builder.store(deref, value)
+        return
+    for index in range(value.type.length):
+        _store_leaves(builder, builder.child(deref, index), part_of(builder, value, (index,)))
+
+
+LOWER_CONSTANT_INITIALIZERS: Final = Pass(
+    "lower-constant-initializers",
+    MODULE_SCOPE,
+    lower_constant_initializers,
+    "Turn initialisers into stores",
+    options={"modes": TEMPORARY_MODES | {spv.StorageClass.Output}},
+    keeps=[DOMINANCE],
+)

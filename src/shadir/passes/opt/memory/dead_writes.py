@@ -1,0 +1,178 @@
+"""Remove stores and copies whose value nothing can see.
+
+The walk goes backwards and carries the paths that are sure to be overwritten before they are read.
+A write to one of those is dead, and so is a write to a local after its last read. Where flow
+splits, only what both ways overwrite is kept; a back edge, a return and a kill keep nothing. A
+call or an emitted vertex may read all but the locals that never escape, and a barrier, an atomic
+or a demotion shows the outside whatever it can see. At most `_LIMIT` paths are carried, which
+keeps the walk linear.
+
+Volatile and coherent writes stay.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import is_confined, is_ordinary, is_sole_access
+from shadir.analysis.dominance import DOMINANCE
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.control import Construct, Exit, Join, Loop
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.memory import ALL_MODES, remove_access
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import ORDERS, PASS_THROUGH, READS, TEXTURE, UNKNOWN
+from shadir.ir.shader import Function
+from shadir.ir.types import POINTER_KIND
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+
+_LIMIT: Final = 32
+
+
+class _Sweep:
+    """Lists of paths are shared between branches, and so never changed in place."""
+
+    def __init__(self, function: Function, modes: Modes) -> None:
+        self.function = function
+        self.modes = modes
+        self.dead: list[Instr] = []
+        self._at_join: dict[Join, list[Path]] = {}
+        self._loop_depth = 0
+        self._read_later: set[Variable] = set()
+        self._confined: dict[Variable, bool] = {}
+
+    def walk(self, block: Block) -> list[Path]:
+        """What is overwritten from the start of a block on."""
+        doomed: list[Path] = []
+        instr = block.last
+        while instr is not None:
+            op = instr.op
+            if op is ops.LOAD:
+                doomed = self._read(doomed, instr.operands[0])
+            elif op is ops.STORE or op is ops.COPY:
+                doomed = self._write(doomed, instr)
+            elif op.traits & (READS | ORDERS | UNKNOWN | TEXTURE):
+                doomed = self._effect(doomed, instr) if doomed else doomed
+            elif isinstance(instr, Exit):
+                taken = self._at_join.get(instr.target, [])
+                doomed = taken if op is ops.EXIT else _common(doomed, taken)
+            elif isinstance(instr, Construct):
+                doomed = self._construct(doomed, instr)
+            instr = instr.prev
+        if block.entry is not None:
+            self._at_join[block.entry] = doomed
+        return doomed
+
+    def _construct(self, after: list[Path], construct: Construct) -> list[Path]:
+        self._at_join[construct.merge] = after
+        if isinstance(construct, Loop):
+            self._loop_depth += 1
+            self.walk(construct.continuing)
+            doomed = self.walk(construct.body)
+            self._loop_depth -= 1
+            return doomed
+        doomed = self.walk(construct.blocks[-1])
+        for index in range(len(construct.blocks) - 2, -1, -1):
+            doomed = _common(doomed, self.walk(construct.blocks[index]))
+        return doomed
+
+    def _read(self, doomed: list[Path], deref: Value) -> list[Path]:
+        mode = pointer_type(deref).mode
+        if mode != spv.StorageClass.Function and not _reaches(doomed, mode):
+            return doomed
+        path = Path(deref)
+        if path.variable is not None:
+            self._read_later.add(path.variable)
+        return [each for each in doomed if alias.compare(each, path) == alias.DISJOINT]
+
+    def _write(self, doomed: list[Path], write: Instr) -> list[Path]:
+        target = write.operands[0]
+        is_output = pointer_type(target).mode == spv.StorageClass.Output
+        if is_output and write.op is ops.STORE and is_sole_access(target):
+            return doomed
+        path = Path(target)
+        if path.mode in self.modes and is_ordinary(write):
+            if _covered(path, doomed) or self._is_never_read(path):
+                self.dead.append(write)
+                return doomed
+            doomed = doomed[1 - _LIMIT :]
+            doomed.append(path)
+        else:
+            doomed = self._read(doomed, path.deref)
+        return self._read(doomed, write.operands[1]) if write.op is ops.COPY else doomed
+
+    def _effect(self, doomed: list[Path], instr: Instr) -> list[Path]:
+        traits = instr.op.traits
+        if traits & UNKNOWN:
+            return [path for path in doomed if self._is_confined(path)]
+        if traits & ORDERS:
+            shader = self.function.shader
+            doomed = [path for path in doomed if not alias.is_shared(shader, path.mode)]
+        if traits & (TEXTURE | PASS_THROUGH):
+            # A texel buffer may be a view of any buffer.
+            doomed = [path for path in doomed if alias.space(path.mode) != alias.DEVICE_MEMORY]
+        for operand in instr.operands:
+            if operand.type.kind == POINTER_KIND:
+                doomed = self._read(doomed, operand)
+        return doomed
+
+    def _is_never_read(self, path: Path) -> bool:
+        if self._loop_depth or path.variable in self._read_later:
+            return False
+        return self._is_confined(path)
+
+    def _is_confined(self, path: Path) -> bool:
+        """Whether a path lies in a local that only loads, stores and copies reach."""
+        variable = path.variable
+        if variable is None or variable.mode != spv.StorageClass.Function:
+            return False
+        confined = self._confined.get(variable)
+        if confined is None:
+            confined = self._confined[variable] = is_confined(variable)
+        return confined
+
+
+def _reaches(paths: list[Path], mode: int) -> bool:
+    """Whether a deref of a mode may overlap any of the paths."""
+    if not paths:
+        return False
+    space = alias.space(mode)
+    for path in paths:
+        if alias.space(path.mode) == space or path.mode == spv.StorageClass.Generic:
+            return True
+    return mode == spv.StorageClass.Generic
+
+
+def _covered(path: Path, paths: list[Path]) -> bool:
+    return any(alias.covers(each, path) for each in paths)
+
+
+def _common(first: list[Path], second: list[Path]) -> list[Path]:
+    if first is second or not first:
+        return first
+    common = [path for path in first if path in second or _covered(path, second)]
+    for path in second:
+        if path not in common and _covered(path, first) and not _covered(path, common):
+            common.append(path)
+    return common[-_LIMIT:]
+
+
+def dead_writes(function: Function, modes: Modes) -> bool:
+    sweep = _Sweep(function, modes)
+    sweep.walk(function.body)
+    for write in sweep.dead:
+        remove_access(write)
+    return bool(sweep.dead)
+
+
+DEAD_WRITES: Final = Pass(
+    "dead-writes",
+    FUNCTION_SCOPE,
+    dead_writes,
+    "Remove stores that are overwritten or never read",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,83 @@
+"""Keeps in memory the variables whose values would crowd the joins.
+
+A slot that is stored in a construct may cost an argument on every exit of that construct and of
+those around it. With many of both, the result would grow as their product. So all the joins of a
+function have one allowance, which the arguments that they already have count against.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir.control import Construct, Join, Loop, joins_of
+from shadir.passes.opt.memory.mem2reg.slots import MEMORY, Access, Part, Survey, slots_under
+
+GROWTH_ALLOWANCE: Final = 200_000
+ALLOWANCE_OF_AN_ACCESS: Final = 32
+# A parameter weighs as much as this many arguments.
+_PARAM_WEIGHT: Final = 3
+
+
+class _Weights:
+    """What one more slot costs at the joins of a construct."""
+
+    def __init__(self, construct: Construct) -> None:
+        self.merge = _weight(construct.merge)
+        self.header = _weight(construct.header) if isinstance(construct, Loop) else 0
+        self.inner = sum([_weight(join) for join in joins_of(construct)]) - self.merge - self.header
+
+
+def _weight(join: Join) -> int:
+    return len(join.exits) + _PARAM_WEIGHT if join.exits else 0
+
+
+def crowded_roots(survey: Survey) -> list[Part]:
+    """The variables that do not fit. The survey must know the lifetimes."""
+    allowance = GROWTH_ALLOWANCE + ALLOWANCE_OF_AN_ACCESS * len(survey.accesses)
+    every_join = 0
+    for construct in survey.extents:
+        for join in joins_of(construct):
+            every_join += _weight(join)
+            allowance -= _weight(join) * len(join.params)
+    if every_join * len(survey.parts) <= allowance:
+        return []
+    stores: dict[Part, list[Access]] = {root: [] for root in survey.roots}
+    for access in survey.accesses:
+        if access.is_store:
+            stores[survey.root_above(access.part)].append(access)
+    weights = {construct: _Weights(construct) for construct in survey.extents}
+    crowded, allowance = [], max(allowance, 0)
+    for root in survey.roots:
+        cost = _cost(survey, weights, stores[root], allowance)
+        if cost > allowance:
+            crowded.append(root)
+        else:
+            allowance -= cost
+    return crowded
+
+
+def _cost(
+    survey: Survey, weights: dict[Construct, _Weights], stores: list[Access], most: int
+) -> int:
+    """What the stores to one variable would add, or anything over `most`."""
+    cost = 0
+    last_store: dict[Part, int] = {}
+    for store in stores:
+        for slot in slots_under(store.part, []):
+            counted, construct = last_store.get(slot, -1), store.instr.block.parent
+            last_store[slot] = store.step
+            while construct is not None and counted < survey.extents[construct].start:
+                extent, weight = survey.extents[construct], weights[construct]
+                cost += weight.inner + (weight.merge if slot.death > extent.end else 0)
+                cost += weight.header if slot.birth < extent.start else 0
+                if cost > most:
+                    return cost
+                construct = construct.block.parent
+    return cost
+
+
+def keep_in_memory(part: Part) -> None:
+    part.fate = MEMORY
+    if part.children is not None:
+        for child in part.children.values():
+            keep_in_memory(child)

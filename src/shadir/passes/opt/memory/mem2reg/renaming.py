@@ -1,0 +1,252 @@
+"""The walk that replaces loads and stores of slots by the values that they move.
+
+Each slot holds its current value, and a trail logs what each open block has changed. An exit
+records only the slots changed since its construct began, and leaving a block undoes its part of
+the trail. So no state is copied at a branch, and the work follows the size of the result.
+"""
+
+from __future__ import annotations
+
+from shadir.ir import flags, ops
+from shadir.ir.control import HEADER, Construct, Exit, Join, Loop, Param
+from shadir.ir.derefs import constant_index, pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import part_of
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Function
+from shadir.ir.values import Value
+from shadir.passes.opt.memory.mem2reg.debug_values import Describer
+from shadir.passes.opt.memory.mem2reg.slots import (
+    MEMORY,
+    MIXED,
+    NOWHERE,
+    SLOT,
+    Part,
+    Survey,
+    slots_under,
+)
+
+
+class _Change:
+    """A slot with a value: on the trail its old one, at an exit its current one."""
+
+    def __init__(self, slot: Part, value: Value, logged_in: Block | None) -> None:
+        self.slot = slot
+        self.value = value
+        self.logged_in = logged_in
+
+
+class _Arrivals:
+    """The exits to a join that the walk has passed, and the live slots that each had changed."""
+
+    def __init__(self, trail_length: int, step: int) -> None:
+        self.trail_length = trail_length
+        self.step = step
+        self.exits: list[Exit] = []
+        self.changes: list[list[_Change]] = []
+        # For a loop's header: the slots that have a parameter there.
+        self.carried: list[Part] = []
+
+
+class Renamer:
+    def __init__(self, function: Function, survey: Survey) -> None:
+        self._function = function
+        self._survey = survey
+        self._builder = Builder(function)
+        self._block = function.body
+        self._trail: list[_Change] = []
+        self._arrivals: dict[Join, _Arrivals] = {}
+        self._describer = Describer(function) if function.shader.debug_set else None
+
+    def run(self) -> None:
+        self._walk(self._function.body)
+
+    def _walk(self, block: Block) -> None:
+        instr = block.first
+        while instr is not None:
+            following, op = instr.next, instr.op
+            if op is ops.LOAD or op is ops.STORE:
+                part = self._survey.part_of(instr.operands[0])
+                if part is not None and part.fate != MEMORY:
+                    if op is ops.LOAD:
+                        self._load(instr, part)
+                    else:
+                        self._store(instr, part)
+            elif isinstance(instr, Exit):
+                self._exit(instr)
+            elif isinstance(instr, Construct):
+                self._construct(instr)
+            instr = following
+
+    def _load(self, load: Instr, part: Part) -> None:
+        if part.fate == NOWHERE:
+            load.replace_with(self._builder.constants.undef(load.type))
+        elif part.fate == MIXED:
+            users = load.users()
+            self._builder.after(load)
+            value = self._patched(load, part, ())
+            for user in users:
+                user.set_operands([value if each is load else each for each in user.operands])
+        elif load.type is part.type and part.fate == SLOT:
+            load.replace_with(self._value(part))
+        else:
+            self._builder.replacing(load)
+            whole = self._gathered(part)
+            load.replace_with(whole if load.type is part.type else self._component(load, whole))
+
+    def _gathered(self, part: Part) -> Value:
+        if part.fate == SLOT or part.children is None:
+            return self._value(part)
+        children = part.children
+        parts = [self._gathered(children[index]) for index in range(part.type.length)]
+        return self._builder.construct(part.type, parts)
+
+    def _patched(self, whole: Value, part: Part, path: tuple[int, ...]) -> Value:
+        """What memory holds, with the promoted parts put in."""
+        for child in part.promoted_children():
+            inner = (*path, child.path[-1])
+            if child.fate == MIXED:
+                whole = self._patched(whole, child, inner)
+            else:
+                whole = self._builder.insert_part(whole, inner, self._gathered(child))
+        return whole
+
+    def _component(self, load: Instr, vector: Value) -> Value:
+        deref = load.operands[0]
+        index = constant_index(deref)
+        if index is None:
+            return self._builder.emit(ops.EXTRACT_DYNAMIC, load.type, [vector, deref.operands[1]])
+        if 0 <= index < vector.type.length:
+            return part_of(self._builder, vector, (index,))
+        return self._builder.constants.undef(load.type)
+
+    def _store(self, store: Instr, part: Part) -> None:
+        deref, value = store.operands[0], store.operands[1]
+        if part.fate != NOWHERE:
+            self._builder.before(store).flags = part.variable.flags & flags.RELAXED
+            if pointer_type(deref).pointee is not part.type:
+                value = self._with_component(self._value(part), deref, value)
+            self._scatter(part, value, store)
+        if part.fate != MIXED:
+            store.remove()
+
+    def _with_component(self, vector: Value, deref: Value, component: Value) -> Value:
+        index = constant_index(deref)
+        if index is None:
+            operands = [vector, component, deref.operands[1]]
+            return self._builder.emit(ops.INSERT_DYNAMIC, vector.type, operands)
+        if 0 <= index < vector.type.length:
+            return self._builder.insert_part(vector, (index,), component)
+        return vector
+
+    def _scatter(self, part: Part, value: Value, store: Instr) -> None:
+        if part.fate == SLOT:
+            self._assign(part, value, store)
+            return
+        for child in part.promoted_children():
+            self._scatter(child, part_of(self._builder, value, child.path[-1:]), store)
+
+    def _value(self, slot: Part) -> Value:
+        value = slot.value
+        if value is None:
+            constants = self._builder.constants
+            value = slot.variable.initializer
+            if value is None:
+                value = constants.undef(slot.type)
+            else:
+                for index in slot.path:
+                    value = constants.element(value, index)
+            slot.value = value
+        return value
+
+    def _assign(self, slot: Part, value: Value, where: Instr | None) -> None:
+        if slot.logged_in is not self._block and self._block.parent is not None:
+            self._trail.append(_Change(slot, self._value(slot), slot.logged_in))
+            slot.logged_in = self._block
+        slot.value = value
+        if self._describer is not None and where is not None:
+            self._describer.describe(slot, value, where)
+
+    def _undo(self, length: int) -> None:
+        while len(self._trail) > length:
+            change = self._trail.pop()
+            change.slot.value, change.slot.logged_in = change.value, change.logged_in
+
+    def _exit(self, exit: Exit) -> None:
+        arrivals = self._arrivals[exit.target]
+        if exit.target.kind == HEADER:
+            for slot in arrivals.carried:
+                exit.add_arg(self._value(slot))
+            return
+        changes = []
+        for index in range(arrivals.trail_length, len(self._trail)):
+            slot = self._trail[index].slot
+            if slot.death >= arrivals.step:
+                changes.append(_Change(slot, self._value(slot), None))
+        arrivals.exits.append(exit)
+        arrivals.changes.append(changes)
+
+    def _construct(self, construct: Construct) -> None:
+        extent, outer = self._survey.extents[construct], self._block
+        if isinstance(construct, Loop):
+            self._open_header(construct)
+        length = len(self._trail)
+        self._arrivals[construct.merge] = _Arrivals(length, extent.end + 1)
+        for block in construct.blocks:
+            if block.entry is not None and block.entry.kind != HEADER:
+                self._arrivals[block.entry] = _Arrivals(length, extent.start)
+        for block in construct.blocks:
+            self._block = block
+            if block.entry is not None and block.entry.kind != HEADER:
+                self._join(block.entry, block.first, not isinstance(construct, Loop))
+            self._walk(block)
+            self._undo(length)
+        self._block = outer
+        self._join(construct.merge, construct.next, False)
+
+    def _open_header(self, loop: Loop) -> None:
+        """Give a parameter to each slot that one trip may leave for the next."""
+        extent = self._survey.extents[loop]
+        arrivals = self._arrivals[loop.header] = _Arrivals(0, 0)
+        for index in range(extent.first_access, extent.end_access):
+            access = self._survey.accesses[index]
+            if not access.is_store or (access.part.fate == SLOT and access.part.seen_by is loop):
+                continue
+            for slot in slots_under(access.part, []):
+                if slot.seen_by is not loop and slot.birth < extent.start:
+                    arrivals.carried.append(slot)
+                    param = self._param(loop.header, slot, self._value(slot), loop.body.first)
+                    self._assign(slot, param, loop.body.first)
+                slot.seen_by = loop
+
+    def _join(self, join: Join, start: Instr | None, entered_directly: bool) -> None:
+        """Set each changed slot to the value that all ways in agree on, or to a new parameter."""
+        arrivals = self._arrivals.pop(join)
+        count = len(arrivals.exits)
+        changed: list[Part] = []
+        for number, changes in enumerate(arrivals.changes):
+            for change in changes:
+                slot = change.slot
+                if slot.column is None:
+                    slot.column = [self._value(slot)] * count
+                    changed.append(slot)
+                slot.column[number] = change.value
+        for slot in changed:
+            column, slot.column = slot.column or [], None
+            initial = self._value(slot) if entered_directly else None
+            value = initial or column[0]
+            if column.count(value) < count:
+                value = self._param(join, slot, initial, start)
+                for number, exit in enumerate(arrivals.exits):
+                    exit.add_arg(column[number])
+                self._assign(slot, value, start)
+            else:
+                self._assign(slot, value, None)
+
+    def _param(self, join: Join, slot: Part, initial: Value | None, start: Instr | None) -> Param:
+        param = join.add_param(slot.type, initial)
+        if slot.type.width == 32:
+            param.flags = slot.variable.flags & flags.RELAXED
+        if start is not None:
+            param.position = start.position
+        return param

@@ -1,0 +1,73 @@
+"""Remove derefs that nothing uses, and those that lead back to the pointer they start from.
+
+A cast to the same type, a cast that undoes another, and a step of zero along a pointer all hide
+the variable from the alias comparison. Derefs with decorations, such as an alignment, stay.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import flags, ops
+from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.memory import ALL_MODES, remove_unused_derefs
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+
+
+def opt_deref(function: Function, modes: Modes) -> bool:
+    changed = False
+    for instr in function.instructions():
+        if not instr.op.is_deref or pointer_type(instr).mode not in modes:
+            continue
+        if not instr.use_count:
+            remove_unused_derefs(instr)
+            changed = True
+        elif instr.op is ops.DEREF_CAST and _is_bare(instr):
+            changed |= _shorten_cast(instr)
+        elif instr.op is ops.DEREF_PTR_AS_ARRAY and _is_bare(instr):
+            changed |= _drop_zero_step(instr)
+    return changed
+
+
+def _is_bare(deref: Value) -> bool:
+    return not deref.decorations and not deref.flags & flags.PINNED
+
+
+def _shorten_cast(cast: Instr) -> bool:
+    parent = cast.operands[0]
+    if parent.type is cast.type:
+        cast.replace_with(parent)
+        return True
+    if parent.op is not ops.DEREF_CAST or not _is_bare(parent):
+        return False
+    origin = parent.operands[0]
+    if origin.type is cast.type:
+        cast.replace_with(origin)
+    elif pointer_type(origin).mode == pointer_type(parent).mode == pointer_type(cast).mode:
+        cast.set_operand(0, origin)
+    else:
+        return False
+    remove_unused_derefs(parent)
+    return True
+
+
+def _drop_zero_step(step: Instr) -> bool:
+    parent, index = step.operands[0], step.operands[1]
+    if not (isinstance(index, Constant) and index.is_null and parent.type is step.type):
+        return False
+    step.replace_with(parent)
+    return True
+
+
+OPT_DEREF: Final = Pass(
+    "opt-deref",
+    FUNCTION_SCOPE,
+    opt_deref,
+    "Remove dead derefs and needless casts",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,67 @@
+"""Split each level of an array of arrays, or of a matrix, that no dynamic index touches.
+
+The other levels are kept, and the pieces are named after their path:
+
+    float a[4][8];  a[2][i] = x;   ->   float a[0][*][8], ... a[3][*][8];  a[2][*][i] = x;
+
+A level is also kept if its length is a specialisation constant, or if splitting it as well as
+those outside it would give more than `MAX_PIECES` variables. See `splitting` for the rest.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import Accesses
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import ops
+from shadir.ir.derefs import Path, constant_index
+from shadir.ir.edit.memory import TEMPORARY_MODES
+from shadir.ir.shader import Shader
+from shadir.ir.types import ARRAY_KIND, MATRIX_KIND, Type
+from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.opt.memory.sroa import MAX_PIECES, Level, split_variables
+
+
+def _plan(accesses: Accesses) -> Level | None:
+    type = accesses.variable.data_type
+    lengths = []
+    while type.kind & (ARRAY_KIND | MATRIX_KIND):
+        lengths.append(type.length)
+        type = type.element_type(0)
+    splits = [length > 0 for length in lengths]
+    for deref in accesses.derefs:
+        depth = len(Path(deref).steps) - 1
+        if deref.op is ops.DEREF_ELEMENT and depth < len(lengths):
+            index = constant_index(deref)
+            # A handle has no undefined value for an index out of range to give.
+            if index is None or not (type.plain or 0 <= index < lengths[depth]):
+                splits[depth] = False
+    pieces = 1
+    for depth, length in enumerate(lengths):
+        if splits[depth] and pieces * length <= MAX_PIECES:
+            pieces *= length
+        else:
+            splits[depth] = False
+    return _level(accesses.variable.data_type, splits) if any(splits) else None
+
+
+def _level(type: Type, splits: list[bool]) -> Level:
+    if not any(splits):
+        return Level(type, False, [], len(splits))
+    count = type.length if splits[0] else 1
+    return Level(type, splits[0], [_level(type.element_type(0), splits[1:]) for _ in range(count)])
+
+
+def split_array_vars(shader: Shader, modes: Modes) -> bool:
+    return split_variables(shader, modes, _plan)
+
+
+SPLIT_ARRAY_VARS: Final = Pass(
+    "split-array-vars",
+    MODULE_SCOPE,
+    split_array_vars,
+    "Split the levels of arrays and matrices that are never indexed dynamically",
+    options={"modes": TEMPORARY_MODES},
+    keeps=[DOMINANCE],
+)

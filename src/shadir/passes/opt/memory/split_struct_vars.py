@@ -1,0 +1,56 @@
+"""Replace each struct variable by one variable a member.
+
+An array of structs becomes an array for each member, so it splits however it is indexed. The
+pieces are named after their path, such as `lights[*].colour`. See `splitting` for what stays whole.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.accesses import Accesses
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.edit.memory import TEMPORARY_MODES
+from shadir.ir.shader import Shader
+from shadir.ir.types import ArrayType, StructType, Type
+from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.opt.memory.sroa import MAX_PIECES, Level, split_variables
+
+
+class _Planner:
+    def __init__(self) -> None:
+        self.pieces = 0
+
+    def level(self, type: Type) -> Level:
+        if not _holds_members(type) or self.pieces > MAX_PIECES:
+            self.pieces += 1
+            return Level(type, False, [])
+        if isinstance(type, StructType):
+            return Level(type, True, [self.level(member.type) for member in type.members])
+        return Level(type, False, [self.level(type.element_type(0))])
+
+
+def _holds_members(type: Type) -> bool:
+    while isinstance(type, ArrayType):
+        type = type.element
+    return isinstance(type, StructType) and type.length > 0
+
+
+def _plan(accesses: Accesses) -> Level | None:
+    planner = _Planner()
+    root = planner.level(accesses.variable.data_type)
+    return root if root.children and planner.pieces <= MAX_PIECES else None
+
+
+def split_struct_vars(shader: Shader, modes: Modes) -> bool:
+    return split_variables(shader, modes, _plan)
+
+
+SPLIT_STRUCT_VARS: Final = Pass(
+    "split-struct-vars",
+    MODULE_SCOPE,
+    split_struct_vars,
+    "Replace struct variables, and arrays of them, by one variable a member",
+    options={"modes": TEMPORARY_MODES},
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,73 @@
+"""Split each copy of an aggregate into copies of its vectors and scalars.
+
+A struct goes member by member, and an array or matrix by a wildcard, so the code grows with the
+type's description and not with its size. An array whose length is not fixed is copied whole.
+
+A copy stays if it would become more than `MAX_COPIES`, or if `copies.may_split` refuses it.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import ops
+from shadir.ir.derefs import pointer_type
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.copies import may_split, touches_modes
+from shadir.ir.edit.memory import ALL_MODES, remove_access
+from shadir.ir.shader import Function
+from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, Type
+from shadir.ir.values import Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+
+MAX_COPIES: Final = 256
+
+
+def split_var_copies(function: Function, modes: Modes) -> bool:
+    builder = Builder(function)
+    changed = False
+    for instr in function.instructions():
+        if instr.op is not ops.COPY or not touches_modes(instr, modes):
+            continue
+        type = pointer_type(instr.operands[0]).pointee
+        if _has_parts(type) and _spend(type, MAX_COPIES) >= 0 and may_split(instr):
+            _copy_leaves(builder.replacing(instr), instr.operands[0], instr.operands[1])
+            remove_access(instr)
+            changed = True
+    return changed
+
+
+def _has_parts(type: Type) -> bool:
+    return bool(type.kind & AGGREGATE_KINDS) and type.length > 0
+
+
+def _spend(type: Type, budget: int) -> int:
+    """What is left of a budget of copies after those for a type; negative once it runs out."""
+    if not _has_parts(type):
+        return budget - 1
+    for index in range(type.length if type.kind == STRUCT_KIND else 1):
+        if budget >= 0:
+            budget = _spend(type.element_type(index), budget)
+    return budget
+
+
+def _copy_leaves(builder: Builder, target: Value, source: Value) -> None:
+    type = pointer_type(target).pointee
+    if not _has_parts(type):
+        builder.copy(target, source)
+    elif type.kind == STRUCT_KIND:
+        for index in range(type.length):
+            _copy_leaves(builder, builder.member(target, index), builder.member(source, index))
+    else:
+        _copy_leaves(builder, builder.wildcard(target), builder.wildcard(source))
+
+
+SPLIT_VAR_COPIES: Final = Pass(
+    "split-var-copies",
+    FUNCTION_SCOPE,
+    split_var_copies,
+    "Split copies of aggregates into copies of their leaves, with wildcards",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,275 @@
+"""What `split-struct-vars` and `split-array-vars` share: replacing a variable by its pieces.
+
+A pass describes the split as a tree of `Level`s that follows the variable's type. The array levels
+that it keeps wrap every piece below them:
+
+    struct { float x; vec2 y; } s[4]   ->   float s[*].x[4];  vec2 s[*].y[4]
+
+A load, store or copy that spans several pieces becomes one for each. A constant index out of
+range reads an undefined value and stores nothing.
+
+A variable stays whole if it would give more than `MAX_PIECES` variables, if one access would
+become more than that many, or if a pointer into it is passed on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.accesses import Accesses
+from shadir.grammar import spv
+from shadir.ir import ops, types
+from shadir.ir.constants import is_known
+from shadir.ir.debug import Note
+from shadir.ir.derefs import Path, constant_index, pointer_type, wildcards
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.copies import may_split, pick, wildcard_length
+from shadir.ir.edit.memory import (
+    INTERNAL_MODES,
+    follow,
+    part_of,
+    remove_access,
+    remove_unused_derefs,
+    retire,
+)
+from shadir.ir.instructions import Instr
+from shadir.ir.op import pass_through
+from shadir.ir.shader import Function, Shader
+from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, Type
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import Modes
+from shadir.passes.opt.memory.sroa_variables import KEPT, make_piece
+
+MAX_PIECES: Final = 256
+# An initialiser is walked once for each piece, so one with more leaves than this is not split.
+_MAX_INITIAL_LEAVES: Final = 65_536
+
+
+class Level:
+    """A part of a variable. It has a child for each index if it `splits`, and otherwise one.
+
+    With no children it is a piece. Its name then shows `unsplit` more array levels.
+    """
+
+    def __init__(self, type: Type, splits: bool, children: list[Level], unsplit: int = 0) -> None:
+        self.type = type
+        self.splits = splits
+        self.children = children
+        self.unsplit = unsplit
+        self.piece: Variable | None = None
+        # How many accesses a load, store or copy of all of it becomes, at most.
+        self.accesses: int = sum(child.accesses for child in children) or 1
+        if children and not splits:
+            self.accesses *= type.length or MAX_PIECES + 1
+
+
+Planner = Callable[[Accesses], "Level | None"]
+
+
+def split_variables(shader: Shader, modes: Modes, plan: Planner) -> bool:
+    splitter = _Splitter(shader, modes & INTERNAL_MODES, plan)
+    for function in shader.functions:
+        function.locals = splitter.divide(function.locals)
+    shader.variables = splitter.divide(shader.variables)
+    if not splitter.plans:
+        return False
+    splitter.rewrite()
+    return True
+
+
+class _Splitter:
+    def __init__(self, shader: Shader, modes: Modes, plan: Planner) -> None:
+        self.shader = shader
+        self.modes = modes
+        self.plan = plan
+        self.plans: dict[Variable, Level] = {}
+        self._accesses: list[Accesses] = []
+        # The derefs met while taking one access apart; many served only to make others.
+        self._visited: list[Value] = []
+        # The pieces that are a part of their variable as it was declared, with the way there.
+        self._routes: dict[Value, list[tuple[Variable, tuple[int, ...]]]] = {}
+
+    def divide(self, variables: list[Variable]) -> list[Variable]:
+        """A list of variables with pieces in place of those that split."""
+        divided: list[Variable] = []
+        for variable in variables:
+            divided.append(variable)
+            if variable.mode in self.modes and _may_divide(variable):
+                accesses = Accesses(variable)
+                root = self.plan(accesses) if accesses.are_ordinary() else None
+                if root is not None and _fits(root, accesses):
+                    self.plans[variable] = root
+                    self._accesses.append(accesses)
+                    self._routes[variable] = []
+                    divided.pop()
+                    self._make_pieces(variable, root, (), divided)
+        return divided
+
+    def _make_pieces(
+        self, variable: Variable, level: Level, route: tuple[int, ...], made: list[Variable]
+    ) -> None:
+        for index, child in enumerate(level.children):
+            self._make_pieces(variable, child, (*route, index if level.splits else KEPT), made)
+        if not level.children:
+            level.piece = make_piece(self.shader.constants, variable, route, level.unsplit)
+            made.append(level.piece)
+            if KEPT not in route:
+                self._routes[variable].append((level.piece, route))
+
+    def rewrite(self) -> None:
+        for accesses in self._accesses:
+            for access in accesses.reads + accesses.writes:
+                if access.op is not ops.REMOVED:
+                    self._rewrite_access(access)
+        for accesses in self._accesses:
+            for deref in reversed(accesses.derefs):
+                remove_unused_derefs(deref)
+            retire(accesses.variable)
+        if self.shader.debug_set:
+            for function in self.shader.functions:
+                self._declare_pieces(function)
+
+    def _rewrite_access(self, access: Instr) -> None:
+        builder = Builder(access.block.function).replacing(access)
+        deref = access.operands[0]
+        if access.op is ops.LOAD:
+            access.replace_uses(self._load(builder, deref))
+        elif access.op is ops.STORE:
+            self._store(builder, deref, access.operands[1])
+        else:
+            self._copy(builder, deref, access.operands[1])
+        remove_access(access)
+        while self._visited:
+            remove_unused_derefs(self._visited.pop())
+
+    def _load(self, builder: Builder, deref: Value) -> Value:
+        type = pointer_type(deref).pointee
+        found = self._locate(deref)
+        if found.out_of_range:
+            return builder.constants.undef(type)
+        if found.spans_pieces:
+            parts = [self._load(builder, builder.child(deref, i)) for i in range(type.length)]
+            return builder.construct(type, parts)
+        return builder.load(found.rebuild(builder))
+
+    def _store(self, builder: Builder, deref: Value, value: Value) -> None:
+        found = self._locate(deref)
+        if found.spans_pieces:
+            for index in range(value.type.length):
+                self._store(builder, builder.child(deref, index), part_of(builder, value, (index,)))
+        elif not found.out_of_range:
+            builder.store(found.rebuild(builder), value)
+
+    def _copy(self, builder: Builder, target: Value, source: Value) -> None:
+        type = pointer_type(target).pointee
+        to, fro = self._locate(target), self._locate(source)
+        if to.out_of_range or fro.out_of_range:
+            return
+        if to.split_wildcard >= 0 or fro.split_wildcard >= 0:
+            ordinal = max(to.split_wildcard, fro.split_wildcard)
+            ours, theirs = wildcards(target)[ordinal], wildcards(source)[ordinal]
+            for index in range(wildcard_length(ours)):
+                part = pick(builder, target, ours, index)
+                self._copy(builder, part, pick(builder, source, theirs, index))
+        elif not to.spans_pieces and not fro.spans_pieces:
+            builder.copy(to.rebuild(builder), fro.rebuild(builder))
+        elif type.kind == STRUCT_KIND:
+            for index in range(type.length):
+                self._copy(builder, builder.member(target, index), builder.member(source, index))
+        else:
+            self._copy(builder, builder.wildcard(target), builder.wildcard(source))
+
+    def _locate(self, deref: Value) -> _Location:
+        self._visited.append(deref)
+        path = Path(deref)
+        return _Location(path, None if path.variable is None else self.plans.get(path.variable))
+
+    def _declare_pieces(self, function: Function) -> None:
+        declare = pass_through(spv.DebugInfo.DebugDeclare, self.shader.debug_set)
+        for instr in function.instructions():
+            if instr.notes is not None:
+                notes: list[Note] = []
+                for note in instr.notes:
+                    routes = self._routes.get(note.operands[1]) if note.op is declare else None
+                    if routes is None:
+                        notes.append(note)
+                    else:
+                        notes += [self._declaration(note, piece, way) for piece, way in routes]
+                instr.notes = notes or None
+
+    def _declaration(self, note: Note, piece: Variable, route: tuple[int, ...]) -> Note:
+        operands = note.operands.copy()
+        operands[1] = piece
+        operands += [self.shader.constants.scalar(types.U32, index) for index in route]
+        return Note(note.op, operands, note.loc)
+
+
+class _Location:
+    """Where a path leads once its variable is split."""
+
+    def __init__(self, path: Path, level: Level | None) -> None:
+        self.path = path
+        self.piece: Variable | None = None
+        self.kept: list[Value] = []
+        self.out_of_range = False
+        self.spans_pieces = False
+        # Which of the path's wildcards is the first to stand on a level that splits.
+        self.split_wildcard = -1
+        if level is not None:
+            self._descend(level)
+
+    def _descend(self, level: Level) -> None:
+        for step in self.path.steps:
+            if not level.splits:
+                self.kept.append(step)
+                level = level.children[0] if level.children else level
+                continue
+            index = constant_index(step)
+            if index is None:
+                self.split_wildcard = wildcards(self.path.deref).index(step)
+                return
+            if not 0 <= index < len(level.children):
+                self.out_of_range = True
+                return
+            level = level.children[index]
+        self.piece = level.piece
+        self.spans_pieces = level.piece is None
+
+    def rebuild(self, builder: Builder) -> Value:
+        if self.piece is None:
+            return self.path.deref
+        deref = builder.deref(self.piece)
+        for step in self.kept:
+            deref = follow(builder, deref, step)
+        return deref
+
+
+def _may_divide(variable: Variable) -> bool:
+    type, initializer = variable.data_type, variable.initializer
+    if not type.kind & AGGREGATE_KINDS or variable.decorations or alias.is_overlaid(variable):
+        return False
+    if initializer is None:
+        return True
+    return is_known(initializer) and (
+        not initializer.operands or type.leaves <= _MAX_INITIAL_LEAVES
+    )
+
+
+def _fits(root: Level, accesses: Accesses) -> bool:
+    """Whether every access can be taken apart, into no more than `MAX_PIECES`."""
+    for access in accesses.reads + accesses.writes:
+        if access.op is ops.COPY and not may_split(access):
+            return False
+    for deref in accesses.derefs:
+        level = root
+        for step in Path(deref).steps:
+            index = constant_index(step) if level.splits else 0
+            if level.children and index is not None and 0 <= index < len(level.children):
+                level = level.children[index]
+            elif level.children:
+                level = level.children[0]
+        if level.accesses > MAX_PIECES and not all(u.op.is_deref for u in deref.users()):
+            return False
+    return True

@@ -1,0 +1,77 @@
+"""Make calls to identical functions call the first of them.
+
+Functions are identical if they differ only in names and source locations. Callees are merged
+before their callers are compared.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.call_graph import CallGraph, root_functions
+from shadir.ir.control import Case, Construct, Exit, joins_of
+from shadir.ir.shader import Function, Shader
+from shadir.ir.values import Value
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+
+
+def merge_functions(shader: Shader) -> bool:
+    if len(shader.functions) < 3:
+        return False
+    roots = set(root_functions(shader))
+    by_outline: dict[tuple[object, ...], list[Function]] = {}
+    by_content: dict[tuple[object, ...], Function] = {}
+    merged = []
+    for function in CallGraph(shader).bottom_up:
+        if function in roots or function.is_imported or not function.use_count:
+            continue
+        # Describing a body is dear, so it waits until there is something to compare it with.
+        rivals = by_outline.setdefault(_outline(function), [])
+        rivals.append(function)
+        if len(rivals) == 2:
+            by_content[_content(rivals[0])] = rivals[0]
+        if len(rivals) >= 2:
+            first = by_content.setdefault(_content(function), function)
+            if first is not function:
+                function.replace_uses(first)
+                merged.append(function)
+    shader.remove_functions(merged)
+    return bool(merged)
+
+
+def _outline(function: Function) -> tuple[object, ...]:
+    return (len(function.instructions()), function.type, *[p.type for p in function.params])
+
+
+def _content(function: Function) -> tuple[object, ...]:
+    """Everything that bears on what a function does, with its own values numbered."""
+    numbers: dict[object, int] = {}
+    words: list[object] = [function.type, function.control, function.flags, function.decorations]
+    for value in [*function.params, *function.locals]:
+        _describe(value, numbers, words)
+    words.extend([variable.initializer for variable in function.locals])
+    for instr in function.instructions():
+        _describe(instr, numbers, words)
+        if isinstance(instr, Exit):
+            words.extend([numbers[instr.target], instr.when])
+        elif isinstance(instr, Construct):
+            words.extend(
+                [(tuple(c.values), c.is_default) for c in instr.blocks if isinstance(c, Case)]
+            )
+            for join in joins_of(instr):
+                numbers[join] = len(numbers)
+                words.append(len(join.params))
+                for param in join.params:
+                    _describe(param, numbers, words)
+    return tuple(words)
+
+
+def _describe(value: Value, numbers: dict[object, int], words: list[object]) -> None:
+    words.extend([value.op, value.type, value.literals, value.flags, value.decorations])
+    words.extend([numbers.get(operand, operand) for operand in value.operands])
+    numbers[value] = len(numbers)
+
+
+MERGE_FUNCTIONS: Final = Pass(
+    "merge-functions", MODULE_SCOPE, merge_functions, "Keep one of each set of identical functions"
+)

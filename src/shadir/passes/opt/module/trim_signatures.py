@@ -1,0 +1,97 @@
+"""Drop the parameters that a function ignores or always gets alike, and a result that none wants.
+
+An argument is alike if every call gives the same constant or the same global variable; the callee
+then names that itself. Entry points and linked functions keep their signatures.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import alias
+from shadir.analysis.call_graph import CallGraph, root_functions
+from shadir.grammar import spv
+from shadir.ir import flags, ops, types
+from shadir.ir.control import Param
+from shadir.ir.decorations import NO_DECORATIONS
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function, Shader
+from shadir.ir.values import Value, Variable
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+
+
+def trim_signatures(shader: Shader) -> bool:
+    if len(shader.functions) < 2:
+        return False
+    roots = set(root_functions(shader))
+    changed = False
+    for function in reversed(CallGraph(shader).bottom_up):
+        if function.use_count and function not in roots and not function.is_imported:
+            calls = function.users()
+            changed |= _drop_params(function, calls)
+            changed |= _drop_result(function, calls)
+    return changed
+
+
+def _drop_params(function: Function, calls: list[Instr]) -> bool:
+    for param in function.params:
+        if param.use_count and not alias.qualifiers_in(param.decorations):
+            _bind_if_alike(function, param, calls)
+    kept = [param for param in function.params if param.use_count]
+    if len(kept) == len(function.params):
+        return False
+    for call in calls:
+        call.set_operands([function, *[call.operands[param.index + 1] for param in kept]])
+    for param in function.params:
+        if not param.use_count:
+            param.release()
+    for index, param in enumerate(kept):
+        param.index = index
+    function.params = kept
+    return True
+
+
+def _bind_if_alike(function: Function, param: Param, calls: list[Instr]) -> None:
+    shared: Value | None = None
+    for call in calls:
+        argument = _outside_functions(call.operands[param.index + 1])
+        if argument is None:
+            return
+        if shared is None or shared.op is ops.UNDEF:
+            shared = argument
+        elif argument is not shared and argument.op is not ops.UNDEF:
+            return
+    if isinstance(shared, Variable):
+        shared = Builder(function).at_start(function.body).deref(shared)
+    if shared is not None:
+        param.replace_uses(shared)
+
+
+def _outside_functions(argument: Value) -> Value | None:
+    """The constant or global variable that an argument names, which any function can."""
+    if argument.op is ops.DEREF_VAR:
+        variable = argument.operands[0]
+        assert isinstance(variable, Variable)
+        return None if variable.mode == spv.StorageClass.Function else variable
+    return None if argument.tracked else argument
+
+
+def _drop_result(function: Function, calls: list[Instr]) -> bool:
+    if function.type is types.VOID or any(call.use_count for call in calls):
+        return False
+    for value in [function, *calls]:
+        value.type = types.VOID
+        value.flags &= flags.PINNED
+        value.decorations = NO_DECORATIONS
+    for instr in function.instructions_of(ops.RETURN):
+        instr.set_operands([])
+    return True
+
+
+TRIM_SIGNATURES: Final = Pass(
+    "trim-signatures",
+    MODULE_SCOPE,
+    trim_signatures,
+    "Drop unused and constant parameters, and unused results",
+)

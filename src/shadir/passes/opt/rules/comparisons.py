@@ -1,0 +1,82 @@
+"""Comparisons. None assumes that floats are finite: comparing is how shaders find out."""
+
+from typing import Final
+
+from shadir.passes.opt.rules.operators import (
+    feq,
+    fge,
+    fgt,
+    fle,
+    flt,
+    fne,
+    fueq,
+    fuge,
+    fugt,
+    fule,
+    fult,
+    fune,
+    iadd,
+    ieq,
+    ine,
+    isub,
+    ixor,
+    not_,
+    sge,
+    sgt,
+    sle,
+    slt,
+    uge,
+    ugt,
+    ule,
+    ult,
+)
+from shadir.passes.opt.rules.terms import Rule, k, m, x, y
+
+# fmt: off
+RULES: Final[list[Rule]] = [
+    Rule("ieq-self", ieq(x, x), True),
+    Rule("ine-self", ine(x, x), False),
+    Rule("ult-self", ult(x, x), False),
+    Rule("ule-self", ule(x, x), True),
+    Rule("ugt-self", ugt(x, x), False),
+    Rule("uge-self", uge(x, x), True),
+    Rule("slt-self", slt(x, x), False),
+    Rule("sle-self", sle(x, x), True),
+    Rule("sgt-self", sgt(x, x), False),
+    Rule("sge-self", sge(x, x), True),
+    Rule("below-zero", ult(x, 0), False),
+    Rule("at-least-zero", uge(x, 0), True),
+    Rule("zero-above", ugt(0, x), False),
+    Rule("zero-at-most", ule(0, x), True),
+
+    Rule("ieq-past-add", ieq(iadd(x, k), m), ieq(x, isub(m, k))),
+    Rule("ine-past-add", ine(iadd(x, k), m), ine(x, isub(m, k))),
+    Rule("ieq-of-difference", ieq(isub(x, y), 0), ieq(x, y)),
+    Rule("ine-of-difference", ine(isub(x, y), 0), ine(x, y)),
+    Rule("ieq-of-ixor", ieq(ixor(x, y), 0), ieq(x, y)),
+    Rule("ine-of-ixor", ine(ixor(x, y), 0), ine(x, y)),
+
+    Rule("not-ieq", not_(ieq(x, y)), ine(x, y)),
+    Rule("not-ine", not_(ine(x, y)), ieq(x, y)),
+    Rule("not-ult", not_(ult(x, y)), uge(x, y)),
+    Rule("not-ule", not_(ule(x, y)), ugt(x, y)),
+    Rule("not-ugt", not_(ugt(x, y)), ule(x, y)),
+    Rule("not-uge", not_(uge(x, y)), ult(x, y)),
+    Rule("not-slt", not_(slt(x, y)), sge(x, y)),
+    Rule("not-sle", not_(sle(x, y)), sgt(x, y)),
+    Rule("not-sgt", not_(sgt(x, y)), sle(x, y)),
+    Rule("not-sge", not_(sge(x, y)), slt(x, y)),
+
+    Rule("not-feq", not_(feq(x, y)), fune(x, y)),
+    Rule("not-fune", not_(fune(x, y)), feq(x, y)),
+    Rule("not-fne", not_(fne(x, y)), fueq(x, y)),
+    Rule("not-flt", not_(flt(x, y)), fuge(x, y)),
+    Rule("not-fle", not_(fle(x, y)), fugt(x, y)),
+    Rule("not-fgt", not_(fgt(x, y)), fule(x, y)),
+    Rule("not-fge", not_(fge(x, y)), fult(x, y)),
+    Rule("not-fult", not_(fult(x, y)), fge(x, y)),
+    Rule("not-fule", not_(fule(x, y)), fgt(x, y)),
+    Rule("not-fugt", not_(fugt(x, y)), fle(x, y)),
+    Rule("not-fuge", not_(fuge(x, y)), flt(x, y)),
+]
+# fmt: on

@@ -1,0 +1,93 @@
+"""The sets of rules that passes apply, indexed for the matcher."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir import ops
+from shadir.ir.op import Op
+from shadir.ir.values import Value
+from shadir.passes.opt.rules import bits, booleans, comparisons, floats, idioms, integers, matrices
+from shadir.passes.opt.rules.terms import Rule, Term
+
+_OPS: Final[int] = len(ops.ALL) + 1
+
+
+class Form:
+    """A rule with the operands of its pattern in one particular order."""
+
+    def __init__(self, rule: Rule, pattern: Term) -> None:
+        self.rule = rule
+        self.pattern = pattern
+
+
+class Page:
+    """The forms of the rules for one op, filed so that most instructions meet none of them."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        # The forms that want a certain op at a certain operand; see `slot_of`. An inner op says
+        # more than a constant does, so a form is filed under a constant only if it has no other.
+        arity = len(rules[0].pattern.operands)
+        self.filed: list[list[Form] | None] = [None] * (arity * _OPS)
+        # Forms with only variables for operands, such as `x - x`.
+        self.others: list[Form] = []
+        self._others_repeat = True
+        for rule in rules:
+            for pattern in rule.pattern.orders():
+                self._file(Form(rule, pattern))
+
+    def _file(self, form: Form) -> None:
+        operands = form.pattern.operands
+        for constant in (False, True):
+            for index, operand in enumerate(operands):
+                if operand.op is not None and operand.is_constant == constant:
+                    slot = slot_of(index, operand.op)
+                    self.filed[slot] = [*(self.filed[slot] or []), form]
+                    return
+        self.others.append(form)
+        self._others_repeat &= len(operands) > 1 and operands[0] in operands[1:]
+
+    def may_match(self, instr: Value) -> bool:
+        first: Value | None = None
+        start = 0
+        for operand in instr.operands:
+            if operand is first or self.filed[start + operand.op.number] is not None:
+                return True
+            if start == 0:
+                first = operand
+            start += _OPS
+        return not self._others_repeat
+
+
+def slot_of(index: int, op: Op) -> int:
+    return index * _OPS + op.number
+
+
+class Book:
+    """A list of rules. The page for an op is made when it is first asked for."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        self.rules = rules
+        self._by_op: list[list[Rule] | None] = [None] * _OPS
+        self._pages: list[Page | None] = [None] * _OPS
+        for rule in rules:
+            assert rule.pattern.op is not None
+            number = rule.pattern.op.number
+            self._by_op[number] = [*(self._by_op[number] or []), rule]
+
+    def page(self, op: Op) -> Page | None:
+        page = self._pages[op.number]
+        if page is None:
+            rules = self._by_op[op.number]
+            if rules is not None:
+                page = self._pages[op.number] = Page(rules)
+        return page
+
+
+SIMPLIFYING: Final = Book(
+    integers.RULES + bits.RULES + booleans.RULES + comparisons.RULES + floats.RULES + matrices.RULES
+)
+REGROUPING: Final = Book(idioms.REGROUPING)
+IDIOMS: Final = Book(idioms.IDIOMS)
+FUSING: Final = Book(idioms.FUSING)
+ALL_RULES: Final[list[Rule]] = SIMPLIFYING.rules + REGROUPING.rules + IDIOMS.rules + FUSING.rules

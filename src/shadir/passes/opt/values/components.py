@@ -1,0 +1,231 @@
+"""Follows each component of a vector back to where it was computed, and gathers it again.
+
+However a vector was put together from extracts, inserts, constructs and shuffles, it is a list of
+lanes, each a scalar or a component of another vector. `gather` makes it in one instruction where
+SPIR-V has one:
+
+    construct(v.x, v.y, v.z)        v, or a shuffle of it
+    construct(v.x, v.y, v.z, 1.0)   construct(v, 1.0), or an insert if v has four components
+    insert(u.x, insert(u.y, v))     shuffle(u, v)
+
+An undefined lane stays undefined. Any value would be legal, but shaders that forget to write alpha
+get zero from most drivers, and would look different with a stray component there.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.ir import ops, types
+from shadir.ir.constants import ConstantPool, is_known
+from shadir.ir.edit.builder import Builder
+from shadir.ir.flags import INVARIANT, PINNED
+from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
+from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.types import VECTOR_KIND, Type
+from shadir.ir.values import NO_LITERALS, Value
+
+SCALAR: Final = -1
+
+# Operands are simplified before their users, so chains are short. This bounds those that are not.
+_LONGEST_CHAIN: Final = 16
+
+
+class Lane:
+    """Component `index` of the vector `source`, or with `SCALAR` the source itself.
+
+    `scalar` is a value that already holds the lane alone, if one was met on the way.
+    """
+
+    def __init__(self, source: Value, index: int, scalar: Value | None) -> None:
+        self.source = source
+        self.index = index
+        self.scalar = scalar
+
+    @property
+    def is_undefined(self) -> bool:
+        return self.source.op is ops.UNDEF
+
+
+def is_fixed(value: Value) -> bool:
+    """Whether an instruction must be neither rewritten nor looked through."""
+    return value.flags & PINNED != 0 or len(value.decorations) != 0
+
+
+def may_reshape(value: Value) -> bool:
+    """Whether a rewrite may touch an instruction for reasons that lie outside its expression."""
+    return not is_fixed(value) and not value.flags & INVARIANT
+
+
+def is_single_use(value: Value) -> bool:
+    """An invariant value counts as shared, since it may be so in another shader."""
+    return value.use_count == 1 and not value.flags & INVARIANT
+
+
+def trace(constants: ConstantPool, value: Value, index: int) -> Lane:
+    """Where a component of a vector comes from, or with `SCALAR` where a scalar does."""
+    scalar: Value | None = None
+    for _ in range(_LONGEST_CHAIN):
+        op = value.op
+        if index == SCALAR:
+            scalar = value
+            if op is not ops.EXTRACT or is_fixed(value):
+                break
+            vector = value.operands[0]
+            if vector.type.kind != VECTOR_KIND:
+                break
+            value, index = vector, value.literals[0]
+        elif is_known(value):
+            value, index = constants.element(value, index), SCALAR
+        elif is_fixed(value):
+            break
+        elif op is ops.CONSTRUCT:
+            for part in value.operands:
+                if index < (part.type.length or 1):
+                    value = part
+                    break
+                index -= part.type.length or 1
+            if value.type.kind != VECTOR_KIND:
+                index = SCALAR
+        elif op is ops.SHUFFLE:
+            index = value.literals[index]
+            first, second = value.operands[0], value.operands[1]
+            if index < first.type.length:
+                value = first
+            elif index < first.type.length + second.type.length:
+                value, index = second, index - first.type.length
+            else:
+                value, index = constants.undef(value.type.scalar), SCALAR
+        elif op is not ops.INSERT:
+            break
+        elif value.literals[0] == index:
+            value, index = value.operands[0], SCALAR
+        else:
+            value = value.operands[1]
+    return Lane(value, index, value if index == SCALAR else scalar)
+
+
+def trace_all(constants: ConstantPool, vector: Value) -> list[Lane]:
+    return [trace(constants, vector, index) for index in range(vector.type.length)]
+
+
+class Recipe:
+    """One instruction that gives a vector. A `mov` stands for its operand, at no cost."""
+
+    def __init__(self, op: Op, operands: list[Value], literals: tuple[int, ...]) -> None:
+        self.op = op
+        self.operands = operands
+        self.literals = literals
+
+    def describes(self, instr: Instr) -> bool:
+        if instr.op is not self.op or len(instr.operands) != len(self.operands):
+            return False
+        for index, operand in enumerate(self.operands):
+            if operand is not instr.operands[index]:
+                return False
+        return instr.literals == self.literals
+
+    def emit(self, builder: Builder, type: Type) -> Value:
+        if self.op is ops.MOV:
+            return self.operands[0]
+        return builder.emit(self.op, type, self.operands, self.literals)
+
+
+def gather(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+    """The best way to make a vector of these lanes in at most one instruction."""
+    return (
+        _as_constant(constants, type, lanes)
+        or _as_edit(type, lanes)
+        or _as_construct(lanes, False)
+        or as_shuffle(constants, type, lanes)
+        or _as_construct(lanes, True)
+    )
+
+
+def _as_constant(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+    defined = False
+    for lane in lanes:
+        if lane.index != SCALAR or not is_known(lane.source):
+            return None
+        defined = defined or not lane.is_undefined
+    elements = [lane.source for lane in lanes]
+    value = constants.composite(type, elements) if defined else constants.undef(type)
+    return Recipe(ops.MOV, [value], NO_LITERALS)
+
+
+def _as_edit(type: Type, lanes: list[Lane]) -> Recipe | None:
+    """A vector as it is, or with a scalar inserted."""
+    base: Value | None = None
+    edited = -1
+    for position, lane in enumerate(lanes):
+        source = lane.source
+        if lane.index == position and source.type is type and (base is None or base is source):
+            base = source
+        elif lane.index != SCALAR or edited >= 0:
+            return None
+        else:
+            edited = position
+    if base is None:
+        return None
+    if edited < 0:
+        return Recipe(ops.MOV, [base], NO_LITERALS)
+    return Recipe(ops.INSERT, [lanes[edited].source, base], (edited,))
+
+
+def whole_vector_at(lanes: list[Lane], start: int) -> bool:
+    """Whether the lanes from `start` on begin with all of one vector, in order."""
+    source = lanes[start].source
+    if lanes[start].index != 0 or start + source.type.length > len(lanes):
+        return False
+    for index in range(1, source.type.length):
+        lane = lanes[start + index]
+        if lane.source is not source or lane.index != index:
+            return False
+    return True
+
+
+def _as_construct(lanes: list[Lane], with_extracts: bool) -> Recipe | None:
+    parts: list[Value] = []
+    position = 0
+    while position < len(lanes):
+        lane = lanes[position]
+        if whole_vector_at(lanes, position):
+            parts.append(lane.source)
+            position += lane.source.type.length
+        elif lane.scalar is not None and (with_extracts or lane.index == SCALAR):
+            parts.append(lane.scalar)
+            position += 1
+        else:
+            return None
+    return Recipe(ops.CONSTRUCT, parts, NO_LITERALS)
+
+
+def as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+    """Lanes of two vectors, or of one vector and some constants."""
+    sources: list[Value] = []
+    known: list[Value] = []
+    for lane in lanes:
+        source = lane.source
+        if lane.index != SCALAR:
+            if source not in sources:
+                sources.append(source)
+        elif not is_known(source):
+            return None
+        elif not lane.is_undefined and source not in known:
+            known.append(source)
+    if not sources or len(sources) > (1 if known else 2) or len(known) > 4:
+        return None
+    first, second = sources[0], sources[-1]
+    if known:
+        elements = known * 2 if len(known) == 1 else known
+        second = constants.composite(types.vector(type.scalar, len(elements)), elements)
+    picks = []
+    for lane in lanes:
+        if lane.is_undefined:
+            picks.append(UNDEFINED_LANE)
+        elif lane.index == SCALAR:
+            picks.append(first.type.length + known.index(lane.source))
+        else:
+            picks.append(lane.index if lane.source is first else first.type.length + lane.index)
+    return Recipe(ops.SHUFFLE, [first, second], tuple(picks))

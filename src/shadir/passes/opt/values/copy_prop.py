@@ -1,0 +1,28 @@
+"""Makes users take a value from where it was computed.
+
+It looks through movs, parameters that only ever have one value, selects with nothing to choose,
+and chains of extract, insert, construct, shuffle, bitcast and relayout. No bit changes, except
+that an undefined part may become a defined one. A dynamic index that is constant but out of range
+stays dynamic, since SPIR-V forbids it as a literal.
+"""
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.shader import Function
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.values import peephole
+
+
+def propagate_copies(function: Function) -> bool:
+    return peephole.Walk(function, peephole.COPIES).run()
+
+
+COPY_PROP: Final = Pass(
+    "copy-prop",
+    FUNCTION_SCOPE,
+    propagate_copies,
+    "Use values from where they were computed, not their copies",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,225 @@
+"""Folds what the ranges of integers, and the branches taken so far, decide.
+
+    if i < 4 { ... umin(i, 7) ... }     i
+    if c { ... if c ... }               if true
+    (x >> 24) & 255                     x >> 24
+
+One forward walk gives each scalar integer a range. A branch adds facts about its condition and
+about what that compares; a fact holds wherever the branch's first instruction dominates. Of a
+value that a loop carries, only this is known: one that counts up by 1 while it is below something
+cannot wrap, and so never falls under its start. Floats have no ranges here.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis import ranges
+from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
+from shadir.analysis.ranges import ANY, ORDERINGS, Range
+from shadir.ir import flags, ops
+from shadir.ir.control import Construct, Exit, If, Join, Loop, Param
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import BOOL, INT_KIND
+from shadir.ir.values import Constant, Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.values.components import is_fixed
+
+# How many `and`s, `or`s, `not`s and selects of a condition are looked through.
+_DEEPEST: Final = 4
+
+
+class _Fact:
+    """A range that holds where `anchor` dominates. `outer` is the fact that it narrows."""
+
+    def __init__(self, anchor: Instr, range: Range, outer: _Fact | None) -> None:
+        self.anchor = anchor
+        self.range = range
+        self.outer = outer
+
+
+def fold_ranges(function: Function) -> bool:
+    folder = _Folder(function)
+    folder.block(function.body)
+    return folder.changed
+
+
+def _has_range(value: Value) -> bool:
+    """A relaxed integer may be cut to 16 bits at any point, so nothing is known of it."""
+    return (value.type.kind == INT_KIND or value.type is BOOL) and not value.flags & flags.RELAXED
+
+
+class _Folder:
+    def __init__(self, function: Function) -> None:
+        self._constants = function.shader.constants
+        self._dominance = DOMINANCE.of(function)
+        self._ranges: dict[Value, Range] = {}
+        self._facts: dict[Value, _Fact] = {}
+        self.changed = False
+
+    def _range(self, value: Value, place: Instr) -> Range:
+        if isinstance(value, Constant):
+            return ranges.exactly(value.type.width, value.bits)
+        fact = self._facts.get(value)
+        while fact is not None and not self._dominance.dominates(fact.anchor, place):
+            fact = fact.outer
+            if fact is None:
+                del self._facts[value]
+            else:
+                self._facts[value] = fact
+        if fact is not None:
+            return fact.range
+        return self._ranges.get(value) or ANY[value.type.width]
+
+    def block(self, block: Block) -> None:
+        instr = block.first
+        while instr is not None and instr.position != UNREACHABLE:
+            following = instr.next
+            if isinstance(instr, Construct):
+                self._construct(instr)
+            elif isinstance(instr, Exit) and instr.op is ops.EXIT_IF:
+                self._use_known_truth(instr, len(instr.operands) - 1)
+                self._assume(instr.condition, not instr.when, following, _DEEPEST)
+            elif instr.op.pure and not is_fixed(instr):
+                self._computation(instr)
+            instr = following
+
+    def _construct(self, construct: Construct) -> None:
+        if isinstance(construct, Loop):
+            for param in construct.header.params:
+                self._counter(construct, param)
+        elif isinstance(construct, If):
+            self._use_known_truth(construct, 0)
+        for index, block in enumerate(construct.blocks):
+            if isinstance(construct, If):
+                self._assume(construct.condition, index == 0, block.first, _DEEPEST)
+            self.block(block)
+        self._merge(construct.merge)
+        # Walking the second arm forgot what the first one knew.
+        exits = construct.merge.exits
+        if isinstance(construct, If) and len(exits) == 1 and exits[0].block is construct.then:
+            self._assume(construct.condition, True, construct.next, _DEEPEST)
+
+    def _merge(self, merge: Join) -> None:
+        for param in merge.params:
+            if _has_range(param) and merge.exits:
+                joined = self._own_range(merge.exits[0].operands[param.index])
+                for value in param.incoming():
+                    joined = joined.join(self._own_range(value))
+                self._ranges[param] = joined
+
+    def _own_range(self, value: Value) -> Range:
+        """The range that a value has everywhere."""
+        if isinstance(value, Constant):
+            return ranges.exactly(value.type.width, value.bits)
+        return self._ranges.get(value) or ANY[value.type.width]
+
+    def _counter(self, loop: Loop, param: Param) -> None:
+        if param.type.kind != INT_KIND or not _has_range(param) or len(loop.header.exits) != 1:
+            return
+        if _counts_up_to_a_limit(loop, param):
+            width = param.type.width
+            start = self._range(param.operands[0], loop)
+            self._ranges[param] = ranges.signed(width, start.least, ANY[width].most)
+
+    def _assume(self, condition: Value, truth: bool, anchor: Instr | None, depth: int) -> None:
+        if anchor is None or anchor.position == UNREACHABLE or not isinstance(condition, Instr):
+            return
+        self._note(condition, ranges.exactly(1, 1 if truth else 0), anchor)
+        op, operands = condition.op, condition.operands
+        if depth and (op is ops.NOT or op is (ops.AND if truth else ops.OR)):
+            for operand in operands:
+                self._assume(operand, truth != (op is ops.NOT), anchor, depth - 1)
+        elif depth and op is ops.SELECT:
+            # An arm that is the opposite constant was not the one chosen.
+            for arm in (1, 2):
+                if operands[3 - arm] is self._constants.boolean(not truth):
+                    self._assume(operands[0], arm == 1, anchor, depth - 1)
+                    self._assume(operands[arm], truth, anchor, depth - 1)
+        elif (op in ORDERINGS or op is ops.IEQ or op is ops.INE) and _takes_ranges(condition):
+            a, b = self._range(operands[0], anchor), self._range(operands[1], anchor)
+            a, b = ranges.implied_ranges(op, truth, a, b)
+            self._note(operands[0], a, anchor)
+            self._note(operands[1], b, anchor)
+
+    def _note(self, value: Value, range: Range, anchor: Instr) -> None:
+        if isinstance(value, Instr) and not range.is_empty:
+            self._facts[value] = _Fact(anchor, range, self._facts.get(value))
+
+    def _use_known_truth(self, instr: Instr, slot: int) -> None:
+        operand = instr.operands[slot]
+        if operand.type is BOOL and operand in self._facts:
+            known = self._range(operand, instr)
+            if known.low == known.high:
+                instr.set_operand(slot, self._constants.boolean(known.low != 0))
+                self.changed = True
+
+    def _computation(self, instr: Instr) -> None:
+        op, operands = instr.op, instr.operands
+        if op is ops.SELECT or instr.type is BOOL:
+            for slot in range(len(operands)):
+                self._use_known_truth(instr, slot)
+        if not _has_range(instr) or not operands or not _takes_ranges(instr):
+            return
+        a, b = self._range(operands[0], instr), self._range(operands[-1], instr)
+        result: Range | None = None
+        kept = -1
+        if op is ops.SELECT:
+            result = self._range(operands[1], instr).join(b)
+        elif op is ops.BITCAST:
+            result = a
+        elif op is ops.UCLAMP or op is ops.SCLAMP:
+            low = self._range(operands[1], instr)
+            result, kept = ranges.clamped(op, a, low, b)
+        elif len(operands) == 2:
+            result, kept = ranges.result_range(op, a, b), ranges.returned_operand(op, a, b)
+        if result is None or result.is_empty:
+            return
+        if result.low == result.high:
+            self._replace(instr, self._constants.scalar(instr.type, result.low))
+        elif kept >= 0 and operands[kept].type is instr.type:
+            self._replace(instr, operands[kept])
+        else:
+            self._ranges[instr] = result
+
+    def _replace(self, instr: Instr, value: Value) -> None:
+        instr.replace_with(value)
+        self.changed = True
+
+
+def _takes_ranges(instr: Instr) -> bool:
+    if instr.flags & flags.RELAXED:
+        return False
+    return all(_has_range(operand) for operand in instr.operands)
+
+
+def _counts_up_to_a_limit(loop: Loop, param: Param) -> bool:
+    """Whether the loop adds 1 to a parameter, and first leaves unless it is below something."""
+    step = loop.header.exits[0].operands[param.index]
+    if step.op is not ops.IADD or step.operands[0] is not param or not _has_range(step):
+        return False
+    one = step.operands[1]
+    if not isinstance(one, Constant) or one.bits != 1:
+        return False
+    test = loop.body.first
+    while test is not None and test.op.removable:
+        test = test.next
+    if not isinstance(test, Exit) or test.op is not ops.EXIT_IF or test.target is not loop.merge:
+        return False
+    condition = test.condition
+    below, above = (ops.SGE, ops.SLE) if test.when else (ops.SLT, ops.SGT)
+    if condition.op is not below and condition.op is not above:
+        return False
+    return condition.operands[0 if condition.op is below else 1] is param
+
+
+FOLD_RANGES: Final = Pass(
+    "fold-ranges",
+    FUNCTION_SCOPE,
+    fold_ranges,
+    "Fold what integer ranges, known bits and earlier branches decide",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+    follow_up=["simplify", "dead-cf"],
+)

@@ -1,0 +1,26 @@
+"""Uses `fma`, `mix`, `distance` and their kin where a shader spells them out.
+
+That only shortens the SPIR-V: drivers fuse by themselves, and have more choice before we do. So
+it belongs at the end of `-Os`. It leaves alone any value whose last bit may matter.
+"""
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.shader import Shader
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.opt.rules import index
+from shadir.passes.opt.values.inexact_rules import Shortener
+
+
+def use_idioms(shader: Shader) -> bool:
+    return Shortener(shader).apply([index.IDIOMS, index.FUSING])
+
+
+IDIOMS: Final = Pass(
+    "idioms",
+    MODULE_SCOPE,
+    use_idioms,
+    "Use fma, mix, distance and the like for what they abbreviate",
+    keeps=[DOMINANCE],
+)

@@ -1,0 +1,26 @@
+"""Regroups float arithmetic so that its constants meet: `(x * 2.0) * 3.0` is `x * 6.0`.
+
+It needs the freedom to reassociate, and leaves alone any value whose last bit may matter.
+"""
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir.shader import Shader
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.opt.rules.index import REGROUPING
+from shadir.passes.opt.values.inexact_rules import Shortener
+
+
+def reassociate(shader: Shader) -> bool:
+    return Shortener(shader).apply([REGROUPING])
+
+
+REASSOCIATE: Final = Pass(
+    "reassociate",
+    MODULE_SCOPE,
+    reassociate,
+    "Regroup float arithmetic so that its constants fold",
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)

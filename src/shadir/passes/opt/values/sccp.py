@@ -1,0 +1,167 @@
+"""Sparse conditional constant propagation, after Wegman and Zadeck.
+
+`simplify` sees that a value is constant only after seeing that its operands are, so it cannot get
+round a loop. This pass starts from the opposite belief, that no code runs and every value is the
+first constant seen for it, and gives that up only where it is contradicted. What remains is true:
+a flag that is set only where it already was set is never set.
+
+It replaces values alone, and leaves the branches that they decide to `dead-cf`.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.constant_folding import evaluate
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import ops
+from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch, starts_of
+from shadir.ir.floats import FloatRules
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Function
+from shadir.ir.values import Constant, Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.values.components import is_fixed
+
+# The states of an instruction, kept in `mark`.
+_UNREACHED: Final = 0
+_REACHED: Final = 1
+_QUEUED: Final = 2
+
+
+def propagate_constants(function: Function) -> bool:
+    constructs = DOMINANCE.of(function).constructs
+    if not any(isinstance(each, Loop) and _may_carry_constant(each) for each in constructs):
+        return False
+    for instr in function.instructions():
+        instr.mark = _UNREACHED
+    changed = False
+    for value, constant in _Solver(function).solve().items():
+        if constant is not value and value.use_count:
+            value.replace_uses(constant)
+            changed = True
+    return changed
+
+
+def _may_carry_constant(loop: Loop) -> bool:
+    """Most loops are seen to have none: what they carry starts unknown, or counts."""
+    for param in loop.header.params:
+        if param.operands[0].op is ops.CONSTANT:
+            following = param.incoming()[-1]
+            counts = following.op is ops.IADD and following.operands[0] is param
+            if not counts or following.operands[1].op is not ops.CONSTANT:
+                return True
+    return False
+
+
+class _Solver:
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._floats = FloatRules(function.shader)
+        # A value's constant, or the value itself once it is known to vary.
+        self._beliefs: dict[Value, Value] = {}
+        self._starts: dict[Join, Instr | None] = {}
+        self._pending: list[Instr] = []
+        # These wait for the rest, since one visit serves all their arguments.
+        self._branches: list[Instr] = []
+
+    def solve(self) -> dict[Value, Value]:
+        self._reach(self._function.body.first)
+        while self._pending or self._branches:
+            instr = self._pending.pop() if self._pending else self._branches.pop()
+            instr.mark = _REACHED
+            self._visit(instr)
+        return self._beliefs
+
+    def _belief(self, value: Value) -> Value:
+        return self._beliefs.get(value, value)
+
+    def _reach(self, instr: Instr | None) -> None:
+        if instr is not None and instr.mark == _UNREACHED:
+            self._queue(instr)
+
+    def _queue(self, instr: Instr) -> None:
+        instr.mark = _QUEUED
+        (self._pending if instr.op.removable else self._branches).append(instr)
+
+    def _learn(self, value: Value, outcome: Value | None) -> None:
+        """Take in that a value may be `outcome`, which is anything unless it is a constant."""
+        old = self._beliefs.get(value)
+        if old is None and isinstance(outcome, Constant) and not is_fixed(value):
+            self._beliefs[value] = outcome
+        elif old is None or old is not outcome:
+            self._beliefs[value] = value
+            if old is not None and old is not value:
+                self._revisit_users(value)
+
+    def _revisit_users(self, value: Value) -> None:
+        for user in value.users():
+            # The first value of a parameter is taken in when its construct is visited.
+            if isinstance(user, Param) and user.join is not None:
+                user = user.join.owner
+            if user.mark == _REACHED:
+                self._queue(user)
+
+    def _visit(self, instr: Instr) -> None:
+        if isinstance(instr, Exit):
+            self._exit(instr)
+        elif isinstance(instr, Construct):
+            self._starts.update(starts_of(instr))
+            for block in self._blocks_entered(instr):
+                if block.entry is not None:
+                    for param in block.entry.params:
+                        self._learn(param, self._belief(param.operands[0]))
+                self._reach(block.first)
+        else:
+            if instr.op.pure:
+                self._learn(instr, self._evaluate(instr))
+            self._reach(instr.next)
+
+    def _evaluate(self, instr: Instr) -> Value | None:
+        op = instr.op
+        operands = [self._belief(operand) for operand in instr.operands]
+        if op is ops.SELECT and isinstance(operands[0], Constant) and not operands[0].operands:
+            return operands[2 if operands[0].is_null else 1]
+        if (op is ops.AND or op is ops.OR) and not instr.type.length:
+            deciding = self._function.shader.constants.boolean(op is ops.OR)
+            if deciding in operands:
+                return deciding
+        if not operands or operands[0].op is not ops.CONSTANT:
+            return None
+        constants, freedoms = self._function.shader.constants, self._floats.freedoms(instr)
+        return evaluate(constants, op, instr.type, operands, instr.literals, freedoms)
+
+    def _blocks_entered(self, construct: Construct) -> list[Block]:
+        if isinstance(construct, Loop):
+            return [construct.body]
+        selector = self._belief(construct.operands[0])
+        if not isinstance(selector, Constant):
+            return construct.blocks
+        if isinstance(construct, If):
+            return [construct.then if selector.bits else construct.otherwise]
+        assert isinstance(construct, Switch)
+        cases: list[Block] = [case for case in construct.cases if selector.bits in case.values]
+        return cases or [case for case in construct.cases if case.is_default]
+
+    def _exit(self, exit: Exit) -> None:
+        if exit.op is ops.EXIT_IF:
+            condition = self._belief(exit.condition)
+            known = isinstance(condition, Constant)
+            taken = isinstance(condition, Constant) and (condition.bits != 0) == exit.when
+            if not taken:
+                self._reach(exit.next)
+                if known:
+                    return
+        for param in exit.target.params:
+            self._learn(param, self._belief(exit.operands[param.index]))
+        self._reach(self._starts[exit.target])
+
+
+PROPAGATE_CONSTANTS: Final = Pass(
+    "propagate-constants",
+    FUNCTION_SCOPE,
+    propagate_constants,
+    "Find values that stay constant round a loop",
+    keeps=[DOMINANCE],
+    follow_up=["simplify", "dead-cf"],
+)

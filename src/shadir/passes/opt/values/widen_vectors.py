@@ -1,0 +1,201 @@
+"""Computes on whole vectors and picks the wanted components once, at the end.
+
+    a.xyz * b.xyz + c.xyz       (a * b + c).xyz
+    mat3(m) * v                 (mat3x4(m) * v).xyz
+
+Nothing reads the extra components, and only operations that cannot fault get them. A driver drops
+them again when it splits vectors into scalars, so this only shortens the SPIR-V.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.analysis.dominance import DOMINANCE
+from shadir.ir import ops, types
+from shadir.ir.constants import ConstantPool
+from shadir.ir.edit.builder import Builder
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function
+from shadir.ir.types import MATRIX_KIND, Type
+from shadir.ir.values import Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.opt.values.candidates import (
+    Sketch,
+    existing,
+    is_lanewise,
+    is_movement,
+    takes_anything,
+)
+from shadir.passes.opt.values.components import is_fixed, may_reshape
+from shadir.passes.opt.values.peephole import remove_with_operands
+from shadir.passes.opt.values.splats import splat_of
+
+_DEEPEST: Final = 8
+_MOST_TRIED: Final = 4
+
+
+def widen_vectors(function: Function) -> bool:
+    builder = Builder(function)
+    changed = False
+    # Backwards, so that a tree of operations is met at its root.
+    for instr in reversed(function.instructions()):
+        if instr.op is ops.CONSTRUCT and instr.type.kind == MATRIX_KIND:
+            changed |= _keep_rows(builder, instr)
+        if not _may_widen(instr):
+            continue
+        found = _find_selections(instr, instr, _DEEPEST, [])
+        for selection in found:
+            # One pick must remain at the end, unless its user takes it in.
+            absorbed = _is_absorbed(instr, selection)
+            if len(found) == 1 and not absorbed:
+                break
+            sketch = _Widener(builder.constants, instr, selection).sketch()
+            if sketch.price <= absorbed and sketch.saving(instr) + absorbed > 0:
+                sketch.replace(builder, instr)
+                changed = True
+                break
+    return changed
+
+
+def _keep_rows(builder: Builder, matrix: Instr) -> bool:
+    """Multiply by whole columns and pick from the products, if there are fewer of those."""
+    model = matrix.operands[0]
+    for column in matrix.operands:
+        if column.use_count > 1 or not _is_selection(column) or column.literals != model.literals:
+            return False
+        if column.operands[0].type is not model.operands[0].type:
+            return False
+    products = matrix.users()
+    if not 0 < len(products) < len(matrix.operands) or not may_reshape(matrix):
+        return False
+    if any(each.op is not ops.MATRIX_TIMES_VECTOR or is_fixed(each) for each in products):
+        return False
+    columns = [column.operands[0] for column in matrix.operands]
+    type, picks = columns[0].type, model.literals
+    whole = builder.replacing(matrix).construct(types.matrix(type, len(columns)), columns)
+    for product in products:
+        wide = builder.replacing(product).emit(product.op, type, [whole, product.operands[1]])
+        product.replace_uses(builder.shuffle(wide, wide, picks))
+        remove_with_operands(product)
+    return True
+
+
+def _may_widen(value: Value) -> bool:
+    return is_lanewise(value) and takes_anything(value)
+
+
+def _serves_all(instr: Value, slot: int) -> bool:
+    """Whether an operand is the one scalar of a `scale`, or of a `select` of vectors."""
+    return instr.type.length > instr.operands[slot].type.length
+
+
+def _is_inner(value: Value, root: Instr) -> bool:
+    owned = isinstance(value, Instr) and value.use_count == 1 and value.block is root.block
+    return owned and _may_widen(value)
+
+
+def _is_selection(value: Value) -> bool:
+    """Whether an instruction picks some components of one vector, each at most once."""
+    if value.op is not ops.SHUFFLE and not (value.op is ops.EXTRACT and is_movement(value)):
+        return False
+    count, taken = value.operands[0].type.length, 0
+    for pick in value.literals:
+        if pick >= count or taken >> pick & 1:
+            return False
+        taken |= 1 << pick
+    return not is_fixed(value)
+
+
+def _find_selections(instr: Value, root: Instr, depth: int, found: list[Value]) -> list[Value]:
+    """Append the selections under an instruction that widening could make needless."""
+    for operand in instr.operands:
+        if operand.type.components != root.type.components or len(found) == _MOST_TRIED:
+            continue
+        if operand.use_count == 1 and _is_selection(operand):
+            found.append(operand)
+        elif depth and _is_inner(operand, root):
+            _find_selections(operand, root, depth - 1, found)
+    return found
+
+
+def _is_absorbed(root: Instr, selection: Value) -> bool:
+    """Whether the final pick will merge with its user, as `construct(v.xyz, s)` does."""
+    if root.use_count != 1:
+        return False
+    user = root.users()[0]
+    if user.op is ops.SHUFFLE:
+        return not is_fixed(user)
+    if user.op is not ops.CONSTRUCT or user.type.components != selection.operands[0].type.length:
+        return False
+    in_place = selection.literals == tuple(range(user.type.components - 1))
+    return in_place and user.operands[0] is root and not is_fixed(user)
+
+
+class _Widener:
+    def __init__(self, constants: ConstantPool, root: Instr, selection: Value) -> None:
+        self._constants = constants
+        self._root = root
+        self._picks = selection.literals
+        self._length = selection.operands[0].type.length
+        # For each wide component, the narrow one that it holds. Any will do for the extra ones.
+        self._spread = tuple(
+            [self._picks.index(lane) if lane in self._picks else 0 for lane in range(self._length)]
+        )
+
+    def sketch(self) -> Sketch:
+        wide, type = self._operation(self._root, _DEEPEST), self._root.type
+        if type.components == 1:
+            return Sketch(ops.EXTRACT, type, [wide], self._picks)
+        return Sketch(ops.SHUFFLE, type, [wide, wide], self._picks)
+
+    def _wide_type(self, value: Value) -> Type:
+        return types.vector(value.type.scalar, self._length)
+
+    def _operation(self, instr: Value, depth: int) -> Sketch:
+        operands = [
+            existing(operand) if _serves_all(instr, slot) else self._widened(operand, depth)
+            for slot, operand in enumerate(instr.operands)
+        ]
+        sketch = Sketch(instr.op, self._wide_type(instr), operands)
+        sketch.flags = instr.flags
+        sketch.price -= 1
+        return sketch
+
+    def _widened(self, value: Value, depth: int) -> Sketch:
+        type = self._wide_type(value)
+        if (
+            _is_selection(value)
+            and value.literals == self._picks
+            and value.operands[0].type is type
+        ):
+            source = existing(value.operands[0])
+            source.price = -1 if value.use_count == 1 else 0
+            return source
+        if value.op is ops.CONSTANT:
+            lanes = value.operands or [value]
+            return existing(self._constants.composite(type, [lanes[at] for at in self._spread]))
+        scalar = splat_of(value) if value.type.length else value
+        if scalar is not None:
+            padded = Sketch(ops.CONSTRUCT, type, [existing(scalar)] * self._length)
+        elif value.op is ops.SHUFFLE and not is_fixed(value):
+            picks = tuple([value.literals[at] for at in self._spread])
+            padded = Sketch(ops.SHUFFLE, type, [existing(each) for each in value.operands], picks)
+        else:
+            padded = Sketch(ops.SHUFFLE, type, [existing(value)] * 2, self._spread)
+        if value.use_count == 1 and value.type.length and (scalar or value.op is ops.SHUFFLE):
+            padded.price -= 1
+        if depth and _is_inner(value, self._root):
+            computed = self._operation(value, depth - 1)
+            return computed if computed.price <= padded.price else padded
+        return padded
+
+
+WIDEN_VECTORS: Final = Pass(
+    "widen-vectors",
+    FUNCTION_SCOPE,
+    widen_vectors,
+    "Compute on whole vectors where that saves shuffles",
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)

@@ -1,0 +1,1 @@
+"""Specialisation: passes that fix constants and uniforms at values that the user gives."""

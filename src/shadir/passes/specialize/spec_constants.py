@@ -1,0 +1,238 @@
+"""Fix specialisation constants, or change their defaults.
+
+A fixed constant becomes a plain one and loses its id. Every declaration made from it is computed,
+so arrays get their lengths and entry points their workgroup sizes. The code is left to the other
+passes, which now see constants. A host may go on passing a value for the id: Vulkan ignores it.
+
+Constants that share an id get the same bits, as they would from a host.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Final
+
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir import decorations, types
+from shadir.ir.decorations import Decoration
+from shadir.ir.op import pass_through
+from shadir.ir.shader import Shader
+from shadir.ir.values import Constant, Declaration, Value
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.specialize.literals import parse_bits
+from shadir.passes.specialize.spec_folding import Folder
+from shadir.passes.specialize.substitution import Substitution
+
+# Pairs of a name or an id, and a value.
+Settings = Iterable[tuple[str, str]]
+
+_NONE: Final = "none"
+_SCALARS: Final = (spv.Op.SpecConstant, spv.Op.SpecConstantTrue, spv.Op.SpecConstantFalse)
+_FROZEN: Final = {
+    spv.Op.SpecConstant: spv.Op.Constant,
+    spv.Op.SpecConstantDataKHR: spv.Op.ConstantDataKHR,
+}
+_SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
+_MODELS_WITH_WORKGROUPS: Final = (
+    spv.ExecutionModel.GLCompute,
+    spv.ExecutionModel.Kernel,
+    spv.ExecutionModel.TaskNV,
+    spv.ExecutionModel.MeshNV,
+    spv.ExecutionModel.TaskEXT,
+    spv.ExecutionModel.MeshEXT,
+)
+
+
+def spec_id(value: Value) -> int | None:
+    return decorations.number(value.decorations, spv.Decoration.SpecId)
+
+
+def spec_constants(shader: Shader) -> list[Declaration]:
+    """Those that a host can set."""
+    return [each for each in shader.declarations if spec_id(each) is not None and _is_scalar(each)]
+
+
+def constants_called(shader: Shader, key: str) -> list[Declaration]:
+    if key.isascii() and key.isdigit():
+        number = key.lstrip("0") or "0"
+        return [each for each in spec_constants(shader) if str(spec_id(each)) == number]
+    return [each for each in spec_constants(shader) if each.name == key]
+
+
+def fix_spec_constants(shader: Shader, settings: Settings, freeze: bool) -> bool:
+    """Settings that name no constant of this shader are passed over."""
+    return _fix(shader, _chosen_bits(shader, settings), freeze)
+
+
+def freeze_spec_bits(shader: Shader, bits: Mapping[int, int]) -> bool:
+    """Fix every constant: at the bits that are given for its id, or else at its default."""
+    chosen = {
+        each: _fitted(each.type, bits[number])
+        for each in spec_constants(shader)
+        if (number := spec_id(each)) is not None and number in bits
+    }
+    return _fix(shader, chosen, True)
+
+
+def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
+    if not chosen and not freeze:
+        return False
+    changed = _replace(shader, chosen, freeze, fold=freeze)
+    # Second, since the length of their type may have been a specialisation constant.
+    return (freeze and _freeze_unmodelled(shader)) or changed
+
+
+def fold_spec_constants(shader: Shader) -> bool:
+    """Compute what is made from plain constants alone. Whatever a host can set stays."""
+    return _replace(shader, {}, freeze=False, fold=True)
+
+
+def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold: bool) -> bool:
+    folder = Folder(shader)
+    substitution = Substitution(shader, folder.fold)
+    replacements: dict[Value, Value] = {}
+    for node in substitution.inventory.nodes if fold else chosen:
+        if not isinstance(node, Declaration):
+            continue
+        if _is_scalar(node) and node.type.components:
+            if freeze or node in chosen:
+                bits = chosen.get(node, _default_bits(node))
+                replacements[node] = shader.constants.scalar(node.type, bits)
+        elif not any(isinstance(each, Declaration) for each in node.operands):
+            folded = folder.fold(node)
+            if folded is not node:
+                replacements[node] = folded
+    if not replacements:
+        return False
+    substitution.apply(replacements)
+    _settle_workgroup_sizes(shader, folder.workgroup_size)
+    return True
+
+
+def _freeze_unmodelled(shader: Shader) -> bool:
+    """Constant data, and numbers of types that we do not model, keep their words."""
+    replacements: dict[Value, Value] = {}
+    for old in shader.declarations:
+        if old.op.opcode in _FROZEN and not old.op.extended_set:
+            new = Declaration(pass_through(_FROZEN[old.op.opcode]), old.type, [], old.literals)
+            new.name = old.name
+            new.decorations = tuple(d for d in old.decorations if d.kind != spv.Decoration.SpecId)
+            replacements[old] = new
+    if replacements:
+        Substitution(shader, lambda declaration: declaration).apply(replacements)
+    return bool(replacements)
+
+
+def set_spec_defaults(shader: Shader, settings: Settings) -> bool:
+    """Settings that name no constant of this shader are passed over."""
+    replacements: dict[Value, Value] = {
+        constant: _with_default(constant, bits)
+        for constant, bits in _chosen_bits(shader, settings).items()
+        if bits != _default_bits(constant)
+    }
+    if replacements:
+        Substitution(shader, lambda declaration: declaration).apply(replacements)
+    return bool(replacements)
+
+
+def _is_scalar(value: Value) -> bool:
+    return value.op.opcode in _SCALARS and not value.op.extended_set
+
+
+def _chosen_bits(shader: Shader, settings: Settings) -> dict[Declaration, int]:
+    by_id: dict[int | None, int] = {}
+    for key, text in settings:
+        called = constants_called(shader, key)
+        if not called:
+            if any(str(spec_id(each)) == key for each in shader.declarations):
+                raise UsageError(
+                    f"the specialisation constant {key!r} holds data, and takes no number"
+                )
+            continue
+        what, number = f"the specialisation constant {key!r}", spec_id(called[0])
+        if any(spec_id(each) != number for each in called):
+            numbers = ", ".join(str(spec_id(each)) for each in called)
+            raise UsageError(f"{what} stands for the ids {numbers}; give one of those")
+        bits = parse_bits(called[0].type, text, what)
+        if by_id.setdefault(number, bits) != bits:
+            raise UsageError(f"{what} is given two different values")
+    return {
+        constant: _fitted(constant.type, by_id[spec_id(constant)])
+        for constant in spec_constants(shader)
+        if spec_id(constant) in by_id and constant.type.components
+    }
+
+
+def _fitted(type: types.Type, bits: int) -> int:
+    return int(bits != 0) if type is types.BOOL else bits % (1 << type.width)
+
+
+def _default_bits(constant: Value) -> int:
+    if constant.type is types.BOOL:
+        return int(constant.op.opcode == spv.Op.SpecConstantTrue)
+    bits = sum(word << 32 * index for index, word in enumerate(constant.literals))
+    return _fitted(constant.type, bits)
+
+
+def _with_default(old: Declaration, bits: int) -> Declaration:
+    type = old.type
+    if type is types.BOOL:
+        opcode = spv.Op.SpecConstantTrue if bits else spv.Op.SpecConstantFalse
+        new = Declaration(pass_through(opcode), type, [], ())
+    else:
+        # A narrow signed number fills its word with its sign.
+        number = bits - (1 << type.width) if type.signed and bits >> type.width - 1 else bits
+        words = tuple(number >> shift & 0xFFFFFFFF for shift in range(0, type.width, 32))
+        new = Declaration(old.op, type, [], words)
+    new.name, new.flags, new.decorations = old.name, old.flags, old.decorations
+    return new
+
+
+def _settle_workgroup_sizes(shader: Shader, builtin: Constant | None) -> None:
+    """State each size that is now known as `LocalSize`. The built-in overrules the modes."""
+    for entry in shader.entry_points:
+        if entry.model not in _MODELS_WITH_WORKGROUPS:
+            continue
+        function = entry.function
+        mode = decorations.find(function.execution_modes, spv.ExecutionMode.LocalSizeId)
+        parts = builtin.operands if builtin is not None else mode.ids if mode is not None else ()
+        size = tuple(each.bits for each in parts if isinstance(each, Constant))
+        if len(size) != 3:
+            continue
+        if not all(0 < each < 1 << 31 for each in size):
+            raise UsageError(f"with these values the workgroup size would be {size}")
+        others = [each for each in function.execution_modes if each.kind not in _SIZE_MODES]
+        function.execution_modes = (*others, Decoration(spv.ExecutionMode.LocalSize, size))
+
+
+def _listed(values: str) -> Settings:
+    """Settings as a pass list spells them: `0:1;LIGHTS:4`."""
+    parts = [each.rpartition(":") for each in values.split(";") if each not in ("", _NONE)]
+    if not all(key and text for key, _, text in parts):
+        raise UsageError(f"the option values is a list such as 0:1;LIGHTS:4, not {values!r}")
+    return [(key, text) for key, _, text in parts]
+
+
+FIX_SPEC_CONSTANTS: Final = Pass(
+    "fix-spec-constants",
+    MODULE_SCOPE,
+    lambda shader, values, freeze: fix_spec_constants(shader, _listed(values), freeze),
+    "Make specialisation constants plain ones: those listed, and with freeze the rest",
+    options={"values": _NONE, "freeze": False},
+)
+
+FOLD_SPEC_CONSTANTS: Final = Pass(
+    "fold-spec-constants",
+    MODULE_SCOPE,
+    fold_spec_constants,
+    "Compute the specialisation constants that are made from plain constants alone",
+)
+
+SET_SPEC_DEFAULTS: Final = Pass(
+    "set-spec-defaults",
+    MODULE_SCOPE,
+    lambda shader, values: set_spec_defaults(shader, _listed(values)),
+    "Change the defaults of specialisation constants, which a host can still set",
+    options={"values": _NONE},
+)

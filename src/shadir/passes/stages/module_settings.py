@@ -1,0 +1,75 @@
+"""Passes that change one thing that a module declares, and none of its code."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from shadir.errors import UsageError
+from shadir.grammar import spv
+from shadir.ir import decorations
+from shadir.ir.decorations import Decoration
+from shadir.ir.shader import Function, Shader
+from shadir.ir.values import Value
+from shadir.passes.manager.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
+from shadir.passes.specialize.substitution import redecorate
+
+_RECONVERGES: Final = spv.ExecutionMode.MaximallyReconvergesKHR
+_RECONVERGENCE_EXTENSION: Final = "SPV_KHR_maximal_reconvergence"
+
+
+def allow_inlining(function: Function) -> bool:
+    forbidden = function.control & spv.FunctionControl.DontInline
+    function.control ^= forbidden
+    return bool(forbidden)
+
+
+def move_descriptor_set(shader: Shader, old: int, new: int) -> bool:
+    """Unlike `apply-pipeline-layout`, this lets two resources end up at one binding."""
+    if not 0 <= new < 1 << 32:
+        raise UsageError(f"there is no descriptor set {new}")
+    kind = spv.Decoration.DescriptorSet
+    resources: list[Value] = [*shader.variables, *shader.declarations]
+    moved = {
+        each: tuple(Decoration(kind, (new,)) if d.kind == kind else d for d in each.decorations)
+        for each in resources
+        if old != new and decorations.number(each.decorations, kind) == old
+    }
+    redecorate(shader, moved)
+    return bool(moved)
+
+
+def set_reconvergence(shader: Shader, maximal: bool) -> bool:
+    if maximal and shader.is_kernel and spv.Capability.Shader not in shader.capabilities:
+        raise UsageError("a kernel cannot ask for maximal reconvergence")
+    changed = (_RECONVERGENCE_EXTENSION in shader.extensions) != maximal
+    if changed:
+        others = [each for each in shader.extensions if each != _RECONVERGENCE_EXTENSION]
+        shader.extensions = others + [_RECONVERGENCE_EXTENSION] * maximal
+    for entry in shader.entry_points:
+        modes = entry.function.execution_modes
+        if decorations.has(modes, _RECONVERGES) != maximal:
+            kept = tuple(each for each in modes if each.kind != _RECONVERGES)
+            entry.function.execution_modes = kept + (Decoration(_RECONVERGES),) * maximal
+            changed = True
+    return changed
+
+
+ALLOW_INLINING: Final = Pass(
+    "allow-inlining", FUNCTION_SCOPE, allow_inlining, "Take DontInline off every function"
+)
+
+MOVE_DESCRIPTOR_SET: Final = Pass(
+    "move-descriptor-set",
+    MODULE_SCOPE,
+    move_descriptor_set,
+    "Move the resources of one descriptor set to another",
+    options={"old": 0, "new": 0},
+)
+
+SET_RECONVERGENCE: Final = Pass(
+    "set-reconvergence",
+    MODULE_SCOPE,
+    set_reconvergence,
+    "Ask for maximal reconvergence in every entry point, or in none",
+    options={"maximal": True},
+)

@@ -1,0 +1,1 @@
+"""Differential testing of two shaders: by reading their interfaces, and by running both."""

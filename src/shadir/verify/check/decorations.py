@@ -1,0 +1,174 @@
+"""Finds a lost `NonUniform`, `Volatile`, `Coherent` or `NoContraction`, which no run can show.
+
+Counting marks would raise an alarm whenever dead or duplicate code goes. Instead each *site* in B
+that could carry a mark is set against all the sites of A that it may stand for: those on the same
+resource, whose value comes from at least the same inputs. Only if all of those are marked must it
+be marked too.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from shadir.grammar import spv
+from shadir.ir import decorations, flags, ops
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
+from shadir.ir.types import HANDLE_KINDS, StructType
+from shadir.ir.values import Value
+from shadir.run.interface import Interface
+from shadir.verify.check.provenance import Origin, Origins, member_key, origin_of
+
+# The arithmetic that a driver might contract or reassociate.
+CONTRACTIBLE = frozenset(
+    [
+        *(ops.FADD, ops.FSUB, ops.FMUL, ops.FDIV, ops.FMA, ops.SCALE, ops.DOT),
+        *(ops.MATRIX_TIMES_VECTOR, ops.VECTOR_TIMES_MATRIX, ops.MATRIX_TIMES_MATRIX),
+    ]
+)
+_PASSES_ON = (ops.MOV, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TEXEL_POINTER)
+_ACCESSES = (ops.LOAD, ops.STORE, ops.COPY)
+_IMAGE_ACCESSES = (ops.IMAGE_READ, ops.IMAGE_WRITE)
+
+# How well an access is marked. Vulkan asks for the mark on the very operand that it takes.
+_UNMARKED, _MARKED_EARLIER, _MARKED = range(3)
+
+
+class _Site(NamedTuple):
+    subject: object  # Sites compare only if they have the same.
+    origins: int
+    strength: int
+
+
+class _Side:
+    def __init__(self, interface: Interface, bits: dict[Origin, int], linked: bool) -> None:
+        self.interface = interface
+        self.code = [instr for each in interface.functions for instr in each.instructions()]
+        self._bits, self._linked = bits, linked
+        self._origins: Origins | None = None
+
+    def origins(self, value: Value) -> int:
+        if self._origins is None:
+            self._origins = Origins(self.interface.functions, self._bits, self._linked)
+        return self._origins.of(value)
+
+
+# Each site, with the words that name it. A site that has no name need not keep its mark.
+Sites = Iterator[tuple[_Site, str]]
+
+
+def lost_marks(a: Interface, b: Interface, *, linked: bool = False) -> list[str]:
+    bits: dict[Origin, int] = {}
+    sides = _Side(a, bits, linked), _Side(b, bits, linked)
+    present = 0
+    for instr in sides[0].code:
+        present |= instr.flags
+    finders: dict[str, Callable[[_Side], Sites]] = {
+        "Volatile": lambda side: _access_sites(side, spv.Decoration.Volatile),
+        "Coherent": lambda side: _access_sites(side, spv.Decoration.Coherent),
+    }
+    if present & flags.NON_UNIFORM:
+        finders["NonUniform"] = _descriptor_sites
+    if present & flags.EXACT:
+        finders["NoContraction"] = _arithmetic_sites
+    found = [
+        f"B loses {mark} on {name}"
+        for mark, sites in finders.items()
+        for name in _weakened(sites(sides[0]), sites(sides[1]))
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _weakened(in_a: Sites, in_b: Sites) -> Iterator[str]:
+    originals: dict[object, list[_Site]] = defaultdict(list)
+    for site in dict(in_a):
+        originals[site.subject].append(site)
+    if not any(site.strength for sites in originals.values() for site in sites):
+        return
+    for site, name in dict.fromkeys(in_b):
+        models = [each for each in originals[site.subject] if not site.origins & ~each.origins]
+        if name and models and site.strength < min(each.strength for each in models):
+            yield name
+
+
+def _arithmetic_sites(side: _Side) -> Sites:
+    for instr in side.code:
+        if instr.op.traits & ROUNDS:
+            site = _Site(None, side.origins(instr), _MARKED if instr.flags & flags.EXACT else 0)
+            yield site, f"an {instr.op.name}" if instr.op in CONTRACTIBLE and site.origins else ""
+
+
+def _descriptor_sites(side: _Side) -> Sites:
+    for resource in side.interface.resources:
+        if resource.count is None:
+            continue
+        for element in [user for root in resource.variable.users() for user in root.users()]:
+            if element.op is not ops.DEREF_ELEMENT or not element.operands[1].tracked:
+                continue
+            index = element.operands[1]
+            for strength in _strengths(element, bool(index.flags & flags.NON_UNIFORM)):
+                site = _Site(resource.key, side.origins(index), strength)
+                yield site, f"an access to the {resource.label}"
+
+
+def _strengths(element: Instr, marked_index: bool) -> Iterator[int]:
+    """Follow an element of an array of descriptors to each access that it serves."""
+    waiting = [(element, marked_index)]
+    for value, earlier in waiting:
+        marked = bool(value.flags & flags.NON_UNIFORM)
+        for user in value.users():
+            op = user.op
+            if (
+                op.is_deref
+                or op in _PASSES_ON
+                or (op is ops.LOAD and user.type.kind & HANDLE_KINDS)
+            ):
+                waiting.append((user, earlier or marked))
+            elif marked and user.operands[0] is value and _is_final(user):
+                yield _MARKED
+            else:
+                yield _MARKED_EARLIER if earlier or marked else _UNMARKED
+
+
+def _is_final(user: Instr) -> bool:
+    return user.op in _ACCESSES or bool(user.op.traits & (TEXTURE | ATOMIC | LOWERED))
+
+
+def _access_sites(side: _Side, mark: int) -> Sites:
+    for instr in side.code:
+        for pointer in _accessed(instr):
+            path = Path(pointer)
+            variable = path.variable
+            origin = () if variable is None else origin_of(variable)
+            if variable is None or all(number is None for number in origin[1:]):
+                continue
+            members = [step for step in path.steps if step.op is ops.DEREF_MEMBER]
+            marked = decorations.has(variable.decorations, mark)
+            marked = marked or any(_member_has(step, mark) for step in members)
+            if mark == spv.Decoration.Volatile and instr.op in _ACCESSES and instr.literals:
+                marked = marked or bool(instr.literals[0] & spv.MemoryAccess.Volatile)
+            subject = origin, member_key(*_member(members[0])) if members else None
+            name = variable.name or variable.data_type.name
+            yield _Site(subject, 0, int(marked)), f"an access to '{name}'" if name else "an access"
+
+
+def _accessed(instr: Instr) -> list[Value]:
+    if instr.op in _IMAGE_ACCESSES and instr.operands[0].op is ops.LOAD:
+        return instr.operands[0].operands[:1]
+    if instr.op not in _ACCESSES or instr.type.kind & HANDLE_KINDS:
+        return []
+    return instr.operands[: 2 if instr.op is ops.COPY else 1]
+
+
+def _member(step: Value) -> tuple[StructType, int]:
+    struct = pointer_type(step.operands[0]).pointee
+    assert isinstance(struct, StructType)
+    return struct, step.literals[0]
+
+
+def _member_has(step: Value, mark: int) -> bool:
+    struct, index = _member(step)
+    return decorations.has(struct.members[index].decorations, mark)

@@ -1,0 +1,107 @@
+"""Runs two entry points on one input, and says whether they differ beyond rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir.intrinsics import is_atomic
+from shadir.ir.op import ATOMIC
+from shadir.run.inputs import Inputs
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations
+from shadir.verify.check import precise
+from shadir.verify.check.mismatches import Mismatches, Strictness
+from shadir.verify.check.outputs import Reader, Readings
+from shadir.verify.check.perturbation import Nudger
+
+# A tie falls the other way in about half of the nudged runs. A long shader gets fewer of them.
+_FEWEST_NUDGES, _MOST_NUDGES = 8, 24
+_NUDGED_STEPS: Final = 200_000
+# How many times as long as A, and how much longer still, B may run before it counts as endless.
+_SLOWDOWN: Final = 16
+_SPARE_STEPS: Final = 20_000
+
+
+class Contest:
+    def __init__(self, a: Interpreter, b: Interpreter, exact: bool) -> None:
+        self.a, self.b = a, b
+        self.interface = a.interface({})
+        preserved = spv.ExecutionMode.SignedZeroInfNanPreserve in self.interface.modes
+        self.strictness = Strictness(exact, exact or preserved)
+        # Why a mismatch could be neither excused nor held against B.
+        self.doubt = ""
+
+    def run_a(self, inputs: Inputs, max_steps: int) -> Observations:
+        return self.a.run(inputs, self._options(max_steps))
+
+    def _options(self, max_steps: int) -> Options:
+        return Options(lenient=True, max_steps=max_steps, assume_finite=not self.strictness.exact)
+
+    def difference(self, inputs: Inputs, reference: Observations) -> str | None:
+        """How B differs from a run of A, in words."""
+        for_a = self._options(reference.steps + reference.steps // 2 + 100)
+        for_b = replace(for_a, assume_finite=False)
+        seen = self.b.run(inputs, for_b)
+        if seen.steps > for_b.max_steps and (seen.lost & ~reference.lost).any():
+            for_b = replace(for_b, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
+            seen = self.b.run(inputs, for_b)
+        read = Reader(self.a.interface(inputs.spec), inputs, reference).read
+        with np.errstate(all="ignore"):
+            mismatches = Mismatches(read(reference), read(seen), self.strictness)
+            nudges = max(_FEWEST_NUDGES, min(_MOST_NUDGES, _NUDGED_STEPS // reference.steps))
+            nudger = Nudger(inputs, (self.a, for_a), (self.b, for_b))
+            for seed in range(0 if self.strictness.exact else nudges):
+                if not mismatches:
+                    break
+                nudged = nudger.run_a(seed)
+                # One lost invocation leaves all memory undefined, which would excuse anything.
+                if seen.lost.any() or not (nudged.lost.any() and (nudged.buffers or nudged.images)):
+                    mismatches.excuse_by_a(read(nudged))
+                    # Had it not been cut short, it might have given what B gives.
+                    if nudged.steps > for_a.max_steps:
+                        mismatches.excuse_undefined(read(nudged))
+                if mismatches and seed % 2:
+                    mismatches.excuse_by_b(read(nudger.run_b(seed)))
+            mismatches.excuse_unprobed()
+            if mismatches and self._has_atomics():
+                runs = (self.a, for_a, reference), (self.b, for_b, seen)
+                self._allow_for_order(mismatches, inputs, read, *runs)
+        if not mismatches:
+            return None
+        faults = [fault for fault in seen.faults if fault not in reference.faults]
+        return mismatches.describe() + (f" ({faults[0]})" if faults else "")
+
+    def _has_atomics(self) -> bool:
+        used = {instr.op for each in self.interface.functions for instr in each.instructions()}
+        return any(op.traits & ATOMIC or is_atomic(op) for op in used)
+
+    def _allow_for_order(
+        self,
+        mismatches: Mismatches,
+        inputs: Inputs,
+        read: Callable[[Observations], Readings],
+        *runs: tuple[Interpreter, Options, Observations],
+    ) -> None:
+        """Atomics in two arms of a branch may run in either order, and B may have swapped them."""
+        a, b = (read(seen) for _, _, seen in runs)
+        other_a, other_b = (
+            read(program.run(inputs, replace(options, last_arm_first=True)))
+            for program, options, _ in runs
+        )
+        compare = partial(Mismatches, strictness=self.strictness)
+        depended = mismatches.set_aside(compare(a, other_a))
+        depended |= mismatches.set_aside(compare(b, other_b))
+        if depended and compare(other_a, b) and compare(a, other_b):
+            self.doubt = "the results differ, but depend on which arm of a branch runs first"
+
+    def lost_precision(self, inputs: Inputs, reference: Observations) -> list[str]:
+        if reference.steps > precise.MAX_STEPS or not precise.has_precise(self.interface.functions):
+            return []
+        return precise.lost_precision(self.a, self.b, inputs)

@@ -1,0 +1,212 @@
+"""Makes the inputs of one run from an entry point's interface."""
+
+from __future__ import annotations
+
+import math
+from typing import Final
+
+import numpy as np
+
+from shadir.grammar import spv
+from shadir.ir import decorations, ops, types
+from shadir.ir.types import ImageType
+from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Sampler, Slot, heap_address
+from shadir.run.interface import WORKGROUP_MODELS, Interface, Port, Resource
+from shadir.run.interpreter.builtins import DERIVED
+from shadir.run.layout import size_of
+from shadir.verify.check.input_values import Numbers
+
+BuiltIn = spv.BuiltIn
+
+# NumPy takes little longer over this many invocations than over one.
+_INVOCATIONS: Final = 128
+_ROW: Final = 16  # Pixels or rays across.
+_TARGET_BITS: Final = 12  # A large target has 2 ** 12 pixels across.
+_UNBOUNDED_DESCRIPTORS: Final = 16
+_MAX_DESCRIPTORS: Final = 1024
+# A longer array of read-only images repeats them, in another order in each run.
+_DISTINCT_IMAGES: Final = 5
+_MAX_ARRAY_BYTES: Final = 1 << 17
+_HEAP_BYTES: Final = 1 << 14
+_POINTER_STEP: Final = 256
+
+_FLOAT: Final = np.dtype(np.float32)
+_WORD: Final = np.dtype(np.uint32)
+
+
+def seed_spec(interface: Interface, numbers: Numbers) -> dict[int, int]:
+    """Other values for most specialisation constants. Integers may be sizes, so 0 is rare."""
+    spec = {}
+    for number, constant in interface.spec_constants.items():
+        value = numbers.draw(constant.dtype, (1,))
+        if constant.dtype.kind in "iu" and numbers.rng.random() < 0.5:
+            value[value == 0] = 1
+        if numbers.rng.random() < 0.85:
+            spec[number] = int(value.view(f"u{value.itemsize}")[0])
+    return spec
+
+
+def seed_inputs(interface: Interface, numbers: Numbers, spec: dict[int, int]) -> Inputs:
+    return _Seeder(interface, numbers, spec).inputs
+
+
+class _Seeder:
+    def __init__(self, interface: Interface, numbers: Numbers, spec: dict[int, int]) -> None:
+        self._interface, self._numbers, self._rng = interface, numbers, numbers.rng
+        self._has_workgroups = interface.model in WORKGROUP_MODELS
+        size = math.prod(interface.local_size)
+        self._items = max(2, _INVOCATIONS // size)
+        self._invocations = self._items * size
+        groups = self._workgroups() if self._has_workgroups else (self._items, 1, 1)
+        self._items = math.prod(groups)
+        self.inputs = Inputs(groups, spec=spec, entry=interface.entry.name)
+        self.inputs.subgroup_size = numbers.style.subgroup_size
+        # Of the variables on one binding, the first fills it as far as it reaches.
+        for resource in interface.resources:
+            if resource.used:
+                self._bind(resource)
+        self._alias_buffers()
+        for key, port in interface.inputs.items():
+            if port.builtin not in DERIVED:
+                self.inputs.stage[key] = self._port(port)
+        if interface.entry.function.shader.addressing_model != spv.AddressingModel.Logical:
+            kind = _FLOAT if self._rng.random() < 0.6 else _WORD
+            self.inputs.buffers[HEAP_SET, 0, 0] = self._bytes(kind, _HEAP_BYTES)
+
+    def _workgroups(self) -> tuple[int, int, int]:
+        """Spread along the axes that the workgroup itself has, or there would be races."""
+        _, height, depth = self._interface.local_size
+        count = min(self._items, 4)
+        if self._numbers.style.scattered:
+            return (count + 1) // 2, 2 if height > 1 else 1, 2
+        if self._rng.random() < 0.25:
+            return 1, 1, 1
+        if height > 1 or self._rng.random() < 0.15:
+            return (count + 1) // 2, 2, 2 if depth > 1 else 1
+        return (self._items if self._rng.random() < 0.5 else count), 1, 1
+
+    def _bytes(self, dtype: np.dtype[np.generic], size: int) -> Array:
+        return self._numbers.draw(dtype, (size // dtype.itemsize,)).view(np.uint8)
+
+    def _bind(self, resource: Resource) -> None:
+        count = 1 if resource.count is None else resource.count or _UNBOUNDED_DESCRIPTORS
+        slots = [(*resource.key, element) for element in range(min(count, _MAX_DESCRIPTORS))]
+        if resource.is_block:
+            for slot in slots:
+                self._bind_buffer(slot, self._block(resource))
+        if resource.image is not None:
+            distinct = len(slots) if resource.image.storage else min(len(slots), _DISTINCT_IMAGES)
+            images = [self._image(resource.image) for _ in range(distinct)]
+            for slot, turn in zip(slots, self._rng.permutation(len(slots)), strict=True):
+                self.inputs.images.setdefault(slot, images[turn % distinct])
+        if resource.kind.startswith("sample"):
+            self.inputs.samplers |= {slot: self._sampler() for slot in slots}
+
+    def _alias_buffers(self) -> None:
+        """In about half of the runs, the storage buffers that are marked `Aliased` are one."""
+        slots = [
+            (*resource.key, 0)
+            for resource in self._interface.resources
+            if resource.used and resource.kind == "storage buffer"
+            if decorations.has(resource.variable.decorations, spv.Decoration.Aliased)
+        ]
+        if len(set(slots)) > 1 and self._rng.random() < 0.5:
+            longest = max(slots, key=lambda slot: len(self.inputs.buffers[slot]))
+            self.inputs.aliases = {slot: longest for slot in slots if slot != longest}
+
+    def _bind_buffer(self, slot: Slot, data: Array) -> None:
+        earlier = self.inputs.buffers.get(slot, data[:0])
+        self.inputs.buffers[slot] = np.concatenate([earlier, data[len(earlier) :]])
+
+    def _elements(self, resource: Resource) -> int:
+        """A runtime array is long enough for most indices, unless its length may bound a loop."""
+        if resource.tail is None:
+            return 0
+        users = [user for root in resource.variable.users() for user in root.users()]
+        if any(user.op is ops.ARRAY_LENGTH for user in users) and self._rng.random() < 0.7:
+            return int(self._rng.integers(2, 12))
+        wanted = 4 * self._invocations + int(self._rng.integers(8))
+        return max(4, min(wanted, _MAX_ARRAY_BYTES // max(1, resource.tail[1])))
+
+    def _block(self, resource: Resource) -> Array:
+        elements, numbers = self._elements(resource), self._numbers
+        if numbers.style.fitted and resource.kind != "storage buffer" and self._has_workgroups:
+            numbers = numbers.with_integer(self.inputs.groups[0] * self._interface.local_size[0])
+        data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
+        offsets, codes = resource.scalars(elements)
+        for code in sorted(set(resource.scalars(1)[1].tolist())):
+            starts = offsets[codes == code]
+            if code == "P":
+                steps = self._rng.integers(_HEAP_BYTES // _POINTER_STEP // 2, size=len(starts))
+                values = (heap_address(0) + steps * _POINTER_STEP).astype(np.uint64)
+            else:
+                values = numbers.draw(np.dtype(code.replace("?", "I")), starts.shape)
+            data[(starts[:, None] + np.arange(size_of(code))).ravel()] = values.view(np.uint8)
+        return data
+
+    def _image(self, type: ImageType) -> Image:
+        is_float = type.texel.kind == types.FLOAT_KIND
+        bits = max(32, type.texel.width)
+        dtype = _FLOAT if is_float else np.dtype(f"{'int' if type.texel.signed else 'uint'}{bits}")
+        samples = 4 if type.multisampled else 1
+        layers, height, width = self._extent(type)
+        levels = [self._numbers.draw(dtype, (layers * samples, height, width, 4))]
+        has_mips = not type.storage and not type.multisampled and type.dim != spv.Dim.Buffer
+        while has_mips and width > 1:
+            height, width = max(1, height // 2), width // 2
+            layers = max(1, layers // 2) if type.dim == spv.Dim.Dim3D else layers
+            levels.append(self._numbers.draw(dtype, (layers, height, width, 4)))
+        return Image(levels, samples)
+
+    def _extent(self, type: ImageType) -> tuple[int, int, int]:
+        """A storage image has a texel for each invocation."""
+        depth, height, width = 4, 8, _ROW
+        if type.storage and self._has_workgroups:
+            pairs = zip(self.inputs.groups, self._interface.local_size, strict=True)
+            x, y, z = (groups * size for groups, size in pairs)
+            depth, height, width = max(depth, z), max(height, y + 2), max(width, x + 2)
+        layers = depth if type.arrayed or type.dim == spv.Dim.Dim3D else 1
+        if type.dim == spv.Dim.Cube:
+            return 6 * layers, height, height
+        if type.dim == spv.Dim.Buffer:
+            return 1, 1, 4 * self._invocations
+        return layers, 1 if type.dim == spv.Dim.Dim1D else height, width
+
+    def _sampler(self) -> Sampler:
+        return Sampler(address="repeat" if self._rng.random() < 0.75 else "mirror")
+
+    def _port(self, port: Port) -> Array:
+        shape, rng = (self._items, *port.shape), self._rng
+        order = np.arange(self._items)
+        if port.builtin == BuiltIn.FragCoord:
+            quads = order // 4
+            x, y = quads % (_ROW // 2) * 2 + order % 2, quads // (_ROW // 2) * 2 + order // 2 % 2
+            if self._numbers.style.scattered:
+                steps = np.exp2(rng.uniform(0, _TARGET_BITS - 1, (2, len(order) // 4)))
+                x, y = np.array([x, y]) % 2 + 2 * steps.astype(int).repeat(4, 1)
+            columns = [x + 0.5, y + 0.5, rng.random(len(order)), rng.uniform(0.5, 2, len(order))]
+            return np.stack(columns, 1).astype(port.dtype)
+        if port.builtin == BuiltIn.LaunchIdKHR:
+            return np.stack([order % _ROW, order // _ROW, order * 0], 1).astype(port.dtype)
+        if port.builtin == BuiltIn.LaunchSizeKHR:
+            return np.tile(np.array([_ROW, self._items // _ROW, 1], port.dtype), (self._items, 1))
+        if port.builtin == BuiltIn.VertexIndex and rng.random() < 0.6:
+            return order.astype(port.dtype)
+        if port.builtin == BuiltIn.TessCoord:
+            return rng.dirichlet((1, 1, 1), self._items).astype(port.dtype)
+        values = self._numbers.draw(port.dtype, shape)
+        if self._interface.model == spv.ExecutionModel.Fragment:
+            return self._in_quads(port, values)
+        return values
+
+    def _in_quads(self, port: Port, values: Array) -> Array:
+        """The fragments of a quad differ but little. In some, the values drawn stay as they are."""
+        values = np.repeat(values[::4], 4, axis=0)
+        if port.dtype.kind != "f" or decorations.has(port.decorations, spv.Decoration.Flat):
+            return values
+        quads = (len(values) // 4, *[1] * len(port.shape))
+        plain = 0.6 if self._numbers.style.sought or self._numbers.style.edges else 0.0
+        slope = np.exp2(self._rng.uniform(-9, -2, quads)) * (self._rng.random(quads) >= plain)
+        offsets = np.repeat(slope, 4, axis=0) * self._rng.uniform(0, 1, values.shape)
+        varied: Array = np.where(offsets == 0, values, values + offsets.astype(port.dtype))
+        return varied

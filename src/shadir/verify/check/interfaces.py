@@ -1,0 +1,165 @@
+"""Compares what two entry points ask of the host and of the neighbouring stages.
+
+The second may ask for less. Whether it still needed what it dropped is for running to show.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from shadir.grammar import name_of, spv
+from shadir.ir import decorations
+from shadir.ir.decorations import Decoration
+from shadir.ir.shader import Shader
+from shadir.ir.types import U32, ArrayType
+from shadir.run.interface import Interface, Port, Resource
+from shadir.run.layout import size_of
+from shadir.verify.check.verdict import Verdict
+
+_Mark = spv.Decoration
+# The workgroup size has several spellings, and is compared by its value.
+_SIZE_MODES = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
+_PORT_MARKS = (
+    *(_Mark.Flat, _Mark.NoPerspective, _Mark.Centroid, _Mark.Sample, _Mark.Invariant),
+    *(_Mark.PerPrimitiveEXT, _Mark.PerVertexKHR, _Mark.PerViewNV),
+    *(_Mark.Stream, _Mark.XfbBuffer, _Mark.XfbStride, _Mark.Offset),
+)
+
+
+def compare_requirements(a: Shader, b: Shader, verdict: Verdict) -> None:
+    if b.version > a.version:
+        verdict.notes.append(f"B needs SPIR-V {b.version >> 16}.{b.version >> 8 & 0xFF}")
+    added = [name_of(spv.Capability, each) for each in b.capabilities if each not in a.capabilities]
+    added += [each for each in b.extensions if each not in a.extensions]
+    if added:
+        verdict.notes.append(f"only B declares {', '.join(added)}")
+
+
+def compare_interfaces(a: Interface, b: Interface, verdict: Verdict) -> None:
+    _compare_modes(a, b, verdict)
+    _compare_resources(a, b, verdict)
+    _compare_ports("input", a.inputs, b.inputs, verdict)
+    _compare_ports("output", a.outputs, b.outputs, verdict)
+    _compare_spec_constants(a, b, verdict)
+
+
+def _differ(verdict: Verdict, what: str, in_a: object, in_b: object) -> None:
+    if in_a != in_b:
+        verdict.differences.append(f"{what} is {in_a} in A and {in_b} in B")
+
+
+def _compare_modes(a: Interface, b: Interface, verdict: Verdict) -> None:
+    _differ(verdict, "the workgroup size", a.local_size, b.local_size)
+    for mode in a.modes | b.modes:
+        if mode not in _SIZE_MODES:
+            what = f"the execution mode {name_of(spv.ExecutionMode, mode)}"
+            _differ(verdict, what, _mode_text(a, mode), _mode_text(b, mode))
+
+
+def _mode_text(interface: Interface, mode: int) -> str:
+    """A float control stands once for each width."""
+    declared = interface.entry.function.execution_modes
+    settings = sorted(each.words for each in declared if each.kind == mode)
+    if not settings:
+        return "absent"
+    words = [word for each in settings for word in each] or interface.modes[mode]
+    return " ".join(map(str, words)) or "set"
+
+
+def _compare_resources(a: Interface, b: Interface, verdict: Verdict) -> None:
+    for resource in b.resources:
+        originals = [each for each in a.resources if each.key == resource.key]
+        if not originals:
+            report = verdict.differences if resource.used else verdict.notes
+            report.append(f"only B has the {resource.label}")
+        elif resource.used and not any(each.used for each in originals):
+            verdict.differences.append(f"only B uses the {resource.label}")
+        elif resource.used:
+            misfits = [_misfit(original, resource) for original in originals]
+            if all(misfits):
+                verdict.differences.append(f"the {originals[0].label} {misfits[0]}")
+    kept = {resource.key for resource in b.resources}
+    verdict.notes += [f"B drops the {each.label}" for each in a.resources if each.key not in kept]
+
+
+def _misfit(a: Resource, b: Resource) -> str:
+    """Why B cannot use what the host binds for A, if so."""
+    if a.kind != b.kind:
+        return f"becomes a {b.kind}"
+    counts = [1 if each.count is None else each.count for each in (a, b)]
+    if counts[0] and not 0 < counts[1] <= counts[0]:
+        return f"has {counts[0]} descriptors in A and {counts[1] or 'any number'} in B"
+    if a.image is not b.image:
+        return "has another image type in B"
+    attachment = [_marks(each.variable.decorations, _Mark.InputAttachmentIndex) for each in (a, b)]
+    if attachment[0] != attachment[1]:
+        return "is another input attachment in B"
+    if a.is_block and not _is_raw(b) and (moved := _scalars(b) - _scalars(a)):
+        return f"has another layout in B, with a member at byte {min(moved)[0]}"
+    return ""
+
+
+def _is_raw(block: Resource) -> bool:
+    """Whether it is one array of words, which fits any layout; `lower-io` leaves such blocks."""
+    array = block.type.element_type(0) if block.type.length == 1 else None
+    return isinstance(array, ArrayType) and array.element.scalar is U32 and _is_dense(array)
+
+
+def _is_dense(array: ArrayType) -> bool:
+    return array.stride == 4 * array.element.components
+
+
+def _scalars(block: Resource) -> set[tuple[int, int]]:
+    """The offset and size of each scalar. Two elements of a runtime array show its stride."""
+    offsets, codes = block.scalars(2)
+    sizes = {code: size_of(code) for code in set(codes.tolist())}
+    return set(zip(offsets.tolist(), map(sizes.__getitem__, codes.tolist()), strict=True))
+
+
+def _compare_ports(side: str, a: dict[str, Port], b: dict[str, Port], verdict: Verdict) -> None:
+    for key, port in (b | a).items():
+        label = port_label(side, port)
+        # Built-ins need no match in the neighbouring stage, and payloads have none.
+        matched = port.key.startswith(("location", "patch"))
+        if key not in b:
+            binding = side == "output" and matched
+            (verdict.differences if binding else verdict.notes).append(f"B drops the {label}")
+        elif key not in a:
+            binding = matched or (side == "output" and port.used)
+            (verdict.differences if binding else verdict.notes).append(f"only B has the {label}")
+        elif side == "input" and _is_shortened(a[key], b[key]):
+            verdict.notes.append(f"B drops the end of the {label}")
+        else:
+            _differ(verdict, f"the {label}", _port_text(a[key]), _port_text(b[key]))
+
+
+def _is_shortened(a: Port, b: Port) -> bool:
+    if a.shape == b.shape or len(a.shape) != len(b.shape) or a.shape[1:] != b.shape[1:]:
+        return False
+    return b.shape < a.shape and _port_text(a) == _port_text(replace(b, shape=a.shape))
+
+
+def port_label(side: str, port: Port) -> str:
+    return f"{side} '{port.name}' ({port.key})" if port.name else f"{side} {port.key}"
+
+
+def _port_text(port: Port) -> str:
+    shape = "".join(f"[{length}]" for length in port.shape)
+    return " ".join([*_marks(port.decorations, *_PORT_MARKS), f"{port.dtype}{shape}"])
+
+
+def _marks(present: tuple[Decoration, ...], *kinds: int) -> list[str]:
+    found = [mark for kind in kinds if (mark := decorations.find(present, kind)) is not None]
+    return [name_of(_Mark, mark.kind) + "".join(f"={n}" for n in mark.words) for mark in found]
+
+
+def _compare_spec_constants(a: Interface, b: Interface, verdict: Verdict) -> None:
+    for number in a.spec_constants | b.spec_constants:
+        what = f"specialisation constant {number}"
+        if number not in b.spec_constants:
+            verdict.notes.append(f"B drops {what}")
+        elif number not in a.spec_constants:
+            verdict.differences.append(f"only B has {what}")
+        else:
+            pair = a.spec_constants[number], b.spec_constants[number]
+            _differ(verdict, what, *(f"{each.dtype} {each.default:#x}" for each in pair))

@@ -1,0 +1,159 @@
+"""Checks that a pipeline B does what a pipeline A does, whatever its stages pass to each other.
+
+Each stage is held to its counterpart as `check` holds two shaders, with two differences. Its
+varyings come from running the stages before it, in its own pipeline. And the varyings that it
+writes are not compared, unless transform feedback captures them: the next stage is their judge.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from shadir.errors import Error
+from shadir.grammar import spv
+from shadir.ir import decorations
+from shadir.ir.shader import EntryPoint, Shader
+from shadir.passes.link.boundary import STAGE_NAMES
+from shadir.passes.link.pipeline import pipeline_order
+from shadir.run.inputs import Inputs
+from shadir.run.interface import Interface, Port
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations, Observed
+from shadir.verify.check.decorations import lost_marks
+from shadir.verify.check.differential import Contest
+from shadir.verify.check.input_generation import seed_inputs
+from shadir.verify.check.input_values import Landmarks, Numbers
+from shadir.verify.check.interfaces import compare_interfaces, compare_requirements
+from shadir.verify.check.search import STYLES, Search
+from shadir.verify.check.stage_inputs import Supply, is_varying
+from shadir.verify.check.verdict import Verdict
+
+_STRICT = Options()
+
+
+def check_pipelines(
+    a: list[Shader], b: list[Shader], *, exact: bool = False, seed: int = 0
+) -> Verdict:
+    """Look for a difference. Finding none is evidence, not proof. No shader is changed."""
+    verdict = Verdict()
+    entries = pipeline_order(a), pipeline_order(b)
+    names = [", ".join(STAGE_NAMES[entry.model] for entry in each) for each in entries]
+    if names[0] != names[1]:
+        verdict.differences.append(f"A has the stages {names[0]}, but B has {names[1]}")
+        return verdict
+    host = _Host(seed)
+    for in_a, in_b in zip(*(_chain(each, host) for each in entries), strict=True):
+        if verdict.differences:
+            break
+        found = _check_stage(in_a, in_b, exact, seed)
+        stage = f"in the {STAGE_NAMES[in_a.entry.model]} stage"
+        verdict.differences += [f"{stage}, {line}" for line in found.differences]
+        verdict.doubts += [f"{stage}, {line}" for line in found.doubts]
+        verdict.notes += [f"{stage}, {line}" for line in found.notes]
+        verdict.runs += found.runs
+        verdict.blocks += found.blocks
+        verdict.blocks_reached += found.blocks_reached
+    return verdict
+
+
+def _check_stage(a: _Stage, b: _Stage, exact: bool, seed: int) -> Verdict:
+    verdict = Verdict()
+    compare_requirements(a.entry.function.shader, b.entry.function.shader, verdict)
+    if a.entry.name != b.entry.name:
+        verdict.differences.append(f"the entry point {a.entry.name!r} becomes {b.entry.name!r}")
+    try:
+        contest = Contest(a, b, exact)
+        compare_interfaces(contest.interface, b.interface(), verdict)
+        verdict.differences += lost_marks(contest.interface, b.interface(), linked=True)
+    except Error as error:
+        verdict.doubts.append(str(error))
+        return verdict
+    if not verdict.differences:
+        Search(contest, seed, verdict).run(f"the entry point {a.entry.name!r}")
+    return verdict
+
+
+def _chain(entries: list[EntryPoint], host: _Host) -> list[_Stage]:
+    stages: list[_Stage] = []
+    for entry in entries:
+        stages.append(_Stage(entry, stages[-1] if stages else None, entry is entries[-1], host))
+    return stages
+
+
+class _Host:
+    """Gives the earlier stages their inputs, the same in both pipelines. A runs first."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._turn = seed, 0
+        self._last: Inputs | None = None
+        self._made: dict[int, Inputs] = {}
+
+    def inputs_for(self, stage: _Stage, last: Inputs) -> Inputs:
+        """`last` are the inputs of the stage that is being judged."""
+        if last is not self._last:
+            self._last, self._turn, self._made = last, self._turn + 1, {}
+        model = stage.entry.model
+        if model not in self._made:
+            interface, rng = (
+                stage.interface(),
+                np.random.default_rng([self._seed, self._turn, model]),
+            )
+            style = STYLES[(self._turn - 1) % len(STYLES)]
+            numbers = Numbers(rng, style, Landmarks(interface.functions), self._turn, False)
+            self._made[model] = seed_inputs(interface, numbers, {})
+        return self._made[model]
+
+
+class _Stage(Interpreter):
+    """An entry point together with the stages that feed it, as the host sees them."""
+
+    def __init__(
+        self, entry: EntryPoint, before: _Stage | None, is_last: bool, host: _Host
+    ) -> None:
+        super().__init__(entry.function.shader, entry)
+        self.entry = entry
+        self._alone = Interpreter(entry.function.shader, entry)
+        self._before, self._is_last, self._host = before, is_last, host
+
+    def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
+        whole = self._alone.interface(spec)
+        is_fed = self._before is not None
+        inputs = {k: port for k, port in whole.inputs.items() if not (is_fed and is_varying(port))}
+        outputs = {k: port for k, port in whole.outputs.items() if self._reaches_host(port)}
+        return replace(whole, inputs=inputs, outputs=outputs)
+
+    def _reaches_host(self, port: Port) -> bool:
+        captures = decorations.has(self.entry.function.execution_modes, spv.ExecutionMode.Xfb)
+        is_captured = captures and decorations.has(port.decorations, spv.Decoration.Offset)
+        return self._is_last or is_captured or not is_varying(port)
+
+    def run(self, inputs: Inputs, options: Options = _STRICT) -> Observations:
+        seen = self._run_after_the_others(inputs, inputs, options)
+        ports = self._alone.interface(inputs.spec).outputs
+        hidden = {key for key, port in ports.items() if not self._reaches_host(port)}
+        seen.outputs = _without(seen.outputs, hidden)
+        for emission in seen.emissions:
+            emission.outputs = emission.outputs and _without(emission.outputs, hidden)
+        return seen
+
+    def _run_after_the_others(self, inputs: Inputs, last: Inputs, options: Options) -> Observations:
+        before, interface = self._before, self._alone.interface(inputs.spec)
+        ports = [port for port in interface.inputs.values() if is_varying(port)]
+        if before is None:
+            return self._alone.run(inputs, options)
+        earlier = before._run_after_the_others(self._host.inputs_for(before, last), last, options)
+        supply = Supply(before._alone.interface(), earlier)
+        with np.errstate(all="ignore"):
+            fed = {port.key: supply.feed(interface, port, prod(inputs.groups)) for port in ports}
+        seen = self._alone.run(replace(inputs, stage=inputs.stage | fed), options)
+        seen.steps = max(seen.steps, earlier.steps)
+        return seen
+
+
+def _without(outputs: dict[str, Observed], keys: set[str]) -> dict[str, Observed]:
+    return {key: output for key, output in outputs.items() if key not in keys}

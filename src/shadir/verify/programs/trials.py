@@ -1,0 +1,209 @@
+"""A random program, something done to it that must keep its meaning, and a run of both."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Final
+
+import numpy as np
+
+from shadir.errors import Error, WriteError
+from shadir.formats.spirv.reader import read_spirv
+from shadir.formats.spirv.writer import write_spirv
+from shadir.grammar import spv
+from shadir.ir.edit.clone import clone_shader
+from shadir.ir.shader import Shader
+from shadir.ir.validate.shader import validate
+from shadir.passes.catalog import PASSES
+from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.runner import Outcome, Pipeline
+from shadir.passes.pipelines import pipeline
+from shadir.run.engines import Choice
+from shadir.run.inputs import Array, Inputs
+from shadir.run.interface import Resource
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.observations import Observations, ObservedBuffer
+from shadir.verify.check.mismatches import Mismatches, Strictness
+from shadir.verify.check.outputs import Reader
+from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.program import LANES
+from shadir.verify.reduce.search import reduce_shader
+
+PIPELINES: Final = ("-O", "-Os")
+# Most passes have little to do until these have run.
+_OPENERS: Final = ("inline-functions", "split-var-copies", "lower-var-copies", "lower-vars-to-ssa")
+
+_INTEGERS: Final = np.array(
+    [*range(8), *range(4), 15, 16, 31, 32, 255, 0x12345678, 0x7FFFFFFF, -1, -2, -(1 << 31)]
+).astype(np.uint32)
+_TAME_FLOATS: Final = (np.array([*range(-16, 17), 0, 0, 2, 2, -2]) / 2).astype(np.float32)
+_ODD_FLOATS: Final = np.array([-0.0, -0.0, 0.1, 1 / 3, 3e38, np.inf, -np.inf, np.nan], np.float32)
+_WILD_FLOATS: Final = np.concatenate([_TAME_FLOATS, _ODD_FLOATS])
+_OPTIONS: Final = Options(lenient=True, max_steps=50_000)
+_NATIVE_SECONDS: Final = 60
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """`passes` is a pass list or one of `PIPELINES`. The trips through SPIR-V flank it.
+
+    With `native_bits`, the result is run by the native engine, on vectors that wide.
+    """
+
+    passes: str = ""
+    written_before: bool = False
+    written_after: bool = False
+    native_bits: int = 0
+
+    def __str__(self) -> str:
+        steps = [self.written_before and "SPIR-V", self.passes, self.written_after and "SPIR-V"]
+        steps.append(self.native_bits > 0 and f"native code of {self.native_bits} bits")
+        return " -> ".join(step for step in steps if step)
+
+    def apply(self, original: Shader, debug: bool = False) -> Shader:
+        """A treated copy. The validator follows each step; with `debug`, the whole audit."""
+        shader = (
+            _read(write_spirv(original), original)
+            if self.written_before
+            else clone_shader(original)
+        )
+        _pipeline(self.passes).run(shader, [] if debug else [_validate_after], debug)
+        module = self.write(shader) if self.written_after else None
+        return shader if module is None else _read(module, original)
+
+    def write(self, treated: Shader) -> bytes | None:
+        """None if SPIR-V cannot say it, and a lowering that no pipeline runs may be the cause."""
+        try:
+            return write_spirv(treated)
+        except WriteError:
+            if set(_usual_passes()).issuperset(_pipeline(self.passes).names):
+                raise
+            return None
+
+
+def random_treatment(dice: Dice) -> Treatment:
+    names, roll = _usual_passes() * 2 + list(PASSES), dice.below(10)
+    if roll < 3:
+        passes = dice.pick(PIPELINES)
+    else:
+        openers = [name for name in _OPENERS if dice.chance(50)] if roll >= 6 else []
+        passes = ",".join(openers + dice.several(names, 1 + dice.below(10)))
+    return Treatment(passes, dice.chance(20), dice.chance(30))
+
+
+def _usual_passes() -> list[str]:
+    return sorted({name for each in PIPELINES for name in _pipeline(each).names})
+
+
+def _pipeline(passes: str) -> Pipeline:
+    if passes in PIPELINES:
+        return pipeline(passes == "-Os", False, False)
+    return Pipeline(parse_pass_list(passes))
+
+
+def _read(module: bytes, original: Shader) -> Shader:
+    copy = read_spirv(module)
+    copy.exact_floats = original.exact_floats
+    validate(copy)
+    return copy
+
+
+def _validate_after(outcome: Outcome) -> None:
+    try:
+        if outcome.changed:
+            validate(outcome.shader)
+    except Error as error:
+        raise Error(f"the pass {outcome.name} left invalid IR: {error}") from error
+
+
+class Trial:
+    """A program from `random_shader`, and its results on inputs that suit it."""
+
+    def __init__(self, shader: Shader, seed: int, inputs: Inputs | None = None) -> None:
+        self.shader, self._seed = shader, seed
+        interpreter = Interpreter(shader, shader.entry_points[0])
+        rng = np.random.default_rng(seed)
+        spec = {0: seed % 5} if inputs is None else inputs.spec
+        self._interface = interface = interpreter.interface(spec)
+        if inputs is None:
+            floats = _WILD_FLOATS if shader.exact_floats else _TAME_FLOATS
+            buffers = {(*each.key, 0): _content(each, floats, rng) for each in interface.resources}
+            inputs = Inputs(buffers=buffers, spec=spec)
+            if interface.model == spv.ExecutionModel.Fragment:
+                inputs.groups = (LANES, 1, 1)
+                inputs.stage["location 0"] = np.arange(LANES, dtype=np.uint32)
+        self.inputs = inputs
+        self.reference = interpreter.run(inputs, _OPTIONS)
+
+    def fault(self, treatment: Treatment, debug: bool = False) -> str | None:
+        """What the treatment does wrong to this program, in words."""
+        try:
+            treated = treatment.apply(self.shader, debug)
+            interpreter = Interpreter(treated, treated.entry_points[0])
+            if treatment.native_bits:
+                seen = self._run_natively(interpreter, treatment.native_bits)
+            else:
+                seen = interpreter.run(self.inputs, _OPTIONS)
+        except Error as error:
+            return f"error: {error}"
+        read = Reader(self._interface, self.inputs, self.reference).read
+        strictness = Strictness(exact=True, signed_zeros=self.shader.exact_floats)
+        mismatches = Mismatches(read(self.reference), read(seen), strictness)
+        return f"miscompile: {mismatches.describe()}" if mismatches else None
+
+    def _run_natively(self, interpreter: Interpreter, bits: int) -> Observations:
+        # One subgroup holds all the lanes, as in the reference.
+        choice = Choice("native", max(bits // 32, LANES), False, None, _NATIVE_SECONDS, 2, bits)
+        buffers = {slot: data.copy() for slot, data in self.inputs.buffers.items()}
+        inputs = replace(self.inputs, buffers=buffers, subgroup_size=choice.lanes)
+        seen = choice.load(interpreter, inputs.spec)(inputs)
+        for slot, data in buffers.items():
+            seen.buffers[slot] = ObservedBuffer(
+                data, np.zeros(len(data), bool), np.zeros_like(data)
+            )
+        seen.lost = seen.strayed = np.zeros_like(self.reference.lost)
+        seen.discarded = seen.discarded if len(seen.discarded) else seen.lost
+        return seen
+
+    def reduced(self, treatment: Treatment) -> tuple[Trial, Treatment]:
+        """A smaller program and fewer passes that show a fault of the same kind."""
+        kind = _kind(self.fault(treatment))
+
+        def shows(shader: Shader, treatment: Treatment) -> bool:
+            trial = Trial(shader, self._seed, self.inputs)
+            return not trial.reference.faults and _kind(trial.fault(treatment)) == kind
+
+        treatment = _shortened(treatment, lambda shorter: _kind(self.fault(shorter)) == kind)
+        shader = reduce_shader(self.shader, lambda smaller: shows(smaller, treatment))
+        treatment = _shortened(treatment, lambda shorter: shows(shader, shorter))
+        return Trial(shader, self._seed, self.inputs), treatment
+
+
+def _kind(fault: str | None) -> str | None:
+    """Any miscompile counts as the same fault, but an error must keep its words."""
+    return fault and re.sub(r"(?<=^miscompile).*|\d+", "", fault)
+
+
+def _shortened(treatment: Treatment, shows: Callable[[Treatment], bool]) -> Treatment:
+    if shows(candidate := replace(treatment, written_before=False)):
+        treatment = candidate
+    if shows(candidate := replace(treatment, written_after=False)):
+        treatment = candidate
+    names = treatment.passes.split(",")
+    for index in reversed(range(len(names))):
+        fewer = names[:index] + names[index + 1 :]
+        if shows(candidate := replace(treatment, passes=",".join(fewer))):
+            treatment, names = candidate, fewer
+    return treatment
+
+
+def _content(buffer: Resource, floats: Array, rng: np.random.Generator) -> Array:
+    offsets, codes = buffer.scalars()
+    words = _INTEGERS[rng.integers(len(_INTEGERS), size=buffer.size() // 4)]
+    places = offsets[codes == "f"] // 4
+    words[places] = floats[rng.integers(len(floats), size=len(places))].view(np.uint32)
+    content: Array = words.view(np.uint8)
+    return content

@@ -1,0 +1,116 @@
+import pytest
+from support.ir import check
+
+from shadir.passes.opt.memory.narrow_loads import NARROW_LOADS
+from shadir.passes.opt.memory.widen_loads import WIDEN_LOADS
+
+GLOBALS = """
+    struct $Data [Block] {
+      v: f32x3 [Offset(0)]
+      uv: f32x2 [Offset(16)]
+    }
+    %in = var Input f32x4 [Location(0)]
+    %buffer = var StorageBuffer $Data
+"""
+
+
+def test_components_of_an_input_come_from_one_load():
+    check(
+        [WIDEN_LOADS, NARROW_LOADS],
+        GLOBALS
+        + """
+        func @f() -> f32 {
+      -   %px = element %in, i32 0
+      -   %x = load %px
+      -   %pz = element %in, i32 2
+      -   %z = load %pz
+      +   %v = load %in
+      +   %x = extract %v, 0
+      +   %z = extract %v, 2
+          %sum = fadd %x, %z
+          return %sum
+        }""",
+    )
+
+
+def test_shared_memory_is_widened_only_to_what_is_read_and_a_buffer_never():
+    check(
+        WIDEN_LOADS,
+        GLOBALS
+        + """
+        %v = var Workgroup f32x3
+        %pair = var Workgroup f32x2
+        func @f() {
+          %px = element %v, i32 0
+          %x = load %px
+          %py = element %v, i32 1
+          %y = load %py
+          %uv = member %buffer, uv
+          %pu = element %uv, i32 0
+          %u = load %pu
+          %pw = element %uv, i32 1
+          %w = load %pw
+      -   %ps = element %pair, i32 0
+      -   %s = load %ps
+      -   %pt = element %pair, i32 1
+      -   %t = load %pt
+      +   %both = load %pair
+      +   %s = extract %both, 0
+      +   %t = extract %both, 1
+        }""",
+    )
+
+
+@pytest.mark.parametrize(
+    "between",
+    ["store %uv, (1.0, 2.0)", "memory_barrier u32 1, u32 72", "if %c { return }"],
+)
+def test_loads_that_may_see_other_memory_or_not_run_stay_apart(between):
+    check(
+        WIDEN_LOADS,
+        GLOBALS
+        + f"""
+        func @f(%c: bool) {{
+          %uv = member %buffer, uv
+          %ps = element %uv, i32 0
+          %s = load %ps
+          {between}
+          %pt = element %uv, i32 1
+          %t = load %pt
+        }}""",
+    )
+
+
+def test_one_part_of_a_member_is_loaded_alone():
+    check(
+        [NARROW_LOADS, WIDEN_LOADS],
+        GLOBALS
+        + """
+        func @f() -> f32 {
+          %v = member %buffer, v
+      -   %all = load %v
+      +   %py = element %v, i32 1
+      +   %y = load %py
+          %uv = member %buffer, uv
+          store %uv, (1.0, 2.0)
+      -   %y = extract %all, 1
+          return %y
+        }""",
+    )
+
+
+def test_a_load_that_is_used_whole_or_volatile_is_not_narrowed():
+    check(
+        NARROW_LOADS,
+        GLOBALS
+        + """
+        func @f() -> f32x3 {
+          %v = member %buffer, v
+          %all = load %v
+          %y = extract %all, 1
+          %uv = member %buffer, uv
+          %polled = load %uv, Volatile [pinned]
+          %s = extract %polled, 0
+          return %all
+        }""",
+    )

@@ -1,0 +1,151 @@
+import pytest
+from support.ir import check
+
+from shadir.passes.opt.memory.combine_stores import COMBINE_STORES
+from shadir.passes.opt.memory.narrow_stores import NARROW_STORES
+
+GLOBALS = """
+    struct $Data [Block] { uv: f32x2 [Offset(0)] }
+    struct $Hit {
+      distance: f32
+      id: u32
+    }
+    %out = var Output f32x2 [Location(0)]
+    %one = var StorageBuffer $Data
+    %two = var StorageBuffer $Data
+    %hit = var IncomingRayPayloadKHR $Hit
+"""
+
+
+def test_stores_to_every_component_become_one():
+    check(
+        [COMBINE_STORES, NARROW_STORES],
+        GLOBALS
+        + """
+        func @f(%x: f32, %y: f32) {
+      -   %py = element %out, i32 1
+      -   store %py, %y
+      -   %px = element %out, i32 0
+      -   store %px, %x
+      +   %both: f32x2 = construct %x, %y
+      +   store %out, %both
+        }""",
+    )
+
+
+def test_a_component_joins_the_store_of_the_whole():
+    check(
+        [COMBINE_STORES, NARROW_STORES],
+        GLOBALS
+        + """
+        func @f(%v: f32x2) {
+      -   store %out, %v
+      -   %py = element %out, i32 1
+      -   store %py, 1.0
+      +   %both = insert f32 1.0, %v, 1
+      +   store %out, %both
+        }""",
+    )
+
+
+def test_merged_parts_merge_again():
+    check(
+        COMBINE_STORES,
+        """
+        %grid = var Private array<u32x2, 2>
+        func @f() {
+      -   %first = element %grid, i32 0
+      -   store %first, (1, 2)
+      -   %second = element %grid, i32 1
+      -   %px = element %second, i32 0
+      -   store %px, 3
+      -   %py = element %second, i32 1
+      -   store %py, 4
+      +   store %grid, ((1, 2), (3, 4))
+        }""",
+    )
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "%seen = load %alias",
+        "store %alias, (1.0, 2.0)",
+        "if %c { kill }",
+        "memory_barrier u32 1, u32 72",
+    ],
+)
+def test_a_store_does_not_move_past_what_may_see_it(between):
+    check(
+        COMBINE_STORES,
+        GLOBALS
+        + f"""
+        func @f(%x: f32, %c: bool) {{
+          %uv = member %one, uv
+          %alias = member %two, uv
+          %px = element %uv, i32 0
+          store %px, %x
+          {between}
+          %py = element %uv, i32 1
+          store %py, %x
+        }}""",
+    )
+
+
+def test_an_unwritten_component_stays_unwritten():
+    check(
+        COMBINE_STORES,
+        """
+        %out = var Output f32x3 [Location(0)]
+        func @f(%x: f32) {
+          %px = element %out, i32 0
+          store %px, %x
+          %py = element %out, i32 1
+          store %py, %x
+        }""",
+    )
+
+
+def test_only_the_inserted_part_is_stored():
+    check(
+        NARROW_STORES,
+        GLOBALS
+        + """
+        func @f(%y: f32) {
+          %old = load %out
+          %new = insert %y, %old, 1
+      -   store %out, %new
+      +   %py = element %out, i32 1
+      +   store %py, %y
+        }""",
+    )
+
+
+def test_a_member_that_is_put_back_is_not_stored():
+    check(
+        NARROW_STORES,
+        GLOBALS
+        + """
+        func @f() {
+          %at = member %hit, distance
+          %distance = load %at
+          %new: $Hit = construct %distance, 7
+      -   store %hit, %new
+      +   %id = member %hit, id
+      +   store %id, 7
+        }""",
+    )
+
+
+def test_a_part_that_changed_meanwhile_is_put_back():
+    check(
+        NARROW_STORES,
+        GLOBALS
+        + """
+        func @f(%y: f32) {
+          %old = load %out
+          store %out, (1.0, 2.0)
+          %new = insert %y, %old, 1
+          store %out, %new
+        }""",
+    )

@@ -1,0 +1,154 @@
+"""The passes that change functions' signatures, or merge functions."""
+
+from support.ir import check
+
+from shadir.passes.opt.flow.dce import DCE
+from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA
+from shadir.passes.opt.module.merge_functions import MERGE_FUNCTIONS
+from shadir.passes.opt.module.pointer_params import POINTER_PARAMS_TO_VALUES
+from shadir.passes.opt.module.trim_signatures import TRIM_SIGNATURES
+
+HEAD = """
+    %in = var Input i32
+    %out = var Output i32
+    entry Fragment @main (%in, %out)
+"""
+
+
+def test_pointers_that_may_meet_stay_pointers():
+    check(
+        POINTER_PARAMS_TO_VALUES,
+        HEAD
+        + """
+        func @g(%a: ptr<Function, i32>, %b: ptr<Function, i32>) {
+          store %a, 1
+          %x = load %b
+          store %out, %x
+        }
+        func @main() {
+          %v = var i32
+          call @g(%v, %v)
+        }""",
+    )
+
+
+def test_an_argument_goes_in_as_a_value_and_comes_back_as_the_result():
+    check(
+        [POINTER_PARAMS_TO_VALUES, LOWER_VARS_TO_SSA, DCE],
+        HEAD
+        + """
+      - func @twice(%p: ptr<Function, i32>) {
+      -   %x = load %p
+      + func @twice(%x: i32) -> i32 {
+          %y = iadd %x, %x
+      -   store %p, %y
+      +   return %y
+        }
+        func @main() {
+      -   %v = var i32 = 3
+      -   call @twice(%v)
+      -   %r = load %v
+      +   %r = call @twice(3)
+          store %out, %r
+        }""",
+    )
+
+
+def test_a_result_that_only_the_next_trips_call_reads_is_still_handed_back():
+    check(
+        [POINTER_PARAMS_TO_VALUES, LOWER_VARS_TO_SSA, DCE],
+        HEAD
+        + """
+      - func @bump(%p: ptr<Function, i32>) {
+      -   %x = load %p
+      + func @bump(%x: i32) -> i32 {
+          store %out, %x
+          %y = iadd %x, 1
+      -   store %p, %y
+      +   return %y
+        }
+        func @main() {
+      -   %v = var i32
+      -   store %v, 0
+      -   loop {
+      -     call @bump(%v)
+      +   loop (%v: i32 = 0) {
+      +     %next = call @bump(%v)
+            break if true
+      -   }
+      +   } continuing { repeat %next }
+        }""",
+    )
+
+
+def test_unused_and_constant_parameters_and_an_unused_result_go():
+    check(
+        TRIM_SIGNATURES,
+        HEAD
+        + """
+      - func @g(%unused: i32, %same: i32, %varies: i32, %to: ptr<Output, i32>) -> i32 {
+      -   %x = iadd %same, %varies
+      -   store %to, %x
+      -   return %x
+      + func @g(%varies: i32) {
+      +   %x = iadd i32 7, %varies
+      +   store %out, %x
+        }
+        func @main() {
+      -   %a = call @g(1, 7, 2, %out)
+      -   %b = call @g(3, 7, 4, %out)
+      +   call @g(2)
+      +   call @g(4)
+        }""",
+    )
+
+
+def test_only_identical_functions_merge():
+    check(
+        MERGE_FUNCTIONS,
+        HEAD
+        + """
+        func @a(%x: f32) -> f32 {
+          %y = fadd %x, 1.0
+          return %y
+        }
+      - func @same(%v: f32) -> f32 {
+      -   %w = fadd %v, 1.0
+      -   return %w
+      - }
+        func @precise(%x: f32) -> f32 {
+          %y = fadd %x, 1.0 [exact]
+          return %y
+        }
+        func @other(%x: f32) -> f32 {
+          %y = fadd %x, 2.0
+          return %y
+        }
+        func @main() {
+          %p = call @a(0.0)
+      -   %q = call @same(%p)
+      +   %q = call @a(%p)
+          %r = call @precise(%q)
+          %s = call @other(%r)
+        }""",
+    )
+
+
+def test_a_logical_pointer_is_not_returned_in_a_struct():
+    check(
+        POINTER_PARAMS_TO_VALUES,
+        """
+        capability Shader, VariablePointers
+        %shared = var Workgroup i32
+        entry GLCompute @main ()
+        func @g(%p: ptr<Function, i32>) -> ptr<Workgroup, i32> {
+          store %p, 1
+          return %shared
+        }
+        func @main() {
+          %v = var i32
+          %where = call @g(%v)
+          %x = load %v
+          store %where, %x
+        }""",
+    )
