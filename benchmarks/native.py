@@ -23,7 +23,7 @@ from workloads import OPENCL_TWINS, WORKLOADS, Outcome, Time, Workload, best, ti
 
 import shadir
 import shadir.run
-from shadir.run.native.target import Linked, find_target
+from shadir.codegen.cpu.target import Linked, find_target
 from shadir.run.native.workers import available_threads
 
 # For each pair of bodies, counting an inverse square root as two.
@@ -52,7 +52,7 @@ def measure(
 
 def on_native(arguments: argparse.Namespace, workload: Workload) -> Outcome:
     # Imports are no part of the time.
-    import shadir.run.native.graphics.engine
+    import shadir.run.native.graphics_engine
 
     module, push = shadir.load(workload.spirv()), workload.push() or None
 

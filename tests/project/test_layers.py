@@ -16,6 +16,7 @@ LAYERS = [
     "rules",
     "verify",
     "run",
+    "codegen",
     "driver",
     "sources",
     "passes",

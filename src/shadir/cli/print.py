@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--machine, --vector-bits and --local-size go with --llvm or --asm")
     module = load_input(arguments.input, arguments, entry_selects=is_native)
     if is_native:
-        from shadir.run.native.listing import listing
+        from shadir.codegen.cpu.listing import listing
 
         options = arguments.machine, arguments.vector_bits, arguments.local_size
         text = listing(module.ir, arguments.entry, *options, assembly=arguments.asm)

@@ -21,6 +21,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
+from shadir.passes.backend.kernel_arguments import BUFFER
 from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
 from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import Key, find_resources
@@ -31,7 +32,6 @@ from shadir.run.interface import Interface, Resource, describe, find_entry, name
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
 from shadir.run.opencl.arguments import by_position, find_argument
-from shadir.run.opencl.launch import BUFFER
 from shadir.run.opencl.program import KernelProgram
 from shadir.run.results import Results
 

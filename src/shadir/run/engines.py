@@ -71,7 +71,7 @@ class Choice:
         if self.engine == "vulkan":
             raise UsageError("Vulkan does not run OpenCL kernels")
         if self.engine == "native":
-            import shadir.run.native.target  # noqa: F401
+            import shadir.codegen.cpu.target  # noqa: F401
 
     def load(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
         interface = interpreter.interface(spec)
@@ -93,9 +93,9 @@ class Choice:
             return interpret
 
     def _native(self, interface: Interface, spec: dict[int, int]) -> Engine:
+        from shadir.codegen.cpu.target import find_target
         from shadir.run.native.engine import NativeEngine, Settings
-        from shadir.run.native.graphics.engine import GraphicsEngine, has_graphics
-        from shadir.run.native.target import find_target
+        from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
         from shadir.run.native.workers import available_threads
 
         target, threads = find_target(None, self.vector_bits), self.threads or available_threads()

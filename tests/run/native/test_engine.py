@@ -18,9 +18,9 @@ from support.native import agree, at_each_width, native, noise
 from support.running import glsl, prepared, program
 
 import shadir
+from shadir.codegen.cpu import target
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run import Fault
-from shadir.run.native import target
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 ADD = """

@@ -10,9 +10,9 @@ from support.judges import compile_glsl
 from support.native import agree, at_each_width, native, noise
 
 import shadir
+from shadir.codegen.cpu.listing import listing
 from shadir.run import Pointer, prepare
 from shadir.run.engines import VECTOR_BITS
-from shadir.run.native.listing import listing
 
 GUARD = 0x5A5A5A5A
 ROWS, COUNT = 6, 192

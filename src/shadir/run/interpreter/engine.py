@@ -16,6 +16,7 @@ from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
+from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import HEAP_SET, Array, Inputs
 from shadir.run.interface import WORKGROUP_MODELS, Interface, describe, unbindable
 from shadir.run.interpreter.addresses import AddressSpace
@@ -27,7 +28,6 @@ from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
 from shadir.run.interpreter.watchers import Watcher, watchers_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
-from shadir.run.opencl.launch import Launch, as_compute_shader
 
 SUBGROUP_SIZES: Final = (1, 2, 4, 8, 16, 32, 64, 128)
 MAX_GROUP_SIZE: Final = 1 << 16

@@ -11,21 +11,21 @@ from typing import Final
 
 import numpy as np
 
+from shadir.codegen.cpu import storage
+from shadir.codegen.cpu.storage import LINE, MAX_REGION
+from shadir.codegen.cpu.target import Linked, Target
+from shadir.codegen.cpu.worker import NAME, Kernel, write_kernel
+from shadir.codegen.llvm.initializers import Initializer
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir.layouts import round_up
 from shadir.ir.limits import compiling
+from shadir.passes.backend.grid import MAX_ROW
+from shadir.passes.backend.native import lower
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
 from shadir.run.interface import Interface
 from shadir.run.interpreter.engine import check_sizes
-from shadir.run.native import storage
-from shadir.run.native.grid import MAX_ROW
-from shadir.run.native.initializers import Initializer
-from shadir.run.native.kernel import NAME, Kernel, write_kernel
-from shadir.run.native.lowering import lower
-from shadir.run.native.storage import LINE, MAX_REGION
-from shadir.run.native.target import Linked, Target
 from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
 

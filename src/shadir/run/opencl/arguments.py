@@ -11,11 +11,11 @@ from shadir.errors import UsageError
 from shadir.ir import types
 from shadir.ir.layouts import OpenCL
 from shadir.ir.types import StructType, Type
+from shadir.passes.backend.kernel_arguments import Argument
 from shadir.run.blocks import convert
 from shadir.run.dtypes import check_plain, check_scalars
 from shadir.run.inputs import Array
 from shadir.run.layout import code_of
-from shadir.run.opencl.launch import Argument
 
 MAX_LOCAL_BYTES: Final = 1 << 24
 

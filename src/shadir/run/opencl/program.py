@@ -9,10 +9,10 @@ import numpy as np
 
 from shadir.errors import UsageError
 from shadir.ir.shader import EntryPoint, Shader
+from shadir.passes.backend.kernel_arguments import LOCAL, VALUE, Argument, Launch, as_compute_shader
 from shadir.run.blocks import convert
 from shadir.run.inputs import Array
 from shadir.run.opencl.arguments import by_position, local_bytes, pack
-from shadir.run.opencl.launch import LOCAL, VALUE, Argument, Launch, as_compute_shader
 from shadir.run.program import Program, Values, as_mapping, whole_counts
 
 Extent = int | Sequence[int]

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from shadir.codegen.cpu.values import Values
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.operations import Vectors, real
+from shadir.codegen.llvm.types import F16, F32, F64, I32, I64, integer, kind_of, kinds_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import flags, floats, ops
@@ -14,10 +18,6 @@ from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.passes.backend.math import c_function
-from shadir.run.native.code import Ref, constant
-from shadir.run.native.kinds import F16, F32, F64, I32, I64, integer, kind_of, kinds_of
-from shadir.run.native.values import Values
-from shadir.run.native.vectors import Vectors, real
 
 # From an instruction and one scalar of each operand, to one of the result.
 Rule = Callable[..., Ref]

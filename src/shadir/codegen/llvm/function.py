@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Final
 
+from shadir.codegen.llvm.types import I64, POINTER, VOID, Kind
 from shadir.ir.layouts import round_up
-from shadir.run.native.kinds import I64, POINTER, VOID, Kind
 
 # More would only be spilled, and the register allocator is slow over long lives.
 _MOST_HOISTED: Final = 200

@@ -13,6 +13,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Final, NamedTuple
 
+from shadir.codegen.cpu.storage import REGION_SHIFT
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
@@ -27,10 +28,9 @@ from shadir.ir.shader import Function
 from shadir.ir.types import U32, VOID, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
+from shadir.passes.backend.grid import U64, Grid
 from shadir.passes.backend.offsets import scalar_in_memory
 from shadir.passes.backend.packer import is_overlaid
-from shadir.run.native.grid import U64, Grid
-from shadir.run.native.storage import REGION_SHIFT
 
 Mode = spv.StorageClass
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from shadir.codegen.cpu.target import as_assembly, as_llvm, find_target
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.shader import Shader
+from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE
 from shadir.run.interface import describe, find_entry
 from shadir.run.native.engine import Settings, translate
-from shadir.run.native.graphics.engine import GraphicsEngine, has_graphics
-from shadir.run.native.target import as_assembly, as_llvm, find_target
-from shadir.run.opencl.launch import Launch, as_compute_shader
+from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
 from shadir.run.program import whole_counts
 
 

@@ -9,15 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
+from shadir.codegen.cpu.addresses import Address, Reach, Region
+from shadir.codegen.cpu.memory import scatter
+from shadir.codegen.cpu.values import Values
+from shadir.codegen.llvm.function import Ref, constant, each_lane
+from shadir.codegen.llvm.operations import TRUE
+from shadir.codegen.llvm.types import I32, I64, integer, kinds_of
 from shadir.ir import intrinsics
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
-from shadir.run.native.addresses import Address, Reach, Region
-from shadir.run.native.code import Ref, constant, each_lane
-from shadir.run.native.kinds import I32, I64, integer, kinds_of
-from shadir.run.native.memory import scatter
-from shadir.run.native.values import Values
-from shadir.run.native.vectors import TRUE
 
 _WORD: Final = 4
 

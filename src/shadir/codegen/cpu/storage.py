@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Final
 
+from shadir.codegen.llvm.initializers import Initializer
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops
@@ -19,7 +20,6 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.packer import is_overlaid
 from shadir.run.interface import binding_of
-from shadir.run.native.initializers import Initializer
 
 Mode = spv.StorageClass
 

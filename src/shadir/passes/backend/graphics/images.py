@@ -23,15 +23,15 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
+from shadir.passes.backend.graphics.buffers import Buffers
+from shadir.passes.backend.graphics.operations import Access
+from shadir.passes.backend.graphics.texels import Record, Texels
 from shadir.passes.backend.math.expansion import expand
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.images import SPARSE, image_type
 from shadir.run.layout import Layouts
-from shadir.run.native.graphics import descriptors
-from shadir.run.native.graphics.buffers import Buffers
-from shadir.run.native.graphics.descriptors import Binding, Format, Key
-from shadir.run.native.graphics.operations import Access
-from shadir.run.native.graphics.texels import Record, Texels
+from shadir.run.native import descriptors
+from shadir.run.native.descriptors import Binding, Format, Key
 
 Mark = spv.Decoration
 

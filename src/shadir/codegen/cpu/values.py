@@ -7,15 +7,15 @@ from typing import Final
 from shadir.analysis import ranges
 from shadir.analysis.affine_shapes import width_of
 from shadir.analysis.divergence import Divergence
+from shadir.codegen.cpu.storage import FIRST_REGION, REGION_SHIFT, Storage
+from shadir.codegen.cpu.target import Target
+from shadir.codegen.llvm.function import Ref, Scope, constant, each_lane
+from shadir.codegen.llvm.operations import TRUE, Vectors
+from shadir.codegen.llvm.types import I64, POINTER, Kind, kinds_of
 from shadir.errors import UnsupportedError
 from shadir.ir import ops, types
 from shadir.ir.floats import FloatRules
 from shadir.ir.values import Constant, Value, Variable
-from shadir.run.native.code import Ref, Scope, constant, each_lane
-from shadir.run.native.kinds import I64, POINTER, Kind, kinds_of
-from shadir.run.native.storage import FIRST_REGION, REGION_SHIFT, Storage
-from shadir.run.native.target import Target
-from shadir.run.native.vectors import TRUE, Vectors
 
 LAUNCH: Final = Ref(POINTER, "%launch")
 TABLE: Final = Ref(POINTER, "%table")

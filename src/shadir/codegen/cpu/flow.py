@@ -12,16 +12,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from shadir.codegen.cpu import instructions
+from shadir.codegen.cpu.values import Values
+from shadir.codegen.llvm.function import Ref, Slot, constant
+from shadir.codegen.llvm.types import I1, kinds_of
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import MERGE, Construct, Exit, If, Join, Loop, Switch
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
-from shadir.run.native import instructions
-from shadir.run.native.code import Ref, Slot, constant
-from shadir.run.native.kinds import I1, kinds_of
-from shadir.run.native.values import Values
 
 
 def group_barriers(function: Function) -> list[Instr]:

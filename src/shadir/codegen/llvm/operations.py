@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Final
 
+from shadir.codegen.llvm.function import Code, Ref, constant, each_lane
+from shadir.codegen.llvm.types import I1, I32, I64, POINTER, VOID, Kind, integer
 from shadir.ir.arithmetic import float_to_bits, to_signed
-from shadir.run.native.code import Code, Ref, constant, each_lane
-from shadir.run.native.kinds import I1, I32, I64, POINTER, VOID, Kind, integer
 
 TRUE: Final = constant(I1, 1)
 _READ_INTO_SECOND_LEVEL: Final = 0, 2, 1

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from shadir.codegen.cpu import reductions
+from shadir.codegen.cpu.values import Values
+from shadir.codegen.llvm.function import Ref, constant, each_lane
+from shadir.codegen.llvm.operations import TRUE
+from shadir.codegen.llvm.types import I1, I32, kind_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.values import Constant, Value
-from shadir.run.native import combining
-from shadir.run.native.code import Ref, constant, each_lane
-from shadir.run.native.kinds import I1, I32, kind_of
-from shadir.run.native.values import Values
-from shadir.run.native.vectors import TRUE
 
 Operation = spv.GroupOperation
 # From an instruction and its operands, the scope aside.
@@ -52,13 +52,13 @@ def _arithmetic(v: Values, instr: Instr, value: Value, cluster: Value | None = N
     code, name, operation = v.code, _ARITHMETIC[instr.op], instr.literals[0]
     if operation > Operation.ClusteredReduce:
         raise UnsupportedError("partitioned subgroup operations")
-    parts = [combining.masked(code, name, part, v.mask) for part in v.parts(value)]
+    parts = [reductions.masked(code, name, part, v.mask) for part in v.parts(value)]
     if operation == Operation.Reduce:
-        return [combining.total(code, name, part) for part in parts]
+        return [reductions.total(code, name, part) for part in parts]
     if operation == Operation.ClusteredReduce:
-        return [combining.in_clusters(code, name, part, _size(v, cluster)) for part in parts]
+        return [reductions.in_clusters(code, name, part, _size(v, cluster)) for part in parts]
     inclusive = operation == Operation.InclusiveScan
-    return [combining.running(code, name, part, inclusive) for part in parts]
+    return [reductions.running(code, name, part, inclusive) for part in parts]
 
 
 def _all(v: Values, vote: Ref) -> Ref:
@@ -80,8 +80,8 @@ def _all_equal(v: Values, instr: Instr, value: Value) -> list[Ref]:
 
 def _in_quads(name: str) -> Rule:
     def vote(v: Values, instr: Instr, value: Value) -> list[Ref]:
-        lanes = combining.masked(v.code, name, v.one(value), v.mask)
-        return [combining.in_clusters(v.code, name, lanes, 4)]
+        lanes = reductions.masked(v.code, name, v.one(value), v.mask)
+        return [reductions.in_clusters(v.code, name, lanes, 4)]
 
     return vote
 

@@ -14,8 +14,8 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.expressions import Number, numbers_of, value_of, where
+from shadir.passes.backend.graphics.buffers import load_built_in
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
-from shadir.run.native.graphics.buffers import load_built_in
 
 # How far the next pixel is, along x and along y, among the lanes of a quad.
 _ACROSS, _DOWN = 1, 2

@@ -13,13 +13,13 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.passes.backend.expressions import F64, Number, when, where
+from shadir.passes.backend.graphics.cubes import Face
+from shadir.passes.backend.graphics.texels import Level, Texel, Texels
 from shadir.passes.backend.math.exponentials import quick_log2
 from shadir.passes.backend.math.vectors import squared_length
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.sampling import GATHER_ORDER
 from shadir.run.interpreter.texels import CUBE_FACES
-from shadir.run.native.graphics.cubes import Face
-from shadir.run.native.graphics.texels import Level, Texel, Texels
 
 _COMPARE: Final[dict[str, Callable[[Number, Number], Number]]] = {
     "never": lambda reference, depth: depth.like(0) > 0,

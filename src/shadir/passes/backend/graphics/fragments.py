@@ -23,9 +23,9 @@ from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import BOOL, F32, U32, PointerType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, constant, numbers_of, unsigned, value_of, when
+from shadir.passes.backend.graphics.buffers import Buffers, load_built_in
 from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes
 from shadir.run.interface import Interface, Port
-from shadir.run.native.graphics.buffers import Buffers, load_built_in
 from shadir.run.screen import is_interpolated
 
 BuiltIn = spv.BuiltIn

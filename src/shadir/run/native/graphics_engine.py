@@ -9,6 +9,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.codegen.cpu import subgroups
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
@@ -17,19 +18,18 @@ from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
+from shadir.passes.backend.graphics import derivatives, fragments
+from shadir.passes.backend.graphics.buffers import Buffers
+from shadir.passes.backend.graphics.fragments import Feed, FragmentLowering, given_form
+from shadir.passes.backend.graphics.images import ImageLowering, written_images
+from shadir.passes.backend.internalize import isolated
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interface import Interface, describe
 from shadir.run.interpreter.engine import check_sizes
-from shadir.run.native import subgroups
+from shadir.run.native.descriptors import Binding, Descriptors, has_handles, stand_ins
 from shadir.run.native.engine import NativeEngine, Settings
-from shadir.run.native.graphics import derivatives, fragments
-from shadir.run.native.graphics.buffers import Buffers
-from shadir.run.native.graphics.descriptors import Binding, Descriptors, has_handles, stand_ins
-from shadir.run.native.graphics.fragments import Feed, FragmentLowering, given_form
-from shadir.run.native.graphics.images import ImageLowering, written_images
-from shadir.run.native.isolating import isolated
 from shadir.run.observations import Observations, Observed
 from shadir.run.screen import fragment_count, is_interpolated
 

@@ -17,8 +17,8 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, ArrayType, Type
 from shadir.ir.values import Constant, Value
+from shadir.passes.backend.memcpy import MOST_IN_A_ROW, counting
 from shadir.passes.backend.scalar_accesses import is_fixed
-from shadir.run.native.copies import MOST_IN_A_ROW, counting
 
 
 def roll_long_copies(function: Function) -> None:

@@ -10,11 +10,11 @@ from shadir.ir import types
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.expressions import Number, unsigned, where
+from shadir.passes.backend.graphics.buffers import Buffers
 from shadir.passes.backend.math.vectors import from_normalised, joined, pieces_of, to_normalised
 from shadir.run.interpreter.texels import CHANNELS, axes_of
-from shadir.run.native.graphics import descriptors
-from shadir.run.native.graphics.buffers import Buffers
-from shadir.run.native.graphics.descriptors import Format
+from shadir.run.native import descriptors
+from shadir.run.native.descriptors import Format
 
 Texel = list[Number]
 

@@ -13,14 +13,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from shadir.codegen.cpu.addresses import Address, Reach
+from shadir.codegen.cpu.storage import WIDEST_ACCESS
+from shadir.codegen.cpu.values import WORKSPACE, Values
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.operations import TRUE, Vectors
+from shadir.codegen.llvm.types import I32, POINTER, VOID, Kind, kinds_of
 from shadir.ir import flags, intrinsics
 from shadir.ir.instructions import Instr
-from shadir.run.native.addresses import Address, Reach
-from shadir.run.native.code import Ref, constant
-from shadir.run.native.kinds import I32, POINTER, VOID, Kind, kinds_of
-from shadir.run.native.storage import WIDEST_ACCESS
-from shadir.run.native.values import WORKSPACE, Values
-from shadir.run.native.vectors import TRUE, Vectors
 
 ZEROS: Final = Ref(POINTER, "@zeros")
 ZEROS_TEXT: Final = f"@zeros = private constant [{WIDEST_ACCESS} x i8] zeroinitializer, align 64"

@@ -16,6 +16,7 @@ from typing import Final
 from shadir.analysis import ranges
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.affine_shapes import UNIFORM, Shape
+from shadir.codegen.cpu import subgroups
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import intrinsics, ops, types
@@ -27,7 +28,6 @@ from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value
-from shadir.run.native import subgroups
 
 BuiltIn = spv.BuiltIn
 U64: Final = types.integer(64, False)

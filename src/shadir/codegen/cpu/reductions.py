@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import inf
 from typing import Final
 
-from shadir.run.native.code import Ref, constant
-from shadir.run.native.kinds import Kind
-from shadir.run.native.vectors import Vectors, real
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.operations import Vectors, real
+from shadir.codegen.llvm.types import Kind
 
 _FLOAT_IDENTITIES: Final = {"fadd": 0.0, "fmul": 1.0, "minnum": inf, "maxnum": -inf}
 _INTRINSICS: Final = ("smin", "smax", "umin", "umax", "minnum", "maxnum")

@@ -14,15 +14,15 @@ from shadir.ir import layouts, ops
 from shadir.ir.control import Loop, collect
 from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Function
+from shadir.passes.backend.grid import Grid
+from shadir.passes.backend.internalize import isolated
+from shadir.passes.backend.lcssa import close_function
+from shadir.passes.backend.long_copies import roll_long_copies
+from shadir.passes.backend.memcpy import lower_block_copies, lower_typed_copies
+from shadir.passes.backend.pointers import lower_pointers
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.interface import Interface
-from shadir.run.native.closing import close_function
-from shadir.run.native.copies import lower_block_copies, lower_typed_copies
-from shadir.run.native.grid import Grid
-from shadir.run.native.isolating import isolated
-from shadir.run.native.long_copies import roll_long_copies
-from shadir.run.native.pointers import lower_pointers
 
 
 def _pipeline(*passes: str) -> Pipeline:

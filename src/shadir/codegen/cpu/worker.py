@@ -11,19 +11,19 @@ from dataclasses import dataclass
 from typing import Final
 
 from shadir.analysis.divergence import Divergence
+from shadir.codegen.cpu import storage
+from shadir.codegen.cpu.flow import Flow, group_barriers
+from shadir.codegen.cpu.memory import ZEROS_TEXT
+from shadir.codegen.cpu.storage import LINE, Storage
+from shadir.codegen.cpu.target import Target
+from shadir.codegen.cpu.values import LAUNCH, TABLE, WORKSPACE, Values
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.operations import Vectors
+from shadir.codegen.llvm.types import I1, I8, I32, I64, VOID
 from shadir.ir.floats import FloatRules
 from shadir.ir.layouts import round_up
-from shadir.run.native import storage
-from shadir.run.native.code import Ref, constant
-from shadir.run.native.flow import Flow, group_barriers
-from shadir.run.native.grid import Grid
-from shadir.run.native.kinds import I1, I8, I32, I64, VOID
-from shadir.run.native.lowering import Lowered
-from shadir.run.native.memory import ZEROS_TEXT
-from shadir.run.native.storage import LINE, Storage
-from shadir.run.native.target import Target
-from shadir.run.native.values import LAUNCH, TABLE, WORKSPACE, Values
-from shadir.run.native.vectors import Vectors
+from shadir.passes.backend.grid import Grid
+from shadir.passes.backend.native import Lowered
 
 NAME: Final = "run"
 _FINISHED: Final = -1

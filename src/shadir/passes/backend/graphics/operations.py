@@ -12,6 +12,8 @@ from shadir.ir.op import Op
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, constant, numbers_of, when, where
+from shadir.passes.backend.graphics.sampling import Lookup
+from shadir.passes.backend.graphics.texels import Level, Texels
 from shadir.passes.backend.math.vectors import pick
 from shadir.run.inputs import Sampler
 from shadir.run.interpreter.images import (
@@ -22,9 +24,7 @@ from shadir.run.interpreter.images import (
     image_type,
 )
 from shadir.run.interpreter.texels import CHANNELS, CUBE_FACES, axes_of
-from shadir.run.native.graphics import descriptors
-from shadir.run.native.graphics.sampling import Lookup
-from shadir.run.native.graphics.texels import Level, Texels
+from shadir.run.native import descriptors
 
 Extra = spv.ImageOperands
 Numbers = list[Number]

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from shadir.codegen.cpu import atomics, memory, scratch, subgroups
+from shadir.codegen.cpu.addresses import region_of
+from shadir.codegen.cpu.values import Values
+from shadir.codegen.llvm import arithmetic
+from shadir.codegen.llvm.function import Ref
+from shadir.codegen.llvm.types import I32
 from shadir.errors import UnsupportedError
 from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
-from shadir.run.native import arithmetic, atomics, memory, scratch, subgroups
-from shadir.run.native.addresses import region_of
-from shadir.run.native.code import Ref
-from shadir.run.native.kinds import I32
-from shadir.run.native.values import Values
 
 
 def _fence(v: Values, instr: Instr) -> list[Ref]:

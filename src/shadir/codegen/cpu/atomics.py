@@ -8,18 +8,18 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.codegen.cpu import reductions
+from shadir.codegen.cpu.addresses import Address, Reach
+from shadir.codegen.cpu.memory import either_way, pointer_or
+from shadir.codegen.cpu.values import WORKSPACE, Values
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.types import Kind, kind_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.values import Constant, Value
-from shadir.run.native import combining
-from shadir.run.native.addresses import Address, Reach
-from shadir.run.native.code import Ref, constant
-from shadir.run.native.kinds import Kind, kind_of
-from shadir.run.native.memory import either_way, pointer_or
-from shadir.run.native.values import WORKSPACE, Values
 
 _UPDATES: Final[dict[Op, str]] = {
     **dict.fromkeys([ops.ATOMIC_IADD, ops.ATOMIC_ISUB], "add"),
@@ -100,9 +100,9 @@ class _Atomic:
 
     def _at_once(self, reach: Reach, operand: Ref) -> Ref:
         code, name = self._code, self._name
-        lanes = combining.masked(code, name, operand, self._v.mask)
-        old = self._update(pointer_or(code, reach, WORKSPACE), combining.total(code, name, lanes))
-        found = combining.combine(code, name, old, combining.running(code, name, lanes, False))
+        lanes = reductions.masked(code, name, operand, self._v.mask)
+        old = self._update(pointer_or(code, reach, WORKSPACE), reductions.total(code, name, lanes))
+        found = reductions.combine(code, name, old, reductions.running(code, name, lanes, False))
         return code.select(reach.valid, found, constant(self._kind, 0))
 
     def _in_turns(self, reach: Reach, operands: list[Ref]) -> Ref:
@@ -130,7 +130,9 @@ class _Atomic:
         if name == "cmpxchg":
             code.store(pointer, code.select(code.compare("eq", old, operands[1]), operands[0], old))
         elif name != "load":
-            new = operands[0] if name == "xchg" else combining.combine(code, name, old, operands[0])
+            new = (
+                operands[0] if name == "xchg" else reductions.combine(code, name, old, operands[0])
+            )
             code.store(pointer, new)
         return old
 

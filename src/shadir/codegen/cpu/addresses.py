@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from shadir.codegen.cpu import storage
+from shadir.codegen.cpu.storage import REGION_SHIFT
+from shadir.codegen.cpu.values import TABLE, WORKSPACE, Values
+from shadir.codegen.llvm import arithmetic
+from shadir.codegen.llvm.function import Ref, constant, each_lane
+from shadir.codegen.llvm.operations import TRUE
+from shadir.codegen.llvm.types import I32, I64, POINTER
 from shadir.ir import intrinsics, ops
 from shadir.ir.derefs import variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value
-from shadir.run.native import arithmetic, storage
-from shadir.run.native.code import Ref, constant, each_lane
-from shadir.run.native.kinds import I32, I64, POINTER
-from shadir.run.native.storage import REGION_SHIFT
-from shadir.run.native.values import TABLE, WORKSPACE, Values
-from shadir.run.native.vectors import TRUE
 
 _LINEAR: Final = (ops.IADD, ops.ISUB, ops.IMUL, ops.SHL, ops.U2U, ops.S2S, ops.BITCAST)
 _DEEPEST_SUM: Final = 10

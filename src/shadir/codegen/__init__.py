@@ -1,0 +1,1 @@
+"""Code generators: from lowered IR to machine code."""

@@ -1,0 +1,1 @@
+"""The part of the LLVM emitter that is common to all targets."""
