@@ -24,38 +24,34 @@ INDEXED_OPS: Final = {
 }
 
 _DEFAULTS: Final = {types.BOOL_KIND: BOOL, types.INT_KIND: I32, types.FLOAT_KIND: F32}
-_BY_NAME: Final = {op.name: op for op in ops.ALL}
 
-
-def _ops(names: str) -> frozenset[Op]:
-    return frozenset(_BY_NAME[name] for name in names.split())
-
-
-_GIVES_NOTHING: Final = _ops(
+_GIVES_NOTHING: Final = ops.named(
     "store copy image_write atomic_store control_barrier memory_barrier emit_vertex end_primitive"
     " emit_stream_vertex end_stream_primitive set_mesh_outputs demote"
 )
-_GIVES_BOOL: Final = _ops("any all is_helper group_elect group_all group_any group_all_equal")
-_GIVES_FIRST: Final = _ops(
+_GIVES_BOOL: Final = ops.named("any all is_helper group_elect group_all group_any group_all_equal")
+_GIVES_FIRST: Final = ops.named(
     "deref_var ptr_as_array call mov insert_dynamic shl ushr sshr bit_count ldexp bitfield_insert"
     " bitfield_sextract bitfield_uextract modf_store frexp_store scale matrix_scale inverse cross"
     " normalize face_forward reflect refract dpdx dpdy fwidth dpdx_fine dpdy_fine fwidth_fine"
     " dpdx_coarse dpdy_coarse fwidth_coarse"
 )
-_GIVES_SECOND: Final = _ops(
+_GIVES_SECOND: Final = ops.named(
     "insert select group_broadcast group_broadcast_first group_shuffle group_shuffle_xor"
     " group_shuffle_up group_shuffle_down group_iadd group_fadd group_imul group_fmul group_smin"
     " group_umin group_fmin group_smax group_umax group_fmax group_iand group_ior group_ixor"
     " group_and group_or group_xor quad_broadcast quad_swap"
 )
-_GIVES_COMPONENT: Final = _ops("extract_dynamic dot determinant length distance")
-_GIVES_POINTEE: Final = _ops("load interp_centroid interp_sample interp_offset")
-_GIVES_TEXEL: Final = _ops("sample sample_lod sample_proj sample_proj_lod fetch gather image_read")
-_TAKES_ALIKE: Final = _ops(
+_GIVES_COMPONENT: Final = ops.named("extract_dynamic dot determinant length distance")
+_GIVES_POINTEE: Final = ops.named("load interp_centroid interp_sample interp_offset")
+_GIVES_TEXEL: Final = ops.named(
+    "sample sample_lod sample_proj sample_proj_lod fetch gather image_read"
+)
+_TAKES_ALIKE: Final = ops.named(
     "dot distance cross face_forward reflect iadd_carry isub_borrow umul_extended smul_extended"
 )
-_TAKES_COMPONENT: Final = _ops("scale matrix_scale insert_dynamic")
-_TAKES_SCOPES: Final = _ops("control_barrier memory_barrier")
+_TAKES_COMPONENT: Final = ops.named("scale matrix_scale insert_dynamic")
+_TAKES_SCOPES: Final = ops.named("control_barrier memory_barrier")
 
 
 def result_type(op: Op, operands: Sequence[Value], literals: tuple[int, ...]) -> Type | None:

@@ -407,3 +407,12 @@ GROUP_XOR: Final[Op] = _row("group_xor", spv.Op.GroupNonUniformLogicalXor, _GROU
 QUAD_BROADCAST: Final[Op] = _row("quad_broadcast", spv.Op.GroupNonUniformQuadBroadcast, _GROUP)
 QUAD_SWAP: Final[Op] = _row("quad_swap", spv.Op.GroupNonUniformQuadSwap, _GROUP)
 # fmt: on
+
+BY_NAME: Final = {op.name: op for op in ALL}
+# By extended instruction set ("" for the core) and opcode.
+BY_OPCODE: Final = {(op.extended_set, op.opcode): op for op in ALL if op.opcode != NO_OPCODE}
+
+
+def named(names: str) -> frozenset[Op]:
+    """The ops of some names, which spaces separate."""
+    return frozenset([BY_NAME[name] for name in names.split()])

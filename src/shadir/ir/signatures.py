@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import ops, types
-from shadir.ir.op import Op
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, MATRIX_KIND, VECTOR_KIND, Type
 
 # How an operand's type must stand to the result type.
@@ -220,14 +219,13 @@ _TABLE: Final = [
 
 
 def _by_number() -> list[Signature | None]:
-    rows: dict[str, Op] = {op.name: op for op in ops.ALL}
     found: list[Signature | None] = [None] * (len(ops.ALL) + 1)
     for names, text in _TABLE:
         slots, _, tail = text.partition("; ")
         result, _, operands = slots.partition(":")
         signature = Signature(_SLOTS[result], [_SLOTS[word] for word in operands.split()], tail)
         for name in names.split():
-            found[rows[name].number] = signature
+            found[ops.BY_NAME[name].number] = signature
     return found
 
 

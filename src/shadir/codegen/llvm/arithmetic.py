@@ -22,7 +22,6 @@ from shadir.passes.backend.math import c_function
 # From an instruction and one scalar of each operand, to one of the result.
 Rule = Callable[..., Ref]
 
-_BY_NAME: Final = {op.name: op for op in ops.ALL}
 _AVX512_LANES: Final = 16
 _REARRANGING: Final = (
     *("construct", "mov", "relayout", "extract", "insert", "shuffle", "bitcast"),
@@ -31,7 +30,7 @@ _REARRANGING: Final = (
 
 
 def _named(pairs: str) -> dict[Op, str]:
-    return {_BY_NAME[pair.split(":")[0]]: pair.split(":")[-1] for pair in pairs.split()}
+    return {ops.BY_NAME[pair.split(":")[0]]: pair.split(":")[-1] for pair in pairs.split()}
 
 
 _BINARY: Final = _named("iadd:add isub:sub imul:mul iand:and ior:or ixor:xor and or bne:xor fdiv")

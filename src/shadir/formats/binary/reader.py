@@ -20,7 +20,6 @@ from shadir.ir.validate.global_cycles import undefinable
 from shadir.ir.validate.shader import validate_new
 from shadir.ir.values import Declaration, Value, Variable, pin
 
-_ROWS: Final = {row.name: row for row in ops.ALL}
 # What a pass-through op may be known to do.
 _TRAITS: Final = (
     op.ANYTHING | op.TERMINATES | op.ENDS_INVOCATION | op.ROUNDS | op.TEXTURE | op.ATOMIC
@@ -108,7 +107,7 @@ class _Reader:
         cursor = self._cursor
         name = cursor.string()
         if name:
-            return _ROWS.get(name) or _intrinsic(name)
+            return ops.BY_NAME.get(name) or _intrinsic(name)
         extended_set, opcode, traits = cursor.string(), cursor.word(), cursor.word()
         if traits & ~_TRAITS or (opcode > LARGEST_OPCODE and not extended_set):
             raise cursor.error("an op has an impossible opcode or trait")

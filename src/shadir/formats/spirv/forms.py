@@ -37,9 +37,6 @@ class Form:
         self.leading_ids = len(every) - len(rest) if rest else MAX_INSTRUCTION_WORDS
 
 
-_ROWS: Final[dict[tuple[str, int], Op]] = {
-    (op.extended_set, op.opcode): op for op in ops.ALL if op.opcode != ops.NO_OPCODE
-}
 # The width of these literals depends on a type or on another opcode.
 _OPEN_ENDED: Final = (spv.Op.Constant, spv.Op.SpecConstant, spv.Op.SpecConstantOp)
 _CORE: Final[list[Form | None]] = [None] * (max(tables.INSTRUCTIONS) + 1)
@@ -52,7 +49,7 @@ def core_form(opcode: int) -> Form | None:
     form = _CORE[opcode]
     if form is None and opcode in tables.INSTRUCTIONS:
         shape = tables.INSTRUCTIONS[opcode] + ("*l" if opcode in _OPEN_ENDED else "")
-        op = _ROWS.get(("", opcode)) or pass_through(opcode, "", traits_of(opcode))
+        op = ops.BY_OPCODE.get(("", opcode)) or pass_through(opcode, "", traits_of(opcode))
         form = _CORE[opcode] = Form(op, shape)
     return form
 
@@ -65,6 +62,6 @@ def extended_form(set_name: str, number: int) -> Form | None:
         only_ids = set_name.startswith("NonSemantic.") or set_name not in tables.EXTENDED
         shape = "*i" if only_ids else tables.EXTENDED[set_name].get(number)
         if shape is not None:
-            op = _ROWS.get((set_name, number)) or pass_through(number, set_name)
+            op = ops.BY_OPCODE.get((set_name, number)) or pass_through(number, set_name)
             form = known[number] = Form(op, shape)
     return form

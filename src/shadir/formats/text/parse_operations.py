@@ -18,7 +18,6 @@ from shadir.ir.strings import string_words
 from shadir.ir.validate.grammar_shapes import shape_error, shape_of
 from shadir.ir.values import HOLE, Value, Variable, pin
 
-_ROWS: Final = {op.name: op for op in ops.ALL if not op.traits & STRUCTURE} | intrinsics.BY_NAME
 _LARGEST_OPCODE: Final = 0xFFFF
 
 # The attributes that are not flags or decorations, by what may have them.
@@ -26,6 +25,11 @@ ON_VALUES: Final = frozenset([*vocabulary.FLAGS, "fast_math", "at", "span", "sco
 ON_OPERATIONS: Final = ON_VALUES | {"traits"}
 ON_CONSTRUCTS: Final = ON_VALUES | {"control"}
 ON_FUNCTIONS: Final = ON_CONSTRUCTS | {"debug"}
+
+
+def _row(name: str) -> Op | None:
+    op = ops.BY_NAME.get(name) or intrinsics.BY_NAME.get(name)
+    return None if op is None or op.traits & STRUCTURE else op
 
 
 class Attributes:
@@ -82,15 +86,16 @@ class Operations:
             raise self._tokens.error(problem, start)
 
     def pass_through(self, allowed: frozenset[str] = ON_OPERATIONS) -> Operation:
-        if self._tokens.peek() in _ROWS:
+        if _row(self._tokens.peek()) is not None:
             raise self._tokens.expected("a SPIR-V instruction, such as OpSpecConstant")
         return self.operation(allowed)
 
     def _op(self) -> Op:
         tokens = self._tokens
         word = tokens.peek()
-        if word in _ROWS:
-            return _ROWS[tokens.take()]
+        if (row := _row(word)) is not None:
+            tokens.take()
+            return row
         if tokens.accept("ext"):
             extended_set = tokens.string()
             if not extended_set:

@@ -18,7 +18,7 @@ from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Param, joins_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import COMPONENTWISE, Op
+from shadir.ir.op import COMPONENTWISE
 from shadir.ir.shader import Function
 from shadir.ir.typecheck import UNDEFINED_LANE
 from shadir.ir.types import Member, StructType, Type
@@ -27,15 +27,8 @@ from shadir.passes.backend.joins import enter
 from shadir.passes.backend.scalar_forms import FORMS, Forms, Scalars
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
-_BY_NAME: Final = {op.name: op for op in ops.ALL}
-
-
-def _ops(names: str) -> frozenset[Op]:
-    return frozenset(_BY_NAME[name] for name in names.split())
-
-
 # Besides the componentwise ops, these act on each component; their scalar operands serve all.
-_BY_COMPONENT: Final = _ops(
+_BY_COMPONENT: Final = ops.named(
     "select mov bitfield_insert bitfield_sextract bitfield_uextract dpdx dpdy fwidth dpdx_fine"
     " dpdy_fine fwidth_fine dpdx_coarse dpdy_coarse fwidth_coarse group_broadcast"
     " group_broadcast_first group_shuffle group_shuffle_xor group_shuffle_up group_shuffle_down"
@@ -43,8 +36,8 @@ _BY_COMPONENT: Final = _ops(
     " group_umax group_fmax group_iand group_ior group_ixor group_and group_or group_xor"
     " quad_broadcast quad_swap"
 )
-_PAIRS: Final = _ops("iadd_carry isub_borrow umul_extended smul_extended modf frexp")
-_RENAMING: Final = _ops("shuffle insert extract_dynamic insert_dynamic")
+_PAIRS: Final = ops.named("iadd_carry isub_borrow umul_extended smul_extended modf frexp")
+_RENAMING: Final = ops.named("shuffle insert extract_dynamic insert_dynamic")
 
 
 def lower_to_scalar(function: Function) -> bool:

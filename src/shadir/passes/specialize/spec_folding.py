@@ -18,7 +18,6 @@ from shadir.ir.shader import Shader
 from shadir.ir.typecheck import type_error
 from shadir.ir.values import HOLE, Constant, Declaration, Value
 
-_ROWS: Final = {op.opcode: op for op in ops.ALL if not op.extended_set}
 _COMPOSITES: Final = (spv.Op.SpecConstantComposite, spv.Op.ConstantComposite)
 _REPLICATES: Final = (
     spv.Op.SpecConstantCompositeReplicateEXT,
@@ -66,7 +65,8 @@ class Folder:
             return self._evaluate(declaration, ops.CONSTRUCT, parts, ())
         if opcode != spv.Op.SpecConstantOp:
             return None
-        op = _ROWS.get(declaration.literals[0]) or pass_through(declaration.literals[0])
+        opcode = declaration.literals[0]
+        op = ops.BY_OPCODE.get(("", opcode)) or pass_through(opcode)
         literals = tuple(word for word in declaration.literals[1:] if word != HOLE)
         return self._evaluate(declaration, op, operands, literals)
 

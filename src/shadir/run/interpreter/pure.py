@@ -30,7 +30,7 @@ _BY_OPCODE: Final[dict[int, Builder]] = {
     spv.Op.CompositeConstructReplicateEXT: composites.replicate,
 }
 
-_ROWS: Final = {(op.extended_set, op.opcode): op for op in ops.ALL} | {("", spv.Op.FmaKHR): ops.FMA}
+_ROWS: Final = ops.BY_OPCODE | {("", spv.Op.FmaKHR): ops.FMA}
 _INDIFFERENT_TO_TYPE: Final = (ops.MOV, ops.SELECT)
 
 

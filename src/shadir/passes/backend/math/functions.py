@@ -46,7 +46,7 @@ _PRIMITIVE_NAMES: Final = (
     " f2s s2f u2f u2u s2s f2f"
 )
 # The arithmetic that is left after this pass and `lower-to-scalar`.
-PRIMITIVES: Final = frozenset(op for op in ops.ALL if op.name in _PRIMITIVE_NAMES.split())
+PRIMITIVES: Final = ops.named(_PRIMITIVE_NAMES)
 
 
 def _from_floats_up(formulas: Formulas) -> Formulas:
