@@ -41,13 +41,13 @@ class RandomFunction:
         elif targets and rng.random() < 0.8:
             b.exit(rng.choice(targets), [])
         else:
-            b.ret()
+            b.return_()
 
     def construct(self, b):
         kind = self.rng.randrange(3)
         if kind < 2:
-            return b.loop() if kind else b.if_(self.condition)
-        switch = b.switch(self.number)
+            return b.emit_loop() if kind else b.emit_if(self.condition)
+        switch = b.emit_switch(self.number)
         switch.add_case([1])
         switch.add_case([], True)
         return switch

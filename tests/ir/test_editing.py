@@ -87,15 +87,14 @@ def test_a_replacement_inherits_the_flags_that_have_a_meaning_on_it(op, expected
     shader, named = opened("""func @f(%x: f32) {
         %y = fadd %x, %x [exact, invariant, relaxed, non_uniform, no_signed_wrap, scope(7)] }""")
     old, b = named["y"], Builder(shader.functions[0])
-    new = b.replacing(old).alu(op, *old.operands)
+    new = b.move_to_replace(old).alu(op, *old.operands)
     assert (new.flags, new.loc, new.next) == (expected, old.loc, old)
-    assert b.before(old).alu(op, *old.operands).flags == 0
+    assert b.move_before(old).alu(op, *old.operands).flags == 0
 
 
 def test_the_builder_does_not_part_a_last_break_from_its_back_edge():
     shader, named = opened(LOOP)
-    function = shader.functions[0]
-    Builder(function).before(named["next"].block.terminator).alu(ops.INEG, named["next"])
+    Builder.before(named["next"].block.terminator).alu(ops.INEG, named["next"])
     assert named["next"].next.op is ops.INEG
     validate(shader)
 

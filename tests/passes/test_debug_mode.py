@@ -66,7 +66,7 @@ def test_a_stale_analysis():
 def test_code_that_moved_under_kept_dominance():
     def hoist(function):
         one = function.shader.constants.scalar(types.I32, 1)
-        instr = Builder(function).before(function.body.terminator).alu(shadir.ir.ops.IADD, one, one)
+        instr = Builder.before(function.body.terminator).alu(shadir.ir.ops.IADD, one, one)
         instr.unlink()
         function.body.insert(instr, function.body.first)
         return True

@@ -13,7 +13,7 @@ from shadir.passes.manager.runner import LARGE, MAX_ROUNDS
 def shader_with(*names):
     shader = Shader()
     for name in names:
-        Builder(shader.add_function(name)).ret()
+        Builder(shader.add_function(name)).return_()
     return shader
 
 
@@ -108,7 +108,7 @@ def test_a_module_pass_unsettles_every_function(script):
 def test_the_runner_sees_functions_come_and_go(script):
     def swap(shader):
         shader.remove_functions(list(shader.functions))
-        Builder(shader.add_function("new")).ret()
+        Builder(shader.add_function("new")).return_()
         return True
 
     script.run([Pass("swap", "module", swap, ""), script.function_pass("a")])

@@ -54,7 +54,7 @@ def unfused(shader):
     """As on a machine that has no fused multiply-add."""
     function = shader.functions[0]
     for fma in function.instructions_of(ops.FMA):
-        builder, (a, b, c) = Builder(function).before(fma), fma.operands
+        builder, (a, b, c) = Builder.before(fma), fma.operands
         fma.replace_with(builder.alu(ops.FADD, builder.alu(ops.FMUL, a, b), c))
     return shader
 

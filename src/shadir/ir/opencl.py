@@ -63,4 +63,4 @@ def copy_arguments_by_value(builder: Builder, call: Instr) -> None:
     assert isinstance(callee, Function)
     for index, param in enumerate(callee.params, 1):
         if is_by_value(param):
-            call.set_operand(index, private_copy(builder.before(call), call.operands[index]))
+            call.set_operand(index, private_copy(builder.move_before(call), call.operands[index]))

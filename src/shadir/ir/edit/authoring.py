@@ -52,20 +52,20 @@ class Builder:
     @classmethod
     def before(cls, instr: Instr) -> Builder:
         new = cls(_home_of(instr))
-        new._bare.before(instr)
+        new._bare.move_before(instr)
         return new
 
     @classmethod
     def after(cls, instr: Instr) -> Builder:
         new = cls(_home_of(instr))
-        new._bare.after(instr)
+        new._bare.move_after(instr)
         return new
 
     @classmethod
     def replacing(cls, instr: Instr) -> Builder:
         """As `before`, and what it makes is as precise, relaxed and non-uniform as `instr`."""
         new = cls(_home_of(instr))
-        new._bare.replacing(instr)
+        new._bare.move_to_replace(instr)
         return new
 
     @classmethod
@@ -79,7 +79,7 @@ class Builder:
         size = tuple(int(each) for each in local_size)
         main.execution_modes = (Decoration(spv.ExecutionMode.LocalSize, size),)
         shader.entry_points.append(EntryPoint(spv.ExecutionModel.GLCompute, main, "main", []))
-        builder.Builder(main).ret()
+        builder.Builder(main).return_()
         return cls(main)
 
     def __getattr__(self, name: str) -> Callable[..., Instr]:
@@ -139,7 +139,7 @@ class Builder:
         """What is built in the `with` block runs only if the condition holds."""
         if not isinstance(condition, Value) or condition.type is not BOOL:
             raise UsageError("if_ takes one bool of the shader's, such as b.any(...) gives")
-        branch = self._open().if_(condition)
+        branch = self._open().emit_if(condition)
         for arm in branch.blocks:
             arm.append(Exit(branch.merge, []))
         with self._inside(branch.then):
@@ -159,7 +159,7 @@ class Builder:
         count = count if isinstance(count, Value) else self.constant(I32, count)
         if count.type.kind != types.INT_KIND:
             raise UsageError("loop takes an integer")
-        loop = self._open().loop()
+        loop = self._open().emit_loop()
         trip = loop.header.add_param(count.type, self.constant(count.type, 0))
         inner = builder.Builder(self.function)
         inner.loc = self._bare.loc
@@ -182,7 +182,7 @@ class Builder:
     @contextmanager
     def _inside(self, block: Block) -> Iterator[None]:
         outer = self._bare
-        self._bare = builder.Builder(self.function).before(block.terminator)
+        self._bare = builder.Builder(self.function).move_before(block.terminator)
         self._bare.loc, self._bare.flags = outer.loc, outer.flags
         try:
             yield
@@ -202,7 +202,7 @@ class Builder:
         old = bare.cursor
         if old is not None and not old.op.terminates:
             raise UsageError(f"{terminator.op.name} ends a block, so it must go inside if_")
-        bare.insert(terminator)
+        bare.place(terminator)
         if old is not None:
             old.remove()
         self._has_ended = True

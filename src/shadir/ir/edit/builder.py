@@ -30,25 +30,37 @@ class Builder:
         self.loc: Location | None = None
         self.flags = 0
 
+    @classmethod
+    def before(cls, instr: Instr) -> Builder:
+        return cls(instr.block.function).move_before(instr)
+
+    @classmethod
+    def after(cls, instr: Instr) -> Builder:
+        return cls(instr.block.function).move_after(instr)
+
+    @classmethod
+    def replacing(cls, instr: Instr) -> Builder:
+        return cls(instr.block.function).move_to_replace(instr)
+
     def at_end(self, block: Block) -> Builder:
         return self._move(block, None, self.loc)
 
     def at_start(self, block: Block) -> Builder:
         return self._move(block, block.first, None if block.first is None else block.first.loc)
 
-    def before(self, instr: Instr) -> Builder:
+    def move_before(self, instr: Instr) -> Builder:
         """Go ahead of an instruction. A loop's last break and its back edge count as one."""
         previous = instr.prev
         if isinstance(previous, Exit) and previous.target.kind == MERGE and is_back_edge(instr):
             instr = previous
         return self._move(instr.block, instr, instr.loc)
 
-    def after(self, instr: Instr) -> Builder:
+    def move_after(self, instr: Instr) -> Builder:
         return self._move(instr.block, instr.next, instr.loc)
 
-    def replacing(self, instr: Instr) -> Builder:
+    def move_to_replace(self, instr: Instr) -> Builder:
         """Go ahead of an instruction, to build what will stand for it."""
-        self.before(instr)
+        self.move_before(instr)
         self.flags = instr.flags
         return self
 
@@ -56,7 +68,7 @@ class Builder:
         self.block, self.cursor, self.loc, self.flags = block, cursor, loc, 0
         return self
 
-    def insert(self, instr: Instr) -> Instr:
+    def place(self, instr: Instr) -> Instr:
         instr.loc = self.loc
         if self.cursor is not None:
             instr.position = self.cursor.position
@@ -69,7 +81,7 @@ class Builder:
         instr = Instr(op, type, operands, literals)
         if self.flags:
             instr.flags |= self._inherited(instr)
-        return self.insert(instr)
+        return self.place(instr)
 
     def _inherited(self, instr: Instr) -> int:
         # Promises about wrapping and bounds were made for the old operation alone.
@@ -95,16 +107,16 @@ class Builder:
     def select(self, condition: Value, if_true: Value, if_false: Value) -> Instr:
         return self.emit(ops.SELECT, if_true.type, [condition, if_true, if_false])
 
-    def construct(self, type: Type, parts: list[Value]) -> Instr:
-        return self.emit(ops.CONSTRUCT, type, parts)
+    def construct(self, *parts: Value, type: Type) -> Instr:
+        return self.emit(ops.CONSTRUCT, type, list(parts))
 
-    def extract(self, composite: Value, path: tuple[int, ...]) -> Instr:
+    def extract(self, composite: Value, *path: int) -> Instr:
         return self.emit(ops.EXTRACT, types.type_at(composite.type, path), [composite], path)
 
-    def insert_part(self, composite: Value, path: tuple[int, ...], part: Value) -> Instr:
+    def insert(self, part: Value, composite: Value, *path: int) -> Instr:
         return self.emit(ops.INSERT, composite.type, [part, composite], path)
 
-    def shuffle(self, first: Value, second: Value, lanes: tuple[int, ...]) -> Instr:
+    def shuffle(self, first: Value, second: Value, *lanes: int) -> Instr:
         type = types.vector(first.type.scalar, len(lanes))
         return self.emit(ops.SHUFFLE, type, [first, second], lanes)
 
@@ -136,10 +148,10 @@ class Builder:
     def copy(self, target: Value, source: Value) -> Instr:
         return self.emit(ops.COPY, VOID, [target, source])
 
-    def call(self, callee: Function, args: list[Value]) -> Instr:
+    def call(self, callee: Function, *args: Value) -> Instr:
         return self.emit(ops.CALL, callee.type, [callee, *args])
 
-    def ret(self, value: Value | None = None) -> Instr:
+    def return_(self, value: Value | None = None) -> Instr:
         return self.emit(ops.RETURN, VOID, [] if value is None else [value])
 
     def unreachable(self) -> Instr:
@@ -159,26 +171,26 @@ class Builder:
         self, target: Join, args: list[Value], condition: Value | None = None, when: bool = True
     ) -> Exit:
         exit = Exit(target, args, condition, when)
-        self.insert(exit)
+        self.place(exit)
         return exit
 
     def undefined_args(self, join: Join) -> list[Value]:
         return [self.constants.undef(param.type) for param in join.params]
 
-    def if_(self, condition: Value) -> If:
+    def emit_if(self, condition: Value) -> If:
         """An `if` with empty arms. As with `loop` and `switch`, the cursor stays outside it."""
         construct = If(condition)
-        self.insert(construct)
+        self.place(construct)
         return construct
 
-    def loop(self) -> Loop:
+    def emit_loop(self) -> Loop:
         construct = Loop()
-        self.insert(construct)
+        self.place(construct)
         return construct
 
-    def switch(self, selector: Value) -> Switch:
+    def emit_switch(self, selector: Value) -> Switch:
         construct = Switch(selector)
-        self.insert(construct)
+        self.place(construct)
         return construct
 
 

@@ -154,7 +154,7 @@ def close(builder: Builder, construct: Construct) -> None:
             continue
         stand_in: Instr
         if _is_remade(value):
-            stand_in = builder.after(construct).insert(Cloner().instruction(value))
+            stand_in = builder.move_after(construct).place(Cloner().instruction(value))
         else:
             stand_in = construct.merge.add_param(value.type)
             stand_in.flags = value.flags & (flags.RELAXED | flags.NON_UNIFORM)

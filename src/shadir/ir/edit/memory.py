@@ -84,7 +84,7 @@ def part_of(builder: Builder, whole: Value, path: tuple[int, ...]) -> Value:
         elif whole.op is ops.CONSTRUCT and len(whole.operands) == whole.type.length:
             whole = whole.operands[path[level]]
         else:
-            return builder.extract(whole, path[level:])
+            return builder.extract(whole, *path[level:])
     return whole
 
 

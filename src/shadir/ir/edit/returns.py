@@ -48,9 +48,9 @@ def unify_returns(function: Function, returns: list[Instr]) -> None:
             waiting.setdefault(_breakable_around(later), []).append(later)
     scope = Switch(builder.constants.scalar(types.U32, 0))
     move_contents(function.body, scope.add_case([], is_default=True), None)
-    builder.at_end(function.body).insert(scope)
+    builder.at_end(function.body).place(scope)
     result = None if function.type is types.VOID else scope.merge.add_param(function.type)
-    builder.ret(result)
+    builder.return_(result)
     for instr in _remaining(waiting[None]):
         _replace_by_exit(builder, instr, scope.merge, [])
 
@@ -84,13 +84,13 @@ def _return_after(builder: Builder, construct: Construct, returns: list[Instr]) 
     if breaks:
         flag = merge.add_param(types.BOOL)
         given.append(constants.boolean(True))
-        fork = builder.after(construct).if_(flag)
+        fork = builder.move_after(construct).emit_if(flag)
         builder.at_end(fork.otherwise).exit(fork.merge, [])
         builder.at_end(fork.then)
     else:
         construct.block.terminator.remove()
         builder.at_end(construct.block)
-    later = builder.ret(None if type is types.VOID else merge.add_param(type))
+    later = builder.return_(None if type is types.VOID else merge.add_param(type))
     for exit in breaks:
         exit.add_arg(constants.boolean(False))
         if type is not types.VOID:
@@ -101,5 +101,5 @@ def _return_after(builder: Builder, construct: Construct, returns: list[Instr]) 
 
 
 def _replace_by_exit(builder: Builder, instr: Instr, target: Join, args: list[Value]) -> None:
-    instr.hand_notes_to(builder.before(instr).exit(target, args + instr.operands))
+    instr.hand_notes_to(builder.move_before(instr).exit(target, args + instr.operands))
     instr.remove()

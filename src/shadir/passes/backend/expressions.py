@@ -309,7 +309,7 @@ def when(
 ) -> list[Number]:
     """A real branch, for what has effects or is too dear to compute in vain."""
     builder = condition.builder
-    branch, outside = builder.if_(condition.value), (builder.block, builder.cursor)
+    branch, outside = builder.emit_if(condition.value), (builder.block, builder.cursor)
     builder.block, builder.cursor = branch.then, None
     builder.exit(branch.merge, [each.value for each in compute()])
     builder.block = branch.otherwise
@@ -336,11 +336,11 @@ def numbers_of(builder: Builder, value: Value, is_signed: bool = False) -> list[
     elif value.op is ops.CONSTRUCT and len(value.operands) == count:
         parts = value.operands
     else:
-        parts = [builder.extract(value, (index,)) for index in range(count)]
+        parts = [builder.extract(value, index) for index in range(count)]
     return [Number(builder, part, is_signed) for part in parts]
 
 
 def value_of(type: Type, numbers: Sequence[Number]) -> Value:
     """The scalar or vector of these components, each converted to its type."""
     parts = [number.as_value(type.scalar) for number in numbers]
-    return parts[0] if type.components == 1 else numbers[0].builder.construct(type, parts)
+    return parts[0] if type.components == 1 else numbers[0].builder.construct(*parts, type=type)

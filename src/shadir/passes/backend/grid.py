@@ -119,9 +119,9 @@ class Grid:
     def compute_built_ins(self, with_offset: bool) -> None:
         builder = Builder(self._function)
         for instr in self._function.instructions_of(intrinsics.LOAD_SYSTEM_VALUE):
-            built_ins = _BuiltIns(self, builder.before(instr), instr.type.scalar, with_offset)
+            built_ins = _BuiltIns(self, builder.move_before(instr), instr.type.scalar, with_offset)
             parts = built_ins.parts(intrinsics.literal(instr, "built_in"))
-            whole = builder.construct(instr.type, parts) if len(parts) > 1 else parts[0]
+            whole = builder.construct(*parts, type=instr.type) if len(parts) > 1 else parts[0]
             instr.replace_with(whole)
         if (self.size[0] if self.fused else self.invocations) % self.lanes:
             self._stop_spare_lanes(builder.at_start(self._function.body))
@@ -132,8 +132,8 @@ class Grid:
         )
         if self.fused:
             end = builder.alu(ops.IMUL, self.groups[0], end)
-        fork = builder.if_(builder.alu(ops.UGE, self.position, end))
-        builder.at_end(fork.then).ret()
+        fork = builder.emit_if(builder.alu(ops.UGE, self.position, end))
+        builder.at_end(fork.then).return_()
         builder.at_end(fork.otherwise).exit(fork.merge, [])
 
 

@@ -58,9 +58,7 @@ def _return_where_unreachable(function: Function) -> None:
     """Or it could not be inlined into a continuing block."""
     undefined = function.shader.constants.undef
     for instr in function.instructions_of(ops.UNREACHABLE):
-        Builder(function).before(instr).ret(
-            None if function.type is VOID else undefined(function.type)
-        )
+        Builder.before(instr).return_(None if function.type is VOID else undefined(function.type))
         instr.remove()
 
 

@@ -11,4 +11,4 @@ def enter(builder: Builder, join: Join) -> Builder:
     for block in join.owner.blocks:
         if block.entry is join:
             return builder.at_start(block)
-    return builder.after(join.owner)
+    return builder.move_after(join.owner)

@@ -76,8 +76,8 @@ def as_compute_shader(shader: Shader, entry: EntryPoint, launch: Launch) -> Shad
         main.execution_modes = _modes(kernel, launch)
         builder = Builder(main)
         fetched = [_fetch(builder, param, launch) for param in kernel.params]
-        builder.call(kernel, fetched)
-        builder.ret()
+        builder.call(kernel, *fetched)
+        builder.return_()
         for function in CallGraph(made).reached_from([main]):
             _make_explicit(function)
     for variable in made.variables:
@@ -115,7 +115,7 @@ def _allow_any_dimension(builder: Builder, extract: Instr) -> None:
     marks = () if variable is None else variable.decorations
     built_in = decorations.number(marks, spv.Decoration.BuiltIn)
     if built_in is not None:
-        constants = builder.before(extract).constants
+        constants = builder.move_before(extract).constants
         known = builder.alu(ops.ULT, index, constants.integer(index.type, vector.type.components))
         beyond = constants.integer(extract.type, int(built_in in _SIZES))
         within = builder.emit(extract.op, extract.type, [vector, index])

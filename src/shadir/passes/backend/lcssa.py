@@ -20,7 +20,7 @@ from shadir.passes.backend.offsets import as_word
 def close_function(function: Function) -> None:
     for instr in function.instructions():
         if instr.op in intrinsics.FORMS and instr.operands[0].op is ops.DEREF_ELEMENT:
-            _name_descriptor_anew(Builder(function).before(instr), instr)
+            _name_descriptor_anew(Builder.before(instr), instr)
     _Closer(function).run()
 
 

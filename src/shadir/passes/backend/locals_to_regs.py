@@ -57,9 +57,9 @@ def _params_to_locals(function: Function, join: Join) -> bool:
         local = function.add_local(param.type, param.name)
         local.flags = param.flags & flags.RELAXED
         if param.operands:
-            builder.before(join.owner).store(builder.deref(local), param.operands[0])
+            builder.move_before(join.owner).store(builder.deref(local), param.operands[0])
         for exit in join.exits:
-            builder.before(exit).store(builder.deref(local), exit.operands[param.index])
+            builder.move_before(exit).store(builder.deref(local), exit.operands[param.index])
         load = enter(builder, join).load(builder.deref(local))
         load.name, load.flags = param.name, param.flags & (flags.RELAXED | flags.NON_UNIFORM)
         param.replace_uses(load)
@@ -132,7 +132,7 @@ def _parent(step: Value) -> Type:
 
 def _with_component(builder: Builder, vector: Value, lane: Value, value: Value) -> Value:
     if isinstance(lane, Constant) and lane.bits < vector.type.length:
-        return builder.insert_part(vector, (lane.bits,), value)
+        return builder.insert(value, vector, lane.bits)
     return builder.emit(ops.INSERT_DYNAMIC, vector.type, [vector, value, lane])
 
 

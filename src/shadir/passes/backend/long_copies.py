@@ -24,7 +24,7 @@ from shadir.passes.backend.scalar_accesses import is_fixed
 def roll_long_copies(function: Function) -> None:
     for instr in function.instructions():
         if instr.op in (ops.COPY, ops.STORE) and _is_long(instr):
-            builder, (target, given) = Builder(function).before(instr), instr.operands[:2]
+            builder, (target, given) = Builder.before(instr), instr.operands[:2]
             if instr.op is ops.COPY:
                 _copy(builder, target, _kept(given, instr, instr))
             else:
@@ -94,7 +94,7 @@ def _kept(source: Value, read: Instr, write: Instr) -> Value:
     is_own = any(each is not None and each.mode in TEMPORARY_MODES for each in (first, second))
     if between is write and is_own and first is not second and None not in (first, second):
         return source
-    builder = Builder(read.block.function).before(read)
+    builder = Builder.before(read)
     spare = builder.deref(builder.function.add_local(pointer_type(source).pointee))
     _copy(builder, spare, source)
     return spare

@@ -28,7 +28,7 @@ def lower_block_copies(function: Function) -> None:
     builder = Builder(function)
     for instr in function.instructions():
         if instr.op.name == "OpCopyMemorySized":
-            _copy_bytes(builder.before(instr), *instr.operands[:3])
+            _copy_bytes(builder.move_before(instr), *instr.operands[:3])
         elif instr.op.name == "OpGroupAsyncCopy":
             _copy_for_group(builder, instr)
         elif instr.op.name != "OpGroupWaitEvents":
@@ -40,13 +40,13 @@ def lower_typed_copies(function: Function) -> None:
     for instr in function.instructions_of(ops.COPY):
         if pointer_type(instr.operands[0]).pointee.leaves > MAX_LEAVES:
             raise UnsupportedError(f"copies of more than {MAX_LEAVES:,} parts at once")
-        lower_copy(Builder(function).before(instr), instr)
+        lower_copy(Builder.before(instr), instr)
 
 
 @contextmanager
 def counting(builder: Builder, count: Value, may_unroll: bool) -> Iterator[Value]:
     """A loop from 0. The builder stands in its body, and afterwards behind it."""
-    loop, constants = builder.loop(), builder.constants
+    loop, constants = builder.emit_loop(), builder.constants
     if not may_unroll:
         loop.literals = (spv.LoopControl.DontUnroll,)
     index = loop.header.add_param(count.type, constants.null(count.type))
@@ -57,7 +57,7 @@ def counting(builder: Builder, count: Value, may_unroll: bool) -> Iterator[Value
         ops.IADD, index, constants.integer(count.type, 1)
     )
     builder.exit(loop.header, [following])
-    builder.after(loop)
+    builder.move_after(loop)
 
 
 def _element(builder: Builder, pointer: Value, type: Type, index: Value) -> Value:
@@ -83,12 +83,12 @@ def _copy_for_group(builder: Builder, instr: Instr) -> None:
         pointer_type(target).pointee,
         pointer_type(target).mode == spv.StorageClass.Workgroup,
     )
-    _barrier(builder.before(instr))
+    _barrier(builder.move_before(instr))
     with counting(builder, count, False) as index:
         strided = builder.alu(ops.IMUL, index, stride)
         value = builder.load(_element(builder, source, type, strided if gathers else index))
         builder.store(_element(builder, target, type, index if gathers else strided), value)
-    _barrier(builder.before(instr))
+    _barrier(builder.move_before(instr))
     instr.replace_uses(event)
 
 

@@ -120,7 +120,7 @@ class _Access:
         shifts, scopes = self._shifts(type), self._access.operands[1:]
         part = type if len(shifts) == 1 else type.scalar
         parts = [self._emit(self._memory.load, part, at, scopes, self._mask()) for at in shifts]
-        return parts[0] if part is type else self._builder.construct(type, parts)
+        return parts[0] if part is type else self._builder.construct(*parts, type=type)
 
     def _store(self, value: Value) -> None:
         assert self._memory.store is not None

@@ -94,18 +94,18 @@ class _Lowering:
         for instr in self._function.instructions():
             op = instr.op
             if op.is_deref and _is_pointer(instr):
-                builder.before(instr)
+                builder.move_before(instr)
                 self._places[instr] = self._followed(instr)
                 derefs.append(instr)
             elif op in (ops.LOAD, ops.STORE, ops.ARRAY_LENGTH) or op.traits & ATOMIC:
-                self._replace(instr, self._access(builder.before(instr), instr))
+                self._replace(instr, self._access(builder.move_before(instr), instr))
             elif op.name in _COMPARISONS or op.name == "OpPtrDiff":
-                self._replace(instr, self._compared(builder.before(instr), instr))
+                self._replace(instr, self._compared(builder.move_before(instr), instr))
             elif op.name == "OpGenericCastToPtrExplicit":
-                self._replace(instr, self._checked_cast(builder.before(instr), instr))
+                self._replace(instr, self._checked_cast(builder.move_before(instr), instr))
         for deref in reversed(derefs):
             if deref.use_count:
-                builder.before(deref)
+                builder.move_before(deref)
                 address = self._address(self._places[deref])
                 deref.replace_uses(builder.emit(ops.INT_TO_PTR, deref.type, [address]))
             deref.remove()
@@ -262,7 +262,7 @@ class _Lowering:
                 self._load(self._part(place, type, index), type.element_type(index), whole)
                 for index in range(type.length)
             ]
-            return self._builder.construct(type, parts)
+            return self._builder.construct(*parts, type=type)
         held = scalar_in_memory(self._layout, type)
         value = self._emit(intrinsics.LOAD_STORAGE, held, place, whole, [])
         return (

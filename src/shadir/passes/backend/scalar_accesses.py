@@ -94,15 +94,15 @@ def split(variable: Variable) -> list[Instr]:
 
 def builder_at(instr: Instr) -> Builder:
     """What it builds inherits no flags: an address must not become relaxed."""
-    return Builder(instr.block.function).before(instr)
+    return Builder.before(instr)
 
 
 def _store_apart(instr: Instr) -> None:
-    builder, (value, deref) = builder_at(instr).replacing(instr), instr.operands
+    builder, (value, deref) = builder_at(instr).move_to_replace(instr), instr.operands
     pair = StructType().define([Member(instr.type), Member(pointer_type(deref).pointee)])
     both = builder.emit(_PAIRS[instr.op], pair, [value])
-    builder.store(deref, builder.extract(both, (1,)))
-    instr.replace_with(builder.extract(both, (0,)))
+    builder.store(deref, builder.extract(both, 1))
+    instr.replace_with(builder.extract(both, 0))
 
 
 def _like(part: Instr, whole: Instr, rest: list[Value]) -> Instr:
@@ -116,7 +116,7 @@ def _load_parts(builder: Builder, load: Instr, deref: Value) -> Value:
     if not type.kind & types.AGGREGATE_KINDS:
         return _like(builder.load(deref), load, load.operands[1:])
     parts = [_load_parts(builder, load, builder.child(deref, n)) for n in range(type.length)]
-    return builder.construct(type, parts)
+    return builder.construct(*parts, type=type)
 
 
 def _store_parts(builder: Builder, store: Instr, deref: Value, value: Value) -> None:

@@ -120,7 +120,7 @@ class _Access:
             self._move(intrinsics.STORE_OUTPUT, site, [value])
             return
         # Other invocations may write the other components, so the vector is not stored whole.
-        switch = builder.switch(self._lane)
+        switch = builder.emit_switch(self._lane)
         for index in range(site.type.components):
             builder.at_end(switch.add_case([index]))
             self._move(intrinsics.STORE_OUTPUT, site.element(index, self._slots), [value])

@@ -115,14 +115,16 @@ class _Load:
         if built_in == BuiltIn.GlobalInvocationId:
             known = all(isinstance(each, Constant) for each in size)
             whole = (
-                builder.constants.composite(_ID, size) if known else builder.construct(_ID, size)
+                builder.constants.composite(_ID, size)
+                if known
+                else builder.construct(*size, type=_ID)
             )
             first = builder.alu(ops.IMUL, self._id(BuiltIn.WorkgroupId), whole)
             return builder.alu(ops.IADD, first, local)
-        index = builder.extract(local, (2,))
+        index = builder.extract(local, 2)
         for axis in (1, 0):
             rows = builder.alu(ops.IMUL, index, size[axis])
-            index = builder.alu(ops.IADD, rows, builder.extract(local, (axis,)))
+            index = builder.alu(ops.IADD, rows, builder.extract(local, axis))
         return index
 
     def _id(self, built_in: int) -> Value:

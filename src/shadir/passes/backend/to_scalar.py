@@ -69,7 +69,7 @@ class _Scalariser:
                 self._split_params(join)
         for instr in self._function.instructions():
             if not isinstance(instr, Construct) and self._may_split(instr):
-                self._builder.replacing(instr)
+                self._builder.move_to_replace(instr)
                 if (value := self._lower(instr)) is not None:
                     self._spare += [each for each in instr.operands if isinstance(each, Instr)]
                     instr.replace_with(value)
@@ -104,12 +104,14 @@ class _Scalariser:
         join, builder = param.join, self._builder
         assert join is not None
         initial = (
-            builder.before(join.owner).extract(param.operands[0], path) if param.operands else None
+            builder.move_before(join.owner).extract(param.operands[0], *path)
+            if param.operands
+            else None
         )
         scalar = join.add_param(param.type.scalar, initial)
         scalar.flags = param.flags
         for exit in join.exits:
-            exit.add_arg(builder.before(exit).extract(exit.operands[param.index], path))
+            exit.add_arg(builder.move_before(exit).extract(exit.operands[param.index], *path))
         return scalar
 
     def _gather(self, type: Type, scalars: Scalars) -> Value:
@@ -118,7 +120,7 @@ class _Scalariser:
         part = type.element_type(0)
         size = part.components
         parts = [self._gather(part, scalars[n * size : (n + 1) * size]) for n in range(type.length)]
-        whole = self._builder.construct(type, parts)
+        whole = self._builder.construct(*parts, type=type)
         self._scalars[whole] = scalars
         self._spare.append(whole)
         return whole
@@ -142,9 +144,9 @@ class _Scalariser:
         if isinstance(value, Param) and value.join is not None:
             enter(builder, value.join)
         elif isinstance(value, Instr) and not isinstance(value, Param):
-            builder.after(value)
+            builder.move_after(value)
         builder.flags = value.flags
-        made = [builder.extract(value, path) for path in _paths(value.type)]
+        made = [builder.extract(value, *path) for path in _paths(value.type)]
         self._spare += made
         self._scalars[value] = [*made]
         return [*made]
@@ -182,10 +184,10 @@ class _Scalariser:
         pair = StructType().define([Member(half.scalar) for half in halves])
         pairs = self._by_component(instr, pair, halves[0].components)
         parts = [
-            self._gather(type, [self._builder.extract(each, (half,)) for each in pairs])
+            self._gather(type, [self._builder.extract(each, half) for each in pairs])
             for half, type in enumerate(halves)
         ]
-        return self._builder.construct(instr.type, parts)
+        return self._builder.construct(*parts, type=instr.type)
 
     def _extract(self, instr: Instr) -> Value | None:
         whole, path = instr.operands[0], instr.literals

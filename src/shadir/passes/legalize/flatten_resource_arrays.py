@@ -53,7 +53,7 @@ def _join_outer_levels(variable: Variable) -> bool:
 
 def _address_flat(variable: Variable, cell: Instr, width: int) -> None:
     outer, inner = Path(cell).steps
-    builder = Builder(cell.block.function).before(cell)
+    builder = Builder.before(cell)
     builder.flags = (outer.flags | inner.flags) & flags.NON_UNIFORM
     row, column = constant_index(outer), constant_index(inner)
     index: Value

@@ -40,7 +40,7 @@ def isolate_pointer_operands(function: Function) -> bool:
     builder, changed = Builder(function), False
     for instr in function.instructions():
         if _needs_global(instr) and pointer_type(instr.operands[0]).mode in TEMPORARY_MODES:
-            value = builder.before(instr).load(instr.operands[0])
+            value = builder.move_before(instr).load(instr.operands[0])
             own = builder.deref(function.add_local(value.type))
             builder.store(own, value)
             instr.set_operand(0, own)
@@ -61,7 +61,7 @@ def replace_mirrors(function: Function) -> bool:
         if origin is None or (origin.computed_indices and not _is_set_once(accesses, readers)):
             continue
         for reader in readers:
-            _redirect(Builder(function).before(reader), reader, origin)
+            _redirect(Builder.before(reader), reader, origin)
         for write in accesses.writes:
             remove_access(write)
         changed = True

@@ -146,9 +146,9 @@ def _enclose(entry: Function, paths: _Paths) -> None:
         for instr in contents[index]:
             if instr.op in _LEAVES:
                 for op in [_BEGIN, _END] if index < first else [_END]:
-                    builder.before(instr).emit(op, types.VOID, [])
-    builder.before(statements[first]).emit(_BEGIN, types.VOID, [])
-    builder.before(statements[following]).emit(_END, types.VOID, [])
+                    builder.move_before(instr).emit(op, types.VOID, [])
+    builder.move_before(statements[first]).emit(_BEGIN, types.VOID, [])
+    builder.move_before(statements[following]).emit(_END, types.VOID, [])
 
 
 def _with_contents(instr: Instr) -> list[Instr]:

@@ -33,11 +33,11 @@ def _merge_through_local(function: Function, returns: list[Instr]) -> bool:
     if possible:
         builder, result = Builder(function), function.add_local(type)
         for instr in returns:
-            builder.before(instr).store(builder.deref(result), instr.operands[0])
+            builder.move_before(instr).store(builder.deref(result), instr.operands[0])
             instr.set_operands([])
         unify_returns(function, returns)
         end = function.body.terminator
-        end.set_operands([builder.before(end).load(builder.deref(result))])
+        end.set_operands([builder.move_before(end).load(builder.deref(result))])
     function.type = type
     return possible
 

@@ -74,9 +74,9 @@ def _indices_dominate(dominance: Dominance, origin: Origin, web: list[Instr]) ->
 def _reload(builder: Builder, choice: Instr, origin: Origin) -> None:
     join = choice.join if isinstance(choice, Param) else None
     if join is None:
-        builder.before(choice)
+        builder.move_before(choice)
     elif join.kind == MERGE:
-        builder.after(join.owner)
+        builder.move_after(join.owner)
     else:
         builder.at_start(next(block for block in join.owner.blocks if block.entry is join))
     load = builder.load(origin.deref(builder))

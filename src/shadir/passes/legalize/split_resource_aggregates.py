@@ -31,13 +31,13 @@ def scatter_resources(function: Function) -> bool:
         if not _moves_resource(function.shader, instr):
             continue
         if instr.op is ops.COPY:
-            lower_copy(builder.replacing(instr), instr)
+            lower_copy(builder.move_to_replace(instr), instr)
         elif not _is_bundle(function.shader, pointer_type(instr.operands[0]).pointee):
             continue
         elif instr.op is ops.LOAD:
-            replace_load(instr, _load(builder.replacing(instr), instr.operands[0]))
+            replace_load(instr, _load(builder.move_to_replace(instr), instr.operands[0]))
         else:
-            _store(builder.replacing(instr), instr.operands[0], instr.operands[1])
+            _store(builder.move_to_replace(instr), instr.operands[0], instr.operands[1])
             remove_access(instr)
         changed = True
     return changed
@@ -74,7 +74,7 @@ def _load(builder: Builder, deref: Value) -> Value:
     if not _is_bundle(builder.function.shader, type):
         return builder.load(deref)
     parts = [_load(builder, builder.child(deref, index)) for index in range(type.length)]
-    return builder.construct(type, parts)
+    return builder.construct(*parts, type=type)
 
 
 def _store(builder: Builder, deref: Value, value: Value) -> None:

@@ -35,11 +35,11 @@ def wrap_kills(shader: Shader) -> bool:
             if instr.op in _DISCARDS:
                 if instr.op not in wrappers:
                     wrappers[instr.op] = _wrapper(shader, instr.op)
-                builder.before(instr).call(wrappers[instr.op], [])
+                builder.move_before(instr).call(wrappers[instr.op])
             elif instr.op is not ops.UNREACHABLE:
                 continue
             result = None if function.type is types.VOID else shader.constants.undef(function.type)
-            builder.before(instr).ret(result)
+            builder.move_before(instr).return_(result)
             instr.remove()
             changed = True
     return changed

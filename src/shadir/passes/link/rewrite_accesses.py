@@ -30,7 +30,7 @@ Homes = Callable[[Lane], Home | Value | None]
 
 def rewire_read(varying: Varying, read: Access, homes: Homes) -> None:
     instr, source = read.instr, read.source
-    builder = Builder(instr.block.function).replacing(instr)
+    builder = Builder.replacing(instr)
     fetched: dict[tuple[Variable, Path], Instr] = {}
 
     def scalar(lane: Lane) -> Value:
@@ -43,7 +43,7 @@ def rewire_read(varying: Varying, read: Access, homes: Homes) -> None:
             type = pointer_type(deref).pointee
             fetched[holder] = builder.emit(source.op, type, [deref, *source.operands[1:]])
         whole = fetched[holder]
-        return whole if whole.type.components == 1 else builder.extract(whole, (home.place,))
+        return whole if whole.type.components == 1 else builder.extract(whole, home.place)
 
     scalars = [scalar(lane) for lane in varying.lanes_at(read.path)]
     instr.replace_uses(_assemble(builder, instr.type, iter(scalars)))
@@ -63,7 +63,7 @@ def _remove_read(instr: Value) -> None:
 
 def rewire_write(varying: Varying, write: Access, homes: Homes) -> None:
     store = write.instr
-    builder = Builder(store.block.function).replacing(store)
+    builder = Builder.replacing(store)
     paths = scalar_paths(store.operands[1].type)
     targets: dict[tuple[Variable, Path], dict[int, Path]] = {}
     for lane, path in zip(varying.lanes_at(write.path), paths, strict=True):
@@ -106,4 +106,4 @@ def _assemble(builder: Builder, type: Type, scalars: Iterator[Value]) -> Value:
     if type.components == 1:
         return next(scalars)
     parts = [_assemble(builder, type.element_type(index), scalars) for index in range(type.length)]
-    return builder.construct(type, parts)
+    return builder.construct(*parts, type=type)

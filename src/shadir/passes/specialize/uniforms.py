@@ -133,7 +133,7 @@ class _Fix:
     def apply(self) -> bool:
         for read in Accesses(self._variable).reads:
             if read.op is ops.COPY and self._may_reach(read.operands[1]) and may_lower_copy(read):
-                lower_copy(Builder(read.block.function).replacing(read), read)
+                lower_copy(Builder.replacing(read), read)
         users = [
             user
             for deref in Accesses(self._variable).derefs
@@ -161,7 +161,7 @@ class _Fix:
         return all(constant_index(step) in (None, index) for step, index in steps)
 
     def _rewrite(self, load: Instr) -> None:
-        builder = Builder(load.block.function).replacing(load)
+        builder = Builder.replacing(load)
         steps, depth = Path(load.operands[0]).steps, len(self._path)
         hit = self._leads_here(builder, steps)
         if hit is None and len(steps) >= depth:
@@ -171,7 +171,7 @@ class _Fix:
         if len(steps) >= depth:
             value = self._part_of_value(builder, steps[depth:], load.type)
         else:
-            value = builder.insert_part(loaded, self._path[len(steps) :], self._value)
+            value = builder.insert(self._value, loaded, *self._path[len(steps) :])
         load.replace_with(value if hit is None else _choose(builder, hit, value, loaded))
 
     def _leads_here(self, builder: Builder, steps: list[Value]) -> Value | None:
@@ -201,7 +201,7 @@ class _Fix:
 
 def _choose(builder: Builder, condition: Value, if_true: Value, if_false: Value) -> Value:
     """An `if`, since a select of aggregates needs SPIR-V 1.4."""
-    choice = builder.if_(condition)
+    choice = builder.emit_if(condition)
     builder.at_end(choice.then).exit(choice.merge, [if_true])
     builder.at_end(choice.otherwise).exit(choice.merge, [if_false])
     return choice.merge.add_param(if_true.type)

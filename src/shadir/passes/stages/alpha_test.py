@@ -111,7 +111,7 @@ def _passes(
 
 
 def _discard_unless(builder: Builder, passes: Value) -> None:
-    branch = builder.if_(passes)
+    branch = builder.emit_if(passes)
     builder.at_end(branch.then).exit(branch.merge, [])
     builder.at_end(branch.otherwise).emit(ops.KILL, VOID, [])
 

@@ -91,5 +91,5 @@ def rewrite_built_in(
 def _component(builder: Builder, vector: Value, element: Value) -> Value:
     index = constant_index(element)
     if index is not None and 0 <= index < vector.type.length:
-        return builder.extract(vector, (index,))
+        return builder.extract(vector, index)
     return builder.emit(ops.EXTRACT_DYNAMIC, vector.type.scalar, [vector, element.operands[1]])

@@ -78,7 +78,7 @@ class _Fixer:
             builder.store(deref, self._fixed(builder, written))
             if handover.op is not ops.RETURN:
                 # Emitting leaves outputs undefined, yet shaders count on drivers that keep them.
-                builder.after(handover).store(deref, written)
+                builder.move_after(handover).store(deref, written)
 
     def fix_stores(self, stage: Stage, position: BuiltIn) -> None:
         if not any(map(stage.reaches, pointers_to(position))):
@@ -108,16 +108,16 @@ class _Fixer:
 
     def _fixed(self, builder: Builder, position: Value) -> Value:
         if self._flip_y:
-            y = builder.alu(ops.FNEG, builder.extract(position, (_Y,)))
-            position = builder.insert_part(position, (_Y,), y)
+            y = builder.alu(ops.FNEG, builder.extract(position, _Y))
+            position = builder.insert(y, position, _Y)
         if self._depth == KEEP:
             return position
-        z, w = builder.extract(position, (_Z,)), builder.extract(position, (_W,))
+        z, w = builder.extract(position, _Z), builder.extract(position, _W)
         if self._depth == ZERO_TO_ONE:
             z = builder.alu(ops.FMUL, builder.alu(ops.FADD, z, w), builder.constants.real(F32, 0.5))
         else:
             z = builder.alu(ops.FSUB, builder.alu(ops.FADD, z, z), w)
-        return builder.insert_part(position, (_Z,), z)
+        return builder.insert(z, position, _Z)
 
 
 LOWER_CLIP_SPACE: Final = Pass(

@@ -18,7 +18,7 @@ from shadir.passes.stages.interface import label
 
 def builder_for(instr: Instr) -> Builder:
     """A builder of what will stand for an instruction."""
-    return Builder(instr.block.function).replacing(instr)
+    return Builder.replacing(instr)
 
 
 def follow_all(builder: Builder, deref: Value, steps: Sequence[Value]) -> Value:
@@ -84,7 +84,7 @@ def _take_apart(access: Instr) -> None:
         parts[-1].flags |= access.flags & flags.PINNED
         parts[-1].literals = access.literals
     if access.op is ops.LOAD:
-        access.replace_uses(builder.construct(access.type, [*parts]))
+        access.replace_uses(builder.construct(*parts, type=access.type))
     access.remove()
 
 

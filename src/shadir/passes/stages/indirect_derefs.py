@@ -52,13 +52,13 @@ def lower_indirect_derefs(function: Function, modes: Modes, max_length: int) -> 
     for copy in function.instructions():
         sides = copy.operands[:2] if copy.op is ops.COPY and may_lower_copy(copy) else []
         if any(_steps_to_search(copy, side, modes, max_length) for side in sides):
-            lower_copy(builder.replacing(copy), copy)
+            lower_copy(builder.move_to_replace(copy), copy)
             changed = True
     for access in function.instructions():
         if access.op in _ACCESSES and _may_repeat(access):
             deref = access.operands[_ACCESSES[access.op]]
             if steps := _steps_to_search(access, deref, modes, max_length):
-                _Search(builder.replacing(access), access, deref, steps).replace()
+                _Search(builder.move_to_replace(access), access, deref, steps).replace()
                 changed = True
     return changed
 
@@ -128,13 +128,13 @@ class _Search:
             low, high = (self._among(level, *half) for half in halves)
             assert low is not None and high is not None
             return builder.select(is_low, low, high)
-        branch, type = builder.if_(is_low), self._access.type
+        branch, type = builder.emit_if(is_low), self._access.type
         result = None if type is VOID else branch.merge.add_param(type)
         for block, half in zip(branch.blocks, halves, strict=True):
             builder.at_end(block)
             value = self._among(level, *half)
             builder.exit(branch.merge, [] if value is None else [value])
-        builder.after(branch)
+        builder.move_after(branch)
         if result is not None:
             result.flags = self._access.flags & (flags.RELAXED | flags.NON_UNIFORM)
         return result
@@ -151,7 +151,7 @@ class _Search:
             deref.flags |= step.flags & flags.NON_UNIFORM
         cloner = Cloner()
         cloner.values[self._deref] = deref
-        access = builder.insert(cloner.instruction(self._access))
+        access = builder.place(cloner.instruction(self._access))
         access.notes = None
         return None if access.type is VOID else access
 

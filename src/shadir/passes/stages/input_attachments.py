@@ -118,12 +118,12 @@ class _Lowering:
         # A position is neither rough nor a descriptor, whatever the texel is.
         builder.flags = 0
         position = self._read(builder, spv.BuiltIn.FragCoord, types.vector(F32, 4))
-        where = builder.emit(ops.F2S, _IVEC2, [builder.shuffle(position, position, (0, 1))])
+        where = builder.emit(ops.F2S, _IVEC2, [builder.shuffle(position, position, 0, 1)])
         offset = read.operands[1]
         if not (isinstance(offset, Constant) and offset.is_null):
             where = builder.alu(ops.IADD, where, offset)
         if self._layer != _NO_LAYER:
-            where = builder.construct(types.vector(I32, 3), [where, self._read_layer(builder)])
+            where = builder.construct(where, self._read_layer(builder), type=types.vector(I32, 3))
         read.op = ops.FETCH
         read.set_operand(1, where)
 

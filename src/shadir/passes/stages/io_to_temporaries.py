@@ -140,7 +140,7 @@ def _connect(
         elif is_written:
             places.update(dict.fromkeys(handovers[stage]))
     for place in places:
-        _copy(Builder(place.block.function).before(place), variable, member, temporary)
+        _copy(Builder.before(place), variable, member, temporary)
     functions = {deref.block.function for deref in temporary.users()}
     mains = [stage.main for stage in handovers if functions == {stage.main}]
     if mains:

@@ -61,9 +61,9 @@ class _Transform:
 
     def position(self, builder: Builder, variable: Variable) -> Value:
         position = builder.load(builder.deref(variable))
-        y = self._scaled(builder, builder.extract(position, (1,)))
+        y = self._scaled(builder, builder.extract(position, 1))
         y = builder.alu(ops.FADD, self._offset.read(builder), y)
-        position = builder.insert_part(position, (1,), y)
+        position = builder.insert(y, position, 1)
         if not self._has_integer_center(builder.function):
             return position
         shift: list[Value] = [builder.constants.real(F32, each) for each in (0.5, 0.5, 0.0, 0.0)]
@@ -71,9 +71,9 @@ class _Transform:
 
     def sample_position(self, builder: Builder, variable: Variable) -> Value:
         position, half = builder.load(builder.deref(variable)), builder.constants.real(F32, 0.5)
-        from_center = builder.alu(ops.FSUB, builder.extract(position, (1,)), half)
+        from_center = builder.alu(ops.FSUB, builder.extract(position, 1), half)
         y = builder.alu(ops.FADD, half, self._scaled(builder, from_center))
-        return builder.insert_part(position, (1,), y)
+        return builder.insert(y, position, 1)
 
     def scale_derivative(self, derivative: Instr) -> None:
         builder = builder_for(derivative)
@@ -84,10 +84,8 @@ class _Transform:
 
     def scale_offset(self, interpolation: Instr) -> None:
         builder, offset = builder_for(interpolation), interpolation.operands[-1]
-        y = self._scaled(builder, builder.extract(offset, (1,)))
-        interpolation.set_operand(
-            len(interpolation.operands) - 1, builder.insert_part(offset, (1,), y)
-        )
+        y = self._scaled(builder, builder.extract(offset, 1))
+        interpolation.set_operand(len(interpolation.operands) - 1, builder.insert(y, offset, 1))
 
     def _scaled(self, builder: Builder, value: Value) -> Value:
         scale = self._scale.read(builder)

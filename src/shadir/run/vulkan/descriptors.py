@@ -163,7 +163,7 @@ class _Splitter:
             if bound and isinstance(handle.type, SampledImageType):
                 bound[0].samplers.add(keys[-1])
             if any(binding.key != binding.source for binding in bound):
-                builder = Builder(instr.block.function).before(instr)
+                builder = Builder.before(instr)
                 instr.set_operand(0, self._redirected(builder, handle, use))
 
     def _is_in_doubt(self) -> bool:

@@ -31,16 +31,16 @@ class Vectors:
         return self.constants.real(F32 if like is None else like.type, float(number))
 
     def lane(self, vector: Value, index: int) -> Value:
-        return self._builder.extract(vector, (index,))
+        return self._builder.extract(vector, index)
 
     def first(self, vector: Value, count: int) -> Value:
         if count == 1:
             return self.lane(vector, 0)
-        return self.shuffle(vector, vector, tuple(range(count)))
+        return self.shuffle(vector, vector, *range(count))
 
     def vec4(self, *parts: Value | float) -> Value:
         values = [part if isinstance(part, Value) else self.number(part) for part in parts]
-        return self._builder.construct(VEC4, values)
+        return self._builder.construct(*values, type=VEC4)
 
     def dot(self, a: Value, b: Value) -> Value:
         return self.emit(ops.DOT, F32, [a, b])

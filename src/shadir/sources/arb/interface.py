@@ -106,7 +106,7 @@ class Interface:
         )
 
     def finish(self) -> Shader:
-        self.builder.ret()
+        self.builder.return_()
         self._sort_state()
         return self._shader
 

@@ -38,7 +38,7 @@ ALL_TARGETS: Final = TARGETS | SHADOW_TARGETS
 
 def sample(v: Vectors, opcode: str, target: Target, texture: Value, source: Value) -> Value:
     if opcode == "TXP":
-        source = v.alu(ops.FDIV, source, v.shuffle(source, source, (3, 3, 3, 3)))
+        source = v.alu(ops.FDIV, source, v.shuffle(source, source, 3, 3, 3, 3))
     where = v.first(source, target.coordinates)
     if target.is_rectangle:
         where = v.alu(ops.FDIV, where, _size(v, texture))

@@ -81,7 +81,7 @@ class _Translator:
             value = v.vec4(value, value, value, value)
         if instruction.mask != IDENTITY:
             lanes = tuple(lane + 4 * (lane in instruction.mask) for lane in IDENTITY)
-            value = v.shuffle(self._read(destination), value, lanes)
+            value = v.shuffle(self._read(destination), value, *lanes)
         self._values[destination] = value
 
     def _compute(self, instruction: Instruction) -> Value:
@@ -99,13 +99,13 @@ class _Translator:
             value = v.lane(value, source.swizzle[0])
         elif source.swizzle != IDENTITY:
             extra = value if max(source.swizzle) in IDENTITY else self._constant(0, 1, 0, 0)
-            value = v.shuffle(value, extra, source.swizzle)
+            value = v.shuffle(value, extra, *source.swizzle)
         if not any(source.negated):
             return value
         negative = v.alu(ops.FNEG, value)
         if all(source.negated):
             return negative
-        return v.shuffle(value, negative, tuple(n + 4 * source.negated[n] for n in IDENTITY))
+        return v.shuffle(value, negative, *(n + 4 * source.negated[n] for n in IDENTITY))
 
     def _read(self, register: Readable | Writable) -> Value:
         if isinstance(register, Relative):
@@ -156,7 +156,7 @@ class _Translator:
         if all(map(is_known, entries)):
             local.initializer = builder.constants.composite(local.data_type, entries)
         else:
-            builder.store(builder.deref(local), builder.construct(local.data_type, entries))
+            builder.store(builder.deref(local), builder.construct(*entries, type=local.data_type))
         return local
 
     def _window_position(self) -> Value:
@@ -164,7 +164,7 @@ class _Translator:
         position = self._interface.attribute("fragment.position")
         if ORIGIN_UPPER_LEFT in options:
             flipped = v.alu(ops.FSUB, self._read(State(WINDOW_SIZE)), position)
-            position = v.shuffle(position, flipped, (0, 5, 2, 3))
+            position = v.shuffle(position, flipped, 0, 5, 2, 3)
         if PIXEL_CENTER_INTEGER in options:
             position = v.alu(ops.FSUB, position, self._constant(0.5, 0.5, 0, 0))
         return position
@@ -187,7 +187,7 @@ class _Translator:
         v, clear = self._v, self._fog_factor()
         fog = self._read(State("state.fog.color"))
         mixed = v.alu(ops.MIX, fog, value, v.vec4(clear, clear, clear, clear))
-        return v.shuffle(mixed, value, (0, 1, 2, 7))
+        return v.shuffle(mixed, value, 0, 1, 2, 7)
 
     def _fog_factor(self) -> Value:
         v, options = self._v, self._program.options
@@ -202,10 +202,10 @@ class _Translator:
         return v.clamp(v.alu(ops.EXP, v.alu(ops.FNEG, thickness)))
 
     def _kill_if(self, condition: Value) -> None:
-        branch = self._builder.if_(condition)
+        branch = self._builder.emit_if(condition)
         self._builder.at_end(branch.then).emit(ops.KILL, VOID, [])
         self._builder.at_end(branch.otherwise).exit(branch.merge, [])
-        self._builder.after(branch)
+        self._builder.move_after(branch)
 
     def _constant(self, *numbers: float) -> Value:
         return self._v.constants.composite(VEC4, [self._v.number(each) for each in numbers])

@@ -59,8 +59,8 @@ def _extract(scope: Scope, type: Type) -> Value | None:
         return scope.build.emit(ops.EXTRACT_DYNAMIC, type, [whole, index])
     path = scope.dice.pick(scope.program.parts_of(whole.type)[type])
     if len(path) > 1 and scope.dice.chance(30):
-        whole, path = scope.keep(scope.build.extract(whole, path[:1])), path[1:]
-    return scope.build.extract(whole, path)
+        whole, path = scope.keep(scope.build.extract(whole, *path[:1])), path[1:]
+    return scope.build.extract(whole, *path)
 
 
 def _insert(scope: Scope, type: Type) -> Value:
@@ -73,7 +73,7 @@ def _insert(scope: Scope, type: Type) -> Value:
     while part.length and (not path or scope.dice.chance(50)):
         path += (scope.dice.below(part.length),)
         part = part.element_type(path[-1])
-    return scope.build.insert_part(whole, path, scope.value(part))
+    return scope.build.insert(scope.value(part), whole, *path)
 
 
 def _construct(scope: Scope, type: Type) -> Value:
@@ -86,7 +86,7 @@ def _construct(scope: Scope, type: Type) -> Value:
             filled += 1
         parts.append(scope.value(part))
         filled += 1
-    return scope.build.construct(type, parts)
+    return scope.build.construct(*parts, type=type)
 
 
 def _fill(scope: Scope, type: Type) -> Value:
@@ -94,7 +94,7 @@ def _fill(scope: Scope, type: Type) -> Value:
     whole, start = scope.constants.undef(type), scope.dice.below(type.length)
     for step in range(type.length):
         index = (start + step) % type.length
-        whole = scope.build.insert_part(whole, (index,), scope.value(type.element_type(index)))
+        whole = scope.build.insert(scope.value(type.element_type(index)), whole, index)
     return whole
 
 
@@ -104,8 +104,8 @@ def _rebuild(scope: Scope, type: Type) -> Value:
     for index in range(type.length):
         if type.kind != types.STRUCT_KIND and scope.dice.chance(15):
             index = scope.dice.below(type.length)
-        parts.append(scope.build.extract(whole, (index,)))
-    return scope.build.construct(type, parts)
+        parts.append(scope.build.extract(whole, index))
+    return scope.build.construct(*parts, type=type)
 
 
 def _by_component(scope: Scope, type: Type) -> Value | None:
@@ -117,9 +117,9 @@ def _by_component(scope: Scope, type: Type) -> Value | None:
     op, parts = dice.pick((ops.IADD, ops.ISUB, ops.IMUL)), list[Value]()
     for index in range(type.length):
         other = dice.below(type.length) if dice.chance(15) else index
-        operands = [build.extract(left, (index,)), build.extract(right, (other,))]
+        operands = [build.extract(left, index), build.extract(right, other)]
         parts.append(build.alu(op, *(operands[::-1] if dice.chance(10) else operands)))
-    return build.construct(type, parts)
+    return build.construct(*parts, type=type)
 
 
 def _shuffle(scope: Scope, type: Type) -> Value:
@@ -127,7 +127,7 @@ def _shuffle(scope: Scope, type: Type) -> Value:
     first = scope.value(types.vector(type.scalar, 2 + dice.below(3)) if dice.chance(30) else type)
     second = scope.value(type) if dice.chance(50) else first
     count = first.type.length + second.type.length
-    return scope.build.shuffle(first, second, tuple(dice.several(range(count), type.length)))
+    return scope.build.shuffle(first, second, *dice.several(range(count), type.length))
 
 
 def _transpose(scope: Scope, type: Type) -> Value | None:

@@ -150,7 +150,7 @@ def observe(scope: Scope, value: Value) -> None:
     if type.length:
         for index in range(type.length):
             if dice.chance(65):
-                observe(scope, build.extract(value, (index,)))
+                observe(scope, build.extract(value, index))
         return
     if type is BOOL:
         value = build.select(value, scope.number(U32, 1), scope.number(U32, 2))

@@ -196,7 +196,7 @@ class Program:
             for root in scope.roots:
                 if self.dice.chance(60):
                     places.observe(scope, scope.build.load(scope.pointer_to(root)))
-            scope.build.ret()
+            scope.build.return_()
 
     def _initialise(self, scope: Scope) -> None:
         build = scope.build

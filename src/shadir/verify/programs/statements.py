@@ -40,7 +40,7 @@ def has_ended(scope: Scope) -> bool:
 
 def leave_function(scope: Scope) -> None:
     type = scope.function.type
-    scope.build.ret(None if type is VOID else scope.value(type))
+    scope.build.return_(None if type is VOID else scope.value(type))
 
 
 def _compute(scope: Scope) -> None:
@@ -123,7 +123,7 @@ def _after(scope: Scope, construct: Construct) -> None:
 def _if(scope: Scope) -> None:
     if scope.nesting >= _MAX_NESTING:
         return
-    construct = scope.build.if_(_condition(scope))
+    construct = scope.build.emit_if(_condition(scope))
     if scope.dice.chance(10):
         hints = spv.SelectionControl.Flatten, spv.SelectionControl.DontFlatten
         construct.literals = (scope.dice.pick(hints),)
@@ -142,12 +142,12 @@ def _guarded(scope: Scope) -> None:
     arrays = [root for root in scope.roots if pointer_type(root).pointee.kind == types.ARRAY_KIND]
     array = scope.dice.pick(arrays) if arrays else None
     if array is None:
-        construct = build.if_(build.alu(ops.INE, number, scope.number(U32, 0)))
+        construct = build.emit_if(build.alu(ops.INE, number, scope.number(U32, 0)))
         build.at_end(construct.then)
         result = build.alu(ops.UDIV, scope.number(U32, 1000), number)
     else:
         length = scope.number(U32, pointer_type(array).pointee.length)
-        construct = build.if_(build.alu(ops.ULT, number, length))
+        construct = build.emit_if(build.alu(ops.ULT, number, length))
         build.at_end(construct.then)
         result = build.load(build.element(scope.pointer_to(array), number))
     merged = construct.merge.add_param(result.type)
@@ -162,7 +162,7 @@ def _partly_defined(scope: Scope) -> None:
     build, condition, stored = scope.build, _condition(scope), scope.value(U32)
     variable = scope.function.add_local(U32)
     for reading in (False, True):
-        construct = build.if_(condition)
+        construct = build.emit_if(condition)
         build.at_end(construct.then)
         if reading:
             places.observe(scope, build.load(build.deref(variable)))
@@ -182,7 +182,7 @@ def _switch(scope: Scope) -> None:
     default = dice.below(count)
     initial = [dice.several(scope.palette.plain, dice.below(3) // 2) for _ in range(count)]
     initial_values = [[scope.value(type) for type in each] for each in initial]
-    switch = scope.build.switch(selector)
+    switch = scope.build.emit_switch(selector)
     _open(scope, switch.merge)
     for index, values in enumerate(initial_values):
         taken = dice.below(2) + (index != default)
@@ -205,7 +205,7 @@ def _loop(scope: Scope) -> None:
         return
     dice, build, counter = scope.dice, scope.build, Counter(scope)
     initial = [scope.value(type) for type in dice.several(scope.palette.plain, dice.below(3))]
-    loop = build.loop()
+    loop = build.emit_loop()
     if dice.chance(20):
         loop.literals = (dice.pick((spv.LoopControl.Unroll, spv.LoopControl.DontUnroll)),)
     carried = [loop.header.add_param(value.type, value) for value in initial]
@@ -242,7 +242,7 @@ def _break_unless(scope: Scope, merge: Join, condition: Value) -> None:
     if not scope.dice.chance(25):
         _exit(scope, merge, condition, False)
         return
-    construct, outside = build.if_(condition), scope.visible
+    construct, outside = build.emit_if(condition), scope.visible
     _inside(scope, construct.otherwise, outside)
     _exit(scope, merge)
     build.at_end(construct.then).exit(construct.merge, [])
@@ -281,7 +281,7 @@ def call(scope: Scope, callee: Function) -> None:
             fitting = [places.declare(scope, param.type.pointee)]
             scope.roots += fitting
         passed.append(scope.dice.pick(fitting))
-    result = scope.build.call(callee, [scope.pointer_to(each) for each in passed])
+    result = scope.build.call(callee, *[scope.pointer_to(each) for each in passed])
     if callee.type is not VOID:
         scope.keep(result)
 
@@ -290,7 +290,7 @@ def discard(scope: Scope) -> None:
     """SPIR-V has no `OpKill` in a continuing block, but a function called there may have one."""
     if in_continuing(scope.build.block):
         return
-    construct = scope.build.if_(scope.fresh(BOOL))
+    construct = scope.build.emit_if(scope.fresh(BOOL))
     scope.build.at_end(construct.then).emit(ops.KILL, VOID, [])
     scope.build.at_end(construct.otherwise).exit(construct.merge, [])
     scope.build.at_end(construct.block)

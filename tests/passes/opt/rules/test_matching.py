@@ -31,7 +31,7 @@ class Instance:
         self.values = {}
         self.inputs = {}
         self.root = self.build(pattern, shape)
-        self.builder.ret(self.root)
+        self.builder.return_(self.root)
 
     def type_of(self, shape):
         if shape.rank == 2:

@@ -23,7 +23,7 @@ class Program:
         self.builder = Builder(self.function)
         self.made = [self.function.add_param(types.vector(types.F32, n)) for n in (1, 2, 3, 4, 4)]
         self.favourite = self.dice.choice([ops.FMUL, ops.FSUB, ops.FMAX])
-        self.builder.ret(self.value(length, 4))
+        self.builder.return_(self.value(length, 4))
         self.inputs = {each: self.constant(each.type.components) for each in self.function.params}
 
     def constant(self, length):
@@ -43,11 +43,11 @@ class Program:
         dice, builder = self.dice, self.builder
         wide = dice.randint(2, 4)
         if length == 1:
-            return builder.extract(self.value(wide, depth), (dice.randrange(wide),))
+            return builder.extract(self.value(wide, depth), dice.randrange(wide))
         way = dice.randrange(4)
         if way == 0:
             whole = self.value(length, depth)
-            return builder.insert_part(whole, (dice.randrange(length),), self.value(1, depth))
+            return builder.insert(self.value(1, depth), whole, dice.randrange(length))
         if way == 1:
             first = dice.randint(1, length - 1)
             parts = [
@@ -55,13 +55,13 @@ class Program:
                 *(self.value(1, depth) for _ in range(length - first)),
             ]
             return builder.construct(
-                types.vector(types.F32, length), parts[:: dice.choice([1, -1])]
+                *parts[:: dice.choice([1, -1])], type=types.vector(types.F32, length)
             )
         if way == 2:
             whole = self.value(4, depth)
-            return builder.shuffle(whole, whole, tuple(range(length)))
+            return builder.shuffle(whole, whole, *range(length))
         picks = tuple(dice.randrange(wide + 2) for _ in range(length))
-        return builder.shuffle(self.value(wide, depth), self.value(2, depth), picks)
+        return builder.shuffle(self.value(wide, depth), self.value(2, depth), *picks)
 
     def computed(self, length, depth):
         first = self.value(length, depth)

@@ -126,14 +126,14 @@ def _adapt(builder: Builder, user: Instr, pointer: Value) -> None:
     """Mend an access whose pointer has a new type. Values keep their old layout."""
     pointee = pointer_type(pointer).pointee
     if user.op is ops.LOAD and user.type is not pointee:
-        converted = builder.after(user).emit(ops.RELAYOUT, user.type, [])
+        converted = builder.move_after(user).emit(ops.RELAYOUT, user.type, [])
         user.replace_uses(converted)
         user.type, user.replaced_by = pointee, None
         converted.set_operands([user])
     elif user.op is ops.STORE and user.operands[0] is pointer:
         value = user.operands[1]
         if value.type is not pointee:
-            user.set_operand(1, builder.before(user).emit(ops.RELAYOUT, pointee, [value]))
+            user.set_operand(1, builder.move_before(user).emit(ops.RELAYOUT, pointee, [value]))
     hands_on = user.type.kind == types.POINTER_KIND and user.op not in (ops.LOAD, ops.TEXEL_POINTER)
     if hands_on or user.op is ops.RETURN or user.op.traits & STRUCTURE or type_error(user):
         raise UnsupportedError(

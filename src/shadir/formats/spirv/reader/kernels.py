@@ -112,7 +112,7 @@ def _free_inner_indices(builder: Builder, start: Instr) -> None:
         index, length = constant_index(step), pointer_type(parent).pointee.length
         if index is None or not 0 <= index < length:
             offset = step.operands[1]
-            first = builder.before(step).element(parent, builder.constants.null(offset.type))
+            first = builder.move_before(step).element(parent, builder.constants.null(offset.type))
             first.flags = step.flags & flags.IN_BOUNDS
             step.op = ops.DEREF_PTR_AS_ARRAY
             step.set_operand(0, first)
@@ -140,5 +140,5 @@ def _give_type(builder: Builder, copy: Instr) -> None:
         return
     whole = isinstance(size, Constant) and size.bits == layout.size(type)
     if whole and copy.literals[1] >= layout.alignment(type):
-        builder.before(copy).copy(target, source)
+        builder.move_before(copy).copy(target, source)
         _remove(copy)

@@ -120,7 +120,7 @@ class Placer:
     def _guard(self, block: Block, place: _Place) -> Construct:
         builder = self.builder.at_end(block)
         number = builder.constants.scalar(types.U32, place.number)
-        guard = builder.if_(builder.alu(ops.IEQ, builder.load(self._selector), number))
+        guard = builder.emit_if(builder.alu(ops.IEQ, builder.load(self._selector), number))
         builder.at_end(guard.otherwise).exit(guard.merge, [])
         return guard
 
@@ -150,7 +150,7 @@ class Placer:
         return [child for child in reversed(place.children) if not child.is_placed]
 
     def _loop(self, block: Block, nest: Nest, depth: int) -> None:
-        loop = self.builder.at_end(block).loop()
+        loop = self.builder.at_end(block).emit_loop()
         loop.literals = nest.head.control
         nest.again.join, nest.out.join = loop.continue_target, loop.merge
         self.builder.at_end(loop.continuing).exit(loop.header, [])
@@ -173,8 +173,8 @@ class Placer:
     def _fork(self, block: Block, node: Node) -> Construct:
         assert node.test is not None
         if node.test.type is types.BOOL:
-            return self.builder.at_end(block).if_(node.test)
-        switch = self.builder.at_end(block).switch(node.test)
+            return self.builder.at_end(block).emit_if(node.test)
+        switch = self.builder.at_end(block).emit_switch(node.test)
         for edge in node.edges:
             is_default = edge is node.edges[-1]
             switch.add_case([] if is_default else edge.cases, is_default)

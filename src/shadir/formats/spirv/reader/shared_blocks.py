@@ -73,7 +73,9 @@ class SharedBlockBuilder(TreeBuilder):
         if self._awaited.get(block) is not header or not self._stop_awaiting(block):
             raise self._rejoined(block, self.code.block)
         builder = Builder(self.function).at_end(self.code.block)
-        guard = builder.if_(builder.alu(ops.IEQ, builder.load(self._selector), self._name(block)))
+        guard = builder.emit_if(
+            builder.alu(ops.IEQ, builder.load(self._selector), self._name(block))
+        )
         builder.at_end(guard.otherwise).exit(guard.merge, [])
         self._headers[guard] = header
         self.code.block = guard.then

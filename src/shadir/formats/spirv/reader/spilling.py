@@ -66,12 +66,12 @@ class Spiller:
         """What stands for a value ahead of a place. Its own operands may need bringing too."""
         builder = Builder(self._function)
         if self._is_remade(value):
-            return builder.before(place).insert(Cloner().instruction(value))
+            return builder.move_before(place).place(Cloner().instruction(value))
         home = self._homes.get(value)
         if home is None:
             home = self._homes[value] = self._variable(value.type)
             _after(builder, value).store(home, value)
-        load = builder.before(place).load(home)
+        load = builder.move_before(place).load(home)
         load.flags |= value.flags & flags.NON_UNIFORM
         return load
 
@@ -104,7 +104,7 @@ def _entry_params(instr: Instr) -> list[Instr]:
 
 def _after(builder: Builder, value: Instr) -> Builder:
     if not isinstance(value, Param) or value.join is None:
-        return builder.after(value)
+        return builder.move_after(value)
     start = starts_of(value.join.owner)[value.join]
     assert start is not None
-    return builder.before(start)
+    return builder.move_before(start)

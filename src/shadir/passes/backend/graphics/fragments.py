@@ -110,14 +110,14 @@ class FragmentLowering:
         for instr in function.instructions():
             op = instr.op
             if op in (ops.KILL, ops.TERMINATE, ops.DEMOTE):
-                self._discard(builder.before(instr), op.terminates)
+                self._discard(builder.move_before(instr), op.terminates)
                 instr.remove()
             elif op is ops.IS_HELPER:
-                instr.replace_with(builder.before(instr).load(builder.deref(self._is_helper)))
+                instr.replace_with(builder.move_before(instr).load(builder.deref(self._is_helper)))
             elif op.name in _INTERLOCKS:
                 instr.remove()
             elif op is not ops.CALL and op.traits & WRITES and _writes_visibly(instr):
-                self._guard(builder.before(instr), instr)
+                self._guard(builder.move_before(instr), instr)
 
     def _discard(self, builder: Builder, ends: bool) -> None:
         """In a function that could not be inlined, the callers go on, as a helper."""
@@ -126,10 +126,10 @@ class FragmentLowering:
             builder.store(builder.deref(variable), builder.constants.boolean(True))
         if ends:
             type = builder.function.type
-            builder.ret(None if type is types.VOID else builder.constants.null(type))
+            builder.return_(None if type is types.VOID else builder.constants.null(type))
 
     def _guard(self, builder: Builder, write: Instr) -> None:
-        branch = builder.if_(builder.load(builder.deref(self._is_helper)))
+        branch = builder.emit_if(builder.load(builder.deref(self._is_helper)))
         results: list[Value] = [] if write.type is types.VOID else [write]
         builder.at_end(branch.then).exit(
             branch.merge, [builder.constants.null(r.type) for r in results]
@@ -137,7 +137,7 @@ class FragmentLowering:
         if results:
             write.replace_uses(branch.merge.add_param(write.type))
         write.unlink()
-        builder.at_end(branch.otherwise).insert(write)
+        builder.at_end(branch.otherwise).place(write)
         builder.exit(branch.merge, results)
 
     def _build_main(self, builder: Builder, old_main: Function) -> None:
@@ -162,11 +162,11 @@ class FragmentLowering:
             builder.store(builder.deref(self.pixel), value_of(self.pixel.data_type, place))
             builder.store(builder.deref(self._is_helper), known["HelperInvocation"][0].value)
             self._fill_inputs(builder, known)
-            builder.call(old_main, [])
+            builder.call(old_main)
             return when(is_inside, store_outputs)
 
         when(lane < length, shade)
-        builder.ret()
+        builder.return_()
 
     def _on_screen(
         self, x: Number, y: Number, width: Number, height: Number

@@ -145,7 +145,7 @@ class ImageLowering:
             return self._for_each_kind(access, type, access.perform)
         texel = self._for_each_kind(access, type.element_type(1), access.perform)
         assert texel is not None
-        return builder.construct(type, [builder.constants.null(type.element_type(0)), texel])
+        return builder.construct(builder.constants.null(type.element_type(0)), texel, type=type)
 
     def _atomic(self, builder: Builder, atomic: Instr) -> Value | None:
         pointer = atomic.operands[0]

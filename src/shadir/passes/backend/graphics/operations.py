@@ -102,7 +102,7 @@ class Access:
         if (offsets := self._extra(Extra.ConstOffsets, Extra.Offsets)) is None:
             texels = lookup.gather(self._offset())
         else:
-            pairs = [self.builder.extract(offsets, (n,)) for n in range(CHANNELS)]
+            pairs = [self.builder.extract(offsets, n) for n in range(CHANNELS)]
             texels = [lookup.gather(self._integers(pair))[-1] for pair in pairs]
         if self.op is ops.GATHER_DREF:
             return [texel[0] for texel in texels]

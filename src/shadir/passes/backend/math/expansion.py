@@ -17,7 +17,7 @@ Expansion = Callable[[Builder, Instr], Value | None]
 
 
 def expand(builder: Builder, instr: Instr, expansion: Expansion) -> None:
-    builder.before(instr).flags = instr.flags & flags.NON_UNIFORM | flags.INVARIANT
+    builder.move_before(instr).flags = instr.flags & flags.NON_UNIFORM | flags.INVARIANT
     for value in (instr, *instr.operands):
         declare(builder.function.shader, value.type)
     if (result := expansion(builder, instr)) is not None:
@@ -47,7 +47,7 @@ def by_component(formula: Componentwise) -> Expansion:
         type, last = instr.type, instr.operands[-1]
         if type.kind == types.STRUCT_KIND:
             halves = value_of(type.element_type(0), firsts), value_of(type.element_type(1), seconds)
-            return builder.construct(type, [*halves])
+            return builder.construct(*halves, type=type)
         if seconds:
             builder.store(last, value_of(pointer_type(last).pointee, seconds))
         return value_of(type, firsts)

@@ -103,7 +103,7 @@ def _gather_exits(builder: Builder, block: Block, target: Join, forks: set[Instr
 
 
 def _as_if(builder: Builder, exit: Exit) -> If:
-    fork = builder.before(exit).if_(exit.condition)
+    fork = builder.move_before(exit).emit_if(exit.condition)
     taken, other = (fork.then, fork.otherwise) if exit.when else (fork.otherwise, fork.then)
     builder.at_end(taken).exit(exit.target, exit.args)
     builder.at_end(other).exit(fork.merge, [])

@@ -94,7 +94,7 @@ class _Cleaner:
         elif following is None or is_back_edge(following):
             return
         else:
-            self.builder.before(exit).exit(exit.target, exit.args)
+            self.builder.move_before(exit).exit(exit.target, exit.args)
             remove_from(exit)
         self.changed = True
 
@@ -134,7 +134,7 @@ class _Cleaner:
         if leaving is None or fork.control:
             return changed
         when = staying is fork.then
-        self.builder.before(fork).exit(leaving.target, leaving.args, fork.condition, when)
+        self.builder.move_before(fork).exit(leaving.target, leaving.args, fork.condition, when)
         fork.remove()
         return True
 

@@ -101,7 +101,7 @@ class _Flattener:
             return yes
         if yes.op is ops.UNDEF and may_replace_undef(no):
             return no
-        select = self.builder.before(where).select(condition, yes, no)
+        select = self.builder.move_before(where).select(condition, yes, no)
         select.flags = param.flags & ~flags.EXACT
         return select
 

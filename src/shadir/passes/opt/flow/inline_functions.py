@@ -168,7 +168,7 @@ def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) ->
     if caller.shader.debug_set:
         mark_as_inlined(caller.shader, body, call.loc)
     calls, end = collect_op(body, ops.CALL, []), body.terminator
-    builder = Builder(caller).before(call)
+    builder = Builder.before(call)
     for variable in variables:
         # An initialiser takes effect on every call.
         if variable.initializer is not None:

@@ -113,7 +113,7 @@ class _Merger:
             outer.block.splice(arm.first, inner.prev, outer)
         skipped = self.builder.constants.boolean(side == 1)
         yes, no = (inner.condition, skipped) if side == 0 else (skipped, inner.condition)
-        outer.set_operand(0, self.builder.before(outer).select(outer.condition, yes, no))
+        outer.set_operand(0, self.builder.move_before(outer).select(outer.condition, yes, no))
         hoist_block(inner, inner.blocks[side])
         return True
 

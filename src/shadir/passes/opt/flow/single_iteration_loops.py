@@ -25,7 +25,7 @@ def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
     bind_params(loop.header, [param.operands[0] for param in loop.header.params])
     if continues and last_break is not None:
         _absorb_continuing(loop, last_break)
-    scope = builder.before(loop).switch(builder.constants.scalar(types.U32, 0))
+    scope = builder.move_before(loop).emit_switch(builder.constants.scalar(types.U32, 0))
     hand_over_results(loop, scope)
     move_contents(loop.body, scope.add_case([], is_default=True), None)
     for exit in loop.merge.exits.copy():

@@ -92,7 +92,9 @@ class _Sinker:
                 exit.add_arg(twins[index].operands[differing])
                 param.flags |= twins[index].operands[differing].flags & flags.NON_UNIFORM
             operands[differing] = param
-        sunk = self.builder.after(construct).emit(first.op, first.type, operands, first.literals)
+        sunk = self.builder.move_after(construct).emit(
+            first.op, first.type, operands, first.literals
+        )
         sunk.flags, sunk.loc = first.flags, first.loc
         for twin in twins:
             twin.remove()

@@ -145,7 +145,7 @@ class Unroller:
     def _unroll(self, loop: Loop, counting: Counting, trips: int) -> None:
         builder = self.builder
         close(builder, loop)
-        scope = builder.before(loop).loop()
+        scope = builder.move_before(loop).emit_loop()
         hand_over_results(loop, scope)
         values = [param.operands[0] for param in loop.header.params]
         for trip in range(trips + 1):
@@ -185,7 +185,9 @@ class _TripCopier:
         return [cloner.value(arg) for arg in back_edge.operands]
 
     def _copy_in_scope(self) -> list[Value]:
-        scope = self.builder.at_end(self.body).switch(self.builder.constants.scalar(types.U32, 0))
+        scope = self.builder.at_end(self.body).emit_switch(
+            self.builder.constants.scalar(types.U32, 0)
+        )
         self.cloner.joins[self.loop.continue_target] = scope.merge
         results = mirror_params(self.loop.continue_target, scope.merge)
         self._copy_up_to(self.loop.body, None, scope.add_case([], is_default=True))

@@ -36,7 +36,7 @@ def anchor_loads(function: Function) -> bool:
     clobbers, builder = Clobbers(function), Builder(function)
     exposed = [each for each in clobbers.accesses if _is_exposed(clobbers, each)]
     for load in exposed:
-        users, copy = load.users(), builder.after(load).emit(ops.MOV, load.type, [load])
+        users, copy = load.users(), builder.move_after(load).emit(ops.MOV, load.type, [load])
         copy.flags = load.flags & (flags.RELAXED | flags.NON_UNIFORM)
         for user in users:
             user.set_operands([copy if each is load else each for each in user.operands])

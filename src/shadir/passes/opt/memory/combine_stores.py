@@ -116,8 +116,8 @@ class _Combiner:
             self.runs.remove(run)
             if run.place.type.leaves > _SMALL or access_cost(store) == 1:
                 return False
-            builder = Builder(self.function).before(store)
-            value = builder.insert_part(run.whole.operands[1], (index,), store.operands[1])
+            builder = Builder.before(store)
+            value = builder.insert(store.operands[1], run.whole.operands[1], index)
             self._merge(builder, run.whole.operands[0], value, [run.whole, store])
             return True
         run.parts[index] = store
@@ -127,7 +127,7 @@ class _Combiner:
         stores = [run.parts[each] for each in range(run.place.type.length)]
         if not _pays(store.operands[0].operands[0], stores):
             return False
-        builder = Builder(self.function).before(store)
+        builder = Builder.before(store)
         whole = _assemble(builder, run.place, stores)
         self._merge(builder, parent_for(store.operands[0]), whole, stores)
         return True
@@ -190,7 +190,7 @@ def _assemble(builder: Builder, place: Place, stores: list[Instr]) -> Value:
     values = [store.operands[1] for store in stores]
     if all(is_known(value) for value in values):
         return builder.constants.composite(place.type, values)
-    return builder.construct(place.type, values)
+    return builder.construct(*values, type=place.type)
 
 
 def combine_stores(function: Function, modes: Modes) -> bool:

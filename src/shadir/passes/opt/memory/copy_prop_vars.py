@@ -109,7 +109,7 @@ class _Forwarder:
         if value.decorations:
             return None
         steps = path.steps[len(write.path.steps) :]
-        builder = self.builder.replacing(load)
+        builder = self.builder.move_to_replace(load)
         indices = constant_path(value.type, steps)
         if indices is not None:
             return part_of(builder, value, indices)
@@ -127,7 +127,7 @@ class _Forwarder:
                 if not load.flags & flags.RELAXED:
                     earlier.flags &= ~flags.RELAXED
                 earlier.flags |= load.flags & flags.INVARIANT
-                return part_of(self.builder.replacing(load), earlier, indices)
+                return part_of(self.builder.move_to_replace(load), earlier, indices)
             parent = place.parent
             if parent is None or place.index < 0 or not parent.type.plain:
                 return None
@@ -176,7 +176,7 @@ class _Forwarder:
 
     def _matching_deref(self, load: Instr, path: Path, target: Path, source: Path) -> Value:
         """The part of a copy's source that went to `path`."""
-        builder = self.builder.before(load)
+        builder = self.builder.move_before(load)
         picks = [
             path.steps[level]
             for level in range(len(target.steps))

@@ -48,7 +48,7 @@ def _pays(load: Instr) -> bool:
 
 
 def _narrow(builder: Builder, load: Instr) -> None:
-    builder.replacing(load)
+    builder.move_to_replace(load)
     for extract in load.users():
         part = builder.load(descend(builder, load.operands[0], extract.literals))
         extract.replace_with(part)

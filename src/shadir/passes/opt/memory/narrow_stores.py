@@ -121,7 +121,7 @@ def narrow_stores(function: Function, modes: Modes) -> bool:
             else:
                 narrower.plan_construct(instr)
     for store, paths, parts in narrower.plans:
-        builder = Builder(function).replacing(store)
+        builder = Builder.replacing(store)
         for path, part in zip(paths, parts, strict=True):
             builder.store(descend(builder, store.operands[0], path), part)
         remove_access(store)

@@ -110,7 +110,7 @@ def _lower(accesses: Accesses) -> bool:
     redirect(accesses, local)
     builder = Builder(function)
     for instr in coverage.returns:
-        value = builder.before(instr).load(builder.deref(local))
+        value = builder.move_before(instr).load(builder.deref(local))
         builder.store(builder.deref(variable), value)
     return True
 

@@ -152,7 +152,7 @@ def _shrunk(type: Type, length: int) -> Type:
 def _cut_store(store: Instr, length: int) -> None:
     component = _component(store)
     if component is None:
-        builder = Builder(store.block.function).before(store)
+        builder = Builder.before(store)
         store.set_operand(1, _leading(builder, store.operands[1], length))
     elif component >= length:
         remove_access(store)
@@ -162,7 +162,7 @@ def _leading(builder: Builder, vector: Value, length: int) -> Value:
     if length == 1:
         return part_of(builder, vector, (0,))
     if not is_known(vector):
-        return builder.shuffle(vector, vector, tuple(range(length)))
+        return builder.shuffle(vector, vector, *range(length))
     parts = [builder.constants.element(vector, index) for index in range(length)]
     return builder.constants.composite(_shrunk(vector.type, length), parts)
 
@@ -175,8 +175,8 @@ def _cut_load(load: Instr, length: int) -> None:
             user.replace_with(load)
         elif user.op is ops.SHUFFLE and length == 1:
             splat: list[Value] = [load] * user.type.length
-            builder = Builder(load.block.function).replacing(user)
-            user.replace_with(builder.construct(user.type, splat))
+            builder = Builder.replacing(user)
+            user.replace_with(builder.construct(*splat, type=user.type))
         elif user.op is ops.SHUFFLE:
             lanes = [
                 lane if lane == UNDEFINED_LANE else lane % old_length for lane in user.literals

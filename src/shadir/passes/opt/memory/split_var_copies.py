@@ -32,7 +32,7 @@ def split_var_copies(function: Function, modes: Modes) -> bool:
             continue
         type = pointer_type(instr.operands[0]).pointee
         if _has_parts(type) and _spend(type, MAX_COPIES) >= 0 and may_split(instr):
-            _copy_leaves(builder.replacing(instr), instr.operands[0], instr.operands[1])
+            _copy_leaves(builder.move_to_replace(instr), instr.operands[0], instr.operands[1])
             remove_access(instr)
             changed = True
     return changed

@@ -132,7 +132,7 @@ class _Splitter:
                 self._declare_pieces(function)
 
     def _rewrite_access(self, access: Instr) -> None:
-        builder = Builder(access.block.function).replacing(access)
+        builder = Builder.replacing(access)
         deref = access.operands[0]
         if access.op is ops.LOAD:
             access.replace_uses(self._load(builder, deref))
@@ -151,7 +151,7 @@ class _Splitter:
             return builder.constants.undef(type)
         if found.spans_pieces:
             parts = [self._load(builder, builder.child(deref, i)) for i in range(type.length)]
-            return builder.construct(type, parts)
+            return builder.construct(*parts, type=type)
         return builder.load(found.rebuild(builder))
 
     def _store(self, builder: Builder, deref: Value, value: Value) -> None:

@@ -33,7 +33,7 @@ def lower_var_copies(function: Function, modes: Modes) -> bool:
     changed = False
     for instr in function.instructions():
         if instr.op is ops.COPY and touches_modes(instr, modes) and may_lower_copy(instr):
-            lower_copy(builder.replacing(instr), instr)
+            lower_copy(builder.move_to_replace(instr), instr)
             changed = True
     return changed
 

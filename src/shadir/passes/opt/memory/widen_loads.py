@@ -158,11 +158,13 @@ def _pays(group: _Group) -> bool:
 
 def _widen(builder: Builder, group: _Group) -> None:
     first = group.loads[0]
-    wide = builder.replacing(first).load(parent_for(first.operands[0]))
+    wide = builder.move_to_replace(first).load(parent_for(first.operands[0]))
     for load, index in zip(group.loads, group.indices, strict=True):
         if not load.flags & flags.RELAXED:
             wide.flags &= ~flags.RELAXED
-        replace_load(load, wide if index < 0 else builder.replacing(load).extract(wide, (index,)))
+        replace_load(
+            load, wide if index < 0 else builder.move_to_replace(load).extract(wide, index)
+        )
 
 
 def widen_loads(function: Function, modes: Modes) -> bool:

@@ -155,28 +155,30 @@ def _give_local(builder: Builder, param: Param) -> Value:
 def _return_more(builder: Builder, derefs: list[Value]) -> None:
     function = builder.function
     for instr in function.instructions_of(ops.RETURN):
-        builder.before(instr)
+        builder.move_before(instr)
         parts = instr.operands + [builder.load(deref) for deref in derefs]
-        instr.set_operands(parts if len(parts) == 1 else [builder.construct(function.type, parts)])
+        instr.set_operands(
+            parts if len(parts) == 1 else [builder.construct(*parts, type=function.type)]
+        )
 
 
 def _rewrite_call(
     call: Instr, callee: Function, params: list[Param], returned: list[Param]
 ) -> None:
-    builder = Builder(call.block.function).before(call)
+    builder = Builder.before(call)
     pointers = call.operands[1:]
     arguments = pointers.copy()
     for param in params:
         arguments[param.index] = builder.load(pointers[param.index])
-    result = builder.call(callee, arguments)
+    result = builder.call(callee, *arguments)
     has_own = call.type is not types.VOID
     is_bundle = int(has_own) + len(returned) > 1
     if has_own:
-        own = builder.extract(result, (0,)) if is_bundle else result
+        own = builder.extract(result, 0) if is_bundle else result
         own.flags, own.decorations = call.flags, call.decorations
         call.replace_uses(own)
     for index, param in enumerate(returned, start=int(has_own)):
-        part = builder.extract(result, (index,)) if is_bundle else result
+        part = builder.extract(result, index) if is_bundle else result
         builder.store(pointers[param.index], part)
     call.hand_notes_to(result)
     call.remove()

@@ -204,7 +204,7 @@ class Matcher:
         return all(self._constants_fold(operand, inner) for operand in term.operands)
 
     def _apply(self, rule: Rule, instr: Instr) -> Value:
-        builder = self._builder.replacing(instr)
+        builder = self._builder.move_to_replace(instr)
         for inner in self._matched:
             builder.flags |= inner.flags & (_STICKY | flags.FAST_MATH)
             if not inner.flags & flags.RELAXED and inner.type.scalar_kind != BOOL_KIND:

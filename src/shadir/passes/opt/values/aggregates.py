@@ -52,7 +52,11 @@ def fold_extract(builder: Builder, instr: Instr) -> Value | None:
             break
     if whole is instr.operands[0]:
         return None
-    return builder.replacing(instr).emit(ops.EXTRACT, instr.type, [whole], path) if path else whole
+    return (
+        builder.move_to_replace(instr).emit(ops.EXTRACT, instr.type, [whole], path)
+        if path
+        else whole
+    )
 
 
 def _extract_edited(
@@ -60,11 +64,11 @@ def _extract_edited(
 ) -> Value | None:
     """The part at `path` has had something inserted into it: edit the part, not the whole."""
     if insert is not instr.operands[0]:
-        return builder.replacing(instr).extract(insert, path)
+        return builder.move_to_replace(instr).extract(insert, *path)
     if not is_single_use(insert):
         return None
-    part = builder.replacing(instr).extract(insert.operands[1], path)
-    return builder.insert_part(part, insert.literals[len(path) :], insert.operands[0])
+    part = builder.move_to_replace(instr).extract(insert.operands[1], *path)
+    return builder.insert(insert.operands[0], part, *insert.literals[len(path) :])
 
 
 def _common_prefix(a: tuple[int, ...], b: tuple[int, ...]) -> int:
@@ -96,7 +100,9 @@ def _transposed(builder: Builder, matrix: Instr) -> Value | None:
                 or rows[row].type is not row_type
             ):
                 return None
-    flipped = builder.replacing(matrix).construct(types.matrix(row_type, len(rows)), rows)
+    flipped = builder.move_to_replace(matrix).construct(
+        *rows, type=types.matrix(row_type, len(rows))
+    )
     return builder.emit(ops.TRANSPOSE, matrix.type, [flipped])
 
 
@@ -117,11 +123,11 @@ def _reassembled(builder: Builder, instr: Instr) -> Value | None:
             return None
         type = type.element_type(index)
     if type is instr.type:
-        return builder.replacing(instr).extract(whole, prefix) if prefix else whole
+        return builder.move_to_replace(instr).extract(whole, *prefix) if prefix else whole
     can_relayout = builder.function.shader.version >= VERSION_1_4 and type.plain
     if prefix or not can_relayout or not types.same_shape(type, instr.type):
         return None
-    return builder.replacing(instr).emit(ops.RELAYOUT, instr.type, [whole])
+    return builder.move_to_replace(instr).emit(ops.RELAYOUT, instr.type, [whole])
 
 
 def fold_insert(builder: Builder, instr: Instr) -> Value | None:
@@ -131,7 +137,7 @@ def fold_insert(builder: Builder, instr: Instr) -> Value | None:
     if part.op is ops.EXTRACT and part.operands[0] is whole and part.literals == path:
         return whole
     if whole.op is ops.INSERT and _common_prefix(whole.literals, path) == len(path):
-        return builder.replacing(instr).emit(
+        return builder.move_to_replace(instr).emit(
             ops.INSERT, instr.type, [part, whole.operands[1]], path
         )
     if whole.type.length <= LONGEST_COPIED:
@@ -154,13 +160,13 @@ def _feeds_insert(instr: Instr) -> bool:
 
 def _rebuild(builder: Builder, insert: Instr, parts: list[Value]) -> Value | None:
     part, path = insert.operands[0], insert.literals
-    builder.replacing(insert)
+    builder.move_to_replace(insert)
     if len(path) > 1:
         if insert.operands[1].op is not ops.CONSTRUCT and not is_known(part):
             return None
-        part = builder.insert_part(parts[path[0]], path[1:], part)
+        part = builder.insert(part, parts[path[0]], *path[1:])
     parts[path[0]] = part
-    return builder.construct(insert.type, parts)
+    return builder.construct(*parts, type=insert.type)
 
 
 def _construct_from_chain(builder: Builder, last: Instr) -> Value | None:
@@ -171,7 +177,7 @@ def _construct_from_chain(builder: Builder, last: Instr) -> Value | None:
         parts.setdefault(link.literals[0], link.operands[0])
         if len(parts) == last.type.length:
             ordered = [parts[index] for index in sorted(parts)]
-            return builder.replacing(last).construct(last.type, ordered)
+            return builder.move_to_replace(last).construct(*ordered, type=last.type)
         link = link.operands[1]
         if not is_single_use(link):
             break
@@ -188,10 +194,10 @@ def fold_relayout(builder: Builder, instr: Instr) -> Value | None:
         origin = source.operands[0]
         if origin.type is instr.type:
             return origin
-        return builder.replacing(instr).emit(ops.RELAYOUT, instr.type, [origin])
+        return builder.move_to_replace(instr).emit(ops.RELAYOUT, instr.type, [origin])
     if source.op is not ops.CONSTRUCT or not instr.type.length:
         return None
     for index, part in enumerate(source.operands):
         if part.type is not instr.type.element_type(index):
             return None
-    return builder.replacing(instr).construct(instr.type, source.operands.copy())
+    return builder.move_to_replace(instr).construct(*source.operands.copy(), type=instr.type)

@@ -49,7 +49,7 @@ class Sketch:
         return _count_dying(root, kept) - (len(planned) if self.value is None else 0)
 
     def replace(self, builder: Builder, root: Instr) -> None:
-        root.replace_uses(self._build(builder.before(root)))
+        root.replace_uses(self._build(builder.move_before(root)))
         remove_with_operands(root)
 
     def _build(self, builder: Builder) -> Value:

@@ -39,7 +39,7 @@ def fold_bitcast(builder: Builder, cast: Instr) -> Value | None:
             return origin
         # GLSL has few casts that also regroup bits, and SPIRV-Cross drops one that it lacks.
         if origin.type.width == cast.type.width:
-            direct = builder.replacing(cast).emit(ops.BITCAST, cast.type, [origin])
+            direct = builder.move_to_replace(cast).emit(ops.BITCAST, cast.type, [origin])
             if origin.type.scalar_kind == FLOAT_KIND and cast.type.scalar_kind != FLOAT_KIND:
                 # It reads the float in place of the first cast, and so under that one's flags.
                 direct.flags = direct.flags & ~FAST_MATH | source.flags & FAST_MATH
@@ -73,6 +73,6 @@ def _only_changes_sign(cast: Value) -> bool:
 def _remake(
     builder: Builder, place: Instr, model: Value, type: Type, operands: list[Value]
 ) -> Instr:
-    made = builder.before(place).emit(model.op, type, operands)
+    made = builder.move_before(place).emit(model.op, type, operands)
     made.flags = model.flags
     return made

@@ -86,7 +86,7 @@ def _extract_directly(builder: Builder, vector: Value) -> bool:
     for user in users:
         path = vector.literals + user.literals
         user.replace_with(
-            builder.replacing(user).emit(ops.EXTRACT, user.type, [vector.operands[0]], path)
+            builder.move_to_replace(user).emit(ops.EXTRACT, user.type, [vector.operands[0]], path)
         )
     vector.remove()
     return True

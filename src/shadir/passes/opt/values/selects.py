@@ -22,13 +22,13 @@ def fold_select(builder: Builder, select: Instr) -> Value | None:
     if if_true.op is ops.UNDEF and may_replace_undef(if_false):
         return if_false
     if condition.op is ops.NOT:
-        return builder.replacing(select).select(condition.operands[0], if_false, if_true)
+        return builder.move_to_replace(select).select(condition.operands[0], if_false, if_true)
     if not isinstance(condition, Constant):
         # Before SPIR-V 1.4, vectors are selected by vectors alone.
         truth = splat_of(condition)
         if truth is None or builder.function.shader.version < VERSION_1_4:
             return None
-        return builder.replacing(select).select(truth, if_true, if_false)
+        return builder.move_to_replace(select).select(truth, if_true, if_false)
     if not condition.operands:
         return if_true if condition.bits else if_false
     count = len(condition.operands)
@@ -36,7 +36,7 @@ def fold_select(builder: Builder, select: Instr) -> Value | None:
         lane if isinstance(bit, Constant) and bit.bits else lane + count
         for lane, bit in enumerate(condition.operands)
     ]
-    return builder.replacing(select).shuffle(if_true, if_false, tuple(picks))
+    return builder.move_to_replace(select).shuffle(if_true, if_false, *picks)
 
 
 def fold_into_select(builder: Builder, floats: FloatRules, instr: Instr) -> Value | None:
@@ -58,4 +58,4 @@ def fold_into_select(builder: Builder, floats: FloatRules, instr: Instr) -> Valu
         if result is None:
             return None
         arms.append(result)
-    return builder.replacing(instr).select(select.operands[0], arms[0], arms[1])
+    return builder.move_to_replace(instr).select(select.operands[0], arms[0], arms[1])

@@ -31,13 +31,13 @@ def fold_splats(builder: Builder, instr: Instr) -> Value | None:
     if first is not None:
         scalar = _compute_once(builder, instr)
         if scalar is not None:
-            return builder.construct(instr.type, [scalar] * instr.type.components)
+            return builder.construct(*[scalar] * instr.type.components, type=instr.type)
     if instr.op is not ops.FMUL:
         return None
     if first is not None and (last is None or last.op is ops.CONSTANT):
-        return builder.replacing(instr).emit(ops.SCALE, instr.type, [operands[1], first])
+        return builder.move_to_replace(instr).emit(ops.SCALE, instr.type, [operands[1], first])
     assert last is not None
-    return builder.replacing(instr).emit(ops.SCALE, instr.type, [operands[0], last])
+    return builder.move_to_replace(instr).emit(ops.SCALE, instr.type, [operands[0], last])
 
 
 def _compute_once(builder: Builder, instr: Instr) -> Value | None:
@@ -54,4 +54,4 @@ def _compute_once(builder: Builder, instr: Instr) -> Value | None:
     if not frees:
         return None
     op = ops.FMUL if instr.op is ops.SCALE else instr.op
-    return builder.replacing(instr).emit(op, instr.type.scalar, scalars)
+    return builder.move_to_replace(instr).emit(op, instr.type.scalar, scalars)

@@ -72,18 +72,18 @@ def _reassemble(builder: Builder, join: Join, param: Param, start: Instr) -> Val
     for index in range(param.type.length):
         initial = None
         if param.operands:
-            initial = builder.before(join.owner).extract(param.operands[0], (index,))
+            initial = builder.move_before(join.owner).extract(param.operands[0], index)
         part = join.add_param(param.type.element_type(index), initial)
         part.position = start.position
         part.flags = param.flags & (~0 if part.type.width == 32 else ~flags.RELAXED)
         parts.append(part)
-    return builder.before(start).construct(param.type, parts)
+    return builder.move_before(start).construct(*parts, type=param.type)
 
 
 def _pass_parts(builder: Builder, join: Join, param: Param) -> None:
     for exit in join.exits:
         for index in range(param.type.length):
-            exit.add_arg(builder.before(exit).extract(exit.operands[param.index], (index,)))
+            exit.add_arg(builder.move_before(exit).extract(exit.operands[param.index], index))
 
 
 SPLIT_PARAMS: Final = Pass(

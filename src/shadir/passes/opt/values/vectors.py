@@ -26,7 +26,7 @@ def fold_component(builder: Builder, instr: Instr, vector: Value, index: int) ->
         return lane.scalar
     if lane.source is instr.operands[0] and instr.op is ops.EXTRACT:
         return None
-    return builder.replacing(instr).extract(lane.source, (lane.index,))
+    return builder.move_to_replace(instr).extract(lane.source, lane.index)
 
 
 def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
@@ -47,7 +47,7 @@ def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
         recipe = _skip_overwritten(instr)
     if recipe is None or recipe.describes(instr):
         return None
-    return recipe.emit(builder.replacing(instr), instr.type)
+    return recipe.emit(builder.move_to_replace(instr), instr.type)
 
 
 def _is_plainly_final(instr: Instr) -> bool:
@@ -112,4 +112,4 @@ def fold_dynamic(builder: Builder, instr: Instr) -> Value | None:
         return None
     if instr.op is ops.EXTRACT_DYNAMIC:
         return fold_component(builder, instr, vector, index.bits)
-    return builder.replacing(instr).insert_part(vector, (index.bits,), instr.operands[1])
+    return builder.move_to_replace(instr).insert(instr.operands[1], vector, index.bits)

@@ -73,10 +73,12 @@ def _keep_rows(builder: Builder, matrix: Instr) -> bool:
         return False
     columns = [column.operands[0] for column in matrix.operands]
     type, picks = columns[0].type, model.literals
-    whole = builder.replacing(matrix).construct(types.matrix(type, len(columns)), columns)
+    whole = builder.move_to_replace(matrix).construct(
+        *columns, type=types.matrix(type, len(columns))
+    )
     for product in products:
-        wide = builder.replacing(product).emit(product.op, type, [whole, product.operands[1]])
-        product.replace_uses(builder.shuffle(wide, wide, picks))
+        wide = builder.move_to_replace(product).emit(product.op, type, [whole, product.operands[1]])
+        product.replace_uses(builder.shuffle(wide, wide, *picks))
         remove_with_operands(product)
     return True
 

@@ -33,7 +33,7 @@ def without_intrinsics(original: Shader) -> Shader:
             raise refusal(instr, "its offset has 64 bits")
     words = WordAccesses(shader, [each for each in found if each.op not in intrinsics.INDEXED])
     for instr in found:
-        builder = Builder(instr.block.function).before(instr)
+        builder = Builder.before(instr)
         value = (
             _by_index(builder, instr)
             if instr.op in intrinsics.INDEXED
@@ -48,7 +48,7 @@ def without_intrinsics(original: Shader) -> Shader:
 def _by_index(builder: Builder, instr: Instr) -> Instr:
     deref = instr.operands[0]
     if intrinsics.has_elements(pointer_type(deref).pointee):
-        deref = builder.replacing(instr).element(deref, instr.operands[1])
+        deref = builder.move_to_replace(instr).element(deref, instr.operands[1])
     plain = intrinsics.as_access(instr)
     access = builder.emit(plain.op, plain.type, [deref, *plain.operands[1:]], plain.literals)
     access.name, access.flags = instr.name, instr.flags

@@ -48,11 +48,11 @@ class Pieces:
     def _parts(self, value: Value) -> list[Value]:
         if value.type.components <= 1:
             return [value]
-        return [self._builder.extract(value, (n,)) for n in range(value.type.components)]
+        return [self._builder.extract(value, n) for n in range(value.type.components)]
 
     def _whole(self, parts: list[Value]) -> Value:
         type = types.vector(parts[0].type, len(parts))
-        return parts[0] if len(parts) == 1 else self._builder.construct(type, parts)
+        return parts[0] if len(parts) == 1 else self._builder.construct(*parts, type=type)
 
     def _convert(self, op: Op, scalar: Type, value: Value) -> Value:
         return self._builder.emit(op, types.vector(scalar, value.type.components), [value])
@@ -82,7 +82,7 @@ class Pieces:
             return self._convert(op, type.scalar, self._whole(pieces))
         op, scalar = (ops.BITCAST, type.scalar) if self._has_halves else (ops.UNPACK_HALF_2X16, F32)
         pairs = [self._builder.emit(op, types.vector(scalar, 2), [each]) for each in pieces]
-        floats = self._whole([self._builder.extract(pair, (0,)) for pair in pairs])
+        floats = self._whole([self._builder.extract(pair, 0) for pair in pairs])
         return floats if self._has_halves else self._convert(ops.F2F, type.scalar, floats)
 
     def regroup(self, pieces: list[Value], size: int, wanted: int, total: int) -> list[Value]:

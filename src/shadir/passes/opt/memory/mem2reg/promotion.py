@@ -34,7 +34,7 @@ def lower_vars_to_ssa(function: Function) -> bool:
     if survey.copies:
         builder = Builder(function)
         for copy in survey.copies_in_the_way():
-            lower_copy(builder.replacing(copy), copy)
+            lower_copy(builder.move_to_replace(copy), copy)
         survey = survey_of(function)
     Renamer(function, survey).run()
     survey.remove_what_is_unused()

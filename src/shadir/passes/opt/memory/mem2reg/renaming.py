@@ -83,14 +83,14 @@ class Renamer:
             load.replace_with(self._builder.constants.undef(load.type))
         elif part.fate == MIXED:
             users = load.users()
-            self._builder.after(load)
+            self._builder.move_after(load)
             value = self._patched(load, part, ())
             for user in users:
                 user.set_operands([value if each is load else each for each in user.operands])
         elif load.type is part.type and part.fate == SLOT:
             load.replace_with(self._value(part))
         else:
-            self._builder.replacing(load)
+            self._builder.move_to_replace(load)
             whole = self._gathered(part)
             load.replace_with(whole if load.type is part.type else self._component(load, whole))
 
@@ -99,7 +99,7 @@ class Renamer:
             return self._value(part)
         children = part.children
         parts = [self._gathered(children[index]) for index in range(part.type.length)]
-        return self._builder.construct(part.type, parts)
+        return self._builder.construct(*parts, type=part.type)
 
     def _patched(self, whole: Value, part: Part, path: tuple[int, ...]) -> Value:
         """What memory holds, with the promoted parts put in."""
@@ -108,7 +108,7 @@ class Renamer:
             if child.fate == MIXED:
                 whole = self._patched(whole, child, inner)
             else:
-                whole = self._builder.insert_part(whole, inner, self._gathered(child))
+                whole = self._builder.insert(self._gathered(child), whole, *inner)
         return whole
 
     def _component(self, load: Instr, vector: Value) -> Value:
@@ -123,7 +123,7 @@ class Renamer:
     def _store(self, store: Instr, part: Part) -> None:
         deref, value = store.operands[0], store.operands[1]
         if part.fate != NOWHERE:
-            self._builder.before(store).flags = part.variable.flags & flags.RELAXED
+            self._builder.move_before(store).flags = part.variable.flags & flags.RELAXED
             if pointer_type(deref).pointee is not part.type:
                 value = self._with_component(self._value(part), deref, value)
             self._scatter(part, value, store)
@@ -136,7 +136,7 @@ class Renamer:
             operands = [vector, component, deref.operands[1]]
             return self._builder.emit(ops.INSERT_DYNAMIC, vector.type, operands)
         if 0 <= index < vector.type.length:
-            return self._builder.insert_part(vector, (index,), component)
+            return self._builder.insert(component, vector, index)
         return vector
 
     def _scatter(self, part: Part, value: Value, store: Instr) -> None:
