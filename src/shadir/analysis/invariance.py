@@ -169,7 +169,7 @@ def _start_at_members(search: _Search, variable: Variable, members: list[int]) -
                 search.need_writes(deref)
 
 
-def mark_invariant(shader: Shader) -> None:
+def flag_invariant_values(shader: Shader) -> None:
     for value in invariant_values(shader):
         value.flags |= flags.INVARIANT
 

@@ -16,18 +16,18 @@ Evaluator = Callable[[Instr, list[Value]], Constant | None]
 _LONGEST_COUNTING: Final = 32
 
 
-class Counting:
+class CountedExit:
     """A break that every trip reaches, and the instructions and parameters that decide it."""
 
     def __init__(self, loop: Loop, exit: Exit) -> None:
         self.loop = loop
         self.exit = exit
-        self.counters: list[Param] = []
+        self.induction_vars: list[Param] = []
         # What keeps it from being closed, unless that is its length.
         self.unknown: Value | None = None
         self._budget = _LONGEST_COUNTING
         self._seen: set[Value] = set()
-        self.is_closed = self._include(exit.condition)
+        self.is_computable = self._include(exit.condition)
 
     def includes(self, value: Value) -> bool:
         return value in self._seen
@@ -42,28 +42,30 @@ class Counting:
             return False
         if isinstance(value, Param) and value.join is self.loop.header:
             if isinstance(value.operands[0], Constant):
-                self.counters.append(value)
+                self.induction_vars.append(value)
                 return self._include(self.loop.continuing.terminator.operands[value.index])
         elif isinstance(value, Instr) and value.op.pure:
             return all(self._include(operand) for operand in value.operands)
         self.unknown = value
         return False
 
-    def trips(self, evaluate: Evaluator, most: int) -> int | None:
+    def trip_count(self, evaluate: Evaluator, most: int) -> int | None:
         """How often the back edge is taken if no other break is, counting no further than
         `most + 1`. None if the counters cannot be evaluated.
         """
         back_edge = self.loop.continuing.terminator
-        known: dict[Value, Value] = {counter: counter.operands[0] for counter in self.counters}
-        for trips in range(most + 1):
+        known: dict[Value, Value] = {
+            induction_var: induction_var.operands[0] for induction_var in self.induction_vars
+        }
+        for trip_count in range(most + 1):
             condition = _compute(self.exit.condition, known, evaluate)
             if not isinstance(condition, Constant):
                 return None
             if bool(condition.bits) == self.exit.when:
-                return trips
+                return trip_count
             known = {
-                counter: _compute(back_edge.operands[counter.index], known, evaluate)
-                for counter in self.counters
+                induction_var: _compute(back_edge.operands[induction_var.index], known, evaluate)
+                for induction_var in self.induction_vars
             }
             if not all(isinstance(value, Constant) for value in known.values()):
                 return None
@@ -79,16 +81,16 @@ def _compute(value: Value, known: dict[Value, Value], evaluate: Evaluator) -> Va
     return known[value]
 
 
-def find_counting(loop: Loop) -> Counting | None:
+def find_counting(loop: Loop) -> CountedExit | None:
     """The first break of a loop that constants alone decide."""
-    for exit in certain_breaks(loop):
-        counting = Counting(loop, exit)
-        if counting.is_closed and counting.counters:
-            return counting
+    for exit in exit_tests(loop):
+        counted = CountedExit(loop, exit)
+        if counted.is_computable and counted.induction_vars:
+            return counted
     return None
 
 
-def follows_from_counters(value: Value) -> bool:
+def is_constant_once_unrolled(value: Value) -> bool:
     """Whether a value would be a constant if the counted loops around it were unrolled."""
     found = [value]
     for each in found:
@@ -106,7 +108,7 @@ def follows_from_counters(value: Value) -> bool:
     return True
 
 
-def certain_breaks(loop: Loop) -> list[Exit]:
+def exit_tests(loop: Loop) -> list[Exit]:
     """The conditional breaks that no trip can go round by continuing."""
     continuing = {_place_in(loop.body, exit) for exit in loop.continue_target.exits}
     found = []

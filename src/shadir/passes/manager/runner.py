@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Final, TypeAlias
 
-from shadir.analysis.invariance import mark_invariant
+from shadir.analysis.invariance import flag_invariant_values
 from shadir.errors import Error, InternalError
 from shadir.ir.edit.fast_math import restrict_moves
 from shadir.ir.limits import deep_recursion
@@ -76,7 +76,7 @@ class Pipeline:
             function.analyses.clear()
         with deep_recursion():
             if self._nodes:
-                mark_invariant(shader)
+                flag_invariant_values(shader)
             if debug:
                 from shadir.passes.manager.debug_mode import Audit
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from shadir.analysis.accesses import Accesses, is_ordinary
-from shadir.analysis.trip_count import Counting, certain_breaks
+from shadir.analysis.trip_count import CountedExit, exit_tests
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import HEADER, Loop, Param
@@ -26,7 +26,7 @@ from shadir.passes.manager.steps import Step
 from shadir.passes.opt.flow import unroll_loops as unrolling
 from shadir.passes.opt.memory import global_vars_to_local as privates
 from shadir.passes.opt.memory.mem2reg import slots
-from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA, survey_of
+from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA, plan_promotion
 
 # A sentence, with the values that it speaks of in their places.
 Words = list[str | Value]
@@ -35,17 +35,17 @@ _LOOP_OBSTACLES: Final = {
     unrolling.INVARIANT: "An invariant output depends on it, so it stays as it was written.",
     unrolling.FORBIDDEN: "It is marked DontUnroll, as by [[dont_unroll]] or [loop].",
     unrolling.NOT_EVALUATED: "Its counter takes a step that shadir may not work out ahead of time.",
-    unrolling.HOLDS_TOO_LARGE: "It holds a loop that was too large to unroll.",
-    unrolling.ODD_CONTINUE: "It continues from inside a switch, or never comes round at all.",
+    unrolling.INNER_TOO_LARGE: "It holds a loop that was too large to unroll.",
+    unrolling.UNSUPPORTED_CONTINUE: "It continues from inside a switch, or never repeats.",
     unrolling.TOO_DEEP: f"Unrolled, it would nest deeper than the limit of {MAX_NESTING:,}.",
-    unrolling.NOT_CLOSABLE: "Code after it uses a value from inside it that no phi may carry.",
+    unrolling.NO_LCSSA: "Code after it uses a value from inside it that no phi may carry.",
 }
 _LOCAL_OBSTACLES: Final = {
     slots.PINNED: "Something that passes do not follow refers to it.",
-    slots.ODD_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
+    slots.NON_CONSTANT_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
     slots.VOLATILE: "It is volatile.",
 }
-_CROWDED: Final = "As values, it would pass the limit on arguments where flow joins."
+_OVER_PHI_BUDGET: Final = "As values, it would pass the limit on arguments where flow joins."
 _PRIVATE_OBSTACLES: Final = {
     privates.UNUSED: "Nothing uses it, but remove-dead-variables has not taken it away.",
     privates.EXPOSED: "Something outside the code of this module may refer to it.",
@@ -87,11 +87,11 @@ class Reasons:
                 words = words or self._untried(privates.LOWER_GLOBAL_VARS_TO_LOCAL)
                 yield Reason(variable, None, words)
         for function in self._shader.functions:
-            survey = survey_of(function)
-            followed = {access.instr for access in survey.accesses}.union(survey.copies)
-            crowded = set(survey.crowded)
-            for root in survey.roots:
-                words = [_CROWDED] if root in crowded else _about_local(root, followed)
+            plan = plan_promotion(function)
+            followed = {access.instr for access in plan.accesses}.union(plan.copies)
+            over_budget = set(plan.over_budget)
+            for root in plan.roots:
+                words = [_OVER_PHI_BUDGET] if root in over_budget else _about_local(root, followed)
                 yield Reason(root.variable, function, [*words] or self._untried(LOWER_VARS_TO_SSA))
 
     def _untried(self, definition: Pass) -> Words:
@@ -101,7 +101,9 @@ class Reasons:
         return [f"Nothing is in the way, but {name} is not in this pipeline."]
 
 
-def _about_loop(loop: Loop, decision: unrolling.Decision, unroller: unrolling.Unroller) -> Words:
+def _about_loop(
+    loop: Loop, decision: unrolling.UnrollDecision, unroller: unrolling.Unroller
+) -> Words:
     obstacle, costs = decision.obstacle, decision.costs
     if obstacle == unrolling.UNCOUNTED:
         return _why_uncounted(loop)
@@ -114,26 +116,26 @@ def _about_loop(loop: Loop, decision: unrolling.Decision, unroller: unrolling.Un
         advice = " That would promote no array and fold little, so the hint is left to the driver."
     else:
         advice = ""
-    if obstacle == unrolling.TOO_MANY_TRIPS:
-        words = f"It makes more than {decision.most_trips:,} trips, the most that are counted."
+    if obstacle == unrolling.TOO_MANY_ITERATIONS:
+        words = f"It makes more than {decision.max_trip_count:,} trips, the most that are counted."
         return [words + advice]
     if obstacle == unrolling.LARGER and costs is not None:
         sizes = f"about {costs.unrolled:,} instructions, against {costs.rolled:,} now"
-        return [f"Unrolled, its {decision.trips:,} trips would come to {sizes}.{advice}"]
-    if obstacle == unrolling.NO_ALLOWANCE and costs is not None:
-        limit = f"this function may grow by {unroller.allowance:,}"
+        return [f"Unrolled, its {decision.trip_count:,} trips would come to {sizes}.{advice}"]
+    if obstacle == unrolling.OVER_BUDGET and costs is not None:
+        limit = f"this function may grow by {unroller.budget:,}"
         return [f"Unrolling it would copy {costs.copied:,} instructions, and {limit}."]
     return [_LOOP_OBSTACLES[obstacle]] if obstacle else []
 
 
 def _why_uncounted(loop: Loop) -> Words:
     start = "Its trips cannot be counted: "
-    breaks = certain_breaks(loop)
+    breaks = exit_tests(loop)
     if not breaks:
         return [start + "it has no conditional break that every trip comes to."]
-    counting = Counting(loop, breaks[0])
-    unknown = counting.unknown
-    if counting.is_closed:
+    counted = CountedExit(loop, breaks[0])
+    unknown = counted.unknown
+    if counted.is_computable:
         return [start + "its test does not change from trip to trip."]
     if unknown is None:
         return [start + "its test takes too many instructions to follow."]
@@ -198,17 +200,17 @@ def _about_private(variable: Variable, callers: privates.Callers) -> Words:
     return [_PRIVATE_OBSTACLES[obstacle]] if obstacle else []
 
 
-def _about_local(root: slots.Part, followed: set[Instr]) -> Words:
+def _about_local(root: slots.VariablePart, followed: set[Instr]) -> Words:
     if obstacle := slots.obstacle_to_promotion(root.variable):
         return [_LOCAL_OBSTACLES[obstacle]]
     accesses = Accesses(root.variable)
-    if root.other_uses:
+    if root.escaping_uses:
         return _why_escaping(accesses, followed)
-    if root.fate in (slots.SLOT, slots.SPLIT):
+    if root.status in (slots.SLOT, slots.SPLIT):
         return []
     if not _has_dynamic_part(root):
         return [
-            f"An array of over {slots.LONGEST_GATHERED} elements is loaded whole, and set in parts."
+            f"An array of over {slots.MAX_REASSEMBLED} elements is loaded whole, and set in parts."
         ]
     for deref in accesses.derefs:
         is_chosen = deref.op is ops.DEREF_ELEMENT and constant_index(deref) is None
@@ -222,9 +224,9 @@ def _about_local(root: slots.Part, followed: set[Instr]) -> Words:
     return ["It holds an array whose length is a specialisation constant. --spec would fix it."]
 
 
-def _has_dynamic_part(part: slots.Part) -> bool:
+def _has_dynamic_part(part: slots.VariablePart) -> bool:
     children = part.children or {}
-    return slots.ANY in children or any(map(_has_dynamic_part, children.values()))
+    return slots.INDIRECT in children or any(map(_has_dynamic_part, children.values()))
 
 
 def _why_escaping(accesses: Accesses, followed: set[Instr]) -> Words:

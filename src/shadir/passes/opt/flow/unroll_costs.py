@@ -6,7 +6,7 @@ from typing import Final
 
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.costs import written_size
-from shadir.analysis.trip_count import Counting, follows_from_counters
+from shadir.analysis.trip_count import CountedExit, is_constant_once_unrolled
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Exit, collect
@@ -21,27 +21,29 @@ _TRIPS_PER_LEAF: Final = 4
 
 
 class UnrollCosts:
-    def __init__(self, counting: Counting, trips: int) -> None:
-        loop = counting.loop
+    def __init__(self, counted: CountedExit, trip_count: int) -> None:
+        loop = counted.loop
         contents = collect(loop.continuing, collect(loop.body, []))
-        self._trips = trips
-        self.copied = len(contents) * (trips + 1)
-        self._folded: set[Value] = set(counting.counters)
+        self._trips = trip_count
+        self.copied = len(contents) * (trip_count + 1)
+        self._folded: set[Value] = set(counted.induction_vars)
         self._arrays: set[Variable] = set()
         # The arrays that the counters index, whatever else does.
         self._indexed: dict[Variable, None] = {}
         # What stands ahead of the counted break runs once more than the rest.
-        ahead = contents.index(counting.exit)
-        left = [instr for instr in contents if not self._folds(instr, counting)]
+        ahead = contents.index(counted.exit)
+        left = [instr for instr in contents if not self._folds(instr, counted)]
         early = set(contents[:ahead])
-        self.unrolled = trips * written_size(left) + written_size([i for i in left if i in early])
+        self.unrolled = trip_count * written_size(left) + written_size(
+            [i for i in left if i in early]
+        )
         if len(loop.continue_target.exits) > 1:
-            self.unrolled += trips * (_SCOPE_SIZE + len(loop.continue_target.params))
+            self.unrolled += trip_count * (_SCOPE_SIZE + len(loop.continue_target.params))
         if len(loop.merge.exits) > 1:
             self.unrolled += _SCOPE_SIZE + len(loop.merge.params)
         self.frees_array = bool(self._arrays)
         # The loop's own counting goes in any case, and so is no gain.
-        work = [i for i in contents if not isinstance(i, Exit) and not counting.includes(i)]
+        work = [i for i in contents if not isinstance(i, Exit) and not counted.includes(i)]
         self.mostly_folds = 2 * written_size(left) < written_size(work)
         # An array that becomes values takes along its variable and whatever fills it.
         self.rolled = written_size([loop, *contents]) + sum([_upkeep(v) for v in self._arrays])
@@ -53,13 +55,11 @@ class UnrollCosts:
             for variable in self._indexed
         )
 
-    def _folds(self, instr: Instr, counting: Counting) -> bool:
+    def _folds(self, instr: Instr, counted: CountedExit) -> bool:
         """Whether an instruction goes once the counters are constants."""
-        op, loop = instr.op, counting.loop
+        op, loop = instr.op, counted.loop
         if isinstance(instr, Exit):
-            return (
-                instr is counting.exit or instr is loop.body.last or instr is loop.continuing.last
-            )
+            return instr is counted.exit or instr is loop.body.last or instr is loop.continuing.last
         if op.is_deref or op is ops.LOAD or op is ops.STORE:
             return self._access_folds(instr)
         if op.pure and all(self._is_constant(operand) for operand in instr.operands):
@@ -92,7 +92,7 @@ def _is_promotable(variable: Variable) -> bool:
     for deref in accesses.derefs:
         if deref.op is ops.DEREF_ELEMENT:
             has_length = pointer_type(deref.operands[0]).pointee.length > 0
-            if not has_length or not follows_from_counters(deref.operands[1]):
+            if not has_length or not is_constant_once_unrolled(deref.operands[1]):
                 return False
     return True
 

@@ -17,7 +17,7 @@ from typing import Final
 from shadir.analysis.constant_folding import evaluate
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.invariance import controls_invariant
-from shadir.analysis.trip_count import Counting, find_counting
+from shadir.analysis.trip_count import CountedExit, find_counting
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import types
@@ -58,23 +58,23 @@ FORBIDDEN: Final = "forbidden"
 INVARIANT: Final = "invariant"
 UNCOUNTED: Final = "uncounted"
 NOT_EVALUATED: Final = "not evaluated"
-TOO_MANY_TRIPS: Final = "too many trips"
+TOO_MANY_ITERATIONS: Final = "too many iterations"
 LARGER: Final = "larger"
-NO_ALLOWANCE: Final = "no allowance"
-HOLDS_TOO_LARGE: Final = "holds too large"
-ODD_CONTINUE: Final = "odd continue"
+OVER_BUDGET: Final = "over budget"
+INNER_TOO_LARGE: Final = "inner too large"
+UNSUPPORTED_CONTINUE: Final = "unsupported continue"
 TOO_DEEP: Final = "too deep"
-NOT_CLOSABLE: Final = "not closable"
+NO_LCSSA: Final = "no LCSSA"
 
 
-class Decision:
+class UnrollDecision:
     """What keeps a loop rolled, if anything, and the facts that were found on the way."""
 
     def __init__(self) -> None:
         self.obstacle = ""
-        self.counting: Counting | None = None
-        self.most_trips = _MOST_TRIPS
-        self.trips = 0
+        self.counted: CountedExit | None = None
+        self.max_trip_count = _MOST_TRIPS
+        self.trip_count = 0
         self.costs: UnrollCosts | None = None
 
 
@@ -84,51 +84,51 @@ class Unroller:
         self.floats = FloatRules(function.shader)
         self.policy = policy
         share = MODULE_ALLOWANCE // len(function.shader.functions)
-        self.allowance = min(GROWTH_ALLOWANCE, max(share, _LEAST_ALLOWANCE))
+        self.budget = min(GROWTH_ALLOWANCE, max(share, _LEAST_ALLOWANCE))
         # Those around a loop that was too large. Measuring each would walk that loop again.
         self._too_large: set[Construct] = set()
 
     def try_to_unroll(self, loop: Loop) -> bool:
         decision = self.decide(loop)
-        if decision.obstacle or decision.counting is None or decision.costs is None:
+        if decision.obstacle or decision.counted is None or decision.costs is None:
             return False
-        self.allowance -= decision.costs.copied
-        self._unroll(loop, decision.counting, decision.trips)
+        self.budget -= decision.costs.copied
+        self._unroll(loop, decision.counted, decision.trip_count)
         return True
 
-    def decide(self, loop: Loop) -> Decision:
+    def decide(self, loop: Loop) -> UnrollDecision:
         """Ask about each loop after those inside it."""
-        decision = Decision()
+        decision = UnrollDecision()
         decision.obstacle = self._obstacle(loop, decision)
-        outer = loop.block.parent if decision.obstacle == NO_ALLOWANCE else None
+        outer = loop.block.parent if decision.obstacle == OVER_BUDGET else None
         while outer is not None:
             self._too_large.add(outer)
             outer = outer.block.parent
         return decision
 
-    def _obstacle(self, loop: Loop, found: Decision) -> str:
+    def _obstacle(self, loop: Loop, found: UnrollDecision) -> str:
         if loop.control & spv.LoopControl.DontUnroll:
             return FORBIDDEN
         if loop in self._too_large:
-            return HOLDS_TOO_LARGE
+            return INNER_TOO_LARGE
         if self.policy != "hinted" and controls_invariant(loop):
             return INVARIANT
-        counting = found.counting = find_counting(loop)
-        if counting is None:
+        counted = found.counted = find_counting(loop)
+        if counted is None:
             return UNCOUNTED
         asked = self.policy != "size" and bool(loop.control & spv.LoopControl.Unroll)
         if asked:
-            found.most_trips = _MOST_TRIPS_ASKED_FOR
-        trips = counting.trips(self._evaluate, found.most_trips)
-        if trips is None:
+            found.max_trip_count = _MOST_TRIPS_ASKED_FOR
+        trip_count = counted.trip_count(self._evaluate, found.max_trip_count)
+        if trip_count is None:
             return NOT_EVALUATED
-        if trips > found.most_trips:
-            return TOO_MANY_TRIPS
-        found.trips = trips
-        costs = found.costs = UnrollCosts(counting, trips)
+        if trip_count > found.max_trip_count:
+            return TOO_MANY_ITERATIONS
+        found.trip_count = trip_count
+        costs = found.costs = UnrollCosts(counted, trip_count)
         if not self._pays(costs, asked):
             return LARGER
-        return NO_ALLOWANCE if costs.copied > self.allowance else _obstacle_in_shape(loop)
+        return OVER_BUDGET if costs.copied > self.budget else _obstacle_in_shape(loop)
 
     def _pays(self, costs: UnrollCosts, asked: bool) -> bool:
         if costs.unrolled <= costs.rolled:
@@ -142,14 +142,14 @@ class Unroller:
         constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
         return evaluate(constants, instr.op, instr.type, operands, instr.literals, freedoms)
 
-    def _unroll(self, loop: Loop, counting: Counting, trips: int) -> None:
+    def _unroll(self, loop: Loop, counted: CountedExit, trip_count: int) -> None:
         builder = self.builder
         close(builder, loop)
         scope = builder.move_before(loop).emit_loop()
         hand_over_results(loop, scope)
         values = [param.operands[0] for param in loop.header.params]
-        for trip in range(trips + 1):
-            copier = _TripCopier(builder, counting, scope, is_last=trip == trips)
+        for trip in range(trip_count + 1):
+            copier = _TripCopier(builder, counted, scope, is_last=trip == trip_count)
             values = copier.copy(values)
         builder.at_end(scope.continuing).unreachable()
         loop.hand_notes_to(scope)
@@ -157,10 +157,10 @@ class Unroller:
 
 
 class _TripCopier:
-    def __init__(self, builder: Builder, counting: Counting, scope: Loop, is_last: bool) -> None:
+    def __init__(self, builder: Builder, counted: CountedExit, scope: Loop, is_last: bool) -> None:
         self.builder = builder
-        self.loop = counting.loop
-        self.counted_exit = counting.exit
+        self.loop = counted.loop
+        self.counted_exit = counted.exit
         self.body = scope.body
         self.is_last = is_last
         self.has_ended = False
@@ -211,10 +211,10 @@ class _TripCopier:
 def _obstacle_in_shape(loop: Loop) -> str:
     continues = loop.continue_target.exits
     if not continues or any(is_in_switch(exit, loop) for exit in continues):
-        return ODD_CONTINUE
+        return UNSUPPORTED_CONTINUE
     if depth_of(loop.body) + height_of(loop.body) >= MAX_NESTING:
         return TOO_DEEP
-    return "" if can_close(loop) else NOT_CLOSABLE
+    return "" if can_close(loop) else NO_LCSSA
 
 
 def unroll_loops(function: Function, policy: str) -> bool:

@@ -9,7 +9,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.passes.opt.memory.mem2reg.slots import Part
+from shadir.passes.opt.memory.mem2reg.slots import VariablePart
 
 
 class Describer:
@@ -24,7 +24,7 @@ class Describer:
                     variable = subject.operands[0] if subject.op is ops.DEREF_VAR else subject
                     self._declarations.setdefault(variable, []).append(note)
 
-    def describe(self, slot: Part, value: Value, where: Instr) -> None:
+    def describe(self, slot: VariablePart, value: Value, where: Instr) -> None:
         for declaration in self._declarations.get(slot.variable, []):
             described, _, *rest = declaration.operands
             path = [self._constants.scalar(types.U32, index) for index in slot.path]

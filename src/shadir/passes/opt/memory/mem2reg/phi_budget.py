@@ -10,7 +10,13 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir.control import Construct, Join, Loop, joins_of
-from shadir.passes.opt.memory.mem2reg.slots import MEMORY, Access, Part, Survey, slots_under
+from shadir.passes.opt.memory.mem2reg.slots import (
+    MEMORY,
+    Access,
+    PromotionPlan,
+    VariablePart,
+    slots_under,
+)
 
 GROWTH_ALLOWANCE: Final = 200_000
 ALLOWANCE_OF_AN_ACCESS: Final = 32
@@ -31,43 +37,43 @@ def _weight(join: Join) -> int:
     return len(join.exits) + _PARAM_WEIGHT if join.exits else 0
 
 
-def crowded_roots(survey: Survey) -> list[Part]:
+def roots_over_budget(plan: PromotionPlan) -> list[VariablePart]:
     """The variables that do not fit. The survey must know the lifetimes."""
-    allowance = GROWTH_ALLOWANCE + ALLOWANCE_OF_AN_ACCESS * len(survey.accesses)
+    allowance = GROWTH_ALLOWANCE + ALLOWANCE_OF_AN_ACCESS * len(plan.accesses)
     every_join = 0
-    for construct in survey.extents:
+    for construct in plan.extents:
         for join in joins_of(construct):
             every_join += _weight(join)
             allowance -= _weight(join) * len(join.params)
-    if every_join * len(survey.parts) <= allowance:
+    if every_join * len(plan.parts) <= allowance:
         return []
-    stores: dict[Part, list[Access]] = {root: [] for root in survey.roots}
-    for access in survey.accesses:
+    stores: dict[VariablePart, list[Access]] = {root: [] for root in plan.roots}
+    for access in plan.accesses:
         if access.is_store:
-            stores[survey.root_above(access.part)].append(access)
-    weights = {construct: _Weights(construct) for construct in survey.extents}
-    crowded, allowance = [], max(allowance, 0)
-    for root in survey.roots:
-        cost = _cost(survey, weights, stores[root], allowance)
+            stores[plan.root_above(access.part)].append(access)
+    weights = {construct: _Weights(construct) for construct in plan.extents}
+    over_budget, allowance = [], max(allowance, 0)
+    for root in plan.roots:
+        cost = _cost(plan, weights, stores[root], allowance)
         if cost > allowance:
-            crowded.append(root)
+            over_budget.append(root)
         else:
             allowance -= cost
-    return crowded
+    return over_budget
 
 
 def _cost(
-    survey: Survey, weights: dict[Construct, _Weights], stores: list[Access], most: int
+    plan: PromotionPlan, weights: dict[Construct, _Weights], stores: list[Access], most: int
 ) -> int:
     """What the stores to one variable would add, or anything over `most`."""
     cost = 0
-    last_store: dict[Part, int] = {}
+    last_store: dict[VariablePart, int] = {}
     for store in stores:
         for slot in slots_under(store.part, []):
             counted, construct = last_store.get(slot, -1), store.instr.block.parent
             last_store[slot] = store.step
-            while construct is not None and counted < survey.extents[construct].start:
-                extent, weight = survey.extents[construct], weights[construct]
+            while construct is not None and counted < plan.extents[construct].start:
+                extent, weight = plan.extents[construct], weights[construct]
                 cost += weight.inner + (weight.merge if slot.death > extent.end else 0)
                 cost += weight.header if slot.birth < extent.start else 0
                 if cost > most:
@@ -76,8 +82,8 @@ def _cost(
     return cost
 
 
-def keep_in_memory(part: Part) -> None:
-    part.fate = MEMORY
+def keep_in_memory(part: VariablePart) -> None:
+    part.status = MEMORY
     if part.children is not None:
         for child in part.children.values():
             keep_in_memory(child)

@@ -19,37 +19,37 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Function
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.memory.mem2reg.phi_budget import crowded_roots, keep_in_memory
+from shadir.passes.opt.memory.mem2reg.phi_budget import keep_in_memory, roots_over_budget
 from shadir.passes.opt.memory.mem2reg.renaming import Renamer
-from shadir.passes.opt.memory.mem2reg.slots import MEMORY, Survey
+from shadir.passes.opt.memory.mem2reg.slots import MEMORY, PromotionPlan
 from shadir.passes.opt.memory.var_copies import lower_copy
 
 
 def lower_vars_to_ssa(function: Function) -> bool:
     if not function.locals:
         return False
-    survey = survey_of(function)
-    if not survey.found_any:
+    plan = plan_promotion(function)
+    if not plan.found_any:
         return False
-    if survey.copies:
+    if plan.copies:
         builder = Builder(function)
-        for copy in survey.copies_in_the_way():
+        for copy in plan.copies_in_the_way():
             lower_copy(builder.move_to_replace(copy), copy)
-        survey = survey_of(function)
-    Renamer(function, survey).run()
-    survey.remove_what_is_unused()
+        plan = plan_promotion(function)
+    Renamer(function, plan).run()
+    plan.remove_what_is_unused()
     return True
 
 
-def survey_of(function: Function) -> Survey:
-    survey = Survey(function)
-    if survey.found_any and survey.extents:
-        survey.find_lifetimes()
-        survey.crowded = crowded_roots(survey)
-        for root in survey.crowded:
+def plan_promotion(function: Function) -> PromotionPlan:
+    plan = PromotionPlan(function)
+    if plan.found_any and plan.extents:
+        plan.find_lifetimes()
+        plan.over_budget = roots_over_budget(plan)
+        for root in plan.over_budget:
             keep_in_memory(root)
-        survey.found_any = any(root.fate != MEMORY for root in survey.roots)
-    return survey
+        plan.found_any = any(root.status != MEMORY for root in plan.roots)
+    return plan
 
 
 LOWER_VARS_TO_SSA: Final = Pass(

@@ -21,8 +21,8 @@ from shadir.passes.opt.memory.mem2reg.slots import (
     MIXED,
     NOWHERE,
     SLOT,
-    Part,
-    Survey,
+    PromotionPlan,
+    VariablePart,
     slots_under,
 )
 
@@ -30,7 +30,7 @@ from shadir.passes.opt.memory.mem2reg.slots import (
 class _Change:
     """A slot with a value: on the trail its old one, at an exit its current one."""
 
-    def __init__(self, slot: Part, value: Value, logged_in: Block | None) -> None:
+    def __init__(self, slot: VariablePart, value: Value, logged_in: Block | None) -> None:
         self.slot = slot
         self.value = value
         self.logged_in = logged_in
@@ -45,13 +45,13 @@ class _Arrivals:
         self.exits: list[Exit] = []
         self.changes: list[list[_Change]] = []
         # For a loop's header: the slots that have a parameter there.
-        self.carried: list[Part] = []
+        self.carried: list[VariablePart] = []
 
 
 class Renamer:
-    def __init__(self, function: Function, survey: Survey) -> None:
+    def __init__(self, function: Function, plan: PromotionPlan) -> None:
         self._function = function
-        self._survey = survey
+        self._survey = plan
         self._builder = Builder(function)
         self._block = function.body
         self._trail: list[_Change] = []
@@ -67,7 +67,7 @@ class Renamer:
             following, op = instr.next, instr.op
             if op is ops.LOAD or op is ops.STORE:
                 part = self._survey.part_of(instr.operands[0])
-                if part is not None and part.fate != MEMORY:
+                if part is not None and part.status != MEMORY:
                     if op is ops.LOAD:
                         self._load(instr, part)
                     else:
@@ -78,34 +78,34 @@ class Renamer:
                 self._construct(instr)
             instr = following
 
-    def _load(self, load: Instr, part: Part) -> None:
-        if part.fate == NOWHERE:
+    def _load(self, load: Instr, part: VariablePart) -> None:
+        if part.status == NOWHERE:
             load.replace_with(self._builder.constants.undef(load.type))
-        elif part.fate == MIXED:
+        elif part.status == MIXED:
             users = load.users()
             self._builder.move_after(load)
             value = self._patched(load, part, ())
             for user in users:
                 user.set_operands([value if each is load else each for each in user.operands])
-        elif load.type is part.type and part.fate == SLOT:
+        elif load.type is part.type and part.status == SLOT:
             load.replace_with(self._value(part))
         else:
             self._builder.move_to_replace(load)
             whole = self._gathered(part)
             load.replace_with(whole if load.type is part.type else self._component(load, whole))
 
-    def _gathered(self, part: Part) -> Value:
-        if part.fate == SLOT or part.children is None:
+    def _gathered(self, part: VariablePart) -> Value:
+        if part.status == SLOT or part.children is None:
             return self._value(part)
         children = part.children
         parts = [self._gathered(children[index]) for index in range(part.type.length)]
         return self._builder.construct(*parts, type=part.type)
 
-    def _patched(self, whole: Value, part: Part, path: tuple[int, ...]) -> Value:
+    def _patched(self, whole: Value, part: VariablePart, path: tuple[int, ...]) -> Value:
         """What memory holds, with the promoted parts put in."""
         for child in part.promoted_children():
             inner = (*path, child.path[-1])
-            if child.fate == MIXED:
+            if child.status == MIXED:
                 whole = self._patched(whole, child, inner)
             else:
                 whole = self._builder.insert(self._gathered(child), whole, *inner)
@@ -120,14 +120,14 @@ class Renamer:
             return part_of(self._builder, vector, (index,))
         return self._builder.constants.undef(load.type)
 
-    def _store(self, store: Instr, part: Part) -> None:
+    def _store(self, store: Instr, part: VariablePart) -> None:
         deref, value = store.operands[0], store.operands[1]
-        if part.fate != NOWHERE:
+        if part.status != NOWHERE:
             self._builder.move_before(store).flags = part.variable.flags & flags.RELAXED
             if pointer_type(deref).pointee is not part.type:
                 value = self._with_component(self._value(part), deref, value)
             self._scatter(part, value, store)
-        if part.fate != MIXED:
+        if part.status != MIXED:
             store.remove()
 
     def _with_component(self, vector: Value, deref: Value, component: Value) -> Value:
@@ -139,14 +139,14 @@ class Renamer:
             return self._builder.insert(component, vector, index)
         return vector
 
-    def _scatter(self, part: Part, value: Value, store: Instr) -> None:
-        if part.fate == SLOT:
+    def _scatter(self, part: VariablePart, value: Value, store: Instr) -> None:
+        if part.status == SLOT:
             self._assign(part, value, store)
             return
         for child in part.promoted_children():
             self._scatter(child, part_of(self._builder, value, child.path[-1:]), store)
 
-    def _value(self, slot: Part) -> Value:
+    def _value(self, slot: VariablePart) -> Value:
         value = slot.value
         if value is None:
             constants = self._builder.constants
@@ -159,7 +159,7 @@ class Renamer:
             slot.value = value
         return value
 
-    def _assign(self, slot: Part, value: Value, where: Instr | None) -> None:
+    def _assign(self, slot: VariablePart, value: Value, where: Instr | None) -> None:
         if slot.logged_in is not self._block and self._block.parent is not None:
             self._trail.append(_Change(slot, self._value(slot), slot.logged_in))
             slot.logged_in = self._block
@@ -210,7 +210,7 @@ class Renamer:
         arrivals = self._arrivals[loop.header] = _Arrivals(0, 0)
         for index in range(extent.first_access, extent.end_access):
             access = self._survey.accesses[index]
-            if not access.is_store or (access.part.fate == SLOT and access.part.seen_by is loop):
+            if not access.is_store or (access.part.status == SLOT and access.part.seen_by is loop):
                 continue
             for slot in slots_under(access.part, []):
                 if slot.seen_by is not loop and slot.birth < extent.start:
@@ -223,7 +223,7 @@ class Renamer:
         """Set each changed slot to the value that all ways in agree on, or to a new parameter."""
         arrivals = self._arrivals.pop(join)
         count = len(arrivals.exits)
-        changed: list[Part] = []
+        changed: list[VariablePart] = []
         for number, changes in enumerate(arrivals.changes):
             for change in changes:
                 slot = change.slot
@@ -243,7 +243,9 @@ class Renamer:
             else:
                 self._assign(slot, value, None)
 
-    def _param(self, join: Join, slot: Part, initial: Value | None, start: Instr | None) -> Param:
+    def _param(
+        self, join: Join, slot: VariablePart, initial: Value | None, start: Instr | None
+    ) -> Param:
         param = join.add_param(slot.type, initial)
         if slot.type.width == 32:
             param.flags = slot.variable.flags & flags.RELAXED

@@ -25,31 +25,31 @@ MIXED: Final = 3  # It stays, but some smaller parts are promoted.
 NOWHERE: Final = 4  # It is out of range.
 
 # The keys of the children that stand for a dynamic index, and for one out of range.
-ANY: Final = -1
+INDIRECT: Final = -1
 _BEYOND: Final = -2
 # A longer array that is loaded whole is not put together from its elements.
-LONGEST_GATHERED: Final = 256
+MAX_REASSEMBLED: Final = 256
 NO_PART: Final = -1
 
 # What can keep a variable in memory whatever its accesses. `shadir explain` puts each into words.
 PINNED: Final = "pinned"
-ODD_INITIALIZER: Final = "odd initializer"
+NON_CONSTANT_INITIALIZER: Final = "non-constant initializer"
 VOLATILE: Final = "volatile"
 
 
-class Part:
+class VariablePart:
     """A variable, or a part of one that some deref names."""
 
     def __init__(self, type: Type, variable: Variable, path: tuple[int, ...]) -> None:
         self.type = type
         self.variable = variable
         self.path = path
-        self.children: dict[int, Part] | None = None
-        self.fate = MEMORY
+        self.children: dict[int, VariablePart] | None = None
+        self.status = MEMORY
         self.is_accessed = False
         self.is_loaded = False
         # On a root: uses of its derefs that are not known to be harmless.
-        self.other_uses = 0
+        self.escaping_uses = 0
         # On a slot, counting in steps of the walk: where it is last needed, and the extent within
         # which a store hides all older values from every other access, if there is one.
         self.death = -1
@@ -61,18 +61,18 @@ class Part:
         self.column: list[Value] | None = None
         self.seen_by: Loop | None = None
 
-    def child(self, key: int, type: Type) -> Part:
+    def child(self, key: int, type: Type) -> VariablePart:
         if self.children is None:
             self.children = {}
         part = self.children.get(key)
         if part is None:
-            part = self.children[key] = Part(type, self.variable, (*self.path, key))
+            part = self.children[key] = VariablePart(type, self.variable, (*self.path, key))
         return part
 
-    def promoted_children(self) -> list[Part]:
+    def promoted_children(self) -> list[VariablePart]:
         if self.children is None:
             return []
-        return [part for part in self.children.values() if MEMORY < part.fate < NOWHERE]
+        return [part for part in self.children.values() if MEMORY < part.status < NOWHERE]
 
 
 class Extent:
@@ -82,13 +82,13 @@ class Extent:
         self.start = start
         self.end = start
         self.loops = loops
-        # For a loop, its range in `Survey.accesses`.
+        # For a loop, its range in `PromotionPlan.accesses`.
         self.first_access = 0
         self.end_access = 0
 
 
 class Access:
-    def __init__(self, part: Part, instr: Instr, step: int, extent: Extent) -> None:
+    def __init__(self, part: VariablePart, instr: Instr, step: int, extent: Extent) -> None:
         self.part = part
         self.instr = instr
         self.step = step
@@ -96,34 +96,34 @@ class Access:
         self.is_store = instr.op is ops.STORE
 
 
-class Survey:
+class PromotionPlan:
     """One walk that finds the parts. Each deref's `mark` is then its index in `parts`."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.parts: list[Part] = []
+        self.parts: list[VariablePart] = []
         self.accesses: list[Access] = []
         self.copies: list[Instr] = []
         self.extents: dict[Construct, Extent] = {}
         # The roots that `crowding` keeps in memory.
-        self.crowded: list[Part] = []
+        self.over_budget: list[VariablePart] = []
         self._derefs: list[Instr] = []
         self._step = 0
         for variable in function.locals:
             variable.mark = len(self.parts)
-            self.parts.append(Part(variable.data_type, variable, NO_LITERALS))
+            self.parts.append(VariablePart(variable.data_type, variable, NO_LITERALS))
         self.roots = self.parts.copy()
         self._walk(function.body, [])
         self.found_any = False
         for root in self.roots:
-            if not root.other_uses and not obstacle_to_promotion(root.variable):
+            if not root.escaping_uses and not obstacle_to_promotion(root.variable):
                 _decide(root, [], False)
-                self.found_any = self.found_any or root.fate != MEMORY
+                self.found_any = self.found_any or root.status != MEMORY
 
-    def part_of(self, deref: Value) -> Part | None:
+    def part_of(self, deref: Value) -> VariablePart | None:
         return self.parts[deref.mark] if deref.op.is_deref and deref.mark != NO_PART else None
 
-    def root_above(self, part: Part) -> Part:
+    def root_above(self, part: VariablePart) -> VariablePart:
         return self.parts[part.variable.mark]
 
     def _walk(self, block: Block, loops: list[Extent]) -> None:
@@ -165,20 +165,20 @@ class Survey:
             whole = self.part_of(parent)
             if whole is None:
                 return
-            self.root_above(whole).other_uses -= 1
+            self.root_above(whole).escaping_uses -= 1
             if whole.type.kind == types.VECTOR_KIND or not deref.use_count:
                 deref.mark = parent.mark
             else:
                 deref.mark = len(self.parts)
                 self.parts.append(whole.child(_key(whole.type, deref), pointer_type(deref).pointee))
-        self.root_above(self.parts[deref.mark]).other_uses += deref.use_count
+        self.root_above(self.parts[deref.mark]).escaping_uses += deref.use_count
         self._derefs.append(deref)
 
     def _access(self, instr: Instr, extent: Extent) -> None:
         part = self.part_of(instr.operands[0])
         if part is None or instr.flags & flags.PINNED:
             return
-        self.root_above(part).other_uses -= 1
+        self.root_above(part).escaping_uses -= 1
         part.is_accessed = True
         part.is_loaded = part.is_loaded or instr.op is ops.LOAD
         self._step += 1
@@ -191,7 +191,7 @@ class Survey:
         for deref in copy.operands:
             part = self.part_of(deref)
             if part is not None:
-                self.root_above(part).other_uses -= 1
+                self.root_above(part).escaping_uses -= 1
                 part.is_accessed = True
 
     def copies_in_the_way(self) -> list[Instr]:
@@ -199,26 +199,26 @@ class Survey:
 
         Taking one apart gives parts to the variable on its other side, so this spreads.
         """
-        linked: dict[Part, list[Instr]] = {}
+        linked: dict[VariablePart, list[Instr]] = {}
         for copy in self.copies:
             for root in self._roots_of(copy):
                 linked.setdefault(root, []).append(copy)
         found: dict[Instr, None] = {}
-        pending = [root for root in linked if root.fate != MEMORY]
+        pending = [root for root in linked if root.status != MEMORY]
         while pending:
             for copy in linked.pop(pending.pop(), []):
                 found[copy] = None
-                pending.extend([root for root in self._roots_of(copy) if not root.other_uses])
+                pending.extend([root for root in self._roots_of(copy) if not root.escaping_uses])
         return list(found)
 
-    def _roots_of(self, copy: Instr) -> list[Part]:
+    def _roots_of(self, copy: Instr) -> list[VariablePart]:
         parts = [self.part_of(root_of(deref)) for deref in copy.operands]
         return [part for part in parts if part is not None]
 
     def find_lifetimes(self) -> None:
         for access in self.accesses:
             part = access.part
-            if part.fate == SLOT:
+            if part.status == SLOT:
                 whole = pointer_type(access.instr.operands[0]).pointee is part.type
                 _touch(part, access, access.is_store and whole)
             else:
@@ -230,13 +230,13 @@ class Survey:
             if not deref.use_count:
                 deref.remove()
         for root in self.roots:
-            if root.fate != MEMORY and not root.variable.use_count:
+            if root.status != MEMORY and not root.variable.use_count:
                 retire(root.variable)
         self.function.locals = living(self.function.locals)
 
 
-def slots_under(part: Part, found: list[Part]) -> list[Part]:
-    if part.fate == SLOT:
+def slots_under(part: VariablePart, found: list[VariablePart]) -> list[VariablePart]:
+    if part.status == SLOT:
         found.append(part)
     for child in part.promoted_children():
         slots_under(child, found)
@@ -248,7 +248,7 @@ def _key(whole: Type, step: Value) -> int:
         return 0  # Its copy will be taken apart; until then any one element stands for all.
     index = constant_index(step)
     if index is None or not whole.length:
-        return ANY
+        return INDIRECT
     return index if 0 <= index < whole.length else _BEYOND
 
 
@@ -257,55 +257,57 @@ def obstacle_to_promotion(variable: Variable) -> str:
         return PINNED
     if variable.initializer is not None and not is_known(variable.initializer):
         is_simple = not variable.initializer.tracked and variable.data_type.components > 0
-        return "" if is_simple else ODD_INITIALIZER
+        return "" if is_simple else NON_CONSTANT_INITIALIZER
     return VOLATILE if variable.use_count and alias.is_volatile(variable.users()[0]) else ""
 
 
-def _decide(part: Part, shadows: list[Part], loaded: bool) -> None:
+def _decide(part: VariablePart, shadows: list[VariablePart], loaded: bool) -> None:
     """Settle a part's fate. `shadows` are the parts behind dynamic indices that may be it."""
     for shadow in shadows:
         if shadow.is_accessed:
             return
     children = part.children
     if children is None:
-        part.fate = MEMORY if shadows else SLOT
+        part.status = MEMORY if shadows else SLOT
         return
     loaded = loaded or part.is_loaded
-    dynamic = children.get(ANY)
+    dynamic = children.get(INDIRECT)
     whole = not shadows and dynamic is None
     some = False
     for key, child in children.items():
         if key == _BEYOND:
             _put_nowhere(child)
-        elif key != ANY:
+        elif key != INDIRECT:
             _decide(child, _shadows_of(key, shadows, dynamic), loaded)
-            whole = whole and child.fate != MEMORY and child.fate != MIXED
-            some = some or child.fate != MEMORY
+            whole = whole and child.status != MEMORY and child.status != MIXED
+            some = some or child.status != MEMORY
     if whole and loaded:
-        whole = part.type.length <= LONGEST_GATHERED
+        whole = part.type.length <= MAX_REASSEMBLED
         for index in range(part.type.length if whole else 0):
             child = part.child(index, part.type.element_type(index))
-            if child.fate == MEMORY:
-                child.fate = SLOT
-    part.fate = SPLIT if whole else MIXED if some else MEMORY
+            if child.status == MEMORY:
+                child.status = SLOT
+    part.status = SPLIT if whole else MIXED if some else MEMORY
 
 
-def _shadows_of(key: int, shadows: list[Part], dynamic: Part | None) -> list[Part]:
+def _shadows_of(
+    key: int, shadows: list[VariablePart], dynamic: VariablePart | None
+) -> list[VariablePart]:
     found = [] if dynamic is None else [dynamic]
     for shadow in shadows:
         if shadow.children is not None:
-            found.extend([shadow.children[k] for k in (key, ANY) if k in shadow.children])
+            found.extend([shadow.children[k] for k in (key, INDIRECT) if k in shadow.children])
     return found
 
 
-def _put_nowhere(part: Part) -> None:
-    part.fate = NOWHERE
+def _put_nowhere(part: VariablePart) -> None:
+    part.status = NOWHERE
     if part.children is not None:
         for child in part.children.values():
             _put_nowhere(child)
 
 
-def _touch(slot: Part, access: Access, overwrites: bool) -> None:
+def _touch(slot: VariablePart, access: Access, overwrites: bool) -> None:
     """Stretch a slot's lifetime over an access, and over the loops that may come back to it."""
     if slot.death < 0 and overwrites:
         slot.birth, slot.birth_extent = access.step, access.extent
