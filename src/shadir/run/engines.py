@@ -11,8 +11,8 @@ from typing import Final
 
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface
-from shadir.run.interpreter.engine import SUBGROUP_SIZES, Interpreter
+from shadir.run.interface import SUBGROUP_SIZES, WORKGROUP_MODELS, Interface
+from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Default, Options
 from shadir.run.observations import Observations
 from shadir.run.screen import with_fragments

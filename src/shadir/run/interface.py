@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, Final
 
 import numpy as np
@@ -14,7 +15,8 @@ from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.types import ArrayType, ImageType, SampledImageType, SequenceType, StructType, Type
+from shadir.ir.textures import image_of
+from shadir.ir.types import ArrayType, ImageType, SequenceType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import PUSH_CONSTANTS, SHADER_RECORD, Array, Slot
 from shadir.run.interpreter.constants import Constants
@@ -27,6 +29,9 @@ Model = spv.ExecutionModel
 MESH_MODELS: Final = (Model.MeshEXT, Model.MeshNV)
 TASK_MODELS: Final = (Model.TaskEXT, Model.TaskNV)
 WORKGROUP_MODELS: Final = (Model.GLCompute, Model.Kernel, *MESH_MODELS, *TASK_MODELS)
+
+SUBGROUP_SIZES: Final = (1, 2, 4, 8, 16, 32, 64, 128)
+MAX_GROUP_SIZE: Final = 1 << 16
 
 _UNBOUND_BLOCKS: Final = {
     Mode.PushConstant: PUSH_CONSTANTS,
@@ -72,8 +77,7 @@ class Resource:
 
     @property
     def image(self) -> ImageType | None:
-        type = self.type.image if isinstance(self.type, SampledImageType) else self.type
-        return type if isinstance(type, ImageType) else None
+        return image_of(self.type)
 
     @property
     def label(self) -> str:
@@ -168,6 +172,14 @@ def unbindable(interface: Interface) -> str:
         if resource.used and resource.variable.mode == Mode.UniformConstant and resource.type.plain:
             return f"the uniform '{resource.name}' is in no block, so it cannot be bound"
     return ""
+
+
+def check_sizes(interface: Interface, subgroup_size: int) -> None:
+    if subgroup_size not in SUBGROUP_SIZES:
+        raise UsageError(f"a subgroup size is a power of two up to 128, not {subgroup_size}")
+    if not 0 < prod(interface.local_size) <= MAX_GROUP_SIZE:
+        size = interface.local_size
+        raise UsageError(f"a workgroup has 1 to {MAX_GROUP_SIZE} invocations, not {size}")
 
 
 def find_entry(shader: Shader, name: str | None) -> EntryPoint:

@@ -20,8 +20,9 @@ from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import literal
 from shadir.ir.layouts import Layout, Slots, innermost, round_up
 from shadir.ir.locations import Site
-from shadir.ir.op import PASS_THROUGH, READS, STRUCTURE, TERMINATES, TEXTURE, WRITES
+from shadir.ir.op import READS, STRUCTURE, TERMINATES, TEXTURE, WRITES
 from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.textures import decode
 from shadir.ir.types import ArrayType, ImageType, StructType
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
@@ -35,8 +36,7 @@ _DISCARDS: Final = (ops.KILL, ops.TERMINATE, ops.DEMOTE)
 _DERIVATIVES: Final = frozenset(
     [
         *(ops.DPDX, ops.DPDX_FINE, ops.DPDX_COARSE, ops.DPDY, ops.DPDY_FINE, ops.DPDY_COARSE),
-        *(ops.FWIDTH, ops.FWIDTH_FINE, ops.FWIDTH_COARSE, ops.QUERY_LOD),
-        *(ops.SAMPLE, ops.SAMPLE_DREF, ops.SAMPLE_PROJ, ops.SAMPLE_PROJ_DREF),
+        *(ops.FWIDTH, ops.FWIDTH_FINE, ops.FWIDTH_COARSE),
     ]
 )
 _HANDLES: Final = {types.SAMPLER_KIND: "sampler", types.SAMPLED_IMAGE_KIND: "sampled image"}
@@ -135,8 +135,8 @@ class _AtLeastOne(Slots):
 
 
 def _takes_derivatives(instr: Instr) -> bool:
-    is_unmodelled = instr.op.traits & PASS_THROUGH and instr.op.name.endswith("ImplicitLod")
-    return instr.op in _DERIVATIVES or bool(is_unmodelled)
+    access = decode(instr)
+    return instr.op in _DERIVATIVES if access is None else access.has_implicit_lod
 
 
 def _changes(deref: Value, user: Instr) -> bool:

@@ -19,23 +19,15 @@ from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.op import TEXTURE
 from shadir.ir.shader import Function, Shader
+from shadir.ir.textures import decode
 from shadir.ir.types import ArrayType, OpaqueType, PointerType, StructType, Type
-from shadir.ir.values import HOLE, Value, Variable
+from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 _HLSL: Final = 5  # As `OpSource` numbers it.
 _OFFSETS: Final = (
     spv.ImageOperands.Offset | spv.ImageOperands.ConstOffset | spv.ImageOperands.ConstOffsets
 )
-# These alone may take an offset that is not constant.
-_GATHERS: Final = (
-    spv.Op.ImageGather,
-    spv.Op.ImageDrefGather,
-    spv.Op.ImageSparseGather,
-    spv.Op.ImageSparseDrefGather,
-)
-# The image operands that come ahead of an offset. A gradient is two.
-_LEVELS: Final = spv.ImageOperands.Bias | spv.ImageOperands.Lod | spv.ImageOperands.Grad
 _INTERLOCKS: Final = frozenset(
     [
         spv.Capability.FragmentShaderPixelInterlockEXT,
@@ -157,12 +149,13 @@ def is_interpolation(instr: Value) -> bool:
 def illegal_offset(instr: Value) -> Value | None:
     """The texel offset of an instruction that needs a constant one, and does not have it yet."""
     mask = instr.literals[0] if instr.op.traits & TEXTURE and instr.literals else 0
-    if not mask & _OFFSETS:
+    access = decode(instr) if mask & _OFFSETS else None
+    if access is None:
         return None
-    ahead = (mask & _LEVELS).bit_count() + (1 if mask & spv.ImageOperands.Grad else 0)
-    offset = instr.operands[ahead - instr.literals.count(HOLE)]
+    offset = access.offset or access.gather_offsets
     if mask & spv.ImageOperands.Offset:
-        return None if instr.op.opcode in _GATHERS else offset
+        # Only a gather may take one that is not constant.
+        return None if access.gathers else offset
     return offset if isinstance(offset, Instr) else None
 
 

@@ -9,7 +9,7 @@ from typing import Final
 
 import numpy as np
 
-from shadir.errors import UnsupportedError, UsageError
+from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.floats import FloatRules
@@ -18,7 +18,7 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import HEAP_SET, Array, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface, describe, unbindable
+from shadir.run.interface import WORKGROUP_MODELS, Interface, check_sizes, describe, unbindable
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.code import Code, End
 from shadir.run.interpreter.machine import Machine
@@ -29,8 +29,6 @@ from shadir.run.interpreter.stages import final_outputs
 from shadir.run.interpreter.watchers import Watcher, watchers_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
 
-SUBGROUP_SIZES: Final = (1, 2, 4, 8, 16, 32, 64, 128)
-MAX_GROUP_SIZE: Final = 1 << 16
 # A batch is wide enough to hide NumPy's overhead, and its values small enough for the cache.
 _BATCH_LANES: Final = 1 << 14
 _BATCH_BYTES: Final = 1 << 28
@@ -74,14 +72,6 @@ def _trial_launch(kernel: EntryPoint) -> Launch:
     """For a kernel that no host launches. A group of one would hide all use of local memory."""
     required = decorations.has(kernel.function.execution_modes, spv.ExecutionMode.LocalSize)
     return Launch(None if required else _TRIAL_LOCAL_SIZE)
-
-
-def check_sizes(interface: Interface, subgroup_size: int) -> None:
-    if subgroup_size not in SUBGROUP_SIZES:
-        raise UsageError(f"a subgroup size is a power of two up to 128, not {subgroup_size}")
-    if not 0 < prod(interface.local_size) <= MAX_GROUP_SIZE:
-        size = interface.local_size
-        raise UsageError(f"a workgroup has 1 to {MAX_GROUP_SIZE} invocations, not {size}")
 
 
 def _batch_items(code: Code, subgroup_size: int) -> int:

@@ -27,6 +27,7 @@ from shadir.run.interpreter.lanes import (
     tainted,
 )
 from shadir.run.layout import Layouts
+from shadir.run.normalised import from_normalised, to_normalised
 
 
 def _field(base: Lanes, offset: Lanes, count: Lanes) -> tuple[Array, Array, Array, Array | None]:
@@ -98,22 +99,6 @@ def _pair(instr: Value, layouts: Layouts) -> Kernel:
         return stack([low, Lanes(recast(second.data.astype(dtype), carrier), second.undef)])
 
     return kernel
-
-
-def to_normalised(values: Array, dtype: np.dtype[Any]) -> Array:
-    """Floats as a narrower float, or as integers that span [0, 1] or [-1, 1]."""
-    if dtype.kind == "f":
-        return values.astype(dtype)
-    clamped = np.clip(np.nan_to_num(values), -1.0 if dtype.kind == "i" else 0.0, 1.0)
-    rounded: Array = np.rint(clamped * np.iinfo(dtype).max).astype(dtype)
-    return rounded
-
-
-def from_normalised(values: Array) -> Array:
-    if values.dtype.kind == "f":
-        return values.astype(np.float32)
-    scaled: Array = np.maximum(values / np.iinfo(values.dtype).max, -1).astype(np.float32)
-    return scaled
 
 
 def _pack(part: str) -> Builder:

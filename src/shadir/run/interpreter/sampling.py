@@ -10,9 +10,10 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.grammar import spv
+from shadir.ir.textures import CUBE_FACES, GATHER_ORDER, axes_of
 from shadir.run.inputs import Array, Sampler
 from shadir.run.interpreter.lanes import some
-from shadir.run.interpreter.texels import CUBE_FACES, Texture, axes_of
+from shadir.run.interpreter.texels import Texture
 
 _COMPARE: Final[dict[str, Callable[[Array, Array], Any]]] = {
     "never": lambda reference, depth: np.zeros(np.broadcast(reference, depth).shape, bool),
@@ -51,8 +52,6 @@ _FACES: Final = np.array(
     float,
 )
 _FAR: Final = 2.0**40
-# The corners that a gather returns, in order.
-GATHER_ORDER: Final = ((0, 1), (1, 1), (1, 0), (0, 0))
 
 
 def _finite(values: Array) -> Array:

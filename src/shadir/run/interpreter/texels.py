@@ -2,31 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 import numpy as np
 
 from shadir.errors import UsageError
-from shadir.grammar import spv
 from shadir.ir import types
-from shadir.ir.types import ImageType
+from shadir.ir.textures import CHANNELS
 from shadir.run.inputs import Array, Image
 from shadir.run.interface import Resource
 from shadir.run.interpreter.lanes import DType, any_along
-from shadir.run.interpreter.packing import from_normalised, to_normalised
 from shadir.run.interpreter.regions import Region
 from shadir.run.layout import scalar_layout
+from shadir.run.normalised import from_normalised, to_normalised
 from shadir.run.observations import Observed
-
-CHANNELS: Final = 4
-CUBE_FACES: Final = 6
-
-
-def axes_of(type: ImageType) -> int:
-    """How many coordinates name a texel within one layer or face."""
-    if type.dim in (spv.Dim.Dim1D, spv.Dim.Buffer):
-        return 1
-    return 3 if type.dim == spv.Dim.Dim3D else 2
 
 
 class Texels:

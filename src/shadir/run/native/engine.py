@@ -24,8 +24,7 @@ from shadir.ir.limits import compiling
 from shadir.passes.backend.grid import MAX_ROW
 from shadir.passes.backend.native import lower
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
-from shadir.run.interface import Interface
-from shadir.run.interpreter.engine import check_sizes
+from shadir.run.interface import Interface, check_sizes
 from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
 

@@ -26,8 +26,7 @@ from shadir.passes.backend.internalize import isolated
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import Interface, describe
-from shadir.run.interpreter.engine import check_sizes
+from shadir.run.interface import Interface, check_sizes, describe
 from shadir.run.native.descriptors import Binding, Descriptors, has_handles, stand_ins
 from shadir.run.native.engine import NativeEngine, Settings
 from shadir.run.observations import Observations, Observed

@@ -22,13 +22,13 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
+from shadir.ir.textures import decode, image_of
 from shadir.ir.types import FLOAT_KIND, ImageType, SampledImageType
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import PUSH_CONSTANTS
 from shadir.run.interface import Interface, Resource, binding_of
-from shadir.run.interpreter.images import COMPARING
 from shadir.run.vulkan.requirements import spirv_extensions
 
 Key = tuple[int, int]
@@ -124,11 +124,10 @@ def _reads(main: Function) -> Iterator[tuple[Instr, Use]]:
     """The instructions that read a texture, which is their first operand."""
     for function in CallGraph(main.shader).reached_from([main]):
         for instr in function.instructions():
-            type = instr.operands[0].type if instr.operands else None
-            image = type.image if isinstance(type, SampledImageType) else type
-            if isinstance(image, ImageType) and not image.storage and instr.op not in _NOT_READING:
-                # The sparse forms have no row of their own.
-                compares = instr.op in COMPARING or "Dref" in instr.op.name
+            image = image_of(instr.operands[0].type) if instr.operands else None
+            if image is not None and not image.storage and instr.op not in _NOT_READING:
+                access = decode(instr)
+                compares = access is not None and access.reference is not None
                 yield instr, Use(image.texel.kind != FLOAT_KIND, compares)
 
 

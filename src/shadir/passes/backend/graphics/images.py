@@ -14,12 +14,12 @@ from typing import Final
 
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
+from shadir.ir import decorations, ops
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import PASS_THROUGH, TEXTURE, Op
 from shadir.ir.shader import Shader
+from shadir.ir.textures import decode
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
@@ -28,7 +28,6 @@ from shadir.passes.backend.graphics.operations import Access
 from shadir.passes.backend.graphics.texels import Record, Texels
 from shadir.passes.backend.math.expansion import expand
 from shadir.run.inputs import Sampler
-from shadir.run.interpreter.images import SPARSE, image_type
 from shadir.run.layout import Layouts
 from shadir.run.native import descriptors
 from shadir.run.native.descriptors import Binding, Format, Key
@@ -36,14 +35,6 @@ from shadir.run.native.descriptors import Binding, Format, Key
 Mark = spv.Decoration
 
 _CHANGING: Final = (ops.IMAGE_WRITE, ops.TEXEL_POINTER)
-
-
-def _dense(instr: Value) -> Op | None:
-    """What an instruction does with an image, if anything."""
-    op = instr.op
-    if op.traits & PASS_THROUGH:
-        return None if op.extended_set else SPARSE.get(op.opcode)
-    return op if op.traits & TEXTURE else None
 
 
 def _origin(handle: Value, half: int) -> Path:
@@ -91,7 +82,7 @@ class ImageLowering:
         for function in self._shader.functions:
             builder = Builder(function)
             for instr in function.instructions():
-                if _dense(instr) is not None:
+                if instr.op is not ops.TEXEL_POINTER and decode(instr):
                     expand(builder, instr, self._access)
                 elif instr.operands and instr.operands[0].op is ops.TEXEL_POINTER:
                     expand(builder, instr, self._atomic)
@@ -111,11 +102,11 @@ class ImageLowering:
     def _for_each_kind(
         self, access: Access, result: Type, compute: Callable[[Texels, Sampler], list[Number]]
     ) -> Value | None:
-        builder, handle = access.builder, access.instr.operands[0]
+        builder, handle = access.builder, access.decoded.handle
         images, record = self._descriptor(builder, handle, 0)
         samplers, state = self._descriptor(builder, handle, 1)
-        states = samplers.samplers if access.takes_sampler else samplers.samplers[:1]
-        type, is_written = image_type(access.instr), images.key in self._written
+        states = samplers.samplers if access.decoded.takes_sampler else samplers.samplers[:1]
+        type, is_written = access.decoded.image, images.key in self._written
 
         def computed(number: int, format: Format, sampler: Sampler) -> list[Number]:
             texels = Texels(type, format, record, images.first_buffer + number, is_written)
@@ -138,10 +129,10 @@ class ImageLowering:
         return value_of(result, found) if found else None
 
     def _access(self, builder: Builder, instr: Instr) -> Value | None:
-        op, type = _dense(instr), instr.type
-        assert op is not None
-        access = Access(builder, instr, op, self._pixel)
-        if type.kind != types.STRUCT_KIND:
+        decoded, type = decode(instr), instr.type
+        assert decoded is not None
+        access = Access(builder, decoded, self._pixel)
+        if not decoded.is_sparse:
             return self._for_each_kind(access, type, access.perform)
         texel = self._for_each_kind(access, type.element_type(1), access.perform)
         assert texel is not None
@@ -149,7 +140,9 @@ class ImageLowering:
 
     def _atomic(self, builder: Builder, atomic: Instr) -> Value | None:
         pointer = atomic.operands[0]
-        access = Access(builder, pointer, ops.TEXEL_POINTER, self._pixel)
+        decoded = decode(pointer)
+        assert decoded is not None
+        access = Access(builder, decoded, self._pixel)
 
         def perform(texels: Texels, sampler: Sampler) -> list[Number]:
             place = access.pointer(texels, pointer_type(pointer).pointee)

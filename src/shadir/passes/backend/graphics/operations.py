@@ -9,6 +9,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.op import Op
+from shadir.ir.textures import CHANNELS, CUBE_FACES, TextureAccess
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, constant, numbers_of, when, where
@@ -16,69 +17,52 @@ from shadir.passes.backend.graphics.sampling import Lookup
 from shadir.passes.backend.graphics.texels import Level, Texels
 from shadir.passes.backend.math.vectors import pick
 from shadir.run.inputs import Sampler
-from shadir.run.interpreter.images import (
-    COMPARING,
-    PROJECTING,
-    SAMPLING,
-    image_operands,
-    image_type,
-)
-from shadir.run.interpreter.texels import CHANNELS, CUBE_FACES, axes_of
 from shadir.run.native import descriptors
 
-Extra = spv.ImageOperands
 Numbers = list[Number]
-
-_GATHERING: Final = (ops.GATHER, ops.GATHER_DREF)
 
 
 class Access:
     """One instruction, which `perform` builds for an image of one format and for one sampler."""
 
-    def __init__(self, builder: Builder, instr: Value, op: Op, pixel: Variable | None) -> None:
-        self.builder, self.instr, self.op, self._pixel = builder, instr, op, pixel
-        self._type, self._extras = image_type(instr), image_operands(instr, instr.operands)
-        self.takes_sampler = op in (*SAMPLING, *_GATHERING, ops.QUERY_LOD)
-        self._gradients = [self._floats(each) for each in self._extras.get(Extra.Grad, [])]
-        if self.takes_sampler:
+    def __init__(self, builder: Builder, decoded: TextureAccess, pixel: Variable | None) -> None:
+        self.builder, self.decoded, self._pixel = builder, decoded, pixel
+        self.op, self._type = decoded.op, decoded.image
+        self._gradients = [self._floats(each) for each in decoded.gradients]
+        if decoded.takes_sampler:
             self._split_coordinate()
 
-    def _floats(self, value: Value) -> Numbers:
-        return [each.to_float() for each in numbers_of(self.builder, value)]
+    def _floats(self, value: Value | None) -> Numbers:
+        return [each.to_float() for each in numbers_of(self.builder, value)] if value else []
 
-    def _integers(self, value: Value) -> Numbers:
-        return [each.to_signed().bits for each in numbers_of(self.builder, value)]
-
-    def _extra(self, *bits: int) -> Value | None:
-        return next((self._extras[bit][0] for bit in bits if bit in self._extras), None)
+    def _integers(self, value: Value | None) -> Numbers:
+        return [each.to_signed().bits for each in numbers_of(self.builder, value)] if value else []
 
     def _offset(self) -> Numbers:
-        offset = self._extra(Extra.ConstOffset, Extra.Offset)
-        return [] if offset is None else self._integers(offset)
+        return self._integers(self.decoded.offset)
 
     def _split_coordinate(self) -> None:
-        axes = 3 if self._type.dim == spv.Dim.Cube else axes_of(self._type)
-        given, op = self._floats(self.instr.operands[1]), self.op
+        decoded, op = self.decoded, self.op
+        given, axes = self._floats(decoded.coordinate), decoded.axes
         self._position = given[:axes]
         self._layer = given[axes] if self._type.arrayed and op is not ops.QUERY_LOD else None
-        self._reference = self._floats(self.instr.operands[2])[0] if op in COMPARING else None
-        if op in PROJECTING:
+        self._reference = self._floats(decoded.reference)[0] if decoded.reference else None
+        if decoded.projects:
             self._position = [x / given[axes] for x in self._position]
             if self._reference is not None:
                 self._reference = self._reference / given[axes]
 
     def take_derivatives(self) -> None:
         """Ahead of any branch, in which a quad might not be whole."""
-        is_implicit = not self._gradients and Extra.Lod not in self._extras
-        if is_implicit and self.op in (*SAMPLING, ops.QUERY_LOD):
+        if self.decoded.has_implicit_lod:
             slopes = (ops.DPDX_COARSE, ops.DPDY_COARSE)
             self._gradients = [[x.do(slope) for x in self._position] for slope in slopes]
 
     def perform(self, texels: Texels, sampler: Sampler) -> Numbers:
-        if not self.takes_sampler:
+        if not self.decoded.takes_sampler:
             return _DIRECT[self.op](self, texels)
         lookup = Lookup(texels, sampler, self._position, self._layer, self._reference)
-        if self.op in _GATHERING:
+        if self.decoded.gathers:
             return self._gather(lookup)
         if self.op is ops.QUERY_LOD:
             detail = self._detail(lookup)
@@ -88,37 +72,40 @@ class Access:
         )
 
     def _detail(self, lookup: Lookup) -> Number:
-        if (given := self._extra(Extra.Lod)) is not None:
+        if (given := self.decoded.lod) is not None:
             detail = self._floats(given)[0]
         else:
             detail = lookup.level_of_detail(*self._gradients)
-        if (bias := self._extra(Extra.Bias)) is not None:
+        if (bias := self.decoded.bias) is not None:
             detail = detail + self._floats(bias)[0]
-        if (least := self._extra(Extra.MinLod)) is not None:
+        if (least := self.decoded.min_lod) is not None:
             detail = detail.at_least(self._floats(least)[0])
         return detail
 
     def _gather(self, lookup: Lookup) -> Numbers:
-        if (offsets := self._extra(Extra.ConstOffsets, Extra.Offsets)) is None:
+        if (offsets := self.decoded.gather_offsets) is None:
             texels = lookup.gather(self._offset())
         else:
             pairs = [self.builder.extract(offsets, n) for n in range(CHANNELS)]
             texels = [lookup.gather(self._integers(pair))[-1] for pair in pairs]
         if self.op is ops.GATHER_DREF:
             return [texel[0] for texel in texels]
-        return [pick(texel, self._integers(self.instr.operands[2])[0]) for texel in texels]
+        return [pick(texel, self._integers(self.decoded.component)[0]) for texel in texels]
 
-    def _locate(self, texels: Texels, level: Level, sample: Value | None) -> tuple[Number, Number]:
+    def _locate(self, texels: Texels, level: Level) -> tuple[Number, Number]:
         """The number of the texel that integer coordinates name, and whether there is one."""
-        type, given, axes = self._type, self._integers(self.instr.operands[1]), texels.axes
+        type, given, axes = self._type, self._integers(self.decoded.coordinate), texels.axes
         place = given[:axes] + [constant(self.builder, U32, 0)] * (3 - axes)
         if type.arrayed or texels.is_cube:
             place[2] = given[axes]
         for axis, step in enumerate(self._offset() or self._attachment_offset(level)):
             place[axis] = place[axis] + step
         exists = level.holds(place)
-        if sample is not None and type.multisampled:
-            index, samples = self._integers(sample)[0], texels.record[descriptors.SAMPLES]
+        if self.decoded.sample is not None and type.multisampled:
+            index, samples = (
+                self._integers(self.decoded.sample)[0],
+                texels.record[descriptors.SAMPLES],
+            )
             exists = exists & (index < samples) & (place[2] < level.size[2] / samples)
             place[2] = place[2] * samples + index
         return level.number(place), exists
@@ -132,16 +119,17 @@ class Access:
 
     def _read(self, texels: Texels) -> Numbers:
         """Outside the image, every channel is zero."""
-        given = self._extra(Extra.Lod)
+        given = self.decoded.lod
         wanted = constant(self.builder, U32, 0) if given is None else self._integers(given)[0]
         level = texels.level(wanted.at_most(texels.levels - 1))
-        number, exists = self._locate(texels, level, self._extra(Extra.Sample))
+        number, exists = self._locate(texels, level)
         exists = exists & (wanted < texels.levels)
         return [where(exists, channel, 0) for channel in texels.read(number)]
 
     def _write(self, texels: Texels) -> Numbers:
-        number, exists = self._locate(texels, texels.level(), self._extra(Extra.Sample))
-        texel = numbers_of(self.builder, self.instr.operands[2], self._type.texel.signed)
+        number, exists = self._locate(texels, texels.level())
+        assert self.decoded.texel is not None
+        texel = numbers_of(self.builder, self.decoded.texel, self._type.texel.signed)
 
         def write() -> Numbers:
             texels.write(number, texel)
@@ -150,10 +138,10 @@ class Access:
         return when(exists, write)
 
     def pointer(self, texels: Texels, type: Type) -> Value:
-        return texels.pointer(*self._locate(texels, texels.level(), self.instr.operands[2]), type)
+        return texels.pointer(*self._locate(texels, texels.level()), type)
 
     def _size(self, texels: Texels) -> Numbers:
-        wanted = [self._integers(each)[0] for each in self.instr.operands[1:]]
+        wanted = self._integers(self.decoded.lod)
         size = texels.level(wanted[0].at_most(texels.levels - 1) if wanted else None).size
         per_layer = CUBE_FACES if texels.is_cube else texels.record[descriptors.SAMPLES]
         return size[: texels.axes] + ([size[2] / per_layer] if self._type.arrayed else [])

@@ -12,14 +12,13 @@ from itertools import product
 from typing import Final
 
 from shadir.grammar import spv
+from shadir.ir.textures import CUBE_FACES, GATHER_ORDER
 from shadir.passes.backend.expressions import F64, Number, when, where
 from shadir.passes.backend.graphics.cubes import Face
 from shadir.passes.backend.graphics.texels import Level, Texel, Texels
 from shadir.passes.backend.math.exponentials import quick_log2
 from shadir.passes.backend.math.vectors import squared_length
 from shadir.run.inputs import Sampler
-from shadir.run.interpreter.sampling import GATHER_ORDER
-from shadir.run.interpreter.texels import CUBE_FACES
 
 _COMPARE: Final[dict[str, Callable[[Number, Number], Number]]] = {
     "never": lambda reference, depth: depth.like(0) > 0,

@@ -7,12 +7,12 @@ from functools import reduce
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import types
+from shadir.ir.textures import CHANNELS, axes_of
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.expressions import Number, unsigned, where
 from shadir.passes.backend.graphics.buffers import Buffers
 from shadir.passes.backend.math.vectors import from_normalised, joined, pieces_of, to_normalised
-from shadir.run.interpreter.texels import CHANNELS, axes_of
 from shadir.run.native import descriptors
 from shadir.run.native.descriptors import Format
 
