@@ -94,16 +94,14 @@ def test_a_stream_is_read_no_further_than_the_limit():
 
 def test_inlining_holds_back():
     module = optimised("doubling-calls", 40, passes="inline-functions")
-    assert len(code(module)) < 2 * inline_functions.GROWTH_ALLOWANCE
+    assert len(code(module)) < 2 * inline_functions.GROWTH_BUDGET
     assert any(instr.op is ops.CALL for instr in code(module))
 
 
 def test_many_functions_share_the_allowance_for_unrolling():
     module = optimised("unrolling-in-many-functions", 1, passes="unroll-loops")
     assert not any(instr.op is ops.LOOP for instr in code(module))
-    others = "".join(
-        f"\nfunc @other{n}() {{}}" for n in range(unroll_loops.MODULE_ALLOWANCE // 5000)
-    )
+    others = "".join(f"\nfunc @other{n}() {{}}" for n in range(unroll_loops.MODULE_BUDGET // 5000))
     module = shadir.Module(parse_shader(form("unrolling-in-many-functions", 1) + others))
     module.optimize(passes="unroll-loops")
     assert sum(instr.op is ops.LOOP for instr in code(module)) == 1

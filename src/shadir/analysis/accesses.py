@@ -27,9 +27,9 @@ class Accesses:
         self.escapes = False
         for deref in self.derefs:
             for user in deref.users():
-                self._note(deref, user)
+                self._classify(deref, user)
 
-    def _note(self, deref: Instr, user: Instr) -> None:
+    def _classify(self, deref: Instr, user: Instr) -> None:
         op = user.op
         if op is ops.LOAD:
             self.reads.append(user)

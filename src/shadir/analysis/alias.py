@@ -31,7 +31,7 @@ VOLATILE: Final = 1 << 0
 COHERENT: Final = 1 << 1
 
 # Only casts and pointer arithmetic make a longer one. Its qualifiers are then assumed.
-_LONGEST_CHAIN: Final = 2 * MAX_TYPE_DEPTH
+_MAX_CHAIN: Final = 2 * MAX_TYPE_DEPTH
 
 # The `space` of all memory that a host binds or passes by address.
 DEVICE_MEMORY: Final = spv.StorageClass.StorageBuffer
@@ -88,7 +88,7 @@ def compare(a: Path, b: Path) -> int:
     relation = EQUAL if a_length == b_length else CONTAINS if a_length < b_length else CONTAINED
     for level in range(min(a_length, b_length)):
         step = _compare_steps(a.steps[level], b.steps[level])
-        if step != EQUAL and _picks_buffer(a.steps[level]):
+        if step != EQUAL and _indexes_descriptors(a.steps[level]):
             return MAY_ALIAS
         if step == DISJOINT:
             return DISJOINT
@@ -117,7 +117,7 @@ def _compare_steps(a: Value, b: Value) -> int:
     return MAY_ALIAS
 
 
-def _picks_buffer(step: Value) -> bool:
+def _indexes_descriptors(step: Value) -> bool:
     """Whether a step indexes an array of storage buffer descriptors."""
     if step.op is ops.DEREF_MEMBER:
         return False
@@ -283,7 +283,7 @@ def qualifiers(deref: Value) -> int:
     length = 0
     while deref.op.is_deref:
         length += 1
-        if length > _LONGEST_CHAIN:
+        if length > _MAX_CHAIN:
             return VOLATILE | COHERENT
         if deref.op is ops.DEREF_MEMBER:
             found |= qualifiers_in(_member_decorations(deref))

@@ -1,6 +1,6 @@
 """Whether memory may change between two points of a function.
 
-One walk numbers the instructions and files each write under the `Region` that it may touch. A
+One walk numbers the instructions and files each write under the `AliasSet` that it may touch. A
 question about two points then looks only at that region's writes between them, and gives up after
 `SEARCH_LIMIT` of those, so nothing is kept for each branch and the cost stays linear.
 """
@@ -34,7 +34,7 @@ class Write:
         self.order = instr.mark
 
 
-class Region:
+class AliasSet:
     """Memory that overlaps no other region, with the writes to it in program order."""
 
     def __init__(self) -> None:
@@ -66,13 +66,13 @@ class Clobbers:
         self._loop_ends: dict[Construct, int] = {}
         self._count = 0
         self._walk(function.body)
-        self._filed = False
-        self._spaces: dict[int, Region] = {}
-        self._locals: dict[Variable, Region] = {}
+        self._indexed = False
+        self._spaces: dict[int, AliasSet] = {}
+        self._locals: dict[Variable, AliasSet] = {}
         self._escaped: set[Variable] = set()
         # Writes that may reach any global or escaped local, and those that reach shared memory.
-        self._unknown = Region()
-        self._fences = Region()
+        self._unknown = AliasSet()
+        self._fences = AliasSet()
 
     def _walk(self, block: Block) -> None:
         instr = block.first
@@ -101,23 +101,23 @@ class Clobbers:
 
     def last_write(self, path: Path, reader: Instr) -> Write | None:
         """The nearest write through a pointer that may touch a path and run ahead of `reader`."""
-        region = self._region(path)
-        index = region.count_before(reader.mark)
+        alias_set = self._alias_set(path)
+        index = alias_set.count_before(reader.mark)
         stop = max(0, index - SEARCH_LIMIT)
         while index > stop:
             index -= 1
-            write = region.writes[index]
-            if _may_touch(write, path) and not _in_other_arm(write.instr, reader):
+            write = alias_set.writes[index]
+            if _may_clobber(write, path) and not _in_other_arm(write.instr, reader):
                 return write
         return None
 
     def may_change(self, path: Path, earlier: Instr, later: Instr) -> bool:
         """Whether a path may be written after `earlier` and before `later`, which it dominates."""
-        end = self._horizon(earlier, later)
-        region = self._region(path)
-        if self._written(region, path, earlier, later, end):
+        end = self._search_end(earlier, later)
+        alias_set = self._alias_set(path)
+        if self._written(alias_set, path, earlier, later, end):
             return True
-        if path.variable is not None and self._locals.get(path.variable) is region:
+        if path.variable is not None and self._locals.get(path.variable) is alias_set:
             return False
         if path.mode == spv.StorageClass.Generic:
             return True
@@ -127,7 +127,7 @@ class Clobbers:
             self.function.shader, path.mode
         )
 
-    def _horizon(self, earlier: Instr, later: Instr) -> int:
+    def _search_end(self, earlier: Instr, later: Instr) -> int:
         """The number past the last instruction that may run between the two."""
         end = later.mark
         if self._loop_ends:
@@ -138,72 +138,74 @@ class Clobbers:
                 construct = construct.block.parent
         return end
 
-    def _written(self, region: Region, path: Path, earlier: Instr, later: Instr, end: int) -> bool:
-        if not region.writes:
+    def _written(
+        self, alias_set: AliasSet, path: Path, earlier: Instr, later: Instr, end: int
+    ) -> bool:
+        if not alias_set.writes:
             return False
-        start, stop = region.count_before(earlier.mark + 1), region.count_before(end)
+        start, stop = alias_set.count_before(earlier.mark + 1), alias_set.count_before(end)
         if stop - start > SEARCH_LIMIT:
             return True
         repeats = end != later.mark
         for index in range(start, stop):
-            write = region.writes[index]
-            if _may_touch(write, path) and (repeats or not _in_other_arm(write.instr, later)):
+            write = alias_set.writes[index]
+            if _may_clobber(write, path) and (repeats or not _in_other_arm(write.instr, later)):
                 return True
         return False
 
-    def _region(self, path: Path) -> Region:
-        if not self._filed:
-            self._filed = True
+    def _alias_set(self, path: Path) -> AliasSet:
+        if not self._indexed:
+            self._indexed = True
             for instr in self._effects:
-                self._file(instr)
+                self._index(instr)
         variable = path.variable
         if variable is None or path.mode != spv.StorageClass.Function:
             return self._space(alias.space(path.mode))
-        region = self._locals.get(variable)
-        return region if region is not None else self._local_region(variable)
+        alias_set = self._locals.get(variable)
+        return alias_set if alias_set is not None else self._local_set(variable)
 
-    def _local_region(self, variable: Variable) -> Region:
+    def _local_set(self, variable: Variable) -> AliasSet:
         if variable not in self._escaped:
             if is_confined(variable):
-                region = self._locals[variable] = Region()
-                return region
+                alias_set = self._locals[variable] = AliasSet()
+                return alias_set
             self._escaped.add(variable)
         return self._space(spv.StorageClass.Function)
 
-    def _space(self, space: int) -> Region:
-        region = self._spaces.get(space)
-        if region is None:
-            region = self._spaces[space] = Region()
-        return region
+    def _space(self, space: int) -> AliasSet:
+        alias_set = self._spaces.get(space)
+        if alias_set is None:
+            alias_set = self._spaces[space] = AliasSet()
+        return alias_set
 
-    def _file(self, instr: Instr) -> None:
+    def _index(self, instr: Instr) -> None:
         op = instr.op
         if op is ops.STORE or op is ops.COPY:
-            self._file_write(instr, Path(instr.operands[0]))
+            self._index_write(instr, Path(instr.operands[0]))
         elif op.traits & UNKNOWN:
             self._unknown.writes.append(Write(instr, None))
         else:
             if op.traits & ORDERS:
                 self._fences.writes.append(Write(instr, None))
             if op.traits & WRITES:
-                self._file_operands(instr)
+                self._index_operands(instr)
 
-    def _file_operands(self, instr: Instr) -> None:
+    def _index_operands(self, instr: Instr) -> None:
         if instr.op.traits & (TEXTURE | PASS_THROUGH):
             # A texel buffer may be a view of any buffer.
             self._space(alias.DEVICE_MEMORY).writes.append(Write(instr, None))
         for operand in instr.operands:
             if operand.type.kind == POINTER_KIND:
-                self._file_write(instr, Path(operand))
+                self._index_write(instr, Path(operand))
 
-    def _file_write(self, instr: Instr, path: Path) -> None:
+    def _index_write(self, instr: Instr, path: Path) -> None:
         if path.mode == spv.StorageClass.Generic:
             self._unknown.writes.append(Write(instr, None))
         else:
-            self._region(path).writes.append(Write(instr, path))
+            self._alias_set(path).writes.append(Write(instr, path))
 
 
-def _may_touch(write: Write, path: Path) -> bool:
+def _may_clobber(write: Write, path: Path) -> bool:
     if write.instr.op is ops.REMOVED:
         return False
     return write.path is None or alias.compare(write.path, path) != alias.DISJOINT

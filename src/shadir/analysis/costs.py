@@ -26,13 +26,13 @@ def written_size(instructions: list[Instr]) -> int:
             # A chain is written as one instruction, at each deref that does more than lead on.
             size += int(op is not ops.DEREF_VAR and not all(is_step(u) for u in instr.users()))
         elif isinstance(instr, Construct):
-            size += _frame_size(instr)
+            size += _construct_overhead(instr)
         else:
             size += 2 if op is ops.EXIT_IF else 1
     return size
 
 
-def _frame_size(construct: Construct) -> int:
+def _construct_overhead(construct: Construct) -> int:
     """Its merge instruction, branch, labels and phis. An empty arm saves a label and a branch."""
     size = 3 + sum([len(join.params) for join in joins_of(construct)])
     if isinstance(construct, Loop):
@@ -42,23 +42,23 @@ def _frame_size(construct: Construct) -> int:
     return size
 
 
-def speculation_cost(shader: Shader, end: Instr, longest: int) -> int | None:
+def speculation_cost(shader: Shader, end: Instr, max_length: int) -> int | None:
     """What it costs to run early all that is ahead of `end` in its block, if that is safe.
 
-    More than `longest` instructions are not looked through.
+    More than `max_length` instructions are not looked through.
     """
     cost, length = 0, 0
     instr = end.prev
     while instr is not None:
         length += 1
-        if length > longest or not is_safe_to_speculate(shader, instr):
+        if length > max_length or not is_safe_to_speculate(shader, instr):
             return None
-        cost += _running_cost(instr)
+        cost += _execution_cost(instr)
         instr = instr.prev
     return cost
 
 
-def _running_cost(instr: Instr) -> int:
+def _execution_cost(instr: Instr) -> int:
     """Roughly how many scalar operations a GPU spends on an instruction."""
     op = instr.op
     if op.is_deref or op in _FREE:

@@ -8,10 +8,10 @@ from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value
 
 
-class Place:
+class DerefNode:
     """A node in the tree of paths. `loads` is for the running pass to fill."""
 
-    def __init__(self, deref: Value, parent: Place | None) -> None:
+    def __init__(self, deref: Value, parent: DerefNode | None) -> None:
         self.parent = parent
         self.type = pointer_type(deref).pointee
         self.mode = pointer_type(deref).mode
@@ -20,27 +20,27 @@ class Place:
         self.loads: list[Instr] = []
 
 
-class Places:
+class DerefTree:
     def __init__(self) -> None:
-        self._known: dict[Value, Place] = {}
+        self._known: dict[Value, DerefNode] = {}
         # Not kept in each place, which would make the tree a cycle for the collector to find.
-        self._children: dict[Place, dict[object, Place]] = {}
+        self._children: dict[DerefNode, dict[object, DerefNode]] = {}
 
-    def of(self, deref: Value) -> Place:
-        place = self._known.get(deref)
-        if place is None:
+    def of(self, deref: Value) -> DerefNode:
+        node = self._known.get(deref)
+        if node is None:
             if is_step(deref):
                 parent = self.of(deref.operands[0])
-                place = _child(parent, self._children.setdefault(parent, {}), deref)
+                node = _child(parent, self._children.setdefault(parent, {}), deref)
             elif deref.op is ops.DEREF_VAR:
-                place = self.of(deref.operands[0])
+                node = self.of(deref.operands[0])
             else:
-                place = Place(deref, None)
-            self._known[deref] = place
-        return place
+                node = DerefNode(deref, None)
+            self._known[deref] = node
+        return node
 
 
-def _child(parent: Place, children: dict[object, Place], step: Value) -> Place:
+def _child(parent: DerefNode, children: dict[object, DerefNode], step: Value) -> DerefNode:
     key: object = None
     index = -1
     if step.op is ops.DEREF_MEMBER:
@@ -49,9 +49,9 @@ def _child(parent: Place, children: dict[object, Place], step: Value) -> Place:
         operand = key = step.operands[1]
         if isinstance(operand, Constant):
             key = index = operand.signed
-    place = children.get(key)
-    if place is None:
-        place = children[key] = Place(step, parent)
+    node = children.get(key)
+    if node is None:
+        node = children[key] = DerefNode(step, parent)
         if 0 <= index < parent.type.length:
-            place.index = index
-    return place
+            node.index = index
+    return node

@@ -30,7 +30,7 @@ class Dominance:
         # What the walk met, which spares passes over control flow a walk of their own.
         self.constructs: list[Construct] = []  # Each after those inside it.
         self.conditional_exits: list[Exit] = []
-        self._arrivals: dict[Join, list[int]] = {}
+        self._predecessors: dict[Join, list[int]] = {}
         for param in function.params:
             param.position = 0
         self._walk(function.body, 0)
@@ -69,7 +69,7 @@ class Dominance:
                 position = self._construct(instr, position)
             elif isinstance(instr, Exit):
                 if position != UNREACHABLE and instr.target.kind != HEADER:
-                    self._arrivals.setdefault(instr.target, []).append(position)
+                    self._predecessors.setdefault(instr.target, []).append(position)
                 if instr.op is ops.EXIT_IF:
                     self.conditional_exits.append(instr)
                     position = self._new_block(position)
@@ -88,12 +88,12 @@ class Dominance:
         return self._join(construct.merge)
 
     def _join(self, join: Join) -> int:
-        arrivals = self._arrivals.pop(join, None)
+        predecessors = self._predecessors.pop(join, None)
         position = UNREACHABLE
-        if arrivals is not None:
+        if predecessors is not None:
             # From last to first, so that a long chain of exits is climbed only once.
-            common = arrivals[-1]
-            for other in reversed(arrivals):
+            common = predecessors[-1]
+            for other in reversed(predecessors):
                 common = self._common_dominator(common, other)
             position = self._new_block(common)
         _place_params(join, position)

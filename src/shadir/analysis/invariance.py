@@ -21,7 +21,7 @@ from shadir.ir.types import POINTER_KIND, VOID, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
 
 
-class _Search:
+class _BackwardSlice:
     """Three kinds of thing can matter, and each has a list of those still to be followed."""
 
     def __init__(self, shader: Shader) -> None:
@@ -29,33 +29,33 @@ class _Search:
         self.values: dict[Value, None] = {}  # Whose result matters.
         self._pointers: set[Value] = set()  # Through which every write matters.
         self._blocks: set[Block] = set()  # Of which it matters whether, and how far, they run.
-        self._open_values: list[Value] = []
-        self._open_pointers: list[Value] = []
-        self._open_blocks: list[Block] = []
+        self._value_worklist: list[Value] = []
+        self._pointer_worklist: list[Value] = []
+        self._block_worklist: list[Block] = []
 
     def need_value(self, value: Value) -> None:
         if value.tracked and value not in self.values:
             self.values[value] = None
-            self._open_values.append(value)
+            self._value_worklist.append(value)
 
     def need_writes(self, pointer: Value) -> None:
         if pointer not in self._pointers:
             self._pointers.add(pointer)
-            self._open_pointers.append(pointer)
+            self._pointer_worklist.append(pointer)
 
     def need_block(self, block: Block) -> None:
         if block not in self._blocks:
             self._blocks.add(block)
-            self._open_blocks.append(block)
+            self._block_worklist.append(block)
 
     def finish(self) -> None:
-        while self._open_values or self._open_pointers or self._open_blocks:
-            if self._open_values:
-                self._follow_value(self._open_values.pop())
-            elif self._open_pointers:
-                self._follow_pointer(self._open_pointers.pop())
+        while self._value_worklist or self._pointer_worklist or self._block_worklist:
+            if self._value_worklist:
+                self._follow_value(self._value_worklist.pop())
+            elif self._pointer_worklist:
+                self._follow_pointer(self._pointer_worklist.pop())
             else:
-                self._follow_block(self._open_blocks.pop())
+                self._follow_block(self._block_worklist.pop())
 
     def _follow_value(self, value: Value) -> None:
         if isinstance(value, Param):
@@ -67,7 +67,7 @@ class _Search:
             if isinstance(value, Construct):
                 self._need_exits(value)
         elif isinstance(value, Function):
-            for instr in _returns(value):
+            for instr in value.instructions_of(ops.RETURN):
                 self.need_value(instr)
         if value.type.kind == POINTER_KIND and not value.op.is_deref:
             self.need_writes(value)
@@ -126,12 +126,8 @@ class _Search:
         if block.parent is not None:
             self.need_value(block.parent)
         elif block.body_of is not None:
-            for instr in _returns(block.body_of) + block.body_of.users():
+            for instr in block.body_of.instructions_of(ops.RETURN) + block.body_of.users():
                 self.need_block(instr.block)
-
-
-def _returns(function: Function) -> list[Instr]:
-    return [instr for instr in function.instructions() if instr.op is ops.RETURN]
 
 
 def _invariant_members(type: Type) -> list[int]:
@@ -153,20 +149,20 @@ def has_invariant_part(variable: Variable) -> bool:
     return whole or bool(_invariant_members(variable.data_type))
 
 
-def _start_at_members(search: _Search, variable: Variable, members: list[int]) -> None:
+def _start_at_members(backward: _BackwardSlice, variable: Variable, members: list[int]) -> None:
     """Follow the writes to some members of a block, and those to all of it."""
     derefs = variable.users()
     for deref in derefs:
         for user in deref.users():
             if user.op is ops.DEREF_MEMBER:
                 if user.literals[0] in members:
-                    search.need_writes(user)
+                    backward.need_writes(user)
             elif is_step(user):
                 derefs.append(user)
             elif user.op is ops.STORE or (user.op is ops.COPY and user.operands[0] is deref):
-                search.need_write(user)
+                backward.need_write(user)
             elif user.op is not ops.LOAD and user.op is not ops.COPY:
-                search.need_writes(deref)
+                backward.need_writes(deref)
 
 
 def flag_invariant_values(shader: Shader) -> None:
@@ -179,14 +175,14 @@ def invariant_values(shader: Shader) -> list[Value]:
     outputs = [variable for variable in shader.variables if has_invariant_part(variable)]
     if not outputs:
         return []
-    search = _Search(shader)
+    backward = _BackwardSlice(shader)
     for variable in outputs:
         if decorations.has(variable.decorations, spv.Decoration.Invariant):
-            search.need_writes(variable)
+            backward.need_writes(variable)
         else:
-            _start_at_members(search, variable, _invariant_members(variable.data_type))
-    search.finish()
-    return [value for value in search.values if _is_result(value)]
+            _start_at_members(backward, variable, _invariant_members(variable.data_type))
+    backward.finish()
+    return [value for value in backward.values if _is_result(value)]
 
 
 def _is_result(value: Value) -> bool:

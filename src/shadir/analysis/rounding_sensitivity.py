@@ -19,7 +19,7 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
 
 # Ops that round, but jump or swing wildly too.
-_ABRUPT: Final = frozenset(
+_ILL_CONDITIONED: Final = frozenset(
     [
         ops.FRACT,
         ops.FMOD,
@@ -33,7 +33,7 @@ _ABRUPT: Final = frozenset(
     ]
 )
 # Ops that do not round, and pass a small change on as a small change.
-_GENTLE: Final = frozenset(
+_CONTINUOUS: Final = frozenset(
     [
         *(ops.MOV, ops.RELAYOUT, ops.CONSTRUCT, ops.EXTRACT, ops.INSERT, ops.SHUFFLE, ops.SELECT),
         *(ops.EXTRACT_DYNAMIC, ops.INSERT_DYNAMIC, ops.TRANSPOSE, ops.FABS),
@@ -48,7 +48,7 @@ _RESULT_MODES: Final = frozenset(
 
 def rounding_sensitive(shader: Shader) -> set[Value]:
     """The values that may reach an abrupt operation, or that go where we cannot follow."""
-    pending: list[Value] = []
+    worklist: list[Value] = []
     # What flows into each function's parameters, and out of the function itself.
     inflows: dict[Value, list[Value]] = {}
     for function in shader.functions:
@@ -60,18 +60,18 @@ def rounding_sensitive(shader: Shader) -> set[Value]:
             elif instr.op is ops.RETURN:
                 inflows.setdefault(function, []).extend(instr.operands)
             elif _amplifies(instr):
-                pending.extend(instr.operands)
-    pending.extend(root_functions(shader))
+                worklist.extend(instr.operands)
+    worklist.extend(root_functions(shader))
     sensitive: set[Value] = set()
-    while pending:
-        value = pending.pop()
+    while worklist:
+        value = worklist.pop()
         if value.tracked and value not in sensitive:
             sensitive.add(value)
             if isinstance(value, Param) and value.join is not None:
-                pending.extend(value.incoming())
+                worklist.extend(value.incoming())
             else:
-                pending.extend(value.operands[:1] if value.op is ops.CALL else value.operands)
-                pending.extend(inflows.get(value, []))
+                worklist.extend(value.operands[:1] if value.op is ops.CALL else value.operands)
+                worklist.extend(inflows.get(value, []))
     return sensitive
 
 
@@ -80,5 +80,5 @@ def _amplifies(instr: Instr) -> bool:
     if op is ops.STORE:
         return pointer_type(instr.operands[0]).mode not in _RESULT_MODES
     if op.traits & ROUNDS:
-        return op in _ABRUPT
-    return not op.traits & (STRUCTURE | DEREF) and op is not ops.LOAD and op not in _GENTLE
+        return op in _ILL_CONDITIONED
+    return not op.traits & (STRUCTURE | DEREF) and op is not ops.LOAD and op not in _CONTINUOUS

@@ -13,7 +13,7 @@ from shadir.ir.values import Constant, Value
 # Gives the constant that an instruction computes from constant operands, if it can.
 Evaluator = Callable[[Instr, list[Value]], Constant | None]
 
-_LONGEST_COUNTING: Final = 32
+_MAX_INSTRUCTIONS: Final = 32
 
 
 class CountedExit:
@@ -25,7 +25,7 @@ class CountedExit:
         self.induction_vars: list[Param] = []
         # What keeps it from being closed, unless that is its length.
         self.unknown: Value | None = None
-        self._budget = _LONGEST_COUNTING
+        self._budget = _MAX_INSTRUCTIONS
         self._seen: set[Value] = set()
         self.is_computable = self._include(exit.condition)
 
@@ -43,21 +43,21 @@ class CountedExit:
         if isinstance(value, Param) and value.join is self.loop.header:
             if isinstance(value.operands[0], Constant):
                 self.induction_vars.append(value)
-                return self._include(self.loop.continuing.terminator.operands[value.index])
+                return self._include(self.loop.continues.terminator.operands[value.index])
         elif isinstance(value, Instr) and value.op.pure:
             return all(self._include(operand) for operand in value.operands)
         self.unknown = value
         return False
 
-    def trip_count(self, evaluate: Evaluator, most: int) -> int | None:
+    def trip_count(self, evaluate: Evaluator, limit: int) -> int | None:
         """How often the back edge is taken if no other break is, counting no further than
         `most + 1`. None if the counters cannot be evaluated.
         """
-        back_edge = self.loop.continuing.terminator
+        back_edge = self.loop.continues.terminator
         known: dict[Value, Value] = {
             induction_var: induction_var.operands[0] for induction_var in self.induction_vars
         }
-        for trip_count in range(most + 1):
+        for trip_count in range(limit + 1):
             condition = _compute(self.exit.condition, known, evaluate)
             if not isinstance(condition, Constant):
                 return None
@@ -69,7 +69,7 @@ class CountedExit:
             }
             if not all(isinstance(value, Constant) for value in known.values()):
                 return None
-        return most + 1
+        return limit + 1
 
 
 def _compute(value: Value, known: dict[Value, Value], evaluate: Evaluator) -> Value:
@@ -94,7 +94,7 @@ def is_constant_once_unrolled(value: Value) -> bool:
     """Whether a value would be a constant if the counted loops around it were unrolled."""
     found = [value]
     for each in found:
-        if len(found) > _LONGEST_COUNTING:
+        if len(found) > _MAX_INSTRUCTIONS:
             return False
         sources = each.operands
         if isinstance(each, Param):
@@ -110,18 +110,18 @@ def is_constant_once_unrolled(value: Value) -> bool:
 
 def exit_tests(loop: Loop) -> list[Exit]:
     """The conditional breaks that no trip can go round by continuing."""
-    continuing = {_place_in(loop.body, exit) for exit in loop.continue_target.exits}
+    continues = {_ancestor_in(loop.body, exit) for exit in loop.continue_target.exits}
     found = []
     instr = loop.body.first
-    while instr is not None and instr not in continuing:
+    while instr is not None and instr not in continues:
         if isinstance(instr, Exit) and instr.op is ops.EXIT_IF:
             found.append(instr)
         instr = instr.next
-    last = loop.continuing.terminator.prev
+    last = loop.continues.terminator.prev
     return [*found, last] if isinstance(last, Exit) else found
 
 
-def _place_in(block: Block, instr: Instr) -> Instr:
+def _ancestor_in(block: Block, instr: Instr) -> Instr:
     """The instruction of a block that is, or holds, another."""
     while instr.block is not block:
         assert instr.block.parent is not None

@@ -69,17 +69,17 @@ class Join:
         for param in self.params:
             param.release()
         self.params = []
-        self.owner = _GONE
+        self.owner = _RELEASED
 
-    def remove_params(self, doomed: list[Param]) -> None:
+    def remove_params(self, removed: list[Param]) -> None:
         """Remove parameters, and their arguments from every exit."""
-        for param in doomed:
+        for param in removed:
             param.release()
         count = len(self.params)
         kept = [param for param in self.params if param.op is ops.PARAM]
         for exit in self.exits:
             operands = exit.operands
-            for param in doomed:
+            for param in removed:
                 operands[param.index].drop_use()
             exit.operands = [operands[param.index] for param in kept] + operands[count:]
         for index, param in enumerate(kept):
@@ -247,7 +247,7 @@ class Switch(Construct):
         return case
 
 
-_GONE: Final[Construct] = Construct(ops.REMOVED, [])
+_RELEASED: Final[Construct] = Construct(ops.REMOVED, [])
 
 
 def release_block(block: Block) -> None:

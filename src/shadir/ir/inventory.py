@@ -78,7 +78,7 @@ def _add_ids(nodes: list[Node], decorations: tuple[Decoration, ...]) -> None:
             _add_untracked(nodes, list(decoration.ids))
 
 
-def _located_by(loc: Location) -> list[Value]:
+def _location_operands(loc: Location) -> list[Value]:
     return [*([] if loc.file is None else [loc.file]), *loc.span, *loc.scope]
 
 
@@ -100,25 +100,25 @@ class Inventory:
         self.nodes: list[Node] = []
         self.holders: list[Value] = [*shader.variables, *shader.functions]
         self._seen: set[Node] = set()
-        self._waiting: list[Node] = [*shader.declarations, *shader.debug]
+        self._worklist: list[Node] = [*shader.declarations, *shader.debug]
         self._loc: Location | None = None
         for entry in shader.entry_points:
-            _add_untracked(self._waiting, entry.interface)
+            _add_untracked(self._worklist, entry.interface)
         variables = shader.variables.copy()
         for function in shader.functions:
             self.holders.extend(defined_in(function))
             variables.extend(function.locals)
-            _add_ids(self._waiting, function.execution_modes)
+            _add_ids(self._worklist, function.execution_modes)
             if function.debug is not None:
-                self._waiting.append(function.debug)
+                self._worklist.append(function.debug)
         for variable in variables:
             if variable.initializer is not None:
-                self._want(variable.initializer)
+                self._add_if_untracked(variable.initializer)
         for holder in self.holders:
-            self._look_at(holder)
+            self._visit(holder)
         index = 0
-        while index < len(self._waiting):
-            self._add(self._waiting[index])
+        while index < len(self._worklist):
+            self._add(self._worklist[index])
             index += 1
 
     def holders_that_may_use(self, values: dict[Value, Value]) -> list[Value]:
@@ -134,30 +134,30 @@ class Inventory:
                     break
         return found
 
-    def _want(self, value: Value) -> None:
+    def _add_if_untracked(self, value: Value) -> None:
         if not value.tracked and value not in self._seen:
             self._add(value)
 
-    def _look_at(self, holder: Value) -> None:
+    def _visit(self, holder: Value) -> None:
         if holder.type not in self._seen:
             self._add(holder.type)
         for operand in holder.operands:
-            self._want(operand)
+            self._add_if_untracked(operand)
         if holder.decorations:
-            _add_ids(self._waiting, holder.decorations)
-        self._look_at_location(holder.loc)
+            _add_ids(self._worklist, holder.decorations)
+        self._visit_location(holder.loc)
         if isinstance(holder, Instr) and holder.notes is not None:
             for note in holder.notes:
-                self._look_at_location(note.loc)
+                self._visit_location(note.loc)
                 for operand in note.operands:
-                    self._want(operand.latest())
+                    self._add_if_untracked(operand.latest())
 
-    def _look_at_location(self, loc: Location | None) -> None:
+    def _visit_location(self, loc: Location | None) -> None:
         if loc is None or loc is self._loc:
             return
         self._loc = loc
-        for value in _located_by(loc):
-            self._want(value)
+        for value in _location_operands(loc):
+            self._add_if_untracked(value)
 
     def _add(self, root: Node) -> None:
         # Specialisation constants form chains of any length, so this cannot recurse.
@@ -173,6 +173,6 @@ class Inventory:
             else:
                 self._seen.add(node)
                 self.nodes.append(node)
-                self._waiting.extend(also_names(node))
+                self._worklist.extend(also_names(node))
                 if isinstance(node, Value) and node.loc is not None:
-                    self._waiting.extend(_located_by(node.loc))
+                    self._worklist.extend(_location_operands(node.loc))

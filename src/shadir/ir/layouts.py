@@ -31,7 +31,7 @@ __all__ = [
 _VEC4_BYTES: Final = 16
 _BOOL_BYTES: Final = 4
 _POINTER_BYTES: Final = 8
-_PLACING: Final = (spv.Decoration.Offset, spv.Decoration.MatrixStride)
+_PLACEMENT_DECORATIONS: Final = (spv.Decoration.Offset, spv.Decoration.MatrixStride)
 
 
 def round_up(number: int, multiple: int) -> int:
@@ -123,15 +123,15 @@ class Layout:
         return done.get(type, type)
 
     def _decorated_member(self, member: Member, offset: int, done: dict[Type, Type]) -> Member:
-        marks = [mark for mark in member.decorations if mark.kind not in _PLACING]
-        marks.append(Decoration(spv.Decoration.Offset, (offset * self.unit,)))
+        found = [each for each in member.decorations if each.kind not in _PLACEMENT_DECORATIONS]
+        found.append(Decoration(spv.Decoration.Offset, (offset * self.unit,)))
         if isinstance(matrix := innermost(member.type), MatrixType):
             stride = self.matrix_stride(matrix, member) * self.unit
-            marks.append(Decoration(spv.Decoration.MatrixStride, (stride,)))
+            found.append(Decoration(spv.Decoration.MatrixStride, (stride,)))
             if not is_row_major(member) and not _has(member, spv.Decoration.ColMajor):
-                marks.append(Decoration(spv.Decoration.ColMajor))
+                found.append(Decoration(spv.Decoration.ColMajor))
         type = self._decorated(member.type, stored_type(member), done)
-        return Member(type, member.name, tuple(marks))
+        return Member(type, member.name, tuple(found))
 
     @cached_property
     def _element_sizes(self) -> dict[Type, int]:
@@ -191,7 +191,7 @@ class Std430(Natural):
     name = "std430"
 
     def alignment(self, type: Type) -> int:
-        return super().alignment(type) * _lanes(type)
+        return super().alignment(type) * _padded_components(type)
 
 
 class Std140(Std430):
@@ -272,9 +272,9 @@ class Declared(Scalar):
     def _stated_offsets(self, struct: StructType) -> list[int]:
         # On a stage's outputs, `Offset` speaks of transform feedback, and only some may have it.
         if struct not in self._stated:
-            marks = [decorations.find(m.decorations, spv.Decoration.Offset) for m in struct.members]
-            offsets = [mark.words[0] for mark in marks if mark is not None]
-            self._stated[struct] = offsets if len(offsets) == len(marks) else []
+            found = [decorations.find(m.decorations, spv.Decoration.Offset) for m in struct.members]
+            offsets = [each.words[0] for each in found if each is not None]
+            self._stated[struct] = offsets if len(offsets) == len(found) else []
         return self._stated[struct]
 
 
@@ -344,7 +344,7 @@ def _is_packed(type: Type) -> bool:
     return decorations.has(type.decorations, spv.Decoration.CPacked)
 
 
-def _lanes(type: Type) -> int:
+def _padded_components(type: Type) -> int:
     return 4 if type.components == 3 else max(type.components, 1)
 
 

@@ -22,30 +22,30 @@ MAX_DECORATIONS: Final = 255
 _FRAMES_NEEDED: Final = 16 * MAX_NESTING
 
 
-class _Borrowed:
+class _ProcessSettings:
     """Settings of the whole process, which threads share and the host must get back."""
 
     def __init__(self) -> None:
         self.lock = RLock()
         # A thread for each `deep_recursion` that is open.
-        self.borrowers: list[int] = []
+        self.holders: list[int] = []
         # The host's own limit, while ours stands in its place.
         self.recursion_limit = 0
         # The thread that has paused the cycle collector.
-        self.pauser = 0
+        self.gc_paused_by = 0
 
-    def borrow(self, thread: int) -> None:
+    def acquire(self, thread: int) -> None:
         with self.lock:
-            self.borrowers.append(thread)
+            self.holders.append(thread)
             if sys.getrecursionlimit() < _FRAMES_NEEDED:
                 self.recursion_limit = sys.getrecursionlimit()
                 sys.setrecursionlimit(_FRAMES_NEEDED)
 
-    def give_back(self, thread: int) -> None:
+    def release(self, thread: int) -> None:
         with self.lock:
-            if thread in self.borrowers:
-                self.borrowers.remove(thread)
-            if self.borrowers or not self.recursion_limit:
+            if thread in self.holders:
+                self.holders.remove(thread)
+            if self.holders or not self.recursion_limit:
                 return
             # A limit that the host has set meanwhile stays.
             if sys.getrecursionlimit() == _FRAMES_NEEDED:
@@ -55,16 +55,16 @@ class _Borrowed:
     def forget_other_threads(self) -> None:
         """They do not exist in a forked child, so they would never give anything back."""
         self.lock = RLock()
-        self.borrowers = [thread for thread in self.borrowers if thread == get_ident()]
-        self.give_back(0)
-        if self.pauser and self.pauser != get_ident():
-            self.pauser = 0
+        self.holders = [thread for thread in self.holders if thread == get_ident()]
+        self.release(0)
+        if self.gc_paused_by and self.gc_paused_by != get_ident():
+            self.gc_paused_by = 0
             gc.enable()
 
 
-_BORROWED: Final = _Borrowed()
+_SETTINGS: Final = _ProcessSettings()
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_BORROWED.forget_other_threads)
+    os.register_at_fork(after_in_child=_SETTINGS.forget_other_threads)
 
 
 @contextmanager
@@ -72,10 +72,10 @@ def deep_recursion() -> Iterator[None]:
     """Make room for the deepest tree, until the last thread that needs it has left."""
     thread = get_ident()
     try:
-        _BORROWED.borrow(thread)
+        _SETTINGS.acquire(thread)
         yield
     finally:
-        _BORROWED.give_back(thread)
+        _SETTINGS.release(thread)
 
 
 @contextmanager
@@ -89,11 +89,11 @@ def compiling() -> Iterator[None]:
     collecting = gc.isenabled()
     try:
         if collecting:
-            _BORROWED.pauser = get_ident()
+            _SETTINGS.gc_paused_by = get_ident()
             gc.disable()
         with deep_recursion():
             yield
     finally:
         if collecting:
-            _BORROWED.pauser = 0
+            _SETTINGS.gc_paused_by = 0
             gc.enable()

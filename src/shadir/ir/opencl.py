@@ -41,8 +41,8 @@ def is_seamless(type: Type, layout: Layout) -> bool:
 
 def is_by_value(param: Value) -> bool:
     """Whether a pointer parameter stands for a copy of what it points to."""
-    marks = param.decorations
-    return any(m.kind == spv.Decoration.FuncParamAttr and m.words == _BY_VALUE for m in marks)
+    listed = param.decorations
+    return any(m.kind == spv.Decoration.FuncParamAttr and m.words == _BY_VALUE for m in listed)
 
 
 def private_copy(builder: Builder, source: Value) -> Value:

@@ -158,8 +158,8 @@ class Shader:
         self.variables.append(variable)
         return variable
 
-    def remove_functions(self, doomed: list[Function]) -> None:
-        for function in doomed:
+    def remove_functions(self, removed: list[Function]) -> None:
+        for function in removed:
             function.retire()
         self.drop_retired_functions()
 

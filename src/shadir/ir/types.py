@@ -166,7 +166,7 @@ class StructType(Type):
         super().__init__(STRUCT_KIND)
         self.name = name
         self.members: list[Member] = []
-        self._twin: Type | None = None
+        self._without_layout: Type | None = None
 
     def define(self, members: list[Member]) -> StructType:
         self.members = members
@@ -268,7 +268,7 @@ _POINTER_TAG: Final = 3
 _SAMPLED_TAG: Final = 4
 
 
-def _remember(base: Type, key: int, derived: Type) -> Type:
+def _intern(base: Type, key: int, derived: Type) -> Type:
     return base._derived.setdefault(key, derived)
 
 
@@ -277,25 +277,25 @@ def vector(element: Type, length: int) -> Type:
     if length == 1:
         return element
     key = length << 3 | _VECTOR_TAG
-    return element._derived.get(key) or _remember(element, key, VectorType(element, length))
+    return element._derived.get(key) or _intern(element, key, VectorType(element, length))
 
 
 def matrix(column: Type, length: int) -> Type:
     key = length << 3 | _MATRIX_TAG
-    return column._derived.get(key) or _remember(column, key, MatrixType(column, length))
+    return column._derived.get(key) or _intern(column, key, MatrixType(column, length))
 
 
 def array(element: Type, length: int, stride: int = 0) -> Type:
     """An array of fixed length; for length 0, a runtime array."""
     key = (length << 32 | stride) << 3 | _ARRAY_TAG
     known = element._derived.get(key)
-    return known or _remember(element, key, ArrayType(element, length, stride, None))
+    return known or _intern(element, key, ArrayType(element, length, stride, None))
 
 
 def pointer(pointee: Type, mode: int, stride: int = 0) -> Type:
     key = (stride << 32 | mode) << 3 | _POINTER_TAG
     known = pointee._derived.get(key)
-    return known or _remember(pointee, key, PointerType(pointee, mode, stride))
+    return known or _intern(pointee, key, PointerType(pointee, mode, stride))
 
 
 def image(texel: Type, words: tuple[int, ...]) -> ImageType:
@@ -303,7 +303,7 @@ def image(texel: Type, words: tuple[int, ...]) -> ImageType:
 
 
 def sampled_image(base: ImageType) -> Type:
-    return base._derived.get(_SAMPLED_TAG) or _remember(base, _SAMPLED_TAG, SampledImageType(base))
+    return base._derived.get(_SAMPLED_TAG) or _intern(base, _SAMPLED_TAG, SampledImageType(base))
 
 
 def type_at(type: Type, path: tuple[int, ...]) -> Type:
@@ -335,15 +335,15 @@ def without_layout(type: Type) -> Type:
         return type if unchanged else ArrayType(element, 0, 0, type.spec_length)
     if not isinstance(type, StructType):
         return type
-    if type._twin is None:
+    if type._without_layout is None:
         members = [Member(without_layout(member.type), member.name) for member in type.members]
         laid_out = any(
-            twin.type is not member.type
+            bare.type is not member.type
             or any(decoration.kind in _LAYOUT_DECORATIONS for decoration in member.decorations)
-            for twin, member in zip(members, type.members, strict=True)
+            for bare, member in zip(members, type.members, strict=True)
         )
-        type._twin = StructType(type.name).define(members) if laid_out else type
-    return type._twin
+        type._without_layout = StructType(type.name).define(members) if laid_out else type
+    return type._without_layout
 
 
 def same_shape(a: Type, b: Type) -> bool:

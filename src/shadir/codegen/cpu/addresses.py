@@ -140,7 +140,7 @@ class Address:
 
     def _is_within(self, region: Region, size: int) -> bool:
         count = self._count(region, size).number if region.size.number is not None else None
-        return count is not None and self._v.range(self._offset).high < count
+        return count is not None and self._v.range(self._offset).umax < count
 
 
 def _scaled_index(offset: Value) -> tuple[Value | None, int]:

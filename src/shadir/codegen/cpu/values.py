@@ -95,8 +95,8 @@ class Values:
             return None
         if op in (ops.U2U, ops.S2S, ops.BITCAST):
             given = self.range(value.operands[0], depth + 1)
-            kept = given.high >> width == 0 and (op is not ops.S2S or given.least >= 0)
-            return ranges.unsigned(width, given.low, given.high, given.ones) if kept else None
+            kept = given.umax >> width == 0 and (op is not ops.S2S or given.smin >= 0)
+            return ranges.unsigned(width, given.umin, given.umax, given.mask) if kept else None
         if len(value.operands) != 2:
             return None
         return ranges.result_range(op, *[self.range(each, depth + 1) for each in value.operands])

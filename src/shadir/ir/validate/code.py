@@ -36,7 +36,7 @@ def require(holds: bool, value: Value, message: str) -> None:
 
 
 class CodeValidator:
-    """Walks a function in program order. `scope` is None in code that never runs."""
+    """Walks a function in program order. `node` is None in code that never runs."""
 
     def __init__(
         self, function: Function, globals: set[Value], uses: dict[Value, list[Instr]]
@@ -46,9 +46,9 @@ class CodeValidator:
         self.uses = uses
         self.locals: set[Value] = set(function.locals)
         self.defined: set[Value] = set()
-        self.scope: _Scope | None = _Scope(None)
-        self.scopes: dict[Value, _Scope] = {}
-        self.arrivals: dict[Join, list[_Scope]] = {}
+        self.node: _DomNode | None = _DomNode(None)
+        self.defined_at: dict[Value, _DomNode] = {}
+        self.predecessors: dict[Join, list[_DomNode]] = {}
         self.exits: dict[Join, list[Exit]] = {}
         self.with_wildcards: set[Value] = set()
 
@@ -90,7 +90,7 @@ class CodeValidator:
             if error is not None:
                 raise InvalidIR(instr, f"{instr.op.name}: {error}")
             if instr.op.traits & PASS_THROUGH:
-                _check_passage(instr)
+                _check_pass_through(instr)
             elif instr.op is ops.RETURN:
                 self._return(instr)
             elif instr.op is ops.COPY:
@@ -101,8 +101,8 @@ class CodeValidator:
 
     def _define(self, value: Value) -> None:
         self.defined.add(value)
-        if self.scope is not None:
-            self.scopes[value] = self.scope
+        if self.node is not None:
+            self.defined_at[value] = self.node
 
     def _define_all(self, params: list[Param]) -> None:
         for param in params:
@@ -130,7 +130,7 @@ class CodeValidator:
             return None if operand in self.globals else "is a function that the shader lacks"
         if operand not in self.defined:
             return "is not defined before this in the function"
-        if self.scope is not None and not self.scope.is_within(self.scopes.get(operand)):
+        if self.node is not None and not self.node.is_dominated_by(self.defined_at.get(operand)):
             return "does not dominate this use"
         if operand in self.with_wildcards and user.op is not ops.COPY:
             if not is_step(user):
@@ -167,12 +167,12 @@ class CodeValidator:
             in_place = exit.op is ops.EXIT_IF and is_back_edge(exit.next)
             require(in_place, exit, "a continuing block may break only just before its back edge")
         self.exits[target].append(exit)
-        if self.scope is not None:
-            self.arrivals[target].append(self.scope)
-            self.scope = _Scope(self.scope)
+        if self.node is not None:
+            self.predecessors[target].append(self.node)
+            self.node = _DomNode(self.node)
 
     def _construct(self, construct: Construct, depth: int) -> None:
-        _check_form(construct)
+        _check_construct(construct)
         joins = [construct.merge]
         for block in construct.blocks:
             require(block.parent is construct, construct, "a block does not know its construct")
@@ -181,18 +181,18 @@ class CodeValidator:
         for join in joins:
             require(join.owner is construct, construct, "a join does not know its construct")
             self._params(join.params, join)
-            self.exits[join], self.arrivals[join] = [], []
-        before = self.scope
+            self.exits[join], self.predecessors[join] = [], []
+        before = self.node
         for block in construct.blocks:
             entry = block.entry
             if entry is not None and entry.kind == CONTINUE:
-                self.scope = _meet(self.arrivals[entry])
+                self.node = _join_dominator(self.predecessors[entry])
             else:
-                self.scope = None if before is None else _Scope(before)
+                self.node = None if before is None else _DomNode(before)
             if entry is not None:
                 self._define_all(entry.params)
             self._block(block, construct, depth)
-        self.scope = _meet(self.arrivals[construct.merge])
+        self.node = _join_dominator(self.predecessors[construct.merge])
         self._define_all(construct.merge.params)
         for join in joins:
             found = self.exits.pop(join)
@@ -219,7 +219,7 @@ class CodeValidator:
                 self._operands(param)
 
 
-def _check_passage(instr: Instr) -> None:
+def _check_pass_through(instr: Instr) -> None:
     op = instr.op
     if not may_be_code(op):
         raise InvalidIR(instr, f"{op.name} cannot pass through inside a function")
@@ -231,7 +231,7 @@ def _check_passage(instr: Instr) -> None:
         raise InvalidIR(instr, f"{op.name} {'must' if ends_block else 'cannot'} end its block")
 
 
-def _check_form(construct: Construct) -> None:
+def _check_construct(construct: Construct) -> None:
     operands, blocks = construct.operands, construct.blocks
     require(construct.merge.kind == MERGE, construct, "its merge is of another kind")
     if isinstance(construct, Switch):
@@ -276,37 +276,37 @@ def _wildcard_lengths(deref: Value) -> list[tuple[int, Value | None]]:
     return lengths
 
 
-class _Scope:
+class _DomNode:
     """A stretch of straight code, below the nearest one that dominates it.
 
     `skip` leads further up by a skew-binary stride, so any ancestor is a few steps away.
     """
 
-    def __init__(self, parent: _Scope | None) -> None:
-        self.parent: _Scope = self if parent is None else parent
+    def __init__(self, parent: _DomNode | None) -> None:
+        self.parent: _DomNode = self if parent is None else parent
         self.depth: int = 0 if parent is None else parent.depth + 1
-        self.skip: _Scope = self.parent
+        self.skip: _DomNode = self.parent
         if parent is not None:
             far = parent.skip
             if parent.depth - far.depth == far.depth - far.skip.depth:
                 self.skip = far.skip
 
-    def ancestor(self, depth: int) -> _Scope:
-        scope = self
-        while scope.depth > depth:
-            scope = scope.skip if scope.skip.depth >= depth else scope.parent
-        return scope
+    def ancestor(self, depth: int) -> _DomNode:
+        node = self
+        while node.depth > depth:
+            node = node.skip if node.skip.depth >= depth else node.parent
+        return node
 
-    def is_within(self, other: _Scope | None) -> bool:
+    def is_dominated_by(self, other: _DomNode | None) -> bool:
         return other is not None and self.ancestor(other.depth) is other
 
 
-def _meet(arrivals: list[_Scope]) -> _Scope | None:
+def _join_dominator(predecessors: list[_DomNode]) -> _DomNode | None:
     """The scope after a join, or None if nothing that runs exits to it."""
-    if not arrivals:
+    if not predecessors:
         return None
-    common = arrivals[0]
-    for scope in arrivals:
-        while not scope.is_within(common):
+    common = predecessors[0]
+    for node in predecessors:
+        while not node.is_dominated_by(common):
             common = common.parent
-    return _Scope(common)
+    return _DomNode(common)

@@ -25,29 +25,29 @@ def undefinable(roots: Iterable[Value]) -> tuple[Value, str] | None:
         while stack:
             node, is_leaving = stack.pop()
             if is_leaving:
-                below = [heights[part] + _step(node, part) for part in _parts(node)]
+                below = [heights[part] + _edge_depth(node, part) for part in _dependencies(node)]
                 heights[node] = max(below, default=0)
             elif node not in heights:
                 if node in entered:
                     return root, "its definition goes round in a circle"
                 entered.add(node)
                 stack.append((node, True))
-                stack += [(part, False) for part in _parts(node)]
+                stack += [(part, False) for part in _dependencies(node)]
         if heights[root] > MAX_DEFINITION_DEPTH:
             return root, f"its definition nests more than {MAX_DEFINITION_DEPTH} deep"
     return None
 
 
-def _step(node: Value | Type, part: Value | Type) -> int:
+def _edge_depth(node: Value | Type, part: Value | Type) -> int:
     """Specialisation constants may form chains of any length."""
     is_chain = isinstance(node, Declaration) and isinstance(part, Declaration)
     return 0 if is_chain and not node.decorations else 1
 
 
-def _parts(node: Value | Type) -> list[Value | Type]:
+def _dependencies(node: Value | Type) -> list[Value | Type]:
     """What must be defined ahead of something."""
     if isinstance(node, Type):
-        return [*_ids(node.decorations), *_parts_of_type(node)]
+        return [*_ids(node.decorations), *_type_dependencies(node)]
     if isinstance(node, Function) or node.op.extended_set:
         return []  # These may be named before they are defined.
     parts: list[Value | Type] = [node.type, *node.operands, *_ids(node.decorations)]
@@ -58,7 +58,7 @@ def _parts(node: Value | Type) -> list[Value | Type]:
     return parts
 
 
-def _parts_of_type(type: Type) -> list[Value | Type]:
+def _type_dependencies(type: Type) -> list[Value | Type]:
     if isinstance(type, types.ArrayType):
         return [type.element] if type.spec_length is None else [type.element, type.spec_length]
     if isinstance(type, types.StructType):

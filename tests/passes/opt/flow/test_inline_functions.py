@@ -3,7 +3,7 @@ from support.ir import check, parse, run
 
 from shadir.ir.edit.returns import can_unify_returns
 from shadir.passes.opt.flow.dead_cf import DEAD_CF
-from shadir.passes.opt.flow.inline_functions import GROWTH_ALLOWANCE, INLINE_FUNCTIONS
+from shadir.passes.opt.flow.inline_functions import GROWTH_BUDGET, INLINE_FUNCTIONS
 
 
 def test_dont_inline_is_honoured():
@@ -150,7 +150,7 @@ def test_a_call_tree_that_doubles_at_each_level_is_held_back():
         )
     )
     assert INLINE_FUNCTIONS.run(shader, policy="all")
-    assert sum(len(each.instructions()) for each in shader.functions) < 1.1 * GROWTH_ALLOWANCE
+    assert sum(len(each.instructions()) for each in shader.functions) < 1.1 * GROWTH_BUDGET
 
 
 def test_a_return_that_is_never_reached_is_dropped():

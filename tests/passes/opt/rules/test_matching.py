@@ -10,7 +10,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Shader
 from shadir.ir.validate.shader import validate
-from shadir.passes.opt.rules.index import ALL_RULES, Book
+from shadir.passes.opt.rules.index import ALL_RULES, RuleIndex
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.rules.terms import Number, Var, k, m
 from shadir.verify.prover.shapes import operand_shapes, typings
@@ -80,9 +80,9 @@ def numbers_of(constant):
 def fires(rule, instance):
     expected = instance.result()
     matcher = Matcher(instance.builder, FloatRules(instance.shader))
-    page = Book([rule]).page(instance.root.op)
-    assert page.may_match(instance.root)
-    result = matcher.rewrite(page, instance.root)
+    op_rules = RuleIndex([rule]).for_op(instance.root.op)
+    assert op_rules.may_match(instance.root)
+    result = matcher.rewrite(op_rules, instance.root)
     if result is not None:
         instance.root.replace_with(result)
         validate(instance.shader)

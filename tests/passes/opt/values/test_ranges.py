@@ -15,11 +15,11 @@ NEAR_EDGES = [0, 1, 2, 3, 4, 7, 8, 15, 16, 126, 127, 128, 129, 254, 255]
 
 
 def holds(range, bits):
-    in_bounds = range.low <= bits <= range.high
+    in_bounds = range.umin <= bits <= range.umax
     return (
         in_bounds
-        and range.least <= to_signed(range.width, bits) <= range.most
-        and not bits & ~range.ones
+        and range.smin <= to_signed(range.width, bits) <= range.smax
+        and not bits & ~range.mask
     )
 
 

@@ -31,17 +31,17 @@ def anchor_merges(function: Function) -> bool:
         return False
     builder, changed = Builder(function), False
     for construct in DOMINANCE.of(function).constructs:
-        idle = _idle_arm(construct)
-        if idle is None or not _gives_plain_values(construct):
+        arm = _arm_without_exit(construct)
+        if arm is None or not _gives_plain_values(construct):
             continue
         close(builder, construct)
         merge, never = construct.merge, builder.constants.boolean(False)
-        builder.at_start(idle).exit(merge, builder.undefined_args(merge), never)
+        builder.at_start(arm).exit(merge, builder.undefined_args(merge), never)
         changed = True
     return changed
 
 
-def _idle_arm(construct: Construct) -> Block | None:
+def _arm_without_exit(construct: Construct) -> Block | None:
     """An arm with no exit to the merge, if there are several such exits and all in one arm."""
     exits = construct.merge.exits
     if len(exits) < 2 or len(construct.blocks) < 2 or isinstance(construct, Loop):

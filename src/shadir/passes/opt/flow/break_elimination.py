@@ -29,84 +29,84 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 
 # A conditional break needs no merge of its own, so a few of them are shorter left as they are.
-_MOST_CONDITIONAL_BREAKS: Final = 2
-_MOST_BREAKS: Final = 16
+_MAX_CONDITIONAL_BREAKS: Final = 2
+_MAX_BREAKS: Final = 16
 
 
-def dissolve(builder: Builder, scope: Construct, body: Block, heights: dict[Instr, int]) -> bool:
+def unwrap(builder: Builder, scope: Construct, body: Block, heights: dict[Instr, int]) -> bool:
     """Replace a construct by `body`, the only one of its blocks that runs, if ifs can say it.
 
     Calls that go from the inside out may share `heights`, so that nested scopes cost one look.
     """
     inside = [exit for exit in scope.merge.exits if is_within(exit, body)]
     if inside and inside != [body.terminator]:
-        forks = _forks_on_the_way(inside, body)
-        if forks is None or depth_of(body) + height_of(body, heights) + len(inside) > MAX_NESTING:
+        path = _branches_to_breaks(inside, body)
+        if path is None or depth_of(body) + height_of(body, heights) + len(inside) > MAX_NESTING:
             return False
-        for fork in forks:
-            heights.pop(fork, None)
-        _gather_exits(builder, body, scope.merge, forks)
+        for branch in path:
+            heights.pop(branch, None)
+        _gather_exits(builder, body, scope.merge, path)
     hoist_block(scope, body)
     return True
 
 
-def _forks_on_the_way(breaks: list[Exit], body: Block) -> set[Instr] | None:
+def _branches_to_breaks(breaks: list[Exit], body: Block) -> set[Instr] | None:
     """The ifs and conditional exits that lead to breaks, unless the rest cannot move into one."""
     conditional = [exit for exit in breaks if exit.op is ops.EXIT_IF]
-    if len(breaks) > _MOST_BREAKS or len(conditional) > _MOST_CONDITIONAL_BREAKS:
+    if len(breaks) > _MAX_BREAKS or len(conditional) > _MAX_CONDITIONAL_BREAKS:
         return None
-    forks: set[Instr] = set(conditional)
+    path: set[Instr] = set(conditional)
     for exit in breaks:
         block = exit.block
         while block is not body:
-            fork = block.parent
-            if not isinstance(fork, If) or not _has_one_way_on(fork):
+            branch = block.parent
+            if not isinstance(branch, If) or not _has_single_yield(branch):
                 return None
-            forks.add(fork)
-            block = fork.block
+            path.add(branch)
+            block = branch.block
     # Code that moves into an arm can no longer fall into another case or leave its own if.
     end = body.terminator
     if isinstance(end, Exit) and end.target.owner is body.parent and end not in breaks:
         return None
-    return forks
+    return path
 
 
-def _has_one_way_on(fork: If) -> bool:
-    exits = fork.merge.exits
+def _has_single_yield(branch: If) -> bool:
+    exits = branch.merge.exits
     return not exits or (len(exits) == 1 and exits[0].op is ops.EXIT)
 
 
-def _gather_exits(builder: Builder, block: Block, target: Join, forks: set[Instr]) -> None:
+def _gather_exits(builder: Builder, block: Block, target: Join, path: set[Instr]) -> None:
     """Leave a block with no exit to `target` but its terminator."""
     instr = block.first
-    while instr is not None and instr not in forks:
+    while instr is not None and instr not in path:
         instr = instr.next
     if instr is None:
         return
-    fork = _as_if(builder, instr) if isinstance(instr, Exit) else instr
-    assert isinstance(fork, If) and fork.next is not None
-    if fork.merge.exits:
-        way_on = fork.merge.exits[0]
-        bind_params(fork.merge, way_on.args)
-        way_on.block.splice(fork.next, block.terminator, way_on)
-        way_on.remove()
+    branch = _as_if(builder, instr) if isinstance(instr, Exit) else instr
+    assert isinstance(branch, If) and branch.next is not None
+    if branch.merge.exits:
+        only_yield = branch.merge.exits[0]
+        bind_params(branch.merge, only_yield.args)
+        only_yield.block.splice(branch.next, block.terminator, only_yield)
+        only_yield.remove()
     else:
-        remove_from(fork.next)
-        fork.merge.remove_params(fork.merge.params.copy())
-    results = mirror_params(target, fork.merge)
-    for arm in fork.blocks:
-        _gather_exits(builder, arm, target, forks)
+        remove_from(branch.next)
+        branch.merge.remove_params(branch.merge.params.copy())
+    results = mirror_params(target, branch.merge)
+    for arm in branch.blocks:
+        _gather_exits(builder, arm, target, path)
         end = arm.terminator
         if isinstance(end, Exit) and end.target is target:
-            end.retarget(fork.merge, end.args)
+            end.retarget(branch.merge, end.args)
     builder.at_end(block).exit(target, results)
 
 
 def _as_if(builder: Builder, exit: Exit) -> If:
-    fork = builder.move_before(exit).emit_if(exit.condition)
-    taken, other = (fork.then, fork.otherwise) if exit.when else (fork.otherwise, fork.then)
+    branch = builder.move_before(exit).emit_if(exit.condition)
+    taken, other = (branch.then, branch.otherwise) if exit.when else (branch.otherwise, branch.then)
     builder.at_end(taken).exit(exit.target, exit.args)
-    builder.at_end(other).exit(fork.merge, [])
-    exit.hand_notes_to(fork)
+    builder.at_end(other).exit(branch.merge, [])
+    exit.hand_notes_to(branch)
     exit.remove()
-    return fork
+    return branch

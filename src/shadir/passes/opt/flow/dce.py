@@ -28,34 +28,34 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 # The mark of a live instruction. Until it is found to be live, its mark is its place in the code.
 _LIVE: Final = -1
 # The place of a parameter, which is in no block.
-_NOWHERE: Final = 1 << 29
+_PARAM_INDEX: Final = 1 << 29
 
 
-class _Liveness:
+class _LiveMarker:
     """Goes through the code from its end, which meets most users ahead of what they use."""
 
     def __init__(self, function: Function) -> None:
         self._code: list[Instr] = []
         self._roots: list[Instr] = []
         # What was found to be live only after the sweep had passed it.
-        self._behind: list[Instr] = []
-        self._unsettled = 0
+        self._worklist: list[Instr] = []
+        self._unmarked = 0
         # The stores that wait for their variable to be found live.
         self._writes: dict[Value, list[Instr]] = {}
         self._is_only_function = len(function.shader.functions) == 1
         for param in function.params:
             param.mark = _LIVE
         self._reset(function.body, None)
-        self._place = len(self._code)
+        self._cursor = len(self._code)
         for root in self._roots:
-            self._need(root)
-        while self._place:
-            self._place -= 1
-            if self._code[self._place].mark == _LIVE:
-                self._follow(self._code[self._place])
-            while self._behind:
-                self._follow(self._behind.pop())
-        self.all_live = self._unsettled == 0
+            self._mark_live(root)
+        while self._cursor:
+            self._cursor -= 1
+            if self._code[self._cursor].mark == _LIVE:
+                self._propagate(self._code[self._cursor])
+            while self._worklist:
+                self._propagate(self._worklist.pop())
+        self.all_live = self._unmarked == 0
 
     def _reset(self, block: Block, loop: Loop | None) -> None:
         if block.entry is not None:
@@ -75,7 +75,7 @@ class _Liveness:
             elif op.traits & READS:
                 self._reset_read(instr, loop)
             if op is not ops.UNREACHABLE or block.parent is None:
-                self._unsettled += 1
+                self._unmarked += 1
             instr = instr.next
 
     def _reset_construct(self, construct: Construct, loop: Loop | None) -> None:
@@ -109,48 +109,48 @@ class _Liveness:
             self._roots.append(loop)
 
     def _reset_params(self, join: Join) -> None:
-        self._unsettled += len(join.params)
+        self._unmarked += len(join.params)
         for param in join.params:
-            param.mark = _NOWHERE
+            param.mark = _PARAM_INDEX
 
-    def _need(self, value: Value) -> None:
+    def _mark_live(self, value: Value) -> None:
         if isinstance(value, Instr) and value.mark != _LIVE:
-            if value.mark >= self._place:
-                self._behind.append(value)
+            if value.mark >= self._cursor:
+                self._worklist.append(value)
             value.mark = _LIVE
 
-    def _follow(self, instr: Instr) -> None:
-        self._unsettled -= 1
+    def _propagate(self, instr: Instr) -> None:
+        self._unmarked -= 1
         op = instr.op
         if op is ops.EXIT_IF:
-            self._need(instr.operands[-1])
+            self._mark_live(instr.operands[-1])
         elif op is ops.DEREF_VAR:
             if instr.operands[0] in self._writes:
                 for write in self._writes.pop(instr.operands[0]):
-                    self._need(write)
+                    self._mark_live(write)
         elif op is not ops.EXIT:
             for operand in instr.operands:
-                self._need(operand)
+                self._mark_live(operand)
         parent = instr.block.parent
         if parent is not None:
-            self._need(parent)
+            self._mark_live(parent)
         if op.traits & STRUCTURE:
-            self._follow_structure(instr)
+            self._propagate_structure(instr)
 
-    def _follow_structure(self, instr: Instr) -> None:
+    def _propagate_structure(self, instr: Instr) -> None:
         if isinstance(instr, Param) and instr.join is not None:
-            self._need(instr.join.owner)
+            self._mark_live(instr.join.owner)
             for exit in instr.join.exits:
-                self._need(exit.operands[instr.index])
+                self._mark_live(exit.operands[instr.index])
         elif isinstance(instr, Construct):
-            self._need_exits(instr.merge)
+            self._mark_exits_live(instr.merge)
             for block in instr.blocks:
                 if block.entry is not None:
-                    self._need_exits(block.entry)
+                    self._mark_exits_live(block.entry)
 
-    def _need_exits(self, join: Join) -> None:
+    def _mark_exits_live(self, join: Join) -> None:
         for exit in join.exits:
-            self._need(exit)
+            self._mark_live(exit)
 
 
 def _sweep(function: Function, block: Block) -> None:
@@ -177,7 +177,7 @@ def _sweep_params(join: Join) -> None:
 
 
 def eliminate_dead_code(function: Function) -> bool:
-    if _Liveness(function).all_live:
+    if _LiveMarker(function).all_live:
         return False
     _sweep(function, function.body)
     return True

@@ -29,21 +29,16 @@ from shadir.ir.control import (
     remove_from,
 )
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.control import (
-    bind_params,
-    cut_after,
-    lone_exit,
-    move_contents,
-)
+from shadir.ir.edit.control import bind_params, cut_after, lone_exit, move_contents
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.flow.break_elimination import dissolve
-from shadir.passes.opt.flow.single_iteration_loops import replace_one_trip_loop
+from shadir.passes.opt.flow.break_elimination import unwrap
+from shadir.passes.opt.flow.single_iteration_loops import replace_single_iteration_loop
 
 
-class _Cleaner:
+class _ControlFlowSimplifier:
     def __init__(self, function: Function) -> None:
         self.builder = Builder(function)
         self.heights: dict[Instr, int] = {}
@@ -69,7 +64,7 @@ class _Cleaner:
         self._zero_if_undefined(construct)
         if isinstance(construct, Switch):
             self._drop_dead_cases(construct)
-        if not construct.merge.exits and not _is_dead_end(construct.next):
+        if not construct.merge.exits and not _is_unreachable_stub(construct.next):
             cut_after(self.builder, construct)
             self.changed = True
         if isinstance(construct, If):
@@ -98,73 +93,75 @@ class _Cleaner:
             remove_from(exit)
         self.changed = True
 
-    def _if(self, fork: If) -> bool:
-        condition = fork.condition
+    def _if(self, branch: If) -> bool:
+        condition = branch.condition
         if isinstance(condition, Constant):
-            taken, other = fork.blocks if condition.bits else fork.blocks[::-1]
-            return dissolve(self.builder, fork, taken, self.heights) or self._empty_out(other, fork)
+            taken, other = branch.blocks if condition.bits else branch.blocks[::-1]
+            return unwrap(self.builder, branch, taken, self.heights) or self._empty_out(
+                other, branch
+            )
         changed = condition.op is ops.NOT
         if changed:
-            fork.set_operand(0, condition.operands[0])
-            fork.blocks.reverse()
-        return self._flatten(fork) or changed
+            branch.set_operand(0, condition.operands[0])
+            branch.blocks.reverse()
+        return self._flatten(branch) or changed
 
-    def _empty_out(self, arm: Block, fork: If) -> bool:
+    def _empty_out(self, arm: Block, branch: If) -> bool:
         exit = lone_exit(arm)
-        if exit is not None and exit.target is fork.merge:
+        if exit is not None and exit.target is branch.merge:
             return False
         release_block(arm)
-        self.builder.at_end(arm).exit(fork.merge, self.builder.undefined_args(fork.merge))
+        self.builder.at_end(arm).exit(branch.merge, self.builder.undefined_args(branch.merge))
         return True
 
-    def _flatten(self, fork: If) -> bool:
+    def _flatten(self, branch: If) -> bool:
         """If at most one arm reaches the merge, move that arm out, and the other too if it can."""
-        exits = fork.merge.exits
+        exits = branch.merge.exits
         if len(exits) > 1 or (exits and exits[0].op is not ops.EXIT):
             return False
         if exits:
-            staying = fork.then if exits[0].block is fork.otherwise else fork.otherwise
+            staying = branch.then if exits[0].block is branch.otherwise else branch.otherwise
         else:
-            staying = fork.otherwise if lone_exit(fork.otherwise) else fork.then
-        moving = fork.then if staying is fork.otherwise else fork.otherwise
-        changed = not exits or bool(fork.merge.params) or lone_exit(moving) is None
+            staying = branch.otherwise if lone_exit(branch.otherwise) else branch.then
+        moving = branch.then if staying is branch.otherwise else branch.otherwise
+        changed = not exits or bool(branch.merge.params) or lone_exit(moving) is None
         if changed:
-            self._move_out(fork, moving)
+            self._move_out(branch, moving)
         leaving = lone_exit(staying)
-        if leaving is None or fork.control:
+        if leaving is None or branch.control:
             return changed
-        when = staying is fork.then
-        self.builder.move_before(fork).exit(leaving.target, leaving.args, fork.condition, when)
-        fork.remove()
+        when = staying is branch.then
+        self.builder.move_before(branch).exit(leaving.target, leaving.args, branch.condition, when)
+        branch.remove()
         return True
 
-    def _move_out(self, fork: If, arm: Block) -> None:
-        following, end = fork.next, arm.terminator
+    def _move_out(self, branch: If, arm: Block) -> None:
+        following, end = branch.next, arm.terminator
         assert following is not None
-        if isinstance(end, Exit) and end.target is fork.merge:
-            bind_params(fork.merge, end.args)
-            move_contents(arm, fork.block, following)
+        if isinstance(end, Exit) and end.target is branch.merge:
+            bind_params(branch.merge, end.args)
+            move_contents(arm, branch.block, following)
             end.remove()
         else:
             remove_from(following)
-            fork.merge.remove_params(fork.merge.params.copy())
-            move_contents(arm, fork.block, None)
-        self.builder.at_end(arm).exit(fork.merge, [])
+            branch.merge.remove_params(branch.merge.params.copy())
+            move_contents(arm, branch.block, None)
+        self.builder.at_end(arm).exit(branch.merge, [])
 
     def _drop_dead_cases(self, switch: Switch) -> None:
         selector, cases = switch.selector, switch.cases
         default = next(case for case in cases if case.is_default)
         if isinstance(selector, Constant):
             chosen = next((case for case in cases if selector.bits in case.values), default)
-            kept = self._run_from(chosen, cases)
+            kept = self._fallthrough_chain(chosen, cases)
             if default not in kept:
                 kept[-1].is_default = True
         else:
-            kept = [case for case in cases if case is default or not _is_like(case, default)]
+            kept = [case for case in cases if case is default or not _equals_default(case, default)]
         if len(kept) < len(cases):
             self._keep_cases(switch, kept)
 
-    def _run_from(self, first: Case, cases: list[Case]) -> list[Case]:
+    def _fallthrough_chain(self, first: Case, cases: list[Case]) -> list[Case]:
         """A case and those that it falls into, joined into one where nothing else leads there."""
         run = [first]
         for case in cases[cases.index(first) + 1 :]:
@@ -195,7 +192,7 @@ class _Cleaner:
         case = switch.cases[0]
         changed = bool(case.join.params)
         bind_params(case.join, [param.operands[0] for param in case.join.params])
-        return dissolve(self.builder, switch, case, self.heights) or changed
+        return unwrap(self.builder, switch, case, self.heights) or changed
 
     def _loop(self, loop: Loop) -> bool:
         changed = False
@@ -205,14 +202,14 @@ class _Cleaner:
             target.params.clear()
             self.builder.at_end(loop.continuing).unreachable()
             changed = True
-        scope = replace_one_trip_loop(self.builder, loop)
+        scope = replace_single_iteration_loop(self.builder, loop)
         if scope is None:
             return changed
-        dissolve(self.builder, scope, scope.blocks[0], self.heights)
+        unwrap(self.builder, scope, scope.blocks[0], self.heights)
         return True
 
 
-def _is_dead_end(instr: Instr | None) -> bool:
+def _is_unreachable_stub(instr: Instr | None) -> bool:
     """Whether it is all that `Builder.unreachable` would leave of a block."""
     if isinstance(instr, Exit) and instr.op is ops.EXIT and in_continuing(instr.block):
         return all(arg.op is ops.UNDEF for arg in instr.operands)
@@ -225,7 +222,7 @@ def _is_same_exit(exit: Exit, other: Instr | None) -> bool:
     return other.target is exit.target and other.operands == exit.args
 
 
-def _is_like(case: Case, default: Case) -> bool:
+def _equals_default(case: Case, default: Case) -> bool:
     """Whether both only exit, in the same way, and nothing falls into `case`."""
     exit, other = lone_exit(case), lone_exit(default)
     if exit is None or other is None or case.join.exits or exit.target.kind == CASE:
@@ -235,7 +232,7 @@ def _is_like(case: Case, default: Case) -> bool:
 
 def remove_dead_control_flow(function: Function) -> bool:
     dominance = DOMINANCE.of(function)
-    return bool(dominance.constructs) and _Cleaner(function).run(dominance)
+    return bool(dominance.constructs) and _ControlFlowSimplifier(function).run(dominance)
 
 
 DEAD_CF: Final = Pass(

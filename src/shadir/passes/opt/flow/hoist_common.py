@@ -19,20 +19,20 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ENDS_INVOCATION, ORDERS, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.values.value_numbering import Numbering
+from shadir.passes.opt.values.value_numbering import ValueNumbering
 
-_MAY_NOT_GO_ON: Final = STRUCTURE | ORDERS | ENDS_INVOCATION
+_MAY_NOT_FALL_THROUGH: Final = STRUCTURE | ORDERS | ENDS_INVOCATION
 
 
 class _Hoister:
     def __init__(self, function: Function, speculate: bool) -> None:
         self.dominance = DOMINANCE.of(function)
-        self.numbering = Numbering(self.dominance)
+        self.numbering = ValueNumbering(self.dominance)
         self.shader = function.shader
         self.speculate = speculate
         # The blocks that the walk is in, and the instructions that each is sure to reach.
         self.open: set[Block] = set()
-        self.certain: set[Instr] = set()
+        self.must_execute: set[Instr] = set()
         self.changed = False
         for param in function.params:
             self.numbering.number(param)
@@ -40,19 +40,19 @@ class _Hoister:
     def walk(self, block: Block) -> None:
         self.open.add(block)
         self._number_params(block.entry.params if block.entry is not None else [])
-        certain = isinstance(block.parent, If)
+        must_execute = isinstance(block.parent, If)
         instr = block.first
         while instr is not None:
             following = instr.next
             self.numbering.number(instr)
-            certain = certain and not instr.op.traits & _MAY_NOT_GO_ON
+            must_execute = must_execute and not instr.op.traits & _MAY_NOT_FALL_THROUGH
             if isinstance(instr, Construct):
                 for inner in instr.blocks:
                     self.walk(inner)
                 self._number_params(instr.merge.params)
-            elif (certain or self.speculate) and _depends_on_operands_alone(instr):
-                if certain:
-                    self.certain.add(instr)
+            elif (must_execute or self.speculate) and _is_hoistable(instr):
+                if must_execute:
+                    self.must_execute.add(instr)
                 self._merge(instr)
             instr = following
         self.open.remove(block)
@@ -62,41 +62,43 @@ class _Hoister:
             self.numbering.number(param)
 
     def _merge(self, instr: Instr) -> None:
-        twin = self.numbering.last_equal_or_add(instr)
-        if twin is not None and (self.dominance.dominates(twin, instr) or self._hoist(twin, instr)):
-            instr.replace_with(twin)
+        earlier = self.numbering.last_equal_or_add(instr)
+        if earlier is None:
+            return
+        if self.dominance.dominates(earlier, instr) or self._hoist(earlier, instr):
+            instr.replace_with(earlier)
             self.changed = True
-        elif twin is not None:
+        else:
             self.numbering.add(instr)
 
-    def _hoist(self, twin: Instr, instr: Instr) -> bool:
-        """Move `twin` up into the innermost block that holds both."""
-        construct = twin.block.parent
-        if construct is None or twin.block in self.open or twin.position == UNREACHABLE:
+    def _hoist(self, earlier: Instr, instr: Instr) -> bool:
+        """Move `earlier` up into the innermost block that holds both."""
+        construct = earlier.block.parent
+        if construct is None or earlier.block in self.open or earlier.position == UNREACHABLE:
             return False
         while construct.block not in self.open and construct.block.parent is not None:
             construct = construct.block.parent
-        if not self._is_in_both_arms(construct, twin, instr) and not (
-            self.speculate and is_safe_to_speculate(self.shader, twin)
+        if not self._is_in_both_arms(construct, earlier, instr) and not (
+            self.speculate and is_safe_to_speculate(self.shader, earlier)
         ):
             return False
-        for operand in twin.operands:
+        for operand in earlier.operands:
             if isinstance(operand, Instr) and not self.dominance.dominates(operand, construct):
                 return False
-        twin.unlink()
-        construct.block.insert(twin, construct)
-        twin.position = construct.position
-        self.certain.discard(twin)
+        earlier.unlink()
+        construct.block.insert(earlier, construct)
+        earlier.position = construct.position
+        self.must_execute.discard(earlier)
         return True
 
     def _is_in_both_arms(self, construct: Construct, a: Instr, b: Instr) -> bool:
         if a.operands[0].op.is_deref and alias.needs_uniform_index(a.operands[0]):
             return False
         same_if = a.block.parent is construct and b.block.parent is construct
-        return same_if and a in self.certain and b in self.certain
+        return same_if and a in self.must_execute and b in self.must_execute
 
 
-def _depends_on_operands_alone(instr: Instr) -> bool:
+def _is_hoistable(instr: Instr) -> bool:
     if instr.flags & flags.PINNED or not instr.operands:
         return False
     return instr.op.pure or (instr.op is ops.LOAD and alias.is_read_only(instr.operands[0]))

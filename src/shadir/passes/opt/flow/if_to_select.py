@@ -22,12 +22,12 @@ from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 # Free instructions count too, or a deep nest of them would be looked through again at each level.
-_LONGEST_ARM: Final = 256
+_MAX_ARM_LENGTH: Final = 256
 # About what drivers flatten by themselves.
-_DRIVERS_LIMIT: Final = 8
+_DEFAULT_LIMIT: Final = 8
 
 
-class _Flattener:
+class _IfConverter:
     def __init__(self, function: Function, limit: int) -> None:
         self.builder = Builder(function)
         self.limit = limit
@@ -40,44 +40,44 @@ class _Flattener:
             if isinstance(exit.next, Exit):
                 self._join_exits(exit, exit.next)
         for construct in dominance.constructs:
-            if isinstance(construct, If) and self._is_worth_it(construct):
-                self._flatten(construct)
+            if isinstance(construct, If) and self._is_profitable(construct):
+                self._convert(construct)
         return self.changed
 
-    def _is_worth_it(self, fork: If) -> bool:
-        if fork.control & spv.SelectionControl.DontFlatten or len(fork.merge.exits) != 2:
+    def _is_profitable(self, branch: If) -> bool:
+        if branch.control & spv.SelectionControl.DontFlatten or len(branch.merge.exits) != 2:
             return False
-        if not all(self._can_select(param) for param in fork.merge.params):
+        if not all(self._can_select(param) for param in branch.merge.params):
             return False
         cost = 0
-        for arm in fork.blocks:
+        for arm in branch.blocks:
             end = arm.terminator
-            if not isinstance(end, Exit) or end.target is not fork.merge:
+            if not isinstance(end, Exit) or end.target is not branch.merge:
                 return False
-            own = speculation_cost(self.shader, end, _LONGEST_ARM)
+            own = speculation_cost(self.shader, end, _MAX_ARM_LENGTH)
             if own is None:
                 return False
             cost += own
-        limit = min(self.limit, _DRIVERS_LIMIT) if _yields_undefined(fork) else self.limit
-        return cost <= limit or bool(fork.control & spv.SelectionControl.Flatten)
+        limit = min(self.limit, _DEFAULT_LIMIT) if _yields_undefined(branch) else self.limit
+        return cost <= limit or bool(branch.control & spv.SelectionControl.Flatten)
 
     def _can_select(self, param: Param) -> bool:
         if param.decorations or not param.type.plain or param.flags & flags.INVARIANT:
             return False
         return param.type.components > 0 or (self.selects_aggregates and param.type.length > 0)
 
-    def _flatten(self, fork: If) -> None:
-        for arm in fork.blocks:
+    def _convert(self, branch: If) -> None:
+        for arm in branch.blocks:
             last = arm.terminator.prev
             if arm.first is not None and last is not None:
-                fork.hand_notes_to(arm.first)
-                fork.block.splice(arm.first, last, fork)
-                arm.terminator.hand_notes_to(fork)
-        yes, no = fork.then.terminator.operands, fork.otherwise.terminator.operands
-        for param in fork.merge.params:
-            chosen = self._select(fork, param, fork.condition, yes[param.index], no[param.index])
-            param.replace_uses(chosen)
-        fork.remove()
+                branch.hand_notes_to(arm.first)
+                branch.block.splice(arm.first, last, branch)
+                arm.terminator.hand_notes_to(branch)
+        yes, no = branch.then.terminator.operands, branch.otherwise.terminator.operands
+        for param in branch.merge.params:
+            at = param.index
+            param.replace_uses(self._select(branch, param, branch.condition, yes[at], no[at]))
+        branch.remove()
         self.changed = True
 
     def _join_exits(self, first: Exit, second: Exit) -> None:
@@ -106,14 +106,14 @@ class _Flattener:
         return select
 
 
-def _yields_undefined(fork: If) -> bool:
+def _yields_undefined(branch: If) -> bool:
     """A select would put the other arm's value where a shader may rely on a driver's zero."""
-    return any(arg.op is ops.UNDEF for exit in fork.merge.exits for arg in exit.operands)
+    return any(arg.op is ops.UNDEF for exit in branch.merge.exits for arg in exit.operands)
 
 
 def if_to_select(function: Function, limit: int) -> bool:
     dominance = DOMINANCE.of(function)
-    return bool(dominance.constructs) and _Flattener(function, limit).run(dominance)
+    return bool(dominance.constructs) and _IfConverter(function, limit).run(dominance)
 
 
 IF_TO_SELECT: Final = Pass(
@@ -121,7 +121,7 @@ IF_TO_SELECT: Final = Pass(
     FUNCTION_SCOPE,
     if_to_select,
     "Replace an if whose arms only compute by selects",
-    options={"limit": _DRIVERS_LIMIT},
+    options={"limit": _DEFAULT_LIMIT},
     needs=[DOMINANCE],
     settles=True,
 )

@@ -14,16 +14,16 @@ from shadir.ir.types import PointerType
 from shadir.ir.values import Constant, Value
 
 # OpFunction, OpLabel and OpFunctionEnd.
-_FUNCTION_FRAME: Final = 3
+_FUNCTION_OVERHEAD: Final = 3
 # A body is tried on each call's arguments only up to this many instructions in all.
-_MOST_TRIED: Final = 2048
+_MAX_TRIED: Final = 2048
 
 
 def is_smaller_inlined(function: Function, code: list[Instr], size: int) -> bool:
     """Whether copies of a body of this size, return included, cost less than calling it."""
     calls = function.users()
     body = size - 1 + len(function.locals)
-    kept = _FUNCTION_FRAME + len(function.params) + body + 1 + len(calls)
+    kept = _FUNCTION_OVERHEAD + len(function.params) + body + 1 + len(calls)
     inlined = body * len(calls)
     guessed = 0
     for index, param in enumerate(function.params):
@@ -39,7 +39,7 @@ def is_smaller_inlined(function: Function, code: list[Instr], size: int) -> bool
             guessed += constants * param.use_count // 2
     if inlined - guessed <= kept:
         return True
-    if len(code) * len(calls) > _MOST_TRIED:
+    if len(code) * len(calls) > _MAX_TRIED:
         return False
     return inlined - sum([_count_folded(function, code, call) for call in calls]) <= kept
 

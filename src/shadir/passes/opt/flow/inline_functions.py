@@ -29,11 +29,11 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.opt.flow.inline_costs import is_smaller_inlined
-from shadir.passes.opt.flow.inlined_at import mark_as_inlined
+from shadir.passes.opt.flow.inlined_at import add_inlined_at
 
 POLICIES: Final = ("all", "once", "size")
 # Copies of bodies may add this many instructions, and twice the module's own.
-GROWTH_ALLOWANCE: Final = 100_000
+GROWTH_BUDGET: Final = 100_000
 
 
 class _Callee:
@@ -42,14 +42,14 @@ class _Callee:
     def __init__(self, function: Function, instructions: list[Instr]) -> None:
         self.function = function
         self.returns = [instr for instr in instructions if instr.op is ops.RETURN]
-        self.can_stop = any(_stops(instr) for instr in instructions)
+        self.ends_invocation = any(_ends_invocation(instr) for instr in instructions)
         self.height = -1
 
     def fits(self, call: Instr) -> bool:
         if self.height < 0:
             # Unifying returns wraps the body, and puts an `if` after loops.
             self.height = height_of(self.function.body) + 2
-        if (self.can_stop or not self.returns) and in_continuing(call.block):
+        if (self.ends_invocation or not self.returns) and in_continuing(call.block):
             return False
         return depth_of(call.block) + self.height <= MAX_NESTING
 
@@ -58,7 +58,7 @@ class _Callee:
         self.returns = [self.function.body.terminator]
 
 
-def _stops(instr: Instr) -> bool:
+def _ends_invocation(instr: Instr) -> bool:
     return instr.op.terminates and instr.op is not ops.RETURN and instr.op is not ops.EXIT
 
 
@@ -91,20 +91,20 @@ def _choose(graph: CallGraph, roots: set[Function], policy: str) -> dict[Functio
     chosen: dict[Function, _Callee] = {}
     # Each function's size once the chosen ones are inlined into it.
     sizes: dict[Function, int] = {}
-    growth, allowance = 0, GROWTH_ALLOWANCE
+    growth, budget = 0, GROWTH_BUDGET
     for function in graph.bottom_up:
         copies = function.use_count - (0 if function in roots else 1)
         if not function.use_count or not _may_inline(function) or (copies and policy == "once"):
             continue
         instructions = function.instructions()
         size = sizes[function] = 0 if policy == "once" else _size(instructions, chosen, sizes)
-        allowance += 2 * len(instructions)
+        budget += 2 * len(instructions)
         # An invariant expression must not depend on how often this shader calls a part of it.
         by_size = policy == "size" and not any(i.flags & flags.INVARIANT for i in instructions)
         if copies and by_size and not is_smaller_inlined(function, instructions, size):
             continue
         callee = _Callee(function, instructions)
-        if growth + copies * size <= allowance and can_unify_returns(function, callee.returns):
+        if growth + copies * size <= budget and can_unify_returns(function, callee.returns):
             growth += copies * size
             chosen[function] = callee
     return chosen
@@ -166,7 +166,7 @@ def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) ->
         copy_arguments_by_value(Builder(caller), call)
     body, variables = _take(call, callee) if take_body else _copy(call, callee)
     if caller.shader.debug_set:
-        mark_as_inlined(caller.shader, body, call.loc)
+        add_inlined_at(caller.shader, body, call.loc)
     calls, end = collect_op(body, ops.CALL, []), body.terminator
     builder = Builder.before(call)
     for variable in variables:

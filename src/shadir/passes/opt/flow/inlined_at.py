@@ -12,7 +12,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.values import HOLE, NO_LITERALS, Declaration, Value
 
 
-def mark_as_inlined(shader: Shader, body: Block, call: Location | None) -> None:
+def add_inlined_at(shader: Shader, body: Block, call: Location | None) -> None:
     """Add the place of a call to the scope of every location in a block."""
     if call is None or not call.scope:
         return

@@ -35,7 +35,7 @@ from shadir.ir.values import Constant, Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 # How many instructions between two ifs are looked through.
-_LONGEST_GAP: Final = 16
+_MAX_GAP: Final = 16
 
 
 class _Merger:
@@ -44,32 +44,32 @@ class _Merger:
         self.shader = function.shader
         self.limit = limit
 
-    def merge(self, fork: If) -> bool:
-        changed = self._absorb_inner(fork, 0) or self._absorb_inner(fork, 1)
-        while self._absorb_next(fork):
+    def merge(self, branch: If) -> bool:
+        changed = self._absorb_inner(branch, 0) or self._absorb_inner(branch, 1)
+        while self._absorb_next(branch):
             changed = True
         return changed
 
     def _absorb_next(self, first: If) -> bool:
         gap: list[Instr] = []
         second = first.next
-        while second is not None and second.op.pure and len(gap) < _LONGEST_GAP:
+        while second is not None and second.op.pure and len(gap) < _MAX_GAP:
             gap.append(second)
             second = second.next
-        if not isinstance(second, If) or not _may_merge(second) or not _both_arms_go_on(first):
+        if not isinstance(second, If) or not _may_merge(second) or not _both_arms_yield(first):
             return False
-        sequels = _sequels(first, second)
-        if not sequels or not self._can_go_ahead(gap, first) or not _has_plain_arms(second):
+        successors = _successor_arms(first, second)
+        if not successors or not self._can_hoist(gap, first) or not _has_plain_arms(second):
             return False
         if not results_stay_in_block(first):
             return False
         for instr in gap:
             instr.unlink()  # Its notes may speak of the results of `first`, and stay behind.
             first.block.insert(instr, first)
-        self._append_arms(first, second, sequels)
+        self._append_arms(first, second, successors)
         return True
 
-    def _can_go_ahead(self, gap: list[Instr], first: If) -> bool:
+    def _can_hoist(self, gap: list[Instr], first: If) -> bool:
         for instr in gap:
             if not is_safe_to_speculate(self.shader, instr):
                 return False
@@ -77,16 +77,16 @@ class _Merger:
                 return False
         return True
 
-    def _append_arms(self, first: If, second: If, sequels: list[Block]) -> None:
+    def _append_arms(self, first: If, second: If, successors: list[Block]) -> None:
         ends = [arm.terminator for arm in first.blocks]
-        for index, sequel in enumerate(sequels):
+        for index, successor in enumerate(successors):
             for param in first.merge.params:
-                _replace_within(sequel, param, ends[index].operands[param.index])
+                _replace_within(successor, param, ends[index].operands[param.index])
         hand_over_results(second, first)
-        for index, sequel in enumerate(sequels):
-            end, last = ends[index], sequel.terminator
+        for index, successor in enumerate(successors):
+            end, last = ends[index], successor.terminator
             given = end.operands.copy()
-            move_contents(sequel, end.block, end)
+            move_contents(successor, end.block, end)
             end.remove()
             if isinstance(last, Exit) and last.target is second.merge:
                 last.retarget(first.merge, given + last.operands)
@@ -97,16 +97,16 @@ class _Merger:
         arm, skip = outer.blocks[side], lone_exit(outer.blocks[1 - side])
         end = arm.terminator
         inner = end.prev
-        if skip is None or skip.target is not outer.merge or not _both_arms_go_on(outer):
+        if skip is None or skip.target is not outer.merge or not _both_arms_yield(outer):
             return False
-        if not isinstance(inner, If) or not _may_merge(inner) or not _both_arms_go_on(inner):
+        if not isinstance(inner, If) or not _may_merge(inner) or not _both_arms_yield(inner):
             return False
         inner_skip = lone_exit(inner.blocks[1 - side])
         if inner_skip is None or inner_skip.target is not inner.merge:
             return False
         if [value_by_way_of(inner_skip, arg) for arg in end.operands] != skip.operands:
             return False
-        cost = speculation_cost(self.shader, inner, _LONGEST_GAP)
+        cost = speculation_cost(self.shader, inner, _MAX_GAP)
         if cost is None or cost > self.limit:
             return False
         if arm.first is not None and inner.prev is not None:
@@ -118,21 +118,21 @@ class _Merger:
         return True
 
 
-def _may_merge(fork: If) -> bool:
-    return not fork.control and not controls_invariant(fork)
+def _may_merge(branch: If) -> bool:
+    return not branch.control and not controls_invariant(branch)
 
 
-def _both_arms_go_on(fork: If) -> bool:
-    exits = fork.merge.exits
+def _both_arms_yield(branch: If) -> bool:
+    exits = branch.merge.exits
     return len(exits) == 2 and exits[0].op is ops.EXIT and exits[1].op is ops.EXIT
 
 
-def _has_plain_arms(fork: If) -> bool:
+def _has_plain_arms(branch: If) -> bool:
     """Whether only the ends of its arms lead to its merge."""
-    return bool(fork.merge.exits) and all(exit.op is ops.EXIT for exit in fork.merge.exits)
+    return bool(branch.merge.exits) and all(exit.op is ops.EXIT for exit in branch.merge.exits)
 
 
-def _sequels(first: If, second: If) -> list[Block]:
+def _successor_arms(first: If, second: If) -> list[Block]:
     """The arm of `second` that runs after each arm of `first`, if that is settled."""
     condition = second.condition
     if condition is first.condition:

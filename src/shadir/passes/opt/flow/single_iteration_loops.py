@@ -5,19 +5,14 @@ from __future__ import annotations
 from shadir.ir import types
 from shadir.ir.control import Exit, Loop, Switch
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.control import (
-    bind_params,
-    hand_over_results,
-    is_in_switch,
-    move_contents,
-)
+from shadir.ir.edit.control import bind_params, hand_over_results, is_in_switch, move_contents
 from shadir.ir.values import Constant, Value
 
 
-def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
+def replace_single_iteration_loop(builder: Builder, loop: Loop) -> Switch | None:
     """Put a switch of one case in the place of such a loop, and return it."""
     continues = loop.continue_target.exits
-    last_break = _certain_break(loop)
+    last_break = _unconditional_latch_break(loop)
     if continues and (last_break is None or not _can_absorb_continuing(loop, last_break)):
         return None
     if any(is_in_switch(exit, loop) for exit in [*continues, *loop.merge.exits]):
@@ -35,7 +30,7 @@ def replace_one_trip_loop(builder: Builder, loop: Loop) -> Switch | None:
     return scope
 
 
-def _certain_break(loop: Loop) -> Exit | None:
+def _unconditional_latch_break(loop: Loop) -> Exit | None:
     """The break at the end of the continuing block, if it is always taken."""
     last = loop.continuing.terminator.prev
     if isinstance(last, Exit) and isinstance(last.condition, Constant):

@@ -40,13 +40,13 @@ class _Sinker:
         changed = False
         while self._sink_store(construct, exits):
             changed = True
-        spent: list[Param] = []
+        dead: list[Param] = []
         for param in construct.merge.params:  # Grows as operands become parameters.
             if self._sink_result(construct, param):
-                spent.append(param)
-        if spent:
-            construct.merge.remove_params(spent)
-        return changed or bool(spent)
+                dead.append(param)
+        if dead:
+            construct.merge.remove_params(dead)
+        return changed or bool(dead)
 
     def _sink_store(self, construct: Construct, exits: list[Exit]) -> bool:
         stores = []
@@ -78,10 +78,10 @@ class _Sinker:
         param.replace_uses(sunk)
         return True
 
-    def _sink(self, construct: Construct, twins: list[Instr]) -> Instr | None:
-        """Put one instruction after the construct for `twins`, which has one for each exit."""
-        first = twins[0]
-        differing = self._differing_operand(twins)
+    def _sink(self, construct: Construct, instrs: list[Instr]) -> Instr | None:
+        """Put one instruction after the construct for `instrs`, which has one for each exit."""
+        first = instrs[0]
+        differing = self._differing_operand(instrs)
         if differing == _TOO_DIFFERENT:
             return None
         operands = first.operands.copy()
@@ -89,25 +89,25 @@ class _Sinker:
             param = construct.merge.add_param(operands[differing].type)
             param.position = construct.next.position if construct.next is not None else 0
             for index, exit in enumerate(construct.merge.exits):
-                exit.add_arg(twins[index].operands[differing])
-                param.flags |= twins[index].operands[differing].flags & flags.NON_UNIFORM
+                exit.add_arg(instrs[index].operands[differing])
+                param.flags |= instrs[index].operands[differing].flags & flags.NON_UNIFORM
             operands[differing] = param
         sunk = self.builder.move_after(construct).emit(
             first.op, first.type, operands, first.literals
         )
         sunk.flags, sunk.loc = first.flags, first.loc
-        for twin in twins:
-            twin.remove()
+        for instr in instrs:
+            instr.remove()
         return sunk
 
-    def _differing_operand(self, twins: list[Instr]) -> int:
-        first, differing = twins[0], _NO_DIFFERENCE
-        if not all(_is_alike(first, twin) for twin in twins):
+    def _differing_operand(self, instrs: list[Instr]) -> int:
+        first, differing = instrs[0], _NO_DIFFERENCE
+        if not all(_is_same_operation(first, instr) for instr in instrs):
             return _TOO_DIFFERENT
         for index, operand in enumerate(first.operands):
-            if all(twin.operands[index] is operand for twin in twins):
+            if all(instr.operands[index] is operand for instr in instrs):
                 continue
-            if differing != _NO_DIFFERENCE or not _may_be_a_result(twins, index):
+            if differing != _NO_DIFFERENCE or not _can_become_phi(instrs, index):
                 return _TOO_DIFFERENT
             differing = index
         return differing
@@ -120,21 +120,21 @@ def _is_arithmetic(instr: Instr) -> bool:
     return op.speculable or op.traits & COMPONENTWISE != 0
 
 
-def _is_alike(a: Instr, b: Instr) -> bool:
+def _is_same_operation(a: Instr, b: Instr) -> bool:
     if a.op is not b.op or a.type is not b.type or a.flags != b.flags or b.decorations:
         return False
     same_shape = a.literals == b.literals and len(a.operands) == len(b.operands)
     return same_shape and not a.op.traits & PASS_THROUGH
 
 
-def _may_be_a_result(twins: list[Instr], index: int) -> bool:
-    type = twins[0].operands[index].type
-    operands: list[Value] = [twin.operands[index] for twin in twins]
+def _can_become_phi(instrs: list[Instr], index: int) -> bool:
+    type = instrs[0].operands[index].type
+    operands: list[Value] = [instr.operands[index] for instr in instrs]
     # A conversion with a rounding mode may feed nothing but stores.
     if not type.components or any(each.type is not type or each.decorations for each in operands):
         return False
     # A constant operand is worth more to the driver than one instruction less.
-    return twins[0].op is ops.STORE or not any(isinstance(each, Constant) for each in operands)
+    return instrs[0].op is ops.STORE or not any(isinstance(each, Constant) for each in operands)
 
 
 def sink_common(function: Function) -> bool:

@@ -17,14 +17,14 @@ from shadir.ir.values import Constant, Value, Variable
 # The switch that a trip needs to continue early, or that the trips need to break from.
 _SCOPE_SIZE: Final = 4
 # An array is worth the copies of a loop that goes over it, but not of one that keeps coming back.
-_TRIPS_PER_LEAF: Final = 4
+_ITERATIONS_PER_LEAF: Final = 4
 
 
 class UnrollCosts:
     def __init__(self, counted: CountedExit, trip_count: int) -> None:
         loop = counted.loop
         contents = collect(loop.continuing, collect(loop.body, []))
-        self._trips = trip_count
+        self._trip_count = trip_count
         self.copied = len(contents) * (trip_count + 1)
         self._folded: set[Value] = set(counted.induction_vars)
         self._arrays: set[Variable] = set()
@@ -46,12 +46,13 @@ class UnrollCosts:
         work = [i for i in contents if not isinstance(i, Exit) and not counted.includes(i)]
         self.mostly_folds = 2 * written_size(left) < written_size(work)
         # An array that becomes values takes along its variable and whatever fills it.
-        self.rolled = written_size([loop, *contents]) + sum([_upkeep(v) for v in self._arrays])
+        self.rolled = written_size([loop, *contents]) + sum([_setup_size(v) for v in self._arrays])
 
     def promotes_array(self) -> bool:
         """Whether the loop goes over an array that code writes and only counted loops index."""
         return any(
-            self._trips <= _TRIPS_PER_LEAF * variable.data_type.leaves and _is_promotable(variable)
+            self._trip_count <= _ITERATIONS_PER_LEAF * variable.data_type.leaves
+            and _is_promotable(variable)
             for variable in self._indexed
         )
 
@@ -97,5 +98,5 @@ def _is_promotable(variable: Variable) -> bool:
     return True
 
 
-def _upkeep(variable: Variable) -> int:
+def _setup_size(variable: Variable) -> int:
     return 1 + sum([max(deref.use_count - 1, 0) for deref in variable.users()])

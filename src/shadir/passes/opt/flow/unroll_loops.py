@@ -43,11 +43,11 @@ from shadir.passes.opt.flow.unroll_costs import UnrollCosts
 
 POLICIES: Final = ("size", "speed", "hinted")
 # One run adds no more instructions than this to a function. Many functions share the module's.
-GROWTH_ALLOWANCE: Final = 50_000
-MODULE_ALLOWANCE: Final = 500_000
-_LEAST_ALLOWANCE: Final = 256
-_MOST_TRIPS: Final = 32
-_MOST_TRIPS_ASKED_FOR: Final = 1024
+GROWTH_BUDGET: Final = 50_000
+MODULE_BUDGET: Final = 500_000
+_MIN_BUDGET: Final = 256
+_MAX_TRIP_COUNT: Final = 32
+_MAX_HINTED_TRIP_COUNT: Final = 1024
 # The unrolled sizes up to which a loop counts as small, and up to which folding is gain enough.
 _SMALL: Final = 256
 _WORTH_FOLDING: Final = 1024
@@ -73,7 +73,7 @@ class UnrollDecision:
     def __init__(self) -> None:
         self.obstacle = ""
         self.counted: CountedExit | None = None
-        self.max_trip_count = _MOST_TRIPS
+        self.max_trip_count = _MAX_TRIP_COUNT
         self.trip_count = 0
         self.costs: UnrollCosts | None = None
 
@@ -83,8 +83,8 @@ class Unroller:
         self.builder = Builder(function)
         self.floats = FloatRules(function.shader)
         self.policy = policy
-        share = MODULE_ALLOWANCE // len(function.shader.functions)
-        self.budget = min(GROWTH_ALLOWANCE, max(share, _LEAST_ALLOWANCE))
+        share = MODULE_BUDGET // len(function.shader.functions)
+        self.budget = min(GROWTH_BUDGET, max(share, _MIN_BUDGET))
         # Those around a loop that was too large. Measuring each would walk that loop again.
         self._too_large: set[Construct] = set()
 
@@ -116,9 +116,9 @@ class Unroller:
         counted = found.counted = find_counting(loop)
         if counted is None:
             return UNCOUNTED
-        asked = self.policy != "size" and bool(loop.control & spv.LoopControl.Unroll)
-        if asked:
-            found.max_trip_count = _MOST_TRIPS_ASKED_FOR
+        hinted = self.policy != "size" and bool(loop.control & spv.LoopControl.Unroll)
+        if hinted:
+            found.max_trip_count = _MAX_HINTED_TRIP_COUNT
         trip_count = counted.trip_count(self._evaluate, found.max_trip_count)
         if trip_count is None:
             return NOT_EVALUATED
@@ -126,17 +126,17 @@ class Unroller:
             return TOO_MANY_ITERATIONS
         found.trip_count = trip_count
         costs = found.costs = UnrollCosts(counted, trip_count)
-        if not self._pays(costs, asked):
+        if not self._is_profitable(costs, hinted):
             return LARGER
         return OVER_BUDGET if costs.copied > self.budget else _obstacle_in_shape(loop)
 
-    def _pays(self, costs: UnrollCosts, asked: bool) -> bool:
+    def _is_profitable(self, costs: UnrollCosts, hinted: bool) -> bool:
         if costs.unrolled <= costs.rolled:
             return True
         if costs.unrolled <= _SMALL:
-            return asked or (self.policy != "size" and costs.frees_array)
+            return hinted or (self.policy != "size" and costs.frees_array)
         folds = costs.mostly_folds and costs.unrolled <= _WORTH_FOLDING
-        return asked and (self.policy == "hinted" or folds or costs.promotes_array())
+        return hinted and (self.policy == "hinted" or folds or costs.promotes_array())
 
     def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
         constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
@@ -148,15 +148,15 @@ class Unroller:
         scope = builder.move_before(loop).emit_loop()
         hand_over_results(loop, scope)
         values = [param.operands[0] for param in loop.header.params]
-        for trip in range(trip_count + 1):
-            copier = _TripCopier(builder, counted, scope, is_last=trip == trip_count)
-            values = copier.copy(values)
+        for iteration in range(trip_count + 1):
+            cloner = _IterationCloner(builder, counted, scope, is_last=iteration == trip_count)
+            values = cloner.copy(values)
         builder.at_end(scope.continuing).unreachable()
         loop.hand_notes_to(scope)
         loop.remove()
 
 
-class _TripCopier:
+class _IterationCloner:
     def __init__(self, builder: Builder, counted: CountedExit, scope: Loop, is_last: bool) -> None:
         self.builder = builder
         self.loop = counted.loop

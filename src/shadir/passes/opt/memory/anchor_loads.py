@@ -34,16 +34,16 @@ def anchor_loads(function: Function) -> bool:
     if not has_loop or function.shader.is_kernel:
         return False
     clobbers, builder = Clobbers(function), Builder(function)
-    exposed = [each for each in clobbers.accesses if _is_exposed(clobbers, each)]
-    for load in exposed:
+    anchored = [each for each in clobbers.accesses if _needs_anchor(clobbers, each)]
+    for load in anchored:
         users, copy = load.users(), builder.move_after(load).emit(ops.MOV, load.type, [load])
         copy.flags = load.flags & (flags.RELAXED | flags.NON_UNIFORM)
         for user in users:
             user.set_operands([copy if each is load else each for each in user.operands])
-    return bool(exposed)
+    return bool(anchored)
 
 
-def _is_exposed(clobbers: Clobbers, load: Instr) -> bool:
+def _needs_anchor(clobbers: Clobbers, load: Instr) -> bool:
     if load.op is not ops.LOAD or not load.type.plain or load.flags & flags.PINNED:
         return False
     # SPIRV-Cross also writes out, at each use, the parts of a value and the loads that it indexes.

@@ -18,20 +18,14 @@ from typing import Final
 
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary, is_sole_access
-from shadir.analysis.deref_tree import Place, Places
+from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.constants import is_known
 from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import (
-    ALL_MODES,
-    access_cost,
-    chain_cost,
-    parent_for,
-    remove_access,
-)
+from shadir.ir.edit.memory import ALL_MODES, access_cost, chain_cost, parent_for, remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ORDERS, READS, STRUCTURE, TERMINATES, UNKNOWN, WRITES
 from shadir.ir.shader import Function
@@ -43,31 +37,31 @@ _SMALL: Final = 4
 _MAX_COPIED: Final = 64
 _MAX_PARTS: Final = 16_384
 # How many composites may be under way at once.
-_OPEN_LIMIT: Final = 16
+_MAX_OPEN_GROUPS: Final = 16
 _INTERFERES: Final = READS | WRITES | ORDERS | UNKNOWN | STRUCTURE | TERMINATES
 
 
-class _Run:
+class _StoreGroup:
     """The stores so far to one composite: one to all of it, or else some to its parts."""
 
-    def __init__(self, place: Place, whole: Value) -> None:
-        self.place = place
+    def __init__(self, node: DerefNode, whole: Value) -> None:
+        self.node = node
         self.path = Path(whole)
         self.whole: Instr | None = None
         self.parts: dict[int, Instr] = {}
 
 
-class _Combiner:
+class _StoreCombiner:
     def __init__(self, function: Function, modes: Modes) -> None:
         self.function = function
         self.modes = modes
-        self.places = Places()
-        self.runs: list[_Run] = []
+        self.tree = DerefTree()
+        self.groups: list[_StoreGroup] = []
         self.changed = False
 
     def visit(self, instr: Instr) -> None:
         op = instr.op
-        if not self.runs and (op is not ops.STORE or is_sole_access(instr.operands[0])):
+        if not self.groups and (op is not ops.STORE or is_sole_access(instr.operands[0])):
             return
         if op is ops.STORE and self._may_move(instr):
             self._visit_store(instr)
@@ -75,7 +69,7 @@ class _Combiner:
             if not alias.is_read_only(instr.operands[0]):
                 self._visit_load(Path(instr.operands[0]))
         elif op.traits & _INTERFERES:
-            self.runs.clear()
+            self.groups.clear()
 
     def _may_move(self, store: Instr) -> bool:
         # A conversion with a rounding mode may feed nothing but stores.
@@ -84,89 +78,89 @@ class _Combiner:
         return pointer_type(store.operands[0]).mode in self.modes and is_ordinary(store)
 
     def _visit_load(self, path: Path) -> None:
-        self.runs = [run for run in self.runs if not _is_touched(run, path)]
+        self.groups = [group for group in self.groups if not _is_touched(group, path)]
 
     def _visit_store(self, store: Instr) -> None:
         deref = store.operands[0]
-        place, path = self.places.of(deref), Path(deref)
-        parent = place.parent if place.index >= 0 else None
+        node, path = self.tree.of(deref), Path(deref)
+        parent = node.parent if node.index >= 0 else None
         own = None
-        for run in self.runs:
-            if run.place is parent:
-                own = run
-        if self.runs:
-            self.runs = [run for run in self.runs if run is own or not _is_touched(run, path)]
+        for group in self.groups:
+            if group.node is parent:
+                own = group
+        if self.groups:
+            self.groups = [g for g in self.groups if g is own or not _is_touched(g, path)]
         if own is None and parent is not None and _may_merge(parent):
             own = self._open(parent, deref.operands[0])
-        if own is not None and self._extend(own, place.index, store):
+        if own is not None and self._extend(own, node.index, store):
             return
-        if place.type.length and _may_merge(place):
-            self._open(place, deref).whole = store
+        if node.type.length and _may_merge(node):
+            self._open(node, deref).whole = store
 
-    def _open(self, place: Place, deref: Value) -> _Run:
-        run = _Run(place, deref)
-        self.runs.append(run)
-        if len(self.runs) > _OPEN_LIMIT:
-            del self.runs[0]
-        return run
+    def _open(self, node: DerefNode, deref: Value) -> _StoreGroup:
+        group = _StoreGroup(node, deref)
+        self.groups.append(group)
+        if len(self.groups) > _MAX_OPEN_GROUPS:
+            del self.groups[0]
+        return group
 
-    def _extend(self, run: _Run, index: int, store: Instr) -> bool:
+    def _extend(self, group: _StoreGroup, index: int, store: Instr) -> bool:
         """Add a store of one part to a run, and say whether it was merged."""
-        if run.whole is not None:
-            self.runs.remove(run)
-            if run.place.type.leaves > _SMALL or access_cost(store) == 1:
+        if group.whole is not None:
+            self.groups.remove(group)
+            if group.node.type.leaves > _SMALL or access_cost(store) == 1:
                 return False
             builder = Builder.before(store)
-            value = builder.insert(store.operands[1], run.whole.operands[1], index)
-            self._merge(builder, run.whole.operands[0], value, [run.whole, store])
+            value = builder.insert(store.operands[1], group.whole.operands[1], index)
+            self._merge(builder, group.whole.operands[0], value, [group.whole, store])
             return True
-        run.parts[index] = store
-        if len(run.parts) < run.place.type.length:
+        group.parts[index] = store
+        if len(group.parts) < group.node.type.length:
             return False
-        self.runs.remove(run)
-        stores = [run.parts[each] for each in range(run.place.type.length)]
-        if not _pays(store.operands[0].operands[0], stores):
+        self.groups.remove(group)
+        stores = [group.parts[each] for each in range(group.node.type.length)]
+        if not _is_profitable(store.operands[0].operands[0], stores):
             return False
         builder = Builder.before(store)
-        whole = _assemble(builder, run.place, stores)
+        whole = _assemble(builder, group.node, stores)
         self._merge(builder, parent_for(store.operands[0]), whole, stores)
         return True
 
     def _merge(self, builder: Builder, deref: Value, value: Value, stores: list[Instr]) -> None:
         merged = builder.store(deref, value)
-        self.runs = [run for run in self.runs if run.whole not in stores]
+        self.groups = [group for group in self.groups if group.whole not in stores]
         for store in stores:
             remove_access(store)
         self.changed = True
         self._visit_store(merged)
 
 
-def _may_merge(place: Place) -> bool:
-    type = place.type
+def _may_merge(node: DerefNode) -> bool:
+    type = node.type
     if not type.plain or type.length > _MAX_PARTS or alias.holds_blocks(type):
         return False
-    if alias.is_bounds_checked(place.mode):
+    if alias.is_bounds_checked(node.mode):
         return False
     # Translators to other languages need an array of pointers, and a stage's arrays and structs,
     # written part by part.
     if isinstance(type, ArrayType) and type.element.kind == POINTER_KIND:
         return False
-    return place.mode != spv.StorageClass.Output or type.scalar_kind != 0
+    return node.mode != spv.StorageClass.Output or type.scalar_kind != 0
 
 
-def _is_touched(run: _Run, path: Path) -> bool:
+def _is_touched(group: _StoreGroup, path: Path) -> bool:
     """Whether an access may overlap what a run has stored."""
-    if alias.compare(run.path, path) == alias.DISJOINT:
+    if alias.compare(group.path, path) == alias.DISJOINT:
         return False
-    if run.whole is not None or len(run.parts) > _MAX_COPIED:
+    if group.whole is not None or len(group.parts) > _MAX_COPIED:
         return True
     return any(
         alias.compare(Path(store.operands[0]), path) != alias.DISJOINT
-        for store in run.parts.values()
+        for store in group.parts.values()
     )
 
 
-def _pays(whole: Value, stores: list[Instr]) -> bool:
+def _is_profitable(whole: Value, stores: list[Instr]) -> bool:
     values = [store.operands[1] for store in stores]
     constant = all(is_known(value) for value in values)
     leaves = pointer_type(whole).pointee.leaves
@@ -186,17 +180,17 @@ def _are_copied(values: list[Value]) -> bool:
     return True
 
 
-def _assemble(builder: Builder, place: Place, stores: list[Instr]) -> Value:
+def _assemble(builder: Builder, node: DerefNode, stores: list[Instr]) -> Value:
     values = [store.operands[1] for store in stores]
     if all(is_known(value) for value in values):
-        return builder.constants.composite(place.type, values)
-    return builder.construct(*values, type=place.type)
+        return builder.constants.composite(node.type, values)
+    return builder.construct(*values, type=node.type)
 
 
 def combine_stores(function: Function, modes: Modes) -> bool:
     if not any(is_step(store.operands[0]) for store in function.instructions_of(ops.STORE)):
         return False
-    combiner = _Combiner(function, modes)
+    combiner = _StoreCombiner(function, modes)
     for instr in function.instructions():
         combiner.visit(instr)
     return combiner.changed

@@ -30,13 +30,13 @@ MAX_LEAVES: Final = 4096
 
 
 def lower_constant_initializers(shader: Shader, modes: Modes) -> bool:
-    due = {
+    to_store = {
         function: [local for local in function.locals if _may_lower(shader, local, modes)]
         for function in shader.functions
     }
     candidates = [each for each in shader.variables if _may_lower(shader, each, modes)]
-    lowered = _assign_globals(shader, candidates, due) if candidates else []
-    for function, variables in due.items():
+    lowered = _assign_globals(shader, candidates, to_store) if candidates else []
+    for function, variables in to_store.items():
         builder = Builder(function).at_start(function.body)
         for variable in variables:
             _store_initializer(builder, variable)
@@ -65,12 +65,12 @@ def _has_fixed_size(type: Type, seen: set[Type]) -> bool:
 
 
 def _assign_globals(
-    shader: Shader, candidates: list[Variable], due: dict[Function, list[Variable]]
+    shader: Shader, candidates: list[Variable], to_store: dict[Function, list[Variable]]
 ) -> list[Variable]:
     """Add each global to what is due in its entry points, and return those that could be."""
     graph = CallGraph(shader)
     entries = {entry.function for entry in shader.entry_points}
-    reached = {root: _named_under(graph, root) for root in root_functions(shader)}
+    reached = {root: _variables_used(graph, root) for root in root_functions(shader)}
     for entry in shader.entry_points:
         outputs = [each for each in entry.interface if _is_output(each)]
         reached[entry.function].update(outputs)
@@ -80,16 +80,15 @@ def _assign_globals(
         if all(root in entries and not root.use_count for root in roots):
             assigned.append(variable)
             for root in roots:
-                due[root].append(variable)
+                to_store[root].append(variable)
     return assigned
 
 
-def _named_under(graph: CallGraph, root: Function) -> set[Value]:
+def _variables_used(graph: CallGraph, root: Function) -> set[Value]:
     return {
         instr.operands[0]
         for function in graph.reached_from([root])
-        for instr in function.instructions()
-        if instr.op is ops.DEREF_VAR
+        for instr in function.instructions_of(ops.DEREF_VAR)
     }
 
 

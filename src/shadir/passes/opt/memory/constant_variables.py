@@ -29,7 +29,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 
 
-class _Tables:
+class _ConstantVariables:
     def __init__(self, shader: Shader, modes: Modes) -> None:
         self.shader = shader
         self.modes = modes & TEMPORARY_MODES
@@ -92,17 +92,17 @@ def _sole_constant(accesses: Accesses) -> Value | None:
 
 
 def constant_variables(shader: Shader, modes: Modes) -> bool:
-    tables = _Tables(shader, modes)
+    folder = _ConstantVariables(shader, modes)
     for variable in shader.variables:
-        tables.visit(variable)
+        folder.visit(variable)
     for function in shader.functions:
         for variable in function.locals:
-            tables.visit(variable)
-    if tables.changed:
+            folder.visit(variable)
+    if folder.changed:
         shader.variables = living(shader.variables)
         for function in shader.functions:
             function.locals = living(function.locals)
-    return tables.changed
+    return folder.changed
 
 
 CONSTANT_VARIABLES: Final = Pass(

@@ -16,7 +16,7 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary, is_sole_access
 from shadir.analysis.clobbers import Clobbers, Write
-from shadir.analysis.deref_tree import Place, Places
+from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
@@ -46,7 +46,7 @@ class _Forwarder:
     def __init__(self, function: Function, modes: Modes) -> None:
         self.modes = modes
         self.clobbers = Clobbers(function)
-        self.places = Places()
+        self.tree = DerefTree()
         self.builder = Builder(function)
         self.changed = False
 
@@ -59,20 +59,20 @@ class _Forwarder:
                 continue
             if access.op is ops.LOAD:
                 self._visit_load(access)
-            elif self._changes_nothing(access):
+            elif self._is_redundant_write(access):
                 remove_access(access)
                 self.changed = True
         return self.changed
 
     def _visit_load(self, load: Instr) -> None:
-        value = self._known_value(load)
+        value = self._available_value(load)
         if value is None:
-            self.places.of(load.operands[0]).loads.append(load)
+            self.tree.of(load.operands[0]).loads.append(load)
         else:
             replace_load(load, value)
             self.changed = True
 
-    def _known_value(self, load: Instr) -> Value | None:
+    def _available_value(self, load: Instr) -> Value | None:
         for _ in range(_COPY_CHAIN_LIMIT):
             deref = load.operands[0]
             if alias.is_read_only(deref):
@@ -119,30 +119,30 @@ class _Forwarder:
 
     def _loaded_value(self, load: Instr, path: Path | None) -> Value | None:
         """What an earlier load saw of this one's memory, which is read-only if it has no path."""
-        place = self.places.of(load.operands[0])
+        node = self.tree.of(load.operands[0])
         indices = NO_LITERALS
         while True:
-            earlier = self._dominating_load(place, load)
+            earlier = self._dominating_load(node, load)
             if earlier is not None and self._may_reuse(earlier, load, path):
                 if not load.flags & flags.RELAXED:
                     earlier.flags &= ~flags.RELAXED
                 earlier.flags |= load.flags & flags.INVARIANT
                 return part_of(self.builder.move_to_replace(load), earlier, indices)
-            parent = place.parent
-            if parent is None or place.index < 0 or not parent.type.plain:
+            parent = node.parent
+            if parent is None or node.index < 0 or not parent.type.plain:
                 return None
-            if alias.is_bounds_checked(place.mode) or load.flags & flags.INVARIANT:
+            if alias.is_bounds_checked(node.mode) or load.flags & flags.INVARIANT:
                 return None
-            indices = (place.index, *indices)
-            place = parent
+            indices = (node.index, *indices)
+            node = parent
 
     def _may_reuse(self, earlier: Instr, load: Instr, path: Path | None) -> bool:
         if (earlier.flags ^ load.flags) & flags.FAST_MATH:
             return False
         return path is None or not self.clobbers.may_change(path, earlier, load)
 
-    def _dominating_load(self, place: Place, later: Instr) -> Instr | None:
-        loads = place.loads
+    def _dominating_load(self, node: DerefNode, later: Instr) -> Instr | None:
+        loads = node.loads
         while loads:
             if self.clobbers.dominates(loads[-1], later):
                 return loads[-1]
@@ -192,7 +192,7 @@ class _Forwarder:
             deref = follow(builder, deref, step)
         return deref
 
-    def _changes_nothing(self, write: Instr) -> bool:
+    def _is_redundant_write(self, write: Instr) -> bool:
         deref, value = write.operands[0], write.operands[1]
         if write.op is ops.COPY:
             return alias.compare(Path(deref), Path(value)) == alias.EQUAL
@@ -241,8 +241,8 @@ def _is_part(value: Value, whole: Value, path: tuple[int, ...]) -> bool:
 
 def _may_read_instead(shader: Shader, load: Instr, path: Path, target: Path, source: Path) -> bool:
     """Whether the source's part has the load's type, and can be indexed as freely."""
-    twins = pointer_type(source.deref).pointee is not pointer_type(target.deref).pointee
-    if twins and load.type.kind & (ARRAY_KIND | STRUCT_KIND):
+    layouts_differ = pointer_type(source.deref).pointee is not pointer_type(target.deref).pointee
+    if layouts_differ and load.type.kind & (ARRAY_KIND | STRUCT_KIND):
         return False
     if constant_path(pointer_type(path.root).pointee, path.steps) is not None:
         return True

@@ -4,7 +4,7 @@ The walk goes backwards and carries the paths that are sure to be overwritten be
 A write to one of those is dead, and so is a write to a local after its last read. Where flow
 splits, only what both ways overwrite is kept; a back edge, a return and a kill keep nothing. A
 call or an emitted vertex may read all but the locals that never escape, and a barrier, an atomic
-or a demotion shows the outside whatever it can see. At most `_LIMIT` paths are carried, which
+or a demotion shows the outside whatever it can see. At most `_MAX_PATHS` paths are carried, which
 keeps the walk linear.
 
 Volatile and coherent writes stay.
@@ -29,10 +29,10 @@ from shadir.ir.types import POINTER_KIND
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
 
-_LIMIT: Final = 32
+_MAX_PATHS: Final = 32
 
 
-class _Sweep:
+class _DeadStoreFinder:
     """Lists of paths are shared between branches, and so never changed in place."""
 
     def __init__(self, function: Function, modes: Modes) -> None:
@@ -46,78 +46,78 @@ class _Sweep:
 
     def walk(self, block: Block) -> list[Path]:
         """What is overwritten from the start of a block on."""
-        doomed: list[Path] = []
+        killed: list[Path] = []
         instr = block.last
         while instr is not None:
             op = instr.op
             if op is ops.LOAD:
-                doomed = self._read(doomed, instr.operands[0])
+                killed = self._read(killed, instr.operands[0])
             elif op is ops.STORE or op is ops.COPY:
-                doomed = self._write(doomed, instr)
+                killed = self._write(killed, instr)
             elif op.traits & (READS | ORDERS | UNKNOWN | TEXTURE):
-                doomed = self._effect(doomed, instr) if doomed else doomed
+                killed = self._effect(killed, instr) if killed else killed
             elif isinstance(instr, Exit):
                 taken = self._at_join.get(instr.target, [])
-                doomed = taken if op is ops.EXIT else _common(doomed, taken)
+                killed = taken if op is ops.EXIT else _intersect(killed, taken)
             elif isinstance(instr, Construct):
-                doomed = self._construct(doomed, instr)
+                killed = self._construct(killed, instr)
             instr = instr.prev
         if block.entry is not None:
-            self._at_join[block.entry] = doomed
-        return doomed
+            self._at_join[block.entry] = killed
+        return killed
 
     def _construct(self, after: list[Path], construct: Construct) -> list[Path]:
         self._at_join[construct.merge] = after
         if isinstance(construct, Loop):
             self._loop_depth += 1
             self.walk(construct.continuing)
-            doomed = self.walk(construct.body)
+            killed = self.walk(construct.body)
             self._loop_depth -= 1
-            return doomed
-        doomed = self.walk(construct.blocks[-1])
+            return killed
+        killed = self.walk(construct.blocks[-1])
         for index in range(len(construct.blocks) - 2, -1, -1):
-            doomed = _common(doomed, self.walk(construct.blocks[index]))
-        return doomed
+            killed = _intersect(killed, self.walk(construct.blocks[index]))
+        return killed
 
-    def _read(self, doomed: list[Path], deref: Value) -> list[Path]:
+    def _read(self, killed: list[Path], deref: Value) -> list[Path]:
         mode = pointer_type(deref).mode
-        if mode != spv.StorageClass.Function and not _reaches(doomed, mode):
-            return doomed
+        if mode != spv.StorageClass.Function and not _reaches(killed, mode):
+            return killed
         path = Path(deref)
         if path.variable is not None:
             self._read_later.add(path.variable)
-        return [each for each in doomed if alias.compare(each, path) == alias.DISJOINT]
+        return [each for each in killed if alias.compare(each, path) == alias.DISJOINT]
 
-    def _write(self, doomed: list[Path], write: Instr) -> list[Path]:
+    def _write(self, killed: list[Path], write: Instr) -> list[Path]:
         target = write.operands[0]
         is_output = pointer_type(target).mode == spv.StorageClass.Output
         if is_output and write.op is ops.STORE and is_sole_access(target):
-            return doomed
+            return killed
         path = Path(target)
         if path.mode in self.modes and is_ordinary(write):
-            if _covered(path, doomed) or self._is_never_read(path):
+            if _covered(path, killed) or self._is_never_read(path):
                 self.dead.append(write)
-                return doomed
-            doomed = doomed[1 - _LIMIT :]
-            doomed.append(path)
+                return killed
+            killed = killed[1 - _MAX_PATHS :]
+            killed.append(path)
         else:
-            doomed = self._read(doomed, path.deref)
-        return self._read(doomed, write.operands[1]) if write.op is ops.COPY else doomed
+            killed = self._read(killed, path.deref)
+        return self._read(killed, write.operands[1]) if write.op is ops.COPY else killed
 
-    def _effect(self, doomed: list[Path], instr: Instr) -> list[Path]:
+    def _effect(self, killed: list[Path], instr: Instr) -> list[Path]:
         traits = instr.op.traits
         if traits & UNKNOWN:
-            return [path for path in doomed if self._is_confined(path)]
+            return [path for path in killed if self._is_confined(path)]
         if traits & ORDERS:
             shader = self.function.shader
-            doomed = [path for path in doomed if not alias.is_shared(shader, path.mode)]
+            killed = [path for path in killed if not alias.is_shared(shader, path.mode)]
         if traits & (TEXTURE | PASS_THROUGH):
             # A texel buffer may be a view of any buffer.
-            doomed = [path for path in doomed if alias.space(path.mode) != alias.DEVICE_MEMORY]
+            killed = [path for path in killed if alias.space(path.mode) != alias.DEVICE_MEMORY]
         for operand in instr.operands:
             if operand.type.kind == POINTER_KIND:
-                doomed = self._read(doomed, operand)
-        return doomed
+                killed = self._read(killed, operand)
+        return killed
 
     def _is_never_read(self, path: Path) -> bool:
         if self._loop_depth or path.variable in self._read_later:
@@ -150,22 +150,22 @@ def _covered(path: Path, paths: list[Path]) -> bool:
     return any(alias.covers(each, path) for each in paths)
 
 
-def _common(first: list[Path], second: list[Path]) -> list[Path]:
+def _intersect(first: list[Path], second: list[Path]) -> list[Path]:
     if first is second or not first:
         return first
     common = [path for path in first if path in second or _covered(path, second)]
     for path in second:
         if path not in common and _covered(path, first) and not _covered(path, common):
             common.append(path)
-    return common[-_LIMIT:]
+    return common[-_MAX_PATHS:]
 
 
 def dead_writes(function: Function, modes: Modes) -> bool:
-    sweep = _Sweep(function, modes)
-    sweep.walk(function.body)
-    for write in sweep.dead:
+    finder = _DeadStoreFinder(function, modes)
+    finder.walk(function.body)
+    for write in finder.dead:
         remove_access(write)
-    return bool(sweep.dead)
+    return bool(finder.dead)
 
 
 DEAD_WRITES: Final = Pass(

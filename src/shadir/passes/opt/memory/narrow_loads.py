@@ -22,13 +22,13 @@ from shadir.ir.shader import Function
 from shadir.ir.types import COMPOSITE_KINDS, VECTOR_KIND
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
 
-_MOST_PARTS: Final = 2
+_MAX_PARTS: Final = 2
 
 
 def narrow_loads(function: Function, modes: Modes) -> bool:
     changed = False
     for instr in function.instructions_of(ops.LOAD):
-        if instr.type.kind & COMPOSITE_KINDS and _pays(instr):
+        if instr.type.kind & COMPOSITE_KINDS and _is_profitable(instr):
             deref = instr.operands[0]
             if pointer_type(deref).mode in modes and not instr.literals and is_ordinary(instr):
                 _narrow(Builder(function), instr)
@@ -36,9 +36,9 @@ def narrow_loads(function: Function, modes: Modes) -> bool:
     return changed
 
 
-def _pays(load: Instr) -> bool:
+def _is_profitable(load: Instr) -> bool:
     parts = load.use_count
-    if not 0 < parts <= _MOST_PARTS or load.flags & flags.INVARIANT:
+    if not 0 < parts <= _MAX_PARTS or load.flags & flags.INVARIANT:
         return False
     for user in load.users():
         if user.op is not ops.EXTRACT or user.decorations or user.flags & flags.PINNED:

@@ -28,10 +28,10 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
 
 # A store of a part takes an access chain and itself.
 _PART_COST: Final = 2
-_MOST_INSERTS: Final = 2
+_MAX_INSERTS: Final = 2
 
 
-class _Narrower:
+class _StoreNarrower:
     def __init__(self, function: Function) -> None:
         self.function = function
         # Each store that is to go, with the paths and values of those that take its place.
@@ -41,7 +41,7 @@ class _Narrower:
     def plan_inserts(self, store: Instr) -> None:
         inserts: list[Value] = []
         base = store.operands[1]
-        while base.op is ops.INSERT and base.use_count == 1 and len(inserts) < _MOST_INSERTS:
+        while base.op is ops.INSERT and base.use_count == 1 and len(inserts) < _MAX_INSERTS:
             inserts.insert(0, base)
             base = base.operands[1]
         if not self._is_in_place(base, store.operands[0], store):
@@ -106,7 +106,7 @@ def _cost_if_unused(value: Value, store: Instr) -> int:
 
 
 def narrow_stores(function: Function, modes: Modes) -> bool:
-    narrower = _Narrower(function)
+    narrower = _StoreNarrower(function)
     for instr in function.instructions_of(ops.STORE):
         if instr.literals:
             continue

@@ -103,7 +103,7 @@ def _lower(accesses: Accesses) -> bool:
     variable, function = accesses.variable, accesses.derefs[0].block.function
     coverage = _Coverage(function, accesses.writes)
     wanted = (1 << variable.data_type.components) - 1
-    if coverage.at_returns & wanted != wanted or not _pays(accesses, len(coverage.returns)):
+    if wanted & ~coverage.at_returns or not _is_profitable(accesses, len(coverage.returns)):
         return False
     local = function.add_local(variable.data_type)
     local.flags = variable.flags & flags.RELAXED
@@ -115,7 +115,7 @@ def _lower(accesses: Accesses) -> bool:
     return True
 
 
-def _pays(accesses: Accesses, returns: int) -> bool:
+def _is_profitable(accesses: Accesses, returns: int) -> bool:
     crossed: set[Construct] = set()
     for write in accesses.writes:
         construct = write.block.parent

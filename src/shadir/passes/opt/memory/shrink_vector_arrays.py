@@ -102,9 +102,9 @@ def _components_read(load: Instr) -> int:
         is_swizzle = user.op is ops.SHUFFLE and user.operands[0] is user.operands[1]
         if user.op is not ops.EXTRACT and not is_swizzle:
             return load.type.length
-        for lane in user.literals:
-            if lane != UNDEFINED_LANE:
-                count = max(count, lane % load.type.length + 1)
+        for index in user.literals:
+            if index != UNDEFINED_LANE:
+                count = max(count, index % load.type.length + 1)
     return count
 
 
@@ -178,10 +178,10 @@ def _cut_load(load: Instr, length: int) -> None:
             builder = Builder.replacing(user)
             user.replace_with(builder.construct(*splat, type=user.type))
         elif user.op is ops.SHUFFLE:
-            lanes = [
-                lane if lane == UNDEFINED_LANE else lane % old_length for lane in user.literals
+            picks = [
+                index if index == UNDEFINED_LANE else index % old_length for index in user.literals
             ]
-            user.literals = tuple(lanes)
+            user.literals = tuple(picks)
 
 
 SHRINK_VECTOR_ARRAYS: Final = Pass(

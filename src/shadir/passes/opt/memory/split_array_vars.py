@@ -20,10 +20,10 @@ from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.shader import Shader
 from shadir.ir.types import ARRAY_KIND, MATRIX_KIND, Type
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
-from shadir.passes.opt.memory.sroa import MAX_PIECES, Level, split_variables
+from shadir.passes.opt.memory.sroa import MAX_PIECES, SplitNode, split_variables
 
 
-def _plan(accesses: Accesses) -> Level | None:
+def _plan(accesses: Accesses) -> SplitNode | None:
     type = accesses.variable.data_type
     lengths = []
     while type.kind & (ARRAY_KIND | MATRIX_KIND):
@@ -43,14 +43,16 @@ def _plan(accesses: Accesses) -> Level | None:
             pieces *= length
         else:
             splits[depth] = False
-    return _level(accesses.variable.data_type, splits) if any(splits) else None
+    return _node(accesses.variable.data_type, splits) if any(splits) else None
 
 
-def _level(type: Type, splits: list[bool]) -> Level:
+def _node(type: Type, splits: list[bool]) -> SplitNode:
     if not any(splits):
-        return Level(type, False, [], len(splits))
+        return SplitNode(type, False, [], len(splits))
     count = type.length if splits[0] else 1
-    return Level(type, splits[0], [_level(type.element_type(0), splits[1:]) for _ in range(count)])
+    return SplitNode(
+        type, splits[0], [_node(type.element_type(0), splits[1:]) for _ in range(count)]
+    )
 
 
 def split_array_vars(shader: Shader, modes: Modes) -> bool:

@@ -14,20 +14,20 @@ from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
-from shadir.passes.opt.memory.sroa import MAX_PIECES, Level, split_variables
+from shadir.passes.opt.memory.sroa import MAX_PIECES, SplitNode, split_variables
 
 
-class _Planner:
+class _StructPlanner:
     def __init__(self) -> None:
         self.pieces = 0
 
-    def level(self, type: Type) -> Level:
+    def node(self, type: Type) -> SplitNode:
         if not _holds_members(type) or self.pieces > MAX_PIECES:
             self.pieces += 1
-            return Level(type, False, [])
+            return SplitNode(type, False, [])
         if isinstance(type, StructType):
-            return Level(type, True, [self.level(member.type) for member in type.members])
-        return Level(type, False, [self.level(type.element_type(0))])
+            return SplitNode(type, True, [self.node(member.type) for member in type.members])
+        return SplitNode(type, False, [self.node(type.element_type(0))])
 
 
 def _holds_members(type: Type) -> bool:
@@ -36,9 +36,9 @@ def _holds_members(type: Type) -> bool:
     return isinstance(type, StructType) and type.length > 0
 
 
-def _plan(accesses: Accesses) -> Level | None:
-    planner = _Planner()
-    root = planner.level(accesses.variable.data_type)
+def _plan(accesses: Accesses) -> SplitNode | None:
+    planner = _StructPlanner()
+    root = planner.node(accesses.variable.data_type)
     return root if root.children and planner.pieces <= MAX_PIECES else None
 
 

@@ -1,15 +1,15 @@
 """What `split-struct-vars` and `split-array-vars` share: replacing a variable by its pieces.
 
-A pass describes the split as a tree of `Level`s that follows the variable's type. The array levels
+A pass gives the split as a tree of `SplitNode`s that follows the variable's type. The array levels
 that it keeps wrap every piece below them:
 
     struct { float x; vec2 y; } s[4]   ->   float s[*].x[4];  vec2 s[*].y[4]
 
-A load, store or copy that spans several pieces becomes one for each. A constant index out of
-range reads an undefined value and stores nothing.
+A load, store or copy that spans several pieces becomes one for each. A constant index out of range
+reads an undefined value and stores nothing.
 
-A variable stays whole if it would give more than `MAX_PIECES` variables, if one access would
-become more than that many, or if a pointer into it is passed on.
+A variable stays whole if it would give more than `MAX_PIECES` variables, if one access would become
+more than that many, or if a pointer into it is passed on.
 """
 
 from __future__ import annotations
@@ -47,13 +47,15 @@ MAX_PIECES: Final = 256
 _MAX_INITIAL_LEAVES: Final = 65_536
 
 
-class Level:
+class SplitNode:
     """A part of a variable. It has a child for each index if it `splits`, and otherwise one.
 
     With no children it is a piece. Its name then shows `unsplit` more array levels.
     """
 
-    def __init__(self, type: Type, splits: bool, children: list[Level], unsplit: int = 0) -> None:
+    def __init__(
+        self, type: Type, splits: bool, children: list[SplitNode], unsplit: int = 0
+    ) -> None:
         self.type = type
         self.splits = splits
         self.children = children
@@ -65,58 +67,58 @@ class Level:
             self.accesses *= type.length or MAX_PIECES + 1
 
 
-Planner = Callable[[Accesses], "Level | None"]
+Planner = Callable[[Accesses], "SplitNode | None"]
 
 
 def split_variables(shader: Shader, modes: Modes, plan: Planner) -> bool:
-    splitter = _Splitter(shader, modes & INTERNAL_MODES, plan)
+    replacer = _ScalarReplacer(shader, modes & INTERNAL_MODES, plan)
     for function in shader.functions:
-        function.locals = splitter.divide(function.locals)
-    shader.variables = splitter.divide(shader.variables)
-    if not splitter.plans:
+        function.locals = replacer.split(function.locals)
+    shader.variables = replacer.split(shader.variables)
+    if not replacer.plans:
         return False
-    splitter.rewrite()
+    replacer.rewrite()
     return True
 
 
-class _Splitter:
+class _ScalarReplacer:
     def __init__(self, shader: Shader, modes: Modes, plan: Planner) -> None:
         self.shader = shader
         self.modes = modes
         self.plan = plan
-        self.plans: dict[Variable, Level] = {}
+        self.plans: dict[Variable, SplitNode] = {}
         self._accesses: list[Accesses] = []
         # The derefs met while taking one access apart; many served only to make others.
         self._visited: list[Value] = []
         # The pieces that are a part of their variable as it was declared, with the way there.
-        self._routes: dict[Value, list[tuple[Variable, tuple[int, ...]]]] = {}
+        self._piece_paths: dict[Value, list[tuple[Variable, tuple[int, ...]]]] = {}
 
-    def divide(self, variables: list[Variable]) -> list[Variable]:
+    def split(self, variables: list[Variable]) -> list[Variable]:
         """A list of variables with pieces in place of those that split."""
-        divided: list[Variable] = []
+        result: list[Variable] = []
         for variable in variables:
-            divided.append(variable)
-            if variable.mode in self.modes and _may_divide(variable):
+            result.append(variable)
+            if variable.mode in self.modes and _may_split_variable(variable):
                 accesses = Accesses(variable)
                 root = self.plan(accesses) if accesses.are_ordinary() else None
                 if root is not None and _fits(root, accesses):
                     self.plans[variable] = root
                     self._accesses.append(accesses)
-                    self._routes[variable] = []
-                    divided.pop()
-                    self._make_pieces(variable, root, (), divided)
-        return divided
+                    self._piece_paths[variable] = []
+                    result.pop()
+                    self._make_pieces(variable, root, (), result)
+        return result
 
     def _make_pieces(
-        self, variable: Variable, level: Level, route: tuple[int, ...], made: list[Variable]
+        self, variable: Variable, node: SplitNode, indices: tuple[int, ...], made: list[Variable]
     ) -> None:
-        for index, child in enumerate(level.children):
-            self._make_pieces(variable, child, (*route, index if level.splits else KEPT), made)
-        if not level.children:
-            level.piece = make_piece(self.shader.constants, variable, route, level.unsplit)
-            made.append(level.piece)
-            if KEPT not in route:
-                self._routes[variable].append((level.piece, route))
+        for index, child in enumerate(node.children):
+            self._make_pieces(variable, child, (*indices, index if node.splits else KEPT), made)
+        if not node.children:
+            node.piece = make_piece(self.shader.constants, variable, indices, node.unsplit)
+            made.append(node.piece)
+            if KEPT not in indices:
+                self._piece_paths[variable].append((node.piece, indices))
 
     def rewrite(self) -> None:
         for accesses in self._accesses:
@@ -164,27 +166,27 @@ class _Splitter:
 
     def _copy(self, builder: Builder, target: Value, source: Value) -> None:
         type = pointer_type(target).pointee
-        to, fro = self._locate(target), self._locate(source)
-        if to.out_of_range or fro.out_of_range:
+        to, origin = self._locate(target), self._locate(source)
+        if to.out_of_range or origin.out_of_range:
             return
-        if to.split_wildcard >= 0 or fro.split_wildcard >= 0:
-            ordinal = max(to.split_wildcard, fro.split_wildcard)
+        if to.split_wildcard >= 0 or origin.split_wildcard >= 0:
+            ordinal = max(to.split_wildcard, origin.split_wildcard)
             ours, theirs = wildcards(target)[ordinal], wildcards(source)[ordinal]
             for index in range(wildcard_length(ours)):
                 part = pick(builder, target, ours, index)
                 self._copy(builder, part, pick(builder, source, theirs, index))
-        elif not to.spans_pieces and not fro.spans_pieces:
-            builder.copy(to.rebuild(builder), fro.rebuild(builder))
+        elif not to.spans_pieces and not origin.spans_pieces:
+            builder.copy(to.rebuild(builder), origin.rebuild(builder))
         elif type.kind == STRUCT_KIND:
             for index in range(type.length):
                 self._copy(builder, builder.member(target, index), builder.member(source, index))
         else:
             self._copy(builder, builder.wildcard(target), builder.wildcard(source))
 
-    def _locate(self, deref: Value) -> _Location:
+    def _locate(self, deref: Value) -> _SplitPath:
         self._visited.append(deref)
         path = Path(deref)
-        return _Location(path, None if path.variable is None else self.plans.get(path.variable))
+        return _SplitPath(path, None if path.variable is None else self.plans.get(path.variable))
 
     def _declare_pieces(self, function: Function) -> None:
         declare = pass_through(spv.DebugInfo.DebugDeclare, self.shader.debug_set)
@@ -192,24 +194,24 @@ class _Splitter:
             if instr.notes is not None:
                 notes: list[Note] = []
                 for note in instr.notes:
-                    routes = self._routes.get(note.operands[1]) if note.op is declare else None
-                    if routes is None:
+                    paths = self._piece_paths.get(note.operands[1]) if note.op is declare else None
+                    if paths is None:
                         notes.append(note)
                     else:
-                        notes += [self._declaration(note, piece, way) for piece, way in routes]
+                        notes += [self._declaration(note, piece, path) for piece, path in paths]
                 instr.notes = notes or None
 
-    def _declaration(self, note: Note, piece: Variable, route: tuple[int, ...]) -> Note:
+    def _declaration(self, note: Note, piece: Variable, indices: tuple[int, ...]) -> Note:
         operands = note.operands.copy()
         operands[1] = piece
-        operands += [self.shader.constants.scalar(types.U32, index) for index in route]
+        operands += [self.shader.constants.scalar(types.U32, index) for index in indices]
         return Note(note.op, operands, note.loc)
 
 
-class _Location:
+class _SplitPath:
     """Where a path leads once its variable is split."""
 
-    def __init__(self, path: Path, level: Level | None) -> None:
+    def __init__(self, path: Path, node: SplitNode | None) -> None:
         self.path = path
         self.piece: Variable | None = None
         self.kept: list[Value] = []
@@ -217,25 +219,25 @@ class _Location:
         self.spans_pieces = False
         # Which of the path's wildcards is the first to stand on a level that splits.
         self.split_wildcard = -1
-        if level is not None:
-            self._descend(level)
+        if node is not None:
+            self._descend(node)
 
-    def _descend(self, level: Level) -> None:
+    def _descend(self, node: SplitNode) -> None:
         for step in self.path.steps:
-            if not level.splits:
+            if not node.splits:
                 self.kept.append(step)
-                level = level.children[0] if level.children else level
+                node = node.children[0] if node.children else node
                 continue
             index = constant_index(step)
             if index is None:
                 self.split_wildcard = wildcards(self.path.deref).index(step)
                 return
-            if not 0 <= index < len(level.children):
+            if not 0 <= index < len(node.children):
                 self.out_of_range = True
                 return
-            level = level.children[index]
-        self.piece = level.piece
-        self.spans_pieces = level.piece is None
+            node = node.children[index]
+        self.piece = node.piece
+        self.spans_pieces = node.piece is None
 
     def rebuild(self, builder: Builder) -> Value:
         if self.piece is None:
@@ -246,7 +248,7 @@ class _Location:
         return deref
 
 
-def _may_divide(variable: Variable) -> bool:
+def _may_split_variable(variable: Variable) -> bool:
     type, initializer = variable.data_type, variable.initializer
     if not type.kind & AGGREGATE_KINDS or variable.decorations or alias.is_overlaid(variable):
         return False
@@ -257,19 +259,19 @@ def _may_divide(variable: Variable) -> bool:
     )
 
 
-def _fits(root: Level, accesses: Accesses) -> bool:
+def _fits(root: SplitNode, accesses: Accesses) -> bool:
     """Whether every access can be taken apart, into no more than `MAX_PIECES`."""
     for access in accesses.reads + accesses.writes:
         if access.op is ops.COPY and not may_split(access):
             return False
     for deref in accesses.derefs:
-        level = root
+        node = root
         for step in Path(deref).steps:
-            index = constant_index(step) if level.splits else 0
-            if level.children and index is not None and 0 <= index < len(level.children):
-                level = level.children[index]
-            elif level.children:
-                level = level.children[0]
-        if level.accesses > MAX_PIECES and not all(u.op.is_deref for u in deref.users()):
+            index = constant_index(step) if node.splits else 0
+            if node.children and index is not None and 0 <= index < len(node.children):
+                node = node.children[index]
+            elif node.children:
+                node = node.children[0]
+        if node.accesses > MAX_PIECES and not all(u.op.is_deref for u in deref.users()):
             return False
     return True

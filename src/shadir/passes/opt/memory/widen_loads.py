@@ -19,19 +19,13 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.clobbers import Clobbers
-from shadir.analysis.deref_tree import Place, Places
+from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import (
-    ALL_MODES,
-    access_cost,
-    chain_cost,
-    parent_for,
-    replace_load,
-)
+from shadir.ir.edit.memory import ALL_MODES, access_cost, chain_cost, parent_for, replace_load
 from shadir.ir.instructions import Instr
 from shadir.ir.op import STRUCTURE, UNKNOWN
 from shadir.ir.shader import Function
@@ -43,26 +37,26 @@ _MATRIX_LEAVES: Final = 4
 # The longest array that is recognised as being copied.
 MAX_COPIED: Final = 64
 # How many instructions apart the loads of one stretch may stand, for each part.
-_STRETCH: Final = 16
+_MAX_DISTANCE_PER_PART: Final = 16
 
 
-class _Group:
+class _LoadGroup:
     """Loads of one place and of its parts, which the first of them dominates."""
 
-    def __init__(self, place: Place, whole: Value) -> None:
-        self.type = place.type
+    def __init__(self, node: DerefNode, whole: Value) -> None:
+        self.type = node.type
         self.whole = whole
         self.loads: list[Instr] = []
         self.indices: list[int] = []  # Of the part that each load reads; -1 for all.
 
 
-class _Widener:
+class _LoadWidener:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.clobbers = Clobbers(function)
-        self.places = Places()
-        self.groups: list[_Group] = []
-        self._open: dict[Place, _Group] = {}
+        self.tree = DerefTree()
+        self.groups: list[_LoadGroup] = []
+        self._open: dict[DerefNode, _LoadGroup] = {}
 
     def gather(self, modes: Modes) -> None:
         for load in self.clobbers.accesses:
@@ -75,20 +69,20 @@ class _Widener:
             mode = pointer_type(deref).mode
             if mode not in modes or alias.is_bounds_checked(mode):
                 continue
-            place = self.places.of(deref)
-            if not is_ordinary(load) or self._join(place, load, -1):
+            node = self.tree.of(deref)
+            if not is_ordinary(load) or self._join(node, load, -1):
                 continue
-            parent = place.parent
-            if not is_part or parent is None or place.index < 0:
+            parent = node.parent
+            if not is_part or parent is None or node.index < 0:
                 continue
-            if not self._join(parent, load, place.index) and _may_widen(parent):
-                group = self._open[parent] = _Group(parent, deref.operands[0])
+            if not self._join(parent, load, node.index) and _may_widen(parent):
+                group = self._open[parent] = _LoadGroup(parent, deref.operands[0])
                 group.loads.append(load)
-                group.indices.append(place.index)
+                group.indices.append(node.index)
                 self.groups.append(group)
 
-    def _join(self, place: Place, load: Instr, index: int) -> bool:
-        group = self._open.get(place)
+    def _join(self, node: DerefNode, load: Instr, index: int) -> bool:
+        group = self._open.get(node)
         if group is None or not self.clobbers.dominates(group.loads[0], load):
             return False
         deref = load.operands[0]
@@ -100,7 +94,7 @@ class _Widener:
         group.indices.append(index)
         return True
 
-    def is_allowed(self, group: _Group) -> bool:
+    def is_allowed(self, group: _LoadGroup) -> bool:
         if group.type.kind == VECTOR_KIND and self._may_read_more(group.whole):
             return True
         if not _reads_all_at_once(group):
@@ -115,20 +109,20 @@ class _Widener:
         return is_backed and alias.is_read_only(whole)
 
 
-def _may_widen(place: Place) -> bool:
-    type = place.type
+def _may_widen(node: DerefNode) -> bool:
+    type = node.type
     # Translators to other languages need a stage's arrays read part by part.
-    if type.kind == ARRAY_KIND and place.mode in (spv.StorageClass.Input, spv.StorageClass.Output):
+    if type.kind == ARRAY_KIND and node.mode in (spv.StorageClass.Input, spv.StorageClass.Output):
         return False
     return type.leaves <= MAX_COPIED and not alias.holds_blocks(type)
 
 
-def _reads_all_at_once(group: _Group) -> bool:
+def _reads_all_at_once(group: _LoadGroup) -> bool:
     """Whether every part is sure to be loaded, soon after the first."""
     missing = set(range(group.type.length))
     parts = dict(zip(group.loads, group.indices, strict=True))
     instr: Instr | None = group.loads[0]
-    for _ in range(_STRETCH * group.type.length):
+    for _ in range(_MAX_DISTANCE_PER_PART * group.type.length):
         if instr is None or instr.op.traits & (STRUCTURE | UNKNOWN):
             return False
         if instr in parts:
@@ -139,7 +133,7 @@ def _reads_all_at_once(group: _Group) -> bool:
     return False
 
 
-def _is_copied(group: _Group) -> bool:
+def _is_copied(group: _LoadGroup) -> bool:
     """Whether the parts are loaded only to be put together again."""
     users = group.loads[0].users()
     if len(users) != 1 or users[0].op is not ops.CONSTRUCT:
@@ -147,7 +141,7 @@ def _is_copied(group: _Group) -> bool:
     return users[0].operands == group.loads and group.indices == list(range(group.type.length))
 
 
-def _pays(group: _Group) -> bool:
+def _is_profitable(group: _LoadGroup) -> bool:
     before = sum(access_cost(load) for load in group.loads)
     extracts = len(group.indices) - group.indices.count(-1)
     chain = int(is_step(group.whole)) if -1 in group.indices else chain_cost(group.whole)
@@ -156,7 +150,7 @@ def _pays(group: _Group) -> bool:
     return after < before or (after == before and group.type.kind == VECTOR_KIND)
 
 
-def _widen(builder: Builder, group: _Group) -> None:
+def _widen(builder: Builder, group: _LoadGroup) -> None:
     first = group.loads[0]
     wide = builder.move_to_replace(first).load(parent_for(first.operands[0]))
     for load, index in zip(group.loads, group.indices, strict=True):
@@ -168,9 +162,9 @@ def _widen(builder: Builder, group: _Group) -> None:
 
 
 def widen_loads(function: Function, modes: Modes) -> bool:
-    widener = _Widener(function)
+    widener = _LoadWidener(function)
     widener.gather(modes)
-    chosen = [group for group in widener.groups if _pays(group) and widener.is_allowed(group)]
+    chosen = [each for each in widener.groups if _is_profitable(each) and widener.is_allowed(each)]
     for group in chosen:
         _widen(Builder(function), group)
     return bool(chosen)

@@ -146,7 +146,7 @@ _RAY_FLAGS: Final = {spv.Op.TraceRayKHR: 1, spv.Op.RayQueryInitializeKHR: 2}
 _SKIP_PRIMITIVES: Final = 0x300  # SkipTrianglesKHR and SkipAABBsKHR.
 
 
-class Needs:
+class CapabilityNeeds:
     """A shader needs every capability in `each` that it has, and one from each list in `one_of`."""
 
     def __init__(self, shader: Shader, features: Features) -> None:
@@ -270,19 +270,19 @@ def _widths_in(roots: list[Type]) -> set[int]:
     """Those of the numbers in some types, and behind their pointers, as spirv-val counts them."""
     widths: set[int] = set()
     seen: set[Type] = set()
-    waiting = roots.copy()
-    while waiting:
-        type = waiting.pop()
+    worklist = roots.copy()
+    while worklist:
+        type = worklist.pop()
         if type in seen:
             continue
         seen.add(type)
         widths.add(type.width)
         if isinstance(type, ArrayType):
-            waiting.append(type.element)
+            worklist.append(type.element)
         elif isinstance(type, StructType):
-            waiting.extend([member.type for member in type.members])
+            worklist.extend([member.type for member in type.members])
         elif isinstance(type, PointerType):
-            waiting.append(type.pointee)
+            worklist.append(type.pointee)
         elif isinstance(type, OpaqueType):
             widths.update([8, 16])
     return widths

@@ -29,25 +29,25 @@ class Features:
         self.complete = True
         self.types: list[Type] = []
         self.by_opcode: dict[int, list[Value]] = {}
-        self._note("AddressingModel", shader.addressing_model)
-        self._note("MemoryModel", shader.memory_model)
+        self._record("AddressingModel", shader.addressing_model)
+        self._record("MemoryModel", shader.memory_model)
         for entry in shader.entry_points:
-            self._note("ExecutionModel", entry.model)
+            self._record("ExecutionModel", entry.model)
         for function in shader.functions:
             for mode in function.execution_modes:
-                self._note("ExecutionMode", mode.kind)
+                self._record("ExecutionMode", mode.kind)
         inventory = Inventory(shader)
         by_op: dict[Op, list[Value]] = {}
         for node in [*inventory.nodes, *inventory.holders]:
             if isinstance(node, Type):
-                self._note_type(node)
+                self._record_type(node)
             else:
                 by_op.setdefault(node.op, []).append(node)
-                self._note_decorations(node.decorations)
+                self._record_decorations(node.decorations)
                 if node.flags & flags.NON_UNIFORM:
-                    self._note("Decoration", spv.Decoration.NonUniform)
+                    self._record("Decoration", spv.Decoration.NonUniform)
         for op, values in by_op.items():
-            self._note_op(op, values)
+            self._record_op(op, values)
 
     def uses(self, kind: str, number: int) -> bool:
         return kind in self.used and number in self.used[kind]
@@ -55,70 +55,70 @@ class Features:
     def instances(self, opcodes: list[int]) -> list[Value]:
         return [value for opcode in opcodes for value in self.by_opcode.get(opcode, [])]
 
-    def _note(self, kind: str, number: int) -> None:
+    def _record(self, kind: str, number: int) -> None:
         self.used.setdefault(kind, set()).add(number)
 
-    def _note_decorations(self, decorations: tuple[Decoration, ...]) -> None:
+    def _record_decorations(self, decorations: tuple[Decoration, ...]) -> None:
         for decoration in decorations:
-            self._note("Decoration", decoration.kind)
+            self._record("Decoration", decoration.kind)
             if decoration.kind == spv.Decoration.BuiltIn and decoration.words:
-                self._note("BuiltIn", decoration.words[0])
+                self._record("BuiltIn", decoration.words[0])
 
-    def _note_type(self, type: Type) -> None:
+    def _record_type(self, type: Type) -> None:
         self.types.append(type)
-        self._note_decorations(type.decorations)
+        self._record_decorations(type.decorations)
         if isinstance(type, StructType):
             for member in type.members:
-                self._note_decorations(member.decorations)
+                self._record_decorations(member.decorations)
         elif isinstance(type, PointerType):
-            self._note("StorageClass", type.mode)
+            self._record("StorageClass", type.mode)
         elif isinstance(type, ImageType):
-            self._note("Dim", type.dim)
-            self._note("ImageFormat", type.format)
+            self._record("Dim", type.dim)
+            self._record("ImageFormat", type.format)
         elif isinstance(type, OpaqueType):
-            self._note("Op", type.opcode)
+            self._record("Op", type.opcode)
             if type.opcode == spv.Op.TypeUntypedPointerKHR:
-                self._note("StorageClass", type.literals[0])
+                self._record("StorageClass", type.literals[0])
 
-    def _note_op(self, op: Op, values: list[Value]) -> None:
+    def _record_op(self, op: Op, values: list[Value]) -> None:
         name = op.extended_set
         if op.traits & LOWERED:
             self.complete = False
         elif name == GLSL_SET:
-            self._note("Glsl", op.opcode)
+            self._record("Glsl", op.opcode)
         elif name:
             self.complete &= name in _KNOWN_SETS or op.is_non_semantic or is_debug_set(name)
         elif op is ops.DEREF_PTR_AS_ARRAY:
-            self._note("Op", spv.Op.PtrAccessChain)
+            self._record("Op", spv.Op.PtrAccessChain)
         else:
-            self._note("Op", op.opcode)
+            self._record("Op", op.opcode)
             self.by_opcode.setdefault(op.opcode, []).extend(values)
             kind = requirements.FIRST_LITERAL.get(op.opcode)
             scopes = requirements.SCOPES.get(op.opcode)
             for value in values:
                 if scopes is not None or value.literals:
-                    self._note_operands(value, kind, scopes or ())
+                    self._record_operands(value, kind, scopes or ())
 
-    def _note_operands(self, value: Value, kind: str | None, scopes: tuple[int, ...]) -> None:
+    def _record_operands(self, value: Value, kind: str | None, scopes: tuple[int, ...]) -> None:
         literals, operands = value.literals, value.operands
         if kind == "ImageOperands" and literals:
-            for place in range(literals[0].bit_length()):
-                if literals[0] >> place & 1:
-                    self._note(kind, 1 << place)
+            for bit in range(literals[0].bit_length()):
+                if literals[0] >> bit & 1:
+                    self._record(kind, 1 << bit)
         elif kind is not None and literals:
-            self._note(kind, literals[0])
+            self._record(kind, literals[0])
         elif value.op.opcode == spv.Op.SpecConstantOp and literals:
-            self._note("Op", literals[0])
+            self._record("Op", literals[0])
         for index, operand in enumerate(operands):
             if index in scopes or _may_be_memory_scope(value, index):
-                self._note_scope(operand)
+                self._record_scope(operand)
 
-    def _note_scope(self, scope: Value) -> None:
+    def _record_scope(self, scope: Value) -> None:
         if isinstance(scope, Constant):
-            self._note("Scope", scope.bits)
+            self._record("Scope", scope.bits)
         elif isinstance(scope, Declaration):
             for each in _ANY_SCOPE:
-                self._note("Scope", each)
+                self._record("Scope", each)
 
 
 def _may_be_memory_scope(value: Value, index: int) -> bool:

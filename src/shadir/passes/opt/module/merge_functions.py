@@ -19,19 +19,19 @@ def merge_functions(shader: Shader) -> bool:
     if len(shader.functions) < 3:
         return False
     roots = set(root_functions(shader))
-    by_outline: dict[tuple[object, ...], list[Function]] = {}
-    by_content: dict[tuple[object, ...], Function] = {}
+    by_coarse_key: dict[tuple[object, ...], list[Function]] = {}
+    by_structure: dict[tuple[object, ...], Function] = {}
     merged = []
     for function in CallGraph(shader).bottom_up:
         if function in roots or function.is_imported or not function.use_count:
             continue
         # Describing a body is dear, so it waits until there is something to compare it with.
-        rivals = by_outline.setdefault(_outline(function), [])
-        rivals.append(function)
-        if len(rivals) == 2:
-            by_content[_content(rivals[0])] = rivals[0]
-        if len(rivals) >= 2:
-            first = by_content.setdefault(_content(function), function)
+        candidates = by_coarse_key.setdefault(_coarse_key(function), [])
+        candidates.append(function)
+        if len(candidates) == 2:
+            by_structure[_structural_key(candidates[0])] = candidates[0]
+        if len(candidates) >= 2:
+            first = by_structure.setdefault(_structural_key(function), function)
             if first is not function:
                 function.replace_uses(first)
                 merged.append(function)
@@ -39,11 +39,11 @@ def merge_functions(shader: Shader) -> bool:
     return bool(merged)
 
 
-def _outline(function: Function) -> tuple[object, ...]:
+def _coarse_key(function: Function) -> tuple[object, ...]:
     return (len(function.instructions()), function.type, *[p.type for p in function.params])
 
 
-def _content(function: Function) -> tuple[object, ...]:
+def _structural_key(function: Function) -> tuple[object, ...]:
     """Everything that bears on what a function does, with its own values numbered."""
     numbers: dict[object, int] = {}
     words: list[object] = [function.type, function.control, function.flags, function.decorations]

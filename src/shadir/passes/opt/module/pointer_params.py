@@ -27,7 +27,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 # A larger aggregate is cheaper left where it is.
-_MOST_LEAVES: Final = 32
+_MAX_LEAVES: Final = 32
 
 # What a function does through a pointer.
 _WRITES: Final = 1
@@ -60,7 +60,7 @@ def _is_candidate(param: Param) -> bool:
     if not _is_local_pointer(param.type) or param.decorations:
         return False
     pointee = pointer_type(param).pointee
-    small = pointee.plain and 0 < pointee.leaves <= _MOST_LEAVES
+    small = pointee.plain and 0 < pointee.leaves <= _MAX_LEAVES
     return small and not _effects(param) & _NEEDS_MEMORY
 
 

@@ -59,14 +59,14 @@ def trim_capabilities(shader: Shader, everything: bool) -> bool:
 
 def _trim_unneeded(shader: Shader, everything: bool) -> None:
     # Late, since their tables take time to load and most shaders have no candidate.
-    from shadir.passes.opt.module.capability_needs import UNDERSTOOD, Needs
+    from shadir.passes.opt.module.capability_needs import UNDERSTOOD, CapabilityNeeds
     from shadir.passes.opt.module.features import Features
 
     declared, features = shader.capabilities, Features(shader)
     if not features.complete or any(each not in names(spv.Capability) for each in declared):
         return
     candidates = UNDERSTOOD if everything else _COMMONLY_FREED
-    needs = Needs(shader, features)
+    needs = CapabilityNeeds(shader, features)
     needed = [each for each in _implied(declared) if each in needs.each or each not in candidates]
     kept = [each for each in declared if each in needed]
     for choice in [[each] for each in needed] + needs.one_of:

@@ -37,7 +37,7 @@ def trim_signatures(shader: Shader) -> bool:
 def _drop_params(function: Function, calls: list[Instr]) -> bool:
     for param in function.params:
         if param.use_count and not alias.qualifiers_in(param.decorations):
-            _bind_if_alike(function, param, calls)
+            _propagate_constant_argument(function, param, calls)
     kept = [param for param in function.params if param.use_count]
     if len(kept) == len(function.params):
         return False
@@ -52,7 +52,7 @@ def _drop_params(function: Function, calls: list[Instr]) -> bool:
     return True
 
 
-def _bind_if_alike(function: Function, param: Param, calls: list[Instr]) -> None:
+def _propagate_constant_argument(function: Function, param: Param, calls: list[Instr]) -> None:
     shared: Value | None = None
     for call in calls:
         argument = _outside_functions(call.operands[param.index + 1])

@@ -10,10 +10,10 @@ from shadir.ir.values import Value
 from shadir.passes.opt.rules import bits, booleans, comparisons, floats, idioms, integers, matrices
 from shadir.passes.opt.rules.terms import Rule, Term
 
-_OPS: Final[int] = len(ops.ALL) + 1
+_OP_COUNT: Final[int] = len(ops.ALL) + 1
 
 
-class Form:
+class CommutedRule:
     """A rule with the operands of its pattern in one particular order."""
 
     def __init__(self, rule: Rule, pattern: Term) -> None:
@@ -21,73 +21,73 @@ class Form:
         self.pattern = pattern
 
 
-class Page:
+class OpRules:
     """The forms of the rules for one op, filed so that most instructions meet none of them."""
 
     def __init__(self, rules: list[Rule]) -> None:
         # The forms that want a certain op at a certain operand; see `slot_of`. An inner op says
         # more than a constant does, so a form is filed under a constant only if it has no other.
         arity = len(rules[0].pattern.operands)
-        self.filed: list[list[Form] | None] = [None] * (arity * _OPS)
+        self.by_operand: list[list[CommutedRule] | None] = [None] * (arity * _OP_COUNT)
         # Forms with only variables for operands, such as `x - x`.
-        self.others: list[Form] = []
+        self.others: list[CommutedRule] = []
         self._others_repeat = True
         for rule in rules:
             for pattern in rule.pattern.orders():
-                self._file(Form(rule, pattern))
+                self._add(CommutedRule(rule, pattern))
 
-    def _file(self, form: Form) -> None:
-        operands = form.pattern.operands
+    def _add(self, commuted: CommutedRule) -> None:
+        operands = commuted.pattern.operands
         for constant in (False, True):
             for index, operand in enumerate(operands):
                 if operand.op is not None and operand.is_constant == constant:
                     slot = slot_of(index, operand.op)
-                    self.filed[slot] = [*(self.filed[slot] or []), form]
+                    self.by_operand[slot] = [*(self.by_operand[slot] or []), commuted]
                     return
-        self.others.append(form)
+        self.others.append(commuted)
         self._others_repeat &= len(operands) > 1 and operands[0] in operands[1:]
 
     def may_match(self, instr: Value) -> bool:
         first: Value | None = None
         start = 0
         for operand in instr.operands:
-            if operand is first or self.filed[start + operand.op.number] is not None:
+            if operand is first or self.by_operand[start + operand.op.number] is not None:
                 return True
             if start == 0:
                 first = operand
-            start += _OPS
+            start += _OP_COUNT
         return not self._others_repeat
 
 
 def slot_of(index: int, op: Op) -> int:
-    return index * _OPS + op.number
+    return index * _OP_COUNT + op.number
 
 
-class Book:
+class RuleIndex:
     """A list of rules. The page for an op is made when it is first asked for."""
 
     def __init__(self, rules: list[Rule]) -> None:
         self.rules = rules
-        self._by_op: list[list[Rule] | None] = [None] * _OPS
-        self._pages: list[Page | None] = [None] * _OPS
+        self._by_op: list[list[Rule] | None] = [None] * _OP_COUNT
+        self._op_rules: list[OpRules | None] = [None] * _OP_COUNT
         for rule in rules:
             assert rule.pattern.op is not None
             number = rule.pattern.op.number
             self._by_op[number] = [*(self._by_op[number] or []), rule]
 
-    def page(self, op: Op) -> Page | None:
-        page = self._pages[op.number]
-        if page is None:
+    def for_op(self, op: Op) -> OpRules | None:
+        op_rules = self._op_rules[op.number]
+        if op_rules is None:
             rules = self._by_op[op.number]
             if rules is not None:
-                page = self._pages[op.number] = Page(rules)
-        return page
+                op_rules = self._op_rules[op.number] = OpRules(rules)
+        return op_rules
 
 
-SIMPLIFYING: Final = Book(
+SIMPLIFYING: Final = RuleIndex(
     integers.RULES + bits.RULES + booleans.RULES + comparisons.RULES + floats.RULES + matrices.RULES
 )
-REGROUPING: Final = Book(idioms.REGROUPING)
-IDIOMS: Final = Book(idioms.IDIOMS)
-FUSING: Final = Book(idioms.FUSING)
+REGROUPING: Final = RuleIndex(idioms.REGROUPING)
+IDIOMS: Final = RuleIndex(idioms.IDIOMS)
+FUSING: Final = RuleIndex(idioms.FUSING)
 ALL_RULES: Final[list[Rule]] = SIMPLIFYING.rules + REGROUPING.rules + IDIOMS.rules + FUSING.rules

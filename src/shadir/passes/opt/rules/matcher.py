@@ -19,10 +19,10 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value
-from shadir.passes.opt.rules.index import Form, Page, slot_of
+from shadir.passes.opt.rules.index import CommutedRule, OpRules, slot_of
 from shadir.passes.opt.rules.terms import SLOTS, Number, Rule, Term, Var
 
-_STICKY: Final = flags.EXACT | flags.NON_UNIFORM
+_INHERITED_FLAGS: Final = flags.EXACT | flags.NON_UNIFORM
 
 
 class Matcher:
@@ -32,34 +32,34 @@ class Matcher:
         self._bound: list[Value | None] = [None] * SLOTS
         self._matched: list[Value] = []  # The instructions of the match, the outermost first.
         self._freedoms = 0
-        self._guarded: bool | None = None
+        self._tests_for_nan: bool | None = None
 
-    def rewrite(self, page: Page, instr: Instr) -> Value | None:
+    def rewrite(self, op_rules: OpRules, instr: Instr) -> Value | None:
         """What may replace an instruction, built ahead of it. The page is that of its op."""
         for index, operand in enumerate(instr.operands):
-            forms = page.filed[slot_of(index, operand.op)]
-            if forms is not None:
-                result = self._try(forms, instr)
+            variants = op_rules.by_operand[slot_of(index, operand.op)]
+            if variants is not None:
+                result = self._try(variants, instr)
                 if result is not None:
                     return result
-        return self._try(page.others, instr)
+        return self._try(op_rules.others, instr)
 
-    def _try(self, forms: list[Form], instr: Instr) -> Value | None:
-        for form in forms:
-            if _has_shape(form.pattern, instr) and self._fits(form, instr):
-                return self._apply(form.rule, instr)
+    def _try(self, variants: list[CommutedRule], instr: Instr) -> Value | None:
+        for commuted in variants:
+            if _quick_match(commuted.pattern, instr) and self._matches(commuted, instr):
+                return self._apply(commuted.rule, instr)
         return None
 
-    def _fits(self, form: Form, instr: Instr) -> bool:
-        rule = form.rule
+    def _matches(self, commuted: CommutedRule, instr: Instr) -> bool:
+        rule = commuted.rule
         self._matched.clear()
         for slot in range(SLOTS):
             self._bound[slot] = None
-        if not self._bind(form.pattern, instr) or not self._types_agree(rule):
+        if not self._bind(commuted.pattern, instr) or not self._types_agree(rule):
             return False
-        if rule.size > 1 and rule.size > self.count_dying():
+        if rule.size > 1 and rule.size > self.count_dead():
             return False
-        if rule.makes_glsl and not self._may_use_glsl(instr):
+        if rule.emits_glsl and not self._may_use_glsl(instr):
             return False
         if not self._grants(rule.needs) or not self._keeps_guarantees(rule):
             return False
@@ -102,7 +102,7 @@ class Matcher:
                     integer = integer or type
                     if type.width != integer.width:
                         return False
-                    if rule.minds_sign and type.signed != integer.signed:
+                    if rule.needs_same_sign and type.signed != integer.signed:
                         return False
                 elif type.scalar_kind == FLOAT_KIND:
                     real = real or type
@@ -110,14 +110,14 @@ class Matcher:
                         return False
         return True
 
-    def count_dying(self) -> int:
+    def count_dead(self) -> int:
         """How many of the matched instructions would go."""
-        dying = [self._matched[0]]
+        dead = [self._matched[0]]
         for instr in self._matched[1:]:
-            uses = sum([user.operands.count(instr) for user in dying])
-            if uses == instr.use_count and instr not in dying:
-                dying.append(instr)
-        return len(dying)
+            uses = sum([user.operands.count(instr) for user in dead])
+            if uses == instr.use_count and instr not in dead:
+                dead.append(instr)
+        return len(dead)
 
     def _may_use_glsl(self, instr: Instr) -> bool:
         """Drivers are patchy on the extended instructions for the rarer widths."""
@@ -138,19 +138,21 @@ class Matcher:
         if needs & ~freedoms:
             return False
         if needs & (NO_NAN | NO_INF):
-            if self._guarded is None:
-                self._guarded = _may_test_for_nan(self._builder.function)
-            return not self._guarded
+            if self._tests_for_nan is None:
+                self._tests_for_nan = _may_test_for_nan(self._builder.function)
+            return not self._tests_for_nan
         return True
 
     def _keeps_guarantees(self, rule: Rule) -> bool:
-        owed = width = 0
+        required = width = 0
         for instr in self._matched:
             if has_floats(instr):
                 gives = instr.type.scalar_kind == FLOAT_KIND
                 width = instr.type.width if gives else instr.operands[0].type.width
-                owed |= self._floats.guarantees(instr.op, width)
-        return not owed or not any(owed & ~self._floats.guarantees(op, width) for op in rule.made)
+                required |= self._floats.guarantees(instr.op, width)
+        return not required or not any(
+            required & ~self._floats.guarantees(op, width) for op in rule.made
+        )
 
     def _type_of(self, term: Term, context: Type) -> Type:
         """The type that a term has by itself; for a number, that of its context."""
@@ -206,7 +208,7 @@ class Matcher:
     def _apply(self, rule: Rule, instr: Instr) -> Value:
         builder = self._builder.move_to_replace(instr)
         for inner in self._matched:
-            builder.flags |= inner.flags & (_STICKY | flags.FAST_MATH)
+            builder.flags |= inner.flags & (_INHERITED_FLAGS | flags.FAST_MATH)
             if not inner.flags & flags.RELAXED and inner.type.scalar_kind != BOOL_KIND:
                 builder.flags &= ~flags.RELAXED
         result = self._build(rule.result, instr.type, True)
@@ -227,26 +229,26 @@ class Matcher:
         return self._builder.emit(term.op, type, operands)
 
 
-def _has_shape(term: Term, value: Value) -> bool:
+def _quick_match(term: Term, value: Value) -> bool:
     """The cheap half of matching: ops and numbers, and a variable repeated side by side."""
     if term.op is None:
         return True
     if term.op is not value.op:
         return False
     if isinstance(term, Number):
-        bits = _uniform_bits(value)
+        bits = _splat_bits(value)
         return bits >= 0 and bits == term.bits(value.type)
     previous: Term | None = None
     for index, operand in enumerate(term.operands):
         if operand is previous and value.operands[index] is not value.operands[index - 1]:
             return False
-        if not _has_shape(operand, value.operands[index]):
+        if not _quick_match(operand, value.operands[index]):
             return False
         previous = operand
     return True
 
 
-def _uniform_bits(value: Value) -> int:
+def _splat_bits(value: Value) -> int:
     """The bits that every component of a constant has, or -1."""
     if not value.type.components:
         return -1
@@ -263,11 +265,11 @@ def _same_bits(a: Value, b: Value) -> bool:
         return False
     if a.type.scalar_kind != b.type.scalar_kind or a.type.width != b.type.width:
         return False
-    return _uniform_bits(a) == _uniform_bits(b) >= 0
+    return _splat_bits(a) == _splat_bits(b) >= 0
 
 
 def _is_true(value: Value | None) -> bool:
-    return value is not None and _uniform_bits(value) == 1
+    return value is not None and _splat_bits(value) == 1
 
 
 def _may_test_for_nan(function: Function) -> bool:

@@ -16,7 +16,7 @@ from shadir.errors import UsageError
 from shadir.ir import ops
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.op import COMMUTES, UNSIGNED_ONLY, Op
-from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, Type
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, FLOAT_WIDTHS, INT_KIND, Type
 
 SLOTS: Final = 6
 
@@ -47,13 +47,13 @@ class Term:
         """The op of each instruction that it takes to compute."""
         return [each.op for each in self.subterms() if each.op is not None and not each.is_constant]
 
-    def orders(self) -> list[Term]:
+    def commutations(self) -> list[Term]:
         """This term with the operands of its commuting ops in every order."""
         if self.op is None or not self.operands:
             return [self]
         choices: list[list[Term]] = [[]]
         for operand in self.operands:
-            choices = [[*chosen, order] for chosen in choices for order in operand.orders()]
+            choices = [[*chosen, order] for chosen in choices for order in operand.commutations()]
         if self.op.traits & COMMUTES and self.operands[0] is not self.operands[1]:
             choices += [[chosen[1], chosen[0], *chosen[2:]] for chosen in choices]
         return [Term(self.op, chosen, self.is_constant) for chosen in choices]
@@ -76,24 +76,16 @@ class Number(Term):
         self.value = value
         self.kind = _KINDS[type(value)]
         self._integer = int(value) if isinstance(value, int) else 0
-        self._half = self._single = self._double = 0
+        self._floats: dict[int, int] = {}
         if isinstance(value, float):
-            self._half = _rounded(16, value)
-            self._single = _rounded(32, value)
-            self._double = float_to_bits(64, value)
+            self._floats = {width: _rounded(width, value) for width in FLOAT_WIDTHS}
 
     def bits(self, type: Type) -> int:
         """Its bits as a component of a type, or -1 if it is no number of that kind."""
         if type.scalar_kind != self.kind:
             return -1
         if self.kind == FLOAT_KIND:
-            return (
-                self._single
-                if type.width == 32
-                else self._half
-                if type.width == 16
-                else self._double
-            )
+            return self._floats[type.width]
         # It wraps, as it does for the prover.
         return self._integer if 0 <= self._integer < 256 else self._integer % (1 << type.width)
 
@@ -153,15 +145,15 @@ class Rule:
         self.size = self.result.size()
         self.made = self.result.operations()
         # Whether its result has an op that needs a shader, or one that minds signedness.
-        self.makes_glsl = any(op.extended_set != "" for op in self.made)
-        self.minds_sign = any(_minds_sign(op) for op in self.made)
+        self.emits_glsl = any(op.extended_set != "" for op in self.made)
+        self.needs_same_sign = any(_needs_same_sign(op) for op in self.made)
 
     def subterms(self) -> list[Term]:
         condition = [] if self.when is None else self.when.subterms()
         return self.pattern.subterms() + self.result.subterms() + condition
 
 
-def _minds_sign(op: Op) -> bool:
+def _needs_same_sign(op: Op) -> bool:
     return op is ops.SELECT or op is ops.BIT_REVERSE or op.traits & UNSIGNED_ONLY != 0
 
 

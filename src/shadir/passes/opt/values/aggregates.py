@@ -12,21 +12,21 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4
 from shadir.ir.types import MATRIX_KIND, VECTOR_KIND
 from shadir.ir.values import Value
-from shadir.passes.opt.values.components import is_fixed, is_single_use, trace_all
+from shadir.passes.opt.values.components import is_pinned, is_single_use, trace_all
 from shadir.passes.opt.values.vectors import fold_component
 
 # How far an extract looks back. Without a bound, reading a long array back would be quadratic.
-_LONGEST_CHAIN: Final = 64
+_MAX_CHAIN: Final = 64
 
 
 def fold_extract(builder: Builder, instr: Instr) -> Value | None:
     """Take a part from where it was put in, or at least from an earlier composite."""
     whole, path = instr.operands[0], instr.literals
-    for _ in range(_LONGEST_CHAIN):
+    for _ in range(_MAX_CHAIN):
         op = whole.op
         if not path:
             return whole
-        if path[0] >= whole.type.length or is_fixed(whole):
+        if path[0] >= whole.type.length or is_pinned(whole):
             break
         if is_known(whole):
             return element_at(builder.constants, whole, path)
@@ -90,13 +90,13 @@ def _transposed(builder: Builder, matrix: Instr) -> Value | None:
     first = matrix.operands[0]
     if (first.op is not ops.CONSTRUCT and first.op is not ops.SHUFFLE) or not is_single_use(first):
         return None
-    rows = [lane.source for lane in trace_all(builder.constants, first)]
+    rows = [comp.source for comp in trace_all(builder.constants, first)]
     row_type = types.vector(matrix.type.scalar, matrix.type.length)
     for index, column in enumerate(matrix.operands):
-        for row, lane in enumerate(trace_all(builder.constants, column)):
+        for row, comp in enumerate(trace_all(builder.constants, column)):
             if (
-                lane.source is not rows[row]
-                or lane.index != index
+                comp.source is not rows[row]
+                or comp.index != index
                 or rows[row].type is not row_type
             ):
                 return None
@@ -113,7 +113,7 @@ def _reassembled(builder: Builder, instr: Instr) -> Value | None:
         return None
     whole, prefix = first.operands[0], first.literals[:-1]
     for index, part in enumerate(instr.operands):
-        if part.op is not ops.EXTRACT or part.operands[0] is not whole or is_fixed(part):
+        if part.op is not ops.EXTRACT or part.operands[0] is not whole or is_pinned(part):
             return None
         if part.literals[-1] != index or part.literals[:-1] != prefix:
             return None
@@ -132,7 +132,7 @@ def _reassembled(builder: Builder, instr: Instr) -> Value | None:
 
 def fold_insert(builder: Builder, instr: Instr) -> Value | None:
     part, whole, path = instr.operands[0], instr.operands[1], instr.literals
-    if path[0] >= whole.type.length or is_fixed(whole):
+    if path[0] >= whole.type.length or is_pinned(whole):
         return None
     if part.op is ops.EXTRACT and part.operands[0] is whole and part.literals == path:
         return whole
@@ -173,7 +173,7 @@ def _construct_from_chain(builder: Builder, last: Instr) -> Value | None:
     """A chain of inserts that overwrites every element is a construct."""
     parts: dict[int, Value] = {}
     link: Value = last
-    while link.op is ops.INSERT and len(link.literals) == 1 and not is_fixed(link):
+    while link.op is ops.INSERT and len(link.literals) == 1 and not is_pinned(link):
         parts.setdefault(link.literals[0], link.operands[0])
         if len(parts) == last.type.length:
             ordered = [parts[index] for index in sorted(parts)]
@@ -188,7 +188,7 @@ def fold_relayout(builder: Builder, instr: Instr) -> Value | None:
     source = instr.operands[0]
     if source.type is instr.type:
         return source
-    if is_fixed(source):
+    if is_pinned(source):
         return None
     if source.op is ops.RELAYOUT:
         origin = source.operands[0]

@@ -12,7 +12,7 @@ from shadir.passes.opt.values import peephole
 
 
 def apply_rules(function: Function) -> bool:
-    return peephole.Walk(function, peephole.RULES).run()
+    return peephole.Peephole(function, peephole.RULES).run()
 
 
 ALGEBRAIC: Final = Pass(

@@ -29,10 +29,10 @@ from shadir.ir.values import NO_LITERALS, Value
 SCALAR: Final = -1
 
 # Operands are simplified before their users, so chains are short. This bounds those that are not.
-_LONGEST_CHAIN: Final = 16
+_MAX_CHAIN: Final = 16
 
 
-class Lane:
+class Component:
     """Component `index` of the vector `source`, or with `SCALAR` the source itself.
 
     `scalar` is a value that already holds the lane alone, if one was met on the way.
@@ -48,14 +48,14 @@ class Lane:
         return self.source.op is ops.UNDEF
 
 
-def is_fixed(value: Value) -> bool:
+def is_pinned(value: Value) -> bool:
     """Whether an instruction must be neither rewritten nor looked through."""
     return value.flags & PINNED != 0 or len(value.decorations) != 0
 
 
 def may_reshape(value: Value) -> bool:
     """Whether a rewrite may touch an instruction for reasons that lie outside its expression."""
-    return not is_fixed(value) and not value.flags & INVARIANT
+    return not is_pinned(value) and not value.flags & INVARIANT
 
 
 def is_single_use(value: Value) -> bool:
@@ -63,14 +63,14 @@ def is_single_use(value: Value) -> bool:
     return value.use_count == 1 and not value.flags & INVARIANT
 
 
-def trace(constants: ConstantPool, value: Value, index: int) -> Lane:
+def trace(constants: ConstantPool, value: Value, index: int) -> Component:
     """Where a component of a vector comes from, or with `SCALAR` where a scalar does."""
     scalar: Value | None = None
-    for _ in range(_LONGEST_CHAIN):
+    for _ in range(_MAX_CHAIN):
         op = value.op
         if index == SCALAR:
             scalar = value
-            if op is not ops.EXTRACT or is_fixed(value):
+            if op is not ops.EXTRACT or is_pinned(value):
                 break
             vector = value.operands[0]
             if vector.type.kind != VECTOR_KIND:
@@ -78,7 +78,7 @@ def trace(constants: ConstantPool, value: Value, index: int) -> Lane:
             value, index = vector, value.literals[0]
         elif is_known(value):
             value, index = constants.element(value, index), SCALAR
-        elif is_fixed(value):
+        elif is_pinned(value):
             break
         elif op is ops.CONSTRUCT:
             for part in value.operands:
@@ -103,14 +103,14 @@ def trace(constants: ConstantPool, value: Value, index: int) -> Lane:
             value, index = value.operands[0], SCALAR
         else:
             value = value.operands[1]
-    return Lane(value, index, value if index == SCALAR else scalar)
+    return Component(value, index, value if index == SCALAR else scalar)
 
 
-def trace_all(constants: ConstantPool, vector: Value) -> list[Lane]:
+def trace_all(constants: ConstantPool, vector: Value) -> list[Component]:
     return [trace(constants, vector, index) for index in range(vector.type.length)]
 
 
-class Recipe:
+class VectorBuild:
     """One instruction that gives a vector. A `mov` stands for its operand, at no cost."""
 
     def __init__(self, op: Op, operands: list[Value], literals: tuple[int, ...]) -> None:
@@ -132,87 +132,87 @@ class Recipe:
         return builder.emit(self.op, type, self.operands, self.literals)
 
 
-def gather(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+def gather(constants: ConstantPool, type: Type, comps: list[Component]) -> VectorBuild | None:
     """The best way to make a vector of these lanes in at most one instruction."""
     return (
-        _as_constant(constants, type, lanes)
-        or _as_edit(type, lanes)
-        or _as_construct(lanes, False)
-        or as_shuffle(constants, type, lanes)
-        or _as_construct(lanes, True)
+        _as_constant(constants, type, comps)
+        or _as_insert(type, comps)
+        or _as_construct(comps, False)
+        or as_shuffle(constants, type, comps)
+        or _as_construct(comps, True)
     )
 
 
-def _as_constant(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+def _as_constant(constants: ConstantPool, type: Type, comps: list[Component]) -> VectorBuild | None:
     defined = False
-    for lane in lanes:
-        if lane.index != SCALAR or not is_known(lane.source):
+    for comp in comps:
+        if comp.index != SCALAR or not is_known(comp.source):
             return None
-        defined = defined or not lane.is_undefined
-    elements = [lane.source for lane in lanes]
+        defined = defined or not comp.is_undefined
+    elements = [comp.source for comp in comps]
     value = constants.composite(type, elements) if defined else constants.undef(type)
-    return Recipe(ops.MOV, [value], NO_LITERALS)
+    return VectorBuild(ops.MOV, [value], NO_LITERALS)
 
 
-def _as_edit(type: Type, lanes: list[Lane]) -> Recipe | None:
+def _as_insert(type: Type, comps: list[Component]) -> VectorBuild | None:
     """A vector as it is, or with a scalar inserted."""
     base: Value | None = None
     edited = -1
-    for position, lane in enumerate(lanes):
-        source = lane.source
-        if lane.index == position and source.type is type and (base is None or base is source):
+    for position, comp in enumerate(comps):
+        source = comp.source
+        if comp.index == position and source.type is type and (base is None or base is source):
             base = source
-        elif lane.index != SCALAR or edited >= 0:
+        elif comp.index != SCALAR or edited >= 0:
             return None
         else:
             edited = position
     if base is None:
         return None
     if edited < 0:
-        return Recipe(ops.MOV, [base], NO_LITERALS)
-    return Recipe(ops.INSERT, [lanes[edited].source, base], (edited,))
+        return VectorBuild(ops.MOV, [base], NO_LITERALS)
+    return VectorBuild(ops.INSERT, [comps[edited].source, base], (edited,))
 
 
-def whole_vector_at(lanes: list[Lane], start: int) -> bool:
+def whole_vector_at(comps: list[Component], start: int) -> bool:
     """Whether the lanes from `start` on begin with all of one vector, in order."""
-    source = lanes[start].source
-    if lanes[start].index != 0 or start + source.type.length > len(lanes):
+    source = comps[start].source
+    if comps[start].index != 0 or start + source.type.length > len(comps):
         return False
     for index in range(1, source.type.length):
-        lane = lanes[start + index]
-        if lane.source is not source or lane.index != index:
+        comp = comps[start + index]
+        if comp.source is not source or comp.index != index:
             return False
     return True
 
 
-def _as_construct(lanes: list[Lane], with_extracts: bool) -> Recipe | None:
+def _as_construct(comps: list[Component], with_extracts: bool) -> VectorBuild | None:
     parts: list[Value] = []
     position = 0
-    while position < len(lanes):
-        lane = lanes[position]
-        if whole_vector_at(lanes, position):
-            parts.append(lane.source)
-            position += lane.source.type.length
-        elif lane.scalar is not None and (with_extracts or lane.index == SCALAR):
-            parts.append(lane.scalar)
+    while position < len(comps):
+        comp = comps[position]
+        if whole_vector_at(comps, position):
+            parts.append(comp.source)
+            position += comp.source.type.length
+        elif comp.scalar is not None and (with_extracts or comp.index == SCALAR):
+            parts.append(comp.scalar)
             position += 1
         else:
             return None
-    return Recipe(ops.CONSTRUCT, parts, NO_LITERALS)
+    return VectorBuild(ops.CONSTRUCT, parts, NO_LITERALS)
 
 
-def as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe | None:
+def as_shuffle(constants: ConstantPool, type: Type, comps: list[Component]) -> VectorBuild | None:
     """Lanes of two vectors, or of one vector and some constants."""
     sources: list[Value] = []
     known: list[Value] = []
-    for lane in lanes:
-        source = lane.source
-        if lane.index != SCALAR:
+    for comp in comps:
+        source = comp.source
+        if comp.index != SCALAR:
             if source not in sources:
                 sources.append(source)
         elif not is_known(source):
             return None
-        elif not lane.is_undefined and source not in known:
+        elif not comp.is_undefined and source not in known:
             known.append(source)
     if not sources or len(sources) > (1 if known else 2) or len(known) > 4:
         return None
@@ -221,11 +221,11 @@ def as_shuffle(constants: ConstantPool, type: Type, lanes: list[Lane]) -> Recipe
         elements = known * 2 if len(known) == 1 else known
         second = constants.composite(types.vector(type.scalar, len(elements)), elements)
     picks = []
-    for lane in lanes:
-        if lane.is_undefined:
+    for comp in comps:
+        if comp.is_undefined:
             picks.append(UNDEFINED_LANE)
-        elif lane.index == SCALAR:
-            picks.append(first.type.length + known.index(lane.source))
+        elif comp.index == SCALAR:
+            picks.append(first.type.length + known.index(comp.source))
         else:
-            picks.append(lane.index if lane.source is first else first.type.length + lane.index)
-    return Recipe(ops.SHUFFLE, [first, second], tuple(picks))
+            picks.append(comp.index if comp.source is first else first.type.length + comp.index)
+    return VectorBuild(ops.SHUFFLE, [first, second], tuple(picks))

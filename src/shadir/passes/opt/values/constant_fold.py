@@ -14,7 +14,7 @@ from shadir.passes.opt.values import peephole
 
 
 def fold_constants(function: Function) -> bool:
-    return peephole.Walk(function, peephole.FOLD).run()
+    return peephole.Peephole(function, peephole.FOLD).run()
 
 
 CONSTANT_FOLD: Final = Pass(

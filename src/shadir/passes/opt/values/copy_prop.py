@@ -15,7 +15,7 @@ from shadir.passes.opt.values import peephole
 
 
 def propagate_copies(function: Function) -> bool:
-    return peephole.Walk(function, peephole.COPIES).run()
+    return peephole.Peephole(function, peephole.COPIES).run()
 
 
 COPY_PROP: Final = Pass(

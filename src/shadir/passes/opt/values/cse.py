@@ -15,7 +15,7 @@ from shadir.passes.opt.values import peephole
 
 
 def merge_equal_values(function: Function) -> bool:
-    return peephole.Walk(function, peephole.NUMBER).run()
+    return peephole.Peephole(function, peephole.GVN).run()
 
 
 CSE: Final = Pass(

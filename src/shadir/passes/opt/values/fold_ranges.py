@@ -24,10 +24,10 @@ from shadir.ir.shader import Function
 from shadir.ir.types import BOOL, INT_KIND
 from shadir.ir.values import Constant, Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.values.components import is_fixed
+from shadir.passes.opt.values.components import is_pinned
 
 # How many `and`s, `or`s, `not`s and selects of a condition are looked through.
-_DEEPEST: Final = 4
+_MAX_DEPTH: Final = 4
 
 
 class _Fact:
@@ -40,9 +40,9 @@ class _Fact:
 
 
 def fold_ranges(function: Function) -> bool:
-    folder = _Folder(function)
-    folder.block(function.body)
-    return folder.changed
+    propagator = _RangePropagator(function)
+    propagator.block(function.body)
+    return propagator.changed
 
 
 def _has_range(value: Value) -> bool:
@@ -50,7 +50,7 @@ def _has_range(value: Value) -> bool:
     return (value.type.kind == INT_KIND or value.type is BOOL) and not value.flags & flags.RELAXED
 
 
-class _Folder:
+class _RangePropagator:
     def __init__(self, function: Function) -> None:
         self._constants = function.shader.constants
         self._dominance = DOMINANCE.of(function)
@@ -58,19 +58,15 @@ class _Folder:
         self._facts: dict[Value, _Fact] = {}
         self.changed = False
 
-    def _range(self, value: Value, place: Instr) -> Range:
-        if isinstance(value, Constant):
-            return ranges.exactly(value.type.width, value.bits)
+    def _range(self, value: Value, at: Instr) -> Range:
         fact = self._facts.get(value)
-        while fact is not None and not self._dominance.dominates(fact.anchor, place):
+        while fact is not None and not self._dominance.dominates(fact.anchor, at):
             fact = fact.outer
             if fact is None:
                 del self._facts[value]
             else:
                 self._facts[value] = fact
-        if fact is not None:
-            return fact.range
-        return self._ranges.get(value) or ANY[value.type.width]
+        return self._global_range(value) if fact is None else fact.range
 
     def block(self, block: Block) -> None:
         instr = block.first
@@ -79,54 +75,54 @@ class _Folder:
             if isinstance(instr, Construct):
                 self._construct(instr)
             elif isinstance(instr, Exit) and instr.op is ops.EXIT_IF:
-                self._use_known_truth(instr, len(instr.operands) - 1)
-                self._assume(instr.condition, not instr.when, following, _DEEPEST)
-            elif instr.op.pure and not is_fixed(instr):
+                self._fold_condition(instr, len(instr.operands) - 1)
+                self._assume(instr.condition, not instr.when, following, _MAX_DEPTH)
+            elif instr.op.pure and not is_pinned(instr):
                 self._computation(instr)
             instr = following
 
     def _construct(self, construct: Construct) -> None:
         if isinstance(construct, Loop):
             for param in construct.header.params:
-                self._counter(construct, param)
+                self._induction_variable(construct, param)
         elif isinstance(construct, If):
-            self._use_known_truth(construct, 0)
+            self._fold_condition(construct, 0)
         for index, block in enumerate(construct.blocks):
             if isinstance(construct, If):
-                self._assume(construct.condition, index == 0, block.first, _DEEPEST)
+                self._assume(construct.condition, index == 0, block.first, _MAX_DEPTH)
             self.block(block)
         self._merge(construct.merge)
         # Walking the second arm forgot what the first one knew.
         exits = construct.merge.exits
         if isinstance(construct, If) and len(exits) == 1 and exits[0].block is construct.then:
-            self._assume(construct.condition, True, construct.next, _DEEPEST)
+            self._assume(construct.condition, True, construct.next, _MAX_DEPTH)
 
     def _merge(self, merge: Join) -> None:
         for param in merge.params:
             if _has_range(param) and merge.exits:
-                joined = self._own_range(merge.exits[0].operands[param.index])
+                joined = self._global_range(merge.exits[0].operands[param.index])
                 for value in param.incoming():
-                    joined = joined.join(self._own_range(value))
+                    joined = joined.join(self._global_range(value))
                 self._ranges[param] = joined
 
-    def _own_range(self, value: Value) -> Range:
+    def _global_range(self, value: Value) -> Range:
         """The range that a value has everywhere."""
         if isinstance(value, Constant):
             return ranges.exactly(value.type.width, value.bits)
         return self._ranges.get(value) or ANY[value.type.width]
 
-    def _counter(self, loop: Loop, param: Param) -> None:
+    def _induction_variable(self, loop: Loop, param: Param) -> None:
         if param.type.kind != INT_KIND or not _has_range(param) or len(loop.header.exits) != 1:
             return
         if _counts_up_to_a_limit(loop, param):
             width = param.type.width
             start = self._range(param.operands[0], loop)
-            self._ranges[param] = ranges.signed(width, start.least, ANY[width].most)
+            self._ranges[param] = ranges.signed(width, start.smin, ANY[width].smax)
 
     def _assume(self, condition: Value, truth: bool, anchor: Instr | None, depth: int) -> None:
         if anchor is None or anchor.position == UNREACHABLE or not isinstance(condition, Instr):
             return
-        self._note(condition, ranges.exactly(1, 1 if truth else 0), anchor)
+        self._add_fact(condition, ranges.exactly(1, 1 if truth else 0), anchor)
         op, operands = condition.op, condition.operands
         if depth and (op is ops.NOT or op is (ops.AND if truth else ops.OR)):
             for operand in operands:
@@ -140,26 +136,26 @@ class _Folder:
         elif (op in ORDERINGS or op is ops.IEQ or op is ops.INE) and _takes_ranges(condition):
             a, b = self._range(operands[0], anchor), self._range(operands[1], anchor)
             a, b = ranges.implied_ranges(op, truth, a, b)
-            self._note(operands[0], a, anchor)
-            self._note(operands[1], b, anchor)
+            self._add_fact(operands[0], a, anchor)
+            self._add_fact(operands[1], b, anchor)
 
-    def _note(self, value: Value, range: Range, anchor: Instr) -> None:
+    def _add_fact(self, value: Value, range: Range, anchor: Instr) -> None:
         if isinstance(value, Instr) and not range.is_empty:
             self._facts[value] = _Fact(anchor, range, self._facts.get(value))
 
-    def _use_known_truth(self, instr: Instr, slot: int) -> None:
+    def _fold_condition(self, instr: Instr, slot: int) -> None:
         operand = instr.operands[slot]
         if operand.type is BOOL and operand in self._facts:
             known = self._range(operand, instr)
-            if known.low == known.high:
-                instr.set_operand(slot, self._constants.boolean(known.low != 0))
+            if known.umin == known.umax:
+                instr.set_operand(slot, self._constants.boolean(known.umin != 0))
                 self.changed = True
 
     def _computation(self, instr: Instr) -> None:
         op, operands = instr.op, instr.operands
         if op is ops.SELECT or instr.type is BOOL:
             for slot in range(len(operands)):
-                self._use_known_truth(instr, slot)
+                self._fold_condition(instr, slot)
         if not _has_range(instr) or not operands or not _takes_ranges(instr):
             return
         a, b = self._range(operands[0], instr), self._range(operands[-1], instr)
@@ -170,14 +166,13 @@ class _Folder:
         elif op is ops.BITCAST:
             result = a
         elif op is ops.UCLAMP or op is ops.SCLAMP:
-            low = self._range(operands[1], instr)
-            result, kept = ranges.clamped(op, a, low, b)
+            result, kept = ranges.clamped(op, a, self._range(operands[1], instr), b)
         elif len(operands) == 2:
             result, kept = ranges.result_range(op, a, b), ranges.returned_operand(op, a, b)
         if result is None or result.is_empty:
             return
-        if result.low == result.high:
-            self._replace(instr, self._constants.scalar(instr.type, result.low))
+        if result.umin == result.umax:
+            self._replace(instr, self._constants.scalar(instr.type, result.umin))
         elif kept >= 0 and operands[kept].type is instr.type:
             self._replace(instr, operands[kept])
         else:

@@ -10,11 +10,11 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Shader
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.opt.rules import index
-from shadir.passes.opt.values.inexact_rules import Shortener
+from shadir.passes.opt.values.inexact_rules import InexactRewriter
 
 
 def use_idioms(shader: Shader) -> bool:
-    return Shortener(shader).apply([index.IDIOMS, index.FUSING])
+    return InexactRewriter(shader).apply([index.IDIOMS, index.FUSING])
 
 
 IDIOMS: Final = Pass(

@@ -16,13 +16,13 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ROUNDS
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Constant, Value
-from shadir.passes.opt.rules.index import Book
+from shadir.passes.opt.rules.index import RuleIndex
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.rules.terms import Rule
 from shadir.passes.opt.values.peephole import remove_with_operands
 
 
-class Shortener:
+class InexactRewriter:
     def __init__(self, shader: Shader) -> None:
         self.shader = shader
         self.floats = FloatRules(shader)
@@ -33,23 +33,23 @@ class Shortener:
             self._sensitive = rounding_sensitive(self.shader)
         return value in self._sensitive
 
-    def apply(self, books: list[Book]) -> bool:
+    def apply(self, rule_indexes: list[RuleIndex]) -> bool:
         changed = False
         for function in self.shader.functions:
             code = [instr for instr in function.instructions() if instr.op.traits & ROUNDS]
-            for book in books:
-                changed |= self._apply(function, code, book)
+            for rule_index in rule_indexes:
+                changed |= self._apply(function, code, rule_index)
         return changed
 
-    def _apply(self, function: Function, code: list[Instr], book: Book) -> bool:
+    def _apply(self, function: Function, code: list[Instr], rule_index: RuleIndex) -> bool:
         matcher: Matcher | None = None
         changed = False
         for instr in code:
-            page = book.page(instr.op)
-            if page is not None and instr.use_count and page.may_match(instr):
+            op_rules = rule_index.for_op(instr.op)
+            if op_rules is not None and instr.use_count and op_rules.may_match(instr):
                 if matcher is None:
-                    matcher = _CarefulMatcher(function, self)
-                result = matcher.rewrite(page, instr)
+                    matcher = _InexactMatcher(function, self)
+                result = matcher.rewrite(op_rules, instr)
                 if result is not None:
                     if self._sensitive is not None and instr in self._sensitive:
                         self._sensitive.add(result)
@@ -59,15 +59,15 @@ class Shortener:
         return changed
 
 
-class _CarefulMatcher(Matcher):
-    def __init__(self, function: Function, shortener: Shortener) -> None:
-        super().__init__(Builder(function), shortener.floats)
-        self._shortener = shortener
+class _InexactMatcher(Matcher):
+    def __init__(self, function: Function, rewriter: InexactRewriter) -> None:
+        super().__init__(Builder(function), rewriter.floats)
+        self._rewriter = rewriter
 
     def allows(self, rule: Rule, matched: list[Value]) -> bool:
-        if rule.size >= self.count_dying():
+        if rule.size >= self.count_dead():
             return False
-        return _rounds_once(matched) or not self._shortener.is_sensitive(matched[0])
+        return _rounds_once(matched) or not self._rewriter.is_sensitive(matched[0])
 
 
 def _rounds_once(matched: list[Value]) -> bool:
@@ -86,8 +86,8 @@ def _is_product(value: Value) -> bool:
 def _scales_exactly(product: Value) -> bool:
     for factor in product.operands:
         if factor.op is ops.CONSTANT and all(
-            isinstance(lane, Constant) and abs(math.frexp(lane.real)[0]) in (0.0, 0.5)
-            for lane in factor.operands or [factor]
+            isinstance(comp, Constant) and abs(math.frexp(comp.real)[0]) in (0.0, 0.5)
+            for comp in factor.operands or [factor]
         ):
             return True
     return False

@@ -28,32 +28,33 @@ from shadir.ir.values import Value
 from shadir.passes.opt.rules.index import SIMPLIFYING
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.values import aggregates, casts, selects, splats, vectors
-from shadir.passes.opt.values.components import is_fixed
-from shadir.passes.opt.values.value_numbering import Numbering
+from shadir.passes.opt.values.components import is_pinned
+from shadir.passes.opt.values.value_numbering import ValueNumbering
 
 # What a walk does.
 FOLD: Final = 1 << 0
 COPIES: Final = 1 << 1
 RULES: Final = 1 << 2
-NUMBER: Final = 1 << 3
+GVN: Final = 1 << 3
 SWEEP: Final = 1 << 4  # Also drop instructions that were unused to begin with.
+ALL: Final = FOLD | COPIES | RULES | GVN | SWEEP
 
 # Rewrites that may follow from one instruction. Only rules that undo each other could reach it.
-_PATIENCE: Final = 256
+_MAX_REWRITES: Final = 256
 
 
 def remove_with_operands(instr: Instr) -> None:
     """Remove an unused instruction, and all that only it kept alive."""
-    doomed = [instr]
-    while doomed:
-        instr = doomed.pop()
+    worklist = [instr]
+    while worklist:
+        instr = worklist.pop()
         instr.unlink()
         operands = instr.operands
         while operands:
             operand = operands.pop()
             operand.drop_use()
             if operand.use_count == 0 and isinstance(operand, Instr) and may_drop(operand):
-                doomed.append(operand)
+                worklist.append(operand)
         instr.release()
 
 
@@ -61,13 +62,13 @@ def _may_splat(op: Op) -> bool:
     return op is ops.CONSTRUCT or op is ops.CONSTANT
 
 
-class Walk:
+class Peephole:
     def __init__(self, function: Function, tasks: int) -> None:
         self._function = function
         self._tasks = tasks
         self._builder = Builder(function)
         self._dominance = DOMINANCE.of(function)
-        self._numbering = Numbering(self._dominance)
+        self._numbering = ValueNumbering(self._dominance)
         self._floats: FloatRules | None = None
         self._matcher: Matcher | None = None
         self._changed = False
@@ -83,17 +84,17 @@ class Walk:
         while instr is not None:
             following = instr.next
             if instr.op.removable:
-                self._settle(instr, following)
+                self._simplify_to_fixpoint(instr, following)
             elif instr.op.traits & STRUCTURE and isinstance(instr, Construct):
                 self._construct(instr)
             elif instr.use_count:
                 self._numbering.number(instr)
             instr = following
 
-    def _settle(self, first: Instr, end: Instr | None) -> None:
+    def _simplify_to_fixpoint(self, first: Instr, end: Instr | None) -> None:
         """Simplify an instruction, and those that are made in its place."""
         instr: Instr | None = first
-        patience = _PATIENCE
+        fuel = _MAX_REWRITES
         while instr is not end and instr is not None:
             self._numbering.number(instr)
             previous, following = instr.prev, instr.next
@@ -101,37 +102,37 @@ class Walk:
                 if self._tasks & SWEEP and may_drop(instr):
                     remove_with_operands(instr)
                     self._changed = True
-            elif patience > 0 and not is_fixed(instr):
-                better = self._improve(instr)
-                if better is not None:
+            elif fuel > 0 and not is_pinned(instr):
+                replacement = self._rewrite(instr)
+                if replacement is not None:
                     if instr.prev is not previous:
                         following = instr.block.first if previous is None else previous.next
-                    instr.replace_uses(better)
+                    instr.replace_uses(replacement)
                     remove_with_operands(instr)
                     self._changed = True
-                    patience -= 1
+                    fuel -= 1
             instr = following
 
-    def _improve(self, instr: Instr) -> Value | None:
+    def _rewrite(self, instr: Instr) -> Value | None:
         op, tasks, operands = instr.op, self._tasks, instr.operands
         if op.traits & READS or not operands:
-            return self._earlier_load(instr) if op is ops.LOAD and tasks & NUMBER else None
-        better: Value | None = None
+            return self._earlier_load(instr) if op is ops.LOAD and tasks & GVN else None
+        replacement: Value | None = None
         if op is not ops.DEREF_VAR and op is not ops.DEREF_MEMBER:
             first, last = operands[0].op, operands[-1].op
             if tasks & FOLD and (first is ops.CONSTANT or first is ops.UNDEF):
-                better = self._fold(instr)
-            if better is None and tasks & COPIES:
+                replacement = self._fold(instr)
+            if replacement is None and tasks & COPIES:
                 if op.compute is None:
-                    better = self._propagate(instr)
-                if better is None and (first is ops.BITCAST or last is ops.BITCAST):
-                    better = casts.skip_sign_casts(self._builder, instr)
+                    replacement = self._propagate(instr)
+                if replacement is None and (first is ops.BITCAST or last is ops.BITCAST):
+                    replacement = casts.skip_sign_casts(self._builder, instr)
             is_free = op is not ops.EXTRACT and not instr.flags & flags.INVARIANT
-            if better is None and tasks & RULES and is_free:
-                better = self._apply_rules(instr, first, last)
-        if better is None and tasks & NUMBER:
+            if replacement is None and tasks & RULES and is_free:
+                replacement = self._apply_rules(instr, first, last)
+        if replacement is None and tasks & GVN:
             return self._numbering.find_or_add(instr)
-        return better
+        return replacement
 
     def _earlier_load(self, load: Instr) -> Value | None:
         earlier = self._numbering.find_or_add(load)
@@ -145,19 +146,19 @@ class Walk:
 
     def _apply_rules(self, instr: Instr, first: Op, last: Op) -> Value | None:
         op = instr.op
-        better: Value | None = None
-        page = SIMPLIFYING.page(op)
-        if page is not None and page.may_match(instr):
+        replacement: Value | None = None
+        op_rules = SIMPLIFYING.for_op(op)
+        if op_rules is not None and op_rules.may_match(instr):
             if self._matcher is None:
                 self._matcher = Matcher(self._builder, self._float_rules())
-            better = self._matcher.rewrite(page, instr)
+            replacement = self._matcher.rewrite(op_rules, instr)
         if not (op.traits & COMPONENTWISE or op is ops.SCALE or op is ops.BITCAST):
-            return better
-        if better is None and (first is ops.SELECT or last is ops.SELECT):
-            better = selects.fold_into_select(self._builder, self._float_rules(), instr)
-        if better is None and instr.type.length and (_may_splat(first) or _may_splat(last)):
-            better = splats.fold_splats(self._builder, instr)
-        return better
+            return replacement
+        if replacement is None and (first is ops.SELECT or last is ops.SELECT):
+            replacement = selects.fold_into_select(self._builder, self._float_rules(), instr)
+        if replacement is None and instr.type.length and (_may_splat(first) or _may_splat(last)):
+            replacement = splats.fold_splats(self._builder, instr)
+        return replacement
 
     def _float_rules(self) -> FloatRules:
         if self._floats is None:
@@ -170,7 +171,7 @@ class Walk:
             return aggregates.fold_extract(builder, instr)
         if op is ops.CONSTRUCT or op is ops.INSERT or op is ops.SHUFFLE:
             if instr.type.kind == VECTOR_KIND:
-                return vectors.fold_gathering(builder, instr)
+                return vectors.fold_vector_build(builder, instr)
             if op is ops.CONSTRUCT:
                 return aggregates.fold_construct(builder, instr)
             return aggregates.fold_insert(builder, instr) if op is ops.INSERT else None
@@ -207,12 +208,12 @@ class Walk:
         if self._tasks & COPIES:
             copies = []
             for param in join.params:
-                value = self._only_value(param)
+                value = self._trivial_phi_value(param)
                 if value is not None:
                     param.replace_uses(value)
                     copies.append(param)
             self._remove_params(join, copies)
-        if self._tasks & NUMBER and len(join.params) > 1:
+        if self._tasks & GVN and len(join.params) > 1:
             self._remove_params(join, self._numbering.equal_params(join))
 
     def _remove_params(self, join: Join, params: list[Param]) -> None:
@@ -220,9 +221,9 @@ class Walk:
             join.remove_params(params)
             self._changed = True
 
-    def _only_value(self, param: Param) -> Value | None:
+    def _trivial_phi_value(self, param: Param) -> Value | None:
         """The one value that a parameter has whenever it is defined, if that is visible there."""
-        if param.position == UNREACHABLE or is_fixed(param):
+        if param.position == UNREACHABLE or is_pinned(param):
             return None
         only: Value | None = None
         undefined: Value | None = None

@@ -9,11 +9,11 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Shader
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.opt.rules.index import REGROUPING
-from shadir.passes.opt.values.inexact_rules import Shortener
+from shadir.passes.opt.values.inexact_rules import InexactRewriter
 
 
 def reassociate(shader: Shader) -> bool:
-    return Shortener(shader).apply([REGROUPING])
+    return InexactRewriter(shader).apply([REGROUPING])
 
 
 REASSOCIATE: Final = Pass(

@@ -26,14 +26,19 @@ from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.values.candidates import Sketch, existing, is_lanewise, is_movement
+from shadir.passes.opt.values.candidates import (
+    Candidate,
+    existing,
+    is_componentwise,
+    moves_components,
+)
 from shadir.passes.opt.values.components import (
     SCALAR,
-    Lane,
-    Recipe,
+    Component,
+    VectorBuild,
     as_shuffle,
     gather,
-    is_fixed,
+    is_pinned,
     may_reshape,
     trace,
     trace_all,
@@ -41,8 +46,8 @@ from shadir.passes.opt.values.components import (
 )
 
 # How many operations deep a sketch goes. Each level may be looked at again from the one above.
-_DEEPEST: Final = 8
-_LONGEST_VECTOR: Final = 4
+_MAX_DEPTH: Final = 8
+_MAX_COMPONENTS: Final = 4
 
 
 def regroup_vectors(function: Function) -> bool:
@@ -51,8 +56,8 @@ def regroup_vectors(function: Function) -> bool:
     for instr in function.instructions():
         if instr.op is ops.EXTRACT and instr.operands[0].op is ops.EXTRACT:
             changed |= _extract_directly(builder, instr.operands[0])
-        elif (is_movement(instr) or _is_reduction(instr)) and _may_shrink(instr):
-            best = _Planner(builder, instr).best()
+        elif (moves_components(instr) or _is_reduction(instr)) and _may_shrink(instr):
+            best = _Vectorizer(builder, instr).best()
             if best is not None:
                 best.replace(builder, instr)
                 changed = True
@@ -67,10 +72,10 @@ def _is_reduction(instr: Instr) -> bool:
 
 
 def _may_shrink(root: Instr) -> bool:
-    if not may_reshape(root) or root.type.components > _LONGEST_VECTOR or not root.type.scalar_kind:
+    if not may_reshape(root) or root.type.components > _MAX_COMPONENTS or not root.type.scalar_kind:
         return False
     return any(
-        (is_movement(operand) or is_lanewise(operand))
+        (moves_components(operand) or is_componentwise(operand))
         and operand.use_count == root.operands.count(operand)
         for operand in root.operands
     )
@@ -78,7 +83,7 @@ def _may_shrink(root: Instr) -> bool:
 
 def _extract_directly(builder: Builder, vector: Value) -> bool:
     """A vector that is extracted only to be taken apart need not be extracted."""
-    if not isinstance(vector, Instr) or vector.use_count > _LONGEST_VECTOR or is_fixed(vector):
+    if not isinstance(vector, Instr) or vector.use_count > _MAX_COMPONENTS or is_pinned(vector):
         return False
     users = vector.users()
     if any(user.op is not ops.EXTRACT or not may_reshape(user) for user in users):
@@ -92,7 +97,7 @@ def _extract_directly(builder: Builder, vector: Value) -> bool:
     return True
 
 
-class _Planner:
+class _Vectorizer:
     """Sketches ways to make the value of one extract, construct, insert or shuffle."""
 
     def __init__(self, builder: Builder, root: Instr) -> None:
@@ -100,88 +105,92 @@ class _Planner:
         self._selects_by_scalar = builder.function.shader.version >= VERSION_1_4
         self._root = root
 
-    def best(self) -> Sketch | None:
+    def best(self) -> Candidate | None:
         root = self._root
         if root.op is ops.EXTRACT:
-            candidates = [self._computed([trace(self._constants, root, SCALAR)], _DEEPEST)]
+            candidates = [self._vectorized([trace(self._constants, root, SCALAR)], _MAX_DEPTH)]
         elif root.op is ops.AND or root.op is ops.OR:
             candidates = [self._reduced()]
         else:
-            lanes = trace_all(self._constants, root)
-            if any(lane.source is root for lane in lanes):
+            comps = trace_all(self._constants, root)
+            if any(comp.source is root for comp in comps):
                 return None
             candidates = [
-                self._computed(lanes, _DEEPEST),
-                _from_recipe(as_shuffle(self._constants, root.type, lanes), root.type),
-                self._in_runs(lanes, _DEEPEST),
-                self._scalars_over_vectors(lanes),
+                self._vectorized(comps, _MAX_DEPTH),
+                _from_build(as_shuffle(self._constants, root.type, comps), root.type),
+                self._in_runs(comps, _MAX_DEPTH),
+                self._scalars_over_vectors(comps),
             ]
-        best, most = None, 0
-        for sketch in candidates:
-            saving = 0 if sketch is None else sketch.saving(root)
-            if saving > most:
-                best, most = sketch, saving
+        best, best_saving = None, 0
+        for candidate in candidates:
+            saving = 0 if candidate is None else candidate.saving(root)
+            if saving > best_saving:
+                best, best_saving = candidate, saving
         return best
 
-    def _reduced(self) -> Sketch | None:
+    def _reduced(self) -> Candidate | None:
         """`all` or `any` of the terms of the root."""
         root = self._root
         terms: list[Value] = []
-        pending = root.operands[::-1]
-        while pending:
-            if len(terms) + len(pending) > _LONGEST_VECTOR:
+        worklist = root.operands[::-1]
+        while worklist:
+            if len(terms) + len(worklist) > _MAX_COMPONENTS:
                 return None
-            term = pending.pop()
+            term = worklist.pop()
             if term.op is root.op and term.use_count == 1:
-                pending.extend(term.operands[::-1])
+                worklist.extend(term.operands[::-1])
             else:
                 terms.append(term)
-        vector = self._cheapest([trace(self._constants, term, SCALAR) for term in terms], _DEEPEST)
-        return Sketch(ops.EVERY if root.op is ops.AND else ops.ANY, root.type, [vector])
+        vector = self._cheapest(
+            [trace(self._constants, term, SCALAR) for term in terms], _MAX_DEPTH
+        )
+        return Candidate(ops.EVERY if root.op is ops.AND else ops.ANY, root.type, [vector])
 
-    def _cheapest(self, lanes: list[Lane], depth: int) -> Sketch:
-        if len(lanes) == 1:
-            moved = _single(lanes[0])
+    def _cheapest(self, comps: list[Component], depth: int) -> Candidate:
+        if len(comps) == 1:
+            gathered = _single(comps[0])
         else:
-            type = _type_of(lanes)
-            recipe = gather(self._constants, type, lanes)
-            moved = _from_recipe(recipe, type) or self._in_runs(lanes, 0)
-        computed = self._computed(lanes, depth)
-        return computed if computed is not None and computed.price < moved.price else moved
+            type = _type_of(comps)
+            build = gather(self._constants, type, comps)
+            gathered = _from_build(build, type) or self._in_runs(comps, 0)
+        packed = self._vectorized(comps, depth)
+        return packed if packed is not None and packed.cost < gathered.cost else gathered
 
-    def _computed(self, lanes: list[Lane], depth: int) -> Sketch | None:
+    def _vectorized(self, comps: list[Component], depth: int) -> Candidate | None:
         """One operation for all the lanes, on operands that are gathered to suit."""
-        if depth == 0 or not all(self._joins(lanes[0].source, lane.source) for lane in lanes):
+        if depth == 0 or not all(
+            self._is_isomorphic(comps[0].source, comp.source) for comp in comps
+        ):
             return None
-        if len(lanes) == 1 and lanes[0].index == SCALAR:
+        if len(comps) == 1 and comps[0].index == SCALAR:
             return None
-        model = lanes[0].source
+        model = comps[0].source
         columns = [
-            [self._operand_lane(lane, slot) for lane in lanes]
+            [self._operand_component(comp, slot) for comp in comps]
             for slot in range(len(model.operands))
         ]
         op = _base_op(model)
-        if len(lanes) > 1 and op is ops.FMUL and _is_splat(columns[0]):
+        if len(comps) > 1 and op is ops.FMUL and _is_splat(columns[0]):
             columns.reverse()
-        if len(lanes) > 1 and op is ops.FMUL and _is_splat(columns[1]):
+        if len(comps) > 1 and op is ops.FMUL and _is_splat(columns[1]):
             op, columns[1] = ops.SCALE, columns[1][:1]
         if op is ops.SELECT and self._selects_by_scalar and _is_splat(columns[0]):
             columns[0] = columns[0][:1]
-        operands: list[Sketch] = []
+        operands: list[Candidate] = []
         for slot, column in enumerate(columns):
-            repeats = slot > 0 and _same_lanes(column, columns[slot - 1])
+            repeats = slot > 0 and _same_components(column, columns[slot - 1])
             operands.append(operands[-1] if repeats else self._cheapest(column, depth - 1))
-        sketch = Sketch(op, _type_of(lanes), operands)
-        sketch.flags = model.flags
-        for source in dict.fromkeys([lane.source for lane in lanes]):
-            sketch.price -= 1 + _count_own_movements(source)
-        return sketch
+        candidate = Candidate(op, _type_of(comps), operands)
+        candidate.flags = model.flags
+        for source in dict.fromkeys([comp.source for comp in comps]):
+            candidate.cost -= 1 + _count_single_use_moves(source)
+        return candidate
 
-    def _joins(self, model: Value, source: Value) -> bool:
+    def _is_isomorphic(self, model: Value, source: Value) -> bool:
         """Whether a source can be done by one instruction with `model`, and may then go."""
         if not isinstance(source, Instr) or source.block is not self._root.block:
             return False
-        if source.use_count > 2 * source.type.components or not is_lanewise(source):
+        if source.use_count > 2 * source.type.components or not is_componentwise(source):
             return False
         if _base_op(source) is not _base_op(model) or source.flags != model.flags:
             return False
@@ -190,105 +199,107 @@ class _Planner:
             for slot, operand in enumerate(source.operands)
         )
 
-    def _operand_lane(self, lane: Lane, slot: int) -> Lane:
-        operand = lane.source.operands[slot]
-        return trace(self._constants, operand, lane.index if operand.type.length else SCALAR)
+    def _operand_component(self, comp: Component, slot: int) -> Component:
+        operand = comp.source.operands[slot]
+        return trace(self._constants, operand, comp.index if operand.type.length else SCALAR)
 
-    def _in_runs(self, lanes: list[Lane], depth: int) -> Sketch:
+    def _in_runs(self, comps: list[Component], depth: int) -> Candidate:
         """A construct whose parts are as long as it pays to make them."""
         parts = []
         start = 0
-        while start < len(lanes):
-            part = self._longest_run(lanes[start:], len(lanes) - 1, depth)
+        while start < len(comps):
+            part = self._longest_run(comps[start:], len(comps) - 1, depth)
             parts.append(part)
             start += part.type.components
-        return Sketch(ops.CONSTRUCT, _type_of(lanes), parts)
+        return Candidate(ops.CONSTRUCT, _type_of(comps), parts)
 
-    def _longest_run(self, lanes: list[Lane], limit: int, depth: int) -> Sketch:
-        for length in range(min(limit, len(lanes)), 1, -1):
-            run = lanes[:length]
+    def _longest_run(self, comps: list[Component], limit: int, depth: int) -> Candidate:
+        for length in range(min(limit, len(comps)), 1, -1):
+            run = comps[:length]
             if run[0].source.type.length == length and whole_vector_at(run, 0):
                 return existing(run[0].source)
-            computed = self._computed(run, depth)
-            if computed is not None and computed.price < 0:
-                return computed
-            if all(_wants_shuffle(lane) for lane in run):
+            packed = self._vectorized(run, depth)
+            if packed is not None and packed.cost < 0:
+                return packed
+            if all(_wants_shuffle(comp) for comp in run):
                 type = _type_of(run)
-                shuffled = _from_recipe(as_shuffle(self._constants, type, run), type)
+                shuffled = _from_build(as_shuffle(self._constants, type, run), type)
                 if shuffled is not None:
                     return shuffled
-        return _single(lanes[0])
+        return _single(comps[0])
 
-    def _scalars_over_vectors(self, lanes: list[Lane]) -> Sketch | None:
+    def _scalars_over_vectors(self, comps: list[Component]) -> Candidate | None:
         """One scalar inserted into a shuffle, or several shuffled into one vector."""
         type = self._root.type
         loose = [
             at
-            for at, lane in enumerate(lanes)
-            if lane.index == SCALAR and not is_known(lane.source)
+            for at, comp in enumerate(comps)
+            if comp.index == SCALAR and not is_known(comp.source)
         ]
-        fillers = [lane for lane in lanes if lane.index != SCALAR]
+        fillers = [comp for comp in comps if comp.index != SCALAR]
         if not loose or not fillers:
             return None
-        rest = [fillers[0] if at in loose else lane for at, lane in enumerate(lanes)]
-        recipe = as_shuffle(self._constants, type, rest)
-        if recipe is None:
+        rest = [fillers[0] if at in loose else comp for at, comp in enumerate(comps)]
+        build = as_shuffle(self._constants, type, rest)
+        if build is None:
             return None
-        scalars = [existing(lanes[at].source) for at in loose]
+        scalars = [existing(comps[at].source) for at in loose]
         if len(loose) == 1:
-            return Sketch(ops.INSERT, type, [scalars[0], _planned(recipe, type)], (loose[0],))
-        vector = recipe.operands[0]
-        if recipe.operands[1] is not vector:
+            return Candidate(
+                ops.INSERT, type, [scalars[0], _to_candidate(build, type)], (loose[0],)
+            )
+        vector = build.operands[0]
+        if build.operands[1] is not vector:
             return None
         picks = [
             vector.type.length + loose.index(at) if at in loose else pick
-            for at, pick in enumerate(recipe.literals)
+            for at, pick in enumerate(build.literals)
         ]
-        bundle = Sketch(ops.CONSTRUCT, types.vector(type.scalar, len(loose)), scalars)
-        return Sketch(ops.SHUFFLE, type, [existing(vector), bundle], tuple(picks))
+        bundle = Candidate(ops.CONSTRUCT, types.vector(type.scalar, len(loose)), scalars)
+        return Candidate(ops.SHUFFLE, type, [existing(vector), bundle], tuple(picks))
 
 
-def _type_of(lanes: list[Lane]) -> Type:
-    return types.vector(lanes[0].source.type.scalar, len(lanes))
+def _type_of(comps: list[Component]) -> Type:
+    return types.vector(comps[0].source.type.scalar, len(comps))
 
 
 def _base_op(value: Value) -> Op:
     return ops.FMUL if value.op is ops.SCALE else value.op
 
 
-def _same_lanes(a: list[Lane], b: list[Lane]) -> bool:
+def _same_components(a: list[Component], b: list[Component]) -> bool:
     return len(a) == len(b) and all(
-        lane.source is b[at].source and lane.index == b[at].index for at, lane in enumerate(a)
+        comp.source is b[at].source and comp.index == b[at].index for at, comp in enumerate(a)
     )
 
 
-def _is_splat(lanes: list[Lane]) -> bool:
-    return _same_lanes(lanes[1:], lanes[:-1])
+def _is_splat(comps: list[Component]) -> bool:
+    return _same_components(comps[1:], comps[:-1])
 
 
-def _wants_shuffle(lane: Lane) -> bool:
-    return lane.index != SCALAR and (lane.scalar is None or lane.scalar.use_count == 1)
+def _wants_shuffle(comp: Component) -> bool:
+    return comp.index != SCALAR and (comp.scalar is None or comp.scalar.use_count == 1)
 
 
-def _count_own_movements(instr: Value) -> int:
-    own = [each for each in instr.operands if is_movement(each) and each.use_count <= 2]
+def _count_single_use_moves(instr: Value) -> int:
+    own = [each for each in instr.operands if moves_components(each) and each.use_count <= 2]
     return len(dict.fromkeys(own))
 
 
-def _single(lane: Lane) -> Sketch:
-    if lane.scalar is not None:
-        return existing(lane.scalar)
-    return Sketch(ops.EXTRACT, lane.source.type.scalar, [existing(lane.source)], (lane.index,))
+def _single(comp: Component) -> Candidate:
+    if comp.scalar is not None:
+        return existing(comp.scalar)
+    return Candidate(ops.EXTRACT, comp.source.type.scalar, [existing(comp.source)], (comp.index,))
 
 
-def _planned(recipe: Recipe, type: Type) -> Sketch:
-    if recipe.op is ops.MOV:
-        return existing(recipe.operands[0])
-    return Sketch(recipe.op, type, [existing(each) for each in recipe.operands], recipe.literals)
+def _to_candidate(build: VectorBuild, type: Type) -> Candidate:
+    if build.op is ops.MOV:
+        return existing(build.operands[0])
+    return Candidate(build.op, type, [existing(each) for each in build.operands], build.literals)
 
 
-def _from_recipe(recipe: Recipe | None, type: Type) -> Sketch | None:
-    return None if recipe is None else _planned(recipe, type)
+def _from_build(build: VectorBuild | None, type: Type) -> Candidate | None:
+    return None if build is None else _to_candidate(build, type)
 
 
 REGROUP_VECTORS: Final = Pass(

@@ -21,11 +21,11 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.values.components import is_fixed
+from shadir.passes.opt.values.components import is_pinned
 
 # The states of an instruction, kept in `mark`.
-_UNREACHED: Final = 0
-_REACHED: Final = 1
+_UNREACHABLE: Final = 0
+_EXECUTABLE: Final = 1
 _QUEUED: Final = 2
 
 
@@ -34,7 +34,7 @@ def propagate_constants(function: Function) -> bool:
     if not any(isinstance(each, Loop) and _may_carry_constant(each) for each in constructs):
         return False
     for instr in function.instructions():
-        instr.mark = _UNREACHED
+        instr.mark = _UNREACHABLE
     changed = False
     for value, constant in _Solver(function).solve().items():
         if constant is not value and value.use_count:
@@ -59,38 +59,38 @@ class _Solver:
         self._function = function
         self._floats = FloatRules(function.shader)
         # A value's constant, or the value itself once it is known to vary.
-        self._beliefs: dict[Value, Value] = {}
+        self._lattice: dict[Value, Value] = {}
         self._starts: dict[Join, Instr | None] = {}
-        self._pending: list[Instr] = []
+        self._worklist: list[Instr] = []
         # These wait for the rest, since one visit serves all their arguments.
-        self._branches: list[Instr] = []
+        self._branch_worklist: list[Instr] = []
 
     def solve(self) -> dict[Value, Value]:
         self._reach(self._function.body.first)
-        while self._pending or self._branches:
-            instr = self._pending.pop() if self._pending else self._branches.pop()
-            instr.mark = _REACHED
+        while self._worklist or self._branch_worklist:
+            instr = self._worklist.pop() if self._worklist else self._branch_worklist.pop()
+            instr.mark = _EXECUTABLE
             self._visit(instr)
-        return self._beliefs
+        return self._lattice
 
-    def _belief(self, value: Value) -> Value:
-        return self._beliefs.get(value, value)
+    def _lattice_value(self, value: Value) -> Value:
+        return self._lattice.get(value, value)
 
     def _reach(self, instr: Instr | None) -> None:
-        if instr is not None and instr.mark == _UNREACHED:
+        if instr is not None and instr.mark == _UNREACHABLE:
             self._queue(instr)
 
     def _queue(self, instr: Instr) -> None:
         instr.mark = _QUEUED
-        (self._pending if instr.op.removable else self._branches).append(instr)
+        (self._worklist if instr.op.removable else self._branch_worklist).append(instr)
 
-    def _learn(self, value: Value, outcome: Value | None) -> None:
+    def _meet(self, value: Value, outcome: Value | None) -> None:
         """Take in that a value may be `outcome`, which is anything unless it is a constant."""
-        old = self._beliefs.get(value)
-        if old is None and isinstance(outcome, Constant) and not is_fixed(value):
-            self._beliefs[value] = outcome
+        old = self._lattice.get(value)
+        if old is None and isinstance(outcome, Constant) and not is_pinned(value):
+            self._lattice[value] = outcome
         elif old is None or old is not outcome:
-            self._beliefs[value] = value
+            self._lattice[value] = value
             if old is not None and old is not value:
                 self._revisit_users(value)
 
@@ -99,7 +99,7 @@ class _Solver:
             # The first value of a parameter is taken in when its construct is visited.
             if isinstance(user, Param) and user.join is not None:
                 user = user.join.owner
-            if user.mark == _REACHED:
+            if user.mark == _EXECUTABLE:
                 self._queue(user)
 
     def _visit(self, instr: Instr) -> None:
@@ -110,16 +110,16 @@ class _Solver:
             for block in self._blocks_entered(instr):
                 if block.entry is not None:
                     for param in block.entry.params:
-                        self._learn(param, self._belief(param.operands[0]))
+                        self._meet(param, self._lattice_value(param.operands[0]))
                 self._reach(block.first)
         else:
             if instr.op.pure:
-                self._learn(instr, self._evaluate(instr))
+                self._meet(instr, self._evaluate(instr))
             self._reach(instr.next)
 
     def _evaluate(self, instr: Instr) -> Value | None:
         op = instr.op
-        operands = [self._belief(operand) for operand in instr.operands]
+        operands = [self._lattice_value(operand) for operand in instr.operands]
         if op is ops.SELECT and isinstance(operands[0], Constant) and not operands[0].operands:
             return operands[2 if operands[0].is_null else 1]
         if (op is ops.AND or op is ops.OR) and not instr.type.length:
@@ -134,7 +134,7 @@ class _Solver:
     def _blocks_entered(self, construct: Construct) -> list[Block]:
         if isinstance(construct, Loop):
             return [construct.body]
-        selector = self._belief(construct.operands[0])
+        selector = self._lattice_value(construct.operands[0])
         if not isinstance(selector, Constant):
             return construct.blocks
         if isinstance(construct, If):
@@ -145,7 +145,7 @@ class _Solver:
 
     def _exit(self, exit: Exit) -> None:
         if exit.op is ops.EXIT_IF:
-            condition = self._belief(exit.condition)
+            condition = self._lattice_value(exit.condition)
             known = isinstance(condition, Constant)
             taken = isinstance(condition, Constant) and (condition.bits != 0) == exit.when
             if not taken:
@@ -153,7 +153,7 @@ class _Solver:
                 if known:
                     return
         for param in exit.target.params:
-            self._learn(param, self._belief(exit.operands[param.index]))
+            self._meet(param, self._lattice_value(exit.operands[param.index]))
         self._reach(self._starts[exit.target])
 
 

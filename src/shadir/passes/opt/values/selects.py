@@ -11,7 +11,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4
 from shadir.ir.types import BOOL_KIND
 from shadir.ir.values import NO_LITERALS, Constant, Value
-from shadir.passes.opt.values.components import is_fixed
+from shadir.passes.opt.values.components import is_pinned
 from shadir.passes.opt.values.splats import splat_of
 
 
@@ -33,8 +33,8 @@ def fold_select(builder: Builder, select: Instr) -> Value | None:
         return if_true if condition.bits else if_false
     count = len(condition.operands)
     picks = [
-        lane if isinstance(bit, Constant) and bit.bits else lane + count
-        for lane, bit in enumerate(condition.operands)
+        index if isinstance(bit, Constant) and bit.bits else index + count
+        for index, bit in enumerate(condition.operands)
     ]
     return builder.move_to_replace(select).shuffle(if_true, if_false, *picks)
 
@@ -46,7 +46,7 @@ def fold_into_select(builder: Builder, floats: FloatRules, instr: Instr) -> Valu
     if select.operands[1].op is not ops.CONSTANT or select.operands[2].op is not ops.CONSTANT:
         return None
     # A select of booleans is soon gone; any other must pay for its new constants.
-    if is_fixed(select) or (select.use_count > 1 and instr.type.scalar_kind != BOOL_KIND):
+    if is_pinned(select) or (select.use_count > 1 and instr.type.scalar_kind != BOOL_KIND):
         return None
     if select.type.length != instr.type.length:
         return None

@@ -13,10 +13,7 @@ from shadir.passes.opt.values import peephole
 
 
 def simplify(function: Function) -> bool:
-    return peephole.Walk(
-        function,
-        peephole.FOLD | peephole.COPIES | peephole.RULES | peephole.NUMBER | peephole.SWEEP,
-    ).run()
+    return peephole.Peephole(function, peephole.ALL).run()
 
 
 SIMPLIFY: Final = Pass(

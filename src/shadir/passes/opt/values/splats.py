@@ -6,7 +6,7 @@ from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
-from shadir.passes.opt.values.components import is_fixed
+from shadir.passes.opt.values.components import is_pinned
 
 
 def splat_of(vector: Value) -> Value | None:
@@ -14,7 +14,7 @@ def splat_of(vector: Value) -> Value | None:
     if vector.op is not ops.CONSTRUCT and vector.op is not ops.CONSTANT:
         return None
     parts = vector.operands
-    if len(parts) != vector.type.components or not parts or is_fixed(vector):
+    if len(parts) != vector.type.components or not parts or is_pinned(vector):
         return None
     for part in parts:
         if part is not parts[0]:

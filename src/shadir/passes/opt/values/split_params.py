@@ -29,7 +29,7 @@ def split_params(function: Function) -> bool:
         wholes: dict[Param, Value] = {}
         for join, start in starts_of(construct).items():
             for param in join.params.copy():
-                if start is not None and _pays(param):
+                if start is not None and _is_profitable(param):
                     wholes[param] = _reassemble(builder, join, param, start)
         if wholes:
             for join in joins_of(construct):
@@ -42,7 +42,7 @@ def split_params(function: Function) -> bool:
     return changed
 
 
-def _pays(param: Param) -> bool:
+def _is_profitable(param: Param) -> bool:
     type = param.type
     if not 0 < type.length <= LONGEST_COPIED or not type.plain or not may_reshape(param):
         return False

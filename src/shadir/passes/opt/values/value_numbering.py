@@ -7,17 +7,18 @@ from typing import Final
 from shadir.analysis.dominance import Dominance
 from shadir.ir import flags, ops
 from shadir.ir.control import Join, Param
-from shadir.ir.instructions import Block, Instr
+from shadir.ir.edit.control import is_within
+from shadir.ir.instructions import Instr
 from shadir.ir.op import COMMUTES, READS_OTHER_LANES
 from shadir.ir.values import Value
 
 # Hashes stay below 2**30, where compiled code multiplies without leaving machine integers.
 _MASK: Final = (1 << 30) - 1
 _MULTIPLIER: Final = 506_952_113
-_LONGEST_CHAIN: Final = 8
+_MAX_CHAIN: Final = 8
 
 
-class Numbering:
+class ValueNumbering:
     """Remembers instructions. A walk gives each value its number, in `mark`, ahead of its uses."""
 
     def __init__(self, dominance: Dominance) -> None:
@@ -56,11 +57,11 @@ class Numbering:
         head = earlier = self._heads[newest]
         length = 0
         while earlier is not None:
-            if earlier.op is instr.op and self._stands_for(earlier, instr):
+            if earlier.op is instr.op and self._can_replace(earlier, instr):
                 return earlier
             earlier = self._links[earlier.mark]
             length += 1
-        if length == _LONGEST_CHAIN:
+        if length == _MAX_CHAIN:
             return self._find_or_add_by_hash(instr)
         self._links[instr.mark] = head
         self._heads[newest] = instr
@@ -70,15 +71,16 @@ class Numbering:
         is_root = instr.op is ops.DEREF_VAR
         key: object = instr.operands[0] if is_root else self._hash(instr)
         earlier = self._latest.get(key)
-        if earlier is not None and self._stands_for(earlier, instr):
+        if earlier is not None and self._can_replace(earlier, instr):
             return earlier
         self._latest[key] = instr
         return None
 
-    def _stands_for(self, earlier: Instr, instr: Instr) -> bool:
+    def _can_replace(self, earlier: Instr, instr: Instr) -> bool:
         if not _same_operation(earlier, instr) or not self._dominance.dominates(earlier, instr):
             return False
-        return not instr.op.traits & READS_OTHER_LANES or _encloses(earlier.block, instr.block)
+        # Every lane that runs a nested block ran the outer one together with its neighbours.
+        return not instr.op.traits & READS_OTHER_LANES or is_within(instr, earlier.block)
 
     def last_equal_or_add(self, instr: Instr) -> Instr | None:
         """The last equal instruction, wherever it stands."""
@@ -145,12 +147,3 @@ def _same_operation(a: Instr, b: Instr) -> bool:
         if left[index] is not right[index]:
             return False
     return a.literals is b.literals or a.literals == b.literals
-
-
-def _encloses(outer: Block, inner: Block) -> bool:
-    """If so, every lane that runs `inner` ran `outer` together with its neighbours."""
-    while inner is not outer:
-        if inner.parent is None:
-            return False
-        inner = inner.parent.block
-    return True

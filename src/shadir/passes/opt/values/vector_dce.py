@@ -18,32 +18,32 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.values.candidates import is_lanewise, is_movement, takes_anything
-from shadir.passes.opt.values.components import is_fixed, trace
+from shadir.passes.opt.values.candidates import is_componentwise, moves_components, tolerates_undef
+from shadir.passes.opt.values.components import is_pinned, trace
 
 
-def drop_unused_lanes(function: Function) -> bool:
+def drop_unused_components(function: Function) -> bool:
     instructions = function.instructions()
-    gatherings = [each for each in instructions if each.op is not ops.EXTRACT and is_movement(each)]
-    if not gatherings:
+    builds = [each for each in instructions if each.type.length and moves_components(each)]
+    if not builds:
         return False
-    _Demand(function, instructions).spread()
+    _DemandedComponents(function, instructions).propagate()
     changed = False
-    for instr in gatherings:
-        if 0 < instr.mark < _all_lanes(instr) and not is_fixed(instr):
+    for instr in builds:
+        if 0 < instr.mark < _full_mask(instr) and not is_pinned(instr):
             changed |= _trim(function.shader.constants, instr)
     return changed
 
 
-def _all_lanes(value: Value) -> int:
+def _full_mask(value: Value) -> int:
     return (1 << (value.type.components or 1)) - 1
 
 
-class _Demand:
+class _DemandedComponents:
     """Leaves in each instruction's `mark` the mask of its components that are read."""
 
     def __init__(self, function: Function, instructions: list[Instr]) -> None:
-        self._pending: list[Instr] = []
+        self._worklist: list[Instr] = []
         for param in function.params:
             param.mark = 0
         for instr in instructions:
@@ -56,79 +56,79 @@ class _Demand:
             if isinstance(instr, Exit):
                 if instr.op is ops.EXIT_IF:
                     self._add(instr.condition, 1)
-            elif not takes_anything(instr) or is_fixed(instr):
-                self._add(instr, _all_lanes(instr))
+            elif not tolerates_undef(instr) or is_pinned(instr):
+                self._add(instr, _full_mask(instr))
 
-    def _add(self, value: Value, lanes: int) -> None:
-        if isinstance(value, Instr) and lanes & ~value.mark:
-            value.mark |= lanes
-            self._pending.append(value)
+    def _add(self, value: Value, mask: int) -> None:
+        if isinstance(value, Instr) and mask & ~value.mark:
+            value.mark |= mask
+            self._worklist.append(value)
 
-    def spread(self) -> None:
-        while self._pending:
-            instr = self._pending.pop()
+    def propagate(self) -> None:
+        while self._worklist:
+            instr = self._worklist.pop()
             if isinstance(instr, Param):
                 if instr.join is not None:
                     for value in instr.incoming():
                         self._add(value, instr.mark)
             else:
                 for slot, operand in enumerate(instr.operands):
-                    self._add(operand, _lanes_read(instr, slot))
+                    self._add(operand, _demanded(instr, slot))
 
 
-def _lanes_read(instr: Instr, slot: int) -> int:
+def _demanded(instr: Instr, slot: int) -> int:
     """The components of an operand that go into the demanded components of an instruction."""
-    op, operand, lanes = instr.op, instr.operands[slot], instr.mark
-    if not is_movement(instr):
-        return lanes if is_lanewise(instr) and operand.type.length else _all_lanes(operand)
+    op, operand, mask = instr.op, instr.operands[slot], instr.mark
+    if not moves_components(instr):
+        return mask if is_componentwise(instr) and operand.type.length else _full_mask(operand)
     if op is ops.EXTRACT:
         return 1 << instr.literals[0]
     if op is ops.INSERT:
-        return lanes >> instr.literals[0] & 1 if slot == 0 else lanes & ~(1 << instr.literals[0])
+        return mask >> instr.literals[0] & 1 if slot == 0 else mask & ~(1 << instr.literals[0])
     start = 0
     for earlier in range(slot):
         start += instr.operands[earlier].type.components or 1
     if op is ops.SHUFFLE:
         picked = 0
-        for lane, pick in enumerate(instr.literals):
-            if lanes >> lane & 1 and pick < start + operand.type.length:
+        for component, pick in enumerate(instr.literals):
+            if mask >> component & 1 and pick < start + operand.type.length:
                 picked |= 1 << pick
-        lanes = picked
-    return lanes >> start & _all_lanes(operand)
+        mask = picked
+    return mask >> start & _full_mask(operand)
 
 
 def _trim(constants: ConstantPool, instr: Instr) -> bool:
-    stand_in = _stand_in(constants, instr)
-    if stand_in is not None:
-        instr.replace_with(stand_in)
+    equivalent = _equivalent(constants, instr)
+    if equivalent is not None:
+        instr.replace_with(equivalent)
         return True
     changed = False
     for slot, operand in enumerate(instr.operands):
         may_go = isinstance(operand, Instr) and (operand.use_count == 1 or not operand.mark)
-        if may_go and not _lanes_read(instr, slot):
+        if may_go and not _demanded(instr, slot):
             instr.set_operand(slot, constants.undef(operand.type))
             changed = True
     return changed
 
 
-def _stand_in(constants: ConstantPool, instr: Instr) -> Value | None:
+def _equivalent(constants: ConstantPool, instr: Instr) -> Value | None:
     """An earlier vector that agrees with this one wherever it is read."""
-    if instr.op is ops.INSERT and not _lanes_read(instr, 0):
+    if instr.op is ops.INSERT and not _demanded(instr, 0):
         return instr.operands[1]
     source: Value | None = None
     for index in range(instr.type.length):
         if instr.mark >> index & 1:
-            lane = trace(constants, instr, index)
-            if lane.index != index or (source is not None and lane.source is not source):
+            component = trace(constants, instr, index)
+            if component.index != index or (source is not None and component.source is not source):
                 return None
-            source = lane.source
+            source = component.source
     return source if source is not None and source.type is instr.type else None
 
 
 DROP_UNUSED_LANES: Final = Pass(
     "drop-unused-lanes",
     FUNCTION_SCOPE,
-    drop_unused_lanes,
+    drop_unused_components,
     "Stop computing vector components that nothing reads",
     keeps=[DOMINANCE],
     follow_up=["simplify"],

@@ -10,8 +10,8 @@ from shadir.ir.typecheck import UNDEFINED_LANE
 from shadir.ir.values import Constant, Value
 from shadir.passes.opt.values.components import (
     SCALAR,
-    Lane,
-    Recipe,
+    Component,
+    VectorBuild,
     gather,
     trace,
     trace_all,
@@ -21,36 +21,36 @@ from shadir.passes.opt.values.splats import splat_of
 
 def fold_component(builder: Builder, instr: Instr, vector: Value, index: int) -> Value | None:
     """Simplify `instr`, which gives one component of a vector."""
-    lane = trace(builder.constants, vector, index)
-    if lane.scalar is not None:
-        return lane.scalar
-    if lane.source is instr.operands[0] and instr.op is ops.EXTRACT:
+    comp = trace(builder.constants, vector, index)
+    if comp.scalar is not None:
+        return comp.scalar
+    if comp.source is instr.operands[0] and instr.op is ops.EXTRACT:
         return None
-    return builder.move_to_replace(instr).extract(lane.source, lane.index)
+    return builder.move_to_replace(instr).extract(comp.source, comp.index)
 
 
-def fold_gathering(builder: Builder, instr: Instr) -> Value | None:
+def fold_vector_build(builder: Builder, instr: Instr) -> Value | None:
     """Simplify a construct, insert or shuffle that gives a vector."""
     if instr.op is ops.CONSTRUCT and splat_of(instr) is not None:
         # As a shuffle it would hide that every component is the same.
         return None
-    if _is_plainly_final(instr):
+    if _is_already_minimal(instr):
         return None
-    lanes = trace_all(builder.constants, instr)
-    for lane in lanes:
-        if lane.source is instr:
+    comps = trace_all(builder.constants, instr)
+    for comp in comps:
+        if comp.source is instr:
             return None
-    recipe = gather(builder.constants, instr.type, lanes)
-    if recipe is None and instr.op is ops.SHUFFLE and UNDEFINED_LANE not in instr.literals:
-        recipe = _shuffle_nearer_sources(instr, lanes)
-    elif recipe is None and instr.op is ops.INSERT:
-        recipe = _skip_overwritten(instr)
-    if recipe is None or recipe.describes(instr):
+    build = gather(builder.constants, instr.type, comps)
+    if build is None and instr.op is ops.SHUFFLE and UNDEFINED_LANE not in instr.literals:
+        build = _shuffle_nearer_sources(instr, comps)
+    elif build is None and instr.op is ops.INSERT:
+        build = _skip_overwritten(instr)
+    if build is None or build.describes(instr):
         return None
-    return recipe.emit(builder.move_to_replace(instr), instr.type)
+    return build.emit(builder.move_to_replace(instr), instr.type)
 
 
-def _is_plainly_final(instr: Instr) -> bool:
+def _is_already_minimal(instr: Instr) -> bool:
     """The common case, told without tracing: nothing to look through, and nothing needless."""
     unknown = False
     for operand in instr.operands:
@@ -71,38 +71,38 @@ def _is_plainly_final(instr: Instr) -> bool:
     return all(pick < source.type.length for pick in picks)
 
 
-def _shuffle_nearer_sources(shuffle: Instr, lanes: list[Lane]) -> Recipe:
+def _shuffle_nearer_sources(shuffle: Instr, comps: list[Component]) -> VectorBuild:
     """Replace each operand whose chosen lanes all come from one vector by that vector."""
     split = shuffle.operands[0].type.length
     sides = [0 if pick < split else 1 for pick in shuffle.literals]
     sources = shuffle.operands.copy()
     traced = [False, False]
     for side in range(2):
-        chosen = [lane for index, lane in enumerate(lanes) if sides[index] == side]
+        chosen = [comp for index, comp in enumerate(comps) if sides[index] == side]
         if chosen and _share_a_vector(chosen):
             sources[side], traced[side] = chosen[0].source, True
     picks = []
     for index, pick in enumerate(shuffle.literals):
         side = sides[index]
-        own = lanes[index].index if traced[side] else pick - side * split
+        own = comps[index].index if traced[side] else pick - side * split
         picks.append(own + side * sources[0].type.length)
     if 0 not in sides:
         picks = [pick - sources[0].type.length for pick in picks]
         sources[0] = sources[1]
     elif 1 not in sides:
         sources[1] = sources[0]
-    return Recipe(ops.SHUFFLE, sources, tuple(picks))
+    return VectorBuild(ops.SHUFFLE, sources, tuple(picks))
 
 
-def _share_a_vector(lanes: list[Lane]) -> bool:
-    return all(lane.index != SCALAR and lane.source is lanes[0].source for lane in lanes)
+def _share_a_vector(comps: list[Component]) -> bool:
+    return all(comp.index != SCALAR and comp.source is comps[0].source for comp in comps)
 
 
-def _skip_overwritten(insert: Instr) -> Recipe | None:
+def _skip_overwritten(insert: Instr) -> VectorBuild | None:
     earlier = insert.operands[1]
     if earlier.op is not ops.INSERT or earlier.literals != insert.literals:
         return None
-    return Recipe(ops.INSERT, [insert.operands[0], earlier.operands[1]], insert.literals)
+    return VectorBuild(ops.INSERT, [insert.operands[0], earlier.operands[1]], insert.literals)
 
 
 def fold_dynamic(builder: Builder, instr: Instr) -> Value | None:

@@ -21,18 +21,18 @@ from shadir.ir.types import MATRIX_KIND, Type
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.opt.values.candidates import (
-    Sketch,
+    Candidate,
     existing,
-    is_lanewise,
-    is_movement,
-    takes_anything,
+    is_componentwise,
+    moves_components,
+    tolerates_undef,
 )
-from shadir.passes.opt.values.components import is_fixed, may_reshape
+from shadir.passes.opt.values.components import is_pinned, may_reshape
 from shadir.passes.opt.values.peephole import remove_with_operands
 from shadir.passes.opt.values.splats import splat_of
 
-_DEEPEST: Final = 8
-_MOST_TRIED: Final = 4
+_MAX_DEPTH: Final = 8
+_MAX_TRIED: Final = 4
 
 
 def widen_vectors(function: Function) -> bool:
@@ -44,15 +44,15 @@ def widen_vectors(function: Function) -> bool:
             changed |= _keep_rows(builder, instr)
         if not _may_widen(instr):
             continue
-        found = _find_selections(instr, instr, _DEEPEST, [])
-        for selection in found:
+        found = _find_swizzles(instr, instr, _MAX_DEPTH, [])
+        for swizzle in found:
             # One pick must remain at the end, unless its user takes it in.
-            absorbed = _is_absorbed(instr, selection)
+            absorbed = _is_absorbed(instr, swizzle)
             if len(found) == 1 and not absorbed:
                 break
-            sketch = _Widener(builder.constants, instr, selection).sketch()
-            if sketch.price <= absorbed and sketch.saving(instr) + absorbed > 0:
-                sketch.replace(builder, instr)
+            candidate = _VectorWidener(builder.constants, instr, swizzle).candidate()
+            if candidate.cost <= absorbed and candidate.saving(instr) + absorbed > 0:
+                candidate.replace(builder, instr)
                 changed = True
                 break
     return changed
@@ -62,14 +62,14 @@ def _keep_rows(builder: Builder, matrix: Instr) -> bool:
     """Multiply by whole columns and pick from the products, if there are fewer of those."""
     model = matrix.operands[0]
     for column in matrix.operands:
-        if column.use_count > 1 or not _is_selection(column) or column.literals != model.literals:
+        if column.use_count > 1 or not _is_swizzle(column) or column.literals != model.literals:
             return False
         if column.operands[0].type is not model.operands[0].type:
             return False
     products = matrix.users()
     if not 0 < len(products) < len(matrix.operands) or not may_reshape(matrix):
         return False
-    if any(each.op is not ops.MATRIX_TIMES_VECTOR or is_fixed(each) for each in products):
+    if any(each.op is not ops.MATRIX_TIMES_VECTOR or is_pinned(each) for each in products):
         return False
     columns = [column.operands[0] for column in matrix.operands]
     type, picks = columns[0].type, model.literals
@@ -84,10 +84,10 @@ def _keep_rows(builder: Builder, matrix: Instr) -> bool:
 
 
 def _may_widen(value: Value) -> bool:
-    return is_lanewise(value) and takes_anything(value)
+    return is_componentwise(value) and tolerates_undef(value)
 
 
-def _serves_all(instr: Value, slot: int) -> bool:
+def _is_broadcast(instr: Value, slot: int) -> bool:
     """Whether an operand is the one scalar of a `scale`, or of a `select` of vectors."""
     return instr.type.length > instr.operands[slot].type.length
 
@@ -97,99 +97,97 @@ def _is_inner(value: Value, root: Instr) -> bool:
     return owned and _may_widen(value)
 
 
-def _is_selection(value: Value) -> bool:
+def _is_swizzle(value: Value) -> bool:
     """Whether an instruction picks some components of one vector, each at most once."""
-    if value.op is not ops.SHUFFLE and not (value.op is ops.EXTRACT and is_movement(value)):
+    if value.op is not ops.SHUFFLE and not (value.op is ops.EXTRACT and moves_components(value)):
         return False
     count, taken = value.operands[0].type.length, 0
     for pick in value.literals:
         if pick >= count or taken >> pick & 1:
             return False
         taken |= 1 << pick
-    return not is_fixed(value)
+    return not is_pinned(value)
 
 
-def _find_selections(instr: Value, root: Instr, depth: int, found: list[Value]) -> list[Value]:
+def _find_swizzles(instr: Value, root: Instr, depth: int, found: list[Value]) -> list[Value]:
     """Append the selections under an instruction that widening could make needless."""
     for operand in instr.operands:
-        if operand.type.components != root.type.components or len(found) == _MOST_TRIED:
+        if operand.type.components != root.type.components or len(found) == _MAX_TRIED:
             continue
-        if operand.use_count == 1 and _is_selection(operand):
+        if operand.use_count == 1 and _is_swizzle(operand):
             found.append(operand)
         elif depth and _is_inner(operand, root):
-            _find_selections(operand, root, depth - 1, found)
+            _find_swizzles(operand, root, depth - 1, found)
     return found
 
 
-def _is_absorbed(root: Instr, selection: Value) -> bool:
+def _is_absorbed(root: Instr, swizzle: Value) -> bool:
     """Whether the final pick will merge with its user, as `construct(v.xyz, s)` does."""
     if root.use_count != 1:
         return False
     user = root.users()[0]
     if user.op is ops.SHUFFLE:
-        return not is_fixed(user)
-    if user.op is not ops.CONSTRUCT or user.type.components != selection.operands[0].type.length:
+        return not is_pinned(user)
+    if user.op is not ops.CONSTRUCT or user.type.components != swizzle.operands[0].type.length:
         return False
-    in_place = selection.literals == tuple(range(user.type.components - 1))
-    return in_place and user.operands[0] is root and not is_fixed(user)
+    in_place = swizzle.literals == tuple(range(user.type.components - 1))
+    return in_place and user.operands[0] is root and not is_pinned(user)
 
 
-class _Widener:
-    def __init__(self, constants: ConstantPool, root: Instr, selection: Value) -> None:
+class _VectorWidener:
+    def __init__(self, constants: ConstantPool, root: Instr, swizzle: Value) -> None:
         self._constants = constants
         self._root = root
-        self._picks = selection.literals
-        self._length = selection.operands[0].type.length
+        self._picks = swizzle.literals
+        self._length = swizzle.operands[0].type.length
         # For each wide component, the narrow one that it holds. Any will do for the extra ones.
         self._spread = tuple(
-            [self._picks.index(lane) if lane in self._picks else 0 for lane in range(self._length)]
+            [self._picks.index(at) if at in self._picks else 0 for at in range(self._length)]
         )
 
-    def sketch(self) -> Sketch:
-        wide, type = self._operation(self._root, _DEEPEST), self._root.type
+    def candidate(self) -> Candidate:
+        wide, type = self._operation(self._root, _MAX_DEPTH), self._root.type
         if type.components == 1:
-            return Sketch(ops.EXTRACT, type, [wide], self._picks)
-        return Sketch(ops.SHUFFLE, type, [wide, wide], self._picks)
+            return Candidate(ops.EXTRACT, type, [wide], self._picks)
+        return Candidate(ops.SHUFFLE, type, [wide, wide], self._picks)
 
     def _wide_type(self, value: Value) -> Type:
         return types.vector(value.type.scalar, self._length)
 
-    def _operation(self, instr: Value, depth: int) -> Sketch:
+    def _operation(self, instr: Value, depth: int) -> Candidate:
         operands = [
-            existing(operand) if _serves_all(instr, slot) else self._widened(operand, depth)
+            existing(operand) if _is_broadcast(instr, slot) else self._widened(operand, depth)
             for slot, operand in enumerate(instr.operands)
         ]
-        sketch = Sketch(instr.op, self._wide_type(instr), operands)
-        sketch.flags = instr.flags
-        sketch.price -= 1
-        return sketch
+        candidate = Candidate(instr.op, self._wide_type(instr), operands)
+        candidate.flags = instr.flags
+        candidate.cost -= 1
+        return candidate
 
-    def _widened(self, value: Value, depth: int) -> Sketch:
+    def _widened(self, value: Value, depth: int) -> Candidate:
         type = self._wide_type(value)
-        if (
-            _is_selection(value)
-            and value.literals == self._picks
-            and value.operands[0].type is type
-        ):
+        if _is_swizzle(value) and value.literals == self._picks and value.operands[0].type is type:
             source = existing(value.operands[0])
-            source.price = -1 if value.use_count == 1 else 0
+            source.cost = -1 if value.use_count == 1 else 0
             return source
         if value.op is ops.CONSTANT:
-            lanes = value.operands or [value]
-            return existing(self._constants.composite(type, [lanes[at] for at in self._spread]))
+            elements = value.operands or [value]
+            return existing(self._constants.composite(type, [elements[at] for at in self._spread]))
         scalar = splat_of(value) if value.type.length else value
         if scalar is not None:
-            padded = Sketch(ops.CONSTRUCT, type, [existing(scalar)] * self._length)
-        elif value.op is ops.SHUFFLE and not is_fixed(value):
+            padded = Candidate(ops.CONSTRUCT, type, [existing(scalar)] * self._length)
+        elif value.op is ops.SHUFFLE and not is_pinned(value):
             picks = tuple([value.literals[at] for at in self._spread])
-            padded = Sketch(ops.SHUFFLE, type, [existing(each) for each in value.operands], picks)
+            padded = Candidate(
+                ops.SHUFFLE, type, [existing(each) for each in value.operands], picks
+            )
         else:
-            padded = Sketch(ops.SHUFFLE, type, [existing(value)] * 2, self._spread)
+            padded = Candidate(ops.SHUFFLE, type, [existing(value)] * 2, self._spread)
         if value.use_count == 1 and value.type.length and (scalar or value.op is ops.SHUFFLE):
-            padded.price -= 1
+            padded.cost -= 1
         if depth and _is_inner(value, self._root):
             computed = self._operation(value, depth - 1)
-            return computed if computed.price <= padded.price else padded
+            return computed if computed.cost <= padded.cost else padded
         return padded
 
 

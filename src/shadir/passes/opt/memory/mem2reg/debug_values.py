@@ -12,7 +12,7 @@ from shadir.ir.values import Value
 from shadir.passes.opt.memory.mem2reg.slots import VariablePart
 
 
-class Describer:
+class DebugValueEmitter:
     def __init__(self, function: Function) -> None:
         self._constants = function.shader.constants
         self._op = pass_through(spv.DebugInfo.DebugValue, function.shader.debug_set)
@@ -24,7 +24,7 @@ class Describer:
                     variable = subject.operands[0] if subject.op is ops.DEREF_VAR else subject
                     self._declarations.setdefault(variable, []).append(note)
 
-    def describe(self, slot: VariablePart, value: Value, where: Instr) -> None:
+    def emit(self, slot: VariablePart, value: Value, where: Instr) -> None:
         for declaration in self._declarations.get(slot.variable, []):
             described, _, *rest = declaration.operands
             path = [self._constants.scalar(types.U32, index) for index in slot.path]

@@ -11,15 +11,14 @@ from typing import Final
 
 from shadir.ir.control import Construct, Join, Loop, joins_of
 from shadir.passes.opt.memory.mem2reg.slots import (
-    MEMORY,
-    Access,
     PromotionPlan,
+    SlotAccess,
     VariablePart,
     slots_under,
 )
 
-GROWTH_ALLOWANCE: Final = 200_000
-ALLOWANCE_OF_AN_ACCESS: Final = 32
+GROWTH_BUDGET: Final = 200_000
+BUDGET_PER_ACCESS: Final = 32
 # A parameter weighs as much as this many arguments.
 _PARAM_WEIGHT: Final = 3
 
@@ -39,51 +38,44 @@ def _weight(join: Join) -> int:
 
 def roots_over_budget(plan: PromotionPlan) -> list[VariablePart]:
     """The variables that do not fit. The survey must know the lifetimes."""
-    allowance = GROWTH_ALLOWANCE + ALLOWANCE_OF_AN_ACCESS * len(plan.accesses)
+    budget = GROWTH_BUDGET + BUDGET_PER_ACCESS * len(plan.accesses)
     every_join = 0
-    for construct in plan.extents:
+    for construct in plan.intervals:
         for join in joins_of(construct):
             every_join += _weight(join)
-            allowance -= _weight(join) * len(join.params)
-    if every_join * len(plan.parts) <= allowance:
+            budget -= _weight(join) * len(join.params)
+    if every_join * len(plan.parts) <= budget:
         return []
-    stores: dict[VariablePart, list[Access]] = {root: [] for root in plan.roots}
+    stores: dict[VariablePart, list[SlotAccess]] = {root: [] for root in plan.roots}
     for access in plan.accesses:
         if access.is_store:
-            stores[plan.root_above(access.part)].append(access)
-    weights = {construct: _Weights(construct) for construct in plan.extents}
-    over_budget, allowance = [], max(allowance, 0)
+            stores[plan.root_for(access.part)].append(access)
+    weights = {construct: _Weights(construct) for construct in plan.intervals}
+    over_budget, budget = [], max(budget, 0)
     for root in plan.roots:
-        cost = _cost(plan, weights, stores[root], allowance)
-        if cost > allowance:
+        cost = _cost(plan, weights, stores[root], budget)
+        if cost > budget:
             over_budget.append(root)
         else:
-            allowance -= cost
+            budget -= cost
     return over_budget
 
 
 def _cost(
-    plan: PromotionPlan, weights: dict[Construct, _Weights], stores: list[Access], most: int
+    plan: PromotionPlan, weights: dict[Construct, _Weights], stores: list[SlotAccess], limit: int
 ) -> int:
-    """What the stores to one variable would add, or anything over `most`."""
+    """What the stores to one variable would add, or anything over `limit`."""
     cost = 0
     last_store: dict[VariablePart, int] = {}
     for store in stores:
         for slot in slots_under(store.part, []):
             counted, construct = last_store.get(slot, -1), store.instr.block.parent
             last_store[slot] = store.step
-            while construct is not None and counted < plan.extents[construct].start:
-                extent, weight = plan.extents[construct], weights[construct]
-                cost += weight.inner + (weight.merge if slot.death > extent.end else 0)
-                cost += weight.header if slot.birth < extent.start else 0
-                if cost > most:
+            while construct is not None and counted < plan.intervals[construct].start:
+                interval, weight = plan.intervals[construct], weights[construct]
+                cost += weight.inner + (weight.merge if slot.live_until > interval.end else 0)
+                cost += weight.header if slot.live_from < interval.start else 0
+                if cost > limit:
                     return cost
                 construct = construct.block.parent
     return cost
-
-
-def keep_in_memory(part: VariablePart) -> None:
-    part.status = MEMORY
-    if part.children is not None:
-        for child in part.children.values():
-            keep_in_memory(child)

@@ -19,7 +19,7 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Function
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.memory.mem2reg.phi_budget import keep_in_memory, roots_over_budget
+from shadir.passes.opt.memory.mem2reg.phi_budget import roots_over_budget
 from shadir.passes.opt.memory.mem2reg.renaming import Renamer
 from shadir.passes.opt.memory.mem2reg.slots import MEMORY, PromotionPlan
 from shadir.passes.opt.memory.var_copies import lower_copy
@@ -33,21 +33,21 @@ def lower_vars_to_ssa(function: Function) -> bool:
         return False
     if plan.copies:
         builder = Builder(function)
-        for copy in plan.copies_in_the_way():
+        for copy in plan.copies_to_lower():
             lower_copy(builder.move_to_replace(copy), copy)
         plan = plan_promotion(function)
     Renamer(function, plan).run()
-    plan.remove_what_is_unused()
+    plan.remove_dead()
     return True
 
 
 def plan_promotion(function: Function) -> PromotionPlan:
     plan = PromotionPlan(function)
-    if plan.found_any and plan.extents:
-        plan.find_lifetimes()
+    if plan.found_any and plan.intervals:
+        plan.find_live_ranges()
         plan.over_budget = roots_over_budget(plan)
         for root in plan.over_budget:
-            keep_in_memory(root)
+            root.set_status(MEMORY)
         plan.found_any = any(root.status != MEMORY for root in plan.roots)
     return plan
 

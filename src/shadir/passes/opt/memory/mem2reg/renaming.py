@@ -15,11 +15,11 @@ from shadir.ir.edit.memory import part_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.passes.opt.memory.mem2reg.debug_values import Describer
+from shadir.passes.opt.memory.mem2reg.debug_values import DebugValueEmitter
 from shadir.passes.opt.memory.mem2reg.slots import (
     MEMORY,
-    MIXED,
-    NOWHERE,
+    OUT_OF_BOUNDS,
+    PARTIAL,
     SLOT,
     PromotionPlan,
     VariablePart,
@@ -27,7 +27,7 @@ from shadir.passes.opt.memory.mem2reg.slots import (
 )
 
 
-class _Change:
+class _Definition:
     """A slot with a value: on the trail its old one, at an exit its current one."""
 
     def __init__(self, slot: VariablePart, value: Value, logged_in: Block | None) -> None:
@@ -36,14 +36,14 @@ class _Change:
         self.logged_in = logged_in
 
 
-class _Arrivals:
+class _IncomingEdges:
     """The exits to a join that the walk has passed, and the live slots that each had changed."""
 
-    def __init__(self, trail_length: int, step: int) -> None:
-        self.trail_length = trail_length
+    def __init__(self, log_length: int, step: int) -> None:
+        self.log_length = log_length
         self.step = step
         self.exits: list[Exit] = []
-        self.changes: list[list[_Change]] = []
+        self.changes: list[list[_Definition]] = []
         # For a loop's header: the slots that have a parameter there.
         self.carried: list[VariablePart] = []
 
@@ -51,12 +51,12 @@ class _Arrivals:
 class Renamer:
     def __init__(self, function: Function, plan: PromotionPlan) -> None:
         self._function = function
-        self._survey = plan
+        self._plan = plan
         self._builder = Builder(function)
         self._block = function.body
-        self._trail: list[_Change] = []
-        self._arrivals: dict[Join, _Arrivals] = {}
-        self._describer = Describer(function) if function.shader.debug_set else None
+        self._undo_log: list[_Definition] = []
+        self._incoming: dict[Join, _IncomingEdges] = {}
+        self._debug_values = DebugValueEmitter(function) if function.shader.debug_set else None
 
     def run(self) -> None:
         self._walk(self._function.body)
@@ -66,7 +66,7 @@ class Renamer:
         while instr is not None:
             following, op = instr.next, instr.op
             if op is ops.LOAD or op is ops.STORE:
-                part = self._survey.part_of(instr.operands[0])
+                part = self._plan.part_of(instr.operands[0])
                 if part is not None and part.status != MEMORY:
                     if op is ops.LOAD:
                         self._load(instr, part)
@@ -79,9 +79,9 @@ class Renamer:
             instr = following
 
     def _load(self, load: Instr, part: VariablePart) -> None:
-        if part.status == NOWHERE:
+        if part.status == OUT_OF_BOUNDS:
             load.replace_with(self._builder.constants.undef(load.type))
-        elif part.status == MIXED:
+        elif part.status == PARTIAL:
             users = load.users()
             self._builder.move_after(load)
             value = self._patched(load, part, ())
@@ -91,24 +91,24 @@ class Renamer:
             load.replace_with(self._value(part))
         else:
             self._builder.move_to_replace(load)
-            whole = self._gathered(part)
+            whole = self._reassembled(part)
             load.replace_with(whole if load.type is part.type else self._component(load, whole))
 
-    def _gathered(self, part: VariablePart) -> Value:
+    def _reassembled(self, part: VariablePart) -> Value:
         if part.status == SLOT or part.children is None:
             return self._value(part)
         children = part.children
-        parts = [self._gathered(children[index]) for index in range(part.type.length)]
+        parts = [self._reassembled(children[index]) for index in range(part.type.length)]
         return self._builder.construct(*parts, type=part.type)
 
     def _patched(self, whole: Value, part: VariablePart, path: tuple[int, ...]) -> Value:
         """What memory holds, with the promoted parts put in."""
         for child in part.promoted_children():
             inner = (*path, child.path[-1])
-            if child.status == MIXED:
+            if child.status == PARTIAL:
                 whole = self._patched(whole, child, inner)
             else:
-                whole = self._builder.insert(self._gathered(child), whole, *inner)
+                whole = self._builder.insert(self._reassembled(child), whole, *inner)
         return whole
 
     def _component(self, load: Instr, vector: Value) -> Value:
@@ -122,12 +122,12 @@ class Renamer:
 
     def _store(self, store: Instr, part: VariablePart) -> None:
         deref, value = store.operands[0], store.operands[1]
-        if part.status != NOWHERE:
+        if part.status != OUT_OF_BOUNDS:
             self._builder.move_before(store).flags = part.variable.flags & flags.RELAXED
             if pointer_type(deref).pointee is not part.type:
                 value = self._with_component(self._value(part), deref, value)
             self._scatter(part, value, store)
-        if part.status != MIXED:
+        if part.status != PARTIAL:
             store.remove()
 
     def _with_component(self, vector: Value, deref: Value, component: Value) -> Value:
@@ -161,40 +161,40 @@ class Renamer:
 
     def _assign(self, slot: VariablePart, value: Value, where: Instr | None) -> None:
         if slot.logged_in is not self._block and self._block.parent is not None:
-            self._trail.append(_Change(slot, self._value(slot), slot.logged_in))
+            self._undo_log.append(_Definition(slot, self._value(slot), slot.logged_in))
             slot.logged_in = self._block
         slot.value = value
-        if self._describer is not None and where is not None:
-            self._describer.describe(slot, value, where)
+        if self._debug_values is not None and where is not None:
+            self._debug_values.emit(slot, value, where)
 
     def _undo(self, length: int) -> None:
-        while len(self._trail) > length:
-            change = self._trail.pop()
+        while len(self._undo_log) > length:
+            change = self._undo_log.pop()
             change.slot.value, change.slot.logged_in = change.value, change.logged_in
 
     def _exit(self, exit: Exit) -> None:
-        arrivals = self._arrivals[exit.target]
+        edges = self._incoming[exit.target]
         if exit.target.kind == HEADER:
-            for slot in arrivals.carried:
+            for slot in edges.carried:
                 exit.add_arg(self._value(slot))
             return
         changes = []
-        for index in range(arrivals.trail_length, len(self._trail)):
-            slot = self._trail[index].slot
-            if slot.death >= arrivals.step:
-                changes.append(_Change(slot, self._value(slot), None))
-        arrivals.exits.append(exit)
-        arrivals.changes.append(changes)
+        for index in range(edges.log_length, len(self._undo_log)):
+            slot = self._undo_log[index].slot
+            if slot.live_until >= edges.step:
+                changes.append(_Definition(slot, self._value(slot), None))
+        edges.exits.append(exit)
+        edges.changes.append(changes)
 
     def _construct(self, construct: Construct) -> None:
-        extent, outer = self._survey.extents[construct], self._block
+        interval, outer = self._plan.intervals[construct], self._block
         if isinstance(construct, Loop):
-            self._open_header(construct)
-        length = len(self._trail)
-        self._arrivals[construct.merge] = _Arrivals(length, extent.end + 1)
+            self._add_header_phis(construct)
+        length = len(self._undo_log)
+        self._incoming[construct.merge] = _IncomingEdges(length, interval.end + 1)
         for block in construct.blocks:
             if block.entry is not None and block.entry.kind != HEADER:
-                self._arrivals[block.entry] = _Arrivals(length, extent.start)
+                self._incoming[block.entry] = _IncomingEdges(length, interval.start)
         for block in construct.blocks:
             self._block = block
             if block.entry is not None and block.entry.kind != HEADER:
@@ -204,46 +204,46 @@ class Renamer:
         self._block = outer
         self._join(construct.merge, construct.next, False)
 
-    def _open_header(self, loop: Loop) -> None:
+    def _add_header_phis(self, loop: Loop) -> None:
         """Give a parameter to each slot that one trip may leave for the next."""
-        extent = self._survey.extents[loop]
-        arrivals = self._arrivals[loop.header] = _Arrivals(0, 0)
-        for index in range(extent.first_access, extent.end_access):
-            access = self._survey.accesses[index]
+        interval = self._plan.intervals[loop]
+        edges = self._incoming[loop.header] = _IncomingEdges(0, 0)
+        for index in range(interval.first_access, interval.end_access):
+            access = self._plan.accesses[index]
             if not access.is_store or (access.part.status == SLOT and access.part.seen_by is loop):
                 continue
             for slot in slots_under(access.part, []):
-                if slot.seen_by is not loop and slot.birth < extent.start:
-                    arrivals.carried.append(slot)
-                    param = self._param(loop.header, slot, self._value(slot), loop.body.first)
+                if slot.seen_by is not loop and slot.live_from < interval.start:
+                    edges.carried.append(slot)
+                    param = self._add_phi(loop.header, slot, self._value(slot), loop.body.first)
                     self._assign(slot, param, loop.body.first)
                 slot.seen_by = loop
 
     def _join(self, join: Join, start: Instr | None, entered_directly: bool) -> None:
         """Set each changed slot to the value that all ways in agree on, or to a new parameter."""
-        arrivals = self._arrivals.pop(join)
-        count = len(arrivals.exits)
+        edges = self._incoming.pop(join)
+        count = len(edges.exits)
         changed: list[VariablePart] = []
-        for number, changes in enumerate(arrivals.changes):
+        for number, changes in enumerate(edges.changes):
             for change in changes:
                 slot = change.slot
-                if slot.column is None:
-                    slot.column = [self._value(slot)] * count
+                if slot.phi_args is None:
+                    slot.phi_args = [self._value(slot)] * count
                     changed.append(slot)
-                slot.column[number] = change.value
+                slot.phi_args[number] = change.value
         for slot in changed:
-            column, slot.column = slot.column or [], None
+            phi_args, slot.phi_args = slot.phi_args or [], None
             initial = self._value(slot) if entered_directly else None
-            value = initial or column[0]
-            if column.count(value) < count:
-                value = self._param(join, slot, initial, start)
-                for number, exit in enumerate(arrivals.exits):
-                    exit.add_arg(column[number])
+            value = initial or phi_args[0]
+            if phi_args.count(value) < count:
+                value = self._add_phi(join, slot, initial, start)
+                for number, exit in enumerate(edges.exits):
+                    exit.add_arg(phi_args[number])
                 self._assign(slot, value, start)
             else:
                 self._assign(slot, value, None)
 
-    def _param(
+    def _add_phi(
         self, join: Join, slot: VariablePart, initial: Value | None, start: Instr | None
     ) -> Param:
         param = join.add_param(slot.type, initial)

@@ -21,12 +21,12 @@ from shadir.passes.opt.memory.var_copies import may_lower_copy
 MEMORY: Final = 0  # It stays.
 SLOT: Final = 1  # It becomes one value.
 SPLIT: Final = 2  # All of it is promoted, as smaller parts.
-MIXED: Final = 3  # It stays, but some smaller parts are promoted.
-NOWHERE: Final = 4  # It is out of range.
+PARTIAL: Final = 3  # It stays, but some smaller parts are promoted.
+OUT_OF_BOUNDS: Final = 4  # It is out of range.
 
 # The keys of the children that stand for a dynamic index, and for one out of range.
 INDIRECT: Final = -1
-_BEYOND: Final = -2
+_OUT_OF_BOUNDS_KEY: Final = -2
 # A longer array that is loaded whole is not put together from its elements.
 MAX_REASSEMBLED: Final = 256
 NO_PART: Final = -1
@@ -52,13 +52,13 @@ class VariablePart:
         self.escaping_uses = 0
         # On a slot, counting in steps of the walk: where it is last needed, and the extent within
         # which a store hides all older values from every other access, if there is one.
-        self.death = -1
-        self.birth = -1
-        self.birth_extent: Extent | None = None
+        self.live_until = -1
+        self.live_from = -1
+        self.def_interval: Interval | None = None
         # The renamer's state: the value now, the block that logged it, and values at a join.
         self.value: Value | None = None
         self.logged_in: Block | None = None
-        self.column: list[Value] | None = None
+        self.phi_args: list[Value] | None = None
         self.seen_by: Loop | None = None
 
     def child(self, key: int, type: Type) -> VariablePart:
@@ -69,16 +69,21 @@ class VariablePart:
             part = self.children[key] = VariablePart(type, self.variable, (*self.path, key))
         return part
 
+    def set_status(self, status: int) -> None:
+        self.status = status
+        for child in (self.children or {}).values():
+            child.set_status(status)
+
     def promoted_children(self) -> list[VariablePart]:
         if self.children is None:
             return []
-        return [part for part in self.children.values() if MEMORY < part.status < NOWHERE]
+        return [part for part in self.children.values() if MEMORY < part.status < OUT_OF_BOUNDS]
 
 
-class Extent:
+class Interval:
     """The steps of the walk that a block or a construct covers, and the loops around it."""
 
-    def __init__(self, start: int, loops: list[Extent]) -> None:
+    def __init__(self, start: int, loops: list[Interval]) -> None:
         self.start = start
         self.end = start
         self.loops = loops
@@ -87,12 +92,12 @@ class Extent:
         self.end_access = 0
 
 
-class Access:
-    def __init__(self, part: VariablePart, instr: Instr, step: int, extent: Extent) -> None:
+class SlotAccess:
+    def __init__(self, part: VariablePart, instr: Instr, step: int, interval: Interval) -> None:
         self.part = part
         self.instr = instr
         self.step = step
-        self.extent = extent
+        self.interval = interval
         self.is_store = instr.op is ops.STORE
 
 
@@ -102,9 +107,9 @@ class PromotionPlan:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.parts: list[VariablePart] = []
-        self.accesses: list[Access] = []
+        self.accesses: list[SlotAccess] = []
         self.copies: list[Instr] = []
-        self.extents: dict[Construct, Extent] = {}
+        self.intervals: dict[Construct, Interval] = {}
         # The roots that `crowding` keeps in memory.
         self.over_budget: list[VariablePart] = []
         self._derefs: list[Instr] = []
@@ -117,40 +122,40 @@ class PromotionPlan:
         self.found_any = False
         for root in self.roots:
             if not root.escaping_uses and not obstacle_to_promotion(root.variable):
-                _decide(root, [], False)
+                _classify(root, [], False)
                 self.found_any = self.found_any or root.status != MEMORY
 
     def part_of(self, deref: Value) -> VariablePart | None:
         return self.parts[deref.mark] if deref.op.is_deref and deref.mark != NO_PART else None
 
-    def root_above(self, part: VariablePart) -> VariablePart:
+    def root_for(self, part: VariablePart) -> VariablePart:
         return self.parts[part.variable.mark]
 
-    def _walk(self, block: Block, loops: list[Extent]) -> None:
-        extent = Extent(self._step, loops)
+    def _walk(self, block: Block, loops: list[Interval]) -> None:
+        interval = Interval(self._step, loops)
         instr = block.first
         while instr is not None:
             op = instr.op
             if op.is_deref:
                 self._deref(instr)
             elif op is ops.LOAD or op is ops.STORE:
-                self._access(instr, extent)
+                self._access(instr, interval)
             elif op is ops.COPY:
                 self._copy(instr)
             elif isinstance(instr, Construct):
                 self._construct(instr, loops)
             instr = instr.next
-        extent.end = self._step
+        interval.end = self._step
 
-    def _construct(self, construct: Construct, loops: list[Extent]) -> None:
+    def _construct(self, construct: Construct, loops: list[Interval]) -> None:
         self._step += 1
-        extent = self.extents[construct] = Extent(self._step, loops)
-        extent.first_access = len(self.accesses)
-        inner = [*loops, extent] if isinstance(construct, Loop) else loops
+        interval = self.intervals[construct] = Interval(self._step, loops)
+        interval.first_access = len(self.accesses)
+        inner = [*loops, interval] if isinstance(construct, Loop) else loops
         for block in construct.blocks:
             self._walk(block, inner)
         self._step += 1
-        extent.end, extent.end_access = self._step, len(self.accesses)
+        interval.end, interval.end_access = self._step, len(self.accesses)
 
     def _deref(self, deref: Instr) -> None:
         op, parent = deref.op, deref.operands[0]
@@ -165,24 +170,24 @@ class PromotionPlan:
             whole = self.part_of(parent)
             if whole is None:
                 return
-            self.root_above(whole).escaping_uses -= 1
+            self.root_for(whole).escaping_uses -= 1
             if whole.type.kind == types.VECTOR_KIND or not deref.use_count:
                 deref.mark = parent.mark
             else:
                 deref.mark = len(self.parts)
                 self.parts.append(whole.child(_key(whole.type, deref), pointer_type(deref).pointee))
-        self.root_above(self.parts[deref.mark]).escaping_uses += deref.use_count
+        self.root_for(self.parts[deref.mark]).escaping_uses += deref.use_count
         self._derefs.append(deref)
 
-    def _access(self, instr: Instr, extent: Extent) -> None:
+    def _access(self, instr: Instr, interval: Interval) -> None:
         part = self.part_of(instr.operands[0])
         if part is None or instr.flags & flags.PINNED:
             return
-        self.root_above(part).escaping_uses -= 1
+        self.root_for(part).escaping_uses -= 1
         part.is_accessed = True
         part.is_loaded = part.is_loaded or instr.op is ops.LOAD
         self._step += 1
-        self.accesses.append(Access(part, instr, self._step, extent))
+        self.accesses.append(SlotAccess(part, instr, self._step, interval))
 
     def _copy(self, copy: Instr) -> None:
         if not may_lower_copy(copy):
@@ -191,10 +196,10 @@ class PromotionPlan:
         for deref in copy.operands:
             part = self.part_of(deref)
             if part is not None:
-                self.root_above(part).escaping_uses -= 1
+                self.root_for(part).escaping_uses -= 1
                 part.is_accessed = True
 
-    def copies_in_the_way(self) -> list[Instr]:
+    def copies_to_lower(self) -> list[Instr]:
         """The copies of variables that have something to promote.
 
         Taking one apart gives parts to the variable on its other side, so this spreads.
@@ -204,28 +209,28 @@ class PromotionPlan:
             for root in self._roots_of(copy):
                 linked.setdefault(root, []).append(copy)
         found: dict[Instr, None] = {}
-        pending = [root for root in linked if root.status != MEMORY]
-        while pending:
-            for copy in linked.pop(pending.pop(), []):
+        worklist = [root for root in linked if root.status != MEMORY]
+        while worklist:
+            for copy in linked.pop(worklist.pop(), []):
                 found[copy] = None
-                pending.extend([root for root in self._roots_of(copy) if not root.escaping_uses])
+                worklist.extend([root for root in self._roots_of(copy) if not root.escaping_uses])
         return list(found)
 
     def _roots_of(self, copy: Instr) -> list[VariablePart]:
         parts = [self.part_of(root_of(deref)) for deref in copy.operands]
         return [part for part in parts if part is not None]
 
-    def find_lifetimes(self) -> None:
+    def find_live_ranges(self) -> None:
         for access in self.accesses:
             part = access.part
             if part.status == SLOT:
                 whole = pointer_type(access.instr.operands[0]).pointee is part.type
-                _touch(part, access, access.is_store and whole)
+                _extend_live_range(part, access, access.is_store and whole)
             else:
                 for slot in slots_under(part, []):
-                    _touch(slot, access, access.is_store)
+                    _extend_live_range(slot, access, access.is_store)
 
-    def remove_what_is_unused(self) -> None:
+    def remove_dead(self) -> None:
         for deref in reversed(self._derefs):
             if not deref.use_count:
                 deref.remove()
@@ -249,7 +254,7 @@ def _key(whole: Type, step: Value) -> int:
     index = constant_index(step)
     if index is None or not whole.length:
         return INDIRECT
-    return index if 0 <= index < whole.length else _BEYOND
+    return index if 0 <= index < whole.length else _OUT_OF_BOUNDS_KEY
 
 
 def obstacle_to_promotion(variable: Variable) -> str:
@@ -261,25 +266,25 @@ def obstacle_to_promotion(variable: Variable) -> str:
     return VOLATILE if variable.use_count and alias.is_volatile(variable.users()[0]) else ""
 
 
-def _decide(part: VariablePart, shadows: list[VariablePart], loaded: bool) -> None:
-    """Settle a part's fate. `shadows` are the parts behind dynamic indices that may be it."""
-    for shadow in shadows:
-        if shadow.is_accessed:
+def _classify(part: VariablePart, aliases: list[VariablePart], loaded: bool) -> None:
+    """Settle a part's fate. `aliases` are the parts behind dynamic indices that may be it."""
+    for other in aliases:
+        if other.is_accessed:
             return
     children = part.children
     if children is None:
-        part.status = MEMORY if shadows else SLOT
+        part.status = MEMORY if aliases else SLOT
         return
     loaded = loaded or part.is_loaded
     dynamic = children.get(INDIRECT)
-    whole = not shadows and dynamic is None
+    whole = not aliases and dynamic is None
     some = False
     for key, child in children.items():
-        if key == _BEYOND:
-            _put_nowhere(child)
+        if key == _OUT_OF_BOUNDS_KEY:
+            child.set_status(OUT_OF_BOUNDS)
         elif key != INDIRECT:
-            _decide(child, _shadows_of(key, shadows, dynamic), loaded)
-            whole = whole and child.status != MEMORY and child.status != MIXED
+            _classify(child, _aliases_of(key, aliases, dynamic), loaded)
+            whole = whole and child.status != MEMORY and child.status != PARTIAL
             some = some or child.status != MEMORY
     if whole and loaded:
         whole = part.type.length <= MAX_REASSEMBLED
@@ -287,35 +292,28 @@ def _decide(part: VariablePart, shadows: list[VariablePart], loaded: bool) -> No
             child = part.child(index, part.type.element_type(index))
             if child.status == MEMORY:
                 child.status = SLOT
-    part.status = SPLIT if whole else MIXED if some else MEMORY
+    part.status = SPLIT if whole else PARTIAL if some else MEMORY
 
 
-def _shadows_of(
-    key: int, shadows: list[VariablePart], dynamic: VariablePart | None
+def _aliases_of(
+    key: int, aliases: list[VariablePart], dynamic: VariablePart | None
 ) -> list[VariablePart]:
     found = [] if dynamic is None else [dynamic]
-    for shadow in shadows:
-        if shadow.children is not None:
-            found.extend([shadow.children[k] for k in (key, INDIRECT) if k in shadow.children])
+    for other in aliases:
+        if other.children is not None:
+            found.extend([other.children[k] for k in (key, INDIRECT) if k in other.children])
     return found
 
 
-def _put_nowhere(part: VariablePart) -> None:
-    part.status = NOWHERE
-    if part.children is not None:
-        for child in part.children.values():
-            _put_nowhere(child)
-
-
-def _touch(slot: VariablePart, access: Access, overwrites: bool) -> None:
+def _extend_live_range(slot: VariablePart, access: SlotAccess, overwrites: bool) -> None:
     """Stretch a slot's lifetime over an access, and over the loops that may come back to it."""
-    if slot.death < 0 and overwrites:
-        slot.birth, slot.birth_extent = access.step, access.extent
-    elif slot.birth_extent is not None and access.step > slot.birth_extent.end:
+    if slot.live_until < 0 and overwrites:
+        slot.live_from, slot.def_interval = access.step, access.interval
+    elif slot.def_interval is not None and access.step > slot.def_interval.end:
         # The first store does not cover this access after all, so any loop may carry a value.
-        born_in = slot.birth_extent.loops
-        slot.death = max(slot.death, born_in[0].end if born_in else 0)
-        slot.birth, slot.birth_extent = -1, None
-    loops = access.extent.loops
-    outer = 0 if slot.birth_extent is None else len(slot.birth_extent.loops)
-    slot.death = max(slot.death, loops[outer].end if len(loops) > outer else access.step)
+        def_loops = slot.def_interval.loops
+        slot.live_until = max(slot.live_until, def_loops[0].end if def_loops else 0)
+        slot.live_from, slot.def_interval = -1, None
+    loops = access.interval.loops
+    outer = 0 if slot.def_interval is None else len(slot.def_interval.loops)
+    slot.live_until = max(slot.live_until, loops[outer].end if len(loops) > outer else access.step)
