@@ -23,7 +23,8 @@ from workloads import OPENCL_TWINS, WORKLOADS, Outcome, Time, Workload, best, ti
 
 import shadir
 import shadir.run
-from shadir.codegen.cpu.target import Linked, find_target
+from shadir.codegen.cpu.target import find_target
+from shadir.run.native.jit import JitFunction
 from shadir.run.native.workers import available_threads
 
 # For each pair of bodies, counting an inverse square root as two.
@@ -178,7 +179,7 @@ def arithmetic_rate(threads: int, clock: str) -> float:
     lines += ["%next = add i32 %i, 1", f"%more = icmp ne i32 %next, {trips}"]
     lines += ["br i1 %more, label %loop, label %done", "done:"]
     lines += [f"store volatile {kind} %b{n}, ptr %p, align 4" for n in chains]
-    linked = Linked("\n".join([*lines, "ret void", "}"]), target, "peak")
+    linked = JitFunction("\n".join([*lines, "ret void", "}"]), target, "peak")
     peak, data = (
         ctypes.CFUNCTYPE(None, ctypes.c_void_p)(linked.address),
         np.zeros(lanes, np.float32),

@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.codegen.cpu import reductions
-from shadir.codegen.cpu.addresses import Address, Reach
+from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset
 from shadir.codegen.cpu.memory import either_way, pointer_or
-from shadir.codegen.cpu.values import WORKSPACE, Values
+from shadir.codegen.cpu.values import WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
-from shadir.codegen.llvm.types import Kind, kind_of
+from shadir.codegen.llvm.types import LLVMType, scalar_type
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops
@@ -44,89 +44,94 @@ _MOST_UNROLLED: Final = 16
 _WITHIN_THREAD: Final = (spv.Scope.Workgroup, spv.Scope.Subgroup, spv.Scope.Invocation)
 
 
-class _Atomic:
-    def __init__(self, v: Values, instr: Instr) -> None:
+class _AtomicAccess:
+    def __init__(self, v: VectorEmitter, instr: Instr) -> None:
         self._v, self._code, self._instr = v, v.code, instr
         self._op = intrinsics.ATOMICS[intrinsics.literal(instr, "op")]
         self._name, type = _UPDATES[self._op], intrinsics.data_type(instr)
         if type.components > 1:
             raise UnsupportedError("atomics on vectors")
-        self._kind, self._address = kind_of(type), Address(v, instr)
+        self._type, self._address = scalar_type(type), AccessAddress(v, instr)
         variable = self._address.variable
-        self._locked = v.threaded and (variable is None or v.storage.homes[variable].start is None)
+        self._locked = v.threaded and (
+            variable is None or v.storage.allocations[variable].start is None
+        )
 
     def _operands(self) -> list[Ref]:
         """Those after the scope and the semantics."""
-        op, zero = self._op, constant(self._kind, 0)
+        op, zero = self._op, constant(self._type, 0)
         if op is ops.ATOMIC_INCREMENT or op is ops.ATOMIC_DECREMENT:
-            return [constant(self._kind, 1 if op is ops.ATOMIC_INCREMENT else -1)]
+            return [constant(self._type, 1 if op is ops.ATOMIC_INCREMENT else -1)]
         rest = self._instr.operands[5 if op is ops.ATOMIC_COMPARE_EXCHANGE else 4 :]
         given = [self._v.one(each) for each in rest]
         return [self._code.binary("sub", zero, given[0])] if op is ops.ATOMIC_ISUB else given
 
-    def _reach(self) -> Reach:
-        code, size = self._code, self._kind.size
-        reach = self._address.apart(size)
+    def _checked(self) -> CheckedOffset:
+        code, size = self._code, self._type.size
+        checked = self._address.apart(size)
         if not self._locked:
-            return reach
+            return checked
         # A locked instruction may trap at a place that is not aligned.
-        place = code.binary("add", reach.offset, intrinsics.literal(self._instr, "base"))
+        place = code.binary("add", checked.offset, intrinsics.literal(self._instr, "base"))
         aligned = code.compare("eq", code.binary("and", place, size - 1), 0)
-        return reach._replace(valid=code.both(reach.valid, aligned))
+        return checked._replace(valid=code.both(checked.valid, aligned))
 
     def emit(self) -> Ref:
-        reach, operands = self._reach(), self._operands()
+        checked, operands = self._checked(), self._operands()
         if self._address.uniform and self._name in _ASSOCIATIVE:
-            return self._at_once(reach, operands[0])
-        if not (self._locked or reach.start.kind.lanes or self._code.lanes > _MOST_UNROLLED):
-            return self._in_a_row(reach, operands)
-        return self._in_turns(reach, operands)
+            return self._at_once(checked, operands[0])
+        if not (self._locked or checked.start.type.length or self._code.lanes > _MOST_UNROLLED):
+            return self._in_a_row(checked, operands)
+        return self._in_turns(checked, operands)
 
-    def _in_a_row(self, reach: Reach, operands: list[Ref]) -> Ref:
+    def _in_a_row(self, checked: CheckedOffset, operands: list[Ref]) -> Ref:
         """Without a branch if all lanes take part, as they mostly do."""
         code = self._code
 
         def all_lanes() -> list[Ref]:
             found = [
                 self._update(
-                    code.advance(reach.start, offset), *[code.lane(each, lane) for each in operands]
+                    code.advance(checked.start, offset),
+                    *[code.element(each, lane) for each in operands],
                 )
-                for lane, offset in enumerate(code.each_of(reach.offset))
+                for lane, offset in enumerate(code.each_of(checked.offset))
             ]
-            return [code.from_lanes(self._kind, found)]
+            return [code.from_lanes(self._type, found)]
 
-        everyone = code.all(code.both(self._v.mask, reach.valid))
-        return either_way(code, everyone, all_lanes, lambda: [self._in_turns(reach, operands)])[0]
+        everyone = code.all(code.both(self._v.mask, checked.valid))
+        return either_way(code, everyone, all_lanes, lambda: [self._in_turns(checked, operands)])[0]
 
-    def _at_once(self, reach: Reach, operand: Ref) -> Ref:
+    def _at_once(self, checked: CheckedOffset, operand: Ref) -> Ref:
         code, name = self._code, self._name
         lanes = reductions.masked(code, name, operand, self._v.mask)
-        old = self._update(pointer_or(code, reach, WORKSPACE), reductions.total(code, name, lanes))
+        old = self._update(
+            pointer_or(code, checked, WORKSPACE), reductions.total(code, name, lanes)
+        )
         found = reductions.combine(code, name, old, reductions.running(code, name, lanes, False))
-        return code.select(reach.valid, found, constant(self._kind, 0))
+        return code.select(checked.valid, found, constant(self._type, 0))
 
-    def _in_turns(self, reach: Reach, operands: list[Ref]) -> Ref:
-        code, kind = self._code, self._kind
-        given = [reach.start, reach.offset, *operands]
-        copies = {each: code.laid_out(each) for each in given if each.kind.lanes}
-        found = code.laid_out(constant(kind.times(code.lanes), 0))
-        with code.for_each_lane(code.both(self._v.mask, reach.valid)) as lane:
+    def _in_turns(self, checked: CheckedOffset, operands: list[Ref]) -> Ref:
+        code, type = self._code, self._type
+        given = [checked.start, checked.offset, *operands]
+        copies = {each: code.laid_out(each) for each in given if each.type.length}
+        found = code.laid_out(constant(type.times(code.lanes), 0))
+        with code.for_each_lane(code.both(self._v.mask, checked.valid)) as lane:
             start, offset, *own = [
-                code.load(each.kind.scalar, code.lane_at(copies[each], each.kind.scalar, lane))
+                code.load(each.type.scalar, code.lane_at(copies[each], each.type.scalar, lane))
                 if each in copies
                 else each
                 for each in given
             ]
             old = self._update(code.advance(start, offset), *own)
             if self._instr.use_count:
-                code.store(code.lane_at(found, kind, lane), old)
-        return code.load(kind.times(code.lanes), found)
+                code.store(code.lane_at(found, type, lane), old)
+        return code.load(type.times(code.lanes), found)
 
     def _update(self, pointer: Ref, *operands: Ref) -> Ref:
-        code, kind, name = self._code, self._kind, self._name
+        code, type, name = self._code, self._type, self._name
         if self._locked:
             return self._update_locked(pointer, *operands)
-        old = code.load(kind, pointer)
+        old = code.load(type, pointer)
         if name == "cmpxchg":
             code.store(pointer, code.select(code.compare("eq", old, operands[1]), operands[0], old))
         elif name != "load":
@@ -137,24 +142,24 @@ class _Atomic:
         return old
 
     def _update_locked(self, pointer: Ref, *operands: Ref) -> Ref:
-        code, kind, name = self._code, self._kind, self._name
+        code, type, name = self._code, self._type, self._name
         if name == "load":
             return code.do(
-                f"load atomic {kind}, {{0}} seq_cst, align {kind.size}", pointer, kind=kind
+                f"load atomic {type}, {{0}} seq_cst, align {type.size}", pointer, type=type
             )
         if name != "cmpxchg":
             template = f"atomicrmw {_LOCKED_NAMES.get(name, name)} {{0}}, {{1}} seq_cst"
-            return code.do(template, pointer, operands[0], kind=kind)
-        pair = Kind(f"{{ {kind}, i1 }}", "", kind.bits, None, 0)
-        both = code.do("cmpxchg {0}, {2}, {1} seq_cst seq_cst", pointer, *operands, kind=pair)
-        return code.read(kind, "extractvalue {0}, 0", both)
+            return code.do(template, pointer, operands[0], type=type)
+        pair = LLVMType(f"{{ {type}, i1 }}", "", type.bits, None, 0)
+        both = code.do("cmpxchg {0}, {2}, {1} seq_cst seq_cst", pointer, *operands, type=pair)
+        return code.read(type, "extractvalue {0}, 0", both)
 
 
-def atomic(v: Values, instr: Instr) -> list[Ref]:
-    return [_Atomic(v, instr).emit()]
+def atomic(v: VectorEmitter, instr: Instr) -> list[Ref]:
+    return [_AtomicAccess(v, instr).emit()]
 
 
-def fence(v: Values, scope: Value, semantics: Value) -> None:
+def fence(v: VectorEmitter, scope: Value, semantics: Value) -> None:
     local = isinstance(scope, Constant) and scope.bits in _WITHIN_THREAD
     if v.threaded and not local and not (isinstance(semantics, Constant) and semantics.is_null):
         v.code.do("fence seq_cst")

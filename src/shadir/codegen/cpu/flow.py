@@ -13,9 +13,10 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from shadir.codegen.cpu import instructions
-from shadir.codegen.cpu.values import Values
-from shadir.codegen.llvm.function import Ref, Slot, constant
-from shadir.codegen.llvm.types import I1, kinds_of
+from shadir.codegen.cpu.phases import SpillSlot
+from shadir.codegen.cpu.values import VectorEmitter
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.types import I1, scalar_types
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import MERGE, Construct, Exit, If, Join, Loop, Switch
@@ -35,28 +36,30 @@ def group_barriers(function: Function) -> list[Instr]:
     ]
 
 
-class _Meeting:
+class _JoinSlots:
     """A join's label, and the slots in which lanes leave their arguments and their mask."""
 
-    def __init__(self, label: str, slots: list[list[Slot]], mask: Slot | None, waits: bool) -> None:
+    def __init__(
+        self, label: str, slots: list[list[SpillSlot]], mask: SpillSlot | None, waits: bool
+    ) -> None:
         self.label, self.slots, self.mask, self.waits = label, slots, mask, waits
         # Whether the slots may hold what other lanes left.
         self.is_taken = False
 
 
-class Flow:
+class FlowEmitter:
     """`suspend` lets the rest of the workgroup run, and `poll` ends a loop if the host asks."""
 
     def __init__(
         self,
-        v: Values,
+        v: VectorEmitter,
         barriers: Sequence[Instr],
         suspend: Callable[[], None],
         poll: Callable[[], None],
     ) -> None:
         self._v, self._code, self._divergence = v, v.code, v.divergence
         self._barriers, self._suspend, self._poll = set(barriers), suspend, poll
-        self._meetings: dict[Join, _Meeting] = {}
+        self._joins: dict[Join, _JoinSlots] = {}
         # The constructs that a barrier cuts.
         self._cut: set[Construct] = set()
         for barrier in barriers:
@@ -87,25 +90,25 @@ class Flow:
 
     # Joins.
 
-    def _open(self, join: Join, hint: str, masked: bool) -> _Meeting:
+    def _open(self, join: Join, hint: str, masked: bool) -> _JoinSlots:
         code, cut, waits = self._code, join.owner in self._cut, join in self._divergence.waiting
         slots = []
         for param in join.params:
             lanes = 0 if self._v.shape(param).exact else code.lanes
-            slots.append([code.slot(kind.times(lanes), cut) for kind in kinds_of(param.type)])
+            slots.append([code.slot(type.times(lanes), cut) for type in scalar_types(param.type)])
         mask = code.slot(I1.times(code.lanes), cut) if masked else None
-        meeting = self._meetings[join] = _Meeting(code.new_label(hint), slots, mask, waits)
-        meeting.is_taken = isinstance(join.owner, Loop) and join.kind == MERGE
+        arrivals = self._joins[join] = _JoinSlots(code.new_label(hint), slots, mask, waits)
+        arrivals.is_taken = isinstance(join.owner, Loop) and join.kind == MERGE
         if waits:
             for slot in [*(slot for own in slots for slot in own), *([mask] if mask else [])]:
-                code.put(slot, constant(slot.kind, 0))
-        return meeting
+                code.put(slot, constant(slot.type, 0))
+        return arrivals
 
     def _arrive(self, join: Join, args: list[Value], mask: Ref) -> None:
-        v, code, meeting = self._v, self._code, self._meetings[join]
-        blends, meeting.is_taken = meeting.waits and meeting.is_taken, True
-        for param, arg, slots in zip(join.params, args, meeting.slots, strict=True):
-            if meeting.waits and arg.op is ops.UNDEF:
+        v, code, arrivals = self._v, self._code, self._joins[join]
+        blends, arrivals.is_taken = arrivals.waits and arrivals.is_taken, True
+        for param, arg, slots in zip(join.params, args, arrivals.slots, strict=True):
+            if arrivals.waits and arg.op is ops.UNDEF:
                 continue
             exact = v.shape(param).exact
             for slot, ref in zip(slots, v.first(arg) if exact else v.parts(arg), strict=True):
@@ -113,17 +116,17 @@ class Flow:
                     ref = code.select(mask, ref, code.get(slot)) if blends else ref
                     ref = code.spread(ref)
                 code.put(slot, ref)
-        if meeting.mask is not None:
-            mask = code.binary("or", mask, code.get(meeting.mask)) if blends else mask
-            code.put(meeting.mask, code.spread(mask))
+        if arrivals.mask is not None:
+            mask = code.binary("or", mask, code.get(arrivals.mask)) if blends else mask
+            code.put(arrivals.mask, code.spread(mask))
 
     def _meet(self, join: Join, mask: Ref, onward: str) -> None:
         """Go on with the lanes that came to a join: `mask`, unless it has a slot for them."""
-        code, meeting = self._code, self._meetings[join]
-        self._v.mask = mask if meeting.mask is None else code.get(meeting.mask)
-        if meeting.waits and meeting.mask is not None:
+        code, arrivals = self._code, self._joins[join]
+        self._v.mask = mask if arrivals.mask is None else code.get(arrivals.mask)
+        if arrivals.waits and arrivals.mask is not None:
             code.proceed_if(code.any(self._v.mask), onward)
-        for param, slots in zip(join.params, meeting.slots, strict=True):
+        for param, slots in zip(join.params, arrivals.slots, strict=True):
             self._v.held[param] = [code.get(slot) for slot in slots]
 
     # Exits.
@@ -133,8 +136,8 @@ class Flow:
         if not isinstance(instr, Exit):
             return None
         self._arrive(instr.target, instr.args, mask)
-        meeting = self._meetings[instr.target]
-        return None if meeting.waits else meeting.label
+        arrivals = self._joins[instr.target]
+        return None if arrivals.waits else arrivals.label
 
     def _exit_if(self, exit: Exit, onward: str) -> None:
         v, code = self._v, self._code
@@ -180,9 +183,9 @@ class Flow:
 
     def _enter(self, join: Join, hint: str, masked: bool, mask: Ref) -> str:
         """Open a header or a case, which flow enters from above too."""
-        meeting = self._open(join, hint, masked)
+        arrivals = self._open(join, hint, masked)
         self._arrive(join, [param.operands[0] for param in join.params], mask)
-        return meeting.label
+        return arrivals.label
 
     def _branch(self, construct: Construct, onward: str) -> None:
         v, code, entering = self._v, self._code, self._v.mask
@@ -192,7 +195,7 @@ class Flow:
             labels = [self._enter(case.join, "case", masked, entering) for case in cases]
             pairs = list(zip(cases, labels, strict=True))
             default = next(label for case, label in pairs if case.is_default)
-            ways = [f"{selector.kind} {n}, label %{to}" for case, to in pairs for n in case.values]
+            ways = [f"{selector.type} {n}, label %{to}" for case, to in pairs for n in case.values]
             code.do(f"switch {{0}}, label %{default} [{' '.join(ways)}]", selector)
         else:
             labels = [code.new_label("then"), code.new_label("else")]

@@ -1,14 +1,13 @@
-"""Finds who emits an instruction that is not control flow."""
+"""Instruction selection: finds the emitter of each instruction that is not control flow."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Final
 
-from shadir.codegen.cpu import atomics, memory, scratch, subgroups
+from shadir.codegen.cpu import atomics, mathematics, memory, scratch, subgroups
 from shadir.codegen.cpu.addresses import region_of
-from shadir.codegen.cpu.values import Values
-from shadir.codegen.llvm import arithmetic
+from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm.function import Ref
 from shadir.codegen.llvm.types import I32
 from shadir.errors import UnsupportedError
@@ -17,12 +16,12 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 
 
-def _fence(v: Values, instr: Instr) -> list[Ref]:
+def _fence(v: VectorEmitter, instr: Instr) -> list[Ref]:
     atomics.fence(v, *instr.operands[-2:])
     return []
 
 
-_EMITTERS: Final[dict[Op, Callable[[Values, Instr], list[Ref]]]] = {
+_EMITTERS: Final[dict[Op, Callable[[VectorEmitter, Instr], list[Ref]]]] = {
     **dict.fromkeys(intrinsics.MEMORY, memory.load),
     **dict.fromkeys([intrinsics.STORE_STORAGE, intrinsics.STORE_SHARED], memory.store),
     **dict.fromkeys([intrinsics.ATOMIC_STORAGE, intrinsics.ATOMIC_SHARED], atomics.atomic),
@@ -37,7 +36,7 @@ def _is_hint(op: Op) -> bool:
     return op.name == "OpAssumeTrueKHR" or op.extended_set.startswith("NonSemantic.")
 
 
-def emit(v: Values, instr: Instr) -> None:
+def emit(v: VectorEmitter, instr: Instr) -> None:
     op = instr.op
     # These only name the memory of an intrinsic, which looks through them.
     if op is ops.DEREF_VAR or op is ops.DEREF_ELEMENT or _is_hint(op):
@@ -45,14 +44,14 @@ def emit(v: Values, instr: Instr) -> None:
     if instr.type.scalar is types.floating(16) and not v.target.has_halves:
         raise UnsupportedError("16-bit floats on a processor that cannot convert them")
     emitter = _EMITTERS.get(op) or (
-        subgroups.compute if subgroups.handles(op) else arithmetic.compute
+        subgroups.compute if subgroups.handles(op) else mathematics.compute
     )
     if not op.removable:
         v.loaded.clear()
     v.held[instr] = _load_once(v, instr) if emitter is memory.load else emitter(v, instr)
 
 
-def _load_once(v: Values, load: Instr) -> list[Ref]:
+def _load_once(v: VectorEmitter, load: Instr) -> list[Ref]:
     key = (load.type, load.literals, *load.operands)
     scope, refs = v.loaded.get(key, (None, []))
     if scope is None or not scope.open or load.flags & flags.PINNED:

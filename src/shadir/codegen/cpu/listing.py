@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from shadir.codegen.cpu.target import as_assembly, as_llvm, find_target
+from shadir.codegen.cpu.target import find_target
+from shadir.codegen.llvm.target import as_assembly, as_llvm
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.grammar import spv

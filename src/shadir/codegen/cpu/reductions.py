@@ -5,39 +5,40 @@ from __future__ import annotations
 from math import inf
 from typing import Final
 
+from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.llvm.function import Ref, constant
-from shadir.codegen.llvm.operations import Vectors, real
-from shadir.codegen.llvm.types import Kind
+from shadir.codegen.llvm.operations import real
+from shadir.codegen.llvm.types import LLVMType
 
 _FLOAT_IDENTITIES: Final = {"fadd": 0.0, "fmul": 1.0, "minnum": inf, "maxnum": -inf}
 _INTRINSICS: Final = ("smin", "smax", "umin", "umax", "minnum", "maxnum")
 
 
-def combine(code: Vectors, name: str, a: Ref, b: Ref) -> Ref:
+def combine(code: LaneWriter, name: str, a: Ref, b: Ref) -> Ref:
     return code.intrinsic(name, a, b) if name in _INTRINSICS else code.binary(name, a, b)
 
 
-def identity(name: str, kind: Kind) -> Ref:
+def identity(name: str, type: LLVMType) -> Ref:
     if name in _FLOAT_IDENTITIES:
-        return real(kind, _FLOAT_IDENTITIES[name])
-    sign = 1 << kind.bits - 1
+        return real(type, _FLOAT_IDENTITIES[name])
+    sign = 1 << type.bits - 1
     bits = {"mul": 1, "and": -1, "umin": -1, "smin": sign - 1, "smax": sign}.get(name, 0)
-    return constant(kind, bits)
+    return constant(type, bits)
 
 
-def masked(code: Vectors, name: str, value: Ref, mask: Ref) -> Ref:
+def masked(code: LaneWriter, name: str, value: Ref, mask: Ref) -> Ref:
     """A vector in which the lanes outside a mask count for nothing."""
     value = code.spread(value)
-    return code.select(mask, value, identity(name, value.kind))
+    return code.select(mask, value, identity(name, value.type))
 
 
-def total(code: Vectors, name: str, lanes: Ref) -> Ref:
-    if lanes.kind.is_float:
-        return code.lane(in_clusters(code, name, lanes, code.lanes), 0)
+def total(code: LaneWriter, name: str, lanes: Ref) -> Ref:
+    if lanes.type.is_float:
+        return code.element(in_clusters(code, name, lanes, code.lanes), 0)
     return code.reduce(name, lanes)
 
 
-def in_clusters(code: Vectors, name: str, lanes: Ref, size: int) -> Ref:
+def in_clusters(code: LaneWriter, name: str, lanes: Ref, size: int) -> Ref:
     """Each lane gets the total of its cluster."""
     for level in range(min(size, code.lanes).bit_length() - 1):
         partners = code.shuffle(lanes, lanes, [lane ^ 1 << level for lane in range(code.lanes)])
@@ -45,10 +46,10 @@ def in_clusters(code: Vectors, name: str, lanes: Ref, size: int) -> Ref:
     return lanes
 
 
-def running(code: Vectors, name: str, lanes: Ref, inclusive: bool) -> Ref:
+def running(code: LaneWriter, name: str, lanes: Ref, inclusive: bool) -> Ref:
     def earlier(vector: Ref, distance: int) -> Ref:
         picks = [n - distance if n >= distance else code.lanes for n in range(code.lanes)]
-        return code.shuffle(vector, identity(name, vector.kind), picks)
+        return code.shuffle(vector, identity(name, vector.type), picks)
 
     lanes = lanes if inclusive else earlier(lanes, 1)
     for level in range(code.lanes.bit_length() - 1):

@@ -48,7 +48,7 @@ _IN_FRAME: Final = (intrinsics.LOAD_SCRATCH, intrinsics.STORE_SCRATCH)
 
 
 @dataclass(eq=False)
-class Home:
+class Allocation:
     """A variable is bound at `key`, lies in the workspace at `start`, or is made anew."""
 
     number: int
@@ -75,7 +75,7 @@ def assured_end(access: Value) -> int:
 
 class Storage:
     def __init__(self, function: Function, layout: Layout) -> None:
-        self.homes: dict[Variable, Home] = {}
+        self.allocations: dict[Variable, Allocation] = {}
         self.shared_size = WIDEST_ACCESS
         # Whether a store goes through a pointer that could lead anywhere.
         self.writes_anywhere = False
@@ -88,10 +88,12 @@ class Storage:
         overlaid = [layout.size(each.data_type) for each in variables if is_overlaid(each)]
         self._overlay_start = self._reserve(max(overlaid, default=0))
         for variable in variables:
-            if variable not in self.homes:
-                home = self.homes[variable] = self._home(variable)
+            if variable not in self.allocations:
+                allocation = self.allocations[variable] = self._allocate(variable)
                 variables += (
-                    [each for _, each, _ in home.initializer.pointers] if home.initializer else []
+                    [each for _, each, _ in allocation.initializer.pointers]
+                    if allocation.initializer
+                    else []
                 )
         for instr in instrs:
             if instr.op in _WRITES:
@@ -104,33 +106,37 @@ class Storage:
         self.shared_size += round_up(size, LINE)
         return start
 
-    def _home(self, variable: Variable) -> Home:
-        home, initial = Home(len(self.homes)), variable.initializer
+    def _allocate(self, variable: Variable) -> Allocation:
+        allocation, initial = Allocation(len(self.allocations)), variable.initializer
         if variable.mode in _BOUND_MODES:
-            home.key = binding_of(variable)
-            return home
-        home.size = self._layout.size(variable.data_type)
-        if home.size > MAX_REGION:
+            allocation.key = binding_of(variable)
+            return allocation
+        allocation.size = self._layout.size(variable.data_type)
+        if allocation.size > MAX_REGION:
             raise UnsupportedError(f"variables of more than {MAX_REGION:,} bytes")
         if variable.mode == Mode.Workgroup:
-            home.start = self._overlay_start if is_overlaid(variable) else self._reserve(home.size)
-            home.zeroed = initial is not None and initial.op is not ops.UNDEF
+            allocation.start = (
+                self._overlay_start if is_overlaid(variable) else self._reserve(allocation.size)
+            )
+            allocation.zeroed = initial is not None and initial.op is not ops.UNDEF
         elif initial is not None:
-            home.initializer = Initializer(initial, self._layout)
-        return home
+            allocation.initializer = Initializer(initial, self._layout)
+        return allocation
 
     def _note_read(self, access: Value) -> None:
         if end := assured_end(access):
             variable = variable_of(access.operands[0])
             assert variable is not None
-            self.homes[variable].padded_size = max(self.homes[variable].padded_size, end)
+            self.allocations[variable].padded_size = max(
+                self.allocations[variable].padded_size, end
+            )
 
     def _note_write(self, access: Value) -> None:
         variable = variable_of(access.operands[0])
         if variable is None:
             self.writes_anywhere = True
         else:
-            self.homes[variable].written = True
+            self.allocations[variable].written = True
         if intrinsics.is_atomic(access.op):
             size = intrinsics.byte_size(intrinsics.data_type(access))
             self.widest_atomic = max(self.widest_atomic, size)

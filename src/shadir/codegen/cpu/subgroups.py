@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.codegen.cpu import reductions
-from shadir.codegen.cpu.values import Values
-from shadir.codegen.llvm.function import Ref, constant, each_lane
+from shadir.codegen.cpu.values import VectorEmitter
+from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
-from shadir.codegen.llvm.types import I1, I32, kind_of
+from shadir.codegen.llvm.types import I1, I32, scalar_type
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -40,7 +40,7 @@ _ARITHMETIC: Final = {
 }
 
 
-def _size(v: Values, cluster: Value | None) -> int:
+def _size(v: VectorEmitter, cluster: Value | None) -> int:
     if cluster is None:
         return v.code.lanes
     if not isinstance(cluster, Constant) or cluster.bits.bit_count() != 1:
@@ -48,7 +48,9 @@ def _size(v: Values, cluster: Value | None) -> int:
     return min(cluster.bits, v.code.lanes)
 
 
-def _arithmetic(v: Values, instr: Instr, value: Value, cluster: Value | None = None) -> list[Ref]:
+def _arithmetic(
+    v: VectorEmitter, instr: Instr, value: Value, cluster: Value | None = None
+) -> list[Ref]:
     code, name, operation = v.code, _ARITHMETIC[instr.op], instr.literals[0]
     if operation > Operation.ClusteredReduce:
         raise UnsupportedError("partitioned subgroup operations")
@@ -61,32 +63,32 @@ def _arithmetic(v: Values, instr: Instr, value: Value, cluster: Value | None = N
     return [reductions.running(code, name, part, inclusive) for part in parts]
 
 
-def _all(v: Values, vote: Ref) -> Ref:
+def _all(v: VectorEmitter, vote: Ref) -> Ref:
     return v.code.invert(v.code.any(v.code.both(v.mask, v.code.invert(vote))))
 
 
-def _first(v: Values, instr: Instr, value: Value) -> list[Ref]:
-    return [v.code.lane(part, v.code.first_lane(v.mask)) for part in v.parts(value)]
+def _first(v: VectorEmitter, instr: Instr, value: Value) -> list[Ref]:
+    return [v.code.element(part, v.code.first_lane(v.mask)) for part in v.parts(value)]
 
 
-def _all_equal(v: Values, instr: Instr, value: Value) -> list[Ref]:
+def _all_equal(v: VectorEmitter, instr: Instr, value: Value) -> list[Ref]:
     equal = TRUE
     for part, first in zip(v.parts(value), _first(v, instr, value), strict=True):
         equal = v.code.both(
-            equal, v.code.compare("oeq" if part.kind.is_float else "eq", part, first)
+            equal, v.code.compare("oeq" if part.type.is_float else "eq", part, first)
         )
     return [_all(v, equal)]
 
 
 def _in_quads(name: str) -> Rule:
-    def vote(v: Values, instr: Instr, value: Value) -> list[Ref]:
+    def vote(v: VectorEmitter, instr: Instr, value: Value) -> list[Ref]:
         lanes = reductions.masked(v.code, name, v.one(value), v.mask)
         return [reductions.in_clusters(v.code, name, lanes, 4)]
 
     return vote
 
 
-def _ballot(v: Values, instr: Instr, vote: Value) -> list[Ref]:
+def _ballot(v: VectorEmitter, instr: Instr, vote: Value) -> list[Ref]:
     code = v.code
     bits = code.bits(code.both(v.mask, v.one(vote)))
     starts = range(0, code.lanes, _WORD)
@@ -94,18 +96,18 @@ def _ballot(v: Values, instr: Instr, vote: Value) -> list[Ref]:
     return words + [constant(I32, 0)] * (_WORDS - len(words))
 
 
-def _words(v: Values, ballot: Value, end: Callable[[int], int]) -> list[Ref]:
+def _words(v: VectorEmitter, ballot: Value, end: Callable[[int], int]) -> list[Ref]:
     """Those that have lanes, with each lane keeping only the bits below its `end`."""
     code, words = v.code, []
     for start, word in zip(range(0, code.lanes, _WORD), v.parts(ballot), strict=False):
         kept = [(1 << min(max(end(lane) - start, 0), _WORD)) - 1 for lane in range(code.lanes)]
         words.append(
-            code.binary("and", word, kept[0] if len(set(kept)) == 1 else each_lane(I32, kept))
+            code.binary("and", word, kept[0] if len(set(kept)) == 1 else constant_vector(I32, kept))
         )
     return words
 
 
-def _bit(v: Values, ballot: Value, index: Ref) -> list[Ref]:
+def _bit(v: VectorEmitter, ballot: Value, index: Ref) -> list[Ref]:
     code, words = v.code, v.parts(ballot)
     index, word = code.resize(index, I32), words[0]
     for start, later in zip(range(_WORD, code.lanes, _WORD), words[1:], strict=False):
@@ -113,17 +115,17 @@ def _bit(v: Values, ballot: Value, index: Ref) -> list[Ref]:
     return [code.resize(code.binary("lshr", word, code.binary("and", index, _WORD - 1)), I1)]
 
 
-def _count(v: Values, instr: Instr, ballot: Value) -> list[Ref]:
+def _count(v: VectorEmitter, instr: Instr, ballot: Value) -> list[Ref]:
     code, operation, count = v.code, instr.literals[0], constant(I32, 0)
     own = operation == Operation.InclusiveScan
     for word in _words(
         v, ballot, lambda n: code.lanes if operation == Operation.Reduce else n + own
     ):
         count = code.binary("add", count, code.intrinsic("ctpop", word))
-    return [code.resize(count, kind_of(instr.type))]
+    return [code.resize(count, scalar_type(instr.type))]
 
 
-def _find(v: Values, instr: Instr, ballot: Value) -> list[Ref]:
+def _find(v: VectorEmitter, instr: Instr, ballot: Value) -> list[Ref]:
     code, lowest, found = v.code, instr.op is ops.GROUP_BALLOT_LSB, constant(I32, 0)
     words = list(enumerate(_words(v, ballot, lambda lane: code.lanes)))
     for index, word in reversed(words) if lowest else words:
@@ -132,25 +134,25 @@ def _find(v: Values, instr: Instr, ballot: Value) -> list[Ref]:
             "add", code.binary("xor", zeros, 0 if lowest else _WORD - 1), index * _WORD
         )
         found = code.select(code.compare("ne", word, 0), place, found)
-    return [code.resize(found, kind_of(instr.type))]
+    return [code.resize(found, scalar_type(instr.type))]
 
 
-def _read(v: Values, part: Ref, sources: Ref) -> Ref:
+def _read(v: VectorEmitter, part: Ref, sources: Ref) -> Ref:
     code = v.code
     sources = code.binary("and", sources, code.lanes - 1)
-    if not sources.kind.lanes or not part.kind.lanes:
-        return code.lane(part, sources)
+    if not sources.type.length or not part.type.length:
+        return code.element(part, sources)
     if sources.each is not None:
         return code.shuffle(part, part, sources.each)
     # LLVM knows this row of inserts for one permutation, where the machine has such a thing.
-    picked = (code.lane(part, code.lane(sources, lane)) for lane in range(code.lanes))
-    return code.from_lanes(part.kind, picked)
+    picked = (code.element(part, code.element(sources, lane)) for lane in range(code.lanes))
+    return code.from_lanes(part.type, picked)
 
 
 def _shuffle(*steps: tuple[str, int | None]) -> Rule:
     """A lane's source is its own number, put through operations with constants or the operand."""
 
-    def rule(v: Values, instr: Instr, value: Value, operand: Value) -> list[Ref]:
+    def rule(v: VectorEmitter, instr: Instr, value: Value, operand: Value) -> list[Ref]:
         given, sources = v.code.resize(v.one(operand), I32), v.code.numbered()
         if instr.op is ops.QUAD_SWAP:
             given = v.code.binary("add", given, 1)
@@ -162,7 +164,7 @@ def _shuffle(*steps: tuple[str, int | None]) -> Rule:
 
 
 def _rotate(
-    v: Values, instr: Instr, value: Value, delta: Value, cluster: Value | None = None
+    v: VectorEmitter, instr: Instr, value: Value, delta: Value, cluster: Value | None = None
 ) -> list[Ref]:
     code, size = v.code, _size(v, cluster)
     moved = code.binary("add", code.numbered(), code.resize(v.one(delta), I32))
@@ -171,11 +173,11 @@ def _rotate(
     return [_read(v, part, sources) for part in v.parts(value)]
 
 
-def _vote_any(v: Values, instr: Instr, vote: Value) -> list[Ref]:
+def _vote_any(v: VectorEmitter, instr: Instr, vote: Value) -> list[Ref]:
     return [v.code.any(v.code.both(v.mask, v.one(vote)))]
 
 
-def _vote_all(v: Values, instr: Instr, vote: Value) -> list[Ref]:
+def _vote_all(v: VectorEmitter, instr: Instr, vote: Value) -> list[Ref]:
     return [_all(v, v.one(vote))]
 
 
@@ -219,7 +221,7 @@ def handles(op: Op) -> bool:
     return op.name in _SCOPED or op.name in _UNSCOPED
 
 
-def compute(v: Values, instr: Instr) -> list[Ref]:
+def compute(v: VectorEmitter, instr: Instr) -> list[Ref]:
     if instr.op.name in _SCOPED:
         return _SCOPED[instr.op.name](v, instr, *instr.operands[1:])
     return _UNSCOPED[instr.op.name](v, instr, *instr.operands)

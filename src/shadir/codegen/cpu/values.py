@@ -7,12 +7,13 @@ from typing import Final
 from shadir.analysis import ranges
 from shadir.analysis.affine_shapes import width_of
 from shadir.analysis.divergence import Divergence
+from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.cpu.storage import FIRST_REGION, REGION_SHIFT, Storage
-from shadir.codegen.cpu.target import Target
-from shadir.codegen.llvm.function import Ref, Scope, constant, each_lane
-from shadir.codegen.llvm.operations import TRUE, Vectors
-from shadir.codegen.llvm.types import I64, POINTER, Kind, kinds_of
-from shadir.errors import UnsupportedError
+from shadir.codegen.cpu.target import CpuTarget
+from shadir.codegen.llvm.arithmetic import constants_of
+from shadir.codegen.llvm.function import DominatorScope, Ref, constant_vector
+from shadir.codegen.llvm.operations import TRUE
+from shadir.codegen.llvm.types import I64, POINTER, LLVMType
 from shadir.ir import ops, types
 from shadir.ir.floats import FloatRules
 from shadir.ir.values import Constant, Value, Variable
@@ -24,7 +25,7 @@ WORKSPACE: Final = Ref(POINTER, "%workspace")
 _DEEPEST_RANGE: Final = 12
 
 
-class Values:
+class VectorEmitter:
     """A value is a list of its scalars, and each of those a vector or, if uniform, a scalar.
 
     An integer whose shape is exact is held as its first lane alone.
@@ -32,9 +33,9 @@ class Values:
 
     def __init__(
         self,
-        code: Vectors,
+        code: LaneWriter,
         divergence: Divergence,
-        target: Target,
+        target: CpuTarget,
         storage: Storage,
         floats: FloatRules,
         threaded: bool,
@@ -47,7 +48,7 @@ class Values:
         self.loops = 0
         self.held: dict[Value, list[Ref]] = {}
         # What has been loaded since memory may last have changed.
-        self.loaded: dict[tuple[object, ...], tuple[Scope, list[Ref]]] = {}
+        self.loaded: dict[tuple[object, ...], tuple[DominatorScope, list[Ref]]] = {}
         self.ranges: dict[Value, ranges.Range] = {}
         # Where in the frame each variable of an invocation's own begins.
         self.scratch: dict[Value, int] = {}
@@ -58,15 +59,15 @@ class Values:
         if refs is None:
             variable = value.operands[0] if value.op is ops.DEREF_VAR else None
             if isinstance(variable, Variable):
-                number = self.field(self.storage.homes[variable].field(FIRST_REGION))
+                number = self.field(self.storage.allocations[variable].field(FIRST_REGION))
                 return [self.code.binary("shl", number, REGION_SHIFT)]
-            refs = self.held[value] = _constants(value)
+            refs = self.held[value] = constants_of(value)
         return refs
 
     def parts(self, value: Value) -> list[Ref]:
         refs, shape = self.first(value), self.shape(value)
         if shape.exact and shape.steps:
-            return [self.code.binary("add", refs[0], each_lane(refs[0].kind, shape.steps))]
+            return [self.code.binary("add", refs[0], constant_vector(refs[0].type, shape.steps))]
         return refs
 
     def one(self, value: Value) -> Ref:
@@ -75,9 +76,9 @@ class Values:
     def vector(self, value: Value) -> Ref:
         return self.code.spread(self.one(value))
 
-    def field(self, index: int, kind: Kind = I64) -> Ref:
-        """Of the launch. A narrower kind reads its low bytes."""
-        return self.code.fixed(kind, self.code.advance(LAUNCH, 8 * index))
+    def field(self, index: int, type: LLVMType = I64) -> Ref:
+        """Of the launch. A narrower type reads its low bytes."""
+        return self.code.fixed(type, self.code.advance(LAUNCH, 8 * index))
 
     def range(self, value: Value, depth: int = 0) -> ranges.Range:
         """Bounds that hold in every lane, running or not."""
@@ -100,15 +101,3 @@ class Values:
         if len(value.operands) != 2:
             return None
         return ranges.result_range(op, *[self.range(each, depth + 1) for each in value.operands])
-
-
-def _constants(value: Value) -> list[Ref]:
-    """What is undefined is zero, since LLVM's `undef` could pass a bounds check and then change."""
-    if value.op is not ops.CONSTANT and value.op is not ops.UNDEF:
-        if value.op.name == "OpConstantNull":
-            return [constant(kind, 0) for kind in kinds_of(value.type)]
-        raise UnsupportedError(f"constants made by {value.op.name}")
-    if value.operands:
-        return [ref for element in value.operands for ref in _constants(element)]
-    bits = value.bits if isinstance(value, Constant) else 0
-    return [constant(kind, bits) for kind in kinds_of(value.type)]

@@ -12,13 +12,13 @@ from typing import Final
 
 from shadir.analysis.divergence import Divergence
 from shadir.codegen.cpu import storage
-from shadir.codegen.cpu.flow import Flow, group_barriers
+from shadir.codegen.cpu.flow import FlowEmitter, group_barriers
+from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.cpu.memory import ZEROS_TEXT
 from shadir.codegen.cpu.storage import LINE, Storage
-from shadir.codegen.cpu.target import Target
-from shadir.codegen.cpu.values import LAUNCH, TABLE, WORKSPACE, Values
+from shadir.codegen.cpu.target import CpuTarget
+from shadir.codegen.cpu.values import LAUNCH, TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
-from shadir.codegen.llvm.operations import Vectors
 from shadir.codegen.llvm.types import I1, I8, I32, I64, VOID
 from shadir.ir.floats import FloatRules
 from shadir.ir.layouts import round_up
@@ -30,7 +30,7 @@ _FINISHED: Final = -1
 
 
 @dataclass
-class Kernel:
+class Worker:
     """LLVM's text, and what the host must know to call it."""
 
     text: str
@@ -39,16 +39,16 @@ class Kernel:
     workspace_size: int
 
 
-def write_kernel(lowered: Lowered, target: Target, threaded: bool) -> Kernel:
-    return _Writer(lowered, target, threaded).write()
+def write_worker(lowered: Lowered, target: CpuTarget, threaded: bool) -> Worker:
+    return _WorkerWriter(lowered, target, threaded).write()
 
 
-class _Writer:
-    def __init__(self, lowered: Lowered, target: Target, threaded: bool) -> None:
+class _WorkerWriter:
+    def __init__(self, lowered: Lowered, target: CpuTarget, threaded: bool) -> None:
         function, grid = self._function, self._grid = lowered.function, lowered.grid
-        self._code, self._storage = Vectors(grid.lanes), Storage(function, lowered.layout)
+        self._code, self._storage = LaneWriter(grid.lanes), Storage(function, lowered.layout)
         divergence, floats = Divergence(function, grid.shapes()), FloatRules(function.shader)
-        self._v = Values(self._code, divergence, target, self._storage, floats, threaded)
+        self._v = VectorEmitter(self._code, divergence, target, self._storage, floats, threaded)
         self._v.ranges.update(grid.ranges())
         self._barriers = group_barriers(function) if grid.vectors > 1 else []
         # The workspace goes on with where each vector stands, and then their frames.
@@ -57,7 +57,7 @@ class _Writer:
         # Named once all the code is written.
         self._frame_size = Ref(I64, "%frame_size")
 
-    def write(self) -> Kernel:
+    def write(self) -> Worker:
         code, v, target = self._code, self._v, self._v.target
         code.declare(ZEROS_TEXT)
         item, end = code.slot(I64), code.slot(I64)
@@ -69,7 +69,7 @@ class _Writer:
             code.start("take")
             with code.scope():
                 count = v.field(storage.ITEMS_AT_ONCE)
-                first = code.do("atomicrmw add {0}, {1} monotonic", LAUNCH, count, kind=I64)
+                first = code.do("atomicrmw add {0}, {1} monotonic", LAUNCH, count, type=I64)
                 code.put(item, first)
                 following = code.binary("add", first, count)
                 code.put(end, code.intrinsic("umin", following, v.field(storage.ITEMS)))
@@ -84,11 +84,11 @@ class _Writer:
         self._frame_size.name = str(frame_size)
         text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {target.attributes}")
         size = self._frames_start + frame_size * self._frame_count
-        return Kernel(text, self._grid, self._storage, size)
+        return Worker(text, self._grid, self._storage, size)
 
     def _poll(self) -> None:
         code = self._code
-        stop = code.do("load volatile i8, {0}", code.advance(LAUNCH, 8 * storage.STOP), kind=I8)
+        stop = code.do("load volatile i8, {0}", code.advance(LAUNCH, 8 * storage.STOP), type=I8)
         code.proceed_if(code.compare("eq", stop, 0), "end", likely=True)
 
     def _split(self, number: Ref, count: Ref | int) -> tuple[Ref, Ref]:
@@ -112,9 +112,9 @@ class _Writer:
             v.held[param] = [ref]
         for axis, param in enumerate(grid.offset):
             v.held[param] = [v.field(storage.OFFSET + axis)]
-        for home in self._storage.homes.values():
-            if home.zeroed and home.start is not None:
-                self._clear(home.start, home.size)
+        for allocation in self._storage.allocations.values():
+            if allocation.zeroed and allocation.start is not None:
+                self._clear(allocation.start, allocation.size)
         start, end = constant(I32, 0), constant(I32, grid.vectors * grid.lanes)
         if grid.fused:
             length = v.field(storage.PIECE_LENGTH, I32)
@@ -147,7 +147,9 @@ class _Writer:
             self._v.held[self._grid.position] = [position]
             code.use_frame(code.advance(WORKSPACE, self._frames_start))
             with code.scope():
-                Flow(self._v, [], self._poll, self._poll).block(self._function.body, "finished")
+                FlowEmitter(self._v, [], self._poll, self._poll).block(
+                    self._function.body, "finished"
+                )
             code.start("finished")
             following = code.binary("add", position, code.lanes)
             code.put(counter, following)
@@ -182,7 +184,7 @@ class _Writer:
             code.start("begin")
             code.next_phase()
             with code.scope():
-                flow = Flow(self._v, self._barriers, suspend, self._poll)
+                flow = FlowEmitter(self._v, self._barriers, suspend, self._poll)
                 flow.block(self._function.body, "finished")
             code.start("finished")
             code.next_phase()

@@ -13,8 +13,8 @@ import numpy as np
 
 from shadir.codegen.cpu import storage
 from shadir.codegen.cpu.storage import LINE, MAX_REGION
-from shadir.codegen.cpu.target import Linked, Target
-from shadir.codegen.cpu.worker import NAME, Kernel, write_kernel
+from shadir.codegen.cpu.target import CpuTarget
+from shadir.codegen.cpu.worker import NAME, Worker, write_worker
 from shadir.codegen.llvm.initializers import Initializer
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError
@@ -25,6 +25,7 @@ from shadir.passes.backend.grid import MAX_ROW
 from shadir.passes.backend.native import lower
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
 from shadir.run.interface import Interface, check_sizes
+from shadir.run.native.jit import JitFunction
 from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
 
@@ -39,7 +40,7 @@ _NOTHING: Final = np.zeros(0, bool)
 
 @dataclass(frozen=True)
 class Settings:
-    target: Target
+    target: CpuTarget
     threads: int
     subgroup_size: int
     timeout: float | None = None
@@ -47,7 +48,7 @@ class Settings:
 
 def translate(
     interface: Interface, spec: Mapping[int, int], settings: Settings, with_offset: bool = False
-) -> Kernel:
+) -> Worker:
     check_sizes(interface, settings.subgroup_size)
     lanes = settings.target.vector_bits // 32
     try:
@@ -55,12 +56,12 @@ def translate(
             raise UnsupportedError(f"{name_of(spv.ExecutionModel, interface.model)} shaders")
         with compiling(), faults_as_errors():
             lowered = lower(interface, spec, lanes, settings.subgroup_size, with_offset)
-            kernel = write_kernel(lowered, settings.target, settings.threads > 1)
-        if kernel.workspace_size > MAX_WORKSPACE:
+            worker = write_worker(lowered, settings.target, settings.threads > 1)
+        if worker.workspace_size > MAX_WORKSPACE:
             raise UnsupportedError(f"workgroups that need more than {MAX_WORKSPACE:,} bytes")
     except UnsupportedError as error:
         raise UnsupportedError(f"the native engine cannot run {error}") from error
-    return kernel
+    return worker
 
 
 class NativeEngine:
@@ -68,16 +69,16 @@ class NativeEngine:
 
     def __init__(self, interface: Interface, spec: Mapping[int, int], settings: Settings) -> None:
         self._interface, self._spec, self._settings = interface, spec, settings
-        self._compiled: dict[bool, tuple[Kernel, Linked]] = {}
+        self._compiled: dict[bool, tuple[Worker, JitFunction]] = {}
         self._compile(False)
 
-    def _compile(self, with_offset: bool) -> tuple[Kernel, Linked]:
+    def _compile(self, with_offset: bool) -> tuple[Worker, JitFunction]:
         if with_offset not in self._compiled:
-            kernel = translate(self._interface, self._spec, self._settings, with_offset)
+            worker = translate(self._interface, self._spec, self._settings, with_offset)
             with faults_as_errors():
                 self._compiled[with_offset] = (
-                    kernel,
-                    Linked(kernel.text, self._settings.target, NAME),
+                    worker,
+                    JitFunction(worker.text, self._settings.target, NAME),
                 )
         return self._compiled[with_offset]
 
@@ -86,8 +87,8 @@ class NativeEngine:
         if not prod(inputs.groups):
             return Observations()
         offset = inputs.stage["GlobalOffset"][0] if "GlobalOffset" in inputs.stage else np.zeros(3)
-        kernel, linked = self._compile(bool(offset.any()))
-        dispatch = _Dispatch(kernel, inputs, self._settings.threads)
+        worker, linked = self._compile(bool(offset.any()))
+        dispatch = _Dispatch(worker, inputs, self._settings.threads)
         dispatch.launch[storage.OFFSET :][:3] = offset
         jobs = [partial(dispatch.work, linked) for _ in range(dispatch.threads)]
         if not run_all(jobs, dispatch.stop, self._settings.timeout):
@@ -106,35 +107,35 @@ def _aligned(size: int) -> Array:
 class _Dispatch:
     """Holds all the memory that the code is told of, for as long as a thread may be in it."""
 
-    def __init__(self, kernel: Kernel, inputs: Inputs, threads: int) -> None:
-        self._kernel, self._inputs = kernel, inputs
+    def __init__(self, worker: Worker, inputs: Inputs, threads: int) -> None:
+        self._worker, self._inputs = worker, inputs
         self.written: dict[Slot, Array] = {}
-        homes = kernel.storage.homes.values()
-        self.launch = _aligned(8 * (storage.VARIABLES + storage.FIELDS_EACH * len(homes))).view(
-            np.uint64
-        )
+        allocations = worker.storage.allocations.values()
+        self.launch = _aligned(
+            8 * (storage.VARIABLES + storage.FIELDS_EACH * len(allocations))
+        ).view(np.uint64)
         self._divide(threads)
-        keys = {home.key for home in homes if home.written}
+        keys = {allocation.key for allocation in allocations if allocation.written}
         for slot in inputs.buffers:
-            if kernel.storage.writes_anywhere or slot[:2] in keys:
+            if worker.storage.writes_anywhere or slot[:2] in keys:
                 self._make_writable(inputs.aliases.get(slot, slot))
         # A region is an array, or a slice of each thread's workspace.
         self._regions: list[Array | slice] = [_NOTHING, *self._buffers((HEAP_SET, None))]
-        for home in homes:
-            own = self._regions_of(home)
-            self.launch[home.field(storage.FIRST_REGION)] = len(self._regions)
-            self.launch[home.field(storage.REGION_COUNT)] = len(own)
+        for allocation in allocations:
+            own = self._regions_of(allocation)
+            self.launch[allocation.field(storage.FIRST_REGION)] = len(self._regions)
+            self.launch[allocation.field(storage.REGION_COUNT)] = len(own)
             if not isinstance(first := own[0], slice):
-                self.launch[home.field(storage.START)] = first.ctypes.data
-                self.launch[home.field(storage.SIZE)] = len(first)
+                self.launch[allocation.field(storage.START)] = first.ctypes.data
+                self.launch[allocation.field(storage.SIZE)] = len(first)
             self._regions += own
         self.launch[storage.REGIONS] = len(self._regions)
-        for home in homes:
-            if home.initializer is not None:
-                self._initialize(home, home.initializer)
+        for allocation in allocations:
+            if allocation.initializer is not None:
+                self._initialize(allocation, allocation.initializer)
 
     def _divide(self, threads: int) -> None:
-        grid, (x, y, z), launch = self._kernel.grid, self._inputs.groups, self.launch
+        grid, (x, y, z), launch = self._worker.grid, self._inputs.groups, self.launch
         pieces, rows = x, y * z
         if grid.fused:
             row, rows = x * grid.size[0], rows * grid.size[1] * grid.size[2]
@@ -157,7 +158,7 @@ class _Dispatch:
 
     def _make_writable(self, slot: Slot) -> None:
         array = self.written.get(slot, self._inputs.buffers[slot])
-        if not array.flags.writeable or array.ctypes.data % self._kernel.storage.widest_atomic:
+        if not array.flags.writeable or array.ctypes.data % self._worker.storage.widest_atomic:
             array = array.copy()
         self.written[slot] = array
 
@@ -175,28 +176,28 @@ class _Dispatch:
                     f"the native engine takes buffers of at most {MAX_REGION:,} bytes"
                 )
 
-    def _regions_of(self, home: storage.Home) -> list[Array | slice]:
-        if home.key is not None:
-            first, *others = self._buffers(home.key) or [_NOTHING]
-            lacking = home.padded_size - len(first)
+    def _regions_of(self, allocation: storage.Allocation) -> list[Array | slice]:
+        if allocation.key is not None:
+            first, *others = self._buffers(allocation.key) or [_NOTHING]
+            lacking = allocation.padded_size - len(first)
             return [np.pad(first, (0, lacking)) if lacking > 0 else first, *others]
-        if home.start is not None:
-            return [slice(home.start, home.start + home.size)]
-        return [_aligned(home.size)]
+        if allocation.start is not None:
+            return [slice(allocation.start, allocation.start + allocation.size)]
+        return [_aligned(allocation.size)]
 
-    def _initialize(self, home: storage.Home, initializer: Initializer) -> None:
-        data = self._regions[self._first_region(home)]
+    def _initialize(self, allocation: storage.Allocation, initializer: Initializer) -> None:
+        data = self._regions[self._first_region(allocation)]
         assert not isinstance(data, slice)
         data[: len(initializer.contents)] = np.frombuffer(initializer.contents, np.uint8)
         for at, variable, offset in initializer.pointers:
-            region = self._first_region(self._kernel.storage.homes[variable])
+            region = self._first_region(self._worker.storage.allocations[variable])
             data[at : at + 8].view(np.int64)[0] = (region << storage.REGION_SHIFT) + offset
 
-    def _first_region(self, home: storage.Home) -> int:
-        return int(self.launch[home.field(storage.FIRST_REGION)])
+    def _first_region(self, allocation: storage.Allocation) -> int:
+        return int(self.launch[allocation.field(storage.FIRST_REGION)])
 
-    def work(self, linked: Linked) -> None:
-        workspace = _aligned(self._kernel.workspace_size)
+    def work(self, linked: JitFunction) -> None:
+        workspace = _aligned(self._worker.workspace_size)
         arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
         table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
         _SIGNATURE(linked.address)(
