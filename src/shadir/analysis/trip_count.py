@@ -43,7 +43,7 @@ class CountedExit:
         if isinstance(value, Param) and value.join is self.loop.header:
             if isinstance(value.operands[0], Constant):
                 self.induction_vars.append(value)
-                return self._include(self.loop.continues.terminator.operands[value.index])
+                return self._include(self.loop.continuing.terminator.operands[value.index])
         elif isinstance(value, Instr) and value.op.pure:
             return all(self._include(operand) for operand in value.operands)
         self.unknown = value
@@ -53,7 +53,7 @@ class CountedExit:
         """How often the back edge is taken if no other break is, counting no further than
         `most + 1`. None if the counters cannot be evaluated.
         """
-        back_edge = self.loop.continues.terminator
+        back_edge = self.loop.continuing.terminator
         known: dict[Value, Value] = {
             induction_var: induction_var.operands[0] for induction_var in self.induction_vars
         }
@@ -117,7 +117,7 @@ def exit_tests(loop: Loop) -> list[Exit]:
         if isinstance(instr, Exit) and instr.op is ops.EXIT_IF:
             found.append(instr)
         instr = instr.next
-    last = loop.continues.terminator.prev
+    last = loop.continuing.terminator.prev
     return [*found, last] if isinstance(last, Exit) else found
 
 

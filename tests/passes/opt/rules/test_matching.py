@@ -99,7 +99,7 @@ def test_rule_fires(rule):
     )
     lengths = [1] if geometric else [1, 3]
     for (shape, typing), pattern, length in itertools.product(
-        typings(rule), rule.pattern.orders(), lengths
+        typings(rule), rule.pattern.commutations(), lengths
     ):
         choices = [{k: 2, m: 5}]
         if k in typing and typing[k].kind == types.FLOAT_KIND:

@@ -33,7 +33,7 @@ class OpRules:
         self.others: list[CommutedRule] = []
         self._others_repeat = True
         for rule in rules:
-            for pattern in rule.pattern.orders():
+            for pattern in rule.pattern.commutations():
                 self._add(CommutedRule(rule, pattern))
 
     def _add(self, commuted: CommutedRule) -> None:
