@@ -16,9 +16,9 @@ from shadir.batch.pool import run_all
 from shadir.formats.text.printer import print_shader
 from shadir.ir.limits import compiling
 from shadir.run.engines import VECTOR_BITS
-from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.fuzzing import FuzzCase, Transformation, random_transformation
 from shadir.verify.programs.program import random_shader
-from shadir.verify.programs.trials import Treatment, Trial, random_treatment
+from shadir.verify.programs.random_source import RandomSource
 
 # A program takes about as long as optimising this many bytes of SPIR-V.
 WEIGHT = 20_000
@@ -39,27 +39,27 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def set_up(arguments: argparse.Namespace, seed: int) -> tuple[Trial, Treatment]:
-    dice = Dice.seeded(seed)
-    trial = Trial(random_shader(dice, arguments.size), seed)
+def set_up(arguments: argparse.Namespace, seed: int) -> tuple[FuzzCase, Transformation]:
+    rng = RandomSource.seeded(seed)
+    case = FuzzCase(random_shader(rng, arguments.size), seed)
     if arguments.native:
         bits = VECTOR_BITS[seed % len(VECTOR_BITS)]
-        return trial, Treatment(arguments.passes or "", native_bits=bits)
-    return trial, random_treatment(dice) if arguments.passes is None else Treatment(
+        return case, Transformation(arguments.passes or "", native_bits=bits)
+    return case, random_transformation(rng) if arguments.passes is None else Transformation(
         arguments.passes
     )
 
 
 def find_fault(arguments: argparse.Namespace, seed: int) -> str:
     with compiling():
-        trial, treatment = set_up(arguments, seed)
-        if trial.reference.faults:
-            return f"the program itself is at fault: {trial.reference.faults[0]}"
-        fault = trial.fault(treatment, arguments.debug)
+        case, transformation = set_up(arguments, seed)
+        if case.reference.faults:
+            return f"the program itself is at fault: {case.reference.faults[0]}"
+        fault = case.fault(transformation, arguments.debug)
         if fault is None and arguments.spirv_val and seed % arguments.spirv_val == 0:
-            module = treatment.write(treatment.apply(trial.shader))
+            module = transformation.write(transformation.apply(case.shader))
             fault = spirv_val(module) if module else None
-        return f"{treatment}: {fault}" if fault else ""
+        return f"{transformation}: {fault}" if fault else ""
 
 
 def spirv_val(module: bytes) -> str | None:
@@ -70,11 +70,11 @@ def spirv_val(module: bytes) -> str | None:
 
 def show_reduced(arguments: argparse.Namespace, seed: int) -> None:
     with compiling():
-        trial, treatment = set_up(arguments, seed)
-        if trial.fault(treatment) is not None:
-            trial, treatment = trial.reduced(treatment)
-            print(f"// seed {seed}, reduced: {treatment}: {trial.fault(treatment)}")
-            print(print_shader(trial.shader), flush=True)
+        case, transformation = set_up(arguments, seed)
+        if case.fault(transformation) is not None:
+            case, transformation = case.reduced(transformation)
+            print(f"// seed {seed}, reduced: {transformation}: {case.fault(transformation)}")
+            print(print_shader(case.shader), flush=True)
 
 
 def main() -> int:

@@ -89,7 +89,7 @@ class Recipe:
 
     def link(self, shaders: list[Shader], pack: bool, names: Sequence[str] = ()) -> list[str]:
         """Optimise the stages of a pipeline, once they are specialised. Returns any warnings."""
-        from shadir.passes.link.pipeline import link_shaders
+        from shadir.passes.link.linker import link_shaders
 
         return link_shaders(shaders, self.optimize, self._optimize_again, pack, names)
 

@@ -8,8 +8,8 @@ from shadir.api import Module
 from shadir.ir import ops
 from shadir.ir.control import Construct, Exit, Loop, Param
 from shadir.ir.instructions import Instr
-from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
+from shadir.verify.programs.random_source import RandomSource
 
 
 def peak(text):
@@ -89,7 +89,7 @@ def peak_by_fixed_point(function):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_programs(seed):
-    module = Module(random_shader(Dice.seeded(seed)))
+    module = Module(random_shader(RandomSource.seeded(seed)))
     module.optimize(passes="lower-vars-to-ssa,dead-cf")
     nothing_in_calls = dict.fromkeys(module.ir.functions, 0)
     for function in module.ir.functions:

@@ -20,7 +20,7 @@ from shadir.passes.catalog import PASSES
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Inputs
-from shadir.verify.reduce.search import count_instructions, reduce_shader
+from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader
 
 BUFFER = "layout(local_size_x = 4) in; layout(binding = 0) buffer Data { int data[]; } d;"
 ITEM = "d.data[gl_GlobalInvocationID.x]"

@@ -8,7 +8,8 @@ from support import judges, kernels
 
 import shadir
 from shadir.errors import InputError
-from shadir.formats.spirv.reader import graph, placement, read_spirv
+from shadir.formats.spirv.reader import read_spirv
+from shadir.formats.spirv.reader.structurize import branches, loops
 from shadir.formats.spirv.writer import write_spirv
 from shadir.grammar import spv
 from shadir.ir.control import Loop
@@ -108,9 +109,9 @@ def random_graph(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_random_graphs(seed, monkeypatch):
-    if seed % 3 == 0 and not graph.__file__.endswith((".so", ".pyd")):
-        monkeypatch.setattr(graph, "MOST_NESTED_LOOPS", seed % 2)
-        monkeypatch.setattr(placement, "MOST_NESTED_BRANCHES", 1)
+    if seed % 3 == 0 and not loops.__file__.endswith((".so", ".pyd")):
+        monkeypatch.setattr(loops, "MOST_NESTED_LOOPS", seed % 2)
+        monkeypatch.setattr(branches, "MOST_NESTED_BRANCHES", 1)
     successors = random_graph(seed)
     borrowed = nearest_dominators(sources_of(successors))
     data = kernel_of(successors, borrowed)
@@ -136,7 +137,7 @@ def test_depth_does_not_grow_with_the_graph(shape):
     data = kernel_of(successors, {})
     with compiling():
         height = height_of(read_spirv(data).functions[0].body)
-        assert height <= placement.MOST_NESTED_BRANCHES + 2 * graph.MOST_NESTED_LOOPS + 4
+        assert height <= branches.MOST_NESTED_BRANCHES + 2 * loops.MOST_NESTED_LOOPS + 4
         assert assert_computes_the_same(successors, {}, [data], 6) > 32
 
 

@@ -17,8 +17,8 @@ from shadir.report.explain.listing import Line, edits_between
 from shadir.report.explain.notebook import MOST_LINES, render_module
 from shadir.report.explain.recording import Recording
 from shadir.report.explain.source import place_of, source_files
-from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
+from shadir.verify.programs.random_source import RandomSource
 
 OPTIONS = dict.fromkeys(["size", "exact_floats", "keep_bindings", "strip", "debug"], False)
 RECIPE = Recipe(passes=None, **OPTIONS)
@@ -26,7 +26,7 @@ RECIPE = Recipe(passes=None, **OPTIONS)
 
 @pytest.mark.parametrize("seed", range(4))
 def test_watching_changes_nothing_and_draws_a_sound_graph(seed):
-    watched = random_shader(Dice.seeded(seed))
+    watched = random_shader(RandomSource.seeded(seed))
     alone = clone_shader(watched)
     recording = Recording(watched, RECIPE)
     RECIPE.apply(alone)

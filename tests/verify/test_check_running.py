@@ -118,7 +118,7 @@ def test_a_difference_is_found_and_named(name):
     verdict = compare(*pair)
     assert verdict.status == DIFFERS
     assert words in verdict.differences[0]
-    assert verdict.witness is not None
+    assert verdict.counterexample is not None
 
 
 @pytest.mark.parametrize("name", ALIKE)

@@ -13,49 +13,56 @@ from shadir.ir import ops
 from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
 from shadir.ir.validate.shader import validate
 from shadir.passes.catalog import PASSES
-from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.fuzzing import (
+    PIPELINES,
+    FuzzCase,
+    Transformation,
+    random_transformation,
+)
 from shadir.verify.programs.program import random_shader
-from shadir.verify.programs.trials import PIPELINES, Treatment, Trial, random_treatment
+from shadir.verify.programs.random_source import RandomSource
 
 
 @st.composite
 def treated_programs(draw):
     """Hypothesis makes each of the generator's choices, so it can shrink a failure."""
-    dice = Dice(lambda count: draw(st.integers(0, count - 1)))
-    return random_treatment(dice), random_shader(dice, 8)
+    rng = RandomSource(lambda count: draw(st.integers(0, count - 1)))
+    return random_transformation(rng), random_shader(rng, 8)
 
 
 @cache
-def trial(seed):
-    return Trial(random_shader(Dice.seeded(seed)), seed)
+def case(seed):
+    return FuzzCase(random_shader(RandomSource.seeded(seed)), seed)
 
 
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(treated_programs())
 def test_random_orders_of_passes_keep_the_meaning(case):
-    treatment, shader = case
-    assert Trial(shader, 0).fault(treatment) is None, f"{treatment}\n{print_shader(shader)}"
+    transformation, shader = case
+    assert FuzzCase(shader, 0).fault(transformation) is None, (
+        f"{transformation}\n{print_shader(shader)}"
+    )
 
 
 @pytest.mark.parametrize("name", PASSES)
 def test_each_pass_alone_keeps_the_meaning(name):
     for seed in (0, 1, 6):
-        assert trial(seed).fault(Treatment(name)) is None, seed
+        assert case(seed).fault(Transformation(name)) is None, seed
 
 
 @pytest.mark.parametrize("passes", ["", *PIPELINES])
 def test_pipelines_and_the_round_trip_keep_the_meaning(passes):
-    treatment = Treatment(passes, written_after=True)
+    transformation = Transformation(passes, written_after=True)
     for seed in range(12):
-        assert trial(seed).fault(treatment) is None, seed
+        assert case(seed).fault(transformation) is None, seed
         if seed % 3 == 0:
-            judges.validate(write_spirv(treatment.apply(trial(seed).shader)), "vulkan1.2")
+            judges.validate(write_spirv(transformation.apply(case(seed).shader)), "vulkan1.2")
 
 
 def test_programs_are_valid_and_all_their_results_are_defined():
     for seed in range(24):
-        validate(trial(seed).shader)
-        seen = trial(seed).reference
+        validate(case(seed).shader)
+        seen = case(seed).reference
         assert not seen.faults, seed
         assert not any(buffer.undefined.any() for buffer in seen.buffers.values()), seed
 
@@ -63,7 +70,7 @@ def test_programs_are_valid_and_all_their_results_are_defined():
 def test_programs_take_every_kind_of_exit():
     found = set()
     for seed in range(250):
-        for function in random_shader(Dice.seeded(seed)).functions:
+        for function in random_shader(RandomSource.seeded(seed)).functions:
             for exit in [each for each in function.instructions() if isinstance(each, Exit)]:
                 found.add((exit.op, exit.block.parent.op, exit.target.owner.op, exit.target.kind))
     kinds = [(ops.IF, ops.IF, MERGE), (ops.SWITCH, ops.SWITCH, CASE)]

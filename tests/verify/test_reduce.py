@@ -6,9 +6,9 @@ from support import judges
 from shadir.formats.spirv.writer import write_spirv
 from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
-from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
-from shadir.verify.reduce.search import count_instructions, reduce_shader
+from shadir.verify.programs.random_source import RandomSource
+from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader
 
 
 def uses(shader, op):
@@ -17,7 +17,7 @@ def uses(shader, op):
 
 @pytest.mark.parametrize("op", [ops.CALL, ops.LOOP, ops.SWITCH, ops.COPY], ids=lambda op: op.name)
 def test_a_random_program_shrinks_through_valid_modules(op):
-    shaders = (random_shader(Dice.seeded(seed)) for seed in range(100))
+    shaders = (random_shader(RandomSource.seeded(seed)) for seed in range(100))
     original = next(shader for shader in shaders if uses(shader, op))
     text, offered = print_shader(original), []
 

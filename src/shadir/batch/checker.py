@@ -69,5 +69,5 @@ def check_output(
             raise InternalError(f"the output cannot be read back: {error}") from error
         if not verdict.differences:
             return verdict, None
-        name = blame(original, recipe.pipeline(), verdict.witness, exact)
+        name = blame(original, recipe.pipeline(), verdict.counterexample, exact)
     return verdict, "writing it out" if name is None else f"the pass {name}"

@@ -11,6 +11,7 @@ from time import perf_counter
 from shadir.batch.checker import Checker, Pair, Report
 from shadir.batch.pool import WEIGHT_OF_A_CHECK, Lost, run_all
 from shadir.cli import console
+from shadir.cli.counterexamples import Counterexamples
 from shadir.cli.inputs import (
     add_source_arguments,
     load_with,
@@ -20,7 +21,6 @@ from shadir.cli.inputs import (
 )
 from shadir.cli.link import linked_name
 from shadir.cli.outputs import named
-from shadir.cli.witness import Witnesses
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, InternalError, UsageError
 from shadir.files import shown
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     if os.path.isdir(a) != os.path.isdir(b):
         raise UsageError("A and B must be two files or two folders")
     start = perf_counter()
-    tally = _Tally(Witnesses(arguments.save))
+    tally = _Tally(Counterexamples(arguments.save))
     if os.path.isdir(a):
         pairs, options = _pairs(a, b, source_options(arguments))
         _check_all(_checker(options, arguments), pairs, arguments, tally)
@@ -100,7 +100,7 @@ def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
     a, b = ([load_with(path, options).ir for path in side] for side in sides)
     with compiling(), faults_as_errors():
         verdict = check_pipelines(a, b, exact=arguments.float == "exact", seed=arguments.seed)
-    tally = _Tally(Witnesses(None))
+    tally = _Tally(Counterexamples(None))
     tally.add(Pair("", paths[0], paths[-1]), verdict, "", verbose=True)
     return tally.status()
 
@@ -147,8 +147,8 @@ def _pairs(a: str, b: str, options: SourceOptions) -> tuple[list[Pair], SourceOp
 
 
 class _Tally:
-    def __init__(self, witnesses: Witnesses) -> None:
-        self._witnesses = witnesses
+    def __init__(self, counterexamples: Counterexamples) -> None:
+        self._counterexamples = counterexamples
         self._counts: Counter[str] = Counter()
         self._failure = 0
         self._blocks = self._reached = 0
@@ -165,8 +165,8 @@ class _Tally:
         if report.status == SAME and not verbose:
             return
         lines = report.differences or report.doubts
-        if report.witness is not None:
-            lines = [*lines, self._witnesses.save(report.witness, pair.name, pair.a)]
+        if report.counterexample is not None:
+            lines = [*lines, self._counterexamples.save(report.counterexample, pair.name, pair.a)]
         print(heading + _WORDS[report.status] + _effort(report))
         for line in lines + [f"note: {note}" for note in report.notes]:
             print(f"  {shown(line)}")

@@ -26,7 +26,7 @@ from shadir.sources import formats
 if TYPE_CHECKING:
     from shadir.batch.incremental import Means
     from shadir.batch.survey import Survey
-    from shadir.cli.witness import Witnesses
+    from shadir.cli.counterexamples import Counterexamples
     from shadir.verify.check.verdict import Verdict
 
 _STREAM = "-"
@@ -228,7 +228,7 @@ class _Report:
     def __init__(self) -> None:
         self._failure = 0
         self._differs = self._undecided = False
-        self._witnesses: Witnesses | None = None
+        self._counterexamples: Counterexamples | None = None
         self.timings = Timings()
         self.matched: set[str] = set()
         self._failed: list[str] = []
@@ -256,15 +256,15 @@ class _Report:
             self._add_verdict(path, result.verdict)
 
     def _add_verdict(self, path: str, verdict: Verdict) -> None:
-        from shadir.cli.witness import Witnesses
+        from shadir.cli.counterexamples import Counterexamples
 
         self._differs |= bool(verdict.differences)
         self._undecided |= bool(verdict.doubts)
         lines = verdict.differences
-        if verdict.witness is not None:
-            self._witnesses = self._witnesses or Witnesses(None)
+        if verdict.counterexample is not None:
+            self._counterexamples = self._counterexamples or Counterexamples(None)
             name = os.path.join(str(len(self._failed)), os.path.basename(path))
-            lines = [*lines, self._witnesses.save(verdict.witness, name, path)]
+            lines = [*lines, self._counterexamples.save(verdict.counterexample, name, path)]
         for line in lines:
             print(f"  {shown(line)}", file=sys.stderr)
         for doubt in [] if lines else verdict.doubts:

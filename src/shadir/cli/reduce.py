@@ -20,7 +20,7 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
 from shadir.sources.tools import kill_group, lines_of, temporary_folder
-from shadir.verify.reduce.search import count_instructions, reduce_shader
+from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader
 
 _PLACEHOLDER = "{}"
 _CANDIDATES = {

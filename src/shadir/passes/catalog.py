@@ -15,7 +15,7 @@ _OPTIMISING: Final = [*memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASS
 _ON_DEMAND: Final = {
     "fix-spec-constants": "shadir.passes.specialize.spec_constants",
     "fold-spec-constants": "shadir.passes.specialize.spec_constants",
-    "remove-unused-varyings": "shadir.passes.link.pipeline",
+    "remove-unused-varyings": "shadir.passes.link.linker",
     "set-spec-defaults": "shadir.passes.specialize.spec_constants",
     "lower-io": "shadir.passes.backend.lower_io",
     "lower-system-values": "shadir.passes.backend.system_values",

@@ -12,8 +12,8 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.control import joins_of
 from shadir.passes import PASSES
-from shadir.verify.programs.dice import Dice
 from shadir.verify.programs.program import random_shader
+from shadir.verify.programs.random_source import RandomSource
 
 TO_SCALAR, TO_REGS = PASSES["lower-to-scalar"], PASSES["lower-locals-to-regs"]
 CHAIN = (
@@ -143,7 +143,7 @@ def test_the_example_goes_all_the_way_down():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_programs_go_all_the_way_down(seed):
-    assert not params(lower(random_shader(Dice.seeded(seed)), CHAIN))
+    assert not params(lower(random_shader(RandomSource.seeded(seed)), CHAIN))
 
 
 def test_the_toy_back_end(capsys, monkeypatch):

@@ -4,7 +4,7 @@ from support.ir import check
 from support.pipelines import inputs_of, linked, outputs_of, stage
 
 from shadir import UsageError, link, load
-from shadir.passes.link.pipeline import REMOVE_UNUSED_VARYINGS
+from shadir.passes.link.linker import REMOVE_UNUSED_VARYINGS
 
 NARROW = "GL_EXT_shader_explicit_arithmetic_types"
 

@@ -7,9 +7,9 @@ import pytest
 from support.native import agree, at_each_width, native, noise
 
 from shadir.run.engines import VECTOR_BITS
-from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.fuzzing import FuzzCase, Transformation
 from shadir.verify.programs.program import random_shader
-from shadir.verify.programs.trials import Treatment, Trial
+from shadir.verify.programs.random_source import RandomSource
 
 SUBGROUPS = " ".join(
     f"KHR_shader_subgroup_{name}"
@@ -97,8 +97,8 @@ def test_random_flow_with_barriers(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_programs(seed):
-    trial = Trial(random_shader(Dice.seeded(seed)), seed)
-    assert trial.fault(Treatment(native_bits=VECTOR_BITS[seed % 3])) is None
+    trial = FuzzCase(random_shader(RandomSource.seeded(seed)), seed)
+    assert trial.fault(Transformation(native_bits=VECTOR_BITS[seed % 3])) is None
 
 
 @at_each_width

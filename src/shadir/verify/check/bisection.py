@@ -16,14 +16,16 @@ class _FoundError(Exception):
     """Stops the pipeline."""
 
 
-def blame(original: Shader, pipeline: Pipeline, witness: Inputs | None, exact: bool) -> str | None:
+def blame(
+    original: Shader, pipeline: Pipeline, counterexample: Inputs | None, exact: bool
+) -> str | None:
     """Run the pipeline again on a copy, and try the input that showed a difference after each pass.
 
     Returns the name of the pass, or None if the fault arises outside the passes.
     """
 
     def judge(outcome: Outcome) -> None:
-        if outcome.changed and differs_on(original, outcome.shader, witness, exact):
+        if outcome.changed and differs_on(original, outcome.shader, counterexample, exact):
             raise _FoundError(outcome.name)
 
     try:
@@ -33,14 +35,16 @@ def blame(original: Shader, pipeline: Pipeline, witness: Inputs | None, exact: b
     return None
 
 
-def differs_on(a: Shader, b: Shader, witness: Inputs | None, exact: bool) -> bool:
+def differs_on(a: Shader, b: Shader, counterexample: Inputs | None, exact: bool) -> bool:
     verdict = Verdict()
     for entry, contest in contests(a, b, exact, verdict):
-        if verdict.differences or witness is None or entry.name != witness.entry:
+        if verdict.differences or counterexample is None or entry.name != counterexample.entry:
             continue
         try:
-            reference = contest.run_a(witness, MAX_STEPS)
-            if contest.difference(witness, reference) or contest.lost_precision(witness, reference):
+            reference = contest.run_a(counterexample, MAX_STEPS)
+            if contest.difference(counterexample, reference) or contest.lost_precision(
+                counterexample, reference
+            ):
                 return True
         except Error:
             # Entry points of two stages may share a name, and the input fits only one.

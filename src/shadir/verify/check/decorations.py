@@ -20,7 +20,7 @@ from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
 from shadir.ir.types import HANDLE_KINDS, StructType
 from shadir.ir.values import Value
 from shadir.run.interface import Interface
-from shadir.verify.check.provenance import Origin, Origins, member_key, origin_of
+from shadir.verify.check.dependences import Origin, Origins, member_key, origin_of
 
 # The arithmetic that a driver might contract or reassociate.
 CONTRACTIBLE = frozenset(

@@ -18,7 +18,7 @@ from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations
 from shadir.verify.check import precise
 from shadir.verify.check.mismatches import Mismatches, Strictness
-from shadir.verify.check.outputs import Reader, Readings
+from shadir.verify.check.observables import Reader, Readings
 from shadir.verify.check.perturbation import Nudger
 
 # A tie falls the other way in about half of the nudged runs. A long shader gets fewer of them.

@@ -9,7 +9,7 @@ from typing import Final
 import numpy as np
 
 from shadir.run.inputs import Array
-from shadir.verify.check.outputs import Reading, Readings
+from shadir.verify.check.observables import Reading, Readings
 
 # By the size of a float in bytes: B may be `absolute + relative * |A|` away from A.
 TOLERANCES: Final = {2: (2.0**-12, 2.0**-9), 4: (2.0**-22, 2.0**-17), 8: (2.0**-51, 2.0**-46)}

@@ -18,7 +18,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.link.boundary import STAGE_NAMES
-from shadir.passes.link.pipeline import pipeline_order
+from shadir.passes.link.linker import pipeline_order
 from shadir.run.inputs import Inputs
 from shadir.run.interface import Interface, Port
 from shadir.run.interpreter.engine import Interpreter

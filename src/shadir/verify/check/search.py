@@ -16,8 +16,8 @@ from shadir.errors import Error
 from shadir.run.inputs import Inputs
 from shadir.run.interface import unbindable
 from shadir.run.observations import Observations
+from shadir.verify.check.coverage import Evidence
 from shadir.verify.check.differential import Contest
-from shadir.verify.check.evidence import Evidence
 from shadir.verify.check.input_generation import seed_inputs, seed_spec
 from shadir.verify.check.input_values import Landmarks, Numbers, Style
 from shadir.verify.check.verdict import Verdict
@@ -107,7 +107,7 @@ class Search:
         elif not self._telling:
             verdict.differences += self._contest.lost_precision(inputs, reference)
         if verdict.differences:
-            verdict.witness = inputs
+            verdict.counterexample = inputs
         self._telling += 1
         self._reached |= reference.reached
         return True

@@ -20,7 +20,7 @@ class Verdict:
     # Changes that a host does not notice, such as a dropped input that nothing read.
     notes: list[str] = field(default_factory=list)
     # The input that shows a difference, if running found one.
-    witness: Inputs | None = None
+    counterexample: Inputs | None = None
     runs: int = 0
     # Basic blocks of the first module.
     blocks: int = 0

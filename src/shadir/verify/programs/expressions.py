@@ -8,7 +8,7 @@ from shadir.ir import ops, types
 from shadir.ir.op import COMMUTES, Op
 from shadir.ir.types import BOOL, Type
 from shadir.ir.values import Value
-from shadir.verify.programs import floats, integers, places
+from shadir.verify.programs import floats, integers, memory
 from shadir.verify.programs.scope import Scope
 
 # A maker may find nothing to make its value from.
@@ -17,9 +17,9 @@ Maker = Callable[[Scope, Type], Value | None]
 
 def compute(scope: Scope, type: Type) -> Value:
     makers = _BY_KIND[type.scalar_kind] if type.components else _AGGREGATES
-    if type.components > 1 and scope.dice.chance(50):
+    if type.components > 1 and scope.rng.chance(50):
         makers = _VECTORS
-    return scope.dice.pick(makers)(scope, type) or makers[0](scope, type) or scope.constant(type)
+    return scope.rng.pick(makers)(scope, type) or makers[0](scope, type) or scope.constant(type)
 
 
 def _select(scope: Scope, type: Type) -> Value | None:
@@ -35,7 +35,7 @@ def _repeat(scope: Scope, type: Type) -> Value | None:
     if earlier is None or not _repeatable(earlier.op):
         return None
     operands = earlier.operands.copy()
-    if earlier.op.traits & COMMUTES and scope.dice.chance(50):
+    if earlier.op.traits & COMMUTES and scope.rng.chance(50):
         operands[:2] = operands[1], operands[0]
     return scope.build.emit(earlier.op, type, operands, earlier.literals)
 
@@ -53,25 +53,25 @@ def _extract(scope: Scope, type: Type) -> Value | None:
     holders = [each for each in holders if type in scope.program.parts_of(each)]
     if not holders:
         return None
-    whole = scope.varying(scope.dice.pick(holders))
-    if whole.type.components and scope.dice.chance(20):
+    whole = scope.varying(scope.rng.pick(holders))
+    if whole.type.components and scope.rng.chance(20):
         index = integers.below(scope, whole.type.length)
         return scope.build.emit(ops.EXTRACT_DYNAMIC, type, [whole, index])
-    path = scope.dice.pick(scope.program.parts_of(whole.type)[type])
-    if len(path) > 1 and scope.dice.chance(30):
+    path = scope.rng.pick(scope.program.parts_of(whole.type)[type])
+    if len(path) > 1 and scope.rng.chance(30):
         whole, path = scope.keep(scope.build.extract(whole, *path[:1])), path[1:]
     return scope.build.extract(whole, *path)
 
 
 def _insert(scope: Scope, type: Type) -> Value:
     whole = scope.value(type)
-    if type.components and scope.dice.chance(20):
+    if type.components and scope.rng.chance(20):
         operands = [whole, scope.value(type.scalar), integers.below(scope, type.length)]
         return scope.build.emit(ops.INSERT_DYNAMIC, type, operands)
     path: tuple[int, ...] = ()
     part = type
-    while part.length and (not path or scope.dice.chance(50)):
-        path += (scope.dice.below(part.length),)
+    while part.length and (not path or scope.rng.chance(50)):
+        path += (scope.rng.below(part.length),)
         part = part.element_type(path[-1])
     return scope.build.insert(scope.value(part), whole, *path)
 
@@ -81,7 +81,7 @@ def _construct(scope: Scope, type: Type) -> Value:
     filled = 0
     while filled < type.length:
         part = type.element_type(filled)
-        if type.components > 2 and filled + 2 <= type.length and scope.dice.chance(25):
+        if type.components > 2 and filled + 2 <= type.length and scope.rng.chance(25):
             part = types.vector(part, 2)
             filled += 1
         parts.append(scope.value(part))
@@ -91,7 +91,7 @@ def _construct(scope: Scope, type: Type) -> Value:
 
 def _fill(scope: Scope, type: Type) -> Value:
     """Insert every element into an undefined value, in some order."""
-    whole, start = scope.constants.undef(type), scope.dice.below(type.length)
+    whole, start = scope.constants.undef(type), scope.rng.below(type.length)
     for step in range(type.length):
         index = (start + step) % type.length
         whole = scope.build.insert(scope.value(type.element_type(index)), whole, index)
@@ -102,8 +102,8 @@ def _rebuild(scope: Scope, type: Type) -> Value:
     """Take a value apart and put it together, most often as it was."""
     whole, parts = scope.varying(type), list[Value]()
     for index in range(type.length):
-        if type.kind != types.STRUCT_KIND and scope.dice.chance(15):
-            index = scope.dice.below(type.length)
+        if type.kind != types.STRUCT_KIND and scope.rng.chance(15):
+            index = scope.rng.below(type.length)
         parts.append(scope.build.extract(whole, index))
     return scope.build.construct(*parts, type=type)
 
@@ -112,22 +112,22 @@ def _by_component(scope: Scope, type: Type) -> Value | None:
     """Scalar operations that one vector operation could do, or nearly."""
     if type.scalar_kind != types.INT_KIND:
         return None
-    build, dice = scope.build, scope.dice
+    build, rng = scope.build, scope.rng
     left, right = scope.varying(type), scope.value(type)
-    op, parts = dice.pick((ops.IADD, ops.ISUB, ops.IMUL)), list[Value]()
+    op, parts = rng.pick((ops.IADD, ops.ISUB, ops.IMUL)), list[Value]()
     for index in range(type.length):
-        other = dice.below(type.length) if dice.chance(15) else index
+        other = rng.below(type.length) if rng.chance(15) else index
         operands = [build.extract(left, index), build.extract(right, other)]
-        parts.append(build.alu(op, *(operands[::-1] if dice.chance(10) else operands)))
+        parts.append(build.alu(op, *(operands[::-1] if rng.chance(10) else operands)))
     return build.construct(*parts, type=type)
 
 
 def _shuffle(scope: Scope, type: Type) -> Value:
-    dice = scope.dice
-    first = scope.value(types.vector(type.scalar, 2 + dice.below(3)) if dice.chance(30) else type)
-    second = scope.value(type) if dice.chance(50) else first
+    rng = scope.rng
+    first = scope.value(types.vector(type.scalar, 2 + rng.below(3)) if rng.chance(30) else type)
+    second = scope.value(type) if rng.chance(50) else first
     count = first.type.length + second.type.length
-    return scope.build.shuffle(first, second, *dice.several(range(count), type.length))
+    return scope.build.shuffle(first, second, *rng.several(range(count), type.length))
 
 
 def _transpose(scope: Scope, type: Type) -> Value | None:
@@ -137,13 +137,13 @@ def _transpose(scope: Scope, type: Type) -> Value | None:
     return scope.build.emit(ops.TRANSPOSE, type, [scope.value(flipped)])
 
 
-_ANY: list[Maker] = [places.load, places.load, places.load, _extract, _extract, _select, _repeat]
+_ANY: list[Maker] = [memory.load, memory.load, memory.load, _extract, _extract, _select, _repeat]
 _AGGREGATES: list[Maker] = [_construct, _insert, _insert, _rebuild, _transpose, _fill, *_ANY]
 _VECTORS: list[Maker] = [_construct, _shuffle, _shuffle, _insert, _insert, _rebuild, _fill]
-_VECTORS += [_by_component, _move, places.load]
+_VECTORS += [_by_component, _move, memory.load]
 _TESTS: list[Maker] = [*[integers.comparison] * 7, *[floats.comparison] * 2]
 _BY_KIND: dict[int, list[Maker]] = {
     types.INT_KIND: [*[integers.arithmetic] * 11, integers.conversion, floats.to_integer, *_ANY],
     types.FLOAT_KIND: [floats.from_integer, *[floats.arithmetic] * 4, *_ANY],
-    types.BOOL_KIND: [*_TESTS, *[integers.logic] * 3, places.load, _select, _repeat],
+    types.BOOL_KIND: [*_TESTS, *[integers.logic] * 3, memory.load, _select, _repeat],
 }

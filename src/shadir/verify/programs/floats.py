@@ -27,7 +27,7 @@ _TAME_LIMIT = 8.0
 
 
 def arithmetic(scope: Scope, type: Type) -> Value:
-    result = _tree(scope, type, 1 + scope.dice.below(2))
+    result = _tree(scope, type, 1 + scope.rng.below(2))
     if scope.program.shader.exact_floats:
         return result
     low, high = (scope.constants.real(type, limit) for limit in (-_TAME_LIMIT, _TAME_LIMIT))
@@ -39,12 +39,12 @@ def from_integer(scope: Scope, type: Type) -> Value:
     number = scope.value(source)
     if not scope.program.shader.exact_floats:
         number = scope.build.alu(ops.IAND, number, scope.number(source, 7))
-    return scope.build.emit(scope.dice.pick((ops.S2F, ops.U2F)), type, [number])
+    return scope.build.emit(scope.rng.pick((ops.S2F, ops.U2F)), type, [number])
 
 
 def to_integer(scope: Scope, type: Type) -> Value:
     source = types.vector(F32, type.components)
-    number = _tree(scope, source, scope.dice.below(3))
+    number = _tree(scope, source, scope.rng.below(3))
     if scope.program.shader.exact_floats or type.width < 32:
         limits = scope.constants.real(source, -100.0), scope.constants.real(source, 100.0)
         number = scope.build.alu(ops.NCLAMP, number, *limits)
@@ -52,18 +52,18 @@ def to_integer(scope: Scope, type: Type) -> Value:
 
 
 def comparison(scope: Scope, type: Type) -> Value:
-    dice, compared = scope.dice, types.vector(F32, type.components)
-    left = _tree(scope, compared, dice.below(2))
-    if dice.chance(10):
-        return scope.build.alu(dice.pick((ops.IS_NAN, ops.IS_INF)), left)
-    op = dice.pick(_UNORDERED if dice.chance(35) else _ORDERED)
-    return scope.build.alu(op, left, left if dice.chance(10) else scope.value(compared))
+    rng, compared = scope.rng, types.vector(F32, type.components)
+    left = _tree(scope, compared, rng.below(2))
+    if rng.chance(10):
+        return scope.build.alu(rng.pick((ops.IS_NAN, ops.IS_INF)), left)
+    op = rng.pick(_UNORDERED if rng.chance(35) else _ORDERED)
+    return scope.build.alu(op, left, left if rng.chance(10) else scope.value(compared))
 
 
 def _tree(scope: Scope, type: Type, levels: int) -> Value:
     if not levels or not type.components:
         return scope.value(type)
-    dice, op = scope.dice, scope.dice.pick(scope.program.float_arithmetic)
+    rng, op = scope.rng, scope.rng.pick(scope.program.float_arithmetic)
     operand_types = _linear_operands(scope, op, type) if op in _LINEAR else None
     if operand_types is None:
         op = ops.FMUL if op in _LINEAR else op
@@ -72,28 +72,28 @@ def _tree(scope: Scope, type: Type, levels: int) -> Value:
     for each in operand_types[1:]:
         operands.append(_later_operand(scope, each, operands[0], levels - 1))
     if op is ops.FDIV and not scope.program.shader.exact_floats:
-        operands[1] = scope.constants.real(type, dice.pick((1.0, 2.0, -1.0, 0.5, 4.0)))
+        operands[1] = scope.constants.real(type, rng.pick((1.0, 2.0, -1.0, 0.5, 4.0)))
     result = scope.build.emit(op, type, operands)
-    if op.traits & ROUNDS and not op.extended_set and dice.chance(8):
+    if op.traits & ROUNDS and not op.extended_set and rng.chance(8):
         result.flags |= flags.EXACT
     return result
 
 
 def _later_operand(scope: Scope, type: Type, first: Value, levels: int) -> Value:
-    roll = scope.dice.below(100)
+    roll = scope.rng.below(100)
     if roll < 30:
         return scope.constant(type)
     if roll < 45 and first.type is type:
         # The operands of a tame value need not be tame.
         inner = first.operands if levels else []
-        return scope.dice.pick([first, *(each for each in inner if each.type is type)])
+        return scope.rng.pick([first, *(each for each in inner if each.type is type)])
     return _tree(scope, type, levels if roll < 70 else 0)
 
 
 def _linear_operands(scope: Scope, op: Op, type: Type) -> list[Type] | None:
     length = type.components
     if op is ops.DOT:
-        return [types.vector(F32, 2 + scope.dice.below(3))] * 2 if length == 1 else None
+        return [types.vector(F32, 2 + scope.rng.below(3))] * 2 if length == 1 else None
     if length == 1:
         return None
     if op is ops.SCALE:

@@ -25,7 +25,7 @@ _LOGIC = (ops.AND, ops.OR, ops.BEQ, ops.BNE)
 
 
 def arithmetic(scope: Scope, type: Type) -> Value:
-    op = scope.dice.pick(scope.program.arithmetic)
+    op = scope.rng.pick(scope.program.arithmetic)
     if op in _DIVISIONS:
         return _divide(scope, op, type)
     if type.width == 32 and op in _BIT_SCANS:
@@ -38,55 +38,55 @@ def arithmetic(scope: Scope, type: Type) -> Value:
     if op in _SHIFTS:
         operands.append(below(scope, type.width, types.vector(U32, type.components)))
     elif op in _CLAMPS:
-        low = scope.dice.below(4)
-        operands += [scope.number(type, low), scope.number(type, low + scope.dice.below(9))]
+        low = scope.rng.below(4)
+        operands += [scope.number(type, low), scope.number(type, low + scope.rng.below(9))]
     elif op not in _UNARY:
         operands.append(_second_operand(scope, type, operands[0]))
     return scope.build.emit(op, type, operands)
 
 
 def conversion(scope: Scope, type: Type) -> Value:
-    source = types.vector(scope.dice.pick(scope.palette.integers), type.components)
+    source = types.vector(scope.rng.pick(scope.palette.integers), type.components)
     if source.width != type.width:
-        op = ops.S2S if type.signed or scope.dice.chance(50) else ops.U2U
+        op = ops.S2S if type.signed or scope.rng.chance(50) else ops.U2U
         return scope.build.emit(op, type, [scope.value(source)])
     other = types.vector(types.integer(type.width, not type.signed), type.components)
     return scope.build.emit(ops.BITCAST, type, [scope.value(other)])
 
 
 def comparison(scope: Scope, type: Type) -> Value:
-    compared = types.vector(scope.dice.pick(scope.palette.integers), type.components)
+    compared = types.vector(scope.rng.pick(scope.palette.integers), type.components)
     left = scope.varying(compared)
-    if scope.dice.chance(30):
-        mask = scope.number(compared, 1 + scope.dice.below(3))
+    if scope.rng.chance(30):
+        mask = scope.number(compared, 1 + scope.rng.below(3))
         left = scope.keep(scope.build.alu(ops.IAND, left, mask))
-        right = scope.number(compared, scope.dice.below(3))
+        right = scope.number(compared, scope.rng.below(3))
     else:
         right = _second_operand(scope, compared, left)
-    operands = [right, left] if scope.dice.chance(20) else [left, right]
-    return scope.build.emit(scope.dice.pick(scope.program.comparisons), type, operands)
+    operands = [right, left] if scope.rng.chance(20) else [left, right]
+    return scope.build.emit(scope.rng.pick(scope.program.comparisons), type, operands)
 
 
 def logic(scope: Scope, type: Type) -> Value:
-    dice = scope.dice
-    if dice.chance(30):
+    rng = scope.rng
+    if rng.chance(30):
         return scope.build.alu(ops.NOT, scope.value(type))
-    if type is BOOL and dice.chance(15):
-        flags = scope.fresh(types.vector(BOOL, 2 + dice.below(2)))
-        return scope.build.emit(dice.pick((ops.ANY, ops.EVERY)), BOOL, [flags])
-    return scope.build.alu(dice.pick(_LOGIC), scope.value(type), scope.value(type))
+    if type is BOOL and rng.chance(15):
+        flags = scope.fresh(types.vector(BOOL, 2 + rng.below(2)))
+        return scope.build.emit(rng.pick((ops.ANY, ops.EVERY)), BOOL, [flags])
+    return scope.build.alu(rng.pick(_LOGIC), scope.value(type), scope.value(type))
 
 
 def below(scope: Scope, limit: int, type: Type = U32) -> Value:
     """A number that is at least 0 and less than the limit."""
-    dice = scope.dice
-    if not dice.chance(45):
-        return scope.number(type, dice.below(limit))
+    rng = scope.rng
+    if not rng.chance(45):
+        return scope.number(type, rng.below(limit))
     limits = scope.limits
     known = [each for each in scope.visible if each in limits and limits[each] <= limit]
-    if known and type is U32 and dice.chance(65):
-        return dice.pick(known)
-    op = dice.pick((ops.IAND, ops.UMOD, ops.UMIN))
+    if known and type is U32 and rng.chance(65):
+        return rng.pick(known)
+    op = rng.pick((ops.IAND, ops.UMOD, ops.UMIN))
     bound = scope.number(type, limit if op is ops.UMOD else limit - 1)
     bounded = scope.keep(scope.build.alu(op, scope.varying(type), bound))
     if type is U32:
@@ -96,39 +96,39 @@ def below(scope: Scope, limit: int, type: Type = U32) -> Value:
 
 def _either_sign(scope: Scope, type: Type) -> Type:
     """SPIR-V lets the signedness of an operand differ from that of the result."""
-    if not scope.dice.chance(12):
+    if not scope.rng.chance(12):
         return type
     return types.vector(types.integer(type.width, not type.signed), type.components)
 
 
 def _second_operand(scope: Scope, type: Type, first: Value) -> Value:
     """Often a constant, or something that the first operand was made from, as in `x + y - y`."""
-    roll = scope.dice.below(100)
+    roll = scope.rng.below(100)
     if roll < 35:
         return scope.constant(_either_sign(scope, type))
     if roll < 55 and first.op.traits & COMPONENTWISE:
         relatives = [each for each in first.operands if each.type is type]
-        return scope.dice.pick([first, *relatives, *relatives])
+        return scope.rng.pick([first, *relatives, *relatives])
     return scope.value(_either_sign(scope, type))
 
 
 def _divide(scope: Scope, op: Op, type: Type) -> Value:
-    build, dice = scope.build, scope.dice
+    build, rng = scope.build, scope.rng
     if op.traits & UNSIGNED_ONLY and type.signed:
         op = ops.SDIV
     dividend = scope.value(type)
     # Vulkan leaves the remainder of a negative operand undefined.
     if op is ops.SREM or op is ops.SMOD:
         dividend = build.alu(ops.USHR, dividend, scope.number(type, 1))
-    if not dice.chance(30):
+    if not rng.chance(30):
         divisors = (1, 2, 3, 4, 8, 5, 16) if op is not ops.SDIV else (1, 2, 3, 4, 8, -2, -3)
-        return build.alu(op, dividend, scope.number(type, dice.pick(divisors)))
+        return build.alu(op, dividend, scope.number(type, rng.pick(divisors)))
     small = build.alu(ops.IAND, scope.value(type), scope.number(type, 15))
     return build.alu(op, dividend, build.alu(ops.IOR, small, scope.number(type, 1)))
 
 
 def _bitfield(scope: Scope, op: Op, type: Type) -> Value:
     operands = [scope.value(type) for _ in range(2 if op is ops.BITFIELD_INSERT else 1)]
-    count = scope.dice.pick((8, 1, 0, 16, 32, 5))
+    count = scope.rng.pick((8, 1, 0, 16, 32, 5))
     operands += [below(scope, 33 - count), scope.number(U32, count)]
     return scope.build.emit(op, type, operands)

@@ -9,10 +9,10 @@ from shadir.ir.op import pass_through
 from shadir.ir.shader import VERSION_1_3, VERSION_1_4, EntryPoint, Function, Shader
 from shadir.ir.types import F32, I32, U32, VOID, Member, StructType, Type
 from shadir.ir.values import Declaration, Value, Variable
-from shadir.verify.programs import expressions, floats, integers, places, statements
-from shadir.verify.programs.dice import Dice
-from shadir.verify.programs.palette import Palette, laid_out_array
+from shadir.verify.programs import expressions, floats, integers, memory, statements
+from shadir.verify.programs.random_source import RandomSource
 from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.type_pool import Palette, laid_out_array
 
 Mode = spv.StorageClass
 Paths = list[tuple[int, ...]]
@@ -24,13 +24,13 @@ _ALIASED = Decoration(spv.Decoration.Aliased)
 _WIDTH_CAPABILITIES = {8: spv.Capability.Int8, 16: spv.Capability.Int16, 64: spv.Capability.Int64}
 
 
-def random_shader(dice: Dice, size: int = 12) -> Shader:
+def random_shader(rng: RandomSource, size: int = 12) -> Shader:
     """A shader of about `size` statements, to be run as one workgroup or as `LANES` fragments.
 
     A fragment reads its number from location 0.
     Unless it has `exact_floats`, the floats of its buffers must be multiples of 1/2 from -8 to 8.
     """
-    return Program(dice, size).shader
+    return Program(rng, size).shader
 
 
 def _location(number: int) -> Decoration:
@@ -40,29 +40,29 @@ def _location(number: int) -> Decoration:
 class Program:
     """Each program draws on a few of the ops and statements, so that those few meet often."""
 
-    def __init__(self, dice: Dice, size: int) -> None:
-        self.dice = dice
-        self.palette = Palette(dice)
+    def __init__(self, rng: RandomSource, size: int) -> None:
+        self.rng = rng
+        self.palette = Palette(rng)
         self.shader = shader = self._empty_shader()
-        self.is_fragment = dice.chance(15)
-        self.lanes = 1 if not self.is_fragment and dice.chance(15) else LANES
-        self.arithmetic = dice.several(integers.ARITHMETIC, 3 + dice.below(6))
-        self.comparisons = dice.several(integers.COMPARISONS, 4)
+        self.is_fragment = rng.chance(15)
+        self.lanes = 1 if not self.is_fragment and rng.chance(15) else LANES
+        self.arithmetic = rng.several(integers.ARITHMETIC, 3 + rng.below(6))
+        self.comparisons = rng.several(integers.COMPARISONS, 4)
         float_ops = floats.ANY_FLOATS if shader.exact_floats else floats.TAME_FLOATS
-        self.float_arithmetic = dice.several(float_ops, 5)
-        self.statements = dice.several(statements.STATEMENTS, 14)
+        self.float_arithmetic = rng.several(float_ops, 5)
+        self.statements = rng.several(statements.STATEMENTS, 14)
         rare = [*statements.RARE_STATEMENTS, statements.subgroup]
         self.statements += (
-            [statements.discard] if self.is_fragment else dice.several(rare, dice.below(2))
+            [statements.discard] if self.is_fragment else rng.several(rare, rng.below(2))
         )
-        self.dynamic_percent = dice.pick((0, 40, 100))
+        self.dynamic_percent = rng.pick((0, 40, 100))
         self._parts: dict[Type, dict[Type, Paths]] = {}
         self._slots = dict.fromkeys(_RESULT_TYPES, 0)
         self._declare_buffers()
         self._declare_globals()
         self.main = Function(shader, "main")
         self.callees: list[Function] = []
-        for _ in range(dice.below(3)):
+        for _ in range(rng.below(3)):
             self.budget = size // 3
             self.callees.append(self._function())
         self.budget = size - len(self.callees) * (size // 4)
@@ -84,26 +84,26 @@ class Program:
 
     def _empty_shader(self) -> Shader:
         shader = Shader()
-        shader.version = self.dice.pick((VERSION_1_3, VERSION_1_4))
-        shader.exact_floats = self.dice.chance(40)
+        shader.version = self.rng.pick((VERSION_1_3, VERSION_1_4))
+        shader.exact_floats = self.rng.chance(40)
         shader.capabilities = [spv.Capability.Shader, spv.Capability.GroupNonUniformArithmetic]
         shader.capabilities += [_WIDTH_CAPABILITIES[t.width] for t in self.palette.integers[2:]]
         return shader
 
     def _declare_buffers(self) -> None:
-        dice, palette = self.dice, self.palette
-        members = [laid_out_array(U32, 4), I32, F32, *dice.several(palette.stored[3:], 2)]
+        rng, palette = self.rng, self.palette
+        members = [laid_out_array(U32, 4), I32, F32, *rng.several(palette.stored[3:], 2)]
         self.record = palette.struct(members)
         self.inputs = self._buffer("inputs", 0, self.record, spv.Decoration.NonWritable)
         self.writable_buffers = [self._buffer("data", 1, self.record)]
-        if dice.chance(30):
+        if rng.chance(30):
             self.writable_buffers.append(self._buffer("alias", 1, self.record))
             for buffer in self.writable_buffers:
                 buffer.decorations += (_ALIASED,)
         results = palette.struct([laid_out_array(type, _RESULT_SLOTS) for type in _RESULT_TYPES])
         self._results = self._buffer("results", 2, results)
         self._shared = None
-        if not self.is_fragment and dice.chance(15):
+        if not self.is_fragment and rng.chance(15):
             records = types.array(types.without_layout(self.record), self.lanes)
             shared = StructType().define([Member(records)])
             self._shared = self.shader.add_variable(shared, Mode.Workgroup, "shared")
@@ -122,7 +122,7 @@ class Program:
         return buffer
 
     def _declare_globals(self) -> None:
-        dice, shader = self.dice, self.shader
+        rng, shader = self.rng, self.shader
         self._index = shader.add_variable(U32, Mode.Input, "lane")
         builtin = Decoration(spv.Decoration.BuiltIn, (spv.BuiltIn.LocalInvocationIndex,))
         self._index.decorations = (builtin,)
@@ -133,12 +133,12 @@ class Program:
             outputs = [shader.add_variable(type, Mode.Output) for type in self.palette.stored[2:5]]
             for location, output in enumerate(outputs):
                 output.decorations = (_location(location),)
-        private_types = dice.several(self.palette.plain, dice.below(3))
+        private_types = rng.several(self.palette.plain, rng.below(3))
         self._globals = [shader.add_variable(type, Mode.Private) for type in private_types]
         self._globals += outputs
         self.spec_constants: list[Value] = []
-        if dice.chance(20):
-            constant = Declaration(pass_through(spv.Op.SpecConstant), U32, [], (dice.below(3),))
+        if rng.chance(20):
+            constant = Declaration(pass_through(spv.Op.SpecConstant), U32, [], (rng.below(3),))
             constant.decorations = (Decoration(spv.Decoration.SpecId, (0,)),)
             shader.declarations.append(constant)
             self.spec_constants.append(constant)
@@ -149,20 +149,20 @@ class Program:
         if self.lanes > 1:
             scope.lane = scope.keep(build.load(build.deref(self._index)))
             scope.limits[scope.lane] = self.lanes
-        results = places.record(scope, self._results)
+        results = memory.record(scope, self._results)
         scope.results = {type: build.member(results, n) for n, type in enumerate(_RESULT_TYPES)}
         return scope
 
     def _function(self) -> Function:
-        dice, plain = self.dice, self.palette.plain
-        function = self.shader.add_function("", dice.pick(plain) if dice.chance(70) else VOID)
-        if dice.chance(15):
+        rng, plain = self.rng, self.palette.plain
+        function = self.shader.add_function("", rng.pick(plain) if rng.chance(70) else VOID)
+        if rng.chance(15):
             function.control = spv.FunctionControl.DontInline
         scope = self._begin(function)
         scope.roots += self._globals
-        aliased = dice.chance(40)
-        for type in dice.several([U32, *dice.several(plain, 2)], 1 + dice.below(3)):
-            if dice.chance(50):
+        aliased = rng.chance(40)
+        for type in rng.several([U32, *rng.several(plain, 2)], 1 + rng.below(3)):
+            if rng.chance(50):
                 scope.roots.append(function.add_param(types.pointer(type, Mode.Function)))
                 scope.roots[-1].decorations = (_ALIASED,) if aliased else ()
             else:
@@ -185,28 +185,28 @@ class Program:
         shader.entry_points = [EntryPoint(model, main, "main", [*listed])]
         scope = self._begin(main)
         self._initialise(scope)
-        for _ in range(1 + self.dice.below(3)):
-            scope.roots.append(places.declare(scope, self.dice.pick(self.palette.plain)))
+        for _ in range(1 + self.rng.below(3)):
+            scope.roots.append(memory.declare(scope, self.rng.pick(self.palette.plain)))
         statements.fill(scope, self.budget)
         for callee in reversed(self.callees):
             if not callee.use_count and not statements.has_ended(scope):
                 statements.call(scope, callee)
-                places.observe_unused(scope, scope.visible[-1:])
+                memory.observe_unused(scope, scope.visible[-1:])
         if not statements.has_ended(scope):
             for root in scope.roots:
-                if self.dice.chance(60):
-                    places.observe(scope, scope.build.load(scope.pointer_to(root)))
+                if self.rng.chance(60):
+                    memory.observe(scope, scope.build.load(scope.pointer_to(root)))
             scope.build.return_()
 
     def _initialise(self, scope: Scope) -> None:
         build = scope.build
         if self._shared is not None:
             self._pass_round(scope, self._shared)
-        record = places.record(scope, self.inputs)
+        record = memory.record(scope, self.inputs)
         for source in build.child(build.member(record, 0), 0), build.member(record, 1):
             scope.keep(build.load(source))
         for variable in self._globals:
-            if self.dice.chance(50):
+            if self.rng.chance(50):
                 variable.initializer = scope.constant(variable.data_type)
             else:
                 build.store(build.deref(variable), scope.value(variable.data_type))
@@ -217,7 +217,7 @@ class Program:
         build = scope.build
         neighbour = build.alu(ops.IXOR, scope.lane, scope.number(U32, min(1, self.lanes - 1)))
         target = build.element(build.member(build.deref(shared), 0), neighbour)
-        build.copy(target, places.record(scope, self.inputs))
+        build.copy(target, memory.record(scope, self.inputs))
         semantics = spv.MemorySemantics.AcquireRelease | spv.MemorySemantics.WorkgroupMemory
         operands = spv.Scope.Workgroup, spv.Scope.Workgroup, semantics
         build.emit(ops.CONTROL_BARRIER, VOID, [scope.number(U32, each) for each in operands])

@@ -33,7 +33,7 @@ class Scope:
         self, program: Program, function: Function, compute: Callable[[Scope, Type], Value]
     ) -> None:
         self.program = program
-        self.dice = program.dice
+        self.rng = program.rng
         self.palette = program.palette
         self.constants = program.shader.constants
         self.function = function
@@ -59,7 +59,7 @@ class Scope:
 
     def value(self, type: Type) -> Value:
         """An operand: most often one at hand, else a constant or something newly computed."""
-        roll = self.dice.below(100)
+        roll = self.rng.below(100)
         if roll < 15:
             return self.constant(type)
         known = self.at_hand(type) if roll < 75 or self._depth >= _MAX_DEPTH else None
@@ -76,7 +76,7 @@ class Scope:
         fitting = [value for value in self.visible if value.type is type]
         if not fitting:
             return None
-        return fitting[-1 - self.dice.below(1 + self.dice.below(len(fitting)))]
+        return fitting[-1 - self.rng.below(1 + self.rng.below(len(fitting)))]
 
     def fresh(self, type: Type) -> Value:
         if self._depth > _MAX_DEPTH:
@@ -87,27 +87,27 @@ class Scope:
         return self.keep(value)
 
     def constant(self, type: Type) -> Value:
-        dice, constants = self.dice, self.constants
+        rng, constants = self.rng, self.constants
         if type.components == 1:
             return self._scalar(type)
-        if dice.chance(15):
+        if rng.chance(15):
             return constants.null(type)
-        if type.components and dice.chance(50):
+        if type.components and rng.chance(50):
             return constants.composite(type, [self._scalar(type.scalar)] * type.length)
         parts = [self.constant(type.element_type(index)) for index in range(type.length)]
         return constants.composite(type, parts)
 
     def _scalar(self, type: Type) -> Value:
-        dice = self.dice
+        rng = self.rng
         if type.kind == types.BOOL_KIND:
-            return self.constants.boolean(dice.chance(50))
+            return self.constants.boolean(rng.chance(50))
         if type.kind == types.FLOAT_KIND:
             numbers = _WILD_FLOATS if self.program.shader.exact_floats else _TAME_FLOATS
-            return self.constants.real(type, dice.pick(numbers))
-        if dice.chance(12):
+            return self.constants.real(type, rng.pick(numbers))
+        if rng.chance(12):
             sign_bit = 1 << type.width - 1
-            return self.number(type, sign_bit - 1 + dice.below(3))
-        return self.number(type, dice.pick(_INTEGERS))
+            return self.number(type, sign_bit - 1 + rng.below(3))
+        return self.number(type, rng.pick(_INTEGERS))
 
     def number(self, type: Type, number: int) -> Value:
         return self.constants.integer(type, number)

@@ -12,8 +12,8 @@ from shadir.ir.instructions import Block
 from shadir.ir.shader import Function
 from shadir.ir.types import BOOL, U32, VOID, PointerType
 from shadir.ir.values import HOLE, Value, Variable
-from shadir.verify.programs import integers, places
-from shadir.verify.programs.counters import Counter
+from shadir.verify.programs import integers, memory
+from shadir.verify.programs.induction import Counter
 from shadir.verify.programs.scope import Scope
 
 _MAX_NESTING = 4
@@ -28,9 +28,9 @@ def fill(scope: Scope, count: int) -> None:
         if program.budget <= 0 or has_ended(scope):
             break
         program.budget -= 1
-        scope.dice.pick(program.statements)(scope)
+        scope.rng.pick(program.statements)(scope)
     if not has_ended(scope):
-        places.observe_unused(scope, scope.visible[start:])
+        memory.observe_unused(scope, scope.visible[start:])
 
 
 def has_ended(scope: Scope) -> bool:
@@ -44,16 +44,16 @@ def leave_function(scope: Scope) -> None:
 
 
 def _compute(scope: Scope) -> None:
-    scope.fresh(scope.dice.pick(scope.palette.plain))
+    scope.fresh(scope.rng.pick(scope.palette.plain))
 
 
 def _condition(scope: Scope) -> Value:
-    return scope.value(BOOL) if scope.dice.chance(35) else scope.fresh(BOOL)
+    return scope.value(BOOL) if scope.rng.chance(35) else scope.fresh(BOOL)
 
 
 def _open(scope: Scope, join: Join, *, entered: bool = False) -> None:
     """Give a join its parameters. One that is `entered` from its construct has initial values."""
-    for type in scope.dice.several(scope.palette.plain, scope.dice.below(3)):
+    for type in scope.rng.several(scope.palette.plain, scope.rng.below(3)):
         join.add_param(type, scope.value(type) if entered else None)
     scope.arrivals[join] = []
 
@@ -96,22 +96,22 @@ def _finish(scope: Scope, usual: Join, stray_percent: int) -> None:
     """Fill the rest of a block, and end it: most often in the usual way."""
     scope.nesting += 1
     roots = len(scope.roots)
-    fill(scope, scope.dice.below(4))
+    fill(scope, scope.rng.below(4))
     # Exits that cross a construct are where passes go wrong, and would be rare if left to chance.
-    if scope.loops and not has_ended(scope) and scope.dice.chance(36 // scope.nesting**2):
-        scope.dice.pick((_if, _switch))(scope)
-    if not has_ended(scope) and scope.dice.chance(15):
+    if scope.loops and not has_ended(scope) and scope.rng.chance(36 // scope.nesting**2):
+        scope.rng.pick((_if, _switch))(scope)
+    if not has_ended(scope) and scope.rng.chance(15):
         _conditional_exit(scope)
     del scope.roots[roots:]
     scope.nesting -= 1
     if has_ended(scope):
         return
-    if not scope.dice.chance(stray_percent):
+    if not scope.rng.chance(stray_percent):
         _exit(scope, usual)
-    elif scope.dice.chance(35) and not in_continuing(scope.build.block):
+    elif scope.rng.chance(35) and not in_continuing(scope.build.block):
         leave_function(scope)
     else:
-        _exit(scope, scope.dice.pick(_targets(scope)))
+        _exit(scope, scope.rng.pick(_targets(scope)))
 
 
 def _after(scope: Scope, construct: Construct) -> None:
@@ -124,9 +124,9 @@ def _if(scope: Scope) -> None:
     if scope.nesting >= _MAX_NESTING:
         return
     construct = scope.build.emit_if(_condition(scope))
-    if scope.dice.chance(10):
+    if scope.rng.chance(10):
         hints = spv.SelectionControl.Flatten, spv.SelectionControl.DontFlatten
-        construct.literals = (scope.dice.pick(hints),)
+        construct.literals = (scope.rng.pick(hints),)
     _open(scope, construct.merge)
     outside = scope.visible
     for arm in construct.blocks:
@@ -140,7 +140,7 @@ def _guarded(scope: Scope) -> None:
     """An index or a divisor that is safe only under its condition."""
     build, number = scope.build, scope.varying(U32)
     arrays = [root for root in scope.roots if pointer_type(root).pointee.kind == types.ARRAY_KIND]
-    array = scope.dice.pick(arrays) if arrays else None
+    array = scope.rng.pick(arrays) if arrays else None
     if array is None:
         construct = build.emit_if(build.alu(ops.INE, number, scope.number(U32, 0)))
         build.at_end(construct.then)
@@ -165,7 +165,7 @@ def _partly_defined(scope: Scope) -> None:
         construct = build.emit_if(condition)
         build.at_end(construct.then)
         if reading:
-            places.observe(scope, build.load(build.deref(variable)))
+            memory.observe(scope, build.load(build.deref(variable)))
         else:
             build.store(build.deref(variable), stored)
         for arm in construct.blocks:
@@ -176,17 +176,17 @@ def _partly_defined(scope: Scope) -> None:
 def _switch(scope: Scope) -> None:
     if scope.nesting >= _MAX_NESTING:
         return
-    dice = scope.dice
-    selector = integers.below(scope, 6) if dice.chance(70) else scope.varying(U32)
-    count, labels = 1 + dice.below(4), [0, 1, 2, 3, 4, 5, 7, 0xFFFFFFFF]
-    default = dice.below(count)
-    initial = [dice.several(scope.palette.plain, dice.below(3) // 2) for _ in range(count)]
+    rng = scope.rng
+    selector = integers.below(scope, 6) if rng.chance(70) else scope.varying(U32)
+    count, labels = 1 + rng.below(4), [0, 1, 2, 3, 4, 5, 7, 0xFFFFFFFF]
+    default = rng.below(count)
+    initial = [rng.several(scope.palette.plain, rng.below(3) // 2) for _ in range(count)]
     initial_values = [[scope.value(type) for type in each] for each in initial]
     switch = scope.build.emit_switch(selector)
     _open(scope, switch.merge)
     for index, values in enumerate(initial_values):
-        taken = dice.below(2) + (index != default)
-        case = switch.add_case([labels.pop(dice.below(len(labels))) for _ in range(taken)])
+        taken = rng.below(2) + (index != default)
+        case = switch.add_case([labels.pop(rng.below(len(labels))) for _ in range(taken)])
         case.is_default = index == default
         for value in values:
             case.join.add_param(value.type, value)
@@ -195,7 +195,7 @@ def _switch(scope: Scope) -> None:
     for index, case in enumerate(cases):
         del scope.arrivals[case.join]
         _inside(scope, case, outside)
-        falls = index + 1 < count and dice.chance(30)
+        falls = index + 1 < count and rng.chance(30)
         _finish(scope, cases[index + 1].join if falls else switch.merge, 20)
     _after(scope, switch)
 
@@ -203,11 +203,11 @@ def _switch(scope: Scope) -> None:
 def _loop(scope: Scope) -> None:
     if scope.loops >= _MAX_LOOPS or scope.nesting >= _MAX_NESTING:
         return
-    dice, build, counter = scope.dice, scope.build, Counter(scope)
-    initial = [scope.value(type) for type in dice.several(scope.palette.plain, dice.below(3))]
+    rng, build, counter = scope.rng, scope.build, Counter(scope)
+    initial = [scope.value(type) for type in rng.several(scope.palette.plain, rng.below(3))]
     loop = build.emit_loop()
-    if dice.chance(20):
-        loop.literals = (dice.pick((spv.LoopControl.Unroll, spv.LoopControl.DontUnroll)),)
+    if rng.chance(20):
+        loop.literals = (rng.pick((spv.LoopControl.Unroll, spv.LoopControl.DontUnroll)),)
     carried = [loop.header.add_param(value.type, value) for value in initial]
     _open(scope, loop.merge)
     _open(scope, loop.continue_target)
@@ -223,7 +223,7 @@ def _loop(scope: Scope) -> None:
     if _arrive(scope, loop.continue_target):
         scope.nesting += 2
         roots = len(scope.roots)
-        fill(scope, dice.below(4) // 2)
+        fill(scope, rng.below(4) // 2)
         del scope.roots[roots:]
         scope.nesting -= 2
         args = [scope.fresh(param.type) for param in carried] + counter.advance()
@@ -239,7 +239,7 @@ def _loop(scope: Scope) -> None:
 
 def _break_unless(scope: Scope, merge: Join, condition: Value) -> None:
     build = scope.build
-    if not scope.dice.chance(25):
+    if not scope.rng.chance(25):
         _exit(scope, merge, condition, False)
         return
     construct, outside = build.emit_if(condition), scope.visible
@@ -253,17 +253,17 @@ def _break_unless(scope: Scope, merge: Join, condition: Value) -> None:
 def _conditional_exit(scope: Scope) -> None:
     targets = _targets(scope)
     if targets:
-        _exit(scope, scope.dice.pick(targets), _condition(scope), scope.dice.chance(50))
+        _exit(scope, scope.rng.pick(targets), _condition(scope), scope.rng.chance(50))
 
 
 def _declare(scope: Scope) -> None:
-    scope.roots.append(places.declare(scope, scope.dice.pick(scope.palette.plain)))
+    scope.roots.append(memory.declare(scope, scope.rng.pick(scope.palette.plain)))
 
 
 def _call(scope: Scope) -> None:
     callees = scope.program.callees
     if callees and scope.loops < _MAX_LOOPS:
-        call(scope, scope.dice.pick(callees))
+        call(scope, scope.rng.pick(callees))
 
 
 def call(scope: Scope, callee: Function) -> None:
@@ -278,9 +278,9 @@ def call(scope: Scope, callee: Function) -> None:
             fitting = [root for root in fitting if isinstance(root, Variable)]
             fitting = [root for root in fitting if root not in passed]
         if not fitting:
-            fitting = [places.declare(scope, param.type.pointee)]
+            fitting = [memory.declare(scope, param.type.pointee)]
             scope.roots += fitting
-        passed.append(scope.dice.pick(fitting))
+        passed.append(scope.rng.pick(fitting))
     result = scope.build.call(callee, *[scope.pointer_to(each) for each in passed])
     if callee.type is not VOID:
         scope.keep(result)
@@ -299,7 +299,7 @@ def discard(scope: Scope) -> None:
 def subgroup(scope: Scope) -> None:
     """Its result tells which invocations ran it together, so it shows code that moved."""
     operands = [scope.number(U32, spv.Scope.Subgroup), scope.value(U32)]
-    op = scope.dice.pick(_GROUP_REDUCTIONS)
+    op = scope.rng.pick(_GROUP_REDUCTIONS)
     scope.keep(scope.build.emit(op, U32, operands, (spv.GroupOperation.Reduce, HOLE)))
 
 
@@ -307,11 +307,11 @@ Statement = Callable[[Scope], None]
 
 STATEMENTS: list[Statement] = [
     *[_compute] * 6,
-    *[places.store] * 4,
+    *[memory.store] * 4,
     *[_if] * 4,
-    *[_loop, _call, _declare, places.copy] * 2,
+    *[_loop, _call, _declare, memory.copy] * 2,
     _switch,
     _conditional_exit,
-    places.update,
+    memory.update,
 ]
-RARE_STATEMENTS: list[Statement] = [_guarded, _partly_defined, places.atomic, _switch]
+RARE_STATEMENTS: list[Statement] = [_guarded, _partly_defined, memory.atomic, _switch]

@@ -4,7 +4,7 @@ import random
 
 from support.ir import parse
 
-from shadir.verify.programs.trials import Treatment, Trial
+from shadir.verify.programs.fuzzing import FuzzCase, Transformation
 
 PASSES = [
     *["copy-prop-vars", "dead-writes", "combine-stores", "widen-loads", "narrow-loads"],
@@ -123,7 +123,7 @@ def fault(seed):
     writer = Writer(seed)
     text = writer.program()
     passes = ",".join(writer.rng.sample(PASSES, len(PASSES)) * 2)
-    found = Trial(parse(text), seed).fault(Treatment(passes, written_after=True))
+    found = FuzzCase(parse(text), seed).fault(Transformation(passes, written_after=True))
     return found and f"{found}\n{passes}\n{text}"
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
 from shadir.formats.spirv.reader.code import CodeReader
 from shadir.formats.spirv.reader.declarations import literal_number
-from shadir.formats.spirv.reader.outline import BasicBlock, Outline
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
 from shadir.ir import ops, types

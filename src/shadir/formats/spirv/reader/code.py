@@ -163,7 +163,7 @@ class CodeReader:
             instr.set_operand(0, copy)
             problem = type_error(instr)
         elif problem is not None and instr.op is ops.CALL:
-            from shadir.formats.spirv.reader.arguments import can_specialize
+            from shadir.formats.spirv.reader.pointer_arguments import can_specialize
 
             if can_specialize(instr):
                 self.scope.has_loose_arguments, problem = True, None

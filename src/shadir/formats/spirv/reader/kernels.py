@@ -13,9 +13,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.spirv.reader.outline import Outline
+from shadir.formats.spirv.reader.basic_blocks import Outline
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.unstructured import GraphReader
+from shadir.formats.spirv.reader.structurize.unstructured import GraphReader
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type

@@ -5,10 +5,10 @@ from __future__ import annotations
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import InputError
 from shadir.formats.spirv.forms import HEADER_WORDS, Form
+from shadir.formats.spirv.reader.basic_blocks import Outline
 from shadir.formats.spirv.reader.declarations import hold, read_declaration, read_variable
-from shadir.formats.spirv.reader.outline import Outline
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.structure import read_tree
+from shadir.formats.spirv.reader.structurize.merges import read_tree
 from shadir.formats.spirv.reader.types import TYPE_OPCODES, TypeReader
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
@@ -72,7 +72,7 @@ class ModuleReader:
         if any(function.use_count for function in self.shader.functions):
             CallGraph(self.shader)  # Refuses recursion.
         if self.scope.has_loose_arguments:
-            from shadir.formats.spirv.reader.arguments import specialize_callees
+            from shadir.formats.spirv.reader.pointer_arguments import specialize_callees
 
             specialize_callees(self.shader)
         return self.shader
@@ -186,7 +186,7 @@ class ModuleReader:
 
             read_kernel_body(self.scope, outline)
         elif not read_tree(self.scope, outline):
-            from shadir.formats.spirv.reader.shared_blocks import SharedBlockBuilder
+            from shadir.formats.spirv.reader.structurize.shared_blocks import SharedBlockBuilder
 
             SharedBlockBuilder(self.scope, outline).build()
 

@@ -16,7 +16,13 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.spirv.reader.graph import Edge, Nest, Node, post_order, scratch_variable
+from shadir.formats.spirv.reader.structurize.loops import (
+    Edge,
+    Nest,
+    Node,
+    post_order,
+    scratch_variable,
+)
 from shadir.ir import ops, types
 from shadir.ir.control import Construct, Join
 from shadir.ir.edit.builder import Builder

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from shadir.run.inputs import Inputs
 
 
-class Witnesses:
+class Counterexamples:
     """With no folder given, a temporary one is made when the first input comes."""
 
     def __init__(self, folder: str | None) -> None:

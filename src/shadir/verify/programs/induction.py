@@ -18,31 +18,31 @@ class Counter:
     """Made ahead of its loop. It lives in a parameter of the header, or in a variable."""
 
     def __init__(self, scope: Scope) -> None:
-        dice = scope.dice
+        rng = scope.rng
         self.scope = scope
-        self.tested_first = not dice.chance(30)
-        self.type = dice.pick((U32, I32))
-        self.trips = 1 + dice.below(_MAX_TRIPS - scope.loops)
-        self.start, self.step = dice.pick(_STARTS), dice.pick((1, 1, 1, 2, -1))
+        self.tested_first = not rng.chance(30)
+        self.type = rng.pick((U32, I32))
+        self.trips = 1 + rng.below(_MAX_TRIPS - scope.loops)
+        self.start, self.step = rng.pick(_STARTS), rng.pick((1, 1, 1, 2, -1))
         self.plain = self.start == 0 and self.step == 1
         self.current = scope.number(self.type, self.start)
         self._choose_test()
-        self.variable = scope.function.add_local(self.type) if dice.chance(40) else None
+        self.variable = scope.function.add_local(self.type) if rng.chance(40) else None
         if self.variable is not None:
             scope.build.store(scope.build.deref(self.variable), self.current)
 
     def _choose_test(self) -> None:
-        scope, dice = self.scope, self.scope.dice
+        scope, rng = self.scope, self.scope.rng
         end = self.start + self.step * self.trips
         self.test, self.bound = ops.INE, scope.number(self.type, end)
-        signed = min(self.start, end) < 0 or (max(self.start, end) < 1 << 31 and dice.chance(50))
-        if dice.chance(15):
+        signed = min(self.start, end) < 0 or (max(self.start, end) < 1 << 31 and rng.chance(50))
+        if rng.chance(15):
             return
         if self.step < 0:
             self.test = ops.SGT if signed else ops.UGT
-        elif self.plain and dice.chance(35):
+        elif self.plain and rng.chance(35):
             self.test, self.bound = ops.ULT, integers.below(scope, self.trips + 1)
-        elif dice.chance(25):
+        elif rng.chance(25):
             self.test = ops.SLE if signed else ops.ULE
             self.bound = scope.number(self.type, end - 1)
         else:
@@ -68,7 +68,7 @@ class Counter:
     def advance(self) -> list[Value]:
         """Step, and return what the back edge carries for the counter."""
         scope = self.scope
-        op = ops.ISUB if scope.dice.chance(25) else ops.IADD
+        op = ops.ISUB if scope.rng.chance(25) else ops.IADD
         step = scope.number(self.type, self.step if op is ops.IADD else -self.step)
         self.current = scope.keep(scope.build.alu(op, self.current, step))
         if self.variable is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shadir.formats.spirv.reader.outline import BasicBlock, Outline
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
 

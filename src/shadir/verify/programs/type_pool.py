@@ -6,7 +6,7 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.decorations import Decoration
 from shadir.ir.types import BOOL, F32, I32, U32, ArrayType, Member, StructType, Type
-from shadir.verify.programs.dice import Dice
+from shadir.verify.programs.random_source import RandomSource
 
 # Aligning all but scalars to this satisfies std430 with no special cases.
 _SLOT = 16
@@ -16,29 +16,29 @@ _MAX_LEAVES = 9
 class Palette:
     """`stored` types have a buffer layout. `plain` holds their twins, and all other value types."""
 
-    def __init__(self, dice: Dice) -> None:
-        self.dice = dice
+    def __init__(self, rng: RandomSource) -> None:
+        self.rng = rng
         self.integers = [U32, I32]
-        if dice.chance(25):
-            self.integers.append(types.integer(dice.pick((64, 16, 8)), dice.chance(50)))
-        vectors = [types.vector(dice.pick((U32, I32, F32)), 2 + dice.below(3)) for _ in range(2)]
+        if rng.chance(25):
+            self.integers.append(types.integer(rng.pick((64, 16, 8)), rng.chance(50)))
+        vectors = [types.vector(rng.pick((U32, I32, F32)), 2 + rng.below(3)) for _ in range(2)]
         self.stored = [U32, I32, F32, *vectors]
-        if dice.chance(30):
-            column = types.vector(F32, 2 + dice.below(2))
-            self.stored += [column, types.matrix(column, 2 + dice.below(2))]
-        for _ in range(1 + dice.below(3)):
+        if rng.chance(30):
+            column = types.vector(F32, 2 + rng.below(2))
+            self.stored += [column, types.matrix(column, 2 + rng.below(2))]
+        for _ in range(1 + rng.below(3)):
             self.stored.append(self._aggregate())
         self.plain = [*self.integers, BOOL, *(types.without_layout(each) for each in self.stored)]
-        if dice.chance(20):
-            self.plain.append(StructType().define([Member(BOOL), Member(dice.pick(self.plain))]))
+        if rng.chance(20):
+            self.plain.append(StructType().define([Member(BOOL), Member(rng.pick(self.plain))]))
         self.composites = [type for type in self.plain if type.length]
 
     def _aggregate(self) -> Type:
-        dice = self.dice
+        rng = self.rng
         small = [type for type in self.stored if type.leaves * 3 <= _MAX_LEAVES]
-        if dice.chance(40):
-            return self.struct(dice.several(small, 1 + dice.below(3)))
-        return laid_out_array(dice.pick(small[-3:] + small[:1]), 2 + dice.below(2))
+        if rng.chance(40):
+            return self.struct(rng.several(small, 1 + rng.below(3)))
+        return laid_out_array(rng.pick(small[-3:] + small[:1]), 2 + rng.below(2))
 
     def struct(self, parts: list[Type]) -> StructType:
         members, offset = [], 0
@@ -46,7 +46,7 @@ class Palette:
             offset = _round_up(offset, 4 if part.components == 1 else _SLOT)
             layout = [Decoration(spv.Decoration.Offset, (offset,))]
             if _holds_matrix(part):
-                major = self.dice.pick((spv.Decoration.ColMajor, spv.Decoration.RowMajor))
+                major = self.rng.pick((spv.Decoration.ColMajor, spv.Decoration.RowMajor))
                 layout += [Decoration(major), Decoration(spv.Decoration.MatrixStride, (_SLOT,))]
             members.append(Member(part, "", tuple(layout)))
             offset += size_of(part)

@@ -9,9 +9,9 @@ from typing import Final
 
 from shadir.analysis.dominance import Dominance
 from shadir.errors import UnsupportedError
-from shadir.formats.spirv.reader.graph import scratch_variable
-from shadir.formats.spirv.reader.outline import BasicBlock
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock
 from shadir.formats.spirv.reader.scope import ModuleScope
+from shadir.formats.spirv.reader.structurize.loops import scratch_variable
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.control import Construct, Param, starts_of

@@ -11,8 +11,8 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.errors import UnsupportedError
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
 from shadir.formats.spirv.reader.body import BodyReader
-from shadir.formats.spirv.reader.outline import BasicBlock, Outline
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
 from shadir.ir.control import (

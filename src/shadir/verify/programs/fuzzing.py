@@ -27,10 +27,10 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations, ObservedBuffer
 from shadir.verify.check.mismatches import Mismatches, Strictness
-from shadir.verify.check.outputs import Reader
-from shadir.verify.programs.dice import Dice
+from shadir.verify.check.observables import Reader
 from shadir.verify.programs.program import LANES
-from shadir.verify.reduce.search import reduce_shader
+from shadir.verify.programs.random_source import RandomSource
+from shadir.verify.reduce.delta_debugging import reduce_shader
 
 PIPELINES: Final = ("-O", "-Os")
 # Most passes have little to do until these have run.
@@ -47,7 +47,7 @@ _NATIVE_SECONDS: Final = 60
 
 
 @dataclass(frozen=True)
-class Treatment:
+class Transformation:
     """`passes` is a pass list or one of `PIPELINES`. The trips through SPIR-V flank it.
 
     With `native_bits`, the result is run by the native engine, on vectors that wide.
@@ -74,24 +74,24 @@ class Treatment:
         module = self.write(shader) if self.written_after else None
         return shader if module is None else _read(module, original)
 
-    def write(self, treated: Shader) -> bytes | None:
+    def write(self, transformed: Shader) -> bytes | None:
         """None if SPIR-V cannot say it, and a lowering that no pipeline runs may be the cause."""
         try:
-            return write_spirv(treated)
+            return write_spirv(transformed)
         except WriteError:
             if set(_usual_passes()).issuperset(_pipeline(self.passes).names):
                 raise
             return None
 
 
-def random_treatment(dice: Dice) -> Treatment:
-    names, roll = _usual_passes() * 2 + list(PASSES), dice.below(10)
+def random_transformation(rng: RandomSource) -> Transformation:
+    names, roll = _usual_passes() * 2 + list(PASSES), rng.below(10)
     if roll < 3:
-        passes = dice.pick(PIPELINES)
+        passes = rng.pick(PIPELINES)
     else:
-        openers = [name for name in _OPENERS if dice.chance(50)] if roll >= 6 else []
-        passes = ",".join(openers + dice.several(names, 1 + dice.below(10)))
-    return Treatment(passes, dice.chance(20), dice.chance(30))
+        openers = [name for name in _OPENERS if rng.chance(50)] if roll >= 6 else []
+        passes = ",".join(openers + rng.several(names, 1 + rng.below(10)))
+    return Transformation(passes, rng.chance(20), rng.chance(30))
 
 
 def _usual_passes() -> list[str]:
@@ -119,7 +119,7 @@ def _validate_after(outcome: Outcome) -> None:
         raise Error(f"the pass {outcome.name} left invalid IR: {error}") from error
 
 
-class Trial:
+class FuzzCase:
     """A program from `random_shader`, and its results on inputs that suit it."""
 
     def __init__(self, shader: Shader, seed: int, inputs: Inputs | None = None) -> None:
@@ -138,13 +138,13 @@ class Trial:
         self.inputs = inputs
         self.reference = interpreter.run(inputs, _OPTIONS)
 
-    def fault(self, treatment: Treatment, debug: bool = False) -> str | None:
+    def fault(self, transformation: Transformation, debug: bool = False) -> str | None:
         """What the treatment does wrong to this program, in words."""
         try:
-            treated = treatment.apply(self.shader, debug)
-            interpreter = Interpreter(treated, treated.entry_points[0])
-            if treatment.native_bits:
-                seen = self._run_natively(interpreter, treatment.native_bits)
+            transformed = transformation.apply(self.shader, debug)
+            interpreter = Interpreter(transformed, transformed.entry_points[0])
+            if transformation.native_bits:
+                seen = self._run_natively(interpreter, transformation.native_bits)
             else:
                 seen = interpreter.run(self.inputs, _OPTIONS)
         except Error as error:
@@ -168,18 +168,20 @@ class Trial:
         seen.discarded = seen.discarded if len(seen.discarded) else seen.lost
         return seen
 
-    def reduced(self, treatment: Treatment) -> tuple[Trial, Treatment]:
+    def reduced(self, transformation: Transformation) -> tuple[FuzzCase, Transformation]:
         """A smaller program and fewer passes that show a fault of the same kind."""
-        kind = _kind(self.fault(treatment))
+        kind = _kind(self.fault(transformation))
 
-        def shows(shader: Shader, treatment: Treatment) -> bool:
-            trial = Trial(shader, self._seed, self.inputs)
-            return not trial.reference.faults and _kind(trial.fault(treatment)) == kind
+        def shows(shader: Shader, transformation: Transformation) -> bool:
+            case = FuzzCase(shader, self._seed, self.inputs)
+            return not case.reference.faults and _kind(case.fault(transformation)) == kind
 
-        treatment = _shortened(treatment, lambda shorter: _kind(self.fault(shorter)) == kind)
-        shader = reduce_shader(self.shader, lambda smaller: shows(smaller, treatment))
-        treatment = _shortened(treatment, lambda shorter: shows(shader, shorter))
-        return Trial(shader, self._seed, self.inputs), treatment
+        transformation = _shortened(
+            transformation, lambda shorter: _kind(self.fault(shorter)) == kind
+        )
+        shader = reduce_shader(self.shader, lambda smaller: shows(smaller, transformation))
+        transformation = _shortened(transformation, lambda shorter: shows(shader, shorter))
+        return FuzzCase(shader, self._seed, self.inputs), transformation
 
 
 def _kind(fault: str | None) -> str | None:
@@ -187,23 +189,25 @@ def _kind(fault: str | None) -> str | None:
     return fault and re.sub(r"(?<=^miscompile).*|\d+", "", fault)
 
 
-def _shortened(treatment: Treatment, shows: Callable[[Treatment], bool]) -> Treatment:
-    if shows(candidate := replace(treatment, written_before=False)):
-        treatment = candidate
-    if shows(candidate := replace(treatment, written_after=False)):
-        treatment = candidate
-    names = treatment.passes.split(",")
+def _shortened(
+    transformation: Transformation, shows: Callable[[Transformation], bool]
+) -> Transformation:
+    if shows(candidate := replace(transformation, written_before=False)):
+        transformation = candidate
+    if shows(candidate := replace(transformation, written_after=False)):
+        transformation = candidate
+    names = transformation.passes.split(",")
     for index in reversed(range(len(names))):
         fewer = names[:index] + names[index + 1 :]
-        if shows(candidate := replace(treatment, passes=",".join(fewer))):
-            treatment, names = candidate, fewer
-    return treatment
+        if shows(candidate := replace(transformation, passes=",".join(fewer))):
+            transformation, names = candidate, fewer
+    return transformation
 
 
 def _content(buffer: Resource, floats: Array, rng: np.random.Generator) -> Array:
     offsets, codes = buffer.scalars()
     words = _INTEGERS[rng.integers(len(_INTEGERS), size=buffer.size() // 4)]
-    places = offsets[codes == "f"] // 4
-    words[places] = floats[rng.integers(len(floats), size=len(places))].view(np.uint32)
+    floats_at = offsets[codes == "f"] // 4
+    words[floats_at] = floats[rng.integers(len(floats), size=len(floats_at))].view(np.uint32)
     content: Array = words.view(np.uint8)
     return content

@@ -14,12 +14,12 @@ which SPIR-V allows; under maximal reconvergence it allows no such block.
 
 from __future__ import annotations
 
-from shadir.formats.spirv.reader.flow import Flow
-from shadir.formats.spirv.reader.graph import scratch_variable
-from shadir.formats.spirv.reader.outline import BasicBlock, Outline
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
+from shadir.formats.spirv.reader.cfg import Flow
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.spilling import Spiller
-from shadir.formats.spirv.reader.structure import TreeBuilder
+from shadir.formats.spirv.reader.structurize.loops import scratch_variable
+from shadir.formats.spirv.reader.structurize.merges import TreeBuilder
+from shadir.formats.spirv.reader.structurize.reg2mem import Spiller
 from shadir.ir import ops, types
 from shadir.ir.control import Exit, If
 from shadir.ir.edit.builder import Builder

@@ -23,11 +23,11 @@ def load(scope: Scope, type: Type) -> Value | None:
 
 
 def store(scope: Scope) -> None:
-    type = scope.dice.pick(scope.palette.plain)
+    type = scope.rng.pick(scope.palette.plain)
     target = place(scope, type, writing=True)
     if target is None:
         return
-    if type.components > 1 and scope.dice.chance(25):
+    if type.components > 1 and scope.rng.chance(25):
         _store_components(scope, target, type)
     else:
         stored = scope.value(type)
@@ -35,13 +35,13 @@ def store(scope: Scope) -> None:
 
 
 def _store_components(scope: Scope, target: Value, type: Type) -> None:
-    for index in range(scope.dice.below(2), type.length):
+    for index in range(scope.rng.below(2), type.length):
         scope.build.store(scope.build.child(target, index), scope.value(type.scalar))
 
 
 def update(scope: Scope) -> None:
     """`x += y`."""
-    type, build = scope.dice.pick(scope.palette.integers), scope.build
+    type, build = scope.rng.pick(scope.palette.integers), scope.build
     target = place(scope, type, writing=True)
     if target is not None:
         old = scope.keep(build.load(target))
@@ -49,17 +49,17 @@ def update(scope: Scope) -> None:
 
 
 def copy(scope: Scope) -> None:
-    build, dice = scope.build, scope.dice
-    type = dice.pick(scope.palette.composites)
+    build, rng = scope.build, scope.rng
+    type = rng.pick(scope.palette.composites)
     target, source = place(scope, type, writing=True), place(scope, type, writing=False)
     if target is None or source is None:
         return
-    if dice.chance(20):
+    if rng.chance(20):
         for index in range(type.length):
             _move(scope, build.child(target, index), build.child(source, index))
         return
-    while type.kind & types.AGGREGATE_KINDS and dice.chance(40):
-        index = dice.below(type.length)
+    while type.kind & types.AGGREGATE_KINDS and rng.chance(40):
+        index = rng.below(type.length)
         if type.kind == types.STRUCT_KIND:
             target, source = build.member(target, index), build.member(source, index)
         else:
@@ -74,20 +74,20 @@ def _move(scope: Scope, target: Value, source: Value) -> None:
 
 
 def atomic(scope: Scope) -> None:
-    target = scope.dice.pick(scope.program.writable_buffers)
+    target = scope.rng.pick(scope.program.writable_buffers)
     word = scope.build.member(record(scope, target), 0)
     word = scope.build.element(word, integers.below(scope, pointer_type(word).pointee.length))
     operands = [word, scope.number(U32, spv.Scope.Device), scope.number(U32, 0), scope.value(U32)]
-    scope.keep(scope.build.emit(scope.dice.pick(_ATOMICS), U32, operands))
+    scope.keep(scope.build.emit(scope.rng.pick(_ATOMICS), U32, operands))
 
 
 def declare(scope: Scope, type: Type) -> Value:
     """A new local, with an initialiser or a first store. Only the latter runs on each trip."""
     variable = scope.function.add_local(type)
-    if scope.dice.chance(30):
+    if scope.rng.chance(30):
         variable.initializer = scope.constant(type)
         return variable
-    source = place(scope, type, writing=False) if scope.dice.chance(35) else None
+    source = place(scope, type, writing=False) if scope.rng.chance(35) else None
     if source is not None:
         scope.build.copy(scope.build.deref(variable), source)
     else:
@@ -97,23 +97,23 @@ def declare(scope: Scope, type: Type) -> Value:
 
 def place(scope: Scope, type: Type, *, writing: bool) -> Value | None:
     """A deref of this type, or of its laid-out twin."""
-    dice, program = scope.dice, scope.program
-    if dice.chance(25):
+    rng, program = scope.rng, scope.program
+    if rng.chance(25):
         # Going back to a place is what gives forwarding and dead stores something to get wrong.
         earlier = [each for each in scope.visible if _is_place(scope, each, type, writing)]
         if earlier:
-            return dice.pick(earlier)
+            return rng.pick(earlier)
     roots = [root for root in scope.roots if type in program.parts_of(pointer_type(root).pointee)]
     in_buffers = type in program.parts_of(program.record)
-    if in_buffers and (not roots or dice.chance(35)):
-        found = record(scope, dice.pick(program.writable_buffers if writing else program.buffers))
+    if in_buffers and (not roots or rng.chance(35)):
+        found = record(scope, rng.pick(program.writable_buffers if writing else program.buffers))
     elif roots:
-        found = scope.pointer_to(dice.pick(roots))
+        found = scope.pointer_to(rng.pick(roots))
     else:
         return None
-    for index in dice.pick(program.parts_of(pointer_type(found).pointee)[type]):
+    for index in rng.pick(program.parts_of(pointer_type(found).pointee)[type]):
         whole = pointer_type(found).pointee
-        if whole.kind == types.STRUCT_KIND or not dice.chance(program.dynamic_percent):
+        if whole.kind == types.STRUCT_KIND or not rng.chance(program.dynamic_percent):
             found = scope.build.child(found, index)
         else:
             found = scope.build.element(found, integers.below(scope, whole.length))
@@ -140,16 +140,16 @@ def _with_type(scope: Scope, value: Value, type: Type) -> Value:
 def observe_unused(scope: Scope, values: list[Value]) -> None:
     for value in values:
         unused = value.tracked and not value.use_count
-        if unused and not isinstance(value.type, PointerType) and scope.dice.chance(85):
+        if unused and not isinstance(value.type, PointerType) and scope.rng.chance(85):
             observe(scope, value)
 
 
 def observe(scope: Scope, value: Value) -> None:
     """Make a value, or some part of it, show in the results."""
-    build, dice, type = scope.build, scope.dice, value.type
+    build, rng, type = scope.build, scope.rng, value.type
     if type.length:
         for index in range(type.length):
-            if dice.chance(65):
+            if rng.chance(65):
                 observe(scope, build.extract(value, index))
         return
     if type is BOOL:

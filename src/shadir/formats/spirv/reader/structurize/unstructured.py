@@ -9,12 +9,12 @@ because flow parts by a selector; see `spilling`.
 
 from __future__ import annotations
 
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
 from shadir.formats.spirv.reader.body import BodyReader
-from shadir.formats.spirv.reader.graph import Edge, Node, nest_loops, post_order
-from shadir.formats.spirv.reader.outline import BasicBlock, Outline
-from shadir.formats.spirv.reader.placement import Placer
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.spilling import Spiller
+from shadir.formats.spirv.reader.structurize.branches import Placer
+from shadir.formats.spirv.reader.structurize.loops import Edge, Node, nest_loops, post_order
+from shadir.formats.spirv.reader.structurize.reg2mem import Spiller
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.instructions import Instr

@@ -9,16 +9,16 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-class Dice:
+class RandomSource:
     """`below(n)` gives a number from 0 to n - 1. Hypothesis can supply it, and so shrink it."""
 
     def __init__(self, below: Callable[[int], int]) -> None:
         self.below = below
 
     @staticmethod
-    def seeded(seed: int) -> Dice:
+    def seeded(seed: int) -> RandomSource:
         fraction = random.Random(seed).random
-        return Dice(lambda count: int(fraction() * count))
+        return RandomSource(lambda count: int(fraction() * count))
 
     def chance(self, percent: int) -> bool:
         return self.below(100) >= 100 - percent

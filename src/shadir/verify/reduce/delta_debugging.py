@@ -16,8 +16,8 @@ from shadir.ir.control import joins_of
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import Shader
 from shadir.ir.validate.shader import validate
-from shadir.verify.reduce.cuts import CUTS, Cut, sweep
-from shadir.verify.reduce.loops import loop_control
+from shadir.verify.reduce.reductions import CUTS, Cut, sweep
+from shadir.verify.reduce.termination import loop_control
 
 Test = Callable[[Shader], bool]
 

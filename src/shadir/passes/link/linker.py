@@ -17,7 +17,7 @@ from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.catalog import CLEAN_UP
 from shadir.passes.link.boundary import STAGE_NAMES, Boundary
 from shadir.passes.link.dead_varyings import trim
-from shadir.passes.link.forwarding import forward
+from shadir.passes.link.propagation import forward
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.stages.interface import Model, Stage

@@ -20,7 +20,7 @@ from shadir.ir.types import VOID
 from shadir.ir.values import Declaration, Value, Variable
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
-from shadir.verify.reduce import surgery
+from shadir.verify.reduce import edits
 
 Place = TypeVar("Place")
 
@@ -91,7 +91,7 @@ def _results(shader: Shader) -> list[Instr]:
 
 
 def _data(shader: Shader) -> list[Instr]:
-    return [each for each in _results(shader) if surgery.has_constants(shader, each.type)]
+    return [each for each in _results(shader) if edits.has_constants(shader, each.type)]
 
 
 def _unused(shader: Shader) -> list[Instr]:
@@ -99,7 +99,7 @@ def _unused(shader: Shader) -> list[Instr]:
 
 
 def _make_constant(number: int, shader: Shader, instr: Instr) -> None:
-    surgery.replace(instr, surgery.constant(shader, instr.type, number))
+    edits.replace(instr, edits.constant(shader, instr.type, number))
 
 
 def _bypasses(shader: Shader) -> list[tuple[Instr, Value]]:
@@ -115,7 +115,7 @@ def _bypasses(shader: Shader) -> list[tuple[Instr, Value]]:
 
 
 def _bypass(shader: Shader, place: tuple[Instr, Value]) -> None:
-    surgery.replace(place[0], place[1].latest())
+    edits.replace(place[0], place[1].latest())
 
 
 def _shortcuts(shader: Shader) -> list[tuple[Instr, Value]]:
@@ -181,27 +181,27 @@ def _run_passes(shader: Shader, pass_list: str) -> None:
 # These keep the meaning, so they often keep a fault too, and they open the way for other cuts.
 _PASS_LISTS = ("inline-functions,dce", "lower-vars-to-ssa,dce", "dead-cf,dce", "constant-fold,dce")
 
-_STATEMENTS = Cut(_statements, surgery.delete)
+_STATEMENTS = Cut(_statements, edits.delete)
 _ZEROS = Cut(_data, partial(_make_constant, 0))
 
 CUTS: list[Cut[Any]] = [
     Cut(lambda shader: shader.entry_points, _drop_entry_point),
     Cut(lambda shader: [None], _strip_debug, sweeps=False),
-    Cut(_constructs, surgery.delete),
+    Cut(_constructs, edits.delete),
     _STATEMENTS,
-    Cut(_blocks, surgery.hoist),
+    Cut(_blocks, edits.hoist),
     _ZEROS,
     Cut(_data, partial(_make_constant, 1)),
     Cut(_bypasses, _bypass),
     Cut(_shortcuts, lambda shader, place: place[0].set_operand(1, place[1])),
-    Cut(_odd_endings, surgery.rejoin),
-    Cut(_parameters, surgery.drop_parameter),
+    Cut(_odd_endings, edits.rejoin),
+    Cut(_parameters, edits.drop_parameter),
     Cut(lambda shader: [*_PASS_LISTS], _run_passes, sweeps=False),
     # For a test that depends on code which is dead.
     Cut(_uncalled, lambda shader, each: shader.remove_functions([each]), sweeps=False),
     replace(_STATEMENTS, sweeps=False),
     replace(_ZEROS, sweeps=False),
-    Cut(_unused, surgery.delete, sweeps=False),
+    Cut(_unused, edits.delete, sweeps=False),
     Cut(_variables, _drop_variable, sweeps=False),
     Cut(_declarations, lambda shader, each: shader.declarations.remove(each), sweeps=False),
 ]
