@@ -99,7 +99,7 @@ def _ask_for_unrolling(function: Function) -> None:
         if any(each.op is ops.LOOP or each.op is ops.CONTROL_BARRIER for each in contents):
             continue
         most = min(_UNROLLED_SIZE // len(contents), _MOST_TRIPS)
-        trips = counting.trips(
+        trips = counting.trip_count(
             lambda i, given: evaluate(
                 constants, i.op, i.type, given, i.literals, floats.freedoms(i)
             ),
