@@ -34,6 +34,7 @@ def test_examples(in_a_readers_folder, page):
         "```console\n$ shadir --version\nshadir 99...\n```",
         "```python\nprint(1 + 1)  # 3\n```",
         "```python\ndef test_it():\n    assert False\n```",
+        "<!-- from: setup.py -->\n```python\nno_such_line = 1\n```",
         "<!-- not run -->\n```sh\nfalse\n```",
     ],
 )
@@ -71,3 +72,16 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_paths(page):
+    """A path in backticks starts at the top of the checkout or of the package."""
+    tops = [ROOT, ROOT / "src" / "shadir"]
+    folders = {"benchmarks", "docs", "examples", "src", "tests", "tools"}
+    folders |= {each.name for each in tops[1].iterdir() if each.is_dir()}
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
+    for span in re.findall(r"`(.*?)`", prose, flags=re.S):
+        for path in re.findall(r"(?<![\w./-])[\w-]+/[\w./-]*", span):
+            if path.split("/")[0] in folders or path.endswith(".py"):
+                assert any((top / path).exists() for top in tops), path

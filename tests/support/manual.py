@@ -74,12 +74,22 @@ def run_page(name, page):
             continue
         if block.remark.startswith("file: "):
             Path(block.remark.removeprefix("file: ")).write_text(block.text, encoding="utf-8")
+        elif block.remark.startswith("from: "):
+            _find_excerpt(f"{name}:{block.line}", block)
         elif block.language in ("sh", "console", "python"):
             _supply(block.text)
             if block.language == "python":
                 _run_python(name, block, namespace)
             else:
                 _run_commands(f"{name}:{block.line}", block)
+
+
+def _find_excerpt(place, block):
+    """Each line must stand in the source file, however it is indented."""
+    path = block.remark.removeprefix("from: ")
+    source = (example.ROOT / path).read_text(encoding="utf-8")
+    for line in block.text.splitlines():
+        assert line.strip() in source, f"{place}: {path} has no {line}"
 
 
 def _supply(text):
@@ -89,6 +99,8 @@ def _supply(text):
             kernels.require_compilers()
         elif name.endswith((".vert", ".frag", ".comp", ".toml")):
             judges.require("glslang")
+        elif name == "spirv-dis":
+            judges.require(name)
         elif name == "inputs.npz":
             shadir("opt", "shader.spv", "--passes", "lower-alpha-test(compare=never)", "-o", "none")
             shadir("check", "shader.spv", "none", "--save", ".")
