@@ -4,7 +4,7 @@ import re
 import struct
 from random import Random
 
-from shadir.formats.spirv.forms import HEADER_WORDS
+from shadir.formats.spirv.encodings import HEADER_WORDS
 from shadir.grammar import names, spv
 from shadir.ir import ops
 

@@ -19,14 +19,14 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
-from shadir.ir.op import ATOMIC, GUARDED, LOWERED, ORDERS, READS, READS_OTHER_LANES, WRITES, Op
+from shadir.ir.op import ATOMIC, LOWERED, NO_SPECULATE, ORDERS, READS, READS_OTHER_LANES, WRITES, Op
 from shadir.ir.types import PointerType, Type
 from shadir.ir.values import HOLE, Value
 
 Mode = spv.StorageClass
 
 
-class Form:
+class IntrinsicInfo:
     """What an intrinsic takes after its variable, and the pass that makes it.
 
     The last of `literals` may be left out if `optional`; an atomic takes the operands of its op.
@@ -40,7 +40,7 @@ class Form:
         self.optional = literals.endswith("?")
 
 
-FORMS: Final[dict[Op, Form]] = {}
+FORMS: Final[dict[Op, IntrinsicInfo]] = {}
 # The enumeration that a literal of each name comes from.
 NAMESPACES: Final[dict[str, type]] = {
     "built_in": spv.BuiltIn,
@@ -50,8 +50,8 @@ NAMESPACES: Final[dict[str, type]] = {
 ATOMICS: Final = {op.opcode: op for op in ops.ALL if op.traits & ATOMIC}
 
 
-def _row(name: str, effects: int, form: Form) -> Op:
-    op = Op(name, ops.NO_OPCODE, LOWERED | GUARDED | effects)
+def _row(name: str, effects: int, form: IntrinsicInfo) -> Op:
+    op = Op(name, ops.NO_OPCODE, LOWERED | NO_SPECULATE | effects)
     FORMS[op] = form
     return op
 
@@ -59,18 +59,20 @@ def _row(name: str, effects: int, form: Form) -> Op:
 def _memory(name: str, effects: int, modes: tuple[int, ...], made_by: str = "lower-io") -> Op:
     operands = "offset value" if effects == WRITES else "offset"
     literals = "base range align " + ("op" if effects & ORDERS else "access?")
-    return _row(name, effects, Form(made_by, modes, operands, literals))
+    return _row(name, effects, IntrinsicInfo(made_by, modes, operands, literals))
 
 
 def _stage(name: str, effects: int, mode: int, operands: str) -> Op:
     return _row(
-        name, effects, Form("lower-io", (mode,), operands, "base range component built_in?")
+        name,
+        effects,
+        IntrinsicInfo("lower-io", (mode,), operands, "base range component built_in?"),
     )
 
 
 def _interpolation(name: str, effects: int, operands: str) -> Op:
     literals = "base range component perspective"
-    return _row(name, effects, Form("lower-io", (Mode.Input,), operands, literals))
+    return _row(name, effects, IntrinsicInfo("lower-io", (Mode.Input,), operands, literals))
 
 
 _STORAGE: Final = (Mode.StorageBuffer, Mode.Uniform)
@@ -85,7 +87,7 @@ LOAD_CONSTANT: Final = _memory("load_constant", 0, (Mode.Private,), "lower-large
 LOAD_STORAGE: Final = _memory("load_storage", READS, _STORAGE)
 STORE_STORAGE: Final = _memory("store_storage", WRITES, _STORAGE)
 ATOMIC_STORAGE: Final = _memory("atomic_storage", _ATOMIC, _STORAGE)
-STORAGE_SIZE: Final = _row("storage_size", 0, Form("lower-io", _STORAGE, "", ""))  # In bytes.
+STORAGE_SIZE: Final = _row("storage_size", 0, IntrinsicInfo("lower-io", _STORAGE, "", ""))  # In bytes.
 LOAD_SHARED: Final = _memory("load_shared", READS, (Mode.Workgroup,))
 STORE_SHARED: Final = _memory("store_shared", WRITES, (Mode.Workgroup,))
 ATOMIC_SHARED: Final = _memory("atomic_shared", _ATOMIC, (Mode.Workgroup,))
@@ -106,12 +108,12 @@ INTERPOLATE_AT_SAMPLE: Final = _interpolation("interpolate_at_sample", READS_OTH
 INTERPOLATE_AT_OFFSET: Final = _interpolation("interpolate_at_offset", READS_OTHER_LANES, "offset position")
 
 # One that may change while an invocation runs is pinned.
-LOAD_SYSTEM_VALUE: Final = _row("load_system_value", 0, Form("lower-system-values", (Mode.Input,), "offset", "built_in access?"))
+LOAD_SYSTEM_VALUE: Final = _row("load_system_value", 0, IntrinsicInfo("lower-system-values", (Mode.Input,), "offset", "built_in access?"))
 # `base` is the place of the variable's first descriptor among all those of its kind.
-LOAD_HANDLE: Final = _row("load_handle", 0, Form("lower-samplers", (Mode.UniformConstant,), "offset", "base range"))
+LOAD_HANDLE: Final = _row("load_handle", 0, IntrinsicInfo("lower-samplers", (Mode.UniformConstant,), "offset", "base range"))
 # A register is a local of one scalar or vector, or an array of them.
-LOAD_REG: Final = _row("load_reg", READS, Form("lower-locals-to-regs", (Mode.Function,), "offset", ""))
-STORE_REG: Final = _row("store_reg", WRITES, Form("lower-locals-to-regs", (Mode.Function,), "offset value", ""))
+LOAD_REG: Final = _row("load_reg", READS, IntrinsicInfo("lower-locals-to-regs", (Mode.Function,), "offset", ""))
+STORE_REG: Final = _row("store_reg", WRITES, IntrinsicInfo("lower-locals-to-regs", (Mode.Function,), "offset value", ""))
 # fmt: on
 
 BY_NAME: Final = {op.name: op for op in FORMS}

@@ -29,14 +29,14 @@ WRITES: Final = 1 << 17  # Memory behind its pointer or image operands.
 ORDERS: Final = 1 << 18  # May publish or take in writes to any memory that others can see.
 UNKNOWN: Final = 1 << 19  # May also touch any global, and any local whose address has escaped.
 READS_OTHER_LANES: Final = 1 << 20  # Depends on which invocations run it together.
-GUARDED: Final = 1 << 21  # Some operands make it undefined behaviour, or it is expensive.
+NO_SPECULATE: Final = 1 << 21  # Some operands make it undefined behaviour, or it is expensive.
 STRUCTURE: Final = 1 << 22  # Control flow, or a value that is no instruction.
 TERMINATES: Final = 1 << 23  # Ends its block.
 ENDS_INVOCATION: Final = 1 << 24
 PASS_THROUGH: Final = 1 << 25  # Has no row of its own.
 LOWERED: Final = 1 << 26  # Has its row in `intrinsics`.
 
-ANYTHING: Final = READS | WRITES | ORDERS | UNKNOWN | READS_OTHER_LANES | GUARDED
+ANYTHING: Final = READS | WRITES | ORDERS | UNKNOWN | READS_OTHER_LANES | NO_SPECULATE
 _SIDE_EFFECTS: Final = WRITES | ORDERS | UNKNOWN | STRUCTURE | TERMINATES
 
 GLSL_SET: Final = "GLSL.std.450"
@@ -66,7 +66,7 @@ class Op:
         # Its result depends on its operands alone.
         self.pure = self.removable and not traits & (READS | READS_OTHER_LANES)
         # It may run where it did not before: at worst it gives poison.
-        self.speculable = self.pure and not traits & GUARDED
+        self.speculable = self.pure and not traits & NO_SPECULATE
         self.terminates = bool(traits & TERMINATES)
         self.is_deref = bool(traits & DEREF)
         # It may name a function, even its own, but never calls one.

@@ -21,8 +21,8 @@ from shadir.ir.op import (
     DEREF,
     ENDS_INVOCATION,
     GLSL_SET,
-    GUARDED,
     MIXED_WIDTHS,
+    NO_SPECULATE,
     ORDERS,
     READS,
     READS_OTHER_LANES,
@@ -76,10 +76,10 @@ def _math(name: str, opcode: int, arity: int, compute: Compute, traits: int = 0)
 # fmt: off
 _EXACTLY: Final = COMMUTES | ASSOCIATES
 _INEXACT: Final = ROUNDS | APPROXIMATES
-_SAMPLES: Final = TEXTURE | GUARDED
+_SAMPLES: Final = TEXTURE | NO_SPECULATE
 _DERIVES: Final = READS_OTHER_LANES
 _GROUP: Final = READS | READS_OTHER_LANES
-_ATOMIC: Final = ATOMIC | READS | WRITES | ORDERS | GUARDED
+_ATOMIC: Final = ATOMIC | READS | WRITES | ORDERS | NO_SPECULATE
 _ENDS: Final = TERMINATES | ENDS_INVOCATION
 
 # Values that are not instructions, and the mark of an instruction that was removed.
@@ -114,12 +114,12 @@ DEREF_ELEMENT: Final[Op] = _row("element", NO_OPCODE, DEREF)  # [parent, index]
 DEREF_WILDCARD: Final[Op] = _row("wildcard", NO_OPCODE, DEREF)  # [parent]
 DEREF_PTR_AS_ARRAY: Final[Op] = _row("ptr_as_array", NO_OPCODE, DEREF)  # [parent, index]
 DEREF_CAST: Final[Op] = _row("cast", NO_OPCODE, DEREF)  # [pointer]
-LOAD: Final[Op] = _row("load", spv.Op.Load, READS | GUARDED)
-STORE: Final[Op] = _row("store", spv.Op.Store, WRITES | GUARDED)
-COPY: Final[Op] = _row("copy", spv.Op.CopyMemory, READS | WRITES | GUARDED)  # [target, source] of one shape
-ARRAY_LENGTH: Final[Op] = _row("array_length", spv.Op.ArrayLength, GUARDED)
+LOAD: Final[Op] = _row("load", spv.Op.Load, READS | NO_SPECULATE)
+STORE: Final[Op] = _row("store", spv.Op.Store, WRITES | NO_SPECULATE)
+COPY: Final[Op] = _row("copy", spv.Op.CopyMemory, READS | WRITES | NO_SPECULATE)  # [target, source] of one shape
+ARRAY_LENGTH: Final[Op] = _row("array_length", spv.Op.ArrayLength, NO_SPECULATE)
 PTR_TO_INT: Final[Op] = _row("ptr_to_int", spv.Op.ConvertPtrToU)
-INT_TO_PTR: Final[Op] = _row("int_to_ptr", spv.Op.ConvertUToPtr, GUARDED)
+INT_TO_PTR: Final[Op] = _row("int_to_ptr", spv.Op.ConvertUToPtr, NO_SPECULATE)
 INTERP_CENTROID: Final[Op] = _glsl(_row("interp_centroid", spv.Glsl.InterpolateAtCentroid, READS | _DERIVES))
 INTERP_SAMPLE: Final[Op] = _glsl(_row("interp_sample", spv.Glsl.InterpolateAtSample, READS | _DERIVES))
 INTERP_OFFSET: Final[Op] = _glsl(_row("interp_offset", spv.Glsl.InterpolateAtOffset, READS | _DERIVES))
@@ -131,14 +131,14 @@ CONSTRUCT: Final[Op] = _row("construct", spv.Op.CompositeConstruct)
 EXTRACT: Final[Op] = _row("extract", spv.Op.CompositeExtract)
 INSERT: Final[Op] = _row("insert", spv.Op.CompositeInsert)  # [part, composite]
 SHUFFLE: Final[Op] = _row("shuffle", spv.Op.VectorShuffle)
-EXTRACT_DYNAMIC: Final[Op] = _row("extract_dynamic", spv.Op.VectorExtractDynamic, GUARDED)
-INSERT_DYNAMIC: Final[Op] = _row("insert_dynamic", spv.Op.VectorInsertDynamic, GUARDED)  # [vector, part, index]
+EXTRACT_DYNAMIC: Final[Op] = _row("extract_dynamic", spv.Op.VectorExtractDynamic, NO_SPECULATE)
+INSERT_DYNAMIC: Final[Op] = _row("insert_dynamic", spv.Op.VectorInsertDynamic, NO_SPECULATE)  # [vector, part, index]
 SELECT: Final[Op] = _row("select", spv.Op.Select)
 BITCAST: Final[Op] = _row("bitcast", spv.Op.Bitcast)
 
 # Conversions.
-F2U: Final[Op] = _alu("f2u", spv.Op.ConvertFToU, [F], N, lambda w, a: int(a), GUARDED | MIXED_WIDTHS)
-F2S: Final[Op] = _alu("f2s", spv.Op.ConvertFToS, [F], N, lambda w, a: int(a), GUARDED | MIXED_WIDTHS | SIGNED)
+F2U: Final[Op] = _alu("f2u", spv.Op.ConvertFToU, [F], N, lambda w, a: int(a), NO_SPECULATE | MIXED_WIDTHS)
+F2S: Final[Op] = _alu("f2s", spv.Op.ConvertFToS, [F], N, lambda w, a: int(a), NO_SPECULATE | MIXED_WIDTHS | SIGNED)
 S2F: Final[Op] = _alu("s2f", spv.Op.ConvertSToF, [N], F, lambda w, a: a, MIXED_WIDTHS | SIGNED)
 U2F: Final[Op] = _alu("u2f", spv.Op.ConvertUToF, [N], F, lambda w, a: a, MIXED_WIDTHS)
 U2U: Final[Op] = _alu("u2u", spv.Op.UConvert, [N], N, lambda w, a: a, MIXED_WIDTHS)
@@ -151,11 +151,11 @@ INEG: Final[Op] = _alu("ineg", spv.Op.SNegate, [N], N, lambda w, a: -a)
 IADD: Final[Op] = _alu("iadd", spv.Op.IAdd, [N, N], N, lambda w, a, b: a + b, _EXACTLY)
 ISUB: Final[Op] = _alu("isub", spv.Op.ISub, [N, N], N, lambda w, a, b: a - b)
 IMUL: Final[Op] = _alu("imul", spv.Op.IMul, [N, N], N, lambda w, a, b: a * b, _EXACTLY)
-UDIV: Final[Op] = _alu("udiv", spv.Op.UDiv, [N, N], N, lambda w, a, b: a // b, GUARDED | UNSIGNED_ONLY)
-UMOD: Final[Op] = _alu("umod", spv.Op.UMod, [N, N], N, lambda w, a, b: a % b, GUARDED | UNSIGNED_ONLY)
-SDIV: Final[Op] = _alu("sdiv", spv.Op.SDiv, [N, N], N, calc.signed_quotient, GUARDED | SIGNED)
-SREM: Final[Op] = _alu("srem", spv.Op.SRem, [N, N], N, calc.signed_remainder, GUARDED | SIGNED)
-SMOD: Final[Op] = _alu("smod", spv.Op.SMod, [N, N], N, calc.signed_modulo, GUARDED | SIGNED)
+UDIV: Final[Op] = _alu("udiv", spv.Op.UDiv, [N, N], N, lambda w, a, b: a // b, NO_SPECULATE | UNSIGNED_ONLY)
+UMOD: Final[Op] = _alu("umod", spv.Op.UMod, [N, N], N, lambda w, a, b: a % b, NO_SPECULATE | UNSIGNED_ONLY)
+SDIV: Final[Op] = _alu("sdiv", spv.Op.SDiv, [N, N], N, calc.signed_quotient, NO_SPECULATE | SIGNED)
+SREM: Final[Op] = _alu("srem", spv.Op.SRem, [N, N], N, calc.signed_remainder, NO_SPECULATE | SIGNED)
+SMOD: Final[Op] = _alu("smod", spv.Op.SMod, [N, N], N, calc.signed_modulo, NO_SPECULATE | SIGNED)
 IABS: Final[Op] = _glsl(_alu("iabs", spv.Glsl.SAbs, [N], N, lambda w, a: abs(a), SIGNED))
 ISIGN: Final[Op] = _glsl(_alu("isign", spv.Glsl.SSign, [N], N, lambda w, a: (a > 0) - (a < 0), SIGNED))
 UMIN: Final[Op] = _glsl(_alu("umin", spv.Glsl.UMin, [N, N], N, calc.minimum, _EXACTLY))
@@ -270,8 +270,8 @@ FMA: Final[Op] = _math("fma", spv.Glsl.Fma, 3, lambda w, a, b, c: a * b + c, _IN
 LDEXP: Final[Op] = _glsl(_alu("ldexp", spv.Glsl.Ldexp, [F, N], F, lambda w, a, e: math.ldexp(a, e), _INEXACT | MIXED_WIDTHS | SIGNED))
 MODF: Final[Op] = _glsl(_row("modf", spv.Glsl.ModfStruct))
 FREXP: Final[Op] = _glsl(_row("frexp", spv.Glsl.FrexpStruct))
-MODF_STORE: Final[Op] = _glsl(_row("modf_store", spv.Glsl.Modf, WRITES | GUARDED))
-FREXP_STORE: Final[Op] = _glsl(_row("frexp_store", spv.Glsl.Frexp, WRITES | GUARDED))
+MODF_STORE: Final[Op] = _glsl(_row("modf_store", spv.Glsl.Modf, WRITES | NO_SPECULATE))
+FREXP_STORE: Final[Op] = _glsl(_row("frexp_store", spv.Glsl.Frexp, WRITES | NO_SPECULATE))
 
 # Linear algebra and geometry.
 SCALE: Final[Op] = _row("scale", spv.Op.VectorTimesScalar, ROUNDS, lambda w, v, s: [x * s for x in v])
@@ -318,8 +318,8 @@ DPDY_COARSE: Final[Op] = _row("dpdy_coarse", spv.Op.DPdyCoarse, _DERIVES)
 FWIDTH_COARSE: Final[Op] = _row("fwidth_coarse", spv.Op.FwidthCoarse, _DERIVES)
 
 # Textures. Their first operand is a handle: the `load` of an image's deref, or made from one.
-SAMPLED_IMAGE: Final[Op] = _row("sampled_image", spv.Op.SampledImage, GUARDED)
-IMAGE_OF: Final[Op] = _row("image_of", spv.Op.Image, GUARDED)
+SAMPLED_IMAGE: Final[Op] = _row("sampled_image", spv.Op.SampledImage, NO_SPECULATE)
+IMAGE_OF: Final[Op] = _row("image_of", spv.Op.Image, NO_SPECULATE)
 SAMPLE: Final[Op] = _row("sample", spv.Op.ImageSampleImplicitLod, _SAMPLES | _DERIVES)
 SAMPLE_LOD: Final[Op] = _row("sample_lod", spv.Op.ImageSampleExplicitLod, _SAMPLES)
 SAMPLE_DREF: Final[Op] = _row("sample_dref", spv.Op.ImageSampleDrefImplicitLod, _SAMPLES | _DERIVES)
@@ -333,7 +333,7 @@ GATHER: Final[Op] = _row("gather", spv.Op.ImageGather, _SAMPLES | _DERIVES)  # A
 GATHER_DREF: Final[Op] = _row("gather_dref", spv.Op.ImageDrefGather, _SAMPLES)
 IMAGE_READ: Final[Op] = _row("image_read", spv.Op.ImageRead, _SAMPLES | READS)
 IMAGE_WRITE: Final[Op] = _row("image_write", spv.Op.ImageWrite, _SAMPLES | WRITES)
-TEXEL_POINTER: Final[Op] = _row("texel_pointer", spv.Op.ImageTexelPointer, GUARDED)  # Takes the deref.
+TEXEL_POINTER: Final[Op] = _row("texel_pointer", spv.Op.ImageTexelPointer, NO_SPECULATE)  # Takes the deref.
 QUERY_SIZE: Final[Op] = _row("query_size", spv.Op.ImageQuerySize, _SAMPLES)
 QUERY_SIZE_LOD: Final[Op] = _row("query_size_lod", spv.Op.ImageQuerySizeLod, _SAMPLES)
 QUERY_LOD: Final[Op] = _row("query_lod", spv.Op.ImageQueryLod, _SAMPLES | _DERIVES)

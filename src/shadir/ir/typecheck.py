@@ -16,7 +16,7 @@ from shadir.ir.signatures import SIGNATURES, Signature
 from shadir.ir.types import ArrayType, PointerType, Type
 from shadir.ir.values import HOLE, Value
 
-UNDEFINED_LANE: Final = 0xFFFFFFFF
+UNDEFINED_COMPONENT: Final = 0xFFFFFFFF
 
 _MISMATCH: Final = "its result type does not follow from its operands"
 _BAD_TAIL: Final = "it has the wrong number of operands or literals"
@@ -226,7 +226,7 @@ def _shuffle(instr: Value) -> str | None:
     if first.scalar is not scalar or second.scalar is not scalar:
         return "its operands are not made of the result's component type"
     for lane in instr.literals:
-        if lane >= first.components + second.components and lane != UNDEFINED_LANE:
+        if lane >= first.components + second.components and lane != UNDEFINED_COMPONENT:
             return f"lane {lane} is out of range"
     return _unless(len(instr.literals) == result.components, "it needs one lane a component")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.errors import UsageError
-from shadir.formats.spirv.forms import HEADER_WORDS
+from shadir.formats.spirv.encodings import HEADER_WORDS
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import Shader

@@ -10,7 +10,7 @@ from shadir.cli.spirv_opt.arguments import Request
 from shadir.cli.spirv_opt.flags import TRANSFORMS, Flag
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, UnsupportedError
-from shadir.formats.spirv.forms import MAGIC
+from shadir.formats.spirv.encodings import MAGIC
 from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.limits import compiling

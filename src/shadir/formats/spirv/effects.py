@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import name_of, spv
-from shadir.ir.op import ANYTHING, GUARDED, READS, READS_OTHER_LANES, TEXTURE
+from shadir.ir.op import ANYTHING, NO_SPECULATE, READS, READS_OTHER_LANES, TEXTURE
 
 # Each entry is the start of some opcodes' names.
 _ARITHMETIC: Final = (
@@ -21,13 +21,13 @@ _OTHER_READS: Final = (
     *("SubgroupAny", "GroupNonUniformRotate", "GroupNonUniformPartition", "GroupNonUniformQuad"),
     *("CooperativeMatrixMulAdd", "RayQueryGet", "RayQueryIs"),
 )
-_READ: Final = READS | READS_OTHER_LANES | GUARDED
+_READ: Final = READS | READS_OTHER_LANES | NO_SPECULATE
 
 
 def traits_of(opcode: int) -> int:
     name = name_of(spv.Op, opcode)
     if name.startswith(_ARITHMETIC):
-        return GUARDED
+        return NO_SPECULATE
     if name.startswith(_IMAGE_READS):
         return _READ | TEXTURE
     return _READ if name.startswith(_OTHER_READS) else ANYTHING

@@ -8,7 +8,7 @@ from __future__ import annotations
 import struct
 from typing import Final
 
-from shadir.formats.spirv.forms import HEADER_WORDS, core_form
+from shadir.formats.spirv.encodings import HEADER_WORDS, core_encoding
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
 
@@ -35,7 +35,7 @@ def strip_words(data: bytes) -> bytes:
     while at < len(words.all):
         end = words.whole_end(at)
         opcode = words.all[at] & 0xFFFF
-        if core_form(opcode) is not None:
+        if core_encoding(opcode) is not None:
             words.checked_end(at)
         if opcode == spv.Op.ExtInstImport and "DebugInfo" in words.string(at, at + 2):
             debug_ids.add(words.all[at + 1])
@@ -65,7 +65,7 @@ def _unused_strings(
         if opcode in _EXTENDED_OPCODES:
             unused.difference_update(words.all[at + 5 : words.end(at)])
             doubtful.append(at)
-        elif core_form(opcode) is None:
+        elif core_encoding(opcode) is None:
             doubtful.append(at)
     for at in doubtful:
         # In an unknown instruction, a literal cannot be told from an id.

@@ -61,7 +61,7 @@ TRAITS: Final = {
     "orders": op.ORDERS,
     "unknown": op.UNKNOWN,
     "reads_other_lanes": op.READS_OTHER_LANES,
-    "guarded": op.GUARDED,
+    "guarded": op.NO_SPECULATE,
     "terminates": op.TERMINATES,
     "ends_invocation": op.ENDS_INVOCATION,
     "rounds": op.ROUNDS,

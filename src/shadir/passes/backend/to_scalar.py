@@ -20,7 +20,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE
 from shadir.ir.shader import Function
-from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.joins import enter
@@ -203,7 +203,7 @@ class _Scalariser:
         op, columns = instr.op, [self._scalars_of(operand) for operand in instr.operands]
         if op is ops.SHUFFLE:
             both, undefined = columns[0] + columns[1], self._constants.undef(instr.type.scalar)
-            return [undefined if n == UNDEFINED_LANE else both[n] for n in instr.literals]
+            return [undefined if n == UNDEFINED_COMPONENT else both[n] for n in instr.literals]
         if op is ops.INSERT:
             columns[1][_span(instr.type, instr.literals)] = columns[0]
             return columns[1]

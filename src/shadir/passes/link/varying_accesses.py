@@ -10,7 +10,7 @@ from shadir.ir import ops, types
 from shadir.ir.derefs import Path as DerefPath
 from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.instructions import Instr
-from shadir.ir.op import COMPONENTWISE, GUARDED
+from shadir.ir.op import COMPONENTWISE, NO_SPECULATE
 from shadir.ir.values import Value
 from shadir.passes.link.varyings import Lane, Path, Varying
 from shadir.passes.stages.interface import INTERPOLATIONS
@@ -159,5 +159,5 @@ class _Demand:
                     mask |= 1 << lane
             return mask
         # A guarded op, such as a division, must not meet an undefined lane at all.
-        lanewise = op is ops.SCALE or (op.traits & COMPONENTWISE and not op.traits & GUARDED)
+        lanewise = op is ops.SCALE or (op.traits & COMPONENTWISE and not op.traits & NO_SPECULATE)
         return self.of(user) if lanewise and user.removable else -1

@@ -11,7 +11,7 @@ from shadir.ir.op import APPROXIMATES, Op
 from shadir.ir.types import INT_KIND, INT_WIDTHS
 from shadir.passes.opt.rules.terms import Rule
 from shadir.verify.prover import obligations, sampling
-from shadir.verify.prover.shapes import Shape, Typing, typings
+from shadir.verify.prover.shapes import Typing, ValueShape, typings
 
 # How a rule was checked, from the strongest way to the weakest.
 PROVED: Final = "proved"
@@ -86,7 +86,7 @@ def _ops_of(rule: Rule) -> list[Op]:
     return [term.op for term in rule.subterms() if term.op is not None and term.operands]
 
 
-def _sample(rule: Rule, shape: Shape, typing: Typing) -> None:
+def _sample(rule: Rule, shape: ValueShape, typing: Typing) -> None:
     if INT_KIND in _kinds(rule, shape, typing):
         raise UndecidedRuleError(rule, "it mixes integers with floats that may round otherwise")
     values, tried = sampling.counterexample(rule, shape, typing)
@@ -96,6 +96,6 @@ def _sample(rule: Rule, shape: Shape, typing: Typing) -> None:
         raise UndecidedRuleError(rule, "it applies to none of the values that were tried")
 
 
-def _kinds(rule: Rule, shape: Shape, typing: Typing) -> set[int]:
+def _kinds(rule: Rule, shape: ValueShape, typing: Typing) -> set[int]:
     kinds = {shape.kind} | {each.kind for each in typing.values()}
     return kinds.union(*[op.operand_kinds for op in _ops_of(rule)])

@@ -19,7 +19,7 @@ Expr = Any
 _FLOAT_FORMATS: Final = {8: (4, 4), 16: (5, 11), 32: (8, 24), 64: (11, 53)}
 
 
-class Machine(NamedTuple):
+class DeviceModel(NamedTuple):
     """One of the devices that a rule has to hold on."""
 
     int_width: int
@@ -64,32 +64,32 @@ def device_choice(name: str, sort: Expr, operands: list[Expr]) -> Expr:
 
 
 def _plain(function: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda machine, *operands: function(*operands)
+    return lambda device, *operands: function(*operands)
 
 
-def _rounded(machine: Machine, function: Callable[..., Expr], a: Expr, b: Expr) -> Expr:
-    if machine.abstract:
+def _rounded(device: DeviceModel, function: Callable[..., Expr], a: Expr, b: Expr) -> Expr:
+    if device.abstract:
         return device_choice(function.__name__, a.sort(), [a, b])
-    return function(machine.rounding, a, b)
+    return function(device.rounding, a, b)
 
 
-def _add(machine: Machine, a: Expr, b: Expr) -> Expr:
-    return _rounded(machine, z3.fpAdd, a, b)
+def _add(device: DeviceModel, a: Expr, b: Expr) -> Expr:
+    return _rounded(device, z3.fpAdd, a, b)
 
 
-def _multiply(machine: Machine, a: Expr, b: Expr) -> Expr:
+def _multiply(device: DeviceModel, a: Expr, b: Expr) -> Expr:
     """Both roundings are symmetric about zero, so the sign can be worked out apart."""
-    size = _rounded(machine, z3.fpMul, z3.fpAbs(a), z3.fpAbs(b))
+    size = _rounded(device, z3.fpMul, z3.fpAbs(a), z3.fpAbs(b))
     signed = z3.If(z3.fpIsNegative(a) == z3.fpIsNegative(b), size, z3.fpNeg(size))
     return z3.If(z3.Or(z3.fpIsNaN(a), z3.fpIsNaN(b)), z3.fpNaN(a.sort()), signed)
 
 
 def _unless(function: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda machine, a, b: z3.Not(function(a, b))
+    return lambda device, a, b: z3.Not(function(a, b))
 
 
 def _lesser(less: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda machine, a, b: z3.If(less(b, a), b, a)
+    return lambda device, a, b: z3.If(less(b, a), b, a)
 
 
 def _precedes(a: Expr, b: Expr) -> Expr:
@@ -105,7 +105,7 @@ def _follows(a: Expr, b: Expr) -> Expr:
 def _float_pick(name: str, better: Callable[..., Expr]) -> Callable[..., Expr]:
     """Given a NaN, `FMin` and `FMax` give either operand."""
 
-    def pick(machine: Machine, a: Expr, b: Expr) -> Expr:
+    def pick(device: DeviceModel, a: Expr, b: Expr) -> Expr:
         unordered = z3.Or(z3.fpIsNaN(a), z3.fpIsNaN(b))
         second = z3.If(unordered, device_choice(name, z3.BoolSort(), [a, b]), better(b, a))
         return z3.If(second, b, a)
@@ -114,7 +114,7 @@ def _float_pick(name: str, better: Callable[..., Expr]) -> Callable[..., Expr]:
 
 
 def _number_pick(better: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda machine, a, b: z3.If(z3.Or(z3.fpIsNaN(a), better(b, a)), b, a)
+    return lambda device, a, b: z3.If(z3.Or(z3.fpIsNaN(a), better(b, a)), b, a)
 
 
 def _clamp(lower: Op, raise_: Op) -> Callable[..., Expr]:
@@ -122,14 +122,14 @@ def _clamp(lower: Op, raise_: Op) -> Callable[..., Expr]:
 
 
 def _integral(mode: Callable[[], Expr]) -> Callable[..., Expr]:
-    return lambda machine, a: z3.fpRoundToIntegral(mode(), a)
+    return lambda device, a: z3.fpRoundToIntegral(mode(), a)
 
 
 def _differ(a: Expr, b: Expr) -> Expr:
     return z3.Or(z3.fpLT(a, b), z3.fpGT(a, b))
 
 
-def _bit_count(machine: Machine, a: Expr) -> Expr:
+def _bit_count(device: DeviceModel, a: Expr) -> Expr:
     return z3.Sum([z3.LShR(a, bit) & 1 for bit in range(a.size())])
 
 
@@ -149,7 +149,7 @@ MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.SDIV: _plain(operator.truediv),
     ops.SREM: _plain(z3.SRem),
     ops.SMOD: _plain(operator.mod),
-    ops.IABS: lambda machine, a: z3.If(a < 0, -a, a),
+    ops.IABS: lambda device, a: z3.If(a < 0, -a, a),
     ops.UMIN: _lesser(z3.ULT),
     ops.UMAX: _lesser(z3.UGT),
     ops.SMIN: _lesser(operator.lt),
@@ -191,7 +191,7 @@ MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.FNEG: _plain(z3.fpNeg),
     ops.FABS: _plain(z3.fpAbs),
     ops.FADD: _add,
-    ops.FSUB: lambda machine, a, b: _add(machine, a, z3.fpNeg(b)),
+    ops.FSUB: lambda device, a, b: _add(device, a, z3.fpNeg(b)),
     ops.FMUL: _multiply,
     ops.SCALE: _multiply,  # One component stands for all.
     ops.FLOOR: _integral(z3.RTN),

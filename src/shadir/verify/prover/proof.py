@@ -1,4 +1,4 @@
-"""Asks z3 whether the two sides of a rule can differ on one machine."""
+"""Asks z3 whether the two sides of a rule can differ on one device."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from shadir.ir import ops
 from shadir.ir.floats import NO_INF, NO_NAN, NO_SIGNED_ZERO
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
 from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
-from shadir.verify.prover.meaning import DOMAINS, MEANINGS, Expr, Machine, device_choice
+from shadir.verify.prover.meaning import DOMAINS, MEANINGS, DeviceModel, Expr, device_choice
 from shadir.verify.prover.shapes import Typing
 
 # In z3's own steps rather than seconds, so that the outcome is the same on every computer.
@@ -27,11 +27,11 @@ class UnfinishedError(Exception):
 class _Translation:
     """Turns terms into z3 expressions, and collects what may be assumed about them."""
 
-    def __init__(self, rule: Rule, typing: Typing, machine: Machine) -> None:
-        self.machine = machine
+    def __init__(self, rule: Rule, typing: Typing, device: DeviceModel) -> None:
+        self.device = device
         self.needs = rule.needs
         self.variables = {
-            variable: z3.Const(variable.name, machine.sort(shape.kind))
+            variable: z3.Const(variable.name, device.sort(shape.kind))
             for variable, shape in typing.items()
         }
         self.assumptions: list[Expr] = []
@@ -40,7 +40,7 @@ class _Translation:
         if isinstance(term, Var):
             value = self.variables[term]
         elif isinstance(term, Number):
-            value = self.machine.number(term.value)
+            value = self.device.number(term.value)
         else:
             value = self._apply(term, in_pattern, is_root)
         if in_pattern and z3.is_fp(value):
@@ -51,16 +51,16 @@ class _Translation:
         return value
 
     def _apply(self, term: Term, in_pattern: bool, is_root: bool) -> Expr:
-        op, machine = term.op, self.machine
+        op, device = term.op, self.device
         assert op is not None
         operands = [self.translate(operand, in_pattern) for operand in term.operands]
         if op is ops.SELECT:
-            return MEANINGS[op](machine, *operands)
-        if machine.flushes_operands:
-            operands = [machine.flush(operand) for operand in operands]
-        value = MEANINGS[op](machine, *operands)
-        if machine.flushes_results:
-            value = machine.flush(value)
+            return MEANINGS[op](device, *operands)
+        if device.flushes_operands:
+            operands = [device.flush(operand) for operand in operands]
+        value = MEANINGS[op](device, *operands)
+        if device.flushes_results:
+            value = device.flush(value)
         if op not in DOMAINS:
             return value
         defined = DOMAINS[op](*operands)
@@ -83,9 +83,9 @@ class _Translation:
         return [*condition, *self.assumptions, z3.Not(same)]
 
 
-def counterexample(rule: Rule, typing: Typing, machine: Machine, effort: int = 0) -> str | None:
+def counterexample(rule: Rule, typing: Typing, device: DeviceModel, effort: int = 0) -> str | None:
     """Values for which a rule is wrong, or None if there are none. Effort 0 has no limit."""
-    translation = _Translation(rule, typing, machine)
+    translation = _Translation(rule, typing, device)
     # In a shared context, whether the effort suffices would depend on what was proved before.
     context = z3.Context()
     solver = z3.Then("simplify", "fpa2bv", "simplify", "qfufbv", ctx=context).solver()
@@ -103,11 +103,11 @@ def counterexample(rule: Rule, typing: Typing, machine: Machine, effort: int = 0
     return _spell(typing, [model.eval(each, model_completion=True) for each in unknowns])
 
 
-def counterexample_at_edges(rule: Rule, typing: Typing, machine: Machine) -> str | None:
+def counterexample_at_edges(rule: Rule, typing: Typing, device: DeviceModel) -> str | None:
     """As `counterexample`, among a few values. What holds at 8 bits may still fail at 32."""
-    translation = _Translation(rule, typing, machine)
+    translation = _Translation(rule, typing, device)
     fault = z3.And(translation.fault(rule))
-    top = 1 << machine.int_width - 1
+    top = 1 << device.int_width - 1
     edges: dict[int, list[object]] = {
         BOOL_KIND: [False, True],
         INT_KIND: [0, 1, 2, 7, 255, 256, top - 1, top, -1, -3, 0x9E3779B97F4A7C15],
@@ -118,7 +118,7 @@ def counterexample_at_edges(rule: Rule, typing: Typing, machine: Machine) -> str
             edges[term.kind].append(term.value)
     dice = random.Random(0)
     for _ in range(_DRAWS):
-        values = [machine.number(dice.choice(edges[shape.kind])) for shape in typing.values()]
+        values = [device.number(dice.choice(edges[shape.kind])) for shape in typing.values()]
         pairs = zip(translation.variables.values(), values, strict=True)
         if z3.is_true(z3.simplify(z3.substitute(fault, *pairs))):
             return _spell(typing, values)

@@ -17,7 +17,7 @@ from shadir.ir.arithmetic import bits_to_float, float_to_bits
 from shadir.ir.op import COMPONENTWISE
 from shadir.ir.types import BOOL_KIND, F32, FLOAT_KIND
 from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
-from shadir.verify.prover.shapes import Shape, Typing, operand_shapes
+from shadir.verify.prover.shapes import Typing, ValueShape, operand_shapes
 
 # The freedoms that let a result be rounded otherwise.
 INEXACT: Final = floats.APPROXIMATE | floats.REARRANGE
@@ -35,13 +35,13 @@ class _Evaluation:
         self.width = width
         self.seen: list[float] = []
 
-    def result(self, term: Term, shape: Shape) -> list[Any] | None:
+    def result(self, term: Term, shape: ValueShape) -> list[Any] | None:
         try:
             return _components(self._evaluate(term, shape))
         except (ArithmeticError, ValueError):
             return None
 
-    def _evaluate(self, term: Term, shape: Shape) -> Any:
+    def _evaluate(self, term: Term, shape: ValueShape) -> Any:
         if isinstance(term, Var):
             value = self.values[term]
         elif isinstance(term, Number):
@@ -55,7 +55,7 @@ class _Evaluation:
             self.seen.extend(_components(value))
         return value
 
-    def _apply(self, term: Term, shape: Shape) -> Any:
+    def _apply(self, term: Term, shape: ValueShape) -> Any:
         op = term.op
         assert op is not None
         shapes = operand_shapes(op, shape) or []
@@ -94,7 +94,7 @@ def _choices(rule: Rule, typing: Typing) -> Iterator[dict[Var, Any]]:
         yield dict(zip(typing, values, strict=True))
 
 
-def counterexample(rule: Rule, shape: Shape, typing: Typing) -> tuple[str | None, bool]:
+def counterexample(rule: Rule, shape: ValueShape, typing: Typing) -> tuple[str | None, bool]:
     """Values on which the sides differ by more than is allowed, and whether any were compared."""
     widths = [64] if rule.needs & INEXACT else [64, 32]
     tried = False
@@ -107,10 +107,10 @@ def counterexample(rule: Rule, shape: Shape, typing: Typing) -> tuple[str | None
     return None, tried
 
 
-def _differs(rule: Rule, shape: Shape, values: dict[Var, Any], width: int) -> bool | None:
+def _differs(rule: Rule, shape: ValueShape, values: dict[Var, Any], width: int) -> bool | None:
     """None where the rule does not apply."""
     other = _Evaluation(values, width)
-    if rule.when is not None and other.result(rule.when, Shape(BOOL_KIND)) != [True]:
+    if rule.when is not None and other.result(rule.when, ValueShape(BOOL_KIND)) != [True]:
         return None
     pattern = _Evaluation(values, width)
     before = pattern.result(rule.pattern, shape)

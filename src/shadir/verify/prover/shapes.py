@@ -10,18 +10,18 @@ from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
 from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
 
 
-class Shape(NamedTuple):
+class ValueShape(NamedTuple):
     """Componentwise ops are checked on scalars, so only geometry gives a value a rank."""
 
     kind: int
     rank: int = 0  # 1 for a vector, 2 for a matrix.
 
 
-Typing = dict[Var, Shape]
+Typing = dict[Var, ValueShape]
 
-_REAL: Final = Shape(FLOAT_KIND)
-_VECTOR: Final = Shape(FLOAT_KIND, 1)
-_MATRIX: Final = Shape(FLOAT_KIND, 2)
+_REAL: Final = ValueShape(FLOAT_KIND)
+_VECTOR: Final = ValueShape(FLOAT_KIND, 1)
+_MATRIX: Final = ValueShape(FLOAT_KIND, 2)
 # The shape of the result, then those of the operands.
 _GEOMETRY: Final = {
     ops.SCALE: (_VECTOR, _VECTOR, _REAL),
@@ -36,33 +36,35 @@ _GEOMETRY: Final = {
 }
 
 
-def operand_shapes(op: Op, result: Shape) -> list[Shape] | None:
+def operand_shapes(op: Op, result: ValueShape) -> list[ValueShape] | None:
     """The shapes that an op takes in order to give `result`, or None if it cannot."""
     if op is ops.SELECT:
-        return [Shape(BOOL_KIND, result.rank), result, result]
+        return [ValueShape(BOOL_KIND, result.rank), result, result]
     if op in _GEOMETRY:
         return list(_GEOMETRY[op][1:]) if _GEOMETRY[op][0] == result else None
     if op.result_kind != result.kind:
         return None
-    return [Shape(kind, result.rank) for kind in op.operand_kinds]
+    return [ValueShape(kind, result.rank) for kind in op.operand_kinds]
 
 
-def typings(rule: Rule) -> list[tuple[Shape, Typing]]:
+def typings(rule: Rule) -> list[tuple[ValueShape, Typing]]:
     """Each shape of result for which a rule is well typed, with its variables' shapes."""
     found = []
     for kind in (BOOL_KIND, INT_KIND, FLOAT_KIND):
-        for shape in (Shape(kind, rank) for rank in range(3)):
+        for shape in (ValueShape(kind, rank) for rank in range(3)):
             typing: Typing = {}
             if _fits(rule.pattern, shape, typing):
                 bound = len(typing)
-                condition_fits = rule.when is None or _fits(rule.when, Shape(BOOL_KIND), typing)
+                condition_fits = rule.when is None or _fits(
+                    rule.when, ValueShape(BOOL_KIND), typing
+                )
                 if condition_fits and _fits(rule.result, shape, typing) and len(typing) == bound:
                     found.append((shape, typing))
                 break
     return found
 
 
-def _fits(term: Term, shape: Shape, typing: Typing) -> bool:
+def _fits(term: Term, shape: ValueShape, typing: Typing) -> bool:
     if isinstance(term, Var):
         return typing.setdefault(term, shape) == shape
     if isinstance(term, Number):

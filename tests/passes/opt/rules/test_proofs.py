@@ -24,7 +24,7 @@ from shadir.passes.opt.rules import operators as o
 from shadir.passes.opt.rules.index import ALL_RULES
 from shadir.passes.opt.rules.terms import Rule, k, m, x, y, z
 from shadir.verify.prover import SMALL, WrongRuleError, check_rule
-from shadir.verify.prover.meaning import DOMAINS, MEANINGS, Machine
+from shadir.verify.prover.meaning import DOMAINS, MEANINGS, DeviceModel
 
 
 def listed_as_small():
@@ -90,7 +90,7 @@ def test_a_wrong_rule_fails(rule):
         check_rule(rule)
 
 
-MACHINE = Machine(8, 32)
+MACHINE = DeviceModel(8, 32)
 SAMPLES = {
     BOOL_KIND: [False, True],
     INT_KIND: [0, 1, 3, 7, 8, 127, 128, 250, 255],

@@ -91,7 +91,9 @@ class Outline:
             block.is_loop_header = opcode == spv.Op.LoopMerge
         elif opcode == spv.Op.Label or opcode == spv.Op.FunctionEnd:
             raise scope.words.error(at, "the block before it has no terminator")
-        elif spv.Op.Branch <= opcode <= spv.Op.Unreachable or scope.words.form(at).op.terminates:
+        elif (
+            spv.Op.Branch <= opcode <= spv.Op.Unreachable or scope.words.encoding(at).op.terminates
+        ):
             block.terminator = at
             if block.merge_at:
                 _check_gap(scope.words, block.merge_at, at)

@@ -16,7 +16,7 @@ class Flow:
         self._type_ids: dict[int, int] = {}
         at = outline.at
         while at < outline.end:
-            if scope.words.form(at).has_type:
+            if scope.words.encoding(at).has_type:
                 self._type_ids[self._word[at + 2]] = self._word[at + 1]
             at = scope.words.end(at)
 

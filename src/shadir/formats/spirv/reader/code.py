@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.spirv.forms import Form
+from shadir.formats.spirv.encodings import Encoding
 from shadir.formats.spirv.reader.declarations import read_variable
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
@@ -12,7 +12,7 @@ from shadir.ir import decorations, flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.derefs import is_step, pointer_type
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, Op, pass_through
+from shadir.ir.op import ANYTHING, NO_SPECULATE, PASS_THROUGH, Op, pass_through
 from shadir.ir.placement import ALIAS_SCOPES
 from shadir.ir.shader import Function
 from shadir.ir.typecheck import is_void_call, takes_anything, type_error
@@ -101,22 +101,22 @@ class CodeReader:
             at += word[at] >> 16
 
     def instruction(self, at: int) -> None:
-        form = self.words.form(at)
-        if not form.may_be_code:
+        encoding = self.words.encoding(at)
+        if not encoding.may_be_code:
             raise self.words.error(at, "it cannot stand inside a function")
-        self._decode(form.op, form, at, at + form.head, form.has_result)
+        self._decode(encoding.op, encoding, at, at + encoding.head, encoding.has_result)
 
-    def _decode(self, op: Op, form: Form, at: int, start: int, has_result: bool) -> None:
+    def _decode(self, op: Op, encoding: Encoding, at: int, start: int, has_result: bool) -> None:
         word = self.word
         end = at + (word[at] >> 16)
         literals = NO_LITERALS
-        ids_end = min(end, start + form.leading_ids)
-        if form.simple or ids_end == end:
+        ids_end = min(end, start + encoding.leading_ids)
+        if encoding.simple or ids_end == end:
             operands = [self.operand(at, word[index]) for index in range(start, ids_end)]
             if ids_end < end:
                 literals = (word[ids_end],) if ids_end + 1 == end else tuple(word[ids_end:end])
         else:
-            split = self.words.split(at, start, form.letters, form.repeated)
+            split = self.words.split(at, start, encoding.letters, encoding.repeated)
             operands, literals = [self.operand(at, id) for id in split.ids], tuple(split.literals)
         type = self.scope.type(at, word[at + 1]) if has_result else types.VOID
         if self._has_alias_scopes and any(
@@ -190,7 +190,9 @@ class CodeReader:
             return
         unmodelled = self.scope.unmodelled
         if instr.type in unmodelled or any(each.type in unmodelled for each in instr.operands):
-            instr.op = pass_through(op.opcode, op.extended_set, GUARDED if op.pure else ANYTHING)
+            instr.op = pass_through(
+                op.opcode, op.extended_set, NO_SPECULATE if op.pure else ANYTHING
+            )
 
     def _access_chain(self, opcode: int, at: int, start: int) -> None:
         word = self.word
@@ -257,11 +259,11 @@ class CodeReader:
             self.loc = Location(file, word[at + 2], word[at + 3], old.span, old.scope)
 
     def _extended(self, at: int) -> None:
-        form = self.scope.extended_form(at)
-        if form.op.extended_set == self.scope.shader.debug_set:
-            self._debug(form.op, at)
+        encoding = self.scope.extended_encoding(at)
+        if encoding.op.extended_set == self.scope.shader.debug_set:
+            self._debug(encoding.op, at)
         else:
-            self._decode(form.op, form, at, at + 5, True)
+            self._decode(encoding.op, encoding, at, at + 5, True)
 
     def _debug(self, op: Op, at: int) -> None:
         old, number = self.loc or NOWHERE, op.opcode

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shadir.formats.spirv.forms import core_form
+from shadir.formats.spirv.encodings import core_encoding
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.formats.spirv.reader.words import Operands
 from shadir.grammar import spv
@@ -31,13 +31,13 @@ def read_variable(scope: ModuleScope, at: int) -> Variable:
 
 def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
     """Read a constant, or else hold the instruction as it is."""
-    form = scope.words.form(at)
-    if not may_be_declared(form.op) and opcode != spv.Op.Undef:
+    encoding = scope.words.encoding(at)
+    if not may_be_declared(encoding.op) and opcode != spv.Op.Undef:
         raise scope.words.error(at, "it stands outside any function")
-    if not form.has_result:
+    if not encoding.has_result:
         raise scope.words.unsupported(at, "shadir does not read this outside a function")
-    id = scope.words.all[at + form.head - 1]
-    value = _constant(scope, opcode, at) if form.has_type else None
+    id = scope.words.all[at + encoding.head - 1]
+    value = _constant(scope, opcode, at) if encoding.has_type else None
     annotation = scope.annotations.by_id.get(id)
     if value is None:
         value = declaration = hold(scope, opcode, at)
@@ -104,12 +104,12 @@ def literal_number(word: list[int], index: int, width: int) -> int:
 def hold(scope: ModuleScope, opcode: int, at: int) -> Declaration:
     """An instruction as a declaration with a pass-through op."""
     words = scope.words
-    form = words.form(at)
+    encoding = words.encoding(at)
     if opcode == spv.Op.SpecConstantOp:
         split = _spec_op_operands(scope, at)
     else:
-        split = words.split(at, at + form.head, form.letters, form.repeated)
-    type = scope.type(at, words.all[at + 1]) if form.has_type else types.VOID
+        split = words.split(at, at + encoding.head, encoding.letters, encoding.repeated)
+    type = scope.type(at, words.all[at + 1]) if encoding.has_type else types.VOID
     operands = scope.pinned(at, split.ids)
     if opcode == spv.Op.ConstantComposite and any(_is_specialised(each) for each in operands):
         opcode = spv.Op.SpecConstantComposite  # llvm-spirv gets a table of addresses wrong.
@@ -121,7 +121,7 @@ def _is_specialised(value: Value) -> bool:
 
 
 def _spec_op_operands(scope: ModuleScope, at: int) -> Operands:
-    inner = core_form(scope.words.all[at + 3])
+    inner = core_encoding(scope.words.all[at + 3])
     if inner is None:
         raise scope.words.unsupported(at, "its operation is not in the grammar")
     if scope.words.end(at) - at - 1 < inner.minimum:

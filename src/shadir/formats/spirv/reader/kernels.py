@@ -21,7 +21,7 @@ from shadir.ir import flags, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import ANYTHING, GUARDED, PASS_THROUGH, WRITES, pass_through
+from shadir.ir.op import ANYTHING, NO_SPECULATE, PASS_THROUGH, WRITES, pass_through
 from shadir.ir.opencl import OPENCL_SET, is_seamless, layout_of
 from shadir.ir.values import Constant, Value
 
@@ -67,7 +67,7 @@ def read_kernel_body(scope: ModuleScope, outline: Outline) -> None:
             _free_inner_indices(builder, instr)
             _drop_if_zero(instr)
         elif op.pure and any(mark.kind in _CONVERSION_MODES for mark in instr.decorations):
-            instr.op = pass_through(op.opcode, op.extended_set, GUARDED)
+            instr.op = pass_through(op.opcode, op.extended_set, NO_SPECULATE)
 
 
 def _review(builder: Builder, instr: Instr) -> None:
@@ -76,7 +76,7 @@ def _review(builder: Builder, instr: Instr) -> None:
         if extended_set == OPENCL_SET:
             instr.op = pass_through(opcode, extended_set, _effects_of_built_in(instr))
     elif opcode in _PURE:
-        instr.op = pass_through(opcode, "", GUARDED)
+        instr.op = pass_through(opcode, "", NO_SPECULATE)
     elif opcode == spv.Op.LifetimeStart or opcode == spv.Op.LifetimeStop:
         _remove(instr)
     elif opcode == spv.Op.CopyMemorySized:
@@ -84,11 +84,11 @@ def _review(builder: Builder, instr: Instr) -> None:
 
 
 def _effects_of_built_in(instr: Instr) -> int:
-    """Even the pure ones are `GUARDED`: passes cannot tell what they cost."""
+    """Even the pure ones are `NO_SPECULATE`: passes cannot tell what they cost."""
     if instr.op.opcode in _WITH_SECOND_RESULT:
-        return WRITES | GUARDED
+        return WRITES | NO_SPECULATE
     takes_pointer = any(operand.type.kind == types.POINTER_KIND for operand in instr.operands)
-    return ANYTHING if takes_pointer else GUARDED
+    return ANYTHING if takes_pointer else NO_SPECULATE
 
 
 def _remove(instr: Instr) -> None:

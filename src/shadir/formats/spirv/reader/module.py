@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import InputError
-from shadir.formats.spirv.forms import HEADER_WORDS, Form
+from shadir.formats.spirv.encodings import HEADER_WORDS, Encoding
 from shadir.formats.spirv.reader.basic_blocks import Outline
 from shadir.formats.spirv.reader.declarations import hold, read_declaration, read_variable
 from shadir.formats.spirv.reader.scope import ModuleScope
@@ -101,11 +101,11 @@ class ModuleReader:
         elif opcode in GRAPH_OPCODES:
             self._graph_instruction(opcode, at)
         elif opcode == spv.Op.ConstantFunctionPointerINTEL:
-            self._declare_early(pass_through(opcode), self.words.form(at), at, at + 3)
+            self._declare_early(pass_through(opcode), self.words.encoding(at), at, at + 3)
         elif opcode == spv.Op.ConditionalEntryPointINTEL:
             raise self.words.unsupported(at, "the module holds several variants of itself")
         elif opcode in SETTINGS:
-            self._declare_early(pass_through(opcode), self.words.form(at), at, at + 1)
+            self._declare_early(pass_through(opcode), self.words.encoding(at), at, at + 1)
         elif opcode == spv.Op.Line:
             file = self.scope.debug_operand(at, self.word[at + 1])
             self._loc = Location(file, self.word[at + 2], self.word[at + 3], (), ())
@@ -138,22 +138,22 @@ class ModuleReader:
         self.shader.variables.append(variable)
 
     def _extended_instruction(self, at: int) -> None:
-        form = self.scope.extended_form(at)
-        op = pass_through(form.op.opcode, form.op.extended_set)
+        encoding = self.scope.extended_encoding(at)
+        op = pass_through(encoding.op.opcode, encoding.op.extended_set)
         if is_debug_set(op.extended_set):
             # Of several imported sets, the one in use counts.
             if self._has_debug_info and self.shader.debug_set != op.extended_set:
                 raise self.words.unsupported(at, "the module has two kinds of debug information")
             self.shader.debug_set, self._has_debug_info = op.extended_set, True
-        self._declare_early(op, form, at, at + 5)
+        self._declare_early(op, encoding, at, at + 5)
 
     def _graph_instruction(self, opcode: int, at: int) -> None:
-        form = self.words.form(at)
-        self._declare_early(pass_through(opcode, GRAPH_SET), form, at, at + form.head)
+        encoding = self.words.encoding(at)
+        self._declare_early(pass_through(opcode, GRAPH_SET), encoding, at, at + encoding.head)
 
-    def _declare_early(self, op: Op, form: Form, at: int, start: int) -> None:
+    def _declare_early(self, op: Op, encoding: Encoding, at: int, start: int) -> None:
         """Hold an instruction whose operands, from `start` on, may not be defined yet."""
-        split = self.words.split(at, start, form.letters, form.repeated)
+        split = self.words.split(at, start, encoding.letters, encoding.repeated)
         has_result = start > at + 1
         type = self.scope.type(at, self.word[at + 1]) if has_result else types.VOID
         declaration = Declaration(op, type, [], tuple(split.literals))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shadir.errors import InputError
-from shadir.formats.spirv.forms import Form, extended_form
+from shadir.formats.spirv.encodings import Encoding, extended_encoding
 from shadir.formats.spirv.reader.annotations import Annotations
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
@@ -93,15 +93,15 @@ class ModuleScope:
         if annotation is not None:
             annotation.apply(value)
 
-    def extended_form(self, at: int) -> Form:
-        """The form of an `OpExtInst`, whose own operands start at its sixth word."""
+    def extended_encoding(self, at: int) -> Encoding:
+        """The encoding of an `OpExtInst`, whose own operands start at its sixth word."""
         word = self.words.all
         name = self.imports.get(word[at + 3])
         if name is None:
             raise self.words.error(at, f"%{word[at + 3]} is not an imported instruction set")
-        form = extended_form(name, word[at + 4])
-        if form is None:
+        encoding = extended_encoding(name, word[at + 4])
+        if encoding is None:
             raise self.words.unsupported(at, f"{name} {word[at + 4]} is not in the grammar")
-        if not form.minimum <= (word[at] >> 16) - 4 <= form.maximum:
-            raise self.words.error(at, f"{form.op.name} has the wrong number of operands")
-        return form
+        if not encoding.minimum <= (word[at] >> 16) - 4 <= encoding.maximum:
+            raise self.words.error(at, f"{encoding.op.name} has the wrong number of operands")
+        return encoding

@@ -35,7 +35,7 @@ class TypeReader:
         if opcode == spv.Op.TypeForwardPointer:
             self._forward_pointer(at)
             return
-        if not self.words.form(at).has_result:
+        if not self.words.encoding(at).has_result:
             raise self.words.unsupported(at, "shadir does not read this instruction")
         id = self.word[at + 1]
         if opcode == spv.Op.TypeFunction:
@@ -189,8 +189,8 @@ class TypeReader:
             at = end
 
     def _opaque(self, opcode: int, at: int, annotation: Annotation) -> Type:
-        form = self.words.form(at)
-        split = self.words.split(at, at + 2, form.letters, form.repeated)
+        encoding = self.words.encoding(at)
+        split = self.words.split(at, at + 2, encoding.letters, encoding.repeated)
         type = OpaqueType(opcode, self.scope.pinned(at, split.ids), tuple(split.literals))
         if not annotation.decorations:
             # Equal constants have become one, and SPIR-V allows no two types that are alike.

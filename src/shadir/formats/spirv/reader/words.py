@@ -7,7 +7,7 @@ from array import array
 from typing import Final
 
 from shadir.errors import InputError, UnsupportedError
-from shadir.formats.spirv.forms import HEADER_WORDS, MAGIC, Form, core_form
+from shadir.formats.spirv.encodings import HEADER_WORDS, MAGIC, Encoding, core_encoding
 from shadir.grammar import name_of, spv, tables
 from shadir.ir.shader import VERSION_1_0, VERSION_1_6
 from shadir.ir.validate.grammar_shapes import MASKS
@@ -53,9 +53,9 @@ class Words:
         """Those of these ids that no instruction has as its result."""
         missing, at = ids.copy(), HEADER_WORDS
         while at < len(self.all):
-            form = self.form(at)
-            if form.has_result:
-                missing.discard(self.all[at + form.head - 1])
+            encoding = self.encoding(at)
+            if encoding.has_result:
+                missing.discard(self.all[at + encoding.head - 1])
             at = self.end(at)
         return missing
 
@@ -66,11 +66,11 @@ class Words:
         """Where an instruction ends, once it is seen to be whole and of a length that fits it."""
         count = self.all[at] >> 16
         self._check_extent(at, count)
-        form = self.form(at)
-        if count < form.minimum or count > form.maximum:
+        encoding = self.encoding(at)
+        if count < encoding.minimum or count > encoding.maximum:
             raise self.error(at, f"it cannot be {count} words long")
-        if form.has_result and not 0 < self.all[at + form.head - 1] < self.bound:
-            result = self.all[at + form.head - 1]
+        if encoding.has_result and not 0 < self.all[at + encoding.head - 1] < self.bound:
+            result = self.all[at + encoding.head - 1]
             raise self.error(at, f"%{result} is outside the id bound of {self.bound}")
         return at + count
 
@@ -85,16 +85,16 @@ class Words:
         if at + count > len(self.all):
             raise self.error(at, f"truncated: {count} words long, {len(self.all) - at} left")
 
-    def form(self, at: int) -> Form:
+    def encoding(self, at: int) -> Encoding:
         opcode = self.all[at] & 0xFFFF
-        form = core_form(opcode)
-        if form is None:
+        encoding = core_encoding(opcode)
+        if encoding is None:
             # A module that is to be copied unchanged must at least be whole.
             following = at
             while following < len(self.all):
                 following = self.whole_end(following)
             raise UnsupportedError(f"byte {4 * at}: opcode {opcode} is not in the grammar")
-        return form
+        return encoding
 
     def string_end(self, at: int, start: int) -> int:
         """The index of the word after the string at `start`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.errors import WriteError
-from shadir.formats.spirv.forms import core_form
+from shadir.formats.spirv.encodings import core_encoding
 from shadir.formats.spirv.writer.globals import Globals, is_index
 from shadir.formats.spirv.writer.sections import NO_ID, first_word, interleave, put
 from shadir.grammar import spv
@@ -247,8 +247,8 @@ def _has_void_result(instr: Instr) -> bool:
     op = instr.op
     if op is ops.CALL or op.extended_set:
         return True
-    form = core_form(op.opcode) if op.traits & PASS_THROUGH else None
-    return form is not None and form.has_result
+    encoding = core_encoding(op.opcode) if op.traits & PASS_THROUGH else None
+    return encoding is not None and encoding.has_result
 
 
 def _is_made_per_block(handle: Instr) -> bool:

@@ -15,7 +15,7 @@ from shadir.ir.constants import is_known
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.opencl import layout_of
-from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 
@@ -76,7 +76,7 @@ class KernelCodeWriter(CodeWriter):
         id, length = self.id(vector), vector.type.length
         if vector.type is type:
             return id
-        lanes = list(range(length)) + [UNDEFINED_LANE] * (type.length - length)
+        lanes = list(range(length)) + [UNDEFINED_COMPONENT] * (type.length - length)
         return self.emit(spv.Op.VectorShuffle, type, [id, id, *lanes])
 
     def _shuffle(self, shuffle: Instr) -> int:
@@ -84,7 +84,7 @@ class KernelCodeWriter(CodeWriter):
         wide = first.type if first.type.length > second.type.length else second.type
         words = [self._widen(first, wide), self._widen(second, wide)]
         for lane in shuffle.literals:
-            moves = first.type.length <= lane != UNDEFINED_LANE
+            moves = first.type.length <= lane != UNDEFINED_COMPONENT
             words.append(lane + wide.length - first.type.length if moves else lane)
         return self.emit(spv.Op.VectorShuffle, shuffle.type, words)
 

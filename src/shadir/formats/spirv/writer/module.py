@@ -7,7 +7,7 @@ from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import WriteError
-from shadir.formats.spirv.forms import MAGIC
+from shadir.formats.spirv.encodings import MAGIC
 from shadir.formats.spirv.writer.extended import ExtendedWriter
 from shadir.formats.spirv.writer.function import FunctionWriter
 from shadir.formats.spirv.writer.globals import Globals

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir.op import GUARDED, pass_through
+from shadir.ir.op import NO_SPECULATE, pass_through
 from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.values import Value
 from shadir.passes.backend.expressions import F64, Number, Operand
@@ -31,7 +31,9 @@ def c_function(instr: Value) -> str | None:
 
 def call(name: str, x: Number, *others: Operand) -> Number:
     wide = [each.to_float(F64) if isinstance(each, Number) else each for each in others]
-    return x.to_float(F64).do(pass_through(getattr(spv.OpenCl, name), OPENCL_SET, GUARDED), *wide)
+    return x.to_float(F64).do(
+        pass_through(getattr(spv.OpenCl, name), OPENCL_SET, NO_SPECULATE), *wide
+    )
 
 
 def always(name: str) -> Formula:

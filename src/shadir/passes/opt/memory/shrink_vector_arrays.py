@@ -30,7 +30,7 @@ from shadir.ir.edit.memory import (
 )
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
-from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import ARRAY_KIND, VECTOR_KIND, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
@@ -103,7 +103,7 @@ def _components_read(load: Instr) -> int:
         if user.op is not ops.EXTRACT and not is_swizzle:
             return load.type.length
         for index in user.literals:
-            if index != UNDEFINED_LANE:
+            if index != UNDEFINED_COMPONENT:
                 count = max(count, index % load.type.length + 1)
     return count
 
@@ -179,7 +179,8 @@ def _cut_load(load: Instr, length: int) -> None:
             user.replace_with(builder.construct(*splat, type=user.type))
         elif user.op is ops.SHUFFLE:
             picks = [
-                index if index == UNDEFINED_LANE else index % old_length for index in user.literals
+                index if index == UNDEFINED_COMPONENT else index % old_length
+                for index in user.literals
             ]
             user.literals = tuple(picks)
 

@@ -22,7 +22,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.flags import INVARIANT, PINNED
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
-from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import VECTOR_KIND, Type
 from shadir.ir.values import NO_LITERALS, Value
 
@@ -223,7 +223,7 @@ def as_shuffle(constants: ConstantPool, type: Type, comps: list[Component]) -> V
     picks = []
     for comp in comps:
         if comp.is_undefined:
-            picks.append(UNDEFINED_LANE)
+            picks.append(UNDEFINED_COMPONENT)
         elif comp.index == SCALAR:
             picks.append(first.type.length + known.index(comp.source))
         else:

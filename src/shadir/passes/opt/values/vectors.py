@@ -6,7 +6,7 @@ from shadir.ir import ops
 from shadir.ir.constants import is_known
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.typecheck import UNDEFINED_LANE
+from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.values import Constant, Value
 from shadir.passes.opt.values.components import (
     SCALAR,
@@ -41,7 +41,7 @@ def fold_vector_build(builder: Builder, instr: Instr) -> Value | None:
         if comp.source is instr:
             return None
     build = gather(builder.constants, instr.type, comps)
-    if build is None and instr.op is ops.SHUFFLE and UNDEFINED_LANE not in instr.literals:
+    if build is None and instr.op is ops.SHUFFLE and UNDEFINED_COMPONENT not in instr.literals:
         build = _shuffle_nearer_sources(instr, comps)
     elif build is None and instr.op is ops.INSERT:
         build = _skip_overwritten(instr)

@@ -15,7 +15,7 @@ MAGIC: Final = 0x07230203
 HEADER_WORDS: Final = 5
 
 
-class Form:
+class Encoding:
     """Which words of an instruction are what. `letters` follow the result id; see `grammar`."""
 
     def __init__(self, op: Op, shape: str) -> None:
@@ -39,29 +39,29 @@ class Form:
 
 # The width of these literals depends on a type or on another opcode.
 _OPEN_ENDED: Final = (spv.Op.Constant, spv.Op.SpecConstant, spv.Op.SpecConstantOp)
-_CORE: Final[list[Form | None]] = [None] * (max(tables.INSTRUCTIONS) + 1)
-_EXTENDED: Final[dict[str, dict[int, Form]]] = {}
+_CORE: Final[list[Encoding | None]] = [None] * (max(tables.INSTRUCTIONS) + 1)
+_EXTENDED: Final[dict[str, dict[int, Encoding]]] = {}
 
 
-def core_form(opcode: int) -> Form | None:
+def core_encoding(opcode: int) -> Encoding | None:
     if opcode >= len(_CORE):
         return None
-    form = _CORE[opcode]
-    if form is None and opcode in tables.INSTRUCTIONS:
+    encoding = _CORE[opcode]
+    if encoding is None and opcode in tables.INSTRUCTIONS:
         shape = tables.INSTRUCTIONS[opcode] + ("*l" if opcode in _OPEN_ENDED else "")
         op = ops.BY_OPCODE.get(("", opcode)) or pass_through(opcode, "", traits_of(opcode))
-        form = _CORE[opcode] = Form(op, shape)
-    return form
+        encoding = _CORE[opcode] = Encoding(op, shape)
+    return encoding
 
 
-def extended_form(set_name: str, number: int) -> Form | None:
-    """The form of what follows the instruction's number in an `OpExtInst`."""
+def extended_encoding(set_name: str, number: int) -> Encoding | None:
+    """The encoding of what follows the instruction's number in an `OpExtInst`."""
     known = _EXTENDED.setdefault(set_name, {})
-    form = known.get(number)
-    if form is None:
+    encoding = known.get(number)
+    if encoding is None:
         only_ids = set_name.startswith("NonSemantic.") or set_name not in tables.EXTENDED
         shape = "*i" if only_ids else tables.EXTENDED[set_name].get(number)
         if shape is not None:
             op = ops.BY_OPCODE.get((set_name, number)) or pass_through(number, set_name)
-            form = known[number] = Form(op, shape)
-    return form
+            encoding = known[number] = Encoding(op, shape)
+    return encoding
