@@ -20,6 +20,7 @@ COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = [
     "ir/edit/lowered_memory.py",
+    "ir/edit/substitution.py",
     "ir/info.py",
     "ir/intrinsics.py",
     "ir/locations.py",

@@ -13,7 +13,7 @@ from shadir.formats.spirv.reader.structurize import branches, loops
 from shadir.formats.spirv.writer import write_spirv
 from shadir.grammar import spv
 from shadir.ir.control import Loop
-from shadir.ir.edit.control import height_of
+from shadir.ir.edit.control import nesting_height
 from shadir.ir.limits import compiling
 from shadir.ir.validate.shader import validate
 from shadir.run import prepare
@@ -136,7 +136,7 @@ def test_depth_does_not_grow_with_the_graph(shape):
     successors = DEEP[shape](150)
     data = kernel_of(successors, {})
     with compiling():
-        height = height_of(read_spirv(data).functions[0].body)
+        height = nesting_height(read_spirv(data).functions[0].body)
         assert height <= branches.MOST_NESTED_BRANCHES + 2 * loops.MOST_NESTED_LOOPS + 4
         assert assert_computes_the_same(successors, {}, [data], 6) > 32
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.analysis import alias
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
-from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.derefs import Path, constant_index, is_step, pointer_type, wildcard_length, wildcards
 from shadir.ir.instructions import Instr
 from shadir.ir.op import READS, TEXTURE, Op
-from shadir.ir.types import POINTER_KIND
+from shadir.ir.types import POINTER_KIND, STRUCT_KIND, Type
 from shadir.ir.values import Value, Variable
+
+# The most loads, and as many stores, that one copy may become.
+MAX_PAIRS: Final = 4096
 
 
 class Accesses:
@@ -121,3 +126,45 @@ def read_qualifiers(read: Instr) -> int:
     if image.op is ops.VARIABLE:
         return alias.qualifiers_in(image.decorations)
     return alias.VOLATILE | alias.COHERENT  # It may be any image.
+
+
+def may_split_copy(copy: Instr) -> bool:
+    """Whether a copy may go part by part.
+
+    Its memory operands hold for the whole only. Two parts of one variable are equal or apart, but
+    two bindings or pointers may overlap at any offset.
+    """
+    if copy.literals or not is_ordinary(copy):
+        return False
+    target, source = Path(copy.operands[0]), Path(copy.operands[1])
+    if alias.space(target.mode) != alias.DEVICE_MEMORY and not _is_overlaid(target):
+        return True
+    return alias.compare(target, source) != alias.MAY_ALIAS
+
+
+def _is_overlaid(path: Path) -> bool:
+    return path.variable is None or alias.is_overlaid(path.variable)
+
+
+def may_lower_copy(copy: Instr) -> bool:
+    target, source = copy.operands[0], copy.operands[1]
+    repeats = 1
+    for wildcard in wildcards(target):
+        repeats *= wildcard_length(wildcard)
+    if not repeats or not is_ordinary(copy):
+        return False
+    budget = MAX_PAIRS // repeats
+    return _spend(pointer_type(target).pointee, pointer_type(source).pointee, budget) >= 0
+
+
+def _spend(target: Type, source: Type, budget: int) -> int:
+    """What is left of a budget of loads after those for a type; negative once it runs out."""
+    if target is source or (target.kind == STRUCT_KIND and not target.length):
+        return budget - 1
+    if not target.length:
+        return -1
+    for index in range(target.length):
+        budget = _spend(target.element_type(index), source.element_type(index), budget)
+        if budget < 0:
+            break
+    return budget

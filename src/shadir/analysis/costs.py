@@ -12,7 +12,10 @@ from shadir.ir.edit.control import lone_exit
 from shadir.ir.instructions import Instr
 from shadir.ir.op import APPROXIMATES
 from shadir.ir.shader import Shader
+from shadir.ir.values import Value
 
+# Listing more users than this for each access would not be linear.
+_FEW_USERS: Final = 16
 _FREE: Final = frozenset(
     [ops.EXTRACT, ops.INSERT, ops.CONSTRUCT, ops.SHUFFLE, ops.BITCAST, ops.MOV]
 )
@@ -73,3 +76,23 @@ def _scalars(type: types.Type) -> int:
     if type.kind == types.MATRIX_KIND:
         return type.length * type.element_type(0).components
     return max(type.components, 1)
+
+
+def chain_cost(deref: Value) -> int:
+    """How many instructions one more access through a deref adds, besides itself."""
+    if not is_step(deref) or deref.use_count > _FEW_USERS:
+        return 0
+    return 1 if all(user.op.is_deref for user in deref.users()) else 0
+
+
+def access_cost(access: Instr) -> int:
+    """How many instructions go with a load or store: itself, and an access chain of its own."""
+    deref = access.operands[0]
+    if not is_step(deref):
+        return 1
+    if deref.use_count == 1:
+        return 2
+    shared = deref.use_count > _FEW_USERS or any(
+        user is not access and not user.op.is_deref for user in deref.users()
+    )
+    return 1 if shared else 2

@@ -72,3 +72,7 @@ class Path:
         self.root = deref
         self.variable = variable_of(deref)
         self.mode = pointer_type(deref).mode
+
+
+def wildcard_length(wildcard: Value) -> int:
+    return pointer_type(wildcard.operands[0]).pointee.length

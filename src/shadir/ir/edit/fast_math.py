@@ -30,7 +30,7 @@ _MOVES: Final = _CHOOSING_MOVES | frozenset(
 )
 
 
-def restrict_moves(shader: Shader) -> None:
+def restrict_fast_math_of_moves(shader: Shader) -> None:
     """Take from each move the flags that an instruction which it feeds or reads does without."""
     if spv.Capability.FloatControls2 not in shader.capabilities:
         return

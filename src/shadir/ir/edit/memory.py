@@ -1,10 +1,9 @@
-"""Small edits that the passes over memory share."""
+"""Edits of loads, stores, derefs and variables that several families of passes share."""
 
 from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.accesses import Accesses
 from shadir.grammar import numbers, spv
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import is_known
@@ -13,15 +12,11 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import Modes
 
-# Listing more users than this for each access would not be linear.
-_FEW_USERS: Final = 16
-
-ALL_MODES: Final[Modes] = frozenset(numbers(spv.StorageClass).values())
-TEMPORARY_MODES: Final[Modes] = frozenset([spv.StorageClass.Function, spv.StorageClass.Private])
+ALL_MODES: Final = frozenset(numbers(spv.StorageClass).values())
+TEMPORARY_MODES: Final = frozenset([spv.StorageClass.Function, spv.StorageClass.Private])
 # Those that neither the host nor another stage can see.
-INTERNAL_MODES: Final[Modes] = TEMPORARY_MODES | {spv.StorageClass.Workgroup}
+INTERNAL_MODES: Final = TEMPORARY_MODES | {spv.StorageClass.Workgroup}
 
 
 def remove_unused_derefs(deref: Value) -> None:
@@ -46,16 +41,16 @@ def replace_load(load: Instr, value: Value) -> None:
     remove_access(load)
 
 
-def retire(variable: Variable) -> None:
-    """Mark a variable as gone. `living` then takes it off its list."""
+def delete_variable(variable: Variable) -> None:
+    """Delete a variable. It stays on its list until `without_deleted` drops all such at once."""
     variable.op = ops.REMOVED
 
 
-def living(variables: list[Variable]) -> list[Variable]:
+def without_deleted(variables: list[Variable]) -> list[Variable]:
     return [variable for variable in variables if variable.op is ops.VARIABLE]
 
 
-def follow(builder: Builder, parent: Value, step: Value) -> Instr:
+def follow_deref(builder: Builder, parent: Value, step: Value) -> Instr:
     """The deref that goes from `parent` the way that `step` goes from its own."""
     if step.op is ops.DEREF_MEMBER:
         return builder.member(parent, step.literals[0])
@@ -88,43 +83,28 @@ def part_of(builder: Builder, whole: Value, path: tuple[int, ...]) -> Value:
     return whole
 
 
-def descend(builder: Builder, deref: Value, path: tuple[int, ...]) -> Value:
+def deref_at(builder: Builder, deref: Value, path: tuple[int, ...]) -> Value:
     for index in path:
         deref = builder.child(deref, index)
     return deref
 
 
-def chain_cost(deref: Value) -> int:
-    """How many instructions one more access through a deref adds, besides itself."""
-    if not is_step(deref) or deref.use_count > _FEW_USERS:
-        return 0
-    return 1 if all(user.op.is_deref for user in deref.users()) else 0
-
-
-def access_cost(access: Instr) -> int:
-    """How many instructions go with a load or store: itself, and an access chain of its own."""
-    deref = access.operands[0]
-    if not is_step(deref):
-        return 1
-    if deref.use_count == 1:
-        return 2
-    shared = deref.use_count > _FEW_USERS or any(
-        user is not access and not user.op.is_deref for user in deref.users()
-    )
-    return 1 if shared else 2
-
-
-def redirect(accesses: Accesses, variable: Variable) -> None:
+def retarget_derefs(derefs: list[Instr], variable: Variable) -> None:
     """Make a variable's derefs name another of the same data type, in any mode."""
-    for deref in accesses.derefs:
+    for deref in derefs:
         deref.type = types.pointer(pointer_type(deref).pointee, variable.mode)
         if deref.op is ops.DEREF_VAR:
             deref.set_operand(0, variable)
 
 
-def parent_for(deref: Value) -> Value:
+def parent_deref(deref: Value) -> Value:
     """A deref's parent, made fit to be accessed in its place."""
     parent = deref.operands[0]
     if is_step(parent):
         parent.flags |= deref.flags & flags.NON_UNIFORM
     return parent
+
+
+def touches_modes(copy: Instr, modes: frozenset[int]) -> bool:
+    target, source = copy.operands[0], copy.operands[1]
+    return pointer_type(target).mode in modes or pointer_type(source).mode in modes

@@ -11,7 +11,8 @@ from typing import Final
 from shadir.ir import ops, types
 from shadir.ir.control import Construct, Join, Loop, Switch
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.control import can_close, close, cut_after, move_contents
+from shadir.ir.edit.control import make_unreachable_after, move_contents
+from shadir.ir.edit.lcssa import can_form_lcssa, form_lcssa
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
 from shadir.ir.shader import Function
@@ -32,7 +33,7 @@ def can_unify_returns(function: Function, returns: list[Instr]) -> bool:
         while construct is not None and construct not in crossed:
             crossed[construct] = None
             construct = _breakable_around(construct)
-    return all(can_close(construct) for construct in crossed)
+    return all(can_form_lcssa(construct) for construct in crossed)
 
 
 def unify_returns(function: Function, returns: list[Instr]) -> None:
@@ -78,8 +79,8 @@ def _return_after(builder: Builder, construct: Construct, returns: list[Instr]) 
     merge, constants, type = construct.merge, builder.constants, builder.function.type
     breaks = merge.exits.copy()
     if not breaks:
-        cut_after(builder, construct)
-    close(builder, construct)
+        make_unreachable_after(builder, construct)
+    form_lcssa(builder, construct)
     given = builder.undefined_args(merge)
     if breaks:
         flag = merge.add_param(types.BOOL)

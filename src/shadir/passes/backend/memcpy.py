@@ -11,12 +11,12 @@ from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.scalar_accesses import MAX_LEAVES
-from shadir.passes.opt.memory.var_copies import lower_copy
 
 _BYTE: Final = types.integer(8, False)
 # A copy of more parts stays a loop. LLVM takes many seconds over a few hundred gathers in a row.

@@ -11,6 +11,7 @@ from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
+from shadir.ir.edit.splitting import without_alignment
 from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import byte_size
 from shadir.ir.layouts import Layout
@@ -130,7 +131,7 @@ class _Access:
             self._emit(self._memory.store, part.type, shift, [part, *scopes], self._mask())
 
     def _mask(self) -> tuple[int, ...]:
-        literals = scalar_accesses.without_alignment(self._access.literals)
+        literals = without_alignment(self._access.literals)
         if not self._volatile:
             return literals
         return (spv.MemoryAccess.Volatile | (literals[0] if literals else 0), *literals[1:])

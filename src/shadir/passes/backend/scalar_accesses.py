@@ -5,24 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import Final
 
-from shadir.grammar import spv
 from shadir.ir import flags, ops, types
-from shadir.ir.derefs import Path, is_step, pointer_type, wildcards
+from shadir.ir.derefs import Path, is_step, pointer_type, wildcard_length, wildcards
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.copies import wildcard_length
 from shadir.ir.edit.memory import (
-    living,
+    delete_variable,
     part_of,
-    remove_access,
     remove_unused_derefs,
-    retire,
+    without_deleted,
 )
+from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, Member, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.opt.memory.var_copies import lower_copy
 
 # A variable that one instruction reads or writes more of than this is left as it is.
 MAX_LEAVES: Final = 1 << 14
@@ -81,14 +78,11 @@ def split(variable: Variable) -> list[Instr]:
             lower_copy(builder_at(user), user)
         elif user.op in _PAIRS:
             _store_apart(user)
-    for deref, user in uses_of(variable):
-        is_whole = pointer_type(deref).pointee.kind & types.AGGREGATE_KINDS
-        if is_whole and user.op is ops.LOAD:
-            user.replace_uses(_load_parts(builder_at(user), user, deref))
-            remove_access(user)
-        elif is_whole and user.op is ops.STORE:
-            _store_parts(builder_at(user), user, deref, user.operands[1])
-            remove_access(user)
+    for _, user in uses_of(variable):
+        if user.op is ops.LOAD or user.op is ops.STORE:
+            split_access(
+                user, lambda deref: pointer_type(deref).pointee.kind & types.AGGREGATE_KINDS != 0
+            )
     return [user for _, user in uses_of(variable)]
 
 
@@ -103,35 +97,6 @@ def _store_apart(instr: Instr) -> None:
     both = builder.emit(_PAIRS[instr.op], pair, [value])
     builder.store(deref, builder.extract(both, 1))
     instr.replace_with(builder.extract(both, 0))
-
-
-def _like(part: Instr, whole: Instr, rest: list[Value]) -> Instr:
-    part.set_operands(part.operands + rest)
-    part.flags, part.literals = whole.flags, without_alignment(whole.literals)
-    return part
-
-
-def _load_parts(builder: Builder, load: Instr, deref: Value) -> Value:
-    type = pointer_type(deref).pointee
-    if not type.kind & types.AGGREGATE_KINDS:
-        return _like(builder.load(deref), load, load.operands[1:])
-    parts = [_load_parts(builder, load, builder.child(deref, n)) for n in range(type.length)]
-    return builder.construct(*parts, type=type)
-
-
-def _store_parts(builder: Builder, store: Instr, deref: Value, value: Value) -> None:
-    if not value.type.kind & types.AGGREGATE_KINDS:
-        _like(builder.store(deref, value), store, store.operands[2:])
-        return
-    for index in range(value.type.length):
-        _store_parts(builder, store, builder.child(deref, index), part_of(builder, value, (index,)))
-
-
-def without_alignment(literals: tuple[int, ...]) -> tuple[int, ...]:
-    """Memory operands that still hold for a part of what they were stated for."""
-    if literals and literals[0] & spv.MemoryAccess.Aligned:
-        literals = (literals[0] ^ spv.MemoryAccess.Aligned, *literals[2:])
-    return literals if literals and literals[0] else ()
 
 
 def replace(access: Instr, value: Value | None) -> None:
@@ -180,8 +145,8 @@ def remove_variables(
     """Take variables that nothing reads or writes any more off the lists that hold them."""
     for variable in doomed:
         drop_derefs(variable)
-        retire(variable)
+        delete_variable(variable)
     for owned in lists:
-        owned[:] = living(owned)
+        owned[:] = without_deleted(owned)
     for entry in shader.entry_points:
         entry.interface = [each for each in entry.interface if each.op is not ops.REMOVED]

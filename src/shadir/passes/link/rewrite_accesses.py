@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import descend, part_of, remove_unused_derefs
+from shadir.ir.edit.memory import deref_at, part_of, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
@@ -97,7 +97,7 @@ def scalar_paths(type: Type) -> list[Path]:
 
 def _deref(builder: Builder, home: Home, vertex: Value | None) -> Value:
     deref = builder.deref(home.variable)
-    return descend(
+    return deref_at(
         builder, deref if vertex is None else builder.element(deref, vertex.latest()), home.path
     )
 

@@ -16,7 +16,7 @@ from typing import Final, TypeAlias
 
 from shadir.analysis.invariance import flag_invariant_values
 from shadir.errors import Error, InternalError
-from shadir.ir.edit.fast_math import restrict_moves
+from shadir.ir.edit.fast_math import restrict_fast_math_of_moves
 from shadir.ir.limits import deep_recursion
 from shadir.ir.shader import Function, Shader
 from shadir.passes.catalog import find
@@ -84,7 +84,7 @@ class Pipeline:
                 watching.append(Audit(shader).after_pass)
             changed = _Run(shader, watching, debug).sequence(self._nodes)
             if changed:
-                restrict_moves(shader)
+                restrict_fast_math_of_moves(shader)
             return changed
 
 

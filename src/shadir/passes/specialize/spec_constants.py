@@ -16,13 +16,13 @@ from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.substitution import Substitution
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Declaration, Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.specialize.literals import parse_bits
 from shadir.passes.specialize.spec_folding import Folder
-from shadir.passes.specialize.substitution import Substitution
 
 # Pairs of a name or an id, and a value.
 Settings = Iterable[tuple[str, str]]

@@ -10,18 +10,18 @@ from __future__ import annotations
 import re
 from typing import Final, NamedTuple
 
-from shadir.analysis.accesses import Accesses
+from shadir.analysis.accesses import Accesses, may_lower_copy
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops, types
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import constant_path, follow, part_of, replace_load
+from shadir.ir.edit.memory import constant_path, follow_deref, part_of, replace_load
+from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.opt.memory.var_copies import lower_copy, may_lower_copy
 from shadir.passes.specialize.literals import parse_constant
 
 _MODES: Final = (
@@ -194,7 +194,7 @@ class _Fix:
             self._copy.initializer = self._constant(bare)
         deref = builder.deref(self._copy)
         for step in steps:
-            deref = follow(builder, deref, step)
+            deref = follow_deref(builder, deref, step)
         value = builder.load(deref)
         return value if value.type is type else builder.emit(ops.RELAYOUT, type, [value])
 

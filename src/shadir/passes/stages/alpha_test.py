@@ -11,7 +11,7 @@ from typing import Final
 
 from shadir.ir import decorations, ops, types
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import descend
+from shadir.ir.edit.memory import deref_at
 from shadir.ir.layouts import Slots
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, U32, VOID, Type
@@ -88,7 +88,7 @@ def _alpha(builder: Builder, colors: list[Part]) -> Value:
         type = types.type_at(variable.data_type, path)
         lane = _ALPHA - (decorations.number(variable.decorations, Mark.Component) or 0)
         if lane < type.components:
-            whole = descend(builder, builder.deref(variable), path)
+            whole = deref_at(builder, builder.deref(variable), path)
             alpha = builder.load(builder.child(whole, lane) if type.length else whole)
             return alpha if alpha.type is F32 else builder.emit(ops.F2F, F32, [alpha])
     return builder.constants.real(F32, 1.0)

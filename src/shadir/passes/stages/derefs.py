@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from operator import is_
 
-from shadir.analysis.accesses import Accesses
+from shadir.analysis.accesses import MAX_PAIRS, Accesses
 from shadir.errors import UnsupportedError
 from shadir.ir import flags, intrinsics, ops
 from shadir.ir.derefs import is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import follow, part_of, remove_unused_derefs
+from shadir.ir.edit.memory import follow_deref, remove_unused_derefs
+from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value, Variable
-from shadir.passes.opt.memory.var_copies import MAX_PAIRS, lower_copy
 from shadir.passes.stages.interface import label
 
 
@@ -23,7 +25,7 @@ def builder_for(instr: Instr) -> Builder:
 
 def follow_all(builder: Builder, deref: Value, steps: Sequence[Value]) -> Value:
     for step in steps:
-        deref = follow(builder, deref, step)
+        deref = follow_deref(builder, deref, step)
     return deref
 
 
@@ -65,27 +67,11 @@ def expose(variable: Variable, depth: int) -> list[Instr]:
         for deref in derefs:
             for user in deref.users():
                 if not is_step(user):
-                    _take_apart(user)
+                    split_access(user, partial(is_, deref))
         parents, derefs = derefs, [user for deref in derefs for user in deref.users()]
         for parent in parents:
             remove_unused_derefs(parent)
     return derefs
-
-
-def _take_apart(access: Instr) -> None:
-    builder, deref = builder_for(access), access.operands[0]
-    parts: list[Instr] = []
-    for index in range(pointer_type(deref).pointee.length):
-        child = builder.child(deref, index)
-        if access.op is ops.LOAD:
-            parts.append(builder.load(child))
-        else:
-            parts.append(builder.store(child, part_of(builder, access.operands[1], (index,))))
-        parts[-1].flags |= access.flags & flags.PINNED
-        parts[-1].literals = access.literals
-    if access.op is ops.LOAD:
-        access.replace_uses(builder.construct(*parts, type=access.type))
-    access.remove()
 
 
 def move_deref(old: Instr, new: Value) -> None:
@@ -94,7 +80,7 @@ def move_deref(old: Instr, new: Value) -> None:
     if new.type is not old.type:
         for user in old.users():
             if is_step(user):
-                move_deref(user, follow(builder_for(user), new, user))
+                move_deref(user, follow_deref(builder_for(user), new, user))
     if old.op is not ops.REMOVED:
         old.replace_with(new)
         remove_unused_derefs(parent)

@@ -15,13 +15,15 @@ from __future__ import annotations
 from math import prod
 from typing import Final
 
+from shadir.analysis.accesses import may_lower_copy
 from shadir.errors import UsageError
 from shadir.ir import flags, ops
 from shadir.ir.derefs import Path, constant_index, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import Cloner
-from shadir.ir.edit.control import depth_of
-from shadir.ir.edit.memory import TEMPORARY_MODES, follow, remove_unused_derefs
+from shadir.ir.edit.control import nesting_depth
+from shadir.ir.edit.memory import TEMPORARY_MODES, follow_deref, remove_unused_derefs
+from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.locations import is_arrayed, models_of
@@ -30,7 +32,6 @@ from shadir.ir.shader import Function
 from shadir.ir.types import VOID
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
-from shadir.passes.opt.memory.var_copies import lower_copy, may_lower_copy
 from shadir.passes.stages.interface import INTERPOLATIONS, IO_MODES, Mode
 
 DEFAULT_MAX_LENGTH: Final = 256
@@ -76,7 +77,7 @@ def _steps_to_search(access: Instr, deref: Value, modes: Modes, max_length: int)
     lengths = [_length(step) for step in dynamic]
     if not dynamic or prod(lengths) > max_length:
         return []
-    depth = depth_of(access.block) + sum(length.bit_length() for length in lengths)
+    depth = nesting_depth(access.block) + sum(length.bit_length() for length in lengths)
     return dynamic if depth < MAX_NESTING else []
 
 
@@ -147,7 +148,7 @@ class _Search:
             if step in self._chosen:
                 deref = builder.child(deref, self._chosen[step])
             else:
-                deref = follow(builder, deref, step)
+                deref = follow_deref(builder, deref, step)
             deref.flags |= step.flags & flags.NON_UNIFORM
         cloner = Cloner()
         cloner.values[self._deref] = deref

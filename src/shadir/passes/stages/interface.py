@@ -10,7 +10,7 @@ from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.edit.memory import living, retire
+from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.placement import is_variable
@@ -91,8 +91,8 @@ def fragment_stages(shader: Shader) -> list[Stage]:
 
 def replace_variable(shader: Shader, old: Variable, new: list[Variable]) -> None:
     """Remove an unused variable. Entry points that listed it list the new ones."""
-    retire(old)
-    shader.variables = living(shader.variables)
+    delete_variable(old)
+    shader.variables = without_deleted(shader.variables)
     for entry in shader.entry_points:
         if old in entry.interface:
             kept: list[Value] = [each for each in entry.interface if each is not old]

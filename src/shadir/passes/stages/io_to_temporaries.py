@@ -14,19 +14,18 @@ from __future__ import annotations
 from itertools import product
 from typing import Final
 
-from shadir.analysis.accesses import Accesses, is_exposed, is_ordinary
+from shadir.analysis.accesses import MAX_PAIRS, Accesses, is_exposed, is_ordinary
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import Path, is_step
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import descend, redirect, remove_unused_derefs
+from shadir.ir.edit.memory import deref_at, remove_unused_derefs, retarget_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
-from shadir.passes.opt.memory.var_copies import MAX_PAIRS
 from shadir.passes.stages.derefs import builder_for, follow_all
 from shadir.passes.stages.interface import (
     INTERPOLATIONS,
@@ -101,7 +100,7 @@ def _move_to_temporaries(shader: Shader, variable: Variable) -> dict[int | None,
     else:
         whole = Variable(variable.data_type, Mode.Private, variable.name)
         whole.flags, whole.initializer = variable.flags & flags.RELAXED, variable.initializer
-        redirect(Accesses(variable), whole)
+        retarget_derefs(Accesses(variable).derefs, whole)
         temporaries = {None: whole}
     for root in interpolations.users():
         root.set_operand(0, variable)
@@ -145,7 +144,7 @@ def _connect(
     mains = [stage.main for stage in handovers if functions == {stage.main}]
     if mains:
         temporary.retype(temporary.data_type, Mode.Function)
-        redirect(Accesses(temporary), temporary)
+        retarget_derefs(Accesses(temporary).derefs, temporary)
     (mains[0].locals if mains else shader.variables).append(temporary)
 
 
@@ -155,8 +154,8 @@ def _copy(builder: Builder, variable: Variable, member: int | None, temporary: V
         lengths.append(type.length)
         type = type.element
     for path in product(*map(range, lengths)):
-        inside = descend(builder, builder.deref(temporary), path)
-        outside = descend(builder, builder.deref(variable), path)
+        inside = deref_at(builder, builder.deref(temporary), path)
+        outside = deref_at(builder, builder.deref(variable), path)
         if member is not None:
             outside = builder.member(outside, member)
         target, source = (inside, outside) if variable.mode == Mode.Input else (outside, inside)

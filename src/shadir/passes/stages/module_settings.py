@@ -8,10 +8,10 @@ from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.substitution import redecorate
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
-from shadir.passes.specialize.substitution import redecorate
 
 _RECONVERGES: Final = spv.ExecutionMode.MaximallyReconvergesKHR
 _RECONVERGENCE_EXTENSION: Final = "SPV_KHR_maximal_reconvergence"

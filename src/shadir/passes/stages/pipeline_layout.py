@@ -16,10 +16,10 @@ import re
 from typing import Final
 
 from shadir.errors import UsageError
+from shadir.ir.edit.substitution import redecorate
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
-from shadir.passes.specialize.substitution import redecorate
 from shadir.passes.stages.interface import (
     RESOURCE_KINDS,
     bind,

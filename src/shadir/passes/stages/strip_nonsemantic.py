@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.features import Features
 from shadir.grammar import spv, tables
 from shadir.ir.debug import Location
+from shadir.ir.edit.substitution import Substitution
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
-from shadir.passes.opt.module.features import Features
-from shadir.passes.specialize.substitution import Substitution
 
 _PREFIX: Final = "NonSemantic."
 _REFLECTION: Final = frozenset(

@@ -15,7 +15,7 @@ from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations
-from shadir.ir.edit.memory import living, retire
+from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import ArrayType, StructType
 from shadir.ir.values import Value, Variable
@@ -47,8 +47,8 @@ def trim_interface(shader: Shader, everything: bool, built_ins: bool, keep_inter
     for variable in shader.variables:
         is_loose = variable in dropped and variable not in listed and not variable.use_count
         if is_loose and variable.mode in _STAGE_MODES:
-            retire(variable)
-    shader.variables = living(shader.variables)
+            delete_variable(variable)
+    shader.variables = without_deleted(shader.variables)
     return bool(dropped)
 
 

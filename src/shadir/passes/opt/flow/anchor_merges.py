@@ -20,7 +20,7 @@ from typing import Final
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.control import Construct, Loop
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.control import can_close, close, values_used_after
+from shadir.ir.edit.lcssa import can_form_lcssa, form_lcssa, live_out_values
 from shadir.ir.instructions import Block
 from shadir.ir.shader import Function
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
@@ -34,7 +34,7 @@ def anchor_merges(function: Function) -> bool:
         arm = _arm_without_exit(construct)
         if arm is None or not _gives_plain_values(construct):
             continue
-        close(builder, construct)
+        form_lcssa(builder, construct)
         merge, never = construct.merge, builder.constants.boolean(False)
         builder.at_start(arm).exit(merge, builder.undefined_args(merge), never)
         changed = True
@@ -61,9 +61,9 @@ def _arm_around(block: Block, construct: Construct) -> Block:
 
 def _gives_plain_values(construct: Construct) -> bool:
     results = construct.merge.params
-    if not results and not values_used_after(construct):
+    if not results and not live_out_values(construct):
         return False
-    return all(result.type.plain for result in results) and can_close(construct)
+    return all(result.type.plain for result in results) and can_form_lcssa(construct)
 
 
 ANCHOR_MERGES: Final = Pass(

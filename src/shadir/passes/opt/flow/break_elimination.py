@@ -19,11 +19,11 @@ from shadir.ir.control import Construct, Exit, If, Join, remove_from
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.control import (
     bind_params,
-    depth_of,
-    height_of,
-    hoist_block,
+    clone_params,
     is_within,
-    mirror_params,
+    nesting_depth,
+    nesting_height,
+    replace_with_block,
 )
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
@@ -41,12 +41,15 @@ def unwrap(builder: Builder, scope: Construct, body: Block, heights: dict[Instr,
     inside = [exit for exit in scope.merge.exits if is_within(exit, body)]
     if inside and inside != [body.terminator]:
         path = _branches_to_breaks(inside, body)
-        if path is None or depth_of(body) + height_of(body, heights) + len(inside) > MAX_NESTING:
+        if (
+            path is None
+            or nesting_depth(body) + nesting_height(body, heights) + len(inside) > MAX_NESTING
+        ):
             return False
         for branch in path:
             heights.pop(branch, None)
         _gather_exits(builder, body, scope.merge, path)
-    hoist_block(scope, body)
+    replace_with_block(scope, body)
     return True
 
 
@@ -93,7 +96,7 @@ def _gather_exits(builder: Builder, block: Block, target: Join, path: set[Instr]
     else:
         remove_from(branch.next)
         branch.merge.remove_params(branch.merge.params.copy())
-    results = mirror_params(target, branch.merge)
+    results = clone_params(target, branch.merge)
     for arm in branch.blocks:
         _gather_exits(builder, arm, target, path)
         end = arm.terminator

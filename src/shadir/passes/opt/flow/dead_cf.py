@@ -29,7 +29,7 @@ from shadir.ir.control import (
     remove_from,
 )
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.control import bind_params, cut_after, lone_exit, move_contents
+from shadir.ir.edit.control import bind_params, lone_exit, make_unreachable_after, move_contents
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant
@@ -65,7 +65,7 @@ class _ControlFlowSimplifier:
         if isinstance(construct, Switch):
             self._drop_dead_cases(construct)
         if not construct.merge.exits and not _is_unreachable_stub(construct.next):
-            cut_after(self.builder, construct)
+            make_unreachable_after(self.builder, construct)
             self.changed = True
         if isinstance(construct, If):
             self.changed |= self._if(construct)

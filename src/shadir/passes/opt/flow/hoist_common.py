@@ -13,13 +13,13 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.speculation import is_safe_to_speculate
+from shadir.analysis.value_numbering import ValueNumbering
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, If, Param
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ENDS_INVOCATION, ORDERS, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
-from shadir.passes.opt.values.value_numbering import ValueNumbering
 
 _MAY_NOT_FALL_THROUGH: Final = STRUCTURE | ORDERS | ENDS_INVOCATION
 

@@ -21,7 +21,7 @@ from shadir.ir import flags, ops
 from shadir.ir.control import collect_op, in_continuing
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import Cloner
-from shadir.ir.edit.control import depth_of, height_of, move_contents
+from shadir.ir.edit.control import move_contents, nesting_depth, nesting_height
 from shadir.ir.edit.returns import can_unify_returns, unify_returns
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
@@ -48,10 +48,10 @@ class _Callee:
     def fits(self, call: Instr) -> bool:
         if self.height < 0:
             # Unifying returns wraps the body, and puts an `if` after loops.
-            self.height = height_of(self.function.body) + 2
+            self.height = nesting_height(self.function.body) + 2
         if (self.ends_invocation or not self.returns) and in_continuing(call.block):
             return False
-        return depth_of(call.block) + self.height <= MAX_NESTING
+        return nesting_depth(call.block) + self.height <= MAX_NESTING
 
     def prepare(self) -> None:
         unify_returns(self.function, self.returns)

@@ -21,13 +21,13 @@ from shadir.ir import ops
 from shadir.ir.control import Exit, If, Param
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.control import (
-    hand_over_results,
-    hoist_block,
     is_within,
     lone_exit,
     move_contents,
+    phi_translate,
+    replace_with_block,
     results_stay_in_block,
-    value_by_way_of,
+    transfer_results,
 )
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
@@ -82,7 +82,7 @@ class _Merger:
         for index, successor in enumerate(successors):
             for param in first.merge.params:
                 _replace_within(successor, param, ends[index].operands[param.index])
-        hand_over_results(second, first)
+        transfer_results(second, first)
         for index, successor in enumerate(successors):
             end, last = ends[index], successor.terminator
             given = end.operands.copy()
@@ -104,7 +104,7 @@ class _Merger:
         inner_skip = lone_exit(inner.blocks[1 - side])
         if inner_skip is None or inner_skip.target is not inner.merge:
             return False
-        if [value_by_way_of(inner_skip, arg) for arg in end.operands] != skip.operands:
+        if [phi_translate(inner_skip, arg) for arg in end.operands] != skip.operands:
             return False
         cost = speculation_cost(self.shader, inner, _MAX_GAP)
         if cost is None or cost > self.limit:
@@ -114,7 +114,7 @@ class _Merger:
         skipped = self.builder.constants.boolean(side == 1)
         yes, no = (inner.condition, skipped) if side == 0 else (skipped, inner.condition)
         outer.set_operand(0, self.builder.move_before(outer).select(outer.condition, yes, no))
-        hoist_block(inner, inner.blocks[side])
+        replace_with_block(inner, inner.blocks[side])
         return True
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shadir.ir import types
 from shadir.ir.control import Exit, Loop, Switch
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.control import bind_params, hand_over_results, is_in_switch, move_contents
+from shadir.ir.edit.control import bind_params, is_in_switch, move_contents, transfer_results
 from shadir.ir.values import Constant, Value
 
 
@@ -21,7 +21,7 @@ def replace_single_iteration_loop(builder: Builder, loop: Loop) -> Switch | None
     if continues and last_break is not None:
         _absorb_continuing(loop, last_break)
     scope = builder.move_before(loop).emit_switch(builder.constants.scalar(types.U32, 0))
-    hand_over_results(loop, scope)
+    transfer_results(loop, scope)
     move_contents(loop.body, scope.add_case([], is_default=True), None)
     for exit in loop.merge.exits.copy():
         exit.retarget(scope.merge, exit.args)

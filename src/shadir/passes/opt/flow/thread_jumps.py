@@ -11,7 +11,7 @@ from typing import Final
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.control import Construct, Exit, Loop, Param, may_exit
-from shadir.ir.edit.control import results_stay_in_block, value_by_way_of
+from shadir.ir.edit.control import phi_translate, results_stay_in_block
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
@@ -38,7 +38,7 @@ def _thread(construct: Construct, test: Exit) -> bool:
     if not taking or not results_stay_in_block(construct):
         return False
     for exit in taking:
-        exit.retarget(test.target, [value_by_way_of(exit, arg) for arg in test.args])
+        exit.retarget(test.target, [phi_translate(exit, arg) for arg in test.args])
     return True
 
 

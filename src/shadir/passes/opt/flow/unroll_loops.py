@@ -25,14 +25,13 @@ from shadir.ir.control import Construct, Loop
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import Cloner
 from shadir.ir.edit.control import (
-    can_close,
-    close,
-    depth_of,
-    hand_over_results,
-    height_of,
+    clone_params,
     is_in_switch,
-    mirror_params,
+    nesting_depth,
+    nesting_height,
+    transfer_results,
 )
+from shadir.ir.edit.lcssa import can_form_lcssa, form_lcssa
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
@@ -144,9 +143,9 @@ class Unroller:
 
     def _unroll(self, loop: Loop, counted: CountedExit, trip_count: int) -> None:
         builder = self.builder
-        close(builder, loop)
+        form_lcssa(builder, loop)
         scope = builder.move_before(loop).emit_loop()
-        hand_over_results(loop, scope)
+        transfer_results(loop, scope)
         values = [param.operands[0] for param in loop.header.params]
         for iteration in range(trip_count + 1):
             cloner = _IterationCloner(builder, counted, scope, is_last=iteration == trip_count)
@@ -189,7 +188,7 @@ class _IterationCloner:
             self.builder.constants.scalar(types.U32, 0)
         )
         self.cloner.joins[self.loop.continue_target] = scope.merge
-        results = mirror_params(self.loop.continue_target, scope.merge)
+        results = clone_params(self.loop.continue_target, scope.merge)
         self._copy_up_to(self.loop.body, None, scope.add_case([], is_default=True))
         if self.has_ended:
             self.builder.at_end(self.body).unreachable()
@@ -212,9 +211,9 @@ def _obstacle_in_shape(loop: Loop) -> str:
     continues = loop.continue_target.exits
     if not continues or any(is_in_switch(exit, loop) for exit in continues):
         return UNSUPPORTED_CONTINUE
-    if depth_of(loop.body) + height_of(loop.body) >= MAX_NESTING:
+    if nesting_depth(loop.body) + nesting_height(loop.body) >= MAX_NESTING:
         return TOO_DEEP
-    return "" if can_close(loop) else NO_LCSSA
+    return "" if can_form_lcssa(loop) else NO_LCSSA
 
 
 def unroll_loops(function: Function, policy: str) -> bool:

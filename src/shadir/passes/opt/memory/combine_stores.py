@@ -18,6 +18,7 @@ from typing import Final
 
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary, is_sole_access
+from shadir.analysis.costs import access_cost, chain_cost
 from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
@@ -25,7 +26,7 @@ from shadir.ir import ops
 from shadir.ir.constants import is_known
 from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import ALL_MODES, access_cost, chain_cost, parent_for, remove_access
+from shadir.ir.edit.memory import ALL_MODES, parent_deref, remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ORDERS, READS, STRUCTURE, TERMINATES, UNKNOWN, WRITES
 from shadir.ir.shader import Function
@@ -123,7 +124,7 @@ class _StoreCombiner:
             return False
         builder = Builder.before(store)
         whole = _assemble(builder, group.node, stores)
-        self._merge(builder, parent_for(store.operands[0]), whole, stores)
+        self._merge(builder, parent_deref(store.operands[0]), whole, stores)
         return True
 
     def _merge(self, builder: Builder, deref: Value, value: Value, stores: list[Instr]) -> None:

@@ -19,8 +19,10 @@ from shadir.analysis.call_graph import CallGraph, root_functions
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
+from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import TEMPORARY_MODES, part_of
+from shadir.ir.edit.memory import TEMPORARY_MODES
+from shadir.ir.edit.splitting import split_access
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import AGGREGATE_KINDS, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
@@ -98,18 +100,14 @@ def _is_output(value: Value) -> bool:
 
 def _store_initializer(builder: Builder, variable: Variable) -> None:
     assert variable.initializer is not None
-    if variable.data_type.leaves > MAX_LEAVES:
-        builder.store(builder.deref(variable), variable.initializer)
-    else:
-        _store_leaves(builder, builder.deref(variable), variable.initializer)
+    store = builder.store(builder.deref(variable), variable.initializer)
+    if variable.data_type.leaves <= MAX_LEAVES:
+        split_access(store, _has_parts)
 
 
-def _store_leaves(builder: Builder, deref: Value, value: Value) -> None:
-    if not value.type.kind & AGGREGATE_KINDS or not value.type.leaves:
-        builder.store(deref, value)
-        return
-    for index in range(value.type.length):
-        _store_leaves(builder, builder.child(deref, index), part_of(builder, value, (index,)))
+def _has_parts(deref: Value) -> bool:
+    type = pointer_type(deref).pointee
+    return type.kind & AGGREGATE_KINDS != 0 and type.leaves > 0
 
 
 LOWER_CONSTANT_INITIALIZERS: Final = Pass(

@@ -18,11 +18,11 @@ from shadir.ir.derefs import Path
 from shadir.ir.edit.memory import (
     TEMPORARY_MODES,
     constant_path,
-    living,
-    redirect,
+    delete_variable,
     remove_access,
     replace_load,
-    retire,
+    retarget_derefs,
+    without_deleted,
 )
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value, Variable
@@ -76,8 +76,8 @@ class _ConstantVariables:
             table.initializer, table.flags = constant, variable.flags
             self._known[constant] = table
         table.flags &= variable.flags | ~flags.RELAXED
-        redirect(accesses, table)
-        retire(variable)
+        retarget_derefs(accesses.derefs, table)
+        delete_variable(variable)
         self.changed = True
 
 
@@ -99,9 +99,9 @@ def constant_variables(shader: Shader, modes: Modes) -> bool:
         for variable in function.locals:
             folder.visit(variable)
     if folder.changed:
-        shader.variables = living(shader.variables)
+        shader.variables = without_deleted(shader.variables)
         for function in shader.functions:
-            function.locals = living(function.locals)
+            function.locals = without_deleted(function.locals)
     return folder.changed
 
 

@@ -26,7 +26,7 @@ from shadir.ir.edit.memory import (
     ALL_MODES,
     TEMPORARY_MODES,
     constant_path,
-    follow,
+    follow_deref,
     part_of,
     remove_access,
     remove_unused_derefs,
@@ -185,11 +185,11 @@ class _Forwarder:
         deref, rebuilding = source.root, False
         for step in source.steps:
             if step.op is ops.DEREF_WILDCARD:
-                deref, rebuilding = follow(builder, deref, picks.pop(0)), True
+                deref, rebuilding = follow_deref(builder, deref, picks.pop(0)), True
             else:
-                deref = follow(builder, deref, step) if rebuilding else step
+                deref = follow_deref(builder, deref, step) if rebuilding else step
         for step in path.steps[len(target.steps) :]:
-            deref = follow(builder, deref, step)
+            deref = follow_deref(builder, deref, step)
         return deref
 
     def _is_redundant_write(self, write: Instr) -> bool:

@@ -18,7 +18,7 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.derefs import pointer_type
-from shadir.ir.edit.memory import living, retire
+from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.instructions import Block
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Variable
@@ -82,7 +82,7 @@ def lower_global_vars_to_local(shader: Shader) -> bool:
                 _move(accesses)
                 changed = True
     if changed:
-        shader.variables = living(shader.variables)
+        shader.variables = without_deleted(shader.variables)
     return changed
 
 
@@ -120,7 +120,7 @@ def _move(accesses: Accesses) -> None:
             if function not in made:
                 made[function] = _local_like(variable, function)
             deref.set_operand(0, made[function])
-    retire(variable)
+    delete_variable(variable)
 
 
 def _local_like(variable: Variable, function: Function) -> Variable:

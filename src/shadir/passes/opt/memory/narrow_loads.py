@@ -12,11 +12,12 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import is_ordinary
+from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import flags, ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import ALL_MODES, access_cost, descend, remove_access
+from shadir.ir.edit.memory import ALL_MODES, deref_at, remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import COMPOSITE_KINDS, VECTOR_KIND
@@ -50,7 +51,7 @@ def _is_profitable(load: Instr) -> bool:
 def _narrow(builder: Builder, load: Instr) -> None:
     builder.move_to_replace(load)
     for extract in load.users():
-        part = builder.load(descend(builder, load.operands[0], extract.literals))
+        part = builder.load(deref_at(builder, load.operands[0], extract.literals))
         extract.replace_with(part)
     remove_access(load)
 

@@ -14,12 +14,13 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.clobbers import Clobbers
+from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import Path, constant_index, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import ALL_MODES, access_cost, descend, remove_access
+from shadir.ir.edit.memory import ALL_MODES, deref_at, remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
@@ -123,7 +124,7 @@ def narrow_stores(function: Function, modes: Modes) -> bool:
     for store, paths, parts in narrower.plans:
         builder = Builder.replacing(store)
         for path, part in zip(paths, parts, strict=True):
-            builder.store(descend(builder, store.operands[0], path), part)
+            builder.store(deref_at(builder, store.operands[0], path), part)
         remove_access(store)
     return bool(narrower.plans)
 

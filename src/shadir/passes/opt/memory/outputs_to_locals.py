@@ -14,6 +14,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import Accesses
+from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.invariance import has_invariant_part
 from shadir.grammar import spv
@@ -21,7 +22,7 @@ from shadir.ir import flags, ops
 from shadir.ir.control import Construct, Exit, Join, Loop
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import access_cost, constant_path, redirect
+from shadir.ir.edit.memory import constant_path, retarget_derefs
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
@@ -107,7 +108,7 @@ def _lower(accesses: Accesses) -> bool:
         return False
     local = function.add_local(variable.data_type)
     local.flags = variable.flags & flags.RELAXED
-    redirect(accesses, local)
+    retarget_derefs(accesses.derefs, local)
     builder = Builder(function)
     for instr in coverage.returns:
         value = builder.move_before(instr).load(builder.deref(local))

@@ -16,7 +16,7 @@ from shadir.analysis.accesses import Accesses, has_part_access, is_exposed
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.edit.memory import INTERNAL_MODES, living, remove_access, retire
+from shadir.ir.edit.memory import INTERNAL_MODES, delete_variable, remove_access, without_deleted
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
@@ -36,10 +36,10 @@ def remove_dead_variables(shader: Shader, modes: Modes, keep_bindings: bool) -> 
     changed = False
     for function in shader.functions:
         if _retire_dead(function.locals, modes, keep_bindings):
-            function.locals = living(function.locals)
+            function.locals = without_deleted(function.locals)
             changed = True
     if _retire_dead(shader.variables, modes, keep_bindings):
-        shader.variables = living(shader.variables)
+        shader.variables = without_deleted(shader.variables)
         changed = True
     return changed
 
@@ -55,7 +55,7 @@ def _retire_dead(variables: list[Variable], modes: Modes, keep_bindings: bool) -
             removable = mode in _RESOURCES and mode in modes and not keep_bindings
             dead = removable and _drop_derefs_if_unused(variable)
         if dead:
-            retire(variable)
+            delete_variable(variable)
             changed = True
     return changed
 

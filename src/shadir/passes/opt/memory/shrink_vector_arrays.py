@@ -15,6 +15,7 @@ from typing import Final
 
 from shadir.analysis import alias
 from shadir.analysis.accesses import Accesses
+from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops, types
 from shadir.ir.constants import is_known
@@ -23,7 +24,6 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import (
     INTERNAL_MODES,
     TEMPORARY_MODES,
-    access_cost,
     part_of,
     remove_access,
     remove_unused_derefs,

@@ -10,12 +10,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.accesses import may_split_copy
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.copies import may_split, touches_modes
-from shadir.ir.edit.memory import ALL_MODES, remove_access
+from shadir.ir.edit.memory import ALL_MODES, remove_access, touches_modes
 from shadir.ir.shader import Function
 from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, Type
 from shadir.ir.values import Value
@@ -31,7 +31,7 @@ def split_var_copies(function: Function, modes: Modes) -> bool:
         if instr.op is not ops.COPY or not touches_modes(instr, modes):
             continue
         type = pointer_type(instr.operands[0]).pointee
-        if _has_parts(type) and _spend(type, MAX_COPIES) >= 0 and may_split(instr):
+        if _has_parts(type) and _spend(type, MAX_COPIES) >= 0 and may_split_copy(instr):
             _copy_leaves(builder.move_to_replace(instr), instr.operands[0], instr.operands[1])
             remove_access(instr)
             changed = True

@@ -18,22 +18,21 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.analysis import alias
-from shadir.analysis.accesses import Accesses
+from shadir.analysis.accesses import Accesses, may_split_copy
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.constants import is_known
 from shadir.ir.debug import Note
-from shadir.ir.derefs import Path, constant_index, pointer_type, wildcards
+from shadir.ir.derefs import Path, constant_index, pointer_type, wildcard_length, wildcards
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.copies import may_split, pick, wildcard_length
 from shadir.ir.edit.memory import (
     INTERNAL_MODES,
-    follow,
-    part_of,
+    delete_variable,
+    follow_deref,
     remove_access,
     remove_unused_derefs,
-    retire,
 )
+from shadir.ir.edit.splitting import resolve_wildcard, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
@@ -128,41 +127,35 @@ class _ScalarReplacer:
         for accesses in self._accesses:
             for deref in reversed(accesses.derefs):
                 remove_unused_derefs(deref)
-            retire(accesses.variable)
+            delete_variable(accesses.variable)
         if self.shader.debug_set:
             for function in self.shader.functions:
                 self._declare_pieces(function)
 
     def _rewrite_access(self, access: Instr) -> None:
-        builder = Builder.replacing(access)
-        deref = access.operands[0]
-        if access.op is ops.LOAD:
-            access.replace_uses(self._load(builder, deref))
-        elif access.op is ops.STORE:
-            self._store(builder, deref, access.operands[1])
+        if access.op is ops.COPY:
+            self._copy(Builder.replacing(access), access.operands[0], access.operands[1])
+            remove_access(access)
         else:
-            self._copy(builder, deref, access.operands[1])
-        remove_access(access)
+            for part in split_access(access, self._spans_pieces):
+                self._move_to_piece(part)
         while self._visited:
             remove_unused_derefs(self._visited.pop())
 
-    def _load(self, builder: Builder, deref: Value) -> Value:
-        type = pointer_type(deref).pointee
+    def _spans_pieces(self, deref: Value) -> bool:
         found = self._locate(deref)
-        if found.out_of_range:
-            return builder.constants.undef(type)
-        if found.spans_pieces:
-            parts = [self._load(builder, builder.child(deref, i)) for i in range(type.length)]
-            return builder.construct(*parts, type=type)
-        return builder.load(found.rebuild(builder))
+        return found.spans_pieces and not found.out_of_range
 
-    def _store(self, builder: Builder, deref: Value, value: Value) -> None:
-        found = self._locate(deref)
-        if found.spans_pieces:
-            for index in range(value.type.length):
-                self._store(builder, builder.child(deref, index), part_of(builder, value, (index,)))
-        elif not found.out_of_range:
-            builder.store(found.rebuild(builder), value)
+    def _move_to_piece(self, access: Instr) -> None:
+        builder, found = Builder.replacing(access), self._locate(access.operands[0])
+        if access.op is ops.STORE:
+            if not found.out_of_range:
+                builder.store(found.rebuild(builder), access.operands[1])
+        elif found.out_of_range:
+            access.replace_uses(builder.constants.undef(access.type))
+        else:
+            access.replace_uses(builder.load(found.rebuild(builder)))
+        remove_access(access)
 
     def _copy(self, builder: Builder, target: Value, source: Value) -> None:
         type = pointer_type(target).pointee
@@ -173,8 +166,8 @@ class _ScalarReplacer:
             ordinal = max(to.split_wildcard, origin.split_wildcard)
             ours, theirs = wildcards(target)[ordinal], wildcards(source)[ordinal]
             for index in range(wildcard_length(ours)):
-                part = pick(builder, target, ours, index)
-                self._copy(builder, part, pick(builder, source, theirs, index))
+                part = resolve_wildcard(builder, target, ours, index)
+                self._copy(builder, part, resolve_wildcard(builder, source, theirs, index))
         elif not to.spans_pieces and not origin.spans_pieces:
             builder.copy(to.rebuild(builder), origin.rebuild(builder))
         elif type.kind == STRUCT_KIND:
@@ -244,7 +237,7 @@ class _SplitPath:
             return self.path.deref
         deref = builder.deref(self.piece)
         for step in self.kept:
-            deref = follow(builder, deref, step)
+            deref = follow_deref(builder, deref, step)
         return deref
 
 
@@ -262,7 +255,7 @@ def _may_split_variable(variable: Variable) -> bool:
 def _fits(root: SplitNode, accesses: Accesses) -> bool:
     """Whether every access can be taken apart, into no more than `MAX_PIECES`."""
     for access in accesses.reads + accesses.writes:
-        if access.op is ops.COPY and not may_split(access):
+        if access.op is ops.COPY and not may_split_copy(access):
             return False
     for deref in accesses.derefs:
         node = root

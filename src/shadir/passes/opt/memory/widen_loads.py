@@ -19,13 +19,14 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.clobbers import Clobbers
+from shadir.analysis.costs import access_cost, chain_cost
 from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import ALL_MODES, access_cost, chain_cost, parent_for, replace_load
+from shadir.ir.edit.memory import ALL_MODES, parent_deref, replace_load
 from shadir.ir.instructions import Instr
 from shadir.ir.op import STRUCTURE, UNKNOWN
 from shadir.ir.shader import Function
@@ -152,7 +153,7 @@ def _is_profitable(group: _LoadGroup) -> bool:
 
 def _widen(builder: Builder, group: _LoadGroup) -> None:
     first = group.loads[0]
-    wide = builder.move_to_replace(first).load(parent_for(first.operands[0]))
+    wide = builder.move_to_replace(first).load(parent_deref(first.operands[0]))
     for load, index in zip(group.loads, group.indices, strict=True):
         if not load.flags & flags.RELAXED:
             wide.flags &= ~flags.RELAXED

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.features import Features
 from shadir.grammar import names, numbers, requirements, spv
 from shadir.ir import decorations, types
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, ImageType, OpaqueType, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.opt.module.features import Features
 
 
 def _capabilities(listed: str) -> list[int]:

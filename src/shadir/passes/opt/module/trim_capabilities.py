@@ -59,8 +59,8 @@ def trim_capabilities(shader: Shader, everything: bool) -> bool:
 
 def _trim_unneeded(shader: Shader, everything: bool) -> None:
     # Late, since their tables take time to load and most shaders have no candidate.
+    from shadir.analysis.features import Features
     from shadir.passes.opt.module.capability_needs import UNDERSTOOD, CapabilityNeeds
-    from shadir.passes.opt.module.features import Features
 
     declared, features = shader.capabilities, Features(shader)
     if not features.complete or any(each not in names(spv.Capability) for each in declared):

@@ -15,6 +15,7 @@ from shadir.analysis.alias import is_read_only
 from shadir.analysis.constant_folding import evaluate
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.speculation import may_replace_undef
+from shadir.analysis.value_numbering import ValueNumbering
 from shadir.ir import flags, ops
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Loop, Param
@@ -29,7 +30,6 @@ from shadir.passes.opt.rules.index import SIMPLIFYING
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.values import aggregates, casts, selects, splats, vectors
 from shadir.passes.opt.values.components import is_pinned
-from shadir.passes.opt.values.value_numbering import ValueNumbering
 
 # What a walk does.
 FOLD: Final = 1 << 0

@@ -17,12 +17,12 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.shader import Function
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.opt.memory.mem2reg.phi_budget import roots_over_budget
 from shadir.passes.opt.memory.mem2reg.renaming import Renamer
 from shadir.passes.opt.memory.mem2reg.slots import MEMORY, PromotionPlan
-from shadir.passes.opt.memory.var_copies import lower_copy
 
 
 def lower_vars_to_ssa(function: Function) -> bool:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis import alias
+from shadir.analysis.accesses import may_lower_copy
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Loop
 from shadir.ir.derefs import constant_index, pointer_type, root_of
-from shadir.ir.edit.memory import living, retire
+from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import Type
 from shadir.ir.values import NO_LITERALS, Value, Variable
-from shadir.passes.opt.memory.var_copies import may_lower_copy
 
 # What becomes of a part.
 MEMORY: Final = 0  # It stays.
@@ -236,8 +236,8 @@ class PromotionPlan:
                 deref.remove()
         for root in self.roots:
             if root.status != MEMORY and not root.variable.use_count:
-                retire(root.variable)
-        self.function.locals = living(self.function.locals)
+                delete_variable(root.variable)
+        self.function.locals = without_deleted(self.function.locals)
 
 
 def slots_under(part: VariablePart, found: list[VariablePart]) -> list[VariablePart]:
