@@ -47,7 +47,7 @@ def _rules_in(word: str) -> list[Rule]:
     offered = [Offer()[word]] if is_installed else offered_by(read_plugin(word))
     runs = [each.run for each in offered if isinstance(each, Pass)]
     sets = [each.run for each in runs if isinstance(each, Guarded)]
-    rules = [rule for each in sets if isinstance(each, RuleSet) for rule in each.book.rules]
+    rules = [rule for each in sets if isinstance(each, RuleSet) for rule in each.rule_index.rules]
     if not rules:
         raise UsageError(f"{shown(word)} has no rules; see docs/rules.md")
     return rules
