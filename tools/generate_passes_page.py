@@ -14,39 +14,51 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "passes.md"
 SOURCE = ROOT / "src" / "shadir" / "passes"
 
-# The packages that hold passes, in the page's order.
-SECTIONS = {
-    "values": "Values",
-    "flow": "Control flow",
-    "lower": "Variables to values",
-    "memory": "Memory",
-    "module": "Whole modules",
-    "link": "Specialising and linking",
-    "stages": "Fixing up a stage",
+# The folder of each family of passes, in the page's order.
+FAMILIES = {
+    "opt/values": "Values",
+    "opt/memory": "Variables and memory",
+    "opt/flow": "Control flow",
+    "opt/module": "Functions and modules",
+    "legalize": "Legalisation",
+    "specialize": "Specialisation",
+    "link": "Linking",
+    "stages": "Stage fix-ups",
     "backend": "Lowering for a back end",
-    "compat": "For spirv-opt's flags",
 }
 HEAD = """\
 # Passes
 
 <!-- Made by `python tools/generate_passes_page.py`, from the docstrings. -->
 
-Any of these can stand in a [pass list](pipelines.md#pass-lists). Options are shown with their
-defaults. `shadir passes` gives a line for each, and you can [add your own](writing-a-pass.md)."""
+You can name any of these passes in a [pass list](pipelines.md#pass-lists), and
+[add your own](writing-a-pass.md). Options are shown with their defaults. The rules of safety that
+all passes follow are under [what the optimiser assumes](optimisation.md)."""
 
 
 def page():
     homes = dict(definitions())
-    parts = [HEAD, "| Group | What it does |\n| --- | --- |"]
-    parts[-1] += "".join(f"\n| `{name}` | {each.summary} |" for name, each in groups().items())
-    sections = {package: [] for package in SECTIONS}
+    families = {title: [] for title in FAMILIES.values()}
     for name in sorted(PASSES):
-        sections[homes[name].relative_to(SOURCE).parts[0]].append(name)
-    for package, names in sections.items():
-        parts += [f"## {SECTIONS[package]}", ", ".join(f"[{name}](#{name})" for name in names)]
+        (folder,) = (each for each in FAMILIES if homes[name].is_relative_to(SOURCE / each))
+        families[FAMILIES[folder]].append(name)
+    index = [(title, ", ".join(map(link, names))) for title, names in families.items()]
+    summaries = [(f"`{name}`", each.summary) for name, each in groups().items()]
+    parts = [HEAD, table("Family", "Passes", index), table("Group", "What it does", summaries)]
+    for title, names in families.items():
+        parts.append(f"## {title}")
         for name in names:
-            parts += entry(PASSES[name], homes[name], list(homes.values()).count(homes[name]) > 1)
+            neighbours = [other for other in names if homes[other] == homes[name]]
+            parts += entry(PASSES[name], homes[name], neighbours)
     return "\n\n".join(parts) + "\n"
+
+
+def link(name):
+    return f"[{name}](#{name})"
+
+
+def table(left, right, rows):
+    return "\n".join(f"| {a} | {b} |" for a, b in [(left, right), ("---", "---"), *rows])
 
 
 def definitions():
@@ -58,18 +70,23 @@ def definitions():
                     yield name, path
 
 
-def entry(definition, path, shares_its_file):
-    """A pass that shares its file also gets its own summary."""
-    docstring = ast.get_docstring(ast.parse(path.read_bytes()))
+def entry(definition, path, neighbours):
+    """Passes that share a file get their own summaries, and only the first gets its docstring."""
+    parts = [f"### {definition.name}"]
     facts = []
+    if len(neighbours) > 1:
+        parts.append(f"{definition.summary}.")
+    if definition.name == neighbours[0]:
+        parts.append(ast.get_docstring(ast.parse(path.read_bytes())))
+    else:
+        facts.append(f"See also {link(neighbours[0])}.")
     if definition.options:
         options = (f"`{format_option(*each)}`" for each in definition.options.items())
         facts.append(f"Options: {', '.join(options)}.")
     if definition.follow_up:
         facts.append(f"Followed by {', '.join(f'`{each}`' for each in definition.follow_up)}.")
     facts.append(f"[Source](../{path.relative_to(ROOT).as_posix()}).")
-    summary = [f"{definition.summary}."] if shares_its_file else []
-    return [f"### {definition.name}", *summary, docstring, " ".join(facts)]
+    return [*parts, " ".join(facts)]
 
 
 if __name__ == "__main__":
