@@ -40,7 +40,7 @@ def test_a_failed_check_writes_nothing(files, tmp_path, monkeypatch):
                 write.instr.remove()
         return False
 
-    monkeypatch.setattr(linker, "forward", drop_every_store)
+    monkeypatch.setattr(linker, "propagate_varyings", drop_every_store)
     done = shadir("link", *files, "-o", tmp_path / "out", "--check")
     assert done.returncode == 1
     assert "in the fragment stage" in done.stderr

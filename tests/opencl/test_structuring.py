@@ -82,11 +82,11 @@ def evaluate(successors, borrowed, value, most_steps):
     return None
 
 
-def assert_computes_the_same(successors, borrowed, forms, most_steps=40):
+def assert_computes_the_same(successors, borrowed, encodings, most_steps=40):
     known = {seed: evaluate(successors, borrowed, seed, most_steps) for seed in range(64)}
     known = {seed: result for seed, result in known.items() if result is not None}
-    for form in forms:
-        shader = read_spirv(form)
+    for encoding in encodings:
+        shader = read_spirv(encoding)
         validate(shader)
         out = np.array(list(known), np.uint32)
         prepare(shader).dispatch(len(out), {"out": out})
@@ -110,8 +110,8 @@ def random_graph(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_random_graphs(seed, monkeypatch):
     if seed % 3 == 0 and not loops.__file__.endswith((".so", ".pyd")):
-        monkeypatch.setattr(loops, "MOST_NESTED_LOOPS", seed % 2)
-        monkeypatch.setattr(branches, "MOST_NESTED_BRANCHES", 1)
+        monkeypatch.setattr(loops, "MAX_LOOP_DEPTH", seed % 2)
+        monkeypatch.setattr(branches, "MAX_BRANCH_DEPTH", 1)
     successors = random_graph(seed)
     borrowed = nearest_dominators(sources_of(successors))
     data = kernel_of(successors, borrowed)
@@ -137,7 +137,7 @@ def test_depth_does_not_grow_with_the_graph(shape):
     data = kernel_of(successors, {})
     with compiling():
         height = nesting_height(read_spirv(data).functions[0].body)
-        assert height <= branches.MOST_NESTED_BRANCHES + 2 * loops.MOST_NESTED_LOOPS + 4
+        assert height <= branches.MAX_BRANCH_DEPTH + 2 * loops.MAX_LOOP_DEPTH + 4
         assert assert_computes_the_same(successors, {}, [data], 6) > 32
 
 

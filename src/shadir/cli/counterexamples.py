@@ -1,4 +1,4 @@
-"""Saves the inputs that show differences."""
+"""Saves counterexamples: the inputs on which two shaders differ."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The place where two stages meet: which output feeds which input."""
+"""Interface matching between two adjacent stages: which output feeds which input."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.types import Type
-from shadir.passes.link.varying_accesses import Traffic
-from shadir.passes.link.varyings import Lane, Leaf, Mark, Varying, varyings_of
+from shadir.passes.link.varying_accesses import VaryingUses
+from shadir.passes.link.varyings import Leaf, LeafComponent, Mark, Varying, varyings_of
 from shadir.passes.stages.interface import Model, Stage
 
 STAGE_NAMES: Final = {
@@ -31,7 +31,7 @@ _PLAIN_NAMES: Final = {
 }
 
 
-class Boundary:
+class StageBoundary:
     """A snapshot of two stages. Making one raises `UsageError` if they do not match.
 
     It raises `UnsupportedError` if they may well match, but must be left as they are.
@@ -39,26 +39,26 @@ class Boundary:
 
     def __init__(self, producer: Stage, consumer: Stage) -> None:
         self.producer, self.consumer = producer, consumer
-        self.outputs = _traffic(producer, spv.StorageClass.Output)
-        self.inputs = _traffic(consumer, spv.StorageClass.Input)
+        self.outputs = _uses_of(producer, spv.StorageClass.Output)
+        self.inputs = _uses_of(consumer, spv.StorageClass.Input)
         leaves = [leaf for varying in self.outputs for leaf in varying.leaves]
         by_slot = {leaf.slot: leaf for leaf in leaves}
         if len(by_slot) < len(leaves):
-            raise UnsupportedError("two outputs share a place")
+            raise UnsupportedError("two outputs share a location")
         # The output of each input that has one.
         self.sources: dict[Leaf, Leaf] = {}
-        for varying, traffic in self.inputs.items():
+        for varying, uses in self.inputs.items():
             for leaf in varying.leaves:
                 source = by_slot.get(leaf.slot)
-                if source is not None and _fits(source, leaf):
+                if source is not None and _matches(source, leaf):
                     self.sources[leaf] = source
-                elif source is not None or not traffic.read_lanes.isdisjoint(leaf.lanes):
+                elif source is not None or not uses.demanded.isdisjoint(leaf.components):
                     raise self._mismatch(leaf, source or _overlapping(leaf, leaves))
         if len(set(self.sources.values())) < len(self.sources):
-            raise UnsupportedError("two inputs share a place")
+            raise UnsupportedError("two inputs share a location")
 
-    def source_of(self, lane: Lane) -> Lane:
-        return Lane(self.sources[lane.leaf], lane.place)
+    def source_of(self, component: LeafComponent) -> LeafComponent:
+        return LeafComponent(self.sources[component.leaf], component.number)
 
     def _mismatch(self, input: Leaf, output: Leaf | None) -> UsageError:
         given = "nothing there" if output is None else _described(output)
@@ -71,14 +71,14 @@ class Boundary:
         )
 
 
-def _traffic(stage: Stage, mode: int) -> dict[Varying, Traffic]:
+def _uses_of(stage: Stage, mode: int) -> dict[Varying, VaryingUses]:
     try:
-        return {varying: Traffic(varying) for varying in varyings_of(stage, mode)}
+        return {varying: VaryingUses(varying) for varying in varyings_of(stage, mode)}
     except UnsupportedError as error:
         raise UnsupportedError(f"in the {STAGE_NAMES[stage.model]} shader, {error}") from None
 
 
-def _fits(output: Leaf, input: Leaf) -> bool:
+def _matches(output: Leaf, input: Leaf) -> bool:
     """An output may be wider than its input."""
     if output.has(Mark.PerPrimitiveEXT) != input.has(Mark.PerPrimitiveEXT):
         return False
@@ -93,11 +93,11 @@ def _overlapping(input: Leaf, outputs: list[Leaf]) -> Leaf | None:
 
 
 def _described(leaf: Leaf) -> str:
-    text = "per-primitive " * leaf.has(Mark.PerPrimitiveEXT) + _spelled(leaf.type)
+    text = "per-primitive " * leaf.has(Mark.PerPrimitiveEXT) + _glsl_name(leaf.type)
     return f"{text} ({leaf.name!r})" if leaf.name else text
 
 
-def _spelled(type: Type) -> str:
+def _glsl_name(type: Type) -> str:
     """As GLSL has it."""
     kind = "float" if type.scalar_kind == types.FLOAT_KIND else "int" if type.signed else "uint"
     sized = f"{kind}{type.width}_t", f"{kind[0]}{type.width}"

@@ -1,13 +1,15 @@
-"""Optimises the stages of one graphics pipeline together.
+"""Link-time optimisation of varyings, across the stages of one graphics pipeline.
 
-Constants and duplicates travel forward, and the lack of a reader travels back. Each stage is
-optimised after each change, since that is what lets the change reach the next boundary. The inputs
-of the first stage and the outputs of the last are the host's, and stay as they are.
+NIR's counterparts are `nir_link_opt_varyings`, `nir_remove_unused_varyings` and, with `pack`,
+`nir_compact_varyings`. Each round propagates constant and duplicate varyings forward, then removes
+dead varyings backward. A stage is optimised after each change, which carries the change on to its
+other boundary. The inputs of the first stage and the outputs of the last stay as they are.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Final
 
@@ -15,14 +17,14 @@ from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError, UsageError
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.catalog import CLEAN_UP
-from shadir.passes.link.boundary import STAGE_NAMES, Boundary
-from shadir.passes.link.dead_varyings import trim
-from shadir.passes.link.propagation import forward
+from shadir.passes.link.boundary import STAGE_NAMES, StageBoundary
+from shadir.passes.link.dead_varyings import remove_dead_varyings
+from shadir.passes.link.propagation import propagate_varyings
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.stages.interface import Model, Stage
 
-_FOLLOWERS: Final = {
+_NEXT_STAGES: Final = {
     Model.Vertex: (Model.TessellationControl, Model.Geometry, Model.Fragment),
     Model.TessellationControl: (Model.TessellationEvaluation,),
     Model.TessellationEvaluation: (Model.Geometry, Model.Fragment),
@@ -33,7 +35,7 @@ _FOLLOWERS: Final = {
     Model.MeshNV: (Model.Fragment,),
     Model.Fragment: (),
 }
-# A later round finds only what folding has newly laid bare.
+# A later round finds only what folding has newly exposed.
 _MAX_ROUNDS: Final = 4
 
 _Pair = tuple[EntryPoint, EntryPoint]
@@ -46,19 +48,19 @@ def pipeline_order(shaders: list[Shader], names: Sequence[str] = ()) -> list[Ent
     """
     entries = []
     for index, shader in enumerate(shaders):
-        found = [entry for entry in shader.entry_points if entry.model in _FOLLOWERS]
+        found = [entry for entry in shader.entry_points if entry.model in _NEXT_STAGES]
         if not found:
             name = names[index] if names else f"module {index + 1}"
             raise UsageError(f"{name} has no stage of a graphics pipeline")
         entries += found
-    entries.sort(key=lambda entry: list(_FOLLOWERS).index(entry.model))
+    entries.sort(key=lambda entry: list(_NEXT_STAGES).index(entry.model))
     if len(entries) < 2:
         raise UsageError("a pipeline needs two stages or more")
     for earlier, later in pairwise(entries):
         first, second = STAGE_NAMES[earlier.model], STAGE_NAMES[later.model]
         if first == second:
             raise UsageError(f"there are two {first} shaders, and a pipeline has one")
-        if later.model not in _FOLLOWERS[earlier.model]:
+        if later.model not in _NEXT_STAGES[earlier.model]:
             raise UsageError(f"a {second} shader cannot come straight after a {first} shader")
     return entries
 
@@ -90,17 +92,17 @@ class _Linker:
             self._boundary(pair)
         changed = False
         for _ in range(_MAX_ROUNDS):
-            progress = [self._step(pair, forward, pair[1:]) for pair in pairs]
-            progress += [self._step(pair, trim, pair) for pair in reversed(pairs)]
+            progress = [self._step(pair, propagate_varyings, pair[1:]) for pair in pairs]
+            progress += [self._step(pair, remove_dead_varyings, pair) for pair in reversed(pairs)]
             if not any(progress):
                 break
             changed = True
         for pair in pairs if pack else ():
-            changed |= self._step(pair, lambda boundary: trim(boundary, pack=True), pair)
+            changed |= self._step(pair, partial(remove_dead_varyings, pack=True), pair)
         return changed
 
     def _step(
-        self, pair: _Pair, change: Callable[[Boundary], bool], affected: tuple[EntryPoint, ...]
+        self, pair: _Pair, change: Callable[[StageBoundary], bool], affected: tuple[EntryPoint, ...]
     ) -> bool:
         boundary = self._boundary(pair)
         if boundary is None or not change(boundary):
@@ -109,11 +111,11 @@ class _Linker:
             self._optimize(shader)
         return True
 
-    def _boundary(self, pair: _Pair) -> Boundary | None:
+    def _boundary(self, pair: _Pair) -> StageBoundary | None:
         if pair[0].model in (Model.TaskEXT, Model.TaskNV):
             return None  # They pass on a payload, and no varyings.
         try:
-            return Boundary(*(Stage(each, CallGraph(each.function.shader)) for each in pair))
+            return StageBoundary(*(Stage(each, CallGraph(each.function.shader)) for each in pair))
         except UnsupportedError as error:
             first, second = (STAGE_NAMES[entry.model] for entry in pair)
             self.remarks[pair] = f"the {first} and {second} shaders are not linked: {error}"

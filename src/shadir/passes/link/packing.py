@@ -1,7 +1,7 @@
-"""Finds places for the pieces of an interface in as few locations as may hold them.
+"""Varying packing: assigns the live components to as few locations as possible.
 
-A location holds pieces of one kind: of one scalar type, and interpolated alike. They stay whole if
-that takes no more locations. Otherwise they fill each location to its end, and run on in the next.
+A location holds components of one scalar type that are interpolated alike. Vectors are placed whole
+by first-fit decreasing, unless splitting them across locations would use fewer.
 """
 
 from __future__ import annotations
@@ -11,68 +11,68 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from shadir.ir.locations import COMPONENTS
-from shadir.passes.link.varyings import Lane, Leaf
+from shadir.passes.link.varyings import Leaf, LeafComponent
 
 
 @dataclass
-class Piece:
-    """Lanes of one output that become one variable, and the input that reads any of them."""
+class VaryingSlice:
+    """Components of one output that become one variable, and the input that reads any of them."""
 
-    lanes: list[Lane]
+    components: list[LeafComponent]
     input: Leaf | None
     location: int
     component: int
 
     @property
     def output(self) -> Leaf:
-        return self.lanes[0].leaf
+        return self.components[0].leaf
 
     @property
-    def lane_size(self) -> int:
+    def width(self) -> int:
         return 2 if self.output.type.width == 64 else 1
 
     @property
     def locations(self) -> range:
-        end = self.component + len(self.lanes) * self.lane_size
+        end = self.component + len(self.components) * self.width
         return range(self.location, self.location + -(-end // COMPONENTS))
 
 
-def pack_pieces(pieces: list[Piece], taken: set[int]) -> list[Piece] | None:
-    """The pieces placed anew, outside the locations `taken`; None if that would gain nothing."""
-    kinds: dict[tuple[object, ...], list[Piece]] = {}
-    for piece in sorted(pieces, key=lambda each: (each.location, each.component)):
-        kind = piece.output.transport, (piece.input or piece.output).transport
+def pack_slices(slices: list[VaryingSlice], taken: set[int]) -> list[VaryingSlice] | None:
+    """The slices placed anew, outside the locations `taken`; None if that would gain nothing."""
+    kinds: dict[tuple[object, ...], list[VaryingSlice]] = {}
+    for piece in sorted(slices, key=lambda each: (each.location, each.component)):
+        kind = piece.output.qualifiers, (piece.input or piece.output).qualifiers
         kinds.setdefault(kind, []).append(piece)
     free = (location for location in count() if location not in taken)
     packed = [each for alike in kinds.values() for each in _place(alike, free)]
-    return packed if _extent(packed, taken) < _extent(pieces, taken) else None
+    return packed if _extent(packed, taken) < _extent(slices, taken) else None
 
 
-def _extent(pieces: list[Piece], taken: set[int]) -> tuple[int, int]:
-    used = taken.union(*(piece.locations for piece in pieces))
+def _extent(slices: list[VaryingSlice], taken: set[int]) -> tuple[int, int]:
+    used = taken.union(*(piece.locations for piece in slices))
     return len(used), max(used, default=0)
 
 
-def _place(pieces: list[Piece], free: Iterator[int]) -> Iterator[Piece]:
-    lane_size = pieces[0].lane_size
-    room = COMPONENTS // lane_size
-    for row in min(_whole_rows(pieces, room), _full_rows(pieces, room), key=len):
+def _place(slices: list[VaryingSlice], free: Iterator[int]) -> Iterator[VaryingSlice]:
+    width = slices[0].width
+    room = COMPONENTS // width
+    for row in min(_whole_rows(slices, room), _full_rows(slices, room), key=len):
         location, component = next(free), 0
         for piece in row:
             yield replace(piece, location=location, component=component)
-            component += len(piece.lanes) * lane_size
+            component += len(piece.components) * width
 
 
-def _whole_rows(pieces: list[Piece], room: int) -> list[list[Piece]]:
-    """Widest first, each where it first fits. Only what no location can hold is cut."""
+def _whole_rows(slices: list[VaryingSlice], room: int) -> list[list[VaryingSlice]]:
+    """First-fit decreasing. Only a vector too large for any location is split."""
     parts = [
-        replace(piece, lanes=piece.lanes[start : start + room])
-        for piece in pieces
-        for start in range(0, len(piece.lanes), room)
+        replace(piece, components=piece.components[start : start + room])
+        for piece in slices
+        for start in range(0, len(piece.components), room)
     ]
-    rows: list[list[Piece]] = []
-    for part in sorted(parts, key=lambda each: -len(each.lanes)):
-        row = next((row for row in rows if _filled(row) + len(part.lanes) <= room), None)
+    rows: list[list[VaryingSlice]] = []
+    for part in sorted(parts, key=lambda each: -len(each.components)):
+        row = next((row for row in rows if _filled(row) + len(part.components) <= room), None)
         if row is None:
             rows.append([part])
         else:
@@ -80,18 +80,18 @@ def _whole_rows(pieces: list[Piece], room: int) -> list[list[Piece]]:
     return rows
 
 
-def _full_rows(pieces: list[Piece], room: int) -> list[list[Piece]]:
-    rows: list[list[Piece]] = []
-    for piece in sorted(pieces, key=lambda each: -len(each.lanes)):
-        lanes = piece.lanes
-        while lanes:
+def _full_rows(slices: list[VaryingSlice], room: int) -> list[list[VaryingSlice]]:
+    rows: list[list[VaryingSlice]] = []
+    for piece in sorted(slices, key=lambda each: -len(each.components)):
+        components = piece.components
+        while components:
             if not rows or _filled(rows[-1]) == room:
                 rows.append([])
             space = room - _filled(rows[-1])
-            rows[-1].append(replace(piece, lanes=lanes[:space]))
-            lanes = lanes[space:]
+            rows[-1].append(replace(piece, components=components[:space]))
+            components = components[space:]
     return rows
 
 
-def _filled(row: list[Piece]) -> int:
-    return sum(len(piece.lanes) for piece in row)
+def _filled(row: list[VaryingSlice]) -> int:
+    return sum(len(piece.components) for piece in row)

@@ -1,4 +1,4 @@
-"""Rewrites the accesses to a varying, given a new home for each of its lanes."""
+"""Rewrites the accesses to a varying, given where each of its components has moved."""
 
 from __future__ import annotations
 
@@ -12,40 +12,40 @@ from shadir.ir.edit.memory import deref_at, part_of, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.link.varying_accesses import Access
-from shadir.passes.link.varyings import Lane, Path, Varying
+from shadir.passes.link.varying_accesses import VaryingAccess
+from shadir.passes.link.varyings import LeafComponent, Path, Varying
 
 
-class Home(NamedTuple):
+class ComponentRef(NamedTuple):
     """A component of a scalar or vector, which is a variable or at a path within one."""
 
     variable: Variable
     path: Path
-    place: int
+    number: int
 
 
-# Where a lane is to be found, or the constant that it holds, or None if nothing needs it.
-Homes = Callable[[Lane], Home | Value | None]
+# Where a component has moved, or the constant that it holds, or None if nothing needs it.
+Remapping = Callable[[LeafComponent], ComponentRef | Value | None]
 
 
-def rewire_read(varying: Varying, read: Access, homes: Homes) -> None:
+def rewrite_read(varying: Varying, read: VaryingAccess, remapping: Remapping) -> None:
     instr, source = read.instr, read.source
     builder = Builder.replacing(instr)
     fetched: dict[tuple[Variable, Path], Instr] = {}
 
-    def scalar(lane: Lane) -> Value:
-        home = homes(lane)
-        if not isinstance(home, Home):
-            return home or builder.constants.undef(lane.leaf.type.scalar)
-        holder = home.variable, home.path
+    def scalar(component: LeafComponent) -> Value:
+        ref = remapping(component)
+        if not isinstance(ref, ComponentRef):
+            return ref or builder.constants.undef(component.leaf.type.scalar)
+        holder = ref.variable, ref.path
         if holder not in fetched:
-            deref = _deref(builder, home, read.vertex)
+            deref = _deref(builder, ref, read.vertex)
             type = pointer_type(deref).pointee
             fetched[holder] = builder.emit(source.op, type, [deref, *source.operands[1:]])
         whole = fetched[holder]
-        return whole if whole.type.components == 1 else builder.extract(whole, home.place)
+        return whole if whole.type.components == 1 else builder.extract(whole, ref.number)
 
-    scalars = [scalar(lane) for lane in varying.lanes_at(read.path)]
+    scalars = [scalar(component) for component in varying.components_at(read.path)]
     instr.replace_uses(_assemble(builder, instr.type, iter(scalars)))
     _remove_read(instr)
 
@@ -61,31 +61,31 @@ def _remove_read(instr: Value) -> None:
         instr = parent
 
 
-def rewire_write(varying: Varying, write: Access, homes: Homes) -> None:
+def rewrite_write(varying: Varying, write: VaryingAccess, remapping: Remapping) -> None:
     store = write.instr
     builder = Builder.replacing(store)
     paths = scalar_paths(store.operands[1].type)
     targets: dict[tuple[Variable, Path], dict[int, Path]] = {}
-    for lane, path in zip(varying.lanes_at(write.path), paths, strict=True):
-        home = homes(lane)
-        if isinstance(home, Home):
-            targets.setdefault((home.variable, home.path), {})[home.place] = path
+    for component, path in zip(varying.components_at(write.path), paths, strict=True):
+        ref = remapping(component)
+        if isinstance(ref, ComponentRef):
+            targets.setdefault((ref.variable, ref.path), {})[ref.number] = path
     for (variable, holder), parts in targets.items():
-        deref = _deref(builder, Home(variable, holder, 0), write.vertex)
+        deref = _deref(builder, ComponentRef(variable, holder, 0), write.vertex)
         scalars = {
-            place: part_of(builder, store.operands[1], parts[place]) for place in sorted(parts)
+            number: part_of(builder, store.operands[1], parts[number]) for number in sorted(parts)
         }
         type = pointer_type(deref).pointee
         if len(scalars) == type.components:
             builder.store(deref, _assemble(builder, type, iter(scalars.values())))
         else:
-            for place, scalar in scalars.items():
-                builder.store(builder.child(deref, place), scalar)
+            for number, scalar in scalars.items():
+                builder.store(builder.child(deref, number), scalar)
     store.remove()
 
 
 def scalar_paths(type: Type) -> list[Path]:
-    """The way to each scalar of a type, in the order of its lanes."""
+    """The way to each scalar of a type, in the order of its components."""
     if type.components == 1:
         return [()]
     return [
@@ -95,10 +95,10 @@ def scalar_paths(type: Type) -> list[Path]:
     ]
 
 
-def _deref(builder: Builder, home: Home, vertex: Value | None) -> Value:
-    deref = builder.deref(home.variable)
+def _deref(builder: Builder, ref: ComponentRef, vertex: Value | None) -> Value:
+    deref = builder.deref(ref.variable)
     return deref_at(
-        builder, deref if vertex is None else builder.element(deref, vertex.latest()), home.path
+        builder, deref if vertex is None else builder.element(deref, vertex.latest()), ref.path
     )
 
 

@@ -1,4 +1,4 @@
-"""What the code of a stage does with one varying, lane by lane."""
+"""How the code of a stage reads and writes one varying, component by component."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, NO_SPECULATE
 from shadir.ir.values import Value
-from shadir.passes.link.varyings import Lane, Path, Varying
+from shadir.passes.link.varyings import LeafComponent, Path, Varying
 from shadir.passes.stages.interface import INTERPOLATIONS
 
-# How many instructions the search for the lanes that matter may pass, from each read.
+# How many uses the search for demanded components may visit, from each read.
 _LOOK_AHEAD: Final = 64
 
 
-class Access(NamedTuple):
+class VaryingAccess(NamedTuple):
     """A store, or an instruction that gives a part of a varying: `source`, or an extract from it.
 
     `source` is a load or an interpolation. `path` is constant, and `vertex` need not be.
@@ -31,20 +31,20 @@ class Access(NamedTuple):
     path: Path
 
 
-class Traffic:
+class VaryingUses:
     """A snapshot. `reads` and `writes` hold the accesses that may be rewritten.
 
-    The others are `loose`: they have a dynamic index, take all vertices at once, or are volatile.
-    They count as touching every lane that they might.
+    The others are `opaque`: they have a dynamic index, take all vertices at once, or are volatile.
+    They count as touching every component that they might.
     """
 
     def __init__(self, varying: Varying) -> None:
         self.varying = varying
-        self.reads: list[Access] = []
-        self.writes: list[Access] = []
-        self.loose: list[Instr] = []
-        self.read_lanes: set[Lane] = set()
-        self.loosely_written: set[Lane] = set()
+        self.reads: list[VaryingAccess] = []
+        self.writes: list[VaryingAccess] = []
+        self.opaque: list[Instr] = []
+        self.demanded: set[LeafComponent] = set()
+        self.opaquely_written: set[LeafComponent] = set()
         self.escapes = False
         self._derefs = Accesses(varying.variable).derefs
         for deref in self._derefs:
@@ -53,9 +53,9 @@ class Traffic:
                     self._note(deref, user)
 
     @property
-    def is_plain(self) -> bool:
-        """Whether the variable may be taken apart."""
-        return not self.loose and not self.varying.fixed
+    def can_split(self) -> bool:
+        """Whether the variable may be split."""
+        return not self.opaque and not self.varying.fixed
 
     def remove_derefs(self) -> None:
         """Once no access is left."""
@@ -70,23 +70,23 @@ class Traffic:
         path = self._constant_start(steps[self.varying.arrayed :])
         is_exact = len(path) == len(steps) - self.varying.arrayed
         is_exact &= (vertex is not None) == self.varying.arrayed
-        access = Access(user, user, vertex, path)
+        access = VaryingAccess(user, user, vertex, path)
         if user.op is ops.STORE and user.operands[1] is not deref:
             # A conversion with a rounding mode may feed nothing but stores to the outside.
             if is_exact and is_ordinary(user) and not user.operands[1].decorations:
                 self.writes.append(access)
             else:
-                self._loosely(access, reads=False, writes=True)
+                self._note_opaque(access, reads=False, writes=True)
         elif user.op is ops.LOAD or user.op in INTERPOLATIONS:
             if is_ordinary(user) and (is_exact or not steps):
                 self._read(access)
             else:
-                self._loosely(access, reads=True, writes=False)
+                self._note_opaque(access, reads=True, writes=False)
         elif user.op is ops.COPY:
-            self._loosely(access, user.operands[1] is deref, user.operands[0] is deref)
+            self._note_opaque(access, user.operands[1] is deref, user.operands[0] is deref)
         else:
             self.escapes = True
-            self._loosely(access._replace(path=()), reads=True, writes=True)
+            self._note_opaque(access._replace(path=()), reads=True, writes=True)
 
     def _constant_start(self, steps: list[Value]) -> Path:
         type = self.varying.variable.data_type
@@ -99,13 +99,13 @@ class Traffic:
             type = type.element_type(index)
         return tuple(path)
 
-    def _loosely(self, access: Access, reads: bool, writes: bool) -> None:
-        lanes = self.varying.lanes_at(access.path)
-        self.loose.append(access.instr)
-        self.read_lanes.update(lanes if reads else ())
-        self.loosely_written.update(lanes if writes else ())
+    def _note_opaque(self, access: VaryingAccess, reads: bool, writes: bool) -> None:
+        components = self.varying.components_at(access.path)
+        self.opaque.append(access.instr)
+        self.demanded.update(components if reads else ())
+        self.opaquely_written.update(components if writes else ())
 
-    def _read(self, access: Access) -> None:
+    def _read(self, access: VaryingAccess) -> None:
         instr, variable = access.instr, self.varying.variable
         users = instr.users()
         # An input never changes, so each part of it may be read where it is extracted.
@@ -115,23 +115,23 @@ class Traffic:
             for user in users:
                 self._read(self._extracted(access, user))
         elif self.varying.arrayed and access.vertex is None:
-            self._loosely(access, reads=True, writes=False)
+            self._note_opaque(access, reads=True, writes=False)
         else:
             self.reads.append(access)
-            lanes = self.varying.lanes_at(access.path)
-            mask = _Demand().of(instr)
-            self.read_lanes.update(lane for index, lane in enumerate(lanes) if mask >> index & 1)
+            components = self.varying.components_at(access.path)
+            mask = _DemandedComponents().of(instr)
+            self.demanded.update(each for n, each in enumerate(components) if mask >> n & 1)
 
-    def _extracted(self, whole: Access, extract: Instr) -> Access:
+    def _extracted(self, whole: VaryingAccess, extract: Instr) -> VaryingAccess:
         path, vertex = extract.literals, whole.vertex
         if self.varying.arrayed and vertex is None and path:
             constants = extract.block.function.shader.constants
             vertex, path = constants.scalar(types.I32, path[0]), path[1:]
-        return Access(extract, whole.source, vertex, whole.path + path)
+        return VaryingAccess(extract, whole.source, vertex, whole.path + path)
 
 
-class _Demand:
-    """Which components of a value can reach anything, as a mask. When unsure, all of them."""
+class _DemandedComponents:
+    """Which components of a value are used, as a mask. When unsure, all of them."""
 
     def __init__(self) -> None:
         self._budget = _LOOK_AHEAD
@@ -152,12 +152,12 @@ class _Demand:
         if op is ops.SHUFFLE:
             first, second = user.operands
             wanted, mask = self.of(user), 0
-            for index, lane in enumerate(user.literals):
-                source = first if lane < first.type.length else second
-                lane -= 0 if lane < first.type.length else first.type.length
-                if source is value and lane < value.type.length and wanted >> index & 1:
-                    mask |= 1 << lane
+            for index, component in enumerate(user.literals):
+                source = first if component < first.type.length else second
+                component -= 0 if component < first.type.length else first.type.length
+                if source is value and component < value.type.length and wanted >> index & 1:
+                    mask |= 1 << component
             return mask
-        # A guarded op, such as a division, must not meet an undefined lane at all.
-        lanewise = op is ops.SCALE or (op.traits & COMPONENTWISE and not op.traits & NO_SPECULATE)
-        return self.of(user) if lanewise and user.removable else -1
+        # An op that cannot be speculated, such as a division, must meet no undefined component.
+        per_component = op.traits & COMPONENTWISE and not op.traits & NO_SPECULATE
+        return self.of(user) if (per_component or op is ops.SCALE) and user.removable else -1

@@ -1,4 +1,4 @@
-"""The user-defined inputs or outputs of a stage, taken apart into scalars and vectors."""
+"""The user-defined inputs or outputs of a stage, split into *leaves*: scalars and vectors."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ Path = tuple[int, ...]
 # Far more than any device has.
 MAX_LOCATIONS: Final = 1024
 
-# How a value gets from one stage to the next. Only lanes that agree on these can merge or share.
-_TRANSPORT: Final = (
+# Only components that agree on these qualifiers can be merged, or share a location.
+_QUALIFIERS: Final = (
     *(Mark.Flat, Mark.NoPerspective, Mark.Centroid, Mark.Patch, Mark.PerPrimitiveEXT),
     *(Mark.PerVertexKHR, Mark.ExplicitInterpAMD),
 )
-# These are right on any part of what had them.
-_INHERITED: Final = (*_TRANSPORT, Mark.RelaxedPrecision, Mark.UserSemantic, Mark.Stream)
+# Each part of a split variable inherits these.
+_INHERITED: Final = (*_QUALIFIERS, Mark.RelaxedPrecision, Mark.UserSemantic, Mark.Stream)
 # These say nothing that a new variable needs, so long as nothing is captured.
 _DISPENSABLE: Final = (
     *(Mark.Location, Mark.Component, Mark.Offset, Mark.XfbBuffer, Mark.XfbStride),
@@ -40,7 +40,7 @@ _DISPENSABLE: Final = (
 _OTHER_RULES: Final = (Mark.PerViewNV, Mark.PerTaskNV, Mark.PassthroughNV)
 
 
-class Slot(NamedTuple):
+class VaryingSlot(NamedTuple):
     patch: bool
     location: int
     component: int
@@ -64,39 +64,39 @@ class Leaf:
         return self.site.type
 
     @property
-    def slot(self) -> Slot:
-        return Slot(self.has(Mark.Patch), self.site.location, self.site.component)
+    def slot(self) -> VaryingSlot:
+        return VaryingSlot(self.has(Mark.Patch), self.site.location, self.site.component)
 
     @property
-    def lanes(self) -> list[Lane]:
-        return [Lane(self, index) for index in range(self.type.components)]
+    def components(self) -> list[LeafComponent]:
+        return [LeafComponent(self, index) for index in range(self.type.components)]
 
     @property
     def locations(self) -> range:
         return range(self.site.location, self.site.location + Slots().size(self.type))
 
     @property
-    def inherited_marks(self) -> tuple[Decoration, ...]:
-        by_kind = {mark.kind: mark for mark in self.site.marks if mark.kind in _INHERITED}
-        return tuple(mark for kind, mark in by_kind.items() if kind != Mark.RelaxedPrecision)
+    def inherited_decorations(self) -> tuple[Decoration, ...]:
+        by_kind = {each.kind: each for each in self.site.marks if each.kind in _INHERITED}
+        return tuple(each for kind, each in by_kind.items() if kind != Mark.RelaxedPrecision)
 
     @property
     def is_relaxed(self) -> bool:
         return bool(self.varying.variable.flags & flags.RELAXED) or self.has(Mark.RelaxedPrecision)
 
     @property
-    def transport(self) -> tuple[object, ...]:
-        return self.type.scalar, self.varying.vertices, *map(self.has, _TRANSPORT)
+    def qualifiers(self) -> tuple[object, ...]:
+        return self.type.scalar, self.varying.vertices, *map(self.has, _QUALIFIERS)
 
     def has(self, kind: int) -> bool:
         return decorations.has(self.site.marks, kind)
 
 
-class Lane(NamedTuple):
+class LeafComponent(NamedTuple):
     """One component of a leaf."""
 
     leaf: Leaf
-    place: int
+    number: int
 
 
 @dataclass(eq=False)
@@ -122,16 +122,16 @@ class Varying:
         for depth in range(len(leaf.path) + 1):
             self._below.setdefault(leaf.path[:depth], []).append(leaf)
 
-    def lanes_at(self, path: Path) -> list[Lane]:
-        """The lanes of a part, in order. The path may go on into a vector."""
+    def components_at(self, path: Path) -> list[LeafComponent]:
+        """The components of a part, in order. The path may go on into a vector."""
         if path in self._below:
-            return [lane for leaf in self._below[path] for lane in leaf.lanes]
+            return [component for leaf in self._below[path] for component in leaf.components]
         holders = self._below.get(path[:-1], [])
-        return [Lane(leaf, path[-1]) for leaf in holders if leaf.path == path[:-1]]
+        return [LeafComponent(leaf, path[-1]) for leaf in holders if leaf.path == path[:-1]]
 
 
 def varyings_of(stage: Stage, mode: int) -> list[Varying]:
-    """Raises `UnsupportedError` if it is not plain where each of them lies."""
+    """Raises `UnsupportedError` if their locations cannot be worked out."""
     shader = stage.main.shader
     if any(each.literals[:1] == (mode,) for each in stage.entry.interface):
         raise UnsupportedError("it has untyped variables")
@@ -146,7 +146,7 @@ def varyings_of(stage: Stage, mode: int) -> list[Varying]:
     ]
 
 
-def _top_marks(variable: Variable) -> list[tuple[Decoration, ...]]:
+def _top_decorations(variable: Variable) -> list[tuple[Decoration, ...]]:
     """The decorations of a variable, and then those of each member of its block."""
     block = innermost(variable.data_type)
     members = block.members if isinstance(block, StructType) else []
@@ -154,15 +154,15 @@ def _top_marks(variable: Variable) -> list[tuple[Decoration, ...]]:
 
 
 def _is_built_in(variable: Variable) -> bool:
-    own, *members = [decorations.has(marks, Mark.BuiltIn) for marks in _top_marks(variable)]
+    own, *members = [decorations.has(decos, Mark.BuiltIn) for decos in _top_decorations(variable)]
     return own or (bool(members) and all(members))
 
 
 def _varying(stage: Stage, variable: Variable) -> Varying:
-    for marks in _top_marks(variable):
+    for decos in _top_decorations(variable):
         for kind in (*_OTHER_RULES, Mark.BuiltIn):
-            if decorations.has(marks, kind):
-                raise UnsupportedError(f"{label(variable)} is marked {name_of(Mark, kind)}")
+            if decorations.has(decos, kind):
+                raise UnsupportedError(f"{label(variable)} is decorated {name_of(Mark, kind)}")
     varying = Varying(variable, is_arrayed(variable, stage.model))
     site = Site.of(variable, varying.arrayed)
     is_open = site.type.kind == types.ARRAY_KIND and not site.type.length
@@ -194,7 +194,7 @@ def _leaves(varying: Varying, path: Path, name: str, site: Site) -> Iterator[Lea
 def _is_fixed(stage: Stage, varying: Varying) -> bool:
     """Any decoration that is not known to be harmless counts.
 
-    So do `Invariant`, and `Sample`, by which an input makes its shader run for every sample.
+    That includes `Invariant`, and `Sample`, which turns on sample-rate shading.
     """
     variable = varying.variable
     entries = stage.main.shader.entry_points
@@ -202,11 +202,11 @@ def _is_fixed(stage: Stage, varying: Varying) -> bool:
         return True
     if any(variable in each.interface for each in entries if each is not stage.entry):
         return True
-    marks = [mark for leaf in varying.leaves for mark in leaf.site.marks]
+    decos = [each for leaf in varying.leaves for each in leaf.site.marks]
     captures = decorations.has(stage.main.execution_modes, spv.ExecutionMode.Xfb)
     return any(
-        mark.kind not in _INHERITED + _DISPENSABLE
-        or (mark.kind == Mark.Offset and captures)
-        or (mark.kind == Mark.Stream and mark.words != (0,))
-        for mark in marks
+        each.kind not in _INHERITED + _DISPENSABLE
+        or (each.kind == Mark.Offset and captures)
+        or (each.kind == Mark.Stream and each.words != (0,))
+        for each in decos
     )

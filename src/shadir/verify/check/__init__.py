@@ -1,1 +1,1 @@
-"""Differential testing of two shaders: by reading their interfaces, and by running both."""
+"""Differential testing of two shaders: compares their interfaces, and runs both."""

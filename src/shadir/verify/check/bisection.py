@@ -1,4 +1,4 @@
-"""Finds the first pass of a pipeline after which a shader no longer does what it did."""
+"""Finds the pass that miscompiles a shader, as LLVM's `-opt-bisect-limit` helps to do."""
 
 from __future__ import annotations
 
@@ -7,44 +7,40 @@ from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import Shader
 from shadir.passes.manager.runner import Outcome, Pipeline
 from shadir.run.inputs import Inputs
-from shadir.verify.check.modules import contests
+from shadir.verify.check.modules import differential_runs
 from shadir.verify.check.search import MAX_STEPS
 from shadir.verify.check.verdict import Verdict
 
 
-class _FoundError(Exception):
+class _MiscompileError(Exception):
     """Stops the pipeline."""
 
 
-def blame(
-    original: Shader, pipeline: Pipeline, counterexample: Inputs | None, exact: bool
-) -> str | None:
-    """Run the pipeline again on a copy, and try the input that showed a difference after each pass.
+def blame(original: Shader, pipeline: Pipeline, inputs: Inputs | None, exact: bool) -> str | None:
+    """Run the pipeline again on a copy, and try the counterexample after each pass.
 
     Returns the name of the pass, or None if the fault arises outside the passes.
     """
 
-    def judge(outcome: Outcome) -> None:
-        if outcome.changed and differs_on(original, outcome.shader, counterexample, exact):
-            raise _FoundError(outcome.name)
+    def test_after(outcome: Outcome) -> None:
+        if outcome.changed and differs_on(original, outcome.shader, inputs, exact):
+            raise _MiscompileError(outcome.name)
 
     try:
-        pipeline.run(clone_shader(original), [judge])
-    except _FoundError as found:
+        pipeline.run(clone_shader(original), [test_after])
+    except _MiscompileError as found:
         return str(found)
     return None
 
 
-def differs_on(a: Shader, b: Shader, counterexample: Inputs | None, exact: bool) -> bool:
+def differs_on(a: Shader, b: Shader, inputs: Inputs | None, exact: bool) -> bool:
     verdict = Verdict()
-    for entry, contest in contests(a, b, exact, verdict):
-        if verdict.differences or counterexample is None or entry.name != counterexample.entry:
+    for entry, pair in differential_runs(a, b, exact, verdict):
+        if verdict.differences or inputs is None or entry.name != inputs.entry:
             continue
         try:
-            reference = contest.run_a(counterexample, MAX_STEPS)
-            if contest.difference(counterexample, reference) or contest.lost_precision(
-                counterexample, reference
-            ):
+            reference = pair.run_a(inputs, MAX_STEPS)
+            if pair.difference(inputs, reference) or pair.lost_precision(inputs, reference):
                 return True
         except Error:
             # Entry points of two stages may share a name, and the input fits only one.

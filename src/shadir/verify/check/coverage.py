@@ -1,4 +1,4 @@
-"""What the runs of A have given B to live up to, and what they never have."""
+"""Which of A's outputs have ever had a defined value, and so have really been compared."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ from shadir.run.observations import Observations
 from shadir.verify.check.interfaces import port_label
 
 
-class Evidence:
+class OutputCoverage:
     def __init__(self, interface: Interface) -> None:
         self._interface = interface
         # For each output, buffer and image that A writes: whether it ever got a defined value.
         self._defined: dict[str, bool] = {}
 
     def add(self, inputs: Inputs, seen: Observations) -> bool:
-        """Take in a run of A, and say whether it tells anything."""
+        """Record a run of A, and say whether it has any defined result to compare."""
         if seen.lost.all():
             return False
         memory = dict(self._memory(inputs, seen))
-        # A lost invocation leaves all memory undefined, also what A never writes.
+        # An aborted invocation leaves all memory undefined, also what A never writes.
         for label, defined in [] if seen.lost.any() else memory.items():
             self._record(label, defined)
         for label, defined in self._outputs(seen):

@@ -1,9 +1,9 @@
-"""Finds a lost `NonUniform`, `Volatile`, `Coherent` or `NoContraction`, which no run can show.
+"""Finds a dropped `NonUniform`, `Volatile`, `Coherent` or `NoContraction`, which no run can show.
 
-Counting marks would raise an alarm whenever dead or duplicate code goes. Instead each *site* in B
-that could carry a mark is set against all the sites of A that it may stand for: those on the same
-resource, whose value comes from at least the same inputs. Only if all of those are marked must it
-be marked too.
+Counting decorations would raise a false alarm whenever dead or duplicate code is removed. Instead,
+each *site* in B that could be decorated is matched with the sites of A that it may derive from:
+those on the same resource that depend on at least the same inputs. If all of those are decorated,
+it must be too.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
 from shadir.ir.types import HANDLE_KINDS, StructType
 from shadir.ir.values import Value
 from shadir.run.interface import Interface
-from shadir.verify.check.dependences import Origin, Origins, member_key, origin_of
+from shadir.verify.check.dependences import InputDependences, Origin, member_key, origin_of
 
 # The arithmetic that a driver might contract or reassociate.
 CONTRACTIBLE = frozenset(
@@ -29,16 +29,16 @@ CONTRACTIBLE = frozenset(
         *(ops.MATRIX_TIMES_VECTOR, ops.VECTOR_TIMES_MATRIX, ops.MATRIX_TIMES_MATRIX),
     ]
 )
-_PASSES_ON = (ops.MOV, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TEXEL_POINTER)
+_FORWARDING = (ops.MOV, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TEXEL_POINTER)
 _ACCESSES = (ops.LOAD, ops.STORE, ops.COPY)
 _IMAGE_ACCESSES = (ops.IMAGE_READ, ops.IMAGE_WRITE)
 
-# How well an access is marked. Vulkan asks for the mark on the very operand that it takes.
-_UNMARKED, _MARKED_EARLIER, _MARKED = range(3)
+# Where an access has its `NonUniform`. Vulkan requires it on the operand itself.
+_UNDECORATED, _ON_EARLIER, _DECORATED = range(3)
 
 
 class _Site(NamedTuple):
-    subject: object  # Sites compare only if they have the same.
+    subject: object  # Only sites with the same subject are matched.
     origins: int
     strength: int
 
@@ -48,19 +48,19 @@ class _Side:
         self.interface = interface
         self.code = [instr for each in interface.functions for instr in each.instructions()]
         self._bits, self._linked = bits, linked
-        self._origins: Origins | None = None
+        self._origins: InputDependences | None = None
 
     def origins(self, value: Value) -> int:
         if self._origins is None:
-            self._origins = Origins(self.interface.functions, self._bits, self._linked)
+            self._origins = InputDependences(self.interface.functions, self._bits, self._linked)
         return self._origins.of(value)
 
 
-# Each site, with the words that name it. A site that has no name need not keep its mark.
+# Each site, with its name for messages. A site with no name need not keep its decoration.
 Sites = Iterator[tuple[_Site, str]]
 
 
-def lost_marks(a: Interface, b: Interface, *, linked: bool = False) -> list[str]:
+def lost_decorations(a: Interface, b: Interface, *, linked: bool = False) -> list[str]:
     bits: dict[Origin, int] = {}
     sides = _Side(a, bits, linked), _Side(b, bits, linked)
     present = 0
@@ -75,8 +75,8 @@ def lost_marks(a: Interface, b: Interface, *, linked: bool = False) -> list[str]
     if present & flags.EXACT:
         finders["NoContraction"] = _arithmetic_sites
     found = [
-        f"B loses {mark} on {name}"
-        for mark, sites in finders.items()
+        f"B loses {kind} on {name}"
+        for kind, sites in finders.items()
         for name in _weakened(sites(sides[0]), sites(sides[1]))
     ]
     return list(dict.fromkeys(found))
@@ -89,15 +89,15 @@ def _weakened(in_a: Sites, in_b: Sites) -> Iterator[str]:
     if not any(site.strength for sites in originals.values() for site in sites):
         return
     for site, name in dict.fromkeys(in_b):
-        models = [each for each in originals[site.subject] if not site.origins & ~each.origins]
-        if name and models and site.strength < min(each.strength for each in models):
+        sources = [each for each in originals[site.subject] if not site.origins & ~each.origins]
+        if name and sources and site.strength < min(each.strength for each in sources):
             yield name
 
 
 def _arithmetic_sites(side: _Side) -> Sites:
     for instr in side.code:
         if instr.op.traits & ROUNDS:
-            site = _Site(None, side.origins(instr), _MARKED if instr.flags & flags.EXACT else 0)
+            site = _Site(None, side.origins(instr), _DECORATED if instr.flags & flags.EXACT else 0)
             yield site, f"an {instr.op.name}" if instr.op in CONTRACTIBLE and site.origins else ""
 
 
@@ -114,30 +114,30 @@ def _descriptor_sites(side: _Side) -> Sites:
                 yield site, f"an access to the {resource.label}"
 
 
-def _strengths(element: Instr, marked_index: bool) -> Iterator[int]:
+def _strengths(element: Instr, index_decorated: bool) -> Iterator[int]:
     """Follow an element of an array of descriptors to each access that it serves."""
-    waiting = [(element, marked_index)]
-    for value, earlier in waiting:
-        marked = bool(value.flags & flags.NON_UNIFORM)
+    worklist = [(element, index_decorated)]
+    for value, earlier in worklist:
+        decorated = bool(value.flags & flags.NON_UNIFORM)
         for user in value.users():
             op = user.op
             if (
                 op.is_deref
-                or op in _PASSES_ON
+                or op in _FORWARDING
                 or (op is ops.LOAD and user.type.kind & HANDLE_KINDS)
             ):
-                waiting.append((user, earlier or marked))
-            elif marked and user.operands[0] is value and _is_final(user):
-                yield _MARKED
+                worklist.append((user, earlier or decorated))
+            elif decorated and user.operands[0] is value and _is_final(user):
+                yield _DECORATED
             else:
-                yield _MARKED_EARLIER if earlier or marked else _UNMARKED
+                yield _ON_EARLIER if earlier or decorated else _UNDECORATED
 
 
 def _is_final(user: Instr) -> bool:
     return user.op in _ACCESSES or bool(user.op.traits & (TEXTURE | ATOMIC | LOWERED))
 
 
-def _access_sites(side: _Side, mark: int) -> Sites:
+def _access_sites(side: _Side, kind: int) -> Sites:
     for instr in side.code:
         for pointer in _accessed(instr):
             path = Path(pointer)
@@ -146,13 +146,14 @@ def _access_sites(side: _Side, mark: int) -> Sites:
             if variable is None or all(number is None for number in origin[1:]):
                 continue
             members = [step for step in path.steps if step.op is ops.DEREF_MEMBER]
-            marked = decorations.has(variable.decorations, mark)
-            marked = marked or any(_member_has(step, mark) for step in members)
-            if mark == spv.Decoration.Volatile and instr.op in _ACCESSES and instr.literals:
-                marked = marked or bool(instr.literals[0] & spv.MemoryAccess.Volatile)
+            decorated = decorations.has(variable.decorations, kind)
+            decorated = decorated or any(_member_has(step, kind) for step in members)
+            if kind == spv.Decoration.Volatile and instr.op in _ACCESSES and instr.literals:
+                decorated = decorated or bool(instr.literals[0] & spv.MemoryAccess.Volatile)
             subject = origin, member_key(*_member(members[0])) if members else None
             name = variable.name or variable.data_type.name
-            yield _Site(subject, 0, int(marked)), f"an access to '{name}'" if name else "an access"
+            label = f"an access to '{name}'" if name else "an access"
+            yield _Site(subject, 0, int(decorated)), label
 
 
 def _accessed(instr: Instr) -> list[Value]:
@@ -169,6 +170,6 @@ def _member(step: Value) -> tuple[StructType, int]:
     return struct, step.literals[0]
 
 
-def _member_has(step: Value, mark: int) -> bool:
+def _member_has(step: Value, kind: int) -> bool:
     struct, index = _member(step)
-    return decorations.has(struct.members[index].decorations, mark)
+    return decorations.has(struct.members[index].decorations, kind)

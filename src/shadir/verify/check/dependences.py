@@ -1,8 +1,8 @@
-"""Which inputs each value may be computed from.
+"""Taint analysis: which inputs each value may depend on.
 
-Ids and names do not survive optimisation, but this does: a rewrite can only narrow the inputs
-that a value depends on. So it serves to tell which code of one module stands for which of another.
-Memory is one cell a variable, order is ignored, and conditions do not count.
+Ids and names do not survive optimisation, but a rewrite can only narrow a value's dependences. So
+they tell which code of one module may derive from which code of another. The analysis is
+flow-insensitive, takes each variable as one cell, and ignores control dependence.
 """
 
 from __future__ import annotations
@@ -22,12 +22,12 @@ from shadir.ir.values import Value, Variable
 Origin = tuple[int | None, ...]
 
 _Mark = spv.Decoration
-_PLACING = (_Mark.DescriptorSet, _Mark.Binding, _Mark.Location, _Mark.Component, _Mark.BuiltIn)
+_LOCATING = (_Mark.DescriptorSet, _Mark.Binding, _Mark.Location, _Mark.Component, _Mark.BuiltIn)
 _PRIVATE_MODES = (spv.StorageClass.Function, spv.StorageClass.Private, spv.StorageClass.Output)
 
 
 def origin_of(variable: Variable) -> Origin:
-    return variable.mode, *(decorations.number(variable.decorations, kind) for kind in _PLACING)
+    return variable.mode, *(decorations.number(variable.decorations, kind) for kind in _LOCATING)
 
 
 def member_key(struct: StructType, index: int) -> int:
@@ -36,8 +36,8 @@ def member_key(struct: StructType, index: int) -> int:
     return index if offset is None else offset
 
 
-class Origins:
-    """Sets of origins are masks. `bits` numbers them, and is shared by the modules compared.
+class InputDependences:
+    """A set of origins is a bit mask. `bits` numbers them, and is shared by the modules compared.
 
     Linking moves the inputs of a stage about, so with `linked` they count as one origin.
     """
@@ -49,7 +49,7 @@ class Origins:
         for function in functions:
             for instr in function.instructions():
                 self._connect(function, instr)
-        self._spread()
+        self._propagate()
 
     def of(self, value: Value) -> int:
         return self._masks.get(value, 0)
@@ -98,14 +98,14 @@ class Origins:
         for source in sources:
             self._flows[source].append(target)
 
-    def _spread(self) -> None:
-        waiting = list(self._masks)
-        for source in waiting:
+    def _propagate(self) -> None:
+        worklist = list(self._masks)
+        for source in worklist:
             mask = self._masks[source]
             for target in self._flows.get(source, ()):
                 if mask & ~self.of(target):
                     self._masks[target] = self.of(target) | mask
-                    waiting.append(target)
+                    worklist.append(target)
 
 
 def _cell(pointer: Value) -> Value:

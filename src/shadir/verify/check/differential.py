@@ -1,4 +1,4 @@
-"""Runs two entry points on one input, and says whether they differ beyond rounding."""
+"""Differential testing on one input: do two entry points differ by more than rounding?"""
 
 from __future__ import annotations
 
@@ -18,24 +18,26 @@ from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations
 from shadir.verify.check import precise
 from shadir.verify.check.mismatches import Mismatches, Strictness
-from shadir.verify.check.observables import Reader, Readings
-from shadir.verify.check.perturbation import Nudger
+from shadir.verify.check.observables import ObservableReader, Observables
+from shadir.verify.check.perturbation import Perturber
 
-# A tie falls the other way in about half of the nudged runs. A long shader gets fewer of them.
-_FEWEST_NUDGES, _MOST_NUDGES = 8, 24
-_NUDGED_STEPS: Final = 200_000
-# How many times as long as A, and how much longer still, B may run before it counts as endless.
+# A tie falls the other way in about half of the perturbed runs. A long shader gets fewer of them.
+_MIN_RERUNS, _MAX_RERUNS = 8, 24
+_RERUN_STEPS: Final = 200_000
+# B counts as not terminating after this multiple of A's steps, plus the spare steps.
 _SLOWDOWN: Final = 16
 _SPARE_STEPS: Final = 20_000
 
 
-class Contest:
+class DifferentialRun:
+    """Runs a reference A and a candidate B on the same inputs, and compares what they write."""
+
     def __init__(self, a: Interpreter, b: Interpreter, exact: bool) -> None:
         self.a, self.b = a, b
         self.interface = a.interface({})
         preserved = spv.ExecutionMode.SignedZeroInfNanPreserve in self.interface.modes
         self.strictness = Strictness(exact, exact or preserved)
-        # Why a mismatch could be neither excused nor held against B.
+        # Why the result is inconclusive, if it is.
         self.doubt = ""
 
     def run_a(self, inputs: Inputs, max_steps: int) -> Observations:
@@ -45,31 +47,31 @@ class Contest:
         return Options(lenient=True, max_steps=max_steps, assume_finite=not self.strictness.exact)
 
     def difference(self, inputs: Inputs, reference: Observations) -> str | None:
-        """How B differs from a run of A, in words."""
+        """A description of how B differs from a run of A, or None."""
         for_a = self._options(reference.steps + reference.steps // 2 + 100)
         for_b = replace(for_a, assume_finite=False)
         seen = self.b.run(inputs, for_b)
         if seen.steps > for_b.max_steps and (seen.lost & ~reference.lost).any():
             for_b = replace(for_b, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
             seen = self.b.run(inputs, for_b)
-        read = Reader(self.a.interface(inputs.spec), inputs, reference).read
+        read = ObservableReader(self.a.interface(inputs.spec), inputs, reference).read
         with np.errstate(all="ignore"):
             mismatches = Mismatches(read(reference), read(seen), self.strictness)
-            nudges = max(_FEWEST_NUDGES, min(_MOST_NUDGES, _NUDGED_STEPS // reference.steps))
-            nudger = Nudger(inputs, (self.a, for_a), (self.b, for_b))
-            for seed in range(0 if self.strictness.exact else nudges):
+            reruns = max(_MIN_RERUNS, min(_MAX_RERUNS, _RERUN_STEPS // reference.steps))
+            perturber = Perturber(inputs, (self.a, for_a), (self.b, for_b))
+            for seed in range(0 if self.strictness.exact else reruns):
                 if not mismatches:
                     break
-                nudged = nudger.run_a(seed)
-                # One lost invocation leaves all memory undefined, which would excuse anything.
-                if seen.lost.any() or not (nudged.lost.any() and (nudged.buffers or nudged.images)):
-                    mismatches.excuse_by_a(read(nudged))
+                rerun = perturber.run_a(seed)
+                # One aborted invocation leaves all memory undefined, which would excuse anything.
+                if seen.lost.any() or not (rerun.lost.any() and (rerun.buffers or rerun.images)):
+                    mismatches.excuse_by_a(read(rerun))
                     # Had it not been cut short, it might have given what B gives.
-                    if nudged.steps > for_a.max_steps:
-                        mismatches.excuse_undefined(read(nudged))
+                    if rerun.steps > for_a.max_steps:
+                        mismatches.excuse_undefined(read(rerun))
                 if mismatches and seed % 2:
-                    mismatches.excuse_by_b(read(nudger.run_b(seed)))
-            mismatches.excuse_unprobed()
+                    mismatches.excuse_by_b(read(perturber.run_b(seed)))
+            mismatches.excuse_mostly_undefined()
             if mismatches and self._has_atomics():
                 runs = (self.a, for_a, reference), (self.b, for_b, seen)
                 self._allow_for_order(mismatches, inputs, read, *runs)
@@ -86,7 +88,7 @@ class Contest:
         self,
         mismatches: Mismatches,
         inputs: Inputs,
-        read: Callable[[Observations], Readings],
+        read: Callable[[Observations], Observables],
         *runs: tuple[Interpreter, Options, Observations],
     ) -> None:
         """Atomics in two arms of a branch may run in either order, and B may have swapped them."""

@@ -1,4 +1,4 @@
-"""Makes the inputs of one run from an entry point's interface."""
+"""Generates the random inputs of one run from an entry point's interface."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Sampler, Slot, hea
 from shadir.run.interface import WORKGROUP_MODELS, Interface, Port, Resource
 from shadir.run.interpreter.builtins import DERIVED
 from shadir.run.layout import size_of
-from shadir.verify.check.input_values import Numbers
+from shadir.verify.check.input_values import NumberGenerator
 
 BuiltIn = spv.BuiltIn
 
@@ -34,7 +34,7 @@ _FLOAT: Final = np.dtype(np.float32)
 _WORD: Final = np.dtype(np.uint32)
 
 
-def seed_spec(interface: Interface, numbers: Numbers) -> dict[int, int]:
+def generate_spec_constants(interface: Interface, numbers: NumberGenerator) -> dict[int, int]:
     """Other values for most specialisation constants. Integers may be sizes, so 0 is rare."""
     spec = {}
     for number, constant in interface.spec_constants.items():
@@ -46,12 +46,14 @@ def seed_spec(interface: Interface, numbers: Numbers) -> dict[int, int]:
     return spec
 
 
-def seed_inputs(interface: Interface, numbers: Numbers, spec: dict[int, int]) -> Inputs:
-    return _Seeder(interface, numbers, spec).inputs
+def generate_inputs(interface: Interface, numbers: NumberGenerator, spec: dict[int, int]) -> Inputs:
+    return _InputGenerator(interface, numbers, spec).inputs
 
 
-class _Seeder:
-    def __init__(self, interface: Interface, numbers: Numbers, spec: dict[int, int]) -> None:
+class _InputGenerator:
+    def __init__(
+        self, interface: Interface, numbers: NumberGenerator, spec: dict[int, int]
+    ) -> None:
         self._interface, self._numbers, self._rng = interface, numbers, numbers.rng
         self._has_workgroups = interface.model in WORKGROUP_MODELS
         size = math.prod(interface.local_size)
@@ -60,7 +62,7 @@ class _Seeder:
         groups = self._workgroups() if self._has_workgroups else (self._items, 1, 1)
         self._items = math.prod(groups)
         self.inputs = Inputs(groups, spec=spec, entry=interface.entry.name)
-        self.inputs.subgroup_size = numbers.style.subgroup_size
+        self.inputs.subgroup_size = numbers.dist.subgroup_size
         # Of the variables on one binding, the first fills it as far as it reaches.
         for resource in interface.resources:
             if resource.used:
@@ -77,7 +79,7 @@ class _Seeder:
         """Spread along the axes that the workgroup itself has, or there would be races."""
         _, height, depth = self._interface.local_size
         count = min(self._items, 4)
-        if self._numbers.style.scattered:
+        if self._numbers.dist.scattered:
             return (count + 1) // 2, 2 if height > 1 else 1, 2
         if self._rng.random() < 0.25:
             return 1, 1, 1
@@ -103,7 +105,7 @@ class _Seeder:
             self.inputs.samplers |= {slot: self._sampler() for slot in slots}
 
     def _alias_buffers(self) -> None:
-        """In about half of the runs, the storage buffers that are marked `Aliased` are one."""
+        """In about half of the runs, the storage buffers decorated `Aliased` share memory."""
         slots = [
             (*resource.key, 0)
             for resource in self._interface.resources
@@ -130,7 +132,11 @@ class _Seeder:
 
     def _block(self, resource: Resource) -> Array:
         elements, numbers = self._elements(resource), self._numbers
-        if numbers.style.fitted and resource.kind != "storage buffer" and self._has_workgroups:
+        if (
+            numbers.dist.dispatch_sized
+            and resource.kind != "storage buffer"
+            and self._has_workgroups
+        ):
             numbers = numbers.with_integer(self.inputs.groups[0] * self._interface.local_size[0])
         data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
         offsets, codes = resource.scalars(elements)
@@ -181,7 +187,7 @@ class _Seeder:
         if port.builtin == BuiltIn.FragCoord:
             quads = order // 4
             x, y = quads % (_ROW // 2) * 2 + order % 2, quads // (_ROW // 2) * 2 + order // 2 % 2
-            if self._numbers.style.scattered:
+            if self._numbers.dist.scattered:
                 steps = np.exp2(rng.uniform(0, _TARGET_BITS - 1, (2, len(order) // 4)))
                 x, y = np.array([x, y]) % 2 + 2 * steps.astype(int).repeat(4, 1)
             columns = [x + 0.5, y + 0.5, rng.random(len(order)), rng.uniform(0.5, 2, len(order))]
@@ -200,12 +206,12 @@ class _Seeder:
         return values
 
     def _in_quads(self, port: Port, values: Array) -> Array:
-        """The fragments of a quad differ but little. In some, the values drawn stay as they are."""
+        """Vary a value only slightly across a quad. Some quads keep exactly the value drawn."""
         values = np.repeat(values[::4], 4, axis=0)
         if port.dtype.kind != "f" or decorations.has(port.decorations, spv.Decoration.Flat):
             return values
         quads = (len(values) // 4, *[1] * len(port.shape))
-        plain = 0.6 if self._numbers.style.sought or self._numbers.style.edges else 0.0
+        plain = 0.6 if self._numbers.dist.from_dictionary or self._numbers.dist.edges else 0.0
         slope = np.exp2(self._rng.uniform(-9, -2, quads)) * (self._rng.random(quads) >= plain)
         offsets = np.repeat(slope, 4, axis=0) * self._rng.uniform(0, 1, values.shape)
         varied: Array = np.where(offsets == 0, values, values + offsets.astype(port.dtype))

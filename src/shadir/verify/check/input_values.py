@@ -1,4 +1,4 @@
-"""The numbers that a shader is fed: ordinary ones, edge values, and those that it looks for."""
+"""Random input values: ordinary numbers, edge cases, and constants taken from the shader."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _NOT_FINITE: Final = (math.nan, math.nan, math.inf, -math.inf)
 
 
 @dataclass(frozen=True)
-class Style:
+class Distribution:
     """How the numbers of one run are drawn."""
 
     # The range of ordinary floats. Each is then scaled by up to 2 ** `spread`, or down.
@@ -38,31 +38,31 @@ class Style:
     # The range of ordinary integers.
     least: int = 0
     most: int = 3
-    # The shares of the numbers that are the shader's own constants instead, or edge values.
-    sought: float = 0.0
+    # The fractions of the numbers that come from the `FuzzDictionary`, or are edge values.
+    from_dictionary: float = 0.0
     edges: float = 0.0
     specialised: bool = False
     # Whether the integers among the uniforms are the width of the dispatch, as counts often are.
-    fitted: bool = False
+    dispatch_sized: bool = False
     # Whether fragments lie all over a large target, and workgroups along z too.
     scattered: bool = False
     subgroup_size: int = DEFAULT_SUBGROUP_SIZE
 
 
-class Landmarks:
-    """The constants that a shader compares against, and whether it looks out for NaN."""
+class FuzzDictionary:
+    """The constants that a shader compares against, and whether it tests for NaN."""
 
     def __init__(self, functions: list[Function]) -> None:
         integers: dict[int, None] = {}
         floats: dict[float, None] = {}
-        self.guards_nan = False
+        self.tests_nan = False
         compared: list[Value] = []
         for instr in [instr for function in functions for instr in function.instructions()]:
             if isinstance(instr, Switch):
                 integers |= {value: None for case in instr.cases for value in case.values}
             elif _compares(instr.op):
                 compared += instr.operands
-                self.guards_nan |= _is_guard(instr)
+                self.tests_nan |= _is_nan_test(instr)
             compared += [each for each in instr.operands if isinstance(each, Declaration)]
         seen = set()
         for value in compared:
@@ -76,22 +76,22 @@ class Landmarks:
                 floats[value.real] = None
         self.integers = [*integers] or [0, 1]
         self.floats = [each for each in floats if math.isfinite(each)]
-        self.floats = [math.nan, math.inf] * self.guards_nan + self.floats or [0.0, 1.0]
-        self.count = max(len(integers), len(floats) // 2 + 2 * self.guards_nan)
+        self.floats = [math.nan, math.inf] * self.tests_nan + self.floats or [0.0, 1.0]
+        self.count = max(len(integers), len(floats) // 2 + 2 * self.tests_nan)
 
 
 def _compares(op: Op) -> bool:
     return op in _BOUNDING_OPS or (op.result_kind == ops.B and ops.B not in op.operand_kinds)
 
 
-def _is_guard(instr: Value) -> bool:
+def _is_nan_test(instr: Value) -> bool:
     operands = instr.operands
     return len(operands) == 1 or (
         operands[0] is operands[1] and operands[0].type.scalar_kind == ops.F
     )
 
 
-class Numbers:
+class NumberGenerator:
     """Draws the numbers of one run.
 
     `turn` names the constant that is drawn most often, so that over several runs a single uniform
@@ -99,48 +99,53 @@ class Numbers:
     """
 
     def __init__(
-        self, rng: np.random.Generator, style: Style, landmarks: Landmarks, turn: int, strict: bool
+        self,
+        rng: np.random.Generator,
+        dist: Distribution,
+        dictionary: FuzzDictionary,
+        turn: int,
+        strict: bool,
     ) -> None:
         self.rng = rng
-        self.style = style
-        self._landmarks = landmarks
+        self.dist = dist
+        self._dictionary = dictionary
         self._turn = turn
         self._strict = strict
 
-    def with_integer(self, number: int) -> Numbers:
-        style = replace(self.style, least=number, most=number)
-        return Numbers(self.rng, style, self._landmarks, self._turn, self._strict)
+    def with_integer(self, number: int) -> NumberGenerator:
+        dist = replace(self.dist, least=number, most=number)
+        return NumberGenerator(self.rng, dist, self._dictionary, self._turn, self._strict)
 
     def draw(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
         if dtype.kind == "b":
             return self.rng.random(shape) < 0.5
         values = self.ordinary(dtype, shape)
-        style = self.style
-        if style.sought:
-            self._mix(values, self._sought(dtype), style.sought)
-        if style.edges:
-            self._mix(values, self._edges(dtype), style.edges)
+        dist = self.dist
+        if dist.from_dictionary:
+            self._mix(values, self._dictionary_values(dtype), dist.from_dictionary)
+        if dist.edges:
+            self._mix(values, self._edges(dtype), dist.edges)
         return values
 
     def ordinary(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
-        style = self.style
+        dist = self.dist
         if dtype.kind != "f":
-            return self.rng.integers(style.least, style.most + 1, shape).astype(dtype)
-        values = self.rng.uniform(style.low, style.high, shape)
-        if style.spread:
-            values *= np.exp2(self.rng.uniform(-style.spread, style.spread, shape))
+            return self.rng.integers(dist.least, dist.most + 1, shape).astype(dtype)
+        values = self.rng.uniform(dist.low, dist.high, shape)
+        if dist.spread:
+            values *= np.exp2(self.rng.uniform(-dist.spread, dist.spread, shape))
         return values.astype(dtype)
 
     def _mix(self, values: Array, pool: Array, share: float) -> None:
         chosen = self.rng.random(values.shape) < share
         values[chosen] = pool[self.rng.integers(len(pool), size=np.count_nonzero(chosen))]
 
-    def _sought(self, dtype: np.dtype[Any]) -> Array:
+    def _dictionary_values(self, dtype: np.dtype[Any]) -> Array:
         if dtype.kind != "f":
-            known = self._landmarks.integers
+            known = self._dictionary.integers
             near = [number + step for number in known for step in (0, 0, -1, 1)]
             return _wrapped([*near, *[known[self._turn % len(known)]] * (3 * len(near))], dtype)
-        floats = self._landmarks.floats
+        floats = self._dictionary.floats
         nearby = [number * scale for number in floats for scale in (1.0, 1.0, 0.97, 1.03, 2.0)]
         pool = [*nearby, *[floats[self._turn % len(floats)]] * len(nearby)]
         with np.errstate(over="ignore"):
@@ -151,7 +156,7 @@ class Numbers:
             sign_bit = 1 << 8 * dtype.itemsize - 1
             return _wrapped([*_EDGE_INTEGERS, sign_bit, sign_bit - 1], dtype)
         pool: list[Any] = [*_EDGE_FLOATS]
-        if self._strict or self._landmarks.guards_nan:
+        if self._strict or self._dictionary.tests_nan:
             pool += _NOT_FINITE * 2
         if self._strict:
             pool += [-0.0] * 4

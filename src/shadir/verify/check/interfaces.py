@@ -1,6 +1,6 @@
-"""Compares what two entry points ask of the host and of the neighbouring stages.
+"""Compares the interfaces of two entry points: resources, inputs, outputs and execution modes.
 
-The second may ask for less. Whether it still needed what it dropped is for running to show.
+B may require less than A. Only running can show whether it still needed what it dropped.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from shadir.verify.check.verdict import Verdict
 _Mark = spv.Decoration
 # The workgroup size has several spellings, and is compared by its value.
 _SIZE_MODES = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
-_PORT_MARKS = (
+_PORT_DECORATIONS = (
     *(_Mark.Flat, _Mark.NoPerspective, _Mark.Centroid, _Mark.Sample, _Mark.Invariant),
     *(_Mark.PerPrimitiveEXT, _Mark.PerVertexKHR, _Mark.PerViewNV),
     *(_Mark.Stream, _Mark.XfbBuffer, _Mark.XfbStride, _Mark.Offset),
@@ -57,7 +57,7 @@ def _compare_modes(a: Interface, b: Interface, verdict: Verdict) -> None:
 
 
 def _mode_text(interface: Interface, mode: int) -> str:
-    """A float control stands once for each width."""
+    """A float control is declared once for each width."""
     declared = interface.entry.function.execution_modes
     settings = sorted(each.words for each in declared if each.kind == mode)
     if not settings:
@@ -75,14 +75,14 @@ def _compare_resources(a: Interface, b: Interface, verdict: Verdict) -> None:
         elif resource.used and not any(each.used for each in originals):
             verdict.differences.append(f"only B uses the {resource.label}")
         elif resource.used:
-            misfits = [_misfit(original, resource) for original in originals]
-            if all(misfits):
-                verdict.differences.append(f"the {originals[0].label} {misfits[0]}")
+            problems = [_incompatibility(original, resource) for original in originals]
+            if all(problems):
+                verdict.differences.append(f"the {originals[0].label} {problems[0]}")
     kept = {resource.key for resource in b.resources}
     verdict.notes += [f"B drops the {each.label}" for each in a.resources if each.key not in kept]
 
 
-def _misfit(a: Resource, b: Resource) -> str:
+def _incompatibility(a: Resource, b: Resource) -> str:
     """Why B cannot use what the host binds for A, if so."""
     if a.kind != b.kind:
         return f"becomes a {b.kind}"
@@ -91,7 +91,9 @@ def _misfit(a: Resource, b: Resource) -> str:
         return f"has {counts[0]} descriptors in A and {counts[1] or 'any number'} in B"
     if a.image is not b.image:
         return "has another image type in B"
-    attachment = [_marks(each.variable.decorations, _Mark.InputAttachmentIndex) for each in (a, b)]
+    attachment = [
+        _describe(each.variable.decorations, _Mark.InputAttachmentIndex) for each in (a, b)
+    ]
     if attachment[0] != attachment[1]:
         return "is another input attachment in B"
     if a.is_block and not _is_raw(b) and (moved := _scalars(b) - _scalars(a)):
@@ -145,12 +147,12 @@ def port_label(side: str, port: Port) -> str:
 
 def _port_text(port: Port) -> str:
     shape = "".join(f"[{length}]" for length in port.shape)
-    return " ".join([*_marks(port.decorations, *_PORT_MARKS), f"{port.dtype}{shape}"])
+    return " ".join([*_describe(port.decorations, *_PORT_DECORATIONS), f"{port.dtype}{shape}"])
 
 
-def _marks(present: tuple[Decoration, ...], *kinds: int) -> list[str]:
-    found = [mark for kind in kinds if (mark := decorations.find(present, kind)) is not None]
-    return [name_of(_Mark, mark.kind) + "".join(f"={n}" for n in mark.words) for mark in found]
+def _describe(present: tuple[Decoration, ...], *kinds: int) -> list[str]:
+    found = [each for kind in kinds if (each := decorations.find(present, kind)) is not None]
+    return [name_of(_Mark, each.kind) + "".join(f"={n}" for n in each.words) for each in found]
 
 
 def _compare_spec_constants(a: Interface, b: Interface, verdict: Verdict) -> None:

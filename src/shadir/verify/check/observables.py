@@ -1,4 +1,4 @@
-"""Lays out all that a run showed as named arrays, so that two runs compare element by element."""
+"""Flattens a run's observable behaviour into named arrays, to compare element by element."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ _WIDEST: Final = 8
 
 
 @dataclass
-class Reading:
+class Observable:
     values: Array
     undefined: Array
-    # Words for the element at an index, and for one of the values.
-    place: Callable[[tuple[int, ...]], str]
-    spell: Callable[[np.generic], str] = str
-    # If its rows are invocations, those of which nothing is known however long the rows become.
+    # For messages: the name of the element at an index, and the text of a value.
+    describe_index: Callable[[tuple[int, ...]], str]
+    describe_value: Callable[[np.generic], str] = str
+    # If its rows are invocations: the aborted ones, whose padding is undefined too.
     unknown_rows: Array | None = None
 
     def fitted(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -40,54 +40,57 @@ class Reading:
         return values, undefined
 
 
-Readings = dict[tuple[object, ...], Reading]
+Observables = dict[tuple[object, ...], Observable]
 
 
-class Reader:
-    """Reads any run on these inputs in the terms of the reference run, which is one of A."""
+class ObservableReader:
+    """Flattens any run on these inputs into the same arrays as the reference run of A."""
 
     def __init__(self, interface: Interface, inputs: Inputs, reference: Observations) -> None:
         self._interface, self._inputs, self._reference = interface, inputs, reference
 
-    def read(self, seen: Observations) -> Readings:
-        readings: Readings = {}
+    def read(self, seen: Observations) -> Observables:
+        found: Observables = {}
         lost = seen.lost
-        readings["lost",] = Reading(lost, lost, lambda at: f"the end of invocation {at[0]}", _ended)
-        readings["discarded",] = Reading(
+        found["lost",] = Observable(lost, lost, lambda at: f"the end of invocation {at[0]}", _ended)
+        found["discarded",] = Observable(
             seen.discarded, lost, lambda at: f"fragment {at[0]}", _discarded
         )
-        self._events(seen, readings)
+        self._events(seen, found)
         for key, observed in self._reference.outputs.items():
             nothing = Observed(observed.values, np.ones_like(observed.undefined))
-            readings["output", key] = self._output(key, seen.outputs.get(key, nothing))
+            found["output", key] = self._output(key, seen.outputs.get(key, nothing))
         for slot, data in self._inputs.buffers.items():
-            self._buffer(slot, data, seen, readings)
+            self._buffer(slot, data, seen, found)
         for slot, image in self._inputs.images.items():
-            self._image(slot, image.levels[0], seen, readings)
-        readings["strayed",] = Reading(
-            seen.strayed, seen.strayed | lost, lambda at: f"what invocation {at[0]} stores", _stayed
+            self._image(slot, image.levels[0], seen, found)
+        found["strayed",] = Observable(
+            seen.strayed,
+            seen.strayed | lost,
+            lambda at: f"what invocation {at[0]} stores",
+            _in_bounds,
         )
-        return readings
+        return found
 
     def _output_label(self, key: str) -> str:
         port = self._interface.outputs.get(key)
         return key if port is None else port_label("output", port)
 
-    def _output(self, key: str, observed: Observed) -> Reading:
-        def place(at: tuple[int, ...]) -> str:
+    def _output(self, key: str, observed: Observed) -> Observable:
+        def describe_index(at: tuple[int, ...]) -> str:
             return f"{self._output_label(key)}{_subscripts(at[1:])} of item {at[0]}"
 
-        return Reading(observed.values, observed.undefined, place)
+        return Observable(observed.values, observed.undefined, describe_index)
 
-    def _image(self, slot: Slot, before: Array, seen: Observations, readings: Readings) -> None:
-        def place(at: tuple[int, ...]) -> str:
+    def _image(self, slot: Slot, before: Array, seen: Observations, found: Observables) -> None:
+        def describe_index(at: tuple[int, ...]) -> str:
             return f"channel {at[3]} of texel {at[2::-1]} of the {self._interface.label_of(slot)}"
 
         after = seen.images.get(slot) or Observed(before, np.zeros(before.shape, bool))
-        readings["image", slot] = Reading(after.values, after.undefined, place)
+        found["image", slot] = Observable(after.values, after.undefined, describe_index)
 
-    def _buffer(self, slot: Slot, before: Array, seen: Observations, readings: Readings) -> None:
-        """One reading for each size of float that the reference stored, and one of all the rest."""
+    def _buffer(self, slot: Slot, before: Array, seen: Observations, found: Observables) -> None:
+        """One array for each size of float that the reference stored, and one for the rest."""
         after = seen.buffers.get(slot) or Observed(before, np.zeros(len(before), bool))
         data, undefined = _padded(after.values), _padded(after.undefined)
         stored = self._reference.buffers.get(slot)
@@ -99,19 +102,19 @@ class Reader:
                 whole = _every(of_size, size)
                 usable = whole & _every(~undefined, size)
                 view = data.view(f"<f{size}")
-                readings["buffer", slot, size] = self._memory(slot, view, ~usable)
+                found["buffer", slot, size] = self._memory(slot, view, ~usable)
                 rest &= ~np.repeat(whole, size)
         # A word may be defined in part.
         words = np.where(rest, data, 0).view("<u4")
-        readings["buffer", slot] = self._memory(slot, words, rest.view("<u4") == 0)
+        found["buffer", slot] = self._memory(slot, words, rest.view("<u4") == 0)
 
-    def _memory(self, slot: Slot, values: Array, undefined: Array) -> Reading:
-        def place(at: tuple[int, ...]) -> str:
+    def _memory(self, slot: Slot, values: Array, undefined: Array) -> Observable:
+        def describe_index(at: tuple[int, ...]) -> str:
             return f"byte {at[0] * values.itemsize} of the {self._interface.label_of(slot)}"
 
-        return Reading(values, undefined, place)
+        return Observable(values, undefined, describe_index)
 
-    def _events(self, seen: Observations, readings: Readings) -> None:
+    def _events(self, seen: Observations, found: Observables) -> None:
         emissions = _Log("emission", seen.lost)
         for emission in seen.emissions:
             what = "the end of a primitive" if emission.outputs is None else "a vertex"
@@ -123,8 +126,8 @@ class Reader:
         for effect in seen.effects:
             parts = {"integer operand": effect.integers, "float operand": effect.floats}
             effects.add(effect.name, effect.lanes, parts)
-        emissions.lay_out(readings)
-        effects.lay_out(readings)
+        emissions.lay_out(found)
+        effects.lay_out(found)
 
 
 class _Log:
@@ -146,11 +149,11 @@ class _Log:
             self._rows.setdefault(part, []).append((active, self._counts[active], observed))
         self._counts[active] += 1
 
-    def lay_out(self, readings: Readings) -> None:
+    def lay_out(self, found: Observables) -> None:
         for part, rows in self._rows.items():
-            readings[self._noun, part] = self._reading(part, rows)
+            found[self._noun, part] = self._observable(part, rows)
 
-    def _reading(self, part: str, rows: list[tuple[Array, Array, Observed]]) -> Reading:
+    def _observable(self, part: str, rows: list[tuple[Array, Array, Observed]]) -> Observable:
         lanes = len(self._lost)
         width = max((observed.values.size // lanes for _, _, observed in rows), default=0)
         shape = lanes, int(self._counts.max(initial=0)), width
@@ -163,19 +166,19 @@ class _Log:
             undefined[active, turns, :count] = observed.undefined.reshape(lanes, count)[active]
         undefined[self._lost] = True
 
-        def place(at: tuple[int, ...]) -> str:
+        def describe_index(at: tuple[int, ...]) -> str:
             event = f"{self._noun} {at[1]} of invocation {at[0]}"
             return f"{part}[{at[2]}] in {event}" if part else event
 
-        spell = str if part else lambda code: self._names[int(code)]
-        return Reading(values, undefined, place, spell, self._lost)
+        describe_value = str if part else lambda code: self._names[int(code)]
+        return Observable(values, undefined, describe_index, describe_value, self._lost)
 
 
 def _ended(lost: object) -> str:
     return "undefined" if lost else "reached"
 
 
-def _stayed(strayed: object) -> str:
+def _in_bounds(strayed: object) -> str:
     return "undefined" if strayed else "in bounds"
 
 

@@ -1,8 +1,8 @@
-"""Runs two shaders as if they were rounded another way, to learn what rounding can account for.
+"""Monte Carlo arithmetic: perturbs each rounded result, to measure a shader's sensitivity.
 
-Hash noise, such as `fract(sin(x) * 43758.5)`, turns any nudge into another number altogether, which
-would excuse every difference in what depends on it. So where A and B take the very same fractions,
-those cannot be why they differ, and are held as they were.
+Hash noise, such as `fract(sin(x) * 43758.5)`, amplifies any perturbation into an unrelated number,
+which would excuse every difference that depends on it. So a `fract` that gives identical results in
+A and B cannot be why they differ, and keeps its unperturbed results.
 """
 
 from __future__ import annotations
@@ -22,14 +22,14 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations
 
-NUDGE_ULPS: Final = 4
+MAX_ULPS: Final = 4
 
 Runner = tuple[Interpreter, Options]
 # The results of some instructions, each time that they ran.
 History = dict[Value, list[Array]]
 
 
-class Nudger:
+class Perturber:
     def __init__(self, inputs: Inputs, a: Runner, b: Runner) -> None:
         self._inputs, self._a, self._b = inputs, a, b
 
@@ -42,8 +42,8 @@ class Nudger:
     def _run(self, runner: Runner, seed: int, held: History) -> Observations:
         program, options = runner
         rules = FloatRules(program.interface(self._inputs.spec).entry.function.shader)
-        nudge = _Nudge(rules, seed, held)
-        return program.run(self._inputs, replace(options, perturb=nudge, perturb_terms=True))
+        perturbation = _Perturbation(rules, seed, held)
+        return program.run(self._inputs, replace(options, perturb=perturbation, perturb_terms=True))
 
     @cached_property
     def _shared_fractions(self) -> History:
@@ -71,7 +71,7 @@ class Nudger:
         return found
 
 
-class _Nudge:
+class _Perturbation:
     """Moves each rounded result by a few units in the last place, as another rounding might."""
 
     def __init__(self, rules: FloatRules, seed: int, held: History) -> None:
@@ -84,8 +84,8 @@ class _Nudge:
             values = next(self._held[instr], values)
         if instr.flags & flags.EXACT:
             return values
-        units = self._rng.integers(-NUDGE_ULPS, NUDGE_ULPS + 1, values.shape)
-        nudged = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
+        units = self._rng.integers(-MAX_ULPS, MAX_ULPS + 1, values.shape)
+        perturbed = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
         if self._rules.freedoms(instr) & NO_SIGNED_ZERO:
-            return np.where((values == 0) & (units < 0), -values, nudged)
-        return nudged
+            return np.where((values == 0) & (units < 0), -values, perturbed)
+        return perturbed

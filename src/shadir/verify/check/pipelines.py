@@ -1,8 +1,8 @@
-"""Checks that a pipeline B does what a pipeline A does, whatever its stages pass to each other.
+"""Differential testing of two graphics pipelines, whose varyings may differ after linking.
 
-Each stage is held to its counterpart as `check` holds two shaders, with two differences. Its
-varyings come from running the stages before it, in its own pipeline. And the varyings that it
-writes are not compared, unless transform feedback captures them: the next stage is their judge.
+Each stage is compared with its counterpart as `check` compares two shaders, with two differences.
+Its input varyings come from running the earlier stages of its own pipeline. Its output varyings are
+compared only if transform feedback captures them; otherwise they are tested through the next stage.
 """
 
 from __future__ import annotations
@@ -24,13 +24,13 @@ from shadir.run.interface import Interface, Port
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations, Observed
-from shadir.verify.check.decorations import lost_marks
-from shadir.verify.check.differential import Contest
-from shadir.verify.check.input_generation import seed_inputs
-from shadir.verify.check.input_values import Landmarks, Numbers
+from shadir.verify.check.decorations import lost_decorations
+from shadir.verify.check.differential import DifferentialRun
+from shadir.verify.check.input_generation import generate_inputs
+from shadir.verify.check.input_values import FuzzDictionary, NumberGenerator
 from shadir.verify.check.interfaces import compare_interfaces, compare_requirements
-from shadir.verify.check.search import STYLES, Search
-from shadir.verify.check.stage_inputs import Supply, is_varying
+from shadir.verify.check.search import DISTRIBUTIONS, InputSearch
+from shadir.verify.check.stage_inputs import StageOutputs, is_varying
 from shadir.verify.check.verdict import Verdict
 
 _STRICT = Options()
@@ -67,14 +67,14 @@ def _check_stage(a: _Stage, b: _Stage, exact: bool, seed: int) -> Verdict:
     if a.entry.name != b.entry.name:
         verdict.differences.append(f"the entry point {a.entry.name!r} becomes {b.entry.name!r}")
     try:
-        contest = Contest(a, b, exact)
-        compare_interfaces(contest.interface, b.interface(), verdict)
-        verdict.differences += lost_marks(contest.interface, b.interface(), linked=True)
+        pair = DifferentialRun(a, b, exact)
+        compare_interfaces(pair.interface, b.interface(), verdict)
+        verdict.differences += lost_decorations(pair.interface, b.interface(), linked=True)
     except Error as error:
         verdict.doubts.append(str(error))
         return verdict
     if not verdict.differences:
-        Search(contest, seed, verdict).run(f"the entry point {a.entry.name!r}")
+        InputSearch(pair, seed, verdict).run(f"the entry point {a.entry.name!r}")
     return verdict
 
 
@@ -94,18 +94,18 @@ class _Host:
         self._made: dict[int, Inputs] = {}
 
     def inputs_for(self, stage: _Stage, last: Inputs) -> Inputs:
-        """`last` are the inputs of the stage that is being judged."""
+        """`last` are the inputs of the stage that is being tested."""
         if last is not self._last:
             self._last, self._turn, self._made = last, self._turn + 1, {}
         model = stage.entry.model
         if model not in self._made:
-            interface, rng = (
-                stage.interface(),
-                np.random.default_rng([self._seed, self._turn, model]),
+            interface = stage.interface()
+            rng = np.random.default_rng([self._seed, self._turn, model])
+            dist = DISTRIBUTIONS[(self._turn - 1) % len(DISTRIBUTIONS)]
+            numbers = NumberGenerator(
+                rng, dist, FuzzDictionary(interface.functions), self._turn, False
             )
-            style = STYLES[(self._turn - 1) % len(STYLES)]
-            numbers = Numbers(rng, style, Landmarks(interface.functions), self._turn, False)
-            self._made[model] = seed_inputs(interface, numbers, {})
+            self._made[model] = generate_inputs(interface, numbers, {})
         return self._made[model]
 
 
@@ -147,9 +147,9 @@ class _Stage(Interpreter):
         if before is None:
             return self._alone.run(inputs, options)
         earlier = before._run_after_the_others(self._host.inputs_for(before, last), last, options)
-        supply = Supply(before._alone.interface(), earlier)
+        outputs = StageOutputs(before._alone.interface(), earlier)
         with np.errstate(all="ignore"):
-            fed = {port.key: supply.feed(interface, port, prod(inputs.groups)) for port in ports}
+            fed = {port.key: outputs.feed(interface, port, prod(inputs.groups)) for port in ports}
         seen = self._alone.run(replace(inputs, stage=inputs.stage | fed), options)
         seen.steps = max(seen.steps, earlier.steps)
         return seen

@@ -1,8 +1,8 @@
-"""Finds a lost `NoContraction` by the numbers that an instruction gives.
+"""Finds a dropped `NoContraction` by matching instructions on the values that they compute.
 
-Reading alone cannot tell a precise sum from a loose one over the same inputs. On random inputs
-their results can: an unmarked instruction of B that gives only numbers which marked instructions of
-A gave, and unmarked ones did not, stands for one of the marked.
+Static matching cannot tell a precise sum from an imprecise one over the same inputs, but their
+results on random inputs can. An undecorated instruction of B derives from a decorated one of A if
+all its results came from decorated instructions of A, and from no others.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Stands in for the fixed parts of a pipeline: makes a stage's inputs from the outputs before it.
+"""Models the fixed-function stages: makes a stage's inputs from the previous stage's outputs.
 
 Only what linking could disturb is modelled. Each item takes its vertices from among those that the
 stage before gave, and a fragment blends three of them with weights that depend on how its input is
@@ -46,8 +46,8 @@ def is_varying(port: Port) -> bool:
     )
 
 
-class Supply:
-    """What a stage gave: for each scalar, a table of items by vertices (or primitives)."""
+class StageOutputs:
+    """What a stage wrote: for each scalar, a table of items by vertices (or primitives)."""
 
     def __init__(self, interface: Interface, seen: Observations) -> None:
         self._tables: dict[_Key, Array] = {}
@@ -79,7 +79,7 @@ class Supply:
         return rows.reshape(items, *port.shape)
 
     def _pick(self, key: _Key, primitives: Array, vertices: int) -> Array:
-        """So many vertices for each primitive."""
+        """The given number of vertices for each primitive."""
         table, order = self._tables[key], np.arange(vertices)
         if not self._is_grouped:
             return np.ma.asarray(table[(primitives[:, None] * _CORNERS + order) % len(table), 0])

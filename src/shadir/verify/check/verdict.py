@@ -15,7 +15,7 @@ UNKNOWN: Final = "unknown"
 @dataclass
 class Verdict:
     differences: list[str] = field(default_factory=list)
-    # Why some entry point could not be judged.
+    # Why the test of some entry point was inconclusive.
     doubts: list[str] = field(default_factory=list)
     # Changes that a host does not notice, such as a dropped input that nothing read.
     notes: list[str] = field(default_factory=list)

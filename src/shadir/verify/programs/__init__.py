@@ -1,1 +1,1 @@
-"""Random shaders that are valid, that end, and whose every result is defined."""
+"""A generator of random shaders, like Csmith: valid, terminating, and fully defined."""

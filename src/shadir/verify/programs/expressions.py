@@ -1,4 +1,4 @@
-"""Computes a new value of any type: composites here, the rest by kind."""
+"""Random expressions of any type. Composites are made here; see `integers` and `floats` too."""
 
 from __future__ import annotations
 
@@ -9,29 +9,30 @@ from shadir.ir.op import COMMUTES, Op
 from shadir.ir.types import BOOL, Type
 from shadir.ir.values import Value
 from shadir.verify.programs import floats, integers, memory
-from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.scope import FunctionScope
 
-# A maker may find nothing to make its value from.
-Maker = Callable[[Scope, Type], Value | None]
+# A generator returns None if it finds no suitable operands.
+Generator = Callable[[FunctionScope, Type], Value | None]
 
 
-def compute(scope: Scope, type: Type) -> Value:
-    makers = _BY_KIND[type.scalar_kind] if type.components else _AGGREGATES
+def compute(scope: FunctionScope, type: Type) -> Value:
+    generators = _BY_KIND[type.scalar_kind] if type.components else _AGGREGATES
     if type.components > 1 and scope.rng.chance(50):
-        makers = _VECTORS
-    return scope.rng.pick(makers)(scope, type) or makers[0](scope, type) or scope.constant(type)
+        generators = _VECTORS
+    value = scope.rng.pick(generators)(scope, type)
+    return value or generators[0](scope, type) or scope.constant(type)
 
 
-def _select(scope: Scope, type: Type) -> Value | None:
+def _select(scope: FunctionScope, type: Type) -> Value | None:
     if not type.components:
         return None
-    condition = scope.varying(types.vector(BOOL, type.components))
+    condition = scope.non_constant(types.vector(BOOL, type.components))
     return scope.build.select(condition, scope.value(type), scope.value(type))
 
 
-def _repeat(scope: Scope, type: Type) -> Value | None:
-    """Do again what was done before, a load too, perhaps with the operands swapped."""
-    earlier = scope.at_hand(type)
+def _repeat(scope: FunctionScope, type: Type) -> Value | None:
+    """Repeat an earlier instruction or load, perhaps commuted, to exercise value numbering."""
+    earlier = scope.existing(type)
     if earlier is None or not _repeatable(earlier.op):
         return None
     operands = earlier.operands.copy()
@@ -44,16 +45,16 @@ def _repeatable(op: Op) -> bool:
     return op.pure or op is ops.LOAD
 
 
-def _move(scope: Scope, type: Type) -> Value:
+def _move(scope: FunctionScope, type: Type) -> Value:
     return scope.build.emit(ops.MOV, type, [scope.value(type)])
 
 
-def _extract(scope: Scope, type: Type) -> Value | None:
-    holders = [each for each in scope.palette.composites if each is not type]
+def _extract(scope: FunctionScope, type: Type) -> Value | None:
+    holders = [each for each in scope.pool.composites if each is not type]
     holders = [each for each in holders if type in scope.program.parts_of(each)]
     if not holders:
         return None
-    whole = scope.varying(scope.rng.pick(holders))
+    whole = scope.non_constant(scope.rng.pick(holders))
     if whole.type.components and scope.rng.chance(20):
         index = integers.below(scope, whole.type.length)
         return scope.build.emit(ops.EXTRACT_DYNAMIC, type, [whole, index])
@@ -63,7 +64,7 @@ def _extract(scope: Scope, type: Type) -> Value | None:
     return scope.build.extract(whole, *path)
 
 
-def _insert(scope: Scope, type: Type) -> Value:
+def _insert(scope: FunctionScope, type: Type) -> Value:
     whole = scope.value(type)
     if type.components and scope.rng.chance(20):
         operands = [whole, scope.value(type.scalar), integers.below(scope, type.length)]
@@ -76,7 +77,7 @@ def _insert(scope: Scope, type: Type) -> Value:
     return scope.build.insert(scope.value(part), whole, *path)
 
 
-def _construct(scope: Scope, type: Type) -> Value:
+def _construct(scope: FunctionScope, type: Type) -> Value:
     parts: list[Value] = []
     filled = 0
     while filled < type.length:
@@ -89,7 +90,7 @@ def _construct(scope: Scope, type: Type) -> Value:
     return scope.build.construct(*parts, type=type)
 
 
-def _fill(scope: Scope, type: Type) -> Value:
+def _fill(scope: FunctionScope, type: Type) -> Value:
     """Insert every element into an undefined value, in some order."""
     whole, start = scope.constants.undef(type), scope.rng.below(type.length)
     for step in range(type.length):
@@ -98,9 +99,9 @@ def _fill(scope: Scope, type: Type) -> Value:
     return whole
 
 
-def _rebuild(scope: Scope, type: Type) -> Value:
+def _rebuild(scope: FunctionScope, type: Type) -> Value:
     """Take a value apart and put it together, most often as it was."""
-    whole, parts = scope.varying(type), list[Value]()
+    whole, parts = scope.non_constant(type), list[Value]()
     for index in range(type.length):
         if type.kind != types.STRUCT_KIND and scope.rng.chance(15):
             index = scope.rng.below(type.length)
@@ -108,12 +109,12 @@ def _rebuild(scope: Scope, type: Type) -> Value:
     return scope.build.construct(*parts, type=type)
 
 
-def _by_component(scope: Scope, type: Type) -> Value | None:
+def _by_component(scope: FunctionScope, type: Type) -> Value | None:
     """Scalar operations that one vector operation could do, or nearly."""
     if type.scalar_kind != types.INT_KIND:
         return None
     build, rng = scope.build, scope.rng
-    left, right = scope.varying(type), scope.value(type)
+    left, right = scope.non_constant(type), scope.value(type)
     op, parts = rng.pick((ops.IADD, ops.ISUB, ops.IMUL)), list[Value]()
     for index in range(type.length):
         other = rng.below(type.length) if rng.chance(15) else index
@@ -122,7 +123,7 @@ def _by_component(scope: Scope, type: Type) -> Value | None:
     return build.construct(*parts, type=type)
 
 
-def _shuffle(scope: Scope, type: Type) -> Value:
+def _shuffle(scope: FunctionScope, type: Type) -> Value:
     rng = scope.rng
     first = scope.value(types.vector(type.scalar, 2 + rng.below(3)) if rng.chance(30) else type)
     second = scope.value(type) if rng.chance(50) else first
@@ -130,19 +131,19 @@ def _shuffle(scope: Scope, type: Type) -> Value:
     return scope.build.shuffle(first, second, *rng.several(range(count), type.length))
 
 
-def _transpose(scope: Scope, type: Type) -> Value | None:
+def _transpose(scope: FunctionScope, type: Type) -> Value | None:
     if type.kind != types.MATRIX_KIND:
         return None
     flipped = types.matrix(types.vector(type.scalar, type.length), type.element_type(0).length)
     return scope.build.emit(ops.TRANSPOSE, type, [scope.value(flipped)])
 
 
-_ANY: list[Maker] = [memory.load, memory.load, memory.load, _extract, _extract, _select, _repeat]
-_AGGREGATES: list[Maker] = [_construct, _insert, _insert, _rebuild, _transpose, _fill, *_ANY]
-_VECTORS: list[Maker] = [_construct, _shuffle, _shuffle, _insert, _insert, _rebuild, _fill]
+_ANY: list[Generator] = [*[memory.load] * 3, _extract, _extract, _select, _repeat]
+_AGGREGATES: list[Generator] = [_construct, _insert, _insert, _rebuild, _transpose, _fill, *_ANY]
+_VECTORS: list[Generator] = [_construct, _shuffle, _shuffle, _insert, _insert, _rebuild, _fill]
 _VECTORS += [_by_component, _move, memory.load]
-_TESTS: list[Maker] = [*[integers.comparison] * 7, *[floats.comparison] * 2]
-_BY_KIND: dict[int, list[Maker]] = {
+_TESTS: list[Generator] = [*[integers.comparison] * 7, *[floats.comparison] * 2]
+_BY_KIND: dict[int, list[Generator]] = {
     types.INT_KIND: [*[integers.arithmetic] * 11, integers.conversion, floats.to_integer, *_ANY],
     types.FLOAT_KIND: [floats.from_integer, *[floats.arithmetic] * 4, *_ANY],
     types.BOOL_KIND: [*_TESTS, *[integers.logic] * 3, memory.load, _select, _repeat],

@@ -1,9 +1,9 @@
-"""Float expressions that every correct optimiser must leave with the very same value.
+"""Float expressions that every correct optimiser must leave with exactly the same value.
 
 Under `--float exact` that is any expression. Otherwise rewrites may round differently, so the
-floats at hand are kept tame: multiples of 1/2 from -8 to 8. Two levels of sums and products of
+floats in scope are kept *small*: multiples of 1/2 from -8 to 8. Two levels of sums and products of
 those fit a float's 24 bits in whatever order they are done. Such a result is then compared,
-converted, or made tame again.
+converted, or made small again.
 """
 
 from __future__ import annotations
@@ -12,29 +12,29 @@ from shadir.ir import flags, ops, types
 from shadir.ir.op import ROUNDS, Op
 from shadir.ir.types import F32, I32, Type
 from shadir.ir.values import Value
-from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.scope import FunctionScope
 
 _UNARY = (ops.FNEG, ops.FABS, ops.FLOOR, ops.CEIL, ops.TRUNC, ops.ROUND_EVEN)
 _BINARY = (ops.FADD, ops.FSUB, ops.FMUL, ops.NMIN, ops.NMAX)
 _LINEAR = (ops.SCALE, ops.DOT, ops.MATRIX_TIMES_VECTOR, ops.VECTOR_TIMES_MATRIX)
-ANY_FLOATS = _BINARY[:3] * 3 + _BINARY + _UNARY + _LINEAR + (ops.FDIV, ops.FNEG)
+ANY_OPS = _BINARY[:3] * 3 + _BINARY + _UNARY + _LINEAR + (ops.FDIV, ops.FNEG)
 # These are undefined for NaN, or may round in more than one way.
-TAME_FLOATS = (*ANY_FLOATS, ops.FMIN, ops.FMAX, ops.FSIGN, ops.STEP, ops.FMA, ops.MIX, ops.FRACT)
+SMALL_OPS = (*ANY_OPS, ops.FMIN, ops.FMAX, ops.FSIGN, ops.STEP, ops.FMA, ops.MIX, ops.FRACT)
 
 _ORDERED = (ops.FLT, ops.FLE, ops.FGT, ops.FGE, ops.FEQ, ops.FNE)
 _UNORDERED = (ops.FULT, ops.FULE, ops.FUGT, ops.FUGE, ops.FUEQ, ops.FUNE)
-_TAME_LIMIT = 8.0
+_SMALL_LIMIT = 8.0
 
 
-def arithmetic(scope: Scope, type: Type) -> Value:
+def arithmetic(scope: FunctionScope, type: Type) -> Value:
     result = _tree(scope, type, 1 + scope.rng.below(2))
     if scope.program.shader.exact_floats:
         return result
-    low, high = (scope.constants.real(type, limit) for limit in (-_TAME_LIMIT, _TAME_LIMIT))
+    low, high = (scope.constants.real(type, limit) for limit in (-_SMALL_LIMIT, _SMALL_LIMIT))
     return scope.build.alu(ops.FCLAMP, scope.build.alu(ops.FLOOR, result), low, high)
 
 
-def from_integer(scope: Scope, type: Type) -> Value:
+def from_integer(scope: FunctionScope, type: Type) -> Value:
     source = types.vector(I32, type.components)
     number = scope.value(source)
     if not scope.program.shader.exact_floats:
@@ -42,7 +42,7 @@ def from_integer(scope: Scope, type: Type) -> Value:
     return scope.build.emit(scope.rng.pick((ops.S2F, ops.U2F)), type, [number])
 
 
-def to_integer(scope: Scope, type: Type) -> Value:
+def to_integer(scope: FunctionScope, type: Type) -> Value:
     source = types.vector(F32, type.components)
     number = _tree(scope, source, scope.rng.below(3))
     if scope.program.shader.exact_floats or type.width < 32:
@@ -51,7 +51,7 @@ def to_integer(scope: Scope, type: Type) -> Value:
     return scope.build.emit(ops.F2S, type, [number])
 
 
-def comparison(scope: Scope, type: Type) -> Value:
+def comparison(scope: FunctionScope, type: Type) -> Value:
     rng, compared = scope.rng, types.vector(F32, type.components)
     left = _tree(scope, compared, rng.below(2))
     if rng.chance(10):
@@ -60,7 +60,7 @@ def comparison(scope: Scope, type: Type) -> Value:
     return scope.build.alu(op, left, left if rng.chance(10) else scope.value(compared))
 
 
-def _tree(scope: Scope, type: Type, levels: int) -> Value:
+def _tree(scope: FunctionScope, type: Type, levels: int) -> Value:
     if not levels or not type.components:
         return scope.value(type)
     rng, op = scope.rng, scope.rng.pick(scope.program.float_arithmetic)
@@ -79,18 +79,18 @@ def _tree(scope: Scope, type: Type, levels: int) -> Value:
     return result
 
 
-def _later_operand(scope: Scope, type: Type, first: Value, levels: int) -> Value:
+def _later_operand(scope: FunctionScope, type: Type, first: Value, levels: int) -> Value:
     roll = scope.rng.below(100)
     if roll < 30:
         return scope.constant(type)
     if roll < 45 and first.type is type:
-        # The operands of a tame value need not be tame.
+        # The operands of a small value need not be small.
         inner = first.operands if levels else []
         return scope.rng.pick([first, *(each for each in inner if each.type is type)])
     return _tree(scope, type, levels if roll < 70 else 0)
 
 
-def _linear_operands(scope: Scope, op: Op, type: Type) -> list[Type] | None:
+def _linear_operands(scope: FunctionScope, op: Op, type: Type) -> list[Type] | None:
     length = type.components
     if op is ops.DOT:
         return [types.vector(F32, 2 + scope.rng.below(3))] * 2 if length == 1 else None

@@ -1,4 +1,4 @@
-"""A random program, something done to it that must keep its meaning, and a run of both."""
+"""Fuzzing the compiler: transform a random program, run both versions, and compare."""
 
 from __future__ import annotations
 
@@ -27,28 +27,28 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations, ObservedBuffer
 from shadir.verify.check.mismatches import Mismatches, Strictness
-from shadir.verify.check.observables import Reader
+from shadir.verify.check.observables import ObservableReader
 from shadir.verify.programs.program import LANES
 from shadir.verify.programs.random_source import RandomSource
 from shadir.verify.reduce.delta_debugging import reduce_shader
 
 PIPELINES: Final = ("-O", "-Os")
 # Most passes have little to do until these have run.
-_OPENERS: Final = ("inline-functions", "split-var-copies", "lower-var-copies", "lower-vars-to-ssa")
+_PRELUDE: Final = ("inline-functions", "split-var-copies", "lower-var-copies", "lower-vars-to-ssa")
 
 _INTEGERS: Final = np.array(
     [*range(8), *range(4), 15, 16, 31, 32, 255, 0x12345678, 0x7FFFFFFF, -1, -2, -(1 << 31)]
 ).astype(np.uint32)
-_TAME_FLOATS: Final = (np.array([*range(-16, 17), 0, 0, 2, 2, -2]) / 2).astype(np.float32)
+_SMALL_FLOATS: Final = (np.array([*range(-16, 17), 0, 0, 2, 2, -2]) / 2).astype(np.float32)
 _ODD_FLOATS: Final = np.array([-0.0, -0.0, 0.1, 1 / 3, 3e38, np.inf, -np.inf, np.nan], np.float32)
-_WILD_FLOATS: Final = np.concatenate([_TAME_FLOATS, _ODD_FLOATS])
+_ANY_FLOATS: Final = np.concatenate([_SMALL_FLOATS, _ODD_FLOATS])
 _OPTIONS: Final = Options(lenient=True, max_steps=50_000)
 _NATIVE_SECONDS: Final = 60
 
 
 @dataclass(frozen=True)
 class Transformation:
-    """`passes` is a pass list or one of `PIPELINES`. The trips through SPIR-V flank it.
+    """`passes` is a pass list or one of `PIPELINES`. SPIR-V round trips may flank it.
 
     With `native_bits`, the result is run by the native engine, on vectors that wide.
     """
@@ -64,7 +64,7 @@ class Transformation:
         return " -> ".join(step for step in steps if step)
 
     def apply(self, original: Shader, debug: bool = False) -> Shader:
-        """A treated copy. The validator follows each step; with `debug`, the whole audit."""
+        """A transformed copy. The validator follows each step; with `debug`, all checks do."""
         shader = (
             _read(write_spirv(original), original)
             if self.written_before
@@ -75,7 +75,7 @@ class Transformation:
         return shader if module is None else _read(module, original)
 
     def write(self, transformed: Shader) -> bytes | None:
-        """None if SPIR-V cannot say it, and a lowering that no pipeline runs may be the cause."""
+        """None if SPIR-V cannot express it, and a lowering outside the pipelines may be why."""
         try:
             return write_spirv(transformed)
         except WriteError:
@@ -89,8 +89,8 @@ def random_transformation(rng: RandomSource) -> Transformation:
     if roll < 3:
         passes = rng.pick(PIPELINES)
     else:
-        openers = [name for name in _OPENERS if rng.chance(50)] if roll >= 6 else []
-        passes = ",".join(openers + rng.several(names, 1 + rng.below(10)))
+        prelude = [name for name in _PRELUDE if rng.chance(50)] if roll >= 6 else []
+        passes = ",".join(prelude + rng.several(names, 1 + rng.below(10)))
     return Transformation(passes, rng.chance(20), rng.chance(30))
 
 
@@ -129,7 +129,7 @@ class FuzzCase:
         spec = {0: seed % 5} if inputs is None else inputs.spec
         self._interface = interface = interpreter.interface(spec)
         if inputs is None:
-            floats = _WILD_FLOATS if shader.exact_floats else _TAME_FLOATS
+            floats = _ANY_FLOATS if shader.exact_floats else _SMALL_FLOATS
             buffers = {(*each.key, 0): _content(each, floats, rng) for each in interface.resources}
             inputs = Inputs(buffers=buffers, spec=spec)
             if interface.model == spv.ExecutionModel.Fragment:
@@ -139,7 +139,7 @@ class FuzzCase:
         self.reference = interpreter.run(inputs, _OPTIONS)
 
     def fault(self, transformation: Transformation, debug: bool = False) -> str | None:
-        """What the treatment does wrong to this program, in words."""
+        """A description of how the transformation breaks this program, or None."""
         try:
             transformed = transformation.apply(self.shader, debug)
             interpreter = Interpreter(transformed, transformed.entry_points[0])
@@ -149,7 +149,7 @@ class FuzzCase:
                 seen = interpreter.run(self.inputs, _OPTIONS)
         except Error as error:
             return f"error: {error}"
-        read = Reader(self._interface, self.inputs, self.reference).read
+        read = ObservableReader(self._interface, self.inputs, self.reference).read
         strictness = Strictness(exact=True, signed_zeros=self.shader.exact_floats)
         mismatches = Mismatches(read(self.reference), read(seen), strictness)
         return f"miscompile: {mismatches.describe()}" if mismatches else None
@@ -185,7 +185,7 @@ class FuzzCase:
 
 
 def _kind(fault: str | None) -> str | None:
-    """Any miscompile counts as the same fault, but an error must keep its words."""
+    """Any miscompile counts as the same fault, but an error must keep its message."""
     return fault and re.sub(r"(?<=^miscompile).*|\d+", "", fault)
 
 

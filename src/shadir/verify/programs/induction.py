@@ -1,4 +1,4 @@
-"""The counter that ends a loop, in the forms that unrolling has to recognise or leave alone."""
+"""A loop's induction variable, in forms that unrolling must either recognise or leave alone."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ from shadir.ir.control import Loop
 from shadir.ir.types import I32, U32
 from shadir.ir.values import Value
 from shadir.verify.programs import integers
-from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.scope import FunctionScope
 
-_MAX_TRIPS = 4
+_MAX_TRIP_COUNT = 4
 # The last two pass the points where signed and unsigned numbers wrap.
 _STARTS = (0, 0, 0, 0, 1, 3, -2, 0x7FFFFFFE)
 
 
-class Counter:
-    """Made ahead of its loop. It lives in a parameter of the header, or in a variable."""
+class InductionVariable:
+    """Made before its loop. It is a block argument of the header, or a local variable."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: FunctionScope) -> None:
         rng = scope.rng
         self.scope = scope
         self.tested_first = not rng.chance(30)
         self.type = rng.pick((U32, I32))
-        self.trips = 1 + rng.below(_MAX_TRIPS - scope.loops)
+        self.trip_count = 1 + rng.below(_MAX_TRIP_COUNT - scope.loops)
         self.start, self.step = rng.pick(_STARTS), rng.pick((1, 1, 1, 2, -1))
         self.plain = self.start == 0 and self.step == 1
         self.current = scope.number(self.type, self.start)
@@ -33,7 +33,7 @@ class Counter:
 
     def _choose_test(self) -> None:
         scope, rng = self.scope, self.scope.rng
-        end = self.start + self.step * self.trips
+        end = self.start + self.step * self.trip_count
         self.test, self.bound = ops.INE, scope.number(self.type, end)
         signed = min(self.start, end) < 0 or (max(self.start, end) < 1 << 31 and rng.chance(50))
         if rng.chance(15):
@@ -41,7 +41,7 @@ class Counter:
         if self.step < 0:
             self.test = ops.SGT if signed else ops.UGT
         elif self.plain and rng.chance(35):
-            self.test, self.bound = ops.ULT, integers.below(scope, self.trips + 1)
+            self.test, self.bound = ops.ULT, integers.below(scope, self.trip_count + 1)
         elif rng.chance(25):
             self.test = ops.SLE if signed else ops.ULE
             self.bound = scope.number(self.type, end - 1)
@@ -56,14 +56,14 @@ class Counter:
             self.current = build.load(build.deref(self.variable))
         self.scope.keep(self.current)
 
-    def goes_on(self) -> Value:
+    def condition(self) -> Value:
         return self.scope.build.alu(self.test, self.current, self.bound)
 
-    def admit(self) -> None:
+    def expose_as_index(self) -> None:
         """Past the test, a plain counter is in range as an index. After the loop it is not."""
         if self.plain:
             inside = self.scope.build.emit(ops.MOV, self.type, [self.current])
-            self.scope.limits[self.scope.keep(inside)] = self.trips
+            self.scope.limits[self.scope.keep(inside)] = self.trip_count
 
     def advance(self) -> list[Value]:
         """Step, and return what the back edge carries for the counter."""

@@ -6,7 +6,7 @@ from shadir.ir import ops, types
 from shadir.ir.op import COMPONENTWISE, UNSIGNED_ONLY, Op
 from shadir.ir.types import BOOL, U32, Type
 from shadir.ir.values import Value
-from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.scope import FunctionScope
 
 _UNARY = (ops.INEG, ops.INOT, ops.IABS, ops.ISIGN)
 _BINARY = (ops.IADD, ops.ISUB, ops.IMUL, ops.IAND, ops.IOR, ops.IXOR)
@@ -24,7 +24,7 @@ COMPARISONS = (ops.IEQ, ops.INE, ops.IEQ, *_ORDERINGS)
 _LOGIC = (ops.AND, ops.OR, ops.BEQ, ops.BNE)
 
 
-def arithmetic(scope: Scope, type: Type) -> Value:
+def arithmetic(scope: FunctionScope, type: Type) -> Value:
     op = scope.rng.pick(scope.program.arithmetic)
     if op in _DIVISIONS:
         return _divide(scope, op, type)
@@ -45,8 +45,8 @@ def arithmetic(scope: Scope, type: Type) -> Value:
     return scope.build.emit(op, type, operands)
 
 
-def conversion(scope: Scope, type: Type) -> Value:
-    source = types.vector(scope.rng.pick(scope.palette.integers), type.components)
+def conversion(scope: FunctionScope, type: Type) -> Value:
+    source = types.vector(scope.rng.pick(scope.pool.integers), type.components)
     if source.width != type.width:
         op = ops.S2S if type.signed or scope.rng.chance(50) else ops.U2U
         return scope.build.emit(op, type, [scope.value(source)])
@@ -54,9 +54,9 @@ def conversion(scope: Scope, type: Type) -> Value:
     return scope.build.emit(ops.BITCAST, type, [scope.value(other)])
 
 
-def comparison(scope: Scope, type: Type) -> Value:
-    compared = types.vector(scope.rng.pick(scope.palette.integers), type.components)
-    left = scope.varying(compared)
+def comparison(scope: FunctionScope, type: Type) -> Value:
+    compared = types.vector(scope.rng.pick(scope.pool.integers), type.components)
+    left = scope.non_constant(compared)
     if scope.rng.chance(30):
         mask = scope.number(compared, 1 + scope.rng.below(3))
         left = scope.keep(scope.build.alu(ops.IAND, left, mask))
@@ -67,7 +67,7 @@ def comparison(scope: Scope, type: Type) -> Value:
     return scope.build.emit(scope.rng.pick(scope.program.comparisons), type, operands)
 
 
-def logic(scope: Scope, type: Type) -> Value:
+def logic(scope: FunctionScope, type: Type) -> Value:
     rng = scope.rng
     if rng.chance(30):
         return scope.build.alu(ops.NOT, scope.value(type))
@@ -77,7 +77,7 @@ def logic(scope: Scope, type: Type) -> Value:
     return scope.build.alu(rng.pick(_LOGIC), scope.value(type), scope.value(type))
 
 
-def below(scope: Scope, limit: int, type: Type = U32) -> Value:
+def below(scope: FunctionScope, limit: int, type: Type = U32) -> Value:
     """A number that is at least 0 and less than the limit."""
     rng = scope.rng
     if not rng.chance(45):
@@ -88,20 +88,20 @@ def below(scope: Scope, limit: int, type: Type = U32) -> Value:
         return rng.pick(known)
     op = rng.pick((ops.IAND, ops.UMOD, ops.UMIN))
     bound = scope.number(type, limit if op is ops.UMOD else limit - 1)
-    bounded = scope.keep(scope.build.alu(op, scope.varying(type), bound))
+    bounded = scope.keep(scope.build.alu(op, scope.non_constant(type), bound))
     if type is U32:
         limits[bounded] = limit
     return bounded
 
 
-def _either_sign(scope: Scope, type: Type) -> Type:
+def _either_sign(scope: FunctionScope, type: Type) -> Type:
     """SPIR-V lets the signedness of an operand differ from that of the result."""
     if not scope.rng.chance(12):
         return type
     return types.vector(types.integer(type.width, not type.signed), type.components)
 
 
-def _second_operand(scope: Scope, type: Type, first: Value) -> Value:
+def _second_operand(scope: FunctionScope, type: Type, first: Value) -> Value:
     """Often a constant, or something that the first operand was made from, as in `x + y - y`."""
     roll = scope.rng.below(100)
     if roll < 35:
@@ -112,7 +112,7 @@ def _second_operand(scope: Scope, type: Type, first: Value) -> Value:
     return scope.value(_either_sign(scope, type))
 
 
-def _divide(scope: Scope, op: Op, type: Type) -> Value:
+def _divide(scope: FunctionScope, op: Op, type: Type) -> Value:
     build, rng = scope.build, scope.rng
     if op.traits & UNSIGNED_ONLY and type.signed:
         op = ops.SDIV
@@ -127,7 +127,7 @@ def _divide(scope: Scope, op: Op, type: Type) -> Value:
     return build.alu(op, dividend, build.alu(ops.IOR, small, scope.number(type, 1)))
 
 
-def _bitfield(scope: Scope, op: Op, type: Type) -> Value:
+def _bitfield(scope: FunctionScope, op: Op, type: Type) -> Value:
     operands = [scope.value(type) for _ in range(2 if op is ops.BITFIELD_INSERT else 1)]
     count = scope.rng.pick((8, 1, 0, 16, 32, 5))
     operands += [below(scope, 33 - count), scope.number(U32, count)]

@@ -12,19 +12,19 @@ from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.types import BOOL, U32, PointerType, Type
 from shadir.ir.values import Value
 from shadir.verify.programs import integers
-from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.scope import FunctionScope
 
 _ATOMICS = (ops.ATOMIC_IADD, ops.ATOMIC_EXCHANGE, ops.ATOMIC_UMAX, ops.ATOMIC_XOR)
 
 
-def load(scope: Scope, type: Type) -> Value | None:
-    source = place(scope, type, writing=False)
+def load(scope: FunctionScope, type: Type) -> Value | None:
+    source = pick_deref(scope, type, writing=False)
     return None if source is None else _with_type(scope, scope.build.load(source), type)
 
 
-def store(scope: Scope) -> None:
-    type = scope.rng.pick(scope.palette.plain)
-    target = place(scope, type, writing=True)
+def store(scope: FunctionScope) -> None:
+    type = scope.rng.pick(scope.pool.plain)
+    target = pick_deref(scope, type, writing=True)
     if target is None:
         return
     if type.components > 1 and scope.rng.chance(25):
@@ -34,24 +34,24 @@ def store(scope: Scope) -> None:
         scope.build.store(target, _with_type(scope, stored, pointer_type(target).pointee))
 
 
-def _store_components(scope: Scope, target: Value, type: Type) -> None:
+def _store_components(scope: FunctionScope, target: Value, type: Type) -> None:
     for index in range(scope.rng.below(2), type.length):
         scope.build.store(scope.build.child(target, index), scope.value(type.scalar))
 
 
-def update(scope: Scope) -> None:
+def update(scope: FunctionScope) -> None:
     """`x += y`."""
-    type, build = scope.rng.pick(scope.palette.integers), scope.build
-    target = place(scope, type, writing=True)
+    type, build = scope.rng.pick(scope.pool.integers), scope.build
+    target = pick_deref(scope, type, writing=True)
     if target is not None:
         old = scope.keep(build.load(target))
         build.store(target, scope.keep(build.alu(ops.IADD, old, scope.value(type))))
 
 
-def copy(scope: Scope) -> None:
+def copy(scope: FunctionScope) -> None:
     build, rng = scope.build, scope.rng
-    type = rng.pick(scope.palette.composites)
-    target, source = place(scope, type, writing=True), place(scope, type, writing=False)
+    type = rng.pick(scope.pool.composites)
+    target, source = pick_deref(scope, type, writing=True), pick_deref(scope, type, writing=False)
     if target is None or source is None:
         return
     if rng.chance(20):
@@ -68,12 +68,12 @@ def copy(scope: Scope) -> None:
     build.copy(target, source)
 
 
-def _move(scope: Scope, target: Value, source: Value) -> None:
+def _move(scope: FunctionScope, target: Value, source: Value) -> None:
     loaded = scope.build.load(source)
     scope.build.store(target, _with_type(scope, loaded, pointer_type(target).pointee))
 
 
-def atomic(scope: Scope) -> None:
+def atomic(scope: FunctionScope) -> None:
     target = scope.rng.pick(scope.program.writable_buffers)
     word = scope.build.member(record(scope, target), 0)
     word = scope.build.element(word, integers.below(scope, pointer_type(word).pointee.length))
@@ -81,13 +81,13 @@ def atomic(scope: Scope) -> None:
     scope.keep(scope.build.emit(scope.rng.pick(_ATOMICS), U32, operands))
 
 
-def declare(scope: Scope, type: Type) -> Value:
-    """A new local, with an initialiser or a first store. Only the latter runs on each trip."""
+def declare(scope: FunctionScope, type: Type) -> Value:
+    """A new local, with an initialiser or a first store. Only a store runs in each iteration."""
     variable = scope.function.add_local(type)
     if scope.rng.chance(30):
         variable.initializer = scope.constant(type)
         return variable
-    source = place(scope, type, writing=False) if scope.rng.chance(35) else None
+    source = pick_deref(scope, type, writing=False) if scope.rng.chance(35) else None
     if source is not None:
         scope.build.copy(scope.build.deref(variable), source)
     else:
@@ -95,12 +95,12 @@ def declare(scope: Scope, type: Type) -> Value:
     return variable
 
 
-def place(scope: Scope, type: Type, *, writing: bool) -> Value | None:
-    """A deref of this type, or of its laid-out twin."""
+def pick_deref(scope: FunctionScope, type: Type, *, writing: bool) -> Value | None:
+    """A deref of this type, with or without an explicit layout."""
     rng, program = scope.rng, scope.program
     if rng.chance(25):
-        # Going back to a place is what gives forwarding and dead stores something to get wrong.
-        earlier = [each for each in scope.visible if _is_place(scope, each, type, writing)]
+        # Reusing a deref exercises store forwarding and dead store elimination.
+        earlier = [each for each in scope.visible if _is_deref_of(scope, each, type, writing)]
         if earlier:
             return rng.pick(earlier)
     roots = [root for root in scope.roots if type in program.parts_of(pointer_type(root).pointee)]
@@ -120,31 +120,31 @@ def place(scope: Scope, type: Type, *, writing: bool) -> Value | None:
     return scope.keep(found)
 
 
-def _is_place(scope: Scope, value: Value, type: Type, writing: bool) -> bool:
+def _is_deref_of(scope: FunctionScope, value: Value, type: Type, writing: bool) -> bool:
     pointer = value.type
     if not isinstance(pointer, PointerType) or pointer.pointee is not type:
         return False
     return not writing or variable_of(value) is not scope.program.inputs
 
 
-def record(scope: Scope, buffer: Value) -> Value:
+def record(scope: FunctionScope, buffer: Value) -> Value:
     """This invocation's part of a buffer."""
     records = scope.build.member(scope.pointer_to(buffer), 0)
     return scope.build.element(records, scope.lane)
 
 
-def _with_type(scope: Scope, value: Value, type: Type) -> Value:
+def _with_type(scope: FunctionScope, value: Value, type: Type) -> Value:
     return value if value.type is type else scope.build.emit(ops.RELAYOUT, type, [value])
 
 
-def observe_unused(scope: Scope, values: list[Value]) -> None:
+def observe_unused(scope: FunctionScope, values: list[Value]) -> None:
     for value in values:
         unused = value.tracked and not value.use_count
         if unused and not isinstance(value.type, PointerType) and scope.rng.chance(85):
             observe(scope, value)
 
 
-def observe(scope: Scope, value: Value) -> None:
+def observe(scope: FunctionScope, value: Value) -> None:
     """Make a value, or some part of it, show in the results."""
     build, rng, type = scope.build, scope.rng, value.type
     if type.length:

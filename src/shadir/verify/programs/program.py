@@ -11,8 +11,8 @@ from shadir.ir.types import F32, I32, U32, VOID, Member, StructType, Type
 from shadir.ir.values import Declaration, Value, Variable
 from shadir.verify.programs import expressions, floats, integers, memory, statements
 from shadir.verify.programs.random_source import RandomSource
-from shadir.verify.programs.scope import Scope
-from shadir.verify.programs.type_pool import Palette, laid_out_array
+from shadir.verify.programs.scope import FunctionScope
+from shadir.verify.programs.type_pool import TypePool, laid_out_array
 
 Mode = spv.StorageClass
 Paths = list[tuple[int, ...]]
@@ -30,25 +30,25 @@ def random_shader(rng: RandomSource, size: int = 12) -> Shader:
     A fragment reads its number from location 0.
     Unless it has `exact_floats`, the floats of its buffers must be multiples of 1/2 from -8 to 8.
     """
-    return Program(rng, size).shader
+    return ProgramGenerator(rng, size).shader
 
 
 def _location(number: int) -> Decoration:
     return Decoration(spv.Decoration.Location, (number,))
 
 
-class Program:
+class ProgramGenerator:
     """Each program draws on a few of the ops and statements, so that those few meet often."""
 
     def __init__(self, rng: RandomSource, size: int) -> None:
         self.rng = rng
-        self.palette = Palette(rng)
+        self.pool = TypePool(rng)
         self.shader = shader = self._empty_shader()
         self.is_fragment = rng.chance(15)
         self.lanes = 1 if not self.is_fragment and rng.chance(15) else LANES
         self.arithmetic = rng.several(integers.ARITHMETIC, 3 + rng.below(6))
         self.comparisons = rng.several(integers.COMPARISONS, 4)
-        float_ops = floats.ANY_FLOATS if shader.exact_floats else floats.TAME_FLOATS
+        float_ops = floats.ANY_OPS if shader.exact_floats else floats.SMALL_OPS
         self.float_arithmetic = rng.several(float_ops, 5)
         self.statements = rng.several(statements.STATEMENTS, 14)
         rare = [*statements.RARE_STATEMENTS, statements.subgroup]
@@ -87,20 +87,20 @@ class Program:
         shader.version = self.rng.pick((VERSION_1_3, VERSION_1_4))
         shader.exact_floats = self.rng.chance(40)
         shader.capabilities = [spv.Capability.Shader, spv.Capability.GroupNonUniformArithmetic]
-        shader.capabilities += [_WIDTH_CAPABILITIES[t.width] for t in self.palette.integers[2:]]
+        shader.capabilities += [_WIDTH_CAPABILITIES[t.width] for t in self.pool.integers[2:]]
         return shader
 
     def _declare_buffers(self) -> None:
-        rng, palette = self.rng, self.palette
-        members = [laid_out_array(U32, 4), I32, F32, *rng.several(palette.stored[3:], 2)]
-        self.record = palette.struct(members)
+        rng, pool = self.rng, self.pool
+        members = [laid_out_array(U32, 4), I32, F32, *rng.several(pool.stored[3:], 2)]
+        self.record = pool.struct(members)
         self.inputs = self._buffer("inputs", 0, self.record, spv.Decoration.NonWritable)
         self.writable_buffers = [self._buffer("data", 1, self.record)]
         if rng.chance(30):
             self.writable_buffers.append(self._buffer("alias", 1, self.record))
             for buffer in self.writable_buffers:
                 buffer.decorations += (_ALIASED,)
-        results = palette.struct([laid_out_array(type, _RESULT_SLOTS) for type in _RESULT_TYPES])
+        results = pool.struct([laid_out_array(type, _RESULT_SLOTS) for type in _RESULT_TYPES])
         self._results = self._buffer("results", 2, results)
         self._shared = None
         if not self.is_fragment and rng.chance(15):
@@ -110,14 +110,14 @@ class Program:
             self.writable_buffers.append(self._shared)
         self.buffers = [self.inputs, *self.writable_buffers]
 
-    def _buffer(self, name: str, binding: int, record: Type, *marks: int) -> Variable:
-        block = self.palette.struct([laid_out_array(record, self.lanes)])
+    def _buffer(self, name: str, binding: int, record: Type, *kinds: int) -> Variable:
+        block = self.pool.struct([laid_out_array(record, self.lanes)])
         block.decorations = (Decoration(spv.Decoration.Block),)
         buffer = self.shader.add_variable(block, Mode.StorageBuffer, name)
         buffer.decorations = (
             Decoration(spv.Decoration.DescriptorSet, (0,)),
             Decoration(spv.Decoration.Binding, (binding,)),
-            *(Decoration(mark) for mark in marks),
+            *(Decoration(kind) for kind in kinds),
         )
         return buffer
 
@@ -130,10 +130,10 @@ class Program:
         if self.is_fragment:
             self._index.decorations = (_location(0), Decoration(spv.Decoration.Flat))
             # The first is a scalar, so that a lowering for colours finds nothing to change.
-            outputs = [shader.add_variable(type, Mode.Output) for type in self.palette.stored[2:5]]
+            outputs = [shader.add_variable(type, Mode.Output) for type in self.pool.stored[2:5]]
             for location, output in enumerate(outputs):
                 output.decorations = (_location(location),)
-        private_types = rng.several(self.palette.plain, rng.below(3))
+        private_types = rng.several(self.pool.plain, rng.below(3))
         self._globals = [shader.add_variable(type, Mode.Private) for type in private_types]
         self._globals += outputs
         self.spec_constants: list[Value] = []
@@ -143,8 +143,8 @@ class Program:
             shader.declarations.append(constant)
             self.spec_constants.append(constant)
 
-    def _begin(self, function: Function) -> Scope:
-        scope = Scope(self, function, expressions.compute)
+    def _begin(self, function: Function) -> FunctionScope:
+        scope = FunctionScope(self, function, expressions.compute)
         build = scope.build
         if self.lanes > 1:
             scope.lane = scope.keep(build.load(build.deref(self._index)))
@@ -154,7 +154,7 @@ class Program:
         return scope
 
     def _function(self) -> Function:
-        rng, plain = self.rng, self.palette.plain
+        rng, plain = self.rng, self.pool.plain
         function = self.shader.add_function("", rng.pick(plain) if rng.chance(70) else VOID)
         if rng.chance(15):
             function.control = spv.FunctionControl.DontInline
@@ -186,7 +186,7 @@ class Program:
         scope = self._begin(main)
         self._initialise(scope)
         for _ in range(1 + self.rng.below(3)):
-            scope.roots.append(memory.declare(scope, self.rng.pick(self.palette.plain)))
+            scope.roots.append(memory.declare(scope, self.rng.pick(self.pool.plain)))
         statements.fill(scope, self.budget)
         for callee in reversed(self.callees):
             if not callee.use_count and not statements.has_ended(scope):
@@ -198,10 +198,10 @@ class Program:
                     memory.observe(scope, scope.build.load(scope.pointer_to(root)))
             scope.build.return_()
 
-    def _initialise(self, scope: Scope) -> None:
+    def _initialise(self, scope: FunctionScope) -> None:
         build = scope.build
         if self._shared is not None:
-            self._pass_round(scope, self._shared)
+            self._exchange_shared(scope, self._shared)
         record = memory.record(scope, self.inputs)
         for source in build.child(build.member(record, 0), 0), build.member(record, 1):
             scope.keep(build.load(source))
@@ -212,7 +212,7 @@ class Program:
                 build.store(build.deref(variable), scope.value(variable.data_type))
             scope.roots.append(variable)
 
-    def _pass_round(self, scope: Scope, shared: Variable) -> None:
+    def _exchange_shared(self, scope: FunctionScope, shared: Variable) -> None:
         """Each invocation fills its neighbour's shared record, and a barrier hands that over."""
         build = scope.build
         neighbour = build.alu(ops.IXOR, scope.lane, scope.number(U32, min(1, self.lanes - 1)))

@@ -1,4 +1,4 @@
-"""Every choice that shapes a program is one small number, and 0 is always the simplest choice."""
+"""The generator's random choices. Each is a small number, and 0 is always the simplest."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the code being generated can see, and the operands that it draws from there."""
+"""The values in scope where code is being generated, from which operands are drawn."""
 
 from __future__ import annotations
 
@@ -14,27 +14,30 @@ from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
 
 if TYPE_CHECKING:
-    from shadir.verify.programs.program import Program
+    from shadir.verify.programs.program import ProgramGenerator
 
 _INTEGERS = (0, 1, 2, -1, 3, 4, 0, 1, 5, 7, 8, -2, 15, 16, 31, 32, 255, 256, 0xFFFF, -4, 0xFF00)
-_TAME_FLOATS = (0.0, 1.0, -1.0, 2.0, 0.5, 0.0, 1.0, -0.5, 3.0, 4.0, -2.0, 1.5)
-_WILD_FLOATS = (*_TAME_FLOATS, -0.0, -0.0, 0.1, 1e20, 16777216.0, math.inf, -math.inf, math.nan)
+_SMALL_FLOATS = (0.0, 1.0, -1.0, 2.0, 0.5, 0.0, 1.0, -0.5, 3.0, 4.0, -2.0, 1.5)
+_ANY_FLOATS = (*_SMALL_FLOATS, -0.0, -0.0, 0.1, 1e20, 16777216.0, math.inf, -math.inf, math.nan)
 _MAX_DEPTH = 3
 
 
-class Scope:
-    """The state of one function in the making.
+class FunctionScope:
+    """The state of the function being generated.
 
     `visible` lists the values that dominate the cursor, in order of definition. So the values
     that dominate a join are the longest prefix that the lists of all its exits share.
     """
 
     def __init__(
-        self, program: Program, function: Function, compute: Callable[[Scope, Type], Value]
+        self,
+        program: ProgramGenerator,
+        function: Function,
+        compute: Callable[[FunctionScope, Type], Value],
     ) -> None:
         self.program = program
         self.rng = program.rng
-        self.palette = program.palette
+        self.pool = program.pool
         self.constants = program.shader.constants
         self.function = function
         self.build = Builder(function)
@@ -58,20 +61,20 @@ class Scope:
         return value
 
     def value(self, type: Type) -> Value:
-        """An operand: most often one at hand, else a constant or something newly computed."""
+        """An operand: most often an existing value, else a constant or something newly computed."""
         roll = self.rng.below(100)
         if roll < 15:
             return self.constant(type)
-        known = self.at_hand(type) if roll < 75 or self._depth >= _MAX_DEPTH else None
+        known = self.existing(type) if roll < 75 or self._depth >= _MAX_DEPTH else None
         if known is not None:
             return known
         return self.constant(type) if self._depth >= _MAX_DEPTH else self.fresh(type)
 
-    def varying(self, type: Type) -> Value:
+    def non_constant(self, type: Type) -> Value:
         """An operand that is unlikely to fold away."""
-        return self.at_hand(type) or self.fresh(type)
+        return self.existing(type) or self.fresh(type)
 
-    def at_hand(self, type: Type) -> Value | None:
+    def existing(self, type: Type) -> Value | None:
         """Recent values come first, which makes the chains that rules look for."""
         fitting = [value for value in self.visible if value.type is type]
         if not fitting:
@@ -102,7 +105,7 @@ class Scope:
         if type.kind == types.BOOL_KIND:
             return self.constants.boolean(rng.chance(50))
         if type.kind == types.FLOAT_KIND:
-            numbers = _WILD_FLOATS if self.program.shader.exact_floats else _TAME_FLOATS
+            numbers = _ANY_FLOATS if self.program.shader.exact_floats else _SMALL_FLOATS
             return self.constants.real(type, rng.pick(numbers))
         if rng.chance(12):
             sign_bit = 1 << type.width - 1

@@ -1,4 +1,4 @@
-"""Blocks of statements, and the control flow between them. Every loop counts its few trips."""
+"""Random statements and control flow. Every loop has a small trip count."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from shadir.ir.shader import Function
 from shadir.ir.types import BOOL, U32, VOID, PointerType
 from shadir.ir.values import HOLE, Value, Variable
 from shadir.verify.programs import integers, memory
-from shadir.verify.programs.induction import Counter
-from shadir.verify.programs.scope import Scope
+from shadir.verify.programs.induction import InductionVariable
+from shadir.verify.programs.scope import FunctionScope
 
 _MAX_NESTING = 4
 _MAX_LOOPS = 2
 _GROUP_REDUCTIONS = (ops.GROUP_IADD, ops.GROUP_IXOR, ops.GROUP_UMAX)
 
 
-def fill(scope: Scope, count: int) -> None:
+def fill(scope: FunctionScope, count: int) -> None:
     """Add statements at the cursor, unless one of them ends the block first."""
     start, program = len(scope.visible), scope.program
     for _ in range(count):
@@ -33,39 +33,41 @@ def fill(scope: Scope, count: int) -> None:
         memory.observe_unused(scope, scope.visible[start:])
 
 
-def has_ended(scope: Scope) -> bool:
+def has_ended(scope: FunctionScope) -> bool:
     last = scope.build.block.last
     return last is not None and last.op.terminates
 
 
-def leave_function(scope: Scope) -> None:
+def leave_function(scope: FunctionScope) -> None:
     type = scope.function.type
     scope.build.return_(None if type is VOID else scope.value(type))
 
 
-def _compute(scope: Scope) -> None:
-    scope.fresh(scope.rng.pick(scope.palette.plain))
+def _compute(scope: FunctionScope) -> None:
+    scope.fresh(scope.rng.pick(scope.pool.plain))
 
 
-def _condition(scope: Scope) -> Value:
+def _condition(scope: FunctionScope) -> Value:
     return scope.value(BOOL) if scope.rng.chance(35) else scope.fresh(BOOL)
 
 
-def _open(scope: Scope, join: Join, *, entered: bool = False) -> None:
-    """Give a join its parameters. One that is `entered` from its construct has initial values."""
-    for type in scope.rng.several(scope.palette.plain, scope.rng.below(3)):
+def _open(scope: FunctionScope, join: Join, *, entered: bool = False) -> None:
+    """Give a join block arguments. One that is `entered` from its construct has initial values."""
+    for type in scope.rng.several(scope.pool.plain, scope.rng.below(3)):
         join.add_param(type, scope.value(type) if entered else None)
     scope.arrivals[join] = []
 
 
-def _exit(scope: Scope, join: Join, condition: Value | None = None, when: bool = True) -> None:
+def _exit(
+    scope: FunctionScope, join: Join, condition: Value | None = None, when: bool = True
+) -> None:
     args = [scope.value(param.type) for param in join.params]
     scope.build.exit(join, args, condition, when)
     scope.arrivals[join].append(scope.visible.copy())
 
 
-def _arrive(scope: Scope, join: Join) -> bool:
-    """See what dominates a join. Returns whether anything exits to it."""
+def _arrive(scope: FunctionScope, join: Join) -> bool:
+    """Bring into scope what dominates a join. Returns whether anything exits to it."""
     arrivals = scope.arrivals.pop(join)
     if arrivals:
         shared = zip(*arrivals, strict=False)
@@ -78,21 +80,21 @@ def _arrive(scope: Scope, join: Join) -> bool:
     return bool(arrivals)
 
 
-def _targets(scope: Scope) -> list[Join]:
+def _targets(scope: FunctionScope) -> list[Join]:
     block = scope.build.block
     if block.entry is not None and block.entry.kind == CONTINUE:
         return []
     return [join for join in scope.arrivals if may_exit(block, join)]
 
 
-def _inside(scope: Scope, block: Block, visible: list[Value]) -> None:
+def _inside(scope: FunctionScope, block: Block, visible: list[Value]) -> None:
     scope.build.at_end(block)
     scope.visible = visible.copy()
     if block.entry is not None:
         scope.visible += block.entry.params
 
 
-def _finish(scope: Scope, usual: Join, stray_percent: int) -> None:
+def _finish(scope: FunctionScope, usual: Join, other_exit_percent: int) -> None:
     """Fill the rest of a block, and end it: most often in the usual way."""
     scope.nesting += 1
     roots = len(scope.roots)
@@ -106,7 +108,7 @@ def _finish(scope: Scope, usual: Join, stray_percent: int) -> None:
     scope.nesting -= 1
     if has_ended(scope):
         return
-    if not scope.rng.chance(stray_percent):
+    if not scope.rng.chance(other_exit_percent):
         _exit(scope, usual)
     elif scope.rng.chance(35) and not in_continuing(scope.build.block):
         leave_function(scope)
@@ -114,13 +116,13 @@ def _finish(scope: Scope, usual: Join, stray_percent: int) -> None:
         _exit(scope, scope.rng.pick(_targets(scope)))
 
 
-def _after(scope: Scope, construct: Construct) -> None:
+def _after(scope: FunctionScope, construct: Construct) -> None:
     scope.build.at_end(construct.block)
     if not _arrive(scope, construct.merge):
         scope.build.unreachable()
 
 
-def _if(scope: Scope) -> None:
+def _if(scope: FunctionScope) -> None:
     if scope.nesting >= _MAX_NESTING:
         return
     construct = scope.build.emit_if(_condition(scope))
@@ -136,9 +138,9 @@ def _if(scope: Scope) -> None:
     _after(scope, construct)
 
 
-def _guarded(scope: Scope) -> None:
+def _guarded(scope: FunctionScope) -> None:
     """An index or a divisor that is safe only under its condition."""
-    build, number = scope.build, scope.varying(U32)
+    build, number = scope.build, scope.non_constant(U32)
     arrays = [root for root in scope.roots if pointer_type(root).pointee.kind == types.ARRAY_KIND]
     array = scope.rng.pick(arrays) if arrays else None
     if array is None:
@@ -157,7 +159,7 @@ def _guarded(scope: Scope) -> None:
     scope.keep(merged)
 
 
-def _partly_defined(scope: Scope) -> None:
+def _partly_defined(scope: FunctionScope) -> None:
     """A variable that has a value on one path only, and is read under the same condition."""
     build, condition, stored = scope.build, _condition(scope), scope.value(U32)
     variable = scope.function.add_local(U32)
@@ -173,14 +175,14 @@ def _partly_defined(scope: Scope) -> None:
         build.at_end(construct.block)
 
 
-def _switch(scope: Scope) -> None:
+def _switch(scope: FunctionScope) -> None:
     if scope.nesting >= _MAX_NESTING:
         return
     rng = scope.rng
-    selector = integers.below(scope, 6) if rng.chance(70) else scope.varying(U32)
+    selector = integers.below(scope, 6) if rng.chance(70) else scope.non_constant(U32)
     count, labels = 1 + rng.below(4), [0, 1, 2, 3, 4, 5, 7, 0xFFFFFFFF]
     default = rng.below(count)
-    initial = [rng.several(scope.palette.plain, rng.below(3) // 2) for _ in range(count)]
+    initial = [rng.several(scope.pool.plain, rng.below(3) // 2) for _ in range(count)]
     initial_values = [[scope.value(type) for type in each] for each in initial]
     switch = scope.build.emit_switch(selector)
     _open(scope, switch.merge)
@@ -200,11 +202,11 @@ def _switch(scope: Scope) -> None:
     _after(scope, switch)
 
 
-def _loop(scope: Scope) -> None:
+def _loop(scope: FunctionScope) -> None:
     if scope.loops >= _MAX_LOOPS or scope.nesting >= _MAX_NESTING:
         return
-    rng, build, counter = scope.rng, scope.build, Counter(scope)
-    initial = [scope.value(type) for type in rng.several(scope.palette.plain, rng.below(3))]
+    rng, build, counter = scope.rng, scope.build, InductionVariable(scope)
+    initial = [scope.value(type) for type in rng.several(scope.pool.plain, rng.below(3))]
     loop = build.emit_loop()
     if rng.chance(20):
         loop.literals = (rng.pick((spv.LoopControl.Unroll, spv.LoopControl.DontUnroll)),)
@@ -215,8 +217,8 @@ def _loop(scope: Scope) -> None:
     _inside(scope, loop.body, scope.visible)
     counter.enter(loop)
     if counter.tested_first:
-        _break_unless(scope, loop.merge, counter.goes_on())
-        counter.admit()
+        _break_unless(scope, loop.merge, counter.condition())
+        counter.expose_as_index()
     on_entry = scope.visible.copy()
     _finish(scope, loop.continue_target, 12)
     build.at_end(loop.continuing)
@@ -228,7 +230,7 @@ def _loop(scope: Scope) -> None:
         scope.nesting -= 2
         args = [scope.fresh(param.type) for param in carried] + counter.advance()
         if not counter.tested_first:
-            _exit(scope, loop.merge, counter.goes_on(), False)
+            _exit(scope, loop.merge, counter.condition(), False)
     else:
         scope.visible = on_entry
         args = [scope.constant(param.type) for param in loop.header.params]
@@ -237,7 +239,7 @@ def _loop(scope: Scope) -> None:
     _after(scope, loop)
 
 
-def _break_unless(scope: Scope, merge: Join, condition: Value) -> None:
+def _break_unless(scope: FunctionScope, merge: Join, condition: Value) -> None:
     build = scope.build
     if not scope.rng.chance(25):
         _exit(scope, merge, condition, False)
@@ -250,23 +252,23 @@ def _break_unless(scope: Scope, merge: Join, condition: Value) -> None:
     scope.visible = outside
 
 
-def _conditional_exit(scope: Scope) -> None:
+def _conditional_exit(scope: FunctionScope) -> None:
     targets = _targets(scope)
     if targets:
         _exit(scope, scope.rng.pick(targets), _condition(scope), scope.rng.chance(50))
 
 
-def _declare(scope: Scope) -> None:
-    scope.roots.append(memory.declare(scope, scope.rng.pick(scope.palette.plain)))
+def _declare(scope: FunctionScope) -> None:
+    scope.roots.append(memory.declare(scope, scope.rng.pick(scope.pool.plain)))
 
 
-def _call(scope: Scope) -> None:
+def _call(scope: FunctionScope) -> None:
     callees = scope.program.callees
     if callees and scope.loops < _MAX_LOOPS:
         call(scope, scope.rng.pick(callees))
 
 
-def call(scope: Scope, callee: Function) -> None:
+def call(scope: FunctionScope, callee: Function) -> None:
     passed: list[Value] = []
     for param in callee.params:
         if not isinstance(param.type, PointerType):
@@ -286,7 +288,7 @@ def call(scope: Scope, callee: Function) -> None:
         scope.keep(result)
 
 
-def discard(scope: Scope) -> None:
+def discard(scope: FunctionScope) -> None:
     """SPIR-V has no `OpKill` in a continuing block, but a function called there may have one."""
     if in_continuing(scope.build.block):
         return
@@ -296,14 +298,14 @@ def discard(scope: Scope) -> None:
     scope.build.at_end(construct.block)
 
 
-def subgroup(scope: Scope) -> None:
+def subgroup(scope: FunctionScope) -> None:
     """Its result tells which invocations ran it together, so it shows code that moved."""
     operands = [scope.number(U32, spv.Scope.Subgroup), scope.value(U32)]
     op = scope.rng.pick(_GROUP_REDUCTIONS)
     scope.keep(scope.build.emit(op, U32, operands, (spv.GroupOperation.Reduce, HOLE)))
 
 
-Statement = Callable[[Scope], None]
+Statement = Callable[[FunctionScope], None]
 
 STATEMENTS: list[Statement] = [
     *[_compute] * 6,

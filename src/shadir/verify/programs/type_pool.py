@@ -1,4 +1,4 @@
-"""The handful of types that one program uses. Few types make values fit many places."""
+"""The few types that one program uses. With few types, most values can serve as operands."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ _SLOT = 16
 _MAX_LEAVES = 9
 
 
-class Palette:
-    """`stored` types have a buffer layout. `plain` holds their twins, and all other value types."""
+class TypePool:
+    """`stored` types have a buffer layout. `plain` has the same without it, and all the rest."""
 
     def __init__(self, rng: RandomSource) -> None:
         self.rng = rng

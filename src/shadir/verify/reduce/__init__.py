@@ -1,1 +1,1 @@
-"""Shrinks a shader while it stays valid and a test of it still holds."""
+"""Test-case reduction, as `llvm-reduce` and `spirv-reduce` do: shrinks a failing shader."""

@@ -1,7 +1,7 @@
-"""The search: try each kind of cut on ever smaller runs of the places where it applies.
+"""Delta debugging: try each reduction on ever smaller chunks of the sites where it applies.
 
 Every attempt works on a clone. It counts only if the result is smaller, passes the validator and
-can be written, so the search ends and the test never sees a broken module.
+can be written, so the search ends and the interestingness test never sees a broken module.
 """
 
 from __future__ import annotations
@@ -16,20 +16,20 @@ from shadir.ir.control import joins_of
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import Shader
 from shadir.ir.validate.shader import validate
-from shadir.verify.reduce.reductions import CUTS, Cut, sweep
+from shadir.verify.reduce.reductions import REDUCTIONS, Reduction, remove_dead_code
 from shadir.verify.reduce.termination import loop_control
 
 Test = Callable[[Shader], bool]
 
 
-def reduce_shader(shader: Shader, holds: Test) -> Shader:
-    """The smallest shader found of which `holds` is true. That may not change what it is given."""
-    search = _Search(shader, holds)
-    search.settle()
-    if loop_control(search.best)[0]:
-        search.spares_loops = False
-        search.settle()
-    return search.best
+def reduce_shader(shader: Shader, is_interesting: Test) -> Shader:
+    """The smallest interesting shader found. The test must not change its argument."""
+    reducer = _Reducer(shader, is_interesting)
+    reducer.run_to_fixed_point()
+    if loop_control(reducer.best)[0]:
+        reducer.keeps_loop_exits = False
+        reducer.run_to_fixed_point()
+    return reducer.best
 
 
 def count_instructions(shader: Shader) -> int:
@@ -37,7 +37,7 @@ def count_instructions(shader: Shader) -> int:
 
 
 def _size(shader: Shader) -> tuple[int, ...]:
-    """What a cut must lessen, the weightiest first."""
+    """The measure that a reduction must lower, compared lexicographically."""
     code = [instr for function in shader.functions for instr in function.instructions()]
     declared = len(shader.variables) + len(shader.declarations) + len(shader.debug)
     for function in shader.functions:
@@ -50,55 +50,55 @@ def _size(shader: Shader) -> tuple[int, ...]:
     return len(shader.entry_points), len(code), declared, uses + returns
 
 
-class _Search:
-    def __init__(self, shader: Shader, holds: Test) -> None:
+class _Reducer:
+    def __init__(self, shader: Shader, is_interesting: Test) -> None:
         self.best = shader
         self._size = _size(shader)
-        self._holds = holds
-        self._refused: set[int] = set()
-        # At first a loop goes as a whole or keeps what ends it.
-        self.spares_loops = True
+        self._is_interesting = is_interesting
+        self._rejected: set[int] = set()
+        # In the first phase, a loop is either removed whole or keeps its exit conditions.
+        self.keeps_loop_exits = True
 
-    def settle(self) -> None:
+    def run_to_fixed_point(self) -> None:
         before = None
         while self.best is not before:
             before = self.best
-            for cut in CUTS:
-                self._exhaust(cut)
+            for reduction in REDUCTIONS:
+                self._exhaust(reduction)
 
-    def _exhaust(self, cut: Cut[Any]) -> None:
-        """Last places first: what stands late in a function depends on what stands early."""
-        run = len(cut.places(self.best))
-        while run:
-            end = len(cut.places(self.best))
+    def _exhaust(self, reduction: Reduction[Any]) -> None:
+        """Last sites first, since later code depends on earlier code."""
+        chunk = len(reduction.sites(self.best))
+        while chunk:
+            end = len(reduction.sites(self.best))
             while end > 0:
-                start = max(0, end - run)
-                self._attempt(cut, start, end)
+                start = max(0, end - chunk)
+                self._attempt(reduction, start, end)
                 end = start
-            run = run // 4 if run > 7 else min(run - 1, 1)
+            chunk = chunk // 4 if chunk > 7 else min(chunk - 1, 1)
 
-    def _attempt(self, cut: Cut[Any], start: int, end: int) -> None:
-        trial = clone_shader(self.best)
-        places = cut.places(trial)[start:end]
-        if not places:
+    def _attempt(self, reduction: Reduction[Any], start: int, end: int) -> None:
+        candidate = clone_shader(self.best)
+        sites = reduction.sites(candidate)[start:end]
+        if not sites:
             return
         try:
-            for place in reversed(places):
-                cut.apply(trial, place)
-            if cut.sweeps:
-                sweep(trial)
-            validate(trial)
-            size = _size(trial)
-            if size >= self._size or (self.spares_loops and self._harms_a_loop(trial)):
+            for site in reversed(sites):
+                reduction.apply(candidate, site)
+            if reduction.dce:
+                remove_dead_code(candidate)
+            validate(candidate)
+            size = _size(candidate)
+            if size >= self._size or (self.keeps_loop_exits and self._breaks_loop_exit(candidate)):
                 return
-            fingerprint = hash((size, write_spirv(trial)))
+            fingerprint = hash((size, write_spirv(candidate)))
         except Error:
             return
-        if fingerprint not in self._refused and self._holds(trial):
-            self.best, self._size = trial, size
+        if fingerprint not in self._rejected and self._is_interesting(candidate):
+            self.best, self._size = candidate, size
         else:
-            self._refused.add(fingerprint)
+            self._rejected.add(fingerprint)
 
-    def _harms_a_loop(self, trial: Shader) -> bool:
-        (loops, control), (loops_left, control_left) = map(loop_control, (self.best, trial))
+    def _breaks_loop_exit(self, candidate: Shader) -> bool:
+        (loops, control), (loops_left, control_left) = map(loop_control, (self.best, candidate))
         return loops_left == loops and control_left < control

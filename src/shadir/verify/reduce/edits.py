@@ -1,4 +1,4 @@
-"""Removes code, and puts constants wherever what it computed is still wanted."""
+"""Destructive edits for the reducer. A constant replaces any removed value that is still used."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ def replace(instr: Instr, value: Value) -> None:
 
 
 def delete(shader: Shader, instr: Instr) -> None:
-    """Remove an instruction, a whole construct or a parameter of a join."""
+    """Remove an instruction, a whole construct or a block argument."""
     if instr.op is ops.REMOVED:
         return
     defined = _defined_by(instr)
     _remove(instr)
-    _patch(shader, defined)
+    _replace_by_constants(shader, defined)
 
 
 def _remove(instr: Instr) -> None:
@@ -62,13 +62,13 @@ def _defined_by(instr: Instr) -> list[Instr]:
     return found + [p for each in constructs for join in joins_of(each) for p in join.params]
 
 
-def _patch(shader: Shader, removed: list[Instr]) -> None:
+def _replace_by_constants(shader: Shader, removed: list[Instr]) -> None:
     for value in removed:
         if value.op is ops.REMOVED and value.use_count:
             value.replace_uses(constant(shader, value.type))
 
 
-def hoist(shader: Shader, block: Block) -> None:
+def inline_block(shader: Shader, block: Block) -> None:
     """Put one block in the place of its construct. A loop's body is run once."""
     construct = block.parent
     if construct is None or construct.op is ops.REMOVED:
@@ -82,7 +82,7 @@ def hoist(shader: Shader, block: Block) -> None:
         if exit.op is ops.EXIT_IF:
             exit.remove()
         elif exit.block.parent is not construct:
-            rejoin(shader, exit.block)
+            exit_to_merge(shader, exit.block)
     if isinstance(ending, Exit) and ending.target in joins:
         for param, arg in zip(ending.target.params, ending.args, strict=True):
             param.replace_uses(arg)
@@ -93,10 +93,10 @@ def hoist(shader: Shader, block: Block) -> None:
     if block.first is not None:
         construct.block.splice(block.first, block.terminator, construct)
     construct.remove()
-    _patch(shader, defined)
+    _replace_by_constants(shader, defined)
 
 
-def rejoin(shader: Shader, block: Block) -> None:
+def exit_to_merge(shader: Shader, block: Block) -> None:
     """Make a block end by going on to what follows it."""
     construct = block.parent
     if construct is None or construct.op is ops.REMOVED:
@@ -107,8 +107,8 @@ def rejoin(shader: Shader, block: Block) -> None:
     Builder(block.function).at_end(block).exit(target, args)
 
 
-def drop_parameter(shader: Shader, place: tuple[Function, Param]) -> None:
-    function, param = place
+def drop_parameter(shader: Shader, site: tuple[Function, Param]) -> None:
+    function, param = site
     if param.use_count:
         param.replace_uses(constant(shader, param.type))
     for call in function.users():

@@ -1,6 +1,6 @@
-"""The ways to make a shader smaller. They need not keep its meaning, or even its validity.
+"""The reduction passes. They need not preserve a shader's meaning, or even its validity.
 
-A cut may meet a place that an earlier cut of the same attempt has removed.
+A reduction may meet a site that was removed earlier in the same attempt.
 """
 
 from __future__ import annotations
@@ -22,22 +22,22 @@ from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.verify.reduce import edits
 
-Place = TypeVar("Place")
+Site = TypeVar("Place")
 
 _SHORTCUT_REACH = 16
 
 
 @dataclass(frozen=True)
-class Cut(Generic[Place]):
-    """`places` lists the same places for a shader and for its clone."""
+class Reduction(Generic[Site]):
+    """`sites` lists the same sites for a shader and for its clone."""
 
-    places: Callable[[Shader], list[Place]]
-    apply: Callable[[Shader, Place], None]
-    # Whether the code that the cut leaves unused goes with it.
-    sweeps: bool = True
+    sites: Callable[[Shader], list[Site]]
+    apply: Callable[[Shader, Site], None]
+    # Whether the code that the reduction leaves unused goes with it.
+    dce: bool = True
 
 
-def sweep(shader: Shader) -> None:
+def remove_dead_code(shader: Shader) -> None:
     for instr in reversed(_code(shader)):
         if instr.removable and not instr.use_count:
             instr.remove()
@@ -53,8 +53,8 @@ def _constructs(shader: Shader) -> list[Construct]:
 
 
 def _drop_uncalled(shader: Shader) -> None:
-    while doomed := _uncalled(shader):
-        shader.remove_functions(doomed)
+    while uncalled := _uncalled(shader):
+        shader.remove_functions(uncalled)
 
 
 def _uncalled(shader: Shader) -> list[Function]:
@@ -80,7 +80,7 @@ def _statements(shader: Shader) -> list[Instr]:
 
 
 def _results(shader: Shader) -> list[Instr]:
-    """Instructions and parameters of joins that give a value."""
+    """The instructions that give a value, and the block arguments."""
     found: list[Instr] = []
     for instr in _code(shader):
         if isinstance(instr, Construct):
@@ -114,8 +114,8 @@ def _bypasses(shader: Shader) -> list[tuple[Instr, Value]]:
     return found
 
 
-def _bypass(shader: Shader, place: tuple[Instr, Value]) -> None:
-    edits.replace(place[0], place[1].latest())
+def _bypass(shader: Shader, site: tuple[Instr, Value]) -> None:
+    edits.replace(site[0], site[1].latest())
 
 
 def _shortcuts(shader: Shader) -> list[tuple[Instr, Value]]:
@@ -136,7 +136,7 @@ def _blocks(shader: Shader) -> list[Block]:
     return [block for construct in _constructs(shader) for block in construct.blocks]
 
 
-def _odd_endings(shader: Shader) -> list[Block]:
+def _blocks_without_exit(shader: Shader) -> list[Block]:
     return [block for block in _blocks(shader) if not isinstance(block.last, Exit)]
 
 
@@ -145,8 +145,8 @@ def _parameters(shader: Shader) -> list[tuple[Function, Param]]:
 
 
 def _variables(shader: Shader) -> list[tuple[list[Variable], Variable]]:
-    homes = [shader.variables, *(function.locals for function in shader.functions)]
-    return [(home, each) for home in homes for each in home if _is_spare(each)]
+    lists = [shader.variables, *(function.locals for function in shader.functions)]
+    return [(owner, each) for owner in lists for each in owner if _is_spare(each)]
 
 
 def _is_spare(variable: Variable) -> bool:
@@ -155,18 +155,18 @@ def _is_spare(variable: Variable) -> bool:
     return not variable.flags & flags.PINNED
 
 
-def _drop_variable(shader: Shader, place: tuple[list[Variable], Variable]) -> None:
-    home, variable = place
+def _drop_variable(shader: Shader, site: tuple[list[Variable], Variable]) -> None:
+    owner, variable = site
     if variable.use_count:
         variable.initializer = None
         return
-    home.remove(variable)
+    owner.remove(variable)
     for entry in shader.entry_points:
         entry.interface = [each for each in entry.interface if each is not variable]
 
 
 def _declarations(shader: Shader) -> list[Declaration]:
-    """One that is still in use gets written all the same. A workgroup size is in use unseen."""
+    """One that is still in use gets written all the same. A workgroup size is used implicitly."""
     return [
         each
         for each in shader.declarations
@@ -178,30 +178,31 @@ def _run_passes(shader: Shader, pass_list: str) -> None:
     Pipeline(parse_pass_list(pass_list)).run(shader)
 
 
-# These keep the meaning, so they often keep a fault too, and they open the way for other cuts.
+# These keep the meaning, so they often keep a fault too, and they open the way for other
+# reductions.
 _PASS_LISTS = ("inline-functions,dce", "lower-vars-to-ssa,dce", "dead-cf,dce", "constant-fold,dce")
 
-_STATEMENTS = Cut(_statements, edits.delete)
-_ZEROS = Cut(_data, partial(_make_constant, 0))
+_STATEMENTS = Reduction(_statements, edits.delete)
+_ZEROS = Reduction(_data, partial(_make_constant, 0))
 
-CUTS: list[Cut[Any]] = [
-    Cut(lambda shader: shader.entry_points, _drop_entry_point),
-    Cut(lambda shader: [None], _strip_debug, sweeps=False),
-    Cut(_constructs, edits.delete),
+REDUCTIONS: list[Reduction[Any]] = [
+    Reduction(lambda shader: shader.entry_points, _drop_entry_point),
+    Reduction(lambda shader: [None], _strip_debug, dce=False),
+    Reduction(_constructs, edits.delete),
     _STATEMENTS,
-    Cut(_blocks, edits.hoist),
+    Reduction(_blocks, edits.inline_block),
     _ZEROS,
-    Cut(_data, partial(_make_constant, 1)),
-    Cut(_bypasses, _bypass),
-    Cut(_shortcuts, lambda shader, place: place[0].set_operand(1, place[1])),
-    Cut(_odd_endings, edits.rejoin),
-    Cut(_parameters, edits.drop_parameter),
-    Cut(lambda shader: [*_PASS_LISTS], _run_passes, sweeps=False),
+    Reduction(_data, partial(_make_constant, 1)),
+    Reduction(_bypasses, _bypass),
+    Reduction(_shortcuts, lambda shader, site: site[0].set_operand(1, site[1])),
+    Reduction(_blocks_without_exit, edits.exit_to_merge),
+    Reduction(_parameters, edits.drop_parameter),
+    Reduction(lambda shader: [*_PASS_LISTS], _run_passes, dce=False),
     # For a test that depends on code which is dead.
-    Cut(_uncalled, lambda shader, each: shader.remove_functions([each]), sweeps=False),
-    replace(_STATEMENTS, sweeps=False),
-    replace(_ZEROS, sweeps=False),
-    Cut(_unused, edits.delete, sweeps=False),
-    Cut(_variables, _drop_variable, sweeps=False),
-    Cut(_declarations, lambda shader, each: shader.declarations.remove(each), sweeps=False),
+    Reduction(_uncalled, lambda shader, each: shader.remove_functions([each]), dce=False),
+    replace(_STATEMENTS, dce=False),
+    replace(_ZEROS, dce=False),
+    Reduction(_unused, edits.delete, dce=False),
+    Reduction(_variables, _drop_variable, dce=False),
+    Reduction(_declarations, lambda shader, each: shader.declarations.remove(each), dce=False),
 ]

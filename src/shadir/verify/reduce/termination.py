@@ -1,4 +1,4 @@
-"""Finds the code that makes loops end. Cutting it mostly makes a test wait for its time limit."""
+"""Finds the code that makes loops terminate. Without it, a test only waits for its timeout."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ def loop_control(shader: Shader) -> tuple[int, int]:
                 breaks[owner].append(instr)
         elif instr.op is ops.STORE:
             stores.setdefault(variable_of(instr.operands[0]), []).append(instr.operands[1])
-    waiting = [_test_of(each) for exits in breaks.values() for each in exits[:1] + exits[-1:]]
+    worklist = [_test_of(each) for exits in breaks.values() for each in exits[:1] + exits[-1:]]
     deciding: set[Value] = set()
-    for value in waiting:
+    for value in worklist:
         if value.tracked and value not in deciding:
             deciding.add(value)
-            waiting += value.operands
+            worklist += value.operands
             if isinstance(value, Param) and value.join is not None:
-                waiting += value.incoming()
-            waiting += stores.get(value, [])
+                worklist += value.incoming()
+            worklist += stores.get(value, [])
     return len(breaks), len(deciding)
 
 

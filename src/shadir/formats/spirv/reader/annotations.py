@@ -86,16 +86,16 @@ class Annotations:
         return True
 
     def check_targets(self, types: dict[int, Type], values: dict[int, Value]) -> None:
-        """A decoration of nothing would be lost, and with it the sign of a damaged module."""
-        strays: dict[int, int] = {}
+        """A decoration on an undefined id means a damaged module, and must not pass silently."""
+        unapplied: dict[int, int] = {}
         for id, annotation in self.by_id.items():
             if annotation.members is not None:
                 self._check_members(id, types.get(id), annotation.members)
             if annotation.at and not annotation.is_applied and id not in types and id not in values:
-                strays[id] = annotation.at
+                unapplied[id] = annotation.at
         # Groups, and what is in code that never runs.
-        if strays and (missing := self.words.lacks(set(strays))):
-            raise self.words.error(strays[min(missing)], f"%{min(missing)} is never defined")
+        if unapplied and (missing := self.words.undefined_among(set(unapplied))):
+            raise self.words.error(unapplied[min(missing)], f"%{min(missing)} is never defined")
 
     def _check_members(self, id: int, type: Type | None, members: dict[int, Annotation]) -> None:
         count = type.length if isinstance(type, StructType) else 0
@@ -106,7 +106,7 @@ class Annotations:
     def _add(self, at: int, target: Annotation, decoration: Decoration) -> None:
         """Groups may give an id one decoration many times over, which `OpDecorate` may not."""
         for held in target.decorations:
-            if held.kind == decoration.kind and _says_the_same(held, decoration):
+            if held.kind == decoration.kind and _is_duplicate(held, decoration):
                 return
         if len(target.decorations) == MAX_DECORATIONS:
             raise self.words.error(at, f"the limit is {MAX_DECORATIONS} decorations to an id")
@@ -149,6 +149,6 @@ class Annotations:
         return decoration
 
 
-def _says_the_same(a: Decoration, b: Decoration) -> bool:
+def _is_duplicate(a: Decoration, b: Decoration) -> bool:
     """Ids are filled in later, so two decorations that take them count as different."""
     return a is b or (a.words == b.words and (bool(a.words) or _DECORATIONS.get(a.kind) == ""))

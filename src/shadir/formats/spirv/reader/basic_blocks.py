@@ -24,14 +24,14 @@ class BasicBlock:
         self.merge_label = 0
         self.terminator = 0
         self.is_loop_header = False
-        # While the tree is built: the join that a branch here stands for, the block that it was
+        # While the tree is built: the join that a branch to it exits to, the block that it was
         # read into, and the ids that its phis take from each predecessor.
         self.join: Join | None = None
         self.home: Block | None = None
         self.incoming: dict[int, list[int]] | None = None
 
 
-class Outline:
+class FunctionScan:
     def __init__(self, scope: ModuleScope, function: Function, at: int) -> None:
         self.function = function
         self.at = at

@@ -1,8 +1,8 @@
-"""What reading a function's body takes, whether or not its control flow is structured."""
+"""The base of the structurizers: parameters, terminators, phi operands and switch cases."""
 
 from __future__ import annotations
 
-from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, FunctionScan
 from shadir.formats.spirv.reader.code import CodeReader
 from shadir.formats.spirv.reader.declarations import literal_number
 from shadir.formats.spirv.reader.scope import ModuleScope
@@ -12,20 +12,20 @@ from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
 
 
-class BodyReader:
-    def __init__(self, scope: ModuleScope, outline: Outline) -> None:
+class FunctionReader:
+    def __init__(self, scope: ModuleScope, scan: FunctionScan) -> None:
         self.scope = scope
         self.words = scope.words
         self.word = scope.words.all
-        self.outline = outline
-        self.function = outline.function
-        self.code = CodeReader(scope, outline.function)
+        self.scan = scan
+        self.function = scan.function
+        self.code = CodeReader(scope, scan.function)
 
     def _begin(self) -> BasicBlock:
         """Define the parameters, and return the first block."""
-        for index, id in enumerate(self.outline.param_ids):
-            self.code.define(self.outline.at, id, self.function.params[index])
-        first = next(iter(self.outline.blocks.values()))
+        for index, id in enumerate(self.scan.param_ids):
+            self.code.define(self.scan.at, id, self.function.params[index])
+        first = next(iter(self.scan.blocks.values()))
         if first.phis:
             raise self.words.error(first.phis[0], "it stands in the first block")
         return first
@@ -48,7 +48,7 @@ class BodyReader:
         return condition
 
     def _arguments(self, source: BasicBlock, target: BasicBlock) -> list[Value]:
-        """What the phis of `target` take when flow comes from `source`."""
+        """The incoming values of `target`'s phis on the edge from `source`."""
         if not target.phis:
             return []
         if target.incoming is None:
@@ -77,7 +77,7 @@ class BodyReader:
             raise self.words.error(at, "its cases do not fit its selector")
         targets: dict[BasicBlock, list[int]] = {}
         for index in range(at + 3, end, step):
-            target = self.outline.block(at, self.word[index + step - 1])
+            target = self.scan.block(at, self.word[index + step - 1])
             targets.setdefault(target, []).append(literal_number(self.word, index, width))
         values = [value for each in targets.values() for value in each]
         if len(set(values)) < len(values):

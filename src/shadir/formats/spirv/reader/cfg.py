@@ -1,27 +1,27 @@
-"""The edges between a function's basic blocks, for a reader that needs them ahead of the code."""
+"""A function's control-flow graph, for a structurizer that needs it before reading the code."""
 
 from __future__ import annotations
 
-from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, FunctionScan
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
 
 
-class Flow:
-    def __init__(self, scope: ModuleScope, outline: Outline) -> None:
+class ControlFlowGraph:
+    def __init__(self, scope: ModuleScope, scan: FunctionScan) -> None:
         self._scope = scope
         self._word = scope.words.all
-        self._outline = outline
+        self._scan = scan
         # The type of each local id, as that of a selector says how long its cases are.
         self._type_ids: dict[int, int] = {}
-        at = outline.at
-        while at < outline.end:
+        at = scan.at
+        while at < scan.end:
             if scope.words.encoding(at).has_type:
                 self._type_ids[self._word[at + 2]] = self._word[at + 1]
             at = scope.words.end(at)
 
-    def targets(self, block: BasicBlock) -> list[BasicBlock]:
-        """Where it branches to, each once."""
+    def successors(self, block: BasicBlock) -> list[BasicBlock]:
+        """Each is listed once."""
         at, word = block.terminator, self._word
         opcode = word[at] & 0xFFFF
         labels: list[int] = []
@@ -32,30 +32,30 @@ class Flow:
         elif opcode == spv.Op.Switch:
             step = 3 if self._width(at, word[at + 1]) == 64 else 2
             labels = word[at + 2 : self._scope.words.end(at) : step]
-        return [self._outline.block(at, label) for label in dict.fromkeys(labels)]
+        return [self._scan.block(at, label) for label in dict.fromkeys(labels)]
 
     def joins(self, header: BasicBlock) -> list[BasicBlock]:
-        """Where a header says that flow comes together: its merge, then any latch or cases."""
+        """The joins that a header declares: its merge block, then its continue target or cases."""
         at = header.merge_at
         if not at:
             return []
-        joins = [self._outline.block(at, header.merge_label)]
+        joins = [self._scan.block(at, header.merge_label)]
         if header.is_loop_header:
-            joins.append(self._outline.block(at, self._word[at + 2]))
+            joins.append(self._scan.block(at, self._word[at + 2]))
         elif self._word[header.terminator] & 0xFFFF == spv.Op.Switch:
-            joins.extend(self.targets(header))
+            joins.extend(self.successors(header))
         return joins
 
     def reverse_post_order(self, first: BasicBlock) -> list[BasicBlock]:
         finished: list[BasicBlock] = []
-        stack, waiting = [first], {first: self.targets(first)}
+        stack, waiting = [first], {first: self.successors(first)}
         while stack:
             if not waiting[stack[-1]]:
                 finished.append(stack.pop())
                 continue
             target = waiting[stack[-1]].pop()
             if target not in waiting:
-                waiting[target] = self.targets(target)
+                waiting[target] = self.successors(target)
                 stack.append(target)
         return finished[::-1]
 

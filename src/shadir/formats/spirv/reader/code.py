@@ -38,10 +38,10 @@ class CodeReader:
         self._has_alias_scopes = (
             spv.Capability.MemoryAccessAliasingINTEL in scope.shader.capabilities
         )
-        # Whether an operand of the instruction at hand is a function or a type, as few may be.
-        self._met_no_data = False
+        # Whether an operand of the current instruction is a function or a type. Few ops allow it.
+        self._saw_function_or_type = False
         # Instructions with an operand from elsewhere in the tree, which may not dominate them.
-        self.far_users: list[Instr] = []
+        self.cross_block_users: list[Instr] = []
 
     def operand(self, at: int, id: int) -> Value:
         value = self.values.get(id)
@@ -50,13 +50,13 @@ class CodeReader:
             if isinstance(value, Variable):
                 value = self.values[id] = self._deref(value)
             elif not holds_data(value):
-                self._met_no_data = True
+                self._saw_function_or_type = True
         return value
 
     def data(self, at: int, id: int) -> Value:
         """An operand that must hold data."""
         value = self.operand(at, id)
-        if self._met_no_data or value.type is types.VOID:
+        if self._saw_function_or_type or value.type is types.VOID:
             raise self.words.error(at, f"%{id} is a function, a type or void")
         return value
 
@@ -74,7 +74,7 @@ class CodeReader:
         for operand in instr.operands:
             home = operand.block if isinstance(operand, Instr) else self.block
             if home is not self.block and home is not self.function.body:
-                self.far_users.append(instr)
+                self.cross_block_users.append(instr)
                 break
         return instr
 
@@ -124,14 +124,14 @@ class CodeReader:
         ):
             op = pass_through(op.opcode)  # No row takes such an operand.
         instr = Instr(op, type, operands, literals)
-        if self._met_no_data:
+        if self._saw_function_or_type:
             self._check_data(at, instr)
         if op.traits & PASS_THROUGH:
             pin_functions(operands)
             if any(is_void_call(operand) for operand in operands):
                 raise self.words.unsupported(at, "it names a call that gives no value")
         elif self.scope.unmodelled:
-            self._shield(instr)
+            self._hide_unmodelled(instr)
         if type.kind == types.POINTER_KIND and _is_cast(instr):
             instr.op = ops.DEREF_CAST
         self._check(at, instr)
@@ -149,7 +149,7 @@ class CodeReader:
             self.scope.annotate(word[at + 2], instr)
 
     def _check_data(self, at: int, instr: Instr) -> None:
-        self._met_no_data = False
+        self._saw_function_or_type = False
         for index, operand in enumerate(instr.operands):
             if not holds_data(operand) and not takes_anything(instr.op, index):
                 raise self.words.error(at, f"operand {index + 1} is a function or a type")
@@ -166,15 +166,15 @@ class CodeReader:
             from shadir.formats.spirv.reader.pointer_arguments import can_specialize
 
             if can_specialize(instr):
-                self.scope.has_loose_arguments, problem = True, None
-        elif problem is not None and _stores_twin(instr):
+                self.scope.has_mismatched_pointers, problem = True, None
+        elif problem is not None and _is_relaxed_struct_store(instr):
             wanted = pointer_type(instr.operands[0]).pointee
             instr.set_operand(1, self.append(Instr(ops.RELAYOUT, wanted, [instr.operands[1]])))
             problem = type_error(instr)
         if problem is not None:
             raise self.words.error(at, problem)
 
-    def _shield(self, instr: Instr) -> None:
+    def _hide_unmodelled(self, instr: Instr) -> None:
         """Keep passes from computing with types that we do not model or the device only stores."""
         op = instr.op
         if op is ops.CALL or op.terminates:
@@ -307,10 +307,10 @@ def _is_unreadable(deref: Value) -> bool:
         return False
     while is_step(deref) or deref.op is ops.DEREF_VAR:
         parent = deref.operands[0]
-        marks, whole = parent.decorations, pointer_type(parent).pointee
+        present, whole = parent.decorations, pointer_type(parent).pointee
         if deref.op is ops.DEREF_MEMBER and isinstance(whole, StructType):
-            marks = whole.members[deref.literals[0]].decorations
-        if decorations.has(marks, spv.Decoration.NonReadable):
+            present = whole.members[deref.literals[0]].decorations
+        if decorations.has(present, spv.Decoration.NonReadable):
             return True
         deref = parent
     return False
@@ -323,7 +323,7 @@ def _interpolates_value(instr: Instr) -> bool:
     return False
 
 
-def _stores_twin(instr: Instr) -> bool:
+def _is_relaxed_struct_store(instr: Instr) -> bool:
     """Whether it stores one struct type as another, as `--relax-struct-store` allows."""
     if instr.op is not ops.STORE or instr.operands[1].type.kind != types.STRUCT_KIND:
         return False

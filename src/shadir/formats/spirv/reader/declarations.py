@@ -30,7 +30,7 @@ def read_variable(scope: ModuleScope, at: int) -> Variable:
 
 
 def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
-    """Read a constant, or else hold the instruction as it is."""
+    """Read a constant, or else keep the instruction verbatim."""
     encoding = scope.words.encoding(at)
     if not may_be_declared(encoding.op) and opcode != spv.Op.Undef:
         raise scope.words.error(at, "it stands outside any function")
@@ -40,14 +40,14 @@ def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
     value = _constant(scope, opcode, at) if encoding.has_type else None
     annotation = scope.annotations.by_id.get(id)
     if value is None:
-        value = declaration = hold(scope, opcode, at)
+        value = declaration = read_verbatim(scope, opcode, at)
         if annotation is not None:
             annotation.apply(declaration)
         if declaration.decorations or not _has_no_effect(opcode):
             scope.shader.declarations.append(declaration)
     elif annotation is not None and decorations.has(annotation.decorations, spv.Decoration.BuiltIn):
         # Code may use the plain value, but the decorated one sets the workgroup size.
-        declaration = hold(scope, opcode, at)
+        declaration = read_verbatim(scope, opcode, at)
         annotation.apply(declaration)
         scope.shader.declarations.append(declaration)
     scope.define(at, id, value)
@@ -101,7 +101,7 @@ def literal_number(word: list[int], index: int, width: int) -> int:
     return word[index] if width == 32 else word[index] & ((1 << width) - 1)
 
 
-def hold(scope: ModuleScope, opcode: int, at: int) -> Declaration:
+def read_verbatim(scope: ModuleScope, opcode: int, at: int) -> Declaration:
     """An instruction as a declaration with a pass-through op."""
     words = scope.words
     encoding = words.encoding(at)

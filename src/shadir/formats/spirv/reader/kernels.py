@@ -1,11 +1,12 @@
-"""Reads the functions of kernels, and puts LLVM's idioms into the forms that passes know.
+"""Reads the functions of OpenCL kernels, and canonicalises the idioms that LLVM leaves.
 
 - An instruction with no row gets the effects that it really has, so most of OpenCL.std is pure.
 - A conversion that saturates or rounds loses its row, which says neither.
-- A step of zero along a pointer, with which each of LLVM's addresses begins, goes.
-- An inner index of one address becomes a step along a pointer. LLVM folds `(&a[0][0])[i]` into
-  `a[0][i]`, so it may lead out of its row, which passes take that no index does.
-- Lifetime markers go. They only say that a variable is undefined, and would keep it in memory.
+- The leading zero index of each `getelementptr` is removed.
+- An inner index becomes pointer arithmetic. LLVM folds `(&a[0][0])[i]` into `a[0][i]`, so the index
+  may exceed its array, and passes assume that array indices do not.
+- Lifetime markers are removed. They only say that a variable is undefined, and would keep it in
+memory.
 - A `memcpy` of one whole object becomes a `copy`.
 """
 
@@ -13,9 +14,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.spirv.reader.basic_blocks import Outline
+from shadir.formats.spirv.reader.basic_blocks import FunctionScan
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.structurize.unstructured import GraphReader
+from shadir.formats.spirv.reader.structurize.unstructured import GraphStructurizer
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type
@@ -56,21 +57,21 @@ _WITH_SECOND_RESULT: Final = frozenset(
 _CONVERSION_MODES: Final = (spv.Decoration.SaturatedConversion, spv.Decoration.FPRoundingMode)
 
 
-def read_kernel_body(scope: ModuleScope, outline: Outline) -> None:
-    GraphReader(scope, outline).build()
-    builder = Builder(outline.function)
-    for instr in outline.function.instructions():
+def read_kernel_body(scope: ModuleScope, scan: FunctionScan) -> None:
+    GraphStructurizer(scope, scan).build()
+    builder = Builder(scan.function)
+    for instr in scan.function.instructions():
         op = instr.op
         if op.traits & PASS_THROUGH:
-            _review(builder, instr)
+            _canonicalise(builder, instr)
         elif op is ops.DEREF_PTR_AS_ARRAY:
             _free_inner_indices(builder, instr)
             _drop_if_zero(instr)
-        elif op.pure and any(mark.kind in _CONVERSION_MODES for mark in instr.decorations):
+        elif op.pure and any(each.kind in _CONVERSION_MODES for each in instr.decorations):
             instr.op = pass_through(op.opcode, op.extended_set, NO_SPECULATE)
 
 
-def _review(builder: Builder, instr: Instr) -> None:
+def _canonicalise(builder: Builder, instr: Instr) -> None:
     opcode, extended_set = instr.op.opcode, instr.op.extended_set
     if extended_set:
         if extended_set == OPENCL_SET:
@@ -80,7 +81,7 @@ def _review(builder: Builder, instr: Instr) -> None:
     elif opcode == spv.Op.LifetimeStart or opcode == spv.Op.LifetimeStop:
         _remove(instr)
     elif opcode == spv.Op.CopyMemorySized:
-        _give_type(builder, instr)
+        _memcpy_to_copy(builder, instr)
 
 
 def _effects_of_built_in(instr: Instr) -> int:
@@ -129,7 +130,7 @@ def _uncast(pointer: Value) -> Value:
     return pointer.operands[0] if pointer.op is ops.DEREF_CAST else pointer
 
 
-def _give_type(builder: Builder, copy: Instr) -> None:
+def _memcpy_to_copy(builder: Builder, copy: Instr) -> None:
     target, source, size = _uncast(copy.operands[0]), _uncast(copy.operands[1]), copy.operands[2]
     if target.type.kind != types.POINTER_KIND or source.type.kind != types.POINTER_KIND:
         return

@@ -5,10 +5,10 @@ from __future__ import annotations
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import InputError
 from shadir.formats.spirv.encodings import HEADER_WORDS, Encoding
-from shadir.formats.spirv.reader.basic_blocks import Outline
-from shadir.formats.spirv.reader.declarations import hold, read_declaration, read_variable
+from shadir.formats.spirv.reader.basic_blocks import FunctionScan
+from shadir.formats.spirv.reader.declarations import read_declaration, read_variable, read_verbatim
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.structurize.merges import read_tree
+from shadir.formats.spirv.reader.structurize.merges import structurize_by_merges
 from shadir.formats.spirv.reader.types import TYPE_OPCODES, TypeReader
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
@@ -37,7 +37,7 @@ class ModuleReader:
         self.scope = ModuleScope(words)
         self.shader = self.scope.shader
         self.types = TypeReader(self.scope)
-        self._outlines: list[Outline] = []
+        self._scans: list[FunctionScan] = []
         self._has_memory_model = False
         self._has_debug_info = False
         self._capabilities: set[int] = set()
@@ -60,18 +60,18 @@ class ModuleReader:
             at = end
         self._check_complete()
         self._resolve()
-        if self.scope.is_tangled or self.scope.annotations.unresolved:
+        if self.scope.may_be_cyclic or self.scope.annotations.unresolved:
             self._check_definitions()
-        for outline in self._outlines:
-            if outline.blocks:
-                self._read_body(outline)
+        for scan in self._scans:
+            if scan.blocks:
+                self._read_body(scan)
         for at, entry in zip(self._entry_points, self.shader.entry_points, strict=True):
             if entry.function.is_imported:
                 raise self.words.error(at, "its function has no body")
         self.scope.annotations.check_targets(self.scope.types, self.scope.values)
         if any(function.use_count for function in self.shader.functions):
             CallGraph(self.shader)  # Refuses recursion.
-        if self.scope.has_loose_arguments:
+        if self.scope.has_mismatched_pointers:
             from shadir.formats.spirv.reader.pointer_arguments import specialize_callees
 
             specialize_callees(self.shader)
@@ -101,18 +101,18 @@ class ModuleReader:
         elif opcode in GRAPH_OPCODES:
             self._graph_instruction(opcode, at)
         elif opcode == spv.Op.ConstantFunctionPointerINTEL:
-            self._declare_early(pass_through(opcode), self.words.encoding(at), at, at + 3)
+            self._declare_unlinked(pass_through(opcode), self.words.encoding(at), at, at + 3)
         elif opcode == spv.Op.ConditionalEntryPointINTEL:
             raise self.words.unsupported(at, "the module holds several variants of itself")
         elif opcode in SETTINGS:
-            self._declare_early(pass_through(opcode), self.words.encoding(at), at, at + 1)
+            self._declare_unlinked(pass_through(opcode), self.words.encoding(at), at, at + 1)
         elif opcode == spv.Op.Line:
             file = self.scope.debug_operand(at, self.word[at + 1])
             self._loc = Location(file, self.word[at + 2], self.word[at + 3], (), ())
         elif opcode == spv.Op.NoLine:
             self._loc = None
         elif opcode in REMARKS:
-            self.shader.debug.append(hold(self.scope, opcode, at))
+            self.shader.debug.append(read_verbatim(self.scope, opcode, at))
         elif opcode != spv.Op.Nop:
             read_declaration(self.scope, opcode, at)
 
@@ -145,13 +145,13 @@ class ModuleReader:
             if self._has_debug_info and self.shader.debug_set != op.extended_set:
                 raise self.words.unsupported(at, "the module has two kinds of debug information")
             self.shader.debug_set, self._has_debug_info = op.extended_set, True
-        self._declare_early(op, encoding, at, at + 5)
+        self._declare_unlinked(op, encoding, at, at + 5)
 
     def _graph_instruction(self, opcode: int, at: int) -> None:
         encoding = self.words.encoding(at)
-        self._declare_early(pass_through(opcode, GRAPH_SET), encoding, at, at + encoding.head)
+        self._declare_unlinked(pass_through(opcode, GRAPH_SET), encoding, at, at + encoding.head)
 
-    def _declare_early(self, op: Op, encoding: Encoding, at: int, start: int) -> None:
+    def _declare_unlinked(self, op: Op, encoding: Encoding, at: int, start: int) -> None:
         """Hold an instruction whose operands, from `start` on, may not be defined yet."""
         split = self.words.split(at, start, encoding.letters, encoding.repeated)
         has_result = start > at + 1
@@ -174,21 +174,23 @@ class ModuleReader:
         self._loc = None
         self.scope.define(at, self.word[at + 2], function)
         self.scope.annotate(self.word[at + 2], function)
-        outline = Outline(self.scope, function, at)
+        scan = FunctionScan(self.scope, function, at)
         if [param.type for param in function.params] != signature.params:
             raise self.words.error(at, "its function type does not match its parameters")
-        self._outlines.append(outline)
-        return outline.end
+        self._scans.append(scan)
+        return scan.end
 
-    def _read_body(self, outline: Outline) -> None:
+    def _read_body(self, scan: FunctionScan) -> None:
         if self.shader.is_kernel:
             from shadir.formats.spirv.reader.kernels import read_kernel_body
 
-            read_kernel_body(self.scope, outline)
-        elif not read_tree(self.scope, outline):
-            from shadir.formats.spirv.reader.structurize.shared_blocks import SharedBlockBuilder
+            read_kernel_body(self.scope, scan)
+        elif not structurize_by_merges(self.scope, scan):
+            from shadir.formats.spirv.reader.structurize.shared_blocks import (
+                SharedBlockStructurizer,
+            )
 
-            SharedBlockBuilder(self.scope, outline).build()
+            SharedBlockStructurizer(self.scope, scan).build()
 
     def _check_complete(self) -> None:
         if not self._has_memory_model:
@@ -216,7 +218,7 @@ class ModuleReader:
                 declaration.operands = [self.scope.value(at, id) for id in ids]
             else:
                 declaration.operands = self.scope.pinned(at, ids)
-                self.scope.is_tangled = self.scope.is_tangled or not declaration.op.extended_set
+                self.scope.may_be_cyclic |= not declaration.op.extended_set
 
     def _check_definitions(self) -> None:
         fault = undefinable(self.scope.values.values())

@@ -1,8 +1,8 @@
 """Calls that pass a pointer of another storage class or layout than the parameter has.
 
 DXC declares every pointer parameter as `Function`, and passes shared memory, statics and parts of
-buffers for it. In the IR a pointer's type never lies about its memory, so such a call goes to a
-copy of its callee that is specialised to the types of the arguments.
+buffers for it. In the IR a pointer's type always names its true storage class, so such a call goes
+to a copy of its callee that is specialised to the types of the arguments.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from shadir.ir.types import PointerType, Type
 from shadir.ir.values import Value
 
 # Each level of calls can double the number of copies.
-_MOST_COPIED_INSTRUCTIONS: Final = 1_000_000
+_MAX_COPIED_INSTRUCTIONS: Final = 1_000_000
 
 
 def can_specialize(call: Instr) -> bool:
@@ -50,9 +50,9 @@ def specialize_callees(shader: Shader) -> None:
         for call in function.instructions_of(ops.CALL):
             specializer.retarget(call)
     # One that has lost its calls may be invalid as declared, say by an atomic on its parameter.
-    doomed = set(called + list(specializer.originals)).difference(root_functions(shader))
+    removable = set(called + list(specializer.originals)).difference(root_functions(shader))
     for function in reversed(CallGraph(shader).bottom_up):
-        if function in doomed and not function.use_count:
+        if function in removable and not function.use_count:
             function.retire()
     shader.drop_retired_functions()
 
@@ -82,10 +82,10 @@ class _Specializer:
         if original.is_imported:
             raise InputError("an imported function is passed a pointer of the wrong type")
         self._copied += len(original.instructions())
-        if self._copied > _MOST_COPIED_INSTRUCTIONS:
+        if self._copied > _MAX_COPIED_INSTRUCTIONS:
             raise InputError(
                 "copying functions for the storage classes of their arguments would pass "
-                f"the limit of {_MOST_COPIED_INSTRUCTIONS:,} instructions"
+                f"the limit of {_MAX_COPIED_INSTRUCTIONS:,} instructions"
             )
         cloner = Cloner()
         copy = cloner.signature(original, self._shader)
@@ -123,7 +123,7 @@ def _retype_params(function: Function, given: tuple[Type, ...]) -> None:
 
 
 def _adapt(builder: Builder, user: Instr, pointer: Value) -> None:
-    """Mend an access whose pointer has a new type. Values keep their old layout."""
+    """Fix an access whose pointer has a new type. Values keep their old layout."""
     pointee = pointer_type(pointer).pointee
     if user.op is ops.LOAD and user.type is not pointee:
         converted = builder.move_after(user).emit(ops.RELAYOUT, user.type, [])
@@ -134,8 +134,8 @@ def _adapt(builder: Builder, user: Instr, pointer: Value) -> None:
         value = user.operands[1]
         if value.type is not pointee:
             user.set_operand(1, builder.move_before(user).emit(ops.RELAYOUT, pointee, [value]))
-    hands_on = user.type.kind == types.POINTER_KIND and user.op not in (ops.LOAD, ops.TEXEL_POINTER)
-    if hands_on or user.op is ops.RETURN or user.op.traits & STRUCTURE or type_error(user):
+    escapes = user.type.kind == types.POINTER_KIND and user.op not in (ops.LOAD, ops.TEXEL_POINTER)
+    if escapes or user.op is ops.RETURN or user.op.traits & STRUCTURE or type_error(user):
         raise UnsupportedError(
             "a pointer that is not of its parameter's type is stored, returned or chosen"
         )

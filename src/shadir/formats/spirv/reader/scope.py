@@ -1,4 +1,4 @@
-"""What the ids of a module stand for."""
+"""The symbol table: what each id of a module refers to."""
 
 from __future__ import annotations
 
@@ -35,10 +35,10 @@ class ModuleScope:
         # hold a narrow number that the device can only load, store and convert.
         self.unmodelled: set[Type] = set()
         self.storage_only: set[Type] = set()
-        # Whether some definition could lead in a circle, or very far. Few can.
-        self.is_tangled = False
+        # Whether some definition could be cyclic or very deep, and so must be checked.
+        self.may_be_cyclic = False
         # Whether some call passes a pointer of another type than its parameter's.
-        self.has_loose_arguments = False
+        self.has_mismatched_pointers = False
 
     def undefined(self, at: int, id: int) -> InputError:
         return self.words.error(at, f"%{id} is not defined before this use")
@@ -80,7 +80,7 @@ class ModuleScope:
         """The operands of something at module level, which passes will not follow."""
         values = [pin(self.value(at, id)) for id in ids]
         for value in values:
-            self.is_tangled = self.is_tangled or value.tracked
+            self.may_be_cyclic = self.may_be_cyclic or value.tracked
         return values
 
     def define(self, at: int, id: int, value: Value) -> None:

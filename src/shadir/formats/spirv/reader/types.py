@@ -17,7 +17,7 @@ TYPE_OPCODES: Final = frozenset(
     [opcode for opcode, name in names(spv.Op).items() if name.startswith("Type")]
 )
 _LONGEST_ARRAY: Final = 0xFFFFFFFF
-_BARE: Final = Annotation()
+_NO_ANNOTATION: Final = Annotation()
 
 
 class TypeReader:
@@ -27,7 +27,7 @@ class TypeReader:
         self.word = scope.words.all
         self._opaque_types: dict[tuple[object, ...], Type] = {}
         self._long_lengths: dict[Constant, Declaration] = {}
-        self._promised: dict[int, StructType] = {}
+        self._forward_structs: dict[int, StructType] = {}
         self._forward: set[int] = set()
         self._lookahead: dict[int, int] = {}
 
@@ -45,7 +45,7 @@ class TypeReader:
             return
         if id in self.scope.values or (id in self.scope.types and id not in self._forward):
             raise self.scope.redefined(at, id)
-        annotation = self.scope.annotations.by_id.get(id, _BARE)
+        annotation = self.scope.annotations.by_id.get(id, _NO_ANNOTATION)
         type = self._modelled(opcode, at, annotation) or self._opaque(opcode, at, annotation)
         if type.depth > MAX_TYPE_DEPTH:
             raise self.words.error(at, f"types nest deeper than the limit of {MAX_TYPE_DEPTH}")
@@ -101,7 +101,7 @@ class TypeReader:
         element, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
         if not element.kind & types.SCALAR_KINDS or not 2 <= length <= types.LONGEST_VECTOR:
             return None
-        return self._holding(types.vector(element, length), element)
+        return self._inherit_unmodelled(types.vector(element, length), element)
 
     def _matrix(self, at: int) -> Type | None:
         column, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
@@ -109,7 +109,7 @@ class TypeReader:
             return None
         if column.kind != types.VECTOR_KIND or not 2 <= length <= types.MOST_COLUMNS:
             raise self.words.error(at, "a matrix needs two to four vectors")
-        return self._holding(types.matrix(column, length), column)
+        return self._inherit_unmodelled(types.matrix(column, length), column)
 
     def _array(self, at: int, annotation: Annotation) -> Type:
         element = self._data_type(at, self.word[at + 2])
@@ -124,7 +124,7 @@ class TypeReader:
         if length is None:
             type = types.array(element, 0, stride)
         elif isinstance(length, Declaration):
-            self.scope.is_tangled = True
+            self.scope.may_be_cyclic = True
             type = self.scope.shader.constants.spec_array(element, length, stride)
         elif isinstance(length, Constant) and length.type.kind == types.INT_KIND and length.bits:
             type = types.array(element, length.bits, stride)
@@ -136,7 +136,7 @@ class TypeReader:
         if others and isinstance(type, ArrayType):
             type = ArrayType(element, type.length, stride, type.spec_length)
             type.decorations = tuple(others)
-        return self._holding(type, element)
+        return self._inherit_unmodelled(type, element)
 
     def _long_length(self, length: Constant) -> Declaration:
         """A length over 32 bits is hidden from passes, as a specialised one is."""
@@ -145,20 +145,20 @@ class TypeReader:
         return self._long_lengths.setdefault(length, held)
 
     def _struct(self, at: int, annotation: Annotation) -> Type:
-        struct = self._promised.pop(self.word[at + 1], None) or StructType()
+        struct = self._forward_structs.pop(self.word[at + 1], None) or StructType()
         struct.name, struct.decorations = annotation.name, annotation.decorations
         members: list[Member] = []
         for index in range(at + 2, self.words.end(at)):
             member = Member(self._data_type(at, self.word[index]))
             if annotation.members is not None:
-                described = annotation.members.get(len(members), _BARE)
+                described = annotation.members.get(len(members), _NO_ANNOTATION)
                 member.name, member.decorations = described.name, described.decorations
             members.append(member)
-            self._holding(struct, member.type)
+            self._inherit_unmodelled(struct, member.type)
         return struct.define(members)
 
     def _pointer(self, at: int, pointee: Type) -> Type:
-        annotation = self.scope.annotations.by_id.get(self.word[at + 1], _BARE)
+        annotation = self.scope.annotations.by_id.get(self.word[at + 1], _NO_ANNOTATION)
         stride = decorations.number(annotation.decorations, spv.Decoration.ArrayStride) or 0
         if len(annotation.decorations) > (1 if stride else 0):
             raise self.words.unsupported(at, "the pointer type has a decoration beside its stride")
@@ -173,11 +173,11 @@ class TypeReader:
         if definition is None or self.word[definition] & 0xFFFF != spv.Op.TypePointer:
             raise self.words.error(at, f"%{id} is never defined as a pointer")
         pointee_id = self.word[definition + 3]
-        pointee = self.scope.types.get(pointee_id) or self._promised.get(pointee_id)
+        pointee = self.scope.types.get(pointee_id) or self._forward_structs.get(pointee_id)
         if pointee is None:
             if self.word[self._lookahead.get(pointee_id, at)] & 0xFFFF != spv.Op.TypeStruct:
                 raise self.words.unsupported(at, "it does not point to a struct")
-            pointee = self._promised[pointee_id] = StructType()
+            pointee = self._forward_structs[pointee_id] = StructType()
         self._forward.add(id)
         self.scope.types[id] = self._pointer(definition, pointee)
 
@@ -202,11 +202,11 @@ class TypeReader:
         type.depth = 1 + max([operand.type.depth for operand in type.operands], default=0)
         self.scope.unmodelled.add(type)
         for operand in type.operands:
-            self.scope.is_tangled = True
-            self._holding(type, operand.type)
+            self.scope.may_be_cyclic = True
+            self._inherit_unmodelled(type, operand.type)
         return type
 
-    def _holding(self, type: Type, part: Type) -> Type:
+    def _inherit_unmodelled(self, type: Type, part: Type) -> Type:
         if self.scope.unmodelled and part in self.scope.unmodelled:
             self.scope.unmodelled.add(type)
             if part in self.scope.storage_only:

@@ -49,7 +49,7 @@ class Words:
     def unsupported(self, at: int, cause: str) -> UnsupportedError:
         return UnsupportedError(f"{self.place(at)}: {cause}")
 
-    def lacks(self, ids: set[int]) -> set[int]:
+    def undefined_among(self, ids: set[int]) -> set[int]:
         """Those of these ids that no instruction has as its result."""
         missing, at = ids.copy(), HEADER_WORDS
         while at < len(self.all):

@@ -1,8 +1,8 @@
-"""Makes any flow graph a nest of acyclic ones, without copying code.
+"""Turns the cycles of any graph, even an irreducible one, into single-entry, single-exit loops.
 
-Each strongly connected component becomes one loop node, whose body is a graph of its own. A loop
-has one way in and at most one way out. Where a component has several, their edges note where they
-are bound in a variable and meet at a new node that branches on it:
+This does the work of LLVM's `FixIrreducible` and `UnifyLoopExits`. Each strongly connected
+component becomes one loop node, whose body is processed in turn. If it has several entries or
+exits, those edges store their target in a variable and meet at a node that dispatches on it:
 
     a -> x, b -> y, x <-> y      becomes      a {v = 0}, b {v = 1} -> loop { v ? y : x }
 """
@@ -19,12 +19,12 @@ from shadir.ir.op import READS_OTHER_LANES
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 
-# Cycles inside so many loops share one more loop. This bounds both the nesting and the work.
-MOST_NESTED_LOOPS: Final = 24
+# At this depth, all inner cycles share one loop. This bounds both the nesting and the work.
+MAX_LOOP_DEPTH: Final = 24
 
 
-class Node:
-    """Code that ends in a branch or leaves the function, a loop, or where a loop's exits lead.
+class CfgNode:
+    """A basic block, a whole loop, or a placeholder for a loop's `continue` or `break`.
 
     With a bool for `test` the first edge is taken if it holds; otherwise the last is the default.
     """
@@ -32,41 +32,41 @@ class Node:
     def __init__(self) -> None:
         self.code = Block()
         self.test: Value | None = None
-        self.edges: list[Edge] = []
-        self.arrivals: dict[Edge, None] = {}
+        self.edges: list[CfgEdge] = []
+        self.in_edges: dict[CfgEdge, None] = {}
         self.order = 0  # For a block of the input, its place in reverse post-order.
         self.control: tuple[int, ...] = ()  # The hints for a loop that starts here.
-        self.nest: Nest | None = None
+        self.body: LoopBody | None = None
         # Whether it only stands for a `continue` or a `break`, and later that exit's target.
         self.is_exit = False
         self.join: Join | None = None
 
 
-class Edge:
+class CfgEdge:
     """`stores` are made when it is taken, each as a deref and a value."""
 
-    def __init__(self, source: Node, target: Node, cases: list[int]) -> None:
+    def __init__(self, source: CfgNode, target: CfgNode, cases: list[int]) -> None:
         self.source = source
         self.target = target
         self.cases = cases
         self.stores: list[tuple[Value, Value]] = []
         source.edges.append(self)
-        target.arrivals[self] = None
+        target.in_edges[self] = None
 
-    def redirect(self, target: Node) -> None:
-        del self.target.arrivals[self]
+    def redirect(self, target: CfgNode) -> None:
+        del self.target.in_edges[self]
         self.target = target
-        target.arrivals[self] = None
+        target.in_edges[self] = None
 
 
-class Nest:
-    """The body of a loop. Its back edges lead to `again`, and its ways out to `out`."""
+class LoopBody:
+    """Its back edges lead to `continue_node`, and its exit edges to `break_node`."""
 
-    def __init__(self, head: Node) -> None:
+    def __init__(self, head: CfgNode) -> None:
         self.head = head
-        self.again = Node()
-        self.out = Node()
-        self.again.is_exit = self.out.is_exit = True
+        self.continue_node = CfgNode()
+        self.break_node = CfgNode()
+        self.continue_node.is_exit = self.break_node.is_exit = True
 
 
 def scratch_variable(function: Function, type: types.Type) -> Value:
@@ -74,8 +74,8 @@ def scratch_variable(function: Function, type: types.Type) -> Value:
     return Builder(function).at_start(function.body).deref(function.add_local(type))
 
 
-def post_order(head: Node) -> list[Node]:
-    finished: list[Node] = []
+def post_order(head: CfgNode) -> list[CfgNode]:
+    finished: list[CfgNode] = []
     stack, edges_taken = [head], {head: 0}
     while stack:
         node = stack[-1]
@@ -91,24 +91,24 @@ def post_order(head: Node) -> list[Node]:
     return finished
 
 
-def nest_loops(function: Function, head: Node, depth: int = 0) -> None:
+def structurize_loops(function: Function, head: CfgNode, depth: int = 0) -> None:
     """Leave no cycle among the nodes that `head` reaches. No edge may lead to `head` itself."""
-    for cycle in _cycles(head):
-        nest = _make_loop(function, cycle, depth >= MOST_NESTED_LOOPS)
-        nest_loops(function, nest.head, depth + 1)
+    for cycle in _cyclic_components(head):
+        body = _make_loop(function, cycle, depth >= MAX_LOOP_DEPTH)
+        structurize_loops(function, body.head, depth + 1)
 
 
-def _cycles(head: Node) -> list[list[Node]]:
-    """The components that have a cycle, in topological order, by Kosaraju's algorithm."""
-    found: list[list[Node]] = []
-    seen: set[Node] = set()
+def _cyclic_components(head: CfgNode) -> list[list[CfgNode]]:
+    """The strongly connected components with a cycle, in topological order (Kosaraju)."""
+    found: list[list[CfgNode]] = []
+    seen: set[CfgNode] = set()
     for first in reversed(post_order(head)):
         if first in seen:
             continue
         seen.add(first)
         component = [first]
         for node in component:
-            for edge in node.arrivals:
+            for edge in node.in_edges:
                 if edge.source not in seen:
                     seen.add(edge.source)
                     component.append(edge.source)
@@ -117,33 +117,33 @@ def _cycles(head: Node) -> list[list[Node]]:
     return found
 
 
-def _make_loop(function: Function, cycle: list[Node], flatten: bool) -> Nest:
+def _make_loop(function: Function, cycle: list[CfgNode], flatten: bool) -> LoopBody:
     inside = set(cycle)
     entries = [node for node in cycle if _is_entry(node, inside, flatten)]
-    entering = [edge for node in entries for edge in node.arrivals]
-    leaving = _ways_out(cycle, inside)
-    loop = Node()
-    nest = loop.nest = Nest(_funnel(function, entering))
+    entering = [edge for node in entries for edge in node.in_edges]
+    leaving = _exit_edges(cycle, inside)
+    loop = CfgNode()
+    body = loop.body = LoopBody(_dispatch_node(function, entering))
     for edge in entering:
-        edge.redirect(nest.again if edge.source in inside else loop)
+        edge.redirect(body.continue_node if edge.source in inside else loop)
     if leaving:
-        Edge(loop, _funnel(function, leaving), [])
+        CfgEdge(loop, _dispatch_node(function, leaving), [])
     for edge in leaving:
-        edge.redirect(nest.out)
-    return nest
+        edge.redirect(body.break_node)
+    return body
 
 
-def _is_entry(node: Node, inside: set[Node], flatten: bool) -> bool:
-    """Every cycle has an edge against the order, so `flatten` leaves none inside the loop."""
-    for edge in node.arrivals:
+def _is_entry(node: CfgNode, inside: set[CfgNode], flatten: bool) -> bool:
+    """Every cycle has a retreating edge, so `flatten` leaves none inside the loop."""
+    for edge in node.in_edges:
         if edge.source not in inside or (flatten and edge.source.order >= node.order):
             return True
     return False
 
 
-def _ways_out(cycle: list[Node], inside: set[Node]) -> list[Edge]:
-    """The edges that leave a loop, once it has taken in the code ahead of each `break`."""
-    targets: dict[Node, list[Edge]] = {}
+def _exit_edges(cycle: list[CfgNode], inside: set[CfgNode]) -> list[CfgEdge]:
+    """The edges that leave a loop, once it has absorbed the blocks that lead up to each `break`."""
+    targets: dict[CfgNode, list[CfgEdge]] = {}
     for node in cycle:
         for edge in node.edges:
             if edge.target not in inside:
@@ -151,7 +151,7 @@ def _ways_out(cycle: list[Node], inside: set[Node]) -> list[Edge]:
     candidates = list(targets)
     while candidates and len(targets) > 1:
         node = candidates.pop()
-        if node in targets and len(targets[node]) == len(node.arrivals) and _is_tail(node):
+        if node in targets and len(targets[node]) == len(node.in_edges) and _can_absorb(node):
             del targets[node]
             for edge in node.edges:
                 targets.setdefault(edge.target, []).append(edge)
@@ -159,21 +159,21 @@ def _ways_out(cycle: list[Node], inside: set[Node]) -> list[Edge]:
     return [edge for edges in targets.values() for edge in edges]
 
 
-def _is_tail(node: Node) -> bool:
-    """Whether it may run inside a loop. A barrier waits for those that leave on a later trip."""
-    if node.is_exit or node.nest is not None or len(node.edges) > 1:
+def _can_absorb(node: CfgNode) -> bool:
+    """Whether it may move into a loop. A barrier must wait for lanes that iterate longer."""
+    if node.is_exit or node.body is not None or len(node.edges) > 1:
         return False
     return not any(instr.op.traits & READS_OTHER_LANES for instr in node.code.instructions())
 
 
-def _funnel(function: Function, edges: list[Edge]) -> Node:
+def _dispatch_node(function: Function, edges: list[CfgEdge]) -> CfgNode:
     """One node that sends each of these edges on to its target, if they are redirected to it."""
-    numbers: dict[Node, int] = {}
+    numbers: dict[CfgNode, int] = {}
     for edge in edges:
         numbers.setdefault(edge.target, len(numbers))
     if len(numbers) == 1:
         return edges[0].target
-    node, choice = Node(), scratch_variable(function, types.U32)
+    node, choice = CfgNode(), scratch_variable(function, types.U32)
     builder = Builder(function).at_end(node.code)
     node.test = builder.load(choice)
     if len(numbers) == 2:
@@ -181,5 +181,5 @@ def _funnel(function: Function, edges: list[Edge]) -> Node:
     for edge in edges:
         edge.stores.append((choice, builder.constants.scalar(types.U32, numbers[edge.target])))
     for target, number in numbers.items():
-        Edge(node, target, [number])
+        CfgEdge(node, target, [number])
     return node

@@ -1,8 +1,8 @@
-"""From a graph of basic blocks to the tree of structured control flow.
+"""Structurizes a shader's control-flow graph by following its merge instructions.
 
-Each merge instruction opens a construct and makes its merge block, continue target and cases stand
-for joins. A branch to one of those becomes an exit; any other branch carries on in the same block
-of the tree. Blocks that no branch reaches are never read.
+Each merge instruction opens a construct, and maps its merge block, continue target and cases to
+joins, whose block arguments replace the phis. A branch to one of those becomes an exit; any other
+branch continues in the same block of the tree. Unreachable blocks are never read.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
 from shadir.errors import UnsupportedError
-from shadir.formats.spirv.reader.basic_blocks import BasicBlock, Outline
-from shadir.formats.spirv.reader.body import BodyReader
+from shadir.formats.spirv.reader.basic_blocks import BasicBlock, FunctionScan
+from shadir.formats.spirv.reader.body import FunctionReader
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
 from shadir.ir.control import (
@@ -34,38 +34,38 @@ from shadir.ir.limits import MAX_NESTING
 from shadir.ir.values import Value
 
 # Each costs another reading of the function.
-_MOST_MOVED_MERGES: Final = 32
+_MAX_MOVED_MERGES: Final = 32
 
 
 class _MergeMovedError(Exception):
     """The arms of a selection rejoin ahead of its merge, which now stands there instead."""
 
 
-def read_tree(scope: ModuleScope, outline: Outline) -> bool:
-    """Read a body, if its branches are all exits once a few merges are moved."""
-    for _ in range(_MOST_MOVED_MERGES):
+def structurize_by_merges(scope: ModuleScope, scan: FunctionScan) -> bool:
+    """Read a body. Returns False if it is not structured, even after moving a few merges."""
+    for _ in range(_MAX_MOVED_MERGES):
         try:
-            TreeBuilder(scope, outline).build()
+            MergeStructurizer(scope, scan).build()
         except _MergeMovedError:
-            outline.restart()
+            scan.restart()
         except UnsupportedError:
-            outline.restart()
+            scan.restart()
             break
         else:
             return True
-    outline.restore_merges()
+    scan.restore_merges()
     return False
 
 
-class TreeBuilder(BodyReader):
-    def __init__(self, scope: ModuleScope, outline: Outline) -> None:
-        super().__init__(scope, outline)
+class MergeStructurizer(FunctionReader):
+    def __init__(self, scope: ModuleScope, scan: FunctionScan) -> None:
+        super().__init__(scope, scan)
         self._depth = 0
         self._headers: dict[Construct, BasicBlock] = {}
 
     def build(self) -> None:
         self._sequence(self._enter(self._begin(), []))
-        if len(self.outline.blocks) > 1 and self.code.far_users:
+        if len(self.scan.blocks) > 1 and self.code.cross_block_users:
             self._check_dominance()
 
     def _sequence(self, block: BasicBlock | None) -> None:
@@ -85,7 +85,7 @@ class TreeBuilder(BodyReader):
                     self.code.define(at, self.word[at + 2], incoming[index])
                 return block
             loop = self._loop(block, incoming)
-            block = self.outline.block(block.merge_at, block.merge_label)
+            block = self.scan.block(block.merge_at, block.merge_label)
             if not self._leave(loop, block):
                 return None
             incoming = list(loop.merge.params)
@@ -94,7 +94,7 @@ class TreeBuilder(BodyReader):
         at = block.terminator
         opcode = self.word[at] & 0xFFFF
         if opcode == spv.Op.Branch:
-            return self._branch(block, self.outline.block(at, self.word[at + 1]))
+            return self._branch(block, self.scan.block(at, self.word[at + 1]))
         if opcode == spv.Op.BranchConditional:
             return self._conditional(block)
         if opcode == spv.Op.Switch:
@@ -125,8 +125,8 @@ class TreeBuilder(BodyReader):
         at = block.terminator
         condition = self._condition(at)
         yes, no = (
-            self.outline.block(at, self.word[at + 2]),
-            self.outline.block(at, self.word[at + 3]),
+            self.scan.block(at, self.word[at + 2]),
+            self.scan.block(at, self.word[at + 3]),
         )
         if block.merge_label and not block.is_loop_header:
             return self._selection(block, condition, yes, no)
@@ -165,13 +165,13 @@ class TreeBuilder(BodyReader):
             raise self.words.unsupported(at, "it has no OpSelectionMerge")
         construct = Switch(selector)
         merge = self._open(construct, header, header.merge_label)
-        default = self.outline.block(at, self.word[at + 2])
+        default = self.scan.block(at, self.word[at + 2])
         targets = self._case_targets(at, selector, default)
         cases = [construct.add_case(values, each is default) for each, values in targets.items()]
         own = [target for target in targets if target.join is None]
         for case, target in zip(cases, targets, strict=True):
             if target.join is None:
-                self._stand_for(target, case.join, self._arguments(header, target))
+                self._map_to_join(target, case.join, self._arguments(header, target))
         for case, target in zip(cases, targets, strict=True):
             self.code.block = case
             if target.join is case.join:
@@ -209,13 +209,13 @@ class TreeBuilder(BodyReader):
         self._add_params(header, loop.header, incoming)
         for index, phi in enumerate(header.phis):
             self.code.define(phi, self.word[phi + 2], loop.header.params[index])
-        latch = self.outline.block(at, self.word[at + 2])
+        latch = self.scan.block(at, self.word[at + 2])
         if latch.join is not None and latch is not header:
             raise self.words.unsupported(at, "its continue target belongs to another construct")
-        # A header that is also a case or a continue target stands for that only from outside.
+        # A header that is also a case or a continue target maps to that join only from outside.
         outer = header.join
         header.join = loop.header
-        self._stand_for(latch, loop.continue_target, None)
+        self._map_to_join(latch, loop.continue_target, None)
         self.code.block = loop.body
         self._sequence(header)
         self.code.block = loop.continuing
@@ -243,7 +243,7 @@ class TreeBuilder(BodyReader):
         if self._depth > MAX_NESTING:
             cause = f"control flow nests deeper than the limit of {MAX_NESTING}"
             if any(not each.merge_at for each in self._headers.values()):
-                # The nesting may be our own making, for branches with no merge.
+                # The nesting may come from the constructs that we add for branches with no merge.
                 raise self.words.unsupported(header.terminator, cause)
             raise self.words.error(header.terminator, cause)
         self.code.append(construct)
@@ -255,10 +255,10 @@ class TreeBuilder(BodyReader):
                 construct.literals = tuple(control)
         if not label:
             return None
-        merge = self.outline.block(header.terminator, label)
+        merge = self.scan.block(header.terminator, label)
         # Older compilers let a merge block double as a continue target; then it stays that.
         if merge.join is None:
-            self._stand_for(merge, construct.merge, None)
+            self._map_to_join(merge, construct.merge, None)
         return merge
 
     def _close(self, construct: Construct, merge: BasicBlock | None) -> BasicBlock | None:
@@ -280,7 +280,7 @@ class TreeBuilder(BodyReader):
     def _end_unreachable(self) -> None:
         Builder(self.function).at_end(self.code.block).unreachable()
 
-    def _stand_for(self, block: BasicBlock, join: Join, initial: list[Value] | None) -> None:
+    def _map_to_join(self, block: BasicBlock, join: Join, initial: list[Value] | None) -> None:
         block.join = join
         self._add_params(block, join, initial)
 
@@ -310,8 +310,8 @@ class TreeBuilder(BodyReader):
 
     def _check_dominance(self) -> None:
         dominance = DOMINANCE.of(self.function)
-        for instr in self.code.far_users:
+        for instr in self.code.cross_block_users:
             for operand in instr.operands:
                 if isinstance(operand, Instr) and not dominance.dominates(operand, instr):
                     cause = "a value is used where its definition may not have run"
-                    raise self.words.error(self.outline.at, cause)
+                    raise self.words.error(self.scan.at, cause)

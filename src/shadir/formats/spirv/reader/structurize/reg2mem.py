@@ -1,6 +1,6 @@
-"""Carries values in local variables, where flow parts by a selector and not as the input said.
+"""reg2mem: demotes phis, and values that no longer dominate their uses, to local variables.
 
-`lower-vars-to-ssa` turns the variables into values again.
+That is needed once paths are routed by a selector. `lower-vars-to-ssa` promotes them again.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from shadir.ir.shader import Function
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 
-# Not modelled, but at home in a local variable.
+# Types that are not modelled, but that a local variable may hold.
 _ARITHMETIC_TYPES: Final = (
     spv.Op.TypeCooperativeMatrixKHR,
     spv.Op.TypeCooperativeMatrixNV,
@@ -31,15 +31,15 @@ _ARITHMETIC_TYPES: Final = (
 )
 
 
-class Spiller:
+class ValueDemoter:
     def __init__(self, scope: ModuleScope, function: Function) -> None:
         self._scope = scope
         self._function = function
         self._shared: dict[Type, list[Value]] = {}
-        self._homes: dict[Value, Value] = {}
+        self._variables: dict[Value, Value] = {}
 
     def phi_variables(self, block: BasicBlock) -> list[Value]:
-        """Flow is on one edge at a time, so blocks share variables, and few are live at a join."""
+        """Only one edge is taken at a time, so blocks share variables, and few are live."""
         derefs: list[Value] = []
         taken: dict[Type, int] = {}
         for at in block.phis:
@@ -52,31 +52,31 @@ class Spiller:
         return derefs
 
     def restore_dominance(self) -> None:
-        """Bring each value to the uses that it does not dominate in the tree."""
+        """Reload or rematerialise each value at the uses that it no longer dominates."""
         dominance = Dominance(self._function)
         for place in self._function.instructions():
             users = [place, *_entry_params(place)]
             for user in users:
                 for index, value in enumerate(user.operands):
                     if isinstance(value, Instr) and not dominance.dominates(value, place):
-                        users.append(self._bring(value, place if user.op is ops.PARAM else user))
+                        users.append(self._reload(value, place if user.op is ops.PARAM else user))
                         user.set_operand(index, users[-1])
 
-    def _bring(self, value: Instr, place: Instr) -> Instr:
-        """What stands for a value ahead of a place. Its own operands may need bringing too."""
+    def _reload(self, value: Instr, place: Instr) -> Instr:
+        """Make a value available before `place`. Its operands may then need the same."""
         builder = Builder(self._function)
-        if self._is_remade(value):
+        if self._is_rematerialised(value):
             return builder.move_before(place).place(Cloner().instruction(value))
-        home = self._homes.get(value)
-        if home is None:
-            home = self._homes[value] = self._variable(value.type)
-            _after(builder, value).store(home, value)
-        load = builder.move_before(place).load(home)
+        variable = self._variables.get(value)
+        if variable is None:
+            variable = self._variables[value] = self._variable(value.type)
+            _after(builder, value).store(variable, value)
+        load = builder.move_before(place).load(variable)
         load.flags |= value.flags & flags.NON_UNIFORM
         return load
 
-    def _is_remade(self, value: Instr) -> bool:
-        """A shader's derefs and handles fit in no variable, but give the same when made again."""
+    def _is_rematerialised(self, value: Instr) -> bool:
+        """A shader's derefs and handles fit in no variable, but can be computed again."""
         if value.type.plain or self._function.shader.is_kernel:
             return False
         if not value.type.kind & types.HANDLE_KINDS:
@@ -97,7 +97,7 @@ def _is_arithmetic(type: Type) -> bool:
 
 
 def _entry_params(instr: Instr) -> list[Instr]:
-    """The parameters that take their first values as flow enters a construct."""
+    """The block arguments that get their initial values on entry to a construct."""
     blocks = instr.blocks if isinstance(instr, Construct) else []
     return [param for block in blocks if block.entry is not None for param in block.entry.params]
 
