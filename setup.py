@@ -16,7 +16,7 @@ from setuptools.errors import BaseError, CCompilerError
 
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
 COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager", "passes/opt"]
-COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py"]
+COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py", "passes/legalize/legality.py"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = [
     "ir/edit/lowered_memory.py",
@@ -27,7 +27,11 @@ LEFT_INTERPRETED = [
 ]
 LEFT_INTERPRETED += ["ir/inference.py", "ir/conversions.py", "formats/spirv/writer/lowered"]
 LEFT_INTERPRETED += ["analysis/liveness.py", "analysis/divergence.py", "analysis/affine_shapes.py"]
-LEFT_INTERPRETED += ["passes/manager/plugins.py", "passes/opt/values/user_rules.py"]
+LEFT_INTERPRETED += [
+    "passes/manager/plugins.py",
+    "passes/manager/registry.py",
+    "passes/opt/values/user_rules.py",
+]
 # Users meet these, and should see their docstrings and signatures.
 LEFT_INTERPRETED += ["ir/edit/authoring.py", "passes/manager/decorators.py"]
 # Users subclass a layout, which compiled code would not allow.

@@ -8,7 +8,8 @@ import ast
 from pathlib import Path
 
 from shadir.passes import PASSES
-from shadir.passes.manager.pass_list import format_option, groups
+from shadir.passes.manager.pass_list import format_option
+from shadir.passes.manager.registry import GROUPS
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "passes.md"
@@ -43,7 +44,7 @@ def page():
         (folder,) = (each for each in FAMILIES if homes[name].is_relative_to(SOURCE / each))
         families[FAMILIES[folder]].append(name)
     index = [(title, ", ".join(map(link, names))) for title, names in families.items()]
-    summaries = [(f"`{name}`", each.summary) for name, each in groups().items()]
+    summaries = [(f"`{name}`", each.summary) for name, each in GROUPS.items()]
     parts = [HEAD, table("Family", "Passes", index), table("Group", "What it does", summaries)]
     for title, names in families.items():
         parts.append(f"## {title}")

@@ -13,8 +13,9 @@ from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.passes.catalog import PASSES, repeatable
+from shadir.passes.catalog import repeatable
 from shadir.passes.manager.observers import Timings
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.passes.pipelines import pipeline
 from shadir.sources.loader import read_shader

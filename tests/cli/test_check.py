@@ -16,8 +16,8 @@ from shadir import load
 from shadir.driver import Recipe
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir import ops
-from shadir.passes.catalog import PASSES
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Inputs
 from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader

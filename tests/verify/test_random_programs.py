@@ -12,7 +12,7 @@ from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
 from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
 from shadir.ir.validate.shader import validate
-from shadir.passes.catalog import PASSES
+from shadir.passes.manager.registry import PASSES
 from shadir.verify.programs.fuzzing import (
     PIPELINES,
     FuzzCase,

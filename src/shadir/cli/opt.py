@@ -19,8 +19,8 @@ from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
 from shadir.files import is_same_file, make_folder, read_stream, shown, write_file
-from shadir.passes.catalog import PASSES
 from shadir.passes.manager.observers import EVERY_PASS, Timings
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.sources import formats
 
 if TYPE_CHECKING:
@@ -104,9 +104,9 @@ def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
             continue
         if name in PASSES:
             raise UsageError(f"--print-after: the pass {name} is not in this pipeline")
-        from shadir.passes.manager.pass_list import groups, unknown
+        from shadir.passes.manager.pass_list import unknown
 
-        if name in groups():
+        if name in GROUPS:
             raise UsageError(f"--print-after: {name} is a group; name a pass, or '{EVERY_PASS}'")
         raise unknown("pass", name, [*PASSES, *known], "`shadir passes` lists them")
     return names

@@ -5,10 +5,10 @@ import argparse
 from shadir.cli import console
 from shadir.cli.recipes import add_plugin_argument
 from shadir.errors import Error
-from shadir.passes.catalog import PASSES
 from shadir.passes.manager.definition import Pass
-from shadir.passes.manager.pass_list import built_in, format_option, groups
+from shadir.passes.manager.pass_list import format_option
 from shadir.passes.manager.plugins import Named, Offer, as_plugins, installed
+from shadir.passes.manager.registry import GROUPS, PASSES, built_in
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     offer = Offer(as_plugins(arguments.plugins or []))
     sections: dict[str, list[Named]] = {
         "passes": [*PASSES.values()],
-        "groups": [*groups().values()],
+        "groups": [*GROUPS.values()],
     }
     sections["plugins"] = [*offer.own.values()]
     for name in installed():

@@ -1,7 +1,8 @@
 """The passes, and the means to build pipelines of them."""
 
-from shadir.passes.catalog import GROUPS, PASSES
+from shadir.passes import catalog  # noqa: F401  (It fills the registry.)
 from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.manager.steps import Group, Repeat, Step
 

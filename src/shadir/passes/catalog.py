@@ -1,13 +1,13 @@
-"""Every built-in pass and group, by name."""
+"""Registers every built-in pass and group. A new pass needs one line here, or in its `opt` list."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from typing import Final
 
 from shadir.passes.legalize.hlsl import LEGALIZE
-from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.steps import Group, Item, Repeat, Step
 from shadir.passes.opt import flow, memory, module, values
+from shadir.passes.pipelines import groups
 
 # These keep what a shader does, and so may run any number of times.
 _OPTIMISING: Final = [*memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASSES, LEGALIZE]
@@ -51,38 +51,9 @@ _ON_DEMAND: Final = {
 }
 
 
-class _Catalog(Mapping[str, Pass]):
-    def __init__(self) -> None:
-        self._loaded = {each.name: each for each in _OPTIMISING}
-
-    def __getitem__(self, name: str) -> Pass:
-        if name not in self._loaded:
-            found = vars(import_module(_ON_DEMAND[name])).values()
-            self._loaded |= {
-                each.name: each for each in found if isinstance(each, Pass) and each.name == name
-            }
-        return self._loaded[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter([*(each.name for each in _OPTIMISING), *_ON_DEMAND])
-
-    def __len__(self) -> int:
-        return len(_OPTIMISING) + len(_ON_DEMAND)
-
-
-PASSES: Final[Mapping[str, Pass]] = _Catalog()
-
-CLEAN_UP: Final = Group(
-    "clean-up",
-    "Run constant-fold, algebraic, copy-prop, cse, dce and dead-cf, until nothing changes",
-    [Repeat([PASSES["simplify"], PASSES["dead-cf"], PASSES["dce"]])],
-)
-
-GROUPS: Final[dict[str, Group]] = {CLEAN_UP.name: CLEAN_UP}
-
-
-def find(name: str) -> Pass | Group | None:
-    return GROUPS.get(name) or PASSES.get(name)
+PASSES.register({each.name: each for each in _OPTIMISING})
+PASSES.register(_ON_DEMAND)
+GROUPS.update({each.name: each for each in groups()})
 
 
 def repeatable(items: Sequence[Item]) -> list[Item]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
-from shadir.passes.catalog import PASSES
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.manager.steps import Group, Item, Repeat, Step
 
 # Pairs of passes where the first must have run before the second does, and why.
 ORDER: Final = [
-    ("lower-vars-to-ssa", "propagate-invariant", "the phis that it makes are not marked yet"),
+    ("lower-vars-to-ssa", "propagate-invariant", "the phis that it makes are not flagged yet"),
     ("propagate-invariant", "if-to-select", "an invariant phi keeps its branch"),
     ("inline-functions", "lower-vars-to-ssa", "a variable that is passed to a call stays memory"),
     ("lower-vars-to-ssa", "trim-signatures", "a constant argument hides in a variable until then"),
@@ -38,7 +38,7 @@ def _step(name: str, **options: object) -> Step:
 def steps(size: bool) -> list[Item]:
     """The passes of `-Os` if `size`, else of `-O`, which serves the GPU's run time first."""
     tidy = [_step("simplify"), _step("dead-cf"), _step("dce")]
-    mark_invariant = _step("propagate-invariant", decorate=False)
+    flag_invariant = _step("propagate-invariant", decorate=False)
     into_ssa = [
         _step("legalize"),
         # A function with several calls is optimised once, before any copies of it are made.
@@ -46,7 +46,7 @@ def steps(size: bool) -> list[Item]:
         _step("lower-global-vars-to-local"),
         _step("pointer-params-to-values"),
         _step("lower-vars-to-ssa"),
-        mark_invariant,
+        flag_invariant,
         _step("constant-variables"),
         _step("trim-signatures"),
         *tidy,
@@ -58,7 +58,7 @@ def steps(size: bool) -> list[Item]:
         _step("lower-global-vars-to-local"),
         _step("lower-outputs-to-locals"),
         _step("lower-vars-to-ssa"),
-        mark_invariant,
+        flag_invariant,
         _step("copy-prop-vars"),
         _step("dead-writes"),
         _step("combine-stores"),
@@ -84,7 +84,7 @@ def steps(size: bool) -> list[Item]:
         *into_ssa,
         Repeat([*memory, *flow, *tidy, *module], _MOST_ROUNDS, _LEAST_CHANGE),
         # These seldom find anything that the loop has not, so once is enough.
-        mark_invariant,
+        flag_invariant,
         _step("split-params"),
         _step("propagate-constants"),
         _step("fold-ranges"),
@@ -104,13 +104,16 @@ def steps(size: bool) -> list[Item]:
     ]
 
 
-@cache
-def whole_pipelines() -> dict[str, Group]:
-    """For a pass list that adds to one of them."""
-    return {
-        "O": Group("O", "Run all that -O does", steps(False)),
-        "Os": Group("Os", "Run all that -Os does", steps(True)),
-    }
+def groups() -> list[Group]:
+    return [
+        Group(
+            "clean-up",
+            "Run constant-fold, algebraic, copy-prop, cse, dce and dead-cf, until nothing changes",
+            [Repeat([PASSES["simplify"], PASSES["dead-cf"], PASSES["dce"]])],
+        ),
+        Group("O", "Run all that -O does", steps(False)),
+        Group("Os", "Run all that -Os does", steps(True)),
+    ]
 
 
 @cache

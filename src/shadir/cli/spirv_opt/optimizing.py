@@ -15,8 +15,8 @@ from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.limits import compiling
 from shadir.ir.shader import VERSION_1_4, Shader
-from shadir.passes.catalog import PASSES
 from shadir.passes.manager.observers import EVERY_PASS, PrintAfter, Timings
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.passes.manager.steps import Item, Step
 from shadir.passes.pipelines import steps

@@ -8,7 +8,7 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Declaration
-from shadir.passes.legalize.hlsl import illegal_offset
+from shadir.passes.legalize.legality import illegal_offset
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 

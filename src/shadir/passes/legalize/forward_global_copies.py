@@ -24,7 +24,7 @@ from shadir.ir.edit.memory import TEMPORARY_MODES, remove_access, remove_unused_
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Variable
-from shadir.passes.legalize.hlsl import holds_resource, is_interpolation
+from shadir.passes.legalize.legality import holds_resource, is_interpolation
 from shadir.passes.legalize.load_origins import (
     Origin,
     common_origin,

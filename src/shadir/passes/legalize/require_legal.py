@@ -19,12 +19,12 @@ from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import ArrayType, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.legalize.hlsl import (
+from shadir.passes.legalize.legality import (
     gets_illegal_pointer,
     holds_resource,
     illegal_offset,
-    is_grid,
     is_interpolation,
+    is_nested_resource_array,
     may_vary,
     passes_resource,
 )
@@ -41,7 +41,7 @@ def require_legal(shader: Shader, rules: str) -> bool:
 
 
 def _arrays(shader: Shader) -> Iterator[str]:
-    for variable in filter(is_grid, shader.variables):
+    for variable in filter(is_nested_resource_array, shader.variables):
         yield (
             f"{_called(variable, 'a resource')} is an array of arrays, "
             "and a row of it is used whole or has no fixed length"

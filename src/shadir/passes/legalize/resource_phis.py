@@ -17,7 +17,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.passes.legalize.hlsl import holds_resource
+from shadir.passes.legalize.legality import holds_resource
 from shadir.passes.legalize.load_origins import Origin, common_origin, non_uniformity, origin_of
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 

@@ -23,23 +23,23 @@ from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import PointerType
-from shadir.passes.catalog import CLEAN_UP, PASSES
 from shadir.passes.legalize.constant_offsets import MARK_CONSTANT_OFFSETS
 from shadir.passes.legalize.flatten_resource_arrays import flatten_resource_arrays
 from shadir.passes.legalize.forward_global_copies import REPLACE_MIRRORS, isolate_pointer_operands
-from shadir.passes.legalize.hlsl import (
+from shadir.passes.legalize.interlocks import PLACE_INTERLOCKS
+from shadir.passes.legalize.legality import (
     gets_illegal_pointer,
     holds_resource,
     illegal_offset,
     is_from_hlsl,
     passes_resource,
 )
-from shadir.passes.legalize.interlocks import PLACE_INTERLOCKS
 from shadir.passes.legalize.merge_returns import MERGE_RETURNS
 from shadir.passes.legalize.resource_phis import RESOLVE_CHOICES
 from shadir.passes.legalize.split_resource_aggregates import SCATTER_RESOURCES
 from shadir.passes.legalize.wrap_kills import WRAP_KILLS
 from shadir.passes.manager.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.manager.steps import Repeat, Step
 from shadir.passes.opt.flow.unroll_loops import unroll_loops
@@ -144,7 +144,7 @@ def _pipeline() -> Pipeline:
             Repeat([REPLACE_MIRRORS]),
             SCATTER_RESOURCES,
             PASSES["lower-vars-to-ssa"],
-            CLEAN_UP,
+            GROUPS["clean-up"],
             PASSES["propagate-constants"],
             RESOLVE_CHOICES,
             MARK_CONSTANT_OFFSETS,

@@ -20,7 +20,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Type
 from shadir.ir.values import Value
-from shadir.passes.legalize.hlsl import holds_resource
+from shadir.passes.legalize.legality import holds_resource
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 _MOST_PARTS: Final = 16_384

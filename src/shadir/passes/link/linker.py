@@ -16,11 +16,11 @@ from typing import Final
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import UnsupportedError, UsageError
 from shadir.ir.shader import EntryPoint, Shader
-from shadir.passes.catalog import CLEAN_UP
 from shadir.passes.link.boundary import STAGE_NAMES, StageBoundary
 from shadir.passes.link.dead_varyings import remove_dead_varyings
 from shadir.passes.link.propagation import propagate_varyings
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import GROUPS
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.stages.interface import Model, Stage
 
@@ -128,7 +128,7 @@ def remove_unused_varyings(shader: Shader, pack: bool) -> bool:
         pairs = list(pairwise(pipeline_order([shader])))
     except UsageError:
         return False
-    return _Linker(Pipeline([CLEAN_UP]).run).run(pairs, pack)
+    return _Linker(Pipeline([GROUPS["clean-up"]]).run).run(pairs, pack)
 
 
 REMOVE_UNUSED_VARYINGS: Final = Pass(

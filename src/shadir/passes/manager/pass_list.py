@@ -13,10 +13,9 @@ from typing import Final
 
 from shadir.errors import UsageError
 from shadir.grammar import name_of, numbers, spv
-from shadir.passes.catalog import GROUPS, PASSES
 from shadir.passes.manager.definition import Modes, Pass
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.steps import Group, Item, Repeat, Step
-from shadir.passes.pipelines import whole_pipelines
 
 MAX_LOOP_DEPTH: Final = 8
 
@@ -24,14 +23,6 @@ _REPEAT: Final = "repeat"
 _ALL_MODES: Final = "all"
 _PUNCTUATION: Final = ("(", ")", ",", "=", "|")
 _END: Final = ""
-
-
-def groups() -> dict[str, Group]:
-    return GROUPS | whole_pipelines()
-
-
-def built_in(name: str) -> Pass | Group | None:
-    return groups().get(name) or PASSES.get(name)
 
 
 def parse_pass_list(text: str, passes: Mapping[str, Pass | Group] = PASSES) -> list[Item]:
@@ -96,9 +87,9 @@ class _Parser:
             items = self.items(depth + 1)
             self._expect(")")
             return Repeat(items)
-        definition = self._passes.get(name) or groups().get(name)
+        definition = self._passes.get(name) or GROUPS.get(name)
         if definition is None:
-            choices = [*self._passes, *groups(), _REPEAT]
+            choices = [*self._passes, *GROUPS, _REPEAT]
             hint = "`shadir passes` lists them, and one of your own needs its plugin"
             raise unknown("pass", name, choices, hint)
         if isinstance(definition, Group):

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from shadir.errors import Error, UsageError
 from shadir.files import read_file, shown
-from shadir.passes.catalog import PASSES
 from shadir.passes.manager.definition import Pass
-from shadir.passes.manager.pass_list import built_in, groups
+from shadir.passes.manager.registry import GROUPS, PASSES, built_in
 from shadir.passes.manager.steps import Group
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ class Offer(Mapping[str, Named]):
         return found
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys([*self.own, *PASSES, *groups(), *installed()]))
+        return iter(dict.fromkeys([*self.own, *PASSES, *GROUPS, *installed()]))
 
     def __len__(self) -> int:
         return len(list(iter(self)))

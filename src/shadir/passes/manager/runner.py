@@ -19,8 +19,8 @@ from shadir.errors import Error, InternalError
 from shadir.ir.edit.fast_math import restrict_fast_math_of_moves
 from shadir.ir.limits import deep_recursion
 from shadir.ir.shader import Function, Shader
-from shadir.passes.catalog import find
 from shadir.passes.manager.plan import Cycle, Node, Planner, Task
+from shadir.passes.manager.registry import built_in
 from shadir.passes.manager.steps import Item, Step
 
 # A loop that still makes progress after this many rounds is taken never to settle.
@@ -57,7 +57,7 @@ class Pipeline:
         settings: Mapping[str, object] | None = None,
         known: Mapping[str, Item] | None = None,
     ) -> None:
-        planner = Planner(find if known is None else known.get, settings or {})
+        planner = Planner(built_in if known is None else known.get, settings or {})
         self._nodes = planner.plan(items)
         # Every pass that it may run.
         self.names = sorted({task.step.definition.name for task in planner.tasks})

@@ -13,7 +13,7 @@ from typing import Final
 
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Shader
-from shadir.passes.catalog import PASSES
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.manager.steps import Repeat, Step
 from shadir.passes.pipelines import pipeline, steps

@@ -16,8 +16,8 @@ from shadir.grammar import spv
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import Shader
 from shadir.ir.validate.shader import validate
-from shadir.passes.catalog import PASSES
 from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Outcome, Pipeline
 from shadir.passes.pipelines import pipeline
 from shadir.run.engines import Choice
