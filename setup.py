@@ -32,6 +32,8 @@ LEFT_INTERPRETED += [
     "passes/manager/registry.py",
     "passes/opt/values/user_rules.py",
 ]
+LEFT_INTERPRETED += ["analysis/interface.py", "analysis/ports.py", "analysis/resources.py"]
+LEFT_INTERPRETED += ["analysis/spec_constants.py"]
 # Users meet these, and should see their docstrings and signatures.
 LEFT_INTERPRETED += ["ir/edit/authoring.py", "passes/manager/decorators.py"]
 # Users subclass a layout, which compiled code would not allow.

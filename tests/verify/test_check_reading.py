@@ -33,7 +33,11 @@ def edited(old, new):
     ("old", "new", "words"),
     [
         ("binding = 2", "binding = 4", "only B has the uniform buffer 'u' (set 0, binding 4)"),
-        ("second = v;", "second = texture(unread, v.xy);", "only B uses the sampled image"),
+        (
+            "second = v;",
+            "second = texture(unread, v.xy);",
+            "only B uses the combined image sampler",
+        ),
         ("uniform U", "buffer U", "becomes a storage buffer"),
         ("float bias", "vec2 bias", "another layout in B, with a member at byte 8"),
         ("in vec4 v", "noperspective in vec4 v", "NoPerspective float32[4] in B"),
@@ -52,7 +56,7 @@ def test_a_changed_interface_is_a_difference(old, new, words):
         ("layout(location = 3) in float spare;", "B drops the input 'spare' (location 3)"),
         (
             "layout(set = 1, binding = 0) uniform sampler2D unread;",
-            "B drops the sampled image 'unread' (set 1, binding 0)",
+            "B drops the combined image sampler 'unread' (set 1, binding 0)",
         ),
     ],
 )
@@ -79,7 +83,7 @@ def test_lost_non_uniform_is_found_beside_a_uniform_access():
     a = shader("frag", IMAGES, f"colour = {MARKED} + {UNIFORM};")
     b = shader("frag", IMAGES, f"colour = texture(images[n.x], v.xy) + {UNIFORM};")
     assert check(a, b).differences == [
-        "B loses NonUniform on an access to the sampled image 'images' (set 0, binding 0)"
+        "B loses NonUniform on an access to the combined image sampler 'images' (set 0, binding 0)"
     ]
 
 

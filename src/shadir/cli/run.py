@@ -13,6 +13,9 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface, describe, find_entry
+from shadir.analysis.ports import names_of
+from shadir.analysis.resources import PUSH_CONSTANTS, Resource, member_name
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, counts, load_input, positive
 from shadir.errors import UsageError
@@ -25,10 +28,9 @@ from shadir.passes.backend.kernel_arguments import BUFFER
 from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
 from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import Key, find_resources
-from shadir.run.blocks import SomeMembers, member_name
+from shadir.run.blocks import SomeMembers
 from shadir.run.engines import ENGINES, check_timeout
-from shadir.run.inputs import ADDRESS_MODES, FILTERS, PUSH_CONSTANTS, Array, Inputs
-from shadir.run.interface import Interface, Resource, describe, find_entry, names_of
+from shadir.run.inputs import ADDRESS_MODES, FILTERS, Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
 from shadir.run.opencl.arguments import by_position, find_argument
@@ -261,7 +263,7 @@ def _arrays(interface: Interface, arguments: argparse.Namespace) -> dict[Resourc
     given = [(name, load_array(path)) for name, path in arguments.buffer + arguments.texture]
     for name, array in given + [(name, _zeros(name, text)) for name, text in arguments.zeros]:
         resource = _find(interface, name)
-        if resource in arrays and resource.count is None:
+        if resource in arrays and not resource.shape:
             raise UsageError(f"{resource.label} is given twice")
         arrays.setdefault(resource, []).append(array)
     return arrays
@@ -296,7 +298,7 @@ def _resources(
         if resource in lists:
             raise UsageError(f"{resource.label} is given both whole and by --uniform")
         lists[resource] = [members]
-    return {each.key: given[0] if each.count is None else given for each, given in lists.items()}
+    return {each.key: given if each.shape else given[0] for each, given in lists.items()}
 
 
 def _members(resource: Resource) -> list[str]:

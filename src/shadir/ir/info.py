@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shadir.analysis.resources import Resource
 
 
 @dataclass
@@ -12,18 +16,6 @@ class Usage:
     locations: set[int] = field(default_factory=set)
     patch_locations: set[int] = field(default_factory=set)
     built_ins: set[str] = field(default_factory=set)
-
-
-@dataclass(frozen=True)
-class Resource:
-    """`count` is the number of descriptors, or None if the host or specialisation decides it."""
-
-    set: int
-    binding: int
-    name: str
-    kind: str
-    count: int | None
-    written: bool
 
 
 @dataclass

@@ -6,8 +6,9 @@ otherwise. A matrix lies as an array of its columns, or of its rows in a row-maj
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Final
+from typing import Final, Self
 
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
@@ -50,6 +51,12 @@ class Layout:
     unit = 1
     # Whether a struct's size rounds up to its alignment, and an array's to its stride.
     pads = True
+    _spec_length: Callable[[ArrayType], int] | None = None
+
+    def with_lengths(self, length: Callable[[ArrayType], int]) -> Self:
+        """Say how long the arrays are that specialisation constants size. Call it before use."""
+        self._spec_length = length
+        return self
 
     def size(self, type: Type) -> int:
         """A runtime array counts as empty."""
@@ -103,9 +110,11 @@ class Layout:
         return self.size(scalar) if self.unit == 1 else _bytes_of(scalar)
 
     def length(self, array: ArrayType) -> int:
-        if array.spec_length is not None:
+        if array.spec_length is None:
+            return array.length
+        if self._spec_length is None:
             raise UnsupportedError("the size of an array depends on a specialisation constant")
-        return array.length
+        return self._spec_length(array)
 
     def decorate(self, type: Type) -> Type:
         """The twin of a type whose offsets and strides, in bytes, state this layout."""

@@ -8,13 +8,12 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.resources import member_name, shape_of
 from shadir.errors import InputError, UsageError
 from shadir.formats.text.spelling import Speller
 from shadir.ir import layouts
 from shadir.ir.limits import deep_recursion
 from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type
-from shadir.report.defaults import DefaultLayout
-from shadir.run.blocks import member_name
 from shadir.run.layout import code_of
 
 # Structs that each hold the one before twice would otherwise fill any memory.
@@ -83,7 +82,7 @@ class Block:
 class BlockReader:
     """Describes the blocks of one shader. `pointees` gathers the structs that members point to."""
 
-    def __init__(self, layout: DefaultLayout) -> None:
+    def __init__(self, layout: layouts.Layout) -> None:
         self.pointees: dict[StructType, None] = {}
         self._layout = layout
         self._speller = Speller()
@@ -92,9 +91,6 @@ class BlockReader:
     def type_name(self, type: Type) -> str:
         """As IR text spells it."""
         return self._speller.type_name(type)
-
-    def shape(self, type: Type) -> tuple[int, ...]:
-        return tuple(self._layout.length(array) for array in _arrays(type))
 
     def block(self, struct: StructType, used: Collection[int]) -> Block:
         members = self._members(struct, used)
@@ -130,7 +126,7 @@ class BlockReader:
         return Member(
             name=member_name(struct, index),
             type=self.type_name(element),
-            shape=self.shape(member.type),
+            shape=shape_of(member.type, layout),
             offset=layout.offsets(struct)[index],
             size=size,
             array_strides=tuple(strides),

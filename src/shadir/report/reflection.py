@@ -7,26 +7,24 @@ from collections.abc import Container
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Final
 
+from shadir.analysis.interface import WORKGROUP_MODELS, execution_modes, local_size_of
+from shadir.analysis.resources import DESCRIPTOR_MODES, Resource, member_name, shape_of
+from shadir.analysis.spec_constants import SpecEvaluator, default_bits, spec_id
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, types
-from shadir.ir.layouts import innermost
+from shadir.ir.layouts import Declared, Slots, innermost
 from shadir.ir.limits import deep_recursion
 from shadir.ir.locations import Site
-from shadir.ir.shader import EntryPoint as Entry
-from shadir.ir.shader import Shader
-from shadir.ir.types import ImageType, OpaqueType, SampledImageType, StructType, Type
+from shadir.ir.shader import EntryPoint, Shader
+from shadir.ir.types import StructType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import Block, BlockReader
-from shadir.report.defaults import DefaultLayout, DefaultSlots
-from shadir.report.usage import Thing, things_referenced
-from shadir.run.blocks import member_name
-from shadir.run.interface import WORKGROUP_MODELS, execution_modes, local_size_of
+from shadir.report.usage import Referent, referents_of
 
 Mark = spv.Decoration
 Mode = spv.StorageClass
 
-_BOUND: Final = (Mode.UniformConstant, Mode.Uniform, Mode.StorageBuffer, Mode.AtomicCounter)
 _QUALIFIERS: Final = (
     *(Mark.Flat, Mark.NoPerspective, Mark.Centroid, Mark.Sample, Mark.Patch, Mark.Invariant),
     *(Mark.PerPrimitiveEXT, Mark.PerVertexKHR),
@@ -52,7 +50,7 @@ class StageVariable:
 
 
 @dataclass(frozen=True)
-class EntryPoint:
+class EntryPointReport:
     name: str
     stage: str
     workgroup_size: tuple[int, int, int] | None
@@ -61,7 +59,7 @@ class EntryPoint:
 
 
 @dataclass(frozen=True)
-class Resource:
+class ResourceReport:
     """A descriptor, an array of them, or a block that needs none. `used_by` names entry points."""
 
     name: str
@@ -80,7 +78,7 @@ class Resource:
 
 
 @dataclass(frozen=True)
-class SpecConstant:
+class SpecConstantReport:
     name: str
     id: int
     type: str
@@ -93,12 +91,12 @@ class SpecConstant:
 class Reflection:
     """`references` are the blocks that members of other blocks hold the addresses of."""
 
-    entry_points: tuple[EntryPoint, ...]
-    bindings: tuple[Resource, ...]
-    push_constants: tuple[Resource, ...]
-    shader_records: tuple[Resource, ...]
+    entry_points: tuple[EntryPointReport, ...]
+    bindings: tuple[ResourceReport, ...]
+    push_constants: tuple[ResourceReport, ...]
+    shader_records: tuple[ResourceReport, ...]
     references: tuple[Block, ...]
-    spec_constants: tuple[SpecConstant, ...]
+    spec_constants: tuple[SpecConstantReport, ...]
 
     def block(self, name: str) -> Block:
         """A block, by its own name or that of its variable."""
@@ -130,23 +128,24 @@ def reflect(shader: Shader) -> Reflection:
 class _Reflector:
     def __init__(self, shader: Shader) -> None:
         self._shader = shader
-        self._layout = DefaultLayout(shader)
-        self._slots = DefaultSlots(self._layout)
+        self._constants = SpecEvaluator(shader)
+        self._layout = Declared().with_lengths(self._constants.length)
+        self._slots = Slots().with_lengths(self._constants.length)
         self._reader = BlockReader(self._layout)
-        self._referenced = things_referenced(shader)
-        self._referenced_by_any = set[Thing]().union(*self._referenced.values())
+        self._referenced = referents_of(shader)
+        self._referenced_by_any = set[Referent]().union(*self._referenced.values())
         # To Vulkan, an entry point statically uses all that its interface lists as well.
         self._used = {
-            entry: things.union(entry.interface) for entry, things in self._referenced.items()
+            entry: referents.union(entry.interface) for entry, referents in self._referenced.items()
         }
-        self._users: dict[Thing, list[str]] = {}
-        for entry, things in self._used.items():
-            for thing in things:
-                self._users.setdefault(thing, []).append(entry.name)
+        self._users: dict[Referent, list[str]] = {}
+        for entry, referents in self._used.items():
+            for referent in referents:
+                self._users.setdefault(referent, []).append(entry.name)
         self._order = {variable: index for index, variable in enumerate(shader.variables)}
 
     def reflection(self) -> Reflection:
-        bindings = self._resources(*_BOUND)
+        bindings = self._resources(*DESCRIPTOR_MODES)
         return Reflection(
             entry_points=tuple(map(self._entry_point, self._shader.entry_points)),
             bindings=tuple(sorted(bindings, key=lambda each: (each.set or 0, each.binding or 0))),
@@ -156,8 +155,8 @@ class _Reflector:
             spec_constants=tuple(sorted(self._spec_constants(), key=lambda each: each.id)),
         )
 
-    def _entry_point(self, entry: Entry) -> EntryPoint:
-        constants, size = self._layout.constants, None
+    def _entry_point(self, entry: EntryPoint) -> EntryPointReport:
+        constants, size = self._constants, None
         modes = execution_modes(entry, constants)
         # A kernel may leave its size to the host.
         is_sized = entry.model != spv.ExecutionModel.Kernel or modes.keys() & _WORKGROUP_SIZES
@@ -165,9 +164,9 @@ class _Reflector:
             size = local_size_of(self._shader, entry.model, modes, constants)
         stage = name_of(spv.ExecutionModel, entry.model)
         inputs, outputs = (self._stage_variables(entry, mode) for mode in (Mode.Input, Mode.Output))
-        return EntryPoint(entry.name, stage, size, inputs, outputs)
+        return EntryPointReport(entry.name, stage, size, inputs, outputs)
 
-    def _stage_variables(self, entry: Entry, mode: int) -> tuple[StageVariable, ...]:
+    def _stage_variables(self, entry: EntryPoint, mode: int) -> tuple[StageVariable, ...]:
         referenced, found = self._referenced[entry], []
         present = [each for each in self._used[entry] if isinstance(each, Variable)]
         # An interface may list variables that passes have since removed.
@@ -196,7 +195,7 @@ class _Reflector:
         return StageVariable(
             name=name,
             type=self._reader.type_name(element),
-            shape=self._reader.shape(site.type),
+            shape=shape_of(site.type, self._layout),
             location=site.location if is_located else None,
             component=site.component,
             index=decorations.number(site.marks, Mark.Index) or 0,
@@ -209,7 +208,7 @@ class _Reflector:
             members=tuple(members),
         )
 
-    def _resources(self, *modes: int) -> tuple[Resource, ...]:
+    def _resources(self, *modes: int) -> tuple[ResourceReport, ...]:
         return tuple(
             self._resource(each) for each in self._shader.variables if self._is(each, modes)
         )
@@ -219,18 +218,19 @@ class _Reflector:
         is_own = self._shader.is_kernel or decorations.has(variable.decorations, Mark.BuiltIn)
         return variable.mode in modes and not is_own
 
-    def _resource(self, variable: Variable) -> Resource:
-        element, marks, block = innermost(variable.data_type), variable.decorations, None
+    def _resource(self, variable: Variable) -> ResourceReport:
+        resource = Resource.of(variable, self._layout)
+        element, marks, block = resource.type, variable.decorations, None
         users = self._users.get(variable, [])
         if isinstance(element, StructType):
             block = self._reader.block(element, _members_in(self._referenced_by_any, variable))
-        return Resource(
-            name=variable.name or element.name,
-            kind=_kind_of(variable.mode, element),
+        return ResourceReport(
+            name=resource.name,
+            kind=resource.kind,
             set=decorations.number(marks, Mark.DescriptorSet),
             binding=decorations.number(marks, Mark.Binding),
             type=self._reader.type_name(element),
-            shape=self._reader.shape(variable.data_type),
+            shape=resource.shape,
             read_only=_is_all(variable, Mark.NonWritable),
             write_only=_is_all(variable, Mark.NonReadable),
             input_attachment=decorations.number(marks, Mark.InputAttachmentIndex),
@@ -248,18 +248,19 @@ class _Reflector:
                 found[struct] = self._reader.block(struct, range(struct.length))
         return tuple(found.values())
 
-    def _spec_constants(self) -> list[SpecConstant]:
+    def _spec_constants(self) -> list[SpecConstantReport]:
         found = []
         for value in self._shader.declarations:
-            number = decorations.number(value.decorations, Mark.SpecId)
-            if number is not None:
+            if (number := spec_id(value)) is not None:
                 users = tuple(self._users.get(value, []))
                 type, default = self._reader.type_name(value.type), self._default_of(value)
-                found.append(SpecConstant(value.name, number, type, default, bool(users), users))
+                found.append(
+                    SpecConstantReport(value.name, number, type, default, bool(users), users)
+                )
         return found
 
     def _default_of(self, value: Value) -> bool | int | float:
-        constant = Constant(value.type, self._layout.constants.default_bits(value), [], False)
+        constant = Constant(value.type, default_bits(value), [], False)
         if value.type is types.BOOL:
             return bool(constant.bits)
         if value.type.kind == types.FLOAT_KIND:
@@ -272,7 +273,7 @@ def _struct_of(type: Type) -> StructType | None:
     return element if isinstance(element, StructType) else None
 
 
-def _members_in(used: Container[Thing], variable: Variable) -> set[int]:
+def _members_in(used: Container[Referent], variable: Variable) -> set[int]:
     struct = _struct_of(variable.data_type)
     return {index for index in range(struct.length if struct else 0) if (variable, index) in used}
 
@@ -289,32 +290,6 @@ def _is_all(variable: Variable, mark: int) -> bool:
     members = [] if struct is None else struct.members
     on_members = bool(members) and all(decorations.has(each.decorations, mark) for each in members)
     return on_members or decorations.has(variable.decorations, mark)
-
-
-def _kind_of(mode: int, type: Type) -> str:
-    """For a descriptor, the name of its `VkDescriptorType`."""
-    if mode == Mode.PushConstant:
-        return "push constants"
-    if mode == Mode.ShaderRecordBufferKHR:
-        return "shader record"
-    if mode == Mode.AtomicCounter:
-        return "atomic counter"
-    if mode == Mode.StorageBuffer or decorations.has(type.decorations, Mark.BufferBlock):
-        return "storage buffer"
-    if mode == Mode.Uniform:
-        return "uniform buffer"
-    image = type.image if isinstance(type, SampledImageType) else type
-    if isinstance(image, ImageType):
-        if image.dim == spv.Dim.Buffer:
-            return "storage texel buffer" if image.storage else "uniform texel buffer"
-        if image is not type:
-            return "combined image sampler"
-        if image.dim == spv.Dim.SubpassData:
-            return "input attachment"
-        return "storage image" if image.storage else "sampled image"
-    if isinstance(type, OpaqueType) and type.opcode == spv.Op.TypeAccelerationStructureKHR:
-        return "acceleration structure"
-    return "sampler" if type is types.SAMPLER else "other"
 
 
 def _plain(value: object) -> object:

@@ -8,7 +8,7 @@ from typing import Final
 from shadir.files import shown
 from shadir.report.blocks import Member
 from shadir.report.columns import columns
-from shadir.report.reflection import EntryPoint, Reflection, Resource, StageVariable
+from shadir.report.reflection import EntryPointReport, Reflection, ResourceReport, StageVariable
 
 _INDENT: Final = "  "
 # Where it is, its name, its type, and remarks.
@@ -40,12 +40,12 @@ def reflection_text(reflection: Reflection) -> str:
     )
 
 
-def _title(entry: EntryPoint) -> str:
+def _title(entry: EntryPointReport) -> str:
     size = entry.workgroup_size and f"workgroup {' x '.join(map(str, entry.workgroup_size))}"
     return _joined(f"entry point {_name(entry.name)}", entry.stage, size or "")
 
 
-def _stage_rows(entry: EntryPoint) -> list[Row]:
+def _stage_rows(entry: EntryPointReport) -> list[Row]:
     return [*_variable_rows(entry.inputs, "in ", ""), *_variable_rows(entry.outputs, "out", "")]
 
 
@@ -59,7 +59,7 @@ def _variable_rows(variables: Sequence[StageVariable], side: str, indent: str) -
         yield from _variable_rows(each.members, " " * len(side), indent + _INDENT)
 
 
-def _resource_rows(resource: Resource, several: bool) -> Iterator[Row]:
+def _resource_rows(resource: ResourceReport, several: bool) -> Iterator[Row]:
     numbers = (("set", resource.set), ("binding", resource.binding))
     place = " ".join(f"{word} {number}" for word, number in numbers if number is not None)
     remarks = _joined(
@@ -94,11 +94,11 @@ def _users(names: Sequence[str], several: bool) -> str:
     return f"used by {' and '.join(map(_name, names))}" if several else ""
 
 
-def _only_listed(variable: Resource | StageVariable) -> str:
+def _only_listed(variable: ResourceReport | StageVariable) -> str:
     return "only listed" * (variable.used and not variable.referenced)
 
 
-def _type(thing: Member | Resource | StageVariable) -> str:
+def _type(thing: Member | ResourceReport | StageVariable) -> str:
     return thing.type + "".join(f"[{length or ''}]" for length in thing.shape)
 
 

@@ -8,16 +8,17 @@ from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.liveness import peak_live_values
+from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.formats.text.vocabulary import implied_target
 from shadir.grammar import spv
 from shadir.ir import op as traits
 from shadir.ir import ops
 from shadir.ir.control import Construct, Exit, joins_of
 from shadir.ir.instructions import Instr
+from shadir.ir.layouts import Declared
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value, Variable
-from shadir.report.defaults import DefaultLayout
 
 # Each instruction is of one class.
 CLASSES: Final = (
@@ -39,7 +40,7 @@ _UNMODELLED_TEXTURE: Final = ("OpImageSparse", "OpImageSample", "OpImageBlockMat
 
 def measure(shader: Shader) -> Figures:
     """A number for each of `METRICS`."""
-    layout, classes = DefaultLayout(shader), count_classes(shader)
+    layout, classes = Declared().with_lengths(SpecEvaluator(shader).length), count_classes(shader)
 
     def bytes_in(variables: list[Variable], *modes: int) -> int:
         held = [each for each in variables if each.mode in modes and each.use_count]

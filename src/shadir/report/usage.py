@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shadir.analysis.call_graph import CallGraph
+from shadir.analysis.interface import WORKGROUP_MODELS
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
 from shadir.ir.derefs import pointer_type
@@ -19,20 +20,19 @@ from shadir.ir.layouts import innermost
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import PointerType, StructType
 from shadir.ir.values import Value, Variable
-from shadir.run.interface import WORKGROUP_MODELS
 
 # A global variable, one member of its block by index, or a specialisation constant.
-Thing = Value | tuple[Value, int]
+Referent = Value | tuple[Value, int]
 
 
-def things_referenced(shader: Shader) -> dict[EntryPoint, set[Thing]]:
-    survey = _Survey(shader)
-    return {entry: survey.used_by(entry) for entry in shader.entry_points}
+def referents_of(shader: Shader) -> dict[EntryPoint, set[Referent]]:
+    finder = _ReferenceFinder(shader)
+    return {entry: finder.used_by(entry) for entry in shader.entry_points}
 
 
-class _Survey:
+class _ReferenceFinder:
     def __init__(self, shader: Shader) -> None:
-        self._numbers: dict[Thing, int] = {}
+        self._numbers: dict[Referent, int] = {}
         self._globals = set(shader.variables)
         # The specialisation constants that each type or constant depends on.
         self._in_node: dict[Node, int] = {}
@@ -48,9 +48,9 @@ class _Survey:
             for value in defined_in(function):
                 bits |= self._in_value(value)
             self._in_function[function] = bits
-        self._things = list(self._numbers)
+        self._referents = list(self._numbers)
 
-    def used_by(self, entry: EntryPoint) -> set[Thing]:
+    def used_by(self, entry: EntryPoint) -> set[Referent]:
         bits = self._in_function[entry.function]
         bits |= self._in_workgroup_size if entry.model in WORKGROUP_MODELS else 0
         for mode in entry.function.execution_modes:
@@ -58,12 +58,12 @@ class _Survey:
                 bits |= self._in_node[value]
         found = set()
         while bits:
-            found.add(self._things[bits.bit_length() - 1])
+            found.add(self._referents[bits.bit_length() - 1])
             bits ^= 1 << bits.bit_length() - 1
         return found
 
-    def _bit(self, thing: Thing) -> int:
-        return 1 << self._numbers.setdefault(thing, len(self._numbers))
+    def _bit(self, referent: Referent) -> int:
+        return 1 << self._numbers.setdefault(referent, len(self._numbers))
 
     def _add_node(self, node: Node) -> None:
         bits = 0

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.resources import PUSH_CONSTANTS, Resource
 from shadir.errors import UsageError
 from shadir.ir.types import Type
 from shadir.run.blocks import ADDRESS_BYTES, PackedBlock, overwrite
 from shadir.run.dtypes import check_plain, check_scalars
-from shadir.run.inputs import HEAP_SET, PUSH_CONSTANTS, Array, Inputs, Sampler, Slot, heap_address
-from shadir.run.interface import Interface, Resource
+from shadir.run.inputs import HEAP_SET, Array, Inputs, Sampler, Slot, heap_address
+from shadir.run.layout import layouts_of
 from shadir.run.observations import Observations
 from shadir.run.textures import Texture, as_level, recode, to_image
 
@@ -68,7 +70,7 @@ class Bindings:
         resource = resources[0]
         if (*resource.key, 0) in self._labels:
             raise UsageError(f"{resource.label} is given twice")
-        if resource.count is None:
+        if not resource.shape:
             given = [given]
         elif not isinstance(given, list | tuple) or len(given) < (resource.count or 1):
             raise UsageError(f"{resource.label} takes a list of {resource.count or 'its'} elements")
@@ -83,7 +85,7 @@ class Bindings:
     def _bind_block(self, resources: list[Resource], slot: Slot, given: object) -> None:
         resource = resources[0]
         if isinstance(given, Mapping):
-            block = PackedBlock(resource, self._interface.layouts, given)
+            block = PackedBlock(resource, layouts_of(self._interface), given)
             self._inputs.buffers[slot], self._restore[slot] = block.contents, block.unpack
             for offset, array, pointees in block.pointers:
                 address = self._address_of(array, pointees).to_bytes(ADDRESS_BYTES, "little")
@@ -148,7 +150,7 @@ class Bindings:
 
     def _require(self, resource: Resource) -> None:
         slots = [slot for slot in self._labels if slot[:2] == resource.key]
-        if not slots and resource.kind != "opaque":
+        if not slots and not resource.is_opaque:
             raise UsageError(f"nothing is given for {resource.label}")
         for slot in slots if resource.is_block else ():
             size = len(self._inputs.buffers[slot])

@@ -8,10 +8,10 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.resources import Resource, member_name
 from shadir.errors import UsageError
 from shadir.ir.types import PointerType, SequenceType, StructType, Type
 from shadir.run.inputs import Array
-from shadir.run.interface import Resource
 from shadir.run.layout import PACKED, Layouts, Majorness, code_of, majorness_of
 
 ADDRESS_BYTES: Final = 8
@@ -50,11 +50,6 @@ def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
     if dtype.kind != "f" and (wrong := converted != numbers).any():
         raise UsageError(f"{what} is of type {dtype}, which cannot hold {numbers[wrong].flat[0]}")
     return converted
-
-
-def member_name(type: StructType, index: int) -> str:
-    """A member without a name goes by its index."""
-    return type.members[index].name or str(index)
 
 
 class PackedBlock:

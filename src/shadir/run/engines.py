@@ -9,12 +9,13 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Final
 
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
-from shadir.run.interface import SUBGROUP_SIZES, WORKGROUP_MODELS, Interface
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Default, Options
 from shadir.run.observations import Observations
+from shadir.run.preconditions import SUBGROUP_SIZES
 from shadir.run.screen import with_fragments
 
 ENGINES: Final = ("interpreter", "native", "auto", "vulkan")

@@ -20,9 +20,6 @@ Array = NDArray[Any]
 # Set, binding, and element of an array of descriptors.
 Slot = tuple[int, int, int]
 
-# Blocks that have no descriptor stand in sets of their own.
-PUSH_CONSTANTS: Final = (-1, 0)
-SHADER_RECORD: Final = (-2, 0)
 # Binding `n` of this set is memory that physical pointers reach, at `heap_address(n)`.
 HEAP_SET: Final = -3
 

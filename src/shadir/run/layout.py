@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final
+from typing import Any, Final
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shadir.errors import InputError
+from shadir.analysis.interface import Interface, check_count
+from shadir.analysis.resources import Resource
 from shadir.ir import types
-from shadir.ir.layouts import Declared, innermost
-from shadir.ir.layouts import Layout as Rules
-from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type
-from shadir.ir.values import Value
+from shadir.ir.layouts import innermost
+from shadir.ir.types import MatrixType, Member, SequenceType, StructType, Type
 from shadir.run.inputs import Array
 
 # The member that holds a matrix, and so gives it its stride and majorness.
 Majorness = Member | None
 PACKED: Final[Majorness] = None
-
-MAX_SCALARS: Final = 1 << 26
 
 # A scalar's code is its letter in `struct` and NumPy. A boolean takes four bytes, and `P` stands
 # for a pointer or a handle, which takes eight.
@@ -37,6 +34,11 @@ def code_of(type: Type) -> str:
     if type.scalar_kind == types.INT_KIND:
         return _SIGNED_CODES[type.width] if type.signed else _SIGNED_CODES[type.width].upper()
     return "?" if type.scalar_kind == types.BOOL_KIND else "P"
+
+
+def host_dtype(scalar: Type) -> np.dtype[Any]:
+    """The dtype in which a host gives or gets a scalar."""
+    return np.dtype(code_of(scalar).replace("P", "Q"))
 
 
 def size_of(code: str) -> int:
@@ -107,42 +109,18 @@ class Layout:
         return Layout(offsets, np.tile(self.codes, count), size, self.alignment, stride)
 
 
-def check_count(scalars: int) -> None:
-    if scalars > MAX_SCALARS:
-        raise InputError(f"a type holds more than {MAX_SCALARS} scalars, too many to run")
-
-
 def scalar_layout(code: str) -> Layout:
     return Layout(np.zeros(1, np.int64), np.array([code]), size_of(code), size_of(code))
-
-
-class _Specialised(Declared):
-    def __init__(self, length: Callable[[Type], int]) -> None:
-        self._length = length
-
-    def length(self, array: ArrayType) -> int:
-        return self._length(array)
 
 
 class Layouts:
     """The layouts of one specialisation of a shader. What has no explicit layout is packed."""
 
-    def __init__(self, evaluate: Callable[[Value], int]) -> None:
-        self._evaluate = evaluate
-        self._rules = self._make_rules()
+    def __init__(self, interface: Interface) -> None:
+        self.length = interface.constants.length
+        self._rules = interface.layout
+        self._is_kernel = interface.entry.function.shader.is_kernel
         self._known: dict[tuple[Type, Majorness], Layout] = {}
-
-    def _make_rules(self) -> Rules:
-        return _Specialised(self.length)
-
-    def length(self, type: Type) -> int:
-        """The number of elements; 0 for a runtime array."""
-        if isinstance(type, ArrayType) and type.spec_length is not None:
-            length = self._evaluate(type.spec_length)
-            if length < 1:
-                raise InputError(f"specialisation gives an array the length {length}")
-            return length
-        return type.length
 
     def count(self, type: Type) -> int:
         """The number of scalars."""
@@ -163,7 +141,19 @@ class Layouts:
         layout = self._known.get((type, majorness))
         if layout is None:
             layout = self._known[type, majorness] = self._lay_out(type, majorness)
+            if self._is_kernel:
+                layout.alignment, layout.may_be_unaligned = self._rules.alignment(type), True
         return layout
+
+    def scalars(self, block: Resource, elements: int = 0) -> tuple[Array, Array]:
+        """The offset and code of each scalar, with so many elements in the runtime array."""
+        fixed = self.of(block.type)
+        if block.tail is None or not isinstance(block.type, StructType):
+            return fixed.offsets, fixed.codes
+        (start, stride), last = block.tail, block.type.members[-1]
+        rest = self.of(last.type.element_type(0), majorness_of(last)).repeated(elements, stride)
+        offsets = np.concatenate([fixed.offsets, rest.offsets + start])
+        return offsets, np.concatenate([fixed.codes, rest.codes])
 
     def _lay_out(self, type: Type, majorness: Majorness) -> Layout:
         check_count(type.leaves)
@@ -185,3 +175,18 @@ class Layouts:
             codes.append(layout.codes)
         size, alignment = rules.size(type), rules.alignment(type)
         return Layout(np.concatenate(offsets), np.concatenate(codes), size, alignment, 0, starts)
+
+
+_LAYOUTS: Final[WeakKeyDictionary[Interface, Layouts]] = WeakKeyDictionary()
+
+
+def layouts_of(interface: Interface) -> Layouts:
+    """Raises `InputError` if a resource, an input or an output is too large to run."""
+    if interface not in _LAYOUTS:
+        layouts = Layouts(interface)
+        for resource in interface.resources:
+            layouts.of(resource.type)
+        for port in (*interface.inputs.values(), *interface.outputs.values()):
+            layouts.of(port.variable.data_type)
+        _LAYOUTS[interface] = layouts
+    return _LAYOUTS[interface]

@@ -10,6 +10,8 @@ from typing import Any, Final, Protocol, runtime_checkable
 
 import numpy as np
 
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface, find_entry
+from shadir.analysis.ports import names_of
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir.edit.clone import clone_shader
@@ -19,9 +21,9 @@ from shadir.run.bindings import Bindings
 from shadir.run.blocks import convert
 from shadir.run.engines import Choice, Engine
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface, find_entry, names_of
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
+from shadir.run.layout import host_dtype
 from shadir.run.observations import Observations
 from shadir.run.results import Results, port_key
 from shadir.run.screen import fragment_count
@@ -110,7 +112,7 @@ def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
         if constant is not None:
             if constant.id in bits:
                 raise UsageError(f"specialisation constant {key!r} is given twice")
-            number = convert(value, constant.dtype, f"specialisation constant {key!r}")
+            number = convert(value, host_dtype(constant.scalar), f"specialisation constant {key!r}")
             if number.size != 1:
                 raise UsageError(f"specialisation constant {key!r} takes one number")
             bits[constant.id] = int.from_bytes(number.tobytes(), "little")
@@ -229,7 +231,7 @@ class Program:
                 raise UsageError(f"the input {wanted!r} is given twice")
             if key in ports:
                 rows, shape = (
-                    convert(given, ports[key].dtype, f"the input {wanted!r}"),
+                    convert(given, host_dtype(ports[key].scalar), f"the input {wanted!r}"),
                     ports[key].shape,
                 )
                 stage[key] = rows[None] if rows.ndim == len(shape) else rows

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import Interface
 from shadir.run.observations import Observations, Observed, ObservedBuffer
 
 

@@ -1,7 +1,9 @@
+from operator import attrgetter
+
 import pytest
 from support.backend import apply, glsl
 
-from shadir.ir.info import Resource, Usage
+from shadir.ir.info import Usage
 from shadir.passes import PASSES, Pipeline
 
 LOWERED = (
@@ -43,10 +45,11 @@ def test_a_fragment_shader(gather):
     assert info.outputs_written == Usage({1}, built_ins={"FragDepth"})
     assert info.outputs_read == Usage({1})
     assert info.system_values == {"FragCoord"}
-    assert info.resources == [
-        Resource(0, 1, "mask", "storage image", 1, False),
-        Resource(0, 2, "seen", "storage image", 1, True),
-        Resource(1, 0, "maps", "sampled image", 4, False),
+    fields = attrgetter("set", "binding", "name", "kind", "count", "written")
+    assert [fields(each) for each in info.resources] == [
+        (0, 1, "mask", "storage image", 1, False),
+        (0, 2, "seen", "storage image", 1, True),
+        (1, 0, "maps", "sampled image", 4, False),
     ]
     assert info.uses_discard and info.uses_derivatives and not info.uses_barriers
     assert info.push_constant_size == 16

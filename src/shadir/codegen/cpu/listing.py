@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shadir.analysis.interface import describe, find_entry
 from shadir.codegen.cpu.target import find_target
 from shadir.codegen.llvm.target import as_assembly, as_llvm
 from shadir.driver import faults_as_errors
@@ -10,7 +11,6 @@ from shadir.grammar import spv
 from shadir.ir.shader import Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE
-from shadir.run.interface import describe, find_entry
 from shadir.run.native.engine import Settings, translate
 from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
 from shadir.run.program import whole_counts

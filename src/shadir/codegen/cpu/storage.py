@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Final
 
+from shadir.analysis.resources import binding_of
 from shadir.codegen.llvm.initializers import Initializer
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
@@ -19,7 +20,6 @@ from shadir.ir.layouts import Layout, round_up
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.packer import is_overlaid
-from shadir.run.interface import binding_of
 
 Mode = spv.StorageClass
 

@@ -8,14 +8,16 @@ reaches a call or an op that we do not model as a read and a write of all that i
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
+from shadir.analysis.resources import DESCRIPTOR_MODES, Resource
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, intrinsics, layouts, locations, ops, types
 from shadir.ir.derefs import Path, constant_index
-from shadir.ir.info import Info, Resource, Usage
+from shadir.ir.info import Info, Usage
 from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import literal
 from shadir.ir.layouts import Layout, Slots, innermost, round_up
@@ -39,17 +41,24 @@ _DERIVATIVES: Final = frozenset(
         *(ops.FWIDTH, ops.FWIDTH_FINE, ops.FWIDTH_COARSE),
     ]
 )
-_HANDLES: Final = {types.SAMPLER_KIND: "sampler", types.SAMPLED_IMAGE_KIND: "sampled image"}
-_BOUND: Final = (Mode.UniformConstant, Mode.Uniform, Mode.StorageBuffer, Mode.AtomicCounter)
+# The summary names kinds as SPIR-V names their types, where Vulkan's names differ.
+_SPELLINGS: Final = {
+    "sampled image": "image",
+    "uniform texel buffer": "image",
+    "storage texel buffer": "storage image",
+    "acceleration structure": "other",
+}
 
 
 def gather_info(shader: Shader, layout: str | Layout) -> bool:
     graph, chosen = CallGraph(shader), layouts.named(layout)
-    shader.info = [_Survey(shader, entry, graph, chosen).run() for entry in shader.entry_points]
+    shader.info = [
+        _InfoGatherer(shader, entry, graph, chosen).run() for entry in shader.entry_points
+    ]
     return False
 
 
-class _Survey:
+class _InfoGatherer:
     def __init__(self, shader: Shader, entry: EntryPoint, graph: CallGraph, layout: Layout) -> None:
         self._shader, self._entry, self._graph, self._layout = shader, entry, graph, layout
         self._functions = dict.fromkeys(graph.reached_from([entry.function]))
@@ -62,7 +71,7 @@ class _Survey:
             if uses := [use for use in scalar_accesses.uses_of(variable) if use[1] in self._code]:
                 used.append(variable)
                 self._note(variable, uses)
-        info.resources.sort(key=lambda resource: (resource.set, resource.binding))
+        info.resources.sort(key=lambda resource: resource.key)
         info.uses_discard = any(instr.op in _DISCARDS for instr in self._code)
         info.uses_derivatives = any(map(_takes_derivatives, self._code))
         info.uses_barriers = any(instr.op is ops.CONTROL_BARRIER for instr in self._code)
@@ -73,7 +82,7 @@ class _Survey:
         info = self._info
         if (built_in := locations.system_value(variable)) is not None:
             info.system_values.add(name_of(spv.BuiltIn, built_in))
-        elif variable.mode in _BOUND:
+        elif variable.mode in DESCRIPTOR_MODES:
             info.resources.append(_resource(variable, any(_changes(*use) for use in uses)))
         elif variable.mode in (Mode.Input, Mode.Output):
             for deref, user in uses:
@@ -201,31 +210,10 @@ def _add(usage: Usage, site: Site, count: int) -> None:
 
 
 def _resource(variable: Variable, changed: bool) -> Resource:
-    type, count, marks = variable.data_type, 1, variable.decorations
-    while isinstance(type, ArrayType):
-        type, count = type.element, count * type.length
-    kind = _kind_of(variable.mode, type)
-    return Resource(
-        set=decorations.number(marks, Mark.DescriptorSet) or 0,
-        binding=decorations.number(marks, Mark.Binding) or 0,
-        name=variable.name or type.name,
-        kind=kind,
-        count=count or None,
-        written=changed and kind in ("storage buffer", "storage image", "atomic counter"),
-    )
-
-
-def _kind_of(mode: int, type: types.Type) -> str:
-    if isinstance(type, ImageType):
-        if type.dim == spv.Dim.SubpassData:
-            return "input attachment"
-        return "storage image" if type.storage else "image"
-    if mode == Mode.UniformConstant:
-        return _HANDLES.get(type.kind, "other")
-    if mode == Mode.AtomicCounter:
-        return "atomic counter"
-    is_storage = mode == Mode.StorageBuffer or decorations.has(type.decorations, Mark.BufferBlock)
-    return "storage buffer" if is_storage else "uniform buffer"
+    resource = Resource.of(variable, layouts.Declared().with_lengths(lambda array: 0))
+    is_pair = resource.type.kind == types.SAMPLED_IMAGE_KIND
+    kind = "sampled image" if is_pair else _SPELLINGS.get(resource.kind, resource.kind)
+    return replace(resource, kind=kind, written=changed and resource.written)
 
 
 def _holds_constants(variable: Variable) -> bool:

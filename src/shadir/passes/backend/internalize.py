@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Final
 
+from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.edit.builder import Builder
@@ -13,9 +14,8 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import VOID
-from shadir.ir.values import Declaration, Value
+from shadir.ir.values import Declaration
 from shadir.passes.specialize.spec_constants import freeze_spec_bits
-from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.pure import as_row
 
 _ARITHMETIC: Final = (spv.Capability.Int8, spv.Capability.Int16, spv.Capability.Float16)
@@ -37,7 +37,7 @@ def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
         each.flags &= ~flags.PINNED
         marks = each.decorations
         each.decorations = tuple(m for m in marks if m.kind != spv.Decoration.LinkageAttributes)
-    constants = Constants(spec)
+    constants = SpecEvaluator(shader, spec)
     for function in shader.functions:
         function.control &= ~spv.FunctionControl.DontInline
         # Volatile ones would keep the call, and their accesses are marked themselves.
@@ -48,7 +48,7 @@ def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
                 _give_row(instr)
             for index, operand in enumerate(instr.operands):
                 if isinstance(operand, Declaration) and operand.type.components:
-                    instr.set_operand(index, _evaluated(shader, constants, operand))
+                    instr.set_operand(index, constants.value(operand))
         if function.use_count:
             _return_where_unreachable(function)
     return shader
@@ -67,10 +67,3 @@ def _give_row(instr: Instr) -> None:
     instr.op = ops.DEREF_CAST if instr.op.name in _GENERIC_CASTS else as_row(instr).op
     if not instr.op.traits & PASS_THROUGH:
         instr.flags &= ~flags.PINNED
-
-
-def _evaluated(shader: Shader, constants: Constants, declaration: Declaration) -> Value:
-    data, type = constants.value(declaration).data, declaration.type
-    numbers = data.view(f"u{data.itemsize}").ravel().tolist()
-    parts: list[Value] = [shader.constants.scalar(type.scalar, bits) for bits in numbers]
-    return parts[0] if type.components == 1 else shader.constants.composite(type, parts)

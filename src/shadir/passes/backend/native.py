@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from shadir.analysis.constant_folding import evaluate
+from shadir.analysis.interface import Interface
 from shadir.analysis.trip_count import find_counting
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
@@ -22,7 +23,6 @@ from shadir.passes.backend.memcpy import lower_block_copies, lower_typed_copies
 from shadir.passes.backend.pointers import lower_pointers
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
-from shadir.run.interface import Interface
 
 
 def _pipeline(*passes: str) -> Pipeline:

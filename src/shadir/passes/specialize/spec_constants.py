@@ -12,6 +12,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Final
 
+from shadir.analysis.interface import WORKGROUP_MODELS
+from shadir.analysis.spec_constants import SPEC_SCALARS, default_bits, fitted, spec_id
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
@@ -28,24 +30,11 @@ from shadir.passes.specialize.spec_folding import Folder
 Settings = Iterable[tuple[str, str]]
 
 _NONE: Final = "none"
-_SCALARS: Final = (spv.Op.SpecConstant, spv.Op.SpecConstantTrue, spv.Op.SpecConstantFalse)
 _FROZEN: Final = {
     spv.Op.SpecConstant: spv.Op.Constant,
     spv.Op.SpecConstantDataKHR: spv.Op.ConstantDataKHR,
 }
 _SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
-_MODELS_WITH_WORKGROUPS: Final = (
-    spv.ExecutionModel.GLCompute,
-    spv.ExecutionModel.Kernel,
-    spv.ExecutionModel.TaskNV,
-    spv.ExecutionModel.MeshNV,
-    spv.ExecutionModel.TaskEXT,
-    spv.ExecutionModel.MeshEXT,
-)
-
-
-def spec_id(value: Value) -> int | None:
-    return decorations.number(value.decorations, spv.Decoration.SpecId)
 
 
 def spec_constants(shader: Shader) -> list[Declaration]:
@@ -68,7 +57,7 @@ def fix_spec_constants(shader: Shader, settings: Settings, freeze: bool) -> bool
 def freeze_spec_bits(shader: Shader, bits: Mapping[int, int]) -> bool:
     """Fix every constant: at the bits that are given for its id, or else at its default."""
     chosen = {
-        each: _fitted(each.type, bits[number])
+        each: fitted(each.type, bits[number])
         for each in spec_constants(shader)
         if (number := spec_id(each)) is not None and number in bits
     }
@@ -97,7 +86,7 @@ def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold:
             continue
         if _is_scalar(node) and node.type.components:
             if freeze or node in chosen:
-                bits = chosen.get(node, _default_bits(node))
+                bits = chosen.get(node, default_bits(node))
                 replacements[node] = shader.constants.scalar(node.type, bits)
         elif not any(isinstance(each, Declaration) for each in node.operands):
             folded = folder.fold(node)
@@ -129,7 +118,7 @@ def set_spec_defaults(shader: Shader, settings: Settings) -> bool:
     replacements: dict[Value, Value] = {
         constant: _with_default(constant, bits)
         for constant, bits in _chosen_bits(shader, settings).items()
-        if bits != _default_bits(constant)
+        if bits != default_bits(constant)
     }
     if replacements:
         Substitution(shader, lambda declaration: declaration).apply(replacements)
@@ -137,7 +126,7 @@ def set_spec_defaults(shader: Shader, settings: Settings) -> bool:
 
 
 def _is_scalar(value: Value) -> bool:
-    return value.op.opcode in _SCALARS and not value.op.extended_set
+    return value.op.opcode in SPEC_SCALARS and not value.op.extended_set
 
 
 def _chosen_bits(shader: Shader, settings: Settings) -> dict[Declaration, int]:
@@ -158,21 +147,10 @@ def _chosen_bits(shader: Shader, settings: Settings) -> dict[Declaration, int]:
         if by_id.setdefault(number, bits) != bits:
             raise UsageError(f"{what} is given two different values")
     return {
-        constant: _fitted(constant.type, by_id[spec_id(constant)])
+        constant: fitted(constant.type, by_id[spec_id(constant)])
         for constant in spec_constants(shader)
         if spec_id(constant) in by_id and constant.type.components
     }
-
-
-def _fitted(type: types.Type, bits: int) -> int:
-    return int(bits != 0) if type is types.BOOL else bits % (1 << type.width)
-
-
-def _default_bits(constant: Value) -> int:
-    if constant.type is types.BOOL:
-        return int(constant.op.opcode == spv.Op.SpecConstantTrue)
-    bits = sum(word << 32 * index for index, word in enumerate(constant.literals))
-    return _fitted(constant.type, bits)
 
 
 def _with_default(old: Declaration, bits: int) -> Declaration:
@@ -192,7 +170,7 @@ def _with_default(old: Declaration, bits: int) -> Declaration:
 def _settle_workgroup_sizes(shader: Shader, builtin: Constant | None) -> None:
     """State each size that is now known as `LocalSize`. The built-in overrules the modes."""
     for entry in shader.entry_points:
-        if entry.model not in _MODELS_WITH_WORKGROUPS:
+        if entry.model not in WORKGROUP_MODELS:
             continue
         function = entry.function
         mode = decorations.find(function.execution_modes, spv.ExecutionMode.LocalSizeId)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
+from shadir.analysis.spec_constants import spec_id
 from shadir.errors import UsageError
 from shadir.ir.shader import Shader
 from shadir.passes.manager.pass_list import unknown
@@ -60,8 +61,7 @@ class Specialization(NamedTuple):
             return unknown("uniform", key, keys, "give BLOCK.MEMBER by the names in the module")
         constants = [each for shader in shaders for each in spec_constants.spec_constants(shader)]
         listed = dict.fromkeys(
-            f"{spec_constants.spec_id(each)}" + (f" ({each.name!r})" if each.name else "")
-            for each in constants
+            f"{spec_id(each)}" + (f" ({each.name!r})" if each.name else "") for each in constants
         )
         names = [each.name for each in constants if each.name]
         hint = f"the ids are {', '.join(listed)}" if listed else "the module has none"

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.interface import MESH_MODELS
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -25,14 +26,7 @@ from shadir.ir.values import Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import BuiltIn, find_built_ins, pointers_to
 from shadir.passes.stages.derefs import builder_for, expose
-from shadir.passes.stages.interface import (
-    MESH_MODELS,
-    Mode,
-    Model,
-    Stage,
-    check_choice,
-    stages_to_change,
-)
+from shadir.passes.stages.interface import Mode, Model, Stage, check_choice, stages_to_change
 from shadir.passes.stages.per_member_structs import member_depth
 
 ZERO_TO_ONE: Final = "zero-to-one"

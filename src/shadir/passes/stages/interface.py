@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
+from shadir.analysis.interface import MESH_MODELS
+from shadir.analysis.resources import binding_of, kind_of
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
@@ -15,7 +17,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.layouts import innermost
 from shadir.ir.placement import is_variable
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.types import ArrayType, ImageType, Type
+from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import Modes
 
@@ -25,12 +27,20 @@ Model = spv.ExecutionModel
 Marks = tuple[Decoration, ...]
 
 IO_MODES: Final[Modes] = frozenset([Mode.Input, Mode.Output])
-MESH_MODELS: Final = (Model.MeshEXT, Model.MeshNV)
 # Invocations of these stages see each other's outputs.
 SHARING_MODELS: Final = (Model.TessellationControl, Model.TaskNV, *MESH_MODELS)
 INTERPOLATIONS: Final = (ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET)
 LARGEST_WORD: Final = 0xFFFF_FFFF
-RESOURCE_KINDS: Final = ("uniform", "storage", "texture", "image", "sampler", "counter")
+# OpenGL numbers the bindings of each of these kinds apart.
+_OPENGL_KINDS: Final = {
+    "uniform buffer": "uniform",
+    "storage buffer": "storage",
+    **dict.fromkeys(["combined image sampler", "sampled image", "uniform texel buffer"], "texture"),
+    **dict.fromkeys(["storage image", "storage texel buffer", "input attachment"], "image"),
+    "sampler": "sampler",
+    "atomic counter": "counter",
+}
+RESOURCE_KINDS: Final = tuple(dict.fromkeys(_OPENGL_KINDS.values()))
 
 _EMITS: Final = (ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX)
 
@@ -105,10 +115,8 @@ def without(marks: Marks, *kinds: int) -> Marks:
 
 def place_of(variable: Variable) -> tuple[int, int] | None:
     """A resource's set and binding. OpenGL has no sets, which counts as set 0."""
-    binding = decorations.number(variable.decorations, Mark.Binding)
-    if binding is None:
-        return None
-    return decorations.number(variable.decorations, Mark.DescriptorSet) or 0, binding
+    is_bound = decorations.has(variable.decorations, spv.Decoration.Binding)
+    return binding_of(variable) if is_bound else None
 
 
 def bind(variable: Variable, set: int, binding: int) -> None:
@@ -164,14 +172,5 @@ def array_like(shader: Shader, array: ArrayType, element: Type) -> Type:
 
 
 def resource_kind(variable: Variable) -> str:
-    """One of `RESOURCE_KINDS`, or nothing. OpenGL numbers the bindings of each kind apart."""
-    type = innermost(variable.data_type)
-    if variable.mode == Mode.StorageBuffer or decorations.has(type.decorations, Mark.BufferBlock):
-        return "storage"
-    if isinstance(type, ImageType):
-        return "image" if type.storage else "texture"
-    if variable.mode == Mode.UniformConstant:
-        return {types.SAMPLER_KIND: "sampler", types.SAMPLED_IMAGE_KIND: "texture"}.get(
-            type.kind, ""
-        )
-    return {Mode.Uniform: "uniform", Mode.AtomicCounter: "counter"}.get(variable.mode, "")
+    """One of `RESOURCE_KINDS`, or nothing."""
+    return _OPENGL_KINDS.get(kind_of(variable), "")

@@ -12,6 +12,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
 from shadir.ir.control import Param
@@ -20,9 +21,9 @@ from shadir.ir.op import Op
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Slot
-from shadir.run.interface import Interface
+from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.lanes import Kernel, Lanes, as_index, either, marked, some
-from shadir.run.layout import PACKED, Layout, Majorness, majorness_of
+from shadir.run.layout import PACKED, Layout, Majorness, layouts_of, majorness_of
 
 REGION_SHIFT: Final = 32
 OFFSET_MASK: Final = (1 << REGION_SHIFT) - 1
@@ -50,7 +51,7 @@ class AddressSpace:
 
     def __init__(self, interface: Interface) -> None:
         self.interface = interface
-        self.layouts = interface.layouts
+        self.layouts = layouts_of(interface)
         self.resources = {resource.variable: resource for resource in interface.resources}
         self._variables = interface.variables + [v for f in interface.functions for v in f.locals]
         self._function_of = {param: f for f in interface.functions for param in f.params}
@@ -66,12 +67,14 @@ class AddressSpace:
         for variable in self._variables:
             self._starts.append(number)
             self.numbers[variable] = number
-            count = self.resources[variable].count if variable in self.resources else None
-            number += 1 if count is None else count or _MAX_DESCRIPTORS
+            resource = self.resources.get(variable)
+            number += 1 if resource is None else resource.count or _MAX_DESCRIPTORS
         self._end = number
         self.is_kernel = interface.entry.function.shader.is_kernel
-        for variable in interface.variables if self.is_kernel else ():
-            interface.constants.set_address(variable, self.pointer_to(variable))
+        addressed = interface.variables if self.is_kernel else []
+        self.constants = Constants(
+            interface, {each: self.numbers[each] << REGION_SHIFT for each in addressed}
+        )
 
     def pointer_to(self, variable: Variable) -> Lanes:
         return Lanes(np.array([[self.numbers[variable] << REGION_SHIFT]], np.uint64))

@@ -127,7 +127,7 @@ class Code:
             elif isinstance(value, Variable):
                 initial = self.space.pointer_to(value)
             else:
-                initial = self.space.interface.constants.value(value)
+                initial = self.space.constants.lanes(value)
             number = self._numbers[value] = self._fresh(initial)
         return number
 

@@ -1,110 +1,98 @@
-"""The values of constants, for one choice of specialisation constants."""
+"""Constants as the interpreter holds them, with addresses for the pointers among them."""
 
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping
 from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface, check_count
+from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.grammar import spv
-from shadir.ir import decorations, ops
-from shadir.ir.op import pass_through
-from shadir.ir.values import HOLE, Constant, Value
-from shadir.run.interpreter import pure
-from shadir.run.interpreter.composites import is_opaque
-from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, recast, undefined, zeros
-from shadir.run.layout import Layouts, check_count
+from shadir.ir import ops, types
+from shadir.ir.derefs import pointer_type
+from shadir.ir.types import PointerType, StructType
+from shadir.ir.values import Constant, Value
+from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, recast, stack, undefined, zeros
+from shadir.run.layout import layouts_of
 
-_SCALARS: Final = (
-    spv.Op.SpecConstant,
-    spv.Op.SpecConstantTrue,
-    spv.Op.SpecConstantFalse,
-    spv.Op.Constant,
-    spv.Op.ConstantTrue,
-    spv.Op.ConstantFalse,
+_CASTS: Final = (
+    *(spv.Op.PtrCastToGeneric, spv.Op.GenericCastToPtr, spv.Op.Bitcast),
+    *(spv.Op.ConvertPtrToU, spv.Op.ConvertUToPtr),
 )
-_TRUE: Final = (spv.Op.SpecConstantTrue, spv.Op.ConstantTrue)
-# The instruction that does at run time what each of these declares.
-_COUNTERPARTS: Final = {
-    spv.Op.SpecConstantComposite: spv.Op.CompositeConstruct,
-    spv.Op.ConstantComposite: spv.Op.CompositeConstruct,
-    spv.Op.SpecConstantCompositeReplicateEXT: spv.Op.CompositeConstructReplicateEXT,
-    spv.Op.ConstantCompositeReplicateEXT: spv.Op.CompositeConstructReplicateEXT,
-}
+_CHAINS: Final = (spv.Op.AccessChain, spv.Op.InBoundsAccessChain)
+_STEPPING_CHAINS: Final = (spv.Op.PtrAccessChain, spv.Op.InBoundsPtrAccessChain)
 
 
-class Constants:
-    def __init__(self, spec: Mapping[int, int]) -> None:
-        self.layouts = Layouts(self.integer)
-        self._spec = spec
-        self._known: dict[Value, Lanes] = {}
+class Constants(SpecEvaluator):
+    """A kernel may compute constants from the addresses of its variables, which only we know."""
 
-    @staticmethod
-    def default_bits(scalar: Value) -> int:
-        if not scalar.literals:
-            return int(scalar.op.opcode in _TRUE)
-        bits = sum(word << 32 * index for index, word in enumerate(scalar.literals))
-        return bits & (1 << (scalar.type.width or 64)) - 1
+    def __init__(self, interface: Interface, addresses: dict[Value, int]) -> None:
+        super().__init__(interface.entry.function.shader, interface.constants.spec)
+        self._layouts = layouts_of(interface)
+        self._lanes: dict[Value, Lanes] = {}
+        for variable, address in addresses.items():
+            self.known[variable] = self.pool.scalar(variable.type, address)
 
-    def set_address(self, variable: Value, pointer: Lanes) -> None:
-        """Say where a variable lies, for the constants that point to it."""
-        self._known[variable] = pointer
+    def compute(self, declaration: Value, operands: list[Value]) -> Value:
+        type, op = declaration.type, declaration.op
+        is_operation = op.opcode == spv.Op.SpecConstantOp and not op.extended_set
+        opcode = declaration.literals[0] if is_operation else None
+        on_pointers = any(isinstance(each.type, PointerType) for each in (declaration, *operands))
+        if not on_pointers or opcode not in (*_CASTS, *_CHAINS, *_STEPPING_CHAINS):
+            return super().compute(declaration, operands)
+        known = [each for each in operands if isinstance(each, Constant)]
+        if len(known) < len(operands):
+            return self.pool.undef(type)
+        # A bitcast may take or give the address as two words.
+        words = [each for each in known[0].operands or known[:1] if isinstance(each, Constant)]
+        address = sum(word.bits << 32 * index for index, word in enumerate(words))
+        if opcode not in _CASTS:
+            address += self._offset(declaration.operands[0], known[1:], opcode in _STEPPING_CHAINS)
+        if type.components > 1:
+            halves: list[Value] = [self.pool.integer(type.scalar, address >> n) for n in (0, 32)]
+            return self.pool.composite(type, halves)
+        return self.pool.scalar(type, address % (1 << (type.width or 64)))
 
-    def integer(self, value: Value) -> int:
-        data = self.value(value).data
-        return int(data.view(f"i{data.itemsize}").item() if value.type.signed else data.item())
+    def _offset(self, base: Value, indices: list[Constant], steps: bool) -> int:
+        type, offset = pointer_type(base).pointee, 0
+        if steps:
+            type = types.array(type, 0)
+        for index in [each.signed for each in indices]:
+            layout = self._layouts.of(type)
+            is_member = isinstance(type, StructType)
+            offset += layout.members[index] if is_member else index * layout.stride
+            type = type.element_type(index)
+        return offset
 
-    def value(self, wanted: Value) -> Lanes:
+    def lanes(self, wanted: Value) -> Lanes:
         """The value of a constant, a declaration or `undef`."""
         check_count(wanted.type.leaves)
-        known, waiting = self._known, [wanted]
+        known, waiting = self._lanes, [wanted]
         while waiting:
-            value = waiting[-1]
-            missing = [operand for operand in value.operands if operand not in known]
-            if missing:
-                waiting.extend(missing)
-                continue
-            waiting.pop()
-            if value not in known:
-                with np.errstate(all="ignore"):
-                    known[value] = self._evaluate(value, [known[each] for each in value.operands])
+            value = self.value(waiting[-1])
+            if missing := [operand for operand in value.operands if operand not in known]:
+                waiting += missing
+            elif (done := waiting.pop()) not in known:
+                known[done] = self._convert(value, [known[each] for each in value.operands])
         return known[wanted]
 
-    def _evaluate(self, value: Value, operands: list[Lanes]) -> Lanes:
-        opcode = -1 if value.op.extended_set else value.op.opcode
-        if isinstance(value, Constant):
-            if value.type.components == 1:
-                return self._scalar(value, value.bits)
-            opcode = spv.Op.ConstantComposite if operands else spv.Op.ConstantNull
-        if value.op is ops.UNDEF or opcode == spv.Op.Undef:
-            return undefined(value.type, self.layouts)
-        if opcode == spv.Op.ConstantNull:
-            return zeros(value.type, self.layouts)
-        if opcode in _SCALARS:
-            number = decorations.number(value.decorations, spv.Decoration.SpecId)
-            chosen = None if number is None else self._spec.get(number)
-            return self._scalar(value, self.default_bits(value) if chosen is None else chosen)
-        literals = value.literals
-        if opcode == spv.Op.SpecConstantOp:
-            opcode, literals = literals[0], tuple(word for word in literals[1:] if word != HOLE)
-        op = pass_through(_COUNTERPARTS.get(opcode, opcode)) if opcode >= 0 else value.op
-        instr = pure.as_row(Value(op, value.type, value.operands, literals, False))
-        instr.decorations = value.decorations
-        kernel = pure.kernel_of(instr, self.layouts)
-        result: Lanes = self._token(instr, operands) if kernel is None else kernel(*operands)
-        return result
+    def _convert(self, value: Value, parts: list[Lanes]) -> Lanes:
+        if value.op is ops.UNDEF:
+            return undefined(value.type, self._layouts)
+        if not isinstance(value, Constant):
+            return _token(value, parts)
+        if value.is_null:
+            return zeros(value.type, self._layouts)
+        dtype = dtype_of(value.type, self._layouts)
+        parts = parts or [Lanes(np.array([[value.bits]], UNSIGNED[8]))]
+        return stack([Lanes(recast(part.data, dtype), part.undef) for part in parts])
 
-    def _scalar(self, value: Value, bits: int) -> Lanes:
-        data = np.array([[bits & (1 << 64) - 1]], UNSIGNED[8])
-        return Lanes(recast(data, dtype_of(value.type, self.layouts)))
 
-    def _token(self, value: Value, operands: list[Lanes]) -> Lanes:
-        """Stands for what we cannot evaluate, such as a string: equal only to its like."""
-        if value.op is ops.TYPE or is_opaque(value.type) or not value.type.plain:
-            contents = b"".join(operand.data.tobytes() for operand in operands)
-            marks = sorted((mark.kind, mark.words) for mark in value.decorations)
-            digest = zlib.crc32(repr((value.op.name, value.literals, marks, contents)).encode())
-            return Lanes(np.array([[digest]], UNSIGNED[8]))
-        return undefined(value.type, self.layouts)
+def _token(value: Value, operands: list[Lanes]) -> Lanes:
+    """Stands for what holds no numbers, such as a string: it is equal only to its like."""
+    contents = b"".join(operand.data.tobytes() for operand in operands)
+    decorations = sorted((each.kind, each.words) for each in value.decorations)
+    digest = zlib.crc32(repr((value.op.name, value.literals, decorations, contents)).encode())
+    return Lanes(np.array([[digest]], UNSIGNED[8]))

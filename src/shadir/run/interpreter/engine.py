@@ -9,6 +9,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface, describe
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations
@@ -18,7 +19,6 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import HEAP_SET, Array, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface, check_sizes, describe, unbindable
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.code import Code, End
 from shadir.run.interpreter.machine import Machine
@@ -27,7 +27,9 @@ from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
 from shadir.run.interpreter.watchers import Watcher, watchers_of
+from shadir.run.layout import layouts_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
+from shadir.run.preconditions import check_sizes, unbindable
 
 # A batch is wide enough to hide NumPy's overhead, and its values small enough for the cache.
 _BATCH_LANES: Final = 1 << 14
@@ -52,7 +54,9 @@ class Interpreter:
         key = tuple(sorted((spec or {}).items()))
         if key not in self._interfaces:
             with compiling():
-                self._interfaces[key] = describe(self._shader, self._entry, dict(key))
+                interface = describe(self._shader, self._entry, dict(key))
+                layouts_of(interface)  # Refuses what is too large.
+            self._interfaces[key] = interface
         return self._interfaces[key]
 
     def run(self, inputs: Inputs, options: Options = _STRICT) -> Observations:
@@ -81,7 +85,7 @@ def _batch_items(code: Code, subgroup_size: int) -> int:
     for variable in code.space.numbers:
         if variable not in code.space.resources:
             copies = 1 if shared_by_group(variable.mode, interface.model) else group_size
-            footprint += interface.layouts.of(variable.data_type).size * copies
+            footprint += layouts_of(interface).of(variable.data_type).size * copies
     items = min(_BATCH_LANES // group_size, _BATCH_BYTES // footprint)
     # Where subgroups and quads span items, a batch must not cut one.
     unit = 1 if interface.model in WORKGROUP_MODELS else max(subgroup_size, 4)

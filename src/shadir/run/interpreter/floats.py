@@ -6,15 +6,16 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.conversions import TO_ZERO, UP
 from shadir.ir.op import APPROXIMATES, ROUNDS
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interface import Interface
 from shadir.run.interpreter.componentwise import kernel_for
 from shadir.run.interpreter.lanes import DType, Kernel, Lanes, dtype_of
+from shadir.run.layout import layouts_of
 
 _CORRECTLY_ROUNDED: Final = (ops.FADD, ops.FSUB, ops.FMUL, ops.F2F, ops.S2F, ops.U2F)
 _DOUBLE: Final = np.dtype(np.float64)
@@ -64,7 +65,7 @@ def under_float_controls(instr: Value, kernel: Kernel, interface: Interface) -> 
     if mode is None and instr.type.width in _widths(interface, spv.ExecutionMode.RoundingModeRTZ):
         mode = TO_ZERO
     if mode and instr.op in _CORRECTLY_ROUNDED:
-        kernel = _directed(instr, dtype_of(instr.type, interface.layouts), mode)
+        kernel = _directed(instr, dtype_of(instr.type, layouts_of(interface)), mode)
     flushed = _widths(interface, spv.ExecutionMode.DenormFlushToZero)
     if flushed and (instr.op.traits & (ROUNDS | APPROXIMATES) or instr.op is ops.F2F):
         return lambda *values: _flush(kernel(*[_flush(v, flushed) for v in values]), flushed)

@@ -39,7 +39,7 @@ class Lanes:
     def undefined(self) -> Array:
         return np.zeros(self.data.shape, bool) if self.undef is None else self.undef
 
-    def rows(self, which: slice | Array) -> Lanes:
+    def rows(self, which: slice | Array | list[int]) -> Lanes:
         return Lanes(self.data[which], None if self.undef is None else self.undef[which])
 
     def spread(self, lanes: int) -> Lanes:

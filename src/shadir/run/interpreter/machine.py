@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.grammar import spv
 from shadir.ir.strings import string_text
 from shadir.ir.values import Constant, Value
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import WORKGROUP_MODELS, Interface
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import Kernel, Lanes, choose, some
 from shadir.run.observations import Effect, Emission, Fault

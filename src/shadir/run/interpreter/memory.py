@@ -6,6 +6,9 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import MESH_MODELS
+from shadir.analysis.ports import Port
+from shadir.analysis.resources import Resource
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.flags import PINNED
@@ -13,7 +16,6 @@ from shadir.ir.op import ATOMIC
 from shadir.ir.types import ArrayType, PointerType
 from shadir.ir.values import Constant, Value, Variable
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
-from shadir.run.interface import MESH_MODELS, Port, Resource
 from shadir.run.interpreter import builtins
 from shadir.run.interpreter.addresses import (
     FIRST_VARIABLE,
@@ -27,7 +29,7 @@ from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.regions import Offset, Region
 from shadir.run.interpreter.texels import StorageImage, Texture
-from shadir.run.layout import Layout
+from shadir.run.layout import Layout, host_dtype
 
 Mode = spv.StorageClass
 # A region, the offset in it, and the lanes that point there.
@@ -153,7 +155,7 @@ class Memory:
         if isinstance(initial, Variable):
             value = space.pointer_to(initial)
         elif initial is not None:
-            value = space.interface.constants.value(initial)
+            value = space.constants.lanes(initial)
         elif ports := [p for p in space.interface.inputs.values() if p.variable is variable]:
             value = self._input(machine, variable, ports)
         else:
@@ -176,7 +178,7 @@ class Memory:
                 continue
             else:
                 raise UsageError(f"nothing is given for the input '{port.name}' ({port.key})")
-            data[rows] = recast(np.atleast_2d(values.astype(port.dtype)), data.dtype)
+            data[rows] = recast(np.atleast_2d(values.astype(host_dtype(port.scalar))), data.dtype)
             undef[rows] = np.ma.getmask(values)
         return marked(data, undef)
 
@@ -268,7 +270,7 @@ class Memory:
         resource = None if found is None else self.space.resources.get(found[0])
         if found is None or resource is None:
             return "an address at which there is no memory"
-        element = "" if resource.count is None else f"element {found[1]} of "
+        element = f"element {found[1]} of " if resource.shape else ""
         return f"{element}{resource.label}, which is not bound"
 
     def _refuse(

@@ -6,16 +6,18 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import MESH_MODELS, TASK_MODELS
+from shadir.analysis.ports import Port
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
 from shadir.ir.op import Op
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Array
-from shadir.run.interface import MESH_MODELS, TASK_MODELS, Port
 from shadir.run.interpreter import unknown
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import Kernel, Lanes, any_along, choose, dtype_of, recast, stack
 from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.layout import host_dtype, layouts_of
 from shadir.run.observations import Emission, Observed
 
 Model = spv.ExecutionModel
@@ -40,7 +42,7 @@ _PRIMITIVE_INDICES: Final = (
 
 def _read_ports(machine: Machine, ports: list[Port], step: int) -> dict[str, Observed]:
     """The outputs of every `step`th lane."""
-    layouts, whole = machine.interface.layouts, dict[Variable, Lanes]()
+    layouts, whole = layouts_of(machine.interface), dict[Variable, Lanes]()
     found = {}
     for port in ports:
         variable, type = port.variable, port.variable.data_type
@@ -49,7 +51,7 @@ def _read_ports(machine: Machine, ports: list[Port], step: int) -> dict[str, Obs
             whole[variable] = region.read(0, layouts.of(type), dtype_of(type, layouts), None)
         value = whole[variable].rows(port.positions).spread(machine.count)
         shape = machine.count // step, *port.shape
-        values = recast(value.data[:, ::step], port.dtype).T.reshape(shape)
+        values = recast(value.data[:, ::step], host_dtype(port.scalar)).T.reshape(shape)
         found[port.key] = Observed(values, value.undefined[:, ::step].T.reshape(shape))
     return found
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from shadir.analysis.resources import Resource
 from shadir.errors import UsageError
 from shadir.ir import types
 from shadir.ir.textures import CHANNELS
 from shadir.run.inputs import Array, Image
-from shadir.run.interface import Resource
 from shadir.run.interpreter.lanes import DType, any_along
 from shadir.run.interpreter.regions import Region
 from shadir.run.layout import scalar_layout

@@ -12,10 +12,11 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.resources import Resource
 from shadir.ir import types
 from shadir.ir.textures import CHANNELS
 from shadir.run.inputs import Array, Image, Inputs, Sampler, Slot
-from shadir.run.interface import Interface, Resource
 from shadir.run.layout import code_of
 from shadir.run.observations import Observed
 from shadir.run.textures import declared_format

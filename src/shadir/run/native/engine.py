@@ -11,6 +11,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.codegen.cpu import storage
 from shadir.codegen.cpu.storage import LINE, MAX_REGION
 from shadir.codegen.cpu.target import CpuTarget
@@ -24,10 +25,10 @@ from shadir.ir.limits import compiling
 from shadir.passes.backend.grid import MAX_ROW
 from shadir.passes.backend.native import lower
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
-from shadir.run.interface import Interface, check_sizes
 from shadir.run.native.jit import JitFunction
 from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
+from shadir.run.preconditions import check_sizes
 
 MAX_WORKSPACE: Final = 1 << 30
 MAX_ITEMS: Final = (1 << 32) - 1

@@ -9,6 +9,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface, describe
 from shadir.codegen.cpu import subgroups
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError, UsageError
@@ -26,10 +27,11 @@ from shadir.passes.backend.internalize import isolated
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import Interface, check_sizes, describe
+from shadir.run.layout import host_dtype, layouts_of
 from shadir.run.native.descriptors import Binding, Descriptors, has_handles, stand_ins
 from shadir.run.native.engine import NativeEngine, Settings
 from shadir.run.observations import Observations, Observed
+from shadir.run.preconditions import check_sizes
 from shadir.run.screen import fragment_count, is_interpolated
 
 Model = spv.ExecutionModel
@@ -93,7 +95,7 @@ class GraphicsEngine:
             if feed is not None:
                 stage = FragmentLowering(shader, interface, feed, Buffers(shader, self._stage_set))
             texels, pixel = Buffers(shader, self._image_set), stage.pixel if stage else None
-            ImageLowering(shader, interface.layouts, bindings, texels, pixel).run()
+            ImageLowering(shader, layouts_of(interface), bindings, texels, pixel).run()
             derivatives.lower_derivatives(shader)
             if stage is not None:
                 stage.run()
@@ -126,7 +128,10 @@ class GraphicsEngine:
         shape = (height, width) if inputs.screen else (width,)
         ports, given = self._interface.outputs, self._given(inputs)
         discarded = np.zeros(shape, bool)
-        outputs = {key: np.zeros(shape + port.shape, port.dtype) for key, port in ports.items()}
+        outputs = {
+            key: np.zeros(shape + port.shape, host_dtype(port.scalar))
+            for key, port in ports.items()
+        }
         arrays = [
             np.array([width, height], np.uint32),
             discarded,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from shadir.analysis.interface import Interface
 from shadir.errors import UnsupportedError, UsageError
 from shadir.extras import needing
 from shadir.grammar import spv
 from shadir.run.inputs import Inputs
-from shadir.run.interface import Interface
 from shadir.run.observations import Observations
 
 

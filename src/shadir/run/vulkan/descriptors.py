@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from shadir.analysis.call_graph import CallGraph
+from shadir.analysis.interface import Interface
+from shadir.analysis.resources import PUSH_CONSTANTS, Resource, binding_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -27,8 +29,6 @@ from shadir.ir.types import FLOAT_KIND, ImageType, SampledImageType
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
-from shadir.run.inputs import PUSH_CONSTANTS
-from shadir.run.interface import Interface, Resource, binding_of
 from shadir.run.vulkan.requirements import spirv_extensions
 
 Key = tuple[int, int]
@@ -75,18 +75,16 @@ class Binding:
     @property
     def kind(self) -> str:
         """The name of its `VkDescriptorType`."""
-        kinds, image = {each.kind for each in self.resources}, self.image
-        if "opaque" in kinds:
+        resources, image = self.resources, self.image
+        if any(each.is_opaque for each in resources):
             raise UnsupportedError(f"the vulkan engine cannot bind {self.label}")
-        if len(kinds) > 1 and any(each.is_block for each in self.resources):
+        if len({each.kind for each in resources}) > 1 and any(each.is_block for each in resources):
             raise UnsupportedError(f"{self.label} shares its binding with another kind of resource")
-        if image is None:
-            return self.resources[0].kind.replace(" ", "_").upper()
-        if image.dim == spv.Dim.Buffer:
-            return "STORAGE_TEXEL_BUFFER" if image.storage else "UNIFORM_TEXEL_BUFFER"
-        if kinds != {"image"}:
+        # An image and a sampler may share a binding.
+        if image and image.dim != spv.Dim.Buffer and any(each.has_sampler for each in resources):
             return "COMBINED_IMAGE_SAMPLER"
-        return "STORAGE_IMAGE" if image.storage else "SAMPLED_IMAGE"
+        kind = next((each for each in resources if each.image), resources[0]).kind
+        return kind.replace(" ", "_").upper()
 
 
 def for_driver(interface: Interface) -> tuple[Shader, list[Binding]]:

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import vulkan as vk
 
+from shadir.analysis.interface import Interface
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError, UsageError
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.limits import compiling
 from shadir.run.inputs import Array, Inputs, Slot
-from shadir.run.interface import Interface, unbindable
+from shadir.run.layout import host_dtype
 from shadir.run.observations import Observations
+from shadir.run.preconditions import unbindable
 from shadir.run.vulkan import limits
 from shadir.run.vulkan.adapter import driver_errors, shared_adapter
 from shadir.run.vulkan.descriptors import Binding, for_driver
@@ -145,7 +147,7 @@ class VulkanEngine:
     def _specialisation(self, values: Array) -> Any:
         entries = []
         for index, number in enumerate(self._spec):
-            dtype = self._interface.spec_constants[number].dtype
+            dtype = host_dtype(self._interface.spec_constants[number].scalar)
             size = 4 if dtype.kind == "b" else dtype.itemsize
             entries.append(vk.VkSpecializationMapEntry(number, index * values.itemsize, size))
         if not entries:

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from math import prod
 from typing import Final
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.resources import PUSH_CONSTANTS
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations
-from shadir.run.inputs import PUSH_CONSTANTS
-from shadir.run.interface import Interface
+from shadir.run.layout import layouts_of
 from shadir.run.vulkan.adapter import Adapter
 from shadir.run.vulkan.descriptors import Binding
 
@@ -59,7 +60,7 @@ def _shared_bytes(interface: Interface) -> int:
     plain, blocks = 0, 0
     for variable in interface.variables:
         if variable.mode == spv.StorageClass.Workgroup and variable.use_count:
-            size = interface.layouts.of(variable.data_type).size
+            size = layouts_of(interface).of(variable.data_type).size
             if decorations.has(variable.data_type.decorations, spv.Decoration.Block):
                 blocks = max(blocks, size)
             else:

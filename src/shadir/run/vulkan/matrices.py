@@ -6,10 +6,10 @@ from typing import Any, Final
 
 import vulkan as vk
 
+from shadir.analysis.interface import Interface
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir.types import OpaqueType, Type
-from shadir.run.interface import Interface
 from shadir.run.vulkan.adapter import Adapter
 
 _EXTENSION: Final = "VK_KHR_cooperative_matrix"

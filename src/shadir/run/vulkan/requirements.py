@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
+from shadir.analysis.interface import Interface
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import ops, types
@@ -12,7 +13,6 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC
 from shadir.ir.shader import Shader
 from shadir.ir.types import PointerType
-from shadir.run.interface import Interface
 from shadir.run.vulkan.adapter import CORE, PORTABILITY_SUBSET, Adapter
 from shadir.run.vulkan.registry import CAPABILITIES, DEPENDENCIES, SPIRV_EXTENSIONS
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import vulkan as vk
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.resources import PUSH_CONSTANTS
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir.types import FLOAT_KIND
 from shadir.run.blocks import ADDRESS_BYTES
-from shadir.run.inputs import HEAP_SET, PUSH_CONSTANTS, Inputs, Slot, heap_address
-from shadir.run.interface import Interface
+from shadir.run.inputs import HEAP_SET, Inputs, Slot, heap_address
 from shadir.run.observations import Observations, Observed, ObservedBuffer
 from shadir.run.vulkan.descriptors import Binding, Use
 from shadir.run.vulkan.device import Device, barrier

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from shadir.analysis.interface import Interface
 from shadir.run.inputs import Inputs
-from shadir.run.interface import Interface
 from shadir.run.observations import Observations
 from shadir.verify.check.interfaces import port_label
 

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from shadir.analysis.interface import Interface
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import Path, pointer_type
@@ -19,7 +20,6 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
 from shadir.ir.types import HANDLE_KINDS, StructType
 from shadir.ir.values import Value
-from shadir.run.interface import Interface
 from shadir.verify.check.dependences import InputDependences, Origin, member_key, origin_of
 
 # The arithmetic that a driver might contract or reassociate.
@@ -103,7 +103,7 @@ def _arithmetic_sites(side: _Side) -> Sites:
 
 def _descriptor_sites(side: _Side) -> Sites:
     for resource in side.interface.resources:
-        if resource.count is None:
+        if not resource.shape:
             continue
         for element in [user for root in resource.variable.users() for user in root.users()]:
             if element.op is not ops.DEREF_ELEMENT or not element.operands[1].tracked:

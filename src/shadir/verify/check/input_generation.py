@@ -7,13 +7,15 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface
+from shadir.analysis.ports import Port
+from shadir.analysis.resources import Resource
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.types import ImageType
 from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Sampler, Slot, heap_address
-from shadir.run.interface import WORKGROUP_MODELS, Interface, Port, Resource
 from shadir.run.interpreter.builtins import DERIVED
-from shadir.run.layout import size_of
+from shadir.run.layout import host_dtype, layouts_of, size_of
 from shadir.verify.check.input_values import NumberGenerator
 
 BuiltIn = spv.BuiltIn
@@ -38,8 +40,8 @@ def generate_spec_constants(interface: Interface, numbers: NumberGenerator) -> d
     """Other values for most specialisation constants. Integers may be sizes, so 0 is rare."""
     spec = {}
     for number, constant in interface.spec_constants.items():
-        value = numbers.draw(constant.dtype, (1,))
-        if constant.dtype.kind in "iu" and numbers.rng.random() < 0.5:
+        value = numbers.draw(host_dtype(constant.scalar), (1,))
+        if host_dtype(constant.scalar).kind in "iu" and numbers.rng.random() < 0.5:
             value[value == 0] = 1
         if numbers.rng.random() < 0.85:
             spec[number] = int(value.view(f"u{value.itemsize}")[0])
@@ -91,7 +93,7 @@ class _InputGenerator:
         return self._numbers.draw(dtype, (size // dtype.itemsize,)).view(np.uint8)
 
     def _bind(self, resource: Resource) -> None:
-        count = 1 if resource.count is None else resource.count or _UNBOUNDED_DESCRIPTORS
+        count = resource.count or _UNBOUNDED_DESCRIPTORS
         slots = [(*resource.key, element) for element in range(min(count, _MAX_DESCRIPTORS))]
         if resource.is_block:
             for slot in slots:
@@ -101,7 +103,7 @@ class _InputGenerator:
             images = [self._image(resource.image) for _ in range(distinct)]
             for slot, turn in zip(slots, self._rng.permutation(len(slots)), strict=True):
                 self.inputs.images.setdefault(slot, images[turn % distinct])
-        if resource.kind.startswith("sample"):
+        if resource.has_sampler:
             self.inputs.samplers |= {slot: self._sampler() for slot in slots}
 
     def _alias_buffers(self) -> None:
@@ -139,8 +141,9 @@ class _InputGenerator:
         ):
             numbers = numbers.with_integer(self.inputs.groups[0] * self._interface.local_size[0])
         data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
-        offsets, codes = resource.scalars(elements)
-        for code in sorted(set(resource.scalars(1)[1].tolist())):
+        layouts = layouts_of(self._interface)
+        offsets, codes = layouts.scalars(resource, elements)
+        for code in sorted(set(layouts.scalars(resource, 1)[1].tolist())):
             starts = offsets[codes == code]
             if code == "P":
                 steps = self._rng.integers(_HEAP_BYTES // _POINTER_STEP // 2, size=len(starts))
@@ -184,6 +187,7 @@ class _InputGenerator:
     def _port(self, port: Port) -> Array:
         shape, rng = (self._items, *port.shape), self._rng
         order = np.arange(self._items)
+        dtype = host_dtype(port.scalar)
         if port.builtin == BuiltIn.FragCoord:
             quads = order // 4
             x, y = quads % (_ROW // 2) * 2 + order % 2, quads // (_ROW // 2) * 2 + order // 2 % 2
@@ -191,16 +195,16 @@ class _InputGenerator:
                 steps = np.exp2(rng.uniform(0, _TARGET_BITS - 1, (2, len(order) // 4)))
                 x, y = np.array([x, y]) % 2 + 2 * steps.astype(int).repeat(4, 1)
             columns = [x + 0.5, y + 0.5, rng.random(len(order)), rng.uniform(0.5, 2, len(order))]
-            return np.stack(columns, 1).astype(port.dtype)
+            return np.stack(columns, 1).astype(dtype)
         if port.builtin == BuiltIn.LaunchIdKHR:
-            return np.stack([order % _ROW, order // _ROW, order * 0], 1).astype(port.dtype)
+            return np.stack([order % _ROW, order // _ROW, order * 0], 1).astype(dtype)
         if port.builtin == BuiltIn.LaunchSizeKHR:
-            return np.tile(np.array([_ROW, self._items // _ROW, 1], port.dtype), (self._items, 1))
+            return np.tile(np.array([_ROW, self._items // _ROW, 1], dtype), (self._items, 1))
         if port.builtin == BuiltIn.VertexIndex and rng.random() < 0.6:
-            return order.astype(port.dtype)
+            return order.astype(dtype)
         if port.builtin == BuiltIn.TessCoord:
-            return rng.dirichlet((1, 1, 1), self._items).astype(port.dtype)
-        values = self._numbers.draw(port.dtype, shape)
+            return rng.dirichlet((1, 1, 1), self._items).astype(dtype)
+        values = self._numbers.draw(dtype, shape)
         if self._interface.model == spv.ExecutionModel.Fragment:
             return self._in_quads(port, values)
         return values
@@ -208,11 +212,11 @@ class _InputGenerator:
     def _in_quads(self, port: Port, values: Array) -> Array:
         """Vary a value only slightly across a quad. Some quads keep exactly the value drawn."""
         values = np.repeat(values[::4], 4, axis=0)
-        if port.dtype.kind != "f" or decorations.has(port.decorations, spv.Decoration.Flat):
+        if not port.is_float or decorations.has(port.decorations, spv.Decoration.Flat):
             return values
         quads = (len(values) // 4, *[1] * len(port.shape))
         plain = 0.6 if self._numbers.dist.from_dictionary or self._numbers.dist.edges else 0.0
         slope = np.exp2(self._rng.uniform(-9, -2, quads)) * (self._rng.random(quads) >= plain)
         offsets = np.repeat(slope, 4, axis=0) * self._rng.uniform(0, 1, values.shape)
-        varied: Array = np.where(offsets == 0, values, values + offsets.astype(port.dtype))
+        varied: Array = np.where(offsets == 0, values, values + offsets.astype(values.dtype))
         return varied

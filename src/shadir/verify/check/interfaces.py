@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.ports import Port
+from shadir.analysis.resources import Resource
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType
-from shadir.run.interface import Interface, Port, Resource
-from shadir.run.layout import size_of
+from shadir.run.layout import host_dtype, layouts_of, size_of
 from shadir.verify.check.verdict import Verdict
 
 _Mark = spv.Decoration
@@ -75,28 +77,27 @@ def _compare_resources(a: Interface, b: Interface, verdict: Verdict) -> None:
         elif resource.used and not any(each.used for each in originals):
             verdict.differences.append(f"only B uses the {resource.label}")
         elif resource.used:
-            problems = [_incompatibility(original, resource) for original in originals]
+            problems = [_incompatibility(original, resource, a, b) for original in originals]
             if all(problems):
                 verdict.differences.append(f"the {originals[0].label} {problems[0]}")
     kept = {resource.key for resource in b.resources}
     verdict.notes += [f"B drops the {each.label}" for each in a.resources if each.key not in kept]
 
 
-def _incompatibility(a: Resource, b: Resource) -> str:
+def _incompatibility(a: Resource, b: Resource, in_a: Interface, in_b: Interface) -> str:
     """Why B cannot use what the host binds for A, if so."""
     if a.kind != b.kind:
         return f"becomes a {b.kind}"
-    counts = [1 if each.count is None else each.count for each in (a, b)]
-    if counts[0] and not 0 < counts[1] <= counts[0]:
-        return f"has {counts[0]} descriptors in A and {counts[1] or 'any number'} in B"
-    if a.image is not b.image:
+    if a.count and (b.count is None or b.count > a.count):
+        return f"has {a.count} descriptors in A and {b.count or 'any number'} in B"
+    if a.image is not b.image or a.has_sampler != b.has_sampler:
         return "has another image type in B"
     attachment = [
         _describe(each.variable.decorations, _Mark.InputAttachmentIndex) for each in (a, b)
     ]
     if attachment[0] != attachment[1]:
         return "is another input attachment in B"
-    if a.is_block and not _is_raw(b) and (moved := _scalars(b) - _scalars(a)):
+    if a.is_block and not _is_raw(b) and (moved := _scalars(in_b, b) - _scalars(in_a, a)):
         return f"has another layout in B, with a member at byte {min(moved)[0]}"
     return ""
 
@@ -111,9 +112,9 @@ def _is_dense(array: ArrayType) -> bool:
     return array.stride == 4 * array.element.components
 
 
-def _scalars(block: Resource) -> set[tuple[int, int]]:
+def _scalars(interface: Interface, block: Resource) -> set[tuple[int, int]]:
     """The offset and size of each scalar. Two elements of a runtime array show its stride."""
-    offsets, codes = block.scalars(2)
+    offsets, codes = layouts_of(interface).scalars(block, 2)
     sizes = {code: size_of(code) for code in set(codes.tolist())}
     return set(zip(offsets.tolist(), map(sizes.__getitem__, codes.tolist()), strict=True))
 
@@ -147,7 +148,9 @@ def port_label(side: str, port: Port) -> str:
 
 def _port_text(port: Port) -> str:
     shape = "".join(f"[{length}]" for length in port.shape)
-    return " ".join([*_describe(port.decorations, *_PORT_DECORATIONS), f"{port.dtype}{shape}"])
+    return " ".join(
+        [*_describe(port.decorations, *_PORT_DECORATIONS), f"{host_dtype(port.scalar)}{shape}"]
+    )
 
 
 def _describe(present: tuple[Decoration, ...], *kinds: int) -> list[str]:
@@ -164,4 +167,6 @@ def _compare_spec_constants(a: Interface, b: Interface, verdict: Verdict) -> Non
             verdict.differences.append(f"only B has {what}")
         else:
             pair = a.spec_constants[number], b.spec_constants[number]
-            _differ(verdict, what, *(f"{each.dtype} {each.default:#x}" for each in pair))
+            _differ(
+                verdict, what, *(f"{host_dtype(each.scalar)} {each.default:#x}" for each in pair)
+            )

@@ -9,8 +9,8 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.run.inputs import Array, Inputs, Slot
-from shadir.run.interface import Interface
 from shadir.run.observations import Observations, Observed
 from shadir.verify.check.interfaces import port_label
 

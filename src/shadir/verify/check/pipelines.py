@@ -13,6 +13,8 @@ from math import prod
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.ports import Port
 from shadir.errors import Error
 from shadir.grammar import spv
 from shadir.ir import decorations
@@ -20,7 +22,6 @@ from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.link.boundary import STAGE_NAMES
 from shadir.passes.link.linker import pipeline_order
 from shadir.run.inputs import Inputs
-from shadir.run.interface import Interface, Port
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations, Observed

@@ -14,8 +14,8 @@ import numpy as np
 
 from shadir.errors import Error
 from shadir.run.inputs import Inputs
-from shadir.run.interface import unbindable
 from shadir.run.observations import Observations
+from shadir.run.preconditions import unbindable
 from shadir.verify.check.coverage import OutputCoverage
 from shadir.verify.check.differential import DifferentialRun
 from shadir.verify.check.input_generation import generate_inputs, generate_spec_constants

@@ -13,14 +13,16 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+from shadir.analysis.interface import MESH_MODELS, Interface, Model
+from shadir.analysis.ports import Port
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, is_arrayed
 from shadir.run.inputs import Array
-from shadir.run.interface import MESH_MODELS, Interface, Model, Port
 from shadir.run.interpreter.stages import MESH_COUNTS
+from shadir.run.layout import host_dtype
 from shadir.run.observations import Observations, Observed
 
 Mark = spv.Decoration
@@ -65,7 +67,9 @@ class StageOutputs:
         """The rows of an input, masked where they are undefined."""
         keys = _keys(interface, port)
         vertices = prod(port.shape) // len(keys)
-        rows = np.ma.array(np.zeros((items, vertices, len(keys)), port.dtype), mask=True)
+        rows = np.ma.array(
+            np.zeros((items, vertices, len(keys)), host_dtype(port.scalar)), mask=True
+        )
         for index, key in enumerate(keys):
             if key not in self._tables:
                 continue
@@ -96,7 +100,7 @@ class StageOutputs:
 def _interpolate(port: Port, corners: Array) -> Array:
     """A value that all three corners share comes out exactly."""
     first = corners[:, 0]
-    if port.dtype.kind != "f" or _has(port, Mark.Flat) or _has(port, Mark.PerPrimitiveEXT):
+    if not port.is_float or _has(port, Mark.Flat) or _has(port, Mark.PerPrimitiveEXT):
         return first
     fragments = np.arange(len(corners))
     shift = sum(distance for kind, distance in _SHIFTS.items() if _has(port, kind))
@@ -131,8 +135,14 @@ def _keys(interface: Interface, port: Port) -> list[_Key]:
     scalars = list(_scalars(site))
     patch, per_primitive = _has(port, Mark.Patch), _has(port, Mark.PerPrimitiveEXT)
     return [
-        _Key(patch, per_primitive, scalars[at].location, scalars[at].component, port.dtype.str)
-        for at in port.positions.tolist()
+        _Key(
+            patch,
+            per_primitive,
+            scalars[at].location,
+            scalars[at].component,
+            host_dtype(port.scalar).str,
+        )
+        for at in port.positions
         if at < len(scalars)
     ]
 

@@ -9,6 +9,8 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.resources import Resource
 from shadir.errors import Error, WriteError
 from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
@@ -22,9 +24,9 @@ from shadir.passes.manager.runner import Outcome, Pipeline
 from shadir.passes.pipelines import pipeline
 from shadir.run.engines import Choice
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interface import Resource
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
+from shadir.run.layout import layouts_of
 from shadir.run.observations import Observations, ObservedBuffer
 from shadir.verify.check.mismatches import Mismatches, Strictness
 from shadir.verify.check.observables import ObservableReader
@@ -130,7 +132,10 @@ class FuzzCase:
         self._interface = interface = interpreter.interface(spec)
         if inputs is None:
             floats = _ANY_FLOATS if shader.exact_floats else _SMALL_FLOATS
-            buffers = {(*each.key, 0): _content(each, floats, rng) for each in interface.resources}
+            buffers = {
+                (*each.key, 0): _content(interface, each, floats, rng)
+                for each in interface.resources
+            }
             inputs = Inputs(buffers=buffers, spec=spec)
             if interface.model == spv.ExecutionModel.Fragment:
                 inputs.groups = (LANES, 1, 1)
@@ -204,8 +209,10 @@ def _shortened(
     return transformation
 
 
-def _content(buffer: Resource, floats: Array, rng: np.random.Generator) -> Array:
-    offsets, codes = buffer.scalars()
+def _content(
+    interface: Interface, buffer: Resource, floats: Array, rng: np.random.Generator
+) -> Array:
+    offsets, codes = layouts_of(interface).scalars(buffer)
     words = _INTEGERS[rng.integers(len(_INTEGERS), size=buffer.size() // 4)]
     floats_at = offsets[codes == "f"] // 4
     words[floats_at] = floats[rng.integers(len(floats), size=len(floats_at))].view(np.uint32)

@@ -13,6 +13,8 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
+from shadir.analysis.ports import Port
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
@@ -25,7 +27,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, constant, numbers_of, unsigned, value_of, when
 from shadir.passes.backend.graphics.buffers import Buffers, load_built_in
 from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes
-from shadir.run.interface import Interface, Port
+from shadir.run.layout import host_dtype
 from shadir.run.screen import is_interpolated
 
 BuiltIn = spv.BuiltIn
@@ -222,14 +224,14 @@ class FragmentLowering:
         if not type.kind & types.COMPOSITE_KINDS:
             yield deref, type
             return
-        for n in range(type.length or self._interface.layouts.length(type)):
+        for n in range(type.length or self._interface.constants.length(type)):
             yield from self._scalars(builder, builder.child(deref, n), type.element_type(n))
 
 
 def given_form(interface: Interface, key: str) -> tuple[np.dtype[Any], int]:
     """The type and the number of the scalars of an input that the host gives."""
     if key in interface.inputs:
-        return interface.inputs[key].dtype, len(interface.inputs[key].positions)
+        return host_dtype(interface.inputs[key].scalar), len(interface.inputs[key].positions)
     return ALWAYS_READ[key]
 
 
