@@ -5,7 +5,6 @@ import pickle
 import pytest
 from support.ir import parse
 
-from shadir.errors import InternalError
 from shadir.formats.text.diagnose import validate_or_explain
 from shadir.formats.text.parser import parse_unvalidated
 from shadir.grammar import spv
@@ -138,4 +137,4 @@ def test_damage_is_found(damage, message):
 
 def test_a_complaint_can_cross_to_another_process():
     copy = pickle.loads(pickle.dumps(InvalidIR(Parts().load, "wrong")))
-    assert (type(copy), str(copy)) == (InternalError, "wrong")
+    assert (type(copy), str(copy), copy.value) == (InvalidIR, "wrong", None)

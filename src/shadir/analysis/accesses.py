@@ -1,4 +1,4 @@
-"""All that code does with one variable."""
+"""Escape analysis for one variable: its derefs, loads, stores and copies."""
 
 from __future__ import annotations
 
@@ -70,14 +70,14 @@ def _all_ordinary(accesses: list[Instr]) -> bool:
 
 
 def is_ordinary(access: Value) -> bool:
-    """Whether a load, store or copy may go, move, merge or split."""
+    """Whether a load, store or copy may be deleted, moved, merged or split (LLVM's `isSimple`)."""
     if access.flags & flags.PINNED or access.decorations or alias.qualifiers(access.operands[0]):
         return False
     return access.op is not ops.COPY or not alias.qualifiers(access.operands[1])
 
 
 def is_exposed(variable: Variable) -> bool:
-    """Whether anything but the code of this shader may refer to a variable."""
+    """Whether a variable is externally visible: something but this shader's code may use it."""
     if variable.flags & flags.PINNED:
         return True
     return decorations.has(variable.decorations, spv.Decoration.LinkageAttributes)
@@ -109,7 +109,7 @@ def has_part_access(deref: Value, op: Op) -> bool:
 
 
 def may_drop(instr: Instr) -> bool:
-    """Whether an instruction may go once nothing uses it. A volatile read may not."""
+    """Whether an instruction is dead once nothing uses it. A volatile read is not."""
     if not instr.removable:
         return False
     return not instr.op.traits & READS or not read_qualifiers(instr) & alias.VOLATILE

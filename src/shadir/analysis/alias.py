@@ -1,6 +1,6 @@
-"""Which derefs may name the same memory, and who else may change that memory.
+"""Alias analysis: which derefs may name the same memory, and who else may change it.
 
-SPIR-V lets a compiler assume that two buffers are apart unless both are `Aliased`. GLSL promises
+SPIR-V lets a compiler assume that two buffers do not alias unless both are `Aliased`. GLSL promises
 the opposite unless one is `restrict`, and its compilers decorate neither. We follow GLSL: a host
 may bind one buffer twice, at any offsets, also as two elements of one descriptor array.
 """
@@ -77,10 +77,10 @@ _MODELS_SHARING_OUTPUTS: Final = frozenset(
 
 
 def compare(a: Path, b: Path) -> int:
-    """How `a` stands to `b`: `EQUAL`, `CONTAINS`, `CONTAINED`, `DISJOINT` or `MAY_ALIAS`.
+    """As NIR's `nir_compare_derefs`: `EQUAL`, `CONTAINS`, `CONTAINED`, `DISJOINT` or `MAY_ALIAS`.
 
-    One index value counts as one element, so containment holds only while no index is computed
-    anew between the two accesses. `DISJOINT` holds always.
+    One index value counts as one element, so containment holds only while no index is computed anew
+    between the two accesses. `DISJOINT` holds always.
     """
     if a.root is not b.root and (a.variable is None or a.variable is not b.variable):
         return MAY_ALIAS if _roots_may_alias(a, b) else DISJOINT
@@ -166,7 +166,7 @@ def _may_be_bound_twice(path: Path, variable: Variable) -> bool:
 
 
 def is_overlaid(variable: Variable) -> bool:
-    """Whether a variable lies over others of its mode, as all workgroup blocks do."""
+    """Whether a variable aliases others of its mode, as all workgroup blocks do."""
     if variable.mode == spv.StorageClass.Workgroup and _is_block(
         variable.data_type, spv.Decoration.Block
     ):

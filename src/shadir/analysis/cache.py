@@ -1,4 +1,4 @@
-"""Analyses whose results stay with a function until a pass changes it."""
+"""Cached analyses, like NIR's metadata: a result stays with a function until a pass changes it."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
-"""Whether memory may change between two points of a function.
+"""Memory dependence analysis: whether a write may clobber a path between two points.
 
-One walk numbers the instructions and files each write under the `AliasSet` that it may touch. A
-question about two points then looks only at that region's writes between them, and gives up after
-`SEARCH_LIMIT` of those, so nothing is kept for each branch and the cost stays linear.
+One walk numbers the instructions and indexes each write by the `AliasSet` that it may touch. A
+query then looks only at that set's writes between the two points, and gives up after `SEARCH_LIMIT`
+of those, so nothing is kept for each branch and the cost stays linear.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ SEARCH_LIMIT: Final = 48
 
 
 class Write:
-    """An instruction that may write to `path`; with no path, to anything in its region."""
+    """An instruction that may write to `path`; with no path, to anything in its alias set."""
 
     def __init__(self, instr: Instr, path: Path | None) -> None:
         self.instr = instr
@@ -35,7 +35,7 @@ class Write:
 
 
 class AliasSet:
-    """Memory that overlaps no other region, with the writes to it in program order."""
+    """Memory that overlaps no other set, with the writes to it in program order."""
 
     def __init__(self) -> None:
         self.writes: list[Write] = []
@@ -94,7 +94,7 @@ class Clobbers:
             instr = instr.next
 
     def dominates(self, earlier: Instr, later: Instr) -> bool:
-        """Whether every way to `later` passes `earlier`, given that it stands after `earlier`."""
+        """Whether every path to `later` passes `earlier`, given that it stands after `earlier`."""
         if earlier.block is later.block or earlier.block is self.function.body:
             return True
         return DOMINANCE.of(self.function).dominates(earlier, later)

@@ -46,7 +46,7 @@ def _construct_overhead(construct: Construct) -> int:
 
 
 def speculation_cost(shader: Shader, end: Instr, max_length: int) -> int | None:
-    """What it costs to run early all that is ahead of `end` in its block, if that is safe.
+    """What it costs to speculate all that is ahead of `end` in its block, if that is safe.
 
     More than `max_length` instructions are not looked through.
     """

@@ -1,4 +1,4 @@
-"""One object for all the derefs of a function that take the same path."""
+"""The tree of deref paths: one node for all the derefs of a function that take the same path."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class DerefNode:
 class DerefTree:
     def __init__(self) -> None:
         self._known: dict[Value, DerefNode] = {}
-        # Not kept in each place, which would make the tree a cycle for the collector to find.
+        # Not kept in each node, which would make the tree a cycle for the collector to find.
         self._children: dict[DerefNode, dict[object, DerefNode]] = {}
 
     def of(self, deref: Value) -> DerefNode:

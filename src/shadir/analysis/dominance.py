@@ -1,7 +1,7 @@
-"""Dominance, from one walk of the tree.
+"""The dominator tree, from one walk of the structured control flow.
 
 Back edges cannot change who dominates whom in structured code, so by the time the walk reaches a
-join it has seen every way in that matters.
+join it has seen every predecessor that matters. No iteration is needed.
 """
 
 from __future__ import annotations
@@ -14,14 +14,14 @@ from shadir.ir.control import HEADER, Construct, Exit, Join, Loop
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 
-# The position of code that never runs.
+# The position of unreachable code.
 UNREACHABLE: Final = -1
 
 
 class Dominance:
     """Numbers the basic blocks in program order, and sets each instruction's `position`.
 
-    Parameters get the position that their join starts. The builder gives a new instruction its
+    Block arguments get the position of their join. The builder gives a new instruction its
     neighbour's position, so the result holds until control flow changes or code moves.
     """
 
@@ -55,7 +55,7 @@ class Dominance:
         return len(self.parents)
 
     def dominates(self, earlier: Instr, later: Instr) -> bool:
-        """Whether every way to `later` passes `earlier`, given that it stands after `earlier`."""
+        """Whether every path to `later` passes `earlier`, given that it stands after `earlier`."""
         if earlier.position == UNREACHABLE or later.position == UNREACHABLE:
             return later.position == UNREACHABLE
         offset = self._starts[later.position] - self._starts[earlier.position]

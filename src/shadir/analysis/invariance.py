@@ -1,7 +1,7 @@
 """Finds all that feeds an `Invariant` output, which two shaders must compute alike.
 
-The search goes back from the stores to such an output: through operands, variables, calls and
-join parameters, and through the conditions that decide whether any of those run.
+It is a backward slice from the stores to such an output: through operands, variables, calls and
+block arguments, and through the conditions that any of those are control dependent on.
 
 What it finds gets `flags.INVARIANT`. The code of such an expression must depend on that expression
 alone, so no rewrite touches it that changes its arithmetic or its control flow, or that asks how
@@ -22,7 +22,7 @@ from shadir.ir.values import Value, Variable
 
 
 class _BackwardSlice:
-    """Three kinds of thing can matter, and each has a list of those still to be followed."""
+    """Values, pointers and blocks can be in the slice, and each kind has a worklist."""
 
     def __init__(self, shader: Shader) -> None:
         self._owners = {param: each for each in shader.functions for param in each.params}
@@ -171,7 +171,7 @@ def flag_invariant_values(shader: Shader) -> None:
 
 
 def invariant_values(shader: Shader) -> list[Value]:
-    """The instructions and join parameters that feed an invariant output."""
+    """The instructions and block arguments that feed an invariant output."""
     outputs = [variable for variable in shader.variables if has_invariant_part(variable)]
     if not outputs:
         return []
@@ -192,9 +192,9 @@ def _is_result(value: Value) -> bool:
 
 
 def controls_invariant(construct: Construct) -> bool:
-    """Whether an invariant output may depend on the way that flow takes through a construct.
+    """Whether an invariant output may depend on the path taken through a construct.
 
-    One that stores to the output has no result to show it, but its condition is marked.
+    One that stores to the output has no result to show it, but its condition is flagged.
     """
     if any(condition.flags & flags.INVARIANT for condition in construct.operands):
         return True

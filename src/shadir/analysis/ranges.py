@@ -1,4 +1,4 @@
-"""What can be said of an integer without knowing it: its bounds, and the bits that it may have.
+"""Integer ranges and known bits, like LLVM's `ConstantRange` and `KnownBits` in one lattice.
 
 A boolean is an integer of width 1. `result_range` gives an op's range from its operands' ranges.
 """
@@ -191,7 +191,7 @@ def implied_ranges(op: Op, truth: bool, a: Range, b: Range) -> tuple[Range, Rang
 
 
 def _excluding(full: Range, hole: Range) -> Range:
-    """A range less one number, which tells only if that is at one of its ends."""
+    """A range without one number, which narrows it only if that is at one of its ends."""
     if hole.umin != hole.umax:
         return full
     umin = full.umin + 1 if full.umin == hole.umin else full.umin

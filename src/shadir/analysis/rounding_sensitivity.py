@@ -18,7 +18,7 @@ from shadir.ir.op import DEREF, ROUNDS, STRUCTURE
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
 
-# Ops that round, but jump or swing wildly too.
+# Ops that round, and are discontinuous or oscillate too.
 _ILL_CONDITIONED: Final = frozenset(
     [
         ops.FRACT,
@@ -47,7 +47,7 @@ _RESULT_MODES: Final = frozenset(
 
 
 def rounding_sensitive(shader: Shader) -> set[Value]:
-    """The values that may reach an abrupt operation, or that go where we cannot follow."""
+    """The values that may reach an ill-conditioned operation, or that go where we cannot follow."""
     worklist: list[Value] = []
     # What flows into each function's parameters, and out of the function itself.
     inflows: dict[Value, list[Value]] = {}

@@ -1,4 +1,4 @@
-"""What may run where it did not before, and what may stand for an undefined value.
+"""Speculation safety: what may run where it did not before, and what may replace `undef`.
 
 SPIR-V has three grades of bad outcome:
 
@@ -6,8 +6,8 @@ SPIR-V has three grades of bad outcome:
   bounds, voids the whole module. An instruction that can have it stays under its guard.
 - *Poison* comes from an overlong shift, from a NaN under Vulkan's default fast-math flags, from
   memory that nobody wrote, and from much else, so we take any value but a constant to be possibly
-  poison. It may be computed early. But only a select or a phi stops it; every other op passes it
-  on, and a branch on it is undefined behaviour.
+  poison. It may be speculated. But only a select or a phi stops it; every other op passes it on,
+  and a branch on it is undefined behaviour.
 - An *undefined value* is some value of its type. It is tamer than poison: `undef & 0` is 0.
 """
 

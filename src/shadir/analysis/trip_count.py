@@ -1,4 +1,4 @@
-"""How many trips a loop makes, found by running its counters on constants."""
+"""Trip counts, as in NIR's `nir_loop_analyze`: found by running the induction variables."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ _MAX_INSTRUCTIONS: Final = 32
 
 
 class CountedExit:
-    """A break that every trip reaches, and the instructions and parameters that decide it."""
+    """An exit test that every iteration reaches, and the induction variables that decide it."""
 
     def __init__(self, loop: Loop, exit: Exit) -> None:
         self.loop = loop
         self.exit = exit
         self.induction_vars: list[Param] = []
-        # What keeps it from being closed, unless that is its length.
+        # What keeps it from being computable, unless that is its length.
         self.unknown: Value | None = None
         self._budget = _MAX_INSTRUCTIONS
         self._seen: set[Value] = set()
@@ -33,7 +33,7 @@ class CountedExit:
         return value in self._seen
 
     def _include(self, value: Value) -> bool:
-        """Whether a value follows from constants and from counters that start at constants."""
+        """Whether a value follows from constants and from phis that start at constants."""
         if isinstance(value, Constant) or value in self._seen:
             return True
         self._budget -= 1
@@ -50,9 +50,7 @@ class CountedExit:
         return False
 
     def trip_count(self, evaluate: Evaluator, limit: int) -> int | None:
-        """How often the back edge is taken if no other break is, counting no further than
-        `most + 1`. None if the counters cannot be evaluated.
-        """
+        """How often the back edge is taken, up to `limit + 1`, or None if a step does not fold."""
         back_edge = self.loop.continuing.terminator
         known: dict[Value, Value] = {
             induction_var: induction_var.operands[0] for induction_var in self.induction_vars
@@ -109,7 +107,7 @@ def is_constant_once_unrolled(value: Value) -> bool:
 
 
 def exit_tests(loop: Loop) -> list[Exit]:
-    """The conditional breaks that no trip can go round by continuing."""
+    """The conditional breaks that every iteration reaches: no `continue` skips them."""
     continues = {_ancestor_in(loop.body, exit) for exit in loop.continue_target.exits}
     found = []
     instr = loop.body.first

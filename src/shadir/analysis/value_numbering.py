@@ -1,4 +1,4 @@
-"""Value numbering: finds an earlier instruction or parameter that gives the same value."""
+"""Value numbering: finds a dominating instruction or block argument that has the same value."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MAX_CHAIN: Final = 8
 
 
 class ValueNumbering:
-    """Remembers instructions. A walk gives each value its number, in `mark`, ahead of its uses."""
+    """The table of available values. A walk numbers each, in `mark`, ahead of its uses."""
 
     def __init__(self, dominance: Dominance) -> None:
         self._dominance = dominance
@@ -109,7 +109,7 @@ class ValueNumbering:
         return key
 
     def equal_params(self, join: Join) -> list[Param]:
-        """Hand the uses of each parameter that repeats an earlier one to it, and list them."""
+        """Replace each block argument that duplicates an earlier one, and list the duplicates."""
         seen: dict[int, Param] = {}
         repeats = []
         for param in join.params:

@@ -1,6 +1,7 @@
 """Structured control flow: a tree of `if`, `loop` and `switch`.
 
-Flow leaves a block by an `Exit`, which names a `Join` and carries the values of its parameters.
+An `Exit` is an edge to a `Join`. It passes a value for each `Param` there: the block arguments that
+take the place of phis, as in MLIR and Cranelift.
 
     if c { ... } else { ... }            each arm may exit to: merge
     loop { body } continuing { ... }     body: continue target, merge; continuing: header, merge
@@ -8,8 +9,8 @@ Flow leaves a block by an `Exit`, which names a `Join` and carries the values of
 
 These are the exits that SPIR-V allows, and `may_exit` knows them. A block may leave the construct
 that holds it directly. Through ifs it may also break from the nearest switch, and through ifs and
-switches it may break from or continue the nearest loop. A continuing block ends in the only exit
-to the header, and can break only by a conditional exit straight ahead of that.
+switches it may break from or continue the nearest loop. A continuing block ends in the only exit to
+the header, and can break only by a conditional exit straight ahead of that.
 
 A value is visible wherever its definition dominates, also after the construct that holds it.
 """
@@ -32,10 +33,10 @@ CASE: Final = 3
 
 
 class Param(Instr):
-    """A parameter of a join, or of a function (then `join` is None). It is in no block.
+    """A block argument (phi) of a join, or a function's parameter if `join` is None.
 
-    Flow also enters a header or a case straight from its construct, with no exit. Their parameters
-    have one operand: the value that they take on that way in.
+    It is in no block. A header or a case is also entered straight from its construct, with no exit.
+    Their block arguments have one operand: the value that they take on that edge.
     """
 
     def __init__(self, type: Type, join: Join | None, index: int, initial: Value | None) -> None:
@@ -44,13 +45,13 @@ class Param(Instr):
         self.index = index
 
     def incoming(self) -> list[Value]:
-        """Every value that a join's parameter may take."""
+        """The incoming values of a block argument."""
         assert self.join is not None
         return self.operands + [exit.operands[self.index] for exit in self.join.exits]
 
 
 class Join:
-    """A place where flow comes together. `exits` keeps itself up to date, in no set order."""
+    """A point where edges meet. `exits`, its predecessors, stay up to date, in no set order."""
 
     def __init__(self, owner: Construct, kind: int) -> None:
         self.owner = owner
@@ -218,7 +219,7 @@ class Case(Block):
         self._index = 0
 
     def index(self) -> int:
-        """Its place in its switch. Cases are numbered anew only once they have moved."""
+        """Its index in its switch. Cases are renumbered only once they have moved."""
         cases = self.join.owner.blocks
         if self._index >= len(cases) or cases[self._index] is not self:
             for index, case in enumerate(cases):
@@ -315,7 +316,7 @@ def joins_of(construct: Construct) -> list[Join]:
 
 
 def starts_of(construct: Construct) -> dict[Join, Instr | None]:
-    """For each join of a construct, the instruction that flow goes on with."""
+    """For each join of a construct, the first instruction after it."""
     starts = {block.entry: block.first for block in construct.blocks if block.entry is not None}
     starts[construct.merge] = construct.next
     return starts

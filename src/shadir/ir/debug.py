@@ -41,7 +41,7 @@ NOWHERE: Final = Location(None, 0, 0, (), ())
 
 
 class Note:
-    """An immutable debug instruction, such as `DebugDeclare`, that stands before an instruction.
+    """A debug record, such as `DebugDeclare`, attached to the instruction after it. Immutable.
 
     It does not keep its operands alive. The writer follows their replacements, and drops a note
     whose subject is gone.

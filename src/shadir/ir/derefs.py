@@ -1,4 +1,4 @@
-"""Chains of derefs.
+"""Deref chains, as in NIR: SPIR-V's access chains, with one instruction for each index.
 
 Any value of pointer type can start a chain: a `deref_var`, a cast, a parameter, a loaded pointer.
 """
@@ -60,7 +60,7 @@ def wildcards(deref: Value) -> list[Value]:
 
 
 class Path:
-    """A chain listed from its root. Casts and pointer arithmetic are roots, not steps."""
+    """A chain listed from its root (`nir_deref_path`). Casts and pointer arithmetic are roots."""
 
     def __init__(self, deref: Value) -> None:
         self.deref = deref

@@ -13,7 +13,7 @@ NO_SIGNED_WRAP: Final = 1 << 4
 NO_UNSIGNED_WRAP: Final = 1 << 5
 IN_BOUNDS: Final = 1 << 6  # On a deref from OpInBoundsAccessChain.
 
-# On an instruction: it may not go, move, merge with another, be split or be forwarded to or from.
+# On an instruction: it may not be deleted, moved, merged, split, or forwarded to or from.
 # It is set on accesses whose operands are volatile or belong to the memory model, and on those of
 # types that the device can only store. On a variable or function: something that passes do not
 # follow refers to it, so it stays as it is.

@@ -1,7 +1,7 @@
-"""Which liberties a rewrite may take with a float instruction.
+"""Float controls: the fast-math freedoms that a rewrite has with an instruction.
 
-The sources are SPV_KHR_float_controls2, and "Precision and Operation of SPIR-V Instructions" in
-the Vulkan specification. Passes ask here, and never read modes or decorations themselves.
+The sources are SPV_KHR_float_controls2, and "Precision and Operation of SPIR-V Instructions" in the
+Vulkan specification. Passes ask here, and never read modes or decorations themselves.
 """
 
 from __future__ import annotations

@@ -40,7 +40,7 @@ def _is_ordered(op: Op, literals: tuple[int, ...]) -> bool:
 class Instr(Value):
     """An operation and the value that it gives. It takes ownership of the list of operands.
 
-    Once removed its op is `ops.REMOVED`, so a loop over an older list passes it by.
+    Once removed its op is `ops.REMOVED`, so a loop over an older list skips it.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Instr(Value):
 
     @property
     def removable(self) -> bool:
-        """Whether it has no effect, as far as it says itself; see also `accesses.may_drop`."""
+        """Whether its op and flags show no side effect; see also `accesses.may_drop`."""
         return self.op.removable and not self.flags & PINNED
 
     def uses(self, value: Value) -> bool:
@@ -78,7 +78,7 @@ class Instr(Value):
             operand.add_use(self)
 
     def replace_with(self, value: Value) -> None:
-        """Hand this instruction's users to `value`, and remove it."""
+        """Replace all its uses with `value`, and remove it."""
         self.replace_uses(value)
         self.remove()
 
@@ -88,7 +88,7 @@ class Instr(Value):
         self.release()
 
     def release(self) -> None:
-        """Give up operands and targets, without touching the block's list."""
+        """Drop its uses of operands and targets, without unlinking it from its block."""
         for operand in self.operands:
             operand.drop_use()
         self.operands.clear()
@@ -128,7 +128,7 @@ class Instr(Value):
 
 
 class Block:
-    """A list of instructions that ends in a terminator. Constructs among them hold more blocks."""
+    """Instructions that end in a terminator. It is no basic block: constructs nest in it."""
 
     def __init__(self) -> None:
         self.first: Instr | None = None

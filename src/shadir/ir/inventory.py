@@ -83,7 +83,7 @@ def _location_operands(loc: Location) -> list[Value]:
 
 
 def defined_in(function: Function) -> list[Value]:
-    """Its parameters, locals and instructions, and the parameters of its joins."""
+    """Its parameters, locals, instructions and block arguments."""
     defined: list[Value] = [*function.params, *function.locals]
     for instr in function.instructions():
         defined.append(instr)

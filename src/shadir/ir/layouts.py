@@ -117,7 +117,7 @@ class Layout:
         return self._spec_length(array)
 
     def decorate(self, type: Type) -> Type:
-        """The twin of a type whose offsets and strides, in bytes, state this layout."""
+        """The same type, with offsets and strides, in bytes, that state this layout."""
         return self._decorated(type, type, {})
 
     def _decorated(self, type: Type, stored: Type, done: dict[Type, Type]) -> Type:
@@ -147,7 +147,7 @@ class Layout:
         return {}
 
     def _element_size(self, array: ArrayType) -> int:
-        """Remembered, as each level of a nest of arrays asks twice."""
+        """Cached, as each level of a nest of arrays asks twice."""
         if array.element not in self._element_sizes:
             self._element_sizes[array.element] = self.size(array.element)
         return self._element_sizes[array.element]

@@ -73,7 +73,7 @@ class Function(Value):
         return variable
 
     def retire(self) -> None:
-        """Delete its body, and mark it for `Shader.drop_retired_functions`."""
+        """Delete its body, and leave it for `Shader.drop_retired_functions`."""
         release_block(self.body)
         self.body.body_of = None
         self.analyses.clear()

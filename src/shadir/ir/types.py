@@ -1,4 +1,4 @@
-"""Types. Equal types are one object, so compare them with `is`.
+"""Types. They are interned, so compare them with `is`.
 
 Get types from the functions at the end of this file. Only structs and opaque types are nominal:
 each one made is a new type. Offsets, strides and majorness belong to the type.
@@ -60,7 +60,7 @@ class Type:
         self.components = 0
         # Components, columns, elements or members; 0 if there are none or the count is not fixed.
         self.length = 0
-        # Plain data may be merged at a join, selected and left undefined. Handles, logical
+        # Plain data may go through a phi, be selected and left undefined. Handles, logical
         # pointers, runtime arrays and opaque types are not plain, nor is what holds one.
         self.plain = True
         # How many vectors, scalars and other unsplittable parts it holds.
@@ -326,7 +326,7 @@ _LAYOUT_DECORATIONS: Final = frozenset(
 
 
 def without_layout(type: Type) -> Type:
-    """The twin of a type that has no offsets or strides, as local variables need."""
+    """The same type with no offsets or strides, as local variables need."""
     if isinstance(type, ArrayType):
         element = without_layout(type.element)
         if type.spec_length is None:

@@ -1,4 +1,4 @@
-"""Values, and the kinds of them that live outside functions."""
+"""SSA values with their def-use chains, and the kinds of value that live outside functions."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Value:
         self.op = op
         self.next: Instr | None = None
         self.operands = operands
-        # Scratch for the running pass, on tracked values only. It may hold anything on entry.
+        # Scratch for the running pass (NIR's `pass_flags`), on tracked values. It starts stale.
         self.mark = 0
         self.type = type
         self.flags = 0
@@ -52,8 +52,8 @@ class Value:
         self.loc: Location | None = None
         # Set by `replace_uses`, for whoever holds the value without using it.
         self.replaced_by: Value | None = None
-        # One entry for each use ever made. Dropping a use only counts down, which keeps it O(1).
-        # Most values have one user, and so need no list.
+        # The def-use chain, with an entry for each use ever made: dropping one only counts
+        # down, which keeps it O(1). Most values have one user, and so need no list.
         self._first_user: Instr | None = None
         self._more_users: list[Instr] | None = None
 
@@ -92,12 +92,12 @@ class Value:
             return logged
         users = [user for user in logged if user.uses(self)]
         if len(users) == self.use_count:
-            # Each uses it once, so this is a whole log, and the next call need not sift it.
+            # Each uses it once, so the chain is exact, and the next call need not filter it.
             self._first_user, self._more_users = users[0], users[1:] or None
         return users
 
     def replace_uses(self, new: Value) -> None:
-        """Make every user take `new` instead."""
+        """Replace all uses with `new` (LLVM's RAUW)."""
         if new is self:
             return
         self.replaced_by = new
@@ -167,7 +167,7 @@ class TypeOperand(Value):
 
 
 def pin(value: Value) -> Value:
-    """For what is named at module level or by a decoration, where passes do not look."""
+    """Set `PINNED` on what a declaration or decoration refers to, where passes do not look."""
     if value.tracked:
         value.flags |= PINNED
     return value
@@ -196,7 +196,7 @@ class Variable(Value):
         self.initializer: Value | None = None
 
     def retype(self, data_type: Type, mode: int) -> None:
-        """Change the variable alone; its derefs are the caller's to mend."""
+        """Change the variable alone; its derefs are the caller's to update."""
         self.data_type = data_type
         self.mode = mode
         self.type = types.pointer(data_type, mode)

@@ -1,1 +1,1 @@
-"""The validator: the rules of the IR that every pass may rely on, and must keep."""
+"""The validator (LLVM's verifier): the rules of the IR that passes rely on and must keep."""

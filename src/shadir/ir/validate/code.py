@@ -36,7 +36,7 @@ def require(holds: bool, value: Value, message: str) -> None:
 
 
 class CodeValidator:
-    """Walks a function in program order. `node` is None in code that never runs."""
+    """Walks a function in program order. `node` is None in unreachable code."""
 
     def __init__(
         self, function: Function, globals: set[Value], uses: dict[Value, list[Instr]]
@@ -277,7 +277,7 @@ def _wildcard_lengths(deref: Value) -> list[tuple[int, Value | None]]:
 
 
 class _DomNode:
-    """A stretch of straight code, below the nearest one that dominates it.
+    """A basic block in the validator's own dominator tree.
 
     `skip` leads further up by a skew-binary stride, so any ancestor is a few steps away.
     """
@@ -302,7 +302,7 @@ class _DomNode:
 
 
 def _join_dominator(predecessors: list[_DomNode]) -> _DomNode | None:
-    """The scope after a join, or None if nothing that runs exits to it."""
+    """The node after a join, or None if it has no reachable predecessor."""
     if not predecessors:
         return None
     common = predecessors[0]

@@ -1,4 +1,4 @@
-"""Finds globals that SPIR-V could not define in any order.
+"""Finds cyclic and overly deep definitions among globals, which SPIR-V could not order.
 
 Text may name things in any order, and so may a decoration in SPIR-V, so a definition can need
 itself. One can also need a chain of others that is too long to follow by recursion.

@@ -1,4 +1,4 @@
-"""Holds pass-through instructions and decorations against their shapes in the grammar."""
+"""Checks pass-through instructions and decorations against their shapes in the grammar."""
 
 from __future__ import annotations
 

@@ -111,8 +111,10 @@ def test_the_member_that_a_dynamic_index_cannot_touch_is_promoted():
           %x = member %any, x
           store %x, 0.0
       -   %read = load %y
-      -   return %read
-      +   return %v
+          %other = load %x
+      -   %sum = fadd %read, %other
+      +   %sum = fadd %v, %other
+          return %sum
         }""",
     )
 

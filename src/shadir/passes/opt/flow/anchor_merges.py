@@ -1,13 +1,15 @@
-"""Keep one arm of a construct from dominating its merge, for the sake of SPIRV-Cross.
+"""Merge anchoring: a workaround for SPIRV-Cross, with no counterpart in NIR or LLVM.
 
 SPIRV-Cross declares a variable in the block that dominates its uses. If only one arm reaches a
 merge, and by several exits, that block is in the arm, and the source that it writes uses the
-variable outside its scope. So another arm gets an exit that is never taken:
+variable outside its scope. So another arm gets an edge to the merge that is never taken:
 
-    %v = switch %s {                            %v = switch %s {
-      case 1 { break 1 if %c; break 2 }           case 1 { break 1 if %c; break 2 }
-      default { return }                          default { break undef if false; return }
-    }                                           }
+      func @f(%a: bool, %b: bool) -> i32 {
+        %v: i32 = if %a { yield 1 if %b; yield 2 }
+    -   else { return 0 }
+    +   else { yield undef if false; return 0 }
+        return %v
+      }
 
 SPIRV-Cross copes by itself with a single exit, with a single arm, and with loops. `dead-cf` takes
 the new exit out again, as any driver does, so this pass runs last.

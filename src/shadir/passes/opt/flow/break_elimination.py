@@ -1,4 +1,4 @@
-"""Turns a construct that is only there to be broken out of into plain ifs.
+"""Break elimination, as in NIR's `nir_lower_returns`: a scope for breaks becomes plain ifs.
 
 Inlining, and other compilers, wrap a function with early returns in a `switch` of one case. Where
 each break ends an arm whose other arm simply carries on, the rest moves into that other arm:
@@ -34,7 +34,7 @@ _MAX_BREAKS: Final = 16
 
 
 def unwrap(builder: Builder, scope: Construct, body: Block, heights: dict[Instr, int]) -> bool:
-    """Replace a construct by `body`, the only one of its blocks that runs, if ifs can say it.
+    """Replace a construct by `body`, the only one of its blocks that runs, if ifs can express it.
 
     Calls that go from the inside out may share `heights`, so that nested scopes cost one look.
     """

@@ -1,8 +1,9 @@
-"""Delete every instruction, parameter and construct that nothing observable depends on.
+"""Aggressive dead code elimination: LLVM's `adce`, NIR's `nir_opt_dce`.
 
-All is taken to be dead until something live needs it, so cycles through loops go too. A construct
-lives if anything in it or any of its results does, and then so do the exits that steer it. A store
-to a variable that only this function can see lives only if something live reads that variable.
+Mark and sweep: everything is dead until a side effect needs it, so dead cycles through loops go
+too. A construct is live if anything in it or any of its results is, and then so are its exits
+(control dependence). A store to a variable that only this function can see is live only if
+something live reads that variable.
 
 Shaders must terminate, so a loop with no effect goes. One that has no way out stays, and so does
 one that reads coherent memory: it may be waiting for another invocation.
@@ -25,19 +26,19 @@ from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
-# The mark of a live instruction. Until it is found to be live, its mark is its place in the code.
+# The mark of a live instruction. Until it is found to be live, its mark is its index in the code.
 _LIVE: Final = -1
-# The place of a parameter, which is in no block.
+# The index of a block argument, which is in no block.
 _PARAM_INDEX: Final = 1 << 29
 
 
 class _LiveMarker:
-    """Goes through the code from its end, which meets most users ahead of what they use."""
+    """Marks live code in a backward scan, so only loop-carried values need the worklist."""
 
     def __init__(self, function: Function) -> None:
         self._code: list[Instr] = []
         self._roots: list[Instr] = []
-        # What was found to be live only after the sweep had passed it.
+        # What was found to be live only after the scan had passed it.
         self._worklist: list[Instr] = []
         self._unmarked = 0
         # The stores that wait for their variable to be found live.
@@ -187,7 +188,7 @@ DCE: Final = Pass(
     "dce",
     FUNCTION_SCOPE,
     eliminate_dead_code,
-    "Delete code that nothing observable depends on",
+    "Dead code elimination: delete code that no side effect depends on",
     keeps=[DOMINANCE],
     settles=True,
 )

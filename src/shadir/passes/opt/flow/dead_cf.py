@@ -1,9 +1,17 @@
-"""Delete control flow that cannot be taken, and give what is left its shortest form.
+"""Dead control flow elimination: NIR's `nir_opt_dead_cf`, LLVM's `simplifycfg`.
 
-- A branch on a constant becomes the code that it chooses, and code that no exit reaches goes.
-- An arm that only exits becomes a conditional exit, and an arm that is the only way to its merge
-  moves out after the `if`.
-- A loop that never repeats, or a switch of one case, becomes plain code or ifs (see `scopes`).
+- A branch on a constant becomes the arm that it chooses, and unreachable code goes.
+- An arm that only exits becomes a conditional exit, and an arm that is the only predecessor of
+  its merge moves out after the `if`.
+- A loop that never repeats, or a switch of one case, becomes straight-line code or ifs.
+
+Constructs are visited from the inside out:
+
+      func @f(%c: bool) -> i32 {
+    -   %r: i32 = loop { if %c { break 1 }; if true { break 2 } }
+    +   %r: i32 = if %c { yield 1 } else { yield 2 }
+        return %r
+      }
 
 The invocations that run each instruction together stay the same. Constructs whose contents are
 merely unused are for `dce`.
@@ -239,6 +247,6 @@ DEAD_CF: Final = Pass(
     "dead-cf",
     FUNCTION_SCOPE,
     remove_dead_control_flow,
-    "Delete control flow that cannot be taken, and shorten the rest",
+    "Dead control flow elimination: fold constant branches and delete unreachable code",
     needs=[DOMINANCE],
 )

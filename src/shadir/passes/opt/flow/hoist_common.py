@@ -1,8 +1,8 @@
-"""Compute once, ahead of a construct, what is computed both inside it and elsewhere.
+"""Code hoisting by value numbering: LLVM's `gvn-hoist`.
 
 `cse` merges equal instructions when one dominates the other. Here neither does, so the first moves
-up to the block that holds both. That is done for what the two arms of an `if` both start with, and,
-with `speculate`, for anything that is safe to run early: shorter code, though a path may now do
+up to the block that holds both. That is done for what the two arms of an `if` both start with and,
+with `speculate`, for anything that is safe to speculate: shorter code, though a path may now do
 work that it did not.
 """
 
@@ -116,7 +116,7 @@ HOIST_COMMON: Final = Pass(
     "hoist-common",
     FUNCTION_SCOPE,
     hoist_common,
-    "Compute once what several branches compute",
+    "Code hoisting: compute once what several branches compute",
     options={"speculate": False},
     needs=[DOMINANCE],
     keeps=[DOMINANCE],

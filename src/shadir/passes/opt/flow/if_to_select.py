@@ -1,8 +1,16 @@
-"""Replace an `if` whose arms only compute by those computations and a `select` for each result.
+"""If-conversion: NIR's `nir_opt_peephole_select`, part of LLVM's `simplifycfg`.
 
-Both arms then always run, so they must be safe to (see `analysis.speculation`) and cost no more
-than `limit` together. `Flatten` lifts the limit, and `DontFlatten` keeps the branch. Nothing
-that reads other lanes is safe, so derivatives and subgroup operations stay where they are.
+The arms of an `if` move ahead of it, and each result becomes a `select`:
+
+      func @f(%c: bool, %x: f32) -> f32 {
+    -   %r: f32 = if %c { %y = fneg %x; yield %y } else { yield %x }
+    +   %y = fneg %x; %r = select %c, %y, %x
+        return %r
+      }
+
+Both arms must be safe to speculate (see `analysis.speculation`), which derivatives and subgroup
+operations are not, and cost no more than `limit` together. `Flatten` lifts the limit, and
+`DontFlatten` keeps the branch.
 """
 
 from __future__ import annotations
@@ -81,7 +89,7 @@ class _IfConverter:
         self.changed = True
 
     def _join_exits(self, first: Exit, second: Exit) -> None:
-        """Two ways to one join, with nothing between them, differ only in their arguments."""
+        """Two edges to one join, with nothing between them, differ only in their arguments."""
         params = first.target.params
         if second.op is not ops.EXIT or second.target is not first.target:
             return
@@ -120,7 +128,7 @@ IF_TO_SELECT: Final = Pass(
     "if-to-select",
     FUNCTION_SCOPE,
     if_to_select,
-    "Replace an if whose arms only compute by selects",
+    "If-conversion: replace a cheap if by selects",
     options={"limit": _DEFAULT_LIMIT},
     needs=[DOMINANCE],
     settles=True,

@@ -1,4 +1,4 @@
-"""Estimates what a function comes to as it is, and inlined at each of its calls."""
+"""The inliner's cost model: a function's size as it is, and inlined at each of its calls."""
 
 from __future__ import annotations
 

@@ -1,11 +1,16 @@
-"""Replace calls by the bodies of their functions, and delete the functions that nothing calls.
+"""Function inlining: NIR's `nir_inline_functions`, LLVM's `inline`.
 
-`policy` says which: `all` that may be, those called `once`, or those that cost no `size`. Callers
-are done before callees, and the last call takes the body itself, so the work follows the size of
-the result.
+`policy` says which calls: `all` that may be, those to functions called `once`, or those that cost
+no `size`. The call graph is walked top-down, and the last call takes the body itself, so the work
+follows the size of the result. Early returns become breaks, and uncalled functions are deleted.
 
-A call stays if its function is marked `DontInline` or pinned, has volatile or coherent parameters,
-could end the invocation from a continuing block, or would pass the limits on nesting or growth.
+      entry Fragment @main
+    - func @square(%x: f32) -> f32 { %y = fmul %x, %x; return %y }
+    - func @main() { %r = call @square(3.0) }
+    + func @main() { %r = fmul 3.0, 3.0 }
+
+A call stays if its function is `DontInline` or pinned, has volatile or coherent parameters, could
+end the invocation from a continuing block, or would pass the limits on nesting or growth.
 """
 
 from __future__ import annotations
@@ -210,7 +215,7 @@ INLINE_FUNCTIONS: Final = Pass(
     "inline-functions",
     MODULE_SCOPE,
     inline_functions,
-    "Replace calls by the bodies of their functions",
+    "Function inlining: replace calls by the bodies of their functions",
     options={"policy": "all"},
     settles=True,
 )

@@ -1,4 +1,4 @@
-"""Tells a debugger that inlined code stands for a call."""
+"""Adds `DebugInlinedAt`, which tells a debugger the call site of inlined code."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""Move out of each loop what no trip changes.
+"""Loop-invariant code motion: LLVM's `licm`, NIR's `nir_opt_licm`.
 
-Only what is safe to run early moves (see `analysis.speculation`), so a loop that makes no trip
-comes to no harm. What stands under a branch inside the loop stays there.
+An instruction whose operands all dominate its loop is hoisted, inner loops first. It must be safe
+to speculate, since the loop may leave before reaching it. Code under a branch in the loop stays.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ LICM: Final = Pass(
     "licm",
     FUNCTION_SCOPE,
     move_loop_invariants,
-    "Move out of each loop what no trip changes",
+    "Loop-invariant code motion",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,

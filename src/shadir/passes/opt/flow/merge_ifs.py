@@ -1,10 +1,10 @@
-"""Make one `if` of two.
+"""Branch merging: parts of NIR's `nir_opt_if` and LLVM's `simplifycfg`.
 
     if c { A } else { B }; if c { C } else { D }   ->   if c { A; C } else { B; D }
     if a { if b { A } }                            ->   if a && b { A }
 
 The first form also takes a second condition that each arm of the first sets to a constant. In the
-second, what computes `b` must be cheap and safe to run early, and `&&` is a select, since `b` may
+second, what computes `b` must be cheap and safe to speculate, and `&&` is a select, since `b` may
 be poison where `a` is false. Either way each instruction is run by the same invocations as before.
 Ifs that carry a hint stay.
 """
@@ -165,7 +165,7 @@ MERGE_IFS: Final = Pass(
     "merge-ifs",
     FUNCTION_SCOPE,
     merge_ifs,
-    "Make one if of two that follow or nest in one another",
+    "Branch merging: make one if of two that are adjacent or nested",
     options={"limit": 4},
     needs=[DOMINANCE],
 )

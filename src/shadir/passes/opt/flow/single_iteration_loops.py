@@ -1,4 +1,4 @@
-"""A loop that never takes its back edge is only a scope to break out of."""
+"""Removes loops that never take their back edge, and so are only a scope to break out of."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _can_absorb_continuing(loop: Loop, last_break: Exit) -> bool:
     target = loop.continue_target
     if target.exits == [loop.body.last]:
         return True
-    # With several ways in, its parameters can only be handed on to the merge.
+    # With several predecessors, its arguments can only be handed on to the merge.
     empty = loop.continuing.first is last_break
     return empty and all(
         isinstance(user, Exit) and user.block is loop.continuing

@@ -1,9 +1,9 @@
-"""Do once, after a construct, what every way out of it ends with.
+"""Code sinking, or tail merging: LLVM's `gvn-sink`. What every arm ends with moves after them.
 
     if c { store p, a } else { store p, b }   ->   x = if c { yield a } else { yield b }; store p, x
 
-Stores sink, and so does arithmetic that only feeds a result, when at most one operand differs.
-Every invocation runs the same operations in the same order; none of them reads other lanes.
+Stores sink, and so does arithmetic that only feeds a result, when at most one operand differs: that
+one becomes a block argument. Nothing that reads other lanes moves.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ class _Sinker:
         while self._sink_store(construct, exits):
             changed = True
         dead: list[Param] = []
-        for param in construct.merge.params:  # Grows as operands become parameters.
+        for param in construct.merge.params:  # Grows as operands become block arguments.
             if self._sink_result(construct, param):
                 dead.append(param)
         if dead:
@@ -152,7 +152,7 @@ SINK_COMMON: Final = Pass(
     "sink-common",
     FUNCTION_SCOPE,
     sink_common,
-    "Do once, after a branch, what all of its ways end with",
+    "Code sinking: do once, after a branch, what all of its arms end with",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

@@ -1,7 +1,15 @@
-"""Send flow straight to where a flag would send it.
+"""Jump threading: LLVM's `jump-threading`.
 
-Early returns leave results that are constant on some ways out of a construct and tested straight
-after it. A way out whose flag takes the following exit takes that exit itself, where SPIR-V allows.
+Early returns leave a flag that is constant on some edges into a merge, and tested straight after
+it. Such an edge bypasses the test and goes to its target, where SPIR-V allows that exit:
+
+      func @f(%c: bool, %d: bool) {
+        loop {
+    -     %done: bool = if %c { yield true } else { yield %d }
+    +     %done: bool = if %c { break } else { yield %d }
+          break if %done
+        }
+      }
 """
 
 from __future__ import annotations
@@ -50,6 +58,6 @@ THREAD_JUMPS: Final = Pass(
     "thread-jumps",
     FUNCTION_SCOPE,
     thread_jumps,
-    "Send flow straight to where a flag would send it",
+    "Jump threading: bypass a branch whose condition is constant on an incoming edge",
     needs=[DOMINANCE],
 )

@@ -1,4 +1,4 @@
-"""Estimates what a loop comes to as it is, and unrolled."""
+"""The unroller's cost model: a loop's size as it is, and unrolled."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value, Variable
 
-# The switch that a trip needs to continue early, or that the trips need to break from.
+# The switch that an iteration needs to continue early, or that they all need to break from.
 _SCOPE_SIZE: Final = 4
 # An array is worth the copies of a loop that goes over it, but not of one that keeps coming back.
 _ITERATIONS_PER_LEAF: Final = 4
@@ -28,7 +28,7 @@ class UnrollCosts:
         self.copied = len(contents) * (trip_count + 1)
         self._folded: set[Value] = set(counted.induction_vars)
         self._arrays: set[Variable] = set()
-        # The arrays that the counters index, whatever else does.
+        # The arrays that the induction variables index, whatever else does.
         self._indexed: dict[Variable, None] = {}
         # What stands ahead of the counted break runs once more than the rest.
         ahead = contents.index(counted.exit)
@@ -42,7 +42,7 @@ class UnrollCosts:
         if len(loop.merge.exits) > 1:
             self.unrolled += _SCOPE_SIZE + len(loop.merge.params)
         self.frees_array = bool(self._arrays)
-        # The loop's own counting goes in any case, and so is no gain.
+        # The induction variables and the exit test go in any case, and so are no gain.
         work = [i for i in contents if not isinstance(i, Exit) and not counted.includes(i)]
         self.mostly_folds = 2 * written_size(left) < written_size(work)
         # An array that becomes values takes along its variable and whatever fills it.
@@ -57,7 +57,7 @@ class UnrollCosts:
         )
 
     def _folds(self, instr: Instr, counted: CountedExit) -> bool:
-        """Whether an instruction goes once the counters are constants."""
+        """Whether an instruction goes once the induction variables are constants."""
         op, loop = instr.op, counted.loop
         if isinstance(instr, Exit):
             return instr is counted.exit or instr is loop.body.last or instr is loop.continuing.last

@@ -1,13 +1,20 @@
-"""Unroll loops whose trips can be counted.
+"""Full loop unrolling: NIR's `nir_opt_loop_unroll`, LLVM's `loop-unroll`.
+
+A loop with a constant trip count is put in LCSSA form, and its body is cloned for each iteration.
+The clones stand in a loop that never repeats, so that their breaks stay breaks; `dead-cf` then
+removes it. An iteration that can continue early gets a switch of one case to break from.
+
+      func @f(%p: ptr<Private, i32>) {
+    -   loop (%i: i32 = 0) { %end = sge %i, 2; break if %end; store %p, %i }
+    -   continuing { %next = iadd %i, 1; repeat %next }
+    +   store %p, 0; store %p, 1
+      }
 
 `policy=size` unrolls only where the result should be shorter. `policy=speed` also unrolls small
-loops that have an `Unroll` hint, or that index a local array by their counter, so that the array
-can become values. A larger loop must have the hint, and must either promote an array or fold away
-most of its body. `policy=hinted` obeys the hint whatever is gained. A loop that stays keeps its
-hint for the driver, and `DontUnroll` always holds.
-
-The trips are laid out in a loop that never repeats, so that their breaks stay breaks; `dead-cf`
-then takes that away. A trip that can continue early gets a switch of one case to break from.
+loops that have an `Unroll` hint, or that index a local array by an induction variable, so that the
+array can be promoted. A larger loop must have the hint, and must either promote an array or fold
+away most of its body. `policy=hinted` obeys the hint whatever is gained. A loop that stays keeps
+its hint for the driver, and `DontUnroll` always holds.
 """
 
 from __future__ import annotations
@@ -167,7 +174,7 @@ class _IterationCloner:
         self.cloner.joins[self.loop.merge] = scope.merge
 
     def copy(self, values: list[Value]) -> list[Value]:
-        """Append one trip that starts from these values, and return those that the next takes."""
+        """Append one iteration that starts from these values, and return those for the next."""
         loop, cloner = self.loop, self.cloner
         cloner.values.update(zip(loop.header.params, values, strict=True))
         end = loop.body.terminator
@@ -233,7 +240,7 @@ UNROLL_LOOPS: Final = Pass(
     "unroll-loops",
     FUNCTION_SCOPE,
     unroll_loops,
-    "Unroll loops whose trips can be counted",
+    "Full loop unrolling, where the trip count is constant",
     options={"policy": "speed"},
     needs=[DOMINANCE],
     follow_up=["dead-cf"],

@@ -1,4 +1,4 @@
-"""Give zero where a way into a join brings an undefined value.
+"""Undef to zero: NIR's `nir_lower_undef_to_zero`, for the incoming values of phis only.
 
 Shaders do read variables that some path never set, and come to rely on the zero that most drivers
 leave there. A driver may put anything in place of `undef`, and what it picks shifts with the shape
@@ -42,7 +42,7 @@ ZERO_UNDEFINED: Final = Pass(
     "zero-undefined",
     FUNCTION_SCOPE,
     zero_undefined,
-    "Give zero where a way into a join brings an undefined value",
+    "Replace undef by zero among the incoming values of block arguments",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,

@@ -1,13 +1,14 @@
-"""Copy a loaded value that a later loop uses while it writes that memory, for SPIRV-Cross's sake.
+"""Load anchoring: a workaround for SPIRV-Cross, with no counterpart in NIR or LLVM.
 
-SPIRV-Cross writes a load out where its value is used, unless it has met a store on the way. It
-does not look round a loop, so every trip but the first would read what an earlier one stored. The
-result of a `mov` it always keeps in a variable:
+SPIRV-Cross rematerialises a load at each use, unless it has seen a store on the way. It ignores
+back edges, so in a later loop that writes the memory, every iteration but the first would read the
+wrong value. It always keeps the result of a `mov` in a variable:
 
-    %k = load %p                       %loaded = load %p
-    loop {                             %k = mov %loaded
-      %next = iadd %k, %i              loop {
-      store %p, %next                    ...
+      func @f(%p: ptr<Private, i32>, %done: bool) {
+    -   %k = load %p
+    +   %loaded = load %p; %k = mov %loaded
+        loop { %next = iadd %k, 1; store %p, %next; break if %done }
+      }
 
 `copy-prop` takes the `mov` out again, as any driver does, so this pass runs last.
 """
@@ -73,7 +74,7 @@ ANCHOR_LOADS: Final = Pass(
     "anchor-loads",
     FUNCTION_SCOPE,
     anchor_loads,
-    "Copy a loaded value that a later loop overwrites, which SPIRV-Cross would load again",
+    "Copy a loaded value that a later loop overwrites, or SPIRV-Cross would load it again",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,

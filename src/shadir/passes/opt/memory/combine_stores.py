@@ -1,12 +1,12 @@
-"""Merge the stores to the parts of a composite into one, when that is shorter.
+"""Store combining: NIR's `nir_opt_combine_stores`. Stores to parts become one, if shorter.
 
     store v[0], x; store v[1], y   ->   store v, construct(x, y)
     store v, a; store v[3], w      ->   store v, insert(w, a, 3)
 
-Between them the stores must write all of it, so no memory is written that was not before. They
-move down to the last of them, and so must stand in one stretch of a block, with nothing between
-that may read or write that memory, show it to others, or leave. Stores to buffers stay as they
-are, since the range that the host binds may end between two parts.
+Between them the stores must write all of it, so no memory is written that was not before. They move
+down to the last of them, and so must be in one basic block, with nothing between that may read or
+write that memory or make it visible to others. Stores to buffers stay as they are, since the range
+that the host binds may end between two parts.
 
 Values wait in registers for the merged store, so an aggregate of more than `_SMALL` leaves is
 merged only from constants, or from parts that were just loaded or extracted: a copy.
@@ -37,7 +37,7 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
 _SMALL: Final = 4
 _MAX_COPIED: Final = 64
 _MAX_PARTS: Final = 16_384
-# How many composites may be under way at once.
+# How many composites may have an open group at once.
 _MAX_OPEN_GROUPS: Final = 16
 _INTERFERES: Final = READS | WRITES | ORDERS | UNKNOWN | STRUCTURE | TERMINATES
 
@@ -106,7 +106,7 @@ class _StoreCombiner:
         return group
 
     def _extend(self, group: _StoreGroup, index: int, store: Instr) -> bool:
-        """Add a store of one part to a run, and say whether it was merged."""
+        """Add a store of one part to a group, and say whether it was merged."""
         if group.whole is not None:
             self.groups.remove(group)
             if group.node.type.leaves > _SMALL or access_cost(store) == 1:
@@ -150,7 +150,7 @@ def _may_merge(node: DerefNode) -> bool:
 
 
 def _is_touched(group: _StoreGroup, path: Path) -> bool:
-    """Whether an access may overlap what a run has stored."""
+    """Whether an access may overlap what a group has stored."""
     if alias.compare(group.path, path) == alias.DISJOINT:
         return False
     if group.whole is not None or len(group.parts) > _MAX_COPIED:
@@ -201,7 +201,7 @@ COMBINE_STORES: Final = Pass(
     "combine-stores",
     FUNCTION_SCOPE,
     combine_stores,
-    "Merge the stores to the parts of a composite into one",
+    "Store combining: merge the stores to the parts of a composite into one",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

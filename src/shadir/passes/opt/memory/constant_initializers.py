@@ -1,12 +1,12 @@
-"""Turn initialisers into a store to each leaf.
+"""Initialiser lowering: NIR's `nir_lower_variable_initializers`. Each leaf gets a store.
 
 A local is stored at the top of its function, so on every call. A global is stored at the top of
 each entry point that reaches it or, for an output, lists it. A value of more than `MAX_LEAVES`
 leaves is stored whole.
 
-Only storage of one invocation can be set this way, so workgroup memory and outputs that
-invocations share keep their initialisers. So do arrays of specialised length, whose leaves are
-not known, and globals that code can reach without passing the top of an entry point just once.
+Only storage of one invocation can be set this way, so workgroup memory and outputs that invocations
+share keep their initialisers. So do arrays of specialised length, whose leaves are not known, and
+globals that code can reach without passing the top of an entry point just once.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ def _has_fixed_size(type: Type, seen: set[Type]) -> bool:
 def _assign_globals(
     shader: Shader, candidates: list[Variable], to_store: dict[Function, list[Variable]]
 ) -> list[Variable]:
-    """Add each global to what is due in its entry points, and return those that could be."""
+    """Schedule each global's store in its entry points, and return the globals that allow it."""
     graph = CallGraph(shader)
     entries = {entry.function for entry in shader.entry_points}
     reached = {root: _variables_used(graph, root) for root in root_functions(shader)}

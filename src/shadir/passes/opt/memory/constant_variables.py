@@ -1,9 +1,9 @@
-"""Find the function and private variables that only ever hold one constant.
+"""Constant variable folding: NIR's `nir_opt_large_constants`, part of LLVM's `globalopt`.
 
-Such a variable has the constant as its initialiser or stored to all of it, and no other write. A
-read ahead of the store was undefined, so it may see the constant too. Loads by constant indices
-become constants. What is left is a table indexed at run time: it becomes one private variable
-with an initialiser, shared by all equal tables, so that no code has to fill it.
+It finds the function and private variables whose only write is one constant, as initialiser or
+stored whole. A read ahead of the store was undefined, so it may see the constant too. Loads by
+constant indices become constants. What is left is a table indexed at run time: it becomes one
+private variable with an initialiser, shared by all equal tables, so that no code has to fill it.
 """
 
 from __future__ import annotations

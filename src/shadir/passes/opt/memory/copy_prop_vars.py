@@ -1,9 +1,16 @@
-"""Give loads the values that memory is known to hold.
+"""Store-to-load forwarding and redundant load elimination: NIR's `nir_opt_copy_prop_vars`.
 
-A load takes its value from an earlier load or store of the same path, or of one that contains it.
-A load from a copy, made by `copy` or by a load and a store, reads the original instead. A store of
-what is already there goes. The earlier access must dominate the later, and nothing that may run
-between them may write the memory; `analysis.clobbers` says what may, barriers and calls included.
+A load takes its value from an earlier load or store of the same path, or of one that contains it. A
+load from a copy, made by `copy` or by a load and a store, reads the original instead. A store of
+what is already there goes. The earlier access must dominate the later, with no clobber between
+them; `analysis.clobbers` finds those, barriers and calls included.
+
+      func @f(%p: ptr<Private, f32x4>, %v: f32x4) -> f32 {
+        store %p, %v
+    -   %second = element %p, 1; %y = load %second
+    +   %y = extract %v, 1
+        return %y
+      }
 
 Volatile and coherent accesses are left alone. In a buffer, an access stands only for one of the
 very same path, since the range that the host binds may end inside a wider one.
@@ -278,7 +285,7 @@ COPY_PROP_VARS: Final = Pass(
     "copy-prop-vars",
     FUNCTION_SCOPE,
     copy_prop_vars,
-    "Forward stores, copies and earlier loads to loads",
+    "Store-to-load forwarding and redundant load elimination",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

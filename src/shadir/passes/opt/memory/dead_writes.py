@@ -1,13 +1,11 @@
-"""Remove stores and copies whose value nothing can see.
+"""Dead store elimination: NIR's `nir_opt_dead_write_vars`, LLVM's `dse`.
 
-The walk goes backwards and carries the paths that are sure to be overwritten before they are read.
-A write to one of those is dead, and so is a write to a local after its last read. Where flow
-splits, only what both ways overwrite is kept; a back edge, a return and a kill keep nothing. A
-call or an emitted vertex may read all but the locals that never escape, and a barrier, an atomic
-or a demotion shows the outside whatever it can see. At most `_MAX_PATHS` paths are carried, which
-keeps the walk linear.
-
-Volatile and coherent writes stay.
+A backward walk carries the killed paths: those sure to be overwritten before they are read. A store
+or copy to one is dead, and so is one to a local after its last read. At a branch the arms' sets are
+intersected; after a back edge, a return or a `kill` the set is empty. A call or an emitted vertex
+may read all but the locals that never escape, and a barrier, an atomic or a demotion reads all
+shared memory. At most 32 paths are carried, which keeps the walk linear. Volatile and coherent
+writes stay.
 """
 
 from __future__ import annotations
@@ -45,7 +43,7 @@ class _DeadStoreFinder:
         self._confined: dict[Variable, bool] = {}
 
     def walk(self, block: Block) -> list[Path]:
-        """What is overwritten from the start of a block on."""
+        """The paths that are killed at the start of a block."""
         killed: list[Path] = []
         instr = block.last
         while instr is not None:
@@ -172,7 +170,7 @@ DEAD_WRITES: Final = Pass(
     "dead-writes",
     FUNCTION_SCOPE,
     dead_writes,
-    "Remove stores that are overwritten or never read",
+    "Dead store elimination: remove stores that are overwritten or never read",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

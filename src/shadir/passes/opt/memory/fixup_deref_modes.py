@@ -1,7 +1,7 @@
-"""Give each deref the mode of the variable or pointer that it starts from.
+"""Deref mode fix-up: NIR's `nir_fixup_deref_modes`.
 
-A pass that moves a variable to another mode can leave its derefs to this one. A cast states its
-own mode, and keeps it.
+Each deref takes the mode (storage class) of its root, for passes that move a variable to another
+mode. A cast states its own mode, and keeps it.
 """
 
 from __future__ import annotations

@@ -1,11 +1,11 @@
-"""Turn private variables into locals of the functions that use them.
+"""Localisation of private variables: NIR's `nir_lower_global_vars_to_local`.
 
 A private variable starts afresh in each invocation, and a local in each call. The two are the same
 where an invocation uses the variable in one function only, and runs that function at most once.
 Entry points that share a variable share only its name, so each gets a local of its own.
 
-A variable stays if a pointer into it is passed on, since the pointer's type would change. So does
-a table of constants that is indexed dynamically, which gains nothing from being a local.
+A variable stays if a pointer into it escapes, since the pointer's type would change. So does a
+table of constants that is indexed dynamically, which gains nothing from being a local.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Load only the parts of a composite that are used, when that is shorter.
+"""Load narrowing, as in LLVM's `vector-combine`: load only the used parts, if that is shorter.
 
     s = load p; x = extract s, 2   ->   x = load p.2
 
@@ -60,7 +60,7 @@ NARROW_LOADS: Final = Pass(
     "narrow-loads",
     FUNCTION_SCOPE,
     narrow_loads,
-    "Load only the used parts of a composite",
+    "Load narrowing: load only the used parts of a composite",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

@@ -1,4 +1,4 @@
-"""Store only the parts of a composite that change, when that is shorter.
+"""Store narrowing, as in LLVM's `vector-combine`: store only the changed parts, if shorter.
 
     s = load p; store p, insert(x, s, 2)          ->   store p.2, x
     a = load p.0; store p, construct(a, x)        ->   store p.1, x
@@ -133,7 +133,7 @@ NARROW_STORES: Final = Pass(
     "narrow-stores",
     FUNCTION_SCOPE,
     narrow_stores,
-    "Store only the parts of a composite that change",
+    "Store narrowing: store only the parts of a composite that change",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

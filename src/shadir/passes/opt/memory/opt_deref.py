@@ -1,7 +1,7 @@
-"""Remove derefs that nothing uses, and those that lead back to the pointer they start from.
+"""Deref simplification: NIR's `nir_opt_deref`.
 
-A cast to the same type, a cast that undoes another, and a step of zero along a pointer all hide
-the variable from the alias comparison. Derefs with decorations, such as an alignment, stay.
+It removes unused derefs, and those that hide the variable from alias analysis for nothing: a cast
+to the same type, a cast that undoes another, a zero offset. Decorated derefs stay.
 """
 
 from __future__ import annotations

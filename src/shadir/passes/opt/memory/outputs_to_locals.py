@@ -1,12 +1,12 @@
-"""Gather an output's value in a local, and store it once as the entry point returns.
+"""Output shadowing: NIR's `nir_lower_io_to_temporaries`. An output is stored once, on return.
 
     if c { store out, a } else { store out, b }   ->   if c { x = a } else { x = b }; store out, x
 
 Once the local is promoted the branches hold no stores, so they may become selects, and reading the
 output back costs nothing. Nobody sees a vertex's or a fragment's outputs before it returns.
 
-An output is lowered only if every way to a return writes all of it, so nothing is written that was
-not before, and only if the joins that it will need are no more than the accesses that go.
+An output is lowered only if every path to a return writes all of it, so nothing is written that was
+not before, and only if the phis that it will need are no more than the accesses that go.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _EVERYTHING: Final = -1
 
 
 class _Coverage:
-    """Which components of one output are written on every way to a return, as a mask."""
+    """Which components of one output are written on every path to a return, as a mask."""
 
     def __init__(self, function: Function, writes: list[Instr]) -> None:
         self.returns: list[Instr] = []

@@ -1,9 +1,9 @@
-"""Mark all that feeds an `Invariant` output, so that two shaders compute it alike.
+"""Invariance propagation: NIR's `nir_propagate_invariant`.
 
-Each instruction found gets `flags.INVARIANT`, which binds our own rewrites. Every pipeline starts
-so by itself; this pass also marks what earlier passes have made. With `decorate`, float arithmetic
-also gets `NoContraction`, which binds the driver's rewrites, except where fast-math modes rule
-that out.
+All that feeds an `Invariant` output gets `flags.INVARIANT`, which binds our own rewrites, so that
+two shaders compute it alike. Every pipeline starts so by itself; this pass also flags what earlier
+passes have made. With `decorate`, float arithmetic also gets `NoContraction`, which binds the
+driver's rewrites, except where fast-math modes rule that out.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ PROPAGATE_INVARIANT: Final = Pass(
     "propagate-invariant",
     MODULE_SCOPE,
     propagate_invariant,
-    "Mark all that feeds an invariant output as exact",
+    "Flag all that feeds an invariant output as exact",
     options={"decorate": True},
     keeps=[DOMINANCE],
 )

@@ -1,8 +1,8 @@
-"""Remove the variables that nothing reads.
+"""Dead variable elimination: NIR's `nir_remove_dead_variables`.
 
-A function, private or workgroup variable goes with its stores, unless a pointer into it reaches a
-call or an op that may read it. Workgroup blocks lie over one another, so one of those goes only
-if nothing touches it. A resource goes if no code names it, unless `keep_bindings` is set.
+An unread function, private or workgroup variable goes with its stores, unless its address escapes.
+Workgroup blocks alias one another, so one of those goes only if nothing accesses it. A resource
+goes if no code uses it, unless `keep_bindings` is set.
 
 Stage inputs and outputs, ray payloads and linked variables are seen from outside, and stay.
 """

@@ -1,10 +1,10 @@
-"""Drop the trailing components that nothing reads from an array of vectors.
+"""Vector array shrinking: NIR's `nir_shrink_vec_array_vars`. Unread trailing components go.
 
     vec4 a[8];  a[i] = v;  ... a[j].x ...   ->   float a[8];  a[i] = v.x;  ... a[j] ...
 
-An array that is indexed at run time stays in registers or scratch memory at its full size, so
-this helps the GPU. It costs an instruction at each store of a vector that must be cut, and so is
-done only where the loads and stores that it removes make up for those.
+An array that is indexed at run time stays in registers or scratch memory at its full size, so this
+helps the GPU. It costs an instruction at each store of a vector that must be cut, and so is done
+only where the loads and stores that it removes make up for those.
 
 Arrays that are loaded, stored or copied whole, or that have an initialiser, stay as they are.
 """

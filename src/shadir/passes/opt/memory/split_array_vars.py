@@ -1,11 +1,11 @@
-"""Split each level of an array of arrays, or of a matrix, that no dynamic index touches.
+"""Scalar replacement of aggregates (SROA) for arrays: NIR's `nir_split_array_vars`.
 
-The other levels are kept, and the pieces are named after their path:
+Each level of an array or matrix that no dynamic index touches is split, and the others are kept:
 
     float a[4][8];  a[2][i] = x;   ->   float a[0][*][8], ... a[3][*][8];  a[2][*][i] = x;
 
-A level is also kept if its length is a specialisation constant, or if splitting it as well as
-those outside it would give more than `MAX_PIECES` variables. See `splitting` for the rest.
+A level is also kept if its length is a specialisation constant, or if splitting it as well as those
+outside it would give more than 256 variables. A variable whose address escapes stays whole.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ SPLIT_ARRAY_VARS: Final = Pass(
     "split-array-vars",
     MODULE_SCOPE,
     split_array_vars,
-    "Split the levels of arrays and matrices that are never indexed dynamically",
+    "SROA for arrays and matrices: split the levels that are never indexed dynamically",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )

@@ -1,7 +1,16 @@
-"""Replace each struct variable by one variable a member.
+"""Scalar replacement of aggregates (SROA) for structs: NIR's `nir_split_struct_vars`.
 
-An array of structs becomes an array for each member, so it splits however it is indexed. The
-pieces are named after their path, such as `lights[*].colour`. See `splitting` for what stays whole.
+Each member gets a variable, named after its path. An array of structs becomes an array for each
+member, so it splits however it is indexed. A variable whose address escapes stays whole.
+
+      struct $Light { power: f32, range: f32 }
+      func @f(%i: i32) {
+    -   %lights = var array<$Light, 4>
+    -   %light = element %lights, %i; %p = member %light, range
+    +   %"lights[*].power" = var array<f32, 4>; %"lights[*].range" = var array<f32, 4>
+    +   %p = element %"lights[*].range", %i
+        store %p, 1.0
+      }
 """
 
 from __future__ import annotations
@@ -50,7 +59,7 @@ SPLIT_STRUCT_VARS: Final = Pass(
     "split-struct-vars",
     MODULE_SCOPE,
     split_struct_vars,
-    "Replace struct variables, and arrays of them, by one variable a member",
+    "SROA for structs, and arrays of them: one variable for each member",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )

@@ -1,9 +1,9 @@
-"""Split each copy of an aggregate into copies of its vectors and scalars.
+"""Copy splitting: NIR's `nir_split_var_copies`. An aggregate is copied leaf by leaf.
 
 A struct goes member by member, and an array or matrix by a wildcard, so the code grows with the
 type's description and not with its size. An array whose length is not fixed is copied whole.
 
-A copy stays if it would become more than `MAX_COPIES`, or if `copies.may_split` refuses it.
+A copy stays if it would become more than `MAX_COPIES`, or if `may_split_copy` refuses it.
 """
 
 from __future__ import annotations

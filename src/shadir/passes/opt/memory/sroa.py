@@ -1,4 +1,4 @@
-"""What `split-struct-vars` and `split-array-vars` share: replacing a variable by its pieces.
+"""Scalar replacement of aggregates (SROA), for `split-struct-vars` and `split-array-vars`.
 
 A pass gives the split as a tree of `SplitNode`s that follows the variable's type. The array levels
 that it keeps wrap every piece below them:
@@ -9,7 +9,7 @@ A load, store or copy that spans several pieces becomes one for each. A constant
 reads an undefined value and stores nothing.
 
 A variable stays whole if it would give more than `MAX_PIECES` variables, if one access would become
-more than that many, or if a pointer into it is passed on.
+more than that many, or if its address escapes.
 """
 
 from __future__ import annotations
@@ -89,7 +89,7 @@ class _ScalarReplacer:
         self._accesses: list[Accesses] = []
         # The derefs met while taking one access apart; many served only to make others.
         self._visited: list[Value] = []
-        # The pieces that are a part of their variable as it was declared, with the way there.
+        # The pieces that are a part of their variable as it was declared, with their indices.
         self._piece_paths: dict[Value, list[tuple[Variable, tuple[int, ...]]]] = {}
 
     def split(self, variables: list[Variable]) -> list[Variable]:

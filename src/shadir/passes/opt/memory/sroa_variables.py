@@ -1,6 +1,6 @@
-"""The variable that stands for one part of another: its type, name, precision and initialiser.
+"""The variable that SROA makes for one piece: its type, name, precision and initialiser.
 
-A route leads to the part by an index a level. The array levels that it keeps wrap the piece.
+`indices` has one index for each level, or `KEPT` for an array level that is to wrap the piece.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
-"""Turn each copy into loads and stores.
+"""Copy lowering: NIR's `nir_lower_var_copies`. Each copy becomes loads and stores.
 
-A wildcard becomes one access an element. Types that differ in layout are taken apart as far as
-they differ, and what is of one type on both sides moves by one load and one store. All loads come
-first, so source and target may overlap. An alignment goes to the access that it was stated for.
+A wildcard becomes one access an element. Types that differ in layout are taken apart as far as they
+differ, and what is of one type on both sides moves by one load and one store. All loads come first,
+so source and target may overlap. An alignment goes to the access that it was stated for.
 
 Volatile and coherent copies stay, and so does one that would need more than `MAX_PAIRS` loads.
 """

@@ -1,4 +1,4 @@
-"""Load a vector or a matrix once, rather than part by part, when that is no longer.
+"""Load vectorisation: NIR's `nir_opt_load_store_vectorize`, where the code gets no longer.
 
     x = load v[0]; y = load v[1]   ->   w = load v; x = extract w, 0; y = extract w, 1
 
@@ -8,7 +8,7 @@ either is as small as a matrix or is only being copied.
 
 A part that the shader did not read is loaded only from the vectors among its inputs, its push
 constants and its own storage, where it is in bounds and nobody races for it. Drivers drop the
-lanes that go unused. Elsewhere every part must be read in one stretch of code. Loads from uniform
+components that go unused. Elsewhere every part must be read in one basic block. Loads from uniform
 and storage buffers stay as they are, since the range that the host binds may end between two parts.
 """
 
@@ -37,12 +37,12 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
 _MATRIX_LEAVES: Final = 4
 # The longest array that is recognised as being copied.
 MAX_COPIED: Final = 64
-# How many instructions apart the loads of one stretch may stand, for each part.
+# How many instructions apart the loads of a group may stand, for each part.
 _MAX_DISTANCE_PER_PART: Final = 16
 
 
 class _LoadGroup:
-    """Loads of one place and of its parts, which the first of them dominates."""
+    """Loads of one deref and of its parts, which the first of them dominates."""
 
     def __init__(self, node: DerefNode, whole: Value) -> None:
         self.type = node.type
@@ -175,7 +175,7 @@ WIDEN_LOADS: Final = Pass(
     "widen-loads",
     FUNCTION_SCOPE,
     widen_loads,
-    "Load a vector or matrix once rather than part by part",
+    "Load vectorisation: load a vector or matrix once rather than part by part",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )

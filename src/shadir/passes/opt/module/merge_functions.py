@@ -1,7 +1,7 @@
-"""Make calls to identical functions call the first of them.
+"""Identical function merging: LLVM's `mergefunc`.
 
-Functions are identical if they differ only in names and source locations. Callees are merged
-before their callers are compared.
+Functions are identical if they differ only in names and source locations. They are hashed by
+structure, bottom-up in the call graph, and calls go to the first of each kind.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def merge_functions(shader: Shader) -> bool:
     for function in CallGraph(shader).bottom_up:
         if function in roots or function.is_imported or not function.use_count:
             continue
-        # Describing a body is dear, so it waits until there is something to compare it with.
+        # The full key is expensive, so it waits until there is something to compare it with.
         candidates = by_coarse_key.setdefault(_coarse_key(function), [])
         candidates.append(function)
         if len(candidates) == 2:

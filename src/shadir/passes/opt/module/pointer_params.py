@@ -1,7 +1,8 @@
-"""Pass values where a function takes pointers to its callers' locals.
+"""Argument promotion: LLVM's `argpromotion`, extended to pointers that the callee writes.
 
-The callee gets a local of its own, filled from a parameter and handed back in its result; each
-call loads before and stores after. `lower-vars-to-ssa` then removes the locals on both sides.
+A pointer to a caller's local becomes a value. The callee gets a local of its own, filled from a
+parameter and handed back in its result; each call loads before and stores after.
+`lower-vars-to-ssa` then removes the locals on both sides.
 
 That is safe because no other pointer can reach the caller's variable during the call: every pointer
 argument must start at a different local. Entry points and linked functions keep their signatures,
@@ -188,6 +189,6 @@ POINTER_PARAMS_TO_VALUES: Final = Pass(
     "pointer-params-to-values",
     MODULE_SCOPE,
     pass_values,
-    "Pass values where a function takes pointers to its callers' locals",
+    "Argument promotion: pass values instead of pointers to the callers' locals",
     follow_up=["lower-vars-to-ssa"],
 )

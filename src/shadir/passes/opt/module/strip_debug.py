@@ -1,4 +1,4 @@
-"""Remove names, source text, line numbers and debug instructions.
+"""Debug stripping: LLVM's `strip`. Names, source text, lines and debug instructions go.
 
 Entry points keep their names. Other non-semantic instructions, such as `DebugPrintf`, stay.
 """

@@ -1,9 +1,9 @@
-"""Stop asking for capabilities and extensions that nothing needs.
+"""Capability trimming: spirv-opt's `--trim-capabilities`. NIR and LLVM have no counterpart.
 
-Only capabilities whose every use we know are candidates, and none is ever added: one that is not
-needed stays if it implies one that is. An extension goes with the last of its capabilities, or once
-the module's version has taken it in. A module keeps them all if it has a capability or an extended
-instruction set that we do not know.
+Unneeded capabilities go. Only those whose every use we know are candidates, and none is ever added:
+one that is not needed stays if it implies one that is. An extension goes with the last of its
+capabilities, or once the module's version has taken it in. A module keeps them all if it has a
+capability or an extended instruction set that we do not know.
 
 With `everything=false`, as in `-O`, and in a library for linking, the candidates are only those
 that optimising commonly frees: widths of numbers, queries, interpolation and derivative control.
@@ -116,7 +116,7 @@ TRIM_CAPABILITIES: Final = Pass(
     "trim-capabilities",
     MODULE_SCOPE,
     trim_capabilities,
-    "Stop asking for capabilities and extensions that nothing needs",
+    "Remove capabilities and extensions that nothing needs",
     options={"everything": True},
     keeps=[DOMINANCE],
 )

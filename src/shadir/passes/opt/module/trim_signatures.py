@@ -1,7 +1,7 @@
-"""Drop the parameters that a function ignores or always gets alike, and a result that none wants.
+"""Dead argument elimination: LLVM's `deadargelim`, with the constant arguments of `ipsccp`.
 
-An argument is alike if every call gives the same constant or the same global variable; the callee
-then names that itself. Entry points and linked functions keep their signatures.
+Unused parameters and results go. So does a parameter for which every call gives the same constant
+or global variable. Entry points and linked functions keep their signatures.
 """
 
 from __future__ import annotations
@@ -93,5 +93,5 @@ TRIM_SIGNATURES: Final = Pass(
     "trim-signatures",
     MODULE_SCOPE,
     trim_signatures,
-    "Drop unused and constant parameters, and unused results",
+    "Dead argument elimination: drop unused and constant parameters, and unused results",
 )

@@ -1,8 +1,8 @@
-"""Drop the members of uniform, storage and push-constant blocks that the code never names.
+"""Dead member elimination in buffer blocks: spirv-opt's `--eliminate-dead-members`.
 
-The rest keep their offsets, so the same buffers still fit. But a host that reflects on the module
-no longer finds what went, which is why no pipeline runs this unless asked. A block that is loaded,
-copied or passed whole stays as it is.
+Unused members of uniform, storage and push-constant blocks go, and the rest keep their offsets. A
+host that reflects on the module no longer finds them, so no pipeline runs this unless asked. A
+block that is loaded, copied or passed whole stays as it is.
 """
 
 from __future__ import annotations

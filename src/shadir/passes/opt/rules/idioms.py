@@ -1,4 +1,4 @@
-"""Float expressions that SPIR-V can say in fewer instructions, though they may round otherwise."""
+"""Float expressions with a shorter equivalent, which may round differently."""
 
 from typing import Final
 

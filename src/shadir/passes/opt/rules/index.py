@@ -22,14 +22,14 @@ class CommutedRule:
 
 
 class OpRules:
-    """The forms of the rules for one op, filed so that most instructions meet none of them."""
+    """The rules for one op, indexed so that most instructions try none of them."""
 
     def __init__(self, rules: list[Rule]) -> None:
-        # The forms that want a certain op at a certain operand; see `slot_of`. An inner op says
-        # more than a constant does, so a form is filed under a constant only if it has no other.
+        # The rules that want a certain op at a certain operand; see `slot_of`. An inner op is
+        # more selective than a constant, so a constant is the key only if there is no other.
         arity = len(rules[0].pattern.operands)
         self.by_operand: list[list[CommutedRule] | None] = [None] * (arity * _OP_COUNT)
-        # Forms with only variables for operands, such as `x - x`.
+        # Rules with only variables for operands, such as `x - x`.
         self.others: list[CommutedRule] = []
         self._others_repeat = True
         for rule in rules:
@@ -64,7 +64,7 @@ def slot_of(index: int, op: Op) -> int:
 
 
 class RuleIndex:
-    """A list of rules. The page for an op is made when it is first asked for."""
+    """A list of rules by the op at their root. Each `OpRules` is built on first use."""
 
     def __init__(self, rules: list[Rule]) -> None:
         self.rules = rules

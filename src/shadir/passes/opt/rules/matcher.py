@@ -1,9 +1,9 @@
-"""Finds a rule that fits an instruction, and builds its result.
+"""The pattern matcher, like NIR's `nir_search`: finds a rule for an instruction, and applies it.
 
-Beyond the shape of its pattern, a rule fits only if every matched instruction grants the freedoms
-that it needs, if the execution modes bind what it makes as they bound what it matched, and if no
-more instructions are made than go away. The result is as precise as the most precise instruction
-matched, and has the type of the one it replaces.
+Beyond the shape of its pattern, a rule matches only if every matched instruction grants the
+freedoms that it needs, if the execution modes bind what it makes as they bound what it matched, and
+if no more instructions are made than go away. The result is as precise as the most precise
+instruction matched, and has the type of the one it replaces.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class Matcher:
         self._tests_for_nan: bool | None = None
 
     def rewrite(self, op_rules: OpRules, instr: Instr) -> Value | None:
-        """What may replace an instruction, built ahead of it. The page is that of its op."""
+        """What may replace an instruction, built ahead of it. The rules are those of its op."""
         for index, operand in enumerate(instr.operands):
             variants = op_rules.by_operand[slot_of(index, operand.op)]
             if variants is not None:
@@ -68,7 +68,7 @@ class Matcher:
         return self._constants_fold(rule.result, instr.type) and self.allows(rule, self._matched)
 
     def allows(self, rule: Rule, matched: list[Value]) -> bool:
-        """A last say for a pass that knows more about the instructions."""
+        """A hook that lets a pass veto a match."""
         return True
 
     def _bind(self, term: Term, value: Value) -> bool:

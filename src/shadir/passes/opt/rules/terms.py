@@ -127,7 +127,7 @@ class Rule:
         when: object = None,
         width: int = 0,
     ) -> None:
-        # Users call this. With narrower types, compiled code would refuse a slip in its own words.
+        # Users call this. With narrower types, compiled code would report a mistake obscurely.
         if not isinstance(name, str):
             raise UsageError('a rule starts with its name, as in Rule("twice", pattern, result)')
         if not isinstance(pattern, Term):
@@ -144,7 +144,7 @@ class Rule:
         self.width = width
         self.size = self.result.size()
         self.made = self.result.operations()
-        # Whether its result has an op that needs a shader, or one that minds signedness.
+        # Whether its result has an op that needs a shader, or one that depends on signedness.
         self.emits_glsl = any(op.extended_set != "" for op in self.made)
         self.needs_same_sign = any(_needs_same_sign(op) for op in self.made)
 

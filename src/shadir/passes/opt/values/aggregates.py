@@ -1,4 +1,4 @@
-"""Shortens the instructions that take structs, arrays and matrices apart or put them together."""
+"""Peephole folds for extract, insert, construct and relayout on structs, arrays and matrices."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""Applies the identities of `passes.rules`, each of which is checked by machine.
+"""Algebraic simplification: NIR's `nir_opt_algebraic`, LLVM's `instcombine`.
 
-A float rule applies only where every instruction that it matches grants the freedoms it needs.
+Each instruction is matched against the one-line rules of `passes.opt.rules`, which are all checked
+by machine. A float rule needs every instruction that it matches to grant its fast-math freedoms.
 """
 
 from typing import Final
@@ -19,7 +20,7 @@ ALGEBRAIC: Final = Pass(
     "algebraic",
     FUNCTION_SCOPE,
     apply_rules,
-    "Apply algebraic identities",
+    "Algebraic simplification by proved rewrite rules",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

@@ -1,4 +1,4 @@
-"""Instructions that are planned but not made, so that a rewrite can be priced first."""
+"""Candidate rewrites: trees of instructions that are costed before any is emitted."""
 
 from __future__ import annotations
 
@@ -16,8 +16,7 @@ from shadir.passes.opt.values.peephole import remove_with_operands
 class Candidate:
     """A planned instruction, or with `value` one that exists.
 
-    `cost` guesses how many instructions more there would be, to choose among the parts of a
-    plan. Only `saving` is exact.
+    `cost` estimates the instructions added, to choose among subtrees. Only `saving` is exact.
     """
 
     def __init__(
@@ -35,7 +34,7 @@ class Candidate:
                 self.cost += operand.cost
 
     def saving(self, root: Instr) -> int:
-        """How many instructions fewer there would be if this stood for `root`."""
+        """How many instructions fewer there would be if this replaced `root`."""
         planned = [self]
         kept: set[Value] = set()
         for candidate in planned:

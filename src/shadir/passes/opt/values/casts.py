@@ -1,7 +1,7 @@
-"""Removes bitcasts.
+"""Peephole folds for bitcasts.
 
-Most integer ops take either signedness and give either, so a cast that changes nothing else is
-not needed before them or after them. Relaxed precision does depend on signedness, and stays as is.
+Most integer ops take either signedness and give either, so a cast that changes nothing else is not
+needed before them or after them. Relaxed precision does depend on signedness, and stays as is.
 """
 
 from __future__ import annotations

@@ -1,15 +1,14 @@
-"""Follows each component of a vector back to where it was computed, and gathers it again.
+"""Traces each component of a vector back to where it was computed, and gathers it again.
 
 However a vector was put together from extracts, inserts, constructs and shuffles, it is a list of
-lanes, each a scalar or a component of another vector. `gather` makes it in one instruction where
-SPIR-V has one:
+`Component`s (NIR's `nir_scalar`). `gather` makes it in one instruction where SPIR-V has one:
 
     construct(v.x, v.y, v.z)        v, or a shuffle of it
     construct(v.x, v.y, v.z, 1.0)   construct(v, 1.0), or an insert if v has four components
     insert(u.x, insert(u.y, v))     shuffle(u, v)
 
-An undefined lane stays undefined. Any value would be legal, but shaders that forget to write alpha
-get zero from most drivers, and would look different with a stray component there.
+An undefined component stays undefined. Any value would be legal, but shaders that forget to write
+alpha get zero from most drivers, and would look different with a stray component there.
 """
 
 from __future__ import annotations
@@ -35,7 +34,7 @@ _MAX_CHAIN: Final = 16
 class Component:
     """Component `index` of the vector `source`, or with `SCALAR` the source itself.
 
-    `scalar` is a value that already holds the lane alone, if one was met on the way.
+    `scalar` is a value that already holds the component alone, if one was met on the way.
     """
 
     def __init__(self, source: Value, index: int, scalar: Value | None) -> None:
@@ -54,7 +53,7 @@ def is_pinned(value: Value) -> bool:
 
 
 def may_reshape(value: Value) -> bool:
-    """Whether a rewrite may touch an instruction for reasons that lie outside its expression."""
+    """Whether a rewrite that depends on context, such as use counts, may touch an instruction."""
     return not is_pinned(value) and not value.flags & INVARIANT
 
 
@@ -133,7 +132,7 @@ class VectorBuild:
 
 
 def gather(constants: ConstantPool, type: Type, comps: list[Component]) -> VectorBuild | None:
-    """The best way to make a vector of these lanes in at most one instruction."""
+    """The best way to make a vector of these components in at most one instruction."""
     return (
         _as_constant(constants, type, comps)
         or _as_insert(type, comps)
@@ -174,7 +173,7 @@ def _as_insert(type: Type, comps: list[Component]) -> VectorBuild | None:
 
 
 def whole_vector_at(comps: list[Component], start: int) -> bool:
-    """Whether the lanes from `start` on begin with all of one vector, in order."""
+    """Whether the components from `start` on begin with all of one vector, in order."""
     source = comps[start].source
     if comps[start].index != 0 or start + source.type.length > len(comps):
         return False
@@ -202,7 +201,7 @@ def _as_construct(comps: list[Component], with_extracts: bool) -> VectorBuild | 
 
 
 def as_shuffle(constants: ConstantPool, type: Type, comps: list[Component]) -> VectorBuild | None:
-    """Lanes of two vectors, or of one vector and some constants."""
+    """Components of two vectors, or of one vector and some constants."""
     sources: list[Value] = []
     known: list[Value] = []
     for comp in comps:

@@ -1,7 +1,7 @@
-"""Replaces operations on constants by their results.
+"""Constant folding: NIR's `nir_opt_constant_folding`.
 
-Every result is one that a device may give; see `evaluate`. Undefined operations, such as a
-division by zero or a conversion out of range, stay for the device. Specialisation constants are
+An operation on constants becomes a result that a device may give. Undefined operations, such as a
+division by zero or a conversion out of range, are left to the device. Specialisation constants are
 not known yet, so they are not constants here.
 """
 
@@ -21,7 +21,7 @@ CONSTANT_FOLD: Final = Pass(
     "constant-fold",
     FUNCTION_SCOPE,
     fold_constants,
-    "Compute operations whose operands are constants",
+    "Constant folding: evaluate operations on constants",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

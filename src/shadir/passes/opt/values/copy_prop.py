@@ -1,9 +1,9 @@
-"""Makes users take a value from where it was computed.
+"""Copy propagation: NIR's `nir_copy_prop` and `nir_opt_remove_phis`.
 
-It looks through movs, parameters that only ever have one value, selects with nothing to choose,
-and chains of extract, insert, construct, shuffle, bitcast and relayout. No bit changes, except
-that an undefined part may become a defined one. A dynamic index that is constant but out of range
-stays dynamic, since SPIR-V forbids it as a literal.
+Each use takes a value from where it was computed, looking through movs, trivial phis and selects,
+and chains of extract, insert, construct, shuffle, bitcast and relayout. No bit changes, except that
+an undefined part may become a defined one. A dynamic index that is constant but out of range stays
+dynamic, since SPIR-V forbids it as a literal.
 """
 
 from typing import Final
@@ -22,7 +22,7 @@ COPY_PROP: Final = Pass(
     "copy-prop",
     FUNCTION_SCOPE,
     propagate_copies,
-    "Use values from where they were computed, not their copies",
+    "Copy propagation: look through moves, trivial phis and extracts of constructs",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

@@ -1,9 +1,9 @@
-"""Replaces an instruction by an equal one that dominates it, and merges equal join parameters.
+"""Common subexpression elimination by value numbering: NIR's `nir_opt_cse`, LLVM's `early-cse`.
 
-Equal means the same op, type, operands (in either order where they commute), literals and flags:
-a precise or relaxed instruction does not stand for an ordinary one. A derivative is reused only
-inside the block that took it. Loads of read-only memory merge; what reads changing state,
-subgroup operations included, stays.
+An instruction is replaced by an equal one that dominates it, and equal block arguments merge. Equal
+means the same op, type, operands (in either order where they commute), literals and flags, so
+precise and relaxed instructions stay apart from ordinary ones. A derivative is reused only inside
+the block that took it. Of the loads and subgroup operations, only loads of read-only memory merge.
 """
 
 from typing import Final
@@ -22,7 +22,7 @@ CSE: Final = Pass(
     "cse",
     FUNCTION_SCOPE,
     merge_equal_values,
-    "Reuse an equal computation that dominates",
+    "Common subexpression elimination by value numbering",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )

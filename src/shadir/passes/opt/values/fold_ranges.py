@@ -1,13 +1,13 @@
-"""Folds what the ranges of integers, and the branches taken so far, decide.
+"""Value range propagation, with known bits: LLVM's `correlated-propagation`.
 
     if i < 4 { ... umin(i, 7) ... }     i
     if c { ... if c ... }               if true
     (x >> 24) & 255                     x >> 24
 
-One forward walk gives each scalar integer a range. A branch adds facts about its condition and
-about what that compares; a fact holds wherever the branch's first instruction dominates. Of a
-value that a loop carries, only this is known: one that counts up by 1 while it is below something
-cannot wrap, and so never falls under its start. Floats have no ranges here.
+One forward walk gives each scalar integer a range, and folds what the ranges decide. A branch adds
+facts about its condition and about what that compares, which hold wherever the arm dominates. The
+only loop-carried value with a range is an induction variable that counts up by 1 under a bound: it
+cannot wrap, and so never falls below its start. Floats have no ranges here.
 """
 
 from __future__ import annotations
@@ -190,7 +190,7 @@ def _takes_ranges(instr: Instr) -> bool:
 
 
 def _counts_up_to_a_limit(loop: Loop, param: Param) -> bool:
-    """Whether the loop adds 1 to a parameter, and first leaves unless it is below something."""
+    """Whether an induction variable steps by 1, after an exit test against an upper bound."""
     step = loop.header.exits[0].operands[param.index]
     if step.op is not ops.IADD or step.operands[0] is not param or not _has_range(step):
         return False
@@ -213,7 +213,7 @@ FOLD_RANGES: Final = Pass(
     "fold-ranges",
     FUNCTION_SCOPE,
     fold_ranges,
-    "Fold what integer ranges, known bits and earlier branches decide",
+    "Value range propagation: fold what ranges, known bits and dominating branches decide",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     follow_up=["simplify", "dead-cf"],

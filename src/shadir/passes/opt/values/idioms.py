@@ -1,7 +1,7 @@
-"""Uses `fma`, `mix`, `distance` and their kin where a shader spells them out.
+"""Idiom recognition and contraction: `fma`, `mix`, `distance`, like NIR's late algebraic rules.
 
-That only shortens the SPIR-V: drivers fuse by themselves, and have more choice before we do. So
-it belongs at the end of `-Os`. It leaves alone any value whose last bit may matter.
+It only shortens the SPIR-V: drivers fuse by themselves, and have more choice before we do. So it
+belongs at the end of `-Os`. It leaves alone any value whose last bit may matter.
 """
 
 from typing import Final
@@ -21,6 +21,6 @@ IDIOMS: Final = Pass(
     "idioms",
     MODULE_SCOPE,
     use_idioms,
-    "Use fma, mix, distance and the like for what they abbreviate",
+    "Idiom recognition: use fma, mix, distance and the like where they are spelled out",
     keeps=[DOMINANCE],
 )

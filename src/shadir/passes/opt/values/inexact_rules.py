@@ -1,7 +1,7 @@
 """Applies the float rules that may change how a result is rounded.
 
-Such a rule has to earn its place: it applies only where it saves an instruction, and to a value
-whose last bit may matter (see `analysis.rounding`) only if that bit stays.
+Such a rule applies only where it saves an instruction. On a value whose last bit may matter (see
+`analysis.rounding_sensitivity`) it applies only if that bit stays.
 """
 
 from __future__ import annotations

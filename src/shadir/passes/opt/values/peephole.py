@@ -1,9 +1,9 @@
-"""The one forward walk behind `constant-fold`, `copy-prop`, `algebraic`, `cse` and `simplify`.
+"""The peephole engine behind `constant-fold`, `copy-prop`, `algebraic`, `cse` and `simplify`.
 
-Each instruction is looked at after its operands have reached their final form. A rewrite builds
-its result ahead of the old instruction, and the walk steps back to the first new one, so a whole
-chain of consequences settles in one run. Operands that lose their last use go at once, which keeps
-use counts true for the rewrites that depend on them.
+It needs no worklist: one forward walk visits each instruction after its operands are final. A
+rewrite builds its result ahead of the old instruction, and the walk steps back to the first new
+one, so a chain of consequences settles in one run. Operands that lose their last use go at once,
+which keeps use counts true for the rewrites that depend on them.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.values import aggregates, casts, selects, splats, vectors
 from shadir.passes.opt.values.components import is_pinned
 
-# What a walk does.
+# The tasks of a run. `GVN` is value numbering.
 FOLD: Final = 1 << 0
 COPIES: Final = 1 << 1
 RULES: Final = 1 << 2
@@ -222,7 +222,7 @@ class Peephole:
             self._changed = True
 
     def _trivial_phi_value(self, param: Param) -> Value | None:
-        """The one value that a parameter has whenever it is defined, if that is visible there."""
+        """The value of a trivial phi: its only incoming value, if that dominates it."""
         if param.position == UNREACHABLE or is_pinned(param):
             return None
         only: Value | None = None

@@ -1,6 +1,7 @@
-"""Regroups float arithmetic so that its constants meet: `(x * 2.0) * 3.0` is `x * 6.0`.
+"""Reassociation of float arithmetic, a small part of LLVM's `reassociate`.
 
-It needs the freedom to reassociate, and leaves alone any value whose last bit may matter.
+Rules bring constants together: `(x * 2.0) * 3.0` becomes `x * 6.0`. They need the freedom to
+reassociate, and leave alone any value whose last bit may matter.
 """
 
 from typing import Final
@@ -20,7 +21,7 @@ REASSOCIATE: Final = Pass(
     "reassociate",
     MODULE_SCOPE,
     reassociate,
-    "Regroup float arithmetic so that its constants fold",
+    "Reassociate float arithmetic so that its constants fold",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

@@ -1,15 +1,19 @@
-"""Does each componentwise operation on the components that are wanted together.
+"""SLP vectorisation and narrowing: LLVM's `slp-vectorizer`, NIR's `nir_opt_vectorize`.
 
-Wherever components are gathered, the operations that gave them may be done after the gathering
-instead of before. That joins scalar operations into vector ones, and narrows vector ones:
+Each construct, insert, shuffle or extract is a seed. If its components come from the same op, that
+op can run once, after the gathering, and so on up its operands. This packs scalar operations,
+narrows `(construct(v, 1.0) * s).xyz` to `v * s`, and turns a tree of `&&` into `all`.
 
-    construct(a.x * b.x, a.y * b.y)       a.xy * b.xy
-    (construct(v, 1.0) * s).xyz           v * s
-    a.x < b.x && a.y < b.y                all(a.xy < b.xy)
+      func @f(%a: f32x2, %b: f32x2) -> f32x2 {
+    -   %ax = extract %a, 0; %bx = extract %b, 0; %x = fmul %ax, %bx
+    -   %ay = extract %a, 1; %by = extract %b, 1; %y = fmul %ay, %by
+    -   %v: f32x2 = construct %x, %y
+    +   %v = fmul %a, %b
+        return %v
+      }
 
-The pass sketches a few ways to make each gathered vector, and takes the best if it has fewer
-instructions. Every component goes through the same operations as before, so no bit changes. Only
-operations of one block with equal flags are joined, so none moves into a loop or loses precision.
+Of a few candidates for each seed, the one that saves most instructions wins. No bit changes. Only
+operations of one block with equal flags are packed, so none moves into a loop or loses precision.
 """
 
 from __future__ import annotations
@@ -45,7 +49,7 @@ from shadir.passes.opt.values.components import (
     whole_vector_at,
 )
 
-# How many operations deep a sketch goes. Each level may be looked at again from the one above.
+# The depth of a candidate tree. Each level may be visited again from the one above.
 _MAX_DEPTH: Final = 8
 _MAX_COMPONENTS: Final = 4
 
@@ -98,7 +102,7 @@ def _extract_directly(builder: Builder, vector: Value) -> bool:
 
 
 class _Vectorizer:
-    """Sketches ways to make the value of one extract, construct, insert or shuffle."""
+    """Builds candidates for one seed, and picks the best."""
 
     def __init__(self, builder: Builder, root: Instr) -> None:
         self._constants = builder.constants
@@ -157,7 +161,7 @@ class _Vectorizer:
         return packed if packed is not None and packed.cost < gathered.cost else gathered
 
     def _vectorized(self, comps: list[Component], depth: int) -> Candidate | None:
-        """One operation for all the lanes, on operands that are gathered to suit."""
+        """One operation for all the components, on operands that are gathered to suit."""
         if depth == 0 or not all(
             self._is_isomorphic(comps[0].source, comp.source) for comp in comps
         ):
@@ -187,7 +191,7 @@ class _Vectorizer:
         return candidate
 
     def _is_isomorphic(self, model: Value, source: Value) -> bool:
-        """Whether a source can be done by one instruction with `model`, and may then go."""
+        """Whether a source can be packed into one instruction with `model`, and then be deleted."""
         if not isinstance(source, Instr) or source.block is not self._root.block:
             return False
         if source.use_count > 2 * source.type.components or not is_componentwise(source):
@@ -204,7 +208,7 @@ class _Vectorizer:
         return trace(self._constants, operand, comp.index if operand.type.length else SCALAR)
 
     def _in_runs(self, comps: list[Component], depth: int) -> Candidate:
-        """A construct whose parts are as long as it pays to make them."""
+        """A construct of the longest runs of components that are profitable to vectorise."""
         parts = []
         start = 0
         while start < len(comps):
@@ -306,7 +310,7 @@ REGROUP_VECTORS: Final = Pass(
     "regroup-vectors",
     FUNCTION_SCOPE,
     regroup_vectors,
-    "Join scalar operations into vector ones, and narrow those that are partly used",
+    "SLP vectorisation: pack scalar operations into vectors, and narrow partly used ones",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

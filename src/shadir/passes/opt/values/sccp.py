@@ -1,11 +1,9 @@
-"""Sparse conditional constant propagation, after Wegman and Zadeck.
+"""Sparse conditional constant propagation (SCCP), after Wegman and Zadeck: LLVM's `sccp`.
 
-`simplify` sees that a value is constant only after seeing that its operands are, so it cannot get
-round a loop. This pass starts from the opposite belief, that no code runs and every value is the
-first constant seen for it, and gives that up only where it is contradicted. What remains is true:
-a flag that is set only where it already was set is never set.
-
-It replaces values alone, and leaves the branches that they decide to `dead-cf`.
+`simplify` is pessimistic, so it cannot fold a cycle through a loop's block arguments. SCCP starts
+from the optimistic end of the lattice, where no code runs and each value is the first constant seen
+for it, and a worklist follows def-use chains to lower what is contradicted. It replaces only
+values, and leaves the branches that they decide to `dead-cf`.
 """
 
 from __future__ import annotations
@@ -44,7 +42,7 @@ def propagate_constants(function: Function) -> bool:
 
 
 def _may_carry_constant(loop: Loop) -> bool:
-    """Most loops are seen to have none: what they carry starts unknown, or counts."""
+    """A quick filter: in most loops, each phi starts unknown or is an induction variable."""
     for param in loop.header.params:
         if param.operands[0].op is ops.CONSTANT:
             following = param.incoming()[-1]
@@ -58,7 +56,7 @@ class _Solver:
     def __init__(self, function: Function) -> None:
         self._function = function
         self._floats = FloatRules(function.shader)
-        # A value's constant, or the value itself once it is known to vary.
+        # Absent is top, a constant is itself, and the value itself is bottom: it varies.
         self._lattice: dict[Value, Value] = {}
         self._starts: dict[Join, Instr | None] = {}
         self._worklist: list[Instr] = []
@@ -85,7 +83,7 @@ class _Solver:
         (self._worklist if instr.op.removable else self._branch_worklist).append(instr)
 
     def _meet(self, value: Value, outcome: Value | None) -> None:
-        """Take in that a value may be `outcome`, which is anything unless it is a constant."""
+        """Meet a value's lattice element with `outcome`, which is bottom unless a constant."""
         old = self._lattice.get(value)
         if old is None and isinstance(outcome, Constant) and not is_pinned(value):
             self._lattice[value] = outcome
@@ -96,7 +94,7 @@ class _Solver:
 
     def _revisit_users(self, value: Value) -> None:
         for user in value.users():
-            # The first value of a parameter is taken in when its construct is visited.
+            # The initial value of a block argument is met when its construct is visited.
             if isinstance(user, Param) and user.join is not None:
                 user = user.join.owner
             if user.mark == _EXECUTABLE:
@@ -161,7 +159,7 @@ PROPAGATE_CONSTANTS: Final = Pass(
     "propagate-constants",
     FUNCTION_SCOPE,
     propagate_constants,
-    "Find values that stay constant round a loop",
+    "Sparse conditional constant propagation (SCCP)",
     keeps=[DOMINANCE],
     follow_up=["simplify", "dead-cf"],
 )

@@ -1,4 +1,4 @@
-"""Simplifies selects, in the ways that do not depend on the type that is selected."""
+"""Peephole folds for selects of any type."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""Does the work of `constant-fold`, `copy-prop`, `algebraic` and `cse` in one walk.
+"""The peephole optimiser, like LLVM's `instcombine` and `early-cse` together.
 
-Each exposes work for the others, so together they settle in one run what would take them many
-rounds apart. It also drops unused instructions. Control flow stays as it is.
+It runs `constant-fold`, `copy-prop`, `algebraic` and `cse` in one walk, and drops unused
+instructions. Each exposes work for the others, so one run replaces many rounds. Control flow stays.
 """
 
 from typing import Final
@@ -20,7 +20,7 @@ SIMPLIFY: Final = Pass(
     "simplify",
     FUNCTION_SCOPE,
     simplify,
-    "Do constant-fold, copy-prop, algebraic and cse in one walk",
+    "Peephole optimisation: constant-fold, copy-prop, algebraic and cse in one walk",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,

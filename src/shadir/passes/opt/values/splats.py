@@ -1,4 +1,4 @@
-"""Computes on a scalar what would be the same in every component. No bit changes."""
+"""Scalarises operations on splats (vectors of equal components). No bit changes."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def fold_splats(builder: Builder, instr: Instr) -> Value | None:
 
 
 def _compute_once(builder: Builder, instr: Instr) -> Value | None:
-    """The op on scalars, if all operands are splats and one goes to pay for the new splat."""
+    """The op on scalars, if all operands are splats and one of them dies to pay for the new one."""
     scalars = []
     frees = False
     for operand in instr.operands:

@@ -1,7 +1,7 @@
-"""Gives each part of a composite its own join parameter.
+"""Phi scalarisation: NIR's `nir_lower_phis_to_scalar`, for any composite.
 
-That pays where the composite is put together before the join only to be taken apart after it:
-`simplify` then removes both. A parameter that is used whole, or arrives whole, stays whole.
+A block argument that is constructed before the join and only extracted from after it becomes one
+for each part, and `simplify` removes both ends. One that arrives or is used whole stays whole.
 """
 
 from __future__ import annotations
@@ -90,7 +90,7 @@ SPLIT_PARAMS: Final = Pass(
     "split-params",
     FUNCTION_SCOPE,
     split_params,
-    "Split join parameters that are composites into their parts",
+    "Phi scalarisation: split composite block arguments into their parts",
     keeps=[DOMINANCE],
     follow_up=["simplify", "dce"],
 )

@@ -12,7 +12,7 @@ from shadir.passes.opt.values.peephole import remove_with_operands
 
 
 class RuleSet:
-    """Stands for a function of that name and docstring. It looks at each instruction once."""
+    """A pass function with that name and docstring. It visits each instruction once."""
 
     def __init__(self, name: str, docstring: str | None, rules: list[Rule]) -> None:
         self.__name__, self.__doc__ = name, docstring or ""

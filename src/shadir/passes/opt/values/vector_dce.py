@@ -1,9 +1,9 @@
-"""Stops computing the components of vectors that nothing reads.
+"""Dead component elimination: spirv-opt's `--vector-dce`, NIR's `nir_opt_shrink_vectors`.
 
-Demand flows backwards from the instructions that must run, through componentwise operations,
-shuffles and join parameters. What is put into a vector only for components that nobody demands
-becomes undefined, and so loses its use. An operation that may fault, such as an integer division,
-demands all its components, so it never meets such a value.
+A worklist propagates masks of demanded components backwards from the instructions that must run,
+through componentwise operations, shuffles and block arguments. An operand that supplies no demanded
+component becomes `undef`. An operation that may fault, such as an integer division, demands all its
+components, so it never meets such a value.
 """
 
 from __future__ import annotations
@@ -129,7 +129,7 @@ DROP_UNUSED_LANES: Final = Pass(
     "drop-unused-lanes",
     FUNCTION_SCOPE,
     drop_unused_components,
-    "Stop computing vector components that nothing reads",
+    "Dead component elimination: stop computing vector components that nothing reads",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

@@ -1,4 +1,4 @@
-"""Shortens the instructions that only move the components of vectors."""
+"""Peephole folds for the instructions that only move the components of vectors."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def fold_vector_build(builder: Builder, instr: Instr) -> Value | None:
 
 
 def _is_already_minimal(instr: Instr) -> bool:
-    """The common case, told without tracing: nothing to look through, and nothing needless."""
+    """A fast path that needs no tracing: nothing to look through, and nothing redundant."""
     unknown = False
     for operand in instr.operands:
         op = operand.op
@@ -72,7 +72,7 @@ def _is_already_minimal(instr: Instr) -> bool:
 
 
 def _shuffle_nearer_sources(shuffle: Instr, comps: list[Component]) -> VectorBuild:
-    """Replace each operand whose chosen lanes all come from one vector by that vector."""
+    """Replace each operand whose chosen components all come from one vector by that vector."""
     split = shuffle.operands[0].type.length
     sides = [0 if pick < split else 1 for pick in shuffle.literals]
     sources = shuffle.operands.copy()

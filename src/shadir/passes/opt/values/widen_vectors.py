@@ -1,4 +1,4 @@
-"""Computes on whole vectors and picks the wanted components once, at the end.
+"""Swizzle sinking: compute on whole vectors and swizzle once. Akin to LLVM's `vector-combine`.
 
     a.xyz * b.xyz + c.xyz       (a * b + c).xyz
     mat3(m) * v                 (mat3x4(m) * v).xyz
@@ -46,7 +46,7 @@ def widen_vectors(function: Function) -> bool:
             continue
         found = _find_swizzles(instr, instr, _MAX_DEPTH, [])
         for swizzle in found:
-            # One pick must remain at the end, unless its user takes it in.
+            # One swizzle must remain at the end, unless its user absorbs it.
             absorbed = _is_absorbed(instr, swizzle)
             if len(found) == 1 and not absorbed:
                 break
@@ -110,7 +110,7 @@ def _is_swizzle(value: Value) -> bool:
 
 
 def _find_swizzles(instr: Value, root: Instr, depth: int, found: list[Value]) -> list[Value]:
-    """Append the selections under an instruction that widening could make needless."""
+    """Append the swizzles under an instruction that widening could make needless."""
     for operand in instr.operands:
         if operand.type.components != root.type.components or len(found) == _MAX_TRIED:
             continue
@@ -122,7 +122,7 @@ def _find_swizzles(instr: Value, root: Instr, depth: int, found: list[Value]) ->
 
 
 def _is_absorbed(root: Instr, swizzle: Value) -> bool:
-    """Whether the final pick will merge with its user, as `construct(v.xyz, s)` does."""
+    """Whether the final swizzle will merge with its user, as `construct(v.xyz, s)` does."""
     if root.use_count != 1:
         return False
     user = root.users()[0]
@@ -195,7 +195,7 @@ WIDEN_VECTORS: Final = Pass(
     "widen-vectors",
     FUNCTION_SCOPE,
     widen_vectors,
-    "Compute on whole vectors where that saves shuffles",
+    "Swizzle sinking: compute on whole vectors where that saves shuffles",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )

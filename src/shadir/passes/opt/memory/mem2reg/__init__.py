@@ -1,1 +1,1 @@
-"""`lower-vars-to-ssa`; `promotion` says how its parts fit together."""
+"""mem2reg, the pass `lower-vars-to-ssa`. Start at `promotion`."""

@@ -1,8 +1,8 @@
-"""Keeps in memory the variables whose values would crowd the joins.
+"""Skips the variables that would need too many phis.
 
 A slot that is stored in a construct may cost an argument on every exit of that construct and of
-those around it. With many of both, the result would grow as their product. So all the joins of a
-function have one allowance, which the arguments that they already have count against.
+those around it. With many of both, the result would grow as their product. So a function has one
+budget for block arguments, which those that it already has count against.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from shadir.passes.opt.memory.mem2reg.slots import (
 
 GROWTH_BUDGET: Final = 200_000
 BUDGET_PER_ACCESS: Final = 32
-# A parameter weighs as much as this many arguments.
+# A phi weighs as much as this many of its incoming values.
 _PARAM_WEIGHT: Final = 3
 
 
@@ -37,7 +37,7 @@ def _weight(join: Join) -> int:
 
 
 def roots_over_budget(plan: PromotionPlan) -> list[VariablePart]:
-    """The variables that do not fit. The survey must know the lifetimes."""
+    """The variables that do not fit. The plan must know the live ranges."""
     budget = GROWTH_BUDGET + BUDGET_PER_ACCESS * len(plan.accesses)
     every_join = 0
     for construct in plan.intervals:

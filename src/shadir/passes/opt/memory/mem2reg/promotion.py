@@ -1,16 +1,21 @@
-"""Turn local variables, and parts of them, into SSA values.
+"""mem2reg, or SSA construction: NIR's `nir_lower_vars_to_ssa`, LLVM's `mem2reg`.
 
-`parts` finds what can be promoted: every part that no dynamic index can touch, of a variable whose
-address is used only to load, store and copy. A vector is promoted whole, however it is indexed.
-`renaming` then replaces the accesses in one walk of the tree.
+`slots` finds what can be promoted: every part that no dynamic index can touch, of a local whose
+address does not escape. A vector is promoted whole, however it is indexed. `renaming` then replaces
+the accesses in one walk, and adds block arguments (phis) where the values that reach a join differ.
+Control flow is structured, so this needs no dominance frontiers.
 
-    %v = var f32
-    store %v, 1.0                        %x = if %c {
-    if %c { store %v, 2.0 }      ->        yield 2.0
-    %x = load %v                         } else { yield 1.0 }
+      func @f(%c: bool) -> f32 {
+    -   %v = var f32
+    -   store %v, 1.0
+    -   if %c { store %v, 2.0 }
+    -   %x = load %v
+    +   %x: f32 = if %c { yield 2.0 } else { yield 1.0 }
+        return %x
+      }
 
-A constant index out of range reads an undefined value and stores nothing. Volatile variables stay,
-and so do those that would pass the limit on arguments at joins.
+A constant index out of range reads an undefined value and stores nothing. Volatile variables stay
+in memory, and so do those that would need too many phis.
 """
 
 from typing import Final
@@ -56,7 +61,7 @@ LOWER_VARS_TO_SSA: Final = Pass(
     "lower-vars-to-ssa",
     FUNCTION_SCOPE,
     lower_vars_to_ssa,
-    "Promote local variables, and parts of them, to values",
+    "mem2reg: promote local variables, and parts of them, to SSA values",
     keeps=[DOMINANCE],
     settles=True,
 )

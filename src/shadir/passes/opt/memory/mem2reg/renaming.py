@@ -1,8 +1,8 @@
-"""The walk that replaces loads and stores of slots by the values that they move.
+"""SSA renaming: one walk that replaces the loads and stores of slots by their values.
 
-Each slot holds its current value, and a trail logs what each open block has changed. An exit
-records only the slots changed since its construct began, and leaving a block undoes its part of
-the trail. So no state is copied at a branch, and the work follows the size of the result.
+Each slot holds its reaching definition, and an undo log has what each open block has changed. An
+exit records only the slots changed since its construct began, and leaving a block undoes its part
+of the log. So no state is copied at a branch, and the work follows the size of the result.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from shadir.passes.opt.memory.mem2reg.slots import (
 
 
 class _Definition:
-    """A slot with a value: on the trail its old one, at an exit its current one."""
+    """A slot with a value: in the undo log its old one, at an exit its current one."""
 
     def __init__(self, slot: VariablePart, value: Value, logged_in: Block | None) -> None:
         self.slot = slot
@@ -44,7 +44,7 @@ class _IncomingEdges:
         self.step = step
         self.exits: list[Exit] = []
         self.changes: list[list[_Definition]] = []
-        # For a loop's header: the slots that have a parameter there.
+        # For a loop's header: the slots that have a phi there.
         self.carried: list[VariablePart] = []
 
 
@@ -205,7 +205,7 @@ class Renamer:
         self._join(construct.merge, construct.next, False)
 
     def _add_header_phis(self, loop: Loop) -> None:
-        """Give a parameter to each slot that one trip may leave for the next."""
+        """Give a phi to each loop-carried slot: one that is stored in the loop and live into it."""
         interval = self._plan.intervals[loop]
         edges = self._incoming[loop.header] = _IncomingEdges(0, 0)
         for index in range(interval.first_access, interval.end_access):
@@ -220,7 +220,7 @@ class Renamer:
                 slot.seen_by = loop
 
     def _join(self, join: Join, start: Instr | None, entered_directly: bool) -> None:
-        """Set each changed slot to the value that all ways in agree on, or to a new parameter."""
+        """Set each changed slot to the value that all incoming edges agree on, or to a new phi."""
         edges = self._incoming.pop(join)
         count = len(edges.exits)
         changed: list[VariablePart] = []

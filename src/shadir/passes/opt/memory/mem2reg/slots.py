@@ -1,4 +1,4 @@
-"""Which parts of a function's variables can become values, and where each is live."""
+"""Finds the slots, which are the promotable parts of local variables, and their live ranges."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from shadir.ir.shader import Function
 from shadir.ir.types import Type
 from shadir.ir.values import NO_LITERALS, Value, Variable
 
-# What becomes of a part.
+# The status of a part.
 MEMORY: Final = 0  # It stays.
 SLOT: Final = 1  # It becomes one value.
 SPLIT: Final = 2  # All of it is promoted, as smaller parts.
@@ -27,7 +27,7 @@ OUT_OF_BOUNDS: Final = 4  # It is out of range.
 # The keys of the children that stand for a dynamic index, and for one out of range.
 INDIRECT: Final = -1
 _OUT_OF_BOUNDS_KEY: Final = -2
-# A longer array that is loaded whole is not put together from its elements.
+# An array that is loaded whole is reassembled from at most this many elements.
 MAX_REASSEMBLED: Final = 256
 NO_PART: Final = -1
 
@@ -50,8 +50,8 @@ class VariablePart:
         self.is_loaded = False
         # On a root: uses of its derefs that are not known to be harmless.
         self.escaping_uses = 0
-        # On a slot, counting in steps of the walk: where it is last needed, and the extent within
-        # which a store hides all older values from every other access, if there is one.
+        # On a slot, its live range in steps of the walk. If the store at `live_from` dominates
+        # every other access, `def_interval` is its block; otherwise the slot is live from the top.
         self.live_until = -1
         self.live_from = -1
         self.def_interval: Interval | None = None
@@ -110,7 +110,7 @@ class PromotionPlan:
         self.accesses: list[SlotAccess] = []
         self.copies: list[Instr] = []
         self.intervals: dict[Construct, Interval] = {}
-        # The roots that `crowding` keeps in memory.
+        # The roots that `phi_budget` keeps in memory.
         self.over_budget: list[VariablePart] = []
         self._derefs: list[Instr] = []
         self._step = 0
@@ -267,7 +267,7 @@ def obstacle_to_promotion(variable: Variable) -> str:
 
 
 def _classify(part: VariablePart, aliases: list[VariablePart], loaded: bool) -> None:
-    """Settle a part's fate. `aliases` are the parts behind dynamic indices that may be it."""
+    """Set a part's status. `aliases` are the parts behind dynamic indices that may be it."""
     for other in aliases:
         if other.is_accessed:
             return
@@ -306,11 +306,11 @@ def _aliases_of(
 
 
 def _extend_live_range(slot: VariablePart, access: SlotAccess, overwrites: bool) -> None:
-    """Stretch a slot's lifetime over an access, and over the loops that may come back to it."""
+    """Extend a slot's live range over an access, and over the loops that may come back to it."""
     if slot.live_until < 0 and overwrites:
         slot.live_from, slot.def_interval = access.step, access.interval
     elif slot.def_interval is not None and access.step > slot.def_interval.end:
-        # The first store does not cover this access after all, so any loop may carry a value.
+        # The first store does not dominate this access after all, so any loop may carry a value.
         def_loops = slot.def_interval.loops
         slot.live_until = max(slot.live_until, def_loops[0].end if def_loops else 0)
         slot.live_from, slot.def_interval = -1, None
