@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from functools import partial
 
-from shadir.batch.pool import run_all
+from shadir.batch.parallel import run_all
 from shadir.formats.text.printer import print_shader
 from shadir.ir.limits import compiling
 from shadir.run.engines import VECTOR_BITS

@@ -12,7 +12,7 @@ from support.fatal_tasks import Mishap
 from support.studio import EXAMPLE, build, contents, lay_out, lay_out_fixed_uniforms, modules
 
 from shadir import UsageError, optimize
-from shadir.batch.incremental import Means, run_tasks
+from shadir.batch.incremental import ExecutionOptions, run_tasks
 
 dask = pytest.importorskip("dask")
 pytest.importorskip("distributed")
@@ -38,11 +38,11 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def errors_of(tasks, cluster, **means):
+def errors_of(tasks, cluster, **execution):
     errors = {}
     run_tasks(
         tasks,
-        Means(pytest.fail, scheduler=cluster.address, **means),
+        ExecutionOptions(pytest.fail, scheduler=cluster.address, **execution),
         lambda task, results: errors.__setitem__(task.number, str(results[0].error)),
     )
     return [errors[number] for number in sorted(errors)]
@@ -125,9 +125,9 @@ def test_the_wait_after_the_last_worker_has_died_ends(tmp_path):
             cluster.add_worker("--no-nanny")
         cluster.wait_for_workers(1)
         fatal = Mishap(0, "take the Dask worker along", str(tmp_path / "tried"))
-        means = Means(lambda _: None, scheduler=cluster.address, timeout=2)
+        execution = ExecutionOptions(lambda _: None, scheduler=cluster.address, timeout=2)
         with pytest.raises(UsageError, match="it has had no worker for 2 s"):
-            run_tasks([fatal], means, pytest.fail)
+            run_tasks([fatal], execution, pytest.fail)
         assert (tmp_path / "tried").exists()
         lay_out_fixed_uniforms(1)
         done = shadir("build", "shaders.toml", "--scheduler", cluster.address, "--timeout", 1)

@@ -12,8 +12,8 @@ from support.plugins import installed, renamed
 from support.studio import build, lay_out, modules
 
 from shadir import driver
+from shadir.batch.cache_keys import package_version
 from shadir.batch.depfile import ALWAYS
-from shadir.batch.identity import package_version
 from shadir.passes.manager.plugins import offered_by
 
 PASS = """from shadir.passes import module_pass

@@ -8,7 +8,7 @@ from support import judges, kernels
 from support.command import shadir
 from support.studio import INCLUDING, SHOWING, build, lay_out, modules
 
-from shadir.sources.scanning import Scan
+from shadir.sources.include_scan import Scan
 
 ONE, TWO = "#define VALUE 1\n", "#define VALUE 2\n"
 KERNEL = "\nkernel void k(global int *out) { *out = VALUE; }\n"
@@ -25,8 +25,8 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 def agreed(source, *flags):
     """The module, or `None` for a failure. It is the same with a cache."""
     results = []
-    for means in ([], ["--cache", "cache", "--depfile", "d"]):
-        done = shadir("opt", source, "-o", "out.spv", *flags, *means)
+    for execution in ([], ["--cache", "cache", "--depfile", "d"]):
+        done = shadir("opt", source, "-o", "out.spv", *flags, *execution)
         results.append(None if done.returncode else Path("out.spv").read_bytes())
     assert results[0] == results[1], done.stderr
     return results[0]

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 
 from shadir import files
-from shadir.batch import processes
+from shadir.batch import pool
 from shadir.cli import reduce
 from shadir.sources import snapshot
 from shadir.sources.options import SourceOptions
@@ -21,9 +21,9 @@ def test_any_number_of_workers_is_heard(monkeypatch):
         assert len(handles) <= 61
         return [each for each in handles if each % 50 == 0]
 
-    monkeypatch.setattr(processes, "sys", WINDOWS)
-    monkeypatch.setattr(processes, "wait", wait)
-    assert processes._readable(list(range(201)), 600) == [0, 50, 100, 150, 200]
+    monkeypatch.setattr(pool, "sys", WINDOWS)
+    monkeypatch.setattr(pool, "wait", wait)
+    assert pool._readable(list(range(201)), 600) == [0, 50, 100, 150, 200]
 
 
 @pytest.mark.parametrize(

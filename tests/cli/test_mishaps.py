@@ -18,7 +18,7 @@ from support.command import COMMAND, offer_pass, shadir, shadir_opt, shadir_proc
 
 from shadir import load
 from shadir.cli import print as print_command
-from shadir.cli.advice import IN_GENERAL
+from shadir.cli.bug_report import IN_GENERAL
 from shadir.ir import types
 
 SHADER = """%out = var Output f32x4 [Location(0)]

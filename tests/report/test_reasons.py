@@ -1,4 +1,4 @@
-"""Each reason why a loop stayed rolled or a variable in memory."""
+"""Each reason why a loop was not unrolled, or a variable not promoted."""
 
 import pytest
 from support.ir import parse
@@ -44,19 +44,19 @@ CONTINUES_IN_A_SWITCH = "switch %x { case 1 { continue } }"
 @pytest.mark.parametrize(
     ("body", "wanted"),
     [
-        (loop(control="[control(DontUnroll)]"), "It is marked DontUnroll"),
-        (loop(limit="%x"), "its test depends on <x>, which is loaded from <in>."),
+        (loop(control="[control(DontUnroll)]"), "It has the DontUnroll hint"),
+        (loop(limit="%x"), "its exit condition depends on <x>, which is loaded from <in>."),
         ("%at = member %scene, 0\n%y = load %at" + loop(limit="%y"), "from <scene> (count)."),
         (loop(limit="%n"), "depends on <n>, a specialisation constant"),
-        (loop(start="%x"), "the counter <i> starts from <x>, which is loaded"),
-        (loop(step="sdiv %i, 0"), "a step that shadir may not work out"),
-        (loop(limit="33"), "more than 32 trips"),
-        (loop(limit="1025", control=UNROLL), "more than 1,024 trips"),
-        (loop(), "its 8 trips would come to about 32 instructions, against 14 now. Marking it"),
+        (loop(start="%x"), "the induction variable <i> starts from <x>, which is loaded"),
+        (loop(step="sdiv %i, 0"), "induction variable cannot be constant-folded"),
+        (loop(limit="33"), "trip count is above the limit of 32."),
+        (loop(limit="1025", control=UNROLL), "trip count is above the limit of 1,024."),
+        (loop(), "8 iterations would come to about 32 instructions, against 14 now. An [[unroll]]"),
         (loop(control=UNROLL, body=CONTINUES_IN_A_SWITCH), "continues from inside a switch"),
         (loop(limit="1000", control=UNROLL), "so the hint is left to the driver"),
         ("loop { switch %x { case 1 { return } } }", "no conditional break"),
-        ("loop { %c = slt 1, 2; break if %c }", "does not change from trip to trip"),
+        ("loop { %c = slt 1, 2; break if %c }", "is loop-invariant"),
     ],
     ids=lambda each: each if "\n" not in each else "",
 )
@@ -103,7 +103,7 @@ INDEXED = "%j = iadd %x, 1\n%at = element %v, %j\n%y = load %at"
         ),
         ("", "%v = var i32 [Volatile]\nstore %v, 1", "It is volatile."),
         ("", "%v = var i32\n%y = load %v, Volatile", "An access to it, <y>, must stay"),
-        ("", "%v = var f32\n%y: f32 = modf_store 1.5, %v", "handed to <y>"),
+        ("", "%v = var f32\n%y: f32 = modf_store 1.5, %v", "escapes to <y>"),
         (TAKES, "%v = var i32\ncall @takes(%v)", "passed by reference to <takes>"),
         (USES, "call @uses()\ncall @uses()", "<uses>, which uses it, may run more than once"),
         (USES, "call @uses()\nstore %g, 2", "several functions use: <uses>, <main>."),
@@ -117,12 +117,12 @@ def test_variables(more, body, wanted):
     assert wanted in reason
 
 
-def test_variables_that_would_crowd_a_join():
+def test_variables_that_would_need_too_many_phis():
     numbers = range(500)
     variables = "".join(f"%v{n} = var i32\n" for n in numbers)
     cases = "".join(f"case {n} {{ store %v{n}, %x }}\n" for n in numbers)
     loads = "".join(f"%y{n} = load %v{n}\n" for n in numbers)
-    assert "pass the limit" in reasons(f"{variables}switch %x {{\n{cases}}}\n{loads}", "")[-1]
+    assert "too many phis" in reasons(f"{variables}switch %x {{\n{cases}}}\n{loads}", "")[-1]
 
 
 def test_a_long_array_that_is_loaded_whole():

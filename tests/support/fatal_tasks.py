@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from shadir.batch.identity import RecipeIdentity
+from shadir.batch.cache_keys import RecipeIdentity
 from shadir.batch.optimizer import Result
 from shadir.batch.tasks import Task, Unit
 from shadir.driver import Recipe

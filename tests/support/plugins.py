@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from shadir import driver, load
-from shadir.batch.identity import package_version
+from shadir.batch.cache_keys import package_version
 from support import example
 
 RENAME = '''\

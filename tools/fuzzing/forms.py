@@ -109,10 +109,10 @@ FORMS = {
     "binary": Form(
         "shadir.formats.binary",
         ".sirb",
-        lambda: [container.unseal(each) for each in seeds.binary()],
+        lambda: [container.check_header(each) for each in seeds.binary()],
         lambda data, dice, other: mutations.numbers(data, dice),
         read_binary,
-        container.seal,
+        container.add_header,
     ),
     "arb": Form("shadir.sources.arb", ".arb", seeds.arb, mutations.tokens, _read_arb),
 }

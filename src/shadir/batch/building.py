@@ -13,29 +13,29 @@ from itertools import accumulate, groupby
 from typing import Final
 
 from shadir.batch.depfile import prerequisites_of
-from shadir.batch.incremental import DIGEST_LENGTH, Means, run_tasks
+from shadir.batch.incremental import DIGEST_LENGTH, ExecutionOptions, run_tasks
 from shadir.batch.manifest import Entry, Manifest
 from shadir.batch.matrix import Axis, spell
 from shadir.batch.optimizer import Result, bare
-from shadir.batch.permutations import Method, Permutation
+from shadir.batch.permutations import EntrySettings, Permutation
 from shadir.batch.store import Store, file_name
 from shadir.batch.tasks import Task, Unit
 from shadir.errors import Error, UsageError
 from shadir.files import shown
 from shadir.passes.specialize.specialization import Specialization
-from shadir.sources.snapshot import Collector, Snapshot
+from shadir.sources.snapshot import Snapshot, SnapshotCollector
 
 _DIGEST_SIZE: Final = DIGEST_LENGTH // 2
 
 
-class _Part:
-    """An entry, and what has become of its permutations, which start at the number `first`."""
+class _EntryState:
+    """An entry, and the results of its permutations, which start at the number `first`."""
 
     def __init__(self, entry: Entry, first: int, count: int) -> None:
         self.entry, self.first = entry, first
         spec, uniforms = _keys(entry.matrix.spec), _keys(entry.matrix.uniforms)
         # At once, so that what the plugins have imported is hashed before anyone can edit it.
-        self.method = Method(
+        self.settings = EntrySettings(
             entry.recipe,
             Specialization(spec, entry.freeze, uniforms, True),
             entry.linked,
@@ -68,9 +68,9 @@ class Build:
             for entry in manifest.entries
         ]
         *self._firsts, self.total = accumulate(counts, initial=0)
-        self._parts = list(map(_Part, manifest.entries, self._firsts, counts))
+        self._parts = list(map(_EntryState, manifest.entries, self._firsts, counts))
         self._root = manifest.root
-        self._collector = Collector(manifest.root)
+        self._collector = SnapshotCollector(manifest.root)
         self._failures: dict[int, Error] = {}
         # One object for each message, however many permutations fail with it.
         self._errors: dict[str, Error] = {}
@@ -79,24 +79,24 @@ class Build:
         # The plugins, the sources, and the files that those import and include.
         self.inputs = {plugin.path for plugin in manifest.plugins}
         for part in self._parts:
-            self.inputs.update(prerequisites_of(part.method.identity))
+            self.inputs.update(prerequisites_of(part.settings.identity))
 
-    def run(self, store: Store, means: Means, advance: Callable[[], object]) -> None:
+    def run(self, store: Store, execution: ExecutionOptions, advance: Callable[[], object]) -> None:
         """Write the modules. A permutation that fails stops no other."""
 
         def deliver(task: Task, results: list[Result]) -> None:
-            self._accept(task, results, store, means.warn)
+            self._accept(task, results, store, execution.warn)
             advance()
 
         tasks = (task for part in self._parts for task in self._tasks(part))
-        run_tasks(tasks, means, deliver, store.has)
+        run_tasks(tasks, execution, deliver, store.has)
 
     def index(self) -> dict[str, Iterable[dict[str, object]]]:
         failed = self._failed_rows()
         return {"shaders": self._rows(False), "pipelines": self._rows(True), "failed": failed}
 
     def problems(self) -> Iterator[tuple[str, Error]]:
-        """Each error once for each shader or pipeline, with the permutations that it befell."""
+        """Each error once for each shader or pipeline, with the permutations that it affects."""
         for part in self._parts:
             entry = part.entry
             cases: dict[tuple[str, Error], tuple[tuple[int, ...], int]] = {}
@@ -110,7 +110,7 @@ class Build:
                 which = ", ".join(f"{shown(name)}={spell(value)}" for name, value in values)
                 which += f"; and {count - 1:,} more" if count > 1 else ""
                 yield shown(title) + (f" ({which})" if which else ""), error
-            # What failed may be just what has the key.
+            # A module that failed may be the only one that has the key.
             yield from () if cases else _unknown_keys(part)
 
     def digests(self) -> set[str]:
@@ -121,7 +121,7 @@ class Build:
             for digest in part.digests(number)
         }
 
-    def _tasks(self, part: _Part) -> Iterator[Task]:
+    def _tasks(self, part: _EntryState) -> Iterator[Task]:
         entry, matrix = part.entry, part.entry.matrix
         split = len(matrix.defines)
         texts = [[spell(value) for value in axis.values] for axis in matrix.axes[split:]]
@@ -137,7 +137,7 @@ class Build:
                 unit = Unit(sources, entry.options.replace([], defines))
                 for number, _, choice in of_unit:
                     values = [each[i] for each, i in zip(texts, choice[split:], strict=True)]
-                    yield Permutation(number, unit, part.method, values)
+                    yield Permutation(number, unit, part.settings, values)
 
     def _snapshot(self, entry: Entry, path: str) -> Snapshot:
         self.inputs.add(os.path.join(self._root, path))
@@ -200,7 +200,7 @@ def _row(entry: Entry, paths: tuple[str, ...], choice: tuple[int, ...]) -> dict[
     return row
 
 
-def _unknown_keys(part: _Part) -> Iterator[tuple[str, Error]]:
+def _unknown_keys(part: _EntryState) -> Iterator[tuple[str, Error]]:
     matrix = part.entry.matrix
     for table, axes in [("spec", matrix.spec), ("uniforms", matrix.uniforms)]:
         for axis in axes:

@@ -1,6 +1,6 @@
-"""Bytes by key, kept between builds in an SQLite file.
+"""The build cache: a key-value store in an SQLite file, with least-recently-used eviction.
 
-SQLite makes concurrent builds and a sudden death safe. Each value carries a hash of itself and its
+SQLite makes concurrent builds and a crash safe. Each value carries a hash of itself and its
 key, so whatever else happens to the file gives a miss and never a wrong hit. A cache that cannot be
 used is warned of once, and the build goes on without it.
 """
@@ -20,8 +20,8 @@ from shadir.files import make_folder, shown, write_file
 
 FILE_NAME: Final = "cache-1.sqlite"
 
-_SEAL_SIZE: Final = 16
-# Writes are gathered for this long, or up to this much: it is what a sudden death can lose.
+_CHECKSUM_SIZE: Final = 16
+# Writes are gathered for this long, or up to this much: it is what a crash can lose.
 _FLUSH_SECONDS: Final = 1.0
 _FLUSH_BYTES: Final = 8 << 20
 # The time of an entry's last use is this coarse, so that most rebuilds write nothing.
@@ -52,21 +52,21 @@ class Cache:
             warn(f"going on without the cache: {error}")
 
     def get(self, keys: Sequence[bytes], aged: set[bytes] | None = None) -> dict[bytes, bytes]:
-        """The values of those of some hundreds of keys that are there, and whole.
+        """The intact values of these keys, of which there may be some hundreds.
 
-        Those that had not been used of late are added to `aged`.
+        Those that had not been used recently are added to `aged`.
         """
         found = {}
         if keys and self._usable:
-            marks = ",".join("?" * len(keys))
-            query = f"SELECT key, used, value FROM entries WHERE key IN ({marks})"
+            placeholders = ",".join("?" * len(keys))
+            query = f"SELECT key, used, value FROM entries WHERE key IN ({placeholders})"
             stale = time.time() - _STALE_SECONDS
             with self._guarded():
-                for key, used, sealed in self._database().execute(query, keys).fetchall():
-                    if (type(key), type(used), type(sealed)) != (bytes, int, bytes):
+                for key, used, stored in self._database().execute(query, keys).fetchall():
+                    if (type(key), type(used), type(stored)) != (bytes, int, bytes):
                         continue
-                    if sealed[:_SEAL_SIZE] == _seal(key, sealed[_SEAL_SIZE:]):
-                        found[key] = sealed[_SEAL_SIZE:]
+                    if stored[:_CHECKSUM_SIZE] == _checksum(key, stored[_CHECKSUM_SIZE:]):
+                        found[key] = stored[_CHECKSUM_SIZE:]
                         if used < stale:
                             self.touch(key)
                             if aged is not None:
@@ -74,7 +74,7 @@ class Cache:
         return found
 
     def put(self, key: bytes, value: bytes) -> None:
-        self._new[key] = _seal(key, value) + value
+        self._new[key] = _checksum(key, value) + value
         self._grew(len(value))
 
     def touch(self, key: bytes) -> None:
@@ -151,8 +151,8 @@ class Cache:
                 self._warn(f"going on without the cache {shown(self._path)}: {error}")
 
 
-def _seal(key: bytes, value: bytes) -> bytes:
-    return sha256(key + value).digest()[:_SEAL_SIZE]
+def _checksum(key: bytes, value: bytes) -> bytes:
+    return sha256(key + value).digest()[:_CHECKSUM_SIZE]
 
 
 def _bytes_in_use(database: sqlite3.Connection) -> int:

@@ -1,4 +1,4 @@
-"""The check of one pair of modules, wherever it runs. It writes nothing."""
+"""Checks one pair of modules, in any process. It writes nothing."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Checker:
 def check_output(
     form: bytes | str, output: bytes | str, recipe: Recipe
 ) -> tuple[Verdict, str | None]:
-    """Check what a recipe made of a module. With a difference comes the step that is at fault."""
+    """Check what a recipe made of a module. If they differ, also name the step at fault."""
     if output == form:
         return Verdict(), None
     with compiling(), faults_as_errors():

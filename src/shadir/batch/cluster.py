@@ -1,4 +1,4 @@
-"""Chunks of tasks on a Dask cluster. All that they need travels with them, and all comes back.
+"""Chunks of tasks on a Dask cluster. Workers need no shared file system.
 
 Each thread of a Dask worker hands its chunks to a process of its own. So a task that crashes or
 hangs takes no Dask worker with it, and a worker with many threads uses as many cores.
@@ -17,10 +17,10 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Final
 
-from shadir.batch.identity import own_version, package_version
+from shadir.batch.cache_keys import own_version, package_version
 from shadir.batch.optimizer import Result
-from shadir.batch.pool import Lost
-from shadir.batch.processes import Pool
+from shadir.batch.parallel import WorkerLost
+from shadir.batch.pool import Pool
 from shadir.batch.tasks import Task, perform
 from shadir.errors import Error, UsageError
 from shadir.extras import needing
@@ -37,7 +37,7 @@ _RECOUNTS_IN_A_TIMEOUT: Final = 4
 _JOB_SECONDS: Final = 1.0
 _MOST_JOINED: Final = 64
 
-Answer = list[Result] | Lost
+Answer = list[Result] | WorkerLost
 
 _this_thread = threading.local()
 
@@ -49,11 +49,11 @@ def run_on_cluster(
     first = next(chunks, None)
     if first is None:
         return
-    # Dask logs tracebacks. Whatever matters also comes back as an error, and is told once.
+    # Dask logs tracebacks. Whatever matters also comes back as an error, and is reported once.
     logging.disable(logging.ERROR)
     try:
         with _connect(address) as client:
-            yield from _Feeder(client, address, timeout, warn).run(chain([first], chunks))
+            yield from _Submitter(client, address, timeout, warn).run(chain([first], chunks))
     finally:
         logging.disable(logging.NOTSET)
 
@@ -67,7 +67,7 @@ def _connect(address: str) -> Any:
         raise UsageError(f"cannot use the scheduler {shown(address)}: {error}") from error
 
 
-class _Feeder:
+class _Submitter:
     """Keeps a cluster busy. Dask itself runs again what a lost worker held."""
 
     def __init__(
@@ -138,7 +138,7 @@ class _Feeder:
             fitting = int(joined * _JOB_SECONDS / max(seconds, 0.001))
             self._joined = max(1, min(fitting, 2 * self._joined, _MOST_JOINED))
         elif len(chunk) == 1:
-            answers = [(chunk[0], Lost("every Dask worker that took it died"))]
+            answers = [(chunk[0], WorkerLost("every Dask worker that took it died"))]
         else:
             answers = []
             self._suspects += [[task] for task in chunk]
@@ -168,14 +168,14 @@ class _Feeder:
 
 def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
     """On a Dask worker. A result from other versions would be cached under the wrong key."""
-    _insist(version, own_version())
+    _require_same(version, own_version())
     chunk: list[Task] = pickle.loads(pickled)
     compilers = {each.language: each.compiler for task in chunk for each in task.unit.sources}
     for language, wanted in compilers.items():
         if language is not None:
-            _insist(wanted, version_for(language))
+            _require_same(wanted, version_for(language))
     for name, wanted in {each for task in chunk for each in task.identity.packages.items()}:
-        _insist(wanted, package_version(name))
+        _require_same(wanted, package_version(name))
     if not hasattr(_this_thread, "pool"):
         # Dask's workers are daemons, which may have no children lest they be orphaned. Ours end
         # with their parent.
@@ -192,7 +192,7 @@ def run_chunk(version: str, pickled: bytes, timeout: float) -> bytes:
         raise
 
 
-def _insist(wanted: str, found: str) -> None:
+def _require_same(wanted: str, found: str) -> None:
     for ours, theirs in zip([*wanted.splitlines(), ""], [*found.splitlines(), ""], strict=False):
         if ours != theirs:
             raise UsageError(f"a Dask worker has '{theirs}', where this machine has '{ours}'")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Final
 
-from shadir.batch.identity import RecipeIdentity
+from shadir.batch.cache_keys import RecipeIdentity
 from shadir.errors import UsageError
 from shadir.files import OutputKind, shown
 

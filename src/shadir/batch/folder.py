@@ -1,4 +1,4 @@
-"""Optimising the shaders of a folder, and mirroring it."""
+"""Optimises the shaders of a folder into an output folder of the same shape."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 
+from shadir.batch.discovery import Job, is_inside
 from shadir.batch.optimizer import Optimizer, Result
-from shadir.batch.pool import WEIGHT_OF_A_CHECK, Lost, run_all
-from shadir.batch.provenance import Origin, add_origins
-from shadir.batch.survey import Job, is_inside
+from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WorkerLost, run_all
+from shadir.batch.provenance import OutputOrigin, add_origins
 from shadir.errors import Error
 from shadir.files import is_same_file, make_folder
 from shadir.sources import formats
 
 
-class Mirror:
+class OutputTree:
     """Writes the module of each job from the folder `source` under `root`.
 
     Only the first process writes, so a worker can die at any moment and leave nothing half done.
-    Closing it notes the modules that a later survey of `source` would take for inputs.
+    Closing it records the modules that a later scan of `source` would take for inputs.
     """
 
     def __init__(self, source: str, root: str, defines: list[str]) -> None:
@@ -29,7 +29,7 @@ class Mirror:
         self._made = {""}
         self._defines = defines
         self._among_inputs = is_inside(root, source)
-        self._origins: defaultdict[str, dict[str, Origin]] = defaultdict(dict)
+        self._origins: defaultdict[str, dict[str, OutputOrigin]] = defaultdict(dict)
 
     def write(self, job: Job, result: Result) -> None:
         """A failure becomes the result's error."""
@@ -46,7 +46,7 @@ class Mirror:
                 self._made.add(folder)
             formats.OUTPUTS[formats.SPIRV].write(target, result.output)
             if is_new_input:
-                origin = Origin.of(target, result.output, job.path, self._defines)
+                origin = OutputOrigin.of(target, result.output, job.path, self._defines)
                 self._origins[folder][name] = origin
         except Error as error:
             result.error = error
@@ -68,4 +68,4 @@ def optimize_jobs(
     paths, weights = [job.path for job in jobs], [job.weight + extra for job in jobs]
     with closing(run_all(optimizer.file, paths, weights, workers, timeout)) as results:
         for index, result in results:
-            deliver(index, Result(result) if isinstance(result, Lost) else result)
+            deliver(index, Result(result) if isinstance(result, WorkerLost) else result)

@@ -1,7 +1,7 @@
 """The modules that a user's passes can import, found by reading their code.
 
 Every import statement counts, whether it is in a function or in a branch that never runs. Modules
-are sought as Python would seek them once the plugins have been loaded, but none is imported.
+are found as Python would find them once the plugins have been loaded, but none is imported.
 """
 
 from __future__ import annotations

@@ -1,10 +1,10 @@
-"""Doing only those tasks whose results are not in a cache.
+"""Incremental builds: runs only the tasks whose results are not in the cache.
 
-Which files a source includes is known only once it has been compiled, so there are three kinds of
-entry, each leading to the next:
+As in ccache's direct mode, a source's included files are known only once it has been compiled. So
+there are three kinds of entry, each leading to the next:
 
-    a unit                                       -> the files that it included last time
-    a task, and the present state of those files -> what was said of each module, and its hash
+    a translation unit                           -> the files that it included last time
+    a task, and the present state of those files -> each module's remarks and hash
     a hash                                       -> the module
 
 The first is only a hint. If it is out of date, the second key is one that was never stored.
@@ -22,7 +22,7 @@ from typing import Final, NamedTuple
 from shadir import interrupts
 from shadir.batch.cache import Cache
 from shadir.batch.optimizer import Result
-from shadir.batch.pool import TIMEOUT, WEIGHT_OF_A_CHUNK, Lost, cores
+from shadir.batch.parallel import TIMEOUT, WEIGHT_OF_A_CHUNK, WorkerLost, cores
 from shadir.batch.tasks import Task, Unit, perform
 
 DIGEST_LENGTH: Final = 32
@@ -34,8 +34,8 @@ _LONGEST_RUN: Final = 32
 Deliver = Callable[[Task, list[Result]], object]
 
 
-class Means(NamedTuple):
-    """Where tasks run and are remembered. By default: on all cores, and nowhere."""
+class ExecutionOptions(NamedTuple):
+    """Where tasks run and are cached. By default they use all cores, and no cache."""
 
     warn: Callable[[str], object]
     workers: int | None = None
@@ -47,7 +47,7 @@ class Means(NamedTuple):
 
 def run_tasks(
     tasks: Iterable[Task],
-    means: Means,
+    execution: ExecutionOptions,
     deliver: Deliver,
     has: Callable[[str], bool] = lambda digest: False,
 ) -> None:
@@ -55,46 +55,48 @@ def run_tasks(
 
     A result from the cache comes without its `output` if the caller says that it `has` that.
     """
-    if means.cache is None:
-        _run(tasks, means, deliver)
+    if execution.cache is None:
+        _run(tasks, execution, deliver)
         return
-    with closing(Cache(means.cache, means.cache_bytes, means.warn)) as cache:
+    with closing(Cache(execution.cache, execution.cache_bytes, execution.warn)) as cache:
 
-        def remember_and_deliver(task: Task, results: list[Result]) -> None:
-            _remember(cache, task, results)
+        def store_and_deliver(task: Task, results: list[Result]) -> None:
+            _store_results(cache, task, results)
             deliver(task, results)
 
-        _run(_misses(iter(tasks), cache, deliver, has), means, remember_and_deliver)
+        _run(_misses(iter(tasks), cache, deliver, has), execution, store_and_deliver)
 
 
 def digest_of(module: bytes) -> str:
     return sha256(module).hexdigest()[:DIGEST_LENGTH]
 
 
-def _run(tasks: Iterable[Task], means: Means, deliver: Deliver) -> None:
-    with interrupts.cleaning_up(), closing(_answers(tasks, means)) as answers:
+def _run(tasks: Iterable[Task], execution: ExecutionOptions, deliver: Deliver) -> None:
+    with interrupts.cleaning_up(), closing(_answers(tasks, execution)) as answers:
         for task, answer in answers:
-            results = [Result(answer)] if isinstance(answer, Lost) else answer
+            results = [Result(answer)] if isinstance(answer, WorkerLost) else answer
             for result in results:
                 result.digest = digest_of(result.output)
             deliver(task, results)
 
 
 def _answers(
-    tasks: Iterable[Task], means: Means
-) -> Generator[tuple[Task, list[Result] | Lost], None, None]:
-    if means.scheduler is not None:
+    tasks: Iterable[Task], execution: ExecutionOptions
+) -> Generator[tuple[Task, list[Result] | WorkerLost], None, None]:
+    if execution.scheduler is not None:
         from shadir.batch.cluster import run_on_cluster
 
         local: list[Task] = []
         chunks = _chunks(_portable(tasks, local))
-        yield from run_on_cluster(chunks, means.scheduler, means.timeout, means.warn)
+        yield from run_on_cluster(chunks, execution.scheduler, execution.timeout, execution.warn)
         if local:
-            means.warn(f"{len(local):,} of the tasks run here, as they need this machine's files")
+            execution.warn(
+                f"{len(local):,} of the tasks run here, as they need this machine's files"
+            )
         tasks = local
-    from shadir.batch.processes import Pool
+    from shadir.batch.pool import Pool
 
-    with closing(Pool(perform, means.workers or cores(), means.timeout)) as pool:
+    with closing(Pool(perform, execution.workers or cores(), execution.timeout)) as pool:
         yield from pool.run(_chunks(tasks))
 
 
@@ -131,7 +133,7 @@ def _misses(
         for task, key in zip(block, keys, strict=True):
             is_cacheable = task.unit.is_cacheable and task.identity.is_complete
             record = records.get(key) if is_cacheable else None
-            results = record and _recall(cache, record, states[task.unit][1], has)
+            results = record and _load_results(cache, record, states[task.unit][1], has)
             if results:
                 for result in results if key in aged else ():
                     cache.touch(result.digest.encode())
@@ -159,7 +161,7 @@ def _state(unit: Unit, used: Sequence[Sequence[str]]) -> bytes:
     return unit.key + "".join([each.fingerprint(tuple(paths)) for each, paths in pairs]).encode()
 
 
-def _recall(
+def _load_results(
     cache: Cache, record: bytes, used: list[list[str]], has: Callable[[str], bool]
 ) -> list[Result] | None:
     results = []
@@ -176,9 +178,9 @@ def _recall(
     return results
 
 
-def _remember(cache: Cache, task: Task, results: list[Result]) -> None:
-    """Not a failure, which may be the machine's, nor what a user asked to watch."""
-    if not (task.unit.is_cacheable and task.identity.still_holds()):
+def _store_results(cache: Cache, task: Task, results: list[Result]) -> None:
+    """Failures are not cached, as they may be the machine's. Nor are traces or timings."""
+    if not (task.unit.is_cacheable and task.identity.is_current()):
         return
     for each in results:
         if each.error or each.trace or each.timings or (each.verdict and each.verdict.doubts):

@@ -18,7 +18,7 @@ _VERSION_LINE: Final = b'{"version": %d' % INDEX_VERSION
 _START: Final = _VERSION_LINE + b',\n"shaders": [\n'
 
 
-class Listing(NamedTuple):
+class IndexContents(NamedTuple):
     """What an index names: its shaders' sources and its pipelines, and the files made of them."""
 
     titles: set[str]
@@ -44,7 +44,7 @@ def starts_as_index(path: str) -> bool:
         return _START.startswith(file.read(len(_START)))
 
 
-def read_index(path: str) -> Listing | None:
+def read_index(path: str) -> IndexContents | None:
     """`None` if the file is no index of a build."""
     try:
         content = json.loads(read_file(path))
@@ -55,6 +55,6 @@ def read_index(path: str) -> Listing | None:
         files = {row["file"] for row in shaders}.union(
             *[row["files"].values() for row in pipelines]
         )
-        return Listing({row.get("source") or row["name"] for row in rows}, files)
+        return IndexContents({row.get("source") or row["name"] for row in rows}, files)
     except (Error, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

@@ -1,4 +1,4 @@
-"""An output folder's record of whose it is, and of the modules that builds have written there.
+"""Records which manifest owns an output folder, and the modules that builds have written there.
 
 It is kept apart from the index, which Make may delete and which a killed build never writes. The
 first line is JSON, and each later line names a module. A name is added before its file is made.

@@ -14,7 +14,7 @@ from shadir.batch.globbing import find_files
 from shadir.batch.ledger import Ledger
 from shadir.batch.matrix import Axis, Exclusion, Matrix, Value, spell
 from shadir.batch.store import outputs_in
-from shadir.batch.tables import Table
+from shadir.batch.toml_table import TomlTable
 from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
@@ -82,7 +82,9 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
             raise InputError("it is not UTF-8 text; save it as that") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"it is not TOML: {error}") from error
-        top = Table("", content, ["output", "include", "plugins", "options", "shader", "pipeline"])
+        top = TomlTable(
+            "", content, ["output", "include", "plugins", "options", "shader", "pipeline"]
+        )
         top.refuse_empty("output")
         root, named = os.path.dirname(path), top.get("output", str)
         output = output or os.path.join(root, named or _DEFAULT_OUTPUT)
@@ -91,7 +93,7 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
         tables = []
         for kind, paths in [("shader", "sources"), ("pipeline", "stages")]:
             for key, item in top.items(kind):
-                tables.append(Table(key, item, [paths, *_SHARED_KEYS]))
+                tables.append(TomlTable(key, item, [paths, *_SHARED_KEYS]))
                 manifest.entries.append(_entry(manifest, top, tables[-1], kind == "pipeline"))
         _check_together(manifest.entries)
         _check_effects(manifest, top, tables)
@@ -105,7 +107,7 @@ def _plugin(root: str, key: str, path: str) -> PluginFile:
         return plugin
 
 
-def _entry(manifest: Manifest, top: Table, table: Table, linked: bool) -> Entry:
+def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -> Entry:
     root, plugins = manifest.root, manifest.plugins
     name = table.get("name", str) or ""
     if linked and not name:
@@ -134,7 +136,7 @@ def _entry(manifest: Manifest, top: Table, table: Table, linked: bool) -> Entry:
     )
 
 
-def _options(owner: Table, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
+def _options(owner: TomlTable, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
     table = owner.table("options", list(_OPTIONS))
     for name, kind in _OPTIONS.items():
         table.get(name, kind)
@@ -161,7 +163,7 @@ def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
     )
 
 
-def _paths(manifest: Manifest, table: Table, name: str) -> list[str]:
+def _paths(manifest: Manifest, table: TomlTable, name: str) -> list[str]:
     paths: dict[str, None] = {}
     # The real folder and the name of each, so that no glob finds one again by another way.
     places: set[tuple[str, str]] = set()
@@ -198,14 +200,14 @@ def _sources_matching(manifest: Manifest, pattern: str) -> list[str]:
     ]
 
 
-def _folders(root: str, table: Table) -> list[str]:
+def _folders(root: str, table: TomlTable) -> list[str]:
     for key, folder in table.strings("include"):
         if not os.path.isdir(os.path.join(root, folder)):
             raise InputError(f"{key}: there is no folder {folder!r}")
     return [folder for _, folder in table.strings("include")]
 
 
-def _matrix(table: Table) -> Matrix:
+def _matrix(table: TomlTable) -> Matrix:
     groups: list[list[Axis]] = []
     owners: dict[str, str] = {}
     for kind in ("defines", "spec", "uniforms"):
@@ -220,11 +222,11 @@ def _matrix(table: Table) -> Matrix:
     for key, item in table.items("exclude"):
         if not matrix.axes:
             raise InputError(f"{key}: there are no defines, spec or uniforms to exclude")
-        matrix.exclusions.append(_exclusion(Table(key, item, list(owners)), matrix.axes))
+        matrix.exclusions.append(_exclusion(TomlTable(key, item, list(owners)), matrix.axes))
     return matrix
 
 
-def _values(table: Table, name: str) -> list[Value]:
+def _values(table: TomlTable, name: str) -> list[Value]:
     values: dict[str, Value] = {}
     for key, value in table.items(name):
         if isinstance(value, dict):
@@ -242,7 +244,7 @@ def _values(table: Table, name: str) -> list[Value]:
     return list(values.values())
 
 
-def _exclusion(table: Table, axes: list[Axis]) -> Exclusion:
+def _exclusion(table: TomlTable, axes: list[Axis]) -> Exclusion:
     if not table.content:
         raise InputError(f"{table.key}: it is empty, and would exclude everything")
     exclusion: Exclusion = {}
@@ -281,7 +283,7 @@ def _check_together(entries: list[Entry]) -> None:
             raise InputError(f"{entry.key}.exclude: it leaves no permutation")
 
 
-def _check_effects(manifest: Manifest, top: Table, tables: list[Table]) -> None:
+def _check_effects(manifest: Manifest, top: TomlTable, tables: list[TomlTable]) -> None:
     """Refuse a key that nothing obeys. For one at the top, any one entry is enough."""
     entries = manifest.entries
     everywhere = {language for entry in entries for language in entry.options.languages}
@@ -301,7 +303,7 @@ def _check_effects(manifest: Manifest, top: Table, tables: list[Table]) -> None:
         raise InputError(f"plugins: a pass runs only if `passes` lists it; try {', '.join(names)}")
 
 
-def _check_shared_keys(table: Table, has_pipeline: bool, languages: Collection[str]) -> None:
+def _check_shared_keys(table: TomlTable, has_pipeline: bool, languages: Collection[str]) -> None:
     options = table.table("options")
     if options.content.get("pack") and not has_pipeline:
         raise InputError(f"{options.key_of('pack')}: only a pipeline has varyings to pack")

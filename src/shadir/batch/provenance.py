@@ -1,9 +1,9 @@
-"""Hidden notes on where modules came from, so that a later run can tell them from a user's own.
+"""Hidden files that record where outputs came from, so a later run can tell them from inputs.
 
     .shadir-outputs     in a folder where `opt` wrote among its inputs: the source of each module
     .NAME.linked        beside a stage that `link` wrote: the pipelines that it belongs to
 
-A note is JSON, with paths relative to its folder. One that is damaged says nothing.
+A note is JSON, with paths relative to its folder. A damaged one is ignored.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _VERSION: Final = 1
 _Pipeline = dict[str, str]
 
 
-class Origin(NamedTuple):
+class OutputOrigin(NamedTuple):
     """What `opt` made a module from."""
 
     source: str
@@ -34,9 +34,9 @@ class Origin(NamedTuple):
     source_digest: str
 
     @staticmethod
-    def of(target: str, module: bytes, source: str, defines: list[str]) -> Origin:
+    def of(target: str, module: bytes, source: str, defines: list[str]) -> OutputOrigin:
         path = _path_from(os.path.dirname(target), source)
-        return Origin(path, defines, sha256(module).hexdigest(), _digest_of(source))
+        return OutputOrigin(path, defines, sha256(module).hexdigest(), _digest_of(source))
 
     def describes(self, target: str) -> bool:
         """Whether the module is still as it was written."""
@@ -46,16 +46,16 @@ class Origin(NamedTuple):
         return _digest_of(source) == self.source_digest
 
 
-def read_origins(folder: str) -> dict[str, Origin]:
+def read_origins(folder: str) -> dict[str, OutputOrigin]:
     """Those of the modules in a folder, by name."""
     try:
         rows = _read_note(os.path.join(folder, _OUTPUTS))["modules"]
-        return {name: Origin(os.fspath(row[0]), *row[1:]) for name, row in rows.items()}
+        return {name: OutputOrigin(os.fspath(row[0]), *row[1:]) for name, row in rows.items()}
     except (LookupError, TypeError, AttributeError):
         return {}
 
 
-def add_origins(folder: str, origins: dict[str, Origin]) -> None:
+def add_origins(folder: str, origins: dict[str, OutputOrigin]) -> None:
     known = read_origins(folder)
     kept = {name: row for name, row in known.items() if os.path.exists(os.path.join(folder, name))}
     _write_note(os.path.join(folder, _OUTPUTS), {"modules": kept | origins})
@@ -90,7 +90,7 @@ class LinkedStages:
         if others:
             inputs = [os.path.normpath(self._path(path)) for path in others[0].values()]
             return f"was linked for the pipeline of {', '.join(map(shown, inputs))}"
-        # With no note, as in a copy of the visible files, only its company tells whose it is.
+        # With no note, as in a copy of the visible files, only the other files show its pipeline.
         is_whole = all(os.path.exists(self._path(each)) for each in self._pipeline)
         if is_whole or not self._is_unnoted_module(name):
             return ""

@@ -1,4 +1,4 @@
-"""The output folder of a build: modules named by their content, and an index of them.
+"""The output folder of a build: a content-addressed store of modules, and its index.
 
 A folder belongs to one manifest. A build replaces no index but that manifest's, and deletes no
 module but those that the folder's ledger says it wrote.
@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Final
 
 from shadir.batch.incremental import digest_of
-from shadir.batch.index import INDEX_NAME, Listing, index_text, read_index, starts_as_index
+from shadir.batch.index import INDEX_NAME, IndexContents, index_text, read_index, starts_as_index
 from shadir.batch.ledger import LEDGER_NAME, MODULE_NAME, Ledger
 from shadir.errors import UsageError
 from shadir.files import make_folder, shown, write_file
@@ -63,7 +63,9 @@ class Store:
             ledger.save()
         return ledger
 
-    def _take_over(self, old: Ledger | None, listing: Listing | None, titles: set[str]) -> Ledger:
+    def _take_over(
+        self, old: Ledger | None, listing: IndexContents | None, titles: set[str]
+    ) -> Ledger:
         """If no other manifest claims it, the folder is ours when its index is of our shaders."""
         present = _modules_in(self._folder) if old or listing else set()
         if old and os.path.exists(old.manifest) and (listing or present & old.written):

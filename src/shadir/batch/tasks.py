@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import methodcaller
 
-from shadir.batch.identity import RecipeIdentity, key_of, own_version
+from shadir.batch.cache_keys import RecipeIdentity, key_of, own_version
 from shadir.batch.optimizer import Optimizer, Result
-from shadir.batch.pool import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, WEIGHT_OF_AN_ITEM
+from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, WEIGHT_OF_AN_ITEM
 from shadir.sources.options import SourceOptions
 from shadir.sources.snapshot import Snapshot
 
 
 class Unit:
-    """Sources, and how to translate them. `key` covers all of that but the files they include."""
+    """A translation unit: sources and their options. `key` covers all but the included files."""
 
     def __init__(self, sources: Sequence[Snapshot], options: SourceOptions) -> None:
         self.sources = sources
@@ -48,8 +49,7 @@ class Task(ABC):
         """A result for each source, or else one that has an error."""
 
 
-def perform(task: Task) -> list[Result]:
-    return task.run()
+perform: Callable[[Task], list[Result]] = methodcaller("run")
 
 
 class FileTask(Task):

@@ -12,7 +12,7 @@ from shadir.batch.depfile import ALWAYS, write_depfile
 from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
-from shadir.cli.opt import add_means_arguments, means_of
+from shadir.cli.opt import add_execution_arguments, execution_options
 from shadir.cli.outputs import named
 from shadir.errors import UsageError
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", type=named, help="in place of the manifest's folder")
     add("--prune", action="store_true", help="delete the earlier modules that are not in use")
     add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
-    add_means_arguments(parser)
+    add_execution_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -34,11 +34,11 @@ def run(arguments: argparse.Namespace) -> int:
     start = perf_counter()
     manifest = read_manifest(arguments.manifest, arguments.output)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
-    means = means_of(arguments, None if arguments.no_cache else cache)
+    execution = execution_options(arguments, None if arguments.no_cache else cache)
     build = Build(manifest)
     store = Store(manifest.output, manifest.path, manifest.titles())
     with console.progress("building", build.total) as advance:
-        build.run(store, means, advance)
+        build.run(store, execution, advance)
     status = 0
     for place, error in build.problems():
         console.error(f"{place}: {error}")

@@ -1,4 +1,4 @@
-"""`shadir check`: look for a difference between two shaders, or two folders of them."""
+"""`shadir check`: differential testing of two shaders, or of two folders of them."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ from contextlib import closing
 from time import perf_counter
 
 from shadir.batch.checker import Checker, Pair, Report
-from shadir.batch.pool import WEIGHT_OF_A_CHECK, Lost, run_all
+from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WorkerLost, run_all
 from shadir.cli import console
 from shadir.cli.counterexamples import Counterexamples
 from shadir.cli.inputs import (
     add_source_arguments,
     load_with,
     positive,
+    scan_whole_folder,
     source_options,
-    survey_whole,
 )
 from shadir.cli.link import linked_name
 from shadir.cli.outputs import named
+from shadir.cli.recipes import add_float_argument
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, InternalError, UsageError
 from shadir.files import shown
@@ -41,7 +42,7 @@ _WORDS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="the reference: a shader, or a folder of them")
-    add("b", metavar="B", help="what should do the same")
+    add("b", metavar="B", help="the shader or folder to compare with it")
     add("more", metavar="...", nargs="*", default=[], help="with --pipeline, further stages")
     add(
         "--pipeline",
@@ -49,14 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare whole pipelines: the stages of A, then those of B or a folder that has them",
     )
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
-    add(
-        "--float",
-        choices=["default", "exact"],
-        default="default",
-        help="exact: compare floats bit for bit",
-    )
-    add("--seed", metavar="N", type=positive, default=1, help="draw other inputs (default: 1)")
-    add("--save", metavar="DIR", type=named, help="where to save an input that shows a difference")
+    add_float_argument(parser, "compare floats bit for bit")
+    add("--seed", metavar="N", type=positive, default=1, help="for the random inputs (default: 1)")
+    add("--save", metavar="DIR", type=named, help="where to save a counterexample")
     add("-v", "--verbose", action="store_true", help="in a folder, report on every pair")
     add_source_arguments(parser)
 
@@ -125,7 +121,7 @@ def _check_all(
     ):
         for index, report in reports:
             pair = pairs[index]
-            if isinstance(report, Lost):
+            if isinstance(report, WorkerLost):
                 report = InternalError(f"{shown(pair.a)}: {report}")
             advance()
             tally.add(pair, report, f"{shown(pair.name)}: ", arguments.verbose)
@@ -133,16 +129,18 @@ def _check_all(
 
 def _pairs(a: str, b: str, options: SourceOptions) -> tuple[list[Pair], SourceOptions]:
     """A source pairs with the module that `shadir opt` makes of it. The options are for all."""
-    in_a, in_b = survey_whole(a, options, b), survey_whole(b, options, a)
+    in_a, in_b = scan_whole_folder(a, options, b), scan_whole_folder(b, options, a)
     if not in_a.jobs:
         raise InputError(f"{shown(a)}: there is no shader in this folder")
-    twins = {job.output: job.path for job in in_b.jobs}
+    unpaired = {job.output: job.path for job in in_b.jobs}
     pairs = [
-        Pair(job.output, job.path, twins.pop(job.output, os.path.join(b, job.output)))
+        Pair(job.output, job.path, unpaired.pop(job.output, os.path.join(b, job.output)))
         for job in in_a.jobs
     ]
-    if twins:
-        console.warning(f"{console.count(len(twins), 'shader')} in B with none in A, not checked")
+    if unpaired:
+        console.warning(
+            f"{console.count(len(unpaired), 'shader')} in B with none in A, not checked"
+        )
     return pairs, options.shared_by(in_a.languages | in_b.languages)
 
 

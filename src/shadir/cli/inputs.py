@@ -15,7 +15,7 @@ from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
     from shadir.api import Module
-    from shadir.batch.survey import Survey
+    from shadir.batch.discovery import FolderScan
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,15 +63,15 @@ def load_with(path: str, options: SourceOptions) -> Module:
     return module
 
 
-def survey_whole(folder: str, options: SourceOptions, other: str | None) -> Survey:
+def scan_whole_folder(folder: str, options: SourceOptions, other: str | None) -> FolderScan:
     """The shaders of a folder, for a report that would mislead if it left any out.
 
     The `other` side of a comparison may lie inside it, as the output of `shadir opt` often does.
     """
-    from shadir.batch.survey import Survey, is_inside
+    from shadir.batch.discovery import FolderScan, is_inside
 
     is_part = other is not None and not is_inside(folder, other)
-    found = Survey(folder, options, other if is_part else None)
+    found = FolderScan(folder, options, other if is_part else None)
     for warning in found.warnings:
         console.warning(warning)
     messages = [f"{shown(path)}: {error}" for path, error in found.problems]

@@ -20,14 +20,14 @@ from typing import Any, Final, NoReturn
 
 import shadir
 from shadir.cli import console
-from shadir.cli.process import live
+from shadir.cli.process import run_process
 from shadir.errors import as_error
 
 COMMANDS: Final = {
     "opt": "optimise a shader, or a folder of them",
     "link": "optimise the stages of one pipeline together",
     "build": "build every permutation that a manifest lists",
-    "check": "look for a difference between two shaders, or two folders",
+    "check": "test two shaders, or two folders, for a difference",
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",
     "explain": "write a page that shows what each pass did",
@@ -40,7 +40,7 @@ COMMANDS: Final = {
 
 
 def start() -> NoReturn:
-    live(main)
+    run_process(main)
 
 
 def main(words: Sequence[str]) -> int:
@@ -58,7 +58,7 @@ def main(words: Sequence[str]) -> int:
         console.error(str(failure))
         status = console.status_of(failure)
     if status == console.FAULT:
-        from shadir.cli.advice import how_to_reduce
+        from shadir.cli.bug_report import how_to_reduce
 
         console.error(how_to_reduce(words, arguments))
     return status
@@ -171,7 +171,7 @@ class _Parser(argparse.ArgumentParser):
         return self._flags.add_mutually_exclusive_group(**details)
 
     def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
-        sys.stdout.flush()  # While a failure to write the help can still be told.
+        sys.stdout.flush()  # While a failure to write the help can still be reported.
         super().exit(status, message)
 
     def error(self, message: str) -> NoReturn:

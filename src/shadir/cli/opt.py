@@ -11,10 +11,10 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from shadir.batch.optimizer import Optimizer, Result
-from shadir.batch.pool import TIMEOUT
+from shadir.batch.parallel import TIMEOUT
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
-from shadir.cli.outputs import language_for, named, prints_aside
+from shadir.cli.outputs import language_for, named, redirect_prints
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
@@ -24,8 +24,8 @@ from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.sources import formats
 
 if TYPE_CHECKING:
-    from shadir.batch.incremental import Means
-    from shadir.batch.survey import Survey
+    from shadir.batch.discovery import FolderScan
+    from shadir.batch.incremental import ExecutionOptions
     from shadir.cli.counterexamples import Counterexamples
     from shadir.verify.check.verdict import Verdict
 
@@ -39,9 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="OUT", type=named, required=True, help="a file or folder, or IN")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
-    add_means_arguments(parser)
+    add_execution_arguments(parser)
 
-    add = parser.add_argument_group("for looking inside").add_argument
+    add = parser.add_argument_group("for debugging the passes").add_argument
     add(
         "--print-after",
         metavar="PASS",
@@ -51,18 +51,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-passes", action="store_true", help="show where the time went")
 
 
-def add_means_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that say where work is done and remembered. `build` has them too."""
+def add_execution_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that say where work is run and cached. `build` has them too."""
     add = parser.add_argument_group("for large builds").add_argument
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
     add("--depfile", metavar="FILE", type=named, help="list the inputs for Make, Ninja or CMake")
-    add("--cache", metavar="DIR", type=named, help="keep results here, and use them again")
+    add("--cache", metavar="DIR", type=named, help="cache results in this folder")
     add("--cache-size", metavar="MB", type=positive, help=f"its limit (default: {_CACHE_MB})")
     add("--scheduler", metavar="ADDRESS", type=named, help="work on this Dask cluster")
     add("--timeout", metavar="SECONDS", type=positive, help=f"for each module (default: {TIMEOUT})")
 
 
-def _check_means(arguments: argparse.Namespace, cache: str | None) -> None:
+def _check_execution_flags(arguments: argparse.Namespace, cache: str | None) -> None:
     """Refuse those of the flags that would have no effect."""
     if arguments.cache_size and cache is None:
         raise UsageError("--cache-size is the limit of a cache, and none is in use")
@@ -70,18 +70,20 @@ def _check_means(arguments: argparse.Namespace, cache: str | None) -> None:
         raise UsageError("-j cannot go with --scheduler, whose workers set the number of processes")
 
 
-def means_of(arguments: argparse.Namespace, cache: str | None) -> Means:
-    from shadir.batch.incremental import Means
+def execution_options(arguments: argparse.Namespace, cache: str | None) -> ExecutionOptions:
+    from shadir.batch.incremental import ExecutionOptions
 
-    _check_means(arguments, cache)
+    _check_execution_flags(arguments, cache)
     timeout, limit = arguments.timeout or TIMEOUT, (arguments.cache_size or _CACHE_MB) << 20
-    return Means(console.warning, arguments.jobs, arguments.scheduler, timeout, cache, limit)
+    return ExecutionOptions(
+        console.warning, arguments.jobs, arguments.scheduler, timeout, cache, limit
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    _check_means(arguments, arguments.cache)
+    _check_execution_flags(arguments, arguments.cache)
     is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
-    with prints_aside(arguments.output):
+    with redirect_prints(arguments.output):
         recipe = recipe_of(arguments, lenient=is_folder)
     watched = _watched_passes(arguments.print_after or [], recipe)
     options = source_options(arguments)
@@ -125,7 +127,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
     language = formats.SPIRV if into_folder else language_for(target)
-    with prints_aside(target):
+    with redirect_prints(target):
         if source == _STREAM:
             result = optimizer.content("", read_stream(sys.stdin.buffer), language)
         elif as_task:
@@ -180,14 +182,16 @@ def _run_as_tasks(
     arguments: argparse.Namespace,
     deliver: Callable[[int, Result], object],
 ) -> None:
-    from shadir.batch.standalone import optimize_files
+    from shadir.batch.file_tasks import optimize_files
 
-    optimize_files(optimizer, paths, language, means_of(arguments, arguments.cache), deliver)
+    optimize_files(
+        optimizer, paths, language, execution_options(arguments, arguments.cache), deliver
+    )
 
 
 def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
-    from shadir.batch.folder import Mirror, optimize_jobs
-    from shadir.batch.survey import Survey
+    from shadir.batch.discovery import FolderScan
+    from shadir.batch.folder import OutputTree, optimize_jobs
 
     source, target = arguments.input, arguments.output
     if arguments.depfile:
@@ -195,7 +199,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
     if target == _STREAM or (os.path.exists(target) and not os.path.isdir(target)):
         raise UsageError(f"{shown(source)} is a folder, so OUT must be one too")
     start = perf_counter()
-    found = Survey(source, optimizer.options, target)
+    found = FolderScan(source, optimizer.options, target)
     optimizer.options = optimizer.options.shared_by(found.languages)
     for warning in found.warnings:
         console.warning(warning)
@@ -203,7 +207,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
         report.add(path, Result(error))
     if not found.jobs and not found.problems:
         raise InputError(f"{shown(source)}: there is no shader in this folder")
-    mirror, jobs = Mirror(source, target, optimizer.options.defines), found.jobs
+    mirror, jobs = OutputTree(source, target, optimizer.options.defines), found.jobs
     with closing(mirror), console.progress("optimising", len(jobs)) as advance:
 
         def deliver(index: int, result: Result) -> None:
@@ -223,7 +227,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
 
 
 class _Report:
-    """Tells of each result as it comes, and of them all at the end."""
+    """Reports each result as it comes, and a summary at the end."""
 
     def __init__(self) -> None:
         self._failure = 0
@@ -275,7 +279,7 @@ class _Report:
             return console.DIFFERENT
         return self._failure or (console.UNDECIDED if self._undecided else 0)
 
-    def summary(self, found: Survey, seconds: float) -> str:
+    def summary(self, found: FolderScan, seconds: float) -> str:
         line = f"{console.count(self._written, 'module')} in {seconds:.2f} s"
         if self._written:
             line += f": {self._bytes_in:,} bytes in, {self._bytes_out:,} out"

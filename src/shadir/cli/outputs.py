@@ -22,6 +22,6 @@ def language_for(path: str) -> str:
     return language if language in (formats.IR_TEXT, formats.IR_BINARY) else formats.SPIRV
 
 
-def prints_aside(output: str) -> AbstractContextManager[object]:
-    """Goes round a user's code, whose `print` must not end up in a module on standard output."""
+def redirect_prints(output: str) -> AbstractContextManager[object]:
+    """Wraps a user's code, whose `print` must not end up in a module on standard output."""
     return redirect_stdout(sys.stderr if output == "-" else sys.stdout)

@@ -1,4 +1,4 @@
-"""The whole life of a command's process."""
+"""Starts and ends a command's process: streams, signals, the collector and the exit status."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from shadir import interrupts
 from shadir.cli import console
 
 
-def live(main: Callable[[list[str]], int]) -> NoReturn:
+def run_process(main: Callable[[list[str]], int]) -> NoReturn:
     # Imports make no garbage, and what is alive at the end goes with the process: the collector
     # would spend some milliseconds on each for nothing.
     gc.disable()
@@ -21,7 +21,7 @@ def live(main: Callable[[list[str]], int]) -> NoReturn:
     interrupts.claim_termination()
     try:
         status = main(sys.argv[1:])
-    except KeyboardInterrupt:  # A second one, while the first was being told of.
+    except KeyboardInterrupt:  # A second one, while the first was being reported.
         status = console.INTERRUPTED
     except OSError as error:  # Standard error itself has failed, so nothing can be said.
         status = console.PIPE_CLOSED if isinstance(error, BrokenPipeError) else console.BAD_INPUT
@@ -35,15 +35,15 @@ def live(main: Callable[[list[str]], int]) -> NoReturn:
 
 def _prepare_streams() -> None:
     """One that was closed from the start is `None`. Messages may then be lost, but not output."""
-    sys.stdin = sys.stdin or _stand_in(os.O_RDONLY, "r")
-    sys.stdout = sys.stdout or _stand_in(os.O_RDONLY, "w")
-    sys.stderr = sys.stderr or _stand_in(os.O_WRONLY, "w")
+    sys.stdin = sys.stdin or _null_stream(os.O_RDONLY, "r")
+    sys.stdout = sys.stdout or _null_stream(os.O_RDONLY, "w")
+    sys.stderr = sys.stderr or _null_stream(os.O_WRONLY, "w")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
 
-def _stand_in(access: int, mode: Literal["r", "w"]) -> TextIO:
+def _null_stream(access: int, mode: Literal["r", "w"]) -> TextIO:
     return open(os.open(os.devnull, access), mode, encoding="utf-8")
 
 

@@ -1,4 +1,4 @@
-"""`shadir prove`: put a user's algebraic rules to the prover."""
+"""`shadir prove`: prove a user's algebraic rules."""
 
 from __future__ import annotations
 

@@ -23,22 +23,22 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
 
     add_plugin_argument(parser)
 
+    add_float_argument(parser, "only rewrites that keep every bit")
     add = parser.add_argument
-    add(
-        "--float",
-        choices=["default", "exact"],
-        default="default",
-        help="exact: only rewrites that keep every bit",
-    )
     add("--keep-bindings", action="store_true", help="keep resources that no code uses")
     add("--strip", action="store_true", help="drop names and debug information")
     add("--check", action="store_true", help="run input and output, and write only if they agree")
     add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
 
-    add = parser.add_argument_group("for fixing values").add_argument
+    add = parser.add_argument_group("for specialisation").add_argument
     add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
-    add("--freeze-spec", action="store_true", help="fix the others at their defaults")
+    add("--freeze-spec", action="store_true", help="freeze the others at their defaults")
     add("--uniform", metavar="BLOCK.MEMBER=VALUE", action="append", help="a uniform: 1 or 1,0,0")
+
+
+def add_float_argument(parser: argparse.ArgumentParser, exact: str) -> None:
+    choices = ["default", "exact"]
+    parser.add_argument("--float", choices=choices, default="default", help=f"exact: {exact}")
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:

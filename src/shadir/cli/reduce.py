@@ -66,10 +66,10 @@ def run(arguments: argparse.Namespace) -> int:
     with temporary_folder() as folder:
         test = _Test(arguments.test, Path(folder), target, arguments.timeout)
         with compiling(), faults_as_errors():
-            if not test.holds(shader):
-                failure = f"{shown(source)}: the test {test.outcome} before any cut"
-                raise UsageError("\n  ".join([failure, *test.last_words()]))
-            reduced = reduce_shader(shader, test.holds)
+            if not test.is_interesting(shader):
+                failure = f"{shown(source)}: the test {test.outcome} on the original"
+                raise UsageError("\n  ".join([failure, *test.last_errors()]))
+            reduced = reduce_shader(shader, test.is_interesting)
     before, after = count_instructions(shader), count_instructions(reduced)
     summary = f"{console.count(before, 'instruction')} down to {after:,}"
     print(f"{shown(target)}: {summary}, in {console.count(test.runs, 'test')}", file=sys.stderr)
@@ -82,7 +82,7 @@ def _default_output(source: str) -> str:
 
 
 class _Test:
-    """Each shader that passes is written to the target, so an interruption loses nothing."""
+    """The interestingness test. It saves each shader that passes, so Ctrl-C loses nothing."""
 
     def __init__(self, command: str, folder: Path, target: str, timeout: int) -> None:
         language = language_for(target)
@@ -93,7 +93,7 @@ class _Test:
         self.runs = 0
         self.outcome = ""
 
-    def holds(self, shader: Shader) -> bool:
+    def is_interesting(self, shader: Shader) -> bool:
         data = self._write(shader)
         write_file(str(self._path), data)
         self.runs += 1
@@ -103,7 +103,7 @@ class _Test:
             write_file(self._target, data)
         return status == 0
 
-    def last_words(self) -> list[str]:
+    def last_errors(self) -> list[str]:
         """The end of what the last run wrote to standard error."""
         return [shown(line) for line in lines_of(self._log.read_bytes())[-3:]]
 

@@ -9,16 +9,16 @@ from contextlib import closing
 from functools import partial
 
 from shadir.api import load_file
+from shadir.batch.discovery import FolderScan
 from shadir.batch.optimizer import bare
-from shadir.batch.pool import Lost, run_all
-from shadir.batch.survey import Survey
+from shadir.batch.parallel import WorkerLost, run_all
 from shadir.cli import console
 from shadir.cli.inputs import (
     add_source_arguments,
     load_with,
     positive,
+    scan_whole_folder,
     source_options,
-    survey_whole,
 )
 from shadir.driver import faults_as_errors
 from shadir.errors import Error, InputError, InternalError, UsageError
@@ -67,11 +67,11 @@ def run(arguments: argparse.Namespace) -> int:
         flag = "--top" if arguments.top else "--by"
         raise UsageError(f"{flag} has no effect here, as --json lists every shader")
     metric, most = arguments.by or METRICS[0], arguments.top or _TOP
-    census = _Census(a, b, arguments)
+    measurer = _Measurer(a, b, arguments)
     if b is None:
-        _show(Summary(census.of(a), metric, most), arguments.json)
-        return census.status
-    comparison = Comparison(census.of(a), census.of(b), metric, most)
+        _show(Summary(measurer.of(a), metric, most), arguments.json)
+        return measurer.status
+    comparison = Comparison(measurer.of(a), measurer.of(b), metric, most)
     for side, other, names in (("A", "B", comparison.only_in_a), ("B", "A", comparison.only_in_b)):
         if names:
             shaders = console.count(len(names), "shader")
@@ -79,21 +79,21 @@ def run(arguments: argparse.Namespace) -> int:
     if comparison.is_empty:
         raise InputError("A and B have no shader in common")
     _show(comparison, arguments.json)
-    return census.status or _enforce(comparison, metric, arguments.fail_above)
+    return measurer.status or _enforce(comparison, metric, arguments.fail_above)
 
 
-class _Census:
+class _Measurer:
     """Measures files and folders. A bad file in a folder stops no other, but sets `status`."""
 
     def __init__(self, a: str, b: str | None, arguments: argparse.Namespace) -> None:
         self.status = 0
         self._arguments = arguments
         sides = {a: b} if b is None else {a: b, b: a}
-        self._surveys: dict[str, Survey] = {}
+        self._scans: dict[str, FolderScan] = {}
         if os.path.isdir(a):
             options = source_options(arguments)
-            self._surveys = {path: survey_whole(path, options, sides[path]) for path in sides}
-            languages = [name for each in self._surveys.values() for name in each.languages]
+            self._scans = {path: scan_whole_folder(path, options, sides[path]) for path in sides}
+            languages = [name for each in self._scans.values() for name in each.languages]
             self._options = options.shared_by(languages)
         else:
             self._options = source_options(arguments, list(sides))
@@ -101,9 +101,9 @@ class _Census:
     def of(self, path: str) -> dict[str, Figures]:
         """A source goes by the name of its module, and either of two files by that of A."""
         arguments = self._arguments
-        if path not in self._surveys:
+        if path not in self._scans:
             return {os.path.basename(arguments.a): _measured(load_with(path, self._options).ir)}
-        jobs, found = self._surveys[path].jobs, {}
+        jobs, found = self._scans[path].jobs, {}
         if not jobs:
             raise InputError(f"{shown(path)}: there is no shader in this folder")
         work = partial(_measure_file, self._options)
@@ -114,7 +114,7 @@ class _Census:
         ):
             for index, answer in answers:
                 advance()
-                if isinstance(answer, Lost):
+                if isinstance(answer, WorkerLost):
                     answer = InternalError(f"{shown(paths[index])}: {answer}")
                 if isinstance(answer, Error):
                     console.error(str(answer))

@@ -9,7 +9,7 @@ from typing import Final
 from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.liveness import peak_live_values
 from shadir.analysis.spec_constants import SpecEvaluator
-from shadir.formats.text.vocabulary import implied_target
+from shadir.formats.text.keywords import implied_target
 from shadir.grammar import spv
 from shadir.ir import op as traits
 from shadir.ir import ops

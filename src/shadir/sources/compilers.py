@@ -20,10 +20,10 @@ from shadir.sources.tools import lines_of, refusal, run_tool, temporary_folder
 
 _FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
 # How it shows a byte outside ASCII on a first line, in GLSL and in HLSL.
-_MARK_REFUSED: Final = re.compile(rb":1: '(?:\x80|<bad token>)' : unexpected token")
+_BOM_REFUSED: Final = re.compile(rb":1: '(?:\x80|<bad token>)' : unexpected token")
 
 
-class MarkError(InputError):
+class ByteOrderMarkError(InputError):
     """glslang seems to have tripped over the byte-order mark of an included file."""
 
 
@@ -43,10 +43,10 @@ def compile_as_saved(
     """As `compile_source`. If included files have byte-order marks, on a copy without them."""
     try:
         return compile_source(path, language, options, warn)
-    except MarkError:
-        from shadir.sources.snapshot import Collector
+    except ByteOrderMarkError:
+        from shadir.sources.snapshot import SnapshotCollector
 
-        return Collector("").take(path, options).compile_copy([], language, options, warn)
+        return SnapshotCollector("").take(path, options).compile_copy([], language, options, warn)
 
 
 def compile_source(
@@ -75,16 +75,16 @@ def compile_source(
         if read is not None:
             command += ["--depfile", depfile]
         done = run_tool(command, b"", subprocess.STDOUT, root)
-        said = lines_of(done.stdout)
+        printed = lines_of(done.stdout)
         if done.returncode != 0:
-            message = refusal("glslang", done.returncode, said)
-            if _MARK_REFUSED.search(done.stdout):
-                raise MarkError(message)
+            message = refusal("glslang", done.returncode, printed)
+            if _BOM_REFUSED.search(done.stdout):
+                raise ByteOrderMarkError(message)
             raise InputError(message)
         # glslang only warns of this, and writes a shader that does nothing.
-        if any("Entry point not found" in line for line in said):
+        if any("Entry point not found" in line for line in printed):
             raise InputError(f"it has no function '{options.entry or 'main'}'; give --entry")
-        for line in said:
+        for line in printed:
             warn(f"glslang: {line.removeprefix('WARNING: ')}")
         if read is not None:
             read += _prerequisites(os.fsdecode(_whole(depfile, b"\n")))
@@ -112,9 +112,9 @@ def version_for(language: str) -> str:
         programs = [_find(language, "spirv-tools", "spirv-as")]
     else:
         programs = [_find(language, "glslang", "glslang", "glslangValidator")]
-    said = [run_tool([each, "--version"], b"", subprocess.STDOUT).stdout for each in programs]
+    printed = [run_tool([each, "--version"], b"", subprocess.STDOUT).stdout for each in programs]
     # clang and llvm-spirv also tell of the machine that they are on.
-    lines = lines_of(b"".join(said))
+    lines = lines_of(b"".join(printed))
     return "\n".join(line for line in lines if re.search("(?i)version|SPIRV-Tools", line))
 
 

@@ -1,4 +1,4 @@
-"""Holds a module to the stage, entry point and target that a user asked for.
+"""Checks a module against the stage, entry point and target that a user asked for.
 
 glslang obeys those options. Any other input fixes them itself, so it can only be refused.
 """
@@ -39,7 +39,7 @@ _STAGES: Final[dict[int, str]] = {
 
 def check_conformance(module: bytes | Shader, language: str, options: SourceOptions) -> None:
     """`module` is the SPIR-V or the IR that an input in `language` gave."""
-    version, entries = _outline(module)
+    version, entries = _header_of(module)
     target = options.target_env
     if target is not None and language not in formats.TRANSLATED:
         _check_target(target, version, [model for model, _ in entries], language)
@@ -70,7 +70,7 @@ def _check_target(target: str, version: int, models: list[int], language: str) -
             raise UsageError(f"{target} takes no {name_of(_Model, model)} entry point")
 
 
-def _outline(module: bytes | Shader) -> tuple[int, list[tuple[int, str]]]:
+def _header_of(module: bytes | Shader) -> tuple[int, list[tuple[int, str]]]:
     """The version, and each entry point's model and name. SPIR-V need not be readable."""
     if isinstance(module, Shader):
         return module.version, [(each.model, each.name) for each in module.entry_points]

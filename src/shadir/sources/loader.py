@@ -1,4 +1,4 @@
-"""The way from a file's content to a shader. Its errors leave naming the file to the caller."""
+"""Loads a shader from a file's content. Its errors leave naming the file to the caller."""
 
 from __future__ import annotations
 

@@ -44,7 +44,7 @@ _BUILT_IN_HEADERS: Final = ("opencl-c-base.h", "opencl-c.h")
 _without_vec3_flag: set[str] = set()
 
 
-class Setup(NamedTuple):
+class ClangSetup(NamedTuple):
     """What clang takes from this machine: folders to search, and perhaps flags."""
 
     folders: list[str]
@@ -91,13 +91,13 @@ def compile_kernels(
     return done.stdout
 
 
-def find_setup() -> Setup:
+def find_setup() -> ClangSetup:
     command = [find_compilers()[0], *_FLAGS, "-fsyntax-only", "-v", "-"]
-    said = os.fsdecode(run_tool(command, b"", subprocess.PIPE, os.curdir, _environment()).stderr)
-    listed = said.partition("search starts here:")[2].partition("End of search list.")[0]
+    printed = os.fsdecode(run_tool(command, b"", subprocess.PIPE, os.curdir, _environment()).stderr)
+    listed = printed.partition("search starts here:")[2].partition("End of search list.")[0]
     folders = [line[1:] for line in listed.splitlines() if line.startswith(" ")]
-    configured = "Configuration file:" in said or "CCC_OVERRIDE_OPTIONS" in os.environ
-    return Setup(list(map(os.path.abspath, folders)), configured or not folders)
+    configured = "Configuration file:" in printed or "CCC_OVERRIDE_OPTIONS" in os.environ
+    return ClangSetup(list(map(os.path.abspath, folders)), configured or not folders)
 
 
 def _run_clang(command: list[str], root: str) -> subprocess.CompletedProcess[bytes]:

@@ -20,14 +20,14 @@ from typing import Final
 from shadir.errors import InputError
 from shadir.files import read_file, relative_path, shown, write_file
 from shadir.sources import compilers, formats, opencl
+from shadir.sources.include_scan import IncludeScan
 from shadir.sources.options import SourceOptions
-from shadir.sources.scanning import Scan
 from shadir.sources.tools import temporary_folder
 
 MAX_INCLUDES: Final = 10_000
 
 
-class File:
+class SourceFile:
     """`origin` is the path that it was read by."""
 
     def __init__(self, origin: str) -> None:
@@ -39,7 +39,7 @@ class File:
 class Snapshot:
     """Paths are normalised and relative to `root`. A file that has no such path is not copied."""
 
-    def __init__(self, root: str, path: str, source: File, options: SourceOptions) -> None:
+    def __init__(self, root: str, path: str, source: SourceFile, options: SourceOptions) -> None:
         self._root = root
         self._as_given = path, options.include_dirs
         self.path = _inside(root, path)
@@ -48,7 +48,7 @@ class Snapshot:
         self.language: str | None = None
         self.compiler = ""
         self.include_dirs: list[str] = []
-        self.includes: dict[str, File] = {}
+        self.includes: dict[str, SourceFile] = {}
         # Folders that a name such as "empty/../a.h" passes through.
         self.passages: set[str] = set()
         self.in_place = False
@@ -95,7 +95,7 @@ class Snapshot:
         given, read = options.replace(folders, options.defines), list[str]()
         try:
             module = _compiler(language)(path, language, given, warn, self._root or os.curdir, read)
-        except compilers.MarkError:
+        except compilers.ByteOrderMarkError:
             return self.compile_copy(used, language, options, warn)
         used += [name for name in read if os.path.normpath(name) != os.path.normpath(path)]
         return module
@@ -116,7 +116,7 @@ class Snapshot:
                 used.append(name)
         return module
 
-    def _files(self) -> dict[str, File]:
+    def _files(self) -> dict[str, SourceFile]:
         return self.includes | {self.path: self.source}
 
     def _lay_out(self, folder: str) -> str:
@@ -134,18 +134,18 @@ class Snapshot:
         return root
 
 
-class Collector:
+class SnapshotCollector:
     """Takes snapshots relative to `root`. It reads each included file once for them all."""
 
     def __init__(self, root: str) -> None:
         self._root = root
-        self._files: dict[str, File | None] = {}
-        self._scans: dict[File, Scan] = {}
+        self._files: dict[str, SourceFile | None] = {}
+        self._scans: dict[SourceFile, IncludeScan] = {}
         self._versions: dict[str, str] = {}
 
     def take(self, path: str, options: SourceOptions) -> Snapshot:
         """`options` has every define that it may be compiled with. Errors do not name the file."""
-        snapshot = Snapshot(self._root, path, File(os.path.join(self._root, path)), options)
+        snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
         language = formats.language_in(path, snapshot.source.content, options.stage)
         if language not in formats.TRANSLATED:
             return snapshot
@@ -159,17 +159,17 @@ class Collector:
 
     def includes_of(self, path: str, options: SourceOptions) -> list[str]:
         """The files that a source may include. It takes no compiler to find them."""
-        snapshot = Snapshot(self._root, path, File(os.path.join(self._root, path)), options)
+        snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
         self._gather(snapshot, [os.path.dirname(path), *options.include_dirs], options.defines)
         return [file.origin for file in snapshot.includes.values()]
 
     @cached_property
-    def _clang(self) -> opencl.Setup:
+    def _clang(self) -> opencl.ClangSetup:
         return opencl.find_setup()
 
     def _gather(self, snapshot: Snapshot, given: Sequence[str], defines: Sequence[str]) -> None:
         by_clang = snapshot.language == formats.OPENCL
-        scans = [Scan(snapshot.source.content), Scan(os.fsencode("\n".join(defines)))]
+        scans = [IncludeScan(snapshot.source.content), IncludeScan(os.fsencode("\n".join(defines)))]
         search = _Search(snapshot, self._file, self._scans.__getitem__)
         for folder in given:
             search.add_folder(_inside(self._root, folder), os.path.join(self._root, folder))
@@ -188,12 +188,12 @@ class Collector:
         ):
             snapshot.in_place = True
 
-    def _file(self, origin: str) -> File | None:
+    def _file(self, origin: str) -> SourceFile | None:
         """Raises `InputError` for what is there, but cannot be copied."""
         if origin not in self._files:
             if os.path.isfile(origin):
-                file = self._files[origin] = File(origin)
-                self._scans[file] = Scan(file.content)
+                file = self._files[origin] = SourceFile(origin)
+                self._scans[file] = IncludeScan(file.content)
             elif os.path.exists(origin) and not os.path.isdir(origin):
                 raise InputError("it is a device or a pipe")
             else:
@@ -211,8 +211,8 @@ class _Search:
     def __init__(
         self,
         snapshot: Snapshot,
-        file_at: Callable[[str], File | None],
-        scan_of: Callable[[File], Scan],
+        file_at: Callable[[str], SourceFile | None],
+        scan_of: Callable[[SourceFile], IncludeScan],
     ) -> None:
         self._snapshot, self._file_at, self._scan_of = snapshot, file_at, scan_of
         # Each normalised folder, with a path that opens it.
@@ -230,7 +230,7 @@ class _Search:
         elif known != origin and os.path.realpath(known) != os.path.realpath(origin):
             self._snapshot.in_place = True
 
-    def add_names(self, scan: Scan) -> None:
+    def add_names(self, scan: IncludeScan) -> None:
         for name in scan.names:
             if name not in self._names:
                 self._names[name] = None

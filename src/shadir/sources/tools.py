@@ -47,14 +47,14 @@ def run_tool(
             raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
         with process:
             try:
-                said = process.communicate(stdin)
+                printed = process.communicate(stdin)
             except BaseException:
                 if leads_group:
                     kill_group(process.pid)
                 process.kill()
                 process.wait()
                 raise
-    return subprocess.CompletedProcess(command, process.returncode, *said)
+    return subprocess.CompletedProcess(command, process.returncode, *printed)
 
 
 def kill_group(leader: int) -> None:
@@ -66,13 +66,13 @@ def kill_group(leader: int) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
-def lines_of(said: bytes) -> list[str]:
-    return [line.rstrip() for line in said.decode(errors="replace").splitlines() if line.strip()]
+def lines_of(printed: bytes) -> list[str]:
+    return [line.rstrip() for line in printed.decode(errors="replace").splitlines() if line.strip()]
 
 
-def refusal(program: str, status: int, said: list[str]) -> str:
-    if not said:
+def refusal(program: str, status: int, printed: list[str]) -> str:
+    if not printed:
         return f"{program} failed with status {status}"
-    if len(said) == 1:
-        return f"{program}: {said[0]}"
-    return "\n  ".join([f"{program} refused it:", *said])
+    if len(printed) == 1:
+        return f"{program}: {printed[0]}"
+    return "\n  ".join([f"{program} refused it:", *printed])

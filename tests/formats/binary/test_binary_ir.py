@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 # Stored files must open for ever: change nothing in these, and add a pair for each new version.
 TEXT = (HERE / "version-1.sir").read_text(encoding="utf-8")
 STORED = (HERE / "version-1.sirb").read_bytes()
-BODY = container.unseal(STORED)
+BODY = container.check_header(STORED)
 
 
 def test_files_of_version_1_open():
@@ -67,15 +67,18 @@ def test_the_command_writes_it_by_name_and_knows_it_by_content(tmp_path):
         (STORED.replace(b"\r\n", b"\n"), "copied as text"),
         (STORED[:-1] + b"\x55", "checksum does not match"),
         (STORED[:8] + struct.pack("<I", 2) + STORED[12:], "version 2, .* a newer shadir"),
-        (container.seal(b""), "ends early"),
-        (container.seal(BODY + b"\0"), "more after the last function"),
-        (container.seal(b"\xff\xff\xff\xff\x0f"), "count is larger than what is left"),
-        (container.seal(b"\xff" * 99), "number is too long"),
-        (container.seal(BODY.replace(b"fmul", b"fmug")), "the op 'fmug'; a newer shadir"),
-        (container.seal(BODY.replace(b"fmul", b"imul")), "malformed: imul: "),
-        (container.seal(BODY.replace(b"DebugInfo", b"DebugInf_")), "no set of debug information"),
-        (container.seal(BODY.replace(b"main", b"ma\0n")), "cannot hold a zero byte"),
-        (container.seal(BODY.replace(b"main", b"m\xed\xa0\x80")), "not UTF-8"),
+        (container.add_header(b""), "ends early"),
+        (container.add_header(BODY + b"\0"), "more after the last function"),
+        (container.add_header(b"\xff\xff\xff\xff\x0f"), "count is larger than what is left"),
+        (container.add_header(b"\xff" * 99), "number is too long"),
+        (container.add_header(BODY.replace(b"fmul", b"fmug")), "the op 'fmug'; a newer shadir"),
+        (container.add_header(BODY.replace(b"fmul", b"imul")), "malformed: imul: "),
+        (
+            container.add_header(BODY.replace(b"DebugInfo", b"DebugInf_")),
+            "no set of debug information",
+        ),
+        (container.add_header(BODY.replace(b"main", b"ma\0n")), "cannot hold a zero byte"),
+        (container.add_header(BODY.replace(b"main", b"m\xed\xa0\x80")), "not UTF-8"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -91,7 +94,7 @@ def test_a_good_checksum_on_a_changed_body_gives_an_error_or_a_sound_shader():
         body = bytearray(BODY)
         body[dice.randrange(len(body))] = dice.choice([0, 1, 2, 5, 17, 21, 40, 128, 255])
         try:
-            module = load(container.seal(bytes(body)))
+            module = load(container.add_header(bytes(body)))
         except InputError:
             refused += 1
             continue

@@ -57,7 +57,7 @@ class Request:
 
     def _read_config(self, path: str, in_config: bool) -> None:
         if in_config:
-            raise UsageError("-Oconfig cannot stand in a file that -Oconfig names")
+            raise UsageError("-Oconfig cannot appear in a file that -Oconfig names")
         try:
             lines = read_file(path).decode("utf-8-sig").splitlines()
             kept = [line for line in lines if not line.lstrip().startswith("#")]
@@ -76,15 +76,15 @@ def _read_flag(word: str, rest: Iterator[str]) -> tuple[Flag, str]:
 
         raise unknown("flag", name, FLAGS, "`shadir-opt --help` lists them")
     if flag.kind == REFUSED:
-        raise UsageError(f"{name} is not implemented, and cannot be passed over: {flag.note}")
-    form = flag.form
-    if form is None and equals:
+        raise UsageError(f"{name} is not implemented, and cannot be ignored: {flag.note}")
+    syntax = flag.syntax
+    if syntax is None and equals:
         raise UsageError(f"{name} takes no value")
-    if form is None or (form.optional and not text):
+    if syntax is None or (syntax.optional and not text):
         return flag, ""
-    if form.detached and not equals:
+    if syntax.detached and not equals:
         text = next(rest, "")
     try:
-        return flag, form.read(text)
+        return flag, syntax.read(text)
     except ValueError:
-        raise UsageError(f"{name}{form.spelling} takes {form.wanted}, not {text!r}") from None
+        raise UsageError(f"{name}{syntax.spelling} takes {syntax.wanted}, not {text!r}") from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.cli.spirv_opt import values
-from shadir.cli.spirv_opt.values import Form
+from shadir.cli.spirv_opt.values import ValueSyntax
 
 # The kinds of flag. One that optimises changes nothing that a module does.
 OPTION: Final = "option"
@@ -26,31 +26,31 @@ class Flag:
         kind: str,
         passes: str = "",
         note: str = "",
-        form: Form | None = None,
+        syntax: ValueSyntax | None = None,
         warns: bool = False,
     ) -> None:
         self.name = name
         self.kind = kind
         self.passes = passes
         self.note = note
-        self.form = form
+        self.syntax = syntax
         self.warns = warns
 
 
-def _option(name: str, note: str, form: Form | None = None) -> Flag:
-    return Flag(name, OPTION, "", note, form)
+def _option(name: str, note: str, syntax: ValueSyntax | None = None) -> Flag:
+    return Flag(name, OPTION, "", note, syntax)
 
 
-def _nearest(name: str, passes: str, note: str = "", form: Form | None = None) -> Flag:
-    return Flag(name, OPTIMISES, passes, note, form)
+def _optimises(name: str, passes: str, note: str = "", syntax: ValueSyntax | None = None) -> Flag:
+    return Flag(name, OPTIMISES, passes, note, syntax)
 
 
-def _lacking(name: str, note: str, form: Form | None = None) -> Flag:
-    return Flag(name, OPTIMISES, "", note, form, warns=True)
+def _unimplemented(name: str, note: str, syntax: ValueSyntax | None = None) -> Flag:
+    return Flag(name, OPTIMISES, "", note, syntax, warns=True)
 
 
-def _transform(name: str, passes: str, note: str = "", form: Form | None = None) -> Flag:
-    return Flag(name, TRANSFORMS, passes, note, form)
+def _transform(name: str, passes: str, note: str = "", syntax: ValueSyntax | None = None) -> Flag:
+    return Flag(name, TRANSFORMS, passes, note, syntax)
 
 
 def _refused(name: str, note: str) -> Flag:
@@ -64,7 +64,7 @@ _UNUSED_NUMBER: Final = "the number has no effect"
 _FOLD: Final = "simplify, dce"
 _PROMOTE: Final = "lower-vars-to-ssa"
 _DROP_UNCALLED: Final = "inline-functions(policy=once)"
-_SHAKE: Final = "dce, remove-dead-variables, dce"
+_REMOVE_DEAD: Final = "dce, remove-dead-variables, dce"
 _NEW_BINDINGS: Final = "it changes a shader's descriptors"
 
 _ROWS: Final = [
@@ -73,7 +73,7 @@ _ROWS: Final = [
     _option("--version", "show shadir's version, and stop"),
     _option("-Oconfig", "read more of the command line from a file", values.FILE),
     _option("--target-env", "refuse a module whose SPIR-V is too new for it", values.ENVIRONMENT),
-    _option("--skip-validation", "do not hold the module to `--target-env`"),
+    _option("--skip-validation", "do not check the module against `--target-env`"),
     _option("--validate-after-all", "check the IR after each pass"),
     _option("--print-all", "show shadir's IR at the start and after each change"),
     _option("--time-report", "show the time of each pass"),
@@ -88,54 +88,52 @@ _ROWS: Final = [
     _option("--scalar-block-layout", _ANY_LAYOUT),
     _option("--skip-block-layout", _ANY_LAYOUT),
     _option("--workgroup-scalar-block-layout", _ANY_LAYOUT),
-    _nearest("-O", "trim-interface", "after the pipeline of `shadir opt -O`"),
-    _nearest("-Os", "trim-interface", "after the pipeline of `shadir opt -Os`"),
-    _lacking("--canonicalize-ids", "shadir numbers ids in order, and no other way"),
-    _nearest("--ccp", "propagate-constants, clean-up"),
-    _nearest("--cfg-cleanup", "dead-cf"),
-    _nearest("--code-sink", "sink-common"),
-    _nearest("--combine-access-chains", "opt-deref"),
-    _nearest("--compact-ids", "", _ALWAYS),
-    _nearest("--convert-local-access-chains", _PROMOTE),
-    _nearest("--copy-propagate-arrays", "copy-prop-vars"),
-    _nearest("--eliminate-dead-branches", "dead-cf"),
-    _nearest("--eliminate-dead-code-aggressive", f"{_SHAKE}, trim-interface"),
-    _nearest("--eliminate-dead-const", "", _ALWAYS),
-    _nearest(
-        "--eliminate-dead-functions", _DROP_UNCALLED, "it also inlines a function's only call"
-    ),
-    _nearest("--eliminate-dead-inserts", "drop-unused-lanes, dce"),
-    _nearest("--eliminate-dead-variables", "remove-dead-variables"),
-    _nearest("--eliminate-insert-extract", _FOLD),
-    _nearest("--eliminate-local-multi-store", _PROMOTE),
-    _nearest("--eliminate-local-single-block", _PROMOTE),
-    _nearest("--eliminate-local-single-store", _PROMOTE),
-    _nearest("--flatten-decorations", "", _ALWAYS),
-    _nearest("--fold-spec-const-op-composite", "fold-spec-constants"),
-    _nearest("--if-conversion", "if-to-select"),
-    _nearest("--inline-entry-points-exhaustive", "inline-functions"),
-    _nearest("--inline-entry-points-opaque", "inline-functions"),
-    _nearest("--local-redundancy-elimination", "cse"),
-    _lacking("--loop-fission", "shadir does not split loops", values.COUNT),
-    _lacking("--loop-fusion", "shadir does not fuse loops", values.COUNT),
-    _nearest("--loop-invariant-code-motion", "licm"),
-    _lacking("--loop-peeling", "shadir does not peel loops"),
-    _lacking("--loop-peeling-threshold", "shadir does not peel loops", values.COUNT),
-    _nearest("--loop-unroll", "unroll-loops(policy=hinted)"),
-    _nearest("--loop-unroll-partial", "unroll-loops", "it unrolls wholly or not", values.COUNT),
-    _nearest("--loop-unswitch", "licm", "the condition leaves the loop, and the branch stays"),
-    _nearest("--merge-blocks", "dead-cf"),
-    _nearest("--merge-return", "merge-returns"),
-    _nearest("--private-to-local", "lower-global-vars-to-local"),
-    _nearest("--reduce-load-size", "narrow-loads, dce", _UNUSED_NUMBER, values.RATIO),
-    _nearest("--redundancy-elimination", "cse"),
-    _nearest("--remove-duplicates", "", _ALWAYS),
-    _nearest("--scalar-replacement", _PROMOTE, _UNUSED_NUMBER, values.LIMIT),
-    _nearest("--simplify-instructions", _FOLD),
-    _nearest("--ssa-rewrite", _PROMOTE),
-    _nearest("--strength-reduction", "algebraic"),
-    _nearest("--unify-const", "", _ALWAYS),
-    _nearest("--vector-dce", "drop-unused-lanes"),
+    _optimises("-O", "trim-interface", "after the pipeline of `shadir opt -O`"),
+    _optimises("-Os", "trim-interface", "after the pipeline of `shadir opt -Os`"),
+    _unimplemented("--canonicalize-ids", "shadir numbers ids in order, and no other way"),
+    _optimises("--ccp", "propagate-constants, clean-up"),
+    _optimises("--cfg-cleanup", "dead-cf"),
+    _optimises("--code-sink", "sink-common"),
+    _optimises("--combine-access-chains", "opt-deref"),
+    _optimises("--compact-ids", "", _ALWAYS),
+    _optimises("--convert-local-access-chains", _PROMOTE),
+    _optimises("--copy-propagate-arrays", "copy-prop-vars"),
+    _optimises("--eliminate-dead-branches", "dead-cf"),
+    _optimises("--eliminate-dead-code-aggressive", f"{_REMOVE_DEAD}, trim-interface"),
+    _optimises("--eliminate-dead-const", "", _ALWAYS),
+    _optimises("--eliminate-dead-functions", _DROP_UNCALLED, "it also inlines a sole call"),
+    _optimises("--eliminate-dead-inserts", "drop-unused-lanes, dce"),
+    _optimises("--eliminate-dead-variables", "remove-dead-variables"),
+    _optimises("--eliminate-insert-extract", _FOLD),
+    _optimises("--eliminate-local-multi-store", _PROMOTE),
+    _optimises("--eliminate-local-single-block", _PROMOTE),
+    _optimises("--eliminate-local-single-store", _PROMOTE),
+    _optimises("--flatten-decorations", "", _ALWAYS),
+    _optimises("--fold-spec-const-op-composite", "fold-spec-constants"),
+    _optimises("--if-conversion", "if-to-select"),
+    _optimises("--inline-entry-points-exhaustive", "inline-functions"),
+    _optimises("--inline-entry-points-opaque", "inline-functions"),
+    _optimises("--local-redundancy-elimination", "cse"),
+    _unimplemented("--loop-fission", "shadir does not split loops", values.COUNT),
+    _unimplemented("--loop-fusion", "shadir does not fuse loops", values.COUNT),
+    _optimises("--loop-invariant-code-motion", "licm"),
+    _unimplemented("--loop-peeling", "shadir does not peel loops"),
+    _unimplemented("--loop-peeling-threshold", "shadir does not peel loops", values.COUNT),
+    _optimises("--loop-unroll", "unroll-loops(policy=hinted)"),
+    _optimises("--loop-unroll-partial", "unroll-loops", "only full unrolling", values.COUNT),
+    _optimises("--loop-unswitch", "licm", "the condition leaves the loop, and the branch stays"),
+    _optimises("--merge-blocks", "dead-cf"),
+    _optimises("--merge-return", "merge-returns"),
+    _optimises("--private-to-local", "lower-global-vars-to-local"),
+    _optimises("--reduce-load-size", "narrow-loads, dce", _UNUSED_NUMBER, values.RATIO),
+    _optimises("--redundancy-elimination", "cse"),
+    _optimises("--remove-duplicates", "", _ALWAYS),
+    _optimises("--scalar-replacement", _PROMOTE, _UNUSED_NUMBER, values.LIMIT),
+    _optimises("--simplify-instructions", _FOLD),
+    _optimises("--ssa-rewrite", _PROMOTE),
+    _optimises("--strength-reduction", "algebraic"),
+    _optimises("--unify-const", "", _ALWAYS),
+    _optimises("--vector-dce", "drop-unused-lanes"),
     _transform(
         "--eliminate-dead-members",
         "remove-unused-members(modes=uniform|push-constant)",
@@ -147,7 +145,7 @@ _ROWS: Final = [
     _transform(
         "--legalize-hlsl",
         "legalize, wrap-kills, inline-functions, lower-global-vars-to-local, "
-        f"lower-vars-to-ssa, clean-up, flatten-resource-arrays, {_SHAKE}, "
+        f"lower-vars-to-ssa, clean-up, flatten-resource-arrays, {_REMOVE_DEAD}, "
         "trim-interface(built_ins=true), require-legal",
     ),
     _transform(

@@ -8,7 +8,7 @@ from typing import Final, NoReturn
 
 import shadir
 from shadir.cli import console
-from shadir.cli.process import live
+from shadir.cli.process import run_process
 from shadir.cli.spirv_opt.arguments import STREAM, Request
 from shadir.errors import Error, InternalError, UsageError, as_error
 from shadir.files import read_file, read_stream, shown
@@ -18,7 +18,7 @@ _FAILED: Final = 1
 
 
 def start() -> NoReturn:
-    live(main)
+    run_process(main)
 
 
 def main(words: Sequence[str]) -> int:
@@ -27,14 +27,14 @@ def main(words: Sequence[str]) -> int:
         sys.stdout.flush()
     except Exception as error:
         failure = as_error(error)
-        _say("error", str(failure))
+        _report("error", str(failure))
         if isinstance(failure, InternalError):
-            from shadir.cli.advice import IN_GENERAL
+            from shadir.cli.bug_report import IN_GENERAL
 
-            _say("note", IN_GENERAL)
+            _report("note", IN_GENERAL)
         return _FAILED
     except KeyboardInterrupt:
-        _say("error", "interrupted")
+        _report("error", "interrupted")
         return console.INTERRUPTED
     return 0
 
@@ -58,15 +58,15 @@ def _convert(request: Request) -> bytes:
     from shadir.cli.spirv_opt.optimizing import optimize
 
     for flag in dict.fromkeys(flag for flag, _ in request.actions if flag.warns):
-        _say("warning", f"{flag.name} has no effect: {flag.note}")
+        _report("warning", f"{flag.name} has no effect: {flag.note}")
     path = STREAM if request.input is None else request.input
     name = "standard input" if path == STREAM else shown(path)
     try:
         data = read_stream(sys.stdin.buffer) if path == STREAM else read_file(path)
-        return optimize(data, request, lambda remark: _say("warning", f"{name}: {remark}"))
+        return optimize(data, request, lambda remark: _report("warning", f"{name}: {remark}"))
     except Error as error:
         raise type(error)(f"{name}: {error}") from error
 
 
-def _say(severity: str, message: str) -> None:
+def _report(severity: str, message: str) -> None:
     print(f"shadir-opt: {severity}: {message}", file=sys.stderr)

@@ -39,7 +39,7 @@ def help_text() -> str:
 def with_tables(page: str) -> str:
     lines = [page.partition(_MARKER)[0] + _MARKER.rstrip()]
     for kind, title in _TITLES.items():
-        heading = "Why it cannot be passed over" if kind == REFUSED else "In shadir"
+        heading = "Why it cannot be ignored" if kind == REFUSED else "In shadir"
         lines += ["", f"## {title}", "", f"| Flag | {heading} |", "| --- | --- |"]
         for flag in _of_kind(kind):
             cells = [f"`{_spelling(flag)}`", _effect(flag)]
@@ -52,7 +52,7 @@ def _of_kind(kind: str) -> list[Flag]:
 
 
 def _spelling(flag: Flag) -> str:
-    return flag.name + (flag.form.spelling if flag.form else "")
+    return flag.name + (flag.syntax.spelling if flag.syntax else "")
 
 
 def _effect(flag: Flag) -> str:

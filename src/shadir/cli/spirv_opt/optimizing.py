@@ -42,7 +42,7 @@ def optimize(data: bytes, request: Request, warn: Callable[[str], object]) -> by
 def _without_reading(
     data: bytes, request: Request, cause: UnsupportedError, warn: Callable[[str], object]
 ) -> bytes:
-    """A module that cannot be taken apart can be stripped, or copied if nothing had to change."""
+    """A module that cannot be read can be stripped, or copied if nothing had to change."""
     transforms = [flag.name for flag, _ in request.actions if flag.kind == TRANSFORMS]
     for name in transforms:
         if name != _STRIP:

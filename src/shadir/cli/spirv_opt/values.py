@@ -9,7 +9,7 @@ from shadir.ir.limits import MAX_ID_BOUND
 from shadir.sources.environments import ENVIRONMENTS
 
 
-class Form:
+class ValueSyntax:
     """`spelling` is for the manual, and `wanted` for the error when `read` raises `ValueError`.
 
     A value follows an `=`. If `detached`, it may also be the next word.
@@ -71,21 +71,21 @@ def _unambiguous(text: str) -> str:
     return _require(not (digits.isdigit() and digits[0] == "0" and len(digits) > 1), text)
 
 
-ADD_OR_REMOVE: Final = Form("=add|remove", "add or remove", _addition)
-COUNT: Final = Form(" N", "a positive number", lambda text: _number(text, 1), detached=True)
-DEFAULTS: Final = Form(
+ADD_OR_REMOVE: Final = ValueSyntax("=add|remove", "add or remove", _addition)
+COUNT: Final = ValueSyntax(" N", "a positive number", lambda text: _number(text, 1), detached=True)
+DEFAULTS: Final = ValueSyntax(
     ' "ID:VALUE ..."',
     "pairs such as '1:100 2:true', with each id once and no leading zeros",
     _defaults,
     detached=True,
 )
-ENVIRONMENT: Final = Form(
+ENVIRONMENT: Final = ValueSyntax(
     "=ENV", f"one of {', '.join(ENVIRONMENTS)}", lambda text: _require(text in ENVIRONMENTS, text)
 )
-FILE: Final = Form("=FILE", "the name of a file", lambda text: _require(text, text))
-ID_BOUND: Final = Form(
+FILE: Final = ValueSyntax("=FILE", "the name of a file", lambda text: _require(text, text))
+ID_BOUND: Final = ValueSyntax(
     "=N", f"a number from {MAX_ID_BOUND} up", lambda text: _number(text, MAX_ID_BOUND)
 )
-LIMIT: Final = Form("[=N]", "a number", _number, optional=True)
-RATIO: Final = Form("[=RATIO]", "a number such as 0.9", _ratio, optional=True)
-SETS: Final = Form("=FROM:TO", "two numbers such as 0:3", _sets)
+LIMIT: Final = ValueSyntax("[=N]", "a number", _number, optional=True)
+RATIO: Final = ValueSyntax("[=RATIO]", "a number such as 0.9", _ratio, optional=True)
+SETS: Final = ValueSyntax("=FROM:TO", "two numbers such as 0:3", _sets)

@@ -1,4 +1,4 @@
-"""The frame of a file, and the numbers that stored files use. None of them may ever change."""
+"""The header of a file, and the tags that stored files use. None of them may ever change."""
 
 from __future__ import annotations
 
@@ -56,12 +56,12 @@ STRIPPED: Final = 1
 EXACT_FLOATS: Final = 2
 
 
-def seal(body: bytes) -> bytes:
+def add_header(body: bytes) -> bytes:
     return _HEADER.pack(MAGIC, VERSION, len(body), zlib.crc32(body)) + body
 
 
-def unseal(data: bytes) -> bytes:
-    """The body of a file whose header vouches for it."""
+def check_header(data: bytes) -> bytes:
+    """The body of a file, once its header and checksum are verified."""
     if len(data) < _HEADER.size:
         raise InputError("the binary IR is cut short within its header")
     magic, version, size, checksum = _HEADER.unpack_from(data)

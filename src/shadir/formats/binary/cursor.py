@@ -35,8 +35,8 @@ class Cursor:
         self.types = tags.BASIC_TYPES.copy()
         self.values: list[Value] = []
         self.locations: list[Location] = []
-        # Whether some definition could lead in a circle, or very far. Few can.
-        self.is_tangled = False
+        # Whether some definition could be cyclic or very deep, and so must be checked.
+        self.may_be_cyclic = False
 
     def error(self, problem: str) -> Error:
         return InputError(f"the binary IR is malformed near byte {self.at} of its body: {problem}")
@@ -121,7 +121,7 @@ class Cursor:
         if value.tracked:
             if isinstance(value, Instr):
                 raise self.error("expected a global value")
-            self.is_tangled = True
+            self.may_be_cyclic = True
         return pin(value)
 
     def check_arguments(self, op: Op, operands: int, literals: tuple[int, ...]) -> None:
@@ -145,7 +145,7 @@ class Cursor:
         kind, words, ids = self.word(), self.words(), NO_IDS
         count = self.count()
         if count:
-            self.is_tangled = True
+            self.may_be_cyclic = True
             ids = tuple([self.pinned(self.value()) for _ in range(count)])
         problem = shape_error(shapes.get(kind), count, words + (HOLE,) * count if count else words)
         if problem is not None:

@@ -116,7 +116,7 @@ class NodeReader:
             length = cursor.value()
             if not isinstance(length, Declaration) or length.type.kind != types.INT_KIND:
                 raise cursor.error("the length of an array is not an integer declaration")
-            cursor.is_tangled = True
+            cursor.may_be_cyclic = True
             array = self._pool.spec_array(element, length, stride)
         assert isinstance(array, ArrayType)
         return array
@@ -130,7 +130,7 @@ class NodeReader:
         type = OpaqueType(opcode, operands, cursor.literals())
         cursor.check_arguments(pass_through(opcode), len(operands), type.literals)
         type.depth = 1 + max([operand.type.depth for operand in operands], default=0)
-        cursor.is_tangled = cursor.is_tangled or len(operands) > 0
+        cursor.may_be_cyclic = cursor.may_be_cyclic or len(operands) > 0
         self._detailed.append(type)
         return type
 

@@ -28,13 +28,13 @@ _TRAITS: Final = (
 
 def read_binary(data: bytes) -> Shader:
     """A valid shader, or `InputError`. Call it under `limits.compiling`."""
-    cursor = Cursor(tags.unseal(data))
+    cursor = Cursor(tags.check_header(data))
     try:
         shader = _Reader(cursor).read()
     except (IndexError, OverflowError):
         ended = cursor.at >= len(cursor.data)
-        raise cursor.error("it ends early" if ended else "it names what it lacks") from None
-    if cursor.is_tangled:
+        raise cursor.error("it ends early" if ended else "an index is out of range") from None
+    if cursor.may_be_cyclic:
         _check_definitions(cursor.values)
     try:
         validate_new(shader)

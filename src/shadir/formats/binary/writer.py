@@ -25,11 +25,11 @@ from shadir.ir.values import Constant, Declaration, TypeOperand, Value, Variable
 
 
 def write_binary(shader: Shader, names: bool = True) -> bytes:
-    return tags.seal(_Writer(shader, names).write())
+    return tags.add_header(_Writer(shader, names).write())
 
 
 def _encode(numbers: list[int]) -> bytes:
-    """Seven bits to a byte, the lowest first."""
+    """Unsigned LEB128: seven bits to a byte, the lowest first."""
     encoded: list[int] = []
     for number in numbers:
         while number > 0x7F:
@@ -333,7 +333,7 @@ class _Writer:
             self._block(block)
 
     def _notes(self) -> None:
-        """They come last, since one may speak of a later value. Those about what is gone go."""
+        """Notes come last, as they may refer to later values. Any on a removed value is dropped."""
         kept: list[tuple[Instr, Note]] = [
             (instr, note)
             for instr in self._noted

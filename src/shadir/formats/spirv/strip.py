@@ -1,4 +1,4 @@
-"""Strips debug information from the words of a module that the reader cannot take apart.
+"""Strips debug information from the words of a module that the reader does not support.
 
 It removes what the pass `strip-debug` does. No id is renumbered, so the rest stays word for word.
 """

@@ -6,7 +6,7 @@ from shadir.ir.validate.shader import InvalidIR, validate
 
 
 def validate_or_explain(shader: Shader) -> None:
-    """Validate. The message of an `InvalidIR` goes on to show the shader, with the fault marked."""
+    """Validate. An `InvalidIR` also shows the shader, with a comment at the fault."""
     try:
         validate(shader)
     except InvalidIR as error:

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Final
 
-from shadir.formats.text.vocabulary import PLAIN_NAME
+from shadir.formats.text.keywords import PLAIN_NAME
 
 _PLAIN: Final = re.compile(PLAIN_NAME)
 
@@ -20,13 +20,13 @@ def plain_or_quoted(name: str) -> str:
     return name if _PLAIN.fullmatch(name) else quoted(name)
 
 
-class Names:
-    """One namespace. Things with no name get `%0`, `%1`; namesakes get `%x`, `%x.1`.
+class NameTable:
+    """One namespace. Things with no name get `%0`, `%1`; equal names get `%x`, `%x.1`.
 
     A function's names avoid those of its `outer` scope, and the outer scope then avoids them.
     """
 
-    def __init__(self, sigil: str, outer: Names | None = None) -> None:
+    def __init__(self, sigil: str, outer: NameTable | None = None) -> None:
         self.given: dict[object, str] = {}
         self._sigil = sigil
         self._outer = outer

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shadir.formats.text import vocabulary
-from shadir.formats.text.parse_operations import ON_CONSTRUCTS, Attributes, Operations
-from shadir.formats.text.parse_terms import Terms
+from shadir.formats.text import keywords
+from shadir.formats.text.parse_operations import ON_CONSTRUCTS, Attributes, OperationParser
+from shadir.formats.text.parse_terms import TermParser
 from shadir.formats.text.tokens import shown
 from shadir.grammar import spv
 from shadir.ir import inference, ops
@@ -20,10 +20,10 @@ from shadir.ir.types import INT_KIND, VOID, Type
 from shadir.ir.values import Value, Variable, pin, pin_functions
 
 
-class Binding:
+class Definition:
     """The left of a definition, as in `%x: f32 [relaxed]`."""
 
-    def __init__(self, terms: Terms, operations: Operations) -> None:
+    def __init__(self, terms: TermParser, operations: OperationParser) -> None:
         tokens = terms.tokens
         self.position = tokens.position
         self.token, self.name = tokens.name("%")
@@ -51,7 +51,7 @@ class Binding:
 
 
 def parse_variable(
-    terms: Terms, operations: Operations, variable: Variable, stated: Type | None
+    terms: TermParser, operations: OperationParser, variable: Variable, stated: Type | None
 ) -> None:
     """Read what follows `var`. A variable's mode may be left out if it has one already."""
     mode = variable.mode if terms.at_type() else terms.tokens.enumerant(spv.StorageClass)
@@ -63,7 +63,7 @@ def parse_variable(
 
 
 class BodyParser:
-    def __init__(self, terms: Terms, operations: Operations, function: Function) -> None:
+    def __init__(self, terms: TermParser, operations: OperationParser, function: Function) -> None:
         self._terms = terms
         self._tokens = terms.tokens
         self._operations = operations
@@ -76,11 +76,11 @@ class BodyParser:
         self._waiting_notes: list[int] = []
         self._notes: list[tuple[Instr, int]] = []
 
-    def parse(self, params: list[Binding], position: int) -> None:
+    def parse(self, params: list[Definition], position: int) -> None:
         function = self._function
         self._terms.locals = {}
-        for binding, param in zip(params, function.params, strict=True):
-            binding.bind(param)
+        for definition, param in zip(params, function.params, strict=True):
+            definition.bind(param)
         self._block(function.body, 0, position)
         first = function.body.first
         for deref in self._derefs.values():
@@ -110,7 +110,7 @@ class BodyParser:
                     self._statement()
                     tokens.end_line()
             if block.last is None or not block.last.op.terminates or self._waiting_notes:
-                target = vocabulary.implied_target(block)
+                target = keywords.implied_target(block)
                 last = Instr(ops.RETURN, VOID, []) if target is None else Exit(target, [])
                 self._append(last, tokens.position)
         self._open.pop()
@@ -129,9 +129,9 @@ class BodyParser:
     def _statement(self) -> None:
         tokens = self._tokens
         start = tokens.position
-        results: list[Binding] = []
+        results: list[Definition] = []
         if tokens.peek().startswith("%"):
-            results = tokens.separated(lambda: Binding(self._terms, self._operations))
+            results = tokens.separated(lambda: Definition(self._terms, self._operations))
             tokens.expect("=")
         word = tokens.peek()
         if word in ("if", "loop", "switch"):
@@ -144,7 +144,7 @@ class BodyParser:
             stated = results[0].type
             read = self._variable if word == "var" else self._instruction
             results[0].bind(read(stated, start))
-        elif word in vocabulary.EXIT_WORDS:
+        elif word in keywords.EXIT_WORDS:
             self._exit(start)
         elif tokens.accept("note"):
             self._waiting_notes.append(tokens.position)
@@ -235,12 +235,12 @@ class BodyParser:
 
     def _target(self, word: str, label: str, start: int) -> Join:
         for block, place in reversed(self._open):
-            target = vocabulary.exit_target(word, block, place)
+            target = keywords.exit_target(word, block, place)
             if target is not None and label in ("", self._labels[block.parent]):
                 return target
         raise self._tokens.error(f"{shown(f'{word} {label}'.strip())} has nowhere to go", start)
 
-    def _construct(self, results: list[Binding], start: int) -> None:
+    def _construct(self, results: list[Definition], start: int) -> None:
         tokens = self._tokens
         if len(self._open) > MAX_NESTING:
             raise tokens.error(f"control flow may nest at most {MAX_NESTING} deep")
@@ -252,13 +252,13 @@ class BodyParser:
         else:
             construct = If(self._operand()) if word == "if" else Switch(self._operand())
         self._labels[construct] = label
-        namespace = vocabulary.control_namespace(construct)
+        namespace = keywords.control_namespace(construct)
         attributes = self._operations.attributes(ON_CONSTRUCTS, namespace)
         construct.literals = attributes.control
         self._append(construct, start, attributes)
         for result in results:
             result.describe(construct.merge.add_param(result.param_type()))
-        # An exit needs the parameters of its target, so every head is read before any block.
+        # An exit needs its target's block arguments, so every head is read before any block.
         read_heads = self._case_heads if word == "switch" else self._two_heads
         for place, position in enumerate(read_heads(construct)):
             self._block(construct.blocks[place], place, position)
@@ -269,11 +269,11 @@ class BodyParser:
         tokens = self._tokens
 
         def param() -> None:
-            binding = Binding(self._terms, self._operations)
-            type = binding.param_type()
+            definition = Definition(self._terms, self._operations)
+            type = definition.param_type()
             made = join.add_param(type, self._operand(type) if tokens.accept("=") else None)
-            binding.describe(made)
-            binding.bind(made)
+            definition.describe(made)
+            definition.bind(made)
 
         if tokens.peek() == "(":
             tokens.parenthesised(param)

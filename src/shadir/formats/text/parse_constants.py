@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.formats.text.keywords import QUIET_NANS
 from shadir.formats.text.spelling import Speller
 from shadir.formats.text.tokens import Tokens, integer_of, shown
-from shadir.formats.text.vocabulary import QUIET_NANS
 from shadir.ir import types
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.constants import ConstantPool, is_known
@@ -17,22 +17,22 @@ from shadir.ir.values import Constant, Value
 CONSTANT_WORDS: Final = ("true", "false", "null", "undef", "nan", "inf")
 
 
-class Written:
+class UntypedConstant:
     """One token, or `(` and its elements, with the type that stood before it if any did."""
 
     def __init__(self, position: int, token: str, type: Type | None) -> None:
         self.position = position
         self.token = token
         self.type = type
-        self.elements: list[Written | Value] = []
+        self.elements: list[UntypedConstant | Value] = []
 
 
-class ConstantMaker:
+class ConstantResolver:
     def __init__(self, tokens: Tokens, pool: ConstantPool) -> None:
         self._tokens = tokens
         self._pool = pool
 
-    def value(self, written: Written | Value, expected: Type | None = None) -> Value:
+    def value(self, written: UntypedConstant | Value, expected: Type | None = None) -> Value:
         if isinstance(written, Value):
             return written
         type = written.type or self._type_of(written, expected)
@@ -48,7 +48,7 @@ class ConstantMaker:
             raise self._tokens.error(message, written.position)
         return self._pool.splat(type, self._pool.scalar(type.scalar, bits))
 
-    def _type_of(self, written: Written, expected: Type | None) -> Type:
+    def _type_of(self, written: UntypedConstant, expected: Type | None) -> Type:
         token = written.token
         if token == "(" and written.elements and (expected is None or expected.components == 1):
             scalar = expected or self.value(written.elements[0]).type
@@ -63,7 +63,7 @@ class ConstantMaker:
             return types.BOOL
         return types.F32 if integer_of(token) is None else types.I32
 
-    def _composite(self, written: Written, type: Type) -> Constant:
+    def _composite(self, written: UntypedConstant, type: Type) -> Constant:
         count = len(written.elements)
         if not type.kind & types.COMPOSITE_KINDS or count != type.length:
             message = f"{Speller().type_name(type)} does not have {count} elements"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.text import vocabulary
-from shadir.formats.text.parse_constants import Written
-from shadir.formats.text.parse_terms import Terms
+from shadir.formats.text import keywords
+from shadir.formats.text.parse_constants import UntypedConstant
+from shadir.formats.text.parse_terms import TermParser
 from shadir.formats.text.tokens import shown
 from shadir.grammar import numbers, spv, tables
 from shadir.ir import flags, inference, intrinsics, ops, types
@@ -21,7 +21,7 @@ from shadir.ir.values import HOLE, Value, Variable, pin
 _LARGEST_OPCODE: Final = 0xFFFF
 
 # The attributes that are not flags or decorations, by what may have them.
-ON_VALUES: Final = frozenset([*vocabulary.FLAGS, "fast_math", "at", "span", "scope"])
+ON_VALUES: Final = frozenset([*keywords.FLAGS, "fast_math", "at", "span", "scope"])
 ON_OPERATIONS: Final = ON_VALUES | {"traits"}
 ON_CONSTRUCTS: Final = ON_VALUES | {"control"}
 ON_FUNCTIONS: Final = ON_CONSTRUCTS | {"debug"}
@@ -53,13 +53,13 @@ class Operation:
 
     def __init__(self, op: Op) -> None:
         self.op = op
-        self.operands: list[Written | Value] = []
+        self.operands: list[UntypedConstant | Value] = []
         self.literals: list[int] = []
         self.attributes = Attributes()
 
 
-class Operations:
-    def __init__(self, terms: Terms, shader: Shader) -> None:
+class OperationParser:
+    def __init__(self, terms: TermParser, shader: Shader) -> None:
         self._shader = shader
         self._terms = terms
         self._tokens = terms.tokens
@@ -80,7 +80,7 @@ class Operations:
         return operation
 
     def _check_shape(self, shape: str | None, ids: int, literals: list[int], start: int) -> None:
-        """Hold arguments against their shape in the grammar, if it has one."""
+        """Check arguments against their shape in the grammar, if it has one."""
         problem = shape_error(shape, ids, tuple(literals))
         if problem is not None:
             raise self._tokens.error(problem, start)
@@ -103,7 +103,7 @@ class Operations:
             return pass_through(tokens.integer(), extended_set)
         prefix, _, name = word.partition(".")
         extended_set, opcode = "", None
-        named_sets = vocabulary.extended_sets(self._shader.debug_set)
+        named_sets = keywords.extended_sets(self._shader.debug_set)
         if prefix in named_sets:
             extended_set, namespace = named_sets[prefix]
             opcode = numbers(namespace).get(name)
@@ -128,7 +128,7 @@ class Operations:
             literals.append(tokens.integer())
         elif tokens.peek().startswith('"'):
             literals.extend(string_words(tokens.string()))
-        elif tokens.peek()[:1].isupper() and (namespace := vocabulary.literal_namespace(op)):
+        elif tokens.peek()[:1].isupper() and (namespace := keywords.literal_namespace(op)):
             literals.append(tokens.mask(namespace))
         else:
             raise tokens.expected("an operand")
@@ -143,7 +143,7 @@ class Operations:
         namespace = intrinsics.NAMESPACES.get(labels[0])
         return tokens.integer() if namespace is None else tokens.mask(namespace)
 
-    def _operand(self, op: Op) -> Written | Value:
+    def _operand(self, op: Op) -> UntypedConstant | Value:
         if is_debug_set(op.extended_set) and self._tokens.accept("gone"):
             return Variable(types.BOOL, spv.StorageClass.Private)  # Which no shader lists.
         return self._terms.written()
@@ -185,8 +185,8 @@ class Operations:
             found.decorations.append(self._decoration(spv.Decoration))
             return
         word = tokens.take()
-        if word in vocabulary.FLAGS:
-            found.flags |= vocabulary.FLAGS[word]
+        if word in keywords.FLAGS:
+            found.flags |= keywords.FLAGS[word]
         elif word == "control":
             found.control = tuple(tokens.parenthesised(lambda: tokens.mask(control)))
         elif word in ("at", "span", "scope"):
@@ -205,9 +205,9 @@ class Operations:
     def _traits(self) -> int:
         tokens, bits = self._tokens, 0
         while tokens.peek() != ")":
-            if tokens.peek() not in vocabulary.TRAITS:
-                raise tokens.expected(f"one of {', '.join(vocabulary.TRAITS)}")
-            bits |= vocabulary.TRAITS[tokens.take()]
+            if tokens.peek() not in keywords.TRAITS:
+                raise tokens.expected(f"one of {', '.join(keywords.TRAITS)}")
+            bits |= keywords.TRAITS[tokens.take()]
             tokens.accept("|")
         return bits
 

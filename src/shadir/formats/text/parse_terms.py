@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final
 
-from shadir.formats.text import vocabulary
-from shadir.formats.text.parse_constants import CONSTANT_WORDS, ConstantMaker, Written
+from shadir.formats.text import keywords
+from shadir.formats.text.parse_constants import CONSTANT_WORDS, ConstantResolver, UntypedConstant
 from shadir.formats.text.tokens import Tokens, shown
 from shadir.grammar import numbers, spv
 from shadir.ir import types
@@ -22,7 +22,7 @@ _TYPE_WORDS: Final = ("array", "ptr", "image", "sampled_image")
 _LONGEST_ARRAY: Final = (1 << 64) - 1
 
 
-class Terms:
+class TermParser:
     """Named types and constants are defined on first use, so a file may list them in any order."""
 
     def __init__(self, tokens: Tokens, pool: ConstantPool) -> None:
@@ -30,13 +30,13 @@ class Terms:
         self.types: dict[str, Type] = {}
         self.globals: dict[str, Value] = {}
         self.locals: dict[str, Value] = {}
-        self.members = vocabulary.MemberNames()
+        self.members = keywords.MemberNames()
         # Where each value was defined, for the validator's complaints.
         self.positions: dict[Value, int] = {}
         # What each name that awaits its definition will read, and from where.
         self.postponed: dict[str, tuple[Callable[[], None], int]] = {}
         self.spec_lengths: list[tuple[Value, int]] = []
-        self.resolve = ConstantMaker(tokens, pool).value
+        self.resolve = ConstantResolver(tokens, pool).value
         self._pool = pool
         self._unfinished: set[str] = set()
         self._depth = 0
@@ -66,15 +66,15 @@ class Terms:
 
     def at_type(self) -> bool:
         token = self.tokens.peek()
-        if token in vocabulary.SIMPLE_TYPES or token in _TYPE_WORDS or token.startswith("$"):
+        if token in keywords.SIMPLE_TYPES or token in _TYPE_WORDS or token.startswith("$"):
             return True
         return _NUMERIC_TYPE.fullmatch(token) is not None
 
     def type(self) -> Type:
         tokens = self.tokens
         token = tokens.peek()
-        if token in vocabulary.SIMPLE_TYPES:
-            return vocabulary.SIMPLE_TYPES[tokens.take()]
+        if token in keywords.SIMPLE_TYPES:
+            return keywords.SIMPLE_TYPES[tokens.take()]
         if token not in _TYPE_WORDS and not token.startswith("$"):
             return self._numeric()
         with self._nested():
@@ -102,13 +102,13 @@ class Terms:
 
     def _numeric(self) -> Type:
         match = _NUMERIC_TYPE.fullmatch(self.tokens.peek())
-        if match is None or match[1] not in vocabulary.SIMPLE_TYPES:
+        if match is None or match[1] not in keywords.SIMPLE_TYPES:
             raise self.tokens.expected("a type")
         if match[2] and not 2 <= int(match[2]) <= types.LONGEST_VECTOR:
             raise self.tokens.error(f"a vector has 2 to {types.LONGEST_VECTOR} components")
         if match[3] and not 2 <= int(match[3]) <= types.MOST_COLUMNS:
             raise self.tokens.error(f"a matrix has 2 to {types.MOST_COLUMNS} columns")
-        type = types.vector(vocabulary.SIMPLE_TYPES[match[1]], int(match[2]))
+        type = types.vector(keywords.SIMPLE_TYPES[match[1]], int(match[2]))
         if match[3] and type.scalar_kind != types.FLOAT_KIND:
             raise self.tokens.error("a matrix holds floats")
         self.tokens.take()
@@ -149,13 +149,13 @@ class Terms:
         if not texel.kind & (types.INT_KIND | types.FLOAT_KIND | types.VOID_KIND):
             raise tokens.error("an image holds integers, floats or void", position)
         tokens.expect(",")
-        words = dict(enumerate((tokens.enumerant(spv.Dim), *vocabulary.IMAGE_DEFAULTS)))
+        words = dict(enumerate((tokens.enumerant(spv.Dim), *keywords.IMAGE_DEFAULTS)))
         while tokens.accept(","):
-            if tokens.peek() in vocabulary.IMAGE_TRAITS:
-                place, word = vocabulary.IMAGE_TRAITS[tokens.take()]
+            if tokens.peek() in keywords.IMAGE_TRAITS:
+                place, word = keywords.IMAGE_TRAITS[tokens.take()]
                 words[place] = word
             else:
-                what = f"an image format or one of {', '.join(vocabulary.IMAGE_TRAITS)}"
+                what = f"an image format or one of {', '.join(keywords.IMAGE_TRAITS)}"
                 words[5] = tokens.named_number(numbers(spv.ImageFormat), what)
         return types.image(texel, tuple(words.values()))
 
@@ -173,8 +173,8 @@ class Terms:
     def operand(self, expected: Type | None = None) -> Value:
         return self.resolve(self.written(), expected)
 
-    def written(self) -> Written | Value:
-        """An operand, which if it is a constant has yet to meet its context."""
+    def written(self) -> UntypedConstant | Value:
+        """An operand. A constant gets its type later, from its context."""
         tokens = self.tokens
         if tokens.peek().startswith(("%", "@")):
             return self.named()
@@ -183,7 +183,7 @@ class Terms:
         type = self.type() if self.at_type() else None
         if not self._at_constant():
             raise tokens.expected("an operand" if type is None else "a constant")
-        written = Written(tokens.position, tokens.peek(), type)
+        written = UntypedConstant(tokens.position, tokens.peek(), type)
         if written.token == "(":
             with self._nested():
                 written.elements = tokens.parenthesised(self.written)

@@ -1,7 +1,7 @@
 """Reads a shader from text.
 
-Top-level items may come in any order and refer to each other. So one sweep makes an empty shell
-for each name, and then types, other values and function bodies are filled in, in that order.
+Top-level items may come in any order and refer to each other. So a first pass forward-declares
+each name, and then types, other values and function bodies are filled in, in that order.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import InputError
-from shadir.formats.text.parse_code import Binding, BodyParser, parse_variable
-from shadir.formats.text.parse_operations import ON_FUNCTIONS, Operations
-from shadir.formats.text.parse_terms import Terms
+from shadir.formats.text.keywords import FORMAT_VERSION
+from shadir.formats.text.parse_code import BodyParser, Definition, parse_variable
+from shadir.formats.text.parse_operations import ON_FUNCTIONS, OperationParser
+from shadir.formats.text.parse_terms import TermParser
 from shadir.formats.text.tokens import END, Tokens, shown
-from shadir.formats.text.vocabulary import FORMAT_VERSION
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.constants import is_known
@@ -66,18 +66,18 @@ class _ShaderParser:
         _check_version(text)
         self._shader = Shader()
         self._tokens = Tokens(text)
-        self._terms = Terms(self._tokens, self._shader.constants)
-        self._operations = Operations(self._terms, self._shader)
+        self._terms = TermParser(self._tokens, self._shader.constants)
+        self._operations = OperationParser(self._terms, self._shader)
         self._names: set[str] = set()
         self._states_capabilities = False
-        # How to read the rest of each line that the first sweep passed, and where that starts.
+        # How to read the rest of each line that the first pass skipped, and where that starts.
         self._lines: list[tuple[Callable[[], None], int]] = []
-        self._bodies: list[tuple[Function, list[Binding], int]] = []
+        self._bodies: list[tuple[Function, list[Definition], int]] = []
 
     def parse(self) -> Shader:
         tokens, terms = self._tokens, self._terms
         tokens.scan()
-        self._sweep()
+        self._declare_all()
         for name in list(terms.postponed):
             terms.define(name)
         for read, position in self._lines:
@@ -103,7 +103,7 @@ class _ShaderParser:
         if any(function.use_count for function in self._shader.functions):
             CallGraph(self._shader)  # Refuses recursion.
 
-    def _sweep(self) -> None:
+    def _declare_all(self) -> None:
         tokens = self._tokens
         tokens.skip_blank_lines()
         if tokens.accept("sir"):
@@ -113,7 +113,7 @@ class _ShaderParser:
             if self._setting():
                 tokens.end_line()
             else:
-                self._announce()
+                self._forward_declare()
                 tokens.skip_line()
         if not self._states_capabilities:
             self._shader.capabilities.append(spv.Capability.Shader)
@@ -149,8 +149,8 @@ class _ShaderParser:
             return False
         return True
 
-    def _announce(self) -> None:
-        """Make the shell for the item on this line, and put off reading the rest."""
+    def _forward_declare(self) -> None:
+        """Forward-declare the item on this line, and defer reading the rest."""
         tokens, terms = self._tokens, self._terms
         if tokens.accept("entry"):
             self._lines.append((self._entry_point, tokens.position))
@@ -164,13 +164,13 @@ class _ShaderParser:
         elif tokens.accept("func"):
             token, name = self._new_name("@")
             function = self._shader.add_function(name)
-            self._put_off(token, function, partial(self._signature, function))
+            self._defer(token, function, partial(self._signature, function))
         elif tokens.peek().startswith("%") or tokens.peek() in ("debug", "weak"):
-            self._announce_value()
+            self._forward_declare_value()
         else:
             raise tokens.expected("a setting, a type, a global value, 'entry' or 'func'")
 
-    def _announce_value(self) -> None:
+    def _forward_declare_value(self) -> None:
         tokens, shader = self._tokens, self._shader
         prefix = "" if tokens.peek().startswith("%") else tokens.take()
         token, name = self._new_name("%")
@@ -182,13 +182,13 @@ class _ShaderParser:
             self._terms.postponed[token] = (partial(self._constant, token), tokens.position)
         elif word == "var":
             variable = shader.add_variable(VOID, spv.StorageClass.Private, name)
-            self._put_off(token, variable, partial(self._variable, variable))
+            self._defer(token, variable, partial(self._variable, variable))
         else:
             declaration = Declaration(pass_through(spv.Op.Nop), VOID, [], ())
             declaration.name = name
             if prefix != "weak":
                 (shader.debug if prefix else shader.declarations).append(declaration)
-            self._put_off(token, declaration, partial(self._declaration, declaration, prefix))
+            self._defer(token, declaration, partial(self._declaration, declaration, prefix))
 
     def _new_name(self, sigil: str) -> tuple[str, str]:
         token, name = self._tokens.name(sigil)
@@ -197,7 +197,7 @@ class _ShaderParser:
         self._names.add(token)
         return token, name
 
-    def _put_off(self, token: str, value: Value, read: Callable[[], None]) -> None:
+    def _defer(self, token: str, value: Value, read: Callable[[], None]) -> None:
         self._terms.globals[token] = value
         self._terms.positions[value] = self._tokens.position - 1
         self._lines.append((read, self._tokens.position))
@@ -278,7 +278,7 @@ class _ShaderParser:
 
     def _signature(self, function: Function) -> None:
         tokens = self._tokens
-        params = tokens.parenthesised(lambda: Binding(self._terms, self._operations))
+        params = tokens.parenthesised(lambda: Definition(self._terms, self._operations))
         for param in params:
             param.describe(function.add_param(param.param_type()))
         if tokens.accept("->"):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from shadir.formats.text import spelling, vocabulary
-from shadir.formats.text.naming import Names, plain_or_quoted
+from shadir.formats.text import keywords, spelling
+from shadir.formats.text.naming import NameTable, plain_or_quoted
 from shadir.formats.text.spelling import Speller, brackets, commas, is_elided, is_inline, spaces
 from shadir.grammar import name_of, spv
 from shadir.ir import inference, ops, types
@@ -17,7 +17,7 @@ from shadir.ir.shader import Function
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import Value, Variable
 
-MARK: Final = "  // <-- "
+COMMENT: Final = "  // <-- "
 _INDENT: Final = "  "
 # Deeper code is not indented further, so that the text grows in proportion to the code.
 _DEEPEST_INDENT: Final = 40
@@ -35,25 +35,25 @@ def variable_line(speller: Speller, variable: Variable, is_local: bool) -> str:
     return spaces(line, speller.attributes(variable))
 
 
-def marked(line: str, message: str | None) -> str:
-    return line if message is None else line + MARK + " ".join(message.splitlines())
+def commented(line: str, message: str | None) -> str:
+    return line if message is None else line + COMMENT + " ".join(message.splitlines())
 
 
 class FunctionPrinter:
-    def __init__(self, speller: Speller, function: Function, marks: Mapping[Value, str]) -> None:
+    def __init__(self, speller: Speller, function: Function, comments: Mapping[Value, str]) -> None:
         self._speller = speller
         self._function = function
-        self._marks = marks
+        self._comments = comments
         self._lines: list[str] = []
         self._depth = 0
         # The blocks around the current line, outermost first, each with its place in its construct.
         self._open: list[tuple[Block, int]] = []
-        self._labels = Names("^")
+        self._labels = NameTable("^")
         self._present: set[Value] = set()
 
     def lines(self) -> list[str]:
         function, speller = self._function, self._speller
-        speller.locals = Names("%", speller.globals)
+        speller.locals = NameTable("%", speller.globals)
         extra = spelling.control(spv.FunctionControl, (function.control,))
         if function.debug is not None and speller.shows_debug:
             extra.append(f"debug({speller.operand(function.debug)})")
@@ -79,7 +79,7 @@ class FunctionPrinter:
 
     def _laid_out(self, line: str, subjects: Sequence[Value]) -> str:
         for subject in subjects:
-            line = marked(line, self._marks.get(subject))
+            line = commented(line, self._comments.get(subject))
         return _INDENT * min(self._depth, _DEEPEST_INDENT) + line
 
     def _params(self, params: list[Param]) -> str:
@@ -102,7 +102,9 @@ class FunctionPrinter:
                     self._note(note)
             if isinstance(instr, Construct):
                 self._construct(instr)
-            elif instr in self._marks or not (is_elided(instr) or self._is_implied(instr, block)):
+            elif instr in self._comments or not (
+                is_elided(instr) or self._is_implied(instr, block)
+            ):
                 line = self._exit(instr) if isinstance(instr, Exit) else self._instruction(instr)
                 self._add(spaces(line, self._speller.attributes(instr)), instr)
         if block.last is None or not block.last.op.terminates:
@@ -119,7 +121,7 @@ class FunctionPrinter:
         if instr.prev is not None and instr.prev.op.terminates:
             return False
         if isinstance(instr, Exit):
-            return instr.target is vocabulary.implied_target(block)
+            return instr.target is keywords.implied_target(block)
         return instr.op is ops.RETURN and block.parent is None
 
     def _note(self, note: Note) -> None:
@@ -192,7 +194,7 @@ class FunctionPrinter:
         )
 
     def _exit(self, exit: Exit) -> str:
-        word = vocabulary.exit_word(exit.target)
+        word = keywords.exit_word(exit.target)
         label = "" if self._nearest(word) is exit.target else self._labels.of(exit.target.owner, "")
         args = self._typed_as(exit.args, [param.type for param in exit.target.params])
         condition = ""
@@ -202,7 +204,7 @@ class FunctionPrinter:
 
     def _nearest(self, word: str) -> Join | None:
         for block, place in reversed(self._open):
-            if target := vocabulary.exit_target(word, block, place):
+            if target := keywords.exit_target(word, block, place):
                 return target
         return None
 
@@ -214,7 +216,7 @@ class FunctionPrinter:
         if isinstance(construct, Loop):
             subject = self._entry_params(construct.header)
             params += construct.header.params
-        control = spelling.control(vocabulary.control_namespace(construct), construct.literals)
+        control = spelling.control(keywords.control_namespace(construct), construct.literals)
         attributes = speller.attributes(construct, control)
         # Whether it needs a label shows only once its exits are printed.
         head = len(self._lines)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from shadir.formats.text.keywords import FORMAT_VERSION
 from shadir.formats.text.naming import plain_or_quoted, quoted
-from shadir.formats.text.print_code import FunctionPrinter, marked, variable_line
+from shadir.formats.text.print_code import FunctionPrinter, commented, variable_line
 from shadir.formats.text.spelling import Speller, brackets, commas, spaces
-from shadir.formats.text.vocabulary import FORMAT_VERSION
 from shadir.grammar import name_of, spv
 from shadir.ir import ops
 from shadir.ir.limits import compiling
@@ -18,18 +18,20 @@ from shadir.ir.values import Constant, Value
 
 
 def print_shader(
-    shader: Shader, marks: Mapping[Value, str] | None = None, speller: Speller | None = None
+    shader: Shader, comments: Mapping[Value, str] | None = None, speller: Speller | None = None
 ) -> str:
-    """The text of a shader. `marks` puts a comment on the line that defines each value."""
+    """The text of a shader. `comments` puts a comment on the line that defines each value."""
     with compiling():
-        sections = _ShaderPrinter(shader, marks or {}, speller).sections()
+        sections = _ShaderPrinter(shader, comments or {}, speller).sections()
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
 class _ShaderPrinter:
-    def __init__(self, shader: Shader, marks: Mapping[Value, str], speller: Speller | None) -> None:
+    def __init__(
+        self, shader: Shader, comments: Mapping[Value, str], speller: Speller | None
+    ) -> None:
         self._shader = shader
-        self._marks = marks
+        self._comments = comments
         self._speller = speller or Speller(shader.debug_set)
 
     def sections(self) -> list[list[str]]:
@@ -39,13 +41,13 @@ class _ShaderPrinter:
         for function in shader.functions:
             speller.name(function)
         variables = [
-            marked(variable_line(speller, variable, False), self._marks.get(variable))
+            commented(variable_line(speller, variable, False), self._comments.get(variable))
             for variable in shader.variables
         ]
         declarations = [self._declaration("", each) for each in shader.declarations]
         debug = [self._declaration("debug", each) for each in shader.debug if speller.shows_debug]
         entry_points = self._entry_points()
-        code = [FunctionPrinter(speller, each, self._marks).lines() for each in shader.functions]
+        code = [FunctionPrinter(speller, each, self._comments).lines() for each in shader.functions]
         types, values = self._mentioned()
         return [
             _header(shader),
@@ -100,7 +102,7 @@ class _ShaderPrinter:
         line = spaces(
             prefix, name, "=", speller.op_name(value.op), arguments, speller.attributes(value)
         )
-        return marked(line, self._marks.get(value))
+        return commented(line, self._comments.get(value))
 
     def _is_gone(self, value: Value) -> bool:
         """Debug information does not keep alive the variables and functions that it describes."""
@@ -123,7 +125,7 @@ class _ShaderPrinter:
                 interface and f"({interface})",
                 brackets(speller.decorations(modes, spv.ExecutionMode)),
             )
-            lines.append(line if function.op is ops.FUNCTION else marked(line, "removed"))
+            lines.append(line if function.op is ops.FUNCTION else commented(line, "removed"))
         return lines
 
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from shadir.formats.text import vocabulary
-from shadir.formats.text.naming import Names, quoted
+from shadir.formats.text import keywords
+from shadir.formats.text.naming import NameTable, quoted
 from shadir.grammar import name_of, names, spv, tables
 from shadir.ir import flags, inference, intrinsics, ops, types
 from shadir.ir.arithmetic import float_to_bits
@@ -21,7 +21,7 @@ from shadir.ir.strings import string_text, string_words
 from shadir.ir.types import Type
 from shadir.ir.values import HOLE, Constant, Declaration, TypeOperand, Value
 
-_SIMPLE_NAMES: Final = {type: name for name, type in vocabulary.SIMPLE_TYPES.items()}
+_SIMPLE_NAMES: Final = {type: name for name, type in keywords.SIMPLE_TYPES.items()}
 _SELF_EVIDENT: Final = (types.BOOL, types.I32, types.F32)
 # A constant with more leaves than this is defined once and used by name.
 _MOST_INLINE_LEAVES: Final = 8
@@ -35,12 +35,12 @@ class Speller:
     shows_debug = True
 
     def __init__(self, debug_set: str = "") -> None:
-        self._extended_sets = vocabulary.extended_sets(debug_set)
-        self.globals = Names("%")
-        self.locals = Names("%", self.globals)
-        self.functions = Names("@")
-        self.types = Names("$")
-        self.members = vocabulary.MemberNames()
+        self._extended_sets = keywords.extended_sets(debug_set)
+        self.globals = NameTable("%")
+        self.locals = NameTable("%", self.globals)
+        self.functions = NameTable("@")
+        self.types = NameTable("$")
+        self.members = keywords.MemberNames()
         self.mentioned: list[Type | Value] = []
 
     def type_name(self, type: Type) -> str:
@@ -120,7 +120,7 @@ class Speller:
         """Operands and literals in SPIR-V's order."""
         leading = max(0, len(operands) - literals.count(HOLE))
         items, fillers = operands[:leading], iter(operands[leading:])
-        namespace = vocabulary.literal_namespace(op)
+        namespace = keywords.literal_namespace(op)
         string_at, last = _string_position(op), len(literals)
         while last and literals[last - 1] == HOLE:
             last -= 1
@@ -141,7 +141,7 @@ class Speller:
     def attributes(self, value: Value, extra: Sequence[str] = ()) -> str:
         items = [*extra, *traits(value.op)]
         if value.flags:
-            items += [name for name, bit in vocabulary.FLAGS.items() if value.flags & bit]
+            items += [name for name, bit in keywords.FLAGS.items() if value.flags & bit]
         if value.flags & flags.HAS_FAST_MATH:
             fast_math = mask(spv.FPFastMathMode, value.flags >> flags.FAST_MATH_SHIFT)
             items.append(f"fast_math({fast_math})")
@@ -188,7 +188,7 @@ def traits(op: Op) -> list[str]:
     bits = op.traits & ~PASS_THROUGH
     if bits in (op.traits, ANYTHING):
         return []
-    return [f"traits({_joined_bits({b: name for name, b in vocabulary.TRAITS.items()}, bits)})"]
+    return [f"traits({_joined_bits({b: name for name, b in keywords.TRAITS.items()}, bits)})"]
 
 
 def control(namespace: type, words: tuple[int, ...]) -> list[str]:
@@ -240,7 +240,7 @@ def _stride(stride: int) -> str:
 
 def _image_words(words: tuple[int, ...]) -> list[str]:
     items = [name_of(spv.Dim, words[0])]
-    for trait, (position, word) in vocabulary.IMAGE_TRAITS.items():
+    for trait, (position, word) in keywords.IMAGE_TRAITS.items():
         if words[position : position + 1] == (word,):
             items.append(trait)
     return [*items, name_of(spv.ImageFormat, words[5]) if words[5] else ""]
@@ -269,7 +269,7 @@ def _real(constant: Constant) -> str:
     """The shortest decimal that gives the same bits."""
     width, real = constant.type.width, constant.real
     if math.isnan(real):
-        return "nan" if constant.bits == vocabulary.QUIET_NANS[width] else hex(constant.bits)
+        return "nan" if constant.bits == keywords.QUIET_NANS[width] else hex(constant.bits)
     for digits in range(1, 10):
         rounded = float(f"{real:.{digits}g}")
         try:

@@ -1,4 +1,4 @@
-"""Splits text into tokens, and steps through them."""
+"""The lexer, and a cursor over its tokens."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Final, TypeVar
 
 from shadir.errors import InputError
-from shadir.formats.text.vocabulary import PLAIN_NAME
+from shadir.formats.text.keywords import PLAIN_NAME
 from shadir.grammar import numbers
 
 Item = TypeVar("Item")

@@ -1,17 +1,17 @@
-"""The life of each value: where it came from, and what became of it.
+"""Tracks each value across passes: what it was derived from, and what replaced it.
 
 Passes know nothing of this. They already hand an instruction's location on to its copies and to
-what they rewrite it as, so each value is given a location of its own, whose column is its number.
-A new value that turns up with that column was made from it.
+what they rewrite it as, so, as in LLVM's debugify, each value gets a location of its own, whose
+column is its number. A new value that turns up with that column was made from it.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from shadir.formats.text.naming import Names
+from shadir.formats.text.keywords import implied_target
+from shadir.formats.text.naming import NameTable
 from shadir.formats.text.spelling import Speller, is_elided, is_inline
-from shadir.formats.text.vocabulary import implied_target
 from shadir.ir import ops
 from shadir.ir.control import Exit, Param
 from shadir.ir.debug import NOWHERE, Location
@@ -25,31 +25,31 @@ from shadir.report.explain.source import Place, place_of
 
 
 @dataclass(eq=False)
-class Life:
+class Lifetime:
     """`born` is the first step that has the value, and `died` the first that no longer has it."""
 
     number: int
     born: int
     place: Place | None
-    origin: Life | None = None
+    origin: Lifetime | None = None
     died: int | None = None
     # What took over its uses: another value, or the text of a constant.
-    heir: Life | str | None = None
+    replacement: Lifetime | str | None = None
     # For a variable that was promoted: the values that took the place of its loads.
-    contents: list[Life] = field(default_factory=list)
+    contents: list[Lifetime] = field(default_factory=list)
     # How the text spells it. That changes only if a pass renames it.
     names: list[str] = field(default_factory=list)
 
 
 class History:
     def __init__(self) -> None:
-        self.lives: dict[Value, Life] = {}
+        self.lives: dict[Value, Lifetime] = {}
         # The values that the text shows now.
         self.present: dict[Value, None] = {}
         self._by_number: list[Value] = []
         # Each load that is present, and the variable that it reads.
         self._loads: dict[Value, Variable | None] = {}
-        self._names = {"%": Names("%"), "@": Names("@")}
+        self._names = {"%": NameTable("%"), "@": NameTable("@")}
 
     def update(self, shader: Shader, step: int) -> None:
         before, self.present = self.present, {}
@@ -60,13 +60,16 @@ class History:
                 _stamp(value, None)
         gone = [value for value in before if value not in self.present]
         # A variable that changes its mode is made anew, with nothing but its name to tell of it.
-        namesakes = {each.name: each for each in gone if isinstance(each, Variable) and each.name}
+        by_name = {each.name: each for each in gone if isinstance(each, Variable) and each.name}
         for value in self.present:
             if value not in self.lives:
-                self._add(value, step, self._origin_of(value, namesakes) if before else None)
+                self._add(value, step, self._origin_of(value, by_name) if before else None)
             self.lives[value].died = None
         for value in gone:
-            self.lives[value].died, self.lives[value].heir = step, self._heir_of(value)
+            self.lives[value].died, self.lives[value].replacement = (
+                step,
+                self._replacement_of(value),
+            )
         self._note_promotions()
 
     def name_of(self, value: Value) -> str:
@@ -79,7 +82,7 @@ class History:
         return name
 
     def _add(self, value: Value, step: int, origin: Value | None) -> None:
-        life = self.lives[value] = Life(len(self.lives), step, _place_of(value))
+        life = self.lives[value] = Lifetime(len(self.lives), step, _place_of(value))
         life.origin = None if origin is None else self.lives[origin]
         self._by_number.append(value)
         # Declarations are immutable.
@@ -88,21 +91,25 @@ class History:
 
     def _note_promotions(self) -> None:
         for load, variable in self._loads.items():
-            heir = self.lives[load].heir
-            if variable in self.lives and variable not in self.present and isinstance(heir, Life):
-                self.lives[variable].contents.append(heir)
+            replacement = self.lives[load].replacement
+            if (
+                variable in self.lives
+                and variable not in self.present
+                and isinstance(replacement, Lifetime)
+            ):
+                self.lives[variable].contents.append(replacement)
         loads = [each for each in self.present if each.op is ops.LOAD]
         self._loads = {load: variable_of(load.operands[0]) for load in loads}
 
-    def _origin_of(self, value: Value, namesakes: dict[str, Variable]) -> Value | None:
+    def _origin_of(self, value: Value, by_name: dict[str, Variable]) -> Value | None:
         if value.loc is None or not 0 < value.loc.column <= len(self._by_number):
-            return namesakes.get(value.name) if isinstance(value, Variable) else None
+            return by_name.get(value.name) if isinstance(value, Variable) else None
         origin = self._by_number[value.loc.column - 1]
         # Code that is only put beside an instruction takes its location too.
         is_rewritten = origin not in self.present or origin.replaced_by is not None
         return origin if is_rewritten or origin.op is value.op else None
 
-    def _heir_of(self, value: Value) -> Life | str | None:
+    def _replacement_of(self, value: Value) -> Lifetime | str | None:
         seen = {value}
         while value.replaced_by is not None and value.replaced_by not in seen:
             value = value.replaced_by
@@ -130,7 +137,7 @@ def _has_line(value: Value) -> bool:
     return not is_elided(value)
 
 
-def _stamp(value: Value, life: Life | None) -> None:
+def _stamp(value: Value, life: Lifetime | None) -> None:
     loc, column = value.loc or NOWHERE, 0 if life is None else life.number + 1
     value.loc = Location(loc.file, loc.line, column, loc.span, loc.scope)
 

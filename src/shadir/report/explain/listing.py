@@ -6,7 +6,7 @@ from bisect import bisect_left
 from difflib import SequenceMatcher
 from typing import Final, NamedTuple
 
-from shadir.formats.text.print_code import MARK
+from shadir.formats.text.print_code import COMMENT
 from shadir.formats.text.printer import print_shader
 from shadir.formats.text.spelling import Speller
 from shadir.ir.instructions import Instr
@@ -28,7 +28,7 @@ class Line(NamedTuple):
 Edit = int | Line
 
 
-class _SteadySpeller(Speller):
+class _StableSpeller(Speller):
     shows_debug = False
 
     def __init__(self, history: History) -> None:
@@ -43,16 +43,16 @@ class _SteadySpeller(Speller):
 
 def list_shader(shader: Shader, history: History) -> tuple[list[Line], list[int]]:
     """Its lines, and the depth of each. Moving code into or out of a construct changes no line."""
-    marks = {value: str(history.lives[value].number) for value in history.present}
+    comments = {value: str(history.lives[value].number) for value in history.present}
     lines, depths = [], []
-    for printed in print_shader(shader, marks, _SteadySpeller(history)).split("\n")[:-1]:
+    for printed in print_shader(shader, comments, _StableSpeller(history)).split("\n")[:-1]:
         text = printed.lstrip(" ")
         depths.append((len(printed) - len(text)) // _INDENT_WIDTH)
-        parts, defines = text.split(MARK), list[int]()
-        # A name may hold what looks like a mark, but it ends in a quote.
+        parts, defines = text.split(COMMENT), list[int]()
+        # A name may hold what looks like a comment, but it ends in a quote.
         while len(parts) > 1 and parts[-1].isdecimal():
             defines.append(int(parts.pop()))
-        lines.append(Line(MARK.join(parts), tuple(reversed(defines))))
+        lines.append(Line(COMMENT.join(parts), tuple(reversed(defines))))
     return lines, depths
 
 
@@ -69,7 +69,7 @@ def edits_between(old: list[Line], new: list[Line]) -> list[Edit]:
 
 
 def _pairs_in_order(old: list[Line], new: list[Line]) -> list[tuple[int, int]]:
-    """The most pairs that stand in the same order on both sides. The rest have moved."""
+    """The longest increasing subsequence of pairs, as in patience diff. The rest have moved."""
     places = {line.defines[0]: index for index, line in enumerate(old) if line.defines}
     # For each length, the lowest old index that a chain of that length can end in.
     ends: list[int] = []

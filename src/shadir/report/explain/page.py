@@ -10,10 +10,10 @@ from typing import Any, Final
 
 from shadir.files import OutputKind
 from shadir.ir.values import Value
-from shadir.report.explain.flow import Graph
-from shadir.report.explain.history import Life
+from shadir.report.explain.cfg_layout import Graph
+from shadir.report.explain.history import Lifetime
 from shadir.report.explain.reasons import Reason
-from shadir.report.explain.recording import Recording, Snapshot
+from shadir.report.explain.recording import PassSnapshot, Recording
 from shadir.report.explain.templates import TOKENS, environment
 from shadir.report.statistics import CLASSES
 
@@ -92,17 +92,19 @@ def _data(recording: Recording) -> dict[str, object]:
     }
 
 
-def _value(life: Life, file_numbers: dict[str, int]) -> list[object]:
+def _value(life: Lifetime, file_numbers: dict[str, int]) -> list[object]:
     origin = life.origin and life.origin.number
-    heir = life.heir.number if isinstance(life.heir, Life) else life.heir
+    replacement = (
+        life.replacement.number if isinstance(life.replacement, Lifetime) else life.replacement
+    )
     file, line = (
         (None, None) if life.place is None else (file_numbers[life.place[0]], life.place[1])
     )
     contents = sorted({each.number for each in life.contents})
-    return [life.names, life.born, life.died, origin, heir, contents, file, line]
+    return [life.names, life.born, life.died, origin, replacement, contents, file, line]
 
 
-def _step(snapshot: Snapshot, graphs: dict[Graph, int]) -> dict[str, object]:
+def _step(snapshot: PassSnapshot, graphs: dict[Graph, int]) -> dict[str, object]:
     return {
         "name": snapshot.name,
         "edits": snapshot.edits,

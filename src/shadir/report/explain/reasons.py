@@ -1,4 +1,4 @@
-"""Why a variable stayed in memory, or a loop stayed rolled.
+"""Missed-optimisation remarks: why a variable was not promoted, or a loop was not unrolled.
 
 Nothing here decides. Each reason comes from asking the pass's own code about the finished shader,
 and is only put into words here.
@@ -33,21 +33,21 @@ Words = list[str | Value]
 
 _LOOP_OBSTACLES: Final = {
     unrolling.INVARIANT: "An invariant output depends on it, so it stays as it was written.",
-    unrolling.FORBIDDEN: "It is marked DontUnroll, as by [[dont_unroll]] or [loop].",
-    unrolling.NOT_EVALUATED: "Its counter takes a step that shadir may not work out ahead of time.",
+    unrolling.FORBIDDEN: "It has the DontUnroll hint, from [[dont_unroll]] or [loop].",
+    unrolling.NOT_EVALUATED: "The step of its induction variable cannot be constant-folded.",
     unrolling.INNER_TOO_LARGE: "It holds a loop that was too large to unroll.",
     unrolling.UNSUPPORTED_CONTINUE: "It continues from inside a switch, or never repeats.",
     unrolling.TOO_DEEP: f"Unrolled, it would nest deeper than the limit of {MAX_NESTING:,}.",
-    unrolling.NO_LCSSA: "Code after it uses a value from inside it that no phi may carry.",
+    unrolling.NO_LCSSA: "Code after it uses a value from inside it that cannot be a phi.",
 }
 _LOCAL_OBSTACLES: Final = {
-    slots.PINNED: "Something that passes do not follow refers to it.",
-    slots.NON_CONSTANT_INITIALIZER: "Its initialiser is not a constant that can be taken apart.",
+    slots.PINNED: "An instruction that the passes cannot analyse refers to it.",
+    slots.NON_CONSTANT_INITIALIZER: "Its initialiser is not a constant that can be split.",
     slots.VOLATILE: "It is volatile.",
 }
-_OVER_PHI_BUDGET: Final = "As values, it would pass the limit on arguments where flow joins."
+_OVER_PHI_BUDGET: Final = "Promoting it would need too many phis."
 _PRIVATE_OBSTACLES: Final = {
-    privates.UNUSED: "Nothing uses it, but remove-dead-variables has not taken it away.",
+    privates.UNUSED: "Nothing uses it, but remove-dead-variables has not removed it.",
     privates.EXPOSED: "Something outside the code of this module may refer to it.",
     privates.TABLE: "It is a table of constants that is indexed at run time.",
 }
@@ -77,14 +77,14 @@ class Reasons:
             for loop in function.instructions():
                 if isinstance(loop, Loop):
                     words = _about_loop(loop, decisions[loop], unroller)
-                    yield Reason(loop, function, words or self._untried(unrolling.UNROLL_LOOPS))
+                    yield Reason(loop, function, words or self._why_not_run(unrolling.UNROLL_LOOPS))
 
     def for_variables(self) -> Iterator[Reason]:
         callers = privates.Callers(self._shader)
         for variable in self._shader.variables:
             if variable.mode == spv.StorageClass.Private:
                 words = _about_private(variable, callers)
-                words = words or self._untried(privates.LOWER_GLOBAL_VARS_TO_LOCAL)
+                words = words or self._why_not_run(privates.LOWER_GLOBAL_VARS_TO_LOCAL)
                 yield Reason(variable, None, words)
         for function in self._shader.functions:
             plan = plan_promotion(function)
@@ -92,13 +92,15 @@ class Reasons:
             over_budget = set(plan.over_budget)
             for root in plan.roots:
                 words = [_OVER_PHI_BUDGET] if root in over_budget else _about_local(root, followed)
-                yield Reason(root.variable, function, [*words] or self._untried(LOWER_VARS_TO_SSA))
+                yield Reason(
+                    root.variable, function, [*words] or self._why_not_run(LOWER_VARS_TO_SSA)
+                )
 
-    def _untried(self, definition: Pass) -> Words:
+    def _why_not_run(self, definition: Pass) -> Words:
         name = definition.name
         if name in self._ran:
-            return [f"Nothing is in the way now, but {name} did not run again."]
-        return [f"Nothing is in the way, but {name} is not in this pipeline."]
+            return [f"Nothing prevents it now, but {name} did not run again."]
+        return [f"Nothing prevents it, but {name} is not in this pipeline."]
 
 
 def _about_loop(
@@ -111,17 +113,17 @@ def _about_loop(
     if unroller.policy == "size":
         advice = " Size comes first in this pipeline."
     elif not is_asked:
-        advice = " Marking it [[unroll]] would raise this limit."
+        advice = " An [[unroll]] hint would raise this limit."
     elif obstacle == unrolling.LARGER:
         advice = " That would promote no array and fold little, so the hint is left to the driver."
     else:
         advice = ""
     if obstacle == unrolling.TOO_MANY_ITERATIONS:
-        words = f"It makes more than {decision.max_trip_count:,} trips, the most that are counted."
+        words = f"Its trip count is above the limit of {decision.max_trip_count:,}."
         return [words + advice]
     if obstacle == unrolling.LARGER and costs is not None:
         sizes = f"about {costs.unrolled:,} instructions, against {costs.rolled:,} now"
-        return [f"Unrolled, its {decision.trip_count:,} trips would come to {sizes}.{advice}"]
+        return [f"Unrolled, its {decision.trip_count:,} iterations would come to {sizes}.{advice}"]
     if obstacle == unrolling.OVER_BUDGET and costs is not None:
         limit = f"this function may grow by {unroller.budget:,}"
         return [f"Unrolling it would copy {costs.copied:,} instructions, and {limit}."]
@@ -129,20 +131,20 @@ def _about_loop(
 
 
 def _why_uncounted(loop: Loop) -> Words:
-    start = "Its trips cannot be counted: "
+    start = "Its trip count is unknown: "
     breaks = exit_tests(loop)
     if not breaks:
-        return [start + "it has no conditional break that every trip comes to."]
+        return [start + "no conditional break runs in every iteration."]
     counted = CountedExit(loop, breaks[0])
     unknown = counted.unknown
     if counted.is_computable:
-        return [start + "its test does not change from trip to trip."]
+        return [start + "its exit condition is loop-invariant."]
     if unknown is None:
-        return [start + "its test takes too many instructions to follow."]
+        return [start + "its exit condition takes too many instructions to evaluate."]
     if isinstance(unknown, Param) and unknown.join is loop.header:
         first = unknown.operands[0]
-        return [start + "the counter ", unknown, " starts from ", *_described(first)]
-    return [start + "its test depends on ", *_described(unknown)]
+        return [start + "the induction variable ", unknown, " starts from ", *_described(first)]
+    return [start + "its exit condition depends on ", *_described(unknown)]
 
 
 def _described(value: Value) -> Words:
@@ -165,7 +167,7 @@ def _named(value: Value) -> Words:
         if value.join is None:
             return [value, ", a parameter of the function."]
         if value.join.kind == HEADER:
-            return [value, ", which changes from trip to trip of a loop."]
+            return [value, ", which changes in each iteration of a loop."]
         return [value, ", which depends on the branch that was taken."]
     if value.op is ops.LOAD and (variable := variable_of(value.operands[0])) is not None:
         return [value, ", which is loaded from ", variable, f"{_members_in(value.operands[0])}."]
@@ -215,12 +217,8 @@ def _about_local(root: slots.VariablePart, followed: set[Instr]) -> Words:
     for deref in accesses.derefs:
         is_chosen = deref.op is ops.DEREF_ELEMENT and constant_index(deref) is None
         if is_chosen and not pointer_type(deref.operands[0]).pointee.components:
-            return [
-                "It is indexed at run time, in ",
-                deref,
-                ", by ",
-                *_described(deref.operands[1]),
-            ]
+            index = _described(deref.operands[1])
+            return ["It is indexed at run time, in ", deref, ", by ", *index]
     return ["It holds an array whose length is a specialisation constant. --spec would fix it."]
 
 
@@ -243,8 +241,8 @@ def _about_use(user: Instr, is_stored: bool) -> Words:
     if user.op is ops.CALL:
         return ["It is passed by reference to ", user.operands[0], ", which is not inlined."]
     if is_stored or user.op not in (ops.LOAD, ops.STORE, ops.COPY):
-        return ["Its address is handed to ", user, ", which is no plain load or store."]
+        return ["Its address escapes to ", user, ", which is not a plain load or store."]
     if user.op is ops.COPY and is_ordinary(user):
-        return ["It is part of ", user, ", which moves too much to be taken apart."]
+        return ["It is part of ", user, ", a copy that is too large to split."]
     cause = "it is volatile, belongs to the memory model, or is of a type that can only be stored"
     return ["An access to it, ", user, f", must stay as it is: {cause}."]

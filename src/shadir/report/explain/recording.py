@@ -12,7 +12,7 @@ from shadir.passes.manager.observers import Timings
 from shadir.passes.manager.pass_list import format_option
 from shadir.passes.manager.runner import Outcome
 from shadir.passes.manager.steps import Step
-from shadir.report.explain.flow import Graph, graph_of
+from shadir.report.explain.cfg_layout import Graph, graph_of
 from shadir.report.explain.history import History
 from shadir.report.explain.listing import Edit, Line, edits_between, list_shader
 from shadir.report.explain.reasons import Reason, Reasons
@@ -21,7 +21,7 @@ from shadir.report.statistics import count_classes, measure
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class PassSnapshot:
     """The shader after a pass. `edits` make its lines from those of the snapshot before."""
 
     name: str
@@ -43,7 +43,7 @@ class Recording:
     def __init__(self, shader: Shader, recipe: Recipe) -> None:
         self.files = source_files(shader)
         self.history = History()
-        self.snapshots: list[Snapshot] = []
+        self.snapshots: list[PassSnapshot] = []
         self.timings = Timings()
         self.before = self.after = measure(shader)
         self.loops: list[Reason] = []
@@ -89,5 +89,5 @@ class Recording:
         graphs = [graph_of(each, history) for each in shader.functions if not each.is_imported]
         size = count_classes(shader).total()
         self.snapshots.append(
-            Snapshot(name, options, summary, seconds, size, edits, depths, graphs)
+            PassSnapshot(name, options, summary, seconds, size, edits, depths, graphs)
         )

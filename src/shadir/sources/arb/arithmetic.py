@@ -17,7 +17,7 @@ VEC4: Final = types.vector(F32, 4)
 _LARGEST_SHININESS: Final = 128 - 1 / 256
 
 
-class Vectors:
+class VectorBuilder:
     """Builds arithmetic, and takes plain numbers for operands."""
 
     # No subclass of `Builder`: a compiled class cannot have interpreted ones.
@@ -25,22 +25,19 @@ class Vectors:
         self.constants = builder.constants
         self.alu, self.emit = builder.alu, builder.emit
         self.select, self.shuffle = builder.select, builder.shuffle
-        self._builder = builder
+        self.extract, self._construct = builder.extract, builder.construct
 
     def number(self, number: float, like: Value | None = None) -> Value:
         return self.constants.real(F32 if like is None else like.type, float(number))
 
-    def lane(self, vector: Value, index: int) -> Value:
-        return self._builder.extract(vector, index)
-
     def first(self, vector: Value, count: int) -> Value:
         if count == 1:
-            return self.lane(vector, 0)
+            return self.extract(vector, 0)
         return self.shuffle(vector, vector, *range(count))
 
     def vec4(self, *parts: Value | float) -> Value:
         values = [part if isinstance(part, Value) else self.number(part) for part in parts]
-        return self._builder.construct(*values, type=VEC4)
+        return self._construct(*values, type=VEC4)
 
     def dot(self, a: Value, b: Value) -> Value:
         return self.emit(ops.DOT, F32, [a, b])
@@ -60,48 +57,50 @@ def _set_if(op: Op) -> Callable[..., Value]:
     return lambda v, a, b: v.select(v.alu(op, a, b), v.number(1, a), v.number(0, a))
 
 
-def _dp3(v: Vectors, a: Value, b: Value) -> Value:
+def _dp3(v: VectorBuilder, a: Value, b: Value) -> Value:
     return v.dot(v.first(a, 3), v.first(b, 3))
 
 
-def _xpd(v: Vectors, a: Value, b: Value) -> Value:
+def _xpd(v: VectorBuilder, a: Value, b: Value) -> Value:
     return v.vec4(v.alu(ops.CROSS, v.first(a, 3), v.first(b, 3)), 0)
 
 
-def _dst(v: Vectors, a: Value, b: Value) -> Value:
-    return v.vec4(1, v.alu(ops.FMUL, v.lane(a, 1), v.lane(b, 1)), v.lane(a, 2), v.lane(b, 3))
+def _dst(v: VectorBuilder, a: Value, b: Value) -> Value:
+    return v.vec4(
+        1, v.alu(ops.FMUL, v.extract(a, 1), v.extract(b, 1)), v.extract(a, 2), v.extract(b, 3)
+    )
 
 
-def _exp(v: Vectors, a: Value) -> Value:
+def _exp(v: VectorBuilder, a: Value) -> Value:
     whole = v.alu(ops.FLOOR, a)
     return v.vec4(v.alu(ops.EXP2, whole), v.alu(ops.FSUB, a, whole), v.alu(ops.EXP2, a), 1)
 
 
-def _log(v: Vectors, a: Value) -> Value:
+def _log(v: VectorBuilder, a: Value) -> Value:
     # The floor of an approximate logarithm could be off by one.
     size = v.alu(ops.FABS, a)
     parts = v.emit(ops.FREXP, StructType().define([Member(F32), Member(I32)]), [size])
-    exponent = v.alu(ops.FSUB, v.emit(ops.S2F, F32, [v.lane(parts, 1)]), v.number(1))
-    mantissa = v.alu(ops.FMUL, v.lane(parts, 0), v.number(2))
+    exponent = v.alu(ops.FSUB, v.emit(ops.S2F, F32, [v.extract(parts, 1)]), v.number(1))
+    mantissa = v.alu(ops.FMUL, v.extract(parts, 0), v.number(2))
     return v.vec4(exponent, mantissa, v.alu(ops.LOG2, size), 1)
 
 
-def _pow(v: Vectors, base: Value, exponent: Value) -> Value:
+def _pow(v: VectorBuilder, base: Value, exponent: Value) -> Value:
     # SPIR-V leaves zero to the power of zero undefined; here it is one.
     return v.select(v.compare(ops.FEQ, exponent, 0), v.number(1), v.alu(ops.POW, base, exponent))
 
 
-def _lit(v: Vectors, a: Value) -> Value:
-    diffuse, specular = (v.alu(ops.FMAX, v.lane(a, lane), v.number(0)) for lane in (0, 1))
-    shine = _pow(v, specular, v.clamp(v.lane(a, 3), -_LARGEST_SHININESS, _LARGEST_SHININESS))
+def _lit(v: VectorBuilder, a: Value) -> Value:
+    diffuse, specular = (v.alu(ops.FMAX, v.extract(a, n), v.number(0)) for n in (0, 1))
+    shine = _pow(v, specular, v.clamp(v.extract(a, 3), -_LARGEST_SHININESS, _LARGEST_SHININESS))
     return v.vec4(1, diffuse, v.select(v.compare(ops.FGT, diffuse, 0), shine, v.number(0)), 1)
 
 
 class Opcode(NamedTuple):
     """`operands` has a letter for each source: `v` a vector, `s` a scalar, `x` an extended swizzle.
 
-    `compute` takes a `Vectors` and the sources, and gives a vector or a scalar to replicate. It is
-    None where the translator has to know more.
+    `compute` takes a `VectorBuilder` and the sources, and gives a vector or a scalar to replicate.
+    It is None where the translator has to know more.
     """
 
     operands: str
@@ -112,8 +111,8 @@ _COMMON: Final = {
     "ABS": Opcode("v", _plain(ops.FABS)),
     "ADD": Opcode("vv", _plain(ops.FADD)),
     "DP3": Opcode("vv", _dp3),
-    "DP4": Opcode("vv", Vectors.dot),
-    "DPH": Opcode("vv", lambda v, a, b: v.alu(ops.FADD, _dp3(v, a, b), v.lane(b, 3))),
+    "DP4": Opcode("vv", VectorBuilder.dot),
+    "DPH": Opcode("vv", lambda v, a, b: v.alu(ops.FADD, _dp3(v, a, b), v.extract(b, 3))),
     "DST": Opcode("vv", _dst),
     "EX2": Opcode("s", _plain(ops.EXP2)),
     "FLR": Opcode("v", _plain(ops.FLOOR)),

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import product
 from typing import Final, NamedTuple
 
-from shadir.sources.arb.tokens import Tokens
+from shadir.sources.arb.tokens import ArbTokens
 
 TEXTURE_COORDINATES: Final = 8
 TEXTURE_UNITS: Final = 32
@@ -141,7 +141,7 @@ def state_slots() -> dict[str, int]:
     return _numbered("", dict.fromkeys(names))
 
 
-class Names:
+class BindingNames:
     """The names that one kind of program may use, as a tree to walk token by token."""
 
     def __init__(self, patterns: Iterable[Pattern]) -> None:
@@ -159,7 +159,7 @@ class Names:
                     self._fields.setdefault(so_far, {})[step] = None
                     so_far += f".{step}"
 
-    def read(self, tokens: Tokens, several: bool = False) -> list[str]:
+    def read(self, tokens: ArbTokens, several: bool = False) -> list[str]:
         """Read a name. With `several` it may be a matrix, or a range of its rows."""
         name = tokens.take().text
         while True:
@@ -173,7 +173,7 @@ class Names:
             else:
                 return self._finish(tokens, name, several)
 
-    def _finish(self, tokens: Tokens, name: str, several: bool) -> list[str]:
+    def _finish(self, tokens: ArbTokens, name: str, several: bool) -> list[str]:
         if name in self._full:
             return [self._full[name]]
         if f"{name}.row" in self._counts and tokens.next.text != ".":
@@ -185,7 +185,7 @@ class Names:
         raise tokens.unexpected(f"'{'[' if name in self._counts else '.'}' after {name}")
 
 
-def read_range(tokens: Tokens, count: int, several: bool) -> range:
+def read_range(tokens: ArbTokens, count: int, several: bool) -> range:
     """Read `[a]`, or with `several` also `[a..b]`."""
     tokens.expect("[")
     first = last = tokens.integer(0, count - 1)
@@ -196,6 +196,6 @@ def read_range(tokens: Tokens, count: int, several: bool) -> range:
 
 
 @cache
-def names_for(is_vertex: bool) -> Names:
+def names_for(is_vertex: bool) -> BindingNames:
     own = [*_VERTEX_NAMES, *_VERTEX_STATE] if is_vertex else [*_FRAGMENT_NAMES, *_FRAGMENT_STATE]
-    return Names([*own, *_COMMON_STATE])
+    return BindingNames([*own, *_COMMON_STATE])

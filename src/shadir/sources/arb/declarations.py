@@ -9,29 +9,29 @@ from shadir.sources.arb.bindings import LOCATIONS, names_for, read_range
 from shadir.sources.arb.program import (
     DRAW_BUFFERS,
     POSITION_INVARIANT,
-    Address,
+    AddressRegister,
+    ArbProgram,
     Attribute,
-    Numbers,
+    ConstantVector,
     Parameter,
     ParameterArray,
-    Program,
     ProgramParameter,
-    Result,
+    ResultRegister,
     State,
     Temporary,
 )
-from shadir.sources.arb.tokens import FLOAT, INTEGER, WORD, Token, Tokens
+from shadir.sources.arb.tokens import FLOAT, INTEGER, WORD, ArbTokens, Token
 
 # As many vectors as every Vulkan device can bind in one uniform buffer.
 BANK_SIZE: Final = 1024
 MAX_ARRAY_ENTRIES: Final = 4096
 _LARGEST_FLOAT: Final = float.fromhex("0x1.fffffep127")
 
-Symbol = Temporary | Address | Attribute | Result | Parameter | ParameterArray
+Symbol = Temporary | AddressRegister | Attribute | ResultRegister | Parameter | ParameterArray
 
 
 class Declarations:
-    def __init__(self, tokens: Tokens, program: Program, opcodes: Collection[str]) -> None:
+    def __init__(self, tokens: ArbTokens, program: ArbProgram, opcodes: Collection[str]) -> None:
         self._tokens, self._program = tokens, program
         self._names = names_for(program.is_vertex)
         self._attribute_prefix = "vertex" if program.is_vertex else "fragment"
@@ -51,7 +51,7 @@ class Declarations:
         tokens = self._tokens
         keyword, name = tokens.take().text, self._new_name()
         if keyword in ("TEMP", "ADDRESS"):
-            register = Temporary if keyword == "TEMP" else Address
+            register = Temporary if keyword == "TEMP" else AddressRegister
             self._symbols[name] = register(name)
             while tokens.accept(","):
                 name = self._new_name()
@@ -112,7 +112,7 @@ class Declarations:
                 raise self._tokens.error(start, f"a program cannot use both {other} and {name}")
         return Attribute(name)
 
-    def _result(self) -> Result:
+    def _result(self) -> ResultRegister:
         tokens, options = self._tokens, self._program.options
         start = tokens.next
         [name] = self._names.read(tokens)
@@ -121,14 +121,14 @@ class Declarations:
         is_numbered = name.startswith("result.color[") and tokens.last.text == "]"
         if is_numbered and DRAW_BUFFERS not in options:
             raise tokens.error(start, f"{name} needs OPTION {DRAW_BUFFERS}")
-        return Result(name)
+        return ResultRegister(name)
 
     def _array(self, name: str) -> ParameterArray:
         tokens = self._tokens
         size_token = tokens.next
         size = None if size_token.text == "]" else tokens.integer(1, MAX_ARRAY_ENTRIES)
-        for mark in "]={":
-            tokens.expect(mark)
+        for punctuation in "]={":
+            tokens.expect(punctuation)
         entries = self._array_item()
         while tokens.accept(","):
             entries += self._array_item()
@@ -157,12 +157,12 @@ class Declarations:
             sizes[bank] = max(sizes.get(bank, 0), indices.stop)
             return [ProgramParameter(bank, index) for index in indices]
         if not tokens.accept("{"):
-            return [Numbers((self._number("a parameter"),) * 4)]
+            return [ConstantVector((self._number("a parameter"),) * 4)]
         values = [self._number("a number")]
         while len(values) < 4 and tokens.accept(","):
             values.append(self._number("a number"))
         tokens.expect("}")
-        return [Numbers((*values, *(0.0, 0.0, 0.0, 1.0)[len(values) :]))]
+        return [ConstantVector((*values, *(0.0, 0.0, 0.0, 1.0)[len(values) :]))]
 
     def _number(self, wanted: str) -> float:
         sign = -1 if self._tokens.minus() else 1

@@ -11,9 +11,9 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import F32, Member, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.sources.arb.arithmetic import VEC4, Vectors
+from shadir.sources.arb.arithmetic import VEC4, VectorBuilder
 from shadir.sources.arb.bindings import LOCATIONS, state_slots
-from shadir.sources.arb.program import POSITION_INVARIANT, Program
+from shadir.sources.arb.program import POSITION_INVARIANT, ArbProgram
 from shadir.sources.arb.textures import ALL_TARGETS
 
 Mode = spv.StorageClass
@@ -35,8 +35,8 @@ _BUILT_INS: Final = {
 SCALAR_RESULTS: Final = {"result.fogcoord": 0, "result.pointsize": 0, "result.depth": 2}
 
 
-class Interface:
-    def __init__(self, program: Program) -> None:
+class HostInterface:
+    def __init__(self, program: ArbProgram) -> None:
         self._program = program
         self._shader = Shader()
         self._require(spv.Capability.Shader)
@@ -47,7 +47,7 @@ class Interface:
         if not program.is_vertex:
             self._main.execution_modes = (Decoration(spv.ExecutionMode.OriginUpperLeft),)
         self.builder = Builder(self._main)
-        self.vectors = Vectors(self.builder)
+        self.vectors = VectorBuilder(self.builder)
         self._resources: dict[tuple[int, int], Variable] = {}
         self._inputs: dict[int | None, Variable] = {}
         self._state_type = StructType("State")
@@ -63,12 +63,12 @@ class Interface:
         if name == "vertex.normal":
             return v.vec4(v.first(value, 3), 1)
         if name.endswith(".fogcoord"):
-            return v.vec4(v.lane(value, 0) if value.type is VEC4 else value, 0, 0, 1)
+            return v.vec4(v.extract(value, 0) if value.type is VEC4 else value, 0, 0, 1)
         return value
 
     def write_result(self, name: str, value: Value) -> None:
         if name in SCALAR_RESULTS:
-            value = self.vectors.lane(value, SCALAR_RESULTS[name])
+            value = self.vectors.extract(value, SCALAR_RESULTS[name])
         variable = self._port(name, value.type, Mode.Output)
         self.builder.store(self.builder.deref(variable), value)
         if name == "result.depth":

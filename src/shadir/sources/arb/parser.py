@@ -1,4 +1,4 @@
-"""From text to a `Program`: the header, the options and the instructions."""
+"""From text to a `ArbProgram`: the header, the options and the instructions."""
 
 from __future__ import annotations
 
@@ -16,40 +16,40 @@ from shadir.sources.arb.program import (
     SHADOW,
     VERTEX_OPTIONS,
     ZERO,
-    Address,
+    AddressRegister,
+    ArbProgram,
+    ConstantVector,
     Instruction,
-    Numbers,
     Parameter,
     ParameterArray,
-    Program,
     Readable,
     Relative,
-    Result,
+    ResultRegister,
     Source,
     Temporary,
 )
 from shadir.sources.arb.textures import ALL_TARGETS, SHADOW_TARGETS, TARGETS
-from shadir.sources.arb.tokens import WORD, Token, Tokens
+from shadir.sources.arb.tokens import WORD, ArbTokens, Token
 
 _VERTEX_HEADER: Final = "!!ARBvp1.0"
 _HEADERS: Final = {_VERTEX_HEADER: "vert", "!!ARBfp1.0": "frag"}
 _SATURATE: Final = "_SAT"
 
 
-def parse_program(text: str, stage: str | None) -> Program:
+def parse_program(text: str, stage: str | None) -> ArbProgram:
     header = Token(WORD, text[: len(_VERTEX_HEADER)], 0)
-    tokens = Tokens(text, len(header.text))
+    tokens = ArbTokens(text, len(header.text))
     if header.text not in _HEADERS:
         raise tokens.error(header, f"expected {' or '.join(_HEADERS)}, found {header}")
     if stage not in (None, _HEADERS[header.text]):
         raise tokens.error(header, f"{header.text} is not a program for the stage {stage}")
-    program = Program(is_vertex=header.text == _VERTEX_HEADER)
+    program = ArbProgram(is_vertex=header.text == _VERTEX_HEADER)
     _Parser(tokens, program).parse()
     return program
 
 
 class _Parser:
-    def __init__(self, tokens: Tokens, program: Program) -> None:
+    def __init__(self, tokens: ArbTokens, program: ArbProgram) -> None:
         self._tokens, self._program = tokens, program
         self._opcodes = VERTEX_OPCODES if program.is_vertex else FRAGMENT_OPCODES
         self._mnemonics = set(self._opcodes)
@@ -107,15 +107,15 @@ class _Parser:
             instruction.texture_unit = self._texture()
         return instruction
 
-    def _destination(self) -> Temporary | Result:
+    def _destination(self) -> Temporary | ResultRegister:
         start, register = self._tokens.next, self._declarations.register()
-        if not isinstance(register, Temporary | Result):
+        if not isinstance(register, Temporary | ResultRegister):
             raise self._tokens.error(start, "only a temporary or a result can be written")
         return register
 
-    def _address(self) -> Address:
+    def _address(self) -> AddressRegister:
         start, register = self._tokens.next, self._declarations.variable()
-        if not isinstance(register, Address):
+        if not isinstance(register, AddressRegister):
             raise self._tokens.error(start, f"{start} is not an address register")
         self._tokens.expect(".")
         self._tokens.expect("x")
@@ -170,9 +170,9 @@ class _Parser:
 
     def _readable(self) -> Readable:
         start, register = self._tokens.next, self._declarations.register()
-        if isinstance(register, Result):
+        if isinstance(register, ResultRegister):
             raise self._tokens.error(start, "a result cannot be read")
-        if isinstance(register, Address):
+        if isinstance(register, AddressRegister):
             raise self._tokens.error(start, "an address register can only index an array")
         if isinstance(register, ParameterArray):
             return self._element(register, start)
@@ -196,7 +196,7 @@ class _Parser:
 
     def _claim_entries(self, array: ParameterArray, start: Token) -> None:
         for index, entry in enumerate(array.entries):
-            if entry in self._relative_entries and not isinstance(entry, Numbers):
+            if entry in self._relative_entries and not isinstance(entry, ConstantVector):
                 message = f"entry {index} of {start} is bound twice in arrays indexed by an address"
                 raise self._tokens.error(start, message)
             self._relative_entries.add(entry)

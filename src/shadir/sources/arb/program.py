@@ -38,7 +38,7 @@ class Temporary:
 
 
 @dataclass(frozen=True)
-class Address:
+class AddressRegister:
     name: str
 
 
@@ -50,7 +50,7 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Result:
+class ResultRegister:
     name: str
 
 
@@ -66,11 +66,11 @@ class ProgramParameter:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ConstantVector:
     values: tuple[float, ...]
 
 
-Parameter = State | ProgramParameter | Numbers
+Parameter = State | ProgramParameter | ConstantVector
 
 
 @dataclass(eq=False)
@@ -84,12 +84,12 @@ class Relative:
     """`array[address.x + offset]`."""
 
     array: ParameterArray
-    address: Address
+    address: AddressRegister
     offset: int
 
 
 Readable = Temporary | Attribute | Parameter | Relative
-Writable = Temporary | Result | Address
+Writable = Temporary | ResultRegister | AddressRegister
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Instruction:
 
 
 @dataclass
-class Program:
+class ArbProgram:
     is_vertex: bool
     options: set[str] = field(default_factory=set)
     instructions: list[Instruction] = field(default_factory=list)

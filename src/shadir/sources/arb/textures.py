@@ -8,10 +8,10 @@ from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.types import F32, I32, ImageType, SampledImageType
 from shadir.ir.values import HOLE, NO_LITERALS, Value
-from shadir.sources.arb.arithmetic import VEC4, Vectors
+from shadir.sources.arb.arithmetic import VEC4, VectorBuilder
 
 
-class Target(NamedTuple):
+class TextureTarget(NamedTuple):
     dim: int
     coordinates: int
     # Vulkan has no rectangle textures: one is a 2D image whose coordinates count texels.
@@ -24,11 +24,11 @@ class Target(NamedTuple):
 
 
 TARGETS: Final = {
-    "1D": Target(spv.Dim.Dim1D, 1),
-    "2D": Target(spv.Dim.Dim2D, 2),
-    "3D": Target(spv.Dim.Dim3D, 3),
-    "CUBE": Target(spv.Dim.Cube, 3),
-    "RECT": Target(spv.Dim.Dim2D, 2, is_rectangle=True),
+    "1D": TextureTarget(spv.Dim.Dim1D, 1),
+    "2D": TextureTarget(spv.Dim.Dim2D, 2),
+    "3D": TextureTarget(spv.Dim.Dim3D, 3),
+    "CUBE": TextureTarget(spv.Dim.Cube, 3),
+    "RECT": TextureTarget(spv.Dim.Dim2D, 2, is_rectangle=True),
 }
 SHADOW_TARGETS: Final = {
     f"SHADOW{name}": TARGETS[name]._replace(is_shadow=True) for name in ("1D", "2D", "RECT")
@@ -36,16 +36,18 @@ SHADOW_TARGETS: Final = {
 ALL_TARGETS: Final = TARGETS | SHADOW_TARGETS
 
 
-def sample(v: Vectors, opcode: str, target: Target, texture: Value, source: Value) -> Value:
+def sample(
+    v: VectorBuilder, opcode: str, target: TextureTarget, texture: Value, source: Value
+) -> Value:
     if opcode == "TXP":
         source = v.alu(ops.FDIV, source, v.shuffle(source, source, 3, 3, 3, 3))
     where = v.first(source, target.coordinates)
     if target.is_rectangle:
         where = v.alu(ops.FDIV, where, _size(v, texture))
-    operands = [texture, where, v.lane(source, 2)] if target.is_shadow else [texture, where]
+    operands = [texture, where, v.extract(source, 2)] if target.is_shadow else [texture, where]
     op, literals = ops.SAMPLE_DREF if target.is_shadow else ops.SAMPLE, NO_LITERALS
     if opcode == "TXB":
-        operands.append(v.lane(source, 3))
+        operands.append(v.extract(source, 3))
         literals = (spv.ImageOperands.Bias, HOLE)
     if not target.is_shadow:
         return v.emit(op, VEC4, operands, literals)
@@ -53,7 +55,7 @@ def sample(v: Vectors, opcode: str, target: Target, texture: Value, source: Valu
     return v.vec4(lit, lit, lit, 1)
 
 
-def _size(v: Vectors, texture: Value) -> Value:
+def _size(v: VectorBuilder, texture: Value) -> Value:
     assert isinstance(texture.type, SampledImageType)
     image = v.emit(ops.IMAGE_OF, texture.type.image, [texture])
     size = v.emit(ops.QUERY_SIZE_LOD, types.vector(I32, 2), [image, v.constants.integer(I32, 0)])

@@ -21,7 +21,7 @@ _TOKEN: Final = re.compile(
       | (?P<float>   (?:\d++\.?\d*+|\.\d+)[eE][+-]?\d+ | \d*+\.\d+ | \d++\.(?![.A-Za-z]) )
       | (?P<integer> \d+ )
       | (?P<end>     \Z )
-      | (?P<mark>    \.\. | . ) )""",
+      | (?P<symbol>  \.\. | . ) )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
 _LONGEST_SHOWN: Final = 40
@@ -37,7 +37,7 @@ class Token(NamedTuple):
         return "the end" if self.kind == END_OF_TEXT else repr(self.text[:_LONGEST_SHOWN])
 
 
-class Tokens:
+class ArbTokens:
     """A cursor over a text. It reads on demand, so whatever follows `END` is never looked at."""
 
     def __init__(self, text: str, start: int) -> None:

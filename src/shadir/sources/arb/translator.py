@@ -1,4 +1,4 @@
-"""From a `Program` to IR.
+"""From a `ArbProgram` to IR.
 
 A program has no branches, so a register is simply the value last written to it. Results are stored
 at the end. That is also where KIL takes effect: a program has no other side effects, and samples
@@ -14,7 +14,7 @@ from shadir.ir.types import I32, VOID
 from shadir.ir.values import Value, Variable
 from shadir.sources.arb.arithmetic import FRAGMENT_OPCODES, VEC4, VERTEX_OPCODES
 from shadir.sources.arb.bindings import WINDOW_SIZE
-from shadir.sources.arb.interface import SCALAR_RESULTS, Interface
+from shadir.sources.arb.interface import SCALAR_RESULTS, HostInterface
 from shadir.sources.arb.program import (
     FOG_EXP2,
     FOG_LINEAR,
@@ -23,16 +23,16 @@ from shadir.sources.arb.program import (
     ORIGIN_UPPER_LEFT,
     PIXEL_CENTER_INTEGER,
     POSITION_INVARIANT,
-    Address,
+    AddressRegister,
+    ArbProgram,
     Attribute,
+    ConstantVector,
     Instruction,
-    Numbers,
     ParameterArray,
-    Program,
     ProgramParameter,
     Readable,
     Relative,
-    Result,
+    ResultRegister,
     Source,
     State,
     Temporary,
@@ -41,19 +41,19 @@ from shadir.sources.arb.program import (
 from shadir.sources.arb.textures import ALL_TARGETS, sample
 
 
-def translate_program(program: Program) -> Shader:
+def translate_program(program: ArbProgram) -> Shader:
     return _Translator(program).translate()
 
 
 class _Translator:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ArbProgram) -> None:
         self._program = program
         self._opcodes = VERTEX_OPCODES if program.is_vertex else FRAGMENT_OPCODES
-        self._interface = Interface(program)
+        self._interface = HostInterface(program)
         self._builder, self._v = self._interface.builder, self._interface.vectors
         self._values: dict[Readable | Writable, Value] = {}
         # Where each array that an address indexes lies: from a program parameter on, or in a local.
-        self._homes: dict[ParameterArray, ProgramParameter | Variable] = {}
+        self._storage: dict[ParameterArray, ProgramParameter | Variable] = {}
         self._killed: Value | None = None
 
     def translate(self) -> Shader:
@@ -63,7 +63,7 @@ class _Translator:
             if _has_effect(instruction):
                 self._execute(instruction)
         for register, value in list(self._values.items()):
-            if isinstance(register, Result):
+            if isinstance(register, ResultRegister):
                 self._interface.write_result(register.name, self._processed(register.name, value))
         if self._killed is not None:
             self._kill_if(self._killed)
@@ -80,8 +80,8 @@ class _Translator:
         if value.type is types.F32:
             value = v.vec4(value, value, value, value)
         if instruction.mask != IDENTITY:
-            lanes = tuple(lane + 4 * (lane in instruction.mask) for lane in IDENTITY)
-            value = v.shuffle(self._read(destination), value, *lanes)
+            swizzle = tuple(n + 4 * (n in instruction.mask) for n in IDENTITY)
+            value = v.shuffle(self._read(destination), value, *swizzle)
         self._values[destination] = value
 
     def _compute(self, instruction: Instruction) -> Value:
@@ -96,7 +96,7 @@ class _Translator:
     def _source(self, source: Source) -> Value:
         v, value = self._v, self._read(source.register)
         if len(source.swizzle) == 1:
-            value = v.lane(value, source.swizzle[0])
+            value = v.extract(value, source.swizzle[0])
         elif source.swizzle != IDENTITY:
             extra = value if max(source.swizzle) in IDENTITY else self._constant(0, 1, 0, 0)
             value = v.shuffle(value, extra, *source.swizzle)
@@ -110,20 +110,20 @@ class _Translator:
     def _read(self, register: Readable | Writable) -> Value:
         if isinstance(register, Relative):
             return self._builder.load(self._relative(register))
-        if isinstance(register, Numbers):
+        if isinstance(register, ConstantVector):
             return self._constant(*register.values)
         if register not in self._values:
             self._values[register] = self._initial(register)
         return self._values[register]
 
     def _initial(self, register: Writable | Attribute | State | ProgramParameter) -> Value:
-        """The specifications leave registers undefined at first, but programs lean on drivers."""
+        """The specifications leave registers undefined at first, but programs rely on drivers."""
         match register:
             case Temporary():
                 return self._constant(0, 0, 0, 0)
-            case Result():
+            case ResultRegister():
                 return self._constant(0, 0, 0, 1)
-            case Address():
+            case AddressRegister():
                 return self._integer(0)
             case Attribute("fragment.position"):
                 return self._window_position()
@@ -137,12 +137,14 @@ class _Translator:
     def _relative(self, element: Relative) -> Value:
         """An index out of range is clamped: it may give anything, but may not crash."""
         builder, array = self._builder, element.array
-        if array not in self._homes:
-            self._homes[array] = _start_of_run(array) or self._copy_to_local(array)
-        home = self._homes[array]
-        if isinstance(home, Variable):
-            return builder.element(builder.deref(home), self._index(element, 0))
-        return builder.element(self._interface.bank(home.bank), self._index(element, home.index))
+        if array not in self._storage:
+            self._storage[array] = _start_of_run(array) or self._copy_to_local(array)
+        storage = self._storage[array]
+        if isinstance(storage, Variable):
+            return builder.element(builder.deref(storage), self._index(element, 0))
+        return builder.element(
+            self._interface.bank(storage.bank), self._index(element, storage.index)
+        )
 
     def _index(self, element: Relative, first: int) -> Value:
         last = first + len(element.array.entries) - 1
@@ -175,7 +177,7 @@ class _Translator:
         products = [v.dot(row, position) for row in rows]
         for product in products:
             product.flags |= flags.EXACT
-        self._values[Result("result.position")] = v.vec4(*products)
+        self._values[ResultRegister("result.position")] = v.vec4(*products)
 
     def _processed(self, name: str, value: Value) -> Value:
         """What OpenGL does to a result once the program has ended."""
@@ -192,11 +194,11 @@ class _Translator:
     def _fog_factor(self) -> Value:
         v, options = self._v, self._program.options
         parameters = self._read(State("state.fog.params"))
-        distance = v.lane(self._read(Attribute("fragment.fogcoord")), 0)
+        distance = v.extract(self._read(Attribute("fragment.fogcoord")), 0)
         if FOG_LINEAR in options:
-            to_end = v.alu(ops.FSUB, v.lane(parameters, 2), distance)
-            return v.clamp(v.alu(ops.FMUL, to_end, v.lane(parameters, 3)))
-        thickness = v.alu(ops.FMUL, v.lane(parameters, 0), distance)
+            to_end = v.alu(ops.FSUB, v.extract(parameters, 2), distance)
+            return v.clamp(v.alu(ops.FMUL, to_end, v.extract(parameters, 3)))
+        thickness = v.alu(ops.FMUL, v.extract(parameters, 0), distance)
         if FOG_EXP2 in options:
             thickness = v.alu(ops.FMUL, thickness, thickness)
         return v.clamp(v.alu(ops.EXP, v.alu(ops.FNEG, thickness)))
@@ -217,7 +219,7 @@ class _Translator:
 def _has_effect(instruction: Instruction) -> bool:
     """Writing only the unused components of a result, such as depth, does not replace it."""
     result = instruction.destination
-    if isinstance(result, Result) and result.name in SCALAR_RESULTS:
+    if isinstance(result, ResultRegister) and result.name in SCALAR_RESULTS:
         return SCALAR_RESULTS[result.name] in instruction.mask
     return True
 

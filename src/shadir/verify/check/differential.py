@@ -17,7 +17,7 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations
 from shadir.verify.check import precise
-from shadir.verify.check.mismatches import Mismatches, Strictness
+from shadir.verify.check.mismatches import Mismatch, Mismatches, Strictness
 from shadir.verify.check.observables import ObservableReader, Observables
 from shadir.verify.check.perturbation import Perturber
 
@@ -65,12 +65,12 @@ class DifferentialRun:
                 rerun = perturber.run_a(seed)
                 # One aborted invocation leaves all memory undefined, which would excuse anything.
                 if seen.lost.any() or not (rerun.lost.any() and (rerun.buffers or rerun.images)):
-                    mismatches.excuse_by_a(read(rerun))
+                    mismatches.excuse(Mismatch.excuse_by_a, read(rerun))
                     # Had it not been cut short, it might have given what B gives.
                     if rerun.steps > for_a.max_steps:
-                        mismatches.excuse_undefined(read(rerun))
+                        mismatches.excuse(Mismatch.excuse_undefined, read(rerun))
                 if mismatches and seed % 2:
-                    mismatches.excuse_by_b(read(perturber.run_b(seed)))
+                    mismatches.excuse(Mismatch.excuse_by_b, read(perturber.run_b(seed)))
             mismatches.excuse_mostly_undefined()
             if mismatches and self._has_atomics():
                 runs = (self.a, for_a, reference), (self.b, for_b, seen)

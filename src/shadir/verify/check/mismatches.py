@@ -103,15 +103,6 @@ class Mismatches:
     def __bool__(self) -> bool:
         return bool(self._remaining)
 
-    def excuse_by_a(self, perturbed: Observables) -> None:
-        self._excuse(Mismatch.excuse_by_a, perturbed)
-
-    def excuse_undefined(self, perturbed: Observables) -> None:
-        self._excuse(Mismatch.excuse_undefined, perturbed)
-
-    def excuse_by_b(self, perturbed: Observables) -> None:
-        self._excuse(Mismatch.excuse_by_b, perturbed)
-
     def excuse_mostly_undefined(self) -> None:
         """After the last perturbation, excuse the elements that too many left undefined."""
         for mismatch in self._remaining.values():
@@ -123,12 +114,10 @@ class Mismatches:
         excused = [self._remaining.pop(key) for key in others._remaining if key in self._remaining]
         return bool(excused)
 
-    def _excuse(
-        self, excuse: Callable[[Mismatch, Observable], None], perturbed: Observables
-    ) -> None:
+    def excuse(self, how: Callable[[Mismatch, Observable], None], perturbed: Observables) -> None:
         for key, mismatch in self._remaining.items():
             if key in perturbed:
-                excuse(mismatch, perturbed[key])
+                how(mismatch, perturbed[key])
         self._drop_excused()
 
     def _drop_excused(self) -> None:

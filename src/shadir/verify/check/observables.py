@@ -50,11 +50,13 @@ class ObservableReader:
         self._interface, self._inputs, self._reference = interface, inputs, reference
 
     def read(self, seen: Observations) -> Observables:
+        lost, strayed = seen.lost, seen.strayed
         found: Observables = {}
-        lost = seen.lost
-        found["lost",] = Observable(lost, lost, lambda at: f"the end of invocation {at[0]}", _ended)
+        found["lost",] = Observable(
+            lost, lost, lambda at: f"the end of invocation {at[0]}", _either("undefined", "reached")
+        )
         found["discarded",] = Observable(
-            seen.discarded, lost, lambda at: f"fragment {at[0]}", _discarded
+            seen.discarded, lost, lambda at: f"fragment {at[0]}", _either("discarded", "kept")
         )
         self._events(seen, found)
         for key, observed in self._reference.outputs.items():
@@ -64,11 +66,9 @@ class ObservableReader:
             self._buffer(slot, data, seen, found)
         for slot, image in self._inputs.images.items():
             self._image(slot, image.levels[0], seen, found)
+        stores = _either("undefined", "in bounds")
         found["strayed",] = Observable(
-            seen.strayed,
-            seen.strayed | lost,
-            lambda at: f"what invocation {at[0]} stores",
-            _in_bounds,
+            strayed, strayed | lost, lambda at: f"what invocation {at[0]} stores", stores
         )
         return found
 
@@ -174,16 +174,8 @@ class _Log:
         return Observable(values, undefined, describe_index, describe_value, self._lost)
 
 
-def _ended(lost: object) -> str:
-    return "undefined" if lost else "reached"
-
-
-def _in_bounds(strayed: object) -> str:
-    return "undefined" if strayed else "in bounds"
-
-
-def _discarded(discarded: object) -> str:
-    return "discarded" if discarded else "kept"
+def _either(if_true: str, if_false: str) -> Callable[[object], str]:
+    return lambda flag: if_true if flag else if_false
 
 
 def _subscripts(index: tuple[int, ...]) -> str:

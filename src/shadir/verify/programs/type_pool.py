@@ -5,6 +5,7 @@ from __future__ import annotations
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.decorations import Decoration
+from shadir.ir.layouts import innermost, round_up
 from shadir.ir.types import BOOL, F32, I32, U32, ArrayType, Member, StructType, Type
 from shadir.verify.programs.random_source import RandomSource
 
@@ -43,9 +44,9 @@ class TypePool:
     def struct(self, parts: list[Type]) -> StructType:
         members, offset = [], 0
         for part in parts:
-            offset = _round_up(offset, 4 if part.components == 1 else _SLOT)
+            offset = round_up(offset, 4 if part.components == 1 else _SLOT)
             layout = [Decoration(spv.Decoration.Offset, (offset,))]
-            if _holds_matrix(part):
+            if innermost(part).kind == types.MATRIX_KIND:
                 major = self.rng.pick((spv.Decoration.ColMajor, spv.Decoration.RowMajor))
                 layout += [Decoration(major), Decoration(spv.Decoration.MatrixStride, (_SLOT,))]
             members.append(Member(part, "", tuple(layout)))
@@ -59,20 +60,10 @@ def laid_out_array(element: Type, length: int) -> Type:
 
 def size_of(type: Type) -> int:
     if isinstance(type, ArrayType):
-        return _round_up(type.length * type.stride, _SLOT)
+        return round_up(type.length * type.stride, _SLOT)
     if isinstance(type, StructType):
         last = type.members[-1]
-        return _round_up(last.decorations[0].words[0] + size_of(last.type), _SLOT)
+        return round_up(last.decorations[0].words[0] + size_of(last.type), _SLOT)
     if type.kind == types.MATRIX_KIND:
         return _SLOT * max(type.length, type.element_type(0).length)
     return 4 if type.components == 1 else _SLOT
-
-
-def _holds_matrix(type: Type) -> bool:
-    while isinstance(type, ArrayType):
-        type = type.element
-    return type.kind == types.MATRIX_KIND
-
-
-def _round_up(number: int, step: int) -> int:
-    return -(-number // step) * step

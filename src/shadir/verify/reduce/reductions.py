@@ -22,7 +22,7 @@ from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.runner import Pipeline
 from shadir.verify.reduce import edits
 
-Site = TypeVar("Place")
+Site = TypeVar("Site")
 
 _SHORTCUT_REACH = 16
 

@@ -9,6 +9,6 @@ def read_spirv(data: bytes) -> Shader:
     """Read a module in either byte order.
 
     Raises `InputError` for one that is malformed, and `UnsupportedError` for one that may be valid
-    but that we cannot take apart.
+    but that we do not support.
     """
     return ModuleReader(Words(data)).read()

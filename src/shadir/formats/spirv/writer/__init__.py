@@ -6,7 +6,7 @@ from shadir.ir.shader import Shader
 
 
 def write_spirv(shader: Shader) -> bytes:
-    """Write a little-endian module with dense ids. Raises `WriteError` for what it cannot say."""
+    """Write a little-endian module with dense ids, or raise `WriteError`."""
     try:
         return ModuleWriter(shader).write()
     except WriteError:

@@ -52,7 +52,7 @@ class DebugWriter:
         for note in notes:
             operands = [operand.latest() for operand in note.operands]
             if self._can_describe(note, operands[1]) and all(
-                self._is_at_hand(operand, instr) for operand in operands
+                self._is_available(operand, instr) for operand in operands
             ):
                 self.locate(note.loc)
                 self._put(note.op.opcode, [self._id(operand) for operand in operands])
@@ -62,7 +62,7 @@ class DebugWriter:
             return True
         return isinstance(subject, Variable) or subject in self.function.params
 
-    def _is_at_hand(self, value: Value, where: Instr) -> bool:
+    def _is_available(self, value: Value, where: Instr) -> bool:
         if isinstance(value, Variable):
             return value in self._local_ids or value in self.globals.value_ids
         if not isinstance(value, Instr):

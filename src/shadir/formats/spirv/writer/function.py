@@ -1,4 +1,4 @@
-"""From the tree of structured control flow to as few basic blocks as SPIR-V allows."""
+"""Flattens the control-flow tree into as few basic blocks as it can. Joins get phis."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ from shadir.ir.values import Value
 
 
 class _Target:
-    """The basic block of a join, and the words of its phis so far: one list a parameter."""
+    """The basic block of a join, and the operands so far of the phi for each block argument."""
 
     def __init__(self, join: Join) -> None:
         self.label = NO_ID
         self.incoming: list[list[int]] = [[] for _ in join.params]
-        # Of a continue target, that the body ran on into it; of a header, that its back edge did.
+        # Whether a continue target, or a header's back edge, was merged into the body's block.
         self.is_written = False
 
 
@@ -123,9 +123,9 @@ class FunctionWriter:
             put(self.words, spv.Op.Return, [])
 
     def _write_exit(self, exit: Exit) -> Instr:
-        """Write an exit, together with the next if one branch can say both. Return the last."""
+        """Write an exit, together with the next if one branch can do both. Return the last."""
         if exit.op is ops.EXIT:
-            if not self._run_on_into_continuing(exit):
+            if not self._merge_with_continuing(exit):
                 label = self._edge(exit.target, exit.operands)
                 self._write_loop_merge()
                 put(self.words, spv.Op.Branch, [label])
@@ -147,12 +147,12 @@ class FunctionWriter:
         loop = exit.target.owner
         if isinstance(loop, Loop) and other.target is loop.merge:
             back_edge = loop.continuing.terminator
-            if back_edge is loop.continuing.first and self._run_on_into_continuing(exit):
+            if back_edge is loop.continuing.first and self._merge_with_continuing(exit):
                 self._target(loop.header).is_written = True
                 return self._edge(loop.header, back_edge.operands)
         return self._edge(exit.target, exit.operands)
 
-    def _run_on_into_continuing(self, exit: Exit) -> bool:
+    def _merge_with_continuing(self, exit: Exit) -> bool:
         """Let the current block be the continue target, if it is the only way there."""
         join, loop = exit.target, exit.target.owner
         if join.kind != CONTINUE or len(join.exits) != 1 or exit.block.parent is not loop:

@@ -46,7 +46,7 @@ class Globals:
         self.extended: dict[Value, None] = {each: None for each in listed if each.op.extended_set}
         # The functions and extended instructions that stand further on in the module.
         self.unplaced: set[Value] = set()
-        # How many definitions wait for the one at hand.
+        # How many definitions wait for the current one.
         self._depth = 0
 
     def type_id(self, type: Type) -> int:
@@ -79,7 +79,7 @@ class Globals:
         return id
 
     def _descend(self) -> None:
-        """The readers see to this, except for a circle that leads through a pointer to a struct."""
+        """The readers see to this, except for a cycle that leads through a pointer to a struct."""
         self._depth += 1
         if self._depth > 2 * MAX_DEFINITION_DEPTH:
             raise WriteError("a definition goes round in a circle")
@@ -121,11 +121,8 @@ class Globals:
                 put(self.sections.decorations, spv.Op.Decorate, [id, kind])
         if bits & flags.HAS_FAST_MATH:
             mode = (bits & flags.FAST_MATH) >> flags.FAST_MATH_SHIFT
-            put(
-                self.sections.decorations,
-                spv.Op.Decorate,
-                [id, spv.Decoration.FPFastMathMode, mode],
-            )
+            words = [id, spv.Decoration.FPFastMathMode, mode]
+            put(self.sections.decorations, spv.Op.Decorate, words)
 
     def _decorate(self, id: int, member: int, decoration: Decoration) -> None:
         words = [id, decoration.kind] if member < 0 else [id, member, decoration.kind]
@@ -153,7 +150,7 @@ class Globals:
         opcode, words = self._type_words(type)
         if opcode == spv.Op.TypeFunction:
             return self._type_ids.setdefault(type, self._signature_id(words))
-        # Writing its parts may have come round to it, through a forward pointer.
+        # Writing its parts may have written it, through a forward pointer.
         id = self._type_ids.get(type)
         if id is None:
             id = self._type_ids[type] = self._declare(opcode, words)
@@ -223,7 +220,7 @@ class Globals:
         return id
 
     def _must_be_forward(self, pointer: PointerType) -> bool:
-        """Following pointers from struct to struct could lead in a circle, or far."""
+        """Following pointers from struct to struct could be cyclic, or very deep."""
         pointee = pointer.pointee
         if not self._open_structs or pointee.kind != types.STRUCT_KIND or pointee in self._type_ids:
             return False
@@ -320,10 +317,10 @@ class Globals:
             if waiting:
                 stack.extend(reversed(waiting))
             elif stack.pop() not in self.value_ids:
-                id = self.value_ids[top] = self._write_held(top)
+                id = self.value_ids[top] = self._write_verbatim(top)
         return id
 
-    def _write_held(self, declaration: Declaration) -> int:
+    def _write_verbatim(self, declaration: Declaration) -> int:
         opcode = declaration.op.opcode
         shape = tables.INSTRUCTIONS.get(opcode, "TR")
         if "R" not in shape:
@@ -335,7 +332,7 @@ class Globals:
             id = self._define(opcode, declaration.type, words)
         else:
             id = self.sections.new_id()
-            put(self.sections.home_of(opcode), opcode, [id, *words])
+            put(self.sections.section_of(opcode), opcode, [id, *words])
         self.annotate(id, declaration)
         return id
 

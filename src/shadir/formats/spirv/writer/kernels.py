@@ -66,35 +66,37 @@ class KernelCodeWriter(CodeWriter):
             if part.type is type.element_type(start):
                 id = self.emit(spv.Op.CompositeInsert, type, [self.id(part), id, start])
             else:
-                lanes = list(range(type.length))
-                for lane in range(part.type.length):
-                    lanes[start + lane] = type.length + lane
-                id = self.emit(spv.Op.VectorShuffle, type, [id, self._widen(part, type), *lanes])
+                swizzle = list(range(type.length))
+                for index in range(part.type.length):
+                    swizzle[start + index] = type.length + index
+                id = self.emit(spv.Op.VectorShuffle, type, [id, self._widen(part, type), *swizzle])
         return id
 
     def _widen(self, vector: Value, type: Type) -> int:
         id, length = self.id(vector), vector.type.length
         if vector.type is type:
             return id
-        lanes = list(range(length)) + [UNDEFINED_COMPONENT] * (type.length - length)
-        return self.emit(spv.Op.VectorShuffle, type, [id, id, *lanes])
+        swizzle = list(range(length)) + [UNDEFINED_COMPONENT] * (type.length - length)
+        return self.emit(spv.Op.VectorShuffle, type, [id, id, *swizzle])
 
     def _shuffle(self, shuffle: Instr) -> int:
         first, second = shuffle.operands[0], shuffle.operands[1]
         wide = first.type if first.type.length > second.type.length else second.type
         words = [self._widen(first, wide), self._widen(second, wide)]
-        for lane in shuffle.literals:
-            moves = first.type.length <= lane != UNDEFINED_COMPONENT
-            words.append(lane + wide.length - first.type.length if moves else lane)
+        for index in shuffle.literals:
+            moves = first.type.length <= index != UNDEFINED_COMPONENT
+            words.append(index + wide.length - first.type.length if moves else index)
         return self.emit(spv.Op.VectorShuffle, shuffle.type, words)
 
     def _in_two_steps(self, instr: Instr) -> int:
-        whole, path, lane = instr.operands[-1], instr.literals[:-1], instr.literals[-1]
+        whole, path, index = instr.operands[-1], instr.literals[:-1], instr.literals[-1]
         type = types.type_at(whole.type, path)
         vector = self.emit(spv.Op.CompositeExtract, type, [self.id(whole), *path])
         if instr.op is ops.EXTRACT:
-            return self.emit(spv.Op.CompositeExtract, instr.type, [vector, lane])
-        vector = self.emit(spv.Op.CompositeInsert, type, [self.id(instr.operands[0]), vector, lane])
+            return self.emit(spv.Op.CompositeExtract, instr.type, [vector, index])
+        vector = self.emit(
+            spv.Op.CompositeInsert, type, [self.id(instr.operands[0]), vector, index]
+        )
         return self.emit(spv.Op.CompositeInsert, instr.type, [vector, self.id(whole), *path])
 
 

@@ -65,7 +65,11 @@ class ModuleWriter:
             return
         if op.opcode in SETTINGS:
             ids = [self.globals.value_id(operand) for operand in declaration.operands]
-            put(self.sections.home_of(op.opcode), op.opcode, interleave(ids, declaration.literals))
+            put(
+                self.sections.section_of(op.opcode),
+                op.opcode,
+                interleave(ids, declaration.literals),
+            )
         else:
             self.globals.value_id(declaration)
 

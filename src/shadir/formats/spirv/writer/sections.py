@@ -41,7 +41,7 @@ class Sections:
         declared = [self.decorations, self.globals, self.non_semantic]
         return [self.handle_addressing, self.entry_points, self.modes, *debug, *declared, self.code]
 
-    def home_of(self, opcode: int) -> list[int]:
+    def section_of(self, opcode: int) -> list[int]:
         """Where a declaration stands."""
         if opcode == spv.Op.String:
             return self.strings

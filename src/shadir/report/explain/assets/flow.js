@@ -1,4 +1,4 @@
-// Draws the graph of one function. flow.py has placed its nodes and chosen the lanes of its edges.
+// Draws the graph of one function. cfg_layout.py has placed its nodes and chosen the tracks of its edges.
 
 const CELL = { width: 184, height: 56 };
 const NODE = { width: 146, height: 34, letters: 21 };
@@ -67,15 +67,15 @@ function nodeShape([column, row, first, , size, title, end]) {
   );
 }
 
-// An edge leaves by the gap under its source, runs along its lane, and enters by the gap over its target.
-function edgeShape(nodes, [from, to, lane, kind]) {
+// An edge leaves by the gap under its source, runs along its track, and enters by the gap over its target.
+function edgeShape(nodes, [from, to, track, kind]) {
   const [source, target] = [nodes[from], nodes[to]];
   const gap = CELL.height - NODE.height;
   const isNext = target[1] === source[1] + 1;
-  const aside = node => Math.sign((isNext ? target[0] : lane) - node[0]) * NODE.width / 4;
+  const aside = node => Math.sign((isNext ? target[0] : track) - node[0]) * NODE.width / 4;
   const [startX, startY] = [xOf(source[0]) + aside(source), yOf(source[1]) + NODE.height];
   const [endX, endY] = [xOf(target[0]) + (isNext ? 0 : aside(target)), yOf(target[1])];
-  const between = isNext ? "" : `H${xOf(lane)}V${endY - gap * 0.45}`;
+  const between = isNext ? "" : `H${xOf(track)}V${endY - gap * 0.45}`;
   const path = `M${startX} ${startY}v${gap * 0.35}${between}H${endX}V${endY}m-3 -5l3 5l3 -5`;
   return shape("path", { class: `edge ${kind}`, d: path });
 }

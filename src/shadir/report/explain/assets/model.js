@@ -2,15 +2,15 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
-const values = data.values.map(([names, born, died, origin, heir, contents, file, line], number) => (
-  { number, names, born, died: died ?? Infinity, origin, heir, contents, file, line, offspring: [] }
+const values = data.values.map(([names, born, died, origin, replacement, contents, file, line], number) => (
+  { number, names, born, died: died ?? Infinity, origin, replacement, contents, file, line, derived: [] }
 ));
 const valueNamed = new Map(values.flatMap(value => value.names.map(name => [name, value])));
 for (const value of values) {
   value.origin = values[value.origin] ?? null;
-  value.origin?.offspring.push(value);
+  value.origin?.derived.push(value);
   value.contents = value.contents.map(number => values[number]);
-  if (typeof value.heir === "number") value.heir = values[value.heir];
+  if (typeof value.replacement === "number") value.replacement = values[value.replacement];
 }
 
 // A line is its text and the numbers of the values that it defines. Steps share their lines.
@@ -40,9 +40,9 @@ function standIns(value, step) {
   while (value && value.born > step.index) value = value.origin;
   const found = new Set(value ? [value] : []);
   for (const each of found) {
-    for (const child of each.offspring) if (child.born <= step.index) found.add(child);
+    for (const child of each.derived) if (child.born <= step.index) found.add(child);
     if (each.died > step.index) continue;
-    if (each.heir?.names) found.add(each.heir);
+    if (each.replacement?.names) found.add(each.replacement);
     for (const content of each.contents) found.add(content);
   }
   // Those that this very step removed still have a line in its difference.
@@ -59,8 +59,8 @@ function lineage(value) {
 }
 
 function successor(value) {
-  if (value.died === Infinity || typeof value.heir === "string") return null;
-  return value.heir ?? value.offspring[0] ?? (value.contents.length === 1 ? value.contents[0] : null);
+  if (value.died === Infinity || typeof value.replacement === "string") return null;
+  return value.replacement ?? value.derived[0] ?? (value.contents.length === 1 ? value.contents[0] : null);
 }
 
 // For each value, the steps that wrote its line, each with the text that it wrote.

@@ -1,4 +1,4 @@
-// The story of the chosen value: each pass that made, rewrote, copied, replaced or removed it.
+// The history of the chosen value: each pass that made, rewrote, copied, replaced or removed it.
 
 const MOST_LINKS = 8;
 
@@ -16,7 +16,7 @@ function eventsOf(chosen) {
   const ancestors = chain.indexOf(chosen);
   let since = 0;
   for (const [index, value] of chain.entries()) {
-    // An ancestor matters until its offspring is made, and an heir from when it takes over.
+    // An ancestor matters until the next value is derived from it, and a replacement from when it takes over.
     const next = chain[index + 1];
     const until = index < ancestors ? next.born : Infinity;
     events.push(...lifeOf(value).filter(({ step }) => since <= step.index && step.index < until));
@@ -32,17 +32,17 @@ function lifeOf(value) {
     if (!step.index) return { step, text, words: [] };
     return { step, text, words: value.origin ? ["made it from ", valueLink(value.origin)] : ["made it"] };
   });
-  for (const born of new Set(value.offspring.map(child => child.born))) {
-    const children = value.offspring.filter(child => child.born === born);
+  for (const born of new Set(value.derived.map(child => child.born))) {
+    const children = value.derived.filter(child => child.born === born);
     if (children.length === 1 && born === value.died) continue;
     events.push({ step: steps[born], words: ["made ", ...valueLinks(children), " from ", valueLink(value)] });
   }
-  if (value.heir !== null) {
-    const heir = typeof value.heir === "string" ? element("code", "number", value.heir) : valueLink(value.heir);
-    events.push({ step: steps[value.died], words: ["replaced ", valueLink(value), " with ", heir] });
+  if (value.replacement !== null) {
+    const replacement = typeof value.replacement === "string" ? element("code", "number", value.replacement) : valueLink(value.replacement);
+    events.push({ step: steps[value.died], words: ["replaced ", valueLink(value), " with ", replacement] });
   } else if (value.contents.length) {
     events.push({ step: steps[value.died], words: ["turned ", valueLink(value), " into ", ...valueLinks(value.contents)] });
-  } else if (value.died !== Infinity && !value.offspring.some(child => child.born === value.died)) {
+  } else if (value.died !== Infinity && !value.derived.some(child => child.born === value.died)) {
     events.push({ step: steps[value.died], words: ["removed ", valueLink(value)] });
   }
   return events;

@@ -1,9 +1,9 @@
-"""Says lowered intrinsics in SPIR-V's own instructions, where it has the means."""
+"""Translates lowered intrinsics back into SPIR-V's own instructions, where that is possible."""
 
 from __future__ import annotations
 
 from shadir.formats.spirv.writer.lowered.accesses import WordAccesses
-from shadir.formats.spirv.writer.lowered.word_arrays import refusal
+from shadir.formats.spirv.writer.lowered.word_arrays import cannot_write
 from shadir.ir import intrinsics
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
@@ -28,16 +28,16 @@ def without_intrinsics(original: Shader) -> Shader:
     found = _intrinsics(shader)
     for instr in found:
         if instr.op in intrinsics.STAGE:
-            raise refusal(instr, "inputs and outputs are variables there")
+            raise cannot_write(instr, "inputs and outputs are variables there")
         if instr.op in intrinsics.MEMORY and instr.operands[1].type.width == 64:
-            raise refusal(instr, "its offset has 64 bits")
+            raise cannot_write(instr, "its offset has 64 bits")
     words = WordAccesses(shader, [each for each in found if each.op not in intrinsics.INDEXED])
     for instr in found:
         builder = Builder.before(instr)
         value = (
             _by_index(builder, instr)
             if instr.op in intrinsics.INDEXED
-            else words.say(builder, instr)
+            else words.translate(builder, instr)
         )
         if value is not None:
             instr.replace_uses(value)

@@ -1,4 +1,4 @@
-"""Says the intrinsics of memory as accesses to arrays of words.
+"""Translates memory intrinsics into accesses to arrays of words.
 
 A store to part of a word must not write the rest back, since another invocation may have changed
 that meanwhile. So it is an atomic `and` that clears its bits and an atomic `or` that sets them, and
@@ -16,7 +16,7 @@ from shadir.formats.spirv.writer.lowered.word_arrays import (
     WordArray,
     add_view,
     as_words,
-    refusal,
+    cannot_write,
 )
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, ops
@@ -30,7 +30,7 @@ from shadir.ir.types import I32, U32, VOID, Type
 from shadir.ir.values import Value, Variable
 
 # The stores that other invocations may see, by the loads that see them.
-_RIVALS: Final = {
+_RACING_STORES: Final = {
     intrinsics.LOAD_STORAGE: intrinsics.STORE_STORAGE,
     intrinsics.LOAD_SHARED: intrinsics.STORE_SHARED,
 }
@@ -65,8 +65,8 @@ class WordAccesses:
                     # The rest of the word is read, and must not make all of it undefined.
                     variable.initializer = shader.constants.null(variable.data_type)
 
-    def say(self, builder: Builder, instr: Instr) -> Value | None:
-        """Build what stands for an intrinsic, and give its result."""
+    def translate(self, builder: Builder, instr: Instr) -> Value | None:
+        """Build the replacement of an intrinsic, and give its result."""
         if instr.op is intrinsics.STORAGE_SIZE:
             length = builder.emit(ops.ARRAY_LENGTH, U32, instr.operands[:1], (0,))
             return Pieces(builder).do(ops.SHL, length, 2)
@@ -74,18 +74,18 @@ class WordAccesses:
         if intrinsics.is_atomic(instr.op):
             return access.atomic()
         if not intrinsics.is_store(instr.op):
-            return access.load(contested=_RIVALS.get(instr.op) in self._partial_stores)
+            return access.load(may_race=_RACING_STORES.get(instr.op) in self._partial_stores)
         access.store()
         return None
 
     def _array(self, instr: Instr) -> WordArray:
         variable, type = _variable(instr), intrinsics.data_type(instr)
         if intrinsics.is_atomic(instr.op) and literal(instr, "align") < max(_bytes(instr), WORD):
-            raise refusal(instr, "it does not lie on whole words")
+            raise cannot_write(instr, "it does not lie on whole words")
         if not intrinsics.is_atomic(instr.op) or type is U32 or type is I32:
             return self._arrays[variable, U32]
         if instr.op is intrinsics.ATOMIC_SHARED or type.components > 1:
-            raise refusal(instr, "an array of words has atomics for 32-bit integers only")
+            raise cannot_write(instr, "an array of words has atomics for 32-bit integers only")
         if (variable, type) not in self._arrays:
             self._arrays[variable, type] = add_view(self._shader, variable, type)
         return self._arrays[variable, type]
@@ -97,7 +97,7 @@ class _Access:
         self._pieces = pieces = Pieces(builder)
         self._do = pieces.do
         self._plain = intrinsics.as_access(instr)
-        self._words = array.reach(builder, instr.operands[0])
+        self._words = array.deref_array(builder, instr.operands[0])
         self._start = self._do(ops.IADD, instr.operands[1], literal(instr, "base") - array.start)
         self._align, self._total = literal(instr, "align"), _bytes(instr)
         # The bytes that are sure to lie in one word.
@@ -129,8 +129,8 @@ class _Access:
         deref = self._element(at)
         if self._array.element is not ROW:
             return deref
-        lane = self._do(ops.USHR, self._within(at, 4 * WORD), 2)
-        return self._builder.element(deref, lane)
+        index = self._do(ops.USHR, self._within(at, 4 * WORD), 2)
+        return self._builder.element(deref, index)
 
     def _bit(self, at: int) -> Value:
         return self._do(ops.SHL, self._within(at, WORD), 3)
@@ -154,26 +154,26 @@ class _Access:
         word = self._pieces.word
         return self._builder.emit(op, U32, [deref, word(scope), word(0), *values])
 
-    def load(self, contested: bool) -> Value:
+    def load(self, may_race: bool) -> Value:
         type, total = self._instr.type, self._total
         is_row = self._align >= total == 4 * WORD and type.width == 32
         if is_row and self._array.element is ROW:
             return self._pieces.cast(self._read(self._element(0), ROW), type)
-        chunks = [self._load_chunk(at, contested) for at in range(0, total, self._chunk)]
+        chunks = [self._load_chunk(at, may_race) for at in range(0, total, self._chunk)]
         pieces = self._pieces.regroup(chunks, self._chunk, piece_size(type), total)
         return self._pieces.join(pieces, type)
 
-    def _load_chunk(self, at: int, contested: bool) -> Value:
+    def _load_chunk(self, at: int, may_race: bool) -> Value:
         size, deref = min(self._chunk, self._total - at), self._word(at)
         if size == WORD:
             return self._read(deref)
-        word = self._relaxed(ops.ATOMIC_LOAD, deref) if contested else self._read(deref)
+        word = self._relaxed(ops.ATOMIC_LOAD, deref) if may_race else self._read(deref)
         return self._do(ops.IAND, self._do(ops.USHR, word, self._bit(at)), mask_of(size))
 
     def store(self) -> None:
         value, pieces = self._plain.operands[1], self._pieces
         if decorations.has(value.decorations, spv.Decoration.FPRoundingMode):
-            raise refusal(self._instr, "a rounding mode needs a store of the narrow type")
+            raise cannot_write(self._instr, "a rounding mode needs a store of the narrow type")
         parts = pieces.split(value)
         chunks = pieces.regroup(parts, piece_size(value.type), self._chunk, self._total)
         for index, chunk in enumerate(chunks):

@@ -33,7 +33,7 @@ class Pieces:
         return self._builder.constants.integer(U32, number)
 
     def do(self, op: Op, a: Value, b: Value | int) -> Value:
-        """An op on words, with no instruction where the result is at hand."""
+        """An op on words, with no instruction where it folds."""
         b = self.word(b) if isinstance(b, int) else b
         if isinstance(b, Constant):
             if isinstance(a, Constant) and op.compute is not None:

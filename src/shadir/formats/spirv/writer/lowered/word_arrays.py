@@ -29,7 +29,7 @@ _FROM_ANY: Final = (Mark.Coherent,)
 _FROM_ALL: Final = (Mark.NonWritable, Mark.Restrict, Mark.Volatile)
 
 
-def refusal(instr: Instr, reason: str) -> WriteError:
+def cannot_write(instr: Instr, reason: str) -> WriteError:
     op, variable = instr.op, variable_of(instr.operands[0])
     subject = f" of '{variable.name}'" if variable is not None and variable.name else ""
     return WriteError(
@@ -44,7 +44,7 @@ class WordArray:
     def __init__(self, variable: Variable, element: Type, start: int = 0) -> None:
         self.variable, self.element, self.start = variable, element, start
 
-    def reach(self, builder: Builder, block: Value) -> Value:
+    def deref_array(self, builder: Builder, block: Value) -> Value:
         """The deref of the array, given that of a block of the same binding."""
         if variable_of(block) is not self.variable:
             deref = builder.deref(self.variable)
@@ -59,14 +59,14 @@ class WordArray:
 def as_words(shader: Shader, variable: Variable, user: Instr) -> WordArray:
     """Retype a variable in place. `user` is one of the intrinsics that reach it."""
     if not _has_only_intrinsics(variable):
-        raise refusal(user, "derefs lead into the same variable")
+        raise cannot_write(user, "derefs lead into the same variable")
     block = innermost(variable.data_type)
     if variable.mode in (Mode.Workgroup, Mode.Private, Mode.Function):
         if not isinstance(variable.data_type, ArrayType) or variable.data_type.element is not U32:
-            raise refusal(user, "its variable is no array of words")
+            raise cannot_write(user, "its variable is no array of words")
         return WordArray(variable, U32)
     if not isinstance(block, StructType):
-        raise refusal(user, "its variable is no block")
+        raise cannot_write(user, "its variable is no block")
     element, start = ROW if user.op is intrinsics.LOAD_UNIFORM else U32, 0
     if user.op is intrinsics.LOAD_PUSH_CONSTANT:
         # The range that a pipeline gives this stage need not start at 0.
@@ -75,7 +75,7 @@ def as_words(shader: Shader, variable: Variable, user: Instr) -> WordArray:
         try:
             array = _sized_array(shader, block, element, start)
         except UnsupportedError as error:
-            raise refusal(user, str(error)) from None
+            raise cannot_write(user, str(error)) from None
     else:
         array = types.array(U32, 0, WORD)
     retype_block(variable, _holder(block, array, start))

@@ -1,6 +1,6 @@
-"""Finding the shaders in a folder, each once.
+"""Finds the shaders in a folder, each once.
 
-A file counts if it is SPIR-V by content, or claims to be by its name. So does a source, unless it
+A file counts if it is SPIR-V by content, or by its name. So does a source, unless it
 is GLSL or HLSL of no known stage, as included files are. Of a source and the module beside it, one
 counts. Hidden files and folders do not, nor what `opt` has made of the folder's own shaders, and
 links to folders are not followed.
@@ -12,15 +12,15 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shadir.batch.pool import WEIGHT_OF_A_COMPILER
-from shadir.batch.provenance import Origin, read_origins
+from shadir.batch.parallel import WEIGHT_OF_A_COMPILER
+from shadir.batch.provenance import OutputOrigin, read_origins
 from shadir.errors import Error, InputError, UsageError, as_error
 from shadir.files import is_same_file, shown
 from shadir.sources import formats
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
-    from shadir.batch.freshness import Freshness
+    from shadir.batch.staleness import StalenessCheck
 
 
 class Job:
@@ -33,7 +33,7 @@ class Job:
         self.weight = size + (0 if language == formats.SPIRV else WEIGHT_OF_A_COMPILER)
 
 
-class Survey:
+class FolderScan:
     """The shaders under `root`, in a fixed order, less any in an `output` folder inside it."""
 
     def __init__(self, root: str, options: SourceOptions, output: str | None = None) -> None:
@@ -99,7 +99,7 @@ class Survey:
         self.jobs += jobs.values()
         self.languages.update(job.language for job in jobs.values())
 
-    def _is_mirrored(self, folder: str, origin: Origin) -> bool:
+    def _is_mirrored(self, folder: str, origin: OutputOrigin) -> bool:
         """Whether a module is the output for a shader elsewhere in this tree."""
         home = os.path.dirname(origin.source)
         return bool(home) and is_inside(os.path.join(folder, home), self._root)
@@ -108,14 +108,14 @@ class Survey:
         has_stage = self._options.stage or formats.stage_of(job.path)
         return job.language in formats.THROUGH_GLSLANG and not has_stage
 
-    def _choose(self, source: Job, module: Job, origin: Origin | None) -> Job | None:
+    def _choose(self, source: Job, module: Job, origin: OutputOrigin | None) -> Job | None:
         """The source if its module is ours to replace, else the module, unless that is in doubt."""
         try:
             if origin is not None and not origin.describes(module.path):
                 origin = None
             if origin is not None and self._in_place and not self._is_included_file(source):
                 return source
-            warning = self._freshness.check(module.path, source.path, source.language, origin)
+            warning = self._staleness.check(module.path, source.path, source.language, origin)
         except (Error, OSError) as error:
             self.problems.append((module.path, as_error(error)))
             return None
@@ -125,10 +125,10 @@ class Survey:
         return module
 
     @cached_property
-    def _freshness(self) -> Freshness:
-        from shadir.batch.freshness import Freshness
+    def _staleness(self) -> StalenessCheck:
+        from shadir.batch.staleness import StalenessCheck
 
-        return Freshness(self._options)
+        return StalenessCheck(self._options)
 
     def _drop_aliases(self) -> None:
         """A module is written through a link, so under a second name it would be done twice."""

@@ -1,4 +1,4 @@
-"""Names for the code and the options that a result depends on."""
+"""Cache keys for the code and the options that a result depends on."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _files_at(place: str, suffix: str) -> Iterator[str]:
 
 
 class RecipeIdentity:
-    """A recipe, with the users' code that it runs. Code counts by its text and not its place."""
+    """A recipe, with the users' code that it runs. Code is keyed by content, not by path."""
 
     def __init__(self, recipe: Recipe) -> None:
         # The version of each package that a worker must have too.
@@ -69,7 +69,7 @@ class RecipeIdentity:
         has_code = recipe.plugins or recipe.packages()
         self.key = key_of(vars(recipe) | {"plugins": self._code(recipe) if has_code else None})
 
-    def still_holds(self) -> bool:
+    def is_current(self) -> bool:
         """A pass may import a module long after it was hashed."""
         return self.is_complete and all(_state(path) == old for path, old in self.files.items())
 

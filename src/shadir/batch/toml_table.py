@@ -15,7 +15,7 @@ _T = TypeVar("_T")
 _KINDS: Final = {bool: "true or false", str: "a string", dict: "a table"}
 
 
-class Table:
+class TomlTable:
     def __init__(self, key: str, content: object, known: Sequence[str] | None) -> None:
         self.key = key
         self.content: dict[str, Any] = _checked(key, content, dict)
@@ -37,8 +37,8 @@ class Table:
             if self.content.get(name) == "":
                 raise InputError(f"{self.key_of(name)}: it is empty")
 
-    def table(self, name: str, known: Sequence[str] | None = None) -> Table:
-        return Table(self.key_of(name), self.content.get(name, {}), known)
+    def table(self, name: str, known: Sequence[str] | None = None) -> TomlTable:
+        return TomlTable(self.key_of(name), self.content.get(name, {}), known)
 
     def items(self, name: str) -> list[tuple[str, Any]]:
         """The items of a list, with their keys. One value stands for a list of one."""

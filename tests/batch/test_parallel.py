@@ -8,8 +8,8 @@ from multiprocessing.connection import Connection
 
 import pytest
 
-from shadir.batch.pool import WEIGHT_OF_A_WORKER, run_all
-from shadir.batch.processes import Pool
+from shadir.batch.parallel import WEIGHT_OF_A_WORKER, run_all
+from shadir.batch.pool import Pool
 
 DIED = "the process that worked on it died"
 

@@ -1,4 +1,4 @@
-"""Whether a module, such as `a.frag.spv`, may stand for the source that lies beside it.
+"""Whether a module, such as `a.frag.spv`, is up to date with the source beside it.
 
 It may have been compiled with flags that only its owner knows, so differing from what the source
 gives here is no fault in it. As in Make, the times of the files decide.
@@ -9,13 +9,13 @@ from __future__ import annotations
 import os
 from typing import Final
 
-from shadir.batch.provenance import Origin
+from shadir.batch.provenance import OutputOrigin
 from shadir.errors import Error, InputError
 from shadir.files import read_file, shown
 from shadir.sources import formats
 from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
-from shadir.sources.snapshot import Collector
+from shadir.sources.snapshot import SnapshotCollector
 
 # The header's third word, which tells the compiler's version.
 _GENERATOR: Final = slice(8, 12)
@@ -24,17 +24,17 @@ _QUICKEST_COMPILE: Final = 2 * 10**7
 _LONGEST_CHECKOUT: Final = 2 * 10**9
 
 
-class Freshness:
+class StalenessCheck:
     def __init__(self, options: SourceOptions) -> None:
         self._options = options
-        self._collector = Collector("")
+        self._collector = SnapshotCollector("")
 
-    def check(self, module: str, source: str, language: str, origin: Origin | None) -> str:
+    def check(self, module: str, source: str, language: str, origin: OutputOrigin | None) -> str:
         """Raise if the module may be outdated. `origin` is given if `opt` wrote it.
 
         Returns a warning if the order of a checkout explains the times, or else nothing.
         """
-        doubt = self._doubt(module, source, language, origin)
+        doubt = self._why_stale(module, source, language, origin)
         newer = [] if doubt else self._newer_includes(module, source, language)
         if not (doubt or newer) or self._compiles_to(source, module):
             return ""
@@ -49,7 +49,9 @@ class Freshness:
             " or name it as IN to have it taken"
         )
 
-    def _doubt(self, module: str, source: str, language: str, origin: Origin | None) -> str:
+    def _why_stale(
+        self, module: str, source: str, language: str, origin: OutputOrigin | None
+    ) -> str:
         if _time_of(source) > _time_of(module):
             return f"it is older than its source, {shown(source)}"
         # A file that is moved or unpacked into place brings an earlier time with it.

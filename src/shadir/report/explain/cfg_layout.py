@@ -1,8 +1,8 @@
-"""A function's basic blocks and jumps, placed on a grid.
+"""Lays out a function's control-flow graph on a grid.
 
 The tree gives the drawing: a block's parts stand one under another, the arms of an `if` side by
 side, and the cases of a `switch` in a column beside it. A jump that passes other nodes runs in a
-`lane`, which is an empty column or the gap next to the construct that it leaves, so none crosses a
+`track`, which is an empty column or the gap next to the construct that it leaves, so none crosses a
 node.
 """
 
@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from shadir.formats.text.keywords import exit_word
 from shadir.formats.text.spelling import Speller, is_inline
-from shadir.formats.text.vocabulary import exit_word
 from shadir.ir import ops
 from shadir.ir.arithmetic import to_signed
 from shadir.ir.control import Case, Construct, Exit, If, Join, Loop, Switch
@@ -21,11 +21,11 @@ from shadir.ir.values import Value
 from shadir.report.explain.history import History
 from shadir.report.statistics import is_counted
 
-# From the middle of a column to a lane beside it, in columns. Nested constructs take turns.
-_LANES: Final = (0.48, 0.45, 0.42)
+# From the middle of a column to a track beside it, in columns. Nested constructs take turns.
+_TRACKS: Final = (0.48, 0.45, 0.42)
 
 
-class Node(NamedTuple):
+class LayoutNode(NamedTuple):
     """`first` and `last` number the values that it runs from and to. `end` is how it ends."""
 
     column: int
@@ -37,19 +37,19 @@ class Node(NamedTuple):
     end: str
 
 
-class Edge(NamedTuple):
+class LayoutEdge(NamedTuple):
     """`kind` is "true", "false", "back" or nothing."""
 
     source: int
     target: int
-    lane: float
+    track: float
     kind: str
 
 
 class Graph(NamedTuple):
     function: int
-    nodes: tuple[Node, ...]
-    edges: tuple[Edge, ...]
+    nodes: tuple[LayoutNode, ...]
+    edges: tuple[LayoutEdge, ...]
 
 
 def graph_of(function: Function, history: History) -> Graph:
@@ -62,8 +62,8 @@ class _Drawing:
     """`block` and the constructs return the columns that they take, and the first row left free."""
 
     def __init__(self, history: History) -> None:
-        self.nodes: list[Node] = []
-        self.edges: list[Edge] = []
+        self.nodes: list[LayoutNode] = []
+        self.edges: list[LayoutEdge] = []
         self._history = history
         self._depth = 0
         # Jumps whose target is still to be placed: the node, the kind, and whether the way down
@@ -94,7 +94,7 @@ class _Drawing:
         shown = shown or [owner]
         first, last = (self._history.lives[shown[end]].number for end in (0, -1))
         size = sum(map(is_counted, run))
-        self.nodes.append(Node(column, row, first, last, size, title, self._ending(run[-1])))
+        self.nodes.append(LayoutNode(column, row, first, last, size, title, self._ending(run[-1])))
         return len(self.nodes) - 1
 
     def _ending(self, instr: Instr) -> str:
@@ -114,7 +114,7 @@ class _Drawing:
         kind, owner = "", exit.target.owner
         if exit.op is ops.EXIT_IF:
             kind, otherwise = ("true", "false") if exit.when else ("false", "true")
-            self.edges.append(Edge(node, node + 1, column, otherwise))
+            self.edges.append(LayoutEdge(node, node + 1, column, otherwise))
         is_clear = exit.op is ops.EXIT and isinstance(owner, If)
         self._waiting.setdefault(exit.target, []).append((node, kind, is_clear))
 
@@ -136,7 +136,7 @@ class _Drawing:
             if arm.first is arm.last and not is_counted(arm.terminator):
                 self._waiting.setdefault(construct.merge, []).append((head, kind, False))
                 continue
-            self.edges.append(Edge(head, len(self.nodes), column + width, kind))
+            self.edges.append(LayoutEdge(head, len(self.nodes), column + width, kind))
             title = "then" if kind == "true" else "else"
             inner, end = self.block(arm, column + width, row, construct, title)
             width, bottom = width + inner, max(bottom, end)
@@ -144,18 +144,18 @@ class _Drawing:
 
     def _loop(self, loop: Loop, head: int, column: int, row: int) -> tuple[int, int]:
         top = len(self.nodes)
-        self.edges.append(Edge(head, top, column, ""))
+        self.edges.append(LayoutEdge(head, top, column, ""))
         width, row = self.block(loop.body, column, row, loop, "loop")
         self._arrive(loop.continue_target, column + width - 1)
         inner, row = self.block(loop.continuing, column, row, loop, "continuing")
         for node, _, _ in self._waiting.pop(loop.header, []):
-            self.edges.append(Edge(node, top, column - self._lane(), "back"))
+            self.edges.append(LayoutEdge(node, top, column - self._track(), "back"))
         return max(width, inner), row
 
     def _switch(self, switch: Switch, head: int, column: int, row: int) -> tuple[int, int]:
         width = 1
         for case in switch.cases:
-            self.edges.append(Edge(head, len(self.nodes), column, ""))
+            self.edges.append(LayoutEdge(head, len(self.nodes), column, ""))
             self._arrive(case.join, column + width)
             inner, row = self.block(case, column + 1, row, switch, _title_of(case, switch))
             width = max(width, inner)
@@ -164,11 +164,11 @@ class _Drawing:
     def _arrive(self, join: Join, rightmost: int) -> None:
         """Lead the jumps to a join to the node that is placed next."""
         for node, kind, is_clear in self._waiting.pop(join, []):
-            lane = self.nodes[node].column if is_clear else rightmost + self._lane()
-            self.edges.append(Edge(node, len(self.nodes), lane, kind))
+            track = self.nodes[node].column if is_clear else rightmost + self._track()
+            self.edges.append(LayoutEdge(node, len(self.nodes), track, kind))
 
-    def _lane(self) -> float:
-        return _LANES[self._depth % len(_LANES)]
+    def _track(self) -> float:
+        return _TRACKS[self._depth % len(_TRACKS)]
 
 
 def _title_of(case: Case, switch: Switch) -> str:

@@ -1,4 +1,4 @@
-"""What running cannot show: the interface, and marks that bind the driver."""
+"""What running cannot show: the interface, and decorations that bind the driver."""
 
 import pytest
 from support.shaders import shader

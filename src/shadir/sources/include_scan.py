@@ -1,4 +1,4 @@
-"""What a source may include, found with no preprocessor. It finds too much, but never too little.
+"""A conservative dependency scan: every file that a source may include, without preprocessing.
 
 Comments and dead branches count, and text that could reach a file by other means is flagged.
 """
@@ -38,7 +38,7 @@ _UNPREDICTABLE: Final = re.compile(
 _OWN_PATH: Final = re.compile(rb"__(?:BASE_)?FILE__|__builtin_FILE")
 
 
-class Scan:
+class IncludeScan:
     def __init__(self, text: bytes) -> None:
         # Whether lines are continued depends on the language's version, so both readings count.
         self._readings = dict.fromkeys([text, _CONTINUATION.sub(b"", text)])

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from shadir.batch.cache_keys import RecipeIdentity
 from shadir.batch.depfile import prerequisites_of
-from shadir.batch.identity import RecipeIdentity
-from shadir.batch.incremental import Means, run_tasks
+from shadir.batch.incremental import ExecutionOptions, run_tasks
 from shadir.batch.optimizer import Optimizer, Result, bare
 from shadir.batch.tasks import FileTask, Task
 from shadir.errors import Error
 from shadir.sources import formats
-from shadir.sources.snapshot import Collector
+from shadir.sources.snapshot import SnapshotCollector
 
 
 def optimize_files(
     optimizer: Optimizer,
     paths: Sequence[str],
     language: str,
-    means: Means,
+    execution: ExecutionOptions,
     deliver: Callable[[int, Result], object],
 ) -> None:
     """Deliver each file's index and result, whose `includes` are what a depfile must name."""
-    collector, identity = Collector(""), RecipeIdentity(optimizer.recipe)
+    collector, identity = SnapshotCollector(""), RecipeIdentity(optimizer.recipe)
     options = optimizer.options
 
     def tasks() -> Iterator[Task]:
@@ -42,4 +42,4 @@ def optimize_files(
         result.includes = [*map(source.origin_of, result.includes), *prerequisites_of(identity)]
         deliver(task.number, result)
 
-    run_tasks(tasks(), means, pass_on)
+    run_tasks(tasks(), execution, pass_on)

@@ -1,4 +1,4 @@
-"""The words that printer and parser share. Stored files use them, so none may ever change."""
+"""The keywords of the text form. Stored files use them, so none may ever change."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from shadir.ir.types import Type
 
 FORMAT_VERSION: Final = 1
 
-# A name that needs no quotes. It cannot end in `.1`, which tells namesakes apart.
+# A name that needs no quotes. It cannot end in `.1`, which tells equal names apart.
 PLAIN_NAME: Final = r"[A-Za-z_][A-Za-z0-9_]*+(?:\.[A-Za-z_][A-Za-z0-9_]*+)*+"
 
 SIMPLE_TYPES: Final[dict[str, Type]] = {

@@ -1,4 +1,4 @@
-"""What a user can do about a fault in shadir."""
+"""Tells a user how to reduce a shader that makes shadir fail."""
 
 from __future__ import annotations
 
