@@ -14,7 +14,7 @@ from shadir.ir.op import pass_through
 from shadir.ir.shader import Shader
 from shadir.ir.types import BOOL, F32, U32
 from shadir.ir.values import HOLE, Constant, Declaration
-from shadir.run.interpreter.componentwise import kernel_for
+from shadir.run.interpreter.componentwise import handler_for
 from shadir.run.interpreter.lanes import Lanes
 
 F16 = types.floating(16)
@@ -62,7 +62,7 @@ def test_it_has_a_value_wherever_the_interpreter_has(op, sources, type):
         operands = [shader.constants.scalar(t, bits(x)) for t, x in zip(sources, row, strict=True)]
         found = SpecEvaluator(shader).value(operation(op, type, *operands))
         with np.errstate(all="ignore"):
-            wanted = kernel_for(op, EDGES[type].dtype)(*[Lanes(x.reshape(1, 1)) for x in row])
+            wanted = handler_for(op, EDGES[type].dtype)(*[Lanes(x.reshape(1, 1)) for x in row])
         assert (found.op is ops.UNDEF) == wanted.undefined.item(), row
         if np.isnan(number := wanted.data[0, 0]):
             assert found.op is ops.UNDEF or math.isnan(found.real), row

@@ -82,6 +82,6 @@ def test_only_printf_is_missing():
     missing = [
         name
         for name in names(spv.OpenCl).values()
-        if name not in memory.BUILDERS and values.kernel_of(name, instr, Layouts(int)) is None
+        if name not in memory.FACTORIES and values.handler_of(name, instr, Layouts(int)) is None
     ]
     assert missing == ["printf"]

@@ -77,7 +77,16 @@ def ports_of(variable: Variable, used: bool, length: Callable[[Type], int]) -> I
             key = _key(site, PAYLOADS.get(variable.mode), path)
             shape, strides = tuple(n for n, _ in axes), tuple(step for _, step in axes)
             yield Port(
-                key, name, type, shape, site.built_in, used, site.marks, variable, start, strides
+                key,
+                name,
+                type,
+                shape,
+                site.built_in,
+                used,
+                site.decorations,
+                variable,
+                start,
+                strides,
             )
             return
         for index, part in enumerate(replace(site, type=type).members(slots)):
@@ -96,9 +105,9 @@ def _key(site: Site, payload: str | None, path: str) -> str:
     key = f"location {site.location}"
     if site.component:
         key += f" component {site.component}"
-    if index := decorations.number(site.marks, spv.Decoration.Index):
+    if index := decorations.number(site.decorations, spv.Decoration.Index):
         key += f" index {index}"
-    return f"patch {key}" if decorations.has(site.marks, spv.Decoration.Patch) else key
+    return f"patch {key}" if decorations.has(site.decorations, spv.Decoration.Patch) else key
 
 
 def names_of(ports: Mapping[str, Port]) -> dict[str, str]:

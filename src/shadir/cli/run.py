@@ -28,7 +28,7 @@ from shadir.passes.backend.kernel_arguments import BUFFER
 from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
 from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import Key, find_resources
-from shadir.run.blocks import SomeMembers
+from shadir.run.blocks import PartialMembers
 from shadir.run.engines import ENGINES, check_timeout
 from shadir.run.inputs import ADDRESS_MODES, FILTERS, Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
@@ -312,9 +312,9 @@ def _steps(path: str) -> list[str]:
     return re.sub(r"\[(\d+)\]", r".\1", path).split(".")
 
 
-def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resource, SomeMembers]:
+def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resource, PartialMembers]:
     """A name is a path of members and elements, which may begin with the name of the block."""
-    blocks: dict[Resource, SomeMembers] = {}
+    blocks: dict[Resource, PartialMembers] = {}
     for name, text in given:
         found = [
             (each, path)
@@ -331,10 +331,10 @@ def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resour
                 f"no single uniform is named '{name}'; the shader has: {known or 'none'}"
             )
         ((resource, path),) = found
-        members = blocks.setdefault(resource, SomeMembers())
+        members = blocks.setdefault(resource, PartialMembers())
         for step in path[:-1]:
-            members = members.setdefault(step, SomeMembers())
-            if not isinstance(members, SomeMembers):
+            members = members.setdefault(step, PartialMembers())
+            if not isinstance(members, PartialMembers):
                 raise UsageError(f"'{name}' is part of a uniform that is already given")
         if path[-1] in members:
             raise UsageError(f"'{name}' is given twice, whole or in part")

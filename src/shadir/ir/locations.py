@@ -15,7 +15,6 @@ from shadir.ir.shader import EntryPoint
 from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Variable
 
-Mark = spv.Decoration
 Model = spv.ExecutionModel
 BuiltIn = spv.BuiltIn
 
@@ -36,7 +35,7 @@ _ARRAYED: Final = {
 
 @dataclass(frozen=True)
 class Site:
-    """A part of an input or output. `marks` are the decorations of all that holds it.
+    """A part of an input or output. `decorations` are those of all that holds it.
 
     Its location is `start + shift`: a member's `Location` sets the first, and arrays add the other.
     """
@@ -46,13 +45,13 @@ class Site:
     shift: int = 0
     component: int = 0
     built_in: int | None = None
-    marks: tuple[Decoration, ...] = ()
+    decorations: tuple[Decoration, ...] = ()
 
     @staticmethod
     def of(variable: Variable, arrayed: bool) -> Site:
         """The whole of a variable, or one vertex of it."""
         type = variable.data_type.element_type(0) if arrayed else variable.data_type
-        return Site(type)._marked(variable.decorations)
+        return Site(type)._decorated(variable.decorations)
 
     @property
     def location(self) -> int:
@@ -62,7 +61,9 @@ class Site:
         assert isinstance(self.type, StructType)
         found, start = [], self.start
         for member in self.type.members:
-            found.append(replace(self, type=member.type, start=start)._marked(member.decorations))
+            found.append(
+                replace(self, type=member.type, start=start)._decorated(member.decorations)
+            )
             start = found[-1].start + slots.size(member.type)
         return found
 
@@ -76,37 +77,37 @@ class Site:
         )
         return replace(self, type=part, shift=self.shift + more, component=component)
 
-    def _marked(self, marks: tuple[Decoration, ...]) -> Site:
-        site = replace(self, marks=self.marks + marks)
-        if (built_in := decorations.number(marks, Mark.BuiltIn)) is not None:
+    def _decorated(self, decos: tuple[Decoration, ...]) -> Site:
+        site = replace(self, decorations=self.decorations + decos)
+        if (built_in := decorations.number(decos, spv.Decoration.BuiltIn)) is not None:
             return replace(site, built_in=built_in, start=0)
-        if (location := decorations.number(marks, Mark.Location)) is not None:
+        if (location := decorations.number(decos, spv.Decoration.Location)) is not None:
             site = replace(site, start=location)
-        return replace(site, component=decorations.number(marks, Mark.Component) or 0)
+        return replace(site, component=decorations.number(decos, spv.Decoration.Component) or 0)
 
 
 def system_value(variable: Variable) -> int | None:
     """The built-in that a variable holds, if that is an input which no stage wrote."""
-    built_in = decorations.number(variable.decorations, Mark.BuiltIn)
+    built_in = decorations.number(variable.decorations, spv.Decoration.BuiltIn)
     return None if variable.mode != spv.StorageClass.Input or built_in in _VARYING else built_in
 
 
 def is_arrayed(variable: Variable, model: int) -> bool:
     """Whether a variable has an element for each vertex, or for each primitive of a mesh."""
-    type, marks = variable.data_type, variable.decorations
+    type, decos = variable.data_type, variable.decorations
     if not isinstance(type, ArrayType) or system_value(variable) is not None:
         return False
-    if decorations.has(marks, Mark.PerVertexKHR):
+    if decorations.has(decos, spv.Decoration.PerVertexKHR):
         return True
-    if _is_patch(marks, type) or decorations.number(marks, Mark.BuiltIn) in _WHOLE:
+    if _is_patch(decos, type) or decorations.number(decos, spv.Decoration.BuiltIn) in _WHOLE:
         return False
     return model in _ARRAYED.get(variable.mode, ())
 
 
-def _is_patch(marks: tuple[Decoration, ...], type: ArrayType) -> bool:
+def _is_patch(decos: tuple[Decoration, ...], type: ArrayType) -> bool:
     members = type.element.members if isinstance(type.element, StructType) else []
-    lists: Sequence[tuple[Decoration, ...]] = [marks, *(each.decorations for each in members)]
-    return any(decorations.has(each, Mark.Patch) for each in lists)
+    lists: Sequence[tuple[Decoration, ...]] = [decos, *(each.decorations for each in members)]
+    return any(decorations.has(each, spv.Decoration.Patch) for each in lists)
 
 
 def models_of(variable: Variable, entries: Sequence[EntryPoint]) -> set[int]:

@@ -27,7 +27,7 @@ Dtype = np.dtype[Any]
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberReport:
     """`type` is that of one element, if `shape` lists array lengths. A run-time length is 0.
 
     `offset` counts from the struct that holds it. `used` says whether code can reach it, or the
@@ -43,7 +43,7 @@ class Member:
     matrix_stride: int | None
     row_major: bool
     used: bool
-    members: tuple[Member, ...]
+    members: tuple[MemberReport, ...]
     # The code of an element's scalars, or none for a struct, and their shape as they are stored.
     _code: str = field(repr=False, compare=False)
     _extent: tuple[int, ...] = field(repr=False, compare=False)
@@ -51,19 +51,19 @@ class Member:
     # Structs nest too deeply for the usual ways, which take several frames for each.
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Member, tuple(vars(self).values())
+        return MemberReport, tuple(vars(self).values())
 
-    def __deepcopy__(self, memo: object) -> Member:
+    def __deepcopy__(self, memo: object) -> MemberReport:
         return self
 
 
 @dataclass(frozen=True)
-class Block:
+class BlockReport:
     """`size` is in bytes, with a run-time array empty."""
 
     name: str
     size: int
-    members: tuple[Member, ...]
+    members: tuple[MemberReport, ...]
 
     @property
     def dtype(self) -> Dtype:
@@ -92,9 +92,9 @@ class BlockReader:
         """As IR text spells it."""
         return self._speller.type_name(type)
 
-    def block(self, struct: StructType, used: Collection[int]) -> Block:
+    def block(self, struct: StructType, used: Collection[int]) -> BlockReport:
         members = self._members(struct, used)
-        return Block(struct.name, _end_of(members), members)
+        return BlockReport(struct.name, _end_of(members), members)
 
     def count(self, struct: StructType) -> None:
         """Charge a struct's members to the limit."""
@@ -102,14 +102,14 @@ class BlockReader:
         if self._count > MAX_MEMBERS:
             raise InputError(f"its interface has more than {MAX_MEMBERS:,} members to list")
 
-    def _members(self, struct: StructType, used: Collection[int]) -> tuple[Member, ...]:
+    def _members(self, struct: StructType, used: Collection[int]) -> tuple[MemberReport, ...]:
         self.count(struct)
         return tuple(self._member(struct, index, index in used) for index in range(struct.length))
 
-    def _member(self, struct: StructType, index: int, used: bool) -> Member:
+    def _member(self, struct: StructType, index: int, used: bool) -> MemberReport:
         layout, member = self._layout, struct.members[index]
         element, stored = layouts.innermost(member.type), layouts.stored_type(member)
-        inner: tuple[Member, ...] = ()
+        inner: tuple[MemberReport, ...] = ()
         if isinstance(element, StructType):
             inner = self._members(element, range(element.length) if used else ())
         elif isinstance(element, PointerType) and isinstance(element.pointee, StructType):
@@ -123,7 +123,7 @@ class BlockReader:
         is_matrix = isinstance(element, MatrixType)
         matrix_stride = strides.pop() if is_matrix else None
         row_major = is_matrix and layouts.is_row_major(member)
-        return Member(
+        return MemberReport(
             name=member_name(struct, index),
             type=self.type_name(element),
             shape=shape_of(member.type, layout),
@@ -155,11 +155,11 @@ def _extent_of(element: Type, row_major: bool) -> tuple[int, ...]:
     return (element.components,) if element.components > 1 else ()
 
 
-def _end_of(members: Sequence[Member]) -> int:
+def _end_of(members: Sequence[MemberReport]) -> int:
     return max((member.offset + member.size for member in members), default=0)
 
 
-def _struct_dtype(members: Sequence[Member], open_length: int, stride: int = 0) -> Dtype:
+def _struct_dtype(members: Sequence[MemberReport], open_length: int, stride: int = 0) -> Dtype:
     names: dict[str, None] = {}
     for index, member in enumerate(members):
         names[f"{member.name}.{index}" if member.name in names else member.name] = None
@@ -170,7 +170,7 @@ def _struct_dtype(members: Sequence[Member], open_length: int, stride: int = 0) 
     return np.dtype({"names": [*names], "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-def _member_dtype(member: Member, open_length: int) -> Dtype:
+def _member_dtype(member: MemberReport, open_length: int) -> Dtype:
     code, extent, strides = member._code, member._extent, member.array_strides
     if code:
         dtype = np.dtype(("<" + _STORED_CODES.get(code, code), extent[-1:]))

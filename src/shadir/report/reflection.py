@@ -19,15 +19,21 @@ from shadir.ir.locations import Site
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.report.blocks import Block, BlockReader
+from shadir.report.blocks import BlockReader, BlockReport
 from shadir.report.usage import Referent, referents_of
 
-Mark = spv.Decoration
 Mode = spv.StorageClass
 
 _QUALIFIERS: Final = (
-    *(Mark.Flat, Mark.NoPerspective, Mark.Centroid, Mark.Sample, Mark.Patch, Mark.Invariant),
-    *(Mark.PerPrimitiveEXT, Mark.PerVertexKHR),
+    *(
+        spv.Decoration.Flat,
+        spv.Decoration.NoPerspective,
+        spv.Decoration.Centroid,
+        spv.Decoration.Sample,
+        spv.Decoration.Patch,
+        spv.Decoration.Invariant,
+    ),
+    *(spv.Decoration.PerPrimitiveEXT, spv.Decoration.PerVertexKHR),
 )
 _WORKGROUP_SIZES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
 
@@ -74,7 +80,7 @@ class ResourceReport:
     used: bool
     used_by: tuple[str, ...]
     referenced: bool
-    block: Block | None
+    block: BlockReport | None
 
 
 @dataclass(frozen=True)
@@ -95,10 +101,10 @@ class Reflection:
     bindings: tuple[ResourceReport, ...]
     push_constants: tuple[ResourceReport, ...]
     shader_records: tuple[ResourceReport, ...]
-    references: tuple[Block, ...]
+    references: tuple[BlockReport, ...]
     spec_constants: tuple[SpecConstantReport, ...]
 
-    def block(self, name: str) -> Block:
+    def block(self, name: str) -> BlockReport:
         """A block, by its own name or that of its variable."""
         resources = (*self.bindings, *self.push_constants, *self.shader_records)
         named = [(each.name, each.block) for each in resources if each.block is not None]
@@ -186,22 +192,26 @@ class _Reflector:
         if isinstance(element, StructType):
             self._reader.count(element)
             # The members of an array of structs are told as those of its first element.
-            parts = Site(element, site.location, marks=site.marks).members(self._slots)
+            parts = Site(element, site.location, decorations=site.decorations).members(self._slots)
             for index, part in enumerate(parts):
                 is_used = used and (used_members is None or index in used_members)
                 label = member_name(element, index)
                 members.append(self._stage_variable(label, part, is_used, None))
-        is_located = site.built_in is None and decorations.has(site.marks, Mark.Location)
+        is_located = site.built_in is None and decorations.has(
+            site.decorations, spv.Decoration.Location
+        )
         return StageVariable(
             name=name,
             type=self._reader.type_name(element),
             shape=shape_of(site.type, self._layout),
             location=site.location if is_located else None,
             component=site.component,
-            index=decorations.number(site.marks, Mark.Index) or 0,
+            index=decorations.number(site.decorations, spv.Decoration.Index) or 0,
             built_in=None if site.built_in is None else name_of(spv.BuiltIn, site.built_in),
             qualifiers=tuple(
-                name_of(Mark, mark) for mark in _QUALIFIERS if decorations.has(site.marks, mark)
+                name_of(spv.Decoration, kind)
+                for kind in _QUALIFIERS
+                if decorations.has(site.decorations, kind)
             ),
             used=used,
             referenced=used,
@@ -215,34 +225,36 @@ class _Reflector:
 
     def _is(self, variable: Variable, modes: tuple[int, ...]) -> bool:
         """A kernel's constant memory, and a heap of descriptors, share a mode with handles."""
-        is_own = self._shader.is_kernel or decorations.has(variable.decorations, Mark.BuiltIn)
+        is_own = self._shader.is_kernel or decorations.has(
+            variable.decorations, spv.Decoration.BuiltIn
+        )
         return variable.mode in modes and not is_own
 
     def _resource(self, variable: Variable) -> ResourceReport:
         resource = Resource.of(variable, self._layout)
-        element, marks, block = resource.type, variable.decorations, None
+        element, decos, block = resource.type, variable.decorations, None
         users = self._users.get(variable, [])
         if isinstance(element, StructType):
             block = self._reader.block(element, _members_in(self._referenced_by_any, variable))
         return ResourceReport(
             name=resource.name,
             kind=resource.kind,
-            set=decorations.number(marks, Mark.DescriptorSet),
-            binding=decorations.number(marks, Mark.Binding),
+            set=decorations.number(decos, spv.Decoration.DescriptorSet),
+            binding=decorations.number(decos, spv.Decoration.Binding),
             type=self._reader.type_name(element),
             shape=resource.shape,
-            read_only=_is_all(variable, Mark.NonWritable),
-            write_only=_is_all(variable, Mark.NonReadable),
-            input_attachment=decorations.number(marks, Mark.InputAttachmentIndex),
+            read_only=_is_all(variable, spv.Decoration.NonWritable),
+            write_only=_is_all(variable, spv.Decoration.NonReadable),
+            input_attachment=decorations.number(decos, spv.Decoration.InputAttachmentIndex),
             used=bool(users),
             used_by=tuple(users),
             referenced=variable in self._referenced_by_any,
             block=block,
         )
 
-    def _references(self) -> tuple[Block, ...]:
+    def _references(self) -> tuple[BlockReport, ...]:
         """Describing one may bring more to light. Any pointer may lead to any of their members."""
-        found: dict[StructType, Block] = {}
+        found: dict[StructType, BlockReport] = {}
         while len(found) < len(self._reader.pointees):
             for struct in list(self._reader.pointees)[len(found) :]:
                 found[struct] = self._reader.block(struct, range(struct.length))
@@ -284,12 +296,12 @@ def _place(variable: StageVariable) -> tuple[float, int, int]:
     return math.inf if location is None else location, variable.component, variable.index
 
 
-def _is_all(variable: Variable, mark: int) -> bool:
+def _is_all(variable: Variable, kind: int) -> bool:
     """Whether a decoration stands on a variable, or on every member of its block."""
     struct = _struct_of(variable.data_type)
     members = [] if struct is None else struct.members
-    on_members = bool(members) and all(decorations.has(each.decorations, mark) for each in members)
-    return on_members or decorations.has(variable.decorations, mark)
+    on_members = bool(members) and all(decorations.has(each.decorations, kind) for each in members)
+    return on_members or decorations.has(variable.decorations, kind)
 
 
 def _plain(value: object) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from shadir.files import shown
-from shadir.report.blocks import Member
+from shadir.report.blocks import MemberReport
 from shadir.report.columns import columns
 from shadir.report.reflection import EntryPointReport, Reflection, ResourceReport, StageVariable
 
@@ -76,7 +76,7 @@ def _resource_rows(resource: ResourceReport, several: bool) -> Iterator[Row]:
         yield from _member_rows(resource.block.members, _INDENT, resource.referenced)
 
 
-def _member_rows(members: Sequence[Member], indent: str, tell_unused: bool) -> Iterator[Row]:
+def _member_rows(members: Sequence[MemberReport], indent: str, tell_unused: bool) -> Iterator[Row]:
     for each in members:
         remarks = _joined(
             *(f"stride {stride}" for stride in each.array_strides),
@@ -98,7 +98,7 @@ def _only_listed(variable: ResourceReport | StageVariable) -> str:
     return "only listed" * (variable.used and not variable.referenced)
 
 
-def _type(thing: Member | ResourceReport | StageVariable) -> str:
+def _type(thing: MemberReport | ResourceReport | StageVariable) -> str:
     return thing.type + "".join(f"[{length or ''}]" for length in thing.shape)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from shadir.errors import InputError, UsageError
 from shadir.files import OutputKind, read_file, shown
 from shadir.run.inputs import Array
-from shadir.run.normalised import to_normalised
+from shadir.run.normalized import to_normalised
 
 _OUTPUT_SUFFIXES: Final = (".npy", ".png")
 

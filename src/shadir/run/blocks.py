@@ -24,12 +24,12 @@ class Pointer:
     array: Array
 
 
-class SomeMembers(dict[str, Any]):
+class PartialMembers(dict[str, Any]):
     """A struct, or with indices for keys a sequence, whose other parts are zero."""
 
 
 @dataclass(eq=False)
-class _Leaf:
+class _PackedMember:
     """A member without structs in it: where its bytes go, and what the caller gave for it."""
 
     places: Array
@@ -55,7 +55,7 @@ def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
 class PackedBlock:
     def __init__(self, resource: Resource, layouts: Layouts, members: Mapping[Any, object]) -> None:
         self._resource, self._layouts = resource, layouts
-        self._leaves: list[_Leaf] = []
+        self._leaves: list[_PackedMember] = []
         self._size = resource.size()
         # The addresses that the caller must fill in: an offset, an array, and any pointee type.
         self.pointers: list[tuple[int, Array, list[Type]]] = []
@@ -92,7 +92,7 @@ class PackedBlock:
             self.pointers.append((start, given.array, pointees))
         elif isinstance(type, StructType):
             self._struct(type, start, given, path)
-        elif isinstance(type, SequenceType) and isinstance(given, SomeMembers):
+        elif isinstance(type, SequenceType) and isinstance(given, PartialMembers):
             self._some_elements(type, majorness, start, given, path)
         elif isinstance(type, SequenceType) and (isinstance(inner, StructType) or _points(given)):
             self._elements(type, majorness, start, given, path)
@@ -119,7 +119,7 @@ class PackedBlock:
                     values[name],
                     f"{path}.{name}",
                 )
-            elif not isinstance(given, SomeMembers):
+            elif not isinstance(given, PartialMembers):
                 raise UsageError(f"nothing is given for {self._name(f'{path}.{name}')}")
 
     def _elements(
@@ -136,7 +136,7 @@ class PackedBlock:
             )
 
     def _some_elements(
-        self, type: SequenceType, majorness: Majorness, start: int, given: SomeMembers, path: str
+        self, type: SequenceType, majorness: Majorness, start: int, given: PartialMembers, path: str
     ) -> None:
         length, stride = self._layouts.length(type), self._layouts.of(type, majorness).stride
         if not length:
@@ -165,7 +165,7 @@ class PackedBlock:
             wanted = len(layout.offsets)
             raise UsageError(f"{self._name(path)} takes {wanted} numbers, not {len(scalars)}")
         places = (start + layout.offsets[:, None] + np.arange(dtype.itemsize)).ravel()
-        self._leaves.append(_Leaf(places, scalars, given))
+        self._leaves.append(_PackedMember(places, scalars, given))
 
 
 def _points(given: object) -> bool:

@@ -13,7 +13,7 @@ from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
 from shadir.run.interpreter.engine import Interpreter
-from shadir.run.interpreter.options import Default, Options
+from shadir.run.interpreter.options import DefaultLimit, Options
 from shadir.run.observations import Observations
 from shadir.run.preconditions import SUBGROUP_SIZES
 from shadir.run.screen import with_fragments
@@ -36,7 +36,7 @@ Engine = Callable[[Inputs], Observations]
 
 
 @dataclass(frozen=True)
-class Choice:
+class EngineOptions:
     """The options of `prepare` on how to run. An engine refuses those that it cannot obey."""
 
     engine: str
@@ -59,7 +59,9 @@ class Choice:
             size = self.subgroup_size
             raise UsageError(f"a subgroup size is a power of two up to 128, not {size!r}")
         for name, engines in _OBEYED_BY.items():
-            if self.engine not in engines and not isinstance(getattr(self, name), Default | None):
+            if self.engine not in engines and not isinstance(
+                getattr(self, name), DefaultLimit | None
+            ):
                 others = " or ".join(engines)
                 raise UsageError(f"the {self.engine} engine takes no {name}; that is for {others}")
 

@@ -12,8 +12,8 @@ import numpy as np
 from shadir.analysis.interface import Interface, check_count
 from shadir.analysis.resources import Resource
 from shadir.ir import types
-from shadir.ir.layouts import innermost
-from shadir.ir.types import MatrixType, Member, SequenceType, StructType, Type
+from shadir.ir.layouts import Layout, innermost
+from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type
 from shadir.run.inputs import Array
 
 # The member that holds a matrix, and so gives it its stride and majorness.
@@ -50,7 +50,7 @@ def majorness_of(member: Member) -> Majorness:
 
 
 @dataclass(eq=False)
-class Run:
+class ScalarRun:
     """The scalars of a layout that have one code. `offsets` is a column."""
 
     code: str
@@ -60,7 +60,7 @@ class Run:
 
 
 @dataclass(eq=False)
-class Layout:
+class FlatLayout:
     """The byte offset and code of each scalar, in declared order. Runtime arrays count as empty.
 
     `stride` parts the elements of a sequence, and `members` has the offsets of a struct's.
@@ -80,12 +80,12 @@ class Layout:
         return -(-self.size // self.alignment) * self.alignment
 
     @cached_property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[ScalarRun]:
         """Its scalars, sorted by code."""
         runs = []
         for code in sorted(set(self.codes.tolist())):
             positions = np.flatnonzero(self.codes == code)
-            runs.append(Run(code, size_of(code), positions, self.offsets[positions, None]))
+            runs.append(ScalarRun(code, size_of(code), positions, self.offsets[positions, None]))
         return runs
 
     @cached_property
@@ -102,25 +102,27 @@ class Layout:
         row = range(0, len(self.offsets) * self.widest, self.widest)
         return self.narrowest == self.widest and self.offsets.tolist() == list(row)
 
-    def repeated(self, count: int, stride: int) -> Layout:
+    def repeated(self, count: int, stride: int) -> FlatLayout:
         check_count(count * len(self.offsets))
         offsets = (np.arange(count)[:, None] * stride + self.offsets).ravel()
         size = (count - 1) * stride + self.size if count else 0
-        return Layout(offsets, np.tile(self.codes, count), size, self.alignment, stride)
+        return FlatLayout(offsets, np.tile(self.codes, count), size, self.alignment, stride)
 
 
-def scalar_layout(code: str) -> Layout:
-    return Layout(np.zeros(1, np.int64), np.array([code]), size_of(code), size_of(code))
+def scalar_layout(code: str) -> FlatLayout:
+    return FlatLayout(np.zeros(1, np.int64), np.array([code]), size_of(code), size_of(code))
 
 
 class Layouts:
     """The layouts of one specialisation of a shader. What has no explicit layout is packed."""
 
-    def __init__(self, interface: Interface) -> None:
-        self.length = interface.constants.length
-        self._rules = interface.layout
-        self._is_kernel = interface.entry.function.shader.is_kernel
-        self._known: dict[tuple[Type, Majorness], Layout] = {}
+    def __init__(self, rules: Layout, is_kernel: bool = False) -> None:
+        self._rules, self._is_kernel = rules, is_kernel
+        self._known: dict[tuple[Type, Majorness], FlatLayout] = {}
+
+    def length(self, type: Type) -> int:
+        """The number of elements; 0 for a runtime array."""
+        return self._rules.length(type) if isinstance(type, ArrayType) else type.length
 
     def count(self, type: Type) -> int:
         """The number of scalars."""
@@ -137,7 +139,7 @@ class Layouts:
             type = type.element_type(index)
         return position
 
-    def of(self, type: Type, majorness: Majorness = PACKED) -> Layout:
+    def of(self, type: Type, majorness: Majorness = PACKED) -> FlatLayout:
         layout = self._known.get((type, majorness))
         if layout is None:
             layout = self._known[type, majorness] = self._lay_out(type, majorness)
@@ -155,7 +157,7 @@ class Layouts:
         offsets = np.concatenate([fixed.offsets, rest.offsets + start])
         return offsets, np.concatenate([fixed.codes, rest.codes])
 
-    def _lay_out(self, type: Type, majorness: Majorness) -> Layout:
+    def _lay_out(self, type: Type, majorness: Majorness) -> FlatLayout:
         check_count(type.leaves)
         if isinstance(type, StructType):
             return self._struct(type)
@@ -166,7 +168,7 @@ class Layouts:
         # A sampled image is two handles.
         return scalar.repeated(2, scalar.size) if type.kind == types.SAMPLED_IMAGE_KIND else scalar
 
-    def _struct(self, type: StructType) -> Layout:
+    def _struct(self, type: StructType) -> FlatLayout:
         offsets, codes = [np.zeros(0, np.int64)], [np.zeros(0, "U1")]
         rules, starts = self._rules, self._rules.offsets(type)
         for member, start in zip(type.members, starts, strict=True):
@@ -174,7 +176,9 @@ class Layouts:
             offsets.append(layout.offsets + start)
             codes.append(layout.codes)
         size, alignment = rules.size(type), rules.alignment(type)
-        return Layout(np.concatenate(offsets), np.concatenate(codes), size, alignment, 0, starts)
+        return FlatLayout(
+            np.concatenate(offsets), np.concatenate(codes), size, alignment, 0, starts
+        )
 
 
 _LAYOUTS: Final[WeakKeyDictionary[Interface, Layouts]] = WeakKeyDictionary()
@@ -183,7 +187,7 @@ _LAYOUTS: Final[WeakKeyDictionary[Interface, Layouts]] = WeakKeyDictionary()
 def layouts_of(interface: Interface) -> Layouts:
     """Raises `InputError` if a resource, an input or an output is too large to run."""
     if interface not in _LAYOUTS:
-        layouts = Layouts(interface)
+        layouts = Layouts(interface.layout, interface.entry.function.shader.is_kernel)
         for resource in interface.resources:
             layouts.of(resource.type)
         for port in (*interface.inputs.values(), *interface.outputs.values()):

@@ -19,7 +19,7 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.run.bindings import Bindings
 from shadir.run.blocks import convert
-from shadir.run.engines import Choice, Engine
+from shadir.run.engines import Engine, EngineOptions
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
@@ -36,14 +36,14 @@ Model = spv.ExecutionModel
 
 
 @runtime_checkable
-class Loaded(Protocol):
+class LoadedEntry(Protocol):
     """What `shadir.load` gives."""
 
     def clone_with_lines(self) -> Shader: ...
 
 
 def prepare(
-    module: Loaded | Shader,
+    module: LoadedEntry | Shader,
     *,
     engine: str = "interpreter",
     entry: str | None = None,
@@ -68,8 +68,8 @@ def prepare(
         threads: How many run native code; by default one for each core.
         vector_bits: 128, 256 or 512, for native code; by default the processor's widest.
     """
-    choice = Choice(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
-    if not isinstance(module, Loaded | Shader):
+    choice = EngineOptions(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
+    if not isinstance(module, LoadedEntry | Shader):
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
     constants = dict(as_mapping(spec, "spec"))
     with compiling():
@@ -77,7 +77,7 @@ def prepare(
         return _prepare(shader, entry, constants, choice)
 
 
-def _prepare(shader: Shader, entry: str | None, spec: Values, choice: Choice) -> Program:
+def _prepare(shader: Shader, entry: str | None, spec: Values, choice: EngineOptions) -> Program:
     chosen = find_entry(shader, entry)
     if chosen.model == Model.Kernel:
         from shadir.run.opencl.program import KernelProgram
@@ -90,14 +90,16 @@ def _prepare(shader: Shader, entry: str | None, spec: Values, choice: Choice) ->
     return program
 
 
-def _prepare_again(binary: bytes, entry: str | None, spec: Values, choice: Choice) -> Program:
+def _prepare_again(
+    binary: bytes, entry: str | None, spec: Values, choice: EngineOptions
+) -> Program:
     from shadir.formats.binary.reader import read_binary
 
     with compiling():
         return _prepare(read_binary(binary), entry, spec, choice)
 
 
-def _program(choice: Choice, spec: Values, shader: Shader, entry: EntryPoint) -> Program:
+def _program(choice: EngineOptions, spec: Values, shader: Shader, entry: EntryPoint) -> Program:
     interpreter = Interpreter(shader, entry)
     bits = _spec_bits(interpreter.interface(), spec)
     return Program(interpreter.interface(bits), choice.load(interpreter, bits), bits, choice.lanes)
@@ -141,7 +143,7 @@ class Program:
     binding, or a name to what is bound there. NumPy arrays among them change in place."""
 
     # What it was prepared from.
-    _origin: tuple[Shader, str | None, Values, Choice]
+    _origin: tuple[Shader, str | None, Values, EngineOptions]
 
     def __init__(
         self, interface: Interface, run: Engine, spec: dict[int, int], subgroup_size: int

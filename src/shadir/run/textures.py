@@ -14,7 +14,7 @@ from shadir.grammar import name_of, spv
 from shadir.ir.textures import CHANNELS, CUBE_FACES, axes_of
 from shadir.ir.types import FLOAT_KIND, ImageType
 from shadir.run.inputs import Array, Image, Sampler
-from shadir.run.normalised import from_normalised, to_normalised
+from shadir.run.normalized import from_normalised, to_normalised
 
 _FORMAT_NAME: Final = re.compile(r"(R|Rg|Rgba)(\d+)(f|i|ui|Snorm|)")
 _FORMAT_KINDS: Final = {"f": "f", "i": "i", "ui": "u", "Snorm": "i", "": "u"}

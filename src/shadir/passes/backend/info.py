@@ -1,4 +1,7 @@
-"""Sum up what a shader uses, for whoever must set up the machine that runs it.
+"""Gather shader info: sum up what a shader uses, for the driver that sets up its pipeline.
+
+The counterpart in NIR is `nir_shader_gather_info`. It follows the uses of each global variable in
+the functions that an entry point reaches.
 
 It reads derefs and intrinsics alike, so it may run at any stage of lowering, and it changes no
 code. It errs on the side of use: a dynamic index counts as every element, and a pointer that
@@ -31,7 +34,6 @@ from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.packer import WORD, Packer
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
-Mark = spv.Decoration
 Mode = spv.StorageClass
 
 _DISCARDS: Final = (ops.KILL, ops.TERMINATE, ops.DEMOTE)
@@ -98,8 +100,11 @@ class _InfoGatherer:
         whole, slots = Site.of(variable, arrayed), _AtLeastOne()
         if user.op in intrinsics.STAGE:
             built_in, base = intrinsics.find_literal(user, "built_in"), literal(user, "base")
-            marks = (*whole.marks, *_member_marks(whole))
-            yield Site(user.type, base, built_in=built_in, marks=marks), literal(user, "range")
+            decos = (*whole.decorations, *_member_decorations(whole))
+            yield (
+                Site(user.type, base, built_in=built_in, decorations=decos),
+                literal(user, "range"),
+            )
             return
         for step in Path(deref).steps[arrayed:]:
             index = constant_index(step)
@@ -182,10 +187,10 @@ def _output_usages(info: Info, deref: Value, user: Instr) -> list[Usage]:
     )
 
 
-def _member_marks(site: Site) -> list[decorations.Decoration]:
+def _member_decorations(site: Site) -> list[decorations.Decoration]:
     block = innermost(site.type)
     members = block.members if isinstance(block, StructType) else []
-    return [mark for member in members for mark in member.decorations]
+    return [deco for member in members for deco in member.decorations]
 
 
 def _parts(site: Site, slots: Layout) -> Iterator[tuple[Site, int]]:
@@ -204,7 +209,9 @@ def _add(usage: Usage, site: Site, count: int) -> None:
         usage.built_ins.add(name_of(spv.BuiltIn, site.built_in))
     else:
         chosen = (
-            usage.patch_locations if decorations.has(site.marks, Mark.Patch) else usage.locations
+            usage.patch_locations
+            if decorations.has(site.decorations, spv.Decoration.Patch)
+            else usage.locations
         )
         chosen.update(range(site.location, site.location + max(count, 1)))
 

@@ -90,7 +90,7 @@ class _Access:
     def load(self, in_fragment: bool, per_sample: bool) -> Value:
         site, op = self._site, self._interpolation(per_sample) if in_fragment else None
         if op is not None:
-            perspective = not decorations.has(site.marks, Mark.NoPerspective)
+            perspective = not decorations.has(site.decorations, Mark.NoPerspective)
             value = self._emit(op, site, self._access.operands[1:], (int(perspective),))
         else:
             op = intrinsics.LOAD_INPUT if self._is_input else intrinsics.LOAD_OUTPUT
@@ -103,14 +103,14 @@ class _Access:
         site = self._site
         if not self._is_input or site.type.scalar_kind != types.FLOAT_KIND:
             return None
-        is_flat = any(decorations.has(site.marks, mark) for mark in _NOT_INTERPOLATED)
+        is_flat = any(decorations.has(site.decorations, mark) for mark in _NOT_INTERPOLATED)
         if is_flat or site.built_in is not None:
             return None
         if self._access.op is not ops.LOAD:
             return _INTERPOLATIONS[self._access.op]
-        if per_sample or decorations.has(site.marks, Mark.Sample):
+        if per_sample or decorations.has(site.decorations, Mark.Sample):
             return intrinsics.INTERPOLATE_SAMPLE
-        if decorations.has(site.marks, Mark.Centroid):
+        if decorations.has(site.decorations, Mark.Centroid):
             return intrinsics.INTERPOLATE_CENTROID
         return intrinsics.INTERPOLATE_PIXEL
 
@@ -135,6 +135,6 @@ class _Access:
         place = site.location, self._offset.range(self._slots.size(site.type)), site.component
         type = VOID if intrinsics.is_store(op) else site.type
         instr = self._builder.emit(op, type, [self._root, self._location, *rest], place + tail)
-        pinned = flags.PINNED if alias.qualifiers_in(site.marks) else 0
+        pinned = flags.PINNED if alias.qualifiers_in(site.decorations) else 0
         instr.flags, instr.decorations = self._access.flags | pinned, self._access.decorations
         return instr

@@ -77,7 +77,7 @@ class Leaf:
 
     @property
     def inherited_decorations(self) -> tuple[Decoration, ...]:
-        by_kind = {each.kind: each for each in self.site.marks if each.kind in _INHERITED}
+        by_kind = {each.kind: each for each in self.site.decorations if each.kind in _INHERITED}
         return tuple(each for kind, each in by_kind.items() if kind != Mark.RelaxedPrecision)
 
     @property
@@ -89,7 +89,7 @@ class Leaf:
         return self.type.scalar, self.varying.vertices, *map(self.has, _QUALIFIERS)
 
     def has(self, kind: int) -> bool:
-        return decorations.has(self.site.marks, kind)
+        return decorations.has(self.site.decorations, kind)
 
 
 class LeafComponent(NamedTuple):
@@ -202,7 +202,7 @@ def _is_fixed(stage: Stage, varying: Varying) -> bool:
         return True
     if any(variable in each.interface for each in entries if each is not stage.entry):
         return True
-    decos = [each for leaf in varying.leaves for each in leaf.site.marks]
+    decos = [each for leaf in varying.leaves for each in leaf.site.decorations]
     captures = decorations.has(stage.main.execution_modes, spv.ExecutionMode.Xfb)
     return any(
         each.kind not in _INHERITED + _DISPENSABLE

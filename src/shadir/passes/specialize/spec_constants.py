@@ -1,8 +1,12 @@
-"""Fix specialisation constants, or change their defaults.
+"""Specialisation: fix specialisation constants, or change their defaults.
 
-A fixed constant becomes a plain one and loses its id. Every declaration made from it is computed,
-so arrays get their lengths and entry points their workgroup sizes. The code is left to the other
-passes, which now see constants. A host may go on passing a value for the id: Vulkan ignores it.
+NIR has no such pass, as `spirv_to_nir` specialises while it reads; nor has LLVM. The counterparts
+are spirv-opt's `--freeze-spec-const` and `--fold-spec-const-op-composite`.
+
+A fixed constant becomes a plain one and loses its id. The declarations made from it are folded in
+dependency order, so arrays get their lengths and entry points their workgroup sizes. A result that
+is undefined or differs between devices stays unfolded. The code is left to the other passes, which
+now see constants. A host may go on passing a value for the id: Vulkan ignores it.
 
 Constants that share an id get the same bits, as they would from a host.
 """
@@ -24,7 +28,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Declaration, Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.specialize.literals import parse_bits
-from shadir.passes.specialize.spec_folding import Folder
+from shadir.passes.specialize.spec_folding import DeclarationFolder
 
 # Pairs of a name or an id, and a value.
 Settings = Iterable[tuple[str, str]]
@@ -78,7 +82,7 @@ def fold_spec_constants(shader: Shader) -> bool:
 
 
 def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold: bool) -> bool:
-    folder = Folder(shader)
+    folder = DeclarationFolder(shader)
     substitution = Substitution(shader, folder.fold)
     replacements: dict[Value, Value] = {}
     for node in substitution.inventory.nodes if fold else chosen:

@@ -13,7 +13,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Declaration, Value
 
 
-class Folder:
+class DeclarationFolder:
     def __init__(self, shader: Shader) -> None:
         self._pool = shader.constants
         self._rules = FloatRules(shader)

@@ -1,4 +1,6 @@
-"""Fix a part of a uniform or push-constant block at a value.
+"""Uniform inlining: fix a part of a uniform or push-constant block at a value.
+
+The counterpart in NIR is `nir_inline_uniforms`.
 
 No load sees that part of the buffer afterwards, so the host need not fill it. A load of something
 larger gets the value put in. A load whose index may or may not lead there chooses at run time, and
@@ -33,7 +35,7 @@ _LANE_NAMES: Final = dict(enumerate(zip("xyzw", "rgba", "stpq", strict=True)))
 _STEP: Final = re.compile(r"\.([^.\[]+)|\[([0-9]{1,10})\]")
 
 
-class Part(NamedTuple):
+class UniformPart(NamedTuple):
     variable: Variable
     path: tuple[int, ...]
 
@@ -53,15 +55,15 @@ def uniforms(shader: Shader) -> dict[Variable, list[str]]:
     return found
 
 
-def parts_called(shader: Shader, key: str) -> list[Part]:
+def parts_called(shader: Shader, key: str) -> list[UniformPart]:
     """What a key such as `Scene.lights[2].color` may mean. A variable's own name goes first."""
-    own: list[Part] = []
-    by_type: list[Part] = []
+    own: list[UniformPart] = []
+    by_type: list[UniformPart] = []
     for variable, names in uniforms(shader).items():
         for name in names:
             path = _path(variable.data_type, key[len(name) :]) if key.startswith(name) else None
             if path is not None:
-                (own if name == variable.name else by_type).append(Part(variable, path))
+                (own if name == variable.name else by_type).append(UniformPart(variable, path))
     return list(dict.fromkeys(own or by_type))
 
 
@@ -102,7 +104,7 @@ def _index(type: Type, member: str | None, element: str | None) -> int | None:
 
 def fix_uniforms(shader: Shader, settings: tuple[tuple[str, str], ...]) -> bool:
     """Settings that name nothing in this shader are passed over."""
-    fixes: list[_Fix] = []
+    fixes: list[_UniformInliner] = []
     for key, text in settings:
         parts = parts_called(shader, key)
         if len(parts) > 1:
@@ -112,12 +114,12 @@ def fix_uniforms(shader: Shader, settings: tuple[tuple[str, str], ...]) -> bool:
             for other in fixes:
                 if other.overlaps(part):
                     raise UsageError(f"{other.what} and the uniform {key!r} overlap")
-            fixes.append(_Fix(shader, part, f"the uniform {key!r}", text))
+            fixes.append(_UniformInliner(shader, part, f"the uniform {key!r}", text))
     return any([fix.apply() for fix in fixes])  # noqa: C419
 
 
-class _Fix:
-    def __init__(self, shader: Shader, part: Part, what: str, text: str) -> None:
+class _UniformInliner:
+    def __init__(self, shader: Shader, part: UniformPart, what: str, text: str) -> None:
         self.what = what
         self._shader = shader
         self._variable, self._path = part
@@ -126,7 +128,7 @@ class _Fix:
         self._value = self._constant(self._type)
         self._copy: Variable | None = None
 
-    def overlaps(self, part: Part) -> bool:
+    def overlaps(self, part: UniformPart) -> bool:
         same_way = all(a == b for a, b in zip(part.path, self._path, strict=False))
         return part.variable is self._variable and same_way
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import deref_at
@@ -19,7 +20,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import HostValue
-from shadir.passes.stages.interface import Mark, Mode, Stage, check_choice, fragment_stages
+from shadir.passes.stages.interface import Mode, Stage, check_choice, fragment_stages
 
 _NEVER: Final = "never"
 _ALWAYS: Final = "always"
@@ -63,8 +64,8 @@ def _colors_at(stage: Stage, location: int) -> list[Part]:
     """The float scalars and vectors that share a location. A second source for blending is none."""
     found = []
     for variable in stage.variables(Mode.Output):
-        start = decorations.number(variable.decorations, Mark.Location)
-        if start is not None and not decorations.number(variable.decorations, Mark.Index):
+        start = decorations.number(variable.decorations, spv.Decoration.Location)
+        if start is not None and not decorations.number(variable.decorations, spv.Decoration.Index):
             path = _path_to(variable.data_type, location - start)
             if path is not None:
                 found.append((variable, path))
@@ -86,7 +87,7 @@ def _path_to(type: Type, slot: int) -> tuple[int, ...] | None:
 def _alpha(builder: Builder, colors: list[Part]) -> Value:
     for variable, path in colors:
         type = types.type_at(variable.data_type, path)
-        lane = _ALPHA - (decorations.number(variable.decorations, Mark.Component) or 0)
+        lane = _ALPHA - (decorations.number(variable.decorations, spv.Decoration.Component) or 0)
         if lane < type.components:
             whole = deref_at(builder, builder.deref(variable), path)
             alpha = builder.load(builder.child(whole, lane) if type.length else whole)

@@ -28,7 +28,6 @@ from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.opt.flow.inline_functions import inline_functions
 from shadir.passes.stages.derefs import builder_for, untraceable
 from shadir.passes.stages.interface import (
-    Mark,
     Mode,
     bind,
     drop_capabilities,
@@ -69,7 +68,9 @@ def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
         inline_functions(shader, "all")
     buffers: dict[int, Variable] = {}
     for counter in counters:
-        binding = first_binding + (decorations.number(counter.decorations, Mark.Binding) or 0)
+        binding = first_binding + (
+            decorations.number(counter.decorations, spv.Decoration.Binding) or 0
+        )
         if binding not in buffers:
             buffers[binding] = _add_buffer(shader, set, binding)
         _move(counter, buffers[binding])
@@ -90,19 +91,23 @@ def _add_buffer(shader: Shader, set: int, binding: int) -> Variable:
     for other in resources_of(shader):
         if resource_kind(other) == "storage" and place_of(other) == (set, binding):
             raise UsageError(f"counters cannot go to binding {binding}: {label(other)} is there")
-    words = Member(types.array(U32, 0, _WORD_BYTES), "counters", (Decoration(Mark.Offset, (0,)),))
+    words = Member(
+        types.array(U32, 0, _WORD_BYTES), "counters", (Decoration(spv.Decoration.Offset, (0,)),)
+    )
     type = StructType("Counters").define([words])
     is_recent = shader.version >= VERSION_1_3
-    type.decorations = (Decoration(Mark.Block if is_recent else Mark.BufferBlock),)
+    type.decorations = (
+        Decoration(spv.Decoration.Block if is_recent else spv.Decoration.BufferBlock),
+    )
     mode = Mode.StorageBuffer if is_recent else Mode.Uniform
     buffer = shader.add_variable(type, mode, f"counters{binding}")
-    buffer.decorations = (Decoration(Mark.Coherent),)
+    buffer.decorations = (Decoration(spv.Decoration.Coherent),)
     bind(buffer, set, binding)
     return buffer
 
 
 def _move(counter: Variable, buffer: Variable) -> None:
-    first = (decorations.number(counter.decorations, Mark.Offset) or 0) // _WORD_BYTES
+    first = (decorations.number(counter.decorations, spv.Decoration.Offset) or 0) // _WORD_BYTES
     derefs = Accesses(counter).derefs
     users = [user for deref in derefs for user in deref.users() if not is_step(user)]
     if not all(user.op.traits & ATOMIC for user in users):

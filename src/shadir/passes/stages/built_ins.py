@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from shadir.analysis.accesses import Accesses
+from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.edit.builder import Builder
@@ -16,7 +17,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Value, Variable
 from shadir.passes.stages.derefs import builder_for, lower_copies, untraceable
-from shadir.passes.stages.interface import Mark, Mode
+from shadir.passes.stages.interface import Mode
 from shadir.passes.stages.per_member_structs import can_split, member_depth, split_block
 
 
@@ -30,11 +31,11 @@ class BuiltIn(NamedTuple):
 def find_built_ins(variables: list[Variable], built_in: int) -> list[BuiltIn]:
     found = []
     for variable in variables:
-        if decorations.number(variable.decorations, Mark.BuiltIn) == built_in:
+        if decorations.number(variable.decorations, spv.Decoration.BuiltIn) == built_in:
             found.append(BuiltIn(variable, None))
         block = innermost(variable.data_type)
         for index, member in enumerate(block.members if isinstance(block, StructType) else []):
-            if decorations.number(member.decorations, Mark.BuiltIn) == built_in:
+            if decorations.number(member.decorations, spv.Decoration.BuiltIn) == built_in:
                 found.append(BuiltIn(variable, index))
     return found
 

@@ -25,7 +25,6 @@ from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, i
 from shadir.passes.stages.derefs import builder_for, expose, follow_all, move_deref
 from shadir.passes.stages.interface import (
     IO_MODES,
-    Mark,
     Stage,
     array_like,
     drop_capabilities,
@@ -80,7 +79,7 @@ def _pack(shader: Shader, clip: Variable | None, cull: Variable, clip_size: int)
     packed = shader.add_variable(type, cull.mode, f"clip{start}_cull{_distances(cull)}")
     parts = {cull: start} if clip is None else {clip: 0, cull: start}
     marks = {mark.kind: mark for part in parts for mark in part.decorations}
-    marks[Mark.BuiltIn] = Decoration(Mark.BuiltIn, (CLIP,))
+    marks[spv.Decoration.BuiltIn] = Decoration(spv.Decoration.BuiltIn, (CLIP,))
     packed.decorations = tuple(marks.values())
     for part, offset in parts.items():
         for element in expose(part, member_depth(part) - 1):
@@ -101,7 +100,7 @@ def _distances(variable: Variable) -> int:
         raise UnsupportedError(
             f"{label(variable)} has an initialiser; run lower-constant-initializers first"
         )
-    if decorations.has(variable.decorations, Mark.Offset):
+    if decorations.has(variable.decorations, spv.Decoration.Offset):
         raise UnsupportedError(f"transform feedback captures {label(variable)}, so it cannot move")
     return type.length
 

@@ -26,7 +26,6 @@ from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Declaration, Value, Variable
 from shadir.passes.stages.derefs import expose
 from shadir.passes.stages.interface import (
-    Mark,
     Mode,
     bind,
     free_binding,
@@ -90,12 +89,15 @@ class HostValue:
 
     def _spec_constant(self, shader: Shader, id: int) -> Value:
         for other in shader.declarations:
-            if decorations.number(other.decorations, Mark.SpecId) == id:
+            if decorations.number(other.decorations, spv.Decoration.SpecId) == id:
                 if other.type is not self._type:
                     raise self._error("the shader has a constant of another type with that id")
                 return other
         constant = Declaration(pass_through(spv.Op.SpecConstant), self._type, [], (self._bits,))
-        constant.name, constant.decorations = self._name, (Decoration(Mark.SpecId, (id,)),)
+        constant.name, constant.decorations = (
+            self._name,
+            (Decoration(spv.Decoration.SpecId, (id,)),),
+        )
         shader.declarations.append(constant)
         return constant
 
@@ -108,7 +110,7 @@ class HostValue:
             if place_of(other) == place:
                 if declared is not other:
                     raise self._error(f"{label(other)} is bound there, and is untyped")
-                is_block = decorations.has(other.data_type.decorations, Mark.Block)
+                is_block = decorations.has(other.data_type.decorations, spv.Decoration.Block)
                 if other.mode != Mode.Uniform or not is_block:
                     raise self._error(f"{label(other)} is bound there, and is no uniform buffer")
                 return other, self._member_of(other)
@@ -131,11 +133,11 @@ class HostValue:
 
     def _new_block(self, shader: Shader, mode: int) -> Variable:
         type = StructType(f"{self._name}_block").define([self._new_member()])
-        type.decorations = (Decoration(Mark.Block),)
+        type.decorations = (Decoration(spv.Decoration.Block),)
         return shader.add_variable(type, mode)
 
     def _new_member(self) -> Member:
-        return Member(self._type, self._name, (Decoration(Mark.Offset, (self._offset,)),))
+        return Member(self._type, self._name, (Decoration(spv.Decoration.Offset, (self._offset,)),))
 
     def _member_of(self, block: Variable) -> int:
         """The member at the offset, added if the block has room there."""

@@ -24,7 +24,6 @@ from shadir.passes.stages.built_ins import built_in_variables
 from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import reinterpret
 from shadir.passes.stages.interface import (
-    Mark,
     Mode,
     array_like,
     check_choice,
@@ -66,7 +65,9 @@ def lower_input_attachments(shader: Shader, layer: str) -> bool:
     for variable in [*shader.variables, *(v for each in shader.functions for v in each.locals)]:
         if (type := lowering.lowered(variable.data_type)) is not variable.data_type:
             variable.retype(type, variable.mode)
-            variable.decorations = without(variable.decorations, Mark.InputAttachmentIndex)
+            variable.decorations = without(
+                variable.decorations, spv.Decoration.InputAttachmentIndex
+            )
     for value in [*code, *shader.functions, *(p for each in shader.functions for p in each.params)]:
         value.type = lowering.lowered(value.type)
     for read in reads:
@@ -154,8 +155,8 @@ class _Lowering:
         if not listed:
             name = f"gl_{name_of(spv.BuiltIn, built_in)}"
             listed.append(shader.add_variable(type, Mode.Input, name))
-            flat = (Decoration(Mark.Flat),) if type is I32 else ()
-            listed[0].decorations = (Decoration(Mark.BuiltIn, (built_in,)), *flat)
+            flat = (Decoration(spv.Decoration.Flat),) if type is I32 else ()
+            listed[0].decorations = (Decoration(spv.Decoration.BuiltIn, (built_in,)), *flat)
         for stage in stages:
             if listed[0] not in stage.entry.interface:
                 stage.entry.interface.append(listed[0])

@@ -21,10 +21,8 @@ from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import Modes
 
-Mark = spv.Decoration
 Mode = spv.StorageClass
 Model = spv.ExecutionModel
-Marks = tuple[Decoration, ...]
 
 IO_MODES: Final[Modes] = frozenset([Mode.Input, Mode.Output])
 # Invocations of these stages see each other's outputs.
@@ -109,8 +107,8 @@ def replace_variable(shader: Shader, old: Variable, new: list[Variable]) -> None
             entry.interface = list(dict.fromkeys([*kept, *new]))
 
 
-def without(marks: Marks, *kinds: int) -> Marks:
-    return tuple(mark for mark in marks if mark.kind not in kinds)
+def without(decos: tuple[Decoration, ...], *kinds: int) -> tuple[Decoration, ...]:
+    return tuple(deco for deco in decos if deco.kind not in kinds)
 
 
 def place_of(variable: Variable) -> tuple[int, int] | None:
@@ -122,8 +120,13 @@ def place_of(variable: Variable) -> tuple[int, int] | None:
 def bind(variable: Variable, set: int, binding: int) -> None:
     if not (0 <= set <= LARGEST_WORD and 0 <= binding <= LARGEST_WORD):
         raise UsageError(f"set {set}, binding {binding} is out of range")
-    place = Decoration(Mark.DescriptorSet, (set,)), Decoration(Mark.Binding, (binding,))
-    variable.decorations = without(variable.decorations, Mark.DescriptorSet, Mark.Binding) + place
+    place = (
+        Decoration(spv.Decoration.DescriptorSet, (set,)),
+        Decoration(spv.Decoration.Binding, (binding,)),
+    )
+    variable.decorations = (
+        without(variable.decorations, spv.Decoration.DescriptorSet, spv.Decoration.Binding) + place
+    )
 
 
 def resources_of(shader: Shader) -> dict[Variable, Value]:

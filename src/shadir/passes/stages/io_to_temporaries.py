@@ -31,7 +31,6 @@ from shadir.passes.stages.interface import (
     INTERPOLATIONS,
     IO_MODES,
     SHARING_MODELS,
-    Mark,
     Mode,
     Stage,
     stages_of,
@@ -63,7 +62,10 @@ def _may_shadow(shader: Shader, variable: Variable, users: list[Stage]) -> bool:
     if variable.mode == Mode.Output:
         if not accesses.writes or any(stage.model in SHARING_MODELS for stage in users):
             return False
-    elif not accesses.reads or decorations.number(variable.decorations, Mark.BuiltIn) in _CHANGING:
+    elif (
+        not accesses.reads
+        or decorations.number(variable.decorations, spv.Decoration.BuiltIn) in _CHANGING
+    ):
         return False
     if is_exposed(variable) or type.leaves > MAX_PAIRS or not _fits_temporary(shader, type):
         return False

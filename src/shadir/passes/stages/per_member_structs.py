@@ -14,6 +14,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import is_exposed
+from shadir.grammar import spv
 from shadir.ir import decorations, flags
 from shadir.ir.constants import is_known
 from shadir.ir.decorations import Decoration
@@ -31,21 +32,15 @@ from shadir.passes.stages.derefs import (
     follow_all,
     move_deref,
 )
-from shadir.passes.stages.interface import (
-    IO_MODES,
-    Mark,
-    array_like,
-    replace_variable,
-    without,
-)
+from shadir.passes.stages.interface import IO_MODES, array_like, replace_variable, without
 
 # These mean nothing on a variable, or are restated there in another way.
 _NOT_CARRIED: Final = (
-    Mark.RowMajor,
-    Mark.ColMajor,
-    Mark.MatrixStride,
-    Mark.RelaxedPrecision,
-    Mark.Location,
+    spv.Decoration.RowMajor,
+    spv.Decoration.ColMajor,
+    spv.Decoration.MatrixStride,
+    spv.Decoration.RelaxedPrecision,
+    spv.Decoration.Location,
 )
 
 
@@ -64,8 +59,8 @@ def _is_block(variable: Variable) -> bool:
     type = innermost(variable.data_type)
     if not isinstance(type, StructType):
         return False
-    return decorations.has(type.decorations, Mark.Block) or any(
-        decorations.has(member.decorations, Mark.Location) for member in type.members
+    return decorations.has(type.decorations, spv.Decoration.Block) or any(
+        decorations.has(member.decorations, spv.Decoration.Location) for member in type.members
     )
 
 
@@ -93,11 +88,16 @@ def split_block(shader: Shader, variable: Variable) -> None:
     move_members(variable, parts)
     kept = []
     for part, site in zip(parts, sites, strict=True):
-        marks = {mark.kind: mark for mark in without(site.marks, *_NOT_CARRIED)}
-        if decorations.has(site.marks, Mark.Location):
-            marks[Mark.Location] = Decoration(Mark.Location, (site.location,))
+        marks = {mark.kind: mark for mark in without(site.decorations, *_NOT_CARRIED)}
+        if decorations.has(site.decorations, spv.Decoration.Location):
+            marks[spv.Decoration.Location] = Decoration(spv.Decoration.Location, (site.location,))
         part.decorations = tuple(marks.values())
-        if site.built_in is None or part.use_count or part.initializer or Mark.Offset in marks:
+        if (
+            site.built_in is None
+            or part.use_count
+            or part.initializer
+            or spv.Decoration.Offset in marks
+        ):
             kept.append(part)
     shader.variables.extend(kept)
     replace_variable(shader, variable, kept)
@@ -125,7 +125,9 @@ def member_variable(shader: Shader, block: Variable, index: int, mode: int) -> V
     member = struct.members[index]
     name = f"{block.name}.{member.name}" if block.name and member.name else member.name
     part = Variable(_member_type(shader, block.data_type, index), mode, name)
-    if block.flags & flags.RELAXED or decorations.has(member.decorations, Mark.RelaxedPrecision):
+    if block.flags & flags.RELAXED or decorations.has(
+        member.decorations, spv.Decoration.RelaxedPrecision
+    ):
         part.flags |= flags.RELAXED
     if block.initializer is not None:
         part.initializer = _member_constant(shader, block.initializer, index)

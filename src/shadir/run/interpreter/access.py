@@ -1,4 +1,4 @@
-"""Kernels of loads, stores and copies."""
+"""Handlers of loads, stores and copies."""
 
 from __future__ import annotations
 
@@ -13,22 +13,22 @@ from shadir.ir.flags import PINNED
 from shadir.ir.op import Op
 from shadir.ir.types import ArrayType, StructType
 from shadir.ir.values import Value
-from shadir.run.interpreter import unknown
+from shadir.run.interpreter import uninterpreted
 from shadir.run.interpreter.addresses import REGION_SHIFT, AddressSpace, is_decorated
 from shadir.run.interpreter.derivatives import differences
 from shadir.run.interpreter.lanes import (
-    Kernel,
+    Handler,
     Lanes,
+    add_undef,
     as_index,
     choose,
     dtype_of,
     either,
-    marked,
-    spoiled,
-    tainted,
+    undef_lanes,
     undefined,
+    with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.interpreter.packing import two_results
 
 Mode = spv.StorageClass
@@ -43,45 +43,45 @@ HOST_VISIBLE: Final = (
 def _is_volatile(instr: Value, pointer: Value) -> bool:
     if pointer_type(pointer).mode not in HOST_VISIBLE:
         return False
-    marked_so = bool(instr.literals and instr.literals[0] & spv.MemoryAccess.Volatile)
-    return marked_so or is_decorated(pointer, spv.Decoration.Volatile)
+    has_operand = bool(instr.literals and instr.literals[0] & spv.MemoryAccess.Volatile)
+    return has_operand or is_decorated(pointer, spv.Decoration.Volatile)
 
 
-def loader(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
+def loader(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
     type = pointer_type(pointer)
     descriptors = space.descriptors_in(type.pointee, type.mode)
     if descriptors is not None and type.mode == Mode.UniformConstant:
         handles = np.arange(descriptors, dtype=np.uint64) << REGION_SHIFT
         handles = handles.repeat(space.layouts.count(type.pointee) // descriptors)[:, None]
-        return lambda machine, address: marked(address.data + handles, address.undef)
+        return lambda machine, address: with_undef(address.data + handles, address.undef)
     layout, dtype = space.behind(pointer), dtype_of(type.pointee, space.layouts)
     shared = type.mode in HOST_VISIBLE or type.mode == Mode.Workgroup
     polls = shared and bool(instr.flags & PINNED or is_decorated(pointer, spv.Decoration.Coherent))
     volatile = _is_volatile(instr, pointer)
 
-    def kernel(machine: Machine, address: Lanes) -> Lanes:
+    def handler(machine: Machine, address: Lanes) -> Lanes:
         value = machine.memory.load(machine, instr, address, layout, dtype)
         if polls:
             machine.polled = True
         if volatile and machine.lenient:
-            unknown.log(machine, "volatile load", [(layout, value)])
+            uninterpreted.log(machine, "volatile load", [(layout, value)])
         return value
 
-    return kernel
+    return handler
 
 
-def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Kernel:
+def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
     layout, volatile = space.behind(pointer), _is_volatile(instr, pointer)
 
-    def kernel(machine: Machine, address: Lanes, value: Lanes) -> None:
+    def handler(machine: Machine, address: Lanes, value: Lanes) -> None:
         machine.memory.store(machine, instr, address, layout, value)
         if volatile and machine.lenient:
-            unknown.log(machine, "volatile store", [(layout, value)])
+            uninterpreted.log(machine, "volatile store", [(layout, value)])
 
-    return kernel
+    return handler
 
 
-def _load(instr: Value, space: AddressSpace) -> Kernel:
+def _load(instr: Value, space: AddressSpace) -> Handler:
     load, helper = (
         loader(instr, instr.operands[0], space),
         space.interface.inputs.get("HelperInvocation"),
@@ -92,53 +92,53 @@ def _load(instr: Value, space: AddressSpace) -> Kernel:
     return lambda machine, address, *scopes: load(machine, address)
 
 
-def _store(instr: Value, space: AddressSpace) -> Kernel:
+def _store(instr: Value, space: AddressSpace) -> Handler:
     store = _storer(instr, instr.operands[0], space)
     return lambda machine, address, value, *scopes: store(machine, address, value)
 
 
-def _copy(instr: Value, space: AddressSpace) -> Kernel:
+def _copy(instr: Value, space: AddressSpace) -> Handler:
     store, load = _storer(instr, instr.operands[0], space), loader(instr, instr.operands[1], space)
 
-    def kernel(machine: Machine, target: Lanes, source: Lanes, *scopes: Lanes) -> None:
+    def handler(machine: Machine, target: Lanes, source: Lanes, *scopes: Lanes) -> None:
         rows = [slice(row, row + 1) for row in range(len(source.data))]
         values = [load(machine, source.rows(row)) for row in rows]
         for row, value in zip(rows, values, strict=True):
             store(machine, target.rows(row), value)
 
-    return kernel
+    return handler
 
 
-def _array_length(instr: Value, space: AddressSpace) -> Kernel:
+def _array_length(instr: Value, space: AddressSpace) -> Handler:
     block, member = pointer_type(instr.operands[0]).pointee, instr.literals[0]
     assert isinstance(block, StructType)
     array = block.members[member].type
     assert isinstance(array, ArrayType)
     start, dtype = space.layouts.of(block).members[member], dtype_of(instr.type, space.layouts)
 
-    def kernel(machine: Machine, address: Lanes) -> Lanes:
+    def handler(machine: Machine, address: Lanes) -> Lanes:
         result = undefined(instr.type, space.layouts)
         for region, _, lanes in machine.memory.resolve(machine, instr, address, 0, machine.mask):
             length = max(region.size - start, 0) // array.stride
             result = choose(lanes, Lanes(np.array([[length]], dtype)), result)
         return result
 
-    return kernel
+    return handler
 
 
-def _split_and_store(instr: Value, space: AddressSpace) -> Kernel:
+def _split_and_store(instr: Value, space: AddressSpace) -> Handler:
     store = _storer(instr, instr.operands[1], space)
     dtype = dtype_of(pointer_type(instr.operands[1]).pointee, space.layouts)
 
-    def kernel(machine: Machine, value: Lanes, address: Lanes) -> Lanes:
+    def handler(machine: Machine, value: Lanes, address: Lanes) -> Lanes:
         first, second = two_results(instr.op, value)
         store(machine, address, Lanes(second.data.astype(dtype), second.undef))
         return first
 
-    return kernel
+    return handler
 
 
-def _interpolate(instr: Value, space: AddressSpace) -> Kernel:
+def _interpolate(instr: Value, space: AddressSpace) -> Handler:
     """A pixel has one sample, at its centre. An offset follows the input's slope over the quad.
 
     In a lenient run the centroid and each sample lie elsewhere, or no check could tell them apart.
@@ -149,28 +149,30 @@ def _interpolate(instr: Value, space: AddressSpace) -> Kernel:
 
     def at_sample(machine: Machine, address: Lanes, *sample: Lanes) -> Lanes:
         if not machine.lenient:
-            return spoiled(load(machine, address), tainted(sample))
+            return add_undef(load(machine, address), undef_lanes(sample))
         turn = sample[0].data + 1.0 if sample else np.zeros((1, 1))
-        offset = marked(np.concatenate([np.cos(turn), np.sin(turn)]) / 4, tainted(sample))
+        offset = with_undef(np.concatenate([np.cos(turn), np.sin(turn)]) / 4, undef_lanes(sample))
         return at_offset(machine, address, offset)
 
     def at_offset(machine: Machine, address: Lanes, offset: Lanes) -> Lanes:
         value = load(machine, address)
         dx, dy = differences(machine, value, fine=True)
         moved = value.data + dx.data * offset.data[0] + dy.data * offset.data[1]
-        return marked(moved.astype(value.data.dtype), either(dx.undef, tainted([dy, offset])))
+        return with_undef(
+            moved.astype(value.data.dtype), either(dx.undef, undef_lanes([dy, offset]))
+        )
 
     return at_offset if instr.op is ops.INTERP_OFFSET else at_sample
 
 
-def _pointer_difference(instr: Value, space: AddressSpace) -> Kernel:
+def _pointer_difference(instr: Value, space: AddressSpace) -> Handler:
     stride, dtype = space.pointer_stride(instr.operands[0]), dtype_of(instr.type, space.layouts)
-    return lambda machine, a, b: marked(
-        ((as_index(a) - as_index(b)) // stride).astype(dtype), tainted([a, b])
+    return lambda machine, a, b: with_undef(
+        ((as_index(a) - as_index(b)) // stride).astype(dtype), undef_lanes([a, b])
     )
 
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = {
+FACTORIES: Final[dict[Op, MachineFactory]] = {
     ops.LOAD: _load,
     ops.STORE: _store,
     ops.COPY: _copy,
@@ -178,4 +180,4 @@ BUILDERS: Final[dict[Op, MachineBuilder]] = {
     **dict.fromkeys([ops.MODF_STORE, ops.FREXP_STORE], _split_and_store),
     **dict.fromkeys([ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET], _interpolate),
 }
-BY_OPCODE: Final[dict[int, MachineBuilder]] = {spv.Op.PtrDiff: _pointer_difference}
+BY_OPCODE: Final[dict[int, MachineFactory]] = {spv.Op.PtrDiff: _pointer_difference}

@@ -22,8 +22,8 @@ from shadir.ir.types import ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Slot
 from shadir.run.interpreter.constants import Constants
-from shadir.run.interpreter.lanes import Kernel, Lanes, as_index, either, marked, some
-from shadir.run.layout import PACKED, Layout, Majorness, layouts_of, majorness_of
+from shadir.run.interpreter.lanes import Handler, Lanes, as_index, either, some, with_undef
+from shadir.run.layout import PACKED, FlatLayout, Majorness, layouts_of, majorness_of
 
 REGION_SHIFT: Final = 32
 OFFSET_MASK: Final = (1 << REGION_SHIFT) - 1
@@ -42,8 +42,8 @@ DEREFS: Final[tuple[Op, ...]] = (
 
 
 def _is_block(type: Type) -> bool:
-    marks = type.decorations
-    return any(mark.kind in (spv.Decoration.Block, spv.Decoration.BufferBlock) for mark in marks)
+    decos = type.decorations
+    return any(deco.kind in (spv.Decoration.Block, spv.Decoration.BufferBlock) for deco in decos)
 
 
 class AddressSpace:
@@ -92,7 +92,7 @@ class AddressSpace:
             return None
         return (*self.resources[found[0]].key, found[1])
 
-    def behind(self, pointer: Value) -> Layout:
+    def behind(self, pointer: Value) -> FlatLayout:
         return self.layouts.of(pointer_type(pointer).pointee, self._majorness(pointer))
 
     def _majorness(self, pointer: Value) -> Majorness:
@@ -130,7 +130,7 @@ class AddressSpace:
         in_buffer = mode in (spv.StorageClass.Uniform, spv.StorageClass.StorageBuffer)
         return count if in_buffer and _is_block(type) else None
 
-    def deref_kernel(self, deref: Value) -> Kernel:
+    def deref_handler(self, deref: Value) -> Handler:
         parent = deref.operands[0]
         if deref.op is ops.DEREF_MEMBER:
             offset = np.uint64(self.behind(parent).members[deref.literals[0]])
@@ -161,39 +161,39 @@ class AddressSpace:
         return type.stride or natural
 
 
-def _step(stride: int, length: int | None) -> Kernel:
-    def kernel(base: Lanes, index: Lanes) -> Lanes:
+def _step(stride: int, length: int | None) -> Handler:
+    def handler(base: Lanes, index: Lanes) -> Lanes:
         steps = as_index(index).view(np.uint64)
         address, undef = base.data + steps * stride, either(base.undef, index.undef)
         if length is not None and some(outside := steps >= length):
             address = np.where(outside, base.data | OUT_OF_BOUNDS, address)
             undef = either(undef, outside)
-        return marked(address, undef)
+        return with_undef(address, undef)
 
-    return kernel
+    return handler
 
 
-def _every_element(stride: int, length: int) -> Kernel:
+def _every_element(stride: int, length: int) -> Handler:
     """A wildcard is a pointer with a row for each element."""
     offsets = np.arange(length, dtype=np.uint64)[:, None] * stride
 
-    def kernel(base: Lanes) -> Lanes:
+    def handler(base: Lanes) -> Lanes:
         rows = base.rows(np.arange(len(base.data)).repeat(length))
         return Lanes(rows.data + np.tile(offsets, (len(base.data), 1)), rows.undef)
 
-    return kernel
+    return handler
 
 
 def is_decorated(pointer: Value, kind: int) -> bool:
     """Whether the variable that a chain starts at, or a member on the way, has a decoration."""
     while pointer.op.is_deref:
         parent = pointer.operands[0]
-        marks = parent.decorations
+        decos = parent.decorations
         if pointer.op is ops.DEREF_MEMBER:
             struct = pointer_type(parent).pointee
             assert isinstance(struct, StructType)
-            marks += struct.members[pointer.literals[0]].decorations
-        if decorations.has(marks, kind):
+            decos += struct.members[pointer.literals[0]].decorations
+        if decorations.has(decos, kind):
             return True
         pointer = parent
     return False

@@ -1,4 +1,4 @@
-"""Kernels of atomics. The lanes take their turns in order."""
+"""Handlers of atomics. The lanes take their turns in order."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import (
-    Kernel,
+    Handler,
     Lanes,
+    add_undef,
     any_along,
     choose,
     dtype_of,
-    marked,
     signed,
-    spoiled,
-    tainted,
+    undef_lanes,
     undefined,
+    with_undef,
     zeros,
 )
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.interpreter.memory import Target
-from shadir.run.layout import Layout
+from shadir.run.layout import FlatLayout
 
 # From the old value and the operands that follow the scope and semantics, to the new value.
 Update = Callable[..., Any]
@@ -65,7 +65,7 @@ def _take_turns(
 
 
 def _apply(
-    machine: Machine, op: Op, target: Target, layout: Layout, old: Lanes, operands: list[Lanes]
+    machine: Machine, op: Op, target: Target, layout: FlatLayout, old: Lanes, operands: list[Lanes]
 ) -> Lanes:
     region, offset, lanes = target
     active, offsets = np.flatnonzero(lanes), np.broadcast_to(offset, lanes.shape)
@@ -78,24 +78,26 @@ def _apply(
         turns = _take_turns(_UPDATES[op], keys, view(old.data)[row, active], arguments)
         view(found)[row, active], view(final)[row, active] = turns
     found_undef = final_undef = None
-    if (taint := tainted(operands)) is not None or old.undef is not None:
-        given = [np.zeros(len(active), bool) if taint is None else taint[0, active]]
+    if (undef := undef_lanes(operands)) is not None or old.undef is not None:
+        given = [np.zeros(len(active), bool) if undef is None else undef[0, active]]
         spread = _UPDATES[op] if op in _OVERWRITES else operator.or_
         found_undef, final_undef = np.zeros((2, machine.count), bool)
         before = any_along(old.undefined, 0)[active]
         found_undef[active], final_undef[active] = _take_turns(spread, keys, before, given)
     if op is not ops.ATOMIC_LOAD:
         machine.progressed |= final.tobytes() != old.data.tobytes()
-        region.write(offset, layout, marked(final, final_undef), lanes, None)
+        region.write(offset, layout, with_undef(final, final_undef), lanes, None)
         region.claim(offsets, layout, active)
-    return marked(found, found_undef)
+    return with_undef(found, found_undef)
 
 
-def _atomic(instr: Value, space: AddressSpace) -> Kernel:
+def _atomic(instr: Value, space: AddressSpace) -> Handler:
     op, type = instr.op, pointer_type(instr.operands[0]).pointee
     layout, dtype = space.behind(instr.operands[0]), dtype_of(type, space.layouts)
 
-    def kernel(machine: Machine, pointer: Lanes, scope: Lanes, order: Lanes, *rest: Lanes) -> Lanes:
+    def handler(
+        machine: Machine, pointer: Lanes, scope: Lanes, order: Lanes, *rest: Lanes
+    ) -> Lanes:
         memory = machine.memory
         result = (zeros if memory.options.robust else undefined)(type, space.layouts)
         operands = [
@@ -111,9 +113,9 @@ def _atomic(instr: Value, space: AddressSpace) -> Kernel:
         if order.data.any():
             memory.synchronise()
         # A lost lane might have come here first.
-        return spoiled(result, machine.all_lanes) if memory.has_lost_lanes else result
+        return add_undef(result, machine.all_lanes) if memory.has_lost_lanes else result
 
-    return kernel
+    return handler
 
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = dict.fromkeys(_UPDATES, _atomic)
+FACTORIES: Final[dict[Op, MachineFactory]] = dict.fromkeys(_UPDATES, _atomic)

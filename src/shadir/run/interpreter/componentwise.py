@@ -1,4 +1,4 @@
-"""Kernels of the ops that act on each component alone.
+"""Handlers of the ops that act on each component alone.
 
 An op that devices may approximate is computed in double precision and rounded once, as the constant
 folder does.
@@ -16,7 +16,7 @@ from shadir.ir.op import APPROXIMATES, SIGNED, Op
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter import lanes
-from shadir.run.interpreter.lanes import Builder, DType, Kernel, Lanes, either, marked, signed
+from shadir.run.interpreter.lanes import DType, Factory, Handler, Lanes, either, signed, with_undef
 from shadir.run.layout import Layouts
 
 Function = Callable[..., Any]
@@ -228,14 +228,14 @@ def _as_double(a: Array) -> Array:
     return a.astype(np.float64) if a.dtype.kind == "f" else _as_signed(a)
 
 
-def kernel_for(op: Op, dtype: DType) -> Kernel:
+def handler_for(op: Op, dtype: DType) -> Handler:
     function, is_undefined, absorbs = _FUNCTIONS[op], _UNDEFINED.get(op), _ABSORBING.get(op)
     read = _as_double if op.traits & APPROXIMATES else _as_signed if op.traits & SIGNED else None
     target = lanes.SIGNED[dtype.itemsize] if op is ops.F2S else dtype
     if op is ops.F2S or op is ops.F2U:
         is_undefined = _out_of_range(target)
 
-    def kernel(*operands: Lanes) -> Lanes:
+    def handler(*operands: Lanes) -> Lanes:
         arrays = [read(each.data) if read else each.data for each in operands]
         data = function(*arrays)
         if data.dtype is not dtype:
@@ -243,13 +243,13 @@ def kernel_for(op: Op, dtype: DType) -> Kernel:
         undef = _propagate(operands, absorbs)
         if is_undefined is not None:
             undef = either(undef, is_undefined(*arrays))
-        return Lanes(data) if undef is None else marked(data, undef)
+        return Lanes(data) if undef is None else with_undef(data, undef)
 
-    return kernel
-
-
-def _build(instr: Value, layouts: Layouts) -> Kernel:
-    return kernel_for(instr.op, lanes.dtype_of(instr.type, layouts))
+    return handler
 
 
-BUILDERS: Final[dict[Op, Builder]] = dict.fromkeys(_FUNCTIONS, _build)
+def _build(instr: Value, layouts: Layouts) -> Handler:
+    return handler_for(instr.op, lanes.dtype_of(instr.type, layouts))
+
+
+FACTORIES: Final[dict[Op, Factory]] = dict.fromkeys(_FUNCTIONS, _build)

@@ -1,4 +1,4 @@
-"""Kernels that move scalars about. Each scalar takes its definedness with it."""
+"""Handlers that move scalars about. Each scalar takes its definedness with it."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ from shadir.ir import ops, types
 from shadir.ir.op import Op
 from shadir.ir.values import Value
 from shadir.run.interpreter.lanes import (
-    Builder,
-    Kernel,
+    Factory,
+    Handler,
     Lanes,
+    add_undef,
     any_along,
     as_index,
     choose,
     dtype_of,
     either,
-    marked,
     recast,
-    spoiled,
     stack,
     undefined,
+    with_undef,
     zeros,
 )
 from shadir.run.layout import Layouts
@@ -30,53 +30,53 @@ from shadir.run.layout import Layouts
 _NO_COMPONENT: Final = 0xFFFFFFFF
 
 
-def _construct(instr: Value, layouts: Layouts) -> Kernel:
+def _construct(instr: Value, layouts: Layouts) -> Handler:
     dtype = dtype_of(instr.type, layouts)
     if not instr.operands:
         return lambda: zeros(instr.type, layouts)
     return lambda *parts: stack([Lanes(recast(part.data, dtype), part.undef) for part in parts])
 
 
-def replicate(instr: Value, layouts: Layouts) -> Kernel:
+def replicate(instr: Value, layouts: Layouts) -> Handler:
     join = _construct(instr, layouts)
     return lambda part: join(*[part] * layouts.length(instr.type))
 
 
-def _extract(instr: Value, layouts: Layouts) -> Kernel:
+def _extract(instr: Value, layouts: Layouts) -> Handler:
     start = layouts.position(instr.operands[0].type, instr.literals)
     rows = slice(start, start + layouts.count(instr.type))
     dtype = dtype_of(instr.type, layouts)
 
-    def kernel(whole: Lanes) -> Lanes:
+    def handler(whole: Lanes) -> Lanes:
         if whole.data[rows].shape[0] < rows.stop - start:
             return undefined(instr.type, layouts)  # Specialisation made the array too short.
         undef = None if whole.undef is None else whole.undef[rows]
-        return marked(recast(whole.data[rows], dtype), undef)
+        return with_undef(recast(whole.data[rows], dtype), undef)
 
-    return kernel
+    return handler
 
 
-def _insert(instr: Value, layouts: Layouts) -> Kernel:
+def _insert(instr: Value, layouts: Layouts) -> Handler:
     start = layouts.position(instr.type, instr.literals)
     before, after = slice(start), slice(start + layouts.count(instr.operands[0].type), None)
 
-    def kernel(part: Lanes, whole: Lanes) -> Lanes:
+    def handler(part: Lanes, whole: Lanes) -> Lanes:
         if start >= len(whole.data):
             return undefined(instr.type, layouts)
         part = Lanes(recast(part.data, whole.data.dtype), part.undef)
         result = stack([whole.rows(before), part, whole.rows(after)])
-        return marked(result.data, result.undef)
+        return with_undef(result.data, result.undef)
 
-    return kernel
+    return handler
 
 
-def _shuffle(instr: Value, layouts: Layouts) -> Kernel:
+def _shuffle(instr: Value, layouts: Layouts) -> Handler:
     missing = np.array(instr.literals) == _NO_COMPONENT
     picks = np.where(missing, 0, instr.literals)
     holes = missing[:, None] if missing.any() else None
     if picks.max() < instr.operands[0].type.components:
-        return lambda a, b: spoiled(a.rows(picks), holes)
-    return lambda a, b: spoiled(stack([a, b]).rows(picks), holes)
+        return lambda a, b: add_undef(a.rows(picks), holes)
+    return lambda a, b: add_undef(stack([a, b]).rows(picks), holes)
 
 
 def _extract_dynamic(vector: Lanes, index: Lanes) -> Lanes:
@@ -84,13 +84,13 @@ def _extract_dynamic(vector: Lanes, index: Lanes) -> Lanes:
     vector, row = vector.spread(lanes), as_index(index.spread(lanes))
     outside = (row < 0) | (row >= len(vector.data))
     place = np.where(outside, 0, row), np.arange(lanes)
-    return marked(vector.data[place], either(vector.undefined[place] | outside, index.undef))
+    return with_undef(vector.data[place], either(vector.undefined[place] | outside, index.undef))
 
 
 def _insert_dynamic(vector: Lanes, part: Lanes, index: Lanes) -> Lanes:
     chosen = np.arange(len(vector.data))[:, None] == as_index(index)
     outside = ~chosen.any(0, keepdims=True)
-    return spoiled(choose(chosen, part, vector), either(outside, index.undef))
+    return add_undef(choose(chosen, part, vector), either(outside, index.undef))
 
 
 def _select(condition: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -99,13 +99,13 @@ def _select(condition: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return result
     # Whichever way an undefined condition goes, equal arms give the same.
     differ = (a.data != b.data) | a.undefined | b.undefined
-    return spoiled(result, condition.undef & differ)
+    return add_undef(result, condition.undef & differ)
 
 
-def bitcast(instr: Value, layouts: Layouts) -> Kernel:
+def bitcast(instr: Value, layouts: Layouts) -> Handler:
     dtype, count = dtype_of(instr.type, layouts), layouts.count(instr.type)
 
-    def kernel(value: Lanes) -> Lanes:
+    def handler(value: Lanes) -> Lanes:
         if value.data.itemsize == dtype.itemsize:
             return Lanes(value.data.view(dtype), value.undef)
         data = np.ascontiguousarray(value.data.T).view(dtype).T
@@ -114,25 +114,25 @@ def bitcast(instr: Value, layouts: Layouts) -> Kernel:
         by_byte = value.undef.repeat(value.data.itemsize, 0)
         return Lanes(data, any_along(by_byte.reshape(count, dtype.itemsize, -1), 1))
 
-    return kernel
+    return handler
 
 
-def _resize(instr: Value, layouts: Layouts) -> Kernel:
+def _resize(instr: Value, layouts: Layouts) -> Handler:
     dtype = dtype_of(instr.type, layouts)
     return lambda value: Lanes(value.data.astype(dtype), value.undef)
 
 
-def _any_equals(truth: bool) -> Kernel:
-    def kernel(vector: Lanes) -> Lanes:
+def _any_equals(truth: bool) -> Handler:
+    def handler(vector: Lanes) -> Lanes:
         settled = ((vector.data == truth) & ~vector.undefined).any(0, keepdims=True)
-        return marked(settled == truth, vector.undefined.any(0, keepdims=True) & ~settled)
+        return with_undef(settled == truth, vector.undefined.any(0, keepdims=True) & ~settled)
 
-    return kernel
+    return handler
 
 
-def always(kernel: Kernel) -> Builder:
-    """The builder of a kernel that is the same for every type."""
-    return lambda instr, layouts: kernel
+def always(handler: Handler) -> Factory:
+    """The factory of a handler that is the same for every type."""
+    return lambda instr, layouts: handler
 
 
 def is_opaque(type: types.Type) -> bool:
@@ -140,7 +140,7 @@ def is_opaque(type: types.Type) -> bool:
     return type.scalar.kind == types.OPAQUE_KIND
 
 
-BUILDERS: Final[dict[Op, Builder]] = {
+FACTORIES: Final[dict[Op, Factory]] = {
     **dict.fromkeys([ops.MOV, ops.RELAYOUT, ops.DEREF_CAST], always(lambda value: value)),
     ops.CONSTRUCT: _construct,
     ops.EXTRACT: _extract,

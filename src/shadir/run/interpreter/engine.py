@@ -20,13 +20,13 @@ from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import HEAP_SET, Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.code import Code, End
+from shadir.run.interpreter.float_hooks import Hook, hooks_of
+from shadir.run.interpreter.linearize import LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
-from shadir.run.interpreter.memory import Memory, shared_by_group
+from shadir.run.interpreter.memory import MachineMemory, shared_by_group
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
-from shadir.run.interpreter.watchers import Watcher, watchers_of
 from shadir.run.layout import layouts_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
 from shadir.run.preconditions import check_sizes, unbindable
@@ -43,12 +43,12 @@ class Interpreter:
     """Prepared once for each choice of specialisation constants. The shader must not change."""
 
     def __init__(self, shader: Shader, entry: EntryPoint) -> None:
-        if entry.model == spv.ExecutionModel.Kernel:
+        if entry.model == spv.ExecutionModel.Handler:
             shader = as_compute_shader(shader, entry, _trial_launch(entry))
             entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
-        self._code: dict[tuple[Interface, bool], Code] = {}
+        self._code: dict[tuple[Interface, bool], LinearCode] = {}
 
     def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
         key = tuple(sorted((spec or {}).items()))
@@ -67,7 +67,7 @@ class Interpreter:
         key = interface, options.last_arm_first
         if key not in self._code:
             with compiling():
-                self._code[key] = Code(AddressSpace(interface), options.last_arm_first)
+                self._code[key] = LinearCode(AddressSpace(interface), options.last_arm_first)
         with np.errstate(all="ignore"):
             return _run(self._code[key], inputs, options)
 
@@ -78,7 +78,7 @@ def _trial_launch(kernel: EntryPoint) -> Launch:
     return Launch(None if required else _TRIAL_LOCAL_SIZE)
 
 
-def _batch_items(code: Code, subgroup_size: int) -> int:
+def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     interface = code.space.interface
     group_size = prod(interface.local_size)
     footprint = len(code.registers) * _BYTES_PER_REGISTER * group_size
@@ -92,15 +92,15 @@ def _batch_items(code: Code, subgroup_size: int) -> int:
     return max(items // unit, 1) * unit
 
 
-def _watchers(code: Code, options: Options) -> dict[Instr | None, list[Watcher]]:
+def _hooks(code: LinearCode, options: Options) -> dict[Instr | None, list[Hook]]:
     rules = FloatRules(code.space.interface.entry.function.shader)
     instrs = [step[-1] for block in code.blocks for step in block.steps if step[-1] is not None]
     layouts = code.space.layouts
-    return {each: found for each in instrs if (found := watchers_of(each, layouts, rules, options))}
+    return {each: found for each in instrs if (found := hooks_of(each, layouts, rules, options))}
 
 
-def _run(code: Code, inputs: Inputs, options: Options) -> Observations:
-    memory, watchers = Memory(code.space, inputs, options), _watchers(code, options)
+def _run(code: LinearCode, inputs: Inputs, options: Options) -> Observations:
+    memory, hooks = MachineMemory(code.space, inputs, options), _hooks(code, options)
     reached, batches = np.zeros(len(code.blocks), bool), []
     items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
     deadline = monotonic() + (inf if options.timeout is None else options.timeout)
@@ -109,11 +109,11 @@ def _run(code: Code, inputs: Inputs, options: Options) -> Observations:
         machine = Machine(memory, range(start, min(start + size, items)))
         if (helpers := inputs.stage.get("HelperInvocation")) is not None:
             machine.add_helpers(helpers[start : start + size].astype(bool))
-        scheduler = Scheduler(code, machine, reached, watchers)
+        scheduler = Scheduler(code, machine, reached, hooks)
         scheduler.run(options.max_steps, deadline)
         batches.append(_observe_batch(machine, scheduler.steps))
     seen = batches[0] if len(batches) == 1 else _join(batches)
-    seen.reached = reached[[block.end is not End.UNREACHABLE for block in code.blocks]]
+    seen.reached = reached[[block.end is not Terminator.UNREACHABLE for block in code.blocks]]
     seen.faults = list(memory.faults)
     _observe_memory(memory, seen)
     return seen
@@ -131,7 +131,7 @@ def _observe_batch(machine: Machine, steps: int) -> Observations:
     )
 
 
-def _observe_memory(memory: Memory, seen: Observations) -> None:
+def _observe_memory(memory: MachineMemory, seen: Observations) -> None:
     if memory.has_lost_lanes:
         _undefine_writable(memory)
     for slot, region in memory.buffers.items():
@@ -142,7 +142,7 @@ def _observe_memory(memory: Memory, seen: Observations) -> None:
             seen.images[slot] = image.observe()
 
 
-def _undefine_writable(memory: Memory) -> None:
+def _undefine_writable(memory: MachineMemory) -> None:
     resources = [each for each in memory.space.interface.resources if each.used]
     buffers = {each.key for each in resources if each.kind == "storage buffer"}
     for slot in memory.inputs.buffers:

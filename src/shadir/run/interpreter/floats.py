@@ -13,8 +13,8 @@ from shadir.ir.conversions import TO_ZERO, UP
 from shadir.ir.op import APPROXIMATES, ROUNDS
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter.componentwise import kernel_for
-from shadir.run.interpreter.lanes import DType, Kernel, Lanes, dtype_of
+from shadir.run.interpreter.componentwise import handler_for
+from shadir.run.interpreter.lanes import DType, Handler, Lanes, dtype_of
 from shadir.run.layout import layouts_of
 
 _CORRECTLY_ROUNDED: Final = (ops.FADD, ops.FSUB, ops.FMUL, ops.F2F, ops.S2F, ops.U2F)
@@ -37,10 +37,10 @@ def _round(exact: Array, error: Array | float, dtype: DType, mode: int) -> Array
     return np.where(excess * direction < 0, stepped, nearest)
 
 
-def _directed(instr: Value, dtype: DType, mode: int) -> Kernel:
-    wide = kernel_for(instr.op, _DOUBLE)
+def _directed(instr: Value, dtype: DType, mode: int) -> Handler:
+    wide = handler_for(instr.op, _DOUBLE)
 
-    def kernel(*operands: Lanes) -> Lanes:
+    def handler(*operands: Lanes) -> Lanes:
         if len(operands) == 2:
             operands = tuple(Lanes(each.data.astype(_DOUBLE), each.undef) for each in operands)
         result, error = wide(*operands), 0.0
@@ -50,23 +50,23 @@ def _directed(instr: Value, dtype: DType, mode: int) -> Kernel:
             error = (a - (result.data - absorbed)) + (b - absorbed)
         return Lanes(_round(result.data, error, dtype, mode), result.undef)
 
-    return kernel
+    return handler
 
 
 def _widths(interface: Interface, kind: int) -> list[int]:
     return [mode.words[0] for mode in interface.entry.function.execution_modes if mode.kind == kind]
 
 
-def under_float_controls(instr: Value, kernel: Kernel, interface: Interface) -> Kernel:
-    """A pure kernel, changed to round and to flush denormals as the shader asks."""
+def under_float_controls(instr: Value, handler: Handler, interface: Interface) -> Handler:
+    """A pure handler, changed to round and to flush denormals as the shader asks."""
     if instr.type.scalar_kind != types.FLOAT_KIND or not (interface.modes or instr.decorations):
-        return kernel
+        return handler
     mode = decorations.number(instr.decorations, spv.Decoration.FPRoundingMode)
     if mode is None and instr.type.width in _widths(interface, spv.ExecutionMode.RoundingModeRTZ):
         mode = TO_ZERO
     if mode and instr.op in _CORRECTLY_ROUNDED:
-        kernel = _directed(instr, dtype_of(instr.type, layouts_of(interface)), mode)
+        handler = _directed(instr, dtype_of(instr.type, layouts_of(interface)), mode)
     flushed = _widths(interface, spv.ExecutionMode.DenormFlushToZero)
     if flushed and (instr.op.traits & (ROUNDS | APPROXIMATES) or instr.op is ops.F2F):
-        return lambda *values: _flush(kernel(*[_flush(v, flushed) for v in values]), flushed)
-    return kernel
+        return lambda *values: _flush(handler(*[_flush(v, flushed) for v in values]), flushed)
+    return handler

@@ -1,4 +1,4 @@
-"""Kernels of linear algebra and geometry.
+"""Handlers of linear algebra and geometry.
 
 A sum of products rounds at each step, first term first, as the same sum written out would. The rest
 are computed in double precision and rounded once.
@@ -17,8 +17,16 @@ from shadir.ir.op import Op
 from shadir.ir.types import MatrixType, Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter.componentwise import kernel_for
-from shadir.run.interpreter.lanes import Builder, Kernel, Lanes, dtype_of, either, marked, tainted
+from shadir.run.interpreter.componentwise import handler_for
+from shadir.run.interpreter.lanes import (
+    Factory,
+    Handler,
+    Lanes,
+    dtype_of,
+    either,
+    undef_lanes,
+    with_undef,
+)
 from shadir.run.layout import Layouts
 
 # Takes vectors of shape (components, lanes) and matrices of shape (columns, rows, lanes).
@@ -97,50 +105,50 @@ def _shape(type: Type) -> tuple[int, ...]:
     return type.components, -1
 
 
-def _product(instr: Value, layouts: Layouts) -> Kernel:
+def _product(instr: Value, layouts: Layouts) -> Handler:
     function = _PRODUCTS[instr.op]
     left, right = (_shape(operand.type) for operand in instr.operands)
     flat = layouts.count(instr.type), -1
 
-    def kernel(a: Lanes, b: Lanes) -> Lanes:
+    def handler(a: Lanes, b: Lanes) -> Lanes:
         data = function(np.multiply, a.data.reshape(left), b.data.reshape(right)).reshape(flat)
         if a.undef is None and b.undef is None:
             return Lanes(data)
         reached = function(np.logical_or, a.undefined.reshape(left), b.undefined.reshape(right))
-        return marked(data, reached.reshape(flat))
+        return with_undef(data, reached.reshape(flat))
 
-    return kernel
+    return handler
 
 
-def _function(instr: Value, layouts: Layouts) -> Kernel:
+def _function(instr: Value, layouts: Layouts) -> Handler:
     function, dtype = _FUNCTIONS[instr.op], dtype_of(instr.type, layouts)
     shapes = [_shape(operand.type) for operand in instr.operands]
     flat = layouts.count(instr.type), -1
 
-    def kernel(*operands: Lanes) -> Lanes:
+    def handler(*operands: Lanes) -> Lanes:
         arrays = [v.data.reshape(s).astype(float) for v, s in zip(operands, shapes, strict=True)]
         data = function(*arrays).reshape(flat)
         singular = ~np.isfinite(data) if instr.op is ops.INVERSE else None
-        return marked(data.astype(dtype), either(tainted(operands), singular))
+        return with_undef(data.astype(dtype), either(undef_lanes(operands), singular))
 
-    return kernel
+    return handler
 
 
-def _transpose(instr: Value, layouts: Layouts) -> Kernel:
+def _transpose(instr: Value, layouts: Layouts) -> Handler:
     order = (
         np.arange(layouts.count(instr.type)).reshape(instr.operands[0].type.length, -1).T.ravel()
     )
     return lambda matrix: matrix.rows(order)
 
 
-def _scale(instr: Value, layouts: Layouts) -> Kernel:
-    return kernel_for(ops.FMUL, dtype_of(instr.type, layouts))
+def _scale(instr: Value, layouts: Layouts) -> Handler:
+    return handler_for(ops.FMUL, dtype_of(instr.type, layouts))
 
 
 # These stand for several steps, and terms may cancel between one and the next.
 COMPOUND_OPS: Final = frozenset([*_PRODUCTS, *_FUNCTIONS, ops.FMA, ops.MIX])
 
-BUILDERS: Final[dict[Op, Builder]] = {
+FACTORIES: Final[dict[Op, Factory]] = {
     **dict.fromkeys(_PRODUCTS, _product),
     **dict.fromkeys(_FUNCTIONS, _function),
     ops.TRANSPOSE: _transpose,

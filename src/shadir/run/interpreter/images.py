@@ -1,4 +1,4 @@
-"""Kernels of the instructions that take an image."""
+"""Handlers of the instructions that take an image."""
 
 from __future__ import annotations
 
@@ -28,29 +28,29 @@ from shadir.run.interpreter.access import loader
 from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, REGION_SHIFT, AddressSpace
 from shadir.run.interpreter.derivatives import differences
 from shadir.run.interpreter.lanes import (
-    Kernel,
+    Handler,
     Lanes,
+    add_undef,
     as_index,
     choose,
     dtype_of,
     either,
-    marked,
     recast,
     some,
-    spoiled,
     stack,
-    tainted,
+    undef_lanes,
     undefined,
+    with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.interpreter.memory import split
-from shadir.run.interpreter.sampling import Lookup
-from shadir.run.interpreter.texels import StorageImage, Texture
+from shadir.run.interpreter.sampling import TexelFilter
+from shadir.run.interpreter.texels import SampledView, StorageView
 
 _DEFAULT_SAMPLER: Final = Sampler()
 
 
-class _Call:
+class _Execution:
     """One run of an instruction, for the lanes that name one image and one sampler."""
 
     def __init__(
@@ -66,15 +66,15 @@ class _Call:
         self.type = access.image
 
     @property
-    def texture(self) -> Texture:
+    def texture(self) -> SampledView:
         textures = self.machine.memory.textures
         key = self.slot, self.resource
         if key not in textures:
-            textures[key] = Texture(self.machine.inputs.images[self.slot], self.resource)
+            textures[key] = SampledView(self.machine.inputs.images[self.slot], self.resource)
         return textures[key]
 
     @property
-    def storage(self) -> StorageImage:
+    def storage(self) -> StorageView:
         return self.machine.memory.storage_image(self.slot, self.resource)
 
     def others(self) -> list[Lanes]:
@@ -99,10 +99,10 @@ class _Call:
         self.machine.fault(
             self.access.instr, bad, f"access to {self.resource.label} at {kind} coordinates"
         )
-        return spoiled(texel, bad)
+        return add_undef(texel, bad)
 
 
-def _lookup(call: _Call) -> tuple[Lookup, Lanes, list[Lanes]]:
+def _lookup(call: _Execution) -> tuple[TexelFilter, Lanes, list[Lanes]]:
     """What to read; its position; and the parts of the operands that it depends on."""
     access = call.access
     axes, projects = access.axes, access.projects
@@ -110,54 +110,54 @@ def _lookup(call: _Call) -> tuple[Lookup, Lanes, list[Lanes]]:
     coordinate = call.operands[access.coordinate].rows(slice(axes + (arrayed or projects)))
     data = coordinate.data.astype(float)
     divisor = data[axes] if projects else 1.0
-    position = marked(data[:axes] / divisor, tainted([coordinate]))
+    position = with_undef(data[:axes] / divisor, undef_lanes([coordinate]))
     layer = data[axes] if arrayed else np.zeros(call.machine.count)
     reference = None if access.reference is None else call.operands[access.reference].data / divisor
-    lookup = Lookup(call.texture, call.sampler, position.data, layer, call.offset(), reference)
+    lookup = TexelFilter(call.texture, call.sampler, position.data, layer, call.offset(), reference)
     return lookup, position, [coordinate, *call.others()]
 
 
-def _detail(call: _Call, lookup: Lookup, position: Lanes) -> Lanes:
+def _detail(call: _Execution, lookup: TexelFilter, position: Lanes) -> Lanes:
     if (explicit := call.operands.get(call.access.lod)) is not None:
         detail, undef = explicit.data[0].astype(float), None
     else:
         given = [call.operands[each] for each in call.access.gradients]
         dx, dy = given or differences(call.machine, position, fine=False)
-        detail, undef = lookup.level_of_detail(dx.data, dy.data), tainted([dx, dy])
+        detail, undef = lookup.level_of_detail(dx.data, dy.data), undef_lanes([dx, dy])
     if (bias := call.operands.get(call.access.bias)) is not None:
         detail = detail + bias.data[0]
     if (least := call.operands.get(call.access.min_lod)) is not None:
         detail = np.maximum(detail, least.data[0])
-    return marked(detail[None], undef)
+    return with_undef(detail[None], undef)
 
 
-def _sample(call: _Call) -> Lanes:
+def _sample(call: _Execution) -> Lanes:
     lookup, position, used = _lookup(call)
     if call.texture.levels == 1:
-        return marked(lookup.sample(np.zeros(call.machine.count)), tainted(used))
+        return with_undef(lookup.sample(np.zeros(call.machine.count)), undef_lanes(used))
     detail = _detail(call, lookup, position)
-    return marked(lookup.sample(detail.data[0]), tainted([detail, *used]))
+    return with_undef(lookup.sample(detail.data[0]), undef_lanes([detail, *used]))
 
 
-def _query_lod(call: _Call) -> Lanes:
+def _query_lod(call: _Execution) -> Lanes:
     lookup, position, _ = _lookup(call)
     detail = _detail(call, lookup, position)
-    return marked(np.concatenate([lookup.level(detail.data), detail.data]), detail.undef)
+    return with_undef(np.concatenate([lookup.level(detail.data), detail.data]), detail.undef)
 
 
-def _gather(call: _Call) -> Lanes:
+def _gather(call: _Execution) -> Lanes:
     lookup, _, used = _lookup(call)
     component = call.operands.get(call.access.component)
     channel = 0 if component is None else int(component.data[0, 0]) % CHANNELS
     offsets = call.operands.get(call.access.gather_offsets)
     if offsets is None:
-        return marked(lookup.gather(channel), tainted(used))
+        return with_undef(lookup.gather(channel), undef_lanes(used))
     pairs = as_index(offsets).reshape(CHANNELS, 2, -1)
     texels = [replace(lookup, offset=pair).gather(channel)[-1] for pair in pairs]
-    return marked(np.array(texels), tainted(used))
+    return with_undef(np.array(texels), undef_lanes(used))
 
 
-def _place(call: _Call, samples: int) -> tuple[Array, Array | None]:
+def _place(call: _Execution, samples: int) -> tuple[Array, Array | None]:
     """The x, y and z of the texel that integer coordinates name, and where they are undefined."""
     type, machine, axes = call.type, call.machine, axes_of(call.type)
     layered = type.arrayed or type.dim == spv.Dim.Cube
@@ -174,10 +174,10 @@ def _place(call: _Call, samples: int) -> tuple[Array, Array | None]:
         index = as_index(sample)[0]
         place[2] = np.where((index >= 0) & (index < samples), place[2] * samples + index, -1)
     optional = call.access.lod, call.access.offset, call.access.sample
-    return place, tainted([coordinate, *(call.operands[each] for each in optional if each)])
+    return place, undef_lanes([coordinate, *(call.operands[each] for each in optional if each)])
 
 
-def _pixel(call: _Call) -> Array:
+def _pixel(call: _Execution) -> Array:
     """Where each fragment stands in an input attachment, which repeats if it is too small."""
     machine = call.machine
     centres = machine.inputs.stage.get("FragCoord")
@@ -190,7 +190,7 @@ def _pixel(call: _Call) -> Array:
     return wrapped
 
 
-def _fetch(call: _Call) -> Lanes:
+def _fetch(call: _Execution) -> Lanes:
     texture = call.texture
     place, undef = _place(call, texture.samples)
     given = call.operands.get(call.access.lod)
@@ -199,7 +199,7 @@ def _fetch(call: _Call) -> Lanes:
     return call.inside(Lanes(texel), outside | (level != level % texture.levels), undef)
 
 
-def _locate(call: _Call) -> tuple[Array, Array, Array | None]:
+def _locate(call: _Execution) -> tuple[Array, Array, Array | None]:
     """Byte offsets in a storage image; the lanes outside it; those with undefined coordinates."""
     image = call.storage
     place, undef = _place(call, image.samples)
@@ -207,14 +207,14 @@ def _locate(call: _Call) -> tuple[Array, Array, Array | None]:
     return number * image.layout.size, outside, undef
 
 
-def _read(call: _Call) -> Lanes:
+def _read(call: _Execution) -> Lanes:
     image = call.storage
     offsets, outside, undef = _locate(call)
     texel = image.region.read(offsets, image.layout, image.dtype, call.machine.lane)
     return call.inside(texel, outside, undef)
 
 
-def _write(call: _Call) -> None:
+def _write(call: _Execution) -> None:
     """A write outside the image has no effect."""
     image, machine = call.storage, call.machine
     offsets, outside, undef = _locate(call)
@@ -230,28 +230,30 @@ def _write(call: _Call) -> None:
     unknown = np.zeros(stored.shape, bool)
     unknown[: min(len(values), channels)] = given.undefined[:channels]
     image.region.write(
-        offsets, image.layout, marked(stored, unknown), lanes & ~outside, machine.lane
+        offsets, image.layout, with_undef(stored, unknown), lanes & ~outside, machine.lane
     )
     machine.progressed = True
 
 
-def _texel_pointer(call: _Call) -> Lanes:
+def _texel_pointer(call: _Execution) -> Lanes:
     offsets, outside, undef = _locate(call)
     number = call.machine.memory.space.numbers[call.resource.variable] + call.slot[2]
     address = offsets.astype(np.uint64) | number << REGION_SHIFT
-    return marked(np.where(outside, address | OUT_OF_BOUNDS, address)[None], either(outside, undef))
+    return with_undef(
+        np.where(outside, address | OUT_OF_BOUNDS, address)[None], either(outside, undef)
+    )
 
 
-def _query_size(call: _Call) -> Lanes:
+def _query_size(call: _Execution) -> Lanes:
     texture, type, given = call.texture, call.type, list(call.operands.values())
     level = as_index(given[0])[0] if given else np.zeros(1, np.int64)
     size = texture.sizes[:, level % texture.levels]
     layers = size[2:] // (CUBE_FACES if type.dim == spv.Dim.Cube else texture.samples)
     data = np.concatenate([size[: axes_of(type)], layers[: int(type.arrayed)]])
-    return marked(data, either(level != level % texture.levels, tainted(given)))
+    return with_undef(data, either(level != level % texture.levels, undef_lanes(given)))
 
 
-_HANDLERS: Final[dict[Op, Callable[[_Call], Lanes | None]]] = {
+_OPERATIONS: Final[dict[Op, Callable[[_Execution], Lanes | None]]] = {
     **dict.fromkeys(SAMPLING, _sample),
     **dict.fromkeys([ops.GATHER, ops.GATHER_DREF], _gather),
     ops.FETCH: _fetch,
@@ -289,52 +291,52 @@ def _bindings(
     return found
 
 
-def _kernel(instr: Value, type: Type, space: AddressSpace) -> Kernel:
+def _handler(instr: Value, type: Type, space: AddressSpace) -> Handler:
     access = decode(instr)
     assert access is not None
-    handler, nothing = _HANDLERS[access.op], undefined(type, space.layouts)
+    operation, nothing = _OPERATIONS[access.op], undefined(type, space.layouts)
     rows, dtype = slice(len(nothing.data)), nothing.data.dtype
 
-    def kernel(machine: Machine, handle: Lanes, *rest: Lanes) -> Lanes:
+    def handler(machine: Machine, handle: Lanes, *rest: Lanes) -> Lanes:
         result, spread = nothing, [operand.spread(machine.count) for operand in rest]
         operands: dict[Value | None, Lanes] = dict(zip(instr.operands[1:], spread, strict=True))
         for lanes, binding in _bindings(machine, instr, handle):
-            call = _Call(machine, access, operands, lanes, binding)
-            if (value := handler(call)) is not None:
+            call = _Execution(machine, access, operands, lanes, binding)
+            if (value := operation(call)) is not None:
                 value = value.rows(rows)
                 value = Lanes(value.data.astype(dtype), value.undef)
                 result = value if lanes is machine.mask else choose(lanes, value, result)
         return result
 
-    return kernel
+    return handler
 
 
-def _texel_pointer_kernel(instr: Value, space: AddressSpace) -> Kernel:
+def _texel_pointer_handler(instr: Value, space: AddressSpace) -> Handler:
     """Its operand points at the image: at a descriptor, or at a variable that holds a copy."""
     load = loader(instr, instr.operands[0], space)
-    locate = _kernel(instr, instr.type, space)
+    locate = _handler(instr, instr.type, space)
     return lambda machine, address, *rest: locate(machine, load(machine, address), *rest)
 
 
-def _sparse(instr: Value, space: AddressSpace) -> Kernel:
+def _sparse(instr: Value, space: AddressSpace) -> Handler:
     """Every texel is resident, which the code 0 stands for."""
-    dense = _kernel(instr, instr.type.element_type(1), space)
+    dense = _handler(instr, instr.type.element_type(1), space)
     carrier = dtype_of(instr.type, space.layouts)
 
-    def kernel(machine: Machine, *operands: Lanes) -> Lanes:
+    def handler(machine: Machine, *operands: Lanes) -> Lanes:
         texel = dense(machine, *operands)
         code = Lanes(np.zeros((1, 1), carrier))
         return stack([code, Lanes(recast(texel.data, carrier), texel.undef)])
 
-    return kernel
+    return handler
 
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = {
-    **dict.fromkeys(_HANDLERS, lambda instr, space: _kernel(instr, instr.type, space)),
-    ops.TEXEL_POINTER: _texel_pointer_kernel,
+FACTORIES: Final[dict[Op, MachineFactory]] = {
+    **dict.fromkeys(_OPERATIONS, lambda instr, space: _handler(instr, instr.type, space)),
+    ops.TEXEL_POINTER: _texel_pointer_handler,
 }
 
-BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+BY_OPCODE: Final[dict[int, MachineFactory]] = {
     **dict.fromkeys(DENSE_FORMS, _sparse),
     spv.Op.ImageSparseTexelsResident: lambda instr, space: (
         lambda machine, code: Lanes(code.data == 0, code.undef)

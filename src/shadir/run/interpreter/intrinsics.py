@@ -1,4 +1,4 @@
-"""Kernels of lowered intrinsics. Each works out an address, and goes on as a plain access would."""
+"""Handlers of lowered intrinsics. Each works out an address, and then acts as a plain access."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ from shadir.run.interpreter import access, atomics
 from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, AddressSpace
 from shadir.run.interpreter.lanes import (
     UNSIGNED,
-    Kernel,
+    Handler,
     Lanes,
     any_along,
     choose,
     dtype_of,
     either,
-    marked,
     undefined,
+    with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.layout import Layouts
 
-_PLAIN: Final = access.BUILDERS | atomics.BUILDERS
+_PLAIN: Final = access.FACTORIES | atomics.FACTORIES
 _MAX_BYTES: Final = 1 << 31
 _NOWHERE: Final = np.uint64(OUT_OF_BOUNDS)
 _MOVED: Final = {
@@ -41,7 +41,7 @@ _MOVED: Final = {
 }
 
 
-def _plain_kernel(plain: Value, space: AddressSpace) -> Kernel:
+def _plain_handler(plain: Value, space: AddressSpace) -> Handler:
     return _PLAIN[plain.op](plain, space)
 
 
@@ -49,63 +49,63 @@ def _moved_by(start: Lanes, distances: Lanes) -> Lanes:
     """A distance of `_NOWHERE` makes the pointer one that is out of bounds."""
     outside = distances.data == _NOWHERE
     address = np.where(outside, start.data | _NOWHERE, start.data + distances.data)
-    return marked(address, either(outside, either(start.undef, distances.undef)))
+    return with_undef(address, either(outside, either(start.undef, distances.undef)))
 
 
-def _memory(instr: Value, space: AddressSpace) -> Kernel:
+def _memory(instr: Value, space: AddressSpace) -> Handler:
     type, base = intrinsics.data_type(instr), np.uint64(literal(instr, "base"))
     last = (literal(instr, "range") or _MAX_BYTES) - space.layouts.of(type).size
     aligned = literal(instr, "align") >= min(space.layouts.of(type).widest, 4)
     if aligned or intrinsics.is_atomic(instr.op):
-        plain = _plain_kernel(intrinsics.as_access(instr), space)
+        plain = _plain_handler(intrinsics.as_access(instr), space)
     else:
         plain = _byte_by_byte(instr, type, space)
 
-    def kernel(machine: Machine, block: Lanes, offset: Lanes, *rest: Lanes) -> object:
+    def handler(machine: Machine, block: Lanes, offset: Lanes, *rest: Lanes) -> object:
         distances = np.where(offset.data.astype(np.int64) > last, _NOWHERE, offset.data + base)
         return plain(machine, _moved_by(block, Lanes(distances, offset.undef)), *rest)
 
-    return kernel
+    return handler
 
 
-def _byte_by_byte(instr: Value, type: Type, space: AddressSpace) -> Kernel:
+def _byte_by_byte(instr: Value, type: Type, space: AddressSpace) -> Handler:
     dtype, layout = dtype_of(type, space.layouts), space.layouts.of(type)
     raw = types.array(types.integer(8, False), layout.size)
-    plain = _plain_kernel(intrinsics.as_access(instr, raw), space)
+    plain = _plain_handler(intrinsics.as_access(instr, raw), space)
 
     def view(value: Lanes, to: np.dtype[np.generic]) -> np.ndarray:
         return np.ascontiguousarray(value.data.T).view(to).T
 
     def store(machine: Machine, address: Lanes, value: Lanes, *rest: Lanes) -> None:
         undef = value.undefined.repeat(dtype.itemsize, 0)
-        plain(machine, address, marked(view(value, UNSIGNED[1]), undef))
+        plain(machine, address, with_undef(view(value, UNSIGNED[1]), undef))
 
     def load(machine: Machine, address: Lanes, *rest: Lanes) -> Lanes:
         value = plain(machine, address)
         undef = any_along(value.undefined.reshape(len(layout.offsets), dtype.itemsize, -1), 1)
-        return marked(view(value, dtype), undef)
+        return with_undef(view(value, dtype), undef)
 
     return store if intrinsics.is_store(instr.op) else load
 
 
-def _storage_size(instr: Value, space: AddressSpace) -> Kernel:
-    def kernel(machine: Machine, block: Lanes) -> Lanes:
+def _storage_size(instr: Value, space: AddressSpace) -> Handler:
+    def handler(machine: Machine, block: Lanes) -> Lanes:
         result = undefined(instr.type, space.layouts)
         for region, _, lanes in machine.memory.resolve(machine, instr, block, 0, machine.mask):
             result = choose(lanes, Lanes(np.array([[region.size]], np.uint32)), result)
         return result
 
-    return kernel
+    return handler
 
 
-def _indexed(instr: Value, space: AddressSpace) -> Kernel:
+def _indexed(instr: Value, space: AddressSpace) -> Handler:
     root = instr.operands[0]
     if not intrinsics.has_elements(pointer_type(root).pointee):
         whole = intrinsics.as_access(instr)
         whole.operands[0] = root
-        plain = _plain_kernel(whole, space)
+        plain = _plain_handler(whole, space)
         return lambda machine, start, offset, *rest: plain(machine, start, *rest)
-    plain, step = _plain_kernel(intrinsics.as_access(instr), space), _step(instr, 1, space)
+    plain, step = _plain_handler(intrinsics.as_access(instr), space), _step(instr, 1, space)
     return lambda machine, start, offset, *rest: plain(machine, step(start, offset), *rest)
 
 
@@ -114,25 +114,25 @@ def _step(instr: Value, index: int, space: AddressSpace) -> Callable[[Lanes, Lan
     root = pointer_type(instr.operands[0])
     type = types.pointer(root.pointee.element_type(0), root.mode)
     operands = [instr.operands[0], instr.operands[index]]
-    return space.deref_kernel(Value(ops.DEREF_ELEMENT, type, operands, (), False))
+    return space.deref_handler(Value(ops.DEREF_ELEMENT, type, operands, (), False))
 
 
-def _stage(instr: Value, space: AddressSpace) -> Kernel:
+def _stage(instr: Value, space: AddressSpace) -> Handler:
     arrayed = "vertex" in intrinsics.FORMS[instr.op].operands
     table = _locations(instr, arrayed, space.layouts)
     twin = intrinsics.as_access(instr)
     twin.op = _MOVED.get(instr.op, twin.op)
     if instr.op is intrinsics.INTERPOLATE_CENTROID and not _is_centroid(instr, space.layouts):
         twin.op = ops.INTERP_CENTROID
-    plain, step = _plain_kernel(twin, space), _step(instr, 2, space) if arrayed else None
+    plain, step = _plain_handler(twin, space), _step(instr, 2, space) if arrayed else None
 
-    def kernel(machine: Machine, start: Lanes, offset: Lanes, *rest: Lanes) -> object:
+    def handler(machine: Machine, start: Lanes, offset: Lanes, *rest: Lanes) -> object:
         if step is not None:
             start, rest = step(start, rest[0]), rest[1:]
         distances = Lanes(table[np.minimum(offset.data, len(table) - 1)], offset.undef)
         return plain(machine, _moved_by(start, distances), *rest)
 
-    return kernel
+    return handler
 
 
 def _is_centroid(instr: Value, layouts: Layouts) -> bool:
@@ -140,7 +140,7 @@ def _is_centroid(instr: Value, layouts: Layouts) -> bool:
     variable = instr.operands[0].operands[0]
     assert isinstance(variable, Variable)
     return any(
-        decorations.has(site.marks, spv.Decoration.Centroid)
+        decorations.has(site.decorations, spv.Decoration.Centroid)
         for site, _, _ in _scalars(Site.of(variable, False), 0, layouts)
         if site.location == literal(instr, "base")
     )
@@ -177,7 +177,7 @@ def _scalars(site: Site, byte: int, layouts: Layouts) -> Iterator[tuple[Site, in
                 yield from _scalars(part, at, layouts)
 
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = {
+FACTORIES: Final[dict[Op, MachineFactory]] = {
     **dict.fromkeys(intrinsics.MEMORY, _memory),
     **dict.fromkeys(intrinsics.STAGE, _stage),
     **dict.fromkeys(intrinsics.INDEXED, _indexed),

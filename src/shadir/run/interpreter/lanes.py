@@ -22,7 +22,7 @@ SIGNED: Final[dict[int, DType]] = {size: np.dtype(f"i{size}") for size in (1, 2,
 class Lanes:
     """`data` has a row for each scalar and a column for each lane, or one column that all share.
 
-    `undef` marks the undefined scalars. It has the shape of `data`, or is None if there are none.
+    `undef` has the shape of `data` and is true for each undefined scalar; None if there are none.
     Neither array is ever changed. Lanes that are not active hold anything.
 
     Integers are held unsigned, and a matrix column by column. An array or struct holds the bits of
@@ -56,9 +56,10 @@ class Lanes:
         return Lanes(self.data[:, sources], None if self.undef is None else self.undef[:, sources])
 
 
-# A kernel takes an instruction's operands. One that needs the machine takes that first.
-Kernel = Callable[..., Any]
-Builder = Callable[[Value, Layouts], Kernel]
+# A handler executes one instruction on its operands. One that needs the machine takes that first.
+# A factory makes it, once, from the instruction.
+Handler = Callable[..., Any]
+Factory = Callable[[Value, Layouts], Handler]
 
 
 def some(mask: Array) -> bool:
@@ -75,7 +76,7 @@ def either(a: Array | None, b: Array | None) -> Array | None:
     return b if a is None else a if b is None else a | b
 
 
-def marked(data: Array, undef: Array | None) -> Lanes:
+def with_undef(data: Array, undef: Array | None) -> Lanes:
     """A value whose mask may be all false, or need broadcasting."""
     if undef is None or not some(undef):
         return Lanes(data)
@@ -84,11 +85,12 @@ def marked(data: Array, undef: Array | None) -> Lanes:
     return Lanes(data, undef)
 
 
-def spoiled(value: Lanes, undef: Array | None) -> Lanes:
-    return value if undef is None else marked(value.data, either(value.undef, undef))
+def add_undef(value: Lanes, undef: Array | None) -> Lanes:
+    """The same value, undefined also where a mask says."""
+    return value if undef is None else with_undef(value.data, either(value.undef, undef))
 
 
-def tainted(operands: Sequence[Lanes]) -> Array | None:
+def undef_lanes(operands: Sequence[Lanes]) -> Array | None:
     """The lanes in which any scalar of any operand is undefined."""
     undef = None
     for operand in operands:
@@ -101,7 +103,7 @@ def choose(condition: Array, a: Lanes, b: Lanes) -> Lanes:
     data = np.where(condition, a.data, b.data)
     if a.undef is None and b.undef is None:
         return Lanes(data)
-    return marked(data, np.where(condition, a.undefined, b.undefined))
+    return with_undef(data, np.where(condition, a.undefined, b.undefined))
 
 
 def stack(parts: Sequence[Lanes]) -> Lanes:

@@ -15,14 +15,14 @@ from shadir.ir.strings import string_text
 from shadir.ir.values import Constant, Value
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.lanes import Kernel, Lanes, choose, some
+from shadir.run.interpreter.lanes import Handler, Lanes, choose, some
 from shadir.run.observations import Effect, Emission, Fault
 
 if TYPE_CHECKING:
-    from shadir.run.interpreter.memory import Memory
+    from shadir.run.interpreter.memory import MachineMemory
 
-# Makes a kernel that takes the machine, then the instruction's operands.
-MachineBuilder = Callable[[Value, AddressSpace], Kernel]
+# Makes a handler that takes the machine, then the instruction's operands.
+MachineFactory = Callable[[Value, AddressSpace], Handler]
 
 
 def source_line(instr: Value) -> str:
@@ -42,7 +42,7 @@ def source_line(instr: Value) -> str:
 class Machine:
     """Has a lane for each invocation of some items: workgroups, patches, vertices and so on."""
 
-    def __init__(self, memory: Memory, items: range) -> None:
+    def __init__(self, memory: MachineMemory, items: range) -> None:
         self.memory = memory
         self.interface: Interface = memory.space.interface
         self.inputs: Inputs = memory.inputs

@@ -24,12 +24,12 @@ from shadir.run.interpreter.addresses import (
     REGION_SHIFT,
     AddressSpace,
 )
-from shadir.run.interpreter.lanes import DType, Lanes, choose, dtype_of, marked, recast, some
+from shadir.run.interpreter.lanes import DType, Lanes, choose, dtype_of, recast, some, with_undef
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.regions import Offset, Region
-from shadir.run.interpreter.texels import StorageImage, Texture
-from shadir.run.layout import Layout, host_dtype
+from shadir.run.interpreter.texels import SampledView, StorageView
+from shadir.run.layout import FlatLayout, host_dtype
 
 Mode = spv.StorageClass
 # A region, the offset in it, and the lanes that point there.
@@ -45,14 +45,14 @@ def shared_by_group(mode: int, model: int) -> bool:
     return mode in (Mode.Workgroup, Mode.TaskPayloadWorkgroupEXT)
 
 
-class Memory:
+class MachineMemory:
     def __init__(self, space: AddressSpace, inputs: Inputs, options: Options) -> None:
         self.space, self.inputs, self.options = space, inputs, options
         self.faults: dict[str, None] = {}
         self.has_lost_lanes = False
         self.buffers: dict[Slot, Region] = {}
-        self.storage_images: dict[Slot, StorageImage] = {}
-        self.textures: dict[tuple[Slot, Resource], Texture] = {}
+        self.storage_images: dict[Slot, StorageView] = {}
+        self.textures: dict[tuple[Slot, Resource], SampledView] = {}
         self._regions: dict[int, Region] = {}
         self._program_variables: dict[Variable, Region] = {}
         self._workgroup_blocks: Region | None = None
@@ -76,10 +76,10 @@ class Memory:
                 region.watch()
         return region
 
-    def storage_image(self, slot: Slot, resource: Resource) -> StorageImage:
+    def storage_image(self, slot: Slot, resource: Resource) -> StorageView:
         image = self.storage_images.get(slot)
         if image is None:
-            image = self.storage_images[slot] = StorageImage(self.inputs.images[slot], resource)
+            image = self.storage_images[slot] = StorageView(self.inputs.images[slot], resource)
             if self.options.lenient:
                 image.region.watch()
         return image
@@ -180,10 +180,10 @@ class Memory:
                 raise UsageError(f"nothing is given for the input '{port.name}' ({port.key})")
             data[rows] = recast(np.atleast_2d(values.astype(host_dtype(port.scalar))), data.dtype)
             undef[rows] = np.ma.getmask(values)
-        return marked(data, undef)
+        return with_undef(data, undef)
 
     def load(
-        self, machine: Machine, at: Value, pointer: Lanes, layout: Layout, dtype: DType
+        self, machine: Machine, at: Value, pointer: Lanes, layout: FlatLayout, dtype: DType
     ) -> Lanes:
         readers = None if at.op.traits & ATOMIC or at.flags & PINNED else machine.lane
         targets = self.resolve(machine, at, pointer, layout.size, machine.mask)
@@ -196,7 +196,7 @@ class Memory:
         return value
 
     def store(
-        self, machine: Machine, at: Value, pointer: Lanes, layout: Layout, value: Lanes
+        self, machine: Machine, at: Value, pointer: Lanes, layout: FlatLayout, value: Lanes
     ) -> None:
         for region, offset, lanes in self.resolve(
             machine, at, pointer, layout.size, machine.mask, True

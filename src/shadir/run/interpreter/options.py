@@ -8,11 +8,11 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 
 
-class Default(int):
+class DefaultLimit(int):
     """A limit that nobody asked for, so that an engine which has none need not refuse it."""
 
 
-DEFAULT_MAX_STEPS: Final = Default(2_000_000)
+DEFAULT_MAX_STEPS: Final = DefaultLimit(2_000_000)
 
 Perturbation = Callable[[Value, Array], Array]
 

@@ -1,4 +1,4 @@
-"""Kernels that take numbers apart and put them together: bit fields, wide results, packed words."""
+"""Handlers that split and join numbers: bit fields, wide results, packed words."""
 
 from __future__ import annotations
 
@@ -14,20 +14,20 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.composites import always, bitcast
 from shadir.run.interpreter.lanes import (
-    Builder,
-    Kernel,
+    Factory,
+    Handler,
     Lanes,
     any_along,
     dtype_of,
     either,
-    marked,
     recast,
     signed,
     stack,
-    tainted,
+    undef_lanes,
+    with_undef,
 )
 from shadir.run.layout import Layouts
-from shadir.run.normalised import from_normalised, to_normalised
+from shadir.run.normalized import from_normalised, to_normalised
 
 
 def _field(base: Lanes, offset: Lanes, count: Lanes) -> tuple[Array, Array, Array, Array | None]:
@@ -36,24 +36,24 @@ def _field(base: Lanes, offset: Lanes, count: Lanes) -> tuple[Array, Array, Arra
     outside = offset.data.astype(float) + count.data > dtype.itemsize * 8
     start, length = offset.data.astype(dtype), count.data.astype(dtype)
     ones = ~(np.full(1, np.iinfo(dtype).max, dtype) << length)
-    return start, length, ones, either(either(outside, base.undef), tainted([offset, count]))
+    return start, length, ones, either(either(outside, base.undef), undef_lanes([offset, count]))
 
 
 def _bitfield_insert(base: Lanes, part: Lanes, offset: Lanes, count: Lanes) -> Lanes:
     start, _, ones, undef = _field(base, offset, count)
     data = base.data & ~(ones << start) | (part.data & ones) << start
-    return marked(data, either(undef, part.undef))
+    return with_undef(data, either(undef, part.undef))
 
 
 def _bitfield_uextract(base: Lanes, offset: Lanes, count: Lanes) -> Lanes:
     start, _, ones, undef = _field(base, offset, count)
-    return marked(base.data >> start & ones, undef)
+    return with_undef(base.data >> start & ones, undef)
 
 
 def _bitfield_sextract(base: Lanes, offset: Lanes, count: Lanes) -> Lanes:
     start, _, ones, undef = _field(base, offset, count)
     sign = ones ^ ones >> 1
-    return marked(((base.data >> start & ones) ^ sign) - sign, undef)
+    return with_undef(((base.data >> start & ones) ^ sign) - sign, undef)
 
 
 def _multiply_wide(a: Array, b: Array) -> tuple[Array, Array]:
@@ -86,35 +86,39 @@ def two_results(op: Op, *operands: Lanes) -> tuple[Lanes, Lanes]:
     undef = either(operands[0].undef, operands[-1].undef)
     if _PAIRS[op] is _frexp:
         undef = either(undef, ~np.isfinite(first))
-    return marked(first, undef), marked(second, undef)
+    return with_undef(first, undef), with_undef(second, undef)
 
 
-def _pair(instr: Value, layouts: Layouts) -> Kernel:
+def _pair(instr: Value, layouts: Layouts) -> Handler:
     carrier = dtype_of(instr.type, layouts)
     dtype = dtype_of(instr.type.element_type(1), layouts)
 
-    def kernel(*operands: Lanes) -> Lanes:
+    def handler(*operands: Lanes) -> Lanes:
         first, second = two_results(instr.op, *operands)
         low = Lanes(recast(first.data, carrier), first.undef)
         return stack([low, Lanes(recast(second.data.astype(dtype), carrier), second.undef)])
 
-    return kernel
+    return handler
 
 
-def _pack(part: str) -> Builder:
-    def kernel(vector: Lanes) -> Lanes:
+def _pack(part: str) -> Factory:
+    def handler(vector: Lanes) -> Lanes:
         narrow = to_normalised(vector.data, np.dtype(part))
         nan = any_along(np.isnan(vector.data), 0)
-        return marked(np.ascontiguousarray(narrow.T).view("u4").T, either(tainted([vector]), nan))
+        return with_undef(
+            np.ascontiguousarray(narrow.T).view("u4").T, either(undef_lanes([vector]), nan)
+        )
 
-    return always(kernel)
+    return always(handler)
 
 
-def _unpack(part: str) -> Builder:
-    def kernel(word: Lanes) -> Lanes:
-        return marked(from_normalised(np.ascontiguousarray(word.data.T).view(part).T), word.undef)
+def _unpack(part: str) -> Factory:
+    def handler(word: Lanes) -> Lanes:
+        return with_undef(
+            from_normalised(np.ascontiguousarray(word.data.T).view(part).T), word.undef
+        )
 
-    return always(kernel)
+    return always(handler)
 
 
 # Whether each operand is signed. A third operand is added with saturation.
@@ -128,7 +132,7 @@ _INTEGER_DOTS: Final = {
 }
 
 
-def _integer_dot(instr: Value, layouts: Layouts) -> Kernel:
+def _integer_dot(instr: Value, layouts: Layouts) -> Handler:
     signs, dtype = _INTEGER_DOTS[instr.op.opcode], dtype_of(instr.type, layouts)
     limits = np.iinfo(f"{'i' if signs[0] else 'u'}{dtype.itemsize}")
 
@@ -136,19 +140,19 @@ def _integer_dot(instr: Value, layouts: Layouts) -> Kernel:
         data = np.ascontiguousarray(value.data.T).view("u1").T if packed else value.data
         return (signed(data) if is_signed else data).astype(object)
 
-    def kernel(a: Lanes, b: Lanes, *addend: Lanes) -> Lanes:
+    def handler(a: Lanes, b: Lanes, *addend: Lanes) -> Lanes:
         packed = len(a.data) == 1
         total = (exact(a, signs[0], packed) * exact(b, signs[1], packed)).sum(0, keepdims=True)
-        undef = tainted([a, b, *addend])
+        undef = undef_lanes([a, b, *addend])
         if addend:
             undef = either(undef, (total < limits.min) | (total > limits.max))
             total = np.clip(total + exact(addend[0], signs[0], False), limits.min, limits.max)
-        return marked((total & (1 << limits.bits) - 1).astype(dtype), undef)
+        return with_undef((total & (1 << limits.bits) - 1).astype(dtype), undef)
 
-    return kernel
+    return handler
 
 
-BUILDERS: Final[dict[Op, Builder]] = {
+FACTORIES: Final[dict[Op, Factory]] = {
     ops.BITFIELD_INSERT: always(_bitfield_insert),
     ops.BITFIELD_UEXTRACT: always(_bitfield_uextract),
     ops.BITFIELD_SEXTRACT: always(_bitfield_sextract),
@@ -167,4 +171,4 @@ BUILDERS: Final[dict[Op, Builder]] = {
     ops.UNPACK_DOUBLE_2X32: bitcast,
 }
 
-BY_OPCODE: Final[dict[int, Builder]] = dict.fromkeys(_INTEGER_DOTS, _integer_dot)
+BY_OPCODE: Final[dict[int, Factory]] = dict.fromkeys(_INTEGER_DOTS, _integer_dot)

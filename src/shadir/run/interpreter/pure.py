@@ -1,4 +1,4 @@
-"""Finds the kernel of an instruction whose result depends on its operands alone."""
+"""Finds the handler of an instruction whose result depends on its operands alone."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from shadir.ir import ops
 from shadir.ir.op import PASS_THROUGH, Op
 from shadir.ir.values import Value
 from shadir.run.interpreter import componentwise, composites, geometry, packing
-from shadir.run.interpreter.lanes import Builder, Kernel
+from shadir.run.interpreter.lanes import Factory, Handler
 from shadir.run.layout import Layouts
 
-BUILDERS: Final[dict[Op, Builder]] = {
-    **componentwise.BUILDERS,
-    **composites.BUILDERS,
-    **geometry.BUILDERS,
-    **packing.BUILDERS,
+FACTORIES: Final[dict[Op, Factory]] = {
+    **componentwise.FACTORIES,
+    **composites.FACTORIES,
+    **geometry.FACTORIES,
+    **packing.FACTORIES,
 }
 
 # Ops that have no row, but that are simple to run.
-_BY_OPCODE: Final[dict[int, Builder]] = {
+_BY_OPCODE: Final[dict[int, Factory]] = {
     **packing.BY_OPCODE,
     spv.Op.ExpectKHR: composites.always(lambda value, expected: value),
-    spv.Op.PtrEqual: lambda i, layouts: componentwise.BUILDERS[ops.IEQ](_as(i, ops.IEQ), layouts),
-    spv.Op.PtrNotEqual: lambda i, layouts: componentwise.BUILDERS[ops.INE](
+    spv.Op.PtrEqual: lambda i, layouts: componentwise.FACTORIES[ops.IEQ](_as(i, ops.IEQ), layouts),
+    spv.Op.PtrNotEqual: lambda i, layouts: componentwise.FACTORIES[ops.INE](
         _as(i, ops.INE), layouts
     ),
     spv.Op.CompositeConstructReplicateEXT: composites.replicate,
@@ -62,9 +62,9 @@ def _looks_inside_opaque(instr: Value) -> bool:
     return any(composites.is_opaque(value.type) for value in (instr, *instr.operands))
 
 
-def kernel_of(instr: Value, layouts: Layouts) -> Kernel | None:
+def handler_of(instr: Value, layouts: Layouts) -> Handler | None:
     op = instr.op
-    builder = BUILDERS.get(op) or (None if op.extended_set else _BY_OPCODE.get(op.opcode))
-    if builder is None or _looks_inside_opaque(instr):
+    factory = FACTORIES.get(op) or (None if op.extended_set else _BY_OPCODE.get(op.opcode))
+    if factory is None or _looks_inside_opaque(instr):
         return None
-    return builder(instr, layouts)
+    return factory(instr, layouts)

@@ -7,8 +7,8 @@ from typing import Final
 import numpy as np
 
 from shadir.run.inputs import Array
-from shadir.run.interpreter.lanes import UNSIGNED, DType, Lanes, either, marked, recast, some
-from shadir.run.layout import FLOAT_CODES, Layout, Run
+from shadir.run.interpreter.lanes import UNSIGNED, DType, Lanes, either, recast, some, with_undef
+from shadir.run.layout import FLOAT_CODES, FlatLayout, ScalarRun
 
 # A byte offset: one for all lanes, or one for each.
 Offset = int | Array
@@ -71,8 +71,10 @@ class Region:
             floats.ravel().repeat(size),
         )
 
-    def read(self, offset: Offset, layout: Layout, dtype: DType, readers: Array | None) -> Lanes:
-        """`readers` numbers the lanes, for finding races; None marks an access that has none."""
+    def read(
+        self, offset: Offset, layout: FlatLayout, dtype: DType, readers: Array | None
+    ) -> Lanes:
+        """`readers` numbers the lanes, for finding races; None if the access cannot race."""
         rows = self._rows(offset, layout)
         if rows is not None:
             data = recast(self.cells[rows].copy(), dtype)
@@ -86,10 +88,10 @@ class Region:
         data, undef = np.zeros(shape, dtype), np.zeros(shape, bool)
         for run, part in zip(layout.runs, parts, strict=True):
             data[run.positions], undef[run.positions] = part.data, part.undefined
-        return marked(data, undef)
+        return with_undef(data, undef)
 
     def write(
-        self, offset: Offset, layout: Layout, value: Lanes, mask: Array, writers: Array | None
+        self, offset: Offset, layout: FlatLayout, value: Lanes, mask: Array, writers: Array | None
     ) -> None:
         self.written = True
         rows = self._rows(offset, layout)
@@ -119,7 +121,7 @@ class Region:
             self.undef = np.zeros(self.cells.shape, bool)
         return self.undef
 
-    def _rows(self, offset: Offset, layout: Layout) -> slice | None:
+    def _rows(self, offset: Offset, layout: FlatLayout) -> slice | None:
         """Make the cells narrow enough. Gives the rows of an access that is a mere slice."""
         grain = layout.narrowest
         if layout.may_be_unaligned and self.cells.itemsize > 1:
@@ -136,11 +138,11 @@ class Region:
         halves = np.ascontiguousarray(self.cells.T).view(UNSIGNED[self.cells.itemsize // 2])
         self.cells = np.ascontiguousarray(halves.T)
         self.undef, self._writer, self._float_size = (
-            None if marks is None else marks.repeat(2, 0)
-            for marks in (self.undef, self._writer, self._float_size)
+            None if shadow is None else shadow.repeat(2, 0)
+            for shadow in (self.undef, self._writer, self._float_size)
         )
 
-    def _pieces(self, offset: Offset, run: Run) -> list[Array]:
+    def _pieces(self, offset: Offset, run: ScalarRun) -> list[Array]:
         """The flat index of each scalar's first cell in each lane, then of its second..."""
         size, copies = self.cells.itemsize, self.cells.shape[1]
         first = np.right_shift(run.offsets + offset, size.bit_length() - 1)
@@ -148,7 +150,7 @@ class Region:
             first = first * copies + self.owner
         return [first, *(first + piece * copies for piece in range(1, run.size // size))]
 
-    def _read_run(self, offset: Offset, run: Run, readers: Array | None) -> Lanes:
+    def _read_run(self, offset: Offset, run: ScalarRun, readers: Array | None) -> Lanes:
         pieces, undef = self._pieces(offset, run), None
         data = self.cells.take(pieces[0]).astype(UNSIGNED[run.size], copy=False)
         for piece, index in enumerate(pieces):
@@ -159,7 +161,7 @@ class Region:
             if self._writer is not None and readers is not None:
                 writer = self._writer.take(index)
                 undef = either(undef, (writer != _NOBODY) & (writer != readers))
-        return marked(data, undef)
+        return with_undef(data, undef)
 
     def _scatter(
         self, index: Array, bits: Array, undef: Array | None, writers: Array | None
@@ -186,7 +188,7 @@ class Region:
         clash |= cells[index] != bits
         return clash
 
-    def claim(self, offset: Array, layout: Layout, writers: Array) -> None:
+    def claim(self, offset: Array, layout: FlatLayout, writers: Array) -> None:
         """Note that lanes changed these places atomically, which races only with plain access."""
         if self._float_size is not None:
             for index in self._pieces(offset, layout.runs[0]):

@@ -13,7 +13,7 @@ from shadir.grammar import spv
 from shadir.ir.textures import CUBE_FACES, GATHER_ORDER, axes_of
 from shadir.run.inputs import Array, Sampler
 from shadir.run.interpreter.lanes import some
-from shadir.run.interpreter.texels import Texture
+from shadir.run.interpreter.texels import SampledView
 
 _COMPARE: Final[dict[str, Callable[[Array, Array], Any]]] = {
     "never": lambda reference, depth: np.zeros(np.broadcast(reference, depth).shape, bool),
@@ -77,10 +77,10 @@ def _project(direction: Array) -> tuple[Array, Array]:
 
 
 @dataclass
-class Lookup:
+class TexelFilter:
     """One texture read in each lane. Every array has a column for each lane."""
 
-    texture: Texture
+    texture: SampledView
     sampler: Sampler
     position: Array  # Normalised coordinates, or a direction.
     layer: Array

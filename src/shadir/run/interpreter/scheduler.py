@@ -17,16 +17,16 @@ import numpy as np
 
 from shadir.ir.instructions import Instr
 from shadir.run.inputs import Array
-from shadir.run.interpreter.code import DISCARD, MACHINE, BasicBlock, Code, End
+from shadir.run.interpreter.float_hooks import Hook
 from shadir.run.interpreter.lanes import Lanes, some
+from shadir.run.interpreter.linearize import DISCARD, MACHINE, LinearBlock, LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
-from shadir.run.interpreter.watchers import Watcher
 from shadir.run.observations import TIMED_OUT, Fault
 
 # The numbers of the calling blocks, then of the block itself.
 Place = tuple[int, ...]
 
-# Idle trips round a loop before its lanes are set aside: the first time, and after that.
+# Idle iterations of a loop before its lanes are set aside: the first time, and after that.
 _PATIENCE: Final = 256
 _LATER_PATIENCE: Final = 2
 
@@ -38,20 +38,20 @@ def _add(places: dict[Place, Array], place: Place, lanes: Array) -> None:
 class Scheduler:
     def __init__(
         self,
-        code: Code,
+        code: LinearCode,
         machine: Machine,
         reached: Array,
-        watchers: dict[Instr | None, list[Watcher]],
+        hooks: dict[Instr | None, list[Hook]],
     ) -> None:
         self.steps = 0
         self._blocks, self._machine = code.blocks, machine
-        self._reached, self._watchers = reached, watchers
+        self._reached, self._hooks = reached, hooks
         self._registers = code.registers.copy()
         self._registers[MACHINE] = machine
         self._ready: dict[Place, Array] = {(0,): machine.all_lanes}
         self._set_aside: dict[Place, Array] = {}
         self._at_barrier: dict[Place, Array] = {}
-        self._idle_trips: dict[Place, int] = {}
+        self._idle_iterations: dict[Place, int] = {}
         self._out_of_order = False
 
     def run(self, max_steps: int, deadline: float) -> None:
@@ -74,61 +74,61 @@ class Scheduler:
             what = "a barrier in divergent flow: not all of the workgroup reaches it"
             self._lose(self._blocks[place[-1]], lanes, what)
 
-    def _give_up(self, block: BasicBlock, max_steps: int) -> bool:
+    def _give_up(self, block: LinearBlock, max_steps: int) -> bool:
         """Past the limit, lanes may still run to their end, unless they loop or call."""
-        if block.end is not End.BACK_EDGE and block.end is not End.CALL:
+        if block.end is not Terminator.BACK_EDGE and block.end is not Terminator.CALL:
             return False
         what = f"still running after {max_steps} steps; the loop may be endless"
         self._lose(block, self._machine.mask, what)
         return True
 
-    def _lose(self, block: BasicBlock, lanes: Array, what: str) -> None:
+    def _lose(self, block: LinearBlock, lanes: Array, what: str) -> None:
         assert block.last is not None
         self._machine.lose(block.last, lanes, what)
 
-    def _execute(self, block: BasicBlock) -> None:
+    def _execute(self, block: LinearBlock) -> None:
         registers, machine = self._registers, self._machine
-        if not self._watchers and not self._out_of_order:
-            for target, kernel, sources, _ in block.steps:
-                registers[target] = kernel(*[registers[source] for source in sources])
+        if not self._hooks and not self._out_of_order:
+            for target, handler, sources, _ in block.steps:
+                registers[target] = handler(*[registers[source] for source in sources])
             return
-        for target, kernel, sources, instr in block.steps:
+        for target, handler, sources, instr in block.steps:
             operands = [registers[source] for source in sources]
-            value = kernel(*operands)
-            for watcher in self._watchers.get(instr, ()):
-                value = watcher(operands, value)
+            value = handler(*operands)
+            for hook in self._hooks.get(instr, ()):
+                value = hook(operands, value)
             if self._out_of_order and target != DISCARD:
                 value = machine.keep(value, registers[target])
             registers[target] = value
 
-    def _leave(self, block: BasicBlock, place: Place) -> None:
+    def _leave(self, block: LinearBlock, place: Place) -> None:
         end, mask, calls = block.end, self._machine.mask, place[:-1]
-        if end is End.JUMP:
+        if end is Terminator.JUMP:
             _add(self._ready, (*calls, block.targets[0].number), mask)
-        elif end is End.BRANCH or end is End.SWITCH:
+        elif end is Terminator.BRANCH or end is Terminator.SWITCH:
             for target, lanes in zip(block.targets, self._divide(block), strict=True):
                 if some(lanes):
                     _add(self._ready, (*calls, target.number), lanes)
-        elif end is End.BACK_EDGE:
+        elif end is Terminator.BACK_EDGE:
             header = (*calls, block.targets[0].number)
             _add(self._set_aside if self._is_spinning(header) else self._ready, header, mask)
-        elif end is End.CALL:
+        elif end is Terminator.CALL:
             _add(self._ready, (*place, block.targets[0].number), mask)
-        elif end is End.RETURN and calls:
+        elif end is Terminator.RETURN and calls:
             _add(self._ready, (*calls[:-1], calls[-1] + 1), mask)
-        elif end is End.BARRIER:
+        elif end is Terminator.BARRIER:
             self._arrive(block, place)
-        elif end is End.UNREACHABLE:
-            self._lose(block, mask, "code that is marked unreachable was reached")
+        elif end is Terminator.UNREACHABLE:
+            self._lose(block, mask, "code that is with_undef unreachable was reached")
 
-    def _divide(self, block: BasicBlock) -> list[Array]:
+    def _divide(self, block: LinearBlock) -> list[Array]:
         """The lanes that go to each target."""
         test: Lanes = self._registers[block.test]
         mask, value = self._machine.mask, test.data[0]
         if test.undef is not None and some(bad := test.undef[0] & mask):
             self._lose(block, bad, "a branch on an undefined value")
             mask = mask & ~bad
-        if block.end is End.BRANCH:
+        if block.end is Terminator.BRANCH:
             return [mask & value, mask & ~value]
         ways = []
         for selectors in block.cases:
@@ -140,14 +140,16 @@ class Scheduler:
         machine = self._machine
         idle = machine.polled and not machine.progressed
         machine.polled = machine.progressed = False
-        trips = self._idle_trips[header] = self._idle_trips.get(header, 0) + 1 if idle else 0
+        iterations = self._idle_iterations[header] = (
+            self._idle_iterations.get(header, 0) + 1 if idle else 0
+        )
         patience = _LATER_PATIENCE if self._out_of_order else _PATIENCE
-        if trips < patience or not (self._ready or self._set_aside):
+        if iterations < patience or not (self._ready or self._set_aside):
             return False
         self._out_of_order = True
         return True
 
-    def _arrive(self, block: BasicBlock, place: Place) -> None:
+    def _arrive(self, block: LinearBlock, place: Place) -> None:
         """Let through each workgroup that is all here."""
         machine = self._machine
         _add(self._at_barrier, place, machine.mask)

@@ -13,10 +13,10 @@ from shadir.ir import decorations, ops
 from shadir.ir.op import Op
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Array
-from shadir.run.interpreter import unknown
+from shadir.run.interpreter import uninterpreted
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.lanes import Kernel, Lanes, any_along, choose, dtype_of, recast, stack
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.lanes import Handler, Lanes, any_along, choose, dtype_of, recast, stack
+from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.layout import host_dtype, layouts_of
 from shadir.run.observations import Emission, Observed
 
@@ -57,7 +57,7 @@ def _read_ports(machine: Machine, ports: list[Port], step: int) -> dict[str, Obs
 
 
 def _hide(output: Observed, rows: Array) -> None:
-    """Mark as undefined what a mask over the leading axes selects."""
+    """Make undefined what a mask over the leading axes selects."""
     output.undefined = output.undefined.copy()
     output.undefined[rows] = True
 
@@ -98,7 +98,7 @@ def _stream_of(instr: Value, space: AddressSpace) -> int:
     return space.interface.constants.integer(instr.operands[0]) if instr.operands else 0
 
 
-def _emit_vertex(instr: Value, space: AddressSpace) -> Kernel:
+def _emit_vertex(instr: Value, space: AddressSpace) -> Handler:
     stream, everything = _stream_of(instr, space), space.interface.outputs.values()
     ports = [
         port
@@ -106,40 +106,40 @@ def _emit_vertex(instr: Value, space: AddressSpace) -> Kernel:
         if (decorations.number(port.decorations, spv.Decoration.Stream) or 0) == stream
     ]
 
-    def kernel(machine: Machine, *operands: Lanes) -> None:
+    def handler(machine: Machine, *operands: Lanes) -> None:
         machine.emissions.append(Emission(machine.mask, stream, _read_ports(machine, ports, 1)))
         for port in everything:
             machine.memory.of_variable(machine, port.variable).undefine(machine.mask)
 
-    return kernel
+    return handler
 
 
-def _end_primitive(instr: Value, space: AddressSpace) -> Kernel:
+def _end_primitive(instr: Value, space: AddressSpace) -> Handler:
     stream = _stream_of(instr, space)
     return lambda machine, *operands: machine.emissions.append(Emission(machine.mask, stream, None))
 
 
-def _set_for_group(key: str, size: int) -> MachineBuilder:
+def _set_for_group(key: str, size: int) -> MachineFactory:
     """The first active lane of each workgroup speaks for it."""
 
-    def kernel(machine: Machine, *operands: Lanes) -> None:
+    def handler(machine: Machine, *operands: Lanes) -> None:
         active = machine.mask.reshape(-1, machine.group_size)
         first = machine.lane - machine.local + active.argmax(1)[machine.group]
         value, old = stack(operands[:size]).across(first), _result(machine, key, size)
         machine.results[key] = choose(any_along(active, 1)[machine.group], value, old)
 
-    return lambda instr, space: kernel
+    return lambda instr, space: handler
 
 
-def _end_ray(instr: Value, space: AddressSpace) -> Kernel:
+def _end_ray(instr: Value, space: AddressSpace) -> Handler:
     ending = Lanes(np.array([[_RAY_ENDINGS[instr.op]]], np.uint32))
 
-    def kernel(machine: Machine) -> None:
+    def handler(machine: Machine) -> None:
         machine.results[RAY_ENDING] = machine.keep(ending, _result(machine, RAY_ENDING, 1)).spread(
             machine.count
         )
 
-    return kernel
+    return handler
 
 
 def _discard(machine: Machine) -> None:
@@ -147,26 +147,26 @@ def _discard(machine: Machine) -> None:
     machine.add_helpers(machine.mask)
 
 
-def _abort(instr: Value, space: AddressSpace) -> Kernel:
-    record = unknown.build(instr, space)
+def _abort(instr: Value, space: AddressSpace) -> Handler:
+    record = uninterpreted.build(instr, space)
 
-    def kernel(machine: Machine, *message: Lanes) -> None:
+    def handler(machine: Machine, *message: Lanes) -> None:
         machine.fault(instr, machine.mask, "the shader aborts")
         record(machine, *message)
 
-    return kernel
+    return handler
 
 
 def _order_memory(machine: Machine, *operands: Lanes) -> None:
     machine.memory.synchronise()
 
 
-def _always(kernel: Kernel) -> MachineBuilder:
-    return lambda instr, space: kernel
+def _always(handler: Handler) -> MachineFactory:
+    return lambda instr, space: handler
 
 
 # After one that terminates, the scheduler stops the lanes; it also makes them wait at barriers.
-BUILDERS: Final[dict[Op, MachineBuilder]] = {
+FACTORIES: Final[dict[Op, MachineFactory]] = {
     **dict.fromkeys([ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX], _emit_vertex),
     **dict.fromkeys([ops.END_PRIMITIVE, ops.END_STREAM_PRIMITIVE], _end_primitive),
     ops.SET_MESH_OUTPUTS: _set_for_group(*_RESULTS[Model.MeshEXT]),
@@ -179,7 +179,7 @@ BUILDERS: Final[dict[Op, MachineBuilder]] = {
 }
 
 # Each fragment has a pixel to itself, and an assumption does nothing.
-BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+BY_OPCODE: Final[dict[int, MachineFactory]] = {
     spv.Op.BeginInvocationInterlockEXT: _always(_order_memory),
     spv.Op.EndInvocationInterlockEXT: _always(_order_memory),
     spv.Op.AssumeTrueKHR: _always(lambda machine, condition: None),

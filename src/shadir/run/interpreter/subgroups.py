@@ -1,4 +1,4 @@
-"""Kernels of subgroup operations."""
+"""Handlers of subgroup operations."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.builtins import to_ballot
 from shadir.run.interpreter.lanes import (
     DType,
-    Kernel,
+    Handler,
     Lanes,
+    add_undef,
     any_along,
     as_index,
     either,
-    marked,
     signed,
-    spoiled,
-    tainted,
+    undef_lanes,
+    with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.machine import Machine, MachineFactory
 
 Operation = spv.GroupOperation
 
@@ -69,7 +69,9 @@ def _reduce(
     data = _combine(machine, value.data, ufunc, identity, operation, cluster)
     if value.undef is None:
         return Lanes(data)
-    return marked(data, _combine(machine, value.undef, np.logical_or, False, operation, cluster))
+    return with_undef(
+        data, _combine(machine, value.undef, np.logical_or, False, operation, cluster)
+    )
 
 
 def _largest(dtype: DType) -> Any:
@@ -91,20 +93,20 @@ _ARITHMETIC: Final[dict[Op, tuple[np.ufunc, Callable[[DType], Any]]]] = {
 }
 
 
-def _arithmetic(instr: Value, space: AddressSpace) -> Kernel:
+def _arithmetic(instr: Value, space: AddressSpace) -> Handler:
     (ufunc, identity), operation = _ARITHMETIC[instr.op], instr.literals[0]
     if operation > Operation.ClusteredReduce:
         raise UnsupportedError("partitioned subgroup operations")
     view = signed if instr.op in (ops.GROUP_SMIN, ops.GROUP_SMAX) else np.asarray
 
-    def kernel(machine: Machine, scope: Lanes, value: Lanes, *cluster: Lanes) -> Lanes:
+    def handler(machine: Machine, scope: Lanes, value: Lanes, *cluster: Lanes) -> Lanes:
         data, size = view(value.data), cluster[0].data.item() if cluster else 0
         result = _reduce(
             machine, Lanes(data, value.undef), ufunc, identity(data.dtype), operation, size
         )
         return Lanes(result.data.view(value.data.dtype), result.undef)
 
-    return kernel
+    return handler
 
 
 def _read(machine: Machine, value: Lanes, places: Array, *depends_on: Lanes) -> Lanes:
@@ -113,7 +115,7 @@ def _read(machine: Machine, value: Lanes, places: Array, *depends_on: Lanes) -> 
     wanted = machine.lane - place + places.ravel()
     sources = np.clip(wanted, 0, machine.count - 1)
     absent = (sources != wanted) | (subgroup[sources] != subgroup) | ~machine.mask[sources]
-    return spoiled(value.across(sources), either(absent, tainted(depends_on)))
+    return add_undef(value.across(sources), either(absent, undef_lanes(depends_on)))
 
 
 def _first_place(machine: Machine) -> Array:
@@ -136,12 +138,12 @@ def _any(machine: Machine, value: Lanes, cluster: int = 0) -> Lanes:
 
 def _all_equal(machine: Machine, value: Lanes) -> Lanes:
     equal = (value.data == _broadcast_first(machine, value).data).all(0, keepdims=True)
-    return _all(machine, marked(equal, tainted([value])))
+    return _all(machine, with_undef(equal, undef_lanes([value])))
 
 
 def _ballot(machine: Machine, vote: Lanes) -> Lanes:
     words = to_ballot(_table(machine, vote.data, False)[0])[:, machine.subgroups[0]]
-    return marked(words, _any(machine, vote).undef)
+    return with_undef(words, _any(machine, vote).undef)
 
 
 def _bits(machine: Machine, ballot: Lanes) -> Array:
@@ -154,56 +156,58 @@ def _bits(machine: Machine, ballot: Lanes) -> Array:
 def _ballot_bit(machine: Machine, ballot: Lanes, index: Lanes) -> Lanes:
     place, size = as_index(index), machine.inputs.subgroup_size
     bit = _bits(machine, ballot)[machine.lane, place % size]
-    return marked(bit, either((place < 0) | (place >= size), tainted([ballot, index])))
+    return with_undef(bit, either((place < 0) | (place >= size), undef_lanes([ballot, index])))
 
 
-def _ballot_count(instr: Value, space: AddressSpace) -> Kernel:
+def _ballot_count(instr: Value, space: AddressSpace) -> Handler:
     operation = instr.literals[0]
 
-    def kernel(machine: Machine, scope: Lanes, ballot: Lanes) -> Lanes:
+    def handler(machine: Machine, scope: Lanes, ballot: Lanes) -> Lanes:
         bits = _bits(machine, ballot)
         if operation != Operation.Reduce:
             end = machine.subgroups[1] + (operation == Operation.InclusiveScan)
             bits = bits & (np.arange(bits.shape[1]) < end[:, None])
-        return marked(bits.sum(1).astype(f"u{instr.type.width // 8}")[None], tainted([ballot]))
+        return with_undef(
+            bits.sum(1).astype(f"u{instr.type.width // 8}")[None], undef_lanes([ballot])
+        )
 
-    return kernel
+    return handler
 
 
-def _ballot_find(instr: Value, space: AddressSpace) -> Kernel:
-    def kernel(machine: Machine, scope: Lanes, ballot: Lanes) -> Lanes:
+def _ballot_find(instr: Value, space: AddressSpace) -> Handler:
+    def handler(machine: Machine, scope: Lanes, ballot: Lanes) -> Lanes:
         bits = _bits(machine, ballot)
         lowest = instr.op is ops.GROUP_BALLOT_LSB
         found = bits.argmax(1) if lowest else bits.shape[1] - 1 - bits[:, ::-1].argmax(1)
         data = found.astype(f"u{instr.type.width // 8}")[None]
-        return marked(data, either(~any_along(bits, 1), tainted([ballot])))
+        return with_undef(data, either(~any_along(bits, 1), undef_lanes([ballot])))
 
-    return kernel
+    return handler
 
 
-def _shuffle(source: Callable[[Array, Array], Any]) -> Kernel:
+def _shuffle(source: Callable[[Array, Array], Any]) -> Handler:
     """`source` maps a lane's place and its operand to the place that it reads."""
     return lambda m, value, n: _read(m, value, source(m.subgroups[1], as_index(n)), n)
 
 
 def _rotate(machine: Machine, value: Lanes, delta: Lanes, *cluster: Lanes) -> Lanes:
     size = cluster[0].data.item() if cluster else machine.inputs.subgroup_size
-    kernel = _shuffle(lambda place, n: place & -size | place + n & size - 1)
-    rotated: Lanes = kernel(machine, value, delta)
+    handler = _shuffle(lambda place, n: place & -size | place + n & size - 1)
+    rotated: Lanes = handler(machine, value, delta)
     return rotated
 
 
-def _scoped(kernel: Kernel) -> MachineBuilder:
-    return lambda instr, space: lambda machine, scope, *operands: kernel(machine, *operands)
+def _scoped(handler: Handler) -> MachineFactory:
+    return lambda instr, space: lambda machine, scope, *operands: handler(machine, *operands)
 
 
-def _unscoped(kernel: Kernel) -> MachineBuilder:
-    return lambda instr, space: kernel
+def _unscoped(handler: Handler) -> MachineFactory:
+    return lambda instr, space: handler
 
 
 _READ_LANE: Final = _shuffle(lambda place, n: n)
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = {
+FACTORIES: Final[dict[Op, MachineFactory]] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     ops.GROUP_ELECT: _scoped(lambda m: Lanes((_first_place(m) == m.subgroups[1])[None])),
     ops.GROUP_ALL: _scoped(_all),
@@ -223,7 +227,7 @@ BUILDERS: Final[dict[Op, MachineBuilder]] = {
     ops.QUAD_SWAP: _scoped(_shuffle(lambda place, direction: place ^ direction + 1)),
 }
 
-BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+BY_OPCODE: Final[dict[int, MachineFactory]] = {
     spv.Op.GroupNonUniformRotateKHR: _scoped(_rotate),
     spv.Op.GroupNonUniformQuadAllKHR: _unscoped(lambda m, vote: _all(m, vote, cluster=4)),
     spv.Op.GroupNonUniformQuadAnyKHR: _unscoped(lambda m, vote: _any(m, vote, cluster=4)),

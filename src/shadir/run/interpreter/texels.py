@@ -12,11 +12,11 @@ from shadir.run.inputs import Array, Image
 from shadir.run.interpreter.lanes import DType, any_along
 from shadir.run.interpreter.regions import Region
 from shadir.run.layout import scalar_layout
-from shadir.run.normalised import from_normalised, to_normalised
+from shadir.run.normalized import from_normalised, to_normalised
 from shadir.run.observations import Observed
 
 
-class Texels:
+class ImageView:
     """The extent of an image, and the conversion of its texels."""
 
     def __init__(self, image: Image, resource: Resource) -> None:
@@ -53,7 +53,7 @@ class Texels:
         return np.where(outside, 0, (z * size[1] + y) * size[0] + x), outside
 
 
-class Texture(Texels):
+class SampledView(ImageView):
     def __init__(self, image: Image, resource: Resource) -> None:
         super().__init__(image, resource)
         self.levels = len(image.levels)
@@ -67,7 +67,7 @@ class Texture(Texels):
         return self._texels.take(self._starts[level] + number, 0).T, outside
 
 
-class StorageImage(Texels):
+class StorageView(ImageView):
     def __init__(self, image: Image, resource: Resource) -> None:
         super().__init__(image, resource)
         self.region = Region.of_bytes(

@@ -44,18 +44,18 @@ _NOT_READING: Final = (
 )
 
 
-class Use(NamedTuple):
+class SamplerUse(NamedTuple):
     integers: bool = False
     compares: bool = False
 
 
 @dataclass(eq=False)
-class Binding:
+class DescriptorBinding:
     """`resources` are the variables of the original that it stands for."""
 
     key: Key
     resources: list[Resource]
-    use: Use = field(default_factory=Use)
+    use: SamplerUse = field(default_factory=SamplerUse)
     # For an image, where the caller gives the samplers that it is read with.
     samplers: set[Key] = field(default_factory=set)
 
@@ -87,7 +87,7 @@ class Binding:
         return kind.replace(" ", "_").upper()
 
 
-def for_driver(interface: Interface) -> tuple[Shader, list[Binding]]:
+def for_driver(interface: Interface) -> tuple[Shader, list[DescriptorBinding]]:
     """A copy of the shader, and all the bindings that the entry point statically uses in that."""
     original = interface.entry.function.shader
     _refuse_untyped(interface)
@@ -99,11 +99,13 @@ def for_driver(interface: Interface) -> tuple[Shader, list[Binding]]:
     pairs = zip(original.variables, shader.variables, strict=True)
     unlisted = {twin for variable, twin in pairs if variable in unused}
     entry.interface = [each for each in entry.interface if each not in unlisted]
-    bindings: dict[Key, Binding] = {}
+    bindings: dict[Key, DescriptorBinding] = {}
     for resource in interface.resources:
         if resource.used and resource.key != PUSH_CONSTANTS:
-            bindings.setdefault(resource.key, Binding(resource.key, [])).resources.append(resource)
-    _Splitter(entry.function, bindings).run()
+            bindings.setdefault(resource.key, DescriptorBinding(resource.key, [])).resources.append(
+                resource
+            )
+    _BindingSplitter(entry.function, bindings).run()
     return shader, list(bindings.values())
 
 
@@ -118,7 +120,7 @@ def _refuse_untyped(interface: Interface) -> None:
                 raise UnsupportedError("the vulkan engine cannot bind untyped variables")
 
 
-def _reads(main: Function) -> Iterator[tuple[Instr, Use]]:
+def _reads(main: Function) -> Iterator[tuple[Instr, SamplerUse]]:
     """The instructions that read a texture, which is their first operand."""
     for function in CallGraph(main.shader).reached_from([main]):
         for instr in function.instructions():
@@ -126,7 +128,7 @@ def _reads(main: Function) -> Iterator[tuple[Instr, Use]]:
             if image is not None and not image.storage and instr.op not in _NOT_READING:
                 access = decode(instr)
                 compares = access is not None and access.reference is not None
-                yield instr, Use(image.texel.kind != FLOAT_KIND, compares)
+                yield instr, SamplerUse(image.texel.kind != FLOAT_KIND, compares)
 
 
 def _variables_behind(handle: Value) -> list[Variable | None]:
@@ -139,14 +141,14 @@ def _variables_behind(handle: Value) -> list[Variable | None]:
     return [variable if variable and variable.mode == Mode.UniformConstant else None]
 
 
-class _Splitter:
+class _BindingSplitter:
     """The first use that is found of a binding keeps it. Others get a free one in the same set."""
 
-    def __init__(self, main: Function, bindings: dict[Key, Binding]) -> None:
+    def __init__(self, main: Function, bindings: dict[Key, DescriptorBinding]) -> None:
         self._main, self._shader, self._bindings = main, main.shader, bindings
         self._taken = {binding_of(variable) for variable in main.shader.variables}
-        self._by_use: dict[Key, dict[Use, Binding]] = {}
-        self._twins: dict[tuple[Variable, Use], Variable] = {}
+        self._by_use: dict[Key, dict[SamplerUse, DescriptorBinding]] = {}
+        self._twins: dict[tuple[Variable, SamplerUse], Variable] = {}
 
     def run(self) -> None:
         if self._is_in_doubt():
@@ -170,18 +172,18 @@ class _Splitter:
         matters = any(use.compares or (use.integers and has_samplers) for _, use in reads)
         return matters and any(None in _variables_behind(instr.operands[0]) for instr, _ in reads)
 
-    def _binding_for(self, key: Key, use: Use) -> Binding:
+    def _binding_for(self, key: Key, use: SamplerUse) -> DescriptorBinding:
         known, binding = self._by_use.setdefault(key, {}), self._bindings[key]
         if use not in known:
             if known:
                 while binding.key in self._taken:
-                    binding = Binding((key[0], binding.key[1] + 1), binding.resources)
+                    binding = DescriptorBinding((key[0], binding.key[1] + 1), binding.resources)
                 self._taken.add(binding.key)
                 self._bindings[binding.key] = binding
             binding.use, known[use] = use, binding
         return known[use]
 
-    def _redirected(self, builder: Builder, value: Value, use: Use) -> Value:
+    def _redirected(self, builder: Builder, value: Value, use: SamplerUse) -> Value:
         """The same handle or deref, from the variables for a use."""
         if value.op is ops.DEREF_VAR:
             variable = variable_of(value)
@@ -195,7 +197,7 @@ class _Splitter:
         copy.flags = value.flags
         return copy
 
-    def _variable_for(self, variable: Variable, use: Use) -> Variable:
+    def _variable_for(self, variable: Variable, use: SamplerUse) -> Variable:
         binding = self._binding_for(binding_of(variable), use)
         if binding.key == binding.source:
             return variable

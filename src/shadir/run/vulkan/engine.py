@@ -20,17 +20,17 @@ from shadir.run.observations import Observations
 from shadir.run.preconditions import unbindable
 from shadir.run.vulkan import limits
 from shadir.run.vulkan.adapter import driver_errors, shared_adapter
-from shadir.run.vulkan.descriptors import Binding, for_driver
+from shadir.run.vulkan.descriptors import DescriptorBinding, for_driver
 from shadir.run.vulkan.device import shared_device
 from shadir.run.vulkan.matrices import check_matrices
 from shadir.run.vulkan.requirements import extensions_for
 from shadir.run.vulkan.staging import Staging
 
 # The length of each array of descriptors, or 1.
-Counts = dict[Binding, int]
+Counts = dict[DescriptorBinding, int]
 
 
-def _descriptor_type(binding: Binding) -> int:
+def _descriptor_type(binding: DescriptorBinding) -> int:
     return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{binding.kind}"))
 
 
@@ -72,7 +72,7 @@ class VulkanEngine:
             return self._dispatch(scope, inputs, slots)
 
     def _dispatch(
-        self, scope: ExitStack, inputs: Inputs, slots: dict[Binding, list[Slot]]
+        self, scope: ExitStack, inputs: Inputs, slots: dict[DescriptorBinding, list[Slot]]
     ) -> Observations:
         counts = {binding: len(bound) for binding, bound in slots.items()}
         if (lengths := tuple(counts.values())) not in self._pipelines:

@@ -13,7 +13,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.run.layout import layouts_of
 from shadir.run.vulkan.adapter import Adapter
-from shadir.run.vulkan.descriptors import Binding
+from shadir.run.vulkan.descriptors import DescriptorBinding
 
 # The kinds of descriptor that count against each pair of limits.
 _DESCRIPTORS: Final = {
@@ -78,7 +78,7 @@ def check_layout(adapter: Adapter, interface: Interface) -> None:
             check_limit(adapter, "maxBoundDescriptorSets", resource.key[0] + 1, what)
 
 
-def check_descriptors(adapter: Adapter, counts: Mapping[Binding, int]) -> None:
+def check_descriptors(adapter: Adapter, counts: Mapping[DescriptorBinding, int]) -> None:
     for name, kinds in _DESCRIPTORS.items():
         total = sum(count for binding, count in counts.items() if binding.kind in kinds)
         for limit in (f"maxPerStageDescriptor{name}", f"maxDescriptorSet{name}"):

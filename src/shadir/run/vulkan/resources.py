@@ -15,7 +15,7 @@ from shadir.run.inputs import ADDRESS_MODES, COMPARISONS, FILTERS, Array, Image,
 from shadir.run.layout import code_of
 from shadir.run.textures import declared_format, recode
 from shadir.run.vulkan.adapter import PORTABILITY_SUBSET
-from shadir.run.vulkan.descriptors import Binding, Use
+from shadir.run.vulkan.descriptors import DescriptorBinding, SamplerUse
 from shadir.run.vulkan.device import Device
 from shadir.run.vulkan.limits import check_limit, refuse_past
 
@@ -98,7 +98,7 @@ def _format_name(texels: Array, type: ImageType) -> str:
     return f"{channels}_{sign}{encoding}"
 
 
-def _find_format(device: Device, name: str, binding: Binding, needs: list[str]) -> int:
+def _find_format(device: Device, name: str, binding: DescriptorBinding, needs: list[str]) -> int:
     """`needs` are names of `VkFormatFeatureFlagBits`."""
     format: int = getattr(vk, f"VK_FORMAT_{name}")
     offered = vk.vkGetPhysicalDeviceFormatProperties(device.adapter.physical, format)
@@ -118,7 +118,7 @@ class DeviceImage:
         device: Device,
         scope: ExitStack,
         image: Image,
-        binding: Binding,
+        binding: DescriptorBinding,
         samplers: list[Sampler],
     ) -> None:
         type, label, is_depth = binding.image, binding.label, binding.use.compares
@@ -245,7 +245,7 @@ class DeviceImage:
         return stored[..., : self._source.shape[-1]].astype(self._source.dtype)
 
 
-def make_sampler(device: Device, scope: ExitStack, state: Sampler, use: Use) -> Any:
+def make_sampler(device: Device, scope: ExitStack, state: Sampler, use: SamplerUse) -> Any:
     """Our lists of filters, address modes and comparisons are in the order of Vulkan's numbers."""
     integers, compares = use
     border = tuple(state.border) if state.address == "border" else _TRANSPARENT

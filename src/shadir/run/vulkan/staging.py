@@ -16,7 +16,7 @@ from shadir.ir.types import FLOAT_KIND
 from shadir.run.blocks import ADDRESS_BYTES
 from shadir.run.inputs import HEAP_SET, Inputs, Slot, heap_address
 from shadir.run.observations import Observations, Observed, ObservedBuffer
-from shadir.run.vulkan.descriptors import Binding, Use
+from shadir.run.vulkan.descriptors import DescriptorBinding, SamplerUse
 from shadir.run.vulkan.device import Device, barrier
 from shadir.run.vulkan.limits import check_limit
 from shadir.run.vulkan.resources import Buffer, DeviceImage, make_sampler
@@ -46,13 +46,13 @@ class Staging:
     def _buffer(self, slot: Slot) -> Buffer:
         return self._buffers[self._inputs.aliases.get(slot, slot)]
 
-    def describe(self, binding: Binding, slot: Slot) -> dict[str, Any]:
+    def describe(self, binding: DescriptorBinding, slot: Slot) -> dict[str, Any]:
         """The field of `VkWriteDescriptorSet` that binds a slot."""
         if binding.resources[0].is_block:
             return {"pBufferInfo": [self._describe_buffer(binding, slot)]}
         type, use, view, sampler = binding.image, binding.use, None, None
         if type is not None:
-            use = Use(type.texel.kind != FLOAT_KIND, use.compares)
+            use = SamplerUse(type.texel.kind != FLOAT_KIND, use.compares)
             view = self._make_image(binding, slot).view
             if type.dim == spv.Dim.Buffer:
                 return {"pTexelBufferView": [view]}
@@ -60,7 +60,7 @@ class Staging:
             sampler = make_sampler(self._device, self._scope, self._inputs.samplers[slot], use)
         return {"pImageInfo": [vk.VkDescriptorImageInfo(sampler, view, vk.VK_IMAGE_LAYOUT_GENERAL)]}
 
-    def _describe_buffer(self, binding: Binding, slot: Slot) -> Any:
+    def _describe_buffer(self, binding: DescriptorBinding, slot: Slot) -> Any:
         buffer, limit = self._buffer(slot), "maxStorageBufferRange"
         size = len(buffer.contents)
         if binding.kind == "UNIFORM_BUFFER":
@@ -70,7 +70,7 @@ class Staging:
         check_limit(self._device.adapter, limit, size, f"bytes of {binding.label}")
         return vk.VkDescriptorBufferInfo(buffer.handle, 0, max(size, 1))
 
-    def _make_image(self, binding: Binding, slot: Slot) -> DeviceImage:
+    def _make_image(self, binding: DescriptorBinding, slot: Slot) -> DeviceImage:
         states = self._inputs.samplers
         if binding.kind == "COMBINED_IMAGE_SAMPLER" and binding.samplers <= {binding.source}:
             samplers = [states[slot]] if binding.samplers else []

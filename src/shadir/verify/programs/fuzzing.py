@@ -22,7 +22,7 @@ from shadir.passes.manager.pass_list import parse_pass_list
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Outcome, Pipeline
 from shadir.passes.pipelines import pipeline
-from shadir.run.engines import Choice
+from shadir.run.engines import EngineOptions
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
@@ -161,7 +161,9 @@ class FuzzCase:
 
     def _run_natively(self, interpreter: Interpreter, bits: int) -> Observations:
         # One subgroup holds all the lanes, as in the reference.
-        choice = Choice("native", max(bits // 32, LANES), False, None, _NATIVE_SECONDS, 2, bits)
+        choice = EngineOptions(
+            "native", max(bits // 32, LANES), False, None, _NATIVE_SECONDS, 2, bits
+        )
         buffers = {slot: data.copy() for slot, data in self.inputs.buffers.items()}
         inputs = replace(self.inputs, buffers=buffers, subgroup_size=choice.lanes)
         seen = choice.load(interpreter, inputs.spec)(inputs)

@@ -12,12 +12,12 @@ from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import (
     SIGNED,
     DType,
-    Kernel,
+    Handler,
     Lanes,
     dtype_of,
     either,
-    marked,
     signed,
+    with_undef,
 )
 from shadir.run.interpreter.opencl.integers import saturate
 from shadir.run.layout import Layouts
@@ -47,7 +47,7 @@ def _to_integers(numbers: Array, mode: int) -> Array:
     return integers
 
 
-def kernel_of(instr: Value, layouts: Layouts) -> Kernel | None:
+def handler_of(instr: Value, layouts: Layouts) -> Handler | None:
     """None for any other instruction, a plain conversion included."""
     conversion = directed_conversion(instr)
     if conversion is None:
@@ -55,7 +55,7 @@ def kernel_of(instr: Value, layouts: Layouts) -> Kernel | None:
     mode, saturates, reads_signed, gives_signed = conversion
     dtype = dtype_of(instr.type, layouts)
 
-    def kernel(value: Lanes) -> Lanes:
+    def handler(value: Lanes) -> Lanes:
         numbers = signed(value.data) if reads_signed else value.data
         if dtype.kind == "f":
             return Lanes(to_float(numbers, dtype, mode or TO_NEAREST), value.undef)
@@ -66,6 +66,6 @@ def kernel_of(instr: Value, layouts: Layouts) -> Kernel | None:
             return Lanes(numbers.astype(dtype), value.undef)
         result = saturate(exact, SIGNED[dtype.itemsize] if gives_signed else dtype)
         outside = None if saturates else (result.astype(object) != exact) | np.isnan(numbers)
-        return marked(result.view(dtype), either(value.undef, outside))
+        return with_undef(result.view(dtype), either(value.undef, outside))
 
-    return kernel
+    return handler

@@ -1,4 +1,4 @@
-"""Kernels of the instructions of OpenCL that take pointers."""
+"""Handlers of the instructions of OpenCL that take pointers."""
 
 from __future__ import annotations
 
@@ -14,8 +14,16 @@ from shadir.ir.derefs import pointer_type
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.run.interpreter.addresses import REGION_SHIFT, AddressSpace
-from shadir.run.interpreter.lanes import UNSIGNED, Kernel, Lanes, dtype_of, either, marked, some
-from shadir.run.interpreter.machine import Machine, MachineBuilder
+from shadir.run.interpreter.lanes import (
+    UNSIGNED,
+    Handler,
+    Lanes,
+    dtype_of,
+    either,
+    some,
+    with_undef,
+)
+from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.interpreter.memory import split
 from shadir.run.interpreter.opencl.conversions import to_float
 from shadir.run.interpreter.opencl.values import as_result, function_named, undefined_in
@@ -35,7 +43,7 @@ def _name(instr: Value) -> str:
 
 def _advanced(pointer: Lanes, count: Lanes, stride: int) -> Lanes:
     address = pointer.data + count.data.astype(np.uint64) * np.uint64(stride)
-    return marked(address, either(pointer.undef, count.undef))
+    return with_undef(address, either(pointer.undef, count.undef))
 
 
 def _in_memory(instr: Value, value: Type, pointer: Value) -> tuple[Type, int]:
@@ -45,44 +53,44 @@ def _in_memory(instr: Value, value: Type, pointer: Value) -> tuple[Type, int]:
     return types.vector(element, count), (count + padded) * element.width // 8
 
 
-def _vload(instr: Value, space: AddressSpace) -> Kernel:
+def _vload(instr: Value, space: AddressSpace) -> Handler:
     type, stride = _in_memory(instr, instr.type, instr.operands[1])
     layout, stored = space.layouts.of(type), dtype_of(type, space.layouts)
     dtype = dtype_of(instr.type, space.layouts)
 
-    def kernel(machine: Machine, offset: Lanes, pointer: Lanes) -> Lanes:
+    def handler(machine: Machine, offset: Lanes, pointer: Lanes) -> Lanes:
         address = _advanced(pointer, offset, stride)
         value = machine.memory.load(machine, instr, address, layout, stored)
         return Lanes(value.data.astype(dtype), value.undef)
 
-    return kernel
+    return handler
 
 
-def _vstore(instr: Value, space: AddressSpace) -> Kernel:
+def _vstore(instr: Value, space: AddressSpace) -> Handler:
     type, stride = _in_memory(instr, instr.operands[0].type, instr.operands[2])
     layout, narrows = space.layouts.of(type), "half" in _name(instr)
     mode = instr.literals[0] if _name(instr) in _STORES_WITH_MODE else TO_NEAREST
 
-    def kernel(machine: Machine, value: Lanes, offset: Lanes, pointer: Lanes) -> None:
+    def handler(machine: Machine, value: Lanes, offset: Lanes, pointer: Lanes) -> None:
         if narrows:
             value = Lanes(to_float(value.data, _HALF, mode), value.undef)
         machine.memory.store(machine, instr, _advanced(pointer, offset, stride), layout, value)
 
-    return kernel
+    return handler
 
 
-def _with_second_result(instr: Value, space: AddressSpace) -> Kernel:
+def _with_second_result(instr: Value, space: AddressSpace) -> Handler:
     function, pointer = function_named(_name(instr)), instr.operands[-1]
     assert function is not None
     dtype, layout = dtype_of(instr.type, space.layouts), space.behind(pointer)
     stored = dtype_of(pointer_type(pointer).pointee, space.layouts)
 
-    def kernel(machine: Machine, *operands: Lanes) -> Lanes:
+    def handler(machine: Machine, *operands: Lanes) -> Lanes:
         (first, second), undef = function(operands[:-1]), undefined_in(operands[:-1])
         machine.memory.store(machine, instr, operands[-1], layout, as_result(second, stored, undef))
         return as_result(first, dtype, undef)
 
-    return kernel
+    return handler
 
 
 def _by_count(machine: Machine, instr: Value, count: Lanes) -> Iterator[int]:
@@ -105,20 +113,22 @@ def _move(machine: Machine, instr: Value, target: Lanes, source: Lanes, size: in
         memory.store(machine, instr, _advanced(target, step, 1), layout, piece)
 
 
-def _copy_bytes(instr: Value, space: AddressSpace) -> Kernel:
-    def kernel(machine: Machine, target: Lanes, source: Lanes, size: Lanes, *scopes: Lanes) -> None:
+def _copy_bytes(instr: Value, space: AddressSpace) -> Handler:
+    def handler(
+        machine: Machine, target: Lanes, source: Lanes, size: Lanes, *scopes: Lanes
+    ) -> None:
         for count in _by_count(machine, instr, size):
             _move(machine, instr, target, source, count)
 
-    return kernel
+    return handler
 
 
-def _copy_for_group(instr: Value, space: AddressSpace) -> Kernel:
+def _copy_for_group(instr: Value, space: AddressSpace) -> Handler:
     """The stride counts on the side of global memory."""
     size = space.pointer_stride(instr.operands[1])
     gathers = pointer_type(instr.operands[1]).mode == Mode.Workgroup
 
-    def kernel(machine: Machine, scope: Lanes, *operands: Lanes) -> Lanes:
+    def handler(machine: Machine, scope: Lanes, *operands: Lanes) -> Lanes:
         target, source, length, stride, event = operands
         one = Lanes(np.ones((1, 1), np.uint64))
         for count in _by_count(machine, instr, length):
@@ -129,10 +139,10 @@ def _copy_for_group(instr: Value, space: AddressSpace) -> Kernel:
                 origin = _advanced(origin, stride if gathers else one, size)
         return event
 
-    return kernel
+    return handler
 
 
-def _checked_cast(instr: Value, space: AddressSpace) -> Kernel:
+def _checked_cast(instr: Value, space: AddressSpace) -> Handler:
     """Null, unless the pointer leads into the address space that is asked for."""
 
     def fits(address: int) -> bool:
@@ -147,7 +157,7 @@ def _checked_cast(instr: Value, space: AddressSpace) -> Kernel:
 _VLOADS: Final = "vloadn vload_half vload_halfn vloada_halfn"
 _VSTORES: Final = "vstoren vstore_half vstore_halfn vstorea_halfn"
 
-BUILDERS: Final[dict[str, MachineBuilder]] = {
+FACTORIES: Final[dict[str, MachineFactory]] = {
     **dict.fromkeys(_VLOADS.split(), _vload),
     **dict.fromkeys([*_VSTORES.split(), *_STORES_WITH_MODE], _vstore),
     **dict.fromkeys(

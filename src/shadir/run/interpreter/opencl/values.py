@@ -1,4 +1,4 @@
-"""Kernels of the built-in functions that touch no memory."""
+"""Handlers of the built-in functions that touch no memory."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import (
     UNSIGNED,
     DType,
-    Kernel,
+    Handler,
     Lanes,
+    add_undef,
     choose,
     dtype_of,
     either,
-    marked,
     signed,
-    spoiled,
     stack,
-    tainted,
+    undef_lanes,
+    with_undef,
 )
 from shadir.run.interpreter.opencl import floats, integers
 from shadir.run.layout import Layouts
@@ -57,33 +57,33 @@ def undefined_in(operands: Sequence[Lanes]) -> Array | None:
 def as_result(data: Array, dtype: DType, undef: Array | None) -> Lanes:
     if data.dtype.kind == "f" and dtype.kind == "u":
         data = data.astype(np.int64)
-    return marked(data.astype(dtype), undef)
+    return with_undef(data.astype(dtype), undef)
 
 
 def _shuffle(*operands: Lanes) -> Lanes:
     lanes = max(operand.data.shape[1] for operand in operands)
     source, mask = stack(operands[:-1]).spread(lanes), operands[-1].spread(lanes)
     place = (mask.data % len(source.data)).astype(np.intp), np.arange(lanes)
-    return marked(source.data[place], either(source.undefined[place], mask.undef))
+    return with_undef(source.data[place], either(source.undefined[place], mask.undef))
 
 
 def _select(if_clear: Lanes, if_set: Lanes, test: Lanes) -> Lanes:
     """A vector's components choose by their top bits."""
     chosen = signed(test.data) < 0 if len(test.data) > 1 else test.data != 0
-    return spoiled(choose(chosen, if_set, if_clear), test.undef)
+    return add_undef(choose(chosen, if_set, if_clear), test.undef)
 
 
 def _bitselect(*operands: Lanes) -> Lanes:
     dtype = operands[0].data.dtype
     a, b, mask = (operand.data.view(UNSIGNED[dtype.itemsize]) for operand in operands)
-    return marked((a & ~mask | b & mask).view(dtype), undefined_in(operands))
+    return with_undef((a & ~mask | b & mask).view(dtype), undefined_in(operands))
 
 
 def _same(pointer: Lanes) -> Lanes:
     return pointer
 
 
-_FOR_ANY_TYPE: Final[dict[str, Kernel]] = {
+_FOR_ANY_TYPE: Final[dict[str, Handler]] = {
     "bitselect": _bitselect,
     "select": _select,
     "shuffle": _shuffle,
@@ -96,12 +96,12 @@ _FOR_ANY_TYPE: Final[dict[str, Kernel]] = {
 }
 
 
-def kernel_of(name: str, instr: Value, layouts: Layouts) -> Kernel | None:
+def handler_of(name: str, instr: Value, layouts: Layouts) -> Handler | None:
     if name in _FOR_ANY_TYPE:
         return _FOR_ANY_TYPE[name]
     function = function_named(name)
     if function is None:
         return None
     dtype = dtype_of(instr.type, layouts)
-    spread = tainted if _PREFIX.sub("", name) in floats.ACROSS_COMPONENTS else undefined_in
+    spread = undef_lanes if _PREFIX.sub("", name) in floats.ACROSS_COMPONENTS else undefined_in
     return lambda *operands: as_result(function(operands), dtype, spread(operands))

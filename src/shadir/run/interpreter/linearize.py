@@ -18,19 +18,19 @@ from shadir.ir.shader import Function
 from shadir.ir.types import VOID
 from shadir.ir.values import Value, Variable
 from shadir.run.interpreter.addresses import DEREFS, AddressSpace
-from shadir.run.interpreter.kernels import kernel_of
-from shadir.run.interpreter.lanes import Kernel, Lanes
+from shadir.run.interpreter.dispatch import handler_of
+from shadir.run.interpreter.lanes import Handler, Lanes
 from shadir.run.interpreter.machine import Machine
 
 # Registers that every program has.
 MACHINE: Final = 0
 DISCARD: Final = 1
 
-# The register that it sets, its kernel, the registers that it reads, and its instruction if any.
-Step = tuple[int, Kernel, tuple[int, ...], Instr | None]
+# The register that it sets, its handler, the registers that it reads, and its instruction if any.
+Step = tuple[int, Handler, tuple[int, ...], Instr | None]
 
 
-class End(Enum):
+class Terminator(Enum):
     """How a basic block ends, and so what its `targets` are."""
 
     JUMP = auto()
@@ -45,13 +45,13 @@ class End(Enum):
 
 
 @dataclass(eq=False)
-class BasicBlock:
+class LinearBlock:
     number: int = -1
     steps: list[Step] = field(default_factory=list)
-    end: End = End.UNREACHABLE
+    end: Terminator = Terminator.UNREACHABLE
     last: Value | None = None
     test: int = DISCARD
-    targets: list[BasicBlock] = field(default_factory=list)
+    targets: list[LinearBlock] = field(default_factory=list)
     cases: list[list[int]] = field(default_factory=list)
 
 
@@ -59,18 +59,18 @@ def _same(value: Lanes) -> Lanes:
     return value
 
 
-def _enter_scope(variables: list[Variable]) -> Kernel:
-    def kernel(machine: Machine) -> None:
+def _enter_scope(variables: list[Variable]) -> Handler:
+    def handler(machine: Machine) -> None:
         for variable in variables:
             machine.memory.enter_scope(machine, variable)
 
-    return kernel
+    return handler
 
 
 def _outliving_their_loops(function: Function) -> set[Value]:
     """The values that are used after the loop that defines them.
 
-    Lanes leave a loop on different trips, so these must not be overwritten for those that are gone.
+    Lanes leave a loop in different iterations, so these must be kept for those that are gone.
     """
     home: dict[Value, Loop | None] = {}
     open_loops: set[Loop | None] = {None}
@@ -97,20 +97,20 @@ def _outliving_their_loops(function: Function) -> set[Value]:
     return found
 
 
-class Code:
+class LinearCode:
     """An entry point and its callees. Shaders do not recurse, so a value needs one register."""
 
     def __init__(self, space: AddressSpace, last_arm_first: bool = False) -> None:
         self.space = space
         self._last_arm_first = last_arm_first
-        self.blocks: list[BasicBlock] = []
+        self.blocks: list[LinearBlock] = []
         # What they hold at the start: constants, and otherwise None.
         self.registers: list[Any] = [None, None]
         self._numbers: dict[Value, int] = {}
-        self._places: dict[Join | Function, BasicBlock] = {}
+        self._places: dict[Join | Function, LinearBlock] = {}
         self._results: dict[Function, int] = {}
         self._outliving: set[Value] = set()
-        self._current = BasicBlock()
+        self._current = LinearBlock()
         for function in space.interface.functions:
             if not function.is_imported:
                 self._function(function)
@@ -136,17 +136,17 @@ class Code:
             self._results[function] = self._fresh()
         return self._results[function]
 
-    def _place(self, target: Join | Function) -> BasicBlock:
+    def _place(self, target: Join | Function) -> LinearBlock:
         if target not in self._places:
-            self._places[target] = BasicBlock()
+            self._places[target] = LinearBlock()
         return self._places[target]
 
-    def _open(self, block: BasicBlock) -> None:
+    def _open(self, block: LinearBlock) -> None:
         block.number = len(self.blocks)
         self.blocks.append(block)
         self._current = block
 
-    def _close(self, end: End, last: Value, *targets: BasicBlock) -> None:
+    def _close(self, end: Terminator, last: Value, *targets: LinearBlock) -> None:
         self._current.end, self._current.last, self._current.targets = end, last, list(targets)
 
     def _set(self, target: int, source: int, keep: bool) -> None:
@@ -172,9 +172,9 @@ class Code:
             elif instr.op is ops.RETURN:
                 if instr.operands:
                     self._set(self._result(block.function), self._register(instr.operands[0]), True)
-                self._close(End.RETURN, instr)
+                self._close(Terminator.RETURN, instr)
             elif instr.op is ops.UNREACHABLE:
-                self._close(End.UNREACHABLE, instr)
+                self._close(Terminator.UNREACHABLE, instr)
             elif instr.op is ops.CALL and _has_body(instr.operands[0]):
                 self._call(instr)
             else:
@@ -186,21 +186,21 @@ class Code:
             return
         if instr.op.extended_set.startswith("NonSemantic.") and not instr.use_count:
             return
-        kernel, takes_machine = kernel_of(instr, self.space)
+        handler, takes_machine = handler_of(instr, self.space)
         sources = tuple([self._register(operand) for operand in instr.operands])
         if instr.op in DEREFS and not takes_machine and all(self.registers[n] for n in sources):
-            self._numbers[instr] = self._fresh(kernel(*[self.registers[each] for each in sources]))
+            self._numbers[instr] = self._fresh(handler(*[self.registers[each] for each in sources]))
             return
         if self._waits_for_workgroup(instr):
-            self._close(End.BARRIER, instr, following := BasicBlock())
+            self._close(Terminator.BARRIER, instr, following := LinearBlock())
             self._open(following)
         target = self._register(instr) if instr.type is not VOID else DISCARD
         made = self._fresh() if instr in self._outliving else target
-        self._current.steps.append((made, kernel, (MACHINE,) * takes_machine + sources, instr))
+        self._current.steps.append((made, handler, (MACHINE,) * takes_machine + sources, instr))
         if made != target:
             self._set(target, made, True)
         if instr.op.terminates:
-            self._close(End.STOP, instr)
+            self._close(Terminator.STOP, instr)
 
     def _waits_for_workgroup(self, instr: Instr) -> bool:
         if instr.op is not ops.CONTROL_BARRIER:
@@ -212,8 +212,8 @@ class Code:
         assert isinstance(callee, Function)
         for param, argument in zip(callee.params, call.operands[1:], strict=True):
             self._set(self._register(param), self._register(argument), False)
-        self._close(End.CALL, call, self._place(callee))
-        self._open(BasicBlock())
+        self._close(Terminator.CALL, call, self._place(callee))
+        self._open(LinearBlock())
         if call.type is not VOID:
             self._set(self._register(call), self._result(callee), call in self._outliving)
 
@@ -233,26 +233,28 @@ class Code:
         self._pass(join.params, [param.operands[0] for param in join.params])
 
     def _exit(self, exit: Exit) -> None:
-        taken, following = BasicBlock(), BasicBlock()
+        taken, following = LinearBlock(), LinearBlock()
         if exit.op is ops.EXIT_IF:
             self._current.test = self._register(exit.condition)
             self._close(
-                End.BRANCH, exit, *((taken, following) if exit.when else (following, taken))
+                Terminator.BRANCH, exit, *((taken, following) if exit.when else (following, taken))
             )
             self._open(taken)
         self._pass(exit.target.params, exit.args)
         if exit.target.kind == HEADER:
-            self._close(End.BACK_EDGE, _first_located(exit.target.owner), self._place(exit.target))
+            self._close(
+                Terminator.BACK_EDGE, _first_located(exit.target.owner), self._place(exit.target)
+            )
         else:
-            self._close(End.JUMP, exit, self._place(exit.target))
+            self._close(Terminator.JUMP, exit, self._place(exit.target))
         if exit.op is ops.EXIT_IF:
             self._open(following)
 
     def _construct(self, construct: Construct) -> None:
-        starts = [self._place(b.entry) if b.entry else BasicBlock() for b in construct.blocks]
+        starts = [self._place(b.entry) if b.entry else LinearBlock() for b in construct.blocks]
         if isinstance(construct, If):
             self._current.test = self._register(construct.condition)
-            self._close(End.BRANCH, construct, *starts)
+            self._close(Terminator.BRANCH, construct, *starts)
         elif isinstance(construct, Switch):
             cases = construct.cases
             for case in cases:
@@ -260,10 +262,10 @@ class Code:
             default = next(self._place(case.join) for case in cases if case.is_default)
             self._current.test = self._register(construct.selector)
             self._current.cases = [case.values for case in cases]
-            self._close(End.SWITCH, construct, *starts, default)
+            self._close(Terminator.SWITCH, construct, *starts, default)
         elif isinstance(construct, Loop):
             self._enter(construct.header)
-            self._close(End.JUMP, construct, starts[0])
+            self._close(Terminator.JUMP, construct, starts[0])
         arms = list(zip(starts, construct.blocks, strict=True))
         if self._last_arm_first and _has_free_order(construct):
             arms.reverse()

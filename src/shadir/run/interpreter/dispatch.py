@@ -1,4 +1,4 @@
-"""Finds the kernel of any instruction that is not control flow."""
+"""Instruction dispatch: finds the handler of any instruction that is not control flow."""
 
 from __future__ import annotations
 
@@ -19,24 +19,24 @@ from shadir.run.interpreter import (
     pure,
     stages,
     subgroups,
-    unknown,
+    uninterpreted,
 )
 from shadir.run.interpreter.addresses import DEREFS, AddressSpace
 from shadir.run.interpreter.composites import is_opaque
 from shadir.run.interpreter.floats import under_float_controls
-from shadir.run.interpreter.lanes import Kernel
-from shadir.run.interpreter.machine import MachineBuilder
+from shadir.run.interpreter.lanes import Handler
+from shadir.run.interpreter.machine import MachineFactory
 
-BUILDERS: Final[dict[Op, MachineBuilder]] = {
-    **access.BUILDERS,
-    **atomics.BUILDERS,
-    **derivatives.BUILDERS,
-    **images.BUILDERS,
-    **intrinsics.BUILDERS,
-    **stages.BUILDERS,
-    **subgroups.BUILDERS,
+FACTORIES: Final[dict[Op, MachineFactory]] = {
+    **access.FACTORIES,
+    **atomics.FACTORIES,
+    **derivatives.FACTORIES,
+    **images.FACTORIES,
+    **intrinsics.FACTORIES,
+    **stages.FACTORIES,
+    **subgroups.FACTORIES,
 }
-_BY_OPCODE: Final[dict[int, MachineBuilder]] = {
+_BY_OPCODE: Final[dict[int, MachineFactory]] = {
     **access.BY_OPCODE,
     **images.BY_OPCODE,
     **stages.BY_OPCODE,
@@ -65,21 +65,21 @@ def _needs_unknown_layout(instr: Value) -> bool:
     return False
 
 
-def kernel_of(instr: Value, space: AddressSpace) -> tuple[Kernel, bool]:
-    """An instruction's kernel, and whether that takes the machine."""
-    if space.is_kernel and (found := opencl.kernel_of(instr, space)) is not None:
+def handler_of(instr: Value, space: AddressSpace) -> tuple[Handler, bool]:
+    """An instruction's handler, and whether that takes the machine."""
+    if space.is_kernel and (found := opencl.handler_of(instr, space)) is not None:
         return found
     instr = pure.as_row(instr)
     op = instr.op
-    kernel = pure.kernel_of(instr, space.layouts)
-    if kernel is not None:
-        return under_float_controls(instr, kernel, space.interface), False
+    handler = pure.handler_of(instr, space.layouts)
+    if handler is not None:
+        return under_float_controls(instr, handler, space.interface), False
     if _needs_unknown_layout(instr):
-        return unknown.build(instr, space), True
+        return uninterpreted.build(instr, space), True
     if op in DEREFS:
-        return space.deref_kernel(instr), False
-    builder = BUILDERS.get(op) or (None if op.extended_set else _BY_OPCODE.get(op.opcode))
+        return space.deref_handler(instr), False
+    factory = FACTORIES.get(op) or (None if op.extended_set else _BY_OPCODE.get(op.opcode))
     try:
-        return (builder or unknown.build)(instr, space), True
+        return (factory or uninterpreted.build)(instr, space), True
     except UnsupportedError:
-        return unknown.build(instr, space), True
+        return uninterpreted.build(instr, space), True

@@ -1,4 +1,4 @@
-"""The NumPy kernels against the op table."""
+"""The NumPy handlers against the op table."""
 
 import itertools
 import math
@@ -7,21 +7,22 @@ import numpy as np
 import pytest
 
 from shadir.ir import ops, types
+from shadir.ir.layouts import Declared
 from shadir.ir.op import APPROXIMATES, COMPONENTWISE, SIGNED, STRUCTURE
 from shadir.ir.values import Value
-from shadir.run.interpreter import kernels, pure
+from shadir.run.interpreter import dispatch, pure
 from shadir.run.interpreter.addresses import DEREFS
 from shadir.run.interpreter.lanes import Lanes, dtype_of
 from shadir.run.layout import Layouts
 
-LAYOUTS = Layouts(lambda value: 0)
+LAYOUTS = Layouts(Declared())
 FLOATS = [0.0, -0.0, 0.5, -0.75, 1.0, -1.0, 1.5, 2.5, -3.0, 1e-7, 100.25, 6e4, math.inf, math.nan]
 CONVERSIONS = (ops.F2U, ops.F2S, ops.S2F, ops.U2F, ops.U2U, ops.S2S, ops.F2F)
 
 
-def kernel(op, result, operands):
+def handler(op, result, operands):
     values = [Value(ops.UNDEF, type, [], (), False) for type in operands]
-    return pure.kernel_of(Value(op, result, values, (), False), LAYOUTS)
+    return pure.handler_of(Value(op, result, values, (), False), LAYOUTS)
 
 
 def scalar(kind, width):
@@ -83,7 +84,7 @@ def test_componentwise_kernel_computes_what_its_row_does(op):
         arrays = [
             np.array([c], dtype_of(t, LAYOUTS)) for c, t in zip(columns, operands, strict=True)
         ]
-        got = kernel(op, result, operands)(*map(Lanes, arrays))
+        got = handler(op, result, operands)(*map(Lanes, arrays))
         assert got.data.dtype == dtype_of(result, LAYOUTS)
         if op.traits & SIGNED:
             arrays = [a.view(f"i{a.itemsize}") if a.dtype.kind == "u" else a for a in arrays]
@@ -131,12 +132,12 @@ def test_linear_algebra_computes_what_its_row_does(op):
     rng = np.random.default_rng(1)
     shapes = {types.F32: (), V2: (2,), V3: (3,), M23: (2, 3), M32: (3, 2)}
     arrays = [rng.random(shapes[type], np.float32) for type in operands]
-    got = kernel(op, result, operands)(*(Lanes(a.reshape(-1, 1)) for a in arrays))
+    got = handler(op, result, operands)(*(Lanes(a.reshape(-1, 1)) for a in arrays))
     wanted = op.compute(32, *(a.tolist() for a in arrays))
     np.testing.assert_allclose(got.data.ravel(), np.ravel(wanted), 1e-6)
 
 
 def test_every_row_is_executable():
     flow = {ops.CALL, ops.RETURN, ops.UNREACHABLE, ops.DEREF_VAR}
-    covered = {*pure.BUILDERS, *kernels.BUILDERS, *DEREFS, *flow}
+    covered = {*pure.FACTORIES, *dispatch.FACTORIES, *DEREFS, *flow}
     assert [op.name for op in ops.ALL if op not in covered and not op.traits & STRUCTURE] == []

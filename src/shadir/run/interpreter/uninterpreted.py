@@ -1,4 +1,4 @@
-"""Instructions that cannot be executed, such as those of ray tracing or of a new extension.
+"""Uninterpreted functions, for what cannot be executed: ray tracing, say, or a new extension.
 
 A strict run faults on one. In a lenient run it is some function that is the same for both of two
 shaders being compared:
@@ -27,20 +27,20 @@ from shadir.run.interpreter.addresses import OFFSET_MASK, AddressSpace
 from shadir.run.interpreter.lanes import (
     UNSIGNED,
     DType,
-    Kernel,
+    Handler,
     Lanes,
     dtype_of,
-    marked,
     recast,
     stack,
-    tainted,
+    undef_lanes,
+    with_undef,
 )
 from shadir.run.interpreter.machine import Machine
-from shadir.run.layout import FLOAT_CODES, Layout, scalar_layout
+from shadir.run.layout import FLOAT_CODES, FlatLayout, scalar_layout
 from shadir.run.observations import Effect, Observed
 
 Mode = spv.StorageClass
-Part = tuple[Layout, Lanes]
+Part = tuple[FlatLayout, Lanes]
 
 _WORD: Final = scalar_layout("Q")
 _READ_ONLY: Final = (Mode.UniformConstant, Mode.Input, Mode.PushConstant, Mode.Uniform)
@@ -82,7 +82,7 @@ def log(machine: Machine, name: str, parts: list[Part]) -> None:
     machine.effects.append(Effect(name, machine.acting, integers, floats))
 
 
-def _invent(layout: Layout, dtype: DType, seed: Array, drift: Array | float) -> Array:
+def _invent(layout: FlatLayout, dtype: DType, seed: Array, drift: Array | float) -> Array:
     noise = _mix(seed + _mix(np.arange(1, len(layout.offsets) + 1, dtype=np.uint64))[:, None])
     data = np.zeros(noise.shape, dtype)
     for run in layout.runs:
@@ -135,13 +135,13 @@ def _has_effects(instr: Value) -> bool:
     return listed or instr.type is types.VOID
 
 
-def build(instr: Value, space: AddressSpace) -> Kernel:
+def build(instr: Value, space: AddressSpace) -> Handler:
     name = " ".join([instr.op.name, *(str(word) for word in instr.literals if word >= 0)])
     salt = np.uint64(zlib.crc32(name.encode()))
     layout, dtype = space.layouts.of(instr.type), dtype_of(instr.type, space.layouts)
     has_effects = _has_effects(instr)
 
-    def kernel(machine: Machine, *values: Lanes) -> Lanes:
+    def handler(machine: Machine, *values: Lanes) -> Lanes:
         if not machine.lenient:
             machine.fault(instr, machine.mask, f"the interpreter cannot execute {instr.op.name}")
         operands = list(zip(instr.operands, values, strict=True))
@@ -151,7 +151,7 @@ def build(instr: Value, space: AddressSpace) -> Kernel:
             weights = _mix(np.arange(1, len(integers.data) + 1, dtype=np.uint64))[:, None]
             seed = _mix(integers.data + weights).sum(0, np.uint64) + salt
             drift = np.cos(np.arange(len(floats.data))) @ np.arctan(floats.data)
-            return marked(_invent(layout, dtype, seed, drift), tainted([integers, floats]))
+            return with_undef(_invent(layout, dtype, seed, drift), undef_lanes([integers, floats]))
         log(machine, name, parts)
         machine.calls = machine.calls + machine.mask
         lane = (machine.lane + machine.items.start * machine.group_size).astype(np.uint64)
@@ -161,4 +161,4 @@ def build(instr: Value, space: AddressSpace) -> Kernel:
                 _overwrite(machine, instr, operand, value, _mix(seed + np.uint64(position)))
         return Lanes(_invent(layout, dtype, seed, 0.0))
 
-    return kernel
+    return handler

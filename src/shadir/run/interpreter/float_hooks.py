@@ -1,4 +1,7 @@
-"""What the options of a checking run do to the results of float instructions."""
+"""Hooks on the results of float instructions, for differential testing.
+
+They perturb rounding, and make a NaN or an infinity undefined where fast math rules it out.
+"""
 
 from __future__ import annotations
 
@@ -15,12 +18,12 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter import pure
 from shadir.run.interpreter.geometry import COMPOUND_OPS
-from shadir.run.interpreter.lanes import Kernel, Lanes, marked, some, spoiled
+from shadir.run.interpreter.lanes import Handler, Lanes, add_undef, some, with_undef
 from shadir.run.interpreter.options import Options, Perturbation
 from shadir.run.layout import Layouts
 
 # From an instruction's operands and its result, to the result that stands.
-Watcher = Callable[[list[Lanes], Lanes], Lanes]
+Hook = Callable[[list[Lanes], Lanes], Lanes]
 
 _SELF_COMPARISONS: Final = (ops.FEQ, ops.FNE, ops.FUEQ, ops.FUNE)
 _INEXACT: Final = ROUNDS | APPROXIMATES | TEXTURE | READS_OTHER_LANES
@@ -50,10 +53,10 @@ def _trust_guard(operands: list[Lanes], result: Lanes) -> Lanes:
     """People test for the NaN that an undefined operation gives in practice, so that must work."""
     if result.undef is None:
         return result
-    return marked(result.data, result.undef & np.isfinite(operands[0].data))
+    return with_undef(result.data, result.undef & np.isfinite(operands[0].data))
 
 
-def _assume_finite(instr: Value, freedoms: int) -> Watcher:
+def _assume_finite(instr: Value, freedoms: int) -> Hook:
     floats = [n for n, each in enumerate(instr.operands) if each.type.scalar_kind == FLOAT_KIND]
     gives_float = instr.type.scalar_kind == FLOAT_KIND
 
@@ -62,40 +65,38 @@ def _assume_finite(instr: Value, freedoms: int) -> Watcher:
         found: Array = ~np.isfinite(data) if freedoms == _FINITE else test(data)
         return found
 
-    def watcher(operands: list[Lanes], result: Lanes) -> Lanes:
+    def hook(operands: list[Lanes], result: Lanes) -> Lanes:
         for index in floats:
             if some(bad := excluded(operands[index].data)):
                 whole = not instr.op.traits & COMPONENTWISE
-                result = spoiled(result, bad.max(0) if whole else bad)
-        return spoiled(result, excluded(result.data)) if gives_float else result
+                result = add_undef(result, bad.max(0) if whole else bad)
+        return add_undef(result, excluded(result.data)) if gives_float else result
 
-    return watcher
+    return hook
 
 
-def _recompute(instr: Value, kernel: Kernel, perturb: Perturbation) -> Watcher:
-    def watcher(operands: list[Lanes], result: Lanes) -> Lanes:
+def _recompute(instr: Value, handler: Handler, perturb: Perturbation) -> Hook:
+    def hook(operands: list[Lanes], result: Lanes) -> Lanes:
         moved = [Lanes(perturb(instr, each.data)) for each in operands]
-        return marked(kernel(*moved).data, result.undef)
+        return with_undef(handler(*moved).data, result.undef)
 
-    return watcher
+    return hook
 
 
-def watchers_of(
-    instr: Value, layouts: Layouts, rules: FloatRules, options: Options
-) -> list[Watcher]:
+def hooks_of(instr: Value, layouts: Layouts, rules: FloatRules, options: Options) -> list[Hook]:
     traits, perturb = instr.op.traits, options.perturb
     if _is_guard(instr):
         return [_trust_guard] if options.lenient else []
-    watchers: list[Watcher] = []
+    hooks: list[Hook] = []
     gives_float = instr.type.scalar_kind == FLOAT_KIND
     is_compound = options.perturb_terms and instr.op in COMPOUND_OPS
-    if perturb and is_compound and (kernel := pure.kernel_of(instr, layouts)):
-        watchers.append(_recompute(instr, kernel, perturb))
+    if perturb and is_compound and (handler := pure.handler_of(instr, layouts)):
+        hooks.append(_recompute(instr, handler, perturb))
     if perturb and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
-        watchers.append(lambda operands, result: marked(perturb(instr, result.data), result.undef))
+        hooks.append(lambda operands, result: with_undef(perturb(instr, result.data), result.undef))
     if options.assume_finite and traits & (COMPONENTWISE | ROUNDS | APPROXIMATES):
         takes_float = instr.operands[0].type.scalar_kind == FLOAT_KIND
         freedoms = rules.freedoms(instr) & _FINITE if takes_float or gives_float else 0
         if freedoms:
-            watchers.append(_assume_finite(instr, freedoms))
-    return watchers
+            hooks.append(_assume_finite(instr, freedoms))
+    return hooks
