@@ -7,7 +7,7 @@ from shadir import link, load
 from shadir.formats.text.spelling import Speller
 from shadir.grammar import spv
 from shadir.ir import decorations
-from shadir.ir.layouts import innermost
+from shadir.ir.types import innermost
 from shadir.verify.check import search
 from shadir.verify.check.pipelines import check_pipelines
 from support import judges

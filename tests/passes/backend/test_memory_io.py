@@ -9,6 +9,7 @@ from shadir.errors import WriteError
 from shadir.formats.spirv.writer import write_spirv
 from shadir.grammar import spv
 from shadir.ir import flags, layouts, types
+from shadir.ir.types import innermost
 from shadir.passes import PASSES, Pipeline, Step
 from shadir.run import Fault, prepare
 
@@ -147,8 +148,8 @@ def test_nothing_is_left_and_word_arrays_do_the_same(name):
     assert words.capabilities == shader.capabilities
     for variable in words.variables:
         if variable.mode != spv.StorageClass.Input:
-            held = layouts.innermost(variable.data_type)
-            word = layouts.innermost(held.element_type(0)) if held.length else held
+            held = innermost(variable.data_type)
+            word = innermost(held.element_type(0)) if held.length else held
             is_uniform = variable.mode == spv.StorageClass.Uniform
             assert word is types.vector(types.U32, 4 if is_uniform else 1)
     assert_same(shader, words)

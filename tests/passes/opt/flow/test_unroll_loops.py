@@ -9,12 +9,12 @@ from shadir.passes.manager.steps import Step
 from shadir.passes.opt.flow.unroll_loops import UNROLL_LOOPS
 
 
-def counted(trips, body="store %out, %i", hint=""):
+def counted(iterations, body="store %out, %i", hint=""):
     return f"""
         %out = var Output i32
         func @f(%c: bool, %n: i32) {{
           loop (%i: i32 = 0) {hint} {{
-            %more = slt %i, {trips}
+            %more = slt %i, {iterations}
             break unless %more
             {body}
           }} continuing {{
@@ -54,10 +54,10 @@ def test_a_loop_that_is_unbounded_forbidden_or_long_stays(text, policy):
     assert len(loops(unrolled(text, policy))) == 1
 
 
-@pytest.mark.parametrize("trips", [0, 1, 3])
-def test_a_short_loop_is_laid_out_with_the_counter_after_it(trips):
-    stores = "\n".join(f"store %out, {n}" for n in range(trips + 1))
-    assert_becomes(unrolled(counted(trips), "size"), stores)
+@pytest.mark.parametrize("iterations", [0, 1, 3])
+def test_a_short_loop_is_laid_out_with_its_induction_variable_after_it(iterations):
+    stores = "\n".join(f"store %out, {n}" for n in range(iterations + 1))
+    assert_becomes(unrolled(counted(iterations), "size"), stores)
 
 
 def test_the_hint_is_obeyed_for_speed_and_left_to_the_driver_for_size():
@@ -81,7 +81,7 @@ def test_other_breaks_still_leave():
     )
 
 
-def test_a_continue_skips_the_rest_of_its_own_trip():
+def test_a_continue_skips_the_rest_of_its_own_iteration():
     text = counted(2, "continue if %c\n store %out, %i", "[control(Unroll)]")
     assert_becomes(
         unrolled(text, "speed"),

@@ -101,12 +101,12 @@ class Writer:
                 self.block(depth - 1, in_loop)
                 self.lines.append("}")
             case 11:
-                trips = f"%trips{len(self.lines)}"
-                self.lines.append(f"loop ({trips}: u32 = 0) {{")
+                iterations = f"%iterations{len(self.lines)}"
+                self.lines.append(f"loop ({iterations}: u32 = 0) {{")
                 self.block(depth - 1, True)
-                self.lines.append(f"break if {self.value(f'ieq {trips}, 2')}")
+                self.lines.append(f"break if {self.value(f'ieq {iterations}, 2')}")
                 self.lines.append("} continuing {")
-                self.lines.append(f"repeat {self.value(f'iadd {trips}, 1')}\n}}")
+                self.lines.append(f"repeat {self.value(f'iadd {iterations}, 1')}\n}}")
 
     def block(self, depth, in_loop):
         for _ in range(self.rng.randrange(1, 3 + 2 * depth)):

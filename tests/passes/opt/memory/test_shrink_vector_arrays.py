@@ -50,10 +50,10 @@ def test_nothing_shrinks_if_all_is_read_or_the_code_would_grow():
         """
         func @f(%v: f32x4, %i: u32) -> f32x4 {
           %used = var array<f32x4, 8>
-          %dear = var array<f32x4, 8>
+          %costly = var array<f32x4, 8>
           %p = element %used, %i
           %all = load %p
-          %q = element %dear, %i
+          %q = element %costly, %i
           store %q, %v
           %first = element %q, i32 0
           %x = load %first

@@ -28,8 +28,12 @@ class Program:
 
     def constant(self, length):
         pool = self.shader.constants
-        lanes = [pool.real(types.F32, self.dice.uniform(0.5, 2)) for _ in range(length)]
-        return pool.composite(types.vector(types.F32, length), lanes) if length > 1 else lanes[0]
+        components = [pool.real(types.F32, self.dice.uniform(0.5, 2)) for _ in range(length)]
+        return (
+            pool.composite(types.vector(types.F32, length), components)
+            if length > 1
+            else components[0]
+        )
 
     def value(self, length, depth):
         if depth <= 0 or self.dice.random() < 0.1:
@@ -79,7 +83,7 @@ class Program:
         for instr in self.function.instructions():
             operands = [values.get(each, each) for each in instr.operands]
             if instr.op is ops.RETURN:
-                return [lane.real for lane in operands[0].operands or operands]
+                return [component.real for component in operands[0].operands or operands]
             # An undefined operand would stop the folding; anything may stand for it.
             operands = [self.defined(each) for each in operands]
             freedoms = APPROXIMATE | ROUND_TO_NEAREST

@@ -61,7 +61,7 @@ def test_a_loop_carries_what_it_changes_but_not_its_temporaries():
         }""")
 
 
-def test_a_value_stored_late_in_one_trip_reaches_the_next():
+def test_a_value_stored_late_in_one_iteration_reaches_the_next():
     promote("""
         %out = var Output i32
         func @f(%c: bool, %d: bool) {

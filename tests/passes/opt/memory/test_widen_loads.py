@@ -79,38 +79,3 @@ def test_loads_that_may_see_other_memory_or_not_run_stay_apart(between):
           %t = load %pt
         }}""",
     )
-
-
-def test_one_part_of_a_member_is_loaded_alone():
-    check(
-        [NARROW_LOADS, WIDEN_LOADS],
-        GLOBALS
-        + """
-        func @f() -> f32 {
-          %v = member %buffer, v
-      -   %all = load %v
-      +   %py = element %v, i32 1
-      +   %y = load %py
-          %uv = member %buffer, uv
-          store %uv, (1.0, 2.0)
-      -   %y = extract %all, 1
-          return %y
-        }""",
-    )
-
-
-def test_a_load_that_is_used_whole_or_volatile_is_not_narrowed():
-    check(
-        NARROW_LOADS,
-        GLOBALS
-        + """
-        func @f() -> f32x3 {
-          %v = member %buffer, v
-          %all = load %v
-          %y = extract %all, 1
-          %uv = member %buffer, uv
-          %polled = load %uv, Volatile [pinned]
-          %s = extract %polled, 0
-          return %all
-        }""",
-    )

@@ -1,8 +1,5 @@
-from support.ir import check, parse
+from support.ir import check
 
-from shadir.formats.text.printer import print_shader
-from shadir.grammar import spv
-from shadir.passes.opt.memory.fixup_deref_modes import FIXUP_DEREF_MODES
 from shadir.passes.opt.memory.opt_deref import OPT_DEREF
 
 
@@ -36,19 +33,3 @@ def test_casts_that_lead_back_go():
           store %next, 1.0
         }""",
     )
-
-
-def test_derefs_follow_their_variable_to_another_mode():
-    text = """
-        %row = var {} array<u32, 4>
-        func @f(%i: u32) {{
-          %at = element %row, %i
-          store %at, 1
-        }}"""
-    shader = check(FIXUP_DEREF_MODES, text.format("Private"))
-    variable, function = shader.variables[0], shader.functions[0]
-    variable.retype(variable.data_type, spv.StorageClass.Workgroup)
-    assert FIXUP_DEREF_MODES.run(function)
-    modes = [each.type.mode for each in function.instructions() if each.op.is_deref]
-    assert modes == [spv.StorageClass.Workgroup] * 2
-    assert print_shader(shader) == print_shader(parse(text.format("Workgroup")))

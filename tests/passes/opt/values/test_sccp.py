@@ -4,7 +4,7 @@ from support.ir import check
 from shadir.passes.opt.values import PROPAGATE_CONSTANTS
 
 UNCHANGED = {
-    "changes on a later trip": """
+    "changes on a later iteration": """
         func @f(%c: bool) -> i32 {
           loop (%a: i32 = 0, %b: i32 = 0) {
             break if %c
@@ -27,7 +27,7 @@ UNCHANGED = {
           }
           return %flag
         }""",
-    "starts unknown on a later trip of an outer loop": """
+    "starts unknown on a later iteration of an outer loop": """
         func @f(%c: bool) -> i32 {
           loop (%a: i32 = 0) {
             loop (%b: i32 = %a) {

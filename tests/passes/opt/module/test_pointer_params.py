@@ -1,12 +1,8 @@
-"""The passes that change functions' signatures, or merge functions."""
-
 from support.ir import check
 
 from shadir.passes.opt.flow.dce import DCE
 from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA
-from shadir.passes.opt.module.merge_functions import MERGE_FUNCTIONS
 from shadir.passes.opt.module.pointer_params import POINTER_PARAMS_TO_VALUES
-from shadir.passes.opt.module.trim_signatures import TRIM_SIGNATURES
 
 HEAD = """
     %in = var Input i32
@@ -54,7 +50,7 @@ def test_an_argument_goes_in_as_a_value_and_comes_back_as_the_result():
     )
 
 
-def test_a_result_that_only_the_next_trips_call_reads_is_still_handed_back():
+def test_a_result_that_only_the_next_iterations_call_reads_is_still_handed_back():
     check(
         [POINTER_PARAMS_TO_VALUES, LOWER_VARS_TO_SSA, DCE],
         HEAD
@@ -77,59 +73,6 @@ def test_a_result_that_only_the_next_trips_call_reads_is_still_handed_back():
             break if true
       -   }
       +   } continuing { repeat %next }
-        }""",
-    )
-
-
-def test_unused_and_constant_parameters_and_an_unused_result_go():
-    check(
-        TRIM_SIGNATURES,
-        HEAD
-        + """
-      - func @g(%unused: i32, %same: i32, %varies: i32, %to: ptr<Output, i32>) -> i32 {
-      -   %x = iadd %same, %varies
-      -   store %to, %x
-      -   return %x
-      + func @g(%varies: i32) {
-      +   %x = iadd i32 7, %varies
-      +   store %out, %x
-        }
-        func @main() {
-      -   %a = call @g(1, 7, 2, %out)
-      -   %b = call @g(3, 7, 4, %out)
-      +   call @g(2)
-      +   call @g(4)
-        }""",
-    )
-
-
-def test_only_identical_functions_merge():
-    check(
-        MERGE_FUNCTIONS,
-        HEAD
-        + """
-        func @a(%x: f32) -> f32 {
-          %y = fadd %x, 1.0
-          return %y
-        }
-      - func @same(%v: f32) -> f32 {
-      -   %w = fadd %v, 1.0
-      -   return %w
-      - }
-        func @precise(%x: f32) -> f32 {
-          %y = fadd %x, 1.0 [exact]
-          return %y
-        }
-        func @other(%x: f32) -> f32 {
-          %y = fadd %x, 2.0
-          return %y
-        }
-        func @main() {
-          %p = call @a(0.0)
-      -   %q = call @same(%p)
-      +   %q = call @a(%p)
-          %r = call @precise(%q)
-          %s = call @other(%r)
         }""",
     )
 

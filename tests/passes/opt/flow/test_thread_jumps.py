@@ -1,0 +1,23 @@
+from support.ir import check
+
+from shadir.passes.opt.flow.thread_jumps import THREAD_JUMPS
+
+OUT = "%out = var Output f32\n"
+
+
+def test_a_way_out_takes_the_exit_that_its_flag_would():
+    check(
+        THREAD_JUMPS,
+        OUT
+        + """
+        func @f(%c: bool, %d: bool) {
+          loop {
+            %done: bool = if %c {
+              store %out, 1.0
+      -       yield true
+      +       break
+            } else { yield %d }
+            break if %done
+          }
+        }""",
+    )
