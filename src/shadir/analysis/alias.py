@@ -16,7 +16,7 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type, variable_of
 from shadir.ir.limits import MAX_TYPE_DEPTH
 from shadir.ir.shader import Shader
-from shadir.ir.types import ARRAY_KIND, STRUCT_KIND, ArrayType, PointerType, StructType, Type
+from shadir.ir.types import ARRAY_KIND, STRUCT_KIND, PointerType, StructType, Type, innermost
 from shadir.ir.values import Constant, Value, Variable
 
 # What `compare` answers. The last two bits are the two directions of containment.
@@ -123,14 +123,12 @@ def _indexes_descriptors(step: Value) -> bool:
         return False
     pointer = pointer_type(step)
     if pointer.mode == spv.StorageClass.StorageBuffer:
-        return _is_block(pointer.pointee, spv.Decoration.Block)
-    return _is_block(pointer.pointee, spv.Decoration.BufferBlock)
+        return is_block(pointer.pointee, spv.Decoration.Block)
+    return is_block(pointer.pointee, spv.Decoration.BufferBlock)
 
 
-def _is_block(type: Type, kind: int) -> bool:
-    while isinstance(type, ArrayType):
-        type = type.element
-    return decorations.has(type.decorations, kind)
+def is_block(type: Type, kind: int) -> bool:
+    return decorations.has(innermost(type).decorations, kind)
 
 
 def _roots_may_alias(a: Path, b: Path) -> bool:
@@ -167,7 +165,7 @@ def _may_be_bound_twice(path: Path, variable: Variable) -> bool:
 
 def is_overlaid(variable: Variable) -> bool:
     """Whether a variable aliases others of its mode, as all workgroup blocks do."""
-    if variable.mode == spv.StorageClass.Workgroup and _is_block(
+    if variable.mode == spv.StorageClass.Workgroup and is_block(
         variable.data_type, spv.Decoration.Block
     ):
         return True
@@ -216,7 +214,7 @@ def _is_constant(variable: Variable) -> bool:
         built_in = decorations.number(variable.decorations, spv.Decoration.BuiltIn)
         return built_in is None or built_in not in _CHANGING_BUILT_INS
     if mode == spv.StorageClass.Uniform:
-        if not _is_block(variable.data_type, spv.Decoration.BufferBlock):
+        if not is_block(variable.data_type, spv.Decoration.BufferBlock):
             return True
     elif mode != spv.StorageClass.StorageBuffer:
         return (
@@ -264,7 +262,7 @@ def needs_uniform_index(deref: Value) -> bool:
 
 def holds_blocks(type: Type) -> bool:
     """Whether a type is an interface block, or an array of them."""
-    return _is_block(type, spv.Decoration.Block) or _is_block(type, spv.Decoration.BufferBlock)
+    return is_block(type, spv.Decoration.Block) or is_block(type, spv.Decoration.BufferBlock)
 
 
 def is_volatile(deref: Value) -> bool:
@@ -306,8 +304,7 @@ def _hides_declaration(root: Type) -> bool:
 
 
 def _qualifiers_under(type: Type, seen: set[Type]) -> int:
-    while isinstance(type, ArrayType):
-        type = type.element
+    type = innermost(type)
     found = 0
     if isinstance(type, StructType) and type not in seen:
         seen.add(type)

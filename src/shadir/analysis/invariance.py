@@ -17,7 +17,7 @@ from shadir.ir.derefs import is_step
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import WRITES
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import POINTER_KIND, VOID, ArrayType, StructType, Type
+from shadir.ir.types import POINTER_KIND, VOID, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 
 
@@ -131,8 +131,7 @@ class _BackwardSlice:
 
 
 def _invariant_members(type: Type) -> list[int]:
-    while isinstance(type, ArrayType):
-        type = type.element
+    type = innermost(type)
     if not isinstance(type, StructType):
         return []
     return [

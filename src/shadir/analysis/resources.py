@@ -9,9 +9,9 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import decorations, types
-from shadir.ir.layouts import Layout, innermost
+from shadir.ir.layouts import Layout
 from shadir.ir.textures import image_of
-from shadir.ir.types import ArrayType, ImageType, OpaqueType, StructType, Type
+from shadir.ir.types import ArrayType, ImageType, OpaqueType, StructType, Type, innermost
 from shadir.ir.values import Variable
 
 Mode = spv.StorageClass

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Final
 
+from shadir.analysis.constant_folding import evaluate
 from shadir.ir import ops
+from shadir.ir.constants import ConstantPool
 from shadir.ir.control import Exit, Loop, Param
+from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
+from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Value
-
-# Gives the constant that an instruction computes from constant operands, if it can.
-Evaluator = Callable[[Instr, list[Value]], Constant | None]
 
 _MAX_INSTRUCTIONS: Final = 32
 
@@ -49,37 +49,39 @@ class CountedExit:
         self.unknown = value
         return False
 
-    def trip_count(self, evaluate: Evaluator, limit: int) -> int | None:
+    def trip_count(self, shader: Shader, limit: int) -> int | None:
         """How often the back edge is taken, up to `limit + 1`, or None if a step does not fold."""
         back_edge = self.loop.continuing.terminator
-        known: dict[Value, Value] = {
-            induction_var: induction_var.operands[0] for induction_var in self.induction_vars
-        }
+        pool, floats = shader.constants, FloatRules(shader)
+        known: dict[Value, Value] = {phi: phi.operands[0] for phi in self.induction_vars}
         for trip_count in range(limit + 1):
-            condition = _compute(self.exit.condition, known, evaluate)
+            condition = _compute(self.exit.condition, known, pool, floats)
             if not isinstance(condition, Constant):
                 return None
             if bool(condition.bits) == self.exit.when:
                 return trip_count
             known = {
-                induction_var: _compute(back_edge.operands[induction_var.index], known, evaluate)
-                for induction_var in self.induction_vars
+                phi: _compute(back_edge.operands[phi.index], known, pool, floats)
+                for phi in self.induction_vars
             }
             if not all(isinstance(value, Constant) for value in known.values()):
                 return None
         return limit + 1
 
 
-def _compute(value: Value, known: dict[Value, Value], evaluate: Evaluator) -> Value:
+def _compute(
+    value: Value, known: dict[Value, Value], pool: ConstantPool, floats: FloatRules
+) -> Value:
     if not isinstance(value, Instr):
         return value
     if value not in known:
-        operands = [_compute(operand, known, evaluate) for operand in value.operands]
-        known[value] = evaluate(value, operands) or value
+        operands = [_compute(operand, known, pool, floats) for operand in value.operands]
+        op, freedoms = value.op, floats.freedoms(value)
+        known[value] = evaluate(pool, op, value.type, operands, value.literals, freedoms) or value
     return known[value]
 
 
-def find_counting(loop: Loop) -> CountedExit | None:
+def find_counted_exit(loop: Loop) -> CountedExit | None:
     """The first break of a loop that constants alone decide."""
     for exit in exit_tests(loop):
         counted = CountedExit(loop, exit)
@@ -97,7 +99,9 @@ def is_constant_once_unrolled(value: Value) -> bool:
         sources = each.operands
         if isinstance(each, Param):
             loop = None if each.join is None else each.join.owner
-            if not isinstance(loop, Loop) or (each.join is loop.header and not find_counting(loop)):
+            if not isinstance(loop, Loop) or (
+                each.join is loop.header and not find_counted_exit(loop)
+            ):
                 return False
             sources = each.incoming()
         elif not isinstance(each, Constant) and not (isinstance(each, Instr) and each.op.pure):

@@ -14,7 +14,7 @@ from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.types import ArrayType, MatrixType, Member, StructType, Type
+from shadir.ir.types import ArrayType, MatrixType, Member, StructType, Type, innermost
 
 __all__ = [
     "CBuffer",
@@ -303,13 +303,6 @@ def named(layout: str | Layout) -> Layout:
 
 def is_row_major(member: Member | None) -> bool:
     return member is not None and _has(member, spv.Decoration.RowMajor)
-
-
-def innermost(type: Type) -> Type:
-    """What an array of arrays holds in the end; any other type is its own."""
-    while isinstance(type, ArrayType):
-        type = type.element
-    return type
 
 
 def stored_type(member: Member) -> Type:

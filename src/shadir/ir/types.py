@@ -239,8 +239,8 @@ BOOL: Final[Type] = ScalarType(BOOL_KIND, 1, False)
 
 INT_WIDTHS: Final = (8, 16, 32, 64)
 FLOAT_WIDTHS: Final = (16, 32, 64)
-LONGEST_VECTOR: Final = 16
-MOST_COLUMNS: Final = 4
+MAX_COMPONENTS: Final = 16
+MAX_COLUMNS: Final = 4
 _UNSIGNED: Final[dict[int, Type]] = {w: ScalarType(INT_KIND, w, False) for w in INT_WIDTHS}
 _SIGNED: Final[dict[int, Type]] = {w: ScalarType(INT_KIND, w, True) for w in INT_WIDTHS}
 _FLOATS: Final[dict[int, Type]] = {w: ScalarType(FLOAT_KIND, w, False) for w in FLOAT_WIDTHS}
@@ -304,6 +304,13 @@ def image(texel: Type, words: tuple[int, ...]) -> ImageType:
 
 def sampled_image(base: ImageType) -> Type:
     return base._derived.get(_SAMPLED_TAG) or _intern(base, _SAMPLED_TAG, SampledImageType(base))
+
+
+def innermost(type: Type) -> Type:
+    """What an array of arrays holds in the end; any other type is its own."""
+    while isinstance(type, ArrayType):
+        type = type.element
+    return type
 
 
 def type_at(type: Type, path: tuple[int, ...]) -> Type:

@@ -13,7 +13,7 @@ from shadir.errors import InputError, UsageError
 from shadir.formats.text.spelling import Speller
 from shadir.ir import layouts
 from shadir.ir.limits import deep_recursion
-from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type
+from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type, innermost
 from shadir.run.layout import code_of
 
 # Structs that each hold the one before twice would otherwise fill any memory.
@@ -108,7 +108,7 @@ class BlockReader:
 
     def _member(self, struct: StructType, index: int, used: bool) -> MemberReport:
         layout, member = self._layout, struct.members[index]
-        element, stored = layouts.innermost(member.type), layouts.stored_type(member)
+        element, stored = innermost(member.type), layouts.stored_type(member)
         inner: tuple[MemberReport, ...] = ()
         if isinstance(element, StructType):
             inner = self._members(element, range(element.length) if used else ())

@@ -13,11 +13,11 @@ from shadir.analysis.spec_constants import SpecEvaluator, default_bits, spec_id
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, types
-from shadir.ir.layouts import Declared, Slots, innermost
+from shadir.ir.layouts import Declared, Slots
 from shadir.ir.limits import deep_recursion
 from shadir.ir.locations import Site
 from shadir.ir.shader import EntryPoint, Shader
-from shadir.ir.types import StructType, Type
+from shadir.ir.types import StructType, Type, innermost
 from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import BlockReader, BlockReport
 from shadir.report.usage import Referent, referents_of

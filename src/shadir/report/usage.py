@@ -16,9 +16,8 @@ from shadir.ir import decorations, ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.inventory import Inventory, Node, defined_in, made_from
-from shadir.ir.layouts import innermost
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.types import PointerType, StructType
+from shadir.ir.types import PointerType, StructType, innermost
 from shadir.ir.values import Value, Variable
 
 # A global variable, one member of its block by index, or a specialisation constant.

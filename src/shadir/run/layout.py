@@ -12,8 +12,8 @@ import numpy as np
 from shadir.analysis.interface import Interface, check_count
 from shadir.analysis.resources import Resource
 from shadir.ir import types
-from shadir.ir.layouts import Layout, innermost
-from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type
+from shadir.ir.layouts import Layout
+from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type, innermost
 from shadir.run.inputs import Array
 
 # The member that holds a matrix, and so gives it its stride and majorness.

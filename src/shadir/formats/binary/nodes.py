@@ -99,9 +99,9 @@ class NodeReader:
         return own
 
     def _sequence(self, tag: int, element: Type, length: int) -> Type:
-        if tag == tags.VECTOR and element.components == 1 and 2 <= length <= types.LONGEST_VECTOR:
+        if tag == tags.VECTOR and element.components == 1 and 2 <= length <= types.MAX_COMPONENTS:
             return types.vector(element, length)
-        if tag == tags.MATRIX and element.components > 1 and 2 <= length <= types.MOST_COLUMNS:
+        if tag == tags.MATRIX and element.components > 1 and 2 <= length <= types.MAX_COLUMNS:
             return types.matrix(element, length)
         raise self._cursor.error("there is no such vector or matrix")
 

@@ -52,7 +52,7 @@ class ConstantResolver:
         token = written.token
         if token == "(" and written.elements and (expected is None or expected.components == 1):
             scalar = expected or self.value(written.elements[0]).type
-            if scalar.components == 1 and len(written.elements) <= types.LONGEST_VECTOR:
+            if scalar.components == 1 and len(written.elements) <= types.MAX_COMPONENTS:
                 return types.vector(scalar, len(written.elements))
         if expected is not None:
             return expected

@@ -104,10 +104,10 @@ class TermParser:
         match = _NUMERIC_TYPE.fullmatch(self.tokens.peek())
         if match is None or match[1] not in keywords.SIMPLE_TYPES:
             raise self.tokens.expected("a type")
-        if match[2] and not 2 <= int(match[2]) <= types.LONGEST_VECTOR:
-            raise self.tokens.error(f"a vector has 2 to {types.LONGEST_VECTOR} components")
-        if match[3] and not 2 <= int(match[3]) <= types.MOST_COLUMNS:
-            raise self.tokens.error(f"a matrix has 2 to {types.MOST_COLUMNS} columns")
+        if match[2] and not 2 <= int(match[2]) <= types.MAX_COMPONENTS:
+            raise self.tokens.error(f"a vector has 2 to {types.MAX_COMPONENTS} components")
+        if match[3] and not 2 <= int(match[3]) <= types.MAX_COLUMNS:
+            raise self.tokens.error(f"a matrix has 2 to {types.MAX_COLUMNS} columns")
         type = types.vector(keywords.SIMPLE_TYPES[match[1]], int(match[2]))
         if match[3] and type.scalar_kind != types.FLOAT_KIND:
             raise self.tokens.error("a matrix holds floats")

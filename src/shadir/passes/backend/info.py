@@ -23,12 +23,12 @@ from shadir.ir.derefs import Path, constant_index
 from shadir.ir.info import Info, Usage
 from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import literal
-from shadir.ir.layouts import Layout, Slots, innermost, round_up
+from shadir.ir.layouts import Layout, Slots, round_up
 from shadir.ir.locations import Site
 from shadir.ir.op import READS, STRUCTURE, TERMINATES, TEXTURE, WRITES
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.textures import decode
-from shadir.ir.types import ArrayType, ImageType, StructType
+from shadir.ir.types import ArrayType, ImageType, StructType, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.packer import WORD, Packer

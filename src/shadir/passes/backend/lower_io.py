@@ -33,9 +33,9 @@ from shadir.grammar import spv
 from shadir.ir import decorations, layouts
 from shadir.ir.constants import is_known
 from shadir.ir.edit.lowered_memory import retype_block, scaled_length
-from shadir.ir.layouts import Declared, Layout, innermost
+from shadir.ir.layouts import Declared, Layout
 from shadir.ir.shader import Shader
-from shadir.ir.types import U32, ArrayType, StructType
+from shadir.ir.types import U32, ArrayType, StructType, innermost
 from shadir.ir.values import Variable
 from shadir.passes.backend import memory_io, scalar_accesses
 from shadir.passes.backend.memory_io import Memory, Placement

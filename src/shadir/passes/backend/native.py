@@ -6,14 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from shadir.analysis.constant_folding import evaluate
 from shadir.analysis.interface import Interface
-from shadir.analysis.trip_count import find_counting
+from shadir.analysis.trip_count import find_counted_exit
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import layouts, ops
 from shadir.ir.control import Loop, collect
-from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Function
 from shadir.passes.backend.grid import Grid
 from shadir.passes.backend.internalize import isolated
@@ -91,19 +89,13 @@ def lower(
 
 def _ask_for_unrolling(function: Function) -> None:
     """Of small loops that run straight through. Their offsets and their checks then fold."""
-    constants, floats = function.shader.constants, FloatRules(function.shader)
     for loop in function.constructs():
-        if not isinstance(loop, Loop) or loop.control or (counting := find_counting(loop)) is None:
+        if not isinstance(loop, Loop) or loop.control or not (counted := find_counted_exit(loop)):
             continue
         contents = collect(loop.continuing, collect(loop.body, []))
         if any(each.op is ops.LOOP or each.op is ops.CONTROL_BARRIER for each in contents):
             continue
         most = min(_UNROLLED_SIZE // len(contents), _MOST_TRIPS)
-        trips = counting.trip_count(
-            lambda i, given: evaluate(
-                constants, i.op, i.type, given, i.literals, floats.freedoms(i)
-            ),
-            most,
-        )
+        trips = counted.trip_count(function.shader, most)
         if trips is not None and trips <= most:
             loop.literals = (spv.LoopControl.Unroll,)

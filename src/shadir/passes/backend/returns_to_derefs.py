@@ -17,9 +17,8 @@ from shadir.ir.control import Param
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.layouts import innermost
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import Type
+from shadir.ir.types import Type, innermost
 from shadir.ir.values import Value
 from shadir.passes.backend.scalar_accesses import builder_at
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass

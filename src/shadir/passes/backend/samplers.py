@@ -26,9 +26,8 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
-from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
-from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type
+from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word

@@ -11,9 +11,9 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, flags, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.layouts import Slots, innermost
+from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, has_fixed_locations, is_arrayed
-from shadir.ir.types import StructType, Type
+from shadir.ir.types import StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.stages.interface import Stage, label
 

@@ -12,9 +12,8 @@ from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
-from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
-from shadir.ir.types import StructType
+from shadir.ir.types import StructType, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.stages.derefs import builder_for, lower_copies, untraceable
 from shadir.passes.stages.interface import Mode

@@ -14,10 +14,9 @@ from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.instructions import Instr
-from shadir.ir.layouts import innermost
 from shadir.ir.placement import is_variable
 from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.types import ArrayType, Type
+from shadir.ir.types import ArrayType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import Modes
 

@@ -21,9 +21,8 @@ from shadir.ir.derefs import Path, is_step
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import deref_at, remove_unused_derefs, retarget_derefs
 from shadir.ir.instructions import Instr
-from shadir.ir.layouts import innermost
 from shadir.ir.shader import Shader
-from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 from shadir.passes.stages.derefs import builder_for, follow_all
@@ -35,11 +34,7 @@ from shadir.passes.stages.interface import (
     Stage,
     stages_of,
 )
-from shadir.passes.stages.per_member_structs import (
-    can_move_members,
-    member_variable,
-    move_members,
-)
+from shadir.passes.stages.per_member_structs import can_move_members, member_variable, move_members
 
 _CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
 

@@ -19,10 +19,10 @@ from shadir.ir import decorations, flags
 from shadir.ir.constants import is_known
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path
-from shadir.ir.layouts import Slots, innermost
+from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, is_arrayed, models_of
 from shadir.ir.shader import Shader
-from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 from shadir.passes.stages.derefs import (

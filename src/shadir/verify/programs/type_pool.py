@@ -5,8 +5,8 @@ from __future__ import annotations
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.decorations import Decoration
-from shadir.ir.layouts import innermost, round_up
-from shadir.ir.types import BOOL, F32, I32, U32, ArrayType, Member, StructType, Type
+from shadir.ir.layouts import round_up
+from shadir.ir.types import BOOL, F32, I32, U32, ArrayType, Member, StructType, Type, innermost
 from shadir.verify.programs.random_source import RandomSource
 
 # Aligning all but scalars to this satisfies std430 with no special cases.

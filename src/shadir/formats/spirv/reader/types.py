@@ -99,7 +99,7 @@ class TypeReader:
 
     def _vector(self, at: int) -> Type | None:
         element, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
-        if not element.kind & types.SCALAR_KINDS or not 2 <= length <= types.LONGEST_VECTOR:
+        if not element.kind & types.SCALAR_KINDS or not 2 <= length <= types.MAX_COMPONENTS:
             return None
         return self._inherit_unmodelled(types.vector(element, length), element)
 
@@ -107,7 +107,7 @@ class TypeReader:
         column, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
         if column.kind == types.OPAQUE_KIND:
             return None
-        if column.kind != types.VECTOR_KIND or not 2 <= length <= types.MOST_COLUMNS:
+        if column.kind != types.VECTOR_KIND or not 2 <= length <= types.MAX_COLUMNS:
             raise self.words.error(at, "a matrix needs two to four vectors")
         return self._inherit_unmodelled(types.matrix(column, length), column)
 

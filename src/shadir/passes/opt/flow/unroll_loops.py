@@ -21,10 +21,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.constant_folding import evaluate
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.invariance import controls_invariant
-from shadir.analysis.trip_count import CountedExit, find_counting
+from shadir.analysis.trip_count import CountedExit, find_counted_exit
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import types
@@ -39,11 +38,10 @@ from shadir.ir.edit.control import (
     transfer_results,
 )
 from shadir.ir.edit.lcssa import can_form_lcssa, form_lcssa
-from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.opt.flow.unroll_costs import UnrollCosts
 
@@ -87,7 +85,6 @@ class UnrollDecision:
 class Unroller:
     def __init__(self, function: Function, policy: str) -> None:
         self.builder = Builder(function)
-        self.floats = FloatRules(function.shader)
         self.policy = policy
         share = MODULE_BUDGET // len(function.shader.functions)
         self.budget = min(GROWTH_BUDGET, max(share, _MIN_BUDGET))
@@ -119,13 +116,13 @@ class Unroller:
             return INNER_TOO_LARGE
         if self.policy != "hinted" and controls_invariant(loop):
             return INVARIANT
-        counted = found.counted = find_counting(loop)
+        counted = found.counted = find_counted_exit(loop)
         if counted is None:
             return UNCOUNTED
         hinted = self.policy != "size" and bool(loop.control & spv.LoopControl.Unroll)
         if hinted:
             found.max_trip_count = _MAX_HINTED_TRIP_COUNT
-        trip_count = counted.trip_count(self._evaluate, found.max_trip_count)
+        trip_count = counted.trip_count(self.builder.function.shader, found.max_trip_count)
         if trip_count is None:
             return NOT_EVALUATED
         if trip_count > found.max_trip_count:
@@ -143,10 +140,6 @@ class Unroller:
             return hinted or (self.policy != "size" and costs.frees_array)
         folds = costs.mostly_folds and costs.unrolled <= _WORTH_FOLDING
         return hinted and (self.policy == "hinted" or folds or costs.promotes_array())
-
-    def _evaluate(self, instr: Instr, operands: list[Value]) -> Constant | None:
-        constants, freedoms = self.builder.constants, self.floats.freedoms(instr)
-        return evaluate(constants, instr.op, instr.type, operands, instr.literals, freedoms)
 
     def _unroll(self, loop: Loop, counted: CountedExit, trip_count: int) -> None:
         builder = self.builder

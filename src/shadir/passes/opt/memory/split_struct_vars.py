@@ -21,7 +21,7 @@ from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.shader import Shader
-from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.types import StructType, Type, innermost
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 from shadir.passes.opt.memory.sroa import MAX_PIECES, SplitNode, split_variables
 
@@ -40,8 +40,7 @@ class _StructPlanner:
 
 
 def _holds_members(type: Type) -> bool:
-    while isinstance(type, ArrayType):
-        type = type.element
+    type = innermost(type)
     return isinstance(type, StructType) and type.length > 0
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.alias import is_block
 from shadir.analysis.features import Features
 from shadir.grammar import names, numbers, requirements, spv
 from shadir.ir import decorations, types
@@ -214,7 +215,7 @@ class CapabilityNeeds:
                 # A buffer block is a storage buffer for 16-bit numbers, but not for 8-bit ones.
                 widths = _widths_in([variable.data_type])
                 mode = spv.StorageClass.StorageBuffer
-                if not _is_buffer_block(variable.data_type):
+                if not is_block(variable.data_type, spv.Decoration.BufferBlock):
                     mode = spv.StorageClass.Uniform
                 self._need(_NARROW_STORAGE[mode, 16], 16 in widths)
                 self._need(_NARROW_STORAGE[spv.StorageClass.Uniform, 8], 8 in widths)
@@ -293,12 +294,6 @@ def _is_descriptor_array(variable: Variable) -> bool:
     if type.kind != types.ARRAY_KIND:
         return False
     return not type.length or decorations.has(variable.decorations, spv.Decoration.Binding)
-
-
-def _is_buffer_block(type: Type) -> bool:
-    while isinstance(type, ArrayType):
-        type = type.element
-    return decorations.has(type.decorations, spv.Decoration.BufferBlock)
 
 
 def _is_64_bit_atomic(atomic: Value) -> bool:

@@ -12,10 +12,10 @@ from shadir.ir.derefs import Path, pointer_type, variable_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.lowered_memory import retype_block, scaled_length
 from shadir.ir.instructions import Instr
-from shadir.ir.layouts import Declared, innermost, stored_type
+from shadir.ir.layouts import Declared, stored_type
 from shadir.ir.op import LOWERED
 from shadir.ir.shader import Shader
-from shadir.ir.types import U32, ArrayType, Member, StructType, Type
+from shadir.ir.types import U32, ArrayType, Member, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 
 Mark = spv.Decoration
