@@ -7,6 +7,7 @@ import pytest
 
 from shadir.grammar import names, spv
 from shadir.ir import types
+from shadir.ir.layouts import Declared
 from shadir.ir.op import pass_through
 from shadir.ir.values import Value
 from shadir.run.interpreter.lanes import Lanes
@@ -82,6 +83,7 @@ def test_only_printf_is_missing():
     missing = [
         name
         for name in names(spv.OpenCl).values()
-        if name not in memory.FACTORIES and values.handler_of(name, instr, Layouts(int)) is None
+        if name not in memory.FACTORIES
+        and values.handler_of(name, instr, Layouts(Declared())) is None
     ]
     assert missing == ["printf"]

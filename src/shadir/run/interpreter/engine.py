@@ -43,7 +43,7 @@ class Interpreter:
     """Prepared once for each choice of specialisation constants. The shader must not change."""
 
     def __init__(self, shader: Shader, entry: EntryPoint) -> None:
-        if entry.model == spv.ExecutionModel.Handler:
+        if entry.model == spv.ExecutionModel.Kernel:
             shader = as_compute_shader(shader, entry, _trial_launch(entry))
             entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
