@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from functools import partial
 from types import SimpleNamespace
@@ -99,8 +100,10 @@ def test_an_interruption_during_long_arithmetic(folder, monkeypatch):
     steps = map(list, [map(operator.call, [_thread.interrupt_main, multiply])])
     offer_pass(monkeypatch, "stop", partial(next, steps))
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    limit = sys.getrecursionlimit()
     done = shadir("opt", "--passes", "stop", "a.sir", "-o", "out/a.spv")
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert sys.getrecursionlimit() == limit
     assert (done.returncode, done.stderr) == (130, "shadir: interrupted\n")
 
 

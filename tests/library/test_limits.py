@@ -99,11 +99,11 @@ def test_inlining_holds_back():
 
 
 def test_many_functions_share_the_allowance_for_unrolling():
-    module = optimised("unrolling-in-many-functions", 1, passes="unroll-loops")
+    module = optimised("unrolling-in-many-functions", 1, passes="unroll-loops(policy=hinted)")
     assert not any(instr.op is ops.LOOP for instr in code(module))
     others = "".join(f"\nfunc @other{n}() {{}}" for n in range(unroll_loops.MODULE_BUDGET // 5000))
     module = shadir.Module(parse_shader(form("unrolling-in-many-functions", 1) + others))
-    module.optimize(passes="unroll-loops")
+    module.optimize(passes="unroll-loops(policy=hinted)")
     assert sum(instr.op is ops.LOOP for instr in code(module)) == 1
 
 

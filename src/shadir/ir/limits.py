@@ -4,8 +4,6 @@ import gc
 import os
 import sys
 from _thread import RLock, get_ident
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Final
 
 # SPIR-V's universal limits. They also bound every recursion over the tree and over types, which
@@ -67,33 +65,34 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_SETTINGS.forget_other_threads)
 
 
-@contextmanager
-def deep_recursion() -> Iterator[None]:
+# These are classes, as a Ctrl-C can come between a compiled generator and its `finally`.
+class deep_recursion:
     """Make room for the deepest tree, until the last thread that needs it has left."""
-    thread = get_ident()
-    try:
-        _SETTINGS.acquire(thread)
-        yield
-    finally:
-        _SETTINGS.release(thread)
+
+    def __enter__(self) -> None:
+        _SETTINGS.acquire(get_ident())
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        _SETTINGS.release(get_ident())
 
 
-@contextmanager
-def compiling() -> Iterator[None]:
+class compiling:
     """Make room for the deepest tree, and pause the cycle collector.
 
     The IR is one large live cycle, so collections during a compile free nothing and can cost
     several times the compile itself. The thread that paused the collector resumes it without
     waiting for the others, or a busy server would never collect.
     """
-    collecting = gc.isenabled()
-    try:
-        if collecting:
+
+    def __enter__(self) -> None:
+        self._pauses = gc.isenabled()
+        if self._pauses:
             _SETTINGS.gc_paused_by = get_ident()
             gc.disable()
-        with deep_recursion():
-            yield
-    finally:
-        if collecting:
+        _SETTINGS.acquire(get_ident())
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        _SETTINGS.release(get_ident())
+        if self._pauses:
             _SETTINGS.gc_paused_by = 0
             gc.enable()
