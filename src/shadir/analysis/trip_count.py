@@ -99,9 +99,9 @@ def is_constant_once_unrolled(value: Value) -> bool:
         sources = each.operands
         if isinstance(each, Param):
             loop = None if each.join is None else each.join.owner
-            if not isinstance(loop, Loop) or (
-                each.join is loop.header and not find_counted_exit(loop)
-            ):
+            if not isinstance(loop, Loop):
+                return False
+            if each.join is loop.header and not find_counted_exit(loop):
                 return False
             sources = each.incoming()
         elif not isinstance(each, Constant) and not (isinstance(each, Instr) and each.op.pure):

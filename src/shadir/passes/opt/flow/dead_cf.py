@@ -105,9 +105,8 @@ class _ControlFlowSimplifier:
         condition = branch.condition
         if isinstance(condition, Constant):
             taken, other = branch.blocks if condition.bits else branch.blocks[::-1]
-            return unwrap(self.builder, branch, taken, self.heights) or self._empty_out(
-                other, branch
-            )
+            unwrapped = unwrap(self.builder, branch, taken, self.heights)
+            return unwrapped or self._empty_out(other, branch)
         changed = condition.op is ops.NOT
         if changed:
             branch.set_operand(0, condition.operands[0])

@@ -32,11 +32,10 @@ class UnrollCosts:
         self._indexed: dict[Variable, None] = {}
         # What stands ahead of the counted break runs once more than the rest.
         ahead = contents.index(counted.exit)
-        left = [instr for instr in contents if not self._folds(instr, counted)]
+        remaining = [instr for instr in contents if not self._folds(instr, counted)]
         early = set(contents[:ahead])
-        self.unrolled = trip_count * written_size(left) + written_size(
-            [i for i in left if i in early]
-        )
+        self.unrolled = trip_count * written_size(remaining)
+        self.unrolled += written_size([instr for instr in remaining if instr in early])
         if len(loop.continue_target.exits) > 1:
             self.unrolled += trip_count * (_SCOPE_SIZE + len(loop.continue_target.params))
         if len(loop.merge.exits) > 1:
@@ -44,7 +43,7 @@ class UnrollCosts:
         self.frees_array = bool(self._arrays)
         # The induction variables and the exit test go in any case, and so are no gain.
         work = [i for i in contents if not isinstance(i, Exit) and not counted.includes(i)]
-        self.mostly_folds = 2 * written_size(left) < written_size(work)
+        self.mostly_folds = 2 * written_size(remaining) < written_size(work)
         # An array that becomes values takes along its variable and whatever fills it.
         self.rolled = written_size([loop, *contents]) + sum([_setup_size(v) for v in self._arrays])
 

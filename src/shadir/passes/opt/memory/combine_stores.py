@@ -8,8 +8,8 @@ down to the last of them, and so must be in one basic block, with nothing betwee
 write that memory or make it visible to others. Stores to buffers stay as they are, since the range
 that the host binds may end between two parts.
 
-Values wait in registers for the merged store, so an aggregate of more than `_SMALL` leaves is
-merged only from constants, or from parts that were just loaded or extracted: a copy.
+Values wait in registers for the merged store, so an aggregate of more than four leaves is merged
+only from constants, or from parts that were just loaded or extracted: a copy.
 """
 
 from __future__ import annotations

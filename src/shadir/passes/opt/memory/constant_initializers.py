@@ -1,8 +1,8 @@
 """Initialiser lowering: NIR's `nir_lower_variable_initializers`. Each leaf gets a store.
 
 A local is stored at the top of its function, so on every call. A global is stored at the top of
-each entry point that reaches it or, for an output, lists it. A value of more than `MAX_LEAVES`
-leaves is stored whole.
+each entry point that reaches it or, for an output, lists it. A value of more than 4,096 leaves is
+stored whole.
 
 Only storage of one invocation can be set this way, so workgroup memory and outputs that invocations
 share keep their initialisers. So do arrays of specialised length, whose leaves are not known, and

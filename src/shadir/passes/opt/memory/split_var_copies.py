@@ -3,7 +3,7 @@
 A struct goes member by member, and an array or matrix by a wildcard, so the code grows with the
 type's description and not with its size. An array whose length is not fixed is copied whole.
 
-A copy stays if it would become more than `MAX_COPIES`, or if `may_split_copy` refuses it.
+A copy stays if it would become more than 256, is volatile or aligned, or may overlap itself.
 """
 
 from __future__ import annotations

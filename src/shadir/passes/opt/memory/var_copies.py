@@ -4,7 +4,7 @@ A wildcard becomes one access an element. Types that differ in layout are taken 
 differ, and what is of one type on both sides moves by one load and one store. All loads come first,
 so source and target may overlap. An alignment goes to the access that it was stated for.
 
-Volatile and coherent copies stay, and so does one that would need more than `MAX_PAIRS` loads.
+Volatile and coherent copies stay, and so does one that would need more than 4,096 loads.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
 """Value range propagation, with known bits: LLVM's `correlated-propagation`.
 
-    if i < 4 { ... umin(i, 7) ... }     i
-    if c { ... if c ... }               if true
-    (x >> 24) & 255                     x >> 24
+    if i < 4 { ... umin(i, 7) ... }   ->   i
+    if c { ... if c ... }             ->   if true
+    (x >> 24) & 255                   ->   x >> 24
 
 One forward walk gives each scalar integer a range, and folds what the ranges decide. A branch adds
 facts about its condition and about what that compares, which hold wherever the arm dominates. The

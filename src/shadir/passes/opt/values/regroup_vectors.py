@@ -187,7 +187,7 @@ class _Vectorizer:
         candidate = Candidate(op, _type_of(comps), operands)
         candidate.flags = model.flags
         for source in dict.fromkeys([comp.source for comp in comps]):
-            candidate.cost -= 1 + _count_single_use_moves(source)
+            candidate.cost -= 1 + _count_dying_moves(source)
         return candidate
 
     def _is_isomorphic(self, model: Value, source: Value) -> bool:
@@ -285,7 +285,7 @@ def _wants_shuffle(comp: Component) -> bool:
     return comp.index != SCALAR and (comp.scalar is None or comp.scalar.use_count == 1)
 
 
-def _count_single_use_moves(instr: Value) -> int:
+def _count_dying_moves(instr: Value) -> int:
     own = [each for each in instr.operands if moves_components(each) and each.use_count <= 2]
     return len(dict.fromkeys(own))
 

@@ -1,7 +1,7 @@
 """Swizzle sinking: compute on whole vectors and swizzle once. Akin to LLVM's `vector-combine`.
 
-    a.xyz * b.xyz + c.xyz       (a * b + c).xyz
-    mat3(m) * v                 (mat3x4(m) * v).xyz
+    a.xyz * b.xyz + c.xyz   ->   (a * b + c).xyz
+    mat3(m) * v             ->   (mat3x4(m) * v).xyz
 
 Nothing reads the extra components, and only operations that cannot fault get them. A driver drops
 them again when it splits vectors into scalars, so this only shortens the SPIR-V.
