@@ -59,17 +59,19 @@ def fold(pool: ConstantPool, declaration: Value, freedoms: int) -> Value | None:
         if type.length > LONGEST_COPIED:
             return None
         operands = operands * type.length
-    op, literals = _operation(declaration)
+    op, literals = operation_of(declaration)
     return _fold(pool, op, type, operands, literals, freedoms)
 
 
-def _operation(declaration: Value) -> tuple[Op, tuple[int, ...]]:
+def operation_of(declaration: Value) -> tuple[Op, tuple[int, ...]]:
     """The op and the literals of the instruction that computes the same at run time."""
     opcode = None if declaration.op.extended_set else declaration.op.opcode
     if opcode == spv.Op.SpecConstantOp:
         inner, *literals = [word for word in declaration.literals if word != HOLE]
         return ops.BY_OPCODE.get(("", inner)) or pass_through(inner), tuple(literals)
-    return ops.CONSTRUCT if opcode in (*_COMPOSITES, *_REPLICATES) else declaration.op, ()
+    if opcode in _COMPOSITES or opcode in _REPLICATES:
+        return ops.CONSTRUCT, ()
+    return declaration.op, declaration.literals
 
 
 def _fold(
@@ -154,10 +156,11 @@ class SpecEvaluator:
             return self.pool.null(type)
         if opcode == spv.Op.Undef:
             return self.pool.undef(type)
-        op, literals = _operation(declaration)
-        is_opaque = type.scalar.kind == types.OPAQUE_KIND
-        if is_opaque or (op is declaration.op and not type.plain):
-            return declaration
+        op, literals = operation_of(declaration)
+        if type.scalar.kind == types.OPAQUE_KIND or (op is declaration.op and not type.plain):
+            # A value of a type that we do not model can only be picked out.
+            picks = op is ops.SELECT or op is ops.EXTRACT
+            return (self._apply(op, type, operands, literals) if picks else None) or declaration
         if opcode in _REPLICATES:
             operands = operands * self.length(type)
         return self._apply(op, type, operands, literals) or self.pool.undef(type)

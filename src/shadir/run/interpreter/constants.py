@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from shadir.analysis.interface import Interface, check_count
-from shadir.analysis.spec_constants import SpecEvaluator
+from shadir.analysis.spec_constants import SpecEvaluator, operation_of
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
@@ -94,5 +94,6 @@ def _token(value: Value, operands: list[Lanes]) -> Lanes:
     """Stands for what holds no numbers, such as a string: it is equal only to its like."""
     contents = b"".join(operand.data.tobytes() for operand in operands)
     decorations = sorted((each.kind, each.words) for each in value.decorations)
-    digest = zlib.crc32(repr((value.op.name, value.literals, decorations, contents)).encode())
+    op, literals = operation_of(value)
+    digest = zlib.crc32(repr((op.name, literals, decorations, contents)).encode())
     return Lanes(np.array([[digest]], UNSIGNED[8]))
