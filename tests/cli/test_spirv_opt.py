@@ -100,7 +100,7 @@ def test_help_and_version_stop_the_reading():
 
 @pytest.mark.parametrize("flag", WORKING, ids=lambda flag: flag.name)
 def test_each_flag_gives_a_valid_module_and_spirv_opt_takes_it_too(flag):
-    word = flag.name + (VALUES[flag.form.spelling] if flag.form else "")
+    word = flag.name + (VALUES[flag.syntax.spelling] if flag.syntax else "")
     assert "OpEntryPoint" in converted(word)
     peer = [judges.require("spirv-opt"), word, "--version"]
     if flag.kind != OPTION:
@@ -138,7 +138,7 @@ def test_a_refusal_names_the_flag(folder, name):
         ("--set-spec-const-default-value 1:2),dce", "pairs such as"),
         ("--set-spec-const-default-value 1:1.5 in.spv -o out.spv", "cannot be '1.5'"),
         ("-Oconfig=absent", "absent: cannot read it"),
-        ("-Oconfig=nested", "nested: -Oconfig cannot stand in a file"),
+        ("-Oconfig=nested", "nested: -Oconfig cannot appear in a file"),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_the_output_alone(folder, words, cause):

@@ -38,7 +38,7 @@ def test_watching_changes_nothing_and_draws_a_sound_graph(seed):
         for edge in graph.edges:
             top, bottom = graph.nodes[edge.source].row, graph.nodes[edge.target].row
             assert (top >= bottom) == (edge.kind == "back")
-            assert not any((edge.lane, row) in cells for row in range(top + 1, bottom))
+            assert not any((edge.track, row) in cells for row in range(top + 1, bottom))
 
 
 def test_edits_make_the_new_lines_of_the_old():

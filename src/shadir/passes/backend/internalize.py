@@ -35,8 +35,8 @@ def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
     free = [each for each in shader.variables if each.mode != spv.StorageClass.CrossWorkgroup]
     for each in (*shader.functions, *free):
         each.flags &= ~flags.PINNED
-        marks = each.decorations
-        each.decorations = tuple(m for m in marks if m.kind != spv.Decoration.LinkageAttributes)
+        decos = each.decorations
+        each.decorations = tuple(m for m in decos if m.kind != spv.Decoration.LinkageAttributes)
     constants = SpecEvaluator(shader, spec)
     for function in shader.functions:
         function.control &= ~spv.FunctionControl.DontInline

@@ -112,8 +112,8 @@ def _allow_any_dimension(builder: Builder, extract: Instr) -> None:
     """Past the third dimension OpenCL C gives sizes of 1 and ids of 0. llvm-spirv forgets that."""
     vector, index = extract.operands
     variable = variable_of(vector.operands[0])
-    marks = () if variable is None else variable.decorations
-    built_in = decorations.number(marks, spv.Decoration.BuiltIn)
+    decos = () if variable is None else variable.decorations
+    built_in = decorations.number(decos, spv.Decoration.BuiltIn)
     if built_in is not None:
         constants = builder.move_before(extract).constants
         known = builder.alu(ops.ULT, index, constants.integer(index.type, vector.type.components))

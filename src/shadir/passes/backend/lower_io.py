@@ -84,8 +84,8 @@ def lower_io(
 
 
 def _effective_mode(variable: Variable) -> int:
-    marks = innermost(variable.data_type).decorations
-    is_storage = decorations.has(marks, spv.Decoration.BufferBlock)
+    decos = innermost(variable.data_type).decorations
+    is_storage = decorations.has(decos, spv.Decoration.BufferBlock)
     return Mode.StorageBuffer if is_storage and variable.mode == Mode.Uniform else variable.mode
 
 

@@ -182,7 +182,7 @@ class _Lowering:
         while isinstance(type, ArrayType):
             type, count = type.element, count * type.length
         blocks = (spv.Decoration.Block, spv.Decoration.BufferBlock)
-        is_block = any(mark.kind in blocks for mark in type.decorations)
+        is_block = any(deco.kind in blocks for deco in type.decorations)
         return count if is_block and pointer.mode in _BUFFER_MODES else 0
 
     def _pointer_stride(self, pointer: PointerType) -> int:

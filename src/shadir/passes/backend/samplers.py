@@ -33,7 +33,6 @@ from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
-Mark = spv.Decoration
 Members = tuple[int, ...]
 
 
@@ -84,9 +83,9 @@ def _length(variable: Variable) -> int:
 
 
 def _binding(variable: Variable) -> tuple[int, int]:
-    marks = variable.decorations
-    return decorations.number(marks, Mark.DescriptorSet) or 0, (
-        decorations.number(marks, Mark.Binding) or 0
+    decos = variable.decorations
+    return decorations.number(decos, spv.Decoration.DescriptorSet) or 0, (
+        decorations.number(decos, spv.Decoration.Binding) or 0
     )
 
 
@@ -146,18 +145,18 @@ def _add_parts(shader: Shader, variable: Variable, stays: bool) -> dict[Members,
     group, first = _binding(variable)
     taken = {_binding(each) for each in shader.variables if _is_bound(each)}
     free = (n for n in count(first) if (group, n) not in taken or (n == first and not stays))
-    kept = [mark for mark in variable.decorations if mark.kind != Mark.Binding]
+    kept = [deco for deco in variable.decorations if deco.kind != spv.Decoration.Binding]
     parts = {}
     for path, handle, length in _handles(variable.data_type, (), None):
         type = handle if length is None else types.array(handle, length)
         part = parts[path] = shader.add_variable(type, variable.mode, _name(variable, path))
         part.flags = variable.flags & flags.RELAXED
-        part.decorations = (*kept, Decoration(Mark.Binding, (next(free),)))
+        part.decorations = (*kept, Decoration(spv.Decoration.Binding, (next(free),)))
     return parts
 
 
 def _is_bound(variable: Variable) -> bool:
-    return decorations.has(variable.decorations, Mark.Binding)
+    return decorations.has(variable.decorations, spv.Decoration.Binding)
 
 
 def _name(variable: Variable, path: Members) -> str:

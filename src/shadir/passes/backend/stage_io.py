@@ -18,8 +18,6 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
 
-Mark = spv.Decoration
-
 _INTERPOLATIONS: Final = {
     ops.INTERP_CENTROID: intrinsics.INTERPOLATE_CENTROID,
     ops.INTERP_SAMPLE: intrinsics.INTERPOLATE_AT_SAMPLE,
@@ -30,7 +28,11 @@ _PER_VERTEX: Final = {
     intrinsics.LOAD_OUTPUT: intrinsics.LOAD_VERTEX_OUTPUT,
     intrinsics.STORE_OUTPUT: intrinsics.STORE_VERTEX_OUTPUT,
 }
-_NOT_INTERPOLATED: Final = (Mark.Flat, Mark.PerVertexKHR, Mark.PerPrimitiveEXT)
+_NOT_INTERPOLATED: Final = (
+    spv.Decoration.Flat,
+    spv.Decoration.PerVertexKHR,
+    spv.Decoration.PerPrimitiveEXT,
+)
 
 
 def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -> bool:
@@ -90,7 +92,7 @@ class _Access:
     def load(self, in_fragment: bool, per_sample: bool) -> Value:
         site, op = self._site, self._interpolation(per_sample) if in_fragment else None
         if op is not None:
-            perspective = not decorations.has(site.decorations, Mark.NoPerspective)
+            perspective = not decorations.has(site.decorations, spv.Decoration.NoPerspective)
             value = self._emit(op, site, self._access.operands[1:], (int(perspective),))
         else:
             op = intrinsics.LOAD_INPUT if self._is_input else intrinsics.LOAD_OUTPUT
@@ -103,14 +105,14 @@ class _Access:
         site = self._site
         if not self._is_input or site.type.scalar_kind != types.FLOAT_KIND:
             return None
-        is_flat = any(decorations.has(site.decorations, mark) for mark in _NOT_INTERPOLATED)
+        is_flat = any(decorations.has(site.decorations, deco) for deco in _NOT_INTERPOLATED)
         if is_flat or site.built_in is not None:
             return None
         if self._access.op is not ops.LOAD:
             return _INTERPOLATIONS[self._access.op]
-        if per_sample or decorations.has(site.decorations, Mark.Sample):
+        if per_sample or decorations.has(site.decorations, spv.Decoration.Sample):
             return intrinsics.INTERPOLATE_SAMPLE
-        if decorations.has(site.decorations, Mark.Centroid):
+        if decorations.has(site.decorations, spv.Decoration.Centroid):
             return intrinsics.INTERPOLATE_CENTROID
         return intrinsics.INTERPOLATE_PIXEL
 

@@ -9,7 +9,7 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.types import Type
 from shadir.passes.link.varying_accesses import VaryingUses
-from shadir.passes.link.varyings import Leaf, LeafComponent, Mark, Varying, varyings_of
+from shadir.passes.link.varyings import Leaf, LeafComponent, Varying, varyings_of
 from shadir.passes.stages.interface import Model, Stage
 
 STAGE_NAMES: Final = {
@@ -80,7 +80,7 @@ def _uses_of(stage: Stage, mode: int) -> dict[Varying, VaryingUses]:
 
 def _matches(output: Leaf, input: Leaf) -> bool:
     """An output may be wider than its input."""
-    if output.has(Mark.PerPrimitiveEXT) != input.has(Mark.PerPrimitiveEXT):
+    if output.has(spv.Decoration.PerPrimitiveEXT) != input.has(spv.Decoration.PerPrimitiveEXT):
         return False
     same_kind = output.type.scalar is input.type.scalar
     return same_kind and output.type.components >= input.type.components
@@ -93,7 +93,7 @@ def _overlapping(input: Leaf, outputs: list[Leaf]) -> Leaf | None:
 
 
 def _described(leaf: Leaf) -> str:
-    text = "per-primitive " * leaf.has(Mark.PerPrimitiveEXT) + _glsl_name(leaf.type)
+    text = "per-primitive " * leaf.has(spv.Decoration.PerPrimitiveEXT) + _glsl_name(leaf.type)
     return f"{text} ({leaf.name!r})" if leaf.name else text
 
 

@@ -26,7 +26,7 @@ from shadir.passes.link.boundary import StageBoundary
 from shadir.passes.link.packing import VaryingSlice, pack_slices
 from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read, rewrite_write
 from shadir.passes.link.varying_accesses import VaryingUses
-from shadir.passes.link.varyings import Leaf, LeafComponent, Mark
+from shadir.passes.link.varyings import Leaf, LeafComponent
 from shadir.passes.stages.interface import SHARING_MODELS, Stage, array_like, replace_variable
 
 
@@ -190,9 +190,9 @@ def _declare(stage: Stage, leaf: Leaf, piece: VaryingSlice) -> Variable:
     if leaf.varying.arrayed and isinstance(old.data_type, ArrayType):
         type = array_like(shader, old.data_type, type)
     variable = shader.add_variable(type, old.mode, leaf.name)
-    place = [Decoration(Mark.Location, (piece.location,))]
+    place = [Decoration(spv.Decoration.Location, (piece.location,))]
     if piece.component:
-        place.append(Decoration(Mark.Component, (piece.component,)))
+        place.append(Decoration(spv.Decoration.Component, (piece.component,)))
     variable.decorations = (*leaf.inherited_decorations, *place)
     variable.flags, variable.loc = flags.RELAXED if leaf.is_relaxed else 0, old.loc
     return variable

@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.instructions import Instr
@@ -20,13 +21,17 @@ from shadir.ir.op import ORDERS, STRUCTURE, TERMINATES, UNKNOWN
 from shadir.ir.values import Constant, Value
 from shadir.passes.link.boundary import StageBoundary
 from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read, scalar_paths
-from shadir.passes.link.varyings import LeafComponent, Mark, Path
+from shadir.passes.link.varyings import LeafComponent, Path
 from shadir.passes.stages.interface import Model, Stage
 
 # After one of these, the outputs may have been seen, or flow may have gone another way.
 _ENDS_STRAIGHT_LINE: Final = STRUCTURE | TERMINATES | ORDERS | UNKNOWN
 _LONGEST_TRACE: Final = 32
-_NOT_INTERPOLATED: Final = (Mark.Flat, Mark.PerPrimitiveEXT, Mark.PerVertexKHR)
+_NOT_INTERPOLATED: Final = (
+    spv.Decoration.Flat,
+    spv.Decoration.PerPrimitiveEXT,
+    spv.Decoration.PerVertexKHR,
+)
 
 # A write of one component: its run of straight-line code, the vertex, and the scalar written.
 _Write = tuple[int, Value | None, Value, Path]
@@ -66,11 +71,7 @@ def _replace(
             affected = not replacements.keys().isdisjoint(varying.components_at(read.path))
             # What feeds an invariant output must reach the driver alike in every pipeline.
             if affected and not read.source.flags & flags.INVARIANT:
-                rewrite_read(
-                    varying,
-                    read,
-                    lambda component: replacements.get(component) or _ref_to(component),
-                )
+                rewrite_read(varying, read, lambda each: replacements.get(each) or _ref_to(each))
                 changed = True
     return changed
 

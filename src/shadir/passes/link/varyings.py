@@ -17,7 +17,6 @@ from shadir.ir.types import StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.stages.interface import Stage, label
 
-Mark = spv.Decoration
 # Indices into a variable, below the one that picks a vertex.
 Path = tuple[int, ...]
 
@@ -26,18 +25,39 @@ MAX_LOCATIONS: Final = 1024
 
 # Only components that agree on these qualifiers can be merged, or share a location.
 _QUALIFIERS: Final = (
-    *(Mark.Flat, Mark.NoPerspective, Mark.Centroid, Mark.Patch, Mark.PerPrimitiveEXT),
-    *(Mark.PerVertexKHR, Mark.ExplicitInterpAMD),
+    *(
+        spv.Decoration.Flat,
+        spv.Decoration.NoPerspective,
+        spv.Decoration.Centroid,
+        spv.Decoration.Patch,
+        spv.Decoration.PerPrimitiveEXT,
+    ),
+    *(spv.Decoration.PerVertexKHR, spv.Decoration.ExplicitInterpAMD),
 )
 # Each part of a split variable inherits these.
-_INHERITED: Final = (*_QUALIFIERS, Mark.RelaxedPrecision, Mark.UserSemantic, Mark.Stream)
+_INHERITED: Final = (
+    *_QUALIFIERS,
+    spv.Decoration.RelaxedPrecision,
+    spv.Decoration.UserSemantic,
+    spv.Decoration.Stream,
+)
 # These say nothing that a new variable needs, so long as nothing is captured.
 _DISPENSABLE: Final = (
-    *(Mark.Location, Mark.Component, Mark.Offset, Mark.XfbBuffer, Mark.XfbStride),
-    *(Mark.ColMajor, Mark.RowMajor, Mark.MatrixStride),
+    *(
+        spv.Decoration.Location,
+        spv.Decoration.Component,
+        spv.Decoration.Offset,
+        spv.Decoration.XfbBuffer,
+        spv.Decoration.XfbStride,
+    ),
+    *(spv.Decoration.ColMajor, spv.Decoration.RowMajor, spv.Decoration.MatrixStride),
 )
 # With these, locations are counted or matched by other rules.
-_OTHER_RULES: Final = (Mark.PerViewNV, Mark.PerTaskNV, Mark.PassthroughNV)
+_OTHER_RULES: Final = (
+    spv.Decoration.PerViewNV,
+    spv.Decoration.PerTaskNV,
+    spv.Decoration.PassthroughNV,
+)
 
 
 class VaryingSlot(NamedTuple):
@@ -65,7 +85,7 @@ class Leaf:
 
     @property
     def slot(self) -> VaryingSlot:
-        return VaryingSlot(self.has(Mark.Patch), self.site.location, self.site.component)
+        return VaryingSlot(self.has(spv.Decoration.Patch), self.site.location, self.site.component)
 
     @property
     def components(self) -> list[LeafComponent]:
@@ -78,11 +98,15 @@ class Leaf:
     @property
     def inherited_decorations(self) -> tuple[Decoration, ...]:
         by_kind = {each.kind: each for each in self.site.decorations if each.kind in _INHERITED}
-        return tuple(each for kind, each in by_kind.items() if kind != Mark.RelaxedPrecision)
+        return tuple(
+            each for kind, each in by_kind.items() if kind != spv.Decoration.RelaxedPrecision
+        )
 
     @property
     def is_relaxed(self) -> bool:
-        return bool(self.varying.variable.flags & flags.RELAXED) or self.has(Mark.RelaxedPrecision)
+        return bool(self.varying.variable.flags & flags.RELAXED) or self.has(
+            spv.Decoration.RelaxedPrecision
+        )
 
     @property
     def qualifiers(self) -> tuple[object, ...]:
@@ -154,15 +178,19 @@ def _top_decorations(variable: Variable) -> list[tuple[Decoration, ...]]:
 
 
 def _is_built_in(variable: Variable) -> bool:
-    own, *members = [decorations.has(decos, Mark.BuiltIn) for decos in _top_decorations(variable)]
+    own, *members = [
+        decorations.has(decos, spv.Decoration.BuiltIn) for decos in _top_decorations(variable)
+    ]
     return own or (bool(members) and all(members))
 
 
 def _varying(stage: Stage, variable: Variable) -> Varying:
     for decos in _top_decorations(variable):
-        for kind in (*_OTHER_RULES, Mark.BuiltIn):
+        for kind in (*_OTHER_RULES, spv.Decoration.BuiltIn):
             if decorations.has(decos, kind):
-                raise UnsupportedError(f"{label(variable)} is decorated {name_of(Mark, kind)}")
+                raise UnsupportedError(
+                    f"{label(variable)} is decorated {name_of(spv.Decoration, kind)}"
+                )
     varying = Varying(variable, is_arrayed(variable, stage.model))
     site = Site.of(variable, varying.arrayed)
     is_open = site.type.kind == types.ARRAY_KIND and not site.type.length
@@ -170,7 +198,7 @@ def _varying(stage: Stage, variable: Variable) -> Varying:
         raise UnsupportedError(f"{label(variable)} takes no fixed, small count of locations")
     name = variable.name or innermost(variable.data_type).name
     for leaf in _leaves(varying, (), name, site):
-        if not leaf.has(Mark.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
+        if not leaf.has(spv.Decoration.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
             raise UnsupportedError(f"{label(variable)} has no location, or no numeric type")
         varying.add(leaf)
     varying.fixed = _is_fixed(stage, varying)
@@ -206,7 +234,7 @@ def _is_fixed(stage: Stage, varying: Varying) -> bool:
     captures = decorations.has(stage.main.execution_modes, spv.ExecutionMode.Xfb)
     return any(
         each.kind not in _INHERITED + _DISPENSABLE
-        or (each.kind == Mark.Offset and captures)
-        or (each.kind == Mark.Stream and each.words != (0,))
+        or (each.kind == spv.Decoration.Offset and captures)
+        or (each.kind == spv.Decoration.Stream and each.words != (0,))
         for each in decos
     )

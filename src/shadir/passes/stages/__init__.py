@@ -1,1 +1,1 @@
-"""Passes that change how a stage meets the other stages, the rasteriser and the host."""
+"""Stage fix-ups: lowerings from SPIR-V to SPIR-V that adapt a stage to its API and hardware."""

@@ -1,8 +1,9 @@
-"""Discard a fragment unless the alpha of its colour passes a comparison with a reference.
+"""Alpha test lowering: NIR's `nir_lower_alpha_test`.
 
-The test stands at each return, where the colour is final. `compare` is a name, or a value from the
-host that counts as `VkCompareOp` does. A colour with no alpha has 1; a shader with no float output
-at `location` is left alone, as OpenGL skips the test for integers.
+Before each return, where the colour is final, the fragment is discarded unless its alpha passes a
+comparison with a reference. `compare` is a name, or a `VkCompareOp` that the host supplies. A
+colour with no alpha has 1. A shader with no float output at `location` is left alone, as OpenGL
+skips the test for integers.
 """
 
 from __future__ import annotations
@@ -18,7 +19,6 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import F32, U32, VOID, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
-from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Mode, Stage, check_choice, fragment_stages
 
@@ -53,15 +53,15 @@ def lower_alpha_test(shader: Shader, compare: str, reference: str, location: int
     changed = False
     for stage in [] if compare == _ALWAYS else fragment_stages(shader):
         colors = _colors_at(stage, location)
-        for end in stage.handovers() if colors else []:
-            builder = builder_for(end)
+        for end in stage.output_points() if colors else []:
+            builder = Builder.replacing(end)
             _discard_unless(builder, _passes(builder, test, colors, threshold))
             changed = True
     return changed
 
 
 def _colors_at(stage: Stage, location: int) -> list[Part]:
-    """The float scalars and vectors that share a location. A second source for blending is none."""
+    """The float scalars and vectors that share a location. Dual-source outputs do not count."""
     found = []
     for variable in stage.variables(Mode.Output):
         start = decorations.number(variable.decorations, spv.Decoration.Location)
@@ -87,10 +87,12 @@ def _path_to(type: Type, slot: int) -> tuple[int, ...] | None:
 def _alpha(builder: Builder, colors: list[Part]) -> Value:
     for variable, path in colors:
         type = types.type_at(variable.data_type, path)
-        lane = _ALPHA - (decorations.number(variable.decorations, spv.Decoration.Component) or 0)
-        if lane < type.components:
+        component = _ALPHA - (
+            decorations.number(variable.decorations, spv.Decoration.Component) or 0
+        )
+        if component < type.components:
             whole = deref_at(builder, builder.deref(variable), path)
-            alpha = builder.load(builder.child(whole, lane) if type.length else whole)
+            alpha = builder.load(builder.child(whole, component) if type.length else whole)
             return alpha if alpha.type is F32 else builder.emit(ops.F2F, F32, [alpha])
     return builder.constants.real(F32, 1.0)
 

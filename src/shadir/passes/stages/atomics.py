@@ -1,4 +1,4 @@
-"""Turn OpenGL's atomic counters into words of storage buffers.
+"""Lowering of OpenGL's atomic counters to storage buffers: NIR's `nir_lower_atomics_to_ssbo`.
 
     layout(binding = 1, offset = 8) uniform atomic_uint hits[2];   hits[i]  ->  counters[2 + i]
 
@@ -26,7 +26,7 @@ from shadir.ir.types import U32, ArrayType, Member, PointerType, StructType, Typ
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.opt.flow.inline_functions import inline_functions
-from shadir.passes.stages.derefs import builder_for, untraceable
+from shadir.passes.stages.derefs import untraceable
 from shadir.passes.stages.interface import (
     Mode,
     bind,
@@ -77,7 +77,7 @@ def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
         replace_variable(shader, counter, [buffers[binding]])
     for function in shader.functions:
         for instr in function.instructions():
-            _mend_semantics(shader, instr)
+            _retarget_semantics(shader, instr)
     drop_capabilities(shader, spv.Capability.AtomicStorage, spv.Capability.AtomicStorageOps)
     shader.extensions = [e for e in shader.extensions if e != "SPV_KHR_shader_atomic_counter_ops"]
     return True
@@ -113,7 +113,7 @@ def _move(counter: Variable, buffer: Variable) -> None:
     if not all(user.op.traits & ATOMIC for user in users):
         raise untraceable(counter)
     for atomic in users:
-        builder = builder_for(atomic)
+        builder = Builder.replacing(atomic)
         index = _word_index(builder, counter, first, Path(atomic.operands[0]).steps)
         atomic.set_operand(0, builder.element(builder.member(builder.deref(buffer), 0), index))
     for deref in reversed(derefs):
@@ -146,7 +146,7 @@ def _words(counter: Variable, type: Type) -> int:
     return type.length * _words(counter, type.element)
 
 
-def _mend_semantics(shader: Shader, instr: Instr) -> None:
+def _retarget_semantics(shader: Shader, instr: Instr) -> None:
     for at in _SEMANTICS_AT.get(instr.op, (2,) if instr.op.traits & ATOMIC else ()):
         mask = instr.operands[at]
         if isinstance(mask, Constant) and mask.bits & Semantics.AtomicCounterMemory:

@@ -1,4 +1,4 @@
-"""Finding the built-ins of a shader, and changing what it reads from them."""
+"""Finds the built-in variables of a shader, and rewrites the reads of them."""
 
 from __future__ import annotations
 
@@ -15,32 +15,32 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType, innermost
 from shadir.ir.values import Value, Variable
-from shadir.passes.stages.derefs import builder_for, lower_copies, untraceable
+from shadir.passes.stages.derefs import lower_copies, untraceable
 from shadir.passes.stages.interface import Mode
 from shadir.passes.stages.per_member_structs import can_split, member_depth, split_block
 
 
-class BuiltIn(NamedTuple):
+class BuiltInRef(NamedTuple):
     """Where a built-in is: a variable, or a member of the block that a variable holds."""
 
     variable: Variable
     member: int | None
 
 
-def find_built_ins(variables: list[Variable], built_in: int) -> list[BuiltIn]:
+def find_built_ins(variables: list[Variable], built_in: int) -> list[BuiltInRef]:
     found = []
     for variable in variables:
         if decorations.number(variable.decorations, spv.Decoration.BuiltIn) == built_in:
-            found.append(BuiltIn(variable, None))
+            found.append(BuiltInRef(variable, None))
         block = innermost(variable.data_type)
         for index, member in enumerate(block.members if isinstance(block, StructType) else []):
             if decorations.number(member.decorations, spv.Decoration.BuiltIn) == built_in:
-                found.append(BuiltIn(variable, index))
+                found.append(BuiltInRef(variable, index))
     return found
 
 
-def pointers_to(built_in: BuiltIn) -> list[Instr]:
-    """The derefs of a built-in, and those of its block that more than derefs use."""
+def pointers_to(built_in: BuiltInRef) -> list[Instr]:
+    """The derefs of a built-in, and those that access its whole block."""
     variable, member = built_in
     derefs, wider = variable.users(), []
     if member is None:
@@ -80,7 +80,7 @@ def rewrite_built_in(
         lower_copies(variable)
         accesses = Accesses(variable)
         for load in accesses.reads:
-            builder, source = builder_for(load), load.operands[0]
+            builder, source = Builder.replacing(load), load.operands[0]
             value = value_of(builder, variable)
             load.replace_with(_component(builder, value, source) if is_step(source) else value)
         for deref in reversed(accesses.derefs):

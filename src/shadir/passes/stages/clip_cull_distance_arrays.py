@@ -1,10 +1,10 @@
-"""Pack the cull distances into the array of clip distances, after those.
+"""Clip and cull distance packing: NIR's `nir_lower_clip_cull_distance_arrays`.
 
     out float gl_ClipDistance[2], gl_CullDistance[3];   ->   out float gl_ClipDistance[5];
 
-Hardware keeps both in one run of registers, and is told apart from the shader where the cull
-distances start. `clip_size` fixes that place, for stages that declare different arrays and must
-agree; otherwise it is the length of the clip array in use. A block that holds either is split.
+The cull distances are appended to the clip array, since hardware keeps both in one run of
+registers. `clip_size` fixes where they start, for stages that declare different arrays and must
+agree; by default it is the length of the clip array in use. A block that holds either is split.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from shadir.ir.types import F32, I32, ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, is_used
-from shadir.passes.stages.derefs import builder_for, expose, follow_all, move_deref
+from shadir.passes.stages.derefs import follow_all, move_deref, split_accesses
 from shadir.passes.stages.interface import (
     IO_MODES,
     Stage,
@@ -48,7 +48,7 @@ def lower_clip_cull_distance_arrays(shader: Shader, clip_size: int) -> bool:
     for mode in modes:
         clips = built_in_variables(shader, CLIP, mode)
         for cull in built_in_variables(shader, CULL, mode):
-            _pack(shader, _partner(shader, cull, clips), cull, clip_size)
+            _pack(shader, _matching_clip_array(shader, cull, clips), cull, clip_size)
     if modes:
         require(shader, spv.Capability.ClipDistance)
         if not find_built_ins(shader.variables, CULL):
@@ -56,7 +56,7 @@ def lower_clip_cull_distance_arrays(shader: Shader, clip_size: int) -> bool:
     return bool(modes)
 
 
-def _partner(shader: Shader, cull: Variable, clips: list[Variable]) -> Variable | None:
+def _matching_clip_array(shader: Shader, cull: Variable, clips: list[Variable]) -> Variable | None:
     stages = stages_of(shader)
 
     def listing(variable: Variable) -> set[Stage]:
@@ -78,12 +78,12 @@ def _pack(shader: Shader, clip: Variable | None, cull: Variable, clip_size: int)
     type = _resized(shader, cull.data_type, start + _distances(cull))
     packed = shader.add_variable(type, cull.mode, f"clip{start}_cull{_distances(cull)}")
     parts = {cull: start} if clip is None else {clip: 0, cull: start}
-    marks = {mark.kind: mark for part in parts for mark in part.decorations}
-    marks[spv.Decoration.BuiltIn] = Decoration(spv.Decoration.BuiltIn, (CLIP,))
-    packed.decorations = tuple(marks.values())
+    decos = {deco.kind: deco for part in parts for deco in part.decorations}
+    decos[spv.Decoration.BuiltIn] = Decoration(spv.Decoration.BuiltIn, (CLIP,))
+    packed.decorations = tuple(decos.values())
     for part, offset in parts.items():
-        for element in expose(part, member_depth(part) - 1):
-            builder = builder_for(element)
+        for element in split_accesses(part, member_depth(part) - 1):
+            builder = Builder.replacing(element)
             array = follow_all(builder, builder.deref(packed), Path(element).steps[:-1])
             move_deref(element, builder.element(array, _shifted(builder, element, offset)))
         replace_variable(shader, part, [packed])

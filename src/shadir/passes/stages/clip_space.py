@@ -1,4 +1,4 @@
-"""Flip the y of the position that a stage hands on, and remap its depth range.
+"""Clip-space conversion: NIR's `nir_lower_clip_halfz`, with its inverse and a flip of y.
 
     y  ->  -y
     z  ->  (z + w) / 2   for `zero-to-one`: from OpenGL's range to Vulkan's
@@ -24,8 +24,8 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import F32
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
-from shadir.passes.stages.built_ins import BuiltIn, find_built_ins, pointers_to
-from shadir.passes.stages.derefs import builder_for, expose
+from shadir.passes.stages.built_ins import BuiltInRef, find_built_ins, pointers_to
+from shadir.passes.stages.derefs import split_accesses
 from shadir.passes.stages.interface import Mode, Model, Stage, check_choice, stages_to_change
 from shadir.passes.stages.per_member_structs import member_depth
 
@@ -46,39 +46,39 @@ def lower_clip_space(shader: Shader, flip_y: bool, depth: str, entry: str) -> bo
         raise UsageError(f"no entry point named '{entry}' gives a position to the rasteriser")
     if not flip_y and depth == KEEP:
         return False
-    fixer = _Fixer(flip_y, depth)
+    fixer = _PositionRewriter(flip_y, depth)
     for stage in stages:
         for position in find_built_ins(stage.variables(Mode.Output), spv.BuiltIn.Position):
             if stage.model in MESH_MODELS:
                 fixer.fix_stores(stage, position)
             elif position.variable.initializer or any(map(stage.reaches, pointers_to(position))):
-                fixer.fix_handovers(stage, position)
+                fixer.fix_output_points(stage, position)
     return bool(fixer.fixed)
 
 
-class _Fixer:
+class _PositionRewriter:
     def __init__(self, flip_y: bool, depth: str) -> None:
         self._flip_y, self._depth = flip_y, depth
         # Stages may share a function, and must not flip in it twice.
         self.fixed: set[Instr] = set()
 
-    def fix_handovers(self, stage: Stage, position: BuiltIn) -> None:
-        for handover in filter(self._claim, stage.handovers()):
-            builder = builder_for(handover)
+    def fix_output_points(self, stage: Stage, position: BuiltInRef) -> None:
+        for point in filter(self._claim, stage.output_points()):
+            builder = Builder.replacing(point)
             deref = builder.deref(position.variable)
             if position.member is not None:
                 deref = builder.member(deref, position.member)
             written = builder.load(deref)
             builder.store(deref, self._fixed(builder, written))
-            if handover.op is not ops.RETURN:
+            if point.op is not ops.RETURN:
                 # Emitting leaves outputs undefined, yet shaders count on drivers that keep them.
-                builder.move_after(handover).store(deref, written)
+                builder.move_after(point).store(deref, written)
 
-    def fix_stores(self, stage: Stage, position: BuiltIn) -> None:
+    def fix_stores(self, stage: Stage, position: BuiltInRef) -> None:
         if not any(map(stage.reaches, pointers_to(position))):
             return
         depth = 1 if position.member is None else member_depth(position.variable)
-        for vector in expose(position.variable, depth):
+        for vector in split_accesses(position.variable, depth):
             if position.member is None or vector.literals == (position.member,):
                 for user in filter(stage.reaches, vector.users()):
                     for store in user.users() if is_step(user) else [user]:
@@ -87,7 +87,7 @@ class _Fixer:
     def _fix_store(self, store: Instr, whole: bool) -> None:
         if store.op is not ops.STORE:
             raise UnsupportedError("a mesh shader does more with its positions than store them")
-        builder, (target, value) = builder_for(store), store.operands[:2]
+        builder, (target, value) = Builder.replacing(store), store.operands[:2]
         component = None if whole else constant_index(target)
         if not whole and (component is None or (component >= _Z and self._depth != KEEP)):
             raise UnsupportedError("a mesh shader must store each position whole to have it fixed")

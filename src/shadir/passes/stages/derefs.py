@@ -1,4 +1,4 @@
-"""Edits of the derefs of a variable, which let a pass treat each part of it alone."""
+"""Splits and moves the accesses to a variable, so that a pass can treat each part alone."""
 
 from __future__ import annotations
 
@@ -18,11 +18,6 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.stages.interface import label
 
 
-def builder_for(instr: Instr) -> Builder:
-    """A builder of what will stand for an instruction."""
-    return Builder.replacing(instr)
-
-
 def follow_all(builder: Builder, deref: Value, steps: Sequence[Value]) -> Value:
     for step in steps:
         deref = follow_deref(builder, deref, step)
@@ -34,32 +29,32 @@ def lower_copies(variable: Variable) -> None:
     accesses = Accesses(variable)
     for access in accesses.reads + accesses.writes:
         if access.op is ops.COPY:
-            lower_copy(builder_for(access), access)
+            lower_copy(Builder.replacing(access), access)
 
 
-def can_expose(variable: Variable, depth: int) -> bool:
-    """Whether all that uses more than one part at a depth is a load, a store or a copy."""
+def can_split_accesses(variable: Variable, depth: int) -> bool:
+    """Whether every use of an aggregate above that depth is a load, a store or a copy."""
     if variable.flags & flags.PINNED:
         return False
     derefs = variable.users()
     for _ in range(depth):
         users = [user for deref in derefs for user in deref.users()]
         derefs = [user for user in users if is_step(user)]
-        if not all(is_step(user) or _can_take_apart(user) for user in users):
+        if not all(is_step(user) or _can_split_access(user) for user in users):
             return False
     return True
 
 
-def _can_take_apart(access: Instr) -> bool:
+def _can_split_access(access: Instr) -> bool:
     if access.op not in (ops.LOAD, ops.STORE, ops.COPY) or access.decorations:
         return False
     type = pointer_type(access.operands[0]).pointee
     return type.plain and type.length > 0 and type.leaves <= MAX_PAIRS
 
 
-def expose(variable: Variable, depth: int) -> list[Instr]:
-    """Make every access go through a deref so many steps below a variable, and return those."""
-    if not can_expose(variable, depth):
+def split_accesses(variable: Variable, depth: int) -> list[Instr]:
+    """Split aggregate accesses down to `depth` steps below a variable. Returns those derefs."""
+    if not can_split_accesses(variable, depth):
         raise untraceable(variable)
     lower_copies(variable)
     derefs = variable.users()
@@ -75,12 +70,12 @@ def expose(variable: Variable, depth: int) -> list[Instr]:
 
 
 def move_deref(old: Instr, new: Value) -> None:
-    """Hand a deref's users to another of the same data type, which may be in another mode."""
+    """Move a deref's users to another of the same data type, which may be in another mode."""
     parent = old.operands[0]
     if new.type is not old.type:
         for user in old.users():
             if is_step(user):
-                move_deref(user, follow_deref(builder_for(user), new, user))
+                move_deref(user, follow_deref(Builder.replacing(user), new, user))
     if old.op is not ops.REMOVED:
         old.replace_with(new)
         remove_unused_derefs(parent)

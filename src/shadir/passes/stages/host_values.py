@@ -1,7 +1,7 @@
-"""A number that a pass needs, given as a constant or as the place where the host will put it.
+"""A pass option whose value is a constant, or is supplied by the host at run time.
 
 0.5               a constant
-spec:3            the specialisation constant with id 3; `spec:3:0.5` also gives its default
+spec:3            the specialisation constant with id 3; `spec:3:0.5` also gives a default
 push:16           the push constant at byte 16
 uniform:1.2+16    byte 16 of the uniform buffer at set 1, binding 2; the offset is optional
 uniform           the start of a new uniform buffer, after the last binding of set 0
@@ -24,7 +24,7 @@ from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Declaration, Value, Variable
-from shadir.passes.stages.derefs import expose
+from shadir.passes.stages.derefs import split_accesses
 from shadir.passes.stages.interface import (
     Mode,
     bind,
@@ -149,7 +149,7 @@ class HostValue:
                 return index
             if start - _BYTES < self._offset < start + _extent(member, block.mode):
                 raise self._error(f"that overlaps member {member.name or index} of {label(block)}")
-        expose(block, 1)
+        split_accesses(block, 1)
         longer = StructType(type.name).define([*type.members, self._new_member()])
         longer.decorations = type.decorations
         block.retype(longer, block.mode)

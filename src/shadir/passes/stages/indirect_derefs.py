@@ -1,11 +1,11 @@
-"""Replace dynamic indices by a binary search among constant ones.
+"""Lowering of dynamic indexing to a binary search: NIR's `nir_lower_indirect_derefs`.
 
     load a[i]   ->   if i < 1 { load a[0] } else { if i < 2 { load a[1] } else { load a[2] } }
 
 An index out of range takes the nearest element. An interpolation needs its neighbours in the quad,
-so it is made for every element, and selects do the search.
+so it runs for every element, and selects pick the result.
 
-An access stays if it would be made more than `max_length` times. So do indices into arrays of no
+An access stays if it would be copied more than `max_length` times. So do indices into arrays of no
 fixed length, the vertex index of an output that invocations share, and accesses that give a handle
 or a pointer, are volatile, or are calls.
 """
@@ -59,7 +59,7 @@ def lower_indirect_derefs(function: Function, modes: Modes, max_length: int) -> 
         if access.op in _ACCESSES and _may_repeat(access):
             deref = access.operands[_ACCESSES[access.op]]
             if steps := _steps_to_search(access, deref, modes, max_length):
-                _Search(builder.move_to_replace(access), access, deref, steps).replace()
+                _BinarySearch(builder.move_to_replace(access), access, deref, steps).replace()
                 changed = True
     return changed
 
@@ -97,7 +97,7 @@ def _length(step: Value) -> int:
     return min(pointer_type(step.operands[0]).pointee.length, 1 << step.operands[1].type.width - 1)
 
 
-class _Search:
+class _BinarySearch:
     """Builds the tree for one access. Each method gives the result, if the access has one."""
 
     def __init__(self, builder: Builder, access: Instr, deref: Value, steps: list[Value]) -> None:

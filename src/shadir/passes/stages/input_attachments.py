@@ -1,9 +1,9 @@
-"""Turn input attachments into sampled images, and their reads into fetches at the fragment.
+"""Lowering of input attachments to texel fetches: NIR's `nir_lower_input_attachments`.
 
     subpassLoad(color)   ->   texelFetch(color, ivec2(gl_FragCoord.xy))
 
-Each keeps its set and binding. With `layer` it becomes an array image, read at the fragment's layer
-or view. The position is the rasteriser's own, so `lower-wpos-ytransform` goes ahead of this pass.
+Each becomes a sampled image at the same set and binding. With `layer` it is an array image, read at
+the fragment's layer or view. Run `lower-wpos-ytransform` first: the fetch needs the raw position.
 """
 
 from __future__ import annotations
@@ -21,7 +21,6 @@ from shadir.ir.types import F32, I32, ArrayType, ImageType, Member, PointerType,
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables
-from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import reinterpret
 from shadir.passes.stages.interface import (
     Mode,
@@ -115,8 +114,8 @@ class _Lowering:
         return StructType(struct.name).define(members)
 
     def fetch(self, read: Instr) -> None:
-        builder = builder_for(read)
-        # A position is neither rough nor a descriptor, whatever the texel is.
+        builder = Builder.replacing(read)
+        # The coordinate must not inherit `RelaxedPrecision` or `NonUniform` from the read.
         builder.flags = 0
         position = self._read(builder, spv.BuiltIn.FragCoord, types.vector(F32, 4))
         where = builder.emit(ops.F2S, _IVEC2, [builder.shuffle(position, position, 0, 1)])

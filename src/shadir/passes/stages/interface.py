@@ -1,4 +1,4 @@
-"""Questions about a shader's entry points and their variables, and edits of what they declare."""
+"""What the stage passes share: queries on entry points, and edits of what they declare."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Stage:
     def instructions(self) -> list[Instr]:
         return [instr for function in self.functions for instr in function.instructions()]
 
-    def handovers(self) -> list[Instr]:
+    def output_points(self) -> list[Instr]:
         """The instructions at which its outputs pass to the next stage."""
         if self.model == Model.Geometry:
             return [instr for instr in self.instructions() if instr.op in _EMITS]

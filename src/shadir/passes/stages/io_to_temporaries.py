@@ -1,9 +1,9 @@
-"""Shadow inputs and outputs in temporaries, so that each is touched once, and whole.
+"""Shadowing of inputs and outputs in temporaries: NIR's `nir_lower_io_to_temporaries`.
 
-An input is copied in as its entry point starts. An output is copied out at each return, or at each
-vertex that a geometry shader emits. No one else can see either in between. A temporary is a local,
+Each is then accessed once, and whole. An input is copied in as its entry point starts. An output is
+copied out at each return, or at each vertex that a geometry shader emits. A temporary is a local,
 or a private variable if other functions use it. A struct gets one for each member in use, so a
-built-in that the shader never wrote stays unwritten. `interpolateAt` goes on reading the input.
+built-in that the shader never wrote stays unwritten. `interpolateAt` still reads the input.
 
 Left alone: outputs that invocations share (tessellation control, task and mesh shaders), inputs
 that can change while the shader runs, and types that the device can only load and store.
@@ -25,7 +25,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
-from shadir.passes.stages.derefs import builder_for, follow_all
+from shadir.passes.stages.derefs import follow_all
 from shadir.passes.stages.interface import (
     INTERPOLATIONS,
     IO_MODES,
@@ -41,13 +41,13 @@ _CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
 
 def lower_io_to_temporaries(shader: Shader, modes: Modes) -> bool:
     stages = stages_of(shader)
-    handovers = {stage: stage.handovers() for stage in stages}
+    output_points = {stage: stage.output_points() for stage in stages}
     changed = False
     for variable in [each for each in shader.variables if each.mode in modes & IO_MODES]:
         users = [stage for stage in stages if stage.uses(variable)]
         if users and _may_shadow(shader, variable, users):
             for member, temporary in _move_to_temporaries(shader, variable).items():
-                _connect(shader, variable, member, temporary, {s: handovers[s] for s in users})
+                _connect(shader, variable, member, temporary, {s: output_points[s] for s in users})
             changed = True
     return changed
 
@@ -111,7 +111,7 @@ def _detach_interpolations(variable: Variable) -> Variable:
     for deref in derefs:
         for user in deref.users():
             if user.op in INTERPOLATIONS:
-                builder = builder_for(user)
+                builder = Builder.replacing(user)
                 user.set_operand(0, follow_all(builder, builder.deref(stand_in), Path(deref).steps))
     for deref in reversed(derefs):
         remove_unused_derefs(deref)
@@ -123,22 +123,22 @@ def _connect(
     variable: Variable,
     member: int | None,
     temporary: Variable,
-    handovers: dict[Stage, list[Instr]],
+    output_points: dict[Stage, list[Instr]],
 ) -> None:
-    """Add the copies between a temporary and its variable, and give the temporary a home."""
+    """Add the copies between a temporary and its variable, and declare the temporary."""
     is_written = bool(Accesses(temporary).writes)
     # By instruction, as stages may share the function that holds one.
     places: dict[Instr, None] = {}
-    for stage in [stage for stage in handovers if stage.uses(temporary)]:
+    for stage in [stage for stage in output_points if stage.uses(temporary)]:
         if variable.mode == Mode.Input:
             assert stage.main.body.first is not None
             places[stage.main.body.first] = None
         elif is_written:
-            places.update(dict.fromkeys(handovers[stage]))
+            places.update(dict.fromkeys(output_points[stage]))
     for place in places:
         _copy(Builder.before(place), variable, member, temporary)
     functions = {deref.block.function for deref in temporary.users()}
-    mains = [stage.main for stage in handovers if functions == {stage.main}]
+    mains = [stage.main for stage in output_points if functions == {stage.main}]
     if mains:
         temporary.retype(temporary.data_type, Mode.Function)
         retarget_derefs(Accesses(temporary).derefs, temporary)

@@ -1,4 +1,8 @@
-"""Passes that change one thing that a module declares, and none of its code."""
+"""Edits of one setting of a module, which leave its code alone. NIR has no counterpart.
+
+They are spirv-opt's `--remove-dont-inline`, `--switch-descriptorset` and
+`--modify-maximal-reconvergence`.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +59,7 @@ def set_reconvergence(shader: Shader, maximal: bool) -> bool:
 
 
 ALLOW_INLINING: Final = Pass(
-    "allow-inlining", FUNCTION_SCOPE, allow_inlining, "Take DontInline off every function"
+    "allow-inlining", FUNCTION_SCOPE, allow_inlining, "Remove DontInline from every function"
 )
 
 MOVE_DESCRIPTOR_SET: Final = Pass(

@@ -1,7 +1,7 @@
-"""Replace `PatchVertices`, the size of a tessellation shader's input patch, by a given number.
+"""Lowering of `gl_PatchVerticesIn` to a constant or a uniform: NIR's `nir_lower_patch_vertices`.
 
-That is the pipeline's count of control points for a control shader, and the control shader's count
-of output vertices for an evaluation shader.
+Each read is replaced by `count`: the pipeline's number of control points for a control shader, and
+the control shader's number of output vertices for an evaluation shader.
 """
 
 from __future__ import annotations

@@ -1,12 +1,12 @@
-"""Split an interface block, such as `gl_PerVertex`, into a variable for each member.
+"""Splitting of interface blocks by member: NIR's `nir_split_per_member_structs`.
 
     in gl_PerVertex { vec4 gl_Position; } gl_in[3];   ->   in vec4 gl_Position[3];
 
 Each variable gets its member's decorations and the block's own, and the location that the member
 had, so the same data crosses the interface. Built-in members that no code uses are dropped.
 
-An array of blocks stays unless it has an element for each vertex: the members of any other take
-turns in the locations, which separate arrays cannot do.
+An array of blocks stays unless it has an element for each vertex: the members of any other are
+interleaved in the locations, which separate arrays cannot be.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from shadir.ir import decorations, flags
 from shadir.ir.constants import is_known
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path
+from shadir.ir.edit.builder import Builder
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, is_arrayed, models_of
 from shadir.ir.shader import Shader
@@ -26,11 +27,10 @@ from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 from shadir.passes.stages.derefs import (
-    builder_for,
-    can_expose,
-    expose,
+    can_split_accesses,
     follow_all,
     move_deref,
+    split_accesses,
 )
 from shadir.passes.stages.interface import IO_MODES, array_like, replace_variable, without
 
@@ -88,15 +88,15 @@ def split_block(shader: Shader, variable: Variable) -> None:
     move_members(variable, parts)
     kept = []
     for part, site in zip(parts, sites, strict=True):
-        marks = {mark.kind: mark for mark in without(site.decorations, *_NOT_CARRIED)}
+        decos = {deco.kind: deco for deco in without(site.decorations, *_NOT_CARRIED)}
         if decorations.has(site.decorations, spv.Decoration.Location):
-            marks[spv.Decoration.Location] = Decoration(spv.Decoration.Location, (site.location,))
-        part.decorations = tuple(marks.values())
+            decos[spv.Decoration.Location] = Decoration(spv.Decoration.Location, (site.location,))
+        part.decorations = tuple(decos.values())
         if (
             site.built_in is None
             or part.use_count
             or part.initializer
-            or spv.Decoration.Offset in marks
+            or spv.Decoration.Offset in decos
         ):
             kept.append(part)
     shader.variables.extend(kept)
@@ -115,7 +115,7 @@ def can_move_members(variable: Variable) -> bool:
     initializer = variable.initializer
     if initializer is not None and not is_known(initializer):
         return False
-    return can_expose(variable, member_depth(variable))
+    return can_split_accesses(variable, member_depth(variable))
 
 
 def member_variable(shader: Shader, block: Variable, index: int, mode: int) -> Variable:
@@ -149,8 +149,8 @@ def _member_constant(shader: Shader, whole: Value, index: int) -> Value:
 
 def move_members(block: Variable, parts: list[Variable]) -> None:
     """Make all code reach each member in a variable of its own."""
-    for member in expose(block, member_depth(block)):
-        builder = builder_for(member)
+    for member in split_accesses(block, member_depth(block)):
+        builder = Builder.replacing(member)
         root = builder.deref(parts[member.literals[0]])
         move_deref(member, follow_all(builder, root, Path(member).steps[:-1]))
 

@@ -1,13 +1,15 @@
-"""Renumber or flatten sets and bindings. `map` is a list of rules, joined by `|`:
+"""Descriptor binding remapping. In Mesa it is a driver's own: `anv_nir_apply_pipeline_layout`.
 
-0.1:2.5         set 0, binding 1 goes to set 2, binding 5
-1:0             all of set 1 goes to set 0, and keeps its bindings
-1:0+16          likewise, with 16 added to each binding
-texture@0:1     a rule for one kind of resource only
+It renumbers or flattens sets and bindings. `map` is a list of rules, joined by `|`:
+
+    0.1:2.5         set 0, binding 1 goes to set 2, binding 5
+    1:0             all of set 1 goes to set 0, and keeps its bindings
+    1:0+16          likewise, with 16 added to each binding
+    texture@0:1     a rule for one kind of resource only
 
 The narrowest rule that fits a resource moves it, once. `flatten` then puts everything in set 0: at
 `set * set_stride + binding`, or with no stride at the next free binding, in order. Resources that
-shared a place may go on sharing one, but two places never become one.
+shared a binding may still share one, but two bindings never become one.
 """
 
 from __future__ import annotations

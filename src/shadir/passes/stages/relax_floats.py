@@ -1,7 +1,8 @@
-"""Let the device compute 32-bit floats at half precision, by `RelaxedPrecision`.
+"""Precision relaxation: spirv-opt's `--relax-float-ops`. NIR has no counterpart.
 
-This changes results. Arithmetic, comparisons, conversions to floats, loads, copies and reads of
-images are marked. Variables, calls, derivatives and whatever works on bits keep their precision.
+32-bit float arithmetic, comparisons, conversions to floats, loads, copies and image reads are
+decorated `RelaxedPrecision`, so the device may use half precision. This changes results. Variables,
+calls, derivatives and bitwise operations keep their precision.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
-# These are marked whatever their operands are.
+# These are relaxed whatever their operands are.
 _BY_RESULT: Final = frozenset(
     [
         *(ops.LOAD, ops.MOV, ops.SELECT, ops.CONSTRUCT, ops.SHUFFLE, ops.TRANSPOSE),
@@ -61,6 +62,6 @@ RELAX_FLOATS: Final = Pass(
     "relax-floats",
     FUNCTION_SCOPE,
     relax_floats,
-    "Mark 32-bit float arithmetic as RelaxedPrecision (this changes results)",
+    "Decorate 32-bit float arithmetic with RelaxedPrecision (this changes results)",
     keeps=[DOMINANCE],
 )

@@ -1,7 +1,8 @@
-"""Remove the instructions of every `NonSemantic.` set, and HLSL's reflection decorations.
+"""Stripping of non-semantic information: spirv-opt's `--strip-nonsemantic`; none in NIR.
 
-That takes `DebugPrintf` and source-level debug information, with the extensions that a driver
-would otherwise have to know. Names, `OpSource` and `OpLine` stay: they are for `strip-debug`.
+It removes the instructions of every `NonSemantic.` set, `DebugPrintf` and source-level debug
+information included, HLSL's reflection decorations, and their extensions. Names, `OpSource` and
+`OpLine` are left for `strip-debug`.
 """
 
 from __future__ import annotations
@@ -56,12 +57,12 @@ def _is_nonsemantic(value: Value) -> bool:
 def _remove_instructions(shader: Shader) -> bool:
     """Only others of their kind may use their results."""
     code = [instr for function in shader.functions for instr in function.instructions()]
-    doomed = [*filter(_is_nonsemantic, code)]
-    for instr in doomed:
+    removed = [*filter(_is_nonsemantic, code)]
+    for instr in removed:
         instr.remove()
     declared = len(shader.declarations)
     shader.declarations = [each for each in shader.declarations if not _is_nonsemantic(each)]
-    return bool(doomed) or len(shader.declarations) < declared
+    return bool(removed) or len(shader.declarations) < declared
 
 
 def _forget_debug_set(shader: Shader, holders: list[Value]) -> None:

@@ -1,9 +1,9 @@
-"""Take the variables that an entry point never names off its interface.
+"""Dead interface variable elimination: NIR's `nir_remove_dead_variables`, on inputs and outputs.
 
-Other stages and the host can see this, which is why `shadir opt` does not do it. With
-`everything=false` only inputs with a location go, and none of those that ask for shading by the
-sample: whatever fed the stage before still fits. `built_ins=true` adds the built-in inputs, on the
-same terms. A variable that nothing lists any more is deleted.
+A variable that an entry point never uses leaves its interface, and is deleted once none lists it.
+Other stages and the host can see this, so `shadir opt` does not do it. With `everything=false` only
+inputs with a location go, except those that turn on sample-rate shading, so the previous stage
+still matches. `built_ins=true` adds the built-in inputs, on the same terms.
 """
 
 from __future__ import annotations
@@ -16,8 +16,9 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.edit.memory import delete_variable, without_deleted
+from shadir.ir.layouts import innermost
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import ArrayType, StructType
+from shadir.ir.types import StructType
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
@@ -45,8 +46,8 @@ def trim_interface(shader: Shader, everything: bool, built_ins: bool, keep_inter
         dropped |= unused
     listed = {each for entry in shader.entry_points for each in entry.interface}
     for variable in shader.variables:
-        is_loose = variable in dropped and variable not in listed and not variable.use_count
-        if is_loose and variable.mode in _STAGE_MODES:
+        is_unlisted = variable in dropped and variable not in listed and not variable.use_count
+        if is_unlisted and variable.mode in _STAGE_MODES:
             delete_variable(variable)
     shader.variables = without_deleted(shader.variables)
     return bool(dropped)
@@ -68,15 +69,15 @@ def _unused_untyped(interface: list[Value], reached: set[Function]) -> set[Value
 
 
 def _is_plain_input(variable: Variable) -> bool:
-    type = variable.data_type
-    while isinstance(type, ArrayType):
-        type = type.element
+    type = innermost(variable.data_type)
     members = type.members if isinstance(type, StructType) else []
-    said = variable.decorations + tuple(each for member in members for each in member.decorations)
+    present = variable.decorations + tuple(
+        each for member in members for each in member.decorations
+    )
     return (
         variable.mode == spv.StorageClass.Input
-        and decorations.has(said, spv.Decoration.Location)
-        and not decorations.has(said, spv.Decoration.Sample)
+        and decorations.has(present, spv.Decoration.Location)
+        and not decorations.has(present, spv.Decoration.Sample)
     )
 
 
@@ -93,7 +94,7 @@ TRIM_INTERFACE: Final = Pass(
     "trim-interface",
     MODULE_SCOPE,
     trim_interface,
-    "Drop the inputs, or all variables, that an entry point lists in vain (a host can see this)",
+    "Drop the inputs, or all variables, that an entry point never uses (a host can see this)",
     options={"everything": False, "built_ins": False, "keep_interface": False},
     keeps=[DOMINANCE],
 )

@@ -1,4 +1,4 @@
-"""Flip and shift the fragment position, for a shader written for another window origin.
+"""Window-origin conversion of the fragment position: NIR's `nir_lower_wpos_ytransform`.
 
     FragCoord.y        ->  offset + scale * y
     SamplePosition.y   ->  0.5 + scale * (y - 0.5)
@@ -6,7 +6,7 @@
 
 `scale` is -1 to flip, with the height of the target as `offset`; a host that also draws to targets
 which need no flip gives 1 and 0 for those. The origin and pixel centre that OpenGL lets a shader
-declare become Vulkan's, and a pixel centre at whole numbers is computed instead.
+declare become Vulkan's, and an integer pixel centre is emulated.
 """
 
 from __future__ import annotations
@@ -24,7 +24,6 @@ from shadir.ir.types import F32
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import rewrite_built_in
-from shadir.passes.stages.derefs import builder_for
 from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Model, Stage, fragment_stages, stages_of, without
 
@@ -48,7 +47,7 @@ def lower_wpos_ytransform(shader: Shader, scale: str, offset: str, integer_cente
             transform.scale_offset(instr)
             changed = True
     for stage in fragments:
-        changed |= _restate_conventions(stage.main)
+        changed |= _use_vulkan_origin(stage.main)
     return changed
 
 
@@ -76,14 +75,14 @@ class _Transform:
         return builder.insert(y, position, 1)
 
     def scale_derivative(self, derivative: Instr) -> None:
-        builder = builder_for(derivative)
+        builder = Builder.replacing(derivative)
         if any(stage.model != Model.Fragment for stage in self._reaching(builder.function)):
             raise UnsupportedError(_SHARED)
         # Scaling the operand leaves the users of the result as they are.
         derivative.set_operand(0, self._scaled(builder, derivative.operands[0]))
 
     def scale_offset(self, interpolation: Instr) -> None:
-        builder, offset = builder_for(interpolation), interpolation.operands[-1]
+        builder, offset = Builder.replacing(interpolation), interpolation.operands[-1]
         y = self._scaled(builder, builder.extract(offset, 1))
         interpolation.set_operand(len(interpolation.operands) - 1, builder.insert(y, offset, 1))
 
@@ -107,7 +106,7 @@ class _Transform:
         return [stage for stage in self._stages if stage.calls(function)]
 
 
-def _restate_conventions(main: Function) -> bool:
+def _use_vulkan_origin(main: Function) -> bool:
     modes = main.execution_modes
     kept = without(modes, Convention.OriginLowerLeft, Convention.PixelCenterInteger)
     if len(kept) == len(modes):
@@ -121,6 +120,6 @@ LOWER_WPOS_YTRANSFORM: Final = Pass(
     "lower-wpos-ytransform",
     MODULE_SCOPE,
     lower_wpos_ytransform,
-    "Flip and shift the fragment position, and all that goes with its y",
+    "Flip and shift the fragment position, with derivatives and offsets in y",
     options={"scale": "-1", "offset": "uniform", "integer_center": False},
 )

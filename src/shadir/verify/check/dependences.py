@@ -21,8 +21,13 @@ from shadir.ir.values import Value, Variable
 # Where the host or another stage puts a value, which is the same in both modules.
 Origin = tuple[int | None, ...]
 
-_Mark = spv.Decoration
-_LOCATING = (_Mark.DescriptorSet, _Mark.Binding, _Mark.Location, _Mark.Component, _Mark.BuiltIn)
+_LOCATING = (
+    spv.Decoration.DescriptorSet,
+    spv.Decoration.Binding,
+    spv.Decoration.Location,
+    spv.Decoration.Component,
+    spv.Decoration.BuiltIn,
+)
 _PRIVATE_MODES = (spv.StorageClass.Function, spv.StorageClass.Private, spv.StorageClass.Output)
 
 
@@ -32,7 +37,7 @@ def origin_of(variable: Variable) -> Origin:
 
 def member_key(struct: StructType, index: int) -> int:
     """An offset stays when other members are dropped."""
-    offset = decorations.number(struct.members[index].decorations, _Mark.Offset)
+    offset = decorations.number(struct.members[index].decorations, spv.Decoration.Offset)
     return index if offset is None else offset
 
 

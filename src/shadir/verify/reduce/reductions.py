@@ -170,7 +170,7 @@ def _declarations(shader: Shader) -> list[Declaration]:
     return [
         each
         for each in shader.declarations
-        if all(mark.kind != spv.Decoration.BuiltIn for mark in each.decorations)
+        if all(deco.kind != spv.Decoration.BuiltIn for deco in each.decorations)
     ]
 
 

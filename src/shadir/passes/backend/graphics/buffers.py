@@ -11,17 +11,15 @@ from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, declare, numbers_of
 
-Mark = spv.Decoration
-
 
 def load_built_in(builder: Builder, built_in: int, type: Type) -> list[Number]:
     shader = builder.function.shader
     for variable in shader.variables:
-        if decorations.number(variable.decorations, Mark.BuiltIn) == built_in:
+        if decorations.number(variable.decorations, spv.Decoration.BuiltIn) == built_in:
             break
     else:
         variable = shader.add_variable(type, spv.StorageClass.Input)
-        variable.decorations = (Decoration(Mark.BuiltIn, (built_in,)),)
+        variable.decorations = (Decoration(spv.Decoration.BuiltIn, (built_in,)),)
     return numbers_of(builder, builder.load(builder.deref(variable)))
 
 
@@ -36,13 +34,15 @@ class Buffers:
         if (binding, type) not in self._variables:
             declare(self._shader, type)
             array = types.array(type, 0, type.width // 8)
-            block = StructType().define([Member(array, "", (Decoration(Mark.Offset, (0,)),))])
-            block.decorations = (Decoration(Mark.Block),)
+            block = StructType().define(
+                [Member(array, "", (Decoration(spv.Decoration.Offset, (0,)),))]
+            )
+            block.decorations = (Decoration(spv.Decoration.Block),)
             variable = self._shader.add_variable(block, spv.StorageClass.StorageBuffer)
             variable.decorations = (
-                Decoration(Mark.DescriptorSet, (self._set,)),
-                Decoration(Mark.Binding, (binding,)),
-                Decoration(Mark.Aliased if is_written else Mark.NonWritable),
+                Decoration(spv.Decoration.DescriptorSet, (self._set,)),
+                Decoration(spv.Decoration.Binding, (binding,)),
+                Decoration(spv.Decoration.Aliased if is_written else spv.Decoration.NonWritable),
             )
             self._variables[binding, type] = variable
         return builder.deref(self._variables[binding, type])

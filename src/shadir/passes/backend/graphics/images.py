@@ -32,8 +32,6 @@ from shadir.run.layout import Layouts
 from shadir.run.native import descriptors
 from shadir.run.native.descriptors import Binding, Format, Key
 
-Mark = spv.Decoration
-
 _CHANGING: Final = (ops.IMAGE_WRITE, ops.TEXEL_POINTER)
 
 
@@ -53,7 +51,8 @@ def _origin(handle: Value, half: int) -> Path:
 def _key(variable: Variable | None) -> Key:
     assert variable is not None
     group, binding = (
-        decorations.number(variable.decorations, m) for m in (Mark.DescriptorSet, Mark.Binding)
+        decorations.number(variable.decorations, m)
+        for m in (spv.Decoration.DescriptorSet, spv.Decoration.Binding)
     )
     return group or 0, binding or 0
 

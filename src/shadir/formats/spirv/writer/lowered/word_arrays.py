@@ -18,15 +18,14 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, Member, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 
-Mark = spv.Decoration
 Mode = spv.StorageClass
 
 WORD: Final = 4
 ROW: Final = types.vector(U32, 4)
 # A word array has one of the first if any member had it, and one of the others if all had.
 # Each volatile access says so itself.
-_FROM_ANY: Final = (Mark.Coherent,)
-_FROM_ALL: Final = (Mark.NonWritable, Mark.Restrict, Mark.Volatile)
+_FROM_ANY: Final = (spv.Decoration.Coherent,)
+_FROM_ALL: Final = (spv.Decoration.NonWritable, spv.Decoration.Restrict, spv.Decoration.Volatile)
 
 
 def cannot_write(instr: Instr, reason: str) -> WriteError:
@@ -86,10 +85,16 @@ def add_view(shader: Shader, words: Variable, scalar: Type) -> WordArray:
     """A second variable on a buffer's binding, for atomics on what is not a 32-bit integer."""
     block = innermost(words.data_type)
     assert isinstance(block, StructType)
-    marks = [mark for mark in words.decorations if mark.kind not in (Mark.Restrict, Mark.Aliased)]
-    words.decorations = (*marks, Decoration(Mark.Aliased))
+    decos = [
+        deco
+        for deco in words.decorations
+        if deco.kind not in (spv.Decoration.Restrict, spv.Decoration.Aliased)
+    ]
+    words.decorations = (*decos, Decoration(spv.Decoration.Aliased))
     member = block.members[0]
-    member.decorations = tuple(mark for mark in member.decorations if mark.kind != Mark.Restrict)
+    member.decorations = tuple(
+        deco for deco in member.decorations if deco.kind != spv.Decoration.Restrict
+    )
     view = shader.add_variable(words.data_type, words.mode, words.name)
     view.decorations = words.decorations
     retype_block(view, _holder(block, types.array(scalar, 0, scalar.width // 8), 0))
@@ -148,7 +153,7 @@ def _holder(block: StructType, array: Type, start: int) -> Type:
 
     kinds = [kind for kind in _FROM_ANY if any(holders(kind))]
     kinds += [kind for kind in _FROM_ALL if all(holders(kind))]
-    marks = (Decoration(Mark.Offset, (start,)), *map(Decoration, kinds))
-    holder = StructType(block.name).define([Member(array, "words", marks)])
+    decos = (Decoration(spv.Decoration.Offset, (start,)), *map(Decoration, kinds))
+    holder = StructType(block.name).define([Member(array, "words", decos)])
     holder.decorations = block.decorations
     return holder
