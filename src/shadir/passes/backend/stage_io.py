@@ -18,6 +18,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
 
+Deco = spv.Decoration
 _INTERPOLATIONS: Final = {
     ops.INTERP_CENTROID: intrinsics.INTERPOLATE_CENTROID,
     ops.INTERP_SAMPLE: intrinsics.INTERPOLATE_AT_SAMPLE,
@@ -28,11 +29,7 @@ _PER_VERTEX: Final = {
     intrinsics.LOAD_OUTPUT: intrinsics.LOAD_VERTEX_OUTPUT,
     intrinsics.STORE_OUTPUT: intrinsics.STORE_VERTEX_OUTPUT,
 }
-_NOT_INTERPOLATED: Final = (
-    spv.Decoration.Flat,
-    spv.Decoration.PerVertexKHR,
-    spv.Decoration.PerPrimitiveEXT,
-)
+_NOT_INTERPOLATED: Final = (Deco.Flat, Deco.PerVertexKHR, Deco.PerPrimitiveEXT)
 
 
 def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -> bool:
@@ -92,7 +89,7 @@ class _Access:
     def load(self, in_fragment: bool, per_sample: bool) -> Value:
         site, op = self._site, self._interpolation(per_sample) if in_fragment else None
         if op is not None:
-            perspective = not decorations.has(site.decorations, spv.Decoration.NoPerspective)
+            perspective = not decorations.has(site.decorations, Deco.NoPerspective)
             value = self._emit(op, site, self._access.operands[1:], (int(perspective),))
         else:
             op = intrinsics.LOAD_INPUT if self._is_input else intrinsics.LOAD_OUTPUT
@@ -110,9 +107,9 @@ class _Access:
             return None
         if self._access.op is not ops.LOAD:
             return _INTERPOLATIONS[self._access.op]
-        if per_sample or decorations.has(site.decorations, spv.Decoration.Sample):
+        if per_sample or decorations.has(site.decorations, Deco.Sample):
             return intrinsics.INTERPOLATE_SAMPLE
-        if decorations.has(site.decorations, spv.Decoration.Centroid):
+        if decorations.has(site.decorations, Deco.Centroid):
             return intrinsics.INTERPOLATE_CENTROID
         return intrinsics.INTERPOLATE_PIXEL
 

@@ -13,7 +13,6 @@ from __future__ import annotations
 import math
 from typing import Final
 
-from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.instructions import Instr
@@ -21,17 +20,13 @@ from shadir.ir.op import ORDERS, STRUCTURE, TERMINATES, UNKNOWN
 from shadir.ir.values import Constant, Value
 from shadir.passes.link.boundary import StageBoundary
 from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read, scalar_paths
-from shadir.passes.link.varyings import LeafComponent, Path
+from shadir.passes.link.varyings import Deco, LeafComponent, Path
 from shadir.passes.stages.interface import Model, Stage
 
 # After one of these, the outputs may have been seen, or flow may have gone another way.
 _ENDS_STRAIGHT_LINE: Final = STRUCTURE | TERMINATES | ORDERS | UNKNOWN
 _LONGEST_TRACE: Final = 32
-_NOT_INTERPOLATED: Final = (
-    spv.Decoration.Flat,
-    spv.Decoration.PerPrimitiveEXT,
-    spv.Decoration.PerVertexKHR,
-)
+_NOT_INTERPOLATED: Final = (Deco.Flat, Deco.PerPrimitiveEXT, Deco.PerVertexKHR)
 
 # A write of one component: its run of straight-line code, the vertex, and the scalar written.
 _Write = tuple[int, Value | None, Value, Path]

@@ -17,6 +17,7 @@ from shadir.ir.types import StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.stages.interface import Stage, label
 
+Deco = spv.Decoration
 # Indices into a variable, below the one that picks a vertex.
 Path = tuple[int, ...]
 
@@ -25,39 +26,18 @@ MAX_LOCATIONS: Final = 1024
 
 # Only components that agree on these qualifiers can be merged, or share a location.
 _QUALIFIERS: Final = (
-    *(
-        spv.Decoration.Flat,
-        spv.Decoration.NoPerspective,
-        spv.Decoration.Centroid,
-        spv.Decoration.Patch,
-        spv.Decoration.PerPrimitiveEXT,
-    ),
-    *(spv.Decoration.PerVertexKHR, spv.Decoration.ExplicitInterpAMD),
+    *(Deco.Flat, Deco.NoPerspective, Deco.Centroid, Deco.Patch, Deco.PerPrimitiveEXT),
+    *(Deco.PerVertexKHR, Deco.ExplicitInterpAMD),
 )
 # Each part of a split variable inherits these.
-_INHERITED: Final = (
-    *_QUALIFIERS,
-    spv.Decoration.RelaxedPrecision,
-    spv.Decoration.UserSemantic,
-    spv.Decoration.Stream,
-)
+_INHERITED: Final = (*_QUALIFIERS, Deco.RelaxedPrecision, Deco.UserSemantic, Deco.Stream)
 # These say nothing that a new variable needs, so long as nothing is captured.
 _DISPENSABLE: Final = (
-    *(
-        spv.Decoration.Location,
-        spv.Decoration.Component,
-        spv.Decoration.Offset,
-        spv.Decoration.XfbBuffer,
-        spv.Decoration.XfbStride,
-    ),
-    *(spv.Decoration.ColMajor, spv.Decoration.RowMajor, spv.Decoration.MatrixStride),
+    *(Deco.Location, Deco.Component, Deco.Offset, Deco.XfbBuffer, Deco.XfbStride),
+    *(Deco.ColMajor, Deco.RowMajor, Deco.MatrixStride),
 )
 # With these, locations are counted or matched by other rules.
-_OTHER_RULES: Final = (
-    spv.Decoration.PerViewNV,
-    spv.Decoration.PerTaskNV,
-    spv.Decoration.PassthroughNV,
-)
+_OTHER_RULES: Final = (Deco.PerViewNV, Deco.PerTaskNV, Deco.PassthroughNV)
 
 
 class VaryingSlot(NamedTuple):
@@ -85,7 +65,7 @@ class Leaf:
 
     @property
     def slot(self) -> VaryingSlot:
-        return VaryingSlot(self.has(spv.Decoration.Patch), self.site.location, self.site.component)
+        return VaryingSlot(self.has(Deco.Patch), self.site.location, self.site.component)
 
     @property
     def components(self) -> list[LeafComponent]:
@@ -98,15 +78,11 @@ class Leaf:
     @property
     def inherited_decorations(self) -> tuple[Decoration, ...]:
         by_kind = {each.kind: each for each in self.site.decorations if each.kind in _INHERITED}
-        return tuple(
-            each for kind, each in by_kind.items() if kind != spv.Decoration.RelaxedPrecision
-        )
+        return tuple(each for kind, each in by_kind.items() if kind != Deco.RelaxedPrecision)
 
     @property
     def is_relaxed(self) -> bool:
-        return bool(self.varying.variable.flags & flags.RELAXED) or self.has(
-            spv.Decoration.RelaxedPrecision
-        )
+        return bool(self.varying.variable.flags & flags.RELAXED) or self.has(Deco.RelaxedPrecision)
 
     @property
     def qualifiers(self) -> tuple[object, ...]:
@@ -178,19 +154,15 @@ def _top_decorations(variable: Variable) -> list[tuple[Decoration, ...]]:
 
 
 def _is_built_in(variable: Variable) -> bool:
-    own, *members = [
-        decorations.has(decos, spv.Decoration.BuiltIn) for decos in _top_decorations(variable)
-    ]
+    own, *members = [decorations.has(decos, Deco.BuiltIn) for decos in _top_decorations(variable)]
     return own or (bool(members) and all(members))
 
 
 def _varying(stage: Stage, variable: Variable) -> Varying:
     for decos in _top_decorations(variable):
-        for kind in (*_OTHER_RULES, spv.Decoration.BuiltIn):
+        for kind in (*_OTHER_RULES, Deco.BuiltIn):
             if decorations.has(decos, kind):
-                raise UnsupportedError(
-                    f"{label(variable)} is decorated {name_of(spv.Decoration, kind)}"
-                )
+                raise UnsupportedError(f"{label(variable)} is decorated {name_of(Deco, kind)}")
     varying = Varying(variable, is_arrayed(variable, stage.model))
     site = Site.of(variable, varying.arrayed)
     is_open = site.type.kind == types.ARRAY_KIND and not site.type.length
@@ -198,7 +170,7 @@ def _varying(stage: Stage, variable: Variable) -> Varying:
         raise UnsupportedError(f"{label(variable)} takes no fixed, small count of locations")
     name = variable.name or innermost(variable.data_type).name
     for leaf in _leaves(varying, (), name, site):
-        if not leaf.has(spv.Decoration.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
+        if not leaf.has(Deco.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
             raise UnsupportedError(f"{label(variable)} has no location, or no numeric type")
         varying.add(leaf)
     varying.fixed = _is_fixed(stage, varying)
@@ -234,7 +206,7 @@ def _is_fixed(stage: Stage, varying: Varying) -> bool:
     captures = decorations.has(stage.main.execution_modes, spv.ExecutionMode.Xfb)
     return any(
         each.kind not in _INHERITED + _DISPENSABLE
-        or (each.kind == spv.Decoration.Offset and captures)
-        or (each.kind == spv.Decoration.Stream and each.words != (0,))
+        or (each.kind == Deco.Offset and captures)
+        or (each.kind == Deco.Stream and each.words != (0,))
         for each in decos
     )

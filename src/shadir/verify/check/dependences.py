@@ -18,16 +18,11 @@ from shadir.ir.shader import Function
 from shadir.ir.types import POINTER_KIND, StructType
 from shadir.ir.values import Value, Variable
 
+Deco = spv.Decoration
 # Where the host or another stage puts a value, which is the same in both modules.
 Origin = tuple[int | None, ...]
 
-_LOCATING = (
-    spv.Decoration.DescriptorSet,
-    spv.Decoration.Binding,
-    spv.Decoration.Location,
-    spv.Decoration.Component,
-    spv.Decoration.BuiltIn,
-)
+_LOCATING = (Deco.DescriptorSet, Deco.Binding, Deco.Location, Deco.Component, Deco.BuiltIn)
 _PRIVATE_MODES = (spv.StorageClass.Function, spv.StorageClass.Private, spv.StorageClass.Output)
 
 
@@ -37,7 +32,7 @@ def origin_of(variable: Variable) -> Origin:
 
 def member_key(struct: StructType, index: int) -> int:
     """An offset stays when other members are dropped."""
-    offset = decorations.number(struct.members[index].decorations, spv.Decoration.Offset)
+    offset = decorations.number(struct.members[index].decorations, Deco.Offset)
     return index if offset is None else offset
 
 

@@ -18,23 +18,13 @@ from shadir.ir.types import U32, ArrayType
 from shadir.run.layout import host_dtype, layouts_of, size_of
 from shadir.verify.check.verdict import Verdict
 
+Deco = spv.Decoration
 # The workgroup size has several spellings, and is compared by its value.
 _SIZE_MODES = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
 _PORT_DECORATIONS = (
-    *(
-        spv.Decoration.Flat,
-        spv.Decoration.NoPerspective,
-        spv.Decoration.Centroid,
-        spv.Decoration.Sample,
-        spv.Decoration.Invariant,
-    ),
-    *(spv.Decoration.PerPrimitiveEXT, spv.Decoration.PerVertexKHR, spv.Decoration.PerViewNV),
-    *(
-        spv.Decoration.Stream,
-        spv.Decoration.XfbBuffer,
-        spv.Decoration.XfbStride,
-        spv.Decoration.Offset,
-    ),
+    *(Deco.Flat, Deco.NoPerspective, Deco.Centroid, Deco.Sample, Deco.Invariant),
+    *(Deco.PerPrimitiveEXT, Deco.PerVertexKHR, Deco.PerViewNV),
+    *(Deco.Stream, Deco.XfbBuffer, Deco.XfbStride, Deco.Offset),
 )
 
 
@@ -103,7 +93,7 @@ def _incompatibility(a: Resource, b: Resource, in_a: Interface, in_b: Interface)
     if a.image is not b.image or a.has_sampler != b.has_sampler:
         return "has another image type in B"
     attachment = [
-        _describe(each.variable.decorations, spv.Decoration.InputAttachmentIndex) for each in (a, b)
+        _describe(each.variable.decorations, Deco.InputAttachmentIndex) for each in (a, b)
     ]
     if attachment[0] != attachment[1]:
         return "is another input attachment in B"
@@ -165,9 +155,7 @@ def _port_text(port: Port) -> str:
 
 def _describe(present: tuple[Decoration, ...], *kinds: int) -> list[str]:
     found = [each for kind in kinds if (each := decorations.find(present, kind)) is not None]
-    return [
-        name_of(spv.Decoration, each.kind) + "".join(f"={n}" for n in each.words) for each in found
-    ]
+    return [name_of(Deco, each.kind) + "".join(f"={n}" for n in each.words) for each in found]
 
 
 def _compare_spec_constants(a: Interface, b: Interface, verdict: Verdict) -> None:

@@ -25,12 +25,9 @@ from shadir.run.interpreter.stages import MESH_COUNTS
 from shadir.run.layout import host_dtype
 from shadir.run.observations import Observations, Observed
 
+Deco = spv.Decoration
 # How far each decoration moves the point at which an input is interpolated.
-_SHIFTS: Final = {
-    spv.Decoration.NoPerspective: 0.11,
-    spv.Decoration.Centroid: 0.05,
-    spv.Decoration.Sample: 0.02,
-}
+_SHIFTS: Final = {Deco.NoPerspective: 0.11, Deco.Centroid: 0.05, Deco.Sample: 0.02}
 _QUAD: Final = 4
 _CORNERS: Final = 3
 
@@ -77,7 +74,7 @@ class StageOutputs:
                 continue
             if interface.model != Model.Fragment:
                 rows[..., index] = self._pick(key, np.arange(items), vertices)
-            elif _has(port, spv.Decoration.PerVertexKHR):
+            elif _has(port, Deco.PerVertexKHR):
                 rows[..., index] = self._pick(key, np.arange(items) // _QUAD, vertices)
             else:
                 corners = self._pick(key, np.arange(items) // _QUAD, _CORNERS)
@@ -102,11 +99,7 @@ class StageOutputs:
 def _interpolate(port: Port, corners: Array) -> Array:
     """A value that all three corners share comes out exactly."""
     first = corners[:, 0]
-    if (
-        not port.is_float
-        or _has(port, spv.Decoration.Flat)
-        or _has(port, spv.Decoration.PerPrimitiveEXT)
-    ):
+    if not port.is_float or _has(port, Deco.Flat) or _has(port, Deco.PerPrimitiveEXT):
         return first
     fragments = np.arange(len(corners))
     shift = sum(distance for kind, distance in _SHIFTS.items() if _has(port, kind))
@@ -139,10 +132,7 @@ def _keys(interface: Interface, port: Port) -> list[_Key]:
     """Where each scalar of one vertex of a port lies."""
     site = Site.of(port.variable, is_arrayed(port.variable, interface.model))
     scalars = list(_scalars(site))
-    patch, per_primitive = (
-        _has(port, spv.Decoration.Patch),
-        _has(port, spv.Decoration.PerPrimitiveEXT),
-    )
+    patch, per_primitive = _has(port, Deco.Patch), _has(port, Deco.PerPrimitiveEXT)
     return [
         _Key(
             patch,

@@ -18,14 +18,15 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, Member, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 
+Deco = spv.Decoration
 Mode = spv.StorageClass
 
 WORD: Final = 4
 ROW: Final = types.vector(U32, 4)
 # A word array has one of the first if any member had it, and one of the others if all had.
 # Each volatile access says so itself.
-_FROM_ANY: Final = (spv.Decoration.Coherent,)
-_FROM_ALL: Final = (spv.Decoration.NonWritable, spv.Decoration.Restrict, spv.Decoration.Volatile)
+_FROM_ANY: Final = (Deco.Coherent,)
+_FROM_ALL: Final = (Deco.NonWritable, Deco.Restrict, Deco.Volatile)
 
 
 def cannot_write(instr: Instr, reason: str) -> WriteError:
@@ -85,16 +86,10 @@ def add_view(shader: Shader, words: Variable, scalar: Type) -> WordArray:
     """A second variable on a buffer's binding, for atomics on what is not a 32-bit integer."""
     block = innermost(words.data_type)
     assert isinstance(block, StructType)
-    decos = [
-        deco
-        for deco in words.decorations
-        if deco.kind not in (spv.Decoration.Restrict, spv.Decoration.Aliased)
-    ]
-    words.decorations = (*decos, Decoration(spv.Decoration.Aliased))
+    decos = [deco for deco in words.decorations if deco.kind not in (Deco.Restrict, Deco.Aliased)]
+    words.decorations = (*decos, Decoration(Deco.Aliased))
     member = block.members[0]
-    member.decorations = tuple(
-        deco for deco in member.decorations if deco.kind != spv.Decoration.Restrict
-    )
+    member.decorations = tuple(deco for deco in member.decorations if deco.kind != Deco.Restrict)
     view = shader.add_variable(words.data_type, words.mode, words.name)
     view.decorations = words.decorations
     retype_block(view, _holder(block, types.array(scalar, 0, scalar.width // 8), 0))
@@ -153,7 +148,7 @@ def _holder(block: StructType, array: Type, start: int) -> Type:
 
     kinds = [kind for kind in _FROM_ANY if any(holders(kind))]
     kinds += [kind for kind in _FROM_ALL if all(holders(kind))]
-    decos = (Decoration(spv.Decoration.Offset, (start,)), *map(Decoration, kinds))
+    decos = (Decoration(Deco.Offset, (start,)), *map(Decoration, kinds))
     holder = StructType(block.name).define([Member(array, "words", decos)])
     holder.decorations = block.decorations
     return holder
