@@ -46,9 +46,9 @@ class CodeValidator:
         self.uses = uses
         self.locals: set[Value] = set(function.locals)
         self.defined: set[Value] = set()
-        self.node: _DomNode | None = _DomNode(None)
-        self.defined_at: dict[Value, _DomNode] = {}
-        self.predecessors: dict[Join, list[_DomNode]] = {}
+        self.node: _DomTreeNode | None = _DomTreeNode(None)
+        self.defined_at: dict[Value, _DomTreeNode] = {}
+        self.predecessors: dict[Join, list[_DomTreeNode]] = {}
         self.exits: dict[Join, list[Exit]] = {}
         self.with_wildcards: set[Value] = set()
 
@@ -169,7 +169,7 @@ class CodeValidator:
         self.exits[target].append(exit)
         if self.node is not None:
             self.predecessors[target].append(self.node)
-            self.node = _DomNode(self.node)
+            self.node = _DomTreeNode(self.node)
 
     def _construct(self, construct: Construct, depth: int) -> None:
         _check_construct(construct)
@@ -188,7 +188,7 @@ class CodeValidator:
             if entry is not None and entry.kind == CONTINUE:
                 self.node = _join_dominator(self.predecessors[entry])
             else:
-                self.node = None if before is None else _DomNode(before)
+                self.node = None if before is None else _DomTreeNode(before)
             if entry is not None:
                 self._define_all(entry.params)
             self._block(block, construct, depth)
@@ -276,32 +276,32 @@ def _wildcard_lengths(deref: Value) -> list[tuple[int, Value | None]]:
     return lengths
 
 
-class _DomNode:
+class _DomTreeNode:
     """A basic block in the validator's own dominator tree.
 
     `skip` leads further up by a skew-binary stride, so any ancestor is a few steps away.
     """
 
-    def __init__(self, parent: _DomNode | None) -> None:
-        self.parent: _DomNode = self if parent is None else parent
+    def __init__(self, parent: _DomTreeNode | None) -> None:
+        self.parent: _DomTreeNode = self if parent is None else parent
         self.depth: int = 0 if parent is None else parent.depth + 1
-        self.skip: _DomNode = self.parent
+        self.skip: _DomTreeNode = self.parent
         if parent is not None:
             far = parent.skip
             if parent.depth - far.depth == far.depth - far.skip.depth:
                 self.skip = far.skip
 
-    def ancestor(self, depth: int) -> _DomNode:
+    def ancestor(self, depth: int) -> _DomTreeNode:
         node = self
         while node.depth > depth:
             node = node.skip if node.skip.depth >= depth else node.parent
         return node
 
-    def is_dominated_by(self, other: _DomNode | None) -> bool:
+    def is_dominated_by(self, other: _DomTreeNode | None) -> bool:
         return other is not None and self.ancestor(other.depth) is other
 
 
-def _join_dominator(predecessors: list[_DomNode]) -> _DomNode | None:
+def _join_dominator(predecessors: list[_DomTreeNode]) -> _DomTreeNode | None:
     """The node after a join, or None if it has no reachable predecessor."""
     if not predecessors:
         return None
@@ -309,4 +309,4 @@ def _join_dominator(predecessors: list[_DomNode]) -> _DomNode | None:
     for node in predecessors:
         while not node.is_dominated_by(common):
             common = common.parent
-    return _DomNode(common)
+    return _DomTreeNode(common)

@@ -27,7 +27,7 @@ def drop_unused_components(function: Function) -> bool:
     builds = [each for each in instructions if each.type.length and moves_components(each)]
     if not builds:
         return False
-    _DemandedComponents(function, instructions).propagate()
+    _DemandedMasks(function, instructions).propagate()
     changed = False
     for instr in builds:
         if 0 < instr.mark < _full_mask(instr) and not is_pinned(instr):
@@ -39,7 +39,7 @@ def _full_mask(value: Value) -> int:
     return (1 << (value.type.components or 1)) - 1
 
 
-class _DemandedComponents:
+class _DemandedMasks:
     """Leaves in each instruction's `mark` the mask of its components that are read."""
 
     def __init__(self, function: Function, instructions: list[Instr]) -> None:
