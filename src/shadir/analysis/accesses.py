@@ -59,14 +59,7 @@ class Accesses:
         """Whether these are all the accesses there are, and a pass may rewrite each."""
         if self.escapes or is_exposed(self.variable):
             return False
-        return _all_ordinary(self.reads) and _all_ordinary(self.writes)
-
-
-def _all_ordinary(accesses: list[Instr]) -> bool:
-    for access in accesses:  # noqa: SIM110
-        if not is_ordinary(access):
-            return False
-    return True
+        return all(is_ordinary(access) for access in self.reads + self.writes)
 
 
 def is_ordinary(access: Value) -> bool:

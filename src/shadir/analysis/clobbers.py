@@ -14,7 +14,7 @@ from shadir.analysis.accesses import is_confined
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import Construct, If, Loop
+from shadir.ir.control import Construct, If, Loop, arm_around
 from shadir.ir.derefs import Path
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ORDERS, PASS_THROUGH, TEXTURE, UNKNOWN, WRITES
@@ -220,7 +220,4 @@ def _in_other_arm(write: Instr, reader: Instr) -> bool:
         construct = block.parent
     if not isinstance(construct, If) or block is not construct.otherwise:
         return False
-    inner = write.block
-    while inner.parent is not None and inner.parent is not construct:
-        inner = inner.parent.block
-    return inner is construct.then
+    return arm_around(write.block, construct) is construct.then

@@ -346,6 +346,13 @@ def may_exit(block: Block, target: Join) -> bool:
     return not isinstance(owner, Loop) or block is owner.body
 
 
+def arm_around(block: Block, construct: Construct) -> Block:
+    """The block of a construct that is or holds `block`, or else the function's body."""
+    while block.parent is not None and block.parent is not construct:
+        block = block.parent.block
+    return block
+
+
 def in_continuing(block: Block) -> bool:
     """Whether a block lies, at any depth, in the continuing block of a loop."""
     while block.parent is not None:

@@ -20,7 +20,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.ir.control import Construct, Loop
+from shadir.ir.control import Construct, Loop, arm_around
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.lcssa import can_form_lcssa, form_lcssa, live_out_values
 from shadir.ir.instructions import Block
@@ -48,17 +48,11 @@ def _arm_without_exit(construct: Construct) -> Block | None:
     exits = construct.merge.exits
     if len(exits) < 2 or len(construct.blocks) < 2 or isinstance(construct, Loop):
         return None
-    leaving = _arm_around(exits[0].block, construct)
+    leaving = arm_around(exits[0].block, construct)
     for exit in exits:
-        if _arm_around(exit.block, construct) is not leaving:
+        if arm_around(exit.block, construct) is not leaving:
             return None
     return construct.blocks[1 if leaving is construct.blocks[0] else 0]
-
-
-def _arm_around(block: Block, construct: Construct) -> Block:
-    while block.parent is not None and block.parent is not construct:
-        block = block.parent.block
-    return block
 
 
 def _gives_plain_values(construct: Construct) -> bool:

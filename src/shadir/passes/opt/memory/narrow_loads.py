@@ -22,6 +22,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import COMPOSITE_KINDS, VECTOR_KIND
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.opt.values.components import is_pinned
 
 _MAX_PARTS: Final = 2
 
@@ -42,7 +43,7 @@ def _is_profitable(load: Instr) -> bool:
     if not 0 < parts <= _MAX_PARTS or load.flags & flags.INVARIANT:
         return False
     for user in load.users():
-        if user.op is not ops.EXTRACT or user.decorations or user.flags & flags.PINNED:
+        if user.op is not ops.EXTRACT or is_pinned(user):
             return False
     saved = access_cost(load) - parts
     return saved > 0 or (saved == 0 and load.type.kind != VECTOR_KIND)

@@ -9,13 +9,14 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.ir import flags, ops
+from shadir.ir import ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.memory import ALL_MODES, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Constant
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.opt.values.components import is_pinned
 
 
 def opt_deref(function: Function, modes: Modes) -> bool:
@@ -26,15 +27,11 @@ def opt_deref(function: Function, modes: Modes) -> bool:
         if not instr.use_count:
             remove_unused_derefs(instr)
             changed = True
-        elif instr.op is ops.DEREF_CAST and _is_bare(instr):
+        elif instr.op is ops.DEREF_CAST and not is_pinned(instr):
             changed |= _shorten_cast(instr)
-        elif instr.op is ops.DEREF_PTR_AS_ARRAY and _is_bare(instr):
+        elif instr.op is ops.DEREF_PTR_AS_ARRAY and not is_pinned(instr):
             changed |= _drop_zero_step(instr)
     return changed
-
-
-def _is_bare(deref: Value) -> bool:
-    return not deref.decorations and not deref.flags & flags.PINNED
 
 
 def _shorten_cast(cast: Instr) -> bool:
@@ -42,7 +39,7 @@ def _shorten_cast(cast: Instr) -> bool:
     if parent.type is cast.type:
         cast.replace_with(parent)
         return True
-    if parent.op is not ops.DEREF_CAST or not _is_bare(parent):
+    if parent.op is not ops.DEREF_CAST or is_pinned(parent):
         return False
     origin = parent.operands[0]
     if origin.type is cast.type:
