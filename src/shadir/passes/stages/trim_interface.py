@@ -16,9 +16,8 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.edit.memory import delete_variable, without_deleted
-from shadir.ir.layouts import innermost
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import StructType
+from shadir.ir.types import StructType, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
