@@ -24,6 +24,7 @@ LEFT_INTERPRETED = [
     "ir/info.py",
     "ir/intrinsics.py",
     "ir/locations.py",
+    "ir/samplers.py",
 ]
 LEFT_INTERPRETED += ["ir/inference.py", "ir/conversions.py", "formats/spirv/writer/lowered"]
 LEFT_INTERPRETED += ["analysis/liveness.py", "analysis/divergence.py", "analysis/affine_shapes.py"]

@@ -12,11 +12,11 @@ from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
 from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
 from shadir.ir.validate.shader import validate
-from shadir.passes.manager.registry import PASSES
 from shadir.verify.programs.fuzzing import (
     PIPELINES,
     FuzzCase,
     Transformation,
+    interpretable_passes,
     random_transformation,
 )
 from shadir.verify.programs.program import random_shader
@@ -44,7 +44,7 @@ def test_random_orders_of_passes_keep_the_meaning(case):
     )
 
 
-@pytest.mark.parametrize("name", PASSES)
+@pytest.mark.parametrize("name", interpretable_passes())
 def test_each_pass_alone_keeps_the_meaning(name):
     for seed in (0, 1, 6):
         assert case(seed).fault(Transformation(name)) is None, seed

@@ -40,7 +40,7 @@ _VOTES: Final = frozenset(
 _BROADCASTS: Final = (ops.GROUP_BROADCAST, ops.GROUP_SHUFFLE)
 _OF_BALLOTS: Final = (ops.GROUP_BALLOT_BIT, ops.GROUP_BALLOT_LSB, ops.GROUP_BALLOT_MSB)
 # All lanes that read one place at one time find the same there.
-_COMMON_LOADS: Final = (intrinsics.LOAD_STORAGE, intrinsics.LOAD_SHARED)
+_COMMON_LOADS: Final = (intrinsics.LOAD_STORAGE, intrinsics.LOAD_SHARED, intrinsics.LOAD_REGION)
 _OWN: Final = (intrinsics.LOAD_SYSTEM_VALUE, *intrinsics.STAGE)
 
 

@@ -112,3 +112,8 @@ def _key(site: Site, payload: str | None, path: str) -> str:
 
 def names_of(ports: Mapping[str, Port]) -> dict[str, str]:
     return {key: port.name for key, port in ports.items()}
+
+
+def is_interpolated(port: Port) -> bool:
+    """Whether, in a draw, an input gets its values from the pixel's place on the screen."""
+    return port.builtin is None and port.is_float and len(port.shape) < 2

@@ -22,6 +22,7 @@ from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.grammar import spv
 from shadir.ir import decorations
+from shadir.ir.samplers import ADDRESS_MODES, FILTERS
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.passes.backend.kernel_arguments import BUFFER
@@ -30,7 +31,7 @@ from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import Key, find_resources
 from shadir.run.blocks import PartialMembers
 from shadir.run.engines import ENGINES, check_timeout
-from shadir.run.inputs import ADDRESS_MODES, FILTERS, Array, Inputs
+from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
 from shadir.run.opencl.arguments import by_position, find_argument

@@ -93,6 +93,11 @@ STORE_SHARED: Final = _memory("store_shared", WRITES, (Mode.Workgroup,))
 ATOMIC_SHARED: Final = _memory("atomic_shared", _ATOMIC, (Mode.Workgroup,))
 LOAD_SCRATCH: Final = _memory("load_scratch", READS, _LOCAL)
 STORE_SCRATCH: Final = _memory("store_scratch", WRITES, _LOCAL)
+# These take a variable of any mode, or else a null pointer, and then a whole pointer as the offset.
+LOAD_REGION: Final = _memory("load_region", READS, (), "lower-pointers")
+STORE_REGION: Final = _memory("store_region", WRITES, (), "lower-pointers")
+ATOMIC_REGION: Final = _memory("atomic_region", _ATOMIC, (), "lower-pointers")
+REGION_SIZE: Final = _row("region_size", 0, IntrinsicInfo("lower-pointers", (), "", ""))  # Of any pointer.
 
 # `component` counts 32 bits. The locations of a built-in are its own, from 0.
 LOAD_INPUT: Final = _stage("load_input", 0, Mode.Input, "offset")
@@ -140,7 +145,7 @@ def is_store(op: Op) -> bool:
 
 
 def is_atomic(op: Op) -> bool:
-    return op is ATOMIC_STORAGE or op is ATOMIC_SHARED
+    return op in (ATOMIC_STORAGE, ATOMIC_SHARED, ATOMIC_REGION)
 
 
 def has_elements(type: Type) -> bool:
@@ -196,6 +201,8 @@ def form_error(instr: Value) -> str | None:
 
 
 def _names_variable(deref: Value, modes: tuple[int, ...], in_array: bool) -> bool:
+    if not modes:
+        return isinstance(deref.type, PointerType)
     if not isinstance(deref.type, PointerType) or deref.type.mode not in modes:
         return False
     while in_array and deref.op is ops.DEREF_ELEMENT:
@@ -211,7 +218,7 @@ def _fits(name: str, type: Type) -> bool:
 
 def _data_error(instr: Value, type: Type) -> str | None:
     op = instr.op
-    if op is STORAGE_SIZE:
+    if op is STORAGE_SIZE or op is REGION_SIZE:
         return None if type is types.U32 else "its result must be a u32"
     if op in INDEXED:
         whole = pointer_type(instr.operands[0]).pointee

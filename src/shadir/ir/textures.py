@@ -6,9 +6,10 @@ then the optional image operands that a mask in its first literal selects. The v
 
 from __future__ import annotations
 
+import re
 from typing import Final
 
-from shadir.grammar import spv
+from shadir.grammar import name_of, spv
 from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.types import ImageType, PointerType, SampledImageType, Type
@@ -145,3 +146,11 @@ def axes_of(type: ImageType) -> int:
     if type.dim in (spv.Dim.Dim1D, spv.Dim.Buffer):
         return 1
     return 3 if type.dim == spv.Dim.Dim3D else 2
+
+
+def channels_of(type: ImageType) -> tuple[str, int, int] | None:
+    """The kind ("f", "i" or "u"), bits and number of the declared channels, unless packed."""
+    match = re.fullmatch(r"(R|Rg|Rgba)(\d+)(f|i|ui|Snorm|)", name_of(spv.ImageFormat, type.format))
+    if match is None:
+        return None
+    return {"f": "f", "i": "i", "Snorm": "i"}.get(match[3], "u"), int(match[2]), len(match[1])

@@ -1,6 +1,7 @@
 """Registers every built-in pass and group. A new pass needs one line here, or in its `opt` list."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Final
 
 from shadir.passes.legalize.hlsl import LEGALIZE
@@ -26,6 +27,18 @@ _ON_DEMAND: Final = {
     "lower-to-scalar": "shadir.passes.backend.to_scalar",
     "lower-locals-to-regs": "shadir.passes.backend.locals_to_regs",
     "gather-info": "shadir.passes.backend.info",
+    "select-entry-point": "shadir.passes.backend.entry_point",
+    "lower-kernel-arguments": "shadir.passes.backend.kernel_arguments",
+    "internalize": "shadir.passes.backend.internalize",
+    "lower-images": "shadir.passes.backend.graphics.images",
+    "lower-derivatives": "shadir.passes.backend.graphics.derivatives",
+    "lower-fragment-to-compute": "shadir.passes.backend.graphics.fragments",
+    "lower-memcpy": "shadir.passes.backend.memcpy",
+    "lower-grid": "shadir.passes.backend.grid",
+    "hint-unrolling": "shadir.passes.backend.unroll_hints",
+    "lower-long-copies": "shadir.passes.backend.long_copies",
+    "lower-pointers": "shadir.passes.backend.pointers",
+    "lcssa": "shadir.passes.backend.lcssa",
     "apply-pipeline-layout": "shadir.passes.stages.pipeline_layout",
     "lower-alpha-test": "shadir.passes.stages.alpha_test",
     "lower-atomics": "shadir.passes.stages.atomics",
@@ -54,6 +67,11 @@ _ON_DEMAND: Final = {
 PASSES.register({each.name: each for each in _OPTIMISING})
 PASSES.register(_ON_DEMAND)
 GROUPS.update({each.name: each for each in groups()})
+GROUPS["lower-native"] = Group(
+    "lower-native",
+    "Run all that the native engine does ahead of LLVM",
+    lambda: import_module("shadir.passes.backend.native").steps(),
+)
 
 
 def repeatable(items: Sequence[Item]) -> list[Item]:

@@ -1,7 +1,7 @@
 """Run shaders: on the CPU with no set-up, or on a Vulkan driver. See docs/running.md."""
 
+from shadir.ir.samplers import Sampler
 from shadir.run.blocks import Pointer
-from shadir.run.inputs import Sampler
 from shadir.run.observations import Fault
 from shadir.run.program import Program, prepare
 from shadir.run.textures import Texture

@@ -11,10 +11,11 @@ import numpy as np
 from shadir.analysis.interface import Interface
 from shadir.analysis.resources import PUSH_CONSTANTS, Resource
 from shadir.errors import UsageError
+from shadir.ir.samplers import Sampler
 from shadir.ir.types import Type
 from shadir.run.blocks import ADDRESS_BYTES, PackedBlock, overwrite
 from shadir.run.dtypes import check_plain, check_scalars
-from shadir.run.inputs import HEAP_SET, Array, Inputs, Sampler, Slot, heap_address
+from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot, heap_address
 from shadir.run.layout import layouts_of
 from shadir.run.observations import Observations
 from shadir.run.textures import Texture, as_level, recode, to_image

@@ -97,16 +97,17 @@ class EngineOptions:
 
     def _native(self, interface: Interface, spec: dict[int, int]) -> Engine:
         from shadir.codegen.cpu.target import find_target
-        from shadir.run.native.engine import NativeEngine, Settings
+        from shadir.passes.backend.native import Host
+        from shadir.run.native.engine import NativeEngine, NativeSettings
         from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
         from shadir.run.native.workers import available_threads
 
         target, threads = find_target(None, self.vector_bits), self.threads or available_threads()
-        settings = Settings(target, threads, self.lanes, self.timeout)
-        kind = GraphicsEngine if has_graphics(interface) else NativeEngine
-        return partial(
-            _with_own_built_ins, kind(interface, spec, settings).run, "native", interface
+        settings = NativeSettings(
+            target, threads, Host(subgroup_size=self.lanes, spec=spec), self.timeout
         )
+        kind = GraphicsEngine if has_graphics(interface) else NativeEngine
+        return partial(_with_own_built_ins, kind(interface, settings).run, "native", interface)
 
 
 def check_timeout(seconds: float | None) -> None:

@@ -13,8 +13,9 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from shadir.errors import InputError, UsageError
+from shadir.errors import InputError
 from shadir.files import OutputKind
+from shadir.ir.samplers import Sampler
 
 Array = NDArray[Any]
 # Set, binding, and element of an array of descriptors.
@@ -25,49 +26,10 @@ HEAP_SET: Final = -3
 
 FORMAT_VERSION: Final = 1
 DEFAULT_SUBGROUP_SIZE: Final = 32
-FILTERS: Final = ("nearest", "linear")
-ADDRESS_MODES: Final = ("repeat", "mirror", "clamp", "border", "mirror_clamp")
-COMPARISONS: Final = (
-    "never",
-    "less",
-    "equal",
-    "less_equal",
-    "greater",
-    "not_equal",
-    "greater_equal",
-    "always",
-)
 
 
 def heap_address(block: int) -> int:
     return (block + 1) << 32
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """How a texture is read. `compare` applies only to the instructions that take a reference."""
-
-    filter: str = "linear"
-    mipmap: str = "linear"
-    address: str = "repeat"
-    compare: str = "less_equal"
-    border: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
-
-    def __post_init__(self) -> None:
-        choices = {
-            "filter": FILTERS,
-            "mipmap": FILTERS,
-            "address": ADDRESS_MODES,
-            "compare": COMPARISONS,
-        }
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise UsageError(
-                    f"a sampler's {name} is one of {', '.join(allowed)}, "
-                    f"not {getattr(self, name)!r}"
-                )
-        if np.shape(self.border) != (4,):
-            raise UsageError(f"a sampler's border is four numbers, not {self.border!r}")
 
 
 @dataclass

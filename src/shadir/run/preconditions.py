@@ -16,7 +16,9 @@ MAX_GROUP_SIZE: Final = 1 << 16
 
 
 def unbindable(interface: Interface) -> str:
-    """Why a host cannot give an entry point all that it uses, if so. Only OpenGL has these."""
+    """Why a host cannot give an entry point all that it uses, if so."""
+    if interface.entry.function.params:
+        return "the parameters of an entry point that is no kernel cannot be bound"
     for variable in interface.variables:
         if variable.mode == Mode.AtomicCounter and variable.use_count:
             return "atomic counters cannot be bound; the pass lower-atomics makes buffers of them"

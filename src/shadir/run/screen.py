@@ -8,14 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from shadir.analysis.interface import Interface
-from shadir.analysis.ports import Port
+from shadir.analysis.ports import is_interpolated
 from shadir.run.inputs import Array, Inputs
 from shadir.run.observations import Observations, Observed
-
-
-def is_interpolated(port: Port) -> bool:
-    """Whether an input gets its values from the pixel's place on the screen."""
-    return port.builtin is None and port.is_float and len(port.shape) < 2
 
 
 def fragment_count(width: int, height: int) -> int:

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 
 from shadir.errors import UsageError
-from shadir.grammar import name_of, spv
-from shadir.ir.textures import CHANNELS, CUBE_FACES, axes_of
+from shadir.grammar import spv
+from shadir.ir.samplers import Sampler
+from shadir.ir.textures import CHANNELS, CUBE_FACES, axes_of, channels_of
 from shadir.ir.types import FLOAT_KIND, ImageType
-from shadir.run.inputs import Array, Image, Sampler
+from shadir.run.inputs import Array, Image
 from shadir.run.normalized import from_normalised, to_normalised
-
-_FORMAT_NAME: Final = re.compile(r"(R|Rg|Rgba)(\d+)(f|i|ui|Snorm|)")
-_FORMAT_KINDS: Final = {"f": "f", "i": "i", "ui": "u", "Snorm": "i", "": "u"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +28,10 @@ class Texture:
 
 def declared_format(type: ImageType) -> tuple[np.dtype[Any], int] | None:
     """The type and number of the channels that the shader states, unless they are packed."""
-    match = _FORMAT_NAME.fullmatch(name_of(spv.ImageFormat, type.format))
-    if match is None:
+    if (stated := channels_of(type)) is None:
         return None
-    return np.dtype(f"{_FORMAT_KINDS[match[3]]}{int(match[2]) // 8}"), len(match[1])
+    kind, bits, channels = stated
+    return np.dtype(f"{kind}{bits // 8}"), channels
 
 
 def recode(texels: Array, dtype: np.dtype[Any], channels: int, type: ImageType) -> Array:

@@ -7,8 +7,8 @@ import pytest
 from support.running import program
 
 from shadir.errors import UnsupportedError
+from shadir.ir.samplers import ADDRESS_MODES, COMPARISONS
 from shadir.run import Sampler, Texture
-from shadir.run.inputs import ADDRESS_MODES, COMPARISONS
 
 COUNT = 256
 EXTENSIONS = "EXT_nonuniform_qualifier ARB_sparse_texture2 EXT_shader_image_load_formatted"

@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from shadir.codegen.cpu import storage
-from shadir.codegen.cpu.storage import REGION_SHIFT
 from shadir.codegen.cpu.values import TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm import arithmetic
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
@@ -19,6 +18,7 @@ from shadir.ir import intrinsics, ops
 from shadir.ir.derefs import variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value
+from shadir.passes.backend.pointers import REGION_SHIFT
 
 _LINEAR: Final = (ops.IADD, ops.ISUB, ops.IMUL, ops.SHL, ops.U2U, ops.S2S, ops.BITCAST)
 _DEEPEST_SUM: Final = 10

@@ -21,13 +21,17 @@ def _fence(v: VectorEmitter, instr: Instr) -> list[Ref]:
     return []
 
 
+def _size(v: VectorEmitter, instr: Instr) -> list[Ref]:
+    return [v.code.resize(region_of(v, instr.operands[0]).size, I32)]
+
+
 _EMITTERS: Final[dict[Op, Callable[[VectorEmitter, Instr], list[Ref]]]] = {
     **dict.fromkeys(intrinsics.MEMORY, memory.load),
-    **dict.fromkeys([intrinsics.STORE_STORAGE, intrinsics.STORE_SHARED], memory.store),
-    **dict.fromkeys([intrinsics.ATOMIC_STORAGE, intrinsics.ATOMIC_SHARED], atomics.atomic),
+    **dict.fromkeys(filter(intrinsics.is_store, intrinsics.MEMORY), memory.store),
+    **dict.fromkeys(filter(intrinsics.is_atomic, intrinsics.MEMORY), atomics.atomic),
     intrinsics.LOAD_SCRATCH: scratch.load,
     intrinsics.STORE_SCRATCH: scratch.store,
-    intrinsics.STORAGE_SIZE: lambda v, i: [v.code.resize(region_of(v, i.operands[0]).size, I32)],
+    **dict.fromkeys([intrinsics.STORAGE_SIZE, intrinsics.REGION_SIZE], _size),
     **dict.fromkeys([ops.MEMORY_BARRIER, ops.CONTROL_BARRIER], _fence),
 }
 

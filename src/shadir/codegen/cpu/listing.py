@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from shadir.analysis.interface import describe, find_entry
+from shadir.analysis.interface import find_entry
 from shadir.codegen.cpu.target import find_target
+from shadir.codegen.cpu.worker import compile_worker
 from shadir.codegen.llvm.target import as_assembly, as_llvm
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.shader import Shader
-from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
-from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE
-from shadir.run.native.engine import Settings, translate
-from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
-from shadir.run.program import whole_counts
+from shadir.passes.backend.native import Host
 
 
 def listing(
@@ -24,19 +21,11 @@ def listing(
     local_size: list[int] | None,
     assembly: bool,
 ) -> str:
-    """For several threads, and with specialisation constants at their defaults."""
-    settings = Settings(find_target(machine, vector_bits), 2, DEFAULT_SUBGROUP_SIZE)
-    chosen = find_entry(shader, entry)
-    if chosen.model == spv.ExecutionModel.Kernel:
-        size = None if local_size is None else tuple(whole_counts(local_size, "the local size", 3))
-        shader = as_compute_shader(shader, chosen, Launch(size))
-        chosen = shader.entry_points[0]
-    elif local_size is not None:
+    """For several threads, and with the defaults of `lower-native` for all that a host gives."""
+    target, chosen = find_target(machine, vector_bits), find_entry(shader, entry)
+    if local_size is not None and chosen.model != spv.ExecutionModel.Kernel:
         raise UsageError("only a kernel takes a local size")
-    interface = describe(shader, chosen)
-    if has_graphics(interface):
-        graphics = GraphicsEngine(interface, {}, settings)
-        interface, settings = graphics.example(), graphics.settings
-    text = translate(interface, {}, settings).text
+    host = Host(local_size="|".join(map(str, local_size or ())))
     with faults_as_errors():
-        return (as_assembly if assembly else as_llvm)(text, settings.target)
+        text = compile_worker(chosen, host, target, threaded=True).text
+        return (as_assembly if assembly else as_llvm)(text, target)

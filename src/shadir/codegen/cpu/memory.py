@@ -107,7 +107,7 @@ class _MemoryAccess:
         code = self._code
         at = code.advance(checked.start, checked.offset)
         whole = code.load(self._type.times(run.length), at, self._volatile)
-        if self._instr.op is intrinsics.LOAD_STORAGE and self._v.loops:
+        if self._instr.op in (intrinsics.LOAD_STORAGE, intrinsics.LOAD_REGION) and self._v.loops:
             # An iteration may be far from the last, but the next vector will come right here.
             code.prefetch(code.advance(at, 2 * whole.type.size))
         return [code.shuffle(whole, whole, places) for places in run.places]

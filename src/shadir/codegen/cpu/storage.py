@@ -32,7 +32,6 @@ OFFSET: Final = 26
 VARIABLES: Final = 29
 FIRST_REGION, REGION_COUNT, START, SIZE, FIELDS_EACH = range(5)
 
-REGION_SHIFT: Final = 32
 LINE: Final = 64
 # Stores that must be dropped land at the start of the workspace, which has room for the widest.
 WIDEST_ACCESS: Final = 128
@@ -42,6 +41,7 @@ _OF_UNIFORMS: Final = (intrinsics.LOAD_UNIFORM, intrinsics.LOAD_PUSH_CONSTANT)
 _WRITES: Final = (
     *(intrinsics.STORE_STORAGE, intrinsics.ATOMIC_STORAGE),
     *(intrinsics.STORE_SHARED, intrinsics.ATOMIC_SHARED),
+    *(intrinsics.STORE_REGION, intrinsics.ATOMIC_REGION),
 )
 _MOST_PADDED: Final = 1 << 16
 _IN_FRAME: Final = (intrinsics.LOAD_SCRATCH, intrinsics.STORE_SCRATCH)

@@ -8,7 +8,7 @@ from shadir.analysis import ranges
 from shadir.analysis.affine_shapes import width_of
 from shadir.analysis.divergence import Divergence
 from shadir.codegen.cpu.lanes import LaneWriter
-from shadir.codegen.cpu.storage import FIRST_REGION, REGION_SHIFT, Storage
+from shadir.codegen.cpu.storage import FIRST_REGION, Storage
 from shadir.codegen.cpu.target import CpuTarget
 from shadir.codegen.llvm.arithmetic import constants_of
 from shadir.codegen.llvm.function import DominatorScope, Ref, constant_vector
@@ -17,6 +17,7 @@ from shadir.codegen.llvm.types import I64, POINTER, LLVMType
 from shadir.ir import ops, types
 from shadir.ir.floats import FloatRules
 from shadir.ir.values import Constant, Value, Variable
+from shadir.passes.backend.pointers import REGION_SHIFT
 
 LAUNCH: Final = Ref(POINTER, "%launch")
 TABLE: Final = Ref(POINTER, "%table")

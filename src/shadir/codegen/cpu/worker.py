@@ -7,7 +7,7 @@ its vectors for each stretch between barriers, and a barrier that some never rea
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 from shadir.analysis.divergence import Divergence
@@ -20,10 +20,15 @@ from shadir.codegen.cpu.target import CpuTarget
 from shadir.codegen.cpu.values import LAUNCH, TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.types import I1, I8, I32, I64, VOID
+from shadir.errors import UnsupportedError
 from shadir.ir.floats import FloatRules
 from shadir.ir.layouts import round_up
+from shadir.ir.limits import compiling
+from shadir.ir.shader import EntryPoint, Function
+from shadir.passes.backend.entry_point import cannot_run
 from shadir.passes.backend.grid import Grid
-from shadir.passes.backend.native import Lowered
+from shadir.passes.backend.native import Host, lower
+from shadir.passes.backend.offsets import host_layout
 
 NAME: Final = "run"
 _FINISHED: Final = -1
@@ -39,14 +44,21 @@ class Worker:
     workspace_size: int
 
 
-def write_worker(lowered: Lowered, target: CpuTarget, threaded: bool) -> Worker:
-    return _WorkerWriter(lowered, target, threaded).write()
+def compile_worker(entry: EntryPoint, host: Host, target: CpuTarget, threaded: bool) -> Worker:
+    """Lower a copy of an entry point for the vectors of a target, and emit it."""
+    with compiling():
+        function = lower(entry, replace(host, lanes=target.vector_bits // 32))
+        try:
+            return _WorkerWriter(function, target, threaded).write()
+        except UnsupportedError as error:
+            raise cannot_run(error) from error
 
 
 class _WorkerWriter:
-    def __init__(self, lowered: Lowered, target: CpuTarget, threaded: bool) -> None:
-        function, grid = self._function, self._grid = lowered.function, lowered.grid
-        self._code, self._storage = LaneWriter(grid.lanes), Storage(function, lowered.layout)
+    def __init__(self, function: Function, target: CpuTarget, threaded: bool) -> None:
+        self._function, grid = function, Grid(function)
+        self._grid, layout = grid, host_layout(function.shader)
+        self._code, self._storage = LaneWriter(grid.lanes), Storage(function, layout)
         divergence, floats = Divergence(function, grid.shapes()), FloatRules(function.shader)
         self._v = VectorEmitter(self._code, divergence, target, self._storage, floats, threaded)
         self._v.ranges.update(grid.ranges())

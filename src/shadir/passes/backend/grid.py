@@ -1,10 +1,16 @@
-"""Which invocations share a vector, and the built-in inputs that follow from that.
+"""Grid lowering: choose which invocations share a vector, and compute the built-in ids from that.
 
-Where invocations work together, a vector holds neighbours in one workgroup. Otherwise workgroups
-mean nothing, and a vector runs along a row of the whole grid, however narrow the groups are.
+The nearest counterpart in NIR is `nir_lower_compute_system_values`. Where invocations work
+together, a vector holds neighbours in one workgroup. Otherwise workgroups mean nothing and are
+*fused*: a vector runs along a row of the whole grid, however narrow the groups are.
 
-The entry point gets the place of its vector as parameters, and computes its built-ins from those
-in the IR. The passes then fold them, and divergence analysis needs to know of none.
+A vector has up to `lanes` lanes, or `subgroup-size` if the shader can tell. The choice is recorded
+in the execution modes `SubgroupSize` and, unless groups are fused, `SubgroupsPerWorkgroup`.
+
+The entry point gets the place of its vector as parameters, and each `load_system_value` becomes
+arithmetic on those. Other passes then fold it, and divergence analysis needs to know no built-in.
+With `global-offset` the ids of a kernel start from its parameters `offset`. Calls must have been
+inlined. The result is for the LLVM emitter: SPIR-V cannot express it, and no engine takes it.
 """
 
 from __future__ import annotations
@@ -16,26 +22,89 @@ from typing import Final
 from shadir.analysis import ranges
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.affine_shapes import UNIFORM, Shape
-from shadir.codegen.cpu import subgroups
-from shadir.errors import UnsupportedError
+from shadir.analysis.interface import execution_modes, local_size_of
+from shadir.analysis.spec_constants import SpecEvaluator
+from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
-from shadir.ir import intrinsics, ops, types
+from shadir.ir import decorations, intrinsics, ops, types
 from shadir.ir.control import Construct
+from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ATOMIC, Op
-from shadir.ir.shader import Function
+from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value
+from shadir.passes.backend.entry_point import cannot_run, only_entry
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 BuiltIn = spv.BuiltIn
+Mode = spv.ExecutionMode
 U64: Final = types.integer(64, False)
 MAX_ROW: Final = (1 << 31) - 1
 _FEWEST_LANES: Final = 4
+_PARAMETERS: Final = [
+    (U32, "position"),
+    *[(U32, "place")] * 3,
+    *[(U32, "groups")] * 3,
+    *[(U64, "offset")] * 3,
+    (U32, "dimensions"),
+]
+_QUAD_OPS: Final = (ops.QUAD_BROADCAST, ops.QUAD_SWAP)
+_SUBGROUP_PREFIXES: Final = ("group_", "quad_", "OpGroupNonUniform", "OpSubgroup")
 _OF_SUBGROUPS: Final = frozenset(
     number for name, number in vars(BuiltIn).items() if "Subgroup" in name
 )
+
+
+def lower_grid(shader: Shader, lanes: int, subgroup_size: int, global_offset: bool) -> bool:
+    entry = only_entry(shader)
+    function, constants = entry.function, SpecEvaluator(shader)
+    if entry.model != spv.ExecutionModel.GLCompute:
+        raise cannot_run(f"{name_of(spv.ExecutionModel, entry.model)} shaders")
+    if function.params:
+        return False
+    for call in function.instructions_of(ops.CALL):
+        raise cannot_run(f"the call to '{call.operands[0].name}', which cannot be inlined")
+    if any(count.bit_count() != 1 or not 0 < count <= 128 for count in (lanes, subgroup_size)):
+        raise UsageError("the lanes and the subgroup size are powers of two up to 128")
+    size = local_size_of(shader, entry.model, execution_modes(entry, constants), constants)
+    if not all(size):
+        raise UsageError(f"a workgroup of size {size} has no invocations")
+    lanes, fused = _choose_vector(function, size, lanes, subgroup_size)
+    chosen = [Decoration(Mode.LocalSize, size), Decoration(Mode.SubgroupSize, (lanes,))]
+    if not fused:
+        chosen.append(Decoration(Mode.SubgroupsPerWorkgroup, (-(-prod(size) // lanes),)))
+    replaced = Mode.LocalSize, Mode.LocalSizeId, Mode.SubgroupSize, Mode.SubgroupsPerWorkgroup
+    kept = [each for each in function.execution_modes if each.kind not in replaced]
+    function.execution_modes = (*kept, *chosen)
+    for type, name in _PARAMETERS:
+        function.add_param(type, name)
+    Grid(function).compute_built_ins(global_offset)
+    return True
+
+
+def is_subgroup_op(op: Op) -> bool:
+    return op.name.startswith(_SUBGROUP_PREFIXES)
+
+
+def _choose_vector(
+    function: Function, size: tuple[int, int, int], lanes: int, subgroup_size: int
+) -> tuple[int, bool]:
+    """The number of lanes, and whether workgroups are fused."""
+    instrs = function.instructions()
+    exchanges = set(filter(is_subgroup_op, {each.op for each in instrs}))
+    if exchanges.difference(_QUAD_OPS) or not _OF_SUBGROUPS.isdisjoint(map(_built_in, instrs)):
+        return subgroup_size, False
+    if exchanges:  # Quads are the same in a subgroup of any size.
+        return max(lanes, _FEWEST_LANES), False
+    # Groups that are higher than wide may well come in rows too short to fill a vector.
+    if not any(map(_meets_group, instrs)) and (
+        size[0] % lanes == 0 or (size[0] == max(size) and not _may_wait(function))
+    ):
+        return lanes, True
+    return _lanes_in_group(size, lanes), False
 
 
 def _built_in(instr: Instr) -> int | None:
@@ -69,35 +138,29 @@ def _own_code(block: Block) -> Iterator[Instr]:
 
 
 class Grid:
-    """`position` counts invocations along a row if `fused`, and otherwise within the workgroup.
+    """What `lower-grid` chose for an entry point, and the parameters that it gave it.
 
+    `position` counts invocations along a row if `fused`, and otherwise within the workgroup.
     `place` is the id of the workgroup. If `fused`, its x is unused and its y and z are global ids.
     """
 
-    def __init__(
-        self, function: Function, size: tuple[int, int, int], lanes: int, subgroup_size: int
-    ) -> None:
-        instrs = function.instructions()
-        self.size, self.invocations = size, prod(size)
-        in_subgroups = any(
-            subgroups.handles(each.op) or _built_in(each) in _OF_SUBGROUPS for each in instrs
+    def __init__(self, function: Function) -> None:
+        modes = function.execution_modes
+        lanes, size = (
+            decorations.number(modes, Mode.SubgroupSize),
+            decorations.find(modes, Mode.LocalSize),
         )
-        together = in_subgroups or any(map(_meets_group, instrs))
-        # Groups that are higher than wide may well come in rows too short to fill a vector.
-        self.fused = not together and (
-            size[0] % lanes == 0 or (size[0] == max(size) and not _may_wait(function))
-        )
-        if in_subgroups:
-            lanes = subgroup_size
-        elif not self.fused:
-            lanes = _lanes_in_group(size, lanes)
-        self.lanes = lanes
-        self.vectors = 1 if self.fused else -(-self.invocations // lanes)
-        self.position = function.add_param(U32, "position")
-        self.place = [function.add_param(U32, "place") for _ in range(3)]
-        self.groups = [function.add_param(U32, "groups") for _ in range(3)]
-        self.offset = [function.add_param(U64, "offset") for _ in range(3)]
-        self.dimensions = function.add_param(U32, "dimensions")
+        if (
+            not lanes
+            or not size
+            or [each.type for each in function.params] != [t for t, _ in _PARAMETERS]
+        ):
+            raise UsageError("the pass lower-grid must run first")
+        vectors = decorations.number(modes, Mode.SubgroupsPerWorkgroup)
+        self.lanes, self.vectors, self.fused = lanes, vectors or 1, vectors is None
+        self.size, self.invocations = size.words, prod(size.words)
+        self.position, *rest, self.dimensions = function.params
+        self.place, self.groups, self.offset = rest[:3], rest[3:6], rest[6:]
         self._function = function
 
     def shapes(self) -> dict[Value, Shape]:
@@ -213,7 +276,7 @@ class _BuiltIns:
             self._of_subgroup(built_in) if built_in in _OF_SUBGROUPS else self._of_grid(built_in)
         )
         if not parts:
-            raise UnsupportedError(f"the built-in {name_of(BuiltIn, built_in)}")
+            raise cannot_run(f"the built-in {name_of(BuiltIn, built_in)}")
         return [self._as(part) for part in parts]
 
     def _of_grid(self, built_in: int) -> list[Value | int]:
@@ -266,3 +329,12 @@ class _BuiltIns:
             case BuiltIn.SubgroupLocalInvocationId:
                 return [lane]
         return self._lanes_between(*masks[built_in]) if built_in in masks else []
+
+
+LOWER_GRID: Final = Pass(
+    "lower-grid",
+    MODULE_SCOPE,
+    lower_grid,
+    "Put invocations into vectors, and compute their built-in ids from parameters",
+    options={"lanes": 8, "subgroup_size": 32, "global_offset": False},
+)

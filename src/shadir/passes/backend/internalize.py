@@ -1,4 +1,12 @@
-"""Makes a copy of an entry point that is free of what only a driver needs to be kept."""
+"""Internalisation: free a module of what only a driver or a linker needs to be kept.
+
+As in LLVM's `internalize`, functions and variables lose their linkage, so all may be inlined or
+dropped. Beyond that, no driver will see the module again, so:
+
+- specialisation constants are fixed, at the host's values or else at their defaults;
+- requests not to inline are dropped;
+- 8- and 16-bit arithmetic is allowed, and what passed through for lack of it gets its op.
+"""
 
 from __future__ import annotations
 
@@ -9,61 +17,83 @@ from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
-from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.ir.shader import Function, Shader
 from shadir.ir.types import VOID
-from shadir.ir.values import Declaration
+from shadir.ir.values import Declaration, Value
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.specialize.spec_constants import freeze_spec_bits
-from shadir.run.interpreter.pure import as_row
 
 _ARITHMETIC: Final = (spv.Capability.Int8, spv.Capability.Int16, spv.Capability.Float16)
-_QUALIFIERS: Final = (spv.Decoration.Volatile, spv.Decoration.Coherent)
-_GENERIC_CASTS: Final = ("OpPtrCastToGeneric", "OpGenericCastToPtr")
+_EQUIVALENTS: Final = {
+    "OpPtrCastToGeneric": ops.DEREF_CAST,
+    "OpGenericCastToPtr": ops.DEREF_CAST,
+    "OpFmaKHR": ops.FMA,
+}
 
 
-def isolated(entry: EntryPoint, spec: Mapping[int, int]) -> Shader:
-    """Nothing outside refers to it, so all may be inlined or dropped. Its constants are fixed, and
-    it computes with any type."""
-    original = entry.function.shader
-    shader = clone_shader(original)
-    shader.entry_points = [shader.entry_points[original.entry_points.index(entry)]]
-    shader.capabilities += [each for each in _ARITHMETIC if each not in shader.capabilities]
-    freeze_spec_bits(shader, spec)
+def internalize(shader: Shader, spec: Mapping[int, int] | None = None) -> bool:
+    missing = [each for each in _ARITHMETIC if each not in shader.capabilities]
+    shader.capabilities += missing
+    changed = freeze_spec_bits(shader, spec or {}) or bool(missing)
     # A kernel's globals may be named by one another's initialisers.
     free = [each for each in shader.variables if each.mode != spv.StorageClass.CrossWorkgroup]
     for each in (*shader.functions, *free):
-        each.flags &= ~flags.PINNED
-        decos = each.decorations
-        each.decorations = tuple(m for m in decos if m.kind != spv.Decoration.LinkageAttributes)
+        changed |= _undecorate(each, spv.Decoration.LinkageAttributes) | _unpin(each)
     constants = SpecEvaluator(shader, spec)
     for function in shader.functions:
-        function.control &= ~spv.FunctionControl.DontInline
-        # Volatile ones would keep the call, and their accesses are marked themselves.
-        for param in function.params:
-            param.decorations = tuple(m for m in param.decorations if m.kind not in _QUALIFIERS)
+        changed |= _allow_inlining(function)
         for instr in function.instructions():
             if instr.op.traits & PASS_THROUGH:
-                _give_row(instr)
+                changed |= _give_row(instr)
             for index, operand in enumerate(instr.operands):
                 if isinstance(operand, Declaration) and operand.type.components:
                     instr.set_operand(index, constants.value(operand))
-        if function.use_count:
-            _return_where_unreachable(function)
-    return shader
+                    changed |= instr.operands[index] is not operand
+    return changed
 
 
-def _return_where_unreachable(function: Function) -> None:
-    """Or it could not be inlined into a continuing block."""
+def _undecorate(value: Value, *kinds: int) -> bool:
+    before = value.decorations
+    value.decorations = tuple(each for each in before if each.kind not in kinds)
+    return value.decorations != before
+
+
+def _unpin(value: Value) -> bool:
+    pinned = value.flags & flags.PINNED
+    value.flags ^= pinned
+    return bool(pinned)
+
+
+def _allow_inlining(function: Function) -> bool:
+    changed = bool(function.control & spv.FunctionControl.DontInline)
+    function.control &= ~spv.FunctionControl.DontInline
+    # A volatile parameter would keep the call, and its accesses are volatile themselves.
+    for param in function.params:
+        changed |= _undecorate(param, spv.Decoration.Volatile, spv.Decoration.Coherent)
+    # A continuing block, where a call may stand, cannot hold an `unreachable`.
     undefined = function.shader.constants.undef
-    for instr in function.instructions_of(ops.UNREACHABLE):
+    for instr in function.instructions_of(ops.UNREACHABLE) if function.use_count else ():
         Builder.before(instr).return_(None if function.type is VOID else undefined(function.type))
         instr.remove()
+        changed = True
+    return changed
 
 
-def _give_row(instr: Instr) -> None:
-    """Arithmetic on a type that a device could only store came through without one."""
-    instr.op = ops.DEREF_CAST if instr.op.name in _GENERIC_CASTS else as_row(instr).op
-    if not instr.op.traits & PASS_THROUGH:
-        instr.flags &= ~flags.PINNED
+def _give_row(instr: Instr) -> bool:
+    row = _EQUIVALENTS.get(instr.op.name) or ops.BY_OPCODE.get(
+        (instr.op.extended_set, instr.op.opcode)
+    )
+    if row is not None:
+        instr.op = row
+        _unpin(instr)
+    return row is not None
+
+
+INTERNALIZE: Final = Pass(
+    "internalize",
+    MODULE_SCOPE,
+    internalize,
+    "Drop linkage, fix specialisation constants, and allow all inlining and arithmetic",
+)

@@ -1,11 +1,17 @@
-"""Turns a kernel and the shape of one launch into a compute shader, which any engine can run.
+"""Kernel argument lowering: turn an OpenCL kernel into a compute shader, which any engine can run.
 
-A new entry point fetches the arguments and calls the kernel. Argument `n` stands at binding `n`
-under its own name: a pointer as a storage buffer, and a value as a uniform buffer.
+It is related to LLVM's `AMDGPULowerKernelArguments`. A new entry point fetches the arguments and
+calls the kernel. Argument `n` stands at binding `n` under its own name: a pointer as a storage
+buffer, and a value as a uniform buffer. A pointer to local memory gets a shared variable, of 4,096
+bytes unless a host gives its size.
+
+`local-size` is as `64` or `8|8`. Without it a workgroup has the size that the kernel requires, or
+else one invocation.
 """
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Final
 
@@ -17,13 +23,14 @@ from shadir.ir.control import Param
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import variable_of
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.opencl import copy_arguments_by_value
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import Member, PointerType, StructType, Type
 from shadir.ir.values import Value
+from shadir.passes.backend.entry_point import clone_entry_point, only_entry
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 Mode = spv.StorageClass
 
@@ -67,26 +74,38 @@ class Argument:
 
 def as_compute_shader(shader: Shader, entry: EntryPoint, launch: Launch) -> Shader:
     """A new shader with one entry point. The original stays as it is."""
+    with compiling():
+        made = clone_entry_point(entry)
+        _lower(made, launch)
+    return made
+
+
+def lower_kernel_arguments(shader: Shader, local_size: str) -> bool:
+    if only_entry(shader).model != spv.ExecutionModel.Kernel:
+        return False
+    if not re.fullmatch(r"([1-9][0-9]{0,8}(\|[1-9][0-9]{0,8}){0,2})?", local_size):
+        raise UsageError(f"the local size is one to 3 whole numbers above 0, not '{local_size}'")
+    _lower(shader, Launch((*map(int, local_size.split("|")), 1, 1)[:3] if local_size else None))
+    return True
+
+
+def _lower(shader: Shader, launch: Launch) -> None:
     if shader.addressing_model != spv.AddressingModel.Physical64:
         raise UnsupportedError("only kernels with 64-bit addresses can be run")
-    with compiling():
-        made = clone_shader(shader)
-        kernel = made.entry_points[shader.entry_points.index(entry)].function
-        main = made.add_function(entry.name)
-        main.execution_modes = _modes(kernel, launch)
-        builder = Builder(main)
-        fetched = [_fetch(builder, param, launch) for param in kernel.params]
-        builder.call(kernel, *fetched)
-        builder.return_()
-        for function in CallGraph(made).reached_from([main]):
-            _make_explicit(function)
-    for variable in made.variables:
+    entry = only_entry(shader)
+    kernel, main = entry.function, shader.add_function(entry.name)
+    main.execution_modes = _modes(kernel, launch)
+    builder = Builder(main)
+    builder.call(kernel, *[_fetch(builder, param, launch) for param in kernel.params])
+    builder.return_()
+    for function in CallGraph(shader).reached_from([main]):
+        _make_explicit(function)
+    for variable in shader.variables:
         if variable.mode == Mode.UniformConstant:
             variable.mode = Mode.CrossWorkgroup  # It is no resource, and one copy serves all.
     # Any of these may be named by another's initialiser.
-    listed: list[Value] = [each for each in made.variables if each.mode == Mode.CrossWorkgroup]
-    made.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, entry.name, listed)]
-    return made
+    listed: list[Value] = [each for each in shader.variables if each.mode == Mode.CrossWorkgroup]
+    shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, entry.name, listed)]
 
 
 def _modes(kernel: Function, launch: Launch) -> tuple[Decoration, ...]:
@@ -112,8 +131,8 @@ def _allow_any_dimension(builder: Builder, extract: Instr) -> None:
     """Past the third dimension OpenCL C gives sizes of 1 and ids of 0. llvm-spirv forgets that."""
     vector, index = extract.operands
     variable = variable_of(vector.operands[0])
-    decos = () if variable is None else variable.decorations
-    built_in = decorations.number(decos, spv.Decoration.BuiltIn)
+    own = () if variable is None else variable.decorations
+    built_in = decorations.number(own, spv.Decoration.BuiltIn)
     if built_in is not None:
         constants = builder.move_before(extract).constants
         known = builder.alu(ops.ULT, index, constants.integer(index.type, vector.type.components))
@@ -142,3 +161,12 @@ def _fetch(builder: Builder, param: Param, launch: Launch) -> Value:
     if isinstance(param.type, PointerType):
         return builder.emit(ops.DEREF_CAST, param.type, [deref])
     return builder.load(deref)
+
+
+LOWER_KERNEL_ARGUMENTS: Final = Pass(
+    "lower-kernel-arguments",
+    MODULE_SCOPE,
+    lower_kernel_arguments,
+    "Turn a kernel into a compute shader that finds its arguments in buffers",
+    options={"local_size": ""},
+)

@@ -1,10 +1,22 @@
-"""Make each value that is used outside its block get there as the parameter of a join.
+"""LCSSA (loop-closed SSA form), extended to every construct.
 
-Under masks a block may be skipped on the way to code that it dominates, and lanes leave a loop on
-different trips. Both are then a matter for the joins alone.
+Its counterparts are LLVM's `lcssa` and NIR's `nir_convert_to_lcssa`. A value that is used outside
+its block gets there as a block argument (phi) of each join on the way:
+
+    loop (%i = 0) {                       %last = loop (%i = 0) {
+      break if %done               ->       break(%i) if %done
+      ...                                   ...
+    }                                     }
+    store %out, %i                        store %out, %last
+
+Under masks, a block may be skipped on the way to code that it dominates, and lanes leave a loop in
+different iterations. In this form both are a matter for the joins alone. The deref of a descriptor
+is rematerialised at its access instead, so that no block argument hides its variable.
 """
 
 from __future__ import annotations
+
+from typing import Final
 
 from shadir.ir import intrinsics, ops
 from shadir.ir.control import MERGE, Construct, Join, Loop, Param
@@ -15,17 +27,20 @@ from shadir.ir.shader import Function
 from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.offsets import as_word
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
-def close_function(function: Function) -> None:
+def lcssa(function: Function) -> bool:
+    changed = False
     for instr in function.instructions():
         if instr.op in intrinsics.FORMS and instr.operands[0].op is ops.DEREF_ELEMENT:
-            _name_descriptor_anew(Builder.before(instr), instr)
-    _Closer(function).run()
+            _rematerialise_descriptor(Builder.before(instr), instr)
+            changed = True
+    return _BlockArguments(function).run() or changed
 
 
-def _name_descriptor_anew(builder: Builder, access: Instr) -> None:
-    """By one index, and next to the access, so that no join comes to hide the variable."""
+def _rematerialise_descriptor(builder: Builder, access: Instr) -> None:
+    """With one index, even into an array of arrays."""
     path = Path(access.operands[0])
     index = as_word(builder, path.steps[0].operands[1])
     for step in path.steps[1:]:
@@ -35,7 +50,7 @@ def _name_descriptor_anew(builder: Builder, access: Instr) -> None:
     access.set_operand(0, builder.element(path.root, index))
 
 
-class _Closer:
+class _BlockArguments:
     def __init__(self, function: Function) -> None:
         self._function = function
         # Blocks are numbered in program order, so those inside one make a range.
@@ -52,7 +67,7 @@ class _Closer:
         self._inside[block] = range(first, end)
         return end
 
-    def run(self) -> None:
+    def run(self) -> bool:
         for instr in self._function.instructions():
             self._users.append((instr, instr.block))
             for block in instr.blocks if isinstance(instr, Construct) else ():
@@ -65,10 +80,11 @@ class _Closer:
                     join = self._join_between(operand, block)
                     if join is not None:
                         user.set_operand(index, self._through(join, operand))
+        return bool(self._params)
 
     def _join_between(self, value: Instr, block: Block) -> Join | None:
         """The last join on the way from a value to a block that lies outside its own."""
-        if value.op is ops.DEREF_VAR or (home := _home(value)) is None:
+        if value.op is ops.DEREF_VAR or (home := _defining_block(value)) is None:
             return None
         place, join = self._inside[block].start, None
         while place not in self._inside[home]:
@@ -89,10 +105,18 @@ class _Closer:
         return self._params[join, value]
 
 
-def _home(value: Instr) -> Block | None:
+def _defining_block(value: Instr) -> Block | None:
     if not isinstance(value, Param):
         return value.block
     join = value.join
     if join is None or join.kind == MERGE:
         return None if join is None else join.owner.block
     return next(block for block in join.owner.blocks if block.entry is join)
+
+
+LCSSA: Final = Pass(
+    "lcssa",
+    FUNCTION_SCOPE,
+    lcssa,
+    "Pass each value that outlives its block through block arguments",
+)

@@ -1,13 +1,17 @@
-"""Turn the copies of long arrays into loops, also those that have become a load and a store.
+"""Long copy lowering: turn the copies of long arrays into loops.
 
-What is stored is traced back through inserts, extracts and constructs. Each long part that comes
-from a load, or is all zeros, gets a loop; any other part is stored as it is.
+LLVM likewise expands a large `memcpy` as a loop. Split into its parts, a copy of hundreds would
+take LLVM many seconds to compile. A load and a store of a long array count as a copy too: what is
+stored is traced back through inserts, extracts and constructs. Each long part that comes from a
+load, or is all zeros, gets a loop; any other part is stored as it is. If the source could change
+before the store ends, it is first copied to a temporary.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial, reduce
+from typing import Final
 
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import pointer_type, variable_of, wildcards
@@ -17,19 +21,23 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, ArrayType, Type
 from shadir.ir.values import Constant, Value
-from shadir.passes.backend.memcpy import MOST_IN_A_ROW, counting
+from shadir.passes.backend.memcpy import MOST_IN_A_ROW, counted_loop
 from shadir.passes.backend.scalar_accesses import is_fixed
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
-def roll_long_copies(function: Function) -> None:
+def lower_long_copies(function: Function) -> bool:
+    changed = False
     for instr in function.instructions():
         if instr.op in (ops.COPY, ops.STORE) and _is_long(instr):
             builder, (target, given) = Builder.before(instr), instr.operands[:2]
             if instr.op is ops.COPY:
-                _copy(builder, target, _kept(given, instr, instr))
+                _copy(builder, target, _snapshot(given, instr, instr))
             else:
-                _store(builder, target, given, cache(partial(_kept_load, instr)))
+                _store(builder, target, given, cache(partial(_snapshot_of_load, instr)))
             instr.remove()
+            changed = True
+    return changed
 
 
 def _has_long_array(type: Type) -> bool:
@@ -45,7 +53,9 @@ def _is_long(access: Instr) -> bool:
     return _has_long_array(type) and is_plain and is_fixed(type)
 
 
-def _store(builder: Builder, target: Value, value: Value, kept: Callable[[Instr], Value]) -> None:
+def _store(
+    builder: Builder, target: Value, value: Value, snapshot: Callable[[Instr], Value]
+) -> None:
     inserts = []
     while value.op in (ops.RELAYOUT, ops.MOV, ops.INSERT) and _has_long_array(value.type):
         inserts += [value] * (value.op is ops.INSERT)
@@ -54,16 +64,18 @@ def _store(builder: Builder, target: Value, value: Value, kept: Callable[[Instr]
     if not _has_long_array(type):
         _store_whole(builder, target, value)
     elif isinstance(whole, Instr) and whole.op is ops.LOAD and _is_long(whole):
-        _copy(builder, target, reduce(builder.child, path, kept(whole)))
+        _copy(builder, target, reduce(builder.child, path, snapshot(whole)))
     elif isinstance(value, Constant) and value.is_null:
         _copy(builder, target, None)
     elif value.op is ops.CONSTRUCT:
         for index, part in enumerate(value.operands):
-            _store(builder, builder.child(target, index), part, kept)
+            _store(builder, builder.child(target, index), part, snapshot)
     else:
         _store_whole(builder, target, value)
     for insert in reversed(inserts):
-        _store(builder, reduce(builder.child, insert.literals, target), insert.operands[0], kept)
+        _store(
+            builder, reduce(builder.child, insert.literals, target), insert.operands[0], snapshot
+        )
 
 
 def _store_whole(builder: Builder, target: Value, value: Value) -> None:
@@ -81,11 +93,11 @@ def _origin(value: Value) -> tuple[Value, tuple[int, ...]]:
     return value, path
 
 
-def _kept_load(store: Instr, load: Instr) -> Value:
-    return _kept(load.operands[0], load, store)
+def _snapshot_of_load(store: Instr, load: Instr) -> Value:
+    return _snapshot(load.operands[0], load, store)
 
 
-def _kept(source: Value, read: Instr, write: Instr) -> Value:
+def _snapshot(source: Value, read: Instr, write: Instr) -> Value:
     """The source, or a copy that is made at the read if it could change before the write ends."""
     between: Instr | None = read
     while between is not None and between is not write and between.op.removable:
@@ -106,9 +118,17 @@ def _copy(builder: Builder, target: Value, source: Value | None) -> None:
     if not type.kind & types.AGGREGATE_KINDS:
         builder.store(target, builder.load(source) if source else builder.constants.null(type))
     elif isinstance(type, ArrayType) and type.leaves > MOST_IN_A_ROW:
-        with counting(builder, builder.constants.integer(U32, type.length), False) as index:
+        with counted_loop(builder, builder.constants.integer(U32, type.length), False) as index:
             part = source and builder.element(source, index)
             _copy(builder, builder.element(target, index), part)
     else:
         for n in range(type.length):
             _copy(builder, builder.child(target, n), source and builder.child(source, n))
+
+
+LOWER_LONG_COPIES: Final = Pass(
+    "lower-long-copies",
+    FUNCTION_SCOPE,
+    lower_long_copies,
+    "Turn the copies of long arrays into loops",
+)

@@ -1,4 +1,6 @@
-"""Replace the derefs of variables by numbers: intrinsics with a base, an offset and a range.
+"""I/O lowering: replace derefs of variables by intrinsics with a base, an offset and a range.
+
+Its counterparts in NIR are `nir_lower_io` and `nir_lower_explicit_io`.
 
     %row = element %weights, %i              %at: u32 = imul %i, u32 16
     %weight = load %row                  ->  %weight: f32 = load_uniform %light, %at, base=16, ...
@@ -13,6 +15,8 @@ component by component, and a boolean as an integer.
 - Inputs and outputs go by their locations, whatever the layout, since the neighbouring stage
   counts on those. An array of vertices keeps its index apart. Built-ins that no stage wrote are
   for `lower-system-values`.
+
+`layout=host` is `opencl` for a kernel, and otherwise `declared`.
 
 With `wide`, offsets into memory have 64 bits. No index can then wrap round to a place that is in
 bounds, so a back end that checks offsets catches every index that is out of range.
@@ -39,6 +43,7 @@ from shadir.ir.types import U32, ArrayType, StructType, innermost
 from shadir.ir.values import Variable
 from shadir.passes.backend import memory_io, scalar_accesses
 from shadir.passes.backend.memory_io import Memory, Placement
+from shadir.passes.backend.offsets import host_layout
 from shadir.passes.backend.packer import WORD, Packer, is_overlaid
 from shadir.passes.backend.stage_io import lower_stage_variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
@@ -67,7 +72,7 @@ class _Open(Declared):
 def lower_io(
     shader: Shader, modes: Modes, layout: str | Layout, per_sample: bool, wide: bool = False
 ) -> bool:
-    chosen, changed = layouts.named(layout), False
+    chosen, changed = host_layout(shader) if layout == "host" else layouts.named(layout), False
     for variable in shader.variables:
         mode = _effective_mode(variable)
         if mode in modes and mode in _BUFFERS:

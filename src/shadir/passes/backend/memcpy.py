@@ -1,4 +1,9 @@
-"""Turn copies of memory into loads and stores."""
+"""memcpy lowering: turn copies of a number of bytes or elements into loops.
+
+Its counterpart in NIR is `nir_lower_memcpy`. `OpCopyMemorySized` goes word by word if its size is a
+constant multiple of 4, and otherwise byte by byte. OpenCL's `async_work_group_copy` becomes a loop
+between two barriers, so nothing is left for `wait_group_events` to wait for.
+"""
 
 from __future__ import annotations
 
@@ -6,26 +11,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
 
-from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Constant, Value
-from shadir.passes.backend.scalar_accesses import MAX_LEAVES
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 _BYTE: Final = types.integer(8, False)
 # A copy of more parts stays a loop. LLVM takes many seconds over a few hundred gathers in a row.
 MOST_IN_A_ROW: Final = 32
 
 
-def lower_block_copies(function: Function) -> None:
-    """Those of a number of bytes, and those that a workgroup makes together."""
-    builder = Builder(function)
+def lower_memcpy(function: Function) -> bool:
+    builder, changed = Builder(function), False
     for instr in function.instructions():
         if instr.op.name == "OpCopyMemorySized":
             _copy_bytes(builder.move_before(instr), *instr.operands[:3])
@@ -34,17 +36,12 @@ def lower_block_copies(function: Function) -> None:
         elif instr.op.name != "OpGroupWaitEvents":
             continue
         instr.remove()
-
-
-def lower_typed_copies(function: Function) -> None:
-    for instr in function.instructions_of(ops.COPY):
-        if pointer_type(instr.operands[0]).pointee.leaves > MAX_LEAVES:
-            raise UnsupportedError(f"copies of more than {MAX_LEAVES:,} parts at once")
-        lower_copy(Builder.before(instr), instr)
+        changed = True
+    return changed
 
 
 @contextmanager
-def counting(builder: Builder, count: Value, may_unroll: bool) -> Iterator[Value]:
+def counted_loop(builder: Builder, count: Value, may_unroll: bool) -> Iterator[Value]:
     """A loop from 0. The builder stands in its body, and afterwards behind it."""
     loop, constants = builder.emit_loop(), builder.constants
     if not may_unroll:
@@ -71,7 +68,7 @@ def _copy_bytes(builder: Builder, target: Value, source: Value, size: Value) -> 
     if isinstance(size, Constant) and size.bits % 4 == 0:
         unit, size = U32, builder.constants.integer(size.type, size.bits // 4)
     is_short = isinstance(size, Constant) and size.bits <= MOST_IN_A_ROW
-    with counting(builder, size, is_short) as index:
+    with counted_loop(builder, size, is_short) as index:
         value = builder.load(_element(builder, source, unit, index))
         builder.store(_element(builder, target, unit, index), value)
 
@@ -84,7 +81,7 @@ def _copy_for_group(builder: Builder, instr: Instr) -> None:
         pointer_type(target).mode == spv.StorageClass.Workgroup,
     )
     _barrier(builder.move_before(instr))
-    with counting(builder, count, False) as index:
+    with counted_loop(builder, count, False) as index:
         strided = builder.alu(ops.IMUL, index, stride)
         value = builder.load(_element(builder, source, type, strided if gathers else index))
         builder.store(_element(builder, target, type, index if gathers else strided), value)
@@ -96,3 +93,11 @@ def _barrier(builder: Builder) -> None:
     numbers = spv.Scope.Workgroup, spv.Scope.Workgroup, 0
     operands: list[Value] = [builder.constants.integer(U32, each) for each in numbers]
     builder.emit(ops.CONTROL_BARRIER, types.VOID, operands)
+
+
+LOWER_MEMCPY: Final = Pass(
+    "lower-memcpy",
+    FUNCTION_SCOPE,
+    lower_memcpy,
+    "Turn sized copies and those of a workgroup into loops",
+)

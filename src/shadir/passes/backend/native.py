@@ -1,101 +1,133 @@
-"""Takes a compute shader down to one function of scalars and offsets, by shadir's own passes."""
+"""The native lowering, `lower-native`: from an entry point to one function of scalars and offsets.
+
+What it leaves is what `codegen` takes: no calls, images, built-ins or derefs but those that name
+an intrinsic's variable, and no arithmetic beyond what LLVM has instructions for.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
-from shadir.analysis.interface import Interface
-from shadir.analysis.trip_count import find_counted_exit
-from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import layouts, ops
-from shadir.ir.control import Loop, collect
-from shadir.ir.shader import Function
-from shadir.passes.backend.grid import Grid
-from shadir.passes.backend.internalize import isolated
-from shadir.passes.backend.lcssa import close_function
-from shadir.passes.backend.long_copies import roll_long_copies
-from shadir.passes.backend.memcpy import lower_block_copies, lower_typed_copies
-from shadir.passes.backend.pointers import lower_pointers
-from shadir.passes.manager.pass_list import parse_pass_list
+from shadir.ir.shader import EntryPoint, Function, Shader
+from shadir.passes.backend.entry_point import clone_entry_point
+from shadir.passes.backend.graphics.descriptors import ImageBindings
+from shadir.passes.backend.graphics.fragments import FragmentInputs
+from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.runner import Pipeline
+from shadir.passes.manager.steps import Item, Step
+
+Mode = spv.StorageClass
+
+_OWN: Final = frozenset([Mode.Function, Mode.Private])
+_MEMORY: Final = _OWN | {Mode.Uniform, Mode.StorageBuffer, Mode.PushConstant, Mode.Workgroup}
 
 
-def _pipeline(*passes: str) -> Pipeline:
-    return Pipeline(parse_pass_list(",".join(passes)))
+@dataclass(frozen=True)
+class Host:
+    """What the code depends on besides the shader. A pass list gets the defaults."""
+
+    lanes: int = 8
+    subgroup_size: int = 32
+    spec: Mapping[int, int] = field(default_factory=dict)
+    local_size: str = ""
+    global_offset: bool = False
+    images: ImageBindings | None = None
+    fragments: FragmentInputs | None = None
 
 
-_INTO_SSA: Final = _pipeline(
-    "propagate-invariant(decorate=false),legalize,inline-functions,lower-global-vars-to-local",
-    "lower-vars-to-ssa,constant-variables,lower-system-values(derive=false),dce",
-    "remove-dead-variables",
-)
-_CLEAN_UP: Final = _pipeline("clean-up")
-_TO_VALUES: Final = _pipeline(
-    "unroll-loops(policy=hinted),lower-math,lower-vars-to-ssa",
-    # A store to a buffer may be dropped, and must then not reach a load.
-    "copy-prop-vars(modes=function|private),clean-up,if-to-select(limit=12)",
-)
-_TO_SCALARS: Final = _pipeline(
-    "merge-ifs,thread-jumps,split-params,lower-to-scalar,clean-up",
-    "narrow-loads,lower-large-constants(threshold=1,wide=true),lower-constant-initializers",
-)
-_MODES: Final = "uniform|storage-buffer|push-constant|workgroup|private|function"
-_TO_OFFSETS: Final[dict[type, Pipeline]] = {
-    layout: _pipeline(f"lower-io(modes={_MODES},wide=true,layout={layout.name})")
-    for layout in (layouts.Declared, layouts.OpenCL)
-}
-# Cleaning up finds clamps and the like again.
-_TO_PRIMITIVES: Final = _pipeline("clean-up,lower-math")
-# Instructions that unrolling may leave of an innermost loop. LLVM's time grows with them.
-_UNROLLED_SIZE: Final = 256
-_MOST_TRIPS: Final = 32
+def _step(name: str, **options: object) -> Step:
+    return Step(PASSES[name], **options)
 
 
-@dataclass
-class Lowered:
-    function: Function
-    grid: Grid
-    layout: layouts.Layout
+def _given(name: str, value: object) -> Pass:
+    """A pass with a value from the host, which no option could spell, as its second argument."""
+    plain = PASSES[name]
+
+    def run(shader: Shader) -> bool:
+        return plain.run(shader, value)
+
+    return Pass(name, plain.scope, run, plain.summary, follow_up=plain.follow_up)
 
 
-def lower(
-    interface: Interface, spec: Mapping[int, int], lanes: int, subgroup_size: int, with_offset: bool
-) -> Lowered:
-    """The shader of the interface stays as it is."""
-    shader = isolated(interface.entry, spec)
-    function = shader.entry_points[0].function
-    layout = layouts.OpenCL() if shader.is_kernel else layouts.Declared()
-    _INTO_SSA.run(shader)
-    for call in function.instructions_of(ops.CALL):
-        raise UnsupportedError(f"the call to '{call.operands[0].name}', which cannot be inlined")
-    lower_block_copies(function)
-    grid = Grid(function, interface.local_size, lanes, subgroup_size)
-    grid.compute_built_ins(with_offset)
-    _CLEAN_UP.run(shader)
-    _ask_for_unrolling(function)
-    _TO_VALUES.run(shader)
-    roll_long_copies(function)
-    _TO_SCALARS.run(shader)
-    _TO_OFFSETS[type(layout)].run(shader)
-    lower_typed_copies(function)
-    lower_pointers(function, layout, grid)
-    _TO_PRIMITIVES.run(shader)
-    close_function(function)
-    return Lowered(function, grid, layout)
+def _into_ssa(host: Host) -> list[Item]:
+    return [
+        _step("lower-kernel-arguments", local_size=host.local_size),
+        # Linkage and hints would hold back the inliner, and open array lengths all that follows.
+        _given("internalize", host.spec),
+        _step("propagate-invariant", decorate=False),
+        _step("legalize"),
+        # A variable that is passed to a call, or that two functions use, would stay in memory.
+        _step("inline-functions"),
+        _step("lower-global-vars-to-local"),
+        _step("lower-vars-to-ssa"),
+        _step("dce"),
+    ]
 
 
-def _ask_for_unrolling(function: Function) -> None:
-    """Of small loops that run straight through. Their offsets and their checks then fold."""
-    for loop in function.constructs():
-        if not isinstance(loop, Loop) or loop.control or not (counted := find_counted_exit(loop)):
-            continue
-        contents = collect(loop.continuing, collect(loop.body, []))
-        if any(each.op is ops.LOOP or each.op is ops.CONTROL_BARRIER for each in contents):
-            continue
-        most = min(_UNROLLED_SIZE // len(contents), _MOST_TRIPS)
-        trips = counted.trip_count(function.shader, most)
-        if trips is not None and trips <= most:
-            loop.literals = (spv.LoopControl.Unroll,)
+def steps(host: Host | None = None) -> list[Item]:
+    host, clean_up = host or Host(), GROUPS["clean-up"]
+    sizes = {"lanes": host.lanes, "subgroup_size": host.subgroup_size}
+    return [
+        *_into_ssa(host),
+        # To a compute shader on buffers. Each handle now leads back to its variable. Sampling makes
+        # derivatives, and image writes make stores that helper invocations must then skip.
+        _given("lower-images", host.images),
+        _step("lower-derivatives"),
+        _given("lower-fragment-to-compute", host.fragments),
+        # To one vector of lanes. How that is filled depends on the shared memory and the barriers
+        # that are really used, those of a workgroup's copies included.
+        _step("constant-variables"),
+        _step("lower-system-values", derive=False),
+        _step("dce"),
+        _step("remove-dead-variables"),
+        _step("lower-memcpy"),
+        _step("lower-grid", global_offset=host.global_offset, **sizes),
+        # To values. Trip counts show once the sizes have folded, and unrolling makes indices
+        # constant, so that local arrays become SSA values.
+        clean_up,
+        _step("hint-unrolling"),
+        _step("unroll-loops", policy="hinted"),
+        _step("lower-math"),
+        _step("lower-vars-to-ssa"),
+        # Not in buffers: a store that is out of bounds is dropped, and must then not reach a load.
+        _step("copy-prop-vars", modes=_OWN),
+        clean_up,
+        _step("if-to-select", limit=12),
+        # To scalars. Long copies go first, or they would be split into all their parts.
+        _step("lower-long-copies"),
+        _step("merge-ifs"),
+        _step("thread-jumps"),
+        _step("split-params"),
+        _step("lower-to-scalar"),
+        clean_up,
+        _step("narrow-loads"),
+        # To offsets, of 64 bits so that none wraps round into bounds. Constant arrays go first, or
+        # each lane would get a copy; pointers go last, as they take all that is left.
+        _step("lower-large-constants", threshold=1, wide=True),
+        _step("lower-constant-initializers"),
+        _step("lower-io", modes=_MEMORY, wide=True, layout="host"),
+        _step("lower-pointers"),
+        # Folding the offsets also finds clamps and the like again, which LLVM lacks.
+        clean_up,
+        _step("lower-math"),
+        # Last, since any cleaning up would remove the block arguments that it adds.
+        _step("lcssa"),
+    ]
+
+
+def in_ssa(entry: EntryPoint, host: Host) -> Shader:
+    """A copy after the first steps alone, which shows a host the images and ports that it uses."""
+    shader = clone_entry_point(entry)
+    Pipeline(_into_ssa(host)).run(shader)
+    return shader
+
+
+def lower(entry: EntryPoint, host: Host) -> Function:
+    """The shader of the entry point stays as it is."""
+    shader = clone_entry_point(entry)
+    Pipeline(steps(host)).run(shader)
+    return shader.entry_points[0].function

@@ -7,7 +7,8 @@ from typing import Final
 from shadir.ir import ops, types
 from shadir.ir.derefs import constant_index, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.layouts import Layout
+from shadir.ir.layouts import Declared, Layout, OpenCL
+from shadir.ir.shader import Shader
 from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Constant, Value
 
@@ -115,3 +116,8 @@ def scalar_in_memory(layout: Layout, scalar: Type) -> Type:
     if scalar is not types.BOOL:
         return scalar
     return types.integer(8, False) if layout.component_size(scalar) < 4 else U32
+
+
+def host_layout(shader: Shader) -> Layout:
+    """The one in which a host lays buffers out: C's for a kernel, and otherwise the declared."""
+    return OpenCL() if shader.is_kernel else Declared()

@@ -1,39 +1,46 @@
-"""Turn the accesses that `lower-io` must leave, those through pointers, into offsets as well.
+"""Pointer lowering: turn the accesses that `lower-io` must leave into offsets as well.
 
-A pointer is a number: that of a region in its upper half, and a place there in its lower. Where it
-can be traced to one variable, the access names that and is held to its bounds. Any other names
-no variable, and its offset is the whole pointer: the code then looks its region up as it runs. So
-no pointer, however it was made, leads outside the memory of the dispatch.
+Its counterpart is NIR's `nir_lower_explicit_io` with a bounded address format. A pointer becomes a
+number: that of a region of memory in its upper half, and an offset there in its lower. Where it can
+be traced to one variable, the access names that and is held to its bounds:
 
-The result is for the emitter alone: its intrinsics take variables of any mode.
+    %p = select %c, %first, %second       %at = isub (ptr_to_int %p), (ptr_to_int %data)
+    %x = load %p                     ->   %x = load_region %data, %at
+
+Any other access names no variable, and its offset is the whole pointer: the code looks its region
+up as it runs. So no pointer, however it was made, leads outside the memory of the dispatch.
+
+A local that is pointed to moves to shared memory, with a slice for each invocation, so `lower-grid`
+must have run. The result is for the LLVM emitter.
 """
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import Final, NamedTuple
 
-from shadir.codegen.cpu.storage import REGION_SHIFT
-from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.control import Param
 from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import part_of
+from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Layout, round_up
 from shadir.ir.op import ATOMIC, Op
-from shadir.ir.shader import Function
+from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, VOID, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import scalar_accesses
+from shadir.passes.backend.entry_point import cannot_run, only_entry
 from shadir.passes.backend.grid import U64, Grid
-from shadir.passes.backend.offsets import scalar_in_memory
+from shadir.passes.backend.offsets import host_layout, scalar_in_memory
 from shadir.passes.backend.packer import is_overlaid
+from shadir.passes.backend.scalar_accesses import MAX_LEAVES
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 Mode = spv.StorageClass
 
+REGION_SHIFT: Final = 32
 _BUFFER_MODES: Final = (Mode.Uniform, Mode.StorageBuffer)
 _OWN_MODES: Final = (Mode.Function, Mode.Private)
 _NOT_GLOBAL: Final = (*_OWN_MODES, Mode.Workgroup)
@@ -43,15 +50,42 @@ _COMPARISONS: Final = {"OpPtrEqual": ops.IEQ, "OpPtrNotEqual": ops.INE}
 class _Place(NamedTuple):
     variable: Variable | None
     offset: Value
-    # The last member on the way, which says how a matrix lies.
-    member: Member | None = None
 
 
-def lower_pointers(function: Function, layout: Layout, grid: Grid) -> None:
-    _Lowering(function, layout, grid).run()
+def lower_pointers(shader: Shader) -> bool:
+    function = only_entry(shader).function
+    grid, layout = Grid(function), host_layout(shader)
+    for copy in function.instructions_of(ops.COPY):
+        _check_parts(copy, "copies")
+        lower_copy(Builder.before(copy), copy)
+    for access in [*function.instructions_of(ops.LOAD), *function.instructions_of(ops.STORE)]:
+        _check_parts(access, "accesses")
+        split_access(access, partial(_lies_apart, layout))
+    return _PointerLowering(function, layout, grid).run()
 
 
-def is_descriptor_array(variable: Variable) -> bool:
+def _check_parts(access: Instr, what: str) -> None:
+    if pointer_type(access.operands[0]).pointee.leaves > MAX_LEAVES:
+        raise cannot_run(f"{what} of more than {MAX_LEAVES:,} parts at once")
+
+
+def _lies_apart(layout: Layout, pointer: Value) -> bool:
+    type = pointer_type(pointer).pointee
+    if type.components > 1:
+        stride = layout.element_stride(type, _last_member(pointer))
+        return type.scalar is types.BOOL or stride * 8 != type.width
+    return bool(type.kind & types.AGGREGATE_KINDS)
+
+
+def _last_member(pointer: Value) -> Member | None:
+    """That on the way to a pointer, which says how a matrix lies."""
+    while pointer.op.is_deref and pointer.op is not ops.DEREF_MEMBER:
+        pointer = pointer.operands[0]
+    struct = pointer_type(pointer.operands[0]).pointee if pointer.op.is_deref else None
+    return struct.members[pointer.literals[0]] if isinstance(struct, StructType) else None
+
+
+def _is_descriptor_array(variable: Variable) -> bool:
     return variable.mode in _BUFFER_MODES and isinstance(variable.data_type, ArrayType)
 
 
@@ -66,32 +100,32 @@ def _sources(pointer: Value) -> list[Value] | None:
 
 def _origin(pointer: Value) -> Variable | None:
     """The one variable that a pointer leads into, unless it is null."""
-    seen, waiting, found = {pointer}, [pointer], []
-    for each in waiting:
+    seen, worklist, found = {pointer}, [pointer], []
+    for each in worklist:
         if isinstance(each, Variable):
             found.append(each)
         elif isinstance(each, Instr):
             if (sources := _sources(each)) is None:
                 return None
-            waiting += [source for source in dict.fromkeys(sources) if source not in seen]
+            worklist += [source for source in dict.fromkeys(sources) if source not in seen]
             seen.update(sources)
     return found[0] if len(found) == 1 else None
 
 
-class _Lowering:
+class _PointerLowering:
     def __init__(self, function: Function, layout: Layout, grid: Grid) -> None:
         self._function, self._layout, self._grid = function, layout, grid
         self._builder, self._constants = Builder(function), function.shader.constants
         self._places: dict[Value, _Place] = {}
         self._origin = cache(_origin)
-        self._homes: dict[Variable, Variable] = {}
+        self._slices: dict[Variable, Variable] = {}
         roots = filter(_is_pointer, function.instructions_of(ops.DEREF_VAR))
         self._pointed_into = dict.fromkeys(filter(None, map(variable_of, roots)))
         self._has_blocks = any(map(is_overlaid, function.shader.variables))
 
-    def run(self) -> None:
-        builder, derefs = self._builder, []
-        for instr in self._function.instructions():
+    def run(self) -> bool:
+        builder, derefs, before = self._builder, [], self._function.instructions()
+        for instr in before:
             op = instr.op
             if op.is_deref and _is_pointer(instr):
                 builder.move_before(instr)
@@ -109,6 +143,7 @@ class _Lowering:
                 address = self._address(self._places[deref])
                 deref.replace_uses(builder.emit(ops.INT_TO_PTR, deref.type, [address]))
             deref.remove()
+        return self._function.instructions() != before
 
     def _replace(self, instr: Instr, value: Value | None) -> None:
         if value is not None:
@@ -133,18 +168,18 @@ class _Lowering:
 
     def _start(self, variable: Variable) -> _Place:
         if variable.mode in (Mode.Input, Mode.Output, Mode.UniformConstant):
-            raise UnsupportedError(f"pointers to the variable '{variable.name}'")
-        if is_descriptor_array(variable):
+            raise cannot_run(f"pointers to the variable '{variable.name}'")
+        if _is_descriptor_array(variable):
             return _Place(None, self._as_number(self._builder.deref(variable)))
         if variable.mode not in _OWN_MODES:
             return _Place(variable, self._number(0))
         # Each invocation gets a slice of shared memory.
         size, grid = round_up(self._layout.size(variable.data_type), 8), self._grid
-        if variable not in self._homes:
+        if variable not in self._slices:
             type = types.array(U32, max(size // 4, 1) * grid.vectors * grid.lanes)
-            self._homes[variable] = self._function.shader.add_variable(type, Mode.Workgroup)
+            self._slices[variable] = self._function.shader.add_variable(type, Mode.Workgroup)
         slot = self._builder.emit(ops.U2U, U64, [grid.own_slot(self._builder)])
-        return _Place(self._homes[variable], self._do(ops.IMUL, slot, size))
+        return _Place(self._slices[variable], self._do(ops.IMUL, slot, size))
 
     def _place(self, pointer: Value) -> _Place:
         if pointer in self._places:
@@ -163,14 +198,15 @@ class _Lowering:
         place, type = self._place(parent), pointer_type(parent).pointee
         if deref.op is ops.DEREF_CAST:
             return place
-        if deref.op is ops.DEREF_MEMBER:
-            return self._part(place, type, deref.literals[0])
+        if isinstance(type, StructType) and deref.op is ops.DEREF_MEMBER:
+            start = self._layout.offsets(type)[deref.literals[0]]
+            return place._replace(offset=self._do(ops.IADD, place.offset, start))
         if deref.op is ops.DEREF_PTR_AS_ARRAY:
             stride = self._pointer_stride(pointer_type(parent))
         elif count := self._descriptors(pointer_type(deref)):
             stride = count << REGION_SHIFT
         else:
-            stride = self._layout.element_stride(type, place.member)
+            stride = self._layout.element_stride(type, _last_member(parent))
         index = deref.operands[1]
         if index.type.width < 64:
             index = self._builder.emit(ops.S2S, U64, [index])
@@ -182,7 +218,7 @@ class _Lowering:
         while isinstance(type, ArrayType):
             type, count = type.element, count * type.length
         blocks = (spv.Decoration.Block, spv.Decoration.BufferBlock)
-        is_block = any(deco.kind in blocks for deco in type.decorations)
+        is_block = any(each.kind in blocks for each in type.decorations)
         return count if is_block and pointer.mode in _BUFFER_MODES else 0
 
     def _pointer_stride(self, pointer: PointerType) -> int:
@@ -192,13 +228,6 @@ class _Lowering:
         if pointer.stride and (pointer.mode != Mode.Workgroup or self._has_blocks):
             return pointer.stride
         return round_up(self._layout.size(pointer.pointee), self._layout.alignment(pointer.pointee))
-
-    def _part(self, place: _Place, type: Type, index: int) -> _Place:
-        if isinstance(type, StructType):
-            distance, member = self._layout.offsets(type)[index], type.members[index]
-            return _Place(place.variable, self._do(ops.IADD, place.offset, distance), member)
-        distance = index * self._layout.element_stride(type, place.member)
-        return place._replace(offset=self._do(ops.IADD, place.offset, distance))
 
     def _compared(self, builder: Builder, instr: Instr) -> Value:
         a, b = map(self._as_number, instr.operands)
@@ -226,10 +255,6 @@ class _Lowering:
 
     def _access(self, builder: Builder, instr: Instr) -> Value | None:
         place, type = self._place(instr.operands[0]), pointer_type(instr.operands[0]).pointee
-        if type.leaves > scalar_accesses.MAX_LEAVES and instr.op is not ops.ARRAY_LENGTH:
-            raise UnsupportedError(
-                f"accesses of more than {scalar_accesses.MAX_LEAVES:,} parts at once"
-            )
         if instr.op is ops.LOAD:
             return self._load(place, type, instr)
         if instr.op is ops.STORE:
@@ -238,53 +263,36 @@ class _Lowering:
         if instr.op is ops.ARRAY_LENGTH:
             return self._length(place, type, instr)
         rest, opcode = instr.operands[1:], instr.op.opcode
-        return self._emit(intrinsics.ATOMIC_STORAGE, instr.type, place, instr, rest, opcode)
+        return self._emit(intrinsics.ATOMIC_REGION, instr.type, place, instr, rest, opcode)
 
     def _emit(
-        self, op: Op, type: Type, place: _Place, whole: Instr, rest: list[Value], *tail: int
+        self, op: Op, type: Type, place: _Place, access: Instr, rest: list[Value], *tail: int
     ) -> Value:
         root: Value = self._constants.null(types.pointer(U32, Mode.PhysicalStorageBuffer))
         if place.variable is not None:
             root = self._builder.deref(place.variable)
         made = self._builder.emit(op, type, [root, place.offset, *rest], (0, 0, 1, *tail))
-        made.flags = whole.flags & flags.PINNED
+        made.flags = access.flags & flags.PINNED
         return made
 
-    def _lies_apart(self, place: _Place, type: Type) -> bool:
-        if type.components > 1:
-            stride = self._layout.element_stride(type, place.member)
-            return type.scalar is types.BOOL or stride * 8 != type.width
-        return bool(type.kind & types.AGGREGATE_KINDS)
-
-    def _load(self, place: _Place, type: Type, whole: Instr) -> Value:
-        if self._lies_apart(place, type):
-            parts = [
-                self._load(self._part(place, type, index), type.element_type(index), whole)
-                for index in range(type.length)
-            ]
-            return self._builder.construct(*parts, type=type)
+    def _load(self, place: _Place, type: Type, access: Instr) -> Value:
         held = scalar_in_memory(self._layout, type)
-        value = self._emit(intrinsics.LOAD_STORAGE, held, place, whole, [])
+        value = self._emit(intrinsics.LOAD_REGION, held, place, access, [])
         return (
             value if held is type else self._builder.alu(ops.INE, value, self._constants.null(held))
         )
 
-    def _store(self, place: _Place, value: Value, whole: Instr) -> None:
+    def _store(self, place: _Place, value: Value, access: Instr) -> None:
         type, constants = value.type, self._constants
-        if self._lies_apart(place, type):
-            for index in range(type.length):
-                part = part_of(self._builder, value, (index,))
-                self._store(self._part(place, type, index), part, whole)
-            return
         if (held := scalar_in_memory(self._layout, type)) is not type:
             value = self._builder.select(value, constants.integer(held, 1), constants.null(held))
-        self._emit(intrinsics.STORE_STORAGE, VOID, place, whole, [value])
+        self._emit(intrinsics.STORE_REGION, VOID, place, access, [value])
 
     def _length(self, place: _Place, block: Type, instr: Instr) -> Value:
         assert isinstance(block, StructType)
         builder, index = self._builder, instr.literals[0]
         pointer = builder.emit(ops.INT_TO_PTR, instr.operands[0].type, [self._address(place)])
-        size = builder.emit(ops.U2U, U64, [builder.emit(intrinsics.STORAGE_SIZE, U32, [pointer])])
+        size = builder.emit(ops.U2U, U64, [builder.emit(intrinsics.REGION_SIZE, U32, [pointer])])
         start, member = self._layout.offsets(block)[index], block.members[index]
         rest = self._do(ops.ISUB, self._do(ops.UMAX, size, start), start)
         length = self._do(ops.UDIV, rest, self._layout.element_stride(member.type, member))
@@ -299,3 +307,11 @@ def _is_pointer(deref: Instr) -> bool:
         _is_pointer(user) if user.op.is_deref else user.op not in intrinsics.FORMS
         for user in deref.users()
     )
+
+
+LOWER_POINTERS: Final = Pass(
+    "lower-pointers",
+    MODULE_SCOPE,
+    lower_pointers,
+    "Turn pointers into numbers, and the accesses through them into offsets",
+)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from shadir.errors import UsageError
@@ -34,12 +34,23 @@ def _is_own_layout(name: str, value: object) -> bool:
 
 
 class Group:
-    """A run of passes under a name, which a pass list or a follow-up can use."""
+    """A run of passes under a name, which a pass list or a follow-up can use.
 
-    def __init__(self, name: str, summary: str, items: Sequence[Item]) -> None:
+    A function may stand for the items, so that their modules are imported only on use.
+    """
+
+    def __init__(
+        self, name: str, summary: str, items: Sequence[Item] | Callable[[], Sequence[Item]]
+    ) -> None:
         self.name = name
         self.summary = summary
-        self.items = list(items)
+        self._items = items if callable(items) else list(items)
+
+    @property
+    def items(self) -> list[Item]:
+        if callable(self._items):
+            self._items = list(self._items())
+        return self._items
 
 
 class Repeat:

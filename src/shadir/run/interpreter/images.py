@@ -12,6 +12,7 @@ from shadir.analysis.resources import Resource
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.op import Op
+from shadir.ir.samplers import Sampler
 from shadir.ir.textures import (
     CHANNELS,
     CUBE_FACES,
@@ -23,7 +24,7 @@ from shadir.ir.textures import (
 )
 from shadir.ir.types import Type
 from shadir.ir.values import Value
-from shadir.run.inputs import Array, Sampler, Slot
+from shadir.run.inputs import Array, Slot
 from shadir.run.interpreter.access import loader
 from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, REGION_SHIFT, AddressSpace
 from shadir.run.interpreter.derivatives import differences

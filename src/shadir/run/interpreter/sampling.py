@@ -10,8 +10,9 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.grammar import spv
+from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CUBE_FACES, GATHER_ORDER, axes_of
-from shadir.run.inputs import Array, Sampler
+from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import some
 from shadir.run.interpreter.texels import SampledView
 

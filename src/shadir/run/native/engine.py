@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Final
@@ -15,20 +14,20 @@ from shadir.analysis.interface import Interface
 from shadir.codegen.cpu import storage
 from shadir.codegen.cpu.storage import LINE, MAX_REGION
 from shadir.codegen.cpu.target import CpuTarget
-from shadir.codegen.cpu.worker import NAME, Worker, write_worker
+from shadir.codegen.cpu.worker import NAME, Worker, compile_worker
 from shadir.codegen.llvm.initializers import Initializer
 from shadir.driver import faults_as_errors
 from shadir.errors import UnsupportedError
-from shadir.grammar import name_of, spv
 from shadir.ir.layouts import round_up
-from shadir.ir.limits import compiling
+from shadir.passes.backend.entry_point import cannot_run
 from shadir.passes.backend.grid import MAX_ROW
-from shadir.passes.backend.native import lower
+from shadir.passes.backend.native import Host
+from shadir.passes.backend.pointers import REGION_SHIFT
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
 from shadir.run.native.jit import JitFunction
 from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
-from shadir.run.preconditions import check_sizes
+from shadir.run.preconditions import check_sizes, unbindable
 
 MAX_WORKSPACE: Final = 1 << 30
 MAX_ITEMS: Final = (1 << 32) - 1
@@ -40,47 +39,33 @@ _NOTHING: Final = np.zeros(0, bool)
 
 
 @dataclass(frozen=True)
-class Settings:
+class NativeSettings:
     target: CpuTarget
     threads: int
-    subgroup_size: int
+    host: Host
     timeout: float | None = None
-
-
-def translate(
-    interface: Interface, spec: Mapping[int, int], settings: Settings, with_offset: bool = False
-) -> Worker:
-    check_sizes(interface, settings.subgroup_size)
-    lanes = settings.target.vector_bits // 32
-    try:
-        if interface.model != spv.ExecutionModel.GLCompute:
-            raise UnsupportedError(f"{name_of(spv.ExecutionModel, interface.model)} shaders")
-        with compiling(), faults_as_errors():
-            lowered = lower(interface, spec, lanes, settings.subgroup_size, with_offset)
-            worker = write_worker(lowered, settings.target, settings.threads > 1)
-        if worker.workspace_size > MAX_WORKSPACE:
-            raise UnsupportedError(f"workgroups that need more than {MAX_WORKSPACE:,} bytes")
-    except UnsupportedError as error:
-        raise UnsupportedError(f"the native engine cannot run {error}") from error
-    return worker
 
 
 class NativeEngine:
     """The shader must not change. Code for a kernel's global offset is made when one is given."""
 
-    def __init__(self, interface: Interface, spec: Mapping[int, int], settings: Settings) -> None:
-        self._interface, self._spec, self._settings = interface, spec, settings
+    def __init__(self, interface: Interface, settings: NativeSettings) -> None:
+        check_sizes(interface, settings.host.subgroup_size)
+        if interface.entry.function.params:
+            raise UnsupportedError(unbindable(interface))
+        self._entry, self._settings = interface.entry, settings
         self._compiled: dict[bool, tuple[Worker, JitFunction]] = {}
         self._compile(False)
 
     def _compile(self, with_offset: bool) -> tuple[Worker, JitFunction]:
         if with_offset not in self._compiled:
-            worker = translate(self._interface, self._spec, self._settings, with_offset)
+            settings = self._settings
+            host, target = replace(settings.host, global_offset=with_offset), settings.target
             with faults_as_errors():
-                self._compiled[with_offset] = (
-                    worker,
-                    JitFunction(worker.text, self._settings.target, NAME),
-                )
+                worker = compile_worker(self._entry, host, target, settings.threads > 1)
+                if worker.workspace_size > MAX_WORKSPACE:
+                    raise cannot_run(f"workgroups that need more than {MAX_WORKSPACE:,} bytes")
+                self._compiled[with_offset] = worker, JitFunction(worker.text, target, NAME)
         return self._compiled[with_offset]
 
     def run(self, inputs: Inputs) -> Observations:
@@ -88,10 +73,10 @@ class NativeEngine:
         if not prod(inputs.groups):
             return Observations()
         offset = inputs.stage["GlobalOffset"][0] if "GlobalOffset" in inputs.stage else np.zeros(3)
-        worker, linked = self._compile(bool(offset.any()))
+        worker, compiled = self._compile(bool(offset.any()))
         dispatch = _Dispatch(worker, inputs, self._settings.threads)
         dispatch.launch[storage.OFFSET :][:3] = offset
-        jobs = [partial(dispatch.work, linked) for _ in range(dispatch.threads)]
+        jobs = [partial(dispatch.work, compiled) for _ in range(dispatch.threads)]
         if not run_all(jobs, dispatch.stop, self._settings.timeout):
             raise Fault(TIMED_OUT)
         written = dispatch.written.items()
@@ -192,16 +177,16 @@ class _Dispatch:
         data[: len(initializer.contents)] = np.frombuffer(initializer.contents, np.uint8)
         for at, variable, offset in initializer.pointers:
             region = self._first_region(self._worker.storage.allocations[variable])
-            data[at : at + 8].view(np.int64)[0] = (region << storage.REGION_SHIFT) + offset
+            data[at : at + 8].view(np.int64)[0] = (region << REGION_SHIFT) + offset
 
     def _first_region(self, allocation: storage.Allocation) -> int:
         return int(self.launch[allocation.field(storage.FIRST_REGION)])
 
-    def work(self, linked: JitFunction) -> None:
+    def work(self, compiled: JitFunction) -> None:
         workspace = _aligned(self._worker.workspace_size)
         arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
         table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
-        _SIGNATURE(linked.address)(
+        _SIGNATURE(compiled.address)(
             self.launch.ctypes.data, table.ctypes.data, workspace.ctypes.data
         )
 

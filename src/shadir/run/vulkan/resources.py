@@ -10,8 +10,9 @@ import vulkan as vk
 
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
+from shadir.ir.samplers import ADDRESS_MODES, COMPARISONS, FILTERS, Sampler
 from shadir.ir.types import FLOAT_KIND, ImageType
-from shadir.run.inputs import ADDRESS_MODES, COMPARISONS, FILTERS, Array, Image, Sampler
+from shadir.run.inputs import Array, Image
 from shadir.run.layout import code_of
 from shadir.run.textures import declared_format, recode
 from shadir.run.vulkan.adapter import PORTABILITY_SUBSET

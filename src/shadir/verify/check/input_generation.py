@@ -12,8 +12,9 @@ from shadir.analysis.ports import Port
 from shadir.analysis.resources import Resource
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
+from shadir.ir.samplers import Sampler
 from shadir.ir.types import ImageType
-from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Sampler, Slot, heap_address
+from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Slot, heap_address
 from shadir.run.interpreter.builtins import DERIVED
 from shadir.run.layout import host_dtype, layouts_of, size_of
 from shadir.verify.check.input_values import NumberGenerator

@@ -87,13 +87,18 @@ class Transformation:
 
 
 def random_transformation(rng: RandomSource) -> Transformation:
-    names, roll = _usual_passes() * 2 + list(PASSES), rng.below(10)
+    names, roll = _usual_passes() * 2 + interpretable_passes(), rng.below(10)
     if roll < 3:
         passes = rng.pick(PIPELINES)
     else:
         prelude = [name for name in _PRELUDE if rng.chance(50)] if roll >= 6 else []
         passes = ",".join(prelude + rng.several(names, 1 + rng.below(10)))
     return Transformation(passes, rng.chance(20), rng.chance(30))
+
+
+def interpretable_passes() -> list[str]:
+    """All but those whose result only the LLVM emitter takes. Native trials cover those."""
+    return [name for name in PASSES if name not in ("lower-grid", "lower-pointers")]
 
 
 def _usual_passes() -> list[str]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Final
+
+from shadir.analysis.interface import Interface
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
@@ -11,19 +14,42 @@ from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.expressions import Number, declare, numbers_of
 
+_PIXEL: Final = types.vector(U32, 2)
+
+
+def free_set(interface: Interface) -> int:
+    return max([-1, *(each.set for each in interface.resources)]) + 1
+
 
 def load_built_in(builder: Builder, built_in: int, type: Type) -> list[Number]:
     shader = builder.function.shader
-    for variable in shader.variables:
-        if decorations.number(variable.decorations, spv.Decoration.BuiltIn) == built_in:
-            break
-    else:
-        variable = shader.add_variable(type, spv.StorageClass.Input)
-        variable.decorations = (Decoration(spv.Decoration.BuiltIn, (built_in,)),)
+    variable = next(iter(_built_ins(shader, built_in)), None) or _add_input(shader, built_in, type)
     return numbers_of(builder, builder.load(builder.deref(variable)))
 
 
-class Buffers:
+def pixel_inputs(shader: Shader) -> list[Variable]:
+    """A `FragCoord` of two integers is the fragment's pixel, as NIR's `load_pixel_coord` is."""
+    return [each for each in _built_ins(shader, spv.BuiltIn.FragCoord) if each.data_type is _PIXEL]
+
+
+def load_pixel(builder: Builder) -> Value:
+    shader = builder.function.shader
+    found = pixel_inputs(shader) or [_add_input(shader, spv.BuiltIn.FragCoord, _PIXEL)]
+    return builder.load(builder.deref(found[0]))
+
+
+def _built_ins(shader: Shader, built_in: int) -> list[Variable]:
+    kind = spv.Decoration.BuiltIn
+    return [v for v in shader.variables if decorations.number(v.decorations, kind) == built_in]
+
+
+def _add_input(shader: Shader, built_in: int, type: Type) -> Variable:
+    variable = shader.add_variable(type, spv.StorageClass.Input)
+    variable.decorations = (Decoration(spv.Decoration.BuiltIn, (built_in,)),)
+    return variable
+
+
+class ScalarBuffers:
     """Each is an array of scalars. One binding may be seen as arrays of several types."""
 
     def __init__(self, shader: Shader, set: int) -> None:

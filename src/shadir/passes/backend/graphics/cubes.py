@@ -5,7 +5,7 @@ from __future__ import annotations
 from shadir.passes.backend.expressions import Number, where
 
 
-class Face:
+class CubeFace:
     """The face that a direction points at. On a tie z goes before y, and y before x."""
 
     def __init__(self, direction: list[Number]) -> None:
@@ -37,7 +37,9 @@ class Face:
         x, z = self._by_axis(outward, s, signed(s)), self._by_axis(signed(-s), signed(t), outward)
         return [x, where(self._is_y, outward, -t), z]
 
-    def fold(self, column: Number, row: Number, size: Number) -> tuple[list[Number], Number, Face]:
+    def fold(
+        self, column: Number, row: Number, size: Number
+    ) -> tuple[list[Number], Number, CubeFace]:
         """The column and row of a texel that may be just off this face; whether it is off a corner,
         where there is none; and the face that it is on. All numbers are whole floats.
 
@@ -48,6 +50,6 @@ class Face:
         past_s, past_t = abs(s) > size, abs(t) > size
         major = where(past_s | past_t, size - 1, size)
         direction = self.back(s.clamp(-size, size), t.clamp(-size, size), major)
-        face = Face(direction)
+        face = CubeFace(direction)
         place = [(each + size - 1) * 0.5 for each in face.onto(direction)[:2]]
         return place, past_s & past_t, face

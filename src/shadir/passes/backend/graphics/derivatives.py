@@ -1,21 +1,29 @@
-"""Derivatives as exchanges within quads, each of which is four invocations in a row."""
+"""Derivative lowering: compute derivatives by exchanges within quads.
+
+A quad is four invocations in a row, as in a compute shader with `DerivativeGroupLinearKHR`. A
+coarse derivative is the difference of two broadcasts, and a fine one that with a swapped neighbour.
+A pixel has one sample, so interpolation gives the centre's value, moved along its derivatives for
+an offset. NIR leaves derivatives to each back end.
+"""
 
 from __future__ import annotations
 
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import ops
+from shadir.ir import decorations, ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
-from shadir.ir.shader import Shader
+from shadir.ir.shader import EntryPoint, Function
 from shadir.ir.types import U32
 from shadir.ir.values import Value
+from shadir.passes.backend.entry_point import cannot_run, only_entry
 from shadir.passes.backend.expressions import Number, numbers_of, value_of, where
 from shadir.passes.backend.graphics.buffers import load_built_in
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
+from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 # How far the next pixel is, along x and along y, among the lanes of a quad.
 _ACROSS, _DOWN = 1, 2
@@ -65,9 +73,22 @@ EXPANSIONS: Final[dict[Op, Expansion]] = {
 }
 
 
-def lower_derivatives(shader: Shader) -> None:
-    for function in shader.functions:
-        builder = Builder(function)
-        for instr in function.instructions():
-            if instr.op in EXPANSIONS:
-                expand(builder, instr, EXPANSIONS[instr.op])
+def check_quad_layout(entry: EntryPoint) -> None:
+    if decorations.has(entry.function.execution_modes, spv.ExecutionMode.DerivativeGroupQuadsKHR):
+        raise cannot_run("DerivativeGroupQuadsKHR")
+
+
+def lower_derivatives(function: Function) -> bool:
+    found = [instr for instr in function.instructions() if instr.op in EXPANSIONS]
+    for instr in found:
+        check_quad_layout(only_entry(function.shader))
+        expand(Builder(function), instr, EXPANSIONS[instr.op])
+    return bool(found)
+
+
+LOWER_DERIVATIVES: Final = Pass(
+    "lower-derivatives",
+    FUNCTION_SCOPE,
+    lower_derivatives,
+    "Compute derivatives by exchanges within quads",
+)

@@ -1,20 +1,21 @@
-"""Turns a fragment shader into a compute shader, in which each four invocations are a quad.
+"""Fragment stage lowering: turn a fragment shader into a compute shader.
 
-Inputs and outputs become private variables. A new entry point fills the inputs, from the pixel's
-place on the screen or from buffers, calls the old one, and stores the outputs in buffers. A helper
-invocation runs like any other, but does not write to memory.
+Each four invocations in a row are a quad. Inputs and outputs become private variables. A new entry
+point fills the inputs, from the pixel's place on the screen or from the host's buffers, calls the
+old one, and stores the outputs in buffers. In a pass list, it draws over the screen.
+
+A helper invocation runs like any other, but skips its writes to memory, as after NIR's
+`nir_lower_helper_writes`. Run `lower-images` and `lower-derivatives` first.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Final
 
-import numpy as np
-
-from shadir.analysis.interface import Interface
-from shadir.analysis.ports import Port
+from shadir.analysis.interface import Interface, describe
+from shadir.analysis.ports import Port, is_interpolated
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
@@ -24,11 +25,16 @@ from shadir.ir.op import WRITES
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import BOOL, F32, U32, PointerType, Type
 from shadir.ir.values import Value, Variable
+from shadir.passes.backend.entry_point import only_entry
 from shadir.passes.backend.expressions import Number, constant, numbers_of, unsigned, value_of, when
-from shadir.passes.backend.graphics.buffers import Buffers, load_built_in
+from shadir.passes.backend.graphics.buffers import (
+    ScalarBuffers,
+    free_set,
+    load_built_in,
+    pixel_inputs,
+)
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes
-from shadir.run.layout import host_dtype
-from shadir.run.screen import is_interpolated
 
 BuiltIn = spv.BuiltIn
 Mode = spv.StorageClass
@@ -39,6 +45,7 @@ SIZE_BINDING, DISCARDED_BINDING, FIRST_PORT_BINDING = range(3)
 _DEFAULTS: Final = {BuiltIn.FrontFacing: 1, BuiltIn.SampleMask: 1, BuiltIn.SamplePosition: 0.5}
 _VISIBLE: Final = (Mode.StorageBuffer, Mode.Uniform, Mode.PhysicalStorageBuffer)
 _SHARED_WITH_COMPUTE: Final = (
+    BuiltIn.LocalInvocationIndex,
     BuiltIn.SubgroupSize,
     BuiltIn.SubgroupLocalInvocationId,
     BuiltIn.SubgroupEqMask,
@@ -48,29 +55,40 @@ _SHARED_WITH_COMPUTE: Final = (
     BuiltIn.SubgroupLtMask,
 )
 # These matter even to a shader that does not declare them.
-ALWAYS_READ: Final = {
-    "HelperInvocation": (np.dtype(bool), 1),
-    "FragCoord": (np.dtype(np.float32), 4),
-}
+ALWAYS_READ: Final = {"HelperInvocation": (BOOL, 1), "FragCoord": (F32, 4)}
+SMALLEST_GROUP: Final = 64
 # Each fragment has a pixel to itself.
 _INTERLOCKS: Final = ("OpBeginInvocationInterlockEXT", "OpEndInvocationInterlockEXT")
 
 
 @dataclass(frozen=True)
-class Feed:
-    """Where a fragment's inputs come from, which the code depends on."""
+class FragmentInputs:
+    """Where a fragment's inputs come from. `set` is that of the buffers, and otherwise unused."""
 
-    on_screen: bool
+    set: int
+    on_screen: bool = True
     # The keys of the inputs in buffers, and whether each has a row for every fragment.
-    given: tuple[tuple[str, bool], ...]
-    group_size: int
+    given: tuple[tuple[str, bool], ...] = ()
+    group_size: int = SMALLEST_GROUP
 
 
-class FragmentLowering:
-    def __init__(self, shader: Shader, interface: Interface, feed: Feed, buffers: Buffers) -> None:
-        self._shader, self._interface, self._feed, self._buffers = shader, interface, feed, buffers
+def lower_fragment_to_compute(shader: Shader, source: FragmentInputs | None = None) -> bool:
+    if only_entry(shader).model != spv.ExecutionModel.Fragment:
+        return False
+    _FragmentLowering(shader, source).run()
+    return True
+
+
+class _FragmentLowering:
+    def __init__(self, shader: Shader, source: FragmentInputs | None) -> None:
+        self._shader, self._pixels = shader, pixel_inputs(shader)
+        for variable in self._pixels:
+            self._make_private(variable)
+        interface = self._interface = describe(shader, only_entry(shader))
+        source = self._source = source or FragmentInputs(free_set(interface))
+        self._buffers = ScalarBuffers(shader, source.set)
         self._given = {
-            key: (n, each) for n, (key, each) in enumerate(feed.given, FIRST_PORT_BINDING)
+            key: (n, each) for n, (key, each) in enumerate(source.given, FIRST_PORT_BINDING)
         }
         self._inputs = [
             p for p in interface.inputs.values() if p.builtin not in _SHARED_WITH_COMPUTE
@@ -84,30 +102,33 @@ class FragmentLowering:
         ]
         self._is_helper = self._private(BOOL)
         self._is_discarded = self._private(BOOL)
-        self.pixel = self._private(types.vector(U32, 2))
 
     def _private(self, type: Type) -> Variable:
         variable = self._shader.add_variable(type, Mode.Private)
         variable.initializer = self._shader.constants.null(type)
         return variable
 
+    def _make_private(self, variable: Variable) -> None:
+        type = variable.data_type
+        variable.retype(type, Mode.Private)
+        variable.decorations = NO_DECORATIONS
+        variable.initializer = variable.initializer or self._shader.constants.null(type)
+
     def run(self) -> None:
         shader, entry = self._shader, self._shader.entry_points[0]
         for variable in self._ports:
-            variable.retype(variable.data_type, Mode.Private)
-            variable.decorations = NO_DECORATIONS
-            variable.initializer = variable.initializer or shader.constants.null(variable.data_type)
+            self._make_private(variable)
         for function in shader.functions:
             fixup_deref_modes(function)
-            self._tame_helpers(function)
+            self._lower_helpers(function)
         main = shader.add_function(entry.name)
-        size = Decoration(spv.ExecutionMode.LocalSize, (self._feed.group_size, 1, 1))
+        size = Decoration(spv.ExecutionMode.LocalSize, (self._source.group_size, 1, 1))
         main.execution_modes = (*entry.function.execution_modes, size)
         entry.function.execution_modes = NO_DECORATIONS
         shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, entry.name, [])]
         self._build_main(Builder(main), entry.function)
 
-    def _tame_helpers(self, function: Function) -> None:
+    def _lower_helpers(self, function: Function) -> None:
         builder = Builder(function)
         for instr in function.instructions():
             op = instr.op
@@ -146,7 +167,7 @@ class FragmentLowering:
         lane, strip, _ = load_built_in(builder, BuiltIn.GlobalInvocationId, types.vector(U32, 3))
         width, height = (self._buffers.load(SIZE_BINDING, U32, lane.like(n)) for n in (0, 1))
         x, y = (lane >> 2 << 1) + (lane & 1), strip * 2 + (lane >> 1 & 1)
-        on_screen = self._feed.on_screen
+        on_screen = self._source.on_screen
         # A strip of the screen is two rows of pixels, and has whole quads.
         length = (width + 1 >> 1) * 4 if on_screen else width
         is_inside = (x < width) & (y < height) if on_screen else lane < width
@@ -161,7 +182,8 @@ class FragmentLowering:
             if on_screen:
                 known = self._on_screen(x, y, width, height) | known
             place = [n.floor().to_signed() for n in known.get("FragCoord", [])[:2]] or [x, y]
-            builder.store(builder.deref(self.pixel), value_of(self.pixel.data_type, place))
+            for pixel in self._pixels:
+                builder.store(builder.deref(pixel), value_of(pixel.data_type, place))
             builder.store(builder.deref(self._is_helper), known["HelperInvocation"][0].value)
             self._fill_inputs(builder, known)
             builder.call(old_main)
@@ -183,10 +205,10 @@ class FragmentLowering:
     def _read_given(self, fragment: Number) -> dict[str, list[Number]]:
         known = {}
         for key, (binding, has_rows) in self._given.items():
-            dtype, count = given_form(self._interface, key)
+            scalar, count = given_form(self._interface, key)
             first = fragment * count if has_rows else fragment.like(0)
-            words = [self._buffers.load(binding, _stored(dtype), first + n) for n in range(count)]
-            known[key] = [each.differs(0) for each in words] if dtype.kind == "b" else words
+            words = [self._buffers.load(binding, _stored(scalar), first + n) for n in range(count)]
+            known[key] = [each.differs(0) for each in words] if scalar is BOOL else words
         return known
 
     def _fill_inputs(self, builder: Builder, known: dict[str, list[Number]]) -> None:
@@ -202,11 +224,11 @@ class FragmentLowering:
     def _store_outputs(self, builder: Builder, row: Number) -> None:
         is_discarded = Number(builder, builder.load(builder.deref(self._is_discarded)))
 
-        def mark() -> list[Number]:
+        def note() -> list[Number]:
             self._buffers.store(DISCARDED_BINDING, row, row.constant(unsigned(8), 1))
             return []
 
-        when(is_discarded, mark)
+        when(is_discarded, note)
         first = FIRST_PORT_BINDING + len(self._given)
         for binding, port in enumerate(self._interface.outputs.values(), first):
             places = self._places(builder, port)
@@ -228,15 +250,17 @@ class FragmentLowering:
             yield from self._scalars(builder, builder.child(deref, n), type.element_type(n))
 
 
-def given_form(interface: Interface, key: str) -> tuple[np.dtype[Any], int]:
+def given_form(interface: Interface, key: str) -> tuple[Type, int]:
     """The type and the number of the scalars of an input that the host gives."""
     if key in interface.inputs:
-        return host_dtype(interface.inputs[key].scalar), len(interface.inputs[key].positions)
+        return interface.inputs[key].scalar, len(interface.inputs[key].positions)
     return ALWAYS_READ[key]
 
 
-def _stored(dtype: np.dtype[Any]) -> Type:
-    return (types.floating if dtype.kind == "f" else unsigned)(8 * dtype.itemsize)
+def _stored(scalar: Type) -> Type:
+    if scalar.kind == types.FLOAT_KIND:
+        return scalar
+    return unsigned(8 if scalar is BOOL else scalar.width or 64)
 
 
 def _writes_visibly(instr: Instr) -> bool:
@@ -244,3 +268,12 @@ def _writes_visibly(instr: Instr) -> bool:
     return any(
         isinstance(each.type, PointerType) and each.type.mode in _VISIBLE for each in pointers
     )
+
+
+LOWER_FRAGMENT_TO_COMPUTE: Final = Pass(
+    "lower-fragment-to-compute",
+    MODULE_SCOPE,
+    lower_fragment_to_compute,
+    "Turn a fragment shader into a compute shader that runs quads",
+    follow_up=["inline-functions", "lower-global-vars-to-local", "lower-vars-to-ssa"],
+)

@@ -1,8 +1,13 @@
-"""Replace every instruction that takes an image by arithmetic and accesses to buffers.
+"""Image lowering: replace every texture operation by arithmetic and accesses to buffers.
 
-Each handle must lead back to its variable, so inline functions and promote locals first. Where the
-elements of an array of descriptors differ in format or sampler, each kind gets a branch. Accesses
-may go past the ends of the buffers, so the result needs an engine that checks bounds.
+NIR has no such pass; llvmpipe does this work as it emits LLVM. Filtering, wrapping and the choice
+of a level follow "Image Operations" in the Vulkan specification. The code is specialised for the
+formats and samplers that the host binds. In a pass list, each image has one level in its declared
+format (or else four channels) and the default sampler. Where the elements of an array of
+descriptors differ in format or sampler, each combination gets a branch.
+
+Each handle must lead back to its variable, so inline functions and run mem2reg first. Accesses may
+go past the ends of the buffers, so the result needs an engine that checks bounds.
 """
 
 from __future__ import annotations
@@ -12,25 +17,35 @@ from functools import partial
 from itertools import product
 from typing import Final
 
+from shadir.analysis.interface import Interface, describe
+from shadir.analysis.resources import binding_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops
+from shadir.ir import ops
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.shader import Shader
+from shadir.ir.layouts import innermost
+from shadir.ir.samplers import Sampler
+from shadir.ir.shader import Function, Shader
 from shadir.ir.textures import decode
-from shadir.ir.types import U32, Type
+from shadir.ir.types import HANDLE_KINDS, U32, Type
 from shadir.ir.values import Value, Variable
+from shadir.passes.backend.entry_point import cannot_run, only_entry
 from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
-from shadir.passes.backend.graphics.buffers import Buffers
-from shadir.passes.backend.graphics.operations import Access
-from shadir.passes.backend.graphics.texels import Record, Texels
+from shadir.passes.backend.graphics import descriptors
+from shadir.passes.backend.graphics.buffers import ScalarBuffers
+from shadir.passes.backend.graphics.descriptors import (
+    BindingKey,
+    ImageBinding,
+    ImageBindings,
+    TexelFormat,
+    default_bindings,
+)
+from shadir.passes.backend.graphics.operations import ImageAccess
+from shadir.passes.backend.graphics.texels import DescriptorRecord, TexelMemory
 from shadir.passes.backend.math.expansion import expand
-from shadir.run.inputs import Sampler
-from shadir.run.layout import Layouts
-from shadir.run.native import descriptors
-from shadir.run.native.descriptors import Binding, Format, Key
+from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 _CHANGING: Final = (ops.IMAGE_WRITE, ops.TEXEL_POINTER)
 
@@ -48,58 +63,66 @@ def _origin(handle: Value, half: int) -> Path:
     raise UnsupportedError("the native engine cannot tell which image or sampler a handle names")
 
 
-def _key(variable: Variable | None) -> Key:
+def _is_handle(value: Value) -> bool:
+    return bool(value.type.kind & HANDLE_KINDS)
+
+
+def _key(variable: Variable | None) -> BindingKey:
     assert variable is not None
-    group, binding = (
-        decorations.number(variable.decorations, m)
-        for m in (spv.Decoration.DescriptorSet, spv.Decoration.Binding)
-    )
-    return group or 0, binding or 0
+    return binding_of(variable)
 
 
-def written_images(shader: Shader) -> set[Key]:
+def written_images(shader: Shader) -> set[BindingKey]:
     code = [instr for function in shader.functions for instr in function.instructions()]
     return {_key(_origin(instr.operands[0], 0).variable) for instr in code if instr.op in _CHANGING}
 
 
-class ImageLowering:
-    """`pixel` holds the fragment's column and row, for input attachments."""
+def lower_images(shader: Shader, bound: ImageBindings | None = None) -> bool:
+    if not any(innermost(each.data_type).kind & HANDLE_KINDS for each in shader.variables):
+        return False
+    interface = describe(shader, only_entry(shader))
+    lowering = _ImageLowering(interface, bound or default_bindings(interface))
+    return sum(map(lowering.run, interface.functions)) > 0
 
-    def __init__(
-        self,
-        shader: Shader,
-        layouts: Layouts,
-        bindings: tuple[Binding, ...],
-        buffers: Buffers,
-        pixel: Variable | None,
-    ) -> None:
-        self._shader, self._layouts, self._buffers, self._pixel = shader, layouts, buffers, pixel
-        self._bindings = {binding.key: binding for binding in bindings}
+
+class _ImageLowering:
+    def __init__(self, interface: Interface, bound: ImageBindings) -> None:
+        shader = interface.entry.function.shader
+        self._length, self._buffers = interface.constants.length, ScalarBuffers(shader, bound.set)
+        self._bindings = {binding.key: binding for binding in bound.bindings}
         self._written = written_images(shader)
 
-    def run(self) -> None:
-        for function in self._shader.functions:
-            builder = Builder(function)
-            for instr in function.instructions():
-                if instr.op is not ops.TEXEL_POINTER and decode(instr):
+    def run(self, function: Function) -> bool:
+        builder, before = Builder(function), function.instructions()
+        for instr in before:
+            if decode(instr):
+                if instr.op is not ops.TEXEL_POINTER:
                     expand(builder, instr, self._access)
-                elif instr.operands and instr.operands[0].op is ops.TEXEL_POINTER:
-                    expand(builder, instr, self._atomic)
-                elif instr.op.name == "OpImageSparseTexelsResident":
-                    instr.replace_with(builder.constants.boolean(True))
+            elif instr.operands and instr.operands[0].op is ops.TEXEL_POINTER:
+                expand(builder, instr, self._atomic)
+            elif instr.op.name == "OpImageSparseTexelsResident":
+                instr.replace_with(builder.constants.boolean(True))
+            elif not _is_handle(instr) and any(map(_is_handle, instr.operands)):
+                raise cannot_run(f"{instr.op.name} on an image")
+        return function.instructions() != before
 
-    def _descriptor(self, builder: Builder, handle: Value, half: int) -> tuple[Binding, Record]:
+    def _descriptor(
+        self, builder: Builder, handle: Value, half: int
+    ) -> tuple[ImageBinding, DescriptorRecord]:
         """An index past the end names the last."""
         path, index = _origin(handle, half), constant(builder, U32, 0)
         binding = self._bindings[_key(path.variable)]
         for step in path.steps:
-            length = self._layouts.length(pointer_type(step.operands[0]).pointee)
+            length = self._length(pointer_type(step.operands[0]).pointee)
             index = index * length + Number(builder, step.operands[1]).to_integer()
         number = index.at_most(binding.count - 1) + binding.first_record
-        return binding, Record(self._buffers, number)
+        return binding, DescriptorRecord(self._buffers, number)
 
-    def _for_each_kind(
-        self, access: Access, result: Type, compute: Callable[[Texels, Sampler], list[Number]]
+    def _for_each_variant(
+        self,
+        access: ImageAccess,
+        result: Type,
+        compute: Callable[[TexelMemory, Sampler], list[Number]],
     ) -> Value | None:
         builder, handle = access.builder, access.decoded.handle
         images, record = self._descriptor(builder, handle, 0)
@@ -107,33 +130,33 @@ class ImageLowering:
         states = samplers.samplers if access.decoded.takes_sampler else samplers.samplers[:1]
         type, is_written = access.decoded.image, images.key in self._written
 
-        def computed(number: int, format: Format, sampler: Sampler) -> list[Number]:
-            texels = Texels(type, format, record, images.first_buffer + number, is_written)
+        def computed(number: int, format: TexelFormat, sampler: Sampler) -> list[Number]:
+            texels = TexelMemory(type, format, record, images.first_buffer + number, is_written)
             found = compute(texels, sampler)[: result.components]
             return [Number(builder, each.as_value(result.scalar)) for each in found]
 
-        kinds = [*product(enumerate(images.formats), enumerate(states))]
+        variants = [*product(enumerate(images.formats), enumerate(states))]
         found = [constant(builder, result.scalar, 0) for _ in range(result.components)]
         if any(format.has_mips for format in images.formats) or access.op is ops.QUERY_LOD:
             access.take_derivatives()
-        for (number, format), (choice, sampler) in kinds:
-            this_kind = partial(computed, number, format, sampler)
-            if len(kinds) == 1:
-                found = this_kind()
+        for (number, format), (choice, sampler) in variants:
+            variant = partial(computed, number, format, sampler)
+            if len(variants) == 1:
+                found = variant()
                 continue
             fits = record[descriptors.FORMAT].equals(number)
             if len(states) > 1:
                 fits = fits & state[descriptors.SAMPLER].equals(choice)
-            found = when(fits, this_kind, found)
+            found = when(fits, variant, found)
         return value_of(result, found) if found else None
 
     def _access(self, builder: Builder, instr: Instr) -> Value | None:
         decoded, type = decode(instr), instr.type
         assert decoded is not None
-        access = Access(builder, decoded, self._pixel)
+        access = ImageAccess(builder, decoded)
         if not decoded.is_sparse:
-            return self._for_each_kind(access, type, access.perform)
-        texel = self._for_each_kind(access, type.element_type(1), access.perform)
+            return self._for_each_variant(access, type, access.perform)
+        texel = self._for_each_variant(access, type.element_type(1), access.perform)
         assert texel is not None
         return builder.construct(builder.constants.null(type.element_type(0)), texel, type=type)
 
@@ -141,13 +164,21 @@ class ImageLowering:
         pointer = atomic.operands[0]
         decoded = decode(pointer)
         assert decoded is not None
-        access = Access(builder, decoded, self._pixel)
+        access = ImageAccess(builder, decoded)
 
-        def perform(texels: Texels, sampler: Sampler) -> list[Number]:
+        def perform(texels: TexelMemory, sampler: Sampler) -> list[Number]:
             place = access.pointer(texels, pointer_type(pointer).pointee)
             made = builder.emit(
                 atomic.op, atomic.type, [place, *atomic.operands[1:]], atomic.literals
             )
             return numbers_of(builder, made) if made.type.components else []
 
-        return self._for_each_kind(access, atomic.type, perform)
+        return self._for_each_variant(access, atomic.type, perform)
+
+
+LOWER_IMAGES: Final = Pass(
+    "lower-images",
+    MODULE_SCOPE,
+    lower_images,
+    "Replace texture operations by arithmetic and accesses to buffers",
+)

@@ -9,24 +9,25 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.op import Op
+from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CHANNELS, CUBE_FACES, TextureAccess
 from shadir.ir.types import U32, Type
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import Value
 from shadir.passes.backend.expressions import Number, constant, numbers_of, when, where
-from shadir.passes.backend.graphics.sampling import Lookup
-from shadir.passes.backend.graphics.texels import Level, Texels
+from shadir.passes.backend.graphics import descriptors
+from shadir.passes.backend.graphics.buffers import load_pixel
+from shadir.passes.backend.graphics.sampling import TextureLookup
+from shadir.passes.backend.graphics.texels import MipLevel, TexelMemory
 from shadir.passes.backend.math.vectors import pick
-from shadir.run.inputs import Sampler
-from shadir.run.native import descriptors
 
 Numbers = list[Number]
 
 
-class Access:
+class ImageAccess:
     """One instruction, which `perform` builds for an image of one format and for one sampler."""
 
-    def __init__(self, builder: Builder, decoded: TextureAccess, pixel: Variable | None) -> None:
-        self.builder, self.decoded, self._pixel = builder, decoded, pixel
+    def __init__(self, builder: Builder, decoded: TextureAccess) -> None:
+        self.builder, self.decoded = builder, decoded
         self.op, self._type = decoded.op, decoded.image
         self._gradients = [self._floats(each) for each in decoded.gradients]
         if decoded.takes_sampler:
@@ -58,10 +59,10 @@ class Access:
             slopes = (ops.DPDX_COARSE, ops.DPDY_COARSE)
             self._gradients = [[x.do(slope) for x in self._position] for slope in slopes]
 
-    def perform(self, texels: Texels, sampler: Sampler) -> Numbers:
+    def perform(self, texels: TexelMemory, sampler: Sampler) -> Numbers:
         if not self.decoded.takes_sampler:
             return _DIRECT[self.op](self, texels)
-        lookup = Lookup(texels, sampler, self._position, self._layer, self._reference)
+        lookup = TextureLookup(texels, sampler, self._position, self._layer, self._reference)
         if self.decoded.gathers:
             return self._gather(lookup)
         if self.op is ops.QUERY_LOD:
@@ -71,7 +72,7 @@ class Access:
             self._detail(lookup) if texels.format.has_mips else None, self._offset()
         )
 
-    def _detail(self, lookup: Lookup) -> Number:
+    def _detail(self, lookup: TextureLookup) -> Number:
         if (given := self.decoded.lod) is not None:
             detail = self._floats(given)[0]
         else:
@@ -82,7 +83,7 @@ class Access:
             detail = detail.at_least(self._floats(least)[0])
         return detail
 
-    def _gather(self, lookup: Lookup) -> Numbers:
+    def _gather(self, lookup: TextureLookup) -> Numbers:
         if (offsets := self.decoded.gather_offsets) is None:
             texels = lookup.gather(self._offset())
         else:
@@ -92,7 +93,7 @@ class Access:
             return [texel[0] for texel in texels]
         return [pick(texel, self._integers(self.decoded.component)[0]) for texel in texels]
 
-    def _locate(self, texels: Texels, level: Level) -> tuple[Number, Number]:
+    def _locate(self, texels: TexelMemory, level: MipLevel) -> tuple[Number, Number]:
         """The number of the texel that integer coordinates name, and whether there is one."""
         type, given, axes = self._type, self._integers(self.decoded.coordinate), texels.axes
         place = given[:axes] + [constant(self.builder, U32, 0)] * (3 - axes)
@@ -110,14 +111,14 @@ class Access:
             place[2] = place[2] * samples + index
         return level.number(place), exists
 
-    def _attachment_offset(self, level: Level) -> Numbers:
+    def _attachment_offset(self, level: MipLevel) -> Numbers:
         """Where the fragment stands in an input attachment, which repeats if it is too small."""
-        if self._type.dim != spv.Dim.SubpassData or self._pixel is None:
+        if self._type.dim != spv.Dim.SubpassData:
             return []
-        pixel = self._integers(self.builder.load(self.builder.deref(self._pixel)))
+        pixel = self._integers(load_pixel(self.builder))
         return [*map(Number.__mod__, pixel, level.size)]
 
-    def _read(self, texels: Texels) -> Numbers:
+    def _read(self, texels: TexelMemory) -> Numbers:
         """Outside the image, every channel is zero."""
         given = self.decoded.lod
         wanted = constant(self.builder, U32, 0) if given is None else self._integers(given)[0]
@@ -126,7 +127,7 @@ class Access:
         exists = exists & (wanted < texels.levels)
         return [where(exists, channel, 0) for channel in texels.read(number)]
 
-    def _write(self, texels: Texels) -> Numbers:
+    def _write(self, texels: TexelMemory) -> Numbers:
         number, exists = self._locate(texels, texels.level())
         assert self.decoded.texel is not None
         texel = numbers_of(self.builder, self.decoded.texel, self._type.texel.signed)
@@ -137,22 +138,22 @@ class Access:
 
         return when(exists, write)
 
-    def pointer(self, texels: Texels, type: Type) -> Value:
+    def pointer(self, texels: TexelMemory, type: Type) -> Value:
         return texels.pointer(*self._locate(texels, texels.level()), type)
 
-    def _size(self, texels: Texels) -> Numbers:
+    def _size(self, texels: TexelMemory) -> Numbers:
         wanted = self._integers(self.decoded.lod)
         size = texels.level(wanted[0].at_most(texels.levels - 1) if wanted else None).size
         per_layer = CUBE_FACES if texels.is_cube else texels.record[descriptors.SAMPLES]
         return size[: texels.axes] + ([size[2] / per_layer] if self._type.arrayed else [])
 
 
-_DIRECT: Final[dict[Op, Callable[[Access, Texels], Numbers]]] = {
-    ops.FETCH: Access._read,
-    ops.IMAGE_READ: Access._read,
-    ops.IMAGE_WRITE: Access._write,
-    ops.QUERY_SIZE: Access._size,
-    ops.QUERY_SIZE_LOD: Access._size,
+_DIRECT: Final[dict[Op, Callable[[ImageAccess, TexelMemory], Numbers]]] = {
+    ops.FETCH: ImageAccess._read,
+    ops.IMAGE_READ: ImageAccess._read,
+    ops.IMAGE_WRITE: ImageAccess._write,
+    ops.QUERY_SIZE: ImageAccess._size,
+    ops.QUERY_SIZE_LOD: ImageAccess._size,
     ops.QUERY_LEVELS: lambda access, texels: [texels.levels],
     ops.QUERY_SAMPLES: lambda access, texels: [texels.record[descriptors.SAMPLES]],
 }

@@ -12,13 +12,13 @@ from itertools import product
 from typing import Final
 
 from shadir.grammar import spv
+from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CUBE_FACES, GATHER_ORDER
 from shadir.passes.backend.expressions import F64, Number, when, where
-from shadir.passes.backend.graphics.cubes import Face
-from shadir.passes.backend.graphics.texels import Level, Texel, Texels
+from shadir.passes.backend.graphics.cubes import CubeFace
+from shadir.passes.backend.graphics.texels import MipLevel, Texel, TexelMemory
 from shadir.passes.backend.math.exponentials import quick_log2
 from shadir.passes.backend.math.vectors import squared_length
-from shadir.run.inputs import Sampler
 
 _COMPARE: Final[dict[str, Callable[[Number, Number], Number]]] = {
     "never": lambda reference, depth: depth.like(0) > 0,
@@ -61,12 +61,12 @@ def _blend(a: Texel, b: Texel, weight: Number) -> Texel:
     return [(y - x).times_plus(weight, x) for x, y in zip(a, b, strict=True)]
 
 
-class Lookup:
+class TextureLookup:
     """One read of a texture. `position` holds normalised coordinates, or a direction."""
 
     def __init__(
         self,
-        texels: Texels,
+        texels: TexelMemory,
         sampler: Sampler,
         position: list[Number],
         layer: Number | None,
@@ -74,7 +74,7 @@ class Lookup:
     ) -> None:
         self._texels, self._sampler, self._reference = texels, sampler, reference
         self._is_normalised = texels.type.dim != spv.Dim.Rect
-        self._face = Face(position) if texels.is_cube else None
+        self._face = CubeFace(position) if texels.is_cube else None
         if self._face is None:
             self._place = [self._near(x) for x in position]
         else:
@@ -96,7 +96,7 @@ class Lookup:
         rest = (x * 0.5).trunc().times_plus(-2, x)
         return where(rest.is_nan(), 0, rest)
 
-    def _extent(self, level: Level) -> list[Number]:
+    def _extent(self, level: MipLevel) -> list[Number]:
         return [each.signed.to_float() for each in level.size[: self._texels.axes]]
 
     def level_of_detail(self, dx: list[Number], dy: list[Number]) -> Number:
@@ -141,7 +141,7 @@ class Lookup:
         return [square[2 * x + y] for x, y in GATHER_ORDER]
 
     def _corner(
-        self, level: Level, offset: list[Number], shift: float
+        self, level: MipLevel, offset: list[Number], shift: float
     ) -> tuple[list[Number], list[Number]]:
         """The whole and the fractional parts of the place in texels, less `shift`."""
         wholes, fractions = [], []
@@ -155,7 +155,7 @@ class Lookup:
             wholes.append(whole + offset[axis].signed.to_float() if offset else whole)
         return wholes, fractions
 
-    def _filter(self, level: Level, offset: list[Number]) -> Texel:
+    def _filter(self, level: MipLevel, offset: list[Number]) -> Texel:
         if self._sampler.filter == "nearest" or not self._texels.is_float:
             corner = self._corner(level, offset, 0)[0]
             wrap = _WRAP["clamp" if self._face else self._sampler.address]
@@ -168,7 +168,7 @@ class Lookup:
             ]
         return texels[0]
 
-    def _neighbours(self, level: Level, corner: list[Number]) -> list[Texel]:
+    def _neighbours(self, level: MipLevel, corner: list[Number]) -> list[Texel]:
         """The texels from a corner on, two along each axis. The last axis runs fastest."""
         extent = self._extent(level)
         if self._face is not None:
@@ -178,7 +178,7 @@ class Lookup:
         return [self._read(level, [*index], None) for index in product(*pairs)]
 
     def _cube_neighbours(
-        self, level: Level, face: Face, corner: list[Number], size: Number
+        self, level: MipLevel, face: CubeFace, corner: list[Number], size: Number
     ) -> list[Texel]:
         """Off a corner of the cube stands the mean of the three texels that meet there."""
         texels, missing = [], []
@@ -189,7 +189,7 @@ class Lookup:
         mean = [_third_of_sum(channel) for channel in zip(*texels, strict=True)]
         return [_either(*each, mean) for each in zip(missing, texels, strict=True)]
 
-    def _read(self, level: Level, index: list[Number], face: Face | None) -> Texel:
+    def _read(self, level: MipLevel, index: list[Number], face: CubeFace | None) -> Texel:
         texels, sampler = self._texels, self._sampler
         z = self._slice if face is None else self._slice + face.number
         place = [*(n.to_signed() for n in index), *[z.like(0), z][len(index) - 1 :]]

@@ -4,32 +4,32 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.textures import CHANNELS, axes_of
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Value
+from shadir.passes.backend.entry_point import cannot_run
 from shadir.passes.backend.expressions import Number, unsigned, where
-from shadir.passes.backend.graphics.buffers import Buffers
+from shadir.passes.backend.graphics import descriptors
+from shadir.passes.backend.graphics.buffers import ScalarBuffers
+from shadir.passes.backend.graphics.descriptors import TexelFormat
 from shadir.passes.backend.math.vectors import from_normalised, joined, pieces_of, to_normalised
-from shadir.run.native import descriptors
-from shadir.run.native.descriptors import Format
 
 Texel = list[Number]
 
 
-class Record:
+class DescriptorRecord:
     """One descriptor's words of the table."""
 
-    def __init__(self, buffers: Buffers, number: Number) -> None:
+    def __init__(self, buffers: ScalarBuffers, number: Number) -> None:
         self.buffers, self.first = buffers, number * descriptors.RECORD_WORDS
 
     def __getitem__(self, word: int | Number) -> Number:
         return self.buffers.load(descriptors.TABLE_BINDING, U32, self.first + word)
 
 
-class Level:
+class MipLevel:
     """`size` is the width, the height, and the depth or the number of layers."""
 
     def __init__(self, start: Number, size: list[Number]) -> None:
@@ -46,17 +46,22 @@ class Level:
         )
 
 
-class Texels:
+class TexelMemory:
     """A shader sees four channels of 32 or 64 bits, whatever memory holds."""
 
     def __init__(
-        self, type: ImageType, format: Format, record: Record, buffer: int, is_written: bool
+        self,
+        type: ImageType,
+        format: TexelFormat,
+        record: DescriptorRecord,
+        buffer: int,
+        is_written: bool,
     ) -> None:
         self.type, self.format, self.record = type, format, record
         self.axes, self.is_cube = axes_of(type), type.dim == spv.Dim.Cube
         self.is_float = type.texel.kind == types.FLOAT_KIND
         self._buffers, self._buffer, self._is_written = record.buffers, buffer, is_written
-        self._bits = 8 * format.dtype.itemsize
+        self._bits = format.bits
         # Narrow channels are moved as whole words where a texel is made of such.
         is_packed = self._bits < 32 and self._bits * format.channels % 32 == 0
         self._unit = U32 if is_packed else unsigned(self._bits)
@@ -76,14 +81,14 @@ class Texels:
             self.record[descriptors.LEVELS] if self.format.has_mips else self.record.first.like(1)
         )
 
-    def level(self, number: Number | None = None) -> Level:
+    def level(self, number: Number | None = None) -> MipLevel:
         """The first, or one that exists."""
         record = self.record
         size = [record[descriptors.WIDTH], record[descriptors.HEIGHT], record[descriptors.DEPTH]]
         if number is None or not self.format.has_mips:
-            return Level(record[descriptors.STARTS], size)
+            return MipLevel(record[descriptors.STARTS], size)
         shrunk = [(extent >> number).at_least(1) for extent in size[: self.axes]]
-        return Level(record[number + descriptors.STARTS], shrunk + size[self.axes :])
+        return MipLevel(record[number + descriptors.STARTS], shrunk + size[self.axes :])
 
     def read(self, number: Number) -> Texel:
         first, channels = number * self._units, []
@@ -103,23 +108,22 @@ class Texels:
     def pointer(self, number: Number, exists: Number, type: Type) -> Value:
         """To a texel's first channel, or if there is none, past the end of the buffer."""
         if type.width != self._bits:
-            raise UnsupportedError(
-                f"the native engine cannot run atomics of {type.width} bits"
-                f" on an image of {self.format.dtype}"
+            raise cannot_run(
+                f"atomics of {type.width} bits on an image of {self._bits}-bit channels"
             )
         end = self._buffers.length(number.builder, self._buffer, type)
         index = where(exists, number * self.format.channels, end)
         return self._buffers.place(self._buffer, type, index, True)
 
     def _widened(self, bits: Number) -> Number:
-        kind = self.format.dtype.kind
+        kind = self.format.kind
         if kind == "f":
             return bits.real.to_float()
         code = bits.signed if kind == "i" else bits
         return from_normalised(code) if self.is_float else code.to_integer(self.constant(0).width)
 
     def _narrowed(self, channel: Number) -> Number:
-        kind = self.format.dtype.kind
+        kind = self.format.kind
         if kind == "f":
             return channel.to_float(types.floating(self._bits)).bits
         if self.is_float:
