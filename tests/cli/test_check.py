@@ -20,7 +20,7 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Pipeline
 from shadir.run.inputs import Inputs
-from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader
+from shadir.verify.reduce.delta_debugging import reduce_shader
 
 BUFFER = "layout(local_size_x = 4) in; layout(binding = 0) buffer Data { int data[]; } d;"
 ITEM = "d.data[gl_GlobalInvocationID.x]"
@@ -155,8 +155,8 @@ def test_the_case_of_a_wrong_pass_reduces_to_a_few_instructions(faulty):
 
     original = load(write("a.spv", LONG)).ir
     reduced = reduce_shader(original, is_blamed)
-    assert count_instructions(original) > 60
-    assert count_instructions(reduced) < 15
+    assert len(original.instructions()) > 60
+    assert len(reduced.instructions()) < 15
     assert is_blamed(reduced)
     judges.validate(write_spirv(reduced))
 
@@ -170,7 +170,7 @@ class TestReduce:
         reduced = Path("$(touch ran); a.reduced.spv").read_bytes()
         assert done.returncode == 0
         assert "OpBitwiseXor" in judges.disassemble(reduced)
-        assert count_instructions(load(reduced).ir) == 2
+        assert len(load(reduced).ir.instructions()) == 2
         assert not Path("ran").exists()
         judges.validate(reduced)
 
@@ -178,7 +178,7 @@ class TestReduce:
         done = shadir("reduce", write("a.spv", LONG), "--test", "grep -q switch", "-o", "out.sir")
         assert done.returncode == 0
         assert "switch" in Path("out.sir").read_text()
-        assert count_instructions(load("out.sir").ir) <= 5
+        assert len(load("out.sir").ir.instructions()) <= 5
 
     def test_the_input_is_not_replaced(self):
         source = write("a.spv", LONG)

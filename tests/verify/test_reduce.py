@@ -8,7 +8,7 @@ from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
 from shadir.verify.programs.program import random_shader
 from shadir.verify.programs.random_source import RandomSource
-from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader
+from shadir.verify.reduce.delta_debugging import reduce_shader
 
 
 def uses(shader, op):
@@ -27,7 +27,7 @@ def test_a_random_program_shrinks_through_valid_modules(op):
 
     reduced = reduce_shader(original, holds)
     assert uses(reduced, op)
-    assert count_instructions(reduced) < 12
+    assert len(reduced.instructions()) < 12
     assert print_shader(original) == text
     assert len(offered) < 150
     for module in offered[::3]:

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--machine", help="aarch64, x86-64-v2, x86-64-v3 or x86-64-v4 (default: this one)"
     )
     native.add_argument("--vector-bits", type=int, choices=(128, 256, 512))
-    native.add_argument("--local-size", type=counts, metavar="X[,Y,Z]", help="a kernel's")
+    native.add_argument("--local-size", type=counts, metavar="X[,Y,Z]", help="of an OpenCL kernel")
     add_source_arguments(parser)
 
 

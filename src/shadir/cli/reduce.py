@@ -20,7 +20,7 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import formats
 from shadir.sources.tools import kill_group, lines_of, temporary_folder
-from shadir.verify.reduce.delta_debugging import count_instructions, reduce_shader
+from shadir.verify.reduce.delta_debugging import reduce_shader
 
 _PLACEHOLDER = "{}"
 _CANDIDATES = {
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
                 failure = f"{shown(source)}: the test {test.outcome} on the original"
                 raise UsageError("\n  ".join([failure, *test.last_errors()]))
             reduced = reduce_shader(shader, test.is_interesting)
-    before, after = count_instructions(shader), count_instructions(reduced)
+    before, after = len(shader.instructions()), len(reduced.instructions())
     summary = f"{console.count(before, 'instruction')} down to {after:,}"
     print(f"{shown(target)}: {summary}, in {console.count(test.runs, 'test')}", file=sys.stderr)
     return 0

@@ -218,7 +218,7 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         raise UsageError("only a kernel takes --local-size")
     interface = describe(shader, find_entry(shader, arguments.entry))
     arrays = _arrays(interface, arguments)
-    saves = [(_array_to_save(interface, arrays, name, path), path) for name, path in arguments.save]
+    saves = [(_array_to_save(interface, arrays, name), path) for name, path in arguments.save]
     resources = _resources(interface, arrays, arguments)
     push = resources.pop(PUSH_CONSTANTS, None)
     inputs = _values("--input", arguments.input)
@@ -270,9 +270,7 @@ def _arrays(interface: Interface, arguments: argparse.Namespace) -> dict[Resourc
     return arrays
 
 
-def _array_to_save(
-    interface: Interface, arrays: dict[Resource, list[Array]], name: str, path: str
-) -> Array:
+def _array_to_save(interface: Interface, arrays: dict[Resource, list[Array]], name: str) -> Array:
     resource = _find(interface, name)
     if len(arrays.get(resource, ())) != 1:
         raise UsageError(

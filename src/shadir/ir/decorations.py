@@ -36,6 +36,10 @@ def has(decorations: tuple[Decoration, ...], kind: int) -> bool:
     return find(decorations, kind) is not None
 
 
+def without(decorations: tuple[Decoration, ...], *kinds: int) -> tuple[Decoration, ...]:
+    return tuple([each for each in decorations if each.kind not in kinds])
+
+
 def number(decorations: tuple[Decoration, ...], kind: int) -> int | None:
     """The literal of a decoration such as `Binding` or `Offset`."""
     decoration = find(decorations, kind)

@@ -148,6 +148,13 @@ class Shader:
         needed = _NARROW_ARITHMETIC.get((type.scalar_kind, type.width))
         return needed is None or needed in self.capabilities
 
+    def instructions(self) -> list[Instr]:
+        return [instr for function in self.functions for instr in function.instructions()]
+
+    def require(self, capability: int) -> None:
+        if capability not in self.capabilities:
+            self.capabilities.append(capability)
+
     def add_function(self, name: str = "", return_type: Type = VOID) -> Function:
         function = Function(self, name, return_type)
         self.functions.append(function)

@@ -20,11 +20,8 @@ def find_lines(
     options = copy(options)
     options.lines = True
     with compiling():
-        twin = read_spirv(compile_as_saved(path, language, options, lambda warning: None))
-        ours, theirs = (
-            [instr for function in each.functions for instr in function.instructions()]
-            for each in (shader, twin)
-        )
+        with_lines = read_spirv(compile_as_saved(path, language, options, lambda warning: None))
+        ours, theirs = shader.instructions(), with_lines.instructions()
     if [instr.op for instr in ours] != [instr.op for instr in theirs]:
         return {}
     return {instr: other.loc for instr, other in zip(ours, theirs, strict=True) if other.loc}

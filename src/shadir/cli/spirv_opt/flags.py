@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, NamedTuple
 
 from shadir.cli.spirv_opt import values
 from shadir.cli.spirv_opt.values import ValueSyntax
@@ -14,27 +14,18 @@ TRANSFORMS: Final = "transforms"
 REFUSED: Final = "refused"
 
 
-class Flag:
+class Flag(NamedTuple):
     """`passes` is a pass list, in which `{}` stands for the value.
 
     With no passes, `note` says why none is needed; or, if the flag `warns`, what we lack.
     """
 
-    def __init__(
-        self,
-        name: str,
-        kind: str,
-        passes: str = "",
-        note: str = "",
-        syntax: ValueSyntax | None = None,
-        warns: bool = False,
-    ) -> None:
-        self.name = name
-        self.kind = kind
-        self.passes = passes
-        self.note = note
-        self.syntax = syntax
-        self.warns = warns
+    name: str
+    kind: str
+    passes: str = ""
+    note: str = ""
+    syntax: ValueSyntax | None = None
+    warns: bool = False
 
 
 def _option(name: str, note: str, syntax: ValueSyntax | None = None) -> Flag:

@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Final
+from typing import Final, NamedTuple
 
 from shadir.ir.limits import MAX_ID_BOUND
 from shadir.sources.environments import ENVIRONMENTS
 
 
-class ValueSyntax:
+class ValueSyntax(NamedTuple):
     """`spelling` is for the manual, and `wanted` for the error when `read` raises `ValueError`.
 
     A value follows an `=`. If `detached`, it may also be the next word.
     """
 
-    def __init__(
-        self,
-        spelling: str,
-        wanted: str,
-        read: Callable[[str], str],
-        *,
-        optional: bool = False,
-        detached: bool = False,
-    ) -> None:
-        self.spelling = spelling
-        self.wanted = wanted
-        self.read = read
-        self.optional = optional
-        self.detached = detached
+    spelling: str
+    wanted: str
+    read: Callable[[str], str]
+    optional: bool = False
+    detached: bool = False
 
 
 def _require(condition: object, text: str) -> str:

@@ -17,7 +17,7 @@ from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import ArrayType, PointerType, StructType, Type
+from shadir.ir.types import ArrayType, PointerType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.legalize.legality import (
     gets_illegal_pointer,
@@ -59,7 +59,7 @@ def _resources(shader: Shader) -> Iterator[str]:
     if shader.has_bindless_handles:
         return
     for variable in [*shader.variables, *(v for each in shader.functions for v in each.locals)]:
-        type = _innermost(variable.data_type)
+        type = innermost(variable.data_type)
         if variable.mode in TEMPORARY_MODES and holds_resource(shader, type):
             yield f"{_called(variable, 'a variable')} holds resources that only run time decides"
         elif isinstance(type, StructType) and holds_resource(shader, type):
@@ -77,7 +77,7 @@ def _pointers(shader: Shader) -> Iterator[str]:
                 "and cannot be inlined"
             )
         for value in defined_in(function):
-            type = _innermost(value.data_type) if isinstance(value, Variable) else value.type
+            type = innermost(value.data_type) if isinstance(value, Variable) else value.type
             if isinstance(type, PointerType) and _varies(value) and not may_vary(shader, type):
                 yield "which variable a pointer names depends on run-time data"
 
@@ -95,12 +95,6 @@ def _varies(value: Value) -> bool:
     if isinstance(value, Param):
         return value.join is not None
     return isinstance(value, Variable) or value.op is ops.SELECT or value.op is ops.CALL
-
-
-def _innermost(type: Type) -> Type:
-    while isinstance(type, ArrayType):
-        type = type.element
-    return type
 
 
 def _has_runtime_array(type: Type) -> bool:

@@ -14,7 +14,7 @@ class Node:
     """A task or a cycle."""
 
 
-class Task(Node):
+class PlannedPass(Node):
     """A pass with its options. All places in a plan that name the same pair share one task."""
 
     def __init__(self, step: Step, bit: int) -> None:
@@ -45,7 +45,7 @@ class Planner:
     def __init__(self, find: Callable[[str], Item | None], settings: Mapping[str, object]) -> None:
         self._find = find
         self._settings = settings
-        self.tasks: list[Task] = []
+        self.tasks: list[PlannedPass] = []
 
     def plan(self, items: Sequence[Item]) -> list[Node]:
         nodes: list[Node] = []
@@ -60,12 +60,12 @@ class Planner:
                 nodes.append(self._task(item, item.options))
         return nodes
 
-    def _task(self, definition: Pass, given: dict[str, object]) -> Task:
+    def _task(self, definition: Pass, given: dict[str, object]) -> PlannedPass:
         options = {name: self._settings.get(name, value) for name, value in given.items()}
         for task in self.tasks:
             if task.step.definition is definition and task.step.options == options:
                 return task
-        task = Task(Step(definition, **options), 1 << len(self.tasks))
+        task = PlannedPass(Step(definition, **options), 1 << len(self.tasks))
         # Listed before its follow-ups are planned, since they may lead back to it.
         self.tasks.append(task)
         for name in definition.follow_up:

@@ -19,7 +19,7 @@ from shadir.errors import Error, InternalError
 from shadir.ir.edit.fast_math import restrict_fast_math_of_moves
 from shadir.ir.limits import deep_recursion
 from shadir.ir.shader import Function, Shader
-from shadir.passes.manager.plan import Cycle, Node, Planner, Task
+from shadir.passes.manager.plan import Cycle, Node, PlannedPass, Planner
 from shadir.passes.manager.registry import built_in
 from shadir.passes.manager.steps import Item, Step
 
@@ -113,7 +113,7 @@ class _Run:
         for node in nodes:
             if isinstance(node, Cycle):
                 changed |= self._cycle(node)
-            elif isinstance(node, Task) and not self._settled & node.bit:
+            elif isinstance(node, PlannedPass) and not self._settled & node.bit:
                 changed |= self._task(node)
         return changed
 
@@ -145,7 +145,7 @@ class _Run:
                 f"still making progress: {', '.join(restless)}"
             )
 
-    def _task(self, task: Task) -> bool:
+    def _task(self, task: PlannedPass) -> bool:
         start = perf_counter() if self._observers else 0.0
         try:
             changed = self._on_module(task) if task.on_module else self._on_functions(task)
@@ -168,7 +168,7 @@ class _Run:
             self._following ^= task.bit
         return changed
 
-    def _on_module(self, task: Task) -> bool:
+    def _on_module(self, task: PlannedPass) -> bool:
         for analysis in task.needs:
             for body in self._bodies:
                 analysis.of(body.function)
@@ -179,7 +179,7 @@ class _Run:
             _drop_analyses(body.function, task)
         return True
 
-    def _on_functions(self, task: Task) -> bool:
+    def _on_functions(self, task: PlannedPass) -> bool:
         changed = False
         for body in self._bodies:
             if body.settled & task.bit:
@@ -199,7 +199,7 @@ def _bodies_of(shader: Shader) -> list[_Body]:
     return [_Body(function) for function in shader.functions if not function.is_imported]
 
 
-def _drop_analyses(function: Function, task: Task) -> None:
+def _drop_analyses(function: Function, task: PlannedPass) -> None:
     results = function.analyses
     if not results:
         return

@@ -75,9 +75,8 @@ def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
             buffers[binding] = _add_buffer(shader, set, binding)
         _move(counter, buffers[binding])
         replace_variable(shader, counter, [buffers[binding]])
-    for function in shader.functions:
-        for instr in function.instructions():
-            _retarget_semantics(shader, instr)
+    for instr in shader.instructions():
+        _retarget_semantics(shader, instr)
     drop_capabilities(shader, spv.Capability.AtomicStorage, spv.Capability.AtomicStorageOps)
     shader.extensions = [e for e in shader.extensions if e != "SPV_KHR_shader_atomic_counter_ops"]
     return True

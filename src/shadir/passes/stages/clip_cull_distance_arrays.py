@@ -30,7 +30,6 @@ from shadir.passes.stages.interface import (
     drop_capabilities,
     label,
     replace_variable,
-    require,
     stages_of,
 )
 from shadir.passes.stages.per_member_structs import member_depth
@@ -50,7 +49,7 @@ def lower_clip_cull_distance_arrays(shader: Shader, clip_size: int) -> bool:
         for cull in built_in_variables(shader, CULL, mode):
             _pack(shader, _matching_clip_array(shader, cull, clips), cull, clip_size)
     if modes:
-        require(shader, spv.Capability.ClipDistance)
+        shader.require(spv.Capability.ClipDistance)
         if not find_built_ins(shader.variables, CULL):
             drop_capabilities(shader, spv.Capability.CullDistance)
     return bool(modes)

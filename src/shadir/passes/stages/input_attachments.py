@@ -12,7 +12,7 @@ from typing import Final
 
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
-from shadir.ir import ops, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
@@ -27,9 +27,7 @@ from shadir.passes.stages.interface import (
     array_like,
     check_choice,
     drop_capabilities,
-    require,
     stages_of,
-    without,
 )
 
 Capability = spv.Capability
@@ -55,16 +53,12 @@ def lower_input_attachments(shader: Shader, layer: str) -> bool:
     if {Capability.InputAttachment, *_INDEXING}.isdisjoint(shader.capabilities):
         return False
     lowering = _Lowering(shader, layer)
-    code = [instr for function in shader.functions for instr in function.instructions()]
-    reads = [
-        instr
-        for instr in code
-        if instr.op is ops.IMAGE_READ and _is_attachment(instr.operands[0].type)
-    ]
+    code = shader.instructions()
+    reads = [x for x in code if x.op is ops.IMAGE_READ and _is_attachment(x.operands[0].type)]
     for variable in [*shader.variables, *(v for each in shader.functions for v in each.locals)]:
         if (type := lowering.lowered(variable.data_type)) is not variable.data_type:
             variable.retype(type, variable.mode)
-            variable.decorations = without(
+            variable.decorations = decorations.without(
                 variable.decorations, spv.Decoration.InputAttachmentIndex
             )
     for value in [*code, *shader.functions, *(p for each in shader.functions for p in each.params)]:
@@ -129,7 +123,7 @@ class _Lowering:
 
     def _read_layer(self, builder: Builder) -> Value:
         shader, (built_in, capability) = self._shader, _LAYERS[self._layer]
-        require(shader, capability)
+        shader.require(capability)
         needs_extension = capability == Capability.MultiView and shader.version < VERSION_1_3
         if needs_extension and _MULTIVIEW not in shader.extensions:
             shader.extensions.append(_MULTIVIEW)

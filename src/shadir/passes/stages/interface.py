@@ -106,10 +106,6 @@ def replace_variable(shader: Shader, old: Variable, new: list[Variable]) -> None
             entry.interface = list(dict.fromkeys([*kept, *new]))
 
 
-def without(decos: tuple[Decoration, ...], *kinds: int) -> tuple[Decoration, ...]:
-    return tuple(deco for deco in decos if deco.kind not in kinds)
-
-
 def place_of(variable: Variable) -> tuple[int, int] | None:
     """A resource's set and binding. OpenGL has no sets, which counts as set 0."""
     is_bound = decorations.has(variable.decorations, spv.Decoration.Binding)
@@ -124,7 +120,10 @@ def bind(variable: Variable, set: int, binding: int) -> None:
         Decoration(spv.Decoration.Binding, (binding,)),
     )
     variable.decorations = (
-        without(variable.decorations, spv.Decoration.DescriptorSet, spv.Decoration.Binding) + place
+        decorations.without(
+            variable.decorations, spv.Decoration.DescriptorSet, spv.Decoration.Binding
+        )
+        + place
     )
 
 
@@ -144,11 +143,6 @@ def free_binding(variables: list[Variable], set: int) -> int:
     """The binding after the highest that is taken in a set."""
     places = filter(None, map(place_of, variables))
     return max((binding + 1 for number, binding in places if number == set), default=0)
-
-
-def require(shader: Shader, capability: int) -> None:
-    if capability not in shader.capabilities:
-        shader.capabilities.append(capability)
 
 
 def drop_capabilities(shader: Shader, *capabilities: int) -> None:

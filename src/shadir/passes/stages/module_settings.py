@@ -52,7 +52,7 @@ def set_reconvergence(shader: Shader, maximal: bool) -> bool:
     for entry in shader.entry_points:
         modes = entry.function.execution_modes
         if decorations.has(modes, _RECONVERGES) != maximal:
-            kept = tuple(each for each in modes if each.kind != _RECONVERGES)
+            kept = decorations.without(modes, _RECONVERGES)
             entry.function.execution_modes = kept + (Decoration(_RECONVERGES),) * maximal
             changed = True
     return changed

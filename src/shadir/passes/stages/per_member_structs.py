@@ -32,7 +32,7 @@ from shadir.passes.stages.derefs import (
     move_deref,
     split_accesses,
 )
-from shadir.passes.stages.interface import IO_MODES, array_like, replace_variable, without
+from shadir.passes.stages.interface import IO_MODES, array_like, replace_variable
 
 # These mean nothing on a variable, or are restated there in another way.
 _NOT_CARRIED: Final = (
@@ -88,7 +88,7 @@ def split_block(shader: Shader, variable: Variable) -> None:
     move_members(variable, parts)
     kept = []
     for part, site in zip(parts, sites, strict=True):
-        decos = {deco.kind: deco for deco in without(site.decorations, *_NOT_CARRIED)}
+        decos = {deco.kind: deco for deco in decorations.without(site.decorations, *_NOT_CARRIED)}
         if decorations.has(site.decorations, spv.Decoration.Location):
             decos[spv.Decoration.Location] = Decoration(spv.Decoration.Location, (site.location,))
         part.decorations = tuple(decos.values())

@@ -56,8 +56,7 @@ def _is_nonsemantic(value: Value) -> bool:
 
 def _remove_instructions(shader: Shader) -> bool:
     """Only others of their kind may use their results."""
-    code = [instr for function in shader.functions for instr in function.instructions()]
-    removed = [*filter(_is_nonsemantic, code)]
+    removed = [*filter(_is_nonsemantic, shader.instructions())]
     for instr in removed:
         instr.remove()
     declared = len(shader.declarations)

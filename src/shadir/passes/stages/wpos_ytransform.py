@@ -25,7 +25,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import rewrite_built_in
 from shadir.passes.stages.host_values import HostValue
-from shadir.passes.stages.interface import Model, Stage, fragment_stages, stages_of, without
+from shadir.passes.stages.interface import Model, Stage, fragment_stages, stages_of
 
 Convention = spv.ExecutionMode
 
@@ -108,11 +108,11 @@ class _Transform:
 
 def _use_vulkan_origin(main: Function) -> bool:
     modes = main.execution_modes
-    kept = without(modes, Convention.OriginLowerLeft, Convention.PixelCenterInteger)
+    kept = decorations.without(modes, Convention.OriginLowerLeft, Convention.PixelCenterInteger)
     if len(kept) == len(modes):
         return False
     origin = Decoration(Convention.OriginUpperLeft)
-    main.execution_modes = (origin, *without(kept, origin.kind))
+    main.execution_modes = (origin, *decorations.without(kept, origin.kind))
     return True
 
 

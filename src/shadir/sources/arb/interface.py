@@ -39,7 +39,7 @@ class HostInterface:
     def __init__(self, program: ArbProgram) -> None:
         self._program = program
         self._shader = Shader()
-        self._require(spv.Capability.Shader)
+        self._shader.require(spv.Capability.Shader)
         self._main = self._shader.add_function("main")
         model = spv.ExecutionModel.Vertex if program.is_vertex else spv.ExecutionModel.Fragment
         self._entry = EntryPoint(model, self._main, "main", [])
@@ -96,9 +96,9 @@ class HostInterface:
     def texture(self, unit: int) -> Value:
         target = ALL_TARGETS[self._program.targets[unit]]
         if target.dim == spv.Dim.Dim1D:
-            self._require(spv.Capability.Sampled1D)
+            self._shader.require(spv.Capability.Sampled1D)
         if target.is_rectangle:
-            self._require(spv.Capability.ImageQuery)
+            self._shader.require(spv.Capability.ImageQuery)
         type = types.sampled_image(target.image)
         place = _TEXTURE_SET, unit
         return self.builder.load(
@@ -120,10 +120,6 @@ class HostInterface:
         new_index = {old: new for new, old in enumerate(order)}
         for deref in self._state_derefs:
             deref.literals = (new_index[deref.literals[0]],)
-
-    def _require(self, capability: int) -> None:
-        if capability not in self._shader.capabilities:
-            self._shader.capabilities.append(capability)
 
     def _port(self, name: str, type: Type, mode: int) -> Variable:
         variable = self._shader.add_variable(type, mode, name)

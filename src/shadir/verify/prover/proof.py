@@ -11,7 +11,7 @@ import z3  # type: ignore[import-untyped]
 from shadir.ir import ops
 from shadir.ir.floats import NO_INF, NO_NAN, NO_SIGNED_ZERO
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
-from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import NumberTerm, Rule, Term, Var
 from shadir.verify.prover.meaning import DOMAINS, MEANINGS, DeviceModel, Expr, device_choice
 from shadir.verify.prover.shapes import Typing
 
@@ -39,7 +39,7 @@ class _Translation:
     def translate(self, term: Term, in_pattern: bool = False, is_root: bool = False) -> Expr:
         if isinstance(term, Var):
             value = self.variables[term]
-        elif isinstance(term, Number):
+        elif isinstance(term, NumberTerm):
             value = self.device.number(term.value)
         else:
             value = self._apply(term, in_pattern, is_root)
@@ -114,7 +114,7 @@ def counterexample_at_edges(rule: Rule, typing: Typing, device: DeviceModel) -> 
         FLOAT_KIND: [0.0, -0.0, 1.0, -1.5, 0.1, 3.3, -1000.7, math.inf, math.nan],
     }
     for term in rule.subterms():
-        if isinstance(term, Number):
+        if isinstance(term, NumberTerm):
             edges[term.kind].append(term.value)
     dice = random.Random(0)
     for _ in range(_DRAWS):

@@ -16,7 +16,7 @@ from shadir.ir import floats, ops
 from shadir.ir.arithmetic import bits_to_float, float_to_bits
 from shadir.ir.op import COMPONENTWISE
 from shadir.ir.types import BOOL_KIND, F32, FLOAT_KIND
-from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import NumberTerm, Rule, Term, Var
 from shadir.verify.prover.shapes import Typing, ValueShape, operand_shapes
 
 # The freedoms that let a result be rounded otherwise.
@@ -44,7 +44,7 @@ class _Evaluation:
     def _evaluate(self, term: Term, shape: ValueShape) -> Any:
         if isinstance(term, Var):
             value = self.values[term]
-        elif isinstance(term, Number):
+        elif isinstance(term, NumberTerm):
             value = [term.value] * 2 if shape.rank else term.value
         else:
             value = self._apply(term, shape)
@@ -81,7 +81,7 @@ def _choices(rule: Rule, typing: Typing) -> Iterator[dict[Var, Any]]:
     reals = [bits_to_float(32, float_to_bits(32, real)) for real in _EDGES + _ORDINARY]
     # A condition may hold for just the numbers that it names.
     named = [] if rule.when is None else rule.when.subterms()
-    numbers = [each for each in named if isinstance(each, Number) and each.kind == FLOAT_KIND]
+    numbers = [each for each in named if isinstance(each, NumberTerm) and each.kind == FLOAT_KIND]
     reals[:0] = [bits_to_float(32, each.bits(F32)) for each in numbers]
     vectors = [[real, reals[-1 - index % 5]] for index, real in enumerate(reals)] + [[0.0, 0.0]]
     matrices = [[vector, vectors[-2 - index % 5]] for index, vector in enumerate(vectors)]

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
-from shadir.passes.opt.rules.terms import Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import NumberTerm, Rule, Term, Var
 
 
 class ValueShape(NamedTuple):
@@ -67,7 +67,7 @@ def typings(rule: Rule) -> list[tuple[ValueShape, Typing]]:
 def _fits(term: Term, shape: ValueShape, typing: Typing) -> bool:
     if isinstance(term, Var):
         return typing.setdefault(term, shape) == shape
-    if isinstance(term, Number):
+    if isinstance(term, NumberTerm):
         return term.kind == shape.kind
     assert term.op is not None
     shapes = operand_shapes(term.op, shape)

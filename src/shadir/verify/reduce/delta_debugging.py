@@ -32,13 +32,9 @@ def reduce_shader(shader: Shader, is_interesting: Test) -> Shader:
     return reducer.best
 
 
-def count_instructions(shader: Shader) -> int:
-    return sum(len(function.instructions()) for function in shader.functions)
-
-
 def _size(shader: Shader) -> tuple[int, ...]:
     """The measure that a reduction must lower, compared lexicographically."""
-    code = [instr for function in shader.functions for instr in function.instructions()]
+    code = shader.instructions()
     declared = len(shader.variables) + len(shader.declarations) + len(shader.debug)
     for function in shader.functions:
         declared += len(function.locals) + len(function.params)

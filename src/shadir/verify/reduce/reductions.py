@@ -38,18 +38,14 @@ class Reduction(Generic[Site]):
 
 
 def remove_dead_code(shader: Shader) -> None:
-    for instr in reversed(_code(shader)):
+    for instr in reversed(shader.instructions()):
         if instr.removable and not instr.use_count:
             instr.remove()
     _drop_uncalled(shader)
 
 
-def _code(shader: Shader) -> list[Instr]:
-    return [instr for function in shader.functions for instr in function.instructions()]
-
-
 def _constructs(shader: Shader) -> list[Construct]:
-    return [instr for instr in _code(shader) if isinstance(instr, Construct)]
+    return [instr for instr in shader.instructions() if isinstance(instr, Construct)]
 
 
 def _drop_uncalled(shader: Shader) -> None:
@@ -71,18 +67,18 @@ def _strip_debug(shader: Shader, _: None) -> None:
     shader.debug, shader.debug_set = [], ""
     for function in shader.functions:
         function.debug = function.loc = None
-    for instr in _code(shader):
+    for instr in shader.instructions():
         instr.loc = instr.notes = None
 
 
 def _statements(shader: Shader) -> list[Instr]:
-    return [each for each in _code(shader) if not each.removable and not each.op.terminates]
+    return [each for each in shader.instructions() if not each.removable and not each.op.terminates]
 
 
 def _results(shader: Shader) -> list[Instr]:
     """The instructions that give a value, and the block arguments."""
     found: list[Instr] = []
-    for instr in _code(shader):
+    for instr in shader.instructions():
         if isinstance(instr, Construct):
             found += [param for join in joins_of(instr) for param in join.params]
         elif instr.type is not VOID:
@@ -121,7 +117,7 @@ def _bypass(shader: Shader, site: tuple[Instr, Value]) -> None:
 def _shortcuts(shader: Shader) -> list[tuple[Instr, Value]]:
     """Each store, with the earlier values that it could store instead."""
     found = []
-    for store in _code(shader):
+    for store in shader.instructions():
         if store.op is ops.STORE:
             sources = [store.operands[1]]
             for source in sources:

@@ -13,7 +13,7 @@ def loop_control(shader: Shader) -> tuple[int, int]:
     """The number of loops, and of the values that decide the first and last break of each."""
     breaks: dict[Loop, list[Exit]] = {}
     stores: dict[Value | None, list[Value]] = {}
-    for instr in [instr for function in shader.functions for instr in function.instructions()]:
+    for instr in shader.instructions():
         if isinstance(instr, Loop):
             breaks[instr] = []
         elif isinstance(instr, Exit):

@@ -12,7 +12,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.validate.shader import validate
 from shadir.passes.opt.rules.index import ALL_RULES, RuleIndex
 from shadir.passes.opt.rules.matcher import Matcher
-from shadir.passes.opt.rules.terms import Number, Var, k, m
+from shadir.passes.opt.rules.terms import NumberTerm, Var, k, m
 from shadir.verify.prover.shapes import operand_shapes, typings
 
 SCALARS = {types.BOOL_KIND: types.BOOL, types.INT_KIND: types.U32, types.FLOAT_KIND: types.F32}
@@ -49,7 +49,7 @@ class Instance:
 
     def build(self, term, shape):
         type = self.type_of(shape)
-        if isinstance(term, Number):
+        if isinstance(term, NumberTerm):
             return self.constant(type, term.value)
         if term.is_constant:
             return self.constant(type, self.numbers[term])

@@ -27,7 +27,7 @@ class BasicBlock:
         # While the tree is built: the join that a branch to it exits to, the block that it was
         # read into, and the ids that its phis take from each predecessor.
         self.join: Join | None = None
-        self.home: Block | None = None
+        self.tree_block: Block | None = None
         self.incoming: dict[int, list[int]] | None = None
 
 
@@ -51,7 +51,7 @@ class FunctionScan:
         release_block(self.function.body)
         self.function.locals.clear()
         for block in self.blocks.values():
-            block.join = block.home = None
+            block.join = block.tree_block = None
 
     def restore_merges(self) -> None:
         for block in self.blocks.values():

@@ -72,8 +72,8 @@ class CodeReader:
             instr.notes, self._notes = self._notes, None
         self.block.append(instr)
         for operand in instr.operands:
-            home = operand.block if isinstance(operand, Instr) else self.block
-            if home is not self.block and home is not self.function.body:
+            tree_block = operand.block if isinstance(operand, Instr) else self.block
+            if tree_block is not self.block and tree_block is not self.function.body:
                 self.cross_block_users.append(instr)
                 break
         return instr

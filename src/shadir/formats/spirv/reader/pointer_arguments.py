@@ -13,6 +13,7 @@ from shadir.analysis.call_graph import CallGraph, root_functions
 from shadir.errors import InputError, UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
+from shadir.ir.decorations import without
 from shadir.ir.derefs import is_step, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import Cloner
@@ -92,8 +93,7 @@ class _Specializer:
         cloner.body(original, copy)
         copy.debug = original.debug
         copy.flags &= ~flags.PINNED
-        linkage = spv.Decoration.LinkageAttributes
-        copy.decorations = tuple([each for each in copy.decorations if each.kind != linkage])
+        copy.decorations = without(copy.decorations, spv.Decoration.LinkageAttributes)
         self.originals[copy] = original
         _retype_params(copy, given)
         return copy

@@ -130,12 +130,10 @@ class TypeReader:
             type = types.array(element, length.bits, stride)
         else:
             raise self.words.error(at, "its length is not a positive integer constant")
-        others = [
-            each for each in annotation.decorations if each.kind != spv.Decoration.ArrayStride
-        ]
+        others = decorations.without(annotation.decorations, spv.Decoration.ArrayStride)
         if others and isinstance(type, ArrayType):
             type = ArrayType(element, type.length, stride, type.spec_length)
-            type.decorations = tuple(others)
+            type.decorations = others
         return self._inherit_unmodelled(type, element)
 
     def _long_length(self, length: Constant) -> Declaration:

@@ -78,8 +78,6 @@ class DebugWriter:
 
     def _put(self, number: int, ids: list[int]) -> None:
         sections = self.globals.sections
-        void, set_id = (
-            self.globals.type_id(types.VOID),
-            sections.import_id(self.function.shader.debug_set),
-        )
+        void = self.globals.type_id(types.VOID)
+        set_id = sections.import_id(self.function.shader.debug_set)
         put(self.code, spv.Op.ExtInst, [void, sections.new_id(), set_id, number, *ids])

@@ -9,16 +9,7 @@ from shadir.formats.spirv.writer.globals import Globals
 from shadir.formats.spirv.writer.sections import NO_ID, number_words, put
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import (
-    CONTINUE,
-    Construct,
-    Exit,
-    If,
-    Join,
-    Loop,
-    Switch,
-    in_continuing,
-)
+from shadir.ir.control import CONTINUE, Construct, Exit, If, Join, Loop, Switch, in_continuing
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
@@ -34,7 +25,7 @@ class _Target:
         self.is_written = False
 
 
-class FunctionWriter:
+class SpirvFunctionWriter:
     def __init__(self, globals: Globals, function: Function) -> None:
         self.globals = globals
         self.sections = globals.sections

@@ -9,7 +9,7 @@ from shadir.analysis.call_graph import CallGraph
 from shadir.errors import WriteError
 from shadir.formats.spirv.encodings import MAGIC
 from shadir.formats.spirv.writer.extended import ExtendedWriter
-from shadir.formats.spirv.writer.function import FunctionWriter
+from shadir.formats.spirv.writer.function import SpirvFunctionWriter
 from shadir.formats.spirv.writer.globals import Globals
 from shadir.formats.spirv.writer.sections import Sections, interleave, put
 from shadir.grammar import spv
@@ -41,7 +41,7 @@ class ModuleWriter:
             self.globals.value_id(variable)
         imported = [function for function in shader.functions if function.is_imported]
         for function in imported + [each for each in shader.functions if not each.is_imported]:
-            self._used_globals[function] = FunctionWriter(self.globals, function).write()
+            self._used_globals[function] = SpirvFunctionWriter(self.globals, function).write()
         for entry in shader.entry_points:
             self._write_entry_point(entry)
         for function in shader.functions:

@@ -20,7 +20,7 @@ from shadir.ir.shader import Function
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, Type
 from shadir.ir.values import NO_LITERALS, Constant, Value
 from shadir.passes.opt.rules.index import CommutedRule, OpRules, slot_of
-from shadir.passes.opt.rules.terms import SLOTS, Number, Rule, Term, Var
+from shadir.passes.opt.rules.terms import SLOTS, NumberTerm, Rule, Term, Var
 
 _INHERITED_FLAGS: Final = flags.EXACT | flags.NON_UNIFORM
 
@@ -173,7 +173,7 @@ class Matcher:
         if term.op is ops.SCALE:
             return self._type_of(term.operands[0], context)
         for operand in term.operands[1:] if term.op is ops.SELECT else term.operands:
-            if not isinstance(operand, Number):
+            if not isinstance(operand, NumberTerm):
                 return self._type_of(operand, context)
         return context
 
@@ -186,7 +186,7 @@ class Matcher:
         constants = self._builder.constants
         if isinstance(term, Var):
             return self._value_of(term)
-        if isinstance(term, Number):
+        if isinstance(term, NumberTerm):
             return constants.splat(context, constants.scalar(context.scalar, term.bits(context)))
         inner = self._operand_type(term, context)
         operands = []
@@ -235,7 +235,7 @@ def _quick_match(term: Term, value: Value) -> bool:
         return True
     if term.op is not value.op:
         return False
-    if isinstance(term, Number):
+    if isinstance(term, NumberTerm):
         bits = _splat_bits(value)
         return bits >= 0 and bits == term.bits(value.type)
     previous: Term | None = None

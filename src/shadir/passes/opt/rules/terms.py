@@ -66,7 +66,7 @@ class Var(Term):
         self.slot = slot
 
 
-class Number(Term):
+class NumberTerm(Term):
     """A bool, an int or a float. It wraps or rounds to the width at which it is used."""
 
     def __init__(self, value: object) -> None:
@@ -98,7 +98,7 @@ def _rounded(width: int, value: float) -> int:
 
 
 def as_term(operand: object) -> Term:
-    return operand if isinstance(operand, Term) else Number(operand)
+    return operand if isinstance(operand, Term) else NumberTerm(operand)
 
 
 class Operator:

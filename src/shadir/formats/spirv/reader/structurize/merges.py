@@ -77,9 +77,9 @@ class MergeStructurizer(FunctionReader):
     def _enter(self, block: BasicBlock, incoming: list[Value]) -> BasicBlock | None:
         """Bind a block's phis. A loop is read whole, so return the next block that is not one."""
         while True:
-            if block.home is not None:
-                raise self._rejoined(block, block.home)
-            block.home = self.code.block
+            if block.tree_block is not None:
+                raise self._rejoined(block, block.tree_block)
+            block.tree_block = self.code.block
             if not block.is_loop_header:
                 for index, at in enumerate(block.phis):
                     self.code.define(at, self.word[at + 2], incoming[index])
@@ -290,10 +290,10 @@ class MergeStructurizer(FunctionReader):
             param = join.add_param(type, None if initial is None else initial[index])
             self.scope.annotate(self.word[at + 2], param)
 
-    def _rejoined(self, block: BasicBlock, first_home: Block) -> Exception:
+    def _rejoined(self, block: BasicBlock, first_tree_block: Block) -> Exception:
         """A block that is no join was reached twice. If from two arms, it becomes their merge."""
         ancestors: dict[Construct, Block] = {}
-        inner = first_home
+        inner = first_tree_block
         while inner.parent is not None:
             ancestors[inner.parent] = inner
             inner = inner.parent.block

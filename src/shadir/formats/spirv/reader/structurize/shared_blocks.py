@@ -120,7 +120,7 @@ class SharedBlockStructurizer(MergeStructurizer):
         self.code.append(Exit(construct.merge, [], condition, when))
         self._reached.add(target)
 
-    def _rejoined(self, block: BasicBlock, first_home: Block) -> Exception:
+    def _rejoined(self, block: BasicBlock, first_tree_block: Block) -> Exception:
         return self.words.unsupported(block.start - 2, "control flow here is not structured")
 
 

@@ -14,8 +14,7 @@ from shadir.ir.shader import Shader
 
 
 def _intrinsics(shader: Shader) -> list[Instr]:
-    code = [instr for function in shader.functions for instr in function.instructions()]
-    return [instr for instr in code if instr.op.traits & LOWERED]
+    return [instr for instr in shader.instructions() if instr.op.traits & LOWERED]
 
 
 def has_intrinsics(shader: Shader) -> bool:

@@ -86,10 +86,10 @@ def add_view(shader: Shader, words: Variable, scalar: Type) -> WordArray:
     """A second variable on a buffer's binding, for atomics on what is not a 32-bit integer."""
     block = innermost(words.data_type)
     assert isinstance(block, StructType)
-    decos = [deco for deco in words.decorations if deco.kind not in (Deco.Restrict, Deco.Aliased)]
+    decos = decorations.without(words.decorations, Deco.Restrict, Deco.Aliased)
     words.decorations = (*decos, Decoration(Deco.Aliased))
     member = block.members[0]
-    member.decorations = tuple(deco for deco in member.decorations if deco.kind != Deco.Restrict)
+    member.decorations = decorations.without(member.decorations, Deco.Restrict)
     view = shader.add_variable(words.data_type, words.mode, words.name)
     view.decorations = words.decorations
     retype_block(view, _holder(block, types.array(scalar, 0, scalar.width // 8), 0))
