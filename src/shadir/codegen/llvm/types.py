@@ -65,4 +65,4 @@ def scalar_types(type: Type) -> list[LLVMType]:
         return [scalar_type(type)] * max(type.components, 1)
     if type.leaves > MAX_SCALARS:
         raise UnsupportedError(f"values of more than {MAX_SCALARS:,} parts")
-    return [type for index in range(type.length) for type in scalar_types(type.element_type(index))]
+    return [each for index in range(type.length) for each in scalar_types(type.element_type(index))]
