@@ -19,6 +19,8 @@ COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager
 COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py", "passes/legalize/legality.py"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = [
+    "ir/edit/arguments.py",
+    "ir/edit/declarations.py",
     "ir/edit/lowered_memory.py",
     "ir/edit/substitution.py",
     "ir/info.py",
@@ -26,7 +28,7 @@ LEFT_INTERPRETED = [
     "ir/locations.py",
     "ir/samplers.py",
 ]
-LEFT_INTERPRETED += ["ir/inference.py", "ir/conversions.py", "formats/spirv/writer/lowered"]
+LEFT_INTERPRETED += ["ir/conversions.py", "formats/spirv/writer/lowered"]
 LEFT_INTERPRETED += ["analysis/liveness.py", "analysis/divergence.py", "analysis/affine_shapes.py"]
 LEFT_INTERPRETED += [
     "passes/manager/plugins.py",
@@ -36,7 +38,7 @@ LEFT_INTERPRETED += [
 LEFT_INTERPRETED += ["analysis/interface.py", "analysis/ports.py", "analysis/resources.py"]
 LEFT_INTERPRETED += ["analysis/spec_constants.py"]
 # Users meet these, and should see their docstrings and signatures.
-LEFT_INTERPRETED += ["ir/edit/authoring.py", "passes/manager/decorators.py"]
+LEFT_INTERPRETED += ["passes/manager/decorators.py"]
 # Users subclass a layout, which compiled code would not allow.
 LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.

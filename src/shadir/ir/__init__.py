@@ -24,7 +24,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from shadir.grammar import spv
     from shadir.ir import ops, types
-    from shadir.ir.edit.authoring import Builder, decoration_of, variable_of
+    from shadir.ir.derefs import variable_of
+    from shadir.ir.edit.builder import Builder
+    from shadir.ir.edit.declarations import decoration_of
     from shadir.ir.instructions import Block, Instr
     from shadir.ir.shader import Function, Shader
     from shadir.ir.types import Type
@@ -33,7 +35,7 @@ else:
     _MODULES = {"ops": "shadir.ir.ops", "spv": "shadir.grammar.spv", "types": "shadir.ir.types"}
     _HOMES = {
         "Block": "instructions",
-        "Builder": "edit.authoring",
+        "Builder": "edit.builder",
         "Constant": "values",
         "Function": "shader",
         "Instr": "instructions",
@@ -41,8 +43,8 @@ else:
         "Type": "types",
         "Value": "values",
         "Variable": "values",
-        "decoration_of": "edit.authoring",
-        "variable_of": "edit.authoring",
+        "decoration_of": "edit.declarations",
+        "variable_of": "derefs",
     }
 
     def __getattr__(name):

@@ -76,7 +76,6 @@ def _allow_inlining(function: Function) -> bool:
     undefined = function.shader.constants.undef
     for instr in function.instructions_of(ops.UNREACHABLE) if function.use_count else ():
         Builder.before(instr).return_(None if function.type is VOID else undefined(function.type))
-        instr.remove()
         changed = True
     return changed
 

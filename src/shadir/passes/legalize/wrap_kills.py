@@ -40,7 +40,6 @@ def wrap_kills(shader: Shader) -> bool:
                 continue
             result = None if function.type is types.VOID else shader.constants.undef(function.type)
             builder.move_before(instr).return_(result)
-            instr.remove()
             changed = True
     return changed
 

@@ -133,8 +133,7 @@ class _FragmentLowering:
         for instr in function.instructions():
             op = instr.op
             if op in (ops.KILL, ops.TERMINATE, ops.DEMOTE):
-                self._discard(builder.move_before(instr), op.terminates)
-                instr.remove()
+                self._discard(builder.move_before(instr), instr)
             elif op is ops.IS_HELPER:
                 instr.replace_with(builder.move_before(instr).load(builder.deref(self._is_helper)))
             elif op.name in _INTERLOCKS:
@@ -142,14 +141,16 @@ class _FragmentLowering:
             elif op is not ops.CALL and op.traits & WRITES and _writes_visibly(instr):
                 self._guard(builder.move_before(instr), instr)
 
-    def _discard(self, builder: Builder, ends: bool) -> None:
+    def _discard(self, builder: Builder, instr: Instr) -> None:
         """In a function that could not be inlined, the callers go on, as a helper."""
         told = [port.variable for port in self._inputs if port.builtin == BuiltIn.HelperInvocation]
         for variable in (self._is_helper, self._is_discarded, *told):
             builder.store(builder.deref(variable), builder.constants.boolean(True))
-        if ends:
+        if instr.op.terminates:
             type = builder.function.type
             builder.return_(None if type is types.VOID else builder.constants.null(type))
+        else:
+            instr.remove()
 
     def _guard(self, builder: Builder, write: Instr) -> None:
         branch = builder.emit_if(builder.load(builder.deref(self._is_helper)))
