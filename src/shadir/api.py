@@ -8,10 +8,17 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shadir.driver import Recipe, compile_module, faults_as_errors, without_names
+from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, UsageError
 from shadir.files import read_file, shown
-from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.registry import (
+    IR_BINARY,
+    IR_TEXT,
+    SPIRV,
+    format_by_magic,
+    read_shader,
+    write_shader,
+)
 from shadir.ir.debug import Location
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.instructions import Instr
@@ -20,8 +27,8 @@ from shadir.ir.shader import Shader
 from shadir.passes.manager.definition import Pass
 from shadir.passes.manager.plugins import as_plugins
 from shadir.passes.manager.steps import Group
-from shadir.sources import formats
-from shadir.sources.loader import read_shader, translate
+from shadir.sources import languages
+from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
@@ -83,15 +90,11 @@ class Module:
 
     def to_spirv(self) -> bytes:
         """The module as little-endian SPIR-V."""
-        with compiling(), faults_as_errors():
-            return write_spirv(self.ir)
+        return self._write(SPIRV)
 
     def to_sirb(self) -> bytes:
         """The module as binary IR, which holds any stage of lowering and which `load` reads."""
-        from shadir.formats.binary.writer import write_binary
-
-        with compiling(), faults_as_errors():
-            return write_binary(self.ir, names=not self._stripped)
+        return self._write(IR_BINARY)
 
     def reflect(self) -> Reflection:
         """Its entry points, bindings, block layouts and specialisation constants."""
@@ -101,10 +104,11 @@ class Module:
             return reflect(self.ir)
 
     def __str__(self) -> str:
-        from shadir.formats.text.printer import print_shader
+        return self._write(IR_TEXT).decode()
 
+    def _write(self, format: str) -> bytes:
         with compiling(), faults_as_errors():
-            return print_shader(without_names(self.ir) if self._stripped else self.ir)
+            return write_shader(self.ir, format, self._stripped)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
@@ -241,7 +245,7 @@ def link(
         ]
         recipe.specialize_stages(shaders)
         remarks = recipe.link(shaders, bool(pack))
-        outputs = [write_spirv(shader) for shader in shaders]
+        outputs = [write_shader(shader) for shader in shaders]
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return outputs
@@ -286,7 +290,7 @@ def load(
 
 def load_bytes(data: bytes, options: SourceOptions) -> Module:
     with compiling(), faults_as_errors():
-        is_module = formats.is_spirv(data) or formats.is_binary_ir(data)
+        is_module = format_by_magic(data) is not None
         # The reader says what is wrong with anything else.
         return Module(
             read_shader(translate("", data, options, warnings.warn) if is_module else data)
@@ -302,8 +306,8 @@ def load_file(
         form = translate(path, content, options, remarks.append)
         with compiling(), faults_as_errors():
             module = Module(read_shader(form))
-        language = formats.language_in(path, content, options.stage)
-        if lines_aside and language in (formats.GLSL, formats.HLSL):
+        language = languages.language_in(path, content, options.stage)
+        if lines_aside and language in (languages.GLSL, languages.HLSL):
             from shadir.sources.lines import find_lines
 
             module._lines = find_lines(module.ir, path, language, options)

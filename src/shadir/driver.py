@@ -7,9 +7,12 @@ from functools import lru_cache
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+# Now, and not in each worker or while a phase is timed.
+import shadir.formats.spirv.reader
+import shadir.formats.spirv.writer  # noqa: F401
 from shadir import interrupts
 from shadir.errors import Error, UnsupportedError, as_error
-from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.registry import SPIRV, read_shader, write_shader
 from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
@@ -18,7 +21,6 @@ from shadir.passes.manager.observers import Timings
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.passes.pipelines import pipeline
-from shadir.sources.loader import read_shader
 
 if TYPE_CHECKING:
     from shadir.passes.manager.plugins import Plugin
@@ -107,7 +109,7 @@ def compile_module(
     warn: Callable[[str], object],
     observers: Sequence[Observer] = (),
     timings: Timings | None = None,
-    write: Callable[[Shader], bytes] = write_spirv,
+    format: str = SPIRV,
     inspect: Callable[[Shader], object] | None = None,
     checked: bool = False,
 ) -> bytes:
@@ -122,7 +124,7 @@ def compile_module(
             with faults_as_errors("the reader"):
                 shader = read_shader(form)
         except UnsupportedError as error:
-            if isinstance(form, str) or write is not write_spirv:
+            if isinstance(form, str) or format != SPIRV:
                 raise
             return _copy(form, recipe, checked, error, warn)
         if inspect is not None:
@@ -131,7 +133,7 @@ def compile_module(
         recipe.apply(shader, observers if timings is None else [*observers, timings.after_pass])
         optimised = perf_counter()
         with faults_as_errors("the writer"):
-            output = write(shader)
+            output = write_shader(shader, format, recipe.strips)
         if timings is not None:
             timings.add("(read)", read - start, 1, 0)
             timings.add("(write)", perf_counter() - optimised, 1, 0)
@@ -171,13 +173,6 @@ def strip_or_copy(
         raise UnsupportedError(f"it cannot be stripped: {error}") from error
     warn(f"stripped, but not optimised: {cause}")
     return stripped
-
-
-def without_names(shader: Shader) -> Shader:
-    """A copy of a stripped shader, fit to store as IR: its types and declarations lose theirs."""
-    from shadir.formats.binary.writer import write_binary
-
-    return read_shader(write_binary(shader, names=False))
 
 
 class faults_as_errors:

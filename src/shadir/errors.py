@@ -44,3 +44,8 @@ def as_error(error: Exception, where: str = "") -> Error:
         return UsageError(f"{error.filename!r}: {cause}" if error.filename else cause)
     place = f" in {where}" if where else ""
     return InternalError(f"internal error{place}: {type(error).__name__}: {error}")
+
+
+def without_traceback(error: Error, prefix: str = "") -> Error:
+    """The error without its traceback, which keeps the whole IR alive."""
+    return (InternalError if isinstance(error, InternalError) else Error)(f"{prefix}{error}")

@@ -9,12 +9,12 @@ from support.extremes import SHAPES
 
 import shadir
 from shadir.files import MAX_INPUT_BYTES, read_stream
+from shadir.formats.registry import read_shader
 from shadir.formats.text.parser import parse_shader
 from shadir.ir import ops
 from shadir.ir.limits import MAX_NESTING, compiling
 from shadir.passes.opt.flow import inline_functions, unroll_loops
 from shadir.run import prepare
-from shadir.sources.loader import read_shader
 
 # As IR they take a few lines at any size, so they are tried at their largest.
 COMPACT = [name for name in SHAPES if SHAPES[name].largest > 1 << 29]

@@ -6,7 +6,8 @@ from support import example, judges
 from support.command import shadir
 
 from shadir import InputError, UsageError, load
-from shadir.sources import formats
+from shadir.formats.registry import IR_TEXT
+from shadir.sources import languages
 
 GLSL = """#version 450
 // café
@@ -36,21 +37,21 @@ def save(name, text):
 @pytest.mark.parametrize(
     ("name", "language", "stage"),
     [
-        ("a.frag", formats.GLSL, "frag"),
-        ("A.RGEN", formats.GLSL, "rgen"),
-        ("my.shader.Comp.glsl", formats.GLSL, "comp"),
-        ("a.ps.hlsl", formats.HLSL, "frag"),
-        ("a.hlsl.vert", formats.HLSL, "vert"),
-        ("frag.glsl", formats.GLSL, None),
-        ("a.frag/common.glsl", formats.GLSL, None),
-        ("a.spvasm", formats.ASSEMBLY, None),
-        ("a.SIR", formats.IR_TEXT, None),
+        ("a.frag", languages.GLSL, "frag"),
+        ("A.RGEN", languages.GLSL, "rgen"),
+        ("my.shader.Comp.glsl", languages.GLSL, "comp"),
+        ("a.ps.hlsl", languages.HLSL, "frag"),
+        ("a.hlsl.vert", languages.HLSL, "vert"),
+        ("frag.glsl", languages.GLSL, None),
+        ("a.frag/common.glsl", languages.GLSL, None),
+        ("a.spvasm", languages.ASSEMBLY, None),
+        ("a.SIR", IR_TEXT, None),
         ("Program.cs", None, None),
         ("frag", None, None),
     ],
 )
 def test_what_a_name_tells(name, language, stage):
-    assert (formats.language_of(name), formats.stage_of(name)) == (language, stage)
+    assert (languages.language_of(name), languages.stage_of(name)) == (language, stage)
 
 
 @pytest.mark.parametrize("name", ["a.frag", "a.sir", "a.bin", "a"])

@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 import shadir
+from shadir.formats.registry import read_shader
 from shadir.grammar import spv
 from shadir.ir.decorations import Decoration
 from shadir.ir.strings import string_words
-from shadir.sources.loader import read_shader, translate
+from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 
 ROOT = Path(__file__).parents[2]

@@ -16,11 +16,11 @@ from shadir.batch.depfile import prerequisites_of
 from shadir.batch.incremental import DIGEST_LENGTH, ExecutionOptions, run_tasks
 from shadir.batch.manifest import Entry, Manifest
 from shadir.batch.matrix import Axis, spell
-from shadir.batch.optimizer import Result, bare
+from shadir.batch.optimizer import Result
 from shadir.batch.permutations import EntrySettings, Permutation
 from shadir.batch.store import Store, file_name
 from shadir.batch.tasks import Task, Unit
-from shadir.errors import Error, UsageError
+from shadir.errors import Error, UsageError, without_traceback
 from shadir.files import shown
 from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.snapshot import Snapshot, SnapshotCollector
@@ -130,7 +130,7 @@ class Build:
                 sources = [self._snapshot(entry, path) for path in paths]
             except Error as error:
                 for number, _, _ in of_sources:
-                    self._fail(number, bare(error))
+                    self._fail(number, without_traceback(error))
                 continue
             for chosen, of_unit in groupby(of_sources, lambda each: each[2][:split]):
                 defines = _defines(matrix.defines, chosen)
@@ -146,7 +146,7 @@ class Build:
             options = entry.options.replace(entry.options.include_dirs, defines)
             return self._collector.take(path, options)
         except Error as error:
-            raise bare(error, f"{shown(path)}: " if entry.linked else "") from error
+            raise without_traceback(error, f"{shown(path)}: " if entry.linked else "") from error
 
     def _accept(
         self, task: Task, results: list[Result], store: Store, warn: Callable[[str], object]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shadir.batch.optimizer import bare
 from shadir.driver import Recipe, faults_as_errors
-from shadir.errors import Error, InputError, InternalError, UnsupportedError
+from shadir.errors import Error, InputError, InternalError, UnsupportedError, without_traceback
 from shadir.files import read_file, shown
+from shadir.formats.registry import read_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.sources.loader import read_shader, translate
+from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 from shadir.verify.check.bisection import blame
 from shadir.verify.check.modules import check
@@ -49,7 +49,7 @@ class Checker:
             with compiling(), faults_as_errors():
                 return check(*shaders, exact=self._exact, seed=self._seed)
         except Error as error:
-            return bare(error, f"{shown(path)}: ")
+            return without_traceback(error, f"{shown(path)}: ")
 
 
 def check_output(

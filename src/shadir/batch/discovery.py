@@ -16,7 +16,8 @@ from shadir.batch.parallel import WEIGHT_OF_A_COMPILER
 from shadir.batch.provenance import OutputOrigin, read_origins
 from shadir.errors import Error, InputError, UsageError, as_error
 from shadir.files import is_same_file, shown
-from shadir.sources import formats
+from shadir.formats.registry import SPIRV
+from shadir.sources import languages
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Job:
         self.path = path
         self.output = output
         self.language = language
-        self.weight = size + (0 if language == formats.SPIRV else WEIGHT_OF_A_COMPILER)
+        self.weight = size + (0 if language == SPIRV else WEIGHT_OF_A_COMPILER)
 
 
 class FolderScan:
@@ -86,7 +87,7 @@ class FolderScan:
                 self.others += 1
         for name, job in list(jobs.items()):
             module = f"{name}.spv"
-            if job.language != formats.SPIRV and module in jobs:
+            if job.language != SPIRV and module in jobs:
                 self.languages.add(job.language)
                 chosen = self._choose(job, jobs[module], origins.get(module))
                 if chosen is not job:
@@ -105,8 +106,8 @@ class FolderScan:
         return bool(home) and is_inside(os.path.join(folder, home), self._root)
 
     def _is_included_file(self, job: Job) -> bool:
-        has_stage = self._options.stage or formats.stage_of(job.path)
-        return job.language in formats.THROUGH_GLSLANG and not has_stage
+        has_stage = self._options.stage or languages.stage_of(job.path)
+        return job.language in languages.THROUGH_GLSLANG and not has_stage
 
     def _choose(self, source: Job, module: Job, origin: OutputOrigin | None) -> Job | None:
         """The source if its module is ours to replace, else the module, unless that is in doubt."""
@@ -134,7 +135,7 @@ class FolderScan:
         """A module is written through a link, so under a second name it would be done twice."""
         jobs: dict[str, Job] = {}
         for job in self.jobs:
-            is_module = job.language == formats.SPIRV
+            is_module = job.language == SPIRV
             jobs.setdefault(os.path.realpath(job.path) if is_module else job.path, job)
         self.others += len(self.jobs) - len(jobs)
         self.jobs = list(jobs.values())
@@ -163,16 +164,16 @@ def _identity(folder: str) -> tuple[int, int] | str:
 
 
 def _job_for(entry: os.DirEntry[str], prefix: str) -> Job | None:
-    language, size = formats.language_of(entry.name), 0
+    language, size = languages.language_of(entry.name), 0
     try:
         if not entry.is_file() and os.path.exists(entry.path):
             return None
         size = entry.stat().st_size
-        if language != formats.SPIRV:
-            language = formats.language_by_content(formats.start_of(entry.path)) or language
+        if language != SPIRV:
+            language = languages.language_by_content(languages.start_of(entry.path)) or language
     except OSError:
         pass  # Only its name is left to go by. If that makes it a job, the job reports the cause.
     if language is None:
         return None
-    output = formats.output_name(entry.name, language == formats.SPIRV)
+    output = languages.output_name(entry.name, language == SPIRV)
     return Job(entry.path, prefix + output, language, size)

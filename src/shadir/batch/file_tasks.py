@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from shadir.batch.cache_keys import RecipeIdentity
 from shadir.batch.depfile import prerequisites_of
 from shadir.batch.incremental import ExecutionOptions, run_tasks
-from shadir.batch.optimizer import Optimizer, Result, bare
+from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.tasks import FileTask, Task
-from shadir.errors import Error
-from shadir.sources import formats
+from shadir.errors import Error, without_traceback
+from shadir.sources import languages
 from shadir.sources.snapshot import SnapshotCollector
 
 
@@ -31,9 +31,9 @@ def optimize_files(
                 snapshot = collector.take(path, options)
                 # A task does not carry the include folders of a module, so cannot refuse them.
                 content = snapshot.source.content
-                options.refuse_unused(formats.language_in(path, content, options.stage))
+                options.refuse_unused(languages.language_in(path, content, options.stage))
             except Error as error:
-                deliver(index, Result(bare(error)))
+                deliver(index, Result(without_traceback(error)))
             else:
                 yield FileTask(index, snapshot, optimizer, language, identity)
 

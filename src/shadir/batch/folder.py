@@ -13,7 +13,7 @@ from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WorkerLost, run_all
 from shadir.batch.provenance import OutputOrigin, add_origins
 from shadir.errors import Error
 from shadir.files import is_same_file, make_folder
-from shadir.sources import formats
+from shadir.formats.registry import FORMATS, SPIRV
 
 
 class OutputTree:
@@ -44,7 +44,7 @@ class OutputTree:
             if folder not in self._made:
                 make_folder(self._root + folder)
                 self._made.add(folder)
-            formats.OUTPUTS[formats.SPIRV].write(target, result.output)
+            FORMATS[SPIRV].output.write(target, result.output)
             if is_new_input:
                 origin = OutputOrigin.of(target, result.output, job.path, self._defines)
                 self._origins[folder][name] = origin

@@ -19,7 +19,7 @@ from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
 from shadir.passes.manager.plugins import PluginFile, offered_by, read_plugin
-from shadir.sources import formats
+from shadir.sources import languages as formats
 from shadir.sources.options import SourceOptions
 
 MAX_PERMUTATIONS: Final = 1_000_000

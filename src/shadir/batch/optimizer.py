@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shadir.driver import Recipe, compile_module, without_names
-from shadir.errors import Error, InternalError, UsageError
+from shadir.driver import Recipe, compile_module
+from shadir.errors import Error, InternalError, UsageError, without_traceback
 from shadir.files import read_file
-from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.registry import FORMATS, IR_BINARY, SPIRV, format_by_magic
 from shadir.ir.shader import Shader
 from shadir.passes.manager.observers import PrintAfter, Timings
-from shadir.sources import formats
 from shadir.sources.loader import Compiler, translate
 from shadir.sources.options import SourceOptions
 
@@ -72,11 +70,11 @@ class Optimizer:
         self._timed = timed
         self.checked = checked
 
-    def file(self, path: str, language: str = formats.SPIRV) -> Result:
+    def file(self, path: str, language: str = SPIRV) -> Result:
         try:
             content = read_file(path)
         except Error as error:
-            return Result(bare(error))
+            return Result(without_traceback(error))
         return self.content(path, content, language)
 
     def content(
@@ -92,17 +90,17 @@ class Optimizer:
         timings = Timings() if self._timed else None
         try:
             form = translate(path, content, self.options, warn, compiler)
-            result.was_spirv = form is content and not formats.is_binary_ir(content)
+            result.was_spirv = form is content and format_by_magic(content) != IR_BINARY
             result.input_size = len(form)
-            write, match = self._writer(language), partial(self._match, result)
+            match = partial(self._match, result)
             result.output = compile_module(
-                form, self.recipe, warn, watch, timings, write, match, self.checked
+                form, self.recipe, warn, watch, timings, language, match, self.checked
             )
             if self.checked:
-                as_text = language == formats.IR_TEXT
+                as_text = FORMATS[language].is_text
                 self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
-            result.error = bare(error)
+            result.error = without_traceback(error)
             if (
                 self.recipe.debug
                 and isinstance(error, InternalError | UsageError)
@@ -118,12 +116,6 @@ class Optimizer:
             result.timings = timings.rows
         return result
 
-    def _writer(self, language: str) -> Callable[[Shader], bytes]:
-        write = WRITERS[language]
-        if language == formats.SPIRV or not self.recipe.strips:
-            return write
-        return lambda shader: write(without_names(shader))
-
     def _match(self, result: Result, shader: Shader) -> None:
         values = self.recipe.specialization
         if values is not None:
@@ -137,27 +129,3 @@ class Optimizer:
         if culprit is not None:
             result.output = b""
             raise Error(f"not written, as {culprit} changes what it does")
-
-
-def bare(error: Error, prefix: str = "") -> Error:
-    """The error without its traceback, which keeps the whole IR alive."""
-    return (InternalError if isinstance(error, InternalError) else Error)(f"{prefix}{error}")
-
-
-def _write_text(shader: Shader) -> bytes:
-    from shadir.formats.text.printer import print_shader
-
-    return print_shader(shader).encode()
-
-
-def _write_binary(shader: Shader) -> bytes:
-    from shadir.formats.binary.writer import write_binary
-
-    return write_binary(shader)
-
-
-WRITERS = {
-    formats.SPIRV: write_spirv,
-    formats.IR_TEXT: _write_text,
-    formats.IR_BINARY: _write_binary,
-}

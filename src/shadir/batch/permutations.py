@@ -8,11 +8,12 @@ from functools import partial
 from typing import Final
 
 from shadir.batch.cache_keys import RecipeIdentity, key_of
-from shadir.batch.optimizer import Result, bare
+from shadir.batch.optimizer import Result
 from shadir.batch.tasks import Task, Unit
 from shadir.driver import Recipe, compile_module, faults_as_errors
-from shadir.errors import Error, InternalError, as_error
+from shadir.errors import Error, InternalError, as_error, without_traceback
 from shadir.files import shown
+from shadir.formats.registry import read_shader
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.disposal import dispose
 from shadir.ir.edit.clone import clone_shader
@@ -20,7 +21,7 @@ from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.passes.specialize.reoptimize import is_large, refold
 from shadir.passes.specialize.specialization import Specialization
-from shadir.sources.loader import read_shader, translate
+from shadir.sources.loader import translate
 from shadir.sources.snapshot import Snapshot
 
 # Enough for all the stages of a pipeline, and the one before it.
@@ -58,7 +59,9 @@ class _SharedPrefix:
         try:
             self._prepare(snapshot, unit, settings, self.result)
         except Error as error:
-            self.result.error = bare(error, f"{shown(snapshot.path)}: " if settings.linked else "")
+            self.result.error = without_traceback(
+                error, f"{shown(snapshot.path)}: " if settings.linked else ""
+            )
         except MemoryError:
             self.result.error = InternalError("out of memory")
 
@@ -114,7 +117,7 @@ class Permutation(Task):
                 with compiling(), faults_as_errors():
                     self._finish(prefixes, results)
             except (Error, MemoryError) as error:
-                return [Result(bare(as_error(error)))]
+                return [Result(without_traceback(as_error(error)))]
         return results
 
     def _finish(self, prefixes: list[_SharedPrefix], results: list[Result]) -> None:

@@ -16,7 +16,8 @@ from typing import Any, Final, NamedTuple
 
 from shadir.errors import InputError, UsageError
 from shadir.files import read_file, relative_path, shown, write_file
-from shadir.sources import formats
+from shadir.formats.registry import SPIRV, format_by_magic
+from shadir.sources import languages
 
 _OUTPUTS: Final = ".shadir-outputs"
 _VERSION: Final = 1
@@ -103,7 +104,7 @@ class LinkedStages:
         path = self._path(name)
         if os.path.exists(self._note(name)) or not os.path.isfile(path):
             return False
-        return os.access(path, os.R_OK) and formats.is_spirv(formats.start_of(path))
+        return os.access(path, os.R_OK) and format_by_magic(languages.start_of(path)) == SPIRV
 
     def _other_pipelines(self, name: str) -> list[_Pipeline]:
         try:

@@ -12,7 +12,7 @@ from typing import Final
 from shadir.batch.provenance import OutputOrigin
 from shadir.errors import Error, InputError
 from shadir.files import read_file, shown
-from shadir.sources import formats
+from shadir.sources import languages
 from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 from shadir.sources.snapshot import SnapshotCollector
@@ -57,13 +57,13 @@ class StalenessCheck:
         # A file that is moved or unpacked into place brings an earlier time with it.
         if origin is not None and not origin.is_made_from(source):
             return f"its source, {shown(source)}, has changed"
-        defines = self._options.defines if language in formats.PREPROCESSED else []
+        defines = self._options.defines if language in languages.PREPROCESSED else []
         if defines and (origin is None or origin.defines != defines):
             return f"-D is for its source, {shown(source)}, and cannot change it"
         return ""
 
     def _newer_includes(self, module: str, source: str, language: str) -> list[str]:
-        if language not in formats.PREPROCESSED:
+        if language not in languages.PREPROCESSED:
             return []
         includes, written = self._collector.includes_of(source, self._options), _time_of(module)
         return [path for path in includes if _time_of(path) > written]

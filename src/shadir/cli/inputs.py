@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from shadir.cli import console
 from shadir.errors import InputError
 from shadir.files import read_stream, shown
-from shadir.sources.formats import STAGES, language_of_file
+from shadir.sources.languages import STAGES, language_of_file
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:

@@ -14,12 +14,13 @@ from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import is_same_file, make_folder, read_file, shown
+from shadir.formats.registry import FORMATS, SPIRV, format_by_magic
 from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.sources import formats
+from shadir.sources import languages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def linked_name(path: str) -> str:
     """The name under which a stage's file comes out."""
-    return formats.output_name(os.path.basename(path), formats.is_spirv(read_file(path)))
+    return languages.output_name(os.path.basename(path), format_by_magic(read_file(path)) == SPIRV)
 
 
 def _output_names(paths: list[str], folder: str) -> list[str]:
@@ -70,7 +71,7 @@ def _output_names(paths: list[str], folder: str) -> list[str]:
                     f"{shown(path)} would be replaced by a module that fits only this pipeline;"
                     " choose another folder"
                 )
-        formats.OUTPUTS[formats.SPIRV].check(target)
+        FORMATS[SPIRV].output.check(target)
     return names
 
 

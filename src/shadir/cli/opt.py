@@ -14,14 +14,15 @@ from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.parallel import TIMEOUT
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, positive, source_options
-from shadir.cli.outputs import language_for, named, redirect_prints
+from shadir.cli.outputs import named, redirect_prints
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
 from shadir.files import is_same_file, make_folder, read_stream, shown, write_file
+from shadir.formats.registry import FORMATS, SPIRV, format_for_output
 from shadir.passes.manager.observers import EVERY_PASS, Timings
 from shadir.passes.manager.registry import GROUPS, PASSES
-from shadir.sources import formats
+from shadir.sources import languages
 
 if TYPE_CHECKING:
     from shadir.batch.discovery import FolderScan
@@ -126,7 +127,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         raise UsageError("standard input has no name, so OUT must be a file")
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
-    language = formats.SPIRV if into_folder else language_for(target)
+    language = SPIRV if into_folder else format_for_output(target)
     with redirect_prints(target):
         if source == _STREAM:
             result = optimizer.content("", read_stream(sys.stdin.buffer), language)
@@ -138,7 +139,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
             result = optimizer.file(source, language)
     folder = target if into_folder else None
     if folder is not None:
-        name = formats.output_name(os.path.basename(source), result.was_spirv)
+        name = languages.output_name(os.path.basename(source), result.was_spirv)
         target = os.path.join(folder, name)
     if result.is_in_doubt and _replaces_input(source, target):
         result.withhold()
@@ -150,9 +151,9 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         return
     if folder is not None:
         make_folder(folder)
-    if language == formats.SPIRV and not result.was_spirv and is_same_file(source, target):
+    if language == SPIRV and not result.was_spirv and is_same_file(source, target):
         raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
-    formats.OUTPUTS[language].check(target)
+    FORMATS[language].output.check(target)
     if arguments.depfile:
         from shadir.batch.depfile import write_depfile
 
@@ -160,7 +161,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         inputs = [*result.includes, *(arguments.plugins or [])]
         write_depfile(arguments.depfile, target, source, inputs)
     write_file(target, result.output)
-    if formats.language_of(target) == formats.ASSEMBLY:
+    if languages.language_of(target) == languages.ASSEMBLY:
         console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
 
 
@@ -216,7 +217,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
             advance()
 
         if _needs_tasks(arguments):
-            _run_as_tasks(optimizer, [job.path for job in jobs], formats.SPIRV, arguments, deliver)
+            _run_as_tasks(optimizer, [job.path for job in jobs], SPIRV, arguments, deliver)
         else:
             optimize_jobs(optimizer, jobs, arguments.jobs, arguments.timeout, deliver)
     print(report.summary(found, perf_counter() - start), file=sys.stderr)

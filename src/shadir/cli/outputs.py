@@ -6,20 +6,12 @@ import argparse
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
 
-from shadir.sources import formats
-
 
 def named(word: str) -> str:
     """An argparse type. An unset shell variable must not pass for the default."""
     if not word:
         raise argparse.ArgumentTypeError("it is empty")
     return word
-
-
-def language_for(path: str) -> str:
-    """The form that a module is written in under a name."""
-    language = formats.language_of(path)
-    return language if language in (formats.IR_TEXT, formats.IR_BINARY) else formats.SPIRV
 
 
 def redirect_prints(output: str) -> AbstractContextManager[object]:

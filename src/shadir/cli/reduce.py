@@ -9,25 +9,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from shadir.batch.optimizer import WRITERS
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, load_input, positive
-from shadir.cli.outputs import language_for, named
+from shadir.cli.outputs import named
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import is_same_file, shown, write_file
+from shadir.formats.registry import FORMATS, IR_TEXT, format_for_output, write_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.sources import formats
+from shadir.sources import languages
 from shadir.sources.tools import kill_group, lines_of, temporary_folder
 from shadir.verify.reduce.delta_debugging import reduce_shader
 
 _PLACEHOLDER = "{}"
-_CANDIDATES = {
-    formats.SPIRV: "case.spv",
-    formats.IR_TEXT: "case.sir",
-    formats.IR_BINARY: "case.sirb",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     target = arguments.output or _default_output(source)
     if is_same_file(source, target):
         raise UsageError(f"{shown(source)} would be replaced by a part of it; choose another OUT")
-    formats.OUTPUTS[language_for(target)].check(target)
+    FORMATS[format_for_output(target)].output.check(target)
     with temporary_folder() as folder:
         test = _Test(arguments.test, Path(folder), target, arguments.timeout)
         with compiling(), faults_as_errors():
@@ -77,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _default_output(source: str) -> str:
-    extension = ".sir" if formats.language_of(source) == formats.IR_TEXT else ".spv"
+    extension = ".sir" if languages.language_of(source) == IR_TEXT else ".spv"
     return f"{source.removesuffix(extension)}.reduced{extension}"
 
 
@@ -85,8 +80,8 @@ class _Test:
     """The interestingness test. It saves each shader that passes, so Ctrl-C loses nothing."""
 
     def __init__(self, command: str, folder: Path, target: str, timeout: int) -> None:
-        language = language_for(target)
-        self._write, self._path = WRITERS[language], folder / _CANDIDATES[language]
+        self._format = format_for_output(target)
+        self._path = folder / f"case{FORMATS[self._format].suffix}"
         self._command = _with_path(command, str(self._path))
         self._target, self._timeout = target, timeout
         self._log = folder / "errors"
@@ -94,7 +89,7 @@ class _Test:
         self.outcome = ""
 
     def is_interesting(self, shader: Shader) -> bool:
-        data = self._write(shader)
+        data = write_shader(shader, self._format)
         write_file(str(self._path), data)
         self.runs += 1
         status = self._run()

@@ -10,7 +10,6 @@ from functools import partial
 
 from shadir.api import load_file
 from shadir.batch.discovery import FolderScan
-from shadir.batch.optimizer import bare
 from shadir.batch.parallel import WorkerLost, run_all
 from shadir.cli import console
 from shadir.cli.inputs import (
@@ -21,7 +20,7 @@ from shadir.cli.inputs import (
     source_options,
 )
 from shadir.driver import faults_as_errors
-from shadir.errors import Error, InputError, InternalError, UsageError
+from shadir.errors import Error, InputError, InternalError, UsageError, without_traceback
 from shadir.files import shown
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
@@ -128,11 +127,11 @@ def _measure_file(options: SourceOptions, path: str) -> Figures | Error:
     try:
         shader = load_file(path, options, []).ir
     except Error as error:
-        return bare(error)
+        return without_traceback(error)
     try:
         return _measured(shader)
     except Error as error:
-        return bare(error, f"{shown(path)}: ")
+        return without_traceback(error, f"{shown(path)}: ")
 
 
 def _measured(shader: Shader) -> Figures:

@@ -1,1 +1,1 @@
-"""The forms in which a shader is stored: SPIR-V, IR text and binary IR."""
+"""The formats in which a shader is stored. `registry.py` lists their readers and writers."""

@@ -14,7 +14,7 @@ from typing import Final
 from shadir.errors import InputError, UsageError
 from shadir.files import read_file, shown
 from shadir.grammar import spv
-from shadir.sources import formats
+from shadir.sources import languages
 from shadir.sources.options import SourceOptions
 from shadir.sources.tools import lines_of, refusal, run_tool, temporary_folder
 
@@ -28,25 +28,13 @@ class ByteOrderMarkError(InputError):
 
 
 def assemble(text: bytes, options: SourceOptions) -> bytes:
-    command = [_find(formats.ASSEMBLY, "spirv-tools", "spirv-as"), "-o", "-", "-"]
+    command = [_find(languages.ASSEMBLY, "spirv-tools", "spirv-as"), "-o", "-", "-"]
     if options.target_env is not None:
         command += ["--target-env", options.target_env.replace("spirv", "spv")]
     done = run_tool(command, text.removeprefix(codecs.BOM_UTF8), subprocess.PIPE)
     if done.returncode != 0:
         raise InputError(refusal("spirv-as", done.returncode, lines_of(done.stderr)))
     return done.stdout
-
-
-def compile_as_saved(
-    path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
-) -> bytes:
-    """As `compile_source`. If included files have byte-order marks, on a copy without them."""
-    try:
-        return compile_source(path, language, options, warn)
-    except ByteOrderMarkError:
-        from shadir.sources.snapshot import SnapshotCollector
-
-        return SnapshotCollector("").take(path, options).compile_copy([], language, options, warn)
 
 
 def compile_source(
@@ -63,7 +51,7 @@ def compile_source(
     """
     if not os.path.isfile(os.path.join(root, path)):
         raise UsageError(f"{language} must be in a file; only SPIR-V can come through a pipe")
-    stage = options.stage or formats.stage_of(path)
+    stage = options.stage or languages.stage_of(path)
     if stage is None:
         raise UsageError("its name tells no stage; give --stage, or name it like a.frag.glsl")
     program = _find(language, "glslang", "glslang", "glslangValidator")
@@ -104,11 +92,11 @@ def _whole(path: str, end: bytes) -> bytes:
 
 def version_for(language: str) -> str:
     """What the programs that translate a language say of their versions."""
-    if language == formats.OPENCL:
+    if language == languages.OPENCL:
         from shadir.sources.opencl import find_compilers
 
         programs = list(find_compilers())
-    elif language == formats.ASSEMBLY:
+    elif language == languages.ASSEMBLY:
         programs = [_find(language, "spirv-tools", "spirv-as")]
     else:
         programs = [_find(language, "glslang", "glslang", "glslangValidator")]
@@ -126,12 +114,12 @@ def _prerequisites(rule: str) -> list[str]:
 
 def _glslang_flags(language: str, stage: str, options: SourceOptions) -> list[str]:
     flags = ["--quiet", "-S", stage] + ["-g"] * options.lines
-    target = options.target_env or ("vulkan1.2" if stage in formats.LATER_STAGES else "vulkan1.0")
+    target = options.target_env or ("vulkan1.2" if stage in languages.LATER_STAGES else "vulkan1.0")
     flags.append("-G" if target.startswith("opengl") else "-V")
     # spirv-as and spirv-val say vulkan1.1spv1.4 and opengl4.5.
     for part in re.split(r"(?<=.)(?=spv)", target):
         flags += ["--target-env", re.sub(r"^opengl.*", "opengl", part.replace("spv", "spirv"))]
-    if language == formats.HLSL:
+    if language == languages.HLSL:
         flags += ["-D", "-e", options.entry or "main"]
     elif options.entry is not None:
         flags += ["-e", options.entry, "--source-entrypoint", "main"]

@@ -12,7 +12,7 @@ from shadir.formats.spirv.encodings import HEADER_WORDS
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import Shader
-from shadir.sources import formats
+from shadir.sources import languages
 from shadir.sources.environments import newest_minor_version
 from shadir.sources.options import SourceOptions
 
@@ -41,9 +41,9 @@ def check_conformance(module: bytes | Shader, language: str, options: SourceOpti
     """`module` is the SPIR-V or the IR that an input in `language` gave."""
     version, entries = _header_of(module)
     target = options.target_env
-    if target is not None and language not in formats.TRANSLATED:
+    if target is not None and language not in languages.TRANSLATED:
         _check_target(target, version, [model for model, _ in entries], language)
-    if any(each in formats.THROUGH_GLSLANG for each in options.languages):
+    if any(each in languages.THROUGH_GLSLANG for each in options.languages):
         return  # The stage and the entry point are meant for that other input.
     stages = {_STAGES.get(model) or name_of(_Model, model) for model, _ in entries}
     if options.stage is not None and stages != {options.stage}:
@@ -63,7 +63,7 @@ def _check_target(target: str, version: int, models: list[int], language: str) -
         raise UsageError(f"it is SPIR-V 1.{minor}, and {target} takes at most 1.{newest}")
     if target.startswith(("spv", "spirv")):
         return
-    if language == formats.ARB and not target.startswith("vulkan"):
+    if language == languages.ARB and not target.startswith("vulkan"):
         raise UsageError(f"{language} is translated for Vulkan, and not for {target}")
     for model in models:
         if (model == _Model.Kernel) != target.startswith("opencl"):

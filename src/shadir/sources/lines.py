@@ -9,7 +9,7 @@ from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.sources.compilers import compile_as_saved
+from shadir.sources.loader import compile_as_saved
 from shadir.sources.options import SourceOptions
 
 

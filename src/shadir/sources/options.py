@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from shadir.errors import UsageError
-from shadir.sources.formats import PREPROCESSED, STAGES
+from shadir.sources.languages import PREPROCESSED, STAGES
 
 
 class SourceOptions:

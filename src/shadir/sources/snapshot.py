@@ -19,7 +19,7 @@ from typing import Final
 
 from shadir.errors import InputError
 from shadir.files import read_file, relative_path, shown, write_file
-from shadir.sources import compilers, formats, opencl
+from shadir.sources import compilers, languages, opencl
 from shadir.sources.include_scan import IncludeScan
 from shadir.sources.options import SourceOptions
 from shadir.sources.tools import temporary_folder
@@ -75,7 +75,7 @@ class Snapshot:
                 (path, file.digest if path in read else "")
                 for path, file in sorted(self.includes.items())
                 # Any that could hide one of them, and any that `__has_include` could ask for.
-                if os.path.basename(path) in names or self.language == formats.OPENCL
+                if os.path.basename(path) in names or self.language == languages.OPENCL
             ]
             self._fingerprints[used] = sha256(repr((used, state)).encode()).hexdigest()
         return self._fingerprints[used]
@@ -146,13 +146,13 @@ class SnapshotCollector:
     def take(self, path: str, options: SourceOptions) -> Snapshot:
         """`options` has every define that it may be compiled with. Errors do not name the file."""
         snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
-        language = formats.language_in(path, snapshot.source.content, options.stage)
-        if language not in formats.TRANSLATED:
+        language = languages.language_in(path, snapshot.source.content, options.stage)
+        if language not in languages.TRANSLATED:
             return snapshot
         if language not in self._versions:
             self._versions[language] = compilers.version_for(language)
         snapshot.language, snapshot.compiler = language, self._versions[language]
-        if language != formats.ASSEMBLY:
+        if language != languages.ASSEMBLY:
             snapshot.include_dirs = [_inside(self._root, each) for each in options.include_dirs]
             self._gather(snapshot, [os.path.dirname(path), *options.include_dirs], options.defines)
         return snapshot
@@ -168,7 +168,7 @@ class SnapshotCollector:
         return opencl.find_setup()
 
     def _gather(self, snapshot: Snapshot, given: Sequence[str], defines: Sequence[str]) -> None:
-        by_clang = snapshot.language == formats.OPENCL
+        by_clang = snapshot.language == languages.OPENCL
         scans = [IncludeScan(snapshot.source.content), IncludeScan(os.fsencode("\n".join(defines)))]
         search = _Search(snapshot, self._file, self._scans.__getitem__)
         for folder in given:
@@ -263,7 +263,7 @@ class _Search:
 
 
 def _compiler(language: str) -> Callable[..., bytes]:
-    return opencl.compile_kernels if language == formats.OPENCL else compilers.compile_source
+    return opencl.compile_kernels if language == languages.OPENCL else compilers.compile_source
 
 
 def _has_aliases(snapshot: Snapshot) -> bool:

@@ -12,7 +12,7 @@ from shadir.cli.process import run_process
 from shadir.cli.spirv_opt.arguments import STREAM, Request
 from shadir.errors import Error, InternalError, UsageError, as_error
 from shadir.files import read_file, read_stream, shown
-from shadir.sources import formats
+from shadir.formats.registry import FORMATS, SPIRV
 
 _FAILED: Final = 1
 
@@ -51,7 +51,7 @@ def _run(request: Request) -> None:
     elif request.output == STREAM:
         sys.stdout.buffer.write(_convert(request))
     else:
-        formats.OUTPUTS[formats.SPIRV].write(request.output, _convert(request))
+        FORMATS[SPIRV].output.write(request.output, _convert(request))
 
 
 def _convert(request: Request) -> bytes:

@@ -6,11 +6,8 @@ import codecs
 import os
 from typing import Final
 
-from shadir.files import OutputKind
+from shadir.formats.registry import SPIRV, format_by_magic, format_by_suffix
 
-SPIRV: Final = "SPIR-V"
-IR_TEXT: Final = "IR text"
-IR_BINARY: Final = "binary IR"
 ASSEMBLY: Final = "SPIR-V assembly"
 GLSL: Final = "GLSL"
 HLSL: Final = "HLSL"
@@ -22,16 +19,9 @@ THROUGH_GLSLANG: Final = (GLSL, HLSL)
 # Those that have macros and included files.
 PREPROCESSED: Final = (GLSL, HLSL, OPENCL)
 
-# The forms that a module is written in. IR text is told by its name alone.
-OUTPUTS: Final = {
-    SPIRV: OutputKind(SPIRV, ".spv"),
-    IR_BINARY: OutputKind(IR_BINARY, ".sirb"),
-    IR_TEXT: OutputKind(IR_TEXT, ".sir", is_own=lambda start: False),
-}
 
 # Enough of a file to tell its language by.
 MAGIC_SIZE: Final = 64
-_MAGICS: Final = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 # As glslang names them. The later ones need SPIR-V 1.4.
 LATER_STAGES: Final = ("task", "mesh", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall")
@@ -47,24 +37,7 @@ _SHORT_STAGES: Final = {
     "fs": "frag",
     "cs": "comp",
 }
-_LANGUAGES: Final = {
-    "spv": SPIRV,
-    "sir": IR_TEXT,
-    "sirb": IR_BINARY,
-    "spvasm": ASSEMBLY,
-    "glsl": GLSL,
-    "hlsl": HLSL,
-    "cl": OPENCL,
-}
-
-
-def is_spirv(data: bytes) -> bool:
-    return data.startswith(_MAGICS)
-
-
-def is_binary_ir(data: bytes) -> bool:
-    """The rest of the magic number shows damage, which the reader names."""
-    return data.startswith(b"\x89SIRB")
+_LANGUAGES: Final = {"spvasm": ASSEMBLY, "glsl": GLSL, "hlsl": HLSL, "cl": OPENCL}
 
 
 def is_arb(data: bytes) -> bool:
@@ -77,7 +50,7 @@ def language_of(path: str) -> str | None:
     inner, last = _extensions(path)
     if last in STAGES:
         return HLSL if inner == "hlsl" else GLSL
-    return _LANGUAGES.get(last)
+    return _LANGUAGES.get(last) or format_by_suffix(path)
 
 
 def language_in(path: str, content: bytes, stage: str | None) -> str:
@@ -86,11 +59,7 @@ def language_in(path: str, content: bytes, stage: str | None) -> str:
 
 
 def language_by_content(start: bytes) -> str | None:
-    if is_spirv(start):
-        return SPIRV
-    if is_binary_ir(start):
-        return IR_BINARY
-    return ARB if is_arb(start) else None
+    return format_by_magic(start) or (ARB if is_arb(start) else None)
 
 
 def language_of_file(path: str, stage: str | None) -> str:
