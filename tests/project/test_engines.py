@@ -45,4 +45,4 @@ def test_no_report_imports_an_engine():
 
 
 def test_late_and_indirect_imports_are_seen():
-    assert engines_reached_from("shadir.run.program") == set(ENGINES)
+    assert engines_reached_from("shadir.run.preparation") == set(ENGINES)

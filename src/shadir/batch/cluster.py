@@ -17,9 +17,9 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Final
 
+from shadir.batch.answers import WorkerLost
 from shadir.batch.cache_keys import own_version, package_version
 from shadir.batch.optimizer import Result
-from shadir.batch.parallel import WorkerLost
 from shadir.batch.pool import Pool
 from shadir.batch.tasks import Task, perform
 from shadir.errors import Error, UsageError

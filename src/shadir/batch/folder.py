@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 
+from shadir.batch.answers import WorkerLost
 from shadir.batch.discovery import Job, is_inside
 from shadir.batch.optimizer import Optimizer, Result
-from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WorkerLost, run_all
+from shadir.batch.parallel import WEIGHT_OF_A_CHECK, run_all
 from shadir.batch.provenance import OutputOrigin, add_origins
 from shadir.errors import Error
 from shadir.files import is_same_file, make_folder

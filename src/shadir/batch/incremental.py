@@ -20,9 +20,10 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from shadir import interrupts
+from shadir.batch.answers import WorkerLost
 from shadir.batch.cache import Cache
 from shadir.batch.optimizer import Result
-from shadir.batch.parallel import TIMEOUT, WEIGHT_OF_A_CHUNK, WorkerLost, cores
+from shadir.batch.parallel import TIMEOUT, WEIGHT_OF_A_CHUNK, cores
 from shadir.batch.tasks import Task, Unit, perform
 
 DIGEST_LENGTH: Final = 32

@@ -19,7 +19,7 @@ from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
 from shadir.passes.manager.plugins import PluginFile, offered_by, read_plugin
-from shadir.sources import languages as formats
+from shadir.sources.languages import PREPROCESSED, language_of_file
 from shadir.sources.options import SourceOptions
 
 MAX_PERMUTATIONS: Final = 1_000_000
@@ -119,7 +119,7 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
     if chosen.get("size") and "passes" in chosen:
         raise InputError(f"{table.key_of('options')}: size cannot go with passes")
     folders, stage = _folders(root, top) + _folders(root, table), chosen.get("stage")
-    languages = {path: formats.language_of_file(os.path.join(root, path), stage) for path in paths}
+    languages = {path: language_of_file(os.path.join(root, path), stage) for path in paths}
     options = SourceOptions(stage, chosen.get("entry"), chosen.get("target-env"), folders)
     options.languages = sorted(set(languages.values()))
     return Entry(
@@ -312,7 +312,7 @@ def _check_shared_keys(table: TomlTable, has_pipeline: bool, languages: Collecti
 
 
 def _need_preprocessor(key: str, languages: Collection[str], example: str = "") -> None:
-    if set(languages).isdisjoint(formats.PREPROCESSED):
+    if set(languages).isdisjoint(PREPROCESSED):
         found = " or ".join(sorted(set(languages)))
         raise InputError(f"{key}: it is for GLSL, HLSL and OpenCL C, not {found}{example}")
 

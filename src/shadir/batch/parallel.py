@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Final, TypeVar
+from typing import Final
 
 from shadir import interrupts
-from shadir.errors import InternalError
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+from shadir.batch.answers import Answer, Item, WorkerLost, answer_to
 
 # Weights count bytes of SPIR-V to optimise. A worker with less than this saves no time.
 WEIGHT_OF_A_WORKER: Final = 400_000
@@ -27,10 +23,6 @@ WEIGHT_OF_AN_ITEM: Final = 500
 WEIGHT_OF_A_COMPILER: Final = 200_000
 # The seconds after which an item in a worker is taken to hang, unless the user says otherwise.
 TIMEOUT: Final = 600
-
-
-class WorkerLost(InternalError):
-    """In place of an answer: the item killed its process, or took too long."""
 
 
 def run_all(
@@ -59,13 +51,6 @@ def run_all(
     with interrupts.cleaning_up(), closing(Pool(work, workers, timeout or TIMEOUT)) as pool:
         for index, (_, answer) in enumerate(pool.run(_chunks(items, weights, limit))):
             yield index, answer
-
-
-def answer_to(work: Callable[[Item], Answer], item: Item) -> Answer:
-    """A module's IR is one big cycle. Freeing it while it is young and in cache costs least."""
-    answer = work(item)
-    gc.collect(0)
-    return answer
 
 
 def _chunks(items: Sequence[Item], weights: Sequence[int], limit: int) -> Iterator[list[Item]]:

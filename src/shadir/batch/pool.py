@@ -22,7 +22,7 @@ from time import monotonic
 from typing import Final, Generic
 
 from shadir import interrupts
-from shadir.batch.parallel import Answer, Item, WorkerLost, answer_to
+from shadir.batch.answers import Answer, Item, WorkerLost, answer_to
 from shadir.sources.tools import kill_group
 
 # Chunks under way for each worker: enough to stay busy behind a slow one, and a bound on memory.

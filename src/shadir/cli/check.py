@@ -8,8 +8,9 @@ from collections import Counter
 from contextlib import closing
 from time import perf_counter
 
+from shadir.batch.answers import WorkerLost
 from shadir.batch.checker import Checker, Pair, Report
-from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WorkerLost, run_all
+from shadir.batch.parallel import WEIGHT_OF_A_CHECK, run_all
 from shadir.cli import console
 from shadir.cli.counterexamples import Counterexamples
 from shadir.cli.inputs import (

@@ -9,8 +9,9 @@ from contextlib import closing
 from functools import partial
 
 from shadir.api import load_file
+from shadir.batch.answers import WorkerLost
 from shadir.batch.discovery import FolderScan
-from shadir.batch.parallel import WorkerLost, run_all
+from shadir.batch.parallel import run_all
 from shadir.cli import console
 from shadir.cli.inputs import (
     add_source_arguments,

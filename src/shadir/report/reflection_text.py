@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from shadir.files import shown
 from shadir.report.blocks import MemberReport
 from shadir.report.columns import columns
-from shadir.report.reflection import EntryPointReport, Reflection, ResourceReport, StageVariable
+
+if TYPE_CHECKING:
+    from shadir.report.reflection import EntryPointReport, Reflection, ResourceReport, StageVariable
 
 _INDENT: Final = "  "
 # Where it is, its name, its type, and remarks.

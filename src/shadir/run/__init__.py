@@ -3,7 +3,8 @@
 from shadir.ir.samplers import Sampler
 from shadir.run.blocks import Pointer
 from shadir.run.observations import Fault
-from shadir.run.program import Program, prepare
+from shadir.run.preparation import prepare
+from shadir.run.program import Program
 from shadir.run.textures import Texture
 
 __all__ = ["Fault", "Pointer", "Program", "Sampler", "Texture", "prepare"]

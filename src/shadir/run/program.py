@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from numbers import Integral
-from typing import Any, Final, Protocol, runtime_checkable
+from typing import Any, Final
 
 import numpy as np
 
-from shadir.analysis.interface import WORKGROUP_MODELS, Interface, find_entry
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.analysis.ports import names_of
 from shadir.errors import UsageError
+from shadir.formats.registry import IR_BINARY, write_shader
 from shadir.grammar import name_of, spv
-from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
-from shadir.ir.shader import EntryPoint, Shader
+from shadir.ir.shader import Shader
 from shadir.run.bindings import Bindings
 from shadir.run.blocks import convert
-from shadir.run.engines import Engine, EngineOptions
+from shadir.run.engines import Engine
 from shadir.run.inputs import Array, Inputs
-from shadir.run.interpreter.engine import Interpreter
-from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
 from shadir.run.layout import host_dtype
 from shadir.run.observations import Observations
 from shadir.run.results import Results, port_key
@@ -33,94 +30,6 @@ MAX_COUNT: Final = 1 << 32
 
 Values = Mapping[Any, object]
 Model = spv.ExecutionModel
-
-
-@runtime_checkable
-class LoadedEntry(Protocol):
-    """What `shadir.load` gives."""
-
-    def clone_with_lines(self) -> Shader: ...
-
-
-def prepare(
-    module: LoadedEntry | Shader,
-    *,
-    engine: str = "interpreter",
-    entry: str | None = None,
-    spec: Values | None = None,
-    subgroup_size: int | None = None,
-    robust: bool = False,
-    max_steps: int | None = DEFAULT_MAX_STEPS,
-    timeout: float | None = None,
-    threads: int | None = None,
-    vector_bits: int | None = None,
-) -> Program:
-    """Get an entry point ready to run. Later changes to the module do not reach the program.
-
-    Args:
-        engine: `"interpreter"`, which reports the most faults; `"native"`, which compiles for this
-            processor; `"auto"`, which is native where that can be; or `"vulkan"`.
-        spec: Specialisation constants, by id or by name.
-        subgroup_size: The lanes of a subgroup: by default 32, or on Vulkan the driver's own number.
-        robust: Past the end of a buffer or image, read zero and write nothing, as native code does.
-        max_steps: The instructions that the interpreter may take for a batch; None for no limit.
-        timeout: The seconds after which a call ends in a `Fault`.
-        threads: How many run native code; by default one for each core.
-        vector_bits: 128, 256 or 512, for native code; by default the processor's widest.
-    """
-    choice = EngineOptions(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
-    if not isinstance(module, LoadedEntry | Shader):
-        raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
-    constants = dict(as_mapping(spec, "spec"))
-    with compiling():
-        shader = clone_shader(module) if isinstance(module, Shader) else module.clone_with_lines()
-        return _prepare(shader, entry, constants, choice)
-
-
-def _prepare(shader: Shader, entry: str | None, spec: Values, choice: EngineOptions) -> Program:
-    chosen = find_entry(shader, entry)
-    if chosen.model == Model.Kernel:
-        from shadir.run.opencl.program import KernelProgram
-
-        choice.check_for_kernels()
-        program: Program = KernelProgram(shader, chosen, partial(_program, choice, spec))
-    else:
-        program = _program(choice, spec, shader, chosen)
-    program._origin = shader, entry, spec, choice
-    return program
-
-
-def _prepare_again(
-    binary: bytes, entry: str | None, spec: Values, choice: EngineOptions
-) -> Program:
-    from shadir.formats.binary.reader import read_binary
-
-    with compiling():
-        return _prepare(read_binary(binary), entry, spec, choice)
-
-
-def _program(choice: EngineOptions, spec: Values, shader: Shader, entry: EntryPoint) -> Program:
-    interpreter = Interpreter(shader, entry)
-    bits = _spec_bits(interpreter.interface(), spec)
-    return Program(interpreter.interface(bits), choice.load(interpreter, bits), bits, choice.lanes)
-
-
-def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
-    """An id that the module lacks has no effect, as in Vulkan."""
-    constants, bits = interface.spec_constants, {}
-    for key, value in spec.items():
-        named = (each for each in constants.values() if each.name == key)
-        constant = next(named, None) if isinstance(key, str) else constants.get(key)
-        if constant is not None:
-            if constant.id in bits:
-                raise UsageError(f"specialisation constant {key!r} is given twice")
-            number = convert(value, host_dtype(constant.scalar), f"specialisation constant {key!r}")
-            if number.size != 1:
-                raise UsageError(f"specialisation constant {key!r} takes one number")
-            bits[constant.id] = int.from_bytes(number.tobytes(), "little")
-        elif not isinstance(key, Integral):
-            raise UsageError(f"no specialisation constant is named {key!r}")
-    return bits
 
 
 def as_mapping(given: Values | None, what: str) -> Values:
@@ -142,8 +51,8 @@ class Program:
     """Made by `prepare`. In each call, `resources` maps a binding of set 0, a pair of set and
     binding, or a name to what is bound there. NumPy arrays among them change in place."""
 
-    # What it was prepared from.
-    _origin: tuple[Shader, str | None, Values, EngineOptions]
+    # The shader that it was prepared from, and what prepares that again from binary IR.
+    _origin: tuple[Shader, Callable[[bytes], Program]]
 
     def __init__(
         self, interface: Interface, run: Engine, spec: dict[int, int], subgroup_size: int
@@ -153,11 +62,9 @@ class Program:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy is prepared anew, since code and devices belong to one process."""
-        from shadir.formats.binary.writer import write_binary
-
-        shader, *options = self._origin
+        shader, prepare_again = self._origin
         with compiling():
-            return _prepare_again, (write_binary(shader), *options)
+            return prepare_again, (write_shader(shader, IR_BINARY),)
 
     def dispatch(
         self,

@@ -1,0 +1,107 @@
+"""`prepare`: from a module and a choice of engine to a `Program`."""
+
+from __future__ import annotations
+
+from functools import partial
+from numbers import Integral
+from typing import Protocol, runtime_checkable
+
+from shadir.analysis.interface import Interface, find_entry
+from shadir.errors import UsageError
+from shadir.formats.registry import read_shader
+from shadir.grammar import spv
+from shadir.ir.edit.clone import clone_shader
+from shadir.ir.limits import compiling
+from shadir.ir.shader import EntryPoint, Shader
+from shadir.run.blocks import convert
+from shadir.run.engines import EngineOptions
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
+from shadir.run.layout import host_dtype
+from shadir.run.program import Program, Values, as_mapping
+
+
+@runtime_checkable
+class LoadedModule(Protocol):
+    """What `shadir.load` gives."""
+
+    def clone_with_lines(self) -> Shader: ...
+
+
+def prepare(
+    module: LoadedModule | Shader,
+    *,
+    engine: str = "interpreter",
+    entry: str | None = None,
+    spec: Values | None = None,
+    subgroup_size: int | None = None,
+    robust: bool = False,
+    max_steps: int | None = DEFAULT_MAX_STEPS,
+    timeout: float | None = None,
+    threads: int | None = None,
+    vector_bits: int | None = None,
+) -> Program:
+    """Get an entry point ready to run. Later changes to the module do not reach the program.
+
+    Args:
+        engine: `"interpreter"`, which reports the most faults; `"native"`, which compiles for this
+            processor; `"auto"`, which is native where that can be; or `"vulkan"`.
+        spec: Specialisation constants, by id or by name.
+        subgroup_size: The lanes of a subgroup: by default 32, or on Vulkan the driver's own number.
+        robust: Past the end of a buffer or image, read zero and write nothing, as native code does.
+        max_steps: The instructions that the interpreter may take for a batch; None for no limit.
+        timeout: The seconds after which a call ends in a `Fault`.
+        threads: How many run native code; by default one for each core.
+        vector_bits: 128, 256 or 512, for native code; by default the processor's widest.
+    """
+    choice = EngineOptions(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
+    if not isinstance(module, LoadedModule | Shader):
+        raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
+    constants = dict(as_mapping(spec, "spec"))
+    with compiling():
+        shader = clone_shader(module) if isinstance(module, Shader) else module.clone_with_lines()
+        return _prepare(shader, entry, constants, choice)
+
+
+def _prepare(shader: Shader, entry: str | None, spec: Values, choice: EngineOptions) -> Program:
+    chosen = find_entry(shader, entry)
+    if chosen.model == spv.ExecutionModel.Kernel:
+        from shadir.run.opencl.program import KernelProgram
+
+        choice.check_for_kernels()
+        program: Program = KernelProgram(shader, chosen, partial(_program, choice, spec))
+    else:
+        program = _program(choice, spec, shader, chosen)
+    program._origin = shader, partial(_prepare_again, entry, spec, choice)
+    return program
+
+
+def _prepare_again(
+    entry: str | None, spec: Values, choice: EngineOptions, binary: bytes
+) -> Program:
+    with compiling():
+        return _prepare(read_shader(binary), entry, spec, choice)
+
+
+def _program(choice: EngineOptions, spec: Values, shader: Shader, entry: EntryPoint) -> Program:
+    interpreter = Interpreter(shader, entry)
+    bits = _spec_bits(interpreter.interface(), spec)
+    return Program(interpreter.interface(bits), choice.load(interpreter, bits), bits, choice.lanes)
+
+
+def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
+    """An id that the module lacks has no effect, as in Vulkan."""
+    constants, bits = interface.spec_constants, {}
+    for key, value in spec.items():
+        named = (each for each in constants.values() if each.name == key)
+        constant = next(named, None) if isinstance(key, str) else constants.get(key)
+        if constant is not None:
+            if constant.id in bits:
+                raise UsageError(f"specialisation constant {key!r} is given twice")
+            number = convert(value, host_dtype(constant.scalar), f"specialisation constant {key!r}")
+            if number.size != 1:
+                raise UsageError(f"specialisation constant {key!r} takes one number")
+            bits[constant.id] = int.from_bytes(number.tobytes(), "little")
+        elif not isinstance(key, Integral):
+            raise UsageError(f"no specialisation constant is named {key!r}")
+    return bits
