@@ -19,6 +19,7 @@ COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager
 COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py", "passes/legalize/legality.py"]
 # These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = [
+    "analysis/stages.py",
     "ir/edit/arguments.py",
     "ir/edit/declarations.py",
     "ir/edit/lowered_memory.py",

@@ -10,7 +10,8 @@ from shadir.ir.constants import is_known
 from shadir.ir.derefs import constant_index, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.types import Type
+from shadir.ir.shader import Shader
+from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Value, Variable
 
 ALL_MODES: Final = frozenset(numbers(spv.StorageClass).values())
@@ -108,3 +109,20 @@ def parent_deref(deref: Value) -> Value:
 def touches_modes(copy: Instr, modes: frozenset[int]) -> bool:
     target, source = copy.operands[0], copy.operands[1]
     return pointer_type(target).mode in modes or pointer_type(source).mode in modes
+
+
+def replace_variable(shader: Shader, old: Variable, new: list[Variable]) -> None:
+    """Remove an unused variable. Entry points that listed it list the new ones."""
+    delete_variable(old)
+    shader.variables = without_deleted(shader.variables)
+    for entry in shader.entry_points:
+        if old in entry.interface:
+            kept: list[Value] = [each for each in entry.interface if each is not old]
+            entry.interface = list(dict.fromkeys([*kept, *new]))
+
+
+def array_like(shader: Shader, array: ArrayType, element: Type) -> Type:
+    """An array as long as another."""
+    if array.spec_length is not None:
+        return shader.constants.spec_array(element, array.spec_length)
+    return types.array(element, array.length)

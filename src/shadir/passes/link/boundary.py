@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.interface import Model
+from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.types import Type
 from shadir.passes.link.varying_accesses import VaryingUses
 from shadir.passes.link.varyings import Leaf, LeafComponent, Varying, varyings_of
-from shadir.passes.stages.interface import Model, Stage
 
 STAGE_NAMES: Final = {
     Model.Vertex: "vertex",

@@ -15,10 +15,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from shadir.analysis.stages import SHARING_MODELS, Stage
 from shadir.grammar import spv
 from shadir.ir import flags, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.edit.memory import remove_access
+from shadir.ir.edit.memory import array_like, remove_access, replace_variable
 from shadir.ir.instructions import Instr
 from shadir.ir.types import ArrayType
 from shadir.ir.values import Variable
@@ -27,7 +28,6 @@ from shadir.passes.link.packing import VaryingSlice, pack_slices
 from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read, rewrite_write
 from shadir.passes.link.varying_accesses import VaryingUses
 from shadir.passes.link.varyings import Leaf, LeafComponent
-from shadir.passes.stages.interface import SHARING_MODELS, Stage, array_like, replace_variable
 
 
 @dataclass(eq=False)

@@ -14,6 +14,8 @@ from itertools import pairwise
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
+from shadir.analysis.interface import Model
+from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.link.boundary import STAGE_NAMES, StageBoundary
@@ -22,7 +24,6 @@ from shadir.passes.link.propagation import propagate_varyings
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.manager.registry import GROUPS
 from shadir.passes.manager.runner import Pipeline
-from shadir.passes.stages.interface import Model, Stage
 
 _NEXT_STAGES: Final = {
     Model.Vertex: (Model.TessellationControl, Model.Geometry, Model.Fragment),

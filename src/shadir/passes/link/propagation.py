@@ -13,6 +13,8 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.analysis.interface import Model
+from shadir.analysis.stages import Stage
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.instructions import Instr
@@ -21,7 +23,6 @@ from shadir.ir.values import Constant, Value
 from shadir.passes.link.boundary import StageBoundary
 from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read, scalar_paths
 from shadir.passes.link.varyings import Deco, LeafComponent, Path
-from shadir.passes.stages.interface import Model, Stage
 
 # After one of these, the outputs may have been seen, or flow may have gone another way.
 _ENDS_STRAIGHT_LINE: Final = STRUCTURE | TERMINATES | ORDERS | UNKNOWN

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from shadir.analysis.accesses import Accesses, is_ordinary
+from shadir.analysis.stages import INTERPOLATIONS
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import Path as DerefPath
@@ -13,7 +14,6 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, NO_SPECULATE
 from shadir.ir.values import Value
 from shadir.passes.link.varyings import LeafComponent, Path, Varying
-from shadir.passes.stages.interface import INTERPOLATIONS
 
 # How many uses the search for demanded components may visit, from each read.
 _LOOK_AHEAD: Final = 64

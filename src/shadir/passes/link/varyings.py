@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from shadir.analysis.accesses import is_exposed
+from shadir.analysis.stages import Stage, label
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, flags, types
@@ -15,7 +16,6 @@ from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, has_fixed_locations, is_arrayed
 from shadir.ir.types import StructType, Type, innermost
 from shadir.ir.values import Variable
-from shadir.passes.stages.interface import Stage, label
 
 Deco = spv.Decoration
 # Indices into a variable, below the one that picks a vertex.

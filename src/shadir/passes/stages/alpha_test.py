@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.stages import Stage
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.edit.builder import Builder
@@ -20,7 +21,7 @@ from shadir.ir.types import F32, U32, VOID, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.host_values import HostValue
-from shadir.passes.stages.interface import Mode, Stage, check_choice, fragment_stages
+from shadir.passes.stages.interface import Mode, check_choice, fragment_stages
 
 _NEVER: Final = "never"
 _ALWAYS: Final = "always"

@@ -12,13 +12,14 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import Accesses
+from shadir.analysis.stages import label
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import remove_unused_derefs
+from shadir.ir.edit.memory import remove_unused_derefs, replace_variable
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC
 from shadir.ir.shader import VERSION_1_3, Shader
@@ -32,9 +33,7 @@ from shadir.passes.stages.interface import (
     bind,
     drop_capabilities,
     free_binding,
-    label,
     place_of,
-    replace_variable,
     resource_kind,
     resources_of,
 )

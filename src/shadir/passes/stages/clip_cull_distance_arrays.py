@@ -11,27 +11,21 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.stages import Stage, label, stages_of
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import array_like, replace_variable
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, I32, ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, is_used
 from shadir.passes.stages.derefs import follow_all, move_deref, split_accesses
-from shadir.passes.stages.interface import (
-    IO_MODES,
-    Stage,
-    array_like,
-    drop_capabilities,
-    label,
-    replace_variable,
-    stages_of,
-)
+from shadir.passes.stages.interface import IO_MODES, drop_capabilities
 from shadir.passes.stages.per_member_structs import member_depth
 
 CLIP: Final = spv.BuiltIn.ClipDistance

@@ -14,6 +14,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.interface import MESH_MODELS
+from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -26,7 +27,7 @@ from shadir.ir.values import Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import BuiltInRef, find_built_ins, pointers_to
 from shadir.passes.stages.derefs import split_accesses
-from shadir.passes.stages.interface import Mode, Model, Stage, check_choice, stages_to_change
+from shadir.passes.stages.interface import Mode, Model, check_choice, stages_to_change
 from shadir.passes.stages.per_member_structs import member_depth
 
 ZERO_TO_ONE: Final = "zero-to-one"

@@ -7,6 +7,7 @@ from functools import partial
 from operator import is_
 
 from shadir.analysis.accesses import MAX_PAIRS, Accesses
+from shadir.analysis.stages import label
 from shadir.errors import UnsupportedError
 from shadir.ir import flags, intrinsics, ops
 from shadir.ir.derefs import is_step, pointer_type
@@ -15,7 +16,6 @@ from shadir.ir.edit.memory import follow_deref, remove_unused_derefs
 from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value, Variable
-from shadir.passes.stages.interface import label
 
 
 def follow_all(builder: Builder, deref: Value, steps: Sequence[Value]) -> Value:

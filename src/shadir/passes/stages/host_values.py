@@ -13,6 +13,7 @@ import math
 import re
 from typing import Final
 
+from shadir.analysis.stages import label, stages_of
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
@@ -25,15 +26,7 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Declaration, Value, Variable
 from shadir.passes.stages.derefs import split_accesses
-from shadir.passes.stages.interface import (
-    Mode,
-    bind,
-    free_binding,
-    label,
-    place_of,
-    resources_of,
-    stages_of,
-)
+from shadir.passes.stages.interface import Mode, bind, free_binding, place_of, resources_of
 
 _PLACE: Final = re.compile(
     r"""spec:(?P<id>\d{1,9})(?::(?P<default>.+))?

@@ -16,6 +16,7 @@ from math import prod
 from typing import Final
 
 from shadir.analysis.accesses import may_lower_copy
+from shadir.analysis.stages import INTERPOLATIONS
 from shadir.errors import UsageError
 from shadir.ir import flags, ops
 from shadir.ir.derefs import Path, constant_index, is_step, pointer_type
@@ -32,7 +33,7 @@ from shadir.ir.shader import Function
 from shadir.ir.types import VOID
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
-from shadir.passes.stages.interface import INTERPOLATIONS, IO_MODES, Mode
+from shadir.passes.stages.interface import IO_MODES, Mode
 
 DEFAULT_MAX_LENGTH: Final = 256
 LARGEST_MAX_LENGTH: Final = 65_536

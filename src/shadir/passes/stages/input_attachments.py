@@ -10,11 +10,13 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.stages import stages_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import array_like
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_3, Function, Shader
 from shadir.ir.types import F32, I32, ArrayType, ImageType, Member, PointerType, StructType, Type
@@ -22,13 +24,7 @@ from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables
 from shadir.passes.stages.host_values import reinterpret
-from shadir.passes.stages.interface import (
-    Mode,
-    array_like,
-    check_choice,
-    drop_capabilities,
-    stages_of,
-)
+from shadir.passes.stages.interface import Mode, check_choice, drop_capabilities
 
 Capability = spv.Capability
 

@@ -6,17 +6,14 @@ from collections.abc import Callable, Collection
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
-from shadir.analysis.interface import MESH_MODELS
 from shadir.analysis.resources import binding_of, kind_of
+from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
+from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.edit.memory import delete_variable, without_deleted
-from shadir.ir.instructions import Instr
 from shadir.ir.placement import is_variable
-from shadir.ir.shader import EntryPoint, Function, Shader
-from shadir.ir.types import ArrayType, Type, innermost
+from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import Modes
 
@@ -24,9 +21,6 @@ Mode = spv.StorageClass
 Model = spv.ExecutionModel
 
 IO_MODES: Final[Modes] = frozenset([Mode.Input, Mode.Output])
-# Invocations of these stages see each other's outputs.
-SHARING_MODELS: Final = (Model.TessellationControl, Model.TaskNV, *MESH_MODELS)
-INTERPOLATIONS: Final = (ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET)
 LARGEST_WORD: Final = 0xFFFF_FFFF
 # OpenGL numbers the bindings of each of these kinds apart.
 _OPENGL_KINDS: Final = {
@@ -38,49 +32,6 @@ _OPENGL_KINDS: Final = {
     "atomic counter": "counter",
 }
 RESOURCE_KINDS: Final = tuple(dict.fromkeys(_OPENGL_KINDS.values()))
-
-_EMITS: Final = (ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX)
-
-
-class Stage:
-    """An entry point, with the functions that it reaches."""
-
-    def __init__(self, entry: EntryPoint, calls: CallGraph) -> None:
-        self.entry = entry
-        self.model = entry.model
-        self.main = entry.function
-        self.functions: list[Function] = calls.reached_from([entry.function])
-        self._reached = set(self.functions)
-
-    def calls(self, function: Function) -> bool:
-        return function in self._reached
-
-    def reaches(self, instr: Instr) -> bool:
-        return self.calls(instr.block.function)
-
-    def uses(self, variable: Variable) -> bool:
-        return any(map(self.reaches, variable.users()))
-
-    def has(self, variable: Variable) -> bool:
-        """The writer completes an interface, so one that was built by hand may lack a variable."""
-        return variable in self.entry.interface or self.uses(variable)
-
-    def instructions(self) -> list[Instr]:
-        return [instr for function in self.functions for instr in function.instructions()]
-
-    def output_points(self) -> list[Instr]:
-        """The instructions at which its outputs pass to the next stage."""
-        if self.model == Model.Geometry:
-            return [instr for instr in self.instructions() if instr.op in _EMITS]
-        return [instr for instr in self.main.instructions() if instr.op is ops.RETURN]
-
-    def variables(self, mode: int) -> list[Variable]:
-        return [each for each in self.main.shader.variables if each.mode == mode and self.has(each)]
-
-
-def stages_of(shader: Shader) -> list[Stage]:
-    calls = CallGraph(shader)
-    return [Stage(entry, calls) for entry in shader.entry_points]
 
 
 def stages_to_change(shader: Shader, chosen: Callable[[EntryPoint], bool]) -> list[Stage]:
@@ -94,16 +45,6 @@ def stages_to_change(shader: Shader, chosen: Callable[[EntryPoint], bool]) -> li
 
 def fragment_stages(shader: Shader) -> list[Stage]:
     return stages_to_change(shader, lambda entry: entry.model == Model.Fragment)
-
-
-def replace_variable(shader: Shader, old: Variable, new: list[Variable]) -> None:
-    """Remove an unused variable. Entry points that listed it list the new ones."""
-    delete_variable(old)
-    shader.variables = without_deleted(shader.variables)
-    for entry in shader.entry_points:
-        if old in entry.interface:
-            kept: list[Value] = [each for each in entry.interface if each is not old]
-            entry.interface = list(dict.fromkeys([*kept, *new]))
 
 
 def place_of(variable: Variable) -> tuple[int, int] | None:
@@ -149,22 +90,9 @@ def drop_capabilities(shader: Shader, *capabilities: int) -> None:
     shader.capabilities = [each for each in shader.capabilities if each not in capabilities]
 
 
-def label(variable: Variable) -> str:
-    """How a message refers to a variable."""
-    name = variable.name or innermost(variable.data_type).name
-    return repr(name) if name else "an unnamed variable"
-
-
 def check_choice(what: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise UsageError(f"{what} is one of {', '.join(choices)}, not '{value}'")
-
-
-def array_like(shader: Shader, array: ArrayType, element: Type) -> Type:
-    """An array as long as another."""
-    if array.spec_length is not None:
-        return shader.constants.spec_array(element, array.spec_length)
-    return types.array(element, array.length)
 
 
 def resource_kind(variable: Variable) -> str:

@@ -15,6 +15,7 @@ from itertools import product
 from typing import Final
 
 from shadir.analysis.accesses import MAX_PAIRS, Accesses, is_exposed, is_ordinary
+from shadir.analysis.stages import INTERPOLATIONS, SHARING_MODELS, Stage, stages_of
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.derefs import Path, is_step
@@ -26,14 +27,7 @@ from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
 from shadir.passes.stages.derefs import follow_all
-from shadir.passes.stages.interface import (
-    INTERPOLATIONS,
-    IO_MODES,
-    SHARING_MODELS,
-    Mode,
-    Stage,
-    stages_of,
-)
+from shadir.passes.stages.interface import IO_MODES, Mode
 from shadir.passes.stages.per_member_structs import can_move_members, member_variable, move_members
 
 _CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)

@@ -11,13 +11,14 @@ from typing import Final
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import replace_variable
 from shadir.ir.shader import Shader
 from shadir.ir.types import I32
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import built_in_variables, rewrite_built_in
 from shadir.passes.stages.host_values import HostValue, reinterpret
-from shadir.passes.stages.interface import Mode, replace_variable
+from shadir.passes.stages.interface import Mode
 
 
 def lower_patch_vertices(shader: Shader, count: str) -> bool:

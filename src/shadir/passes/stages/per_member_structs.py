@@ -20,6 +20,7 @@ from shadir.ir.constants import is_known
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import array_like, replace_variable
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, is_arrayed, models_of
 from shadir.ir.shader import Shader
@@ -32,7 +33,7 @@ from shadir.passes.stages.derefs import (
     move_deref,
     split_accesses,
 )
-from shadir.passes.stages.interface import IO_MODES, array_like, replace_variable
+from shadir.passes.stages.interface import IO_MODES
 
 # These mean nothing on a variable, or are restated there in another way.
 _NOT_CARRIED: Final = (

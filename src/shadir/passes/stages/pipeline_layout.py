@@ -17,6 +17,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from shadir.analysis.stages import label
 from shadir.errors import UsageError
 from shadir.ir.edit.substitution import redecorate
 from shadir.ir.shader import Shader
@@ -26,7 +27,6 @@ from shadir.passes.stages.interface import (
     RESOURCE_KINDS,
     bind,
     check_choice,
-    label,
     place_of,
     resource_kind,
     resources_of,

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.stages import Stage, stages_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations, intrinsics, ops, types
@@ -25,7 +26,7 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import rewrite_built_in
 from shadir.passes.stages.host_values import HostValue
-from shadir.passes.stages.interface import Model, Stage, fragment_stages, stages_of
+from shadir.passes.stages.interface import Model, fragment_stages
 
 Convention = spv.ExecutionMode
 
