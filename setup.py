@@ -17,9 +17,18 @@ from setuptools.errors import BaseError, CCompilerError
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
 COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager", "passes/opt"]
 COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py", "passes/legalize/legality.py"]
-# These gain little, as `-O` spends no time in them, and each would add to the time of an install.
 LEFT_INTERPRETED = [
+    # These gain little, as `-O` spends no time in them, and each adds to the time of an install.
+    "analysis/affine_shapes.py",
+    "analysis/divergence.py",
+    "analysis/interface.py",
+    "analysis/liveness.py",
+    "analysis/ports.py",
+    "analysis/resources.py",
+    "analysis/spec_constants.py",
     "analysis/stages.py",
+    "formats/spirv/writer/lowered",
+    "ir/conversions.py",
     "ir/edit/arguments.py",
     "ir/edit/declarations.py",
     "ir/edit/lowered_memory.py",
@@ -28,20 +37,15 @@ LEFT_INTERPRETED = [
     "ir/intrinsics.py",
     "ir/locations.py",
     "ir/samplers.py",
-]
-LEFT_INTERPRETED += ["ir/conversions.py", "formats/spirv/writer/lowered"]
-LEFT_INTERPRETED += ["analysis/liveness.py", "analysis/divergence.py", "analysis/affine_shapes.py"]
-LEFT_INTERPRETED += [
     "passes/manager/plugins.py",
     "passes/manager/registry.py",
     "passes/opt/values/user_rules.py",
+    # Users meet the decorators, and should see their docstrings.
+    "passes/manager/decorators.py",
+    # Users subclass a layout, which compiled code would not allow.
+    "ir/layouts.py",
+    "ir/opencl.py",
 ]
-LEFT_INTERPRETED += ["analysis/interface.py", "analysis/ports.py", "analysis/resources.py"]
-LEFT_INTERPRETED += ["analysis/spec_constants.py"]
-# Users meet these, and should see their docstrings and signatures.
-LEFT_INTERPRETED += ["passes/manager/decorators.py"]
-# Users subclass a layout, which compiled code would not allow.
-LEFT_INTERPRETED += ["ir/layouts.py", "ir/opencl.py"]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.
 OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "2")
 # An installer also runs this file just for metadata, and mypyc is too slow to run for nothing.
