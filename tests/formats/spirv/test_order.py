@@ -23,6 +23,17 @@ def test_the_workgroup_size_precedes_a_matrix_that_the_workgroup_shares():
     assert "LocalSizeId" in survives(compile_glsl(source), "vulkan1.3")
 
 
+def test_a_pointer_to_numbers_that_can_only_be_stored_is_declared_forward():
+    data = compile_glsl("""#version 460
+        #extension GL_EXT_buffer_reference : require
+        #extension GL_EXT_shader_16bit_storage : require
+        layout(buffer_reference) buffer Words { uint v; };
+        layout(buffer_reference) buffer Halves { uint16_t v[2]; };
+        layout(push_constant) uniform P { Words words; };
+        void main() { words.v = uint(Halves(words).v[1]); }""")
+    assert "OpBitcast" in survives(data, "vulkan1.3")
+
+
 def test_imported_functions_precede_those_with_bodies():
     text = written("""
         capability Shader, Linkage

@@ -25,6 +25,14 @@ from shadir.ir.types import (
 )
 from shadir.ir.values import Constant, Declaration, Value, Variable
 
+_NARROW_STORAGE: Final = frozenset(
+    [
+        spv.Capability.StorageBuffer8BitAccess,
+        spv.Capability.StorageBuffer16BitAccess,
+        spv.Capability.UniformAndStorageBuffer8BitAccess,
+        spv.Capability.UniformAndStorageBuffer16BitAccess,
+    ]
+)
 _WRITTEN_FLAGS: Final = flags.HAS_FAST_MATH | sum(FLAG_OF_DECORATION.values())
 _STRING_DECORATIONS: Final = frozenset(
     [kind for kind, shape in tables.PARAMETERS["D"].items() if shape and not shape.strip("s")]
@@ -222,7 +230,12 @@ class Globals:
     def _must_be_forward(self, pointer: PointerType) -> bool:
         """Following pointers from struct to struct could be cyclic, or very deep."""
         pointee = pointer.pointee
-        if not self._open_structs or pointee.kind != types.STRUCT_KIND or pointee in self._type_ids:
+        if pointee.kind != types.STRUCT_KIND:
+            return False
+        if pointer.plain and not _NARROW_STORAGE.isdisjoint(self.shader.capabilities):
+            # Or spirv-val looks through it, and takes it for a type that can only be stored.
+            return True
+        if not self._open_structs or pointee in self._type_ids:
             return False
         is_far = self._depth + pointee.depth > MAX_TYPE_DEPTH
         return pointer.plain or is_far or pointee in self._open_structs
