@@ -35,6 +35,7 @@ def test_examples(in_a_readers_folder, page):
         "```python\nprint(1 + 1)  # 3\n```",
         "```python\ndef test_it():\n    assert False\n```",
         "<!-- from: setup.py -->\n```python\nno_such_line = 1\n```",
+        "<!-- renamed -->\n```console\n$ echo %a %b\n%x %x\n```",
         "<!-- not run -->\n```sh\nfalse\n```",
     ],
 )

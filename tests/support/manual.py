@@ -136,7 +136,8 @@ def _run_commands(place, block):
         done = _run(command)
         said = done.stdout + done.stderr
         assert done.returncode in (0, 1), f"{place}: {command}\n{said}"
-        assert _matches(promised, said), f"{place}: {command} says:\n{said}"
+        renamed = block.remark == "renamed"
+        assert _matches(promised, said, renamed), f"{place}: {command} says:\n{said}"
 
 
 def _run(command):
@@ -151,6 +152,22 @@ def _run(command):
     return subprocess.run(command, shell=True, env=env, capture_output=True, text=True, timeout=120)
 
 
-def _matches(promised, said):
+def _matches(promised, said, renamed=False):
     pattern = ".*".join(map(re.escape, promised.strip().split("...")))
+    if renamed:
+        pattern = _with_any_names(pattern)
     return re.fullmatch(pattern, said.strip(), re.S) is not None
+
+
+def _with_any_names(pattern):
+    """Let each `%name` stand for any name, but for the same one throughout."""
+    seen = set()
+
+    def group(match):
+        name = f"name_{match[1]}"
+        if name in seen:
+            return f"(?P={name})"
+        seen.add(name)
+        return rf"(?P<{name}>%[\w.]+)"
+
+    return re.sub(r"%(\w+)", group, pattern)
