@@ -45,6 +45,11 @@ LEFT_INTERPRETED = [
     # Users subclass a layout, which compiled code would not allow.
     "ir/layouts.py",
     "ir/opencl.py",
+    "ir/opencl_std.py",
+    # Formulas mix Python numbers with a class that interpreted code derives from.
+    "ir/compound.py",
+    "ir/evaluation.py",
+    "ir/numeric.py",
 ]
 # Level 2 runs about a tenth faster than level 1, for half as much again of build time.
 OPTIMISATION_LEVEL = os.environ.get("MYPYC_OPT_LEVEL", "2")

@@ -5,8 +5,7 @@ import pytest
 from shadir.formats.text.parser import parse_unvalidated
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
-from shadir.ir.op import COMPONENTWISE, STRUCTURE
-from shadir.ir.signatures import SIGNATURES
+from shadir.ir.op import STRUCTURE
 from shadir.ir.typecheck import type_error
 from shadir.ir.values import HOLE
 
@@ -26,7 +25,7 @@ def function_with(line):
 
 def test_every_row_has_a_rule():
     for op in ops.ALL:
-        assert op.traits & (COMPONENTWISE | STRUCTURE) or SIGNATURES[op.number], op.name
+        assert op.traits & STRUCTURE or op.signature, op.name
 
 
 # Each line is right as it stands, and wrong once the replacement is made.

@@ -1,4 +1,4 @@
-"""Computes an operation on constants, without making an instruction.
+"""Constant folding: computes an op on constants by its row, without making an instruction.
 
 A result is one that every conforming device may give. So there is none where the operation is
 undefined, where a denormal goes in or comes out (a device may flush it), where a NaN comes out
@@ -14,8 +14,8 @@ from shadir.ir import ops
 from shadir.ir.arithmetic import bits_to_float, float_to_bits
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.floats import APPROXIMATE, ROUND_TO_NEAREST
-from shadir.ir.op import APPROXIMATES, COMPONENTWISE, ROUNDS, SIGNED, Op
-from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, VECTOR_KIND, Type
+from shadir.ir.op import APPROXIMATES, COMPONENTWISE, PACKS, ROUNDS, SIGNED, Op
+from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, STRUCT_KIND, VECTOR_KIND, Type
 from shadir.ir.values import Constant, Value
 
 # Inserting copies every element, so longer composites would make a chain of inserts quadratic.
@@ -42,9 +42,9 @@ def evaluate(
     if op.compute is None:
         moved = _rearrange(constants, op, type, operands, literals)
         return moved if isinstance(moved, Constant) else None
-    if op.traits & APPROXIMATES and not freedoms & APPROXIMATE:
+    if op.traits & (APPROXIMATES | PACKS) and not freedoms & APPROXIMATE:
         return None
-    if op.traits & ROUNDS and op is not ops.FNEG and not freedoms & ROUND_TO_NEAREST:
+    if op.traits & (ROUNDS | PACKS) and op is not ops.FNEG and not freedoms & ROUND_TO_NEAREST:
         return None
     try:
         return _compute(constants, op, type, operands, freedoms)
@@ -66,7 +66,7 @@ def _compute(
     width = operands[0].type.width
     result: Any
     if type.components > 1 and op.traits & COMPONENTWISE:
-        result = [compute(width, *lane) for lane in zip(*arguments, strict=True)]
+        result = [compute(width, *each) for each in zip(*arguments, strict=True)]
     else:
         result = compute(width, *arguments)
     return _encode(constants, op, type, result, freedoms)
@@ -98,7 +98,7 @@ def _decode(constants: ConstantPool, op: Op, value: Value, takes_nan: bool) -> A
 def _encode(
     constants: ConstantPool, op: Op, type: Type, result: Any, freedoms: int
 ) -> Constant | None:
-    if result is None or not type.scalar_kind:
+    if result is None or not (type.scalar_kind or type.kind == STRUCT_KIND):
         return None
     if type.length:
         elements: list[Value] = []
@@ -147,9 +147,9 @@ def _rearrange(
     if op is ops.INSERT:
         return _insert(constants, operands[1], literals, operands[0])
     if op is ops.SHUFFLE:
-        lanes = _flatten(constants, operands)
+        components = _flatten(constants, operands)
         undefined = constants.undef(type.scalar)
-        picked = [lanes[lane] if lane < len(lanes) else undefined for lane in literals]
+        picked = [components[n] if n < len(components) else undefined for n in literals]
         return constants.composite(type, picked)
     if op is ops.SELECT:
         return _select(constants, type, operands)
@@ -170,13 +170,13 @@ def element_at(constants: ConstantPool, value: Value, path: tuple[int, ...]) -> 
 
 
 def _flatten(constants: ConstantPool, values: list[Value]) -> list[Value]:
-    lanes: list[Value] = []
+    components: list[Value] = []
     for value in values:
         if value.type.kind == VECTOR_KIND:
-            lanes.extend([constants.element(value, lane) for lane in range(value.type.length)])
+            components.extend([constants.element(value, n) for n in range(value.type.length)])
         else:
-            lanes.append(value)
-    return lanes
+            components.append(value)
+    return components
 
 
 def _construct(constants: ConstantPool, type: Type, parts: list[Value]) -> Value | None:
@@ -208,28 +208,28 @@ def _select(constants: ConstantPool, type: Type, operands: list[Value]) -> Value
         return None
     if not condition.operands:
         return operands[1 if condition.bits else 2]
-    lanes: list[Value] = []
-    for lane, truth in enumerate(condition.operands):
+    components: list[Value] = []
+    for index, truth in enumerate(condition.operands):
         if not isinstance(truth, Constant):
             return None
-        lanes.append(constants.element(operands[1 if truth.bits else 2], lane))
-    return constants.composite(type, lanes)
+        components.append(constants.element(operands[1 if truth.bits else 2], index))
+    return constants.composite(type, components)
 
 
 def _bitcast(constants: ConstantPool, type: Type, value: Value) -> Value | None:
     if not type.scalar_kind or not value.type.scalar_kind:
         return None
     bits = 0
-    for lane in reversed(_flatten(constants, [value])):
-        if not isinstance(lane, Constant):
+    for component in reversed(_flatten(constants, [value])):
+        if not isinstance(component, Constant):
             return None
-        bits = bits << lane.type.width | lane.bits
+        bits = bits << component.type.width | component.bits
     mask = (1 << type.width) - 1
-    lanes: list[Value] = [
+    components: list[Value] = [
         constants.scalar(type.scalar, bits >> index * type.width & mask)
         for index in range(type.components)
     ]
-    return constants.composite(type, lanes) if type.length else lanes[0]
+    return constants.composite(type, components) if type.length else components[0]
 
 
 def _relayout(constants: ConstantPool, type: Type, value: Value) -> Value | None:

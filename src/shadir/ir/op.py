@@ -7,11 +7,12 @@ from typing import Any, Final
 
 from shadir.files import shown
 from shadir.grammar import name_of, spv
+from shadir.ir.signatures import signature_of
 
 # Binary IR stores the traits of pass-through ops, so none of these bits may ever move.
 
 # Algebraic traits.
-COMPONENTWISE: Final = 1 << 0  # Acts on each component alone; operands have the result's length.
+COMPONENTWISE: Final = 1 << 0  # Arithmetic whose operands all have the result's length.
 COMMUTES: Final = 1 << 1  # The first two operands may swap.
 ASSOCIATES: Final = 1 << 2  # For floats, only with the freedom to reassociate.
 SIGNED: Final = 1 << 3  # Reads integer operands as signed, whatever their types say.
@@ -22,6 +23,9 @@ MIXED_WIDTHS: Final = 1 << 7  # Operands need not be as wide as each other or th
 DEREF: Final = 1 << 8
 TEXTURE: Final = 1 << 9  # Takes an image as its first operand.
 ATOMIC: Final = 1 << 10  # Takes a deref as its first operand.
+BY_COMPONENT: Final = 1 << 11  # Acts on each component alone; a scalar operand may serve them all.
+CONVERTS: Final = 1 << 12  # Gives the same number in another type.
+PACKS: Final = 1 << 13  # Packs floats into a word or unpacks them, in steps that devices round.
 
 # Effects.
 READS: Final = 1 << 16  # Memory behind its pointer or image operands, or other changing state.
@@ -45,29 +49,41 @@ GLSL_SET: Final = "GLSL.std.450"
 class Op:
     """One operation. Each is a single object, so compare them with `is`.
 
-    `operand_kinds` and `result_kind` are masks of type kinds. For a componentwise op they describe
-    one component. `compute` gives the result for constants: it takes the bit width of the first
-    operand and then one Python bool, int or float an operand (lists of them unless the op is
-    componentwise). Integers arrive unsigned unless the op is `SIGNED`, and the caller wraps or
-    rounds the result. Where the result is undefined it returns None, or raises `ArithmeticError`
-    or `ValueError`.
+    `compute` gives the result for constants: it takes the bit width of the first operand and then
+    one Python bool, int or float an operand (lists of them unless the op is componentwise).
+    Integers arrive unsigned unless the op is `SIGNED`, and the caller wraps or rounds the result.
+    Where that is undefined, or the device's to choose, it returns None, or raises
+    `ArithmeticError` or `ValueError`.
+
+    `undefined` takes the same arguments, for one component, and says whether the result is poison
+    or the behaviour undefined. `definition` is a compound op's formula; see `compound`.
     """
 
-    def __init__(self, name: str, opcode: int, traits: int, extended_set: str = "") -> None:
+    def __init__(
+        self, name: str, opcode: int, traits: int, extended_set: str = "", signature: str = ""
+    ) -> None:
         self.name = name
         self.opcode = opcode
         self.extended_set = extended_set
         self.traits = traits
+        # Control flow, intrinsics and pass-through ops have none.
+        self.signature = typed = signature_of(signature) if signature else None
+        # The kinds of one component of each operand and of the result, if it is componentwise.
         self.operand_kinds: tuple[int, ...] = ()
         self.result_kind = 0
+        if typed is not None and traits & COMPONENTWISE:
+            self.operand_kinds = tuple([each.scalars for each in typed.operands])
+            self.result_kind = typed.result.scalars
         self.compute: Callable[..., Any] | None = None
+        self.undefined: Callable[..., Any] | None = None
+        self.definition: Callable[..., Any] | None = None
         # Unused, it may go.
         self.removable = not traits & _SIDE_EFFECTS
         # Its result depends on its operands alone.
         self.pure = self.removable and not traits & (READS | READS_OTHER_LANES)
         # It may run where it did not before: at worst it gives poison.
         self.speculable = self.pure and not traits & NO_SPECULATE
-        self.terminates = bool(traits & TERMINATES)
+        self.terminates: bool = bool(traits & TERMINATES)
         self.is_deref = bool(traits & DEREF)
         # It may name a function, even its own, but never calls one.
         self.is_non_semantic = extended_set.startswith("NonSemantic.")

@@ -1,4 +1,4 @@
-"""Whether an instruction has the operands, literals and types that its op asks for.
+"""Whether an instruction has the operands, literals and types that its row's signature asks for.
 
 The reader asks this of every instruction, so that passes can rely on it. So it is quick, and it
 refuses nothing that is valid SPIR-V; it does not find all that is invalid.
@@ -6,20 +6,29 @@ refuses nothing that is valid SPIR-V; it does not find all that is invalid.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Final
 
 from shadir.grammar import tables
 from shadir.ir import ops, types
-from shadir.ir.op import COMPONENTWISE, LOWERED, MIXED_WIDTHS, PASS_THROUGH, UNSIGNED_ONLY, Op
+from shadir.ir.op import (
+    COMPONENTWISE,
+    CONVERTS,
+    LOWERED,
+    MIXED_WIDTHS,
+    PASS_THROUGH,
+    SIGNED,
+    UNSIGNED_ONLY,
+    Op,
+)
 from shadir.ir.shader import Function
-from shadir.ir.signatures import SIGNATURES, Signature
+from shadir.ir.signatures import Signature
 from shadir.ir.types import ArrayType, PointerType, Type
 from shadir.ir.values import HOLE, Value
 
 UNDEFINED_COMPONENT: Final = 0xFFFFFFFF
 
 _MISMATCH: Final = "its result type does not follow from its operands"
-_BAD_TAIL: Final = "it has the wrong number of operands or literals"
 
 
 def type_error(instr: Value) -> str | None:
@@ -27,28 +36,10 @@ def type_error(instr: Value) -> str | None:
     op = instr.op
     if op.traits & COMPONENTWISE:
         return _componentwise(instr)
-    signature = SIGNATURES[op.number]
+    signature = op.signature
     if signature is None:
         return _intrinsic(instr) if op.traits & LOWERED else None
-    error = _against(signature, instr)
-    if error is not None or op is ops.LOAD:
-        return error
-    if op.is_deref:
-        return _deref(instr)
-    if op is ops.STORE or op is ops.ATOMIC_STORE:
-        stored = instr.operands[1 if op is ops.STORE else 3].type
-        return _unless(_pointee(instr) is stored, "the value is not of the type pointed to")
-    if op is ops.EXTRACT:
-        return _path(instr.operands[0].type, instr.literals, instr.type)
-    if op is ops.CONSTRUCT:
-        return _construct(instr)
-    if op is ops.SHUFFLE:
-        return _shuffle(instr)
-    if op is ops.INSERT:
-        return _path(instr.type, instr.literals, instr.operands[0].type)
-    if op is ops.CALL:
-        return _call(instr)
-    return _unless(not instr.operands or _fits_together(instr), _MISMATCH)
+    return signature_error(signature, instr)
 
 
 def takes_anything(op: Op, index: int) -> bool:
@@ -93,30 +84,39 @@ def _componentwise(instr: Value) -> str | None:
                 return f"operand {index + 1} is not of the result type"
         if type.width != first.width and not op.traits & MIXED_WIDTHS:
             return "its operands differ in width"
-    if result.signed and (op.traits & UNSIGNED_ONLY or op is ops.F2U or op is ops.U2U):
+    if result.signed and op.traits & (UNSIGNED_ONLY | CONVERTS) and not op.traits & SIGNED:
         return "its result must be unsigned"
     if first.width == result.width:
-        converts = op is ops.U2U or op is ops.S2S or op is ops.F2F
-        return _unless(not converts, "it does not change the width")
+        resizes = op.traits & CONVERTS and kinds[0] == op.result_kind
+        return _unless(not resizes, "it does not change the width")
     if op.result_kind == types.BOOL_KIND or (op.traits & MIXED_WIDTHS and len(kinds) == 1):
         return None
     return "its result is not as wide as its first operand"
 
 
-def _against(signature: Signature, instr: Value) -> str | None:
-    slots, operands, result = signature.operands, instr.operands, instr.type
-    count = len(slots)
+def signature_error(signature: Signature, instr: Value) -> str | None:
+    patterns, operands, result = signature.operands, instr.operands, instr.type
+    count = len(patterns)
     if len(operands) < count:
         return f"it takes {'at least ' if signature.tail else ''}{count} operands"
-    if not signature.result.admits(result, result):
+    if not signature.result.admits(result, result, result):
         return f"its result must be {signature.result.what}"
     for index in range(count):
-        if not slots[index].admits(operands[index].type, result):
-            return f"operand {index + 1} must be {slots[index].what}"
+        if not patterns[index].admits(operands[index].type, result, operands[0].type):
+            return f"operand {index + 1} must be {patterns[index].what}"
     for index in range(count, len(operands)):
         if operands[index].type is types.VOID:
             return f"operand {index + 1} is a function, a type or void"
-    return _unless(_has_tail(signature, len(operands) - count, instr.literals), _BAD_TAIL)
+    if not _has_tail(signature, len(operands) - count, instr.literals):
+        return "it has the wrong number of operands or literals"
+    constraint = signature.constraint
+    if not constraint:
+        return None
+    check = _OF_INSTRUCTIONS.get(constraint)
+    if check is not None:
+        return check(instr)
+    holds = _OF_TYPES[constraint](result, operands[0].type, operands[-1].type)
+    return _unless(holds, _MISMATCH)
 
 
 def _has_tail(signature: Signature, ids: int, literals: tuple[int, ...]) -> bool:
@@ -159,8 +159,7 @@ def _has_masks(letters: str, literals: tuple[int, ...]) -> bool:
     return at == len(literals)
 
 
-def _pointee(instr: Value, index: int = 0) -> Type:
-    pointer = instr.operands[index].type
+def _pointee(pointer: Type) -> Type:
     assert isinstance(pointer, PointerType)
     return pointer.pointee
 
@@ -168,8 +167,6 @@ def _pointee(instr: Value, index: int = 0) -> Type:
 def _deref(instr: Value) -> str | None:
     op, result, parent = instr.op, instr.type, instr.operands[0].type
     assert isinstance(result, PointerType) and isinstance(parent, PointerType)
-    if op is ops.DEREF_CAST:
-        return None
     if result.mode != parent.mode:
         return "its mode is not that of its parent"
     part = whole = parent.pointee
@@ -225,10 +222,10 @@ def _shuffle(instr: Value) -> str | None:
     scalar = result.scalar
     if first.scalar is not scalar or second.scalar is not scalar:
         return "its operands are not made of the result's component type"
-    for lane in instr.literals:
-        if lane >= first.components + second.components and lane != UNDEFINED_COMPONENT:
-            return f"lane {lane} is out of range"
-    return _unless(len(instr.literals) == result.components, "it needs one lane a component")
+    for index in instr.literals:
+        if index >= first.components + second.components and index != UNDEFINED_COMPONENT:
+            return f"component {index} is out of range"
+    return _unless(len(instr.literals) == result.components, "it needs one index a component")
 
 
 def _call(instr: Value) -> str | None:
@@ -243,35 +240,6 @@ def _call(instr: Value) -> str | None:
     return _unless(instr.type is callee.type, "its result is not of the function's return type")
 
 
-def _fits_together(instr: Value) -> bool:
-    """The rules that tie the types of one op together, where a signature cannot."""
-    op, result = instr.op, instr.type
-    first, last = instr.operands[0].type, instr.operands[-1].type
-    if op is ops.SELECT:
-        return first.components == 1 or first.components == result.components
-    if op is ops.DOT or op is ops.DISTANCE:
-        return first is last
-    if op is ops.BITCAST:
-        return _may_bitcast(first, result)
-    if op is ops.COPY:
-        return types.same_shape(_pointee(instr), _pointee(instr, 1))
-    if op is ops.RELAYOUT:
-        return types.same_shape(first, result)
-    if op is ops.ARRAY_LENGTH:
-        return _ends_in_runtime_array(_pointee(instr), instr.literals[0])
-    if op is ops.TEXEL_POINTER:
-        return _pointee(instr).kind == types.IMAGE_KIND
-    if op is ops.FREXP_STORE:
-        return _is_exponent(_pointee(instr, 1), result)
-    if op is ops.GROUP_BALLOT_COUNT:
-        return last.components == 4 and last.scalar_kind == types.INT_KIND
-    if ops.GROUP_IADD.number <= op.number <= ops.GROUP_XOR.number:
-        return instr.operands[1].type is result
-    if result.kind == types.STRUCT_KIND:
-        return _pair_fits(instr, first, last)
-    return _matrices_fit(instr, first, last)
-
-
 def _may_bitcast(source: Type, result: Type) -> bool:
     if source.kind == types.POINTER_KIND or result.kind == types.POINTER_KIND:
         other = result if source.kind == types.POINTER_KIND else source
@@ -281,44 +249,34 @@ def _may_bitcast(source: Type, result: Type) -> bool:
     return 0 < source.width * source.components == result.width * result.components
 
 
-def _ends_in_runtime_array(struct: Type, index: int) -> bool:
+def _copy(instr: Value) -> str | None:
+    target, source = _pointee(instr.operands[0].type), _pointee(instr.operands[1].type)
+    return _unless(types.same_shape(target, source), _MISMATCH)
+
+
+def _array_length(instr: Value) -> str | None:
+    struct, index = _pointee(instr.operands[0].type), instr.literals[0]
     if struct.kind != types.STRUCT_KIND or index != struct.length - 1:
-        return False
+        return _MISMATCH
     member = struct.element_type(index)
-    return isinstance(member, ArrayType) and not member.length and member.spec_length is None
+    is_runtime = isinstance(member, ArrayType) and not member.length and member.spec_length is None
+    return _unless(is_runtime, _MISMATCH)
 
 
 def _is_exponent(exponent: Type, number: Type) -> bool:
     return exponent.scalar_kind == types.INT_KIND and exponent.components == number.components
 
 
-def _pair_fits(instr: Value, first: Type, last: Type) -> bool:
-    """For the ops that give two results as a struct."""
-    pair = instr.type
-    if instr.op is ops.MOV:
-        return True
-    if pair.length != 2 or pair.element_type(0) is not first or first is not last:
-        return False
-    second = pair.element_type(1)
-    return _is_exponent(second, first) if instr.op is ops.FREXP else second is first
+def _starts_pair(pair: Type, first: Type) -> bool:
+    return pair.length == 2 and pair.element_type(0) is first
 
 
-def _matrices_fit(instr: Value, left: Type, right: Type) -> bool:
-    op, result = instr.op, instr.type
-    if op is ops.MATRIX_TIMES_VECTOR:
+def _is_product(result: Type, left: Type, right: Type) -> bool:
+    if right.kind == types.VECTOR_KIND:
         return _column(left) is result and _is_row(right, left)
-    if op is ops.VECTOR_TIMES_MATRIX:
+    if left.kind == types.VECTOR_KIND:
         return _column(right) is left and _is_row(result, right)
-    if op is ops.MATRIX_TIMES_MATRIX:
-        same_columns = _column(result) is _column(left)
-        return same_columns and result.length == right.length and _is_row(_column(right), left)
-    if op is ops.OUTER_PRODUCT:
-        return _column(result) is left and _is_row(right, result)
-    if op is ops.TRANSPOSE:
-        return _is_row(_column(result), left) and _is_row(_column(left), result)
-    if op is ops.DETERMINANT or op is ops.INVERSE:
-        return _is_row(_column(left), left)
-    return True
+    return result.length == right.length and _is_product(_column(result), left, _column(right))
 
 
 def _column(matrix: Type) -> Type:
@@ -327,3 +285,32 @@ def _column(matrix: Type) -> Type:
 
 def _is_row(vector: Type, matrix: Type) -> bool:
     return vector.components == matrix.length and vector.scalar is matrix.scalar
+
+
+# The constraints that signatures name. These look at the instruction, and say what is wrong.
+_OF_INSTRUCTIONS: Final[dict[str, Callable[[Value], str | None]]] = {
+    "deref": _deref,
+    "extract": lambda instr: _path(instr.operands[0].type, instr.literals, instr.type),
+    "insert": lambda instr: _path(instr.type, instr.literals, instr.operands[0].type),
+    "construct": _construct,
+    "shuffle": _shuffle,
+    "call": _call,
+    "copy": _copy,
+    "array_length": _array_length,
+    "reduction": lambda instr: _unless(instr.operands[1].type is instr.type, _MISMATCH),
+}
+# These relate the types of the result, the first operand and the last.
+_OF_TYPES: Final[dict[str, Callable[[Type, Type, Type], bool]]] = {
+    "select": lambda result, a, b: a.components == 1 or a.components == result.components,
+    "bitcast": lambda result, a, b: _may_bitcast(a, result),
+    "same_shape": lambda result, a, b: types.same_shape(a, result),
+    "texel_pointer": lambda result, a, b: _pointee(a).kind == types.IMAGE_KIND,
+    "ballot": lambda result, a, b: b.components == 4 and b.scalar_kind == types.INT_KIND,
+    "pair": lambda pair, a, b: _starts_pair(pair, a) and pair.element_type(1) is a,
+    "exponent_pair": lambda p, a, b: _starts_pair(p, a) and _is_exponent(p.element_type(1), a),
+    "exponent_pointer": lambda result, a, b: _is_exponent(_pointee(b), result),
+    "product": _is_product,
+    "outer_product": lambda result, a, b: _column(result) is a and _is_row(b, result),
+    "transpose": lambda result, a, b: _is_row(_column(result), a) and _is_row(_column(a), result),
+    "square": lambda result, a, b: _is_row(_column(a), a),
+}

@@ -6,11 +6,9 @@ from support import backend
 from support.functions import crossed, floats, integers, kernel, lowered, run, type_of, unfused
 
 from shadir.grammar import names, spv
-from shadir.ir import ops
-from shadir.ir.op import COMPONENTWISE, pass_through
-from shadir.ir.opencl import OPENCL_SET
+from shadir.ir import opencl_std, ops
+from shadir.ir.op import COMPONENTWISE
 from shadir.passes.backend.math import PRIMITIVES, functions
-from shadir.passes.backend.scalar_forms import FORMS
 
 COUNT = 200
 FLOATS = ["f2", "f4", "f8"]
@@ -64,13 +62,13 @@ def test_every_function_is_expanded_or_a_primitive():
     left = {
         op.name
         for op in arithmetic
-        if not (op in PRIMITIVES or op in FORMS or functions._by_name(op))
+        if not (op in PRIMITIVES or op.definition or functions._by_row(op))
     }
     assert left == {"interp_centroid", "interp_sample", "interp_offset"}
     built_ins = names(spv.OpenCl).items()
-    assert [
-        name for n, name in built_ins if not functions._by_name(pass_through(n, OPENCL_SET))
-    ] == ["printf"]
+    assert [name for n, name in built_ins if not functions._by_row(opencl_std._ROWS[n])] == [
+        "printf"
+    ]
 
 
 INTEGER_FUNCTIONS = {

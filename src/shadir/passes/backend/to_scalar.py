@@ -11,37 +11,31 @@ that the device can only store and convert are left alone, as SPIR-V cannot take
 
 from __future__ import annotations
 
-from typing import Final
+from itertools import chain
+from typing import Any, Final
 
-from shadir.ir import flags, ops, types
+from shadir.ir import compound, flags, ops, types
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Param, joins_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import COMPONENTWISE
+from shadir.ir.op import BY_COMPONENT, PACKS
 from shadir.ir.shader import Function
 from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Constant, Value
+from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.joins import enter
-from shadir.passes.backend.scalar_forms import FORMS, Forms, Scalars
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
-# Besides the componentwise ops, these act on each component; their scalar operands serve all.
-_BY_COMPONENT: Final = ops.named(
-    "select mov bitfield_insert bitfield_sextract bitfield_uextract dpdx dpdy fwidth dpdx_fine"
-    " dpdy_fine fwidth_fine dpdx_coarse dpdy_coarse fwidth_coarse group_broadcast"
-    " group_broadcast_first group_shuffle group_shuffle_xor group_shuffle_up group_shuffle_down"
-    " group_iadd group_fadd group_imul group_fmul group_smin group_umin group_fmin group_smax"
-    " group_umax group_fmax group_iand group_ior group_ixor group_and group_or group_xor"
-    " quad_broadcast quad_swap"
-)
-_PAIRS: Final = ops.named("iadd_carry isub_borrow umul_extended smul_extended modf frexp")
+# The scalars of a value; those of a matrix column by column.
+Scalars = list[Value]
+
 _RENAMING: Final = ops.named("shuffle insert extract_dynamic insert_dynamic")
 
 
 def lower_to_scalar(function: Function) -> bool:
-    return _Scalariser(function).run()
+    return _Scalarizer(function).run()
 
 
 def _is_shaped(type: Type) -> bool:
@@ -54,7 +48,7 @@ def _paths(type: Type) -> list[tuple[int, ...]]:
     return [(n,) for n in range(type.length)] if _is_shaped(type) else [()]
 
 
-class _Scalariser:
+class _Scalarizer:
     def __init__(self, function: Function) -> None:
         self._function, self._builder = function, Builder(function)
         self._constants = function.shader.constants
@@ -138,6 +132,13 @@ class _Scalariser:
             return self._take_apart(value)
         return [scalar for part in parts for scalar in self._scalars_of(part)]
 
+    def _numbers_of(self, value: Value) -> list[Any]:
+        """As the definition of a compound op takes an operand."""
+        numbers = [Number(self._builder, each) for each in self._scalars_of(value)]
+        if value.type.kind != types.MATRIX_KIND:
+            return numbers
+        return [numbers[_span(value.type, (n,))] for n in range(value.type.length)]
+
     def _take_apart(self, value: Value) -> Scalars:
         """Where a value is made, so that all its users can share the scalars."""
         builder = Builder(self._function).at_start(self._function.body)
@@ -155,13 +156,15 @@ class _Scalariser:
         op, type, operands = instr.op, instr.type, instr.operands
         if op is ops.EXTRACT:
             return self._extract(instr)
-        if op in _PAIRS and _is_shaped(operands[0].type):
+        if type.kind == types.STRUCT_KIND and op.definition and _is_shaped(operands[0].type):
             return self._pair(instr)
         if op is ops.GROUP_ALL_EQUAL and _is_shaped(operands[1].type):
             votes = self._by_component(instr, type, operands[1].type.components)
-            return Forms(self._builder, instr).all(votes)[0]
-        if op in FORMS:
-            scalars = FORMS[op](Forms(self._builder, instr), *map(self._scalars_of, operands))
+            return compound.all_of([Number(self._builder, each) for each in votes])[0].value
+        if op.definition is not None and not op.traits & (BY_COMPONENT | PACKS):
+            parts = op.definition(*map(self._numbers_of, operands))
+            numbers = chain(*parts) if type.kind == types.MATRIX_KIND else parts
+            scalars = [each.as_value(type.scalar) for each in numbers]
         elif op in _RENAMING and _is_shaped(operands[op is ops.INSERT].type):
             scalars = self._rename(instr)
         elif _is_shaped(type) and _acts_by_component(instr):
@@ -211,15 +214,17 @@ class _Scalariser:
         if op is ops.INSERT_DYNAMIC:
             return [self._pick(index, n, columns[1][0], old) for n, old in enumerate(vector)]
         chosen = vector[0]
-        for lane, scalar in enumerate(vector[1:], 1):
-            chosen = self._pick(index, lane, scalar, chosen)
+        for component, scalar in enumerate(vector[1:], 1):
+            chosen = self._pick(index, component, scalar, chosen)
         return [chosen]
 
-    def _pick(self, index: Value, lane: int, if_so: Value, if_not: Value) -> Value:
+    def _pick(self, index: Value, component: int, if_so: Value, if_not: Value) -> Value:
         if isinstance(index, Constant):
-            return if_so if index.bits == lane else if_not
-        is_lane = self._builder.alu(ops.IEQ, index, self._constants.integer(index.type, lane))
-        return self._builder.select(is_lane, if_so, if_not)
+            return if_so if index.bits == component else if_not
+        is_chosen = self._builder.alu(
+            ops.IEQ, index, self._constants.integer(index.type, component)
+        )
+        return self._builder.select(is_chosen, if_so, if_not)
 
 
 def _acts_by_component(instr: Instr) -> bool:
@@ -227,9 +232,7 @@ def _acts_by_component(instr: Instr) -> bool:
         return instr.operands[0].type.components == instr.type.components
     # A partitioned reduction ends in a ballot, which is no value to split.
     is_partitioned = len(instr.literals) > 2 and instr.operands[-1].type.components > 1
-    return bool(instr.op.traits & COMPONENTWISE) or (
-        instr.op in _BY_COMPONENT and not is_partitioned
-    )
+    return bool(instr.op.traits & BY_COMPONENT) and not is_partitioned
 
 
 def _span(type: Type, path: tuple[int, ...]) -> slice:

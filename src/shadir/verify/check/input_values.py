@@ -81,13 +81,15 @@ class FuzzDictionary:
 
 
 def _compares(op: Op) -> bool:
-    return op in _BOUNDING_OPS or (op.result_kind == ops.B and ops.B not in op.operand_kinds)
+    return op in _BOUNDING_OPS or (
+        op.result_kind == types.BOOL_KIND and types.BOOL_KIND not in op.operand_kinds
+    )
 
 
 def _is_nan_test(instr: Value) -> bool:
     operands = instr.operands
     return len(operands) == 1 or (
-        operands[0] is operands[1] and operands[0].type.scalar_kind == ops.F
+        operands[0] is operands[1] and operands[0].type.scalar_kind == types.FLOAT_KIND
     )
 
 

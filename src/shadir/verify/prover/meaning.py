@@ -1,17 +1,23 @@
-"""What ops mean to z3. A test holds each entry against `Op.compute`."""
+"""What ops mean to z3.
+
+Primitives are translated here, and a test holds each against `Op.compute`. The compound ops and
+the undefined cases come from the op table.
+"""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 import z3  # type: ignore[import-untyped]
 
 from shadir.ir import ops
 from shadir.ir.arithmetic import float_to_bits
-from shadir.ir.op import Op
-from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
+from shadir.ir.numeric import Numeric, unsigned
+from shadir.ir.op import SIGNED, Op
+from shadir.ir.types import BOOL, BOOL_KIND, F32, FLOAT_KIND, INT_KIND, Type
 
 Expr = Any
 
@@ -113,14 +119,6 @@ def _float_pick(name: str, better: Callable[..., Expr]) -> Callable[..., Expr]:
     return pick
 
 
-def _number_pick(better: Callable[..., Expr]) -> Callable[..., Expr]:
-    return lambda device, a, b: z3.If(z3.Or(z3.fpIsNaN(a), better(b, a)), b, a)
-
-
-def _clamp(lower: Op, raise_: Op) -> Callable[..., Expr]:
-    return lambda m, x, low, high: MEANINGS[lower](m, MEANINGS[raise_](m, x, low), high)
-
-
 def _integral(mode: Callable[[], Expr]) -> Callable[..., Expr]:
     return lambda device, a: z3.fpRoundToIntegral(mode(), a)
 
@@ -133,7 +131,7 @@ def _bit_count(device: DeviceModel, a: Expr) -> Expr:
     return z3.Sum([z3.LShR(a, bit) & 1 for bit in range(a.size())])
 
 
-MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
+_PRIMITIVES: Final[dict[Op, Callable[..., Expr]]] = {
     ops.SELECT: _plain(z3.If),
     ops.NOT: _plain(z3.Not),
     ops.AND: _plain(z3.And),
@@ -154,8 +152,6 @@ MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.UMAX: _lesser(z3.UGT),
     ops.SMIN: _lesser(operator.lt),
     ops.SMAX: _lesser(operator.gt),
-    ops.UCLAMP: _clamp(ops.UMIN, ops.UMAX),
-    ops.SCLAMP: _clamp(ops.SMIN, ops.SMAX),
     ops.INOT: _plain(operator.invert),
     ops.IAND: _plain(operator.and_),
     ops.IOR: _plain(operator.or_),
@@ -193,38 +189,65 @@ MEANINGS: Final[dict[Op, Callable[..., Expr]]] = {
     ops.FADD: _add,
     ops.FSUB: lambda device, a, b: _add(device, a, z3.fpNeg(b)),
     ops.FMUL: _multiply,
+    ops.FDIV: lambda device, a, b: z3.fpDiv(device.rounding, a, b),
+    ops.FMA: lambda device, a, b, c: z3.fpFMA(device.rounding, a, b, c),
+    ops.SQRT: lambda device, a: z3.fpSqrt(device.rounding, a),
     ops.SCALE: _multiply,  # One component stands for all.
     ops.FLOOR: _integral(z3.RTN),
     ops.CEIL: _integral(z3.RTP),
     ops.TRUNC: _integral(z3.RTZ),
     ops.FMIN: _float_pick("fmin_takes_second", _precedes),
     ops.FMAX: _float_pick("fmax_takes_second", _follows),
-    ops.NMIN: _number_pick(_precedes),
-    ops.NMAX: _number_pick(_follows),
-    ops.FCLAMP: _clamp(ops.FMIN, ops.FMAX),
-    ops.NCLAMP: _clamp(ops.NMIN, ops.NMAX),
-    ops.STEP: lambda m, edge, x: z3.If(z3.fpLT(x, edge), m.number(0.0), m.number(1.0)),
     ops.S2F: lambda m, a: z3.fpSignedToFP(m.rounding, a, m.sort(FLOAT_KIND)),
     ops.U2F: lambda m, a: z3.fpUnsignedToFP(m.rounding, a, m.sort(FLOAT_KIND)),
 }
 
 
-def _divisible(a: Expr, b: Expr) -> Expr:
-    return z3.And(b != 0, z3.Or(b != -1, a != 1 << (a.size() - 1)))
+class Symbolic(Numeric):
+    """A term of z3, on which the op table's definitions and undefined cases can be run."""
+
+    __slots__ = ("device", "term")
+
+    def __init__(self, device: DeviceModel, term: Expr, is_signed: bool = False) -> None:
+        self.device, self.term, self.is_signed = device, term, is_signed
+        # The device has one width for all its floats.
+        self.type = F32 if z3.is_fp(term) else unsigned(term.size()) if z3.is_bv(term) else BOOL
+
+    def primitive(self, name: str, type: Type, operands: list[Symbolic]) -> Symbolic:
+        term = _PRIMITIVES[ops.BY_NAME[name]](self.device, *[each.term for each in operands])
+        return Symbolic(self.device, term, self.is_signed)
+
+    def constant(self, type: Type, number: float, is_signed: bool = False) -> Symbolic:
+        value = float(number) if type.kind == FLOAT_KIND else number
+        return Symbolic(self.device, self.device.number(value), is_signed)
+
+    def read_as(self, is_signed: bool) -> Symbolic:
+        return Symbolic(self.device, self.term, is_signed)
+
+    __eq__, __ne__ = Numeric.equals, Numeric.differs  # type: ignore[assignment]
 
 
-# When the ops that are not always defined are.
-DOMAINS: Final[dict[Op, Callable[..., Expr]]] = {
-    ops.UDIV: lambda a, b: b != 0,
-    ops.UMOD: lambda a, b: b != 0,
-    ops.SDIV: _divisible,
-    ops.SREM: _divisible,
-    ops.SMOD: _divisible,
-    ops.SHL: lambda a, b: z3.ULT(b, a.size()),
-    ops.USHR: lambda a, b: z3.ULT(b, a.size()),
-    ops.SSHR: lambda a, b: z3.ULT(b, a.size()),
-    ops.FCLAMP: lambda x, low, high: z3.Not(_follows(low, high)),
-    ops.NCLAMP: lambda x, low, high: z3.Not(_follows(low, high)),
-    ops.UCLAMP: lambda x, low, high: z3.ULE(low, high),
-    ops.SCLAMP: lambda x, low, high: low <= high,
-}
+def _by_definition(definition: Callable[..., Symbolic]) -> Callable[..., Expr]:
+    return lambda device, *terms: definition(*[Symbolic(device, each) for each in terms]).term
+
+
+def _compound_meanings() -> Iterator[tuple[Op, Callable[..., Expr]]]:
+    """Of each componentwise op whose definition uses only the primitives that have one."""
+    device = DeviceModel(32, 32)
+    for op in ops.ALL:
+        if op.definition is not None and op.operand_kinds:
+            meaning = _by_definition(op.definition)
+            with suppress(KeyError):
+                meaning(device, *[z3.FreshConst(device.sort(kind)) for kind in op.operand_kinds])
+                yield op, meaning
+
+
+MEANINGS: Final = _PRIMITIVES | dict(_compound_meanings())
+
+
+def is_defined(device: DeviceModel, op: Op, operands: list[Expr]) -> Expr:
+    """The opposite of the undefined case in an op's row."""
+    if op.undefined is None:
+        return z3.BoolVal(True)
+    given = [Symbolic(device, each, bool(op.traits & SIGNED)) for each in operands]
+    return z3.Not(op.undefined(device.int_width, *given).term)

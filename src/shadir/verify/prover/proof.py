@@ -12,7 +12,7 @@ from shadir.ir import ops
 from shadir.ir.floats import NO_INF, NO_NAN, NO_SIGNED_ZERO
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
 from shadir.passes.opt.rules.terms import NumberTerm, Rule, Term, Var
-from shadir.verify.prover.meaning import DOMAINS, MEANINGS, DeviceModel, Expr, device_choice
+from shadir.verify.prover.meaning import MEANINGS, DeviceModel, Expr, device_choice, is_defined
 from shadir.verify.prover.shapes import Typing
 
 # In z3's own steps rather than seconds, so that the outcome is the same on every computer.
@@ -61,9 +61,9 @@ class _Translation:
         value = MEANINGS[op](device, *operands)
         if device.flushes_results:
             value = device.flush(value)
-        if op not in DOMAINS:
+        if op.undefined is None:
             return value
-        defined = DOMAINS[op](*operands)
+        defined = is_defined(device, op, operands)
         # Anything may replace an undefined result, and a rule whose constants do not fold is not
         # applied. But an undefined operand is still some value, and excuses nothing.
         if is_root or term.is_constant:

@@ -62,7 +62,7 @@ class _Evaluation:
         operands = [self._evaluate(*pair) for pair in zip(term.operands, shapes, strict=True)]
         compute = op.compute or (lambda width, condition, a, b: a if condition else b)
         if shape.rank and (op.traits & COMPONENTWISE or op is ops.SELECT):
-            return [compute(self.width, *lane) for lane in zip(*operands, strict=True)]
+            return [compute(self.width, *each) for each in zip(*operands, strict=True)]
         return compute(self.width, *operands)
 
     def _round(self, value: Any) -> Any:

@@ -18,13 +18,13 @@ from shadir.ir.floats import (
     NO_SIGNED_ZERO,
     REASSOCIATE,
 )
-from shadir.ir.op import SIGNED
+from shadir.ir.op import APPROXIMATES, SIGNED
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND
 from shadir.passes.opt.rules import operators as o
 from shadir.passes.opt.rules.index import ALL_RULES
 from shadir.passes.opt.rules.terms import Rule, k, m, x, y, z
 from shadir.verify.prover import SMALL, WrongRuleError, check_rule
-from shadir.verify.prover.meaning import DOMAINS, MEANINGS, DeviceModel
+from shadir.verify.prover.meaning import MEANINGS, DeviceModel, Symbolic, is_defined
 
 
 def listed_as_small():
@@ -90,7 +90,7 @@ def test_a_wrong_rule_fails(rule):
         check_rule(rule)
 
 
-MACHINE = DeviceModel(8, 32)
+DEVICE = DeviceModel(8, 32)
 SAMPLES = {
     BOOL_KIND: [False, True],
     INT_KIND: [0, 1, 3, 7, 8, 127, 128, 250, 255],
@@ -129,17 +129,27 @@ def test_the_prover_agrees_with_the_op_table(op):
     compared = 0
     for operands in cases[:: 1 + len(cases) // 80]:
         expected = computed(op, operands)
-        terms = [MACHINE.number(each) for each in operands]
-        defined = op not in DOMAINS or z3.is_true(z3.simplify(DOMAINS[op](*terms)))
+        terms = [DEVICE.number(each) for each in operands]
+        defined = z3.is_true(z3.simplify(is_defined(DEVICE, op, terms)))
         if op.operand_kinds[0] != FLOAT_KIND or not defined:
             assert defined == (expected is not None), operands
         if expected is not None:
-            actual = as_python(z3.simplify(MEANINGS[op](MACHINE, *terms)))
-            assert repr(actual) == repr(expected), operands
+            actual = as_python(z3.simplify(MEANINGS[op](DEVICE, *terms)))
+            if op.definition and op.traits & APPROXIMATES:  # z3 rounds at each step.
+                assert actual == pytest.approx(expected, rel=1e-6, nan_ok=True), operands
+            else:
+                assert repr(actual) == repr(expected), operands
             compared += 1
     assert compared
 
 
+@pytest.mark.parametrize("op", [ops.CROSS, ops.REFLECT, ops.FACE_FORWARD], ids=lambda op: op.name)
+def test_a_definition_on_vectors_gives_terms_too(op):
+    vectors = [[1.0, -2.5, 3.0], [0.5, 4.0, -1.0], [2.0, 0.25, 1.0]][: len(op.signature.operands)]
+    result = op.definition(*[[Symbolic(DEVICE, DEVICE.number(x)) for x in v] for v in vectors])
+    assert [as_python(z3.simplify(each.term)) for each in result] == op.compute(32, *vectors)
+
+
 def test_the_prover_reads_scale_as_the_op_table_does():
-    lane = z3.simplify(MEANINGS[ops.SCALE](MACHINE, MACHINE.number(-2.5), MACHINE.number(3.0)))
-    assert [as_python(lane)] == ops.SCALE.compute(32, [-2.5], 3.0)
+    term = z3.simplify(MEANINGS[ops.SCALE](DEVICE, DEVICE.number(-2.5), DEVICE.number(3.0)))
+    assert [as_python(term)] * 2 == ops.SCALE.compute(32, [-2.5] * 2, 3.0)

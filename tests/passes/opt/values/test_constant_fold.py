@@ -40,6 +40,15 @@ def returning(type, expression, result=None):
         ("f32", "u2f u64 9007199791611905"),  # Through a double it would be rounded twice.
         ("f32", "fdiv f32 1.0, f32 3.0 [exact]"),
         ("f32", "fadd f32 undef, f32 1.0"),
+        ("f32x2x2", "inverse f32x2x2 ((1.0, 2.0), (2.0, 4.0))"),
+        ("u32", "pack_unorm_2x16 f32x2 (0.5, 0.0)"),  # The device rounds a half either way.
+        ("u32", "pack_unorm_4x8 f32x4 (0.1, 0.0, 0.0, 0.0)"),  # As an f32, 0.1 * 255 is 25.5.
+        ("u32", "pack_half_2x16 f32x2 (0.1, 0.0)"),
+        ("u32", "pack_half_2x16 f32x2 (0.000030517578125, 0.0)"),
+        ("f32x2", "unpack_half_2x16 u32 1"),
+        ("f32x2", "unpack_half_2x16 u32 0x7e00"),
+        ("f32x4", "unpack_unorm_4x8 u32 1 [exact]"),
+        ("f64", "pack_double_2x32 u32x2 (1, 0)"),
     ],
 )
 def test_what_devices_differ_on_stays(type, expression):
@@ -65,6 +74,10 @@ def test_what_devices_differ_on_stays(type, expression):
         ("f32", "dot f32x2 (1.0, 2.0), f32x2 (3.0, 4.0)", "11.0"),
         ("f32", "determinant f32x2x2 ((1.0, 2.0), (3.0, 4.0))", "-2.0"),
         ("f32x2", "reflect f32x2 (1.0, -1.0), f32x2 (0.0, 1.0)", "(1.0, 1.0)"),
+        ("f32x2", "refract f32x2 (0.0, -1.0), f32x2 (0.0, 1.0), f32 0.5", "(0.0, -1.0)"),
+        ("f32x2", "refract f32x2 (1.0, 0.0), f32x2 (0.0, 1.0), f32 2.0", "0.0"),
+        ("u32", "pack_snorm_4x8 f32x4 (1.0, -2.0, 0.25, 0.0)", "2130303"),
+        ("f32x2", "unpack_half_2x16 u32 0xc0003c00", "(1.0, -2.0)"),
         ("boolx2", "slt i32x2 (-1, 1), i32x2 (0, 0)", "(true, false)"),
         ("u32", "bitcast f32 1.0", "1065353216"),
         ("u16x2", "bitcast u32 65538", "(2, 1)"),

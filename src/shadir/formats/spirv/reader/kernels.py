@@ -1,6 +1,6 @@
 """Reads the functions of OpenCL kernels, and canonicalises the idioms that LLVM leaves.
 
-- An instruction with no row gets the effects that it really has, so most of OpenCL.std is pure.
+- An instruction that passes through gets the effects that it really has. OpenCL.std has rows.
 - A conversion that saturates or rounds loses its row, which says neither.
 - The leading zero index of each `getelementptr` is removed.
 - An inner index becomes pointer arithmetic. LLVM folds `(&a[0][0])[i]` into `a[0][i]`, so the index
@@ -18,11 +18,11 @@ from shadir.formats.spirv.reader.basic_blocks import FunctionScan
 from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.formats.spirv.reader.structurize.unstructured import GraphStructurizer
 from shadir.grammar import spv
-from shadir.ir import flags, ops, types
+from shadir.ir import flags, opencl_std, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import ANYTHING, NO_SPECULATE, PASS_THROUGH, WRITES, pass_through
+from shadir.ir.op import NO_SPECULATE, PASS_THROUGH, pass_through
 from shadir.ir.opencl import OPENCL_SET, is_seamless, layout_of
 from shadir.ir.values import Constant, Value
 
@@ -41,17 +41,6 @@ _PURE: Final = frozenset(
         spv.Op.LessOrGreater,
         spv.Op.Ordered,
         spv.Op.Unordered,
-    ]
-)
-# These write just what their last operand points to. `vloadn` and its kin reach further.
-_WITH_SECOND_RESULT: Final = frozenset(
-    [
-        spv.OpenCl.fract,
-        spv.OpenCl.frexp,
-        spv.OpenCl.lgamma_r,
-        spv.OpenCl.modf,
-        spv.OpenCl.remquo,
-        spv.OpenCl.sincos,
     ]
 )
 _CONVERSION_MODES: Final = (spv.Decoration.SaturatedConversion, spv.Decoration.FPRoundingMode)
@@ -74,22 +63,14 @@ def read_kernel_body(scope: ModuleScope, scan: FunctionScan) -> None:
 def _canonicalise(builder: Builder, instr: Instr) -> None:
     opcode, extended_set = instr.op.opcode, instr.op.extended_set
     if extended_set:
-        if extended_set == OPENCL_SET:
-            instr.op = pass_through(opcode, extended_set, _effects_of_built_in(instr))
+        if extended_set == OPENCL_SET and opencl_std.row_of(instr) is not None:
+            instr.op = opencl_std.op_of(opcode)
     elif opcode in _PURE:
         instr.op = pass_through(opcode, "", NO_SPECULATE)
     elif opcode == spv.Op.LifetimeStart or opcode == spv.Op.LifetimeStop:
         _remove(instr)
     elif opcode == spv.Op.CopyMemorySized:
         _memcpy_to_copy(builder, instr)
-
-
-def _effects_of_built_in(instr: Instr) -> int:
-    """Even the pure ones are `NO_SPECULATE`: passes cannot tell what they cost."""
-    if instr.op.opcode in _WITH_SECOND_RESULT:
-        return WRITES | NO_SPECULATE
-    takes_pointer = any(operand.type.kind == types.POINTER_KIND for operand in instr.operands)
-    return ANYTHING if takes_pointer else NO_SPECULATE
 
 
 def _remove(instr: Instr) -> None:

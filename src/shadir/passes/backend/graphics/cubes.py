@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from shadir.passes.backend.expressions import Number, where
+from shadir.ir.numeric import where
+from shadir.passes.backend.expressions import Number
 
 
 class CubeFace:

@@ -15,12 +15,13 @@ from shadir.ir import decorations, ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
+from shadir.ir.numeric import where
 from shadir.ir.op import Op
 from shadir.ir.shader import EntryPoint, Function
 from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
-from shadir.passes.backend.expressions import Number, numbers_of, value_of, where
+from shadir.passes.backend.expressions import Number, numbers_of, value_of
 from shadir.passes.backend.graphics.buffers import load_built_in
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass

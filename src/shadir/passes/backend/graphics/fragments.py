@@ -21,12 +21,13 @@ from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
+from shadir.ir.numeric import unsigned
 from shadir.ir.op import WRITES
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import BOOL, F32, U32, PointerType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.entry_point import only_entry
-from shadir.passes.backend.expressions import Number, constant, numbers_of, unsigned, value_of, when
+from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
 from shadir.passes.backend.graphics.buffers import (
     ScalarBuffers,
     free_set,

@@ -6,15 +6,16 @@ from functools import reduce
 
 from shadir.grammar import spv
 from shadir.ir import types
+from shadir.ir.compound import from_normalised, joined, pieces_of, to_normalised
+from shadir.ir.numeric import unsigned, where
 from shadir.ir.textures import CHANNELS, axes_of
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run
-from shadir.passes.backend.expressions import Number, unsigned, where
+from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.graphics import descriptors
 from shadir.passes.backend.graphics.buffers import ScalarBuffers
 from shadir.passes.backend.graphics.descriptors import TexelFormat
-from shadir.passes.backend.math.vectors import from_normalised, joined, pieces_of, to_normalised
 
 Texel = list[Number]
 

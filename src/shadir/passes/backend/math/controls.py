@@ -13,9 +13,10 @@ from shadir.ir import ops, types
 from shadir.ir.conversions import TO_ZERO
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
+from shadir.ir.numeric import where
 from shadir.ir.op import COMPONENTWISE, ROUNDS, Op
 from shadir.ir.shader import Function, Shader
-from shadir.passes.backend.expressions import Number, where
+from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math import conversions
 from shadir.passes.backend.math.conversions import redirected
 from shadir.passes.backend.math.expansion import by_component, expand

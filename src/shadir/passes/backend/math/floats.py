@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.ir import ops
-from shadir.ir.op import Op
+from shadir.ir.compound import frexp, fsign, modf
+from shadir.ir.numeric import F16, F64, where
 from shadir.ir.types import I32
-from shadir.passes.backend.expressions import F16, F64, Number, where
+from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math import library
 from shadir.passes.backend.math.library import Formula, Formulas
 
@@ -33,28 +34,11 @@ def times_two_to(x: Number, exponent: Number) -> Number:
     return x
 
 
-def _frexp(x: Number) -> tuple[Number, Number]:
-    size, shift = x.fraction_bits, x.fraction_bits + 1
-    is_denormal = abs(x) < x.smallest_normal
-    bits = where(is_denormal, x * 2.0**shift, x).bits
-    field_mask = (2 * x.bias + 1) << size
-    exponent = ((bits & field_mask) >> size).to_integer().signed - (x.bias - 1)
-    exponent = where(is_denormal, exponent - shift, exponent)
-    fraction = (bits & ~field_mask | (x.bias - 1) << size).real
-    is_usual = x.is_finite() & x.differs(0)
-    return where(is_usual, fraction, x), where(is_usual, exponent, 0)
-
-
 def _ldexp(x: Number, n: Number) -> Number:
-    fraction, exponent = _frexp(x)
+    fraction, exponent = frexp(x)
     shift = n.to_signed(max(n.width, 32)).clamp(-_LONGEST_SHIFT, _LONGEST_SHIFT).to_integer()
     limit = 2 * (x.bias - 2)
     return times_two_to(fraction, (exponent + shift).clamp(-limit, limit))
-
-
-def _modf(x: Number) -> tuple[Number, Number]:
-    whole = x.trunc()
-    return where(x.is_inf(), 0, x - whole).with_sign_of(x), whole
 
 
 def _remainder(x: Number, y: Number, rounding: Callable[[Number], Number]) -> Number:
@@ -74,20 +58,6 @@ def _larger(a: Number, b: Number) -> Number:
 
 def _clamp(x: Number, low: Number, high: Number) -> Number:
     return _smaller(_larger(x, low), high)
-
-
-def _ignoring_nan(op: Op, a: Number, b: Number) -> Number:
-    """`fmin` and `fmax` put -0 below +0, which a comparison does not."""
-    return where(a.is_nan(), b, where(b.is_nan(), a, a.do(op, b)))
-
-
-def _smoothstep(low: Number, high: Number, x: Number) -> Number:
-    t = ((x - low) / (high - low)).clamp(0, 1)
-    return t * t * t.times_plus(-2, 3)
-
-
-def _sign(x: Number, at_zero: Number) -> Number:
-    return where(x > 0, 1, where(x < 0, -1, at_zero))
 
 
 def _quantize(x: Number) -> Number:
@@ -116,12 +86,12 @@ def _fract(x: Number) -> tuple[Number, Number]:
 
 
 def _logb(x: Number) -> Number:
-    exponent = (_frexp(x)[1] - 1).to_float(x.type)
+    exponent = (frexp(x)[1] - 1).to_float(x.type)
     return where(x.equals(0), -math.inf, where(x.is_finite(), exponent, abs(x)))
 
 
 def _ilogb(x: Number) -> Number:
-    return where(x.equals(0), _INT_MIN, where(x.is_finite(), _frexp(x)[1] - 1, _INT_MAX))
+    return where(x.equals(0), _INT_MIN, where(x.is_finite(), frexp(x)[1] - 1, _INT_MAX))
 
 
 def _by_magnitude(is_better: Formula, on_a_tie: Formula) -> Formula:
@@ -163,30 +133,13 @@ def _lgamma_r(x: Number) -> tuple[Number, Number]:
     return library.call("lgamma", x), where((x <= 0) & x.equals(whole), 0, sign)
 
 
-_OF_BOTH: Final[Formulas] = {
-    "radians": lambda x: x * (math.pi / 180),
-    "degrees": lambda x: x * (180 / math.pi),
-    "step": lambda edge, x: where(x < edge, 0, x.like(1)),
-    "smoothstep": _smoothstep,
-    "ldexp": _ldexp,
-    "frexp": _frexp,
-    "modf": _modf,
-}
-
 SHADERS: Final[Formulas] = {
-    **_OF_BOTH,
-    "frexp_store": _frexp,
-    "modf_store": _modf,
-    "fsign": lambda x: _sign(x, x.like(0)),
+    "ldexp": _ldexp,
+    "frexp_store": frexp,
+    "modf_store": modf,
     "round": Number.nearest,
-    "fract": lambda x: x - x.floor(),
     "frem": lambda x, y: _remainder(x, y, Number.trunc),
     "fmod": lambda x, y: _remainder(x, y, Number.floor),
-    "fclamp": lambda x, low, high: x.do(ops.FMAX, low).do(ops.FMIN, high),
-    "nmin": lambda x, y: _ignoring_nan(ops.FMIN, x, y),
-    "nmax": lambda x, y: _ignoring_nan(ops.FMAX, x, y),
-    "nclamp": lambda x, low, high: _ignoring_nan(ops.FMIN, _ignoring_nan(ops.FMAX, x, low), high),
-    "mix": lambda x, y, a: y.times_plus(a, x * (1 - a)),
     "quantize": _quantize,
     "OpFmaKHR": Number.fused,
     "OpIsFinite": Number.is_finite,
@@ -198,7 +151,6 @@ SHADERS: Final[Formulas] = {
 }
 
 KERNELS: Final[Formulas] = {
-    **_OF_BOTH,
     **{name: library.always(name) for name in ("erf", "erfc", "lgamma", "tgamma")},
     **{name: library.always(name) for name in ("fmod", "remainder")},
     "ceil": lambda x: x.do(ops.CEIL),
@@ -215,6 +167,7 @@ KERNELS: Final[Formulas] = {
     "fmin_common": Number.at_most,
     "fract": _fract,
     "ilogb": _ilogb,
+    "ldexp": _ldexp,
     "lgamma_r": _lgamma_r,
     "logb": _logb,
     "mad": Number.times_plus,
@@ -228,7 +181,7 @@ KERNELS: Final[Formulas] = {
     "rint": Number.nearest,
     "round": _round_away,
     "rsqrt": _rsqrt,
-    "sign": lambda x: _sign(x, where(x.is_nan(), 0, x)),
+    "sign": lambda x: fsign(x, where(x.is_nan(), 0, x)),
     "sqrt": lambda x: where(x < 0, math.nan, x.sqrt()),
     "trunc": Number.trunc,
 }

@@ -10,14 +10,13 @@ from __future__ import annotations
 from functools import cache
 from typing import Final
 
-from shadir.grammar import name_of, spv
-from shadir.ir import ops, types
+from shadir.ir import opencl_std, ops, types
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import Op
+from shadir.ir.numeric import F16
+from shadir.ir.op import BY_COMPONENT, PACKS, Op
 from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.shader import Shader
-from shadir.passes.backend.expressions import F16
 from shadir.passes.backend.math import (
     conversions,
     exponentials,
@@ -103,14 +102,19 @@ def _expansion_of(instr: Instr) -> Expansion | None:
         return None
     if (convert := conversions.formula_of(instr)) is not None:
         return by_component(convert)
-    return None if c_function(instr) else _by_name(op)
+    row = opencl_std.row_of(instr) if op.extended_set == OPENCL_SET else op
+    return None if row is None or c_function(instr) else _by_row(row)
 
 
 @cache
-def _by_name(op: Op) -> Expansion | None:
+def _by_row(op: Op) -> Expansion | None:
     name, each, whole = op.name, _SHADERS, vectors.SHADERS
+    if (definition := op.definition) is not None:
+        if op.traits & BY_COMPONENT:
+            return by_component(definition)
+        return across(lambda type, *operands: definition(*operands)) if op.traits & PACKS else None
     if op.extended_set == OPENCL_SET:
-        name, each, whole = name_of(spv.OpenCl, op.opcode), _KERNELS, vectors.KERNELS
+        each, whole = _KERNELS, vectors.KERNELS
         if name in memory.KERNELS:
             return lambda builder, instr: memory.KERNELS[name](builder, instr, name)
     if name in whole:

@@ -5,12 +5,10 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import ops
-from shadir.passes.backend.expressions import Number, where
+from shadir.ir.compound import high_product, limits
+from shadir.ir.numeric import where
+from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math.library import Formula, Formulas
-
-
-def limits(width: int, is_signed: bool) -> tuple[int, int]:
-    return (-(1 << width - 1), (1 << width - 1) - 1) if is_signed else (0, (1 << width) - 1)
 
 
 def _signed(formula: Formula) -> Formula:
@@ -24,39 +22,6 @@ def _modulo(a: Number, b: Number) -> Number:
 
 def _highest_bit(a: Number) -> Number:
     return a.do(ops.FIND_UMSB)
-
-
-def _low_ones(count: Number, like: Number) -> Number:
-    """A mask of from none to all of a type's bits."""
-    ones = ~(like.like(-1) << (count & like.width - 1))
-    return where(count >= like.width, -1, ones)
-
-
-def _extract_field(base: Number, offset: Number, count: Number) -> Number:
-    return base >> (offset & base.width - 1) & _low_ones(count, base)
-
-
-def _extract_signed_field(base: Number, offset: Number, count: Number) -> Number:
-    ones = _low_ones(count, base)
-    sign = ones ^ ones >> 1
-    return ((base >> (offset & base.width - 1) & ones) ^ sign) - sign
-
-
-def _insert_field(base: Number, field: Number, offset: Number, count: Number) -> Number:
-    start = offset & base.width - 1
-    mask = _low_ones(count, base) << start
-    return base & ~mask | field << start & mask
-
-
-def _high_product(a: Number, b: Number) -> Number:
-    if a.width < 64:
-        product = a.to_integer(2 * a.width) * b.to_integer(2 * a.width)
-        return (product >> a.width).to_integer(a.width)
-    # Long multiplication in two digits, of which only the high ones have signs.
-    low_a, low_b, high_a, high_b = a & 0xFFFFFFFF, b & 0xFFFFFFFF, a >> 32, b >> 32
-    first = high_a * low_b + ((low_a * low_b).bits >> 32)
-    second = high_b * low_a + (first & 0xFFFFFFFF)
-    return high_a * high_b + (first >> 32) + (second >> 32)
 
 
 def _end_of_range(a: Number) -> Number:
@@ -80,7 +45,7 @@ def _subtract_saturating(a: Number, b: Number) -> Number:
 
 def _multiply_add_saturating(a: Number, b: Number, c: Number) -> Number:
     low = a * b + c
-    high = _high_product(a, b) + (low.bits < c.bits).to_integer(a.width)
+    high = high_product(a, b) + (low.bits < c.bits).to_integer(a.width)
     if not a.is_signed:
         return where(high.equals(0), low, -1)
     high = high + (c >> a.width - 1)
@@ -104,21 +69,7 @@ def _select_bits(a: Number, b: Number, mask: Number) -> Number:
     return chosen.real if a.is_float else chosen
 
 
-SHADERS: Final[Formulas] = {
-    "smod": _signed(_modulo),
-    "isign": lambda a: a.signed.clamp(-1, 1),
-    "uclamp": Number.clamp,
-    "sclamp": _signed(Number.clamp),
-    "find_lsb": lambda a: _highest_bit(a & -a),
-    "find_smsb": lambda a: _highest_bit(a ^ a.signed >> a.width - 1),
-    "bitfield_uextract": _extract_field,
-    "bitfield_sextract": _extract_signed_field,
-    "bitfield_insert": _insert_field,
-    "iadd_carry": lambda a, b: (a + b, a + b < a),
-    "isub_borrow": lambda a, b: (a - b, a < b),
-    "umul_extended": lambda a, b: (a * b, _high_product(a, b)),
-    "smul_extended": lambda a, b: (a * b, _high_product(a.signed, b.signed)),
-}
+SHADERS: Final[Formulas] = {"smod": _signed(_modulo)}
 
 # Each of these is there twice, as `s_` and as `u_`.
 _OF_EITHER_SIGN: Final[dict[str, Formula]] = {
@@ -128,12 +79,12 @@ _OF_EITHER_SIGN: Final[dict[str, Formula]] = {
     "clamp": Number.clamp,
     "hadd": lambda a, b: (a & b) + ((a ^ b) >> 1),
     "mad24": lambda a, b, c: _multiply_24(a, b) + c,
-    "mad_hi": lambda a, b, c: _high_product(a, b) + c,
+    "mad_hi": lambda a, b, c: high_product(a, b) + c,
     "mad_sat": _multiply_add_saturating,
     "max": Number.at_least,
     "min": Number.at_most,
     "mul24": _multiply_24,
-    "mul_hi": _high_product,
+    "mul_hi": high_product,
     "rhadd": lambda a, b: (a | b) - ((a ^ b) >> 1),
     "sub_sat": _subtract_saturating,
     "upsample": _upsample,

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir.op import NO_SPECULATE, pass_through
+from shadir.ir import opencl_std
+from shadir.ir.numeric import F64
 from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import F64, Number, Operand
+from shadir.passes.backend.expressions import Number, Operand
 
 Formula = Callable[..., Number]
 # What gives one component of each function's result, or of both its results.
@@ -31,9 +32,7 @@ def c_function(instr: Value) -> str | None:
 
 def call(name: str, x: Number, *others: Operand) -> Number:
     wide = [each.to_float(F64) if isinstance(each, Number) else each for each in others]
-    return x.to_float(F64).do(
-        pass_through(getattr(spv.OpenCl, name), OPENCL_SET, NO_SPECULATE), *wide
-    )
+    return x.to_float(F64).do(opencl_std.op_of(getattr(spv.OpenCl, name)), *wide)
 
 
 def always(name: str) -> Formula:

@@ -10,24 +10,14 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Final
 
+from shadir.ir.compound import cross, difference, joined, pieces_of
+from shadir.ir.numeric import F16, where
 from shadir.ir.types import FLOAT_KIND, Type
-from shadir.passes.backend.expressions import F16, Number, where
-from shadir.passes.backend.math.integers import add_saturating, limits
+from shadir.passes.backend.expressions import Number
+from shadir.passes.backend.math.integers import add_saturating
 
 Vector = list[Number]
 VectorFormula = Callable[..., Vector]
-
-
-def pieces_of(word: Number, width: int) -> Vector:
-    """The lowest first."""
-    bits = word.bits
-    return [(bits >> n if n else bits).to_integer(width) for n in range(0, word.width, width)]
-
-
-def joined(pieces: Vector) -> Number:
-    size = pieces[0].width
-    wide = [piece.bits.to_integer(size * len(pieces)) for piece in pieces]
-    return reduce(Number.__or__, [each << size * n if n else each for n, each in enumerate(wide)])
 
 
 def bitcast(type: Type, vector: Vector) -> Vector:
@@ -37,32 +27,6 @@ def bitcast(type: Type, vector: Vector) -> Vector:
     else:
         words = [piece for word in vector for piece in pieces_of(word, type.width)]
     return [word.real for word in words] if type.kind == FLOAT_KIND else words
-
-
-def to_normalised(x: Number, width: int, is_signed: bool) -> Number:
-    """A float as an integer whose range stands for [-1, 1] or [0, 1]. NaN becomes zero."""
-    within = where(x.is_nan(), 0, x).clamp(-1 if is_signed else 0, 1)
-    return (within * limits(width, is_signed)[1]).nearest().to_signed().to_integer(width)
-
-
-def from_normalised(code: Number) -> Number:
-    """A reciprocal in two parts, of which the first multiplies exactly, stands for the division."""
-    whole, largest = code.to_integer().signed.to_float(), limits(code.width, code.is_signed)[1]
-    head = 1 / (largest + 1) if code.width > 8 else (largest + 2) / (largest + 1) ** 2
-    x = whole.times_plus(head, whole * (1 / largest - head))
-    return x.at_least(-1) if code.is_signed else x
-
-
-def _pack(width: int, is_signed: bool) -> VectorFormula:
-    return lambda type, vector: [joined([to_normalised(x, width, is_signed) for x in vector])]
-
-
-def _unpack(width: int, is_signed: bool) -> VectorFormula:
-    def unpack(type: Type, word: Vector) -> Vector:
-        codes = pieces_of(word[0], width)
-        return [from_normalised(code.signed if is_signed else code) for code in codes]
-
-    return unpack
 
 
 def _integer_dot(a_is_signed: bool, b_is_signed: bool) -> VectorFormula:
@@ -114,15 +78,6 @@ def _normalize(type: Type, vector: Vector) -> Vector:
     return _unit(_rescaled(chosen)[0])
 
 
-def _difference(a: Vector, b: Vector) -> Vector:
-    return [*map(Number.__sub__, a, b)]
-
-
-def _cross(type: Type, a: Vector, b: Vector) -> Vector:
-    product = [a[i].times_plus(b[j], -(a[j] * b[i])) for i, j in ((1, 2), (2, 0), (0, 1))]
-    return product + [a[0].like(0)] * (len(a) - 3)
-
-
 def _select(type: Type, if_clear: Vector, if_set: Vector, tests: Vector) -> Vector:
     """A vector's components choose by their top bits."""
     chosen = [test.sign_bit() if len(tests) > 1 else test.differs(0) for test in tests]
@@ -140,30 +95,18 @@ def pick(choices: Vector, index: Number) -> Number:
 
 
 SHADERS: Final[dict[str, VectorFormula]] = {
-    "pack_snorm_4x8": _pack(8, True),
-    "pack_unorm_4x8": _pack(8, False),
-    "pack_snorm_2x16": _pack(16, True),
-    "pack_unorm_2x16": _pack(16, False),
-    "pack_half_2x16": lambda type, vector: [joined([x.to_float(F16) for x in vector])],
-    "pack_double_2x32": bitcast,
-    "unpack_snorm_4x8": _unpack(8, True),
-    "unpack_unorm_4x8": _unpack(8, False),
-    "unpack_snorm_2x16": _unpack(16, True),
-    "unpack_unorm_2x16": _unpack(16, False),
-    "unpack_half_2x16": lambda type, word: bitcast(F16, word),
-    "unpack_double_2x32": bitcast,
     **dict.fromkeys(["OpSDot", "OpSDotAccSat"], _integer_dot(True, True)),
     **dict.fromkeys(["OpUDot", "OpUDotAccSat"], _integer_dot(False, False)),
     **dict.fromkeys(["OpSUDot", "OpSUDotAccSat"], _integer_dot(True, False)),
 }
 
 KERNELS: Final[dict[str, VectorFormula]] = {
-    "cross": _cross,
+    "cross": lambda type, a, b: cross(a[:3], b[:3]) + [a[0].like(0)] * (len(a) - 3),
     "length": lambda type, vector: [length(*vector)],
-    "distance": lambda type, a, b: [length(*_difference(a, b))],
+    "distance": lambda type, a, b: [length(*difference(a, b))],
     "normalize": _normalize,
     "fast_length": lambda type, vector: [squared_length(vector).sqrt()],
-    "fast_distance": lambda type, a, b: [squared_length(_difference(a, b)).sqrt()],
+    "fast_distance": lambda type, a, b: [squared_length(difference(a, b)).sqrt()],
     "fast_normalize": lambda type, vector: _unit(vector),
     "select": _select,
     "shuffle": lambda type, a, mask: [pick(a, index) for index in mask],
