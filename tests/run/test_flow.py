@@ -30,7 +30,7 @@ def run_ir(body):
     )
 
 
-def test_a_value_used_after_its_loop_is_that_of_the_lanes_last_trip():
+def test_a_value_used_after_its_loop_is_that_of_the_lanes_last_iteration():
     body = """
         loop (%n: u32 = 0) {
           %tens = imul %n, 10
