@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Final
 
 from shadir.passes.legalize.hlsl import LEGALIZE
-from shadir.passes.manager.registry import GROUPS, PASSES
+from shadir.passes.manager.registry import CUMULATIVE, GROUPS, PASSES
 from shadir.passes.manager.steps import Group, Item, Repeat, Step
 from shadir.passes.opt import flow, memory, module, values
 from shadir.passes.pipelines import groups
@@ -66,6 +66,8 @@ _ON_DEMAND: Final = {
 
 PASSES.register({each.name: each for each in _OPTIMISING})
 PASSES.register(_ON_DEMAND)
+CUMULATIVE.update(["lower-clip-space", "lower-wpos-ytransform", "lower-alpha-test"])
+CUMULATIVE.update(["apply-pipeline-layout", "lower-io-to-temporaries"])
 GROUPS.update({each.name: each for each in groups()})
 GROUPS["lower-native"] = Group(
     "lower-native",

@@ -10,7 +10,7 @@ from support.example import ROOT
 from support.lowering import lower
 
 import shadir
-from shadir.passes import stages
+from shadir.passes import PASSES
 from shadir.run import prepare
 
 EVERY_PASS = ",".join(
@@ -58,11 +58,30 @@ def test_a_fragment_shader(optimised):
     assert outputs.discarded[:, 0].tolist() == [False] * 4 + [True] * 4
 
 
+@pytest.mark.parametrize(
+    "fix_up",
+    [
+        "lower-clip-space",
+        "lower-wpos-ytransform",
+        "lower-alpha-test",
+        "lower-io-to-temporaries",
+        "apply-pipeline-layout(map=0:0+1)",
+    ],
+)
+def test_a_fix_up_that_would_pile_up_is_refused_in_a_loop(fix_up):
+    module = shadir.load(ROOT / "examples/lamps.frag.spv")
+    with pytest.raises(shadir.UsageError, match="take it out of repeat"):
+        module.optimize(passes=f"repeat(dce,{fix_up})")
+    module.optimize(passes=f"repeat(dce),{fix_up}")
+
+
 def test_the_manual_lists_each_pass_and_its_example_works(tmp_path):
     page = (ROOT / "docs/lowering.md").read_text(encoding="utf-8")
-    for each in stages.PASSES:
+    others = "lower-atomics lower-input-attachments lower-patch-vertices apply-pipeline-layout"
+    for name in re.sub(r"\(.*?\)", "", EVERY_PASS).split(",") + others.split():
+        each = PASSES[name]
         row = re.search(rf"^\| `{each.name}` .*", page, re.M)[0]
-        assert all(f"`{name.replace('_', '-')}" in row for name in each.options)
+        assert all(f"`{option.replace('_', '-')}" in row for option in each.options)
     example = re.search(r"--passes \\\n(.*)", page)[1]
     source, target = ROOT / "examples/lamps.frag.spv", tmp_path / "lamps.spv"
     assert command("opt", source, "-o", target, "--passes", *shlex.split(example)).returncode == 0

@@ -14,7 +14,7 @@ from typing import Final
 from shadir.errors import UsageError
 from shadir.grammar import name_of, numbers, spv
 from shadir.passes.manager.definition import Modes, Pass
-from shadir.passes.manager.registry import GROUPS, PASSES
+from shadir.passes.manager.registry import CUMULATIVE, GROUPS, PASSES
 from shadir.passes.manager.steps import Group, Item, Repeat, Step
 
 MAX_LOOP_DEPTH: Final = 8
@@ -96,6 +96,8 @@ class _Parser:
             if self.peek() == "(":
                 raise UsageError(f"{name} is a group, and takes no options")
             return definition
+        if depth and name in CUMULATIVE and definition is PASSES[name]:
+            raise UsageError(f"{name} would be applied again in each round; take it out of repeat")
         return Step(definition, **self._options(definition))
 
     def _options(self, definition: Pass) -> dict[str, object]:

@@ -38,6 +38,8 @@ class PassRegistry(Mapping[str, Pass]):
 
 PASSES: Final = PassRegistry()
 GROUPS: Final[dict[str, Group]] = {}
+# The passes that apply their change again on every run, so that a loop of them never settles.
+CUMULATIVE: Final[set[str]] = set()
 
 
 def built_in(name: str) -> Pass | Group | None:
