@@ -9,7 +9,8 @@ write that memory or make it visible to others. Stores to buffers stay as they a
 that the host binds may end between two parts.
 
 Values wait in registers for the merged store, so an aggregate of more than four leaves is merged
-only from constants, or from parts that were just loaded or extracted: a copy.
+only from constants, or from parts that were just loaded or extracted. Together with
+`widen-loads`, this makes one load and one store of a copy of up to 64 elements.
 """
 
 from __future__ import annotations

@@ -3,7 +3,7 @@
 A load takes its value from an earlier load or store of the same path, or of one that contains it. A
 load from a copy, made by `copy` or by a load and a store, reads the original instead. A store of
 what is already there goes. The earlier access must dominate the later, with no clobber between
-them; `analysis.clobbers` finds those, barriers and calls included.
+them; `analysis.clobbers` finds those, barriers and calls included, and gives up after 48 writes.
 
       func @f(%p: ptr<Private, f32x4>, %v: f32x4) -> f32 {
         store %p, %v

@@ -7,6 +7,7 @@ output back costs nothing. Nobody sees a vertex's or a fragment's outputs before
 
 An output is lowered only if every path to a return writes all of it, so nothing is written that was
 not before, and only if the phis that it will need are no more than the accesses that go.
+Invariant outputs stay, as do those of geometry, tessellation-control and mesh shaders.
 """
 
 from __future__ import annotations

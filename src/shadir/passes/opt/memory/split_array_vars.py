@@ -5,7 +5,9 @@ Each level of an array or matrix that no dynamic index touches is split, and the
     float a[4][8];  a[2][i] = x;   ->   float a[0][*][8], ... a[3][*][8];  a[2][*][i] = x;
 
 A level is also kept if its length is a specialisation constant, or if splitting it as well as those
-outside it would give more than 256 variables. A variable whose address escapes stays whole.
+outside it would give more than 256 variables. A variable whose address escapes stays whole, as
+does one with an access to more than 256 pieces. A constant index out of range reads an undefined
+value and stores nothing. A piece keeps its `DebugDeclare`, unless it is under a kept level.
 """
 
 from __future__ import annotations
