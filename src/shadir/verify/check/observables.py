@@ -29,7 +29,7 @@ class Observable:
     unknown_rows: Array | None = None
 
     def fitted(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
-        """Values and undefined, cut or padded with zeros. Runs may differ in how much they do."""
+        """The values and the undefined mask, truncated or zero-padded to another run's shape."""
         if shape == self.values.shape:
             return self.values, self.undefined
         values, undefined = np.zeros(shape, self.values.dtype), np.zeros(shape, bool)

@@ -97,8 +97,9 @@ def random_transformation(rng: RandomSource) -> Transformation:
 
 
 def interpretable_passes() -> list[str]:
-    """All but those whose result only the LLVM emitter takes. Native trials cover those."""
-    return [name for name in PASSES if name not in ("lower-grid", "lower-pointers")]
+    """All but those whose result only the native engine can run. Its fuzz cases cover those."""
+    native_only = ("lower-grid", "lower-pointers", "lower-fragment-to-compute")
+    return [name for name in PASSES if name not in native_only]
 
 
 def _usual_passes() -> list[str]:
