@@ -157,6 +157,17 @@ def frexp(x: T) -> tuple[T, T]:
     return where(is_usual, fraction, x), where(is_usual, exponent, 0)
 
 
+# Integers or floats, by the primitives that order them.
+
+
+def of_three(pick: str) -> Callable[[T, T, T], T]:
+    return lambda a, b, c: a.apply(pick, b).apply(pick, c)
+
+
+def median(lesser: str, greater: str) -> Callable[[T, T, T], T]:
+    return lambda a, b, c: a.apply(greater, b).apply(lesser, c).apply(greater, a.apply(lesser, b))
+
+
 # Linear algebra and geometry.
 
 

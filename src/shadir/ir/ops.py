@@ -96,6 +96,15 @@ def _glsl(op: Op) -> Op:
     return op
 
 
+def _trinary(op: Op) -> Op:
+    op.extended_set = "SPV_AMD_shader_trinary_minmax"
+    return op
+
+
+def _has_nan(width: int, a: Any, b: Any, c: Any) -> Any:
+    return (a != a) | (b != b) | (c != c)
+
+
 def named(names: str) -> frozenset[Op]:
     """The ops of some names, which spaces separate."""
     return frozenset([BY_NAME[name] for name in names.split()])
@@ -436,6 +445,17 @@ GROUP_OR: Final[Op] = _row("group_or", spv.Op.GroupNonUniformLogicalOr, "bools: 
 GROUP_XOR: Final[Op] = _row("group_xor", spv.Op.GroupNonUniformLogicalXor, "bools: scope; li?i | reduction", _GROUP | BY_COMPONENT)
 QUAD_BROADCAST: Final[Op] = _row("quad_broadcast", spv.Op.GroupNonUniformQuadBroadcast, "plain: scope same int", _GROUP | BY_COMPONENT)
 QUAD_SWAP: Final[Op] = _row("quad_swap", spv.Op.GroupNonUniformQuadSwap, "plain: scope same int", _GROUP | BY_COMPONENT)
+
+# The minimum, maximum and median of three.
+FMIN3: Final[Op] = _trinary(_row("fmin3", 1, "floats: floats floats floats", _ALU, define=compound.of_three("fmin"), poison=_has_nan))
+UMIN3: Final[Op] = _trinary(_row("umin3", 2, "ints: ints ints ints", _ALU, define=compound.of_three("umin")))
+SMIN3: Final[Op] = _trinary(_row("smin3", 3, "ints: ints ints ints", _ALU | SIGNED, define=compound.of_three("smin")))
+FMAX3: Final[Op] = _trinary(_row("fmax3", 4, "floats: floats floats floats", _ALU, define=compound.of_three("fmax"), poison=_has_nan))
+UMAX3: Final[Op] = _trinary(_row("umax3", 5, "ints: ints ints ints", _ALU, define=compound.of_three("umax")))
+SMAX3: Final[Op] = _trinary(_row("smax3", 6, "ints: ints ints ints", _ALU | SIGNED, define=compound.of_three("smax")))
+FMID3: Final[Op] = _trinary(_row("fmid3", 7, "floats: floats floats floats", _ALU, define=compound.median("fmin", "fmax"), poison=_has_nan))
+UMID3: Final[Op] = _trinary(_row("umid3", 8, "ints: ints ints ints", _ALU, define=compound.median("umin", "umax")))
+SMID3: Final[Op] = _trinary(_row("smid3", 9, "ints: ints ints ints", _ALU | SIGNED, define=compound.median("smin", "smax")))
 # fmt: on
 
 # By extended instruction set ("" for the core) and opcode.

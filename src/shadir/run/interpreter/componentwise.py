@@ -7,6 +7,7 @@ folder does.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Final
 
 import numpy as np
@@ -83,6 +84,10 @@ def _clamp(x: Array, low: Array, high: Array) -> Array:
     return _minimum(_maximum(x, low), high)
 
 
+def _median(a: Array, b: Array, c: Array) -> Array:
+    return _clamp(a, _minimum(b, c), _maximum(b, c))
+
+
 def _smoothstep(low: Array, high: Array, x: Array) -> Any:
     t = np.clip((x - low) / (high - low), 0, 1)
     return t * t * (3 - 2 * t)
@@ -113,6 +118,9 @@ _FUNCTIONS: Final[dict[Op, Function]] = {
     **dict.fromkeys([ops.FMAX, ops.NMAX], _maximum),
     **dict.fromkeys([ops.UCLAMP, ops.SCLAMP], lambda x, low, high: x.clip(low, high)),
     **dict.fromkeys([ops.FCLAMP, ops.NCLAMP], _clamp),
+    **dict.fromkeys([ops.FMIN3, ops.UMIN3, ops.SMIN3], lambda *three: reduce(_minimum, three)),
+    **dict.fromkeys([ops.FMAX3, ops.UMAX3, ops.SMAX3], lambda *three: reduce(_maximum, three)),
+    **dict.fromkeys([ops.FMID3, ops.UMID3, ops.SMID3], _median),
     **dict.fromkeys([ops.INOT, ops.NOT], np.invert),
     **dict.fromkeys([ops.IAND, ops.AND], np.bitwise_and),
     **dict.fromkeys([ops.IOR, ops.OR], np.bitwise_or),
@@ -181,6 +189,9 @@ _UNDEFINED: Final[dict[Op, Function]] = {
     **dict.fromkeys([ops.UCLAMP, ops.SCLAMP, ops.NCLAMP], lambda x, low, high: low > high),
     **dict.fromkeys([ops.FMIN, ops.FMAX], lambda a, b: np.isnan(a) | np.isnan(b)),
     ops.FCLAMP: lambda x, low, high: np.isnan(x) | ~(low <= high),
+    **dict.fromkeys(
+        [ops.FMIN3, ops.FMAX3, ops.FMID3], lambda a, b, c: (a != a) | (b != b) | (c != c)
+    ),
     ops.FSIGN: np.isnan,
     **dict.fromkeys([ops.ASIN, ops.ACOS], lambda a: np.abs(a) > 1),
     ops.ACOSH: lambda a: a < 1,
