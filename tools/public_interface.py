@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Write tests/project/public_interface.txt: every name, signature and flag that is promised.
 
-Run this after publishing something. A line that goes or changes may break someone's code.
+Run this after the manual shows something new. A line that goes or changes may break someone's code.
 Signatures are read from the source, since compiled code has none.
 """
 
@@ -11,34 +11,89 @@ from pathlib import Path
 from types import ModuleType
 
 from shadir.cli.main import COMMANDS, _Parser
+from shadir.ir import ops
 from shadir.ir.op import Op
+from shadir.ir.shader import EntryPoint
+from shadir.ir.types import ArrayType, PointerType
+from shadir.passes.manager.runner import Outcome
 from shadir.passes.opt.rules.terms import Operator
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests" / "project" / "public_interface.txt"
 
+# What is public is what the manual shows, which a test holds: the `__all__` of each of these,
 PACKAGES = ["shadir", "shadir.ir", "shadir.passes", "shadir.rules", "shadir.run"]
-# Of these only the members that the manual names are promised.
-PARTLY_PUBLIC = {
-    "Block": "instructions",
-    "Constant": "bits signed real",
-    "Function": "name params locals shader body instructions instructions_of",
-    "Instr": "block prev replace_with set_operand remove",
-    "Shader": "functions variables capabilities entry_points",
-    "Type": "scalar width signed components length element_type",
-    "Value": "op type operands literals name next users",
-    "Variable": "mode data_type initializer",
-    "Rule": "__init__",
+# these names from other modules,
+OTHER_NAMES = {
+    "shadir.grammar": "spv",
+    "shadir.ir.control": "Construct Exit If",
+    "shadir.ir.intrinsics": "literal",
+    "shadir.ir.layouts": "Layout named",
+    "shadir.ir.types": (
+        "BOOL F32 I32 U32 VOID Member StructType array floating integer matrix vector"
+    ),
+    "shadir.passes.backend.math": "c_function",
+    "shadir.verify": "programs",
+    "shadir.verify.prover": "check_rule",
+}
+# and these members of the classes among them. The ops and the operators of rules are all public.
+MEMBERS = {
+    "Block": "entry instructions",
+    "Builder": (
+        "__init__ after before break_ buffer built_in compute_shader constant construct element"
+        " else_ extract if_ insert load loop member replacing return_ shader shuffle store variable"
+    ),
+    "Constant": "bits real signed",
+    "Construct": "blocks merge",
+    "Exit": "condition target when",
+    "Function": "body instructions instructions_of locals name params shader",
+    "Group": "__init__",
+    "If": "condition otherwise",
+    "Instr": "block prev remove replace_with set_operand",
+    "Layout": "alignment array_stride decorate matrix_stride offsets pads place size unit",
+    "Member": "__init__",
+    "Module": "__init__ clone_with_lines ir optimize reflect to_sirb to_spirv",
+    "Pass": "__init__",
     "Pipeline": "__init__ run",
-    "types": "BOOL I32 U32 F32 VOID integer floating vector matrix array",
+    "Pointer": "array",
+    "Program": "dispatch draw invoke",
+    "Repeat": "__init__",
+    "Rule": "__init__",
+    "Sampler": "address border compare filter mipmap",
+    "Shader": "capabilities entry_points functions info variables",
+    "Step": "__init__",
+    "StructType": "__init__ define",
+    "Texture": "array mipmaps sampler",
+    "Type": "components element_type length scalar signed width",
+    "Value": "literals name next op operands type users",
+    "Variable": "data_type initializer mode",
+}
+# The manual shows members of these too, but not the names of their classes, which may change.
+UNNAMED = {
+    "an array type": (ArrayType, "spec_length"),
+    "an entry point": (EntryPoint, "function interface model name"),
+    "an op": (Op, "compute name"),
+    "a pass's outcome": (Outcome, "changed name seconds shader step"),
+    "a pointer type": (PointerType, "mode pointee"),
 }
 
 
+def public_names():
+    """By their dotted paths."""
+    listed = {package: import_module(package).__all__ for package in PACKAGES}
+    listed |= {module: names.split() for module, names in OTHER_NAMES.items()}
+    return {
+        f"{module}.{name}": getattr(__import__(module, fromlist=[name]), name)
+        for module, names in sorted(listed.items())
+        for name in sorted(names)
+    }
+
+
 def record():
-    lines = []
-    for package in map(import_module, PACKAGES):
-        for name in sorted(package.__all__):
-            lines += describe(f"{package.__name__}.{name}", getattr(package, name))
+    lines = [line for path, thing in public_names().items() for line in describe(path, thing)]
+    for what, (owner, names) in UNNAMED.items():
+        members = members_of(definition_of(owner))
+        lines += [f"{what}: {name}{members[name]}" for name in names.split()]
     for command in sorted(COMMANDS):
         parser = _Parser(command, "")
         import_module(f"shadir.cli.{command}").add_arguments(parser)
@@ -50,23 +105,22 @@ def record():
 
 
 def describe(path, thing):
-    name = path.rpartition(".")[2]
     if isinstance(thing, ModuleType):
-        rows = [key for key, each in vars(thing).items() if isinstance(each, Op | Operator)]
-        members = sorted(PARTLY_PUBLIC[name].split() if name in PARTLY_PUBLIC else rows)
-        return [path] + [
-            line for each in members for line in describe(f"{path}.{each}", getattr(thing, each))
-        ]
+        rows = [key for key, each in vars(thing).items() if is_shown_op(each)]
+        return [path, *(f"{path}.{key}" for key in sorted(rows))]
     if not (callable(thing) and hasattr(thing, "__name__")):
         return [path]
     node = definition_of(thing)
     if isinstance(node, ast.FunctionDef):
         return [path + signature(node)]
-    members = members_of(node)
-    public = [key for key in members if key == "__init__" or not key.startswith("_")]
-    chosen = PARTLY_PUBLIC[name].split() if name in PARTLY_PUBLIC else public
+    members, chosen = members_of(node), MEMBERS.get(node.name, "").split()
     bases = ", ".join(map(ast.unparse, node.bases))
     return [f"{path}: class({bases})"] + [f"{path}.{key}{members[key]}" for key in sorted(chosen)]
+
+
+def is_shown_op(thing):
+    """No printed IR shows the op of a removed instruction."""
+    return isinstance(thing, Op | Operator) and thing is not ops.REMOVED
 
 
 def definition_of(thing):
@@ -89,7 +143,7 @@ def members_of(definition):
                 members[name] = ""
             case ast.FunctionDef(name=name):
                 members[name] = signature(node)
-            case ast.AnnAssign(target=ast.Name(name), value=value):
+            case ast.AnnAssign(ast.Name(name), value=value) | ast.Assign([ast.Name(name)], value):
                 members[name] = "" if value is None else f" = {ast.unparse(value)}"
     return members
 
