@@ -196,8 +196,9 @@ class BranchStructurizer:
 
     def _store(self, block: Block, edge: CfgEdge) -> Builder:
         builder = self.builder.at_end(block)
+        # Not `builder.store`, which refuses to follow the `unreachable` that `_node` removes later.
         for deref, value in edge.stores:
-            builder.store(deref, value)
+            builder.emit(ops.STORE, types.VOID, [deref, value])
         return builder
 
     def _take(self, block: Block, edge: CfgEdge) -> None:
@@ -206,6 +207,7 @@ class BranchStructurizer:
             builder.exit(edge.target.join, [])
             return
         target = self._dom_nodes[edge.target]
-        store = builder.store(self._selector, builder.constants.scalar(types.U32, target.number))
+        number = builder.constants.scalar(types.U32, target.number)
+        store = builder.emit(ops.STORE, types.VOID, [self._selector, number])
         self._untested.append((store, target))
         self._pending += 1
