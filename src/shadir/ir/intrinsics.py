@@ -226,7 +226,12 @@ def _data_error(instr: Value, type: Type) -> str | None:
         return None if type is held else "its data is not of the type that the variable holds"
     if op in STAGE:
         return None if type.components else "its data must be a scalar or a vector"
-    if not type.plain or type.kind & types.AGGREGATE_KINDS or type.scalar is types.BOOL:
+    is_address = isinstance(type, PointerType) and op in (LOAD_REGION, STORE_REGION)
+    if (
+        not (type.plain or is_address)
+        or type.kind & types.AGGREGATE_KINDS
+        or type.scalar is types.BOOL
+    ):
         return "its data must be numbers or a physical pointer"
     if literal(instr, "align").bit_count() != 1:
         return "its alignment must be a power of two"

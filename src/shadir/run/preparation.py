@@ -69,7 +69,7 @@ def _prepare(shader: Shader, entry: str | None, spec: Values, choice: EngineOpti
         from shadir.run.opencl.program import KernelProgram
 
         choice.check_for_kernels()
-        program: Program = KernelProgram(shader, chosen, partial(_program, choice, spec))
+        program: Program = KernelProgram(chosen, partial(_program, choice, spec))
     else:
         program = _program(choice, spec, shader, chosen)
     program._origin = shader, partial(_prepare_again, entry, spec, choice)

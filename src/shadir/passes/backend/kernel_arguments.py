@@ -25,10 +25,11 @@ from shadir.ir.derefs import variable_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
+from shadir.ir.op import pass_through
 from shadir.ir.opencl import copy_arguments_by_value
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import Member, PointerType, StructType, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Declaration, Value, Variable
 from shadir.passes.backend.entry_point import clone_entry_point, only_entry
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
@@ -72,7 +73,7 @@ class Argument:
             self.kind = VALUE
 
 
-def as_compute_shader(shader: Shader, entry: EntryPoint, launch: Launch) -> Shader:
+def as_compute_shader(entry: EntryPoint, launch: Launch) -> Shader:
     """A new shader with one entry point. The original stays as it is."""
     with compiling():
         made = clone_entry_point(entry)
@@ -102,10 +103,23 @@ def _lower(shader: Shader, launch: Launch) -> None:
         _make_explicit(function)
     for variable in shader.variables:
         if variable.mode == Mode.UniformConstant:
-            variable.mode = Mode.CrossWorkgroup  # It is no resource, and one copy serves all.
+            _make_global(shader, variable)
     # Any of these may be named by another's initialiser.
     listed: list[Value] = [each for each in shader.variables if each.mode == Mode.CrossWorkgroup]
     shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, entry.name, listed)]
+
+
+def _make_global(shader: Shader, variable: Variable) -> None:
+    """A `constant` variable is no resource, and one copy serves all. Pointers keep their type."""
+    pointer = variable.type
+    variable.retype(variable.data_type, Mode.CrossWorkgroup)
+    for deref in variable.users():
+        builder = Builder.before(deref)
+        deref.replace_with(builder.emit(ops.DEREF_CAST, pointer, [builder.deref(variable)]))
+    for other in shader.variables:
+        if other.initializer is variable:
+            cast = pass_through(spv.Op.SpecConstantOp)
+            other.initializer = Declaration(cast, pointer, [variable], (spv.Op.Bitcast,))
 
 
 def _modes(kernel: Function, launch: Launch) -> tuple[Decoration, ...]:

@@ -44,7 +44,7 @@ class Interpreter:
 
     def __init__(self, shader: Shader, entry: EntryPoint) -> None:
         if entry.model == spv.ExecutionModel.Kernel:
-            shader = as_compute_shader(shader, entry, _trial_launch(entry))
+            shader = as_compute_shader(entry, _trial_launch(entry))
             entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}

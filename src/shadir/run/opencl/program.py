@@ -21,11 +21,9 @@ Extent = int | Sequence[int]
 class KernelProgram(Program):
     """Each shape of launch is a compute shader of its own, which `build` gets ready."""
 
-    def __init__(
-        self, shader: Shader, entry: EntryPoint, build: Callable[[Shader, EntryPoint], Program]
-    ) -> None:
+    def __init__(self, entry: EntryPoint, build: Callable[[Shader, EntryPoint], Program]) -> None:
         self.arguments = [Argument(param) for param in entry.function.params]
-        self._shader, self._entry, self._build = shader, entry, build
+        self._entry, self._build = entry, build
         self._programs: dict[Launch, Program] = {}
 
     def dispatch(
@@ -46,7 +44,7 @@ class KernelProgram(Program):
         dimensions = max(np.size(groups), 1 if local_size is None else np.size(local_size))
         stage = {"WorkDim": np.array([dimensions]), "GlobalOffset": _offset(global_offset)[None]}
         if launch not in self._programs:
-            shader = as_compute_shader(self._shader, self._entry, launch)
+            shader = as_compute_shader(self._entry, launch)
             self._programs[launch] = self._build(shader, shader.entry_points[0])
         self._programs[launch]._call(counts, stage, buffers, None)
 
