@@ -76,18 +76,8 @@ def ports_of(variable: Variable, used: bool, length: Callable[[Type], int]) -> I
         if not isinstance(type, StructType):
             key = _key(site, PAYLOADS.get(variable.mode), path)
             shape, strides = tuple(n for n, _ in axes), tuple(step for _, step in axes)
-            yield Port(
-                key,
-                name,
-                type,
-                shape,
-                site.built_in,
-                used,
-                site.decorations,
-                variable,
-                start,
-                strides,
-            )
+            builtin, decos = site.built_in, site.decorations
+            yield Port(key, name, type, shape, builtin, used, decos, variable, start, strides)
             return
         for index, part in enumerate(replace(site, type=type).members(slots)):
             inner = f"{name}.{type.members[index].name}" if name else type.members[index].name

@@ -125,7 +125,8 @@ def binding_of(variable: Variable) -> tuple[int, int]:
 def kind_of(variable: Variable) -> str:
     """For a descriptor, its `VkDescriptorType`: GLSL's `sampler2D` is a combined image sampler."""
     type = innermost(variable.data_type)
-    if decorations.has(type.decorations, spv.Decoration.BufferBlock):
+    is_buffer_block = decorations.has(type.decorations, spv.Decoration.BufferBlock)
+    if variable.mode == Mode.Uniform and is_buffer_block:
         return "storage buffer"
     if variable.mode in _KINDS_BY_MODE:
         return _KINDS_BY_MODE[variable.mode]

@@ -22,18 +22,12 @@ from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import BlockReader, BlockReport
 from shadir.report.usage import Referent, referents_of
 
+Deco = spv.Decoration
 Mode = spv.StorageClass
 
 _QUALIFIERS: Final = (
-    *(
-        spv.Decoration.Flat,
-        spv.Decoration.NoPerspective,
-        spv.Decoration.Centroid,
-        spv.Decoration.Sample,
-        spv.Decoration.Patch,
-        spv.Decoration.Invariant,
-    ),
-    *(spv.Decoration.PerPrimitiveEXT, spv.Decoration.PerVertexKHR),
+    *(Deco.Flat, Deco.NoPerspective, Deco.Centroid, Deco.Sample, Deco.Patch, Deco.Invariant),
+    *(Deco.PerPrimitiveEXT, Deco.PerVertexKHR),
 )
 _WORKGROUP_SIZES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
 
@@ -197,19 +191,17 @@ class _Reflector:
                 is_used = used and (used_members is None or index in used_members)
                 label = member_name(element, index)
                 members.append(self._stage_variable(label, part, is_used, None))
-        is_located = site.built_in is None and decorations.has(
-            site.decorations, spv.Decoration.Location
-        )
+        is_located = site.built_in is None and decorations.has(site.decorations, Deco.Location)
         return StageVariable(
             name=name,
             type=self._reader.type_name(element),
             shape=shape_of(site.type, self._layout),
             location=site.location if is_located else None,
             component=site.component,
-            index=decorations.number(site.decorations, spv.Decoration.Index) or 0,
+            index=decorations.number(site.decorations, Deco.Index) or 0,
             built_in=None if site.built_in is None else name_of(spv.BuiltIn, site.built_in),
             qualifiers=tuple(
-                name_of(spv.Decoration, kind)
+                name_of(Deco, kind)
                 for kind in _QUALIFIERS
                 if decorations.has(site.decorations, kind)
             ),
@@ -225,9 +217,7 @@ class _Reflector:
 
     def _is(self, variable: Variable, modes: tuple[int, ...]) -> bool:
         """A kernel's constant memory, and a heap of descriptors, share a mode with handles."""
-        is_own = self._shader.is_kernel or decorations.has(
-            variable.decorations, spv.Decoration.BuiltIn
-        )
+        is_own = self._shader.is_kernel or decorations.has(variable.decorations, Deco.BuiltIn)
         return variable.mode in modes and not is_own
 
     def _resource(self, variable: Variable) -> ResourceReport:
@@ -239,13 +229,13 @@ class _Reflector:
         return ResourceReport(
             name=resource.name,
             kind=resource.kind,
-            set=decorations.number(decos, spv.Decoration.DescriptorSet),
-            binding=decorations.number(decos, spv.Decoration.Binding),
+            set=decorations.number(decos, Deco.DescriptorSet),
+            binding=decorations.number(decos, Deco.Binding),
             type=self._reader.type_name(element),
             shape=resource.shape,
-            read_only=_is_all(variable, spv.Decoration.NonWritable),
-            write_only=_is_all(variable, spv.Decoration.NonReadable),
-            input_attachment=decorations.number(decos, spv.Decoration.InputAttachmentIndex),
+            read_only=_is_all(variable, Deco.NonWritable),
+            write_only=_is_all(variable, Deco.NonReadable),
+            input_attachment=decorations.number(decos, Deco.InputAttachmentIndex),
             used=bool(users),
             used_by=tuple(users),
             referenced=variable in self._referenced_by_any,

@@ -32,9 +32,10 @@ from dataclasses import replace
 from typing import Final
 
 from shadir.analysis.accesses import is_exposed
+from shadir.analysis.resources import kind_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import decorations, layouts
+from shadir.ir import layouts
 from shadir.ir.constants import is_known
 from shadir.ir.edit.lowered_memory import retype_block, scaled_length
 from shadir.ir.layouts import Declared, Layout
@@ -89,9 +90,7 @@ def lower_io(
 
 
 def _effective_mode(variable: Variable) -> int:
-    decos = innermost(variable.data_type).decorations
-    is_storage = decorations.has(decos, spv.Decoration.BufferBlock)
-    return Mode.StorageBuffer if is_storage and variable.mode == Mode.Uniform else variable.mode
+    return Mode.StorageBuffer if kind_of(variable) == "storage buffer" else variable.mode
 
 
 def _lower_buffer(variable: Variable, memory: Memory, layout: Layout, wide: bool) -> bool:

@@ -20,6 +20,7 @@ from typing import Final
 
 from shadir.analysis.accesses import is_exposed
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.resources import binding_of
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, ops, types
 from shadir.ir.decorations import Decoration
@@ -67,7 +68,7 @@ def handle_bases(shader: Shader) -> dict[Variable, int]:
         if each.mode == spv.StorageClass.UniformConstant and _is_handle(_element(each.data_type))
     ]
     filled, bases = Counter[str](), {}
-    for variable in sorted(flat, key=lambda each: (not _length(each), *_binding(each))):
+    for variable in sorted(flat, key=lambda each: (not _length(each), *binding_of(each))):
         table = table_of(_element(variable.data_type))
         bases[variable] = filled[table]
         filled[table] += _length(variable)
@@ -80,13 +81,6 @@ def _element(type: Type) -> Type:
 
 def _length(variable: Variable) -> int:
     return variable.data_type.length if isinstance(variable.data_type, ArrayType) else 1
-
-
-def _binding(variable: Variable) -> tuple[int, int]:
-    decos = variable.decorations
-    return decorations.number(decos, spv.Decoration.DescriptorSet) or 0, (
-        decorations.number(decos, spv.Decoration.Binding) or 0
-    )
 
 
 def _lower_load(load: Instr, variable: Variable, base: int) -> None:
@@ -142,8 +136,8 @@ def _flatten(shader: Shader, variable: Variable) -> bool:
 
 
 def _add_parts(shader: Shader, variable: Variable, stays: bool) -> dict[Members, Variable]:
-    group, first = _binding(variable)
-    taken = {_binding(each) for each in shader.variables if _is_bound(each)}
+    group, first = binding_of(variable)
+    taken = {binding_of(each) for each in shader.variables if _is_bound(each)}
     free = (n for n in count(first) if (group, n) not in taken or (n == first and not stays))
     kept = [deco for deco in variable.decorations if deco.kind != spv.Decoration.Binding]
     parts = {}

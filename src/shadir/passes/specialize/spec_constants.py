@@ -17,18 +17,18 @@ from collections.abc import Iterable, Mapping
 from typing import Final
 
 from shadir.analysis.interface import WORKGROUP_MODELS
-from shadir.analysis.spec_constants import SPEC_SCALARS, default_bits, fitted, spec_id
+from shadir.analysis.spec_constants import SPEC_SCALARS, default_bits, fitted, fold, spec_id
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.edit.substitution import Substitution
+from shadir.ir.floats import FloatRules
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Declaration, Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.specialize.literals import parse_bits
-from shadir.passes.specialize.spec_folding import DeclarationFolder
 
 # Pairs of a name or an id, and a value.
 Settings = Iterable[tuple[str, str]]
@@ -71,21 +71,53 @@ def freeze_spec_bits(shader: Shader, bits: Mapping[int, int]) -> bool:
 def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
     if not chosen and not freeze:
         return False
-    changed = _replace(shader, chosen, freeze, fold=freeze)
+    changed = _replace(shader, chosen, freeze, folds=freeze)
     # Second, since the length of their type may have been a specialisation constant.
     return (freeze and _freeze_unmodelled(shader)) or changed
 
 
 def fold_spec_constants(shader: Shader) -> bool:
     """Compute what is made from plain constants alone. Whatever a host can set stays."""
-    return _replace(shader, {}, freeze=False, fold=True)
+    return _replace(shader, {}, freeze=False, folds=True)
 
 
-def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, fold: bool) -> bool:
-    folder = DeclarationFolder(shader)
+class _DeclarationFolder:
+    """Decides which declarations give way to their values."""
+
+    def __init__(self, shader: Shader) -> None:
+        self._pool = shader.constants
+        self._rules = FloatRules(shader)
+        # The constant that the `WorkgroupSize` built-in came to, if it did.
+        self.workgroup_size: Constant | None = None
+        # A shader with this mode may not state `LocalSize`, so the built-in has to stay.
+        self._keeps_built_in = any(
+            decorations.has(each.execution_modes, spv.ExecutionMode.TileShadingRateQCOM)
+            for each in shader.functions
+        )
+
+    def fold(self, declaration: Declaration) -> Value:
+        """What a declaration comes to, which may be itself."""
+        builtin = decorations.number(declaration.decorations, spv.Decoration.BuiltIn)
+        if len(declaration.decorations) > (builtin == spv.BuiltIn.WorkgroupSize):
+            return declaration
+        if builtin is not None and self._keeps_built_in:
+            return declaration
+        folded = fold(self._pool, declaration, self._rules.freedoms(declaration))
+        if builtin is None:
+            return folded or declaration
+        if isinstance(folded, Constant) and all(
+            isinstance(each, Constant) for each in folded.operands
+        ):
+            self.workgroup_size = folded
+            return folded
+        return declaration
+
+
+def _replace(shader: Shader, chosen: dict[Declaration, int], freeze: bool, folds: bool) -> bool:
+    folder = _DeclarationFolder(shader)
     substitution = Substitution(shader, folder.fold)
     replacements: dict[Value, Value] = {}
-    for node in substitution.inventory.nodes if fold else chosen:
+    for node in substitution.inventory.nodes if folds else chosen:
         if not isinstance(node, Declaration):
             continue
         if _is_scalar(node) and node.type.components:

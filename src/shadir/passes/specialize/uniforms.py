@@ -13,16 +13,17 @@ import re
 from typing import Final, NamedTuple
 
 from shadir.analysis.accesses import Accesses, may_lower_copy
+from shadir.analysis.resources import kind_of
 from shadir.errors import UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops, types
+from shadir.ir import flags, ops, types
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import constant_path, follow_deref, part_of, replace_load
 from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
-from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.specialize.literals import parse_constant
 
@@ -31,7 +32,7 @@ _MODES: Final = (
     spv.StorageClass.PushConstant,
     spv.StorageClass.UniformConstant,
 )
-_LANE_NAMES: Final = dict(enumerate(zip("xyzw", "rgba", "stpq", strict=True)))
+_COMPONENT_NAMES: Final = dict(enumerate(zip("xyzw", "rgba", "stpq", strict=True)))
 _STEP: Final = re.compile(r"\.([^.\[]+)|\[([0-9]{1,10})\]")
 
 
@@ -44,11 +45,8 @@ def uniforms(shader: Shader) -> dict[Variable, list[str]]:
     """The variables that hold uniform data, each with the names that it goes by."""
     found = {}
     for variable in shader.variables:
-        type = variable.data_type
-        while isinstance(type, ArrayType):
-            type = type.element
-        is_storage = decorations.has(type.decorations, spv.Decoration.BufferBlock)
-        if variable.mode in _MODES and type.plain and not is_storage:
+        type = innermost(variable.data_type)
+        if variable.mode in _MODES and type.plain and kind_of(variable) != "storage buffer":
             # DXC calls the type of `cbuffer Light` "type.Light".
             names = [type.name.removeprefix("type."), type.name, variable.name]
             found[variable] = [name for name in dict.fromkeys(names) if name]
@@ -95,8 +93,8 @@ def _index(type: Type, member: str | None, element: str | None) -> int | None:
         names = [each.name or str(index) for index, each in enumerate(type.members)]
         return names.index(member) if member in names else None
     if member is not None:
-        lanes = type.length if type.kind == types.VECTOR_KIND else 0
-        return next((lane for lane in range(lanes) if member in _LANE_NAMES.get(lane, ())), None)
+        components = type.length if type.kind == types.VECTOR_KIND else 0
+        return next((n for n in range(components) if member in _COMPONENT_NAMES.get(n, ())), None)
     # Where the length is a specialisation constant, any index may be in range.
     is_open = isinstance(type, ArrayType) and type.spec_length is not None
     return int(element) if element is not None and (is_open or int(element) < type.length) else None
