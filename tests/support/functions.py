@@ -9,7 +9,8 @@ from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
 from shadir.ir.validate.shader import validate
-from shadir.passes.backend.math import LOWER_MATH, PRIMITIVES, c_function
+from shadir.passes.backend.math.functions import LOWER_MATH, MACHINE_OPS
+from shadir.passes.backend.math.library import c_function
 from shadir.run import prepare
 
 
@@ -46,7 +47,7 @@ def lowered(shader):
     validate(shader)
     for instr in shader.functions[0].instructions():
         if instr.op.traits & (COMPONENTWISE | PASS_THROUGH):
-            assert instr.op in PRIMITIVES or c_function(instr), instr.op.name
+            assert instr.op in MACHINE_OPS or c_function(instr), instr.op.name
     return shader
 
 

@@ -8,7 +8,7 @@ from support.functions import crossed, floats, integers, kernel, lowered, run, t
 from shadir.grammar import names, spv
 from shadir.ir import opencl_std, ops
 from shadir.ir.op import COMPONENTWISE
-from shadir.passes.backend.math import PRIMITIVES, functions
+from shadir.passes.backend.math import functions
 
 COUNT = 200
 FLOATS = ["f2", "f4", "f8"]
@@ -62,7 +62,7 @@ def test_every_function_is_expanded_or_a_primitive():
     left = {
         op.name
         for op in arithmetic
-        if not (op in PRIMITIVES or op.definition or functions._by_row(op))
+        if not (op in functions.MACHINE_OPS or op.definition or functions._by_row(op))
     }
     assert left == {"interp_centroid", "interp_sample", "interp_offset"}
     built_ins = names(spv.OpenCl).items()

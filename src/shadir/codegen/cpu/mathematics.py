@@ -11,7 +11,7 @@ from shadir.codegen.llvm.operations import real
 from shadir.codegen.llvm.types import F32, F64, integer
 from shadir.ir import floats, ops
 from shadir.ir.instructions import Instr
-from shadir.passes.backend.math import c_function
+from shadir.passes.backend.math.library import c_function
 
 _AVX512_LANES: Final = 16
 

@@ -1,7 +1,10 @@
-"""Compute with scalars: split arithmetic on vectors and matrices, and the parameters of joins.
+"""Scalarization: split vector and matrix arithmetic, and block arguments (phis), into scalars.
+
+The counterparts are NIR's `nir_lower_alu_to_scalar` and `nir_lower_phis_to_scalar`, and LLVM's
+Scalarizer.
 
 An op that acts on each component becomes one op a component, with the same flags. Products and
-geometric functions become their defining formulas, from which Vulkan also takes their precision.
+geometric functions become their definitions in the op table, which are those of the specification.
 Shuffles and inserts only rename scalars, and so vanish.
 
 Vectors remain where an instruction needs them whole: memory, textures, calls, packing, ballots and

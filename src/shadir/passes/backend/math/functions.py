@@ -1,8 +1,11 @@
-"""Expand the functions of GLSL.std.450 and OpenCL.std into the few ops that every machine has.
+"""Math lowering: expand GLSL.std.450 and OpenCL.std into the few ops that every machine has.
+
+NIR does this in `nir_lower_alu` and in the `lower_*` rules of `nir_opt_algebraic`. A compound op
+becomes its definition in the op table, and a transcendental function a range reduction and a
+polynomial. Linear algebra is left to `lower-to-scalar`; the two passes may run in either order.
 
 No expansion branches or reads a table, so each runs as well on a vector of lanes as on one. Its
-float ops are marked invariant: the order of their roundings is the point, and no pass may change
-it. Linear algebra is left to `lower-to-scalar`, and the two passes may run in either order.
+float ops get the flag `invariant`: the order of their roundings is the point, and must stay.
 """
 
 from __future__ import annotations
@@ -37,15 +40,14 @@ from shadir.passes.backend.math.expansion import (
 from shadir.passes.backend.math.library import Formulas, c_function
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
-_PRIMITIVE_NAMES: Final = (
+# The arithmetic that is left after this pass and `lower-to-scalar`.
+MACHINE_OPS: Final = ops.named(
     "ineg iadd isub imul udiv umod sdiv srem iabs umin umax smin smax inot iand ior ixor shl ushr"
     " sshr bit_count bit_reverse find_umsb ieq ine ult ule ugt uge slt sle sgt sge not and or beq"
     " bne select mov bitcast fneg fadd fsub fmul fdiv fma sqrt rsqrt fabs floor ceil trunc"
     " round_even fmin fmax feq fne flt fle fgt fge fueq fune fult fule fugt fuge is_nan is_inf f2u"
     " f2s s2f u2f u2u s2s f2f"
 )
-# The arithmetic that is left after this pass and `lower-to-scalar`.
-PRIMITIVES: Final = ops.named(_PRIMITIVE_NAMES)
 
 
 def _from_floats_up(formulas: Formulas) -> Formulas:
@@ -98,7 +100,7 @@ def _expansion_of(instr: Instr) -> Expansion | None:
     if op is ops.BITCAST:
         counts = instr.type.components, instr.operands[0].type.components
         return across(vectors.bitcast) if all(counts) and counts[0] != counts[1] else None
-    if op in PRIMITIVES and not instr.decorations:
+    if op in MACHINE_OPS and not instr.decorations:
         return None
     if (convert := conversions.formula_of(instr)) is not None:
         return by_component(convert)
