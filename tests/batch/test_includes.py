@@ -8,7 +8,7 @@ from support import judges, kernels
 from support.command import shadir
 from support.studio import INCLUDING, SHOWING, build, lay_out, modules
 
-from shadir.sources.include_scan import Scan
+from shadir.sources.include_scan import IncludeScan
 
 ONE, TWO = "#define VALUE 1\n", "#define VALUE 2\n"
 KERNEL = "\nkernel void k(global int *out) { *out = VALUE; }\n"
@@ -138,4 +138,4 @@ def test_a_source_with_more_includes_than_a_snapshot_holds(monkeypatch):
     ],
 )
 def test_what_a_scan_cannot_follow(text, is_unpredictable):
-    assert Scan(text.encode()).is_unpredictable == is_unpredictable
+    assert IncludeScan(text.encode()).is_unpredictable == is_unpredictable
