@@ -200,12 +200,12 @@ def _listed(
     text: str, keep_bindings: bool, strip: bool, plugins: tuple[Plugin, ...], again: bool = False
 ) -> tuple[Pipeline, list[str]]:
     from shadir.passes.manager.pass_list import parse_pass_list
-    from shadir.passes.manager.plugins import Offer
+    from shadir.passes.manager.plugins import PassNamespace
 
-    offer = Offer(plugins)
-    items = parse_pass_list(text, offer)
+    namespace = PassNamespace(plugins)
+    items = parse_pass_list(text, namespace)
     if strip:
         items.append(PASSES["strip-debug"])
     settings = {"keep_bindings": True} if keep_bindings else None
-    planned = Pipeline(repeatable(items) if again else items, settings, offer.follow_ups())
-    return planned, sorted(offer.packages)
+    planned = Pipeline(repeatable(items) if again else items, settings, namespace.follow_ups())
+    return planned, sorted(namespace.packages)

@@ -14,7 +14,7 @@ from support.studio import build, lay_out, modules
 from shadir import driver
 from shadir.batch.cache_keys import package_version
 from shadir.batch.depfile import ALWAYS
-from shadir.passes.manager.plugins import offered_by
+from shadir.passes.manager.plugins import passes_in
 
 PASS = """from shadir.passes import module_pass
 {}
@@ -43,7 +43,7 @@ def start_afresh():
     """As in a new process."""
     for name in [name for name in sys.modules if name.partition(".")[0] in ("shallow", "tree")]:
         del sys.modules[name]
-    for cached in (offered_by, driver._listed, package_version):
+    for cached in (passes_in, driver._listed, package_version):
         cached.cache_clear()
 
 

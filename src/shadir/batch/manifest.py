@@ -18,7 +18,7 @@ from shadir.batch.toml_table import TomlTable
 from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
-from shadir.passes.manager.plugins import PluginFile, offered_by, read_plugin
+from shadir.passes.manager.plugins import PluginFile, passes_in, read_plugin
 from shadir.sources.languages import PREPROCESSED, language_of_file
 from shadir.sources.options import SourceOptions
 
@@ -103,7 +103,7 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
 def _plugin(root: str, key: str, path: str) -> PluginFile:
     with _at(key):
         plugin = read_plugin(os.path.join(root, path))
-        offered_by(plugin)
+        passes_in(plugin)
         return plugin
 
 
@@ -298,7 +298,7 @@ def _check_effects(manifest: Manifest, top: TomlTable, tables: list[TomlTable]) 
             entry.options.languages = sorted(everywhere)
     _check_shared_keys(top, any(entry.linked for entry in entries), everywhere)
     listed = {name for each in entries for name in re.findall(r"[\w.-]+", each.recipe.passes or "")}
-    names = [each.name for plugin in manifest.plugins for each in offered_by(plugin)]
+    names = [each.name for plugin in manifest.plugins for each in passes_in(plugin)]
     if names and listed.isdisjoint(names):
         raise InputError(f"plugins: a pass runs only if `passes` lists it; try {', '.join(names)}")
 

@@ -7,7 +7,7 @@ from shadir.cli.recipes import add_plugin_argument
 from shadir.errors import Error
 from shadir.passes.manager.definition import Pass
 from shadir.passes.manager.pass_list import format_option
-from shadir.passes.manager.plugins import Named, Offer, as_plugins, installed
+from shadir.passes.manager.plugins import PassNamespace, PassOrGroup, as_plugins, installed
 from shadir.passes.manager.registry import GROUPS, PASSES, built_in
 
 
@@ -17,18 +17,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    offer = Offer(as_plugins(arguments.plugins or []))
-    sections: dict[str, list[Named]] = {
+    namespace = PassNamespace(as_plugins(arguments.plugins or []))
+    sections: dict[str, list[PassOrGroup]] = {
         "passes": [*PASSES.values()],
         "groups": [*GROUPS.values()],
     }
-    sections["plugins"] = [*offer.own.values()]
+    sections["plugins"] = [*namespace.own.values()]
     for name in installed():
         try:
-            if name in offer.own or built_in(name):
+            if name in namespace.own or built_in(name):
                 console.warning(f"the installed pass {name} is hidden by another of that name")
             else:
-                sections["plugins"].append(offer[name])
+                sections["plugins"].append(namespace[name])
         except Error as error:
             console.warning(str(error))
     width = max(len(each.name) for listed in sections.values() for each in listed)

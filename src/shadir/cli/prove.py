@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from shadir.cli import console
 from shadir.errors import UsageError
 from shadir.files import shown
-from shadir.passes.manager.decorators import Guarded
+from shadir.passes.manager.decorators import UserPass
 from shadir.passes.manager.definition import Pass
-from shadir.passes.manager.plugins import Offer, installed, offered_by, read_plugin
+from shadir.passes.manager.plugins import PassNamespace, installed, passes_in, read_plugin
 from shadir.passes.opt.rules.terms import Rule
 from shadir.passes.opt.values.user_rules import RuleSet
 from shadir.verify.prover import UndecidedRuleError, WrongRuleError, check_rule
@@ -44,9 +44,9 @@ def _prove(rules: list[Rule]) -> int:
 
 def _rules_in(word: str) -> list[Rule]:
     is_installed = not os.path.isfile(word) and word in installed()
-    offered = [Offer()[word]] if is_installed else offered_by(read_plugin(word))
+    offered = [PassNamespace()[word]] if is_installed else passes_in(read_plugin(word))
     runs = [each.run for each in offered if isinstance(each, Pass)]
-    sets = [each.run for each in runs if isinstance(each, Guarded)]
+    sets = [each.run for each in runs if isinstance(each, UserPass)]
     rules = [rule for each in sets if isinstance(each, RuleSet) for rule in each.rule_index.rules]
     if not rules:
         raise UsageError(f"{shown(word)} has no rules; see docs/rules.md")

@@ -67,9 +67,9 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
 
 def _warn_of_unlisted(recipe: Recipe) -> None:
     """`--check` would pass on a pass that never ran."""
-    from shadir.passes.manager.plugins import Offer
+    from shadir.passes.manager.plugins import PassNamespace
 
-    own = Offer(recipe.plugins).own
+    own = PassNamespace(recipe.plugins).own
     if own.keys().isdisjoint(re.findall(r"[\w.-]+", recipe.passes or "")):
         console.warning(f"no pass of a plugin is listed, so none runs; try {', '.join(own)}")
 
@@ -77,11 +77,11 @@ def _warn_of_unlisted(recipe: Recipe) -> None:
 def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
     if not arguments.plugins:
         return ()
-    from shadir.passes.manager.plugins import Offer, as_plugins
+    from shadir.passes.manager.plugins import PassNamespace, as_plugins
 
     plugins = as_plugins(arguments.plugins)
     if arguments.passes is None:
-        names = ",".join(Offer(plugins).own)
+        names = ",".join(PassNamespace(plugins).own)
         raise UsageError(
             f"a plugin's passes run only where they are listed: try --passes O,{names}"
         )

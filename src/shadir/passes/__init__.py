@@ -1,4 +1,4 @@
-"""The passes, and the means to build pipelines of them."""
+"""The passes, and what pipelines of them are built from."""
 
 from shadir.passes import catalog  # noqa: F401  (It fills the registry.)
 from shadir.passes.manager.definition import Pass

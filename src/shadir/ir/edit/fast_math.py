@@ -4,7 +4,7 @@ Under SPV_KHR_float_controls2 a load, a phi or a shuffle has fast-math flags lik
 instruction, and turns a NaN into poison if they say `NotNaN`. Passes make and merge such moves
 freely, so one with the default flags may come to feed an instruction that has opted out of them.
 The flags also speak of every operand, so a select that has replaced a branch may be poisoned by the
-NaN that it does not choose. Withdrawing flags is always sound, so one propagation each way mends
+NaN that it does not choose. Withdrawing flags is always sound, so one propagation each way repairs
 whatever the passes did.
 """
 

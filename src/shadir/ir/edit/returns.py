@@ -1,4 +1,4 @@
-"""Gives a function one return, at its end, so that its body can stand in for a call.
+"""Return merging: gives a function one return, at its end, so that it can be inlined.
 
 The body goes into a switch of one case, and each return becomes a break from it. No exit crosses a
 loop or a second switch, so a return inside one first breaks from that with a flag set.

@@ -1,4 +1,4 @@
-"""Say that a texel offset is constant, once it is. Vulkan takes other offsets only on a gather."""
+"""Turns a constant `Offset` into a `ConstOffset`. Vulkan takes an `Offset` only on a gather."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from shadir.passes.legalize.legality import illegal_offset
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
-def mark_constant_offsets(function: Function) -> bool:
+def use_constant_offsets(function: Function) -> bool:
     changed = False
     for instr in function.instructions():
         if isinstance(illegal_offset(instr), Constant | Declaration):
@@ -23,10 +23,10 @@ def mark_constant_offsets(function: Function) -> bool:
     return changed
 
 
-MARK_CONSTANT_OFFSETS: Final = Pass(
-    "mark-constant-offsets",
+USE_CONSTANT_OFFSETS: Final = Pass(
+    "use-constant-offsets",
     FUNCTION_SCOPE,
-    mark_constant_offsets,
+    use_constant_offsets,
     "Turn an Offset that is constant into a ConstOffset",
     keeps=[DOMINANCE],
 )

@@ -1,5 +1,6 @@
-"""Turn each array of arrays of resources into one array, row after row, as Vulkan requires.
+"""Descriptor array flattening: spirv-opt's `--legalize-multidim-array`. NIR and LLVM have none.
 
+Vulkan allows no array of arrays of resources, so `images[i][j]` becomes `images[i * width + j]`.
 A variable stays as it is if code takes one of its rows whole, or if a row has no fixed length.
 """
 
@@ -60,15 +61,15 @@ def _address_flat(variable: Variable, cell: Instr, width: int) -> None:
     if row is not None and column is not None:
         index = builder.constants.integer(types.I32, row * width + column)
     else:
-        stride = builder.constants.integer(types.I32, width)
-        start = builder.emit(ops.IMUL, types.I32, [_index(builder, outer), stride])
-        index = builder.emit(ops.IADD, types.I32, [start, _index(builder, inner)])
-    cell.replace_with(builder.element(builder.deref(variable), index))
+        stride = builder.constant(types.I32, width)
+        start = builder.imul(_index(builder, outer), stride, type=types.I32)
+        index = builder.iadd(start, _index(builder, inner))
+    cell.replace_with(builder.element(variable, index))
 
 
 def _index(builder: Builder, step: Value) -> Value:
     index = step.operands[1]
-    return index if index.type.width == 32 else builder.emit(ops.S2S, types.I32, [index])
+    return index if index.type.width == 32 else builder.s2s(index, type=types.I32)
 
 
 FLATTEN_RESOURCE_ARRAYS: Final = Pass(

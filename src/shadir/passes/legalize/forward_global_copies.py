@@ -1,13 +1,13 @@
-"""Replace a local variable that only mirrors a read-only global by that global.
+"""Copy propagation for memory: a local that only copies a read-only global gives way to it.
 
     store %local, (load %images)
     load %local[%i]                    ->    load %images[%i]
 
-A local is a mirror if every store gives a part of it the same part of one place. A read then finds
-either that or nothing defined, so the order of the accesses does not matter. If the place has a
-computed index it does, and so a single store must dominate them all.
+Every store must give a part of the local the same part of one global. A read then finds either that
+or nothing defined, so the order of the accesses does not matter. With a computed index into the
+global it does, and so a single store must dominate every read.
 
-This serves the locals that cannot become values: arrays of resources with a dynamic index, and
+This serves the locals that mem2reg cannot promote: arrays of resources with a dynamic index, and
 those whose address goes to an image atomic or to an interpolation.
 """
 
@@ -37,10 +37,11 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 def isolate_pointer_operands(function: Function) -> bool:
     """Give each op that needs the address of a global a local of its own, which has one store."""
-    builder, changed = Builder(function), False
+    changed = False
     for instr in function.instructions():
         if _needs_global(instr) and pointer_type(instr.operands[0]).mode in TEMPORARY_MODES:
-            value = builder.move_before(instr).load(instr.operands[0])
+            builder = Builder.before(instr)
+            value = builder.load(instr.operands[0])
             own = builder.deref(function.add_local(value.type))
             builder.store(own, value)
             instr.set_operand(0, own)
@@ -52,16 +53,16 @@ def _needs_global(instr: Instr) -> bool:
     return instr.op is ops.TEXEL_POINTER or is_interpolation(instr)
 
 
-def replace_mirrors(function: Function) -> bool:
+def forward_global_copies(function: Function) -> bool:
     changed = False
     for variable in function.locals:
         accesses = Accesses(variable)
         readers = _readers(function, accesses)
-        origin = _mirrored(accesses) if readers else None
+        origin = _copied_global(accesses) if readers else None
         if origin is None or (origin.computed_indices and not _is_set_once(accesses, readers)):
             continue
         for reader in readers:
-            _redirect(Builder.before(reader), reader, origin)
+            _redirect(reader, origin)
         for write in accesses.writes:
             remove_access(write)
         changed = True
@@ -79,7 +80,7 @@ def _readers(function: Function, accesses: Accesses) -> list[Instr]:
     return readers if must_go and accesses.variable.initializer is None else []
 
 
-def _mirrored(accesses: Accesses) -> Origin | None:
+def _copied_global(accesses: Accesses) -> Origin | None:
     defined = [write for write in accesses.writes if write.operands[1].op is not ops.UNDEF]
     return common_origin([_whole_source(accesses.variable, write) for write in defined])
 
@@ -114,19 +115,19 @@ def _is_ahead(instr: Instr, of: Instr) -> bool:
     return earlier is instr
 
 
-def _redirect(builder: Builder, reader: Instr, origin: Origin) -> None:
+def _redirect(reader: Instr, origin: Origin) -> None:
     old = Path(reader.operands[0])
     non_uniform = origin.non_uniform | non_uniformity(*old.steps)
     part = Origin(origin.variable, origin.indices + indices_of(old), non_uniform)
-    reader.set_operand(0, part.deref(builder))
+    reader.set_operand(0, part.deref(Builder.before(reader)))
     reader.flags |= non_uniform
     remove_unused_derefs(old.deref)
 
 
-REPLACE_MIRRORS: Final = Pass(
-    "replace-mirrors",
+FORWARD_GLOBAL_COPIES: Final = Pass(
+    "forward-global-copies",
     FUNCTION_SCOPE,
-    replace_mirrors,
-    "Read a global where a local only mirrors it",
+    forward_global_copies,
+    "Read a global where a local only copies it",
     keeps=[DOMINANCE],
 )

@@ -1,7 +1,8 @@
-"""Make a fragment shader begin and end its critical section exactly once on every path.
+"""Interlock placement: spirv-opt's `InvocationInterlockPlacementPass`. NIR and LLVM have none.
 
-DXC puts a begin and an end round each rasterizer-ordered access, in branches, loops and calls. They
-give way to one pair at the top level of the entry point, round every statement that held one:
+A fragment shader must begin and end its critical section exactly once on every path, but DXC puts a
+pair around each rasterizer-ordered access. If a data-flow analysis finds a path that breaks the
+rule, the pairs give way to one at the top level of the entry point, around all that held one:
 
     a; if c { begin; b; end }; d; begin; e; end; f    ->    a; begin; if c { b }; d; e; end; f
 
@@ -25,19 +26,19 @@ from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
 _BEGIN: Final = pass_through(spv.Op.BeginInvocationInterlockEXT)
 _END: Final = pass_through(spv.Op.EndInvocationInterlockEXT)
-_LEAVES: Final = (ops.RETURN, ops.KILL, ops.TERMINATE)
+_FUNCTION_EXITS: Final = (ops.RETURN, ops.KILL, ops.TERMINATE)
 
-# Where a path stands, as bits that say what it has met.
+# The state of a path, as bits that say what it has met.
 _BEGUN: Final = 1
 _OPEN: Final = 2
 _BEGUN_AGAIN: Final = 4
 _ENDED_UNOPENED: Final = 8
 _EVERY_STATE: Final = range(16)
-_RIGHT: Final = _BEGUN
+_VALID: Final = _BEGUN
 _FAULTS: Final = _BEGUN_AGAIN | _ENDED_UNOPENED
 
 
-class _Paths:
+class _PathStates:
     """The states in which the paths through each function that has an interlock can return."""
 
     def __init__(self, shader: Shader) -> None:
@@ -62,19 +63,19 @@ class _Paths:
         for construct in function.constructs():
             starts |= starts_of(construct)
         outcomes: set[int] = set()
-        waiting = [(function.body.first, start)]
-        seen = set(waiting)
-        for instr, state in waiting:
+        worklist = [(function.body.first, start)]
+        seen = set(worklist)
+        for instr, state in worklist:
             assert instr is not None
             if instr.op is ops.RETURN:
                 outcomes.add(state)
-            elif instr.op in _LEAVES and state & _FAULTS:
+            elif instr.op in _FUNCTION_EXITS and state & _FAULTS:
                 # GLSL lets a fragment be discarded before or inside its section.
                 outcomes.add(state & ~_OPEN)
             for following in _successors(instr, starts):
                 fresh = {(following, each) for each in self._after(instr, state)} - seen
                 seen |= fresh
-                waiting += fresh
+                worklist += fresh
         return outcomes
 
     def _after(self, instr: Instr, state: int) -> set[int]:
@@ -98,26 +99,26 @@ def _successors(instr: Instr, starts: dict[Join, Instr | None]) -> list[Instr | 
 
 
 def has_misplaced_interlocks(shader: Shader) -> bool:
-    return _is_misplaced(shader, _Paths(shader))
+    return _is_misplaced(shader, _PathStates(shader))
 
 
-def _is_misplaced(shader: Shader, paths: _Paths) -> bool:
-    return any(paths.outcomes(entry) - {_RIGHT} for entry in _entries(shader, paths))
+def _is_misplaced(shader: Shader, paths: _PathStates) -> bool:
+    return any(paths.outcomes(entry) - {_VALID} for entry in _entries(shader, paths))
 
 
-def _entries(shader: Shader, paths: _Paths) -> list[Function]:
+def _entries(shader: Shader, paths: _PathStates) -> list[Function]:
     entries = {entry.function for entry in shader.entry_points}
     return [function for function in paths.functions if function in entries]
 
 
 def place_interlocks(shader: Shader) -> bool:
-    paths = _Paths(shader)
+    paths = _PathStates(shader)
     if not _is_misplaced(shader, paths):
         return False
     entries = _entries(shader, paths)
     callees = [each for each in paths.functions if each not in entries]
     # A callee loses its interlocks, and so every entry point that calls one needs its own.
-    chosen = [each for each in entries if callees or paths.outcomes(each) - {_RIGHT}]
+    chosen = [each for each in entries if callees or paths.outcomes(each) - {_VALID}]
     old = [
         instr
         for function in chosen + callees
@@ -131,7 +132,7 @@ def place_interlocks(shader: Shader) -> bool:
     return True
 
 
-def _enclose(entry: Function, paths: _Paths) -> None:
+def _enclose(entry: Function, paths: _PathStates) -> None:
     statements = entry.body.instructions()
     contents = [_with_contents(each) for each in statements]
     held = [index for index, each in enumerate(contents) if any(map(paths.interlocks, each))]
@@ -141,14 +142,13 @@ def _enclose(entry: Function, paths: _Paths) -> None:
         first = 0
     if any(state & _OPEN for state in paths.outcomes(entry)):
         following = len(statements) - 1
-    builder = Builder(entry)
     for index in range(following):
         for instr in contents[index]:
-            if instr.op in _LEAVES:
+            if instr.op in _FUNCTION_EXITS:
                 for op in [_BEGIN, _END] if index < first else [_END]:
-                    builder.move_before(instr).emit(op, types.VOID, [])
-    builder.move_before(statements[first]).emit(_BEGIN, types.VOID, [])
-    builder.move_before(statements[following]).emit(_END, types.VOID, [])
+                    Builder.before(instr).emit(op, types.VOID, [])
+    Builder.before(statements[first]).emit(_BEGIN, types.VOID, [])
+    Builder.before(statements[following]).emit(_END, types.VOID, [])
 
 
 def _with_contents(instr: Instr) -> list[Instr]:

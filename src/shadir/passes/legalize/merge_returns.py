@@ -1,6 +1,8 @@
-"""Give each function a single return, at its end.
+"""Return merging: LLVM's `mergereturn`, NIR's `nir_lower_returns`.
 
-A result that no join may carry, such as a struct with an image in it, goes through a local.
+The body goes into a switch of one case, each return becomes a break from it, and one return comes
+last. A return inside a loop first breaks from that with a flag set. A result that no block argument
+(phi) may carry, such as a struct with an image in it, goes through a local.
 """
 
 from __future__ import annotations
@@ -16,7 +18,7 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
 def merge_returns(function: Function) -> bool:
-    returns = [instr for instr in function.instructions() if instr.op is ops.RETURN]
+    returns = function.instructions_of(ops.RETURN)
     if len(returns) < 2:
         return False
     if function.type is not types.VOID and not function.type.plain:
@@ -31,13 +33,13 @@ def _merge_through_local(function: Function, returns: list[Instr]) -> bool:
     type, function.type = function.type, types.VOID
     possible = can_unify_returns(function, returns)
     if possible:
-        builder, result = Builder(function), function.add_local(type)
+        result = function.add_local(type)
         for instr in returns:
-            builder.move_before(instr).store(builder.deref(result), instr.operands[0])
+            Builder.before(instr).store(result, instr.operands[0])
             instr.set_operands([])
         unify_returns(function, returns)
         end = function.body.terminator
-        end.set_operands([builder.move_before(end).load(builder.deref(result))])
+        end.set_operands([Builder.before(end).load(result)])
     function.type = type
     return possible
 

@@ -1,7 +1,7 @@
-"""Refuse a module that still has something which `legalize` exists to remove.
+"""Legality check: refuses a module that still has something which `legalize` exists to remove.
 
-It changes nothing. `rules` says what to look for: `all`, only `arrays` of arrays of resources, or
-only `interpolation` of something that is no input.
+NIR and LLVM have no counterpart. It changes nothing. `rules` says what to look for: `all`, only
+`arrays` of arrays of resources, or only `interpolation` of what is no input.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
-"""Replace a choice among resources that are all the same by a new load of that resource.
+"""Rematerialises a resource where a web of phis and selects can only bring that one.
 
-A choice is a select or a join's parameter. Others may feed it, also round a loop, and an undefined
-value agrees with any. A computed index of the resource must dominate every choice on the way, so
-that none can carry what was loaded with an earlier value of that index.
+Here a *choice* is a select or a block argument (phi). Others may feed it, also round a loop, and an
+undefined value agrees with any. A computed index of the resource must dominate every choice in the
+web, so that none can carry what was loaded with an earlier value of that index.
 """
 
 from __future__ import annotations
@@ -22,15 +22,15 @@ from shadir.passes.legalize.load_origins import Origin, common_origin, non_unifo
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 
-def resolve_choices(function: Function) -> bool:
+def resolve_resource_phis(function: Function) -> bool:
     dominance, builder, changed = DOMINANCE.of(function), Builder(function), False
     # Choices that have to stay, as does every one that they feed.
-    real: set[Value] = set()
+    dynamic: set[Value] = set()
     for value in defined_in(function):
         if not (value.use_count and _inputs(value) and holds_resource(function.shader, value.type)):
             continue
         assert isinstance(value, Instr)
-        web, sources = _trace(value, real)
+        web, sources = _trace(value, dynamic)
         origin = common_origin([origin_of(source) for source in sources])
         if origin is not None and _indices_dominate(dominance, origin, web):
             origin = origin._replace(non_uniform=origin.non_uniform | non_uniformity(*web))
@@ -38,7 +38,7 @@ def resolve_choices(function: Function) -> bool:
                 _reload(builder, choice, origin)
             changed = True
         else:
-            real.add(value)
+            dynamic.add(value)
     return changed
 
 
@@ -49,12 +49,12 @@ def _inputs(value: Value) -> list[Value]:
     return value.operands[1:] if value.op is ops.SELECT else []
 
 
-def _trace(choice: Instr, real: set[Value]) -> tuple[list[Instr], list[Value]]:
+def _trace(choice: Instr, dynamic: set[Value]) -> tuple[list[Instr], list[Value]]:
     """The choices that lead to one, itself included, and the defined values that enter them."""
     web, sources, seen = [choice], [], {choice}
     for member in web:
         for value in _inputs(member):
-            if value in real or not (isinstance(value, Instr) and _inputs(value)):
+            if value in dynamic or not (isinstance(value, Instr) and _inputs(value)):
                 sources.append(value)
             elif value not in seen:
                 seen.add(value)
@@ -84,10 +84,10 @@ def _reload(builder: Builder, choice: Instr, origin: Origin) -> None:
     choice.replace_uses(load)
 
 
-RESOLVE_CHOICES: Final = Pass(
-    "resolve-choices",
+RESOLVE_RESOURCE_PHIS: Final = Pass(
+    "resolve-resource-phis",
     FUNCTION_SCOPE,
-    resolve_choices,
-    "Load a resource anew where all ways bring the same one",
+    resolve_resource_phis,
+    "Load a resource again where all edges bring the same one",
     follow_up=["dce"],
 )

@@ -1,8 +1,8 @@
 """The work behind the pass `legalize`: trace each use of a resource back to its global.
 
 With every call inlined and every static a local, a resource moves only through local variables.
-Those that merely mirror a global are replaced by it. The rest are accessed one resource at a time,
-so that they become values, and folding and unrolling then decide which one reaches each use.
+Those that merely copy a global are replaced by it. The rest are accessed one resource at a time,
+so that mem2reg promotes them, and folding and unrolling then decide which one reaches each use.
 
 A choice that depends on run-time data stays, for `require-legal` or the writer to refuse.
 """
@@ -23,9 +23,12 @@ from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import PointerType
-from shadir.passes.legalize.constant_offsets import MARK_CONSTANT_OFFSETS
+from shadir.passes.legalize.constant_offsets import USE_CONSTANT_OFFSETS
 from shadir.passes.legalize.flatten_resource_arrays import flatten_resource_arrays
-from shadir.passes.legalize.forward_global_copies import REPLACE_MIRRORS, isolate_pointer_operands
+from shadir.passes.legalize.forward_global_copies import (
+    FORWARD_GLOBAL_COPIES,
+    isolate_pointer_operands,
+)
 from shadir.passes.legalize.interlocks import PLACE_INTERLOCKS
 from shadir.passes.legalize.legality import (
     gets_illegal_pointer,
@@ -35,8 +38,8 @@ from shadir.passes.legalize.legality import (
     passes_resource,
 )
 from shadir.passes.legalize.merge_returns import MERGE_RETURNS
-from shadir.passes.legalize.resource_phis import RESOLVE_CHOICES
-from shadir.passes.legalize.split_resource_aggregates import SCATTER_RESOURCES
+from shadir.passes.legalize.resource_phis import RESOLVE_RESOURCE_PHIS
+from shadir.passes.legalize.split_resource_aggregates import SPLIT_RESOURCE_AGGREGATES
 from shadir.passes.legalize.wrap_kills import WRAP_KILLS
 from shadir.passes.manager.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
 from shadir.passes.manager.registry import GROUPS, PASSES
@@ -51,18 +54,18 @@ def make_legal(shader: Shader) -> bool:
     return (is_from_hlsl(shader) and flatten_resource_arrays(shader)) or changed
 
 
-def _lift_bars_to_inlining(shader: Shader) -> bool:
+def _force_inlining(shader: Shader) -> bool:
     changed = False
     for function in CallGraph(shader).bottom_up:
         if function.use_count and _must_be_inlined(function):
             changed |= allow_inlining(function)
             for param in function.params:
-                changed |= _hand_qualifiers_to_callers(function, param)
+                changed |= _move_qualifiers_to_callers(function, param)
     return changed
 
 
-def _hand_qualifiers_to_callers(function: Function, param: Param) -> bool:
-    """A coherent or volatile parameter bars inlining. What is passed for it can say so instead."""
+def _move_qualifiers_to_callers(function: Function, param: Param) -> bool:
+    """A coherent or volatile parameter prevents inlining. Its arguments can say so instead."""
     qualifiers = tuple(each for each in param.decorations if alias.qualifiers_in((each,)))
     if not qualifiers:
         return False
@@ -130,7 +133,7 @@ def _chooses_resource(shader: Shader, instr: Instr) -> bool:
     return instr.op is ops.SELECT and holds_resource(shader, instr.type)
 
 
-_LIFT_BARS: Final = Pass("lift-bars-to-inlining", MODULE_SCOPE, _lift_bars_to_inlining, "")
+_FORCE_INLINING: Final = Pass("force-inlining", MODULE_SCOPE, _force_inlining, "")
 _ISOLATE: Final = Pass("isolate-pointer-operands", FUNCTION_SCOPE, isolate_pointer_operands, "")
 _UNROLL: Final = Pass(
     "unroll-for-choices", FUNCTION_SCOPE, _unroll_for_choices, "", follow_up=["dead-cf"]
@@ -141,13 +144,13 @@ _UNROLL: Final = Pass(
 def _pipeline() -> Pipeline:
     trace = Repeat(
         [
-            Repeat([REPLACE_MIRRORS]),
-            SCATTER_RESOURCES,
+            Repeat([FORWARD_GLOBAL_COPIES]),
+            SPLIT_RESOURCE_AGGREGATES,
             PASSES["lower-vars-to-ssa"],
             GROUPS["clean-up"],
             PASSES["propagate-constants"],
-            RESOLVE_CHOICES,
-            MARK_CONSTANT_OFFSETS,
+            RESOLVE_RESOURCE_PHIS,
+            USE_CONSTANT_OFFSETS,
             PASSES["split-struct-vars"],
             Step(PASSES["remove-dead-variables"], modes=TEMPORARY_MODES),
         ]
@@ -159,7 +162,7 @@ def _pipeline() -> Pipeline:
             WRAP_KILLS,
             MERGE_RETURNS,
             # Inlining can turn a parameter that is handed on into a part of a variable.
-            Repeat([_LIFT_BARS, PASSES["inline-functions"]]),
+            Repeat([_FORCE_INLINING, PASSES["inline-functions"]]),
             PASSES["dead-cf"],
             PLACE_INTERLOCKS,
             # First, since a static whose address goes to an atomic cannot become a local.

@@ -1,7 +1,7 @@
 """Load and store the structs and arrays that hold resources one part at a time.
 
 No such aggregate is then a value for longer than it takes to fold an extract of a construct, so no
-join carries one, and a struct's data can vary while its images stay the same.
+phi carries one, and a struct's data can vary while its images stay the same.
 """
 
 from __future__ import annotations
@@ -26,15 +26,15 @@ from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 _MOST_PARTS: Final = 16_384
 
 
-def scatter_resources(function: Function) -> bool:
-    is_bundle, changed = partial(_is_bundle, function.shader), False
+def split_resource_aggregates(function: Function) -> bool:
+    splits, changed = partial(_is_resource_aggregate, function.shader), False
     for instr in function.instructions():
         if not _moves_resource(function.shader, instr):
             continue
         if instr.op is ops.COPY:
             lower_copy(Builder.replacing(instr), instr)
         else:
-            split_access(instr, is_bundle)
+            split_access(instr, splits)
         changed |= instr.op is ops.REMOVED
     return changed
 
@@ -47,7 +47,7 @@ def _moves_resource(shader: Shader, instr: Instr) -> bool:
     return holds_resource(shader, pointer_type(instr.operands[0]).pointee)
 
 
-def _is_bundle(shader: Shader, deref: Value) -> bool:
+def _is_resource_aggregate(shader: Shader, deref: Value) -> bool:
     type = pointer_type(deref).pointee
     if not type.kind & types.AGGREGATE_KINDS or not holds_resource(shader, type):
         return False
@@ -66,10 +66,10 @@ def _count_parts(shader: Shader, type: Type) -> int:
     return sum(_count_parts(shader, type.element_type(index)) for index in range(type.length))
 
 
-SCATTER_RESOURCES: Final = Pass(
-    "scatter-resources",
+SPLIT_RESOURCE_AGGREGATES: Final = Pass(
+    "split-resource-aggregates",
     FUNCTION_SCOPE,
-    scatter_resources,
+    split_resource_aggregates,
     "Access aggregates that hold resources part by part",
     keeps=[DOMINANCE],
 )

@@ -1,7 +1,8 @@
-"""Move each discard that a loop's continuing block can reach into a function of its own.
+"""Discard wrapping: spirv-opt's `--wrap-opkill`. NIR and LLVM have none.
 
-No instruction that ends the invocation may stand in a continuing block, so a function that has one
-cannot be inlined there. It can once it calls another to do so. The return that follows never runs.
+No instruction that ends the invocation may stand in a loop's continuing block, so a function that
+has one cannot be inlined there. In each function that such a block reaches, a discard becomes a
+call of a function that only discards, and a return that never runs.
 """
 
 from __future__ import annotations
@@ -30,23 +31,22 @@ def wrap_kills(shader: Shader) -> bool:
     for function in CallGraph(shader).reached_from(called):
         if function.body.first is function.body.last:
             continue  # It is such a wrapper already.
-        builder = Builder(function)
         for instr in function.instructions():
             if instr.op in _DISCARDS:
                 if instr.op not in wrappers:
                     wrappers[instr.op] = _wrapper(shader, instr.op)
-                builder.move_before(instr).call(wrappers[instr.op])
+                Builder.before(instr).call(wrappers[instr.op])
             elif instr.op is not ops.UNREACHABLE:
                 continue
             result = None if function.type is types.VOID else shader.constants.undef(function.type)
-            builder.move_before(instr).return_(result)
+            Builder.before(instr).return_(result)
             changed = True
     return changed
 
 
 def _wrapper(shader: Shader, op: Op) -> Function:
     function = shader.add_function()
-    Builder(function).emit(op, types.VOID, [])
+    Builder(function).build(op)
     return function
 
 

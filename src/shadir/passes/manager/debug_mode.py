@@ -1,4 +1,4 @@
-"""The debug mode: after each pass, hold it to the IR's rules and to its own word."""
+"""The debug mode, like LLVM's `-verify-each`: after each pass, validate the IR and its report."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from shadir.formats.text.diagnose import validate_or_explain
 from shadir.formats.text.printer import print_shader
 from shadir.ir.control import joins_of
 from shadir.ir.shader import Function, Shader
-from shadir.passes.manager.decorators import Guarded
+from shadir.passes.manager.decorators import UserPass
 
 if TYPE_CHECKING:
     from shadir.passes.manager.runner import Outcome
 
 
-class Audit:
+class PassVerifier:
     def __init__(self, shader: Shader) -> None:
         validate_or_explain(shader)
         self._state = _fingerprint(shader)
@@ -44,10 +44,10 @@ class Audit:
 
 
 def _fault(outcome: Outcome, what: str) -> Error:
-    """That of a user's pass is none of shadir's."""
+    """A fault in a user's pass is no internal error."""
     message = f"the pass {outcome.name} {what}"
     run: object = outcome.step.definition.run
-    return UsageError(message) if isinstance(run, Guarded) else InternalError(message)
+    return UsageError(message) if isinstance(run, UserPass) else InternalError(message)
 
 
 def _fingerprint(shader: Shader) -> list[object]:

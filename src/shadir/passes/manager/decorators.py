@@ -1,7 +1,7 @@
 """Makes passes of users' functions.
 
-Such a pass is not taken at its word. Its result is validated, and no analysis outlives it, so a
-slip ends in a message that points into the user's file and not in a bad module.
+Such a pass is not trusted. Its result is validated, and no analysis outlives it, so a
+mistake ends in a message that points into the user's file and not in a bad module.
 """
 
 from __future__ import annotations
@@ -70,9 +70,9 @@ def _define(scope: str, name: str, follow_up: Sequence[str], run: Run) -> Pass:
     if not re.fullmatch(r"\w[\w.-]*", name) or name == "repeat":
         raise UsageError(f"{name!r} cannot stand in a pass list; give the pass another name")
     summary = (inspect.getdoc(run) or "").partition("\n")[0].removesuffix(".")
-    guarded = Guarded(name, scope, run)
+    checked = UserPass(name, scope, run)
     options = _options(name, run)
-    return Pass(name, MODULE_SCOPE, guarded, summary, options=options, follow_up=follow_up)
+    return Pass(name, MODULE_SCOPE, checked, summary, options=options, follow_up=follow_up)
 
 
 def _options(name: str, run: Run) -> dict[str, object]:
@@ -87,7 +87,7 @@ def _options(name: str, run: Run) -> dict[str, object]:
     return {each.name: each.default for each in parameters[1:]}
 
 
-class Guarded:
+class UserPass:
     """Runs a user's function over a shader, and checks what it left."""
 
     def __init__(self, name: str, scope: str, run: Run) -> None:

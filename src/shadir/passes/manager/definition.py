@@ -21,7 +21,7 @@ class Pass:
     `options`, whose values there are the defaults: bools, numbers, strings or `Modes`. Analyses
     that it `needs` are up to date when it starts. When it makes progress, those that it does not
     name in `keeps` are dropped, and the passes named in `follow_up` tidy up after it. A pass that
-    `settles` does all that it usefully can in one run, so is not run again on its own result.
+    `settles` is idempotent, so it is not run again on its own result.
     """
 
     def __init__(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP: Final = "shadir.passes"
 
-Named = Pass | Group
+PassOrGroup = Pass | Group
 
 
 class PluginFile(NamedTuple):
@@ -31,7 +31,7 @@ class PluginFile(NamedTuple):
     source: bytes
 
 
-Plugin = PluginFile | Named
+Plugin = PluginFile | PassOrGroup
 
 
 def read_plugin(path: str) -> PluginFile:
@@ -42,7 +42,7 @@ def read_plugin(path: str) -> PluginFile:
 
 
 @lru_cache(maxsize=64)
-def offered_by(plugin: PluginFile) -> list[Named]:
+def passes_in(plugin: PluginFile) -> list[PassOrGroup]:
     """Run a file, and list the passes and groups at its top level."""
     from hashlib import sha256
 
@@ -59,13 +59,13 @@ def offered_by(plugin: PluginFile) -> list[Named]:
         raise UsageError(f"{place}: SyntaxError: {error.msg}") from error
     except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load {shown(plugin.path)}: {describe(error)}") from error
-    found = [each for each in vars(module).values() if isinstance(each, Named)]
+    found = [each for each in vars(module).values() if isinstance(each, PassOrGroup)]
     if not found:
         raise UsageError(f"{shown(plugin.path)} defines no pass; see docs/writing-a-pass.md")
     return list(dict.fromkeys(found))
 
 
-class Offer(Mapping[str, Named]):
+class PassNamespace(Mapping[str, PassOrGroup]):
     """All that a pass list can name: what the plugins define, what is built in, what is installed.
 
     A name is sought in that order. So a new pass of ours takes no name from a user's file, and the
@@ -73,22 +73,24 @@ class Offer(Mapping[str, Named]):
     """
 
     def __init__(self, plugins: Sequence[Plugin] = ()) -> None:
-        self.own: dict[str, Named] = {}
+        self.own: dict[str, PassOrGroup] = {}
         # The top-level packages from which passes have been taken.
         self.packages: set[str] = set()
         files = {each.source: each for each in plugins if isinstance(each, PluginFile)}
-        given = [each for each in plugins if isinstance(each, Named)]
-        for each in [*[found for file in files.values() for found in offered_by(file)], *given]:
+        given = [each for each in plugins if isinstance(each, PassOrGroup)]
+        for each in [*[found for file in files.values() for found in passes_in(file)], *given]:
             if self.own.setdefault(each.name, each) is not each:
                 raise UsageError(f"two plugins define a pass named {each.name}")
 
-    def follow_ups(self) -> Mapping[str, Named]:
+    def follow_ups(self) -> Mapping[str, PassOrGroup]:
         """Here no plugin hides a pass of ours, since our other passes rely on what it does."""
-        unhidden = Offer([each for name, each in self.own.items() if built_in(name) is None])
+        unhidden = PassNamespace(
+            [each for name, each in self.own.items() if built_in(name) is None]
+        )
         unhidden.packages = self.packages
         return unhidden
 
-    def __getitem__(self, name: str) -> Named:
+    def __getitem__(self, name: str) -> PassOrGroup:
         found = self.own.get(name) or built_in(name)
         if found is None:
             entry, *others = installed()[name]
@@ -120,7 +122,7 @@ def _installed_on(search_path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
     return found
 
 
-def _load(entry: EntryPoint) -> Named:
+def _load(entry: EntryPoint) -> PassOrGroup:
     from shadir.passes.manager.decorators import describe
 
     try:
@@ -129,12 +131,12 @@ def _load(entry: EntryPoint) -> Named:
         found = entry.load()
     except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load the pass {entry.name}: {describe(error)}") from error
-    if not isinstance(found, Named) or found.name != entry.name:
+    if not isinstance(found, PassOrGroup) or found.name != entry.name:
         raise UsageError(f"the entry point {entry.name} = {entry.value} is no pass of that name")
     return found
 
 
-def as_plugins(given: Sequence[str | os.PathLike[str] | Named]) -> tuple[Plugin, ...]:
+def as_plugins(given: Sequence[str | os.PathLike[str] | PassOrGroup]) -> tuple[Plugin, ...]:
     return tuple(
-        each if isinstance(each, Named) else read_plugin(os.fspath(each)) for each in given
+        each if isinstance(each, PassOrGroup) else read_plugin(os.fspath(each)) for each in given
     )

@@ -54,9 +54,9 @@ class Group:
 
 
 class Repeat:
-    """Runs its items round after round, until a whole round changes nothing.
+    """A fixed-point loop: runs its items until a whole round changes nothing.
 
-    With `at_most` it is content to stop unsettled after that many rounds. With `least_change` it
+    With `at_most` it gives up after that many rounds. With `least_change` it
     also stops after a round that changes the length of a large shader by less than that share.
     """
 

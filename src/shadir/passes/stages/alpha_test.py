@@ -94,7 +94,7 @@ def _alpha(builder: Builder, colors: list[Part]) -> Value:
         if component < type.components:
             whole = deref_at(builder, builder.deref(variable), path)
             alpha = builder.load(builder.child(whole, component) if type.length else whole)
-            return alpha if alpha.type is F32 else builder.emit(ops.F2F, F32, [alpha])
+            return alpha if alpha.type is F32 else builder.f2f(alpha, type=F32)
     return builder.constants.real(F32, 1.0)
 
 
@@ -110,8 +110,8 @@ def _passes(
     outcome: Value = builder.constants.integer(U32, _LESS | _GREATER)
     for op, bit in ((ops.FLT, _LESS), (ops.FEQ, _EQUAL), (ops.FGT, _GREATER)):
         holds = builder.alu(op, alpha, reference)
-        outcome = builder.select(holds, builder.constants.integer(U32, bit), outcome)
-    return builder.alu(ops.IEQ, builder.alu(ops.IAND, test.read(builder), outcome), outcome)
+        outcome = builder.select(holds, bit, outcome)
+    return builder.ieq(builder.iand(test.read(builder), outcome), outcome)
 
 
 def _discard_unless(builder: Builder, passes: Value) -> None:

@@ -113,7 +113,7 @@ def _move(counter: Variable, buffer: Variable) -> None:
     for atomic in users:
         builder = Builder.replacing(atomic)
         index = _word_index(builder, counter, first, Path(atomic.operands[0]).steps)
-        atomic.set_operand(0, builder.element(builder.member(builder.deref(buffer), 0), index))
+        atomic.set_operand(0, builder.element(builder.member(buffer, 0), index))
     for deref in reversed(derefs):
         remove_unused_derefs(deref)
 
@@ -126,7 +126,7 @@ def _word_index(builder: Builder, counter: Variable, first: int, steps: list[Val
             first += index.signed * stride
             continue
         if index.type.width != U32.width:
-            index = builder.emit(ops.S2S, types.I32, [index])
+            index = builder.s2s(index, type=types.I32)
         if stride > 1:
             index = builder.emit(ops.IMUL, U32, [index, builder.constants.integer(U32, stride)])
         terms.append(index)

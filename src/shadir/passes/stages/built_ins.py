@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shadir.analysis.accesses import Accesses
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops
+from shadir.ir import decorations, flags
 from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import remove_unused_derefs
@@ -92,4 +92,4 @@ def _component(builder: Builder, vector: Value, element: Value) -> Value:
     index = constant_index(element)
     if index is not None and 0 <= index < vector.type.length:
         return builder.extract(vector, index)
-    return builder.emit(ops.EXTRACT_DYNAMIC, vector.type.scalar, [vector, element.operands[1]])
+    return builder.extract_dynamic(vector, element.operands[1])

@@ -14,7 +14,7 @@ from typing import Final
 from shadir.analysis.stages import Stage, label, stages_of
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
+from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
@@ -111,7 +111,7 @@ def _shifted(builder: Builder, element: Value, offset: int) -> Value:
         return builder.constants.integer(I32, known + offset)
     if not offset:
         return index
-    return builder.alu(ops.IADD, index, builder.constants.integer(index.type, offset))
+    return builder.iadd(index, offset)
 
 
 LOWER_CLIP_CULL_DISTANCE_ARRAYS: Final = Pass(

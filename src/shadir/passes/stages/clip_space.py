@@ -22,7 +22,6 @@ from shadir.ir.derefs import constant_index, is_step
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
-from shadir.ir.types import F32
 from shadir.ir.values import Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.stages.built_ins import BuiltInRef, find_built_ins, pointers_to
@@ -93,7 +92,7 @@ class _PositionRewriter:
         if not whole and (component is None or (component >= _Z and self._depth != KEEP)):
             raise UnsupportedError("a mesh shader must store each position whole to have it fixed")
         if (whole or (component == _Y and self._flip_y)) and self._claim(store):
-            fixed = self._fixed(builder, value) if whole else builder.alu(ops.FNEG, value)
+            fixed = self._fixed(builder, value) if whole else builder.fneg(value)
             store.set_operand(1, fixed)
 
     def _claim(self, instr: Instr) -> bool:
@@ -103,15 +102,15 @@ class _PositionRewriter:
 
     def _fixed(self, builder: Builder, position: Value) -> Value:
         if self._flip_y:
-            y = builder.alu(ops.FNEG, builder.extract(position, _Y))
+            y = builder.fneg(builder.extract(position, _Y))
             position = builder.insert(y, position, _Y)
         if self._depth == KEEP:
             return position
         z, w = builder.extract(position, _Z), builder.extract(position, _W)
         if self._depth == ZERO_TO_ONE:
-            z = builder.alu(ops.FMUL, builder.alu(ops.FADD, z, w), builder.constants.real(F32, 0.5))
+            z = builder.fmul(builder.fadd(z, w), 0.5)
         else:
-            z = builder.alu(ops.FSUB, builder.alu(ops.FADD, z, z), w)
+            z = builder.fsub(builder.fadd(z, z), w)
         return builder.insert(z, position, _Z)
 
 

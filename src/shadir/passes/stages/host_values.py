@@ -16,7 +16,7 @@ from typing import Final
 from shadir.analysis.stages import label, stages_of
 from shadir.errors import UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
+from shadir.ir import decorations, types
 from shadir.ir.arithmetic import float_to_bits
 from shadir.ir.decorations import Decoration
 from shadir.ir.edit.builder import Builder
@@ -66,7 +66,7 @@ class HostValue:
             if builder.function not in self._pushed:
                 self._pushed[builder.function] = self._push_member(builder.function)
             block, member = self._pushed[builder.function]
-        value = builder.load(builder.member(builder.deref(block), member))
+        value = builder.load(builder.member(block, member))
         return reinterpret(builder, value, self._type)
 
     def _parse_number(self, text: str) -> int:
@@ -155,7 +155,7 @@ class HostValue:
 
 
 def reinterpret(builder: Builder, value: Value, type: Type) -> Value:
-    return value if value.type is type else builder.emit(ops.BITCAST, type, [value])
+    return value if value.type is type else builder.bitcast(value, type=type)
 
 
 def _alike(a: Type, b: Type) -> bool:

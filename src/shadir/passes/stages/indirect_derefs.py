@@ -124,7 +124,7 @@ class _BinarySearch:
             self._chosen[step] = start
             return self._level(level + 1)
         index, middle = step.operands[1], (start + end) // 2
-        is_low = builder.alu(ops.SLT, index, builder.constants.integer(index.type, middle))
+        is_low = builder.slt(index, middle)
         halves = [(start, middle), (middle, end)]
         if self._access.op in INTERPOLATIONS:
             low, high = (self._among(level, *half) for half in halves)

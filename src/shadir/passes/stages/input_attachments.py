@@ -108,10 +108,10 @@ class _Lowering:
         # The coordinate must not inherit `RelaxedPrecision` or `NonUniform` from the read.
         builder.flags = 0
         position = self._read(builder, spv.BuiltIn.FragCoord, types.vector(F32, 4))
-        where = builder.emit(ops.F2S, _IVEC2, [builder.shuffle(position, position, 0, 1)])
+        where = builder.f2s(builder.shuffle(position, position, 0, 1), type=_IVEC2)
         offset = read.operands[1]
         if not (isinstance(offset, Constant) and offset.is_null):
-            where = builder.alu(ops.IADD, where, offset)
+            where = builder.iadd(where, offset)
         if self._layer != _NO_LAYER:
             where = builder.construct(where, self._read_layer(builder), type=types.vector(I32, 3))
         read.op = ops.FETCH
@@ -129,7 +129,7 @@ class _Lowering:
         key = builder.function, built_in
         if key not in self._inputs:
             self._inputs[key] = self._input(builder.function, built_in, type)
-        return builder.load(builder.deref(self._inputs[key]))
+        return builder.load(self._inputs[key])
 
     def _input(self, function: Function, built_in: int, type: Type) -> Variable:
         """An entry point may have only one variable for a built-in."""

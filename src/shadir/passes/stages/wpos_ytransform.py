@@ -60,19 +60,18 @@ class _Transform:
         self._stages = stages_of(shader)
 
     def position(self, builder: Builder, variable: Variable) -> Value:
-        position = builder.load(builder.deref(variable))
+        position = builder.load(variable)
         y = self._scaled(builder, builder.extract(position, 1))
-        y = builder.alu(ops.FADD, self._offset.read(builder), y)
+        y = builder.fadd(self._offset.read(builder), y)
         position = builder.insert(y, position, 1)
         if not self._has_integer_center(builder.function):
             return position
-        shift: list[Value] = [builder.constants.real(F32, each) for each in (0.5, 0.5, 0.0, 0.0)]
-        return builder.alu(ops.FSUB, position, builder.constants.composite(position.type, shift))
+        return builder.fsub(position, (0.5, 0.5, 0.0, 0.0))
 
     def sample_position(self, builder: Builder, variable: Variable) -> Value:
-        position, half = builder.load(builder.deref(variable)), builder.constants.real(F32, 0.5)
-        from_center = builder.alu(ops.FSUB, builder.extract(position, 1), half)
-        y = builder.alu(ops.FADD, half, self._scaled(builder, from_center))
+        position = builder.load(variable)
+        from_center = builder.fsub(builder.extract(position, 1), 0.5)
+        y = builder.fadd(0.5, self._scaled(builder, from_center))
         return builder.insert(y, position, 1)
 
     def scale_derivative(self, derivative: Instr) -> None:
@@ -90,7 +89,7 @@ class _Transform:
     def _scaled(self, builder: Builder, value: Value) -> Value:
         scale = self._scale.read(builder)
         if value.type.scalar is not F32:
-            scale = builder.emit(ops.F2F, value.type.scalar, [scale])
+            scale = builder.f2f(scale, type=value.type.scalar)
         op = ops.SCALE if value.type.kind == types.VECTOR_KIND else ops.FMUL
         return builder.emit(op, value.type, [value, scale])
 
