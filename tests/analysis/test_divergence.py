@@ -5,7 +5,13 @@ import random
 import pytest
 from support.ir import parse
 
-from shadir.analysis.affine_shapes import UNIFORM, VARYING, Shape, result_shape, shape_of_constant
+from shadir.analysis.affine_shapes import (
+    UNIFORM,
+    VARYING,
+    AffineShape,
+    result_shape,
+    shape_of_constant,
+)
 from shadir.analysis.divergence import Divergence
 from shadir.ir import ops, types
 from shadir.ir.arithmetic import to_signed
@@ -19,7 +25,7 @@ LANES = 4
 def analysed(body):
     """What each named value is, when `%i` counts lanes, `%n` is uniform and `%x` varies."""
     function = parse(f"func @f(%i: u32, %n: u32, %x: u32) {{ {body} }}").functions[0]
-    given = [Shape(tuple(range(LANES)), True, LANES), UNIFORM, VARYING]
+    given = [AffineShape(tuple(range(LANES)), True, LANES), UNIFORM, VARYING]
     divergence = Divergence(function, dict(zip(function.params, given, strict=True)))
     values = function.instructions()
     values += [param for each in function.constructs() for param in each.merge.params]
@@ -107,7 +113,7 @@ def test_an_exact_shape_holds_for_every_first_lane(op):
         alignment, stride = 1 << rng.randrange(9), rng.choice([0, 0, 1, 1, 2, 3, 16, 42, -1])
         first, steps = rng.randrange(0, 256, alignment), [n * stride for n in range(LANES)]
         value = Value(ops.PARAM, byte, [], (), False)
-        return value, Shape(tuple(steps), True, alignment), [(first + n) % 256 for n in steps]
+        return value, AffineShape(tuple(steps), True, alignment), [(first + n) % 256 for n in steps]
 
     for _ in range(600):
         values, shapes, lanes = zip(operand(), operand(), strict=True)

@@ -151,3 +151,9 @@ def late():
         ("shadir.formats", ""),
         ("shadir.cli.main", "main"),
     }
+
+
+@pytest.mark.parametrize("layer", ["codegen", "passes", "analysis", "ir"])
+def test_the_compiler_needs_no_numpy(layer):
+    for path in (SOURCE / "shadir" / layer).rglob("*.py"):
+        assert "import numpy" not in path.read_text(encoding="utf-8"), path

@@ -1,4 +1,4 @@
-"""How a value differs from lane to lane, and how that follows from its operands.
+"""Affine shapes: the stride of a value from lane to lane, as whole-function vectorisers track it.
 
 An integer often is the first lane's value plus a constant step for each lane: an index that counts
 invocations, and what sums and products make of it. Arithmetic on it can then be done once, on the
@@ -23,7 +23,7 @@ MAX_ALIGNMENT: Final = 1 << 16
 Steps = tuple[int, ...]
 
 
-class Shape:
+class AffineShape:
     """`steps` has each lane's distance from the first; it is empty if all are 0, or None if
     nothing is known. They hold for sure if `exact`, and `alignment` then divides the first lane."""
 
@@ -35,7 +35,7 @@ class Shape:
         self.alignment = min(alignment, MAX_ALIGNMENT) if exact else 1
         self.uniform = exact and not self.steps
 
-    def meet(self, other: Shape) -> Shape:
+    def meet(self, other: AffineShape) -> AffineShape:
         """What holds of a value that has either shape. It is `self` if that says no more."""
         if self.steps != other.steps:
             return VARYING
@@ -44,8 +44,8 @@ class Shape:
         return other
 
     @property
-    def as_guess(self) -> Shape:
-        return Shape(self.steps, False) if self.exact else self
+    def as_guess(self) -> AffineShape:
+        return AffineShape(self.steps, False) if self.exact else self
 
     @property
     def block(self) -> int:
@@ -56,8 +56,8 @@ class Shape:
         return size if size <= self.alignment else 0
 
 
-UNIFORM: Final = Shape((), True)
-VARYING: Final = Shape(None, False)
+UNIFORM: Final = AffineShape((), True)
+VARYING: Final = AffineShape(None, False)
 
 
 def width_of(type: types.Type) -> int:
@@ -67,9 +67,9 @@ def width_of(type: types.Type) -> int:
     return 64 if type.kind == types.POINTER_KIND else 0
 
 
-def shape_of_constant(value: Value) -> Shape:
+def shape_of_constant(value: Value) -> AffineShape:
     if isinstance(value, Constant) and value.type.kind == types.INT_KIND:
-        return Shape((), True, _alignment(value.bits))
+        return AffineShape((), True, _alignment(value.bits))
     return UNIFORM
 
 
@@ -77,7 +77,7 @@ def _alignment(number: int) -> int:
     return number & -number or MAX_ALIGNMENT
 
 
-def result_shape(instr: Value, operands: list[Shape]) -> Shape:
+def result_shape(instr: Value, operands: list[AffineShape]) -> AffineShape:
     """Of an instruction that acts on each lane alone.
 
     If the result is exact, its first lane is the instruction applied to the operands' first lanes.
@@ -92,7 +92,7 @@ def result_shape(instr: Value, operands: list[Shape]) -> Shape:
     if all(each.uniform for each in operands):
         return UNIFORM
     alike = width_of(instr.type) and all(each.steps == () for each in operands)
-    return Shape((), False) if alike else VARYING
+    return AffineShape((), False) if alike else VARYING
 
 
 def _wrapped(instr: Value, steps: list[int]) -> Steps:
@@ -100,24 +100,24 @@ def _wrapped(instr: Value, steps: list[int]) -> Steps:
     return tuple([to_signed(width, step & (1 << width) - 1) for step in steps])
 
 
-def _sum(instr: Value, a: Shape, b: Shape) -> Shape:
+def _sum(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape:
     sign, steps = -1 if instr.op is ops.ISUB else 1, a.steps
     if b.steps:
         pairs = zip(a.steps or [0] * len(b.steps), b.steps, strict=True)
         steps = _wrapped(instr, [x + sign * y for x, y in pairs])
-    return Shape(steps, a.exact and b.exact, min(a.alignment, b.alignment))
+    return AffineShape(steps, a.exact and b.exact, min(a.alignment, b.alignment))
 
 
-def _scaled(instr: Value, a: Shape, factor: int) -> Shape:
+def _scaled(instr: Value, a: AffineShape, factor: int) -> AffineShape:
     steps = _wrapped(instr, [step * factor for step in a.steps or ()])
-    return Shape(steps, a.exact, a.alignment * _alignment(factor))
+    return AffineShape(steps, a.exact, a.alignment * _alignment(factor))
 
 
-def _product(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _product(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     for factor, other in zip(instr.operands, (b, a), strict=True):
         if isinstance(factor, Constant):
             return _scaled(instr, other, factor.bits)
-    return Shape((), True, a.alignment * b.alignment) if a.uniform and b.uniform else None
+    return AffineShape((), True, a.alignment * b.alignment) if a.uniform and b.uniform else None
 
 
 def _shift_count(instr: Value) -> int | None:
@@ -125,11 +125,11 @@ def _shift_count(instr: Value) -> int | None:
     return count.bits if isinstance(count, Constant) and count.bits < instr.type.width else None
 
 
-def _shifted_left(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _shifted_left(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     count = _shift_count(instr)
     if count is not None:
         return _scaled(instr, a, 1 << count)
-    return Shape((), True, a.alignment) if a.uniform and b.uniform else None
+    return AffineShape((), True, a.alignment) if a.uniform and b.uniform else None
 
 
 def _divisor(instr: Value) -> int:
@@ -141,36 +141,36 @@ def _divisor(instr: Value) -> int:
     return max(divisor.signed, 0) if isinstance(divisor, Constant) else 0
 
 
-def _divides_cleanly(instr: Value, a: Shape, divisor: int) -> bool:
+def _divides_cleanly(instr: Value, a: AffineShape, divisor: int) -> bool:
     """Whether the first lane and the steps may be divided apart."""
     if not divisor or not a.block or instr.op is ops.SDIV or instr.op is ops.SREM:
         return False
     return a.alignment % divisor == 0 or divisor % a.block == 0
 
 
-def _quotient(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _quotient(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     divisor = _divisor(instr)
     if _divides_cleanly(instr, a, divisor):
         alignment = a.alignment // divisor if a.alignment % divisor == 0 else 1
-        return Shape(tuple([step // divisor for step in a.steps or ()]), True, alignment)
+        return AffineShape(tuple([step // divisor for step in a.steps or ()]), True, alignment)
     if a.steps and b.uniform and (not divisor or divisor > 2 * max(map(abs, a.steps))):
-        return Shape((), False)
+        return AffineShape((), False)
     return None
 
 
-def _remainder(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _remainder(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     divisor = _divisor(instr)
     if _divides_cleanly(instr, a, divisor):
         alignment = a.alignment
         if alignment % divisor:
             alignment = min(alignment, _alignment(divisor))
-        return Shape(tuple([step % divisor for step in a.steps or ()]), True, alignment)
+        return AffineShape(tuple([step % divisor for step in a.steps or ()]), True, alignment)
     if a.steps and b.uniform and (not divisor or divisor > 2 * max(map(abs, a.steps))):
         return a.as_guess
     return None
 
 
-def _bitwise(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _bitwise(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     compute, (first, mask) = instr.op.compute, instr.operands
     assert compute is not None
     if isinstance(first, Constant) or (a.uniform and not b.uniform):
@@ -180,36 +180,38 @@ def _bitwise(instr: Value, a: Shape, b: Shape) -> Shape | None:
     alignment = (max if instr.op is ops.IAND else min)(a.alignment, b.alignment)
     if a.block and isinstance(mask, Constant):
         lanes = [compute(0, step, mask.bits) for step in a.steps or ()]
-        return Shape(_wrapped(instr, [lane - lanes[0] for lane in lanes]), True, alignment)
+        return AffineShape(_wrapped(instr, [lane - lanes[0] for lane in lanes]), True, alignment)
     if a.block and b.alignment >= a.block:
-        return Shape(() if instr.op is ops.IAND else a.steps, True, alignment)
+        return AffineShape(() if instr.op is ops.IAND else a.steps, True, alignment)
     return a.as_guess
 
 
-def _limited(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _limited(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     """Most lanes are taken to lie within their limits."""
     if (a.steps or b.steps) and (a.steps == b.steps or a.uniform or b.uniform):
         return (a if a.steps else b).as_guess
     return None
 
 
-def _selected(instr: Value, condition: Shape, a: Shape, b: Shape) -> Shape | None:
+def _selected(
+    instr: Value, condition: AffineShape, a: AffineShape, b: AffineShape
+) -> AffineShape | None:
     if not condition.uniform:
         return None
     return a.meet(b) if a.steps == b.steps else _limited(instr, a, b)
 
 
-def _converted(instr: Value, a: Shape) -> Shape | None:
+def _converted(instr: Value, a: AffineShape) -> AffineShape | None:
     before, after = width_of(instr.operands[0].type), width_of(instr.type)
     if not after or (instr.op is ops.BITCAST and after != before):
         return None
     if after <= before:
-        return Shape(_wrapped(instr, list(a.steps or ())), a.exact, a.alignment)
+        return AffineShape(_wrapped(instr, list(a.steps or ())), a.exact, a.alignment)
     # The narrow number may wrap between two lanes, and the wide one would not.
     return a if 0 < a.block < 1 << before - 1 else a.as_guess
 
 
-def _below(instr: Value, a: Shape, b: Shape) -> Shape | None:
+def _below(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | None:
     """A bound at the edge of a block has all its lanes on one side."""
     if instr.op in (ops.UGT, ops.SGT, ops.ULE, ops.SLE):
         a, b = b, a
@@ -217,7 +219,7 @@ def _below(instr: Value, a: Shape, b: Shape) -> Shape | None:
     return UNIFORM if whole and b.uniform else None
 
 
-_RULES: Final[dict[Op, Callable[..., Shape | None]]] = {
+_RULES: Final[dict[Op, Callable[..., AffineShape | None]]] = {
     **dict.fromkeys([ops.IADD, ops.ISUB], _sum),
     ops.INEG: lambda instr, a: _scaled(instr, a, -1),
     ops.IMUL: _product,

@@ -1,11 +1,12 @@
-"""What differs among the lanes of a subgroup that runs in lockstep: values, and ways through code.
+"""Divergence analysis: which values and branches differ among lanes that run in lockstep.
 
-Lanes part where a branch or an exit has a condition that is not uniform. Those that come to a join
-first then wait there for the rest. What they bring to it differs, even if each exit's argument is
-uniform. So does all that leaves a loop which lanes leave on different trips.
+Its counterparts are NIR's `nir_divergence_analysis` and LLVM's uniformity analysis. Lanes diverge
+where a branch or an exit has a condition that is not uniform, and reconverge at a join, where the
+first to come wait for the rest. Its block arguments (phis) are then divergent, even if each exit
+passes a uniform value. So is all that leaves a loop which lanes leave in different iterations.
 
-The function must be closed: a value that is used outside its block gets there as the parameter of
-a join. All starts out uniform, and only what uses a changed value is looked at again.
+The function must be in the form that `lcssa` gives it. All starts out uniform, and a worklist
+revisits the users of each value that changes.
 """
 
 from __future__ import annotations
@@ -14,7 +15,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final
 
-from shadir.analysis.affine_shapes import UNIFORM, VARYING, Shape, result_shape, shape_of_constant
+from shadir.analysis.affine_shapes import (
+    UNIFORM,
+    VARYING,
+    AffineShape,
+    result_shape,
+    shape_of_constant,
+)
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops, types
 from shadir.ir.control import CASE, MERGE, Construct, Exit, Join, Loop, Param, joins_of
@@ -47,23 +54,23 @@ _OWN: Final = (intrinsics.LOAD_SYSTEM_VALUE, *intrinsics.STAGE)
 class Divergence:
     """`given` has the shapes of the function's parameters."""
 
-    def __init__(self, function: Function, given: Mapping[Value, Shape]) -> None:
+    def __init__(self, function: Function, given: Mapping[Value, AffineShape]) -> None:
         # The ifs and switches whose blocks lanes take in turns.
-        self.forks: set[Construct] = set()
+        self.divergent_branches: set[Construct] = set()
         # The joins at which lanes may wait for others.
-        self.waiting: set[Join] = set()
+        self.divergent_joins: set[Join] = set()
         # The constructs whose merge only some of the lanes that came in may reach.
-        self.thinning: set[Construct] = set()
+        self.losing_lanes: set[Construct] = set()
         self._shapes = dict(given)
         self._leaving: dict[Construct, dict[Instr, None]] = {}
-        self._work = deque(_in_order(function.body))
-        self._queued = set(self._work)
-        while self._work:
-            instr = self._work.popleft()
+        self._worklist = deque(_in_order(function.body))
+        self._queued = set(self._worklist)
+        while self._worklist:
+            instr = self._worklist.popleft()
             self._queued.remove(instr)
             self._visit(instr)
 
-    def shape(self, value: Value) -> Shape:
+    def shape(self, value: Value) -> AffineShape:
         shape = self._shapes.get(value)
         if shape is None:
             shape = self._shapes[value] = shape_of_constant(value)
@@ -73,7 +80,7 @@ class Divergence:
         for instr in instrs:
             if instr not in self._queued:
                 self._queued.add(instr)
-                self._work.append(instr)
+                self._worklist.append(instr)
 
     def _visit(self, instr: Instr) -> None:
         if isinstance(instr, Param):
@@ -86,7 +93,7 @@ class Divergence:
         elif instr.type is not types.VOID:
             self._lower(instr, self._computed(instr))
 
-    def _lower(self, instr: Instr, shape: Shape) -> None:
+    def _lower(self, instr: Instr, shape: AffineShape) -> None:
         old = self._shapes.get(instr)
         new = self._shapes[instr] = shape if old is None else old.meet(shape)
         if new is not old:
@@ -95,7 +102,7 @@ class Divergence:
                 if isinstance(user, Exit):
                     self._queue(user.target.params)
 
-    def _computed(self, instr: Instr) -> Shape:
+    def _computed(self, instr: Instr) -> AffineShape:
         op, operands = instr.op, [self.shape(each) for each in instr.operands]
         if op.pure and op not in _OWN:
             return result_shape(instr, operands)
@@ -113,7 +120,7 @@ class Divergence:
             same = op in _COMMON_LOADS and all(each.uniform for each in operands)
         return UNIFORM if same else VARYING
 
-    def _joined(self, param: Param) -> Shape:
+    def _joined(self, param: Param) -> AffineShape:
         join = param.join
         assert join is not None
         # The first time, nothing is known yet of what the back edge brings.
@@ -125,21 +132,21 @@ class Divergence:
         shape = self.shape(values[0]) if values else UNIFORM
         for value in values[1:]:
             shape = shape.meet(self.shape(value))
-        if join in self.waiting and isinstance(join.owner, Loop) and join.kind == MERGE:
+        if join in self.divergent_joins and isinstance(join.owner, Loop) and join.kind == MERGE:
             return VARYING
-        if join in self.waiting and len(values) > 1:
+        if join in self.divergent_joins and len(values) > 1:
             return shape.as_guess if shape.steps else VARYING
         return shape
 
     def _fork(self, construct: Construct) -> None:
-        if construct not in self.forks:
-            self.forks.add(construct)
+        if construct not in self.divergent_branches:
+            self.divergent_branches.add(construct)
             for join in joins_of(construct):
                 self._wait(join)
 
     def _wait(self, join: Join) -> None:
-        if join not in self.waiting:
-            self.waiting.add(join)
+        if join not in self.divergent_joins:
+            self.divergent_joins.add(join)
             self._queue(join.params)
             self._queue(self._leaving.get(join.owner, ()))
             if join.kind == CASE:
@@ -156,15 +163,19 @@ class Divergence:
                 if parts or (target.kind == MERGE and self._waits_to_continue(block)):
                     self._wait(target)
                 return
-            parts = parts or construct.merge in self.waiting or self._waits_to_continue(block)
+            parts = (
+                parts or construct.merge in self.divergent_joins or self._waits_to_continue(block)
+            )
             if parts:
-                self.thinning.add(construct)
+                self.losing_lanes.add(construct)
             block = construct.block
 
     def _waits_to_continue(self, block: Block) -> bool:
         loop = block.parent
         return (
-            isinstance(loop, Loop) and block is loop.body and loop.continue_target in self.waiting
+            isinstance(loop, Loop)
+            and block is loop.body
+            and loop.continue_target in self.divergent_joins
         )
 
 

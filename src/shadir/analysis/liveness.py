@@ -1,4 +1,4 @@
-"""How many values are live at once, from one walk of the tree in each direction.
+"""Register pressure: how many values are live at once, by one walk of the tree each way.
 
 A set of values is an integer, with a bit for each in program order. Live around a whole loop is
 whatever was defined before it and is needed inside or after it. That is known before the walk

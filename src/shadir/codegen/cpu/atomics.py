@@ -105,9 +105,9 @@ class _AtomicAccess:
         code, name = self._code, self._name
         lanes = reductions.masked(code, name, operand, self._v.mask)
         old = self._update(
-            pointer_or(code, checked, WORKSPACE), reductions.total(code, name, lanes)
+            pointer_or(code, checked, WORKSPACE), reductions.reduce(code, name, lanes)
         )
-        found = reductions.combine(code, name, old, reductions.running(code, name, lanes, False))
+        found = reductions.combine(code, name, old, reductions.scan(code, name, lanes, False))
         return code.select(checked.valid, found, constant(self._type, 0))
 
     def _in_turns(self, checked: CheckedOffset, operands: list[Ref]) -> Ref:

@@ -1,6 +1,6 @@
-"""Control flow for a vector of lanes.
+"""Control flow for a vector of lanes, by predication with an execution mask, as in ISPC.
 
-A branch that is uniform stays a branch. At any other the blocks run in turn, each under a mask, and
+A uniform branch stays a branch. At a divergent one the blocks run in turn, each under a mask, and
 are skipped if it is empty. So some lane is always running, and what is uniform needs no mask.
 
 An exit that only some lanes take leaves its arguments and its mask at its join, where those lanes
@@ -91,7 +91,11 @@ class FlowEmitter:
     # Joins.
 
     def _open(self, join: Join, hint: str, masked: bool) -> _JoinSlots:
-        code, cut, waits = self._code, join.owner in self._cut, join in self._divergence.waiting
+        code, cut, waits = (
+            self._code,
+            join.owner in self._cut,
+            join in self._divergence.divergent_joins,
+        )
         slots = []
         for param in join.params:
             lanes = 0 if self._v.shape(param).exact else code.lanes
@@ -160,17 +164,17 @@ class FlowEmitter:
     def _construct(self, construct: Construct, onward: str) -> bool:
         """False if nothing runs after it."""
         code, entering = self._code, self._v.mask
-        merge = self._open(construct.merge, "merge", construct in self._divergence.thinning)
+        merge = self._open(construct.merge, "merge", construct in self._divergence.losing_lanes)
         inner = merge.label if merge.waits else onward
         if isinstance(construct, Loop):
             self._v.loops += 1
             self._loop(construct, inner)
             self._v.loops -= 1
-        elif construct in self._divergence.forks:
-            (self._fork_if if isinstance(construct, If) else self._fork_switch)(construct)
+        elif construct in self._divergence.divergent_branches:
+            (self._divergent_if if isinstance(construct, If) else self._divergent_switch)(construct)
             code.jump(merge.label)
         else:
-            self._branch(construct, inner)
+            self._uniform_branch(construct, inner)
         self._start(merge.label, construct)
         if not construct.merge.exits:
             code.jump(onward)
@@ -179,7 +183,10 @@ class FlowEmitter:
         return True
 
     def _changes_mask(self, construct: Construct) -> bool:
-        return construct in self._divergence.thinning or construct.merge in self._divergence.waiting
+        return (
+            construct in self._divergence.losing_lanes
+            or construct.merge in self._divergence.divergent_joins
+        )
 
     def _enter(self, join: Join, hint: str, masked: bool, mask: Ref) -> str:
         """Open a header or a case, which flow enters from above too."""
@@ -187,7 +194,7 @@ class FlowEmitter:
         self._arrive(join, [param.operands[0] for param in join.params], mask)
         return arrivals.label
 
-    def _branch(self, construct: Construct, onward: str) -> None:
+    def _uniform_branch(self, construct: Construct, onward: str) -> None:
         v, code, entering = self._v, self._code, self._v.mask
         selector = v.one(construct.operands[0])
         if isinstance(construct, Switch):
@@ -208,7 +215,7 @@ class FlowEmitter:
                     self._meet(block.entry, entering, onward)
                 self.block(block, onward)
 
-    def _fork_if(self, construct: Construct) -> None:
+    def _divergent_if(self, construct: Construct) -> None:
         v, code = self._v, self._code
         condition = v.one(construct.operands[0])
         masks = code.both(v.mask, condition), code.both(v.mask, code.invert(condition))
@@ -225,7 +232,7 @@ class FlowEmitter:
                     self.block(block, after)
                 self._start(after, construct)
 
-    def _fork_switch(self, construct: Construct) -> None:
+    def _divergent_switch(self, construct: Construct) -> None:
         assert isinstance(construct, Switch)
         v, code = self._v, self._code
         selector, cases = v.one(construct.selector), construct.cases

@@ -1,4 +1,4 @@
-"""Combines the lanes of a vector, for subgroup operations and for atomics."""
+"""Reductions and scans over the lanes of a vector, for subgroup operations and for atomics."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def masked(code: LaneWriter, name: str, value: Ref, mask: Ref) -> Ref:
     return code.select(mask, value, identity(name, value.type))
 
 
-def total(code: LaneWriter, name: str, lanes: Ref) -> Ref:
+def reduce(code: LaneWriter, name: str, lanes: Ref) -> Ref:
     if lanes.type.is_float:
         return code.element(in_clusters(code, name, lanes, code.lanes), 0)
     return code.reduce(name, lanes)
@@ -46,7 +46,7 @@ def in_clusters(code: LaneWriter, name: str, lanes: Ref, size: int) -> Ref:
     return lanes
 
 
-def running(code: LaneWriter, name: str, lanes: Ref, inclusive: bool) -> Ref:
+def scan(code: LaneWriter, name: str, lanes: Ref, inclusive: bool) -> Ref:
     def earlier(vector: Ref, distance: int) -> Ref:
         picks = [n - distance if n >= distance else code.lanes for n in range(code.lanes)]
         return code.shuffle(vector, identity(name, vector.type), picks)

@@ -56,11 +56,11 @@ def _arithmetic(
         raise UnsupportedError("partitioned subgroup operations")
     parts = [reductions.masked(code, name, part, v.mask) for part in v.parts(value)]
     if operation == Operation.Reduce:
-        return [reductions.total(code, name, part) for part in parts]
+        return [reductions.reduce(code, name, part) for part in parts]
     if operation == Operation.ClusteredReduce:
         return [reductions.in_clusters(code, name, part, _size(v, cluster)) for part in parts]
     inclusive = operation == Operation.InclusiveScan
-    return [reductions.running(code, name, part, inclusive) for part in parts]
+    return [reductions.scan(code, name, part, inclusive) for part in parts]
 
 
 def _all(v: VectorEmitter, vote: Ref) -> Ref:

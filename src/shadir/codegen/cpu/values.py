@@ -1,4 +1,4 @@
-"""What stands in LLVM for each value of the IR, and all else that emitting an instruction needs."""
+"""The state of the emitter: what stands in LLVM for each value of the IR, and the current mask."""
 
 from __future__ import annotations
 

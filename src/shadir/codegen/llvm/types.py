@@ -50,7 +50,7 @@ _FLOATS: Final = {16: F16, 32: F32, 64: F64}
 
 
 def scalar_type(type: Type) -> LLVMType:
-    """Of a scalar, or of the components of a vector. A shader's pointer is a number."""
+    """That of a scalar, or of the components of a vector. A shader's pointer is a number."""
     # Copies are over when they return, so an event need say nothing.
     if isinstance(type.scalar, OpaqueType) and type.scalar.opcode != spv.Op.TypeEvent:
         raise UnsupportedError(f"values of an Op{name_of(spv.Op, type.scalar.opcode)}")
@@ -60,7 +60,7 @@ def scalar_type(type: Type) -> LLVMType:
 
 
 def scalar_types(type: Type) -> list[LLVMType]:
-    """Of each scalar of a value."""
+    """That of each scalar of a value."""
     if not type.kind & types.AGGREGATE_KINDS:
         return [scalar_type(type)] * max(type.components, 1)
     if type.leaves > MAX_SCALARS:

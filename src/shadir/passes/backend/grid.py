@@ -21,7 +21,7 @@ from typing import Final
 
 from shadir.analysis import ranges
 from shadir.analysis.accesses import is_ordinary
-from shadir.analysis.affine_shapes import UNIFORM, Shape
+from shadir.analysis.affine_shapes import UNIFORM, AffineShape
 from shadir.analysis.interface import execution_modes, local_size_of
 from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.errors import UsageError
@@ -163,8 +163,8 @@ class Grid:
         self.place, self.groups, self.offset = rest[:3], rest[3:6], rest[6:]
         self._function = function
 
-    def shapes(self) -> dict[Value, Shape]:
-        counted = Shape(tuple(range(self.lanes)), True, self.lanes)
+    def shapes(self) -> dict[Value, AffineShape]:
+        counted = AffineShape(tuple(range(self.lanes)), True, self.lanes)
         return dict.fromkeys(self._function.params, UNIFORM) | {self.position: counted}
 
     def ranges(self) -> dict[Value, ranges.Range]:

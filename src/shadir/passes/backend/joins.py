@@ -7,7 +7,7 @@ from shadir.ir.edit.builder import Builder
 
 
 def enter(builder: Builder, join: Join) -> Builder:
-    """Put the cursor at the first place that sees a join's parameters."""
+    """Put the cursor at the first place that sees a join's block arguments."""
     for block in join.owner.blocks:
         if block.entry is join:
             return builder.at_start(block)

@@ -1,4 +1,6 @@
-"""Move constant arrays out of local memory, into one block of data that `load_constant` reads.
+"""Large constant lowering: move constant arrays into one block that `load_constant` reads.
+
+Its counterpart in NIR is `nir_opt_large_constants`.
 
 A local or private array is constant if all that is ever stored in it, its initialiser included, is
 constants at constant indices, and no two of those disagree. Order does not matter: a read ahead of

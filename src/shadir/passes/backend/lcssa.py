@@ -3,11 +3,11 @@
 Its counterparts are LLVM's `lcssa` and NIR's `nir_convert_to_lcssa`. A value that is used outside
 its block gets there as a block argument (phi) of each join on the way:
 
-    loop (%i = 0) {                       %last = loop (%i = 0) {
-      break if %done               ->       break(%i) if %done
+    loop (%i: u32 = 0) {                  %last: u32 = loop (%i: u32 = 0) {
+      break if %done               ->       break %i if %done
       ...                                   ...
     }                                     }
-    store %out, %i                        store %out, %last
+    return %i                             return %last
 
 Under masks, a block may be skipped on the way to code that it dominates, and lanes leave a loop in
 different iterations. In this form both are a matter for the joins alone. The deref of a descriptor

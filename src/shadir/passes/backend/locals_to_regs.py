@@ -1,16 +1,18 @@
-"""Keep locals in registers, and leave SSA: no join has a parameter afterwards.
+"""Out of SSA: keep locals and block arguments (phis) in registers.
+
+Its counterparts in NIR are `nir_lower_locals_to_regs` and `nir_convert_from_ssa`.
 
 A register holds one scalar or vector, or an array of them, and only `load_reg` and `store_reg`
 reach it. A local gives one register to each member of its structs; the arrays and matrices on the
 way to that member flatten into the register's index.
 
-Each parameter of a join gets registers of its own, which every way in stores and the join loads at
-once. As they live no longer than that, a store ahead of a conditional exit harms nothing if the
-exit is not taken, and parameters that trade values need no care. Other values keep their single
+Each block argument gets registers of its own, which every incoming edge stores and the join loads
+at once. As their live ranges end there, a store ahead of a conditional exit harms nothing if the
+exit is not taken, and the lost-copy and swap problems cannot arise. Other values keep their single
 definition.
 
 A local stays if a pointer into it reaches a call or an op that we do not model, or if its length
-is specialised. A parameter stays if it is a handle or a logical pointer, which no register holds.
+is specialised. A block argument stays if it is a handle or a logical pointer.
 """
 
 from __future__ import annotations
@@ -93,7 +95,7 @@ class _Registers:
 
     def _access(self, access: Instr) -> Value | None:
         builder, steps = scalar_accesses.builder_at(access), Path(access.operands[0]).steps
-        lane = steps.pop().operands[1] if steps and _parent(steps[-1]).components else None
+        index = steps.pop().operands[1] if steps and _parent(steps[-1]).components else None
         type = pointer_type(steps[-1]).pointee if steps else self._variable.data_type
         offset, length = Offset(), 1
         for step in reversed(steps):
@@ -107,10 +109,10 @@ class _Registers:
         if value is None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place)
             whole.name, whole.flags = access.name, access.flags
-            return whole if lane is None else scalar_accesses.component(builder, whole, lane)
-        if lane is not None:
+            return whole if index is None else scalar_accesses.component(builder, whole, index)
+        if index is not None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place.copy())
-            value = _with_component(builder, whole, lane, value)
+            value = _with_component(builder, whole, index, value)
         builder.emit(intrinsics.STORE_REG, VOID, [*place, value]).flags = access.flags
         return None
 
@@ -130,15 +132,15 @@ def _parent(step: Value) -> Type:
     return pointer_type(step.operands[0]).pointee
 
 
-def _with_component(builder: Builder, vector: Value, lane: Value, value: Value) -> Value:
-    if isinstance(lane, Constant) and lane.bits < vector.type.length:
-        return builder.insert(value, vector, lane.bits)
-    return builder.emit(ops.INSERT_DYNAMIC, vector.type, [vector, value, lane])
+def _with_component(builder: Builder, vector: Value, index: Value, value: Value) -> Value:
+    if isinstance(index, Constant) and index.bits < vector.type.length:
+        return builder.insert(value, vector, index.bits)
+    return builder.emit(ops.INSERT_DYNAMIC, vector.type, [vector, value, index])
 
 
 LOWER_LOCALS_TO_REGS: Final = Pass(
     "lower-locals-to-regs",
     FUNCTION_SCOPE,
     lower_locals_to_regs,
-    "Keep locals and the parameters of joins in registers",
+    "Keep locals and block arguments in registers",
 )

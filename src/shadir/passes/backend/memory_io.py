@@ -66,10 +66,12 @@ class Placement:
 
     def lower(self, variable: Variable) -> None:
         for access in scalar_accesses.split(variable):
-            scalar_accesses.replace(access, _Access(self, access, variable is self.block).lower())
+            scalar_accesses.replace(
+                access, _MemoryLowering(self, access, variable is self.block).lower()
+            )
 
 
-class _Access:
+class _MemoryLowering:
     def __init__(self, placement: Placement, access: Instr, is_buffer: bool) -> None:
         self._memory, self._layout, self._access = placement.memory, placement.layout, access
         self._builder = builder = scalar_accesses.builder_at(access)

@@ -1,4 +1,6 @@
-"""Hand a function's result back through a pointer, its new first parameter.
+"""Return value lowering: hand a function's result back through a pointer, its first parameter.
+
+This is LLVM's `sret` convention, and the form in which `spirv_to_nir` builds every function.
 
 Each call passes a fresh local and loads it afterwards, so nothing else can see the store. Entry
 points and linked functions keep their signatures, and so does a function whose result no variable

@@ -1,4 +1,6 @@
-"""Name each image and sampler by a flat index: `load_handle`, with a base and an offset.
+"""Sampler lowering: name each image and sampler by a flat index, which `load_handle` takes.
+
+Its counterpart in NIR is `nir_lower_samplers`. An index is a constant `base` plus an offset.
 
 There are three tables: of textures (sampled images, with or without their sampler), of samplers
 alone, and of storage images. Variables fill them in the order of their sets and bindings, and

@@ -42,7 +42,7 @@ def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -
         return False
     [(arrayed, in_fragment)] = manners
     for access in scalar_accesses.split(variable):
-        lowered = _Access(variable, access, arrayed)
+        lowered = _StageLowering(variable, access, arrayed)
         if access.op is ops.STORE:
             lowered.store()
             scalar_accesses.replace(access, None)
@@ -59,7 +59,7 @@ def _can_lower(variable: Variable) -> bool:
     return scalar_accesses.can_split(variable, _INTERPOLATIONS)
 
 
-class _Access:
+class _StageLowering:
     def __init__(self, variable: Variable, access: Instr, arrayed: bool) -> None:
         self._access, self._slots = access, Slots()
         self._builder = builder = scalar_accesses.builder_at(access)

@@ -1,6 +1,7 @@
-"""Read the built-in inputs that no stage wrote by `load_system_value`, and derive some of them.
+"""System value lowering: read built-in inputs by `load_system_value`, and derive some of them.
 
-A back end then has fewer to supply:
+Its counterpart in NIR is `nir_lower_system_values`. It takes the built-ins that no earlier stage
+wrote. With `derive`, a back end has fewer to supply:
 
     GlobalInvocationId    = WorkgroupId * WorkgroupSize + LocalInvocationId
     LocalInvocationIndex  = (z * height + y) * width + x, of LocalInvocationId

@@ -1,1 +1,1 @@
-"""The engine that compiles shaders for this machine's processor, through the optional llvmlite."""
+"""The engine that runs the machine code of `codegen.cpu` on this machine's processor."""

@@ -1,1 +1,1 @@
-"""Images and fragment shaders for an engine that runs only compute shaders on buffers."""
+"""Lowers images and fragment shaders, for a target that runs only compute shaders on buffers."""
