@@ -22,6 +22,7 @@ import numpy as np
 from workloads import OPENCL_TWINS, WORKLOADS, Outcome, Time, Workload, best, timed
 
 import shadir
+import shadir.passes
 import shadir.run
 from shadir.codegen.cpu.target import find_target
 from shadir.run.native.jit import JitFunction
@@ -54,6 +55,8 @@ def measure(
 def on_native(arguments: argparse.Namespace, workload: Workload) -> Outcome:
     # Imports are no part of the time.
     import shadir.run.native.graphics_engine
+
+    shadir.passes.Pipeline([shadir.passes.GROUPS["lower-native"]])
 
     module, push = shadir.load(workload.spirv()), workload.push() or None
 

@@ -183,6 +183,19 @@ def test_a_type_that_is_not_modelled_is_refused_by_name():
         prepared(module, "native").invoke({0: 1})
 
 
+def test_a_component_of_a_cooperative_matrix_is_refused_by_name():
+    module = assembly.fragment(
+        """%all = OpCompositeConstruct %matrix %n
+        %second = OpCompositeExtract %int %all 1
+        OpStore %out %second
+        OpReturn""",
+        head='OpCapability CooperativeMatrixKHR ;; OpExtension "SPV_KHR_cooperative_matrix"',
+        declarations="%matrix = OpTypeCooperativeMatrixKHR %int %i3 %i2 %i2 %i0",
+    )
+    with pytest.raises(UnsupportedError, match="values of an OpTypeCooperativeMatrixKHR"):
+        prepared(module, "native").invoke({0: 1})
+
+
 def test_auto_is_native_where_it_can_be():
     """The interpreter would fault, at the end of the arrays."""
     y = np.ones(3, np.float32)

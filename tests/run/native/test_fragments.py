@@ -140,3 +140,9 @@ def test_a_missing_input_is_named():
     native = both("layout(location = 1) flat in int id; void main() { colour = vec4(id); }")[1]
     with pytest.raises(UsageError, match="nothing is given for the input 'id'"):
         native.draw(SIZE)
+
+
+def test_an_input_of_more_than_four_floats_starts_from_the_screen():
+    source = "layout(location = 1) in float a[6]; void main() { colour = vec4(a[0], a[3], uv); }"
+    drawn = both(source)[1].draw((2, 1))["colour"]
+    assert drawn.tolist() == [[[0.25, 1, 0.25, 0.5], [0.75, 1, 0.75, 0.5]]]

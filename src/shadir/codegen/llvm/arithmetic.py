@@ -234,6 +234,7 @@ def compute(v: Emitter, instr: Instr, read: Callable[[Value], list[Ref]]) -> lis
     """The scalars of a result. `read` gives those of an operand."""
     rule = _RULES.get(instr.op)
     if rule is None and instr.op.name not in _REARRANGING:
+        scalar_type(instr.type)  # If the type is the cause, this names it.
         raise UnsupportedError(f"the instruction {_name(instr.op)}")
     operands = list(map(read, instr.operands))
     if rule is None:

@@ -20,7 +20,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import VOID
+from shadir.ir.types import VOID, OpaqueType
 from shadir.ir.values import Declaration, Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 from shadir.passes.specialize.spec_constants import freeze_spec_bits
@@ -80,7 +80,14 @@ def _allow_inlining(function: Function) -> bool:
     return changed
 
 
+def _is_unmodelled(value: Value) -> bool:
+    return isinstance(value.type, OpaqueType) and value.type.opcode != spv.Op.TypeEvent
+
+
 def _give_row(instr: Instr) -> bool:
+    """Not on a type that we do not model, since passes trust an op's signature."""
+    if any(map(_is_unmodelled, (instr, *instr.operands))):
+        return False
     row = _EQUIVALENTS.get(instr.op.name) or ops.BY_OPCODE.get(
         (instr.op.extended_set, instr.op.opcode)
     )

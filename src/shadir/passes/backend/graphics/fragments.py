@@ -216,11 +216,9 @@ class _FragmentLowering:
     def _fill_inputs(self, builder: Builder, known: dict[str, list[Number]]) -> None:
         for port in self._inputs:
             places = self._places(builder, port)
-            default = _DEFAULTS.get(port.builtin or 0, 0)
+            default, given = _DEFAULTS.get(port.builtin or 0, 0), known.get(port.key, [])
             for n, (place, type) in enumerate(places):
-                number = (
-                    known[port.key][n] if port.key in known else constant(builder, type, default)
-                )
+                number = given[n] if n < len(given) else constant(builder, type, default)
                 builder.store(place, number.as_value(type))
 
     def _store_outputs(self, builder: Builder, row: Number) -> None:
