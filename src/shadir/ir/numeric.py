@@ -16,8 +16,6 @@ from typing import Final, Self, TypeVar
 from shadir.ir import types
 from shadir.ir.types import BOOL, F32, FLOAT_KIND, Type
 
-T = TypeVar("T", bound="Numeric")
-
 F16: Final = types.floating(16)
 F64: Final = types.floating(64)
 
@@ -255,6 +253,9 @@ class Numeric:
 
     def times_sign_of(self, other: Self) -> Self:
         return (self.bits ^ other.bits & 1 << self.width - 1).real
+
+
+T = TypeVar("T", bound=Numeric)
 
 
 def where(condition: T, if_true: T | float, if_false: T | float) -> T:
