@@ -67,7 +67,9 @@ def definitions():
     for path in sorted(SOURCE.rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_bytes())):
             match node:
-                case ast.Call(func=ast.Name("Pass"), args=[ast.Constant(name), *_]):
+                case ast.Call(
+                    func=ast.Attribute(ast.Name("PASSES")), args=[ast.Constant(name), *_]
+                ):
                     yield name, path
 
 

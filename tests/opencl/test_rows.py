@@ -8,7 +8,7 @@ import shadir
 from shadir.grammar import names, spv
 from shadir.ir import opencl_std
 from shadir.ir.op import ANYTHING, NO_SPECULATE, WRITES
-from shadir.passes.backend.math.functions import LOWER_MATH
+from shadir.passes import PASSES
 from shadir.run.interpreter.opencl import memory
 
 
@@ -32,4 +32,4 @@ def test_an_instruction_has_its_rows_effects_only_with_its_signature(call, effec
 
 
 def test_an_instruction_of_the_wrong_types_is_not_lowered():
-    check(LOWER_MATH, "func @f(%x: u32) -> u32 { %y: u32 = opencl.sin %x; return %y }")
+    check(PASSES["lower-math"], "func @f(%x: u32) -> u32 { %y: u32 = opencl.sin %x; return %y }")

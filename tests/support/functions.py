@@ -9,7 +9,8 @@ from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
 from shadir.ir.validate.shader import validate
-from shadir.passes.backend.math.functions import LOWER_MATH, MACHINE_OPS
+from shadir.passes import PASSES
+from shadir.passes.backend.math.functions import MACHINE_OPS
 from shadir.passes.backend.math.library import c_function
 from shadir.run import prepare
 
@@ -43,7 +44,7 @@ def kernel(code, operands, results, modes=""):
 
 
 def lowered(shader):
-    assert LOWER_MATH.run(shader)
+    assert PASSES["lower-math"].run(shader)
     validate(shader)
     for instr in shader.functions[0].instructions():
         if instr.op.traits & (COMPONENTWISE | PASS_THROUGH):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Final
 
-from shadir.passes.legalize.hlsl import LEGALIZE
+from shadir.passes.legalize import hlsl  # noqa: F401
 from shadir.passes.manager.registry import CUMULATIVE, GROUPS, PASSES
 from shadir.passes.manager.steps import Group, Item, Repeat, Step
-from shadir.passes.opt import flow, memory, module, values
+from shadir.passes.opt import flow, memory, module, values  # noqa: F401
 from shadir.passes.pipelines import groups
 
-# These keep what a shader does, and so may run any number of times.
-_OPTIMISING: Final = [*memory.PASSES, *values.PASSES, *flow.PASSES, *module.PASSES, LEGALIZE]
+# The passes just imported. They keep what a shader does, and so may run any number of times.
+_OPTIMISING: Final = list(PASSES.values())
 # The module of each pass that `-O` never needs, and so does not pay to import.
 _ON_DEMAND: Final = {
     "fix-spec-constants": "shadir.passes.specialize.spec_constants",
@@ -64,8 +64,7 @@ _ON_DEMAND: Final = {
 }
 
 
-PASSES.register({each.name: each for each in _OPTIMISING})
-PASSES.register(_ON_DEMAND)
+PASSES.register_modules(_ON_DEMAND)
 CUMULATIVE.update(["lower-clip-space", "lower-wpos-ytransform", "lower-alpha-test"])
 CUMULATIVE.update(["apply-pipeline-layout", "lower-io-to-temporaries"])
 GROUPS.update({each.name: each for each in groups()})

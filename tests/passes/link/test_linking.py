@@ -4,7 +4,7 @@ from support.ir import check
 from support.pipelines import inputs_of, linked, outputs_of, stage
 
 from shadir import UsageError, link, load
-from shadir.passes.link.linker import REMOVE_UNUSED_VARYINGS
+from shadir.passes import PASSES
 
 NARROW = "GL_EXT_shader_explicit_arithmetic_types"
 
@@ -18,7 +18,7 @@ def pair(declarations, writes, color, extensions="", **options):
 
 def test_the_pass_links_the_entry_points_of_one_module():
     check(
-        REMOVE_UNUSED_VARYINGS,
+        PASSES["remove-unused-varyings"],
         """
         %p = var Input f32 [Location(0)]
       - %dead = var Output f32 [Location(0)]

@@ -7,7 +7,7 @@ from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
 from shadir.formats.text.printer import print_shader
 from shadir.ir.edit.clone import clone_shader
-from shadir.passes.specialize.spec_constants import FIX_SPEC_CONSTANTS, SET_SPEC_DEFAULTS
+from shadir.passes import PASSES
 from shadir.passes.specialize.specialization import Specialization
 
 SIZED = """#version 460
@@ -40,7 +40,7 @@ def specialised(data, env=judges.TARGET_ENV, **options):
 
 def test_all_that_is_made_from_a_constant_follows_it():
     check(
-        FIX_SPEC_CONSTANTS,
+        PASSES["fix-spec-constants"],
         """
       - %n: i32 = OpSpecConstant #4 [SpecId(0)]
         %open: bool = OpSpecConstantTrue [SpecId(1)]
@@ -63,7 +63,7 @@ def test_all_that_is_made_from_a_constant_follows_it():
 
 def test_what_is_undefined_is_left_for_the_device():
     check(
-        FIX_SPEC_CONSTANTS,
+        PASSES["fix-spec-constants"],
         """
       - %n: i32 = OpSpecConstant #0 [SpecId(0)]
       - weak %share: i32 = OpSpecConstantOp #135, 8, %n
@@ -75,7 +75,7 @@ def test_what_is_undefined_is_left_for_the_device():
 
 def test_an_element_past_the_new_length_is_undefined():
     check(
-        FIX_SPEC_CONSTANTS,
+        PASSES["fix-spec-constants"],
         """
       - %n: i32 = OpSpecConstant #4 [SpecId(0)]
       - func @f(%list: array<f32, %n>) -> f32 {
@@ -91,7 +91,7 @@ def test_an_element_past_the_new_length_is_undefined():
 
 def test_defaults_change_and_stay_open():
     check(
-        SET_SPEC_DEFAULTS,
+        PASSES["set-spec-defaults"],
         """
       - %n: i16 = OpSpecConstant #4 [SpecId(0)]
       + %n: i16 = OpSpecConstant #4294967294 [SpecId(0)]
@@ -108,7 +108,7 @@ def test_defaults_change_and_stay_open():
 
 def test_constants_that_share_an_id_go_together():
     check(
-        FIX_SPEC_CONSTANTS,
+        PASSES["fix-spec-constants"],
         """
       - %a: i32 = OpSpecConstant #4 [SpecId(0)]
       - %b: u32 = OpSpecConstant #1 [SpecId(0)]

@@ -6,7 +6,7 @@ from support.lowering import code, compiled, is_left_alone, lower, lower_alike
 from shadir.errors import UsageError
 from shadir.ir import ops
 from shadir.ir.derefs import constant_index
-from shadir.passes.stages.indirect_derefs import LOWER_INDIRECT_DEREFS
+from shadir.passes import PASSES
 from shadir.run import prepare
 
 PASS = "lower-indirect-derefs"
@@ -28,7 +28,7 @@ def dynamic_indices(module):
 
 def test_the_search_is_binary():
     check(
-        LOWER_INDIRECT_DEREFS,
+        PASSES["lower-indirect-derefs"],
         """
         %a = var Private array<f32, 3>
         func @f(%i: i32) -> f32 {

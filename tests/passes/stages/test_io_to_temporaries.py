@@ -5,7 +5,7 @@ from support.lowering import code, compiled, is_left_alone, lower_alike
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type, variable_of
-from shadir.passes.stages.io_to_temporaries import LOWER_IO_TO_TEMPORARIES
+from shadir.passes import PASSES
 
 PASS = "lower-io-to-temporaries"
 INPUT, OUTPUT = spv.StorageClass.Input, spv.StorageClass.Output
@@ -30,7 +30,7 @@ def accesses(module, mode):
 
 def test_a_whole_shader():
     check(
-        LOWER_IO_TO_TEMPORARIES,
+        PASSES["lower-io-to-temporaries"],
         """
         %in = var Input f32 [Location(0)]
         %out = var Output f32 [Location(0)]
@@ -106,7 +106,7 @@ def test_what_a_temporary_cannot_stand_for(stage, source, modes):
 
 def test_a_type_that_can_only_be_stored_stays():
     check(
-        LOWER_IO_TO_TEMPORARIES,
+        PASSES["lower-io-to-temporaries"],
         """
         capability Shader, StorageInputOutput16
         %in = var Input f16 [Location(0)]

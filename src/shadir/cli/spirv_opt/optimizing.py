@@ -20,7 +20,6 @@ from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.passes.manager.steps import Item, Step
 from shadir.passes.pipelines import steps
-from shadir.passes.stages.trim_interface import TRIM_INTERFACE
 from shadir.sources.environments import ENVIRONMENTS
 
 _PIPELINES: Final = ("-O", "-Os")
@@ -79,7 +78,7 @@ def _pipeline(shader: Shader, request: Request) -> Pipeline:
 def _items(flag: Flag, value: str) -> list[Item]:
     if flag.name in _PIPELINES:
         # Not by name, which would import the parser and every late pass.
-        return [*steps(size=flag.name == "-Os"), TRIM_INTERFACE]
+        return [*steps(size=flag.name == "-Os"), PASSES["trim-interface"]]
     if not flag.passes:
         return []
     from shadir.passes.manager.pass_list import parse_pass_list

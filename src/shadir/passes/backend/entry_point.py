@@ -6,15 +6,14 @@ reached are left to other passes. NIR has no such pass, since `spirv_to_nir` rea
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.interface import find_entry
 from shadir.errors import UnsupportedError, UsageError
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import EntryPoint, Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass("select-entry-point", "Keep one entry point", options={"name": ""})
 def select_entry_point(shader: Shader, name: str) -> bool:
     before = shader.entry_points
     shader.entry_points = [find_entry(shader, name) if name else only_entry(shader)]
@@ -38,12 +37,3 @@ def clone_entry_point(entry: EntryPoint) -> Shader:
 
 def cannot_run(what: object) -> UnsupportedError:
     return UnsupportedError(f"the native engine cannot run {what}")
-
-
-SELECT_ENTRY_POINT: Final = Pass(
-    "select-entry-point",
-    MODULE_SCOPE,
-    select_entry_point,
-    "Keep one entry point",
-    options={"name": ""},
-)

@@ -37,7 +37,7 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 BuiltIn = spv.BuiltIn
 Mode = spv.ExecutionMode
@@ -58,6 +58,11 @@ _OF_SUBGROUPS: Final = frozenset(
 )
 
 
+@PASSES.module_pass(
+    "lower-grid",
+    "Put invocations into vectors, and compute their built-in ids from parameters",
+    options={"lanes": 8, "subgroup_size": 32, "global_offset": False},
+)
 def lower_grid(shader: Shader, lanes: int, subgroup_size: int, global_offset: bool) -> bool:
     entry = only_entry(shader)
     function, constants = entry.function, SpecEvaluator(shader)
@@ -329,12 +334,3 @@ class _BuiltIns:
             case BuiltIn.SubgroupLocalInvocationId:
                 return [lane]
         return self._lanes_between(*masks[built_in]) if built_in in masks else []
-
-
-LOWER_GRID: Final = Pass(
-    "lower-grid",
-    MODULE_SCOPE,
-    lower_grid,
-    "Put invocations into vectors, and compute their built-in ids from parameters",
-    options={"lanes": 8, "subgroup_size": 32, "global_offset": False},
-)

@@ -32,7 +32,7 @@ from shadir.ir.types import ArrayType, ImageType, StructType, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.packer import WORD, Packer
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 Mode = spv.StorageClass
 
@@ -52,6 +52,11 @@ _SPELLINGS: Final = {
 }
 
 
+@PASSES.module_pass(
+    "gather-info",
+    "Sum up in `Shader.info` what each entry point reads, writes and needs",
+    options={"layout": layouts.Declared.name},
+)
 def gather_info(shader: Shader, layout: str | Layout) -> bool:
     graph, chosen = CallGraph(shader), layouts.named(layout)
     shader.info = [
@@ -241,12 +246,3 @@ def _packed_size(variables: list[Variable], layout: Layout) -> int | None:
     except UnsupportedError:
         return None
     return round_up(packer.size, WORD)
-
-
-GATHER_INFO: Final = Pass(
-    "gather-info",
-    MODULE_SCOPE,
-    gather_info,
-    "Sum up in `Shader.info` what each entry point reads, writes and needs",
-    options={"layout": layouts.Declared.name},
-)

@@ -22,7 +22,7 @@ from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import VOID, OpaqueType
 from shadir.ir.values import Declaration, Value
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.specialize.spec_constants import freeze_spec_bits
 
 _ARITHMETIC: Final = (spv.Capability.Int8, spv.Capability.Int16, spv.Capability.Float16)
@@ -33,6 +33,10 @@ _EQUIVALENTS: Final = {
 }
 
 
+@PASSES.module_pass(
+    "internalize",
+    "Drop linkage, fix specialisation constants, and allow all inlining and arithmetic",
+)
 def internalize(shader: Shader, spec: Mapping[int, int] | None = None) -> bool:
     missing = [each for each in _ARITHMETIC if each not in shader.capabilities]
     shader.capabilities += missing
@@ -95,11 +99,3 @@ def _give_row(instr: Instr) -> bool:
         instr.op = row
         _unpin(instr)
     return row is not None
-
-
-INTERNALIZE: Final = Pass(
-    "internalize",
-    MODULE_SCOPE,
-    internalize,
-    "Drop linkage, fix specialisation constants, and allow all inlining and arithmetic",
-)

@@ -31,7 +31,7 @@ from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import Member, PointerType, StructType, Type
 from shadir.ir.values import Declaration, Value, Variable
 from shadir.passes.backend.entry_point import clone_entry_point, only_entry
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 Mode = spv.StorageClass
 
@@ -81,6 +81,11 @@ def as_compute_shader(entry: EntryPoint, launch: Launch) -> Shader:
     return made
 
 
+@PASSES.module_pass(
+    "lower-kernel-arguments",
+    "Turn a kernel into a compute shader that finds its arguments in buffers",
+    options={"local_size": ""},
+)
 def lower_kernel_arguments(shader: Shader, local_size: str) -> bool:
     if only_entry(shader).model != spv.ExecutionModel.Kernel:
         return False
@@ -175,12 +180,3 @@ def _fetch(builder: Builder, param: Param, launch: Launch) -> Value:
     if isinstance(param.type, PointerType):
         return builder.emit(ops.DEREF_CAST, param.type, [deref])
     return builder.load(deref)
-
-
-LOWER_KERNEL_ARGUMENTS: Final = Pass(
-    "lower-kernel-arguments",
-    MODULE_SCOPE,
-    lower_kernel_arguments,
-    "Turn a kernel into a compute shader that finds its arguments in buffers",
-    options={"local_size": ""},
-)

@@ -12,8 +12,6 @@ as for `lower-io`.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
@@ -27,12 +25,18 @@ from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import memory_io, scalar_accesses
 from shadir.passes.backend.packer import Packer
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # A constant, and the indices of the part of a variable that it goes to.
 Write = tuple[tuple[int, ...], Value]
 
 
+@PASSES.module_pass(
+    "lower-large-constants",
+    "Move constant local arrays into one block of data",
+    options={"layout": layouts.Natural.name, "threshold": 32, "wide": False},
+    keeps=[DOMINANCE],
+)
 def lower_large_constants(
     shader: Shader, layout: str | Layout, threshold: int, wide: bool = False
 ) -> bool:
@@ -102,13 +106,3 @@ def _merged(type: Type, writes: list[Write], constants: ConstantPool) -> Value |
     parts = [_merged(type.element_type(n), each, constants) for n, each in enumerate(by_part)]
     known = [part for part in parts if part is not None]
     return constants.composite(type, known) if len(known) == len(parts) else None
-
-
-LOWER_LARGE_CONSTANTS: Final = Pass(
-    "lower-large-constants",
-    MODULE_SCOPE,
-    lower_large_constants,
-    "Move constant local arrays into one block of data",
-    options={"layout": layouts.Natural.name, "threshold": 32, "wide": False},
-    keeps=[DOMINANCE],
-)

@@ -16,8 +16,6 @@ is rematerialised at its access instead, so that no block argument hides its var
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.ir import intrinsics, ops
 from shadir.ir.control import MERGE, Construct, Join, Loop, Param
 from shadir.ir.derefs import Path, pointer_type
@@ -27,9 +25,10 @@ from shadir.ir.shader import Function
 from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.offsets import as_word
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass("lcssa", "Pass each value that outlives its block through block arguments")
 def lcssa(function: Function) -> bool:
     changed = False
     for instr in function.instructions():
@@ -112,11 +111,3 @@ def _defining_block(value: Instr) -> Block | None:
     if join is None or join.kind == MERGE:
         return None if join is None else join.owner.block
     return next(block for block in join.owner.blocks if block.entry is join)
-
-
-LCSSA: Final = Pass(
-    "lcssa",
-    FUNCTION_SCOPE,
-    lcssa,
-    "Pass each value that outlives its block through block arguments",
-)

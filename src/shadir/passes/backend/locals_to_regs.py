@@ -17,8 +17,6 @@ is specialised. A block argument stays if it is a handle or a logical pointer.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.accesses import is_exposed
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
@@ -33,9 +31,10 @@ from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.joins import enter
 from shadir.passes.backend.offsets import Offset
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass("lower-locals-to-regs", "Keep locals and block arguments in registers")
 def lower_locals_to_regs(function: Function) -> bool:
     changed = False
     for construct in function.constructs():
@@ -136,11 +135,3 @@ def _with_component(builder: Builder, vector: Value, index: Value, value: Value)
     if isinstance(index, Constant) and index.bits < vector.type.length:
         return builder.insert(value, vector, index.bits)
     return builder.emit(ops.INSERT_DYNAMIC, vector.type, [vector, value, index])
-
-
-LOWER_LOCALS_TO_REGS: Final = Pass(
-    "lower-locals-to-regs",
-    FUNCTION_SCOPE,
-    lower_locals_to_regs,
-    "Keep locals and block arguments in registers",
-)

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial, reduce
-from typing import Final
 
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import pointer_type, variable_of, wildcards
@@ -23,9 +22,10 @@ from shadir.ir.types import U32, ArrayType, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.memcpy import MOST_IN_A_ROW, counted_loop
 from shadir.passes.backend.scalar_accesses import is_fixed
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass("lower-long-copies", "Turn the copies of long arrays into loops")
 def lower_long_copies(function: Function) -> bool:
     changed = False
     for instr in function.instructions():
@@ -124,11 +124,3 @@ def _copy(builder: Builder, target: Value, source: Value | None) -> None:
     else:
         for n in range(type.length):
             _copy(builder, builder.child(target, n), source and builder.child(source, n))
-
-
-LOWER_LONG_COPIES: Final = Pass(
-    "lower-long-copies",
-    FUNCTION_SCOPE,
-    lower_long_copies,
-    "Turn the copies of long arrays into loops",
-)

@@ -47,7 +47,8 @@ from shadir.passes.backend.memory_io import Memory, Placement
 from shadir.passes.backend.offsets import host_layout
 from shadir.passes.backend.packer import WORD, Packer, is_overlaid
 from shadir.passes.backend.stage_io import lower_stage_variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 Mode = spv.StorageClass
 
@@ -70,6 +71,16 @@ class _Open(Declared):
         return array.length
 
 
+@PASSES.module_pass(
+    "lower-io",
+    "Replace the derefs of buffers, shared and local memory, inputs and outputs by offsets",
+    options={
+        "modes": frozenset([*_BUFFERS, Mode.Workgroup, Mode.Input, Mode.Output]),
+        "layout": Declared.name,
+        "per_sample": False,
+        "wide": False,
+    },
+)
 def lower_io(
     shader: Shader, modes: Modes, layout: str | Layout, per_sample: bool, wide: bool = False
 ) -> bool:
@@ -176,17 +187,3 @@ def _give_own_block(
     block = Variable(shader.constants.spec_array(U32, words), variable.mode, variable.name)
     Placement(memory, layout, block, wide=wide).lower(variable)
     return block
-
-
-LOWER_IO: Final = Pass(
-    "lower-io",
-    MODULE_SCOPE,
-    lower_io,
-    "Replace the derefs of buffers, shared and local memory, inputs and outputs by offsets",
-    options={
-        "modes": frozenset([*_BUFFERS, Mode.Workgroup, Mode.Input, Mode.Output]),
-        "layout": Declared.name,
-        "per_sample": False,
-        "wide": False,
-    },
-)

@@ -19,13 +19,14 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Constant, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _BYTE: Final = types.integer(8, False)
 # A copy of more parts stays a loop. LLVM takes many seconds over a few hundred gathers in a row.
 MOST_IN_A_ROW: Final = 32
 
 
+@PASSES.function_pass("lower-memcpy", "Turn sized copies and those of a workgroup into loops")
 def lower_memcpy(function: Function) -> bool:
     builder, changed = Builder(function), False
     for instr in function.instructions():
@@ -93,11 +94,3 @@ def _barrier(builder: Builder) -> None:
     numbers = spv.Scope.Workgroup, spv.Scope.Workgroup, 0
     operands: list[Value] = [builder.constants.integer(U32, each) for each in numbers]
     builder.emit(ops.CONTROL_BARRIER, types.VOID, operands)
-
-
-LOWER_MEMCPY: Final = Pass(
-    "lower-memcpy",
-    FUNCTION_SCOPE,
-    lower_memcpy,
-    "Turn sized copies and those of a workgroup into loops",
-)

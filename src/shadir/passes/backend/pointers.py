@@ -36,7 +36,7 @@ from shadir.passes.backend.grid import U64, Grid
 from shadir.passes.backend.offsets import host_layout, scalar_in_memory
 from shadir.passes.backend.packer import is_overlaid
 from shadir.passes.backend.scalar_accesses import MAX_LEAVES
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 Mode = spv.StorageClass
 
@@ -52,6 +52,9 @@ class _Place(NamedTuple):
     offset: Value
 
 
+@PASSES.module_pass(
+    "lower-pointers", "Turn pointers into numbers, and the accesses through them into offsets"
+)
 def lower_pointers(shader: Shader) -> bool:
     function = only_entry(shader).function
     grid, layout = Grid(function), host_layout(shader)
@@ -307,11 +310,3 @@ def _is_pointer(deref: Instr) -> bool:
         _is_pointer(user) if user.op.is_deref else user.op not in intrinsics.FORMS
         for user in deref.users()
     )
-
-
-LOWER_POINTERS: Final = Pass(
-    "lower-pointers",
-    MODULE_SCOPE,
-    lower_pointers,
-    "Turn pointers into numbers, and the accesses through them into offsets",
-)

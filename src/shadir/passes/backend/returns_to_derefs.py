@@ -9,8 +9,6 @@ can hold: a handle or a logical pointer.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.call_graph import root_functions
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
@@ -23,9 +21,14 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Type, innermost
 from shadir.ir.values import Value
 from shadir.passes.backend.scalar_accesses import builder_at
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass(
+    "lower-returns-to-derefs",
+    "Hand each function's result back through a pointer",
+    keeps=[DOMINANCE],
+)
 def lower_returns_to_derefs(shader: Shader) -> bool:
     roots = set(root_functions(shader))
     chosen = [each for each in shader.functions if each not in roots and _can_lower(each)]
@@ -78,12 +81,3 @@ def _as(builder: Builder, value: Value, type: Type) -> Value:
 def _decorations(held: Type) -> tuple[Decoration, ...]:
     is_pointer = innermost(held).kind == types.POINTER_KIND
     return (Decoration(spv.Decoration.AliasedPointer),) if is_pointer else NO_DECORATIONS
-
-
-LOWER_RETURNS_TO_DEREFS: Final = Pass(
-    "lower-returns-to-derefs",
-    MODULE_SCOPE,
-    lower_returns_to_derefs,
-    "Hand each function's result back through a pointer",
-    keeps=[DOMINANCE],
-)

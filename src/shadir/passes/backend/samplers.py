@@ -18,7 +18,6 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import count
-from typing import Final
 
 from shadir.analysis.accesses import is_exposed
 from shadir.analysis.dominance import DOMINANCE
@@ -34,11 +33,16 @@ from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type, innermo
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 Members = tuple[int, ...]
 
 
+@PASSES.module_pass(
+    "lower-samplers",
+    "Name images and samplers, also in arrays and structs, by flat indices",
+    keeps=[DOMINANCE],
+)
 def lower_samplers(shader: Shader) -> bool:
     changed = False
     for variable in shader.variables.copy():
@@ -178,12 +182,3 @@ def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Valu
         deref = builder.element(deref, offset.emit(builder))
         deref.flags = scalar_accesses.non_uniform(path)
     return deref
-
-
-LOWER_SAMPLERS: Final = Pass(
-    "lower-samplers",
-    MODULE_SCOPE,
-    lower_samplers,
-    "Name images and samplers, also in arrays and structs, by flat indices",
-    keeps=[DOMINANCE],
-)

@@ -29,13 +29,19 @@ from shadir.ir.types import U32, SequenceType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import as_word
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 BuiltIn = spv.BuiltIn
 _ID: Final = types.vector(U32, 3)
 _DERIVED: Final = (BuiltIn.GlobalInvocationId, BuiltIn.LocalInvocationIndex)
 
 
+@PASSES.module_pass(
+    "lower-system-values",
+    "Read built-in inputs by intrinsics, and derive the global id and the local index",
+    options={"derive": True},
+    keeps=[DOMINANCE],
+)
 def lower_system_values(shader: Shader, derive: bool) -> bool:
     size, changed = workgroup_size(shader) if derive and _has_single_ids(shader) else None, False
     # A variable that a derivation adds has no loads.
@@ -141,13 +147,3 @@ class _Load:
         if value.type is not type and isinstance(value, Constant):
             return self._builder.constants.scalar(type, value.bits)
         return value if value.type is type else self._builder.emit(ops.BITCAST, type, [value])
-
-
-LOWER_SYSTEM_VALUES: Final = Pass(
-    "lower-system-values",
-    MODULE_SCOPE,
-    lower_system_values,
-    "Read built-in inputs by intrinsics, and derive the global id and the local index",
-    options={"derive": True},
-    keeps=[DOMINANCE],
-)

@@ -29,7 +29,7 @@ from shadir.ir.types import Member, StructType, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.joins import enter
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # The scalars of a value; those of a matrix column by column.
 Scalars = list[Value]
@@ -37,6 +37,7 @@ Scalars = list[Value]
 _RENAMING: Final = ops.named("shuffle insert extract_dynamic insert_dynamic")
 
 
+@PASSES.function_pass("lower-to-scalar", "Split arithmetic on vectors and matrices into scalars")
 def lower_to_scalar(function: Function) -> bool:
     return _Scalarizer(function).run()
 
@@ -243,11 +244,3 @@ def _span(type: Type, path: tuple[int, ...]) -> slice:
     size = type.element_type(0).components
     start = path[0] * size + sum(path[1:])
     return slice(start, start + (size if len(path) == 1 else 1))
-
-
-LOWER_TO_SCALAR: Final = Pass(
-    "lower-to-scalar",
-    FUNCTION_SCOPE,
-    lower_to_scalar,
-    "Split arithmetic on vectors and matrices into scalars",
-)

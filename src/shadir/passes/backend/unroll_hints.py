@@ -13,13 +13,14 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Loop, collect
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # Instructions that unrolling may make of a loop. LLVM's time grows with them.
 _UNROLLED_SIZE: Final = 256
 _MOST_ITERATIONS: Final = 32
 
 
+@PASSES.function_pass("hint-unrolling", "Ask for the unrolling of small innermost loops")
 def hint_unrolling(function: Function) -> bool:
     changed = False
     for loop in function.constructs():
@@ -34,11 +35,3 @@ def hint_unrolling(function: Function) -> bool:
             loop.literals = (spv.LoopControl.Unroll,)
             changed = True
     return changed
-
-
-HINT_UNROLLING: Final = Pass(
-    "hint-unrolling",
-    FUNCTION_SCOPE,
-    hint_unrolling,
-    "Ask for the unrolling of small innermost loops",
-)

@@ -18,11 +18,14 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _LONGEST_ARRAY: Final = 0x7FFFFFFF
 
 
+@PASSES.module_pass(
+    "flatten-resource-arrays", "Give arrays of arrays of resources one dimension", keeps=[DOMINANCE]
+)
 def flatten_resource_arrays(shader: Shader) -> bool:
     changed = False
     for variable in shader.variables:
@@ -70,12 +73,3 @@ def _address_flat(variable: Variable, cell: Instr, width: int) -> None:
 def _index(builder: Builder, step: Value) -> Value:
     index = step.operands[1]
     return index if index.type.width == 32 else builder.s2s(index, type=types.I32)
-
-
-FLATTEN_RESOURCE_ARRAYS: Final = Pass(
-    "flatten-resource-arrays",
-    MODULE_SCOPE,
-    flatten_resource_arrays,
-    "Give arrays of arrays of resources one dimension",
-    keeps=[DOMINANCE],
-)

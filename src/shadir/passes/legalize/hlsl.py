@@ -30,7 +30,7 @@ from shadir.passes.legalize.legality import (
     is_nested_resource_array,
     passes_resource,
 )
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _INTERLOCKS: Final = frozenset(
     [
@@ -41,6 +41,11 @@ _INTERLOCKS: Final = frozenset(
 )
 
 
+@PASSES.module_pass(
+    "legalize",
+    "Take images, samplers and buffers out of the variables and calls where HLSL keeps them",
+    settles=True,
+)
 def legalize(shader: Shader) -> bool:
     shader.is_legalized = True
     if shader.is_kernel or shader.has_bindless_handles or not _needs_legalizing(shader):
@@ -92,12 +97,3 @@ def _has_illegal_operand(instr: Value) -> bool:
     if not is_interpolation(instr):
         return illegal_offset(instr) is not None
     return pointer_type(instr.operands[0]).mode != spv.StorageClass.Input
-
-
-LEGALIZE: Final = Pass(
-    "legalize",
-    MODULE_SCOPE,
-    legalize,
-    "Take images, samplers and buffers out of the variables and calls where HLSL keeps them",
-    settles=True,
-)

@@ -22,7 +22,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _BEGIN: Final = pass_through(spv.Op.BeginInvocationInterlockEXT)
 _END: Final = pass_through(spv.Op.EndInvocationInterlockEXT)
@@ -111,6 +111,10 @@ def _entries(shader: Shader, paths: _PathStates) -> list[Function]:
     return [function for function in paths.functions if function in entries]
 
 
+@PASSES.module_pass(
+    "place-interlocks",
+    "Begin and end a fragment shader's critical section exactly once on every path",
+)
 def place_interlocks(shader: Shader) -> bool:
     paths = _PathStates(shader)
     if not _is_misplaced(shader, paths):
@@ -156,11 +160,3 @@ def _with_contents(instr: Instr) -> list[Instr]:
     for block in instr.blocks if isinstance(instr, Construct) else ():
         collect(block, found)
     return found
-
-
-PLACE_INTERLOCKS: Final = Pass(
-    "place-interlocks",
-    MODULE_SCOPE,
-    place_interlocks,
-    "Begin and end a fragment shader's critical section exactly once on every path",
-)

@@ -7,16 +7,15 @@ last. A return inside a loop first breaks from that with a flag set. A result th
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.ir import ops, types
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.returns import can_unify_returns, unify_returns
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass("merge-returns", "Give each function one return, at its end")
 def merge_returns(function: Function) -> bool:
     returns = function.instructions_of(ops.RETURN)
     if len(returns) < 2:
@@ -42,8 +41,3 @@ def _merge_through_local(function: Function, returns: list[Instr]) -> bool:
         end.set_operands([Builder.before(end).load(result)])
     function.type = type
     return possible
-
-
-MERGE_RETURNS: Final = Pass(
-    "merge-returns", FUNCTION_SCOPE, merge_returns, "Give each function one return, at its end"
-)

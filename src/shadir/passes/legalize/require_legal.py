@@ -28,9 +28,12 @@ from shadir.passes.legalize.legality import (
     may_vary,
     passes_resource,
 )
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass(
+    "require-legal", "Refuse a module that legalising has left illegal", options={"rules": "all"}
+)
 def require_legal(shader: Shader, rules: str) -> bool:
     if rules not in _RULES:
         raise UsageError(f"the rules of require-legal are one of {', '.join(_RULES)}")
@@ -112,11 +115,3 @@ _RULES: Final = {
     "arrays": (_arrays,),
     "interpolation": (_interpolation,),
 }
-
-REQUIRE_LEGAL: Final = Pass(
-    "require-legal",
-    MODULE_SCOPE,
-    require_legal,
-    "Refuse a module that legalising has left illegal",
-    options={"rules": "all"},
-)

@@ -29,7 +29,6 @@ from shadir.passes.legalize.forward_global_copies import (
     FORWARD_GLOBAL_COPIES,
     isolate_pointer_operands,
 )
-from shadir.passes.legalize.interlocks import PLACE_INTERLOCKS
 from shadir.passes.legalize.legality import (
     gets_illegal_pointer,
     holds_resource,
@@ -37,10 +36,8 @@ from shadir.passes.legalize.legality import (
     is_from_hlsl,
     passes_resource,
 )
-from shadir.passes.legalize.merge_returns import MERGE_RETURNS
 from shadir.passes.legalize.resource_phis import RESOLVE_RESOURCE_PHIS
 from shadir.passes.legalize.split_resource_aggregates import SPLIT_RESOURCE_AGGREGATES
-from shadir.passes.legalize.wrap_kills import WRAP_KILLS
 from shadir.passes.manager.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
 from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.runner import Pipeline
@@ -159,12 +156,12 @@ def _pipeline() -> Pipeline:
         [
             Step(PASSES["propagate-invariant"], decorate=False),
             PASSES["dead-cf"],
-            WRAP_KILLS,
-            MERGE_RETURNS,
+            PASSES["wrap-kills"],
+            PASSES["merge-returns"],
             # Inlining can turn a parameter that is handed on into a part of a variable.
             Repeat([_FORCE_INLINING, PASSES["inline-functions"]]),
             PASSES["dead-cf"],
-            PLACE_INTERLOCKS,
+            PASSES["place-interlocks"],
             # First, since a static whose address goes to an atomic cannot become a local.
             _ISOLATE,
             PASSES["lower-global-vars-to-local"],

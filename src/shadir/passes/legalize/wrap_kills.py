@@ -15,11 +15,14 @@ from shadir.ir.control import in_continuing
 from shadir.ir.edit.builder import Builder
 from shadir.ir.op import Op
 from shadir.ir.shader import Function, Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _DISCARDS: Final = (ops.KILL, ops.TERMINATE)
 
 
+@PASSES.module_pass(
+    "wrap-kills", "Discard through a call in the functions that a continuing block reaches"
+)
 def wrap_kills(shader: Shader) -> bool:
     called = [
         function
@@ -48,11 +51,3 @@ def _wrapper(shader: Shader, op: Op) -> Function:
     function = shader.add_function()
     Builder(function).build(op)
     return function
-
-
-WRAP_KILLS: Final = Pass(
-    "wrap-kills",
-    MODULE_SCOPE,
-    wrap_kills,
-    "Discard through a call in the functions that a continuing block reaches",
-)

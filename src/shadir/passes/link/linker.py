@@ -21,8 +21,7 @@ from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.link.boundary import STAGE_NAMES, StageBoundary
 from shadir.passes.link.dead_varyings import remove_dead_varyings
 from shadir.passes.link.propagation import propagate_varyings
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
-from shadir.passes.manager.registry import GROUPS
+from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.passes.manager.runner import Pipeline
 
 _NEXT_STAGES: Final = {
@@ -123,6 +122,11 @@ class _Linker:
             return None
 
 
+@PASSES.module_pass(
+    "remove-unused-varyings",
+    "Link the stages of a pipeline that one module holds; `shadir link` takes several modules",
+    options={"pack": False},
+)
 def remove_unused_varyings(shader: Shader, pack: bool) -> bool:
     """Link the entry points of one module, if they are the stages of one pipeline."""
     try:
@@ -130,12 +134,3 @@ def remove_unused_varyings(shader: Shader, pack: bool) -> bool:
     except UsageError:
         return False
     return _Linker(Pipeline([GROUPS["clean-up"]]).run).run(pairs, pack)
-
-
-REMOVE_UNUSED_VARYINGS: Final = Pass(
-    "remove-unused-varyings",
-    MODULE_SCOPE,
-    remove_unused_varyings,
-    "Link the stages of a pipeline that one module holds; `shadir link` takes several modules",
-    options={"pack": False},
-)

@@ -27,7 +27,7 @@ from shadir.ir.floats import FloatRules
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Declaration, Value
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.specialize.literals import parse_bits
 
 # Pairs of a name or an id, and a value.
@@ -76,6 +76,10 @@ def _fix(shader: Shader, chosen: dict[Declaration, int], freeze: bool) -> bool:
     return (freeze and _freeze_unmodelled(shader)) or changed
 
 
+@PASSES.module_pass(
+    "fold-spec-constants",
+    "Compute the specialisation constants that are made from plain constants alone",
+)
 def fold_spec_constants(shader: Shader) -> bool:
     """Compute what is made from plain constants alone. Whatever a host can set stays."""
     return _replace(shader, {}, freeze=False, folds=True)
@@ -228,25 +232,19 @@ def _listed(values: str) -> Settings:
     return [(key, text) for key, _, text in parts]
 
 
-FIX_SPEC_CONSTANTS: Final = Pass(
+@PASSES.module_pass(
     "fix-spec-constants",
-    MODULE_SCOPE,
-    lambda shader, values, freeze: fix_spec_constants(shader, _listed(values), freeze),
     "Make specialisation constants plain ones: those listed, and with freeze the rest",
     options={"values": _NONE, "freeze": False},
 )
+def _fix_listed(shader: Shader, values: str, freeze: bool) -> bool:
+    return fix_spec_constants(shader, _listed(values), freeze)
 
-FOLD_SPEC_CONSTANTS: Final = Pass(
-    "fold-spec-constants",
-    MODULE_SCOPE,
-    fold_spec_constants,
-    "Compute the specialisation constants that are made from plain constants alone",
-)
 
-SET_SPEC_DEFAULTS: Final = Pass(
+@PASSES.module_pass(
     "set-spec-defaults",
-    MODULE_SCOPE,
-    lambda shader, values: set_spec_defaults(shader, _listed(values)),
     "Change the defaults of specialisation constants, which a host can still set",
     options={"values": _NONE},
 )
+def _set_listed(shader: Shader, values: str) -> bool:
+    return set_spec_defaults(shader, _listed(values))

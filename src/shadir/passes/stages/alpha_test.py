@@ -19,7 +19,7 @@ from shadir.ir.layouts import Slots
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, U32, VOID, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Mode, check_choice, fragment_stages
 
@@ -44,6 +44,11 @@ _ALPHA: Final = 3
 Part = tuple[Variable, tuple[int, ...]]
 
 
+@PASSES.module_pass(
+    "lower-alpha-test",
+    "Discard fragments whose alpha fails a comparison",
+    options={"compare": "greater", "reference": "0", "location": 0},
+)
 def lower_alpha_test(shader: Shader, compare: str, reference: str, location: int) -> bool:
     test: str | HostValue = compare
     if compare.startswith(("spec:", "push:", "uniform")):
@@ -118,12 +123,3 @@ def _discard_unless(builder: Builder, passes: Value) -> None:
     branch = builder.emit_if(passes)
     builder.at_end(branch.then).exit(branch.merge, [])
     builder.at_end(branch.otherwise).emit(ops.KILL, VOID, [])
-
-
-LOWER_ALPHA_TEST: Final = Pass(
-    "lower-alpha-test",
-    MODULE_SCOPE,
-    lower_alpha_test,
-    "Discard fragments whose alpha fails a comparison",
-    options={"compare": "greater", "reference": "0", "location": 0},
-)

@@ -25,7 +25,7 @@ from shadir.ir.op import ATOMIC
 from shadir.ir.shader import VERSION_1_3, Shader
 from shadir.ir.types import U32, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.flow.inline_functions import inline_functions
 from shadir.passes.stages.derefs import untraceable
 from shadir.passes.stages.interface import (
@@ -56,6 +56,11 @@ _SEMANTICS_AT: Final = {
 }
 
 
+@PASSES.module_pass(
+    "lower-atomics",
+    "Turn atomic counters into words of storage buffers",
+    options={"set": 0, "first_binding": _AFTER_THE_OTHERS},
+)
 def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
     counters = [each for each in shader.variables if each.mode == Mode.AtomicCounter]
     if not counters and spv.Capability.AtomicStorage not in shader.capabilities:
@@ -152,12 +157,3 @@ def _retarget_semantics(shader: Shader, instr: Instr) -> None:
             # Vulkan lets only an access that orders name a kind of memory.
             bits |= Semantics.UniformMemory if bits & _ORDERS else 0
             instr.set_operand(at, shader.constants.scalar(mask.type, bits))
-
-
-LOWER_ATOMICS: Final = Pass(
-    "lower-atomics",
-    MODULE_SCOPE,
-    lower_atomics,
-    "Turn atomic counters into words of storage buffers",
-    options={"set": 0, "first_binding": _AFTER_THE_OTHERS},
-)

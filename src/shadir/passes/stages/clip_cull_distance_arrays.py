@@ -22,7 +22,7 @@ from shadir.ir.edit.memory import array_like, replace_variable
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, I32, ArrayType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, is_used
 from shadir.passes.stages.derefs import follow_all, move_deref, split_accesses
 from shadir.passes.stages.interface import IO_MODES, drop_capabilities
@@ -34,6 +34,11 @@ _AS_DECLARED: Final = -1
 _MOST_DISTANCES: Final = 1024
 
 
+@PASSES.module_pass(
+    "lower-clip-cull-distance-arrays",
+    "Pack the cull distances into the array of clip distances",
+    options={"clip_size": _AS_DECLARED},
+)
 def lower_clip_cull_distance_arrays(shader: Shader, clip_size: int) -> bool:
     if not _AS_DECLARED <= clip_size <= _MOST_DISTANCES:
         raise UsageError(f"clip-size is 0 to {_MOST_DISTANCES}, or -1 for the shader's own")
@@ -112,12 +117,3 @@ def _shifted(builder: Builder, element: Value, offset: int) -> Value:
     if not offset:
         return index
     return builder.iadd(index, offset)
-
-
-LOWER_CLIP_CULL_DISTANCE_ARRAYS: Final = Pass(
-    "lower-clip-cull-distance-arrays",
-    MODULE_SCOPE,
-    lower_clip_cull_distance_arrays,
-    "Pack the cull distances into the array of clip distances",
-    options={"clip_size": _AS_DECLARED},
-)

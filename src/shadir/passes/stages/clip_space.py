@@ -23,7 +23,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import BuiltInRef, find_built_ins, pointers_to
 from shadir.passes.stages.derefs import split_accesses
 from shadir.passes.stages.interface import Mode, Model, check_choice, stages_to_change
@@ -39,6 +39,11 @@ _Z: Final = 2
 _W: Final = 3
 
 
+@PASSES.module_pass(
+    "lower-clip-space",
+    "Flip the position's y and remap its depth range",
+    options={"flip_y": True, "depth": ZERO_TO_ONE, "entry": ""},
+)
 def lower_clip_space(shader: Shader, flip_y: bool, depth: str, entry: str) -> bool:
     check_choice("the depth of lower-clip-space", depth, DEPTHS)
     stages = stages_to_change(shader, lambda e: e.model in _MODELS and entry in ("", e.name))
@@ -112,12 +117,3 @@ class _PositionRewriter:
         else:
             z = builder.fsub(builder.fadd(z, z), w)
         return builder.insert(z, position, _Z)
-
-
-LOWER_CLIP_SPACE: Final = Pass(
-    "lower-clip-space",
-    MODULE_SCOPE,
-    lower_clip_space,
-    "Flip the position's y and remap its depth range",
-    options={"flip_y": True, "depth": ZERO_TO_ONE, "entry": ""},
-)

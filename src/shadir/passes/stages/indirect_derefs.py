@@ -32,7 +32,8 @@ from shadir.ir.op import ATOMIC
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.interface import IO_MODES, Mode
 
 DEFAULT_MAX_LENGTH: Final = 256
@@ -46,6 +47,11 @@ _ACCESSES: Final = {
 }
 
 
+@PASSES.function_pass(
+    "lower-indirect-derefs",
+    "Replace dynamic indices by a binary search among constant ones",
+    options={"modes": TEMPORARY_MODES | IO_MODES, "max_length": DEFAULT_MAX_LENGTH},
+)
 def lower_indirect_derefs(function: Function, modes: Modes, max_length: int) -> bool:
     if not 1 <= max_length <= LARGEST_MAX_LENGTH:
         raise UsageError(f"the max-length of lower-indirect-derefs is 1 to {LARGEST_MAX_LENGTH}")
@@ -156,12 +162,3 @@ class _BinarySearch:
         access = builder.place(cloner.instruction(self._access))
         access.notes = None
         return None if access.type is VOID else access
-
-
-LOWER_INDIRECT_DEREFS: Final = Pass(
-    "lower-indirect-derefs",
-    FUNCTION_SCOPE,
-    lower_indirect_derefs,
-    "Replace dynamic indices by a binary search among constant ones",
-    options={"modes": TEMPORARY_MODES | IO_MODES, "max_length": DEFAULT_MAX_LENGTH},
-)

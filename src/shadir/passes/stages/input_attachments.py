@@ -21,7 +21,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_3, Function, Shader
 from shadir.ir.types import F32, I32, ArrayType, ImageType, Member, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables
 from shadir.passes.stages.host_values import reinterpret
 from shadir.passes.stages.interface import Mode, check_choice, drop_capabilities
@@ -44,6 +44,11 @@ _IVEC2: Final = types.vector(I32, 2)
 _MULTIVIEW: Final = "SPV_KHR_multiview"
 
 
+@PASSES.module_pass(
+    "lower-input-attachments",
+    "Turn reads of input attachments into fetches from images",
+    options={"layer": _NO_LAYER},
+)
 def lower_input_attachments(shader: Shader, layer: str) -> bool:
     check_choice("the layer of lower-input-attachments", layer, (_NO_LAYER, *_LAYERS))
     if {Capability.InputAttachment, *_INDEXING}.isdisjoint(shader.capabilities):
@@ -150,12 +155,3 @@ class _Lowering:
             if listed[0] not in stage.entry.interface:
                 stage.entry.interface.append(listed[0])
         return listed[0]
-
-
-LOWER_INPUT_ATTACHMENTS: Final = Pass(
-    "lower-input-attachments",
-    MODULE_SCOPE,
-    lower_input_attachments,
-    "Turn reads of input attachments into fetches from images",
-    options={"layer": _NO_LAYER},
-)

@@ -25,7 +25,8 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.derefs import follow_all
 from shadir.passes.stages.interface import IO_MODES, Mode
 from shadir.passes.stages.per_member_structs import can_move_members, member_variable, move_members
@@ -33,6 +34,11 @@ from shadir.passes.stages.per_member_structs import can_move_members, member_var
 _CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
 
 
+@PASSES.module_pass(
+    "lower-io-to-temporaries",
+    "Shadow inputs and outputs in temporaries, copied at entry and at exit",
+    options={"modes": IO_MODES},
+)
 def lower_io_to_temporaries(shader: Shader, modes: Modes) -> bool:
     stages = stages_of(shader)
     output_points = {stage: stage.output_points() for stage in stages}
@@ -151,12 +157,3 @@ def _copy(builder: Builder, variable: Variable, member: int | None, temporary: V
             outside = builder.member(outside, member)
         target, source = (inside, outside) if variable.mode == Mode.Input else (outside, inside)
         builder.store(target, builder.load(source))
-
-
-LOWER_IO_TO_TEMPORARIES: Final = Pass(
-    "lower-io-to-temporaries",
-    MODULE_SCOPE,
-    lower_io_to_temporaries,
-    "Shadow inputs and outputs in temporaries, copied at entry and at exit",
-    options={"modes": IO_MODES},
-)

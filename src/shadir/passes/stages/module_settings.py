@@ -15,18 +15,24 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.edit.substitution import redecorate
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _RECONVERGES: Final = spv.ExecutionMode.MaximallyReconvergesKHR
 _RECONVERGENCE_EXTENSION: Final = "SPV_KHR_maximal_reconvergence"
 
 
+@PASSES.function_pass("allow-inlining", "Remove DontInline from every function")
 def allow_inlining(function: Function) -> bool:
     forbidden = function.control & spv.FunctionControl.DontInline
     function.control ^= forbidden
     return bool(forbidden)
 
 
+@PASSES.module_pass(
+    "move-descriptor-set",
+    "Move the resources of one descriptor set to another",
+    options={"old": 0, "new": 0},
+)
 def move_descriptor_set(shader: Shader, old: int, new: int) -> bool:
     """Unlike `apply-pipeline-layout`, this lets two resources end up at one binding."""
     if not 0 <= new < 1 << 32:
@@ -42,6 +48,11 @@ def move_descriptor_set(shader: Shader, old: int, new: int) -> bool:
     return bool(moved)
 
 
+@PASSES.module_pass(
+    "set-reconvergence",
+    "Ask for maximal reconvergence in every entry point, or in none",
+    options={"maximal": True},
+)
 def set_reconvergence(shader: Shader, maximal: bool) -> bool:
     if maximal and shader.is_kernel and spv.Capability.Shader not in shader.capabilities:
         raise UsageError("a kernel cannot ask for maximal reconvergence")
@@ -56,24 +67,3 @@ def set_reconvergence(shader: Shader, maximal: bool) -> bool:
             entry.function.execution_modes = kept + (Decoration(_RECONVERGES),) * maximal
             changed = True
     return changed
-
-
-ALLOW_INLINING: Final = Pass(
-    "allow-inlining", FUNCTION_SCOPE, allow_inlining, "Remove DontInline from every function"
-)
-
-MOVE_DESCRIPTOR_SET: Final = Pass(
-    "move-descriptor-set",
-    MODULE_SCOPE,
-    move_descriptor_set,
-    "Move the resources of one descriptor set to another",
-    options={"old": 0, "new": 0},
-)
-
-SET_RECONVERGENCE: Final = Pass(
-    "set-reconvergence",
-    MODULE_SCOPE,
-    set_reconvergence,
-    "Ask for maximal reconvergence in every entry point, or in none",
-    options={"maximal": True},
-)

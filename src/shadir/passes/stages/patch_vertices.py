@@ -6,8 +6,6 @@ the control shader's number of output vertices for an evaluation shader.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.edit.builder import Builder
@@ -15,12 +13,17 @@ from shadir.ir.edit.memory import replace_variable
 from shadir.ir.shader import Shader
 from shadir.ir.types import I32
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables, rewrite_built_in
 from shadir.passes.stages.host_values import HostValue, reinterpret
 from shadir.passes.stages.interface import Mode
 
 
+@PASSES.module_pass(
+    "lower-patch-vertices",
+    "Replace the size of the input patch by a constant or a uniform",
+    options={"count": "uniform"},
+)
 def lower_patch_vertices(shader: Shader, count: str) -> bool:
     source = HostValue("patch_vertices", count, I32)
     if source.is_constant and int(count) < 1:
@@ -34,12 +37,3 @@ def lower_patch_vertices(shader: Shader, count: str) -> bool:
     for variable in built_in_variables(shader, spv.BuiltIn.PatchVertices, Mode.Input):
         replace_variable(shader, variable, [])
     return True
-
-
-LOWER_PATCH_VERTICES: Final = Pass(
-    "lower-patch-vertices",
-    MODULE_SCOPE,
-    lower_patch_vertices,
-    "Replace the size of the input patch by a constant or a uniform",
-    options={"count": "uniform"},
-)

@@ -26,7 +26,8 @@ from shadir.ir.locations import Site, is_arrayed, models_of
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.derefs import (
     can_split_accesses,
     follow_all,
@@ -45,6 +46,11 @@ _NOT_CARRIED: Final = (
 )
 
 
+@PASSES.module_pass(
+    "split-per-member-structs",
+    "Split interface blocks into a variable for each member",
+    options={"modes": IO_MODES},
+)
 def split_per_member_structs(shader: Shader, modes: Modes) -> bool:
     chosen = [
         variable
@@ -154,12 +160,3 @@ def move_members(block: Variable, parts: list[Variable]) -> None:
         builder = Builder.replacing(member)
         root = builder.deref(parts[member.literals[0]])
         move_deref(member, follow_all(builder, root, Path(member).steps[:-1]))
-
-
-SPLIT_PER_MEMBER_STRUCTS: Final = Pass(
-    "split-per-member-structs",
-    MODULE_SCOPE,
-    split_per_member_structs,
-    "Split interface blocks into a variable for each member",
-    options={"modes": IO_MODES},
-)

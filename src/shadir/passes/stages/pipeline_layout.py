@@ -22,7 +22,7 @@ from shadir.errors import UsageError
 from shadir.ir.edit.substitution import redecorate
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.interface import (
     RESOURCE_KINDS,
     bind,
@@ -44,6 +44,11 @@ Place = tuple[int, int]
 Rules = dict[tuple[str | None, int, int | None], tuple[int, int]]
 
 
+@PASSES.module_pass(
+    "apply-pipeline-layout",
+    "Renumber or flatten sets and bindings",
+    options={"map": "", "flatten": False, "set_stride": 0, "strict": False},
+)
 def apply_pipeline_layout(
     shader: Shader, map: str, flatten: bool, set_stride: int, strict: bool
 ) -> bool:
@@ -106,12 +111,3 @@ def _refuse_collisions(old: dict[Variable, Place], new: dict[Variable, Place]) -
             raise UsageError(
                 f"{label(other)} and {label(variable)} would both be at {set}.{binding}"
             )
-
-
-APPLY_PIPELINE_LAYOUT: Final = Pass(
-    "apply-pipeline-layout",
-    MODULE_SCOPE,
-    apply_pipeline_layout,
-    "Renumber or flatten sets and bindings",
-    options={"map": "", "flatten": False, "set_stride": 0, "strict": False},
-)

@@ -18,7 +18,7 @@ from shadir.ir.op import APPROXIMATES, COMPONENTWISE, ROUNDS, TEXTURE
 from shadir.ir.shader import Function
 from shadir.ir.types import Type
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # These are relaxed whatever their operands are.
 _BY_RESULT: Final = frozenset(
@@ -30,6 +30,11 @@ _BY_RESULT: Final = frozenset(
 )
 
 
+@PASSES.function_pass(
+    "relax-floats",
+    "Decorate 32-bit float arithmetic with RelaxedPrecision (this changes results)",
+    keeps=[DOMINANCE],
+)
 def relax_floats(function: Function) -> bool:
     if function.shader.is_kernel:
         raise UsageError("a kernel has no relaxed precision")
@@ -56,12 +61,3 @@ def _may_relax(instr: Value) -> bool:
 
 def _is_single(type: Type) -> bool:
     return type.scalar is types.F32
-
-
-RELAX_FLOATS: Final = Pass(
-    "relax-floats",
-    FUNCTION_SCOPE,
-    relax_floats,
-    "Decorate 32-bit float arithmetic with RelaxedPrecision (this changes results)",
-    keeps=[DOMINANCE],
-)

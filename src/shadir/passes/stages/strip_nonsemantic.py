@@ -16,7 +16,7 @@ from shadir.ir.edit.substitution import Substitution
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _PREFIX: Final = "NonSemantic."
 _REFLECTION: Final = frozenset(
@@ -30,6 +30,10 @@ _EXTENSIONS: Final = (
 _DECORATE_STRING: Final = "SPV_GOOGLE_decorate_string"
 
 
+@PASSES.module_pass(
+    "strip-nonsemantic",
+    "Remove non-semantic instructions, debug printing included, and reflection decorations",
+)
 def strip_nonsemantic(shader: Shader) -> bool:
     changed = _remove_instructions(shader)
     substitution = Substitution(shader, lambda declaration: declaration)
@@ -75,11 +79,3 @@ def _forget_debug_set(shader: Shader, holders: list[Value]) -> None:
             holder.loc = Location(loc.file, loc.line, loc.column, (), ())
         if isinstance(holder, Instr):
             holder.notes = None
-
-
-STRIP_NONSEMANTIC: Final = Pass(
-    "strip-nonsemantic",
-    MODULE_SCOPE,
-    strip_nonsemantic,
-    "Remove non-semantic instructions, debug printing included, and reflection decorations",
-)

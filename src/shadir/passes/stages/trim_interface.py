@@ -19,12 +19,18 @@ from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import StructType, innermost
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _STAGE_MODES: Final = (spv.StorageClass.Input, spv.StorageClass.Output)
 _SHADES_SAMPLES: Final = (spv.BuiltIn.SampleId, spv.BuiltIn.SamplePosition)
 
 
+@PASSES.module_pass(
+    "trim-interface",
+    "Drop the inputs, or all variables, that an entry point never uses (a host can see this)",
+    options={"everything": False, "built_ins": False, "keep_interface": False},
+    keeps=[DOMINANCE],
+)
 def trim_interface(shader: Shader, everything: bool, built_ins: bool, keep_interface: bool) -> bool:
     if keep_interface:
         return False
@@ -87,13 +93,3 @@ def _is_plain_built_in(variable: Variable) -> bool:
         and built_in not in (None, *_SHADES_SAMPLES)
         and not decorations.has(variable.decorations, spv.Decoration.Sample)
     )
-
-
-TRIM_INTERFACE: Final = Pass(
-    "trim-interface",
-    MODULE_SCOPE,
-    trim_interface,
-    "Drop the inputs, or all variables, that an entry point never uses (a host can see this)",
-    options={"everything": False, "built_ins": False, "keep_interface": False},
-    keeps=[DOMINANCE],
-)

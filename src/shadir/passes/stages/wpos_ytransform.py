@@ -23,7 +23,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import F32
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import rewrite_built_in
 from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Model, fragment_stages
@@ -34,6 +34,11 @@ _DERIVATIVES: Final = (ops.DPDY, ops.DPDY_FINE, ops.DPDY_COARSE)
 _SHARED: Final = "entry points that need different y transforms share a function; inline it first"
 
 
+@PASSES.module_pass(
+    "lower-wpos-ytransform",
+    "Flip and shift the fragment position, with derivatives and offsets in y",
+    options={"scale": "-1", "offset": "uniform", "integer_center": False},
+)
 def lower_wpos_ytransform(shader: Shader, scale: str, offset: str, integer_center: bool) -> bool:
     values = HostValue("y_scale", scale, F32), HostValue("y_offset", offset, F32)
     fragments = fragment_stages(shader)
@@ -114,12 +119,3 @@ def _use_vulkan_origin(main: Function) -> bool:
     origin = Decoration(Convention.OriginUpperLeft)
     main.execution_modes = (origin, *decorations.without(kept, origin.kind))
     return True
-
-
-LOWER_WPOS_YTRANSFORM: Final = Pass(
-    "lower-wpos-ytransform",
-    MODULE_SCOPE,
-    lower_wpos_ytransform,
-    "Flip and shift the fragment position, with derivatives and offsets in y",
-    options={"scale": "-1", "offset": "uniform", "integer_center": False},
-)

@@ -22,11 +22,12 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Constant, Declaration, Value, Variable
 from shadir.passes.manager.definition import Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.steps import Step
 from shadir.passes.opt.flow import unroll_loops as unrolling
 from shadir.passes.opt.memory import global_vars_to_local as privates
 from shadir.passes.opt.memory.mem2reg import slots
-from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA, plan_promotion
+from shadir.passes.opt.memory.mem2reg.promotion import plan_promotion
 
 # A sentence, with the values that it speaks of in their places.
 Words = list[str | Value]
@@ -68,7 +69,7 @@ class Reasons:
         self._ran = ran
 
     def for_loops(self) -> Iterator[Reason]:
-        step = self._ran.get(unrolling.UNROLL_LOOPS.name)
+        step = self._ran.get(PASSES["unroll-loops"].name)
         policy = "speed" if step is None else str(step.options["policy"])
         for function in self._shader.functions:
             unroller = unrolling.Unroller(function, policy)
@@ -77,14 +78,14 @@ class Reasons:
             for loop in function.instructions():
                 if isinstance(loop, Loop):
                     words = _about_loop(loop, decisions[loop], unroller)
-                    yield Reason(loop, function, words or self._why_not_run(unrolling.UNROLL_LOOPS))
+                    yield Reason(loop, function, words or self._why_not_run(PASSES["unroll-loops"]))
 
     def for_variables(self) -> Iterator[Reason]:
         callers = privates.Callers(self._shader)
         for variable in self._shader.variables:
             if variable.mode == spv.StorageClass.Private:
                 words = _about_private(variable, callers)
-                words = words or self._why_not_run(privates.LOWER_GLOBAL_VARS_TO_LOCAL)
+                words = words or self._why_not_run(PASSES["lower-global-vars-to-local"])
                 yield Reason(variable, None, words)
         for function in self._shader.functions:
             plan = plan_promotion(function)
@@ -93,7 +94,9 @@ class Reasons:
             for root in plan.roots:
                 words = [_OVER_PHI_BUDGET] if root in over_budget else _about_local(root, followed)
                 yield Reason(
-                    root.variable, function, [*words] or self._why_not_run(LOWER_VARS_TO_SSA)
+                    root.variable,
+                    function,
+                    [*words] or self._why_not_run(PASSES["lower-vars-to-ssa"]),
                 )
 
     def _why_not_run(self, definition: Pass) -> Words:

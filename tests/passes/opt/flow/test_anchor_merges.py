@@ -2,12 +2,12 @@
 
 from support.ir import check
 
-from shadir.passes.opt.flow.anchor_merges import ANCHOR_MERGES
+from shadir.passes import PASSES
 
 
 def test_the_arm_that_never_yields_gets_an_exit_that_is_never_taken():
     check(
-        ANCHOR_MERGES,
+        PASSES["anchor-merges"],
         """
         func @f(%a: bool, %b: bool, %x: i32) -> i32 {
       -   %r: i32 = if %a {
@@ -30,7 +30,7 @@ def test_the_arm_that_never_yields_gets_an_exit_that_is_never_taken():
 
 def test_merges_that_translate_as_they_are_stay():
     check(
-        ANCHOR_MERGES,
+        PASSES["anchor-merges"],
         """
         func @f(%a: bool, %b: bool) -> i32 {
           %one_exit: i32 = if %a { yield 1 } else { return 0 }

@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.dce import DCE
+from shadir.passes import PASSES
 
 
 def test_effects_and_volatile_reads_stay():
     check(
-        DCE,
+        PASSES["dce"],
         """
         %clock = var Private u32 [Volatile]
         %shared = var Workgroup u32
@@ -21,7 +21,7 @@ def test_effects_and_volatile_reads_stay():
 
 def test_a_loop_with_no_way_out_or_that_waits_on_coherent_memory_stays():
     check(
-        DCE,
+        PASSES["dce"],
         """
         %flag = var Workgroup u32 [Coherent]
         func @wait() {
@@ -40,7 +40,7 @@ def test_a_loop_with_no_way_out_or_that_waits_on_coherent_memory_stays():
 
 def test_a_cycle_through_a_loop_goes():
     check(
-        DCE,
+        PASSES["dce"],
         """
         func @f(%n: i32) -> i32 {
       -   loop (%i: i32 = 0, %unused: i32 = 1) {
@@ -60,7 +60,7 @@ def test_a_cycle_through_a_loop_goes():
 
 def test_constructs_without_effect_go_with_their_conditions():
     check(
-        DCE,
+        PASSES["dce"],
         """
         func @f(%n: i32) {
       -   loop (%i: i32 = 0) {
@@ -76,7 +76,7 @@ def test_constructs_without_effect_go_with_their_conditions():
 
 def test_the_if_that_steers_a_live_loop_stays():
     check(
-        DCE,
+        PASSES["dce"],
         """
         %out = var Output i32
         func @f(%c: bool) {

@@ -1,13 +1,13 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.dead_cf import DEAD_CF
+from shadir.passes import PASSES
 
 OUT = "%out = var Output i32\n"
 
 
 def test_real_branches_stay():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%c: bool, %s: i32) {
@@ -26,7 +26,7 @@ def test_real_branches_stay():
 
 def test_a_constant_condition_chooses_its_arm():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f() -> i32 {
@@ -42,7 +42,7 @@ def test_a_constant_condition_chooses_its_arm():
 
 def test_what_follows_a_certain_return_goes():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f() {
@@ -54,7 +54,7 @@ def test_what_follows_a_certain_return_goes():
 
 def test_a_constant_selector_keeps_its_case_and_what_that_falls_into():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f() {
@@ -75,7 +75,7 @@ def test_a_constant_selector_keeps_its_case_and_what_that_falls_into():
 
 def test_a_case_that_does_what_the_default_does_goes():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%s: i32) {
@@ -90,7 +90,7 @@ def test_a_case_that_does_what_the_default_does_goes():
 
 def test_an_arm_that_only_breaks_becomes_a_conditional_exit():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%c: bool) {
@@ -106,7 +106,7 @@ def test_an_arm_that_only_breaks_becomes_a_conditional_exit():
 
 def test_a_negated_condition_swaps_the_arms():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%c: bool) {
@@ -119,7 +119,7 @@ def test_a_negated_condition_swaps_the_arms():
 
 def test_a_loop_that_never_repeats_becomes_an_if():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%c: bool) -> i32 {
@@ -141,7 +141,7 @@ def test_a_loop_that_never_repeats_becomes_an_if():
 
 def test_a_scope_stays_where_ifs_would_have_to_repeat_code():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%a: bool, %b: bool) {
@@ -160,7 +160,7 @@ def test_a_scope_stays_where_ifs_would_have_to_repeat_code():
 
 def test_a_loop_that_is_left_from_inside_a_switch_stays_a_loop():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%s: i32) {
@@ -178,7 +178,7 @@ def test_a_loop_that_is_left_from_inside_a_switch_stays_a_loop():
 
 def test_a_certain_break_inside_a_continuing_block_takes_the_rest_along():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         OUT
         + """
         func @f(%c: bool) {
@@ -195,7 +195,7 @@ def test_a_certain_break_inside_a_continuing_block_takes_the_rest_along():
 
 def test_a_flag_that_was_never_set_counts_as_false():
     check(
-        DEAD_CF,
+        PASSES["dead-cf"],
         """
         func @f() -> i32 {
       -   if bool undef { return 1 }

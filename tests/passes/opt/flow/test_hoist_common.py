@@ -1,8 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.flow.hoist_common import HOIST_COMMON
-from shadir.passes.opt.flow.sink_common import SINK_COMMON
+from shadir.passes import PASSES
 
 OUT = "%out = var Output f32\n"
 UNIFORM = """
@@ -31,7 +30,7 @@ BUFFERS = """
 
 def test_what_both_arms_start_with_is_hoisted_but_derivatives_are_not():
     check(
-        HOIST_COMMON,
+        PASSES["hoist-common"],
         OUT
         + """
         func @f(%c: bool, %x: f32) {
@@ -51,12 +50,12 @@ def test_what_both_arms_start_with_is_hoisted_but_derivatives_are_not():
 
 
 def test_work_moves_onto_a_path_that_lacked_it_only_when_speculating():
-    check(HOIST_COMMON, OUT + SIBLINGS, speculate=True)
+    check(PASSES["hoist-common"], OUT + SIBLINGS, speculate=True)
     unchanged = [line.replace("  - ", "    ") for line in SIBLINGS.splitlines() if "+" not in line]
-    check(HOIST_COMMON, OUT + "\n".join(unchanged))
+    check(PASSES["hoist-common"], OUT + "\n".join(unchanged))
 
 
-@pytest.mark.parametrize("definition", [HOIST_COMMON, SINK_COMMON])
+@pytest.mark.parametrize("definition", [PASSES["hoist-common"], PASSES["sink-common"]])
 def test_a_descriptor_index_may_be_uniform_only_within_each_arm(definition):
     check(
         definition,
@@ -81,7 +80,7 @@ def test_a_descriptor_index_may_be_uniform_only_within_each_arm(definition):
 
 def test_a_load_does_not_move_above_the_first_use_of_its_descriptor():
     check(
-        HOIST_COMMON,
+        PASSES["hoist-common"],
         OUT
         + UNIFORM
         + """

@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.flow.if_to_select import IF_TO_SELECT
+from shadir.passes import PASSES
 
 OUT = "%out = var Output f32\n"
 UNIFORM = """
@@ -23,7 +23,7 @@ UNIFORM = """
 )
 def test_what_may_not_run_early_keeps_its_branch(arm):
     check(
-        IF_TO_SELECT,
+        PASSES["if-to-select"],
         f"""{OUT}{UNIFORM}
         func @f(%c: bool, %x: f32, %n: i32) -> f32 {{
           %r: f32 = if %c {{
@@ -38,7 +38,7 @@ def test_what_may_not_run_early_keeps_its_branch(arm):
 
 def test_a_cheap_branch_becomes_a_select():
     check(
-        IF_TO_SELECT,
+        PASSES["if-to-select"],
         """
         func @f(%c: bool, %x: f32) -> f32 {
       -   %r: f32 = if %c {
@@ -53,7 +53,7 @@ def test_a_cheap_branch_becomes_a_select():
 
 def test_hints_overrule_the_limit():
     check(
-        IF_TO_SELECT,
+        PASSES["if-to-select"],
         """
         func @f(%c: bool, %x: f32) -> f32 {
           %kept: f32 = if %c [control(DontFlatten)] { yield 1.0 } else { yield %x }
@@ -74,7 +74,7 @@ def test_hints_overrule_the_limit():
 
 def test_an_element_that_a_count_guards_may_lie_past_the_bound_range():
     check(
-        IF_TO_SELECT,
+        PASSES["if-to-select"],
         """
         struct $Lights [Block] {
           count: i32 [Offset(0)]
@@ -98,7 +98,7 @@ def test_an_element_that_a_count_guards_may_lie_past_the_bound_range():
 
 def test_an_expensive_arm_is_not_made_to_stand_in_for_an_undefined_result():
     check(
-        IF_TO_SELECT,
+        PASSES["if-to-select"],
         """
         func @f(%c: bool, %x: f32x4) -> f32x4 {
           %r: f32x4 = if %c {

@@ -2,13 +2,13 @@ import pytest
 from support.ir import check, parse, run
 
 from shadir.ir.edit.returns import can_unify_returns
-from shadir.passes.opt.flow.dead_cf import DEAD_CF
-from shadir.passes.opt.flow.inline_functions import GROWTH_BUDGET, INLINE_FUNCTIONS
+from shadir.passes import PASSES
+from shadir.passes.opt.flow.inline_functions import GROWTH_BUDGET
 
 
 def test_dont_inline_is_honoured():
     check(
-        INLINE_FUNCTIONS,
+        PASSES["inline-functions"],
         """
         entry GLCompute @main
         func @kept() [control(DontInline)] { }
@@ -18,7 +18,7 @@ def test_dont_inline_is_honoured():
 
 def test_a_kill_is_not_brought_into_a_continuing_block():
     check(
-        INLINE_FUNCTIONS,
+        PASSES["inline-functions"],
         """
         entry Fragment @main
         func @maybe_kill(%c: bool) { if %c { kill } }
@@ -34,7 +34,7 @@ def test_a_kill_is_not_brought_into_a_continuing_block():
 
 def test_an_initialiser_takes_effect_on_every_call():
     check(
-        INLINE_FUNCTIONS,
+        PASSES["inline-functions"],
         """
         %out = var Output i32
         entry Fragment @main (%out)
@@ -58,7 +58,7 @@ def test_an_initialiser_takes_effect_on_every_call():
 
 def test_an_early_return_becomes_an_arm():
     check(
-        [INLINE_FUNCTIONS, DEAD_CF],
+        [PASSES["inline-functions"], PASSES["dead-cf"]],
         """
         %in = var Input f32
         %out = var Output f32
@@ -80,7 +80,7 @@ def test_an_early_return_becomes_an_arm():
 
 def test_a_return_from_a_loop_keeps_later_uses_of_the_loops_values_valid():
     check(
-        INLINE_FUNCTIONS,
+        PASSES["inline-functions"],
         """
         %in = var Input i32
         %out = var Output i32
@@ -127,7 +127,7 @@ POLICY_CASE = f"""
 
 def left_by(policy):
     shader = parse(POLICY_CASE)
-    run(INLINE_FUNCTIONS, shader, policy=policy)
+    run(PASSES["inline-functions"], shader, policy=policy)
     return [function.name for function in shader.functions]
 
 
@@ -149,13 +149,13 @@ def test_a_call_tree_that_doubles_at_each_level_is_held_back():
             ]
         )
     )
-    assert INLINE_FUNCTIONS.run(shader, policy="all")
+    assert PASSES["inline-functions"].run(shader, policy="all")
     assert sum(len(each.instructions()) for each in shader.functions) < 1.1 * GROWTH_BUDGET
 
 
 def test_a_return_that_is_never_reached_is_dropped():
     check(
-        [INLINE_FUNCTIONS, DEAD_CF],
+        [PASSES["inline-functions"], PASSES["dead-cf"]],
         """
         %out = var Output i32
         entry Fragment @main (%out)
@@ -193,5 +193,5 @@ def test_a_call_that_folds_away_costs_no_size(argument, left):
           %sum = fadd %a, %b
           store %out, %sum
         }}""")
-    run(INLINE_FUNCTIONS, shader, policy="size")
+    run(PASSES["inline-functions"], shader, policy="size")
     assert len(shader.functions) == left

@@ -1,13 +1,13 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.licm import LICM
+from shadir.passes import PASSES
 
 OUT = "%out = var Output f32\n"
 
 
 def test_only_safe_invariants_leave_a_loop():
     check(
-        LICM,
+        PASSES["licm"],
         OUT
         + """
         func @f(%c: bool, %x: f32, %n: i32) {

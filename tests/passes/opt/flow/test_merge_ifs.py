@@ -1,13 +1,13 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.merge_ifs import MERGE_IFS
+from shadir.passes import PASSES
 
 OUT = "%out = var Output f32\n"
 
 
 def test_two_ifs_on_one_condition_merge():
     check(
-        MERGE_IFS,
+        PASSES["merge-ifs"],
         OUT
         + """
         func @f(%c: bool) {
@@ -23,7 +23,7 @@ def test_two_ifs_on_one_condition_merge():
 
 def test_nested_ifs_merge_unless_the_outer_one_does_more():
     check(
-        MERGE_IFS,
+        PASSES["merge-ifs"],
         OUT
         + """
         func @f(%a: bool, %b: bool) {

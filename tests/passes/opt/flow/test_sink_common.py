@@ -1,13 +1,13 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.sink_common import SINK_COMMON
+from shadir.passes import PASSES
 
 OUT = "%out = var Output f32\n"
 
 
 def test_a_store_that_ends_every_arm_sinks():
     check(
-        SINK_COMMON,
+        PASSES["sink-common"],
         OUT
         + """
         func @f(%c: bool) {
@@ -20,7 +20,7 @@ def test_a_store_that_ends_every_arm_sinks():
 
 def test_a_store_does_not_sink_past_a_read_or_out_of_one_arm():
     check(
-        SINK_COMMON,
+        PASSES["sink-common"],
         OUT
         + """
         func @f(%c: bool) -> f32 {
@@ -40,7 +40,7 @@ def test_a_store_does_not_sink_past_a_read_or_out_of_one_arm():
 
 def test_shared_arithmetic_sinks():
     check(
-        SINK_COMMON,
+        PASSES["sink-common"],
         """
         func @f(%c: bool, %a: f32, %b: f32, %k: f32) -> f32 {
       -   %r: f32 = if %c {
@@ -59,7 +59,7 @@ def test_shared_arithmetic_sinks():
 
 def test_a_conversion_with_a_rounding_mode_keeps_its_store():
     check(
-        SINK_COMMON,
+        PASSES["sink-common"],
         """
         %half = var Output f16
         func @f(%c: bool, %x: f32) {

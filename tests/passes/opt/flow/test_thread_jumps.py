@@ -1,13 +1,13 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.thread_jumps import THREAD_JUMPS
+from shadir.passes import PASSES
 
 OUT = "%out = var Output f32\n"
 
 
 def test_a_way_out_takes_the_exit_that_its_flag_would():
     check(
-        THREAD_JUMPS,
+        PASSES["thread-jumps"],
         OUT
         + """
         func @f(%c: bool, %d: bool) {

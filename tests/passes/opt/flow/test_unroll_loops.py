@@ -3,10 +3,10 @@ from support.ir import normalised, parse
 
 from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
+from shadir.passes import PASSES
 from shadir.passes.manager.registry import GROUPS
 from shadir.passes.manager.runner import Pipeline
 from shadir.passes.manager.steps import Step
-from shadir.passes.opt.flow.unroll_loops import UNROLL_LOOPS
 
 
 def counted(iterations, body="store %out, %i", hint=""):
@@ -27,7 +27,9 @@ def counted(iterations, body="store %out, %i", hint=""):
 
 def unrolled(text, policy):
     shader = parse(text)
-    Pipeline([Step(UNROLL_LOOPS, policy=policy), GROUPS["clean-up"]]).run(shader, debug=True)
+    Pipeline([Step(PASSES["unroll-loops"], policy=policy), GROUPS["clean-up"]]).run(
+        shader, debug=True
+    )
     return shader
 
 

@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.zero_undefined import ZERO_UNDEFINED
+from shadir.passes import PASSES
 
 
 def test_an_undefined_result_becomes_zero():
     check(
-        ZERO_UNDEFINED,
+        PASSES["zero-undefined"],
         """
         func @f(%c: bool, %x: f32x2) -> f32x2 {
       -   %r: f32x2 = if %c { yield %x } else { yield undef }

@@ -2,12 +2,12 @@
 
 from support.ir import check
 
-from shadir.passes.opt.memory.anchor_loads import ANCHOR_LOADS
+from shadir.passes import PASSES
 
 
 def test_only_what_the_loop_both_uses_and_overwrites_is_copied():
     check(
-        ANCHOR_LOADS,
+        PASSES["anchor-loads"],
         """
         %a = var u32x2
         %b = var u32

@@ -1,8 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.memory.combine_stores import COMBINE_STORES
-from shadir.passes.opt.memory.narrow_stores import NARROW_STORES
+from shadir.passes import PASSES
 
 GLOBALS = """
     struct $Data [Block] { uv: f32x2 [Offset(0)] }
@@ -19,7 +18,7 @@ GLOBALS = """
 
 def test_stores_to_every_component_become_one():
     check(
-        [COMBINE_STORES, NARROW_STORES],
+        [PASSES["combine-stores"], PASSES["narrow-stores"]],
         GLOBALS
         + """
         func @f(%x: f32, %y: f32) {
@@ -35,7 +34,7 @@ def test_stores_to_every_component_become_one():
 
 def test_a_component_joins_the_store_of_the_whole():
     check(
-        [COMBINE_STORES, NARROW_STORES],
+        [PASSES["combine-stores"], PASSES["narrow-stores"]],
         GLOBALS
         + """
         func @f(%v: f32x2) {
@@ -50,7 +49,7 @@ def test_a_component_joins_the_store_of_the_whole():
 
 def test_merged_parts_merge_again():
     check(
-        COMBINE_STORES,
+        PASSES["combine-stores"],
         """
         %grid = var Private array<u32x2, 2>
         func @f() {
@@ -77,7 +76,7 @@ def test_merged_parts_merge_again():
 )
 def test_a_store_does_not_move_past_what_may_see_it(between):
     check(
-        COMBINE_STORES,
+        PASSES["combine-stores"],
         GLOBALS
         + f"""
         func @f(%x: f32, %c: bool) {{
@@ -94,7 +93,7 @@ def test_a_store_does_not_move_past_what_may_see_it(between):
 
 def test_an_unwritten_component_stays_unwritten():
     check(
-        COMBINE_STORES,
+        PASSES["combine-stores"],
         """
         %out = var Output f32x3 [Location(0)]
         func @f(%x: f32) {

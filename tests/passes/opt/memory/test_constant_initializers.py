@@ -1,12 +1,12 @@
 from support.ir import check
 
 from shadir.ir.edit.memory import ALL_MODES
-from shadir.passes.opt.memory.constant_initializers import LOWER_CONSTANT_INITIALIZERS
+from shadir.passes import PASSES
 
 
 def test_a_local_is_stored_leaf_by_leaf_on_every_call():
     check(
-        LOWER_CONSTANT_INITIALIZERS,
+        PASSES["lower-constant-initializers"],
         """
         func @f() {
       -   %pair = var array<f32x2, 2> = ((1.0, 2.0), (3.0, 4.0))
@@ -21,7 +21,7 @@ def test_a_local_is_stored_leaf_by_leaf_on_every_call():
 
 def test_a_global_is_stored_in_the_entry_points_that_reach_or_list_it():
     check(
-        LOWER_CONSTANT_INITIALIZERS,
+        PASSES["lower-constant-initializers"],
         """
       - %state = var Private u32 = 7
       - %out = var Output u32 = 1 [Location(0)]
@@ -42,7 +42,7 @@ def test_a_global_is_stored_in_the_entry_points_that_reach_or_list_it():
 
 def test_shared_storage_and_specialised_lengths_keep_theirs():
     check(
-        LOWER_CONSTANT_INITIALIZERS,
+        PASSES["lower-constant-initializers"],
         """
         %count: i32 = OpSpecConstant #4 [SpecId(0)]
         %shared = var Workgroup u32 = 0
@@ -59,7 +59,7 @@ def test_shared_storage_and_specialised_lengths_keep_theirs():
 
 def test_a_huge_array_is_stored_whole():
     check(
-        LOWER_CONSTANT_INITIALIZERS,
+        PASSES["lower-constant-initializers"],
         """
         func @f() {
       -   %huge = var array<u32, 1073741824> = null

@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.constant_variables import CONSTANT_VARIABLES
+from shadir.passes import PASSES
 
 
 def test_a_variable_with_one_constant_folds_in_every_function():
     check(
-        CONSTANT_VARIABLES,
+        PASSES["constant-variables"],
         """
       - %gain = var Private f32x2
       + %gain = var Private f32x2 = (1.0, 2.0)
@@ -23,7 +23,7 @@ def test_a_variable_with_one_constant_folds_in_every_function():
 
 def test_equal_tables_become_one_with_an_initialiser():
     check(
-        CONSTANT_VARIABLES,
+        PASSES["constant-variables"],
         """
       + %first = var Private array<u32, 2> = (1, 0)
         func @f(%i: u32) -> u32 {
@@ -42,7 +42,7 @@ def test_equal_tables_become_one_with_an_initialiser():
 
 def test_a_second_value_or_a_store_to_a_part_keeps_the_variable():
     check(
-        CONSTANT_VARIABLES,
+        PASSES["constant-variables"],
         """
         %twice = var Private u32 = 1
         %patched = var Private u32x2 = (1, 1)

@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.memory.copy_prop_vars import COPY_PROP_VARS
+from shadir.passes import PASSES
 
 BUFFERS = """
     struct $Data [Block] {
@@ -21,7 +21,7 @@ BARRIER = "control_barrier u32 2, u32 2, u32 264"
 
 def test_a_store_reaches_a_load_past_other_members():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + """
         func @f(%v: u32) -> u32 {
@@ -49,7 +49,7 @@ def test_a_store_reaches_a_load_past_other_members():
 )
 def test_what_may_write_a_buffer(between):
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + f"""
         func @f(%v: u32, %c: bool) -> u32 {{
@@ -69,7 +69,7 @@ def test_what_may_write_a_buffer(between):
 @pytest.mark.parametrize("qualifier", ["Volatile", "Coherent"])
 def test_qualified_memory_is_loaded_each_time(qualifier):
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + f"""
         %polled = var StorageBuffer $Data [{qualifier}]
@@ -86,7 +86,7 @@ def test_qualified_memory_is_loaded_each_time(qualifier):
 
 def test_a_barrier_spares_private_memory():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + f"""
         func @f(%v: u32) -> u32 {{
@@ -104,7 +104,7 @@ def test_a_barrier_spares_private_memory():
 
 def test_a_call_spares_the_locals_that_it_is_not_lent():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         func @g(%p: ptr<Function, u32>) { }
         func @f(%v: u32) -> u32 {
@@ -124,7 +124,7 @@ def test_a_call_spares_the_locals_that_it_is_not_lent():
 
 def test_a_write_later_in_a_loop_comes_round():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + """
         func @f(%v: u32) {
@@ -145,7 +145,7 @@ def test_a_write_later_in_a_loop_comes_round():
 
 def test_one_arm_does_not_see_the_other():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + """
         func @f(%v: u32, %c: bool) -> u32 {
@@ -165,7 +165,7 @@ def test_one_arm_does_not_see_the_other():
 
 def test_read_only_memory_is_loaded_once_where_that_dominates():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + """
         func @f(%i: u32, %c: bool) -> u32 {
@@ -187,7 +187,7 @@ def test_read_only_memory_is_loaded_once_where_that_dominates():
 
 def test_parts_of_a_stored_vector():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         %out = var Output f32x4
         func @f(%v: f32x4, %i: u32) -> f32 {
@@ -206,7 +206,7 @@ def test_parts_of_a_stored_vector():
 
 def test_storing_what_is_already_there():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + """
         func @f(%v: u32) {
@@ -222,7 +222,7 @@ def test_storing_what_is_already_there():
 
 def test_a_load_goes_through_a_wildcard_copy():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         BUFFERS
         + """
         func @f(%i: u32) -> u32 {
@@ -241,7 +241,7 @@ def test_a_load_goes_through_a_wildcard_copy():
 
 def test_a_load_goes_through_an_array_rebuilt_in_another_layout():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         struct $Pair [Block] { rows: array<u32, 2, stride 16> [Offset(0)] }
         %pair = var Uniform $Pair
@@ -263,7 +263,7 @@ def test_a_load_goes_through_an_array_rebuilt_in_another_layout():
 
 def test_a_snapshot_outlives_its_source():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         %source = var Private array<u32, 4>
         func @f(%i: u32) -> u32 {
@@ -281,7 +281,7 @@ def test_a_snapshot_outlives_its_source():
 
 def test_a_local_gets_no_dynamic_index_from_a_copy_of_it():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         %shared = var Workgroup array<u32, 4>
         func @f(%i: u32) -> u32 {
@@ -296,7 +296,7 @@ def test_a_local_gets_no_dynamic_index_from_a_copy_of_it():
 
 def test_push_constants_get_no_index_that_may_diverge():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         struct $Push [Block] { rows: array<u32, 4, stride 4> [Offset(0)] }
         %push = var PushConstant $Push
@@ -313,7 +313,7 @@ def test_push_constants_get_no_index_that_may_diverge():
 
 def test_a_load_after_a_loop_does_not_take_over_a_descriptor_index_from_inside_it():
     check(
-        COPY_PROP_VARS,
+        PASSES["copy-prop-vars"],
         """
         struct $Table [Block] { x: u32 [Offset(0)] }
         %tables = var Uniform array<$Table, 4>

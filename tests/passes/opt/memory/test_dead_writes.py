@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.memory.dead_writes import DEAD_WRITES
+from shadir.passes import PASSES
 
 GLOBALS = """
     struct $Data [Block] { x: u32 [Offset(0)] }
@@ -26,7 +26,7 @@ GLOBALS = """
 )
 def test_what_may_see_a_buffer(between):
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + f"""
         func @f(%c: bool) {{
@@ -42,7 +42,7 @@ def test_what_may_see_a_buffer(between):
 
 def test_an_emitted_vertex_reads_the_outputs():
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + """
         func @f(%v: u32x2) {
@@ -56,7 +56,7 @@ def test_an_emitted_vertex_reads_the_outputs():
 @pytest.mark.parametrize(("stage", "sign"), [("Vertex", "-"), ("TessellationControl", " ")])
 def test_a_barrier_shows_outputs_only_where_they_are_shared(stage, sign):
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + f"""
         entry {stage} @main (%out)
@@ -70,7 +70,7 @@ def test_a_barrier_shows_outputs_only_where_they_are_shared(stage, sign):
 
 def test_the_whole_overwrites_a_part_but_not_the_reverse():
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + """
         func @f(%v: u32x2, %i: u32) {
@@ -84,7 +84,7 @@ def test_the_whole_overwrites_a_part_but_not_the_reverse():
 
 def test_both_arms_must_overwrite():
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + """
         func @f(%c: bool) {
@@ -103,7 +103,7 @@ def test_both_arms_must_overwrite():
 
 def test_a_local_is_dead_after_its_last_read_but_not_round_a_loop():
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         """
         func @f() {
           %n = var u32
@@ -122,7 +122,7 @@ def test_a_local_is_dead_after_its_last_read_but_not_round_a_loop():
 
 def test_a_break_skips_the_overwrite():
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + """
         func @f(%c: bool) {
@@ -138,7 +138,7 @@ def test_a_break_skips_the_overwrite():
 
 def test_volatile_stores_stay():
     check(
-        DEAD_WRITES,
+        PASSES["dead-writes"],
         GLOBALS
         + """
         %polled = var StorageBuffer $Data [Volatile]

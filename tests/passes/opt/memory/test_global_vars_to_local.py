@@ -1,12 +1,12 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.memory.global_vars_to_local import LOWER_GLOBAL_VARS_TO_LOCAL
+from shadir.passes import PASSES
 
 
 def test_each_entry_point_gets_its_own_local():
     check(
-        LOWER_GLOBAL_VARS_TO_LOCAL,
+        PASSES["lower-global-vars-to-local"],
         """
       - %state = var Private u32 = 7
         entry GLCompute @main ()
@@ -33,7 +33,7 @@ def test_each_entry_point_gets_its_own_local():
 )
 def test_a_value_that_outlives_a_call_stays_global(body):
     check(
-        LOWER_GLOBAL_VARS_TO_LOCAL,
+        PASSES["lower-global-vars-to-local"],
         f"""
         %state = var Private u32 = 0
         entry GLCompute @main ()
@@ -50,7 +50,7 @@ def test_a_value_that_outlives_a_call_stays_global(body):
 
 def test_lent_variables_and_tables_stay_global():
     check(
-        LOWER_GLOBAL_VARS_TO_LOCAL,
+        PASSES["lower-global-vars-to-local"],
         """
         %lent = var Private u32
         %table = var Private array<u32, 2> = (1, 0)

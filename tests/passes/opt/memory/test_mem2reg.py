@@ -1,11 +1,10 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.dce import DCE
-from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA
+from shadir.passes import PASSES
 
 
 def promote(text):
-    check(LOWER_VARS_TO_SSA, text)
+    check(PASSES["lower-vars-to-ssa"], text)
 
 
 def test_a_variable_that_is_lent_volatile_or_indexed_dynamically_stays():
@@ -99,7 +98,7 @@ def test_a_case_takes_the_value_that_falls_into_it():
 
 def test_the_member_that_a_dynamic_index_cannot_touch_is_promoted():
     check(
-        [LOWER_VARS_TO_SSA, DCE],
+        [PASSES["lower-vars-to-ssa"], PASSES["dce"]],
         """
         struct $Pair { x: f32, y: f32 }
         func @f(%i: i32, %v: f32) -> f32 {
@@ -165,7 +164,7 @@ def test_an_index_out_of_range_stores_nothing_and_reads_undefined():
 
 def test_a_copy_with_wildcards_is_seen_through():
     check(
-        [LOWER_VARS_TO_SSA, DCE],
+        [PASSES["lower-vars-to-ssa"], PASSES["dce"]],
         """
         func @f() -> f32 {
       -   %a = var array<f32, 2> = (1.0, 2.0)

@@ -1,7 +1,6 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.narrow_loads import NARROW_LOADS
-from shadir.passes.opt.memory.widen_loads import WIDEN_LOADS
+from shadir.passes import PASSES
 
 GLOBALS = """
     struct $Data [Block] {
@@ -15,7 +14,7 @@ GLOBALS = """
 
 def test_one_part_of_a_member_is_loaded_alone():
     check(
-        [NARROW_LOADS, WIDEN_LOADS],
+        [PASSES["narrow-loads"], PASSES["widen-loads"]],
         GLOBALS
         + """
         func @f() -> f32 {
@@ -33,7 +32,7 @@ def test_one_part_of_a_member_is_loaded_alone():
 
 def test_a_load_that_is_used_whole_or_volatile_is_not_narrowed():
     check(
-        NARROW_LOADS,
+        PASSES["narrow-loads"],
         GLOBALS
         + """
         func @f() -> f32x3 {

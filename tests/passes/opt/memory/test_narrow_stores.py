@@ -1,6 +1,6 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.narrow_stores import NARROW_STORES
+from shadir.passes import PASSES
 
 GLOBALS = """
     struct $Data [Block] { uv: f32x2 [Offset(0)] }
@@ -17,7 +17,7 @@ GLOBALS = """
 
 def test_only_the_inserted_part_is_stored():
     check(
-        NARROW_STORES,
+        PASSES["narrow-stores"],
         GLOBALS
         + """
         func @f(%y: f32) {
@@ -32,7 +32,7 @@ def test_only_the_inserted_part_is_stored():
 
 def test_a_member_that_is_put_back_is_not_stored():
     check(
-        NARROW_STORES,
+        PASSES["narrow-stores"],
         GLOBALS
         + """
         func @f() {
@@ -48,7 +48,7 @@ def test_a_member_that_is_put_back_is_not_stored():
 
 def test_a_part_that_changed_meanwhile_is_put_back():
     check(
-        NARROW_STORES,
+        PASSES["narrow-stores"],
         GLOBALS
         + """
         func @f(%y: f32) {

@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.opt_deref import OPT_DEREF
+from shadir.passes import PASSES
 
 
 def test_dead_chains_go_up_to_the_first_use():
     check(
-        OPT_DEREF,
+        PASSES["opt-deref"],
         """
         %grid = var Private array<f32x4, 4>
         func @f(%i: u32) {
@@ -20,7 +20,7 @@ def test_dead_chains_go_up_to_the_first_use():
 
 def test_casts_that_lead_back_go():
     check(
-        OPT_DEREF,
+        PASSES["opt-deref"],
         """
         func @f(%p: ptr<CrossWorkgroup, u32>) {
       -   %generic: ptr<Generic, u32> = cast %p

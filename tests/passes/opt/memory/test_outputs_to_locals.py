@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.memory.outputs_to_locals import LOWER_OUTPUTS_TO_LOCALS
+from shadir.passes import PASSES
 
 SHADER = """
     %in = var Input bool
@@ -25,7 +25,9 @@ def test_an_output_that_both_arms_write_is_stored_once():
       }
     + %last = load %0
     + store %out, %last"""
-    check(LOWER_OUTPUTS_TO_LOCALS, SHADER.replace("STAGE", "Vertex").replace("BODY", body))
+    check(
+        PASSES["lower-outputs-to-locals"], SHADER.replace("STAGE", "Vertex").replace("BODY", body)
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,4 +41,4 @@ def test_an_output_that_both_arms_write_is_stored_once():
 )
 def test_outputs_that_may_be_unwritten_or_seen_early_stay(stage, body):
     text = SHADER.replace("STAGE", stage).replace("BODY", "%c = load %in\n" + body)
-    check(LOWER_OUTPUTS_TO_LOCALS, text)
+    check(PASSES["lower-outputs-to-locals"], text)

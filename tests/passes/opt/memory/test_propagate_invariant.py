@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.propagate_invariant import PROPAGATE_INVARIANT
+from shadir.passes import PASSES
 
 
 def test_nothing_is_marked_without_an_invariant_output():
     check(
-        PROPAGATE_INVARIANT,
+        PASSES["propagate-invariant"],
         """
         %out = var Output f32 [Location(0)]
         func @f(%a: f32) {
@@ -31,13 +31,13 @@ def test_only_the_invariant_member_counts():
           %size = member %out, size
           store %size, %double
         }"""
-    check(PROPAGATE_INVARIANT, text.replace("FLAGS", "exact, invariant"))
-    check(PROPAGATE_INVARIANT, text.replace("FLAGS", "invariant"), decorate=False)
+    check(PASSES["propagate-invariant"], text.replace("FLAGS", "exact, invariant"))
+    check(PASSES["propagate-invariant"], text.replace("FLAGS", "invariant"), decorate=False)
 
 
 def test_through_variables_and_calls():
     check(
-        PROPAGATE_INVARIANT,
+        PASSES["propagate-invariant"],
         """
         %out = var Output f32 [Location(0), Invariant]
         func @fill(%p: ptr<Function, f32>, %x: f32, %unrelated: f32) {
@@ -60,7 +60,7 @@ def test_through_variables_and_calls():
 
 def test_through_joins_and_their_conditions():
     check(
-        PROPAGATE_INVARIANT,
+        PASSES["propagate-invariant"],
         """
         %out = var Output f32 [Location(0), Invariant]
         func @f(%a: f32) {

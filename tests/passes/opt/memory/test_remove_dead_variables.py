@@ -1,12 +1,12 @@
 from support.ir import check
 
 from shadir.grammar import spv
-from shadir.passes.opt.memory.remove_dead_variables import REMOVE_DEAD_VARIABLES
+from shadir.passes import PASSES
 
 
 def test_what_is_seen_from_outside_or_may_be_read_stays():
     check(
-        REMOVE_DEAD_VARIABLES,
+        PASSES["remove-dead-variables"],
         """
         struct $Data [Block] { x: u32 [Offset(0)] }
         %in = var Input u32 [Location(0)]
@@ -33,7 +33,7 @@ def test_what_is_seen_from_outside_or_may_be_read_stays():
 
 def test_unread_variables_go_with_their_stores():
     check(
-        REMOVE_DEAD_VARIABLES,
+        PASSES["remove-dead-variables"],
         """
       - %private = var Private u32
       - %shared = var Workgroup array<u32, 4>
@@ -51,6 +51,6 @@ def test_unread_variables_go_with_their_stores():
 
 def test_unused_resources_go_unless_bindings_are_kept():
     text = "- %unused = var UniformConstant sampler [DescriptorSet(0), Binding(0)]"
-    check(REMOVE_DEAD_VARIABLES, text)
-    check(REMOVE_DEAD_VARIABLES, text[1:], keep_bindings=True)
-    check(REMOVE_DEAD_VARIABLES, text[1:], modes=frozenset([spv.StorageClass.Function]))
+    check(PASSES["remove-dead-variables"], text)
+    check(PASSES["remove-dead-variables"], text[1:], keep_bindings=True)
+    check(PASSES["remove-dead-variables"], text[1:], modes=frozenset([spv.StorageClass.Function]))

@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.shrink_vector_arrays import SHRINK_VECTOR_ARRAYS
+from shadir.passes import PASSES
 
 
 def test_an_array_read_as_pairs_holds_pairs():
     check(
-        SHRINK_VECTOR_ARRAYS,
+        PASSES["shrink-vector-arrays"],
         """
         func @f(%v: f32x4, %i: u32, %j: u32) -> f32x2 {
       -   %a = var array<f32x4, 8>
@@ -27,7 +27,7 @@ def test_an_array_read_as_pairs_holds_pairs():
 
 def test_an_array_read_by_its_first_component_holds_scalars():
     check(
-        SHRINK_VECTOR_ARRAYS,
+        PASSES["shrink-vector-arrays"],
         """
         func @f(%i: u32, %j: u32) -> f32 {
       -   %a = var array<f32x2, 8>
@@ -46,7 +46,7 @@ def test_an_array_read_by_its_first_component_holds_scalars():
 
 def test_nothing_shrinks_if_all_is_read_or_the_code_would_grow():
     check(
-        SHRINK_VECTOR_ARRAYS,
+        PASSES["shrink-vector-arrays"],
         """
         func @f(%v: f32x4, %i: u32) -> f32x4 {
           %used = var array<f32x4, 8>

@@ -2,14 +2,12 @@ import pytest
 from support.ir import check
 
 from shadir.grammar import spv
-from shadir.passes.opt.memory.split_array_vars import SPLIT_ARRAY_VARS
-from shadir.passes.opt.memory.split_struct_vars import SPLIT_STRUCT_VARS
-from shadir.passes.opt.memory.split_var_copies import SPLIT_VAR_COPIES
+from shadir.passes import PASSES
 
 
 def test_an_array_of_structs_becomes_an_array_a_member():
     check(
-        SPLIT_STRUCT_VARS,
+        PASSES["split-struct-vars"],
         """
       - struct $Light {
       -   power: f32 [RelaxedPrecision]
@@ -30,7 +28,7 @@ def test_an_array_of_structs_becomes_an_array_a_member():
 
 def test_whole_loads_and_stores_go_member_by_member():
     check(
-        SPLIT_STRUCT_VARS,
+        PASSES["split-struct-vars"],
         """
         struct $Pair {
           a: f32
@@ -56,7 +54,7 @@ def test_whole_loads_and_stores_go_member_by_member():
 
 def test_a_copy_from_a_variable_that_stays_whole_gets_wildcards():
     check(
-        SPLIT_STRUCT_VARS,
+        PASSES["split-struct-vars"],
         """
         struct $One { a: f32 }
         %shared = var Workgroup array<$One, 8>
@@ -72,7 +70,7 @@ def test_a_copy_from_a_variable_that_stays_whole_gets_wildcards():
     )
 
 
-@pytest.mark.parametrize("split", [SPLIT_STRUCT_VARS, SPLIT_ARRAY_VARS])
+@pytest.mark.parametrize("split", [PASSES["split-struct-vars"], PASSES["split-array-vars"]])
 def test_lent_variables_and_interfaces_stay_whole(split):
     check(
         split,
@@ -89,7 +87,7 @@ def test_lent_variables_and_interfaces_stay_whole(split):
     )
 
 
-@pytest.mark.parametrize("split", [SPLIT_STRUCT_VARS, SPLIT_ARRAY_VARS])
+@pytest.mark.parametrize("split", [PASSES["split-struct-vars"], PASSES["split-array-vars"]])
 def test_a_huge_array_does_not_blow_up(split):
     check(
         split,
@@ -105,7 +103,7 @@ def test_a_huge_array_does_not_blow_up(split):
 
 def test_the_level_with_a_dynamic_index_is_kept():
     check(
-        SPLIT_ARRAY_VARS,
+        PASSES["split-array-vars"],
         """
         func @f(%i: u32) {
       -   %a = var array<array<f32, 8>, 2>
@@ -121,7 +119,7 @@ def test_the_level_with_a_dynamic_index_is_kept():
 
 def test_the_columns_of_an_array_of_matrices():
     check(
-        SPLIT_ARRAY_VARS,
+        PASSES["split-array-vars"],
         """
         func @f(%i: u32) {
       -   %m = var array<f32x2x2, 3>
@@ -137,7 +135,7 @@ def test_the_columns_of_an_array_of_matrices():
 
 def test_an_index_out_of_range_reads_undefined_and_stores_nothing():
     check(
-        SPLIT_ARRAY_VARS,
+        PASSES["split-array-vars"],
         """
         func @f() -> f32 {
       -   %a = var array<f32, 1>
@@ -154,7 +152,7 @@ def test_an_index_out_of_range_reads_undefined_and_stores_nothing():
 
 def test_a_wildcard_splits_on_both_sides_though_one_side_stays():
     check(
-        SPLIT_ARRAY_VARS,
+        PASSES["split-array-vars"],
         """
         %shared = var Workgroup array<f32, 2>
         func @f() {
@@ -174,7 +172,7 @@ def test_a_wildcard_splits_on_both_sides_though_one_side_stays():
 
 def test_a_specialised_length_stays_whole():
     check(
-        SPLIT_ARRAY_VARS,
+        PASSES["split-array-vars"],
         """
         %count: i32 = OpSpecConstant #4 [SpecId(0)]
         func @f() {
@@ -187,7 +185,7 @@ def test_a_specialised_length_stays_whole():
 
 def test_a_copy_splits_into_leaves():
     check(
-        SPLIT_VAR_COPIES,
+        PASSES["split-var-copies"],
         """
         struct $Mixed {
           scale: f32x4
@@ -213,7 +211,7 @@ def test_a_copy_splits_into_leaves():
 
 def test_a_copy_between_bindings_that_may_overlap_stays_whole():
     check(
-        SPLIT_VAR_COPIES,
+        PASSES["split-var-copies"],
         """
         struct $Data [Block] {
           x: u32 [Offset(0)]

@@ -1,11 +1,11 @@
 from support.ir import check
 
-from shadir.passes.opt.memory.var_copies import LOWER_VAR_COPIES
+from shadir.passes import PASSES
 
 
 def test_one_type_moves_by_one_load_and_store():
     check(
-        LOWER_VAR_COPIES,
+        PASSES["lower-var-copies"],
         """
         %a = var Private array<u32, 1000>
         %b = var Private array<u32, 1000>
@@ -35,14 +35,14 @@ def test_wildcards_and_layouts_go_element_by_element():
       +   store %to0, %x
       +   store %to1, %y
         }"""
-    check(LOWER_VAR_COPIES, text.replace("COPY", "- copy %mine, %rows"))
+    check(PASSES["lower-var-copies"], text.replace("COPY", "- copy %mine, %rows"))
     each = "- %to = wildcard %mine\n- %from = wildcard %rows\n- copy %to, %from"
-    check(LOWER_VAR_COPIES, text.replace("COPY", each))
+    check(PASSES["lower-var-copies"], text.replace("COPY", each))
 
 
 def test_each_side_keeps_its_alignment():
     check(
-        LOWER_VAR_COPIES,
+        PASSES["lower-var-copies"],
         """
         func @f(%a: ptr<PhysicalStorageBuffer, u32>, %b: ptr<PhysicalStorageBuffer, u32>) {
       -   copy %a, %b, Aligned, #16, Aligned, #4

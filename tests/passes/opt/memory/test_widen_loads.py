@@ -1,8 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.memory.narrow_loads import NARROW_LOADS
-from shadir.passes.opt.memory.widen_loads import WIDEN_LOADS
+from shadir.passes import PASSES
 
 GLOBALS = """
     struct $Data [Block] {
@@ -16,7 +15,7 @@ GLOBALS = """
 
 def test_components_of_an_input_come_from_one_load():
     check(
-        [WIDEN_LOADS, NARROW_LOADS],
+        [PASSES["widen-loads"], PASSES["narrow-loads"]],
         GLOBALS
         + """
         func @f() -> f32 {
@@ -35,7 +34,7 @@ def test_components_of_an_input_come_from_one_load():
 
 def test_shared_memory_is_widened_only_to_what_is_read_and_a_buffer_never():
     check(
-        WIDEN_LOADS,
+        PASSES["widen-loads"],
         GLOBALS
         + """
         %v = var Workgroup f32x3
@@ -67,7 +66,7 @@ def test_shared_memory_is_widened_only_to_what_is_read_and_a_buffer_never():
 )
 def test_loads_that_may_see_other_memory_or_not_run_stay_apart(between):
     check(
-        WIDEN_LOADS,
+        PASSES["widen-loads"],
         GLOBALS
         + f"""
         func @f(%c: bool) {{

@@ -3,7 +3,7 @@
 from support.judges import compile_glsl, disassemble, validate
 
 import shadir
-from shadir.passes.opt.module.unused_members import REMOVE_UNUSED_MEMBERS
+from shadir.passes import PASSES
 
 BLOCK = """#version 450
 layout(binding = 0) uniform Settings { float unused; vec4 tint; float spare; } settings;
@@ -15,7 +15,7 @@ void main() { colour = settings.tint; }
 def test_members_stay_unless_asked_and_then_keep_their_offsets():
     source = compile_glsl(BLOCK, "frag")
     assert disassemble(shadir.optimize(source, size=True)).count("OpMemberName") == 3
-    narrow = shadir.optimize(source, passes=REMOVE_UNUSED_MEMBERS.name)
+    narrow = shadir.optimize(source, passes=PASSES["remove-unused-members"].name)
     validate(narrow)
     members = [line for line in disassemble(narrow).splitlines() if "OpMember" in line]
     assert members == ['OpMemberName %Settings 0 "tint"', "OpMemberDecorate %Settings 0 Offset 16"]

@@ -1,6 +1,6 @@
 from support.ir import check
 
-from shadir.passes.opt.module.merge_functions import MERGE_FUNCTIONS
+from shadir.passes import PASSES
 
 HEAD = """
     %in = var Input i32
@@ -11,7 +11,7 @@ HEAD = """
 
 def test_only_identical_functions_merge():
     check(
-        MERGE_FUNCTIONS,
+        PASSES["merge-functions"],
         HEAD
         + """
         func @a(%x: f32) -> f32 {

@@ -1,8 +1,6 @@
 from support.ir import check
 
-from shadir.passes.opt.flow.dce import DCE
-from shadir.passes.opt.memory.mem2reg.promotion import LOWER_VARS_TO_SSA
-from shadir.passes.opt.module.pointer_params import POINTER_PARAMS_TO_VALUES
+from shadir.passes import PASSES
 
 HEAD = """
     %in = var Input i32
@@ -13,7 +11,7 @@ HEAD = """
 
 def test_pointers_that_may_meet_stay_pointers():
     check(
-        POINTER_PARAMS_TO_VALUES,
+        PASSES["pointer-params-to-values"],
         HEAD
         + """
         func @g(%a: ptr<Function, i32>, %b: ptr<Function, i32>) {
@@ -30,7 +28,7 @@ def test_pointers_that_may_meet_stay_pointers():
 
 def test_an_argument_goes_in_as_a_value_and_comes_back_as_the_result():
     check(
-        [POINTER_PARAMS_TO_VALUES, LOWER_VARS_TO_SSA, DCE],
+        [PASSES["pointer-params-to-values"], PASSES["lower-vars-to-ssa"], PASSES["dce"]],
         HEAD
         + """
       - func @twice(%p: ptr<Function, i32>) {
@@ -52,7 +50,7 @@ def test_an_argument_goes_in_as_a_value_and_comes_back_as_the_result():
 
 def test_a_result_that_only_the_next_iterations_call_reads_is_still_handed_back():
     check(
-        [POINTER_PARAMS_TO_VALUES, LOWER_VARS_TO_SSA, DCE],
+        [PASSES["pointer-params-to-values"], PASSES["lower-vars-to-ssa"], PASSES["dce"]],
         HEAD
         + """
       - func @bump(%p: ptr<Function, i32>) {
@@ -79,7 +77,7 @@ def test_a_result_that_only_the_next_iterations_call_reads_is_still_handed_back(
 
 def test_a_logical_pointer_is_not_returned_in_a_struct():
     check(
-        POINTER_PARAMS_TO_VALUES,
+        PASSES["pointer-params-to-values"],
         """
         capability Shader, VariablePointers
         %shared = var Workgroup i32

@@ -10,8 +10,8 @@ from support.judges import assemble, compile_glsl, disassemble, validate
 
 import shadir
 from shadir.grammar import name_of, requirements, spv
+from shadir.passes import PASSES
 from shadir.passes.opt.module.capability_needs import UNDERSTOOD
-from shadir.passes.opt.module.trim_capabilities import TRIM_CAPABILITIES
 
 EVERY_CAPABILITY = [name_of(spv.Capability, each) for each in sorted(UNDERSTOOD)]
 EVERY_EXTENSION = sorted(
@@ -26,7 +26,7 @@ def declared(data):
 
 
 def trimmed(data, env="vulkan1.2"):
-    result = shadir.optimize(data, passes=TRIM_CAPABILITIES.name)
+    result = shadir.optimize(data, passes=PASSES["trim-capabilities"].name)
     validate(result, env)
     return declared(result) - {"Shader"}
 
@@ -117,7 +117,7 @@ def test_the_grammar_names_a_candidate_only_where_we_look():
 
 def test_the_pipelines_take_only_what_optimising_frees():
     check(
-        TRIM_CAPABILITIES,
+        PASSES["trim-capabilities"],
         """
       - capability Shader, Float64, Int64, ImageQuery, DerivativeControl, Geometry
       + capability Shader, Int64, DerivativeControl, Geometry
@@ -130,7 +130,7 @@ def test_the_pipelines_take_only_what_optimising_frees():
 
 def test_an_instruction_that_we_do_not_model_keeps_what_the_grammar_lists():
     check(
-        TRIM_CAPABILITIES,
+        PASSES["trim-capabilities"],
         """
       - capability Shader, ImageQuery, ShaderClockKHR
       + capability Shader, ShaderClockKHR
@@ -141,13 +141,15 @@ def test_an_instruction_that_we_do_not_model_keeps_what_the_grammar_lists():
 def test_an_unknown_instruction_set_keeps_them_all():
     code = "void main() { v.x = min3(v.x, v.y, v.z); }"
     data = overdeclared(glsl("comp", "AMD_shader_trinary_minmax", code))
-    assert declared(shadir.optimize(data, passes=TRIM_CAPABILITIES.name)) > {*EVERY_CAPABILITY}
+    assert declared(shadir.optimize(data, passes=PASSES["trim-capabilities"].name)) > {
+        *EVERY_CAPABILITY
+    }
 
 
 def test_a_capability_stays_for_one_that_it_implies():
-    check(TRIM_CAPABILITIES, "capability ImageQuery\n func @f() {}")
+    check(PASSES["trim-capabilities"], "capability ImageQuery\n func @f() {}")
     check(
-        TRIM_CAPABILITIES,
+        PASSES["trim-capabilities"],
         """
       - capability Shader, GroupNonUniformVote, GroupNonUniformQuad
       + capability Shader, GroupNonUniformVote
@@ -157,7 +159,7 @@ def test_a_capability_stays_for_one_that_it_implies():
 
 def test_a_type_that_may_only_be_stored_keeps_a_capability_to_declare_it():
     check(
-        TRIM_CAPABILITIES,
+        PASSES["trim-capabilities"],
         """
       - capability Shader, StoragePushConstant16, StorageInputOutput16
       + capability Shader, StoragePushConstant16

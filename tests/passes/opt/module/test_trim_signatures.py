@@ -1,6 +1,6 @@
 from support.ir import check
 
-from shadir.passes.opt.module.trim_signatures import TRIM_SIGNATURES
+from shadir.passes import PASSES
 
 HEAD = """
     %in = var Input i32
@@ -11,7 +11,7 @@ HEAD = """
 
 def test_unused_and_constant_parameters_and_an_unused_result_go():
     check(
-        TRIM_SIGNATURES,
+        PASSES["trim-signatures"],
         HEAD
         + """
       - func @g(%unused: i32, %same: i32, %varies: i32, %to: ptr<Output, i32>) -> i32 {

@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import ALGEBRAIC
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "a select of integers is not logic": """
@@ -136,9 +136,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(ALGEBRAIC, UNCHANGED[name])
+    check(PASSES["algebraic"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(ALGEBRAIC, CHANGED[name])
+    check(PASSES["algebraic"], CHANGED[name])

@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check, parse, run
 
-from shadir.passes.opt.values import CONSTANT_FOLD
+from shadir.passes import PASSES
 
 HEADER = "capability Shader, Int64, Int16, Float16, Float64\n"
 
@@ -52,7 +52,7 @@ def returning(type, expression, result=None):
     ],
 )
 def test_what_devices_differ_on_stays(type, expression):
-    check(CONSTANT_FOLD, HEADER + returning(type, expression))
+    check(PASSES["constant-fold"], HEADER + returning(type, expression))
 
 
 @pytest.mark.parametrize(
@@ -88,12 +88,12 @@ def test_what_devices_differ_on_stays(type, expression):
     ],
 )
 def test_folds(type, expression, result):
-    check(CONSTANT_FOLD, HEADER + returning(type, expression, result))
+    check(PASSES["constant-fold"], HEADER + returning(type, expression, result))
 
 
 def test_a_nan_keeps_its_bits_and_is_still_a_nan():
     check(
-        CONSTANT_FOLD,
+        PASSES["constant-fold"],
         """
         func @f(%p: ptr<Function, u32>) -> bool {
       -   %nan: f32 = bitcast u32 2139095041
@@ -108,17 +108,20 @@ def test_a_nan_keeps_its_bits_and_is_still_a_nan():
 
 
 def test_a_specialisation_constant_is_unknown():
-    check(CONSTANT_FOLD, "%n: i32 = OpSpecConstant #4 [SpecId(0)]" + returning("i32", "iadd %n, 1"))
+    check(
+        PASSES["constant-fold"],
+        "%n: i32 = OpSpecConstant #4 [SpecId(0)]" + returning("i32", "iadd %n, 1"),
+    )
 
 
 def test_sums_stay_when_the_device_rounds_toward_zero():
     entry = "entry GLCompute @main () [LocalSize(1, 1, 1), RoundingModeRTZ(32)]\nfunc @main() {}\n"
-    check(CONSTANT_FOLD, entry + returning("f32", "fsub f32 1.0, f32 1e-30"))
+    check(PASSES["constant-fold"], entry + returning("f32", "fsub f32 1.0, f32 1e-30"))
 
 
 def test_exact_floats_keep_what_a_device_approximates():
     shader = parse(returning("f32", "sin f32 1.0"))
     shader.exact_floats = True
-    assert not run(CONSTANT_FOLD, shader)
+    assert not run(PASSES["constant-fold"], shader)
     shader.exact_floats = False
-    assert run(CONSTANT_FOLD, shader)
+    assert run(PASSES["constant-fold"], shader)

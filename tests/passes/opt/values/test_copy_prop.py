@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import COPY_PROP
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "index out of range": """
@@ -176,9 +176,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(COPY_PROP, UNCHANGED[name])
+    check(PASSES["copy-prop"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(COPY_PROP, CHANGED[name])
+    check(PASSES["copy-prop"], CHANGED[name])

@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import CSE
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "different flags": """
@@ -117,9 +117,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(CSE, UNCHANGED[name])
+    check(PASSES["cse"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(CSE, CHANGED[name])
+    check(PASSES["cse"], CHANGED[name])

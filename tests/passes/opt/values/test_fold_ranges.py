@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import FOLD_RANGES
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "a signed bound allows negatives": """
@@ -95,9 +95,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(FOLD_RANGES, UNCHANGED[name])
+    check(PASSES["fold-ranges"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(FOLD_RANGES, CHANGED[name])
+    check(PASSES["fold-ranges"], CHANGED[name])

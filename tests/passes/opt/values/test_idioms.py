@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import IDIOMS
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "precise": """
@@ -84,9 +84,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(IDIOMS, UNCHANGED[name])
+    check(PASSES["idioms"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(IDIOMS, CHANGED[name])
+    check(PASSES["idioms"], CHANGED[name])

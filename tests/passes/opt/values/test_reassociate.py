@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import REASSOCIATE
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "rounding by a large constant": """
@@ -56,9 +56,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(REASSOCIATE, UNCHANGED[name])
+    check(PASSES["reassociate"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(REASSOCIATE, CHANGED[name])
+    check(PASSES["reassociate"], CHANGED[name])

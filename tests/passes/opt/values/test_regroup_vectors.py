@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import REGROUP_VECTORS
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "operands would have to be gathered": """
@@ -88,9 +88,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(REGROUP_VECTORS, UNCHANGED[name])
+    check(PASSES["regroup-vectors"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(REGROUP_VECTORS, CHANGED[name])
+    check(PASSES["regroup-vectors"], CHANGED[name])

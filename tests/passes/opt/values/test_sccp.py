@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import PROPAGATE_CONSTANTS
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "changes on a later iteration": """
@@ -69,9 +69,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(PROPAGATE_CONSTANTS, UNCHANGED[name])
+    check(PASSES["propagate-constants"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(PROPAGATE_CONSTANTS, CHANGED[name])
+    check(PASSES["propagate-constants"], CHANGED[name])

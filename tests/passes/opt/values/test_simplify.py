@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import SIMPLIFY
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "effects": """
@@ -30,15 +30,15 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(SIMPLIFY, UNCHANGED[name])
+    check(PASSES["simplify"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(SIMPLIFY, CHANGED[name])
+    check(PASSES["simplify"], CHANGED[name])
 
 
 def test_a_long_chain_settles_in_one_run():
     steps = [f"- %v{i + 1} = iadd %v{i}, 1" for i in range(3000)]
     lines = ["func @f(%v0: i32) -> i32 {", *steps, "+ %v3000 = iadd %v0, 3000", "return %v3000 }"]
-    check(SIMPLIFY, "\n".join(lines))
+    check(PASSES["simplify"], "\n".join(lines))

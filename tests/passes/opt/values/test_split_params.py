@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import SIMPLIFY, SPLIT_PARAMS
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "used whole": """
@@ -76,9 +76,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(SPLIT_PARAMS, UNCHANGED[name])
+    check(PASSES["split-params"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check([SPLIT_PARAMS, SIMPLIFY], CHANGED[name])
+    check([PASSES["split-params"], PASSES["simplify"]], CHANGED[name])

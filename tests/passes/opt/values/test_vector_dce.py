@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import DROP_UNUSED_LANES, SIMPLIFY
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "a divisor must stay defined": """
@@ -51,9 +51,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(DROP_UNUSED_LANES, UNCHANGED[name])
+    check(PASSES["drop-unused-lanes"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check([DROP_UNUSED_LANES, SIMPLIFY], CHANGED[name])
+    check([PASSES["drop-unused-lanes"], PASSES["simplify"]], CHANGED[name])

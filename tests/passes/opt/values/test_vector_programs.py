@@ -8,7 +8,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.floats import APPROXIMATE, ROUND_TO_NEAREST
 from shadir.ir.shader import VERSION_1_0, VERSION_1_4, Shader
 from shadir.ir.validate.shader import validate
-from shadir.passes.opt.values import DROP_UNUSED_LANES, REGROUP_VECTORS, SIMPLIFY, WIDEN_VECTORS
+from shadir.passes import PASSES
 
 
 class Program:
@@ -100,7 +100,14 @@ class Program:
 
 
 def test_values_are_kept():
-    passes = [SIMPLIFY, DROP_UNUSED_LANES, SIMPLIFY, REGROUP_VECTORS, WIDEN_VECTORS, SIMPLIFY]
+    passes = [
+        PASSES["simplify"],
+        PASSES["drop-unused-lanes"],
+        PASSES["simplify"],
+        PASSES["regroup-vectors"],
+        PASSES["widen-vectors"],
+        PASSES["simplify"],
+    ]
     progress = set()
     for seed in range(400):
         program = Program(seed)

@@ -1,7 +1,7 @@
 import pytest
 from support.ir import check
 
-from shadir.passes.opt.values import WIDEN_VECTORS
+from shadir.passes import PASSES
 
 UNCHANGED = {
     "the extra component could divide by zero": """
@@ -52,9 +52,9 @@ CHANGED = {
 
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_stays(name):
-    check(WIDEN_VECTORS, UNCHANGED[name])
+    check(PASSES["widen-vectors"], UNCHANGED[name])
 
 
 @pytest.mark.parametrize("name", CHANGED)
 def test_changes(name):
-    check(WIDEN_VECTORS, CHANGED[name])
+    check(PASSES["widen-vectors"], CHANGED[name])

@@ -24,7 +24,7 @@ from shadir.passes.backend.entry_point import cannot_run, only_entry
 from shadir.passes.backend.expressions import Number, numbers_of, value_of
 from shadir.passes.backend.graphics.buffers import load_built_in
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # How far the next pixel is, along x and along y, among the lanes of a quad.
 _ACROSS, _DOWN = 1, 2
@@ -79,17 +79,10 @@ def check_quad_layout(entry: EntryPoint) -> None:
         raise cannot_run("DerivativeGroupQuadsKHR")
 
 
+@PASSES.function_pass("lower-derivatives", "Compute derivatives by exchanges within quads")
 def lower_derivatives(function: Function) -> bool:
     found = [instr for instr in function.instructions() if instr.op in EXPANSIONS]
     for instr in found:
         check_quad_layout(only_entry(function.shader))
         expand(Builder(function), instr, EXPANSIONS[instr.op])
     return bool(found)
-
-
-LOWER_DERIVATIVES: Final = Pass(
-    "lower-derivatives",
-    FUNCTION_SCOPE,
-    lower_derivatives,
-    "Compute derivatives by exchanges within quads",
-)

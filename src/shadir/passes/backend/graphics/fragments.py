@@ -34,7 +34,7 @@ from shadir.passes.backend.graphics.buffers import (
     load_built_in,
     pixel_inputs,
 )
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes
 
 BuiltIn = spv.BuiltIn
@@ -73,6 +73,11 @@ class FragmentInputs:
     group_size: int = SMALLEST_GROUP
 
 
+@PASSES.module_pass(
+    "lower-fragment-to-compute",
+    "Turn a fragment shader into a compute shader that runs quads",
+    follow_up=["inline-functions", "lower-global-vars-to-local", "lower-vars-to-ssa"],
+)
 def lower_fragment_to_compute(shader: Shader, source: FragmentInputs | None = None) -> bool:
     if only_entry(shader).model != spv.ExecutionModel.Fragment:
         return False
@@ -268,12 +273,3 @@ def _writes_visibly(instr: Instr) -> bool:
     return any(
         isinstance(each.type, PointerType) and each.type.mode in _VISIBLE for each in pointers
     )
-
-
-LOWER_FRAGMENT_TO_COMPUTE: Final = Pass(
-    "lower-fragment-to-compute",
-    MODULE_SCOPE,
-    lower_fragment_to_compute,
-    "Turn a fragment shader into a compute shader that runs quads",
-    follow_up=["inline-functions", "lower-global-vars-to-local", "lower-vars-to-ssa"],
-)

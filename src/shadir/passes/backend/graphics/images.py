@@ -44,7 +44,7 @@ from shadir.passes.backend.graphics.descriptors import (
 from shadir.passes.backend.graphics.operations import ImageAccess
 from shadir.passes.backend.graphics.texels import DescriptorRecord, TexelMemory
 from shadir.passes.backend.math.expansion import expand
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _CHANGING: Final = (ops.IMAGE_WRITE, ops.TEXEL_POINTER)
 
@@ -76,6 +76,9 @@ def written_images(shader: Shader) -> set[BindingKey]:
     return {_key(_origin(instr.operands[0], 0).variable) for instr in code if instr.op in _CHANGING}
 
 
+@PASSES.module_pass(
+    "lower-images", "Replace texture operations by arithmetic and accesses to buffers"
+)
 def lower_images(shader: Shader, bound: ImageBindings | None = None) -> bool:
     if not any(innermost(each.data_type).kind & HANDLE_KINDS for each in shader.variables):
         return False
@@ -173,11 +176,3 @@ class _ImageLowering:
             return numbers_of(builder, made) if made.type.components else []
 
         return self._for_each_variant(access, atomic.type, perform)
-
-
-LOWER_IMAGES: Final = Pass(
-    "lower-images",
-    MODULE_SCOPE,
-    lower_images,
-    "Replace texture operations by arithmetic and accesses to buffers",
-)

@@ -38,7 +38,7 @@ from shadir.passes.backend.math.expansion import (
     expand,
 )
 from shadir.passes.backend.math.library import Formulas, c_function
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # The arithmetic that is left after this pass and `lower-to-scalar`.
 MACHINE_OPS: Final = ops.named(
@@ -84,6 +84,9 @@ _KERNELS: Final[Formulas] = {
 }
 
 
+@PASSES.module_pass(
+    "lower-math", "Expand mathematical functions into basic arithmetic, without branches"
+)
 def lower_math(shader: Shader) -> bool:
     changed = lower_float_controls(shader)
     for function in shader.functions:
@@ -122,11 +125,3 @@ def _by_row(op: Op) -> Expansion | None:
     if name in whole:
         return across(whole[name])
     return by_component(each[name]) if name in each else None
-
-
-LOWER_MATH: Final = Pass(
-    "lower-math",
-    MODULE_SCOPE,
-    lower_math,
-    "Expand mathematical functions into basic arithmetic, without branches",
-)

@@ -17,17 +17,21 @@ the new exit out again, as any driver does, so this pass runs last.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.control import Construct, Loop, arm_around
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.lcssa import can_form_lcssa, form_lcssa, live_out_values
 from shadir.ir.instructions import Block
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass(
+    "anchor-merges",
+    "Keep one arm from dominating its merge, which SPIRV-Cross cannot translate",
+    needs=[DOMINANCE],
+    settles=True,
+)
 def anchor_merges(function: Function) -> bool:
     if function.shader.is_kernel:
         return False
@@ -60,13 +64,3 @@ def _gives_plain_values(construct: Construct) -> bool:
     if not results and not live_out_values(construct):
         return False
     return all(result.type.plain for result in results) and can_form_lcssa(construct)
-
-
-ANCHOR_MERGES: Final = Pass(
-    "anchor-merges",
-    FUNCTION_SCOPE,
-    anchor_merges,
-    "Keep one arm from dominating its merge, which SPIRV-Cross cannot translate",
-    needs=[DOMINANCE],
-    settles=True,
-)

@@ -24,7 +24,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import READS, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # The mark of a live instruction. Until it is found to be live, its mark is its index in the code.
 _LIVE: Final = -1
@@ -177,18 +177,14 @@ def _sweep_params(join: Join) -> None:
         join.remove_params(dead)
 
 
+@PASSES.function_pass(
+    "dce",
+    "Dead code elimination: delete code that no side effect depends on",
+    keeps=[DOMINANCE],
+    settles=True,
+)
 def eliminate_dead_code(function: Function) -> bool:
     if _LiveMarker(function).all_live:
         return False
     _sweep(function, function.body)
     return True
-
-
-DCE: Final = Pass(
-    "dce",
-    FUNCTION_SCOPE,
-    eliminate_dead_code,
-    "Dead code elimination: delete code that no side effect depends on",
-    keeps=[DOMINANCE],
-    settles=True,
-)

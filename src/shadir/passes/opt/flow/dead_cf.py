@@ -19,8 +19,6 @@ merely unused are for `dce`.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE, Dominance
 from shadir.ir import ops
 from shadir.ir.control import (
@@ -41,7 +39,7 @@ from shadir.ir.edit.control import bind_params, lone_exit, make_unreachable_afte
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.flow.break_elimination import unwrap
 from shadir.passes.opt.flow.single_iteration_loops import replace_single_iteration_loop
 
@@ -237,15 +235,11 @@ def _equals_default(case: Case, default: Case) -> bool:
     return exit.target is other.target and exit.operands == other.operands
 
 
-def remove_dead_control_flow(function: Function) -> bool:
-    dominance = DOMINANCE.of(function)
-    return bool(dominance.constructs) and _ControlFlowSimplifier(function).run(dominance)
-
-
-DEAD_CF: Final = Pass(
+@PASSES.function_pass(
     "dead-cf",
-    FUNCTION_SCOPE,
-    remove_dead_control_flow,
     "Dead control flow elimination: fold constant branches and delete unreachable code",
     needs=[DOMINANCE],
 )
+def remove_dead_control_flow(function: Function) -> bool:
+    dominance = DOMINANCE.of(function)
+    return bool(dominance.constructs) and _ControlFlowSimplifier(function).run(dominance)

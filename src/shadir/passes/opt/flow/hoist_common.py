@@ -19,7 +19,7 @@ from shadir.ir.control import Construct, If, Param
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ENDS_INVOCATION, ORDERS, STRUCTURE
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _MAY_NOT_FALL_THROUGH: Final = STRUCTURE | ORDERS | ENDS_INVOCATION
 
@@ -104,21 +104,17 @@ def _is_hoistable(instr: Instr) -> bool:
     return instr.op.pure or (instr.op is ops.LOAD and alias.is_read_only(instr.operands[0]))
 
 
-def hoist_common(function: Function, speculate: bool) -> bool:
-    if not DOMINANCE.of(function).constructs:
-        return False
-    hoister = _Hoister(function, speculate)
-    hoister.walk(function.body)
-    return hoister.changed
-
-
-HOIST_COMMON: Final = Pass(
+@PASSES.function_pass(
     "hoist-common",
-    FUNCTION_SCOPE,
-    hoist_common,
     "Code hoisting: compute once what several branches compute",
     options={"speculate": False},
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,
 )
+def hoist_common(function: Function, speculate: bool) -> bool:
+    if not DOMINANCE.of(function).constructs:
+        return False
+    hoister = _Hoister(function, speculate)
+    hoister.walk(function.body)
+    return hoister.changed

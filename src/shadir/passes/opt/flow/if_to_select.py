@@ -27,7 +27,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # Free instructions count too, or a deep nest of them would be looked through again at each level.
 _MAX_ARM_LENGTH: Final = 256
@@ -119,17 +119,13 @@ def _yields_undefined(branch: If) -> bool:
     return any(arg.op is ops.UNDEF for exit in branch.merge.exits for arg in exit.operands)
 
 
-def if_to_select(function: Function, limit: int) -> bool:
-    dominance = DOMINANCE.of(function)
-    return bool(dominance.constructs) and _IfConverter(function, limit).run(dominance)
-
-
-IF_TO_SELECT: Final = Pass(
+@PASSES.function_pass(
     "if-to-select",
-    FUNCTION_SCOPE,
-    if_to_select,
     "If-conversion: replace a cheap if by selects",
     options={"limit": _DEFAULT_LIMIT},
     needs=[DOMINANCE],
     settles=True,
 )
+def if_to_select(function: Function, limit: int) -> bool:
+    dominance = DOMINANCE.of(function)
+    return bool(dominance.constructs) and _IfConverter(function, limit).run(dominance)

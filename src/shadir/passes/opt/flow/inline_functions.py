@@ -32,7 +32,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.flow.inline_costs import is_smaller_inlined
 from shadir.passes.opt.flow.inlined_at import add_inlined_at
 
@@ -67,6 +67,12 @@ def _ends_invocation(instr: Instr) -> bool:
     return instr.op.terminates and instr.op is not ops.RETURN and instr.op is not ops.EXIT
 
 
+@PASSES.module_pass(
+    "inline-functions",
+    "Function inlining: replace calls by the bodies of their functions",
+    options={"policy": "all"},
+    settles=True,
+)
 def inline_functions(shader: Shader, policy: str) -> bool:
     if policy not in POLICIES:
         raise UsageError(f"the policy of inline-functions is one of {', '.join(POLICIES)}")
@@ -209,13 +215,3 @@ def _copy(call: Instr, callee: Function) -> tuple[Block, list[Variable]]:
     variables = [cloner.variable(variable) for variable in callee.locals]
     cloner.block(callee.body, body)
     return body, variables
-
-
-INLINE_FUNCTIONS: Final = Pass(
-    "inline-functions",
-    MODULE_SCOPE,
-    inline_functions,
-    "Function inlining: replace calls by the bodies of their functions",
-    options={"policy": "all"},
-    settles=True,
-)

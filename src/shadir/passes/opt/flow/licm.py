@@ -6,16 +6,17 @@ to speculate, since the loop may leave before reaching it. Code under a branch i
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE, Dominance
 from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.ir.control import Loop
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass(
+    "licm", "Loop-invariant code motion", needs=[DOMINANCE], keeps=[DOMINANCE], settles=True
+)
 def move_loop_invariants(function: Function) -> bool:
     dominance, shader = DOMINANCE.of(function), function.shader
     changed = False
@@ -35,14 +36,3 @@ def _is_invariant(instr: Instr, loop: Loop, dominance: Dominance) -> bool:
         if isinstance(operand, Instr) and not dominance.dominates(operand, loop):
             return False
     return True
-
-
-LICM: Final = Pass(
-    "licm",
-    FUNCTION_SCOPE,
-    move_loop_invariants,
-    "Loop-invariant code motion",
-    needs=[DOMINANCE],
-    keeps=[DOMINANCE],
-    settles=True,
-)

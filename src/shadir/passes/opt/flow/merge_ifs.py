@@ -32,7 +32,7 @@ from shadir.ir.edit.control import (
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # How many instructions between two ifs are looked through.
 _MAX_GAP: Final = 16
@@ -150,6 +150,12 @@ def _replace_within(block: Block, old: Value, new: Value) -> None:
             user.set_operands([new if operand is old else operand for operand in user.operands])
 
 
+@PASSES.function_pass(
+    "merge-ifs",
+    "Branch merging: make one if of two that are adjacent or nested",
+    options={"limit": 4},
+    needs=[DOMINANCE],
+)
 def merge_ifs(function: Function, limit: int) -> bool:
     constructs = DOMINANCE.of(function).constructs
     if len(constructs) < 2:
@@ -159,13 +165,3 @@ def merge_ifs(function: Function, limit: int) -> bool:
         if construct.op is ops.IF and isinstance(construct, If) and _may_merge(construct):
             changed |= merger.merge(construct)
     return changed
-
-
-MERGE_IFS: Final = Pass(
-    "merge-ifs",
-    FUNCTION_SCOPE,
-    merge_ifs,
-    "Branch merging: make one if of two that are adjacent or nested",
-    options={"limit": 4},
-    needs=[DOMINANCE],
-)

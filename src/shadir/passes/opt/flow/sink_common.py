@@ -21,7 +21,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _NO_DIFFERENCE: Final = -1
 _TOO_DIFFERENT: Final = -2
@@ -137,6 +137,12 @@ def _can_become_phi(instrs: list[Instr], index: int) -> bool:
     return instrs[0].op is ops.STORE or not any(isinstance(each, Constant) for each in operands)
 
 
+@PASSES.function_pass(
+    "sink-common",
+    "Code sinking: do once, after a branch, what all of its arms end with",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+)
 def sink_common(function: Function) -> bool:
     constructs = DOMINANCE.of(function).constructs
     if not constructs:
@@ -146,13 +152,3 @@ def sink_common(function: Function) -> bool:
     for construct in constructs:
         changed |= sinker.sink(construct)
     return changed
-
-
-SINK_COMMON: Final = Pass(
-    "sink-common",
-    FUNCTION_SCOPE,
-    sink_common,
-    "Code sinking: do once, after a branch, what all of its arms end with",
-    needs=[DOMINANCE],
-    keeps=[DOMINANCE],
-)

@@ -14,17 +14,20 @@ it. Such an edge bypasses the test and goes to its target, where SPIR-V allows t
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.control import Construct, Exit, Loop, Param, may_exit
 from shadir.ir.edit.control import phi_translate, results_stay_in_block
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass(
+    "thread-jumps",
+    "Jump threading: bypass a branch whose condition is constant on an incoming edge",
+    needs=[DOMINANCE],
+)
 def thread_jumps(function: Function) -> bool:
     changed = False
     for construct in DOMINANCE.of(function).constructs:
@@ -52,12 +55,3 @@ def _thread(construct: Construct, test: Exit) -> bool:
 
 def _is_constant(value: Value, truth: bool) -> bool:
     return isinstance(value, Constant) and bool(value.bits) == truth
-
-
-THREAD_JUMPS: Final = Pass(
-    "thread-jumps",
-    FUNCTION_SCOPE,
-    thread_jumps,
-    "Jump threading: bypass a branch whose condition is constant on an incoming edge",
-    needs=[DOMINANCE],
-)

@@ -42,7 +42,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.flow.unroll_costs import UnrollCosts
 
 POLICIES: Final = ("size", "speed", "hinted")
@@ -216,6 +216,13 @@ def _obstacle_in_shape(loop: Loop) -> str:
     return "" if can_form_lcssa(loop) else NO_LCSSA
 
 
+@PASSES.function_pass(
+    "unroll-loops",
+    "Full loop unrolling, where the trip count is constant",
+    options={"policy": "speed"},
+    needs=[DOMINANCE],
+    follow_up=["dead-cf"],
+)
 def unroll_loops(function: Function, policy: str) -> bool:
     if policy not in POLICIES:
         raise UsageError(f"the policy of unroll-loops is one of {', '.join(POLICIES)}")
@@ -227,14 +234,3 @@ def unroll_loops(function: Function, policy: str) -> bool:
     for loop in loops:
         changed |= unroller.try_to_unroll(loop)
     return changed
-
-
-UNROLL_LOOPS: Final = Pass(
-    "unroll-loops",
-    FUNCTION_SCOPE,
-    unroll_loops,
-    "Full loop unrolling, where the trip count is constant",
-    options={"policy": "speed"},
-    needs=[DOMINANCE],
-    follow_up=["dead-cf"],
-)

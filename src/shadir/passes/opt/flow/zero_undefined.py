@@ -7,17 +7,22 @@ of the control flow, which other passes change. Zero costs no more words than `u
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.constants import ConstantPool
 from shadir.ir.control import joins_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass(
+    "zero-undefined",
+    "Replace undef by zero among the incoming values of block arguments",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+    settles=True,
+)
 def zero_undefined(function: Function) -> bool:
     constants, changed = function.shader.constants, False
     for construct in DOMINANCE.of(function).constructs:
@@ -36,14 +41,3 @@ def _zero_operands(constants: ConstantPool, instr: Instr) -> bool:
             instr.set_operand(index, constants.null(operand.type))
             changed = True
     return changed
-
-
-ZERO_UNDEFINED: Final = Pass(
-    "zero-undefined",
-    FUNCTION_SCOPE,
-    zero_undefined,
-    "Replace undef by zero among the incoming values of block arguments",
-    needs=[DOMINANCE],
-    keeps=[DOMINANCE],
-    settles=True,
-)

@@ -25,11 +25,18 @@ from shadir.ir.derefs import Path
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _VIEWS: Final = (ops.EXTRACT, ops.SHUFFLE, ops.LOAD)
 
 
+@PASSES.function_pass(
+    "anchor-loads",
+    "Copy a loaded value that a later loop overwrites, or SPIRV-Cross would load it again",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+    settles=True,
+)
 def anchor_loads(function: Function) -> bool:
     has_loop = any(each.op is ops.LOOP for each in DOMINANCE.of(function).constructs)
     if not has_loop or function.shader.is_kernel:
@@ -68,14 +75,3 @@ def _is_in_later_loop(user: Instr, load: Instr) -> bool:
             return True
         construct = construct.block.parent
     return False
-
-
-ANCHOR_LOADS: Final = Pass(
-    "anchor-loads",
-    FUNCTION_SCOPE,
-    anchor_loads,
-    "Copy a loaded value that a later loop overwrites, or SPIRV-Cross would load it again",
-    needs=[DOMINANCE],
-    keeps=[DOMINANCE],
-    settles=True,
-)

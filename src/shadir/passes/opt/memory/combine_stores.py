@@ -33,7 +33,8 @@ from shadir.ir.op import ORDERS, READS, STRUCTURE, TERMINATES, UNKNOWN, WRITES
 from shadir.ir.shader import Function
 from shadir.ir.types import AGGREGATE_KINDS, POINTER_KIND, ArrayType
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 _SMALL: Final = 4
 _MAX_COPIED: Final = 64
@@ -189,6 +190,12 @@ def _assemble(builder: Builder, node: DerefNode, stores: list[Instr]) -> Value:
     return builder.construct(*values, type=node.type)
 
 
+@PASSES.function_pass(
+    "combine-stores",
+    "Store combining: merge the stores to the parts of a composite into one",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def combine_stores(function: Function, modes: Modes) -> bool:
     if not any(is_step(store.operands[0]) for store in function.instructions_of(ops.STORE)):
         return False
@@ -196,13 +203,3 @@ def combine_stores(function: Function, modes: Modes) -> bool:
     for instr in function.instructions():
         combiner.visit(instr)
     return combiner.changed
-
-
-COMBINE_STORES: Final = Pass(
-    "combine-stores",
-    FUNCTION_SCOPE,
-    combine_stores,
-    "Store combining: merge the stores to the parts of a composite into one",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

@@ -26,11 +26,18 @@ from shadir.ir.edit.splitting import split_access
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import AGGREGATE_KINDS, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 MAX_LEAVES: Final = 4096
 
 
+@PASSES.module_pass(
+    "lower-constant-initializers",
+    "Turn initialisers into stores",
+    options={"modes": TEMPORARY_MODES | {spv.StorageClass.Output}},
+    keeps=[DOMINANCE],
+)
 def lower_constant_initializers(shader: Shader, modes: Modes) -> bool:
     to_store = {
         function: [local for local in function.locals if _may_lower(shader, local, modes)]
@@ -108,13 +115,3 @@ def _store_initializer(builder: Builder, variable: Variable) -> None:
 def _has_parts(deref: Value) -> bool:
     type = pointer_type(deref).pointee
     return type.kind & AGGREGATE_KINDS != 0 and type.leaves > 0
-
-
-LOWER_CONSTANT_INITIALIZERS: Final = Pass(
-    "lower-constant-initializers",
-    MODULE_SCOPE,
-    lower_constant_initializers,
-    "Turn initialisers into stores",
-    options={"modes": TEMPORARY_MODES | {spv.StorageClass.Output}},
-    keeps=[DOMINANCE],
-)

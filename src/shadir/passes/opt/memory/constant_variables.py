@@ -8,8 +8,6 @@ private variable with an initialiser, shared by all equal tables, so that no cod
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.accesses import Accesses, has_part_access
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
@@ -26,7 +24,8 @@ from shadir.ir.edit.memory import (
 )
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 
 class _ConstantVariables:
@@ -91,6 +90,12 @@ def _sole_constant(accesses: Accesses) -> Value | None:
     return constant if constant is not None and constant.op is ops.CONSTANT else None
 
 
+@PASSES.module_pass(
+    "constant-variables",
+    "Fold variables that hold one constant, and share tables of constants",
+    options={"modes": TEMPORARY_MODES},
+    keeps=[DOMINANCE],
+)
 def constant_variables(shader: Shader, modes: Modes) -> bool:
     folder = _ConstantVariables(shader, modes)
     for variable in shader.variables:
@@ -103,13 +108,3 @@ def constant_variables(shader: Shader, modes: Modes) -> bool:
         for function in shader.functions:
             function.locals = without_deleted(function.locals)
     return folder.changed
-
-
-CONSTANT_VARIABLES: Final = Pass(
-    "constant-variables",
-    MODULE_SCOPE,
-    constant_variables,
-    "Fold variables that hold one constant, and share tables of constants",
-    options={"modes": TEMPORARY_MODES},
-    keeps=[DOMINANCE],
-)

@@ -43,7 +43,8 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import ARRAY_KIND, STRUCT_KIND, VECTOR_KIND, same_shape
 from shadir.ir.values import NO_LITERALS, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 # How many copies of copies one load is followed through.
 _COPY_CHAIN_LIMIT: Final = 8
@@ -277,15 +278,11 @@ def _picks_only_a_vertex(path: Path, target: Path, source: Path) -> bool:
     return all(constant_index(step) is not None for step in others)
 
 
-def copy_prop_vars(function: Function, modes: Modes) -> bool:
-    return _Forwarder(function, modes).run()
-
-
-COPY_PROP_VARS: Final = Pass(
+@PASSES.function_pass(
     "copy-prop-vars",
-    FUNCTION_SCOPE,
-    copy_prop_vars,
     "Store-to-load forwarding and redundant load elimination",
     options={"modes": ALL_MODES},
     keeps=[DOMINANCE],
 )
+def copy_prop_vars(function: Function, modes: Modes) -> bool:
+    return _Forwarder(function, modes).run()

@@ -25,7 +25,8 @@ from shadir.ir.op import ORDERS, PASS_THROUGH, READS, TEXTURE, UNKNOWN
 from shadir.ir.shader import Function
 from shadir.ir.types import POINTER_KIND
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 _MAX_PATHS: Final = 32
 
@@ -158,19 +159,15 @@ def _intersect(first: list[Path], second: list[Path]) -> list[Path]:
     return common[-_MAX_PATHS:]
 
 
+@PASSES.function_pass(
+    "dead-writes",
+    "Dead store elimination: remove stores that are overwritten or never read",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def dead_writes(function: Function, modes: Modes) -> bool:
     finder = _DeadStoreFinder(function, modes)
     finder.walk(function.body)
     for write in finder.dead:
         remove_access(write)
     return bool(finder.dead)
-
-
-DEAD_WRITES: Final = Pass(
-    "dead-writes",
-    FUNCTION_SCOPE,
-    dead_writes,
-    "Dead store elimination: remove stores that are overwritten or never read",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

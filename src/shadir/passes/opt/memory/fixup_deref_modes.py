@@ -6,15 +6,16 @@ mode. A cast states its own mode, and keeps it.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass(
+    "fixup-deref-modes", "Give each deref the mode of its variable", keeps=[DOMINANCE]
+)
 def fixup_deref_modes(function: Function) -> bool:
     changed = False
     for instr in function.instructions():
@@ -24,12 +25,3 @@ def fixup_deref_modes(function: Function) -> bool:
                 instr.type = types.pointer(pointer.pointee, mode, pointer.stride)
                 changed = True
     return changed
-
-
-FIXUP_DEREF_MODES: Final = Pass(
-    "fixup-deref-modes",
-    FUNCTION_SCOPE,
-    fixup_deref_modes,
-    "Give each deref the mode of its variable",
-    keeps=[DOMINANCE],
-)

@@ -22,7 +22,7 @@ from shadir.ir.edit.memory import delete_variable, without_deleted
 from shadir.ir.instructions import Block
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # What can keep a variable private. `shadir explain` puts each into words.
 UNUSED: Final = "unused"
@@ -69,6 +69,11 @@ def _sole_caller(function: Function) -> Function | None:
     return block.body_of
 
 
+@PASSES.module_pass(
+    "lower-global-vars-to-local",
+    "Turn private variables that one function uses into its locals",
+    keeps=[DOMINANCE],
+)
 def lower_global_vars_to_local(shader: Shader) -> bool:
     privates = [each for each in shader.variables if each.mode == spv.StorageClass.Private]
     if not privates:
@@ -129,12 +134,3 @@ def _local_like(variable: Variable, function: Function) -> Variable:
     local.decorations = variable.decorations
     local.initializer = variable.initializer
     return local
-
-
-LOWER_GLOBAL_VARS_TO_LOCAL: Final = Pass(
-    "lower-global-vars-to-local",
-    MODULE_SCOPE,
-    lower_global_vars_to_local,
-    "Turn private variables that one function uses into its locals",
-    keeps=[DOMINANCE],
-)

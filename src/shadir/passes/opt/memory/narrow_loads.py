@@ -21,12 +21,19 @@ from shadir.ir.edit.memory import ALL_MODES, deref_at, remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import COMPOSITE_KINDS, VECTOR_KIND
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.components import is_pinned
 
 _MAX_PARTS: Final = 2
 
 
+@PASSES.function_pass(
+    "narrow-loads",
+    "Load narrowing: load only the used parts of a composite",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def narrow_loads(function: Function, modes: Modes) -> bool:
     changed = False
     for instr in function.instructions_of(ops.LOAD):
@@ -55,13 +62,3 @@ def _narrow(builder: Builder, load: Instr) -> None:
         part = builder.load(deref_at(builder, load.operands[0], extract.literals))
         extract.replace_with(part)
     remove_access(load)
-
-
-NARROW_LOADS: Final = Pass(
-    "narrow-loads",
-    FUNCTION_SCOPE,
-    narrow_loads,
-    "Load narrowing: load only the used parts of a composite",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

@@ -25,7 +25,8 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 # A store of a part takes an access chain and itself.
 _PART_COST: Final = 2
@@ -106,6 +107,12 @@ def _cost_if_unused(value: Value, store: Instr) -> int:
     return 2 if deref is store.operands[0] and is_step(deref) else access_cost(value)
 
 
+@PASSES.function_pass(
+    "narrow-stores",
+    "Store narrowing: store only the parts of a composite that change",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def narrow_stores(function: Function, modes: Modes) -> bool:
     narrower = _StoreNarrower(function)
     for instr in function.instructions_of(ops.STORE):
@@ -127,13 +134,3 @@ def narrow_stores(function: Function, modes: Modes) -> bool:
             builder.store(deref_at(builder, store.operands[0], path), part)
         remove_access(store)
     return bool(narrower.plans)
-
-
-NARROW_STORES: Final = Pass(
-    "narrow-stores",
-    FUNCTION_SCOPE,
-    narrow_stores,
-    "Store narrowing: store only the parts of a composite that change",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

@@ -6,8 +6,6 @@ to the same type, a cast that undoes another, a zero offset. Decorated derefs st
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type
@@ -15,10 +13,17 @@ from shadir.ir.edit.memory import ALL_MODES, remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.components import is_pinned
 
 
+@PASSES.function_pass(
+    "opt-deref",
+    "Remove dead derefs and needless casts",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def opt_deref(function: Function, modes: Modes) -> bool:
     changed = False
     for instr in function.instructions():
@@ -58,13 +63,3 @@ def _drop_zero_step(step: Instr) -> bool:
         return False
     step.replace_with(parent)
     return True
-
-
-OPT_DEREF: Final = Pass(
-    "opt-deref",
-    FUNCTION_SCOPE,
-    opt_deref,
-    "Remove dead derefs and needless casts",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

@@ -26,7 +26,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import constant_path, retarget_derefs
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _MODELS: Final = frozenset(
     [
@@ -71,6 +71,9 @@ class _Coverage:
         return self._at_join.get(join, _EVERYTHING)
 
 
+@PASSES.module_pass(
+    "lower-outputs-to-locals", "Gather an output in a local and store it once", keeps=[DOMINANCE]
+)
 def lower_outputs_to_locals(shader: Shader) -> bool:
     changed = False
     for variable in shader.variables:
@@ -129,12 +132,3 @@ def _is_profitable(accesses: Accesses, returns: int) -> bool:
         is_part = access.operands[0].op is ops.DEREF_ELEMENT
         saved += access_cost(access) - is_part
     return len(accesses.writes) > returns and saved >= len(crossed) + returns
-
-
-LOWER_OUTPUTS_TO_LOCALS: Final = Pass(
-    "lower-outputs-to-locals",
-    MODULE_SCOPE,
-    lower_outputs_to_locals,
-    "Gather an output in a local and store it once",
-    keeps=[DOMINANCE],
-)

@@ -8,17 +8,21 @@ driver's rewrites, except where fast-math modes rule that out.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.invariance import invariant_values
 from shadir.grammar import spv
 from shadir.ir import flags
 from shadir.ir.op import ROUNDS
 from shadir.ir.shader import Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass(
+    "propagate-invariant",
+    "Flag all that feeds an invariant output as exact",
+    options={"decorate": True},
+    keeps=[DOMINANCE],
+)
 def propagate_invariant(shader: Shader, decorate: bool) -> bool:
     # SPIR-V forbids `NoContraction` beside the fast-math modes of this capability.
     decorate = decorate and spv.Capability.FloatControls2 not in shader.capabilities
@@ -30,13 +34,3 @@ def propagate_invariant(shader: Shader, decorate: bool) -> bool:
         changed |= value.flags & wanted != wanted
         value.flags |= wanted
     return changed
-
-
-PROPAGATE_INVARIANT: Final = Pass(
-    "propagate-invariant",
-    MODULE_SCOPE,
-    propagate_invariant,
-    "Flag all that feeds an invariant output as exact",
-    options={"decorate": True},
-    keeps=[DOMINANCE],
-)

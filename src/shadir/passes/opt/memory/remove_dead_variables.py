@@ -19,7 +19,8 @@ from shadir.ir import ops
 from shadir.ir.edit.memory import INTERNAL_MODES, delete_variable, remove_access, without_deleted
 from shadir.ir.shader import Shader
 from shadir.ir.values import Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 _RESOURCES: Final[Modes] = frozenset(
     [
@@ -32,6 +33,12 @@ _RESOURCES: Final[Modes] = frozenset(
 )
 
 
+@PASSES.module_pass(
+    "remove-dead-variables",
+    "Remove variables that nothing reads, with their stores",
+    options={"modes": INTERNAL_MODES | _RESOURCES, "keep_bindings": False},
+    keeps=[DOMINANCE],
+)
 def remove_dead_variables(shader: Shader, modes: Modes, keep_bindings: bool) -> bool:
     changed = False
     for function in shader.functions:
@@ -96,13 +103,3 @@ def _drop_derefs(accesses: Accesses) -> None:
     for deref in reversed(accesses.derefs):
         if deref.op is not ops.REMOVED:
             deref.remove()
-
-
-REMOVE_DEAD_VARIABLES: Final = Pass(
-    "remove-dead-variables",
-    MODULE_SCOPE,
-    remove_dead_variables,
-    "Remove variables that nothing reads, with their stores",
-    options={"modes": INTERNAL_MODES | _RESOURCES, "keep_bindings": False},
-    keeps=[DOMINANCE],
-)

@@ -11,8 +11,6 @@ Arrays that are loaded, stored or copied whole, or that have an initialiser, sta
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis import alias
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.costs import access_cost
@@ -33,9 +31,16 @@ from shadir.ir.shader import Shader
 from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import ARRAY_KIND, VECTOR_KIND, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass(
+    "shrink-vector-arrays",
+    "Drop the components that nothing reads from arrays of vectors",
+    options={"modes": TEMPORARY_MODES},
+    keeps=[DOMINANCE],
+)
 def shrink_vector_arrays(shader: Shader, modes: Modes) -> bool:
     changed = False
     for function in shader.functions:
@@ -183,13 +188,3 @@ def _cut_load(load: Instr, length: int) -> None:
                 for index in user.literals
             ]
             user.literals = tuple(picks)
-
-
-SHRINK_VECTOR_ARRAYS: Final = Pass(
-    "shrink-vector-arrays",
-    MODULE_SCOPE,
-    shrink_vector_arrays,
-    "Drop the components that nothing reads from arrays of vectors",
-    options={"modes": TEMPORARY_MODES},
-    keeps=[DOMINANCE],
-)

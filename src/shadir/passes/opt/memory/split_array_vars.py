@@ -12,8 +12,6 @@ value and stores nothing. A piece keeps its `DebugDeclare`, unless it is under a
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
@@ -21,7 +19,8 @@ from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.shader import Shader
 from shadir.ir.types import ARRAY_KIND, MATRIX_KIND, Type
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.memory.sroa import MAX_PIECES, SplitNode, split_variables
 
 
@@ -57,15 +56,11 @@ def _node(type: Type, splits: list[bool]) -> SplitNode:
     )
 
 
-def split_array_vars(shader: Shader, modes: Modes) -> bool:
-    return split_variables(shader, modes, _plan)
-
-
-SPLIT_ARRAY_VARS: Final = Pass(
+@PASSES.module_pass(
     "split-array-vars",
-    MODULE_SCOPE,
-    split_array_vars,
     "SROA for arrays and matrices: split the levels that are never indexed dynamically",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )
+def split_array_vars(shader: Shader, modes: Modes) -> bool:
+    return split_variables(shader, modes, _plan)

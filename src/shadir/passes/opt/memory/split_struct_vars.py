@@ -15,14 +15,13 @@ member, so it splits however it is indexed. A variable whose address escapes sta
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType, Type, innermost
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.memory.sroa import MAX_PIECES, SplitNode, split_variables
 
 
@@ -50,15 +49,11 @@ def _plan(accesses: Accesses) -> SplitNode | None:
     return root if root.children and planner.pieces <= MAX_PIECES else None
 
 
-def split_struct_vars(shader: Shader, modes: Modes) -> bool:
-    return split_variables(shader, modes, _plan)
-
-
-SPLIT_STRUCT_VARS: Final = Pass(
+@PASSES.module_pass(
     "split-struct-vars",
-    MODULE_SCOPE,
-    split_struct_vars,
     "SROA for structs, and arrays of them: one variable for each member",
     options={"modes": TEMPORARY_MODES},
     keeps=[DOMINANCE],
 )
+def split_struct_vars(shader: Shader, modes: Modes) -> bool:
+    return split_variables(shader, modes, _plan)

@@ -19,11 +19,18 @@ from shadir.ir.edit.memory import ALL_MODES, remove_access, touches_modes
 from shadir.ir.shader import Function
 from shadir.ir.types import AGGREGATE_KINDS, STRUCT_KIND, Type
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 MAX_COPIES: Final = 256
 
 
+@PASSES.function_pass(
+    "split-var-copies",
+    "Split copies of aggregates into copies of their leaves, with wildcards",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def split_var_copies(function: Function, modes: Modes) -> bool:
     builder = Builder(function)
     changed = False
@@ -61,13 +68,3 @@ def _copy_leaves(builder: Builder, target: Value, source: Value) -> None:
             _copy_leaves(builder, builder.member(target, index), builder.member(source, index))
     else:
         _copy_leaves(builder, builder.wildcard(target), builder.wildcard(source))
-
-
-SPLIT_VAR_COPIES: Final = Pass(
-    "split-var-copies",
-    FUNCTION_SCOPE,
-    split_var_copies,
-    "Split copies of aggregates into copies of their leaves, with wildcards",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

@@ -9,8 +9,6 @@ Volatile and coherent copies stay, and so does one that would need more than 4,0
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.accesses import may_lower_copy
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
@@ -18,9 +16,16 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import ALL_MODES, touches_modes
 from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.function_pass(
+    "lower-var-copies",
+    "Turn copies into loads and stores",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def lower_var_copies(function: Function, modes: Modes) -> bool:
     builder = Builder(function)
     changed = False
@@ -29,13 +34,3 @@ def lower_var_copies(function: Function, modes: Modes) -> bool:
             lower_copy(builder.move_to_replace(instr), instr)
             changed = True
     return changed
-
-
-LOWER_VAR_COPIES: Final = Pass(
-    "lower-var-copies",
-    FUNCTION_SCOPE,
-    lower_var_copies,
-    "Turn copies into loads and stores",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

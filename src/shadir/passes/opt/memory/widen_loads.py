@@ -32,7 +32,8 @@ from shadir.ir.op import STRUCTURE, UNKNOWN
 from shadir.ir.shader import Function
 from shadir.ir.types import ARRAY_KIND, VECTOR_KIND
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 _MATRIX_LEAVES: Final = 4
 # The longest array that is recognised as being copied.
@@ -162,6 +163,12 @@ def _widen(builder: Builder, group: _LoadGroup) -> None:
         )
 
 
+@PASSES.function_pass(
+    "widen-loads",
+    "Load vectorisation: load a vector or matrix once rather than part by part",
+    options={"modes": ALL_MODES},
+    keeps=[DOMINANCE],
+)
 def widen_loads(function: Function, modes: Modes) -> bool:
     widener = _LoadWidener(function)
     widener.gather(modes)
@@ -169,13 +176,3 @@ def widen_loads(function: Function, modes: Modes) -> bool:
     for group in chosen:
         _widen(Builder(function), group)
     return bool(chosen)
-
-
-WIDEN_LOADS: Final = Pass(
-    "widen-loads",
-    FUNCTION_SCOPE,
-    widen_loads,
-    "Load vectorisation: load a vector or matrix once rather than part by part",
-    options={"modes": ALL_MODES},
-    keeps=[DOMINANCE],
-)

@@ -6,15 +6,14 @@ structure, bottom-up in the call graph, and calls go to the first of each kind.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.call_graph import CallGraph, root_functions
 from shadir.ir.control import Case, Construct, Exit, joins_of
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass("merge-functions", "Keep one of each set of identical functions")
 def merge_functions(shader: Shader) -> bool:
     if len(shader.functions) < 3:
         return False
@@ -70,8 +69,3 @@ def _describe(value: Value, numbers: dict[object, int], words: list[object]) -> 
     words.extend([value.op, value.type, value.literals, value.flags, value.decorations])
     words.extend([numbers.get(operand, operand) for operand in value.operands])
     numbers[value] = len(numbers)
-
-
-MERGE_FUNCTIONS: Final = Pass(
-    "merge-functions", MODULE_SCOPE, merge_functions, "Keep one of each set of identical functions"
-)

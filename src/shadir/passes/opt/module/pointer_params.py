@@ -25,7 +25,7 @@ from shadir.ir.op import STRUCTURE
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Member, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 # A larger aggregate is cheaper left where it is.
 _MAX_LEAVES: Final = 32
@@ -35,6 +35,11 @@ _WRITES: Final = 1
 _NEEDS_MEMORY: Final = 2
 
 
+@PASSES.module_pass(
+    "pointer-params-to-values",
+    "Argument promotion: pass values instead of pointers to the callers' locals",
+    follow_up=["lower-vars-to-ssa"],
+)
 def pass_values(shader: Shader) -> bool:
     if len(shader.functions) < 2 or shader.is_kernel:
         return False
@@ -183,12 +188,3 @@ def _rewrite_call(
         builder.store(pointers[param.index], part)
     call.hand_notes_to(result)
     call.remove()
-
-
-POINTER_PARAMS_TO_VALUES: Final = Pass(
-    "pointer-params-to-values",
-    MODULE_SCOPE,
-    pass_values,
-    "Argument promotion: pass values instead of pointers to the callers' locals",
-    follow_up=["lower-vars-to-ssa"],
-)

@@ -5,15 +5,14 @@ Entry points keep their names. Other non-semantic instructions, such as `DebugPr
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Shader
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass("strip-debug", "Remove names, source and debug information")
 def strip_debug(shader: Shader) -> bool:
     changed = bool(shader.debug or shader.debug_set) or shader.keeps_names
     shader.debug, shader.debug_set = [], ""
@@ -35,8 +34,3 @@ def strip_debug(shader: Shader) -> bool:
 
 def _describes_graphs(declaration: Value) -> bool:
     return declaration.op.extended_set.startswith("NonSemantic.Graph.DebugInfo.")
-
-
-STRIP_DEBUG: Final = Pass(
-    "strip-debug", MODULE_SCOPE, strip_debug, "Remove names, source and debug information"
-)

@@ -16,7 +16,7 @@ from typing import Final
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import names, spv
 from shadir.ir.shader import Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 _COMMONLY_FREED: Final = frozenset(
     [
@@ -45,6 +45,12 @@ _CORE_SINCE: Final = {
 }
 
 
+@PASSES.module_pass(
+    "trim-capabilities",
+    "Remove capabilities and extensions that nothing needs",
+    options={"everything": True},
+    keeps=[DOMINANCE],
+)
 def trim_capabilities(shader: Shader, everything: bool) -> bool:
     count = len(shader.capabilities) + len(shader.extensions)
     everything = everything and spv.Capability.Linkage not in shader.capabilities
@@ -110,13 +116,3 @@ def _extensions(kind: str, numbers: list[int]) -> set[str]:
     from shadir.grammar.requirements import EXTENSIONS
 
     return {name for number in numbers for name in EXTENSIONS.get(kind, {}).get(number, ())}
-
-
-TRIM_CAPABILITIES: Final = Pass(
-    "trim-capabilities",
-    MODULE_SCOPE,
-    trim_capabilities,
-    "Remove capabilities and extensions that nothing needs",
-    options={"everything": True},
-    keeps=[DOMINANCE],
-)

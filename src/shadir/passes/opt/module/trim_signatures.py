@@ -6,8 +6,6 @@ or global variable. Entry points and linked functions keep their signatures.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis import alias
 from shadir.analysis.call_graph import CallGraph, root_functions
 from shadir.grammar import spv
@@ -18,9 +16,13 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 
 
+@PASSES.module_pass(
+    "trim-signatures",
+    "Dead argument elimination: drop unused and constant parameters, and unused results",
+)
 def trim_signatures(shader: Shader) -> bool:
     if len(shader.functions) < 2:
         return False
@@ -87,11 +89,3 @@ def _drop_result(function: Function, calls: list[Instr]) -> bool:
     for instr in function.instructions_of(ops.RETURN):
         instr.set_operands([])
     return True
-
-
-TRIM_SIGNATURES: Final = Pass(
-    "trim-signatures",
-    MODULE_SCOPE,
-    trim_signatures,
-    "Dead argument elimination: drop unused and constant parameters, and unused results",
-)

@@ -16,13 +16,20 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Variable
-from shadir.passes.manager.definition import MODULE_SCOPE, Modes, Pass
+from shadir.passes.manager.definition import Modes
+from shadir.passes.manager.registry import PASSES
 
 _BLOCK_MODES: Final[Modes] = frozenset(
     [spv.StorageClass.Uniform, spv.StorageClass.StorageBuffer, spv.StorageClass.PushConstant]
 )
 
 
+@PASSES.module_pass(
+    "remove-unused-members",
+    "Drop the members of blocks that the code never names (a host can see this)",
+    options={"modes": _BLOCK_MODES},
+    keeps=[DOMINANCE],
+)
 def remove_unused_members(shader: Shader, modes: Modes) -> bool:
     changed = False
     for variable in shader.variables:
@@ -52,13 +59,3 @@ def _narrow(variable: Variable, block: StructType) -> bool:
     for user in users:
         user.literals = (renumbered[user.literals[0]],)
     return True
-
-
-REMOVE_UNUSED_MEMBERS: Final = Pass(
-    "remove-unused-members",
-    MODULE_SCOPE,
-    remove_unused_members,
-    "Drop the members of blocks that the code never names (a host can see this)",
-    options={"modes": _BLOCK_MODES},
-    keeps=[DOMINANCE],
-)

@@ -4,23 +4,17 @@ Each instruction is matched against the one-line rules of `passes.opt.rules`, wh
 by machine. A float rule needs every instruction that it matches to grant its fast-math freedoms.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values import peephole
 
 
-def apply_rules(function: Function) -> bool:
-    return peephole.Peephole(function, peephole.RULES).run()
-
-
-ALGEBRAIC: Final = Pass(
+@PASSES.function_pass(
     "algebraic",
-    FUNCTION_SCOPE,
-    apply_rules,
     "Algebraic simplification by proved rewrite rules",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )
+def apply_rules(function: Function) -> bool:
+    return peephole.Peephole(function, peephole.RULES).run()

@@ -5,23 +5,17 @@ division by zero or a conversion out of range, are left to the device. Specialis
 not known yet, so they are not constants here.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values import peephole
 
 
-def fold_constants(function: Function) -> bool:
-    return peephole.Peephole(function, peephole.FOLD).run()
-
-
-CONSTANT_FOLD: Final = Pass(
+@PASSES.function_pass(
     "constant-fold",
-    FUNCTION_SCOPE,
-    fold_constants,
     "Constant folding: evaluate operations on constants",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )
+def fold_constants(function: Function) -> bool:
+    return peephole.Peephole(function, peephole.FOLD).run()

@@ -6,23 +6,17 @@ an undefined part may become a defined one. A dynamic index that is constant but
 dynamic, since SPIR-V forbids it as a literal.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values import peephole
 
 
-def propagate_copies(function: Function) -> bool:
-    return peephole.Peephole(function, peephole.COPIES).run()
-
-
-COPY_PROP: Final = Pass(
+@PASSES.function_pass(
     "copy-prop",
-    FUNCTION_SCOPE,
-    propagate_copies,
     "Copy propagation: look through moves, trivial phis and extracts of constructs",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )
+def propagate_copies(function: Function) -> bool:
+    return peephole.Peephole(function, peephole.COPIES).run()

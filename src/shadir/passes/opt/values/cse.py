@@ -6,23 +6,17 @@ precise and relaxed instructions stay apart from ordinary ones. A derivative is 
 the block that took it. Of the loads and subgroup operations, only loads of read-only memory merge.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values import peephole
 
 
-def merge_equal_values(function: Function) -> bool:
-    return peephole.Peephole(function, peephole.GVN).run()
-
-
-CSE: Final = Pass(
+@PASSES.function_pass(
     "cse",
-    FUNCTION_SCOPE,
-    merge_equal_values,
     "Common subexpression elimination by value numbering",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )
+def merge_equal_values(function: Function) -> bool:
+    return peephole.Peephole(function, peephole.GVN).run()

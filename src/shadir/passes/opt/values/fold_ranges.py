@@ -23,7 +23,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import BOOL, INT_KIND
 from shadir.ir.values import Constant, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.components import is_pinned
 
 # How many `and`s, `or`s, `not`s and selects of a condition are looked through.
@@ -39,6 +39,13 @@ class _Fact:
         self.outer = outer
 
 
+@PASSES.function_pass(
+    "fold-ranges",
+    "Value range propagation: fold what ranges, known bits and dominating branches decide",
+    needs=[DOMINANCE],
+    keeps=[DOMINANCE],
+    follow_up=["simplify", "dead-cf"],
+)
 def fold_ranges(function: Function) -> bool:
     propagator = _RangePropagator(function)
     propagator.block(function.body)
@@ -207,14 +214,3 @@ def _counts_up_to_a_limit(loop: Loop, param: Param) -> bool:
     if condition.op is not below and condition.op is not above:
         return False
     return condition.operands[0 if condition.op is below else 1] is param
-
-
-FOLD_RANGES: Final = Pass(
-    "fold-ranges",
-    FUNCTION_SCOPE,
-    fold_ranges,
-    "Value range propagation: fold what ranges, known bits and dominating branches decide",
-    needs=[DOMINANCE],
-    keeps=[DOMINANCE],
-    follow_up=["simplify", "dead-cf"],
-)

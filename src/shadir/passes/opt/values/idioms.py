@@ -4,23 +4,17 @@ It only shortens the SPIR-V: drivers fuse by themselves, and have more choice be
 belongs at the end of `-Os`. It leaves alone any value whose last bit may matter.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.rules import index
 from shadir.passes.opt.values.inexact_rules import InexactRewriter
 
 
-def use_idioms(shader: Shader) -> bool:
-    return InexactRewriter(shader).apply([index.IDIOMS, index.FUSING])
-
-
-IDIOMS: Final = Pass(
+@PASSES.module_pass(
     "idioms",
-    MODULE_SCOPE,
-    use_idioms,
     "Idiom recognition: use fma, mix, distance and the like where they are spelled out",
     keeps=[DOMINANCE],
 )
+def use_idioms(shader: Shader) -> bool:
+    return InexactRewriter(shader).apply([index.IDIOMS, index.FUSING])

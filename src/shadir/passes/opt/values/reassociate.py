@@ -4,24 +4,18 @@ Rules bring constants together: `(x * 2.0) * 3.0` becomes `x * 6.0`. They need t
 reassociate, and leave alone any value whose last bit may matter.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Shader
-from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.rules.index import REGROUPING
 from shadir.passes.opt.values.inexact_rules import InexactRewriter
 
 
-def reassociate(shader: Shader) -> bool:
-    return InexactRewriter(shader).apply([REGROUPING])
-
-
-REASSOCIATE: Final = Pass(
+@PASSES.module_pass(
     "reassociate",
-    MODULE_SCOPE,
-    reassociate,
     "Reassociate float arithmetic so that its constants fold",
     keeps=[DOMINANCE],
     follow_up=["simplify"],
 )
+def reassociate(shader: Shader) -> bool:
+    return InexactRewriter(shader).apply([REGROUPING])

@@ -29,7 +29,7 @@ from shadir.ir.op import Op
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.types import Type
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.candidates import (
     Candidate,
     existing,
@@ -54,6 +54,12 @@ _MAX_DEPTH: Final = 8
 _MAX_COMPONENTS: Final = 4
 
 
+@PASSES.function_pass(
+    "regroup-vectors",
+    "SLP vectorisation: pack scalar operations into vectors, and narrow partly used ones",
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)
 def regroup_vectors(function: Function) -> bool:
     builder = Builder(function)
     changed = False
@@ -304,13 +310,3 @@ def _to_candidate(build: VectorBuild, type: Type) -> Candidate:
 
 def _from_build(build: VectorBuild | None, type: Type) -> Candidate | None:
     return None if build is None else _to_candidate(build, type)
-
-
-REGROUP_VECTORS: Final = Pass(
-    "regroup-vectors",
-    FUNCTION_SCOPE,
-    regroup_vectors,
-    "SLP vectorisation: pack scalar operations into vectors, and narrow partly used ones",
-    keeps=[DOMINANCE],
-    follow_up=["simplify"],
-)

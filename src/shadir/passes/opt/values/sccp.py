@@ -18,7 +18,7 @@ from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.components import is_pinned
 
 # The states of an instruction, kept in `mark`.
@@ -27,6 +27,12 @@ _EXECUTABLE: Final = 1
 _QUEUED: Final = 2
 
 
+@PASSES.function_pass(
+    "propagate-constants",
+    "Sparse conditional constant propagation (SCCP)",
+    keeps=[DOMINANCE],
+    follow_up=["simplify", "dead-cf"],
+)
 def propagate_constants(function: Function) -> bool:
     constructs = DOMINANCE.of(function).constructs
     if not any(isinstance(each, Loop) and _may_carry_constant(each) for each in constructs):
@@ -153,13 +159,3 @@ class _Solver:
         for param in exit.target.params:
             self._meet(param, self._lattice_value(exit.operands[param.index]))
         self._reach(self._starts[exit.target])
-
-
-PROPAGATE_CONSTANTS: Final = Pass(
-    "propagate-constants",
-    FUNCTION_SCOPE,
-    propagate_constants,
-    "Sparse conditional constant propagation (SCCP)",
-    keeps=[DOMINANCE],
-    follow_up=["simplify", "dead-cf"],
-)

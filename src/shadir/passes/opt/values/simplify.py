@@ -4,24 +4,18 @@ It runs `constant-fold`, `copy-prop`, `algebraic` and `cse` in one walk, and dro
 instructions. Each exposes work for the others, so one run replaces many rounds. Control flow stays.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values import peephole
 
 
-def simplify(function: Function) -> bool:
-    return peephole.Peephole(function, peephole.ALL).run()
-
-
-SIMPLIFY: Final = Pass(
+@PASSES.function_pass(
     "simplify",
-    FUNCTION_SCOPE,
-    simplify,
     "Peephole optimisation: constant-fold, copy-prop, algebraic and cse in one walk",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
     settles=True,
 )
+def simplify(function: Function) -> bool:
+    return peephole.Peephole(function, peephole.ALL).run()

@@ -6,8 +6,6 @@ for each part, and `simplify` removes both ends. One that arrives or is used who
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.constant_folding import LONGEST_COPIED
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import flags, ops
@@ -17,10 +15,16 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.components import may_reshape
 
 
+@PASSES.function_pass(
+    "split-params",
+    "Phi scalarisation: split composite block arguments into their parts",
+    keeps=[DOMINANCE],
+    follow_up=["simplify", "dce"],
+)
 def split_params(function: Function) -> bool:
     builder = Builder(function)
     changed = False
@@ -84,13 +88,3 @@ def _pass_parts(builder: Builder, join: Join, param: Param) -> None:
     for exit in join.exits:
         for index in range(param.type.length):
             exit.add_arg(builder.move_before(exit).extract(exit.operands[param.index], index))
-
-
-SPLIT_PARAMS: Final = Pass(
-    "split-params",
-    FUNCTION_SCOPE,
-    split_params,
-    "Phi scalarisation: split composite block arguments into their parts",
-    keeps=[DOMINANCE],
-    follow_up=["simplify", "dce"],
-)

@@ -8,8 +8,6 @@ components, so it never meets such a value.
 
 from __future__ import annotations
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
 from shadir.ir.constants import ConstantPool
@@ -17,11 +15,17 @@ from shadir.ir.control import Construct, Exit, Param, joins_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.candidates import is_componentwise, moves_components, tolerates_undef
 from shadir.passes.opt.values.components import is_pinned, trace
 
 
+@PASSES.function_pass(
+    "drop-unused-lanes",
+    "Dead component elimination: stop computing vector components that nothing reads",
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)
 def drop_unused_components(function: Function) -> bool:
     instructions = function.instructions()
     builds = [each for each in instructions if each.type.length and moves_components(each)]
@@ -123,13 +127,3 @@ def _equivalent(constants: ConstantPool, instr: Instr) -> Value | None:
                 return None
             source = component.source
     return source if source is not None and source.type is instr.type else None
-
-
-DROP_UNUSED_LANES: Final = Pass(
-    "drop-unused-lanes",
-    FUNCTION_SCOPE,
-    drop_unused_components,
-    "Dead component elimination: stop computing vector components that nothing reads",
-    keeps=[DOMINANCE],
-    follow_up=["simplify"],
-)

@@ -19,7 +19,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import MATRIX_KIND, Type
 from shadir.ir.values import Value
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.candidates import (
     Candidate,
     existing,
@@ -35,6 +35,12 @@ _MAX_DEPTH: Final = 8
 _MAX_TRIED: Final = 4
 
 
+@PASSES.function_pass(
+    "widen-vectors",
+    "Swizzle sinking: compute on whole vectors where that saves shuffles",
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)
 def widen_vectors(function: Function) -> bool:
     builder = Builder(function)
     changed = False
@@ -189,13 +195,3 @@ class _VectorWidener:
             computed = self._operation(value, depth - 1)
             return computed if computed.cost <= padded.cost else padded
         return padded
-
-
-WIDEN_VECTORS: Final = Pass(
-    "widen-vectors",
-    FUNCTION_SCOPE,
-    widen_vectors,
-    "Swizzle sinking: compute on whole vectors where that saves shuffles",
-    keeps=[DOMINANCE],
-    follow_up=["simplify"],
-)

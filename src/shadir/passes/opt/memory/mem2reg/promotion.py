@@ -18,18 +18,22 @@ A constant index out of range reads an undefined value and stores nothing. Volat
 in memory, and so do those that would need too many phis.
 """
 
-from typing import Final
-
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.shader import Function
-from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
+from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.memory.mem2reg.phi_budget import roots_over_budget
 from shadir.passes.opt.memory.mem2reg.renaming import Renamer
 from shadir.passes.opt.memory.mem2reg.slots import MEMORY, PromotionPlan
 
 
+@PASSES.function_pass(
+    "lower-vars-to-ssa",
+    "mem2reg: promote local variables, and parts of them, to SSA values",
+    keeps=[DOMINANCE],
+    settles=True,
+)
 def lower_vars_to_ssa(function: Function) -> bool:
     if not function.locals:
         return False
@@ -55,13 +59,3 @@ def plan_promotion(function: Function) -> PromotionPlan:
             root.set_status(MEMORY)
         plan.found_any = any(root.status != MEMORY for root in plan.roots)
     return plan
-
-
-LOWER_VARS_TO_SSA: Final = Pass(
-    "lower-vars-to-ssa",
-    FUNCTION_SCOPE,
-    lower_vars_to_ssa,
-    "mem2reg: promote local variables, and parts of them, to SSA values",
-    keeps=[DOMINANCE],
-    settles=True,
-)
