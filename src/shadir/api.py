@@ -32,6 +32,7 @@ from shadir.sources.loader import translate
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
+    from shadir.passes.specialize.specialization import Specialization
     from shadir.report.reflection import Reflection
 
 Binary = bytes | bytearray | memoryview
@@ -72,18 +73,8 @@ class Module:
         plugins: Plugins = (),
     ) -> bool:
         """Optimise in place, and say whether anything changed. Options are `shadir.optimize`'s."""
-        recipe = _recipe(
-            size,
-            passes,
-            exact_floats,
-            keep_bindings,
-            strip,
-            debug,
-            spec,
-            freeze_spec,
-            uniforms,
-            plugins,
-        )
+        values = _specialization(spec, freeze_spec, uniforms)
+        recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug, values, plugins)
         with compiling(), faults_as_errors():
             self._stripped |= recipe.strips
             return recipe.apply(self.ir)
@@ -181,18 +172,8 @@ def optimize(
     """
     if not isinstance(data, Binary):
         raise TypeError(f"optimize takes bytes, not {type(data).__name__}; load takes a path")
-    recipe = _recipe(
-        size,
-        passes,
-        exact_floats,
-        keep_bindings,
-        strip,
-        debug,
-        spec,
-        freeze_spec,
-        uniforms,
-        plugins,
-    )
+    values = _specialization(spec, freeze_spec, uniforms)
+    recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug, values, plugins)
     remarks: list[str] = []
     output = compile_module(bytes(data), recipe, remarks.append)
     for remark in remarks:
@@ -226,18 +207,8 @@ def link(
     given = list(modules)
     if not all(isinstance(each, Binary | Module) for each in given):
         raise TypeError("link takes a list of bytes or of modules; load takes a path")
-    recipe = _recipe(
-        size,
-        passes,
-        exact_floats,
-        keep_bindings,
-        strip,
-        debug,
-        spec,
-        freeze_spec,
-        uniforms,
-        plugins,
-    )
+    values = _specialization(spec, freeze_spec, uniforms)
+    recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug, values, plugins)
     with compiling(), faults_as_errors():
         shaders = [
             clone_shader(each.ir) if isinstance(each, Module) else read_shader(bytes(each))
@@ -324,10 +295,8 @@ def _recipe(
     keep_bindings: bool,
     strip: bool,
     debug: bool,
-    spec: Mapping[Any, object] | None = None,
-    freeze_spec: bool = False,
-    uniforms: Mapping[str, object] | None = None,
-    plugins: Plugins = (),
+    values: Specialization | None,
+    plugins: Plugins,
 ) -> Recipe:
     if not isinstance(passes, str | None):
         raise TypeError("passes takes one string, such as 'cse,dce'")
@@ -340,11 +309,6 @@ def _recipe(
         raise TypeError("a function becomes a plugin through @function_pass or @module_pass")
     if plugins and passes is None:
         raise UsageError("a plugin's passes run only where they are listed, as in passes='O,mine'")
-    values = None
-    if spec or freeze_spec or uniforms:
-        from shadir.passes.specialize.specialization import Specialization, from_mapping
-
-        values = Specialization(from_mapping(spec), bool(freeze_spec), from_mapping(uniforms))
     # Compiled code takes nothing but a real bool for one.
     return Recipe(
         size=bool(size),
@@ -356,3 +320,13 @@ def _recipe(
         specialization=values,
         plugins=as_plugins(plugins),
     )
+
+
+def _specialization(
+    spec: Mapping[Any, object] | None, freeze: bool, uniforms: Mapping[str, object] | None
+) -> Specialization | None:
+    if not (spec or freeze or uniforms):
+        return None
+    from shadir.passes.specialize.specialization import Specialization, from_mapping
+
+    return Specialization(from_mapping(spec), bool(freeze), from_mapping(uniforms))

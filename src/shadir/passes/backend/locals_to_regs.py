@@ -93,7 +93,7 @@ class _Registers:
             scalar_accesses.replace(access, self._access(access))
 
     def _access(self, access: Instr) -> Value | None:
-        builder, steps = scalar_accesses.builder_at(access), Path(access.operands[0]).steps
+        builder, steps = Builder.before(access), Path(access.operands[0]).steps
         index = steps.pop().operands[1] if steps and _parent(steps[-1]).components else None
         type = pointer_type(steps[-1]).pointee if steps else self._variable.data_type
         offset, length = Offset(), 1

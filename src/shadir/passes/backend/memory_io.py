@@ -74,7 +74,7 @@ class Placement:
 class _MemoryLowering:
     def __init__(self, placement: Placement, access: Instr, is_buffer: bool) -> None:
         self._memory, self._layout, self._access = placement.memory, placement.layout, access
-        self._builder = builder = scalar_accesses.builder_at(access)
+        self._builder = builder = Builder.before(access)
         path = Path(access.operands[0])
         self._type = pointer_type(path.deref).pointee
         qualifiers = alias.qualifiers(path.deref)

@@ -20,7 +20,6 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Type, innermost
 from shadir.ir.values import Value
-from shadir.passes.backend.scalar_accesses import builder_at
 from shadir.passes.manager.registry import PASSES
 
 
@@ -53,7 +52,7 @@ def _rewrite_body(function: Function, held: Type) -> None:
         param.index = index
     for instr in function.instructions():
         if instr.op is ops.RETURN:
-            builder = builder_at(instr)
+            builder = Builder.before(instr)
             builder.store(result, _as(builder, instr.operands[0], held))
             instr.set_operands([])
     function.type = types.VOID
@@ -63,7 +62,7 @@ def _rewrite_body(function: Function, held: Type) -> None:
 
 
 def _rewrite_call(call: Instr, held: Type) -> None:
-    builder = builder_at(call)
+    builder = Builder.before(call)
     local = builder.function.add_local(held)
     local.decorations = _decorations(held)
     deref = builder.deref(local)

@@ -26,6 +26,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
@@ -90,7 +91,7 @@ def _length(variable: Variable) -> int:
 
 
 def _lower_load(load: Instr, variable: Variable, base: int) -> None:
-    builder, path = scalar_accesses.builder_at(load), Path(load.operands[0])
+    builder, path = Builder.before(load), Path(load.operands[0])
     index = path.steps[0].operands[1] if path.steps else builder.constants.null(U32)
     operands = [builder.deref(variable), as_word(builder, index)]
     handle = builder.emit(intrinsics.LOAD_HANDLE, load.type, operands, (base, _length(variable)))
@@ -170,7 +171,7 @@ def _name(variable: Variable, path: Members) -> str:
 
 
 def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Value:
-    builder, offset, stride = scalar_accesses.builder_at(user), Offset(), 1
+    builder, offset, stride = Builder.before(user), Offset(), 1
     for step in reversed(path.steps):
         if step.op is ops.DEREF_ELEMENT:
             length = pointer_type(step.operands[0]).pointee.length

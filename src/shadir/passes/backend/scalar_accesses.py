@@ -75,7 +75,7 @@ def split(variable: Variable) -> list[Instr]:
     """Split the accesses to a variable, and list them. The deref is the first operand of each."""
     for _, user in uses_of(variable):
         if user.op is ops.COPY:
-            lower_copy(builder_at(user), user)
+            lower_copy(Builder.before(user), user)
         elif user.op in _PAIRS:
             _store_apart(user)
     for _, user in uses_of(variable):
@@ -86,13 +86,8 @@ def split(variable: Variable) -> list[Instr]:
     return [user for _, user in uses_of(variable)]
 
 
-def builder_at(instr: Instr) -> Builder:
-    """What it builds inherits no flags: an address must not become relaxed."""
-    return Builder.before(instr)
-
-
 def _store_apart(instr: Instr) -> None:
-    builder, (value, deref) = builder_at(instr).move_to_replace(instr), instr.operands
+    builder, (value, deref) = Builder.replacing(instr), instr.operands
     pair = StructType().define([Member(instr.type), Member(pointer_type(deref).pointee)])
     both = builder.emit(_PAIRS[instr.op], pair, [value])
     builder.store(deref, builder.extract(both, 1))

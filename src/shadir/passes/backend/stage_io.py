@@ -8,6 +8,7 @@ from shadir.analysis import alias
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, locations, ops, types
 from shadir.ir.derefs import Path, constant_index
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site
@@ -62,7 +63,7 @@ def _can_lower(variable: Variable) -> bool:
 class _StageLowering:
     def __init__(self, variable: Variable, access: Instr, arrayed: bool) -> None:
         self._access, self._slots = access, Slots()
-        self._builder = builder = scalar_accesses.builder_at(access)
+        self._builder = builder = Builder.before(access)
         self._is_input = variable.mode == spv.StorageClass.Input
         self._root = builder.deref(variable)
         steps = Path(access.operands[0]).steps

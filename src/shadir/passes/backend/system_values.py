@@ -23,6 +23,7 @@ from shadir.grammar import name_of, spv
 from shadir.ir import decorations, flags, intrinsics, locations, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path
+from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import U32, SequenceType, Type
@@ -89,7 +90,7 @@ def _stated_size(entry: EntryPoint) -> list[Value]:
 
 class _Load:
     def __init__(self, load: Instr, size: list[Value] | None) -> None:
-        self._load, self._builder = load, scalar_accesses.builder_at(load)
+        self._load, self._builder = load, Builder.before(load)
         self._size = size if size and all(each.type.width == 32 for each in size) else None
 
     def lower(self, variable: Variable, built_in: int) -> Value:
