@@ -3,20 +3,15 @@
 from typing import Final
 
 from shadir.ir.floats import APPROXIMATE
-from shadir.passes.opt.rules.operators import (
-    matrix_times_matrix,
-    matrix_times_vector,
-    transpose,
-    vector_times_matrix,
-)
+from shadir.passes.opt.rules import operators as op
 from shadir.passes.opt.rules.terms import Rule, x, y
 
 # fmt: off
 # ruff: noqa: E501
 RULES: Final[list[Rule]] = [
-    Rule("transpose-twice", transpose(transpose(x)), x),
-    Rule("vector-times-transposed", vector_times_matrix(x, transpose(y)), matrix_times_vector(y, x), APPROXIMATE),
-    Rule("transposed-times-vector", matrix_times_vector(transpose(x), y), vector_times_matrix(y, x), APPROXIMATE),
-    Rule("product-of-transposed", matrix_times_matrix(transpose(x), transpose(y)), transpose(matrix_times_matrix(y, x)), APPROXIMATE),
+    Rule("transpose-twice", op.transpose(op.transpose(x)), x),
+    Rule("vector-times-transposed", op.vector_times_matrix(x, op.transpose(y)), op.matrix_times_vector(y, x), APPROXIMATE),
+    Rule("transposed-times-vector", op.matrix_times_vector(op.transpose(x), y), op.vector_times_matrix(y, x), APPROXIMATE),
+    Rule("product-of-transposed", op.matrix_times_matrix(op.transpose(x), op.transpose(y)), op.transpose(op.matrix_times_matrix(y, x)), APPROXIMATE),
 ]
 # fmt: on
