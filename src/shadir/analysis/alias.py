@@ -165,9 +165,8 @@ def _may_be_bound_twice(path: Path, variable: Variable) -> bool:
 
 def is_overlaid(variable: Variable) -> bool:
     """Whether a variable aliases others of its mode, as all workgroup blocks do."""
-    if variable.mode == spv.StorageClass.Workgroup and is_block(
-        variable.data_type, spv.Decoration.Block
-    ):
+    is_workgroup = variable.mode == spv.StorageClass.Workgroup
+    if is_workgroup and is_block(variable.data_type, spv.Decoration.Block):
         return True
     return decorations.has(variable.decorations, spv.Decoration.Aliased)
 
@@ -250,7 +249,7 @@ def needs_uniform_index(deref: Value) -> bool:
     Control flow may be what makes them agree, so such an access cannot leave its branch or loop.
     """
     mode = pointer_type(deref).mode
-    is_buffer = mode == spv.StorageClass.Uniform or mode == spv.StorageClass.StorageBuffer
+    is_buffer = is_bounds_checked(mode)
     any_array = mode == spv.StorageClass.UniformConstant or mode == spv.StorageClass.PushConstant
     while (is_buffer or any_array) and deref.op.is_deref and not deref.flags & flags.NON_UNIFORM:
         is_dynamic = deref.op is ops.DEREF_ELEMENT and deref.operands[1].tracked

@@ -61,6 +61,13 @@ class Dominance:
         offset = self._starts[later.position] - self._starts[earlier.position]
         return 0 <= offset < self._sizes[earlier.position]
 
+    def has_operands_at(self, instr: Instr, place: Instr) -> bool:
+        """Whether an instruction's operands dominate a construct around it."""
+        for operand in instr.operands:
+            if isinstance(operand, Instr) and not self.dominates(operand, place):
+                return False
+        return True
+
     def _walk(self, block: Block, position: int) -> None:
         instr = block.first
         while instr is not None:

@@ -48,7 +48,7 @@ class Stage:
         """The instructions at which its outputs pass to the next stage."""
         if self.model == Model.Geometry:
             return [instr for instr in self.instructions() if instr.op in _EMITS]
-        return [instr for instr in self.main.instructions() if instr.op is ops.RETURN]
+        return self.main.instructions_of(ops.RETURN)
 
     def variables(self, mode: int) -> list[Variable]:
         return [each for each in self.main.shader.variables if each.mode == mode and self.has(each)]

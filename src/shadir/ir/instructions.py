@@ -77,6 +77,9 @@ class Instr(Value):
         for operand in operands:
             operand.add_use(self)
 
+    def replace_operand(self, old: Value, new: Value) -> None:
+        self.set_operands([new if each is old else each for each in self.operands])
+
     def replace_with(self, value: Value) -> None:
         """Replace all its uses with `value`, and remove it."""
         self.replace_uses(value)

@@ -78,6 +78,13 @@ def move_contents(source: Block, target: Block, before: Instr | None) -> None:
         target.splice(source.first, source.terminator, before)
 
 
+def hoist(instr: Instr, construct: Construct) -> None:
+    """Move an instruction ahead of a construct. Its notes stay behind, and dominance holds."""
+    instr.unlink()
+    construct.block.insert(instr, construct)
+    instr.position = construct.position
+
+
 def bind_params(join: Join, values: list[Value]) -> None:
     """Replace a join's parameters by the values that they take on its only way in."""
     for index, param in enumerate(join.params):

@@ -49,7 +49,7 @@ def form_lcssa(builder: Builder, construct: Construct) -> None:
             for exit in construct.merge.exits:
                 exit.add_arg(value)
         for user in users:
-            user.set_operands([stand_in if each is value else each for each in user.operands])
+            user.replace_operand(value, stand_in)
 
 
 def _contents(construct: Construct) -> list[Instr]:

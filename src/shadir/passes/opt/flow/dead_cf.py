@@ -229,10 +229,10 @@ def _is_same_exit(exit: Exit, other: Instr | None) -> bool:
 
 def _equals_default(case: Case, default: Case) -> bool:
     """Whether both only exit, in the same way, and nothing falls into `case`."""
-    exit, other = lone_exit(case), lone_exit(default)
-    if exit is None or other is None or case.join.exits or exit.target.kind == CASE:
+    exit = lone_exit(case)
+    if exit is None or case.join.exits or exit.target.kind == CASE:
         return False
-    return exit.target is other.target and exit.operands == other.operands
+    return _is_same_exit(exit, lone_exit(default))
 
 
 @PASSES.function_pass(

@@ -16,6 +16,7 @@ from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.analysis.value_numbering import ValueNumbering
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, If, Param
+from shadir.ir.edit.control import hoist
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ENDS_INVOCATION, ORDERS, STRUCTURE
 from shadir.ir.shader import Function
@@ -34,8 +35,7 @@ class _Hoister:
         self.open: set[Block] = set()
         self.must_execute: set[Instr] = set()
         self.changed = False
-        for param in function.params:
-            self.numbering.number(param)
+        self._number_params(function.params)
 
     def walk(self, block: Block) -> None:
         self.open.add(block)
@@ -82,12 +82,9 @@ class _Hoister:
             self.speculate and is_safe_to_speculate(self.shader, earlier)
         ):
             return False
-        for operand in earlier.operands:
-            if isinstance(operand, Instr) and not self.dominance.dominates(operand, construct):
-                return False
-        earlier.unlink()
-        construct.block.insert(earlier, construct)
-        earlier.position = construct.position
+        if not self.dominance.has_operands_at(earlier, construct):
+            return False
+        hoist(earlier, construct)
         self.must_execute.discard(earlier)
         return True
 

@@ -6,10 +6,10 @@ to speculate, since the loop may leave before reaching it. Code under a branch i
 
 from __future__ import annotations
 
-from shadir.analysis.dominance import DOMINANCE, UNREACHABLE, Dominance
+from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.ir.control import Loop
-from shadir.ir.instructions import Instr
+from shadir.ir.edit.control import hoist
 from shadir.ir.shader import Function
 from shadir.passes.manager.registry import PASSES
 
@@ -23,16 +23,7 @@ def move_loop_invariants(function: Function) -> bool:
     for loop in dominance.constructs:
         if isinstance(loop, Loop) and loop.position != UNREACHABLE:
             for instr in loop.body.instructions() + loop.continuing.instructions():
-                if _is_invariant(instr, loop, dominance) and is_safe_to_speculate(shader, instr):
-                    instr.unlink()
-                    loop.block.insert(instr, loop)
-                    instr.position = loop.position
+                if dominance.has_operands_at(instr, loop) and is_safe_to_speculate(shader, instr):
+                    hoist(instr, loop)
                     changed = True
     return changed
-
-
-def _is_invariant(instr: Instr, loop: Loop, dominance: Dominance) -> bool:
-    for operand in instr.operands:
-        if isinstance(operand, Instr) and not dominance.dominates(operand, loop):
-            return False
-    return True

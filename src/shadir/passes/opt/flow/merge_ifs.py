@@ -147,7 +147,7 @@ def _successor_arms(first: If, second: If) -> list[Block]:
 def _replace_within(block: Block, old: Value, new: Value) -> None:
     for user in old.users():
         if is_within(user, block):
-            user.set_operands([new if operand is old else operand for operand in user.operands])
+            user.replace_operand(old, new)
 
 
 @PASSES.function_pass(

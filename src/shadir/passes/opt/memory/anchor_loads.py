@@ -47,7 +47,7 @@ def anchor_loads(function: Function) -> bool:
         users, copy = load.users(), builder.move_after(load).emit(ops.MOV, load.type, [load])
         copy.flags = load.flags & (flags.RELAXED | flags.NON_UNIFORM)
         for user in users:
-            user.set_operands([copy if each is load else each for each in user.operands])
+            user.replace_operand(load, copy)
     return bool(anchored)
 
 

@@ -80,9 +80,9 @@ def _assign_globals(
     graph = CallGraph(shader)
     entries = {entry.function for entry in shader.entry_points}
     reached = {root: _variables_used(graph, root) for root in root_functions(shader)}
+    outputs = {each for each in candidates if each.mode == spv.StorageClass.Output}
     for entry in shader.entry_points:
-        outputs = [each for each in entry.interface if _is_output(each)]
-        reached[entry.function].update(outputs)
+        reached[entry.function].update(outputs.intersection(entry.interface))
     assigned = []
     for variable in candidates:
         roots = [root for root, named in reached.items() if variable in named]
@@ -99,10 +99,6 @@ def _variables_used(graph: CallGraph, root: Function) -> set[Value]:
         for function in graph.reached_from([root])
         for instr in function.instructions_of(ops.DEREF_VAR)
     }
-
-
-def _is_output(value: Value) -> bool:
-    return isinstance(value, Variable) and value.mode == spv.StorageClass.Output
 
 
 def _store_initializer(builder: Builder, variable: Variable) -> None:

@@ -16,10 +16,9 @@ from shadir.analysis.accesses import Accesses, is_exposed
 from shadir.analysis.call_graph import root_functions
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
-from shadir.ir.derefs import pointer_type
-from shadir.ir.edit.memory import delete_variable, without_deleted
-from shadir.ir.instructions import Block
+from shadir.ir import decorations, ops
+from shadir.ir.edit.memory import delete_variable, retarget_derefs, without_deleted
+from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Variable
 from shadir.passes.manager.registry import PASSES
@@ -117,20 +116,13 @@ def obstacle_in_accesses(accesses: Accesses) -> str:
 
 def _move(accesses: Accesses) -> None:
     variable = accesses.variable
-    made: dict[Function, Variable] = {}
+    by_function: dict[Function, list[Instr]] = {}
     for deref in accesses.derefs:
-        deref.type = types.pointer(pointer_type(deref).pointee, spv.StorageClass.Function)
-        if deref.op is ops.DEREF_VAR:
-            function = deref.block.function
-            if function not in made:
-                made[function] = _local_like(variable, function)
-            deref.set_operand(0, made[function])
+        by_function.setdefault(deref.block.function, []).append(deref)
+    for function, derefs in by_function.items():
+        local = function.add_local(variable.data_type, variable.name)
+        local.flags = variable.flags
+        local.decorations = variable.decorations
+        local.initializer = variable.initializer
+        retarget_derefs(derefs, local)
     delete_variable(variable)
-
-
-def _local_like(variable: Variable, function: Function) -> Variable:
-    local = function.add_local(variable.data_type, variable.name)
-    local.flags = variable.flags
-    local.decorations = variable.decorations
-    local.initializer = variable.initializer
-    return local

@@ -37,7 +37,7 @@ class _StoreNarrower:
     def __init__(self, function: Function) -> None:
         self.function = function
         # Each store that is to go, with the paths and values of those that take its place.
-        self.plans: list[tuple[Instr, list[tuple[int, ...]], list[Value]]] = []
+        self.plans: list[tuple[Instr, list[tuple[tuple[int, ...], Value]]]] = []
         self._clobbers: Clobbers | None = None
 
     def plan_inserts(self, store: Instr) -> None:
@@ -50,8 +50,7 @@ class _StoreNarrower:
             return
         if _PART_COST * len(inserts) >= 1 + len(inserts) + _cost_if_unused(base, store):
             return
-        paths = [insert.literals for insert in inserts]
-        self.plans.append((store, paths, [insert.operands[0] for insert in inserts]))
+        self.plans.append((store, [(each.literals, each.operands[0]) for each in inserts]))
 
     def plan_construct(self, store: Instr) -> None:
         whole = store.operands[1]
@@ -61,17 +60,15 @@ class _StoreNarrower:
         is_output = pointer_type(store.operands[0]).mode == spv.StorageClass.Output
         may_skip_undef = is_output and whole.type.kind != VECTOR_KIND
         before = access_cost(store) + 1
-        paths: list[tuple[int, ...]] = []
-        parts: list[Value] = []
+        parts: list[tuple[tuple[int, ...], Value]] = []
         for index, part in enumerate(whole.operands):
             if self._is_part_in_place(part, index, store):
                 before += _cost_if_unused(part, store)
             elif part.op is not ops.UNDEF or not may_skip_undef:
-                paths.append((index,))
-                parts.append(part)
+                parts.append(((index,), part))
         if len(parts) == whole.type.length or _PART_COST * len(parts) >= before:
             return
-        self.plans.append((store, paths, parts))
+        self.plans.append((store, parts))
 
     def _is_part_in_place(self, part: Value, index: int, store: Instr) -> bool:
         target = store.operands[0]
@@ -116,10 +113,8 @@ def _cost_if_unused(value: Value, store: Instr) -> int:
 def narrow_stores(function: Function, modes: Modes) -> bool:
     narrower = _StoreNarrower(function)
     for instr in function.instructions_of(ops.STORE):
-        if instr.literals:
-            continue
         value = instr.operands[1]
-        if value.op is not ops.INSERT and value.op is not ops.CONSTRUCT:
+        if instr.literals or (value.op is not ops.INSERT and value.op is not ops.CONSTRUCT):
             continue
         if value.use_count != 1 or pointer_type(instr.operands[0]).mode not in modes:
             continue
@@ -128,9 +123,9 @@ def narrow_stores(function: Function, modes: Modes) -> bool:
                 narrower.plan_inserts(instr)
             else:
                 narrower.plan_construct(instr)
-    for store, paths, parts in narrower.plans:
+    for store, parts in narrower.plans:
         builder = Builder.replacing(store)
-        for path, part in zip(paths, parts, strict=True):
+        for path, part in parts:
             builder.store(deref_at(builder, store.operands[0], path), part)
         remove_access(store)
     return bool(narrower.plans)

@@ -42,16 +42,16 @@ _RESOURCES: Final[Modes] = frozenset(
 def remove_dead_variables(shader: Shader, modes: Modes, keep_bindings: bool) -> bool:
     changed = False
     for function in shader.functions:
-        if _retire_dead(function.locals, modes, keep_bindings):
+        if _delete_dead(function.locals, modes, keep_bindings):
             function.locals = without_deleted(function.locals)
             changed = True
-    if _retire_dead(shader.variables, modes, keep_bindings):
+    if _delete_dead(shader.variables, modes, keep_bindings):
         shader.variables = without_deleted(shader.variables)
         changed = True
     return changed
 
 
-def _retire_dead(variables: list[Variable], modes: Modes, keep_bindings: bool) -> bool:
+def _delete_dead(variables: list[Variable], modes: Modes, keep_bindings: bool) -> bool:
     changed = False
     # Last first, since a variable is mostly copied to one that is declared later.
     for variable in reversed(variables):

@@ -157,8 +157,7 @@ def _shrunk(type: Type, length: int) -> Type:
 def _cut_store(store: Instr, length: int) -> None:
     component = _component(store)
     if component is None:
-        builder = Builder.before(store)
-        store.set_operand(1, _leading(builder, store.operands[1], length))
+        store.set_operand(1, _leading(Builder.before(store), store.operands[1], length))
     elif component >= length:
         remove_access(store)
 
@@ -179,9 +178,8 @@ def _cut_load(load: Instr, length: int) -> None:
         if user.type is load.type and user.literals == tuple(range(length)):
             user.replace_with(load)
         elif user.op is ops.SHUFFLE and length == 1:
-            splat: list[Value] = [load] * user.type.length
-            builder = Builder.replacing(user)
-            user.replace_with(builder.construct(*splat, type=user.type))
+            splat = [load] * user.type.length
+            user.replace_with(Builder.replacing(user).construct(*splat, type=user.type))
         elif user.op is ops.SHUFFLE:
             picks = [
                 index if index == UNDEFINED_COMPONENT else index % old_length

@@ -34,8 +34,8 @@ MAX_COPIES: Final = 256
 def split_var_copies(function: Function, modes: Modes) -> bool:
     builder = Builder(function)
     changed = False
-    for instr in function.instructions():
-        if instr.op is not ops.COPY or not touches_modes(instr, modes):
+    for instr in function.instructions_of(ops.COPY):
+        if not touches_modes(instr, modes):
             continue
         type = pointer_type(instr.operands[0]).pointee
         if _has_parts(type) and _spend(type, MAX_COPIES) >= 0 and may_split_copy(instr):

@@ -261,7 +261,7 @@ def _fits(root: SplitNode, accesses: Accesses) -> bool:
         node = root
         for step in Path(deref).steps:
             index = constant_index(step) if node.splits else 0
-            if node.children and index is not None and 0 <= index < len(node.children):
+            if index is not None and 0 <= index < len(node.children):
                 node = node.children[index]
             elif node.children:
                 node = node.children[0]

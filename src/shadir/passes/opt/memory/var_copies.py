@@ -29,8 +29,8 @@ from shadir.passes.manager.registry import PASSES
 def lower_var_copies(function: Function, modes: Modes) -> bool:
     builder = Builder(function)
     changed = False
-    for instr in function.instructions():
-        if instr.op is ops.COPY and touches_modes(instr, modes) and may_lower_copy(instr):
+    for instr in function.instructions_of(ops.COPY):
+        if touches_modes(instr, modes) and may_lower_copy(instr):
             lower_copy(builder.move_to_replace(instr), instr)
             changed = True
     return changed

@@ -52,11 +52,9 @@ def fold_extract(builder: Builder, instr: Instr) -> Value | None:
             break
     if whole is instr.operands[0]:
         return None
-    return (
-        builder.move_to_replace(instr).emit(ops.EXTRACT, instr.type, [whole], path)
-        if path
-        else whole
-    )
+    if not path:
+        return whole
+    return builder.move_to_replace(instr).emit(ops.EXTRACT, instr.type, [whole], path)
 
 
 def _extract_edited(
@@ -200,4 +198,4 @@ def fold_relayout(builder: Builder, instr: Instr) -> Value | None:
     for index, part in enumerate(source.operands):
         if part.type is not instr.type.element_type(index):
             return None
-    return builder.move_to_replace(instr).construct(*source.operands.copy(), type=instr.type)
+    return builder.move_to_replace(instr).construct(*source.operands, type=instr.type)

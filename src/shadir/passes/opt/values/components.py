@@ -118,12 +118,8 @@ class VectorBuild:
         self.literals = literals
 
     def describes(self, instr: Instr) -> bool:
-        if instr.op is not self.op or len(instr.operands) != len(self.operands):
-            return False
-        for index, operand in enumerate(self.operands):
-            if operand is not instr.operands[index]:
-                return False
-        return instr.literals == self.literals
+        same_op = instr.op is self.op and instr.literals == self.literals
+        return same_op and instr.operands == self.operands
 
     def emit(self, builder: Builder, type: Type) -> Value:
         if self.op is ops.MOV:

@@ -179,14 +179,12 @@ class _RangePropagator:
         if result is None or result.is_empty:
             return
         if result.umin == result.umax:
-            self._replace(instr, self._constants.scalar(instr.type, result.umin))
+            instr.replace_with(self._constants.scalar(instr.type, result.umin))
         elif kept >= 0 and operands[kept].type is instr.type:
-            self._replace(instr, operands[kept])
+            instr.replace_with(operands[kept])
         else:
             self._ranges[instr] = result
-
-    def _replace(self, instr: Instr, value: Value) -> None:
-        instr.replace_with(value)
+            return
         self.changed = True
 
 

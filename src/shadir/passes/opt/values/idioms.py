@@ -8,7 +8,7 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Shader
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.rules import index
-from shadir.passes.opt.values.inexact_rules import InexactRewriter
+from shadir.passes.opt.values.inexact_rules import apply_inexact_rules
 
 
 @PASSES.module_pass(
@@ -17,4 +17,4 @@ from shadir.passes.opt.values.inexact_rules import InexactRewriter
     keeps=[DOMINANCE],
 )
 def use_idioms(shader: Shader) -> bool:
-    return InexactRewriter(shader).apply([index.IDIOMS, index.FUSING])
+    return apply_inexact_rules(shader, [index.IDIOMS, index.FUSING])

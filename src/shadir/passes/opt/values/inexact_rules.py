@@ -16,58 +16,53 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ROUNDS
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Constant, Value
-from shadir.passes.opt.rules.index import RuleIndex
+from shadir.passes.opt.rules.index import OpRules, RuleIndex
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.rules.terms import Rule
-from shadir.passes.opt.values.peephole import remove_with_operands
+from shadir.passes.opt.values.peephole import apply_once
 
 
-class InexactRewriter:
+def apply_inexact_rules(shader: Shader, rule_indexes: list[RuleIndex]) -> bool:
+    floats, sensitive, changed = FloatRules(shader), _SensitiveValues(shader), False
+    for function in shader.functions:
+        code = [instr for instr in function.instructions() if instr.op.traits & ROUNDS]
+        for rules in rule_indexes:
+            changed |= apply_once(rules, _InexactMatcher(function, floats, sensitive), code)
+    return changed
+
+
+class _SensitiveValues:
+    """Found on first use, since in most shaders no rule gets so far."""
+
     def __init__(self, shader: Shader) -> None:
-        self.shader = shader
-        self.floats = FloatRules(shader)
-        self._sensitive: set[Value] | None = None
+        self._shader = shader
+        self._values: set[Value] | None = None
 
-    def is_sensitive(self, value: Value) -> bool:
-        if self._sensitive is None:
-            self._sensitive = rounding_sensitive(self.shader)
-        return value in self._sensitive
+    def include(self, value: Value) -> bool:
+        if self._values is None:
+            self._values = rounding_sensitive(self._shader)
+        return value in self._values
 
-    def apply(self, rule_indexes: list[RuleIndex]) -> bool:
-        changed = False
-        for function in self.shader.functions:
-            code = [instr for instr in function.instructions() if instr.op.traits & ROUNDS]
-            for rule_index in rule_indexes:
-                changed |= self._apply(function, code, rule_index)
-        return changed
-
-    def _apply(self, function: Function, code: list[Instr], rule_index: RuleIndex) -> bool:
-        matcher: Matcher | None = None
-        changed = False
-        for instr in code:
-            op_rules = rule_index.for_op(instr.op)
-            if op_rules is not None and instr.use_count and op_rules.may_match(instr):
-                if matcher is None:
-                    matcher = _InexactMatcher(function, self)
-                result = matcher.rewrite(op_rules, instr)
-                if result is not None:
-                    if self._sensitive is not None and instr in self._sensitive:
-                        self._sensitive.add(result)
-                    instr.replace_uses(result)
-                    remove_with_operands(instr)
-                    changed = True
-        return changed
+    def replace(self, old: Value, new: Value) -> None:
+        if self._values is not None and old in self._values:
+            self._values.add(new)
 
 
 class _InexactMatcher(Matcher):
-    def __init__(self, function: Function, rewriter: InexactRewriter) -> None:
-        super().__init__(Builder(function), rewriter.floats)
-        self._rewriter = rewriter
+    def __init__(self, function: Function, floats: FloatRules, sensitive: _SensitiveValues) -> None:
+        super().__init__(Builder(function), floats)
+        self._sensitive = sensitive
+
+    def rewrite(self, op_rules: OpRules, instr: Instr) -> Value | None:
+        result = super().rewrite(op_rules, instr)
+        if result is not None:
+            self._sensitive.replace(instr, result)
+        return result
 
     def allows(self, rule: Rule, matched: list[Value]) -> bool:
         if rule.size >= self.count_dead():
             return False
-        return _rounds_once(matched) or not self._rewriter.is_sensitive(matched[0])
+        return _rounds_once(matched) or not self._sensitive.include(matched[0])
 
 
 def _rounds_once(matched: list[Value]) -> bool:

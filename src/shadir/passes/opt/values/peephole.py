@@ -26,7 +26,7 @@ from shadir.ir.op import COMPONENTWISE, READS, STRUCTURE, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
 from shadir.ir.values import Value
-from shadir.passes.opt.rules.index import SIMPLIFYING
+from shadir.passes.opt.rules.index import SIMPLIFYING, RuleIndex
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.values import aggregates, casts, selects, splats, vectors
 from shadir.passes.opt.values.components import is_pinned
@@ -56,6 +56,20 @@ def remove_with_operands(instr: Instr) -> None:
             if operand.use_count == 0 and isinstance(operand, Instr) and may_drop(operand):
                 worklist.append(operand)
         instr.release()
+
+
+def apply_once(rules: RuleIndex, matcher: Matcher, code: list[Instr]) -> bool:
+    """Try rules on each instruction in turn, but not on those that they make."""
+    changed = False
+    for instr in code:
+        op_rules = rules.for_op(instr.op)
+        if op_rules is not None and instr.use_count and op_rules.may_match(instr):
+            result = matcher.rewrite(op_rules, instr)
+            if result is not None:
+                instr.replace_uses(result)
+                remove_with_operands(instr)
+                changed = True
+    return changed
 
 
 def _may_splat(op: Op) -> bool:

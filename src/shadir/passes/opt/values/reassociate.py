@@ -8,7 +8,7 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.ir.shader import Shader
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.rules.index import REGROUPING
-from shadir.passes.opt.values.inexact_rules import InexactRewriter
+from shadir.passes.opt.values.inexact_rules import apply_inexact_rules
 
 
 @PASSES.module_pass(
@@ -18,4 +18,4 @@ from shadir.passes.opt.values.inexact_rules import InexactRewriter
     follow_up=["simplify"],
 )
 def reassociate(shader: Shader) -> bool:
-    return InexactRewriter(shader).apply([REGROUPING])
+    return apply_inexact_rules(shader, [REGROUPING])

@@ -8,7 +8,7 @@ from shadir.ir.shader import Function
 from shadir.passes.opt.rules.index import RuleIndex
 from shadir.passes.opt.rules.matcher import Matcher
 from shadir.passes.opt.rules.terms import Rule
-from shadir.passes.opt.values.peephole import remove_with_operands
+from shadir.passes.opt.values.peephole import apply_once
 
 
 class RuleSet:
@@ -20,13 +20,4 @@ class RuleSet:
 
     def __call__(self, function: Function) -> bool:
         matcher = Matcher(Builder(function), FloatRules(function.shader))
-        changed = False
-        for instr in function.instructions():
-            op_rules = self.rule_index.for_op(instr.op)
-            if op_rules is not None and instr.use_count and op_rules.may_match(instr):
-                result = matcher.rewrite(op_rules, instr)
-                if result is not None:
-                    instr.replace_uses(result)
-                    remove_with_operands(instr)
-                    changed = True
-        return changed
+        return apply_once(self.rule_index, matcher, function.instructions())

@@ -45,7 +45,7 @@ def lower_vars_to_ssa(function: Function) -> bool:
         for copy in plan.copies_to_lower():
             lower_copy(builder.move_to_replace(copy), copy)
         plan = plan_promotion(function)
-    Renamer(function, plan).run()
+    Renamer(function, plan).walk(function.body)
     plan.remove_dead()
     return True
 

@@ -50,7 +50,6 @@ class _IncomingEdges:
 
 class Renamer:
     def __init__(self, function: Function, plan: PromotionPlan) -> None:
-        self._function = function
         self._plan = plan
         self._builder = Builder(function)
         self._block = function.body
@@ -58,10 +57,7 @@ class Renamer:
         self._incoming: dict[Join, _IncomingEdges] = {}
         self._debug_values = DebugValueEmitter(function) if function.shader.debug_set else None
 
-    def run(self) -> None:
-        self._walk(self._function.body)
-
-    def _walk(self, block: Block) -> None:
+    def walk(self, block: Block) -> None:
         instr = block.first
         while instr is not None:
             following, op = instr.next, instr.op
@@ -86,7 +82,7 @@ class Renamer:
             self._builder.move_after(load)
             value = self._patched(load, part, ())
             for user in users:
-                user.set_operands([value if each is load else each for each in user.operands])
+                user.replace_operand(load, value)
         elif load.type is part.type and part.status == SLOT:
             load.replace_with(self._value(part))
         else:
@@ -199,7 +195,7 @@ class Renamer:
             self._block = block
             if block.entry is not None and block.entry.kind != HEADER:
                 self._join(block.entry, block.first, not isinstance(construct, Loop))
-            self._walk(block)
+            self.walk(block)
             self._undo(length)
         self._block = outer
         self._join(construct.merge, construct.next, False)
