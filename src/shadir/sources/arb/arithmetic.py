@@ -17,89 +17,59 @@ VEC4: Final = types.vector(F32, 4)
 _LARGEST_SHININESS: Final = 128 - 1 / 256
 
 
-class VectorBuilder:
-    """Builds arithmetic, and takes plain numbers for operands."""
+def first(b: Builder, vector: Value, count: int) -> Value:
+    return b.extract(vector, 0) if count == 1 else b.shuffle(vector, vector, *range(count))
 
-    # No subclass of `Builder`: a compiled class cannot have interpreted ones.
-    def __init__(self, builder: Builder) -> None:
-        self.constants = builder.constants
-        self.alu, self.emit = builder.alu, builder.emit
-        self.select, self.shuffle = builder.select, builder.shuffle
-        self.extract, self._construct = builder.extract, builder.construct
 
-    def number(self, number: float, like: Value | None = None) -> Value:
-        return self.constants.real(F32 if like is None else like.type, float(number))
-
-    def first(self, vector: Value, count: int) -> Value:
-        if count == 1:
-            return self.extract(vector, 0)
-        return self.shuffle(vector, vector, *range(count))
-
-    def vec4(self, *parts: Value | float) -> Value:
-        values = [part if isinstance(part, Value) else self.number(part) for part in parts]
-        return self._construct(*values, type=VEC4)
-
-    def dot(self, a: Value, b: Value) -> Value:
-        return self.emit(ops.DOT, F32, [a, b])
-
-    def clamp(self, value: Value, low: float = 0, high: float = 1) -> Value:
-        return self.alu(ops.FCLAMP, value, self.number(low, value), self.number(high, value))
-
-    def compare(self, op: Op, value: Value, number: float) -> Value:
-        return self.alu(op, value, self.number(number, value))
+def vec4(b: Builder, *parts: Value | float) -> Value:
+    values = [part if isinstance(part, Value) else b.constant(F32, part) for part in parts]
+    return b.construct(*values, type=VEC4)
 
 
 def _plain(op: Op) -> Callable[..., Value]:
-    return lambda v, *operands: v.alu(op, *operands)
+    return lambda b, *operands: b.build(op, *operands)
 
 
 def _set_if(op: Op) -> Callable[..., Value]:
-    return lambda v, a, b: v.select(v.alu(op, a, b), v.number(1, a), v.number(0, a))
+    return lambda b, x, y: b.select(b.build(op, x, y), 1, 0, type=VEC4)
 
 
-def _dp3(v: VectorBuilder, a: Value, b: Value) -> Value:
-    return v.dot(v.first(a, 3), v.first(b, 3))
+def _dp3(b: Builder, x: Value, y: Value) -> Value:
+    return b.dot(first(b, x, 3), first(b, y, 3))
 
 
-def _xpd(v: VectorBuilder, a: Value, b: Value) -> Value:
-    return v.vec4(v.alu(ops.CROSS, v.first(a, 3), v.first(b, 3)), 0)
+def _dst(b: Builder, x: Value, y: Value) -> Value:
+    return vec4(b, 1, b.fmul(b.extract(x, 1), b.extract(y, 1)), b.extract(x, 2), b.extract(y, 3))
 
 
-def _dst(v: VectorBuilder, a: Value, b: Value) -> Value:
-    return v.vec4(
-        1, v.alu(ops.FMUL, v.extract(a, 1), v.extract(b, 1)), v.extract(a, 2), v.extract(b, 3)
-    )
+def _exp(b: Builder, x: Value) -> Value:
+    whole = b.floor(x)
+    return vec4(b, b.exp2(whole), b.fsub(x, whole), b.exp2(x), 1)
 
 
-def _exp(v: VectorBuilder, a: Value) -> Value:
-    whole = v.alu(ops.FLOOR, a)
-    return v.vec4(v.alu(ops.EXP2, whole), v.alu(ops.FSUB, a, whole), v.alu(ops.EXP2, a), 1)
-
-
-def _log(v: VectorBuilder, a: Value) -> Value:
+def _log(b: Builder, x: Value) -> Value:
     # The floor of an approximate logarithm could be off by one.
-    size = v.alu(ops.FABS, a)
-    parts = v.emit(ops.FREXP, StructType().define([Member(F32), Member(I32)]), [size])
-    exponent = v.alu(ops.FSUB, v.emit(ops.S2F, F32, [v.extract(parts, 1)]), v.number(1))
-    mantissa = v.alu(ops.FMUL, v.extract(parts, 0), v.number(2))
-    return v.vec4(exponent, mantissa, v.alu(ops.LOG2, size), 1)
+    size = b.fabs(x)
+    parts = b.frexp(size, type=StructType().define([Member(F32), Member(I32)]))
+    exponent = b.fsub(b.s2f(b.extract(parts, 1), type=F32), 1)
+    return vec4(b, exponent, b.fmul(b.extract(parts, 0), 2), b.log2(size), 1)
 
 
-def _pow(v: VectorBuilder, base: Value, exponent: Value) -> Value:
+def _pow(b: Builder, base: Value, exponent: Value) -> Value:
     # SPIR-V leaves zero to the power of zero undefined; here it is one.
-    return v.select(v.compare(ops.FEQ, exponent, 0), v.number(1), v.alu(ops.POW, base, exponent))
+    return b.select(b.feq(exponent, 0), 1, b.pow(base, exponent))
 
 
-def _lit(v: VectorBuilder, a: Value) -> Value:
-    diffuse, specular = (v.alu(ops.FMAX, v.extract(a, n), v.number(0)) for n in (0, 1))
-    shine = _pow(v, specular, v.clamp(v.extract(a, 3), -_LARGEST_SHININESS, _LARGEST_SHININESS))
-    return v.vec4(1, diffuse, v.select(v.compare(ops.FGT, diffuse, 0), shine, v.number(0)), 1)
+def _lit(b: Builder, x: Value) -> Value:
+    diffuse, specular = (b.fmax(b.extract(x, n), 0) for n in (0, 1))
+    shine = _pow(b, specular, b.fclamp(b.extract(x, 3), -_LARGEST_SHININESS, _LARGEST_SHININESS))
+    return vec4(b, 1, diffuse, b.select(b.fgt(diffuse, 0), shine, 0), 1)
 
 
 class Opcode(NamedTuple):
     """`operands` has a letter for each source: `v` a vector, `s` a scalar, `x` an extended swizzle.
 
-    `compute` takes a `VectorBuilder` and the sources, and gives a vector or a scalar to replicate.
+    `compute` takes a `Builder` and the sources, and gives a vector or a scalar to replicate.
     It is None where the translator has to know more.
     """
 
@@ -111,31 +81,31 @@ _COMMON: Final = {
     "ABS": Opcode("v", _plain(ops.FABS)),
     "ADD": Opcode("vv", _plain(ops.FADD)),
     "DP3": Opcode("vv", _dp3),
-    "DP4": Opcode("vv", VectorBuilder.dot),
-    "DPH": Opcode("vv", lambda v, a, b: v.alu(ops.FADD, _dp3(v, a, b), v.extract(b, 3))),
+    "DP4": Opcode("vv", _plain(ops.DOT)),
+    "DPH": Opcode("vv", lambda b, x, y: b.fadd(_dp3(b, x, y), b.extract(y, 3))),
     "DST": Opcode("vv", _dst),
     "EX2": Opcode("s", _plain(ops.EXP2)),
     "FLR": Opcode("v", _plain(ops.FLOOR)),
     "FRC": Opcode("v", _plain(ops.FRACT)),
     "LG2": Opcode("s", _plain(ops.LOG2)),
     "LIT": Opcode("v", _lit),
-    "MAD": Opcode("vvv", lambda v, a, b, c: v.alu(ops.FADD, v.alu(ops.FMUL, a, b), c)),
+    "MAD": Opcode("vvv", lambda b, x, y, z: b.fadd(b.fmul(x, y), z)),
     "MAX": Opcode("vv", _plain(ops.FMAX)),
     "MIN": Opcode("vv", _plain(ops.FMIN)),
-    "MOV": Opcode("v", lambda v, a: a),
+    "MOV": Opcode("v", lambda b, x: x),
     "MUL": Opcode("vv", _plain(ops.FMUL)),
     "POW": Opcode("ss", _pow),
-    "RCP": Opcode("s", lambda v, a: v.alu(ops.FDIV, v.number(1), a)),
-    "RSQ": Opcode("s", lambda v, a: v.alu(ops.RSQRT, v.alu(ops.FABS, a))),
+    "RCP": Opcode("s", lambda b, x: b.fdiv(1, x)),
+    "RSQ": Opcode("s", lambda b, x: b.rsqrt(b.fabs(x))),
     "SGE": Opcode("vv", _set_if(ops.FGE)),
     "SLT": Opcode("vv", _set_if(ops.FLT)),
     "SUB": Opcode("vv", _plain(ops.FSUB)),
-    "SWZ": Opcode("x", lambda v, a: a),
-    "XPD": Opcode("vv", _xpd),
+    "SWZ": Opcode("x", lambda b, x: x),
+    "XPD": Opcode("vv", lambda b, x, y: vec4(b, b.cross(first(b, x, 3), first(b, y, 3)), 0)),
 }
 
 VERTEX_OPCODES: Final = _COMMON | {
-    "ARL": Opcode("s", lambda v, a: v.emit(ops.F2S, I32, [v.alu(ops.FLOOR, a)])),
+    "ARL": Opcode("s", lambda b, x: b.f2s(b.floor(x), type=I32)),
     "EXP": Opcode("s", _exp),
     "LOG": Opcode("s", _log),
 }
@@ -143,11 +113,11 @@ VERTEX_OPCODES: Final = _COMMON | {
 SAMPLING: Final = ("TEX", "TXB", "TXP")
 
 FRAGMENT_OPCODES: Final = _COMMON | {
-    "CMP": Opcode("vvv", lambda v, a, b, c: v.select(v.compare(ops.FLT, a, 0), b, c)),
+    "CMP": Opcode("vvv", lambda b, x, y, z: b.select(b.flt(x, 0), y, z)),
     "COS": Opcode("s", _plain(ops.COS)),
-    "KIL": Opcode("v", lambda v, a: v.emit(ops.ANY, types.BOOL, [v.compare(ops.FLT, a, 0)])),
-    "LRP": Opcode("vvv", lambda v, a, b, c: v.alu(ops.MIX, c, b, a)),
-    "SCS": Opcode("s", lambda v, a: v.vec4(v.alu(ops.COS, a), v.alu(ops.SIN, a), 0, 0)),
+    "KIL": Opcode("v", lambda b, x: b.any(b.flt(x, 0))),
+    "LRP": Opcode("vvv", lambda b, x, y, z: b.mix(z, y, x)),
+    "SCS": Opcode("s", lambda b, x: vec4(b, b.cos(x), b.sin(x), 0, 0)),
     "SIN": Opcode("s", _plain(ops.SIN)),
     **dict.fromkeys(SAMPLING, Opcode("v")),
 }

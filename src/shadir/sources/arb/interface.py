@@ -11,7 +11,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import F32, Member, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.sources.arb.arithmetic import VEC4, VectorBuilder
+from shadir.sources.arb.arithmetic import VEC4, first, vec4
 from shadir.sources.arb.bindings import LOCATIONS, state_slots
 from shadir.sources.arb.program import POSITION_INVARIANT, ArbProgram
 from shadir.sources.arb.textures import ALL_TARGETS
@@ -47,7 +47,6 @@ class HostInterface:
         if not program.is_vertex:
             self._main.execution_modes = (Decoration(spv.ExecutionMode.OriginUpperLeft),)
         self.builder = Builder(self._main)
-        self.vectors = VectorBuilder(self.builder)
         self._resources: dict[tuple[int, int], Variable] = {}
         self._inputs: dict[int | None, Variable] = {}
         self._state_type = StructType("State")
@@ -55,22 +54,22 @@ class HostInterface:
         self._state_derefs: list[Value] = []
 
     def attribute(self, name: str) -> Value:
-        v, location = self.vectors, LOCATIONS.get(name)
+        b, location = self.builder, LOCATIONS.get(name)
         if location not in self._inputs:
             type = F32 if name == "fragment.fogcoord" else VEC4
             self._inputs[location] = self._port(name, type, Mode.Input)
-        value = self.builder.load(self.builder.deref(self._inputs[location]))
+        value = b.load(self._inputs[location])
         if name == "vertex.normal":
-            return v.vec4(v.first(value, 3), 1)
+            return vec4(b, first(b, value, 3), 1)
         if name.endswith(".fogcoord"):
-            return v.vec4(v.extract(value, 0) if value.type is VEC4 else value, 0, 0, 1)
+            return vec4(b, b.extract(value, 0) if value.type is VEC4 else value, 0, 0, 1)
         return value
 
     def write_result(self, name: str, value: Value) -> None:
         if name in SCALAR_RESULTS:
-            value = self.vectors.extract(value, SCALAR_RESULTS[name])
+            value = self.builder.extract(value, SCALAR_RESULTS[name])
         variable = self._port(name, value.type, Mode.Output)
-        self.builder.store(self.builder.deref(variable), value)
+        self.builder.store(variable, value)
         if name == "result.depth":
             self._main.execution_modes += (Decoration(spv.ExecutionMode.DepthReplacing),)
         if name == "result.position" and POSITION_INVARIANT in self._program.options:
@@ -100,10 +99,8 @@ class HostInterface:
         if target.is_rectangle:
             self._shader.require(spv.Capability.ImageQuery)
         type = types.sampled_image(target.image)
-        place = _TEXTURE_SET, unit
-        return self.builder.load(
-            self._resource(place, type, Mode.UniformConstant, f"texture{unit}")
-        )
+        deref = self._resource((_TEXTURE_SET, unit), type, Mode.UniformConstant, f"texture{unit}")
+        return self.builder.load(deref)
 
     def finish(self) -> Shader:
         self.builder.return_()
@@ -112,10 +109,8 @@ class HostInterface:
 
     def _sort_state(self) -> None:
         """Put the members in the order of their offsets, as other shading languages need."""
-        members, slots = self._state_type.members, state_slots()
-        order = [
-            self._state_members[name] for name in sorted(self._state_members, key=slots.__getitem__)
-        ]
+        members, indices = self._state_type.members, self._state_members
+        order = [indices[name] for name in sorted(indices, key=state_slots().__getitem__)]
         self._state_type.define([members[old] for old in order])
         new_index = {old: new for new, old in enumerate(order)}
         for deref in self._state_derefs:

@@ -1,4 +1,4 @@
-"""From text to a `ArbProgram`: the header, the options and the instructions."""
+"""From text to an `ArbProgram`: the header, the options and the instructions."""
 
 from __future__ import annotations
 

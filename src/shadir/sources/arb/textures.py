@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from shadir.grammar import spv
-from shadir.ir import ops, types
-from shadir.ir.types import F32, I32, ImageType, SampledImageType
-from shadir.ir.values import HOLE, NO_LITERALS, Value
-from shadir.sources.arb.arithmetic import VEC4, VectorBuilder
+from shadir.ir import types
+from shadir.ir.edit.builder import Builder
+from shadir.ir.types import F32, I32, ImageType
+from shadir.ir.values import Value
+from shadir.sources.arb.arithmetic import first, vec4
 
 
 class TextureTarget(NamedTuple):
@@ -36,27 +37,16 @@ SHADOW_TARGETS: Final = {
 ALL_TARGETS: Final = TARGETS | SHADOW_TARGETS
 
 
-def sample(
-    v: VectorBuilder, opcode: str, target: TextureTarget, texture: Value, source: Value
-) -> Value:
+def sample(b: Builder, opcode: str, target: TextureTarget, texture: Value, source: Value) -> Value:
     if opcode == "TXP":
-        source = v.alu(ops.FDIV, source, v.shuffle(source, source, 3, 3, 3, 3))
-    where = v.first(source, target.coordinates)
+        source = b.fdiv(source, b.shuffle(source, source, 3, 3, 3, 3))
+    where = first(b, source, target.coordinates)
     if target.is_rectangle:
-        where = v.alu(ops.FDIV, where, _size(v, texture))
-    operands = [texture, where, v.extract(source, 2)] if target.is_shadow else [texture, where]
-    op, literals = ops.SAMPLE_DREF if target.is_shadow else ops.SAMPLE, NO_LITERALS
-    if opcode == "TXB":
-        operands.append(v.extract(source, 3))
-        literals = (spv.ImageOperands.Bias, HOLE)
+        size = b.query_size_lod(b.image_of(texture), 0, type=types.vector(I32, 2))
+        where = b.fdiv(where, b.s2f(size, type=where.type))
+    reference = [b.extract(source, 2)] if target.is_shadow else []
+    bias = {"Bias": b.extract(source, 3)} if opcode == "TXB" else {}
     if not target.is_shadow:
-        return v.emit(op, VEC4, operands, literals)
-    lit = v.emit(op, F32, operands, literals)
-    return v.vec4(lit, lit, lit, 1)
-
-
-def _size(v: VectorBuilder, texture: Value) -> Value:
-    assert isinstance(texture.type, SampledImageType)
-    image = v.emit(ops.IMAGE_OF, texture.type.image, [texture])
-    size = v.emit(ops.QUERY_SIZE_LOD, types.vector(I32, 2), [image, v.constants.integer(I32, 0)])
-    return v.emit(ops.S2F, types.vector(F32, 2), [size])
+        return b.sample(texture, where, **bias)
+    lit = b.sample_dref(texture, where, *reference, type=F32, **bias)
+    return vec4(b, lit, lit, lit, 1)
