@@ -89,30 +89,6 @@ def _quotient_is_clear(width: int, a: float, b: float) -> bool:
     return quotient != math.floor(quotient) or math.fmod(a, b) == 0
 
 
-def equal(width: int, a: Any, b: Any) -> Any:
-    return a == b
-
-
-def unequal(width: int, a: Any, b: Any) -> Any:
-    return a != b
-
-
-def less(width: int, a: Any, b: Any) -> Any:
-    return a < b
-
-
-def at_most(width: int, a: Any, b: Any) -> Any:
-    return a <= b
-
-
-def greater(width: int, a: Any, b: Any) -> Any:
-    return a > b
-
-
-def at_least(width: int, a: Any, b: Any) -> Any:
-    return a >= b
-
-
 def _precedes(a: Any, b: Any) -> Any:
     """The order of min, max and clamp, in which -0 is less than +0."""
     return a < b or (a == b and math.copysign(1.0, a) < math.copysign(1.0, b))

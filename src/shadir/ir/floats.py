@@ -38,20 +38,13 @@ _EVERY_FREEDOM: Final = _FAST_MATH | APPROXIMATE | _BIT_EXACT
 _PRESERVES_SPECIALS: Final = 1 << 0  # SignedZeroInfNanPreserve
 _PRESERVES_DENORMALS: Final = 1 << 1  # DenormPreserve
 
-_CORE_ARITHMETIC: Final = frozenset(
-    [
-        *(ops.F2F, ops.FNEG, ops.FADD, ops.FSUB, ops.FMUL, ops.SCALE, ops.DOT, ops.MATRIX_SCALE),
-        *(ops.VECTOR_TIMES_MATRIX, ops.MATRIX_TIMES_VECTOR, ops.MATRIX_TIMES_MATRIX),
-        *(ops.OUTER_PRODUCT, ops.FEQ, ops.FNE, ops.FLT, ops.FLE, ops.FGT, ops.FGE),
-        *(ops.FUEQ, ops.FUNE, ops.FULT, ops.FULE, ops.FUGT, ops.FUGE),
-    ]
+_CORE_ARITHMETIC: Final = ops.named(
+    "f2f fneg fadd fsub fmul scale dot matrix_scale vector_times_matrix matrix_times_vector"
+    " matrix_times_matrix outer_product feq fne flt fle fgt fge fueq fune fult fule fugt fuge"
 )
-_BOUND_FOR_SPECIALS: Final = _CORE_ARITHMETIC | {ops.FDIV, ops.IS_NAN, ops.IS_INF}
-_BOUND_FOR_DENORMALS: Final = _CORE_ARITHMETIC | frozenset(
-    [
-        *(ops.FABS, ops.FSIGN, ops.RADIANS, ops.DEGREES, ops.MIX, ops.FMA),
-        *(ops.FMIN, ops.FMAX, ops.FCLAMP, ops.NMIN, ops.NMAX, ops.NCLAMP),
-    ]
+_BOUND_FOR_SPECIALS: Final = _CORE_ARITHMETIC | ops.named("fdiv is_nan is_inf")
+_BOUND_FOR_DENORMALS: Final = _CORE_ARITHMETIC | ops.named(
+    "fabs fsign radians degrees mix fma fmin fmax fclamp nmin nmax nclamp"
 )
 
 

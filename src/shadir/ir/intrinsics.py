@@ -62,17 +62,9 @@ def _memory(name: str, effects: int, modes: tuple[int, ...], made_by: str = "low
     return _row(name, effects, IntrinsicInfo(made_by, modes, operands, literals))
 
 
-def _stage(name: str, effects: int, mode: int, operands: str) -> Op:
-    return _row(
-        name,
-        effects,
-        IntrinsicInfo("lower-io", (mode,), operands, "base range component built_in?"),
-    )
-
-
-def _interpolation(name: str, effects: int, operands: str) -> Op:
-    literals = "base range component perspective"
-    return _row(name, effects, IntrinsicInfo("lower-io", (Mode.Input,), operands, literals))
+def _stage(name: str, effects: int, mode: int, operands: str, last: str = "built_in?") -> Op:
+    literals = f"base range component {last}"
+    return _row(name, effects, IntrinsicInfo("lower-io", (mode,), operands, literals))
 
 
 _STORAGE: Final = (Mode.StorageBuffer, Mode.Uniform)
@@ -106,11 +98,11 @@ LOAD_OUTPUT: Final = _stage("load_output", READS, Mode.Output, "offset")
 LOAD_VERTEX_OUTPUT: Final = _stage("load_vertex_output", READS, Mode.Output, "offset vertex")
 STORE_OUTPUT: Final = _stage("store_output", WRITES, Mode.Output, "offset value")
 STORE_VERTEX_OUTPUT: Final = _stage("store_vertex_output", WRITES, Mode.Output, "offset vertex value")
-INTERPOLATE_PIXEL: Final = _interpolation("interpolate_pixel", 0, "offset")
-INTERPOLATE_CENTROID: Final = _interpolation("interpolate_centroid", 0, "offset")
-INTERPOLATE_SAMPLE: Final = _interpolation("interpolate_sample", 0, "offset")
-INTERPOLATE_AT_SAMPLE: Final = _interpolation("interpolate_at_sample", READS_OTHER_LANES, "offset sample")
-INTERPOLATE_AT_OFFSET: Final = _interpolation("interpolate_at_offset", READS_OTHER_LANES, "offset position")
+INTERPOLATE_PIXEL: Final = _stage("interpolate_pixel", 0, Mode.Input, "offset", "perspective")
+INTERPOLATE_CENTROID: Final = _stage("interpolate_centroid", 0, Mode.Input, "offset", "perspective")
+INTERPOLATE_SAMPLE: Final = _stage("interpolate_sample", 0, Mode.Input, "offset", "perspective")
+INTERPOLATE_AT_SAMPLE: Final = _stage("interpolate_at_sample", READS_OTHER_LANES, Mode.Input, "offset sample", "perspective")
+INTERPOLATE_AT_OFFSET: Final = _stage("interpolate_at_offset", READS_OTHER_LANES, Mode.Input, "offset position", "perspective")
 
 # One that may change while an invocation runs is pinned.
 LOAD_SYSTEM_VALUE: Final = _row("load_system_value", 0, IntrinsicInfo("lower-system-values", (Mode.Input,), "offset", "built_in access?"))

@@ -37,8 +37,7 @@ def made_from(node: Node) -> list[Node]:
         if isinstance(node, ArrayType) and node.spec_length is not None:
             parts.append(node.spec_length)
     elif isinstance(node, StructType):
-        for member in node.members:
-            parts.append(member.type)
+        parts.extend([member.type for member in node.members])
     elif isinstance(node, PointerType):
         if not isinstance(node.pointee, StructType):
             parts.append(node.pointee)

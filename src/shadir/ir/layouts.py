@@ -137,7 +137,8 @@ class Layout:
         if isinstance(matrix := innermost(member.type), MatrixType):
             stride = self.matrix_stride(matrix, member) * self.unit
             found.append(Decoration(spv.Decoration.MatrixStride, (stride,)))
-            if not is_row_major(member) and not _has(member, spv.Decoration.ColMajor):
+            is_column_major = decorations.has(member.decorations, spv.Decoration.ColMajor)
+            if not is_row_major(member) and not is_column_major:
                 found.append(Decoration(spv.Decoration.ColMajor))
         type = self._decorated(member.type, stored_type(member), done)
         return Member(type, member.name, tuple(found))
@@ -200,7 +201,7 @@ class Std430(Natural):
     name = "std430"
 
     def alignment(self, type: Type) -> int:
-        return super().alignment(type) * _padded_components(type)
+        return super().alignment(type) * (4 if type.components == 3 else max(type.components, 1))
 
 
 class Std140(Std430):
@@ -302,7 +303,7 @@ def named(layout: str | Layout) -> Layout:
 
 
 def is_row_major(member: Member | None) -> bool:
-    return member is not None and _has(member, spv.Decoration.RowMajor)
+    return member is not None and decorations.has(member.decorations, spv.Decoration.RowMajor)
 
 
 def stored_type(member: Member) -> Type:
@@ -334,20 +335,12 @@ def _array_like(array: ArrayType, element: Type, stride: int) -> Type:
     return types.array(element, array.length, stride)
 
 
-def _has(member: Member, kind: int) -> bool:
-    return decorations.has(member.decorations, kind)
-
-
 def _is_aggregate(type: Type) -> bool:
     return bool(type.kind & types.AGGREGATE_KINDS)
 
 
 def _is_packed(type: Type) -> bool:
     return decorations.has(type.decorations, spv.Decoration.CPacked)
-
-
-def _padded_components(type: Type) -> int:
-    return 4 if type.components == 3 else max(type.components, 1)
 
 
 def _bytes_of(scalar: Type) -> int:

@@ -5,6 +5,7 @@
 The result and each operand is a word of `_PATTERNS`. The tail is what may follow those operands,
 in the grammar's letters. A constraint names what else ties the types together, and `typecheck`
 defines it. From a signature `typecheck` checks an instruction, and `inference` fills in its types.
+An operand of a texture op also has a role, as in `lod=int`, by which `textures` finds it.
 """
 
 from __future__ import annotations
@@ -72,7 +73,9 @@ class Signature:
         text, _, tail = text.partition("; ")
         result, _, operands = text.partition(":")
         self.result = _PATTERNS[result]
-        self.operands: list[TypePattern] = [_PATTERNS[word] for word in operands.split()]
+        words = [word.rpartition("=") for word in operands.split()]
+        self.roles: list[str] = [word[0] for word in words]
+        self.operands: list[TypePattern] = [_PATTERNS[word[2]] for word in words]
         self.tail = tail
         self.needs_literals = tail[:1] not in ("", "?") and tail != "*i"
         self.takes_only_ids = tail == "*i"
@@ -88,12 +91,10 @@ def signature_of(text: str) -> Signature:
     return _SIGNATURES.get(text) or _SIGNATURES.setdefault(text, Signature(text))
 
 
-def _numbers(what: str, scalars: int, components: int = 0, relation: int = FREE) -> TypePattern:
-    return TypePattern(what, scalars | VECTOR_KIND, scalars, components, relation)
-
-
-def _sized(what: str, scalars: int, components: int, width: int) -> TypePattern:
-    pattern = _numbers(what, scalars, components)
+def _numbers(
+    what: str, scalars: int, components: int = 0, relation: int = FREE, width: int = 0
+) -> TypePattern:
+    pattern = TypePattern(what, scalars | VECTOR_KIND, scalars, components, relation)
     pattern.width = width
     return pattern
 
@@ -117,11 +118,11 @@ _PATTERNS: Final = {
     "int4": _numbers("four integers", INT_KIND, 4),
     "float2": _numbers("two floats", FLOAT_KIND, 2),
     "float3": _numbers("three floats", FLOAT_KIND, 3),
-    "i32": _sized("a 32-bit integer", INT_KIND, 1, 32),
-    "i32x2": _sized("two 32-bit integers", INT_KIND, 2, 32),
-    "f32x2": _sized("two 32-bit floats", FLOAT_KIND, 2, 32),
-    "f32x4": _sized("four 32-bit floats", FLOAT_KIND, 4, 32),
-    "f64": _sized("a 64-bit float", FLOAT_KIND, 1, 64),
+    "i32": _numbers("a 32-bit integer", INT_KIND, 1, width=32),
+    "i32x2": _numbers("two 32-bit integers", INT_KIND, 2, width=32),
+    "f32x2": _numbers("two 32-bit floats", FLOAT_KIND, 2, width=32),
+    "f32x4": _numbers("four 32-bit floats", FLOAT_KIND, 4, width=32),
+    "f64": _numbers("a 64-bit float", FLOAT_KIND, 1, width=64),
     "vector": TypePattern("a vector", VECTOR_KIND),
     "bool_vector": TypePattern("a vector of booleans", VECTOR_KIND, BOOL_KIND),
     "float_vector": TypePattern("a vector of floats", VECTOR_KIND, FLOAT_KIND),

@@ -11,7 +11,7 @@ from typing import Final
 
 from shadir.grammar import name_of, spv
 from shadir.ir import ops
-from shadir.ir.op import Op
+from shadir.ir.op import TEXTURE, Op
 from shadir.ir.types import ImageType, PointerType, SampledImageType, Type
 from shadir.ir.values import HOLE, Value
 
@@ -20,28 +20,6 @@ CUBE_FACES: Final = 6
 # The corners that a gather returns, in order.
 GATHER_ORDER: Final = ((0, 1), (1, 1), (1, 0), (0, 0))
 
-# The required operands after the handle.
-_OPERANDS: Final[dict[Op, str]] = {
-    ops.SAMPLE: "coordinate",
-    ops.SAMPLE_LOD: "coordinate",
-    ops.SAMPLE_DREF: "coordinate reference",
-    ops.SAMPLE_DREF_LOD: "coordinate reference",
-    ops.SAMPLE_PROJ: "coordinate",
-    ops.SAMPLE_PROJ_LOD: "coordinate",
-    ops.SAMPLE_PROJ_DREF: "coordinate reference",
-    ops.SAMPLE_PROJ_DREF_LOD: "coordinate reference",
-    ops.GATHER: "coordinate component",
-    ops.GATHER_DREF: "coordinate reference",
-    ops.FETCH: "coordinate",
-    ops.IMAGE_READ: "coordinate",
-    ops.IMAGE_WRITE: "coordinate texel",
-    ops.TEXEL_POINTER: "coordinate sample",
-    ops.QUERY_LOD: "coordinate",
-    ops.QUERY_SIZE_LOD: "lod",
-    ops.QUERY_SIZE: "",
-    ops.QUERY_LEVELS: "",
-    ops.QUERY_SAMPLES: "",
-}
 # The optional operands that each bit of the mask brings, in their order.
 _IMAGE_OPERANDS: Final = {
     spv.ImageOperands.Bias: "bias",
@@ -67,11 +45,8 @@ DENSE_FORMS: Final = {
     spv.Op.ImageSparseDrefGather: ops.GATHER_DREF,
     spv.Op.ImageSparseRead: ops.IMAGE_READ,
 }
-_BY_OPCODE: Final = {op.opcode: op for op in _OPERANDS} | DENSE_FORMS
-_PROJECTING: Final = frozenset(
-    [ops.SAMPLE_PROJ, ops.SAMPLE_PROJ_LOD, ops.SAMPLE_PROJ_DREF, ops.SAMPLE_PROJ_DREF_LOD]
-)
-SAMPLING: Final = _PROJECTING | {ops.SAMPLE, ops.SAMPLE_LOD, ops.SAMPLE_DREF, ops.SAMPLE_DREF_LOD}
+_PROJECTING: Final = ops.named("sample_proj sample_proj_lod sample_proj_dref sample_proj_dref_lod")
+SAMPLING: Final = _PROJECTING | ops.named("sample sample_lod sample_dref sample_dref_lod")
 
 
 class TextureAccess:
@@ -117,8 +92,9 @@ class TextureAccess:
 
 def decode(instr: Value) -> TextureAccess | None:
     """None unless it is a texture operation."""
-    op = None if instr.op.extended_set else _BY_OPCODE.get(instr.op.opcode)
-    if op is None or not instr.operands:
+    opcode = instr.op.opcode
+    op = None if instr.op.extended_set else DENSE_FORMS.get(opcode, ops.BY_OPCODE.get(("", opcode)))
+    if op is None or not (op.traits & TEXTURE or op is ops.TEXEL_POINTER) or not instr.operands:
         return None
     type = instr.operands[0].type
     image = image_of(type.pointee if isinstance(type, PointerType) else type)
@@ -126,7 +102,8 @@ def decode(instr: Value) -> TextureAccess | None:
 
 
 def _named_operands(instr: Value, op: Op) -> dict[str, Value]:
-    named = dict(zip(_OPERANDS[op].split(), instr.operands[1:], strict=False))
+    assert op.signature is not None
+    named = dict(zip(op.signature.roles, instr.operands, strict=False))
     if instr.literals:
         mask, given = instr.literals[0], instr.literals.count(HOLE)
         names = " ".join([name for bit, name in _IMAGE_OPERANDS.items() if mask & bit]).split()

@@ -18,9 +18,10 @@ from shadir.ir.control import (
     Param,
     Switch,
     is_back_edge,
+    joins_of,
     may_exit,
 )
-from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.derefs import is_step, pointer_type, wildcards
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
 from shadir.ir.op import PASS_THROUGH, STRUCTURE
@@ -92,7 +93,9 @@ class CodeValidator:
             if instr.op.traits & PASS_THROUGH:
                 _check_pass_through(instr)
             elif instr.op is ops.RETURN:
-                self._return(instr)
+                returned = instr.operands[0].type if instr.operands else types.VOID
+                fits = returned is self.function.type
+                require(fits, instr, "it does not give the function's type")
             elif instr.op is ops.COPY:
                 self._copy(instr)
             elif instr.op is ops.DEREF_WILDCARD:
@@ -138,10 +141,6 @@ class CodeValidator:
             self.with_wildcards.add(user)
         return None
 
-    def _return(self, instr: Instr) -> None:
-        returned = instr.operands[0].type if instr.operands else types.VOID
-        require(returned is self.function.type, instr, "it does not give the function's type")
-
     def _copy(self, instr: Instr) -> None:
         target, source = instr.operands[0], instr.operands[1]
         if target in self.with_wildcards or source in self.with_wildcards:
@@ -173,11 +172,9 @@ class CodeValidator:
 
     def _construct(self, construct: Construct, depth: int) -> None:
         _check_construct(construct)
-        joins = [construct.merge]
         for block in construct.blocks:
             require(block.parent is construct, construct, "a block does not know its construct")
-            if block.entry is not None:
-                joins.append(block.entry)
+        joins = joins_of(construct)
         for join in joins:
             require(join.owner is construct, construct, "a join does not know its construct")
             self._params(join.params, join)
@@ -268,11 +265,10 @@ def _check_cases(switch: Switch) -> None:
 
 def _wildcard_lengths(deref: Value) -> list[tuple[int, Value | None]]:
     lengths: list[tuple[int, Value | None]] = []
-    for step in Path(deref).steps:
-        if step.op is ops.DEREF_WILDCARD:
-            whole = pointer_type(step.operands[0]).pointee
-            spec_length = whole.spec_length if isinstance(whole, types.ArrayType) else None
-            lengths.append((whole.length, spec_length))
+    for step in wildcards(deref):
+        whole = pointer_type(step.operands[0]).pointee
+        spec_length = whole.spec_length if isinstance(whole, types.ArrayType) else None
+        lengths.append((whole.length, spec_length))
     return lengths
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from shadir.grammar import spv
 from shadir.ir import InvalidIR, ops, types
-from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.limits import compiling
@@ -68,7 +67,10 @@ class _ShaderValidator:
         for function in self.shader.functions:
             listed += defined_in(function)
         for value in listed:
-            self._use_list(value)
+            uses = self.uses.get(value, [])
+            if value.use_count != len(uses):
+                raise InvalidIR(value, f"it counts {value.use_count} uses but has {len(uses)}")
+            require(set(value.users()) == set(uses), value, "its list of users is wrong")
 
     def _variable(self, variable: Variable, is_local: bool) -> None:
         pointer, initializer = variable.type, variable.initializer
@@ -85,12 +87,9 @@ class _ShaderValidator:
             fits = initializer.type is variable.data_type and holds_data(initializer)
             require(fits, variable, "its initialiser is of another type")
             self._global_operand(variable, initializer)
-        self._decorations(variable, variable.decorations)
-
-    def _decorations(self, owner: Value, decorations: tuple[Decoration, ...]) -> None:
-        for decoration in decorations:
+        for decoration in variable.decorations:
             for id in decoration.ids:
-                self._global_operand(owner, id)
+                self._global_operand(variable, id)
 
     def _global_operand(self, owner: Value, operand: Value) -> None:
         known = not operand.tracked or operand in self.globals
@@ -102,9 +101,3 @@ class _ShaderValidator:
         for variable in function.locals:
             self._variable(variable, True)
         CodeValidator(function, self.globals, self.uses).run()
-
-    def _use_list(self, value: Value) -> None:
-        uses = self.uses.get(value, [])
-        if value.use_count != len(uses):
-            raise InvalidIR(value, f"it counts {value.use_count} uses but has {len(uses)}")
-        require(set(value.users()) == set(uses), value, "its list of users is wrong")

@@ -10,7 +10,6 @@ from shadir.ir.control import Param
 from shadir.ir.instructions import Instr
 from shadir.ir.op import TEXTURE
 from shadir.ir.shader import Function, Shader
-from shadir.ir.textures import decode
 from shadir.ir.types import ArrayType, OpaqueType, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
 
@@ -95,7 +94,11 @@ def is_interpolation(instr: Value) -> bool:
 def illegal_offset(instr: Value) -> Value | None:
     """The texel offset of an instruction that needs a constant one, and does not have it yet."""
     mask = instr.literals[0] if instr.op.traits & TEXTURE and instr.literals else 0
-    access = decode(instr) if mask & _OFFSETS else None
+    if not mask & _OFFSETS:
+        return None
+    from shadir.ir.textures import decode  # Late, as few shaders have an offset.
+
+    access = decode(instr)
     if access is None:
         return None
     offset = access.offset or access.gather_offsets
