@@ -5,13 +5,13 @@ import pickle
 import pytest
 from support.ir import parse
 
-from shadir.formats.text.diagnose import validate_or_explain
 from shadir.formats.text.parser import parse_unvalidated
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.control import Exit
 from shadir.ir.instructions import Block
 from shadir.ir.validate.shader import InvalidIR
+from shadir.passes.manager.debug_mode import validate_or_explain
 
 
 def complaint(shader):

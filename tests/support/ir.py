@@ -2,11 +2,11 @@
 
 import difflib
 
-from shadir.formats.text.diagnose import validate_or_explain
 from shadir.formats.text.parser import parse_shader
 from shadir.formats.text.printer import print_shader
 from shadir.ir.control import Construct, joins_of
 from shadir.ir.limits import compiling
+from shadir.passes.manager.debug_mode import validate_or_explain
 from shadir.passes.manager.definition import FUNCTION_SCOPE, Pass
 
 

@@ -28,7 +28,7 @@ class ByteOrderMarkError(InputError):
 
 
 def assemble(text: bytes, options: SourceOptions) -> bytes:
-    command = [_find(languages.ASSEMBLY, "spirv-tools", "spirv-as"), "-o", "-", "-"]
+    command = [_find(languages.ASSEMBLY), "-o", "-", "-"]
     if options.target_env is not None:
         command += ["--target-env", options.target_env.replace("spirv", "spv")]
     done = run_tool(command, text.removeprefix(codecs.BOM_UTF8), subprocess.PIPE)
@@ -54,7 +54,7 @@ def compile_source(
     stage = options.stage or languages.stage_of(path)
     if stage is None:
         raise UsageError("its name tells no stage; give --stage, or name it like a.frag.glsl")
-    program = _find(language, "glslang", "glslang", "glslangValidator")
+    program = _find(language)
     with temporary_folder() as folder:
         output = os.path.join(folder, "module.spv")
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
@@ -96,10 +96,8 @@ def version_for(language: str) -> str:
         from shadir.sources.opencl import find_compilers
 
         programs = list(find_compilers())
-    elif language == languages.ASSEMBLY:
-        programs = [_find(language, "spirv-tools", "spirv-as")]
     else:
-        programs = [_find(language, "glslang", "glslang", "glslangValidator")]
+        programs = [_find(language)]
     printed = [run_tool([each, "--version"], b"", subprocess.STDOUT).stdout for each in programs]
     # clang and llvm-spirv also tell of the machine that they are on.
     lines = lines_of(b"".join(printed))
@@ -127,7 +125,11 @@ def _glslang_flags(language: str, stage: str, options: SourceOptions) -> list[st
     return flags + [f"-D{define}" for define in options.defines]
 
 
-def _find(language: str, package: str, *names: str) -> str:
+def _find(language: str) -> str:
+    """The program that translates a language."""
+    package, names = "glslang", ["glslang", "glslangValidator"]
+    if language == languages.ASSEMBLY:
+        package, names = "spirv-tools", ["spirv-as"]
     for name in names:
         if path := shutil.which(name):
             return path

@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.errors import UsageError
-from shadir.formats.spirv.encodings import HEADER_WORDS
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import Shader
@@ -74,11 +73,9 @@ def _header_of(module: bytes | Shader) -> tuple[int, list[tuple[int, str]]]:
     """The version, and each entry point's model and name. SPIR-V need not be readable."""
     if isinstance(module, Shader):
         return module.version, [(each.model, each.name) for each in module.entry_points]
-    words, entries, at = Words(module), [], HEADER_WORDS
-    while at < len(words.all):
-        end = words.whole_end(at)
+    words, entries = Words(module), []
+    for at in words.starts():
         if words.all[at] & 0xFFFF == spv.Op.EntryPoint:
             words.checked_end(at)
             entries.append((words.all[at + 1], words.string(at, at + 3)))
-        at = end
     return words.version, entries

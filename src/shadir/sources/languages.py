@@ -40,11 +40,6 @@ _SHORT_STAGES: Final = {
 _LANGUAGES: Final = {"spvasm": ASSEMBLY, "glsl": GLSL, "hlsl": HLSL, "cl": OPENCL}
 
 
-def is_arb(data: bytes) -> bool:
-    """White space ahead of the header is a fault, but one that the ARB parser names best."""
-    return data[:MAGIC_SIZE].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"!!ARB")
-
-
 def language_of(path: str) -> str | None:
     """The language that a file's name claims."""
     inner, last = _extensions(path)
@@ -59,7 +54,9 @@ def language_in(path: str, content: bytes, stage: str | None) -> str:
 
 
 def language_by_content(start: bytes) -> str | None:
-    return format_by_magic(start) or (ARB if is_arb(start) else None)
+    # White space ahead of ARB's header is a fault, but one that its parser names best.
+    is_arb = start[:MAGIC_SIZE].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"!!ARB")
+    return format_by_magic(start) or (ARB if is_arb else None)
 
 
 def language_of_file(path: str, stage: str | None) -> str:

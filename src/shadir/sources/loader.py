@@ -23,8 +23,8 @@ def translate(
     compiler: Compiler | None = None,
 ) -> bytes | str:
     """A file as one of the forms that shadir reads itself: SPIR-V, binary IR or IR text."""
-    form = _translate(path, content, options, warn, compiler)
     language = languages.language_in(path, content, options.stage)
+    form = _translate(path, content, language, options, warn, compiler)
     options.refuse_unused(language)
     asked = (options.stage, options.entry, options.target_env) != (None, None, None)
     if asked and language not in languages.THROUGH_GLSLANG:
@@ -40,19 +40,19 @@ def translate(
 def _translate(
     path: str,
     content: bytes,
+    language: str,
     options: SourceOptions,
     warn: Callable[[str], object],
     compiler: Compiler | None,
 ) -> bytes | str:
     if format_by_magic(content):
         return content
-    if languages.is_arb(content):
+    if language == languages.ARB:
         from shadir.sources.arb import compile_arb
 
         return compile_arb(content, options.stage)
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is saved as UTF-16; save it as UTF-8")
-    language = languages.language_in(path, content, options.stage)
     if language == SPIRV:
         if path and content and b"\0" not in content and languages.language_of(path) is None:
             raise InputError(

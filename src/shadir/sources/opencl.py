@@ -124,11 +124,7 @@ def _prerequisites(rule: str) -> list[str]:
     """The files after the target in a rule that clang wrote. It escapes less than glslang."""
     words = re.findall(r"(?:\\ |[^ \r\n])+", rule)[1:]
     paths = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words if word != "\\"]
-    return [path for path in paths if not _is_built_in(path)]
-
-
-def _is_built_in(path: str) -> bool:
-    return os.path.isabs(path) and os.path.basename(path) in _BUILT_IN_HEADERS
+    return [p for p in paths if not (os.path.isabs(p) and os.path.basename(p) in _BUILT_IN_HEADERS)]
 
 
 def find_compilers() -> tuple[str, str]:

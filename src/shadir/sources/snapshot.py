@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from hashlib import sha256
 from typing import Final
@@ -39,11 +39,11 @@ class SourceFile:
 class Snapshot:
     """Paths are normalised and relative to `root`. A file that has no such path is not copied."""
 
-    def __init__(self, root: str, path: str, source: SourceFile, options: SourceOptions) -> None:
+    def __init__(self, root: str, path: str, options: SourceOptions) -> None:
         self._root = root
         self._as_given = path, options.include_dirs
         self.path = _inside(root, path)
-        self.source = source
+        self.source = SourceFile(os.path.join(root, path))
         # The language if another program must translate it, and that program's version.
         self.language: str | None = None
         self.compiler = ""
@@ -107,7 +107,7 @@ class Snapshot:
         with temporary_folder() as folder:
             root = self._lay_out(folder)
             module = _compiler(language)(self.path, language, options, warn, root, read)
-        files = self._files()
+        files = self.files()
         for name in sorted(set(map(_normal, read))):
             file = files.get(name)
             if file is None or (_is_rooted(name) and read_file(file.origin) != file.content):
@@ -116,11 +116,11 @@ class Snapshot:
                 used.append(name)
         return module
 
-    def _files(self) -> dict[str, SourceFile]:
+    def files(self) -> dict[str, SourceFile]:
         return self.includes | {self.path: self.source}
 
     def _lay_out(self, folder: str) -> str:
-        files = {path: file for path, file in self._files().items() if not _is_rooted(path)}
+        files = {path: file for path, file in self.files().items() if not _is_rooted(path)}
         named = {*self.include_dirs, *self.passages, *map(os.path.dirname, files), os.curdir}
         folders = [each for each in named if not _is_rooted(each)]
         # Deep enough for every leading `..` to stay inside the folder.
@@ -145,7 +145,7 @@ class SnapshotCollector:
 
     def take(self, path: str, options: SourceOptions) -> Snapshot:
         """`options` has every define that it may be compiled with. Errors do not name the file."""
-        snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
+        snapshot = Snapshot(self._root, path, options)
         language = languages.language_in(path, snapshot.source.content, options.stage)
         if language not in languages.TRANSLATED:
             return snapshot
@@ -154,24 +154,25 @@ class SnapshotCollector:
         snapshot.language, snapshot.compiler = language, self._versions[language]
         if language != languages.ASSEMBLY:
             snapshot.include_dirs = [_inside(self._root, each) for each in options.include_dirs]
-            self._gather(snapshot, [os.path.dirname(path), *options.include_dirs], options.defines)
+            self._gather(snapshot, path, options)
         return snapshot
 
     def includes_of(self, path: str, options: SourceOptions) -> list[str]:
         """The files that a source may include. It takes no compiler to find them."""
-        snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
-        self._gather(snapshot, [os.path.dirname(path), *options.include_dirs], options.defines)
+        snapshot = Snapshot(self._root, path, options)
+        self._gather(snapshot, path, options)
         return [file.origin for file in snapshot.includes.values()]
 
     @cached_property
     def _clang(self) -> opencl.ClangSetup:
         return opencl.find_setup()
 
-    def _gather(self, snapshot: Snapshot, given: Sequence[str], defines: Sequence[str]) -> None:
+    def _gather(self, snapshot: Snapshot, path: str, options: SourceOptions) -> None:
         by_clang = snapshot.language == languages.OPENCL
-        scans = [IncludeScan(snapshot.source.content), IncludeScan(os.fsencode("\n".join(defines)))]
+        defines = os.fsencode("\n".join(options.defines))
+        scans = [IncludeScan(snapshot.source.content), IncludeScan(defines)]
         search = _Search(snapshot, self._file, self._scans.__getitem__)
-        for folder in given:
+        for folder in [os.path.dirname(path), *options.include_dirs]:
             search.add_folder(_inside(self._root, folder), os.path.join(self._root, folder))
         for folder in self._clang.folders if by_clang else ():
             search.add_folder(_normal(folder), folder)
@@ -268,8 +269,7 @@ def _compiler(language: str) -> Callable[..., bytes]:
 
 def _has_aliases(snapshot: Snapshot) -> bool:
     """Whether links give a file two paths, which `#pragma once` takes for one but not in a copy."""
-    files = snapshot.includes | {snapshot.path: snapshot.source}
-    found = [os.stat(file.origin) for file in files.values()]
+    found = [os.stat(file.origin) for file in snapshot.files().values()]
     return len({(each.st_dev, each.st_ino) for each in found}) < len(found)
 
 

@@ -34,8 +34,8 @@ def read_binary(data: bytes) -> Shader:
     except (IndexError, OverflowError):
         ended = cursor.at >= len(cursor.data)
         raise cursor.error("it ends early" if ended else "an index is out of range") from None
-    if cursor.may_be_cyclic:
-        _check_definitions(cursor.values)
+    if cursor.may_be_cyclic and (fault := undefinable(cursor.values)):
+        raise InputError(f"the binary IR is malformed: of the value {fault[0].name!r}, {fault[1]}")
     try:
         validate_new(shader)
         if any(each.use_count for each in shader.functions):
@@ -43,12 +43,6 @@ def read_binary(data: bytes) -> Shader:
     except (InvalidIR, InputError) as error:
         raise InputError(f"the binary IR is malformed: {error}") from None
     return shader
-
-
-def _check_definitions(values: list[Value]) -> None:
-    fault = undefinable(values)
-    if fault is not None:
-        raise InputError(f"the binary IR is malformed: of the value {fault[0].name!r}, {fault[1]}")
 
 
 class _Reader:

@@ -1,4 +1,4 @@
-"""The operand shape of each opcode, parsed from the grammar on first use."""
+"""What reader and writer share: the header, decorations held as flags, and operand shapes."""
 
 from __future__ import annotations
 
@@ -6,13 +6,20 @@ from typing import Final
 
 from shadir.formats.spirv.effects import traits_of
 from shadir.grammar import spv, tables
-from shadir.ir import ops
+from shadir.ir import flags, ops
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
 from shadir.ir.op import Op, pass_through
 from shadir.ir.placement import may_be_code
 
 MAGIC: Final = 0x07230203
 HEADER_WORDS: Final = 5
+FLAG_OF_DECORATION: Final = {
+    spv.Decoration.RelaxedPrecision: flags.RELAXED,
+    spv.Decoration.NoContraction: flags.EXACT,
+    spv.Decoration.NonUniform: flags.NON_UNIFORM,
+    spv.Decoration.NoSignedWrap: flags.NO_SIGNED_WRAP,
+    spv.Decoration.NoUnsignedWrap: flags.NO_UNSIGNED_WRAP,
+}
 
 
 class Encoding:

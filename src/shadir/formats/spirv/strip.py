@@ -31,9 +31,7 @@ def strip_words(data: bytes) -> bytes:
     kept: list[int] = []
     debug_ids: set[int] = set()
     strings: set[int] = set()
-    at = HEADER_WORDS
-    while at < len(words.all):
-        end = words.whole_end(at)
+    for at in words.starts():
         opcode = words.all[at] & 0xFFFF
         if core_encoding(opcode) is not None:
             words.checked_end(at)
@@ -45,7 +43,7 @@ def strip_words(data: bytes) -> bytes:
             kept.append(at)
             if opcode == spv.Op.String:
                 strings.add(words.all[at + 1])
-        at = end
+
     unused = _unused_strings(words, kept, strings, debug_ids)
     output = words.all[:HEADER_WORDS]
     for at in kept:
@@ -59,18 +57,13 @@ def _unused_strings(
 ) -> set[int]:
     """Of the known instructions only extended ones, such as `DebugPrintf`, can use a string."""
     unused = strings.copy()
-    doubtful: list[int] = []
+    extended = {at for at in kept if words.all[at] & 0xFFFF in _EXTENDED_OPCODES}
+    for at in extended:
+        unused.difference_update(words.all[at + 5 : words.end(at)])
     for at in kept:
-        opcode = words.all[at] & 0xFFFF
-        if opcode in _EXTENDED_OPCODES:
-            unused.difference_update(words.all[at + 5 : words.end(at)])
-            doubtful.append(at)
-        elif core_encoding(opcode) is None:
-            doubtful.append(at)
-    for at in doubtful:
         # In an unknown instruction, a literal cannot be told from an id.
-        first = at + 5 if words.all[at] & 0xFFFF in _EXTENDED_OPCODES else at + 1
-        for word in words.all[first : words.end(at)]:
-            if word in unused or word in debug_ids:
-                raise words.unsupported(at, f"it may use %{word}, which is debug information")
+        if at in extended or core_encoding(words.all[at] & 0xFFFF) is None:
+            for word in words.all[at + (5 if at in extended else 1) : words.end(at)]:
+                if word in unused or word in debug_ids:
+                    raise words.unsupported(at, f"it may use %{word}, which is debug information")
     return unused

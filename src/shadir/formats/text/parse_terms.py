@@ -80,7 +80,9 @@ class TermParser:
         with self._nested():
             if token.startswith("$"):
                 self.define(tokens.take())
-                return self._named_type(token)
+                if token not in self.types:
+                    raise tokens.error(f"{shown(token)} is not defined", tokens.position - 1)
+                return self.types[token]
             tokens.take()
             tokens.expect("<")
             type = {"array": self._array, "ptr": self._pointer}.get(token, self._image)()
@@ -94,11 +96,6 @@ class TermParser:
         if self.tokens.peek() == "void":
             raise self.tokens.expected("a type that holds data")
         return self.type()
-
-    def _named_type(self, name: str) -> Type:
-        if name not in self.types:
-            raise self.tokens.error(f"{shown(name)} is not defined", self.tokens.position - 1)
-        return self.types[name]
 
     def _numeric(self) -> Type:
         match = _NUMERIC_TYPE.fullmatch(self.tokens.peek())

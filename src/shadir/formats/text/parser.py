@@ -50,20 +50,15 @@ def parse_unvalidated(text: str) -> Shader:
         return _ShaderParser(text).parse()
 
 
-def _check_version(text: str) -> None:
-    # Ahead of the tokens, since a newer format may have new ones.
-    match = _VERSION_LINE.match(text)
-    if match and int(match[1]) > FORMAT_VERSION:
-        raise InputError(
-            f"this is version {match[1]} of the text format, and this shadir reads up to version"
-            f" {FORMAT_VERSION}; use a newer shadir"
-        )
-
-
 class _ShaderParser:
     def __init__(self, text: str) -> None:
         text = text.removeprefix("\ufeff")
-        _check_version(text)
+        # Ahead of the tokens, since a newer format may have new ones.
+        if (match := _VERSION_LINE.match(text)) and int(match[1]) > FORMAT_VERSION:
+            raise InputError(
+                f"this is version {match[1]} of the text format, and this shadir reads up to"
+                f" version {FORMAT_VERSION}; use a newer shadir"
+            )
         self._shader = Shader()
         self._tokens = Tokens(text)
         self._terms = TermParser(self._tokens, self._shader.constants)

@@ -10,9 +10,10 @@ from shadir.formats.text.naming import NameTable, plain_or_quoted
 from shadir.formats.text.spelling import Speller, brackets, commas, is_elided, is_inline, spaces
 from shadir.grammar import name_of, spv
 from shadir.ir import inference, ops, types
-from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch, joins_of
+from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch
 from shadir.ir.debug import Note
 from shadir.ir.instructions import Block, Instr
+from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import Value, Variable
@@ -136,11 +137,7 @@ class FunctionPrinter:
     def _is_present(self, value: Value) -> bool:
         function = self._function
         if not self._present:
-            self._present.update([function], function.params, function.locals)
-            for instr in function.instructions():
-                self._present.add(instr)
-                for join in joins_of(instr) if isinstance(instr, Construct) else ():
-                    self._present.update(join.params)
+            self._present.update(defined_in(function))
         if isinstance(value, Function):
             return value.op is ops.FUNCTION
         return not value.tracked or value in self._present or value in self._speller.globals.given

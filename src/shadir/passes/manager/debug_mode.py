@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from shadir.analysis.cache import Analysis
 from shadir.errors import Error, InternalError, UsageError
-from shadir.formats.text.diagnose import validate_or_explain
 from shadir.formats.text.printer import print_shader
 from shadir.ir.control import joins_of
 from shadir.ir.shader import Function, Shader
+from shadir.ir.validate.shader import InvalidIR, validate
 from shadir.passes.manager.decorators import UserPass
 
 if TYPE_CHECKING:
@@ -72,3 +72,12 @@ def _positions(function: Function) -> list[int]:
         for join in joins_of(construct):
             positions += [param.position for param in join.params]
     return positions
+
+
+def validate_or_explain(shader: Shader) -> None:
+    """Validate. An `InvalidIR` also shows the shader, with a comment at the fault."""
+    try:
+        validate(shader)
+    except InvalidIR as error:
+        text = print_shader(shader, {error.value: error.message})
+        raise InvalidIR(error.value, f"invalid IR: {error.message}\n\n{text}") from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.spirv.annotations import FLAG_OF_DECORATION
+from shadir.formats.spirv.encodings import FLAG_OF_DECORATION
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv, tables
 from shadir.ir import flags

@@ -46,19 +46,6 @@ class ControlFlowGraph:
             joins.extend(self.successors(header))
         return joins
 
-    def reverse_post_order(self, first: BasicBlock) -> list[BasicBlock]:
-        finished: list[BasicBlock] = []
-        stack, waiting = [first], {first: self.successors(first)}
-        while stack:
-            if not waiting[stack[-1]]:
-                finished.append(stack.pop())
-                continue
-            target = waiting[stack[-1]].pop()
-            if target not in waiting:
-                waiting[target] = self.successors(target)
-                stack.append(target)
-        return finished[::-1]
-
     def _width(self, at: int, id: int) -> int:
         if id in self._type_ids:
             return self._scope.type(at, self._type_ids[id]).width

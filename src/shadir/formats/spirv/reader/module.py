@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import InputError
 from shadir.formats.spirv.encodings import HEADER_WORDS, Encoding
@@ -28,6 +30,8 @@ from shadir.ir.placement import (
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.validate.global_cycles import undefinable
 from shadir.ir.values import Declaration
+
+_MAY_REFER_AHEAD: Final = GRAPH_OPCODES | SETTINGS | {spv.Op.ConstantFunctionPointerINTEL}
 
 
 class ModuleReader:
@@ -98,14 +102,12 @@ class ModuleReader:
             self._execution_modes.append(at)
         elif opcode == spv.Op.ExtInst or opcode == spv.Op.ExtInstWithForwardRefsKHR:
             self._extended_instruction(at)
-        elif opcode in GRAPH_OPCODES:
-            self._graph_instruction(opcode, at)
-        elif opcode == spv.Op.ConstantFunctionPointerINTEL:
-            self._declare_unlinked(pass_through(opcode), self.words.encoding(at), at, at + 3)
         elif opcode == spv.Op.ConditionalEntryPointINTEL:
             raise self.words.unsupported(at, "the module holds several variants of itself")
-        elif opcode in SETTINGS:
-            self._declare_unlinked(pass_through(opcode), self.words.encoding(at), at, at + 1)
+        elif opcode in _MAY_REFER_AHEAD:
+            op = pass_through(opcode, GRAPH_SET if opcode in GRAPH_OPCODES else "")
+            encoding = self.words.encoding(at)
+            self._declare_unlinked(op, encoding, at, at + encoding.head)
         elif opcode == spv.Op.Line:
             file = self.scope.debug_operand(at, self.word[at + 1])
             self._loc = Location(file, self.word[at + 2], self.word[at + 3], (), ())
@@ -146,10 +148,6 @@ class ModuleReader:
                 raise self.words.unsupported(at, "the module has two kinds of debug information")
             self.shader.debug_set, self._has_debug_info = op.extended_set, True
         self._declare_unlinked(op, encoding, at, at + 5)
-
-    def _graph_instruction(self, opcode: int, at: int) -> None:
-        encoding = self.words.encoding(at)
-        self._declare_unlinked(pass_through(opcode, GRAPH_SET), encoding, at, at + encoding.head)
 
     def _declare_unlinked(self, op: Op, encoding: Encoding, at: int, start: int) -> None:
         """Hold an instruction whose operands, from `start` on, may not be defined yet."""

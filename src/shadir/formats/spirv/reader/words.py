@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from array import array
+from collections.abc import Iterator
 from typing import Final
 
 from shadir.errors import InputError, UnsupportedError
@@ -51,13 +52,19 @@ class Words:
 
     def undefined_among(self, ids: set[int]) -> set[int]:
         """Those of these ids that no instruction has as its result."""
-        missing, at = ids.copy(), HEADER_WORDS
-        while at < len(self.all):
+        missing = ids.copy()
+        for at in self.starts():
             encoding = self.encoding(at)
             if encoding.has_result:
                 missing.discard(self.all[at + encoding.head - 1])
-            at = self.end(at)
         return missing
+
+    def starts(self, at: int = HEADER_WORDS) -> Iterator[int]:
+        """Each instruction from `at` on, once it is seen to be whole. Its opcode may be unknown."""
+        while at < len(self.all):
+            self._check_extent(at, self.all[at] >> 16)
+            yield at
+            at = self.end(at)
 
     def end(self, at: int) -> int:
         return at + (self.all[at] >> 16)
@@ -74,11 +81,6 @@ class Words:
             raise self.error(at, f"%{result} is outside the id bound of {self.bound}")
         return at + count
 
-    def whole_end(self, at: int) -> int:
-        """Where an instruction ends, once it is seen to be whole. Its opcode may be unknown."""
-        self._check_extent(at, self.all[at] >> 16)
-        return self.end(at)
-
     def _check_extent(self, at: int, count: int) -> None:
         if count == 0:
             raise self.error(at, "its word count is zero")
@@ -90,9 +92,7 @@ class Words:
         encoding = core_encoding(opcode)
         if encoding is None:
             # A module that is to be copied unchanged must at least be whole.
-            following = at
-            while following < len(self.all):
-                following = self.whole_end(following)
+            list(self.starts(at))
             raise UnsupportedError(f"byte {4 * at}: opcode {opcode} is not in the grammar")
         return encoding
 

@@ -15,8 +15,8 @@ def write_spirv(shader: Shader) -> bytes:
         return ModuleWriter(shader).write()
     except WriteError:
         # Few shaders hold lowered intrinsics, so the rest do not pay for a search.
-        from shadir.formats.spirv.writer.lowered import has_intrinsics, without_intrinsics
+        from shadir.formats.spirv.writer.lowered import intrinsics_in, without_intrinsics
 
-        if not has_intrinsics(shader):
+        if not intrinsics_in(shader):
             raise
     return ModuleWriter(without_intrinsics(shader)).write()

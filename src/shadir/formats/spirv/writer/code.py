@@ -100,15 +100,13 @@ class CodeWriter:
         if instr.type is types.VOID and not _has_void_result(instr):
             put(code, op.opcode, words)
             return NO_ID
-        type_id, id = self.globals.type_id(instr.type), self.sections.new_id()
         if op.extended_set:
+            type_id, id = self.globals.type_id(instr.type), self.sections.new_id()
             code.append(first_word(self.globals.extended_opcode(instr), len(words) + 5))
             code.extend([type_id, id, self.sections.import_id(op.extended_set), op.opcode])
+            code.extend(words)
         else:
-            code.append(first_word(op.opcode, len(words) + 3))
-            code.append(type_id)
-            code.append(id)
-        code.extend(words)
+            id = self.emit(op.opcode, instr.type, words)
         self.globals.annotate(id, instr)
         return id
 

@@ -188,11 +188,8 @@ class SpirvFunctionWriter:
         words, written = [self.code.id(switch.selector), NO_ID], []
         direct_edge_is_free = True
         for case in switch.cases:
-            if (
-                direct_edge_is_free
-                and _is_empty(case)
-                and not (case.join.exits or case.join.params)
-            ):
+            is_plain = not (case.join.exits or case.join.params)
+            if direct_edge_is_free and is_plain and _is_empty(case):
                 label = self._direct_edge(case)
                 direct_edge_is_free = not switch.merge.params
             else:
@@ -280,8 +277,7 @@ class SpirvFunctionWriter:
         put(self.words, spv.Op.Label, [label])
         self._label, self._label_is_join, self._label_has_store = label, is_join, False
         self.debug.loc = None
-        if self.code.handles:
-            self.code.handles.clear()
+        self.code.handles.clear()
 
     def _start_join(self, join: Join) -> None:
         self._start(self._label_of(join), True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.errors import WriteError
-from shadir.formats.spirv.annotations import FLAG_OF_DECORATION
+from shadir.formats.spirv.encodings import FLAG_OF_DECORATION
 from shadir.formats.spirv.writer.sections import NO_ID, Sections, interleave, number_words, put
 from shadir.grammar import spv, tables
 from shadir.ir import flags, ops, types

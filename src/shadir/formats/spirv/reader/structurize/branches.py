@@ -20,8 +20,9 @@ from shadir.formats.spirv.reader.structurize.loops import (
     CfgEdge,
     CfgNode,
     LoopBody,
-    post_order,
+    reverse_post_order,
     scratch_variable,
+    targets_of,
 )
 from shadir.ir import ops, types
 from shadir.ir.control import Construct, Join
@@ -85,7 +86,7 @@ class BranchStructurizer:
 
     def _dominators(self, head: CfgNode) -> _DomNode:
         dom_nodes: list[_DomNode] = []
-        for node in reversed(post_order(head)):
+        for node in reverse_post_order(head, targets_of):
             if node.is_exit:
                 continue
             parent: _DomNode | None = None

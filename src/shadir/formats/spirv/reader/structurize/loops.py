@@ -9,7 +9,8 @@ exits, those edges store their target in a variable and meet at a node that disp
 
 from __future__ import annotations
 
-from typing import Final
+from collections.abc import Callable
+from typing import Final, TypeVar
 
 from shadir.ir import ops, types
 from shadir.ir.control import Join
@@ -21,6 +22,7 @@ from shadir.ir.values import Value
 
 # At this depth, all inner cycles share one loop. This bounds both the nesting and the work.
 MAX_LOOP_DEPTH: Final = 24
+Node = TypeVar("Node")
 
 
 class CfgNode:
@@ -74,21 +76,23 @@ def scratch_variable(function: Function, type: types.Type) -> Value:
     return Builder(function).at_start(function.body).deref(function.add_local(type))
 
 
-def post_order(head: CfgNode) -> list[CfgNode]:
-    finished: list[CfgNode] = []
-    stack, edges_taken = [head], {head: 0}
+def reverse_post_order(head: Node, successors: Callable[[Node], list[Node]]) -> list[Node]:
+    """`successors` gives a new list each time."""
+    finished: list[Node] = []
+    stack, waiting = [head], {head: successors(head)}
     while stack:
-        node = stack[-1]
-        taken = edges_taken[node]
-        if taken == len(node.edges):
+        if not waiting[stack[-1]]:
             finished.append(stack.pop())
             continue
-        edges_taken[node] = taken + 1
-        target = node.edges[-1 - taken].target
-        if target not in edges_taken:
-            edges_taken[target] = 0
+        target = waiting[stack[-1]].pop()
+        if target not in waiting:
+            waiting[target] = successors(target)
             stack.append(target)
-    return finished
+    return finished[::-1]
+
+
+def targets_of(node: CfgNode) -> list[CfgNode]:
+    return [edge.target for edge in node.edges]
 
 
 def structurize_loops(function: Function, head: CfgNode, depth: int = 0) -> None:
@@ -102,7 +106,7 @@ def _cyclic_components(head: CfgNode) -> list[list[CfgNode]]:
     """The strongly connected components with a cycle, in topological order (Kosaraju)."""
     found: list[list[CfgNode]] = []
     seen: set[CfgNode] = set()
-    for first in reversed(post_order(head)):
+    for first in reverse_post_order(head, targets_of):
         if first in seen:
             continue
         seen.add(first)
@@ -112,7 +116,7 @@ def _cyclic_components(head: CfgNode) -> list[list[CfgNode]]:
                 if edge.source not in seen:
                     seen.add(edge.source)
                     component.append(edge.source)
-        if len(component) > 1 or any(edge.target is first for edge in first.edges):
+        if len(component) > 1 or first in targets_of(first):
             found.append(component)
     return found
 

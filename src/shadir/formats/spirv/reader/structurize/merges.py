@@ -124,10 +124,7 @@ class MergeStructurizer(FunctionReader):
     def _conditional(self, block: BasicBlock) -> BasicBlock | None:
         at = block.terminator
         condition = self._condition(at)
-        yes, no = (
-            self.scan.block(at, self.word[at + 2]),
-            self.scan.block(at, self.word[at + 3]),
-        )
+        yes, no = self.scan.block(at, self.word[at + 2]), self.scan.block(at, self.word[at + 3])
         if block.merge_label and not block.is_loop_header:
             return self._selection(block, condition, yes, no)
         if yes is no:
@@ -175,7 +172,7 @@ class MergeStructurizer(FunctionReader):
         for case, target in zip(cases, targets, strict=True):
             self.code.block = case
             if target.join is case.join:
-                self._sequence(self._enter_join(target, case.join))
+                self._sequence(self._enter(target, list(case.join.params)))
             else:
                 self._exit(header, target, None, True)
         for target in own:
@@ -222,7 +219,7 @@ class MergeStructurizer(FunctionReader):
         if latch is header:
             self.code.append(Exit(loop.header, list(loop.continue_target.params)))
         elif loop.continue_target.exits:
-            self._sequence(self._enter_join(latch, loop.continue_target))
+            self._sequence(self._enter(latch, list(loop.continue_target.params)))
         else:
             self._end_unreachable()
         latch.join, header.join = None, outer
@@ -234,9 +231,6 @@ class MergeStructurizer(FunctionReader):
         early = [x for x in loop.merge.exits if x.block is loop.continuing and x.next is not end]
         if early or not is_back_edge(end) or len(loop.header.exits) != 1:
             raise self.words.unsupported(at, "its continue construct does not end in one back edge")
-
-    def _enter_join(self, block: BasicBlock, join: Join) -> BasicBlock | None:
-        return self._enter(block, list(join.params))
 
     def _open(self, construct: Construct, header: BasicBlock, label: int) -> BasicBlock | None:
         self._depth += 1
@@ -264,7 +258,7 @@ class MergeStructurizer(FunctionReader):
     def _close(self, construct: Construct, merge: BasicBlock | None) -> BasicBlock | None:
         if not self._leave(construct, merge) or merge is None:
             return None
-        return self._enter_join(merge, construct.merge)
+        return self._enter(merge, list(construct.merge.params))
 
     def _leave(self, construct: Construct, merge: BasicBlock | None) -> bool:
         """Step out of a construct, and say whether anything runs after it."""

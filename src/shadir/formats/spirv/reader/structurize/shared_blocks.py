@@ -17,7 +17,7 @@ from __future__ import annotations
 from shadir.formats.spirv.reader.basic_blocks import BasicBlock, FunctionScan
 from shadir.formats.spirv.reader.cfg import ControlFlowGraph
 from shadir.formats.spirv.reader.scope import ModuleScope
-from shadir.formats.spirv.reader.structurize.loops import scratch_variable
+from shadir.formats.spirv.reader.structurize.loops import reverse_post_order, scratch_variable
 from shadir.formats.spirv.reader.structurize.merges import MergeStructurizer
 from shadir.formats.spirv.reader.structurize.reg2mem import ValueDemoter
 from shadir.ir import ops, types
@@ -133,7 +133,7 @@ def _shared_blocks(cfg: ControlFlowGraph, first: BasicBlock) -> dict[BasicBlock,
     headers: dict[BasicBlock, BasicBlock] = {}
     joins: set[BasicBlock] = set()
     predecessors: dict[BasicBlock, int] = {}
-    for block in cfg.reverse_post_order(first):
+    for block in reverse_post_order(first, cfg.successors):
         header = headers.get(block, first)
         if predecessors.get(block, 0) > 1 and block not in joins:
             shared.setdefault(header, []).append(block)

@@ -15,8 +15,9 @@ from shadir.formats.spirv.reader.structurize.branches import BranchStructurizer
 from shadir.formats.spirv.reader.structurize.loops import (
     CfgEdge,
     CfgNode,
-    post_order,
+    reverse_post_order,
     structurize_loops,
+    targets_of,
 )
 from shadir.formats.spirv.reader.structurize.reg2mem import ValueDemoter
 from shadir.grammar import spv
@@ -45,7 +46,7 @@ class GraphStructurizer(FunctionReader):
         for edge, source, target in self._edges:
             values = self._arguments(source, target)
             edge.stores.extend(zip(self._phis[target], values, strict=True))
-        for order, node in enumerate(reversed(post_order(head))):
+        for order, node in enumerate(reverse_post_order(head, targets_of)):
             node.order = order
         structurize_loops(self.function, head)
         BranchStructurizer(self.function).build(head)
@@ -88,10 +89,7 @@ class GraphStructurizer(FunctionReader):
             return {self.scan.block(at, word[at + 1]): []}
         if opcode == spv.Op.BranchConditional:
             node.test = self._condition(at)
-            return {
-                self.scan.block(at, word[at + 2]): [],
-                self.scan.block(at, word[at + 3]): [],
-            }
+            return {self.scan.block(at, label): [] for label in word[at + 2 : at + 4]}
         if opcode != spv.Op.Switch:
             return {}
         node.test = selector = self.code.data(at, word[at + 1])

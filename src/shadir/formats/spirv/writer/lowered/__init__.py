@@ -13,18 +13,14 @@ from shadir.ir.op import LOWERED
 from shadir.ir.shader import Shader
 
 
-def _intrinsics(shader: Shader) -> list[Instr]:
+def intrinsics_in(shader: Shader) -> list[Instr]:
     return [instr for instr in shader.instructions() if instr.op.traits & LOWERED]
-
-
-def has_intrinsics(shader: Shader) -> bool:
-    return bool(_intrinsics(shader))
 
 
 def without_intrinsics(original: Shader) -> Shader:
     """A copy that reaches all memory by derefs. Raises `WriteError` for what none can reach."""
     shader = clone_shader(original)
-    found = _intrinsics(shader)
+    found = intrinsics_in(shader)
     for instr in found:
         if instr.op in intrinsics.STAGE:
             raise cannot_write(instr, "inputs and outputs are variables there")
