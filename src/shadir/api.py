@@ -135,8 +135,7 @@ copyreg.pickle(Shader, _pickle_shader)
 
 
 def _twins(shader: Shader, copy: Shader) -> Iterator[tuple[Instr, Instr]]:
-    for function, twin in zip(shader.functions, copy.functions, strict=True):
-        yield from zip(function.instructions(), twin.instructions(), strict=True)
+    return zip(shader.instructions(), copy.instructions(), strict=True)
 
 
 def optimize(

@@ -68,7 +68,7 @@ class Build:
             for entry in manifest.entries
         ]
         *self._firsts, self.total = accumulate(counts, initial=0)
-        self._parts = list(map(_EntryState, manifest.entries, self._firsts, counts))
+        self._entries = list(map(_EntryState, manifest.entries, self._firsts, counts))
         self._root = manifest.root
         self._collector = SnapshotCollector(manifest.root)
         self._failures: dict[int, Error] = {}
@@ -78,8 +78,8 @@ class Build:
         self.built = self.cached = 0
         # The plugins, the sources, and the files that those import and include.
         self.inputs = {plugin.path for plugin in manifest.plugins}
-        for part in self._parts:
-            self.inputs.update(prerequisites_of(part.settings.identity))
+        for state in self._entries:
+            self.inputs.update(prerequisites_of(state.settings.identity))
 
     def run(self, store: Store, execution: ExecutionOptions, advance: Callable[[], object]) -> None:
         """Write the modules. A permutation that fails stops no other."""
@@ -88,7 +88,7 @@ class Build:
             self._accept(task, results, store, execution.warn)
             advance()
 
-        tasks = (task for part in self._parts for task in self._tasks(part))
+        tasks = (task for state in self._entries for task in self._tasks(state))
         run_tasks(tasks, execution, deliver, store.has)
 
     def index(self) -> dict[str, Iterable[dict[str, object]]]:
@@ -97,10 +97,10 @@ class Build:
 
     def problems(self) -> Iterator[tuple[str, Error]]:
         """Each error once for each shader or pipeline, with the permutations that it affects."""
-        for part in self._parts:
-            entry = part.entry
+        for state in self._entries:
+            entry = state.entry
             cases: dict[tuple[str, Error], tuple[tuple[int, ...], int]] = {}
-            for number, paths, choice in part.permutations() if self._failures else ():
+            for number, paths, choice in state.permutations() if self._failures else ():
                 if error := self._failures.get(number):
                     case = entry.name if entry.linked else paths[0], error
                     first, count = cases.get(case, (choice, 0))
@@ -111,21 +111,21 @@ class Build:
                 which += f"; and {count - 1:,} more" if count > 1 else ""
                 yield shown(title) + (f" ({which})" if which else ""), error
             # A module that failed may be the only one that has the key.
-            yield from () if cases else _unknown_keys(part)
+            yield from () if cases else _unknown_keys(state)
 
     def digests(self) -> set[str]:
         return {
             digest
-            for part in self._parts
-            for number, _, _ in part.permutations()
-            for digest in part.digests(number)
+            for state in self._entries
+            for number, _, _ in state.permutations()
+            for digest in state.digests(number)
         }
 
-    def _tasks(self, part: _EntryState) -> Iterator[Task]:
-        entry, matrix = part.entry, part.entry.matrix
+    def _tasks(self, state: _EntryState) -> Iterator[Task]:
+        entry, matrix = state.entry, state.entry.matrix
         split = len(matrix.defines)
         texts = [[spell(value) for value in axis.values] for axis in matrix.axes[split:]]
-        for paths, of_sources in groupby(part.permutations(), lambda each: each[1]):
+        for paths, of_sources in groupby(state.permutations(), lambda each: each[1]):
             try:
                 sources = [self._snapshot(entry, path) for path in paths]
             except Error as error:
@@ -137,7 +137,7 @@ class Build:
                 unit = Unit(sources, entry.options.replace([], defines))
                 for number, _, choice in of_unit:
                     values = [each[i] for each, i in zip(texts, choice[split:], strict=True)]
-                    yield Permutation(number, unit, part.settings, values)
+                    yield Permutation(number, unit, state.settings, values)
 
     def _snapshot(self, entry: Entry, path: str) -> Snapshot:
         self.inputs.add(os.path.join(self._root, path))
@@ -154,19 +154,19 @@ class Build:
         if results[0].error is not None:
             self._fail(task.number, results[0].error)
             return
-        part = self._parts[bisect_right(self._firsts, task.number) - 1]
+        state = self._entries[bisect_right(self._firsts, task.number) - 1]
         digests = ""
         for source, result in zip(task.unit.sources, results, strict=True):
             if result.output:
                 store.add(result.digest, result.output)
             digests += result.digest
-            part.matched.update(result.matched)
+            state.matched.update(result.matched)
             self.inputs.update(map(source.origin_of, result.includes))
             for remark in result.remarks:
                 if (line := f"{shown(source.path)}: {remark}") not in self._remarks:
                     self._remarks.add(line)
                     warn(line)
-        part.record(task.number, digests)
+        state.record(task.number, digests)
         self.cached += results[0].cached
         self.built += not results[0].cached
 
@@ -174,11 +174,11 @@ class Build:
         self._failures[number] = self._errors.setdefault(str(error), error)
 
     def _rows(self, linked: bool) -> Iterator[dict[str, object]]:
-        for part in self._parts:
-            for number, paths, choice in part.permutations() if part.entry.linked == linked else ():
+        for state in [each for each in self._entries if each.entry.linked == linked]:
+            for number, paths, choice in state.permutations():
                 if number not in self._failures:
-                    row = _row(part.entry, paths, choice)
-                    files = [file_name(digest) for digest in part.digests(number)]
+                    row = _row(state.entry, paths, choice)
+                    files = [file_name(digest) for digest in state.digests(number)]
                     if linked:
                         row["files"] = dict(zip(paths, files, strict=True))
                     else:
@@ -186,10 +186,10 @@ class Build:
                     yield row
 
     def _failed_rows(self) -> Iterator[dict[str, object]]:
-        for part in self._parts if self._failures else ():
-            for number, paths, choice in part.permutations():
+        for state in self._entries if self._failures else ():
+            for number, paths, choice in state.permutations():
                 if error := self._failures.get(number):
-                    yield _row(part.entry, paths, choice) | {"error": str(error)}
+                    yield _row(state.entry, paths, choice) | {"error": str(error)}
 
 
 def _row(entry: Entry, paths: tuple[str, ...], choice: tuple[int, ...]) -> dict[str, object]:
@@ -200,13 +200,13 @@ def _row(entry: Entry, paths: tuple[str, ...], choice: tuple[int, ...]) -> dict[
     return row
 
 
-def _unknown_keys(part: _EntryState) -> Iterator[tuple[str, Error]]:
-    matrix = part.entry.matrix
+def _unknown_keys(state: _EntryState) -> Iterator[tuple[str, Error]]:
+    matrix = state.entry.matrix
     for table, axes in [("spec", matrix.spec), ("uniforms", matrix.uniforms)]:
         for axis in axes:
-            if axis.name not in part.matched:
+            if axis.name not in state.matched:
                 error = UsageError("no module has it, so it was not fixed")
-                yield f"{part.entry.key}.{table}.{shown(axis.name)}", error
+                yield f"{state.entry.key}.{table}.{shown(axis.name)}", error
 
 
 def _keys(axes: list[Axis]) -> tuple[tuple[str, str], ...]:

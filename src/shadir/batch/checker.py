@@ -26,30 +26,26 @@ class Pair(NamedTuple):
     b: str
 
 
-class Checker:
-    def __init__(self, options: SourceOptions, exact: bool, seed: int) -> None:
-        self._options, self._exact, self._seed = options, exact, seed
-
-    def pair(self, pair: Pair) -> Report:
-        forms: list[bytes | str] = []
-        shaders: list[Shader] = []
-        doubts: list[str] = []
-        try:
-            for path in (pair.a, pair.b):
-                forms.append(translate(path, read_file(path), self._options, lambda _: None))
-                try:
-                    with compiling(), faults_as_errors():
-                        shaders.append(read_shader(forms[-1]))
-                except UnsupportedError as error:
-                    doubts.append(f"{shown(path)}: {error}")
-            if doubts and forms[0] == forms[1]:
-                return Verdict(notes=["the two are the same, byte for byte"])
-            if doubts:
-                return Verdict(doubts=doubts)
-            with compiling(), faults_as_errors():
-                return check(*shaders, exact=self._exact, seed=self._seed)
-        except Error as error:
-            return without_traceback(error, f"{shown(path)}: ")
+def check_pair(options: SourceOptions, exact: bool, seed: int, pair: Pair) -> Report:
+    forms: list[bytes | str] = []
+    shaders: list[Shader] = []
+    doubts: list[str] = []
+    try:
+        for path in (pair.a, pair.b):
+            forms.append(translate(path, read_file(path), options, lambda _: None))
+            try:
+                with compiling(), faults_as_errors():
+                    shaders.append(read_shader(forms[-1]))
+            except UnsupportedError as error:
+                doubts.append(f"{shown(path)}: {error}")
+        if doubts and forms[0] == forms[1]:
+            return Verdict(notes=["the two are the same, byte for byte"])
+        if doubts:
+            return Verdict(doubts=doubts)
+        with compiling(), faults_as_errors():
+            return check(*shaders, exact=exact, seed=seed)
+    except Error as error:
+        return without_traceback(error, f"{shown(path)}: ")
 
 
 def check_output(

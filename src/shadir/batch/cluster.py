@@ -86,8 +86,9 @@ class _Submitter:
 
     def run(self, chunks: Iterator[list[Task]]) -> Iterator[tuple[Task, Answer]]:
         while True:
-            room = self._room()
-            while len(self._running) < room:
+            if monotonic() >= self._recount_at:
+                self._recount()
+            while len(self._running) < max(self._threads, 1) * _JOBS_AHEAD:
                 some = [self._suspects.pop()] if self._suspects else [*islice(chunks, self._joined)]
                 if not some:
                     break
@@ -99,11 +100,6 @@ class _Submitter:
             except Empty:
                 continue
             yield from self._collect(future, *self._running[future])
-
-    def _room(self) -> int:
-        if monotonic() >= self._recount_at:
-            self._recount()
-        return max(self._threads, 1) * _JOBS_AHEAD
 
     def _recount(self) -> None:
         patience = max(self._timeout, _RECOUNT_SECONDS)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import product
 from math import prod
+from operator import and_, getitem
 from typing import NamedTuple
 
 Value = bool | int | float | str
@@ -41,7 +43,7 @@ class Matrix:
             [self._agreeing(position, index) for index in range(len(axis.values))]
             for position, axis in enumerate(self.axes)
         ]
-        return (choice for choice in every if not _common(masks, choice))
+        return (choice for choice in every if not reduce(and_, map(getitem, masks, choice)))
 
     def _agreeing(self, position: int, index: int) -> int:
         return sum(
@@ -57,10 +59,3 @@ class Matrix:
 def spell(value: Value) -> str:
     """As TOML does. It also keeps `true` apart from `1`, which Python holds equal."""
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _common(masks: list[list[int]], choice: tuple[int, ...]) -> int:
-    common = -1
-    for mask, index in zip(masks, choice, strict=True):
-        common &= mask[index]
-    return common

@@ -84,9 +84,8 @@ class Optimizer:
         result = Result()
         warn = result.remarks.append
         trace: list[str] = []
-        watch = (
-            [PrintAfter(self._print_after, trace.append).after_pass] if self._print_after else []
-        )
+        printer = PrintAfter(self._print_after, trace.append)
+        watch = [printer.after_pass] if self._print_after else []
         timings = Timings() if self._timed else None
         try:
             form = translate(path, content, self.options, warn, compiler)
@@ -101,11 +100,8 @@ class Optimizer:
                 self._check(form, result.output.decode() if as_text else result.output, result)
         except Error as error:
             result.error = without_traceback(error)
-            if (
-                self.recipe.debug
-                and isinstance(error, InternalError | UsageError)
-                and error.__cause__
-            ):
+            is_fault = isinstance(error, InternalError | UsageError)
+            if self.recipe.debug and is_fault and error.__cause__:
                 from traceback import format_exception
 
                 trace += format_exception(error.__cause__)

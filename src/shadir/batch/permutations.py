@@ -57,7 +57,7 @@ class _SharedPrefix:
         self.shader = Shader()
         self.refolds = False
         try:
-            self._prepare(snapshot, unit, settings, self.result)
+            self._prepare(snapshot, unit, settings)
         except Error as error:
             self.result.error = without_traceback(
                 error, f"{shown(snapshot.path)}: " if settings.linked else ""
@@ -65,9 +65,8 @@ class _SharedPrefix:
         except MemoryError:
             self.result.error = InternalError("out of memory")
 
-    def _prepare(
-        self, snapshot: Snapshot, unit: Unit, settings: EntrySettings, result: Result
-    ) -> None:
+    def _prepare(self, snapshot: Snapshot, unit: Unit, settings: EntrySettings) -> None:
+        result = self.result
         warn, compiler = result.remarks.append, partial(snapshot.compile, result.includes)
         form = translate(snapshot.path, snapshot.source.content, unit.options, warn, compiler)
         if not (settings.specializes or settings.linked):
@@ -99,7 +98,7 @@ def _prefix_of(snapshot: Snapshot, unit: Unit, settings: EntrySettings) -> _Shar
 
 
 class Permutation(Task):
-    """`texts` are the values for the keys of the method's `names`."""
+    """`texts` are the values for the keys of `settings.names`."""
 
     def __init__(self, number: int, unit: Unit, settings: EntrySettings, texts: list[str]) -> None:
         super().__init__(number, unit, settings.key + "\n".join(texts).encode(), settings.identity)

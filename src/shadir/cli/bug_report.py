@@ -21,7 +21,9 @@ def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
         return IN_GENERAL
     if sys.platform == "win32":  # The command is for a POSIX shell.
         return IN_GENERAL
-    rest = ["{}" if word == source else word for word in _without_output(words[1:])]
+    output = ArgumentParser(add_help=False, allow_abbrev=False)
+    output.add_argument("-o", "--output")
+    rest = ["{}" if word == source else word for word in output.parse_known_args(words[1:])[1]]
     test = ["shadir", words[0], *rest]
     if hasattr(arguments, "output"):
         test += ["-o", os.devnull]
@@ -30,12 +32,6 @@ def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
     script = " ".join(word if word == "{}" else shlex.quote(word) for word in test)
     command += ["--test", f"{script}; test $? = {console.FAULT}"]
     return f"to shrink the shader for a report: {shown(shlex.join(command))}"
-
-
-def _without_output(words: Sequence[str]) -> list[str]:
-    parser = ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("-o", "--output")
-    return parser.parse_known_args(words)[1]
 
 
 def _source_flags(arguments: Namespace) -> list[str]:

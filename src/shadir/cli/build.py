@@ -12,8 +12,8 @@ from shadir.batch.depfile import ALWAYS, write_depfile
 from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
+from shadir.cli.inputs import named
 from shadir.cli.opt import add_execution_arguments, execution_options
-from shadir.cli.outputs import named
 from shadir.errors import UsageError
 
 _DEFAULT_CACHE = ".shadir-cache"

@@ -6,22 +6,23 @@ import argparse
 import os
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from time import perf_counter
 
 from shadir.batch.answers import WorkerLost
-from shadir.batch.checker import Checker, Pair, Report
+from shadir.batch.checker import Pair, Report, check_pair
 from shadir.batch.parallel import WEIGHT_OF_A_CHECK, run_all
 from shadir.cli import console
 from shadir.cli.counterexamples import Counterexamples
 from shadir.cli.inputs import (
     add_source_arguments,
     load_with,
+    named,
     positive,
     scan_whole_folder,
     source_options,
 )
 from shadir.cli.link import linked_name
-from shadir.cli.outputs import named
 from shadir.cli.recipes import add_float_argument
 from shadir.driver import faults_as_errors
 from shadir.errors import InputError, InternalError, UsageError
@@ -73,16 +74,13 @@ def run(arguments: argparse.Namespace) -> int:
     tally = _Tally(Counterexamples(arguments.save))
     if os.path.isdir(a):
         pairs, options = _pairs(a, b, source_options(arguments))
-        _check_all(_checker(options, arguments), pairs, arguments, tally)
+        _check_all(options, pairs, arguments, tally)
         print(tally.summary(perf_counter() - start))
     else:
         pair, options = Pair(os.path.basename(a), a, b), source_options(arguments, [a, b])
-        tally.add(pair, _checker(options, arguments).pair(pair), "", verbose=True)
+        report = check_pair(options, arguments.float == "exact", arguments.seed, pair)
+        tally.add(pair, report, "", verbose=True)
     return tally.status()
-
-
-def _checker(options: SourceOptions, arguments: argparse.Namespace) -> Checker:
-    return Checker(options, arguments.float == "exact", arguments.seed)
 
 
 def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
@@ -113,12 +111,13 @@ def _pipeline_files(paths: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _check_all(
-    checker: Checker, pairs: list[Pair], arguments: argparse.Namespace, tally: _Tally
+    options: SourceOptions, pairs: list[Pair], arguments: argparse.Namespace, tally: _Tally
 ) -> None:
+    work = partial(check_pair, options, arguments.float == "exact", arguments.seed)
     weights = [WEIGHT_OF_A_CHECK] * len(pairs)
     with (
         console.progress("checking", len(pairs)) as advance,
-        closing(run_all(checker.pair, pairs, weights, arguments.jobs)) as reports,
+        closing(run_all(work, pairs, weights, arguments.jobs)) as reports,
     ):
         for index, report in reports:
             pair = pairs[index]

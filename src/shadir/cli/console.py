@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import Final
 
 from shadir import interrupts
@@ -29,6 +29,11 @@ def error(message: str) -> None:
 
 def warning(message: str) -> None:
     print(f"shadir: warning: {message}", file=sys.stderr)
+
+
+def redirect_prints(output: str) -> AbstractContextManager[object]:
+    """Wraps a user's code, whose `print` must not end up in a module on standard output."""
+    return redirect_stdout(sys.stderr if output == "-" else sys.stdout)
 
 
 def count(number: int, noun: str) -> str:

@@ -7,8 +7,7 @@ import os
 import sys
 
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_input
-from shadir.cli.outputs import named, redirect_prints
+from shadir.cli.inputs import add_source_arguments, load_input, named
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import UsageError
@@ -32,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{shown(output)}: the page would replace the shader")
     if output != "-":
         PAGE.check(output)
-    with redirect_prints(output):
+    with console.redirect_prints(output):
         status, page = _explain(path, arguments)
     if output == "-":
         sys.stdout.buffer.write(page)

@@ -82,6 +82,13 @@ def scan_whole_folder(folder: str, options: SourceOptions, other: str | None) ->
     return found
 
 
+def named(word: str) -> str:
+    """An argparse type. An unset shell variable must not pass for the default."""
+    if not word:
+        raise argparse.ArgumentTypeError("it is empty")
+    return word
+
+
 def positive(word: str) -> int:
     """An argparse type, for counts such as `-j`."""
     if not (word.isascii() and word.isdigit() and int(word) > 0):

@@ -8,8 +8,7 @@ import sys
 
 from shadir.batch.provenance import LinkedStages
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_with, source_options
-from shadir.cli.outputs import named
+from shadir.cli.inputs import add_source_arguments, load_with, named, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from contextlib import closing
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -13,8 +12,7 @@ from typing import TYPE_CHECKING
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.parallel import TIMEOUT
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, positive, source_options
-from shadir.cli.outputs import named, redirect_prints
+from shadir.cli.inputs import add_source_arguments, named, positive, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
@@ -84,7 +82,7 @@ def execution_options(arguments: argparse.Namespace, cache: str | None) -> Execu
 def run(arguments: argparse.Namespace) -> int:
     _check_execution_flags(arguments, arguments.cache)
     is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
-    with redirect_prints(arguments.output):
+    with console.redirect_prints(arguments.output):
         recipe = recipe_of(arguments, lenient=is_folder)
     watched = _watched_passes(arguments.print_after or [], recipe)
     options = source_options(arguments)
@@ -128,12 +126,15 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
     language = SPIRV if into_folder else format_for_output(target)
-    with redirect_prints(target):
+    with console.redirect_prints(target):
         if source == _STREAM:
             result = optimizer.content("", read_stream(sys.stdin.buffer), language)
         elif as_task:
+            from shadir.batch.file_tasks import optimize_files
+
             results: dict[int, Result] = {}
-            _run_as_tasks(optimizer, [source], language, arguments, results.__setitem__)
+            execution = execution_options(arguments, arguments.cache)
+            optimize_files(optimizer, [source], language, execution, results.__setitem__)
             result = results[0]
         else:
             result = optimizer.file(source, language)
@@ -176,20 +177,6 @@ def _needs_tasks(arguments: argparse.Namespace) -> bool:
     return bool(arguments.depfile or arguments.cache or arguments.scheduler)
 
 
-def _run_as_tasks(
-    optimizer: Optimizer,
-    paths: list[str],
-    language: str,
-    arguments: argparse.Namespace,
-    deliver: Callable[[int, Result], object],
-) -> None:
-    from shadir.batch.file_tasks import optimize_files
-
-    optimize_files(
-        optimizer, paths, language, execution_options(arguments, arguments.cache), deliver
-    )
-
-
 def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
     from shadir.batch.discovery import FolderScan
     from shadir.batch.folder import OutputTree, optimize_jobs
@@ -217,7 +204,10 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
             advance()
 
         if _needs_tasks(arguments):
-            _run_as_tasks(optimizer, [job.path for job in jobs], SPIRV, arguments, deliver)
+            from shadir.batch.file_tasks import optimize_files
+
+            execution = execution_options(arguments, arguments.cache)
+            optimize_files(optimizer, [job.path for job in jobs], SPIRV, execution, deliver)
         else:
             optimize_jobs(optimizer, jobs, arguments.jobs, arguments.timeout, deliver)
     print(report.summary(found, perf_counter() - start), file=sys.stderr)

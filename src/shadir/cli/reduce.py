@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 
 from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, load_input, positive
-from shadir.cli.outputs import named
+from shadir.cli.inputs import add_source_arguments, load_input, named, positive
 from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import is_same_file, shown, write_file

@@ -16,12 +16,12 @@ import numpy as np
 from shadir.analysis.interface import Interface, describe, find_entry
 from shadir.analysis.ports import names_of
 from shadir.analysis.resources import PUSH_CONSTANTS, Resource, member_name
+from shadir.analysis.spec_constants import spec_id
 from shadir.cli import console
 from shadir.cli.inputs import add_source_arguments, counts, load_input, positive
 from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.grammar import spv
-from shadir.ir import decorations
 from shadir.ir.samplers import ADDRESS_MODES, FILTERS
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
@@ -193,9 +193,7 @@ def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
 def _run(shader: Shader, arguments: argparse.Namespace) -> None:
     _check_outputs(arguments)
     spec = _values("--spec", arguments.spec)
-    ids = {
-        decorations.number(each.decorations, spv.Decoration.SpecId) for each in shader.declarations
-    }
+    ids = set(map(spec_id, shader.declarations))
     for key in spec:
         if isinstance(key, int) and key not in ids:
             raise UsageError(f"the shader has no specialisation constant {key}")

@@ -69,7 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     metric, most = arguments.by or METRICS[0], arguments.top or _TOP
     measurer = _Measurer(a, b, arguments)
     if b is None:
-        _show(Summary(measurer.of(a), metric, most), arguments.json)
+        summary = Summary(measurer.of(a), metric, most)
+        print(json.dumps(summary.to_dict(), indent=2) if arguments.json else summary)
         return measurer.status
     comparison = Comparison(measurer.of(a), measurer.of(b), metric, most)
     for side, other, names in (("A", "B", comparison.only_in_a), ("B", "A", comparison.only_in_b)):
@@ -78,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
             console.warning(f"{shaders} in {side} with none in {other}, not compared")
     if comparison.is_empty:
         raise InputError("A and B have no shader in common")
-    _show(comparison, arguments.json)
+    print(json.dumps(comparison.to_dict(), indent=2) if arguments.json else comparison)
     return measurer.status or _enforce(comparison, metric, arguments.fail_above)
 
 
@@ -138,10 +139,6 @@ def _measure_file(options: SourceOptions, path: str) -> Figures | Error:
 def _measured(shader: Shader) -> Figures:
     with compiling(), faults_as_errors():
         return measure(shader)
-
-
-def _show(report: Summary | Comparison, as_json: bool) -> None:
-    print(json.dumps(report.to_dict(), indent=2) if as_json else report)
 
 
 def _enforce(comparison: Comparison, metric: str, limit: float | None) -> int:

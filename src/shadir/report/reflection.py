@@ -17,7 +17,7 @@ from shadir.ir.layouts import Declared, Slots
 from shadir.ir.limits import deep_recursion
 from shadir.ir.locations import Site
 from shadir.ir.shader import EntryPoint, Shader
-from shadir.ir.types import StructType, Type, innermost
+from shadir.ir.types import Member, StructType, innermost
 from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import BlockReader, BlockReport
 from shadir.report.usage import Referent, referents_of
@@ -168,11 +168,9 @@ class _Reflector:
 
     def _stage_variables(self, entry: EntryPoint, mode: int) -> tuple[StageVariable, ...]:
         referenced, found = self._referenced[entry], []
-        present = [each for each in self._used[entry] if isinstance(each, Variable)]
         # An interface may list variables that passes have since removed.
-        for variable in sorted(
-            filter(self._order.__contains__, present), key=self._order.__getitem__
-        ):
+        present = [e for e in self._used[entry] if isinstance(e, Variable) and e in self._order]
+        for variable in sorted(present, key=self._order.__getitem__):
             if variable.mode == mode:
                 site, members = Site.of(variable, arrayed=False), _members_in(referenced, variable)
                 told = self._stage_variable(variable.name, site, variable in referenced, members)
@@ -211,14 +209,10 @@ class _Reflector:
         )
 
     def _resources(self, *modes: int) -> tuple[ResourceReport, ...]:
-        return tuple(
-            self._resource(each) for each in self._shader.variables if self._is(each, modes)
-        )
-
-    def _is(self, variable: Variable, modes: tuple[int, ...]) -> bool:
-        """A kernel's constant memory, and a heap of descriptors, share a mode with handles."""
-        is_own = self._shader.is_kernel or decorations.has(variable.decorations, Deco.BuiltIn)
-        return variable.mode in modes and not is_own
+        found = [each for each in self._shader.variables if each.mode in modes]
+        # A kernel's constant memory, and a heap of descriptors, share a mode with handles.
+        found = [each for each in found if not decorations.has(each.decorations, Deco.BuiltIn)]
+        return () if self._shader.is_kernel else tuple(map(self._resource, found))
 
     def _resource(self, variable: Variable) -> ResourceReport:
         resource = Resource.of(variable, self._layout)
@@ -270,14 +264,13 @@ class _Reflector:
         return constant.signed if value.type.signed else constant.bits
 
 
-def _struct_of(type: Type) -> StructType | None:
-    element = innermost(type)
-    return element if isinstance(element, StructType) else None
+def _block_members(variable: Variable) -> list[Member]:
+    element = innermost(variable.data_type)
+    return element.members if isinstance(element, StructType) else []
 
 
 def _members_in(used: Container[Referent], variable: Variable) -> set[int]:
-    struct = _struct_of(variable.data_type)
-    return {index for index in range(struct.length if struct else 0) if (variable, index) in used}
+    return {index for index in range(len(_block_members(variable))) if (variable, index) in used}
 
 
 def _place(variable: StageVariable) -> tuple[float, int, int]:
@@ -288,8 +281,7 @@ def _place(variable: StageVariable) -> tuple[float, int, int]:
 
 def _is_all(variable: Variable, kind: int) -> bool:
     """Whether a decoration stands on a variable, or on every member of its block."""
-    struct = _struct_of(variable.data_type)
-    members = [] if struct is None else struct.members
+    members = _block_members(variable)
     on_members = bool(members) and all(decorations.has(each.decorations, kind) for each in members)
     return on_members or decorations.has(variable.decorations, kind)
 

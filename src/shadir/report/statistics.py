@@ -28,13 +28,11 @@ METRICS: Final = ("instructions", *CLASSES, "loops", "local_bytes", "shared_byte
 
 Figures = dict[str, int]
 
-_COMPOSITE: Final = frozenset(
-    [
-        *(ops.MOV, ops.RELAYOUT, ops.CONSTRUCT, ops.EXTRACT, ops.INSERT, ops.SHUFFLE),
-        *(ops.EXTRACT_DYNAMIC, ops.INSERT_DYNAMIC, ops.SAMPLED_IMAGE, ops.IMAGE_OF),
-    ]
+_COMPOSITE: Final = ops.named(
+    "mov relayout construct extract insert shuffle extract_dynamic insert_dynamic"
+    " sampled_image image_of"
 )
-_ADDRESS: Final = frozenset([ops.TEXEL_POINTER, ops.ARRAY_LENGTH, ops.PTR_TO_INT, ops.INT_TO_PTR])
+_ADDRESS: Final = ops.named("texel_pointer array_length ptr_to_int int_to_ptr")
 _UNMODELLED_TEXTURE: Final = ("OpImageSparse", "OpImageSample", "OpImageBlockMatch", "OpFragment")
 
 

@@ -29,9 +29,14 @@ class Request:
         actions = []
         for word in words:
             if word == "-o":
-                self._set_output(next(words, None))
+                if (path := next(words, None)) is None or self.output is not None:
+                    raise UsageError("-o takes the name of a file, and may be given once")
+                self.output = path
             elif word == STREAM or not word.startswith("-"):
-                self._set_input(word)
+                if self.input is not None:
+                    both = f"{shown(self.input)}, {shown(word)}"
+                    raise UsageError(f"there is more than one input: {both}")
+                self.input = word
             else:
                 flag, value = _read_flag(word, words)
                 if flag.kind != OPTION:
@@ -44,16 +49,6 @@ class Request:
                 return
         # So the passes of a file precede all those of the command line, as they do in spirv-opt.
         self.actions += actions
-
-    def _set_output(self, path: str | None) -> None:
-        if path is None or self.output is not None:
-            raise UsageError("-o takes the name of a file, and may be given once")
-        self.output = path
-
-    def _set_input(self, path: str) -> None:
-        if self.input is not None:
-            raise UsageError(f"there is more than one input: {shown(self.input)}, {shown(path)}")
-        self.input = path
 
     def _read_config(self, path: str, in_config: bool) -> None:
         if in_config:

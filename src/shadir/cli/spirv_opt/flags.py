@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Final, NamedTuple
 
 from shadir.cli.spirv_opt import values
@@ -20,8 +21,8 @@ class Flag(NamedTuple):
     With no passes, `note` says why none is needed; or, if the flag `warns`, what we lack.
     """
 
-    name: str
     kind: str
+    name: str
     passes: str = ""
     note: str = ""
     syntax: ValueSyntax | None = None
@@ -29,24 +30,19 @@ class Flag(NamedTuple):
 
 
 def _option(name: str, note: str, syntax: ValueSyntax | None = None) -> Flag:
-    return Flag(name, OPTION, "", note, syntax)
-
-
-def _optimises(name: str, passes: str, note: str = "", syntax: ValueSyntax | None = None) -> Flag:
-    return Flag(name, OPTIMISES, passes, note, syntax)
+    return Flag(OPTION, name, "", note, syntax)
 
 
 def _unimplemented(name: str, note: str, syntax: ValueSyntax | None = None) -> Flag:
-    return Flag(name, OPTIMISES, "", note, syntax, warns=True)
-
-
-def _transform(name: str, passes: str, note: str = "", syntax: ValueSyntax | None = None) -> Flag:
-    return Flag(name, TRANSFORMS, passes, note, syntax)
+    return Flag(OPTIMISES, name, "", note, syntax, warns=True)
 
 
 def _refused(name: str, note: str) -> Flag:
-    return Flag(name, REFUSED, "", note)
+    return Flag(REFUSED, name, "", note)
 
+
+_optimises: Final = partial(Flag, OPTIMISES)
+_transform: Final = partial(Flag, TRANSFORMS)
 
 _ALWAYS: Final = "every module is written so"
 _ANY_LAYOUT: Final = "always so: layouts are kept, and not checked"

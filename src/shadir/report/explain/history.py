@@ -66,10 +66,8 @@ class History:
                 self._add(value, step, self._origin_of(value, by_name) if before else None)
             self.lives[value].died = None
         for value in gone:
-            self.lives[value].died, self.lives[value].replacement = (
-                step,
-                self._replacement_of(value),
-            )
+            self.lives[value].died = step
+            self.lives[value].replacement = self._replacement_of(value)
         self._note_promotions()
 
     def name_of(self, value: Value) -> str:
@@ -92,11 +90,8 @@ class History:
     def _note_promotions(self) -> None:
         for load, variable in self._loads.items():
             replacement = self.lives[load].replacement
-            if (
-                variable in self.lives
-                and variable not in self.present
-                and isinstance(replacement, Lifetime)
-            ):
+            is_gone = variable not in self.present
+            if variable in self.lives and is_gone and isinstance(replacement, Lifetime):
                 self.lives[variable].contents.append(replacement)
         loads = [each for each in self.present if each.op is ops.LOAD]
         self._loads = {load: variable_of(load.operands[0]) for load in loads}

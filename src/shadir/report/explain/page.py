@@ -94,12 +94,9 @@ def _data(recording: Recording) -> dict[str, object]:
 
 def _value(life: Lifetime, file_numbers: dict[str, int]) -> list[object]:
     origin = life.origin and life.origin.number
-    replacement = (
-        life.replacement.number if isinstance(life.replacement, Lifetime) else life.replacement
-    )
-    file, line = (
-        (None, None) if life.place is None else (file_numbers[life.place[0]], life.place[1])
-    )
+    successor = life.replacement
+    replacement = successor.number if isinstance(successor, Lifetime) else successor
+    file, line = (file_numbers[life.place[0]], life.place[1]) if life.place else (None, None)
     contents = sorted({each.number for each in life.contents})
     return [life.names, life.born, life.died, origin, replacement, contents, file, line]
 

@@ -52,7 +52,10 @@ class Recording:
         self._lines: list[Line] = []
         self._ran: dict[str, Step] = {}
         self._take(shader, "input", [], "The shader as it was read", 0.0)
-        self._specialize(shader, recipe)
+        start = perf_counter()
+        if recipe.specialize(shader):
+            summary = "Fix the values that were given"
+            self._take(shader, "specialise", [], summary, perf_counter() - start)
         try:
             recipe.optimize(shader, [self.timings.after_pass, self._after_pass])
         except Error as error:
@@ -61,12 +64,6 @@ class Recording:
         self.after = measure(shader)
         reasons = Reasons(shader, self._ran)
         self.loops, self.variables = list(reasons.for_loops()), list(reasons.for_variables())
-
-    def _specialize(self, shader: Shader, recipe: Recipe) -> None:
-        start = perf_counter()
-        if recipe.specialize(shader):
-            summary = "Fix the values that were given"
-            self._take(shader, "specialise", [], summary, perf_counter() - start)
 
     def _after_pass(self, outcome: Outcome) -> None:
         step = self._ran[outcome.name] = outcome.step
