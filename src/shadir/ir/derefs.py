@@ -6,6 +6,7 @@ Any value of pointer type can start a chain: a `deref_var`, a cast, a parameter,
 from __future__ import annotations
 
 from shadir.ir import ops
+from shadir.ir.instructions import Instr
 from shadir.ir.types import PointerType
 from shadir.ir.values import Constant, Value, Variable
 
@@ -47,6 +48,20 @@ def variable_of(deref: Value) -> Variable | None:
     variable = root.operands[0]
     assert isinstance(variable, Variable)
     return variable
+
+
+def derefs_of(variable: Variable) -> list[Instr]:
+    """Every deref of a variable, each after its parent."""
+    derefs = variable.users()
+    for deref in derefs:
+        derefs += [user for user in deref.users() if is_step(user)]
+    return derefs
+
+
+def uses_of(variable: Variable) -> list[tuple[Instr, Instr]]:
+    """Each deref of a variable with each of its users, but for the steps that lead further."""
+    derefs = derefs_of(variable)
+    return [(deref, user) for deref in derefs for user in deref.users() if not is_step(user)]
 
 
 def wildcards(deref: Value) -> list[Value]:

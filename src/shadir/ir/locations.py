@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Final
 
@@ -12,7 +12,7 @@ from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
 from shadir.ir.layouts import Layout, Slots
 from shadir.ir.shader import EntryPoint
-from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.types import AGGREGATE_KINDS, ArrayType, StructType, Type, innermost
 from shadir.ir.values import Variable
 
 Model = spv.ExecutionModel
@@ -23,6 +23,11 @@ COMPONENTS: Final = 4
 _VARYING: Final = (BuiltIn.Position, BuiltIn.PointSize, BuiltIn.ClipDistance, BuiltIn.CullDistance)
 # Not arrays of vertices, whatever the stage.
 _WHOLE: Final = (BuiltIn.TessLevelOuter, BuiltIn.TessLevelInner, BuiltIn.PrimitiveCountNV)
+_NOT_INTERPOLATED: Final = (
+    spv.Decoration.Flat,
+    spv.Decoration.PerVertexKHR,
+    spv.Decoration.PerPrimitiveEXT,
+)
 _ARRAYED: Final = {
     spv.StorageClass.Input: (
         Model.TessellationControl,
@@ -57,6 +62,11 @@ class Site:
     def location(self) -> int:
         return self.start + self.shift
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether a fragment shader gets it without interpolation."""
+        return any(each.kind in _NOT_INTERPOLATED for each in self.decorations)
+
     def members(self, slots: Layout) -> list[Site]:
         assert isinstance(self.type, StructType)
         found, start = [], self.start
@@ -77,6 +87,16 @@ class Site:
         )
         return replace(self, type=part, shift=self.shift + more, component=component)
 
+    def leaves(self, slots: Layout) -> Iterator[tuple[tuple[int, ...], Site]]:
+        """Its scalars and vectors in order, each with the indices that lead to it."""
+        if not self.type.kind & AGGREGATE_KINDS:
+            yield (), self
+            return
+        members = self.members(slots) if isinstance(self.type, StructType) else []
+        for index in range(self.type.length):
+            part = members[index] if members else self.element(index, slots)
+            yield from (((index, *path), leaf) for path, leaf in part.leaves(slots))
+
     def _decorated(self, decos: tuple[Decoration, ...]) -> Site:
         site = replace(self, decorations=self.decorations + decos)
         if (built_in := decorations.number(decos, spv.Decoration.BuiltIn)) is not None:
@@ -84,6 +104,13 @@ class Site:
         if (location := decorations.number(decos, spv.Decoration.Location)) is not None:
             site = replace(site, start=location)
         return replace(site, component=decorations.number(decos, spv.Decoration.Component) or 0)
+
+
+def block_decorations(variable: Variable) -> tuple[Decoration, ...]:
+    """Those of a variable, and of each member of its block."""
+    block = innermost(variable.data_type)
+    members = block.members if isinstance(block, StructType) else []
+    return (*variable.decorations, *(each for member in members for each in member.decorations))
 
 
 def system_value(variable: Variable) -> int | None:
@@ -99,15 +126,10 @@ def is_arrayed(variable: Variable, model: int) -> bool:
         return False
     if decorations.has(decos, spv.Decoration.PerVertexKHR):
         return True
-    if _is_patch(decos, type) or decorations.number(decos, spv.Decoration.BuiltIn) in _WHOLE:
+    is_patch = decorations.has(block_decorations(variable), spv.Decoration.Patch)
+    if is_patch or decorations.number(decos, spv.Decoration.BuiltIn) in _WHOLE:
         return False
     return model in _ARRAYED.get(variable.mode, ())
-
-
-def _is_patch(decos: tuple[Decoration, ...], type: ArrayType) -> bool:
-    members = type.element.members if isinstance(type.element, StructType) else []
-    lists: Sequence[tuple[Decoration, ...]] = [decos, *(each.decorations for each in members)]
-    return any(decorations.has(each, spv.Decoration.Patch) for each in lists)
 
 
 def models_of(variable: Variable, entries: Sequence[EntryPoint]) -> set[int]:

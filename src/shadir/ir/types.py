@@ -313,6 +313,13 @@ def innermost(type: Type) -> Type:
     return type
 
 
+def scalar_paths(type: Type) -> list[tuple[int, ...]]:
+    """The way to each scalar of a type, in order."""
+    if type.components == 1:
+        return [()]
+    return [(n, *path) for n in range(type.length) for path in scalar_paths(type.element_type(n))]
+
+
 def type_at(type: Type, path: tuple[int, ...]) -> Type:
     """The type of the part that a path of constant indices names."""
     for index in path:

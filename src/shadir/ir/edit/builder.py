@@ -85,6 +85,13 @@ class Builder:
     def move_after(self, instr: Instr) -> Builder:
         return self._move(instr.block, instr.next, instr.loc)
 
+    def move_to_join(self, join: Join) -> Builder:
+        """Go to the first place that sees a join's block arguments."""
+        for block in join.owner.blocks:
+            if block.entry is join:
+                return self.at_start(block)
+        return self.move_after(join.owner)
+
     def move_to_replace(self, instr: Instr) -> Builder:
         """Go ahead of an instruction, to build what will stand for it."""
         self.move_before(instr)
@@ -289,10 +296,8 @@ class Builder:
         more = inner.at_end(loop.body).alu(ops.SLT if type.signed else ops.ULT, index, bound)
         inner.exit(loop.merge, [], more, when=False)
         inner.exit(loop.continue_target, [])
-        following = inner.at_end(loop.continuing).alu(
-            ops.IADD, index, self.constants.integer(type, 1)
-        )
-        inner.exit(loop.header, [following])
+        one = self.constants.integer(type, 1)
+        inner.at_end(loop.continuing).exit(loop.header, [inner.alu(ops.IADD, index, one)])
         with self._inside(loop.body, loop):
             yield index
 
@@ -349,6 +354,10 @@ class Builder:
         if op.result_kind == types.BOOL_KIND:
             type = types.vector(types.BOOL, type.components)
         return self.emit(op, type, list(operands))
+
+    def convert(self, op: Op, value: Value, type: Type) -> Value:
+        """A value as another type, by a conversion such as `bitcast` if it needs one."""
+        return value if value.type is type else self.emit(op, type, [value])
 
     def deref(self, variable: Variable) -> Instr:
         return self.emit(ops.DEREF_VAR, variable.type, [variable])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shadir.ir import ops
-from shadir.ir.control import Construct, Exit, Join, Param, remove_from
+from shadir.ir.control import Construct, Exit, Join, Loop, Param, remove_from
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import STRUCTURE
@@ -42,6 +42,16 @@ def is_within(instr: Instr, ancestor: Block) -> bool:
             return False
         block = block.parent.block
     return True
+
+
+def loops_around(instr: Instr | None) -> list[Loop]:
+    """From the innermost on. A loop counts as around itself."""
+    loops = []
+    while instr is not None:
+        if isinstance(instr, Loop):
+            loops.append(instr)
+        instr = instr.block.parent
+    return loops
 
 
 def is_in_switch(exit: Exit, loop: Construct) -> bool:

@@ -32,7 +32,7 @@ def compute_entry_point(local_size: Sequence[int]) -> Function:
 
 
 def variable(function: Function, mode: int, type: Type, name: str, /, **given: Any) -> Variable:
-    checked = tuple(_decoration(kind, word) for kind, word in given.items() if word is not False)
+    checked = decorations_from(**given)
     if mode == _Mode.Function:
         new = function.add_local(type, name)
     else:
@@ -51,7 +51,7 @@ def buffer(
     plain = StructType(name).define([Member(type, key) for key, type in members.items()])
     block = layouts.named("std430").decorate(plain)
     is_old = function.shader.version < VERSION_1_3
-    block.decorations = (_decoration("BufferBlock" if is_old else "Block", True),)
+    block.decorations = decorations_from(Block=not is_old, BufferBlock=is_old)
     mode = _Mode.Uniform if is_old else _Mode.StorageBuffer
     return variable(function, mode, block, name, DescriptorSet=set, Binding=binding)
 
@@ -70,6 +70,11 @@ def decoration_of(subject: Value | Type | Member, name: str) -> int | None:
     """The number of a decoration such as `"Binding"`; True if it has none; None if it is absent."""
     found = decorations.find(subject.decorations, enumerant(spv.Decoration, name))
     return None if found is None else found.words[0] if found.words else True
+
+
+def decorations_from(**given: int | bool) -> tuple[Decoration, ...]:
+    """As in `Location=1, Flat=True`. Those that are False are left out."""
+    return tuple(_decoration(name, word) for name, word in given.items() if word is not False)
 
 
 def _decoration(name: str, word: int | bool) -> Decoration:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shadir.grammar import spv
 from shadir.ir import types
-from shadir.ir.derefs import is_step, pointer_type
+from shadir.ir.derefs import derefs_of, is_step, pointer_type
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, Type
@@ -14,13 +14,11 @@ from shadir.ir.values import HOLE, Declaration, Value, Variable
 def retype_block(variable: Variable, block: Type) -> None:
     """Give a buffer, or each of an array of them, another type. No deref may lead inside it."""
     variable.retype(_holding(variable.data_type, block), variable.mode)
-    derefs = variable.users()
-    for deref in derefs:
+    for deref in derefs_of(variable):
         deref.type = types.pointer(variable.data_type, variable.mode)
         if is_step(deref):
             part = pointer_type(deref.operands[0]).pointee.element_type(0)
             deref.type = types.pointer(part, variable.mode)
-        derefs += [user for user in deref.users() if is_step(user)]
 
 
 def _holding(type: Type, block: Type) -> Type:

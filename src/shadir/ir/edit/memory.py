@@ -7,12 +7,12 @@ from typing import Final
 from shadir.grammar import numbers, spv
 from shadir.ir import flags, ops, types
 from shadir.ir.constants import is_known
-from shadir.ir.derefs import constant_index, is_step, pointer_type
+from shadir.ir.derefs import constant_index, derefs_of, is_step, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, Type
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import Constant, Value, Variable
 
 ALL_MODES: Final = frozenset(numbers(spv.StorageClass).values())
 TEMPORARY_MODES: Final = frozenset([spv.StorageClass.Function, spv.StorageClass.Private])
@@ -26,6 +26,12 @@ def remove_unused_derefs(deref: Value) -> None:
         parent = deref.operands[0]
         deref.remove()
         deref = parent
+
+
+def remove_dead_derefs(variable: Variable) -> None:
+    """Remove the derefs of a variable that lead to no access."""
+    for deref in reversed(derefs_of(variable)):
+        remove_unused_derefs(deref)
 
 
 def remove_access(access: Instr) -> None:
@@ -60,6 +66,12 @@ def follow_deref(builder: Builder, parent: Value, step: Value) -> Instr:
     return builder.element(parent, step.operands[1])
 
 
+def follow_derefs(builder: Builder, deref: Value, steps: list[Value]) -> Value:
+    for step in steps:
+        deref = follow_deref(builder, deref, step)
+    return deref
+
+
 def constant_path(type: Type, steps: list[Value]) -> tuple[int, ...] | None:
     """The indices of steps into a type, if each is constant and sure to be in range."""
     indices = []
@@ -82,6 +94,12 @@ def part_of(builder: Builder, whole: Value, path: tuple[int, ...]) -> Value:
         else:
             return builder.extract(whole, *path[level:])
     return whole
+
+
+def component_of(builder: Builder, vector: Value, index: Value) -> Value:
+    if isinstance(index, Constant) and 0 <= index.signed < vector.type.length:
+        return part_of(builder, vector, (index.signed,))
+    return builder.emit(ops.EXTRACT_DYNAMIC, vector.type.scalar, [vector, index])
 
 
 def deref_at(builder: Builder, deref: Value, path: tuple[int, ...]) -> Value:

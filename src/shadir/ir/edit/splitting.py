@@ -103,9 +103,8 @@ def _pair_up(
         first, other = open_steps[0], wildcards(source)[0]
         for index in range(wildcard_length(first)):
             part = resolve_wildcard(builder, target, first, index)
-            _pair_up(
-                builder, part, resolve_wildcard(builder, source, other, index), targets, sources
-            )
+            twin = resolve_wildcard(builder, source, other, index)
+            _pair_up(builder, part, twin, targets, sources)
         remove_unused_derefs(target)
         remove_unused_derefs(source)
     elif type is pointer_type(source).pointee:
@@ -121,6 +120,5 @@ def resolve_wildcard(builder: Builder, deref: Value, wildcard: Value, index: int
     """The chain of `deref` with a constant index in place of one of its wildcards."""
     if deref is wildcard:
         return builder.child(deref.operands[0], index)
-    return follow_deref(
-        builder, resolve_wildcard(builder, deref.operands[0], wildcard, index), deref
-    )
+    parent = resolve_wildcard(builder, deref.operands[0], wildcard, index)
+    return follow_deref(builder, parent, deref)

@@ -29,7 +29,9 @@ _LONGEST_ARRAY: Final = 0xFFFFFFFF
 class Substitution:
     """`simplify` is shown each declaration made anew, and gives what shall stand for it."""
 
-    def __init__(self, shader: Shader, simplify: Callable[[Declaration], Value]) -> None:
+    def __init__(
+        self, shader: Shader, simplify: Callable[[Declaration], Value] = lambda each: each
+    ) -> None:
         self.inventory = Inventory(shader)
         self._shader = shader
         self._pool = shader.constants
@@ -48,6 +50,11 @@ class Substitution:
         if self._types:
             for holder in self.inventory.holders:
                 self._check_construct(holder)
+        self._update_shader()
+
+    def retype(self, replacements: dict[Type, Type]) -> None:
+        self._types = dict(replacements)
+        self._remake(self._affected([*replacements]))
         self._update_shader()
 
     def drop_decorations(self, kinds: frozenset[int]) -> bool:
@@ -103,6 +110,10 @@ class Substitution:
             return types.pointer(self._type(old.pointee), old.mode, old.stride)
         if isinstance(old, ArrayType):
             return self._remake_array(old)
+        if isinstance(old, types.SampledImageType):
+            image = self._type(old.image)
+            assert isinstance(image, types.ImageType)
+            return types.sampled_image(image)
         if isinstance(old, OpaqueType):
             new = OpaqueType(old.opcode, [self.value(each) for each in old.operands], old.literals)
             new.depth = old.depth
@@ -209,6 +220,13 @@ class Substitution:
                 instr.replace_with(instr.operands[1])
 
 
+def substitute(shader: Shader, replacements: dict[Value, Value]) -> bool:
+    """Replace declarations, and say whether there were any."""
+    if replacements:
+        Substitution(shader).apply(replacements)
+    return bool(replacements)
+
+
 def redecorate(shader: Shader, changes: dict[Value, tuple[Decoration, ...]]) -> None:
     """Give variables other decorations. An untyped one is a declaration, and is made anew."""
     remade: dict[Value, Value] = {}
@@ -218,8 +236,7 @@ def redecorate(shader: Shader, changes: dict[Value, tuple[Decoration, ...]]) -> 
             new.name, new.flags, new.decorations = old.name, old.flags, said
         else:
             old.decorations = said
-    if remade:
-        Substitution(shader, lambda declaration: declaration).apply(remade)
+    substitute(shader, remade)
 
 
 def _bears(node: Node, kinds: frozenset[int]) -> bool:
@@ -269,12 +286,8 @@ def _last_offset(type: Type) -> int:
     """Where the last vector or scalar starts, or a lower bound of that."""
     if isinstance(type, ArrayType):
         return max(type.length - 1, 0) * type.stride + _last_offset(type.element)
-    members = type.members if isinstance(type, StructType) else []
-    return max(
-        (
-            (decorations.number(each.decorations, spv.Decoration.Offset) or 0)
-            + _last_offset(each.type)
-            for each in members
-        ),
-        default=0,
-    )
+    last = 0
+    for member in type.members if isinstance(type, StructType) else ():
+        offset = decorations.number(member.decorations, spv.Decoration.Offset) or 0
+        last = max(last, offset + _last_offset(member.type))
+    return last

@@ -7,8 +7,8 @@ from typing import Final, TypeAlias
 
 from shadir.grammar import spv
 from shadir.ir import flags, ops
-from shadir.ir.constants import is_known
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import part_of
 from shadir.ir.numeric import Numeric, unsigned
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
@@ -29,8 +29,8 @@ _CAPABILITIES: Final = {
 def declare(shader: Shader, type: Type) -> None:
     """Add the capability that arithmetic on a type needs."""
     needed = _CAPABILITIES.get((type.scalar_kind, type.width))
-    if needed is not None and needed not in shader.capabilities:
-        shader.capabilities.append(needed)
+    if needed is not None:
+        shader.require(needed)
 
 
 class Number(Numeric):
@@ -80,9 +80,7 @@ class Number(Numeric):
     def cast(self, type: Type) -> Value:
         """The same bits as a value of any scalar type of this width."""
         self._declare(type)
-        if type is self.type:
-            return self.value
-        return self.builder.emit(ops.BITCAST, type, [self.value])
+        return self.builder.convert(ops.BITCAST, self.value, type)
 
     def as_value(self, type: Type) -> Value:
         """Converted to a scalar type."""
@@ -99,9 +97,9 @@ def constant(builder: Builder, type: Type, number: float) -> Number:
 
 
 def when(
-    condition: Number, compute: Callable[[], Sequence[Number]], otherwise: Sequence[Number] = ()
+    condition: Number, compute: Callable[[], Sequence[Number]], otherwise: Sequence[Number]
 ) -> list[Number]:
-    """A real branch, for what has effects or is too dear to compute in vain."""
+    """A real branch, for what has effects or is too expensive to compute in vain."""
     builder = condition.builder
     branch, outside = builder.emit_if(condition.value), (builder.block, builder.cursor)
     builder.block, builder.cursor = branch.then, None
@@ -123,14 +121,7 @@ def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
 def numbers_of(builder: Builder, value: Value, is_signed: bool = False) -> list[Number]:
     """The components of a scalar or a vector."""
     count = value.type.components
-    if count == 1:
-        parts = [value]
-    elif is_known(value):
-        parts = [builder.constants.element(value, index) for index in range(count)]
-    elif value.op is ops.CONSTRUCT and len(value.operands) == count:
-        parts = value.operands
-    else:
-        parts = [builder.extract(value, index) for index in range(count)]
+    parts = [value] if count == 1 else [part_of(builder, value, (n,)) for n in range(count)]
     return [Number(builder, part, is_signed) for part in parts]
 
 

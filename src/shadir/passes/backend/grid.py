@@ -15,7 +15,8 @@ inlined. The result is for the LLVM emitter: SPIR-V cannot express it, and no en
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import partial
 from math import prod
 from typing import Final
 
@@ -27,20 +28,21 @@ from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, intrinsics, ops, types
-from shadir.ir.control import Construct
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.instructions import Block, Instr
+from shadir.ir.edit.control import loops_around
+from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import U32, Type
+from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
+from shadir.passes.backend.expressions import Number, Operand, value_of
 from shadir.passes.manager.registry import PASSES
 
 BuiltIn = spv.BuiltIn
-Mode = spv.ExecutionMode
+ExecutionMode = spv.ExecutionMode
 U64: Final = types.integer(64, False)
 MAX_ROW: Final = (1 << 31) - 1
 _FEWEST_LANES: Final = 4
@@ -78,11 +80,12 @@ def lower_grid(shader: Shader, lanes: int, subgroup_size: int, global_offset: bo
     if not all(size):
         raise UsageError(f"a workgroup of size {size} has no invocations")
     lanes, fused = _choose_vector(function, size, lanes, subgroup_size)
-    chosen = [Decoration(Mode.LocalSize, size), Decoration(Mode.SubgroupSize, (lanes,))]
+    chosen = [Decoration(ExecutionMode.LocalSize, size)]
+    chosen.append(Decoration(ExecutionMode.SubgroupSize, (lanes,)))
     if not fused:
-        chosen.append(Decoration(Mode.SubgroupsPerWorkgroup, (-(-prod(size) // lanes),)))
-    replaced = Mode.LocalSize, Mode.LocalSizeId, Mode.SubgroupSize, Mode.SubgroupsPerWorkgroup
-    kept = [each for each in function.execution_modes if each.kind not in replaced]
+        chosen.append(Decoration(ExecutionMode.SubgroupsPerWorkgroup, (-(-prod(size) // lanes),)))
+    stale = ExecutionMode.LocalSizeId, ExecutionMode.SubgroupsPerWorkgroup
+    kept = decorations.without(function.execution_modes, *stale, *(each.kind for each in chosen))
     function.execution_modes = (*kept, *chosen)
     for type, name in _PARAMETERS:
         function.add_param(type, name)
@@ -106,7 +109,7 @@ def _choose_vector(
         return max(lanes, _FEWEST_LANES), False
     # Groups that are higher than wide may well come in rows too short to fill a vector.
     if not any(map(_meets_group, instrs)) and (
-        size[0] % lanes == 0 or (size[0] == max(size) and not _may_wait(function))
+        size[0] % lanes == 0 or (size[0] == max(size) and not any(map(_may_wait, instrs)))
     ):
         return lanes, True
     return _lanes_in_group(size, lanes), False
@@ -123,23 +126,10 @@ def _meets_group(instr: Instr) -> bool:
     return instr.op is ops.CONTROL_BARRIER
 
 
-def _may_wait(function: Function) -> bool:
-    """Whether a loop could be waiting for another workgroup, which must not share its vector."""
-    loops = [each for each in function.constructs() if each.op is ops.LOOP]
-    inside = {instr for loop in loops for block in loop.blocks for instr in _own_code(block)}
-    return any(
-        each.op.traits & ATOMIC or (each.op is ops.LOAD and not is_ordinary(each))
-        for each in inside
-    )
-
-
-def _own_code(block: Block) -> Iterator[Instr]:
-    """All that a block holds, but for its loops."""
-    for instr in block.instructions():
-        yield instr
-        if isinstance(instr, Construct) and instr.op is not ops.LOOP:
-            for inner in instr.blocks:
-                yield from _own_code(inner)
+def _may_wait(instr: Instr) -> bool:
+    """Whether it could be waiting for another workgroup, which must not share its vector."""
+    polls = instr.op.traits & ATOMIC or (instr.op is ops.LOAD and not is_ordinary(instr))
+    return bool(polls and loops_around(instr))
 
 
 class Grid:
@@ -151,17 +141,12 @@ class Grid:
 
     def __init__(self, function: Function) -> None:
         modes = function.execution_modes
-        lanes, size = (
-            decorations.number(modes, Mode.SubgroupSize),
-            decorations.find(modes, Mode.LocalSize),
-        )
-        if (
-            not lanes
-            or not size
-            or [each.type for each in function.params] != [t for t, _ in _PARAMETERS]
-        ):
+        lanes = decorations.number(modes, ExecutionMode.SubgroupSize)
+        size = decorations.find(modes, ExecutionMode.LocalSize)
+        has_params = [each.type for each in function.params] == [type for type, _ in _PARAMETERS]
+        if not (lanes and size and has_params):
             raise UsageError("the pass lower-grid must run first")
-        vectors = decorations.number(modes, Mode.SubgroupsPerWorkgroup)
+        vectors = decorations.number(modes, ExecutionMode.SubgroupsPerWorkgroup)
         self.lanes, self.vectors, self.fused = lanes, vectors or 1, vectors is None
         self.size, self.invocations = size.words, prod(size.words)
         self.position, *rest, self.dimensions = function.params
@@ -178,31 +163,20 @@ class Grid:
 
     def own_slot(self, builder: Builder) -> Value:
         """A number below `vectors * lanes` that no other invocation has while this one runs."""
-        if self.fused:
-            return builder.alu(
-                ops.IAND, self.position, builder.constants.integer(U32, self.lanes - 1)
-            )
-        return self.position
+        return builder.iand(self.position, self.lanes - 1) if self.fused else self.position
 
     def compute_built_ins(self, with_offset: bool) -> None:
-        builder = Builder(self._function)
         for instr in self._function.instructions_of(intrinsics.LOAD_SYSTEM_VALUE):
-            built_ins = _BuiltIns(self, builder.move_before(instr), instr.type.scalar, with_offset)
+            built_ins = _BuiltIns(self, Builder.before(instr), instr.type.width, with_offset)
             parts = built_ins.parts(intrinsics.literal(instr, "built_in"))
-            whole = builder.construct(*parts, type=instr.type) if len(parts) > 1 else parts[0]
-            instr.replace_with(whole)
-        if (self.size[0] if self.fused else self.invocations) % self.lanes:
-            self._stop_spare_lanes(builder.at_start(self._function.body))
-
-    def _stop_spare_lanes(self, builder: Builder) -> None:
-        end: Value = builder.constants.integer(
-            U32, self.size[0] if self.fused else self.invocations
-        )
-        if self.fused:
-            end = builder.alu(ops.IMUL, self.groups[0], end)
-        fork = builder.emit_if(builder.alu(ops.UGE, self.position, end))
-        builder.at_end(fork.then).return_()
-        builder.at_end(fork.otherwise).exit(fork.merge, [])
+            instr.replace_with(value_of(instr.type, parts))
+        count = self.size[0] if self.fused else self.invocations
+        if count % self.lanes:  # The spare lanes of the last vector stop at once.
+            builder = Builder(self._function).at_start(self._function.body)
+            each = builder.constants.integer(U32, count)
+            end = builder.imul(self.groups[0], each) if self.fused else each
+            with builder.if_(builder.uge(self.position, end)):
+                builder.return_()
 
 
 def _lanes_in_group(size: tuple[int, int, int], widest: int) -> int:
@@ -214,81 +188,63 @@ def _lanes_in_group(size: tuple[int, int, int], widest: int) -> int:
 
 
 class _BuiltIns:
-    def __init__(self, grid: Grid, builder: Builder, type: Type, with_offset: bool) -> None:
-        self._grid, self._builder, self._type, self._with_offset = grid, builder, type, with_offset
+    """The formula of each built-in. What counts through the whole grid has `width` bits."""
 
-    def _as(self, value: Value | int, type: Type | None = None) -> Value:
-        type = type or self._type
-        if isinstance(value, int):
-            return self._builder.constants.integer(type, value)
-        op = ops.BITCAST if value.type.width == type.width else ops.U2U
-        return value if value.type is type else self._builder.emit(op, type, [value])
+    def __init__(self, grid: Grid, builder: Builder, width: int, with_offset: bool) -> None:
+        self._grid, self._width, self._number = grid, width, partial(Number, builder)
+        self._position = self._number(grid.position)
+        self._offset = [*map(self._number, grid.offset)] if with_offset else [self._like(0)] * 3
 
-    def _do(self, op: Op, a: Value, b: Value | int) -> Value:
-        return self._builder.alu(op, a, self._as(b, a.type))
+    def _like(self, number: Operand) -> Number:
+        return self._position.like(number)
 
-    def _local(self, axis: int) -> Value | int:
+    def _local(self, axis: int) -> Number:
         grid = self._grid
         if grid.size[axis] == 1:
-            return 0
+            return self._like(0)
         if grid.fused:
-            return self._do(ops.UMOD, self._row(axis), grid.size[axis])
-        rows = self._do(ops.UDIV, grid.position, prod(grid.size[:axis]))
-        is_last = prod(grid.size[: axis + 1]) == grid.invocations
-        return rows if is_last else self._do(ops.UMOD, rows, grid.size[axis])
+            return self._row(axis) % grid.size[axis]
+        rows = self._position / prod(grid.size[:axis])
+        return rows if prod(grid.size[: axis + 1]) == grid.invocations else rows % grid.size[axis]
 
-    def _row(self, axis: int) -> Value:
-        return self._grid.place[axis] if axis else self._grid.position
+    def _row(self, axis: int) -> Number:
+        return self._number(self._grid.place[axis]) if axis else self._position
 
-    def _group(self, axis: int) -> Value:
+    def _group(self, axis: int) -> Number:
         grid = self._grid
-        return (
-            self._do(ops.UDIV, self._row(axis), grid.size[axis]) if grid.fused else grid.place[axis]
-        )
+        return self._row(axis) / grid.size[axis] if grid.fused else self._number(grid.place[axis])
 
-    def _in_grid(self, axis: int) -> Value:
+    def _wide(self, number: Operand) -> Number:
+        return self._like(number).to_integer(self._width)
+
+    def _in_grid(self, axis: int) -> Number:
         if self._grid.fused:
-            return self._as(self._row(axis))
-        first = self._do(ops.IMUL, self._as(self._group(axis)), self._grid.size[axis])
-        return self._do(ops.IADD, first, self._local(axis))
+            return self._wide(self._row(axis))
+        return self._wide(self._group(axis)) * self._grid.size[axis] + self._wide(self._local(axis))
 
-    def _offset(self, axis: int) -> Value | int:
-        return self._grid.offset[axis] if self._with_offset else 0
+    def _extent(self, axis: int) -> Number:
+        return self._wide(self._number(self._grid.groups[axis])) * self._grid.size[axis]
 
-    def _extent(self, axis: int) -> Value:
-        return self._do(ops.IMUL, self._as(self._grid.groups[axis]), self._grid.size[axis])
+    def _linear(self, ids: Iterable[Number], extents: Iterable[Operand]) -> Number:
+        (x, y, z), (width, height, _) = map(self._wide, ids), extents
+        return (z * height + y) * width + x
 
-    def _linear(self, ids: list[Value | int], extents: list[Value | int]) -> Value:
-        index = self._as(ids[2])
-        for axis in (1, 0):
-            index = self._do(ops.IADD, self._do(ops.IMUL, index, extents[axis]), ids[axis])
-        return index
-
-    def _lanes_between(self, first: Value | int, end: Value | int) -> list[Value | int]:
-        return [
-            self._do(ops.IXOR, self._below(first, start), self._below(end, start))
-            for start in range(0, 128, 32)
-        ]
-
-    def _below(self, end: Value | int, start: int) -> Value:
+    def _below(self, end: Operand, start: int) -> Number:
         """One word of a ballot, with the bits of the lanes below some number."""
-        count = self._do(ops.ISUB, self._do(ops.UMAX, self._as(end, U32), start), start)
-        bit = self._do(ops.SHL, self._as(1, U64), self._do(ops.UMIN, count, 32))
-        return self._as(self._do(ops.ISUB, bit, 1))
+        count = (self._like(end).at_least(start) - start).at_most(32)
+        return self._wide((count.constant(U64, 1) << count.to_integer(64)) - 1)
 
-    def parts(self, built_in: int) -> list[Value]:
-        parts = (
-            self._of_subgroup(built_in) if built_in in _OF_SUBGROUPS else self._of_grid(built_in)
-        )
-        if not parts:
+    def parts(self, built_in: int) -> list[Number]:
+        formula = self._of_subgroup if built_in in _OF_SUBGROUPS else self._of_grid
+        if not (parts := formula(built_in)):
             raise cannot_run(f"the built-in {name_of(BuiltIn, built_in)}")
-        return [self._as(part) for part in parts]
+        return [*map(self._like, parts)]
 
-    def _of_grid(self, built_in: int) -> list[Value | int]:
+    def _of_grid(self, built_in: int) -> list[Operand]:
         grid, axes = self._grid, range(3)
         match built_in:
             case BuiltIn.NumWorkgroups:
-                return [*grid.groups]
+                return [*map(self._number, grid.groups)]
             case BuiltIn.WorkgroupSize | BuiltIn.EnqueuedWorkgroupSize:
                 return [*grid.size]
             case BuiltIn.WorkgroupId:
@@ -296,41 +252,44 @@ class _BuiltIns:
             case BuiltIn.LocalInvocationId:
                 return [*map(self._local, axes)]
             case BuiltIn.GlobalInvocationId:
-                return [self._do(ops.IADD, self._in_grid(n), self._offset(n)) for n in axes]
+                return [self._in_grid(n) + self._wide(self._offset[n]) for n in axes]
             case BuiltIn.GlobalSize:
                 return [*map(self._extent, axes)]
             case BuiltIn.GlobalOffset:
-                return [*map(self._offset, axes)]
+                return [*self._offset]
             case BuiltIn.GlobalLinearId:
-                return [self._linear([*map(self._in_grid, axes)], [*map(self._extent, axes)])]
+                return [self._linear(map(self._in_grid, axes), map(self._extent, axes))]
             case BuiltIn.LocalInvocationIndex if grid.fused:
-                return [self._linear([*map(self._local, axes)], [*grid.size])]
+                return [self._linear(map(self._local, axes), grid.size)]
             case BuiltIn.LocalInvocationIndex:
-                return [grid.position]
+                return [self._position]
             case BuiltIn.WorkDim:
-                return [grid.dimensions]
+                return [self._number(grid.dimensions)]
             case BuiltIn.DeviceIndex:
                 return [0]
         return []
 
-    def _of_subgroup(self, built_in: int) -> list[Value | int]:
-        grid = self._grid
-        lane = self._do(ops.UMOD, grid.position, grid.lanes)
-        following = self._do(ops.IADD, lane, 1)
-        masks: dict[int, tuple[Value | int, Value | int]] = {
+    def _of_subgroup(self, built_in: int) -> list[Operand]:
+        lanes = self._grid.lanes
+        lane = self._position % lanes
+        following = lane + 1
+        masks: dict[int, tuple[Operand, Operand]] = {
             BuiltIn.SubgroupEqMask: (lane, following),
-            BuiltIn.SubgroupGeMask: (lane, grid.lanes),
-            BuiltIn.SubgroupGtMask: (following, grid.lanes),
+            BuiltIn.SubgroupGeMask: (lane, lanes),
+            BuiltIn.SubgroupGtMask: (following, lanes),
             BuiltIn.SubgroupLeMask: (0, following),
             BuiltIn.SubgroupLtMask: (0, lane),
         }
         match built_in:
             case BuiltIn.SubgroupSize | BuiltIn.SubgroupMaxSize:
-                return [grid.lanes]
+                return [lanes]
             case BuiltIn.NumSubgroups | BuiltIn.NumEnqueuedSubgroups:
-                return [grid.vectors]
+                return [self._grid.vectors]
             case BuiltIn.SubgroupId:
-                return [self._do(ops.UDIV, grid.position, grid.lanes)]
+                return [self._position / lanes]
             case BuiltIn.SubgroupLocalInvocationId:
                 return [lane]
-        return self._lanes_between(*masks[built_in]) if built_in in masks else []
+            case _ if built_in in masks:
+                first, end = masks[built_in]
+                return [self._below(first, n) ^ self._below(end, n) for n in range(0, 128, 32)]
+        return []

@@ -19,29 +19,25 @@ from shadir.analysis.resources import DESCRIPTOR_MODES, Resource
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, intrinsics, layouts, locations, ops, types
-from shadir.ir.derefs import Path, constant_index
+from shadir.ir.derefs import Path, constant_index, uses_of
 from shadir.ir.info import Info, Usage
 from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import literal
 from shadir.ir.layouts import Layout, Slots, round_up
-from shadir.ir.locations import Site
+from shadir.ir.locations import Site, block_decorations
 from shadir.ir.op import READS, STRUCTURE, TERMINATES, TEXTURE, WRITES
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.textures import decode
 from shadir.ir.types import ArrayType, ImageType, StructType, innermost
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.packer import WORD, Packer
 from shadir.passes.manager.registry import PASSES
 
 Mode = spv.StorageClass
 
 _DISCARDS: Final = (ops.KILL, ops.TERMINATE, ops.DEMOTE)
-_DERIVATIVES: Final = frozenset(
-    [
-        *(ops.DPDX, ops.DPDX_FINE, ops.DPDX_COARSE, ops.DPDY, ops.DPDY_FINE, ops.DPDY_COARSE),
-        *(ops.FWIDTH, ops.FWIDTH_FINE, ops.FWIDTH_COARSE),
-    ]
+_DERIVATIVES: Final = ops.named(
+    "dpdx dpdx_fine dpdx_coarse dpdy dpdy_fine dpdy_coarse fwidth fwidth_fine fwidth_coarse"
 )
 # The summary names kinds as SPIR-V names their types, where Vulkan's names differ.
 _SPELLINGS: Final = {
@@ -75,7 +71,7 @@ class _InfoGatherer:
     def run(self) -> Info:
         info, used = self._info, list[Variable]()
         for variable in self._shader.variables:
-            if uses := [use for use in scalar_accesses.uses_of(variable) if use[1] in self._code]:
+            if uses := [use for use in uses_of(variable) if use[1] in self._code]:
                 used.append(variable)
                 self._note(variable, uses)
         info.resources.sort(key=lambda resource: resource.key)
@@ -102,14 +98,12 @@ class _InfoGatherer:
     def _sites(self, variable: Variable, deref: Value, user: Instr) -> Iterator[tuple[Site, int]]:
         """What an access may touch: parts, each with a number of locations from its own on."""
         arrayed = locations.is_arrayed(variable, self._entry.model)
-        whole, slots = Site.of(variable, arrayed), _AtLeastOne()
+        # An array whose length is open takes at least the locations of one element.
+        whole, slots = Site.of(variable, arrayed), Slots().with_lengths(lambda array: 1)
         if user.op in intrinsics.STAGE:
             built_in, base = intrinsics.find_literal(user, "built_in"), literal(user, "base")
-            decos = (*whole.decorations, *_member_decorations(whole))
-            yield (
-                Site(user.type, base, built_in=built_in, decorations=decos),
-                literal(user, "range"),
-            )
+            site = Site(user.type, base, built_in=built_in, decorations=block_decorations(variable))
+            yield site, literal(user, "range")
             return
         for step in Path(deref).steps[arrayed:]:
             index = constant_index(step)
@@ -146,13 +140,6 @@ class _InfoGatherer:
         return deepest[self._entry.function]
 
 
-class _AtLeastOne(Slots):
-    """An array whose length is open takes at least the locations of one element."""
-
-    def length(self, array: ArrayType) -> int:
-        return array.length or 1
-
-
 def _takes_derivatives(instr: Instr) -> bool:
     access = decode(instr)
     return instr.op in _DERIVATIVES if access is None else access.has_implicit_lod
@@ -170,7 +157,8 @@ def _changes(deref: Value, user: Instr) -> bool:
 def _writes(deref: Value, user: Instr) -> bool:
     if user.op is ops.COPY:
         return user.operands[0] is deref
-    if user.op is ops.ATOMIC_LOAD or (intrinsics.is_atomic(user.op) and _only_loads(user)):
+    is_lowered_load = intrinsics.is_atomic(user.op) and literal(user, "op") == spv.Op.AtomicLoad
+    if user.op is ops.ATOMIC_LOAD or is_lowered_load:
         return False
     return bool(user.op.traits & WRITES) or _passes_on(user)
 
@@ -181,21 +169,10 @@ def _passes_on(user: Instr) -> bool:
     return is_pointer or bool(user.op.traits & (STRUCTURE | TERMINATES))
 
 
-def _only_loads(atomic: Instr) -> bool:
-    return literal(atomic, "op") == spv.Op.AtomicLoad
-
-
 def _output_usages(info: Info, deref: Value, user: Instr) -> list[Usage]:
     reads = user.operands[1] is deref if user.op is ops.COPY else bool(user.op.traits & READS)
-    return [info.outputs_read] * (reads or _passes_on(user)) + [info.outputs_written] * _writes(
-        deref, user
-    )
-
-
-def _member_decorations(site: Site) -> list[decorations.Decoration]:
-    block = innermost(site.type)
-    members = block.members if isinstance(block, StructType) else []
-    return [deco for member in members for deco in member.decorations]
+    read = [info.outputs_read] if reads or _passes_on(user) else []
+    return [*read, info.outputs_written] if _writes(deref, user) else read
 
 
 def _parts(site: Site, slots: Layout) -> Iterator[tuple[Site, int]]:
@@ -213,11 +190,8 @@ def _add(usage: Usage, site: Site, count: int) -> None:
     if site.built_in is not None:
         usage.built_ins.add(name_of(spv.BuiltIn, site.built_in))
     else:
-        chosen = (
-            usage.patch_locations
-            if decorations.has(site.decorations, spv.Decoration.Patch)
-            else usage.locations
-        )
+        is_patch = decorations.has(site.decorations, spv.Decoration.Patch)
+        chosen = usage.patch_locations if is_patch else usage.locations
         chosen.update(range(site.location, site.location + max(count, 1)))
 
 
@@ -229,12 +203,12 @@ def _resource(variable: Variable, changed: bool) -> Resource:
 
 
 def _holds_constants(variable: Variable) -> bool:
-    return any(user.op is intrinsics.LOAD_CONSTANT for _, user in scalar_accesses.uses_of(variable))
+    return any(user.op is intrinsics.LOAD_CONSTANT for _, user in uses_of(variable))
 
 
 def _is_in_memory(local: Variable) -> bool:
     registers = (intrinsics.LOAD_REG, intrinsics.STORE_REG)
-    return any(user.op not in registers for _, user in scalar_accesses.uses_of(local))
+    return any(user.op not in registers for _, user in uses_of(local))
 
 
 def _packed_size(variables: list[Variable], layout: Layout) -> int | None:

@@ -15,7 +15,7 @@ from typing import Final
 
 from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.grammar import spv
-from shadir.ir import flags, ops
+from shadir.ir import decorations, flags, ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
@@ -60,7 +60,7 @@ def internalize(shader: Shader, spec: Mapping[int, int] | None = None) -> bool:
 
 def _undecorate(value: Value, *kinds: int) -> bool:
     before = value.decorations
-    value.decorations = tuple(each for each in before if each.kind not in kinds)
+    value.decorations = decorations.without(before, *kinds)
     return value.decorations != before
 
 
@@ -92,9 +92,8 @@ def _give_row(instr: Instr) -> bool:
     """Not on a type that we do not model, since passes trust an op's signature."""
     if any(map(_is_unmodelled, (instr, *instr.operands))):
         return False
-    row = _EQUIVALENTS.get(instr.op.name) or ops.BY_OPCODE.get(
-        (instr.op.extended_set, instr.op.opcode)
-    )
+    op = instr.op
+    row = _EQUIVALENTS.get(op.name) or ops.BY_OPCODE.get((op.extended_set, op.opcode))
     if row is not None:
         instr.op = row
         _unpin(instr)

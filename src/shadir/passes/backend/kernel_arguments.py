@@ -153,11 +153,9 @@ def _allow_any_dimension(builder: Builder, extract: Instr) -> None:
     own = () if variable is None else variable.decorations
     built_in = decorations.number(own, spv.Decoration.BuiltIn)
     if built_in is not None:
-        constants = builder.move_before(extract).constants
-        known = builder.alu(ops.ULT, index, constants.integer(index.type, vector.type.components))
-        beyond = constants.integer(extract.type, int(built_in in _SIZES))
-        within = builder.emit(extract.op, extract.type, [vector, index])
-        extract.replace_with(builder.select(known, within, beyond))
+        known = builder.move_before(extract).ult(index, vector.type.components)
+        within = builder.extract_dynamic(vector, index)
+        extract.replace_with(builder.select(known, within, int(built_in in _SIZES)))
 
 
 def _fetch(builder: Builder, param: Param, launch: Launch) -> Value:
@@ -174,9 +172,7 @@ def _fetch(builder: Builder, param: Param, launch: Launch) -> Value:
     block = StructType().define([Member(content, argument.name)])
     block.decorations = (Decoration(spv.Decoration.Block),)
     mode = Mode.StorageBuffer if is_buffer else Mode.Uniform
-    variable = shader.add_variable(block, mode, argument.name)
-    variable.decorations = (Decoration(spv.Decoration.Binding, (argument.position,)),)
-    deref = builder.member(builder.deref(variable), 0)
+    deref = builder.member(builder.variable(mode, block, argument.name, Binding=param.index), 0)
     if isinstance(param.type, PointerType):
         return builder.emit(ops.DEREF_CAST, param.type, [deref])
     return builder.load(deref)

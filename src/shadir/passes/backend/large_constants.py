@@ -12,6 +12,8 @@ as for `lower-io`.
 
 from __future__ import annotations
 
+from itertools import chain
+
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
@@ -43,15 +45,13 @@ def lower_large_constants(
     packer = Packer(layouts.named(layout))
     starts: dict[Value, int] = {}
     found: dict[Variable, int] = {}
-    for owned in scalar_accesses.owned_variables(shader):
-        for variable in owned:
-            if _is_large(variable, packer.layout, threshold):
-                contents = _contents(variable, shader.constants)
-                if contents is not None and contents not in starts:
-                    starts[contents] = packer.place(variable)
-                    packer.fill(starts[contents], contents)
-                if contents is not None:
-                    found[variable] = starts[contents]
+    for variable in chain(*scalar_accesses.owned_variables(shader)):
+        is_large = _is_large(variable, packer.layout, threshold)
+        if is_large and (contents := _contents(variable, shader.constants)) is not None:
+            if contents not in starts:
+                starts[contents] = packer.place(variable)
+                packer.fill(starts[contents], contents)
+            found[variable] = starts[contents]
     if not found:
         return False
     block = shader.add_variable(packer.type, spv.StorageClass.Private, "constants")

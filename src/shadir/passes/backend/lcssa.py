@@ -18,13 +18,12 @@ from __future__ import annotations
 
 from shadir.ir import intrinsics, ops
 from shadir.ir.control import MERGE, Construct, Join, Loop, Param
-from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.derefs import Path
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import U32
 from shadir.ir.values import Value
-from shadir.passes.backend.offsets import as_word
+from shadir.passes.backend.offsets import flat_index
 from shadir.passes.manager.registry import PASSES
 
 
@@ -33,20 +32,12 @@ def lcssa(function: Function) -> bool:
     changed = False
     for instr in function.instructions():
         if instr.op in intrinsics.FORMS and instr.operands[0].op is ops.DEREF_ELEMENT:
-            _rematerialise_descriptor(Builder.before(instr), instr)
+            # The descriptor gets one index, even into an array of arrays.
+            builder, path = Builder.before(instr), Path(instr.operands[0])
+            index = flat_index(path.steps)[0].emit(builder)
+            instr.set_operand(0, builder.element(path.root, index))
             changed = True
     return _BlockArguments(function).run() or changed
-
-
-def _rematerialise_descriptor(builder: Builder, access: Instr) -> None:
-    """With one index, even into an array of arrays."""
-    path = Path(access.operands[0])
-    index = as_word(builder, path.steps[0].operands[1])
-    for step in path.steps[1:]:
-        length = builder.constants.integer(U32, pointer_type(step.operands[0]).pointee.length)
-        rows = builder.emit(ops.IMUL, U32, [index, length])
-        index = builder.emit(ops.IADD, U32, [rows, as_word(builder, step.operands[1])])
-    access.set_operand(0, builder.element(path.root, index))
 
 
 class _BlockArguments:

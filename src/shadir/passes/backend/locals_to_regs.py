@@ -24,13 +24,13 @@ from shadir.ir.control import Join, joins_of
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import component_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.backend import scalar_accesses
-from shadir.passes.backend.joins import enter
-from shadir.passes.backend.offsets import Offset
+from shadir.passes.backend.offsets import flat_index
 from shadir.passes.manager.registry import PASSES
 
 
@@ -58,10 +58,10 @@ def _params_to_locals(function: Function, join: Join) -> bool:
         local = function.add_local(param.type, param.name)
         local.flags = param.flags & flags.RELAXED
         if param.operands:
-            builder.move_before(join.owner).store(builder.deref(local), param.operands[0])
+            builder.move_before(join.owner).store(local, param.operands[0])
         for exit in join.exits:
-            builder.move_before(exit).store(builder.deref(local), exit.operands[param.index])
-        load = enter(builder, join).load(builder.deref(local))
+            builder.move_before(exit).store(local, exit.operands[param.index])
+        load = builder.move_to_join(join).load(local)
         load.name, load.flags = param.name, param.flags & (flags.RELAXED | flags.NON_UNIFORM)
         param.replace_uses(load)
     if params:
@@ -88,19 +88,16 @@ class _Registers:
         variable = self._variable
         if variable.initializer is not None:
             builder = Builder(self._function).at_start(self._function.body)
-            builder.store(builder.deref(variable), variable.initializer)
+            builder.store(variable, variable.initializer)
         for access in scalar_accesses.split(variable):
             scalar_accesses.replace(access, self._access(access))
 
     def _access(self, access: Instr) -> Value | None:
         builder, steps = Builder.before(access), Path(access.operands[0]).steps
-        index = steps.pop().operands[1] if steps and _parent(steps[-1]).components else None
+        is_component = steps and pointer_type(steps[-1].operands[0]).pointee.components
+        index = steps.pop().operands[1] if is_component else None
         type = pointer_type(steps[-1]).pointee if steps else self._variable.data_type
-        offset, length = Offset(), 1
-        for step in reversed(steps):
-            if step.op is ops.DEREF_ELEMENT:
-                offset.add(step.operands[1], length, _parent(step).length)
-                length *= _parent(step).length
+        offset, length = flat_index(steps)
         is_array = any(step.op is ops.DEREF_ELEMENT for step in steps)
         register = self._register(steps, types.array(type, length) if is_array else type)
         place = [builder.deref(register), offset.emit(builder)]
@@ -108,7 +105,7 @@ class _Registers:
         if value is None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place)
             whole.name, whole.flags = access.name, access.flags
-            return whole if index is None else scalar_accesses.component(builder, whole, index)
+            return whole if index is None else component_of(builder, whole, index)
         if index is not None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place.copy())
             value = _with_component(builder, whole, index, value)
@@ -125,10 +122,6 @@ class _Registers:
             if (type.element_type(0) if type.length else type).kind == types.POINTER_KIND:
                 register.decorations = (Decoration(spv.Decoration.AliasedPointer),)
         return self._made[key]
-
-
-def _parent(step: Value) -> Type:
-    return pointer_type(step.operands[0]).pointee
 
 
 def _with_component(builder: Builder, vector: Value, index: Value, value: Value) -> Value:

@@ -10,15 +10,15 @@ before the store ends, it is first copied to a temporary.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial, reduce
+from functools import cache, partial
 
-from shadir.ir import flags, ops, types
+from shadir.ir import flags, ops
 from shadir.ir.derefs import pointer_type, variable_of, wildcards
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import TEMPORARY_MODES
+from shadir.ir.edit.memory import TEMPORARY_MODES, deref_at
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import U32, ArrayType, Type
+from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.memcpy import MOST_IN_A_ROW, counted_loop
 from shadir.passes.backend.scalar_accesses import is_fixed
@@ -32,9 +32,9 @@ def lower_long_copies(function: Function) -> bool:
         if instr.op in (ops.COPY, ops.STORE) and _is_long(instr):
             builder, (target, given) = Builder.before(instr), instr.operands[:2]
             if instr.op is ops.COPY:
-                _copy(builder, target, _snapshot(given, instr, instr))
+                _copy(builder, target, _snapshot(instr, instr))
             else:
-                _store(builder, target, given, cache(partial(_snapshot_of_load, instr)))
+                _store(builder, target, given, cache(partial(_snapshot, instr)))
             instr.remove()
             changed = True
     return changed
@@ -64,7 +64,7 @@ def _store(
     if not _has_long_array(type):
         _store_whole(builder, target, value)
     elif isinstance(whole, Instr) and whole.op is ops.LOAD and _is_long(whole):
-        _copy(builder, target, reduce(builder.child, path, snapshot(whole)))
+        _copy(builder, target, deref_at(builder, snapshot(whole), path))
     elif isinstance(value, Constant) and value.is_null:
         _copy(builder, target, None)
     elif value.op is ops.CONSTRUCT:
@@ -73,16 +73,11 @@ def _store(
     else:
         _store_whole(builder, target, value)
     for insert in reversed(inserts):
-        _store(
-            builder, reduce(builder.child, insert.literals, target), insert.operands[0], snapshot
-        )
+        _store(builder, deref_at(builder, target, insert.literals), insert.operands[0], snapshot)
 
 
 def _store_whole(builder: Builder, target: Value, value: Value) -> None:
-    type = pointer_type(target).pointee
-    builder.store(
-        target, value if value.type is type else builder.emit(ops.RELAYOUT, type, [value])
-    )
+    builder.store(target, builder.convert(ops.RELAYOUT, value, pointer_type(target).pointee))
 
 
 def _origin(value: Value) -> tuple[Value, tuple[int, ...]]:
@@ -93,12 +88,9 @@ def _origin(value: Value) -> tuple[Value, tuple[int, ...]]:
     return value, path
 
 
-def _snapshot_of_load(store: Instr, load: Instr) -> Value:
-    return _snapshot(load.operands[0], load, store)
-
-
-def _snapshot(source: Value, read: Instr, write: Instr) -> Value:
+def _snapshot(write: Instr, read: Instr) -> Value:
     """The source, or a copy that is made at the read if it could change before the write ends."""
+    source = read.operands[1 if read.op is ops.COPY else 0]
     between: Instr | None = read
     while between is not None and between is not write and between.op.removable:
         between = between.next
@@ -113,12 +105,13 @@ def _snapshot(source: Value, read: Instr, write: Instr) -> Value:
 
 
 def _copy(builder: Builder, target: Value, source: Value | None) -> None:
-    """The two may differ in layout. No source stands for zeros."""
+    """The two may differ in layout. No source stands for zeros. `lower-io` splits what is short."""
     type = pointer_type(target).pointee
-    if not type.kind & types.AGGREGATE_KINDS:
-        builder.store(target, builder.load(source) if source else builder.constants.null(type))
-    elif isinstance(type, ArrayType) and type.leaves > MOST_IN_A_ROW:
-        with counted_loop(builder, builder.constants.integer(U32, type.length), False) as index:
+    if not _has_long_array(type):
+        value = builder.load(source) if source else builder.constants.null(type)
+        _store_whole(builder, target, value)
+    elif isinstance(type, ArrayType):
+        with counted_loop(builder, type.length, False) as index:
             part = source and builder.element(source, index)
             _copy(builder, builder.element(target, index), part)
     else:

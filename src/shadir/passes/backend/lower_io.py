@@ -37,7 +37,9 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import layouts
 from shadir.ir.constants import is_known
+from shadir.ir.derefs import uses_of
 from shadir.ir.edit.lowered_memory import retype_block, scaled_length
+from shadir.ir.edit.memory import remove_dead_derefs
 from shadir.ir.layouts import Declared, Layout
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, StructType, innermost
@@ -64,13 +66,6 @@ _PACKED: Final = {
 }
 
 
-class _Open(Declared):
-    """A buffer states all its offsets, so the length of a specialised array matters to none."""
-
-    def length(self, array: ArrayType) -> int:
-        return array.length
-
-
 @PASSES.module_pass(
     "lower-io",
     "Replace the derefs of buffers, shared and local memory, inputs and outputs by offsets",
@@ -95,8 +90,8 @@ def lower_io(
         for mode in _PACKED:
             if mode in modes:
                 changed |= _lower_packed(shader, owned, mode, chosen, wide)
-    if changed and wide and spv.Capability.Int64 not in shader.capabilities:
-        shader.capabilities.append(spv.Capability.Int64)
+    if changed and wide:
+        shader.require(spv.Capability.Int64)
     return changed
 
 
@@ -105,14 +100,16 @@ def _effective_mode(variable: Variable) -> int:
 
 
 def _lower_buffer(variable: Variable, memory: Memory, layout: Layout, wide: bool) -> bool:
-    block, layout = innermost(variable.data_type), _Open() if type(layout) is Declared else layout
+    block, is_declared = innermost(variable.data_type), type(layout) is Declared
+    if is_declared:  # A buffer states all its offsets, so no specialised length matters to them.
+        layout = Declared().with_lengths(lambda array: 0)
     if is_exposed(variable) or not isinstance(block, StructType) or not memory.serves(variable):
         return False
-    if not scalar_accesses.uses_of(variable) or not _has_fixed_offsets(block, layout):
+    if not uses_of(variable) or not _has_fixed_offsets(block, layout):
         return False
     Placement(memory, layout, variable, wide=wide).lower(variable)
-    scalar_accesses.drop_derefs(variable)
-    retype_block(variable, block if isinstance(layout, _Open) else layout.decorate(block))
+    remove_dead_derefs(variable)
+    retype_block(variable, block if is_declared else layout.decorate(block))
     return True
 
 
@@ -149,7 +146,7 @@ def _lower_packed(
 
 def _matters(variable: Variable) -> bool:
     """An unused workgroup block goes too: SPIR-V allows none beside an array of words."""
-    return bool(scalar_accesses.uses_of(variable)) or is_overlaid(variable)
+    return bool(uses_of(variable)) or is_overlaid(variable)
 
 
 def _can_pack(variable: Variable, memory: Memory) -> bool:

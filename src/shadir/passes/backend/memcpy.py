@@ -19,9 +19,11 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Constant, Value
+from shadir.passes.backend.expressions import Number
 from shadir.passes.manager.registry import PASSES
 
 _BYTE: Final = types.integer(8, False)
+_WORKGROUP_BARRIER: Final = (spv.Scope.Workgroup, spv.Scope.Workgroup, 0)
 # A copy of more parts stays a loop. LLVM takes many seconds over a few hundred gathers in a row.
 MOST_IN_A_ROW: Final = 32
 
@@ -33,7 +35,7 @@ def lower_memcpy(function: Function) -> bool:
         if instr.op.name == "OpCopyMemorySized":
             _copy_bytes(builder.move_before(instr), *instr.operands[:3])
         elif instr.op.name == "OpGroupAsyncCopy":
-            _copy_for_group(builder, instr)
+            _copy_for_group(builder.move_before(instr), instr)
         elif instr.op.name != "OpGroupWaitEvents":
             continue
         instr.remove()
@@ -42,20 +44,13 @@ def lower_memcpy(function: Function) -> bool:
 
 
 @contextmanager
-def counted_loop(builder: Builder, count: Value, may_unroll: bool) -> Iterator[Value]:
-    """A loop from 0. The builder stands in its body, and afterwards behind it."""
-    loop, constants = builder.emit_loop(), builder.constants
-    if not may_unroll:
-        loop.literals = (spv.LoopControl.DontUnroll,)
-    index = loop.header.add_param(count.type, constants.null(count.type))
-    builder.at_end(loop.body).exit(loop.merge, [], builder.alu(ops.UGE, index, count))
-    yield index
-    builder.exit(loop.continue_target, [])
-    following = builder.at_end(loop.continuing).alu(
-        ops.IADD, index, constants.integer(count.type, 1)
-    )
-    builder.exit(loop.header, [following])
-    builder.move_after(loop)
+def counted_loop(builder: Builder, count: Value | int, may_unroll: bool) -> Iterator[Value]:
+    """As `Builder.loop`, with an unsigned count and a choice of the hint `DontUnroll`."""
+    bound = builder.constant(U32, count) if isinstance(count, int) else Number(builder, count).value
+    with builder.loop(bound) as index:
+        if not may_unroll and (loop := builder.block.parent) is not None:
+            loop.literals = (spv.LoopControl.DontUnroll,)
+        yield index
 
 
 def _element(builder: Builder, pointer: Value, type: Type, index: Value) -> Value:
@@ -77,20 +72,12 @@ def _copy_bytes(builder: Builder, target: Value, source: Value, size: Value) -> 
 def _copy_for_group(builder: Builder, instr: Instr) -> None:
     """It is over when it returns. The stride counts on the side of global memory."""
     _, target, source, count, stride, event = instr.operands
-    type, gathers = (
-        pointer_type(target).pointee,
-        pointer_type(target).mode == spv.StorageClass.Workgroup,
-    )
-    _barrier(builder.move_before(instr))
+    type = pointer_type(target).pointee
+    gathers = pointer_type(target).mode == spv.StorageClass.Workgroup
+    builder.control_barrier(*_WORKGROUP_BARRIER)
     with counted_loop(builder, count, False) as index:
         strided = builder.alu(ops.IMUL, index, stride)
         value = builder.load(_element(builder, source, type, strided if gathers else index))
         builder.store(_element(builder, target, type, index if gathers else strided), value)
-    _barrier(builder.move_before(instr))
+    builder.control_barrier(*_WORKGROUP_BARRIER)
     instr.replace_uses(event)
-
-
-def _barrier(builder: Builder) -> None:
-    numbers = spv.Scope.Workgroup, spv.Scope.Workgroup, 0
-    operands: list[Value] = [builder.constants.integer(U32, each) for each in numbers]
-    builder.emit(ops.CONTROL_BARRIER, types.VOID, operands)

@@ -8,7 +8,7 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
-from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.derefs import Path, pointer_type, uses_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
 from shadir.ir.edit.splitting import without_alignment
@@ -19,7 +19,8 @@ from shadir.ir.op import ATOMIC, Op
 from shadir.ir.types import U32, VOID, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
-from shadir.passes.backend.offsets import Address, scalar_in_memory
+from shadir.passes.backend.expressions import declare
+from shadir.passes.backend.offsets import Address, from_memory, scalar_in_memory, to_memory
 
 _ATOMICS: Final = list(intrinsics.ATOMICS.values())
 
@@ -35,7 +36,7 @@ class Memory:
     def serves(self, variable: Variable) -> bool:
         """Whether every access to a variable can become one of these."""
         others = [*_ATOMICS, ops.ARRAY_LENGTH] if self.atomic else []
-        if self.store is None and any(_writes(*use) for use in scalar_accesses.uses_of(variable)):
+        if self.store is None and any(_writes(*use) for use in uses_of(variable)):
             return False
         return scalar_accesses.can_split(variable, others)
 
@@ -66,9 +67,8 @@ class Placement:
 
     def lower(self, variable: Variable) -> None:
         for access in scalar_accesses.split(variable):
-            scalar_accesses.replace(
-                access, _MemoryLowering(self, access, variable is self.block).lower()
-            )
+            lowering = _MemoryLowering(self, access, is_buffer=variable is self.block)
+            scalar_accesses.replace(access, lowering.lower())
 
 
 class _MemoryLowering:
@@ -99,17 +99,15 @@ class _MemoryLowering:
             return self._emit(self._memory.atomic, self._type, 0, access.operands[1:], tail)
         held = self._in_memory(self._type)
         if access.op is ops.LOAD:
-            return _from_memory(self._builder, self._load(held), self._type)
-        self._store(_to_memory(self._builder, access.operands[1], held))
+            return from_memory(self._builder, self._load(held), self._type)
+        self._store(to_memory(self._builder, access.operands[1], held))
         return None
 
     def _in_memory(self, type: Type) -> Type:
         if type.scalar is not types.BOOL:
             return type
         scalar = scalar_in_memory(self._layout, types.BOOL)
-        capabilities = self._builder.function.shader.capabilities
-        if scalar.width == 8 and spv.Capability.Int8 not in capabilities:
-            capabilities.append(spv.Capability.Int8)
+        declare(self._builder.shader, scalar)
         return types.vector(scalar, type.components)
 
     def _shifts(self, type: Type) -> list[int]:
@@ -153,22 +151,8 @@ class _MemoryLowering:
         assert isinstance(block, StructType)
         index = self._access.literals[0]
         address.enter(block, index)
-        start = builder.constants.integer(U32, address.base)
-        stride = builder.constants.integer(U32, address.stride(block.element_type(index)))
         size = builder.emit(intrinsics.STORAGE_SIZE, U32, [self._block])
         if address.base:
-            size = builder.alu(ops.ISUB, builder.alu(ops.UMAX, size, start), start)
-        length, wanted = builder.alu(ops.UDIV, size, stride), self._access.type
-        return length if wanted is U32 else builder.emit(ops.U2U, wanted, [length])
-
-
-def _from_memory(builder: Builder, value: Value, type: Type) -> Value:
-    if value.type is type:
-        return value
-    return builder.alu(ops.INE, value, builder.constants.null(value.type))
-
-
-def _to_memory(builder: Builder, value: Value, type: Type) -> Value:
-    if value.type is type:
-        return value
-    return builder.select(value, builder.constants.integer(type, 1), builder.constants.null(type))
+            size = builder.isub(builder.umax(size, address.base), address.base)
+        length = builder.udiv(size, address.stride(block.element_type(index)))
+        return builder.convert(ops.U2U, length, self._access.type)

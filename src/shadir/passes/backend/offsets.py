@@ -70,12 +70,11 @@ class Offset:
         total: Value = builder.constants.null(_U64)
         for index, stride in self._terms:
             if index.type.width == 64:
-                limit = builder.constants.integer(index.type, _MAX_BASE)
-                term = builder.emit(ops.UMIN, _U64, [index, limit])
+                term = builder.umin(index, _MAX_BASE, type=_U64)
             else:
                 term = builder.emit(ops.U2U, _U64, [as_word(builder, index)])
-            term = builder.alu(ops.IMUL, term, builder.constants.integer(_U64, stride))
-            total = term if isinstance(total, Constant) else builder.alu(ops.IADD, total, term)
+            term = builder.imul(term, stride)
+            total = term if isinstance(total, Constant) else builder.iadd(total, term)
         return total
 
 
@@ -86,6 +85,17 @@ def as_word(builder: Builder, index: Value) -> Value:
     if isinstance(index, Constant):
         return builder.constants.integer(U32, index.signed)
     return builder.emit(ops.S2S, types.I32, [index])
+
+
+def flat_index(steps: list[Value]) -> tuple[Offset, int]:
+    """The index of an element once the arrays on the way to it are one, and that one's length."""
+    offset, total = Offset(), 1
+    for step in reversed(steps):
+        if step.op is ops.DEREF_ELEMENT:
+            length = pointer_type(step.operands[0]).pointee.length
+            offset.add(step.operands[1], total, length)
+            total *= length
+    return offset, total
 
 
 class Address(Offset):
@@ -116,6 +126,15 @@ def scalar_in_memory(layout: Layout, scalar: Type) -> Type:
     if scalar is not types.BOOL:
         return scalar
     return types.integer(8, False) if layout.component_size(scalar) < 4 else U32
+
+
+def from_memory(builder: Builder, value: Value, type: Type) -> Value:
+    """What was loaded as the type that it stands for, which for an integer may be a boolean."""
+    return value if value.type is type else builder.ine(value, 0)
+
+
+def to_memory(builder: Builder, value: Value, held: Type) -> Value:
+    return value if value.type is held else builder.select(value, builder.constant(held, 1), 0)
 
 
 def host_layout(shader: Shader) -> Layout:

@@ -51,10 +51,8 @@ class Packer:
             self.data.extend(bytes(max(at + size - len(self.data), 0)))
             self.data[at : at + size] = constant.bits.to_bytes(size, "little")
         elif isinstance(type, StructType):
-            for offset, inner, part in zip(
-                layout.offsets(type), type.members, constant.operands, strict=True
-            ):
-                self.fill(at + offset * layout.unit, part, inner)
+            for index, offset in enumerate(layout.offsets(type)):
+                self.fill(at + offset * layout.unit, constant.operands[index], type.members[index])
         else:
             stride = layout.element_stride(type, member)
             for index, part in enumerate(constant.operands):

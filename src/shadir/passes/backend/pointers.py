@@ -24,6 +24,7 @@ from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.control import Param
 from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import INTERNAL_MODES, TEMPORARY_MODES
 from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Layout, round_up
@@ -32,8 +33,9 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, VOID, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.entry_point import cannot_run, only_entry
+from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.grid import U64, Grid
-from shadir.passes.backend.offsets import host_layout, scalar_in_memory
+from shadir.passes.backend.offsets import from_memory, host_layout, scalar_in_memory, to_memory
 from shadir.passes.backend.packer import is_overlaid
 from shadir.passes.backend.scalar_accesses import MAX_LEAVES
 from shadir.passes.manager.registry import PASSES
@@ -42,8 +44,6 @@ Mode = spv.StorageClass
 
 REGION_SHIFT: Final = 32
 _BUFFER_MODES: Final = (Mode.Uniform, Mode.StorageBuffer)
-_OWN_MODES: Final = (Mode.Function, Mode.Private)
-_NOT_GLOBAL: Final = (*_OWN_MODES, Mode.Workgroup)
 _COMPARISONS: Final = {"OpPtrEqual": ops.IEQ, "OpPtrNotEqual": ops.INE}
 
 
@@ -86,10 +86,6 @@ def _last_member(pointer: Value) -> Member | None:
         pointer = pointer.operands[0]
     struct = pointer_type(pointer.operands[0]).pointee if pointer.op.is_deref else None
     return struct.members[pointer.literals[0]] if isinstance(struct, StructType) else None
-
-
-def _is_descriptor_array(variable: Variable) -> bool:
-    return variable.mode in _BUFFER_MODES and isinstance(variable.data_type, ArrayType)
 
 
 def _sources(pointer: Value) -> list[Value] | None:
@@ -135,11 +131,11 @@ class _PointerLowering:
                 self._places[instr] = self._followed(instr)
                 derefs.append(instr)
             elif op in (ops.LOAD, ops.STORE, ops.ARRAY_LENGTH) or op.traits & ATOMIC:
-                self._replace(instr, self._access(builder.move_before(instr), instr))
+                instr.replace_with(self._access(builder.move_before(instr), instr))
             elif op.name in _COMPARISONS or op.name == "OpPtrDiff":
-                self._replace(instr, self._compared(builder.move_before(instr), instr))
+                instr.replace_with(self._compared(builder.move_before(instr), instr))
             elif op.name == "OpGenericCastToPtrExplicit":
-                self._replace(instr, self._checked_cast(builder.move_before(instr), instr))
+                instr.replace_with(self._checked_cast(builder.move_before(instr), instr))
         for deref in reversed(derefs):
             if deref.use_count:
                 builder.move_before(deref)
@@ -148,34 +144,26 @@ class _PointerLowering:
             deref.remove()
         return self._function.instructions() != before
 
-    def _replace(self, instr: Instr, value: Value | None) -> None:
-        if value is not None:
-            instr.replace_uses(value)
-        instr.remove()
-
-    def _number(self, number: int) -> Value:
-        return self._constants.integer(U64, number)
-
     def _as_number(self, pointer: Value) -> Value:
         return self._builder.emit(ops.PTR_TO_INT, U64, [pointer])
 
     def _do(self, op: Op, a: Value, b: Value | int) -> Value:
-        return self._builder.emit(op, U64, [a, self._number(b) if isinstance(b, int) else b])
+        second = self._constants.integer(U64, b) if isinstance(b, int) else b
+        return self._builder.emit(op, U64, [a, second])
 
     def _address(self, place: _Place) -> Value:
         if place.variable is None:
             return place.offset
-        return self._do(
-            ops.IADD, self._as_number(self._builder.deref(place.variable)), place.offset
-        )
+        start = self._as_number(self._builder.deref(place.variable))
+        return self._do(ops.IADD, start, place.offset)
 
     def _start(self, variable: Variable) -> _Place:
         if variable.mode in (Mode.Input, Mode.Output, Mode.UniformConstant):
             raise cannot_run(f"pointers to the variable '{variable.name}'")
-        if _is_descriptor_array(variable):
+        if variable.mode in _BUFFER_MODES and isinstance(variable.data_type, ArrayType):
             return _Place(None, self._as_number(self._builder.deref(variable)))
-        if variable.mode not in _OWN_MODES:
-            return _Place(variable, self._number(0))
+        if variable.mode not in TEMPORARY_MODES:
+            return _Place(variable, self._constants.null(U64))
         # Each invocation gets a slice of shared memory.
         size, grid = round_up(self._layout.size(variable.data_type), 8), self._grid
         if variable not in self._slices:
@@ -238,7 +226,7 @@ class _PointerLowering:
             return builder.alu(_COMPARISONS[instr.op.name], a, b)
         stride = self._pointer_stride(pointer_type(instr.operands[0]))
         count = self._do(ops.SDIV, self._do(ops.ISUB, a, b), stride)
-        return builder.emit(ops.BITCAST if instr.type.width == 64 else ops.S2S, instr.type, [count])
+        return Number(builder, count, is_signed=True).as_value(instr.type)
 
     def _checked_cast(self, builder: Builder, instr: Instr) -> Value:
         """Null, unless the pointer leads into the address space that is asked for."""
@@ -247,22 +235,20 @@ class _PointerLowering:
         is_global = wanted == Mode.CrossWorkgroup
         fits: Value = self._constants.boolean(is_global)
         for variable in self._pointed_into:
-            if variable.mode == wanted != Mode.CrossWorkgroup or (
-                is_global and variable.mode in _NOT_GLOBAL
-            ):
+            if variable.mode in (INTERNAL_MODES if is_global else {wanted}):
                 start = self._do(ops.USHR, self._address(self._start(variable)), REGION_SHIFT)
                 fits = builder.alu(ops.BNE, fits, builder.alu(ops.IEQ, region, start))
-        return builder.emit(
-            ops.INT_TO_PTR, instr.type, [builder.select(fits, address, self._number(0))]
-        )
+        return builder.emit(ops.INT_TO_PTR, instr.type, [builder.select(fits, address, 0)])
 
-    def _access(self, builder: Builder, instr: Instr) -> Value | None:
+    def _access(self, builder: Builder, instr: Instr) -> Value:
         place, type = self._place(instr.operands[0]), pointer_type(instr.operands[0]).pointee
+        held = scalar_in_memory(self._layout, type)
         if instr.op is ops.LOAD:
-            return self._load(place, type, instr)
+            loaded = self._emit(intrinsics.LOAD_REGION, held, place, instr, [])
+            return from_memory(builder, loaded, type)
         if instr.op is ops.STORE:
-            self._store(place, instr.operands[1], instr)
-            return None
+            value = to_memory(builder, instr.operands[1], held)
+            return self._emit(intrinsics.STORE_REGION, VOID, place, instr, [value])
         if instr.op is ops.ARRAY_LENGTH:
             return self._length(place, type, instr)
         rest, opcode = instr.operands[1:], instr.op.opcode
@@ -278,19 +264,6 @@ class _PointerLowering:
         made.flags = access.flags & flags.PINNED
         return made
 
-    def _load(self, place: _Place, type: Type, access: Instr) -> Value:
-        held = scalar_in_memory(self._layout, type)
-        value = self._emit(intrinsics.LOAD_REGION, held, place, access, [])
-        return (
-            value if held is type else self._builder.alu(ops.INE, value, self._constants.null(held))
-        )
-
-    def _store(self, place: _Place, value: Value, access: Instr) -> None:
-        type, constants = value.type, self._constants
-        if (held := scalar_in_memory(self._layout, type)) is not type:
-            value = self._builder.select(value, constants.integer(held, 1), constants.null(held))
-        self._emit(intrinsics.STORE_REGION, VOID, place, access, [value])
-
     def _length(self, place: _Place, block: Type, instr: Instr) -> Value:
         assert isinstance(block, StructType)
         builder, index = self._builder, instr.literals[0]
@@ -299,9 +272,7 @@ class _PointerLowering:
         start, member = self._layout.offsets(block)[index], block.members[index]
         rest = self._do(ops.ISUB, self._do(ops.UMAX, size, start), start)
         length = self._do(ops.UDIV, rest, self._layout.element_stride(member.type, member))
-        return builder.emit(
-            ops.BITCAST if instr.type.width == 64 else ops.U2U, instr.type, [length]
-        )
+        return Number(builder, length).as_value(instr.type)
 
 
 def _is_pointer(deref: Instr) -> bool:

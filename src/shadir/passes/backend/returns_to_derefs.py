@@ -19,7 +19,6 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import Type, innermost
-from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
 
 
@@ -50,11 +49,10 @@ def _rewrite_body(function: Function, held: Type) -> None:
     function.params.insert(0, result)
     for index, param in enumerate(function.params):
         param.index = index
-    for instr in function.instructions():
-        if instr.op is ops.RETURN:
-            builder = Builder.before(instr)
-            builder.store(result, _as(builder, instr.operands[0], held))
-            instr.set_operands([])
+    for instr in function.instructions_of(ops.RETURN):
+        builder = Builder.before(instr)
+        builder.store(result, builder.convert(ops.RELAYOUT, instr.operands[0], held))
+        instr.set_operands([])
     function.type = types.VOID
     function.flags &= ~flags.RELAXED
     # It writes memory now.
@@ -68,13 +66,9 @@ def _rewrite_call(call: Instr, held: Type) -> None:
     deref = builder.deref(local)
     rewritten = builder.emit(ops.CALL, types.VOID, [call.operands[0], deref, *call.operands[1:]])
     call.hand_notes_to(rewritten)
-    result = _as(builder, builder.load(deref), call.type)
+    result = builder.convert(ops.RELAYOUT, builder.load(deref), call.type)
     result.name, result.flags = call.name, call.flags & (flags.RELAXED | flags.NON_UNIFORM)
     call.replace_with(result)
-
-
-def _as(builder: Builder, value: Value, type: Type) -> Value:
-    return value if value.type is type else builder.emit(ops.RELAYOUT, type, [value])
 
 
 def _decorations(held: Type) -> tuple[Decoration, ...]:

@@ -25,7 +25,7 @@ from shadir.analysis.resources import binding_of
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, ops, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.derefs import Path, pointer_type, uses_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
@@ -33,7 +33,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
-from shadir.passes.backend.offsets import Offset, as_word
+from shadir.passes.backend.offsets import as_word, flat_index
 from shadir.passes.manager.registry import PASSES
 
 Members = tuple[int, ...]
@@ -50,7 +50,7 @@ def lower_samplers(shader: Shader) -> bool:
         if _is_nested(variable) and _can_flatten(variable):
             changed |= _flatten(shader, variable)
     for variable, base in handle_bases(shader).items():
-        for _, user in scalar_accesses.uses_of(variable):
+        for _, user in uses_of(variable):
             if user.op is ops.LOAD and _is_handle(user.type) and not user.decorations:
                 _lower_load(user, variable, base)
                 changed = True
@@ -106,7 +106,7 @@ def _is_nested(variable: Variable) -> bool:
 
 
 def _can_flatten(variable: Variable) -> bool:
-    for deref, user in scalar_accesses.uses_of(variable):
+    for deref, user in uses_of(variable):
         type = pointer_type(deref).pointee
         picks_handle = _is_handle(type) and user.op in (ops.LOAD, ops.TEXEL_POINTER)
         if not picks_handle and not type.plain:
@@ -128,7 +128,7 @@ def _handles(
 
 
 def _flatten(shader: Shader, variable: Variable) -> bool:
-    uses = scalar_accesses.uses_of(variable)
+    uses = uses_of(variable)
     picks = [(deref, user) for deref, user in uses if _is_handle(pointer_type(deref).pointee)]
     if not picks:
         return False
@@ -144,9 +144,10 @@ def _flatten(shader: Shader, variable: Variable) -> bool:
 
 def _add_parts(shader: Shader, variable: Variable, stays: bool) -> dict[Members, Variable]:
     group, first = binding_of(variable)
-    taken = {binding_of(each) for each in shader.variables if _is_bound(each)}
+    bound = [v for v in shader.variables if decorations.has(v.decorations, spv.Decoration.Binding)]
+    taken = set(map(binding_of, bound))
     free = (n for n in count(first) if (group, n) not in taken or (n == first and not stays))
-    kept = [deco for deco in variable.decorations if deco.kind != spv.Decoration.Binding]
+    kept = decorations.without(variable.decorations, spv.Decoration.Binding)
     parts = {}
     for path, handle, length in _handles(variable.data_type, (), None):
         type = handle if length is None else types.array(handle, length)
@@ -154,10 +155,6 @@ def _add_parts(shader: Shader, variable: Variable, stays: bool) -> dict[Members,
         part.flags = variable.flags & flags.RELAXED
         part.decorations = (*kept, Decoration(spv.Decoration.Binding, (next(free),)))
     return parts
-
-
-def _is_bound(variable: Variable) -> bool:
-    return decorations.has(variable.decorations, spv.Decoration.Binding)
 
 
 def _name(variable: Variable, path: Members) -> str:
@@ -171,15 +168,10 @@ def _name(variable: Variable, path: Members) -> str:
 
 
 def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Value:
-    builder, offset, stride = Builder.before(user), Offset(), 1
-    for step in reversed(path.steps):
-        if step.op is ops.DEREF_ELEMENT:
-            length = pointer_type(step.operands[0]).pointee.length
-            offset.add(step.operands[1], stride, length)
-            stride *= length
+    builder = Builder.before(user)
     part = parts[tuple(step.literals[0] for step in path.steps if step.op is ops.DEREF_MEMBER)]
     deref = builder.deref(part)
     if isinstance(part.data_type, ArrayType):
-        deref = builder.element(deref, offset.emit(builder))
+        deref = builder.element(deref, flat_index(path.steps)[0].emit(builder))
         deref.flags = scalar_accesses.non_uniform(path)
     return deref

@@ -3,40 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from math import prod
 from typing import Final
 
-from shadir.ir import flags, ops, types
-from shadir.ir.derefs import Path, is_step, pointer_type, wildcard_length, wildcards
+from shadir.ir import flags, ops
+from shadir.ir.derefs import Path, pointer_type, uses_of, wildcard_length, wildcards
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import (
     delete_variable,
-    part_of,
-    remove_unused_derefs,
+    remove_access,
+    remove_dead_derefs,
     without_deleted,
 )
 from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
-from shadir.ir.types import ArrayType, Member, StructType, Type
-from shadir.ir.values import Constant, Value, Variable
+from shadir.ir.types import AGGREGATE_KINDS, ArrayType, Member, StructType, Type
+from shadir.ir.values import Value, Variable
 
 # A variable that one instruction reads or writes more of than this is left as it is.
 MAX_LEAVES: Final = 1 << 14
 
 _PAIRS: Final = {ops.MODF_STORE: ops.MODF, ops.FREXP_STORE: ops.FREXP}
-
-
-def uses_of(variable: Variable) -> list[tuple[Instr, Instr]]:
-    """Each deref of a variable with each of its users, but for the steps that lead further."""
-    derefs, found = variable.users(), []
-    for deref in derefs:
-        for user in deref.users():
-            if is_step(user):
-                derefs.append(user)
-            else:
-                found.append((deref, user))
-    return found
 
 
 def can_split(variable: Variable, others: Collection[Op] = ()) -> bool:
@@ -49,9 +38,7 @@ def _can_split(deref: Instr, user: Instr, others: Collection[Op]) -> bool:
     if user.decorations and op is not ops.STORE:
         return False
     if op is ops.COPY:
-        leaves = type.leaves
-        for wildcard in wildcards(deref):
-            leaves *= wildcard_length(wildcard)
+        leaves = type.leaves * prod(map(wildcard_length, wildcards(deref)))
         return not user.flags & flags.PINNED and is_fixed(type) and 0 < leaves <= MAX_LEAVES
     if op is ops.LOAD or op is ops.STORE:
         return deref not in user.operands[1:] and type.leaves <= MAX_LEAVES and is_fixed(type)
@@ -80,9 +67,7 @@ def split(variable: Variable) -> list[Instr]:
             _store_apart(user)
     for _, user in uses_of(variable):
         if user.op is ops.LOAD or user.op is ops.STORE:
-            split_access(
-                user, lambda deref: pointer_type(deref).pointee.kind & types.AGGREGATE_KINDS != 0
-            )
+            split_access(user, lambda at: pointer_type(at).pointee.kind & AGGREGATE_KINDS != 0)
     return [user for _, user in uses_of(variable)]
 
 
@@ -96,27 +81,9 @@ def _store_apart(instr: Instr) -> None:
 
 def replace(access: Instr, value: Value | None) -> None:
     """Remove an access with the derefs that only it used. Its users take `value`."""
-    deref = access.operands[0]
     if value is not None and access.use_count:
         access.replace_uses(value)
-    access.remove()
-    remove_unused_derefs(deref)
-
-
-def component(builder: Builder, vector: Value, index: Value) -> Value:
-    if isinstance(index, Constant) and 0 <= index.signed < vector.type.length:
-        return part_of(builder, vector, (index.signed,))
-    return builder.emit(ops.EXTRACT_DYNAMIC, vector.type.scalar, [vector, index])
-
-
-def drop_derefs(variable: Variable) -> None:
-    """Remove the derefs of a variable that lead to no access."""
-    derefs = variable.users()
-    for deref in derefs:
-        derefs += [user for user in deref.users() if is_step(user)]
-    for deref in reversed(derefs):
-        if not deref.use_count:
-            deref.remove()
+    remove_access(access)
 
 
 def non_uniform(path: Path) -> int:
@@ -139,7 +106,7 @@ def remove_variables(
 ) -> None:
     """Take variables that nothing reads or writes any more off the lists that hold them."""
     for variable in doomed:
-        drop_derefs(variable)
+        remove_dead_derefs(variable)
         delete_variable(variable)
     for owned in lists:
         owned[:] = without_deleted(owned)

@@ -7,8 +7,9 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, intrinsics, locations, ops, types
-from shadir.ir.derefs import Path, constant_index
+from shadir.ir.derefs import Path, constant_index, uses_of
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site
@@ -19,7 +20,6 @@ from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import Offset, as_word
 
-Deco = spv.Decoration
 _INTERPOLATIONS: Final = {
     ops.INTERP_CENTROID: intrinsics.INTERPOLATE_CENTROID,
     ops.INTERP_SAMPLE: intrinsics.INTERPOLATE_AT_SAMPLE,
@@ -30,7 +30,6 @@ _PER_VERTEX: Final = {
     intrinsics.LOAD_OUTPUT: intrinsics.LOAD_VERTEX_OUTPUT,
     intrinsics.STORE_OUTPUT: intrinsics.STORE_VERTEX_OUTPUT,
 }
-_NOT_INTERPOLATED: Final = (Deco.Flat, Deco.PerVertexKHR, Deco.PerPrimitiveEXT)
 
 
 def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -> bool:
@@ -46,14 +45,14 @@ def lower_stage_variable(shader: Shader, variable: Variable, per_sample: bool) -
         lowered = _StageLowering(variable, access, arrayed)
         if access.op is ops.STORE:
             lowered.store()
-            scalar_accesses.replace(access, None)
+            remove_access(access)
         else:
             scalar_accesses.replace(access, lowered.load(in_fragment, per_sample))
     return True
 
 
 def _can_lower(variable: Variable) -> bool:
-    if locations.system_value(variable) is not None or not scalar_accesses.uses_of(variable):
+    if locations.system_value(variable) is not None or not uses_of(variable):
         return False
     if not locations.has_fixed_locations(variable):
         return False
@@ -70,7 +69,7 @@ class _StageLowering:
         self._vertex = [as_word(builder, steps.pop(0).operands[1])] if arrayed else []
         self._site, self._offset = Site.of(variable, arrayed), Offset()
         # A component that only running tells. Then `_site` is the whole vector.
-        self._lane: Value | None = None
+        self._component: Value | None = None
         for step in steps:
             self._follow(step)
         self._location = self._offset.emit(builder)
@@ -82,7 +81,7 @@ class _StageLowering:
         elif index is not None and 0 <= index < site.type.length:
             self._site = site.element(index, slots)
         elif site.type.components:
-            self._lane = step.operands[1]
+            self._component = step.operands[1]
         else:
             self._site = site.element(0, slots)
             self._offset.add(step.operands[1], slots.size(self._site.type), site.type.length)
@@ -90,37 +89,36 @@ class _StageLowering:
     def load(self, in_fragment: bool, per_sample: bool) -> Value:
         site, op = self._site, self._interpolation(per_sample) if in_fragment else None
         if op is not None:
-            perspective = not decorations.has(site.decorations, Deco.NoPerspective)
+            perspective = not decorations.has(site.decorations, spv.Decoration.NoPerspective)
             value = self._emit(op, site, self._access.operands[1:], (int(perspective),))
         else:
             op = intrinsics.LOAD_INPUT if self._is_input else intrinsics.LOAD_OUTPUT
             value = self._move(op, site, [])
-        if self._lane is None:
+        if self._component is None:
             return value
-        return self._builder.emit(ops.EXTRACT_DYNAMIC, site.type.scalar, [value, self._lane])
+        return self._builder.emit(ops.EXTRACT_DYNAMIC, site.type.scalar, [value, self._component])
 
     def _interpolation(self, per_sample: bool) -> Op | None:
         site = self._site
         if not self._is_input or site.type.scalar_kind != types.FLOAT_KIND:
             return None
-        is_flat = any(decorations.has(site.decorations, deco) for deco in _NOT_INTERPOLATED)
-        if is_flat or site.built_in is not None:
+        if site.is_flat or site.built_in is not None:
             return None
         if self._access.op is not ops.LOAD:
             return _INTERPOLATIONS[self._access.op]
-        if per_sample or decorations.has(site.decorations, Deco.Sample):
+        if per_sample or decorations.has(site.decorations, spv.Decoration.Sample):
             return intrinsics.INTERPOLATE_SAMPLE
-        if decorations.has(site.decorations, Deco.Centroid):
+        if decorations.has(site.decorations, spv.Decoration.Centroid):
             return intrinsics.INTERPOLATE_CENTROID
         return intrinsics.INTERPOLATE_PIXEL
 
     def store(self) -> None:
         builder, site, value = self._builder, self._site, self._access.operands[1]
-        if self._lane is None:
+        if self._component is None:
             self._move(intrinsics.STORE_OUTPUT, site, [value])
             return
         # Other invocations may write the other components, so the vector is not stored whole.
-        switch = builder.emit_switch(self._lane)
+        switch = builder.emit_switch(self._component)
         for index in range(site.type.components):
             builder.at_end(switch.add_case([index]))
             self._move(intrinsics.STORE_OUTPUT, site.element(index, self._slots), [value])

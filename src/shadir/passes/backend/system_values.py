@@ -21,9 +21,9 @@ from shadir.analysis import alias
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, flags, intrinsics, locations, ops, types
-from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.memory import component_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import U32, SequenceType, Type
@@ -64,9 +64,8 @@ def _has_single_ids(shader: Shader) -> bool:
 def _can_lower(variable: Variable) -> bool:
     type = variable.data_type
     held = type.element if isinstance(type, SequenceType) else type
-    return held.components > 0 and scalar_accesses.can_split(
-        variable, [intrinsics.LOAD_SYSTEM_VALUE]
-    )
+    lowered = [intrinsics.LOAD_SYSTEM_VALUE]
+    return held.components > 0 and scalar_accesses.can_split(variable, lowered)
 
 
 def workgroup_size(shader: Shader) -> list[Value] | None:
@@ -102,11 +101,7 @@ class _Load:
             value = self._read(variable, built_in, self._builder.constants.null(U32))
         else:
             value = self._read(variable, built_in, as_word(self._builder, steps.pop(0).operands[1]))
-        return (
-            scalar_accesses.component(self._builder, value, steps[0].operands[1])
-            if steps
-            else value
-        )
+        return component_of(self._builder, value, steps[0].operands[1]) if steps else value
 
     def _read(self, variable: Variable, built_in: int, index: Value) -> Value:
         type, deref = variable.data_type, self._builder.deref(variable)
@@ -121,18 +116,14 @@ class _Load:
     def _derive(self, built_in: int, size: list[Value]) -> Value:
         builder, local = self._builder, self._id(BuiltIn.LocalInvocationId)
         if built_in == BuiltIn.GlobalInvocationId:
-            known = all(isinstance(each, Constant) for each in size)
-            whole = (
-                builder.constants.composite(_ID, size)
-                if known
-                else builder.construct(*size, type=_ID)
-            )
-            first = builder.alu(ops.IMUL, self._id(BuiltIn.WorkgroupId), whole)
-            return builder.alu(ops.IADD, first, local)
+            if all(isinstance(each, Constant) for each in size):
+                whole: Value = builder.constants.composite(_ID, size)
+            else:
+                whole = builder.construct(*size, type=_ID)
+            return builder.iadd(builder.imul(self._id(BuiltIn.WorkgroupId), whole), local)
         index = builder.extract(local, 2)
         for axis in (1, 0):
-            rows = builder.alu(ops.IMUL, index, size[axis])
-            index = builder.alu(ops.IADD, rows, builder.extract(local, axis))
+            index = builder.iadd(builder.imul(index, size[axis]), builder.extract(local, axis))
         return index
 
     def _id(self, built_in: int) -> Value:
@@ -140,11 +131,10 @@ class _Load:
         found = [each for each in shader.variables if locations.system_value(each) == built_in]
         if not found:
             name = "gl_" + name_of(BuiltIn, built_in)
-            found.append(shader.add_variable(_ID, spv.StorageClass.Input, name))
-            found[0].decorations = (Decoration(spv.Decoration.BuiltIn, (built_in,)),)
+            found = [self._builder.variable(spv.StorageClass.Input, _ID, name, BuiltIn=built_in)]
         return self._as(self._read(found[0], built_in, self._builder.constants.null(U32)), _ID)
 
     def _as(self, value: Value, type: Type) -> Value:
         if value.type is not type and isinstance(value, Constant):
             return self._builder.constants.scalar(type, value.bits)
-        return value if value.type is type else self._builder.emit(ops.BITCAST, type, [value])
+        return self._builder.convert(ops.BITCAST, value, type)

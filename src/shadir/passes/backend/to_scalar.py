@@ -25,10 +25,9 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import BY_COMPONENT, PACKS
 from shadir.ir.shader import Function
 from shadir.ir.typecheck import UNDEFINED_COMPONENT
-from shadir.ir.types import Member, StructType, Type
+from shadir.ir.types import Member, StructType, Type, scalar_paths
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.expressions import Number
-from shadir.passes.backend.joins import enter
 from shadir.passes.manager.registry import PASSES
 
 # The scalars of a value; those of a matrix column by column.
@@ -44,12 +43,6 @@ def lower_to_scalar(function: Function) -> bool:
 
 def _is_shaped(type: Type) -> bool:
     return bool(type.kind & (types.VECTOR_KIND | types.MATRIX_KIND))
-
-
-def _paths(type: Type) -> list[tuple[int, ...]]:
-    if type.kind == types.MATRIX_KIND:
-        return [(n, *path) for n in range(type.length) for path in _paths(type.element_type(0))]
-    return [(n,) for n in range(type.length)] if _is_shaped(type) else [()]
 
 
 class _Scalarizer:
@@ -91,8 +84,8 @@ class _Scalarizer:
     def _split_params(self, join: Join) -> None:
         shaped = [each for each in join.params if _is_shaped(each.type) and self._may_split(each)]
         for param in shaped:
-            scalars: Scalars = [self._split_param(param, path) for path in _paths(param.type)]
-            enter(self._builder, join)
+            scalars: Scalars = [self._split_param(param, at) for at in scalar_paths(param.type)]
+            self._builder.move_to_join(join)
             param.replace_uses(self._gather(param.type, scalars))
             self._changed = True
         if shaped:
@@ -101,12 +94,8 @@ class _Scalarizer:
     def _split_param(self, param: Param, path: tuple[int, ...]) -> Param:
         join, builder = param.join, self._builder
         assert join is not None
-        initial = (
-            builder.move_before(join.owner).extract(param.operands[0], *path)
-            if param.operands
-            else None
-        )
-        scalar = join.add_param(param.type.scalar, initial)
+        initial = [builder.move_before(join.owner).extract(each, *path) for each in param.operands]
+        scalar = join.add_param(param.type.scalar, *initial)
         scalar.flags = param.flags
         for exit in join.exits:
             exit.add_arg(builder.move_before(exit).extract(exit.operands[param.index], *path))
@@ -147,11 +136,11 @@ class _Scalarizer:
         """Where a value is made, so that all its users can share the scalars."""
         builder = Builder(self._function).at_start(self._function.body)
         if isinstance(value, Param) and value.join is not None:
-            enter(builder, value.join)
+            builder.move_to_join(value.join)
         elif isinstance(value, Instr) and not isinstance(value, Param):
             builder.move_after(value)
         builder.flags = value.flags
-        made = [builder.extract(value, *path) for path in _paths(value.type)]
+        made = [builder.extract(value, *path) for path in scalar_paths(value.type)]
         self._spare += made
         self._scalars[value] = [*made]
         return [*made]
@@ -172,7 +161,7 @@ class _Scalarizer:
         elif op in _RENAMING and _is_shaped(operands[op is ops.INSERT].type):
             scalars = self._rename(instr)
         elif _is_shaped(type) and _acts_by_component(instr):
-            scalars = self._by_component(instr, type.scalar, len(_paths(type)))
+            scalars = self._by_component(instr, type.scalar, len(scalar_paths(type)))
         else:
             return None
         return self._gather(type, scalars)
@@ -225,10 +214,7 @@ class _Scalarizer:
     def _pick(self, index: Value, component: int, if_so: Value, if_not: Value) -> Value:
         if isinstance(index, Constant):
             return if_so if index.bits == component else if_not
-        is_chosen = self._builder.alu(
-            ops.IEQ, index, self._constants.integer(index.type, component)
-        )
-        return self._builder.select(is_chosen, if_so, if_not)
+        return self._builder.select(self._builder.ieq(index, component), if_so, if_not)
 
 
 def _acts_by_component(instr: Instr) -> bool:

@@ -1,4 +1,7 @@
-"""Turns a constant `Offset` into a `ConstOffset`. Vulkan takes an `Offset` only on a gather."""
+"""Texel offset legalisation: turn a constant `Offset` into a `ConstOffset`.
+
+Vulkan takes an `Offset` only on a gather. NIR and LLVM have no counterpart.
+"""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops, types
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import remove_unused_derefs
+from shadir.ir.edit.memory import remove_dead_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType
@@ -42,16 +42,14 @@ def _join_outer_levels(variable: Variable) -> bool:
     length = table.length * row.length
     if not row.length or table.spec_length is not None or length > _LONGEST_ARRAY:
         return False
-    roots = variable.users()
-    rows = [user for root in roots for user in root.users()]
+    rows = [user for root in variable.users() for user in root.users()]
     cells = [user for each in rows for user in each.users()]
     if variable.flags & flags.PINNED or any(s.op is not ops.DEREF_ELEMENT for s in rows + cells):
         return False
     variable.retype(types.array(row.element, length), variable.mode)
     for cell in cells:
         _address_flat(variable, cell, row.length)
-    for deref in rows + roots:
-        remove_unused_derefs(deref)
+    remove_dead_derefs(variable)
     return True
 
 

@@ -8,7 +8,8 @@ or nothing defined, so the order of the accesses does not matter. With a compute
 global it does, and so a single store must dominate every read.
 
 This serves the locals that mem2reg cannot promote: arrays of resources with a dynamic index, and
-those whose address goes to an image atomic or to an interpolation.
+those whose address goes to an image atomic or to an interpolation. Its counterpart is spirv-opt's
+`--copy-propagate-arrays`.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from typing import Final
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.dominance import DOMINANCE
 from shadir.ir import ops
-from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir.derefs import Path, pointer_type, uses_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import TEMPORARY_MODES, remove_access, remove_unused_derefs
 from shadir.ir.instructions import Instr
@@ -72,8 +73,7 @@ def forward_global_copies(function: Function) -> bool:
 def _readers(function: Function, accesses: Accesses) -> list[Instr]:
     """What reads a variable, if it must go and nothing else is done with it but stores."""
     writes = {write for write in accesses.writes if write.op is ops.STORE}
-    users = [user for deref in accesses.derefs for user in deref.users()]
-    readers = [user for user in users if not is_step(user) and user not in writes]
+    readers = [user for _, user in uses_of(accesses.variable) if user not in writes]
     if not all(each.op is ops.LOAD or _needs_global(each) for each in readers):
         return []
     must_go = accesses.escapes or holds_resource(function.shader, accesses.variable.data_type)

@@ -49,6 +49,9 @@ class _PathStates:
                 self.functions.append(function)
                 states = _EVERY_STATE if function.use_count else [0]
                 self._outcomes[function] = {each: self._follow(function, each) for each in states}
+        mains = {entry.function for entry in shader.entry_points}
+        self.entries = [function for function in self.functions if function in mains]
+        self.faulty = [entry for entry in self.entries if self.outcomes(entry) - {_VALID}]
 
     def interlocks(self, instr: Instr) -> bool:
         if instr.op is ops.CALL:
@@ -91,24 +94,14 @@ class _PathStates:
 
 def _successors(instr: Instr, starts: dict[Join, Instr | None]) -> list[Instr | None]:
     if isinstance(instr, Construct):
-        return [
-            block.first for block in ([instr.body] if isinstance(instr, Loop) else instr.blocks)
-        ]
+        entered = [instr.body] if isinstance(instr, Loop) else instr.blocks
+        return [block.first for block in entered]
     following = [] if instr.op.terminates else [instr.next]
     return [*following, starts[instr.target]] if isinstance(instr, Exit) else following
 
 
 def has_misplaced_interlocks(shader: Shader) -> bool:
-    return _is_misplaced(shader, _PathStates(shader))
-
-
-def _is_misplaced(shader: Shader, paths: _PathStates) -> bool:
-    return any(paths.outcomes(entry) - {_VALID} for entry in _entries(shader, paths))
-
-
-def _entries(shader: Shader, paths: _PathStates) -> list[Function]:
-    entries = {entry.function for entry in shader.entry_points}
-    return [function for function in paths.functions if function in entries]
+    return bool(_PathStates(shader).faulty)
 
 
 @PASSES.module_pass(
@@ -117,18 +110,12 @@ def _entries(shader: Shader, paths: _PathStates) -> list[Function]:
 )
 def place_interlocks(shader: Shader) -> bool:
     paths = _PathStates(shader)
-    if not _is_misplaced(shader, paths):
+    if not paths.faulty:
         return False
-    entries = _entries(shader, paths)
-    callees = [each for each in paths.functions if each not in entries]
+    callees = [each for each in paths.functions if each not in paths.entries]
     # A callee loses its interlocks, and so every entry point that calls one needs its own.
-    chosen = [each for each in entries if callees or paths.outcomes(each) - {_VALID}]
-    old = [
-        instr
-        for function in chosen + callees
-        for instr in function.instructions()
-        if instr.op is _BEGIN or instr.op is _END
-    ]
+    chosen = paths.entries if callees else paths.faulty
+    old = [x for each in chosen + callees for x in each.instructions() if x.op in (_BEGIN, _END)]
     for entry in chosen:
         _enclose(entry, paths)
     for instr in old:

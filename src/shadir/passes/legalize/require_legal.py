@@ -52,10 +52,9 @@ def _arrays(shader: Shader) -> Iterator[str]:
 
 
 def _interpolation(shader: Shader) -> Iterator[str]:
-    for function in shader.functions:
-        for instr in filter(is_interpolation, function.instructions()):
-            if pointer_type(instr.operands[0]).mode != spv.StorageClass.Input:
-                yield "what is interpolated cannot be traced to one input"
+    for instr in filter(is_interpolation, shader.instructions()):
+        if pointer_type(instr.operands[0]).mode != spv.StorageClass.Input:
+            yield "what is interpolated cannot be traced to one input"
 
 
 def _resources(shader: Shader) -> Iterator[str]:
@@ -86,12 +85,11 @@ def _pointers(shader: Shader) -> Iterator[str]:
 
 
 def _operands(shader: Shader) -> Iterator[str]:
-    for function in shader.functions:
-        for instr in function.instructions():
-            if illegal_offset(instr) is not None:
-                yield "a texel offset depends on run-time data"
-            elif instr.op is ops.LOAD and _has_runtime_array(instr.type):
-                yield "an array with no fixed length is loaded whole"
+    for instr in shader.instructions():
+        if illegal_offset(instr) is not None:
+            yield "a texel offset depends on run-time data"
+        elif instr.op is ops.LOAD and _has_runtime_array(instr.type):
+            yield "an array with no fixed length is loaded whole"
 
 
 def _varies(value: Value) -> bool:

@@ -1,4 +1,6 @@
-"""Rematerialises a resource where a web of phis and selects can only bring that one.
+"""Rematerialisation: load a resource again where a web of phis and selects can bring no other.
+
+NIR and LLVM have no counterpart.
 
 Here a *choice* is a select or a block argument (phi). Others may feed it, also round a loop, and an
 undefined value agrees with any. A computed index of the resource must dominate every choice in the
@@ -11,7 +13,7 @@ from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE, Dominance
 from shadir.ir import ops
-from shadir.ir.control import MERGE, Param
+from shadir.ir.control import Param
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
@@ -72,13 +74,10 @@ def _indices_dominate(dominance: Dominance, origin: Origin, web: list[Instr]) ->
 
 
 def _reload(builder: Builder, choice: Instr, origin: Origin) -> None:
-    join = choice.join if isinstance(choice, Param) else None
-    if join is None:
-        builder.move_before(choice)
-    elif join.kind == MERGE:
-        builder.move_after(join.owner)
+    if isinstance(choice, Param) and choice.join is not None:
+        builder.move_to_join(choice.join)
     else:
-        builder.at_start(next(block for block in join.owner.blocks if block.entry is join))
+        builder.move_before(choice)
     load = builder.load(origin.deref(builder))
     load.flags |= origin.non_uniform
     choice.replace_uses(load)

@@ -9,7 +9,6 @@ A choice that depends on run-time data stays, for `require-legal` or the writer 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Final
 
@@ -17,8 +16,9 @@ from shadir.analysis import alias
 from shadir.analysis.call_graph import CallGraph
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
-from shadir.ir.control import Construct, Loop, Param, joins_of
+from shadir.ir.control import Construct, Param, joins_of
 from shadir.ir.derefs import constant_index, pointer_type, root_of, variable_of
+from shadir.ir.edit.control import loops_around
 from shadir.ir.edit.memory import TEMPORARY_MODES
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
@@ -105,20 +105,13 @@ def _unroll_for_choices(function: Function) -> bool:
         return False
     if unroll_loops(function, "hinted"):
         return True
-    for loop in dict.fromkeys(loop for each in choosers for loop in _loops_around(each)):
+    for loop in dict.fromkeys(loop for each in choosers for loop in loops_around(each)):
         if not loop.control:
             without_hint, loop.literals = loop.literals, (spv.LoopControl.Unroll,)
             if unroll_loops(function, "hinted"):
                 return True
             loop.literals = without_hint
     return False
-
-
-def _loops_around(instr: Instr | None) -> Iterator[Loop]:
-    while instr is not None:
-        if isinstance(instr, Loop):
-            yield instr
-        instr = instr.block.parent
 
 
 def _chooses_resource(shader: Shader, instr: Instr) -> bool:

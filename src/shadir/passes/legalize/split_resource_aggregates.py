@@ -1,5 +1,6 @@
-"""Load and store the structs and arrays that hold resources one part at a time.
+"""Aggregate splitting: load and store the structs and arrays that hold resources part by part.
 
+LLVM's SROA likewise splits aggregate loads and stores before it promotes their variables.
 No such aggregate is then a value for longer than it takes to fold an extract of a construct, so no
 phi carries one, and a struct's data can vary while its images stay the same.
 """

@@ -18,8 +18,8 @@ from dataclasses import dataclass, field
 from shadir.analysis.stages import SHARING_MODELS, Stage
 from shadir.grammar import spv
 from shadir.ir import flags, types
-from shadir.ir.decorations import Decoration
-from shadir.ir.edit.memory import array_like, remove_access, replace_variable
+from shadir.ir.edit.declarations import decorations_from
+from shadir.ir.edit.memory import array_like, remove_access, remove_dead_derefs, replace_variable
 from shadir.ir.instructions import Instr
 from shadir.ir.types import ArrayType
 from shadir.ir.values import Variable
@@ -174,7 +174,7 @@ class _DeadVaryingRemover:
             rewrite_read(varying, read, self._remapping.get)
         for write in uses.writes:
             rewrite_write(varying, write, self._remapping.get)
-        uses.remove_derefs()
+        remove_dead_derefs(varying.variable)
         replace_variable(stage.main.shader, varying.variable, successors)
         self._changed = True
 
@@ -190,9 +190,7 @@ def _declare(stage: Stage, leaf: Leaf, piece: VaryingSlice) -> Variable:
     if leaf.varying.arrayed and isinstance(old.data_type, ArrayType):
         type = array_like(shader, old.data_type, type)
     variable = shader.add_variable(type, old.mode, leaf.name)
-    place = [Decoration(spv.Decoration.Location, (piece.location,))]
-    if piece.component:
-        place.append(Decoration(spv.Decoration.Component, (piece.component,)))
+    place = decorations_from(Location=piece.location, Component=piece.component or False)
     variable.decorations = (*leaf.inherited_decorations, *place)
     variable.flags, variable.loc = flags.RELAXED if leaf.is_relaxed else 0, old.loc
     return variable

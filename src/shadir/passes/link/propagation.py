@@ -19,18 +19,18 @@ from shadir.ir import flags, ops, types
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ORDERS, STRUCTURE, TERMINATES, UNKNOWN
+from shadir.ir.types import scalar_paths
 from shadir.ir.values import Constant, Value
 from shadir.passes.link.boundary import StageBoundary
-from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read, scalar_paths
-from shadir.passes.link.varyings import Deco, LeafComponent, Path
+from shadir.passes.link.rewrite_accesses import ComponentRef, rewrite_read
+from shadir.passes.link.varyings import Indices, LeafComponent
 
 # After one of these, the outputs may have been seen, or flow may have gone another way.
 _ENDS_STRAIGHT_LINE: Final = STRUCTURE | TERMINATES | ORDERS | UNKNOWN
 _LONGEST_TRACE: Final = 32
-_NOT_INTERPOLATED: Final = (Deco.Flat, Deco.PerPrimitiveEXT, Deco.PerVertexKHR)
 
 # A write of one component: its run of straight-line code, the vertex, and the scalar written.
-_Write = tuple[int, Value | None, Value, Path]
+_Write = tuple[int, Value | None, Value, Indices]
 
 
 def propagate_varyings(boundary: StageBoundary) -> bool:
@@ -39,12 +39,7 @@ def propagate_varyings(boundary: StageBoundary) -> bool:
     replacements: dict[LeafComponent, ComponentRef | Value] = {}
     firsts: dict[tuple[object, ...], LeafComponent] = {}
     for varying, uses in boundary.inputs.items():
-        read = [
-            component
-            for leaf in varying.leaves
-            for component in leaf.components
-            if component in uses.demanded
-        ]
+        read = [each for each in varying.components_at(()) if each in uses.demanded]
         for component in read if uses.can_split else ():
             source = boundary.source_of(component)
             history = histories.get(source)
@@ -83,9 +78,7 @@ def _constant(consumer: Stage, component: LeafComponent, history: list[_Write]) 
         return None
     shader = consumer.main.shader
     is_float = value.type.kind == types.FLOAT_KIND
-    interpolated = consumer.model == Model.Fragment and not any(
-        map(component.leaf.has, _NOT_INTERPOLATED)
-    )
+    interpolated = consumer.model == Model.Fragment and not component.leaf.site.is_flat
     if is_float and interpolated and (shader.exact_floats or not math.isfinite(value.real)):
         return None
     return shader.constants.scalar(value.type, value.bits)
@@ -114,7 +107,7 @@ def _histories(boundary: StageBoundary) -> dict[LeafComponent, list[_Write]]:
     return histories
 
 
-def _trace(constants: ConstantPool, value: Value, path: Path) -> tuple[Value, Path]:
+def _trace(constants: ConstantPool, value: Value, path: Indices) -> tuple[Value, Indices]:
     """Follow a scalar back through the instructions that only move it."""
     for _ in range(_LONGEST_TRACE):
         step = _moved_from(value, path) if isinstance(value, Instr) else None
@@ -126,7 +119,7 @@ def _trace(constants: ConstantPool, value: Value, path: Path) -> tuple[Value, Pa
     return value, path
 
 
-def _moved_from(instr: Instr, path: Path) -> tuple[Value, Path] | None:
+def _moved_from(instr: Instr, path: Indices) -> tuple[Value, Indices] | None:
     op, operands, literals = instr.op, instr.operands, instr.literals
     if op is ops.EXTRACT:
         return operands[0], literals + path

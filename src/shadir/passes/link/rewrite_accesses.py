@@ -10,17 +10,17 @@ from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import deref_at, part_of, remove_unused_derefs
 from shadir.ir.instructions import Instr
-from shadir.ir.types import Type
+from shadir.ir.types import Type, scalar_paths
 from shadir.ir.values import Value, Variable
 from shadir.passes.link.varying_accesses import VaryingAccess
-from shadir.passes.link.varyings import LeafComponent, Path, Varying
+from shadir.passes.link.varyings import Indices, LeafComponent, Varying
 
 
 class ComponentRef(NamedTuple):
     """A component of a scalar or vector, which is a variable or at a path within one."""
 
     variable: Variable
-    path: Path
+    path: Indices
     number: int
 
 
@@ -31,7 +31,7 @@ Remapping = Callable[[LeafComponent], ComponentRef | Value | None]
 def rewrite_read(varying: Varying, read: VaryingAccess, remapping: Remapping) -> None:
     instr, source = read.instr, read.source
     builder = Builder.replacing(instr)
-    fetched: dict[tuple[Variable, Path], Instr] = {}
+    fetched: dict[tuple[Variable, Indices], Instr] = {}
 
     def scalar(component: LeafComponent) -> Value:
         ref = remapping(component)
@@ -65,16 +65,14 @@ def rewrite_write(varying: Varying, write: VaryingAccess, remapping: Remapping) 
     store = write.instr
     builder = Builder.replacing(store)
     paths = scalar_paths(store.operands[1].type)
-    targets: dict[tuple[Variable, Path], dict[int, Path]] = {}
+    targets: dict[tuple[Variable, Indices], dict[int, Indices]] = {}
     for component, path in zip(varying.components_at(write.path), paths, strict=True):
         ref = remapping(component)
         if isinstance(ref, ComponentRef):
             targets.setdefault((ref.variable, ref.path), {})[ref.number] = path
     for (variable, holder), parts in targets.items():
         deref = _deref(builder, ComponentRef(variable, holder, 0), write.vertex)
-        scalars = {
-            number: part_of(builder, store.operands[1], parts[number]) for number in sorted(parts)
-        }
+        scalars = {n: part_of(builder, store.operands[1], parts[n]) for n in sorted(parts)}
         type = pointer_type(deref).pointee
         if len(scalars) == type.components:
             builder.store(deref, _assemble(builder, type, iter(scalars.values())))
@@ -84,22 +82,11 @@ def rewrite_write(varying: Varying, write: VaryingAccess, remapping: Remapping) 
     store.remove()
 
 
-def scalar_paths(type: Type) -> list[Path]:
-    """The way to each scalar of a type, in the order of its components."""
-    if type.components == 1:
-        return [()]
-    return [
-        (index, *path)
-        for index in range(type.length)
-        for path in scalar_paths(type.element_type(index))
-    ]
-
-
 def _deref(builder: Builder, ref: ComponentRef, vertex: Value | None) -> Value:
     deref = builder.deref(ref.variable)
-    return deref_at(
-        builder, deref if vertex is None else builder.element(deref, vertex.latest()), ref.path
-    )
+    if vertex is not None:
+        deref = builder.element(deref, vertex.latest())
+    return deref_at(builder, deref, ref.path)
 
 
 def _assemble(builder: Builder, type: Type, scalars: Iterator[Value]) -> Value:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from shadir.analysis.accesses import Accesses, is_ordinary
+from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.stages import INTERPOLATIONS
 from shadir.grammar import spv
 from shadir.ir import ops, types
-from shadir.ir.derefs import Path as DerefPath
-from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.derefs import Path, constant_index, uses_of
 from shadir.ir.instructions import Instr
 from shadir.ir.op import COMPONENTWISE, NO_SPECULATE
 from shadir.ir.values import Value
-from shadir.passes.link.varyings import LeafComponent, Path, Varying
+from shadir.passes.link.varyings import Indices, LeafComponent, Varying
 
 # How many uses the search for demanded components may visit, from each read.
 _LOOK_AHEAD: Final = 64
@@ -28,7 +27,7 @@ class VaryingAccess(NamedTuple):
     instr: Instr
     source: Instr
     vertex: Value | None
-    path: Path
+    path: Indices
 
 
 class VaryingUses:
@@ -46,25 +45,16 @@ class VaryingUses:
         self.demanded: set[LeafComponent] = set()
         self.opaquely_written: set[LeafComponent] = set()
         self.escapes = False
-        self._derefs = Accesses(varying.variable).derefs
-        for deref in self._derefs:
-            for user in deref.users():
-                if not is_step(user):
-                    self._note(deref, user)
+        for deref, user in uses_of(varying.variable):
+            self._note(deref, user)
 
     @property
     def can_split(self) -> bool:
         """Whether the variable may be split."""
         return not self.opaque and not self.varying.fixed
 
-    def remove_derefs(self) -> None:
-        """Once no access is left."""
-        for deref in reversed(self._derefs):
-            if deref.op is not ops.REMOVED:
-                deref.remove()
-
     def _note(self, deref: Instr, user: Instr) -> None:
-        steps, vertex = DerefPath(deref).steps, None
+        steps, vertex = Path(deref).steps, None
         if self.varying.arrayed and steps and steps[0].op is ops.DEREF_ELEMENT:
             vertex = steps[0].operands[1]
         path = self._constant_start(steps[self.varying.arrayed :])
@@ -88,7 +78,7 @@ class VaryingUses:
             self.escapes = True
             self._note_opaque(access._replace(path=()), reads=True, writes=True)
 
-    def _constant_start(self, steps: list[Value]) -> Path:
+    def _constant_start(self, steps: list[Value]) -> Indices:
         type = self.varying.variable.data_type
         type, path = type.element_type(0) if self.varying.arrayed else type, []
         for step in steps:

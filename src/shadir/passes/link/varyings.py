@@ -2,42 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from shadir.analysis.accesses import is_exposed
 from shadir.analysis.stages import Stage, label
 from shadir.errors import UnsupportedError
-from shadir.grammar import name_of, spv
+from shadir.grammar import name_of, numbers, spv
 from shadir.ir import decorations, flags, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.layouts import Slots
-from shadir.ir.locations import Site, has_fixed_locations, is_arrayed
+from shadir.ir.locations import Site, block_decorations, has_fixed_locations, is_arrayed
 from shadir.ir.types import StructType, Type, innermost
 from shadir.ir.values import Variable
 
-Deco = spv.Decoration
 # Indices into a variable, below the one that picks a vertex.
-Path = tuple[int, ...]
+Indices = tuple[int, ...]
 
 # Far more than any device has.
 MAX_LOCATIONS: Final = 1024
 
+
+def _kinds(names: str) -> tuple[int, ...]:
+    return tuple(numbers(spv.Decoration)[name] for name in names.split())
+
+
 # Only components that agree on these qualifiers can be merged, or share a location.
-_QUALIFIERS: Final = (
-    *(Deco.Flat, Deco.NoPerspective, Deco.Centroid, Deco.Patch, Deco.PerPrimitiveEXT),
-    *(Deco.PerVertexKHR, Deco.ExplicitInterpAMD),
+_QUALIFIERS: Final = _kinds(
+    "Flat NoPerspective Centroid Patch PerPrimitiveEXT PerVertexKHR ExplicitInterpAMD"
 )
 # Each part of a split variable inherits these.
-_INHERITED: Final = (*_QUALIFIERS, Deco.RelaxedPrecision, Deco.UserSemantic, Deco.Stream)
-# These say nothing that a new variable needs, so long as nothing is captured.
-_DISPENSABLE: Final = (
-    *(Deco.Location, Deco.Component, Deco.Offset, Deco.XfbBuffer, Deco.XfbStride),
-    *(Deco.ColMajor, Deco.RowMajor, Deco.MatrixStride),
+_INHERITED: Final = _QUALIFIERS + _kinds("UserSemantic Stream")
+# A new variable needs none of these, so long as nothing is captured. Precision becomes a flag.
+_DISPENSABLE: Final = _kinds(
+    "Location Component Offset XfbBuffer XfbStride ColMajor RowMajor MatrixStride RelaxedPrecision"
 )
 # With these, locations are counted or matched by other rules.
-_OTHER_RULES: Final = (Deco.PerViewNV, Deco.PerTaskNV, Deco.PassthroughNV)
+_OTHER_RULES: Final = _kinds("PerViewNV PerTaskNV PassthroughNV BuiltIn")
 
 
 class VaryingSlot(NamedTuple):
@@ -55,7 +56,7 @@ class Leaf:
     """A scalar or a vector in a varying."""
 
     varying: Varying
-    path: Path
+    path: Indices
     name: str
     site: Site
 
@@ -65,7 +66,7 @@ class Leaf:
 
     @property
     def slot(self) -> VaryingSlot:
-        return VaryingSlot(self.has(Deco.Patch), self.site.location, self.site.component)
+        return VaryingSlot(self.has(spv.Decoration.Patch), self.site.location, self.site.component)
 
     @property
     def components(self) -> list[LeafComponent]:
@@ -78,11 +79,12 @@ class Leaf:
     @property
     def inherited_decorations(self) -> tuple[Decoration, ...]:
         by_kind = {each.kind: each for each in self.site.decorations if each.kind in _INHERITED}
-        return tuple(each for kind, each in by_kind.items() if kind != Deco.RelaxedPrecision)
+        return tuple(by_kind.values())
 
     @property
     def is_relaxed(self) -> bool:
-        return bool(self.varying.variable.flags & flags.RELAXED) or self.has(Deco.RelaxedPrecision)
+        is_whole_relaxed = bool(self.varying.variable.flags & flags.RELAXED)
+        return is_whole_relaxed or self.has(spv.Decoration.RelaxedPrecision)
 
     @property
     def qualifiers(self) -> tuple[object, ...]:
@@ -107,7 +109,7 @@ class Varying:
     # Whether something besides the neighbouring stage depends on it being as it is.
     fixed: bool = False
     leaves: list[Leaf] = field(default_factory=list)
-    _below: dict[Path, list[Leaf]] = field(default_factory=dict)
+    _below: dict[Indices, list[Leaf]] = field(default_factory=dict)
 
     @property
     def vertices(self) -> object:
@@ -122,7 +124,7 @@ class Varying:
         for depth in range(len(leaf.path) + 1):
             self._below.setdefault(leaf.path[:depth], []).append(leaf)
 
-    def components_at(self, path: Path) -> list[LeafComponent]:
+    def components_at(self, path: Indices) -> list[LeafComponent]:
         """The components of a part, in order. The path may go on into a vector."""
         if path in self._below:
             return [component for leaf in self._below[path] for component in leaf.components]
@@ -132,63 +134,49 @@ class Varying:
 
 def varyings_of(stage: Stage, mode: int) -> list[Varying]:
     """Raises `UnsupportedError` if their locations cannot be worked out."""
-    shader = stage.main.shader
     if any(each.literals[:1] == (mode,) for each in stage.entry.interface):
         raise UnsupportedError("it has untyped variables")
-    if spv.Capability.GeometryShaderPassthroughNV in shader.capabilities:
+    if spv.Capability.GeometryShaderPassthroughNV in stage.main.shader.capabilities:
         raise UnsupportedError("it passes its inputs through")
-    return [
-        _varying(stage, variable)
-        for variable in shader.variables
-        if variable.mode == mode
-        and (variable in stage.entry.interface or stage.uses(variable))
-        and not _is_built_in(variable)
-    ]
-
-
-def _top_decorations(variable: Variable) -> list[tuple[Decoration, ...]]:
-    """The decorations of a variable, and then those of each member of its block."""
-    block = innermost(variable.data_type)
-    members = block.members if isinstance(block, StructType) else []
-    return [variable.decorations, *(member.decorations for member in members)]
+    return [_varying(stage, each) for each in stage.variables(mode) if not _is_built_in(each)]
 
 
 def _is_built_in(variable: Variable) -> bool:
-    own, *members = [decorations.has(decos, Deco.BuiltIn) for decos in _top_decorations(variable)]
-    return own or (bool(members) and all(members))
+    block = innermost(variable.data_type)
+    members = block.members if isinstance(block, StructType) else []
+    said = [decorations.has(each.decorations, spv.Decoration.BuiltIn) for each in members]
+    own = decorations.has(variable.decorations, spv.Decoration.BuiltIn)
+    return own or (bool(said) and all(said))
 
 
 def _varying(stage: Stage, variable: Variable) -> Varying:
-    for decos in _top_decorations(variable):
-        for kind in (*_OTHER_RULES, Deco.BuiltIn):
-            if decorations.has(decos, kind):
-                raise UnsupportedError(f"{label(variable)} is decorated {name_of(Deco, kind)}")
+    for kind in _OTHER_RULES:
+        if decorations.has(block_decorations(variable), kind):
+            name = name_of(spv.Decoration, kind)
+            raise UnsupportedError(f"{label(variable)} is decorated {name}")
     varying = Varying(variable, is_arrayed(variable, stage.model))
     site = Site.of(variable, varying.arrayed)
     is_open = site.type.kind == types.ARRAY_KIND and not site.type.length
     if is_open or not has_fixed_locations(variable) or site.type.leaves > MAX_LOCATIONS:
         raise UnsupportedError(f"{label(variable)} takes no fixed, small count of locations")
-    name = variable.name or innermost(variable.data_type).name
-    for leaf in _leaves(varying, (), name, site):
-        if not leaf.has(Deco.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
+    for path, part in site.leaves(Slots()):
+        leaf = Leaf(varying, path, _name(variable, site.type, path), part)
+        if not leaf.has(spv.Decoration.Location) or leaf.type.scalar_kind == types.BOOL_KIND:
             raise UnsupportedError(f"{label(variable)} has no location, or no numeric type")
         varying.add(leaf)
     varying.fixed = _is_fixed(stage, varying)
     return varying
 
 
-def _leaves(varying: Varying, path: Path, name: str, site: Site) -> Iterator[Leaf]:
-    type, slots = site.type, Slots()
-    if isinstance(type, StructType):
-        for index, part in enumerate(site.members(slots)):
-            inner = ".".join(filter(None, [name, type.members[index].name]))
-            yield from _leaves(varying, (*path, index), inner, part)
-    elif type.kind & types.AGGREGATE_KINDS:
-        for index in range(type.length):
-            inner = name and f"{name}[{index}]"
-            yield from _leaves(varying, (*path, index), inner, site.element(index, slots))
-    else:
-        yield Leaf(varying, path, name, site)
+def _name(variable: Variable, type: Type, path: Indices) -> str:
+    name = variable.name or innermost(type).name
+    for index in path:
+        if isinstance(type, StructType):
+            name = ".".join(filter(None, [name, type.members[index].name]))
+        else:
+            name = name and f"{name}[{index}]"
+        type = type.element_type(index)
+    return name
 
 
 def _is_fixed(stage: Stage, varying: Varying) -> bool:
@@ -206,7 +194,7 @@ def _is_fixed(stage: Stage, varying: Varying) -> bool:
     captures = decorations.has(stage.main.execution_modes, spv.ExecutionMode.Xfb)
     return any(
         each.kind not in _INHERITED + _DISPENSABLE
-        or (each.kind == Deco.Offset and captures)
-        or (each.kind == Deco.Stream and each.words != (0,))
+        or (each.kind == spv.Decoration.Offset and captures)
+        or (each.kind == spv.Decoration.Stream and each.words != (0,))
         for each in decos
     )

@@ -22,7 +22,7 @@ from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
-from shadir.ir.edit.substitution import Substitution
+from shadir.ir.edit.substitution import Substitution, substitute
 from shadir.ir.floats import FloatRules
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Shader
@@ -109,9 +109,7 @@ class _DeclarationFolder:
         folded = fold(self._pool, declaration, self._rules.freedoms(declaration))
         if builtin is None:
             return folded or declaration
-        if isinstance(folded, Constant) and all(
-            isinstance(each, Constant) for each in folded.operands
-        ):
+        if isinstance(folded, Constant) and all(isinstance(n, Constant) for n in folded.operands):
             self.workgroup_size = folded
             return folded
         return declaration
@@ -146,11 +144,9 @@ def _freeze_unmodelled(shader: Shader) -> bool:
         if old.op.opcode in _FROZEN and not old.op.extended_set:
             new = Declaration(pass_through(_FROZEN[old.op.opcode]), old.type, [], old.literals)
             new.name = old.name
-            new.decorations = tuple(d for d in old.decorations if d.kind != spv.Decoration.SpecId)
+            new.decorations = decorations.without(old.decorations, spv.Decoration.SpecId)
             replacements[old] = new
-    if replacements:
-        Substitution(shader, lambda declaration: declaration).apply(replacements)
-    return bool(replacements)
+    return substitute(shader, replacements)
 
 
 def set_spec_defaults(shader: Shader, settings: Settings) -> bool:
@@ -160,9 +156,7 @@ def set_spec_defaults(shader: Shader, settings: Settings) -> bool:
         for constant, bits in _chosen_bits(shader, settings).items()
         if bits != default_bits(constant)
     }
-    if replacements:
-        Substitution(shader, lambda declaration: declaration).apply(replacements)
-    return bool(replacements)
+    return substitute(shader, replacements)
 
 
 def _is_scalar(value: Value) -> bool:
@@ -172,14 +166,12 @@ def _is_scalar(value: Value) -> bool:
 def _chosen_bits(shader: Shader, settings: Settings) -> dict[Declaration, int]:
     by_id: dict[int | None, int] = {}
     for key, text in settings:
-        called = constants_called(shader, key)
+        called, what = constants_called(shader, key), f"the specialisation constant {key!r}"
         if not called:
             if any(str(spec_id(each)) == key for each in shader.declarations):
-                raise UsageError(
-                    f"the specialisation constant {key!r} holds data, and takes no number"
-                )
+                raise UsageError(f"{what} holds data, and takes no number")
             continue
-        what, number = f"the specialisation constant {key!r}", spec_id(called[0])
+        number = spec_id(called[0])
         if any(spec_id(each) != number for each in called):
             numbers = ", ".join(str(spec_id(each)) for each in called)
             raise UsageError(f"{what} stands for the ids {numbers}; give one of those")
@@ -220,7 +212,7 @@ def _settle_workgroup_sizes(shader: Shader, builtin: Constant | None) -> None:
             continue
         if not all(0 < each < 1 << 31 for each in size):
             raise UsageError(f"with these values the workgroup size would be {size}")
-        others = [each for each in function.execution_modes if each.kind not in _SIZE_MODES]
+        others = decorations.without(function.execution_modes, *_SIZE_MODES)
         function.execution_modes = (*others, Decoration(spv.ExecutionMode.LocalSize, size))
 
 

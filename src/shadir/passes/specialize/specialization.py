@@ -83,9 +83,8 @@ def from_mapping(values: Mapping[Any, object] | None) -> Settings:
 
 def _spell(value: object) -> str:
     # A NumPy array of no dimensions claims to be iterable, and is not.
-    if getattr(value, "ndim", None) == 0:
-        return str(value)
-    if isinstance(value, Iterable) and not isinstance(value, str):
+    is_single = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    if isinstance(value, Iterable) and not is_single:
         return ",".join(map(_spell, value))
     return str(value)
 

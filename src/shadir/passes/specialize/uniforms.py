@@ -19,7 +19,7 @@ from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import constant_path, follow_deref, part_of, replace_load
+from shadir.ir.edit.memory import constant_path, follow_derefs, part_of, replace_load
 from shadir.ir.edit.splitting import lower_copy
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
@@ -192,11 +192,8 @@ class _UniformInliner:
             bare = types.without_layout(self._type)
             self._copy = self._shader.add_variable(bare, spv.StorageClass.Private)
             self._copy.initializer = self._constant(bare)
-        deref = builder.deref(self._copy)
-        for step in steps:
-            deref = follow_deref(builder, deref, step)
-        value = builder.load(deref)
-        return value if value.type is type else builder.emit(ops.RELAYOUT, type, [value])
+        deref = follow_derefs(builder, builder.deref(self._copy), steps)
+        return builder.convert(ops.RELAYOUT, builder.load(deref), type)
 
 
 def _choose(builder: Builder, condition: Value, if_true: Value, if_false: Value) -> Value:

@@ -11,13 +11,14 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.stages import Stage
-from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
+from shadir.ir import ops, types
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.declarations import decoration_of
 from shadir.ir.edit.memory import deref_at
 from shadir.ir.layouts import Slots
+from shadir.ir.locations import Site
 from shadir.ir.shader import Shader
-from shadir.ir.types import F32, U32, VOID, Type
+from shadir.ir.types import F32, U32, VOID
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.host_values import HostValue
@@ -40,8 +41,8 @@ _EQUAL: Final = 2
 _GREATER: Final = 4
 _ALPHA: Final = 3
 
-# A variable, and the indices that lead to a part of it.
-Part = tuple[Variable, tuple[int, ...]]
+# A variable, the indices that lead to a part of it, and where that part lies.
+Part = tuple[Variable, tuple[int, ...], Site]
 
 
 @PASSES.module_pass(
@@ -70,36 +71,23 @@ def _colors_at(stage: Stage, location: int) -> list[Part]:
     """The float scalars and vectors that share a location. Dual-source outputs do not count."""
     found = []
     for variable in stage.variables(Mode.Output):
-        start = decorations.number(variable.decorations, spv.Decoration.Location)
-        if start is not None and not decorations.number(variable.decorations, spv.Decoration.Index):
-            path = _path_to(variable.data_type, location - start)
-            if path is not None:
-                found.append((variable, path))
+        if decoration_of(variable, "Location") is None or decoration_of(variable, "Index"):
+            continue
+        for path, site in Site.of(variable, arrayed=False).leaves(Slots()):
+            if site.location > location:
+                break
+            if site.location == location and site.type.scalar_kind == types.FLOAT_KIND:
+                found.append((variable, path, site))
     return found
 
 
-def _path_to(type: Type, slot: int) -> tuple[int, ...] | None:
-    if type.components:
-        return () if slot == 0 and type.scalar_kind == types.FLOAT_KIND else None
-    for index in range(type.length if slot >= 0 else 0):
-        size = Slots().size(type.element_type(index))
-        if slot < size:
-            rest = _path_to(type.element_type(index), slot)
-            return None if rest is None else (index, *rest)
-        slot -= size
-    return None
-
-
 def _alpha(builder: Builder, colors: list[Part]) -> Value:
-    for variable, path in colors:
-        type = types.type_at(variable.data_type, path)
-        component = _ALPHA - (
-            decorations.number(variable.decorations, spv.Decoration.Component) or 0
-        )
+    for variable, path, site in colors:
+        type, component = site.type, _ALPHA - site.component
         if component < type.components:
             whole = deref_at(builder, builder.deref(variable), path)
             alpha = builder.load(builder.child(whole, component) if type.length else whole)
-            return alpha if alpha.type is F32 else builder.f2f(alpha, type=F32)
+            return builder.convert(ops.F2F, alpha, F32)
     return builder.constants.real(F32, 1.0)
 
 

@@ -11,15 +11,14 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.accesses import Accesses
 from shadir.analysis.stages import label
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, ops, types
-from shadir.ir.decorations import Decoration
-from shadir.ir.derefs import Path, is_step, pointer_type
+from shadir.ir import ops, types
+from shadir.ir.derefs import Path, pointer_type, uses_of
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import remove_unused_derefs, replace_variable
+from shadir.ir.edit.declarations import decoration_of, decorations_from
+from shadir.ir.edit.memory import remove_dead_derefs, replace_variable
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC
 from shadir.ir.shader import VERSION_1_3, Shader
@@ -72,9 +71,7 @@ def lower_atomics(shader: Shader, set: int, first_binding: int) -> bool:
         inline_functions(shader, "all")
     buffers: dict[int, Variable] = {}
     for counter in counters:
-        binding = first_binding + (
-            decorations.number(counter.decorations, spv.Decoration.Binding) or 0
-        )
+        binding = first_binding + (decoration_of(counter, "Binding") or 0)
         if binding not in buffers:
             buffers[binding] = _add_buffer(shader, set, binding)
         _move(counter, buffers[binding])
@@ -94,33 +91,26 @@ def _add_buffer(shader: Shader, set: int, binding: int) -> Variable:
     for other in resources_of(shader):
         if resource_kind(other) == "storage" and place_of(other) == (set, binding):
             raise UsageError(f"counters cannot go to binding {binding}: {label(other)} is there")
-    words = Member(
-        types.array(U32, 0, _WORD_BYTES), "counters", (Decoration(spv.Decoration.Offset, (0,)),)
-    )
-    type = StructType("Counters").define([words])
-    is_recent = shader.version >= VERSION_1_3
-    type.decorations = (
-        Decoration(spv.Decoration.Block if is_recent else spv.Decoration.BufferBlock),
-    )
+    words = Member(types.array(U32, 0, _WORD_BYTES), "counters", decorations_from(Offset=0))
+    type, is_recent = StructType("Counters").define([words]), shader.version >= VERSION_1_3
+    type.decorations = decorations_from(Block=is_recent, BufferBlock=not is_recent)
     mode = Mode.StorageBuffer if is_recent else Mode.Uniform
     buffer = shader.add_variable(type, mode, f"counters{binding}")
-    buffer.decorations = (Decoration(spv.Decoration.Coherent),)
+    buffer.decorations = decorations_from(Coherent=True)
     bind(buffer, set, binding)
     return buffer
 
 
 def _move(counter: Variable, buffer: Variable) -> None:
-    first = (decorations.number(counter.decorations, spv.Decoration.Offset) or 0) // _WORD_BYTES
-    derefs = Accesses(counter).derefs
-    users = [user for deref in derefs for user in deref.users() if not is_step(user)]
+    first = (decoration_of(counter, "Offset") or 0) // _WORD_BYTES
+    users = [user for _, user in uses_of(counter)]
     if not all(user.op.traits & ATOMIC for user in users):
         raise untraceable(counter)
     for atomic in users:
         builder = Builder.replacing(atomic)
         index = _word_index(builder, counter, first, Path(atomic.operands[0]).steps)
         atomic.set_operand(0, builder.element(builder.member(buffer, 0), index))
-    for deref in reversed(derefs):
-        remove_unused_derefs(deref)
+    remove_dead_derefs(counter)
 
 
 def _word_index(builder: Builder, counter: Variable, first: int, steps: list[Value]) -> Value:

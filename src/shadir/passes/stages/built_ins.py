@@ -8,9 +8,9 @@ from typing import NamedTuple
 from shadir.analysis.accesses import Accesses
 from shadir.grammar import spv
 from shadir.ir import decorations, flags
-from shadir.ir.derefs import constant_index, is_step
+from shadir.ir.derefs import is_step
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import remove_unused_derefs
+from shadir.ir.edit.memory import component_of, remove_dead_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType, innermost
@@ -78,18 +78,11 @@ def rewrite_built_in(
         if Accesses(variable).escapes or variable.flags & flags.PINNED:
             raise untraceable(variable)
         lower_copies(variable)
-        accesses = Accesses(variable)
-        for load in accesses.reads:
+        for load in Accesses(variable).reads:
             builder, source = Builder.replacing(load), load.operands[0]
             value = value_of(builder, variable)
-            load.replace_with(_component(builder, value, source) if is_step(source) else value)
-        for deref in reversed(accesses.derefs):
-            remove_unused_derefs(deref)
+            if is_step(source):
+                value = component_of(builder, value, source.operands[1])
+            load.replace_with(value)
+        remove_dead_derefs(variable)
     return True
-
-
-def _component(builder: Builder, vector: Value, element: Value) -> Value:
-    index = constant_index(element)
-    if index is not None and 0 <= index < vector.type.length:
-        return builder.extract(vector, index)
-    return builder.extract_dynamic(vector, element.operands[1])

@@ -18,13 +18,13 @@ from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import array_like, replace_variable
+from shadir.ir.edit.memory import array_like, follow_derefs, replace_variable
 from shadir.ir.shader import Shader
 from shadir.ir.types import F32, I32, ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, is_used
-from shadir.passes.stages.derefs import follow_all, move_deref, split_accesses
+from shadir.passes.stages.derefs import move_deref, split_accesses
 from shadir.passes.stages.interface import IO_MODES, drop_capabilities
 from shadir.passes.stages.per_member_structs import member_depth
 
@@ -82,7 +82,7 @@ def _pack(shader: Shader, clip: Variable | None, cull: Variable, clip_size: int)
     for part, offset in parts.items():
         for element in split_accesses(part, member_depth(part) - 1):
             builder = Builder.replacing(element)
-            array = follow_all(builder, builder.deref(packed), Path(element).steps[:-1])
+            array = follow_derefs(builder, builder.deref(packed), Path(element).steps[:-1])
             move_deref(element, builder.element(array, _shifted(builder, element, offset)))
         replace_variable(shader, part, [packed])
 
@@ -114,6 +114,4 @@ def _shifted(builder: Builder, element: Value, offset: int) -> Value:
     index, known = element.operands[1], constant_index(element)
     if known is not None:
         return builder.constants.integer(I32, known + offset)
-    if not offset:
-        return index
-    return builder.iadd(index, offset)
+    return builder.iadd(index, offset) if offset else index

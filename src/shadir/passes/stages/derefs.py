@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
-from operator import is_
-
-from shadir.analysis.accesses import MAX_PAIRS, Accesses
+from shadir.analysis.accesses import MAX_PAIRS
 from shadir.analysis.stages import label
 from shadir.errors import UnsupportedError
 from shadir.ir import flags, intrinsics, ops
-from shadir.ir.derefs import is_step, pointer_type
+from shadir.ir.derefs import Path, derefs_of, is_step, pointer_type, uses_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import follow_deref, remove_unused_derefs
 from shadir.ir.edit.splitting import lower_copy, split_access
@@ -18,31 +14,21 @@ from shadir.ir.instructions import Instr
 from shadir.ir.values import Value, Variable
 
 
-def follow_all(builder: Builder, deref: Value, steps: Sequence[Value]) -> Value:
-    for step in steps:
-        deref = follow_deref(builder, deref, step)
-    return deref
-
-
 def lower_copies(variable: Variable) -> None:
     """Turn the copies from and to a variable into loads and stores."""
-    accesses = Accesses(variable)
-    for access in accesses.reads + accesses.writes:
+    for _, access in uses_of(variable):
         if access.op is ops.COPY:
             lower_copy(Builder.replacing(access), access)
 
 
 def can_split_accesses(variable: Variable, depth: int) -> bool:
     """Whether every use of an aggregate above that depth is a load, a store or a copy."""
-    if variable.flags & flags.PINNED:
-        return False
-    derefs = variable.users()
-    for _ in range(depth):
-        users = [user for deref in derefs for user in deref.users()]
-        derefs = [user for user in users if is_step(user)]
-        if not all(is_step(user) or _can_split_access(user) for user in users):
-            return False
-    return True
+    above = [user for deref, user in uses_of(variable) if _depth_of(deref) < depth]
+    return not variable.flags & flags.PINNED and all(map(_can_split_access, above))
+
+
+def _depth_of(deref: Value) -> int:
+    return len(Path(deref).steps)
 
 
 def _can_split_access(access: Instr) -> bool:
@@ -57,16 +43,14 @@ def split_accesses(variable: Variable, depth: int) -> list[Instr]:
     if not can_split_accesses(variable, depth):
         raise untraceable(variable)
     lower_copies(variable)
-    derefs = variable.users()
-    for _ in range(depth):
-        for deref in derefs:
-            for user in deref.users():
-                if not is_step(user):
-                    split_access(user, partial(is_, deref))
-        parents, derefs = derefs, [user for deref in derefs for user in deref.users()]
-        for parent in parents:
-            remove_unused_derefs(parent)
-    return derefs
+    for deref, access in uses_of(variable):
+        if _depth_of(deref) < depth:
+            split_access(access, lambda part: _depth_of(part) < depth)
+    derefs = {deref: _depth_of(deref) for deref in derefs_of(variable)}
+    for deref in derefs:
+        if derefs[deref] < depth:
+            remove_unused_derefs(deref)
+    return [deref for deref in derefs if derefs[deref] == depth]
 
 
 def move_deref(old: Instr, new: Value) -> None:
@@ -82,7 +66,7 @@ def move_deref(old: Instr, new: Value) -> None:
 
 
 def untraceable(variable: Variable) -> UnsupportedError:
-    for user in (user for deref in Accesses(variable).derefs for user in deref.users()):
+    for _, user in uses_of(variable):
         if user.op in intrinsics.FORMS:
             earlier = intrinsics.FORMS[user.op].made_by
             return UnsupportedError(f"{label(variable)} is lowered already; run {earlier} later")

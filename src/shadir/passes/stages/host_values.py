@@ -16,10 +16,10 @@ from typing import Final
 from shadir.analysis.stages import label, stages_of
 from shadir.errors import UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.arithmetic import float_to_bits
-from shadir.ir.decorations import Decoration
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.declarations import decorations_from
 from shadir.ir.layouts import Declared, Std140, Std430, round_up, stored_type
 from shadir.ir.op import pass_through
 from shadir.ir.shader import Function, Shader
@@ -66,8 +66,7 @@ class HostValue:
             if builder.function not in self._pushed:
                 self._pushed[builder.function] = self._push_member(builder.function)
             block, member = self._pushed[builder.function]
-        value = builder.load(builder.member(block, member))
-        return reinterpret(builder, value, self._type)
+        return builder.convert(ops.BITCAST, builder.load(builder.member(block, member)), self._type)
 
     def _parse_number(self, text: str) -> int:
         try:
@@ -87,10 +86,7 @@ class HostValue:
                     raise self._error("the shader has a constant of another type with that id")
                 return other
         constant = Declaration(pass_through(spv.Op.SpecConstant), self._type, [], (self._bits,))
-        constant.name, constant.decorations = (
-            self._name,
-            (Decoration(spv.Decoration.SpecId, (id,)),),
-        )
+        constant.name, constant.decorations = self._name, decorations_from(SpecId=id)
         shader.declarations.append(constant)
         return constant
 
@@ -126,11 +122,11 @@ class HostValue:
 
     def _new_block(self, shader: Shader, mode: int) -> Variable:
         type = StructType(f"{self._name}_block").define([self._new_member()])
-        type.decorations = (Decoration(spv.Decoration.Block),)
+        type.decorations = decorations_from(Block=True)
         return shader.add_variable(type, mode)
 
     def _new_member(self) -> Member:
-        return Member(self._type, self._name, (Decoration(spv.Decoration.Offset, (self._offset,)),))
+        return Member(self._type, self._name, decorations_from(Offset=self._offset))
 
     def _member_of(self, block: Variable) -> int:
         """The member at the offset, added if the block has room there."""
@@ -138,7 +134,8 @@ class HostValue:
         assert isinstance(type, StructType)
         for index, start in enumerate(Declared().offsets(type)):
             member = type.members[index]
-            if start == self._offset and _alike(member.type, self._type):
+            is_alike = member.type.kind == self._type.kind and member.type.width == self._type.width
+            if start == self._offset and is_alike:
                 return index
             if start - _BYTES < self._offset < start + _extent(member, block.mode):
                 raise self._error(f"that overlaps member {member.name or index} of {label(block)}")
@@ -152,14 +149,6 @@ class HostValue:
 
     def _error(self, message: str) -> UsageError:
         return UsageError(f"{self._name}: '{self._text}': {message}")
-
-
-def reinterpret(builder: Builder, value: Value, type: Type) -> Value:
-    return value if value.type is type else builder.bitcast(value, type=type)
-
-
-def _alike(a: Type, b: Type) -> bool:
-    return a.kind == b.kind and a.width == b.width
 
 
 def _extent(member: Member, mode: int) -> int:

@@ -8,22 +8,20 @@ the fragment's layer or view. Run `lower-wpos-ytransform` first: the fetch needs
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, TypeGuard
 
 from shadir.analysis.stages import stages_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.decorations import Decoration
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import array_like
+from shadir.ir.edit.substitution import Substitution
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_3, Function, Shader
-from shadir.ir.types import F32, I32, ArrayType, ImageType, Member, PointerType, StructType, Type
+from shadir.ir.types import F32, I32, ImageType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables
-from shadir.passes.stages.host_values import reinterpret
 from shadir.passes.stages.interface import Mode, check_choice, drop_capabilities
 
 Capability = spv.Capability
@@ -41,6 +39,7 @@ _INDEXING: Final = {
     ),
 }
 _IVEC2: Final = types.vector(I32, 2)
+_ATTACHMENT_INDEX: Final = spv.Decoration.InputAttachmentIndex
 _MULTIVIEW: Final = "SPV_KHR_multiview"
 
 
@@ -53,17 +52,13 @@ def lower_input_attachments(shader: Shader, layer: str) -> bool:
     check_choice("the layer of lower-input-attachments", layer, (_NO_LAYER, *_LAYERS))
     if {Capability.InputAttachment, *_INDEXING}.isdisjoint(shader.capabilities):
         return False
-    lowering = _Lowering(shader, layer)
-    code = shader.instructions()
+    code, substitution = shader.instructions(), Substitution(shader)
     reads = [x for x in code if x.op is ops.IMAGE_READ and _is_attachment(x.operands[0].type)]
-    for variable in [*shader.variables, *(v for each in shader.functions for v in each.locals)]:
-        if (type := lowering.lowered(variable.data_type)) is not variable.data_type:
-            variable.retype(type, variable.mode)
-            variable.decorations = decorations.without(
-                variable.decorations, spv.Decoration.InputAttachmentIndex
-            )
-    for value in [*code, *shader.functions, *(p for each in shader.functions for p in each.params)]:
-        value.type = lowering.lowered(value.type)
+    attachments = filter(_is_attachment, substitution.inventory.nodes)
+    substitution.retype({each: _as_texture(each, layer != _NO_LAYER) for each in attachments})
+    for each in shader.variables:
+        each.decorations = decorations.without(each.decorations, _ATTACHMENT_INDEX)
+    lowering = _FetchLowering(shader, layer)
     for read in reads:
         lowering.fetch(read)
     replaced = [_INDEXING.get(each, each) for each in shader.capabilities]
@@ -72,46 +67,23 @@ def lower_input_attachments(shader: Shader, layer: str) -> bool:
     return True
 
 
-def _is_attachment(type: Type) -> bool:
+def _is_attachment(type: object) -> TypeGuard[ImageType]:
     return isinstance(type, ImageType) and type.dim == spv.Dim.SubpassData
 
 
-class _Lowering:
+def _as_texture(type: ImageType, is_arrayed: bool) -> Type:
+    words = spv.Dim.Dim2D, 0, int(is_arrayed), int(type.multisampled), 1, type.format
+    return types.image(type.texel, words)
+
+
+class _FetchLowering:
     def __init__(self, shader: Shader, layer: str) -> None:
         self._shader, self._layer = shader, layer
-        self._types: dict[Type, Type] = {}
         self._inputs: dict[tuple[Function, int], Variable] = {}
 
-    def lowered(self, type: Type) -> Type:
-        if type not in self._types:
-            # A struct may point to itself.
-            self._types[type] = type
-            self._types[type] = self._lower(type)
-        return self._types[type]
-
-    def _lower(self, type: Type) -> Type:
-        if isinstance(type, ImageType) and _is_attachment(type):
-            arrayed = int(self._layer != _NO_LAYER)
-            words = spv.Dim.Dim2D, 0, arrayed, int(type.multisampled), 1, type.format
-            return types.image(type.texel, words)
-        if isinstance(type, ArrayType) and self.lowered(type.element) is not type.element:
-            return array_like(self._shader, type, self.lowered(type.element))
-        if isinstance(type, PointerType) and not type.plain:
-            return types.pointer(self.lowered(type.pointee), type.mode, type.stride)
-        if isinstance(type, StructType) and not type.plain:
-            return self._lower_struct(type)
-        return type
-
-    def _lower_struct(self, struct: StructType) -> Type:
-        if all(self.lowered(member.type) is member.type for member in struct.members):
-            return struct
-        members = [Member(self.lowered(m.type), m.name, m.decorations) for m in struct.members]
-        return StructType(struct.name).define(members)
-
     def fetch(self, read: Instr) -> None:
-        builder = Builder.replacing(read)
         # The coordinate must not inherit `RelaxedPrecision` or `NonUniform` from the read.
-        builder.flags = 0
+        builder = Builder.before(read)
         position = self._read(builder, spv.BuiltIn.FragCoord, types.vector(F32, 4))
         where = builder.f2s(builder.shuffle(position, position, 0, 1), type=_IVEC2)
         offset = read.operands[1]
@@ -128,18 +100,18 @@ class _Lowering:
         needs_extension = capability == Capability.MultiView and shader.version < VERSION_1_3
         if needs_extension and _MULTIVIEW not in shader.extensions:
             shader.extensions.append(_MULTIVIEW)
-        return reinterpret(builder, self._read(builder, built_in, I32), I32)
+        return builder.convert(ops.BITCAST, self._read(builder, built_in, I32), I32)
 
     def _read(self, builder: Builder, built_in: int, type: Type) -> Value:
         key = builder.function, built_in
         if key not in self._inputs:
-            self._inputs[key] = self._input(builder.function, built_in, type)
+            self._inputs[key] = self._input(builder, built_in, type)
         return builder.load(self._inputs[key])
 
-    def _input(self, function: Function, built_in: int, type: Type) -> Variable:
+    def _input(self, builder: Builder, built_in: int, type: Type) -> Variable:
         """An entry point may have only one variable for a built-in."""
         shader = self._shader
-        stages = [stage for stage in stages_of(shader) if stage.calls(function)]
+        stages = [stage for stage in stages_of(shader) if stage.calls(builder.function)]
         found = built_in_variables(shader, built_in, Mode.Input)
         listed = [each for each in found if any(stage.has(each) for stage in stages)]
         if len(listed) > 1:
@@ -148,9 +120,7 @@ class _Lowering:
             )
         if not listed:
             name = f"gl_{name_of(spv.BuiltIn, built_in)}"
-            listed.append(shader.add_variable(type, Mode.Input, name))
-            flat = (Decoration(spv.Decoration.Flat),) if type is I32 else ()
-            listed[0].decorations = (Decoration(spv.Decoration.BuiltIn, (built_in,)), *flat)
+            listed = [builder.variable(Mode.Input, type, name, BuiltIn=built_in, Flat=type is I32)]
         for stage in stages:
             if listed[0] not in stage.entry.interface:
                 stage.entry.interface.append(listed[0])

@@ -11,7 +11,7 @@ from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
-from shadir.ir.decorations import Decoration
+from shadir.ir.edit.declarations import decorations_from
 from shadir.ir.placement import is_variable
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.values import Value, Variable
@@ -56,16 +56,9 @@ def place_of(variable: Variable) -> tuple[int, int] | None:
 def bind(variable: Variable, set: int, binding: int) -> None:
     if not (0 <= set <= LARGEST_WORD and 0 <= binding <= LARGEST_WORD):
         raise UsageError(f"set {set}, binding {binding} is out of range")
-    place = (
-        Decoration(spv.Decoration.DescriptorSet, (set,)),
-        Decoration(spv.Decoration.Binding, (binding,)),
-    )
-    variable.decorations = (
-        decorations.without(
-            variable.decorations, spv.Decoration.DescriptorSet, spv.Decoration.Binding
-        )
-        + place
-    )
+    place = decorations_from(DescriptorSet=set, Binding=binding)
+    kept = decorations.without(variable.decorations, *(each.kind for each in place))
+    variable.decorations = kept + place
 
 
 def resources_of(shader: Shader) -> dict[Variable, Value]:

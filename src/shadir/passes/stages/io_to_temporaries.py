@@ -17,17 +17,22 @@ from typing import Final
 from shadir.analysis.accesses import MAX_PAIRS, Accesses, is_exposed, is_ordinary
 from shadir.analysis.stages import INTERPOLATIONS, SHARING_MODELS, Stage, stages_of
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops
-from shadir.ir.derefs import Path, is_step
+from shadir.ir import flags, ops
+from shadir.ir.derefs import Path, derefs_of, uses_of
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import deref_at, remove_unused_derefs, retarget_derefs
+from shadir.ir.edit.declarations import decoration_of
+from shadir.ir.edit.memory import (
+    deref_at,
+    follow_derefs,
+    remove_dead_derefs,
+    retarget_derefs,
+)
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Variable
 from shadir.passes.manager.definition import Modes
 from shadir.passes.manager.registry import PASSES
-from shadir.passes.stages.derefs import follow_all
 from shadir.passes.stages.interface import IO_MODES, Mode
 from shadir.passes.stages.per_member_structs import can_move_members, member_variable, move_members
 
@@ -57,16 +62,13 @@ def _may_shadow(shader: Shader, variable: Variable, users: list[Stage]) -> bool:
     if variable.mode == Mode.Output:
         if not accesses.writes or any(stage.model in SHARING_MODELS for stage in users):
             return False
-    elif (
-        not accesses.reads
-        or decorations.number(variable.decorations, spv.Decoration.BuiltIn) in _CHANGING
-    ):
+    elif not accesses.reads or decoration_of(variable, "BuiltIn") in _CHANGING:
         return False
     if is_exposed(variable) or type.leaves > MAX_PAIRS or not _fits_temporary(shader, type):
         return False
     if isinstance(innermost(type), StructType) and not can_move_members(variable):
         return False
-    return all(_is_plain_use(user) for deref in accesses.derefs for user in deref.users())
+    return all(_is_plain_use(user) for _, user in uses_of(variable))
 
 
 def _fits_temporary(shader: Shader, type: Type) -> bool:
@@ -78,7 +80,7 @@ def _fits_temporary(shader: Shader, type: Type) -> bool:
 
 
 def _is_plain_use(user: Instr) -> bool:
-    if is_step(user) or user.op in INTERPOLATIONS:
+    if user.op in INTERPOLATIONS:
         return True
     # A conversion with a rounding mode may feed nothing but stores to the outside.
     is_access = user.op in (ops.LOAD, ops.STORE, ops.COPY)
@@ -97,7 +99,7 @@ def _move_to_temporaries(shader: Shader, variable: Variable) -> dict[int | None,
     else:
         whole = Variable(variable.data_type, Mode.Private, variable.name)
         whole.flags, whole.initializer = variable.flags & flags.RELAXED, variable.initializer
-        retarget_derefs(Accesses(variable).derefs, whole)
+        retarget_derefs(derefs_of(variable), whole)
         temporaries = {None: whole}
     for root in interpolations.users():
         root.set_operand(0, variable)
@@ -107,14 +109,11 @@ def _move_to_temporaries(shader: Shader, variable: Variable) -> dict[int | None,
 def _detach_interpolations(variable: Variable) -> Variable:
     """Give each interpolation derefs of its own, which for now start at a stand-in."""
     stand_in = Variable(variable.data_type, variable.mode)
-    derefs = Accesses(variable).derefs
-    for deref in derefs:
-        for user in deref.users():
-            if user.op in INTERPOLATIONS:
-                builder = Builder.replacing(user)
-                user.set_operand(0, follow_all(builder, builder.deref(stand_in), Path(deref).steps))
-    for deref in reversed(derefs):
-        remove_unused_derefs(deref)
+    for deref, user in uses_of(variable):
+        if user.op in INTERPOLATIONS:
+            builder = Builder.replacing(user)
+            user.set_operand(0, follow_derefs(builder, builder.deref(stand_in), Path(deref).steps))
+    remove_dead_derefs(variable)
     return stand_in
 
 
@@ -141,7 +140,7 @@ def _connect(
     mains = [stage.main for stage in output_points if functions == {stage.main}]
     if mains:
         temporary.retype(temporary.data_type, Mode.Function)
-        retarget_derefs(Accesses(temporary).derefs, temporary)
+        retarget_derefs(derefs_of(temporary), temporary)
     (mains[0].locals if mains else shader.variables).append(temporary)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from shadir.errors import UsageError
 from shadir.grammar import spv
+from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import replace_variable
 from shadir.ir.shader import Shader
@@ -15,7 +16,7 @@ from shadir.ir.types import I32
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables, rewrite_built_in
-from shadir.passes.stages.host_values import HostValue, reinterpret
+from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Mode
 
 
@@ -30,7 +31,7 @@ def lower_patch_vertices(shader: Shader, count: str) -> bool:
         raise UsageError(f"a patch has at least one vertex, not {count}")
 
     def read(builder: Builder, variable: Variable) -> Value:
-        return reinterpret(builder, source.read(builder), variable.data_type)
+        return builder.convert(ops.BITCAST, source.read(builder), variable.data_type)
 
     if not rewrite_built_in(shader, spv.BuiltIn.PatchVertices, read):
         return False

@@ -20,20 +20,15 @@ from shadir.ir.constants import is_known
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import array_like, replace_variable
+from shadir.ir.edit.memory import array_like, follow_derefs, replace_variable
 from shadir.ir.layouts import Slots
-from shadir.ir.locations import Site, is_arrayed, models_of
+from shadir.ir.locations import Site, has_fixed_locations, is_arrayed, models_of
 from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.definition import Modes
 from shadir.passes.manager.registry import PASSES
-from shadir.passes.stages.derefs import (
-    can_split_accesses,
-    follow_all,
-    move_deref,
-    split_accesses,
-)
+from shadir.passes.stages.derefs import can_split_accesses, move_deref, split_accesses
 from shadir.passes.stages.interface import IO_MODES
 
 # These mean nothing on a variable, or are restated there in another way.
@@ -78,15 +73,7 @@ def can_split(shader: Shader, variable: Variable) -> bool:
         per_vertex = all(is_arrayed(variable, model) for model in models)
         if not per_vertex or not isinstance(type.element, StructType):
             return False
-    sized = not _has_spec_length(innermost(type))
-    return sized and not is_exposed(variable) and can_move_members(variable)
-
-
-def _has_spec_length(type: Type) -> bool:
-    """If so, the locations of later members are not yet known."""
-    if isinstance(type, StructType):
-        return any(_has_spec_length(member.type) for member in type.members)
-    return isinstance(type, ArrayType) and (not type.length or _has_spec_length(type.element))
+    return has_fixed_locations(variable) and not is_exposed(variable) and can_move_members(variable)
 
 
 def split_block(shader: Shader, variable: Variable) -> None:
@@ -99,12 +86,8 @@ def split_block(shader: Shader, variable: Variable) -> None:
         if decorations.has(site.decorations, spv.Decoration.Location):
             decos[spv.Decoration.Location] = Decoration(spv.Decoration.Location, (site.location,))
         part.decorations = tuple(decos.values())
-        if (
-            site.built_in is None
-            or part.use_count
-            or part.initializer
-            or spv.Decoration.Offset in decos
-        ):
+        is_needed = part.use_count or part.initializer or spv.Decoration.Offset in decos
+        if site.built_in is None or is_needed:
             kept.append(part)
     shader.variables.extend(kept)
     replace_variable(shader, variable, kept)
@@ -132,9 +115,8 @@ def member_variable(shader: Shader, block: Variable, index: int, mode: int) -> V
     member = struct.members[index]
     name = f"{block.name}.{member.name}" if block.name and member.name else member.name
     part = Variable(_member_type(shader, block.data_type, index), mode, name)
-    if block.flags & flags.RELAXED or decorations.has(
-        member.decorations, spv.Decoration.RelaxedPrecision
-    ):
+    is_relaxed = decorations.has(member.decorations, spv.Decoration.RelaxedPrecision)
+    if is_relaxed or block.flags & flags.RELAXED:
         part.flags |= flags.RELAXED
     if block.initializer is not None:
         part.initializer = _member_constant(shader, block.initializer, index)
@@ -159,4 +141,4 @@ def move_members(block: Variable, parts: list[Variable]) -> None:
     for member in split_accesses(block, member_depth(block)):
         builder = Builder.replacing(member)
         root = builder.deref(parts[member.literals[0]])
-        move_deref(member, follow_all(builder, root, Path(member).steps[:-1]))
+        move_deref(member, follow_derefs(builder, root, Path(member).steps[:-1]))

@@ -21,12 +21,9 @@ from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
 
 # These are relaxed whatever their operands are.
-_BY_RESULT: Final = frozenset(
-    [
-        *(ops.LOAD, ops.MOV, ops.SELECT, ops.CONSTRUCT, ops.SHUFFLE, ops.TRANSPOSE),
-        *(ops.EXTRACT, ops.INSERT, ops.EXTRACT_DYNAMIC, ops.INSERT_DYNAMIC),
-        *(ops.S2F, ops.U2F, ops.F2F),
-    ]
+_BY_RESULT: Final = ops.named(
+    "load mov select construct shuffle transpose extract insert extract_dynamic insert_dynamic"
+    " s2f u2f f2f"
 )
 
 

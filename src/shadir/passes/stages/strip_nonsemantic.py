@@ -36,7 +36,7 @@ _DECORATE_STRING: Final = "SPV_GOOGLE_decorate_string"
 )
 def strip_nonsemantic(shader: Shader) -> bool:
     changed = _remove_instructions(shader)
-    substitution = Substitution(shader, lambda declaration: declaration)
+    substitution = Substitution(shader)
     if shader.debug_set.startswith(_PREFIX):
         _forget_debug_set(shader, substitution.inventory.holders)
         changed = True

@@ -11,17 +11,17 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import is_exposed
-from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.stages import stages_of
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.edit.memory import delete_variable, without_deleted
-from shadir.ir.shader import Function, Shader
-from shadir.ir.types import StructType, innermost
+from shadir.ir.locations import block_decorations
+from shadir.ir.shader import Shader
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.registry import PASSES
+from shadir.passes.stages.interface import IO_MODES
 
-_STAGE_MODES: Final = (spv.StorageClass.Input, spv.StorageClass.Output)
 _SHADES_SAMPLES: Final = (spv.BuiltIn.SampleId, spv.BuiltIn.SamplePosition)
 
 
@@ -34,51 +34,32 @@ _SHADES_SAMPLES: Final = (spv.BuiltIn.SampleId, spv.BuiltIn.SamplePosition)
 def trim_interface(shader: Shader, everything: bool, built_ins: bool, keep_interface: bool) -> bool:
     if keep_interface:
         return False
-    graph = CallGraph(shader)
     dropped: set[Value] = set()
-    for entry in shader.entry_points:
-        reached = set(graph.reached_from([entry.function]))
+    for stage in stages_of(shader):
+        entry = stage.entry
         unused: set[Value] = {
             each
             for each in entry.interface
             if isinstance(each, Variable)
-            and _is_unused(each, reached)
+            and not (is_exposed(each) or stage.uses(each))
             and (everything or _is_plain_input(each) or (built_ins and _is_plain_built_in(each)))
         }
-        if everything:
-            unused |= _unused_untyped(entry.interface, reached)
+        untyped = {each for each in entry.interface if not isinstance(each, Variable)}
+        if everything and untyped:  # They are declarations, which do not know their users.
+            unused |= untyped.difference(*(instr.operands for instr in stage.instructions()))
         entry.interface = [each for each in entry.interface if each not in unused]
         dropped |= unused
     listed = {each for entry in shader.entry_points for each in entry.interface}
     for variable in shader.variables:
         is_unlisted = variable in dropped and variable not in listed and not variable.use_count
-        if is_unlisted and variable.mode in _STAGE_MODES:
+        if is_unlisted and variable.mode in IO_MODES:
             delete_variable(variable)
     shader.variables = without_deleted(shader.variables)
     return bool(dropped)
 
 
-def _is_unused(variable: Variable, reached: set[Function]) -> bool:
-    if is_exposed(variable):
-        return False
-    return not any(deref.block.function in reached for deref in variable.users())
-
-
-def _unused_untyped(interface: list[Value], reached: set[Function]) -> set[Value]:
-    """Untyped variables are declarations, which do not know their users."""
-    untyped = {each for each in interface if not isinstance(each, Variable)}
-    for function in reached if untyped else ():
-        for instr in function.instructions():
-            untyped.difference_update(instr.operands)
-    return untyped
-
-
 def _is_plain_input(variable: Variable) -> bool:
-    type = innermost(variable.data_type)
-    members = type.members if isinstance(type, StructType) else []
-    present = variable.decorations + tuple(
-        each for member in members for each in member.decorations
-    )
+    present = block_decorations(variable)
     return (
         variable.mode == spv.StorageClass.Input
         and decorations.has(present, spv.Decoration.Location)

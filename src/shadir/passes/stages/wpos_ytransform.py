@@ -28,7 +28,7 @@ from shadir.passes.stages.built_ins import rewrite_built_in
 from shadir.passes.stages.host_values import HostValue
 from shadir.passes.stages.interface import Model, fragment_stages
 
-Convention = spv.ExecutionMode
+ExecutionMode = spv.ExecutionMode
 
 _DERIVATIVES: Final = (ops.DPDY, ops.DPDY_FINE, ops.DPDY_COARSE)
 _SHARED: Final = "entry points that need different y transforms share a function; inline it first"
@@ -92,15 +92,13 @@ class _Transform:
         interpolation.set_operand(len(interpolation.operands) - 1, builder.insert(y, offset, 1))
 
     def _scaled(self, builder: Builder, value: Value) -> Value:
-        scale = self._scale.read(builder)
-        if value.type.scalar is not F32:
-            scale = builder.f2f(scale, type=value.type.scalar)
+        scale = builder.convert(ops.F2F, self._scale.read(builder), value.type.scalar)
         op = ops.SCALE if value.type.kind == types.VECTOR_KIND else ops.FMUL
         return builder.emit(op, value.type, [value, scale])
 
     def _has_integer_center(self, function: Function) -> bool:
         declared = {
-            decorations.has(stage.main.execution_modes, Convention.PixelCenterInteger)
+            decorations.has(stage.main.execution_modes, ExecutionMode.PixelCenterInteger)
             for stage in self._reaching(function)
         }
         if len(declared) > 1 and not self._integer_center:
@@ -113,9 +111,11 @@ class _Transform:
 
 def _use_vulkan_origin(main: Function) -> bool:
     modes = main.execution_modes
-    kept = decorations.without(modes, Convention.OriginLowerLeft, Convention.PixelCenterInteger)
+    kept = decorations.without(
+        modes, ExecutionMode.OriginLowerLeft, ExecutionMode.PixelCenterInteger
+    )
     if len(kept) == len(modes):
         return False
-    origin = Decoration(Convention.OriginUpperLeft)
+    origin = Decoration(ExecutionMode.OriginUpperLeft)
     main.execution_modes = (origin, *decorations.without(kept, origin.kind))
     return True

@@ -22,7 +22,6 @@ from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
 from shadir.passes.backend.expressions import Number, numbers_of, value_of
-from shadir.passes.backend.graphics.buffers import load_built_in
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
 from shadir.passes.manager.registry import PASSES
 
@@ -41,7 +40,7 @@ def _coarse(x: Number, step: int) -> Number:
 
 def _fine(x: Number, step: int) -> Number:
     other = _exchanged(ops.QUAD_SWAP, x, step - 1)
-    (lane,) = load_built_in(x.builder, spv.BuiltIn.LocalInvocationIndex, U32)
+    lane = Number(x.builder, x.builder.built_in("LocalInvocationIndex", U32))
     return where((lane & step).equals(0), other - x, x - other)
 
 

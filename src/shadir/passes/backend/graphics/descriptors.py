@@ -70,12 +70,9 @@ def default_bindings(interface: Interface) -> ImageBindings:
     for key, resource in bound_handles(interface).items():
         count, formats = resource.count or 1, []
         if (image := resource.image) is not None:
-            kind = (
-                "f" if image.texel.kind == types.FLOAT_KIND else "i" if image.texel.signed else "u"
-            )
-            formats.append(
-                TexelFormat(*channels_of(image) or (kind, image.texel.width, CHANNELS), False)
-            )
+            texel = image.texel
+            kind = "f" if texel.kind == types.FLOAT_KIND else "i" if texel.signed else "u"
+            formats = [TexelFormat(*channels_of(image) or (kind, texel.width, CHANNELS), False)]
         bindings.append(ImageBinding(key, count, tuple(formats), (Sampler(),), record, buffer))
         record, buffer = record + count, buffer + len(formats)
     return ImageBindings(free_set(interface), tuple(bindings))

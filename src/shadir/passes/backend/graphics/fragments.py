@@ -27,13 +27,8 @@ from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import BOOL, F32, U32, PointerType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.entry_point import only_entry
-from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
-from shadir.passes.backend.graphics.buffers import (
-    ScalarBuffers,
-    free_set,
-    load_built_in,
-    pixel_inputs,
-)
+from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of
+from shadir.passes.backend.graphics.buffers import ScalarBuffers, free_set, pixel_inputs
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes
 
@@ -93,9 +88,6 @@ class _FragmentLowering:
         interface = self._interface = describe(shader, only_entry(shader))
         source = self._source = source or FragmentInputs(free_set(interface))
         self._buffers = ScalarBuffers(shader, source.set)
-        self._given = {
-            key: (n, each) for n, (key, each) in enumerate(source.given, FIRST_PORT_BINDING)
-        }
         self._inputs = [
             p for p in interface.inputs.values() if p.builtin not in _SHARED_WITH_COMPUTE
         ]
@@ -106,13 +98,8 @@ class _FragmentLowering:
             and decorations.number(variable.decorations, spv.Decoration.BuiltIn)
             not in _SHARED_WITH_COMPUTE
         ]
-        self._is_helper = self._private(BOOL)
-        self._is_discarded = self._private(BOOL)
-
-    def _private(self, type: Type) -> Variable:
-        variable = self._shader.add_variable(type, Mode.Private)
-        variable.initializer = self._shader.constants.null(type)
-        return variable
+        self._is_helper = shader.add_variable(BOOL, Mode.Private)
+        self._is_discarded = shader.add_variable(BOOL, Mode.Private)
 
     def _make_private(self, variable: Variable) -> None:
         type = variable.data_type
@@ -122,7 +109,7 @@ class _FragmentLowering:
 
     def run(self) -> None:
         shader, entry = self._shader, self._shader.entry_points[0]
-        for variable in self._ports:
+        for variable in (*self._ports, self._is_helper, self._is_discarded):
             self._make_private(variable)
         for function in shader.functions:
             fixup_deref_modes(function)
@@ -141,7 +128,7 @@ class _FragmentLowering:
             if op in (ops.KILL, ops.TERMINATE, ops.DEMOTE):
                 self._discard(builder.move_before(instr), instr)
             elif op is ops.IS_HELPER:
-                instr.replace_with(builder.move_before(instr).load(builder.deref(self._is_helper)))
+                instr.replace_with(builder.move_before(instr).load(self._is_helper))
             elif op.name in _INTERLOCKS:
                 instr.remove()
             elif op is not ops.CALL and op.traits & WRITES and _writes_visibly(instr):
@@ -151,7 +138,7 @@ class _FragmentLowering:
         """In a function that could not be inlined, the callers go on, as a helper."""
         told = [port.variable for port in self._inputs if port.builtin == BuiltIn.HelperInvocation]
         for variable in (self._is_helper, self._is_discarded, *told):
-            builder.store(builder.deref(variable), builder.constants.boolean(True))
+            builder.store(variable, True)
         if instr.op.terminates:
             type = builder.function.type
             builder.return_(None if type is types.VOID else builder.constants.null(type))
@@ -159,11 +146,10 @@ class _FragmentLowering:
             instr.remove()
 
     def _guard(self, builder: Builder, write: Instr) -> None:
-        branch = builder.emit_if(builder.load(builder.deref(self._is_helper)))
+        branch = builder.emit_if(builder.load(self._is_helper))
         results: list[Value] = [] if write.type is types.VOID else [write]
-        builder.at_end(branch.then).exit(
-            branch.merge, [builder.constants.null(r.type) for r in results]
-        )
+        zeros: list[Value] = [builder.constants.null(each.type) for each in results]
+        builder.at_end(branch.then).exit(branch.merge, zeros)
         if results:
             write.replace_uses(branch.merge.add_param(write.type))
         write.unlink()
@@ -171,7 +157,8 @@ class _FragmentLowering:
         builder.exit(branch.merge, results)
 
     def _build_main(self, builder: Builder, old_main: Function) -> None:
-        lane, strip, _ = load_built_in(builder, BuiltIn.GlobalInvocationId, types.vector(U32, 3))
+        ids = builder.built_in("GlobalInvocationId", types.vector(U32, 3))
+        lane, strip, _ = numbers_of(builder, ids)
         width, height = (self._buffers.load(SIZE_BINDING, U32, lane.like(n)) for n in (0, 1))
         x, y = (lane >> 2 << 1) + (lane & 1), strip * 2 + (lane >> 1 & 1)
         on_screen = self._source.on_screen
@@ -179,24 +166,18 @@ class _FragmentLowering:
         length = (width + 1 >> 1) * 4 if on_screen else width
         is_inside = (x < width) & (y < height) if on_screen else lane < width
         fragment = strip * length + lane
-
-        def store_outputs() -> list[Number]:
-            self._store_outputs(builder, y * width + x if on_screen else lane)
-            return []
-
-        def shade() -> list[Number]:
+        with builder.if_((lane < length).value):
             known = {"HelperInvocation": [~is_inside]} | self._read_given(fragment)
             if on_screen:
                 known = self._on_screen(x, y, width, height) | known
             place = [n.floor().to_signed() for n in known.get("FragCoord", [])[:2]] or [x, y]
             for pixel in self._pixels:
-                builder.store(builder.deref(pixel), value_of(pixel.data_type, place))
-            builder.store(builder.deref(self._is_helper), known["HelperInvocation"][0].value)
+                builder.store(pixel, value_of(pixel.data_type, place))
+            builder.store(self._is_helper, known["HelperInvocation"][0].value)
             self._fill_inputs(builder, known)
             builder.call(old_main)
-            return when(is_inside, store_outputs)
-
-        when(lane < length, shade)
+            with builder.if_(is_inside.value):
+                self._store_outputs(builder, y * width + x if on_screen else lane)
         builder.return_()
 
     def _on_screen(
@@ -205,13 +186,12 @@ class _FragmentLowering:
         centre = [n.signed.to_float() + 0.5 for n in (x, y)]
         rest = [x.constant(F32, 0), x.constant(F32, 1)]
         across = [centre[0] / width.to_float(), centre[1] / height.to_float(), *rest]
-        return {"FragCoord": centre + rest} | {
-            p.key: across for p in self._inputs if is_interpolated(p)
-        }
+        interpolated = {port.key: across for port in self._inputs if is_interpolated(port)}
+        return {"FragCoord": centre + rest} | interpolated
 
     def _read_given(self, fragment: Number) -> dict[str, list[Number]]:
         known = {}
-        for key, (binding, has_rows) in self._given.items():
+        for binding, (key, has_rows) in enumerate(self._source.given, FIRST_PORT_BINDING):
             scalar, count = given_form(self._interface, key)
             first = fragment * count if has_rows else fragment.like(0)
             words = [self._buffers.load(binding, _stored(scalar), first + n) for n in range(count)]
@@ -227,14 +207,9 @@ class _FragmentLowering:
                 builder.store(place, number.as_value(type))
 
     def _store_outputs(self, builder: Builder, row: Number) -> None:
-        is_discarded = Number(builder, builder.load(builder.deref(self._is_discarded)))
-
-        def note() -> list[Number]:
+        with builder.if_(builder.load(self._is_discarded)):
             self._buffers.store(DISCARDED_BINDING, row, row.constant(unsigned(8), 1))
-            return []
-
-        when(is_discarded, note)
-        first = FIRST_PORT_BINDING + len(self._given)
+        first = FIRST_PORT_BINDING + len(self._source.given)
         for binding, port in enumerate(self._interface.outputs.values(), first):
             places = self._places(builder, port)
             for n, (place, _) in enumerate(places):

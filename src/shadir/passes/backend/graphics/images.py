@@ -72,7 +72,7 @@ def _key(variable: Variable | None) -> BindingKey:
 
 
 def written_images(shader: Shader) -> set[BindingKey]:
-    code = [instr for function in shader.functions for instr in function.instructions()]
+    code = shader.instructions()
     return {_key(_origin(instr.operands[0], 0).variable) for instr in code if instr.op in _CHANGING}
 
 
@@ -170,9 +170,8 @@ class _ImageLowering:
 
         def perform(texels: TexelMemory, sampler: Sampler) -> list[Number]:
             place = access.pointer(texels, pointer_type(pointer).pointee)
-            made = builder.emit(
-                atomic.op, atomic.type, [place, *atomic.operands[1:]], atomic.literals
-            )
+            operands = [place, *atomic.operands[1:]]
+            made = builder.emit(atomic.op, atomic.type, operands, atomic.literals)
             return numbers_of(builder, made) if made.type.components else []
 
         return self._for_each_variant(access, atomic.type, perform)

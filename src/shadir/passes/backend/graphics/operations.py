@@ -14,7 +14,7 @@ from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CHANNELS, CUBE_FACES, TextureAccess
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import Number, constant, numbers_of, when
+from shadir.passes.backend.expressions import Number, constant, numbers_of
 from shadir.passes.backend.graphics import descriptors
 from shadir.passes.backend.graphics.buffers import load_pixel
 from shadir.passes.backend.graphics.sampling import TextureLookup
@@ -104,10 +104,8 @@ class ImageAccess:
             place[axis] = place[axis] + step
         exists = level.holds(place)
         if self.decoded.sample is not None and type.multisampled:
-            index, samples = (
-                self._integers(self.decoded.sample)[0],
-                texels.record[descriptors.SAMPLES],
-            )
+            index = self._integers(self.decoded.sample)[0]
+            samples = texels.record[descriptors.SAMPLES]
             exists = exists & (index < samples) & (place[2] < level.size[2] / samples)
             place[2] = place[2] * samples + index
         return level.number(place), exists
@@ -132,12 +130,9 @@ class ImageAccess:
         number, exists = self._locate(texels, texels.level())
         assert self.decoded.texel is not None
         texel = numbers_of(self.builder, self.decoded.texel, self._type.texel.signed)
-
-        def write() -> Numbers:
+        with self.builder.if_(exists.value):
             texels.write(number, texel)
-            return []
-
-        return when(exists, write)
+        return []
 
     def pointer(self, texels: TexelMemory, type: Type) -> Value:
         return texels.pointer(*self._locate(texels, texels.level()), type)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import ops, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.conversions import TO_ZERO
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
@@ -32,8 +32,7 @@ def lower_float_controls(shader: Shader) -> bool:
     if len(stated) != 1 or not (controls := stated.pop()):
         return False
     for function in shader.functions:
-        modes = function.execution_modes
-        function.execution_modes = tuple(m for m in modes if m.kind not in (_ROUND, _FLUSH))
+        function.execution_modes = decorations.without(function.execution_modes, _ROUND, _FLUSH)
         lower_to_scalar(function)  # Each rounding of a product becomes an instruction.
         builder = Builder(function)
         for instr in function.instructions():

@@ -69,9 +69,8 @@ def formula_of(instr: Value, default_mode: int | None = None) -> Formula | None:
             return to_float(x, type, mode or TO_NEAREST)
         if not x.is_float:
             return _narrowed(x, type.width, gives_signed) if saturates else x.to_integer(type.width)
-        whole = (x.to_float() if x.type is F16 else x).do(
-            _TO_WHOLE[TO_ZERO if mode is None else mode]
-        )
+        x = x.to_float() if x.type is F16 else x
+        whole = x.do(_TO_WHOLE[TO_ZERO if mode is None else mode])
         return _saturated(whole, type.width, gives_signed)
 
     return convert
