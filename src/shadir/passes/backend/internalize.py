@@ -24,6 +24,7 @@ from shadir.ir.types import VOID, OpaqueType
 from shadir.ir.values import Declaration, Value
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.specialize.spec_constants import freeze_spec_bits
+from shadir.passes.stages.module_settings import allow_inlining
 
 _ARITHMETIC: Final = (spv.Capability.Int8, spv.Capability.Int16, spv.Capability.Float16)
 _EQUIVALENTS: Final = {
@@ -44,10 +45,12 @@ def internalize(shader: Shader, spec: Mapping[int, int] | None = None) -> bool:
     # A kernel's globals may be named by one another's initialisers.
     free = [each for each in shader.variables if each.mode != spv.StorageClass.CrossWorkgroup]
     for each in (*shader.functions, *free):
-        changed |= _undecorate(each, spv.Decoration.LinkageAttributes) | _unpin(each)
+        changed |= _undecorate(each, spv.Decoration.LinkageAttributes)
+        changed |= bool(each.flags & flags.PINNED)
+        each.flags &= ~flags.PINNED
     constants = SpecEvaluator(shader, spec)
     for function in shader.functions:
-        changed |= _allow_inlining(function)
+        changed |= _make_inlinable(function)
         for instr in function.instructions():
             if instr.op.traits & PASS_THROUGH:
                 changed |= _give_row(instr)
@@ -64,15 +67,8 @@ def _undecorate(value: Value, *kinds: int) -> bool:
     return value.decorations != before
 
 
-def _unpin(value: Value) -> bool:
-    pinned = value.flags & flags.PINNED
-    value.flags ^= pinned
-    return bool(pinned)
-
-
-def _allow_inlining(function: Function) -> bool:
-    changed = bool(function.control & spv.FunctionControl.DontInline)
-    function.control &= ~spv.FunctionControl.DontInline
+def _make_inlinable(function: Function) -> bool:
+    changed = allow_inlining(function)
     # A volatile parameter would keep the call, and its accesses are volatile themselves.
     for param in function.params:
         changed |= _undecorate(param, spv.Decoration.Volatile, spv.Decoration.Coherent)
@@ -96,5 +92,5 @@ def _give_row(instr: Instr) -> bool:
     row = _EQUIVALENTS.get(op.name) or ops.BY_OPCODE.get((op.extended_set, op.opcode))
     if row is not None:
         instr.op = row
-        _unpin(instr)
+        instr.flags &= ~flags.PINNED
     return row is not None

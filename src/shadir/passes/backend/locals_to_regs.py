@@ -108,7 +108,10 @@ class _Registers:
             return whole if index is None else component_of(builder, whole, index)
         if index is not None:
             whole = builder.emit(intrinsics.LOAD_REG, type, place.copy())
-            value = _with_component(builder, whole, index, value)
+            if isinstance(index, Constant) and index.bits < type.length:
+                value = builder.insert(value, whole, index.bits)
+            else:
+                value = builder.insert_dynamic(whole, value, index)
         builder.emit(intrinsics.STORE_REG, VOID, [*place, value]).flags = access.flags
         return None
 
@@ -122,9 +125,3 @@ class _Registers:
             if (type.element_type(0) if type.length else type).kind == types.POINTER_KIND:
                 register.decorations = (Decoration(spv.Decoration.AliasedPointer),)
         return self._made[key]
-
-
-def _with_component(builder: Builder, vector: Value, index: Value, value: Value) -> Value:
-    if isinstance(index, Constant) and index.bits < vector.type.length:
-        return builder.insert(value, vector, index.bits)
-    return builder.emit(ops.INSERT_DYNAMIC, vector.type, [vector, value, index])

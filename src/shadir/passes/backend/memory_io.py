@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Final
 
 from shadir.analysis import alias
+from shadir.analysis.accesses import Accesses
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops, types
-from shadir.ir.derefs import Path, pointer_type, uses_of
+from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
 from shadir.ir.edit.splitting import without_alignment
@@ -22,8 +23,6 @@ from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.expressions import declare
 from shadir.passes.backend.offsets import Address, from_memory, scalar_in_memory, to_memory
 
-_ATOMICS: Final = list(intrinsics.ATOMICS.values())
-
 
 @dataclass(frozen=True)
 class Memory:
@@ -35,14 +34,11 @@ class Memory:
 
     def serves(self, variable: Variable) -> bool:
         """Whether every access to a variable can become one of these."""
-        others = [*_ATOMICS, ops.ARRAY_LENGTH] if self.atomic else []
-        if self.store is None and any(_writes(*use) for use in uses_of(variable)):
+        others = [*intrinsics.ATOMICS.values(), ops.ARRAY_LENGTH] if self.atomic else []
+        accesses = Accesses(variable)
+        if self.store is None and (accesses.writes or accesses.escapes):
             return False
         return scalar_accesses.can_split(variable, others)
-
-
-def _writes(deref: Instr, user: Instr) -> bool:
-    return user.op is not ops.LOAD and (user.op is not ops.COPY or user.operands[0] is deref)
 
 
 UNIFORM: Final = Memory(intrinsics.LOAD_UNIFORM)

@@ -30,13 +30,15 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import remove_unused_derefs
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
-from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type, innermost
+from shadir.ir.types import U32, ArrayType, ImageType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
 from shadir.passes.backend.offsets import as_word, flat_index
 from shadir.passes.manager.registry import PASSES
 
 Members = tuple[int, ...]
+# The members that lead to a handle, their names, its type, and its count if it is in any array.
+_Part = tuple[Members, str, Type, int | None]
 
 
 @PASSES.module_pass(
@@ -111,20 +113,17 @@ def _can_flatten(variable: Variable) -> bool:
         picks_handle = _is_handle(type) and user.op in (ops.LOAD, ops.TEXEL_POINTER)
         if not picks_handle and not type.plain:
             return False
-    lengths = [length for _, _, length in _handles(variable.data_type, (), None)]
+    lengths = [length for *_, length in _handles(variable.data_type)]
     return not is_exposed(variable) and 0 not in lengths
 
 
-def _handles(
-    type: Type, path: Members, length: int | None
-) -> list[tuple[Members, Type, int | None]]:
-    """Each handle among the members, with how many of it there are if it is in any array."""
+def _handles(type: Type, path: Members = (), name: str = "", n: int | None = None) -> list[_Part]:
     if isinstance(type, ArrayType):
-        return _handles(type.element, path, type.length * (1 if length is None else length))
-    if isinstance(type, StructType):
-        members = enumerate(type.members)
-        return [each for n, member in members for each in _handles(member.type, (*path, n), length)]
-    return [(path, type, length)] if _is_handle(type) else []
+        return _handles(type.element, path, name, type.length * (1 if n is None else n))
+    found = [(path, name, type, n)] if _is_handle(type) else []
+    for index, member in enumerate(type.members if isinstance(type, StructType) else ()):
+        found += _handles(member.type, (*path, index), f"{name}.{member.name or index}", n)
+    return found
 
 
 def _flatten(shader: Shader, variable: Variable) -> bool:
@@ -149,22 +148,13 @@ def _add_parts(shader: Shader, variable: Variable, stays: bool) -> dict[Members,
     free = (n for n in count(first) if (group, n) not in taken or (n == first and not stays))
     kept = decorations.without(variable.decorations, spv.Decoration.Binding)
     parts = {}
-    for path, handle, length in _handles(variable.data_type, (), None):
+    for path, members, handle, length in _handles(variable.data_type):
         type = handle if length is None else types.array(handle, length)
-        part = parts[path] = shader.add_variable(type, variable.mode, _name(variable, path))
+        name = variable.name and variable.name + members
+        part = parts[path] = shader.add_variable(type, variable.mode, name)
         part.flags = variable.flags & flags.RELAXED
         part.decorations = (*kept, Decoration(spv.Decoration.Binding, (next(free),)))
     return parts
-
-
-def _name(variable: Variable, path: Members) -> str:
-    names, type = [variable.name], variable.data_type
-    for index in path:
-        struct = innermost(type)
-        assert isinstance(struct, StructType)
-        names.append(struct.members[index].name or str(index))
-        type = struct.members[index].type
-    return ".".join(names) if variable.name else ""
 
 
 def _flat_deref(user: Instr, path: Path, parts: dict[Members, Variable]) -> Value:

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
-from shadir.analysis.interface import Model
+from shadir.analysis.interface import TASK_MODELS, Model
 from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.ir.shader import EntryPoint, Shader
@@ -76,50 +76,45 @@ def link_shaders(
     pairs = list(pairwise(pipeline_order(shaders, names)))
     for shader in shaders:
         optimize(shader)
-    linker = _Linker(optimize_again)
-    linker.run(pairs, pack)
-    return list(linker.remarks.values())
+    remarks: dict[_Pair, str] = {}
+    _link(pairs, optimize_again, pack, remarks)
+    return list(remarks.values())
 
 
-class _Linker:
-    def __init__(self, optimize: Callable[[Shader], object]) -> None:
-        self._optimize = optimize
-        self.remarks: dict[_Pair, str] = {}
-
-    def run(self, pairs: list[_Pair], pack: bool) -> bool:
-        for pair in pairs:
-            # So that a mismatch is reported before anything is changed.
-            self._boundary(pair)
-        changed = False
-        for _ in range(_MAX_ROUNDS):
-            progress = [self._step(pair, propagate_varyings, pair[1:]) for pair in pairs]
-            progress += [self._step(pair, remove_dead_varyings, pair) for pair in reversed(pairs)]
-            if not any(progress):
-                break
-            changed = True
-        for pair in pairs if pack else ():
-            changed |= self._step(pair, partial(remove_dead_varyings, pack=True), pair)
-        return changed
-
-    def _step(
-        self, pair: _Pair, change: Callable[[StageBoundary], bool], affected: tuple[EntryPoint, ...]
-    ) -> bool:
-        boundary = self._boundary(pair)
+def _link(
+    pairs: list[_Pair], optimize: Callable[[Shader], object], pack: bool, remarks: dict[_Pair, str]
+) -> bool:
+    def step(pair: _Pair, change: Callable[[StageBoundary], bool], *affected: EntryPoint) -> bool:
+        boundary = _boundary(pair, remarks)
         if boundary is None or not change(boundary):
             return False
         for shader in dict.fromkeys(entry.function.shader for entry in affected):
-            self._optimize(shader)
+            optimize(shader)
         return True
 
-    def _boundary(self, pair: _Pair) -> StageBoundary | None:
-        if pair[0].model in (Model.TaskEXT, Model.TaskNV):
-            return None  # They pass on a payload, and no varyings.
-        try:
-            return StageBoundary(*(Stage(each, CallGraph(each.function.shader)) for each in pair))
-        except UnsupportedError as error:
-            first, second = (STAGE_NAMES[entry.model] for entry in pair)
-            self.remarks[pair] = f"the {first} and {second} shaders are not linked: {error}"
-            return None
+    for pair in pairs:  # So that a mismatch is reported before anything is changed.
+        _boundary(pair, remarks)
+    changed = False
+    for _ in range(_MAX_ROUNDS):
+        progress = [step(pair, propagate_varyings, pair[1]) for pair in pairs]
+        progress += [step(pair, remove_dead_varyings, *pair) for pair in reversed(pairs)]
+        if not any(progress):
+            break
+        changed = True
+    for pair in pairs if pack else ():
+        changed |= step(pair, partial(remove_dead_varyings, pack=True), *pair)
+    return changed
+
+
+def _boundary(pair: _Pair, remarks: dict[_Pair, str]) -> StageBoundary | None:
+    if pair[0].model in TASK_MODELS:
+        return None  # They pass on a payload, and no varyings.
+    try:
+        return StageBoundary(*(Stage(each, CallGraph(each.function.shader)) for each in pair))
+    except UnsupportedError as error:
+        first, second = (STAGE_NAMES[entry.model] for entry in pair)
+        remarks[pair] = f"the {first} and {second} shaders are not linked: {error}"
+        return None
 
 
 @PASSES.module_pass(
@@ -133,4 +128,4 @@ def remove_unused_varyings(shader: Shader, pack: bool) -> bool:
         pairs = list(pairwise(pipeline_order([shader])))
     except UsageError:
         return False
-    return _Linker(Pipeline([GROUPS["clean-up"]]).run).run(pairs, pack)
+    return _link(pairs, Pipeline([GROUPS["clean-up"]]).run, pack, {})

@@ -18,7 +18,7 @@ from shadir.ir.edit.memory import deref_at
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site
 from shadir.ir.shader import Shader
-from shadir.ir.types import F32, U32, VOID
+from shadir.ir.types import F32, U32
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.host_values import HostValue
@@ -62,7 +62,9 @@ def lower_alpha_test(shader: Shader, compare: str, reference: str, location: int
         colors = _colors_at(stage, location)
         for end in stage.output_points() if colors else []:
             builder = Builder.replacing(end)
-            _discard_unless(builder, _passes(builder, test, colors, threshold))
+            branch = builder.emit_if(_passes(builder, test, colors, threshold))
+            builder.at_end(branch.then).exit(branch.merge, [])
+            builder.at_end(branch.otherwise).kill()
             changed = True
     return changed
 
@@ -105,9 +107,3 @@ def _passes(
         holds = builder.alu(op, alpha, reference)
         outcome = builder.select(holds, bit, outcome)
     return builder.ieq(builder.iand(test.read(builder), outcome), outcome)
-
-
-def _discard_unless(builder: Builder, passes: Value) -> None:
-    branch = builder.emit_if(passes)
-    builder.at_end(branch.then).exit(branch.merge, [])
-    builder.at_end(branch.otherwise).emit(ops.KILL, VOID, [])

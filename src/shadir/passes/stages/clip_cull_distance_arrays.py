@@ -20,7 +20,7 @@ from shadir.ir.derefs import Path, constant_index
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import array_like, follow_derefs, replace_variable
 from shadir.ir.shader import Shader
-from shadir.ir.types import F32, I32, ArrayType, Type
+from shadir.ir.types import F32, I32, ArrayType
 from shadir.ir.values import Value, Variable
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.stages.built_ins import built_in_variables, find_built_ins, is_used
@@ -73,7 +73,9 @@ def _pack(shader: Shader, clip: Variable | None, cull: Variable, clip_size: int)
     if 0 <= clip_size < declared:
         raise UsageError(f"clip-size is {clip_size}, but the shader has {declared} clip distances")
     start = max(clip_size, declared)
-    type = _resized(shader, cull.data_type, start + _distances(cull))
+    type = types.array(F32, start + _distances(cull))
+    if isinstance(cull.data_type, ArrayType) and cull.data_type.element is not F32:
+        type = array_like(shader, cull.data_type, type)  # One for each vertex.
     packed = shader.add_variable(type, cull.mode, f"clip{start}_cull{_distances(cull)}")
     parts = {cull: start} if clip is None else {clip: 0, cull: start}
     decos = {deco.kind: deco for part in parts for deco in part.decorations}
@@ -101,13 +103,6 @@ def _distances(variable: Variable) -> int:
     if decorations.has(variable.decorations, spv.Decoration.Offset):
         raise UnsupportedError(f"transform feedback captures {label(variable)}, so it cannot move")
     return type.length
-
-
-def _resized(shader: Shader, type: Type, length: int) -> Type:
-    assert isinstance(type, ArrayType)
-    if type.element is F32:
-        return types.array(F32, length)
-    return array_like(shader, type, types.array(F32, length))
 
 
 def _shifted(builder: Builder, element: Value, offset: int) -> Value:

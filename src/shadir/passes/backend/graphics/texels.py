@@ -42,9 +42,8 @@ class MipLevel:
         return x + (y + z * height) * width + self.start
 
     def holds(self, place: list[Number]) -> Number:
-        return reduce(
-            Number.__and__, [n.bits < end for n, end in zip(place, self.size, strict=True)]
-        )
+        inside = [n.bits < end for n, end in zip(place, self.size, strict=True)]
+        return reduce(Number.__and__, inside)
 
 
 class TexelMemory:
@@ -78,9 +77,8 @@ class TexelMemory:
 
     @property
     def levels(self) -> Number:
-        return (
-            self.record[descriptors.LEVELS] if self.format.has_mips else self.record.first.like(1)
-        )
+        record = self.record
+        return record[descriptors.LEVELS] if self.format.has_mips else record.first.like(1)
 
     def level(self, number: Number | None = None) -> MipLevel:
         """The first, or one that exists."""
