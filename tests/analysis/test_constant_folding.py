@@ -15,7 +15,7 @@ from shadir.ir.op import APPROXIMATES, COMPONENTWISE, TEXTURE
 from shadir.ir.typecheck import type_error
 from shadir.ir.types import BOOL, F32, I32, U32, Member, StructType, matrix, vector
 from shadir.ir.values import Value
-from shadir.run.interpreter import pure
+from shadir.run.interpreter import dispatch
 from shadir.run.interpreter.lanes import Lanes, dtype_of
 from shadir.run.layout import Layouts
 
@@ -64,7 +64,7 @@ def as_array(pool, constant):
 
 
 def interpreted(instr, *operands):
-    return pure.handler_of(instr, LAYOUTS)(*operands)
+    return dispatch.pure_handler_of(instr, LAYOUTS)(*operands)
 
 
 def assert_agree(pool, instr, folded, got, given):

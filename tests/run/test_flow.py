@@ -153,3 +153,8 @@ def test_integer_dot_products_saturate():
         %sum: i32 = OpSDotAccSat %bytes, u32 0x00010003, i32 2147483640, #0
         %r: u32 = isub %sum, i32 2147483640"""
     assert run_ir(body) == [0, 5, 7, 7]
+
+
+def test_reaching_unreachable_code_is_a_fault():
+    with pytest.raises(Fault, match=r"^code that is marked unreachable was reached"):
+        words(prepare(parse(f"{IR_HEAD} func @main() {{\n unreachable\n }}")))

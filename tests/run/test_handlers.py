@@ -10,7 +10,7 @@ from shadir.ir import ops, types
 from shadir.ir.layouts import Declared
 from shadir.ir.op import APPROXIMATES, COMPONENTWISE, SIGNED, STRUCTURE
 from shadir.ir.values import Value
-from shadir.run.interpreter import dispatch, pure
+from shadir.run.interpreter import dispatch
 from shadir.run.interpreter.addresses import DEREFS
 from shadir.run.interpreter.lanes import Lanes, dtype_of
 from shadir.run.layout import Layouts
@@ -22,7 +22,7 @@ CONVERSIONS = (ops.F2U, ops.F2S, ops.S2F, ops.U2F, ops.U2U, ops.S2S, ops.F2F)
 
 def handler(op, result, operands):
     values = [Value(ops.UNDEF, type, [], (), False) for type in operands]
-    return pure.handler_of(Value(op, result, values, (), False), LAYOUTS)
+    return dispatch.pure_handler_of(Value(op, result, values, (), False), LAYOUTS)
 
 
 def scalar(kind, width):
@@ -139,5 +139,5 @@ def test_linear_algebra_computes_what_its_row_does(op):
 
 def test_every_row_is_executable():
     flow = {ops.CALL, ops.RETURN, ops.UNREACHABLE, ops.DEREF_VAR}
-    covered = {*pure.FACTORIES, *dispatch.FACTORIES, *DEREFS, *flow}
+    covered = {*dispatch.PURE_FACTORIES, *dispatch.FACTORIES, *DEREFS, *flow}
     assert [op.name for op in ops.ALL if op not in covered and not op.traits & STRUCTURE] == []

@@ -17,6 +17,7 @@ from shadir.analysis.spec_constants import SpecEvaluator, default_bits, spec_id
 from shadir.errors import InputError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
+from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Declared, Layout, OpenCL
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import Type
@@ -63,6 +64,10 @@ class Interface:
     @property
     def model(self) -> int:
         return self.entry.model
+
+    def instructions(self) -> list[Instr]:
+        """Those of all the functions that the entry point can reach."""
+        return [instr for function in self.functions for instr in function.instructions()]
 
     def label_of(self, slot: tuple[int, int, int]) -> str:
         for resource in self.resources:

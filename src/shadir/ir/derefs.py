@@ -5,9 +5,9 @@ Any value of pointer type can start a chain: a `deref_var`, a cast, a parameter,
 
 from __future__ import annotations
 
-from shadir.ir import ops
+from shadir.ir import decorations, ops
 from shadir.ir.instructions import Instr
-from shadir.ir.types import PointerType
+from shadir.ir.types import Member, PointerType, StructType
 from shadir.ir.values import Constant, Value, Variable
 
 
@@ -32,6 +32,24 @@ def constant_index(step: Value) -> int | None:
         if isinstance(index, Constant):
             return index.signed
     return None
+
+
+def member_of(step: Value) -> Member:
+    """The member that a `deref_member` names."""
+    struct = pointer_type(step.operands[0]).pointee
+    assert isinstance(struct, StructType)
+    return struct.members[step.literals[0]]
+
+
+def is_decorated(deref: Value, kind: int) -> bool:
+    """Whether the variable that a chain starts at, or a member on the way, has a decoration."""
+    while deref.op.is_deref:
+        if deref.op is ops.DEREF_MEMBER and decorations.has(member_of(deref).decorations, kind):
+            return True
+        deref = deref.operands[0]
+        if decorations.has(deref.decorations, kind):
+            return True
+    return False
 
 
 def root_of(deref: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Final
 
@@ -87,15 +87,24 @@ class Site:
         )
         return replace(self, type=part, shift=self.shift + more, component=component)
 
-    def leaves(self, slots: Layout) -> Iterator[tuple[tuple[int, ...], Site]]:
+    def leaves(
+        self, slots: Layout, length: Callable[[Type], int] | None = None
+    ) -> Iterator[tuple[tuple[int, ...], Site]]:
         """Its scalars and vectors in order, each with the indices that lead to it."""
         if not self.type.kind & AGGREGATE_KINDS:
             yield (), self
             return
         members = self.members(slots) if isinstance(self.type, StructType) else []
-        for index in range(self.type.length):
+        for index in range(self.type.length if length is None else length(self.type)):
             part = members[index] if members else self.element(index, slots)
-            yield from (((index, *path), leaf) for path, leaf in part.leaves(slots))
+            yield from (((index, *path), leaf) for path, leaf in part.leaves(slots, length))
+
+    def scalars(self, length: Callable[[Type], int]) -> Iterator[tuple[Site, int]]:
+        """Each scalar in order, with how many components its vector has from there on."""
+        for _, leaf in self.leaves(Slots(), length):
+            count = leaf.type.components
+            for index in range(count):
+                yield leaf.element(index, Slots()) if count > 1 else leaf, count - index
 
     def _decorated(self, decos: tuple[Decoration, ...]) -> Site:
         site = replace(self, decorations=self.decorations + decos)

@@ -92,10 +92,13 @@ class PackedBlock:
             self.pointers.append((start, given.array, pointees))
         elif isinstance(type, StructType):
             self._struct(type, start, given, path)
-        elif isinstance(type, SequenceType) and isinstance(given, PartialMembers):
-            self._some_elements(type, majorness, start, given, path)
-        elif isinstance(type, SequenceType) and (isinstance(inner, StructType) or _points(given)):
-            self._elements(type, majorness, start, given, path)
+        elif isinstance(type, SequenceType) and (isinstance(inner, StructType) or _by_parts(given)):
+            stride = self._layouts.of(type, majorness).stride
+            for index, element in self._elements(type, given, path):
+                at = start + index * stride
+                self._place(type.element, majorness, at, element, f"{path}[{index}]")
+            if not self._layouts.length(type) and isinstance(given, Sequence):
+                self._size = start + len(given) * stride
         else:
             self._numbers(type, code_of(inner), majorness, start, given, path)
 
@@ -112,50 +115,31 @@ class PackedBlock:
         offsets = self._layouts.of(type).members
         for name, member, offset in zip(names, type.members, offsets, strict=True):
             if name in values:
-                self._place(
-                    member.type,
-                    majorness_of(member),
-                    start + offset,
-                    values[name],
-                    f"{path}.{name}",
-                )
+                at = start + offset
+                self._place(member.type, majorness_of(member), at, values[name], f"{path}.{name}")
             elif not isinstance(given, PartialMembers):
                 raise UsageError(f"nothing is given for {self._name(f'{path}.{name}')}")
 
-    def _elements(
-        self, type: SequenceType, majorness: Majorness, start: int, given: object, path: str
-    ) -> None:
-        length, stride = self._layouts.length(type), self._layouts.of(type, majorness).stride
-        if not isinstance(given, Sequence) or length not in (0, len(given)):
-            raise UsageError(f"{self._name(path)} takes a list of {length or 'its'} elements")
-        if not length:
-            self._size = start + len(given) * stride
-        for index, element in enumerate(given):
-            self._place(
-                type.element, majorness, start + index * stride, element, f"{path}[{index}]"
-            )
-
-    def _some_elements(
-        self, type: SequenceType, majorness: Majorness, start: int, given: PartialMembers, path: str
-    ) -> None:
-        length, stride = self._layouts.length(type), self._layouts.of(type, majorness).stride
+    def _elements(self, type: Type, given: object, path: str) -> list[tuple[int, object]]:
+        """What is given for a sequence, by index."""
+        length = self._layouts.length(type)
+        if not isinstance(given, PartialMembers):
+            if not isinstance(given, Sequence) or length not in (0, len(given)):
+                raise UsageError(f"{self._name(path)} takes a list of {length or 'its'} elements")
+            return list(enumerate(given))
         if not length:
             raise UsageError(f"{self._name(path)} has no fixed length, so it is given whole")
-        for key, element in given.items():
+        for key in given:
             if not key.isdecimal() or int(key) >= length:
                 raise UsageError(f"{self._name(path)} has elements 0 to {length - 1}, not '{key}'")
-            self._place(
-                type.element, majorness, start + int(key) * stride, element, f"{path}[{key}]"
-            )
+        return [(int(key), element) for key, element in given.items()]
 
     def _numbers(
         self, type: Type, code: str, majorness: Majorness, start: int, given: object, path: str
     ) -> None:
         dtype = np.dtype({"P": "Q", "?": "I"}.get(code, code))
-        scalars, layout = (
-            convert(given, dtype, self._name(path)).ravel(),
-            self._layouts.of(type, majorness),
-        )
+        scalars = convert(given, dtype, self._name(path)).ravel()
+        layout = self._layouts.of(type, majorness)
         if isinstance(type, SequenceType) and not self._layouts.length(type):
             element = self._layouts.of(type.element, majorness)
             length = -(-len(scalars) // len(element.offsets))
@@ -168,8 +152,10 @@ class PackedBlock:
         self._leaves.append(_PackedMember(places, scalars, given))
 
 
-def _points(given: object) -> bool:
-    return isinstance(given, list | tuple) and any(isinstance(each, Pointer) for each in given)
+def _by_parts(given: object) -> bool:
+    """Whether what is given for a sequence cannot be read as one array of numbers."""
+    points = isinstance(given, list | tuple) and any(isinstance(each, Pointer) for each in given)
+    return points or isinstance(given, PartialMembers)
 
 
 def overwrite(target: Array, values: Array, label: str) -> None:

@@ -34,7 +34,7 @@ def check_scalars(dtype: np.dtype[Any], types: Iterable[Type], label: str) -> No
     held = _scalars_in(types)
     given = {_scalar_of(field) for field in fields if field.kind != "V"}
     # A structured array may have fields for padding, whose type is of no account.
-    is_too_wide = _has_default_size(given) and not _has_default_size(held)
+    is_too_wide = _DEFAULT_SIZE in {size for _, size in given} - {size for _, size in held}
     if held and (given.isdisjoint(held) or is_too_wide):
         kinds = " and ".join(
             f"{8 * size}-bit {'floats' if is_float else 'integers'}"
@@ -43,10 +43,6 @@ def check_scalars(dtype: np.dtype[Any], types: Iterable[Type], label: str) -> No
         raise UsageError(
             f"{label} holds {kinds}, but is given {dtype}; raw memory is given as bytes or uint8"
         )
-
-
-def _has_default_size(scalars: set[Scalar]) -> bool:
-    return any(size == _DEFAULT_SIZE for _, size in scalars)
 
 
 def _fields(dtype: np.dtype[Any]) -> Iterator[np.dtype[Any]]:

@@ -15,7 +15,7 @@ from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DefaultLimit, Options
 from shadir.run.observations import Observations
-from shadir.run.preconditions import SUBGROUP_SIZES
+from shadir.run.preconditions import check_subgroup_size
 from shadir.run.screen import with_fragments
 
 ENGINES: Final = ("interpreter", "native", "auto", "vulkan")
@@ -55,13 +55,10 @@ class EngineOptions:
         check_timeout(self.timeout)
         if self.vector_bits not in (None, *VECTOR_BITS):
             raise UsageError(f"vectors have 128, 256 or 512 bits, not {self.vector_bits!r}")
-        if self.subgroup_size not in (None, *SUBGROUP_SIZES):
-            size = self.subgroup_size
-            raise UsageError(f"a subgroup size is a power of two up to 128, not {size!r}")
+        check_subgroup_size(self.lanes)
         for name, engines in _OBEYED_BY.items():
-            if self.engine not in engines and not isinstance(
-                getattr(self, name), DefaultLimit | None
-            ):
+            is_given = not isinstance(getattr(self, name), DefaultLimit | None)
+            if is_given and self.engine not in engines:
                 others = " or ".join(engines)
                 raise UsageError(f"the {self.engine} engine takes no {name}; that is for {others}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -23,6 +24,9 @@ class Observed:
 
     values: Array
     undefined: Array
+
+    def map(self, rearrange: Callable[[Array], Array]) -> Observed:
+        return Observed(rearrange(self.values), rearrange(self.undefined))
 
 
 @dataclass

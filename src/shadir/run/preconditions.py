@@ -28,9 +28,13 @@ def unbindable(interface: Interface) -> str:
     return ""
 
 
+def check_subgroup_size(size: int) -> None:
+    if size not in SUBGROUP_SIZES:
+        raise UsageError(f"a subgroup size is a power of two up to 128, not {size!r}")
+
+
 def check_sizes(interface: Interface, subgroup_size: int) -> None:
-    if subgroup_size not in SUBGROUP_SIZES:
-        raise UsageError(f"a subgroup size is a power of two up to 128, not {subgroup_size}")
+    check_subgroup_size(subgroup_size)
     if not 0 < prod(interface.local_size) <= MAX_GROUP_SIZE:
         size = interface.local_size
         raise UsageError(f"a workgroup has 1 to {MAX_GROUP_SIZE} invocations, not {size}")

@@ -139,11 +139,8 @@ class Program:
             if key in stage:
                 raise UsageError(f"the input {wanted!r} is given twice")
             if key in ports:
-                rows, shape = (
-                    convert(given, host_dtype(ports[key].scalar), f"the input {wanted!r}"),
-                    ports[key].shape,
-                )
-                stage[key] = rows[None] if rows.ndim == len(shape) else rows
+                rows = convert(given, host_dtype(ports[key].scalar), f"the input {wanted!r}")
+                stage[key] = rows[None] if rows.ndim == len(ports[key].shape) else rows
             elif hasattr(spv.BuiltIn, key):
                 stage[key] = np.atleast_1d(np.asarray(given))
             elif not isinstance(wanted, Integral):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -65,9 +66,6 @@ class Results(Outputs):
             if emission.outputs is None:
                 strips.append([])
                 continue
-            vertex = {
-                key: Observed(output.values[invocation], output.undefined[invocation])
-                for key, output in emission.outputs.items()
-            }
+            vertex = {k: each.map(itemgetter(invocation)) for k, each in emission.outputs.items()}
             strips[-1].append(Outputs(self._names, vertex))
         return [strip for strip in strips if strip]

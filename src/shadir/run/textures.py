@@ -43,11 +43,8 @@ def recode(texels: Array, dtype: np.dtype[Any], channels: int, type: ImageType) 
     wide = np.zeros((*texels.shape[:-1], CHANNELS), values.dtype)
     wide[..., -1] = 1
     wide[..., : texels.shape[-1]] = values
-    return (
-        to_normalised(wide[..., :channels], dtype)
-        if is_float
-        else wide[..., :channels].astype(dtype)
-    )
+    kept = wide[..., :channels]
+    return to_normalised(kept, dtype) if is_float else kept.astype(dtype)
 
 
 def _axis_names(type: ImageType) -> list[str]:

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Final
 
 import numpy as np
 
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import is_decorated, pointer_type
 from shadir.ir.flags import PINNED
-from shadir.ir.op import Op
-from shadir.ir.types import ArrayType, StructType
+from shadir.ir.types import ArrayType
 from shadir.ir.values import Value
 from shadir.run.interpreter import uninterpreted
-from shadir.run.interpreter.addresses import REGION_SHIFT, AddressSpace, is_decorated
+from shadir.run.interpreter.addresses import REGION_SHIFT, AddressSpace
 from shadir.run.interpreter.derivatives import differences
 from shadir.run.interpreter.lanes import (
     Handler,
     Lanes,
-    add_undef,
-    as_index,
     choose,
     dtype_of,
-    either,
     undef_lanes,
     undefined,
     with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.interpreter.packing import two_results
 
 Mode = spv.StorageClass
@@ -47,7 +44,7 @@ def _is_volatile(instr: Value, pointer: Value) -> bool:
     return has_operand or is_decorated(pointer, spv.Decoration.Volatile)
 
 
-def loader(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
+def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machine, Lanes], Lanes]:
     type = pointer_type(pointer)
     descriptors = space.descriptors_in(type.pointee, type.mode)
     if descriptors is not None and type.mode == Mode.UniformConstant:
@@ -73,7 +70,7 @@ def loader(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
 def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
     layout, volatile = space.behind(pointer), _is_volatile(instr, pointer)
 
-    def handler(machine: Machine, address: Lanes, value: Lanes) -> None:
+    def handler(machine: Machine, address: Lanes, value: Lanes, *scopes: Lanes) -> None:
         machine.memory.store(machine, instr, address, layout, value)
         if volatile and machine.lenient:
             uninterpreted.log(machine, "volatile store", [(layout, value)])
@@ -82,19 +79,11 @@ def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
 
 
 def _load(instr: Value, space: AddressSpace) -> Handler:
-    load, helper = (
-        loader(instr, instr.operands[0], space),
-        space.interface.inputs.get("HelperInvocation"),
-    )
-    source = instr.operands[0]
+    source, helper = instr.operands[0], space.interface.inputs.get("HelperInvocation")
+    load = loader(instr, source, space)
     if helper is not None and source.op is ops.DEREF_VAR and source.operands[0] is helper.variable:
         return lambda machine, address: Lanes(machine.helper[None])
     return lambda machine, address, *scopes: load(machine, address)
-
-
-def _store(instr: Value, space: AddressSpace) -> Handler:
-    store = _storer(instr, instr.operands[0], space)
-    return lambda machine, address, value, *scopes: store(machine, address, value)
 
 
 def _copy(instr: Value, space: AddressSpace) -> Handler:
@@ -111,15 +100,19 @@ def _copy(instr: Value, space: AddressSpace) -> Handler:
 
 def _array_length(instr: Value, space: AddressSpace) -> Handler:
     block, member = pointer_type(instr.operands[0]).pointee, instr.literals[0]
-    assert isinstance(block, StructType)
-    array = block.members[member].type
+    array = block.element_type(member)
     assert isinstance(array, ArrayType)
-    start, dtype = space.layouts.of(block).members[member], dtype_of(instr.type, space.layouts)
+    return length_query(instr, space, space.layouts.of(block).members[member], array.stride)
+
+
+def length_query(instr: Value, space: AddressSpace, start: int = 0, stride: int = 1) -> Handler:
+    """How many elements fit between a byte of a buffer and its end."""
+    dtype = dtype_of(instr.type, space.layouts)
 
     def handler(machine: Machine, address: Lanes) -> Lanes:
         result = undefined(instr.type, space.layouts)
         for region, _, lanes in machine.memory.resolve(machine, instr, address, 0, machine.mask):
-            length = max(region.size - start, 0) // array.stride
+            length = max(region.size - start, 0) // stride
             result = choose(lanes, Lanes(np.array([[length]], dtype)), result)
         return result
 
@@ -132,7 +125,7 @@ def _split_and_store(instr: Value, space: AddressSpace) -> Handler:
 
     def handler(machine: Machine, value: Lanes, address: Lanes) -> Lanes:
         first, second = two_results(instr.op, value)
-        store(machine, address, Lanes(second.data.astype(dtype), second.undef))
+        store(machine, address, second.astype(dtype))
         return first
 
     return handler
@@ -149,7 +142,7 @@ def _interpolate(instr: Value, space: AddressSpace) -> Handler:
 
     def at_sample(machine: Machine, address: Lanes, *sample: Lanes) -> Lanes:
         if not machine.lenient:
-            return add_undef(load(machine, address), undef_lanes(sample))
+            return load(machine, address).add_undef(undef_lanes(sample))
         turn = sample[0].data + 1.0 if sample else np.zeros((1, 1))
         offset = with_undef(np.concatenate([np.cos(turn), np.sin(turn)]) / 4, undef_lanes(sample))
         return at_offset(machine, address, offset)
@@ -158,9 +151,7 @@ def _interpolate(instr: Value, space: AddressSpace) -> Handler:
         value = load(machine, address)
         dx, dy = differences(machine, value, fine=True)
         moved = value.data + dx.data * offset.data[0] + dy.data * offset.data[1]
-        return with_undef(
-            moved.astype(value.data.dtype), either(dx.undef, undef_lanes([dy, offset]))
-        )
+        return with_undef(moved.astype(value.data.dtype), dx.undef, undef_lanes([dy, offset]))
 
     return at_offset if instr.op is ops.INTERP_OFFSET else at_sample
 
@@ -168,16 +159,16 @@ def _interpolate(instr: Value, space: AddressSpace) -> Handler:
 def _pointer_difference(instr: Value, space: AddressSpace) -> Handler:
     stride, dtype = space.pointer_stride(instr.operands[0]), dtype_of(instr.type, space.layouts)
     return lambda machine, a, b: with_undef(
-        ((as_index(a) - as_index(b)) // stride).astype(dtype), undef_lanes([a, b])
+        ((a.indices() - b.indices()) // stride).astype(dtype), undef_lanes([a, b])
     )
 
 
-FACTORIES: Final[dict[Op, MachineFactory]] = {
+FACTORIES: Final[MachineFactories] = {
     ops.LOAD: _load,
-    ops.STORE: _store,
+    ops.STORE: lambda instr, space: _storer(instr, instr.operands[0], space),
     ops.COPY: _copy,
     ops.ARRAY_LENGTH: _array_length,
     **dict.fromkeys([ops.MODF_STORE, ops.FREXP_STORE], _split_and_store),
     **dict.fromkeys([ops.INTERP_CENTROID, ops.INTERP_SAMPLE, ops.INTERP_OFFSET], _interpolate),
+    spv.Op.PtrDiff: _pointer_difference,
 }
-BY_OPCODE: Final[dict[int, MachineFactory]] = {spv.Op.PtrDiff: _pointer_difference}

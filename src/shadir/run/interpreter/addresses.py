@@ -14,15 +14,14 @@ import numpy as np
 
 from shadir.analysis.interface import Interface
 from shadir.grammar import spv
-from shadir.ir import decorations, ops
+from shadir.ir import ops
 from shadir.ir.control import Param
-from shadir.ir.derefs import pointer_type
-from shadir.ir.op import Op
-from shadir.ir.types import ArrayType, StructType, Type
+from shadir.ir.derefs import member_of, pointer_type
+from shadir.ir.types import ArrayType, Type
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Slot
 from shadir.run.interpreter.constants import Constants
-from shadir.run.interpreter.lanes import Handler, Lanes, as_index, either, some, with_undef
+from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
 from shadir.run.layout import PACKED, FlatLayout, Majorness, layouts_of, majorness_of
 
 REGION_SHIFT: Final = 32
@@ -33,12 +32,7 @@ FIRST_VARIABLE: Final = 1 << 20
 _MAX_DESCRIPTORS: Final = 1 << 20
 _MAX_BYTES: Final = 1 << 31
 
-DEREFS: Final[tuple[Op, ...]] = (
-    ops.DEREF_MEMBER,
-    ops.DEREF_ELEMENT,
-    ops.DEREF_WILDCARD,
-    ops.DEREF_PTR_AS_ARRAY,
-)
+DEREFS: Final = (ops.DEREF_MEMBER, ops.DEREF_ELEMENT, ops.DEREF_WILDCARD, ops.DEREF_PTR_AS_ARRAY)
 
 
 def _is_block(type: Type) -> bool:
@@ -61,15 +55,13 @@ class AddressSpace:
             for variable in interface.variables
             if variable.mode == spv.StorageClass.Workgroup and _is_block(variable.data_type)
         ]
-        self._starts: list[int] = []
         self.numbers: dict[Variable, int] = {}
         number = FIRST_VARIABLE
         for variable in self._variables:
-            self._starts.append(number)
             self.numbers[variable] = number
             resource = self.resources.get(variable)
             number += 1 if resource is None else resource.count or _MAX_DESCRIPTORS
-        self._end = number
+        self._starts, self._end = list(self.numbers.values()), number
         self.is_kernel = interface.entry.function.shader.is_kernel
         addressed = interface.variables if self.is_kernel else []
         self.constants = Constants(
@@ -102,9 +94,7 @@ class AddressSpace:
             if source is None or source in seen:
                 return PACKED
             seen.add(pointer := source)
-        struct = pointer_type(pointer.operands[0]).pointee
-        assert isinstance(struct, StructType)
-        return majorness_of(struct.members[pointer.literals[0]])
+        return majorness_of(member_of(pointer))
 
     def _source(self, pointer: Value) -> Value | None:
         """One of the pointers that this one is made from."""
@@ -163,12 +153,12 @@ class AddressSpace:
 
 def _step(stride: int, length: int | None) -> Handler:
     def handler(base: Lanes, index: Lanes) -> Lanes:
-        steps = as_index(index).view(np.uint64)
-        address, undef = base.data + steps * stride, either(base.undef, index.undef)
-        if length is not None and some(outside := steps >= length):
-            address = np.where(outside, base.data | OUT_OF_BOUNDS, address)
-            undef = either(undef, outside)
-        return with_undef(address, undef)
+        steps = index.indices().view(np.uint64)
+        address = base.data + steps * stride
+        if length is None or not some(outside := steps >= length):
+            return with_undef(address, base.undef, index.undef)
+        address = np.where(outside, base.data | OUT_OF_BOUNDS, address)
+        return with_undef(address, base.undef, index.undef, outside)
 
     return handler
 
@@ -182,18 +172,3 @@ def _every_element(stride: int, length: int) -> Handler:
         return Lanes(rows.data + np.tile(offsets, (len(base.data), 1)), rows.undef)
 
     return handler
-
-
-def is_decorated(pointer: Value, kind: int) -> bool:
-    """Whether the variable that a chain starts at, or a member on the way, has a decoration."""
-    while pointer.op.is_deref:
-        parent = pointer.operands[0]
-        decos = parent.decorations
-        if pointer.op is ops.DEREF_MEMBER:
-            struct = pointer_type(parent).pointee
-            assert isinstance(struct, StructType)
-            decos += struct.members[pointer.literals[0]].decorations
-        if decorations.has(decos, kind):
-            return True
-        pointer = parent
-    return False

@@ -17,7 +17,6 @@ from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import (
     Handler,
     Lanes,
-    add_undef,
     any_along,
     choose,
     dtype_of,
@@ -27,7 +26,7 @@ from shadir.run.interpreter.lanes import (
     with_undef,
     zeros,
 )
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.interpreter.memory import Target
 from shadir.run.layout import FlatLayout
 
@@ -94,28 +93,26 @@ def _apply(
 def _atomic(instr: Value, space: AddressSpace) -> Handler:
     op, type = instr.op, pointer_type(instr.operands[0]).pointee
     layout, dtype = space.behind(instr.operands[0]), dtype_of(type, space.layouts)
+    writes = op is not ops.ATOMIC_LOAD
 
     def handler(
         machine: Machine, pointer: Lanes, scope: Lanes, order: Lanes, *rest: Lanes
     ) -> Lanes:
         memory = machine.memory
         result = (zeros if memory.options.robust else undefined)(type, space.layouts)
-        operands = [
-            each.spread(machine.count) for each in rest[op is ops.ATOMIC_COMPARE_EXCHANGE :]
-        ]
-        mask = machine.mask if op is ops.ATOMIC_LOAD else machine.acting
-        for target in memory.resolve(
-            machine, instr, pointer, layout.size, mask, op is not ops.ATOMIC_LOAD
-        ):
+        rest = rest[1:] if op is ops.ATOMIC_COMPARE_EXCHANGE else rest  # Its second semantics.
+        operands = [each.spread(machine.count) for each in rest]
+        mask = machine.acting if writes else machine.mask
+        for target in memory.resolve(machine, instr, pointer, layout.size, mask, writes):
             old = target[0].read(target[1], layout, dtype, None).spread(machine.count)
             result = choose(target[2], _apply(machine, op, target, layout, old, operands), result)
         machine.polled = True
         if order.data.any():
             memory.synchronise()
         # A lost lane might have come here first.
-        return add_undef(result, machine.all_lanes) if memory.has_lost_lanes else result
+        return result.add_undef(machine.all_lanes) if memory.has_lost_lanes else result
 
     return handler
 
 
-FACTORIES: Final[dict[Op, MachineFactory]] = dict.fromkeys(_UPDATES, _atomic)
+FACTORIES: Final[MachineFactories] = dict.fromkeys(_UPDATES, _atomic)

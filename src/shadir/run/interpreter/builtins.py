@@ -75,15 +75,11 @@ DERIVED: Final[dict[int, Callable[[Machine], Any]]] = {
     BuiltIn.SubgroupLtMask: _subgroup_mask(np.less),
 }
 
-_DEFAULTS: Final[dict[int, Callable[[Machine], Any]]] = {
+# What a built-in input holds if the host gives nothing for it. Any other holds zero.
+DEFAULTS: Final[dict[int, Callable[[Machine], Any]]] = {
     **DERIVED,
     BuiltIn.VertexIndex: lambda m: m.items.start + m.group,
     BuiltIn.FrontFacing: lambda m: True,
     BuiltIn.SampleMask: lambda m: 1,
     BuiltIn.SamplePosition: lambda m: 0.5,
 }
-
-
-def default_value(machine: Machine, builtin: int) -> Any:
-    """What a built-in input holds if the host gives nothing for it."""
-    return _DEFAULTS[builtin](machine) if builtin in _DEFAULTS else 0

@@ -17,7 +17,16 @@ from shadir.ir.op import APPROXIMATES, SIGNED, Op
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter import lanes
-from shadir.run.interpreter.lanes import DType, Factory, Handler, Lanes, either, signed, with_undef
+from shadir.run.interpreter.lanes import (
+    DType,
+    Factories,
+    Handler,
+    Lanes,
+    either,
+    signed,
+    undef_scalars,
+    with_undef,
+)
 from shadir.run.layout import Layouts
 
 Function = Callable[..., Any]
@@ -39,7 +48,7 @@ def _reverse_bits(a: Array) -> Array:
     return np.ascontiguousarray(_BYTE_REVERSED[_bytes(a)[..., ::-1]]).view(a.dtype)[..., 0]
 
 
-def _highest_bit(a: Array) -> Any:
+def highest_bit(a: Array) -> Any:
     smeared = np.where(a < 0, ~a, a)
     for step in range((a.itemsize * 8).bit_length() - 1):
         smeared = smeared | smeared >> (1 << step)
@@ -88,18 +97,14 @@ def _median(a: Array, b: Array, c: Array) -> Array:
     return _clamp(a, _minimum(b, c), _maximum(b, c))
 
 
-def _smoothstep(low: Array, high: Array, x: Array) -> Any:
+def smoothstep(low: Array, high: Array, x: Array) -> Any:
     t = np.clip((x - low) / (high - low), 0, 1)
     return t * t * (3 - 2 * t)
 
 
-def _same(a: Array) -> Array:
-    return a
-
-
 # The caller converts what these give to the result's type.
 _FUNCTIONS: Final[dict[Op, Function]] = {
-    **dict.fromkeys([ops.F2U, ops.F2S, ops.S2F, ops.U2F, ops.U2U, ops.S2S, ops.F2F], _same),
+    **dict.fromkeys([ops.F2U, ops.F2S, ops.S2F, ops.U2F, ops.U2U, ops.S2S, ops.F2F], np.asarray),
     ops.QUANTIZE: _quantize,
     **dict.fromkeys([ops.INEG, ops.FNEG], np.negative),
     **dict.fromkeys([ops.IADD, ops.FADD], np.add),
@@ -129,8 +134,8 @@ _FUNCTIONS: Final[dict[Op, Function]] = {
     **dict.fromkeys([ops.USHR, ops.SSHR], lambda a, count: a >> count.astype(a.dtype)),
     ops.BIT_REVERSE: _reverse_bits,
     ops.BIT_COUNT: count_bits,
-    ops.FIND_LSB: lambda a: _highest_bit(a & -a),
-    **dict.fromkeys([ops.FIND_UMSB, ops.FIND_SMSB], _highest_bit),
+    ops.FIND_LSB: lambda a: highest_bit(a & -a),
+    **dict.fromkeys([ops.FIND_UMSB, ops.FIND_SMSB], highest_bit),
     **dict.fromkeys([ops.BEQ, ops.IEQ, ops.FEQ], np.equal),
     **dict.fromkeys([ops.BNE, ops.INE, ops.FUNE], np.not_equal),
     **dict.fromkeys([ops.ULT, ops.SLT, ops.FLT], np.less),
@@ -176,7 +181,7 @@ _FUNCTIONS: Final[dict[Op, Function]] = {
     ops.RSQRT: lambda a: 1 / np.sqrt(a),
     ops.MIX: lambda x, y, a: x * (1 - a) + y * a,
     ops.STEP: lambda edge, x: ~(x < edge),
-    ops.SMOOTHSTEP: _smoothstep,
+    ops.SMOOTHSTEP: smoothstep,
     ops.FMA: lambda a, b, c: a * b + c,
     ops.LDEXP: lambda a, e: np.ldexp(a, np.clip(e.astype(np.int64), -4096, 4096).astype(np.intc)),
 }
@@ -220,28 +225,17 @@ def _out_of_range(dtype: DType) -> Function:
     return test
 
 
-def _propagate(operands: tuple[Lanes, ...], absorbs: Function | None) -> Array | None:
-    undef = None
-    for operand in operands:
-        if operand.undef is not None:
-            undef = either(undef, operand.undef)
-    if undef is not None and absorbs is not None:
-        for operand in operands:
-            undef = undef & ~(absorbs(operand.data) & ~operand.undefined)
-    return undef
-
-
 def _as_signed(a: Array) -> Array:
     return signed(a) if a.dtype.kind == "u" else a
 
 
-def _as_double(a: Array) -> Array:
+def as_double(a: Array) -> Array:
     return a.astype(np.float64) if a.dtype.kind == "f" else _as_signed(a)
 
 
 def handler_for(op: Op, dtype: DType) -> Handler:
     function, is_undefined, absorbs = _FUNCTIONS[op], _UNDEFINED.get(op), _ABSORBING.get(op)
-    read = _as_double if op.traits & APPROXIMATES else _as_signed if op.traits & SIGNED else None
+    read = as_double if op.traits & APPROXIMATES else _as_signed if op.traits & SIGNED else None
     target = lanes.SIGNED[dtype.itemsize] if op is ops.F2S else dtype
     if op is ops.F2S or op is ops.F2U:
         is_undefined = _out_of_range(target)
@@ -251,7 +245,10 @@ def handler_for(op: Op, dtype: DType) -> Handler:
         data = function(*arrays)
         if data.dtype is not dtype:
             data = data.astype(target).view(dtype)
-        undef = _propagate(operands, absorbs)
+        undef = undef_scalars(operands)
+        if undef is not None and absorbs is not None:
+            for operand in operands:
+                undef = undef & ~(absorbs(operand.data) & ~operand.undefined)
         if is_undefined is not None:
             undef = either(undef, is_undefined(*arrays))
         return Lanes(data) if undef is None else with_undef(data, undef)
@@ -263,4 +260,4 @@ def _build(instr: Value, layouts: Layouts) -> Handler:
     return handler_for(instr.op, lanes.dtype_of(instr.type, layouts))
 
 
-FACTORIES: Final[dict[Op, Factory]] = dict.fromkeys(_FUNCTIONS, _build)
+FACTORIES: Final[Factories] = dict.fromkeys(_FUNCTIONS, _build)

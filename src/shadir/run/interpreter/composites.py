@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Final
 
 import numpy as np
 
+from shadir.grammar import spv
 from shadir.ir import ops, types
-from shadir.ir.op import Op
 from shadir.ir.values import Value
 from shadir.run.interpreter.lanes import (
-    Factory,
+    Factories,
     Handler,
     Lanes,
-    add_undef,
-    any_along,
-    as_index,
+    always,
     choose,
     dtype_of,
-    either,
-    recast,
     stack,
     undefined,
     with_undef,
@@ -34,10 +31,10 @@ def _construct(instr: Value, layouts: Layouts) -> Handler:
     dtype = dtype_of(instr.type, layouts)
     if not instr.operands:
         return lambda: zeros(instr.type, layouts)
-    return lambda *parts: stack([Lanes(recast(part.data, dtype), part.undef) for part in parts])
+    return lambda *parts: stack([part.recast(dtype) for part in parts])
 
 
-def replicate(instr: Value, layouts: Layouts) -> Handler:
+def _replicate(instr: Value, layouts: Layouts) -> Handler:
     join = _construct(instr, layouts)
     return lambda part: join(*[part] * layouts.length(instr.type))
 
@@ -50,8 +47,8 @@ def _extract(instr: Value, layouts: Layouts) -> Handler:
     def handler(whole: Lanes) -> Lanes:
         if whole.data[rows].shape[0] < rows.stop - start:
             return undefined(instr.type, layouts)  # Specialisation made the array too short.
-        undef = None if whole.undef is None else whole.undef[rows]
-        return with_undef(recast(whole.data[rows], dtype), undef)
+        part = whole.rows(rows).recast(dtype)
+        return with_undef(part.data, part.undef)
 
     return handler
 
@@ -63,8 +60,7 @@ def _insert(instr: Value, layouts: Layouts) -> Handler:
     def handler(part: Lanes, whole: Lanes) -> Lanes:
         if start >= len(whole.data):
             return undefined(instr.type, layouts)
-        part = Lanes(recast(part.data, whole.data.dtype), part.undef)
-        result = stack([whole.rows(before), part, whole.rows(after)])
+        result = stack([whole.rows(before), part.recast(whole.data.dtype), whole.rows(after)])
         return with_undef(result.data, result.undef)
 
     return handler
@@ -75,22 +71,22 @@ def _shuffle(instr: Value, layouts: Layouts) -> Handler:
     picks = np.where(missing, 0, instr.literals)
     holes = missing[:, None] if missing.any() else None
     if picks.max() < instr.operands[0].type.components:
-        return lambda a, b: add_undef(a.rows(picks), holes)
-    return lambda a, b: add_undef(stack([a, b]).rows(picks), holes)
+        return lambda a, b: a.rows(picks).add_undef(holes)
+    return lambda a, b: stack([a, b]).rows(picks).add_undef(holes)
 
 
 def _extract_dynamic(vector: Lanes, index: Lanes) -> Lanes:
     lanes = max(vector.data.shape[1], index.data.shape[1])
-    vector, row = vector.spread(lanes), as_index(index.spread(lanes))
+    vector, row = vector.spread(lanes), index.spread(lanes).indices()
     outside = (row < 0) | (row >= len(vector.data))
     place = np.where(outside, 0, row), np.arange(lanes)
-    return with_undef(vector.data[place], either(vector.undefined[place] | outside, index.undef))
+    return with_undef(vector.data[place], vector.undefined[place], outside, index.undef)
 
 
 def _insert_dynamic(vector: Lanes, part: Lanes, index: Lanes) -> Lanes:
-    chosen = np.arange(len(vector.data))[:, None] == as_index(index)
+    chosen = np.arange(len(vector.data))[:, None] == index.indices()
     outside = ~chosen.any(0, keepdims=True)
-    return add_undef(choose(chosen, part, vector), either(outside, index.undef))
+    return choose(chosen, part, vector).add_undef(outside, index.undef)
 
 
 def _select(condition: Lanes, a: Lanes, b: Lanes) -> Lanes:
@@ -99,27 +95,15 @@ def _select(condition: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return result
     # Whichever way an undefined condition goes, equal arms give the same.
     differ = (a.data != b.data) | a.undefined | b.undefined
-    return add_undef(result, condition.undef & differ)
+    return result.add_undef(condition.undef & differ)
 
 
-def bitcast(instr: Value, layouts: Layouts) -> Handler:
-    dtype, count = dtype_of(instr.type, layouts), layouts.count(instr.type)
-
-    def handler(value: Lanes) -> Lanes:
-        if value.data.itemsize == dtype.itemsize:
-            return Lanes(value.data.view(dtype), value.undef)
-        data = np.ascontiguousarray(value.data.T).view(dtype).T
-        if value.undef is None:
-            return Lanes(data)
-        by_byte = value.undef.repeat(value.data.itemsize, 0)
-        return Lanes(data, any_along(by_byte.reshape(count, dtype.itemsize, -1), 1))
-
-    return handler
+def _bitcast(instr: Value, layouts: Layouts) -> Handler:
+    return partial(Lanes.bitcast, dtype=dtype_of(instr.type, layouts))
 
 
 def _resize(instr: Value, layouts: Layouts) -> Handler:
-    dtype = dtype_of(instr.type, layouts)
-    return lambda value: Lanes(value.data.astype(dtype), value.undef)
+    return partial(Lanes.astype, dtype=dtype_of(instr.type, layouts))
 
 
 def _any_equals(truth: bool) -> Handler:
@@ -130,17 +114,12 @@ def _any_equals(truth: bool) -> Handler:
     return handler
 
 
-def always(handler: Handler) -> Factory:
-    """The factory of a handler that is the same for every type."""
-    return lambda instr, layouts: handler
-
-
 def is_opaque(type: types.Type) -> bool:
     """Whether it is a type that we do not model, such as a cooperative matrix."""
     return type.scalar.kind == types.OPAQUE_KIND
 
 
-FACTORIES: Final[dict[Op, Factory]] = {
+FACTORIES: Final[Factories] = {
     **dict.fromkeys([ops.MOV, ops.RELAYOUT, ops.DEREF_CAST], always(lambda value: value)),
     ops.CONSTRUCT: _construct,
     ops.EXTRACT: _extract,
@@ -149,11 +128,12 @@ FACTORIES: Final[dict[Op, Factory]] = {
     ops.EXTRACT_DYNAMIC: always(_extract_dynamic),
     ops.INSERT_DYNAMIC: always(_insert_dynamic),
     ops.SELECT: always(_select),
-    ops.BITCAST: bitcast,
-    ops.PTR_TO_INT: _resize,
-    ops.INT_TO_PTR: _resize,
+    **dict.fromkeys([ops.BITCAST, ops.PACK_DOUBLE_2X32, ops.UNPACK_DOUBLE_2X32], _bitcast),
+    **dict.fromkeys([ops.PTR_TO_INT, ops.INT_TO_PTR], _resize),
     ops.ANY: always(_any_equals(True)),
     ops.EVERY: always(_any_equals(False)),
     ops.SAMPLED_IMAGE: always(lambda image, sampler: stack([image, sampler])),
     ops.IMAGE_OF: always(lambda pair: pair.rows(slice(1))),
+    spv.Op.ExpectKHR: always(lambda value, expected: value),
+    spv.Op.CompositeConstructReplicateEXT: _replicate,
 }

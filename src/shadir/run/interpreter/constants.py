@@ -14,7 +14,7 @@ from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.types import PointerType, StructType
 from shadir.ir.values import Constant, Value
-from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, recast, stack, undefined, zeros
+from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, stack, undefined, zeros
 from shadir.run.layout import layouts_of
 
 _CASTS: Final = (
@@ -87,7 +87,7 @@ class Constants(SpecEvaluator):
             return zeros(value.type, self._layouts)
         dtype = dtype_of(value.type, self._layouts)
         parts = parts or [Lanes(np.array([[value.bits]], UNSIGNED[8]))]
-        return stack([Lanes(recast(part.data, dtype), part.undef) for part in parts])
+        return stack([part.recast(dtype) for part in parts])
 
 
 def _token(value: Value, operands: list[Lanes]) -> Lanes:

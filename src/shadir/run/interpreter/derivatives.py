@@ -7,10 +7,9 @@ from typing import Final
 import numpy as np
 
 from shadir.ir import ops
-from shadir.ir.op import Op
 from shadir.run.inputs import Array
-from shadir.run.interpreter.lanes import Lanes, either, with_undef
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.lanes import Lanes, always, with_undef
+from shadir.run.interpreter.machine import Machine, MachineFactories, MachineFactory
 
 
 def _difference(machine: Machine, value: Lanes, start: Array, end: Array) -> Lanes:
@@ -18,9 +17,7 @@ def _difference(machine: Machine, value: Lanes, start: Array, end: Array) -> Lan
     start, end = start % machine.count, end % machine.count
     a, b = value.across(start), value.across(end)
     absent = cut_short | ~(machine.mask[start] & machine.mask[end])
-    return with_undef(
-        np.where(absent, 0, b.data - a.data), either(absent, either(a.undef, b.undef))
-    )
+    return with_undef(np.where(absent, 0, b.data - a.data), absent, a.undef, b.undef)
 
 
 def differences(machine: Machine, value: Lanes, fine: bool) -> tuple[Lanes, Lanes]:
@@ -34,18 +31,18 @@ def differences(machine: Machine, value: Lanes, fine: bool) -> tuple[Lanes, Lane
 
 
 def _slope(axis: int, fine: bool) -> MachineFactory:
-    return lambda instr, space: lambda machine, value: differences(machine, value, fine)[axis]
+    return always(lambda machine, value: differences(machine, value, fine)[axis])
 
 
 def _width(fine: bool) -> MachineFactory:
     def handler(machine: Machine, value: Lanes) -> Lanes:
         dx, dy = differences(machine, value, fine)
-        return with_undef(np.abs(dx.data) + np.abs(dy.data), either(dx.undef, dy.undef))
+        return with_undef(np.abs(dx.data) + np.abs(dy.data), dx.undef, dy.undef)
 
-    return lambda instr, space: handler
+    return always(handler)
 
 
-FACTORIES: Final[dict[Op, MachineFactory]] = {
+FACTORIES: Final[MachineFactories] = {
     **dict.fromkeys([ops.DPDX, ops.DPDX_FINE], _slope(0, fine=True)),
     **dict.fromkeys([ops.DPDY, ops.DPDY_FINE], _slope(1, fine=True)),
     **dict.fromkeys([ops.FWIDTH, ops.FWIDTH_FINE], _width(fine=True)),

@@ -14,13 +14,12 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.floats import FloatRules
-from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
 from shadir.run.inputs import HEAP_SET, Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.float_hooks import Hook, hooks_of
+from shadir.run.interpreter.float_hooks import Hooks, hooks_of
 from shadir.run.interpreter.linearize import LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.memory import MachineMemory, shared_by_group
@@ -44,7 +43,9 @@ class Interpreter:
 
     def __init__(self, shader: Shader, entry: EntryPoint) -> None:
         if entry.model == spv.ExecutionModel.Kernel:
-            shader = as_compute_shader(entry, _trial_launch(entry))
+            # No host launches it. A workgroup of one would hide all use of local memory.
+            required = decorations.has(entry.function.execution_modes, spv.ExecutionMode.LocalSize)
+            shader = as_compute_shader(entry, Launch(None if required else _TRIAL_LOCAL_SIZE))
             entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
@@ -72,12 +73,6 @@ class Interpreter:
             return _run(self._code[key], inputs, options)
 
 
-def _trial_launch(kernel: EntryPoint) -> Launch:
-    """For a kernel that no host launches. A group of one would hide all use of local memory."""
-    required = decorations.has(kernel.function.execution_modes, spv.ExecutionMode.LocalSize)
-    return Launch(None if required else _TRIAL_LOCAL_SIZE)
-
-
 def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     interface = code.space.interface
     group_size = prod(interface.local_size)
@@ -92,7 +87,7 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     return max(items // unit, 1) * unit
 
 
-def _hooks(code: LinearCode, options: Options) -> dict[Instr | None, list[Hook]]:
+def _hooks(code: LinearCode, options: Options) -> Hooks:
     rules = FloatRules(code.space.interface.entry.function.shader)
     instrs = [step[-1] for block in code.blocks for step in block.steps if step[-1] is not None]
     layouts = code.space.layouts
@@ -111,24 +106,13 @@ def _run(code: LinearCode, inputs: Inputs, options: Options) -> Observations:
             machine.add_helpers(helpers[start : start + size].astype(bool))
         scheduler = Scheduler(code, machine, reached, hooks)
         scheduler.run(options.max_steps, deadline)
-        batches.append(_observe_batch(machine, scheduler.steps))
+        machine.seen.outputs, machine.seen.steps = final_outputs(machine), scheduler.steps
+        batches.append(machine.seen)
     seen = batches[0] if len(batches) == 1 else _join(batches)
     seen.reached = reached[[block.end is not Terminator.UNREACHABLE for block in code.blocks]]
     seen.faults = list(memory.faults)
     _observe_memory(memory, seen)
     return seen
-
-
-def _observe_batch(machine: Machine, steps: int) -> Observations:
-    return Observations(
-        outputs=final_outputs(machine),
-        emissions=machine.emissions,
-        effects=machine.effects,
-        discarded=machine.discarded,
-        lost=machine.lost,
-        strayed=machine.strayed,
-        steps=steps,
-    )
 
 
 def _observe_memory(memory: MachineMemory, seen: Observations) -> None:
@@ -180,12 +164,9 @@ def _append_events(whole: Observations, batch: Observations, start: int) -> None
         padded[start : start + len(rows)] = rows
         return padded
 
-    def pad_both(rows: Observed) -> Observed:
-        return Observed(pad(rows.values), pad(rows.undefined))
-
     for emission in batch.emissions:
-        outputs = emission.outputs and {k: pad_both(v) for k, v in emission.outputs.items()}
+        outputs = emission.outputs and {k: v.map(pad) for k, v in emission.outputs.items()}
         whole.emissions.append(Emission(pad(emission.lanes), emission.stream, outputs))
     for effect in batch.effects:
-        integers, floats = pad_both(effect.integers), pad_both(effect.floats)
+        integers, floats = effect.integers.map(pad), effect.floats.map(pad)
         whole.effects.append(Effect(effect.name, pad(effect.lanes), integers, floats))

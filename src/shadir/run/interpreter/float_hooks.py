@@ -16,14 +16,15 @@ from shadir.ir.op import APPROXIMATES, COMPONENTWISE, READS_OTHER_LANES, ROUNDS,
 from shadir.ir.types import FLOAT_KIND
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter import pure
+from shadir.run.interpreter.dispatch import pure_handler_of
 from shadir.run.interpreter.geometry import COMPOUND_OPS
-from shadir.run.interpreter.lanes import Handler, Lanes, add_undef, some, with_undef
+from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
 from shadir.run.interpreter.options import Options, Perturbation
 from shadir.run.layout import Layouts
 
 # From an instruction's operands and its result, to the result that stands.
 Hook = Callable[[list[Lanes], Lanes], Lanes]
+Hooks = dict[Value | None, list[Hook]]
 
 _SELF_COMPARISONS: Final = (ops.FEQ, ops.FNE, ops.FUEQ, ops.FUNE)
 _INEXACT: Final = ROUNDS | APPROXIMATES | TEXTURE | READS_OTHER_LANES
@@ -69,8 +70,8 @@ def _assume_finite(instr: Value, freedoms: int) -> Hook:
         for index in floats:
             if some(bad := excluded(operands[index].data)):
                 whole = not instr.op.traits & COMPONENTWISE
-                result = add_undef(result, bad.max(0) if whole else bad)
-        return add_undef(result, excluded(result.data)) if gives_float else result
+                result = result.add_undef(bad.max(0) if whole else bad)
+        return result.add_undef(excluded(result.data)) if gives_float else result
 
     return hook
 
@@ -90,7 +91,7 @@ def hooks_of(instr: Value, layouts: Layouts, rules: FloatRules, options: Options
     hooks: list[Hook] = []
     gives_float = instr.type.scalar_kind == FLOAT_KIND
     is_compound = options.perturb_terms and instr.op in COMPOUND_OPS
-    if perturb and is_compound and (handler := pure.handler_of(instr, layouts)):
+    if perturb and is_compound and (handler := pure_handler_of(instr, layouts)):
         hooks.append(_recompute(instr, handler, perturb))
     if perturb and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
         hooks.append(lambda operands, result: with_undef(perturb(instr, result.data), result.undef))

@@ -42,7 +42,7 @@ def _directed(instr: Value, dtype: DType, mode: int) -> Handler:
 
     def handler(*operands: Lanes) -> Lanes:
         if len(operands) == 2:
-            operands = tuple(Lanes(each.data.astype(_DOUBLE), each.undef) for each in operands)
+            operands = tuple(each.astype(_DOUBLE) for each in operands)
         result, error = wide(*operands), 0.0
         if instr.op is ops.FADD or instr.op is ops.FSUB:
             a, b = operands[0].data, operands[1].data * (1 if instr.op is ops.FADD else -1)

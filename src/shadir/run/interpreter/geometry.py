@@ -19,11 +19,10 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.componentwise import handler_for
 from shadir.run.interpreter.lanes import (
-    Factory,
+    Factories,
     Handler,
     Lanes,
     dtype_of,
-    either,
     undef_lanes,
     with_undef,
 )
@@ -41,7 +40,7 @@ def _length(a: Array) -> Any:
     return np.sqrt(_dot(a, a))
 
 
-def _cross(a: Array, b: Array) -> Any:
+def cross(a: Array, b: Array) -> Any:
     return a[[1, 2, 0]] * b[[2, 0, 1]] - b[[1, 2, 0]] * a[[2, 0, 1]]
 
 
@@ -62,7 +61,7 @@ def _determinant(m: Array) -> Any:
     if len(m) == 2:
         return m[0, 0] * m[1, 1] - m[1, 0] * m[0, 1]
     if len(m) == 3:
-        return _dot(m[0], _cross(m[1], m[2]))
+        return _dot(m[0], cross(m[1], m[2]))
     return sum(m[0, row] * _cofactor(m, 0, row) for row in range(len(m)))
 
 
@@ -91,7 +90,7 @@ _FUNCTIONS: Final[dict[Op, Function]] = {
     ops.INVERSE: _inverse,
     ops.LENGTH: _length,
     ops.DISTANCE: lambda a, b: _length(a - b),
-    ops.CROSS: _cross,
+    ops.CROSS: cross,
     ops.NORMALIZE: lambda a: a / _length(a),
     ops.FACE_FORWARD: lambda n, incident, reference: np.where(_dot(reference, incident) < 0, n, -n),
     ops.REFLECT: lambda incident, n: incident - 2 * _dot(n, incident) * n,
@@ -129,15 +128,14 @@ def _function(instr: Value, layouts: Layouts) -> Handler:
         arrays = [v.data.reshape(s).astype(float) for v, s in zip(operands, shapes, strict=True)]
         data = function(*arrays).reshape(flat)
         singular = ~np.isfinite(data) if instr.op is ops.INVERSE else None
-        return with_undef(data.astype(dtype), either(undef_lanes(operands), singular))
+        return with_undef(data.astype(dtype), undef_lanes(operands), singular)
 
     return handler
 
 
 def _transpose(instr: Value, layouts: Layouts) -> Handler:
-    order = (
-        np.arange(layouts.count(instr.type)).reshape(instr.operands[0].type.length, -1).T.ravel()
-    )
+    columns = instr.operands[0].type.length
+    order = np.arange(layouts.count(instr.type)).reshape(columns, -1).T.ravel()
     return lambda matrix: matrix.rows(order)
 
 
@@ -148,7 +146,7 @@ def _scale(instr: Value, layouts: Layouts) -> Handler:
 # These stand for several steps, and terms may cancel between one and the next.
 COMPOUND_OPS: Final = frozenset([*_PRODUCTS, *_FUNCTIONS, ops.FMA, ops.MIX])
 
-FACTORIES: Final[dict[Op, Factory]] = {
+FACTORIES: Final[Factories] = {
     **dict.fromkeys(_PRODUCTS, _product),
     **dict.fromkeys(_FUNCTIONS, _function),
     ops.TRANSPOSE: _transpose,

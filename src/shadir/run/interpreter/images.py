@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
@@ -13,15 +13,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.samplers import Sampler
-from shadir.ir.textures import (
-    CHANNELS,
-    CUBE_FACES,
-    DENSE_FORMS,
-    SAMPLING,
-    TextureAccess,
-    axes_of,
-    decode,
-)
+from shadir.ir.textures import CHANNELS, CUBE_FACES, DENSE_FORMS, SAMPLING, TextureAccess, decode
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array, Slot
@@ -31,19 +23,16 @@ from shadir.run.interpreter.derivatives import differences
 from shadir.run.interpreter.lanes import (
     Handler,
     Lanes,
-    add_undef,
-    as_index,
+    always,
     choose,
     dtype_of,
-    either,
-    recast,
     some,
     stack,
     undef_lanes,
     undefined,
     with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.interpreter.memory import split
 from shadir.run.interpreter.sampling import TexelFilter
 from shadir.run.interpreter.texels import SampledView, StorageView
@@ -51,20 +40,17 @@ from shadir.run.interpreter.texels import SampledView, StorageView
 _DEFAULT_SAMPLER: Final = Sampler()
 
 
+@dataclass
 class _Execution:
     """One run of an instruction, for the lanes that name one image and one sampler."""
 
-    def __init__(
-        self,
-        machine: Machine,
-        access: TextureAccess,
-        operands: dict[Value | None, Lanes],
-        lanes: Array,
-        binding: tuple[Resource, Slot, Sampler],
-    ) -> None:
-        self.machine, self.access, self.operands, self.lanes = machine, access, operands, lanes
-        self.resource, self.slot, self.sampler = binding
-        self.type = access.image
+    machine: Machine
+    access: TextureAccess
+    operands: dict[Value | None, Lanes]
+    lanes: Array
+    resource: Resource
+    slot: Slot
+    sampler: Sampler
 
     @property
     def texture(self) -> SampledView:
@@ -78,13 +64,9 @@ class _Execution:
     def storage(self) -> StorageView:
         return self.machine.memory.storage_image(self.slot, self.resource)
 
-    def others(self) -> list[Lanes]:
-        """The operands after the coordinate."""
-        return [self.operands[each] for each in self.access.instr.operands[2:]]
-
     def offset(self) -> Array:
         offset = self.operands.get(self.access.offset)
-        return np.zeros((1, 1), np.int64) if offset is None else as_index(offset)
+        return np.zeros((1, 1), np.int64) if offset is None else offset.indices()
 
     def inside(self, texel: Lanes, outside: Array, undef: Array | None) -> Lanes:
         """What a read gives, after faulting for the lanes that are outside the image or may be."""
@@ -97,17 +79,16 @@ class _Execution:
     def refuse(self, texel: Lanes, bad: Array, kind: str) -> Lanes:
         if not some(bad := bad & self.lanes):
             return texel
-        self.machine.fault(
-            self.access.instr, bad, f"access to {self.resource.label} at {kind} coordinates"
-        )
-        return add_undef(texel, bad)
+        what = f"access to {self.resource.label} at {kind} coordinates"
+        self.machine.fault(self.access.instr, bad, what)
+        return texel.add_undef(bad)
 
 
 def _lookup(call: _Execution) -> tuple[TexelFilter, Lanes, list[Lanes]]:
     """What to read; its position; and the parts of the operands that it depends on."""
     access = call.access
     axes, projects = access.axes, access.projects
-    arrayed = call.type.arrayed and access.op is not ops.QUERY_LOD
+    arrayed = call.access.image.arrayed and access.op is not ops.QUERY_LOD
     coordinate = call.operands[access.coordinate].rows(slice(axes + (arrayed or projects)))
     data = coordinate.data.astype(float)
     divisor = data[axes] if projects else 1.0
@@ -115,7 +96,8 @@ def _lookup(call: _Execution) -> tuple[TexelFilter, Lanes, list[Lanes]]:
     layer = data[axes] if arrayed else np.zeros(call.machine.count)
     reference = None if access.reference is None else call.operands[access.reference].data / divisor
     lookup = TexelFilter(call.texture, call.sampler, position.data, layer, call.offset(), reference)
-    return lookup, position, [coordinate, *call.others()]
+    others = [call.operands[each] for each in access.instr.operands[2:]]
+    return lookup, position, [coordinate, *others]
 
 
 def _detail(call: _Execution, lookup: TexelFilter, position: Lanes) -> Lanes:
@@ -153,17 +135,17 @@ def _gather(call: _Execution) -> Lanes:
     offsets = call.operands.get(call.access.gather_offsets)
     if offsets is None:
         return with_undef(lookup.gather(channel), undef_lanes(used))
-    pairs = as_index(offsets).reshape(CHANNELS, 2, -1)
+    pairs = offsets.indices().reshape(CHANNELS, 2, -1)
     texels = [replace(lookup, offset=pair).gather(channel)[-1] for pair in pairs]
     return with_undef(np.array(texels), undef_lanes(used))
 
 
 def _place(call: _Execution, samples: int) -> tuple[Array, Array | None]:
     """The x, y and z of the texel that integer coordinates name, and where they are undefined."""
-    type, machine, axes = call.type, call.machine, axes_of(call.type)
+    type, machine, axes = call.access.image, call.machine, call.access.axes
     layered = type.arrayed or type.dim == spv.Dim.Cube
     coordinate = call.operands[call.access.coordinate].rows(slice(axes + layered))
-    given = as_index(coordinate)
+    given = coordinate.indices()
     place = np.zeros((3, machine.count), np.int64)
     place[:axes] = given[:axes] + call.offset()
     if layered:
@@ -172,7 +154,7 @@ def _place(call: _Execution, samples: int) -> tuple[Array, Array | None]:
         place[:2] += _pixel(call)
     sample = call.operands.get(call.access.sample)
     if sample is not None and type.multisampled:
-        index = as_index(sample)[0]
+        index = sample.indices()[0]
         place[2] = np.where((index >= 0) & (index < samples), place[2] * samples + index, -1)
     optional = call.access.lod, call.access.offset, call.access.sample
     return place, undef_lanes([coordinate, *(call.operands[each] for each in optional if each)])
@@ -195,7 +177,7 @@ def _fetch(call: _Execution) -> Lanes:
     texture = call.texture
     place, undef = _place(call, texture.samples)
     given = call.operands.get(call.access.lod)
-    level = np.zeros(call.machine.count, np.int64) if given is None else as_index(given)[0]
+    level = np.zeros(call.machine.count, np.int64) if given is None else given.indices()[0]
     texel, outside = texture.fetch(place, level % texture.levels)
     return call.inside(Lanes(texel), outside | (level != level % texture.levels), undef)
 
@@ -225,14 +207,13 @@ def _write(call: _Execution) -> None:
         call.refuse(given, undef[0], "undefined")
         image.region.undefine()
     values = given.data
-    if not image.is_float and call.type.texel.signed:
-        values = as_index(given)
+    if not image.is_float and call.access.image.texel.signed:
+        values = given.indices()
     stored = image.widen(image.narrow(values.T)).T
     unknown = np.zeros(stored.shape, bool)
     unknown[: min(len(values), channels)] = given.undefined[:channels]
-    image.region.write(
-        offsets, image.layout, with_undef(stored, unknown), lanes & ~outside, machine.lane
-    )
+    texel = with_undef(stored, unknown)
+    image.region.write(offsets, image.layout, texel, lanes & ~outside, machine.lane)
     machine.progressed = True
 
 
@@ -240,18 +221,16 @@ def _texel_pointer(call: _Execution) -> Lanes:
     offsets, outside, undef = _locate(call)
     number = call.machine.memory.space.numbers[call.resource.variable] + call.slot[2]
     address = offsets.astype(np.uint64) | number << REGION_SHIFT
-    return with_undef(
-        np.where(outside, address | OUT_OF_BOUNDS, address)[None], either(outside, undef)
-    )
+    return with_undef(np.where(outside, address | OUT_OF_BOUNDS, address)[None], outside, undef)
 
 
 def _query_size(call: _Execution) -> Lanes:
-    texture, type, given = call.texture, call.type, list(call.operands.values())
-    level = as_index(given[0])[0] if given else np.zeros(1, np.int64)
+    texture, type, given = call.texture, call.access.image, list(call.operands.values())
+    level = given[0].indices()[0] if given else np.zeros(1, np.int64)
     size = texture.sizes[:, level % texture.levels]
     layers = size[2:] // (CUBE_FACES if type.dim == spv.Dim.Cube else texture.samples)
-    data = np.concatenate([size[: axes_of(type)], layers[: int(type.arrayed)]])
-    return with_undef(data, either(level != level % texture.levels, undef_lanes(given)))
+    data = np.concatenate([size[: call.access.axes], layers[: int(type.arrayed)]])
+    return with_undef(data, level != level % texture.levels, undef_lanes(given))
 
 
 _OPERATIONS: Final[dict[Op, Callable[[_Execution], Lanes | None]]] = {
@@ -270,7 +249,7 @@ _OPERATIONS: Final[dict[Op, Callable[[_Execution], Lanes | None]]] = {
 
 def _bindings(
     machine: Machine, instr: Value, handle: Lanes
-) -> list[tuple[Array, tuple[Resource, Slot, Sampler]]]:
+) -> list[tuple[Array, Resource, Slot, Sampler]]:
     """Each image and sampler that the active lanes name, with those lanes."""
     space, mask, found = machine.memory.space, machine.mask, []
     handle = handle.spread(machine.count)
@@ -288,7 +267,7 @@ def _bindings(
             continue
         for sampler, lanes in split(handle.data[-1], named):
             state = machine.inputs.samplers.get(space.slot(sampler) or slot, _DEFAULT_SAMPLER)
-            found.append((lanes, (space.resources[owner[0]], slot, state)))
+            found.append((lanes, space.resources[owner[0]], slot, state))
     return found
 
 
@@ -301,12 +280,11 @@ def _handler(instr: Value, type: Type, space: AddressSpace) -> Handler:
     def handler(machine: Machine, handle: Lanes, *rest: Lanes) -> Lanes:
         result, spread = nothing, [operand.spread(machine.count) for operand in rest]
         operands: dict[Value | None, Lanes] = dict(zip(instr.operands[1:], spread, strict=True))
-        for lanes, binding in _bindings(machine, instr, handle):
-            call = _Execution(machine, access, operands, lanes, binding)
+        for binding in _bindings(machine, instr, handle):
+            call = _Execution(machine, access, operands, *binding)
             if (value := operation(call)) is not None:
-                value = value.rows(rows)
-                value = Lanes(value.data.astype(dtype), value.undef)
-                result = value if lanes is machine.mask else choose(lanes, value, result)
+                value = value.rows(rows).astype(dtype)
+                result = value if call.lanes is machine.mask else choose(call.lanes, value, result)
         return result
 
     return handler
@@ -323,23 +301,13 @@ def _sparse(instr: Value, space: AddressSpace) -> Handler:
     """Every texel is resident, which the code 0 stands for."""
     dense = _handler(instr, instr.type.element_type(1), space)
     carrier = dtype_of(instr.type, space.layouts)
-
-    def handler(machine: Machine, *operands: Lanes) -> Lanes:
-        texel = dense(machine, *operands)
-        code = Lanes(np.zeros((1, 1), carrier))
-        return stack([code, Lanes(recast(texel.data, carrier), texel.undef)])
-
-    return handler
+    code = Lanes(np.zeros((1, 1), carrier))
+    return lambda machine, *operands: stack([code, dense(machine, *operands).recast(carrier)])
 
 
-FACTORIES: Final[dict[Op, MachineFactory]] = {
+FACTORIES: Final[MachineFactories] = {
     **dict.fromkeys(_OPERATIONS, lambda instr, space: _handler(instr, instr.type, space)),
     ops.TEXEL_POINTER: _texel_pointer_handler,
-}
-
-BY_OPCODE: Final[dict[int, MachineFactory]] = {
     **dict.fromkeys(DENSE_FORMS, _sparse),
-    spv.Op.ImageSparseTexelsResident: lambda instr, space: (
-        lambda machine, code: Lanes(code.data == 0, code.undef)
-    ),
+    spv.Op.ImageSparseTexelsResident: always(lambda _, code: Lanes(code.data == 0, code.undef)),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Final
 
 import numpy as np
@@ -11,25 +11,13 @@ from shadir.grammar import spv
 from shadir.ir import decorations, intrinsics, ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.intrinsics import literal
-from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site
-from shadir.ir.op import Op
-from shadir.ir.types import StructType, Type
+from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
 from shadir.run.interpreter import access, atomics
 from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, AddressSpace
-from shadir.run.interpreter.lanes import (
-    UNSIGNED,
-    Handler,
-    Lanes,
-    any_along,
-    choose,
-    dtype_of,
-    either,
-    undefined,
-    with_undef,
-)
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.lanes import UNSIGNED, Handler, Lanes, dtype_of, with_undef
+from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.layout import Layouts
 
 _PLAIN: Final = access.FACTORIES | atomics.FACTORIES
@@ -49,7 +37,7 @@ def _moved_by(start: Lanes, distances: Lanes) -> Lanes:
     """A distance of `_NOWHERE` makes the pointer one that is out of bounds."""
     outside = distances.data == _NOWHERE
     address = np.where(outside, start.data | _NOWHERE, start.data + distances.data)
-    return with_undef(address, either(outside, either(start.undef, distances.undef)))
+    return with_undef(address, outside, start.undef, distances.undef)
 
 
 def _memory(instr: Value, space: AddressSpace) -> Handler:
@@ -69,33 +57,14 @@ def _memory(instr: Value, space: AddressSpace) -> Handler:
 
 
 def _byte_by_byte(instr: Value, type: Type, space: AddressSpace) -> Handler:
-    dtype, layout = dtype_of(type, space.layouts), space.layouts.of(type)
-    raw = types.array(types.integer(8, False), layout.size)
+    raw = types.array(types.integer(8, False), space.layouts.of(type).size)
     plain = _plain_handler(intrinsics.as_access(instr, raw), space)
-
-    def view(value: Lanes, to: np.dtype[np.generic]) -> np.ndarray:
-        return np.ascontiguousarray(value.data.T).view(to).T
-
-    def store(machine: Machine, address: Lanes, value: Lanes, *rest: Lanes) -> None:
-        undef = value.undefined.repeat(dtype.itemsize, 0)
-        plain(machine, address, with_undef(view(value, UNSIGNED[1]), undef))
-
-    def load(machine: Machine, address: Lanes, *rest: Lanes) -> Lanes:
-        value = plain(machine, address)
-        undef = any_along(value.undefined.reshape(len(layout.offsets), dtype.itemsize, -1), 1)
-        return with_undef(view(value, dtype), undef)
-
-    return store if intrinsics.is_store(instr.op) else load
-
-
-def _storage_size(instr: Value, space: AddressSpace) -> Handler:
-    def handler(machine: Machine, block: Lanes) -> Lanes:
-        result = undefined(instr.type, space.layouts)
-        for region, _, lanes in machine.memory.resolve(machine, instr, block, 0, machine.mask):
-            result = choose(lanes, Lanes(np.array([[region.size]], np.uint32)), result)
-        return result
-
-    return handler
+    if intrinsics.is_store(instr.op):
+        return lambda machine, address, value, *_: plain(
+            machine, address, value.bitcast(UNSIGNED[1])
+        )
+    dtype = dtype_of(type, space.layouts)
+    return lambda machine, address, *_: plain(machine, address).bitcast(dtype)
 
 
 def _indexed(instr: Value, space: AddressSpace) -> Handler:
@@ -141,7 +110,7 @@ def _is_centroid(instr: Value, layouts: Layouts) -> bool:
     assert isinstance(variable, Variable)
     return any(
         decorations.has(site.decorations, spv.Decoration.Centroid)
-        for site, _, _ in _scalars(Site.of(variable, False), 0, layouts)
+        for site, _ in Site.of(variable, False).scalars(layouts.length)
         if site.location == literal(instr, "base")
     )
 
@@ -151,35 +120,21 @@ def _locations(instr: Value, arrayed: bool, layouts: Layouts) -> np.ndarray:
     variable, type = instr.operands[0].operands[0], intrinsics.data_type(instr)
     assert isinstance(variable, Variable)
     wanted = intrinsics.find_literal(instr, "built_in"), literal(instr, "component"), type.scalar
+    whole = Site.of(variable, arrayed)
+    offsets = layouts.of(whole.type).offsets.tolist()
+    scalars = zip(whole.scalars(layouts.length), offsets, strict=True)
     found = {
         site.location - literal(instr, "base"): byte
-        for site, byte, left in _scalars(Site.of(variable, arrayed), 0, layouts)
+        for (site, left), byte in scalars
         if (site.built_in, site.component, site.type) == wanted and left >= type.components
     }
     count = min(literal(instr, "range") or _MAX_BYTES, max(found, default=0) + 1)
     return np.array([*(found.get(n, _NOWHERE) for n in range(count)), _NOWHERE], np.uint64)
 
 
-def _scalars(site: Site, byte: int, layouts: Layouts) -> Iterator[tuple[Site, int, int]]:
-    """Each scalar with its byte, and how many components its vector has from there on."""
-    type, slots = site.type, Slots()
-    if isinstance(type, StructType):
-        for member, offset in zip(site.members(slots), layouts.of(type).members, strict=True):
-            yield from _scalars(member, byte + offset, layouts)
-    elif type.components == 1:
-        yield site, byte, 1
-    else:
-        for index in range(layouts.length(type)):
-            part, at = site.element(index, slots), byte + index * layouts.of(type).stride
-            if type.components:
-                yield part, at, type.components - index
-            else:
-                yield from _scalars(part, at, layouts)
-
-
-FACTORIES: Final[dict[Op, MachineFactory]] = {
+FACTORIES: Final[MachineFactories] = {
     **dict.fromkeys(intrinsics.MEMORY, _memory),
     **dict.fromkeys(intrinsics.STAGE, _stage),
     **dict.fromkeys(intrinsics.INDEXED, _indexed),
-    intrinsics.STORAGE_SIZE: _storage_size,
+    intrinsics.STORAGE_SIZE: access.length_query,
 }

@@ -8,6 +8,7 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.ir import types
+from shadir.ir.op import Op
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
@@ -55,11 +56,42 @@ class Lanes:
             return self
         return Lanes(self.data[:, sources], None if self.undef is None else self.undef[:, sources])
 
+    def add_undef(self, *masks: Array | None) -> Lanes:
+        """The same value, undefined also where any of the masks says."""
+        return with_undef(self.data, self.undef, *masks)
+
+    def indices(self) -> Array:
+        return signed(self.data).astype(np.int64)
+
+    def astype(self, dtype: DType) -> Lanes:
+        """The same numbers in another type."""
+        return Lanes(self.data.astype(dtype), self.undef)
+
+    def recast(self, dtype: DType) -> Lanes:
+        return Lanes(recast(self.data, dtype), self.undef)
+
+    def bitcast(self, dtype: DType) -> Lanes:
+        """The same bytes in each lane, divided into other scalars."""
+        if self.data.itemsize == dtype.itemsize:
+            return Lanes(self.data.view(dtype), self.undef)
+        data = np.ascontiguousarray(self.data.T).view(dtype).T
+        if self.undef is None:
+            return Lanes(data)
+        by_byte = self.undef.repeat(self.data.itemsize, 0)
+        return Lanes(data, any_along(by_byte.reshape(len(data), dtype.itemsize, -1), 1))
+
 
 # A handler executes one instruction on its operands. One that needs the machine takes that first.
 # A factory makes it, once, from the instruction.
 Handler = Callable[..., Any]
 Factory = Callable[[Value, Layouts], Handler]
+# By op, or by opcode for an instruction of core SPIR-V that has no row.
+Factories = dict[Op | int, Factory]
+
+
+def always(handler: Handler) -> Callable[..., Handler]:
+    """The factory of a handler that is the same for every instruction."""
+    return lambda instr, context: handler
 
 
 def some(mask: Array) -> bool:
@@ -76,8 +108,10 @@ def either(a: Array | None, b: Array | None) -> Array | None:
     return b if a is None else a if b is None else a | b
 
 
-def with_undef(data: Array, undef: Array | None) -> Lanes:
-    """A value whose mask may be all false, or need broadcasting."""
+def with_undef(data: Array, undef: Array | None, *more: Array | None) -> Lanes:
+    """A value that is undefined where any mask says. They may be all false, or broadcast."""
+    for mask in more:
+        undef = either(undef, mask)
     if undef is None or not some(undef):
         return Lanes(data)
     if undef.shape != data.shape:
@@ -85,9 +119,13 @@ def with_undef(data: Array, undef: Array | None) -> Lanes:
     return Lanes(data, undef)
 
 
-def add_undef(value: Lanes, undef: Array | None) -> Lanes:
-    """The same value, undefined also where a mask says."""
-    return value if undef is None else with_undef(value.data, either(value.undef, undef))
+def undef_scalars(operands: Sequence[Lanes]) -> Array | None:
+    """The scalars that are undefined in any operand."""
+    undef = None
+    for operand in operands:
+        if operand.undef is not None:
+            undef = either(undef, operand.undef)
+    return undef
 
 
 def undef_lanes(operands: Sequence[Lanes]) -> Array | None:
@@ -119,19 +157,14 @@ def signed(data: Array) -> Array:
     return data.view(SIGNED[data.itemsize])
 
 
-def as_index(value: Lanes) -> Array:
-    return signed(value.data).astype(np.int64)
-
-
 def recast(data: Array, dtype: DType) -> Array:
     """The same bits in each scalar, cut or padded with zeros to another type."""
     if data.dtype == dtype:
         return data
     if dtype.kind == "b":
         return np.not_equal(data, 0)
-    return (
-        data.view(UNSIGNED[data.itemsize]).astype(UNSIGNED[dtype.itemsize], copy=False).view(dtype)
-    )
+    bits = data.view(UNSIGNED[data.itemsize])
+    return bits.astype(UNSIGNED[dtype.itemsize], copy=False).view(dtype)
 
 
 def dtype_of(type: Type, layouts: Layouts) -> DType:

@@ -6,6 +6,7 @@ scheduler relies on that to bring lanes together again.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Final
@@ -13,6 +14,7 @@ from typing import Any, Final
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import HEADER, Construct, Exit, If, Join, Loop, Param, Switch
+from shadir.ir.edit.lcssa import live_out_values
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID
@@ -55,46 +57,12 @@ class LinearBlock:
     cases: list[list[int]] = field(default_factory=list)
 
 
-def _same(value: Lanes) -> Lanes:
-    return value
-
-
 def _enter_scope(variables: list[Variable]) -> Handler:
     def handler(machine: Machine) -> None:
         for variable in variables:
             machine.memory.enter_scope(machine, variable)
 
     return handler
-
-
-def _outliving_their_loops(function: Function) -> set[Value]:
-    """The values that are used after the loop that defines them.
-
-    Lanes leave a loop in different iterations, so these must be kept for those that are gone.
-    """
-    home: dict[Value, Loop | None] = {}
-    open_loops: set[Loop | None] = {None}
-    found: set[Value] = set()
-
-    def use(values: list[Value]) -> None:
-        found.update(value for value in values if home.get(value) not in open_loops)
-
-    def walk(block: Block, loop: Loop | None) -> None:
-        for param in block.entry.params if block.entry else ():
-            use(param.operands)
-            home[param] = loop
-        for instr in block.instructions():
-            use(instr.operands)
-            home[instr] = loop
-            if isinstance(instr, Loop):
-                open_loops.add(instr)
-            for inner in instr.blocks if isinstance(instr, Construct) else ():
-                walk(inner, instr if isinstance(instr, Loop) else loop)
-            if isinstance(instr, Loop):
-                open_loops.remove(instr)
-
-    walk(function.body, None)
-    return found
 
 
 class LinearCode:
@@ -107,10 +75,10 @@ class LinearCode:
         # What they hold at the start: constants, and otherwise None.
         self.registers: list[Any] = [None, None]
         self._numbers: dict[Value, int] = {}
-        self._places: dict[Join | Function, LinearBlock] = {}
-        self._results: dict[Function, int] = {}
+        self._places: dict[Join | Function, LinearBlock] = defaultdict(LinearBlock)
         self._outliving: set[Value] = set()
         self._current = LinearBlock()
+        self._results = {function: self._fresh() for function in space.interface.functions}
         for function in space.interface.functions:
             if not function.is_imported:
                 self._function(function)
@@ -131,16 +99,6 @@ class LinearCode:
             number = self._numbers[value] = self._fresh(initial)
         return number
 
-    def _result(self, function: Function) -> int:
-        if function not in self._results:
-            self._results[function] = self._fresh()
-        return self._results[function]
-
-    def _place(self, target: Join | Function) -> LinearBlock:
-        if target not in self._places:
-            self._places[target] = LinearBlock()
-        return self._places[target]
-
     def _open(self, block: LinearBlock) -> None:
         block.number = len(self.blocks)
         self.blocks.append(block)
@@ -154,11 +112,13 @@ class LinearCode:
         if keep:
             self._current.steps.append((target, Machine.keep, (MACHINE, source, target), None))
         else:
-            self._current.steps.append((target, _same, (source,), None))
+            self._current.steps.append((target, lambda value: value, (source,), None))
 
     def _function(self, function: Function) -> None:
-        self._outliving = _outliving_their_loops(function)
-        self._open(self._place(function))
+        # Lanes leave a loop in different iterations, so these must be kept for those that are gone.
+        loops = [each for each in function.constructs() if isinstance(each, Loop)]
+        self._outliving = {value for loop in loops for value in live_out_values(loop)}
+        self._open(self._places[function])
         if function.locals and function is not self.space.interface.entry.function:
             self._current.steps.append((DISCARD, _enter_scope(function.locals), (MACHINE,), None))
         self._block(function.body)
@@ -171,7 +131,9 @@ class LinearCode:
                 self._exit(instr)
             elif instr.op is ops.RETURN:
                 if instr.operands:
-                    self._set(self._result(block.function), self._register(instr.operands[0]), True)
+                    self._set(
+                        self._results[block.function], self._register(instr.operands[0]), True
+                    )
                 self._close(Terminator.RETURN, instr)
             elif instr.op is ops.UNREACHABLE:
                 self._close(Terminator.UNREACHABLE, instr)
@@ -212,10 +174,10 @@ class LinearCode:
         assert isinstance(callee, Function)
         for param, argument in zip(callee.params, call.operands[1:], strict=True):
             self._set(self._register(param), self._register(argument), False)
-        self._close(Terminator.CALL, call, self._place(callee))
+        self._close(Terminator.CALL, call, self._places[callee])
         self._open(LinearBlock())
         if call.type is not VOID:
-            self._set(self._register(call), self._result(callee), call in self._outliving)
+            self._set(self._register(call), self._results[callee], call in self._outliving)
 
     def _pass(self, params: list[Param], arguments: list[Value]) -> None:
         """Give a join's parameters their values, all at once."""
@@ -236,22 +198,20 @@ class LinearCode:
         taken, following = LinearBlock(), LinearBlock()
         if exit.op is ops.EXIT_IF:
             self._current.test = self._register(exit.condition)
-            self._close(
-                Terminator.BRANCH, exit, *((taken, following) if exit.when else (following, taken))
-            )
+            targets = (taken, following) if exit.when else (following, taken)
+            self._close(Terminator.BRANCH, exit, *targets)
             self._open(taken)
         self._pass(exit.target.params, exit.args)
+        target = self._places[exit.target]
         if exit.target.kind == HEADER:
-            self._close(
-                Terminator.BACK_EDGE, _first_located(exit.target.owner), self._place(exit.target)
-            )
+            self._close(Terminator.BACK_EDGE, _first_located(exit.target.owner), target)
         else:
-            self._close(Terminator.JUMP, exit, self._place(exit.target))
+            self._close(Terminator.JUMP, exit, target)
         if exit.op is ops.EXIT_IF:
             self._open(following)
 
     def _construct(self, construct: Construct) -> None:
-        starts = [self._place(b.entry) if b.entry else LinearBlock() for b in construct.blocks]
+        starts = [self._places[b.entry] if b.entry else LinearBlock() for b in construct.blocks]
         if isinstance(construct, If):
             self._current.test = self._register(construct.condition)
             self._close(Terminator.BRANCH, construct, *starts)
@@ -259,7 +219,7 @@ class LinearCode:
             cases = construct.cases
             for case in cases:
                 self._enter(case.join)
-            default = next(self._place(case.join) for case in cases if case.is_default)
+            default = next(self._places[case.join] for case in cases if case.is_default)
             self._current.test = self._register(construct.selector)
             self._current.cases = [case.values for case in cases]
             self._close(Terminator.SWITCH, construct, *starts, default)
@@ -272,7 +232,7 @@ class LinearCode:
         for start, block in arms:
             self._open(start)
             self._block(block)
-        self._open(self._place(construct.merge))
+        self._open(self._places[construct.merge])
 
 
 def _has_free_order(construct: Construct) -> bool:

@@ -11,18 +11,20 @@ import numpy as np
 
 from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.grammar import spv
+from shadir.ir.op import Op
 from shadir.ir.strings import string_text
 from shadir.ir.values import Constant, Value
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import Handler, Lanes, choose, some
-from shadir.run.observations import Effect, Emission, Fault
+from shadir.run.observations import Fault, Observations
 
 if TYPE_CHECKING:
     from shadir.run.interpreter.memory import MachineMemory
 
 # Makes a handler that takes the machine, then the instruction's operands.
 MachineFactory = Callable[[Value, AddressSpace], Handler]
+MachineFactories = dict[Op | int, MachineFactory]
 
 
 def source_line(instr: Value) -> str:
@@ -58,11 +60,8 @@ class Machine:
         self.mask = self.all_lanes
         self.helper: Array = np.zeros(self.count, bool)
         self.has_helpers = False
-        self.discarded = np.zeros(self.count, bool)
-        self.lost = np.zeros(self.count, bool)
-        self.strayed = np.zeros(self.count, bool)
-        self.emissions: list[Emission] = []
-        self.effects: list[Effect] = []
+        discarded, lost, strayed = np.zeros((3, self.count), bool)
+        self.seen = Observations(discarded=discarded, lost=lost, strayed=strayed)
         # Outputs that no variable holds.
         self.results: dict[str, Lanes] = {}
         # How many unknown calls with effects each lane has made.
@@ -99,8 +98,8 @@ class Machine:
     def lose(self, instr: Value, lanes: Array, what: str) -> None:
         """A fault after which there is no knowing what the lanes do. The caller stops them."""
         self.fault(instr, lanes, what)
-        self.lost |= lanes & ~self.helper
-        self.memory.has_lost_lanes |= some(self.lost)
+        self.seen.lost |= lanes & ~self.helper
+        self.memory.has_lost_lanes |= some(self.seen.lost)
 
     def _name_lane(self, lane: int) -> str:
         if self.interface.model not in WORKGROUP_MODELS:

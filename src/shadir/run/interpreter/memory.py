@@ -173,7 +173,8 @@ class MachineMemory:
                 values = _columns(port, given, machine)
                 rows = rows[: len(values)]
             elif port.builtin is not None:
-                values = np.asarray(builtins.default_value(machine, port.builtin))
+                default = builtins.DEFAULTS.get(port.builtin)
+                values = np.asarray(default(machine) if default else 0)
             elif self.options.lenient:
                 continue
             else:
@@ -198,9 +199,8 @@ class MachineMemory:
     def store(
         self, machine: Machine, at: Value, pointer: Lanes, layout: FlatLayout, value: Lanes
     ) -> None:
-        for region, offset, lanes in self.resolve(
-            machine, at, pointer, layout.size, machine.mask, True
-        ):
+        targets = self.resolve(machine, at, pointer, layout.size, machine.mask, writes=True)
+        for region, offset, lanes in targets:
             if region.owner is None and machine.has_helpers:
                 lanes = lanes & ~machine.helper
             machine.progressed |= not region.private
@@ -263,7 +263,7 @@ class MachineMemory:
     def _stray(self, machine: Machine, number: int, lanes: Array) -> None:
         region = self.region(machine, number)
         if region is None or not region.private:
-            machine.strayed |= lanes & ~machine.helper
+            machine.seen.strayed |= lanes & ~machine.helper
 
     def name_missing(self, number: int) -> str:
         found = self.space.find(number)

@@ -12,18 +12,18 @@ from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter.composites import always, bitcast
 from shadir.run.interpreter.lanes import (
+    Factories,
     Factory,
     Handler,
     Lanes,
-    any_along,
+    always,
     dtype_of,
     either,
-    recast,
     signed,
     stack,
     undef_lanes,
+    undef_scalars,
     with_undef,
 )
 from shadir.run.layout import Layouts
@@ -36,13 +36,13 @@ def _field(base: Lanes, offset: Lanes, count: Lanes) -> tuple[Array, Array, Arra
     outside = offset.data.astype(float) + count.data > dtype.itemsize * 8
     start, length = offset.data.astype(dtype), count.data.astype(dtype)
     ones = ~(np.full(1, np.iinfo(dtype).max, dtype) << length)
-    return start, length, ones, either(either(outside, base.undef), undef_lanes([offset, count]))
+    return start, length, ones, either(outside, undef_scalars([base, offset, count]))
 
 
 def _bitfield_insert(base: Lanes, part: Lanes, offset: Lanes, count: Lanes) -> Lanes:
     start, _, ones, undef = _field(base, offset, count)
     data = base.data & ~(ones << start) | (part.data & ones) << start
-    return with_undef(data, either(undef, part.undef))
+    return with_undef(data, undef, part.undef)
 
 
 def _bitfield_uextract(base: Lanes, offset: Lanes, count: Lanes) -> Lanes:
@@ -63,11 +63,6 @@ def _multiply_wide(a: Array, b: Array) -> tuple[Array, Array]:
     return a * b, high
 
 
-def _frexp(a: Array) -> tuple[Array, Array]:
-    significand, exponent = np.frexp(a)
-    return significand, exponent.astype(np.int64)
-
-
 _PAIRS: Final[dict[Op, Callable[..., Any]]] = {
     ops.IADD_CARRY: lambda a, b: (a + b, a + b < a),
     ops.ISUB_BORROW: lambda a, b: (a - b, a < b),
@@ -75,8 +70,8 @@ _PAIRS: Final[dict[Op, Callable[..., Any]]] = {
     ops.SMUL_EXTENDED: lambda a, b: _multiply_wide(signed(a), signed(b)),
     ops.MODF: np.modf,
     ops.MODF_STORE: np.modf,
-    ops.FREXP: _frexp,
-    ops.FREXP_STORE: _frexp,
+    ops.FREXP: np.frexp,
+    ops.FREXP_STORE: np.frexp,
 }
 
 
@@ -84,7 +79,7 @@ def two_results(op: Op, *operands: Lanes) -> tuple[Lanes, Lanes]:
     """Both results of an op that has two. The second may yet need converting to its type."""
     first, second = _PAIRS[op](*[operand.data for operand in operands])
     undef = either(operands[0].undef, operands[-1].undef)
-    if _PAIRS[op] is _frexp:
+    if _PAIRS[op] is np.frexp:
         undef = either(undef, ~np.isfinite(first))
     return with_undef(first, undef), with_undef(second, undef)
 
@@ -95,30 +90,22 @@ def _pair(instr: Value, layouts: Layouts) -> Handler:
 
     def handler(*operands: Lanes) -> Lanes:
         first, second = two_results(instr.op, *operands)
-        low = Lanes(recast(first.data, carrier), first.undef)
-        return stack([low, Lanes(recast(second.data.astype(dtype), carrier), second.undef)])
+        return stack([first.recast(carrier), second.astype(dtype).recast(carrier)])
 
     return handler
 
 
 def _pack(part: str) -> Factory:
     def handler(vector: Lanes) -> Lanes:
-        narrow = to_normalised(vector.data, np.dtype(part))
-        nan = any_along(np.isnan(vector.data), 0)
-        return with_undef(
-            np.ascontiguousarray(narrow.T).view("u4").T, either(undef_lanes([vector]), nan)
-        )
+        narrow = with_undef(to_normalised(vector.data, np.dtype(part)), vector.undef)
+        return narrow.add_undef(np.isnan(vector.data)).bitcast(np.dtype(np.uint32))
 
     return always(handler)
 
 
 def _unpack(part: str) -> Factory:
-    def handler(word: Lanes) -> Lanes:
-        return with_undef(
-            from_normalised(np.ascontiguousarray(word.data.T).view(part).T), word.undef
-        )
-
-    return always(handler)
+    dtype = np.dtype(part)
+    return always(lambda word: with_undef(from_normalised(word.bitcast(dtype).data), word.undef))
 
 
 # Whether each operand is signed. A third operand is added with saturation.
@@ -137,7 +124,7 @@ def _integer_dot(instr: Value, layouts: Layouts) -> Handler:
     limits = np.iinfo(f"{'i' if signs[0] else 'u'}{dtype.itemsize}")
 
     def exact(value: Lanes, is_signed: bool, packed: bool) -> Array:
-        data = np.ascontiguousarray(value.data.T).view("u1").T if packed else value.data
+        data = value.bitcast(np.dtype(np.uint8)).data if packed else value.data
         return (signed(data) if is_signed else data).astype(object)
 
     def handler(a: Lanes, b: Lanes, *addend: Lanes) -> Lanes:
@@ -152,7 +139,7 @@ def _integer_dot(instr: Value, layouts: Layouts) -> Handler:
     return handler
 
 
-FACTORIES: Final[dict[Op, Factory]] = {
+FACTORIES: Final[Factories] = {
     ops.BITFIELD_INSERT: always(_bitfield_insert),
     ops.BITFIELD_UEXTRACT: always(_bitfield_uextract),
     ops.BITFIELD_SEXTRACT: always(_bitfield_sextract),
@@ -162,13 +149,10 @@ FACTORIES: Final[dict[Op, Factory]] = {
     ops.PACK_SNORM_2X16: _pack("i2"),
     ops.PACK_UNORM_2X16: _pack("u2"),
     ops.PACK_HALF_2X16: _pack("f2"),
-    ops.PACK_DOUBLE_2X32: bitcast,
     ops.UNPACK_SNORM_4X8: _unpack("i1"),
     ops.UNPACK_UNORM_4X8: _unpack("u1"),
     ops.UNPACK_SNORM_2X16: _unpack("i2"),
     ops.UNPACK_UNORM_2X16: _unpack("u2"),
     ops.UNPACK_HALF_2X16: _unpack("f2"),
-    ops.UNPACK_DOUBLE_2X32: bitcast,
+    **dict.fromkeys(_INTEGER_DOTS, _integer_dot),
 }
-
-BY_OPCODE: Final[dict[int, Factory]] = dict.fromkeys(_INTEGER_DOTS, _integer_dot)

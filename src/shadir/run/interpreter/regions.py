@@ -64,12 +64,8 @@ class Region:
         """The bytes of a region with one copy, which are undefined, and which are of floats."""
         floats = self._float_size
         floats = np.zeros(self.cells.shape, np.uint8) if floats is None else floats
-        undefined, size = self._undef().ravel(), self.cells.itemsize
-        return (
-            self.cells.ravel().view(np.uint8),
-            undefined.repeat(size),
-            floats.ravel().repeat(size),
-        )
+        size = self.cells.itemsize
+        return self.cells.ravel().view(np.uint8), self._undef().repeat(size), floats.repeat(size)
 
     def read(
         self, offset: Offset, layout: FlatLayout, dtype: DType, readers: Array | None
@@ -83,7 +79,7 @@ class Region:
             return Lanes(data, self.undef[rows].copy())
         parts = [self._read_run(offset, run, readers) for run in layout.runs]
         if len(parts) == 1:
-            return Lanes(recast(parts[0].data, dtype), parts[0].undef)
+            return parts[0].recast(dtype)
         shape = len(layout.offsets), max((part.data.shape[1] for part in parts), default=1)
         data, undef = np.zeros(shape, dtype), np.zeros(shape, bool)
         for run, part in zip(layout.runs, parts, strict=True):

@@ -132,9 +132,8 @@ class TexelFilter:
         return np.array([self._texel(corner + step, level)[channel] for step in steps])
 
     def _in_texels(self, level: Array) -> Any:
-        scale = (
-            1 if self.texture.type.dim == spv.Dim.Rect else self.texture.sizes[: self._axes, level]
-        )
+        is_unnormalised = self.texture.type.dim == spv.Dim.Rect
+        scale = 1 if is_unnormalised else self.texture.sizes[: self._axes, level]
         return self._place * scale + self.offset
 
     def _filter(self, level: Array) -> Array:

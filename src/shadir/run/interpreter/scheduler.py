@@ -15,9 +15,8 @@ from typing import Final
 
 import numpy as np
 
-from shadir.ir.instructions import Instr
 from shadir.run.inputs import Array
-from shadir.run.interpreter.float_hooks import Hook
+from shadir.run.interpreter.float_hooks import Hooks
 from shadir.run.interpreter.lanes import Lanes, some
 from shadir.run.interpreter.linearize import DISCARD, MACHINE, LinearBlock, LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
@@ -36,13 +35,7 @@ def _add(places: dict[Place, Array], place: Place, lanes: Array) -> None:
 
 
 class Scheduler:
-    def __init__(
-        self,
-        code: LinearCode,
-        machine: Machine,
-        reached: Array,
-        hooks: dict[Instr | None, list[Hook]],
-    ) -> None:
+    def __init__(self, code: LinearCode, machine: Machine, reached: Array, hooks: Hooks) -> None:
         self.steps = 0
         self._blocks, self._machine = code.blocks, machine
         self._reached, self._hooks = reached, hooks
@@ -119,7 +112,7 @@ class Scheduler:
         elif end is Terminator.BARRIER:
             self._arrive(block, place)
         elif end is Terminator.UNREACHABLE:
-            self._lose(block, mask, "code that is with_undef unreachable was reached")
+            self._lose(block, mask, "code that is marked unreachable was reached")
 
     def _divide(self, block: LinearBlock) -> list[Array]:
         """The lanes that go to each target."""
@@ -140,9 +133,8 @@ class Scheduler:
         machine = self._machine
         idle = machine.polled and not machine.progressed
         machine.polled = machine.progressed = False
-        iterations = self._idle_iterations[header] = (
-            self._idle_iterations.get(header, 0) + 1 if idle else 0
-        )
+        iterations = self._idle_iterations.get(header, 0) + 1 if idle else 0
+        self._idle_iterations[header] = iterations
         patience = _LATER_PATIENCE if self._out_of_order else _PATIENCE
         if iterations < patience or not (self._ready or self._set_aside):
             return False

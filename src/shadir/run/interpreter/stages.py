@@ -10,13 +10,12 @@ from shadir.analysis.interface import MESH_MODELS, TASK_MODELS
 from shadir.analysis.ports import Port
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
-from shadir.ir.op import Op
 from shadir.ir.values import Value, Variable
 from shadir.run.inputs import Array
 from shadir.run.interpreter import uninterpreted
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.lanes import Handler, Lanes, any_along, choose, dtype_of, recast, stack
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.lanes import Handler, Lanes, always, any_along, choose, dtype_of, stack
+from shadir.run.interpreter.machine import Machine, MachineFactories, MachineFactory
 from shadir.run.layout import host_dtype, layouts_of
 from shadir.run.observations import Emission, Observed
 
@@ -51,7 +50,7 @@ def _read_ports(machine: Machine, ports: list[Port], step: int) -> dict[str, Obs
             whole[variable] = region.read(0, layouts.of(type), dtype_of(type, layouts), None)
         value = whole[variable].rows(port.positions).spread(machine.count)
         shape = machine.count // step, *port.shape
-        values = recast(value.data[:, ::step], host_dtype(port.scalar)).T.reshape(shape)
+        values = value.recast(host_dtype(port.scalar)).data[:, ::step].T.reshape(shape)
         found[port.key] = Observed(values, value.undefined[:, ::step].T.reshape(shape))
     return found
 
@@ -78,7 +77,7 @@ def final_outputs(machine: Machine) -> dict[str, Observed]:
         outputs[key] = Observed(result.data[:, ::step].T, result.undefined[:, ::step].T)
     if model == Model.MeshEXT:
         _hide_unused_rows(machine, outputs)
-    gone = any_along((machine.lost | machine.discarded).reshape(-1, step), 1)
+    gone = any_along((machine.seen.lost | machine.seen.discarded).reshape(-1, step), 1)
     if gone.any():
         for output in outputs.values():
             _hide(output, gone)
@@ -107,7 +106,8 @@ def _emit_vertex(instr: Value, space: AddressSpace) -> Handler:
     ]
 
     def handler(machine: Machine, *operands: Lanes) -> None:
-        machine.emissions.append(Emission(machine.mask, stream, _read_ports(machine, ports, 1)))
+        vertex = _read_ports(machine, ports, 1)
+        machine.seen.emissions.append(Emission(machine.mask, stream, vertex))
         for port in everything:
             machine.memory.of_variable(machine, port.variable).undefine(machine.mask)
 
@@ -116,7 +116,7 @@ def _emit_vertex(instr: Value, space: AddressSpace) -> Handler:
 
 def _end_primitive(instr: Value, space: AddressSpace) -> Handler:
     stream = _stream_of(instr, space)
-    return lambda machine, *operands: machine.emissions.append(Emission(machine.mask, stream, None))
+    return lambda machine, *_: machine.seen.emissions.append(Emission(machine.mask, stream, None))
 
 
 def _set_for_group(key: str, size: int) -> MachineFactory:
@@ -128,22 +128,21 @@ def _set_for_group(key: str, size: int) -> MachineFactory:
         value, old = stack(operands[:size]).across(first), _result(machine, key, size)
         machine.results[key] = choose(any_along(active, 1)[machine.group], value, old)
 
-    return lambda instr, space: handler
+    return always(handler)
 
 
 def _end_ray(instr: Value, space: AddressSpace) -> Handler:
     ending = Lanes(np.array([[_RAY_ENDINGS[instr.op]]], np.uint32))
 
     def handler(machine: Machine) -> None:
-        machine.results[RAY_ENDING] = machine.keep(ending, _result(machine, RAY_ENDING, 1)).spread(
-            machine.count
-        )
+        endings = machine.keep(ending, _result(machine, RAY_ENDING, 1))
+        machine.results[RAY_ENDING] = endings.spread(machine.count)
 
     return handler
 
 
 def _discard(machine: Machine) -> None:
-    machine.discarded |= machine.mask
+    machine.seen.discarded |= machine.mask
     machine.add_helpers(machine.mask)
 
 
@@ -161,26 +160,19 @@ def _order_memory(machine: Machine, *operands: Lanes) -> None:
     machine.memory.synchronise()
 
 
-def _always(handler: Handler) -> MachineFactory:
-    return lambda instr, space: handler
-
-
 # After one that terminates, the scheduler stops the lanes; it also makes them wait at barriers.
-FACTORIES: Final[dict[Op, MachineFactory]] = {
+FACTORIES: Final[MachineFactories] = {
     **dict.fromkeys([ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX], _emit_vertex),
     **dict.fromkeys([ops.END_PRIMITIVE, ops.END_STREAM_PRIMITIVE], _end_primitive),
     ops.SET_MESH_OUTPUTS: _set_for_group(*_RESULTS[Model.MeshEXT]),
     ops.EMIT_MESH_TASKS: _set_for_group(*_RESULTS[Model.TaskEXT]),
     **dict.fromkeys(_RAY_ENDINGS, _end_ray),
-    **dict.fromkeys([ops.KILL, ops.TERMINATE, ops.DEMOTE], _always(_discard)),
+    **dict.fromkeys([ops.KILL, ops.TERMINATE, ops.DEMOTE], always(_discard)),
     ops.ABORT: _abort,
-    ops.IS_HELPER: _always(lambda machine: Lanes(machine.helper[None])),
-    **dict.fromkeys([ops.CONTROL_BARRIER, ops.MEMORY_BARRIER], _always(_order_memory)),
-}
-
-# Each fragment has a pixel to itself, and an assumption does nothing.
-BY_OPCODE: Final[dict[int, MachineFactory]] = {
-    spv.Op.BeginInvocationInterlockEXT: _always(_order_memory),
-    spv.Op.EndInvocationInterlockEXT: _always(_order_memory),
-    spv.Op.AssumeTrueKHR: _always(lambda machine, condition: None),
+    ops.IS_HELPER: always(lambda machine: Lanes(machine.helper[None])),
+    **dict.fromkeys([ops.CONTROL_BARRIER, ops.MEMORY_BARRIER], always(_order_memory)),
+    # Each fragment has a pixel to itself, and an assumption does nothing.
+    spv.Op.BeginInvocationInterlockEXT: always(_order_memory),
+    spv.Op.EndInvocationInterlockEXT: always(_order_memory),
+    spv.Op.AssumeTrueKHR: always(lambda machine, condition: None),
 }

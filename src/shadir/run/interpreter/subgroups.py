@@ -19,15 +19,13 @@ from shadir.run.interpreter.lanes import (
     DType,
     Handler,
     Lanes,
-    add_undef,
+    always,
     any_along,
-    as_index,
-    either,
     signed,
     undef_lanes,
     with_undef,
 )
-from shadir.run.interpreter.machine import Machine, MachineFactory
+from shadir.run.interpreter.machine import Machine, MachineFactories, MachineFactory
 
 Operation = spv.GroupOperation
 
@@ -41,23 +39,6 @@ def _table(machine: Machine, data: Array, absent: Any) -> Array:
     return table
 
 
-def _combine(
-    machine: Machine, data: Array, ufunc: np.ufunc, identity: Any, operation: int, cluster: int
-) -> Array:
-    table = _table(machine, data, identity)
-    if operation == Operation.ExclusiveScan:
-        table = np.roll(table, 1, -1)
-        table[..., 0] = identity
-    size = table.shape[-1]
-    cluster = min(cluster or size, size)
-    running = ufunc.accumulate(table.reshape(*table.shape[:2], -1, cluster), -1, data.dtype)
-    subgroup, place = machine.subgroups
-    if operation in (Operation.Reduce, Operation.ClusteredReduce):
-        place = place | cluster - 1
-    combined: Array = running.reshape(table.shape)[:, subgroup, place]
-    return combined
-
-
 def _reduce(
     machine: Machine,
     value: Lanes,
@@ -66,12 +47,21 @@ def _reduce(
     operation: int = Operation.Reduce,
     cluster: int = 0,
 ) -> Lanes:
-    data = _combine(machine, value.data, ufunc, identity, operation, cluster)
-    if value.undef is None:
-        return Lanes(data)
-    return with_undef(
-        data, _combine(machine, value.undef, np.logical_or, False, operation, cluster)
-    )
+    (subgroup, place), size = machine.subgroups, machine.inputs.subgroup_size
+    cluster = min(cluster or size, size)
+    if operation in (Operation.Reduce, Operation.ClusteredReduce):
+        place = place | cluster - 1
+
+    def scan(data: Array, ufunc: np.ufunc, identity: Any) -> Any:
+        table = _table(machine, data, identity)
+        if operation == Operation.ExclusiveScan:
+            table = np.roll(table, 1, -1)
+            table[..., 0] = identity
+        running = ufunc.accumulate(table.reshape(*table.shape[:2], -1, cluster), -1, data.dtype)
+        return running.reshape(table.shape)[:, subgroup, place]
+
+    undef = None if value.undef is None else scan(value.undef, np.logical_or, False)
+    return with_undef(scan(value.data, ufunc, identity), undef)
 
 
 def _largest(dtype: DType) -> Any:
@@ -100,11 +90,9 @@ def _arithmetic(instr: Value, space: AddressSpace) -> Handler:
     view = signed if instr.op in (ops.GROUP_SMIN, ops.GROUP_SMAX) else np.asarray
 
     def handler(machine: Machine, scope: Lanes, value: Lanes, *cluster: Lanes) -> Lanes:
-        data, size = view(value.data), cluster[0].data.item() if cluster else 0
-        result = _reduce(
-            machine, Lanes(data, value.undef), ufunc, identity(data.dtype), operation, size
-        )
-        return Lanes(result.data.view(value.data.dtype), result.undef)
+        given, size = Lanes(view(value.data), value.undef), cluster[0].data.item() if cluster else 0
+        result = _reduce(machine, given, ufunc, identity(given.data.dtype), operation, size)
+        return result.bitcast(value.data.dtype)
 
     return handler
 
@@ -115,7 +103,7 @@ def _read(machine: Machine, value: Lanes, places: Array, *depends_on: Lanes) -> 
     wanted = machine.lane - place + places.ravel()
     sources = np.clip(wanted, 0, machine.count - 1)
     absent = (sources != wanted) | (subgroup[sources] != subgroup) | ~machine.mask[sources]
-    return add_undef(value.across(sources), either(absent, undef_lanes(depends_on)))
+    return value.across(sources).add_undef(absent, undef_lanes(depends_on))
 
 
 def _first_place(machine: Machine) -> Array:
@@ -154,9 +142,9 @@ def _bits(machine: Machine, ballot: Lanes) -> Array:
 
 
 def _ballot_bit(machine: Machine, ballot: Lanes, index: Lanes) -> Lanes:
-    place, size = as_index(index), machine.inputs.subgroup_size
+    place, size = index.indices(), machine.inputs.subgroup_size
     bit = _bits(machine, ballot)[machine.lane, place % size]
-    return with_undef(bit, either((place < 0) | (place >= size), undef_lanes([ballot, index])))
+    return with_undef(bit, place < 0, place >= size, undef_lanes([ballot, index]))
 
 
 def _ballot_count(instr: Value, space: AddressSpace) -> Handler:
@@ -167,9 +155,8 @@ def _ballot_count(instr: Value, space: AddressSpace) -> Handler:
         if operation != Operation.Reduce:
             end = machine.subgroups[1] + (operation == Operation.InclusiveScan)
             bits = bits & (np.arange(bits.shape[1]) < end[:, None])
-        return with_undef(
-            bits.sum(1).astype(f"u{instr.type.width // 8}")[None], undef_lanes([ballot])
-        )
+        count = bits.sum(1).astype(f"u{instr.type.width // 8}")[None]
+        return with_undef(count, undef_lanes([ballot]))
 
     return handler
 
@@ -180,14 +167,14 @@ def _ballot_find(instr: Value, space: AddressSpace) -> Handler:
         lowest = instr.op is ops.GROUP_BALLOT_LSB
         found = bits.argmax(1) if lowest else bits.shape[1] - 1 - bits[:, ::-1].argmax(1)
         data = found.astype(f"u{instr.type.width // 8}")[None]
-        return with_undef(data, either(~any_along(bits, 1), undef_lanes([ballot])))
+        return with_undef(data, ~any_along(bits, 1), undef_lanes([ballot]))
 
     return handler
 
 
 def _shuffle(source: Callable[[Array, Array], Any]) -> Handler:
     """`source` maps a lane's place and its operand to the place that it reads."""
-    return lambda m, value, n: _read(m, value, source(m.subgroups[1], as_index(n)), n)
+    return lambda m, value, n: _read(m, value, source(m.subgroups[1], n.indices()), n)
 
 
 def _rotate(machine: Machine, value: Lanes, delta: Lanes, *cluster: Lanes) -> Lanes:
@@ -198,16 +185,12 @@ def _rotate(machine: Machine, value: Lanes, delta: Lanes, *cluster: Lanes) -> La
 
 
 def _scoped(handler: Handler) -> MachineFactory:
-    return lambda instr, space: lambda machine, scope, *operands: handler(machine, *operands)
-
-
-def _unscoped(handler: Handler) -> MachineFactory:
-    return lambda instr, space: handler
+    return always(lambda machine, scope, *operands: handler(machine, *operands))
 
 
 _READ_LANE: Final = _shuffle(lambda place, n: n)
 
-FACTORIES: Final[dict[Op, MachineFactory]] = {
+FACTORIES: Final[MachineFactories] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     ops.GROUP_ELECT: _scoped(lambda m: Lanes((_first_place(m) == m.subgroups[1])[None])),
     ops.GROUP_ALL: _scoped(_all),
@@ -225,16 +208,13 @@ FACTORIES: Final[dict[Op, MachineFactory]] = {
     ops.GROUP_SHUFFLE_DOWN: _scoped(_shuffle(np.add)),
     ops.QUAD_BROADCAST: _scoped(_shuffle(lambda place, n: np.where(n < 4, place & ~3 | n, -1))),
     ops.QUAD_SWAP: _scoped(_shuffle(lambda place, direction: place ^ direction + 1)),
-}
-
-BY_OPCODE: Final[dict[int, MachineFactory]] = {
     spv.Op.GroupNonUniformRotateKHR: _scoped(_rotate),
-    spv.Op.GroupNonUniformQuadAllKHR: _unscoped(lambda m, vote: _all(m, vote, cluster=4)),
-    spv.Op.GroupNonUniformQuadAnyKHR: _unscoped(lambda m, vote: _any(m, vote, cluster=4)),
-    spv.Op.SubgroupBallotKHR: _unscoped(_ballot),
-    spv.Op.SubgroupFirstInvocationKHR: _unscoped(_broadcast_first),
-    spv.Op.SubgroupReadInvocationKHR: _unscoped(_READ_LANE),
-    spv.Op.SubgroupAllKHR: _unscoped(_all),
-    spv.Op.SubgroupAnyKHR: _unscoped(_any),
-    spv.Op.SubgroupAllEqualKHR: _unscoped(_all_equal),
+    spv.Op.GroupNonUniformQuadAllKHR: always(lambda m, vote: _all(m, vote, cluster=4)),
+    spv.Op.GroupNonUniformQuadAnyKHR: always(lambda m, vote: _any(m, vote, cluster=4)),
+    spv.Op.SubgroupBallotKHR: always(_ballot),
+    spv.Op.SubgroupFirstInvocationKHR: always(_broadcast_first),
+    spv.Op.SubgroupReadInvocationKHR: always(_READ_LANE),
+    spv.Op.SubgroupAllKHR: always(_all),
+    spv.Op.SubgroupAnyKHR: always(_any),
+    spv.Op.SubgroupAllEqualKHR: always(_all_equal),
 }

@@ -12,8 +12,8 @@ from shadir.run.inputs import Array, Image
 from shadir.run.interpreter.lanes import DType, any_along
 from shadir.run.interpreter.regions import Region
 from shadir.run.layout import scalar_layout
-from shadir.run.normalized import from_normalised, to_normalised
 from shadir.run.observations import Observed
+from shadir.run.textures import recode
 
 
 class ImageView:
@@ -35,15 +35,10 @@ class ImageView:
 
     def widen(self, values: Array) -> Array:
         """A row of four channels for each texel."""
-        values = values.reshape(-1, values.shape[-1])
-        wide = np.zeros((len(values), CHANNELS), self.dtype)
-        wide[:, -1] = 1
-        wide[:, : values.shape[1]] = from_normalised(values) if self.is_float else values
-        return wide
+        return recode(values.reshape(-1, values.shape[-1]), self.dtype, CHANNELS, self.type)
 
     def narrow(self, wide: Array) -> Array:
-        kept, dtype = wide[:, : self.source.shape[-1]], self.source.dtype
-        return to_normalised(kept, dtype) if self.is_float else kept.astype(dtype)
+        return recode(wide, self.source.dtype, self.source.shape[-1], self.type)
 
     def locate(self, place: Array, level: Array | int) -> tuple[Array, Array]:
         """The number within its level of the texel at rows x, y, z; and where there is none."""
@@ -70,9 +65,8 @@ class SampledView(ImageView):
 class StorageView(ImageView):
     def __init__(self, image: Image, resource: Resource) -> None:
         super().__init__(image, resource)
-        self.region = Region.of_bytes(
-            resource.label, self.widen(self.source).ravel().view(np.uint8)
-        )
+        contents = self.widen(self.source).ravel().view(np.uint8)
+        self.region = Region.of_bytes(resource.label, contents)
         code = "f" if self.is_float else "I" if self.dtype.itemsize == 4 else "Q"
         self.layout = scalar_layout(code).repeated(CHANNELS, self.dtype.itemsize)
 

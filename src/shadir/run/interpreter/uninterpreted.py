@@ -70,16 +70,15 @@ def _separate(parts: list[Part], lanes: int) -> tuple[Lanes, Lanes]:
         for run in layout.runs:
             rows = value.rows(run.positions)
             if run.code in FLOAT_CODES:
-                data = recast(rows.data, np.dtype(run.code)).astype(np.float64)
-                floats.append(Lanes(data, rows.undef))
+                floats.append(rows.recast(np.dtype(run.code)).astype(np.dtype(np.float64)))
             else:
-                integers.append(Lanes(recast(rows.data, UNSIGNED[8]), rows.undef))
+                integers.append(rows.recast(UNSIGNED[8]))
     return stack(integers), stack(floats)
 
 
 def log(machine: Machine, name: str, parts: list[Part]) -> None:
     integers, floats = (Observed(v.data.T, v.undefined.T) for v in _separate(parts, machine.count))
-    machine.effects.append(Effect(name, machine.acting, integers, floats))
+    machine.seen.effects.append(Effect(name, machine.acting, integers, floats))
 
 
 def _invent(layout: FlatLayout, dtype: DType, seed: Array, drift: Array | float) -> Array:

@@ -18,7 +18,7 @@ from shadir.analysis.resources import PUSH_CONSTANTS, Resource, binding_of
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.decorations import Decoration
+from shadir.ir.decorations import Decoration, without
 from shadir.ir.derefs import variable_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import clone_shader
@@ -102,9 +102,8 @@ def for_driver(interface: Interface) -> tuple[Shader, list[DescriptorBinding]]:
     bindings: dict[Key, DescriptorBinding] = {}
     for resource in interface.resources:
         if resource.used and resource.key != PUSH_CONSTANTS:
-            bindings.setdefault(resource.key, DescriptorBinding(resource.key, [])).resources.append(
-                resource
-            )
+            binding = bindings.setdefault(resource.key, DescriptorBinding(resource.key, []))
+            binding.resources.append(resource)
     _BindingSplitter(entry.function, bindings).run()
     return shader, list(bindings.values())
 
@@ -113,7 +112,7 @@ def _refuse_untyped(interface: Interface) -> None:
     """A caller has no way to give these, and the driver would read whatever it found."""
     if spv.Capability.DescriptorHeapEXT in interface.entry.function.shader.capabilities:
         raise UnsupportedError("the vulkan engine cannot bind heaps of descriptors")
-    for instr in (instr for function in interface.functions for instr in function.instructions()):
+    for instr in interface.instructions():
         for each in instr.operands:
             is_untyped = each.op.opcode == spv.Op.UntypedVariableKHR and not each.op.extended_set
             if is_untyped and each.literals[0] not in _UNBOUND_MODES:
@@ -162,8 +161,7 @@ class _BindingSplitter:
             if bound and isinstance(handle.type, SampledImageType):
                 bound[0].samplers.add(keys[-1])
             if any(binding.key != binding.source for binding in bound):
-                builder = Builder.before(instr)
-                instr.set_operand(0, self._redirected(builder, handle, use))
+                instr.set_operand(0, self._redirected(Builder.before(instr), handle, use))
 
     def _is_in_doubt(self) -> bool:
         """Whether the way that a descriptor is made may depend on a read that cannot be traced."""
@@ -203,7 +201,7 @@ class _BindingSplitter:
             return variable
         if (variable, use) not in self._twins:
             twin = self._shader.add_variable(variable.data_type, variable.mode, variable.name)
-            kept = [each for each in variable.decorations if each.kind != spv.Decoration.Binding]
+            kept = without(variable.decorations, spv.Decoration.Binding)
             twin.decorations = (*kept, Decoration(spv.Decoration.Binding, (binding.key[1],)))
             self._twins[variable, use] = twin
         return self._twins[variable, use]

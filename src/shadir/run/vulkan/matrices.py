@@ -30,8 +30,7 @@ def check_matrices(
     ):
         return
     offered, lanes = _offered(adapter), subgroup_size or adapter.limits["subgroupSize"]
-    types = {instr.type: None for each in interface.functions for instr in each.instructions()}
-    for type in types:
+    for type in dict.fromkeys(instr.type for instr in interface.instructions()):
         if isinstance(type, OpaqueType) and type.opcode == spv.Op.TypeCooperativeMatrixKHR:
             component = _name(type.operands[0].type)
             scope, rows, columns, use = map(interface.constants.integer, type.operands[1:])

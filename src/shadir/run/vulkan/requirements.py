@@ -77,13 +77,12 @@ def _declared(interface: Interface) -> Iterator[Need]:
 def _in_code(interface: Interface) -> Iterator[Need]:
     """One capability stands for several features, of which the instructions tell which."""
     found: dict[Way, str] = {}
-    for function in interface.functions:
-        for instr in function.instructions():
-            if instr.op.traits & ATOMIC and (way := _for_atomic(instr)):
-                found[way] = instr.op.name
-            elif instr.op.opcode == spv.Op.ReadClockKHR and not instr.op.extended_set:
-                scope = name_of(spv.Scope, interface.constants.integer(instr.operands[0]))
-                found["VK_KHR_shader_clock", f"shader{scope}Clock"] = "this clock"
+    for instr in interface.instructions():
+        if instr.op.traits & ATOMIC and (way := _for_atomic(instr)):
+            found[way] = instr.op.name
+        elif instr.op.opcode == spv.Op.ReadClockKHR and not instr.op.extended_set:
+            scope = name_of(spv.Scope, interface.constants.integer(instr.operands[0]))
+            found["VK_KHR_shader_clock", f"shader{scope}Clock"] = "this clock"
     return ((what, [way]) for way, what in found.items())
 
 

@@ -32,22 +32,12 @@ _BUFFER_USAGE: Final = (
     | _ADDRESSABLE
 )
 _MAPPABLE: Final = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
-# The kind of image, and of its view without layers and with them.
+# For each dimension: the kind of image, and the name of its view and of the limit on its sides.
 _SHAPES: Final = {
-    spv.Dim.Dim1D: (vk.VK_IMAGE_TYPE_1D, vk.VK_IMAGE_VIEW_TYPE_1D, vk.VK_IMAGE_VIEW_TYPE_1D_ARRAY),
-    spv.Dim.Dim2D: (vk.VK_IMAGE_TYPE_2D, vk.VK_IMAGE_VIEW_TYPE_2D, vk.VK_IMAGE_VIEW_TYPE_2D_ARRAY),
-    spv.Dim.Dim3D: (vk.VK_IMAGE_TYPE_3D, vk.VK_IMAGE_VIEW_TYPE_3D, vk.VK_IMAGE_VIEW_TYPE_3D),
-    spv.Dim.Cube: (
-        vk.VK_IMAGE_TYPE_2D,
-        vk.VK_IMAGE_VIEW_TYPE_CUBE,
-        vk.VK_IMAGE_VIEW_TYPE_CUBE_ARRAY,
-    ),
-}
-_SIDE_LIMITS: Final = {
-    spv.Dim.Dim1D: "maxImageDimension1D",
-    spv.Dim.Dim2D: "maxImageDimension2D",
-    spv.Dim.Dim3D: "maxImageDimension3D",
-    spv.Dim.Cube: "maxImageDimensionCube",
+    spv.Dim.Dim1D: (vk.VK_IMAGE_TYPE_1D, "1D"),
+    spv.Dim.Dim2D: (vk.VK_IMAGE_TYPE_2D, "2D"),
+    spv.Dim.Dim3D: (vk.VK_IMAGE_TYPE_3D, "3D"),
+    spv.Dim.Cube: (vk.VK_IMAGE_TYPE_2D, "Cube"),
 }
 _TRANSPARENT: Final = (0, 0, 0, 0)
 _BORDERS: Final[dict[tuple[float, ...], int]] = {
@@ -151,11 +141,13 @@ class DeviceImage:
         hides_alpha = channels > self._source.shape[-1] and any(
             each.address == "border" and tuple(each.border) == _TRANSPARENT for each in samplers
         )
+        is_array = type.arrayed and type.dim != spv.Dim.Dim3D
+        view = _SHAPES[type.dim][1].upper() + "_ARRAY" * is_array
         self.view = device.create(
             scope,
             "ImageView",
             image=self._image,
-            viewType=_SHAPES[type.dim][1 + type.arrayed],
+            viewType=getattr(vk, f"VK_IMAGE_VIEW_TYPE_{view}"),
             format=format,
             components=vk.VkComponentMapping(a=vk.VK_COMPONENT_SWIZZLE_ONE if hides_alpha else 0),
             subresourceRange=self._range(),
@@ -176,7 +168,7 @@ class DeviceImage:
         use = vk.VK_IMAGE_USAGE_STORAGE_BIT if type.storage else vk.VK_IMAGE_USAGE_SAMPLED_BIT
         use |= vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT
         flags = vk.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT if type.dim == spv.Dim.Cube else 0
-        shape, tiling = _SHAPES[type.dim][0], vk.VK_IMAGE_TILING_OPTIMAL
+        (shape, name), tiling = _SHAPES[type.dim], vk.VK_IMAGE_TILING_OPTIMAL
         try:
             most = vk.vkGetPhysicalDeviceImageFormatProperties(
                 device.adapter.physical, format, shape, tiling, use, flags
@@ -187,7 +179,7 @@ class DeviceImage:
             ) from error
         for axis in ("width", "height", "depth"):
             needed, what = getattr(extent, axis), f"the {axis} of {self._label}"
-            refuse_past(getattr(most.maxExtent, axis), _SIDE_LIMITS[type.dim], needed, what)
+            refuse_past(getattr(most.maxExtent, axis), f"maxImageDimension{name}", needed, what)
         refuse_past(most.maxArrayLayers, "maxImageArrayLayers", layers, f"layers of {self._label}")
         refuse_past(
             most.maxMipLevels, "maxMipLevels", len(self._levels), f"levels of {self._label}"

@@ -22,19 +22,14 @@ class OutputCoverage:
             return False
         memory = dict(self._memory(inputs, seen))
         # An aborted invocation leaves all memory undefined, also what A never writes.
-        for label, defined in [] if seen.lost.any() else memory.items():
-            self._record(label, defined)
-        for label, defined in self._outputs(seen):
-            self._record(label, defined)
+        for label, defined in [*([] if seen.lost.any() else memory.items()), *self._outputs(seen)]:
+            self._defined[label] = self._defined.get(label, False) or defined
         if seen.emissions or seen.effects or seen.discarded.any() or any(memory.values()):
             return True
         if any(not output.undefined.all() for output in seen.outputs.values()):
             return True
         # Doing nothing is a result too, unless a fault hides what was done.
         return not seen.faults and not memory
-
-    def _record(self, label: str, defined: bool) -> None:
-        self._defined[label] = self._defined.get(label, False) or defined
 
     def gaps(self) -> list[str]:
         return [

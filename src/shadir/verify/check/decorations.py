@@ -10,24 +10,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from shadir.analysis.interface import Interface
 from shadir.grammar import spv
-from shadir.ir import decorations, flags, ops
-from shadir.ir.derefs import Path, pointer_type
+from shadir.ir import flags, ops
+from shadir.ir.derefs import Path, is_decorated, member_of
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
-from shadir.ir.types import HANDLE_KINDS, StructType
+from shadir.ir.types import HANDLE_KINDS
 from shadir.ir.values import Value
 from shadir.verify.check.dependences import InputDependences, Origin, member_key, origin_of
 
 # The arithmetic that a driver might contract or reassociate.
-CONTRACTIBLE = frozenset(
-    [
-        *(ops.FADD, ops.FSUB, ops.FMUL, ops.FDIV, ops.FMA, ops.SCALE, ops.DOT),
-        *(ops.MATRIX_TIMES_VECTOR, ops.VECTOR_TIMES_MATRIX, ops.MATRIX_TIMES_MATRIX),
-    ]
+CONTRACTIBLE = ops.named(
+    "fadd fsub fmul fdiv fma scale dot matrix_times_vector vector_times_matrix matrix_times_matrix"
 )
 _FORWARDING = (ops.MOV, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TEXEL_POINTER)
 _ACCESSES = (ops.LOAD, ops.STORE, ops.COPY)
@@ -43,17 +42,17 @@ class _Site(NamedTuple):
     strength: int
 
 
+@dataclass
 class _Side:
-    def __init__(self, interface: Interface, bits: dict[Origin, int], linked: bool) -> None:
-        self.interface = interface
-        self.code = [instr for each in interface.functions for instr in each.instructions()]
-        self._bits, self._linked = bits, linked
-        self._origins: InputDependences | None = None
+    """One of the two modules."""
 
-    def origins(self, value: Value) -> int:
-        if self._origins is None:
-            self._origins = InputDependences(self.interface.functions, self._bits, self._linked)
-        return self._origins.of(value)
+    interface: Interface
+    bits: dict[Origin, int]
+    linked: bool
+
+    @cached_property
+    def dependences(self) -> InputDependences:
+        return InputDependences(self.interface.functions, self.bits, self.linked)
 
 
 # Each site, with its name for messages. A site with no name need not keep its decoration.
@@ -64,7 +63,7 @@ def lost_decorations(a: Interface, b: Interface, *, linked: bool = False) -> lis
     bits: dict[Origin, int] = {}
     sides = _Side(a, bits, linked), _Side(b, bits, linked)
     present = 0
-    for instr in sides[0].code:
+    for instr in a.instructions():
         present |= instr.flags
     finders: dict[str, Callable[[_Side], Sites]] = {
         "Volatile": lambda side: _access_sites(side, spv.Decoration.Volatile),
@@ -95,9 +94,9 @@ def _weakened(in_a: Sites, in_b: Sites) -> Iterator[str]:
 
 
 def _arithmetic_sites(side: _Side) -> Sites:
-    for instr in side.code:
+    for instr in side.interface.instructions():
         if instr.op.traits & ROUNDS:
-            site = _Site(None, side.origins(instr), _DECORATED if instr.flags & flags.EXACT else 0)
+            site = _Site(None, side.dependences.of(instr), instr.flags & flags.EXACT)
             yield site, f"an {instr.op.name}" if instr.op in CONTRACTIBLE and site.origins else ""
 
 
@@ -110,7 +109,7 @@ def _descriptor_sites(side: _Side) -> Sites:
                 continue
             index = element.operands[1]
             for strength in _strengths(element, bool(index.flags & flags.NON_UNIFORM)):
-                site = _Site(resource.key, side.origins(index), strength)
+                site = _Site(resource.key, side.dependences.of(index), strength)
                 yield site, f"an access to the {resource.label}"
 
 
@@ -120,12 +119,8 @@ def _strengths(element: Instr, index_decorated: bool) -> Iterator[int]:
     for value, earlier in worklist:
         decorated = bool(value.flags & flags.NON_UNIFORM)
         for user in value.users():
-            op = user.op
-            if (
-                op.is_deref
-                or op in _FORWARDING
-                or (op is ops.LOAD and user.type.kind & HANDLE_KINDS)
-            ):
+            loads_handle = user.op is ops.LOAD and user.type.kind & HANDLE_KINDS
+            if user.op.is_deref or user.op in _FORWARDING or loads_handle:
                 worklist.append((user, earlier or decorated))
             elif decorated and user.operands[0] is value and _is_final(user):
                 yield _DECORATED
@@ -138,19 +133,18 @@ def _is_final(user: Instr) -> bool:
 
 
 def _access_sites(side: _Side, kind: int) -> Sites:
-    for instr in side.code:
+    for instr in side.interface.instructions():
         for pointer in _accessed(instr):
             path = Path(pointer)
             variable = path.variable
             origin = () if variable is None else origin_of(variable)
             if variable is None or all(number is None for number in origin[1:]):
                 continue
-            members = [step for step in path.steps if step.op is ops.DEREF_MEMBER]
-            decorated = decorations.has(variable.decorations, kind)
-            decorated = decorated or any(_member_has(step, kind) for step in members)
+            decorated = is_decorated(pointer, kind)
             if kind == spv.Decoration.Volatile and instr.op in _ACCESSES and instr.literals:
                 decorated = decorated or bool(instr.literals[0] & spv.MemoryAccess.Volatile)
-            subject = origin, member_key(*_member(members[0])) if members else None
+            first = next((step for step in path.steps if step.op is ops.DEREF_MEMBER), None)
+            subject = origin, member_key(member_of(first), first.literals[0]) if first else None
             name = variable.name or variable.data_type.name
             label = f"an access to '{name}'" if name else "an access"
             yield _Site(subject, 0, int(decorated)), label
@@ -162,14 +156,3 @@ def _accessed(instr: Instr) -> list[Value]:
     if instr.op not in _ACCESSES or instr.type.kind & HANDLE_KINDS:
         return []
     return instr.operands[: 2 if instr.op is ops.COPY else 1]
-
-
-def _member(step: Value) -> tuple[StructType, int]:
-    struct = pointer_type(step.operands[0]).pointee
-    assert isinstance(struct, StructType)
-    return struct, step.literals[0]
-
-
-def _member_has(step: Value, kind: int) -> bool:
-    struct, index = _member(step)
-    return decorations.has(struct.members[index].decorations, kind)

@@ -15,7 +15,7 @@ from shadir.ir.control import Construct, joins_of
 from shadir.ir.derefs import Path, root_of
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import POINTER_KIND, StructType
+from shadir.ir.types import POINTER_KIND, Member, StructType
 from shadir.ir.values import Value, Variable
 
 Deco = spv.Decoration
@@ -30,9 +30,9 @@ def origin_of(variable: Variable) -> Origin:
     return variable.mode, *(decorations.number(variable.decorations, kind) for kind in _LOCATING)
 
 
-def member_key(struct: StructType, index: int) -> int:
+def member_key(member: Member, index: int) -> int:
     """An offset stays when other members are dropped."""
-    offset = decorations.number(struct.members[index].decorations, Deco.Offset)
+    offset = decorations.number(member.decorations, Deco.Offset)
     return index if offset is None else offset
 
 
@@ -80,14 +80,10 @@ class InputDependences:
         variable = path.variable
         if variable is None or variable.mode in _PRIVATE_MODES:
             return
-        first = path.steps[0] if path.steps else None
-        block = variable.data_type
-        if not isinstance(block, StructType):
-            members = [0]
-        elif first is not None:
-            members = [member_key(block, first.literals[0])]
-        else:
-            members = [member_key(block, index) for index in range(block.length)]
+        block, members = variable.data_type, [0]
+        if isinstance(block, StructType):
+            indices = path.steps[0].literals if path.steps else range(block.length)
+            members = [member_key(block.members[index], index) for index in indices]
         is_movable = self._linked and variable.mode == spv.StorageClass.Input
         for member in members:
             origin = (variable.mode,) if is_movable else (*origin_of(variable), member)

@@ -10,8 +10,10 @@ from typing import Final
 import numpy as np
 
 from shadir.grammar import spv
+from shadir.ir.flags import EXACT
 from shadir.ir.intrinsics import is_atomic
 from shadir.ir.op import ATOMIC
+from shadir.ir.values import Value
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
@@ -27,6 +29,10 @@ _RERUN_STEPS: Final = 200_000
 # B counts as not terminating after this multiple of A's steps, plus the spare steps.
 _SLOWDOWN: Final = 16
 _SPARE_STEPS: Final = 20_000
+
+
+def _is_atomic(instr: Value) -> bool:
+    return bool(instr.op.traits & ATOMIC) or is_atomic(instr.op)
 
 
 class DifferentialRun:
@@ -72,17 +78,13 @@ class DifferentialRun:
                 if mismatches and seed % 2:
                     mismatches.excuse(Mismatch.excuse_by_b, read(perturber.run_b(seed)))
             mismatches.excuse_mostly_undefined()
-            if mismatches and self._has_atomics():
+            if mismatches and any(map(_is_atomic, self.interface.instructions())):
                 runs = (self.a, for_a, reference), (self.b, for_b, seen)
                 self._allow_for_order(mismatches, inputs, read, *runs)
         if not mismatches:
             return None
         faults = [fault for fault in seen.faults if fault not in reference.faults]
         return mismatches.describe() + (f" ({faults[0]})" if faults else "")
-
-    def _has_atomics(self) -> bool:
-        used = {instr.op for each in self.interface.functions for instr in each.instructions()}
-        return any(op.traits & ATOMIC or is_atomic(op) for op in used)
 
     def _allow_for_order(
         self,
@@ -104,6 +106,7 @@ class DifferentialRun:
             self.doubt = "the results differ, but depend on which arm of a branch runs first"
 
     def lost_precision(self, inputs: Inputs, reference: Observations) -> list[str]:
-        if reference.steps > precise.MAX_STEPS or not precise.has_precise(self.interface.functions):
+        has_precise = any(instr.flags & EXACT for instr in self.interface.instructions())
+        if reference.steps > precise.MAX_STEPS or not has_precise:
             return []
         return precise.lost_precision(self.a, self.b, inputs)

@@ -14,7 +14,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.samplers import Sampler
 from shadir.ir.types import ImageType
-from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, Slot, heap_address
+from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, heap_address
 from shadir.run.interpreter.builtins import DERIVED
 from shadir.run.layout import host_dtype, layouts_of, size_of
 from shadir.verify.check.input_values import NumberGenerator
@@ -76,7 +76,8 @@ class _InputGenerator:
                 self.inputs.stage[key] = self._port(port)
         if interface.entry.function.shader.addressing_model != spv.AddressingModel.Logical:
             kind = _FLOAT if self._rng.random() < 0.6 else _WORD
-            self.inputs.buffers[HEAP_SET, 0, 0] = self._bytes(kind, _HEAP_BYTES)
+            words = numbers.draw(kind, (_HEAP_BYTES // kind.itemsize,))
+            self.inputs.buffers[HEAP_SET, 0, 0] = words.view(np.uint8)
 
     def _workgroups(self) -> tuple[int, int, int]:
         """Spread along the axes that the workgroup itself has, or there would be races."""
@@ -90,15 +91,14 @@ class _InputGenerator:
             return (count + 1) // 2, 2, 2 if depth > 1 else 1
         return (self._items if self._rng.random() < 0.5 else count), 1, 1
 
-    def _bytes(self, dtype: np.dtype[np.generic], size: int) -> Array:
-        return self._numbers.draw(dtype, (size // dtype.itemsize,)).view(np.uint8)
-
     def _bind(self, resource: Resource) -> None:
         count = resource.count or _UNBOUNDED_DESCRIPTORS
         slots = [(*resource.key, element) for element in range(min(count, _MAX_DESCRIPTORS))]
         if resource.is_block:
             for slot in slots:
-                self._bind_buffer(slot, self._block(resource))
+                data = self._block(resource)
+                earlier = self.inputs.buffers.get(slot, data[:0])
+                self.inputs.buffers[slot] = np.concatenate([earlier, data[len(earlier) :]])
         if resource.image is not None:
             distinct = len(slots) if resource.image.storage else min(len(slots), _DISTINCT_IMAGES)
             images = [self._image(resource.image) for _ in range(distinct)]
@@ -119,10 +119,6 @@ class _InputGenerator:
             longest = max(slots, key=lambda slot: len(self.inputs.buffers[slot]))
             self.inputs.aliases = {slot: longest for slot in slots if slot != longest}
 
-    def _bind_buffer(self, slot: Slot, data: Array) -> None:
-        earlier = self.inputs.buffers.get(slot, data[:0])
-        self.inputs.buffers[slot] = np.concatenate([earlier, data[len(earlier) :]])
-
     def _elements(self, resource: Resource) -> int:
         """A runtime array is long enough for most indices, unless its length may bound a loop."""
         if resource.tail is None:
@@ -135,11 +131,8 @@ class _InputGenerator:
 
     def _block(self, resource: Resource) -> Array:
         elements, numbers = self._elements(resource), self._numbers
-        if (
-            numbers.dist.dispatch_sized
-            and resource.kind != "storage buffer"
-            and self._has_workgroups
-        ):
+        is_uniform = resource.kind != "storage buffer"
+        if numbers.dist.dispatch_sized and is_uniform and self._has_workgroups:
             numbers = numbers.with_integer(self.inputs.groups[0] * self._interface.local_size[0])
         data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
         layouts = layouts_of(self._interface)

@@ -8,18 +8,15 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.ir import ops, types
 from shadir.ir.control import Switch
 from shadir.ir.op import Op
-from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Declaration, Value
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array
 
-_BOUNDING_OPS: Final = frozenset(
-    [
-        *(ops.UMIN, ops.UMAX, ops.SMIN, ops.SMAX, ops.UCLAMP, ops.SCLAMP, ops.IAND),
-        *(ops.FMIN, ops.FMAX, ops.FCLAMP, ops.NMIN, ops.NMAX, ops.NCLAMP, ops.STEP, ops.SMOOTHSTEP),
-    ]
+_BOUNDING_OPS: Final = ops.named(
+    "umin umax smin smax uclamp sclamp iand fmin fmax fclamp nmin nmax nclamp step smoothstep"
 )
 
 _EDGE_INTEGERS: Final = (0, 1, -1, 2, -2, 31, 32, 255, 256, 0xFFFF, 1 << 16)
@@ -52,12 +49,12 @@ class Distribution:
 class FuzzDictionary:
     """The constants that a shader compares against, and whether it tests for NaN."""
 
-    def __init__(self, functions: list[Function]) -> None:
+    def __init__(self, interface: Interface) -> None:
         integers: dict[int, None] = {}
         floats: dict[float, None] = {}
         self.tests_nan = False
         compared: list[Value] = []
-        for instr in [instr for function in functions for instr in function.instructions()]:
+        for instr in interface.instructions():
             if isinstance(instr, Switch):
                 integers |= {value: None for case in instr.cases for value in case.values}
             elif _compares(instr.op):
@@ -87,36 +84,24 @@ def _compares(op: Op) -> bool:
 
 
 def _is_nan_test(instr: Value) -> bool:
-    operands = instr.operands
-    return len(operands) == 1 or (
-        operands[0] is operands[1] and operands[0].type.scalar_kind == types.FLOAT_KIND
-    )
+    a, *others = instr.operands
+    return not others or (others[0] is a and a.type.scalar_kind == types.FLOAT_KIND)
 
 
+@dataclass(frozen=True)
 class NumberGenerator:
-    """Draws the numbers of one run.
+    """Draws the numbers of one run."""
 
-    `turn` names the constant that is drawn most often, so that over several runs a single uniform
-    meets each of them. With `strict` floats, NaN, infinity and -0 are edge values too.
-    """
-
-    def __init__(
-        self,
-        rng: np.random.Generator,
-        dist: Distribution,
-        dictionary: FuzzDictionary,
-        turn: int,
-        strict: bool,
-    ) -> None:
-        self.rng = rng
-        self.dist = dist
-        self._dictionary = dictionary
-        self._turn = turn
-        self._strict = strict
+    rng: np.random.Generator
+    dist: Distribution
+    dictionary: FuzzDictionary
+    # Names the constant that is drawn most often, so that over the runs a uniform meets each.
+    turn: int
+    # Whether NaN, infinity and -0 are edge values too.
+    strict: bool
 
     def with_integer(self, number: int) -> NumberGenerator:
-        dist = replace(self.dist, least=number, most=number)
-        return NumberGenerator(self.rng, dist, self._dictionary, self._turn, self._strict)
+        return replace(self, dist=replace(self.dist, least=number, most=number))
 
     def draw(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
         if dtype.kind == "b":
@@ -144,12 +129,12 @@ class NumberGenerator:
 
     def _dictionary_values(self, dtype: np.dtype[Any]) -> Array:
         if dtype.kind != "f":
-            known = self._dictionary.integers
+            known = self.dictionary.integers
             near = [number + step for number in known for step in (0, 0, -1, 1)]
-            return _wrapped([*near, *[known[self._turn % len(known)]] * (3 * len(near))], dtype)
-        floats = self._dictionary.floats
+            return _wrapped([*near, *[known[self.turn % len(known)]] * (3 * len(near))], dtype)
+        floats = self.dictionary.floats
         nearby = [number * scale for number in floats for scale in (1.0, 1.0, 0.97, 1.03, 2.0)]
-        pool = [*nearby, *[floats[self._turn % len(floats)]] * len(nearby)]
+        pool = [*nearby, *[floats[self.turn % len(floats)]] * len(nearby)]
         with np.errstate(over="ignore"):
             return np.array(pool).astype(dtype)
 
@@ -158,9 +143,9 @@ class NumberGenerator:
             sign_bit = 1 << 8 * dtype.itemsize - 1
             return _wrapped([*_EDGE_INTEGERS, sign_bit, sign_bit - 1], dtype)
         pool: list[Any] = [*_EDGE_FLOATS]
-        if self._strict or self._dictionary.tests_nan:
+        if self.strict or self.dictionary.tests_nan:
             pool += _NOT_FINITE * 2
-        if self._strict:
+        if self.strict:
             pool += [-0.0] * 4
         return np.array(pool, dtype)
 

@@ -92,10 +92,8 @@ def _incompatibility(a: Resource, b: Resource, in_a: Interface, in_b: Interface)
         return f"has {a.count} descriptors in A and {b.count or 'any number'} in B"
     if a.image is not b.image or a.has_sampler != b.has_sampler:
         return "has another image type in B"
-    attachment = [
-        _describe(each.variable.decorations, Deco.InputAttachmentIndex) for each in (a, b)
-    ]
-    if attachment[0] != attachment[1]:
+    kind = Deco.InputAttachmentIndex
+    if _describe(a.variable.decorations, kind) != _describe(b.variable.decorations, kind):
         return "is another input attachment in B"
     if a.is_block and not _is_raw(b) and (moved := _scalars(in_b, b) - _scalars(in_a, a)):
         return f"has another layout in B, with a member at byte {min(moved)[0]}"
@@ -105,11 +103,9 @@ def _incompatibility(a: Resource, b: Resource, in_a: Interface, in_b: Interface)
 def _is_raw(block: Resource) -> bool:
     """Whether it is one array of words, which fits any layout; `lower-io` leaves such blocks."""
     array = block.type.element_type(0) if block.type.length == 1 else None
-    return isinstance(array, ArrayType) and array.element.scalar is U32 and _is_dense(array)
-
-
-def _is_dense(array: ArrayType) -> bool:
-    return array.stride == 4 * array.element.components
+    if not isinstance(array, ArrayType):
+        return False
+    return array.element.scalar is U32 and array.stride == 4 * array.element.components
 
 
 def _scalars(interface: Interface, block: Resource) -> set[tuple[int, int]]:

@@ -103,12 +103,6 @@ class Mismatches:
     def __bool__(self) -> bool:
         return bool(self._remaining)
 
-    def excuse_mostly_undefined(self) -> None:
-        """After the last perturbation, excuse the elements that too many left undefined."""
-        for mismatch in self._remaining.values():
-            mismatch.excuse_mostly_undefined()
-        self._drop_excused()
-
     def set_aside(self, others: Mismatches) -> bool:
         """Excuse each observable in which two other runs disagree. Says if there was any."""
         excused = [self._remaining.pop(key) for key in others._remaining if key in self._remaining]
@@ -118,6 +112,12 @@ class Mismatches:
         for key, mismatch in self._remaining.items():
             if key in perturbed:
                 how(mismatch, perturbed[key])
+        self._drop_excused()
+
+    def excuse_mostly_undefined(self) -> None:
+        """After the last perturbation, excuse the elements that too many left undefined."""
+        for mismatch in self._remaining.values():
+            mismatch.excuse_mostly_undefined()
         self._drop_excused()
 
     def _drop_excused(self) -> None:

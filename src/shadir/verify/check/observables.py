@@ -78,7 +78,8 @@ class ObservableReader:
 
     def _output(self, key: str, observed: Observed) -> Observable:
         def describe_index(at: tuple[int, ...]) -> str:
-            return f"{self._output_label(key)}{_subscripts(at[1:])} of item {at[0]}"
+            subscripts = "".join(f"[{each}]" for each in at[1:])
+            return f"{self._output_label(key)}{subscripts} of item {at[0]}"
 
         return Observable(observed.values, observed.undefined, describe_index)
 
@@ -176,10 +177,6 @@ class _Log:
 
 def _either(if_true: str, if_false: str) -> Callable[[object], str]:
     return lambda flag: if_true if flag else if_false
-
-
-def _subscripts(index: tuple[int, ...]) -> str:
-    return "".join(f"[{each}]" for each in index)
 
 
 def _padded(data: Array) -> Array:

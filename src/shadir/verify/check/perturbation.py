@@ -42,8 +42,22 @@ class Perturber:
     def _run(self, runner: Runner, seed: int, held: History) -> Observations:
         program, options = runner
         rules = FloatRules(program.interface(self._inputs.spec).entry.function.shader)
-        perturbation = _Perturbation(rules, seed, held)
-        return program.run(self._inputs, replace(options, perturb=perturbation, perturb_terms=True))
+        rng = np.random.default_rng(seed)
+        replay = {instr: iter(results) for instr, results in held.items()}
+
+        def perturb(instr: Value, values: Array) -> Array:
+            """Move a result by a few units in the last place, as another rounding might."""
+            if instr in replay:
+                values = next(replay[instr], values)
+            if instr.flags & flags.EXACT:
+                return values
+            units = rng.integers(-MAX_ULPS, MAX_ULPS + 1, values.shape)
+            moved = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
+            if rules.freedoms(instr) & NO_SIGNED_ZERO:
+                return np.where((values == 0) & (units < 0), -values, moved)
+            return moved
+
+        return program.run(self._inputs, replace(options, perturb=perturb, perturb_terms=True))
 
     @cached_property
     def _shared_fractions(self) -> History:
@@ -65,27 +79,7 @@ class Perturber:
                 found[instr].append(values)
             return values
 
-        functions = program.interface(self._inputs.spec).functions
-        if any(instr.op is ops.FRACT for each in functions for instr in each.instructions()):
+        interface = program.interface(self._inputs.spec)
+        if any(instr.op is ops.FRACT for instr in interface.instructions()):
             program.run(self._inputs, replace(options, perturb=record))
         return found
-
-
-class _Perturbation:
-    """Moves each rounded result by a few units in the last place, as another rounding might."""
-
-    def __init__(self, rules: FloatRules, seed: int, held: History) -> None:
-        self._rules = rules
-        self._rng = np.random.default_rng(seed)
-        self._held = {instr: iter(results) for instr, results in held.items()}
-
-    def __call__(self, instr: Value, values: Array) -> Array:
-        if instr in self._held:
-            values = next(self._held[instr], values)
-        if instr.flags & flags.EXACT:
-            return values
-        units = self._rng.integers(-MAX_ULPS, MAX_ULPS + 1, values.shape)
-        perturbed = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
-        if self._rules.freedoms(instr) & NO_SIGNED_ZERO:
-            return np.where((values == 0) & (units < 0), -values, perturbed)
-        return perturbed

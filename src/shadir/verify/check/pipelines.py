@@ -103,9 +103,7 @@ class _Host:
             interface = stage.interface()
             rng = np.random.default_rng([self._seed, self._turn, model])
             dist = DISTRIBUTIONS[(self._turn - 1) % len(DISTRIBUTIONS)]
-            numbers = NumberGenerator(
-                rng, dist, FuzzDictionary(interface.functions), self._turn, False
-            )
+            numbers = NumberGenerator(rng, dist, FuzzDictionary(interface), self._turn, False)
             self._made[model] = generate_inputs(interface, numbers, {})
         return self._made[model]
 

@@ -13,7 +13,6 @@ from typing import Final
 import numpy as np
 
 from shadir.ir import flags
-from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
@@ -22,10 +21,6 @@ from shadir.verify.check.decorations import CONTRACTIBLE
 
 # Every result is kept, so a longer run is not worth its memory.
 MAX_STEPS: Final = 4000
-
-
-def has_precise(functions: list[Function]) -> bool:
-    return any(instr.flags & flags.EXACT for each in functions for instr in each.instructions())
 
 
 def lost_precision(a: Interpreter, b: Interpreter, inputs: Inputs) -> list[str]:

@@ -47,7 +47,7 @@ _MAX_WORKGROUP: Final = 2048
 class InputSearch:
     def __init__(self, pair: DifferentialRun, seed: int, verdict: Verdict) -> None:
         self._pair, self._seed, self._verdict = pair, seed, verdict
-        self._dictionary = FuzzDictionary(pair.interface.functions)
+        self._dictionary = FuzzDictionary(pair.interface)
         self._reached = np.zeros(0, bool)
         self._coverage = OutputCoverage(pair.interface)
         self._conclusive = 0

@@ -7,7 +7,6 @@ interpolated. Values are matched by location, component and type alone.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from math import prod
 from typing import Final, NamedTuple
 
@@ -18,7 +17,6 @@ from shadir.analysis.ports import Port
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
-from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site, is_arrayed
 from shadir.run.inputs import Array
 from shadir.run.interpreter.stages import MESH_COUNTS
@@ -30,6 +28,7 @@ Deco = spv.Decoration
 _SHIFTS: Final = {Deco.NoPerspective: 0.11, Deco.Centroid: 0.05, Deco.Sample: 0.02}
 _QUAD: Final = 4
 _CORNERS: Final = 3
+_NO_COUNT: Final = "an input or output has no fixed count of locations"
 
 
 class _Key(NamedTuple):
@@ -41,10 +40,8 @@ class _Key(NamedTuple):
 
 
 def is_varying(port: Port) -> bool:
-    return port.builtin is None and port.variable.mode in (
-        spv.StorageClass.Input,
-        spv.StorageClass.Output,
-    )
+    modes = spv.StorageClass.Input, spv.StorageClass.Output
+    return port.builtin is None and port.variable.mode in modes
 
 
 class StageOutputs:
@@ -130,30 +127,17 @@ def _emitted(seen: Observations) -> dict[str, Observed]:
 
 def _keys(interface: Interface, port: Port) -> list[_Key]:
     """Where each scalar of one vertex of a port lies."""
+    if not port.scalar.components:
+        raise UnsupportedError(_NO_COUNT)
     site = Site.of(port.variable, is_arrayed(port.variable, interface.model))
-    scalars = list(_scalars(site))
+    scalars = [each for each, _ in site.scalars(_fixed_length)]
+    sites = [scalars[at] for at in port.positions if at < len(scalars)]
     patch, per_primitive = _has(port, Deco.Patch), _has(port, Deco.PerPrimitiveEXT)
-    return [
-        _Key(
-            patch,
-            per_primitive,
-            scalars[at].location,
-            scalars[at].component,
-            host_dtype(port.scalar).str,
-        )
-        for at in port.positions
-        if at < len(scalars)
-    ]
+    dtype = host_dtype(port.scalar).str
+    return [_Key(patch, per_primitive, each.location, each.component, dtype) for each in sites]
 
 
-def _scalars(site: Site) -> Iterator[Site]:
-    if isinstance(site.type, types.StructType):
-        for member in site.members(Slots()):
-            yield from _scalars(member)
-    elif site.type.components == 1:
-        yield site
-    elif not site.type.length:
-        raise UnsupportedError("an input or output has no fixed count of locations")
-    else:
-        for index in range(site.type.length):
-            yield from _scalars(site.element(index, Slots()))
+def _fixed_length(type: types.Type) -> int:
+    if not type.length:
+        raise UnsupportedError(_NO_COUNT)
+    return type.length

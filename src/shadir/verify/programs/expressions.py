@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from shadir.ir import ops, types
-from shadir.ir.op import COMMUTES, Op
+from shadir.ir.op import COMMUTES
 from shadir.ir.types import BOOL, Type
 from shadir.ir.values import Value
 from shadir.verify.programs import floats, integers, memory
@@ -33,16 +33,12 @@ def _select(scope: FunctionScope, type: Type) -> Value | None:
 def _repeat(scope: FunctionScope, type: Type) -> Value | None:
     """Repeat an earlier instruction or load, perhaps commuted, to exercise value numbering."""
     earlier = scope.existing(type)
-    if earlier is None or not _repeatable(earlier.op):
+    if earlier is None or not (earlier.op.pure or earlier.op is ops.LOAD):
         return None
     operands = earlier.operands.copy()
     if earlier.op.traits & COMMUTES and scope.rng.chance(50):
         operands[:2] = operands[1], operands[0]
     return scope.build.emit(earlier.op, type, operands, earlier.literals)
-
-
-def _repeatable(op: Op) -> bool:
-    return op.pure or op is ops.LOAD
 
 
 def _move(scope: FunctionScope, type: Type) -> Value:

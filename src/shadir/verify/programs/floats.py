@@ -30,15 +30,14 @@ def arithmetic(scope: FunctionScope, type: Type) -> Value:
     result = _tree(scope, type, 1 + scope.rng.below(2))
     if scope.program.shader.exact_floats:
         return result
-    low, high = (scope.constants.real(type, limit) for limit in (-_SMALL_LIMIT, _SMALL_LIMIT))
-    return scope.build.alu(ops.FCLAMP, scope.build.alu(ops.FLOOR, result), low, high)
+    return scope.build.fclamp(scope.build.floor(result), -_SMALL_LIMIT, _SMALL_LIMIT)
 
 
 def from_integer(scope: FunctionScope, type: Type) -> Value:
     source = types.vector(I32, type.components)
     number = scope.value(source)
     if not scope.program.shader.exact_floats:
-        number = scope.build.alu(ops.IAND, number, scope.number(source, 7))
+        number = scope.build.iand(number, 7)
     return scope.build.emit(scope.rng.pick((ops.S2F, ops.U2F)), type, [number])
 
 
@@ -46,8 +45,7 @@ def to_integer(scope: FunctionScope, type: Type) -> Value:
     source = types.vector(F32, type.components)
     number = _tree(scope, source, scope.rng.below(3))
     if scope.program.shader.exact_floats or type.width < 32:
-        limits = scope.constants.real(source, -100.0), scope.constants.real(source, 100.0)
-        number = scope.build.alu(ops.NCLAMP, number, *limits)
+        number = scope.build.nclamp(number, -100.0, 100.0)
     return scope.build.emit(ops.F2S, type, [number])
 
 

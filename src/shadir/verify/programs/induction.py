@@ -29,7 +29,7 @@ class InductionVariable:
         self._choose_test()
         self.variable = scope.function.add_local(self.type) if rng.chance(40) else None
         if self.variable is not None:
-            scope.build.store(scope.build.deref(self.variable), self.current)
+            scope.build.store(self.variable, self.current)
 
     def _choose_test(self) -> None:
         scope, rng = self.scope, self.scope.rng
@@ -49,29 +49,28 @@ class InductionVariable:
             self.test = ops.SLT if signed else ops.ULT
 
     def enter(self, loop: Loop) -> None:
-        build = self.scope.build
         if self.variable is None:
             self.current = loop.header.add_param(self.type, self.current)
         else:
-            self.current = build.load(build.deref(self.variable))
+            self.current = self.scope.build.load(self.variable)
         self.scope.keep(self.current)
 
     def condition(self) -> Value:
         return self.scope.build.alu(self.test, self.current, self.bound)
 
     def expose_as_index(self) -> None:
-        """Past the test, a plain counter is in range as an index. After the loop it is not."""
+        """Past the test, one that counts from 0 is in range as an index; after the loop, not."""
         if self.plain:
             inside = self.scope.build.emit(ops.MOV, self.type, [self.current])
             self.scope.limits[self.scope.keep(inside)] = self.trip_count
 
     def advance(self) -> list[Value]:
-        """Step, and return what the back edge carries for the counter."""
+        """Step, and return what the back edge carries for it."""
         scope = self.scope
         op = ops.ISUB if scope.rng.chance(25) else ops.IADD
         step = scope.number(self.type, self.step if op is ops.IADD else -self.step)
         self.current = scope.keep(scope.build.alu(op, self.current, step))
         if self.variable is None:
             return [self.current]
-        scope.build.store(scope.build.deref(self.variable), self.current)
+        scope.build.store(self.variable, self.current)
         return []

@@ -58,8 +58,7 @@ def comparison(scope: FunctionScope, type: Type) -> Value:
     compared = types.vector(scope.rng.pick(scope.pool.integers), type.components)
     left = scope.non_constant(compared)
     if scope.rng.chance(30):
-        mask = scope.number(compared, 1 + scope.rng.below(3))
-        left = scope.keep(scope.build.alu(ops.IAND, left, mask))
+        left = scope.keep(scope.build.iand(left, 1 + scope.rng.below(3)))
         right = scope.number(compared, scope.rng.below(3))
     else:
         right = _second_operand(scope, compared, left)
@@ -123,8 +122,7 @@ def _divide(scope: FunctionScope, op: Op, type: Type) -> Value:
     if not rng.chance(30):
         divisors = (1, 2, 3, 4, 8, 5, 16) if op is not ops.SDIV else (1, 2, 3, 4, 8, -2, -3)
         return build.alu(op, dividend, scope.number(type, rng.pick(divisors)))
-    small = build.alu(ops.IAND, scope.value(type), scope.number(type, 15))
-    return build.alu(op, dividend, build.alu(ops.IOR, small, scope.number(type, 1)))
+    return build.alu(op, dividend, build.ior(build.iand(scope.value(type), 15), 1))
 
 
 def _bitfield(scope: FunctionScope, op: Op, type: Type) -> Value:

@@ -10,7 +10,7 @@ from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.types import BOOL, U32, PointerType, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Value, Variable
 from shadir.verify.programs import integers
 from shadir.verify.programs.scope import FunctionScope
 
@@ -28,15 +28,11 @@ def store(scope: FunctionScope) -> None:
     if target is None:
         return
     if type.components > 1 and scope.rng.chance(25):
-        _store_components(scope, target, type)
+        for index in range(scope.rng.below(2), type.length):
+            scope.build.store(scope.build.child(target, index), scope.value(type.scalar))
     else:
         stored = scope.value(type)
         scope.build.store(target, _with_type(scope, stored, pointer_type(target).pointee))
-
-
-def _store_components(scope: FunctionScope, target: Value, type: Type) -> None:
-    for index in range(scope.rng.below(2), type.length):
-        scope.build.store(scope.build.child(target, index), scope.value(type.scalar))
 
 
 def update(scope: FunctionScope) -> None:
@@ -89,7 +85,7 @@ def declare(scope: FunctionScope, type: Type) -> Value:
         return variable
     source = pick_deref(scope, type, writing=False) if scope.rng.chance(35) else None
     if source is not None:
-        scope.build.copy(scope.build.deref(variable), source)
+        scope.build.copy(variable, source)
     else:
         scope.build.store(scope.build.deref(variable), scope.value(type))
     return variable
@@ -108,7 +104,8 @@ def pick_deref(scope: FunctionScope, type: Type, *, writing: bool) -> Value | No
     if in_buffers and (not roots or rng.chance(35)):
         found = record(scope, rng.pick(program.writable_buffers if writing else program.buffers))
     elif roots:
-        found = scope.pointer_to(rng.pick(roots))
+        root = rng.pick(roots)
+        found = scope.build.deref(root) if isinstance(root, Variable) else root
     else:
         return None
     for index in rng.pick(program.parts_of(pointer_type(found).pointee)[type]):
@@ -129,8 +126,7 @@ def _is_deref_of(scope: FunctionScope, value: Value, type: Type, writing: bool) 
 
 def record(scope: FunctionScope, buffer: Value) -> Value:
     """This invocation's part of a buffer."""
-    records = scope.build.member(scope.pointer_to(buffer), 0)
-    return scope.build.element(records, scope.lane)
+    return scope.build.element(scope.build.member(buffer, 0), scope.lane)
 
 
 def _with_type(scope: FunctionScope, value: Value, type: Type) -> Value:
@@ -161,6 +157,5 @@ def observe(scope: FunctionScope, value: Value) -> None:
     slot = build.child(scope.results[value.type], scope.program.next_slot(value.type))
     may_repeat = scope.loops > 0 or scope.function is not scope.program.main
     if may_repeat and value.type.kind == types.INT_KIND:
-        earlier = build.alu(ops.IMUL, build.load(slot), scope.number(value.type, 31))
-        value = build.alu(ops.IADD, earlier, value)
+        value = build.iadd(build.imul(build.load(slot), 31), value)
     build.store(slot, value)

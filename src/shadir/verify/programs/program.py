@@ -5,6 +5,7 @@ from __future__ import annotations
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.decorations import Decoration
+from shadir.ir.edit.builder import Builder
 from shadir.ir.op import pass_through
 from shadir.ir.shader import VERSION_1_3, VERSION_1_4, EntryPoint, Function, Shader
 from shadir.ir.types import F32, I32, U32, VOID, Member, StructType, Type
@@ -33,10 +34,6 @@ def random_shader(rng: RandomSource, size: int = 12) -> Shader:
     return ProgramGenerator(rng, size).shader
 
 
-def _location(number: int) -> Decoration:
-    return Decoration(spv.Decoration.Location, (number,))
-
-
 class ProgramGenerator:
     """Each program draws on a few of the ops and statements, so that those few meet often."""
 
@@ -58,9 +55,10 @@ class ProgramGenerator:
         self.dynamic_percent = rng.pick((0, 40, 100))
         self._parts: dict[Type, dict[Type, Paths]] = {}
         self._slots = dict.fromkeys(_RESULT_TYPES, 0)
+        self.main = Function(shader, "main")
+        self._variable = Builder(self.main).variable
         self._declare_buffers()
         self._declare_globals()
-        self.main = Function(shader, "main")
         self.callees: list[Function] = []
         for _ in range(rng.below(3)):
             self.budget = size // 3
@@ -94,7 +92,7 @@ class ProgramGenerator:
         rng, pool = self.rng, self.pool
         members = [laid_out_array(U32, 4), I32, F32, *rng.several(pool.stored[3:], 2)]
         self.record = pool.struct(members)
-        self.inputs = self._buffer("inputs", 0, self.record, spv.Decoration.NonWritable)
+        self.inputs = self._buffer("inputs", 0, self.record, NonWritable=True)
         self.writable_buffers = [self._buffer("data", 1, self.record)]
         if rng.chance(30):
             self.writable_buffers.append(self._buffer("alias", 1, self.record))
@@ -110,29 +108,23 @@ class ProgramGenerator:
             self.writable_buffers.append(self._shared)
         self.buffers = [self.inputs, *self.writable_buffers]
 
-    def _buffer(self, name: str, binding: int, record: Type, *kinds: int) -> Variable:
+    def _buffer(self, name: str, binding: int, record: Type, **more: bool) -> Variable:
         block = self.pool.struct([laid_out_array(record, self.lanes)])
         block.decorations = (Decoration(spv.Decoration.Block),)
-        buffer = self.shader.add_variable(block, Mode.StorageBuffer, name)
-        buffer.decorations = (
-            Decoration(spv.Decoration.DescriptorSet, (0,)),
-            Decoration(spv.Decoration.Binding, (binding,)),
-            *(Decoration(kind) for kind in kinds),
-        )
-        return buffer
+        mode = Mode.StorageBuffer
+        return self._variable(mode, block, name, DescriptorSet=0, Binding=binding, **more)
 
     def _declare_globals(self) -> None:
         rng, shader = self.rng, self.shader
-        self._index = shader.add_variable(U32, Mode.Input, "lane")
-        builtin = Decoration(spv.Decoration.BuiltIn, (spv.BuiltIn.LocalInvocationIndex,))
-        self._index.decorations = (builtin,)
         outputs = []
         if self.is_fragment:
-            self._index.decorations = (_location(0), Decoration(spv.Decoration.Flat))
+            self._index = self._variable(Mode.Input, U32, "lane", Location=0, Flat=True)
             # The first is a scalar, so that a lowering for colours finds nothing to change.
-            outputs = [shader.add_variable(type, Mode.Output) for type in self.pool.stored[2:5]]
-            for location, output in enumerate(outputs):
-                output.decorations = (_location(location),)
+            colours = enumerate(self.pool.stored[2:5])
+            outputs = [self._variable(Mode.Output, type, Location=n) for n, type in colours]
+        else:
+            built_in = spv.BuiltIn.LocalInvocationIndex
+            self._index = self._variable(Mode.Input, U32, "lane", BuiltIn=built_in)
         private_types = rng.several(self.pool.plain, rng.below(3))
         self._globals = [shader.add_variable(type, Mode.Private) for type in private_types]
         self._globals += outputs
@@ -147,7 +139,7 @@ class ProgramGenerator:
         scope = FunctionScope(self, function, expressions.compute)
         build = scope.build
         if self.lanes > 1:
-            scope.lane = scope.keep(build.load(build.deref(self._index)))
+            scope.lane = scope.keep(build.load(self._index))
             scope.limits[scope.lane] = self.lanes
         results = memory.record(scope, self._results)
         scope.results = {type: build.member(results, n) for n, type in enumerate(_RESULT_TYPES)}
@@ -195,7 +187,7 @@ class ProgramGenerator:
         if not statements.has_ended(scope):
             for root in scope.roots:
                 if self.rng.chance(60):
-                    memory.observe(scope, scope.build.load(scope.pointer_to(root)))
+                    memory.observe(scope, scope.build.load(root))
             scope.build.return_()
 
     def _initialise(self, scope: FunctionScope) -> None:
@@ -215,8 +207,8 @@ class ProgramGenerator:
     def _exchange_shared(self, scope: FunctionScope, shared: Variable) -> None:
         """Each invocation fills its neighbour's shared record, and a barrier hands that over."""
         build = scope.build
-        neighbour = build.alu(ops.IXOR, scope.lane, scope.number(U32, min(1, self.lanes - 1)))
-        target = build.element(build.member(build.deref(shared), 0), neighbour)
+        neighbour = build.ixor(scope.lane, min(1, self.lanes - 1))
+        target = build.element(build.member(shared, 0), neighbour)
         build.copy(target, memory.record(scope, self.inputs))
         semantics = spv.MemorySemantics.AcquireRelease | spv.MemorySemantics.WorkgroupMemory
         operands = spv.Scope.Workgroup, spv.Scope.Workgroup, semantics

@@ -11,7 +11,7 @@ from shadir.ir.control import Join
 from shadir.ir.edit.builder import Builder
 from shadir.ir.shader import Function
 from shadir.ir.types import Type
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import Value
 
 if TYPE_CHECKING:
     from shadir.verify.programs.program import ProgramGenerator
@@ -114,6 +114,3 @@ class FunctionScope:
 
     def number(self, type: Type, number: int) -> Value:
         return self.constants.integer(type, number)
-
-    def pointer_to(self, root: Value) -> Value:
-        return self.build.deref(root) if isinstance(root, Variable) else root

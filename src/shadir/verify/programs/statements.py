@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
@@ -70,12 +71,8 @@ def _arrive(scope: FunctionScope, join: Join) -> bool:
     """Bring into scope what dominates a join. Returns whether anything exits to it."""
     arrivals = scope.arrivals.pop(join)
     if arrivals:
-        shared = zip(*arrivals, strict=False)
-        scope.visible = []
-        for values in shared:
-            if values.count(values[0]) < len(values):
-                break
-            scope.visible.append(values[0])
+        shared = takewhile(lambda values: len(set(values)) == 1, zip(*arrivals, strict=False))
+        scope.visible = [values[0] for values in shared]
         scope.visible += join.params
     return bool(arrivals)
 
@@ -144,14 +141,11 @@ def _guarded(scope: FunctionScope) -> None:
     arrays = [root for root in scope.roots if pointer_type(root).pointee.kind == types.ARRAY_KIND]
     array = scope.rng.pick(arrays) if arrays else None
     if array is None:
-        construct = build.emit_if(build.alu(ops.INE, number, scope.number(U32, 0)))
-        build.at_end(construct.then)
-        result = build.alu(ops.UDIV, scope.number(U32, 1000), number)
+        construct = build.emit_if(build.ine(number, 0))
+        result = build.at_end(construct.then).udiv(1000, number)
     else:
-        length = scope.number(U32, pointer_type(array).pointee.length)
-        construct = build.emit_if(build.alu(ops.ULT, number, length))
-        build.at_end(construct.then)
-        result = build.load(build.element(scope.pointer_to(array), number))
+        construct = build.emit_if(build.ult(number, pointer_type(array).pointee.length))
+        result = build.at_end(construct.then).load(build.element(array, number))
     merged = construct.merge.add_param(result.type)
     build.exit(construct.merge, [result])
     build.at_end(construct.otherwise).exit(construct.merge, [scope.constant(result.type)])
@@ -163,16 +157,10 @@ def _partly_defined(scope: FunctionScope) -> None:
     """A variable that has a value on one path only, and is read under the same condition."""
     build, condition, stored = scope.build, _condition(scope), scope.value(U32)
     variable = scope.function.add_local(U32)
-    for reading in (False, True):
-        construct = build.emit_if(condition)
-        build.at_end(construct.then)
-        if reading:
-            memory.observe(scope, build.load(build.deref(variable)))
-        else:
-            build.store(build.deref(variable), stored)
-        for arm in construct.blocks:
-            build.at_end(arm).exit(construct.merge, [])
-        build.at_end(construct.block)
+    with build.if_(condition):
+        build.store(variable, stored)
+    with build.if_(condition):
+        memory.observe(scope, build.load(variable))
 
 
 def _switch(scope: FunctionScope) -> None:
@@ -205,7 +193,7 @@ def _switch(scope: FunctionScope) -> None:
 def _loop(scope: FunctionScope) -> None:
     if scope.loops >= _MAX_LOOPS or scope.nesting >= _MAX_NESTING:
         return
-    rng, build, counter = scope.rng, scope.build, InductionVariable(scope)
+    rng, build, induction = scope.rng, scope.build, InductionVariable(scope)
     initial = [scope.value(type) for type in rng.several(scope.pool.plain, rng.below(3))]
     loop = build.emit_loop()
     if rng.chance(20):
@@ -215,10 +203,10 @@ def _loop(scope: FunctionScope) -> None:
     _open(scope, loop.continue_target)
     scope.loops += 1
     _inside(scope, loop.body, scope.visible)
-    counter.enter(loop)
-    if counter.tested_first:
-        _break_unless(scope, loop.merge, counter.condition())
-        counter.expose_as_index()
+    induction.enter(loop)
+    if induction.tested_first:
+        _break_unless(scope, loop.merge, induction.condition())
+        induction.expose_as_index()
     on_entry = scope.visible.copy()
     _finish(scope, loop.continue_target, 12)
     build.at_end(loop.continuing)
@@ -228,9 +216,9 @@ def _loop(scope: FunctionScope) -> None:
         fill(scope, rng.below(4) // 2)
         del scope.roots[roots:]
         scope.nesting -= 2
-        args = [scope.fresh(param.type) for param in carried] + counter.advance()
-        if not counter.tested_first:
-            _exit(scope, loop.merge, counter.condition(), False)
+        args = [scope.fresh(param.type) for param in carried] + induction.advance()
+        if not induction.tested_first:
+            _exit(scope, loop.merge, induction.condition(), False)
     else:
         scope.visible = on_entry
         args = [scope.constant(param.type) for param in loop.header.params]
@@ -283,7 +271,7 @@ def call(scope: FunctionScope, callee: Function) -> None:
             fitting = [memory.declare(scope, param.type.pointee)]
             scope.roots += fitting
         passed.append(scope.rng.pick(fitting))
-    result = scope.build.call(callee, *[scope.pointer_to(each) for each in passed])
+    result = scope.build.call(callee, *passed)
     if callee.type is not VOID:
         scope.keep(result)
 
@@ -292,10 +280,8 @@ def discard(scope: FunctionScope) -> None:
     """SPIR-V has no `OpKill` in a continuing block, but a function called there may have one."""
     if in_continuing(scope.build.block):
         return
-    construct = scope.build.emit_if(scope.fresh(BOOL))
-    scope.build.at_end(construct.then).emit(ops.KILL, VOID, [])
-    scope.build.at_end(construct.otherwise).exit(construct.merge, [])
-    scope.build.at_end(construct.block)
+    with scope.build.if_(scope.fresh(BOOL)):
+        scope.build.kill()
 
 
 def subgroup(scope: FunctionScope) -> None:

@@ -47,10 +47,8 @@ def check_form(rule: Rule) -> None:
         )
     if rule.size > rule.pattern.size():
         raise WrongRuleError(rule, "its result is larger than its pattern")
-    if (
-        any(op.traits & APPROXIMATES for op in _ops_of(rule))
-        and not rule.needs & floats.APPROXIMATE
-    ):
+    approximates = any(op.traits & APPROXIMATES for op in _ops_of(rule))
+    if approximates and not rule.needs & floats.APPROXIMATE:
         raise WrongRuleError(rule, "devices approximate one of its ops, so it needs APPROXIMATE")
 
 

@@ -104,10 +104,6 @@ def _precedes(a: Expr, b: Expr) -> Expr:
     return z3.Or(z3.fpLT(a, b), zeros)
 
 
-def _follows(a: Expr, b: Expr) -> Expr:
-    return _precedes(b, a)
-
-
 def _float_pick(name: str, better: Callable[..., Expr]) -> Callable[..., Expr]:
     """Given a NaN, `FMin` and `FMax` give either operand."""
 
@@ -197,7 +193,7 @@ _PRIMITIVES: Final[dict[Op, Callable[..., Expr]]] = {
     ops.CEIL: _integral(z3.RTP),
     ops.TRUNC: _integral(z3.RTZ),
     ops.FMIN: _float_pick("fmin_takes_second", _precedes),
-    ops.FMAX: _float_pick("fmax_takes_second", _follows),
+    ops.FMAX: _float_pick("fmax_takes_second", lambda a, b: _precedes(b, a)),
     ops.S2F: lambda m, a: z3.fpSignedToFP(m.rounding, a, m.sort(FLOAT_KIND)),
     ops.U2F: lambda m, a: z3.fpUnsignedToFP(m.rounding, a, m.sort(FLOAT_KIND)),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Final
 
 from shadir.ir import floats
@@ -50,18 +51,13 @@ def _devices(rule: Rule, kinds: set[int]) -> Iterator[DeviceModel]:
 
 
 def _decide(rule: Rule, typing: Typing, kinds: set[int], device: DeviceModel) -> str | None:
-    if FLOAT_KIND in kinds and _holds_abstractly(rule, typing, device):
-        return None
+    if FLOAT_KIND in kinds:
+        with suppress(proof.UnfinishedError):
+            abstract = device._replace(abstract=True)
+            if proof.counterexample(rule, typing, abstract, proof.EFFORT) is None:
+                return None
     is_small = device.int_width == device.float_width == _SMALL_WIDTH
     return proof.counterexample(rule, typing, device, 0 if is_small else proof.EFFORT)
-
-
-def _holds_abstractly(rule: Rule, typing: Typing, device: DeviceModel) -> bool:
-    try:
-        abstract = device._replace(abstract=True)
-        return proof.counterexample(rule, typing, abstract, proof.EFFORT) is None
-    except proof.UnfinishedError:
-        return False
 
 
 def _describe(device: DeviceModel, kinds: set[int]) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from shadir.analysis.call_graph import root_functions
 from shadir.grammar import spv
-from shadir.ir import flags, ops
+from shadir.ir import decorations, flags, ops
 from shadir.ir.control import Construct, Exit, Param, joins_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import EntryPoint, Function, Shader
@@ -41,16 +41,12 @@ def remove_dead_code(shader: Shader) -> None:
     for instr in reversed(shader.instructions()):
         if instr.removable and not instr.use_count:
             instr.remove()
-    _drop_uncalled(shader)
+    while uncalled := _uncalled(shader):
+        shader.remove_functions(uncalled)
 
 
 def _constructs(shader: Shader) -> list[Construct]:
     return [instr for instr in shader.instructions() if isinstance(instr, Construct)]
-
-
-def _drop_uncalled(shader: Shader) -> None:
-    while uncalled := _uncalled(shader):
-        shader.remove_functions(uncalled)
 
 
 def _uncalled(shader: Shader) -> list[Function]:
@@ -163,11 +159,8 @@ def _drop_variable(shader: Shader, site: tuple[list[Variable], Variable]) -> Non
 
 def _declarations(shader: Shader) -> list[Declaration]:
     """One that is still in use gets written all the same. A workgroup size is used implicitly."""
-    return [
-        each
-        for each in shader.declarations
-        if all(deco.kind != spv.Decoration.BuiltIn for deco in each.decorations)
-    ]
+    built_in = spv.Decoration.BuiltIn
+    return [each for each in shader.declarations if not decorations.has(each.decorations, built_in)]
 
 
 def _run_passes(shader: Shader, pass_list: str) -> None:

@@ -9,16 +9,7 @@ import numpy as np
 from shadir.ir.conversions import TO_NEAREST, TO_ZERO, UP, directed_conversion
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter.lanes import (
-    SIGNED,
-    DType,
-    Handler,
-    Lanes,
-    dtype_of,
-    either,
-    signed,
-    with_undef,
-)
+from shadir.run.interpreter.lanes import SIGNED, DType, Handler, Lanes, dtype_of, signed, with_undef
 from shadir.run.interpreter.opencl.integers import saturate
 from shadir.run.layout import Layouts
 
@@ -66,6 +57,6 @@ def handler_of(instr: Value, layouts: Layouts) -> Handler | None:
             return Lanes(numbers.astype(dtype), value.undef)
         result = saturate(exact, SIGNED[dtype.itemsize] if gives_signed else dtype)
         outside = None if saturates else (result.astype(object) != exact) | np.isnan(numbers)
-        return with_undef(result.view(dtype), either(value.undef, outside))
+        return with_undef(result.view(dtype), value.undef, outside)
 
     return handler

@@ -13,6 +13,8 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.run.inputs import Array
+from shadir.run.interpreter.componentwise import smoothstep
+from shadir.run.interpreter.geometry import cross
 from shadir.run.interpreter.lanes import UNSIGNED
 
 Function = Callable[..., Any]
@@ -104,11 +106,6 @@ def _by_magnitude(prefers: np.ufunc, on_a_tie: np.ufunc) -> Function:
     return choose
 
 
-def _smoothstep(low: Array, high: Array, x: Array) -> Any:
-    t = np.clip((x - low) / (high - low), 0, 1)
-    return t * t * (3 - 2 * t)
-
-
 def _fuse_doubles(a: float, b: float, c: float) -> float:
     if not (math.isfinite(a) and math.isfinite(b) and a and b):
         return a * b + c
@@ -150,11 +147,6 @@ def _normalize(v: Array) -> Any:
     return np.where(largest == 0, v, v / largest / _length(v / largest))
 
 
-def _cross(a: Array, b: Array) -> Array:
-    product = a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]
-    return np.pad(product, ((0, len(a) - 3), (0, 0)))
-
-
 def _nan(code: Array) -> Array:
     quiet = np.array(np.nan, f"f{code.itemsize}")
     bits = quiet.view(UNSIGNED[code.itemsize])
@@ -183,7 +175,7 @@ IN_DOUBLE: Final[dict[str, Function]] = {
     "atanpi": lambda x: np.arctan(x) / np.pi,
     "atan2pi": lambda y, x: np.arctan2(y, x) / np.pi,
     "cospi": _cospi,
-    "cross": _cross,
+    "cross": lambda a, b: np.pad(cross(a, b), ((0, len(a) - 3), (0, 0))),
     "distance": lambda a, b: _length(a - b),
     "divide": np.divide,
     "erf": _each(math.erf),
@@ -218,7 +210,7 @@ IN_DOUBLE: Final[dict[str, Function]] = {
     "sign": lambda x: np.where(np.isnan(x), 0, np.where(x == 0, x, np.sign(x))),
     "sincos": lambda x: (np.sin(x), np.cos(x)),
     "sinpi": _sinpi,
-    "smoothstep": _smoothstep,
+    "smoothstep": smoothstep,
     "step": lambda edge, x: ~(x < edge),
     "tanpi": lambda x: _sinpi(x) / _cospi(x),
     "tgamma": _each(_gamma),

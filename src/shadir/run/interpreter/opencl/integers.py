@@ -8,7 +8,7 @@ from typing import Any, Final
 import numpy as np
 
 from shadir.run.inputs import Array
-from shadir.run.interpreter.componentwise import count_bits
+from shadir.run.interpreter.componentwise import count_bits, highest_bit
 from shadir.run.interpreter.lanes import UNSIGNED, DType
 
 Function = Callable[..., Any]
@@ -26,12 +26,6 @@ def _saturating(function: Function) -> Function:
 
 def _mul_hi(a: Array, b: Array) -> Any:
     return (a.astype(object) * b.astype(object) >> 8 * a.itemsize).astype(a.dtype)
-
-
-def _leading_zeros(a: Array) -> Any:
-    for step in range((8 * a.itemsize).bit_length() - 1):
-        a = a | a >> (1 << step)
-    return count_bits(~a)
 
 
 def _rotate(a: Array, count: Array) -> Any:
@@ -54,7 +48,7 @@ FUNCTIONS: Final[dict[str, Function]] = {
     "abs_diff": lambda a, b: np.maximum(a, b) - np.minimum(a, b),
     "add_sat": _saturating(np.add),
     "clamp": lambda x, low, high: np.minimum(np.maximum(x, low), high),
-    "clz": _leading_zeros,
+    "clz": lambda a: 8 * a.itemsize - 1 - highest_bit(a),
     "ctz": lambda a: count_bits(~a & a - 1),
     "hadd": lambda a, b: (a >> 1) + (b >> 1) + (a & b & 1),
     "mad24": lambda a, b, c: _low_24(a) * _low_24(b) + c,

@@ -19,14 +19,14 @@ from shadir.run.interpreter.lanes import (
     Handler,
     Lanes,
     dtype_of,
-    either,
     some,
+    undef_scalars,
     with_undef,
 )
 from shadir.run.interpreter.machine import Machine, MachineFactory
 from shadir.run.interpreter.memory import split
 from shadir.run.interpreter.opencl.conversions import to_float
-from shadir.run.interpreter.opencl.values import as_result, function_named, undefined_in
+from shadir.run.interpreter.opencl.values import as_result, function_named
 
 Mode = spv.StorageClass
 
@@ -43,7 +43,7 @@ def _name(instr: Value) -> str:
 
 def _advanced(pointer: Lanes, count: Lanes, stride: int) -> Lanes:
     address = pointer.data + count.data.astype(np.uint64) * np.uint64(stride)
-    return with_undef(address, either(pointer.undef, count.undef))
+    return with_undef(address, pointer.undef, count.undef)
 
 
 def _in_memory(instr: Value, value: Type, pointer: Value) -> tuple[Type, int]:
@@ -60,8 +60,7 @@ def _vload(instr: Value, space: AddressSpace) -> Handler:
 
     def handler(machine: Machine, offset: Lanes, pointer: Lanes) -> Lanes:
         address = _advanced(pointer, offset, stride)
-        value = machine.memory.load(machine, instr, address, layout, stored)
-        return Lanes(value.data.astype(dtype), value.undef)
+        return machine.memory.load(machine, instr, address, layout, stored).astype(dtype)
 
     return handler
 
@@ -86,7 +85,7 @@ def _with_second_result(instr: Value, space: AddressSpace) -> Handler:
     stored = dtype_of(pointer_type(pointer).pointee, space.layouts)
 
     def handler(machine: Machine, *operands: Lanes) -> Lanes:
-        (first, second), undef = function(operands[:-1]), undefined_in(operands[:-1])
+        (first, second), undef = function(operands[:-1]), undef_scalars(operands[:-1])
         machine.memory.store(machine, instr, operands[-1], layout, as_result(second, stored, undef))
         return as_result(first, dtype, undef)
 
