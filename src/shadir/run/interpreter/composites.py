@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from shadir.grammar import spv
-from shadir.ir import ops, types
+from shadir.ir import ops
 from shadir.ir.values import Value
 from shadir.run.interpreter.lanes import (
     Factories,
@@ -112,11 +112,6 @@ def _any_equals(truth: bool) -> Handler:
         return with_undef(settled == truth, vector.undefined.any(0, keepdims=True) & ~settled)
 
     return handler
-
-
-def is_opaque(type: types.Type) -> bool:
-    """Whether it is a type that we do not model, such as a cooperative matrix."""
-    return type.scalar.kind == types.OPAQUE_KIND
 
 
 FACTORIES: Final[Factories] = {

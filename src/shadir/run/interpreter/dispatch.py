@@ -9,7 +9,7 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.op import PASS_THROUGH, Op
-from shadir.ir.types import PointerType, SequenceType, StructType, Type
+from shadir.ir.types import OPAQUE_KIND, PointerType, SequenceType, StructType, Type
 from shadir.ir.values import Value
 from shadir.run.interpreter import (
     access,
@@ -27,7 +27,6 @@ from shadir.run.interpreter import (
     uninterpreted,
 )
 from shadir.run.interpreter.addresses import DEREFS, AddressSpace
-from shadir.run.interpreter.composites import is_opaque
 from shadir.run.interpreter.floats import under_float_controls
 from shadir.run.interpreter.lanes import Factories, Handler
 from shadir.run.interpreter.machine import MachineFactories
@@ -65,6 +64,11 @@ def _find(factories: Mapping[Op | int, _Factory], op: Op) -> _Factory | None:
     return factories.get(op) or (None if op.extended_set else factories.get(op.opcode))
 
 
+def _is_opaque(type: Type) -> bool:
+    """Whether it is a type that we do not model, such as a cooperative matrix."""
+    return type.scalar.kind == OPAQUE_KIND
+
+
 def _as_row(instr: Value) -> Value:
     """An instruction, or if it passes through with the opcode of a row, a twin that has the row."""
     op = instr.op
@@ -82,13 +86,13 @@ def _looks_inside_opaque(instr: Value) -> bool:
     if instr.op is ops.EXTRACT or instr.op is ops.INSERT:
         type = instr.operands[-1].type
         for index in instr.literals:
-            if is_opaque(type):
+            if _is_opaque(type):
                 return True
             type = type.element_type(index)
         return False
     if instr.op is ops.CONSTRUCT:
-        return is_opaque(instr.type)
-    return any(is_opaque(value.type) for value in (instr, *instr.operands))
+        return _is_opaque(instr.type)
+    return any(_is_opaque(value.type) for value in (instr, *instr.operands))
 
 
 def pure_handler_of(instr: Value, layouts: Layouts) -> Handler | None:
@@ -99,7 +103,7 @@ def pure_handler_of(instr: Value, layouts: Layouts) -> Handler | None:
 def _holds_opaque(type: Type) -> bool:
     if isinstance(type, StructType):
         return not type.plain and any(_holds_opaque(member.type) for member in type.members)
-    return _holds_opaque(type.element) if isinstance(type, SequenceType) else is_opaque(type)
+    return _holds_opaque(type.element) if isinstance(type, SequenceType) else _is_opaque(type)
 
 
 def _needs_unknown_layout(instr: Value) -> bool:
@@ -107,10 +111,10 @@ def _needs_unknown_layout(instr: Value) -> bool:
     for operand in instr.operands[: 2 if instr.op is ops.COPY else 1]:
         type = operand.type
         if not isinstance(type, PointerType):
-            return is_opaque(type)
+            return _is_opaque(type)
         if type.pointee.plain:
             continue
-        if is_opaque(type.pointee) and instr.op is ops.DEREF_ELEMENT:
+        if _is_opaque(type.pointee) and instr.op is ops.DEREF_ELEMENT:
             return True
         if type.mode in access.HOST_VISIBLE and _holds_opaque(type.pointee):
             return True

@@ -121,7 +121,8 @@ def _locations(instr: Value, arrayed: bool, layouts: Layouts) -> np.ndarray:
     assert isinstance(variable, Variable)
     wanted = intrinsics.find_literal(instr, "built_in"), literal(instr, "component"), type.scalar
     whole = Site.of(variable, arrayed)
-    offsets = layouts.of(whole.type).offsets.tolist()
+    layout = layouts.of(whole.type)
+    offsets = layout.offsets[layout.codes != "P"].tolist()  # An address is no scalar of a site.
     scalars = zip(whole.scalars(layouts.length), offsets, strict=True)
     found = {
         site.location - literal(instr, "base"): byte

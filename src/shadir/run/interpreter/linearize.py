@@ -78,10 +78,10 @@ class LinearCode:
         self._places: dict[Join | Function, LinearBlock] = defaultdict(LinearBlock)
         self._outliving: set[Value] = set()
         self._current = LinearBlock()
-        self._results = {function: self._fresh() for function in space.interface.functions}
-        for function in space.interface.functions:
-            if not function.is_imported:
-                self._function(function)
+        defined = [each for each in space.interface.functions if not each.is_imported]
+        self._results = {function: self._fresh() for function in defined}
+        for function in defined:
+            self._function(function)
 
     def _fresh(self, initial: Lanes | None = None) -> int:
         self.registers.append(initial)
@@ -137,7 +137,7 @@ class LinearCode:
                 self._close(Terminator.RETURN, instr)
             elif instr.op is ops.UNREACHABLE:
                 self._close(Terminator.UNREACHABLE, instr)
-            elif instr.op is ops.CALL and _has_body(instr.operands[0]):
+            elif instr.op is ops.CALL and instr.operands[0] in self._results:
                 self._call(instr)
             else:
                 self._instruction(instr)
@@ -245,7 +245,3 @@ def _has_free_order(construct: Construct) -> bool:
 def _first_located(loop: Construct) -> Instr:
     """What a message about a loop points to."""
     return next((each for each in loop.blocks[0].instructions() if each.loc), loop)
-
-
-def _has_body(callee: Value) -> bool:
-    return isinstance(callee, Function) and not callee.is_imported

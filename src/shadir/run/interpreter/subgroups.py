@@ -179,9 +179,8 @@ def _shuffle(source: Callable[[Array, Array], Any]) -> Handler:
 
 def _rotate(machine: Machine, value: Lanes, delta: Lanes, *cluster: Lanes) -> Lanes:
     size = cluster[0].data.item() if cluster else machine.inputs.subgroup_size
-    handler = _shuffle(lambda place, n: place & -size | place + n & size - 1)
-    rotated: Lanes = handler(machine, value, delta)
-    return rotated
+    place = machine.subgroups[1]
+    return _read(machine, value, place & -size | place + delta.indices() & size - 1, delta)
 
 
 def _scoped(handler: Handler) -> MachineFactory:
