@@ -39,11 +39,11 @@ class SourceFile:
 class Snapshot:
     """Paths are normalised and relative to `root`. A file that has no such path is not copied."""
 
-    def __init__(self, root: str, path: str, options: SourceOptions) -> None:
+    def __init__(self, root: str, path: str, source: SourceFile, options: SourceOptions) -> None:
         self._root = root
         self._as_given = path, options.include_dirs
         self.path = _inside(root, path)
-        self.source = SourceFile(os.path.join(root, path))
+        self.source = source
         # The language if another program must translate it, and that program's version.
         self.language: str | None = None
         self.compiler = ""
@@ -145,7 +145,7 @@ class SnapshotCollector:
 
     def take(self, path: str, options: SourceOptions) -> Snapshot:
         """`options` has every define that it may be compiled with. Errors do not name the file."""
-        snapshot = Snapshot(self._root, path, options)
+        snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
         language = languages.language_in(path, snapshot.source.content, options.stage)
         if language not in languages.TRANSLATED:
             return snapshot
@@ -159,7 +159,7 @@ class SnapshotCollector:
 
     def includes_of(self, path: str, options: SourceOptions) -> list[str]:
         """The files that a source may include. It takes no compiler to find them."""
-        snapshot = Snapshot(self._root, path, options)
+        snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
         self._gather(snapshot, path, options)
         return [file.origin for file in snapshot.includes.values()]
 
