@@ -55,22 +55,20 @@ _SPELLINGS: Final = {
 )
 def gather_info(shader: Shader, layout: str | Layout) -> bool:
     graph, chosen = CallGraph(shader), layouts.named(layout)
-    shader.info = [
-        _InfoGatherer(shader, entry, graph, chosen).run() for entry in shader.entry_points
-    ]
+    shader.info = [_InfoGatherer(entry, graph, chosen).run() for entry in shader.entry_points]
     return False
 
 
 class _InfoGatherer:
-    def __init__(self, shader: Shader, entry: EntryPoint, graph: CallGraph, layout: Layout) -> None:
-        self._shader, self._entry, self._graph, self._layout = shader, entry, graph, layout
+    def __init__(self, entry: EntryPoint, graph: CallGraph, layout: Layout) -> None:
+        self._entry, self._graph, self._layout = entry, graph, layout
         self._functions = dict.fromkeys(graph.reached_from([entry.function]))
         self._code = {instr for function in self._functions for instr in function.instructions()}
         self._info = Info(entry.name, name_of(spv.ExecutionModel, entry.model))
 
     def run(self) -> Info:
         info, used = self._info, list[Variable]()
-        for variable in self._shader.variables:
+        for variable in self._entry.function.shader.variables:
             if uses := [use for use in uses_of(variable) if use[1] in self._code]:
                 used.append(variable)
                 self._note(variable, uses)

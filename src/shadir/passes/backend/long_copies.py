@@ -60,14 +60,12 @@ def _store(
     while value.op in (ops.RELAYOUT, ops.MOV, ops.INSERT) and _has_long_array(value.type):
         inserts += [value] * (value.op is ops.INSERT)
         value = value.operands[-1]
-    type, (whole, path) = pointer_type(target).pointee, _origin(value)
-    if not _has_long_array(type):
-        _store_whole(builder, target, value)
-    elif isinstance(whole, Instr) and whole.op is ops.LOAD and _is_long(whole):
+    is_long, (whole, path) = _has_long_array(value.type), _origin(value)
+    if is_long and isinstance(whole, Instr) and whole.op is ops.LOAD and _is_long(whole):
         _copy(builder, target, deref_at(builder, snapshot(whole), path))
-    elif isinstance(value, Constant) and value.is_null:
+    elif is_long and isinstance(value, Constant) and value.is_null:
         _copy(builder, target, None)
-    elif value.op is ops.CONSTRUCT:
+    elif is_long and value.op is ops.CONSTRUCT:
         for index, part in enumerate(value.operands):
             _store(builder, builder.child(target, index), part, snapshot)
     else:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.memory import deref_at, part_of, remove_unused_derefs
+from shadir.ir.edit.memory import deref_at, part_of, remove_access
 from shadir.ir.instructions import Instr
 from shadir.ir.types import Type, scalar_paths
 from shadir.ir.values import Value, Variable
@@ -50,15 +50,12 @@ def rewrite_read(varying: Varying, read: VaryingAccess, remapping: Remapping) ->
     _remove_read(instr)
 
 
-def _remove_read(instr: Value) -> None:
+def _remove_read(read: Value) -> None:
     """Remove an unused read, and the load and derefs that only it needed."""
-    while isinstance(instr, Instr) and not instr.use_count and instr.op is not ops.REMOVED:
-        parent, is_last = instr.operands[0], instr.op is not ops.EXTRACT
-        instr.remove()
-        if is_last:
-            remove_unused_derefs(parent)
-            return
-        instr = parent
+    while isinstance(read, Instr) and not read.use_count and read.op is not ops.REMOVED:
+        whole = read.operands[0] if read.op is ops.EXTRACT else read
+        remove_access(read)
+        read = whole
 
 
 def rewrite_write(varying: Varying, write: VaryingAccess, remapping: Remapping) -> None:
