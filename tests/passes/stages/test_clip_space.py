@@ -75,6 +75,17 @@ def test_one_entry_point_of_several():
         module.optimize(passes=f"{PASS}(entry=c)")
 
 
+def test_two_stages_of_one_pipeline_are_not_both_flipped():
+    text = """
+    %p = var Output f32x4 [BuiltIn(Position)]
+    entry Vertex @a (%p)
+    entry TessellationEvaluation @b (%p)
+    func @a() { store %p, (1.0, 1.0, 1.0, 1.0) }
+    func @b() { store %p, (1.0, 1.0, 1.0, 1.0) }"""
+    with pytest.raises(UsageError, match="name the last of them"):
+        shadir.Module(parse(text)).optimize(passes=PASS)
+
+
 def test_a_position_that_is_lowered_already():
     module = shadir.load(compiled("vert", VERTEX))
     module.optimize(passes=f"lower-io(modes=output),{PASS}", debug=True)

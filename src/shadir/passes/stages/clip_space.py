@@ -49,6 +49,8 @@ def lower_clip_space(shader: Shader, flip_y: bool, depth: str, entry: str) -> bo
     stages = stages_to_change(shader, lambda e: e.model in _MODELS and entry in ("", e.name))
     if entry and not stages:
         raise UsageError(f"no entry point named '{entry}' gives a position to the rasteriser")
+    if len({stage.model for stage in stages if stage.model not in MESH_MODELS}) > 1:
+        raise UsageError("one stage may feed another here, so name the last of them with entry=")
     if not flip_y and depth == KEEP:
         return False
     fixer = _PositionRewriter(flip_y, depth)
