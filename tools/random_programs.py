@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--size", type=int, default=12, help="statements to a program (default: 12)")
     add("--passes", help="always these, or -O or -Os, as in --passes=-Os")
     add("--native", action="store_true", help="test the native engine, at each width in turn")
+    add("--gpu-host", action="store_true", help="test the code for GPUs, in the host runtime")
     add("--spirv-val", type=int, metavar="N", help="have spirv-val judge every Nth result")
     add("--debug", action="store_true", help="audit each pass as `shadir opt --debug` does")
     add("--reduce", type=int, default=3, metavar="N", help="faults to reduce (default: 3)")
@@ -42,6 +43,8 @@ def parse_arguments() -> argparse.Namespace:
 def set_up(arguments: argparse.Namespace, seed: int) -> tuple[FuzzCase, Transformation]:
     rng = RandomSource.seeded(seed)
     case = FuzzCase(random_shader(rng, arguments.size), seed)
+    if arguments.gpu_host:
+        return case, Transformation(arguments.passes or "", per_thread=True)
     if arguments.native:
         bits = VECTOR_BITS[seed % len(VECTOR_BITS)]
         return case, Transformation(arguments.passes or "", native_bits=bits)

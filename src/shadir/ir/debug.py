@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir.op import Op
-from shadir.ir.values import Value
+from shadir.ir.strings import string_text
+from shadir.ir.values import Constant, Value
 
 SHADER_DEBUG_SET: Final = "NonSemantic.Shader.DebugInfo.100"
 _OLDER_DEBUG_SETS: Final = ("OpenCL.DebugInfo.100", "DebugInfo")
@@ -51,3 +52,17 @@ class Note:
         self.op = op
         self.operands = operands
         self.loc = loc
+
+
+def source_line(instr: Value) -> str:
+    """As "file:line: ", or nothing if the module does not say."""
+    loc = instr.loc
+    if loc is None:
+        return ""
+    file, line = loc.file, loc.line
+    if len(loc.span) > 1 and isinstance(loc.span[1], Constant):
+        file, line = next(iter(loc.span[0].operands), None), loc.span[1].bits
+    if not line:
+        return ""
+    name = "" if file is None else string_text(file.literals)
+    return f"{name}:{line}: " if name else f"line {line}: "

@@ -18,14 +18,14 @@ from shadir.run.observations import Observations
 from shadir.run.preconditions import SUBGROUP_SIZES
 from shadir.run.screen import with_fragments
 
-ENGINES: Final = ("interpreter", "native", "auto", "vulkan")
+ENGINES: Final = ("interpreter", "native", "auto", "vulkan", "gpu-host")
 VECTOR_BITS: Final = (128, 256, 512)
 MAX_THREADS: Final = 4096
 # About a month, which every platform's clocks can wait for.
 MAX_TIMEOUT: Final = 3_000_000
 _OBEYED_BY: Final = {
     "max_steps": ("interpreter", "auto"),
-    "timeout": ("interpreter", "native", "auto"),
+    "timeout": ("interpreter", "native", "auto", "gpu-host"),
     "threads": ("native", "auto"),
     "vector_bits": ("native", "auto"),
 }
@@ -73,7 +73,7 @@ class EngineOptions:
         """A kernel's engine is loaded only at its first launch."""
         if self.engine == "vulkan":
             raise UsageError("Vulkan does not run OpenCL kernels")
-        if self.engine == "native":
+        if self.engine in ("native", "gpu-host"):
             import shadir.codegen.cpu.target  # noqa: F401
 
     def load(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
@@ -85,6 +85,11 @@ class EngineOptions:
             return partial(_with_own_built_ins, run, "vulkan", interface)
         if self.engine == "native":
             return self._native(interface, spec)
+        if self.engine == "gpu-host":
+            from shadir.run.native.thread_engine import load_thread_engine
+
+            run = load_thread_engine(interface, spec, self.lanes, self.timeout)
+            return partial(_with_own_built_ins, run, "gpu-host", interface)
         steps = sys.maxsize if self.max_steps is None else self.max_steps
         options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
         interpret = partial(with_fragments, partial(interpreter.run, options=options), interface)

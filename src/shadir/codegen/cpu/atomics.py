@@ -12,33 +12,15 @@ from shadir.codegen.cpu import reductions
 from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset
 from shadir.codegen.cpu.memory import either_way, pointer_or
 from shadir.codegen.cpu.values import WORKSPACE, VectorEmitter
+from shadir.codegen.llvm.combining import ATOMIC_UPDATES, RMW_NAMES, atomic_operands, combine
 from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.types import LLVMType, scalar_type
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.ir import intrinsics, ops
+from shadir.ir import intrinsics
 from shadir.ir.instructions import Instr
-from shadir.ir.op import Op
 from shadir.ir.values import Constant, Value
 
-_UPDATES: Final[dict[Op, str]] = {
-    **dict.fromkeys([ops.ATOMIC_IADD, ops.ATOMIC_ISUB], "add"),
-    **dict.fromkeys([ops.ATOMIC_INCREMENT, ops.ATOMIC_DECREMENT], "add"),
-    **dict.fromkeys([ops.ATOMIC_EXCHANGE, ops.ATOMIC_STORE], "xchg"),
-    ops.ATOMIC_SMIN: "smin",
-    ops.ATOMIC_SMAX: "smax",
-    ops.ATOMIC_UMIN: "umin",
-    ops.ATOMIC_UMAX: "umax",
-    ops.ATOMIC_AND: "and",
-    ops.ATOMIC_OR: "or",
-    ops.ATOMIC_XOR: "xor",
-    ops.ATOMIC_FADD: "fadd",
-    ops.ATOMIC_FMIN: "minnum",
-    ops.ATOMIC_FMAX: "maxnum",
-    ops.ATOMIC_LOAD: "load",
-    ops.ATOMIC_COMPARE_EXCHANGE: "cmpxchg",
-}
-_LOCKED_NAMES: Final = {"smin": "min", "smax": "max", "minnum": "fmin", "maxnum": "fmax"}
 _ASSOCIATIVE: Final = ("add", "smin", "smax", "umin", "umax", "and", "or", "xor")
 _MOST_UNROLLED: Final = 16
 _WITHIN_THREAD: Final = (spv.Scope.Workgroup, spv.Scope.Subgroup, spv.Scope.Invocation)
@@ -48,7 +30,7 @@ class _AtomicAccess:
     def __init__(self, v: VectorEmitter, instr: Instr) -> None:
         self._v, self._code, self._instr = v, v.code, instr
         self._op = intrinsics.ATOMICS[intrinsics.literal(instr, "op")]
-        self._name, type = _UPDATES[self._op], intrinsics.data_type(instr)
+        self._name, type = ATOMIC_UPDATES[self._op], intrinsics.data_type(instr)
         if type.components > 1:
             raise UnsupportedError("atomics on vectors")
         self._type, self._address = scalar_type(type), AccessAddress(v, instr)
@@ -56,15 +38,6 @@ class _AtomicAccess:
         self._locked = v.threaded and (
             variable is None or v.storage.allocations[variable].start is None
         )
-
-    def _operands(self) -> list[Ref]:
-        """Those after the scope and the semantics."""
-        op, zero = self._op, constant(self._type, 0)
-        if op is ops.ATOMIC_INCREMENT or op is ops.ATOMIC_DECREMENT:
-            return [constant(self._type, 1 if op is ops.ATOMIC_INCREMENT else -1)]
-        rest = self._instr.operands[5 if op is ops.ATOMIC_COMPARE_EXCHANGE else 4 :]
-        given = [self._v.one(each) for each in rest]
-        return [self._code.binary("sub", zero, given[0])] if op is ops.ATOMIC_ISUB else given
 
     def _checked(self) -> CheckedOffset:
         code, size = self._code, self._type.size
@@ -77,7 +50,7 @@ class _AtomicAccess:
         return checked._replace(valid=code.both(checked.valid, aligned))
 
     def emit(self) -> Ref:
-        checked, operands = self._checked(), self._operands()
+        checked, operands = self._checked(), atomic_operands(self._code, self._instr, self._v.one)
         if self._address.uniform and self._name in _ASSOCIATIVE:
             return self._at_once(checked, operands[0])
         if not (self._locked or checked.start.type.length or self._code.lanes > _MOST_UNROLLED):
@@ -107,7 +80,7 @@ class _AtomicAccess:
         old = self._update(
             pointer_or(code, checked, WORKSPACE), reductions.reduce(code, name, lanes)
         )
-        found = reductions.combine(code, name, old, reductions.scan(code, name, lanes, False))
+        found = combine(code, name, old, reductions.scan(code, name, lanes, False))
         return code.select(checked.valid, found, constant(self._type, 0))
 
     def _in_turns(self, checked: CheckedOffset, operands: list[Ref]) -> Ref:
@@ -135,9 +108,7 @@ class _AtomicAccess:
         if name == "cmpxchg":
             code.store(pointer, code.select(code.compare("eq", old, operands[1]), operands[0], old))
         elif name != "load":
-            new = (
-                operands[0] if name == "xchg" else reductions.combine(code, name, old, operands[0])
-            )
+            new = operands[0] if name == "xchg" else combine(code, name, old, operands[0])
             code.store(pointer, new)
         return old
 
@@ -148,7 +119,7 @@ class _AtomicAccess:
                 f"load atomic {type}, {{0}} seq_cst, align {type.size}", pointer, type=type
             )
         if name != "cmpxchg":
-            template = f"atomicrmw {_LOCKED_NAMES.get(name, name)} {{0}}, {{1}} seq_cst"
+            template = f"atomicrmw {RMW_NAMES.get(name, name)} {{0}}, {{1}} seq_cst"
             return code.do(template, pointer, operands[0], type=type)
         pair = LLVMType(f"{{ {type}, i1 }}", "", type.bits, None, 0)
         both = code.do("cmpxchg {0}, {2}, {1} seq_cst seq_cst", pointer, *operands, type=pair)

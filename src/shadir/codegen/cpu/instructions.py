@@ -8,6 +8,7 @@ from typing import Final
 from shadir.codegen.cpu import atomics, mathematics, memory, scratch, subgroups
 from shadir.codegen.cpu.addresses import region_of
 from shadir.codegen.cpu.values import VectorEmitter
+from shadir.codegen.llvm.arithmetic import is_hint
 from shadir.codegen.llvm.function import Ref
 from shadir.codegen.llvm.types import I32
 from shadir.errors import UnsupportedError
@@ -36,14 +37,10 @@ _EMITTERS: Final[dict[Op, Callable[[VectorEmitter, Instr], list[Ref]]]] = {
 }
 
 
-def _is_hint(op: Op) -> bool:
-    return op.name == "OpAssumeTrueKHR" or op.extended_set.startswith("NonSemantic.")
-
-
 def emit(v: VectorEmitter, instr: Instr) -> None:
     op = instr.op
     # These only name the memory of an intrinsic, which looks through them.
-    if op is ops.DEREF_VAR or op is ops.DEREF_ELEMENT or _is_hint(op):
+    if op is ops.DEREF_VAR or op is ops.DEREF_ELEMENT or is_hint(op):
         return
     if instr.type.scalar is types.floating(16) and not v.target.has_halves:
         raise UnsupportedError("16-bit floats on a processor that cannot convert them")

@@ -2,28 +2,9 @@
 
 from __future__ import annotations
 
-from math import inf
-from typing import Final
-
 from shadir.codegen.cpu.lanes import LaneWriter
-from shadir.codegen.llvm.function import Ref, constant
-from shadir.codegen.llvm.operations import real
-from shadir.codegen.llvm.types import LLVMType
-
-_FLOAT_IDENTITIES: Final = {"fadd": 0.0, "fmul": 1.0, "minnum": inf, "maxnum": -inf}
-_INTRINSICS: Final = ("smin", "smax", "umin", "umax", "minnum", "maxnum")
-
-
-def combine(code: LaneWriter, name: str, a: Ref, b: Ref) -> Ref:
-    return code.intrinsic(name, a, b) if name in _INTRINSICS else code.binary(name, a, b)
-
-
-def identity(name: str, type: LLVMType) -> Ref:
-    if name in _FLOAT_IDENTITIES:
-        return real(type, _FLOAT_IDENTITIES[name])
-    sign = 1 << type.bits - 1
-    bits = {"mul": 1, "and": -1, "umin": -1, "smin": sign - 1, "smax": sign}.get(name, 0)
-    return constant(type, bits)
+from shadir.codegen.llvm.combining import combine, identity
+from shadir.codegen.llvm.function import Ref
 
 
 def masked(code: LaneWriter, name: str, value: Ref, mask: Ref) -> Ref:

@@ -7,6 +7,7 @@ from typing import Final
 
 from shadir.codegen.cpu import reductions
 from shadir.codegen.cpu.values import VectorEmitter
+from shadir.codegen.llvm.combining import GROUP_ARITHMETIC, cluster_size
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I1, I32, scalar_type
@@ -15,7 +16,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Value
 
 Operation = spv.GroupOperation
 # From an instruction and its operands, the scope aside.
@@ -23,42 +24,22 @@ Rule = Callable[..., list[Ref]]
 
 _WORD: Final = 32
 _WORDS: Final = 4
-_ARITHMETIC: Final = {
-    ops.GROUP_IADD: "add",
-    ops.GROUP_FADD: "fadd",
-    ops.GROUP_IMUL: "mul",
-    ops.GROUP_FMUL: "fmul",
-    ops.GROUP_SMIN: "smin",
-    ops.GROUP_UMIN: "umin",
-    ops.GROUP_FMIN: "minnum",
-    ops.GROUP_SMAX: "smax",
-    ops.GROUP_UMAX: "umax",
-    ops.GROUP_FMAX: "maxnum",
-    **dict.fromkeys([ops.GROUP_IAND, ops.GROUP_AND], "and"),
-    **dict.fromkeys([ops.GROUP_IOR, ops.GROUP_OR], "or"),
-    **dict.fromkeys([ops.GROUP_IXOR, ops.GROUP_XOR], "xor"),
-}
-
-
-def _size(v: VectorEmitter, cluster: Value | None) -> int:
-    if cluster is None:
-        return v.code.lanes
-    if not isinstance(cluster, Constant) or cluster.bits.bit_count() != 1:
-        raise UnsupportedError("clusters whose size is not a constant power of two")
-    return min(cluster.bits, v.code.lanes)
 
 
 def _arithmetic(
     v: VectorEmitter, instr: Instr, value: Value, cluster: Value | None = None
 ) -> list[Ref]:
-    code, name, operation = v.code, _ARITHMETIC[instr.op], instr.literals[0]
+    code, name, operation = v.code, GROUP_ARITHMETIC[instr.op], instr.literals[0]
     if operation > Operation.ClusteredReduce:
         raise UnsupportedError("partitioned subgroup operations")
     parts = [reductions.masked(code, name, part, v.mask) for part in v.parts(value)]
     if operation == Operation.Reduce:
         return [reductions.reduce(code, name, part) for part in parts]
     if operation == Operation.ClusteredReduce:
-        return [reductions.in_clusters(code, name, part, _size(v, cluster)) for part in parts]
+        return [
+            reductions.in_clusters(code, name, part, cluster_size(cluster, code.lanes))
+            for part in parts
+        ]
     inclusive = operation == Operation.InclusiveScan
     return [reductions.scan(code, name, part, inclusive) for part in parts]
 
@@ -166,7 +147,7 @@ def _shuffle(*steps: tuple[str, int | None]) -> Rule:
 def _rotate(
     v: VectorEmitter, instr: Instr, value: Value, delta: Value, cluster: Value | None = None
 ) -> list[Ref]:
-    code, size = v.code, _size(v, cluster)
+    code, size = v.code, cluster_size(cluster, v.code.lanes)
     moved = code.binary("add", code.numbered(), code.resize(v.one(delta), I32))
     start = code.binary("and", code.numbered(), -size)
     sources = code.binary("or", start, code.binary("and", moved, size - 1))
@@ -182,7 +163,7 @@ def _vote_all(v: VectorEmitter, instr: Instr, vote: Value) -> list[Ref]:
 
 
 _SCOPED: Final[dict[str, Rule]] = {
-    **dict.fromkeys([op.name for op in _ARITHMETIC], _arithmetic),
+    **dict.fromkeys([op.name for op in GROUP_ARITHMETIC], _arithmetic),
     "group_elect": lambda v, i: [
         v.code.compare("eq", v.code.numbered(), v.code.first_lane(v.mask))
     ],

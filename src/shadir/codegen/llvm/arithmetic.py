@@ -224,6 +224,10 @@ def _rearranged(v: Emitter, instr: Instr, operands: list[list[Ref]]) -> list[Ref
     return operands[0]
 
 
+def is_hint(op: Op) -> bool:
+    return op.name == "OpAssumeTrueKHR" or op.extended_set.startswith("NonSemantic.")
+
+
 def _name(op: Op) -> str:
     if op.extended_set == OPENCL_SET:
         return name_of(spv.OpenCl, op.opcode)

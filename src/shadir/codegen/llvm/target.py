@@ -47,14 +47,18 @@ def _machine(target: Target) -> Any:
     )
 
 
-def _optimized(text: str, target: Target) -> Any:
+def _optimized(text: str, target: Target, whole_pipeline: bool = False) -> Any:
     module, machine = llvm.parse_assembly(text), _machine(target)
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
+    if whole_pipeline:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
     return module
 
 
@@ -68,6 +72,7 @@ def as_assembly(text: str, target: Target) -> str:
         return str(_machine(target).emit_assembly(_optimized(text, target)))
 
 
-def as_object(text: str, target: Target) -> bytes:
+def as_object(text: str, target: Target, whole_pipeline: bool = False) -> bytes:
+    """`whole_pipeline` runs LLVM's -O2, and not just the two passes that vectorised code needs."""
     with LOCK:
-        return bytes(_machine(target).emit_object(_optimized(text, target)))
+        return bytes(_machine(target).emit_object(_optimized(text, target, whole_pipeline)))

@@ -10,9 +10,13 @@ from typing import Final
 
 from shadir.analysis.interface import find_entry
 from shadir.errors import UnsupportedError, UsageError
+from shadir.ir.debug import source_line
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import EntryPoint, Shader
+from shadir.ir.values import Value
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
+
+CANNOT_RUN: Final = "the native engine cannot run "
 
 
 def select_entry_point(shader: Shader, name: str) -> bool:
@@ -36,8 +40,8 @@ def clone_entry_point(entry: EntryPoint) -> Shader:
     return shader
 
 
-def cannot_run(what: object) -> UnsupportedError:
-    return UnsupportedError(f"the native engine cannot run {what}")
+def cannot_run(what: object, at: Value | None = None) -> UnsupportedError:
+    return UnsupportedError(f"{'' if at is None else source_line(at)}{CANNOT_RUN}{what}")
 
 
 SELECT_ENTRY_POINT: Final = Pass(

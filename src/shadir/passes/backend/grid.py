@@ -6,6 +6,7 @@ together, a vector holds neighbours in one workgroup. Otherwise workgroups mean 
 
 A vector has up to `lanes` lanes, or `subgroup-size` if the shader can tell. The choice is recorded
 in the execution modes `SubgroupSize` and, unless groups are fused, `SubgroupsPerWorkgroup`.
+With `per-thread`, for a GPU, groups are never fused, and a vector is a subgroup or else one lane.
 
 The entry point gets the place of its vector as parameters, and each `load_system_value` becomes
 arithmetic on those. Other passes then fold it, and divergence analysis needs to know no built-in.
@@ -35,7 +36,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Constant, Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
 from shadir.passes.manager.definition import MODULE_SCOPE, Pass
 
@@ -58,7 +59,9 @@ _OF_SUBGROUPS: Final = frozenset(
 )
 
 
-def lower_grid(shader: Shader, lanes: int, subgroup_size: int, global_offset: bool) -> bool:
+def lower_grid(
+    shader: Shader, lanes: int, subgroup_size: int, global_offset: bool, per_thread: bool = False
+) -> bool:
     entry = only_entry(shader)
     function, constants = entry.function, SpecEvaluator(shader)
     if entry.model != spv.ExecutionModel.GLCompute:
@@ -66,13 +69,19 @@ def lower_grid(shader: Shader, lanes: int, subgroup_size: int, global_offset: bo
     if function.params:
         return False
     for call in function.instructions_of(ops.CALL):
-        raise cannot_run(f"the call to '{call.operands[0].name}', which cannot be inlined")
+        raise cannot_run(f"the call to '{call.operands[0].name}', which cannot be inlined", call)
     if any(count.bit_count() != 1 or not 0 < count <= 128 for count in (lanes, subgroup_size)):
         raise UsageError("the lanes and the subgroup size are powers of two up to 128")
     size = local_size_of(shader, entry.model, execution_modes(entry, constants), constants)
     if not all(size):
         raise UsageError(f"a workgroup of size {size} has no invocations")
-    lanes, fused = _choose_vector(function, size, lanes, subgroup_size)
+    if per_thread:
+        lanes, fused = (
+            subgroup_size if any(map(_sees_subgroup, function.instructions())) else 1,
+            False,
+        )
+    else:
+        lanes, fused = _choose_vector(function, size, lanes, subgroup_size)
     chosen = [Decoration(Mode.LocalSize, size), Decoration(Mode.SubgroupSize, (lanes,))]
     if not fused:
         chosen.append(Decoration(Mode.SubgroupsPerWorkgroup, (-(-prod(size) // lanes),)))
@@ -87,6 +96,13 @@ def lower_grid(shader: Shader, lanes: int, subgroup_size: int, global_offset: bo
 
 def is_subgroup_op(op: Op) -> bool:
     return op.name.startswith(_SUBGROUP_PREFIXES)
+
+
+def _sees_subgroup(instr: Instr) -> bool:
+    if instr.op is ops.CONTROL_BARRIER:
+        scope = instr.operands[0]
+        return not isinstance(scope, Constant) or scope.bits == spv.Scope.Subgroup
+    return is_subgroup_op(instr.op) or _built_in(instr) in _OF_SUBGROUPS
 
 
 def _choose_vector(
@@ -336,5 +352,5 @@ LOWER_GRID: Final = Pass(
     MODULE_SCOPE,
     lower_grid,
     "Put invocations into vectors, and compute their built-in ids from parameters",
-    options={"lanes": 8, "subgroup_size": 32, "global_offset": False},
+    options={"lanes": 8, "subgroup_size": 32, "global_offset": False, "per_thread": False},
 )

@@ -37,6 +37,10 @@ class Host:
     global_offset: bool = False
     images: ImageBindings | None = None
     fragments: FragmentInputs | None = None
+    # For a GPU, where one thread runs one invocation.
+    per_thread: bool = False
+    # Whether the code will check its offsets against their bounds.
+    checked: bool = True
 
 
 def _step(name: str, **options: object) -> Step:
@@ -71,6 +75,7 @@ def _into_ssa(host: Host) -> list[Item]:
 def steps(host: Host | None = None) -> list[Item]:
     host, clean_up = host or Host(), GROUPS["clean-up"]
     sizes = {"lanes": host.lanes, "subgroup_size": host.subgroup_size}
+    lower_math = _step("lower-math", hardware=host.per_thread)
     return [
         *_into_ssa(host),
         # To a compute shader on buffers. Each handle now leads back to its variable. Sampling makes
@@ -85,13 +90,13 @@ def steps(host: Host | None = None) -> list[Item]:
         _step("dce"),
         _step("remove-dead-variables"),
         _step("lower-memcpy"),
-        _step("lower-grid", global_offset=host.global_offset, **sizes),
+        _step("lower-grid", global_offset=host.global_offset, per_thread=host.per_thread, **sizes),
         # To values. Trip counts show once the sizes have folded, and unrolling makes indices
         # constant, so that local arrays become SSA values.
         clean_up,
         _step("hint-unrolling"),
         _step("unroll-loops", policy="hinted"),
-        _step("lower-math"),
+        lower_math,
         _step("lower-vars-to-ssa"),
         # Not in buffers: a store that is out of bounds is dropped, and must then not reach a load.
         _step("copy-prop-vars", modes=_OWN),
@@ -105,15 +110,15 @@ def steps(host: Host | None = None) -> list[Item]:
         _step("lower-to-scalar"),
         clean_up,
         _step("narrow-loads"),
-        # To offsets, of 64 bits so that none wraps round into bounds. Constant arrays go first, or
-        # each lane would get a copy; pointers go last, as they take all that is left.
-        _step("lower-large-constants", threshold=1, wide=True),
+        # To offsets, of 64 bits if checked, so that none wraps round into bounds. Constant arrays
+        # go first, or each lane would get a copy; pointers go last, as they take all that is left.
+        _step("lower-large-constants", threshold=1, wide=host.checked),
         _step("lower-constant-initializers"),
-        _step("lower-io", modes=_MEMORY, wide=True, layout="host"),
-        _step("lower-pointers"),
+        _step("lower-io", modes=_MEMORY, wide=host.checked, layout="host"),
+        _step("lower-pointers", per_thread=host.per_thread),
         # Folding the offsets also finds clamps and the like again, which LLVM lacks.
         clean_up,
-        _step("lower-math"),
+        lower_math,
         # Last, since any cleaning up would remove the block arguments that it adds.
         _step("lcssa"),
     ]

@@ -11,7 +11,8 @@ Any other access names no variable, and its offset is the whole pointer: the cod
 up as it runs. So no pointer, however it was made, leads outside the memory of the dispatch.
 
 A local that is pointed to moves to shared memory, with a slice for each invocation, so `lower-grid`
-must have run. The result is for the LLVM emitter.
+must have run. With `per-thread`, for a GPU, it stays on the stack. The result is for the LLVM
+emitter.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ class _Place(NamedTuple):
     offset: Value
 
 
-def lower_pointers(shader: Shader) -> bool:
+def lower_pointers(shader: Shader, per_thread: bool = False) -> bool:
     function = only_entry(shader).function
     grid, layout = Grid(function), host_layout(shader)
     for copy in function.instructions_of(ops.COPY):
@@ -61,12 +62,12 @@ def lower_pointers(shader: Shader) -> bool:
     for access in [*function.instructions_of(ops.LOAD), *function.instructions_of(ops.STORE)]:
         _check_parts(access, "accesses")
         split_access(access, partial(_lies_apart, layout))
-    return _PointerLowering(function, layout, grid).run()
+    return _PointerLowering(function, layout, None if per_thread else grid).run()
 
 
 def _check_parts(access: Instr, what: str) -> None:
     if pointer_type(access.operands[0]).pointee.leaves > MAX_LEAVES:
-        raise cannot_run(f"{what} of more than {MAX_LEAVES:,} parts at once")
+        raise cannot_run(f"{what} of more than {MAX_LEAVES:,} parts at once", access)
 
 
 def _lies_apart(layout: Layout, pointer: Value) -> bool:
@@ -113,7 +114,7 @@ def _origin(pointer: Value) -> Variable | None:
 
 
 class _PointerLowering:
-    def __init__(self, function: Function, layout: Layout, grid: Grid) -> None:
+    def __init__(self, function: Function, layout: Layout, grid: Grid | None) -> None:
         self._function, self._layout, self._grid = function, layout, grid
         self._builder, self._constants = Builder(function), function.shader.constants
         self._places: dict[Value, _Place] = {}
@@ -171,7 +172,7 @@ class _PointerLowering:
             raise cannot_run(f"pointers to the variable '{variable.name}'")
         if _is_descriptor_array(variable):
             return _Place(None, self._as_number(self._builder.deref(variable)))
-        if variable.mode not in _OWN_MODES:
+        if variable.mode not in _OWN_MODES or self._grid is None:
             return _Place(variable, self._number(0))
         # Each invocation gets a slice of shared memory.
         size, grid = round_up(self._layout.size(variable.data_type), 8), self._grid
@@ -271,9 +272,19 @@ class _PointerLowering:
         root: Value = self._constants.null(types.pointer(U32, Mode.PhysicalStorageBuffer))
         if place.variable is not None:
             root = self._builder.deref(place.variable)
-        made = self._builder.emit(op, type, [root, place.offset, *rest], (0, 0, 1, *tail))
+        literals = (0, 0, self._alignment(access), *tail)
+        made = self._builder.emit(op, type, [root, place.offset, *rest], literals)
         made.flags = access.flags & flags.PINNED
         return made
+
+    def _alignment(self, access: Instr) -> int:
+        """What an access states, up to its size. Only a kernel may have unaligned scalars."""
+        type = pointer_type(access.operands[0]).pointee
+        scalar = intrinsics.byte_size(scalar_in_memory(self._layout, type.scalar))
+        if len(access.literals) > 1 and access.literals[0] & spv.MemoryAccess.Aligned:
+            bits = access.literals[1] | 1 << (scalar * max(type.components, 1) - 1).bit_length()
+            return bits & -bits
+        return 1 if self._function.shader.is_kernel else scalar
 
     def _load(self, place: _Place, type: Type, access: Instr) -> Value:
         held = scalar_in_memory(self._layout, type)
@@ -314,4 +325,5 @@ LOWER_POINTERS: Final = Pass(
     MODULE_SCOPE,
     lower_pointers,
     "Turn pointers into numbers, and the accesses through them into offsets",
+    options={"per_thread": False},
 )

@@ -11,8 +11,8 @@ import numpy as np
 
 from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.grammar import spv
-from shadir.ir.strings import string_text
-from shadir.ir.values import Constant, Value
+from shadir.ir.debug import source_line
+from shadir.ir.values import Value
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import Handler, Lanes, choose, some
@@ -23,20 +23,6 @@ if TYPE_CHECKING:
 
 # Makes a handler that takes the machine, then the instruction's operands.
 MachineFactory = Callable[[Value, AddressSpace], Handler]
-
-
-def source_line(instr: Value) -> str:
-    """As "file:line: ", or nothing if the module does not say."""
-    loc = instr.loc
-    if loc is None:
-        return ""
-    file, line = loc.file, loc.line
-    if len(loc.span) > 1 and isinstance(loc.span[1], Constant):
-        file, line = next(iter(loc.span[0].operands), None), loc.span[1].bits
-    if not line:
-        return ""
-    name = "" if file is None else string_text(file.literals)
-    return f"{name}:{line}: " if name else f"line {line}: "
 
 
 class Machine:

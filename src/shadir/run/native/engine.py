@@ -85,7 +85,7 @@ class NativeEngine:
         )
 
 
-def _aligned(size: int) -> Array:
+def aligned_zeros(size: int) -> Array:
     spare = np.zeros(size + LINE, np.uint8)
     return spare[-spare.ctypes.data % LINE :][:size]
 
@@ -97,7 +97,7 @@ class _Dispatch:
         self._worker, self._inputs = worker, inputs
         self.written: dict[Slot, Array] = {}
         allocations = worker.storage.allocations.values()
-        self.launch = _aligned(
+        self.launch = aligned_zeros(
             8 * (storage.VARIABLES + storage.FIELDS_EACH * len(allocations))
         ).view(np.uint64)
         self._divide(threads)
@@ -169,7 +169,7 @@ class _Dispatch:
             return [np.pad(first, (0, lacking)) if lacking > 0 else first, *others]
         if allocation.start is not None:
             return [slice(allocation.start, allocation.start + allocation.size)]
-        return [_aligned(allocation.size)]
+        return [aligned_zeros(allocation.size)]
 
     def _initialize(self, allocation: storage.Allocation, initializer: Initializer) -> None:
         data = self._regions[self._first_region(allocation)]
@@ -183,7 +183,7 @@ class _Dispatch:
         return int(self.launch[allocation.field(storage.FIRST_REGION)])
 
     def work(self, compiled: JitFunction) -> None:
-        workspace = _aligned(self._worker.workspace_size)
+        workspace = aligned_zeros(self._worker.workspace_size)
         arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
         table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
         _SIGNATURE(compiled.address)(

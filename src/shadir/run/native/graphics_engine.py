@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Final
+from typing import Final, Protocol
 
 import numpy as np
 
@@ -37,6 +38,10 @@ _QUAD: Final = 4
 _KEPT_VARIANTS: Final = 16
 
 
+class ComputeEngine(Protocol):
+    def run(self, inputs: Inputs) -> Observations: ...
+
+
 def _ops(interface: Interface) -> set[Op]:
     return {instr.op for function in interface.functions for instr in function.instructions()}
 
@@ -55,7 +60,13 @@ def _sees_subgroups(interface: Interface) -> bool:
 class GraphicsEngine:
     """Compiles at the first call, and again when formats, samplers or the inputs given change."""
 
-    def __init__(self, interface: Interface, settings: NativeSettings) -> None:
+    def __init__(
+        self,
+        interface: Interface,
+        settings: NativeSettings,
+        compute_engine: Callable[[Interface, NativeSettings], ComputeEngine] = NativeEngine,
+    ) -> None:
+        self._compute_engine = compute_engine
         subgroup_size = settings.host.subgroup_size
         check_sizes(interface, subgroup_size)
         if subgroup_size < _QUAD and _sees_subgroups(interface):
@@ -71,10 +82,10 @@ class GraphicsEngine:
 
     def _compile(
         self, bindings: tuple[ImageBinding, ...], source: FragmentInputs | None
-    ) -> NativeEngine:
+    ) -> ComputeEngine:
         images = ImageBindings(self._image_set, bindings)
         host = replace(self._settings.host, images=images, fragments=source)
-        return NativeEngine(self._interface, replace(self._settings, host=host))
+        return self._compute_engine(self._interface, replace(self._settings, host=host))
 
     def run(self, inputs: Inputs) -> Observations:
         bound = PackedImages(self._interface, inputs, self._written)

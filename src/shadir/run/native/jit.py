@@ -24,8 +24,8 @@ def _linker() -> Any:
 class JitFunction:
     """A function in this process. Its code is freed with this object."""
 
-    def __init__(self, text: str, target: Target, name: str) -> None:
-        image = as_object(text, target)
+    def __init__(self, text: str, target: Target, name: str, whole_pipeline: bool = False) -> None:
+        image = as_object(text, target, whole_pipeline)
         with LOCK:
             library = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
             try:

@@ -52,17 +52,20 @@ _NATIVE_SECONDS: Final = 60
 class Transformation:
     """`passes` is a pass list or one of `PIPELINES`. SPIR-V round trips may flank it.
 
-    With `native_bits`, the result is run by the native engine, on vectors that wide.
+    With `native_bits`, the result is run by the native engine, on vectors that wide. With
+    `per_thread` it is compiled as for a GPU, and run by the host runtime.
     """
 
     passes: str = ""
     written_before: bool = False
     written_after: bool = False
     native_bits: int = 0
+    per_thread: bool = False
 
     def __str__(self) -> str:
         steps = [self.written_before and "SPIR-V", self.passes, self.written_after and "SPIR-V"]
         steps.append(self.native_bits > 0 and f"native code of {self.native_bits} bits")
+        steps.append(self.per_thread and "per-thread code")
         return " -> ".join(step for step in steps if step)
 
     def apply(self, original: Shader, debug: bool = False) -> Shader:
@@ -154,7 +157,7 @@ class FuzzCase:
         try:
             transformed = transformation.apply(self.shader, debug)
             interpreter = Interpreter(transformed, transformed.entry_points[0])
-            if transformation.native_bits:
+            if transformation.native_bits or transformation.per_thread:
                 seen = self._run_natively(interpreter, transformation.native_bits)
             else:
                 seen = interpreter.run(self.inputs, _OPTIONS)
@@ -166,10 +169,12 @@ class FuzzCase:
         return f"miscompile: {mismatches.describe()}" if mismatches else None
 
     def _run_natively(self, interpreter: Interpreter, bits: int) -> Observations:
+        """Without `bits`, as per-thread code."""
         # One subgroup holds all the lanes, as in the reference.
-        choice = EngineOptions(
-            "native", max(bits // 32, LANES), False, None, _NATIVE_SECONDS, 2, bits
-        )
+        choice = EngineOptions("gpu-host", None, False, None, _NATIVE_SECONDS, None, None)
+        if bits:
+            lanes = max(bits // 32, LANES)
+            choice = EngineOptions("native", lanes, False, None, _NATIVE_SECONDS, 2, bits)
         buffers = {slot: data.copy() for slot, data in self.inputs.buffers.items()}
         inputs = replace(self.inputs, buffers=buffers, subgroup_size=choice.lanes)
         seen = choice.load(interpreter, inputs.spec)(inputs)

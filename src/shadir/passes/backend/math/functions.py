@@ -6,10 +6,13 @@ polynomial. Linear algebra is left to `lower-to-scalar`; the two passes may run 
 
 No expansion branches or reads a table, so each runs as well on a vector of lanes as on one. Its
 float ops get the flag `invariant`: the order of their roundings is the point, and must stay.
+
+With `hardware`, a shader's `exp2`, `log2`, `sin` and `cos` are left for the instructions of a GPU.
 """
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import Final
 
@@ -82,14 +85,32 @@ _KERNELS: Final[Formulas] = {
     **{prefix + name: _PRECISE[name] for name in _PRECISE for prefix in ("", "half_", "native_")},
     **{"native_" + name: _quick_for_floats(_QUICK[name], _PRECISE[name]) for name in _QUICK},
 }
+# With `hardware` these are left too, for 32 bits, and their relatives are built from them.
+HARDWARE_OPS: Final = ops.named("exp2 log2 sin cos")
+_FROM_HARDWARE: Final[Formulas] = {
+    "exp2": lambda x: x.do(ops.EXP2),
+    "log2": lambda x: x.do(ops.LOG2),
+    "sin": lambda x: x.do(ops.SIN),
+    "cos": lambda x: x.do(ops.COS),
+    "exp": lambda x: (x * math.log2(math.e)).do(ops.EXP2),
+    "log": lambda x: x.do(ops.LOG2) * math.log(2),
+    "pow": lambda x, y: (y * x.do(ops.LOG2)).do(ops.EXP2),
+    "tan": lambda x: x.do(ops.SIN) / x.do(ops.COS),
+}
+_BY_HARDWARE: Final = {
+    ops.BY_NAME[name]: by_component(each) for name, each in _from_floats_up(_FROM_HARDWARE).items()
+}
 
 
-def lower_math(shader: Shader) -> bool:
+def lower_math(shader: Shader, hardware: bool = False) -> bool:
     changed = lower_float_controls(shader)
     for function in shader.functions:
         builder = Builder(function)
         for instr in function.instructions():
-            if (expansion := _expansion_of(instr)) is not None:
+            on_hardware = hardware and instr.op in _BY_HARDWARE and instr.type.width <= 32
+            if on_hardware and instr.op in HARDWARE_OPS and instr.type.width == 32:
+                continue
+            if expansion := _BY_HARDWARE[instr.op] if on_hardware else _expansion_of(instr):
                 expand(builder, instr, expansion)
                 changed = True
     return changed
@@ -129,4 +150,5 @@ LOWER_MATH: Final = Pass(
     MODULE_SCOPE,
     lower_math,
     "Expand mathematical functions into basic arithmetic, without branches",
+    options={"hardware": False},
 )

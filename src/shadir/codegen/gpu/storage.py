@@ -1,0 +1,303 @@
+"""Where each variable lies: behind the kernel's arguments, in shared memory, or on the stack.
+
+`lower-pointers` made a pointer a region's number above an offset. Regions from 1 on are the entries
+of the heap table. Each variable has a range of higher numbers, one for each of its descriptors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Final, NamedTuple
+
+from shadir.analysis.resources import PUSH_CONSTANTS, Resource, binding_of
+from shadir.codegen.gpu import abi
+from shadir.codegen.gpu.abi import BUFFER_ALIGNMENT, KernelArgument
+from shadir.codegen.gpu.target import ThreadTarget
+from shadir.codegen.gpu.writer import GENERIC, GLOBAL, SHARED, ThreadWriter, pointer_in, zero
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.initializers import Initializer
+from shadir.codegen.llvm.types import I64
+from shadir.errors import UnsupportedError
+from shadir.grammar import name_of, spv
+from shadir.ir import intrinsics, ops
+from shadir.ir.derefs import variable_of
+from shadir.ir.layouts import round_up
+from shadir.ir.shader import Function
+from shadir.ir.values import Value, Variable
+from shadir.passes.backend.offsets import host_layout
+from shadir.passes.backend.packer import is_overlaid
+from shadir.passes.backend.pointers import REGION_SHIFT
+
+Mode = spv.StorageClass
+
+BOUND_MODES: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PushConstant)
+_REGIONS_EACH: Final = 1 << 20
+_MOST_VARIABLES: Final = 4095
+# What every CUDA driver takes.
+_MAX_ARGUMENT_BYTES: Final = 4096
+_MAX_GLOBAL: Final = 1 << 24
+_WORD: Final = 4
+
+
+class MemoryRegion(NamedTuple):
+    """`align` divides the address of its start."""
+
+    start: Ref
+    size: Ref
+    align: int = BUFFER_ALIGNMENT
+
+
+class _Table(NamedTuple):
+    """An array of descriptors, or the heap."""
+
+    start: Ref
+    length: Ref
+
+
+class ThreadStorage:
+    """`resources` get arguments even if the lowering has removed their last use."""
+
+    def __init__(
+        self,
+        code: ThreadWriter,
+        target: ThreadTarget,
+        function: Function,
+        resources: Iterable[Resource],
+    ) -> None:
+        self._code, self._target, self._shader = code, target, function.shader
+        self._layout = host_layout(self._shader)
+        self._arguments: list[KernelArgument] = []
+        self.parameters: list[str] = []
+        self.shared_bytes = self._stack_bytes = 0
+        # Shared memory that must begin as zeros.
+        self.zeroed: list[MemoryRegion] = []
+        self._places: dict[Variable, MemoryRegion | _Table] = {}
+        self._heap: _Table | None = None
+        self._written: set[tuple[int, int]] = set()
+        self._writes_heap = False
+        instrs = function.instructions()
+        self._constants = {
+            variable_of(each.operands[0]) for each in instrs if each.op is intrinsics.LOAD_CONSTANT
+        }
+        derefs = [each for each in instrs if each.op is ops.DEREF_VAR]
+        # The variables that a pointer may lead into, and the number of each.
+        self._pointed_into: dict[Variable, int] = {}
+        self._initializers: dict[Variable, Initializer] = {}
+        for variable in _variables(filter(_is_number, derefs)):
+            self._point_into(variable)
+        for variable in _variables(derefs):
+            self._read_initializer(variable)
+        used = dict.fromkeys([*_variables(derefs), *self._pointed_into])
+        bound = [Resource.of(each, self._layout) for each in used if each.mode in BOUND_MODES]
+        self._bind(list(resources), bound)
+        self._share([each for each in used if each.mode == Mode.Workgroup])
+        for variable in used:
+            if variable not in self._places:
+                self._places[variable] = self._allocate(variable)
+
+    def _point_into(self, variable: Variable) -> None:
+        if variable not in self._pointed_into:
+            if len(self._pointed_into) == _MOST_VARIABLES:
+                raise UnsupportedError(f"pointers into more than {_MOST_VARIABLES:,} variables")
+            self._pointed_into[variable] = (len(self._pointed_into) + 1) * _REGIONS_EACH
+            self._read_initializer(variable)
+
+    def _read_initializer(self, variable: Variable) -> None:
+        is_global = variable.mode == Mode.CrossWorkgroup or variable in self._constants
+        if is_global and variable.initializer is not None and variable not in self._initializers:
+            initializer = Initializer(variable.initializer, self._layout)
+            self._initializers[variable] = initializer
+            for _, other, _ in initializer.pointers:
+                self._point_into(other)
+
+    # Arguments.
+
+    def _add(self, kind: str, name: str, size: int, align: int, key: tuple[int, int] | None) -> str:
+        offset = round_up(self.argument_bytes, align)
+        if offset + size > _MAX_ARGUMENT_BYTES:
+            raise UnsupportedError(f"arguments of more than {_MAX_ARGUMENT_BYTES:,} bytes")
+        set, binding = key or (None, None)
+        self._arguments.append(KernelArgument(kind, name, offset, size, align, set, binding))
+        return f"%{kind}.{len(self.parameters)}"
+
+    def _add_pair(
+        self, kinds: tuple[str, str], name: str, key: tuple[int, int] | None
+    ) -> tuple[Ref, Ref]:
+        pair = []
+        for kind, type in zip(kinds, (pointer_in(GLOBAL), I64), strict=True):
+            pair.append(Ref(type, self._add(kind, name, 8, 8, key)))
+            self.parameters.append(str(pair[-1]))
+        return pair[0], pair[1]
+
+    def add_bytes(
+        self, kind: str, name: str, size: int, align: int, key: tuple[int, int] | None = None
+    ) -> MemoryRegion:
+        """Add an argument that is passed by value."""
+        target, size = self._target, max(size, 1)
+        start = Ref(pointer_in(target.argument_space), self._add(kind, name, size, align, key))
+        passing = f"{target.argument_attribute}([{size} x i8]) align {align}"
+        self.parameters.append(f"{start.type} {passing} {start.name}")
+        return MemoryRegion(start, constant(I64, size), align)
+
+    def _bind(self, declared: list[Resource], used: list[Resource]) -> None:
+        by_key: dict[tuple[int, int], list[Resource]] = {}
+        for resource in declared + used:
+            by_key.setdefault(resource.key, []).append(resource)
+        order = sorted(by_key, key=lambda key: (key == PUSH_CONSTANTS, key))
+        places = {key: self._add_binding(by_key[key]) for key in order}
+        for resource in used:
+            place = places[resource.key]
+            if isinstance(place, _Table) and not resource.shape:
+                place = self._entry(place, zero(I64))
+            self._places[resource.variable] = place
+
+    def _add_binding(self, sharing: list[Resource]) -> MemoryRegion | _Table:
+        first = sharing[0]
+        if first.key == PUSH_CONSTANTS:
+            size = round_up(max(each.layout.size(each.type) for each in sharing), _WORD)
+            return self.add_bytes(abi.PUSH, first.name, size, BUFFER_ALIGNMENT)
+        if self._shader.is_kernel and first.variable.mode == Mode.Uniform:
+            size, align = self._layout.size(first.type), self._layout.alignment(first.type)
+            align = min(align, BUFFER_ALIGNMENT)
+            return self.add_bytes(abi.VALUE, first.name, size, align, first.key)
+        if any(each.shape for each in sharing):
+            return _Table(*self._add_pair((abi.TABLE, abi.COUNT), first.name, first.key))
+        return MemoryRegion(*self._add_pair((abi.ADDRESS, abi.SIZE), first.name, first.key))
+
+    @property
+    def argument_bytes(self) -> int:
+        return self._arguments[-1].offset + self._arguments[-1].size if self._arguments else 0
+
+    def arguments(self) -> tuple[KernelArgument, ...]:
+        """Once all the code is written."""
+
+        def is_written(each: KernelArgument) -> bool:
+            if each.kind == abi.HEAP_TABLE:
+                return self._writes_heap
+            return each.kind in abi.POINTER_KINDS and (each.set, each.binding) in self._written
+
+        return tuple(replace(each, written=is_written(each)) for each in self._arguments)
+
+    def note_write(self, variable: Variable | None) -> None:
+        """None stands for any that a pointer may lead into."""
+        self._writes_heap |= variable is None
+        for each in self._pointed_into if variable is None else [variable]:
+            if each.mode in BOUND_MODES:
+                self._written.add(binding_of(each))
+
+    # The kernel's own memory.
+
+    def _size(self, variable: Variable) -> int:
+        return self._layout.size(variable.data_type)
+
+    def _define(self, space: int, kind: str, size: int, contents: str) -> Ref:
+        # PTX takes no dot in a name, and no kernel's begins with an underscore.
+        name = "@" + self._code.new_label("_memory")
+        definition = f"{kind} [{size} x i8] {contents}, align {BUFFER_ALIGNMENT}"
+        self._code.declare(f"{name} = internal addrspace({space}) {definition}")
+        return Ref(pointer_in(space), name)
+
+    def _share(self, variables: list[Variable]) -> None:
+        overlaid = [each for each in variables if is_overlaid(each)]
+        apart = [[each] for each in variables if not is_overlaid(each)]
+        for group in filter(None, [overlaid, *apart]):
+            size = round_up(max(1, *map(self._size, group)), BUFFER_ALIGNMENT)
+            self.shared_bytes += size
+            start = self._define(SHARED, "global", size, "undef")
+            for variable in group:
+                self._places[variable] = MemoryRegion(start, constant(I64, self._size(variable)))
+            if any(map(_is_initialized, group)):
+                self.zeroed.append(MemoryRegion(start, constant(I64, size)))
+        if self.shared_bytes > (most := self._target.max_shared):
+            raise UnsupportedError(f"{self.shared_bytes:,} bytes of shared memory; {most:,} fit")
+
+    def _allocate(self, variable: Variable) -> MemoryRegion:
+        size = self._size(variable)
+        if variable.mode == Mode.CrossWorkgroup or variable in self._constants:
+            return MemoryRegion(self._define_global(variable, size), constant(I64, size))
+        if variable.mode not in (Mode.Function, Mode.Private) or _is_initialized(variable):
+            raise UnsupportedError(f"the {name_of(Mode, variable.mode)} variable '{variable.name}'")
+        self._stack_bytes += round_up(size, BUFFER_ALIGNMENT)
+        if self._stack_bytes > (most := self._target.max_stack):
+            raise UnsupportedError(f"more than {most:,} bytes of local variables")
+        words = f"[{round_up(size, _WORD) // _WORD} x i32]"
+        return MemoryRegion(self._code.on_stack(words, BUFFER_ALIGNMENT), constant(I64, size))
+
+    def _define_global(self, variable: Variable, size: int) -> Ref:
+        if size > _MAX_GLOBAL:
+            raise UnsupportedError(f"the variable '{variable.name}', of {size:,} bytes")
+        data = bytearray(max(size, 1))
+        if (initializer := self._initializers.get(variable)) is not None:
+            data[: len(initializer.contents)] = initializer.contents
+            for at, other, offset in initializer.pointers:
+                address = (self._pointed_into[other] << REGION_SHIFT) + offset
+                data[at : at + 8] = address.to_bytes(8, "little")
+        contents = 'c"\\' + data.hex("\\") + '"' if any(data) else "zeroinitializer"
+        if variable in self._constants:
+            return self._define(self._target.constant_space, "constant", len(data), contents)
+        return self._define(GLOBAL, "global", len(data), contents)
+
+    # Finding regions.
+
+    def address_of(self, variable: Variable) -> Ref:
+        return constant(I64, self._pointed_into[variable] << REGION_SHIFT)
+
+    def region(self, variable: Variable, index: Ref) -> MemoryRegion:
+        """`index` chooses among an array of descriptors. Past its end lies an empty region."""
+        place = self._places[variable]
+        return self._entry(place, index) if isinstance(place, _Table) else place
+
+    def _entry(self, table: _Table, index: Ref) -> MemoryRegion:
+        code, index = self._code, self._code.resize(index, I64)
+
+        def read() -> list[Ref]:
+            entry = code.at(table.start, code.binary("mul", index, abi.ENTRY_BYTES))
+            fields = (pointer_in(GLOBAL), entry), (I64, code.at(entry, 8))
+            return [
+                code.read(type, f"load {type}, {{0}}, !invariant.load !{{{{}}}}", at)
+                for type, at in fields
+            ]
+
+        start, size = code.guarded(code.compare("ult", index, table.length), read)
+        return MemoryRegion(start, size)
+
+    def region_at(self, pointer: Ref) -> MemoryRegion:
+        """That which a pointer leads into, or else an empty one."""
+        code = self._code
+        number = code.binary("lshr", pointer, REGION_SHIFT)
+        ways: list[tuple[Ref, MemoryRegion]] = []
+        for variable, first in self._pointed_into.items():
+            index = code.binary("sub", number, first)
+            count = _REGIONS_EACH if isinstance(self._places[variable], _Table) else 1
+            ways.append((code.compare("ult", index, count), self.region(variable, index)))
+        start, size = zero(pointer_in(GLOBAL)), zero(I64)
+        if self._shader.addressing_model == spv.AddressingModel.PhysicalStorageBuffer64:
+            if self._heap is None:
+                self._heap = _Table(*self._add_pair((abi.HEAP_TABLE, abi.HEAP_COUNT), "", None))
+            start, size, _ = self._entry(self._heap, code.binary("sub", number, 1))
+        is_mixed = any(region.start.type is not start.type for _, region in ways)
+        space = pointer_in(GENERIC if is_mixed else GLOBAL)
+        start = code.cast("addrspacecast", start, space)
+        for is_there, region in ways:
+            start = code.select(is_there, code.cast("addrspacecast", region.start, space), start)
+            size = code.select(is_there, region.size, size)
+        align = min([region.align for _, region in ways], default=BUFFER_ALIGNMENT)
+        return MemoryRegion(start, size, align)
+
+
+def _variables(derefs: Iterable[Value]) -> list[Variable]:
+    return list(dict.fromkeys(filter(None, map(variable_of, derefs))))
+
+
+def _is_number(deref: Value) -> bool:
+    """Whether a deref is a pointer, and does not merely name the memory of intrinsics."""
+    return any(
+        deref in user.operands[1:]
+        or not (user.op in intrinsics.FORMS or user.op is ops.DEREF_ELEMENT)
+        for user in deref.users()
+    )
+
+
+def _is_initialized(variable: Variable) -> bool:
+    return variable.initializer is not None and variable.initializer.op is not ops.UNDEF
