@@ -59,11 +59,10 @@ class HostTarget(ThreadTarget):
         return f"internal ptr @shadir.thread({listed}) presplitcoroutine"
 
     def begin(self, code: ThreadWriter) -> None:
-        identity = code.call(_TOKEN, "llvm.coro.id", constant(I32, 16), _NULL, _NULL, _NULL)
-        size = code.resize(code.call(I32, "llvm.coro.size.i32"), I64)
-        self._handle = code.call(
-            POINTER, "llvm.coro.begin", identity, code.call(POINTER, "malloc", size)
-        )
+        identity = code.call(_TOKEN, "llvm.coro.id", constant(I32, 0), _NULL, _NULL, _NULL)
+        align, size = [code.call(I64, f"llvm.coro.{each}.i64") for each in ("align", "size")]
+        frame = code.call(POINTER, "aligned_alloc", align, size)
+        self._handle = code.call(POINTER, "llvm.coro.begin", identity, frame)
         self._wait(code, _READY)
 
     def end(self, code: ThreadWriter) -> None:
