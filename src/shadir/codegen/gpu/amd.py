@@ -23,6 +23,13 @@ from shadir.grammar import spv
 PROCESSORS: Final = ("gfx1030", "gfx1100", "gfx1201")
 TRIPLE: Final = "amdgcn-amd-amdhsa"
 FEATURES: Final = "+wavefrontsize32"
+# `unroll-loops` has taken the small loops. LLVM's own bonuses for branches and for indexed memory
+# would make a sorting network twelve times as long.
+OPTIONS: Final = (
+    *[f"-amdgpu-unroll-threshold-{bonus}=0" for bonus in ("if", "local")],
+    "-amdgpu-unroll-threshold-private=600",
+    "-unroll-max-percent-threshold-boost=100",
+)
 # ROCm loads version 5 from its release 5.2 on.
 MODULE_FLAGS: Final = (
     '!llvm.module.flags = !{!1}\n!1 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n'
@@ -63,6 +70,7 @@ class AmdTarget(ThreadTarget):
     def signature(self, abi: KernelABI, parameters: list[str]) -> str:
         attributes = [
             f'"amdgpu-flat-work-group-size"="{abi.threads},{abi.threads}"',
+            '"amdgpu-unroll-threshold"="100"',
             '"uniform-work-group-size"="true"',
             *[f'"amdgpu-no-{name}"' for name in _UNUSED],
         ]

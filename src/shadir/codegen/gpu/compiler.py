@@ -48,7 +48,9 @@ def compile_kernel(
 
 def _for_nvidia(entry: EntryPoint, name: str, host: Host, checked: bool) -> CompiledKernel:
     text, abi = emit_kernel(entry, host, nvidia.NvidiaTarget(name), checked)
-    llvm, ptx, _ = compile_isolated(text, nvidia.TRIPLE, name, nvidia.FEATURES, with_object=False)
+    llvm, ptx, _ = compile_isolated(
+        text, nvidia.TRIPLE, name, nvidia.FEATURES, (), with_object=False
+    )
     if "\n.extern .func" in ptx:
         raise UnsupportedError(f"cannot compile for {name}: LLVM's code would call a library")
     return CompiledKernel(name, ptx.encode(), ptx, llvm, abi, {})
@@ -58,7 +60,7 @@ def _for_amd(entry: EntryPoint, name: str, host: Host, checked: bool, link: bool
     text, abi = emit_kernel(entry, host, amd.AmdTarget(name), checked)
     linker = amd.find_linker() if link else None
     llvm, assembly, code = compile_isolated(
-        text + amd.MODULE_FLAGS, amd.TRIPLE, name, amd.FEATURES, with_object=True
+        text + amd.MODULE_FLAGS, amd.TRIPLE, name, amd.FEATURES, amd.OPTIONS, with_object=True
     )
     code = code if linker is None else amd.link_code_object(code, linker)
     return CompiledKernel(name, code, assembly, llvm, abi, amd.usage_of(assembly))

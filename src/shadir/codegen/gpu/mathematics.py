@@ -25,6 +25,11 @@ def compute(v: ThreadEmitter, instr: Instr) -> list[Ref]:
         return [v.target.approximate(code, op.name, *each) for each in _by_component(v, instr)]
     if op in _EXTREMES and v.floats.freedoms(instr) & floats.FINITE == floats.FINITE:
         return [code.intrinsic(_EXTREMES[op], *each) for each in _by_component(v, instr)]
+    if op is ops.FCLAMP:
+        return [
+            code.intrinsic("minnum", code.intrinsic("maxnum", x, low), high)
+            for x, low, high in _by_component(v, instr)
+        ]
     if op is ops.FMA and width == 16 and v.target.has_half_fma:
         return [code.intrinsic("fma", *each) for each in _by_component(v, instr)]
     return arithmetic.compute(v, instr, v.parts)

@@ -51,8 +51,9 @@ def _region_of(v: ThreadEmitter, root: Value, pointer: Value) -> MemoryRegion:
 
 def locate(v: ThreadEmitter, access: Instr, size: int, align: int) -> GuardedPointer:
     code, root, valid = v.code, access.operands[0], v.active
-    region, offset = _region_of(v, root, access.operands[1]), v.one(access.operands[1])
-    base, align = intrinsics.literal(access, "base"), min(align, region.align)
+    piece, offset = v.storage.piece(access), v.one(access.operands[1])
+    region, skipped = piece or (_region_of(v, root, access.operands[1]), 0)
+    base, align = intrinsics.literal(access, "base") - skipped, min(align, region.align)
     if variable_of(root) is None:
         offset = code.binary("and", offset, (1 << REGION_SHIFT) - 1)
     if v.checked:
@@ -62,7 +63,13 @@ def locate(v: ThreadEmitter, access: Instr, size: int, align: int) -> GuardedPoi
             excess = code.binary("and", code.binary("add", offset, base), align - 1)
             valid = code.both(valid, code.compare("eq", excess, 0))
     # No region is longer than 32 bits can say, and AMD adds such an offset for free.
-    pointer = code.at(code.at(region.start, code.resize(offset, I32)), base)
+    offset = code.resize(offset, I32)
+    if piece is not None and align >= I32.size:
+        # LLVM can index registers only by a number of elements.
+        index = code.binary("lshr", code.binary("add", offset, base), 2)
+        pointer = code.pure(region.start.type, "getelementptr i32, {0}, {1}", region.start, index)
+    else:
+        pointer = code.at(code.at(region.start, offset), base)
     return GuardedPointer(pointer, valid, align)
 
 

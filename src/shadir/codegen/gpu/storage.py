@@ -22,6 +22,7 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import intrinsics, ops
 from shadir.ir.derefs import variable_of
+from shadir.ir.instructions import Instr
 from shadir.ir.layouts import round_up
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
@@ -92,8 +93,9 @@ class ThreadStorage:
         bound = [Resource.of(each, self._layout) for each in used if each.mode in BOUND_MODES]
         self._bind(list(resources), bound)
         self._share([each for each in used if each.mode == Mode.Workgroup])
+        self._pieces: dict[Value, tuple[MemoryRegion, int]] = {}
         for variable in used:
-            if variable not in self._places:
+            if variable not in self._places and not self._split(variable, instrs):
                 self._places[variable] = self._allocate(variable)
 
     def _point_into(self, variable: Variable) -> None:
@@ -212,12 +214,35 @@ class ThreadStorage:
         if self.shared_bytes > (most := self._target.max_shared):
             raise UnsupportedError(f"{self.shared_bytes:,} bytes of shared memory; {most:,} fit")
 
+    def _split(self, block: Variable, instrs: list[Instr]) -> bool:
+        """Take apart a block that `lower-io` packed, since LLVM keeps small arrays in registers."""
+        accesses = [each for each in instrs if _is_scratch_of(each, block)]
+        spans = [(_span(each), each) for each in accesses]
+        if not spans or not all(span for span, _ in spans):
+            return False
+        pieces: list[tuple[range, list[Instr]]] = []
+        for span, access in sorted(spans, key=lambda pair: pair[0].start):
+            sharing = []
+            if pieces and span.start < pieces[-1][0].stop:
+                last, sharing = pieces.pop()
+                span = range(last.start, max(last.stop, span.stop))
+            sharing.append(access)
+            pieces.append((span, sharing))
+        for span, sharing in pieces:
+            bits = span.start | BUFFER_ALIGNMENT
+            region = self._on_stack(len(span))._replace(align=bits & -bits)
+            self._pieces |= dict.fromkeys(sharing, (region, span.start))
+        return True
+
     def _allocate(self, variable: Variable) -> MemoryRegion:
         size = self._size(variable)
         if variable.mode == Mode.CrossWorkgroup or variable in self._constants:
             return MemoryRegion(self._define_global(variable, size), constant(I64, size))
         if variable.mode not in (Mode.Function, Mode.Private) or _is_initialized(variable):
             raise UnsupportedError(f"the {name_of(Mode, variable.mode)} variable '{variable.name}'")
+        return self._on_stack(size)
+
+    def _on_stack(self, size: int) -> MemoryRegion:
         self._stack_bytes += round_up(size, BUFFER_ALIGNMENT)
         if self._stack_bytes > (most := self._target.max_stack):
             raise UnsupportedError(f"more than {most:,} bytes of local variables")
@@ -242,6 +267,10 @@ class ThreadStorage:
 
     def address_of(self, variable: Variable) -> Ref:
         return constant(I64, self._pointed_into[variable] << REGION_SHIFT)
+
+    def piece(self, access: Value) -> tuple[MemoryRegion, int] | None:
+        """The part of a block of scratch memory that an access lies in, and where that begins."""
+        return self._pieces.get(access)
 
     def region(self, variable: Variable, index: Ref) -> MemoryRegion:
         """`index` chooses among an array of descriptors. Past its end lies an empty region."""
@@ -297,6 +326,17 @@ def _is_number(deref: Value) -> bool:
         or not (user.op in intrinsics.FORMS or user.op is ops.DEREF_ELEMENT)
         for user in deref.users()
     )
+
+
+def _is_scratch_of(instr: Instr, block: Variable) -> bool:
+    is_scratch = instr.op is intrinsics.LOAD_SCRATCH or instr.op is intrinsics.STORE_SCRATCH
+    return is_scratch and variable_of(instr.operands[0]) is block
+
+
+def _span(access: Instr) -> range:
+    """The bytes that it may touch. Empty if they have no bound."""
+    base = intrinsics.literal(access, "base")
+    return range(base, base + intrinsics.literal(access, "range"))
 
 
 def _is_initialized(variable: Variable) -> bool:

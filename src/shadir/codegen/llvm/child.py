@@ -7,10 +7,12 @@ import sys
 
 
 def _compile(
-    text: str, triple: str, cpu: str, features: str, with_object: bool
+    text: str, triple: str, cpu: str, features: str, options: tuple[str, ...], with_object: bool
 ) -> tuple[str, str, bytes]:
     import llvmlite.binding as llvm
 
+    for option in options:
+        llvm.set_option("shadir", option)
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine(

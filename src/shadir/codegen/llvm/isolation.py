@@ -15,13 +15,13 @@ _CHILD: Final = Path(__file__).with_name("child.py")
 
 
 def compile_isolated(
-    text: str, triple: str, cpu: str, features: str, with_object: bool
+    text: str, triple: str, cpu: str, features: str, options: tuple[str, ...], with_object: bool
 ) -> tuple[str, str, bytes]:
     """A module after all of LLVM's optimisations, its assembly and, if wanted, its object file."""
     with needing("native", "compiling for a GPU"):
         import llvmlite
     folder = str(Path(llvmlite.__file__).parent.parent)
-    request = marshal.dumps((folder, text, triple, cpu, features, with_object))
+    request = marshal.dumps((folder, text, triple, cpu, features, options, with_object))
     command = [sys.executable, "-I", "-S", str(_CHILD)]
     done = subprocess.run(command, input=request, capture_output=True, check=False)
     if done.returncode:

@@ -72,6 +72,12 @@ def _into_ssa(host: Host) -> list[Item]:
     ]
 
 
+def _unroll_nests() -> list[Item]:
+    """On a GPU a local array that is not in registers is in slow memory, so outer loops go too."""
+    level = [_step("hint-unrolling", arrays=True), _step("unroll-loops", policy="hinted")]
+    return [GROUPS["clean-up"], *level, GROUPS["clean-up"], *level]
+
+
 def steps(host: Host | None = None) -> list[Item]:
     host, clean_up = host or Host(), GROUPS["clean-up"]
     sizes = {"lanes": host.lanes, "subgroup_size": host.subgroup_size}
@@ -96,6 +102,7 @@ def steps(host: Host | None = None) -> list[Item]:
         clean_up,
         _step("hint-unrolling"),
         _step("unroll-loops", policy="hinted"),
+        *(_unroll_nests() if host.per_thread else []),
         lower_math,
         _step("lower-vars-to-ssa"),
         # Not in buffers: a store that is out of bounds is dropped, and must then not reach a load.

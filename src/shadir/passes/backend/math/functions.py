@@ -7,7 +7,8 @@ polynomial. Linear algebra is left to `lower-to-scalar`; the two passes may run 
 No expansion branches or reads a table, so each runs as well on a vector of lanes as on one. Its
 float ops get the flag `invariant`: the order of their roundings is the point, and must stay.
 
-With `hardware`, a shader's `exp2`, `log2`, `sin` and `cos` are left for the instructions of a GPU.
+With `hardware`, a shader's `exp2`, `log2`, `sin` and `cos` are left for the instructions of a GPU,
+and so is an `fclamp` that need not mind NaNs or the sign of zero.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from typing import Final
 
 from shadir.ir import opencl_std, ops, types
 from shadir.ir.edit.builder import Builder
+from shadir.ir.floats import FINITE, FloatRules
 from shadir.ir.instructions import Instr
 from shadir.ir.numeric import F16
 from shadir.ir.op import BY_COMPONENT, PACKS, Op
@@ -103,17 +105,23 @@ _BY_HARDWARE: Final = {
 
 
 def lower_math(shader: Shader, hardware: bool = False) -> bool:
-    changed = lower_float_controls(shader)
+    changed, rules = lower_float_controls(shader), FloatRules(shader)
     for function in shader.functions:
         builder = Builder(function)
         for instr in function.instructions():
             on_hardware = hardware and instr.op in _BY_HARDWARE and instr.type.width <= 32
-            if on_hardware and instr.op in HARDWARE_OPS and instr.type.width == 32:
+            if hardware and _is_left_to_hardware(instr, rules):
                 continue
             if expansion := _BY_HARDWARE[instr.op] if on_hardware else _expansion_of(instr):
                 expand(builder, instr, expansion)
                 changed = True
     return changed
+
+
+def _is_left_to_hardware(instr: Instr, rules: FloatRules) -> bool:
+    if instr.op is ops.FCLAMP:
+        return rules.freedoms(instr) & FINITE == FINITE
+    return instr.op in HARDWARE_OPS and instr.type.width == 32
 
 
 def _expansion_of(instr: Instr) -> Expansion | None:
