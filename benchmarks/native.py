@@ -54,7 +54,7 @@ def measure(
 
 def on_native(arguments: argparse.Namespace, workload: Workload) -> Outcome:
     # Imports are no part of the time.
-    import shadir.run.native.graphics_engine
+    import shadir.run.graphics_engine
 
     shadir.passes.Pipeline([shadir.passes.GROUPS["lower-native"]])
 

@@ -6,6 +6,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+from shadir import Error
 from shadir.cli.main import build_in_use
 
 pytest.register_assert_rewrite("support")
@@ -25,6 +26,28 @@ def pytest_configure():
     expected = os.environ.get("SHADIR_EXPECT_BUILD", build_in_use())
     if build_in_use() != expected:
         raise pytest.UsageError(f"this is the {build_in_use()} build, not the {expected} one")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ptxas_judges_all_ptx():
+    """Whatever a test compiles to PTX in this process, ptxas must accept."""
+    from shadir.codegen.gpu import compiler, ptxas
+
+    compile_ptx, program = compiler._for_nvidia, ptxas.find_ptxas()
+
+    def compile_and_assemble(*arguments):
+        kernel = compile_ptx(*arguments)
+        if program is None:
+            judges.missing("ptxas is not installed")
+        try:
+            ptxas.resource_usage(program, kernel.code, kernel.target)
+        except Error as error:
+            pytest.fail(str(error), pytrace=False)
+        return kernel
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(compiler, "_for_nvidia", compile_and_assemble)
+        yield
 
 
 def pytest_report_header():

@@ -52,7 +52,7 @@ MEMBERS = {
     "Instr": "block prev remove replace_with set_operand",
     "Layout": "alignment array_stride decorate matrix_stride offsets pads place size unit",
     "Member": "__init__",
-    "Module": "__init__ clone_with_lines ir optimize reflect to_sirb to_spirv",
+    "Module": "__init__ clone_with_lines compile ir optimize reflect to_sirb to_spirv",
     "Pass": "__init__",
     "Pipeline": "__init__ run",
     "Pointer": "array",

@@ -25,6 +25,7 @@ JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang", "cmake", "ninja", "make"]
 if sys.platform == "linux":
     JUDGE_PACKAGES += ["mesa-lavapipe", "libvulkan-loader"]
 OPENCL_PACKAGES = ["clang-15", "llvm-spirv-15"]
+LINKER_PACKAGE = "lld-19"
 # Each is a program, and the package that has it.
 SYSTEM_JUDGES = ["chromium", "spirv-cross"]
 VALIDATION_LAYER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
@@ -106,6 +107,8 @@ def install_judges(session):
 def install_system_packages(session):
     """Those that are missing, in one call to apt, which takes root."""
     wanted = [program for program in SYSTEM_JUDGES if shutil.which(program) is None]
+    if not any(any(Path(folder).glob("ld.lld*")) for folder in os.get_exec_path()):
+        wanted.append(LINKER_PACKAGE)
     if not VALIDATION_LAYER.exists():
         wanted.append("vulkan-validationlayers")
     command = [PYTHON, "-c", "import shadir.sources.opencl as c; c.find_compilers()"]

@@ -7,7 +7,7 @@ import pytest
 from support.example import ROOT
 
 SOURCE = ROOT / "src"
-ENGINES = ("shadir.run.interpreter", "shadir.run.native", "shadir.run.vulkan")
+ENGINES = ("shadir.run.interpreter", "shadir.run.native", "shadir.run.vulkan", "shadir.run.cuda")
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (SOURCE / "shadir").rglob("*.py")

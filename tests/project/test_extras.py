@@ -9,7 +9,7 @@ from support.example import ROOT
 # In a process of its own, as this one may have imported them already.
 SCRIPT = """
 import sys
-sys.modules.update(dict.fromkeys(["distributed", "llvmlite", "vulkan", "z3"]))
+sys.modules.update(dict.fromkeys(["cuda", "distributed", "llvmlite", "vulkan", "z3"]))
 import shadir
 from shadir.batch.cluster import _connect
 from shadir.rules import Rule, op, x
@@ -17,6 +17,7 @@ from shadir.verify.prover import check_rule
 
 module = shadir.load("examples/collatz.sir")
 for use in [
+    lambda: shadir.run.prepare(module, engine="cuda"),
     lambda: _connect(""),
     lambda: shadir.run.prepare(module, engine="native"),
     lambda: check_rule(Rule("twice", op.iadd(x, x), op.shl(x, 1))),

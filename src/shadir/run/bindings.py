@@ -15,6 +15,7 @@ from shadir.ir.samplers import Sampler
 from shadir.ir.types import Type
 from shadir.run.blocks import ADDRESS_BYTES, PackedBlock, overwrite
 from shadir.run.dtypes import check_plain, check_scalars
+from shadir.run.gpu_arrays import GpuArray, is_gpu_array
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot, heap_address
 from shadir.run.layout import layouts_of
 from shadir.run.observations import Observations
@@ -50,8 +51,8 @@ class Bindings:
         self._interface, self._inputs = interface, inputs
         self._labels: dict[Slot, str] = {}
         self._arrays: dict[Slot, Array] = {}
-        # For each array, its label and all the types that the shader sees it through.
-        self._read_as: dict[int, tuple[Array, str, list[Type]]] = {}
+        # For each array, its dtype, its label and all the types that the shader sees it through.
+        self._read_as: dict[int, tuple[np.dtype[Any], str, list[Type]]] = {}
         self._restore: dict[Slot, Callable[[Array], None]] = {}
 
     def bind_all(self, resources: Mapping[Any, object], push: object) -> None:
@@ -59,8 +60,8 @@ class Bindings:
             self._bind(find_resources(self._interface, key), given)
         if push is not None:
             self._bind(find_resources(self._interface, PUSH_CONSTANTS), push)
-        for array, label, types in self._read_as.values():
-            check_scalars(array.dtype, types, label)
+        for dtype, label, types in self._read_as.values():
+            check_scalars(dtype, types, label)
         for resource in self._interface.resources:
             if resource.used:
                 self._require(resource)
@@ -95,21 +96,29 @@ class Bindings:
             return
         if isinstance(given, bytes | bytearray | memoryview):
             given = np.frombuffer(given, np.uint8)
-        if not isinstance(given, np.ndarray):
+        if not (isinstance(given, np.ndarray) or is_gpu_array(given)):
             kind = type(given).__name__
             raise UsageError(f"{resource.label} takes a NumPy array, bytes or a dict, not {kind}")
-        self._bind_array(slot, given, [each.type for each in resources if each.used])
+        self._bind_memory(slot, given, [each.type for each in resources if each.used])
 
     def _address_of(self, array: Array, types: list[Type]) -> int:
-        block = sum(slot[0] == HEAP_SET for slot in self._inputs.buffers)
+        block = sum(slot[0] == HEAP_SET for slot in self._labels)
         self._labels[HEAP_SET, block, 0] = "the array behind a pointer"
-        self._bind_array((HEAP_SET, block, 0), array, types)
+        self._bind_memory((HEAP_SET, block, 0), array, types)
         return heap_address(block)
 
-    def _bind_array(self, slot: Slot, array: Array, types: list[Type]) -> None:
+    def _bind_memory(self, slot: Slot, given: Any, types: list[Type]) -> None:
         label = self._labels[slot]
+        array = GpuArray(given, label) if is_gpu_array(given) else given
         check_plain(array.dtype, label)
-        self._read_as.setdefault(id(array), (array, label, []))[2].extend(types)
+        self._read_as.setdefault(id(given), (array.dtype, label, []))[2].extend(types)
+        if isinstance(array, GpuArray):
+            self._inputs.gpu_buffers[slot] = array
+        else:
+            self._bind_array(slot, array)
+
+    def _bind_array(self, slot: Slot, array: Array) -> None:
+        label = self._labels[slot]
         contents = self._inputs.buffers[slot] = np.ascontiguousarray(array).ravel().view(np.uint8)
         for other, earlier in self._arrays.items():
             if _same_memory(array, earlier):
@@ -154,7 +163,8 @@ class Bindings:
         if not slots and not resource.is_opaque:
             raise UsageError(f"nothing is given for {resource.label}")
         for slot in slots if resource.is_block else ():
-            size = len(self._inputs.buffers[slot])
+            inputs = self._inputs
+            size = len(inputs.buffers[slot] if slot in inputs.buffers else inputs.gpu_buffers[slot])
             if size < resource.size():
                 raise UsageError(f"{resource.label} needs {resource.size()} bytes, but has {size}")
 

@@ -18,7 +18,7 @@ from shadir.run.observations import Observations
 from shadir.run.preconditions import SUBGROUP_SIZES
 from shadir.run.screen import with_fragments
 
-ENGINES: Final = ("interpreter", "native", "auto", "vulkan", "gpu-host")
+ENGINES: Final = ("interpreter", "native", "auto", "vulkan", "gpu-host", "cuda")
 VECTOR_BITS: Final = (128, 256, 512)
 MAX_THREADS: Final = 4096
 # About a month, which every platform's clocks can wait for.
@@ -75,8 +75,17 @@ class EngineOptions:
             raise UsageError("Vulkan does not run OpenCL kernels")
         if self.engine in ("native", "gpu-host"):
             import shadir.codegen.cpu.target  # noqa: F401
+        if self.engine == "cuda":
+            from shadir.run.cuda.device import current_device
+
+            current_device()
 
     def load(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
+        if self.engine == "cuda":
+            return self._cuda(interpreter.interface(spec), spec)
+        return partial(_on_host_memory, self._load_for_host_memory(interpreter, spec), self.engine)
+
+    def _load_for_host_memory(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
         interface = interpreter.interface(spec)
         if self.engine == "vulkan":
             from shadir.run.vulkan import load_engine
@@ -100,19 +109,33 @@ class EngineOptions:
         except (UnsupportedError, UsageError):
             return interpret
 
+    def _cuda(self, interface: Interface, spec: dict[int, int]) -> Engine:
+        from shadir.run.cuda.device import current_device
+
+        # First, so that a missing extra or driver is reported before anything else.
+        device = current_device()
+        from shadir.passes.backend.native import Host
+        from shadir.run.cuda.engine import load_engine
+
+        run = load_engine(device, interface, Host(subgroup_size=self.lanes, spec=spec))
+        return partial(_with_own_built_ins, run, "cuda", interface)
+
     def _native(self, interface: Interface, spec: dict[int, int]) -> Engine:
         from shadir.codegen.cpu.target import find_target
         from shadir.passes.backend.native import Host
+        from shadir.run.graphics_engine import GraphicsEngine, has_graphics
         from shadir.run.native.engine import NativeEngine, NativeSettings
-        from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
         from shadir.run.native.workers import available_threads
 
         target, threads = find_target(None, self.vector_bits), self.threads or available_threads()
         settings = NativeSettings(
             target, threads, Host(subgroup_size=self.lanes, spec=spec), self.timeout
         )
-        kind = GraphicsEngine if has_graphics(interface) else NativeEngine
-        return partial(_with_own_built_ins, kind(interface, settings).run, "native", interface)
+        if has_graphics(interface):
+            run = GraphicsEngine(interface, settings.host, settings.builder(NativeEngine)).run
+        else:
+            run = NativeEngine(interface, settings).run
+        return partial(_with_own_built_ins, run, "native", interface)
 
 
 def check_timeout(seconds: float | None) -> None:
@@ -125,6 +148,12 @@ def _check(name: str, given: object, kind: type, most: int) -> None:
         raise UsageError(
             f"{name} is None, or a {whole}number above 0 and up to {most:,}, not {given!r}"
         )
+
+
+def _on_host_memory(run: Engine, name: str, inputs: Inputs) -> Observations:
+    for array in inputs.gpu_buffers.values():
+        raise UsageError(f"{array.label} is given a GPU array, which the {name} engine cannot use")
+    return run(inputs)
 
 
 def _with_own_built_ins(

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from shadir.errors import InputError
 from shadir.files import OutputKind
 from shadir.ir.samplers import Sampler
+from shadir.run.gpu_arrays import GpuArray
 
 Array = NDArray[Any]
 # Set, binding, and element of an array of descriptors.
@@ -69,6 +70,8 @@ class Inputs:
     pointers: list[tuple[Slot, int]] = field(default_factory=list)
     # For a draw, the width and height. Inputs then come from the screen, and outputs go by pixel.
     screen: tuple[int, int] | None = None
+    # Buffers that are in a GPU's memory already, and so not among `buffers`.
+    gpu_buffers: dict[Slot, GpuArray] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"buffer{n}": b for n, b in enumerate(self.buffers.values())}

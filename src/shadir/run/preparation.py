@@ -45,7 +45,7 @@ def prepare(
 
     Args:
         engine: `"interpreter"`, which reports the most faults; `"native"`, which compiles for this
-            processor; `"auto"`, which is native where that can be; or `"vulkan"`.
+            processor; `"auto"`, which is native where that can be; `"vulkan"`; or `"cuda"`.
         spec: Specialisation constants, by id or by name.
         subgroup_size: The lanes of a subgroup: by default 32, or on Vulkan the driver's own number.
         robust: Past the end of a buffer or image, read zero and write nothing, as native code does.

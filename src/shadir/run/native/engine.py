@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Final
+from typing import Final, TypeVar
 
 import numpy as np
 
@@ -37,6 +38,8 @@ _LONGEST_PIECE: Final = 4096
 _SIGNATURE: Final = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _NOTHING: Final = np.zeros(0, bool)
 
+E = TypeVar("E")
+
 
 @dataclass(frozen=True)
 class NativeSettings:
@@ -44,6 +47,12 @@ class NativeSettings:
     threads: int
     host: Host
     timeout: float | None = None
+
+    def builder(
+        self, engine: Callable[[Interface, NativeSettings], E]
+    ) -> Callable[[Interface, Host], E]:
+        """What makes such an engine with these settings, but for another host."""
+        return lambda interface, host: engine(interface, replace(self, host=host))
 
 
 class NativeEngine:

@@ -20,10 +20,10 @@ from shadir.driver import faults_as_errors
 from shadir.errors import InternalError
 from shadir.ir.shader import EntryPoint
 from shadir.passes.backend.native import Host
+from shadir.run.graphics_engine import GraphicsEngine, has_graphics
 from shadir.run.inputs import Array, Inputs, Slot
 from shadir.run.launch import pack_arguments
 from shadir.run.native.engine import NativeSettings, aligned_zeros
-from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
 from shadir.run.native.jit import JitFunction
 from shadir.run.native.workers import run_all
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
@@ -103,5 +103,5 @@ def load_thread_engine(
         find_target(), 1, Host(subgroup_size=subgroup_size, spec=spec), timeout
     )
     if has_graphics(interface):
-        return GraphicsEngine(interface, settings, ThreadEngine).run
+        return GraphicsEngine(interface, settings.host, settings.builder(ThreadEngine)).run
     return ThreadEngine(interface, settings).run

@@ -11,6 +11,7 @@ from shadir.errors import UsageError
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import LOCAL, VALUE, Argument, Launch, as_compute_shader
 from shadir.run.blocks import convert
+from shadir.run.gpu_arrays import is_gpu_array
 from shadir.run.inputs import Array
 from shadir.run.opencl.arguments import by_position, local_bytes, pack
 from shadir.run.program import Program, Values, as_mapping, whole_counts
@@ -58,7 +59,9 @@ class KernelProgram(Program):
                 locals.append((argument.position, local_bytes(argument, value)))
             elif value is None:
                 nulls.append(argument.position)
-            elif isinstance(value, np.ndarray | bytes | bytearray | memoryview):
+            elif isinstance(value, np.ndarray | bytes | bytearray | memoryview) or is_gpu_array(
+                value
+            ):
                 buffers[argument.position] = value
             else:
                 raise UsageError(f"{argument.label} takes a NumPy array, bytes or None")

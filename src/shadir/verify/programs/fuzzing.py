@@ -53,7 +53,7 @@ class Transformation:
     """`passes` is a pass list or one of `PIPELINES`. SPIR-V round trips may flank it.
 
     With `native_bits`, the result is run by the native engine, on vectors that wide. With
-    `per_thread` it is compiled as for a GPU, and run by the host runtime.
+    `per_thread` it is compiled as for a GPU, and run by `gpu_engine`.
     """
 
     passes: str = ""
@@ -61,6 +61,7 @@ class Transformation:
     written_after: bool = False
     native_bits: int = 0
     per_thread: bool = False
+    gpu_engine: str = "gpu-host"
 
     def __str__(self) -> str:
         steps = [self.written_before and "SPIR-V", self.passes, self.written_after and "SPIR-V"]
@@ -158,7 +159,7 @@ class FuzzCase:
             transformed = transformation.apply(self.shader, debug)
             interpreter = Interpreter(transformed, transformed.entry_points[0])
             if transformation.native_bits or transformation.per_thread:
-                seen = self._run_natively(interpreter, transformation.native_bits)
+                seen = self._run_natively(interpreter, transformation)
             else:
                 seen = interpreter.run(self.inputs, _OPTIONS)
         except Error as error:
@@ -168,10 +169,13 @@ class FuzzCase:
         mismatches = Mismatches(read(self.reference), read(seen), strictness)
         return f"miscompile: {mismatches.describe()}" if mismatches else None
 
-    def _run_natively(self, interpreter: Interpreter, bits: int) -> Observations:
-        """Without `bits`, as per-thread code."""
+    def _run_natively(
+        self, interpreter: Interpreter, transformation: Transformation
+    ) -> Observations:
+        bits, engine = transformation.native_bits, transformation.gpu_engine
+        seconds = None if engine == "cuda" else _NATIVE_SECONDS
         # One subgroup holds all the lanes, as in the reference.
-        choice = EngineOptions("gpu-host", None, False, None, _NATIVE_SECONDS, None, None)
+        choice = EngineOptions(engine, None, False, None, seconds, None, None)
         if bits:
             lanes = max(bits // 32, LANES)
             choice = EngineOptions("native", lanes, False, None, _NATIVE_SECONDS, 2, bits)

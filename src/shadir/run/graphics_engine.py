@@ -23,11 +23,10 @@ from shadir.passes.backend.graphics.descriptors import ImageBinding, ImageBindin
 from shadir.passes.backend.graphics.fragments import FragmentInputs, given_form
 from shadir.passes.backend.graphics.images import written_images
 from shadir.passes.backend.grid import is_subgroup_op
-from shadir.passes.backend.native import in_ssa
+from shadir.passes.backend.native import Host, in_ssa
+from shadir.run.descriptors import PackedImages
 from shadir.run.inputs import Array, Inputs
 from shadir.run.layout import host_dtype
-from shadir.run.native.descriptors import PackedImages
-from shadir.run.native.engine import NativeEngine, NativeSettings
 from shadir.run.observations import Observations, Observed
 from shadir.run.preconditions import check_sizes
 from shadir.run.screen import fragment_count
@@ -63,20 +62,20 @@ class GraphicsEngine:
     def __init__(
         self,
         interface: Interface,
-        settings: NativeSettings,
-        compute_engine: Callable[[Interface, NativeSettings], ComputeEngine] = NativeEngine,
+        host: Host,
+        compute_engine: Callable[[Interface, Host], ComputeEngine],
     ) -> None:
         self._compute_engine = compute_engine
-        subgroup_size = settings.host.subgroup_size
+        subgroup_size = host.subgroup_size
         check_sizes(interface, subgroup_size)
         if subgroup_size < _QUAD and _sees_subgroups(interface):
             raise cannot_run("quads in smaller subgroups")
         derivatives.check_quad_layout(interface.entry)
         with compiling(), faults_as_errors():
-            shader = in_ssa(interface.entry, settings.host)
+            shader = in_ssa(interface.entry, host)
             self._interface = describe(shader, shader.entry_points[0])
             self._written = written_images(shader)
-        self._settings, self._group_size = settings, max(subgroup_size, fragments.SMALLEST_GROUP)
+        self._host, self._group_size = host, max(subgroup_size, fragments.SMALLEST_GROUP)
         self._image_set, self._stage_set = free_set(interface), free_set(interface) + 1
         self._compiled = lru_cache(_KEPT_VARIANTS)(self._compile)
 
@@ -84,8 +83,8 @@ class GraphicsEngine:
         self, bindings: tuple[ImageBinding, ...], source: FragmentInputs | None
     ) -> ComputeEngine:
         images = ImageBindings(self._image_set, bindings)
-        host = replace(self._settings.host, images=images, fragments=source)
-        return self._compute_engine(self._interface, replace(self._settings, host=host))
+        host = replace(self._host, images=images, fragments=source)
+        return self._compute_engine(self._interface, host)
 
     def run(self, inputs: Inputs) -> Observations:
         bound = PackedImages(self._interface, inputs, self._written)
