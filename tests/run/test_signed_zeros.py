@@ -15,7 +15,7 @@ IS_NEGATIVE = {
 }
 
 
-@pytest.mark.parametrize("engine", ["interpreter", "native"])
+@pytest.mark.parametrize("engine", ["interpreter", "native", "gpu-host"])
 @pytest.mark.parametrize("width", [32, 64])
 @pytest.mark.parametrize("op", ["fmin", "fmax", "fclamp", "nmin", "nmax", "nclamp"])
 def test_negative_zero_is_the_smaller(op, width, engine):

@@ -9,10 +9,17 @@ from shadir.run.engines import VECTOR_BITS
 from support.running import glsl, prepared
 
 at_each_width = pytest.mark.parametrize("bits", VECTOR_BITS)
+# In place of a width: the code for GPUs, in the host runtime.
+PER_THREAD = "per-thread"
+in_every_form = pytest.mark.parametrize("bits", [*VECTOR_BITS, PER_THREAD])
+on_both_back_ends = pytest.mark.parametrize("bits", [None, PER_THREAD])
 
 
 def native(source, extensions="", **options):
-    return prepared(glsl(source, "comp", extensions), "native", **{"timeout": 60} | options)
+    engine = "native"
+    if options.get("vector_bits") == PER_THREAD:
+        engine, options = "gpu-host", options | {"vector_bits": None, "threads": None}
+    return prepared(glsl(source, "comp", extensions), engine, **{"timeout": 60} | options)
 
 
 def agree(source, groups, resources, bits=None, extensions="", push=None, **options):

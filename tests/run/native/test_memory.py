@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from support import kernels
 from support.judges import compile_glsl
-from support.native import agree, at_each_width, native, noise
+from support.native import PER_THREAD, agree, in_every_form, native, noise, on_both_back_ends
 
 import shadir
 from shadir.codegen.cpu.listing import listing
 from shadir.run import Pointer, prepare
 from shadir.run.engines import VECTOR_BITS
 
+on_both_engines = pytest.mark.parametrize("compiled", ["native", "gpu-host"])
 GUARD = 0x5A5A5A5A
 ROWS, COUNT = 6, 192
 
@@ -76,7 +77,7 @@ def test_random_indices(seed):
         assert is_intact()
 
 
-@at_each_width
+@in_every_form
 def test_an_index_out_of_range_reads_zero_and_writes_nothing_in_every_kind_of_memory(bits):
     source = """
         layout(local_size_x = 8) in;
@@ -107,7 +108,7 @@ def test_an_index_out_of_range_reads_zero_and_writes_nothing_in_every_kind_of_me
     assert (given[8:].tolist(), array, is_intact()) == ([1] * 5, [1, 1], True)
 
 
-@pytest.mark.parametrize("bits", [128, 512])
+@pytest.mark.parametrize("bits", [128, 512, PER_THREAD])
 def test_numbers_of_every_width_in_every_kind_of_memory(bits):
     source = """
         layout(local_size_x = 24) in;
@@ -170,8 +171,8 @@ def test_the_copy_of_a_long_struct_in_a_kernel_is_a_loop(tmp_path):
     assert s[300:].tolist() == [0, 0, *range(2, 300)]
 
 
-@pytest.mark.parametrize("threads", [1, 4])
-def test_atomics_lose_no_update(threads):
+@pytest.mark.parametrize(("threads", "bits"), [(1, None), (4, None), (1, PER_THREAD)])
+def test_atomics_lose_no_update(threads, bits):
     source = """
         layout(local_size_x = 40) in;
         layout(binding = 0) buffer B { uint next; int least; float sum; uint swapped, bins[7]; };
@@ -191,14 +192,16 @@ def test_atomics_lose_no_update(threads):
                 old = seen;
         }"""
     block, tickets = np.zeros(11, np.int32), np.zeros(8000, np.uint32)
-    native(source, "EXT_shader_atomic_float", threads=threads).dispatch(200, {0: block, 1: tickets})
+    program = native(source, "EXT_shader_atomic_float", threads=threads, vector_bits=bits)
+    program.dispatch(200, {0: block, 1: tickets})
     assert block[[0, 1, 3]].tolist() == [6000, -7999, 16000]
     assert (block[2:3].view(np.float32), block[4:8].sum()) == (4000, 200 * (91 + 78 + 78))
     assert block[8:].tolist() == [2800, 2600, 2600]
     assert tickets.tolist() == [1] * 6000 + [0] * 2000
 
 
-def test_a_physical_pointer_reaches_its_array_and_a_forged_one_nothing():
+@on_both_back_ends
+def test_a_physical_pointer_reaches_its_array_and_a_forged_one_nothing(bits):
     source = """
         layout(local_size_x = 16) in;
         layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint w[]; };
@@ -216,7 +219,7 @@ def test_a_physical_pointer_reaches_its_array_and_a_forged_one_nothing():
     forged = np.array([0, victim.ctypes.data, (1 << 64) - 8, (1 << 32) + 4096], np.uint64)
     block = {"lists": [Pointer(first), Pointer(second)], "forged": forged, "o": noise(16)}
     extensions = "EXT_buffer_reference EXT_shader_explicit_arithmetic_types"
-    native(source, extensions).dispatch(1, {0: block})
+    native(source, extensions, vector_bits=bits).dispatch(1, {0: block})
     expected = [(50 if t % 2 else t // 2) + 100 * t * (t < 8) for t in range(16)]
     assert (block["o"].tolist(), second[7:].tolist()) == (expected, [50, 0, 1])
     assert is_intact()
@@ -243,15 +246,17 @@ def programs():
         ("rounding", 1, 1, {"x": -2.5}),
     ],
 )
-def test_kernels(programs, entry, groups, local_size, others):
+@on_both_engines
+def test_kernels(programs, entry, groups, local_size, others, compiled):
     results = [noise(40, below=30) + 1 for _ in range(2)]
-    for engine, out in zip(("interpreter", "native"), results, strict=True):
+    for engine, out in zip(("interpreter", compiled), results, strict=True):
         program = prepare(programs, engine=engine, entry=entry)
         program.dispatch(groups, {0: out} | others, local_size=local_size)
     np.testing.assert_equal(*results)
 
 
-def test_a_kernel_with_an_offset_and_pointers_that_stray(tmp_path):
+@on_both_engines
+def test_a_kernel_with_an_offset_and_pointers_that_stray(tmp_path, compiled):
     source = """
         kernel void k(global int *a, volatile global int *b, long far) {
             int i = get_global_id(0), own[2] = {1, 2};
@@ -259,7 +264,7 @@ def test_a_kernel_with_an_offset_and_pointers_that_stray(tmp_path):
             either[i] = i + a[far] + a[-i] + ((char *)own)[far] + *(global int *)(far << 8);
             a[far + i] = ((short *)own)[far] = 9;
         }"""
-    program = prepare(shadir.load(kernels.compile_c(tmp_path, source)), engine="native")
+    program = prepare(shadir.load(kernels.compile_c(tmp_path, source)), engine=compiled)
     (a, a_intact), (b, b_intact) = (fenced(np.zeros(6, np.int32)) for _ in range(2))
     program.dispatch(20, {"a": a, "b": b, "far": 1 << 32}, global_offset=2)
     assert (a.tolist(), b.tolist()) == ([0, 0, 0, 3, 0, 5], [0, 0, 2, 0, 4, 0])
