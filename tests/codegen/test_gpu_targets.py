@@ -15,6 +15,7 @@ from shadir.errors import UnsupportedError, UsageError
 
 EXTENSIONS = (
     f"{SUBGROUPS} KHR_memory_scope_semantics EXT_buffer_reference ARB_shader_clock"
+    " EXT_control_flow_attributes"
     " EXT_shader_explicit_arithmetic_types EXT_shader_atomic_int64 EXT_shader_atomic_float"
 )
 EVERYTHING = """
@@ -63,14 +64,14 @@ def test_each_feature_becomes_the_vendor_s_own_instruction(target):
     assert [each for each in wanted if not re.search(each, kernel.assembly)] == []
     abi = kernel.abi
     assert (abi.name, abi.workgroup_size, abi.threads) == ("main_kernel", (10, 5, 1), 64)
-    assert (abi.shared_bytes, abi.size) == (800, 100)
+    assert (abi.shared_bytes, abi.size) == (800, 96)
     assert [(a.kind, a.offset, a.size, a.set, a.binding, a.written) for a in abi.arguments] == [
         *[("address", 0, 8, 0, 1, False), ("size", 8, 8, 0, 1, False)],
         *[("address", 16, 8, 0, 3, True), ("size", 24, 8, 0, 3, False)],
         *[("table", 32, 8, 1, 0, False), ("count", 40, 8, 1, 0, False)],
         ("push", 48, 20, None, None, False),
-        *[("heap_table", 72, 8, None, None, True), ("heap_count", 80, 8, None, None, False)],
-        ("groups", 88, 12, None, None, False),
+        ("groups", 68, 12, None, None, False),
+        *[("heap_table", 80, 8, None, None, True), ("heap_count", 88, 8, None, None, False)],
     ]
     assert parameters_of(kernel) == [(each.offset, each.size) for each in abi.arguments]
 
@@ -107,6 +108,13 @@ def test_without_checks_no_size_is_read():
         void main() { v[gl_GlobalInvocationID.x] += 1; }"""
     uses = [compiled(source, "sm_80", checked=c).llvm.count("%size.1") for c in (True, False)]
     assert uses[0] > uses[1] == 1
+
+
+def test_a_loop_that_asks_not_to_be_unrolled_stays():
+    source = """
+        layout(binding = 0) buffer B { float v[]; };
+        void main() { [[dont_unroll]] for (int i = 0; i < 3; i++) v[i] = sin(v[i]); }"""
+    assert compiled(source, "sm_80", checked=False).assembly.count("sin.approx") == 1
 
 
 def test_local_arrays_stay_in_registers():

@@ -29,6 +29,7 @@ OPTIONS: Final = (
     *[f"-amdgpu-unroll-threshold-{bonus}=0" for bonus in ("if", "local")],
     "-amdgpu-unroll-threshold-private=600",
     "-unroll-max-percent-threshold-boost=100",
+    "-unroll-allow-partial=false",
 )
 # ROCm loads version 5 from its release 5.2 on.
 MODULE_FLAGS: Final = (
@@ -64,6 +65,10 @@ class AmdTarget(ThreadTarget):
         spv.Scope.Workgroup: "workgroup",
         **dict.fromkeys([spv.Scope.QueueFamily, spv.Scope.Device], "agent"),
     }
+    # As HIP assumes by default. Without this, most atomics would be loops of compare-and-swap.
+    device_atomic_metadata = (
+        ", !amdgpu.no.fine.grained.memory !{{}}, !amdgpu.no.remote.memory !{{}}"
+    )
     max_shared = 64 << 10
     max_stack = 128 << 10
 

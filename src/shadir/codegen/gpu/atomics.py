@@ -10,6 +10,7 @@ from typing import Final
 
 from shadir.codegen.gpu.memory import locate
 from shadir.codegen.gpu.values import ThreadEmitter
+from shadir.codegen.gpu.writer import SHARED, pointer_in
 from shadir.codegen.llvm.combining import ATOMIC_UPDATES, RMW_NAMES, atomic_operands
 from shadir.codegen.llvm.function import Ref
 from shadir.codegen.llvm.types import LLVMType, scalar_type
@@ -67,6 +68,9 @@ def atomic(v: ThreadEmitter, instr: Instr) -> list[Ref]:
     pointer, valid, align = locate(v, instr, type.size, type.size)
     if align < type.size:
         raise UnsupportedError("atomics on memory that is not aligned")
+    if v.function.shader.is_kernel and pointer.type is not pointer_in(SHARED):
+        # llvm-spirv gives the atomics of OpenCL 1.2 the scope of a workgroup, also in buffers.
+        scope = Scope.Device if scope in _WITHIN_WORKGROUP else scope
     if op is not ops.ATOMIC_LOAD:
         v.storage.note_write(variable_of(instr.operands[0]))
     operands = atomic_operands(v.code, instr, v.one)
@@ -75,8 +79,7 @@ def atomic(v: ThreadEmitter, instr: Instr) -> list[Ref]:
     def update() -> list[Ref]:
         if semantics & _RELEASES:
             _fence(v, scope, semantics, "release")
-        ordering = v.target.sync_scope(scope) + " monotonic"
-        found = _update(v, name, type, ordering, pointer, *operands)
+        found = _update(v, name, type, scope, pointer, *operands)
         if semantics & _ACQUIRES:
             _fence(v, scope, semantics, "acquire")
         return found
@@ -84,8 +87,9 @@ def atomic(v: ThreadEmitter, instr: Instr) -> list[Ref]:
     return v.code.guarded(valid, update)
 
 
-def _update(v: ThreadEmitter, name: str, type: LLVMType, ordering: str, *given: Ref) -> list[Ref]:
+def _update(v: ThreadEmitter, name: str, type: LLVMType, scope: int, *given: Ref) -> list[Ref]:
     code, align = v.code, f", align {type.size}"
+    ordering = v.target.sync_scope(scope) + " monotonic"
     if name == "load":
         return [code.do(f"load atomic {type}, {{0}}{ordering}{align}", *given, type=type)]
     if name == "store":
@@ -96,6 +100,7 @@ def _update(v: ThreadEmitter, name: str, type: LLVMType, ordering: str, *given: 
         both = code.do(f"cmpxchg {{0}}, {{2}}, {{1}}{ordering} monotonic", *given, type=pair)
         return [code.read(type, "extractvalue {0}, 0", both)]
     template = f"atomicrmw {RMW_NAMES.get(name, name)} {{0}}, {{1}}{ordering}"
+    template += v.target.device_atomic_metadata * (scope in v.target.scopes)
     return [code.do(template, *given, type=type)]
 
 

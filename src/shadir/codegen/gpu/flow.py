@@ -29,8 +29,9 @@ from shadir.codegen.gpu.writer import StackSlot, zero
 from shadir.codegen.llvm.function import Ref
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I1, scalar_types
+from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import Construct, Exit, Join, Loop, Switch
+from shadir.ir.control import HEADER, Construct, Exit, Join, Loop, Switch
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
@@ -73,6 +74,12 @@ def _left_early(instrs: list[Instr]) -> set[Construct]:
                     break
                 found.add(construct)
     return found
+
+
+def _repeats_rolled(instr: Instr) -> bool:
+    if not isinstance(instr, Exit) or instr.target.kind != HEADER:
+        return False
+    return bool(instr.target.owner.control & spv.LoopControl.DontUnroll)
 
 
 @dataclass
@@ -153,7 +160,10 @@ class _BranchingFlow:
 
     def _leave(self, instr: Instr) -> None:
         label = self._joins.arrive(instr.target, instr.args) if isinstance(instr, Exit) else None
-        self._code.jump(label or self._onward)
+        if label is not None and _repeats_rolled(instr):
+            self._code.repeat_rolled(label)
+        else:
+            self._code.jump(label or self._onward)
 
     def _block(self, label: str, block: Block) -> None:
         self._code.start(label)

@@ -22,6 +22,8 @@ class ThreadTarget(ABC):
     argument_attribute: ClassVar[str] = "byval"
     # LLVM's name for each SPIR-V scope. One that is missing is the whole system.
     scopes: ClassVar[Mapping[int, str]] = {}
+    # What follows an `atomicrmw` whose scope is not the whole system, as a template.
+    device_atomic_metadata: ClassVar[str] = ""
     has_half_fma: ClassVar[bool] = True
     # In bytes, for a workgroup and for a thread.
     max_shared: ClassVar[int]

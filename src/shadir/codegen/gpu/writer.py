@@ -15,6 +15,9 @@ GENERIC: Final = 0
 GLOBAL: Final = 1
 SHARED: Final = 3
 
+# Lower numbers are those of other metadata.
+_FIRST_LOOP_NODE: Final = 100
+
 
 @cache
 def pointer_in(space: int) -> LLVMType:
@@ -25,6 +28,7 @@ class ThreadWriter(OperationWriter):
     def __init__(self, stack_space: int) -> None:
         super().__init__()
         self._stack_space = stack_space
+        self._rolled_loops = 0
 
     def on_stack(self, type: object, align: int) -> Ref:
         ref = self.allocate(I32)
@@ -44,6 +48,13 @@ class ThreadWriter(OperationWriter):
         # Where pointers have 32 bits, LLVM drops the extension.
         offset = self.resize(offset, I64)
         return self.pure(pointer.type, "getelementptr i8, {0}, {1}", pointer, offset)
+
+    def repeat_rolled(self, header: str) -> None:
+        """The back edge of a loop that must not be unrolled."""
+        self._rolled_loops += 1
+        node = f"!{_FIRST_LOOP_NODE + self._rolled_loops}"
+        self.declare(f'{node} = distinct !{{{node}, !{{!"llvm.loop.unroll.disable"}}}}')
+        self.do(f"br label %{header}, !llvm.loop {node}")
 
     def guarded(self, condition: Ref, body: Callable[[], list[Ref]]) -> list[Ref]:
         """What `body` gives where the condition holds. Elsewhere it does not run, and gives 0."""
