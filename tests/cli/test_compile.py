@@ -159,3 +159,16 @@ def test_ptxas_sees_what_the_tests_compile(monkeypatch):
     monkeypatch.setattr(compiler, "compile_isolated", lambda *_, **__: ("", "no such PTX", b""))
     with pytest.raises(pytest.fail.Exception, match="ptxas"):
         load("a.comp").compile("sm_90")
+
+
+def test_images_take_the_buffers_that_the_manual_gives_and_need_the_checks():
+    Path("b.comp").write_text(
+        """#version 450
+        layout(binding = 5, r32ui) uniform uimage2D picture;
+        void main() { imageStore(picture, ivec2(gl_GlobalInvocationID), uvec4(7)); }"""
+    )
+    arguments = json.loads(compile_("b.comp --target gfx1100 --json"))["arguments"]
+    places = [(each["set"], each["binding"], each["written"]) for each in arguments[::2]]
+    assert places == [(1, 0, False), (1, 1, True)]
+    done = shadir("compile", "b.comp", "--target", "gfx1100", "--asm", "--no-bounds-checks")
+    assert done.returncode == 2 and "images without bounds checks" in done.stderr

@@ -22,6 +22,7 @@ from shadir.ir.control import Param
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Function
 from shadir.passes.backend.entry_point import CANNOT_RUN, clone_entry_point
+from shadir.passes.backend.graphics.descriptors import bound_handles
 from shadir.passes.backend.grid import Grid
 from shadir.passes.backend.kernel_arguments import lower_kernel_arguments
 from shadir.passes.backend.native import Host, lower
@@ -43,6 +44,9 @@ def emit_kernel(
         with compiling():
             entry = _as_compute_shader(entry, host)
             interface = describe(entry.function.shader, entry, host.spec)
+            if not checked and bound_handles(interface):
+                # `lower-images` reads and writes out of bounds to mean "no texel".
+                raise UnsupportedError("images without bounds checks")
             used = [r for r in interface.resources if r.used and r.variable.mode in BOUND_MODES]
             function = lower(entry, replace(host, per_thread=True, checked=checked))
             return _KernelWriter(function, target, used, checked).write(abi.symbol_of(entry.name))
