@@ -88,6 +88,29 @@ def test_machine_code_keeps_to_it_too(name, bits):
     assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), BOUNDS[name], operands)
 
 
+@pytest.mark.parametrize("name", ["erf", "erfc", "tgamma", "lgamma", "fmod", "remainder"])
+def test_code_for_gpus_needs_no_c_library(name):
+    (x,), is_exact = operands_of(name, np.float32), name in ("fmod", "remainder")
+    operands = (
+        crossed(x, floats(np.float32, COUNT, 1)) if is_exact else [np.r_[x, between(-45, 36)]]
+    )
+    code = f"%r0: f32 = opencl.{name} " + ", ".join(["%a", "%b"][: len(operands)])
+    shader = kernel(code, operands, operands[:1])
+    (found,) = run(shader, operands, operands[:1], engine="gpu-host")
+    # OpenCL sets no bound for lgamma, which cancels near its zeros.
+    bound = 0 if is_exact else 32 if name == "lgamma" else 4
+    assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), bound, operands)
+
+
+def test_code_for_gpus_finds_the_same_quotients_as_the_c_library():
+    operands = crossed(floats(np.float32, COUNT), floats(np.float32, COUNT, 1))
+    results = [operands[0], operands[0].view(np.uint32)]
+    shader = kernel("%r0: f32 = opencl.remquo %a, %b, %to1", operands, results)
+    np.testing.assert_equal(
+        *[run(shader, operands, results, engine=e) for e in ("gpu-host", "native")]
+    )
+
+
 @pytest.mark.parametrize("name", ["sin", "exp", "pow", "atan2pi", "tanpi", "hypot", "exp10"])
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 def test_kernels_of_other_widths(name, dtype):

@@ -20,7 +20,7 @@ _EXTREMES: Final = {ops.FMIN: "minnum", ops.FMAX: "maxnum"}
 def compute(v: ThreadEmitter, instr: Instr) -> list[Ref]:
     code, op, width = v.code, instr.op, instr.type.width
     if (name := c_function(instr)) is not None:
-        raise UnsupportedError(f"{name} with 64-bit precision, which needs a C library")
+        raise UnsupportedError(f"{name} of 64-bit floats")
     if width == 32 and (op in HARDWARE_OPS or (op in _APPROXIMATED and _may_approximate(v, instr))):
         return [v.target.approximate(code, op.name, *each) for each in _by_component(v, instr)]
     if op in _EXTREMES and v.floats.freedoms(instr) & floats.FINITE == floats.FINITE:
@@ -37,7 +37,8 @@ def compute(v: ThreadEmitter, instr: Instr) -> list[Ref]:
 
 def _may_approximate(v: ThreadEmitter, instr: Instr) -> bool:
     """OpenCL asks for its precision over the whole range, which the instructions do not have."""
-    return bool(v.floats.freedoms(instr) & floats.APPROXIMATE) and not v.function.shader.is_kernel
+    needed = floats.APPROXIMATE | floats.FINITE
+    return v.floats.freedoms(instr) & needed == needed and not v.function.shader.is_kernel
 
 
 def _by_component(v: ThreadEmitter, instr: Instr) -> list[tuple[Ref, ...]]:

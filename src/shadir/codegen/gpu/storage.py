@@ -222,7 +222,7 @@ class ThreadStorage:
             return False
         pieces: list[tuple[range, list[Instr]]] = []
         for span, access in sorted(spans, key=lambda pair: pair[0].start):
-            sharing = []
+            sharing: list[Instr] = []
             if pieces and span.start < pieces[-1][0].stop:
                 last, sharing = pieces.pop()
                 span = range(last.start, max(last.stop, span.stop))

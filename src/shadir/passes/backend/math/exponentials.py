@@ -37,7 +37,7 @@ def quick_exp(x: Number) -> Number:
     return quick_exp2(x * _LOG2_E)
 
 
-def _split(x: Number) -> tuple[Number, Number]:
+def split_exponent(x: Number) -> tuple[Number, Number]:
     """`e` and `f` such that a normal `x` is `2**e * (1 + f)`, with `1 + f` within √2 of 1."""
     bits = x.bits
     exponent = (bits - x.like(math.sqrt(0.5)).bits).signed >> x.fraction_bits
@@ -46,7 +46,7 @@ def _split(x: Number) -> tuple[Number, Number]:
 
 
 def quick_log2(x: Number) -> Number:
-    e, f = _split(x)
+    e, f = split_exponent(x)
     found = polynomial(f, coefficients.LOG2).times_plus(f, e)
     return where(x < math.inf, where(x < x.smallest_normal, -math.inf, found), x)
 
@@ -113,7 +113,7 @@ def _growth(x: Number, base: float) -> _Growth:
     return _Growth(whole, rest if base == math.e else rest * math.log(base))
 
 
-def _exp2(x: Number) -> Number:
+def precise_exp2(x: Number) -> Number:
     """Of a float or a double, as a float."""
     x = x.clamp(-_FARTHEST, _FARTHEST)
     whole = x.nearest()
@@ -153,7 +153,7 @@ def _with_edges(x: Number, logarithm: Number) -> Number:
 
 def _log(x: Number, base: float) -> Number:
     is_denormal = x < x.smallest_normal
-    e, f = _split(where(is_denormal, x * 2.0**23, x))
+    e, f = split_exponent(where(is_denormal, x * 2.0**23, x))
     e = where(is_denormal, e - 23, e)
     natural = polynomial(f, coefficients.LOG1P).times_plus(f * f, f)
     rest = natural if base == math.e else natural * (1 / math.log(base))
@@ -163,7 +163,7 @@ def _log(x: Number, base: float) -> Number:
 def _wide_log2(x: Number) -> Number:
     """A double, with the 30 good bits that a power needs."""
     x = x.to_float(F64)
-    e, f = _split(x)
+    e, f = split_exponent(x)
     return _with_edges(x, polynomial(f, coefficients.WIDE_LOG2).times_plus(f, e))
 
 
@@ -189,7 +189,7 @@ def _atanh(x: Number) -> Number:
 def _pow(x: Number, y: Number) -> Number:
     if x.type is F64:
         return library.call("pow", x, y)
-    size = _exp2(_wide_log2(abs(x)) * y.to_float(F64))
+    size = precise_exp2(_wide_log2(abs(x)) * y.to_float(F64))
     size = where(y.equals(0) | abs(x).equals(1), 1, size)
     size = where(x.equals(-1) & y.is_nan(), math.nan, size)
     is_whole = y.floor().equals(y)
@@ -200,13 +200,17 @@ def _pow(x: Number, y: Number) -> Number:
 def _powr(x: Number, y: Number) -> Number:
     """`exp(y * log(x))` with all its special cases, which are not those of `pow`."""
     if x.type is not F64:
-        return _exp2(_wide_log2(x) * y.to_float(F64))
+        return precise_exp2(_wide_log2(x) * y.to_float(F64))
     return where((y * library.call("log", x)).is_nan(), math.nan, library.call("pow", abs(x), y))
 
 
 def _rootn(x: Number, n: Number) -> Number:
     degree = n.signed.to_float(F64)
-    size = _root_of_double(abs(x), degree) if x.type is F64 else _exp2(_wide_log2(abs(x)) / degree)
+    size = (
+        _root_of_double(abs(x), degree)
+        if x.type is F64
+        else precise_exp2(_wide_log2(abs(x)) / degree)
+    )
     even = where(n.equals(0) | (x < 0), math.nan, size)
     return where((n & 1).equals(1), size.times_sign_of(x), even)
 
@@ -241,13 +245,13 @@ SHADERS: Final[dict[str, Formula]] = {
 
 _OF_FLOATS: Final[dict[str, Formula]] = {
     "exp": lambda x: _growth(x, math.e).value(),
-    "exp2": _exp2,
+    "exp2": precise_exp2,
     "expm1": _expm1,
     "log": lambda x: _log(x, math.e),
     "log2": lambda x: _log(x, 2),
     "log10": lambda x: _log(x, 10),
     "log1p": lambda x: _unless_tiny(x, _wide_log(x.to_float(F64) + 1)),
-    "cbrt": lambda x: _exp2(_wide_log2(abs(x)) * (1 / 3)).times_sign_of(x),
+    "cbrt": lambda x: precise_exp2(_wide_log2(abs(x)) * (1 / 3)).times_sign_of(x),
     "sinh": _sinh,
     "cosh": _cosh,
     "tanh": _tanh,

@@ -117,20 +117,20 @@ def _nextafter(x: Number, y: Number) -> Number:
     return where(x.is_nan() | y.is_nan(), x + y, where(x.equals(y), y, stepped))
 
 
-def _remquo(x: Number, y: Number) -> tuple[Number, Number]:
+def remquo(x: Number, y: Number, fmod: Formula, remainder: Formula) -> tuple[Number, Number]:
     """Taking off multiples of 128 divisors leaves the low bits of the quotient as they are."""
     divisor = abs(y).to_float(F64)
-    near = library.call("fmod", abs(x), divisor * 2**_QUOTIENT_BITS)
-    quotient = (near / divisor - library.call("remainder", near, divisor) / divisor).nearest()
+    near = fmod(abs(x), divisor * 2**_QUOTIENT_BITS)
+    quotient = (near / divisor - remainder(near, divisor) / divisor).nearest()
     low_bits = where(quotient.is_nan(), 0, quotient).to_integer() & 2**_QUOTIENT_BITS - 1
     is_negative = x.sign_bit() ^ y.sign_bit()
-    return library.call("remainder", x, y), where(is_negative, -low_bits, low_bits)
+    return remainder(x, y), where(is_negative, -low_bits, low_bits)
 
 
-def _lgamma_r(x: Number) -> tuple[Number, Number]:
+def lgamma_r(x: Number, lgamma: Formula) -> tuple[Number, Number]:
     whole = x.floor()
     sign = where((x < 0) & is_odd(whole), -1, x.constant(I32, 1))
-    return library.call("lgamma", x), where((x <= 0) & x.equals(whole), 0, sign)
+    return lgamma(x), where((x <= 0) & x.equals(whole), 0, sign)
 
 
 SHADERS: Final[Formulas] = {
@@ -168,7 +168,7 @@ KERNELS: Final[Formulas] = {
     "fract": _fract,
     "ilogb": _ilogb,
     "ldexp": _ldexp,
-    "lgamma_r": _lgamma_r,
+    "lgamma_r": lambda x: lgamma_r(x, library.always("lgamma")),
     "logb": _logb,
     "mad": Number.times_plus,
     "maxmag": _by_magnitude(Number.__gt__, _larger),
@@ -177,7 +177,7 @@ KERNELS: Final[Formulas] = {
     "nan": _nan,
     "nextafter": _nextafter,
     "recip": lambda x: 1 / x,
-    "remquo": _remquo,
+    "remquo": lambda x, y: remquo(x, y, library.always("fmod"), library.always("remainder")),
     "rint": Number.nearest,
     "round": _round_away,
     "rsqrt": _rsqrt,

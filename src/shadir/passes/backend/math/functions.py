@@ -8,7 +8,8 @@ No expansion branches or reads a table, so each runs as well on a vector of lane
 float ops get the flag `invariant`: the order of their roundings is the point, and must stay.
 
 With `hardware`, a shader's `exp2`, `log2`, `sin` and `cos` are left for the instructions of a GPU,
-and so is an `fclamp` that need not mind NaNs or the sign of zero.
+and so is an `fclamp` that need not mind NaNs or the sign of zero. No function of floats is
+then left to the C library.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ from shadir.passes.backend.math import (
     floats,
     integers,
     memory,
+    special,
     trigonometry,
     vectors,
 )
@@ -102,6 +104,9 @@ _FROM_HARDWARE: Final[Formulas] = {
 _BY_HARDWARE: Final = {
     ops.BY_NAME[name]: by_component(each) for name, each in _from_floats_up(_FROM_HARDWARE).items()
 }
+_WITHOUT_LIBRARY: Final = {
+    name: by_component(each) for name, each in _from_floats_up(special.KERNELS).items()
+}
 
 
 def lower_math(shader: Shader, hardware: bool = False) -> bool:
@@ -109,10 +114,9 @@ def lower_math(shader: Shader, hardware: bool = False) -> bool:
     for function in shader.functions:
         builder = Builder(function)
         for instr in function.instructions():
-            on_hardware = hardware and instr.op in _BY_HARDWARE and instr.type.width <= 32
             if hardware and _is_left_to_hardware(instr, rules):
                 continue
-            if expansion := _BY_HARDWARE[instr.op] if on_hardware else _expansion_of(instr):
+            if expansion := (hardware and _expansion_for_gpus(instr)) or _expansion_of(instr):
                 expand(builder, instr, expansion)
                 changed = True
     return changed
@@ -122,6 +126,15 @@ def _is_left_to_hardware(instr: Instr, rules: FloatRules) -> bool:
     if instr.op is ops.FCLAMP:
         return rules.freedoms(instr) & FINITE == FINITE
     return instr.op in HARDWARE_OPS and instr.type.width == 32
+
+
+def _expansion_for_gpus(instr: Instr) -> Expansion | None:
+    if instr.type.width > 32:
+        return None
+    if instr.op.extended_set != OPENCL_SET:
+        return _BY_HARDWARE.get(instr.op)
+    row = opencl_std.row_of(instr)
+    return None if row is None else _WITHOUT_LIBRARY.get(row.name)
 
 
 def _expansion_of(instr: Instr) -> Expansion | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.conversions import TO_NEAREST
 from shadir.ir.derefs import pointer_type
@@ -29,9 +30,19 @@ def _places(builder: Builder, name: str, count: int, offset: Value, pointer: Val
     ]
 
 
+def _aligned(access: Instr) -> Instr:
+    """These functions require the alignment of a component."""
+    access.literals = (
+        spv.MemoryAccess.Aligned,
+        pointer_type(access.operands[0]).pointee.width // 8,
+    )
+    return access
+
+
 def _load(builder: Builder, instr: Instr, name: str) -> Value:
     places = _places(builder, name, instr.type.components, *instr.operands)
-    return value_of(instr.type, [Number(builder, builder.load(place)) for place in places])
+    loads = [_aligned(builder.load(place)) for place in places]
+    return value_of(instr.type, [Number(builder, load) for load in loads])
 
 
 def _store(builder: Builder, instr: Instr, name: str) -> None:
@@ -41,7 +52,7 @@ def _store(builder: Builder, instr: Instr, name: str) -> None:
         numbers = [conversions.to_float(number, F16, mode) for number in numbers]
     places = _places(builder, name, len(numbers), *instr.operands[1:])
     for place, number in zip(places, numbers, strict=True):
-        builder.store(place, number.value)
+        _aligned(builder.store(place, number.value))
 
 
 _HALF_STORES: Final = ("vstore_half", "vstore_halfn", "vstorea_halfn")
