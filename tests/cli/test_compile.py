@@ -172,3 +172,15 @@ def test_images_take_the_buffers_that_the_manual_gives_and_need_the_checks():
     assert places == [(1, 0, False), (1, 1, True)]
     done = shadir("compile", "b.comp", "--target", "gfx1100", "--asm", "--no-bounds-checks")
     assert done.returncode == 2 and "images without bounds checks" in done.stderr
+
+
+def test_a_refusal_gives_the_source_line():
+    Path("b.comp").write_text(
+        """#version 450
+        #extension GL_ARB_shader_clock : require
+        layout(binding = 0) buffer Time { uvec2 time; };
+        void main() { time = clock2x32ARB(); }"""
+    )
+    done = shadir("compile", "b.comp", "--target", "sm_90", "--asm")
+    assert done.stderr.startswith("shadir: b.comp:4: cannot compile for sm_90: ")
+    assert "OpReadClockKHR" in done.stderr

@@ -74,7 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
         kernel = request.compile(module.ir, link=output is not None and kind is _CODE_OBJECT)
         described = describe_kernel(kernel) if arguments.json else None
     except Error as error:
-        error.args = (f"{shown(arguments.input)}: {error}",)
+        if not str(error).startswith(place := f"{shown(arguments.input)}:"):
+            error.args = (f"{place} {error}",)
         raise
     texts = {_LLVM: kernel.llvm, _ASSEMBLY: kernel.assembly}
     data = texts[kind].encode() if kind in texts else kernel.code
