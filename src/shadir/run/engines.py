@@ -18,14 +18,14 @@ from shadir.run.observations import Observations
 from shadir.run.preconditions import check_subgroup_size
 from shadir.run.screen import with_fragments
 
-ENGINES: Final = ("interpreter", "native", "auto", "vulkan")
+ENGINES: Final = ("interpreter", "native", "auto", "vulkan", "gpu-host", "cuda")
 VECTOR_BITS: Final = (128, 256, 512)
 MAX_THREADS: Final = 4096
 # About a month, which every platform's clocks can wait for.
 MAX_TIMEOUT: Final = 3_000_000
 _OBEYED_BY: Final = {
     "max_steps": ("interpreter", "auto"),
-    "timeout": ("interpreter", "native", "auto"),
+    "timeout": ("interpreter", "native", "auto", "gpu-host"),
     "threads": ("native", "auto"),
     "vector_bits": ("native", "auto"),
 }
@@ -70,10 +70,19 @@ class EngineOptions:
         """A kernel's engine is loaded only at its first launch."""
         if self.engine == "vulkan":
             raise UsageError("Vulkan does not run OpenCL kernels")
-        if self.engine == "native":
+        if self.engine in ("native", "gpu-host"):
             import shadir.codegen.cpu.target  # noqa: F401
+        if self.engine == "cuda":
+            from shadir.run.cuda.device import current_device
+
+            current_device()
 
     def load(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
+        if self.engine == "cuda":
+            return self._cuda(interpreter.interface(spec), spec)
+        return partial(_on_host_memory, self._load_for_host_memory(interpreter, spec), self.engine)
+
+    def _load_for_host_memory(self, interpreter: Interpreter, spec: dict[int, int]) -> Engine:
         interface = interpreter.interface(spec)
         if self.engine == "vulkan":
             from shadir.run.vulkan import load_engine
@@ -82,6 +91,11 @@ class EngineOptions:
             return partial(_with_own_built_ins, run, "vulkan", interface)
         if self.engine == "native":
             return self._native(interface, spec)
+        if self.engine == "gpu-host":
+            from shadir.run.native.thread_engine import load_thread_engine
+
+            run = load_thread_engine(interface, spec, self.lanes, self.timeout)
+            return partial(_with_own_built_ins, run, "gpu-host", interface)
         steps = sys.maxsize if self.max_steps is None else self.max_steps
         options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
         interpret = partial(with_fragments, partial(interpreter.run, options=options), interface)
@@ -92,19 +106,33 @@ class EngineOptions:
         except (UnsupportedError, UsageError):
             return interpret
 
+    def _cuda(self, interface: Interface, spec: dict[int, int]) -> Engine:
+        from shadir.run.cuda.device import current_device
+
+        # First, so that a missing extra or driver is reported before anything else.
+        device = current_device()
+        from shadir.passes.backend.native import Host
+        from shadir.run.cuda.engine import load_engine
+
+        run = load_engine(device, interface, Host(subgroup_size=self.lanes, spec=spec))
+        return partial(_with_own_built_ins, run, "cuda", interface)
+
     def _native(self, interface: Interface, spec: dict[int, int]) -> Engine:
         from shadir.codegen.cpu.target import find_target
         from shadir.passes.backend.native import Host
+        from shadir.run.graphics_engine import GraphicsEngine, has_graphics
         from shadir.run.native.engine import NativeEngine, NativeSettings
-        from shadir.run.native.graphics_engine import GraphicsEngine, has_graphics
         from shadir.run.native.workers import available_threads
 
         target, threads = find_target(None, self.vector_bits), self.threads or available_threads()
         settings = NativeSettings(
             target, threads, Host(subgroup_size=self.lanes, spec=spec), self.timeout
         )
-        kind = GraphicsEngine if has_graphics(interface) else NativeEngine
-        return partial(_with_own_built_ins, kind(interface, settings).run, "native", interface)
+        if has_graphics(interface):
+            run = GraphicsEngine(interface, settings.host, settings.builder(NativeEngine)).run
+        else:
+            run = NativeEngine(interface, settings).run
+        return partial(_with_own_built_ins, run, "native", interface)
 
 
 def check_timeout(seconds: float | None) -> None:
@@ -117,6 +145,12 @@ def _check(name: str, given: object, kind: type, most: int) -> None:
         raise UsageError(
             f"{name} is None, or a {whole}number above 0 and up to {most:,}, not {given!r}"
         )
+
+
+def _on_host_memory(run: Engine, name: str, inputs: Inputs) -> Observations:
+    for array in inputs.gpu_buffers.values():
+        raise UsageError(f"{array.label} is given a GPU array, which the {name} engine cannot use")
+    return run(inputs)
 
 
 def _with_own_built_ins(

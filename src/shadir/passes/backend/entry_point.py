@@ -6,11 +6,17 @@ reached are left to other passes. NIR has no such pass, since `spirv_to_nir` rea
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.analysis.interface import find_entry
 from shadir.errors import UnsupportedError, UsageError
+from shadir.ir.debug import source_line
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import EntryPoint, Shader
+from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
+
+CANNOT_RUN: Final = "the native engine cannot run "
 
 
 @PASSES.module_pass("select-entry-point", "Keep one entry point", options={"name": ""})
@@ -35,5 +41,5 @@ def clone_entry_point(entry: EntryPoint) -> Shader:
     return shader
 
 
-def cannot_run(what: object) -> UnsupportedError:
-    return UnsupportedError(f"the native engine cannot run {what}")
+def cannot_run(what: object, at: Value | None = None) -> UnsupportedError:
+    return UnsupportedError(f"{'' if at is None else source_line(at)}{CANNOT_RUN}{what}")

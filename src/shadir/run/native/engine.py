@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Final
+from typing import Final, TypeVar
 
 import numpy as np
 
@@ -37,6 +38,8 @@ _LONGEST_PIECE: Final = 4096
 _SIGNATURE: Final = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _NOTHING: Final = np.zeros(0, bool)
 
+E = TypeVar("E")
+
 
 @dataclass(frozen=True)
 class NativeSettings:
@@ -44,6 +47,12 @@ class NativeSettings:
     threads: int
     host: Host
     timeout: float | None = None
+
+    def builder(
+        self, engine: Callable[[Interface, NativeSettings], E]
+    ) -> Callable[[Interface, Host], E]:
+        """What makes such an engine with these settings, but for another host."""
+        return lambda interface, host: engine(interface, replace(self, host=host))
 
 
 class NativeEngine:
@@ -85,7 +94,7 @@ class NativeEngine:
         )
 
 
-def _aligned(size: int) -> Array:
+def aligned_zeros(size: int) -> Array:
     spare = np.zeros(size + LINE, np.uint8)
     return spare[-spare.ctypes.data % LINE :][:size]
 
@@ -97,7 +106,7 @@ class _Dispatch:
         self._worker, self._inputs = worker, inputs
         self.written: dict[Slot, Array] = {}
         allocations = worker.storage.allocations.values()
-        self.launch = _aligned(
+        self.launch = aligned_zeros(
             8 * (storage.VARIABLES + storage.FIELDS_EACH * len(allocations))
         ).view(np.uint64)
         self._divide(threads)
@@ -169,7 +178,7 @@ class _Dispatch:
             return [np.pad(first, (0, lacking)) if lacking > 0 else first, *others]
         if allocation.start is not None:
             return [slice(allocation.start, allocation.start + allocation.size)]
-        return [_aligned(allocation.size)]
+        return [aligned_zeros(allocation.size)]
 
     def _initialize(self, allocation: storage.Allocation, initializer: Initializer) -> None:
         data = self._regions[self._first_region(allocation)]
@@ -183,7 +192,7 @@ class _Dispatch:
         return int(self.launch[allocation.field(storage.FIRST_REGION)])
 
     def work(self, compiled: JitFunction) -> None:
-        workspace = _aligned(self._worker.workspace_size)
+        workspace = aligned_zeros(self._worker.workspace_size)
         arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
         table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
         _SIGNATURE(compiled.address)(

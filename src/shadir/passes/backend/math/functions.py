@@ -6,15 +6,21 @@ polynomial. Linear algebra is left to `lower-to-scalar`; the two passes may run 
 
 No expansion branches or reads a table, so each runs as well on a vector of lanes as on one. Its
 float ops get the flag `invariant`: the order of their roundings is the point, and must stay.
+
+With `hardware`, a shader's `exp2`, `log2`, `sin` and `cos` are left for the instructions of a GPU,
+and so is an `fclamp` that need not mind NaNs or the sign of zero. No function of floats is
+then left to the C library.
 """
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import Final
 
 from shadir.ir import opencl_std, ops, types
 from shadir.ir.edit.builder import Builder
+from shadir.ir.floats import FINITE, FloatRules
 from shadir.ir.instructions import Instr
 from shadir.ir.numeric import F16
 from shadir.ir.op import BY_COMPONENT, PACKS, Op
@@ -26,6 +32,7 @@ from shadir.passes.backend.math import (
     floats,
     integers,
     memory,
+    special,
     trigonometry,
     vectors,
 )
@@ -82,20 +89,57 @@ _KERNELS: Final[Formulas] = {
     **{prefix + name: _PRECISE[name] for name in _PRECISE for prefix in ("", "half_", "native_")},
     **{"native_" + name: _quick_for_floats(_QUICK[name], _PRECISE[name]) for name in _QUICK},
 }
+# With `hardware` these are left too, for 32 bits, and their relatives are built from them.
+HARDWARE_OPS: Final = ops.named("exp2 log2 sin cos")
+_FROM_HARDWARE: Final[Formulas] = {
+    "exp2": lambda x: x.do(ops.EXP2),
+    "log2": lambda x: x.do(ops.LOG2),
+    "sin": lambda x: x.do(ops.SIN),
+    "cos": lambda x: x.do(ops.COS),
+    "exp": lambda x: (x * math.log2(math.e)).do(ops.EXP2),
+    "log": lambda x: x.do(ops.LOG2) * math.log(2),
+    "pow": lambda x, y: (y * x.do(ops.LOG2)).do(ops.EXP2),
+    "tan": lambda x: x.do(ops.SIN) / x.do(ops.COS),
+}
+_BY_HARDWARE: Final = {
+    ops.BY_NAME[name]: by_component(each) for name, each in _from_floats_up(_FROM_HARDWARE).items()
+}
+_WITHOUT_LIBRARY: Final = {
+    name: by_component(each) for name, each in _from_floats_up(special.KERNELS).items()
+}
 
 
 @PASSES.module_pass(
-    "lower-math", "Expand mathematical functions into basic arithmetic, without branches"
+    "lower-math",
+    "Expand mathematical functions into basic arithmetic, without branches",
+    options={"hardware": False},
 )
-def lower_math(shader: Shader) -> bool:
-    changed = lower_float_controls(shader)
+def lower_math(shader: Shader, hardware: bool = False) -> bool:
+    changed, rules = lower_float_controls(shader), FloatRules(shader)
     for function in shader.functions:
         builder = Builder(function)
         for instr in function.instructions():
-            if (expansion := _expansion_of(instr)) is not None:
+            if hardware and _is_left_to_hardware(instr, rules):
+                continue
+            if expansion := (hardware and _expansion_for_gpus(instr)) or _expansion_of(instr):
                 expand(builder, instr, expansion)
                 changed = True
     return changed
+
+
+def _is_left_to_hardware(instr: Instr, rules: FloatRules) -> bool:
+    if instr.op is ops.FCLAMP:
+        return rules.freedoms(instr) & FINITE == FINITE
+    return instr.op in HARDWARE_OPS and instr.type.width == 32
+
+
+def _expansion_for_gpus(instr: Instr) -> Expansion | None:
+    if instr.type.width > 32:
+        return None
+    if instr.op.extended_set != OPENCL_SET:
+        return _BY_HARDWARE.get(instr.op)
+    row = opencl_std.row_of(instr)
+    return None if row is None else _WITHOUT_LIBRARY.get(row.name)
 
 
 def _expansion_of(instr: Instr) -> Expansion | None:
