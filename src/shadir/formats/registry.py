@@ -5,6 +5,7 @@ A new format is a folder here and a line in `FORMATS`. Its code is imported on f
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Final
 
@@ -80,6 +81,7 @@ def write_shader(shader: Shader, name: str = SPIRV, stripped: bool = False) -> b
     return written.encode() if isinstance(written, str) else written
 
 
+@cache
 def _function(path: str) -> Any:
     module, _, name = path.rpartition(".")
     return getattr(import_module(f"shadir.formats.{module}"), name)
