@@ -18,7 +18,7 @@ from shadir.ir.shader import VERSION_1_4, Shader
 from shadir.passes.manager.observers import EVERY_PASS, PrintAfter, Timings
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Observer, Pipeline
-from shadir.passes.manager.steps import Item, Step
+from shadir.passes.manager.steps import Item
 from shadir.passes.pipelines import steps
 from shadir.sources.environments import ENVIRONMENTS
 
@@ -68,8 +68,7 @@ def _pipeline(shader: Shader, request: Request) -> Pipeline:
     keep_bindings = "--preserve-bindings" in request.options or (
         keep_interface and shader.version >= VERSION_1_4
     )
-    # No pass may rewrite a float before it is known to be free.
-    items: list[Item] = [Step(PASSES["propagate-invariant"], decorate=False)]
+    items: list[Item] = []
     for flag, value in request.actions:
         items += _items(flag, value)
     return Pipeline(items, {"keep_bindings": keep_bindings, "keep_interface": keep_interface})

@@ -147,7 +147,6 @@ def _pipeline() -> Pipeline:
     )
     return Pipeline(
         [
-            Step(PASSES["propagate-invariant"], decorate=False),
             PASSES["dead-cf"],
             PASSES["wrap-kills"],
             PASSES["merge-returns"],
