@@ -47,8 +47,8 @@ NVIDIA = (
     *(r"sin\.approx", r"ex2\.approx", r"fence\.\w+\.gpu", r"atom\S*\.max\.u64", r"\.reqntid 64"),
 )
 AMD = (
-    *("global_load_(b128|dwordx4)", "ds_(store|write)_b128", "s_barrier"),
-    *("ds_bpermute_b32", "v_sin_f32", "v_exp_f32", "global_atomic_(max_u64|umax_x2)"),
+    *("global_load_(b128|dwordx4)", "ds_(store|write)_b128", "s_barrier", "row_xmask:8"),
+    *("v_permlanex16", "v_sin_f32", "v_exp_f32", "global_atomic_(max_u64|umax_x2)"),
 )
 
 

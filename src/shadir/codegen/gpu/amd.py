@@ -14,9 +14,9 @@ from typing import ClassVar, Final
 from shadir.codegen.gpu.abi import KernelABI
 from shadir.codegen.gpu.target import ThreadTarget, pure_call
 from shadir.codegen.gpu.writer import ThreadWriter
-from shadir.codegen.llvm.function import Ref
-from shadir.codegen.llvm.operations import real
-from shadir.codegen.llvm.types import F32, I32, VOID
+from shadir.codegen.llvm.function import Ref, constant
+from shadir.codegen.llvm.operations import TRUE, real
+from shadir.codegen.llvm.types import F32, I1, I32, VOID
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 
@@ -44,6 +44,9 @@ _UNUSED: Final = (
 )
 _SHARED_ONLY: Final = ', !mmra !{{!"amdgpu-synchronize-as", !"local"}}'
 _APPROXIMATIONS: Final = {"sqrt": "sqrt", "rsqrt": "rsq", "exp2": "exp2", "log2": "log"}
+# Data-parallel primitives (DPP) exchange within a row of lanes.
+_ROW: Final = 16
+_ROW_XMASK: Final = 0x160
 _USAGE: Final = {
     "vgprs": "vgpr_count",
     "sgprs": "sgpr_count",
@@ -106,6 +109,18 @@ class AmdTarget(ThreadTarget):
 
     def broadcast(self, code: ThreadWriter, word: Ref, source: Ref) -> Ref:
         return code.call(I32, "llvm.amdgcn.readlane.i32", word, source)
+
+    def butterfly(self, code: ThreadWriter, word: Ref, lane: Ref, distance: int) -> Ref:
+        if distance < _ROW:
+            controls = [constant(I32, each) for each in (_ROW_XMASK + distance, 0xF, 0xF)]
+            return code.call(
+                I32, "llvm.amdgcn.update.dpp.i32", constant(I32, 0), word, *controls, TRUE
+            )
+        if distance == _ROW:
+            same_places = constant(I32, 0x76543210), constant(I32, 0xFEDCBA98)
+            no = constant(I1, 0)
+            return code.call(I32, "llvm.amdgcn.permlanex16.i32", word, word, *same_places, no, no)
+        return super().butterfly(code, word, lane, distance)
 
     def approximate(self, code: ThreadWriter, name: str, *operands: Ref) -> Ref:
         if name == "fdiv":
