@@ -101,6 +101,7 @@ class Module:
         *,
         entry: str | None = None,
         spec: Mapping[Any, object] | None = None,
+        uniforms: Mapping[str, object] | None = None,
         bounds_checks: bool = True,
         local_size: int | Sequence[int] | None = None,
         local_bytes: Mapping[Any, int] | None = None,
@@ -111,18 +112,19 @@ class Module:
             target: `"sm_75"` to `"sm_90"` for PTX; `"gfx1030"`, `"gfx1100"` or `"gfx1201"` for AMD.
             entry: The entry point, if there are several.
             spec: Specialisation constants, by name or id. The others take their defaults.
+            uniforms: Values at which to fix uniforms, by keys such as `"Scene.tint"`.
             bounds_checks: Out of bounds, read zero and write nothing.
             local_size: The work-items of an OpenCL kernel's group.
             local_bytes: The sizes of its `local` arguments, by position or name.
         """
         from shadir.codegen.gpu.request import KernelRequest
-        from shadir.passes.specialize.specialization import from_mapping
 
         if not isinstance(local_bytes, Mapping | None):
             raise TypeError("local_bytes takes a mapping, such as {'tile': 1024}")
         size = local_size if isinstance(local_size, Sequence | None) else [local_size]
         sizes = list((local_bytes or {}).items())
-        request = KernelRequest(target, entry, from_mapping(spec), size, sizes, bool(bounds_checks))
+        values = _specialization(spec, False, uniforms)
+        request = KernelRequest(target, entry, values, size, sizes, bool(bounds_checks))
         return request.compile(self.clone_with_lines())
 
     def __str__(self) -> str:

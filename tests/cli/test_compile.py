@@ -161,7 +161,7 @@ def test_ptxas_sees_what_the_tests_compile(monkeypatch):
         load("a.comp").compile("sm_90")
 
 
-def test_images_take_the_buffers_that_the_manual_gives_and_need_the_checks():
+def test_images_take_the_buffers_that_the_manual_gives():
     Path("b.comp").write_text(
         """#version 450
         layout(binding = 5, r32ui) uniform uimage2D picture;
@@ -170,8 +170,19 @@ def test_images_take_the_buffers_that_the_manual_gives_and_need_the_checks():
     arguments = json.loads(compile_("b.comp --target gfx1100 --json"))["arguments"]
     places = [(each["set"], each["binding"], each["written"]) for each in arguments[::2]]
     assert places == [(1, 0, False), (1, 1, True)]
-    done = shadir("compile", "b.comp", "--target", "gfx1100", "--asm", "--no-bounds-checks")
-    assert done.returncode == 2 and "images without bounds checks" in done.stderr
+
+
+def test_uniforms_are_fixed_as_in_opt():
+    Path("b.comp").write_text(
+        """#version 450
+        layout(constant_id = 0) const uint bias = 7;
+        layout(binding = 0) uniform Scene { uint scale; };
+        layout(binding = 1) buffer Data { uint data; };
+        void main() { data = scale * 1000 + bias; }"""
+    )
+    ptx = compile_("b.comp --target sm_90 --asm --freeze-spec --uniform Scene.scale=12")
+    assert "12007" in ptx
+    assert "13007" in load("b.comp").compile("sm_90", uniforms={"Scene.scale": 13}).assembly
 
 
 def test_a_refusal_gives_the_source_line():

@@ -13,9 +13,10 @@ import shadir
 from shadir.codegen.gpu import flow
 from shadir.errors import InternalError, UsageError
 from shadir.passes.backend.native import Host
-from shadir.run import Fault
+from shadir.run import Fault, Pointer
 from shadir.run.inputs import Inputs
 from shadir.run.launch import pack_arguments
+from shadir.run.native import thread_engine
 from shadir.run.native.engine import aligned_zeros
 from shadir.run.native.thread_engine import HostKernel
 from shadir.verify.programs.fuzzing import FuzzCase, Transformation
@@ -106,6 +107,52 @@ def test_an_image_is_written_through_its_buffer():
             imageAtomicAdd(made, at / 2, imageLoad(given, at.yx).x);
         }"""
     agree(source, (2, 2), {0: noise(7, 8), 1: noise(4, 4)}, PER_THREAD)
+
+
+def test_images_keep_their_checks_where_buffers_have_none(monkeypatch):
+    monkeypatch.setattr(
+        thread_engine, "HostKernel", lambda entry, host, _: HostKernel(entry, host, False)
+    )
+    source = """
+        layout(local_size_x = 8) in;
+        layout(binding = 0, r32ui) uniform uimage2D picture;
+        layout(binding = 1) buffer B { ivec2 places[8]; uint seen[8]; };
+        void main() {
+            uint t = gl_LocalInvocationIndex;
+            seen[t] = imageLoad(picture, places[t]).x;
+            imageAtomicAdd(picture, places[t], 1);
+        }"""
+    places = np.int32(
+        [(1, 1), (2, 0), (-1, 0), (0, 2), (0, 1 << 27), (-(1 << 28), 0), (0, 0), (5, 5)]
+    )
+    whole, seen = np.arange(1, 9, dtype=np.uint32), noise(8)
+    given = {0: whole[:4].reshape(2, 2), 1: {"places": places, "seen": seen}}
+    native(source, vector_bits=PER_THREAD).dispatch(1, given)
+    assert (seen.tolist(), whole.tolist()) == ([4, 0, 0, 0, 0, 0, 1, 0], [2, 2, 3, 5, 5, 6, 7, 8])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7])
+def test_a_physical_pointer_is_an_address_that_is_looked_up_in_the_heap(count):
+    source = f"""
+        layout(local_size_x = {count}) in;
+        layout(buffer_reference, buffer_reference_align = 4) buffer Words {{ uint w[]; }};
+        layout(binding = 0) buffer B {{
+            Words lists[{count}]; uvec2 at[{count}]; uvec4 o[{count}];
+        }};
+        void main() {{
+            uint t = gl_LocalInvocationIndex;
+            Words list = lists[t];
+            at[t] = uvec2(list);
+            o[t] = uvec4(list.w[int(at[t].y >> 31) - 1], list.w[0], list.w[1], list.w[2]);
+        }}"""
+    memory = aligned_zeros(16 * count + 16).view(np.uint32).reshape(-1, 4)
+    memory[:] = noise(count + 1, 4)
+    lists = list(memory[:0:-1, :2])
+    block = {"lists": [*map(Pointer, lists)], "at": noise(count, 2), "o": noise(count, 4)}
+    extensions = "EXT_buffer_reference EXT_buffer_reference_uvec2"
+    native(source, extensions, vector_bits=PER_THREAD).dispatch(1, {0: block})
+    assert block["at"].view(np.uint64).ravel().tolist() == [each.ctypes.data for each in lists]
+    assert block["o"].tolist() == [[0, *each, 0] for each in lists]
 
 
 def test_fast_mathematics_keeps_its_meaning():

@@ -15,7 +15,7 @@ from shadir.errors import UnsupportedError, UsageError
 
 EXTENSIONS = (
     f"{SUBGROUPS} KHR_memory_scope_semantics EXT_buffer_reference ARB_shader_clock"
-    " EXT_control_flow_attributes"
+    " EXT_control_flow_attributes NV_shader_sm_builtins EXT_ray_query"
     " EXT_shader_explicit_arithmetic_types EXT_shader_atomic_int64 EXT_shader_atomic_float"
 )
 EVERYTHING = """
@@ -110,6 +110,17 @@ def test_without_checks_no_size_is_read():
     assert uses[0] > uses[1] == 1
 
 
+@pytest.mark.parametrize("target", ["sm_80", "gfx1100"])
+def test_without_checks_a_physical_pointer_needs_no_table(target):
+    source = """
+        layout(buffer_reference) buffer Rows { vec4 rows[]; };
+        layout(push_constant) uniform P { Rows far; };
+        void main() { far.rows[gl_WorkGroupID.x] *= 2; }"""
+    kernel = compiled(source, target, checked=False)
+    assert [each.kind for each in kernel.abi.arguments] == ["push"]
+    assert re.search(r"st\.global\.v[24]|global_store_b128", kernel.assembly)
+
+
 def test_a_loop_that_asks_not_to_be_unrolled_stays():
     source = """
         layout(binding = 0) buffer B { float v[]; };
@@ -142,8 +153,14 @@ def test_local_arrays_stay_in_registers():
     [
         ("", "v[0] = clock2x32ARB().x;", r"\.comp:3: cannot compile for sm_80: .* OpReadClockKHR"),
         ("layout(local_size_x = 64, local_size_y = 32) in;", "", "2,048 invocations; 1,024 fit"),
-        ("shared uint s[20000];", "v[0] = s[v[1]]++;", "80,000 bytes of shared memory"),
-        ("", "uint a[99999]; a[v[0]] = 1; v[1] = a[v[2]];", "bytes of local variables"),
+        ("shared uint s[20000];", "v[0] = s[v[1]]++;", ":3: .*80,000 bytes of shared"),
+        ("", "uint a[99999]; a[v[0]] = 1; v[1] = a[v[2]];", ":3: .* local variables"),
+        ("", "v[0] = gl_WarpIDNV;", ":3: .* the built-in WarpIDNV"),
+        (
+            "layout(binding = 1) uniform accelerationStructureEXT scene;",
+            "rayQueryEXT q; rayQueryInitializeEXT(q, scene, 0, 0, vec3(0), 0, vec3(1), 1);",
+            ":3: .*OpType(AccelerationStructure|RayQuery)",
+        ),
         ("layout(push_constant) uniform P { uint p[2000]; };", "v[0] = p[v[1]];", "4,096 bytes"),
     ],
 )

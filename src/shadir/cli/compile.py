@@ -8,9 +8,9 @@ import sys
 from typing import Final
 
 from shadir.cli.inputs import add_source_arguments, counts, load_input, named, positive
+from shadir.cli.recipes import add_specialization_arguments, specialization_of
 from shadir.errors import Error, UsageError
 from shadir.files import OutputKind, is_same_file, shown
-from shadir.passes.specialize.specialization import from_words
 
 _STREAM: Final = "-"
 _EM_AMDGPU: Final = (224).to_bytes(2, "little")
@@ -38,9 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     form("--llvm", action="store_true", help="write LLVM's IR instead")
     add("--json", action="store_true", help="print its arguments, sizes and registers")
     add("--no-bounds-checks", action="store_true", help="trust every index and pointer")
-
-    add = parser.add_argument_group("for specialisation").add_argument
-    add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
+    add_specialization_arguments(parser)
 
     add = parser.add_argument_group("for an OpenCL kernel").add_argument
     add("--local-size", type=counts, metavar="X[,Y,Z]", help="the work-items of a group")
@@ -61,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     request = KernelRequest(
         arguments.target,
         arguments.entry,
-        from_words("--spec", arguments.spec or []),
+        specialization_of(arguments, lenient=False),
         arguments.local_size,
         arguments.local or [],
         not arguments.no_bounds_checks,

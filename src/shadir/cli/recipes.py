@@ -29,7 +29,10 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add("--strip", action="store_true", help="drop names and debug information")
     add("--check", action="store_true", help="run input and output, and write only if they agree")
     add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
+    add_specialization_arguments(parser)
 
+
+def add_specialization_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for specialisation").add_argument
     add("--spec", metavar="NAME_OR_ID=VALUE", action="append", help="a specialisation constant")
     add("--freeze-spec", action="store_true", help="freeze the others at their defaults")
@@ -57,7 +60,7 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
         keep_bindings=arguments.keep_bindings,
         strip=arguments.strip,
         debug=arguments.debug,
-        specialization=_specialization(arguments, lenient),
+        specialization=specialization_of(arguments, lenient),
         plugins=_plugins(arguments),
     )
     if recipe.plugins:
@@ -88,7 +91,7 @@ def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
     return plugins
 
 
-def _specialization(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:
+def specialization_of(arguments: argparse.Namespace, lenient: bool) -> Specialization | None:
     if not (arguments.spec or arguments.freeze_spec or arguments.uniform):
         return None
     from shadir.passes.specialize.specialization import Specialization, from_words

@@ -11,7 +11,11 @@ from shadir.errors import UsageError
 
 
 def is_gpu_array(given: object) -> bool:
-    return hasattr(given, "__cuda_array_interface__")
+    try:
+        return hasattr(given, "__cuda_array_interface__")
+    except (RuntimeError, TypeError, KeyError) as error:
+        # As PyTorch does for a tensor that requires a gradient, or whose type NumPy lacks.
+        raise UsageError(f"a {type(given).__name__} does not lend its memory: {error}") from error
 
 
 class GpuArray:

@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,6 +115,42 @@ def test_tables_pointers_and_the_grid(driver):
     prepare(module, engine="cuda", spec={"scale": 3}).dispatch((1, 3, 2), {3: rows}, push=push)
     assert (target.values == 3 * source + 5).all()
     assert [*rows[0], *rows[1].values] == list(source + 300)
+
+
+COPY = """layout(local_size_x = 4) in;
+    layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
+    layout(push_constant) uniform Push { Words source; Words target; };
+    void main() { target.at[gl_LocalInvocationIndex] = source.at[gl_LocalInvocationIndex]; }"""
+
+
+def test_plain_device_addresses_are_followed_but_for_null(driver):
+    program = prepare(glsl(COPY, "#extension GL_EXT_buffer_reference : require"), engine="cuda")
+    values = DeviceArray(driver, np.arange(8, dtype=np.uint32)).values
+    start = values.ctypes.data
+    program.dispatch(1, {}, push={"source": start + 16, "target": start})
+    program.dispatch(1, {}, push=np.array([0, start + 12], np.uint64))
+    assert values.tolist() == [4, 5, 6, 0, 0, 0, 0, 7]
+
+
+def test_pointers_to_views_that_overlap_and_are_not_aligned(driver):
+    program = prepare(glsl(COPY, "#extension GL_EXT_buffer_reference : require"), engine="cuda")
+    values = DeviceArray(driver, np.arange(8, dtype=np.uint32)).values
+    whole, part = (
+        SimpleNamespace(__cuda_array_interface__=each.__array_interface__)
+        for each in (values[:7], values[5:6])
+    )
+    program.dispatch(1, {}, push={"source": Pointer(whole), "target": Pointer(part)})
+    assert values.tolist() == [0, 1, 2, 3, 4, 0, 1, 7]
+
+
+def test_a_tensor_that_keeps_its_memory_to_itself(saxpy):
+    class Tensor:
+        @property
+        def __cuda_array_interface__(self):
+            raise RuntimeError("it requires grad")
+
+    with pytest.raises(shadir.UsageError, match=r"a Tensor does not lend .*: it requires grad"):
+        saxpy.dispatch(1, {0: Tensor(), 1: ramp()}, push=PUSH)
 
 
 def test_images(driver):

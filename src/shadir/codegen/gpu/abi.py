@@ -30,6 +30,7 @@ GROUPS: Final = "groups"
 GLOBAL_OFFSET: Final = "global_offset"
 DIMENSIONS: Final = "dimensions"
 
+HEAP_KINDS: Final = (HEAP_TABLE, HEAP_COUNT)
 POINTER_KINDS: Final = (ADDRESS, TABLE, HEAP_TABLE)
 NUMBER_KINDS: Final = (SIZE, COUNT, HEAP_COUNT)
 

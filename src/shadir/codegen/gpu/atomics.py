@@ -17,7 +17,6 @@ from shadir.codegen.llvm.types import LLVMType, scalar_type
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import intrinsics, ops
-from shadir.ir.derefs import variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Constant, Value
 
@@ -72,7 +71,7 @@ def atomic(v: ThreadEmitter, instr: Instr) -> list[Ref]:
         # llvm-spirv gives the atomics of OpenCL 1.2 the scope of a workgroup, also in buffers.
         scope = Scope.Device if scope in _WITHIN_WORKGROUP else scope
     if op is not ops.ATOMIC_LOAD:
-        v.storage.note_write(variable_of(instr.operands[0]))
+        v.storage.note_write(instr.operands[0])
     operands = atomic_operands(v.code, instr, v.one)
     name = "store" if op is ops.ATOMIC_STORE else ATOMIC_UPDATES[op]
 

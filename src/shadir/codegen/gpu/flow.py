@@ -24,6 +24,7 @@ from dataclasses import dataclass
 
 from shadir.codegen.gpu import instructions, subgroups
 from shadir.codegen.gpu.atomics import is_subgroup_barrier
+from shadir.codegen.gpu.instructions import refusing_at
 from shadir.codegen.gpu.values import ThreadEmitter
 from shadir.codegen.gpu.writer import StackSlot, zero
 from shadir.codegen.llvm.function import Ref
@@ -98,7 +99,8 @@ class _Joins:
 
     def open(self, join: Join, hint: str, lockstep: bool = False) -> str:
         code = self._code
-        slots = [[StackSlot(code, t) for t in scalar_types(param.type)] for param in join.params]
+        with refusing_at(join.owner):
+            slots = [[StackSlot(code, t) for t in scalar_types(each.type)] for each in join.params]
         arrived = StackSlot(code, I1) if lockstep else None
         if arrived is not None:
             for slot in [arrived, *(slot for own in slots for slot in own)]:

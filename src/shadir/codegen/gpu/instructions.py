@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Final
 
 from shadir.codegen.gpu import atomics, mathematics, memory, subgroups
@@ -33,7 +34,14 @@ def emit(v: ThreadEmitter, instr: Instr) -> None:
     emitter = _EMITTERS.get(op) or (
         subgroups.compute if subgroups.handles(op) else mathematics.compute
     )
-    try:
+    with refusing_at(instr):
         v.held[instr] = emitter(v, instr)
+
+
+@contextmanager
+def refusing_at(instr: Instr) -> Iterator[None]:
+    """Give a refusal the source line of an instruction."""
+    try:
+        yield
     except UnsupportedError as error:
         raise cannot_run(error, instr) from error

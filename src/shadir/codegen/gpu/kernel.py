@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Final
 
-from shadir.analysis.interface import describe
-from shadir.analysis.resources import Resource
+from shadir.analysis.interface import Interface, describe
 from shadir.codegen.gpu import abi
 from shadir.codegen.gpu.abi import SUBGROUP_SIZE, KernelABI
+from shadir.codegen.gpu.arguments import MemoryRegion
 from shadir.codegen.gpu.atomics import is_global_fence
 from shadir.codegen.gpu.flow import emit_body
-from shadir.codegen.gpu.storage import BOUND_MODES, MemoryRegion, ThreadStorage
+from shadir.codegen.gpu.storage import BOUND_MODES, ThreadStorage
 from shadir.codegen.gpu.target import ThreadTarget
 from shadir.codegen.gpu.values import ThreadEmitter
 from shadir.codegen.gpu.writer import StackSlot, ThreadWriter, zero
@@ -22,7 +22,7 @@ from shadir.ir.control import Param
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Function
 from shadir.passes.backend.entry_point import CANNOT_RUN, clone_entry_point
-from shadir.passes.backend.graphics.descriptors import bound_handles
+from shadir.passes.backend.graphics.buffers import free_set
 from shadir.passes.backend.grid import Grid
 from shadir.passes.backend.kernel_arguments import lower_kernel_arguments
 from shadir.passes.backend.native import Host, lower
@@ -44,12 +44,9 @@ def emit_kernel(
         with compiling():
             entry = _as_compute_shader(entry, host)
             interface = describe(entry.function.shader, entry, host.spec)
-            if not checked and bound_handles(interface):
-                # `lower-images` reads and writes out of bounds to mean "no texel".
-                raise UnsupportedError("images without bounds checks")
-            used = [r for r in interface.resources if r.used and r.variable.mode in BOUND_MODES]
             function = lower(entry, replace(host, per_thread=True, checked=checked))
-            return _KernelWriter(function, target, used, checked).write(abi.symbol_of(entry.name))
+            writer = _KernelWriter(function, target, interface, checked)
+            return writer.write(abi.symbol_of(entry.name))
     except UnsupportedError as error:
         place, _, what = str(error).rpartition(CANNOT_RUN)
         raise UnsupportedError(f"{place}cannot compile for {target.name}: {what}") from error
@@ -70,7 +67,7 @@ def _as_compute_shader(entry: EntryPoint, host: Host) -> EntryPoint:
 
 class _KernelWriter:
     def __init__(
-        self, function: Function, target: ThreadTarget, resources: list[Resource], checked: bool
+        self, function: Function, target: ThreadTarget, interface: Interface, checked: bool
     ) -> None:
         self._function, self._target, self._grid = function, target, Grid(function)
         self._threads = self._grid.vectors * self._grid.lanes
@@ -79,8 +76,9 @@ class _KernelWriter:
             raise UnsupportedError(f"a workgroup of {count:,} invocations; {MAX_THREADS:,} fit")
         self._code = code = ThreadWriter(target.stack_space)
         target.begin(code)
-        self._storage = ThreadStorage(code, target, function, resources)
-        self._v = ThreadEmitter(code, target, self._storage, function, checked)
+        used = [r for r in interface.resources if r.used and r.variable.mode in BOUND_MODES]
+        self._storage = ThreadStorage(code, target, function, used)
+        self._v = ThreadEmitter(code, target, self._storage, function, checked, free_set(interface))
 
     def write(self, name: str) -> tuple[str, KernelABI]:
         v, code, grid, storage = self._v, self._code, self._grid, self._storage
@@ -106,17 +104,18 @@ class _KernelWriter:
             SUBGROUP_SIZE,
             storage.shared_bytes,
             v.checked,
-            storage.arguments(),
-            storage.argument_bytes,
+            storage.arguments.described(),
+            storage.arguments.size,
         )
-        signature = self._target.signature(described, storage.parameters)
+        signature = self._target.signature(described, storage.arguments.parameters)
         return code.text(signature + _ATTRIBUTES), described
 
     def _pass(self, kind: str, params: list[Param]) -> None:
         """Make one argument of some parameters of the grid, if any is used."""
         if any(param.use_count for param in params):
             code, type = self._code, scalar_type(params[0].type)
-            start = self._storage.add_bytes(kind, "", len(params) * type.size, type.size).start
+            size = len(params) * type.size
+            start = self._storage.arguments.add_bytes(kind, "", size, type.size).start
             for index, param in enumerate(params):
                 at = code.at(start, index * type.size)
                 self._v.held[param] = [code.read(type, f"load {type}, {{0}}", at)]

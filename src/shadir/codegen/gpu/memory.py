@@ -2,13 +2,16 @@
 
 A vector moves in one access that states its alignment, which LLVM splits where it must. A GPU traps
 at an address that is less aligned than that, so a pointer which is counts as out of bounds.
+
+A physical pointer is a device address. It is in bounds if the host's table of the heap holds it.
 """
 
 from __future__ import annotations
 
 from typing import Final, NamedTuple
 
-from shadir.codegen.gpu.storage import MemoryRegion
+from shadir.codegen.gpu.arguments import MemoryRegion
+from shadir.codegen.gpu.storage import is_physical
 from shadir.codegen.gpu.values import ThreadEmitter
 from shadir.codegen.gpu.writer import GLOBAL, SHARED, pointer_in, zero
 from shadir.codegen.llvm.function import Ref, constant
@@ -49,19 +52,33 @@ def _region_of(v: ThreadEmitter, root: Value, pointer: Value) -> MemoryRegion:
     return v.storage.region(variable, v.one(root.operands[1]) if is_element else zero(I64))
 
 
+def _is_aligned(v: ThreadEmitter, offset: Ref, align: int) -> Ref:
+    return v.code.compare("eq", v.code.binary("and", offset, align - 1), 0)
+
+
+def _locate_physical(v: ThreadEmitter, address: Ref, size: int, align: int) -> GuardedPointer:
+    code, valid = v.code, v.active
+    if v.checked:
+        is_held = v.storage.arguments.heap().holds(address, size)
+        valid = code.both(valid, code.both(is_held, _is_aligned(v, address, align)))
+    return GuardedPointer(code.cast("inttoptr", address, pointer_in(GLOBAL)), valid, align)
+
+
 def locate(v: ThreadEmitter, access: Instr, size: int, align: int) -> GuardedPointer:
     code, root, valid = v.code, access.operands[0], v.active
+    if is_physical(root):
+        address = code.binary("add", v.one(access.operands[1]), intrinsics.literal(access, "base"))
+        return _locate_physical(v, address, size, align)
     piece, offset = v.storage.piece(access), v.one(access.operands[1])
     region, skipped = piece or (_region_of(v, root, access.operands[1]), 0)
     base, align = intrinsics.literal(access, "base") - skipped, min(align, region.align)
     if variable_of(root) is None:
         offset = code.binary("and", offset, (1 << REGION_SHIFT) - 1)
-    if v.checked:
+    if v.checks(variable_of(root)):
         count = _valid_offsets(v, region.size, base, intrinsics.literal(access, "range"), size)
-        valid = code.both(valid, code.compare("ult", offset, count))
+        valid = code.both(valid, code.compare("ult", code.resize(offset, I64), count))
         if access.op in _THROUGH_POINTERS or align > intrinsics.literal(access, "align"):
-            excess = code.binary("and", code.binary("add", offset, base), align - 1)
-            valid = code.both(valid, code.compare("eq", excess, 0))
+            valid = code.both(valid, _is_aligned(v, code.binary("add", offset, base), align))
     # No region is longer than 32 bits can say, and AMD adds such an offset for free.
     offset = code.resize(offset, I32)
     if piece is not None and align >= I32.size:
@@ -107,7 +124,7 @@ def load(v: ThreadEmitter, instr: Instr) -> list[Ref]:
 def store(v: ThreadEmitter, instr: Instr) -> list[Ref]:
     code, type = v.code, _data(instr)
     pointer, valid, align = locate(v, instr, type.size, intrinsics.literal(instr, "align"))
-    v.storage.note_write(variable_of(instr.operands[0]))
+    v.storage.note_write(instr.operands[0])
     parts = v.parts(intrinsics.operand(instr, "value"))
     whole = zero(type) if type.length else parts[0]
     for index in range(type.length):

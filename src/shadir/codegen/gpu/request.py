@@ -17,7 +17,7 @@ from shadir.ir import decorations
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import LOCAL, Argument, Launch, as_compute_shader
-from shadir.passes.specialize.specialization import Settings, Specialization
+from shadir.passes.specialize.specialization import Specialization
 
 REPORT_VERSION: Final = 1
 
@@ -28,7 +28,7 @@ class KernelRequest:
 
     target: str
     entry: str | None
-    spec: Settings
+    specialization: Specialization | None
     local_size: Sequence[int] | None
     local_bytes: Sequence[tuple[int | str, int]]
     bounds_checks: bool
@@ -40,7 +40,8 @@ class KernelRequest:
     def compile(self, shader: Shader, link: bool = True) -> CompiledKernel:
         """The shader is specialised in place."""
         with compiling(), faults_as_errors():
-            Specialization(self.spec).apply(shader)
+            if self.specialization is not None:
+                self.specialization.apply(shader)
             entry = find_entry(shader, self.entry)
             if entry.model == spv.ExecutionModel.Kernel:
                 launch = Launch(self._local_size(entry), self._local_bytes(entry))

@@ -1,18 +1,17 @@
 """Where each variable lies: behind the kernel's arguments, in shared memory, or on the stack.
 
-`lower-pointers` made a pointer a region's number above an offset. Regions from 1 on are the entries
-of the heap table. Each variable has a range of higher numbers, one for each of its descriptors.
+`lower-pointers` made a pointer a region's number above an offset. Each variable has a range of
+numbers, one for each of its descriptors. Physical pointers are apart: they are device addresses.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Final, NamedTuple
+from typing import Final
 
 from shadir.analysis.resources import PUSH_CONSTANTS, Resource, binding_of
-from shadir.codegen.gpu import abi
-from shadir.codegen.gpu.abi import BUFFER_ALIGNMENT, KernelArgument
+from shadir.codegen.gpu.abi import BUFFER_ALIGNMENT
+from shadir.codegen.gpu.arguments import ArgumentList, BindingKey, MemoryRegion, RegionTable
 from shadir.codegen.gpu.target import ThreadTarget
 from shadir.codegen.gpu.writer import GENERIC, GLOBAL, SHARED, ThreadWriter, pointer_in, zero
 from shadir.codegen.llvm.function import Ref, constant
@@ -21,11 +20,12 @@ from shadir.codegen.llvm.types import I64
 from shadir.errors import UnsupportedError
 from shadir.grammar import name_of, spv
 from shadir.ir import intrinsics, ops
-from shadir.ir.derefs import variable_of
+from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import round_up
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
+from shadir.passes.backend.entry_point import cannot_run
 from shadir.passes.backend.offsets import host_layout
 from shadir.passes.backend.packer import is_overlaid
 from shadir.passes.backend.pointers import REGION_SHIFT
@@ -35,25 +35,8 @@ Mode = spv.StorageClass
 BOUND_MODES: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PushConstant)
 _REGIONS_EACH: Final = 1 << 20
 _MOST_VARIABLES: Final = 4095
-# What every CUDA driver takes.
-_MAX_ARGUMENT_BYTES: Final = 4096
 _MAX_GLOBAL: Final = 1 << 24
 _WORD: Final = 4
-
-
-class MemoryRegion(NamedTuple):
-    """`align` divides the address of its start."""
-
-    start: Ref
-    size: Ref
-    align: int = BUFFER_ALIGNMENT
-
-
-class _Table(NamedTuple):
-    """An array of descriptors, or the heap."""
-
-    start: Ref
-    length: Ref
 
 
 class ThreadStorage:
@@ -68,15 +51,11 @@ class ThreadStorage:
     ) -> None:
         self._code, self._target, self._shader = code, target, function.shader
         self._layout = host_layout(self._shader)
-        self._arguments: list[KernelArgument] = []
-        self.parameters: list[str] = []
+        self.arguments = ArgumentList(code, target)
         self.shared_bytes = self._stack_bytes = 0
         # Shared memory that must begin as zeros.
         self.zeroed: list[MemoryRegion] = []
-        self._places: dict[Variable, MemoryRegion | _Table] = {}
-        self._heap: _Table | None = None
-        self._written: set[tuple[int, int]] = set()
-        self._writes_heap = False
+        self._places: dict[Variable, MemoryRegion | RegionTable] = {}
         instrs = function.instructions()
         self._constants = {
             variable_of(each.operands[0]) for each in instrs if each.op is intrinsics.LOAD_CONSTANT
@@ -90,6 +69,8 @@ class ThreadStorage:
         for variable in _variables(derefs):
             self._read_initializer(variable)
         used = dict.fromkeys([*_variables(derefs), *self._pointed_into])
+        # A variable has no line of its own, so a refusal gives that of its first use.
+        self._first_use = {variable_of(each): each for each in reversed(derefs)}
         bound = [Resource.of(each, self._layout) for each in used if each.mode in BOUND_MODES]
         self._bind(list(resources), bound)
         self._share([each for each in used if each.mode == Mode.Workgroup])
@@ -115,80 +96,33 @@ class ThreadStorage:
 
     # Arguments.
 
-    def _add(self, kind: str, name: str, size: int, align: int, key: tuple[int, int] | None) -> str:
-        offset = round_up(self.argument_bytes, align)
-        if offset + size > _MAX_ARGUMENT_BYTES:
-            raise UnsupportedError(f"arguments of more than {_MAX_ARGUMENT_BYTES:,} bytes")
-        set, binding = key or (None, None)
-        self._arguments.append(KernelArgument(kind, name, offset, size, align, set, binding))
-        return f"%{kind}.{len(self.parameters)}"
-
-    def _add_pair(
-        self, kinds: tuple[str, str], name: str, key: tuple[int, int] | None
-    ) -> tuple[Ref, Ref]:
-        pair = []
-        for kind, type in zip(kinds, (pointer_in(GLOBAL), I64), strict=True):
-            pair.append(Ref(type, self._add(kind, name, 8, 8, key)))
-            self.parameters.append(str(pair[-1]))
-        return pair[0], pair[1]
-
-    def add_bytes(
-        self, kind: str, name: str, size: int, align: int, key: tuple[int, int] | None = None
-    ) -> MemoryRegion:
-        """Add an argument that is passed by value."""
-        target, size = self._target, max(size, 1)
-        start = Ref(pointer_in(target.argument_space), self._add(kind, name, size, align, key))
-        passing = f"{target.argument_attribute}([{size} x i8]) align {align}"
-        self.parameters.append(f"{start.type} {passing} {start.name}")
-        return MemoryRegion(start, constant(I64, size), align)
-
     def _bind(self, declared: list[Resource], used: list[Resource]) -> None:
-        by_key: dict[tuple[int, int], list[Resource]] = {}
+        by_key: dict[BindingKey, list[Resource]] = {}
         for resource in declared + used:
             by_key.setdefault(resource.key, []).append(resource)
         order = sorted(by_key, key=lambda key: (key == PUSH_CONSTANTS, key))
-        places = {key: self._add_binding(by_key[key]) for key in order}
+        in_kernel = self._shader.is_kernel
+        places = {key: self.arguments.add_binding(by_key[key], in_kernel) for key in order}
         for resource in used:
             place = places[resource.key]
-            if isinstance(place, _Table) and not resource.shape:
-                place = self._entry(place, zero(I64))
+            if isinstance(place, RegionTable) and not resource.shape:
+                place = place.entry(zero(I64))
             self._places[resource.variable] = place
 
-    def _add_binding(self, sharing: list[Resource]) -> MemoryRegion | _Table:
-        first = sharing[0]
-        if first.key == PUSH_CONSTANTS:
-            size = round_up(max(each.layout.size(each.type) for each in sharing), _WORD)
-            return self.add_bytes(abi.PUSH, first.name, size, BUFFER_ALIGNMENT)
-        if self._shader.is_kernel and first.variable.mode == Mode.Uniform:
-            size, align = self._layout.size(first.type), self._layout.alignment(first.type)
-            align = min(align, BUFFER_ALIGNMENT)
-            return self.add_bytes(abi.VALUE, first.name, size, align, first.key)
-        if any(each.shape for each in sharing):
-            return _Table(*self._add_pair((abi.TABLE, abi.COUNT), first.name, first.key))
-        return MemoryRegion(*self._add_pair((abi.ADDRESS, abi.SIZE), first.name, first.key))
-
-    @property
-    def argument_bytes(self) -> int:
-        return self._arguments[-1].offset + self._arguments[-1].size if self._arguments else 0
-
-    def arguments(self) -> tuple[KernelArgument, ...]:
-        """Once all the code is written."""
-
-        def is_written(each: KernelArgument) -> bool:
-            if each.kind == abi.HEAP_TABLE:
-                return self._writes_heap
-            return each.kind in abi.POINTER_KINDS and (each.set, each.binding) in self._written
-
-        return tuple(replace(each, written=is_written(each)) for each in self._arguments)
-
-    def note_write(self, variable: Variable | None) -> None:
-        """None stands for any that a pointer may lead into."""
-        self._writes_heap |= variable is None
+    def note_write(self, root: Value) -> None:
+        """`root` is the first operand of an access."""
+        variable = variable_of(root)
+        if is_physical(root):
+            self.arguments.written.add(None)
+            return
         for each in self._pointed_into if variable is None else [variable]:
             if each.mode in BOUND_MODES:
-                self._written.add(binding_of(each))
+                self.arguments.written.add(binding_of(each))
 
     # The kernel's own memory.
+
+    def _refusal(self, what: str, variable: Variable) -> UnsupportedError:
+        return cannot_run(what, self._first_use.get(variable))
 
     def _size(self, variable: Variable) -> int:
         return self._layout.size(variable.data_type)
@@ -212,7 +146,8 @@ class ThreadStorage:
             if any(map(_is_initialized, group)):
                 self.zeroed.append(MemoryRegion(start, constant(I64, size)))
         if self.shared_bytes > (most := self._target.max_shared):
-            raise UnsupportedError(f"{self.shared_bytes:,} bytes of shared memory; {most:,} fit")
+            what = f"{self.shared_bytes:,} bytes of shared memory; {most:,} fit"
+            raise self._refusal(what, max(variables, key=self._size))
 
     def _split(self, block: Variable, instrs: list[Instr]) -> bool:
         """Take apart a block that `lower-io` packed, since LLVM keeps small arrays in registers."""
@@ -230,7 +165,7 @@ class ThreadStorage:
             pieces.append((span, sharing))
         for span, sharing in pieces:
             bits = span.start | BUFFER_ALIGNMENT
-            region = self._on_stack(len(span))._replace(align=bits & -bits)
+            region = self._on_stack(len(span), sharing[0])._replace(align=bits & -bits)
             self._pieces |= dict.fromkeys(sharing, (region, span.start))
         return True
 
@@ -239,19 +174,20 @@ class ThreadStorage:
         if variable.mode == Mode.CrossWorkgroup or variable in self._constants:
             return MemoryRegion(self._define_global(variable, size), constant(I64, size))
         if variable.mode not in (Mode.Function, Mode.Private) or _is_initialized(variable):
-            raise UnsupportedError(f"the {name_of(Mode, variable.mode)} variable '{variable.name}'")
-        return self._on_stack(size)
+            what = f"the {name_of(Mode, variable.mode)} variable '{variable.name}'"
+            raise self._refusal(what, variable)
+        return self._on_stack(size, self._first_use.get(variable))
 
-    def _on_stack(self, size: int) -> MemoryRegion:
+    def _on_stack(self, size: int, use: Value | None) -> MemoryRegion:
         self._stack_bytes += round_up(size, BUFFER_ALIGNMENT)
         if self._stack_bytes > (most := self._target.max_stack):
-            raise UnsupportedError(f"more than {most:,} bytes of local variables")
+            raise cannot_run(f"more than {most:,} bytes of local variables", use)
         words = f"[{round_up(size, _WORD) // _WORD} x i32]"
         return MemoryRegion(self._code.on_stack(words, BUFFER_ALIGNMENT), constant(I64, size))
 
     def _define_global(self, variable: Variable, size: int) -> Ref:
         if size > _MAX_GLOBAL:
-            raise UnsupportedError(f"the variable '{variable.name}', of {size:,} bytes")
+            raise self._refusal(f"the variable '{variable.name}', of {size:,} bytes", variable)
         data = bytearray(max(size, 1))
         if (initializer := self._initializers.get(variable)) is not None:
             data[: len(initializer.contents)] = initializer.contents
@@ -275,21 +211,7 @@ class ThreadStorage:
     def region(self, variable: Variable, index: Ref) -> MemoryRegion:
         """`index` chooses among an array of descriptors. Past its end lies an empty region."""
         place = self._places[variable]
-        return self._entry(place, index) if isinstance(place, _Table) else place
-
-    def _entry(self, table: _Table, index: Ref) -> MemoryRegion:
-        code, index = self._code, self._code.resize(index, I64)
-
-        def read() -> list[Ref]:
-            entry = code.at(table.start, code.binary("mul", index, abi.ENTRY_BYTES))
-            fields = (pointer_in(GLOBAL), entry), (I64, code.at(entry, 8))
-            return [
-                code.read(type, f"load {type}, {{0}}, !invariant.load !{{{{}}}}", at)
-                for type, at in fields
-            ]
-
-        start, size = code.guarded(code.compare("ult", index, table.length), read)
-        return MemoryRegion(start, size)
+        return place.entry(index) if isinstance(place, RegionTable) else place
 
     def region_at(self, pointer: Ref) -> MemoryRegion:
         """That which a pointer leads into, or else an empty one."""
@@ -298,13 +220,9 @@ class ThreadStorage:
         ways: list[tuple[Ref, MemoryRegion]] = []
         for variable, first in self._pointed_into.items():
             index = code.binary("sub", number, first)
-            count = _REGIONS_EACH if isinstance(self._places[variable], _Table) else 1
+            count = _REGIONS_EACH if isinstance(self._places[variable], RegionTable) else 1
             ways.append((code.compare("ult", index, count), self.region(variable, index)))
         start, size = zero(pointer_in(GLOBAL)), zero(I64)
-        if self._shader.addressing_model == spv.AddressingModel.PhysicalStorageBuffer64:
-            if self._heap is None:
-                self._heap = _Table(*self._add_pair((abi.HEAP_TABLE, abi.HEAP_COUNT), "", None))
-            start, size, _ = self._entry(self._heap, code.binary("sub", number, 1))
         is_mixed = any(region.start.type is not start.type for _, region in ways)
         space = pointer_in(GENERIC if is_mixed else GLOBAL)
         start = code.cast("addrspacecast", start, space)
@@ -313,6 +231,10 @@ class ThreadStorage:
             size = code.select(is_there, region.size, size)
         align = min([region.align for _, region in ways], default=BUFFER_ALIGNMENT)
         return MemoryRegion(start, size, align)
+
+
+def is_physical(root: Value) -> bool:
+    return pointer_type(root).mode == Mode.PhysicalStorageBuffer
 
 
 def _variables(derefs: Iterable[Value]) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shadir.analysis.resources import binding_of
 from shadir.codegen.gpu.abi import SUBGROUP_SIZE
 from shadir.codegen.gpu.storage import ThreadStorage
 from shadir.codegen.gpu.target import ThreadTarget
@@ -9,6 +10,7 @@ from shadir.codegen.gpu.writer import ThreadWriter
 from shadir.codegen.llvm.arithmetic import constants_of
 from shadir.codegen.llvm.function import Ref
 from shadir.codegen.llvm.operations import TRUE
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Function
@@ -25,15 +27,24 @@ class ThreadEmitter:
         storage: ThreadStorage,
         function: Function,
         checked: bool,
+        image_set: int,
     ) -> None:
         self.code, self.target, self.storage, self.checked = code, target, storage, checked
         self.function, self.floats = function, FloatRules(function.shader)
+        self._image_set = image_set
         self.thread = target.thread_id(code)
         # Whether the invocation runs here. If not, its thread only keeps its subgroup company.
         self.active = TRUE
         # GLSL orders buffers at a barrier by a fence that stands before it.
         self.has_global_fences = False
         self.held: dict[Value, list[Ref]] = {}
+
+    def checks(self, variable: Variable | None) -> bool:
+        """`lower-images` goes out of bounds to mean "no texel", so its buffers keep checks."""
+        if self.checked or variable is None:
+            return self.checked
+        is_buffer = variable.mode == spv.StorageClass.StorageBuffer
+        return is_buffer and binding_of(variable)[0] == self._image_set
 
     def parts(self, value: Value) -> list[Ref]:
         if value not in self.held:

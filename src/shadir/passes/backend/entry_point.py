@@ -42,4 +42,6 @@ def clone_entry_point(entry: EntryPoint) -> Shader:
 
 
 def cannot_run(what: object, at: Value | None = None) -> UnsupportedError:
-    return UnsupportedError(f"{'' if at is None else source_line(at)}{CANNOT_RUN}{what}")
+    """The deref of a variable may have no line of its own, and then that of a user serves."""
+    lines = map(source_line, [] if at is None else [at, *at.users()])
+    return UnsupportedError(f"{next(filter(None, lines), '')}{CANNOT_RUN}{what}")

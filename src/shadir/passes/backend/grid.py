@@ -182,7 +182,7 @@ class Grid:
     def compute_built_ins(self, with_offset: bool) -> None:
         for instr in self._function.instructions_of(intrinsics.LOAD_SYSTEM_VALUE):
             built_ins = _BuiltIns(self, Builder.before(instr), instr.type.width, with_offset)
-            parts = built_ins.parts(intrinsics.literal(instr, "built_in"))
+            parts = built_ins.parts(instr)
             instr.replace_with(value_of(instr.type, parts))
         count = self.size[0] if self.fused else self.invocations
         if count % self.lanes:  # The spare lanes of the last vector stop at once.
@@ -248,10 +248,11 @@ class _BuiltIns:
         count = (self._like(end).at_least(start) - start).at_most(32)
         return self._wide((count.constant(U64, 1) << count.to_integer(64)) - 1)
 
-    def parts(self, built_in: int) -> list[Number]:
+    def parts(self, load: Instr) -> list[Number]:
+        built_in = intrinsics.literal(load, "built_in")
         formula = self._of_subgroup if built_in in _OF_SUBGROUPS else self._of_grid
         if not (parts := formula(built_in)):
-            raise cannot_run(f"the built-in {name_of(BuiltIn, built_in)}")
+            raise cannot_run(f"the built-in {name_of(BuiltIn, built_in)}", load)
         return [*map(self._like, parts)]
 
     def _of_grid(self, built_in: int) -> list[Operand]:

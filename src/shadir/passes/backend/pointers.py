@@ -7,8 +7,9 @@ be traced to one variable, the access names that and is held to its bounds:
     %p = select %c, %first, %second       %at = isub (ptr_to_int %p), (ptr_to_int %data)
     %x = load %p                     ->   %x = load_region %data, %at
 
-Any other access names no variable, and its offset is the whole pointer: the code looks its region
-up as it runs. So no pointer, however it was made, leads outside the memory of the dispatch.
+Any other access names only a storage class, by a null pointer, and its offset is the whole pointer:
+the code looks its region up as it runs. So no pointer, however it was made, leads outside the
+memory of the dispatch.
 
 A local that is pointed to moves to shared memory, with a slice for each invocation, so `lower-grid`
 must have run. With `per-thread`, for a GPU, it stays on the stack. The result is for the LLVM
@@ -20,7 +21,7 @@ from __future__ import annotations
 from functools import cache, partial
 from typing import Final, NamedTuple
 
-from shadir.grammar import spv
+from shadir.grammar import name_of, spv
 from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.control import Param
 from shadir.ir.derefs import pointer_type, variable_of
@@ -162,7 +163,10 @@ class _PointerLowering:
 
     def _start(self, variable: Variable) -> _Place:
         if variable.mode in (Mode.Input, Mode.Output, Mode.UniformConstant):
-            raise cannot_run(f"pointers to the variable '{variable.name}'")
+            held, what = types.innermost(variable.data_type), f"the variable '{variable.name}'"
+            if isinstance(held, types.OpaqueType):
+                what += f", an Op{name_of(spv.Op, held.opcode)}"
+            raise cannot_run(f"pointers to {what}", self._builder.cursor)
         if variable.mode in _BUFFER_MODES and isinstance(variable.data_type, ArrayType):
             return _Place(None, self._as_number(self._builder.deref(variable)))
         if variable.mode not in TEMPORARY_MODES or self._grid is None:
@@ -260,7 +264,8 @@ class _PointerLowering:
     def _emit(
         self, op: Op, type: Type, place: _Place, access: Instr, rest: list[Value], *tail: int
     ) -> Value:
-        root: Value = self._constants.null(types.pointer(U32, Mode.PhysicalStorageBuffer))
+        mode = pointer_type(access.operands[0]).mode
+        root: Value = self._constants.null(types.pointer(U32, mode))
         if place.variable is not None:
             root = self._builder.deref(place.variable)
         literals = (0, 0, self._alignment(access), *tail)

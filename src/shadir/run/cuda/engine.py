@@ -20,11 +20,13 @@ from shadir.passes.backend.native import Host
 from shadir.run.cuda.device import CudaDevice, LoadedKernel, Session
 from shadir.run.gpu_arrays import GpuArray
 from shadir.run.graphics_engine import GraphicsEngine, has_graphics
-from shadir.run.inputs import Array, Inputs, Slot
+from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
 from shadir.run.launch import pack_arguments
 from shadir.run.observations import Observations, ObservedBuffer
 
 _MAX_GROUPS: Final = ((1 << 31) - 1, 0xFFFF, 0xFFFF)
+# But for the first pages, where a null pointer leads.
+_ALL_MEMORY: Final = (1 << 16, 1 << 63)
 _NOTHING: Final = np.zeros(0, bool)
 
 
@@ -79,10 +81,12 @@ class CudaEngine:
         buffers: dict[Slot, Any] = {**inputs.buffers, **inputs.gpu_buffers}
         with self._device.session() as session:
             memory = _Placement(self._device, session)
-            arguments = pack_arguments(kernel.abi, replace(inputs, buffers=buffers), memory.place)
-            if inputs.gpu_buffers:
-                # An array need not say which stream is still computing it.
-                session.wait()
+            # Plain addresses, such as a tensor's `data_ptr()`, come without bounds.
+            heap = [] if inputs.pointers else [_ALL_MEMORY]
+            inputs = replace(inputs, buffers=buffers)
+            arguments = pack_arguments(kernel.abi, inputs, memory.place, heap)
+            # Neither an array nor an address need say which stream is still computing it.
+            session.wait()
             session.launch(kernel, inputs.groups, arguments)
             session.wait()
             return Observations(memory.download())
@@ -97,20 +101,20 @@ class _Placement:
 
     def place(self, data: Array | GpuArray, slot: Slot | None, written: bool) -> int:
         if isinstance(data, GpuArray):
-            return self._borrow(data, written)
+            return self._borrow(data, written, slot is not None and slot[0] == HEAP_SET)
         address = self._session.upload(data)
         if written and slot is not None:
             self._written[slot] = data, address
         return address
 
-    def _borrow(self, array: GpuArray, written: bool) -> int:
+    def _borrow(self, array: GpuArray, written: bool, in_heap: bool) -> int:
         if not len(array):
             # Its address may be null.
             return self._session.upload(np.zeros(0, np.uint8))
         what, ordinal = f"the GPU array for {array.label}", self._device.ordinal
         if written and array.is_read_only:
             raise UsageError(f"{what} is read-only, but the shader may write it")
-        if array.address % BUFFER_ALIGNMENT:
+        if array.address % BUFFER_ALIGNMENT and not in_heap:
             raise UsageError(f"{what} must start at a multiple of {BUFFER_ALIGNMENT} bytes")
         if self._session.ordinal_of(array.address) != ordinal:
             raise UsageError(f"{what} is not in the memory of GPU {ordinal}, which runs the shader")

@@ -19,7 +19,6 @@ from typing import Final
 
 from shadir.analysis.interface import Interface, describe
 from shadir.analysis.resources import binding_of
-from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import Path, pointer_type
@@ -59,7 +58,7 @@ def _origin(handle: Value, half: int) -> Path:
         is_descriptor = path.variable is not None and path.mode == spv.StorageClass.UniformConstant
         if is_descriptor and all(step.op is ops.DEREF_ELEMENT for step in path.steps):
             return path
-    raise UnsupportedError("the native engine cannot tell which image or sampler a handle names")
+    raise cannot_run("an image or sampler that is chosen by a select or a phi", handle)
 
 
 def _is_handle(value: Value) -> bool:
@@ -105,7 +104,7 @@ class _ImageLowering:
             elif instr.op.name == "OpImageSparseTexelsResident":
                 instr.replace_with(builder.constants.boolean(True))
             elif not _is_handle(instr) and any(map(_is_handle, instr.operands)):
-                raise cannot_run(f"{instr.op.name} on an image")
+                raise cannot_run(f"{instr.op.name} on an image", instr)
         return function.instructions() != before
 
     def _descriptor(

@@ -107,9 +107,8 @@ class TexelMemory:
     def pointer(self, number: Number, exists: Number, type: Type) -> Value:
         """To a texel's first channel, or if there is none, past the end of the buffer."""
         if type.width != self._bits:
-            raise cannot_run(
-                f"atomics of {type.width} bits on an image of {self._bits}-bit channels"
-            )
+            what = f"atomics of {type.width} bits on an image of {self._bits}-bit channels"
+            raise cannot_run(what, number.value)
         end = self._buffers.length(number.builder, self._buffer, type)
         index = where(exists, number * self.format.channels, end)
         return self._buffers.place(self._buffer, type, index, True)
