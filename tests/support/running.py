@@ -10,6 +10,9 @@ from support.judges import LAVAPIPE, compile_glsl, require
 
 ENGINES = ["interpreter", "vulkan"]
 on_both_engines = pytest.mark.parametrize("engine", ENGINES)
+before_and_after_optimisation = pytest.mark.parametrize(
+    "build", [bytes, shadir.optimize], ids=["source", "optimised"]
+)
 
 
 @cache

@@ -19,6 +19,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Declared, Layout, OpenCL
+from shadir.ir.opaque import is_untyped_variable, stand_in
 from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
@@ -60,6 +61,8 @@ class Interface:
     inputs: dict[str, Port] = field(default_factory=dict)
     outputs: dict[str, Port] = field(default_factory=dict)
     spec_constants: dict[int, SpecConstant] = field(default_factory=dict)
+    # For each untyped global that has a data type, the variable that stands for it above.
+    stand_ins: dict[Value, Variable] = field(default_factory=dict)
 
     @property
     def model(self) -> int:
@@ -105,13 +108,16 @@ def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None =
     constants = SpecEvaluator(shader, spec)
     layout = (_KernelLayout() if shader.is_kernel else Declared()).with_lengths(constants.length)
     functions = CallGraph(shader).reached_from([entry.function])
-    used = _used_variables(functions)
+    stand_ins = _stand_ins(shader)
+    declared = [*shader.variables, *stand_ins.values()]
+    used = _used_variables(functions, stand_ins)
     modes = execution_modes(entry, constants)
-    listed = set(entry.interface)
-    variables = [each for each in shader.variables if each in used or each in listed]
+    listed = {stand_ins.get(each, each) for each in entry.interface}
+    variables = [each for each in declared if each in used or each in listed]
     size = local_size_of(shader, entry.model, modes, constants)
     interface = Interface(entry, constants, layout, functions, variables, modes, size)
-    for variable in shader.variables:
+    interface.stand_ins = stand_ins
+    for variable in declared:
         if variable.mode in _RESOURCE_MODES:
             interface.resources.append(Resource.of(variable, layout, variable in used))
     for variable in variables:
@@ -134,13 +140,24 @@ def _mode_operand(constants: SpecEvaluator, value: Value) -> int:
     return value.type.width if value.op is ops.TYPE else constants.integer(value)
 
 
-def _used_variables(functions: list[Function]) -> set[Variable]:
+def _stand_ins(shader: Shader) -> dict[Value, Variable]:
+    found: dict[Value, Variable] = {}
+    if spv.Capability.UntypedPointersKHR in shader.capabilities:
+        for value in shader.declarations:
+            if is_untyped_variable(value) and value.operands:
+                variable = found[value] = stand_in(value)
+                if variable.initializer in found:
+                    variable.initializer = found[variable.initializer]
+    return found
+
+
+def _used_variables(functions: list[Function], stand_ins: dict[Value, Variable]) -> set[Variable]:
     used = {
-        operand
+        operand if isinstance(operand, Variable) else stand_ins[operand]
         for function in functions
         for instr in function.instructions()
         for operand in instr.operands
-        if isinstance(operand, Variable)
+        if isinstance(operand, Variable) or operand in stand_ins
     }
     return used | {each.initializer for each in used if isinstance(each.initializer, Variable)}
 

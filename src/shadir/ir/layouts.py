@@ -14,6 +14,7 @@ from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.decorations import Decoration
+from shadir.ir.opaque import as_bits
 from shadir.ir.types import ArrayType, MatrixType, Member, StructType, Type, innermost
 
 __all__ = [
@@ -178,10 +179,13 @@ class Natural(Layout):
     def size(self, type: Type) -> int:
         if _is_aggregate(type):
             return super().size(type)
+        type = as_bits(type)
         return self.scalar_size(type.scalar) * max(type.components, 1)
 
     def alignment(self, type: Type) -> int:
-        return super().alignment(type) if _is_aggregate(type) else self.scalar_size(type.scalar)
+        if _is_aggregate(type):
+            return super().alignment(type)
+        return self.scalar_size(as_bits(type).scalar)
 
     def scalar_size(self, scalar: Type) -> int:
         """Also of a pointer or a handle."""
@@ -201,7 +205,8 @@ class Std430(Natural):
     name = "std430"
 
     def alignment(self, type: Type) -> int:
-        return super().alignment(type) * (4 if type.components == 3 else max(type.components, 1))
+        components = as_bits(type).components
+        return super().alignment(type) * (4 if components == 3 else max(components, 1))
 
 
 class Std140(Std430):
@@ -222,7 +227,7 @@ class OpenCL(Std430):
         self.pointer_size = pointer_size
 
     def size(self, type: Type) -> int:
-        return self.alignment(type) if type.components else super().size(type)
+        return self.alignment(type) if as_bits(type).components else super().size(type)
 
     def alignment(self, type: Type) -> int:
         return 1 if _is_packed(type) else super().alignment(type)
@@ -260,6 +265,7 @@ class Slots(Layout):
     def size(self, type: Type) -> int:
         if _is_aggregate(type):
             return super().size(type)
+        type = as_bits(type)
         return -(-_bytes_of(type.scalar) * max(type.components, 1) // _VEC4_BYTES)
 
 

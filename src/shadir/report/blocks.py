@@ -13,6 +13,7 @@ from shadir.errors import InputError, UsageError
 from shadir.formats.text.spelling import Speller
 from shadir.ir import layouts
 from shadir.ir.limits import deep_recursion
+from shadir.ir.opaque import as_bits
 from shadir.ir.types import ArrayType, MatrixType, PointerType, StructType, Type, innermost
 from shadir.run.layout import code_of
 
@@ -134,8 +135,8 @@ class BlockReader:
             row_major=row_major,
             used=used,
             members=inner,
-            _code="" if isinstance(element, StructType) else code_of(element),
-            _extent=_extent_of(element, row_major),
+            _code="" if isinstance(element, StructType) else code_of(as_bits(element)),
+            _extent=_extent_of(as_bits(element), row_major),
         )
 
 

@@ -12,7 +12,7 @@ from shadir.analysis.interface import Interface
 from shadir.analysis.resources import PUSH_CONSTANTS, Resource
 from shadir.errors import UsageError
 from shadir.ir.samplers import Sampler
-from shadir.ir.types import Type
+from shadir.ir.types import VOID, Type
 from shadir.run.blocks import ADDRESS_BYTES, PackedBlock, overwrite
 from shadir.run.dtypes import check_plain, check_scalars
 from shadir.run.gpu_arrays import GpuArray, is_gpu_array
@@ -99,7 +99,10 @@ class Bindings:
         if not (isinstance(given, np.ndarray) or is_gpu_array(given)):
             kind = type(given).__name__
             raise UsageError(f"{resource.label} takes a NumPy array, bytes or a dict, not {kind}")
-        self._bind_memory(slot, given, [each.type for each in resources if each.used])
+        # What an untyped variable is declared with says nothing of how it is read.
+        untyped = self._interface.stand_ins.values()
+        types = [VOID if each.variable in untyped else each.type for each in resources if each.used]
+        self._bind_memory(slot, given, types)
 
     def _address_of(self, array: Array, types: list[Type]) -> int:
         block = sum(slot[0] == HEAP_SET for slot in self._labels)

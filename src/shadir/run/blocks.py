@@ -12,7 +12,8 @@ from shadir.analysis.resources import Resource, member_name
 from shadir.errors import UsageError
 from shadir.ir.types import PointerType, SequenceType, StructType, Type
 from shadir.run.inputs import Array
-from shadir.run.layout import PACKED, Layouts, Majorness, code_of, majorness_of
+from shadir.run.layout import PACKED, Layouts, Majorness, code_of, majorness_of, stored_dtype
+from shadir.run.narrow_floats import NARROW_BY_CODE, is_narrow_dtype
 
 ADDRESS_BYTES: Final = 8
 
@@ -34,7 +35,16 @@ class _PackedMember:
 
     places: Array
     scalars: Array
+    code: str
     given: object
+
+
+def to_scalars(given: object, code: str, what: str) -> Array:
+    """Numbers as they lie in memory."""
+    narrow = NARROW_BY_CODE.get(code)
+    if narrow is None:
+        return convert(given, stored_dtype(code), what)
+    return narrow.encode(convert(given, np.dtype(np.float64), what))
 
 
 def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
@@ -43,11 +53,11 @@ def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
         numbers = np.asarray(given)
     except ValueError as error:
         raise UsageError(f"{what} takes a regular array of numbers") from error
-    if numbers.dtype.kind not in "biuf":
+    if numbers.dtype.kind not in "biuf" and not is_narrow_dtype(numbers.dtype):
         raise UsageError(f"{what} takes numbers, not {type(given).__name__}")
     with np.errstate(all="ignore"):
         converted = numbers.astype(dtype)
-    if dtype.kind != "f" and (wrong := converted != numbers).any():
+    if dtype.kind != "f" and not is_narrow_dtype(dtype) and (wrong := converted != numbers).any():
         raise UsageError(f"{what} is of type {dtype}, which cannot hold {numbers[wrong].flat[0]}")
     return converted
 
@@ -59,7 +69,7 @@ class PackedBlock:
         self._size = resource.size()
         # The addresses that the caller must fill in: an offset, an array, and any pointee type.
         self.pointers: list[tuple[int, Array, list[Type]]] = []
-        self._place(resource.type, PACKED, 0, members, "")
+        self._place(layouts.expand(resource.type), PACKED, 0, members, "")
         self.contents = np.zeros(self._size, np.uint8)
         for leaf in self._leaves:
             self.contents[leaf.places] = leaf.scalars.view(np.uint8)
@@ -70,6 +80,8 @@ class PackedBlock:
             now = contents[leaf.places]
             if isinstance(leaf.given, np.ndarray) and now.tobytes() != leaf.scalars.tobytes():
                 values, label = now.view(leaf.scalars.dtype), self._resource.label
+                if leaf.code in NARROW_BY_CODE:
+                    values = NARROW_BY_CODE[leaf.code].decode(values)
                 if values.dtype.kind == "f":
                     # An array of integers would silently drop the fractions.
                     values = convert(values, leaf.given.dtype, f"an array given for {label}")
@@ -137,8 +149,7 @@ class PackedBlock:
     def _numbers(
         self, type: Type, code: str, majorness: Majorness, start: int, given: object, path: str
     ) -> None:
-        dtype = np.dtype({"P": "Q", "?": "I"}.get(code, code))
-        scalars = convert(given, dtype, self._name(path)).ravel()
+        scalars = to_scalars(given, code, self._name(path)).ravel()
         layout = self._layouts.of(type, majorness)
         if isinstance(type, SequenceType) and not self._layouts.length(type):
             element = self._layouts.of(type.element, majorness)
@@ -148,8 +159,8 @@ class PackedBlock:
         if len(scalars) != len(layout.offsets):
             wanted = len(layout.offsets)
             raise UsageError(f"{self._name(path)} takes {wanted} numbers, not {len(scalars)}")
-        places = (start + layout.offsets[:, None] + np.arange(dtype.itemsize)).ravel()
-        self._leaves.append(_PackedMember(places, scalars, given))
+        places = (start + layout.offsets[:, None] + np.arange(scalars.itemsize)).ravel()
+        self._leaves.append(_PackedMember(places, scalars, code, given))
 
 
 def _by_parts(given: object) -> bool:

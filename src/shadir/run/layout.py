@@ -11,17 +11,20 @@ import numpy as np
 
 from shadir.analysis.interface import Interface, check_count
 from shadir.analysis.resources import Resource
+from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.layouts import Layout
 from shadir.ir.types import ArrayType, MatrixType, Member, SequenceType, StructType, Type, innermost
-from shadir.run.inputs import Array
+from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array
+from shadir.run.narrow_floats import NARROW_BY_CODE, narrow_float_of
+from shadir.run.opaque_values import OpaqueValues
 
 # The member that holds a matrix, and so gives it its stride and majorness.
 Majorness = Member | None
 PACKED: Final[Majorness] = None
 
 # A scalar's code is its letter in `struct` and NumPy. A boolean takes four bytes, and `P` stands
-# for a pointer or a handle, which takes eight.
+# for a pointer or a handle, which takes eight. Narrow floats have codes of their own.
 _FLOAT_CODES: Final = {16: "e", 32: "f", 64: "d"}
 _SIGNED_CODES: Final = {8: "b", 16: "h", 32: "i", 64: "q"}
 FLOAT_CODES: Final = "efd"
@@ -33,16 +36,26 @@ def code_of(type: Type) -> str:
         return _FLOAT_CODES[type.width]
     if type.scalar_kind == types.INT_KIND:
         return _SIGNED_CODES[type.width] if type.signed else _SIGNED_CODES[type.width].upper()
+    if (narrow := narrow_float_of(type)) is not None:
+        return narrow.code
     return "?" if type.scalar_kind == types.BOOL_KIND else "P"
+
+
+def stored_dtype(code: str) -> np.dtype[Any]:
+    """The dtype of a scalar in memory. That of a narrow float holds its bits."""
+    narrow = NARROW_BY_CODE.get(code)
+    return np.dtype({"P": "Q", "?": "I"}.get(code, code)) if narrow is None else narrow.dtype
 
 
 def host_dtype(scalar: Type) -> np.dtype[Any]:
     """The dtype in which a host gives or gets a scalar."""
-    return np.dtype(code_of(scalar).replace("P", "Q"))
+    return (
+        np.dtype(bool) if scalar.scalar_kind == types.BOOL_KIND else stored_dtype(code_of(scalar))
+    )
 
 
 def size_of(code: str) -> int:
-    return 4 if code == "?" else 8 if code == "P" else np.dtype(code).itemsize
+    return stored_dtype(code).itemsize
 
 
 def majorness_of(member: Member) -> Majorness:
@@ -116,12 +129,19 @@ def scalar_layout(code: str) -> FlatLayout:
 class Layouts:
     """The layouts of one specialisation of a shader. What has no explicit layout is packed."""
 
-    def __init__(self, rules: Layout, is_kernel: bool = False) -> None:
-        self._rules, self._is_kernel = rules, is_kernel
+    def __init__(
+        self, rules: Layout, is_kernel: bool = False, opaque: OpaqueValues | None = None
+    ) -> None:
+        self._rules, self._is_kernel, self._opaque = rules, is_kernel, opaque
         self._known: dict[tuple[Type, Majorness], FlatLayout] = {}
+
+    def expand(self, type: Type) -> Type:
+        """With arrays for its cooperative matrices and the like; see `opaque_values`."""
+        return type if self._opaque is None else self._opaque.expand(type)
 
     def length(self, type: Type) -> int:
         """The number of elements; 0 for a runtime array."""
+        type = self.expand(type)
         return self._rules.length(type) if isinstance(type, ArrayType) else type.length
 
     def count(self, type: Type) -> int:
@@ -130,7 +150,7 @@ class Layouts:
 
     def position(self, type: Type, path: tuple[int, ...]) -> int:
         """How many scalars come before the part that a path names."""
-        position = 0
+        position, type = 0, self.expand(type)
         for index in path:
             if isinstance(type, StructType):
                 position += sum(self.count(member.type) for member in type.members[:index])
@@ -158,6 +178,7 @@ class Layouts:
         return offsets, np.concatenate([fixed.codes, rest.codes])
 
     def _lay_out(self, type: Type, majorness: Majorness) -> FlatLayout:
+        type = self.expand(type)
         check_count(type.leaves)
         if isinstance(type, StructType):
             return self._struct(type)
@@ -181,16 +202,25 @@ class Layouts:
         )
 
 
-_LAYOUTS: Final[WeakKeyDictionary[Interface, Layouts]] = WeakKeyDictionary()
+_LAYOUTS: Final[WeakKeyDictionary[Interface, dict[int, Layouts]]] = WeakKeyDictionary()
 
 
-def layouts_of(interface: Interface) -> Layouts:
-    """Raises `InputError` if a resource, an input or an output is too large to run."""
-    if interface not in _LAYOUTS:
-        layouts = Layouts(interface.layout, interface.entry.function.shader.is_kernel)
+def layouts_of(interface: Interface, subgroup_size: int = DEFAULT_SUBGROUP_SIZE) -> Layouts:
+    """Raises `InputError` if a resource, an input or an output is too large to run.
+
+    Only cooperative matrices depend on the subgroup size. Without them, all sizes give one object.
+    """
+    shader, known = interface.entry.function.shader, _LAYOUTS.setdefault(interface, {})
+    has_matrices = spv.Capability.CooperativeMatrixKHR in shader.capabilities
+    size = subgroup_size if has_matrices else DEFAULT_SUBGROUP_SIZE
+    if size not in known:
+        opaque, rules = OpaqueValues(interface, size), interface.layout
+        if has_matrices:
+            rules = type(rules)().with_lengths(opaque.length)
+        layouts = Layouts(rules, shader.is_kernel, opaque)
         for resource in interface.resources:
             layouts.of(resource.type)
         for port in (*interface.inputs.values(), *interface.outputs.values()):
             layouts.of(port.variable.data_type)
-        _LAYOUTS[interface] = layouts
-    return _LAYOUTS[interface]
+        known[size] = layouts
+    return known[size]

@@ -6,6 +6,8 @@ from functools import partial
 from numbers import Integral
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from shadir.analysis.interface import Interface, find_entry
 from shadir.errors import UsageError
 from shadir.formats.registry import read_shader
@@ -13,11 +15,11 @@ from shadir.grammar import spv
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
-from shadir.run.blocks import convert
+from shadir.run.blocks import convert, to_scalars
 from shadir.run.engines import EngineOptions
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
-from shadir.run.layout import host_dtype
+from shadir.run.layout import code_of
 from shadir.run.program import Program, Values, as_mapping
 
 
@@ -98,7 +100,12 @@ def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
         if constant is not None:
             if constant.id in bits:
                 raise UsageError(f"specialisation constant {key!r} is given twice")
-            number = convert(value, host_dtype(constant.scalar), f"specialisation constant {key!r}")
+            code, what = code_of(constant.scalar), f"specialisation constant {key!r}"
+            number = (
+                convert(value, np.dtype(bool), what)
+                if code == "?"
+                else to_scalars(value, code, what)
+            )
             if number.size != 1:
                 raise UsageError(f"specialisation constant {key!r} takes one number")
             bits[constant.id] = int.from_bytes(number.tobytes(), "little")

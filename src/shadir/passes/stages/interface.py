@@ -10,8 +10,9 @@ from shadir.analysis.resources import binding_of, kind_of
 from shadir.analysis.stages import Stage
 from shadir.errors import UnsupportedError, UsageError
 from shadir.grammar import spv
-from shadir.ir import decorations, types
+from shadir.ir import decorations
 from shadir.ir.edit.declarations import decorations_from
+from shadir.ir.opaque import stand_in
 from shadir.ir.placement import is_variable
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.values import Value, Variable
@@ -65,11 +66,8 @@ def resources_of(shader: Shader) -> dict[Variable, Value]:
     """Each variable that has a binding, and itself; for an untyped one the key is a stand-in."""
     found: dict[Variable, Value] = {each: each for each in shader.variables if place_of(each)}
     for untyped in filter(is_variable, shader.declarations):
-        data_type = untyped.operands[0].type if untyped.operands else types.VOID
-        stand_in = Variable(data_type, untyped.literals[0], untyped.name)
-        stand_in.decorations = untyped.decorations
-        if place_of(stand_in):
-            found[stand_in] = untyped
+        if place_of(variable := stand_in(untyped)):
+            found[variable] = untyped
     return found
 
 

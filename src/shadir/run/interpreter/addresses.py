@@ -17,9 +17,10 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Param
 from shadir.ir.derefs import member_of, pointer_type
-from shadir.ir.types import ArrayType, Type
+from shadir.ir.opaque import is_untyped_variable, stand_in
+from shadir.ir.types import ArrayType, PointerType, Type
 from shadir.ir.values import Value, Variable
-from shadir.run.inputs import Slot
+from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array, Slot
 from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
 from shadir.run.layout import PACKED, FlatLayout, Majorness, layouts_of, majorness_of
@@ -43,11 +44,26 @@ def _is_block(type: Type) -> bool:
 class AddressSpace:
     """Where each variable lies, and the layout behind each pointer."""
 
-    def __init__(self, interface: Interface) -> None:
+    def __init__(self, interface: Interface, subgroup_size: int = DEFAULT_SUBGROUP_SIZE) -> None:
         self.interface = interface
-        self.layouts = layouts_of(interface)
+        self.layouts = layouts_of(interface, subgroup_size)
+        # Those that lead into a descriptor heap cannot be followed, so beside one we follow none.
+        capabilities = interface.entry.function.shader.capabilities
+        self.has_untyped_pointers = (
+            spv.Capability.UntypedPointersKHR in capabilities
+            and spv.Capability.DescriptorHeapEXT not in capabilities
+        )
+        untyped = interface.instructions() if self.has_untyped_pointers else []
+        local: dict[Value, Variable] = {v: stand_in(v) for v in untyped if is_untyped_variable(v)}
+        self.stand_ins = interface.stand_ins | local if self.has_untyped_pointers else {}
+        # For an untyped pointer, a deref to the same place, of the type that it was made with.
+        self.typed: dict[Value, Value] = {
+            value: Value(ops.DEREF_VAR, variable.type, [variable], (), False)
+            for value, variable in self.stand_ins.items()
+        }
         self.resources = {resource.variable: resource for resource in interface.resources}
         self._variables = interface.variables + [v for f in interface.functions for v in f.locals]
+        self._variables += local.values()
         self._function_of = {param: f for f in interface.functions for param in f.params}
         # These all lie over one another.
         self.workgroup_blocks = [
@@ -65,7 +81,9 @@ class AddressSpace:
         self.is_kernel = interface.entry.function.shader.is_kernel
         addressed = interface.variables if self.is_kernel else []
         self.constants = Constants(
-            interface, {each: self.numbers[each] << REGION_SHIFT for each in addressed}
+            interface,
+            subgroup_size,
+            {each: self.numbers[each] << REGION_SHIFT for each in addressed},
         )
 
     def pointer_to(self, variable: Variable) -> Lanes:
@@ -106,6 +124,10 @@ class AddressSpace:
             return calls[0].operands[pointer.index + 1] if calls else None
         if pointer.op in DEREFS or pointer.op is ops.MOV:
             return pointer.operands[0]
+        if pointer.op is ops.DEREF_CAST:
+            old, pointee = pointer.operands[0].type, pointer_type(pointer).pointee
+            is_alike = isinstance(old, PointerType) and old.pointee is pointee
+            return pointer.operands[0] if is_alike else None
         return pointer.operands[1] if pointer.op is ops.SELECT else None
 
     def descriptors_in(self, type: Type, mode: int) -> int | None:
@@ -149,6 +171,15 @@ class AddressSpace:
         if type.mode == spv.StorageClass.Workgroup and not self.workgroup_blocks:
             return natural
         return type.stride or natural
+
+
+def displaced(base: Lanes, offsets: Array) -> Lanes:
+    """Pointers so many bytes on, which stay in the region of their base or are out of bounds."""
+    moved = (base.data & OFFSET_MASK).view(np.int64) + offsets
+    address = base.data + offsets.view(np.uint64)
+    if some(outside := (moved < 0) | (moved >= _MAX_BYTES)):
+        address = np.where(outside, base.data | OUT_OF_BOUNDS, address)
+    return with_undef(address, base.undef, outside)
 
 
 def _step(stride: int, length: int | None) -> Handler:

@@ -9,6 +9,7 @@ import numpy as np
 
 from shadir.grammar import spv
 from shadir.ir import ops
+from shadir.ir.opaque import is_declared_by
 from shadir.ir.values import Value
 from shadir.run.interpreter.lanes import (
     Factories,
@@ -31,12 +32,15 @@ def _construct(instr: Value, layouts: Layouts) -> Handler:
     dtype = dtype_of(instr.type, layouts)
     if not instr.operands:
         return lambda: zeros(instr.type, layouts)
+    if is_declared_by(instr.type, spv.Op.TypeCooperativeMatrixKHR):
+        return _replicate(instr, layouts)
     return lambda *parts: stack([part.recast(dtype) for part in parts])
 
 
 def _replicate(instr: Value, layouts: Layouts) -> Handler:
-    join = _construct(instr, layouts)
-    return lambda part: join(*[part] * layouts.length(instr.type))
+    dtype = dtype_of(instr.type, layouts)
+    rows = np.tile(np.arange(layouts.count(instr.operands[0].type)), layouts.length(instr.type))
+    return lambda part: part.recast(dtype).rows(rows)
 
 
 def _extract(instr: Value, layouts: Layouts) -> Handler:

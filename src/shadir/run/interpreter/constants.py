@@ -8,14 +8,16 @@ from typing import Final
 import numpy as np
 
 from shadir.analysis.interface import Interface, check_count
-from shadir.analysis.spec_constants import SpecEvaluator, operation_of
+from shadir.analysis.spec_constants import operation_of
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.types import PointerType, StructType
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Constant, Value, holds_data
 from shadir.run.interpreter.lanes import UNSIGNED, Lanes, dtype_of, stack, undefined, zeros
 from shadir.run.layout import layouts_of
+from shadir.run.narrow_floats import narrow_float_of
+from shadir.run.opaque_values import OpaqueValues
 
 _CASTS: Final = (
     *(spv.Op.PtrCastToGeneric, spv.Op.GenericCastToPtr, spv.Op.Bitcast),
@@ -25,12 +27,14 @@ _CHAINS: Final = (spv.Op.AccessChain, spv.Op.InBoundsAccessChain)
 _STEPPING_CHAINS: Final = (spv.Op.PtrAccessChain, spv.Op.InBoundsPtrAccessChain)
 
 
-class Constants(SpecEvaluator):
+class Constants(OpaqueValues):
     """A kernel may compute constants from the addresses of its variables, which only we know."""
 
-    def __init__(self, interface: Interface, addresses: dict[Value, int]) -> None:
-        super().__init__(interface.entry.function.shader, interface.constants.spec)
-        self._layouts = layouts_of(interface)
+    def __init__(
+        self, interface: Interface, subgroup_size: int, addresses: dict[Value, int]
+    ) -> None:
+        super().__init__(interface, subgroup_size)
+        self._layouts = layouts_of(interface, subgroup_size)
         self._lanes: dict[Value, Lanes] = {}
         for variable, address in addresses.items():
             self.known[variable] = self.pool.scalar(variable.type, address)
@@ -82,12 +86,22 @@ class Constants(SpecEvaluator):
         if value.op is ops.UNDEF:
             return undefined(value.type, self._layouts)
         if not isinstance(value, Constant):
-            return _token(value, parts)
+            return self._opaque(value, parts)
         if value.is_null:
             return zeros(value.type, self._layouts)
         dtype = dtype_of(value.type, self._layouts)
         parts = parts or [Lanes(np.array([[value.bits]], UNSIGNED[8]))]
         return stack([part.recast(dtype) for part in parts])
+
+    def _opaque(self, value: Value, parts: list[Lanes]) -> Lanes:
+        """Of the constant expressions on narrow floats and matrices, only composites are known."""
+        type = value.type
+        if not holds_data(value) or (self.expand(type) is type and narrow_float_of(type) is None):
+            return _token(value, parts)
+        if operation_of(value)[0] is not ops.CONSTRUCT:
+            return undefined(type, self._layouts)
+        whole = stack([part.recast(dtype_of(type, self._layouts)) for part in parts])
+        return whole.rows(np.arange(self._layouts.count(type)) % len(whole.data))
 
 
 def _token(value: Value, operands: list[Lanes]) -> Lanes:

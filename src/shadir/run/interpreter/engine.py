@@ -26,7 +26,7 @@ from shadir.run.interpreter.memory import MachineMemory, shared_by_group
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
-from shadir.run.layout import layouts_of
+from shadir.run.layout import Layouts, layouts_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
 from shadir.run.preconditions import check_sizes, unbindable
 
@@ -49,7 +49,7 @@ class Interpreter:
             entry = shader.entry_points[0]
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
-        self._code: dict[tuple[Interface, bool], LinearCode] = {}
+        self._code: dict[tuple[Layouts, bool], LinearCode] = {}
 
     def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
         key = tuple(sorted((spec or {}).items()))
@@ -65,10 +65,11 @@ class Interpreter:
         check_sizes(interface, inputs.subgroup_size)
         if not options.lenient and (obstacle := unbindable(interface)):
             raise UnsupportedError(obstacle)
-        key = interface, options.last_arm_first
+        key = layouts_of(interface, inputs.subgroup_size), options.last_arm_first
         if key not in self._code:
             with compiling():
-                self._code[key] = LinearCode(AddressSpace(interface), options.last_arm_first)
+                space = AddressSpace(interface, inputs.subgroup_size)
+                self._code[key] = LinearCode(space, options.last_arm_first)
         with np.errstate(all="ignore"):
             return _run(self._code[key], inputs, options)
 
@@ -80,7 +81,7 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     for variable in code.space.numbers:
         if variable not in code.space.resources:
             copies = 1 if shared_by_group(variable.mode, interface.model) else group_size
-            footprint += layouts_of(interface).of(variable.data_type).size * copies
+            footprint += code.space.layouts.of(variable.data_type).size * copies
     items = min(_BATCH_LANES // group_size, _BATCH_BYTES // footprint)
     # Where subgroups and quads span items, a batch must not cut one.
     unit = 1 if interface.model in WORKGROUP_MODELS else max(subgroup_size, 4)

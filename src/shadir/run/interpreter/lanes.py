@@ -9,6 +9,7 @@ import numpy as np
 
 from shadir.ir import types
 from shadir.ir.op import Op
+from shadir.ir.opaque import component_of
 from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
@@ -26,8 +27,8 @@ class Lanes:
     `undef` has the shape of `data` and is true for each undefined scalar; None if there are none.
     Neither array is ever changed. Lanes that are not active hold anything.
 
-    Integers are held unsigned, and a matrix column by column. An array or struct holds the bits of
-    each scalar in an unsigned type that is wide enough for them all.
+    Integers are held unsigned, narrow floats as their bits, and a matrix column by column. An array
+    or struct holds the bits of each scalar in an unsigned type that is wide enough for them all.
     """
 
     __slots__ = ("data", "undef")
@@ -168,6 +169,8 @@ def recast(data: Array, dtype: DType) -> Array:
 
 
 def dtype_of(type: Type, layouts: Layouts) -> DType:
+    if type.kind == types.OPAQUE_KIND:
+        type = component_of(type)
     if type.scalar_kind == types.INT_KIND:
         return UNSIGNED[type.width // 8]
     if type.scalar_kind:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Final
 
+from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import HEADER, Construct, Exit, If, Join, Loop, Param, Switch
@@ -80,8 +81,16 @@ class LinearCode:
         self._current = LinearBlock()
         defined = [each for each in space.interface.functions if not each.is_imported]
         self._results = {function: self._fresh() for function in defined}
+        self._parameters = {each: self._register(each) for f in defined for each in f.params}
         for function in defined:
             self._function(function)
+
+    def callee(self, function: Value) -> tuple[LinearBlock, list[int], int]:
+        """A function's first block, and the registers of its parameters and of its result."""
+        if not isinstance(function, Function) or function.is_imported:
+            raise UnsupportedError("an instruction names a function that has no body")
+        params = [self._parameters[each] for each in function.params]
+        return self._places[function], params, self._results[function]
 
     def _fresh(self, initial: Lanes | None = None) -> int:
         self.registers.append(initial)
@@ -92,6 +101,8 @@ class LinearCode:
         if number is None:
             if isinstance(value, Instr):
                 initial = None
+            elif value in self.space.stand_ins:
+                initial = self.space.pointer_to(self.space.stand_ins[value])
             elif isinstance(value, Variable):
                 initial = self.space.pointer_to(value)
             else:

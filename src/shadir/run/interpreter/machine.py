@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING
@@ -55,11 +56,21 @@ class Machine:
         # For the scheduler: whether lanes looked for a change in shared memory, and made one.
         self.polled = False
         self.progressed = False
+        # Set by the scheduler. It runs a function in some lanes, for an instruction that names one.
+        self.call: Callable[[Value, list[Lanes], Array], Lanes]
 
     @property
     def acting(self) -> Array:
         """The active lanes whose writes others can see."""
         return self.mask & ~self.helper if self.has_helpers else self.mask
+
+    @contextmanager
+    def only(self, lanes: Array) -> Iterator[None]:
+        """Within it, these are the active lanes."""
+        outer = self.mask
+        self.mask = self.all_lanes if np.count_nonzero(lanes) == self.count else lanes
+        yield
+        self.mask = outer
 
     def add_helpers(self, lanes: Array) -> None:
         self.helper = self.helper | lanes

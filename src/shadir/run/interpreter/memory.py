@@ -53,6 +53,8 @@ class MachineMemory:
         self.buffers: dict[Slot, Region] = {}
         self.storage_images: dict[Slot, StorageView] = {}
         self.textures: dict[tuple[Slot, Resource], SampledView] = {}
+        # The buffers into which a physical pointer was made, as a matrix's decoder gets one.
+        self.exposed: set[int] = set()
         self._regions: dict[int, Region] = {}
         self._program_variables: dict[Variable, Region] = {}
         self._workgroup_blocks: Region | None = None
@@ -239,6 +241,7 @@ class MachineMemory:
         self, machine: Machine, at: Value, number: int, offsets: Array, size: int, lanes: Array
     ) -> Target | None:
         physical = any(_is_physical(operand) for operand in at.operands[:2])
+        physical = physical and number not in self.exposed
         if physical and self.options.lenient and _FIRST_HEAP_BLOCK in self.inputs.buffers:
             if (HEAP_SET, number - 1, 0) not in self.inputs.buffers:
                 number = 1

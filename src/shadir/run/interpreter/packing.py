@@ -7,7 +7,6 @@ from typing import Any, Final
 
 import numpy as np
 
-from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.op import Op
 from shadir.ir.values import Value
@@ -22,7 +21,6 @@ from shadir.run.interpreter.lanes import (
     either,
     signed,
     stack,
-    undef_lanes,
     undef_scalars,
     with_undef,
 )
@@ -108,37 +106,6 @@ def _unpack(part: str) -> Factory:
     return always(lambda word: with_undef(from_normalised(word.bitcast(dtype).data), word.undef))
 
 
-# Whether each operand is signed. A third operand is added with saturation.
-_INTEGER_DOTS: Final = {
-    spv.Op.SDot: (True, True),
-    spv.Op.UDot: (False, False),
-    spv.Op.SUDot: (True, False),
-    spv.Op.SDotAccSat: (True, True),
-    spv.Op.UDotAccSat: (False, False),
-    spv.Op.SUDotAccSat: (True, False),
-}
-
-
-def _integer_dot(instr: Value, layouts: Layouts) -> Handler:
-    signs, dtype = _INTEGER_DOTS[instr.op.opcode], dtype_of(instr.type, layouts)
-    limits = np.iinfo(f"{'i' if signs[0] else 'u'}{dtype.itemsize}")
-
-    def exact(value: Lanes, is_signed: bool, packed: bool) -> Array:
-        data = value.bitcast(np.dtype(np.uint8)).data if packed else value.data
-        return (signed(data) if is_signed else data).astype(object)
-
-    def handler(a: Lanes, b: Lanes, *addend: Lanes) -> Lanes:
-        packed = len(a.data) == 1
-        total = (exact(a, signs[0], packed) * exact(b, signs[1], packed)).sum(0, keepdims=True)
-        undef = undef_lanes([a, b, *addend])
-        if addend:
-            undef = either(undef, (total < limits.min) | (total > limits.max))
-            total = np.clip(total + exact(addend[0], signs[0], False), limits.min, limits.max)
-        return with_undef((total & (1 << limits.bits) - 1).astype(dtype), undef)
-
-    return handler
-
-
 FACTORIES: Final[Factories] = {
     ops.BITFIELD_INSERT: always(_bitfield_insert),
     ops.BITFIELD_UEXTRACT: always(_bitfield_uextract),
@@ -154,5 +121,4 @@ FACTORIES: Final[Factories] = {
     ops.UNPACK_SNORM_2X16: _unpack("i2"),
     ops.UNPACK_UNORM_2X16: _unpack("u2"),
     ops.UNPACK_HALF_2X16: _unpack("f2"),
-    **dict.fromkeys(_INTEGER_DOTS, _integer_dot),
 }

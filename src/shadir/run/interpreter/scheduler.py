@@ -15,9 +15,10 @@ from typing import Final
 
 import numpy as np
 
+from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.float_hooks import Hooks
-from shadir.run.interpreter.lanes import Lanes, some
+from shadir.run.interpreter.lanes import Lanes, some, undefined
 from shadir.run.interpreter.linearize import DISCARD, MACHINE, LinearBlock, LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
 from shadir.run.observations import TIMED_OUT, Fault
@@ -37,7 +38,8 @@ def _add(places: dict[Place, Array], place: Place, lanes: Array) -> None:
 class Scheduler:
     def __init__(self, code: LinearCode, machine: Machine, reached: Array, hooks: Hooks) -> None:
         self.steps = 0
-        self._blocks, self._machine = code.blocks, machine
+        self._code, self._blocks, self._machine = code, code.blocks, machine
+        self._max_steps, self._deadline = 0, 0.0
         self._reached, self._hooks = reached, hooks
         self._registers = code.registers.copy()
         self._registers[MACHINE] = machine
@@ -48,9 +50,17 @@ class Scheduler:
         self._out_of_order = False
 
     def run(self, max_steps: int, deadline: float) -> None:
-        machine = self._machine
+        self._max_steps, self._deadline = max_steps, deadline
+        self._machine.call = self._call
+        self._run_until_idle()
+        for place, lanes in self._at_barrier.items():
+            what = "a barrier in divergent flow: not all of the workgroup reaches it"
+            self._lose(self._blocks[place[-1]], lanes, what)
+
+    def _run_until_idle(self) -> None:
+        machine, max_steps = self._machine, self._max_steps
         while self._ready or self._set_aside:
-            if monotonic() > deadline:
+            if monotonic() > self._deadline:
                 raise Fault(TIMED_OUT)
             if not self._ready:
                 self._ready, self._set_aside = self._set_aside, {}
@@ -63,9 +73,19 @@ class Scheduler:
                 continue
             self._execute(block)
             self._leave(block, place)
-        for place, lanes in self._at_barrier.items():
-            what = "a barrier in divergent flow: not all of the workgroup reaches it"
-            self._lose(self._blocks[place[-1]], lanes, what)
+
+    def _call(self, function: Value, arguments: list[Lanes], lanes: Array) -> Lanes:
+        """Run a function to its end, in the middle of an instruction. It may hold no barrier."""
+        start, params, result = self._code.callee(function)
+        self._registers[result] = undefined(function.type, self._code.space.layouts)
+        for register, argument in zip(params, arguments, strict=True):
+            self._registers[register] = argument
+        outer = self._ready, self._set_aside, self._machine.mask
+        self._ready, self._set_aside = {(start.number,): lanes} if some(lanes) else {}, {}
+        self._run_until_idle()
+        self._ready, self._set_aside, self._machine.mask = outer
+        value: Lanes = self._registers[result]
+        return value
 
     def _give_up(self, block: LinearBlock, max_steps: int) -> bool:
         """Past the limit, lanes may still run to their end, unless they loop or call."""

@@ -19,9 +19,11 @@ import numpy as np
 
 from shadir.grammar import spv
 from shadir.ir import types
+from shadir.ir.derefs import pointer_type
 from shadir.ir.op import ENDS_INVOCATION
+from shadir.ir.opaque import untyped_mode
 from shadir.ir.types import PointerType, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Value, holds_data
 from shadir.run.inputs import Array
 from shadir.run.interpreter.addresses import OFFSET_MASK, AddressSpace
 from shadir.run.interpreter.lanes import (
@@ -38,6 +40,7 @@ from shadir.run.interpreter.lanes import (
 from shadir.run.interpreter.machine import Machine
 from shadir.run.layout import FLOAT_CODES, FlatLayout, scalar_layout
 from shadir.run.observations import Effect, Observed
+from shadir.run.opaque_values import is_known
 
 Mode = spv.StorageClass
 Part = tuple[FlatLayout, Lanes]
@@ -95,7 +98,7 @@ def _invent(layout: FlatLayout, dtype: DType, seed: Array, drift: Array | float)
 
 
 def _is_handle(type: Type) -> bool:
-    return bool(type.kind & (types.HANDLE_KINDS | types.OPAQUE_KIND))
+    return bool(type.kind & types.HANDLE_KINDS) or not is_known(type)
 
 
 def _by_binding(space: AddressSpace, handles: Lanes) -> Lanes:
@@ -110,6 +113,10 @@ def _by_binding(space: AddressSpace, handles: Lanes) -> Lanes:
 def _inspect(machine: Machine, instr: Value, operand: Value, value: Lanes) -> list[Part]:
     """What an instruction can learn from an operand."""
     space, type = machine.memory.space, operand.type
+    if not holds_data(operand):
+        return []
+    if untyped_mode(type) is not None and space.has_untyped_pointers:
+        return [(_WORD, Lanes(value.data & OFFSET_MASK, value.undef))]
     if not isinstance(type, PointerType) or type.plain:
         return [(space.layouts.of(type), _by_binding(space, value) if _is_handle(type) else value)]
     if type.mode == Mode.UniformConstant:
@@ -123,9 +130,10 @@ def _inspect(machine: Machine, instr: Value, operand: Value, value: Lanes) -> li
 
 def _overwrite(machine: Machine, instr: Value, operand: Value, value: Lanes, seed: Array) -> None:
     space, type = machine.memory.space, operand.type
-    if isinstance(type, PointerType) and not type.plain and type.mode not in _READ_ONLY:
+    is_pointer = isinstance(type, PointerType) and holds_data(operand)
+    if is_pointer and not type.plain and pointer_type(operand).mode not in _READ_ONLY:
         layout = space.behind(operand)
-        made = _invent(layout, dtype_of(type.pointee, space.layouts), seed, 0.0)
+        made = _invent(layout, dtype_of(pointer_type(operand).pointee, space.layouts), seed, 0.0)
         machine.memory.store(machine, instr, value, layout, Lanes(made))
 
 
@@ -139,11 +147,12 @@ def build(instr: Value, space: AddressSpace) -> Handler:
     salt = np.uint64(zlib.crc32(name.encode()))
     layout, dtype = space.layouts.of(instr.type), dtype_of(instr.type, space.layouts)
     has_effects = _has_effects(instr)
+    typed = [space.typed.get(each, each) for each in instr.operands]
 
     def handler(machine: Machine, *values: Lanes) -> Lanes:
         if not machine.lenient:
             machine.fault(instr, machine.mask, f"the interpreter cannot execute {instr.op.name}")
-        operands = list(zip(instr.operands, values, strict=True))
+        operands = list(zip(typed, values, strict=True))
         parts = [part for each in operands for part in _inspect(machine, instr, *each)]
         if not has_effects:
             integers, floats = _separate(parts, machine.count)

@@ -10,6 +10,7 @@ import numpy as np
 from shadir.errors import UsageError
 from shadir.ir import types
 from shadir.ir.layouts import OpenCL
+from shadir.ir.opaque import as_bits
 from shadir.ir.types import StructType, Type
 from shadir.passes.backend.kernel_arguments import Argument
 from shadir.run.blocks import convert
@@ -91,7 +92,7 @@ def _parts(type: Type, given: object, label: str) -> Sequence[object]:
 
 def _numbers(type: Type, given: object, label: str) -> Array:
     """A kernel's integers have no sign, so either reading of their bits will do."""
-    code = code_of(type).replace("P", "Q")
+    code = code_of(as_bits(type)).replace("P", "Q")
     if code.isupper() and convert(given, np.dtype(np.float64), label).min(initial=0) < 0:
         code = code.lower()
     numbers = convert(given, np.dtype(code), label).ravel()

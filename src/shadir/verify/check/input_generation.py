@@ -16,7 +16,8 @@ from shadir.ir.samplers import Sampler
 from shadir.ir.types import ImageType
 from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, heap_address
 from shadir.run.interpreter.builtins import DERIVED
-from shadir.run.layout import host_dtype, layouts_of, size_of
+from shadir.run.layout import host_dtype, layouts_of, size_of, stored_dtype
+from shadir.run.narrow_floats import NARROW_BY_CODE
 from shadir.verify.check.input_values import NumberGenerator
 
 BuiltIn = spv.BuiltIn
@@ -142,8 +143,10 @@ class _InputGenerator:
             if code == "P":
                 steps = self._rng.integers(_HEAP_BYTES // _POINTER_STEP // 2, size=len(starts))
                 values = (heap_address(0) + steps * _POINTER_STEP).astype(np.uint64)
+            elif code in NARROW_BY_CODE:
+                values = NARROW_BY_CODE[code].encode(numbers.draw(_FLOAT, starts.shape))
             else:
-                values = numbers.draw(np.dtype(code.replace("?", "I")), starts.shape)
+                values = numbers.draw(stored_dtype(code), starts.shape)
             data[(starts[:, None] + np.arange(size_of(code))).ravel()] = values.view(np.uint8)
         return data
 

@@ -112,7 +112,7 @@ def _move(machine: Machine, instr: Value, target: Lanes, source: Lanes, size: in
         memory.store(machine, instr, _advanced(target, step, 1), layout, piece)
 
 
-def _copy_bytes(instr: Value, space: AddressSpace) -> Handler:
+def copy_bytes(instr: Value, space: AddressSpace) -> Handler:
     def handler(
         machine: Machine, target: Lanes, source: Lanes, size: Lanes, *scopes: Lanes
     ) -> None:
@@ -162,7 +162,7 @@ FACTORIES: Final[dict[str, MachineFactory]] = {
     **dict.fromkeys(
         ["fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"], _with_second_result
     ),
-    "OpCopyMemorySized": _copy_bytes,
+    "OpCopyMemorySized": copy_bytes,
     "OpGenericCastToPtrExplicit": _checked_cast,
     "OpGroupAsyncCopy": _copy_for_group,
 }
