@@ -6,6 +6,7 @@ import copyreg
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from shadir.driver import Recipe, compile_module, faults_as_errors
@@ -28,7 +29,7 @@ from shadir.passes.manager.definition import Pass
 from shadir.passes.manager.plugins import as_plugins
 from shadir.passes.manager.steps import Group
 from shadir.sources import languages
-from shadir.sources.loader import translate
+from shadir.sources.loader import Compiler, compile_as_saved, translate
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
@@ -262,8 +263,15 @@ def load(
     target_env: str | None = None,
     include_dirs: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
+    debug_info: bool = False,
+    shift: Mapping[str, int] | None = None,
+    compiler: str | Sequence[str] | None = None,
+    compiler_flags: str | Sequence[str] = (),
+    name: str | os.PathLike[str] | None = None,
 ) -> Module:
-    """Read bytes of SPIR-V or binary IR, or a file of those, IR text, or a source language.
+    """Read bytes of SPIR-V or binary IR, a file in any language that shadir takes, or source text.
+
+    A string is source text if it has a line break or ends in `}` or `;`, and names no file.
 
     Args:
         stage: `"vert"`, `"frag"`, `"comp"` and so on, for a file whose name does not tell.
@@ -271,24 +279,54 @@ def load(
         target_env: What to compile or assemble for, such as `"vulkan1.3"`.
         include_dirs: Where `#include` looks.
         defines: Macros by name, with their values.
+        debug_info: Give GLSL and HLSL source-level debug information, as `-g` does.
+        shift: What to add to the numbers of HLSL's registers, such as `{"t": 16, "u": 32}`.
+        compiler: Another compiler's command, such as `"slangc {input} -target spirv -o {output}"`.
+        compiler_flags: More flags for the compiler.
+        name: The file that source text stands for, such as `"blur.cs.hlsl"`. It tells the
+            language (GLSL by default), the stage, and where includes are looked for first.
     """
     if isinstance(include_dirs, str | os.PathLike):
         raise TypeError("include_dirs takes a list of folders, not one")
     if defines and not isinstance(defines, Mapping):
         raise TypeError("defines takes a mapping, such as {'LAMPS': 3}")
+    if not isinstance(shift, Mapping | None):
+        raise TypeError("shift takes a mapping, such as {'t': 16}")
     folders = [os.fspath(folder) for folder in include_dirs]
     macros = [
-        f"{name}={int(value) if isinstance(value, bool) else value}"
-        for name, value in (defines or {}).items()
+        f"{macro}={int(value) if isinstance(value, bool) else value}"
+        for macro, value in (defines or {}).items()
     ]
-    options = SourceOptions(stage, entry, target_env, folders, macros)
+    options = SourceOptions(
+        stage,
+        entry,
+        target_env,
+        folders,
+        macros,
+        debug_info=bool(debug_info),
+        shifts=shift,
+        compiler=compiler,
+        compiler_flags=compiler_flags,
+    )
+    if name is not None and not isinstance(source, str):
+        raise TypeError("name goes with source text, which is a str")
     if isinstance(source, Binary):
         return load_bytes(bytes(source), options)
+    path, text = os.fspath(source), None
+    if name is not None or (isinstance(source, str) and languages.is_source_text(source)):
+        text = path.encode(errors="surrogateescape")
+        path = _name_for_text(text, options) if name is None else os.fspath(name)
     remarks: list[str] = []
-    module = load_file(os.fspath(source), options, remarks, lines_aside=True)
+    module = load_file(path, options, remarks, lines_aside=True, text=text)
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return module
+
+
+def _name_for_text(text: bytes, options: SourceOptions) -> str:
+    if languages.language_in("", text, options.assumed_language) == SPIRV:
+        raise UsageError("source text needs a stage for GLSL, or a name such as 'a.ps.hlsl'")
+    return "source"
 
 
 def load_bytes(data: bytes, options: SourceOptions) -> Module:
@@ -301,19 +339,32 @@ def load_bytes(data: bytes, options: SourceOptions) -> Module:
 
 
 def load_file(
-    path: str, options: SourceOptions, remarks: list[str], lines_aside: bool = False
+    path: str,
+    options: SourceOptions,
+    remarks: list[str],
+    lines_aside: bool = False,
+    text: bytes | None = None,
 ) -> Module:
-    """Errors name the file. A compiler's warnings are added to `remarks`."""
+    """Errors name the file. A compiler's warnings are added to `remarks`.
+
+    `text` is taken for the file's content, whatever is saved there.
+    """
+    compiler: Compiler = compile_as_saved
+    if text is not None:
+        from shadir.sources.text import compile_text
+
+        compiler = partial(compile_text, text)
     try:
-        content = read_file(path)
-        form = translate(path, content, options, remarks.append)
+        content = read_file(path) if text is None else text
+        form = translate(path, content, options, remarks.append, compiler)
         with compiling(), faults_as_errors():
             module = Module(read_shader(form))
-        language = languages.language_in(path, content, options.stage)
-        if lines_aside and language in (languages.GLSL, languages.HLSL):
+        language = languages.language_in(path, content, options.assumed_language)
+        lacks_lines = not (options.compiler or options.debug_info)
+        if lines_aside and lacks_lines and language in languages.THROUGH_GLSLANG:
             from shadir.sources.lines import find_lines
 
-            module._lines = find_lines(module.ir, path, language, options)
+            module._lines = find_lines(module.ir, path, language, options, compiler)
         return module
     except Error as error:
         error.args = (f"{shown(path)}: {error}",)

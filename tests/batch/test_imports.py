@@ -13,8 +13,8 @@ from support.studio import build, lay_out, modules
 
 from shadir import driver
 from shadir.batch.cache_keys import package_version
-from shadir.batch.depfile import ALWAYS
 from shadir.passes.manager.plugins import passes_in
+from shadir.sources.commands import UNKNOWN_INPUTS
 
 PASS = """from shadir.passes import module_pass
 {}
@@ -98,7 +98,7 @@ def test_a_module_that_hides_another_is_a_miss(tmp_path, monkeypatch):
 def test_a_pass_with_inputs_that_cannot_be_listed_is_not_cached(inside):
     lay_out({"mine.py": PASS.format("", inside)})
     assert [built(), built()] == [(1, renamed("one"))] * 2
-    assert ALWAYS in Path("d").read_text()
+    assert UNKNOWN_INPUTS in Path("d").read_text()
 
 
 def test_a_module_that_is_edited_during_the_build_poisons_nothing():

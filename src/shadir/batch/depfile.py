@@ -5,19 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import Final
 
 from shadir.batch.cache_keys import RecipeIdentity
 from shadir.errors import UsageError
 from shadir.files import OutputKind, shown
-
-# There is no such file, so a target that depends on it is made every time.
-ALWAYS: Final = "shadir-always-out-of-date"
+from shadir.sources.commands import UNKNOWN_INPUTS
 
 
 def prerequisites_of(identity: RecipeIdentity) -> list[str]:
     """What a recipe's passes import."""
-    return [*identity.files, *([] if identity.is_complete else [ALWAYS])]
+    return [*identity.files, *([] if identity.is_complete else [UNKNOWN_INPUTS])]
 
 
 def write_depfile(path: str, target: str, source: str, others: Iterable[str]) -> None:

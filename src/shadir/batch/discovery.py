@@ -81,7 +81,7 @@ class FolderScan:
         for entry in files:
             if entry.name in origins and self._is_mirrored(folder, origins[entry.name]):
                 self.outputs += 1
-            elif job := _job_for(entry, prefix):
+            elif job := _job_for(entry, prefix, bool(self._options.compiler)):
                 jobs[entry.name] = job
             else:
                 self.others += 1
@@ -106,7 +106,7 @@ class FolderScan:
         return bool(home) and is_inside(os.path.join(folder, home), self._root)
 
     def _is_included_file(self, job: Job) -> bool:
-        has_stage = self._options.stage or languages.stage_of(job.path)
+        has_stage = self._options.stage_of(job.path)
         return job.language in languages.THROUGH_GLSLANG and not has_stage
 
     def _choose(self, source: Job, module: Job, origin: OutputOrigin | None) -> Job | None:
@@ -163,8 +163,10 @@ def _identity(folder: str) -> tuple[int, int] | str:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
 
 
-def _job_for(entry: os.DirEntry[str], prefix: str) -> Job | None:
+def _job_for(entry: os.DirEntry[str], prefix: str, has_compiler: bool) -> Job | None:
     language, size = languages.language_of(entry.name), 0
+    if has_compiler and entry.name.lower().endswith(".slang"):
+        language = languages.OTHER
     try:
         if not entry.is_file() and os.path.exists(entry.path):
             return None

@@ -31,7 +31,9 @@ def optimize_files(
                 snapshot = collector.take(path, options)
                 # A task does not carry the include folders of a module, so cannot refuse them.
                 content = snapshot.source.content
-                options.refuse_unused(languages.language_in(path, content, options.stage))
+                options.refuse_unused(
+                    languages.language_in(path, content, options.assumed_language)
+                )
             except Error as error:
                 deliver(index, Result(without_traceback(error)))
             else:

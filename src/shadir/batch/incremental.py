@@ -154,7 +154,7 @@ def _last_states(cache: Cache, units: list[Unit]) -> dict[Unit, tuple[bytes, lis
 
 
 def _may_include(unit: Unit) -> bool:
-    return any(source.includes for source in unit.sources)
+    return any(source.includes or source.reported for source in unit.sources)
 
 
 def _state(unit: Unit, used: Sequence[Sequence[str]]) -> bytes:

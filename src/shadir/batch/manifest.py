@@ -37,7 +37,12 @@ _OPTIONS: Final = {
     "stage": str,
     "entry": str,
     "target-env": str,
+    "debug-info": bool,
+    "shift": dict,
 }
+_COMMAND_OPTIONS: Final = ("compiler", "compiler-flags")
+# Those that it is enough for one source to obey.
+_SOURCE_OPTIONS: Final = {"stage", "entry", "debug-info", "shift", *_COMMAND_OPTIONS}
 
 
 class Entry(NamedTuple):
@@ -118,9 +123,11 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
     chosen = _options(top, plugins) | _options(table, plugins)
     if chosen.get("size") and "passes" in chosen:
         raise InputError(f"{table.key_of('options')}: size cannot go with passes")
-    folders, stage = _folders(root, top) + _folders(root, table), chosen.get("stage")
-    languages = {path: language_of_file(os.path.join(root, path), stage) for path in paths}
-    options = SourceOptions(stage, chosen.get("entry"), chosen.get("target-env"), folders)
+    folders = _folders(root, top) + _folders(root, table)
+    with _at(table.key_of("options")):
+        options = _source_options(chosen, folders)
+    assumed = options.assumed_language
+    languages = {path: language_of_file(os.path.join(root, path), assumed) for path in paths}
     options.languages = sorted(set(languages.values()))
     return Entry(
         key=table.key,
@@ -137,18 +144,34 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
 
 
 def _options(owner: TomlTable, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
-    table = owner.table("options", list(_OPTIONS))
+    table = owner.table("options", [*_OPTIONS, *_COMMAND_OPTIONS])
     for name, kind in _OPTIONS.items():
         table.get(name, kind)
+    for name in _COMMAND_OPTIONS:
+        table.words(name)
     table.refuse_empty("entry", "target-env")
     chosen = table.content
     if chosen.get("float", "default") not in ("default", "exact"):
         raise InputError(f"{table.key_of('float')}: it is 'default' or 'exact'")
     with _at(table.key_of("passes")):
         _recipe(chosen, plugins)
-    with _at(table.key_of("stage")):
-        SourceOptions(chosen.get("stage"))
+    for name in sorted(_SOURCE_OPTIONS & chosen.keys()):
+        with _at(table.key_of(name)):
+            _source_options({name: chosen[name]}, [])
     return chosen
+
+
+def _source_options(chosen: dict[str, Any], folders: list[str]) -> SourceOptions:
+    return SourceOptions(
+        chosen.get("stage"),
+        chosen.get("entry"),
+        chosen.get("target-env"),
+        folders,
+        debug_info=chosen.get("debug-info", False),
+        shifts=chosen.get("shift"),
+        compiler=chosen.get("compiler"),
+        compiler_flags=chosen.get("compiler-flags", ()),
+    )
 
 
 def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
@@ -294,7 +317,7 @@ def _check_effects(manifest: Manifest, top: TomlTable, tables: list[TomlTable]) 
             languages = [entry.languages[path] for path in paths]
             _need_preprocessor(table.key_of("defines"), languages, f" ({shown(paths[0])})")
         inherited = top.table("options").content.keys() - table.table("options").content.keys()
-        if inherited & {"stage", "entry"}:
+        if inherited & _SOURCE_OPTIONS:
             entry.options.languages = sorted(everywhere)
     _check_shared_keys(top, any(entry.linked for entry in entries), everywhere)
     listed = {name for each in entries for name in re.findall(r"[\w.-]+", each.recipe.passes or "")}
@@ -309,6 +332,9 @@ def _check_shared_keys(table: TomlTable, has_pipeline: bool, languages: Collecti
         raise InputError(f"{options.key_of('pack')}: only a pipeline has varyings to pack")
     if table.items("include"):
         _need_preprocessor(table.key_of("include"), languages)
+    for name, value in options.content.items():
+        with _at(options.key_of(name)):
+            _source_options({name: value}, []).refuse_unused(*languages)
 
 
 def _need_preprocessor(key: str, languages: Collection[str], example: str = "") -> None:

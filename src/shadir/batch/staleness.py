@@ -60,6 +60,8 @@ class StalenessCheck:
         defines = self._options.defines if language in languages.PREPROCESSED else []
         if defines and (origin is None or origin.defines != defines):
             return f"-D is for its source, {shown(source)}, and cannot change it"
+        if flag := _flag_that_changes(language, self._options):
+            return f"{flag} is for its source, {shown(source)}, and cannot change it"
         return ""
 
     def _newer_includes(self, module: str, source: str, language: str) -> list[str]:
@@ -79,6 +81,17 @@ class StalenessCheck:
         compiled, found = bytearray(form), bytearray(read_file(module))
         del compiled[_GENERATOR], found[_GENERATOR]
         return compiled == found
+
+
+def _flag_that_changes(language: str, options: SourceOptions) -> str | None:
+    """One that was given, and of which a module does not tell whether it was made with it."""
+    flags = {
+        "-g": options.debug_info and language in languages.THROUGH_GLSLANG,
+        "--shift": options.shifts and language == languages.HLSL,
+        "--compiler": options.compiler and language in languages.PREPROCESSED,
+        "--compiler-flags": options.compiler_flags and language in languages.PREPROCESSED,
+    }
+    return next((flag for flag, applies in flags.items() if applies), None)
 
 
 def _is_checkout(source: str, module: str, include: str) -> bool:

@@ -50,6 +50,12 @@ class TomlTable:
     def strings(self, name: str) -> list[tuple[str, str]]:
         return [(key, _checked(key, item, str)) for key, item in self.items(name)]
 
+    def words(self, name: str) -> str | list[str] | None:
+        """A command or its flags: a list of words, or one string that is yet to be split."""
+        if isinstance(self.content.get(name), list):
+            return [word for _, word in self.strings(name)]
+        return self.get(name, str)
+
 
 def _checked(key: str, value: object, kind: type[_T]) -> _T:
     if isinstance(value, str) and "\0" in value:

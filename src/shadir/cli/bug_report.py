@@ -36,7 +36,11 @@ def how_to_reduce(words: Sequence[str], arguments: Namespace) -> str:
 
 def _source_flags(arguments: Namespace) -> list[str]:
     given = vars(arguments)
-    named = {name: given.get(name.replace("-", "_")) for name in ("stage", "entry", "target-env")}
+    names = "stage", "entry", "target-env", "compiler"
+    named = {name: given.get(name.replace("-", "_")) for name in names}
     flags = [f"--{name}={value}" for name, value in named.items() if value]
+    flags += ["-g"] if given.get("debug_info") else []
+    flags += [f"--shift={register}={shift}" for register, shift in given.get("shift") or []]
+    flags += [f"--compiler-flags={each}" for each in given.get("compiler_flags") or []]
     flags += [f"-I{folder or os.curdir}" for folder in given.get("include_dirs") or []]
     return flags + [f"-D{define}" for define in given.get("defines") or []]

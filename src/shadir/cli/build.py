@@ -8,13 +8,14 @@ import sys
 from time import perf_counter
 
 from shadir.batch.building import Build
-from shadir.batch.depfile import ALWAYS, write_depfile
+from shadir.batch.depfile import write_depfile
 from shadir.batch.manifest import read_manifest
 from shadir.batch.store import Store
 from shadir.cli import console
 from shadir.cli.inputs import named
 from shadir.cli.opt import add_execution_arguments, execution_options
 from shadir.errors import UsageError
+from shadir.sources.commands import UNKNOWN_INPUTS
 
 _DEFAULT_CACHE = ".shadir-cache"
 
@@ -45,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         status = max(status, console.status_of(error))
     # First, or a failure here would leave an index that looks up to date.
     if arguments.depfile:
-        inputs = [*build.inputs, *([ALWAYS] if status else [])]
+        inputs = [*build.inputs, *([UNKNOWN_INPUTS] if status else [])]
         write_depfile(arguments.depfile, store.index, manifest.path, inputs)
     store.write_index(build.index(), failed=bool(status))
     if arguments.prune and not status:

@@ -11,7 +11,7 @@ from shadir.cli import console
 from shadir.errors import InputError
 from shadir.files import read_stream, shown
 from shadir.sources.languages import STAGES, language_of_file
-from shadir.sources.options import SourceOptions
+from shadir.sources.options import SourceOptions, words_of
 
 if TYPE_CHECKING:
     from shadir.api import Module
@@ -31,14 +31,43 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-D", dest="defines", action="append", metavar="NAME[=VALUE]", help="define a macro"
     )
+    group.add_argument(
+        "-g", dest="debug_info", action="store_true", help="source-level debug information"
+    )
+    group.add_argument(
+        "--shift",
+        action="extend",
+        type=_shifts,
+        metavar="CLASS=N",
+        help="add to the numbers of HLSL's registers, as in t=16,s=32,u=48",
+    )
+    group.add_argument(
+        "--compiler",
+        metavar="COMMAND",
+        help="another compiler, as in 'dxc ... {input} -Fo {output}'",
+    )
+    group.add_argument(
+        "--compiler-flags",
+        action="append",
+        metavar="FLAGS",
+        help="more flags for the compiler, as in --compiler-flags --invert-y",
+    )
 
 
 def source_options(arguments: argparse.Namespace, paths: Sequence[str] = ()) -> SourceOptions:
     """`paths` are all the files that the options are for, if there are several."""
-    folders, defines = arguments.include_dirs or [], arguments.defines or []
-    stage = arguments.stage
-    options = SourceOptions(stage, arguments.entry, arguments.target_env, folders, defines)
-    return options.shared_by(language_of_file(path, stage) for path in paths)
+    options = SourceOptions(
+        arguments.stage,
+        arguments.entry,
+        arguments.target_env,
+        arguments.include_dirs or [],
+        arguments.defines or [],
+        debug_info=arguments.debug_info,
+        shifts=dict(arguments.shift or []),
+        compiler=arguments.compiler,
+        compiler_flags=[word for each in arguments.compiler_flags or [] for word in words_of(each)],
+    )
+    return options.shared_by(language_of_file(path, options.assumed_language) for path in paths)
 
 
 def load_input(
@@ -80,6 +109,13 @@ def scan_whole_folder(folder: str, options: SourceOptions, other: str | None) ->
     if messages:
         raise InputError(messages[-1])
     return found
+
+
+def _shifts(word: str) -> list[tuple[str, int]]:
+    parts = [part.strip().partition("=") for part in word.split(",")]
+    if not all(number.isascii() and number.isdigit() for _, _, number in parts):
+        raise argparse.ArgumentTypeError(f"expected the like of t=16,s=32, not {word!r}")
+    return [(register, int(number)) for register, _, number in parts]
 
 
 def named(word: str) -> str:

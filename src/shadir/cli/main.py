@@ -80,8 +80,14 @@ def _dispatch(words: list[str], arguments: argparse.Namespace) -> int:
     from shadir.ir.limits import deep_recursion
 
     with deep_recursion():
-        status: int = command.run(parser.parse_args(words[1:], arguments))
+        status: int = command.run(parser.parse_args(_joined(words[1:]), arguments))
     return status
+
+
+def _joined(words: list[str]) -> list[str]:
+    """argparse would take the value of `--compiler-flags` for a flag of ours."""
+    rest = iter(words)
+    return [f"{word}={next(rest, '')}" if word == "--compiler-flags" else word for word in rest]
 
 
 def _without_command(words: list[str]) -> int:

@@ -6,18 +6,20 @@ import codecs
 import os
 from typing import Final
 
-from shadir.formats.registry import SPIRV, format_by_magic, format_by_suffix
+from shadir.formats.registry import format_by_magic, format_by_suffix
 
 ASSEMBLY: Final = "SPIR-V assembly"
 GLSL: Final = "GLSL"
 HLSL: Final = "HLSL"
 OPENCL: Final = "OpenCL C"
 ARB: Final = "ARB assembly"
+# Such as Slang, which takes a compiler that the user names.
+OTHER: Final = "another language"
 # Those that another program must translate.
-TRANSLATED: Final = (GLSL, HLSL, OPENCL, ASSEMBLY)
+TRANSLATED: Final = (GLSL, HLSL, OPENCL, OTHER, ASSEMBLY)
 THROUGH_GLSLANG: Final = (GLSL, HLSL)
 # Those that have macros and included files.
-PREPROCESSED: Final = (GLSL, HLSL, OPENCL)
+PREPROCESSED: Final = (GLSL, HLSL, OPENCL, OTHER)
 
 
 # Enough of a file to tell its language by.
@@ -48,9 +50,9 @@ def language_of(path: str) -> str | None:
     return _LANGUAGES.get(last) or format_by_suffix(path)
 
 
-def language_in(path: str, content: bytes, stage: str | None) -> str:
-    """The language that a file is taken for, given the stage that the user named, if any."""
-    return language_by_content(content) or language_of(path) or (GLSL if stage else SPIRV)
+def language_in(path: str, content: bytes, assumed: str) -> str:
+    """The language that a file is taken for: `assumed`, unless its content or its name tells."""
+    return language_by_content(content) or language_of(path) or assumed
 
 
 def language_by_content(start: bytes) -> str | None:
@@ -59,12 +61,17 @@ def language_by_content(start: bytes) -> str | None:
     return format_by_magic(start) or (ARB if is_arb else None)
 
 
-def language_of_file(path: str, stage: str | None) -> str:
+def language_of_file(path: str, assumed: str) -> str:
     """As `language_in`. A pipe is not read from, and a failure is left for the reader to tell."""
     try:
-        return language_in(path, start_of(path) if os.path.isfile(path) else b"", stage)
+        return language_in(path, start_of(path) if os.path.isfile(path) else b"", assumed)
     except OSError:
-        return language_in(path, b"", stage)
+        return language_in(path, b"", assumed)
+
+
+def is_source_text(given: str) -> bool:
+    """Whether a string that could be a path or a program is the latter."""
+    return ("\n" in given or given.rstrip().endswith(("}", ";"))) and not os.path.exists(given)
 
 
 def start_of(path: str) -> bytes:

@@ -9,18 +9,18 @@ from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
-from shadir.sources.loader import compile_as_saved
+from shadir.sources.loader import Compiler
 from shadir.sources.options import SourceOptions
 
 
 def find_lines(
-    shader: Shader, path: str, language: str, options: SourceOptions
+    shader: Shader, path: str, language: str, options: SourceOptions, compiler: Compiler
 ) -> dict[Instr, Location]:
     """Compile the file again with lines, and pair the instructions of the two."""
     options = copy(options)
     options.lines = True
     with compiling():
-        with_lines = read_spirv(compile_as_saved(path, language, options, lambda warning: None))
+        with_lines = read_spirv(compiler(path, language, options, lambda warning: None))
         ours, theirs = shader.instructions(), with_lines.instructions()
     if [instr.op for instr in ours] != [instr.op for instr in theirs]:
         return {}

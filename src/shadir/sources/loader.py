@@ -23,11 +23,12 @@ def translate(
     compiler: Compiler | None = None,
 ) -> bytes | str:
     """A file as one of the forms that shadir reads itself: SPIR-V, binary IR or IR text."""
-    language = languages.language_in(path, content, options.stage)
+    language = languages.language_in(path, content, options.assumed_language)
     form = _translate(path, content, language, options, warn, compiler)
     options.refuse_unused(language)
     asked = (options.stage, options.entry, options.target_env) != (None, None, None)
-    if asked and language not in languages.THROUGH_GLSLANG:
+    is_told = languages.PREPROCESSED if options.compiler else languages.THROUGH_GLSLANG
+    if asked and language not in is_told:
         from shadir.sources.conformance import check_conformance
 
         with compiling():
@@ -57,7 +58,7 @@ def _translate(
         if path and content and b"\0" not in content and languages.language_of(path) is None:
             raise InputError(
                 "it is not SPIR-V, and its name tells no other language;"
-                " name it like a.frag or a.ps.hlsl, or give --stage for GLSL"
+                " name it like a.frag or a.ps.hlsl, or give --stage for GLSL, or --compiler"
             )
         # The reader says what is wrong with it.
         return content
@@ -74,28 +75,22 @@ def _translate(
             line = error.object.count(b"\n", 0, error.start) + 1
             raise InputError(f"line {line}: this is not UTF-8 text") from error
 
-    if compiler is not None and language != languages.ASSEMBLY:
-        return compiler(path, language, options, warn)
-    if language == languages.OPENCL:
-        from shadir.sources.opencl import compile_kernels
-
-        return compile_kernels(path, language, options, warn)
     if language == languages.ASSEMBLY:
-        from shadir.sources.compilers import assemble
+        from shadir.sources.assembly import assemble
 
-        return assemble(content, options)
-    return compile_as_saved(path, language, options, warn)
+        return assemble(content, options.target_env)
+    return (compiler or compile_as_saved)(path, language, options, warn)
 
 
 def compile_as_saved(
     path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
 ) -> bytes:
     """As `compile_source`. If included files have byte-order marks, on a copy without them."""
-    from shadir.sources import compilers
+    from shadir.sources import compilers, glslang
 
     try:
         return compilers.compile_source(path, language, options, warn)
-    except compilers.ByteOrderMarkError:
+    except glslang.ByteOrderMarkError:
         from shadir.sources.snapshot import SnapshotCollector
 
         return SnapshotCollector("").take(path, options).compile_copy([], language, options, warn)

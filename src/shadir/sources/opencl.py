@@ -53,28 +53,24 @@ class ClangSetup(NamedTuple):
 
 def compile_kernels(
     path: str,
-    language: str,
     options: SourceOptions,
     warn: Callable[[str], object],
-    root: str = os.curdir,
-    read: list[str] | None = None,
+    root: str,
+    read: list[str] | None,
 ) -> bytes:
     """As `compilers.compile_source`."""
-    if not os.path.isfile(os.path.join(root, path)):
-        raise UsageError(f"{language} must be in a file; only SPIR-V can come through a pipe")
     if options.target_env is not None and options.target_env not in _TARGETS:
         raise UsageError(f"the target of OpenCL C is one of {', '.join(_TARGETS)}")
     clang, translator = find_compilers()
     source = os.path.join(os.curdir, path) if path.startswith(("-", "@")) else path
     command = [clang, *_FLAGS, source, "-o", "-"]
-    command += [f"-I{folder or os.curdir}" for folder in options.include_dirs]
-    command += [f"-D{define}" for define in options.defines]
+    command += options.preprocessor_flags()
     with temporary_folder() as folder:
         depfile = os.path.join(folder, "module.d")
         command += ["-MD", "-MT", "module", "-MF", depfile]
         for target in [options.target_env] if options.target_env else _DEFAULT_TARGETS:
             standard, version = _TARGETS[target]
-            compiled = _run_clang([*command, f"-cl-std={standard}"], root)
+            compiled = _run_clang([*command, f"-cl-std={standard}", *options.compiler_flags], root)
             if compiled.returncode == 0:
                 break
         else:

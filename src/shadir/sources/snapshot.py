@@ -19,20 +19,22 @@ from typing import Final
 
 from shadir.errors import InputError
 from shadir.files import read_file, relative_path, shown, write_file
-from shadir.sources import compilers, languages, opencl
+from shadir.sources import compilers, glslang, languages, opencl
+from shadir.sources.commands import UNKNOWN_INPUTS
 from shadir.sources.include_scan import IncludeScan
 from shadir.sources.options import SourceOptions
+from shadir.sources.reported_inputs import ReportedInputs
 from shadir.sources.tools import temporary_folder
 
 MAX_INCLUDES: Final = 10_000
 
 
 class SourceFile:
-    """`origin` is the path that it was read by."""
+    """`origin` is the path that it was read by, unless its `content` is given."""
 
-    def __init__(self, origin: str) -> None:
+    def __init__(self, origin: str, content: bytes | None = None) -> None:
         self.origin = origin
-        self.content = read_file(origin)
+        self.content = read_file(origin) if content is None else content
         self.digest = sha256(self.content).hexdigest()
 
 
@@ -52,23 +54,30 @@ class Snapshot:
         # Folders that a name such as "empty/../a.h" passes through.
         self.passages: set[str] = set()
         self.in_place = False
+        # If the compile is customised. It then reads the files themselves, and may yet be cached.
+        self.reported: ReportedInputs | None = None
         self._fingerprints: dict[tuple[str, ...], str] = {}
 
     @cached_property
     def is_portable(self) -> bool:
         """Whether it holds all that a compiler on another machine needs."""
         paths = [self.path, *self.include_dirs, *self.includes] if self.language else []
-        return not (self.in_place or any(map(_is_rooted, paths)))
+        return not (self.in_place or self.reported or any(map(_is_rooted, paths)))
 
     def is_spelt_as_given(self) -> bool:
         return self._as_given == (self.path, self.include_dirs)
 
     def origin_of(self, used: str) -> str:
         """A path that opens from the current folder, for one that `compile` has given."""
-        return os.path.join(self._root, used) if self.in_place else self.includes[used].origin
+        if used == UNKNOWN_INPUTS:
+            return used
+        is_copied = not (self.in_place or self.reported)
+        return self.includes[used].origin if is_copied else os.path.join(self._root, used)
 
     def fingerprint(self, used: tuple[str, ...]) -> str:
         """A hash of the included files `used`, and of where others lie that could matter."""
+        if self.reported:
+            return self.reported.fingerprint(used)
         if used not in self._fingerprints:
             read, names = set(used), {os.path.basename(path) for path in used}
             state = [
@@ -89,13 +98,15 @@ class Snapshot:
         warn: Callable[[str], object],
     ) -> bytes:
         """As `compilers.compile_source`. The files that it includes go in `used`."""
-        if not self.in_place:
+        if not (self.in_place or self.reported):
             return self.compile_copy(used, language, options, warn)
         path, folders = self._as_given
         given, read = options.replace(folders, options.defines), list[str]()
         try:
-            module = _compiler(language)(path, language, given, warn, self._root or os.curdir, read)
-        except compilers.ByteOrderMarkError:
+            module = compilers.compile_source(
+                path, language, given, warn, self._root or os.curdir, read
+            )
+        except glslang.ByteOrderMarkError:
             return self.compile_copy(used, language, options, warn)
         used += [name for name in read if os.path.normpath(name) != os.path.normpath(path)]
         return module
@@ -106,7 +117,7 @@ class Snapshot:
         options, read = options.replace(self.include_dirs, options.defines), list[str]()
         with temporary_folder() as folder:
             root = self._lay_out(folder)
-            module = _compiler(language)(self.path, language, options, warn, root, read)
+            module = compilers.compile_source(self.path, language, options, warn, root, read)
         files = self.files()
         for name in sorted(set(map(_normal, read))):
             file = files.get(name)
@@ -146,15 +157,30 @@ class SnapshotCollector:
     def take(self, path: str, options: SourceOptions) -> Snapshot:
         """`options` has every define that it may be compiled with. Errors do not name the file."""
         snapshot = Snapshot(self._root, path, SourceFile(os.path.join(self._root, path)), options)
-        language = languages.language_in(path, snapshot.source.content, options.stage)
+        language = languages.language_in(path, snapshot.source.content, options.assumed_language)
         if language not in languages.TRANSLATED:
+            return snapshot
+        snapshot.language = language
+        is_preprocessed = language in languages.PREPROCESSED
+        if is_preprocessed and options.is_customised:
+            snapshot.reported = ReportedInputs(self._root, path, options)
+            snapshot.compiler = snapshot.reported.setting
+        if is_preprocessed and options.compiler:
+            snapshot.include_dirs = options.include_dirs
+            snapshot.in_place = not options.asks_for("depfile")
             return snapshot
         if language not in self._versions:
             self._versions[language] = compilers.version_for(language)
-        snapshot.language, snapshot.compiler = language, self._versions[language]
-        if language != languages.ASSEMBLY:
-            snapshot.include_dirs = [_inside(self._root, each) for each in options.include_dirs]
+        snapshot.compiler += self._versions[language]
+        if is_preprocessed:
             self._gather(snapshot, path, options)
+        return snapshot
+
+    def take_text(self, path: str, content: bytes, options: SourceOptions) -> Snapshot:
+        """As if `path` held `content`. It is fit only for `compile_copy`."""
+        snapshot = Snapshot(self._root, path, SourceFile(path, content), options)
+        snapshot.language = languages.language_in(path, content, options.assumed_language)
+        self._gather(snapshot, path, options)
         return snapshot
 
     def includes_of(self, path: str, options: SourceOptions) -> list[str]:
@@ -168,6 +194,7 @@ class SnapshotCollector:
         return opencl.find_setup()
 
     def _gather(self, snapshot: Snapshot, path: str, options: SourceOptions) -> None:
+        snapshot.include_dirs = [_inside(self._root, each) for each in options.include_dirs]
         by_clang = snapshot.language == languages.OPENCL
         defines = os.fsencode("\n".join(options.defines))
         scans = [IncludeScan(snapshot.source.content), IncludeScan(defines)]
@@ -261,10 +288,6 @@ class _Search:
         snapshot.includes.setdefault(path, file)
         self.add_folder(os.path.dirname(path) or os.curdir, os.path.dirname(file.origin))
         self.add_names(self._scan_of(file))
-
-
-def _compiler(language: str) -> Callable[..., bytes]:
-    return opencl.compile_kernels if language == languages.OPENCL else compilers.compile_source
 
 
 def _has_aliases(snapshot: Snapshot) -> bool:

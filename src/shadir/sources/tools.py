@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,14 @@ from shadir.errors import UsageError
 def temporary_folder() -> Iterator[str]:
     with interrupts.cleaning_up(), tempfile.TemporaryDirectory(prefix="shadir-") as folder:
         yield folder
+
+
+def find_program(language: str, package: str, *names: str) -> str:
+    """The first of `names` that is on PATH."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    raise UsageError(f"{language} needs {names[0]}, which is not on PATH; install {package}")
 
 
 def run_tool(
