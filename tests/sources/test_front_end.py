@@ -1,4 +1,4 @@
-"""What a user can tell the compiler of a source: on a command line, in the library, in manifests."""
+"""What a user can tell the compiler of a source: by flags, in the library and in manifests."""
 
 import shutil
 import sys
@@ -121,7 +121,7 @@ def test_another_compiler_may_fail():
     lay_out({"copier.py": COPIER, "a.slang": "nonsense", "b.slang": "copier.py"})
     with pytest.raises(InputError, match=r"a\.slang\(1\): error: nonsense"):
         load("a.slang", compiler=COPY)
-    with pytest.raises(InputError, match="wrote no SPIR-V to {output}"):
+    with pytest.raises(InputError, match=r"wrote no SPIR-V to \{output}"):
         load("b.slang", compiler=COPY)
     with pytest.raises(UsageError, match="the compiler no-such-thing is not found"):
         load("a.slang", compiler="no-such-thing {input}")

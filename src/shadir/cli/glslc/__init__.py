@@ -1,0 +1,1 @@
+"""`shadir-glslc`, which takes the command line of glslc."""

@@ -1,0 +1,153 @@
+"""A copy of a source and its headers, in which every `#include` is already resolved.
+
+glslc looks for `"a.h"` beside the file that names it, and then in the folders of `-I`. glslang also
+looks beside every file that led there, so it may find another `a.h`. In the copy each file has a
+number for a name, and each directive names a number, which leaves glslang no choice. The real
+names and texts are then put back into all that it produces.
+"""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Final
+
+from shadir.errors import InputError
+from shadir.files import read_file
+from shadir.grammar import spv
+
+_PREFIX: Final = b"shadir-file-"
+MAIN: Final = f"{_PREFIX.decode()}0"
+_ALIAS: Final = re.compile(rb"(?:\./)*%s(\d+)" % _PREFIX)
+_GAP: Final = rb"(?:[ \t\f\v]|\\\r?\n|/\*[^*]*+\*++(?:[^/*][^*]*+\*++)*+/)*+"
+# What goes before the `#` is a line break, or the end of a comment.
+_DIRECTIVE: Final = re.compile(rb"""#%sinclude%s("[^"\r\n\0]+"|<[^>\r\n\0]+>)""" % (_GAP, _GAP))
+_HEADER_BYTES: Final = 20
+# So that an instruction's length fits its 16 bits.
+_LONGEST_STRING: Final = 4 * (0xFFFF - 4) - 1
+
+
+class _StagedFile:
+    """`content` is None for a header that was not found."""
+
+    def __init__(self, name: str, content: bytes | None) -> None:
+        self.name = name
+        self.content = content and content.removeprefix(codecs.BOM_UTF8)
+        self.staged = b""
+
+
+class StagedSource:
+    def __init__(self, name: str, content: bytes, include_dirs: Sequence[str]) -> None:
+        self._include_dirs = include_dirs
+        self._files = [_StagedFile(name, content)]
+        # By real folder and name: two headers that include each other have endless spellings.
+        self._numbers: dict[tuple[str, str], int] = {}
+        for file in self._files:  # It grows.
+            file.staged = b"".join(self._resolved(file))
+
+    @property
+    def text(self) -> bytes:
+        """That of the main file."""
+        return self._files[0].staged
+
+    @text.setter
+    def text(self, text: bytes) -> None:
+        self._files[0].staged = text
+
+    def mentions(self, word: bytes) -> bool:
+        return any(word in file.staged for file in self._files)
+
+    def write(self, folder: str, edit: Callable[[bytes], bytes] = bytes) -> None:
+        for number, file in enumerate(self._files):
+            if file.content is not None:
+                with open(os.path.join(folder, f"{_PREFIX.decode()}{number}"), "wb") as copy:
+                    copy.write(edit(file.staged))
+
+    def headers_in(self, text: bytes) -> list[str]:
+        """The real names of the headers that a text of glslang's mentions."""
+        numbers = sorted({int(number) for number in _ALIAS.findall(text)} - {0})
+        return [self._files[number].name for number in numbers]
+
+    def with_real_names(self, text: bytes) -> bytes:
+        return _ALIAS.sub(lambda alias: os.fsencode(self._files[int(alias[1])].name), text)
+
+    def restore_debug_info(self, module: bytes) -> bytes:
+        """Put the real names and texts of the files into a module."""
+        if _PREFIX not in module:
+            return module
+        pieces = [module[:_HEADER_BYTES]]
+        files: dict[bytes, _StagedFile] = {}
+        for opcode, operands in _with_sources_joined(module):
+            if opcode == spv.Op.String:
+                id, name = operands[:4], operands[4:].rstrip(b"\0")
+                if alias := _ALIAS.fullmatch(name):
+                    files[id] = self._files[int(alias[1])]
+                pieces.append(_instruction(opcode, id + _string(self.with_real_names(name))))
+            elif opcode == spv.Op.Source and (file := files.get(operands[8:12])):
+                text = operands[12:].rstrip(b"\0").removesuffix(file.staged) + (file.content or b"")
+                pieces += _source_instructions(operands[:12], text)
+            else:
+                pieces.append(_instruction(opcode, operands))
+        return b"".join(pieces)
+
+    def _resolved(self, file: _StagedFile) -> Iterator[bytes]:
+        text, done = file.content or b"", 0
+        for directive in _DIRECTIVE.finditer(text):
+            before = text[done : directive.start()].rstrip(b" \t\f\v")
+            if before.endswith((b"\n", b"\r", b"*/")) or not (before or done):
+                yield text[done : directive.start(1)]
+                yield b'"%s%d"' % (_PREFIX, self._number_of(directive[1], file.name))
+                done = directive.end()
+        yield text[done:]
+
+    def _number_of(self, spelling: bytes, includer: str) -> int:
+        name = os.fsdecode(spelling[1:-1])
+        beside = [os.path.dirname(includer)] if spelling.startswith(b'"') else []
+        for folder in [*beside, *self._include_dirs]:
+            path = f"{folder}/{name}" if folder and folder[-1] != "/" else folder + name
+            path = name if os.path.isabs(name) else path
+            if not os.path.isfile(path):
+                continue
+            key = os.path.realpath(os.path.dirname(path)), os.path.basename(path)
+            with suppress(InputError):  # One that cannot be read is passed over, as in glslc.
+                if key not in self._numbers:
+                    self._numbers[key] = self._add(path, read_file(path))
+                return self._numbers[key]
+        return self._add(name, None)
+
+    def _add(self, name: str, content: bytes | None) -> int:
+        self._files.append(_StagedFile(name, content))
+        return len(self._files) - 1
+
+
+def _with_sources_joined(module: bytes) -> list[tuple[int, bytes]]:
+    """Each opcode and its operands. An `OpSource` takes the text of the instructions after it."""
+    instructions: list[tuple[int, bytes]] = []
+    at = _HEADER_BYTES
+    while at < len(module):
+        count, opcode = divmod(struct.unpack_from("=I", module, at)[0], 1 << 16)
+        operands = module[at + 4 : at + 4 * count]
+        if opcode == spv.Op.SourceContinued:
+            opcode, start = instructions.pop()
+            operands = start.rstrip(b"\0") + operands
+        instructions.append((opcode, operands))
+        at += 4 * count
+    return instructions
+
+
+def _source_instructions(head: bytes, text: bytes) -> Iterator[bytes]:
+    yield _instruction(spv.Op.Source, head + _string(text[:_LONGEST_STRING]))
+    for at in range(_LONGEST_STRING, len(text), _LONGEST_STRING):
+        yield _instruction(spv.Op.SourceContinued, _string(text[at : at + _LONGEST_STRING]))
+
+
+def _instruction(opcode: int, operands: bytes) -> bytes:
+    return struct.pack("=I", (len(operands) // 4 + 1) << 16 | opcode) + operands
+
+
+def _string(text: bytes) -> bytes:
+    return text + bytes(4 - len(text) % 4)
