@@ -52,7 +52,9 @@ def write(path, body):
 def test_no_difference_is_status_0_with_the_coverage():
     done = shadir("check", write("a.spv", DOUBLE), write("b.spv", ADD))
     assert done.returncode == 0
-    assert done.stdout == "no difference found in 11 runs, which reached 1 of 1 block (100%)\n"
+    first, second = done.stdout.splitlines()
+    assert re.fullmatch(r"no difference found in 11 runs, which covered (\d+) of \1 .*", first)
+    assert second == "  spirv-val accepts the output"
 
 
 def test_a_difference_comes_with_both_values_and_an_input_that_replays():

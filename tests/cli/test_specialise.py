@@ -26,7 +26,8 @@ def source(tmp_path):
 def test_flags_are_the_library_s_options_and_pass_the_check(source, tmp_path):
     flags = ["--spec", "STEPS=7", "--freeze-spec", "--uniform", "Scene.tint=1,0.5", "--check"]
     done = shadir("opt", source, "-o", tmp_path / "out.spv", *flags)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert "no difference found" in done.stderr
     options = {"spec": {0: 7}, "freeze_spec": True, "uniforms": {"Scene.tint": [1, 0.5]}}
     assert (tmp_path / "out.spv").read_bytes() == optimize(source.read_bytes(), **options)
 

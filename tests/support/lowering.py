@@ -5,6 +5,7 @@ from functools import cache
 import shadir
 from shadir.ir import decorations
 from shadir.verify.check.modules import check
+from shadir.verify.check.options import CheckOptions
 from support import judges
 
 VULKAN = "vulkan1.0"
@@ -26,7 +27,7 @@ def lower(data, passes, env=VULKAN):
 def lower_alike(data, passes, env=VULKAN):
     """As `lower`, for passes that may not change what the shader does."""
     module = lower(data, passes, env)
-    verdict = check(shadir.load(data).ir, module.ir, exact=True)
+    verdict = check(shadir.load(data).ir, module.ir, CheckOptions(exact=True))
     assert (verdict.differences, verdict.doubts) == ([], [])
     return module
 

@@ -8,6 +8,7 @@ import shadir
 from shadir.grammar import spv
 from shadir.ir.decorations import Decoration
 from shadir.verify.check.modules import check
+from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.verdict import DIFFERS, SAME, UNKNOWN
 
 FRAGMENT = """
@@ -50,7 +51,9 @@ SHOW = "imageStore(target, ivec2(I, 0), vec4"
 
 
 def compare(stage, a, b, **options):
-    return check(*(shader(stage, DECLARATIONS[stage], body) for body in (a, b)), **options)
+    return check(
+        *(shader(stage, DECLARATIONS[stage], body) for body in (a, b)), CheckOptions(**options)
+    )
 
 
 # fmt: off
@@ -154,10 +157,10 @@ def test_a_product_has_the_very_bits_of_its_steps():
 def test_blocks_that_no_input_reaches_are_counted():
     reachable = "colour = v; switch (u.mode) { case 40: colour.x = 0; break; case -9: discard; }"
     verdict = compare("frag", reachable, reachable)
-    assert verdict.blocks_reached == verdict.blocks
+    assert verdict.covered == verdict.live
     hidden = "colour = v; if (n * n == -1) colour.x = 0;"
     verdict = compare("frag", hidden, hidden)
-    assert verdict.blocks_reached == verdict.blocks - 1
+    assert verdict.covered < verdict.live
 
 
 def test_nothing_can_be_told_of_a_shader_that_is_never_defined():

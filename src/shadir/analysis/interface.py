@@ -122,11 +122,16 @@ def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None =
             interface.resources.append(Resource.of(variable, layout, variable in used))
     for variable in variables:
         _add_ports(interface, variable, variable in used)
-    for value in shader.declarations:
-        if (number := spec_id(value)) is not None:
-            default = default_bits(value)
-            interface.spec_constants[number] = SpecConstant(number, value.name, value.type, default)
+    interface.spec_constants = spec_constants_of(shader)
     return interface
+
+
+def spec_constants_of(shader: Shader) -> dict[int, SpecConstant]:
+    return {
+        number: SpecConstant(number, value.name, value.type, default_bits(value))
+        for value in shader.declarations
+        if (number := spec_id(value)) is not None
+    }
 
 
 def execution_modes(entry: EntryPoint, constants: SpecEvaluator) -> dict[int, tuple[int, ...]]:

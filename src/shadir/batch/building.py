@@ -7,10 +7,11 @@ of one that succeeds is the hash of each module.
 from __future__ import annotations
 
 import os
+import sys
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
-from typing import Final
+from typing import TYPE_CHECKING, Final, TypeVar
 
 from shadir.batch.depfile import prerequisites_of
 from shadir.batch.incremental import DIGEST_LENGTH, ExecutionOptions, run_tasks
@@ -25,13 +26,18 @@ from shadir.files import shown
 from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.snapshot import Snapshot, SnapshotCollector
 
+if TYPE_CHECKING:
+    from shadir.verify.check.options import CheckOptions
+    from shadir.verify.check.verdict import Verdict
+
+_T = TypeVar("_T")
 _DIGEST_SIZE: Final = DIGEST_LENGTH // 2
 
 
 class _EntryState:
     """An entry, and the results of its permutations, which start at the number `first`."""
 
-    def __init__(self, entry: Entry, first: int, count: int) -> None:
+    def __init__(self, entry: Entry, first: int, count: int, check: CheckOptions | None) -> None:
         self.entry, self.first = entry, first
         spec, uniforms = _keys(entry.matrix.spec), _keys(entry.matrix.uniforms)
         # At once, so that what the plugins have imported is hashed before anyone can edit it.
@@ -40,6 +46,7 @@ class _EntryState:
             Specialization(spec, entry.freeze, uniforms, True),
             entry.linked,
             entry.pack,
+            check,
         )
         self.matched: set[str] = set()
         self._stride = len(entry.groups[0]) * _DIGEST_SIZE
@@ -62,18 +69,20 @@ class _EntryState:
 
 
 class Build:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, checks: Sequence[CheckOptions | None]) -> None:
+        """`checks` says how to check each entry, if at all."""
         counts = [
             len(entry.groups) * sum(1 for _ in entry.matrix.combinations())
             for entry in manifest.entries
         ]
         *self._firsts, self.total = accumulate(counts, initial=0)
-        self._entries = list(map(_EntryState, manifest.entries, self._firsts, counts))
+        self._entries = list(map(_EntryState, manifest.entries, self._firsts, counts, checks))
         self._root = manifest.root
         self._collector = SnapshotCollector(manifest.root)
         self._failures: dict[int, Error] = {}
         # One object for each message, however many permutations fail with it.
         self._errors: dict[str, Error] = {}
+        self._doubts: dict[int, str] = {}
         self._remarks: set[str] = set()
         self.built = self.cached = 0
         # The plugins, the sources, and the files that those import and include.
@@ -81,11 +90,22 @@ class Build:
         for state in self._entries:
             self.inputs.update(prerequisites_of(state.settings.identity))
 
-    def run(self, store: Store, execution: ExecutionOptions, advance: Callable[[], object]) -> None:
-        """Write the modules. A permutation that fails stops no other."""
+    def run(
+        self,
+        store: Store,
+        execution: ExecutionOptions,
+        advance: Callable[[], object],
+        doubt_of: Callable[[Verdict], str],
+    ) -> None:
+        """Write the modules. A permutation that fails stops no other.
+
+        `doubt_of` is shown each verdict, and gives the text of its doubts, if it has any.
+        """
 
         def deliver(task: Task, results: list[Result]) -> None:
             self._accept(task, results, store, execution.warn)
+            if (verdict := results[0].verdict) and (doubt := doubt_of(verdict)):
+                self._doubts[task.number] = sys.intern(doubt)
             advance()
 
         tasks = (task for state in self._entries for task in self._tasks(state))
@@ -98,20 +118,14 @@ class Build:
     def problems(self) -> Iterator[tuple[str, Error]]:
         """Each error once for each shader or pipeline, with the permutations that it affects."""
         for state in self._entries:
-            entry = state.entry
-            cases: dict[tuple[str, Error], tuple[tuple[int, ...], int]] = {}
-            for number, paths, choice in state.permutations() if self._failures else ():
-                if error := self._failures.get(number):
-                    case = entry.name if entry.linked else paths[0], error
-                    first, count = cases.get(case, (choice, 0))
-                    cases[case] = first, count + 1
-            for (title, error), (choice, count) in cases.items():
-                values = entry.matrix.values(choice).items()
-                which = ", ".join(f"{shown(name)}={spell(value)}" for name, value in values)
-                which += f"; and {count - 1:,} more" if count > 1 else ""
-                yield shown(title) + (f" ({which})" if which else ""), error
+            cases = list(_summarise(state, self._failures))
             # A module that failed may be the only one that has the key.
-            yield from () if cases else _unknown_keys(state)
+            yield from cases or _unknown_keys(state)
+
+    def doubts(self) -> Iterator[tuple[str, str]]:
+        """As `problems`, for the checks that could not tell."""
+        for state in self._entries:
+            yield from _summarise(state, self._doubts)
 
     def digests(self) -> set[str]:
         return {
@@ -190,6 +204,21 @@ class Build:
             for number, paths, choice in state.permutations():
                 if error := self._failures.get(number):
                     yield _row(state.entry, paths, choice) | {"error": str(error)}
+
+
+def _summarise(state: _EntryState, by_number: dict[int, _T]) -> Iterator[tuple[str, _T]]:
+    entry = state.entry
+    cases: dict[tuple[str, _T], tuple[tuple[int, ...], int]] = {}
+    for number, paths, choice in state.permutations() if by_number else ():
+        if found := by_number.get(number):
+            case = entry.name if entry.linked else paths[0], found
+            first, count = cases.get(case, (choice, 0))
+            cases[case] = first, count + 1
+    for (title, found), (choice, count) in cases.items():
+        values = entry.matrix.values(choice).items()
+        which = ", ".join(f"{shown(name)}={spell(value)}" for name, value in values)
+        which += f"; and {count - 1:,} more" if count > 1 else ""
+        yield shown(title) + (f" ({which})" if which else ""), found
 
 
 def _row(entry: Entry, paths: tuple[str, ...], choice: tuple[int, ...]) -> dict[str, object]:

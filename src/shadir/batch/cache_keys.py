@@ -6,10 +6,14 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import file_digest, sha256
+from typing import TYPE_CHECKING
 
 import shadir
 from shadir.driver import Recipe
 from shadir.passes.manager.plugins import PluginFile, installed
+
+if TYPE_CHECKING:
+    from shadir.verify.check.options import CheckOptions
 
 _PACKAGE = os.path.dirname(shadir.__file__)
 
@@ -23,6 +27,15 @@ def key_of(*parts: object) -> bytes:
 def own_version() -> str:
     """With a hash of the source, since a checkout changes while its number does not."""
     return f"shadir {shadir.__version__} ({_digest([_PACKAGE], '.py')})"
+
+
+def check_key(options: CheckOptions | None) -> object:
+    """A verdict also says what spirv-val found, if it is there."""
+    if options is None:
+        return None
+    from shadir.sources import validation
+
+    return options.key, validation.version()
 
 
 @cache

@@ -65,7 +65,7 @@ def optimize_jobs(
     deliver: Callable[[int, Result], object],
 ) -> None:
     """Deliver each job's index and result, in order."""
-    extra = WEIGHT_OF_A_CHECK if optimizer.checked else 0
+    extra = WEIGHT_OF_A_CHECK if optimizer.check else 0
     paths, weights = [job.path for job in jobs], [job.weight + extra for job in jobs]
     with closing(run_all(optimizer.file, paths, weights, workers, timeout)) as results:
         for index, result in results:

@@ -4,7 +4,7 @@ As in ccache's direct mode, a source's included files are known only once it has
 there are three kinds of entry, each leading to the next:
 
     a translation unit                           -> the files that it included last time
-    a task, and the present state of those files -> each module's remarks and hash
+    a task, and the present state of those files -> each module's remarks, verdict and hash
     a hash                                       -> the module
 
 The first is only a hint. If it is out of date, the second key is one that was never stored.
@@ -168,7 +168,12 @@ def _load_results(
     results = []
     for row, includes in zip(json.loads(record.decode()), used, strict=True):
         result = Result()
+        *row, verdict = row
         result.digest, result.was_spirv, result.input_size, result.remarks, result.matched = row
+        if verdict is not None:
+            from shadir.verify.check.verdict import Verdict
+
+            result.verdict = Verdict(**verdict)
         result.includes, result.cached = includes, True
         if not has(result.digest):
             key = result.digest.encode()
@@ -179,20 +184,29 @@ def _load_results(
     return results
 
 
+def _row(result: Result) -> list[object]:
+    verdict = result.verdict and vars(result.verdict)
+    return [
+        result.digest,
+        result.was_spirv,
+        result.input_size,
+        result.remarks,
+        result.matched,
+        verdict,
+    ]
+
+
 def _store_results(cache: Cache, task: Task, results: list[Result]) -> None:
     """Failures are not cached, as they may be the machine's. Nor are traces or timings."""
     if not (task.unit.is_cacheable and task.identity.is_current()):
         return
     for each in results:
-        if each.error or each.trace or each.timings or (each.verdict and each.verdict.doubts):
+        if each.error or each.trace or each.timings:
             return
     for each in results:
         cache.put(each.digest.encode(), each.output)
     used = [each.includes for each in results]
-    rows = [
-        [each.digest, each.was_spirv, each.input_size, each.remarks, each.matched]
-        for each in results
-    ]
+    rows = [_row(each) for each in results]
     cache.put(sha256(_state(task.unit, used) + task.detail).digest(), json.dumps(rows).encode())
     if _may_include(task.unit):
         cache.put(task.unit.key, json.dumps(used).encode())

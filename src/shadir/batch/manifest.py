@@ -34,6 +34,8 @@ _OPTIONS: Final = {
     "strip": bool,
     "freeze-spec": bool,
     "pack": bool,
+    "check": bool,
+    "min-coverage": int,
     "stage": str,
     "entry": str,
     "target-env": str,
@@ -62,6 +64,9 @@ class Entry(NamedTuple):
     recipe: Recipe
     freeze: bool
     pack: bool
+    check: bool
+    # The fields of `CheckOptions` that it sets.
+    check_settings: dict[str, Any]
 
 
 class Manifest(NamedTuple):
@@ -140,6 +145,8 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
         recipe=_recipe(chosen, plugins),
         freeze=chosen.get("freeze-spec", False),
         pack=chosen.get("pack", False),
+        check=chosen.get("check", False),
+        check_settings={"min_coverage": chosen["min-coverage"]} if "min-coverage" in chosen else {},
     )
 
 
@@ -153,6 +160,8 @@ def _options(owner: TomlTable, plugins: tuple[PluginFile, ...]) -> dict[str, Any
     chosen = table.content
     if chosen.get("float", "default") not in ("default", "exact"):
         raise InputError(f"{table.key_of('float')}: it is 'default' or 'exact'")
+    if not 0 <= chosen.get("min-coverage", 0) <= 100:
+        raise InputError(f"{table.key_of('min-coverage')}: it is a percentage, from 0 to 100")
     with _at(table.key_of("passes")):
         _recipe(chosen, plugins)
     for name in sorted(_SOURCE_OPTIONS & chosen.keys()):

@@ -15,6 +15,7 @@ from shadir.sources.loader import Compiler, translate
 from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
+    from shadir.verify.check.options import CheckOptions
     from shadir.verify.check.verdict import Verdict
 
 
@@ -62,13 +63,13 @@ class Optimizer:
         options: SourceOptions,
         print_after: list[str],
         timed: bool,
-        checked: bool = False,
+        check: CheckOptions | None = None,
     ) -> None:
         self.recipe = recipe
         self.options = options
         self._print_after = print_after
         self._timed = timed
-        self.checked = checked
+        self.check = check
 
     def file(self, path: str, language: str = SPIRV) -> Result:
         try:
@@ -93,11 +94,17 @@ class Optimizer:
             result.input_size = len(form)
             match = partial(self._match, result)
             result.output = compile_module(
-                form, self.recipe, warn, watch, timings, language, match, self.checked
+                form, self.recipe, warn, watch, timings, language, match, self.check is not None
             )
-            if self.checked:
-                as_text = FORMATS[language].is_text
-                self._check(form, result.output.decode() if as_text else result.output, result)
+            if self.check is not None:
+                from shadir.batch.checker import Subject, check_output, line_source
+
+                original = Subject(form, line_source(path, content, self.options, compiler))
+                output = result.output.decode() if FORMATS[language].is_text else result.output
+                result.verdict, cause = check_output(original, output, self.recipe, self.check)
+                if cause is not None:
+                    result.output = b""
+                    raise Error(f"not written, as {cause}")
         except Error as error:
             result.error = without_traceback(error)
             is_fault = isinstance(error, InternalError | UsageError)
@@ -117,11 +124,3 @@ class Optimizer:
         if values is not None:
             unmatched = values.unmatched(shader)
             result.matched = [key for key in values.keys if key not in unmatched]
-
-    def _check(self, form: bytes | str, output: bytes | str, result: Result) -> None:
-        from shadir.batch.checker import check_output
-
-        result.verdict, culprit = check_output(form, output, self.recipe)
-        if culprit is not None:
-            result.output = b""
-            raise Error(f"not written, as {culprit} changes what it does")

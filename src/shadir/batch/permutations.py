@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from copy import copy
 from functools import partial
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from shadir.batch.cache_keys import RecipeIdentity, key_of
+from shadir.batch.cache_keys import RecipeIdentity, check_key, key_of
 from shadir.batch.optimizer import Result
+from shadir.batch.parallel import WEIGHT_OF_A_CHECK
 from shadir.batch.tasks import Task, Unit
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, InternalError, as_error, without_traceback
@@ -24,6 +25,9 @@ from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.loader import translate
 from shadir.sources.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from shadir.verify.check.options import CheckOptions
+
 # Enough for all the stages of a pipeline, and the one before it.
 _MAX_PREFIXES: Final = 12
 
@@ -31,13 +35,22 @@ _MAX_PREFIXES: Final = 12
 class EntrySettings:
     """What all the permutations of an entry have in common. `names` has keys, but no values."""
 
-    def __init__(self, recipe: Recipe, names: Specialization, linked: bool, pack: bool) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        names: Specialization,
+        linked: bool,
+        pack: bool,
+        check: CheckOptions | None,
+    ) -> None:
         self.recipe = recipe
         self.names = names
-        self.linked, self.pack = linked, pack
+        self.linked, self.pack, self.check = linked, pack, check
         self.specializes = bool(names.keys or names.freeze)
         self.identity = RecipeIdentity(recipe)
-        self.key = key_of(self.identity.key, names.keys, names.freeze, linked, pack)
+        self.key = key_of(
+            self.identity.key, names.keys, names.freeze, linked, pack, check_key(check)
+        )
         # A worker may outlive a build, and must carry nothing over to the next.
         self.token = os.urandom(16)
 
@@ -56,6 +69,7 @@ class _SharedPrefix:
         self.result = Result()
         self.shader = Shader()
         self.refolds = False
+        self.form: bytes | str = b""
         try:
             self._prepare(snapshot, unit, settings)
         except Error as error:
@@ -68,9 +82,13 @@ class _SharedPrefix:
     def _prepare(self, snapshot: Snapshot, unit: Unit, settings: EntrySettings) -> None:
         result = self.result
         warn, compiler = result.remarks.append, partial(snapshot.compile, result.includes)
-        form = translate(snapshot.path, snapshot.source.content, unit.options, warn, compiler)
+        self.form = form = translate(
+            snapshot.path, snapshot.source.content, unit.options, warn, compiler
+        )
         if not (settings.specializes or settings.linked):
-            result.output = compile_module(form, settings.recipe, warn)
+            result.output = compile_module(
+                form, settings.recipe, warn, checked=bool(settings.check)
+            )
             return
         with compiling(), faults_as_errors():
             self.shader = read_shader(form)
@@ -103,6 +121,7 @@ class Permutation(Task):
     def __init__(self, number: int, unit: Unit, settings: EntrySettings, texts: list[str]) -> None:
         super().__init__(number, unit, settings.key + "\n".join(texts).encode(), settings.identity)
         self._settings, self._texts = settings, texts
+        self.weight += WEIGHT_OF_A_CHECK if settings.check else 0
 
     def run(self) -> list[Result]:
         settings = self._settings
@@ -111,22 +130,49 @@ class Permutation(Task):
         for result in results:
             if result.error is not None:
                 return [result]
-        if settings.specializes or settings.linked:
-            try:
-                with compiling(), faults_as_errors():
+        try:
+            with compiling(), faults_as_errors():
+                if settings.specializes or settings.linked:
                     self._finish(prefixes, results)
-            except (Error, MemoryError) as error:
-                return [Result(without_traceback(as_error(error)))]
-        return results
+                if settings.check is not None:
+                    self._check(prefixes, results, settings.check)
+        except (Error, MemoryError) as error:
+            return [Result(without_traceback(as_error(error)))]
+        return results[:1] if results[0].error else results
+
+    def _values(self) -> Specialization:
+        names = self._settings.names
+        pairs, count = tuple(zip(names.keys, self._texts, strict=True)), len(names.spec)
+        return Specialization(pairs[:count], names.freeze, pairs[count:], True)
+
+    def _check(
+        self, prefixes: list[_SharedPrefix], results: list[Result], options: CheckOptions
+    ) -> None:
+        """Against the sources as they were compiled, before any pass. The first result gets it."""
+        from shadir.batch import checker
+
+        originals = []
+        for source, prefix in zip(self.unit.sources, prefixes, strict=True):
+            content, compiler = source.source.content, partial(source.compile, [])
+            with_lines = checker.line_source(source.path, content, self.unit.options, compiler)
+            originals.append(checker.Subject(prefix.form, with_lines))
+            if self._settings.specializes:
+                self._values().apply(originals[-1].shader)
+        outputs = [checker.read_back(result.output) for result in results]
+        if self._settings.linked:
+            verdict = checker.compare_pipelines(originals, outputs, options)
+        else:
+            verdict = checker.compare(originals[0], outputs[0], options)
+        results[0].verdict = verdict
+        if verdict.differences:
+            results[0].error = Error(f"it differs from its source: {shown(verdict.differences[0])}")
 
     def _finish(self, prefixes: list[_SharedPrefix], results: list[Result]) -> None:
         settings, recipe = self._settings, self._settings.recipe
         shaders = [prefix.shader for prefix in prefixes]
         if settings.specializes:
             shaders = [clone_shader(shader) for shader in shaders]
-            pairs = tuple(zip(settings.names.keys, self._texts, strict=True))
-            count = len(settings.names.spec)
-            values = Specialization(pairs[:count], settings.names.freeze, pairs[count:], True)
+            values = self._values()
             for shader in shaders:
                 values.apply(shader)
         if settings.linked:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from operator import methodcaller
 
-from shadir.batch.cache_keys import RecipeIdentity, key_of, own_version
+from shadir.batch.cache_keys import RecipeIdentity, check_key, key_of, own_version
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.parallel import WEIGHT_OF_A_CHECK, WEIGHT_OF_A_COMPILER, WEIGHT_OF_AN_ITEM
 from shadir.sources.options import SourceOptions
@@ -63,10 +63,11 @@ class FileTask(Task):
         language: str,
         identity: RecipeIdentity,
     ) -> None:
-        detail = key_of(vars(optimizer) | {"recipe": identity.key, "options": None}, language)
+        keys = {"recipe": identity.key, "options": None, "check": check_key(optimizer.check)}
+        detail = key_of(vars(optimizer) | keys, language)
         super().__init__(number, Unit([source], optimizer.options), detail, identity)
         self._optimizer, self._language = optimizer, language
-        self.weight += WEIGHT_OF_A_CHECK if optimizer.checked else 0
+        self.weight += WEIGHT_OF_A_CHECK if optimizer.check else 0
 
     def run(self) -> list[Result]:
         (snapshot,) = self.unit.sources

@@ -12,7 +12,7 @@ from shadir.files import shown
 from shadir.passes.manager.pass_list import unknown
 
 _T = TypeVar("_T")
-_KINDS: Final = {bool: "true or false", str: "a string", dict: "a table"}
+_KINDS: Final = {bool: "true or false", str: "a string", int: "a whole number", dict: "a table"}
 
 
 class TomlTable:

@@ -6,16 +6,21 @@ import argparse
 import os
 import sys
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from shadir.batch.building import Build
 from shadir.batch.depfile import write_depfile
-from shadir.batch.manifest import read_manifest
+from shadir.batch.manifest import Manifest, read_manifest
 from shadir.batch.store import Store
-from shadir.cli import console
+from shadir.cli import checking, console
 from shadir.cli.inputs import named
 from shadir.cli.opt import add_execution_arguments, execution_options
 from shadir.errors import UsageError
 from shadir.sources.commands import UNKNOWN_INPUTS
+
+if TYPE_CHECKING:
+    from shadir.verify.check.options import CheckOptions
+    from shadir.verify.check.verdict import Verdict
 
 _DEFAULT_CACHE = ".shadir-cache"
 
@@ -26,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", type=named, help="in place of the manifest's folder")
     add("--prune", action="store_true", help="delete the earlier modules that are not in use")
     add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
+    add("--check", action="store_true", help="test every permutation against its source")
+    checking.add_check_arguments(parser, "for checks", inputs=False)
     add_execution_arguments(parser)
 
 
@@ -36,17 +43,27 @@ def run(arguments: argparse.Namespace) -> int:
     manifest = read_manifest(arguments.manifest, arguments.output)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     execution = execution_options(arguments, None if arguments.no_cache else cache)
-    build = Build(manifest)
+    build = Build(manifest, _checks(manifest, arguments))
     store = Store(manifest.output, manifest.path, manifest.titles())
+    totals = checking.CheckTotals()
+
+    def doubt_of(verdict: Verdict) -> str:
+        totals.add(verdict)
+        is_open = verdict.doubts and not verdict.differences
+        return "\n  ".join(checking.doubt_lines(verdict)) if is_open else ""
+
     with console.progress("building", build.total) as advance:
-        build.run(store, execution, advance)
+        build.run(store, execution, advance, doubt_of)
     status = 0
     for place, error in build.problems():
         console.error(f"{place}: {error}")
         status = max(status, console.status_of(error))
+    doubts = list(build.doubts())
+    for place, doubt in doubts:
+        console.warning(f"{place}: {doubt}")
     # First, or a failure here would leave an index that looks up to date.
     if arguments.depfile:
-        inputs = [*build.inputs, *([UNKNOWN_INPUTS] if status else [])]
+        inputs = [*build.inputs, *([UNKNOWN_INPUTS] if status or doubts else [])]
         write_depfile(arguments.depfile, store.index, manifest.path, inputs)
     store.write_index(build.index(), failed=bool(status))
     if arguments.prune and not status:
@@ -58,4 +75,24 @@ def run(arguments: argparse.Namespace) -> int:
         + (f", {failed:,} failed" if failed else ""),
         file=sys.stderr,
     )
-    return status
+    for line in totals.lines():
+        print(line, file=sys.stderr)
+    if totals.differences:
+        return console.DIFFERENT
+    return status or (console.UNDECIDED if doubts else 0)
+
+
+def _checks(manifest: Manifest, arguments: argparse.Namespace) -> list[CheckOptions | None]:
+    """How to check each entry. A flag overrides the manifest."""
+    if not arguments.check and not any(entry.check for entry in manifest.entries):
+        checking.refuse_check_flags(arguments)
+        return [None] * len(manifest.entries)
+    from shadir.verify.check.options import CheckOptions
+
+    flags = checking.chosen_settings(arguments)
+    return [
+        CheckOptions(entry.recipe.exact_floats, **entry.check_settings | flags)
+        if entry.check or arguments.check
+        else None
+        for entry in manifest.entries
+    ]

@@ -8,15 +8,16 @@ from collections import Counter
 from contextlib import closing
 from functools import partial
 from time import perf_counter
+from typing import Any
 
 from shadir.batch.answers import WorkerLost
-from shadir.batch.checker import Pair, Report, check_pair
+from shadir.batch.checker import Pair, Report, Subject, check_pair, compare_pipelines, load_subject
 from shadir.batch.parallel import WEIGHT_OF_A_CHECK, run_all
-from shadir.cli import console
+from shadir.cli import checking, console
 from shadir.cli.counterexamples import Counterexamples
 from shadir.cli.inputs import (
     add_source_arguments,
-    load_with,
+    name_and_value,
     named,
     positive,
     scan_whole_folder,
@@ -24,12 +25,10 @@ from shadir.cli.inputs import (
 )
 from shadir.cli.link import linked_name
 from shadir.cli.recipes import add_float_argument
-from shadir.driver import faults_as_errors
-from shadir.errors import InputError, InternalError, UsageError
+from shadir.errors import Error, InputError, InternalError, UsageError, without_traceback
 from shadir.files import shown
-from shadir.ir.limits import compiling
 from shadir.sources.options import SourceOptions
-from shadir.verify.check.pipelines import check_pipelines
+from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.verdict import DIFFERS, SAME, UNKNOWN, Verdict
 
 _FAILED = "failed"
@@ -53,9 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-j", "--jobs", metavar="N", type=positive, help="processes (default: up to one a core)")
     add_float_argument(parser, "compare floats bit for bit")
-    add("--seed", metavar="N", type=positive, default=1, help="for the random inputs (default: 1)")
     add("--save", metavar="DIR", type=named, help="where to save a counterexample")
     add("-v", "--verbose", action="store_true", help="in a folder, report on every pair")
+    checking.add_check_arguments(parser, "for the inputs")
+    add = parser.add_argument_group("to fix more inputs, as for `shadir run`").add_argument
+    each: dict[str, Any] = {"type": name_and_value, "action": "append"}
+    add("--spec", metavar="ID=VALUE", help="a specialisation constant", **each)
+    add("--uniform", metavar="NAME=VALUE", help="a uniform or push constant", **each)
     add_source_arguments(parser)
 
 
@@ -66,24 +69,27 @@ def run(arguments: argparse.Namespace) -> int:
     for path in (a, b, *arguments.more):
         if not os.path.exists(path):
             raise InputError(f"{shown(path)}: there is no such file or folder")
+    is_many = os.path.isdir(a) and not arguments.pipeline
+    check = checking.check_options(arguments, is_many, arguments.spec, arguments.uniform)
     if arguments.pipeline:
-        return _check_pipelines([a, b, *arguments.more], arguments)
+        return _check_pipelines([a, b, *arguments.more], check, arguments)
     if os.path.isdir(a) != os.path.isdir(b):
         raise UsageError("A and B must be two files or two folders")
     start = perf_counter()
     tally = _Tally(Counterexamples(arguments.save))
     if os.path.isdir(a):
         pairs, options = _pairs(a, b, source_options(arguments))
-        _check_all(options, pairs, arguments, tally)
+        _check_all(options, check, pairs, arguments, tally)
         print(tally.summary(perf_counter() - start))
+        tally.totals.refuse_unmatched()
     else:
         pair, options = Pair(os.path.basename(a), a, b), source_options(arguments, [a, b])
-        report = check_pair(options, arguments.float == "exact", arguments.seed, pair)
+        report = check_pair(options, check, pair)
         tally.add(pair, report, "", verbose=True)
     return tally.status()
 
 
-def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
+def _check_pipelines(paths: list[str], check: CheckOptions, arguments: argparse.Namespace) -> int:
     if arguments.save:
         raise UsageError("--pipeline saves no input; the same --seed finds a difference again")
     if len(paths) == 2 and all(map(os.path.isdir, paths)):
@@ -92,12 +98,18 @@ def _check_pipelines(paths: list[str], arguments: argparse.Namespace) -> int:
     else:
         sides = _pipeline_files(paths)
         options = source_options(arguments, sides[0] + sides[1])
-    a, b = ([load_with(path, options).ir for path in side] for side in sides)
-    with compiling(), faults_as_errors():
-        verdict = check_pipelines(a, b, exact=arguments.float == "exact", seed=arguments.seed)
+    a, b = ([_load_stage(path, options) for path in side] for side in sides)
+    verdict = compare_pipelines(a, b, check)
     tally = _Tally(Counterexamples(None))
     tally.add(Pair("", paths[0], paths[-1]), verdict, "", verbose=True)
     return tally.status()
+
+
+def _load_stage(path: str, options: SourceOptions) -> Subject:
+    try:
+        return load_subject(path, options)
+    except Error as error:
+        raise without_traceback(error, f"{shown(path)}: ") from error
 
 
 def _pipeline_files(paths: list[str]) -> tuple[list[str], list[str]]:
@@ -111,9 +123,13 @@ def _pipeline_files(paths: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _check_all(
-    options: SourceOptions, pairs: list[Pair], arguments: argparse.Namespace, tally: _Tally
+    options: SourceOptions,
+    check: CheckOptions,
+    pairs: list[Pair],
+    arguments: argparse.Namespace,
+    tally: _Tally,
 ) -> None:
-    work = partial(check_pair, options, arguments.float == "exact", arguments.seed)
+    work = partial(check_pair, options, check)
     weights = [WEIGHT_OF_A_CHECK] * len(pairs)
     with (
         console.progress("checking", len(pairs)) as advance,
@@ -149,7 +165,7 @@ class _Tally:
         self._counterexamples = counterexamples
         self._counts: Counter[str] = Counter()
         self._failure = 0
-        self._blocks = self._reached = 0
+        self.totals = checking.CheckTotals()
 
     def add(self, pair: Pair, report: Report, heading: str, verbose: bool) -> None:
         if not isinstance(report, Verdict):
@@ -158,14 +174,14 @@ class _Tally:
             self._failure = max(self._failure, console.status_of(report))
             return
         self._counts[report.status] += 1
-        self._blocks += report.blocks
-        self._reached += report.blocks_reached
+        self.totals.add(report)
         if report.status == SAME and not verbose:
             return
-        lines = report.differences or report.doubts
+        lines = report.differences or [*report.doubts, *checking.details(report)]
         if report.counterexample is not None:
             lines = [*lines, self._counterexamples.save(report.counterexample, pair.name, pair.a)]
-        print(heading + _WORDS[report.status] + _effort(report))
+        evidence = checking.evidence(report) if report.status == SAME else ""
+        print(heading + _WORDS[report.status] + evidence)
         for line in lines + [f"note: {note}" for note in report.notes]:
             print(f"  {shown(line)}")
 
@@ -173,19 +189,9 @@ class _Tally:
         pairs = console.count(self._counts.total(), "pair")
         counts = [f"{self._counts[key]:,} {word}" for key, word in _WORDS.items()]
         line = f"{pairs} in {seconds:.2f} s: {', '.join(counts)}"
-        if self._blocks:
-            line += f"; {self._reached * 100 // self._blocks}% of blocks reached"
-        return line
+        return "\n".join([line, *self.totals.lines()])
 
     def status(self) -> int:
         if self._counts[DIFFERS]:
             return console.DIFFERENT
         return self._failure or (console.UNDECIDED if self._counts[UNKNOWN] else 0)
-
-
-def _effort(verdict: Verdict) -> str:
-    if verdict.status != SAME or not verdict.runs:
-        return ""
-    share = verdict.blocks_reached * 100 // verdict.blocks
-    blocks = f"{verdict.blocks_reached:,} of {console.count(verdict.blocks, 'block')}"
-    return f" in {console.count(verdict.runs, 'run')}, which reached {blocks} ({share}%)"

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from shadir.cli import console
+from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, load_input, named
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe, compile_module, faults_as_errors
@@ -15,6 +15,7 @@ from shadir.files import is_same_file, shown
 from shadir.ir.limits import compiling
 from shadir.report.explain.page import PAGE, render_page
 from shadir.report.explain.recording import Recording
+from shadir.verify.check.options import CheckOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,15 +43,16 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _explain(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
     recipe = recipe_of(arguments, lenient=False)
+    check = checking.requested_check(arguments)
     module = load_input(path, arguments, lines=True)
-    original = module.to_sirb() if arguments.check else None
+    original = module.to_sirb() if check else None
     with compiling(), faults_as_errors():
         recording = Recording(module.ir, recipe)
     status, notices = 0, list[str]()
     if recording.failure is not None:
         status, notices = console.status_of(recording.failure), [str(recording.failure)]
-    elif original is not None:
-        status, notices = _check(original, recipe)
+    elif original is not None and check is not None:
+        status, notices = _check(original, recipe, check)
     for notice in notices:
         console.error(f"{shown(path)}: {notice}")
     title = "standard input" if path == "-" else os.path.basename(path)
@@ -58,16 +60,15 @@ def _explain(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
         return status, render_page(recording, title, _flags_of(arguments), notices)
 
 
-def _check(original: bytes, recipe: Recipe) -> tuple[int, list[str]]:
+def _check(original: bytes, recipe: Recipe, options: CheckOptions) -> tuple[int, list[str]]:
     """As `opt --check` does it, on what `opt` would write."""
-    from shadir.batch.checker import check_output
+    from shadir.batch.checker import Subject, check_output
 
     output = compile_module(original, recipe, console.warning)
-    verdict, culprit = check_output(original, output, recipe)
-    if culprit is not None:
-        lines = [f"{culprit} changes what it does", *map(shown, verdict.differences)]
-        return console.DIFFERENT, ["\n  ".join(lines)]
-    doubts = [f"not checked: {shown(doubt)}" for doubt in verdict.doubts]
+    verdict, cause = check_output(Subject(original), output, recipe, options)
+    if cause is not None:
+        return console.DIFFERENT, ["\n  ".join([cause, *map(shown, verdict.differences)])]
+    doubts = checking.doubt_lines(verdict) if verdict.doubts else []
     return console.UNDECIDED if doubts else 0, doubts
 
 

@@ -132,6 +132,14 @@ def positive(word: str) -> int:
     return int(word)
 
 
+def name_and_value(word: str) -> tuple[str, str]:
+    """An argparse type, for `NAME=VALUE`."""
+    name, equals, value = word.partition("=")
+    if not (name and equals and value):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {word!r}")
+    return name, value
+
+
 def counts(word: str) -> list[int]:
     """An argparse type, for the like of `4,2` or `640x480`."""
     return [positive(part) for part in word.replace("x", ",").split(",")]

@@ -5,21 +5,23 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from shadir.batch.provenance import LinkedStages
-from shadir.cli import console
+from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, load_with, named, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
-from shadir.driver import faults_as_errors
+from shadir.driver import Recipe, faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import is_same_file, make_folder, read_file, shown
 from shadir.formats.registry import FORMATS, SPIRV, format_by_magic
-from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
-from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
-from shadir.ir.shader import Shader
 from shadir.sources import languages
+from shadir.sources.options import SourceOptions
+
+if TYPE_CHECKING:
+    from shadir.verify.check.options import CheckOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,17 +37,16 @@ def run(arguments: argparse.Namespace) -> int:
     recipe, paths = recipe_of(arguments, lenient=True), arguments.inputs
     if "-" in (*paths, arguments.output):
         raise UsageError("link works on named files, and not on standard streams")
-    options = source_options(arguments, paths)
+    options, check = source_options(arguments, paths), checking.requested_check(arguments)
     shaders = [load_with(path, options).ir for path in paths]
     names = _output_names(paths, arguments.output)
     with compiling(), faults_as_errors():
         recipe.specialize_stages(shaders)
-        originals = [clone_shader(shader) for shader in shaders if arguments.check]
         remarks = recipe.link(shaders, arguments.pack, [shown(path) for path in paths])
         outputs = [write_spirv(shader) for shader in shaders]
     for remark in remarks:
         console.warning(remark)
-    status = _check(originals, outputs, recipe.exact_floats) if arguments.check else 0
+    status = 0 if check is None else _check(paths, options, recipe, outputs, check)
     if status != console.DIFFERENT:
         make_folder(arguments.output)
         LinkedStages(arguments.output, names, paths).write(outputs)
@@ -74,16 +75,27 @@ def _output_names(paths: list[str], folder: str) -> list[str]:
     return names
 
 
-def _check(originals: list[Shader], outputs: list[bytes], exact: bool) -> int:
-    from shadir.verify.check.pipelines import check_pipelines
+def _check(
+    paths: list[str],
+    sources: SourceOptions,
+    recipe: Recipe,
+    outputs: list[bytes],
+    options: CheckOptions,
+) -> int:
+    from shadir.batch.checker import compare_pipelines, load_subject, read_back
 
+    originals = [load_subject(path, sources) for path in paths]
     with compiling(), faults_as_errors():
-        verdict = check_pipelines(originals, [read_spirv(each) for each in outputs], exact=exact)
+        recipe.specialize_stages([each.shader for each in originals])
+    verdict = compare_pipelines(originals, [read_back(each) for each in outputs], options)
     if verdict.differences:
         console.error("not written, as linking changes what the pipeline does")
         for line in verdict.differences:
             print(f"  {shown(line)}", file=sys.stderr)
         return console.DIFFERENT
-    for doubt in verdict.doubts:
-        console.warning(f"not checked: {shown(doubt)}")
-    return console.UNDECIDED if verdict.doubts else 0
+    if not verdict.doubts:
+        print(checking.passed_line(verdict), file=sys.stderr)
+        return 0
+    for line in checking.doubt_lines(verdict):
+        console.warning(line)
+    return console.UNDECIDED

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.parallel import TIMEOUT
-from shadir.cli import console
+from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, named, positive, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe
@@ -86,8 +86,9 @@ def run(arguments: argparse.Namespace) -> int:
         recipe = recipe_of(arguments, lenient=is_folder)
     watched = _watched_passes(arguments.print_after or [], recipe)
     options = source_options(arguments)
-    optimizer = Optimizer(recipe, options, watched, arguments.time_passes, arguments.check)
-    report = _Report()
+    check = checking.requested_check(arguments, lenient=is_folder)
+    optimizer = Optimizer(recipe, options, watched, arguments.time_passes, check)
+    report = _Report(verbose=not is_folder)
     if is_folder:
         _optimize_folder(optimizer, arguments, report)
     else:
@@ -211,6 +212,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
         else:
             optimize_jobs(optimizer, jobs, arguments.jobs, arguments.timeout, deliver)
     print(report.summary(found, perf_counter() - start), file=sys.stderr)
+    report.totals.refuse_unmatched()
     values = optimizer.recipe.specialization
     for key in [] if values is None else values.keys:
         if key not in report.matched:
@@ -220,7 +222,9 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
 class _Report:
     """Reports each result as it comes, and a summary at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+        self.totals = checking.CheckTotals()
         self._failure = 0
         self._differs = self._undecided = False
         self._counterexamples: Counterexamples | None = None
@@ -253,6 +257,7 @@ class _Report:
     def _add_verdict(self, path: str, verdict: Verdict) -> None:
         from shadir.cli.counterexamples import Counterexamples
 
+        self.totals.add(verdict)
         self._differs |= bool(verdict.differences)
         self._undecided |= bool(verdict.doubts)
         lines = verdict.differences
@@ -262,8 +267,11 @@ class _Report:
             lines = [*lines, self._counterexamples.save(verdict.counterexample, name, path)]
         for line in lines:
             print(f"  {shown(line)}", file=sys.stderr)
-        for doubt in [] if lines else verdict.doubts:
-            console.warning(f"{shown(path)}: not checked: {shown(doubt)}")
+        if verdict.doubts and not lines:
+            for line in checking.doubt_lines(verdict):
+                console.warning(f"{shown(path)}: {line}")
+        elif self._verbose and not lines:
+            print(f"{shown(path)}: {checking.passed_line(verdict)}", file=sys.stderr)
 
     def status(self) -> int:
         if self._differs:
@@ -274,7 +282,7 @@ class _Report:
         line = f"{console.count(self._written, 'module')} in {seconds:.2f} s"
         if self._written:
             line += f": {self._bytes_in:,} bytes in, {self._bytes_out:,} out"
-        lines = [line]
+        lines = [line, *self.totals.lines()]
         if found.shadowed:
             sources = console.count(found.shadowed, "source")
             lines.append(f"{sources} left out in favour of the matching .spv")

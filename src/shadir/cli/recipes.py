@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING
 
 from shadir.cli import console
+from shadir.cli.checking import add_check_arguments
 from shadir.driver import Recipe
 from shadir.errors import UsageError
 
@@ -29,6 +30,7 @@ def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
     add("--strip", action="store_true", help="drop names and debug information")
     add("--check", action="store_true", help="run input and output, and write only if they agree")
     add("--debug", action="store_true", help="check the IR and the pass's report after each pass")
+    add_check_arguments(parser, "for --check")
     add_specialization_arguments(parser)
 
 

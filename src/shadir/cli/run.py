@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import re
 import warnings
@@ -13,22 +12,20 @@ from typing import Any, Final
 
 import numpy as np
 
-from shadir.analysis.interface import Interface, describe, find_entry
+from shadir.analysis.interface import Interface, describe, find_entry, spec_constants_of
 from shadir.analysis.ports import names_of
-from shadir.analysis.resources import PUSH_CONSTANTS, Resource, member_name
-from shadir.analysis.spec_constants import spec_id
-from shadir.cli import console
-from shadir.cli.inputs import add_source_arguments, counts, load_input, positive
+from shadir.analysis.resources import PUSH_CONSTANTS, Resource
+from shadir.cli import console, values
+from shadir.cli.inputs import add_source_arguments, counts, load_input, name_and_value, positive
 from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.grammar import spv
 from shadir.ir.samplers import ADDRESS_MODES, FILTERS
 from shadir.ir.shader import Shader
-from shadir.ir.types import StructType
 from shadir.passes.backend.kernel_arguments import BUFFER
 from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
-from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
-from shadir.run.bindings import Key, find_resources
+from shadir.run.arrays import check_output_name, load_array, save_array
+from shadir.run.bindings import find_resource
 from shadir.run.blocks import PartialMembers
 from shadir.run.engines import ENGINES, check_timeout
 from shadir.run.inputs import Array, Inputs
@@ -36,7 +33,9 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DEFAULT_MAX_STEPS, Options
 from shadir.run.opencl.arguments import by_position, find_argument
 from shadir.run.opencl.program import KernelProgram
+from shadir.run.preparation import spec_bits
 from shadir.run.results import Results
+from shadir.run.uniforms import member_names, nest_uniforms
 
 FAULTED: Final = 1
 _DEFAULT_SIZE: Final = (512, 512)
@@ -75,49 +74,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     data = parser.add_argument_group("data; a KEY is BINDING, SET.BINDING or a name")
     for flag, (metavar, text) in _PAIRS.items():
         data.add_argument(
-            f"--{flag}", type=_pair, action="append", default=[], metavar=metavar, help=text
+            f"--{flag}",
+            type=name_and_value,
+            action="append",
+            default=[],
+            metavar=metavar,
+            help=text,
         )
     data.add_argument("--filter", choices=FILTERS, help="for every texture (default: linear)")
     data.add_argument("--address", choices=ADDRESS_MODES, help="likewise (default: repeat)")
     data.add_argument("--mipmaps", action="store_true", help="compute the smaller levels")
     add_source_arguments(parser)
-
-
-def _pair(word: str) -> tuple[str, str]:
-    name, equals, value = word.partition("=")
-    if not (name and equals and value):
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {word!r}")
-    return name, value
-
-
-def _name_or_number(word: str) -> int | str:
-    return int(word) if word.isdecimal() else word
-
-
-def _key(word: str) -> Key:
-    pair = re.fullmatch(r"(\d+)\.(\d+)", word)
-    return (int(pair[1]), int(pair[2])) if pair else _name_or_number(word)
-
-
-def _value(name: str, text: str) -> Any:
-    """A `.npy` file, numbers between commas, or JSON whose outer brackets may be left out."""
-    if is_npy(text):
-        return load_array(text)
-    try:
-        is_nested = any(bracket in text for bracket in "[{")
-        parts = json.loads(f"[{text}]") if is_nested else [*map(_number, text.split(","))]
-    except ValueError as error:
-        raise UsageError(f"{name}: expected numbers such as 1,0.5,-2, not {text!r}") from error
-    return parts[0] if len(parts) == 1 else parts
-
-
-def _number(text: str) -> float:
-    word = text.strip().lower()
-    if word in ("true", "false"):
-        return word == "true"
-    if "x" in word:
-        return int(word, 16)
-    return int(word) if word.lstrip("+-").isdecimal() else float(word)
 
 
 def _zeros(name: str, text: str) -> Array:
@@ -149,15 +116,6 @@ def _refuse(arguments: argparse.Namespace, names: Sequence[str], why: str) -> No
         if getattr(arguments, name):
             flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
             raise UsageError(f"{flag}: {why}")
-
-
-def _values(flag: str, pairs: list[tuple[str, str]]) -> dict[int | str, Any]:
-    values = {}
-    for name, text in pairs:
-        if _name_or_number(name) in values:
-            raise UsageError(f"{flag} {name} is given twice")
-        values[_name_or_number(name)] = _value(name, text)
-    return values
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
@@ -192,10 +150,10 @@ def _replay(shader: Shader, arguments: argparse.Namespace) -> None:
 
 def _run(shader: Shader, arguments: argparse.Namespace) -> None:
     _check_outputs(arguments)
-    spec = _values("--spec", arguments.spec)
-    ids = set(map(spec_id, shader.declarations))
+    spec = values.by_key("--spec", arguments.spec)
+    constants = spec_constants_of(shader)
     for key in spec:
-        if isinstance(key, int) and key not in ids:
+        if isinstance(key, int) and key not in constants:
             raise UsageError(f"the shader has no specialisation constant {key}")
     program = prepare(
         shader,
@@ -214,12 +172,12 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         return
     if arguments.local_size:
         raise UsageError("only a kernel takes --local-size")
-    interface = describe(shader, find_entry(shader, arguments.entry))
+    interface = describe(shader, find_entry(shader, arguments.entry), spec_bits(constants, spec))
     arrays = _arrays(interface, arguments)
     saves = [(_array_to_save(interface, arrays, name), path) for name, path in arguments.save]
     resources = _resources(interface, arrays, arguments)
     push = resources.pop(PUSH_CONSTANTS, None)
-    inputs = _values("--input", arguments.input)
+    inputs = values.by_key("--input", arguments.input)
     for key in inputs:
         if isinstance(key, int) and f"location {key}" not in interface.inputs:
             raise UsageError(f"the shader has no input at location {key}")
@@ -236,11 +194,13 @@ def _run_kernel(program: KernelProgram, arguments: argparse.Namespace) -> None:
     _refuse(arguments, _NOT_FOR_KERNELS, why)
     pairs = [(name, load_array(path)) for name, path in arguments.buffer]
     pairs += [(name, _zeros(name, text)) for name, text in arguments.zeros]
-    pairs += [(name, _value(name, text)) for name, text in arguments.uniform]
-    given = by_position(program.arguments, [(_name_or_number(k), value) for k, value in pairs])
+    pairs += [(name, values.parse(name, text)) for name, text in arguments.uniform]
+    given = by_position(
+        program.arguments, [(values.name_or_number(k), value) for k, value in pairs]
+    )
     saves = []
     for name, path in arguments.save:
-        argument = find_argument(program.arguments, _name_or_number(name))
+        argument = find_argument(program.arguments, values.name_or_number(name))
         if argument.kind != BUFFER or not isinstance(array := given[argument.position], np.ndarray):
             raise UsageError(f"{argument.label} is no buffer, and cannot be saved")
         saves.append((array, path))
@@ -250,10 +210,7 @@ def _run_kernel(program: KernelProgram, arguments: argparse.Namespace) -> None:
 
 
 def _find(interface: Interface, name: str) -> Resource:
-    found = find_resources(interface, _key(name))
-    if not found:
-        raise UsageError(f"the shader has no binding {name}")
-    return found[0]
+    return find_resource(interface, values.resource_key(name))
 
 
 def _arrays(interface: Interface, arguments: argparse.Namespace) -> dict[Resource, list[Array]]:
@@ -298,46 +255,10 @@ def _resources(
     return {each.key: given if each.shape else given[0] for each, given in lists.items()}
 
 
-def _members(resource: Resource) -> list[str]:
-    type = resource.type
-    return (
-        [member_name(type, n) for n in range(type.length)] if isinstance(type, StructType) else []
-    )
-
-
-def _steps(path: str) -> list[str]:
-    return re.sub(r"\[(\d+)\]", r".\1", path).split(".")
-
-
 def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resource, PartialMembers]:
-    """A name is a path of members and elements, which may begin with the name of the block."""
-    blocks: dict[Resource, PartialMembers] = {}
-    for name, text in given:
-        found = [
-            (each, path)
-            for each in interface.resources
-            for prefix in dict.fromkeys(["", f"{each.name}.", f"{each.type.name}."])
-            if name.startswith(prefix)
-            and (path := _steps(name.removeprefix(prefix)))[0] in _members(each)
-        ]
-        if len(found) != 1:
-            known = ", ".join(
-                f"{r.name}.{member}" for r in interface.resources for member in _members(r)
-            )
-            raise UsageError(
-                f"no single uniform is named '{name}'; the shader has: {known or 'none'}"
-            )
-        ((resource, path),) = found
-        members = blocks.setdefault(resource, PartialMembers())
-        for step in path[:-1]:
-            members = members.setdefault(step, PartialMembers())
-            if not isinstance(members, PartialMembers):
-                raise UsageError(f"'{name}' is part of a uniform that is already given")
-        if path[-1] in members:
-            raise UsageError(f"'{name}' is given twice, whole or in part")
-        members[path[-1]] = _value(name, text)
+    blocks = nest_uniforms(interface, [(name, values.parse(name, text)) for name, text in given])
     for resource, members in blocks.items():
-        if unset := [member for member in _members(resource) if member not in members]:
+        if unset := [member for member in member_names(resource) if member not in members]:
             console.warning(f"left at zero in {resource.label}: {', '.join(unset)}")
     return blocks
 

@@ -44,6 +44,14 @@ def find_resources(interface: Interface, key: Key) -> list[Resource]:
     return sorted(found, key=lambda each: (not each.used, key not in (each.name, each.type.name)))
 
 
+def find_resource(interface: Interface, key: Key) -> Resource:
+    found = find_resources(interface, key)
+    if not found:
+        name = ".".join(map(str, key)) if isinstance(key, tuple) else key
+        raise UsageError(f"the shader has no binding {name}")
+    return found[0]
+
+
 class Bindings:
     """A binding that the module lacks is passed over, as an optimiser may have dropped it."""
 
@@ -56,6 +64,13 @@ class Bindings:
         self._restore: dict[Slot, Callable[[Array], None]] = {}
 
     def bind_all(self, resources: Mapping[Any, object], push: object) -> None:
+        self.bind_some(resources, push)
+        for resource in self._interface.resources:
+            is_bound = (*resource.key, 0) in self._labels
+            if resource.used and not is_bound and not resource.is_opaque:
+                raise UsageError(f"nothing is given for {resource.label}")
+
+    def bind_some(self, resources: Mapping[Any, object], push: object = None) -> None:
         for key, given in resources.items():
             self._bind(find_resources(self._interface, key), given)
         if push is not None:
@@ -63,8 +78,8 @@ class Bindings:
         for dtype, label, types in self._read_as.values():
             check_scalars(dtype, types, label)
         for resource in self._interface.resources:
-            if resource.used:
-                self._require(resource)
+            if resource.used and resource.is_block:
+                self._check_size(resource)
 
     def _bind(self, resources: list[Resource], given: object) -> None:
         if not resources:
@@ -161,11 +176,8 @@ class Bindings:
 
         self._restore[slot] = restore
 
-    def _require(self, resource: Resource) -> None:
-        slots = [slot for slot in self._labels if slot[:2] == resource.key]
-        if not slots and not resource.is_opaque:
-            raise UsageError(f"nothing is given for {resource.label}")
-        for slot in slots if resource.is_block else ():
+    def _check_size(self, resource: Resource) -> None:
+        for slot in [slot for slot in self._labels if slot[:2] == resource.key]:
             inputs = self._inputs
             size = len(inputs.buffers[slot] if slot in inputs.buffers else inputs.gpu_buffers[slot])
             if size < resource.size():

@@ -74,6 +74,10 @@ class PackedBlock:
         for leaf in self._leaves:
             self.contents[leaf.places] = leaf.scalars.view(np.uint8)
 
+    def given_bytes(self) -> Array:
+        """The offsets of the bytes that the members fill."""
+        return np.concatenate([np.zeros(0, int), *(leaf.places for leaf in self._leaves)])
+
     def unpack(self, contents: Array) -> None:
         """Copy what the shader changed into those members that were given as NumPy arrays."""
         for leaf in self._leaves:

@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from shadir.analysis.interface import Interface, find_entry
+from shadir.analysis.interface import SpecConstant, find_entry, spec_constants_of
 from shadir.errors import UsageError
 from shadir.formats.registry import read_shader
 from shadir.grammar import spv
@@ -87,13 +87,13 @@ def _prepare_again(
 
 def _program(choice: EngineOptions, spec: Values, shader: Shader, entry: EntryPoint) -> Program:
     interpreter = Interpreter(shader, entry)
-    bits = _spec_bits(interpreter.interface(), spec)
+    bits = spec_bits(spec_constants_of(shader), spec)
     return Program(interpreter.interface(bits), choice.load(interpreter, bits), bits, choice.lanes)
 
 
-def _spec_bits(interface: Interface, spec: Values) -> dict[int, int]:
+def spec_bits(constants: dict[int, SpecConstant], spec: Values) -> dict[int, int]:
     """An id that the module lacks has no effect, as in Vulkan."""
-    constants, bits = interface.spec_constants, {}
+    bits = {}
     for key, value in spec.items():
         named = (each for each in constants.values() if each.name == key)
         constant = next(named, None) if isinstance(key, str) else constants.get(key)

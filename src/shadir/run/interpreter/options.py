@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Final
+from typing import Any, Final
 
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
@@ -14,6 +14,7 @@ class DefaultLimit(int):
 
 DEFAULT_MAX_STEPS: Final = DefaultLimit(2_000_000)
 
+BlockObserver = Callable[[Any, Any, list[Any]], None]
 Perturbation = Callable[[Value, Array], Array]
 
 
@@ -37,3 +38,5 @@ class Options:
     perturb: Perturbation | None = None
     # Whether it also maps the operands of instructions that stand for several steps, like `dot`.
     perturb_terms: bool = False
+    # Is shown each block once its steps have run, with the machine and the registers.
+    observer: BlockObserver | None = None

@@ -59,6 +59,7 @@ class Scheduler:
 
     def _run_until_idle(self) -> None:
         machine, max_steps = self._machine, self._max_steps
+        observer = machine.memory.options.observer
         while self._ready or self._set_aside:
             if monotonic() > self._deadline:
                 raise Fault(TIMED_OUT)
@@ -72,6 +73,8 @@ class Scheduler:
             if self.steps > max_steps and self._give_up(block, max_steps):
                 continue
             self._execute(block)
+            if observer is not None:
+                observer(block, machine, self._registers)
             self._leave(block, place)
 
     def _call(self, function: Value, arguments: list[Lanes], lanes: Array) -> Lanes:

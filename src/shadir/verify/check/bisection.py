@@ -8,6 +8,7 @@ from shadir.ir.shader import Shader
 from shadir.passes.manager.runner import Outcome, Pipeline
 from shadir.run.inputs import Inputs
 from shadir.verify.check.modules import differential_runs
+from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.search import MAX_STEPS
 from shadir.verify.check.verdict import Verdict
 
@@ -16,14 +17,16 @@ class _MiscompileError(Exception):
     """Stops the pipeline."""
 
 
-def blame(original: Shader, pipeline: Pipeline, inputs: Inputs | None, exact: bool) -> str | None:
+def blame(
+    original: Shader, pipeline: Pipeline, inputs: Inputs | None, options: CheckOptions
+) -> str | None:
     """Run the pipeline again on a copy, and try the counterexample after each pass.
 
     Returns the name of the pass, or None if the fault arises outside the passes.
     """
 
     def test_after(outcome: Outcome) -> None:
-        if outcome.changed and differs_on(original, outcome.shader, inputs, exact):
+        if outcome.changed and differs_on(original, outcome.shader, inputs, options):
             raise _MiscompileError(outcome.name)
 
     try:
@@ -33,9 +36,9 @@ def blame(original: Shader, pipeline: Pipeline, inputs: Inputs | None, exact: bo
     return None
 
 
-def differs_on(a: Shader, b: Shader, inputs: Inputs | None, exact: bool) -> bool:
+def differs_on(a: Shader, b: Shader, inputs: Inputs | None, options: CheckOptions) -> bool:
     verdict = Verdict()
-    for entry, pair in differential_runs(a, b, exact, verdict):
+    for entry, pair, _ in differential_runs(a, b, options, verdict):
         if verdict.differences or inputs is None or entry.name != inputs.entry:
             continue
         try:

@@ -16,7 +16,7 @@ from shadir.ir.op import ATOMIC
 from shadir.ir.values import Value
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
-from shadir.run.interpreter.options import Options
+from shadir.run.interpreter.options import BlockObserver, Options
 from shadir.run.observations import Observations
 from shadir.verify.check import precise
 from shadir.verify.check.mismatches import Mismatch, Mismatches, Strictness
@@ -38,16 +38,20 @@ def _is_atomic(instr: Value) -> bool:
 class DifferentialRun:
     """Runs a reference A and a candidate B on the same inputs, and compares what they write."""
 
-    def __init__(self, a: Interpreter, b: Interpreter, exact: bool) -> None:
+    def __init__(
+        self, a: Interpreter, b: Interpreter, exact: bool, spec: dict[int, int] | None = None
+    ) -> None:
         self.a, self.b = a, b
-        self.interface = a.interface({})
+        self.interface = a.interface(spec)
         preserved = spv.ExecutionMode.SignedZeroInfNanPreserve in self.interface.modes
         self.strictness = Strictness(exact, exact or preserved)
         # Why the result is inconclusive, if it is.
         self.doubt = ""
 
-    def run_a(self, inputs: Inputs, max_steps: int) -> Observations:
-        return self.a.run(inputs, self._options(max_steps))
+    def run_a(
+        self, inputs: Inputs, max_steps: int, observer: BlockObserver | None = None
+    ) -> Observations:
+        return self.a.run(inputs, replace(self._options(max_steps), observer=observer))
 
     def _options(self, max_steps: int) -> Options:
         return Options(lenient=True, max_steps=max_steps, assume_finite=not self.strictness.exact)

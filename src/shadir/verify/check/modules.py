@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from shadir.errors import Error
 from shadir.grammar import name_of, spv
@@ -10,25 +10,38 @@ from shadir.ir.shader import EntryPoint, Shader
 from shadir.run.interpreter.engine import Interpreter
 from shadir.verify.check.decorations import lost_decorations
 from shadir.verify.check.differential import DifferentialRun
+from shadir.verify.check.fixed_inputs import FixedValues, unmatched_by_all
 from shadir.verify.check.interfaces import compare_interfaces, compare_requirements
+from shadir.verify.check.options import DEFAULTS, CheckOptions
 from shadir.verify.check.search import InputSearch
 from shadir.verify.check.verdict import Verdict
 
 
-def check(a: Shader, b: Shader, *, exact: bool = False, seed: int = 0) -> Verdict:
-    """Look for a difference. Finding none is evidence, not proof. Neither shader is changed."""
+def check(
+    a: Shader,
+    b: Shader,
+    options: CheckOptions = DEFAULTS,
+    add_lines: Callable[[], object] = lambda: None,
+) -> Verdict:
+    """Look for a difference. Finding none is evidence, not proof. Neither shader is changed.
+
+    `add_lines` is called before source lines of A are reported.
+    """
     verdict = Verdict()
     compare_requirements(a, b, verdict)
-    for entry, pair in differential_runs(a, b, exact, verdict):
+    runs = list(differential_runs(a, b, options, verdict))
+    unmatched = [fixed.unmatched for _, _, fixed in runs]
+    verdict.unmatched = unmatched_by_all(unmatched, options.fixed.lenient)
+    for entry, pair, fixed in runs:
         if not verdict.differences:
-            InputSearch(pair, seed, verdict).run(_title(entry))
+            InputSearch(pair, fixed, options, verdict).run(_title(entry))
     verdict.notes = list(dict.fromkeys(verdict.notes))
     return verdict
 
 
 def differential_runs(
-    a: Shader, b: Shader, exact: bool, verdict: Verdict
-) -> Iterator[tuple[EntryPoint, DifferentialRun]]:
+    a: Shader, b: Shader, options: CheckOptions, verdict: Verdict
+) -> Iterator[tuple[EntryPoint, DifferentialRun, FixedValues]]:
     """Pair the entry points, and record what differs without running."""
     in_a, in_b = ({_title(entry): entry for entry in each.entry_points} for each in (a, b))
     verdict.differences += [f"B drops {title}" for title in in_a if title not in in_b]
@@ -38,15 +51,18 @@ def differential_runs(
     for title, entry in in_a.items():
         if title not in in_b:
             continue
+        fixed = FixedValues(options.fixed, a)
         try:
-            pair = DifferentialRun(Interpreter(a, entry), Interpreter(b, in_b[title]), exact)
-            interfaces = pair.interface, pair.b.interface({})
+            programs = Interpreter(a, entry), Interpreter(b, in_b[title])
+            pair = DifferentialRun(*programs, options.exact, fixed.spec)
+            interfaces = pair.interface, pair.b.interface(fixed.spec)
             compare_interfaces(*interfaces, verdict)
             verdict.differences += lost_decorations(*interfaces)
         except Error as error:
             verdict.doubts.append(f"{title}: {error}")
         else:
-            yield entry, pair
+            fixed.bind(pair.interface)
+            yield entry, pair, fixed
 
 
 def _title(entry: EntryPoint) -> str:

@@ -7,7 +7,7 @@ compared only if transform feedback captures them; otherwise they are tested thr
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import prod
 
@@ -27,9 +27,11 @@ from shadir.run.interpreter.options import Options
 from shadir.run.observations import Observations, Observed
 from shadir.verify.check.decorations import lost_decorations
 from shadir.verify.check.differential import DifferentialRun
+from shadir.verify.check.fixed_inputs import FixedValues, unmatched_by_all
 from shadir.verify.check.input_generation import generate_inputs
 from shadir.verify.check.input_values import FuzzDictionary, NumberGenerator
 from shadir.verify.check.interfaces import compare_interfaces, compare_requirements
+from shadir.verify.check.options import DEFAULTS, CheckOptions
 from shadir.verify.check.search import DISTRIBUTIONS, InputSearch
 from shadir.verify.check.stage_inputs import StageOutputs, is_varying
 from shadir.verify.check.verdict import Verdict
@@ -38,7 +40,10 @@ _STRICT = Options()
 
 
 def check_pipelines(
-    a: list[Shader], b: list[Shader], *, exact: bool = False, seed: int = 0
+    a: list[Shader],
+    b: list[Shader],
+    options: CheckOptions = DEFAULTS,
+    add_lines: Callable[[], object] = lambda: None,
 ) -> Verdict:
     """Look for a difference. Finding none is evidence, not proof. No shader is changed."""
     verdict = Verdict()
@@ -47,35 +52,35 @@ def check_pipelines(
     if names[0] != names[1]:
         verdict.differences.append(f"A has the stages {names[0]}, but B has {names[1]}")
         return verdict
-    host = _Host(seed)
+    host, unmatched = _Host(options.seed), []
     for in_a, in_b in zip(*(_chain(each, host) for each in entries), strict=True):
+        fixed = FixedValues(options.fixed, in_a.entry.function.shader)
+        found = _check_stage(in_a, in_b, fixed, options)
+        verdict.add_part(found, f"in the {STAGE_NAMES[in_a.entry.model]} stage")
         if verdict.differences:
-            break
-        found = _check_stage(in_a, in_b, exact, seed)
-        stage = f"in the {STAGE_NAMES[in_a.entry.model]} stage"
-        verdict.differences += [f"{stage}, {line}" for line in found.differences]
-        verdict.doubts += [f"{stage}, {line}" for line in found.doubts]
-        verdict.notes += [f"{stage}, {line}" for line in found.notes]
-        verdict.runs += found.runs
-        verdict.blocks += found.blocks
-        verdict.blocks_reached += found.blocks_reached
+            return verdict
+        unmatched.append(fixed.unmatched)
+    verdict.unmatched = unmatched_by_all(unmatched, options.fixed.lenient)
     return verdict
 
 
-def _check_stage(a: _Stage, b: _Stage, exact: bool, seed: int) -> Verdict:
+def _check_stage(a: _Stage, b: _Stage, fixed: FixedValues, options: CheckOptions) -> Verdict:
     verdict = Verdict()
     compare_requirements(a.entry.function.shader, b.entry.function.shader, verdict)
     if a.entry.name != b.entry.name:
         verdict.differences.append(f"the entry point {a.entry.name!r} becomes {b.entry.name!r}")
     try:
-        pair = DifferentialRun(a, b, exact)
-        compare_interfaces(pair.interface, b.interface(), verdict)
-        verdict.differences += lost_decorations(pair.interface, b.interface(), linked=True)
+        pair = DifferentialRun(a, b, options.exact, fixed.spec)
+        compare_interfaces(pair.interface, b.interface(fixed.spec), verdict)
+        verdict.differences += lost_decorations(
+            pair.interface, b.interface(fixed.spec), linked=True
+        )
     except Error as error:
         verdict.doubts.append(str(error))
         return verdict
     if not verdict.differences:
-        InputSearch(pair, seed, verdict).run(f"the entry point {a.entry.name!r}")
+        fixed.bind(pair.interface)
+        InputSearch(pair, fixed, options, verdict).run(f"the entry point {a.entry.name!r}")
     return verdict
 
 

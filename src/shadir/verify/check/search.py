@@ -18,8 +18,10 @@ from shadir.run.observations import Observations
 from shadir.run.preconditions import unbindable
 from shadir.verify.check.coverage import OutputCoverage
 from shadir.verify.check.differential import DifferentialRun
+from shadir.verify.check.fixed_inputs import FixedValues
 from shadir.verify.check.input_generation import generate_inputs, generate_spec_constants
 from shadir.verify.check.input_values import Distribution, FuzzDictionary, NumberGenerator
+from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.verdict import Verdict
 
 # The first is the likeliest to run without a fault.
@@ -45,8 +47,11 @@ _MAX_WORKGROUP: Final = 2048
 
 
 class InputSearch:
-    def __init__(self, pair: DifferentialRun, seed: int, verdict: Verdict) -> None:
-        self._pair, self._seed, self._verdict = pair, seed, verdict
+    def __init__(
+        self, pair: DifferentialRun, fixed: FixedValues, options: CheckOptions, verdict: Verdict
+    ) -> None:
+        self._pair, self._seed, self._verdict = pair, options.seed, verdict
+        self._fixed = fixed
         self._dictionary = FuzzDictionary(pair.interface)
         self._reached = np.zeros(0, bool)
         self._coverage = OutputCoverage(pair.interface)
@@ -59,8 +64,8 @@ class InputSearch:
             if not self._times_out(limit, budget):
                 break
         verdict.runs += self._conclusive
-        verdict.blocks += len(self._reached)
-        verdict.blocks_reached += int(self._reached.sum())
+        verdict.live += len(self._reached)
+        verdict.covered += int(self._reached.sum())
         if not self._conclusive:
             verdict.doubts.append(f"{title}: {self._obstacle}")
         elif not verdict.differences:
@@ -122,7 +127,10 @@ class InputSearch:
         spec = generate_spec_constants(pair.interface, numbers) if dist.specialised else {}
         if spec and not self._can_specialise(spec):
             spec = {}
-        return generate_inputs(pair.a.interface(spec), numbers, spec)
+        spec |= self._fixed.spec
+        inputs = generate_inputs(pair.a.interface(spec), numbers, spec)
+        self._fixed.apply(inputs)
+        return inputs
 
     def _can_specialise(self, spec: dict[int, int]) -> bool:
         try:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from shadir.run.inputs import Inputs
+if TYPE_CHECKING:
+    from shadir.run.inputs import Inputs
 
 SAME: Final = "same"
 DIFFERS: Final = "differs"
@@ -14,18 +15,36 @@ UNKNOWN: Final = "unknown"
 
 @dataclass
 class Verdict:
+    """All but the counterexample is plain JSON, so that a cache can hold it."""
+
     differences: list[str] = field(default_factory=list)
-    # Why the test of some entry point was inconclusive.
+    # Why the check was inconclusive.
     doubts: list[str] = field(default_factory=list)
     # Changes that a host does not notice, such as a dropped input that nothing read.
     notes: list[str] = field(default_factory=list)
     # The input that shows a difference, if running found one.
     counterexample: Inputs | None = None
     runs: int = 0
-    # Basic blocks of the first module.
-    blocks: int = 0
-    blocks_reached: int = 0
+    # The live instructions of A, and how many of them are covered.
+    live: int = 0
+    covered: int = 0
+    # Where the others are, if too few are covered.
+    unreached: list[str] = field(default_factory=list)
+    # What spirv-val said of B, or why it did not run.
+    validation: str = ""
+    # The fixed inputs that A does not have, each with the error to give if no module has it.
+    unmatched: dict[str, str] = field(default_factory=dict)
 
     @property
     def status(self) -> str:
         return DIFFERS if self.differences else UNKNOWN if self.doubts else SAME
+
+    def add_part(self, part: Verdict, place: str) -> None:
+        """Take in the verdict on one stage of a pipeline."""
+        self.differences += [f"{place}, {line}" for line in part.differences]
+        self.doubts += [f"{place}, {line}" for line in part.doubts]
+        self.notes += [f"{place}, {line}" for line in part.notes]
+        self.unreached += [f"{place}, {line}" for line in part.unreached]
+        self.runs += part.runs
+        self.live += part.live
+        self.covered += part.covered
