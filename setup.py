@@ -14,6 +14,9 @@ from setuptools import Distribution, Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
+sys.path.insert(0, str(Path(__file__).parent / "launcher"))
+from launcher_build import WheelWithLauncher
+
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
 COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager", "passes/opt"]
 COMPILED += ["passes/pipelines.py", "passes/legalize/hlsl.py", "passes/legalize/legality.py"]
@@ -135,6 +138,6 @@ def extensions(scratch):
 with tempfile.TemporaryDirectory(prefix="shadir-build-") as folder:
     setup(
         ext_modules=extensions(Path(folder)),
-        cmdclass={"build_ext": ParallelBuild},
+        cmdclass={"build_ext": ParallelBuild, "bdist_wheel": WheelWithLauncher},
         options={"build": {"build_base": folder}},
     )

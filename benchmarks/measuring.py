@@ -1,5 +1,7 @@
 """What the benchmarks share: the cost of a process, and the size of a module."""
 
+import contextlib
+import ctypes
 import os
 import resource
 import subprocess
@@ -48,6 +50,19 @@ def cost_of(
     process.returncode = status
     timer.cancel()
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, status == 0, printed)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of every detached descendant, such as the launcher's worker."""
+    set_child_subreaper = 36
+    if ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0) != 0:
+        raise SystemExit("cannot adopt the worker's processes")
+
+
+def wait_for_children() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
 
 
 @dataclass

@@ -17,20 +17,26 @@ def run_process(main: Callable[[list[str]], int]) -> NoReturn:
     # Imports make no garbage, and what is alive at the end goes with the process: the collector
     # would spend some milliseconds on each for nothing.
     gc.disable()
-    _prepare_streams()
-    interrupts.claim_termination()
-    try:
-        status = main(sys.argv[1:])
-    except KeyboardInterrupt:  # A second one, while the first was being reported.
-        status = console.INTERRUPTED
-    except OSError as error:  # Standard error itself has failed, so nothing can be said.
-        status = console.PIPE_CLOSED if isinstance(error, BrokenPipeError) else console.BAD_INPUT
-    interrupts.end_if_terminated()
+    status = run_command(main, sys.argv[1:])
     if not _flush() or status in (console.INTERRUPTED, console.PIPE_CLOSED):
         # A normal exit would wait for a pool's threads, and complain of what it cannot write.
         os._exit(status)
     gc.freeze()
     sys.exit(status)
+
+
+def run_command(main: Callable[[list[str]], int], words: list[str]) -> int:
+    """The part that the resident worker repeats for each call."""
+    _prepare_streams()
+    interrupts.claim_termination()
+    try:
+        status = main(words)
+    except KeyboardInterrupt:  # A second one, while the first was being reported.
+        status = console.INTERRUPTED
+    except OSError as error:  # Standard error itself has failed, so nothing can be said.
+        status = console.PIPE_CLOSED if isinstance(error, BrokenPipeError) else console.BAD_INPUT
+    interrupts.end_if_terminated()
+    return status
 
 
 def _prepare_streams() -> None:

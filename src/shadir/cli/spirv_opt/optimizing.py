@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Final
 
 from shadir.cli.spirv_opt.arguments import Request
@@ -13,6 +14,7 @@ from shadir.errors import InputError, UnsupportedError
 from shadir.formats.spirv.encodings import MAGIC
 from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
+from shadir.ir.disposal import dispose
 from shadir.ir.limits import compiling
 from shadir.ir.shader import VERSION_1_4, Shader
 from shadir.passes.manager.observers import EVERY_PASS, PrintAfter, Timings
@@ -35,7 +37,9 @@ def optimize(data: bytes, request: Request, warn: Callable[[str], object]) -> by
             return _without_reading(data, request, error, warn)
         _check_version(data, request.options)
         _run(_pipeline(shader, request), shader, request.options)
-        return write_spirv(shader)
+        output = write_spirv(shader)
+        dispose(shader)
+        return output
 
 
 def _without_reading(
@@ -68,8 +72,16 @@ def _pipeline(shader: Shader, request: Request) -> Pipeline:
     keep_bindings = "--preserve-bindings" in request.options or (
         keep_interface and shader.version >= VERSION_1_4
     )
+    return _planned(tuple(request.actions), keep_bindings, keep_interface)
+
+
+@lru_cache(maxsize=16)
+def _planned(
+    actions: tuple[tuple[Flag, str], ...], keep_bindings: bool, keep_interface: bool
+) -> Pipeline:
+    """The calls of one build mostly ask the resident worker for the same."""
     items: list[Item] = []
-    for flag, value in request.actions:
+    for flag, value in actions:
         items += _items(flag, value)
     return Pipeline(items, {"keep_bindings": keep_bindings, "keep_interface": keep_interface})
 
