@@ -62,7 +62,10 @@ def line_source(
     path: str, content: bytes, options: SourceOptions, compiler: Compiler | None = None
 ) -> Callable[[], Form] | None:
     """How to get a file's module with source lines, if it is a source."""
-    if languages.language_in(path, content, options.stage) not in languages.THROUGH_GLSLANG:
+    if (
+        languages.language_in(path, content, options.assumed_language)
+        not in languages.THROUGH_GLSLANG
+    ):
         return None
     options = copy(options)
     options.lines = True
