@@ -5,6 +5,7 @@
  */
 #include "launcher.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -84,9 +85,15 @@ static bool keep_only(int listener)
     for (int stream = 0; stream < LISTENER; stream++)
         if (dup2(null, stream) < 0)
             return false;
-    /* `find_inheritance` saw none of the caller's past the limit. */
-    for (int other = LISTENER + 1; other < DESCRIPTOR_LIMIT + OWN_DESCRIPTORS; other++)
-        close(other);
+    DIR *listing = opendir("/dev/fd");
+    if (!listing)
+        return false;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int other = atoi(entry->d_name);
+        if (other > LISTENER && other != dirfd(listing))
+            close(other);
+    }
+    closedir(listing);
     return true;
 }
 

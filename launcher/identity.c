@@ -20,6 +20,9 @@
 #define st_ctim st_ctimespec
 #endif
 
+/* In a listing: a file's inode, and its time of change. */
+#define VERSION_SIZE 16
+
 /* How the variables begin that the loader, Python or the worker reads at start-up. */
 static const char *const START_UP_VARIABLES[] = {
     "PYTHON", "SHADIR_", "LANG", "LC_", "LD_", "DYLD_", "HOME=",
@@ -39,6 +42,14 @@ static bool is_limited_below(int resource, rlim_t least)
     return getrlimit(resource, &limit) != 0 || limit.rlim_cur < least;
 }
 
+/* The worker has no controlling terminal, and is not given our highest descriptors. */
+static bool is_out_of_reach(const char *argument)
+{
+    const char *descriptor = strstr(argument, "/fd/");
+    return strstr(argument, "/dev/tty") ||
+           (descriptor && strtol(descriptor + strlen("/fd/"), NULL, 10) >= DESCRIPTOR_LIMIT);
+}
+
 bool needs_own_process(char **arguments)
 {
     const char *wanted = getenv("SHADIR_SERVER");
@@ -49,9 +60,8 @@ bool needs_own_process(char **arguments)
         if (value && *value)
             return true;
     }
-    /* The worker has no controlling terminal. */
     for (; *arguments; arguments++)
-        if (strstr(*arguments, "/dev/tty"))
+        if (is_out_of_reach(*arguments))
             return true;
     /* A limit on CPU time would count the calls before this one. */
     return is_limited_below(RLIMIT_CPU, RLIM_INFINITY) ||
@@ -178,22 +188,27 @@ uint64_t worker_identity(const char *launcher, const char *script)
     return hash;
 }
 
+static bool has_version(int folder, const char *path, const char *version)
+{
+    struct stat status;
+    if (fstatat(folder, path, &status, 0) != 0)
+        memset(&status, 0, sizeof status);
+    uint64_t seconds = (uint64_t)status.st_ctim.tv_sec;
+    uint64_t found[] = {status.st_ino, seconds * 1000000000 + (uint64_t)status.st_ctim.tv_nsec};
+    return memcmp(found, version, VERSION_SIZE) == 0;
+}
+
 bool is_current(const char *listing, size_t size)
 {
-    uint64_t loaded[2];
-    for (const char *end = listing + size; listing < end;) {
-        const char *path = listing + sizeof loaded;
-        if (path >= end || end[-1] != '\0')
-            return false;
-        memcpy(loaded, listing, sizeof loaded);
-        struct stat status;
-        if (stat(path, &status) != 0)
-            memset(&status, 0, sizeof status);
-        uint64_t seconds = (uint64_t)status.st_ctim.tv_sec;
-        if (loaded[0] != status.st_ino ||
-            loaded[1] != seconds * 1000000000 + (uint64_t)status.st_ctim.tv_nsec)
-            return false;
-        listing = path + strlen(path) + 1;
-    }
-    return true;
+    const char *end = listing + size;
+    if (size == 0 || end[-1] != '\0')
+        return false;
+    int folder = open(listing, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    const char *version = listing + strlen(listing) + 1;
+    while (end - version > VERSION_SIZE && has_version(folder, version + VERSION_SIZE, version))
+        version += VERSION_SIZE + strlen(version + VERSION_SIZE) + 1;
+    close(folder);
+    return version == end;
 }

@@ -4,7 +4,6 @@
  */
 #include "launcher.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -29,29 +28,27 @@ static const int RELAYED[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 static pid_t job_group;
 static volatile sig_atomic_t last_relayed;
 
-bool find_inheritance(struct inheritance *inheritance)
+static void list_descriptors(struct inheritance *inheritance)
 {
-    bool is_open[DESCRIPTOR_LIMIT] = {false}, all_fit = true;
-    DIR *listing = opendir("/dev/fd");
-    if (!listing)
-        return false;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        int number = atoi(entry->d_name);
-        if (entry->d_name[0] == '.' || number == dirfd(listing))
-            continue;
-        if (number < DESCRIPTOR_LIMIT)
-            is_open[number] = true;
-        else
-            all_fit = false;
-    }
-    closedir(listing);
+    struct pollfd all[DESCRIPTOR_LIMIT];
+    for (int number = 0; number < DESCRIPTOR_LIMIT; number++)
+        all[number] = (struct pollfd){.fd = number};
+#ifdef __linux__
+    /* One call rules out nearly all. Elsewhere it would also rule out devices. */
+    poll(all, DESCRIPTOR_LIMIT, 0);
+#endif
     inheritance->count = 0;
     for (int number = 0; number < DESCRIPTOR_LIMIT; number++)
-        if (is_open[number])
+        if (!(all[number].revents & POLLNVAL) && fcntl(number, F_GETFD) >= 0)
             inheritance->descriptors[inheritance->count++] = number;
+}
+
+bool find_inheritance(struct inheritance *inheritance)
+{
+    list_descriptors(inheritance);
     inheritance->folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
     int ends[2];
-    if (!all_fit || inheritance->folder < 0 || pipe(ends) != 0)
+    if (inheritance->folder < 0 || pipe(ends) != 0)
         return false;
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     fcntl(ends[1], F_SETFD, FD_CLOEXEC);

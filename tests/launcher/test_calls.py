@@ -1,15 +1,18 @@
 """A call through the worker gives what a plain run gives."""
 
+import fcntl
 import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from support import judges
 from support.command import shadir_opt
 from support.example import FROM_THE_FUTURE, MODULE, SOURCE
 from support.launcher import compile_launcher
 
 from shadir.cli.glslc.main import main
+from shadir.cli.worker.protocol import DESCRIPTOR_LIMIT
 
 
 def test_the_bytes_messages_and_status_are_those_of_a_plain_run(install):
@@ -56,15 +59,20 @@ def test_odd_and_long_words_arrive_whole(probe):
     assert done == (0, b"|".join([*words, b"\xff=\n"]), b"")
 
 
-def test_other_descriptors_are_inherited_and_then_let_go(probe):
-    reading, writing = os.pipe()
+@pytest.mark.parametrize("is_low", [True, False])
+def test_other_descriptors_are_inherited_and_then_let_go(probe, is_low):
+    reading, opened = os.pipe()
+    writing = fcntl.fcntl(opened, fcntl.F_DUPFD, 0 if is_low else DESCRIPTOR_LIMIT + 20)
+    os.close(opened)
+    # This call starts the worker.
+    assert probe.run("where()", pass_fds=[writing])[2].endswith(b"True\n")
     use = f"open('/dev/fd/{writing}', 'w').write('through')"
-    assert probe.run("where()", use, pass_fds=[writing])[2].endswith(b"True\n")
+    assert probe.run("where()", use, pass_fds=[writing])[2].endswith(b"%r\n" % is_low)
     os.close(writing)
     with os.fdopen(reading) as pipe:
         assert pipe.read() == "through"
-    for process in probe.workers():
-        assert Path(f"/proc/{process}/cwd").readlink() == Path("/")
+    (worker,) = probe.workers()
+    assert Path(f"/proc/{worker}/cwd").readlink() == Path("/")
 
 
 def test_closed_streams_stay_closed(probe):

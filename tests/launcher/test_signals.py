@@ -77,6 +77,7 @@ def test_a_killed_supervisor_lets_its_call_finish_and_is_replaced(probe):
     call = probe.start("where()", "print(input())")
     job = process_of(call)
     os.kill(probe.workers()[0], signal.SIGKILL)
+    assert probe.run("print(1)") == (0, b"1\n", b"")
     assert call.communicate(b"on\n") == (b"on\n", b"")
     wait_for_end(job)
     assert probe.run("where()")[2].endswith(b"True\n")

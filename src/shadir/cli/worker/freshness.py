@@ -23,8 +23,10 @@ class LoadedCode:
     def __init__(self, started: int) -> None:
         self._started = started
         self._paths: set[str] = set()
-        # For each file its version, its path and a zero byte.
-        self.listing = b""
+        # The package's folder; then each file's version and path, which is relative to that folder
+        # if it can be, as it is then quicker to look up. A zero byte ends each path.
+        self._folder = os.path.join(shadir.__path__[0], "")
+        self.listing = os.fsencode(self._folder) + b"\0"
         ours = os.path.dirname(shadir.__path__[0])
         for folder in sys.path[: sys.path.index(ours)] if ours in sys.path else sys.path:
             self._add(os.path.join(folder, "shadir", "__init__.py"))
@@ -48,4 +50,5 @@ class LoadedCode:
             is_doubtful = self._started <= status.st_ctime_ns <= time.time_ns()
             version = (0, 0) if is_doubtful else (status.st_ino, status.st_ctime_ns)
         self._paths.add(path)
-        self.listing += _VERSION.pack(*version) + os.fsencode(path) + b"\0"
+        name = os.fsencode(path.removeprefix(self._folder))
+        self.listing += _VERSION.pack(*version) + name + b"\0"

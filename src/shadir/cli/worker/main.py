@@ -12,10 +12,12 @@ import time
 from importlib import import_module
 from typing import Final, NoReturn
 
-# The module with the command's `main`, and then those that it would import on first use.
+# What most runs of `-O` import on first use.
+_LATE: Final = ["shadir.passes.stages.trim_interface", "shadir.passes.opt.module.capability_needs"]
+# The module with the command's `main`, and then those that each runner would otherwise import.
 _COMMANDS: Final = {
-    "shadir-opt": ["shadir.cli.spirv_opt.main", "shadir.cli.spirv_opt.optimizing"],
-    "shadir-glslc": ["shadir.cli.glslc.main", "shadir.cli.glslc.optimizing"],
+    "shadir-opt": ["shadir.cli.spirv_opt.main", "shadir.cli.spirv_opt.optimizing", *_LATE],
+    "shadir-glslc": ["shadir.cli.glslc.main", "shadir.cli.glslc.optimizing", *_LATE],
 }
 
 

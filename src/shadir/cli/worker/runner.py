@@ -11,20 +11,16 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import Any, Final
 
 from shadir.cli.process import run_command
+from shadir.cli.worker.connections import LIFELINE, NONE_SPARE, OUTDATED, Connections, move
 from shadir.cli.worker.effects import EffectWatch
 from shadir.cli.worker.freshness import LoadedCode
 from shadir.cli.worker.protocol import DESCRIPTOR_LIMIT, NO_RETURN, Call, send_greeting, send_number
+from shadir.cli.worker.scoreboard import BUSY, IDLE, Scoreboard
 
-# What a runner tells the supervisor.
-IDLE: Final = b"i"
-OUTDATED: Final = b"o"
-
-_CHANNEL: Final = DESCRIPTOR_LIMIT
-_CONNECTION: Final = DESCRIPTOR_LIMIT + 1
-_LIFELINE: Final = DESCRIPTOR_LIMIT + 2
 # These bound the memory that a runner keeps. Beside so much work a fork costs little.
 _MOST_CALLS: Final = 2000
 _LONG_CALL_SECONDS: Final = 0.5
@@ -40,29 +36,30 @@ class Runner:
         self._main = main
         self._code = code
         self._effects = EffectWatch()
+        # As the last call sent it, unless something has changed it since.
+        self._environment: bytes | None = None
         self._caches: list[Any] = []
         self._module_count = 0
 
-    def serve(self, inherited: socket.socket) -> None:
+    def serve(self, listener: int, channel: int, board: Scoreboard, slot: int) -> None:
         os.setpgid(0, 0)
-        channel = _socket_at(inherited.detach(), _CHANNEL)
-        os.closerange(0, _CHANNEL)
-        os.closerange(_CONNECTION, os.sysconf("SC_OPEN_MAX"))
-        sys.addaudithook(self._effects.audit)
-        for _ in range(_MOST_CALLS):
-            received = socket.recv_fds(channel, 1, 1)[1]
-            if not received:
+        connections = Connections(listener, channel)
+        sys.addaudithook(self._audit)
+        for connection in islice(connections, _MOST_CALLS):
+            board.set(slot, BUSY)
+            send_greeting(connection, self._code.listing)
+            # After a system call, so that of two runners that start together one sees the other.
+            if board.find(IDLE) is None:
+                connections.tell(NONE_SPARE)
+            try:
+                call = Call(connection)
+            except ConnectionError:
+                connections.tell(OUTDATED)
                 return
-            with _socket_at(received[0], _CONNECTION) as connection:
-                send_greeting(connection, self._code.listing)
-                try:
-                    call = Call(connection)
-                except ConnectionError:
-                    channel.sendall(OUTDATED)
-                    return
-                if not self._answer(call, connection):
-                    return
-            channel.sendall(IDLE)
+            if not self._answer(call, connection):
+                return
+            board.note_activity()
+            board.set(slot, IDLE)
 
     def _answer(self, call: Call, connection: socket.socket) -> bool:
         """Run a call, and say whether this process is fit for another."""
@@ -75,8 +72,8 @@ class Runner:
         # Before the launcher exits: its caller may then expect every pipe and folder to be free.
         os.closerange(0, DESCRIPTOR_LIMIT)
         os.chdir("/")
-        fcntl.fcntl(_LIFELINE, fcntl.F_SETFL, 0)
-        os.close(_LIFELINE)
+        fcntl.fcntl(LIFELINE, fcntl.F_SETFL, 0)
+        os.close(LIFELINE)
         send_number(connection, status)
         if not is_fit:
             return False
@@ -92,8 +89,16 @@ class Runner:
             if arrived != number:
                 os.dup2(arrived, number)
                 os.close(arrived)
-        _replace_environment(call.environment)
+        if call.environment != self._environment:
+            _replace_environment(call.environment)
+            self._environment = call.environment
         sys.argv = [self._command, *call.arguments]
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("os.putenv", "os.unsetenv"):
+            self._environment = None
+        else:
+            self._effects.audit(event, arguments)
 
     def _forget(self) -> None:
         if self._module_count != len(sys.modules):
@@ -114,33 +119,22 @@ class Runner:
         gc.collect(0)
 
 
-def _move(descriptor: int, number: int) -> None:
-    if descriptor != number:
-        os.dup2(descriptor, number, inheritable=False)
-        os.close(descriptor)
-
-
-def _socket_at(descriptor: int, number: int) -> socket.socket:
-    _move(descriptor, number)
-    return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, number)
-
-
 def _die_with_launcher(lifeline: int) -> None:
     """Not by watching the connection, whose signal for the call's own bytes could come late."""
-    _move(lifeline, _LIFELINE)
+    move(lifeline, LIFELINE)
     if sys.platform == "linux":
         # A handler in Python would have to wait for compiled code to return.
-        fcntl.fcntl(_LIFELINE, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(LIFELINE, fcntl.F_SETSIG, signal.SIGKILL)
     else:
         signal.signal(signal.SIGIO, lambda *_: _die_if_launcher_has())
-    fcntl.fcntl(_LIFELINE, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(_LIFELINE, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    fcntl.fcntl(LIFELINE, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(LIFELINE, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
     _die_if_launcher_has()
 
 
 def _die_if_launcher_has() -> None:
     with suppress(BlockingIOError):
-        os.read(_LIFELINE, 1)
+        os.read(LIFELINE, 1)
         os.killpg(0, signal.SIGKILL)
 
 

@@ -1,4 +1,4 @@
-"""Accepts connections, gives each to a runner, and exits when it has been idle for a while."""
+"""Keeps one runner spare, and exits when there has been no call for a while."""
 
 from __future__ import annotations
 
@@ -7,14 +7,23 @@ import os
 import select
 import socket
 from contextlib import suppress
-from typing import Final
+from typing import Final, NamedTuple
 
-from shadir.cli.worker.protocol import peer_user
-from shadir.cli.worker.runner import IDLE, OUTDATED, Runner
+from shadir.cli.worker.connections import OUTDATED, turn_away
+from shadir.cli.worker.runner import Runner
+from shadir.cli.worker.scoreboard import BUSY, IDLE, VACANT, Scoreboard
 
 _LISTENER: Final = 3
 _IDLE_SECONDS: Final = 5.0
+# The call that starts the worker must have time to connect.
+_SHORTEST_IDLE_SECONDS: Final = 0.1
 _LONGEST_IDLE_SECONDS: Final = 86_400.0
+
+
+class _Child(NamedTuple):
+    process: int
+    channel: socket.socket
+    slot: int
 
 
 class Supervisor:
@@ -22,79 +31,69 @@ class Supervisor:
         self._runner = runner
         self._path = socket_path
         self._socket_file = os.stat(socket_path)
-        self._listener = socket.socket(fileno=_LISTENER)
+        self._board = Scoreboard()
         self._events = select.poll()
-        self._events.register(_LISTENER, select.POLLIN)
-        # For the descriptor of each runner's channel, the channel and the runner's process.
-        self._channels: dict[int, socket.socket] = {}
-        self._processes: dict[int, int] = {}
-        # The last is used first, as its memory is likeliest to be in the processor's cache.
-        self._idle: list[int] = []
+        # By the descriptors of their channels.
+        self._children: dict[int, _Child] = {}
 
     def serve(self) -> None:
         os.chdir("/")
+        os.set_blocking(_LISTENER, False)
         # A runner's collections then leave the shared pages alone.
         gc.freeze()
         try:
-            self._dispatch(_idle_seconds() * 1000)
+            self._supervise(_idle_seconds())
         finally:
             self._shut_down()
 
-    def _dispatch(self, patience: float) -> None:
-        while True:
-            is_busy = len(self._idle) < len(self._channels)
-            # The call that started us may connect a moment late.
-            wait = None if is_busy else patience if self._channels else max(patience, 100)
-            ready = [descriptor for descriptor, _ in self._events.poll(wait)]
-            # Runners first: one that has just finished saves a fork.
-            if not ready or not all(self._hear(each) for each in ready if each != _LISTENER):
-                return
-            if _LISTENER in ready:
-                with suppress(ConnectionError), self._listener.accept()[0] as connection:
-                    if peer_user(connection) == os.geteuid():
-                        runner = self._idle.pop() if self._idle else self._fork()
-                        socket.send_fds(self._channels[runner], [b"."], [connection.fileno()])
+    def _supervise(self, patience: float) -> None:
+        left = patience
+        while left > 0:
+            if self._board.find(IDLE) is None and (slot := self._board.find(VACANT)) is not None:
+                self._fork(slot)
+            for descriptor, _ in self._events.poll(left * 1000):
+                if self._hear(descriptor) == OUTDATED:
+                    return
+            left = patience - self._board.quiet_seconds()
 
-    def _hear(self, runner: int) -> bool:
-        """Take a runner's message, and say whether to go on."""
-        try:
-            message = self._channels[runner].recv(1)
-        except ConnectionError:
-            message = b""
-        if message == IDLE:
-            self._idle.append(runner)
-        elif not message:
-            self._events.unregister(runner)
-            self._channels.pop(runner).close()
-            os.waitpid(self._processes.pop(runner), 0)
-            if runner in self._idle:
-                self._idle.remove(runner)
-        return message != OUTDATED
+    def _hear(self, descriptor: int) -> bytes:
+        child, message = self._children[descriptor], b""
+        with suppress(ConnectionError):
+            message = child.channel.recv(1)
+        if not message:
+            self._events.unregister(descriptor)
+            del self._children[descriptor]
+            child.channel.close()
+            os.waitpid(child.process, 0)
+            if self._board.get(child.slot) == BUSY:
+                self._board.note_activity()
+            self._board.set(child.slot, VACANT)
+        return message
 
-    def _fork(self) -> int:
+    def _fork(self, slot: int) -> None:
         ours, theirs = socket.socketpair()
+        self._board.set(slot, IDLE)
         process = os.fork()
         if process == 0:
             try:
-                self._runner.serve(theirs)
+                self._runner.serve(_LISTENER, theirs.detach(), self._board, slot)
             finally:
                 os._exit(0)
         theirs.close()
-        runner = ours.fileno()
-        self._channels[runner], self._processes[runner] = ours, process
-        self._events.register(runner, select.POLLIN)
-        return runner
+        self._children[ours.fileno()] = _Child(process, ours, slot)
+        self._events.register(ours, select.POLLIN)
 
     def _shut_down(self) -> None:
         """Busy runners finish their calls. A call that is still queued runs in its own process."""
         with suppress(OSError):
             if os.path.samestat(os.stat(self._path), self._socket_file):
                 os.unlink(self._path)
-        self._listener.close()
-        for channel in self._channels.values():
-            channel.close()
-        for process in self._processes.values():
-            os.waitpid(process, 0)
+        with socket.socket(fileno=_LISTENER) as listener:
+            turn_away(listener)
+        for child in self._children.values():
+            child.channel.close()
+        for child in self._children.values():
+            os.waitpid(child.process, 0)
 
 
 def _idle_seconds() -> float:
@@ -102,4 +101,4 @@ def _idle_seconds() -> float:
         seconds = float(os.environ.get("SHADIR_SERVER_IDLE", _IDLE_SECONDS))
     except ValueError:
         return _IDLE_SECONDS
-    return min(seconds, _LONGEST_IDLE_SECONDS) if seconds >= 0 else _IDLE_SECONDS
+    return min(_LONGEST_IDLE_SECONDS, max(_SHORTEST_IDLE_SECONDS, seconds))
