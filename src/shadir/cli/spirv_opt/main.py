@@ -12,7 +12,7 @@ from shadir.cli.process import run_process
 from shadir.cli.spirv_opt.arguments import STREAM, Request
 from shadir.errors import Error, InternalError, UsageError, as_error
 from shadir.files import read_file, read_stream, shown
-from shadir.formats.registry import FORMATS, SPIRV
+from shadir.formats.registry import FORMATS, SPIRV, format_by_magic
 
 _FAILED: Final = 1
 
@@ -63,6 +63,10 @@ def _convert(request: Request) -> bytes:
     name = "standard input" if path == STREAM else shown(path)
     try:
         data = read_stream(sys.stdin.buffer) if path == STREAM else read_file(path)
+        if format_by_magic(data) is None:
+            from shadir.cli.spirv_opt.hex_listing import decoded
+
+            data = decoded(data)
         return optimize(data, request, lambda remark: _report("warning", f"{name}: {remark}"))
     except Error as error:
         raise type(error)(f"{name}: {error}") from error
