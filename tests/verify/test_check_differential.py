@@ -104,7 +104,7 @@ ALIKE = {
     "noise as integers": ("comp", "data[I] = uint(sin(I * 12.9 * 7.3) * 1e8 + 2e8);", "data[I] = uint(sin(I * 94.17) * 1e8 + 2e8);"),
     "undefined in A": ("frag", "vec4 c; c.x = v.x; colour = c;", "colour = v.xxxx;"),
     "no NaN assumed": ("frag", "colour = vec4(isnan(v.y), v.x * 0.0, v.x - v.x, 1);", "colour = vec4(isnan(v.y), 0, 0, 1);"),
-    "if to select": ("frag", "colour = v; if (n != 0) colour.x = 8 / n;", "colour = v; colour.x = mix(v.x, float(8 / n), n != 0);"),
+    "if to select": ("frag", "colour = v; if (n >= 0) colour.x = 8 << n;", "colour = v; colour.x = mix(v.x, float(8 << n), n >= 0);"),
     "arms swapped": ("rgen", "payload = vec4(0); if (gl_LaunchIDEXT.x < 3) { TRACE(1.0) } else { TRACE(2.0) }", "payload = vec4(0); if (gl_LaunchIDEXT.x >= 3) { TRACE(2.0) } else { TRACE(1.0) }"),
     "atomics in swapped arms": ("comp", f"if (I < 3) {FIRST} else {SECOND}", f"if (I >= 3) {SECOND} else {FIRST}"),
     "atomics in swapped cases": ("comp", f"switch (I & 1) {{ case 0: {FIRST} break; default: {SECOND} }}", f"switch (I & 1) {{ case 1: {SECOND} break; default: {FIRST} }}"),

@@ -136,12 +136,12 @@ def spec_constants_of(shader: Shader) -> dict[int, SpecConstant]:
 
 def execution_modes(entry: EntryPoint, constants: SpecEvaluator) -> dict[int, tuple[int, ...]]:
     return {
-        mode.kind: mode.words + tuple(_mode_operand(constants, each) for each in mode.ids)
+        mode.kind: mode.words + tuple(mode_operand(constants, each) for each in mode.ids)
         for mode in entry.function.execution_modes
     }
 
 
-def _mode_operand(constants: SpecEvaluator, value: Value) -> int:
+def mode_operand(constants: SpecEvaluator, value: Value) -> int:
     return value.type.width if value.op is ops.TYPE else constants.integer(value)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from shadir.errors import Error
 from shadir.run.inputs import Array, Slot
+from shadir.run.trace import Trace
 
 TIMED_OUT: Final = "still running at the timeout; a loop may be endless"
 
@@ -79,3 +80,4 @@ class Observations:
     # What a strict run would have raised, each once.
     faults: list[str] = field(default_factory=list)
     steps: int = 0
+    trace: Trace | None = None

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from shadir.grammar import name_of, spv
-from shadir.ir import decorations
+from shadir.ir import decorations, ops
 from shadir.ir.derefs import is_decorated
 from shadir.ir.shader import Shader
 from shadir.ir.values import HOLE, Value
@@ -34,6 +34,7 @@ _OUTSIDE_WORKGROUP: Final = (
     | Semantics.ImageMemory
     | Semantics.OutputMemory
 )
+_PLAIN_ACCESSES: Final = (ops.LOAD, ops.STORE, ops.COPY)
 _SEMANTICS_BITS: Final = [1 << bit for bit in range(16)]
 
 
@@ -105,6 +106,10 @@ class Visibility(NamedTuple):
     scope: int = Scope.Invocation  # Those whose writes it sees, or who see its write.
     volatile: bool = False
 
+    @property
+    def is_coherent(self) -> bool:
+        return self.scope != Scope.Invocation
+
     def covers(self, other: Visibility) -> bool:
         return (
             self.non_private >= other.non_private
@@ -123,17 +128,21 @@ def pointer_visibility(instr: Value, pointer: Value, evaluate: Evaluate) -> Visi
     """Of a load, a store or one side of a copy, by decorations and memory operands."""
     access = spv.MemoryAccess
     mask, scope = _memory_operands(instr, pointer)
-    volatile = bool(mask & access.Volatile) or is_decorated(pointer, spv.Decoration.Volatile)
-    if is_decorated(pointer, spv.Decoration.Coherent):
+    volatile = bool(mask & access.Volatile) or _is_qualified(pointer, spv.Decoration.Volatile)
+    if _is_qualified(pointer, spv.Decoration.Coherent):
         return Visibility(True, Scope.QueueFamily, volatile)
     reach = Scope.Invocation if scope is None else evaluate(scope)
     return Visibility(bool(mask & access.NonPrivatePointer), reach, volatile)
 
 
+def _is_qualified(pointer: Value, kind: int) -> bool:
+    return decorations.has(pointer.decorations, kind) or is_decorated(pointer, kind)
+
+
 def _memory_operands(instr: Value, pointer: Value) -> tuple[int, Value | None]:
     """A mask and its scope. A copy may have two: its target's, and then its source's."""
     access, found = spv.MemoryAccess, []
-    words = iter(instr.literals)
+    words = iter(instr.literals if instr.op in _PLAIN_ACCESSES else ())
     ids = iter(instr.operands[len(instr.operands) - instr.literals.count(HOLE) :])
     for mask in words:
         if mask & access.Aligned:
@@ -149,14 +158,13 @@ def _memory_operands(instr: Value, pointer: Value) -> tuple[int, Value | None]:
     return found[0 if pointer is instr.operands[0] else -1] if found else (0, None)
 
 
-def texel_visibility(
-    instr: Value, image: Value, scope: Value | None, evaluate: Evaluate
-) -> Visibility:
+def texel_visibility(instr: Value, image: Value, evaluate: Evaluate) -> Visibility:
     """Of a read or a write of a storage image, by its variable and its image operands."""
     mask = instr.literals[0] if instr.literals else 0
     volatile = bool(mask & spv.ImageOperands.VolatileTexel)
     volatile = volatile or decorations.has(image.decorations, spv.Decoration.Volatile)
     if decorations.has(image.decorations, spv.Decoration.Coherent):
         return Visibility(True, Scope.QueueFamily, volatile)
-    reach = Scope.Invocation if scope is None else evaluate(scope)
+    is_scoped = mask & (spv.ImageOperands.MakeTexelAvailable | spv.ImageOperands.MakeTexelVisible)
+    reach = evaluate(instr.operands[-1]) if is_scoped else Scope.Invocation
     return Visibility(bool(mask & spv.ImageOperands.NonPrivateTexel), reach, volatile)

@@ -1,7 +1,10 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from support import judges
 from support.backend import apply, assert_same, code, glsl, lower, modes_left, names, written
+from support.checking import results_only
 from support.ir import check, parse
 
 from shadir import Module
@@ -152,7 +155,9 @@ def test_nothing_is_left_and_word_arrays_do_the_same(name):
             word = innermost(held.element_type(0)) if held.length else held
             is_uniform = variable.mode == spv.StorageClass.Uniform
             assert word is types.vector(types.U32, 4 if is_uniform else 1)
-    assert_same(shader, words)
+    # A byte is accessed with its whole word.
+    with results_only() if name == "narrow" else nullcontext():
+        assert_same(shader, words)
 
 
 @pytest.mark.parametrize("name", ["buffers", "shared and local"])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from support import judges, shaders
+from support.checking import results_only
 from support.pipelines import briefly
 
 from shadir import UsageError, load, optimize
@@ -43,7 +44,7 @@ def test_it_acts_as_if_the_value_were_written_in(uniforms, before, after):
     output = optimize(module(before), uniforms=uniforms, keep_bindings=True, debug=True)
     judges.validate(output, "vulkan1.2")
     expected = load(module(after)).ir
-    with briefly():
+    with briefly(), results_only():
         verdict = check(load(output).ir, expected)
         assert (verdict.differences, verdict.doubts) == ([], [])
     assert check(load(module(before)).ir, expected).differences

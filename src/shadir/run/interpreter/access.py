@@ -27,6 +27,7 @@ from shadir.run.interpreter.lanes import (
 )
 from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.interpreter.packing import two_results
+from shadir.run.ordering import PRIVATE, Visibility, pointer_visibility
 
 Mode = spv.StorageClass
 HOST_VISIBLE: Final = (
@@ -37,11 +38,11 @@ HOST_VISIBLE: Final = (
 )
 
 
-def _is_volatile(instr: Value, pointer: Value) -> bool:
-    if pointer_type(pointer).mode not in HOST_VISIBLE:
-        return False
-    has_operand = bool(instr.literals and instr.literals[0] & spv.MemoryAccess.Volatile)
-    return has_operand or is_decorated(pointer, spv.Decoration.Volatile)
+def _visibility(instr: Value, pointer: Value, space: AddressSpace) -> Visibility:
+    """What an access promises, if anyone else can see its memory."""
+    if pointer_type(pointer).mode not in (*HOST_VISIBLE, Mode.Workgroup):
+        return PRIVATE
+    return pointer_visibility(instr, pointer, space.interface.constants.integer)
 
 
 def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machine, Lanes], Lanes]:
@@ -54,7 +55,8 @@ def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machi
     layout, dtype = space.behind(pointer), dtype_of(type.pointee, space.layouts)
     shared = type.mode in HOST_VISIBLE or type.mode == Mode.Workgroup
     polls = shared and bool(instr.flags & PINNED or is_decorated(pointer, spv.Decoration.Coherent))
-    volatile = _is_volatile(instr, pointer)
+    visibility = _visibility(instr, pointer, space)
+    volatile, coherent = visibility.volatile, visibility.is_coherent
 
     def handler(machine: Machine, address: Lanes) -> Lanes:
         value = machine.memory.load(machine, instr, address, layout, dtype)
@@ -62,18 +64,24 @@ def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machi
             machine.polled = True
         if volatile and machine.lenient:
             uninterpreted.log(machine, "volatile load", [(layout, value)])
+        if coherent and machine.tracer is not None:
+            return machine.tracer.load(visibility, type.mode, address, layout, value)
         return value
 
     return handler
 
 
 def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
-    layout, volatile = space.behind(pointer), _is_volatile(instr, pointer)
+    layout, mode = space.behind(pointer), pointer_type(pointer).mode
+    visibility = _visibility(instr, pointer, space)
+    volatile, coherent = visibility.volatile, visibility.is_coherent
 
     def handler(machine: Machine, address: Lanes, value: Lanes, *scopes: Lanes) -> None:
         machine.memory.store(machine, instr, address, layout, value)
         if volatile and machine.lenient:
             uninterpreted.log(machine, "volatile store", [(layout, value)])
+        if coherent and machine.tracer is not None:
+            machine.tracer.store(visibility, mode, address, layout)
 
     return handler
 

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.op import Op
@@ -48,6 +49,13 @@ _UPDATES: Final[dict[Op, Update]] = {
     ops.ATOMIC_XOR: operator.xor,
     ops.ATOMIC_FMIN: np.fmin,
     ops.ATOMIC_FMAX: np.fmax,
+}
+# For a trace. Nobody else can see an atomic on an invocation's own memory.
+_MEMORIES: Final = {
+    spv.StorageClass.Workgroup: "shared memory",
+    spv.StorageClass.Image: "an image",
+    spv.StorageClass.Function: "",
+    spv.StorageClass.Private: "",
 }
 _OVERWRITES: Final = (ops.ATOMIC_STORE, ops.ATOMIC_EXCHANGE)
 
@@ -93,14 +101,20 @@ def _apply(
 def _atomic(instr: Value, space: AddressSpace) -> Handler:
     op, type = instr.op, pointer_type(instr.operands[0]).pointee
     layout, dtype = space.behind(instr.operands[0]), dtype_of(type, space.layouts)
-    writes = op is not ops.ATOMIC_LOAD
+    writes, mode = op is not ops.ATOMIC_LOAD, pointer_type(instr.operands[0]).mode
+    kind = _MEMORIES.get(mode, "a buffer")
 
     def handler(
         machine: Machine, pointer: Lanes, scope: Lanes, order: Lanes, *rest: Lanes
     ) -> Lanes:
         memory = machine.memory
         result = (zeros if memory.options.robust else undefined)(type, space.layouts)
-        rest = rest[1:] if op is ops.ATOMIC_COMPARE_EXCHANGE else rest  # Its second semantics.
+        orders = [order]
+        if op is ops.ATOMIC_COMPARE_EXCHANGE:
+            orders, rest = [order, rest[0]], rest[1:]
+        if kind and (tracer := machine.tracer) is not None:
+            promises = [tracer.ordering(None, scope, each, mode) for each in orders]
+            tracer.fence("an atomic", *promises, memory=kind)
         operands = [each.spread(machine.count) for each in rest]
         mask = machine.acting if writes else machine.mask
         for target in memory.resolve(machine, instr, pointer, layout.size, mask, writes):

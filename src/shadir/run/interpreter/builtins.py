@@ -7,7 +7,9 @@ from typing import Any, Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.grammar import spv
+from shadir.ir import ops
 from shadir.run.inputs import Array
 from shadir.run.interpreter.machine import Machine
 
@@ -83,3 +85,11 @@ DEFAULTS: Final[dict[int, Callable[[Machine], Any]]] = {
     BuiltIn.SampleMask: lambda m: 1,
     BuiltIn.SamplePosition: lambda m: 0.5,
 }
+
+
+def reads_helper_status(interface: Interface) -> bool:
+    """Whether a shader asks if it is a helper invocation, in either way."""
+    port = interface.inputs.get("HelperInvocation")
+    if port is not None and port.used:
+        return True
+    return any(instr.op is ops.IS_HELPER for instr in interface.instructions())

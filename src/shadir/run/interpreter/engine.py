@@ -13,10 +13,10 @@ from shadir.analysis.interface import WORKGROUP_MODELS, Interface, describe
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import decorations
-from shadir.ir.floats import FloatRules
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
+from shadir.run.fast_math import FastMath
 from shadir.run.inputs import HEAP_SET, Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.float_hooks import Hooks, hooks_of
@@ -26,6 +26,8 @@ from shadir.run.interpreter.memory import MachineMemory, shared_by_group
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
+from shadir.run.interpreter.tracing import Tracer
+from shadir.run.interpreter.undefined_hooks import undefined_hooks_of
 from shadir.run.layout import Layouts, layouts_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
 from shadir.run.preconditions import check_sizes, unbindable
@@ -88,15 +90,20 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     return max(items // unit, 1) * unit
 
 
-def _hooks(code: LinearCode, options: Options) -> Hooks:
-    rules = FloatRules(code.space.interface.entry.function.shader)
+def _hooks(code: LinearCode, options: Options, tracer: Tracer | None) -> Hooks:
+    rules = FastMath(code.space.interface.entry)
     instrs = [step[-1] for block in code.blocks for step in block.steps if step[-1] is not None]
-    layouts = code.space.layouts
-    return {each: found for each in instrs if (found := hooks_of(each, layouts, rules, options))}
+    hooks: Hooks = {}
+    for instr in instrs:
+        found = [] if tracer is None else undefined_hooks_of(instr, tracer, options)
+        if found := found + hooks_of(instr, code.space.layouts, rules, options):
+            hooks[instr] = found
+    return hooks
 
 
 def _run(code: LinearCode, inputs: Inputs, options: Options) -> Observations:
-    memory, hooks = MachineMemory(code.space, inputs, options), _hooks(code, options)
+    memory = MachineMemory(code.space, inputs, options)
+    hooks = _hooks(code, options, memory.tracer)
     reached, batches = np.zeros(len(code.blocks), bool), []
     items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
     deadline = monotonic() + (inf if options.timeout is None else options.timeout)
@@ -112,6 +119,7 @@ def _run(code: LinearCode, inputs: Inputs, options: Options) -> Observations:
     seen = batches[0] if len(batches) == 1 else _join(batches)
     seen.reached = reached[[block.end is not Terminator.UNREACHABLE for block in code.blocks]]
     seen.faults = list(memory.faults)
+    seen.trace = None if memory.tracer is None else memory.tracer.trace
     _observe_memory(memory, seen)
     return seen
 

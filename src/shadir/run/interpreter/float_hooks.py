@@ -10,11 +10,11 @@ from typing import Final
 
 import numpy as np
 
-from shadir.ir import ops
-from shadir.ir.floats import NO_INF, NO_NAN, FloatRules
+from shadir.ir import flags, ops
 from shadir.ir.op import APPROXIMATES, COMPONENTWISE, READS_OTHER_LANES, ROUNDS, TEXTURE
 from shadir.ir.types import FLOAT_KIND
 from shadir.ir.values import Value
+from shadir.run.fast_math import FastMath, Flag
 from shadir.run.inputs import Array
 from shadir.run.interpreter.dispatch import pure_handler_of
 from shadir.run.interpreter.geometry import COMPOUND_OPS
@@ -28,7 +28,7 @@ Hooks = dict[Value | None, list[Hook]]
 
 _SELF_COMPARISONS: Final = (ops.FEQ, ops.FNE, ops.FUEQ, ops.FUNE)
 _INEXACT: Final = ROUNDS | APPROXIMATES | TEXTURE | READS_OTHER_LANES
-_FINITE: Final = NO_NAN | NO_INF
+_FINITE: Final = Flag.NotNaN | Flag.NotInf
 
 
 def _is_guard(instr: Value) -> bool:
@@ -62,7 +62,7 @@ def _assume_finite(instr: Value, freedoms: int) -> Hook:
     gives_float = instr.type.scalar_kind == FLOAT_KIND
 
     def excluded(data: Array) -> Array:
-        test = np.isnan if freedoms == NO_NAN else np.isinf
+        test = np.isnan if freedoms == Flag.NotNaN else np.isinf
         found: Array = ~np.isfinite(data) if freedoms == _FINITE else test(data)
         return found
 
@@ -84,8 +84,10 @@ def _recompute(instr: Value, handler: Handler, perturb: Perturbation) -> Hook:
     return hook
 
 
-def hooks_of(instr: Value, layouts: Layouts, rules: FloatRules, options: Options) -> list[Hook]:
+def hooks_of(instr: Value, layouts: Layouts, rules: FastMath, options: Options) -> list[Hook]:
     traits, perturb = instr.op.traits, options.perturb
+    if instr in options.undefined_results:
+        return [lambda operands, result: result.add_undef(np.ones((1, 1), bool))]
     if _is_guard(instr):
         return [_trust_guard] if options.lenient else []
     hooks: list[Hook] = []
@@ -97,7 +99,7 @@ def hooks_of(instr: Value, layouts: Layouts, rules: FloatRules, options: Options
         hooks.append(lambda operands, result: with_undef(perturb(instr, result.data), result.undef))
     if options.assume_finite and traits & (COMPONENTWISE | ROUNDS | APPROXIMATES):
         takes_float = instr.operands[0].type.scalar_kind == FLOAT_KIND
-        freedoms = rules.freedoms(instr) & _FINITE if takes_float or gives_float else 0
-        if freedoms:
+        freedoms = rules.flags(instr) & _FINITE if takes_float or gives_float else 0
+        if freedoms and not instr.flags & flags.EXACT:
             hooks.append(_assume_finite(instr, freedoms))
     return hooks

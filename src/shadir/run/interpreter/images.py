@@ -36,6 +36,8 @@ from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.interpreter.memory import split
 from shadir.run.interpreter.sampling import TexelFilter
 from shadir.run.interpreter.texels import SampledView, StorageView
+from shadir.run.interpreter.uninterpreted import log
+from shadir.run.ordering import PRIVATE, texel_visibility
 
 _DEFAULT_SAMPLER: Final = Sampler()
 
@@ -194,7 +196,31 @@ def _read(call: _Execution) -> Lanes:
     image = call.storage
     offsets, outside, undef = _locate(call)
     texel = image.region.read(offsets, image.layout, image.dtype, call.machine.lane)
-    return call.inside(texel, outside, undef)
+    texel = call.inside(texel, outside, undef)
+    return texel if call.machine.tracer is None else _trace(call, offsets, texel, writes=False)
+
+
+def _trace(call: _Execution, offsets: Array, texel: Lanes, writes: bool) -> Lanes:
+    """Record a volatile or a coherent access, and give the texel that stands."""
+    machine, access, variable = call.machine, call.access, call.resource.variable
+    tracer, layout, constants = machine.tracer, call.storage.layout, machine.interface.constants
+    visibility = texel_visibility(access.instr, variable, constants.integer)
+    if tracer is None or visibility == PRIVATE:
+        return texel
+    address, mode = Lanes(_addresses(call, offsets)[None]), spv.StorageClass.Image
+    with machine.only(call.lanes):
+        if visibility.volatile:
+            log(machine, f"volatile image {'write' if writes else 'read'}", [])
+        if visibility.is_coherent and writes:
+            tracer.store(visibility, mode, address, layout)
+        elif visibility.is_coherent:
+            return tracer.load(visibility, mode, address, layout, texel)
+    return texel
+
+
+def _addresses(call: _Execution, offsets: Array) -> Array:
+    number = call.machine.memory.space.numbers[call.resource.variable] + call.slot[2]
+    return offsets.astype(np.uint64) | number << REGION_SHIFT
 
 
 def _write(call: _Execution) -> None:
@@ -215,12 +241,13 @@ def _write(call: _Execution) -> None:
     texel = with_undef(stored, unknown)
     image.region.write(offsets, image.layout, texel, lanes & ~outside, machine.lane)
     machine.progressed = True
+    if machine.tracer is not None:
+        _trace(call, offsets, texel, writes=True)
 
 
 def _texel_pointer(call: _Execution) -> Lanes:
     offsets, outside, undef = _locate(call)
-    number = call.machine.memory.space.numbers[call.resource.variable] + call.slot[2]
-    address = offsets.astype(np.uint64) | number << REGION_SHIFT
+    address = _addresses(call, offsets)
     return with_undef(np.where(outside, address | OUT_OF_BOUNDS, address)[None], outside, undef)
 
 

@@ -8,12 +8,13 @@ from typing import Final
 import numpy as np
 
 from shadir.grammar import spv
-from shadir.ir import decorations, intrinsics, ops, types
+from shadir.ir import decorations, flags, intrinsics, ops, types
+from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import pointer_type
 from shadir.ir.intrinsics import literal
 from shadir.ir.locations import Site
 from shadir.ir.types import Type
-from shadir.ir.values import Value, Variable
+from shadir.ir.values import HOLE, Value, Variable
 from shadir.run.interpreter import access, atomics
 from shadir.run.interpreter.addresses import OUT_OF_BOUNDS, AddressSpace
 from shadir.run.interpreter.lanes import UNSIGNED, Handler, Lanes, dtype_of, with_undef
@@ -33,6 +34,14 @@ def _plain_handler(plain: Value, space: AddressSpace) -> Handler:
     return _PLAIN[plain.op](plain, space)
 
 
+def _as_access(instr: Value, type: Type | None = None) -> Value:
+    """Once memory is lowered, an access to a coherent member is known only by being pinned."""
+    plain = intrinsics.as_access(instr, type)
+    if instr.flags & flags.PINNED and HOLE not in instr.literals:
+        plain.operands[0].decorations = (Decoration(spv.Decoration.Coherent),)
+    return plain
+
+
 def _moved_by(start: Lanes, distances: Lanes) -> Lanes:
     """A distance of `_NOWHERE` makes the pointer one that is out of bounds."""
     outside = distances.data == _NOWHERE
@@ -45,7 +54,7 @@ def _memory(instr: Value, space: AddressSpace) -> Handler:
     last = (literal(instr, "range") or _MAX_BYTES) - space.layouts.of(type).size
     aligned = literal(instr, "align") >= min(space.layouts.of(type).widest, 4)
     if aligned or intrinsics.is_atomic(instr.op):
-        plain = _plain_handler(intrinsics.as_access(instr), space)
+        plain = _plain_handler(_as_access(instr), space)
     else:
         plain = _byte_by_byte(instr, type, space)
 
@@ -58,7 +67,7 @@ def _memory(instr: Value, space: AddressSpace) -> Handler:
 
 def _byte_by_byte(instr: Value, type: Type, space: AddressSpace) -> Handler:
     raw = types.array(types.integer(8, False), space.layouts.of(type).size)
-    plain = _plain_handler(intrinsics.as_access(instr, raw), space)
+    plain = _plain_handler(_as_access(instr, raw), space)
     if intrinsics.is_store(instr.op):
         return lambda machine, address, value, *_: plain(
             machine, address, value.bitcast(UNSIGNED[1])

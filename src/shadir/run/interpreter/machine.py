@@ -17,7 +17,7 @@ from shadir.ir.op import Op
 from shadir.ir.values import Value
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.lanes import Handler, Lanes, choose, some
+from shadir.run.interpreter.lanes import Handler, Lanes, choose, either, some
 from shadir.run.observations import Fault, Observations
 
 if TYPE_CHECKING:
@@ -47,6 +47,13 @@ class Machine:
         self.mask = self.all_lanes
         self.helper: Array = np.zeros(self.count, bool)
         self.has_helpers = False
+        # Lanes whose outputs mean nothing even to a check: ended early, or a store was dropped.
+        self.has_no_outputs = np.zeros(self.count, bool)
+        # The lanes that were stopped after a fault, helpers included; None if there are none.
+        self.stopped: Array | None = None
+        self.tracer = memory.tracer
+        if self.tracer is not None:
+            self.tracer.start_batch(self)
         discarded, lost, strayed = np.zeros((3, self.count), bool)
         self.seen = Observations(discarded=discarded, lost=lost, strayed=strayed)
         # Outputs that no variable holds.
@@ -83,8 +90,10 @@ class Machine:
     def fault(self, instr: Value, lanes: Array, what: str) -> None:
         """Raise, or in a lenient run take note; the caller then makes the outcome undefined.
 
-        Helpers stand outside their primitive and may well stray, so they never count.
+        Helpers stand outside their primitive and may well stray, so they count only in a trace.
         """
+        if self.tracer is not None:
+            self.tracer.misbehave(source_line(instr) + what, lanes)
         if not some(lanes := lanes & ~self.helper):
             return
         message = source_line(instr) + what
@@ -95,6 +104,8 @@ class Machine:
     def lose(self, instr: Value, lanes: Array, what: str) -> None:
         """A fault after which there is no knowing what the lanes do. The caller stops them."""
         self.fault(instr, lanes, what)
+        self.stopped = either(self.stopped, lanes)
+        self.has_no_outputs |= lanes
         self.seen.lost |= lanes & ~self.helper
         self.memory.has_lost_lanes |= some(self.seen.lost)
 

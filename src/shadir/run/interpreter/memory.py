@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Final
 
 import numpy as np
@@ -29,6 +30,7 @@ from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.regions import Offset, Region
 from shadir.run.interpreter.texels import SampledView, StorageView
+from shadir.run.interpreter.tracing import Tracer
 from shadir.run.layout import FlatLayout, host_dtype
 
 Mode = spv.StorageClass
@@ -50,6 +52,7 @@ class MachineMemory:
         self.space, self.inputs, self.options = space, inputs, options
         self.faults: dict[str, None] = {}
         self.has_lost_lanes = False
+        self.tracer = Tracer(space, prod(inputs.groups)) if options.traced else None
         self.buffers: dict[Slot, Region] = {}
         self.storage_images: dict[Slot, StorageView] = {}
         self.textures: dict[tuple[Slot, Resource], SampledView] = {}
@@ -74,6 +77,7 @@ class MachineMemory:
         region = self.buffers.get(slot)
         if region is None:
             region = self.buffers[slot] = Region.of_bytes(label, self.inputs.buffers[slot])
+            region.slot = slot
             if self.options.lenient:
                 region.watch()
         return region
@@ -204,6 +208,7 @@ class MachineMemory:
         targets = self.resolve(machine, at, pointer, layout.size, machine.mask, writes=True)
         for region, offset, lanes in targets:
             if region.owner is None and machine.has_helpers:
+                machine.has_no_outputs |= lanes & machine.helper
                 lanes = lanes & ~machine.helper
             machine.progressed |= not region.private
             region.write(offset, layout, value, lanes, machine.lane)
@@ -218,6 +223,16 @@ class MachineMemory:
         writes: bool = False,
     ) -> list[Target]:
         """Where the lanes of a mask point. Those that point nowhere fault and are left out."""
+        targets = self._targets(machine, at, pointer, size, mask, writes)
+        if self.tracer is not None:
+            for region, offset, lanes in targets:
+                if region.slot is not None:
+                    self.tracer.touch(region.slot, region.size, offset, size, lanes)
+        return targets
+
+    def _targets(
+        self, machine: Machine, at: Value, pointer: Lanes, size: int, mask: Array, writes: bool
+    ) -> list[Target]:
         if pointer.undef is None and pointer.data.size == 1:
             address = pointer.data.item()
             region = self.region(machine, address >> REGION_SHIFT)

@@ -40,3 +40,13 @@ class Options:
     perturb_terms: bool = False
     # Is shown each block once its steps have run, with the machine and the registers.
     observer: BlockObserver | None = None
+    # Whether to record a `Trace`. The options after it need one.
+    traced: bool = False
+    # Whether an undefined operand always spoils a result, as poison does even `false && x`.
+    spreads_poison: bool = False
+    # Whether the outputs of a demoted invocation stay defined.
+    shows_helpers: bool = False
+    # To see what depends on them, the results of these instructions are made undefined.
+    undefined_results: frozenset[Value] = frozenset()
+    # So is one scalar of one coherent load: its place among the events, the invocation, the scalar.
+    undefined_load: tuple[int, int, int] | None = None

@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from shadir.run.inputs import Array
+from shadir.run.inputs import Array, Slot
 from shadir.run.interpreter.lanes import UNSIGNED, DType, Lanes, either, recast, some, with_undef
 from shadir.run.layout import FLOAT_CODES, FlatLayout, ScalarRun
 
@@ -32,6 +32,8 @@ class Region:
         self.private = owner is not None and cells.shape[1] == len(owner)
         self.undef: Array | None = None
         self.written = False
+        # Where it is bound, if it is a buffer.
+        self.slot: Slot | None = None
         # In a watched region: who wrote each cell since the last barrier, and as what float.
         self._writer: Array | None = None
         self._float_size: Array | None = None

@@ -162,6 +162,8 @@ class Scheduler:
         if iterations < patience or not (self._ready or self._set_aside):
             return False
         self._out_of_order = True
+        if machine.tracer is not None:
+            machine.tracer.trace.waited = True
         return True
 
     def _arrive(self, block: LinearBlock, place: Place) -> None:

@@ -18,6 +18,7 @@ from shadir.run.interpreter.lanes import Handler, Lanes, always, any_along, choo
 from shadir.run.interpreter.machine import Machine, MachineFactories, MachineFactory
 from shadir.run.layout import host_dtype, layouts_of
 from shadir.run.observations import Emission, Observed
+from shadir.run.ordering import NO_ORDERING
 
 Model = spv.ExecutionModel
 
@@ -77,7 +78,9 @@ def final_outputs(machine: Machine) -> dict[str, Observed]:
         outputs[key] = Observed(result.data[:, ::step].T, result.undefined[:, ::step].T)
     if model == Model.MeshEXT:
         _hide_unused_rows(machine, outputs)
-    gone = any_along((machine.seen.lost | machine.seen.discarded).reshape(-1, step), 1)
+    gone = machine.seen.lost | machine.seen.discarded
+    gone = machine.has_no_outputs if machine.memory.options.shows_helpers else gone
+    gone = any_along(gone.reshape(-1, step), 1)
     if gone.any():
         for output in outputs.values():
             _hide(output, gone)
@@ -141,9 +144,14 @@ def _end_ray(instr: Value, space: AddressSpace) -> Handler:
     return handler
 
 
-def _discard(machine: Machine) -> None:
+def _demote(machine: Machine) -> None:
     machine.seen.discarded |= machine.mask
     machine.add_helpers(machine.mask)
+
+
+def _terminate(machine: Machine) -> None:
+    _demote(machine)
+    machine.has_no_outputs |= machine.mask
 
 
 def _abort(instr: Value, space: AddressSpace) -> Handler:
@@ -156,8 +164,21 @@ def _abort(instr: Value, space: AddressSpace) -> Handler:
     return handler
 
 
-def _order_memory(machine: Machine, *operands: Lanes) -> None:
+def _barrier(machine: Machine, execution: Lanes | None, memory: Lanes, semantics: Lanes) -> None:
     machine.memory.synchronise()
+    if (tracer := machine.tracer) is not None:
+        promise = tracer.ordering(execution, memory, semantics)
+        if promise != NO_ORDERING:
+            tracer.fence("a barrier", promise)
+
+
+def _interlock(kind: str) -> MachineFactory:
+    def handler(machine: Machine) -> None:
+        machine.memory.synchronise()
+        if machine.tracer is not None:
+            machine.tracer.fence(kind, NO_ORDERING)
+
+    return always(handler)
 
 
 # After one that terminates, the scheduler stops the lanes; it also makes them wait at barriers.
@@ -167,12 +188,14 @@ FACTORIES: Final[MachineFactories] = {
     ops.SET_MESH_OUTPUTS: _set_for_group(*_RESULTS[Model.MeshEXT]),
     ops.EMIT_MESH_TASKS: _set_for_group(*_RESULTS[Model.TaskEXT]),
     **dict.fromkeys(_RAY_ENDINGS, _end_ray),
-    **dict.fromkeys([ops.KILL, ops.TERMINATE, ops.DEMOTE], always(_discard)),
+    **dict.fromkeys([ops.KILL, ops.TERMINATE], always(_terminate)),
+    ops.DEMOTE: always(_demote),
     ops.ABORT: _abort,
     ops.IS_HELPER: always(lambda machine: Lanes(machine.helper[None])),
-    **dict.fromkeys([ops.CONTROL_BARRIER, ops.MEMORY_BARRIER], always(_order_memory)),
+    ops.CONTROL_BARRIER: always(_barrier),
+    ops.MEMORY_BARRIER: always(lambda machine, *operands: _barrier(machine, None, *operands)),
     # Each fragment has a pixel to itself, and an assumption does nothing.
-    spv.Op.BeginInvocationInterlockEXT: always(_order_memory),
-    spv.Op.EndInvocationInterlockEXT: always(_order_memory),
+    spv.Op.BeginInvocationInterlockEXT: _interlock("the start of an interlock"),
+    spv.Op.EndInvocationInterlockEXT: _interlock("the end of an interlock"),
     spv.Op.AssumeTrueKHR: always(lambda machine, condition: None),
 }

@@ -187,9 +187,27 @@ def _scoped(handler: Handler) -> MachineFactory:
     return always(lambda machine, scope, *operands: handler(machine, *operands))
 
 
+def _unless_stopped(factory: MachineFactory) -> MachineFactory:
+    """A lane that was stopped might have taken part, so no result in its subgroup is known."""
+
+    def build(instr: Value, space: AddressSpace) -> Handler:
+        operation = factory(instr, space)
+
+        def handler(machine: Machine, *operands: Lanes) -> Lanes:
+            result: Lanes = operation(machine, *operands)
+            if machine.stopped is None:
+                return result
+            subgroup = machine.subgroups[0]
+            return result.add_undef(np.isin(subgroup, subgroup[machine.stopped])[None])
+
+        return handler
+
+    return build
+
+
 _READ_LANE: Final = _shuffle(lambda place, n: n)
 
-FACTORIES: Final[MachineFactories] = {
+_OPERATIONS: Final[MachineFactories] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     ops.GROUP_ELECT: _scoped(lambda m: Lanes((_first_place(m) == m.subgroups[1])[None])),
     ops.GROUP_ALL: _scoped(_all),
@@ -217,3 +235,4 @@ FACTORIES: Final[MachineFactories] = {
     spv.Op.SubgroupAnyKHR: always(_any),
     spv.Op.SubgroupAllEqualKHR: always(_all_equal),
 }
+FACTORIES: Final = {key: _unless_stopped(factory) for key, factory in _OPERATIONS.items()}

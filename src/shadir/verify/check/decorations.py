@@ -1,4 +1,4 @@
-"""Finds a dropped `NonUniform`, `Volatile`, `Coherent` or `NoContraction`, which no run can show.
+"""Finds a dropped `NonUniform`, memory qualifier or float control, which no run can show.
 
 Counting decorations would raise a false alarm whenever dead or duplicate code is removed. Instead,
 each *site* in B that could be decorated is matched with the sites of A that it may derive from:
@@ -11,26 +11,34 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from shadir.analysis.interface import Interface
-from shadir.grammar import spv
+from shadir.grammar import name_of, spv
 from shadir.ir import flags, ops
-from shadir.ir.derefs import Path, is_decorated, member_of
+from shadir.ir.derefs import Path, member_of
 from shadir.ir.instructions import Instr
-from shadir.ir.op import ATOMIC, LOWERED, ROUNDS, TEXTURE
+from shadir.ir.op import ATOMIC, LOWERED, TEXTURE
 from shadir.ir.types import HANDLE_KINDS
 from shadir.ir.values import Value
+from shadir.run.fast_math import FastMath
+from shadir.run.ordering import Visibility, includes, pointer_visibility, texel_visibility
 from shadir.verify.check.dependences import InputDependences, Origin, member_key, origin_of
+from shadir.verify.check.float_controls import FloatControl, float_controls, instruction_label
 
-# The arithmetic that a driver might contract or reassociate.
-CONTRACTIBLE = ops.named(
-    "fadd fsub fmul fdiv fma scale dot matrix_times_vector vector_times_matrix matrix_times_matrix"
-)
 _FORWARDING = (ops.MOV, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TEXEL_POINTER)
 _ACCESSES = (ops.LOAD, ops.STORE, ops.COPY)
 _IMAGE_ACCESSES = (ops.IMAGE_READ, ops.IMAGE_WRITE)
+# Memory that has no binding, and so is one subject as a whole.
+_UNBOUND = (spv.StorageClass.Workgroup, spv.StorageClass.PhysicalStorageBuffer)
+_SCOPES = (spv.Scope.Subgroup, spv.Scope.Workgroup, spv.Scope.QueueFamily, spv.Scope.Device)
+# How strongly an access has each qualifier.
+_QUALIFIERS: dict[str, Callable[[Visibility], int]] = {
+    "Volatile": lambda visibility: visibility.volatile,
+    "Coherent": lambda visibility: sum(includes(visibility.scope, each) for each in _SCOPES),
+    "NonPrivatePointer": lambda visibility: visibility.non_private,
+}
 
 # Where an access has its `NonUniform`. Vulkan requires it on the operand itself.
 _UNDECORATED, _ON_EARLIER, _DECORATED = range(3)
@@ -54,6 +62,10 @@ class _Side:
     def dependences(self) -> InputDependences:
         return InputDependences(self.interface.functions, self.bits, self.linked)
 
+    @cached_property
+    def accesses(self) -> list[tuple[object, str, Visibility]]:
+        return list(_accesses(self.interface))
+
 
 # Each site, with its name for messages. A site with no name need not keep its decoration.
 Sites = Iterator[tuple[_Site, str]]
@@ -66,13 +78,12 @@ def lost_decorations(a: Interface, b: Interface, *, linked: bool = False) -> lis
     for instr in a.instructions():
         present |= instr.flags
     finders: dict[str, Callable[[_Side], Sites]] = {
-        "Volatile": lambda side: _access_sites(side, spv.Decoration.Volatile),
-        "Coherent": lambda side: _access_sites(side, spv.Decoration.Coherent),
+        kind: partial(_access_sites, strength=strength) for kind, strength in _QUALIFIERS.items()
     }
     if present & flags.NON_UNIFORM:
         finders["NonUniform"] = _descriptor_sites
-    if present & flags.EXACT:
-        finders["NoContraction"] = _arithmetic_sites
+    for name, control in float_controls(a).items():
+        finders[name] = partial(_float_sites, control=control)
     found = [
         f"B loses {kind} on {name}"
         for kind, sites in finders.items()
@@ -93,11 +104,12 @@ def _weakened(in_a: Sites, in_b: Sites) -> Iterator[str]:
             yield name
 
 
-def _arithmetic_sites(side: _Side) -> Sites:
+def _float_sites(side: _Side, control: FloatControl) -> Sites:
+    rules = FastMath(side.interface.entry)
     for instr in side.interface.instructions():
-        if instr.op.traits & ROUNDS:
-            site = _Site(None, side.dependences.of(instr), instr.flags & flags.EXACT)
-            yield site, f"an {instr.op.name}" if instr.op in CONTRACTIBLE and site.origins else ""
+        if control.concerns(instr):
+            site = _Site(None, side.dependences.of(instr), control.holds(rules, instr))
+            yield site, instruction_label(instr) if control.matters(instr) and site.origins else ""
 
 
 def _descriptor_sites(side: _Side) -> Sites:
@@ -132,22 +144,32 @@ def _is_final(user: Instr) -> bool:
     return user.op in _ACCESSES or bool(user.op.traits & (TEXTURE | ATOMIC | LOWERED))
 
 
-def _access_sites(side: _Side, kind: int) -> Sites:
-    for instr in side.interface.instructions():
+def _access_sites(side: _Side, strength: Callable[[Visibility], int]) -> Sites:
+    for subject, label, visibility in side.accesses:
+        yield _Site(subject, 0, strength(visibility)), label
+
+
+def _accesses(interface: Interface) -> Iterator[tuple[object, str, Visibility]]:
+    """The subject of each access to memory that both modules share, its name, and its promise."""
+    evaluate = interface.constants.integer
+    for instr in interface.instructions():
         for pointer in _accessed(instr):
             path = Path(pointer)
             variable = path.variable
-            origin = () if variable is None else origin_of(variable)
-            if variable is None or all(number is None for number in origin[1:]):
+            if path.mode in _UNBOUND:
+                label = f"an access to {name_of(spv.StorageClass, path.mode)} memory"
+                yield path.mode, label, pointer_visibility(instr, pointer, evaluate)
+            if variable is None or all(number is None for number in origin_of(variable)[1:]):
                 continue
-            decorated = is_decorated(pointer, kind)
-            if kind == spv.Decoration.Volatile and instr.op in _ACCESSES and instr.literals:
-                decorated = decorated or bool(instr.literals[0] & spv.MemoryAccess.Volatile)
+            if instr.op in _IMAGE_ACCESSES:
+                visibility = texel_visibility(instr, variable, evaluate)
+            else:
+                visibility = pointer_visibility(instr, pointer, evaluate)
             first = next((step for step in path.steps if step.op is ops.DEREF_MEMBER), None)
-            subject = origin, member_key(member_of(first), first.literals[0]) if first else None
+            member = member_key(member_of(first), first.literals[0]) if first else None
             name = variable.name or variable.data_type.name
             label = f"an access to '{name}'" if name else "an access"
-            yield _Site(subject, 0, int(decorated)), label
+            yield (origin_of(variable), member), label, visibility
 
 
 def _accessed(instr: Instr) -> list[Value]:

@@ -15,7 +15,7 @@ from shadir.ir import decorations, ops, types
 from shadir.ir.samplers import Sampler
 from shadir.ir.types import ImageType
 from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, heap_address
-from shadir.run.interpreter.builtins import DERIVED
+from shadir.run.interpreter.builtins import DERIVED, reads_helper_status
 from shadir.run.layout import host_dtype, layouts_of, size_of, stored_dtype
 from shadir.run.narrow_floats import NARROW_BY_CODE
 from shadir.verify.check.input_values import NumberGenerator
@@ -33,6 +33,7 @@ _DISTINCT_IMAGES: Final = 5
 _MAX_ARRAY_BYTES: Final = 1 << 17
 _HEAP_BYTES: Final = 1 << 14
 _POINTER_STEP: Final = 256
+_HELPER_SHARES: Final = (0, 0.25, 0.5)
 
 _FLOAT: Final = np.dtype(np.float32)
 _WORD: Final = np.dtype(np.uint32)
@@ -75,6 +76,9 @@ class _InputGenerator:
         for key, port in interface.inputs.items():
             if port.builtin not in DERIVED:
                 self.inputs.stage[key] = self._port(port)
+        if reads_helper_status(interface):
+            share = self._rng.choice(_HELPER_SHARES)
+            self.inputs.stage["HelperInvocation"] = self._rng.random(self._items) < share
         if interface.entry.function.shader.addressing_model != spv.AddressingModel.Logical:
             kind = _FLOAT if self._rng.random() < 0.6 else _WORD
             words = numbers.draw(kind, (_HEAP_BYTES // kind.itemsize,))

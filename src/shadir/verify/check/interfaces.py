@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shadir.analysis.interface import Interface
+from shadir.analysis.interface import Interface, mode_operand
 from shadir.analysis.ports import Port
 from shadir.analysis.resources import Resource
 from shadir.grammar import name_of, spv
@@ -61,11 +61,14 @@ def _compare_modes(a: Interface, b: Interface, verdict: Verdict) -> None:
 def _mode_text(interface: Interface, mode: int) -> str:
     """A float control is declared once for each width."""
     declared = interface.entry.function.execution_modes
-    settings = sorted(each.words for each in declared if each.kind == mode)
+    settings = sorted(
+        each.words + tuple(mode_operand(interface.constants, value) for value in each.ids)
+        for each in declared
+        if each.kind == mode
+    )
     if not settings:
         return "absent"
-    words = [word for each in settings for word in each] or interface.modes[mode]
-    return " ".join(map(str, words)) or "set"
+    return " ".join(str(word) for each in settings for word in each) or "set"
 
 
 def _compare_resources(a: Interface, b: Interface, verdict: Verdict) -> None:

@@ -86,6 +86,8 @@ class Mismatch:
     def describe(self) -> str:
         at = tuple(int(each) for each in np.argwhere(self.differs)[0])
         a, b = self._observables
+        if b.explain is not None and self._b[at]:
+            return b.explain(at[0])
         in_b = "undefined" if self._b_undefined[at] else b.describe_value(self._b[at])
         return f"{a.describe_index(at)} is {a.describe_value(self._a[at])} in A and {in_b} in B"
 

@@ -27,6 +27,8 @@ class Observable:
     describe_value: Callable[[np.generic], str] = str
     # If its rows are invocations: the aborted ones, whose padding is undefined too.
     unknown_rows: Array | None = None
+    # If its values are only flags: what the flag in a row means.
+    explain: Callable[[int], str] | None = None
 
     def fitted(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         """The values and the undefined mask, truncated or zero-padded to another run's shape."""

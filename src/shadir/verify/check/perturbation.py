@@ -15,8 +15,8 @@ from typing import Final
 import numpy as np
 
 from shadir.ir import flags, ops
-from shadir.ir.floats import NO_SIGNED_ZERO, FloatRules
 from shadir.ir.values import Value
+from shadir.run.fast_math import FastMath, Flag
 from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
@@ -41,7 +41,7 @@ class Perturber:
 
     def _run(self, runner: Runner, seed: int, held: History) -> Observations:
         program, options = runner
-        rules = FloatRules(program.interface(self._inputs.spec).entry.function.shader)
+        rules = FastMath(program.interface(self._inputs.spec).entry)
         rng = np.random.default_rng(seed)
         replay = {instr: iter(results) for instr, results in held.items()}
 
@@ -53,7 +53,7 @@ class Perturber:
                 return values
             units = rng.integers(-MAX_ULPS, MAX_ULPS + 1, values.shape)
             moved = (values * (1 + units * float(np.finfo(values.dtype).eps))).astype(values.dtype)
-            if rules.freedoms(instr) & NO_SIGNED_ZERO:
+            if rules.flags(instr) & Flag.NSZ:
                 return np.where((values == 0) & (units < 0), -values, moved)
             return moved
 
