@@ -198,6 +198,36 @@ def test_local_arrays_keep_their_contents_apart(checked):
     np.testing.assert_equal(found.view(np.uint32), expected)
 
 
+def test_neighbours_share_an_address_although_their_index_wraps_or_is_out_of_bounds():
+    source = """
+        layout(local_size_x = 16) in;
+        layout(binding = 0) buffer B { uint v[]; };
+        layout(binding = 1) buffer O { uvec4 o[]; };
+        void main() {
+            uint t = gl_LocalInvocationIndex, i = t - 8;
+            o[t] = uvec4(v[i + 1], v[2 * (i + 3) - t], v[i + 700], v[i - 2] + v[i + 0x40000000]);
+        }"""
+    agree(source, 1, {0: noise(700), 1: noise(16, 4)}, PER_THREAD)
+
+
+def test_of_several_exits_that_share_a_branch_the_first_prevails():
+    source = """
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer B { uint v[]; };
+        void main() {
+            uint x = v[gl_LocalInvocationIndex];
+            while (x % 3 != 0) {
+                x = x / 2 + 5;
+                if (x % 4 == 1) break;
+                x = 100000 / x + 6;
+                if (x % 2 == 1) break;
+                x = x / 2 * 3;
+            }
+            v[gl_LocalInvocationIndex] = x;
+        }"""
+    agree(source, 1, {0: noise(64, below=1000)}, PER_THREAD)
+
+
 def test_a_timeout_ends_an_endless_loop():
     source = """
         layout(local_size_x = 33) in;

@@ -10,8 +10,10 @@ import shadir
 from shadir.codegen.gpu import amd, nvidia
 from shadir.codegen.gpu.abi import symbol_of
 from shadir.codegen.gpu.compiler import compile_kernel
+from shadir.codegen.gpu.kernel import emit_kernel
 from shadir.codegen.llvm.isolation import compile_isolated
 from shadir.errors import UnsupportedError, UsageError
+from shadir.passes.backend.native import Host
 
 EXTENSIONS = (
     f"{SUBGROUPS} KHR_memory_scope_semantics EXT_buffer_reference ARB_shader_clock"
@@ -119,6 +121,34 @@ def test_without_checks_a_physical_pointer_needs_no_table(target):
     kernel = compiled(source, target, checked=False)
     assert [each.kind for each in kernel.abi.arguments] == ["push"]
     assert re.search(r"st\.global\.v[24]|global_store_b128", kernel.assembly)
+
+
+def test_neighbouring_elements_move_as_one_vector():
+    source = """
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer B { uint first[64]; float v[]; };
+        void main() {
+            uint i = first[gl_LocalInvocationIndex];
+            v[i] = v[i + 4] * v[i + 1] + v[i + 2] * v[i + 3];
+        }"""
+    assert "global_load_b128" in compiled(source, "gfx1100", checked=False).assembly
+
+
+@pytest.mark.parametrize(
+    ("declaration", "is_volatile"),
+    [
+        ("layout(binding = 0) buffer B { float16_t v[]; } b;", False),
+        ("layout(binding = 0) coherent buffer B { float16_t v[]; } b;", True),
+        ("layout(buffer_reference) buffer B { float16_t v[]; };", False),
+        ("layout(buffer_reference) coherent buffer B { float16_t v[]; };", True),
+    ],
+)
+def test_only_coherent_memory_bypasses_the_caches(declaration, is_volatile):
+    pointer = "layout(push_constant) uniform P { B b; };" * ("reference" in declaration)
+    source = f"{declaration} {pointer} void main() {{ b.v[0] = float16_t(float(b.v[1]) * 3); }}"
+    module = shadir.load(glsl(source, "comp", "EXT_buffer_reference EXT_shader_16bit_storage"))
+    text, _ = emit_kernel(module.ir.entry_points[0], Host(), amd.AmdTarget("gfx1100"), True)
+    assert ("load volatile half" in text, "store volatile half" in text) == (is_volatile,) * 2
 
 
 def test_a_loop_that_asks_not_to_be_unrolled_stays():

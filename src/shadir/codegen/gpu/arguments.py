@@ -119,7 +119,8 @@ class ArgumentList:
         pair = []
         for kind, type in zip(kinds, (pointer_in(GLOBAL), I64), strict=True):
             pair.append(Ref(type, self._add(kind, name, type.size, type.size, key)))
-            self.parameters.append(str(pair[-1]))
+            promise = f" align {BUFFER_ALIGNMENT}" * (kind == abi.ADDRESS)
+            self.parameters.append(f"{type}{promise} {pair[-1].name}")
         return pair[0], pair[1]
 
     def add_bytes(

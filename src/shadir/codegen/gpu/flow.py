@@ -19,8 +19,10 @@ follows the last one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Final
 
 from shadir.codegen.gpu import instructions, subgroups
 from shadir.codegen.gpu.atomics import is_subgroup_barrier
@@ -36,6 +38,8 @@ from shadir.ir.control import HEADER, Construct, Exit, Join, Loop, Switch
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
+
+_MOST_SPECULATED: Final = 12
 
 
 def emit_body(v: ThreadEmitter, function: Function, end: str) -> None:
@@ -81,6 +85,24 @@ def _repeats_rolled(instr: Instr) -> bool:
     if not isinstance(instr, Exit) or instr.target.kind != HEADER:
         return False
     return bool(instr.target.owner.control & spv.LoopControl.DontUnroll)
+
+
+def _is_taken(v: ThreadEmitter, exit: Exit) -> Ref:
+    if exit.op is not ops.EXIT_IF:
+        return TRUE
+    return v.code.binary("xor", v.one(exit.condition), int(not exit.when))
+
+
+def _next_exit_can_serve(exit: Exit) -> bool:
+    """Whether only a little arithmetic, which cannot trap, lies before another to the same join.
+
+    A GPU keeps a mask of lanes for each way out of a loop, which costs more than that arithmetic.
+    """
+    instr = exit.next
+    for _ in range(_MOST_SPECULATED):
+        if instr is not None and instructions.is_arithmetic(instr.op):
+            instr = instr.next
+    return isinstance(instr, Exit) and instr.op is ops.EXIT_IF and instr.target is exit.target
 
 
 @dataclass
@@ -141,6 +163,7 @@ class _BranchingFlow:
 
     def emit(self, instrs: Iterable[Instr]) -> None:
         code = self._code
+        deferred: list[Exit] = []
         for instr in instrs:
             if isinstance(instr, Construct):
                 merge = self._joins.open(instr.merge, "merge")
@@ -148,20 +171,31 @@ class _BranchingFlow:
                 code.start(merge)
                 self._joins.meet(instr.merge)
             elif isinstance(instr, Exit) and instr.op is ops.EXIT_IF:
-                taken, kept = code.new_label("exit"), code.new_label("stay")
-                ways = (taken, kept) if instr.when else (kept, taken)
-                code.branch(self._v.one(instr.condition), *ways)
-                code.start(taken)
-                with code.scope():
-                    self._leave(instr)
-                code.start(kept)
+                if _next_exit_can_serve(instr):
+                    deferred.append(instr)
+                else:
+                    self._leave_if(instr, deferred)
+                    deferred = []
             elif instr.op.terminates:
                 self._leave(instr)
             else:
                 instructions.emit(self._v, instr)
 
-    def _leave(self, instr: Instr) -> None:
+    def _leave_if(self, last: Exit, earlier: list[Exit]) -> None:
+        """One branch for several exits to one join."""
+        code = self._code
+        conditions = [_is_taken(self._v, each) for each in (*earlier, last)]
+        taken, kept = code.new_label("exit"), code.new_label("stay")
+        code.branch(reduce(partial(code.binary, "or"), conditions), taken, kept)
+        code.start(taken)
+        with code.scope():
+            self._leave(last, earlier)
+        code.start(kept)
+
+    def _leave(self, instr: Instr, earlier: Sequence[Exit] = ()) -> None:
         label = self._joins.arrive(instr.target, instr.args) if isinstance(instr, Exit) else None
+        for each in reversed(earlier):
+            self._joins.arrive(each.target, each.args, _is_taken(self._v, each))
         if label is not None and _repeats_rolled(instr):
             self._code.repeat_rolled(label)
         else:
@@ -220,9 +254,7 @@ class _LockstepFlow:
             if isinstance(instr, Construct):
                 self._construct(instr)
             elif isinstance(instr, Exit):
-                taken = TRUE
-                if instr.op is ops.EXIT_IF:
-                    taken = code.binary("xor", v.one(instr.condition), int(not instr.when))
+                taken = _is_taken(v, instr)
                 self._joins.arrive(instr.target, instr.args, code.both(v.active, taken))
                 v.active = code.both(v.active, code.invert(taken))
             elif not instr.op.terminates:

@@ -26,6 +26,10 @@ _EMITTERS: Final[dict[Op, Callable[[ThreadEmitter, Instr], list[Ref]]]] = {
 }
 
 
+def is_arithmetic(op: Op) -> bool:
+    return op.pure and op not in _EMITTERS and not subgroups.handles(op)
+
+
 def emit(v: ThreadEmitter, instr: Instr) -> None:
     op = instr.op
     # These only name the memory of an intrinsic, which looks through them.

@@ -14,6 +14,7 @@ from shadir.passes.backend.math.functions import HARDWARE_OPS
 from shadir.passes.backend.math.library import c_function
 
 _APPROXIMATED: Final = (ops.FDIV, ops.SQRT, ops.RSQRT)
+_CONTRACTED: Final = (ops.FADD, ops.FSUB, ops.FMUL)
 _EXTREMES: Final = {ops.FMIN: "minnum", ops.FMAX: "maxnum"}
 
 
@@ -32,7 +33,13 @@ def compute(v: ThreadEmitter, instr: Instr) -> list[Ref]:
         ]
     if op is ops.FMA and width == 16 and v.target.has_half_fma:
         return [code.intrinsic("fma", *each) for each in _by_component(v, instr)]
+    if op in _CONTRACTED and width == 16 and _may_fuse_halves(v, instr):
+        return [code.binary(f"{op.name} contract", *each) for each in _by_component(v, instr)]
     return arithmetic.compute(v, instr, v.parts)
+
+
+def _may_fuse_halves(v: ThreadEmitter, instr: Instr) -> bool:
+    return v.target.has_half_fma and bool(v.floats.freedoms(instr) & floats.CONTRACT)
 
 
 def _may_approximate(v: ThreadEmitter, instr: Instr) -> bool:

@@ -10,12 +10,14 @@ from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from shadir.codegen.gpu.abi import MAX_BUFFER
 from shadir.codegen.gpu.arguments import MemoryRegion
+from shadir.codegen.gpu.offsets import LinearSum, as_product
 from shadir.codegen.gpu.storage import is_physical
 from shadir.codegen.gpu.values import ThreadEmitter
 from shadir.codegen.gpu.writer import GLOBAL, SHARED, pointer_in, zero
 from shadir.codegen.llvm.function import Ref, constant
-from shadir.codegen.llvm.types import I32, I64, LLVMType, scalar_types
+from shadir.codegen.llvm.types import I32, I64, LLVMType, integer, scalar_types
 from shadir.grammar import spv
 from shadir.ir import flags, intrinsics, ops
 from shadir.ir.derefs import variable_of
@@ -73,10 +75,13 @@ def locate(v: ThreadEmitter, access: Instr, size: int, align: int) -> GuardedPoi
     region, skipped = piece or (_region_of(v, root, access.operands[1]), 0)
     base, align = intrinsics.literal(access, "base") - skipped, min(align, region.align)
     if variable_of(root) is None:
-        offset = code.binary("and", offset, (1 << REGION_SHIFT) - 1)
+        offset = code.resize(offset, integer(REGION_SHIFT))
     if v.checks(variable_of(root)):
         count = _valid_offsets(v, region.size, base, intrinsics.literal(access, "range"), size)
-        valid = code.both(valid, code.compare("ult", code.resize(offset, I64), count))
+        if variable_of(root) is None:
+            valid = code.both(valid, code.compare("ult", offset, count))
+        else:
+            valid = code.both(valid, _is_below(v, access.operands[1], count))
         if access.op in _THROUGH_POINTERS or align > intrinsics.literal(access, "align"):
             valid = code.both(valid, _is_aligned(v, code.binary("add", offset, base), align))
     # No region is longer than 32 bits can say, and AMD adds such an offset for free.
@@ -85,15 +90,37 @@ def locate(v: ThreadEmitter, access: Instr, size: int, align: int) -> GuardedPoi
         # LLVM can index registers only by a number of elements.
         index = code.binary("lshr", code.binary("add", offset, base), 2)
         pointer = code.pure(region.start.type, "getelementptr i32, {0}, {1}", region.start, index)
+    elif access in v.anchored and variable_of(root) and region.start.type is pointer_in(GLOBAL):
+        anchor, before = v.anchored[access]
+        pointer = code.at(code.at(region.start, _sum(v, anchor)), base - before)
     else:
         pointer = code.at(code.at(region.start, offset), base)
     return GuardedPointer(pointer, valid, align)
 
 
+def _sum(v: ThreadEmitter, sum: LinearSum) -> Ref:
+    code, total = v.code, zero(I32)
+    for term, factor in sum.terms:
+        total = code.binary("add", total, code.binary("mul", code.resize(v.one(term), I32), factor))
+    return code.binary("add", total, sum.constant)
+
+
 def _valid_offsets(v: ThreadEmitter, end: Ref, base: int, reach: int, size: int) -> Ref:
+    """In 32 bits, which is all that a GPU's ALU has."""
+    end = v.code.resize(end, I32)
     if reach:
-        end = v.code.intrinsic("umin", end, constant(I64, base + reach))
-    return v.code.intrinsic("usub.sat", end, constant(I64, base + size - 1))
+        end = v.code.intrinsic("umin", end, constant(I32, base + reach))
+    return v.code.intrinsic("usub.sat", end, constant(I32, base + size - 1))
+
+
+def _is_below(v: ThreadEmitter, offset: Value, count: Ref) -> Ref:
+    """Where the offset is an index of 32 bits times a stride, the index is compared."""
+    code, (wide, stride) = v.code, as_product(offset) or (offset, 1)
+    is_extended = wide.op is ops.U2U and (wide.operands[0].type.width, wide.type.width) == (32, 64)
+    if is_extended and 0 < stride <= MAX_BUFFER:
+        length = code.binary("udiv", code.binary("add", count, stride - 1), stride)
+        return code.compare("ult", v.one(wide.operands[0]), length)
+    return code.compare("ult", v.one(offset), code.resize(count, v.one(offset).type))
 
 
 def _data(instr: Instr) -> LLVMType:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shadir.analysis.resources import binding_of
 from shadir.codegen.gpu.abi import SUBGROUP_SIZE
+from shadir.codegen.gpu.offsets import anchor_offsets
 from shadir.codegen.gpu.storage import ThreadStorage
 from shadir.codegen.gpu.target import ThreadTarget
 from shadir.codegen.gpu.writer import ThreadWriter
@@ -11,7 +12,7 @@ from shadir.codegen.llvm.arithmetic import constants_of
 from shadir.codegen.llvm.function import Ref
 from shadir.codegen.llvm.operations import TRUE
 from shadir.grammar import spv
-from shadir.ir import ops
+from shadir.ir import intrinsics, ops
 from shadir.ir.floats import FloatRules
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
@@ -32,6 +33,8 @@ class ThreadEmitter:
         self.code, self.target, self.storage, self.checked = code, target, storage, checked
         self.function, self.floats = function, FloatRules(function.shader)
         self._image_set = image_set
+        accesses = (each for each in function.instructions() if each.op in intrinsics.MEMORY)
+        self.anchored = anchor_offsets(accesses)
         self.thread = target.thread_id(code)
         # Whether the invocation runs here. If not, its thread only keeps its subgroup company.
         self.active = TRUE

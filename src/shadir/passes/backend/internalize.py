@@ -17,6 +17,7 @@ from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.splitting import without_alignment
 from shadir.ir.instructions import Instr
 from shadir.ir.op import PASS_THROUGH
 from shadir.ir.shader import Function, Shader
@@ -54,6 +55,8 @@ def internalize(shader: Shader, spec: Mapping[int, int] | None = None) -> bool:
         for instr in function.instructions():
             if instr.op.traits & PASS_THROUGH:
                 changed |= _give_row(instr)
+            elif missing and instr.op in (ops.LOAD, ops.STORE) and instr.flags & flags.PINNED:
+                _unpin_narrow(instr)
             for index, operand in enumerate(instr.operands):
                 if isinstance(operand, Declaration) and operand.type.components:
                     instr.set_operand(index, constants.value(operand))
@@ -78,6 +81,12 @@ def _make_inlinable(function: Function) -> bool:
         Builder.before(instr).return_(None if function.type is VOID else undefined(function.type))
         changed = True
     return changed
+
+
+def _unpin_narrow(access: Instr) -> None:
+    """It was pinned for a type that could only be stored, and a back end would make it volatile."""
+    if not without_alignment(access.literals):
+        access.flags &= ~flags.PINNED
 
 
 def _is_unmodelled(value: Value) -> bool:

@@ -21,6 +21,7 @@ from __future__ import annotations
 from functools import cache, partial
 from typing import Final, NamedTuple
 
+from shadir.analysis import alias
 from shadir.grammar import name_of, spv
 from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.control import Param
@@ -125,6 +126,7 @@ class _PointerLowering:
         roots = filter(_is_pointer, function.instructions_of(ops.DEREF_VAR))
         self._pointed_into = dict.fromkeys(filter(None, map(variable_of, roots)))
         self._has_blocks = any(map(is_overlaid, function.shader.variables))
+        self._has_qualifiers = any(map(alias.qualifiers, self._pointed_into))
 
     def run(self) -> bool:
         builder, derefs, before = self._builder, [], self._function.instructions()
@@ -271,6 +273,10 @@ class _PointerLowering:
         literals = (0, 0, self._alignment(access), *tail)
         made = self._builder.emit(op, type, [root, place.offset, *rest], literals)
         made.flags = access.flags & flags.PINNED
+        # A physical pointer's own type says whether it is coherent or volatile.
+        may_be_qualified = self._has_qualifiers or mode == Mode.PhysicalStorageBuffer
+        if may_be_qualified and alias.qualifiers(access.operands[0]):
+            made.flags = flags.PINNED
         return made
 
     def _alignment(self, access: Instr) -> int:
