@@ -207,7 +207,10 @@ def test_neighbours_share_an_address_although_their_index_wraps_or_is_out_of_bou
             uint t = gl_LocalInvocationIndex, i = t - 8;
             o[t] = uvec4(v[i + 1], v[2 * (i + 3) - t], v[i + 700], v[i - 2] + v[i + 0x40000000]);
         }"""
-    agree(source, 1, {0: noise(700), 1: noise(16, 4)}, PER_THREAD)
+    v, o, t = noise(700), noise(16, 4), np.arange(16)
+    native(source, vector_bits=PER_THREAD).dispatch(1, {0: v, 1: o})
+    padded = np.r_[v, np.zeros(16, np.uint32)]
+    np.testing.assert_equal(o.T, padded[[t - 7, t - 10, t + 692, t - 10]])
 
 
 def test_of_several_exits_that_share_a_branch_the_first_prevails():

@@ -7,6 +7,7 @@ import pytest
 from support.functions import crossed, floats, integers, kernel, lowered, run, type_of, unfused
 from support.native import at_each_width, native
 
+from shadir.passes.backend.math.doubles import FUNCTIONS as DOUBLES_ON_GPUS
 from shadir.run.interpreter.opencl.floats import IN_DOUBLE
 
 COUNT = 4000
@@ -100,6 +101,25 @@ def test_code_for_gpus_needs_no_c_library(name):
     # OpenCL sets no bound for lgamma, which cancels near its zeros.
     bound = 0 if is_exact else 32 if name == "lgamma" else 4
     assert_within(ulps(found, IN_DOUBLE[name](*doubles(operands))), bound, operands)
+
+
+# The same for doubles. The first is the nearest of all to a multiple of π/2.
+HARD_DOUBLES = [6381956970095103 * 2.0**797, 1e22, pi, pi / 2, 709.78, 710.4, -745.1, 1 + 1e-15]
+
+
+@pytest.mark.parametrize("name", DOUBLES_ON_GPUS)
+def test_code_for_gpus_keeps_to_the_full_profile_for_doubles(name):
+    rng, count = np.random.default_rng(0), COUNT // 4
+    near = [rng.uniform(-end, end, count) for end in (1, 4, 750)]
+    operands = [np.concatenate([floats(np.float64, count), *near, HARD_DOUBLES])]
+    if name in ("pow", "atan2"):
+        x, y = crossed(floats(np.float64, count), floats(np.float64, count, 1))
+        base = rng.uniform(0.6, 1.5, count)
+        operands = [np.r_[x, base, near[1]], np.r_[y, near[2] / np.log(base), near[0]]]
+    code = f"%r0: f64 = opencl.{name} " + ", ".join(["%a", "%b"][: len(operands)])
+    (found,) = run(kernel(code, operands, operands[:1]), operands, operands[:1], engine="gpu-host")
+    exact = getattr(np, name)(*map(np.longdouble, operands))
+    assert_within(ulps(found, exact), BOUNDS[name], operands)
 
 
 def test_code_for_gpus_finds_the_same_quotients_as_the_c_library():

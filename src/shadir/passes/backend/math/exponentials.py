@@ -146,7 +146,7 @@ def _tanh(x: Number) -> Number:
     return _unless_tiny(x, (less_one / (less_one + 2)).times_sign_of(x))
 
 
-def _with_edges(x: Number, logarithm: Number) -> Number:
+def with_log_edges(x: Number, logarithm: Number) -> Number:
     edge = where(x.equals(0), -math.inf, where(x < 0, math.nan, x))
     return where((x > 0) & (x < math.inf), logarithm, edge)
 
@@ -157,14 +157,14 @@ def _log(x: Number, base: float) -> Number:
     e = where(is_denormal, e - 23, e)
     natural = polynomial(f, coefficients.LOG1P).times_plus(f * f, f)
     rest = natural if base == math.e else natural * (1 / math.log(base))
-    return _with_edges(x, e.times_plus(math.log(2, base), rest))
+    return with_log_edges(x, e.times_plus(math.log(2, base), rest))
 
 
 def _wide_log2(x: Number) -> Number:
     """A double, with the 30 good bits that a power needs."""
     x = x.to_float(F64)
     e, f = split_exponent(x)
-    return _with_edges(x, polynomial(f, coefficients.WIDE_LOG2).times_plus(f, e))
+    return with_log_edges(x, polynomial(f, coefficients.WIDE_LOG2).times_plus(f, e))
 
 
 def _wide_log(x: Number) -> Number:
@@ -189,7 +189,11 @@ def _atanh(x: Number) -> Number:
 def _pow(x: Number, y: Number) -> Number:
     if x.type is F64:
         return library.call("pow", x, y)
-    size = precise_exp2(_wide_log2(abs(x)) * y.to_float(F64))
+    return signed_power(x, y, precise_exp2(_wide_log2(abs(x)) * y.to_float(F64)))
+
+
+def signed_power(x: Number, y: Number, size: Number) -> Number:
+    """`pow` with its special cases, from `exp(y * log(abs(x)))`."""
     size = where(y.equals(0) | abs(x).equals(1), 1, size)
     size = where(x.equals(-1) & y.is_nan(), math.nan, size)
     is_whole = y.floor().equals(y)

@@ -8,8 +8,8 @@ No expansion branches or reads a table, so each runs as well on a vector of lane
 float ops get the flag `invariant`: the order of their roundings is the point, and must stay.
 
 With `hardware`, a shader's `exp2`, `log2`, `sin` and `cos` are left for the instructions of a GPU,
-and so is an `fclamp` that need not mind NaNs or the sign of zero. No function of floats is
-then left to the C library.
+and so is an `fclamp` that need not mind NaNs or the sign of zero. The C library is then left only
+the error and gamma functions and the remainders of doubles.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.shader import Shader
 from shadir.passes.backend.math import (
     conversions,
+    doubles,
     exponentials,
     floats,
     integers,
@@ -135,7 +136,8 @@ def _is_left_to_hardware(instr: Instr, rules: FloatRules) -> bool:
 
 def _expansion_for_gpus(instr: Instr) -> Expansion | None:
     if instr.type.width > 32:
-        return None
+        formula = doubles.FUNCTIONS.get(c_function(instr) or "")
+        return formula and by_component(formula)
     if instr.op.extended_set != OPENCL_SET:
         return _BY_HARDWARE.get(instr.op)
     row = opencl_std.row_of(instr)

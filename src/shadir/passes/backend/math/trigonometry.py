@@ -130,25 +130,28 @@ def _acos(x: Number) -> Number:
     return where(is_small, math.pi / 2 - angle.times_sign_of(x), steep)
 
 
-def _arctangent(slope: Number, is_steep: Number) -> Number:
-    """Of a slope from 0 to 1, or if `is_steep`, of its reciprocal."""
-    angle = _odd_polynomial(slope, coefficients.ARCTANGENT)
+def _arctangent(slope: Number) -> Number:
+    """Of a slope from 0 to 1."""
+    return _odd_polynomial(slope, coefficients.ARCTANGENT)
+
+
+def _complement_if(is_steep: Number, angle: Number) -> Number:
     return where(is_steep, math.pi / 2 - angle, angle)
 
 
 def _atan(x: Number) -> Number:
     size = abs(x)
     is_steep = size > 1
-    return _arctangent(where(is_steep, 1 / size, size), is_steep).times_sign_of(x)
+    return _complement_if(is_steep, _arctangent(where(is_steep, 1 / size, size))).times_sign_of(x)
 
 
-def _atan2(y: Number, x: Number) -> Number:
+def atan2(y: Number, x: Number, arctangent: Formula = _arctangent) -> Number:
     rise, run = abs(y), abs(x)
     is_steep = rise > run
     slope = where(is_steep, run, rise) / where(is_steep, rise, run)
     # Two zeros, or two infinities, have no quotient.
-    slope = where(rise.equals(run), rise.differs(0).to_integer().to_float(), slope)
-    angle = _arctangent(slope, is_steep)
+    slope = where(rise.equals(run), rise.differs(0).to_integer().to_float(y.type), slope)
+    angle = _complement_if(is_steep, arctangent(slope))
     return where(x.sign_bit(), math.pi - angle, angle).times_sign_of(y)
 
 
@@ -165,7 +168,7 @@ _INVERSES: Final[dict[str, Formula]] = {
     "asin": _asin,
     "acos": _acos,
     "atan": _atan,
-    "atan2": _atan2,
+    "atan2": atan2,
 }
 _OF_FLOATS: Final[dict[str, Formula]] = {
     "sin": lambda x: _sin_by_half_turns(x, _half_turns(x)),
