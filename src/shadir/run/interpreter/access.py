@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Final
 
 import numpy as np
@@ -27,6 +26,7 @@ from shadir.run.interpreter.lanes import (
 )
 from shadir.run.interpreter.machine import Machine, MachineFactories
 from shadir.run.interpreter.packing import two_results
+from shadir.run.interpreter.variables import Loader, input_loader, own_loader, own_storer
 from shadir.run.ordering import PRIVATE, Visibility, pointer_visibility
 
 Mode = spv.StorageClass
@@ -36,6 +36,8 @@ HOST_VISIBLE: Final = (
     Mode.PhysicalStorageBuffer,
     Mode.CrossWorkgroup,
 )
+_OWN: Final = (Mode.Function, Mode.Private)
+_INPUTS: Final = (Mode.Input, Mode.PushConstant)
 
 
 def _visibility(instr: Value, pointer: Value, space: AddressSpace) -> Visibility:
@@ -45,7 +47,7 @@ def _visibility(instr: Value, pointer: Value, space: AddressSpace) -> Visibility
     return pointer_visibility(instr, pointer, space.interface.constants.integer)
 
 
-def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machine, Lanes], Lanes]:
+def loader(instr: Value, pointer: Value, space: AddressSpace) -> Loader:
     type = pointer_type(pointer)
     descriptors = space.descriptors_in(type.pointee, type.mode)
     if descriptors is not None and type.mode == Mode.UniformConstant:
@@ -53,6 +55,10 @@ def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machi
         handles = handles.repeat(space.layouts.count(type.pointee) // descriptors)[:, None]
         return lambda machine, address: with_undef(address.data + handles, address.undef)
     layout, dtype = space.behind(pointer), dtype_of(type.pointee, space.layouts)
+    if type.mode in _OWN:
+        return own_loader(instr, layout, dtype)
+    if type.mode in _INPUTS:
+        return input_loader(instr, layout, dtype)
     shared = type.mode in HOST_VISIBLE or type.mode == Mode.Workgroup
     polls = shared and bool(instr.flags & PINNED or is_decorated(pointer, spv.Decoration.Coherent))
     visibility = _visibility(instr, pointer, space)
@@ -73,6 +79,8 @@ def loader(instr: Value, pointer: Value, space: AddressSpace) -> Callable[[Machi
 
 def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
     layout, mode = space.behind(pointer), pointer_type(pointer).mode
+    if mode in _OWN:
+        return own_storer(instr, layout)
     visibility = _visibility(instr, pointer, space)
     volatile, coherent = visibility.volatile, visibility.is_coherent
 
@@ -91,6 +99,8 @@ def _load(instr: Value, space: AddressSpace) -> Handler:
     load = loader(instr, source, space)
     if helper is not None and source.op is ops.DEREF_VAR and source.operands[0] is helper.variable:
         return lambda machine, address: Lanes(machine.helper[None])
+    if len(instr.operands) == 1:
+        return load
     return lambda machine, address, *scopes: load(machine, address)
 
 
@@ -98,6 +108,9 @@ def _copy(instr: Value, space: AddressSpace) -> Handler:
     store, load = _storer(instr, instr.operands[0], space), loader(instr, instr.operands[1], space)
 
     def handler(machine: Machine, target: Lanes, source: Lanes, *scopes: Lanes) -> None:
+        if len(source.data) == 1:
+            store(machine, target, load(machine, source))
+            return
         rows = [slice(row, row + 1) for row in range(len(source.data))]
         values = [load(machine, source.rows(row)) for row in rows]
         for row, value in zip(rows, values, strict=True):

@@ -23,6 +23,7 @@ from shadir.ir.values import Value, Variable
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array, Slot
 from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
+from shadir.run.interpreter.memo import Memo
 from shadir.run.layout import PACKED, FlatLayout, Majorness, layouts_of, majorness_of
 
 REGION_SHIFT: Final = 32
@@ -44,8 +45,13 @@ def _is_block(type: Type) -> bool:
 class AddressSpace:
     """Where each variable lies, and the layout behind each pointer."""
 
-    def __init__(self, interface: Interface, subgroup_size: int = DEFAULT_SUBGROUP_SIZE) -> None:
-        self.interface = interface
+    def __init__(
+        self,
+        interface: Interface,
+        subgroup_size: int = DEFAULT_SUBGROUP_SIZE,
+        memo: Memo | None = None,
+    ) -> None:
+        self.interface, self.memo = interface, memo or Memo()
         self.layouts = layouts_of(interface, subgroup_size)
         # Those that lead into a descriptor heap cannot be followed, so beside one we follow none.
         capabilities = interface.entry.function.shader.capabilities
@@ -87,7 +93,8 @@ class AddressSpace:
         )
 
     def pointer_to(self, variable: Variable) -> Lanes:
-        return Lanes(np.array([[self.numbers[variable] << REGION_SHIFT]], np.uint64))
+        address = self.numbers[variable] << REGION_SHIFT
+        return self.memo.intern(Lanes(np.array([[address]], np.uint64)))
 
     def find(self, number: int) -> tuple[Variable, int] | None:
         """The variable that has a region, and which element of it the region is."""

@@ -22,6 +22,7 @@ from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.float_hooks import Hooks, hooks_of
 from shadir.run.interpreter.linearize import LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.memo import Memo
 from shadir.run.interpreter.memory import MachineMemory, shared_by_group
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.scheduler import Scheduler
@@ -52,6 +53,7 @@ class Interpreter:
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
         self._code: dict[tuple[Layouts, bool], LinearCode] = {}
+        self._memo = Memo()
 
     def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
         key = tuple(sorted((spec or {}).items()))
@@ -70,7 +72,7 @@ class Interpreter:
         key = layouts_of(interface, inputs.subgroup_size), options.last_arm_first
         if key not in self._code:
             with compiling():
-                space = AddressSpace(interface, inputs.subgroup_size)
+                space = AddressSpace(interface, inputs.subgroup_size, self._memo)
                 self._code[key] = LinearCode(space, options.last_arm_first)
         with np.errstate(all="ignore"):
             return _run(self._code[key], inputs, options)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Lanes:
 
     __slots__ = ("data", "undef")
 
+    is_interned: ClassVar[bool] = False
+    # Of an interned value that is one scalar, the same in all lanes.
+    number: int | None = None
+
     def __init__(self, data: Array, undef: Array | None = None) -> None:
         self.data = data
         self.undef = undef
@@ -50,6 +54,13 @@ class Lanes:
             return self
         undef = None if self.undef is None else self.undef.repeat(lanes, 1)
         return Lanes(self.data.repeat(lanes, 1), undef)
+
+    def narrowed(self) -> Lanes:
+        """The same, with one column if it is defined, and is the same integers in every lane."""
+        data = self.data
+        if self.undef is not None or data.dtype.kind == "f" or some(data != data[:, :1]):
+            return self
+        return Lanes(data[:, :1])
 
     def across(self, sources: Array) -> Lanes:
         """What each lane sees by reading the lane that `sources` names."""
@@ -80,6 +91,18 @@ class Lanes:
             return Lanes(data)
         by_byte = self.undef.repeat(self.data.itemsize, 0)
         return Lanes(data, any_along(by_byte.reshape(len(data), dtype.itemsize, -1), 1))
+
+
+class Interned(Lanes):
+    """A value that is likely to come again, and then is the same object; see `memo`."""
+
+    __slots__ = ("number",)
+
+    is_interned = True
+
+    def __init__(self, data: Array) -> None:
+        self.data, self.undef = data, None
+        self.number = data.item() if data.size == 1 else None
 
 
 # A handler executes one instruction on its operands. One that needs the machine takes that first.

@@ -18,12 +18,13 @@ from shadir.ir.control import HEADER, Construct, Exit, If, Join, Loop, Param, Sw
 from shadir.ir.edit.lcssa import live_out_values
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
-from shadir.ir.types import VOID
+from shadir.ir.types import FLOAT_KIND, VOID
 from shadir.ir.values import Value, Variable
 from shadir.run.interpreter.addresses import DEREFS, AddressSpace
 from shadir.run.interpreter.dispatch import handler_of
 from shadir.run.interpreter.lanes import Handler, Lanes
 from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.variables import scope_handler
 
 # Registers that every program has.
 MACHINE: Final = 0
@@ -56,14 +57,8 @@ class LinearBlock:
     test: int = DISCARD
     targets: list[LinearBlock] = field(default_factory=list)
     cases: list[list[int]] = field(default_factory=list)
-
-
-def _enter_scope(variables: list[Variable]) -> Handler:
-    def handler(machine: Machine) -> None:
-        for variable in variables:
-            machine.memory.enter_scope(machine, variable)
-
-    return handler
+    # Whether it hands values to the place that it jumps or returns to; see `Machine.join`.
+    joins: bool = False
 
 
 class LinearCode:
@@ -106,7 +101,7 @@ class LinearCode:
             elif isinstance(value, Variable):
                 initial = self.space.pointer_to(value)
             else:
-                initial = self.space.constants.lanes(value)
+                initial = self.space.memo.intern(self.space.constants.lanes(value))
             number = self._numbers[value] = self._fresh(initial)
         return number
 
@@ -125,13 +120,19 @@ class LinearCode:
         else:
             self._current.steps.append((target, lambda value: value, (source,), None))
 
+    def _join(self, target: int, source: int) -> None:
+        self._current.steps.append((target, Machine.join, (MACHINE, source, target), None))
+        self._current.joins = True
+
     def _function(self, function: Function) -> None:
         # Lanes leave a loop in different iterations, so these must be kept for those that are gone.
         loops = [each for each in function.constructs() if isinstance(each, Loop)]
         self._outliving = {value for loop in loops for value in live_out_values(loop)}
         self._open(self._places[function])
         if function.locals and function is not self.space.interface.entry.function:
-            self._current.steps.append((DISCARD, _enter_scope(function.locals), (MACHINE,), None))
+            self._current.steps.append(
+                (DISCARD, scope_handler(function.locals, self.space), (MACHINE,), None)
+            )
         self._block(function.body)
 
     def _block(self, block: Block) -> None:
@@ -142,9 +143,7 @@ class LinearCode:
                 self._exit(instr)
             elif instr.op is ops.RETURN:
                 if instr.operands:
-                    self._set(
-                        self._results[block.function], self._register(instr.operands[0]), True
-                    )
+                    self._join(self._results[block.function], self._register(instr.operands[0]))
                 self._close(Terminator.RETURN, instr)
             elif instr.op is ops.UNREACHABLE:
                 self._close(Terminator.UNREACHABLE, instr)
@@ -159,7 +158,7 @@ class LinearCode:
             return
         if instr.op.extended_set.startswith("NonSemantic.") and not instr.use_count:
             return
-        handler, takes_machine = handler_of(instr, self.space)
+        handler, takes_machine = self._handler_of(instr)
         sources = tuple([self._register(operand) for operand in instr.operands])
         if instr.op in DEREFS and not takes_machine and all(self.registers[n] for n in sources):
             self._numbers[instr] = self._fresh(handler(*[self.registers[each] for each in sources]))
@@ -174,6 +173,18 @@ class LinearCode:
             self._set(target, made, True)
         if instr.op.terminates:
             self._close(Terminator.STOP, instr)
+
+    def _handler_of(self, instr: Instr) -> tuple[Handler, bool]:
+        memo = self.space.memo
+        if instr in memo.handlers:
+            return memo.handlers[instr], False
+        handler, takes_machine = handler_of(instr, self.space)
+        if not takes_machine and instr.type is not VOID:
+            if instr.type.scalar_kind != FLOAT_KIND:
+                handler = memo.memoised(handler)
+            if all(each.type.components for each in (instr, *instr.operands)):
+                memo.handlers[instr] = handler
+        return handler, takes_machine
 
     def _waits_for_workgroup(self, instr: Instr) -> bool:
         if instr.op is not ops.CONTROL_BARRIER:
@@ -190,7 +201,7 @@ class LinearCode:
         if call.type is not VOID:
             self._set(self._register(call), self._results[callee], call in self._outliving)
 
-    def _pass(self, params: list[Param], arguments: list[Value]) -> None:
+    def _pass(self, params: list[Param], arguments: list[Value], jumps: bool = False) -> None:
         """Give a join's parameters their values, all at once."""
         sources = [self._register(argument) for argument in arguments]
         for index, argument in enumerate(arguments):
@@ -200,7 +211,10 @@ class LinearCode:
         for param, source in zip(params, sources, strict=True):
             # All the lanes that are still in a loop reach its header together.
             alone = param.join is not None and param.join.kind == HEADER
-            self._set(self._register(param), source, not alone or param in self._outliving)
+            if jumps and not alone and param not in self._outliving:
+                self._join(self._register(param), source)
+            else:
+                self._set(self._register(param), source, not alone or param in self._outliving)
 
     def _enter(self, join: Join) -> None:
         self._pass(join.params, [param.operands[0] for param in join.params])
@@ -212,7 +226,7 @@ class LinearCode:
             targets = (taken, following) if exit.when else (following, taken)
             self._close(Terminator.BRANCH, exit, *targets)
             self._open(taken)
-        self._pass(exit.target.params, exit.args)
+        self._pass(exit.target.params, exit.args, jumps=True)
         target = self._places[exit.target]
         if exit.target.kind == HEADER:
             self._close(Terminator.BACK_EDGE, _first_located(exit.target.owner), target)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 MachineFactory = Callable[[Value, AddressSpace], Handler]
 MachineFactories = dict[Op | int, MachineFactory]
 
+_MAX_MASKS: Final = 256
+
 
 class Machine:
     """Has a lane for each invocation of some items: workgroups, patches, vertices and so on."""
@@ -45,6 +47,7 @@ class Machine:
         self.all_lanes = np.ones(self.count, bool)
         # The lanes that run the current block. It is `all_lanes` itself if none is missing.
         self.mask = self.all_lanes
+        self._masks: dict[bytes, Array] = {}
         self.helper: Array = np.zeros(self.count, bool)
         self.has_helpers = False
         # Lanes whose outputs mean nothing even to a check: ended early, or a store was dropped.
@@ -63,6 +66,8 @@ class Machine:
         # For the scheduler: whether lanes looked for a change in shared memory, and made one.
         self.polled = False
         self.progressed = False
+        # Whether no lane waits yet where the current block leads.
+        self.arrives_first = False
         # Set by the scheduler. It runs a function in some lanes, for an instruction that names one.
         self.call: Callable[[Value, list[Lanes], Array], Lanes]
 
@@ -71,11 +76,19 @@ class Machine:
         """The active lanes whose writes others can see."""
         return self.mask & ~self.helper if self.has_helpers else self.mask
 
+    def interned(self, mask: Array) -> Array:
+        """Equal masks are mostly one object, which is quicker to compare."""
+        if np.count_nonzero(mask) == self.count:
+            return self.all_lanes
+        if len(self._masks) > _MAX_MASKS:
+            self._masks.clear()
+        return self._masks.setdefault(mask.tobytes(), mask)
+
     @contextmanager
     def only(self, lanes: Array) -> Iterator[None]:
         """Within it, these are the active lanes."""
         outer = self.mask
-        self.mask = self.all_lanes if np.count_nonzero(lanes) == self.count else lanes
+        self.mask = self.interned(lanes)
         yield
         self.mask = outer
 
@@ -85,7 +98,13 @@ class Machine:
 
     def keep(self, new: Lanes, old: Lanes | None) -> Lanes:
         """A new value for the active lanes, the others keeping theirs."""
-        return new if old is None or self.mask is self.all_lanes else choose(self.mask, new, old)
+        if old is None or old is new or self.mask is self.all_lanes:
+            return new
+        return choose(self.mask, new, old)
+
+    def join(self, new: Lanes, old: Lanes | None) -> Lanes:
+        """As `keep`, for a value that only the lanes at the end of the current jump will read."""
+        return new if self.arrives_first else self.keep(new, old)
 
     def fault(self, instr: Value, lanes: Array, what: str) -> None:
         """Raise, or in a lenient run take note; the caller then makes the outcome undefined.

@@ -25,6 +25,7 @@ from shadir.run.interpreter.addresses import (
     REGION_SHIFT,
     AddressSpace,
 )
+from shadir.run.interpreter.forwarding import Line, RegionCache
 from shadir.run.interpreter.lanes import DType, Lanes, choose, dtype_of, recast, some, with_undef
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.options import Options
@@ -39,6 +40,7 @@ Target = tuple[Region, Offset, Array]
 
 _FIRST_HEAP_BLOCK: Final = (HEAP_SET, 0, 0)
 _WRAP_ALIGNMENT: Final = 16
+_FIRST_ADDRESS: Final = FIRST_VARIABLE << REGION_SHIFT
 
 
 def shared_by_group(mode: int, model: int) -> bool:
@@ -58,13 +60,18 @@ class MachineMemory:
         self.textures: dict[tuple[Slot, Resource], SampledView] = {}
         # The buffers into which a physical pointer was made, as a matrix's decoder gets one.
         self.exposed: set[int] = set()
+        # What the lanes' own variables hold, by address, and what has been read of inputs.
+        self.lines: dict[int | None, Line] = {}
+        self.inputs_read: dict[tuple[int | None, FlatLayout], Line] = {}
         self._regions: dict[int, Region] = {}
+        self._caches: dict[int, RegionCache] = {}
         self._program_variables: dict[Variable, Region] = {}
         self._workgroup_blocks: Region | None = None
 
     def start_batch(self) -> None:
         self.synchronise()
-        self._regions.clear()
+        for table in (self._regions, self._caches, self.lines, self.inputs_read):
+            table.clear()
         self._workgroup_blocks = None
 
     def synchronise(self) -> None:
@@ -94,7 +101,21 @@ class MachineMemory:
         region = self._regions.get(number)
         if region is None and (region := self._make(machine, number)) is not None:
             self._regions[number] = region
+        if number in self._caches:
+            self._caches[number].flush()
         return region
+
+    def cache(self, machine: Machine, address: int | None, size: int) -> RegionCache | None:
+        """For an access to a lane's own variable, at an address that is uniform and in bounds."""
+        if address is None:
+            return None
+        cache = self._caches.get(number := address >> REGION_SHIFT)
+        if cache is None:
+            region = self.region(machine, number)
+            if region is None or not region.private:
+                return None
+            cache = self._caches[number] = RegionCache(region, self.lines, machine.all_lanes)
+        return cache if 0 < size <= cache.region.size - (address & OFFSET_MASK) else None
 
     def of_variable(self, machine: Machine, variable: Variable) -> Region:
         region = self.region(machine, self.space.numbers[variable])
@@ -103,8 +124,10 @@ class MachineMemory:
 
     def enter_scope(self, machine: Machine, variable: Variable) -> None:
         """Give the active lanes a fresh local variable."""
-        region = self._regions.get(self.space.numbers[variable])
-        if region is not None:
+        region = self._regions.get(number := self.space.numbers[variable])
+        if number in self._caches:
+            self._caches[number].flush(dead=machine.mask)
+        if region is not None and not (region.is_blank and variable.initializer is None):
             self._initialise(machine, variable, region, machine.mask)
 
     def _make(self, machine: Machine, number: int) -> Region | None:
@@ -239,6 +262,13 @@ class MachineMemory:
             if region is not None and (address & OFFSET_MASK) + size <= region.size:
                 return [(region, address & OFFSET_MASK, mask)]
         pointer = pointer.spread(machine.count)
+        if pointer.undef is None and (start := pointer.data.item(0)) >= _FIRST_ADDRESS:
+            # Mostly even the lanes that are not active point into the same variable.
+            region = self._regions.get(number := start >> REGION_SHIFT)
+            if region is not None and number not in self._caches and region.size >= size:
+                within = pointer.data[0] - (start & ~OFFSET_MASK)
+                if not some(within > region.size - size):
+                    return [(region, within.view(np.int64), mask)]
         if pointer.undef is not None and some(bad := pointer.undef[0] & mask):
             self._refuse(machine, at, pointer.data[0], bad, writes)
             mask = mask & ~bad

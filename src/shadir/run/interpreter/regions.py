@@ -34,6 +34,8 @@ class Region:
         self.written = False
         # Where it is bound, if it is a buffer.
         self.slot: Slot | None = None
+        # Whether all of it is known to be undefined.
+        self.is_blank = False
         # In a watched region: who wrote each cell since the last barrier, and as what float.
         self._writer: Array | None = None
         self._float_size: Array | None = None
@@ -58,7 +60,9 @@ class Region:
         """Make all of it undefined, or the copies of these lanes."""
         self.written = True
         if lanes is None or self.owner is None:
-            self.undef = np.ones(self.cells.shape, bool)
+            self.undef, self.is_blank = np.ones(self.cells.shape, bool), True
+        elif self.private:
+            self.undef = self._undef() | lanes
         else:
             self._undef()[:, self.owner[lanes]] = True
 
@@ -91,7 +95,7 @@ class Region:
     def write(
         self, offset: Offset, layout: FlatLayout, value: Lanes, mask: Array, writers: Array | None
     ) -> None:
-        self.written = True
+        self.written, self.is_blank = True, False
         rows = self._rows(offset, layout)
         if rows is not None:
             np.copyto(self.cells[rows], recast(value.data, self.cells.dtype), where=mask)

@@ -67,11 +67,14 @@ class Scheduler:
                 self._ready, self._set_aside = self._set_aside, {}
             place = min(self._ready)
             mask, block = self._ready.pop(place), self._blocks[place[-1]]
-            machine.mask = machine.all_lanes if np.count_nonzero(mask) == machine.count else mask
+            if mask is not machine.mask:
+                machine.mask = machine.interned(mask)
             self._reached[block.number] = True
             self.steps += len(block.steps) + 1
             if self.steps > max_steps and self._give_up(block, max_steps):
                 continue
+            if block.joins:
+                machine.arrives_first = self._arrives_first(block, place)
             self._execute(block)
             if observer is not None:
                 observer(block, machine, self._registers)
@@ -83,12 +86,20 @@ class Scheduler:
         self._registers[result] = undefined(function.type, self._code.space.layouts)
         for register, argument in zip(params, arguments, strict=True):
             self._registers[register] = argument
-        outer = self._ready, self._set_aside, self._machine.mask
+        machine = self._machine
+        outer = self._ready, self._set_aside, machine.mask, machine.arrives_first
         self._ready, self._set_aside = {(start.number,): lanes} if some(lanes) else {}, {}
         self._run_until_idle()
-        self._ready, self._set_aside, self._machine.mask = outer
+        self._ready, self._set_aside, machine.mask, machine.arrives_first = outer
         value: Lanes = self._registers[result]
         return value
+
+    def _arrives_first(self, block: LinearBlock, place: Place) -> bool:
+        if self._out_of_order:
+            return False
+        if block.end is Terminator.JUMP:
+            return (*place[:-1], block.targets[0].number) not in self._ready
+        return len(place) > 1 and (*place[:-2], place[-2] + 1) not in self._ready
 
     def _give_up(self, block: LinearBlock, max_steps: int) -> bool:
         """Past the limit, lanes may still run to their end, unless they loop or call."""
@@ -103,24 +114,31 @@ class Scheduler:
         self._machine.lose(block.last, lanes, what)
 
     def _execute(self, block: LinearBlock) -> None:
-        registers, machine = self._registers, self._machine
-        if not self._hooks and not self._out_of_order:
-            for target, handler, sources, _ in block.steps:
-                registers[target] = handler(*[registers[source] for source in sources])
-            return
+        registers, hooks, out_of_order = self._registers, self._hooks, self._out_of_order
         for target, handler, sources, instr in block.steps:
-            operands = [registers[source] for source in sources]
-            value = handler(*operands)
-            for hook in self._hooks.get(instr, ()):
-                value = hook(operands, value)
-            if self._out_of_order and target != DISCARD:
-                value = machine.keep(value, registers[target])
+            # Building a list of operands would take longer than most steps do.
+            if len(sources) == 2:
+                value = handler(registers[sources[0]], registers[sources[1]])
+            elif len(sources) == 3:
+                value = handler(registers[sources[0]], registers[sources[1]], registers[sources[2]])
+            elif len(sources) == 1:
+                value = handler(registers[sources[0]])
+            else:
+                value = handler(*[registers[source] for source in sources])
+            if instr in hooks:
+                operands = [registers[source] for source in sources]
+                for hook in hooks[instr]:
+                    value = hook(operands, value)
+            if out_of_order and target != DISCARD:
+                value = self._machine.keep(value, registers[target])
             registers[target] = value
 
     def _leave(self, block: LinearBlock, place: Place) -> None:
         end, mask, calls = block.end, self._machine.mask, place[:-1]
         if end is Terminator.JUMP:
             _add(self._ready, (*calls, block.targets[0].number), mask)
+        elif end is Terminator.BRANCH and (truth := self._registers[block.test].number) is not None:
+            _add(self._ready, (*calls, block.targets[not truth].number), mask)
         elif end is Terminator.BRANCH or end is Terminator.SWITCH:
             for target, lanes in zip(block.targets, self._divide(block), strict=True):
                 if some(lanes):
