@@ -195,3 +195,9 @@ def test_a_refusal_gives_the_source_line():
     done = shadir("compile", "b.comp", "--target", "sm_90", "--asm")
     assert done.stderr.startswith("shadir: b.comp:4: cannot compile for sm_90: ")
     assert "OpReadClockKHR" in done.stderr
+
+
+def test_a_refusal_of_opencl_c_gives_it_too():
+    Path("b.cl").write_text("kernel void k(global double *p) {\n p[0] = erf(p[1]); }")
+    done = shadir("compile", "b.cl", "--target", "sm_90", "--asm", "--local-size", "8")
+    assert done.stderr == "shadir: b.cl:2: cannot compile for sm_90: erf of 64-bit floats\n"

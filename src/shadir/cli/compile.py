@@ -4,13 +4,24 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from shadir.cli.inputs import add_source_arguments, counts, load_input, named, positive
+from shadir.cli.inputs import (
+    add_source_arguments,
+    counts,
+    load_input,
+    named,
+    positive,
+    source_options,
+)
 from shadir.cli.recipes import add_specialization_arguments, specialization_of
-from shadir.errors import Error, UsageError
+from shadir.errors import Error, UnsupportedError, UsageError
 from shadir.files import OutputKind, is_same_file, shown
+
+if TYPE_CHECKING:
+    from shadir.codegen.gpu.request import KernelRequest
 
 _STREAM: Final = "-"
 _EM_AMDGPU: Final = (224).to_bytes(2, "little")
@@ -71,6 +82,8 @@ def run(arguments: argparse.Namespace) -> int:
         kernel = request.compile(module.ir, link=output is not None and kind is _CODE_OBJECT)
         described = describe_kernel(kernel) if arguments.json else None
     except Error as error:
+        if isinstance(error, UnsupportedError):
+            error.args = _refusal_with_line(request, arguments) or error.args
         if not str(error).startswith(place := f"{shown(arguments.input)}:"):
             error.args = (f"{place} {error}",)
         raise
@@ -83,6 +96,26 @@ def run(arguments: argparse.Namespace) -> int:
     if described is not None:
         print(json.dumps(described, indent=2))
     return 0
+
+
+def _refusal_with_line(request: KernelRequest, arguments: argparse.Namespace) -> tuple[str, ...]:
+    """OpenCL C is compiled with lines only now, since they take other flags. Empty if in vain."""
+    from shadir.api import load_file
+    from shadir.sources.languages import OPENCL, language_of
+    from shadir.sources.opencl import with_line_tables
+
+    path = arguments.input
+    if language_of(path) != OPENCL or arguments.compiler:
+        return ()
+    options = with_line_tables(source_options(arguments))
+    options.entry_selects = True
+    try:
+        request.compile(load_file(path, options, []).ir, link=False)
+    except Error as error:
+        if isinstance(error, UnsupportedError):
+            # clang names the file by its absolute path.
+            return (str(error).replace(os.path.abspath(path), shown(path), 1),)
+    return ()
 
 
 def _kind_of_output(arguments: argparse.Namespace) -> OutputKind:

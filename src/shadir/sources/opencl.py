@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable
+from copy import copy
 from typing import Final, NamedTuple
 
 from shadir.errors import InputError, UsageError
@@ -85,6 +86,14 @@ def compile_kernels(
     if done.returncode != 0:
         raise InputError(refusal("llvm-spirv", done.returncode, lines_of(done.stderr)))
     return done.stdout
+
+
+def with_line_tables(options: SourceOptions) -> SourceOptions:
+    """For diagnostics only: llvm-spirv writes lines into no SPIR-V as old as 1.0."""
+    options = copy(options)
+    options.target_env = "opencl2.2"
+    options.compiler_flags = [*options.compiler_flags, "-gline-tables-only"]
+    return options
 
 
 def find_setup() -> ClangSetup:
