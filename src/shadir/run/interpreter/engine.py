@@ -16,10 +16,10 @@ from shadir.ir import decorations
 from shadir.ir.limits import compiling
 from shadir.ir.shader import EntryPoint, Shader
 from shadir.passes.backend.kernel_arguments import Launch, as_compute_shader
-from shadir.run.fast_math import FastMath
 from shadir.run.inputs import HEAP_SET, Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.float_hooks import Hooks, hooks_of
+from shadir.run.interpreter.float_hooks import Hooks
+from shadir.run.interpreter.hooks import HookCache
 from shadir.run.interpreter.linearize import LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.memo import Memo
@@ -27,8 +27,6 @@ from shadir.run.interpreter.memory import MachineMemory, shared_by_group
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.scheduler import Scheduler
 from shadir.run.interpreter.stages import final_outputs
-from shadir.run.interpreter.tracing import Tracer
-from shadir.run.interpreter.undefined_hooks import undefined_hooks_of
 from shadir.run.layout import Layouts, layouts_of
 from shadir.run.observations import Effect, Emission, Observations, Observed, ObservedBuffer
 from shadir.run.preconditions import check_sizes, unbindable
@@ -53,7 +51,7 @@ class Interpreter:
         self._shader, self._entry = shader, entry
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
         self._code: dict[tuple[Layouts, bool], LinearCode] = {}
-        self._memo = Memo()
+        self._memo, self._hooks = Memo(), HookCache()
 
     def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
         key = tuple(sorted((spec or {}).items()))
@@ -75,7 +73,7 @@ class Interpreter:
                 space = AddressSpace(interface, inputs.subgroup_size, self._memo)
                 self._code[key] = LinearCode(space, options.last_arm_first)
         with np.errstate(all="ignore"):
-            return _run(self._code[key], inputs, options)
+            return _run(self._code[key], inputs, options, self._hooks.hooks(interface, options))
 
 
 def _batch_items(code: LinearCode, subgroup_size: int) -> int:
@@ -92,20 +90,8 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     return max(items // unit, 1) * unit
 
 
-def _hooks(code: LinearCode, options: Options, tracer: Tracer | None) -> Hooks:
-    rules = FastMath(code.space.interface.entry)
-    instrs = [step[-1] for block in code.blocks for step in block.steps if step[-1] is not None]
-    hooks: Hooks = {}
-    for instr in instrs:
-        found = [] if tracer is None else undefined_hooks_of(instr, tracer, options)
-        if found := found + hooks_of(instr, code.space.layouts, rules, options):
-            hooks[instr] = found
-    return hooks
-
-
-def _run(code: LinearCode, inputs: Inputs, options: Options) -> Observations:
+def _run(code: LinearCode, inputs: Inputs, options: Options, hooks: Hooks) -> Observations:
     memory = MachineMemory(code.space, inputs, options)
-    hooks = _hooks(code, options, memory.tracer)
     reached, batches = np.zeros(len(code.blocks), bool), []
     items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
     deadline = monotonic() + (inf if options.timeout is None else options.timeout)

@@ -19,15 +19,18 @@ from shadir.run.inputs import Array
 from shadir.run.interpreter.dispatch import pure_handler_of
 from shadir.run.interpreter.geometry import COMPOUND_OPS
 from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
-from shadir.run.interpreter.options import Options, Perturbation
+from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.options import Options
 from shadir.run.layout import Layouts
 
 # From an instruction's operands and its result, to the result that stands.
-Hook = Callable[[list[Lanes], Lanes], Lanes]
+Hook = Callable[[Machine, list[Lanes], Lanes], Lanes]
 Hooks = dict[Value | None, list[Hook]]
 
 _SELF_COMPARISONS: Final = (ops.FEQ, ops.FNE, ops.FUEQ, ops.FUNE)
 _INEXACT: Final = ROUNDS | APPROXIMATES | TEXTURE | READS_OTHER_LANES
+# If an operand of one of these is not finite, neither is the result.
+_PROPAGATING: Final = frozenset(ops.named("fadd fsub fmul fma fneg fabs f2f dot scale"))
 _FINITE: Final = Flag.NotNaN | Flag.NotInf
 
 
@@ -50,7 +53,7 @@ def _same_place(a: Value, b: Value) -> bool:
     return a is b
 
 
-def _trust_guard(operands: list[Lanes], result: Lanes) -> Lanes:
+def _trust_guard(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
     """People test for the NaN that an undefined operation gives in practice, so that must work."""
     if result.undef is None:
         return result
@@ -60,13 +63,16 @@ def _trust_guard(operands: list[Lanes], result: Lanes) -> Lanes:
 def _assume_finite(instr: Value, freedoms: int) -> Hook:
     floats = [n for n, each in enumerate(instr.operands) if each.type.scalar_kind == FLOAT_KIND]
     gives_float = instr.type.scalar_kind == FLOAT_KIND
+    shows_operands = gives_float and instr.op in _PROPAGATING
 
     def excluded(data: Array) -> Array:
         test = np.isnan if freedoms == Flag.NotNaN else np.isinf
         found: Array = ~np.isfinite(data) if freedoms == _FINITE else test(data)
         return found
 
-    def hook(operands: list[Lanes], result: Lanes) -> Lanes:
+    def hook(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
+        if shows_operands and np.count_nonzero(np.isfinite(result.data)) == result.data.size:
+            return result
         for index in floats:
             if some(bad := excluded(operands[index].data)):
                 whole = not instr.op.traits & COMPONENTWISE
@@ -76,27 +82,39 @@ def _assume_finite(instr: Value, freedoms: int) -> Hook:
     return hook
 
 
-def _recompute(instr: Value, handler: Handler, perturb: Perturbation) -> Hook:
-    def hook(operands: list[Lanes], result: Lanes) -> Lanes:
-        moved = [Lanes(perturb(instr, each.data)) for each in operands]
+def _perturbed(machine: Machine, instr: Value, value: Lanes) -> Array:
+    perturb = machine.memory.options.perturb
+    assert perturb is not None
+    return perturb(instr, value.data)
+
+
+def _perturb(instr: Value) -> Hook:
+    def hook(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
+        data = _perturbed(machine, instr, result)
+        return Lanes(data) if result.undef is None else with_undef(data, result.undef)
+
+    return hook
+
+
+def _recompute(instr: Value, handler: Handler) -> Hook:
+    def hook(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
+        moved = [Lanes(_perturbed(machine, instr, each)) for each in operands]
         return with_undef(handler(*moved).data, result.undef)
 
     return hook
 
 
 def hooks_of(instr: Value, layouts: Layouts, rules: FastMath, options: Options) -> list[Hook]:
-    traits, perturb = instr.op.traits, options.perturb
-    if instr in options.undefined_results:
-        return [lambda operands, result: result.add_undef(np.ones((1, 1), bool))]
+    traits, perturbs = instr.op.traits, options.perturb is not None
     if _is_guard(instr):
         return [_trust_guard] if options.lenient else []
     hooks: list[Hook] = []
     gives_float = instr.type.scalar_kind == FLOAT_KIND
     is_compound = options.perturb_terms and instr.op in COMPOUND_OPS
-    if perturb and is_compound and (handler := pure_handler_of(instr, layouts)):
-        hooks.append(_recompute(instr, handler, perturb))
-    if perturb and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
-        hooks.append(lambda operands, result: with_undef(perturb(instr, result.data), result.undef))
+    if perturbs and is_compound and (handler := pure_handler_of(instr, layouts)):
+        hooks.append(_recompute(instr, handler))
+    if perturbs and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
+        hooks.append(_perturb(instr))
     if options.assume_finite and traits & (COMPONENTWISE | ROUNDS | APPROXIMATES):
         takes_float = instr.operands[0].type.scalar_kind == FLOAT_KIND
         freedoms = rules.flags(instr) & _FINITE if takes_float or gives_float else 0

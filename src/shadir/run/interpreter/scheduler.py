@@ -128,7 +128,7 @@ class Scheduler:
             if instr in hooks:
                 operands = [registers[source] for source in sources]
                 for hook in hooks[instr]:
-                    value = hook(operands, value)
+                    value = hook(self._machine, operands, value)
             if out_of_order and target != DISCARD:
                 value = self._machine.keep(value, registers[target])
             registers[target] = value

@@ -11,6 +11,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.interface import Interface
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.debug import source_line
@@ -19,8 +20,7 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.float_hooks import Hook
 from shadir.run.interpreter.lanes import Lanes, any_along, signed, some, undef_lanes, undef_scalars
-from shadir.run.interpreter.options import Options
-from shadir.run.interpreter.tracing import Tracer
+from shadir.run.interpreter.machine import Machine
 
 _ARITHMETIC: Final = {
     **dict.fromkeys(
@@ -77,10 +77,10 @@ def _wraps(instr: Value) -> _Test:
     return test
 
 
-def _watch(instr: Value, what: str, test: _Test, tracer: Tracer) -> Hook:
-    def hook(operands: list[Lanes], result: Lanes) -> Lanes:
-        if (found := test(operands, result)) is not None:
-            possible, certain = (any_along(each, 0) & tracer.machine.mask for each in found)
+def _watch(instr: Value, what: str, test: _Test) -> Hook:
+    def hook(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
+        if (found := test(operands, result)) is not None and (tracer := machine.tracer):
+            possible, certain = (any_along(each, 0) & machine.mask for each in found)
             tracer.doubt(possible)
             if some(certain):
                 tracer.misbehave(source_line(instr) + what, certain)
@@ -89,32 +89,33 @@ def _watch(instr: Value, what: str, test: _Test, tracer: Tracer) -> Hook:
     return hook
 
 
-def _pass_poison(instr: Value, tracer: Tracer, spreads: bool) -> Hook:
+def _pass_poison(instr: Value) -> Hook:
     gather = undef_lanes if instr.op is ops.ANY or instr.op is ops.EVERY else undef_scalars
     deciding = slice(1 if instr.op is ops.SELECT else None)
 
-    def hook(operands: list[Lanes], result: Lanes) -> Lanes:
+    def hook(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
         poison = gather(operands[deciding])
-        if poison is None or not some(poison & ~result.undefined & tracer.machine.mask):
+        if poison is None or not some(poison & ~result.undefined & machine.mask):
             return result
-        tracer.trace.absorbed = True
-        return result.add_undef(poison) if spreads else result
+        assert machine.tracer is not None
+        machine.tracer.trace.absorbed = True
+        return result.add_undef(poison) if machine.memory.options.spreads_poison else result
 
     return hook
 
 
-def undefined_hooks_of(instr: Value, tracer: Tracer, options: Options) -> list[Hook]:
+def undefined_hooks_of(instr: Value, interface: Interface) -> list[Hook]:
     op, hooks = instr.op, []
     if op not in _WATCHED:
         return []
-    is_harsh = spv.ExecutionMode.ArithmeticPoisonKHR not in tracer.space.interface.modes
+    is_harsh = spv.ExecutionMode.ArithmeticPoisonKHR not in interface.modes
     if op in _DYNAMIC:
-        hooks.append(_watch(instr, "an index outside a vector", _is_outside, tracer))
+        hooks.append(_watch(instr, "an index outside a vector", _is_outside))
     elif is_harsh and op in _ARITHMETIC:
-        hooks.append(_watch(instr, _ARITHMETIC[op], _has_no_result, tracer))
+        hooks.append(_watch(instr, _ARITHMETIC[op], _has_no_result))
     elif is_harsh and op in _UNBOUNDED and instr.flags & flags.NO_WRAP:
         what = "an overflow in an instruction that promises none"
-        hooks.append(_watch(instr, what, _wraps(instr), tracer))
+        hooks.append(_watch(instr, what, _wraps(instr)))
     if op in _ABSORBING:
-        hooks.append(_pass_poison(instr, tracer, options.spreads_poison))
+        hooks.append(_pass_poison(instr))
     return hooks
