@@ -106,3 +106,18 @@ def test_a_four_bit_float_is_cut_from_a_byte():
     )
     prepared(data).dispatch(1, {0: a, 1: b, 2: c})
     assert (c == (a >> b & 15).view(ml_dtypes.float4_e2m1fn).astype("f4")).all()
+
+
+def test_four_bit_floats_are_cast_from_the_low_bits_first():
+    data = applying(
+        """%tiny = OpBitcast %four %a %wide = OpFConvert %vec4 %tiny
+        %result = OpVectorExtractDynamic %float %wide %b""",
+        ("%u16", 2),
+        ("%float", 4),
+        """OpCapability Float4EXT OpExtension "SPV_EXT_ocp_microscaling_types" """,
+        """%e2m1 = OpTypeFloat 4 Float4E2M1EXT %four = OpTypeVector %e2m1 4
+        %float = OpTypeFloat 32 %vec4 = OpTypeVector %float 4""",
+    )
+    a, b = np.arange(LANES, dtype="u2") * 1021, np.arange(LANES, dtype="u2") % 4
+    prepared(data).dispatch(1, {0: a, 1: b, 2: (c := np.zeros(LANES, "f4"))})
+    assert (c == (a >> 4 * b & 15).astype("u1").view(ml_dtypes.float4_e2m1fn).astype("f4")).all()

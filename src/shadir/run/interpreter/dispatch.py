@@ -98,8 +98,6 @@ def _looks_inside_unknown(instr: Value) -> bool:
     if instr.op is ops.CONSTRUCT:
         return not is_known(instr.type)
     values = instr, *instr.operands
-    if instr.op is ops.BITCAST and any(narrow.width_of(each.type) % 8 for each in values):
-        return True
     is_transposed = decorations.has(instr.decorations, spv.Decoration.CooperativeMatrixTransposeEXT)
     return is_transposed or not all(is_known(each.type) for each in values)
 
@@ -121,6 +119,10 @@ def _controlled_handler_of(instr: Value, space: AddressSpace) -> Handler | None:
     if all(each.type.kind != OPAQUE_KIND for each in (instr, *instr.operands)):
         return build(instr)
     matrices.check_same_shapes(instr, space)
+    if instr.op is ops.BITCAST and any(
+        narrow.width_of(v.type) % 8 for v in (instr, *instr.operands)
+    ):
+        return narrow.bitcast_by_bits(instr, layouts)
     return (
         narrow.on_modelled_types(instr, layouts, build) if instr.op in _ARITHMETIC else build(instr)
     )

@@ -250,8 +250,22 @@ class MachineMemory:
         if self.tracer is not None:
             for region, offset, lanes in targets:
                 if region.slot is not None:
-                    self.tracer.touch(region.slot, region.size, offset, size, lanes)
+                    for row in list(np.asarray(offset)) if len(pointer.data) > 1 else [offset]:
+                        self.tracer.touch(region.slot, region.size, row, size, lanes)
         return targets
+
+    def region_of_all(self, pointers: Lanes, size: int) -> tuple[Region, Array] | None:
+        """The region and the offsets, if even the lanes that are not active point into one.
+
+        Then, and only then, a load or a store of a scalar may be given several rows of pointers.
+        """
+        if pointers.undef is not None or (start := pointers.data.item(0)) < _FIRST_ADDRESS:
+            return None
+        region = self._regions.get(number := start >> REGION_SHIFT)
+        if region is None or number in self._caches or region.size < size:
+            return None
+        offsets = pointers.data - (start & ~OFFSET_MASK)
+        return None if some(offsets > region.size - size) else (region, offsets.view(np.int64))
 
     def _targets(
         self, machine: Machine, at: Value, pointer: Lanes, size: int, mask: Array, writes: bool
@@ -262,13 +276,8 @@ class MachineMemory:
             if region is not None and (address & OFFSET_MASK) + size <= region.size:
                 return [(region, address & OFFSET_MASK, mask)]
         pointer = pointer.spread(machine.count)
-        if pointer.undef is None and (start := pointer.data.item(0)) >= _FIRST_ADDRESS:
-            # Mostly even the lanes that are not active point into the same variable.
-            region = self._regions.get(number := start >> REGION_SHIFT)
-            if region is not None and number not in self._caches and region.size >= size:
-                within = pointer.data[0] - (start & ~OFFSET_MASK)
-                if not some(within > region.size - size):
-                    return [(region, within.view(np.int64), mask)]
+        if (found := self.region_of_all(pointer, size)) is not None:
+            return [(found[0], found[1][0] if len(pointer.data) == 1 else found[1], mask)]
         if pointer.undef is not None and some(bad := pointer.undef[0] & mask):
             self._refuse(machine, at, pointer.data[0], bad, writes)
             mask = mask & ~bad

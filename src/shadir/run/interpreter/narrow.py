@@ -18,6 +18,7 @@ from shadir.run.interpreter.lanes import (
     Factories,
     Handler,
     Lanes,
+    any_along,
     dtype_of,
     recast,
     with_undef,
@@ -75,6 +76,20 @@ def width_of(type: Type) -> int:
     """The bits of one component."""
     narrow = narrow_float_of(type)
     return component_of(type).width if narrow is None else narrow.width
+
+
+def bitcast_by_bits(instr: Value, layouts: Layouts) -> Handler:
+    """For components that are no whole number of bytes. The first has the lowest bits."""
+    old, new = (np.arange(width_of(v.type), dtype=np.uint64) for v in (instr.operands[0], instr))
+    dtype = dtype_of(instr.type, layouts)
+
+    def handler(value: Lanes) -> Lanes:
+        shape = -1, len(new), value.data.shape[1]
+        bits = (recast(value.data, UNSIGNED[8])[:, None] >> old[:, None] & 1).reshape(shape)
+        undef = any_along(value.undefined.repeat(len(old), 0).reshape(shape), 1)
+        return with_undef(recast((bits << new[:, None]).sum(1), dtype), undef)
+
+    return handler
 
 
 def _bitcast_extract(instr: Value, layouts: Layouts) -> Handler:

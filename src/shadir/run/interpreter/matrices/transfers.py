@@ -45,9 +45,15 @@ class _Transfer:
         self.dtype = dtype_of(type, space.layouts)
         self.element = replace(space.layouts.of(self.component), may_be_unaligned=True)
 
+    def _moves_at_once(self, machine: Machine, addresses: Lanes, wanted: Array) -> bool:
+        found = machine.memory.region_of_all(addresses, self.element.size)
+        return found is not None and not some(~wanted)
+
     def read(self, machine: Machine, addresses: Lanes, wanted: Array) -> Lanes:
         """Both have a row for each component."""
         memory, components = machine.memory, []
+        if self._moves_at_once(machine, addresses, wanted):
+            return memory.load(machine, self.instr, addresses, self.element, self.dtype)
         for k, lanes in enumerate(wanted & machine.mask):
             with machine.only(lanes):
                 address = addresses.rows(slice(k, k + 1))
@@ -57,6 +63,9 @@ class _Transfer:
         return stack(components).add_undef(~wanted)
 
     def write(self, machine: Machine, addresses: Lanes, wanted: Array, matrix: Lanes) -> None:
+        if self._moves_at_once(machine, addresses, wanted):
+            machine.memory.store(machine, self.instr, addresses, self.element, matrix)
+            return
         for k, lanes in enumerate(wanted & machine.mask):
             with machine.only(lanes):
                 address, value = (each.rows(slice(k, k + 1)) for each in (addresses, matrix))
