@@ -11,10 +11,11 @@ import numpy as np
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.samplers import Sampler
-from shadir.ir.textures import CHANNELS, CUBE_FACES, axes_of, channels_of
+from shadir.ir.textures import CHANNELS, CUBE_FACES, PACKED_FORMATS, axes_of, channels_of
 from shadir.ir.types import FLOAT_KIND, ImageType
 from shadir.run.inputs import Array, Image
 from shadir.run.normalized import from_normalised, to_normalised
+from shadir.run.packed_formats import quantise
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +105,11 @@ def to_image(texture: Texture, type: ImageType, label: str) -> Image:
         levels.append(level)
     width = max(type.texel.width // 8, 4)
     usual = np.dtype(f"{array.dtype.kind}{min(array.itemsize, width)}"), levels[0].shape[-1]
+    if type.format in PACKED_FORMATS:
+        usual = np.dtype("f4" if type.texel.kind == FLOAT_KIND else "u4"), CHANNELS
     dtype, channels = declared_format(type) or usual
     samples = array.shape[int(type.arrayed)] if type.multisampled else 1
-    levels = [recode(level, dtype, channels, type) for level in levels]
+    levels = [quantise(recode(level, dtype, channels, type), type) for level in levels]
     is_borrowed = (
         levels[0].flags.behaved
         and levels[0].flags.c_contiguous

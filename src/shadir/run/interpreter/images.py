@@ -38,6 +38,7 @@ from shadir.run.interpreter.sampling import TexelFilter
 from shadir.run.interpreter.texels import SampledView, StorageView
 from shadir.run.interpreter.uninterpreted import log
 from shadir.run.ordering import PRIVATE, texel_visibility
+from shadir.run.packed_formats import quantise
 
 _DEFAULT_SAMPLER: Final = Sampler()
 
@@ -235,7 +236,9 @@ def _write(call: _Execution) -> None:
     values = given.data
     if not image.is_float and call.access.image.texel.signed:
         values = given.indices()
-    stored = image.widen(image.narrow(values.T)).T
+    rows = image.widen(image.narrow(values.T))
+    # A check compares what is written in full precision, whatever the format.
+    stored = (rows if machine.lenient else quantise(rows, image.type)).T
     unknown = np.zeros(stored.shape, bool)
     unknown[: min(len(values), channels)] = given.undefined[:channels]
     texel = with_undef(stored, unknown)

@@ -8,7 +8,7 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.compound import from_normalised, joined, pieces_of, to_normalised
 from shadir.ir.numeric import unsigned, where
-from shadir.ir.textures import CHANNELS, axes_of
+from shadir.ir.textures import CHANNELS, PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS, axes_of
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run
@@ -97,6 +97,10 @@ class TexelMemory:
         return self.padded([self._widened(channel) for channel in channels])
 
     def write(self, number: Number, texel: Texel) -> None:
+        if self.type.format in PACKED_FORMATS:
+            kind, widths = PACKED_FORMATS[self.type.format]
+            pairs = zip(self.padded(texel), widths, strict=False)
+            texel = [_quantised(channel, kind, bits) for channel, bits in pairs]
         channels = [self._narrowed(each) for each in self.padded(texel)[: self.format.channels]]
         first, step = number * self._units, len(channels) // self._units
         for n in range(self._units):
@@ -127,3 +131,19 @@ class TexelMemory:
         if self.is_float:
             return to_normalised(channel.to_float(), self._bits, kind == "i")
         return channel.to_integer(self._bits)
+
+
+def _quantised(channel: Number, kind: str, bits: int) -> Number:
+    """As a packed format would hold it."""
+    largest = (1 << bits) - 1
+    if not channel.is_float:
+        return channel.to_integer() & largest
+    x = channel.to_float()
+    if kind != "f":
+        return (where(x.is_nan(), 0, x).clamp(0, 1) * largest).nearest() / largest
+    # It has a half's exponent and no sign. The step between neighbours is a power of two.
+    fraction = bits - SMALL_FLOAT_EXPONENT_BITS
+    clamped = x.clamp(0, (2 - 2.0**-fraction) * 2.0**15)
+    step = (clamped.at_least(2.0**-14).bits >> x.fraction_bits) - fraction
+    size, inverse = ((each << x.fraction_bits).real for each in (step, 2 * x.bias - step))
+    return where(x.is_inf() & (x > 0), x, (clamped * inverse).nearest() * size)
