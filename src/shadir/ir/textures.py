@@ -20,14 +20,6 @@ CUBE_FACES: Final = 6
 # The corners that a gather returns, in order.
 GATHER_ORDER: Final = ((0, 1), (1, 1), (1, 0), (0, 0))
 
-# The formats whose channels differ in width: their kind, as in `channels_of`, and the widths.
-PACKED_FORMATS: Final[dict[int, tuple[str, tuple[int, ...]]]] = {
-    spv.ImageFormat.R11fG11fB10f: ("f", (11, 11, 10)),
-    spv.ImageFormat.Rgb10A2: ("u", (10, 10, 10, 2)),
-    spv.ImageFormat.Rgb10a2ui: ("u", (10, 10, 10, 2)),
-}
-SMALL_FLOAT_EXPONENT_BITS: Final = 5
-
 # The optional operands that each bit of the mask brings, in their order.
 _IMAGE_OPERANDS: Final = {
     spv.ImageOperands.Bias: "bias",

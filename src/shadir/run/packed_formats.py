@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shadir.ir.textures import PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS
+from shadir.ir.image_formats import PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS
 from shadir.ir.types import FLOAT_KIND, ImageType
 from shadir.run.inputs import Array
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from shadir.errors import UsageError
 from shadir.grammar import spv
+from shadir.ir.image_formats import PACKED_FORMATS
 from shadir.ir.samplers import Sampler
-from shadir.ir.textures import CHANNELS, CUBE_FACES, PACKED_FORMATS, axes_of, channels_of
+from shadir.ir.textures import CHANNELS, CUBE_FACES, axes_of, channels_of
 from shadir.ir.types import FLOAT_KIND, ImageType
 from shadir.run.inputs import Array, Image
 from shadir.run.normalized import from_normalised, to_normalised

@@ -7,8 +7,9 @@ from functools import reduce
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.compound import from_normalised, joined, pieces_of, to_normalised
+from shadir.ir.image_formats import PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS
 from shadir.ir.numeric import unsigned, where
-from shadir.ir.textures import CHANNELS, PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS, axes_of
+from shadir.ir.textures import CHANNELS, axes_of
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run
