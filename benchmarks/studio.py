@@ -127,6 +127,24 @@ def rebuild(sources: int = 50, variants: int = 4, salts: int = 50, size: int = 1
     print(f"  {salts:,} permutations use it, and {changed:,} changed")
 
 
+def includes(sources: int = 20, headers: int = 40, rounds: int = 3) -> None:
+    """A build with nothing to do, as its sources' includes grow. A folder has ten of them."""
+    for count in (headers, 10 * headers, 100 * headers):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            paths = [Path(f"d{number // 10}/h{number}.glsl") for number in range(count)]
+            for number, path in enumerate(paths):
+                path.parent.mkdir(exist_ok=True)
+                path.write_text(f"#define H{number} {number}\n")
+            Path("all.glsl").write_text("".join(f'#include "{path}"\n' for path in paths))
+            for number in range(sources):
+                text = '#version 450\n#include "all.glsl"\nvoid main() {}\n'
+                Path(f"m{number}.frag").write_text(text)
+            Path("shaders.toml").write_text('[[shader]]\nsources = "*.frag"\n')
+            run(*BUILD)
+            seconds = min(cpu_of(*BUILD) for _ in range(rounds))
+        print(f"{count:,} headers in {count // 10:,} folders: {seconds:.2f} s of CPU")
+
+
 def workers(modules: int = 2000, size: int = 1000, rounds: int = 2) -> None:
     """Two workers against one, by the clock: the best of some rounds of each."""
     Path("in").mkdir()
@@ -247,7 +265,7 @@ def scheduler(sources: int = 4, salts: int = 2000, size: int = 1000) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for measure in (specialise, rebuild, workers, same, kills, scheduler):
+    for measure in (specialise, rebuild, includes, workers, same, kills, scheduler):
         command = commands.add_parser(measure.__name__, help=measure.__doc__)
         command.set_defaults(measure=measure)
         for name, parameter in signature(measure).parameters.items():

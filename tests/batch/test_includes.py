@@ -115,7 +115,7 @@ def test_a_path_that_leaves_a_linked_folder(files):
 
 
 def test_a_source_with_more_includes_than_a_snapshot_holds(monkeypatch):
-    monkeypatch.setattr("shadir.sources.snapshot.MAX_INCLUDES", 1)
+    monkeypatch.setattr("shadir.sources.include_search.MAX_INCLUDES", 1)
     lay_out({"a.frag": f'{INCLUDING}#include "w.h"\n{SHOWING}', "w.h": '#include "v.h"\n'})
     lay_out({"v.h": ONE})
     assert agreed("a.frag")

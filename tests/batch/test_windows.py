@@ -10,7 +10,7 @@ import pytest
 from shadir import files
 from shadir.batch import pool
 from shadir.cli import reduce
-from shadir.sources import snapshot
+from shadir.sources import file_tree, snapshot
 from shadir.sources.options import SourceOptions
 
 WINDOWS = SimpleNamespace(platform="win32")
@@ -33,7 +33,7 @@ def test_any_number_of_workers_is_heard(monkeypatch):
 def test_a_source_on_another_drive_is_read_where_it_is(monkeypatch, given, path, copied):
     written = []
     windows = SimpleNamespace(**vars(os) | {"path": ntpath, "sep": "\\", "makedirs": Mock()})
-    for module in (files, snapshot):
+    for module in (files, file_tree, snapshot):
         monkeypatch.setattr(module, "os", windows)
     monkeypatch.setattr(snapshot, "write_file", lambda path, content: written.append(path))
     taken = snapshot.Snapshot(r"C:\p", given, SimpleNamespace(content=b""), SourceOptions())

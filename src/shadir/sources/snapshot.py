@@ -15,27 +15,17 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from hashlib import sha256
-from typing import Final
 
 from shadir.errors import InputError
 from shadir.files import read_file, relative_path, shown, write_file
 from shadir.sources import compilers, glslang, languages, opencl
 from shadir.sources.commands import UNKNOWN_INPUTS
+from shadir.sources.file_tree import FileTree, SourceFile, is_rooted, normal
 from shadir.sources.include_scan import IncludeScan
+from shadir.sources.include_search import IncludeSearch
 from shadir.sources.options import SourceOptions
 from shadir.sources.reported_inputs import ReportedInputs
 from shadir.sources.tools import temporary_folder
-
-MAX_INCLUDES: Final = 10_000
-
-
-class SourceFile:
-    """`origin` is the path that it was read by, unless its `content` is given."""
-
-    def __init__(self, origin: str, content: bytes | None = None) -> None:
-        self.origin = origin
-        self.content = read_file(origin) if content is None else content
-        self.digest = sha256(self.content).hexdigest()
 
 
 class Snapshot:
@@ -62,7 +52,7 @@ class Snapshot:
     def is_portable(self) -> bool:
         """Whether it holds all that a compiler on another machine needs."""
         paths = [self.path, *self.include_dirs, *self.includes] if self.language else []
-        return not (self.in_place or self.reported or any(map(_is_rooted, paths)))
+        return not (self.in_place or self.reported or any(map(is_rooted, paths)))
 
     def is_spelt_as_given(self) -> bool:
         return self._as_given == (self.path, self.include_dirs)
@@ -119,9 +109,9 @@ class Snapshot:
             root = self._lay_out(folder)
             module = compilers.compile_source(self.path, language, options, warn, root, read)
         files = self.files()
-        for name in sorted(set(map(_normal, read))):
+        for name in sorted(set(map(normal, read))):
             file = files.get(name)
-            if file is None or (_is_rooted(name) and read_file(file.origin) != file.content):
+            if file is None or (is_rooted(name) and read_file(file.origin) != file.content):
                 raise InputError(f"it reads {shown(name)}, which is not as the build found it")
             if name != self.path:
                 used.append(name)
@@ -131,9 +121,9 @@ class Snapshot:
         return self.includes | {self.path: self.source}
 
     def _lay_out(self, folder: str) -> str:
-        files = {path: file for path, file in self.files().items() if not _is_rooted(path)}
+        files = {path: file for path, file in self.files().items() if not is_rooted(path)}
         named = {*self.include_dirs, *self.passages, *map(os.path.dirname, files), os.curdir}
-        folders = [each for each in named if not _is_rooted(each)]
+        folders = [each for each in named if not is_rooted(each)]
         # Deep enough for every leading `..` to stay inside the folder.
         depth = max(each.split("/").count(os.pardir) for each in folders)
         root = os.path.join(folder, *[".shadir"] * depth)
@@ -150,8 +140,7 @@ class SnapshotCollector:
 
     def __init__(self, root: str) -> None:
         self._root = root
-        self._files: dict[str, SourceFile | None] = {}
-        self._scans: dict[SourceFile, IncludeScan] = {}
+        self._tree = FileTree(root)
         self._versions: dict[str, str] = {}
 
     def take(self, path: str, options: SourceOptions) -> Snapshot:
@@ -198,15 +187,14 @@ class SnapshotCollector:
         by_clang = snapshot.language == languages.OPENCL
         defines = os.fsencode("\n".join(options.defines))
         scans = [IncludeScan(snapshot.source.content), IncludeScan(defines)]
-        search = _Search(snapshot, self._file, self._scans.__getitem__)
-        for folder in [os.path.dirname(path), *options.include_dirs]:
-            search.add_folder(_inside(self._root, folder), os.path.join(self._root, folder))
-        for folder in self._clang.folders if by_clang else ():
-            search.add_folder(_normal(folder), folder)
-        for scan in scans:
-            search.add_names(scan)
-        search.run()
-        scans += [self._scans[file] for file in snapshot.includes.values()]
+        given = [os.path.dirname(path), *options.include_dirs]
+        folders = [(_inside(self._root, each), os.path.join(self._root, each)) for each in given]
+        folders += [(normal(each), each) for each in self._clang.folders] if by_clang else []
+        search = IncludeSearch(self._tree, snapshot.path, snapshot.source)
+        search.run([self._tree.place(*each) for each in folders], scans)
+        snapshot.includes, snapshot.passages = search.files, search.passages
+        snapshot.in_place |= not search.is_faithful
+        scans += [self._tree.scans[file] for file in snapshot.includes.values()]
         if any(scan.shows_path for scan in scans) and not snapshot.is_spelt_as_given():
             snapshot.in_place = True
         if by_clang and (
@@ -215,79 +203,6 @@ class SnapshotCollector:
             or _has_aliases(snapshot)
         ):
             snapshot.in_place = True
-
-    def _file(self, origin: str) -> SourceFile | None:
-        """Raises `InputError` for what is there, but cannot be copied."""
-        if origin not in self._files:
-            if os.path.isfile(origin):
-                file = self._files[origin] = SourceFile(origin)
-                self._scans[file] = IncludeScan(file.content)
-            elif os.path.exists(origin) and not os.path.isdir(origin):
-                raise InputError("it is a device or a pipe")
-            else:
-                self._files[origin] = None
-        return self._files[origin]
-
-
-class _Search:
-    """Looks for each name in each folder. A file that is found brings its folder, and more names.
-
-    A copy has no symbolic links, so in it all spellings of a normalised path are one file. It is
-    faithful if they are in reality too.
-    """
-
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        file_at: Callable[[str], SourceFile | None],
-        scan_of: Callable[[SourceFile], IncludeScan],
-    ) -> None:
-        self._snapshot, self._file_at, self._scan_of = snapshot, file_at, scan_of
-        # Each normalised folder, with a path that opens it.
-        self._folders: dict[str, str] = {}
-        self._names: dict[str, None] = {}
-        self._pending: list[tuple[str, str]] = []
-        # The hash of what each path was first found to hold, if anything.
-        self._digests: dict[str, str | None] = {snapshot.path: snapshot.source.digest}
-
-    def add_folder(self, folder: str, origin: str) -> None:
-        known = self._folders.get(folder)
-        if known is None:
-            self._folders[folder] = origin
-            self._pending += [(folder, name) for name in self._names]
-        elif known != origin and os.path.realpath(known) != os.path.realpath(origin):
-            self._snapshot.in_place = True
-
-    def add_names(self, scan: IncludeScan) -> None:
-        for name in scan.names:
-            if name not in self._names:
-                self._names[name] = None
-                self._pending += [(folder, name) for folder in self._folders]
-
-    def run(self) -> None:
-        while self._pending and len(self._snapshot.includes) < MAX_INCLUDES:
-            try:
-                self._look_up(*self._pending.pop())
-            except InputError:
-                # Only the compiler can tell whether it is really needed.
-                self._snapshot.in_place = True
-        self._snapshot.in_place |= bool(self._pending)
-
-    def _look_up(self, folder: str, name: str) -> None:
-        snapshot, spelt = self._snapshot, os.path.join(folder, name)
-        file, path = self._file_at(os.path.join(self._folders[folder], name)), _normal(spelt)
-        digest = None if file is None else file.digest
-        if self._digests.setdefault(path, digest) != digest:
-            snapshot.in_place = True
-        if file is None:
-            return
-        steps = spelt.replace(os.sep, "/").split("/")
-        snapshot.passages.update(
-            _normal("/".join(steps[:at])) for at, step in enumerate(steps) if step == os.pardir
-        )
-        snapshot.includes.setdefault(path, file)
-        self.add_folder(os.path.dirname(path) or os.curdir, os.path.dirname(file.origin))
-        self.add_names(self._scan_of(file))
 
 
 def _has_aliases(snapshot: Snapshot) -> bool:
@@ -298,13 +213,4 @@ def _has_aliases(snapshot: Snapshot) -> bool:
 
 def _inside(root: str, path: str) -> str:
     start = root or os.curdir
-    return _normal(relative_path(os.path.join(start, path), start))
-
-
-def _normal(path: str) -> str:
-    """With forward slashes, which mean the same on every worker."""
-    return os.path.normpath(path).replace(os.sep, "/")
-
-
-def _is_rooted(path: str) -> bool:
-    return path.startswith("/") or bool(os.path.splitdrive(path)[0])
+    return normal(relative_path(os.path.join(start, path), start))
