@@ -9,7 +9,7 @@ import numpy as np
 
 from shadir.analysis.interface import MESH_MODELS
 from shadir.analysis.ports import Port
-from shadir.analysis.resources import Resource
+from shadir.analysis.resources import PUSH_CONSTANTS, Resource
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.flags import PINNED
@@ -84,7 +84,8 @@ class MachineMemory:
         region = self.buffers.get(slot)
         if region is None:
             region = self.buffers[slot] = Region.of_bytes(label, self.inputs.buffers[slot])
-            region.slot = slot
+            # A pipeline's layout backs all the push constants that its code names.
+            region.slot = None if slot[:2] == PUSH_CONSTANTS else slot
             if self.options.lenient:
                 region.watch()
         return region

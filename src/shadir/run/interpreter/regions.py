@@ -32,7 +32,7 @@ class Region:
         self.private = owner is not None and cells.shape[1] == len(owner)
         self.undef: Array | None = None
         self.written = False
-        # Where it is bound, if it is a buffer.
+        # Where it is bound, if it is a buffer whose range the host chooses.
         self.slot: Slot | None = None
         # Whether all of it is known to be undefined.
         self.is_blank = False

@@ -147,8 +147,8 @@ class DifferentialRun:
                 return None
         return (
             f"invocation {found.invocation} needs a coherent load of"
-            f" {location_label(self.interface, found.location)} that B merges with another access"
-            " or moves past a barrier"
+            f" {location_label(self.interface, found.location)} that B merges with another access,"
+            " weakens or moves past a barrier"
         )
 
     def lost_precision(self, inputs: Inputs, reference: Observations) -> list[str]:

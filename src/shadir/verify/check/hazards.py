@@ -97,8 +97,8 @@ def _reach(interface: Interface, a: Trace, b: Trace, unknown: Array) -> Observab
 
 def _merged(interface: Interface, a: Trace, b: Trace, is_unknown: bool) -> Observable:
     problems = [
-        f"byte {merged[0]} of the {interface.label_of(slot)} is accessed with those below"
-        f" {merged[1]} in A and {merged[2]} in B, so it is lost if the bound range ends between"
+        f"the access to byte {merged[0]} of the {interface.label_of(slot)} ends at byte {merged[1]}"
+        f" in A and at byte {merged[2]} in B, so B loses it if the bound range ends between"
         for slot, footprint in (() if b is a else b.footprints.items())
         if slot in a.footprints and (merged := merged_access(a.footprints[slot], footprint))
     ]
