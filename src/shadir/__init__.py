@@ -22,12 +22,13 @@ __all__ = [
     "link",
     "load",
     "optimize",
+    "prove",
 ]
 
 # The rest is imported on first use, so that `import shadir` costs next to nothing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shadir.api import Module, link, load, optimize
+    from shadir.api import Module, link, load, optimize, prove
 else:
 
     def __getattr__(name):

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from shadir.codegen.gpu.compiler import CompiledKernel
     from shadir.passes.specialize.specialization import Specialization
     from shadir.report.reflection import Reflection
+    from shadir.verify.check.verdict import Verdict
 
 Binary = bytes | bytearray | memoryview
 Plugins = Sequence[str | os.PathLike[str] | Pass | Group]
@@ -253,6 +254,31 @@ def link(
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return outputs
+
+
+def prove(
+    a: Binary | Module, b: Binary | Module, *, exact_floats: bool = False, steps: int | None = None
+) -> Verdict:
+    """Prove that `b` does what `a` does, for all inputs. It needs the extra `shadir[prove]`.
+
+    The verdict's `status` is "same" if that is proved, "differs" or "unknown". Its `proved`,
+    `differences` and `doubts` give the words of `shadir check --prove`.
+
+    Args:
+        exact_floats: Prove that floats agree bit for bit, and not only as real numbers.
+        steps: The most effort to spend.
+    """
+    from shadir.verify.check import options, proving
+
+    if not all(isinstance(each, Binary | Module) for each in (a, b)):
+        raise TypeError("prove takes bytes or modules; load takes a path")
+    with compiling(), faults_as_errors():
+        x, y = (
+            each.ir if isinstance(each, Module) else read_shader(bytes(each)) for each in (a, b)
+        )
+        limit = options.PROOF_STEPS if steps is None else steps
+        exact = bool(exact_floats) or x.exact_floats
+        return proving.prove(x, y, options.CheckOptions(exact, prove=True, proof_steps=limit))
 
 
 def load(

@@ -21,6 +21,7 @@ from shadir.verify.check.bisection import blame
 from shadir.verify.check.modules import check
 from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.pipelines import check_pipelines
+from shadir.verify.check.proving import EXACTLY, prove, prove_pipelines
 from shadir.verify.check.verdict import Verdict
 
 # An error names its file.
@@ -75,7 +76,8 @@ def line_source(
 def compare(a: Subject, b: Subject, options: CheckOptions) -> Verdict:
     """The verdict on two modules, whichever command asks for it."""
     with compiling(), faults_as_errors():
-        verdict = check(a.shader, b.shader, _as_asked_by([a], options), a.add_lines)
+        judge = prove if options.prove else check
+        verdict = judge(a.shader, b.shader, _as_asked_by([a], options), a.add_lines)
         _validate([a], [b], verdict)
     return verdict
 
@@ -87,7 +89,8 @@ def compare_pipelines(a: Sequence[Subject], b: Sequence[Subject], options: Check
 
     with compiling(), faults_as_errors():
         in_a, in_b = ([stage.shader for stage in side] for side in (a, b))
-        verdict = check_pipelines(in_a, in_b, _as_asked_by(a, options), add_lines)
+        judge = prove_pipelines if options.prove else check_pipelines
+        verdict = judge(in_a, in_b, _as_asked_by(a, options), add_lines)
         _validate(sorted(a, key=_stages), sorted(b, key=_stages), verdict)
     return verdict
 
@@ -136,7 +139,8 @@ def check_pair(sources: SourceOptions, options: CheckOptions, pair: Pair) -> Rep
             return without_traceback(error, f"{shown(path)}: ")
     try:
         if doubts and read_file(pair.a) == read_file(pair.b):
-            return Verdict(notes=["the two are the same, byte for byte"])
+            proved = EXACTLY if options.prove else ""
+            return Verdict(notes=["the two are the same, byte for byte"], proved=proved)
         return Verdict(doubts=doubts) if doubts else compare(subjects[0], subjects[1], options)
     except Error as error:
         return without_traceback(error, f"{shown(pair.a)}: ")

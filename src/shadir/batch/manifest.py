@@ -35,6 +35,7 @@ _OPTIONS: Final = {
     "freeze-spec": bool,
     "pack": bool,
     "check": bool,
+    "prove": bool,
     "min-coverage": int,
     "stage": str,
     "entry": str,
@@ -145,8 +146,10 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
         recipe=_recipe(chosen, plugins),
         freeze=chosen.get("freeze-spec", False),
         pack=chosen.get("pack", False),
-        check=chosen.get("check", False),
-        check_settings={"min_coverage": chosen["min-coverage"]} if "min-coverage" in chosen else {},
+        check=chosen.get("check", False) or chosen.get("prove", False),
+        check_settings={
+            key.replace("-", "_"): chosen[key] for key in ("min-coverage", "prove") if key in chosen
+        },
     )
 
 

@@ -84,7 +84,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _checks(manifest: Manifest, arguments: argparse.Namespace) -> list[CheckOptions | None]:
     """How to check each entry. A flag overrides the manifest."""
-    if not arguments.check and not any(entry.check for entry in manifest.entries):
+    is_asked = arguments.check or arguments.prove
+    if not is_asked and not any(entry.check for entry in manifest.entries):
         checking.refuse_check_flags(arguments)
         return [None] * len(manifest.entries)
     from shadir.verify.check.options import CheckOptions
@@ -92,7 +93,7 @@ def _checks(manifest: Manifest, arguments: argparse.Namespace) -> list[CheckOpti
     flags = checking.chosen_settings(arguments)
     return [
         CheckOptions(entry.recipe.exact_floats, **entry.check_settings | flags)
-        if entry.check or arguments.check
+        if entry.check or is_asked
         else None
         for entry in manifest.entries
     ]

@@ -38,6 +38,7 @@ _WORDS = {
     UNKNOWN: "could not tell",
     _FAILED: "failed",
 }
+_PROOF_WORDS = _WORDS | {SAME: "proved", UNKNOWN: "not proved"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     if os.path.isdir(a) != os.path.isdir(b):
         raise UsageError("A and B must be two files or two folders")
     start = perf_counter()
-    tally = _Tally(Counterexamples(arguments.save))
+    tally = _Tally(Counterexamples(arguments.save), check.prove)
     if os.path.isdir(a):
         pairs, options = _pairs(a, b, source_options(arguments))
         _check_all(options, check, pairs, arguments, tally)
@@ -100,7 +101,7 @@ def _check_pipelines(paths: list[str], check: CheckOptions, arguments: argparse.
         options = source_options(arguments, sides[0] + sides[1])
     a, b = ([_load_stage(path, options) for path in side] for side in sides)
     verdict = compare_pipelines(a, b, check)
-    tally = _Tally(Counterexamples(None))
+    tally = _Tally(Counterexamples(None), check.prove)
     tally.add(Pair("", paths[0], paths[-1]), verdict, "", verbose=True)
     return tally.status()
 
@@ -161,7 +162,8 @@ def _pairs(a: str, b: str, options: SourceOptions) -> tuple[list[Pair], SourceOp
 
 
 class _Tally:
-    def __init__(self, counterexamples: Counterexamples) -> None:
+    def __init__(self, counterexamples: Counterexamples, proves: bool) -> None:
+        self._words = _PROOF_WORDS if proves else _WORDS
         self._counterexamples = counterexamples
         self._counts: Counter[str] = Counter()
         self._failure = 0
@@ -181,13 +183,13 @@ class _Tally:
         if report.counterexample is not None:
             lines = [*lines, self._counterexamples.save(report.counterexample, pair.name, pair.a)]
         evidence = checking.evidence(report) if report.status == SAME else ""
-        print(heading + _WORDS[report.status] + evidence)
+        print(heading + self._words[report.status] + evidence)
         for line in lines + [f"note: {note}" for note in report.notes]:
             print(f"  {shown(line)}")
 
     def summary(self, seconds: float) -> str:
         pairs = console.count(self._counts.total(), "pair")
-        counts = [f"{self._counts[key]:,} {word}" for key, word in _WORDS.items()]
+        counts = [f"{self._counts[key]:,} {word}" for key, word in self._words.items()]
         line = f"{pairs} in {seconds:.2f} s: {', '.join(counts)}"
         return "\n".join([line, *self.totals.lines()])
 

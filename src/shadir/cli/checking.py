@@ -19,6 +19,9 @@ _FLAGS = ("min_coverage", "seed", "buffer", "groups")
 
 
 def add_check_arguments(parser: argparse.ArgumentParser, title: str, inputs: bool = True) -> None:
+    add = parser.add_argument_group("for proof").add_argument
+    add("--prove", action="store_true", help="prove the two equivalent, instead of testing them")
+    add("--proof-steps", metavar="N", type=positive, help="the most effort (default: 5000000)")
     add = parser.add_argument_group(title).add_argument
     add("--min-coverage", metavar="PERCENT", type=percentage, help="for status 0 (default: 80)")
     add("--seed", metavar="N", type=positive, help="for the generated inputs (default: 1)")
@@ -41,13 +44,15 @@ def percentage(word: str) -> float:
 
 def requested_check(arguments: argparse.Namespace, lenient: bool = False) -> CheckOptions | None:
     """For a command with `--check`. Its `--spec` and `--uniform` are part of its recipe."""
-    if arguments.check:
+    if arguments.check or arguments.prove:
         return check_options(arguments, lenient)
     refuse_check_flags(arguments)
     return None
 
 
 def refuse_check_flags(arguments: argparse.Namespace) -> None:
+    if arguments.proof_steps is not None:
+        raise UsageError("--proof-steps is for --prove")
     for name in _FLAGS:
         if getattr(arguments, name, None) is not None:
             raise UsageError(f"--{name.replace('_', '-')} is for --check")
@@ -77,11 +82,14 @@ def check_options(
 def chosen_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of `CheckOptions` that flags set, apart from floats and fixed inputs."""
     given = {"min_coverage": arguments.min_coverage, "seed": arguments.seed}
+    given |= {"prove": arguments.prove or None, "proof_steps": arguments.proof_steps}
     return {name: value for name, value in given.items() if value is not None}
 
 
 def evidence(verdict: Verdict) -> str:
     """What a verdict of no difference rests on, to follow those words."""
+    if verdict.proved:
+        return f" {verdict.proved}"
     if not verdict.runs:
         return ""
     runs = console.count(verdict.runs, "run")
@@ -95,7 +103,8 @@ def _share(covered: int, live: int) -> str:
 
 def passed_line(verdict: Verdict) -> str:
     validation = f"; {shown(verdict.validation)}" if verdict.validation else ""
-    return f"no difference found{evidence(verdict)}{validation}"
+    words = "proved" if verdict.proved else "no difference found"
+    return f"{words}{evidence(verdict)}{validation}"
 
 
 def details(verdict: Verdict) -> list[str]:
@@ -104,7 +113,8 @@ def details(verdict: Verdict) -> list[str]:
 
 def doubt_lines(verdict: Verdict) -> list[str]:
     """For a command that writes its output all the same."""
-    lines = [f"not checked: {shown(doubt)}" for doubt in verdict.doubts]
+    words = "not proved" if verdict.needs_proof else "not checked"
+    lines = [f"{words}: {shown(doubt)}" for doubt in verdict.doubts]
     lines[-1] += "".join(f"\n  {shown(line)}" for line in details(verdict))
     return lines
 
@@ -115,13 +125,16 @@ class CheckTotals:
     def __init__(self) -> None:
         self.differences = 0
         self._live = self._covered = 0
+        self._proofs: Counter[str] = Counter()
         self._validations: Counter[str] = Counter()
         self._unmatched: list[dict[str, str]] = []
 
     def add(self, verdict: Verdict) -> None:
         self.differences += bool(verdict.differences)
         self._unmatched.append(verdict.unmatched)
-        if not verdict.differences:
+        if verdict.proved and not verdict.differences:
+            self._proofs[verdict.proved] += 1
+        if not verdict.differences and not verdict.needs_proof:
             self._live += verdict.live
             self._covered += verdict.covered
         if verdict.validation:
@@ -129,6 +142,7 @@ class CheckTotals:
 
     def lines(self) -> list[str]:
         lines = [f"covered {_share(self._covered, self._live)}"] if self._live else []
+        lines += [f"{number:,} proved {text}" for text, number in sorted(self._proofs.items())]
         return lines + [
             f"{text} ({console.count(number, 'time')})"
             for text, number in sorted(self._validations.items())

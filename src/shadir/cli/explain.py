@@ -77,7 +77,7 @@ def _flags_of(arguments: argparse.Namespace) -> str:
     level = "-Os" if arguments.size else "-O"
     flags = [f"--passes {each}" for each in arguments.passes or ()] or [level]
     flags += ["--float exact"] * (arguments.float == "exact")
-    for name in ("keep_bindings", "strip", "check", "freeze_spec"):
+    for name in ("keep_bindings", "strip", "check", "prove", "freeze_spec"):
         flags += [f"--{name.replace('_', '-')}"] * getattr(arguments, name)
     for name in ("spec", "uniform"):
         flags += [f"--{name} {value}" for value in getattr(arguments, name) or ()]

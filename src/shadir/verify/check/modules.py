@@ -39,6 +39,19 @@ def check(
     return verdict
 
 
+def compare_statically(
+    a: Shader, b: Shader, options: CheckOptions, verdict: Verdict
+) -> list[tuple[EntryPoint, EntryPoint]]:
+    """Record what differs without running, and give the pairs of entry points."""
+    compare_requirements(a, b, verdict)
+    runs = list(differential_runs(a, b, options, verdict))
+    unmatched = [fixed.unmatched for _, _, fixed in runs]
+    verdict.unmatched = unmatched_by_all(unmatched, options.fixed.lenient)
+    verdict.notes = list(dict.fromkeys(verdict.notes))
+    in_b = {_title(entry): entry for entry in b.entry_points}
+    return [(entry, in_b[_title(entry)]) for entry, _, _ in runs]
+
+
 def differential_runs(
     a: Shader, b: Shader, options: CheckOptions, verdict: Verdict
 ) -> Iterator[tuple[EntryPoint, DifferentialRun, FixedValues]]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from shadir.run.inputs import Array
 
 MIN_COVERAGE: Final = 80
+PROOF_STEPS: Final = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class CheckOptions:
     # The percentage of A's live instructions that must be covered.
     min_coverage: float = MIN_COVERAGE
     fixed: FixedInputs = FixedInputs()
+    # Whether status 0 needs a proof, and the most steps that one may take.
+    prove: bool = False
+    proof_steps: int = PROOF_STEPS
 
     @property
     def key(self) -> bytes:

@@ -30,6 +30,9 @@ class Verdict:
     covered: int = 0
     # Where the others are, if too few are covered.
     unreached: list[str] = field(default_factory=list)
+    # Whether a proof was asked for, and what was proved.
+    needs_proof: bool = False
+    proved: str = ""
     # What spirv-val said of B, or why it did not run.
     validation: str = ""
     # The fixed inputs that A does not have, each with the error to give if no module has it.

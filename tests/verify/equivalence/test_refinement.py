@@ -1,0 +1,317 @@
+"""What is proved, and what must never be. Each case is a diff from A to B."""
+
+import re
+
+import pytest
+from support.proof import fragment, obstacle
+
+
+def cases(text):
+    """Each starts at a line `# name`, or `# name: part of the reason`."""
+    parts = re.split(r"^# (.*)\n", text, flags=re.MULTILINE)[1:]
+    titles = [each.partition(": ") for each in parts[::2]]
+    return [
+        pytest.param(body, reason, id=name)
+        for (name, _, reason), body in zip(titles, parts[1::2], strict=True)
+    ]
+
+
+def reversed_diff(text):
+    return re.sub(r"^[-+]", lambda sign: "+" if sign[0] == "-" else "-", text, flags=re.MULTILINE)
+
+
+EQUIVALENT = """
+# distributing
+- %s = fadd %x, %y; %r = fmul %s, %z
++ %a = fmul %x, %z; %r = fma %y, %z, %a
+  store %real, %r
+# constants that round when folded
+- %a = fmul %x, 0.1; %b = fdiv %a, 3.0
++ %b = fmul %x, 0.033333335
+  %r = floor %b; store %real, %r
+# a branch and a select
+- if %c { store %real, %x } else { store %real, %y }
++ %r = select %c, %x, %y; store %real, %r
+# an op sunk out of both arms
+- %r: f32 = if %c { %a = sin %x; yield %a } else { %b = sin %z; yield %b }
++ %t = select %c, %x, %z; %r = sin %t
+  %e = flt %r, %y; %w = select %e, %i, %j; store %whole, %w
+# a switch and ifs
+- switch %i { case 1 { store %p, 7 }; case 2 { kill } }
++ %two = ieq %i, 2; %one = ieq %i, 1; if %one { store %p, 7 } else { if %two { kill } }
+# stores to different elements
+  %k = iadd %i, 1; %next = element %words, %k
+- store %p, 1; store %next, 2
++ store %next, 2; store %p, 1
+# a store that is overwritten, and a load that is forwarded
+- store %p, 1; store %p, %n; %v = load %p; store %whole, %v
++ store %p, %n; store %whole, %n
+# a local array with a dynamic index
+  %a = var array<u32, 3> = null; %at = element %a, %i; store %at, %n
+- %v = load %at; store %whole, %v
++ store %whole, %n
+# a loop that is unrolled
+- %r: f32 = loop (%k: u32 = 0, %s: f32 = 0.0) {
+-   %more = ult %k, 3; break %s unless %more; %t = fadd %s, %x
+- } continuing { %l = iadd %k, 1; repeat %l, %t }
++ %r = fmul %x, 3.0
+  store %real, %r
+# a loop with its variables in memory, and an invariant hoisted
+- %k = var u32 = 0; %s = var f32 = 0.0
+- loop {
+-   %a = load %k; %more = ult %a, %size; break unless %more
+-   %e = sin %x; %b = load %s; %t = fadd %b, %e; store %s, %t; %at = element %words, %a
+-   store %at, %a; %l = iadd %a, 1; store %k, %l
+- }
+- %r = load %s
++ %e = sin %x
++ %r: f32 = loop (%s: f32 = 0.0, %k: u32 = 0) {
++   %done = uge %k, %size; break %s if %done; %t = fadd %e, %s; %at = element %words, %k
++   store %at, %k
++ } continuing { %l = iadd %k, 1; repeat %t, %l }
+  store %real, %r
+# nested loops with a variable twice over
+  loop (%k: u32 = 0) {
+    %more = ult %k, %n; break unless %more
+-   loop (%m: u32 = 0, %twin: u32 = 0) {
+-     %on = ult %m, %k; break unless %on; %at = element %words, %twin; store %at, %k
+-   } continuing { %o = iadd %m, 1; %t = iadd %twin, 1; repeat %o, %t }
++   loop (%m: u32 = 0) {
++     %on = ult %m, %k; break unless %on; %at = element %words, %m; store %at, %k
++   } continuing { %o = iadd %m, 1; repeat %o }
+  } continuing { %l = iadd %k, 1; repeat %l }
+"""
+BY_SOLVER = """
+# bits
+- %a = ior %i, %j; %b = iand %i, %j; %r = iadd %a, %b
++ %r = iadd %i, %j
+  %v: f32 = u2f %r; store %real, %v
+# a range that a branch gives
+  %small = ult %i, 4
+- if %small { %k = umin %i, 7; %m = iand %k, 15; store %whole, %m }
++ if %small { store %whole, %i }
+"""
+# These hold in one direction only. The reason is that of the other.
+REFINEMENTS = """
+# an unwritten output: may
++ store %real, %x
+# an unwritten variable: undefined
+- %v = var f32
++ %v = var f32 = 0.0
+  if %c { store %v, %x }; %w = load %v; %r = fadd %w, %y; store %real, %r
+# times zero: undefined
+- %a = sqrt %y; %b = fmul %a, 0.0; %r = fadd %x, %b; store %real, %r
++ store %real, %x
+# a quotient that cancels: undefined
+- %a = fdiv %x, %y; %r = fmul %a, %y; store %real, %r
++ store %real, %x
+# a division under its guard: divides by zero
+- %r = udiv %i, %j; if %c { store %whole, %r }
++ if %c { %r = udiv %i, %j; store %whole, %r }
+# a conversion under its guard: out of range
+- %r: u32 = f2u %z; if %c { store %whole, %r }
++ if %c { %r: u32 = f2u %z; store %whole, %r }
+# a load under its guard: reads memory
+- %r = load %p; if %c { store %whole, %r }
++ if %c { %r = load %p; store %whole, %r }
+# a narrower load: reads memory
+  %near = member %scene, near
+- %v = load %near; %r = extract %v, 0
++ %at = element %near, 0; %r = load %at
+  store %real, %r
+# a select that stops poison: undefined
+  %s = shl %i, %j; %e = ieq %s, 0
+- %b = and %c, %e
++ %b = select %c, %e, false
+  %r = select %b, %i, %j; store %whole, %r
+# a store of what was there: writes memory
+  %v = load %p
+- store %p, %v
+# a promise not to wrap: wrap
+- %r = iadd %i, %j [no_signed_wrap]
++ %r = iadd %i, %j
+  store %whole, %r
+# clamp as its formula: undefined
+- %r = fclamp %x, %y, %z
++ %a = fmax %x, %y; %r = fmin %a, %z
+  store %real, %r
+# a derivative among more invocations: differ
+- if %c { %r = dpdx %z; store %real, %r }
++ %r = dpdx %z; if %c { store %real, %r }
+# a loop that does nothing: matches none
+- loop (%k: u32 = 0) { %e = ieq %k, %n; break if %e } continuing { %l = iadd %k, 2; repeat %l }
+# full precision: RelaxedPrecision
+- %r = fmul %x, %y [relaxed]
++ %r = fmul %x, %y
+  store %real, %r
+# NonUniform: uniform descriptor
+  %at = element %images, %i; %uv: f32x2 = construct %x, %y
+- %image = load %at
++ %image = load %at [non_uniform]
+  %t = sample_lod %image, %uv, Lod, 0.0; %r = extract %t, 0; store %real, %r
+# an unreachable arm: unreachable
+- if %c { unreachable }
+  store %real, %x
+"""
+DIFFERENT = """
+# one input in four billion: differ
+- store %whole, %i
++ %h = imul %i, 0x9E3779B1; %e = ieq %h, 12345; %r = select %e, %j, %i; store %whole, %r
+# the next float: differ
+- %r = fmul %x, 0.1
++ %r = fmul %x, 0.10000001
+  store %real, %r
+# a small term: differ
+  %a = fmul %y, 1e-12
+- %r = fadd %x, %a
++ %r = fsub %x, %a
+  store %real, %r
+# precise sums regrouped: differ
+- %a = fadd %x, %y [exact]; %r = fadd %a, %z [exact]
++ %a = fadd %y, %z [exact]; %r = fadd %a, %x [exact]
+  store %real, %r
+# precise lost: differ
+- %r = fmul %x, %y [exact]
++ %r = fmul %x, %y
+  store %real, %r
+# a test for NaN: differ
+- %e = fune %x, %x; %r = select %e, %i, %j; store %whole, %r
++ store %whole, %j
+# a comparison that is true for NaN: differ
+- %e = fge %x, %y
++ %e = not %c
+  %r = select %e, %i, %j; store %whole, %r
+# arithmetic on an unwritten value: differ
+  %v = var f32; %w = load %v
+- %r = fadd %w, %x
++ %r = fsub %w, %x
+  store %real, %r
+# a specialisation constant at its default: differ
+- store %whole, %size
++ store %whole, 4
+# a built-in that only one writes: not written
++ store %depth, %x
+# stores that may overlap: differ
+- store %p, 1; store %q, 2
++ store %q, 2; store %p, 1
+# a load across a store to another buffer: differ
+  %more = member %other, words; %at = element %more, %j
+- %v = load %p; store %at, 1
++ store %at, 1; %v = load %p
+  store %whole, %v
+# a load across a barrier: differ
+  %v = load %p; memory_barrier 1, 0x48
+- %w = load %p; store %whole, %w
++ store %whole, %v
+# a store across a barrier: differ
+- store %p, 1; memory_barrier 1, 0x48
++ memory_barrier 1, 0x48; store %p, 1
+# the scope of an atomic: differ
+- %v = atomic_iadd %p, 1, 0, %n
++ %v = atomic_iadd %p, 3, 0, %n
+# coherent loads merged: differ
+  %more = member %coherent, words; %at = element %more, 0; %v = load %at
+- %w = load %at; store %whole, %w
++ store %whole, %v
+# a store across a discard: differ
+- store %p, 1; if %c { kill }
++ if %c { kill }; store %p, 1
+# demotion for termination: differ
+- if %c { demote }
++ if %c { terminate }
+# HelperInvocation across a demotion: differ
+- %h = load %helper; if %c { demote }
++ if %c { demote }; %h = load %helper
+  %r = select %h, %i, %j; store %whole, %r
+# a reduction out of its branch: differ
+- if %c { %r: u32 = group_iadd 3, #0, %n; store %whole, %r }
++ %r: u32 = group_iadd 3, #0, %n; if %c { store %whole, %r }
+# a derivative of what is equal only in this invocation: differ
+  %t = select %c, %z, %y
+- %r = dpdx %t
++ %r = dpdx %z
+  if %c { store %real, %r }
+# a reduction out of its loop: differ
+- %r: u32 = loop (%k: u32 = 0) {
+-   %e = uge %k, %n; %g: u32 = group_iadd 3, #0, %i; break %g if %e
+- } continuing { %l = iadd %k, 1; repeat %l }
++ loop (%k: u32 = 0) { %e = uge %k, %n; break if %e } continuing { %l = iadd %k, 1; repeat %l }
++ %r: u32 = group_iadd 3, #0, %i
+  store %whole, %r
+# a loop that differs late: differ
+  %r: u32 = loop (%k: u32 = 0, %s: u32 = 0) {
+    %more = ult %k, %n; break %s unless %more
+-   %t = iadd %s, %k
++   %late = ieq %k, 100000; %step = select %late, 0, %k; %t = iadd %s, %step
+  } continuing { %l = iadd %k, 1; repeat %l, %t }
+  store %whole, %r
+# one more trip: matches none
+  loop (%k: u32 = 0) {
+-   %more = ult %k, %n
++   %more = ule %k, %n
+    break unless %more; store %p, %k
+  } continuing { %l = iadd %k, 1; repeat %l }
+# the last value of a counter for its current one: matches none
+  %last: u32, %first: u32 = loop (%k: u32 = 0, %s: u32 = 0) {
+    %more = ult %k, %n; break %k, %s unless %more; %t = ixor %s, %k
+  } continuing { %l = iadd %k, 1; repeat %l, %t }
+- store %whole, %first
++ %r: u32 = loop (%m: u32 = 0, %v: u32 = 0) {
++   %on = ult %m, %n; break %v unless %on; %w = ixor %v, %last
++ } continuing { %o = iadd %m, 1; repeat %o, %w }
++ store %whole, %r
+# a load in each trip for one after the last: reads memory
+  %last: u32 = loop (%k: u32 = 0) {
++   %early = element %words, %k; %unused = load %early
+    %more = ult %k, %n; break %k unless %more
+  } continuing { %l = iadd %k, 1; repeat %l }
+  %at = element %words, %last; %v = load %at; store %whole, %v
+"""
+
+
+@pytest.mark.parametrize(("text", "reason"), cases(EQUIVALENT))
+def test_normal_forms_prove_each_way(text, reason):
+    assert obstacle(text, solver=False) == obstacle(reversed_diff(text), solver=False) == ""
+
+
+@pytest.mark.parametrize(("text", "reason"), cases(BY_SOLVER))
+def test_the_solver_proves_what_they_do_not(text, reason):
+    assert obstacle(text, solver=False)
+    assert obstacle(text) == obstacle(reversed_diff(text)) == ""
+
+
+@pytest.mark.parametrize(("text", "reason"), cases(REFINEMENTS))
+def test_b_may_be_more_defined_but_not_less(text, reason):
+    assert obstacle(text) == ""
+    assert reason in obstacle(reversed_diff(text))
+
+
+@pytest.mark.parametrize(("text", "reason"), cases(DIFFERENT))
+def test_a_difference_is_never_proved(text, reason):
+    assert reason in obstacle(text)
+
+
+def test_exact_floats_allow_only_what_keeps_every_bit():
+    swapped = "- %r = fadd %x, %y\n+ %r = fadd %y, %x\n store %real, %r"
+    plus_zero = "- %r = fadd %x, 0.0; store %real, %r\n+ store %real, %x"
+    assert obstacle(swapped, exact=True) == obstacle(plus_zero) == ""
+    assert obstacle(plus_zero, exact=True)
+    preserving = fragment(plus_zero).replace("UpperLeft", "UpperLeft, SignedZeroInfNanPreserve(32)")
+    assert obstacle(preserving)
+
+
+def test_the_workgroup_size_is_compared_for_every_specialisation():
+    assert "workgroup size" in obstacle("""
+      %x: u32 = OpSpecConstant #8 [SpecId(0)]
+      %y: u32 = OpSpecConstant #8 [SpecId(1)]
+    - entry GLCompute @main [LocalSizeId(%x, %y, u32 1)]
+    + entry GLCompute @main [LocalSizeId(%y, %x, u32 1)]
+      func @main() {}""")
+
+
+def test_undefined_behaviour_everywhere_proves_nothing():
+    assert "every input" in obstacle("%r = udiv %i, 0\n- store %whole, 1\n+ store %whole, 2")
+
+
+def test_effort_is_counted_in_steps():
+    assert "too many steps" in obstacle("store %real, %x", steps=20)
