@@ -41,55 +41,234 @@ FRAGMENT = """
       %shade = select %h, %x, 2.0; store %colour, %shade
     }}"""
 DEMOTE = "if %low { demote }"
-FLOATS = "%v = load %vector; %x = extract %v, 0; %y = extract %v, 1; %z = extract %v, 2\n"
-SHOW = "\n%bits: u32 = bitcast %r; store %out, %bits"
-TEXEL = "%h = load %image; %at: u32x2 = construct %i, u32 0\n"
-SUM = "%s = iadd %a, %b; store %out, %s"
+FLOATS = "%v = load %vector; %x = extract %v, 0; %y = extract %v, 1; %z = extract %v, 2"
 
 # Scopes: 1 device, 2 workgroup, 3 subgroup. Semantics: 2 acquire, 4 release, 8 both; 0x40 buffers,
 # 0x100 shared memory, 0x800 images.
 # fmt: off
 WEAKER = {
-    "barrier dropped": ("- memory_barrier 1, 0x48", "a barrier (QueueFamily scope, Acquire|Release|UniformMemory) in A, and none in B"),
-    "barrier narrowed": ("- memory_barrier 1, 0x48\n+ memory_barrier 2, 0x48", "a barrier (Workgroup scope"),
-    "barrier one way": ("- memory_barrier 1, 0x48\n+ memory_barrier 1, 0x44", "scope, Release|UniformMemory) in B"),
-    "barrier on less memory": ("- memory_barrier 1, 0x848\n+ memory_barrier 1, 0x48", "ImageMemory) in A"),
-    "barrier waits for fewer": ("- control_barrier 2, 2, 0x108\n+ control_barrier 3, 2, 0x108", "waits for the Subgroup"),
-    "barrier after the atomic": ("- memory_barrier 1, 0x48\n%a = atomic_iadd %flag, 1, 0, 1\n+ memory_barrier 1, 0x48", "an atomic on a buffer"),
-    "atomic narrowed": ("- %a = atomic_iadd %flag, 1, 0, 1\n+ %a = atomic_iadd %flag, 2, 0, 1", "(Workgroup scope, relaxed) in B"),
-    "atomic relaxed": ("- %a = atomic_load %flag, 1, 0x42\n+ %a = atomic_load %flag, 1, 0", "Acquire|UniformMemory) in A"),
-    "failure relaxed": ("- %a = atomic_compare_exchange %flag, 1, 0x48, 0x42, 1, 0\n+ %a = atomic_compare_exchange %flag, 1, 0x48, 0, 1, 0", "or else QueueFamily scope, relaxed) in B"),
-    "atomic made plain": ("- %a = atomic_load %count, 1, 0\n+ %a = load %count\nstore %out, %a", "and none in B"),
-    "coherent loads merged": (f"%a = load %flag\n- %b = load %flag\n+ %b = mov %a\n{SUM}", "needs a coherent load of byte 0"),
-    "coherent load hoisted": ("+ %a = load %flag\nmemory_barrier 1, 0x48\n- %a = load %flag\nstore %out, %a", "needs a coherent load"),
-    "coherent store forwarded": ("%first = ieq %i, 0; if %first { store %flag, 7\n- %a = load %flag\n+ %a = mov u32 7\nstore %out, %a }", "needs a coherent load"),
-    "coherent store sunk": ("- store %flag, 7\nmemory_barrier 1, 0x48\n+ store %flag, 7", "makes a coherent store to byte 0"),
-    "coherent texels merged": (f"{TEXEL}%t: u32x4 = image_read %h, %at\n- %u: u32x4 = image_read %h, %at\n+ %u = mov %t\n%a = extract %t, 0; %b = extract %u, 0; {SUM}", "of the storage image"),
-    "visibility narrowed": ("%p = member %given, far\n- %a = load %p, MakePointerVisible|NonPrivatePointer, u32 5\n+ %a = load %p, MakePointerVisible|NonPrivatePointer, u32 2\nstore %out, %a", "B loses Coherent"),
-    "made private": ("- store %tile, 1, NonPrivatePointer\n+ store %tile, 1", "B loses NonPrivatePointer on an access to Workgroup memory"),
-    "volatile shared load dropped": ("store %out, 1; %a = load %tile, Volatile\n- %b = load %tile, Volatile", "volatile load in A and nothing in B"),
-    "division speculated": ("%some = ine %n, 0\n+ %q = udiv 9, %n\nif %some {\n- %q = udiv 9, %n\nstore %out, %q }", "only in B (a division by zero"),
-    "index speculated": ("%v = load %vector; %in = ult %i, 4\n+ %r = extract_dynamic %v, %i\nif %in {\n- %r = extract_dynamic %v, %i" + SHOW + " }", "an index outside a vector"),
-    "load speculated": ("%in = ult %i, 4; %p = element %vector, %i\n+ %r = load %p\nif %in {\n- %r = load %p" + SHOW + " }", "out-of-bounds"),
-    "no wrap promised": ("- %a = isub %i, 1\n+ %a = isub %i, 1 [no_unsigned_wrap]\nstore %out, %a", "an overflow"),
-    "unused load past the rest": ("store %out, %n\n+ %p = member %given, far; %a = load %p", "needs 4 bytes of the storage buffer 'given'"),
-    "precise sum regrouped": (FLOATS + "- %s = fadd %x, %y [exact]; %r = fadd %s, %z [exact]\n+ %s = fadd %y, %z [exact]; %r = fadd %x, %s [exact]\nstore %out, 0; %p: ptr<StorageBuffer, f32> = cast %out; store %p, %r", "allow no other rounding"),
-    "mode lost beside a fast twin": (FLOATS + "- %s = fmul %x, %y [fast_math(0)]\n+ %s = fmul %x, %y\n%r = fsub %s, %x" + SHOW, "B loses the preservation of NaNs on an fmul"),
+    "barrier dropped": ("""
+      - memory_barrier 1, 0x48""",
+        "a barrier (QueueFamily scope, Acquire|Release|UniformMemory) in A, and none in B"),
+    "barrier narrowed": ("""
+      - memory_barrier 1, 0x48
+      + memory_barrier 2, 0x48""",
+        "a barrier (Workgroup scope"),
+    "barrier one way": ("""
+      - memory_barrier 1, 0x48
+      + memory_barrier 1, 0x44""",
+        "scope, Release|UniformMemory) in B"),
+    "barrier on less memory": ("""
+      - memory_barrier 1, 0x848
+      + memory_barrier 1, 0x48""",
+        "ImageMemory) in A"),
+    "barrier waits for fewer": ("""
+      - control_barrier 2, 2, 0x108
+      + control_barrier 3, 2, 0x108""",
+        "waits for the Subgroup"),
+    "barrier after the atomic": ("""
+      - memory_barrier 1, 0x48
+        %a = atomic_iadd %flag, 1, 0, 1
+      + memory_barrier 1, 0x48""",
+        "an atomic on a buffer"),
+    "atomic narrowed": ("""
+      - %a = atomic_iadd %flag, 1, 0, 1
+      + %a = atomic_iadd %flag, 2, 0, 1""",
+        "(Workgroup scope, relaxed) in B"),
+    "atomic relaxed": ("""
+      - %a = atomic_load %flag, 1, 0x42
+      + %a = atomic_load %flag, 1, 0""",
+        "Acquire|UniformMemory) in A"),
+    "failure relaxed": ("""
+      - %a = atomic_compare_exchange %flag, 1, 0x48, 0x42, 1, 0
+      + %a = atomic_compare_exchange %flag, 1, 0x48, 0, 1, 0""",
+        "or else QueueFamily scope, relaxed) in B"),
+    "atomic made plain": ("""
+      - %a = atomic_load %count, 1, 0
+      + %a = load %count
+        store %out, %a""",
+        "and none in B"),
+    "coherent loads merged": ("""
+        %a = load %flag
+      - %b = load %flag
+      + %b = mov %a
+        %s = iadd %a, %b
+        store %out, %s""",
+        "needs a coherent load of byte 0"),
+    "coherent load hoisted": ("""
+      + %a = load %flag
+        memory_barrier 1, 0x48
+      - %a = load %flag
+        store %out, %a""",
+        "needs a coherent load"),
+    "coherent store forwarded": ("""
+        %first = ieq %i, 0
+        if %first {
+          store %flag, 7
+      -   %a = load %flag
+      +   %a = mov u32 7
+          store %out, %a
+        }""",
+        "needs a coherent load"),
+    "coherent store sunk": ("""
+      - store %flag, 7
+        memory_barrier 1, 0x48
+      + store %flag, 7""",
+        "makes a coherent store to byte 0"),
+    "coherent texels merged": ("""
+        %h = load %image
+        %at: u32x2 = construct %i, u32 0
+        %t: u32x4 = image_read %h, %at
+      - %u: u32x4 = image_read %h, %at
+      + %u = mov %t
+        %a = extract %t, 0
+        %b = extract %u, 0
+        %s = iadd %a, %b
+        store %out, %s""",
+        "of the storage image"),
+    "visibility narrowed": ("""
+        %p = member %given, far
+      - %a = load %p, MakePointerVisible|NonPrivatePointer, u32 5
+      + %a = load %p, MakePointerVisible|NonPrivatePointer, u32 2
+        store %out, %a""",
+        "B loses Coherent"),
+    "made private": ("""
+      - store %tile, 1, NonPrivatePointer
+      + store %tile, 1""",
+        "B loses NonPrivatePointer on an access to Workgroup memory"),
+    "volatile shared load dropped": ("""
+        store %out, 1
+        %a = load %tile, Volatile
+      - %b = load %tile, Volatile""",
+        "volatile load in A and nothing in B"),
+    "division speculated": ("""
+        %some = ine %n, 0
+      + %q = udiv 9, %n
+        if %some {
+      -   %q = udiv 9, %n
+          store %out, %q
+        }""",
+        "only in B (a division by zero"),
+    "index speculated": ("""
+        %v = load %vector
+        %in = ult %i, 4
+      + %r = extract_dynamic %v, %i
+        if %in {
+      -   %r = extract_dynamic %v, %i
+          %bits: u32 = bitcast %r
+          store %out, %bits
+        }""",
+        "an index outside a vector"),
+    "load speculated": ("""
+        %in = ult %i, 4
+        %p = element %vector, %i
+      + %r = load %p
+        if %in {
+      -   %r = load %p
+          %bits: u32 = bitcast %r
+          store %out, %bits
+        }""",
+        "out-of-bounds"),
+    "no wrap promised": ("""
+      - %a = isub %i, 1
+      + %a = isub %i, 1 [no_unsigned_wrap]
+        store %out, %a""",
+        "an overflow"),
+    "unused load past the rest": ("""
+        store %out, %n
+      + %p = member %given, far
+      + %a = load %p""",
+        "needs 4 bytes of the storage buffer 'given'"),
+    "precise sum regrouped": (f"""
+        {FLOATS}
+      - %s = fadd %x, %y [exact]
+      - %r = fadd %s, %z [exact]
+      + %s = fadd %y, %z [exact]
+      + %r = fadd %x, %s [exact]
+        store %out, 0
+        %p: ptr<StorageBuffer, f32> = cast %out
+        store %p, %r""",
+        "allow no other rounding"),
+    "mode lost beside a fast twin": (f"""
+        {FLOATS}
+      - %s = fmul %x, %y [fast_math(0)]
+      + %s = fmul %x, %y
+        %r = fsub %s, %x
+        %bits: u32 = bitcast %r
+        store %out, %bits""",
+        "B loses the preservation of NaNs on an fmul"),
 }
 ALLOWED = {
-    "barrier added": "memory_barrier 1, 0x48\n+ memory_barrier 1, 0x48\n%a = load %flag; store %out, %a",
-    "barrier widened": "- memory_barrier 2, 0x44\n+ control_barrier 2, 1, 0x948",
-    "relaxed barrier dropped": "- memory_barrier 1, 0",
-    "shared memory reaches no further": "atomic_store %tile, 2, 0, 0\n- %a = atomic_iadd %tile, 1, 0, 1\n+ %a = atomic_increment %tile, 2, 0",
-    "unused coherent load dropped": "- %b = load %flag\n%a = load %flag; store %out, %a",
-    "coherent load narrowed": "%q = element %pair, 1; %b = load %q\n- %w = load %pair; %a = extract %w, 0\n+ %p = element %pair, 0; %a = load %p\n" + SUM,
-    "overwritten coherent store dropped": "- store %flag, %i\nmemory_barrier 1, 0; store %flag, 7",
-    "shift speculated": "%in = ult %i, 32\n+ %q = shl %n, %i\nif %in {\n- %q = shl %n, %i\nstore %out, %q }",
-    "both hide poison": "%in = ult %i, 32; %q = shl %n, %i; %set = ine %q, 0; %c = and %in, %set; if %c { store %out, 1 }",
-    "division left in dead code": "%q = udiv 9, %n\n+ %r = udiv 8, %n\nstore %out, %i",
-    "push constant speculated": "%p = member %pushed, far; %first = ieq %i, 0\n+ %a = load %p\nif %first {\n- %a = load %p\nstore %out, %a }",
-    "load below a certain one": "%p = member %given, far; %a = load %p; store %out, %a\n+ %v = load %vector",
-    "fast sum beside a precise one": FLOATS + "%e = fmul %x, %y [exact]\n- %s = fadd %e, %y; %r = fadd %s, %z\n+ %s = fadd %y, %z; %r = fadd %e, %s" + SHOW,
+    "barrier added": """
+        memory_barrier 1, 0x48
+      + memory_barrier 1, 0x48
+        %a = load %flag
+        store %out, %a""",
+    "barrier widened": """
+      - memory_barrier 2, 0x44
+      + control_barrier 2, 1, 0x948""",
+    "relaxed barrier dropped": """
+      - memory_barrier 1, 0""",
+    "shared memory reaches no further": """
+        atomic_store %tile, 2, 0, 0
+      - %a = atomic_iadd %tile, 1, 0, 1
+      + %a = atomic_increment %tile, 2, 0""",
+    "unused coherent load dropped": """
+      - %b = load %flag
+        %a = load %flag
+        store %out, %a""",
+    "coherent load narrowed": """
+        %q = element %pair, 1
+        %b = load %q
+      - %w = load %pair
+      - %a = extract %w, 0
+      + %p = element %pair, 0
+      + %a = load %p
+        %s = iadd %a, %b
+        store %out, %s""",
+    "overwritten coherent store dropped": """
+      - store %flag, %i
+        memory_barrier 1, 0
+        store %flag, 7""",
+    "shift speculated": """
+        %in = ult %i, 32
+      + %q = shl %n, %i
+        if %in {
+      -   %q = shl %n, %i
+          store %out, %q
+        }""",
+    "both hide poison": """
+        %in = ult %i, 32
+        %q = shl %n, %i
+        %set = ine %q, 0
+        %c = and %in, %set
+        if %c { store %out, 1 }""",
+    "division left in dead code": """
+        %q = udiv 9, %n
+      + %r = udiv 8, %n
+        store %out, %i""",
+    "push constant speculated": """
+        %p = member %pushed, far
+        %first = ieq %i, 0
+      + %a = load %p
+        if %first {
+      -   %a = load %p
+          store %out, %a
+        }""",
+    "load below a certain one": """
+        %p = member %given, far
+        %a = load %p
+        store %out, %a
+      + %v = load %vector""",
+    "fast sum beside a precise one": f"""
+        {FLOATS}
+        %e = fmul %x, %y [exact]
+      - %s = fadd %e, %y
+      - %r = fadd %s, %z
+      + %s = fadd %y, %z
+      + %r = fadd %e, %s
+        %bits: u32 = bitcast %r
+        store %out, %bits""",
 }
 HELPER_READS = {
     "folded": "- %h = load %helper\n+ %h = mov false",
@@ -130,7 +309,7 @@ def test_a_division_may_be_speculated_where_it_only_gives_poison():
 
 
 def test_an_op_that_keeps_denormals_may_not_become_one_that_need_not():
-    body = FLOATS + "- %r = fmul %x, 0.5\n+ %r = fdiv %x, 2.0" + SHOW
+    body = f"{FLOATS}\n- %r = fmul %x, 0.5\n+ %r = fdiv %x, 2.0"
     assert differences(COMPUTE, body, ", DenormPreserve(32)") == [
         "B loses DenormPreserve on an fdiv"
     ]
