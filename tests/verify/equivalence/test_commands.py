@@ -75,8 +75,8 @@ def test_opt_writes_what_is_proved_and_not_what_differs(monkeypatch, tmp_path):
 
 
 def test_build_proves_by_flag_or_by_key(tmp_path):
-    for key, flags in (("", ["--prove"]), ("prove = true\n", [])):
-        (tmp_path / "m.toml").write_text(f'output = "out"\n{key}[[shader]]\nsources = ["a.sir"]\n')
+    for key, flags in (("", ["--prove"]), ("options = { prove = true }\n", [])):
+        (tmp_path / "m.toml").write_text(f'output = "out"\n[[shader]]\n{key}sources = ["a.sir"]\n')
         done = shadir("build", "m.toml", *flags)
         assert (done.returncode, "1 proved for all" in done.stderr) == (0, True), done.stderr
 
