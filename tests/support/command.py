@@ -47,3 +47,10 @@ def shadir_opt(*words):
     from shadir.cli.spirv_opt.main import main
 
     return _in_process(main, words)
+
+
+def shadir_glslc(*words):
+    """Run `shadir-glslc` in this process, as `shadir` above."""
+    from shadir.cli.glslc.main import main
+
+    return _in_process(main, words)

@@ -16,12 +16,16 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from support import example, judges, kernels
-from support.command import shadir, shadir_opt
+from support.command import shadir, shadir_glslc, shadir_opt
 
 STAND_INS = example.ROOT / "tests" / "project" / "stand_ins"
 
-_IN_PROCESS = {"shadir": shadir, "shadir-opt": shadir_opt}
-_MODULES = {"shadir": "shadir", "shadir-opt": "shadir.cli.spirv_opt"}
+_IN_PROCESS = {"shadir": shadir, "shadir-opt": shadir_opt, "shadir-glslc": shadir_glslc}
+_MODULES = {
+    "shadir": "shadir",
+    "shadir-opt": "shadir.cli.spirv_opt",
+    "shadir-glslc": "shadir.cli.glslc",
+}
 _ANY_MODULE = ["a.spv", "a.frag.spv", "in.spv", "shader.spv", "shaders/a.spv"]
 
 

@@ -72,8 +72,8 @@ def run_command(
             raise InputError("\n  ".join([f"{name} wrote no SPIR-V to {place}", *printed]))
         if read is not None:
             read += _prerequisites(os.fsdecode(_written(depfile)), root)
-    for line in printed:
-        warn(f"{name}: {line}")
+    if printed:  # As one, since we cannot tell where its messages end.
+        warn(f"{name}: " + "\n  ".join(printed))
     _check_obeyed(module, options)
     return module
 

@@ -20,14 +20,12 @@ INCLUDE_EXTENSION: Final = "#extension GL_GOOGLE_include_directive : enable"
 
 # The module records the extension, so only a source that may need it is given it.
 _NAMES_A_FILE: Final = re.compile(rb'#[^\n#]*(?:\binclude\b|\bline\b[^\n#]*")')
+_NO_PREAMBLE_FLAG: Final = f"-P{INCLUDE_EXTENSION}: unrecognized".encode()
 _FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
 # How it shows a byte outside ASCII on a first line, in GLSL and in HLSL.
 _BOM_REFUSED: Final = re.compile(rb":1: '(?:\x80|<bad token>)' : unexpected token")
 # What it calls the resources in each class of HLSL's registers.
 _REGISTER_KINDS: Final = {"b": "cbuffer", "s": "sampler", "t": "texture", "u": "uav"}
-# Much of its time goes to page faults, as it builds its tables of built-in functions. With these
-# settings glibc grows the heap in large steps, of huge pages.
-_ALLOCATOR: Final = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000"}
 
 
 class ByteOrderMarkError(InputError):
@@ -39,9 +37,17 @@ def find(language: str) -> str:
 
 
 def run(
-    language: str, arguments: list[str], stderr: int, root: str
+    language: str, arguments: list[str], stderr: int, root: str, with_includes: bool
 ) -> subprocess.CompletedProcess[bytes]:
-    return run_tool([find(language), *arguments], b"", stderr, root, _ALLOCATOR | os.environ)
+    """`with_includes` enables `#include` in a source that does not do so itself."""
+    program = find(language)
+    if not with_includes:
+        return run_tool([program, *arguments], b"", stderr, root)
+    done = run_tool([program, *arguments, f"-P{INCLUDE_EXTENSION}"], b"", stderr, root)
+    if done.returncode != 0 and _NO_PREAMBLE_FLAG in (done.stderr or done.stdout):
+        # Before version 12.1. There a carriage return lets the text of `-U` hold another line.
+        return run_tool([program, *arguments, f"-Ushadir_\r{INCLUDE_EXTENSION}"], b"", stderr, root)
+    return done
 
 
 def compile_shader(
@@ -54,15 +60,16 @@ def compile_shader(
 ) -> bytes:
     """As `compilers.compile_source`."""
     flags = _flags(language, options.stage_for(path), options)
-    if language == languages.GLSL and _NAMES_A_FILE.search(read_file(os.path.join(root, path))):
-        flags.append(f"-P{INCLUDE_EXTENSION}")
+    text = read_file(os.path.join(root, path)) if language == languages.GLSL else b""
     with temporary_folder() as folder:
         output, depfile = os.path.join(folder, "module.spv"), os.path.join(folder, "module.d")
         flags += [*options.compiler_flags, "-o", output]
         if read is not None:
             flags += ["--depfile", depfile]
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
-        done = run(language, [*flags, source], subprocess.STDOUT, root)
+        done = run(
+            language, [*flags, source], subprocess.STDOUT, root, bool(_NAMES_A_FILE.search(text))
+        )
         printed = lines_of(done.stdout)
         # glslang may only warn of this, and write a shader that does nothing.
         if any("Entry point not found" in line for line in printed):

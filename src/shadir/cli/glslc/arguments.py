@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections import deque
 from collections.abc import Iterable
 from typing import Final, NamedTuple
@@ -11,7 +12,7 @@ from typing import Final, NamedTuple
 from shadir.cli.glslc.diagnostics import WARNING, report
 from shadir.cli.glslc.limits import parse_limits
 from shadir.errors import InputError, UsageError
-from shadir.files import read_file
+from shadir.files import read_file, read_stream
 from shadir.sources.languages import ASSEMBLY, GLSL, HLSL, STAGES
 
 STREAM: Final = "-"
@@ -96,8 +97,8 @@ class CommandLine:
         self.dependencies: str | None = None
         self.depfile: str | None = None
         self.rule_target: str | None = None
-        self._glslang_flags: list[str] = []
-        # A stage or None, and a register, a set and a binding.
+        # Each is for one stage, or for all. Given a stage, glslang would not tell the others apart.
+        self._glslang_flags: list[tuple[str | None, list[str]]] = []
         self._registers: list[tuple[str | None, list[str]]] = []
         self._stage: str | None = None
         self._language: str | None = None
@@ -109,14 +110,21 @@ class CommandLine:
             self._check()
 
     @property
+    def makes_module(self) -> bool:
+        """As opposed to assembly or preprocessed text."""
+        return self.modes <= {"-c"}
+
+    @property
     def only_preprocesses(self) -> bool:
         return "-E" in self.modes
 
     def glslang_flags(self, stage: str) -> list[str]:
         """Those that glslang takes as they are."""
-        registers = [w for only, words in self._registers if only in (None, stage) for w in words]
-        explicit = ["--resource-set-binding", stage, *registers] if registers else []
-        return self._glslang_flags + explicit
+        flags, registers = (
+            [word for only, words in listed if only in (None, stage) for word in words]
+            for listed in (self._glslang_flags, self._registers)
+        )
+        return flags + (["--resource-set-binding", stage, *registers] if registers else [])
 
     def _read(self, word: str) -> None:
         name, equals, value = word.partition("=")
@@ -125,7 +133,7 @@ class CommandLine:
         elif word in _QUESTIONS:
             self.question = word
         elif word in SWITCHES:
-            self._glslang_flags.append(SWITCHES[word])
+            self._glslang_flags.append((None, [SWITCHES[word]]))
         elif word in BINDING_BASES:
             self._read_binding_base(word)
         elif not (self._read_plain(word) or self._read_setting(name + equals, value)):
@@ -212,11 +220,7 @@ class CommandLine:
                 raise UsageError(f"language not recognized: '{language}'")
             self._language = _LANGUAGES[language]
         elif word.startswith("-flimit-file"):
-            path = self._value(word, "-flimit-file")
-            try:
-                text = read_file(path).decode("utf-8-sig", "replace")
-            except InputError as error:
-                raise UsageError(f"-flimit-file {path}: {error}") from error
+            text = read_input(self._value(word, "-flimit-file")).decode("utf-8-sig", "replace")
             self.limits |= parse_limits(text, "-flimit-file")
         elif word.startswith("-O"):
             raise UsageError(f"invalid value '{word[2:]}' in '{word}'")
@@ -248,7 +252,7 @@ class CommandLine:
         stage = self._optional_stage()
         value = self._next(f"Option {flag} requires at least one argument")
         base = _unsigned(value, f"invalid offset value {value} for {flag}")
-        self._glslang_flags += [BINDING_BASES[flag], *([stage] if stage else []), str(base)]
+        self._glslang_flags.append((stage, [BINDING_BASES[flag], str(base)]))
 
     def _read_registers(self, flag: str) -> None:
         stage, rest, before = self._optional_stage(), self._rest, len(self._registers)
@@ -290,11 +294,19 @@ class CommandLine:
                 "to specify dependency info file name or dependency info target, "
                 "only one input file is allowed."
             )
-        if self.format is not None and self.modes & {"-S", "-E"}:
+        if self.format is not None and not self.makes_module:
             raise UsageError(
                 f"cannot emit output as a {_FORMATS[self.format]} "
                 "when only preprocessing the source"
             )
+
+
+def read_input(path: str) -> bytes:
+    try:
+        return read_stream(sys.stdin.buffer) if path == STREAM else read_file(path)
+    except InputError as error:
+        cause = str(error).removeprefix("cannot read it: ")
+        raise InputError(f"cannot open input file: '{path}': {cause}") from error
 
 
 def _extension(path: str) -> str:

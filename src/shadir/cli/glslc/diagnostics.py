@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable
 from typing import Final
 
 from shadir.cli.console import count
@@ -14,6 +13,8 @@ WARNING: Final = "warning"
 
 _MESSAGE: Final = re.compile(r"(ERROR: |WARNING: |Warning, )\s*(?:(.*?):(\d+): )?(.*)")
 _END_OF_PARSING: Final = re.compile(r"ERROR: \d+ compilation errors\.")
+_BAD_VERSION: Final = re.compile(r"ERROR: #version:.*")
+_VALIDATION_FAILED: Final = "error: SPIRV-Tools Validation Errors"
 # glslang's name for the text that holds the macros of `-D`.
 _PREAMBLE: Final = "-1"
 _NOT_IN_GLSLC: Final = ("SPIR-V is not generated for", "WARNING: AST will form illegal SPIR-V")
@@ -46,22 +47,35 @@ class Diagnostics:
             self.warnings += 1
             print(f"{place}: {WARNING}: {message}", file=sys.stderr)
 
-    def relay(self, name: str, printed: Iterable[str], with_warnings: bool) -> None:
+    def relay(self, name: str, printed: bytes, with_warnings: bool) -> None:
         """Pass on what glslang printed about the input `name`."""
-        for line in printed:
+        text, _, invalidity = printed.decode(errors="replace").partition(_VALIDATION_FAILED)
+        # Under a version that will not do, glslang finds fault with every line, and with itself.
+        lines = _BAD_VERSION.findall(text) or text.splitlines()
+        self._relay_lines(name, [line for line in lines if line.strip()], with_warnings)
+        # Which layouts are valid is for the device to say.
+        if invalidity and "layout rules" not in invalidity:
+            cause = invalidity.strip().removeprefix("error: ")
+            self.add(name, ERROR, f"glslang compiles it to invalid SPIR-V: {cause}")
+
+    def _relay_lines(self, name: str, lines: list[str], with_warnings: bool) -> None:
+        is_shown = True
+        for line in lines:
             # glslang goes on to link what did not parse, and finds faults that are not there.
             if _END_OF_PARSING.match(line):
                 return
             if line.startswith(_NOT_IN_GLSLC):
                 continue
             found = _MESSAGE.fullmatch(line)
-            if found is None:
-                print(f"{name}: {line}", file=sys.stderr)
+            if found is None:  # It continues the last one.
+                if is_shown:
+                    print(f"{name}: {line}", file=sys.stderr)
                 continue
             label, file, number, message = found.groups()
             place = f"{'<command line>' if file == _PREAMBLE else file or name}:{number}"
             severity = ERROR if label == "ERROR: " else WARNING
-            if severity == ERROR or with_warnings:
+            is_shown = severity == ERROR or (with_warnings and not self._hides_warnings)
+            if is_shown:
                 self.add(place if number else name, severity, message.strip().replace(*_NOT_FOUND))
 
     def summarize(self) -> None:

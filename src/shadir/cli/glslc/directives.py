@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from typing import Final
 
 from shadir.cli.glslc.arguments import LONG_STAGES
-from shadir.cli.glslc.diagnostics import ERROR, WARNING, Diagnostics
-from shadir.sources.glslang import INCLUDE_EXTENSION
 
 _PRAGMA: Final = "#pragma shader_stage"
 _PRAGMA_STAGES: Final = LONG_STAGES | {
@@ -22,47 +20,56 @@ _PRAGMA_STAGES: Final = LONG_STAGES | {
     "task": "task",
     "mesh": "mesh",
 }
+_BLANK: Final = rb"(?:\s|//[^\r\n\\]*+(?!\\)|/\*.*?\*/)"
 # Only white space and comments may come before it.
-_VERSION: Final = re.compile(
+VERSION: Final = re.compile(
     rb"(?:\s|//[^\r\n]*+|/\*.*?\*/)*+(#[ \t]*version[ \t]+(\d{1,9})[ \t]*(\w*))", re.DOTALL
+)
+# With nothing before it that could turn it off.
+_PRAGMA_AT_HEAD: Final = re.compile(
+    rb"(?:%s|#(?:version|extension)[\w \t:]*+[\r\n])*+%s\((\w+)\)[ \t]*[\r\n]"
+    % (_BLANK, _PRAGMA.encode()),
+    re.DOTALL,
 )
 _LINE: Final = re.compile(r'#line (\d+)(?: "(.*)")?')
 
 
-def force_version(
-    text: bytes, standard: tuple[str, str], name: str, diagnostics: Diagnostics
-) -> bytes:
+def force_version(text: bytes, standard: tuple[str, str]) -> bytes:
     """The text as `-std` would have it, with every line keeping its number."""
     directive = f"#version {' '.join(standard)}".rstrip().encode()
-    found = _VERSION.match(text)
-    if found is None:
-        return b"%s\n#line %d\n%s" % (directive, _first_line(directive), text)
-    own = found[2].decode(), found[3].decode()
-    if own != standard:
-        forced, written = (
-            f"({number}, {profile or 'none'})" for number, profile in (standard, own)
-        )
-        message = f"(version, profile) forced to be {forced}, while in source code it is {written}"
-        diagnostics.add(name, WARNING, message)
-    return text[: found.start(1)] + directive + text[found.end(1) :]
+    if found := VERSION.match(text):
+        return text[: found.start(1)] + directive + text[found.end(1) :]
+    return b"%s\n#line %d\n%s" % (directive, first_line(directive), text)
 
 
-def tidy_preprocessed(printed: bytes, name: str, has_includes: bool) -> bytes:
-    """glslang's preprocessed text as one that can be compiled, with `#version` at its head."""
-    extension = f"{INCLUDE_EXTENSION}\n".encode()
-    text = printed.replace(b"\r\n", b"\n").partition(extension)[2].removesuffix(b"\n")
-    if not has_includes:
-        return text
-    head = b""
-    if found := _VERSION.match(text):
-        head, text = found[1] + b"\n", text[: found.start(1)] + text[found.end(1) :]
-    return b'%s%s#line %d "%s"\n%s' % (head, extension, _first_line(head), os.fsencode(name), text)
+def restore_version(preprocessed: bytes, original: bytes) -> bytes:
+    """Undo `force_version`, of which glslc's `-E` shows nothing."""
+    own, forced = VERSION.match(original), VERSION.match(preprocessed)
+    if own is None or forced is None:
+        return preprocessed.split(b"\n", 2)[-1]
+    directive = b" ".join([b"#version", own[2], own[3]]).rstrip()
+    return preprocessed[: forced.start(1)] + directive + preprocessed[forced.end(1) :]
 
 
-def stage_by_pragma(preprocessed: bytes, name: str, diagnostics: Diagnostics) -> str | None:
-    """The stage that `#pragma shader_stage` gives, if any. Faults go to `diagnostics`."""
+def change_of_version(text: bytes, standard: tuple[str, str]) -> str | None:
+    """A warning, if `-std` goes against the text."""
+    found = VERSION.match(text)
+    if found is None or (own := (found[2].decode(), found[3].decode())) == standard:
+        return None
+    forced, written = (f"({number}, {profile or 'none'})" for number, profile in (standard, own))
+    return f"(version, profile) forced to be {forced}, while in source code it is {written}"
+
+
+def stage_at_head(text: bytes) -> str | None:
+    """That of a `#pragma shader_stage` which is sure to be obeyed, in text not yet preprocessed."""
+    found = _PRAGMA_AT_HEAD.match(text)
+    return found and _PRAGMA_STAGES.get(found[1].decode())
+
+
+def stage_by_pragma(preprocessed: bytes, name: str) -> tuple[str | None, list[str]]:
+    """The stage that `#pragma shader_stage` gives, if any, and the errors in such pragmas."""
     first: tuple[str, str] | None = None
-    has_code = False
+    has_code, errors = False, []
     for place, line in _placed_lines(preprocessed, name):
         has_code |= not line.startswith("#")
         if not line.startswith(_PRAGMA):
@@ -81,14 +88,13 @@ def stage_by_pragma(preprocessed: bytes, name: str, diagnostics: Diagnostics) ->
                 f"conflicting stages for 'shader_stage' #pragma: '{stage}'"
                 f" (was '{first[0]}' at {first[1]})"
             )
-        for fault in faults:
-            diagnostics.add(place, ERROR, f"'#pragma': {fault}")
-    return None if first is None else _PRAGMA_STAGES.get(first[0])
+        errors += [f"{place}: error: '#pragma': {fault}" for fault in faults]
+    return None if first is None else _PRAGMA_STAGES.get(first[0]), errors
 
 
 def _placed_lines(preprocessed: bytes, name: str) -> Iterator[tuple[str, str]]:
     """Each line that is not empty, with the file and the number that `#line` gives it."""
-    number, offset = 1, 1 - _first_line(preprocessed)
+    number, offset = 1, 1 - first_line(preprocessed)
     for line in map(str.strip, os.fsdecode(preprocessed).split("\n")):
         if found := _LINE.match(line):
             number, name = int(found[1]) + offset, found[2] or name
@@ -98,7 +104,7 @@ def _placed_lines(preprocessed: bytes, name: str) -> Iterator[tuple[str, str]]:
         number += 1
 
 
-def _first_line(text: bytes) -> int:
+def first_line(text: bytes) -> int:
     """What `#line` must say to start at 1. Before GLSL 3.30 it numbers its own line."""
-    found = _VERSION.match(text)
+    found = VERSION.match(text)
     return int(found is not None and (int(found[2]) >= 330 or found[3] == b"es"))

@@ -10,6 +10,7 @@ from shadir.cli import console
 from shadir.cli.glslc.arguments import CommandLine
 from shadir.cli.glslc.compiling import compile_input
 from shadir.cli.glslc.diagnostics import Diagnostics, report
+from shadir.cli.glslc.outputs import refuse_shared_outputs
 from shadir.cli.process import run_process
 from shadir.errors import Error, InternalError, as_error
 
@@ -39,6 +40,7 @@ def _run(line: CommandLine) -> bool:
 
         print(answer(line.question))
         return True
+    refuse_shared_outputs(line)
     diagnostics = Diagnostics(line.warnings_are_errors, line.hides_warnings)
     succeeded = True
     for source in line.inputs:

@@ -15,17 +15,13 @@ from shadir.sources.languages import HLSL
 
 def finish(module: bytes, source: InputFile, line: CommandLine, diagnostics: Diagnostics) -> bytes:
     advise = partial(diagnostics.advise, source.name)
-    flags = []
-    if source.language == HLSL and line.preserves_bindings:
-        flags.append("--legalize-hlsl")
+    flags = ["--legalize-hlsl"] if source.language == HLSL else []
     if line.level != "-O0":
         flags += [line.level] if line.debug_info else ["--strip-debug", line.level]
+    flags += ["--preserve-bindings"] * line.preserves_bindings
     try:
         for collision in find_collisions(module) if source.language == HLSL else ():
             advise(f"{collision}; move them apart with -ftexture-binding-base and its like")
-        if not flags:
-            return module
-        flags += ["--preserve-bindings"] * line.preserves_bindings
         return optimize(module, Request(flags), advise)
     except Error as error:
         raise type(error)(f"'{source.name}': {error}") from error

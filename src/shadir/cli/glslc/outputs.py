@@ -6,13 +6,31 @@ import os
 import re
 import sys
 from array import array
+from typing import Final
 
 from shadir.cli.glslc.arguments import STREAM, CommandLine, InputFile
 from shadir.errors import UsageError
 from shadir.files import is_same_file, shown, write_file
 from shadir.formats.registry import FORMATS, SPIRV
 from shadir.sources.assembly import disassemble
-from shadir.sources.languages import STAGES
+
+# glslc keeps only these in the name of an output.
+_KEPT_EXTENSIONS: Final = ("vert", "tesc", "tese", "geom", "frag", "comp")
+
+
+def refuse_shared_outputs(line: CommandLine) -> None:
+    """glslc would let the last of two such inputs win, in silence."""
+    if line.only_preprocesses:
+        return
+    sources: dict[str, str] = {}
+    for source in line.inputs:
+        name = _default_name(source, line)
+        other = sources.setdefault(name, source.path)
+        if other != source.path:
+            raise UsageError(
+                f"'{other}' and '{source.path}' would both be written to '{name}';"
+                " compile each by itself, with -o"
+            )
 
 
 def write_all(product: bytes, source: InputFile, headers: list[str], line: CommandLine) -> None:
@@ -25,22 +43,20 @@ def write_all(product: bytes, source: InputFile, headers: list[str], line: Comma
         target = line.output or own_name
         path = target if line.output or line.modes else "a.spv"
         product = _formatted(product, line)
+    if path != STREAM and line.makes_module and line.format in (None, "bin"):
+        FORMATS[SPIRV].output.check(path)
     inputs = [each.path for each in line.inputs] + headers
     prerequisites = " ".join(map(_escaped, [source.name, *headers]))
     rule = os.fsencode(f"{line.rule_target or _escaped(target)}: {prerequisites}\n")
-    if line.dependencies == "-M":
-        path, product = line.depfile or path, rule
-    elif line.dependencies == "-MD":
+    if line.depfile or line.dependencies == "-MD":
         _write(line.depfile or f"{target}.d", rule, inputs)
-    if path != STREAM and line.format in (None, "bin") and not line.modes & {"-S", "-E"}:
-        FORMATS[SPIRV].output.check(path)
-    _write(path, product, inputs)
+    _write(path, rule if line.dependencies == "-M" else product, inputs)
 
 
 def _default_name(source: InputFile, line: CommandLine) -> str:
-    """In the current folder. An extension that tells a stage is kept."""
+    """In the current folder."""
     name = os.path.basename(source.path)
-    if source.extension not in STAGES:
+    if source.extension not in _KEPT_EXTENSIONS:
         name = name.removesuffix(f".{source.extension}")
     return name + (".spvasm" if "-S" in line.modes and not line.only_preprocesses else ".spv")
 
@@ -66,4 +82,8 @@ def _write(path: str, data: bytes, inputs: list[str]) -> None:
     elif os.path.isfile(path) and any(is_same_file(path, each) for each in inputs):
         raise UsageError(f"{shown(path)} is an input, and is not written over")
     else:
-        write_file(path, data)
+        try:
+            write_file(path, data)
+        except UsageError as error:
+            cause = str(error).removeprefix(f"cannot write {shown(path)}: ")
+            raise UsageError(f"cannot open output file: '{path}': {cause}") from error

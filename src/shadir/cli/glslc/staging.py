@@ -12,7 +12,7 @@ import codecs
 import os
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
@@ -20,8 +20,9 @@ from shadir.errors import InputError
 from shadir.files import read_file
 from shadir.grammar import spv
 
-_PREFIX: Final = b"shadir-file-"
-MAIN: Final = f"{_PREFIX.decode()}0"
+# No source holds such a name by chance.
+_PREFIX: Final = b"shadir-5e1c7a90-"
+MAIN: Final = _PREFIX + b"0"
 _ALIAS: Final = re.compile(rb"(?:\./)*%s(\d+)" % _PREFIX)
 _GAP: Final = rb"(?:[ \t\f\v]|\\\r?\n|/\*[^*]*+\*++(?:[^/*][^*]*+\*++)*+/)*+"
 # What goes before the `#` is a line break, or the end of a comment.
@@ -54,23 +55,18 @@ class StagedSource:
         """That of the main file."""
         return self._files[0].staged
 
-    @text.setter
-    def text(self, text: bytes) -> None:
-        self._files[0].staged = text
-
-    def mentions(self, word: bytes) -> bool:
-        return any(word in file.staged for file in self._files)
-
-    def write(self, folder: str, edit: Callable[[bytes], bytes] = bytes) -> None:
-        for number, file in enumerate(self._files):
-            if file.content is not None:
-                with open(os.path.join(folder, f"{_PREFIX.decode()}{number}"), "wb") as copy:
-                    copy.write(edit(file.staged))
+    def texts(self) -> dict[bytes, bytes]:
+        """That of each file, by its name in the copy."""
+        return {
+            b"%s%d" % (_PREFIX, number): file.staged
+            for number, file in enumerate(self._files)
+            if file.content is not None
+        }
 
     def headers_in(self, text: bytes) -> list[str]:
         """The real names of the headers that a text of glslang's mentions."""
-        numbers = sorted({int(number) for number in _ALIAS.findall(text)} - {0})
-        return [self._files[number].name for number in numbers]
+        numbers = set(map(int, _ALIAS.findall(text))) - {0}
+        return [file.name for number, file in enumerate(self._files) if number in numbers]
 
     def with_real_names(self, text: bytes) -> bytes:
         return _ALIAS.sub(lambda alias: os.fsencode(self._files[int(alias[1])].name), text)
