@@ -36,6 +36,8 @@ _ON_DEMAND: Final = {
     "lower-memcpy": "shadir.passes.backend.memcpy",
     "lower-grid": "shadir.passes.backend.grid",
     "hint-unrolling": "shadir.passes.backend.unroll_hints",
+    "hint-loop-nests": "shadir.passes.backend.unroll_nests",
+    "invert-loop-tests": "shadir.passes.backend.loop_tests",
     "lower-long-copies": "shadir.passes.backend.long_copies",
     "lower-pointers": "shadir.passes.backend.pointers",
     "lcssa": "shadir.passes.backend.lcssa",

@@ -50,7 +50,7 @@ KERNELS = """
 FOR_COPY = "select-entry-point(name=copy),lower-kernel-arguments(local-size=4|2),lower-native"
 # The pass list, and some of the steps that must show, in their order.
 CASES = {
-    "compute": ("lower-native", "internalize lower-grid hint-unrolling lower-long-copies lcssa"),
+    "compute": ("lower-native", "internalize lower-grid hint-loop-nests lower-long-copies lcssa"),
     "images": ("lower-native", "lower-images lower-grid lower-to-scalar lower-io"),
     "fragment": ("lower-native", "lower-images lower-derivatives lower-fragment-to-compute"),
     "kernel": (FOR_COPY, "select-entry-point lower-kernel-arguments lower-memcpy lower-pointers"),
@@ -154,3 +154,50 @@ def test_lcssa_passes_a_value_out_of_its_loop():
     -     return %i
     +     return %last
         }""")  # fmt: skip
+
+
+def test_a_conditional_continue_becomes_a_conditional_break():
+    check(PASSES["invert-loop-tests"], """
+        func @f(%n: u32) -> u32 {
+          %last: u32 = loop (%i: u32 = 0) {
+            %more = ult %i, %n
+    -       continue if %more
+    -       break %i
+    +       break %i unless %more
+    +       continue
+          } continuing {
+            %next = iadd %i, 1
+            repeat %next
+          }
+          return %last
+        }""")  # fmt: skip
+
+
+def lowered_body(body):
+    source = f"""
+        layout(local_size_x = 8) in;
+        layout(binding = 0) buffer B {{ float v[]; }};
+        void order(inout float a, inout float b) {{ float t = min(a, b); b = max(a, b); a = t; }}
+        void main() {{ uint id = gl_GlobalInvocationID.x; {body} }}"""
+    module = shadir.load(glsl(source, "comp", "EXT_control_flow_attributes"))
+    module.optimize(passes="lower-native")
+    return print_shader(module.ir)
+
+
+@pytest.mark.parametrize(("index", "is_promoted"), [("4", True), ("id % 9", False)])
+def test_a_nest_is_unrolled_if_that_turns_an_array_into_values(index, is_promoted):
+    text = lowered_body(f"""
+        float a[9];
+        int n = 0;
+        for (int y = 0; y < 3; y++) for (int x = 0; x < 3; x++) a[n++] = v[id + 99 * y + x];
+        for (int i = 0; i < 4; i++) for (int j = 0; j < 8; j++) order(a[j], a[j + 1]);
+        v[id] = a[{index}];""")
+    assert ("scratch" not in text) == is_promoted
+
+
+@pytest.mark.parametrize(
+    ("hint", "count", "loops"), [("", 2, 1), ("[[unroll]]", 2, 0), ("[[unroll]]", 60, 1)]
+)
+def test_a_loop_with_a_barrier_is_unrolled_on_request_and_only_if_small(hint, count, loops):
+    body = f"{hint} for (int i = 0; i < {count}; i++) {{ v[id + i] += v[i] * i; barrier(); }}"
+    assert lowered_body(body).count("loop (") == loops

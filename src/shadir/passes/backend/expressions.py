@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Final, TypeAlias
 
 from shadir.grammar import spv
@@ -17,6 +18,7 @@ from shadir.ir.values import Value
 
 Operand: TypeAlias = "Number | float"
 
+_FEWEST_FOR_ESTRIN: Final = 4
 _CAPABILITIES: Final = {
     (INT_KIND, 8): spv.Capability.Int8,
     (INT_KIND, 16): spv.Capability.Int16,
@@ -62,6 +64,8 @@ class Number(Numeric):
     def _emit(self, op: Op, type: Type, operands: list[Number]) -> Number:
         self._declare(type)
         made = self.builder.emit(op, type, [each.value for each in operands])
+        if type.kind != FLOAT_KIND and operands[0].type.kind != FLOAT_KIND:
+            made.flags &= ~flags.INVARIANT  # No rewrite of integers changes a result.
         return Number(self.builder, made, self.is_signed)
 
     def _declare(self, type: Type) -> None:
@@ -111,11 +115,20 @@ def when(
 
 
 def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
-    """By Horner's rule. The constant term comes first."""
-    total = x.like(coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        total = total.times_plus(x, coefficient)
-    return total
+    """The constant term comes first.
+
+    Horner's rule is one chain, whose steps a processor cannot overlap. So a long polynomial goes by
+    Estrin's scheme, but for the last step, whose rounding matters most.
+    """
+    first, *terms = map(x.like, coefficients)
+    if len(terms) < _FEWEST_FOR_ESTRIN:
+        return reduce(lambda total, term: total.times_plus(x, term), reversed([first, *terms]))
+    power = x
+    while len(terms) > 1:
+        pairs = [terms[n + 1].times_plus(power, terms[n]) for n in range(0, len(terms) - 1, 2)]
+        terms = pairs + terms[2 * len(pairs) :]
+        power = power * power if len(terms) > 1 else power
+    return terms[0].times_plus(x, first)
 
 
 def numbers_of(builder: Builder, value: Value, is_signed: bool = False) -> list[Number]:

@@ -4,8 +4,11 @@ The nearest counterpart in NIR is `nir_lower_compute_system_values`. Where invoc
 together, a vector holds neighbours in one workgroup. Otherwise workgroups mean nothing and are
 *fused*: a vector runs along a row of the whole grid, however narrow the groups are.
 
-A vector has up to `lanes` lanes, or `subgroup-size` if the shader can tell. The choice is recorded
-in the execution modes `SubgroupSize` and, unless groups are fused, `SubgroupsPerWorkgroup`.
+A vector has up to `lanes` lanes, or `subgroup-size` if the shader can tell. A short shader whose
+loops only compute would wait on each result, so it gets twice `lanes`, up to 16, and the processor
+overlaps the two halves. The choice is recorded in the execution modes `SubgroupSize` and, unless
+groups are fused, `SubgroupsPerWorkgroup`.
+
 With `per-thread`, for a GPU, groups are never fused, and a vector is a subgroup or else one lane.
 
 The entry point gets the place of its vector as parameters, and each `load_system_value` becomes
@@ -29,6 +32,7 @@ from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, intrinsics, ops, types
+from shadir.ir.control import Loop, collect
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
@@ -47,6 +51,9 @@ ExecutionMode = spv.ExecutionMode
 U64: Final = types.integer(64, False)
 MAX_ROW: Final = (1 << 31) - 1
 _FEWEST_LANES: Final = 4
+_MOST_DOUBLED: Final = 8
+_LONGEST_DOUBLED: Final = 200
+_CONSTANT_MODES: Final = (spv.StorageClass.PushConstant, spv.StorageClass.Uniform)
 _PARAMETERS: Final = [
     (U32, "position"),
     *[(U32, "place")] * 3,
@@ -125,8 +132,17 @@ def _choose_vector(
     if not any(map(_meets_group, instrs)) and (
         size[0] % lanes == 0 or (size[0] == max(size) and not any(map(_may_wait, instrs)))
     ):
-        return lanes, True
+        return 2 * lanes if lanes <= _MOST_DOUBLED and _is_latency_bound(function) else lanes, True
     return _lanes_in_group(size, lanes), False
+
+
+def _is_latency_bound(function: Function) -> bool:
+    """Whether it is short, and has loops that only compute."""
+    loops = [each for each in function.constructs() if isinstance(each, Loop)]
+    if not loops or len(function.instructions()) > _LONGEST_DOUBLED:
+        return False
+    inside = [instr for loop in loops for block in loop.blocks for instr in collect(block, [])]
+    return all(pointer_type(each).mode in _CONSTANT_MODES for each in inside if each.op.is_deref)
 
 
 def _built_in(instr: Instr) -> int | None:

@@ -72,10 +72,17 @@ def _into_ssa(host: Host) -> list[Item]:
     ]
 
 
-def _unroll_nests() -> list[Item]:
+def _unroll_for_threads() -> list[Item]:
     """On a GPU a local array that is not in registers is in slow memory, so outer loops go too."""
-    level = [_step("hint-unrolling", arrays=True), _step("unroll-loops", policy="hinted")]
-    return [GROUPS["clean-up"], *level, GROUPS["clean-up"], *level]
+    unroll = _step("unroll-loops", policy="hinted")
+    level: list[Item] = [GROUPS["clean-up"], _step("hint-unrolling", arrays=True), unroll]
+    return [_step("hint-unrolling"), unroll, *level, *level]
+
+
+def _unroll_for_vectors() -> list[Item]:
+    """The second round takes the loops whose bounds the first has made constant."""
+    level = [_step("hint-loop-nests"), _step("unroll-loops", policy="hinted")]
+    return [*level, GROUPS["clean-up"], *level]
 
 
 def steps(host: Host | None = None) -> list[Item]:
@@ -100,9 +107,8 @@ def steps(host: Host | None = None) -> list[Item]:
         # To values. Trip counts show once the sizes have folded, and unrolling makes indices
         # constant, so that local arrays become SSA values.
         clean_up,
-        _step("hint-unrolling"),
-        _step("unroll-loops", policy="hinted"),
-        *(_unroll_nests() if host.per_thread else []),
+        _step("invert-loop-tests"),
+        *(_unroll_for_threads() if host.per_thread else _unroll_for_vectors()),
         lower_math,
         _step("lower-vars-to-ssa"),
         # Not in buffers: a store that is out of bounds is dropped, and must then not reach a load.

@@ -33,6 +33,7 @@ from shadir.passes.manager.registry import PASSES
 # The scalars of a value; those of a matrix column by column.
 Scalars = list[Value]
 
+_SCALAR_KINDS: Final = types.BOOL_KIND | types.INT_KIND | types.FLOAT_KIND
 _RENAMING: Final = ops.named("shuffle insert extract_dynamic insert_dynamic")
 
 
@@ -43,6 +44,14 @@ def lower_to_scalar(function: Function) -> bool:
 
 def _is_shaped(type: Type) -> bool:
     return bool(type.kind & (types.VECTOR_KIND | types.MATRIX_KIND))
+
+
+def _has_shape(instr: Instr) -> bool:
+    """Whether it takes or gives anything but scalars."""
+    kinds = instr.type.kind
+    for operand in instr.operands:
+        kinds |= operand.type.kind
+    return bool(kinds & ~_SCALAR_KINDS)
 
 
 class _Scalarizer:
@@ -59,7 +68,7 @@ class _Scalarizer:
             for join in joins_of(construct):
                 self._split_params(join)
         for instr in self._function.instructions():
-            if not isinstance(instr, Construct) and self._may_split(instr):
+            if _has_shape(instr) and not isinstance(instr, Construct) and self._may_split(instr):
                 self._builder.move_to_replace(instr)
                 if (value := self._lower(instr)) is not None:
                     self._spare += [each for each in instr.operands if isinstance(each, Instr)]

@@ -89,7 +89,9 @@ def lower_images(shader: Shader, bound: ImageBindings | None = None) -> bool:
 class _ImageLowering:
     def __init__(self, interface: Interface, bound: ImageBindings) -> None:
         shader = interface.entry.function.shader
-        self._length, self._buffers = interface.constants.length, ScalarBuffers(shader, bound.set)
+        words = descriptors.RECORD_WORDS * sum(binding.count for binding in bound.bindings)
+        self._buffers = ScalarBuffers(shader, bound.set, {descriptors.TABLE_BINDING: words})
+        self._length = interface.constants.length
         self._bindings = {binding.key: binding for binding in bound.bindings}
         self._written = written_images(shader)
 

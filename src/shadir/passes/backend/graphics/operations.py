@@ -8,7 +8,6 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
-from shadir.ir.numeric import where
 from shadir.ir.op import Op
 from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CHANNELS, CUBE_FACES, TextureAccess
@@ -123,8 +122,7 @@ class ImageAccess:
         wanted = constant(self.builder, U32, 0) if given is None else self._integers(given)[0]
         level = texels.level(wanted.at_most(texels.levels - 1))
         number, exists = self._locate(texels, level)
-        exists = exists & (wanted < texels.levels)
-        return [where(exists, channel, 0) for channel in texels.read(number)]
+        return texels.read(number, exists if given is None else exists & (wanted < texels.levels))
 
     def _write(self, texels: TexelMemory) -> Numbers:
         number, exists = self._locate(texels, texels.level())

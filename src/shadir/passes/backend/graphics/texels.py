@@ -11,7 +11,7 @@ from shadir.ir.image_formats import PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS
 from shadir.ir.numeric import unsigned, where
 from shadir.ir.textures import CHANNELS, axes_of
 from shadir.ir.types import U32, ImageType, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Constant, Value
 from shadir.passes.backend.entry_point import cannot_run
 from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.graphics import descriptors
@@ -40,11 +40,17 @@ class MipLevel:
     def number(self, place: list[Number]) -> Number:
         """That of the texel at x, y and z, among those of the buffer."""
         (x, y, z), (width, height, _) = place, self.size
-        return x + (y + z * height) * width + self.start
+        row = y if _is_zero(z) else y + z * height
+        return row * width + self.start + x
 
     def holds(self, place: list[Number]) -> Number:
-        inside = [n.bits < end for n, end in zip(place, self.size, strict=True)]
-        return reduce(Number.__and__, inside)
+        (x, width), *others = zip(place, self.size, strict=True)
+        inside = [n.bits < end for n, end in others if not _is_zero(n)]
+        return reduce(Number.__and__, inside, x.bits < width)
+
+
+def _is_zero(number: Number) -> bool:
+    return isinstance(number.value, Constant) and number.value.is_null
 
 
 class TexelMemory:
@@ -90,12 +96,17 @@ class TexelMemory:
         shrunk = [(extent >> number).at_least(1) for extent in size[: self.axes]]
         return MipLevel(record[number + descriptors.STARTS], shrunk + size[self.axes :])
 
-    def read(self, number: Number) -> Texel:
-        first, channels = number * self._units, []
-        for n in range(self._units):
-            unit = self._buffers.load(self._buffer, self._unit, first + n, self._is_written)
-            channels += pieces_of(unit, self._bits)
-        return self.padded([self._widened(channel) for channel in channels])
+    def read(self, number: Number, exists: Number | None = None) -> Texel:
+        """Where there is no texel, every channel is zero."""
+        channels = []
+        for unit in self._buffers.load_row(
+            self._buffer, self._unit, self._units, number, self._is_written
+        ):
+            channels += pieces_of(unit if exists is None else where(exists, unit, 0), self._bits)
+        texel = self.padded([self._widened(channel) for channel in channels])
+        if exists is not None and len(channels) < CHANNELS:
+            texel[-1] = where(exists, texel[-1], 0)
+        return texel
 
     def write(self, number: Number, texel: Texel) -> None:
         if self.type.format in PACKED_FORMATS:
@@ -103,11 +114,9 @@ class TexelMemory:
             pairs = zip(self.padded(texel), widths, strict=False)
             texel = [_quantised(channel, kind, bits) for channel, bits in pairs]
         channels = [self._narrowed(each) for each in self.padded(texel)[: self.format.channels]]
-        first, step = number * self._units, len(channels) // self._units
-        for n in range(self._units):
-            self._buffers.store(
-                self._buffer, first + n, joined(channels[n * step : (n + 1) * step])
-            )
+        step = len(channels) // self._units
+        units = [joined(channels[at : at + step]) for at in range(0, len(channels), step)]
+        self._buffers.store_row(self._buffer, number, units)
 
     def pointer(self, number: Number, exists: Number, type: Type) -> Value:
         """To a texel's first channel, or if there is none, past the end of the buffer."""
