@@ -88,7 +88,10 @@ class Divergence:
         elif isinstance(instr, Construct):
             if instr.operands and not self.shape(instr.operands[0]).uniform:
                 self._fork(instr)
-        elif isinstance(instr, Exit) or instr.op.terminates:
+        elif isinstance(instr, Exit):
+            self._queue(instr.target.params)
+            self._leave(instr)
+        elif instr.op.terminates:
             self._leave(instr)
         elif instr.type is not types.VOID:
             self._lower(instr, self._computed(instr))
@@ -96,11 +99,9 @@ class Divergence:
     def _lower(self, instr: Instr, shape: AffineShape) -> None:
         old = self._shapes.get(instr)
         new = self._shapes[instr] = shape if old is None else old.meet(shape)
-        if new is not old:
-            for user in instr.users():
-                self._queue([user])
-                if isinstance(user, Exit):
-                    self._queue(user.target.params)
+        # The first time, its users are all still to come.
+        if old is not None and new is not old:
+            self._queue(instr.users())
 
     def _computed(self, instr: Instr) -> AffineShape:
         op, operands = instr.op, [self.shape(each) for each in instr.operands]

@@ -166,6 +166,24 @@ def test_what_cannot_run_is_refused_by_name_and_auto_interprets_it():
     assert prepared(vertex, "auto").invoke()["Position"].tolist() == [[2] * 4]
 
 
+def test_a_group_operation_of_a_wider_scope_is_not_run_as_a_subgroups():
+    def summed(scope, engine):
+        module = assembly.fragment(
+            f"""%sum = OpGroupNonUniformIAdd %int %i{scope} Reduce %n
+            OpStore %out %sum
+            OpReturn""",
+            head="OpCapability GroupNonUniformArithmetic",
+            env="spv1.3",
+        )
+        return prepared(module, engine).invoke({0: [1, 2, 3, 4]})[0].tolist()
+
+    assert summed(3, "native") == [10] * 4
+    with pytest.raises(UnsupportedError, match="whose scope is not the subgroup"):
+        summed(2, "native")
+    with pytest.raises(Fault, match=r"(?i)group.*iadd"):
+        summed(2, "interpreter")
+
+
 def test_a_type_that_is_not_modelled_is_refused_by_name():
     module = assembly.fragment(
         """%all = OpLoad %long %own
@@ -257,7 +275,7 @@ def test_assembly_for_each_machine(add, machine, instruction):
 
 def test_neighbours_load_as_one_and_shared_memory_takes_no_lock():
     listed = command.shadir("print", KERNELS / "histogram.comp", "--llvm", "--vector-bits", "256")
-    assert "load <8 x float>" in listed.stdout
+    assert "load <8 x i32>" in listed.stdout
     # One hands out workgroups, and one adds to the totals.
     assert listed.stdout.count("atomicrmw") == 2
 

@@ -9,15 +9,16 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from shadir.codegen.cpu import storage
+from shadir.codegen.cpu.groups import AccessGroup, linear_sum, scaled_index, widening_of
 from shadir.codegen.cpu.values import TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm import arithmetic
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I32, I64, POINTER
-from shadir.ir import intrinsics, ops
+from shadir.ir import ops
+from shadir.ir.arithmetic import to_signed
 from shadir.ir.derefs import variable_of
-from shadir.ir.instructions import Instr
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Value
 from shadir.passes.backend.pointers import REGION_SHIFT
 
 _LINEAR: Final = (ops.IADD, ops.ISUB, ops.IMUL, ops.SHL, ops.U2U, ops.S2S, ops.BITCAST)
@@ -76,19 +77,31 @@ def _look_up(v: VectorEmitter, number: Ref) -> RegionBounds:
 
 
 class AccessAddress:
-    def __init__(self, v: VectorEmitter, access: Instr, region: RegionBounds | None = None) -> None:
-        self._v, self._root, self._offset = v, access.operands[0], access.operands[1]
-        self._base, self._range = (intrinsics.literal(access, name) for name in ("base", "range"))
+    def __init__(
+        self, v: VectorEmitter, group: AccessGroup, region: RegionBounds | None = None
+    ) -> None:
+        self._v, (self._root, self._offset) = v, group.leader.operands[:2]
+        self._base, self._range, self._back = group.base, group.range, group.back * group.stride
         self.variable = variable_of(self._root)
         if region is None and self.variable is not None:
             region = region_of(v, self._root)
-        if region is not None and (end := storage.assured_end(access)):
-            region = region._replace(size=constant(I64, end))
+        if region is not None and all(ends := [*map(storage.assured_end, group.accesses)]):
+            region = region._replace(size=constant(I64, max(ends)))
         self._region = region
         shape, in_one_region = v.shape(self._offset), v.shape(self._root).uniform
         self.uniform = shape.uniform and in_one_region
         # Each lane's distance in bytes from the first, if that is known or likely.
         self.steps = shape.steps if in_one_region else None
+
+    @property
+    def has_one_region(self) -> bool:
+        return self._region is not None and not self._region.start.type.length
+
+    @property
+    def is_threads_own(self) -> bool:
+        """Whether no other thread can see the memory."""
+        allocations = self._v.storage.allocations
+        return self.variable is not None and allocations[self.variable].start is not None
 
     def together(self, lowest: int, size: int) -> CheckedOffset:
         """The `size` bytes that begin `lowest` from the first lane's. The result has no vectors."""
@@ -96,24 +109,52 @@ class AccessAddress:
         first, holds = _first_lane(self._v, self._offset, 0)
         # The last lane's own bytes are all that the range of the offset speaks of.
         beyond = size - (max(steps) - lowest)
-        checked = self._checked(code.binary("add", first, lowest), size, beyond)
+        checked = self._checked(code.binary("add", first, lowest - self._back), size, beyond)
         return checked._replace(valid=code.both(holds, checked.valid))
+
+    def in_strides(self, size: int) -> tuple[list[Ref], Ref] | None:
+        """The place of each lane, and whether all are valid, if the index is like `y * width + x`.
+
+        There `x` and `y` have steps, and `width` is uniform but not constant.
+        """
+        v, code, (index, stride) = self._v, self._v.code, scaled_index(self._offset)
+        strided = _Strides.of(v, index) if index is not None and self.has_one_region else None
+        if strided is None or max(strided.rows) * stride > storage.MAX_REGION:
+            return None
+        first, holds = strided.first_lane()
+        first, width = (
+            code.binary("mul", code.resize(each, I64), stride) for each in (first, strided.width)
+        )
+        lowest, highest = min(strided.columns) * stride, max(strided.columns) * stride
+        first = code.binary("add", first, lowest - self._back)
+        last = code.binary("add", first, code.binary("mul", width, max(strided.rows)))
+        assert self._region is not None
+        count = self._count(self._region, highest - lowest + size)
+        valid = code.both(holds, code.compare("ult", code.intrinsic("umax", first, last), count))
+        start = code.advance(code.advance(self._region.start, self._base), first)
+        rows = {row: code.advance(start, code.binary("mul", width, row)) for row in strided.rows}
+        lanes = zip(strided.rows, strided.columns, strict=True)
+        return [code.advance(rows[row], column * stride - lowest) for row, column in lanes], valid
 
     def apart(self, size: int) -> CheckedOffset:
         """The `size` bytes of each lane. Where the offset is valid, it fits 31 bits."""
-        v, code = self._v, self._v.code
-        index, stride = _scaled_index(self._offset)
-        if index is None or self._region is None or self._region.size.type.length:
+        v, code, region = self._v, self._v.code, self._region
+        terms = _scaled_indices(self._offset)
+        if not terms or region is None or region.size.type.length:
             checked = self._checked(v.one(self._offset), size, size)
             return checked._replace(offset=code.resize(checked.offset, I32))
-        # Comparing the index spares the lanes any arithmetic in 64 bits.
-        valid = TRUE
-        if not self._is_within(self._region, size):
-            count = self._count(self._region, size)
-            indices = code.binary("udiv", code.binary("add", count, stride - 1), stride)
-            valid = code.compare("ult", v.one(index), code.resize(indices, I32))
-        start = code.advance(self._region.start, self._base)
-        return CheckedOffset(start, code.binary("mul", v.one(index), stride), valid)
+        # Comparing the indices spares the lanes any arithmetic in 64 bits.
+        count, is_within = self._count(region, size), self._is_within(region, size)
+        offset, valid = constant(I32, 0), TRUE
+        for number, (value, stride) in enumerate(terms):
+            index = code.binary("add", v.one(value), -(self._back // stride))
+            offset = code.binary("add", offset, code.binary("mul", index, stride))
+            if not is_within:
+                indices = code.binary("udiv", code.binary("add", count, stride - 1), stride)
+                valid = code.both(valid, code.compare("ult", index, code.resize(indices, I32)))
+                if number:
+                    valid = code.both(valid, code.compare("ult", offset, code.resize(count, I32)))
+        return CheckedOffset(code.advance(region.start, self._base), offset, valid)
 
     def has_room(self, size: int) -> Ref:
         """Whether offset 0 is valid."""
@@ -131,11 +172,12 @@ class AccessAddress:
         return CheckedOffset(code.advance(region.start, self._base), offset, valid)
 
     def _end(self, region: RegionBounds) -> Ref:
-        if not self._range:
+        if self._range is None:
             return region.size
+        end = max(self._base + self._range, 0)
         if region.size.number is not None:
-            return constant(I64, min(region.size.number, self._base + self._range))
-        return self._v.code.intrinsic("umin", region.size, constant(I64, self._base + self._range))
+            return constant(I64, min(region.size.number, end))
+        return self._v.code.intrinsic("umin", region.size, constant(I64, end))
 
     def _count(self, region: RegionBounds, size: int) -> Ref:
         """How many offsets are valid."""
@@ -145,17 +187,65 @@ class AccessAddress:
         return self._v.code.intrinsic("usub.sat", end, constant(I64, needed))
 
     def _is_within(self, region: RegionBounds, size: int) -> bool:
-        count = self._count(region, size).number if region.size.number is not None else None
-        return count is not None and self._v.range(self._offset).umax < count
+        if region.size.number is None:
+            return False
+        count, known = self._count(region, size).number, self._v.range(self._offset)
+        return count is not None and self._back <= known.umin and known.umax - self._back < count
 
 
-def _scaled_index(offset: Value) -> tuple[Value | None, int]:
-    """An offset as a 32-bit index and a stride, if it is that."""
-    stride = 1
-    if offset.op is ops.IMUL and isinstance(factor := offset.operands[1], Constant):
-        offset, stride = offset.operands[0], factor.bits
-    widened = offset.op in (ops.U2U, ops.S2S) and offset.operands[0].type.width == 32
-    return (offset.operands[0], stride) if widened and 0 < stride < 1 << 31 else (None, 0)
+class _Strides:
+    """An index that is the first lane's, plus `rows[lane] * width + columns[lane]`."""
+
+    def __init__(
+        self, v: VectorEmitter, index: Value, product: Value, y: Value, width: Value
+    ) -> None:
+        self._v, self._product, self._y, self.width = v, product, y, v.one(width)
+        self._terms, self._constant = linear_sum(index)
+        self.rows = [self._terms[product] * step for step in v.shape(y).steps or ()]
+        self.columns = [0] * v.code.lanes
+        for term, factor in self._terms.items():
+            for lane, step in enumerate(v.shape(term).steps or ()):
+                self.columns[lane] = to_signed(32, self.columns[lane] + factor * step & 0xFFFFFFFF)
+
+    @staticmethod
+    def of(v: VectorEmitter, index: Value) -> _Strides | None:
+        unknown = [each for each in linear_sum(index)[0] if v.shape(each).steps is None]
+        if len(unknown) != 1 or unknown[0].op is not ops.IMUL:
+            return None
+        width, y = sorted(unknown[0].operands, key=lambda each: not v.shape(each).uniform)
+        if not v.shape(width).uniform or not v.shape(y).steps:
+            return None
+        found = _Strides(v, index, unknown[0], y, width)
+        return found if min(found.rows) >= 0 else None
+
+    def first_lane(self) -> tuple[Ref, Ref]:
+        """As `_first_lane`."""
+        code, total, holds = self._v.code, constant(I32, self._constant), TRUE
+        for term, factor in self._terms.items():
+            first, also = _first_lane(self._v, self._y if term is self._product else term, 0)
+            if term is self._product:
+                first = code.binary("mul", first, self.width)
+            total = code.binary("add", total, code.binary("mul", first, factor))
+            holds = code.both(holds, also)
+        return total, holds
+
+
+def _scaled_indices(offset: Value) -> list[tuple[Value, int]]:
+    """An offset as a sum of 32-bit indices times strides, or nothing. No term of several is < 0."""
+    index, stride = scaled_index(offset)
+    if index is not None:
+        return [(index, stride)]
+    terms, waiting = list[tuple[Value, int]](), [offset]
+    while waiting:
+        term = waiting.pop()
+        index, stride = scaled_index(term)
+        if term.op is ops.IADD and len(terms) + len(waiting) < _DEEPEST_SUM:
+            waiting += reversed(term.operands)
+        elif index is not None and widening_of(term) is ops.U2U:
+            terms.append((index, stride))
+        else:
+            return []
+    return terms
 
 
 def _first_lane(v: VectorEmitter, value: Value, depth: int) -> tuple[Ref, Ref]:

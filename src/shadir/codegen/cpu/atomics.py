@@ -10,6 +10,7 @@ from typing import Final
 
 from shadir.codegen.cpu import reductions
 from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset
+from shadir.codegen.cpu.groups import AccessGroup
 from shadir.codegen.cpu.memory import either_way, pointer_or
 from shadir.codegen.cpu.values import WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.combining import ATOMIC_UPDATES, RMW_NAMES, atomic_operands, combine
@@ -33,11 +34,8 @@ class _AtomicAccess:
         self._name, type = ATOMIC_UPDATES[self._op], intrinsics.data_type(instr)
         if type.components > 1:
             raise UnsupportedError("atomics on vectors")
-        self._type, self._address = scalar_type(type), AccessAddress(v, instr)
-        variable = self._address.variable
-        self._locked = v.threaded and (
-            variable is None or v.storage.allocations[variable].start is None
-        )
+        self._type, self._address = scalar_type(type), AccessAddress(v, AccessGroup.of(instr))
+        self._locked = v.threaded and not self._address.is_threads_own
 
     def _checked(self) -> CheckedOffset:
         code, size = self._code, self._type.size
@@ -67,7 +65,7 @@ class _AtomicAccess:
                     code.advance(checked.start, offset),
                     *[code.element(each, lane) for each in operands],
                 )
-                for lane, offset in enumerate(code.each_of(checked.offset))
+                for lane, offset in enumerate(code.lanes_of(checked.offset))
             ]
             return [code.from_lanes(self._type, found)]
 

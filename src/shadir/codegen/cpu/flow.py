@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from shadir.codegen.cpu import instructions
+from shadir.codegen.cpu.groups import find_groups
 from shadir.codegen.cpu.phases import SpillSlot
 from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
@@ -69,6 +70,8 @@ class FlowEmitter:
                 construct = construct.block.parent
 
     def block(self, block: Block, onward: str) -> None:
+        for group in find_groups(block, self._divergence):
+            self._v.groups |= dict.fromkeys(group.accesses, group)
         for instr in block.instructions():
             if isinstance(instr, Construct):
                 if not self._construct(instr, onward):
@@ -143,6 +146,11 @@ class FlowEmitter:
         arrivals = self._joins[instr.target]
         return None if arrivals.waits else arrivals.label
 
+    def _parted(self, condition: Ref) -> tuple[Ref, Ref]:
+        """The running lanes for which a condition holds, and the others."""
+        chosen = self._code.both(self._v.mask, condition)
+        return chosen, self._code.binary("xor", self._v.mask, chosen)
+
     def _exit_if(self, exit: Exit, onward: str) -> None:
         v, code = self._v, self._code
         condition = v.one(exit.condition)
@@ -154,7 +162,7 @@ class FlowEmitter:
                 code.jump(self._depart(exit, v.mask) or onward)
             code.start(kept)
             return
-        ways = [code.both(v.mask, condition), code.both(v.mask, code.invert(condition))]
+        ways = self._parted(condition)
         self._depart(exit, ways[not exit.when])
         v.mask = ways[exit.when]
         code.proceed_if(code.any(v.mask), onward)
@@ -218,8 +226,7 @@ class FlowEmitter:
     def _divergent_if(self, construct: Construct) -> None:
         v, code = self._v, self._code
         condition = v.one(construct.operands[0])
-        masks = code.both(v.mask, condition), code.both(v.mask, code.invert(condition))
-        arms = list(zip(construct.blocks, masks, strict=True))
+        arms = list(zip(construct.blocks, self._parted(condition), strict=True))
         for block, mask in arms:
             if block.first is block.last:
                 self._depart(block.terminator, mask)

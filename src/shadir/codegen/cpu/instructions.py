@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from shadir.codegen.cpu import atomics, mathematics, memory, scratch, subgroups
+from shadir.codegen.cpu import atomics, loads, mathematics, scratch, stores, subgroups
 from shadir.codegen.cpu.addresses import region_of
+from shadir.codegen.cpu.groups import AccessGroup
 from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm.arithmetic import is_hint
 from shadir.codegen.llvm.function import Ref
-from shadir.codegen.llvm.types import I32
+from shadir.codegen.llvm.types import I32, scalar_types
 from shadir.errors import UnsupportedError
 from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.instructions import Instr
@@ -27,8 +28,6 @@ def _size(v: VectorEmitter, instr: Instr) -> list[Ref]:
 
 
 _EMITTERS: Final[dict[Op, Callable[[VectorEmitter, Instr], list[Ref]]]] = {
-    **dict.fromkeys(intrinsics.MEMORY, memory.load),
-    **dict.fromkeys(filter(intrinsics.is_store, intrinsics.MEMORY), memory.store),
     **dict.fromkeys(filter(intrinsics.is_atomic, intrinsics.MEMORY), atomics.atomic),
     intrinsics.LOAD_SCRATCH: scratch.load,
     intrinsics.STORE_SCRATCH: scratch.store,
@@ -44,18 +43,26 @@ def emit(v: VectorEmitter, instr: Instr) -> None:
         return
     if instr.type.scalar is types.floating(16) and not v.target.has_halves:
         raise UnsupportedError("16-bit floats on a processor that cannot convert them")
-    emitter = _EMITTERS.get(op) or (
-        subgroups.compute if subgroups.handles(op) else mathematics.compute
-    )
     if not op.removable:
         v.loaded.clear()
-    v.held[instr] = _load_once(v, instr) if emitter is memory.load else emitter(v, instr)
+    if (group := v.groups.get(instr)) is None:
+        emitter = _EMITTERS.get(op) or (
+            subgroups.compute if subgroups.handles(op) else mathematics.compute
+        )
+        v.held[instr] = emitter(v, instr)
+    elif not intrinsics.is_store(op):
+        if instr is group.accesses[0]:
+            _load_once(v, group)
+    elif instr is group.accesses[-1]:
+        stores.store(v, group)
 
 
-def _load_once(v: VectorEmitter, load: Instr) -> list[Ref]:
-    key = (load.type, load.literals, *load.operands)
-    scope, refs = v.loaded.get(key, (None, []))
-    if scope is None or not scope.open or load.flags & flags.PINNED:
-        refs = memory.load(v, load)
-        v.loaded[key] = v.code.current_scope, refs
-    return refs
+def _load_once(v: VectorEmitter, group: AccessGroup) -> None:
+    keys = {load: (load.type, load.literals, *load.operands) for load in group.accesses}
+    earlier = [v.loaded.get(key) for key in keys.values()]
+    if group.accesses[0].flags & flags.PINNED or not all(each and each[0].open for each in earlier):
+        refs = iter(loads.load(v, group))
+        for load, key in keys.items():
+            v.loaded[key] = v.code.current_scope, [next(refs) for _ in scalar_types(load.type)]
+    for load, key in keys.items():
+        v.held[load] = v.loaded[key][1]

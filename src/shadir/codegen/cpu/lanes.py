@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Final
 
-from shadir.codegen.cpu.phases import PhaseWriter
+from shadir.codegen.cpu.masks import MaskWriter
+from shadir.codegen.cpu.target import CpuTarget
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I32, I64, VOID, LLVMType, integer
@@ -14,10 +15,10 @@ from shadir.codegen.llvm.types import I32, I64, VOID, LLVMType, integer
 _READ_INTO_SECOND_LEVEL: Final = 0, 2, 1
 
 
-class LaneWriter(PhaseWriter):
-    def __init__(self, lanes: int) -> None:
-        super().__init__()
-        self.lanes = lanes
+class LaneWriter(MaskWriter):
+    def __init__(self, lanes: int, target: CpuTarget) -> None:
+        super().__init__(widens=not target.has_mask_registers)
+        self.lanes, self._register_lanes = lanes, target.register_bits // 32
 
     def spread(self, ref: Ref) -> Ref:
         """As a vector, with a scalar in every lane."""
@@ -37,14 +38,17 @@ class LaneWriter(PhaseWriter):
     # Masks. One that is a scalar is true of all lanes or of none.
 
     def bits(self, mask: Ref) -> Ref:
-        return self.reinterpret(self.spread(mask), integer(self.lanes))
+        mask = self.spread(mask)
+        return self.reinterpret(mask, integer(mask.type.length))
 
     def any(self, mask: Ref) -> Ref:
+        mask = self.halved("or", mask, self._register_lanes)
         return self.compare("ne", self.bits(mask), 0) if mask.type.length else mask
 
     def all(self, mask: Ref) -> Ref:
         if mask.number == 1:
             return TRUE
+        mask = self.halved("and", mask, self._register_lanes)
         return self.compare("eq", self.bits(mask), -1) if mask.type.length else mask
 
     def first_lane(self, mask: Ref) -> Ref:
@@ -54,10 +58,16 @@ class LaneWriter(PhaseWriter):
         found = self.resize(self.intrinsic("cttz", self.bits(mask), flag=True), I32)
         return self.binary("and", found, self.lanes - 1)
 
-    @contextmanager
-    def for_each_lane(self, mask: Ref) -> Iterator[Ref]:
+    def word_of(self, mask: Ref) -> Ref:
+        """Its bits, in a type that fills a register."""
+        return self.resize(self.bits(mask), integer(max(self.lanes, 32)))
+
+    def for_each_lane(self, mask: Ref) -> AbstractContextManager[Ref]:
         """A loop over the numbers of the lanes in a mask."""
-        bits = self.resize(self.bits(mask), integer(max(self.lanes, 32)))
+        return self.for_each_bit(self.word_of(mask))
+
+    @contextmanager
+    def for_each_bit(self, bits: Ref) -> Iterator[Ref]:
         left, header, done = self.slot(bits.type), self.new_label("lane"), self.new_label("done")
         self.put(left, bits)
         self.proceed_if(self.compare("ne", bits, 0), done, likely=True)
@@ -75,14 +85,13 @@ class LaneWriter(PhaseWriter):
         self.store(copy, vector)
         return copy
 
-    def each_of(self, offsets: Ref) -> Iterator[Ref]:
-        """Unsigned offsets as scalars. Reading them back from memory beats extracting them."""
-        copy, type = self.laid_out(self.spread(offsets)), offsets.type.scalar
-        for lane in range(self.lanes):
-            yield self.resize(self.load(type, self.advance(copy, lane * type.size), True), I64)
+    def lanes_of(self, vector: Ref) -> list[Ref]:
+        """As scalars. Reading them back from memory beats extracting them."""
+        copy, type = self.laid_out(self.spread(vector)), vector.type.scalar
+        return [self.load(type, self.advance(copy, n * type.size), True) for n in range(self.lanes)]
 
-    def from_lanes(self, type: LLVMType, scalars: Iterable[Ref]) -> Ref:
-        vector = Ref(type.times(self.lanes), "poison")
+    def from_lanes(self, type: LLVMType, scalars: Sequence[Ref]) -> Ref:
+        vector = Ref(type.times(len(scalars)), "poison")
         for lane, scalar in enumerate(scalars):
             vector = self.pure(
                 vector.type, f"insertelement {{0}}, {{1}}, i32 {lane}", vector, scalar

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import Final
 
 from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset, RegionBounds
-from shadir.codegen.cpu.memory import scatter
+from shadir.codegen.cpu.groups import AccessGroup
+from shadir.codegen.cpu.stores import scatter
 from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
@@ -33,7 +34,9 @@ class _Pieces:
             v.scratch[root.operands[0]] = code.reserve(size * code.lanes)
         self.start = code.in_frame(v.scratch[root.operands[0]])
         self.type = integer(8 * min(self.types[0].size, intrinsics.literal(instr, "align"), _WORD))
-        address = AccessAddress(v, instr, RegionBounds(self.start, constant(I64, size)))
+        address = AccessAddress(
+            v, AccessGroup.of(instr), RegionBounds(self.start, constant(I64, size))
+        )
         _, offset, self.valid = address.apart(self.types[0].size * len(self.types))
         self._offset = code.binary("add", offset, intrinsics.literal(instr, "base"))
         self.is_row = not self._offset.type.length and self.type is I32

@@ -7,7 +7,7 @@ from typing import Final
 
 from shadir.codegen.cpu import reductions
 from shadir.codegen.cpu.values import VectorEmitter
-from shadir.codegen.llvm.combining import GROUP_ARITHMETIC, cluster_size
+from shadir.codegen.llvm.combining import GROUP_ARITHMETIC, cluster_size, without_scope
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I1, I32, scalar_type
@@ -126,7 +126,7 @@ def _read(v: VectorEmitter, part: Ref, sources: Ref) -> Ref:
     if sources.each is not None:
         return code.shuffle(part, part, sources.each)
     # LLVM knows this row of inserts for one permutation, where the machine has such a thing.
-    picked = (code.element(part, code.element(sources, lane)) for lane in range(code.lanes))
+    picked = [code.element(part, code.element(sources, lane)) for lane in range(code.lanes)]
     return code.from_lanes(part.type, picked)
 
 
@@ -204,5 +204,5 @@ def handles(op: Op) -> bool:
 
 def compute(v: VectorEmitter, instr: Instr) -> list[Ref]:
     if instr.op.name in _SCOPED:
-        return _SCOPED[instr.op.name](v, instr, *instr.operands[1:])
+        return _SCOPED[instr.op.name](v, instr, *without_scope(instr))
     return _UNSCOPED[instr.op.name](v, instr, *instr.operands)

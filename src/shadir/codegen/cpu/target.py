@@ -22,6 +22,12 @@ class CpuTarget(Target):
     vector_bits: int
 
     @property
+    def register_bits(self) -> int:
+        return min(
+            self.vector_bits, 512 if self.has("avx512f") else 256 if self.has("avx2") else 128
+        )
+
+    @property
     def has_halves(self) -> bool:
         return self.has("f16c") or not self.triple.startswith("x86")
 
@@ -36,11 +42,20 @@ class CpuTarget(Target):
         bits, tuning = self.vector_bits, ' "tune-cpu"="generic"' * self.cpu.startswith("znver")
         return f'nounwind "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"{tuning}'
 
+    @property
+    def has_mask_registers(self) -> bool:
+        return self.has("avx512f")
+
     def masks(self, bits: int) -> bool:
-        """Whether one instruction stores some lanes of a vector of such numbers."""
-        return self.has("avx512bw") or (self.has("avx2") and bits >= 32)
+        """Whether storing some lanes of a vector of such numbers is fast. AMD's is microcoded."""
+        if self.has("avx512f"):
+            return bits >= 32 or self.has("avx512bw")
+        return self.has("avx2") and bits >= 32 and not self.cpu.startswith("znver")
 
     def gathers(self, bits: int) -> bool:
+        return self.has("avx2") and bits >= 32
+
+    def scatters(self, bits: int) -> bool:
         return self.has("avx512f") and bits >= 32
 
 
@@ -56,4 +71,6 @@ def find_target(name: str | None = None, vector_bits: int | None = None) -> CpuT
         features = {
             f"-{each[1:]}" if each[1:6] in ("avx51", "avx10") else each for each in features
         }
+    if "+avx2" in features:
+        features.add("+fast-gather")  # Or LLVM would expand a gather that we chose for its size.
     return CpuTarget(triple, cpu, frozenset(features), bits)

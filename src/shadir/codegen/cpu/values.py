@@ -7,6 +7,7 @@ from typing import Final
 from shadir.analysis import ranges
 from shadir.analysis.affine_shapes import width_of
 from shadir.analysis.divergence import Divergence
+from shadir.codegen.cpu.groups import AccessGroup
 from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.cpu.storage import FIRST_REGION, Storage
 from shadir.codegen.cpu.target import CpuTarget
@@ -50,6 +51,9 @@ class VectorEmitter:
         self.held: dict[Value, list[Ref]] = {}
         # What has been loaded since memory may last have changed.
         self.loaded: dict[tuple[object, ...], tuple[DominatorScope, list[Ref]]] = {}
+        self.groups: dict[Value, AccessGroup] = {}
+        # The memory for the arguments of each subroutine that has been written.
+        self.subroutines: dict[str, Ref] = {}
         self.ranges: dict[Value, ranges.Range] = {}
         # Where in the frame each variable of an invocation's own begins.
         self.scratch: dict[Value, int] = {}

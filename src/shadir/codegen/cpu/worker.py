@@ -58,7 +58,7 @@ class _WorkerWriter:
     def __init__(self, function: Function, target: CpuTarget, threaded: bool) -> None:
         self._function, grid = function, Grid(function)
         self._grid, layout = grid, host_layout(function.shader)
-        self._code, self._storage = LaneWriter(grid.lanes), Storage(function, layout)
+        self._code, self._storage = LaneWriter(grid.lanes, target), Storage(function, layout)
         divergence, floats = Divergence(function, grid.shapes()), FloatRules(function.shader)
         self._v = VectorEmitter(self._code, divergence, target, self._storage, floats, threaded)
         self._v.ranges.update(grid.ranges())

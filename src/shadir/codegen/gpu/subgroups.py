@@ -12,7 +12,13 @@ from typing import Final
 from shadir.codegen.gpu.abi import SUBGROUP_SIZE
 from shadir.codegen.gpu.values import ThreadEmitter
 from shadir.codegen.gpu.writer import zero
-from shadir.codegen.llvm.combining import GROUP_ARITHMETIC, cluster_size, combine, identity
+from shadir.codegen.llvm.combining import (
+    GROUP_ARITHMETIC,
+    cluster_size,
+    combine,
+    identity,
+    without_scope,
+)
 from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I1, I32, I64, integer, scalar_type
@@ -21,7 +27,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
-from shadir.ir.values import Constant, Value
+from shadir.ir.values import Value
 
 Operation = spv.GroupOperation
 # From an instruction and its operands, the scope aside.
@@ -221,7 +227,4 @@ def handles(op: Op) -> bool:
 def compute(v: ThreadEmitter, instr: Instr) -> list[Ref]:
     if instr.op.name in _UNSCOPED:
         return _UNSCOPED[instr.op.name](v, instr, *instr.operands)
-    scope, *operands = instr.operands
-    if not isinstance(scope, Constant) or scope.bits != spv.Scope.Subgroup:
-        raise UnsupportedError("group operations whose scope is not the subgroup")
-    return _SCOPED[instr.op.name](v, instr, *operands)
+    return _SCOPED[instr.op.name](v, instr, *without_scope(instr))

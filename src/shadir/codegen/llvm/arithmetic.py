@@ -244,6 +244,8 @@ def compute(v: Emitter, instr: Instr, read: Callable[[Value], list[Ref]]) -> lis
     if rule is None:
         return _rearranged(v, instr, operands)
     count = max(map(len, operands))
+    if count == 1:
+        return [rule(v, instr, *[each[0] for each in operands])]
     return [rule(v, instr, *[each[n % len(each)] for each in operands]) for n in range(count)]
 
 

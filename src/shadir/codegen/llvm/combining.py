@@ -10,6 +10,7 @@ from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.operations import OperationWriter, real
 from shadir.codegen.llvm.types import LLVMType, scalar_type
 from shadir.errors import UnsupportedError
+from shadir.grammar import spv
 from shadir.ir import intrinsics, ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
@@ -63,6 +64,14 @@ def identity(name: str, type: LLVMType) -> Ref:
     sign = 1 << type.bits - 1
     bits = {"mul": 1, "and": -1, "umin": -1, "smin": sign - 1, "smax": sign}.get(name, 0)
     return constant(type, bits)
+
+
+def without_scope(instr: Instr) -> list[Value]:
+    """The other operands of a group operation, whose scope must be the subgroup."""
+    scope, *operands = instr.operands
+    if not isinstance(scope, Constant) or scope.bits != spv.Scope.Subgroup:
+        raise UnsupportedError("group operations whose scope is not the subgroup")
+    return operands
 
 
 def cluster_size(cluster: Value | None, lanes: int) -> int:

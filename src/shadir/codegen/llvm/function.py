@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Final
 
 from shadir.codegen.llvm.types import POINTER, VOID, LLVMType
 
 # More would only be spilled, and the register allocator is slow over long lives.
 _MOST_HOISTED: Final = 200
+_KEPT_CONSTANTS: Final = 4096
 _LIKELY: Final = ", !prof !0"
 
 
@@ -47,9 +48,10 @@ class Ref:
         self.depth, self.scope = 0, _EVERYWHERE
 
     def __str__(self) -> str:
-        return f"{self.type} {self.name}"
+        return f"{self.type.text} {self.name}"
 
 
+@lru_cache(_KEPT_CONSTANTS)
 def constant(type: LLVMType, bits: int) -> Ref:
     """The same bits in every element."""
     bits &= (1 << type.bits) - 1
@@ -86,6 +88,8 @@ class FunctionWriter:
         self._declarations: dict[str, None] = {}
         self._known: dict[tuple[str, ...], Ref] = {}
         self._loops: list[_Preheader] = []
+        # The depth of the loop that no instruction may leave.
+        self._outermost = 0
         self.current_scope, self._count = _EVERYWHERE, 0
         self.block = "entry"
 
@@ -93,17 +97,22 @@ class FunctionWriter:
 
     def pure(self, type: LLVMType, template: str, *operands: Ref) -> Ref:
         """An instruction that is safe to run anywhere, and depends on its operands alone."""
-        key = (template, type.text, *[each.name for each in operands])
+        key: tuple[str, ...] = template, type.text
+        for each in operands:
+            key += (each.name,)
         ref = self._known.get(key)
         if ref is not None and ref.scope.open:
             return ref
         ref = self._known[key] = self._make(type, template, operands)
-        for depth in range(max([each.depth for each in ref.operands]), len(self._loops)):
-            loop = self._loops[depth]
+        depth = self._outermost
+        for each in ref.operands:
+            depth = each.depth if each.depth > depth else depth
+        for loop in self._loops[depth:]:
             if len(loop.lines) < _MOST_HOISTED:
                 ref.depth, ref.scope = depth, loop.scope
                 loop.lines.append(ref)
                 return ref
+            depth += 1
         self._lines.append(ref)
         return ref
 
@@ -126,10 +135,10 @@ class FunctionWriter:
         ref.depth, ref.scope = len(self._loops), self.current_scope
         return ref
 
-    def allocate(self, type: LLVMType) -> Ref:
+    def allocate(self, type: LLVMType, count: int = 1) -> Ref:
         self._count += 1
         ref = Ref(POINTER, f"%s{self._count}")
-        ref.template = f"alloca {type}"
+        ref.template = f"alloca {type}" if count == 1 else f"alloca [{count} x {type}]"
         self._stack.append(ref)
         return ref
 
@@ -175,6 +184,13 @@ class FunctionWriter:
         self.current_scope.open, self.current_scope = False, outer
 
     @contextmanager
+    def rarely(self) -> Iterator[None]:
+        """For code that seldom runs. Hoisted, its values would take registers for nothing."""
+        outer, self._outermost = self._outermost, len(self._loops)
+        yield
+        self._outermost = outer
+
+    @contextmanager
     def loop(self, header: str) -> Iterator[None]:
         """Enter a loop. The caller ends its last block."""
         self._loops.append(_Preheader(self.current_scope))
@@ -187,15 +203,24 @@ class FunctionWriter:
 
     # The result.
 
+    def include(self, other: FunctionWriter, signature: str) -> None:
+        """Add another function to the module."""
+        self._declarations |= other._declarations
+        self.declare(other._definition(signature))
+
     def text(self, signature: str) -> str:
-        written = [*self._declarations, f"define {signature} {{", "entry:"]
+        weights = '!0 = !{!"branch_weights", i32 1000, i32 1}'
+        return "\n".join([*self._declarations, self._definition(signature), weights, ""])
+
+    def _definition(self, signature: str) -> str:
+        written = [f"define {signature} {{", "entry:"]
         for line in self._flattened():
             if isinstance(line, str):
                 written.append(line)
                 continue
             text = line.template.format(*line.operands)
             written.append(f"  {text}" if line.type is VOID else f"  {line.name} = {text}")
-        return "\n".join([*written, "}", '!0 = !{!"branch_weights", i32 1000, i32 1}', ""])
+        return "\n".join([*written, "}"])
 
     def _flattened(self) -> Iterator[Ref | str]:
         for line in self._lines:

@@ -39,20 +39,25 @@ class OperationWriter(FunctionWriter):
         )
 
     def _alike(self, *refs: Ref) -> Sequence[Ref]:
-        length = max([each.type.length for each in refs])
-        return [self.splat(each, length) for each in refs] if length else refs
+        length, is_mixed = refs[0].type.length, False
+        for each in refs:
+            if each.type.length != length:
+                length, is_mixed = max(length, each.type.length), True
+        return [self.splat(each, length) for each in refs] if is_mixed else refs
 
     def binary(self, name: str, a: Ref, b: Ref | int) -> Ref:
         a, b = self._alike(a, constant(a.type, b) if isinstance(b, int) else b)
-        if name in _FOLDS and a.number is not None:
+        if name not in _FOLDS:
+            return self.pure(a.type, name + " {0}, {1.name}", a, b)
+        if a.number is not None:
             if b.number is not None:
                 return constant(a.type, _FOLDS[name](a.number, b.number))
             if name != "sub":
                 a, b = b, a
-        if name in _FOLDS and a.each is not None and b.number is not None:
+        if a.each is not None and b.number is not None:
             return constant_vector(a.type.scalar, [_FOLDS[name](each, b.number) for each in a.each])
         neutral = 1 if name == "mul" else (1 << a.type.bits) - 1 if name == "and" else 0
-        if name in _FOLDS and b.number == neutral:
+        if b.number == neutral:
             return a
         return self.pure(a.type, name + " {0}, {1.name}", a, b)
 

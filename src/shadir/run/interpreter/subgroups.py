@@ -11,7 +11,7 @@ from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.op import Op
-from shadir.ir.values import Value
+from shadir.ir.values import Constant, Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.builtins import to_ballot
@@ -187,10 +187,19 @@ def _scoped(handler: Handler) -> MachineFactory:
     return always(lambda machine, scope, *operands: handler(machine, *operands))
 
 
+def _check_scope(instr: Value) -> None:
+    """Those of the older extensions, and the votes of a quad, name no scope."""
+    if not instr.op.name.startswith(("OpSubgroup", "OpGroupNonUniformQuad")):
+        scope = instr.operands[0]
+        if isinstance(scope, Constant) and scope.bits != spv.Scope.Subgroup:
+            raise UnsupportedError("group operations whose scope is not the subgroup")
+
+
 def _unless_stopped(factory: MachineFactory) -> MachineFactory:
     """A lane that was stopped might have taken part, so no result in its subgroup is known."""
 
     def build(instr: Value, space: AddressSpace) -> Handler:
+        _check_scope(instr)
         operation = factory(instr, space)
 
         def handler(machine: Machine, *operands: Lanes) -> Lanes:
