@@ -6,6 +6,7 @@ from shadir.errors import InputError
 from shadir.grammar import spv
 from shadir.ir import decorations, flags
 from shadir.ir.shader import Function, Shader
+from shadir.ir.values import unique
 
 
 class CallGraph:
@@ -16,7 +17,7 @@ class CallGraph:
         callers: dict[Function, list[Function]] = {}
         for callee in shader.functions:
             calls = [user for user in callee.users() if not user.op.is_non_semantic]
-            callers[callee] = list(dict.fromkeys([call.block.function for call in calls]))
+            callers[callee] = unique([call.block.function for call in calls])
             for caller in callers[callee]:
                 self.callees[caller].append(callee)
         waiting = {function: len(callees) for function, callees in self.callees.items()}
@@ -32,7 +33,7 @@ class CallGraph:
 
     def reached_from(self, roots: list[Function]) -> list[Function]:
         """The roots, and every function that they call directly or not."""
-        reached = list(dict.fromkeys(roots))
+        reached = unique(roots)
         seen = set(reached)
         for function in reached:
             for callee in self.callees[function]:

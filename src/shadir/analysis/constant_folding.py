@@ -42,6 +42,10 @@ def evaluate(
     if op.compute is None:
         moved = _rearrange(constants, op, type, operands, literals)
         return moved if isinstance(moved, Constant) else None
+    factor = operands[-1]
+    if op is ops.SCALE and isinstance(factor, Constant) and factor.type is type.scalar:
+        # Rules fold this one often, and a compound op's formula runs in interpreted code.
+        op, operands = ops.FMUL, [operands[0], constants.splat(type, factor)]
     if op.traits & (APPROXIMATES | PACKS) and not freedoms & APPROXIMATE:
         return None
     if op.traits & (ROUNDS | PACKS) and op is not ops.FNEG and not freedoms & ROUND_TO_NEAREST:

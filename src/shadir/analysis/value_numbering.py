@@ -84,10 +84,11 @@ class ValueNumbering:
 
     def last_equal_or_add(self, instr: Instr) -> Instr | None:
         """The last equal instruction, wherever it stands."""
-        earlier = self._latest.get(self._hash(instr))
+        key = self._hash(instr)
+        earlier = self._latest.get(key)
         if earlier is not None and _same_operation(earlier, instr):
             return earlier
-        self.add(instr)
+        self._latest[key] = instr
         return None
 
     def add(self, instr: Instr) -> None:

@@ -52,13 +52,17 @@ FORMATS: Final = {
 
 
 def format_by_magic(start: bytes) -> str | None:
-    return next((name for name, each in FORMATS.items() if start.startswith(each.magic)), None)
+    for name, each in FORMATS.items():
+        if start.startswith(each.magic):
+            return name
+    return None
 
 
 def format_by_suffix(path: str) -> str | None:
-    return next(
-        (name for name, each in FORMATS.items() if path.lower().endswith(each.suffix)), None
-    )
+    for name, each in FORMATS.items():
+        if path.lower().endswith(each.suffix):
+            return name
+    return None
 
 
 def format_for_output(path: str) -> str:

@@ -56,8 +56,8 @@ class FloatRules:
         default = _EVERY_FREEDOM
         if spv.Capability.Kernel in shader.capabilities:
             default = CONTRACT | APPROXIMATE | _BIT_EXACT
-        self._defaults = dict.fromkeys(FLOAT_WIDTHS, default)
-        self._guarantees = dict.fromkeys(FLOAT_WIDTHS, 0)
+        self._defaults = {16: default, 32: default, 64: default}
+        self._guarantees = {16: 0, 32: 0, 64: 0}
         for entry in shader.entry_points:
             modes = entry.function.execution_modes
             for mode in modes:

@@ -38,7 +38,8 @@ def result_type(op: Op, operands: Sequence[Value], literals: tuple[int, ...]) ->
         return types.vector(BOOL, first.components) if first.components else None
     if op.traits & COMPONENTWISE:
         return None if op.traits & CONVERTS else first
-    for pattern, operand in zip(signature.operands, operands, strict=False):
+    for index in range(min(len(signature.operands), len(operands))):
+        pattern, operand = signature.operands[index], operands[index]
         if pattern.relation == signatures.IS_RESULT:
             return operand.type
         if pattern.relation == signatures.HAS_RESULT_AS_COMPONENT:

@@ -4,9 +4,21 @@ import struct
 
 
 def string_words(text: str) -> tuple[int, ...]:
+    return tuple(with_string([], text))
+
+
+def with_string(words: list[int], text: str) -> list[int]:
+    """Append a string's words to a list, and return the list."""
     data = text.encode("utf-8", "surrogateescape")
-    count = len(data) // 4 + 1
-    return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
+    word = shift = 0
+    for index in range(len(data)):
+        word |= data[index] << shift
+        shift += 8
+        if shift == 32:
+            words.append(word)
+            word = shift = 0
+    words.append(word)
+    return words
 
 
 def string_text(words: tuple[int, ...]) -> str:

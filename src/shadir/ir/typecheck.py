@@ -112,11 +112,31 @@ def signature_error(signature: Signature, instr: Value) -> str | None:
     constraint = signature.constraint
     if not constraint:
         return None
-    check = _OF_INSTRUCTIONS.get(constraint)
-    if check is not None:
-        return check(instr)
-    holds = _OF_TYPES[constraint](result, operands[0].type, operands[-1].type)
-    return _unless(holds, _MISMATCH)
+    return _constraint_error(constraint, instr)
+
+
+def _constraint_error(constraint: str, instr: Value) -> str | None:
+    result, operands = instr.type, instr.operands
+    match constraint:
+        case "deref":
+            return _deref(instr)
+        case "extract":
+            return _path(operands[0].type, instr.literals, result)
+        case "construct":
+            return _construct(instr)
+        case "shuffle":
+            return _shuffle(instr)
+        case "insert":
+            return _path(result, instr.literals, operands[0].type)
+        case "call":
+            return _call(instr)
+        case "copy":
+            return _copy(instr)
+        case "array_length":
+            return _array_length(instr)
+        case "reduction":
+            return _unless(operands[1].type is result, _MISMATCH)
+    return _unless(_OF_TYPES[constraint](result, operands[0].type, operands[-1].type), _MISMATCH)
 
 
 def _has_tail(signature: Signature, ids: int, literals: tuple[int, ...]) -> bool:
@@ -287,19 +307,7 @@ def _is_row(vector: Type, matrix: Type) -> bool:
     return vector.components == matrix.length and vector.scalar is matrix.scalar
 
 
-# The constraints that signatures name. These look at the instruction, and say what is wrong.
-_OF_INSTRUCTIONS: Final[dict[str, Callable[[Value], str | None]]] = {
-    "deref": _deref,
-    "extract": lambda instr: _path(instr.operands[0].type, instr.literals, instr.type),
-    "insert": lambda instr: _path(instr.type, instr.literals, instr.operands[0].type),
-    "construct": _construct,
-    "shuffle": _shuffle,
-    "call": _call,
-    "copy": _copy,
-    "array_length": _array_length,
-    "reduction": lambda instr: _unless(instr.operands[1].type is instr.type, _MISMATCH),
-}
-# These relate the types of the result, the first operand and the last.
+# The other constraints relate the types of the result, the first operand and the last.
 _OF_TYPES: Final[dict[str, Callable[[Type, Type, Type], bool]]] = {
     "select": lambda result, a, b: a.components == 1 or a.components == result.components,
     "bitcast": lambda result, a, b: _may_bitcast(a, result),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, TypeVar
 
 from shadir.ir import ops, types
 from shadir.ir.arithmetic import bits_to_float, to_signed
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 # Stands in `Value.literals` where SPIR-V puts an id after a literal.
 HOLE: Final = -1
 NO_LITERALS: Final[tuple[int, ...]] = ()
+# Up to this length, searching a list is quicker than hashing.
+_SHORT: Final = 12
+
+Item = TypeVar("Item")
 
 
 class Value:
@@ -87,7 +91,7 @@ class Value:
             return []
         if more is None:
             return [first]
-        logged = list(dict.fromkeys([first, *more]))
+        logged = unique([first, *more])
         if len(more) + 1 == self.use_count:
             return logged
         users = [user for user in logged if user.uses(self)]
@@ -164,6 +168,20 @@ class TypeOperand(Value):
 
     def __init__(self, type: Type) -> None:
         super().__init__(ops.TYPE, type, [], NO_LITERALS, False)
+
+
+def unique(values: list[Item]) -> list[Item]:
+    """Each value once, in order, as a new list."""
+    if len(values) > _SHORT:
+        return list(dict.fromkeys(values))
+    found: list[Item] = []
+    for value in values:
+        for earlier in found:
+            if earlier is value:
+                break
+        else:
+            found.append(value)
+    return found
 
 
 def pin(value: Value) -> Value:

@@ -41,6 +41,21 @@ def test_the_version_stays_and_ids_are_dense(minor):
     assert bound - 1 == len(re.findall(r"^%\S+ = ", disassemble(result), re.MULTILINE))
 
 
+def test_sparse_ids_give_the_same_module():
+    source = """#version 460
+        layout(location = 0) out float o; layout(location = 0) in float x;
+        float twice(float a) { float b = a; return a + b; }
+        void main() { o = twice(x) * x; }"""
+    data = compile_glsl(source, "frag")
+    text, numbers = disassemble(data), {}
+    sparse = re.sub(
+        r"%\w+", lambda m: f"%{numbers.setdefault(m[0], 1 + 9001 * len(numbers))}", text
+    )
+    for passes in ["", None]:
+        expected = shadir.optimize(assemble(text), passes=passes)
+        assert shadir.optimize(assemble(sparse), passes=passes) == expected
+
+
 def test_a_decoration_group_reaches_each_target():
     text = optimised(
         fragment(

@@ -92,7 +92,8 @@ def part_of(builder: Builder, whole: Value, path: tuple[int, ...]) -> Value:
         elif whole.op is ops.CONSTRUCT and len(whole.operands) == whole.type.length:
             whole = whole.operands[path[level]]
         else:
-            return builder.extract(whole, *path[level:])
+            rest = path[level:] if level else path
+            return builder.emit(ops.EXTRACT, types.type_at(whole.type, rest), [whole], rest)
     return whole
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.formats.spirv.encodings import FLAG_OF_DECORATION
+from shadir.formats.spirv.reader.id_table import IdTable
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv, tables
 from shadir.ir import flags
@@ -49,7 +50,7 @@ class Annotation:
 class Annotations:
     def __init__(self, words: Words) -> None:
         self.words = words
-        self.by_id: dict[int, Annotation] = {}
+        self.by_id: IdTable[Annotation] = IdTable(words)
         # Decorations and modes whose ids are not defined yet: where each stands, and those ids.
         self.unresolved: list[tuple[Decoration, int, list[int]]] = []
         self.has_unreadable = False
@@ -57,7 +58,8 @@ class Annotations:
     def of(self, id: int) -> Annotation:
         annotation = self.by_id.get(id)
         if annotation is None:
-            annotation = self.by_id[id] = Annotation()
+            annotation = Annotation()
+            self.by_id.put(id, annotation)
         return annotation
 
     def read(self, opcode: int, at: int) -> bool:
@@ -85,13 +87,14 @@ class Annotations:
             return opcode == spv.Op.DecorationGroup
         return True
 
-    def check_targets(self, types: dict[int, Type], values: dict[int, Value]) -> None:
+    def check_targets(self, types: IdTable[Type], values: IdTable[Value]) -> None:
         """A decoration on an undefined id means a damaged module, and must not pass silently."""
         unapplied: dict[int, int] = {}
-        for id, annotation in self.by_id.items():
+        for id in self.by_id.ids():
+            annotation = self.by_id[id]
             if annotation.members is not None:
                 self._check_members(id, types.get(id), annotation.members)
-            if annotation.at and not annotation.is_applied and id not in types and id not in values:
+            if annotation.at and not (annotation.is_applied or types.has(id) or values.has(id)):
                 unapplied[id] = annotation.at
         # Groups, and what is in code that never runs.
         if unapplied and (missing := self.words.undefined_among(set(unapplied))):

@@ -33,7 +33,8 @@ class CodeReader:
         self.function = function
         self.block: Block = function.body
         self.loc: Location | None = None
-        self.values: dict[int, Value] = {}
+        self.values = scope.local_values
+        self.values.clear()
         self._notes: list[Note] | None = None
         self._has_alias_scopes = (
             spv.Capability.MemoryAccessAliasingINTEL in scope.shader.capabilities
@@ -48,7 +49,8 @@ class CodeReader:
         if value is None:
             value = self.scope.value(at, id)
             if isinstance(value, Variable):
-                value = self.values[id] = self._deref(value)
+                value = self._deref(value)
+                self.values.put(id, value)
             elif not holds_data(value):
                 self._saw_function_or_type = True
         return value
@@ -61,9 +63,7 @@ class CodeReader:
         return value
 
     def define(self, at: int, id: int, value: Value) -> None:
-        known = len(self.values)
-        self.values[id] = value
-        if len(self.values) == known:
+        if not self.values.put(id, value):
             raise self.scope.redefined(at, id)
 
     def append(self, instr: Instr) -> Instr:

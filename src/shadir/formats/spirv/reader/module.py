@@ -219,9 +219,10 @@ class ModuleReader:
                 self.scope.may_be_cyclic |= not declaration.op.extended_set
 
     def _check_definitions(self) -> None:
-        fault = undefinable(self.scope.values.values())
+        values = self.scope.values
+        fault = undefinable([values[id] for id in values.ids()])
         if fault is not None:
-            id = next(id for id, value in self.scope.values.items() if value is fault[0])
+            id = next(id for id in values.ids() if values[id] is fault[0])
             raise InputError(f"%{id}: {fault[1]}")
 
     def _entry_point(self, at: int) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from shadir.errors import InputError
 from shadir.formats.spirv.encodings import Encoding, extended_encoding
 from shadir.formats.spirv.reader.annotations import Annotations
+from shadir.formats.spirv.reader.id_table import IdTable
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
 from shadir.ir.shader import Shader
@@ -21,15 +22,15 @@ class FunctionType:
 
 
 class ModuleScope:
-    """Ids are keys, never indices, so a huge id bound costs nothing."""
-
     def __init__(self, words: Words) -> None:
         self.words = words
         self.shader = Shader()
         self.annotations = Annotations(words)
-        self.types: dict[int, Type] = {}
+        self.types: IdTable[Type] = IdTable(words)
         self.function_types: dict[int, FunctionType] = {}
-        self.values: dict[int, Value] = {}
+        self.values: IdTable[Value] = IdTable(words)
+        # Those of the function that is being read.
+        self.local_values: IdTable[Value] = IdTable(words)
         self.imports: dict[int, str] = {}
         # Types that hold something that passes must not compute with, and those among them that
         # hold a narrow number that the device can only load, store and convert.
@@ -56,7 +57,8 @@ class ModuleScope:
         if signature is None:
             raise self.words.error(at, f"%{id} is not a type")
         parts: list[Value] = [TypeOperand(each) for each in [signature.result, *signature.params]]
-        type = self.types[id] = OpaqueType(spv.Op.TypeFunction, parts, NO_LITERALS)
+        type = OpaqueType(spv.Op.TypeFunction, parts, NO_LITERALS)
+        self.types.put(id, type)
         type.depth = 1 + max([part.type.depth for part in parts])
         self.unmodelled.add(type)
         return type
@@ -65,7 +67,7 @@ class ModuleScope:
         value = self.values.get(id)
         if value is not None:
             return value
-        if id in self.types or id in self.function_types:
+        if self.types.has(id) or id in self.function_types:
             return TypeOperand(self.type(at, id))
         raise self.undefined(at, id)
 
@@ -84,9 +86,8 @@ class ModuleScope:
         return values
 
     def define(self, at: int, id: int, value: Value) -> None:
-        if id in self.values or id in self.types:
+        if self.types.has(id) or not self.values.put(id, value):
             raise self.redefined(at, id)
-        self.values[id] = value
 
     def annotate(self, id: int, value: Value) -> None:
         annotation = self.annotations.by_id.get(id)

@@ -43,13 +43,13 @@ class TypeReader:
             params = [self._data_type(at, each) for each in self.word[at + 3 : self.words.end(at)]]
             self.scope.function_types[id] = FunctionType(result, params)
             return
-        if id in self.scope.values or (id in self.scope.types and id not in self._forward):
+        if self.scope.values.has(id) or (self.scope.types.has(id) and id not in self._forward):
             raise self.scope.redefined(at, id)
-        annotation = self.scope.annotations.by_id.get(id, _NO_ANNOTATION)
+        annotation = self.scope.annotations.by_id.get(id) or _NO_ANNOTATION
         type = self._modelled(opcode, at, annotation) or self._opaque(opcode, at, annotation)
         if type.depth > MAX_TYPE_DEPTH:
             raise self.words.error(at, f"types nest deeper than the limit of {MAX_TYPE_DEPTH}")
-        self.scope.types[id] = type
+        self.scope.types.put(id, type)
 
     def _modelled(self, opcode: int, at: int, annotation: Annotation) -> Type | None:
         word = self.word
@@ -156,7 +156,7 @@ class TypeReader:
         return struct.define(members)
 
     def _pointer(self, at: int, pointee: Type) -> Type:
-        annotation = self.scope.annotations.by_id.get(self.word[at + 1], _NO_ANNOTATION)
+        annotation = self.scope.annotations.by_id.get(self.word[at + 1]) or _NO_ANNOTATION
         stride = decorations.number(annotation.decorations, spv.Decoration.ArrayStride) or 0
         if len(annotation.decorations) > (1 if stride else 0):
             raise self.words.unsupported(at, "the pointer type has a decoration beside its stride")
@@ -177,7 +177,7 @@ class TypeReader:
                 raise self.words.unsupported(at, "it does not point to a struct")
             pointee = self._forward_structs[pointee_id] = StructType()
         self._forward.add(id)
-        self.scope.types[id] = self._pointer(definition, pointee)
+        self.scope.types.put(id, self._pointer(definition, pointee))
 
     def _look_ahead(self, at: int) -> None:
         while at < len(self.word) and self.word[at] & 0xFFFF != spv.Op.Function:

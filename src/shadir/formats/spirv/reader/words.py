@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import struct
+import sys
 from array import array
 from collections.abc import Iterator
 from typing import Final
@@ -27,12 +27,14 @@ class Words:
         if len(data) < 4 * HEADER_WORDS or len(data) % 4:
             part = "the header" if len(data) < 4 * HEADER_WORDS else "a word"
             raise InputError(f"byte {len(data)}: truncated in the middle of {part}")
-        if data[:4] == _BIG_MAGIC:
-            swapped = array("I", data)
-            swapped.byteswap()
-            data = swapped.tobytes()
-        self.data = data
-        self.all: list[int] = list(struct.unpack(f"<{len(data) // 4}I", data))
+        words = array("I", data)
+        if words[0] != MAGIC:
+            words.byteswap()
+        self.all: list[int] = words.tolist()
+        if sys.byteorder == "big":
+            words.byteswap()
+        # In little-endian order, which is that of a string's bytes.
+        self.data = words.tobytes()
         self.version, self.generator, self.bound = self.all[1], self.all[2], self.all[3]
         if self.version & 0xFFFF00FF != VERSION_1_0:
             raise InputError(f"byte 4: {self.version:#010x} is not a SPIR-V version")
@@ -111,10 +113,11 @@ class Words:
         return self.data[4 * start : end].decode("utf-8", "surrogateescape")
 
     def _terminator(self, at: int, start: int) -> int:
-        found = self.data.find(0, 4 * start, 4 * self.end(at))
-        if found < 0:
-            raise self.error(at, "a string has no end")
-        return found
+        data = self.data
+        for index in range(4 * start, 4 * self.end(at)):
+            if data[index] == 0:
+                return index
+        raise self.error(at, "a string has no end")
 
     def split(self, at: int, start: int, letters: str, repeated: str) -> Operands:
         """Sort the words from `start` to the end of the instruction into ids and literals."""

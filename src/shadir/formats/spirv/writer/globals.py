@@ -12,7 +12,7 @@ from shadir.ir import flags, ops, types
 from shadir.ir.decorations import Decoration
 from shadir.ir.limits import MAX_DEFINITION_DEPTH, MAX_TYPE_DEPTH
 from shadir.ir.shader import Function, Shader
-from shadir.ir.strings import string_words
+from shadir.ir.strings import with_string
 from shadir.ir.types import (
     ArrayType,
     ImageType,
@@ -117,7 +117,7 @@ class Globals:
 
     def annotate(self, id: int, value: Value) -> None:
         if value.name:
-            put(self.sections.names, spv.Op.Name, [id, *string_words(value.name)])
+            put(self.sections.names, spv.Op.Name, with_string([id], value.name))
         if value.flags & _WRITTEN_FLAGS:
             self.decorate_flags(id, value.flags)
         for decoration in value.decorations:
@@ -208,7 +208,7 @@ class Globals:
         self._annotate_type(id, struct, 0)
         for index, member in enumerate(struct.members):
             if member.name:
-                put(self.sections.names, spv.Op.MemberName, [id, index, *string_words(member.name)])
+                put(self.sections.names, spv.Op.MemberName, with_string([id, index], member.name))
             for decoration in member.decorations:
                 self._decorate(id, index, decoration)
         return id
@@ -250,7 +250,7 @@ class Globals:
 
     def _annotate_type(self, id: int, type: Type, stride: int) -> None:
         if type.name:
-            put(self.sections.names, spv.Op.Name, [id, *string_words(type.name)])
+            put(self.sections.names, spv.Op.Name, with_string([id], type.name))
         if stride:
             put(
                 self.sections.decorations, spv.Op.Decorate, [id, spv.Decoration.ArrayStride, stride]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import struct
+import sys
+from array import array
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
@@ -18,7 +19,7 @@ from shadir.ir.limits import MAX_ID_BOUND
 from shadir.ir.placement import SETTINGS
 from shadir.ir.shader import VERSION_1_4, EntryPoint, Function, Shader
 from shadir.ir.strings import string_words
-from shadir.ir.values import Declaration, Value, Variable
+from shadir.ir.values import Declaration, Value, Variable, unique
 
 _FORWARD_REFERENCES: Final = "SPV_KHR_relaxed_extended_instruction"
 
@@ -93,7 +94,7 @@ class ModuleWriter:
             listed.extend(self._used_globals[function])
         if self.shader.version < VERSION_1_4:
             listed = [value for value in listed if _is_stage_interface(value)]
-        return list(dict.fromkeys(listed))
+        return unique(listed)
 
     def _write_execution_modes(self, function: Function) -> None:
         for mode in function.execution_modes:
@@ -128,9 +129,13 @@ class ModuleWriter:
         put(words, spv.Op.MemoryModel, [shader.addressing_model, shader.memory_model])
         if not shader.keeps_names:
             sections.names.clear()
+        packed = array("I", words)
         for section in sections.after_memory_model():
-            words.extend(section)
-        return struct.pack(f"<{len(words)}I", *words)
+            if section:
+                packed.fromlist(section)
+        if sys.byteorder == "big":
+            packed.byteswap()
+        return packed.tobytes()
 
 
 def _host_may_look_for(value: Value) -> bool:

@@ -81,8 +81,11 @@ def first_word(opcode: int, count: int) -> int:
 
 def interleave(ids: list[int], literals: tuple[int, ...]) -> list[int]:
     """Operand words in SPIR-V's order; see `Value.literals`."""
-    following = len(ids) - literals.count(HOLE)
-    words = ids[:following]
+    following = len(ids)
+    for literal in literals:
+        if literal == HOLE:
+            following -= 1
+    words = [ids[index] for index in range(following)]
     for literal in literals:
         if literal == HOLE:
             words.append(ids[following])

@@ -65,7 +65,7 @@ class Matcher:
             return False
         if rule.when is not None and not _is_true(self._fold(rule.when, instr.type)):
             return False
-        return self._constants_fold(rule.result, instr.type) and self.allows(rule, self._matched)
+        return self.allows(rule, self._matched) and self._constants_fold(rule.result, instr.type)
 
     def allows(self, rule: Rule, matched: list[Value]) -> bool:
         """A hook that lets a pass veto a match."""
@@ -113,8 +113,11 @@ class Matcher:
     def count_dead(self) -> int:
         """How many of the matched instructions would go."""
         dead = [self._matched[0]]
-        for instr in self._matched[1:]:
-            uses = sum([user.operands.count(instr) for user in dead])
+        for instr in self._matched:
+            uses = 0
+            for user in dead:
+                for operand in user.operands:
+                    uses += operand is instr
             if uses == instr.use_count and instr not in dead:
                 dead.append(instr)
         return len(dead)

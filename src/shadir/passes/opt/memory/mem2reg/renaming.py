@@ -132,7 +132,7 @@ class Renamer:
             operands = [vector, component, deref.operands[1]]
             return self._builder.emit(ops.INSERT_DYNAMIC, vector.type, operands)
         if 0 <= index < vector.type.length:
-            return self._builder.insert(component, vector, index)
+            return self._builder.emit(ops.INSERT, vector.type, [component, vector], (index,))
         return vector
 
     def _scatter(self, part: VariablePart, value: Value, store: Instr) -> None:
