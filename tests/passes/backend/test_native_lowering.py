@@ -196,7 +196,7 @@ def test_a_nest_is_unrolled_if_that_turns_an_array_into_values(index, is_promote
 
 
 @pytest.mark.parametrize(
-    ("hint", "count", "loops"), [("", 2, 1), ("[[unroll]]", 2, 0), ("[[unroll]]", 60, 1)]
+    ("hint", "count", "loops"), [("", 8, 1), ("[[unroll]]", 8, 0), ("[[unroll]]", 60, 1)]
 )
 def test_a_loop_with_a_barrier_is_unrolled_on_request_and_only_if_small(hint, count, loops):
     body = f"{hint} for (int i = 0; i < {count}; i++) {{ v[id + i] += v[i] * i; barrier(); }}"
