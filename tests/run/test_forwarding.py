@@ -57,3 +57,25 @@ def test_results_outlast_a_memo_that_fills_up(monkeypatch):
     results = np.zeros(8, "u4")
     prepared(kernel("r = 0; for (uint k = 0; k < 40; k++) r += k * i;")).dispatch(1, {0: results})
     assert results.tolist() == (780 * LANES).tolist()
+
+
+TABLE = f"uint[]({', '.join(str(n * n) for n in range(16))})"
+
+
+@pytest.mark.parametrize(
+    ("body", "wanted"),
+    [
+        (f"const uint t[] = {TABLE}; r = t[i] + t[i + 1];", LANES**2 + (LANES + 1) ** 2),
+        (f"uint t[] = {TABLE}; t[i] = 1; r = t[2];", np.where(LANES == 2, 1, 4)),
+    ],
+)
+def test_a_table_is_shared_only_while_it_is_constant(body, wanted):
+    prepared(kernel(body)).dispatch(1, {0: (results := np.zeros(8, "u4"))})
+    assert results.tolist() == wanted.tolist()
+
+
+@pytest.mark.parametrize("body", ["if (i < 3) t = TABLE; r = t[i];", "r = t[i]; t = TABLE;"])
+def test_a_table_is_undefined_until_it_is_filled(body):
+    data = kernel("uint t[16];" + body.replace("TABLE", TABLE))
+    with pytest.warns(RuntimeWarning, match="undefined"):
+        prepared(data).dispatch(1, {0: np.zeros(8, "u4")})

@@ -103,11 +103,16 @@ def find_entry(shader: Shader, name: str | None) -> EntryPoint:
     raise UsageError(f"the module has no single entry point named {name!r}; it has {names}")
 
 
-def describe(shader: Shader, entry: EntryPoint, spec: Mapping[int, int] | None = None) -> Interface:
+def describe(
+    shader: Shader,
+    entry: EntryPoint,
+    spec: Mapping[int, int] | None = None,
+    calls: CallGraph | None = None,
+) -> Interface:
     """The interface of an entry point, with specialisation constants set to these bits."""
     constants = SpecEvaluator(shader, spec)
     layout = (_KernelLayout() if shader.is_kernel else Declared()).with_lengths(constants.length)
-    functions = CallGraph(shader).reached_from([entry.function])
+    functions = (calls or CallGraph(shader)).reached_from([entry.function])
     stand_ins = _stand_ins(shader)
     declared = [*shader.variables, *stand_ins.values()]
     used = _used_variables(functions, stand_ins)

@@ -93,10 +93,7 @@ def test_link_is_proved_through_its_varyings(tmp_path):
 )
 def test_a_varying_that_changes_is_not_proved(old, new):
     texts = [str(library.load(each)) for each in (VERTEX, FRAGMENT)]
-    a, b = (
-        [parse(text.replace(old, put)).entry_points[0] for text in texts]
-        for put in (old, new)
-    )
+    a, b = ([parse(text.replace(old, put)).entry_points[0] for text in texts] for put in (old, new))
     assert "'color' may differ" in prove_stages(a, b, steps=10_000).obstacle
 
 

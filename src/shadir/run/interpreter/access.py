@@ -79,6 +79,8 @@ def loader(instr: Value, pointer: Value, space: AddressSpace) -> Loader:
 
 def _storer(instr: Value, pointer: Value, space: AddressSpace) -> Handler:
     layout, mode = space.behind(pointer), pointer_type(pointer).mode
+    if pointer.op is ops.DEREF_VAR and pointer.operands[0] in space.tables:
+        return lambda machine, *operands: None
     if mode in _OWN:
         return own_storer(instr, layout)
     visibility = _visibility(instr, pointer, space)

@@ -24,6 +24,7 @@ from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array, Slot
 from shadir.run.interpreter.constants import Constants
 from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
 from shadir.run.interpreter.memo import Memo
+from shadir.run.interpreter.tables import constant_tables
 from shadir.run.layout import PACKED, FlatLayout, Majorness, layouts_of, majorness_of
 
 REGION_SHIFT: Final = 32
@@ -70,6 +71,7 @@ class AddressSpace:
         self.resources = {resource.variable: resource for resource in interface.resources}
         self._variables = interface.variables + [v for f in interface.functions for v in f.locals]
         self._variables += local.values()
+        self.tables = constant_tables(self._variables, interface.functions)
         self._function_of = {param: f for f in interface.functions for param in f.params}
         # These all lie over one another.
         self.workgroup_blocks = [

@@ -76,7 +76,13 @@ class Constants(OpaqueValues):
         known, waiting = self._lanes, [wanted]
         while waiting:
             value = self.value(waiting[-1])
-            if missing := [operand for operand in value.operands if operand not in known]:
+            if value not in known and _is_row_of_scalars(value):
+                bits = [[each.bits] for each in value.operands if isinstance(each, Constant)]
+                dtype = dtype_of(value.type, self._layouts)
+                known[value] = Lanes(np.array(bits, UNSIGNED[8])).recast(dtype)
+            if value in known:
+                known[waiting.pop()] = known[value]
+            elif missing := [operand for operand in value.operands if operand not in known]:
                 waiting += missing
             elif (done := waiting.pop()) not in known:
                 known[done] = self._convert(value, [known[each] for each in value.operands])
@@ -102,6 +108,12 @@ class Constants(OpaqueValues):
             return undefined(type, self._layouts)
         whole = stack([part.recast(dtype_of(type, self._layouts)) for part in parts])
         return whole.rows(np.arange(self._layouts.count(type)) % len(whole.data))
+
+
+def _is_row_of_scalars(value: Value) -> bool:
+    if not isinstance(value, Constant) or not value.operands:
+        return False
+    return all(isinstance(each, Constant) and each.type.components == 1 for each in value.operands)
 
 
 def _token(value: Value, operands: list[Lanes]) -> Lanes:

@@ -9,6 +9,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.interface import WORKGROUP_MODELS, Interface, describe
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
@@ -42,13 +43,14 @@ _STRICT: Final = Options()
 class Interpreter:
     """Prepared once for each choice of specialisation constants. The shader must not change."""
 
-    def __init__(self, shader: Shader, entry: EntryPoint) -> None:
+    def __init__(self, shader: Shader, entry: EntryPoint, calls: CallGraph | None = None) -> None:
+        """The interpreters of a shader's entry points may share its call graph."""
         if entry.model == spv.ExecutionModel.Kernel:
             # No host launches it. A workgroup of one would hide all use of local memory.
             required = decorations.has(entry.function.execution_modes, spv.ExecutionMode.LocalSize)
             shader = as_compute_shader(entry, Launch(None if required else _TRIAL_LOCAL_SIZE))
-            entry = shader.entry_points[0]
-        self._shader, self._entry = shader, entry
+            entry, calls = shader.entry_points[0], None
+        self._shader, self._entry, self._calls = shader, entry, calls
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
         self._code: dict[tuple[Layouts, bool], LinearCode] = {}
         self._memo, self._hooks = Memo(), HookCache()
@@ -57,7 +59,7 @@ class Interpreter:
         key = tuple(sorted((spec or {}).items()))
         if key not in self._interfaces:
             with compiling():
-                interface = describe(self._shader, self._entry, dict(key))
+                interface = describe(self._shader, self._entry, dict(key), self._calls)
                 layouts_of(interface)  # Refuses what is too large.
             self._interfaces[key] = interface
         return self._interfaces[key]
@@ -81,7 +83,7 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
     group_size = prod(interface.local_size)
     footprint = len(code.registers) * _BYTES_PER_REGISTER * group_size
     for variable in code.space.numbers:
-        if variable not in code.space.resources:
+        if variable not in code.space.resources and variable not in code.space.tables:
             copies = 1 if shared_by_group(variable.mode, interface.model) else group_size
             footprint += code.space.layouts.of(variable.data_type).size * copies
     items = min(_BATCH_LANES // group_size, _BATCH_BYTES // footprint)

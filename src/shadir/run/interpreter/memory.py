@@ -62,9 +62,10 @@ class MachineMemory:
         self.exposed: set[int] = set()
         # What the lanes' own variables hold, by address, and what has been read of inputs.
         self.lines: dict[int | None, Line] = {}
-        self.inputs_read: dict[tuple[int | None, FlatLayout], Line] = {}
+        self.inputs_read: dict[tuple[int | None, FlatLayout], Lanes] = {}
         self._regions: dict[int, Region] = {}
         self._caches: dict[int, RegionCache] = {}
+        self._tables: dict[Value, Array] = {}
         self._program_variables: dict[Variable, Region] = {}
         self._workgroup_blocks: Region | None = None
 
@@ -140,6 +141,8 @@ class MachineMemory:
         resource = self.space.resources.get(found[0])
         if found[0].mode == Mode.CrossWorkgroup:
             return self._program_variable(machine, found[0])
+        if found[0] in self.space.tables:
+            return self._table(found[0])
         if resource is None:
             return self._make_variable(machine, found[0])
         slot = (*resource.key, found[1])
@@ -158,6 +161,16 @@ class MachineMemory:
             if self.options.lenient:
                 region.watch()
         return self._program_variables[variable]
+
+    def _table(self, variable: Variable) -> Region:
+        """All lanes share it, and all tables of one constant their memory."""
+        contents = self.space.tables[variable]
+        if contents not in self._tables:
+            layout = self.space.layouts.of(variable.data_type)
+            region = Region.of_bytes("", np.zeros(layout.padded_size, np.uint8))
+            region.write(0, layout, self.space.constants.lanes(contents), np.ones(1, bool), None)
+            self._tables[contents] = region.cells
+        return Region(_label(variable), self._tables[contents], None)
 
     def _make_variable(self, machine: Machine, variable: Variable) -> Region:
         interface, layouts = self.space.interface, self.space.layouts

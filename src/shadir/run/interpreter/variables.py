@@ -9,7 +9,6 @@ from collections.abc import Callable
 
 from shadir.ir.values import Value, Variable
 from shadir.run.interpreter.addresses import AddressSpace
-from shadir.run.interpreter.forwarding import Line
 from shadir.run.interpreter.lanes import DType, Handler, Lanes, undefined
 from shadir.run.interpreter.machine import Machine
 from shadir.run.layout import FlatLayout
@@ -33,14 +32,12 @@ def own_loader(instr: Value, layout: FlatLayout, dtype: DType) -> Loader:
 def input_loader(instr: Value, layout: FlatLayout, dtype: DType) -> Loader:
     def handler(machine: Machine, address: Lanes) -> Lanes:
         memory = machine.memory
-        line = memory.inputs_read.get(key := (address.number, layout))
-        # A trace must learn of each lane that reads.
-        if line is not None and line.serves(machine.mask):
-            return line.value
-        value = memory.load(machine, instr, address, layout, dtype)
-        value = memory.space.memo.intern(value.narrowed())
-        if address.number is not None and value.undef is None:
-            memory.inputs_read[key] = Line(layout, value, machine.mask, False)
+        value = memory.inputs_read.get(key := (address.number, layout))
+        if value is None:
+            value = memory.load(machine, instr, address, layout, dtype)
+            value = memory.space.memo.intern(value.narrowed())
+            if address.number is not None and value.undef is None:
+                memory.inputs_read[key] = value
         return value
 
     return handler
@@ -65,6 +62,8 @@ def scope_handler(variables: list[Variable], space: AddressSpace) -> Handler:
     blanks: list[tuple[Variable, int | None, FlatLayout | None, Lanes | None]] = []
     for variable in variables:
         type = variable.data_type
+        if variable in space.tables:
+            continue
         if type.components and variable.initializer is None:
             address, blank = space.pointer_to(variable).number, undefined(type, space.layouts)
             blanks.append((variable, address, space.layouts.of(type), blank))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
+from shadir.analysis.call_graph import CallGraph
 from shadir.errors import Error
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import EntryPoint, Shader
@@ -61,12 +63,13 @@ def differential_runs(
     verdict.differences += [f"only B has {title}" for title in in_b if title not in in_a]
     if not in_a:
         verdict.doubts.append("there is no entry point to run")
+    calls = cache(CallGraph)
     for title, entry in in_a.items():
         if title not in in_b:
             continue
         fixed = FixedValues(options.fixed, a)
         try:
-            programs = Interpreter(a, entry), Interpreter(b, in_b[title])
+            programs = Interpreter(a, entry, calls(a)), Interpreter(b, in_b[title], calls(b))
             pair = DifferentialRun(*programs, options.exact, fixed.spec)
             interfaces = pair.interface, pair.b.interface(fixed.spec)
             compare_interfaces(*interfaces, verdict)
