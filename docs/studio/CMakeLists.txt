@@ -1,24 +1,13 @@
 cmake_minimum_required(VERSION 3.20)
-project(studio NONE)
+project(studio C)
 
-find_program(SHADIR shadir REQUIRED)
+find_package(shadir REQUIRED)
 
-# One shader, built again when it or a file that it includes changes.
-add_custom_command(
-    OUTPUT foggy.frag.spv
-    COMMAND "${SHADIR}" opt "${CMAKE_CURRENT_SOURCE_DIR}/surface.frag" -DFOG
-            -o foggy.frag.spv --depfile foggy.frag.d
-    DEPENDS surface.frag
-    DEPFILE foggy.frag.d
-    VERBATIM)
+# One module for each source, built again when it or a file that it includes changes.
+shadir_add_shaders(foggy SOURCES surface.vert surface.frag OPTIONS -DFOG)
 
-# A whole manifest, with one start of Python for all of its permutations.
-add_custom_command(
-    OUTPUT shaders/index.json
-    COMMAND "${SHADIR}" build "${CMAKE_CURRENT_SOURCE_DIR}/shaders.toml"
-            -o shaders --cache shader-cache --depfile shaders.d
-    DEPENDS shaders.toml
-    DEPFILE shaders.d
-    VERBATIM)
+# A whole manifest, with its modules also in the header shaders.h.
+shadir_add_shaders(shaders MANIFEST shaders.toml EMBED)
 
-add_custom_target(all_shaders ALL DEPENDS foggy.frag.spv shaders/index.json)
+add_executable(studio main.c)
+target_link_libraries(studio PRIVATE shaders)

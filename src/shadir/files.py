@@ -45,9 +45,10 @@ class OutputKind:
             raise UsageError(f"cannot tell what {shown(path)} holds: {error.strerror}") from error
         if start and not self._is_own(start):
             held = "other data" if _is_binary(start) else "text"
+            other = f"a file named {self.suffixes[0]}" if self.suffixes else "another file"
             raise UsageError(
                 f"{shown(path)} holds {held}, and is not written over with {self.name};"
-                f" delete it, or choose a file named {self.suffixes[0]}"
+                f" delete it, or choose {other}"
             )
 
     def write(self, path: str, data: bytes) -> None:

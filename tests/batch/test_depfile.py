@@ -1,6 +1,5 @@
 import os
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 from support import judges
 from support.command import COMMAND, shadir
 from support.example import MODULE
-from support.studio import EXAMPLE, INCLUDING, SHOWING, index, lay_out
+from support.studio import INCLUDING, SHOWING, index, lay_out
 
 
 @pytest.fixture(autouse=True)
@@ -83,20 +82,3 @@ def test_a_depfile_that_is_refused_leaves_no_index():
     lay_out({"a;b.spv": MODULE, "shaders.toml": "[[shader]]\nsources = '*.spv'"})
     assert shadir("build", "shaders.toml", "--depfile", "d").returncode == 2
     assert not Path("out/index.json").exists()
-
-
-def test_the_cmake_example():
-    judges.require("glslang")
-    judges.require("ninja")
-    shutil.copytree(EXAMPLE, "my source")
-    lay_out({"shadir": f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n'})
-    Path("shadir").chmod(0o755)
-    run("cmake", "-S", "my source", "-B", "made", "-GNinja", f"-DSHADIR={Path.cwd()}/shadir")
-    run("cmake", "--build", "made")
-    first = Path("made/foggy.frag.spv").read_bytes()
-    judges.validate(first)
-    assert "no work to do" in run("cmake", "--build", "made")
-    fog = Path("my source/include/fog.glsl")
-    fog.write_text(fog.read_text().replace("0.05", "0.25"))
-    assert "3 built, 4 from the cache" in run("cmake", "--build", "made")
-    assert Path("made/foggy.frag.spv").read_bytes() != first

@@ -41,7 +41,8 @@ def modules(folder="out"):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
+    files = filter(Path.is_file, Path(folder).rglob("[!.]*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def lay_out_fixed_uniforms(count):

@@ -11,7 +11,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
-from typing import TYPE_CHECKING, Final, TypeVar
+from typing import TYPE_CHECKING, Final, NamedTuple, TypeVar
 
 from shadir.batch.depfile import prerequisites_of
 from shadir.batch.incremental import DIGEST_LENGTH, ExecutionOptions, run_tasks
@@ -32,6 +32,14 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _DIGEST_SIZE: Final = DIGEST_LENGTH // 2
+
+
+class BuiltModule(NamedTuple):
+    """`name` is what a program knows it by."""
+
+    name: str
+    file: str
+    digest: str
 
 
 class _EntryState:
@@ -67,6 +75,9 @@ class _EntryState:
         start = (number - self.first) * self._stride
         return self._digests[start : start + self._stride].hex(" ", _DIGEST_SIZE).split()
 
+    def files(self, number: int, paths: tuple[str, ...], choice: tuple[int, ...]) -> list[str]:
+        return self.entry.file_names(paths, choice) or list(map(file_name, self.digests(number)))
+
 
 class Build:
     def __init__(self, manifest: Manifest, checks: Sequence[CheckOptions | None]) -> None:
@@ -84,6 +95,8 @@ class Build:
         self._errors: dict[str, Error] = {}
         self._doubts: dict[int, str] = {}
         self._remarks: set[str] = set()
+        # Those that templates give to the permutations in flight.
+        self._file_names: dict[int, list[str]] = {}
         self.built = self.cached = 0
         # The plugins, the sources, and the files that those import and include.
         self.inputs = {plugin.path for plugin in manifest.plugins}
@@ -127,17 +140,20 @@ class Build:
         for state in self._entries:
             yield from _summarise(state, self._doubts)
 
-    def digests(self) -> set[str]:
-        return {
-            digest
-            for state in self._entries
-            for number, _, _ in state.permutations()
-            for digest in state.digests(number)
-        }
+    def modules(self) -> Iterator[BuiltModule]:
+        """Of a build with no failures."""
+        for state in self._entries:
+            entry = state.entry
+            for number, paths, choice in state.permutations():
+                values = [f"{key}={spell(v)}" for key, v in entry.matrix.values(choice).items()]
+                files = state.files(number, paths, choice)
+                for path, file, digest in zip(paths, files, state.digests(number), strict=True):
+                    words = filter(None, [entry.name, path, *values])
+                    yield BuiltModule(file if entry.template else " ".join(words), file, digest)
 
     def _tasks(self, state: _EntryState) -> Iterator[Task]:
         entry, matrix = state.entry, state.entry.matrix
-        split = len(matrix.defines)
+        split = len(matrix.macro_axes)
         texts = [[spell(value) for value in axis.values] for axis in matrix.axes[split:]]
         for paths, of_sources in groupby(state.permutations(), lambda each: each[1]):
             try:
@@ -147,17 +163,18 @@ class Build:
                     self._fail(number, without_traceback(error))
                 continue
             for chosen, of_unit in groupby(of_sources, lambda each: each[2][:split]):
-                defines = _defines(matrix.defines, chosen)
+                defines = matrix.defines(chosen)
                 unit = Unit(sources, entry.options.replace([], defines))
                 for number, _, choice in of_unit:
                     values = [each[i] for each, i in zip(texts, choice[split:], strict=True)]
+                    if names := entry.file_names(paths, choice):
+                        self._file_names[number] = names
                     yield Permutation(number, unit, state.settings, values)
 
     def _snapshot(self, entry: Entry, path: str) -> Snapshot:
         self.inputs.add(os.path.join(self._root, path))
-        defines = [f"{axis.name}={value}" for axis in entry.matrix.defines for value in axis.values]
         try:
-            options = entry.options.replace(entry.options.include_dirs, defines)
+            options = entry.options.replace(entry.options.include_dirs, entry.matrix.all_defines())
             return self._collector.take(path, options)
         except Error as error:
             raise without_traceback(error, f"{shown(path)}: " if entry.linked else "") from error
@@ -165,13 +182,16 @@ class Build:
     def _accept(
         self, task: Task, results: list[Result], store: Store, warn: Callable[[str], object]
     ) -> None:
+        names = self._file_names.pop(task.number, [])
         if results[0].error is not None:
             self._fail(task.number, results[0].error)
             return
         state = self._entries[bisect_right(self._firsts, task.number) - 1]
         digests = ""
         for source, result in zip(task.unit.sources, results, strict=True):
-            if result.output:
+            if names:
+                store.add_named(names.pop(0), result.digest, result.output)
+            elif result.output:
                 store.add(result.digest, result.output)
             digests += result.digest
             state.matched.update(result.matched)
@@ -192,7 +212,7 @@ class Build:
             for number, paths, choice in state.permutations():
                 if number not in self._failures:
                     row = _row(state.entry, paths, choice)
-                    files = [file_name(digest) for digest in state.digests(number)]
+                    files = state.files(number, paths, choice)
                     if linked:
                         row["files"] = dict(zip(paths, files, strict=True))
                     else:
@@ -208,17 +228,13 @@ class Build:
 
 def _summarise(state: _EntryState, by_number: dict[int, _T]) -> Iterator[tuple[str, _T]]:
     entry = state.entry
-    cases: dict[tuple[str, _T], tuple[tuple[int, ...], int]] = {}
+    cases: dict[tuple[tuple[str, ...], _T], tuple[tuple[int, ...], int]] = {}
     for number, paths, choice in state.permutations() if by_number else ():
         if found := by_number.get(number):
-            case = entry.name if entry.linked else paths[0], found
-            first, count = cases.get(case, (choice, 0))
-            cases[case] = first, count + 1
-    for (title, found), (choice, count) in cases.items():
-        values = entry.matrix.values(choice).items()
-        which = ", ".join(f"{shown(name)}={spell(value)}" for name, value in values)
-        which += f"; and {count - 1:,} more" if count > 1 else ""
-        yield shown(title) + (f" ({which})" if which else ""), found
+            first, count = cases.get((paths, found), (choice, 0))
+            cases[paths, found] = first, count + 1
+    for (paths, found), (choice, count) in cases.items():
+        yield entry.describe(paths, choice, f"; and {count - 1:,} more" * (count > 1)), found
 
 
 def _row(entry: Entry, paths: tuple[str, ...], choice: tuple[int, ...]) -> dict[str, object]:
@@ -240,9 +256,3 @@ def _unknown_keys(state: _EntryState) -> Iterator[tuple[str, Error]]:
 
 def _keys(axes: list[Axis]) -> tuple[tuple[str, str], ...]:
     return tuple((axis.name, "") for axis in axes)
-
-
-def _defines(axes: list[Axis], choice: tuple[int, ...]) -> list[str]:
-    """`true` is 1 and `false` is undefined, which suits both `#if` and `#ifdef`."""
-    pairs = [(axis.name, axis.values[index]) for axis, index in zip(axes, choice, strict=True)]
-    return [f"{name}={1 if v is True else v}" for name, v in pairs if v is not False]

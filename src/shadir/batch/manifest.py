@@ -8,11 +8,15 @@ import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
+from glob import has_magic
+from itertools import product
 from typing import Any, Final, NamedTuple
 
+from shadir.batch.file_names import FileTemplate, check_name, folded
 from shadir.batch.globbing import find_files
 from shadir.batch.ledger import Ledger
-from shadir.batch.matrix import Axis, Exclusion, Matrix, Value, spell
+from shadir.batch.matrix import Matrix, spell
+from shadir.batch.matrix_keys import MATRIX_KEYS, read_matrix
 from shadir.batch.store import outputs_in
 from shadir.batch.toml_table import TomlTable
 from shadir.driver import Recipe
@@ -25,7 +29,8 @@ from shadir.sources.options import SourceOptions
 MAX_PERMUTATIONS: Final = 1_000_000
 
 _DEFAULT_OUTPUT: Final = "out"
-_SHARED_KEYS: Final = ("name", "include", "options", "defines", "spec", "uniforms", "exclude")
+_SHARED_KEYS: Final = ("name", "file", "include", "options", *MATRIX_KEYS)
+_TOP_KEYS: Final = ("output", "file", "include", "plugins", "options", "shader", "pipeline")
 _OPTIONS: Final = {
     "size": bool,
     "passes": str,
@@ -61,6 +66,8 @@ class Entry(NamedTuple):
     # That of each path.
     languages: dict[str, str]
     matrix: Matrix
+    # Without one, its modules are named by their hashes.
+    template: FileTemplate | None
     options: SourceOptions
     recipe: Recipe
     freeze: bool
@@ -68,6 +75,18 @@ class Entry(NamedTuple):
     check: bool
     # The fields of `CheckOptions` that it sets.
     check_settings: dict[str, Any]
+
+    def file_names(self, paths: tuple[str, ...], choice: tuple[int, ...]) -> list[str] | None:
+        if self.template is None:
+            return None
+        values = self.matrix.values(choice)
+        return [self.template.expand(path, values) for path in paths]
+
+    def describe(self, paths: tuple[str, ...], choice: tuple[int, ...], more: str = "") -> str:
+        """A permutation, for a message."""
+        values = self.matrix.values(choice).items()
+        which = ", ".join(f"{shown(name)}={spell(value)}" for name, value in values) + more
+        return shown(self.name if self.linked else paths[0]) + (f" ({which})" if which else "")
 
 
 class Manifest(NamedTuple):
@@ -93,9 +112,7 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
             raise InputError("it is not UTF-8 text; save it as that") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"it is not TOML: {error}") from error
-        top = TomlTable(
-            "", content, ["output", "include", "plugins", "options", "shader", "pipeline"]
-        )
+        top = TomlTable("", content, _TOP_KEYS)
         top.refuse_empty("output")
         root, named = os.path.dirname(path), top.get("output", str)
         output = output or os.path.join(root, named or _DEFAULT_OUTPUT)
@@ -108,6 +125,7 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
                 manifest.entries.append(_entry(manifest, top, tables[-1], kind == "pipeline"))
         _check_together(manifest.entries)
         _check_effects(manifest, top, tables)
+        _check_file_names(manifest)
         return manifest
 
 
@@ -135,13 +153,15 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
     assumed = options.assumed_language
     languages = {path: language_of_file(os.path.join(root, path), assumed) for path in paths}
     options.languages = sorted(set(languages.values()))
+    matrix = read_matrix(table)
     return Entry(
         key=table.key,
         name=name,
         linked=linked,
         groups=[tuple(paths)] if linked else [(path,) for path in paths],
         languages=languages,
-        matrix=_matrix(table),
+        matrix=matrix,
+        template=_template(top, table, name, matrix),
         options=options,
         recipe=_recipe(chosen, plugins),
         freeze=chosen.get("freeze-spec", False),
@@ -151,6 +171,13 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
             key.replace("-", "_"): chosen[key] for key in ("min-coverage", "prove") if key in chosen
         },
     )
+
+
+def _template(top: TomlTable, table: TomlTable, name: str, matrix: Matrix) -> FileTemplate | None:
+    is_own = "file" in table.content
+    text = (table if is_own else top).get("file", str)
+    with _at(table.key_of("file") if is_own else f"file, for {table.key}"):
+        return None if text is None else FileTemplate(text, name, [x.name for x in matrix.axes])
 
 
 def _options(owner: TomlTable, plugins: tuple[PluginFile, ...]) -> dict[str, Any]:
@@ -222,17 +249,24 @@ def _paths(manifest: Manifest, table: TomlTable, name: str) -> list[str]:
 def _sources_matching(manifest: Manifest, pattern: str) -> list[str]:
     """Less what builds wrote, unless the pattern names the output folder of another manifest."""
 
+    def is_named(inner: str) -> bool:
+        named = os.path.dirname(pattern).replace(os.sep, "/")
+        return named == inner or (named.startswith(f"{inner}/") and not has_magic(named))
+
     @cache
     def passed_over(inner: str) -> set[str]:
         folder = os.path.join(manifest.root or os.curdir, inner)
         ledger = Ledger.read(folder)
         is_ours = is_same_file(folder, manifest.output) or (ledger and ledger.is_of(manifest.path))
-        return outputs_in(folder) if is_ours or inner != os.path.dirname(pattern) else set()
+        return outputs_in(folder) if is_ours or not is_named(inner) else set()
 
-    found = find_files(pattern, manifest.root)
-    return [
-        each for each in found if os.path.basename(each) not in passed_over(os.path.dirname(each))
-    ]
+    def is_output(path: str) -> bool:
+        """A template may have put it in a folder inside an output folder."""
+        parts = path.replace(os.sep, "/").split("/")
+        splits = [("/".join(parts[:at]), "/".join(parts[at:])) for at in range(len(parts))]
+        return any(name in passed_over(inner) for inner, name in splits)
+
+    return [each for each in find_files(pattern, manifest.root) if not is_output(each)]
 
 
 def _folders(root: str, table: TomlTable) -> list[str]:
@@ -240,58 +274,6 @@ def _folders(root: str, table: TomlTable) -> list[str]:
         if not os.path.isdir(os.path.join(root, folder)):
             raise InputError(f"{key}: there is no folder {folder!r}")
     return [folder for _, folder in table.strings("include")]
-
-
-def _matrix(table: TomlTable) -> Matrix:
-    groups: list[list[Axis]] = []
-    owners: dict[str, str] = {}
-    for kind in ("defines", "spec", "uniforms"):
-        axes = table.table(kind)
-        for name in axes.content:
-            if kind == "defines" and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                raise InputError(f"{axes.key_of(name)}: this is no name for a macro")
-            if owners.setdefault(name, kind) != kind:
-                raise InputError(f"{axes.key_of(name)}: {owners[name]} has that name too")
-        groups.append([Axis(name, _values(axes, name)) for name in axes.content])
-    matrix = Matrix(*groups)
-    for key, item in table.items("exclude"):
-        if not matrix.axes:
-            raise InputError(f"{key}: there are no defines, spec or uniforms to exclude")
-        matrix.exclusions.append(_exclusion(TomlTable(key, item, list(owners)), matrix.axes))
-    return matrix
-
-
-def _values(table: TomlTable, name: str) -> list[Value]:
-    values: dict[str, Value] = {}
-    for key, value in table.items(name):
-        if isinstance(value, dict):
-            raise InputError(f"{key}: expected values, not a table; quote a name that has dots")
-        if not isinstance(value, Value):
-            raise InputError(f"{key}: expected a number, a string, true or false")
-        if isinstance(value, str) and not value.isprintable():
-            raise InputError(f"{key}: a value is one line of printable text")
-        if spell(value) in values:
-            raise InputError(f"{key}: {spell(value)} is listed twice")
-        # JSON has no such numbers.
-        values[spell(value)] = spell(value) if spell(value) in ("inf", "-inf", "nan") else value
-    if not values:
-        raise InputError(f"{table.key_of(name)}: it needs at least one value")
-    return list(values.values())
-
-
-def _exclusion(table: TomlTable, axes: list[Axis]) -> Exclusion:
-    if not table.content:
-        raise InputError(f"{table.key}: it is empty, and would exclude everything")
-    exclusion: Exclusion = {}
-    for position, axis in enumerate(axes):
-        if axis.name in table.content:
-            indices = {spell(value): index for index, value in enumerate(axis.values)}
-            named = [spell(value) for value in _values(table, axis.name)]
-            for value in named:
-                if value not in indices:
-                    raise InputError(f"{table.key_of(axis.name)}: it never has the value {value}")
-            exclusion[position] = {indices[value] for value in named}
-    return exclusion
 
 
 def _check_together(entries: list[Entry]) -> None:
@@ -318,6 +300,33 @@ def _check_together(entries: list[Entry]) -> None:
             raise InputError(f"{entry.key}.exclude: it leaves no permutation")
 
 
+def _check_file_names(manifest: Manifest) -> None:
+    """Each must be fit for a file, and be neither another module's nor a source's."""
+    named = [entry for entry in manifest.entries if entry.template]
+    output = folded(os.path.join(os.path.realpath(manifest.output), ""))
+    owners: dict[str, tuple[Entry, str, tuple[int, ...]] | str] = {}
+    for path in (path for entry in manifest.entries if named for path in entry.languages):
+        real = folded(os.path.realpath(os.path.join(manifest.root, path)))
+        if real.startswith(output):
+            owners[real.removeprefix(output).replace(os.sep, "/")] = path
+    for entry in named:
+        with _at(f"{entry.key}.file"):
+            for paths, choice in product(entry.groups, entry.matrix.combinations()):
+                for path, name in zip(paths, entry.file_names(paths, choice) or (), strict=True):
+                    check_name(name)
+                    claim = (entry, path, choice)
+                    if (owner := owners.setdefault(folded(name), claim)) is not claim:
+                        both = f"{_claimant(owner)} and {_claimant(claim)}"
+                        raise InputError(f"{name!r} would be the file of both {both}")
+
+
+def _claimant(owner: tuple[Entry, str, tuple[int, ...]] | str) -> str:
+    if isinstance(owner, str):
+        return f"the source {shown(owner)}"
+    entry, path, choice = owner
+    return (f"{shown(path)} in " if entry.linked else "") + entry.describe((path,), choice)
+
+
 def _check_effects(manifest: Manifest, top: TomlTable, tables: list[TomlTable]) -> None:
     """Refuse a key that nothing obeys. For one at the top, any one entry is enough."""
     entries = manifest.entries
@@ -325,13 +334,16 @@ def _check_effects(manifest: Manifest, top: TomlTable, tables: list[TomlTable]) 
     for entry, table in zip(entries, tables, strict=True):
         _check_shared_keys(table, entry.linked, entry.options.languages)
         # A shader's rows in the index would tell of values that its module was not made with.
-        for paths in entry.groups if entry.matrix.defines else ():
+        for paths in entry.groups if entry.matrix.macro_axes else ():
             languages = [entry.languages[path] for path in paths]
-            _need_preprocessor(table.key_of("defines"), languages, f" ({shown(paths[0])})")
+            key = table.key_of("variants" if entry.matrix.variants else "defines")
+            _need_preprocessor(key, languages, f" ({shown(paths[0])})")
         inherited = top.table("options").content.keys() - table.table("options").content.keys()
         if inherited & _SOURCE_OPTIONS:
             entry.options.languages = sorted(everywhere)
     _check_shared_keys(top, any(entry.linked for entry in entries), everywhere)
+    if "file" in top.content and all("file" in table.content for table in tables):
+        raise InputError("file: every entry has its own")
     listed = {name for each in entries for name in re.findall(r"[\w.-]+", each.recipe.passes or "")}
     names = [each.name for plugin in manifest.plugins for each in passes_in(plugin)]
     if names and listed.isdisjoint(names):

@@ -1,4 +1,4 @@
-"""The output folder of a build: a content-addressed store of modules, and its index.
+"""The output folder of a build: its modules, named by their hashes or a template, and its index.
 
 A folder belongs to one manifest. A build replaces no index but that manifest's, and deletes no
 module but those that the folder's ledger says it wrote.
@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Final
 
+from shadir.batch.file_names import MODULE_NAME, folded
 from shadir.batch.incremental import digest_of
 from shadir.batch.index import INDEX_NAME, IndexContents, index_text, read_index, starts_as_index
-from shadir.batch.ledger import LEDGER_NAME, MODULE_NAME, Ledger
+from shadir.batch.ledger import LEDGER_NAME, Ledger
 from shadir.errors import UsageError
-from shadir.files import make_folder, shown, write_file
+from shadir.files import is_same_file, make_folder, shown, write_file
 
 # What a killed build left of a file.
 _UNFINISHED: Final = re.compile(r"\.shadir-[0-9a-f]{12}")
@@ -33,9 +34,9 @@ def file_name(digest: str) -> str:
 def outputs_in(folder: str) -> set[str]:
     """The names of the files that builds have put in a folder."""
     if ledger := Ledger.read(folder):
-        return {INDEX_NAME, *ledger.written, *ledger.strays}
-    if read_index(os.path.join(folder, INDEX_NAME)):
-        return {INDEX_NAME, *_modules_in(folder)}
+        return {INDEX_NAME, *ledger.written, *ledger.strays, *ledger.named}
+    if listing := read_index(os.path.join(folder, INDEX_NAME)):
+        return {INDEX_NAME, *_modules_in(folder), *listing.files}
     return set()
 
 
@@ -48,6 +49,7 @@ class Store:
         self._manifest = manifest
         self.index = self._folder + INDEX_NAME
         self._whole: set[str] = set()
+        self._inner_folders = {""}
         self._ledger = self._claim(titles)
 
     def _claim(self, titles: set[str]) -> Ledger:
@@ -61,6 +63,8 @@ class Store:
         if ledger is None or not is_ours:
             ledger = self._take_over(ledger, listing, titles)
             ledger.save()
+        elif ledger.outdated_lines > len(ledger.named):
+            ledger.save()
         return ledger
 
     def _take_over(
@@ -68,13 +72,17 @@ class Store:
     ) -> Ledger:
         """If no other manifest claims it, the folder is ours when its index is of our shaders."""
         present = _modules_in(self._folder) if old or listing else set()
-        if old and os.path.exists(old.manifest) and (listing or present & old.written):
+        named = {} if old is None else old.named
+        named = {name: named[name] for name in named if os.path.exists(self._folder + name)}
+        if old and os.path.exists(old.manifest) and (listing or present & old.written or named):
             raise self._taken_by(old)
         if listing and not listing.titles & titles:
             raise self._foreign_index("lists none of this manifest's shaders")
         written = listing.files.union(old.written if old else []) if listing else set()
         built = present & (old.written | old.strays) if old else present
-        return Ledger(self._folder, self._manifest, written & present, built - written)
+        ledger = Ledger(self._folder, self._manifest, written & present, built - written)
+        ledger.named = named if listing else {}
+        return ledger
 
     def _taken_by(self, other: Ledger) -> UsageError:
         return UsageError(
@@ -100,6 +108,31 @@ class Store:
             write_file(self._folder + file_name(digest), module)
             self._remember(digest)
 
+    def add_named(self, name: str, digest: str, module: bytes) -> None:
+        """`module` may be empty if the store `has` it. A file that is right keeps its time."""
+        path = self._folder + name
+        if not self._stays_inside(name):
+            raise UsageError(f"{shown(path)} is or passes through a link, so it is not written")
+        self._ledger.add_named(name, digest)
+        if not _is_whole(path, digest):
+            make_folder(os.path.dirname(path))
+            write_file(path, module or self.read(file_name(digest), digest))
+
+    def _stays_inside(self, name: str) -> bool:
+        """Through a link it could leave the folder, or be another module's file."""
+        inner = name.rpartition("/")[0]
+        if inner not in self._inner_folders:
+            if not self._stays_inside(inner):
+                return False
+            self._inner_folders.add(inner)
+        return not os.path.islink(self._folder + name)
+
+    def read(self, name: str, digest: str) -> bytes:
+        module = _content(self._folder + name)
+        if digest_of(module) != digest:
+            raise UsageError(f"{shown(self._folder + name)} was changed during the build")
+        return module
+
     def _remember(self, digest: str) -> None:
         if len(self._whole) == _MOST_REMEMBERED:
             self._whole.clear()
@@ -118,21 +151,36 @@ class Store:
         if os.path.isfile(self.index):
             os.utime(self.index, (_LONG_AGO, _LONG_AGO))
 
-    def prune(self, wanted: Iterable[str], inputs: Collection[str]) -> None:
-        """Delete the modules that are neither among the digests `wanted`, nor read by the build."""
+    def prune(self, wanted: Collection[str], inputs: Collection[str]) -> None:
+        """Delete the modules that are neither among the files `wanted`, nor read by the build."""
         read = {os.path.realpath(path) for path in inputs}
-        unused = self._ledger.written - set(map(file_name, wanted))
+        digests = {name: name.partition(".")[0] for name in self._ledger.written}
+        digests |= self._ledger.named
+        unused = digests.keys() - wanted
         unused = {name for name in unused if os.path.realpath(self._folder + name) not in read}
+        # Where case is ignored, an old name may open a file that is wanted under a new one.
+        twins = {folded(name): self._folder + name for name in wanted} if unused else {}
+        ours = [
+            name
+            for name in filter(self._stays_inside, unused)
+            if not is_same_file(self._folder + name, twins.get(folded(name), ""))
+        ]
         # One whose content has changed is no longer what a build wrote.
-        ours = [name for name in unused if _is_whole(self._folder + name, name.partition(".")[0])]
+        ours = [name for name in ours if _is_whole(self._folder + name, digests[name])]
         try:
-            for name in [*ours, *filter(_UNFINISHED.fullmatch, os.listdir(self._folder))]:
+            for name in [*ours, *self._unfinished()]:
                 with suppress(FileNotFoundError):
                     os.unlink(self._folder + name)
         except OSError:
             self._outdate_index()
             raise
         self._ledger.remove(unused)
+
+    def _unfinished(self) -> Iterator[str]:
+        for inner in self._inner_folders:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                names = filter(_UNFINISHED.fullmatch, os.listdir(self._folder + inner))
+                yield from [os.path.join(inner, name) for name in names]
 
 
 def _modules_in(folder: str) -> set[str]:

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from shadir.batch.building import Build
+from shadir.batch.c_header import CHeader
 from shadir.batch.depfile import write_depfile
 from shadir.batch.manifest import Manifest, read_manifest
 from shadir.batch.store import Store
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("manifest", metavar="MANIFEST", help="a TOML file, such as shaders.toml")
     add("-o", "--output", metavar="DIR", type=named, help="in place of the manifest's folder")
     add("--prune", action="store_true", help="delete the earlier modules that are not in use")
+    add("--header", metavar="FILE", type=named, help="also write the modules as a C header")
     add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
     add("--check", action="store_true", help="test every permutation against its source")
     checking.add_check_arguments(parser, "for checks", inputs=False)
@@ -40,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.no_cache and arguments.cache:
         raise UsageError("--no-cache cannot go with --cache")
     start = perf_counter()
+    header = CHeader(arguments.header) if arguments.header else None
     manifest = read_manifest(arguments.manifest, arguments.output)
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     execution = execution_options(arguments, None if arguments.no_cache else cache)
@@ -65,9 +68,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.depfile:
         inputs = [*build.inputs, *([UNKNOWN_INPUTS] if status or doubts else [])]
         write_depfile(arguments.depfile, store.index, manifest.path, inputs)
+    if header and not status:
+        modules = ((each.name, store.read(each.file, each.digest)) for each in build.modules())
+        header.write(modules, unless_same=True)
     store.write_index(build.index(), failed=bool(status))
     if arguments.prune and not status:
-        store.prune(build.digests(), build.inputs)
+        store.prune({module.file for module in build.modules()}, build.inputs)
     failed = build.total - build.built - build.cached
     print(
         f"{console.count(build.total, 'permutation')} in {perf_counter() - start:.2f} s: "

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -99,6 +100,8 @@ def _without_command(words: list[str]) -> int:
         sys.stdout.write(_help())
     elif words == ["--version"]:
         print(f"shadir {shadir.__version__} ({build_in_use()} build)")
+    elif words == ["--cmake-dir"]:
+        print(os.path.join(shadir.__path__[0], "cmake"))
     else:
         what = " ".join(words) if words[0].startswith("-") else words[0]
         raise shadir.UsageError(f"there is no command {what!r}; {_hint(words)}")
@@ -117,13 +120,14 @@ def _hint(words: list[str]) -> str:
 def _help() -> str:
     commands = "".join(f"  {name:12}{summary}\n" for name, summary in COMMANDS.items())
     return f"""\
-usage: shadir [-h] [--version] COMMAND ...
+usage: shadir [-h] [--version] [--cmake-dir] COMMAND ...
 
 A shader compiler: SPIR-V in, better SPIR-V out.
 
 options:
-  -h, --help  show this help message and exit; a command takes it too
-  --version   show the version and the build
+  -h, --help   show this help message and exit; a command takes it too
+  --version    show the version and the build
+  --cmake-dir  show the folder of shadir's CMake package
 
 commands:
 {commands}"""

@@ -23,6 +23,7 @@ from shadir.passes.manager.registry import GROUPS, PASSES
 from shadir.sources import languages
 
 if TYPE_CHECKING:
+    from shadir.batch.c_header import CHeader
     from shadir.batch.discovery import FolderScan
     from shadir.batch.incremental import ExecutionOptions
     from shadir.cli.counterexamples import Counterexamples
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="IN", help="a folder, or SPIR-V, IR text, GLSL, HLSL or assembly")
     add("-o", "--output", metavar="OUT", type=named, required=True, help="a file or folder, or IN")
+    add("--header", metavar="FILE", type=named, help="also write the modules as a C header")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
     add_execution_arguments(parser)
@@ -98,6 +100,16 @@ def run(arguments: argparse.Namespace) -> int:
     return report.status()
 
 
+def _header(arguments: argparse.Namespace) -> CHeader | None:
+    if arguments.header is None:
+        return None
+    from shadir.batch.c_header import CHeader
+
+    if os.path.realpath(arguments.header) == os.path.realpath(arguments.output):
+        raise UsageError("--header and OUT must be different files")
+    return CHeader(arguments.header)
+
+
 def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
     names = [name.strip() for word in words for name in word.split(",")]
     known = [*recipe.pipeline().names, EVERY_PASS]
@@ -127,6 +139,9 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
     if target == _STREAM and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
     language = SPIRV if into_folder else format_for_output(target)
+    header = _header(arguments)
+    if header and (language != SPIRV or target == _STREAM):
+        raise UsageError("with --header, OUT must be a SPIR-V file or a folder")
     with console.redirect_prints(target):
         if source == _STREAM:
             result = optimizer.content("", read_stream(sys.stdin.buffer), language)
@@ -162,6 +177,8 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         # First, or a failure here would leave an output that looks up to date.
         inputs = [*result.includes, *(arguments.plugins or [])]
         write_depfile(arguments.depfile, target, source, inputs)
+    if header:
+        header.write([(os.path.basename(target), result.output)])
     write_file(target, result.output)
     if languages.language_of(target) == languages.ASSEMBLY:
         console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
@@ -187,7 +204,8 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
         raise UsageError("--depfile is for one file; for many, use `shadir build`")
     if target == _STREAM or (os.path.exists(target) and not os.path.isdir(target)):
         raise UsageError(f"{shown(source)} is a folder, so OUT must be one too")
-    start = perf_counter()
+    start, header = perf_counter(), _header(arguments)
+    embedded: list[tuple[str, bytes]] = []
     found = FolderScan(source, optimizer.options, target)
     optimizer.options = optimizer.options.shared_by(found.languages)
     for warning in found.warnings:
@@ -202,6 +220,8 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
         def deliver(index: int, result: Result) -> None:
             mirror.write(jobs[index], result)
             report.add(jobs[index].path, result)
+            if header and result.is_to_be_written:
+                embedded.append((jobs[index].output.replace(os.sep, "/"), result.output))
             advance()
 
         if _needs_tasks(arguments):
@@ -217,6 +237,10 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
     for key in [] if values is None else values.keys:
         if key not in report.matched:
             raise UsageError(f"{shown(source)}: no module has {key!r}, so it was not fixed")
+    if header and len(embedded) == len(jobs) and not found.problems:
+        header.write(embedded)
+    elif header:
+        console.warning(f"{shown(header.path)} is not written, since it would lack a module")
 
 
 class _Report:
