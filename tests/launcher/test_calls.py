@@ -9,7 +9,7 @@ import pytest
 from support import judges
 from support.command import shadir_opt
 from support.example import FROM_THE_FUTURE, MODULE, SOURCE
-from support.launcher import compile_launcher
+from support.launcher import compile_launcher, wait_for_end
 
 from shadir.cli.glslc.main import main
 from shadir.cli.worker.protocol import DESCRIPTOR_LIMIT
@@ -83,6 +83,13 @@ def test_closed_streams_stay_closed(probe):
 
     assert closed() == closed(SHADIR_SERVER="0") == (2, b"")
     assert probe.run("print(1)") == (0, b"1\n", b"")
+    assert len(probe.workers()) == 1
+
+
+@pytest.mark.parametrize("statement", ["status = 1", "b'x' * (260 << 20)"])
+def test_a_runner_that_has_failed_or_grown_is_replaced(probe, statement):
+    wait_for_end(int(probe.run("where()", statement)[2].split()[0]))
+    assert probe.run("where()")[2].endswith(b"True\n")
     assert len(probe.workers()) == 1
 
 

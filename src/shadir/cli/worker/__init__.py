@@ -5,5 +5,6 @@ accepts a call, takes on the caller's folder, environment and descriptors, runs 
 gives them up again.
 
 A runner serves many calls, because a fork with its copy-on-write faults costs five times as much
-as optimising a typical shader. It is replaced after any call that fails, is signalled or is long.
+as optimising a typical shader. It is replaced after any call that fails or is signalled, and
+when it has grown large.
 """

@@ -5,10 +5,10 @@ from __future__ import annotations
 import fcntl
 import gc
 import os
+import resource
 import signal
 import socket
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -21,9 +21,9 @@ from shadir.cli.worker.freshness import LoadedCode
 from shadir.cli.worker.protocol import DESCRIPTOR_LIMIT, NO_RETURN, Call, send_greeting, send_number
 from shadir.cli.worker.scoreboard import BUSY, IDLE, Scoreboard
 
-# These bound the memory that a runner keeps. Beside so much work a fork costs little.
+# These bound the memory that a runner keeps. A new one must fill its caches again.
 _MOST_CALLS: Final = 2000
-_LONG_CALL_SECONDS: Final = 0.5
+_MOST_BYTES: Final = 256 << 20
 # The packages whose cached answers may depend on files or the environment.
 _OUTWARD_PACKAGES: Final = ("shadir.cli.glslc", "shadir.sources")
 
@@ -63,12 +63,11 @@ class Runner:
 
     def _answer(self, call: Call, connection: socket.socket) -> bool:
         """Run a call, and say whether this process is fit for another."""
-        started = time.process_time()
         _die_with_launcher(call.lifeline)
         self._enter(call)
         with self._effects.watching(call.numbers, lambda: send_number(connection, NO_RETURN)):
             status = run_command(self._main, call.arguments)
-        is_fit = status == 0 and time.process_time() - started < _LONG_CALL_SECONDS
+        is_fit = status == 0 and _peak_bytes() < _MOST_BYTES
         # Before the launcher exits: its caller may then expect every pipe and folder to be free.
         os.closerange(0, DESCRIPTOR_LIMIT)
         os.chdir("/")
@@ -117,6 +116,11 @@ class Runner:
             vars(sys.modules["tempfile"])["tempdir"] = None
         # With the collector off, all that the call made is in the youngest generation.
         gc.collect(0)
+
+
+def _peak_bytes() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def _die_with_launcher(lifeline: int) -> None:
