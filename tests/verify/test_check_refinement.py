@@ -6,7 +6,9 @@ Each case is a diff from A to B.
 import pytest
 from support.ir import parse, sides
 from support.pipelines import briefly
+from support.running import glsl
 
+import shadir
 from shadir.verify.check.modules import check
 
 COMPUTE = """
@@ -40,6 +42,7 @@ FRAGMENT = """
       {body}
       %shade = select %h, %x, 2.0; store %colour, %shade
     }}"""
+INTERLOCK = "OpBeginInvocationInterlockEXT; OpEndInvocationInterlockEXT"
 DEMOTE = "if %low { demote }"
 FLOATS = "%v = load %vector; %x = extract %v, 0; %y = extract %v, 1; %z = extract %v, 2"
 
@@ -322,3 +325,20 @@ def test_the_default_of_each_width_is_compared():
     )
     verdict = check(*(parse(COMPUTE.format(body="", modes=modes)) for modes in (a, b)))
     assert "FPFastMathDefault is 16 0 32 0 in A and 16 0 32 7 in B" in verdict.differences[0]
+
+
+@pytest.mark.parametrize(("first", "differs"), [("", True), (f"{INTERLOCK}\n", False)])
+def test_an_interlock_may_go_only_where_an_invocation_has_too_many(first, differs):
+    body = f"{first}- {INTERLOCK}\n%h: bool = is_helper"
+    assert bool(differences(FRAGMENT, body)) == differs
+
+
+@pytest.mark.parametrize(("stores", "differs"), [("b[1] = one;", False), ("b[0] = unset;", True)])
+def test_only_the_bytes_that_a_defines_in_a_word_count(stores, differs):
+    source = """layout(binding = 0) buffer B {{ uint16_t b[]; }};
+        void main() {{ uint16_t one = 1us, unset; b[0] = one; b[1] = unset; {} }}"""
+    extensions = "EXT_shader_explicit_arithmetic_types"
+    bodies = "", stores
+    a, b = (shadir.load(glsl(source.format(each), extensions=extensions)).ir for each in bodies)
+    with briefly():
+        assert bool(check(a, b).differences) == differs

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from shadir.run.inputs import Array, Slot
 from shadir.run.ordering import Ordering, Visibility
+
+# The kinds of the fences around a critical section.
+INTERLOCK_START: Final = "the start of an interlock"
+INTERLOCK_END: Final = "the end of an interlock"
 
 
 class Fence(NamedTuple):

@@ -19,6 +19,7 @@ from shadir.run.interpreter.machine import Machine, MachineFactories, MachineFac
 from shadir.run.layout import host_dtype, layouts_of
 from shadir.run.observations import Emission, Observed
 from shadir.run.ordering import NO_ORDERING
+from shadir.run.trace import INTERLOCK_END, INTERLOCK_START
 
 Model = spv.ExecutionModel
 
@@ -195,7 +196,7 @@ FACTORIES: Final[MachineFactories] = {
     ops.CONTROL_BARRIER: always(_barrier),
     ops.MEMORY_BARRIER: always(lambda machine, *operands: _barrier(machine, None, *operands)),
     # Each fragment has a pixel to itself, and an assumption does nothing.
-    spv.Op.BeginInvocationInterlockEXT: _interlock("the start of an interlock"),
-    spv.Op.EndInvocationInterlockEXT: _interlock("the end of an interlock"),
+    spv.Op.BeginInvocationInterlockEXT: _interlock(INTERLOCK_START),
+    spv.Op.EndInvocationInterlockEXT: _interlock(INTERLOCK_END),
     spv.Op.AssumeTrueKHR: always(lambda machine, condition: None),
 }

@@ -98,7 +98,7 @@ class ObservableReader:
         data, undefined = _padded(after.values), _padded(after.undefined)
         stored = self._reference.buffers.get(slot)
         sizes = _padded(stored.float_size) if stored else np.zeros(len(data), np.uint8)
-        rest = ~undefined
+        rest = ~_padded(stored.undefined if stored else np.zeros(len(before), bool))
         for size in _FLOAT_SIZES:
             of_size = sizes == size
             if of_size.any():
@@ -107,9 +107,10 @@ class ObservableReader:
                 view = data.view(f"<f{size}")
                 found["buffer", slot, size] = self._memory(slot, view, ~usable)
                 rest &= ~np.repeat(whole, size)
-        # A word may be defined in part.
+        # Of a word that the reference defines in part, only that part counts.
         words = np.where(rest, data, 0).view("<u4")
-        found["buffer", slot] = self._memory(slot, words, rest.view("<u4") == 0)
+        unknown = (rest.view("<u4") == 0) | ((rest & undefined).view("<u4") != 0)
+        found["buffer", slot] = self._memory(slot, words, unknown)
 
     def _memory(self, slot: Slot, values: Array, undefined: Array) -> Observable:
         def describe_index(at: tuple[int, ...]) -> str:

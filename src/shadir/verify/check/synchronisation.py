@@ -18,7 +18,7 @@ from shadir.grammar import spv
 from shadir.run.inputs import Array
 from shadir.run.observations import Observations
 from shadir.run.ordering import NO_ORDERING
-from shadir.run.trace import CoherentAccess, Fence, Location, Trace
+from shadir.run.trace import INTERLOCK_END, INTERLOCK_START, CoherentAccess, Fence, Location, Trace
 
 # The events of one invocation, each with its place among those of the whole run.
 History = list[tuple[int, Fence | CoherentAccess]]
@@ -52,6 +52,9 @@ class Histories:
             return
         numbers: dict[object, int] = {}
         (in_a, a_shapes), (in_b, b_shapes) = _table(a, numbers), _table(b, numbers)
+        if _misplaces_interlocks(a):
+            for table, trace in ((in_a, a), (in_b, b)):
+                table[:, [_is_interlock(event) for event, _ in trace.events]] = False
         classes: dict[bytes, list[int]] = defaultdict(list)
         for invocation in np.flatnonzero(among).tolist():
             classes[in_a[invocation].tobytes() + in_b[invocation].tobytes()].append(invocation)
@@ -107,6 +110,22 @@ def _table(trace: Trace, numbers: dict[object, int]) -> tuple[Array, Array]:
     shapes = [each if isinstance(each, Fence) else each.shape for each, _ in trace.events]
     numbered = [numbers.setdefault(shape, len(numbers)) for shape in shapes]
     return np.ascontiguousarray(masks.T), np.array(numbered, int)
+
+
+def _is_interlock(event: Fence | CoherentAccess) -> bool:
+    return isinstance(event, Fence) and event.kind in (INTERLOCK_START, INTERLOCK_END)
+
+
+def _misplaces_interlocks(trace: Trace) -> bool:
+    """Whether an invocation has several critical sections or half of one, as DXC's output may.
+
+    Vulkan leaves that undefined, and legalisation moves and merges them.
+    """
+    starts, ends = counts = np.zeros((2, len(trace.doubtful)), int)
+    for event, lanes in trace.events:
+        if isinstance(event, Fence) and _is_interlock(event):
+            counts[int(event.kind == INTERLOCK_END)] += lanes
+    return bool(((starts > 1) | (starts != ends)).any())
 
 
 def _history(trace: Trace, events: Array) -> History:
