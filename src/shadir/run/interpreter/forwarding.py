@@ -20,7 +20,7 @@ def _is_subset(lanes: Array, of: Array) -> bool:
     return lanes is of or not np.count_nonzero(lanes > of)
 
 
-class Line:
+class CacheLine:
     """What some lanes have at an address. The region holds what the others have."""
 
     __slots__ = ("is_dirty", "lanes", "layout", "readers", "value")
@@ -41,7 +41,9 @@ class Line:
 class RegionCache:
     """The lines of a region are of one size and aligned to that, so that none overlap."""
 
-    def __init__(self, region: Region, lines: dict[int | None, Line], all_lanes: Array) -> None:
+    def __init__(
+        self, region: Region, lines: dict[int | None, CacheLine], all_lanes: Array
+    ) -> None:
         """All regions share `lines`, which is by address, so that a hit takes one look-up."""
         self.region, self._lines, self._all_lanes = region, lines, all_lanes
         self._addresses: list[int] = []
@@ -61,7 +63,7 @@ class RegionCache:
                 self._write_back(each)
         value = self.region.read(offset, layout, dtype, None)
         if (layout.size == self._size or not self._addresses) and offset % layout.size == 0:
-            self._note(address, Line(layout, value, self._all_lanes, False))
+            self._note(address, CacheLine(layout, value, self._all_lanes, False))
         return value
 
     def store(self, address: int, layout: FlatLayout, value: Lanes, lanes: Array) -> None:
@@ -74,7 +76,7 @@ class RegionCache:
         old = self._lines.get(address)
         if old and old.is_dirty and not (old.layout is layout and _is_subset(old.lanes, lanes)):
             self._write_back(address)
-        self._note(address, Line(layout, value, lanes, True))
+        self._note(address, CacheLine(layout, value, lanes, True))
 
     def flush(self, dead: Array | None = None) -> None:
         """Bring the region up to date, except for lanes that will not read it again."""
@@ -84,7 +86,7 @@ class RegionCache:
             del self._lines[address]
         self._addresses.clear()
 
-    def _note(self, address: int, line: Line) -> None:
+    def _note(self, address: int, line: CacheLine) -> None:
         if address not in self._lines:
             self._addresses.append(address)
         self._lines[address], self._size = line, line.layout.size

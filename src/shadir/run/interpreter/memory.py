@@ -25,7 +25,7 @@ from shadir.run.interpreter.addresses import (
     REGION_SHIFT,
     AddressSpace,
 )
-from shadir.run.interpreter.forwarding import Line, RegionCache
+from shadir.run.interpreter.forwarding import CacheLine, RegionCache
 from shadir.run.interpreter.lanes import DType, Lanes, choose, dtype_of, recast, some, with_undef
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.options import Options
@@ -61,7 +61,7 @@ class MachineMemory:
         # The buffers into which a physical pointer was made, as a matrix's decoder gets one.
         self.exposed: set[int] = set()
         # What the lanes' own variables hold, by address, and what has been read of inputs.
-        self.lines: dict[int | None, Line] = {}
+        self.lines: dict[int | None, CacheLine] = {}
         self.inputs_read: dict[tuple[int | None, FlatLayout], Lanes] = {}
         self._regions: dict[int, Region] = {}
         self._caches: dict[int, RegionCache] = {}

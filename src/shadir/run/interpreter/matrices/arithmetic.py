@@ -25,7 +25,7 @@ from shadir.run.interpreter.lanes import (
     with_undef,
 )
 from shadir.run.interpreter.machine import Machine, MachineFactories
-from shadir.run.interpreter.matrices.distribution import Distribution
+from shadir.run.interpreter.matrices.ownership import Ownership
 from shadir.run.interpreter.narrow import from_double, to_double
 from shadir.run.opaque_values import MatrixShape
 
@@ -57,7 +57,7 @@ def _length(instr: Value, space: AddressSpace) -> Handler:
     def handler(machine: Machine, type: Lanes) -> Lanes:
         if shape.size % shape.holders == 0:
             return Lanes(np.array([[shape.length]], np.uint32))
-        return Lanes(Distribution(machine, shape).elements()[2].sum(0, np.uint32)[None])
+        return Lanes(Ownership(machine, shape).elements()[2].sum(0, np.uint32)[None])
 
     return handler
 
@@ -87,7 +87,7 @@ def _multiply_add(instr: Value, space: AddressSpace) -> Handler:
     write = from_double(instr, space.layouts)
 
     def handler(machine: Machine, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-        of_a, of_b, result = (Distribution(machine, each) for each in (left, right, shape))
+        of_a, of_b, result = (Ownership(machine, each) for each in (left, right, shape))
         undef = None
         if a.undef is not None or b.undef is not None:
             rows = any_along(of_a.gather(a.undefined), 2)[:, :, None]
@@ -112,7 +112,7 @@ def _transpose(instr: Value, space: AddressSpace) -> Handler:
     _require(instr, shape == MatrixShape(given.columns, given.rows, given.holders))
 
     def handler(machine: Machine, matrix: Lanes) -> Lanes:
-        source, result = Distribution(machine, given), Distribution(machine, shape)
+        source, result = Ownership(machine, given), Ownership(machine, shape)
         parts = (source.gather(each).swapaxes(1, 2) for each in (matrix.data, matrix.undefined))
         return result.deal(*parts).add_undef(result.failing(instr))
 
@@ -130,7 +130,7 @@ def _per_element(instr: Value, space: AddressSpace) -> Handler:
     by_element = [is_matrix(each) for each in instr.operands[2:]]
 
     def handler(machine: Machine, matrix: Lanes, callee: Lanes, *more: Lanes) -> Lanes:
-        held = Distribution(machine, shape)
+        held = Ownership(machine, shape)
         row, column, exists = held.elements()
         results = []
         for k in range(shape.length):
@@ -152,9 +152,9 @@ def _groups(matrices: Array, mode: int) -> Array:
     return blocks.transpose(2, 4, 0, 1, 3).reshape(-1, teams, rows // height, columns // width)
 
 
-def _combine(machine: Machine, function: Value, a: Lanes, b: Lanes, held: Distribution) -> Lanes:
+def _combine(machine: Machine, function: Value, a: Lanes, b: Lanes, held: Ownership) -> Lanes:
     """Call a function on pairs of values, which have a column for each team, across its lanes."""
-    work = Distribution(machine, MatrixShape(len(a.data), 1, held.shape.holders))
+    work = Ownership(machine, MatrixShape(len(a.data), 1, held.shape.holders))
     left, right = (work.deal(each.data.T, each.undefined.T) for each in (a, b))
     results = stack(
         [
@@ -177,7 +177,7 @@ def _reduce(instr: Value, space: AddressSpace) -> Handler:
     _require(instr, bool(mode & _ROWS) or given.columns == scale * shape.columns)
 
     def handler(machine: Machine, matrix: Lanes, callee: Lanes) -> Lanes:
-        source, result = Distribution(machine, given), Distribution(machine, shape)
+        source, result = Ownership(machine, given), Ownership(machine, shape)
         failing = source.failing(instr)
         if np.array_equal(failing, machine.mask):
             return undefined(instr.type, space.layouts)

@@ -28,7 +28,7 @@ from shadir.run.interpreter.lanes import (
     with_undef,
 )
 from shadir.run.interpreter.machine import Machine, MachineFactories
-from shadir.run.interpreter.matrices.distribution import Distribution
+from shadir.run.interpreter.matrices.ownership import Ownership
 
 # `CooperativeMatrixLayout`.
 _ROW_MAJOR, _COLUMN_MAJOR = range(2)
@@ -81,7 +81,7 @@ def _strided(instr: Value, space: AddressSpace) -> Handler:
     unit = space.layouts.of(pointer_type(instr.operands[0]).pointee).size
 
     def place(machine: Machine, pointer: Lanes, stride: Lanes) -> tuple[Lanes, Array]:
-        held = Distribution(machine, transfer.shape)
+        held = Ownership(machine, transfer.shape)
         row, column, exists = held.elements()
         major, minor = (row, column) if majorness == _ROW_MAJOR else (column, row)
         offsets = major * (stride.indices() * unit) + minor * transfer.element.size
@@ -117,7 +117,7 @@ class _TensorTransfer(_Transfer):
 
     def __call__(self, machine: Machine, *operands: Lanes) -> Lanes | None:
         pointer, matrix, layout = operands[:3]
-        held = Distribution(machine, self.shape)
+        held = Ownership(machine, self.shape)
         row, column, exists = held.elements()
         index, clipped, invalid = row * self.shape.columns + column, ~exists, np.zeros((1, 1), bool)
         uniform = [pointer, layout]

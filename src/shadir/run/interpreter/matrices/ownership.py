@@ -13,7 +13,7 @@ from shadir.run.interpreter.machine import Machine
 from shadir.run.opaque_values import MatrixShape
 
 
-class Distribution:
+class Ownership:
     """A *team* is the lanes of one subgroup or workgroup, which hold one matrix."""
 
     def __init__(self, machine: Machine, shape: MatrixShape) -> None:
