@@ -350,6 +350,8 @@ def load(
 
 
 def _name_for_text(text: bytes, options: SourceOptions) -> str:
+    if text.startswith(b"sir "):
+        return "source.sir"
     if languages.language_in("", text, options.assumed_language) == SPIRV:
         raise UsageError("source text needs a stage for GLSL, or a name such as 'a.ps.hlsl'")
     return "source"

@@ -13,6 +13,7 @@ from support.studio import SHOWING, lay_out
 
 from shadir import load
 from shadir.cli.glslc import arguments
+from shadir.sources import libglslang
 
 EMPTY = "#version 450\nvoid main() {}\n"
 SHOWN = f"#version 450\n{SHOWING}"
@@ -151,6 +152,22 @@ def includes():
 def test_includes_are_found_as_glslc_finds_them(includes, flag):
     assert "42.0" in ir(*includes, "-MD", flag)
     assert Path("out.spv.d").read_text() == "out.spv: a.frag lib/b.h my\\ dir/value.h\n"
+
+
+def test_a_header_in_utf16_is_named(includes):
+    lay_out({"lib/b.h": "#define VALUE 1\n".encode("utf-16")})
+    assert glslc(*includes).stderr.startswith("lib/b.h:1: error: '#error' : it is saved as UTF16")
+
+
+def test_a_macro_is_not_cut_at_a_line_break():
+    assert "a line break in a macro" in glslc("a.vert", "-DA=1\n+ 2").stderr
+
+
+def test_a_header_that_includes_itself(includes):
+    if libglslang._library() is None:
+        judges.missing("glslang has no shared library")
+    lay_out({"lib/b.h": '#include "b.h"\n#include "../lib/b.h"\n'})
+    assert glslc(*includes).stderr.startswith("lib/b.h: error: '#include' : nested more than 200")
 
 
 def test_a_rule_alone(includes):

@@ -151,7 +151,7 @@ def test_text_is_compiled_as_if_it_were_saved_under_its_name():
 
 def test_ir_text_needs_no_file():
     text = str(load(example.MODULE))
-    assert str(load(text, name="a.sir")) == text
+    assert str(load(text)) == str(load(f"// IR\n{text}", name="a.sir")) == text
 
 
 @pytest.mark.parametrize(
@@ -161,6 +161,7 @@ def test_ir_text_needs_no_file():
         (example.MODULE, {"debug_info": True}, r"debug information \(-g\) is for GLSL and HLSL"),
         (example.MODULE, {"compiler_flags": "-x"}, "a compiler and its flags are for source"),
         (INCLUDING, {"shift": {"t": 1}}, "shifts of registers are for HLSL, not GLSL"),
+        (INCLUDING, {"defines": {"A": "1\n+ 2"}}, "has a line break"),
         (COLLIDING, {"shift": {"x": 1}}, "'x' is no class of register"),
         (COLLIDING, {"shift": {"t": -1}}, "a shift is a number from 0"),
         (COLLIDING, {"compiler": "dxc"}, "needs {input}"),
@@ -173,6 +174,13 @@ def test_ir_text_needs_no_file():
 def test_an_option_that_cannot_be_obeyed_is_refused(source, options, cause):
     with pytest.raises(UsageError, match=cause):
         load(source, **options)
+
+
+def test_a_module_beside_its_source_cannot_be_given_debug_information():
+    lay_out({"in/a.vert": POSITION})
+    lay_out({"in/a.vert.spv": judges.compile_glsl(POSITION, "vert", "vulkan1.0")})
+    done = shadir("opt", "in", "-g", "-o", "out")
+    assert done.returncode == 2 and "-g is for its source" in done.stderr
 
 
 def test_a_manifest_names_the_key_at_fault():

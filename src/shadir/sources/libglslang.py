@@ -26,6 +26,8 @@ from shadir.sources import glslang
 from shadir.sources.environments import ENVIRONMENTS
 from shadir.sources.languages import GLSL
 
+MAX_INCLUDE_DEPTH: Final = 200
+
 # The major versions whose C interface is the one declared here.
 _VERSIONS: Final = (16, 15)
 # A program that is larger has the library built in.
@@ -62,6 +64,11 @@ class Job(NamedTuple):
 class Compiled(NamedTuple):
     module: bytes
     included: set[bytes]
+
+
+class IncludeDepthError(Exception):
+    def __init__(self, header: bytes) -> None:
+        self.header = header
 
 
 class _Header(ctypes.Structure):
@@ -170,23 +177,34 @@ def _linked_with(program: str) -> Iterator[str]:
 
 def _on_a_thread(work: Callable[[], Compiled | None]) -> Compiled | None:
     """So that Ctrl-C need not wait for C code, and is never raised in a callback from it."""
-    results = []
-    thread = threading.Thread(target=lambda: results.append(work()), daemon=True)
+    outcome: list[Compiled | Exception | None] = []
+
+    def run() -> None:
+        try:
+            outcome.append(work())
+        except Exception as error:
+            outcome.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
     try:
         thread.start()
     except RuntimeError:  # No more threads are allowed.
         return None
     thread.join()
-    return results[0] if results else None
+    if isinstance(outcome[0], Exception):
+        raise outcome[0]
+    return outcome[0]
 
 
 def _compile(library: _Library, job: Job, macros: bytes) -> Compiled | None:
     headers = {name: _Header(name, text, len(text)) for name, text in job.headers.items()}
-    included = set()
+    included, too_deep = set(), []
 
     def include(context: object, name: bytes, includer: bytes, depth: int) -> int | None:
         included.add(name)
-        return ctypes.addressof(headers[name]) if name in headers else None
+        if depth > MAX_INCLUDE_DEPTH:
+            too_deep.append(name)
+        return ctypes.addressof(headers[name]) if name in headers and not too_deep else None
 
     limits = ctypes.create_string_buffer(_ROOM)
     library.decode_resource_limits(limits, ctypes.create_string_buffer(job.limits.encode()))
@@ -200,6 +218,8 @@ def _compile(library: _Library, job: Job, macros: bytes) -> Compiled | None:
         stack.callback(library.shader_delete, shader)
         library.shader_set_preamble(first, preamble)
         if not library.shader_preprocess(first, ctypes.byref(input)):
+            if too_deep:  # The program would go on until no memory is left.
+                raise IncludeDepthError(too_deep[0])
             return None
         # The preamble is printed too, and nothing may come before `#version`.
         text = library.shader_get_preprocessed_code(first).partition(extension)[2]

@@ -46,6 +46,9 @@ class SourceOptions:
         for define in defines:
             if not define.partition("=")[0]:
                 raise UsageError(f"the macro definition {define!r} has no name")
+            # The compilers would drop the rest in silence.
+            if "\n" in define.rstrip():
+                raise UsageError(f"the macro definition {define!r} has a line break")
         self.stage = stage
         self.entry = entry
         self.target_env = target_env

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from shadir.cli.glslc.diagnostics import WARNING, report
 from shadir.cli.glslc.limits import parse_limits
 from shadir.errors import InputError, UsageError
-from shadir.files import read_file, read_stream
+from shadir.files import read_file, read_stream, shown
 from shadir.sources.languages import ASSEMBLY, GLSL, HLSL, STAGES
 
 STREAM: Final = "-"
@@ -236,7 +236,10 @@ class CommandLine:
             raise UsageError(f"names beginning with 'GL_' cannot be defined: {word}")
         if "__" in name:
             report(WARNING, f"names containing consecutive underscores are reserved: {word}")
-        self.defines[name] = value
+        # glslang would drop the rest in silence.
+        if "\n" in word.rstrip():
+            raise UsageError(f"a line break in a macro is not implemented: -D{shown(name)}")
+        self.defines[name] = value.rstrip()
 
     def _read_dependency_mode(self, word: str) -> None:
         if self.dependencies is not None:

@@ -61,7 +61,7 @@ Bindings and locations:
   -fresource-set-binding [STAGE] REGISTER SET BINDING...
                            bind HLSL's registers one by one
 
-Not implemented: -mfmt=wgsl, and --target-env=opengl for HLSL.
+Not implemented: -mfmt=wgsl, --target-env=opengl for HLSL, and a line break inside -D.
 Also: -h, --help, --version."""
 
 

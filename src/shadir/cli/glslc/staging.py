@@ -92,6 +92,8 @@ class StagedSource:
 
     def _resolved(self, file: _StagedFile) -> Iterator[bytes]:
         text, done = file.content or b"", 0
+        if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            text = b"#error it is saved as UTF16; save it as UTF8\n"  # glslang spaces out a hyphen.
         for directive in _DIRECTIVE.finditer(text):
             before = text[done : directive.start()].rstrip(b" \t\f\v")
             if before.endswith((b"\n", b"\r", b"*/")) or not (before or done):

@@ -79,7 +79,13 @@ class Translation:
         line, texts = self._line, self._texts()
         target, limits = (line.environment, line.spirv_version), configuration(line.limits)
         job = libglslang.Job(texts[MAIN], stage, *target, line.defines, texts, limits)
-        compiled = libglslang.compile_glsl(job)
+        try:
+            compiled = libglslang.compile_glsl(job)
+        except libglslang.IncludeDepthError as error:
+            header = os.fsdecode(self._staged.with_real_names(error.header))
+            message = f"'#include' : nested more than {libglslang.MAX_INCLUDE_DEPTH} deep"
+            self._diagnostics.add(header, ERROR, f"{message}; does it lack an include guard?")
+            raise Refused from error
         if compiled is None:
             return None
         self.headers = self._staged.headers_in(b" ".join(compiled.included))
