@@ -83,6 +83,8 @@ def result_shape(instr: Value, operands: list[AffineShape]) -> AffineShape:
     If the result is exact, its first lane is the instruction applied to the operands' first lanes.
     """
     rule = _RULES.get(instr.op)
+    if rule is None and VARYING in operands:
+        return VARYING
     if rule is not None and all(each.steps is not None for each in operands):
         shape = rule(instr, *operands) if width_of(instr.operands[-1].type) else None
         if shape is not None:

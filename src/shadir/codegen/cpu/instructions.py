@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Final
 
 from shadir.codegen.cpu import atomics, loads, mathematics, scratch, stores, subgroups
@@ -17,6 +18,10 @@ from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 
+Emitter = Callable[[VectorEmitter, Instr], list[Ref]]
+
+_HALF: Final = types.floating(16)
+
 
 def _fence(v: VectorEmitter, instr: Instr) -> list[Ref]:
     atomics.fence(v, *instr.operands[-2:])
@@ -27,7 +32,7 @@ def _size(v: VectorEmitter, instr: Instr) -> list[Ref]:
     return [v.code.resize(region_of(v, instr.operands[0]).size, I32)]
 
 
-_EMITTERS: Final[dict[Op, Callable[[VectorEmitter, Instr], list[Ref]]]] = {
+_EMITTERS: Final[dict[Op, Emitter]] = {
     **dict.fromkeys(filter(intrinsics.is_atomic, intrinsics.MEMORY), atomics.atomic),
     intrinsics.LOAD_SCRATCH: scratch.load,
     intrinsics.STORE_SCRATCH: scratch.store,
@@ -36,19 +41,25 @@ _EMITTERS: Final[dict[Op, Callable[[VectorEmitter, Instr], list[Ref]]]] = {
 }
 
 
+@cache
+def _emitter_of(op: Op) -> Emitter | None:
+    # Derefs only name the memory of an intrinsic, which looks through them.
+    if op is ops.DEREF_VAR or op is ops.DEREF_ELEMENT or is_hint(op):
+        return None
+    return _EMITTERS.get(op) or (
+        subgroups.compute if subgroups.handles(op) else mathematics.compute
+    )
+
+
 def emit(v: VectorEmitter, instr: Instr) -> None:
     op = instr.op
-    # These only name the memory of an intrinsic, which looks through them.
-    if op is ops.DEREF_VAR or op is ops.DEREF_ELEMENT or is_hint(op):
+    if (emitter := _emitter_of(op)) is None:
         return
-    if instr.type.scalar is types.floating(16) and not v.target.has_halves:
+    if instr.type.scalar is _HALF and not v.target.has_halves:
         raise UnsupportedError("16-bit floats on a processor that cannot convert them")
     if not op.removable:
         v.loaded.clear()
     if (group := v.groups.get(instr)) is None:
-        emitter = _EMITTERS.get(op) or (
-            subgroups.compute if subgroups.handles(op) else mathematics.compute
-        )
         v.held[instr] = emitter(v, instr)
     elif not intrinsics.is_store(op):
         if instr is group.accesses[0]:

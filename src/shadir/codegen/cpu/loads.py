@@ -15,6 +15,7 @@ from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.operations import TRUE
 from shadir.codegen.llvm.types import I32, LLVMType, integer
 from shadir.ir import flags, intrinsics
+from shadir.ir.layouts import round_up
 
 _STREAMED: Final = (intrinsics.LOAD_STORAGE, intrinsics.LOAD_REGION)
 
@@ -98,10 +99,13 @@ class _Load:
 
     def _in_step(self, steps: tuple[int, ...]) -> list[Ref]:
         v, code, group, lowest = self._v, self._code, self._group, min(steps)
-        rows = _rows(group.fields, group.size, pitch_of(steps))
+        # To read on into the padding of a vec3 sends at most an open array's end the rare way.
+        size = group.size if group.range is not None else round_up(group.size, ROW_BYTES)
+        rows = _rows(group.fields, size, pitch_of(steps))
         runs = {row: run for row in rows if (run := Run(steps, row.unit, row.count)).pays(v.target)}
         ends = [row.position + run.length * row.unit.size for row, run in runs.items()]
-        checked = self._address.together(lowest, max([max(steps) - lowest + group.size, *ends]))
+        ends += [max(steps) - lowest + row.position + row.count * row.unit.size for row in rows]
+        checked = self._address.together(lowest, max(ends))
         start = code.advance(checked.start, checked.offset)
 
         def read(row: _Row) -> list[Ref]:

@@ -94,7 +94,9 @@ class _WorkerWriter:
         code.do("ret void")
         frame_size = round_up(code.frame_size, LINE)
         self._frame_size.name = str(frame_size)
-        text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {target.attributes}")
+        # On a stack that is not aligned, some spilled vectors would straddle two cache lines.
+        attributes = f"alignstack({LINE}) {target.attributes}"
+        text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {attributes}")
         size = self._frames_start + frame_size * self._frame_count
         return Worker(text, self._grid, self._storage, size)
 

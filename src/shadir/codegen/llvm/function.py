@@ -47,8 +47,10 @@ class Ref:
         self.live = False
         self.depth, self.scope = 0, _EVERYWHERE
 
-    def __str__(self) -> str:
+    def __format__(self, specification: str = "") -> str:
         return f"{self.type.text} {self.name}"
+
+    __str__ = __format__
 
 
 @lru_cache(_KEPT_CONSTANTS)

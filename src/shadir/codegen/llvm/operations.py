@@ -81,6 +81,10 @@ class OperationWriter(FunctionWriter):
         if a.number is not None:
             number = to_signed(a.type.bits, a.number) if signed else a.number
             return constant(scalar.times(a.type.length), number)
+        whole = a.operands[0] if a.template.startswith("trunc") else a
+        if not signed and whole is not a and whole.type.scalar is scalar and a.type.length:
+            # LLVM finds this too, but only after it has tried to narrow the vector by shuffles.
+            return self.binary("and", whole, (1 << a.type.bits) - 1)
         wider = "sext" if signed else "zext"
         return self.cast("trunc" if scalar.bits < a.type.bits else wider, a, scalar)
 

@@ -28,13 +28,14 @@ from shadir.analysis import ranges
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.affine_shapes import UNIFORM, AffineShape
 from shadir.analysis.interface import execution_modes, local_size_of
+from shadir.analysis.resources import kind_of
 from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.errors import UsageError
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, intrinsics, ops, types
 from shadir.ir.control import Loop, collect
 from shadir.ir.decorations import Decoration
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.control import loops_around
 from shadir.ir.instructions import Instr
@@ -51,6 +52,7 @@ ExecutionMode = spv.ExecutionMode
 U64: Final = types.integer(64, False)
 MAX_ROW: Final = (1 << 31) - 1
 _FEWEST_LANES: Final = 4
+_SHORTEST_HALF: Final = 8
 _MOST_DOUBLED: Final = 8
 _LONGEST_DOUBLED: Final = 200
 _CONSTANT_MODES: Final = (spv.StorageClass.PushConstant, spv.StorageClass.Uniform)
@@ -61,6 +63,7 @@ _PARAMETERS: Final = [
     *[(U64, "offset")] * 3,
     (U32, "dimensions"),
 ]
+_WITHIN_GROUPS: Final = (BuiltIn.LocalInvocationId, BuiltIn.LocalInvocationIndex)
 _QUAD_OPS: Final = (ops.QUAD_BROADCAST, ops.QUAD_SWAP)
 _SUBGROUP_PREFIXES: Final = ("group_", "quad_", "OpGroupNonUniform", "OpSubgroup")
 _OF_SUBGROUPS: Final = frozenset(
@@ -129,9 +132,12 @@ def _choose_vector(
     if exchanges:  # Quads are the same in a subgroup of any size.
         return max(lanes, _FEWEST_LANES), False
     # Groups that are higher than wide may well come in rows too short to fill a vector.
-    if not any(map(_meets_group, instrs)) and (
-        size[0] % lanes == 0 or (size[0] == max(size) and not any(map(_may_wait, instrs)))
-    ):
+    # If ids within the group choose the data, neighbouring groups need not be neighbours in it.
+    may_straddle = size[0] == max(size) and not any(
+        _may_wait(each) or (size[0] < prod(size) and _built_in(each) in _WITHIN_GROUPS)
+        for each in instrs
+    )
+    if not any(map(_meets_group, instrs)) and (size[0] % lanes == 0 or may_straddle):
         return 2 * lanes if lanes <= _MOST_DOUBLED and _is_latency_bound(function) else lanes, True
     return _lanes_in_group(size, lanes), False
 
@@ -142,7 +148,11 @@ def _is_latency_bound(function: Function) -> bool:
     if not loops or len(function.instructions()) > _LONGEST_DOUBLED:
         return False
     inside = [instr for loop in loops for block in loop.blocks for instr in collect(block, [])]
-    return all(pointer_type(each).mode in _CONSTANT_MODES for each in inside if each.op.is_deref)
+    variables = [variable_of(each) for each in inside if each.op.is_deref]
+    return all(
+        each and each.mode in _CONSTANT_MODES and kind_of(each) != "storage buffer"
+        for each in variables
+    )
 
 
 def _built_in(instr: Instr) -> int | None:
@@ -210,9 +220,9 @@ class Grid:
 
 
 def _lanes_in_group(size: tuple[int, int, int], widest: int) -> int:
-    """Half a vector within one row does better than a whole one that has to gather from two."""
+    """Half a long vector within one row does better than a whole one that gathers from two."""
     half = widest // 2
-    if size[0] % widest == half >= _FEWEST_LANES and size[0] < prod(size):
+    if size[0] % widest == half >= _SHORTEST_HALF and size[0] < prod(size):
         return half
     return min(widest, 1 << (prod(size) - 1).bit_length())
 
