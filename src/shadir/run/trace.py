@@ -31,7 +31,7 @@ class Fence(NamedTuple):
         return is_alike and ours[0].covers(theirs[0]) and ours[-1].covers(theirs[-1])
 
 
-class Location(NamedTuple):
+class MemoryLocation(NamedTuple):
     """A scalar in a bound resource, or else in a storage class."""
 
     place: Slot | int
@@ -43,7 +43,7 @@ class CoherentAccess:
     writes: bool
     visibility: Visibility
     # The locations of its scalars, in an invocation.
-    locate: Callable[[int], list[Location]]
+    locate: Callable[[int], list[MemoryLocation]]
     # Equal for accesses that are alike but for their address.
     shape: tuple[object, ...]
 

@@ -14,7 +14,7 @@ from shadir.run.interpreter.lanes import Lanes, some
 from shadir.run.interpreter.regions import Offset
 from shadir.run.layout import FlatLayout
 from shadir.run.ordering import Ordering, Visibility, ordering
-from shadir.run.trace import CoherentAccess, Fence, Footprint, Location, Trace
+from shadir.run.trace import CoherentAccess, Fence, Footprint, MemoryLocation, Trace
 
 if TYPE_CHECKING:
     from shadir.run.interpreter.machine import Machine
@@ -107,12 +107,12 @@ class Tracer:
             return
         space, start, addresses = self.space, self._batch.start, address.data[0]
 
-        def locate(invocation: int) -> list[Location]:
+        def locate(invocation: int) -> list[MemoryLocation]:
             pointer = int(addresses[(invocation - start) % len(addresses)])
             is_physical = mode == spv.StorageClass.PhysicalStorageBuffer
             offset = pointer if is_physical else pointer & OFFSET_MASK
             place = space.slot(pointer) or mode
-            return [Location(place, offset + each) for each in layout.offsets.tolist()]
+            return [MemoryLocation(place, offset + each) for each in layout.offsets.tolist()]
 
         access = CoherentAccess(writes, visibility, locate, (writes, visibility, layout.size))
         self.trace.events.append((access, self._among_all(self.machine.acting)))

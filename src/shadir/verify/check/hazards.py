@@ -15,13 +15,13 @@ from shadir.analysis.interface import Interface
 from shadir.grammar import name_of, spv
 from shadir.run.inputs import Array, Slot
 from shadir.run.observations import Observations
-from shadir.run.trace import Footprint, Location, Trace
+from shadir.run.trace import Footprint, MemoryLocation, Trace
 from shadir.verify.check.footprints import merged_access
 from shadir.verify.check.observables import Observable, Observables
 from shadir.verify.check.synchronisation import Histories
 
 
-def location_label(interface: Interface, location: Location) -> str:
+def location_label(interface: Interface, location: MemoryLocation) -> str:
     if isinstance(location.place, int):
         return f"{name_of(spv.StorageClass, location.place)} memory"
     return f"byte {location.offset} of the {interface.label_of(location.place)}"

@@ -18,13 +18,20 @@ from shadir.grammar import spv
 from shadir.run.inputs import Array
 from shadir.run.observations import Observations
 from shadir.run.ordering import NO_ORDERING
-from shadir.run.trace import INTERLOCK_END, INTERLOCK_START, CoherentAccess, Fence, Location, Trace
+from shadir.run.trace import (
+    INTERLOCK_END,
+    INTERLOCK_START,
+    CoherentAccess,
+    Fence,
+    MemoryLocation,
+    Trace,
+)
 
 # The events of one invocation, each with its place among those of the whole run.
 History = list[tuple[int, Fence | CoherentAccess]]
 
 
-class Scalar(NamedTuple):
+class AccessedScalar(NamedTuple):
     """One scalar of a coherent access."""
 
     event: int
@@ -36,8 +43,8 @@ class MissingLoads(NamedTuple):
     """A loads a location more often than B, which may have dropped unused loads or merged some."""
 
     invocation: int
-    location: Location
-    in_a: list[Scalar]
+    location: MemoryLocation
+    in_a: list[AccessedScalar]
     in_b: int
 
 
@@ -68,7 +75,7 @@ class Histories:
             if (problem := _weakened(_fences(a), _fences(b))) is not None:
                 yield members, problem
 
-    def missing_stores(self) -> Iterator[tuple[list[int], Location]]:
+    def missing_stores(self) -> Iterator[tuple[list[int], MemoryLocation]]:
         """A store to shared memory that nothing reads may go, so only bound memory counts."""
         for in_a, in_b, members in self._accesses():
             for key, scalars in in_a.items():
@@ -165,7 +172,7 @@ def _divides(fence: Fence) -> bool:
 
 
 # By whether they write, how many fences came before, and where.
-_Groups = defaultdict[tuple[bool, int, Location], list[Scalar]]
+_Groups = defaultdict[tuple[bool, int, MemoryLocation], list[AccessedScalar]]
 
 
 def _group(history: History, invocation: int, by_fences: bool) -> _Groups:
@@ -176,15 +183,15 @@ def _group(history: History, invocation: int, by_fences: bool) -> _Groups:
             fences += by_fences and _divides(event)
         else:
             for row, location in enumerate(event.locate(invocation)):
-                groups[event.writes, fences, location].append(Scalar(number, row, event))
+                groups[event.writes, fences, location].append(AccessedScalar(number, row, event))
     return groups
 
 
-def _covering(in_b: list[Scalar], in_a: list[Scalar]) -> int:
+def _covering(in_b: list[AccessedScalar], in_a: list[AccessedScalar]) -> int:
     """How many accesses of B are as strong as one of A."""
     promises = {each.access.visibility for each in in_a}
     return sum(any(map(each.access.visibility.covers, promises)) for each in in_b)
 
 
-def _is_bound(location: Location) -> bool:
+def _is_bound(location: MemoryLocation) -> bool:
     return location.place != spv.StorageClass.Workgroup

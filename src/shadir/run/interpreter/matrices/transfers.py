@@ -113,6 +113,10 @@ class _TensorTransfer(_Transfer):
             n for n, v in enumerate(operands) if is_declared_by(v.type, spv.Op.TypeTensorViewNV)
         ]
         self._view = views[0] if views else None
+        for view in views:
+            dimensions, has_extents, *_ = space.constants.parameters(operands[view].type)
+            if not has_extents and dimensions != self._dimensions:
+                raise UnsupportedError("a tensor view whose dimensions are not its layout's")
         self._decoders = [each for each in operands if isinstance(each, Function)]
 
     def __call__(self, machine: Machine, *operands: Lanes) -> Lanes | None:
