@@ -2,9 +2,12 @@
 
 For each shape, the size doubles until shadir-opt takes less CPU time, start-up included. The
 crossing is then interpolated between the last two sizes. Prints a Markdown table.
+
+This is with no resident worker, as on Windows. ninja_build.py measures with one.
 """
 
 import argparse
+import os
 import shlex
 import statistics
 import subprocess
@@ -77,6 +80,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5, help="of each run; the median counts")
     parser.add_argument("--largest", type=int, default=64_000, help="the size to give up at")
     args = parser.parse_args()
+    os.environ["SHADIR_SERVER"] = "0"
     print("| Shape | Level at, instructions | Last size | shadir-opt, ms | spirv-opt, ms |")
     print("| --- |" + " ---: |" * 4)
     with tempfile.TemporaryDirectory() as folder:

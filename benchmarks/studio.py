@@ -21,6 +21,7 @@ from measuring import cost_of, size_of
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.cluster import Cluster
+from support.studio import INCLUDING
 
 BUILD = ["shadir", "build", "shaders.toml"]
 MATERIAL = """#version 450
@@ -137,7 +138,7 @@ def includes(sources: int = 20, headers: int = 40, rounds: int = 3) -> None:
                 path.write_text(f"#define H{number} {number}\n")
             Path("all.glsl").write_text("".join(f'#include "{path}"\n' for path in paths))
             for number in range(sources):
-                text = '#version 450\n#include "all.glsl"\nvoid main() {}\n'
+                text = f'{INCLUDING}#include "all.glsl"\nvoid main() {{}}\n'
                 Path(f"m{number}.frag").write_text(text)
             Path("shaders.toml").write_text('[[shader]]\nsources = "*.frag"\n')
             run(*BUILD)

@@ -19,7 +19,7 @@ COMMANDS = ["shadir-opt", "shadir-glslc"]
 SOURCES = sorted(Path(__file__).parent.glob("*.c"))
 
 
-def compile_launcher(command, output, flags=()):
+def compile_launcher(command, output, flags):
     """Raises `OSError` or `CalledProcessError` if there is no compiler that can."""
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
     for variable in ("CPPFLAGS", "CFLAGS", "ARCHFLAGS", "LDFLAGS"):

@@ -50,6 +50,7 @@ class Install:
         self.bin = folder / "venv" / "bin"
         ignored = ("PYTHON", "SHADIR_", "CC")
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(ignored)}
+        self.env["SHADIR_SERVER_IDLE"] = "0"
         folder.mkdir(parents=True)
         self.run(python, "-m", "venv", "venv")
         self.run("git", "clone", "--quiet", ROOT, "clone")
@@ -92,6 +93,10 @@ class Install:
         version = self.run(self.bin / "shadir", "--version")
         if f"({self.build} build)" not in version:
             raise Failure(f"it is {version}")
+        for name in ("shadir-opt", "shadir-glslc"):
+            is_script = (self.bin / name).read_bytes().startswith(b"#!")
+            if is_script != (self.build == "interpreted"):
+                raise Failure(f"{name} is {'a script' if is_script else 'the launcher'}")
         # The one example that needs another program.
         (self.folder / "examples" / "lamps.frag").unlink()
         for job in JOBS:

@@ -15,9 +15,8 @@ AS_PROBE = 'import shadir.cli.worker.main as m; m._COMMANDS["shadir-opt"] = ["sh
 def launcher(tmp_path_factory):
     if sys.platform != "linux":
         judges.missing("these tests watch processes as Linux allows")
-    judges.require("cc")
     path = tmp_path_factory.mktemp("launcher") / "shadir-opt"
-    compile_launcher(path.name, path, ["-O0", "-Wall", "-Wextra", "-Werror"])
+    compile_launcher(path)
     return path
 
 

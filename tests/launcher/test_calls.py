@@ -34,7 +34,7 @@ def test_the_bytes_messages_and_status_are_those_of_a_plain_run(install):
 def test_glslc_finds_its_compiler_anew_in_each_call(install):
     judges.require("glslang")
     install.program = install.program.with_name("shadir-glslc")
-    compile_launcher("shadir-glslc", install.program, ["-O0"])
+    compile_launcher(install.program)
     assert main(["-O", str(SOURCE), "-o", "plain.spv"]) == 0
     assert install.run("-O", SOURCE, "-o", "-") == (0, Path("plain.spv").read_bytes(), b"")
     status, _, messages = install.run("-O", SOURCE, env={"PATH": "/nowhere"})

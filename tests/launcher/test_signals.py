@@ -76,6 +76,7 @@ def test_a_call_that_cannot_be_repeated_fails(probe, statement):
 def test_a_killed_supervisor_lets_its_call_finish_and_is_replaced(probe):
     call = probe.start("where()", "print(input())")
     job = process_of(call)
+    assert probe.run()[0] == 0  # So that there is surely a spare runner, to notice.
     os.kill(probe.workers()[0], signal.SIGKILL)
     assert probe.run("print(1)") == (0, b"1\n", b"")
     assert call.communicate(b"on\n") == (b"on\n", b"")

@@ -1,7 +1,6 @@
 """An install of the launcher in a folder of its own, and the processes that it starts."""
 
 import os
-import runpy
 import select
 import signal
 import subprocess
@@ -9,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from support import judges
 from support.example import ROOT
 
 PATIENCE = 60
@@ -19,9 +19,11 @@ exec "{python}" {flags} -c '{prelude}from shadir.cli.worker.main import start; s
 """
 
 
-def compile_launcher(command, output, flags=()):
-    build = runpy.run_path(str(ROOT / "launcher" / "launcher_build.py"))
-    build["compile_launcher"](command, output, flags)
+def compile_launcher(output):
+    """As the command that `output` is named for."""
+    sources = sorted(ROOT.glob("launcher/*.c"))
+    flags = ["-Wall", "-Wextra", "-Werror", f'-DCOMMAND="{output.name}"']
+    subprocess.run([judges.require("cc"), *flags, *sources, "-o", output], check=True)
 
 
 class Install:
