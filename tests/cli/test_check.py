@@ -53,7 +53,7 @@ def test_no_difference_is_status_0_with_the_coverage():
     done = shadir("check", write("a.spv", DOUBLE), write("b.spv", ADD))
     assert done.returncode == 0
     first, second = done.stdout.splitlines()
-    assert re.fullmatch(r"no difference found in 11 runs, which covered (\d+) of \1 .*", first)
+    assert re.fullmatch(r"no difference found in \d+ runs, which covered (\d+) of \1 .*", first)
     assert second == "  spirv-val accepts the output"
 
 

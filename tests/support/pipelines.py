@@ -9,8 +9,10 @@ from shadir.grammar import spv
 from shadir.ir import decorations
 from shadir.ir.types import innermost
 from shadir.verify.check import search
+from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.pipelines import check_pipelines
 from support import judges
+from support.checking import random_inputs_only
 
 _HEADS = {
     "vert": "layout(location = 0) in vec4 p; layout(location = 1) in vec4 q;",
@@ -50,8 +52,9 @@ def briefly():
 
 
 def compare(a, b):
-    with briefly():
-        return check_pipelines([load(each).ir for each in a], [load(each).ir for each in b])
+    sides = ([load(each).ir for each in side] for side in (a, b))
+    with briefly(), random_inputs_only():
+        return check_pipelines(*sides, CheckOptions(min_coverage=0))
 
 
 def linked(*stages, **options):

@@ -186,7 +186,7 @@ def test_nothing_can_be_told_where_the_order_of_atomics_decides():
     ],
 )
 def test_what_is_never_compared_gets_a_note(stage, body, label):
-    verdict = compare(stage, body, body)
+    verdict = compare(stage, body, body, min_coverage=0)
     (note,) = verdict.notes
     assert verdict.status == SAME
     assert note.startswith(f"the {label}") and "not compared" in note

@@ -93,7 +93,8 @@ def evidence(verdict: Verdict) -> str:
     if not verdict.runs:
         return ""
     runs = console.count(verdict.runs, "run")
-    return f" in {runs}, which covered {_share(verdict.covered, verdict.live)}"
+    rest = "; the rest is proved" if verdict.covered_by_proof else ""
+    return f" in {runs}, which covered {_share(verdict.covered, verdict.live)}{rest}"
 
 
 def _share(covered: int, live: int) -> str:
@@ -136,7 +137,7 @@ class CheckTotals:
             self._proofs[verdict.proved] += 1
         if not verdict.differences and not verdict.needs_proof:
             self._live += verdict.live
-            self._covered += verdict.covered
+            self._covered += verdict.covered + verdict.covered_by_proof
         if verdict.validation:
             self._validations[verdict.validation.partition(":")[0]] += 1
 

@@ -118,7 +118,7 @@ class Machine:
         message = source_line(instr) + what
         if not self.lenient:
             raise Fault(f"{message}, in {self._name_lane(int(np.argmax(lanes)))}")
-        self.memory.faults[message] = None
+        self.memory.faults.setdefault(message, instr)
 
     def lose(self, instr: Value, lanes: Array, what: str) -> None:
         """A fault after which there is no knowing what the lanes do. The caller stops them."""

@@ -52,7 +52,8 @@ def shared_by_group(mode: int, model: int) -> bool:
 class MachineMemory:
     def __init__(self, space: AddressSpace, inputs: Inputs, options: Options) -> None:
         self.space, self.inputs, self.options = space, inputs, options
-        self.faults: dict[str, None] = {}
+        # Each message, with the first instruction that gave it.
+        self.faults: dict[str, Value] = {}
         self.has_lost_lanes = False
         self.tracer = Tracer(space, prod(inputs.groups)) if options.traced else None
         self.buffers: dict[Slot, Region] = {}

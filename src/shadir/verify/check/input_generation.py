@@ -7,36 +7,64 @@ from typing import Final
 
 import numpy as np
 
-from shadir.analysis.interface import WORKGROUP_MODELS, Interface
+from shadir.analysis.interface import WORKGROUP_MODELS, Interface, spec_constants_of
 from shadir.analysis.ports import Port
-from shadir.analysis.resources import Resource
+from shadir.analysis.resources import Resource, shape_of
+from shadir.errors import Error
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.samplers import Sampler
+from shadir.ir.shader import Shader
 from shadir.ir.types import ImageType
 from shadir.run.inputs import HEAP_SET, Array, Image, Inputs, heap_address
 from shadir.run.interpreter.builtins import DERIVED, reads_helper_status
-from shadir.run.layout import host_dtype, layouts_of, size_of, stored_dtype
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.layout import FLOAT_CODES, host_dtype, layouts_of, size_of, stored_dtype
 from shadir.run.narrow_floats import NARROW_BY_CODE
+from shadir.verify.check.guide.knobs import KnobKind, Plan, integers_at
 from shadir.verify.check.input_values import NumberGenerator
 
 BuiltIn = spv.BuiltIn
+Groups = tuple[int, int, int]
 
 # NumPy takes little longer over this many invocations than over one.
 _INVOCATIONS: Final = 128
 _ROW: Final = 16  # Pixels or rays across.
 _TARGET_BITS: Final = 12  # A large target has 2 ** 12 pixels across.
-_UNBOUNDED_DESCRIPTORS: Final = 16
+UNBOUNDED_DESCRIPTORS: Final = 16
 _MAX_DESCRIPTORS: Final = 1024
 # A longer array of read-only images repeats them, in another order in each run.
 _DISTINCT_IMAGES: Final = 5
 _MAX_ARRAY_BYTES: Final = 1 << 17
+_MAX_WORKGROUP: Final = 2048
+_WORKABLE_SIZES: Final = (1, 4, 16, 64)
+_MARGIN: Final = 1 << 17
 _HEAP_BYTES: Final = 1 << 14
 _POINTER_STEP: Final = 256
 _HELPER_SHARES: Final = (0, 0.25, 0.5)
 
 _FLOAT: Final = np.dtype(np.float32)
 _WORD: Final = np.dtype(np.uint32)
+
+
+def workable_spec(program: Interpreter, shader: Shader, fixed: dict[int, int]) -> dict[int, int]:
+    """The fixed values, and larger ones for the others if their defaults leave something empty."""
+    integers = [c for c in spec_constants_of(shader).values() if c.scalar.kind == types.INT_KIND]
+    for least in (0, *_WORKABLE_SIZES) if integers else ():
+        spec = {each.id: least for each in integers if each.default < least} | fixed
+        if is_workable(program, spec):
+            return spec
+    return fixed
+
+
+def is_workable(program: Interpreter, spec: dict[int, int]) -> bool:
+    try:
+        interface = program.interface(spec)
+        for variable in interface.variables + [v for f in interface.functions for v in f.locals]:
+            shape_of(variable.data_type, interface.layout)
+    except Error:
+        return False
+    return 0 < math.prod(interface.local_size) <= _MAX_WORKGROUP
 
 
 def generate_spec_constants(interface: Interface, numbers: NumberGenerator) -> dict[int, int]:
@@ -51,23 +79,41 @@ def generate_spec_constants(interface: Interface, numbers: NumberGenerator) -> d
     return spec
 
 
-def generate_inputs(interface: Interface, numbers: NumberGenerator, spec: dict[int, int]) -> Inputs:
-    return _InputGenerator(interface, numbers, spec).inputs
+def generate_inputs(
+    interface: Interface,
+    numbers: NumberGenerator,
+    spec: dict[int, int],
+    plan: Plan | None = None,
+    groups: Groups | None = None,
+) -> Inputs:
+    with np.errstate(over="ignore"):
+        return _InputGenerator(interface, numbers, spec, plan or Plan(), groups).inputs
 
 
 class _InputGenerator:
     def __init__(
-        self, interface: Interface, numbers: NumberGenerator, spec: dict[int, int]
+        self,
+        interface: Interface,
+        numbers: NumberGenerator,
+        spec: dict[int, int],
+        plan: Plan,
+        groups: Groups | None,
     ) -> None:
         self._interface, self._numbers, self._rng = interface, numbers, numbers.rng
         self._has_workgroups = interface.model in WORKGROUP_MODELS
         size = math.prod(interface.local_size)
         self._items = max(2, _INVOCATIONS // size)
-        self._invocations = self._items * size
-        groups = self._workgroups() if self._has_workgroups else (self._items, 1, 1)
-        self._items = math.prod(groups)
+        usual = self._items * size
+        if groups is None:
+            groups = plan.groups() or (
+                self._workgroups() if self._has_workgroups else (self._items, 1, 1)
+            )
+        self._items, self._plan = math.prod(groups), plan
+        self._invocations = max(usual, self._items * size)
         self.inputs = Inputs(groups, spec=spec, entry=interface.entry.name)
-        self.inputs.subgroup_size = numbers.dist.subgroup_size
+        self.inputs.subgroup_size = (
+            plan.number(KnobKind.SUBGROUP_SIZE) or numbers.dist.subgroup_size
+        )
         # Of the variables on one binding, the first fills it as far as it reaches.
         for resource in interface.resources:
             if resource.used:
@@ -84,7 +130,7 @@ class _InputGenerator:
             words = numbers.draw(kind, (_HEAP_BYTES // kind.itemsize,))
             self.inputs.buffers[HEAP_SET, 0, 0] = words.view(np.uint8)
 
-    def _workgroups(self) -> tuple[int, int, int]:
+    def _workgroups(self) -> Groups:
         """Spread along the axes that the workgroup itself has, or there would be races."""
         _, height, depth = self._interface.local_size
         count = min(self._items, 4)
@@ -97,13 +143,16 @@ class _InputGenerator:
         return (self._items if self._rng.random() < 0.5 else count), 1, 1
 
     def _bind(self, resource: Resource) -> None:
-        count = resource.count or _UNBOUNDED_DESCRIPTORS
+        count = resource.count or UNBOUNDED_DESCRIPTORS
         slots = [(*resource.key, element) for element in range(min(count, _MAX_DESCRIPTORS))]
         if resource.is_block:
             for slot in slots:
-                data = self._block(resource)
-                earlier = self.inputs.buffers.get(slot, data[:0])
-                self.inputs.buffers[slot] = np.concatenate([earlier, data[len(earlier) :]])
+                earlier = self.inputs.buffers.get(slot, np.zeros(0, np.uint8))
+                # Another view of a planned buffer would add at most an element.
+                if not (len(earlier) and resource.key in self._plan.sizes):
+                    data = np.concatenate([earlier, self._block(resource)[len(earlier) :]])
+                    self._plan.write_scalars(resource.key, data)
+                    self.inputs.buffers[slot] = data
         if resource.image is not None:
             distinct = len(slots) if resource.image.storage else min(len(slots), _DISTINCT_IMAGES)
             images = [self._image(resource.image) for _ in range(distinct)]
@@ -132,7 +181,13 @@ class _InputGenerator:
         if any(user.op is ops.ARRAY_LENGTH for user in users) and self._rng.random() < 0.7:
             return int(self._rng.integers(2, 12))
         wanted = 4 * self._invocations + int(self._rng.integers(8))
-        return max(4, min(wanted, _MAX_ARRAY_BYTES // max(1, resource.tail[1])))
+        stride = max(1, resource.tail[1])
+        # The plan knows only of some of the accesses.
+        planned = self._plan.sizes.get(resource.key)
+        more = (
+            0 if planned is None else (planned + min(2 * planned, _MARGIN) + _MARGIN // 8) // stride
+        )
+        return max(4, min(wanted, _MAX_ARRAY_BYTES // stride)) + more
 
     def _block(self, resource: Resource) -> Array:
         elements, numbers = self._elements(resource), self._numbers
@@ -142,6 +197,9 @@ class _InputGenerator:
         data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
         layouts = layouts_of(self._interface)
         offsets, codes = layouts.scalars(resource, elements)
+        salt, which = (
+            self._plan.number(kind, *resource.key) for kind in (KnobKind.SALT, KnobKind.RANGE)
+        )
         for code in sorted(set(layouts.scalars(resource, 1)[1].tolist())):
             starts = offsets[codes == code]
             if code == "P":
@@ -149,6 +207,8 @@ class _InputGenerator:
                 values = (heap_address(0) + steps * _POINTER_STEP).astype(np.uint64)
             elif code in NARROW_BY_CODE:
                 values = NARROW_BY_CODE[code].encode(numbers.draw(_FLOAT, starts.shape))
+            elif salt is not None and which is not None and code not in FLOAT_CODES:
+                values = integers_at(starts, salt, which).astype(stored_dtype(code))
             else:
                 values = numbers.draw(stored_dtype(code), starts.shape)
             data[(starts[:, None] + np.arange(size_of(code))).ravel()] = values.view(np.uint8)

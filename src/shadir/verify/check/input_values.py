@@ -71,6 +71,7 @@ class FuzzDictionary:
                 integers[value.signed] = None
             elif isinstance(value, Constant) and value.type.kind == types.FLOAT_KIND:
                 floats[value.real] = None
+        self.has_integers = bool(integers)
         self.integers = [*integers] or [0, 1]
         self.floats = [each for each in floats if math.isfinite(each)]
         self.floats = [math.nan, math.inf] * self.tests_nan + self.floats or [0.0, 1.0]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 from shadir.analysis.call_graph import CallGraph
 from shadir.errors import Error
@@ -13,9 +14,12 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.verify.check.decorations import lost_decorations
 from shadir.verify.check.differential import DifferentialRun
 from shadir.verify.check.fixed_inputs import FixedValues, unmatched_by_all
+from shadir.verify.check.input_generation import workable_spec
 from shadir.verify.check.interfaces import compare_interfaces, compare_requirements
 from shadir.verify.check.options import DEFAULTS, CheckOptions
+from shadir.verify.check.quick_proof import is_quickly_proved
 from shadir.verify.check.search import InputSearch
+from shadir.verify.check.unreached import judge_coverage
 from shadir.verify.check.verdict import Verdict
 
 
@@ -30,13 +34,15 @@ def check(
     `add_lines` is called before source lines of A are reported.
     """
     verdict = Verdict()
-    compare_requirements(a, b, verdict)
-    runs = list(differential_runs(a, b, options, verdict))
-    unmatched = [fixed.unmatched for _, _, fixed in runs]
-    verdict.unmatched = unmatched_by_all(unmatched, options.fixed.lenient)
-    for entry, pair, fixed in runs:
-        if not verdict.differences:
-            InputSearch(pair, fixed, options, verdict).run(_title(entry))
+    in_b, coverages = {_title(entry): entry for entry in b.entry_points}, {}
+    runs = _compare_without_running(a, b, options, verdict)
+    while runs and not verdict.differences:
+        # Each lets go of its prepared code when it is done.
+        entry, pair, fixed = runs.popleft()
+        title = _title(entry)
+        prove = partial(is_quickly_proved, [entry], [in_b[title]], options)
+        coverages[title] = InputSearch(pair, fixed, options, verdict, prove).run(title)
+    judge_coverage(coverages, options, verdict, add_lines)
     verdict.notes = list(dict.fromkeys(verdict.notes))
     return verdict
 
@@ -45,13 +51,20 @@ def compare_statically(
     a: Shader, b: Shader, options: CheckOptions, verdict: Verdict
 ) -> list[tuple[EntryPoint, EntryPoint]]:
     """Record what differs without running, and give the pairs of entry points."""
-    compare_requirements(a, b, verdict)
-    runs = list(differential_runs(a, b, options, verdict))
-    unmatched = [fixed.unmatched for _, _, fixed in runs]
-    verdict.unmatched = unmatched_by_all(unmatched, options.fixed.lenient)
+    runs = _compare_without_running(a, b, options, verdict)
     verdict.notes = list(dict.fromkeys(verdict.notes))
     in_b = {_title(entry): entry for entry in b.entry_points}
     return [(entry, in_b[_title(entry)]) for entry, _, _ in runs]
+
+
+def _compare_without_running(
+    a: Shader, b: Shader, options: CheckOptions, verdict: Verdict
+) -> deque[tuple[EntryPoint, DifferentialRun, FixedValues]]:
+    compare_requirements(a, b, verdict)
+    runs = deque(differential_runs(a, b, options, verdict))
+    unmatched = [fixed.unmatched for _, _, fixed in runs]
+    verdict.unmatched = unmatched_by_all(unmatched, options.fixed.lenient)
+    return runs
 
 
 def differential_runs(
@@ -70,8 +83,9 @@ def differential_runs(
         fixed = FixedValues(options.fixed, a)
         try:
             programs = Interpreter(a, entry, calls(a)), Interpreter(b, in_b[title], calls(b))
-            pair = DifferentialRun(*programs, options.exact, fixed.spec)
-            interfaces = pair.interface, pair.b.interface(fixed.spec)
+            spec = workable_spec(programs[0], a, fixed.spec)
+            pair = DifferentialRun(*programs, options.exact, spec)
+            interfaces = pair.interface, pair.b.interface(spec)
             compare_interfaces(*interfaces, verdict)
             verdict.differences += lost_decorations(*interfaces)
         except Error as error:

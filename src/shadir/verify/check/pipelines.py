@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from math import prod
 
 import numpy as np
@@ -32,8 +33,10 @@ from shadir.verify.check.input_generation import generate_inputs
 from shadir.verify.check.input_values import FuzzDictionary, NumberGenerator
 from shadir.verify.check.interfaces import compare_interfaces, compare_requirements
 from shadir.verify.check.options import DEFAULTS, CheckOptions
+from shadir.verify.check.quick_proof import is_quickly_proved
 from shadir.verify.check.search import DISTRIBUTIONS, InputSearch
 from shadir.verify.check.stage_inputs import StageOutputs, is_varying
+from shadir.verify.check.unreached import judge_coverage
 from shadir.verify.check.verdict import Verdict
 
 _STRICT = Options()
@@ -53,9 +56,10 @@ def check_pipelines(
         verdict.differences.append(f"A has the stages {names[0]}, but B has {names[1]}")
         return verdict
     host, unmatched = _Host(options.seed), []
+    prove = cache(partial(is_quickly_proved, *entries, options))
     for in_a, in_b in zip(*(_chain(each, host) for each in entries), strict=True):
         fixed = FixedValues(options.fixed, in_a.entry.function.shader)
-        found = _check_stage(in_a, in_b, fixed, options)
+        found = _check_stage(in_a, in_b, fixed, options, prove, add_lines)
         verdict.add_part(found, f"in the {STAGE_NAMES[in_a.entry.model]} stage")
         if verdict.differences:
             return verdict
@@ -64,7 +68,14 @@ def check_pipelines(
     return verdict
 
 
-def _check_stage(a: _Stage, b: _Stage, fixed: FixedValues, options: CheckOptions) -> Verdict:
+def _check_stage(
+    a: _Stage,
+    b: _Stage,
+    fixed: FixedValues,
+    options: CheckOptions,
+    prove: Callable[[], bool],
+    add_lines: Callable[[], object],
+) -> Verdict:
     verdict = Verdict()
     compare_requirements(a.entry.function.shader, b.entry.function.shader, verdict)
     if a.entry.name != b.entry.name:
@@ -80,7 +91,9 @@ def _check_stage(a: _Stage, b: _Stage, fixed: FixedValues, options: CheckOptions
         return verdict
     if not verdict.differences:
         fixed.bind(pair.interface)
-        InputSearch(pair, fixed, options, verdict).run(f"the entry point {a.entry.name!r}")
+        title = f"the entry point {a.entry.name!r}"
+        coverage = InputSearch(pair, fixed, options, verdict, prove).run(title)
+        judge_coverage({title: coverage}, options, verdict, add_lines)
     return verdict
 
 

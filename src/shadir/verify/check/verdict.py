@@ -25,9 +25,10 @@ class Verdict:
     # The input that shows a difference, if running found one.
     counterexample: Inputs | None = None
     runs: int = 0
-    # The live instructions of A, and how many of them are covered.
+    # The live instructions of A, how many of them the runs covered, and how many more a proof.
     live: int = 0
     covered: int = 0
+    covered_by_proof: int = 0
     # Where the others are, if too few are covered.
     unreached: list[str] = field(default_factory=list)
     # Whether a proof was asked for, and what was proved.
@@ -51,3 +52,4 @@ class Verdict:
         self.runs += part.runs
         self.live += part.live
         self.covered += part.covered
+        self.covered_by_proof += part.covered_by_proof

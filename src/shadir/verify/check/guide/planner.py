@@ -1,0 +1,173 @@
+"""A genetic search for the inputs that meet the most goals that no run has met, for their cost."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from shadir.analysis.interface import Interface
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.values import Value
+from shadir.run.inputs import Array
+from shadir.verify.check.coverage import Coverage
+from shadir.verify.check.fixed_inputs import FixedValues
+from shadir.verify.check.guide.forecast import Aim, Forecast, Goal
+from shadir.verify.check.guide.knobs import Knob, KnobKind, Plan
+from shadir.verify.check.guide.model import SurrogateModel, TooLargeError
+from shadir.verify.check.guide.population import Genome, Population
+from shadir.verify.check.guide.specialisations import Specialisations
+from shadir.verify.check.input_values import FuzzDictionary
+
+_FIRST_GENERATIONS, _MAX_GENERATIONS = 6, 4
+_PARENTS: Final = 16
+# What a failed try leaves of a goal's worth, and the least that a run must promise.
+_RETRY_FACTOR: Final = 0.3
+_LEAST_GAIN: Final = 0.25
+# The share of its goals that a run must meet to count as a success.
+_SUCCESS: Final = 0.8
+
+# Costs are in steps of the interpreter: of any run, of preparing one instruction for new
+# constants, and of one step of the model.
+_RUN_COST: Final = 2_000
+_PREPARATION_COST: Final = 5
+_MODEL_COST: Final = 2
+_BYTES_PER_STEP: Final = 200
+
+
+class _Generation(NamedTuple):
+    population: Population
+    forecast: Forecast
+
+
+class Planner:
+    def __init__(
+        self,
+        interface: Interface,
+        coverage: Coverage,
+        dictionary: FuzzDictionary,
+        fixed: FixedValues,
+        seed: int,
+    ) -> None:
+        self._model = SurrogateModel(interface, coverage.graph)
+        self._coverage, self._dictionary, self._fixed = coverage, dictionary, fixed
+        self._rng = np.random.default_rng([seed, 0, 0, 1])
+        self._specialisations = Specialisations(interface, coverage.graph)
+        self._preparation = _PREPARATION_COST * len(coverage.graph.reachable)
+        self._latest: _Generation | None = None
+        self._successes: list[Genome] = []
+        self._tried: list[int] = []
+        self._worth: dict[Goal, float] = {}
+        self._promised: list[Goal] = []
+        # The steps that went on planning, and on running the plans.
+        self._planning = self._running = self._head_start = 0
+
+    @property
+    def spent(self) -> int:
+        return self._planning + self._running
+
+    def plan(self, max_steps: int) -> Plan | None:
+        """The next run, or None if none is expected to show anything new."""
+        try:
+            if self._latest is None:
+                self._latest = self._breed([])
+                if all(knob.kind is KnobKind.GROUPS for knob in self._latest.population.columns):
+                    return None
+                for _ in range(_FIRST_GENERATIONS - 1):
+                    self._evolve(max_steps)
+                self._head_start = self._planning
+            for _ in range(_MAX_GENERATIONS):
+                # Planning may take half as long as running, so a generation may give many plans.
+                is_due = 2 * (self._planning - self._head_start) < self._running
+                if not is_due and (plan := self._choose(max_steps)):
+                    return plan
+                self._evolve(max_steps)
+        except TooLargeError:
+            return None
+        return self._choose(max_steps)
+
+    def charge(self, plan: Plan, steps: int, was_compared: bool) -> None:
+        """Count the cost of running a plan."""
+        steps += _RUN_COST + sum(plan.sizes.values()) // _BYTES_PER_STEP
+        steps += self._preparation * self._specialisations.prepare(plan.values)
+        self._running += steps * (2 if was_compared else 1)
+
+    def learn(self, plan: Plan, tested: set[Value], faults: Iterable[Value]) -> None:
+        """Take in what the last plan really tested, and the instructions at which it faulted."""
+        live = {each.block for each in self._coverage.graph.live}
+        blocks = {each.block for each in self._coverage.graph.live if each in tested}
+        met = 0
+        for goal in self._promised:
+            subject, case = goal
+            if isinstance(subject, Block):
+                is_met = subject in blocks or subject not in live
+            else:
+                is_met = subject in tested
+                is_met |= case is Aim.REPEATS and isinstance(subject, Instr) and bool(blocks)
+            is_done = is_met and case is not Aim.RUNS
+            self._worth[goal] = 0 if is_done else self._worth.get(goal, 1) * _RETRY_FACTOR
+            met += is_met
+        if met >= _SUCCESS * len(self._promised):
+            self._successes.append(plan.values)
+            self._specialisations.succeeded(plan.values)
+        else:
+            self._specialisations.failed(plan.values, faults)
+
+    def _breed(self, parents: list[Genome]) -> _Generation:
+        defaults = self._specialisations.defaults
+        population = Population(self._rng, parents, self._dictionary, defaults, self._fixed_value)
+        forecast = self._model.forecast(population, self._rng)
+        self._planning += _MODEL_COST * forecast.work
+        self._tried = []
+        return _Generation(population, forecast)
+
+    def _evolve(self, max_steps: int) -> None:
+        assert self._latest is not None
+        order = np.argsort(-self._fitness(self._latest, max_steps)[0], kind="stable")
+        parents = [self._latest.population.genome(each) for each in order[:_PARENTS]]
+        self._latest = self._breed([*parents[:4], *self._successes[-4:], *parents[4:]])
+
+    def _choose(self, max_steps: int) -> Plan | None:
+        assert self._latest is not None
+        population, forecast = self._latest
+        fitness, gain = self._fitness(self._latest, max_steps)
+        best = int(np.argmax(fitness))
+        if gain[best] < _LEAST_GAIN or forecast.hopeless[best] or forecast.steps[best] > max_steps:
+            return None
+        self._tried.append(best)
+        self._promised = [goal for goal, met in forecast.goals.items() if met[best]]
+        sizes = {binding: int(needed[best]) for binding, needed in forecast.sizes.items()}
+        return Plan(population.genome(best), sizes, int(forecast.steps[best]))
+
+    def _fitness(self, generation: _Generation, max_steps: int) -> tuple[Array, Array]:
+        """The logarithm of each candidate's fitness, and the worth of the goals that it meets."""
+        population, forecast = generation
+        unreached = Counter(instr.block for instr in self._coverage.missing)
+        worths = [
+            self._worth.get(goal, 1.0) * (unreached[goal[0]] if isinstance(goal[0], Block) else 1)
+            for goal in forecast.goals
+        ]
+        gain = np.zeros(len(forecast.steps))
+        for worth, met in zip(worths, forecast.goals.values(), strict=True):
+            if worth:
+                gain += worth * met
+        gain[self._tried] = 0
+        trust, is_new = self._specialisations.judge(population)
+        cost = forecast.steps * (1 + forecast.invocations / 1000) + _RUN_COST
+        cost += sum(forecast.sizes.values()) / _BYTES_PER_STEP + is_new * self._preparation
+        fitness = np.log((gain + 0.01) * trust) - 0.4 * np.log(cost) - forecast.risk()
+        fitness -= 3 * np.log(np.maximum(1.25 * forecast.steps / max_steps, 1))
+        return fitness, gain
+
+    def _fixed_value(self, knob: Knob) -> float | None:
+        fixed, size = self._fixed, knob.dtype.itemsize
+        data = None
+        if knob.kind is KnobKind.SPEC and knob.key[0] in fixed.spec:
+            data = fixed.spec[knob.key[0]].to_bytes(8, "little")[:size]
+        elif knob.kind is KnobKind.SCALAR:
+            data = fixed.read((knob.key[0], knob.key[1], 0), knob.key[2], size)
+        elif knob.kind is KnobKind.GROUPS and fixed.groups:
+            return fixed.groups[knob.key[0]]
+        return None if data is None else float(np.frombuffer(data, knob.dtype)[0])

@@ -1,0 +1,136 @@
+"""One generation of the genetic search. A knob gets its values when the model first reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+import numpy as np
+
+from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Array
+from shadir.verify.check.guide.knobs import RANGES, Knob, KnobKind
+from shadir.verify.check.input_values import FuzzDictionary
+
+Genome = dict[Knob, float]
+# The value that the user has fixed, if any.
+Fixed = Callable[[Knob], float | None]
+
+SIZE: Final = 128
+_POWERS: Final = 2.0 ** np.arange(13)
+# A shader's sizes, counts and strides often suit one another if they are all the same.
+_COMMON_SIZES: Final = (1, 2, 3, 4, 5, 8, 12, 16, 32, 48, 64, 100, 128, 256, 512, 1024, 2048)
+_PLAIN_FLOATS: Final = (0.0, 1.0, 2.0, 3.0, 0.5, -1.0)
+_CHOICES: Final = {
+    KnobKind.RANGE: np.arange(len(RANGES)),
+    KnobKind.SALT: np.arange(1 << 10),
+    KnobKind.GROUPS: np.array([1, 1, 2, 2, 3, 4, 6]),
+    KnobKind.SUBGROUP_SIZE: np.array([8, 16, 32, 32, 64]),
+}
+
+
+class Population:
+    """The parents come first, unchanged. The others are their mutants, or have no parent."""
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        parents: list[Genome],
+        dictionary: FuzzDictionary,
+        defaults: Genome,
+        fixed: Fixed,
+    ) -> None:
+        self._rng, self._parents, self._dictionary = rng, parents, dictionary
+        self._defaults, self._fixed = defaults, fixed
+        count = len(parents)
+        # The fitter a parent, the more children it has. The number `count` stands for none.
+        self._mothers, self._fathers = (count * rng.random((2, SIZE)) ** 2).astype(int)
+        self._mothers[rng.random(SIZE) < 0.1] = count
+        self._mothers[:count] = np.arange(count)
+        knobs = max(4, len(parents[0])) if parents else 16
+        self._rates = rng.choice([1, 2, 3, 6], SIZE) / knobs
+        self._crossing = rng.choice([0, 0, 0.3], SIZE)
+        # Sizes that depend on one another must often change together.
+        self._scales = {
+            KnobKind.SPEC: rng.choice([1] * 8 + [0.5, 0.5, 2], SIZE),
+            KnobKind.SCALAR: rng.choice([1] * 8 + [0.5, 2, 4], SIZE),
+        }
+        self._changes_spec = rng.random(SIZE) < 0.4
+        self._is_parent = np.arange(SIZE) < count
+        self._common = rng.choice(_COMMON_SIZES, SIZE).astype(float)
+        self._magnitudes = rng.choice([1, 1, 1, 4, 32], SIZE)
+        self.columns: dict[Knob, Array] = {}
+        self._integers: list[Array] = [self._common]
+
+    def column(self, knob: Knob) -> Array:
+        """The value of a knob in each candidate."""
+        if knob not in self.columns:
+            fixed = self._fixed(knob)
+            self.columns[knob] = self._breed(knob) if fixed is None else np.full(SIZE, float(fixed))
+            if knob.kind in self._scales and knob.dtype.kind in "iu":
+                self._integers.append(self.columns[knob])
+        return self.columns[knob]
+
+    def genome(self, candidate: int) -> Genome:
+        return {knob: float(column[candidate]) for knob, column in self.columns.items()}
+
+    def _breed(self, knob: Knob) -> Array:
+        rng = self._rng
+        genes = np.array([*(parent.get(knob, np.nan) for parent in self._parents), np.nan])
+        inherited = genes[self._mothers]
+        inherited = np.where(np.isnan(inherited), self._initial(knob), inherited)
+        chance = rng.random((3, SIZE))
+        values = inherited
+        if knob.kind is not KnobKind.SPEC:
+            other = genes[self._fathers]
+            values = np.where((chance[0] < self._crossing) & ~np.isnan(other), other, values)
+        if knob.kind in self._scales and knob.dtype.kind in "iu":
+            scaled = (values * self._scales[knob.kind]) // 1
+            values = np.where(
+                (chance[1] < 0.75) & (values >= 4) & (scaled < 1 << 16), scaled, values
+            )
+        values = np.where(chance[2] < self._rates, self._mutated(knob, values), values)
+        keeps = (
+            self._is_parent | ~self._changes_spec if knob.kind is KnobKind.SPEC else self._is_parent
+        )
+        return np.where(keeps, inherited, values)
+
+    def _initial(self, knob: Knob) -> Array | float:
+        if knob in self._defaults:
+            return self._defaults[knob]
+        if knob.kind is KnobKind.SUBGROUP_SIZE:
+            return DEFAULT_SUBGROUP_SIZE
+        if knob.kind is KnobKind.RANGE:
+            return self._rng.choice([0, 0, 3], SIZE)
+        if knob.kind in _CHOICES:
+            return self._rng.choice(_CHOICES[knob.kind], SIZE)
+        if knob.dtype.kind == "f":
+            return self._rng.uniform(0.05 * self._magnitudes, self._magnitudes, SIZE)
+        return np.where(self._rng.random(SIZE) < 0.8, self._common, self._rng.integers(1, 4, SIZE))
+
+    def _mutated(self, knob: Knob, old: Array) -> Array:
+        rng = self._rng
+        if knob.kind in _CHOICES:
+            return rng.choice(_CHOICES[knob.kind], SIZE)
+        if knob.dtype.kind == "b":
+            return 1 - old
+        if knob.dtype.kind == "f":
+            constants = rng.choice(np.nan_to_num(self._dictionary.floats, posinf=0), SIZE)
+            near = constants + rng.uniform(-1, 1, SIZE) * np.maximum(np.abs(constants) / 8, 0.25)
+            ways = [constants, constants, near, rng.choice(_PLAIN_FLOATS, SIZE)]
+            ways += [rng.uniform(-1, 2, SIZE), old * rng.uniform(0, 8, SIZE)]
+            ways += [2.0 ** rng.integers(-8, 9, SIZE)]
+            return np.clip(self._any_of(ways), -60000, 60000)
+        constants = rng.choice(np.array(self._dictionary.integers, float), SIZE)
+        small, step = rng.integers(0, 5, SIZE), rng.choice([-1, 1], SIZE)
+        ways = [old * 2, old // 2, small, constants, rng.choice(_POWERS[:9], SIZE)]
+        if knob.kind is KnobKind.SCALAR:
+            other = self._integers[rng.integers(len(self._integers))]
+            ways += [old + step, constants + step, other, old + other, rng.choice(_POWERS, SIZE)]
+            ways += [old * rng.uniform(0.3, 3, SIZE) // 1, 2 ** rng.uniform(0, 32, SIZE) // 1]
+            ways += [rng.integers(0, 8, SIZE) << 16 | rng.integers(0, 8, SIZE) << 8 | small]
+        info = np.iinfo(knob.dtype)
+        return np.clip(self._any_of(ways), max(info.min, -(1 << 31)), min(info.max, (1 << 32) - 1))
+
+    def _any_of(self, ways: list[Array]) -> Array:
+        chosen: Array = np.array(ways)[self._rng.integers(len(ways), size=SIZE), np.arange(SIZE)]
+        return chosen
