@@ -178,7 +178,7 @@ def test_a_rule_alone(includes):
 def test_debug_information_has_the_real_names_and_texts(includes):
     long = "".join(f"// line {number}\n" for number in range(30_000))
     lay_out({"lib/b.h": f'{long}#include "value.h"\n'})
-    module = compiled(*includes, "-g")
+    module = compiled(*includes, "-g", "-std=460", "-w")
     judges.validate(module)
     text = judges.disassemble(module)
     assert re.findall(r'OpString "(.*)"', text) == ["a.frag", "lib/b.h", "my dir/value.h"]

@@ -55,6 +55,10 @@ class StagedSource:
         """That of the main file."""
         return self._files[0].staged
 
+    @text.setter
+    def text(self, text: bytes) -> None:
+        self._files[0].staged = text
+
     def texts(self) -> dict[bytes, bytes]:
         """That of each file, by its name in the copy."""
         return {

@@ -37,6 +37,9 @@ class Translation:
         self._errors_before = diagnostics.errors
         self._staged = StagedSource(source.name, content, line.include_dirs)
         self._standard = line.standard if source.language == GLSL else None
+        self._unforced = self._staged.text
+        if self._standard:
+            self._staged.text = directives.force_version(self._unforced, self._standard)
         # The files that the last run included.
         self.headers: list[str] = []
 
@@ -44,7 +47,7 @@ class Translation:
         text = self._preprocess()
         first_line = directives.first_line(text)
         if self._standard:
-            text = directives.restore_version(text, self._staged.text)
+            text = directives.restore_version(text, self._unforced)
         if self.headers:
             return preprocessing.with_file_names(text, self._source.name, first_line)
         return text
@@ -53,7 +56,7 @@ class Translation:
         source, line = self._source, self._line
         stage = self._stage()
         if self._standard and (
-            change := directives.change_of_version(self._staged.text, self._standard)
+            change := directives.change_of_version(self._unforced, self._standard)
         ):
             self._diagnostics.add(source.name, WARNING, change)
         flags = line.glslang_flags(stage) + ["-g"] * line.debug_info
@@ -68,7 +71,7 @@ class Translation:
         return module
 
     def _preprocess(self) -> bytes:
-        texts = {name: preprocessing.disguise(text) for name, text in self._texts().items()}
+        texts = {name: preprocessing.disguise(text) for name, text in self._staged.texts().items()}
         flags = preprocessing.flags(self._line.environment)
         with _folder_of(texts) as folder:
             printed = self._run(self._named_stage() or "vert", flags, folder)
@@ -76,7 +79,7 @@ class Translation:
         return preprocessing.reveal(self._staged.with_real_names(printed))
 
     def _compile_by_library(self, stage: str) -> bytes | None:
-        line, texts = self._line, self._texts()
+        line, texts = self._line, self._staged.texts()
         target, limits = (line.environment, line.spirv_version), configuration(line.limits)
         job = libglslang.Job(texts[MAIN], stage, *target, line.defines, texts, limits)
         try:
@@ -95,18 +98,12 @@ class Translation:
         line = self._line
         flags = [*flags, *glslang.target_flags(line.environment + line.spirv_version)]
         limits = {_LIMITS.encode(): configuration(line.limits).encode()}
-        with _folder_of(self._texts() | limits) as folder:
+        with _folder_of(self._staged.texts() | limits) as folder:
             self._run(stage, [*flags, "-o", _MODULE, "--depfile", _DEPFILE, _LIMITS], folder)
             module = glslang.read_module(os.path.join(folder, _MODULE))
             rule = glslang.read_rule(os.path.join(folder, _DEPFILE))
         self.headers = self._staged.headers_in(rule)
         return self._staged.restore_debug_info(module)
-
-    def _texts(self) -> dict[bytes, bytes]:
-        texts = self._staged.texts()
-        if self._standard:
-            texts[MAIN] = directives.force_version(texts[MAIN], self._standard)
-        return texts
 
     def _named_stage(self) -> str | None:
         extension = self._source.extension
@@ -129,7 +126,7 @@ class Translation:
         mentions = sum(text.count(b"shader_stage") for text in self._staged.texts().values())
         if mentions == 0:
             return None
-        if mentions == 1 and (stage := directives.stage_at_head(self._staged.text)):
+        if mentions == 1 and (stage := directives.stage_at_head(self._unforced)):
             return stage
         stage, errors = directives.stage_by_pragma(self._preprocess(), self._source.name)
         if errors:
