@@ -23,6 +23,8 @@ LEFT_INTERPRETED = [
     *(f"passes/opt/rules/{name}.py" for name in ("idioms", "integers", "matrices", "operators")),
     # Users meet the decorators, and should see their docstrings.
     "passes/manager/decorators.py",
+    # Compiled code would take the branch that is only for type checkers.
+    "ir/native_int.py",
     # Users subclass a layout, which compiled code would not allow.
     "ir/layouts.py",
     # Formulas mix Python numbers with a class that interpreted code derives from.

@@ -42,6 +42,18 @@ static inline PyObject *fast_list_get(PyObject *list, CPyTagged index) {
     return CPyList_GetItem(list, index);
 }
 
+static inline PyObject *fast_list_get_i64(PyObject *list, int64_t index) {
+    if (likely((uint64_t)index < (size_t)Py_SIZE(list))) {
+        return Py_NewRef(PyList_GET_ITEM(list, index));
+    }
+    return CPyList_GetItemInt64(list, index);
+}
+
+static inline PyObject *fast_list_borrow_i64(PyObject *list, int64_t index) {
+    if (likely((uint64_t)index < (size_t)Py_SIZE(list))) return PyList_GET_ITEM(list, index);
+    return CPyList_GetItemInt64Borrow(list, index);
+}
+
 static inline Py_ssize_t room_in(PyObject *list) {
     return ((PyListObject *)list)->allocated - Py_SIZE(list);
 }
@@ -83,6 +95,10 @@ OUT_OF_LINE PyObject *fast_box(CPyTagged number) {
     return Py_NewRef(*slot);
 }
 
+static inline PyObject *fast_box_i64(int64_t number) {
+    return (uint64_t)number < SHARED_INTEGERS ? fast_box(number << 1) : PyLong_FromLongLong(number);
+}
+
 #undef PyObject_TypeCheck
 #define PyObject_TypeCheck(object, type) fast_type_check((PyObject *)(object), type)
 #define CPy_TypeCheck(object, type) fast_type_check(object, (PyTypeObject *)(type))
@@ -90,9 +106,12 @@ OUT_OF_LINE PyObject *fast_box(CPyTagged number) {
 #define CPyList_GetItemShort fast_list_get
 #define CPyList_GetItemBorrow fast_list_borrow
 #define CPyList_GetItemShortBorrow fast_list_borrow
+#define CPyList_GetItemInt64 fast_list_get_i64
+#define CPyList_GetItemInt64Borrow fast_list_borrow_i64
 #define PyList_Append fast_list_append
 #define CPyList_Extend fast_list_extend
 #define CPyList_PopLast fast_list_pop
 #define CPyTagged_StealAsObject fast_box
+#define PyLong_FromLongLong fast_box_i64
 
 #endif

@@ -9,6 +9,7 @@ from shadir.ir import flags, ops
 from shadir.ir.control import Join, Param
 from shadir.ir.edit.control import is_within
 from shadir.ir.instructions import Instr
+from shadir.ir.native_int import i64
 from shadir.ir.op import COMMUTES, READS_OTHER_LANES
 from shadir.ir.values import Value
 
@@ -34,7 +35,7 @@ class ValueNumbering:
         self._heads.append(None)
         self._links.append(None)
 
-    def _number_of(self, value: Value) -> int:
+    def _number_of(self, value: Value) -> i64:
         if isinstance(value, Instr):
             return value.mark & _MASK
         number = self._outside.get(value)
@@ -48,14 +49,14 @@ class ValueNumbering:
         Equal instructions have the same newest operand, and few values are the newest operand of
         many. So a short chain for each value finds most, and hashing serves only the overflow.
         """
-        newest = 0
+        newest: i64 = 0
         for operand in instr.operands:
             if operand.tracked and operand.mark > newest and not _is_global(operand):
                 newest = operand.mark
         if newest == 0:
             return self._find_or_add_by_hash(instr)
         head = earlier = self._heads[newest]
-        length = 0
+        length: i64 = 0
         while earlier is not None:
             if earlier.op is instr.op and self._can_replace(earlier, instr):
                 return earlier
@@ -94,7 +95,7 @@ class ValueNumbering:
     def add(self, instr: Instr) -> None:
         self._latest[self._hash(instr)] = instr
 
-    def _hash(self, instr: Instr) -> int:
+    def _hash(self, instr: Instr) -> i64:
         type, operands = instr.type, instr.operands
         key = instr.op.number << 12 ^ type.width << 4 ^ type.length << 1 ^ type.signed
         key = (key + instr.flags * 8191) & _MASK
@@ -106,7 +107,7 @@ class ValueNumbering:
         for index in range(start, len(operands)):
             key = _mix(key, self._number_of(operands[index]))
         for literal in instr.literals:
-            key = _mix(key, literal)
+            key = _mix(key, literal & _MASK)
         return key
 
     def equal_params(self, join: Join) -> list[Param]:
@@ -129,7 +130,7 @@ def _is_global(value: Value) -> bool:
     return value.op is ops.VARIABLE or value.op is ops.FUNCTION
 
 
-def _mix(key: int, number: int) -> int:
+def _mix(key: i64, number: i64) -> i64:
     return (key * _MULTIPLIER + number) & _MASK
 
 

@@ -8,10 +8,8 @@ A note is JSON, with paths relative to its folder. A damaged one is ignored.
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Any, Final, NamedTuple
 
 from shadir.errors import InputError, UsageError
@@ -37,7 +35,7 @@ class OutputOrigin(NamedTuple):
     @staticmethod
     def of(target: str, module: bytes, source: str, defines: list[str]) -> OutputOrigin:
         path = _path_from(os.path.dirname(target), source)
-        return OutputOrigin(path, defines, sha256(module).hexdigest(), _digest_of(source))
+        return OutputOrigin(path, defines, _digest(module), _digest_of(source))
 
     def describes(self, target: str) -> bool:
         """Whether the module is still as it was written."""
@@ -130,7 +128,13 @@ class LinkedStages:
 
 
 def _digest_of(path: str) -> str:
-    return sha256(read_file(path)).hexdigest()
+    return _digest(read_file(path))
+
+
+def _digest(content: bytes) -> str:
+    from hashlib import sha256  # Late, as is `json`: most folders hold no note.
+
+    return sha256(content).hexdigest()
 
 
 def _path_from(folder: str, path: str) -> str:
@@ -142,11 +146,16 @@ def _path_from(folder: str, path: str) -> str:
 
 def _read_note(path: str) -> Any:
     try:
-        note = json.loads(read_file(path))
+        content = read_file(path)
+        import json
+
+        note = json.loads(content)
     except (InputError, ValueError):
         return {}
     return note if note["version"] == _VERSION else {}
 
 
 def _write_note(path: str, content: dict[str, object]) -> None:
+    import json
+
     write_file(path, f"{json.dumps({'version': _VERSION, **content})}\n".encode())

@@ -8,6 +8,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.debug import Note
 from shadir.ir.flags import PINNED
+from shadir.ir.native_int import i64
 from shadir.ir.op import TEXTURE, Op
 from shadir.ir.types import Type
 from shadir.ir.values import NO_LITERALS, Value
@@ -51,7 +52,7 @@ class Instr(Value):
         self.prev: Instr | None = None
         self.notes: list[Note] | None = None
         # The number of its basic block, while the dominance analysis holds.
-        self.position = 0
+        self.position: i64 = 0
         for operand in operands:
             operand.add_use(self)
         if literals and _is_ordered(op, literals):

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from shadir.files import shown
 from shadir.grammar import name_of, spv
+from shadir.ir.native_int import i64
 from shadir.ir.signatures import signature_of
 
 # Binary IR stores the traits of pass-through ops, so none of these bits may ever move.
@@ -65,12 +66,12 @@ class Op:
         self.name = name
         self.opcode = opcode
         self.extended_set = extended_set
-        self.traits = traits
+        self.traits: i64 = traits
         # Control flow, intrinsics and pass-through ops have none.
         self.signature = typed = signature_of(signature) if signature else None
         # The kinds of one component of each operand and of the result, if it is componentwise.
         self.operand_kinds: tuple[int, ...] = ()
-        self.result_kind = 0
+        self.result_kind: i64 = 0
         if typed is not None and traits & COMPONENTWISE:
             self.operand_kinds = tuple([each.scalars for each in typed.operands])
             self.result_kind = typed.result.scalars
@@ -78,9 +79,9 @@ class Op:
         self.undefined: Callable[..., Any] | None = None
         self.definition: Callable[..., Any] | None = None
         # Unused, it may go.
-        self.removable = not traits & _SIDE_EFFECTS
+        self.removable: bool = not traits & _SIDE_EFFECTS
         # Its result depends on its operands alone.
-        self.pure = self.removable and not traits & (READS | READS_OTHER_LANES)
+        self.pure: bool = self.removable and not traits & (READS | READS_OTHER_LANES)
         # It may run where it did not before: at worst it gives poison.
         self.speculable = self.pure and not traits & NO_SPECULATE
         self.terminates: bool = bool(traits & TERMINATES)
@@ -88,7 +89,7 @@ class Op:
         # It may name a function, even its own, but never calls one.
         self.is_non_semantic = extended_set.startswith("NonSemantic.")
         # Dense among the rows of the table, for tables of rules; 0 for all other ops.
-        self.number = 0
+        self.number: i64 = 0
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

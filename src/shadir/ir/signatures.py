@@ -13,6 +13,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import types
+from shadir.ir.native_int import i64
 from shadir.ir.types import BOOL_KIND, FLOAT_KIND, INT_KIND, MATRIX_KIND, VECTOR_KIND, Type
 
 # How an operand's type must stand to that of the result, or of the first operand.
@@ -34,10 +35,10 @@ class TypePattern:
         self, what: str, kinds: int, scalars: int = 0, components: int = 0, relation: int = FREE
     ) -> None:
         self.what = what
-        self.kinds = kinds
-        self.scalars = scalars
+        self.kinds: i64 = kinds
+        self.scalars: i64 = scalars
         self.components = components
-        self.relation = relation
+        self.relation: i64 = relation
         self.width = 0
 
     def admits(self, type: Type, result: Type, first: Type) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Final
 
 from shadir.grammar import name_of, spv
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
+from shadir.ir.native_int import i64
 
 if TYPE_CHECKING:
     from shadir.ir.values import Value
@@ -49,11 +50,11 @@ class Type:
     """What passes ask of any type stands here, so that they seldom need to downcast."""
 
     def __init__(self, kind: int) -> None:
-        self.kind = kind
+        self.kind: i64 = kind
         self.name = ""
         self.decorations = NO_DECORATIONS
         # For scalars, vectors and matrices: the kind, bits and signedness of one component.
-        self.scalar_kind = 0
+        self.scalar_kind: i64 = 0
         self.width = 0
         self.signed = False
         # 1 for a scalar, the length of a vector, otherwise 0.

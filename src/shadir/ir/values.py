@@ -8,6 +8,7 @@ from shadir.ir import ops, types
 from shadir.ir.arithmetic import bits_to_float, to_signed
 from shadir.ir.decorations import NO_DECORATIONS
 from shadir.ir.flags import NON_UNIFORM, PINNED
+from shadir.ir.native_int import i64
 from shadir.ir.op import Op
 from shadir.ir.types import Type
 
@@ -44,10 +45,10 @@ class Value:
         self.next: Instr | None = None
         self.operands = operands
         # Scratch for the running pass (NIR's `pass_flags`), on tracked values. It starts stale.
-        self.mark = 0
+        self.mark: i64 = 0
         self.type = type
-        self.flags = 0
-        self.use_count = 0
+        self.flags: i64 = 0
+        self.use_count: i64 = 0
         self.literals = literals
         # Those that `flags` does not cover. An instruction that has any is not rewritten.
         self.decorations = NO_DECORATIONS

@@ -8,6 +8,7 @@ from shadir.formats.spirv.effects import traits_of
 from shadir.grammar import spv, tables
 from shadir.ir import flags, ops
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
+from shadir.ir.native_int import i64
 from shadir.ir.op import Op, pass_through
 from shadir.ir.placement import may_be_code
 
@@ -33,15 +34,15 @@ class Encoding:
         fixed, _, self.repeated = shape.lstrip("TR").partition("*")
         self.letters = fixed.replace("?", "")
         # Word counts, the opcode's word included.
-        self.head = 1 + int(self.has_type) + int(self.has_result)
-        self.minimum = self.head + len(fixed.partition("?")[0])
+        self.head: i64 = 1 + int(self.has_type) + int(self.has_result)
+        self.minimum: i64 = self.head + len(fixed.partition("?")[0])
         every = self.letters + self.repeated
         open_ended = bool(self.repeated or every.strip("il"))
-        self.maximum = MAX_INSTRUCTION_WORDS if open_ended else self.head + len(self.letters)
+        self.maximum: i64 = MAX_INSTRUCTION_WORDS if open_ended else self.head + len(self.letters)
         # Most instructions are some ids and then plain literals, which needs no walk of letters.
         rest = every.lstrip("i")
         self.simple = not rest.strip("l") and self.repeated in ("", "i", "l")
-        self.leading_ids = len(every) - len(rest) if rest else MAX_INSTRUCTION_WORDS
+        self.leading_ids: i64 = len(every) - len(rest) if rest else MAX_INSTRUCTION_WORDS
 
 
 # The width of these literals depends on a type or on another opcode.
@@ -50,7 +51,7 @@ _CORE: Final[list[Encoding | None]] = [None] * (max(tables.INSTRUCTIONS) + 1)
 _EXTENDED: Final[dict[str, dict[int, Encoding]]] = {}
 
 
-def core_encoding(opcode: int) -> Encoding | None:
+def core_encoding(opcode: i64) -> Encoding | None:
     if opcode >= len(_CORE):
         return None
     encoding = _CORE[opcode]

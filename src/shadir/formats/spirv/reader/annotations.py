@@ -11,6 +11,7 @@ from shadir.grammar import spv, tables
 from shadir.ir import flags
 from shadir.ir.decorations import NO_DECORATIONS, NO_WORDS, Decoration
 from shadir.ir.limits import MAX_DECORATIONS
+from shadir.ir.native_int import i64
 from shadir.ir.types import StructType, Type
 from shadir.ir.values import Value
 
@@ -26,7 +27,7 @@ class Annotation:
         self.is_applied = False
         self.members: dict[int, Annotation] | None = None
 
-    def member(self, index: int) -> Annotation:
+    def member(self, index: i64) -> Annotation:
         if self.members is None:
             self.members = {}
         annotation = self.members.get(index)
@@ -55,14 +56,14 @@ class Annotations:
         self.unresolved: list[tuple[Decoration, int, list[int]]] = []
         self.has_unreadable = False
 
-    def of(self, id: int) -> Annotation:
+    def of(self, id: i64) -> Annotation:
         annotation = self.by_id.get(id)
         if annotation is None:
             annotation = Annotation()
             self.by_id.put(id, annotation)
         return annotation
 
-    def read(self, opcode: int, at: int) -> bool:
+    def read(self, opcode: i64, at: i64) -> bool:
         """Take in an instruction if it is an annotation."""
         word = self.words.all
         if opcode == spv.Op.Name:
@@ -100,13 +101,13 @@ class Annotations:
         if unapplied and (missing := self.words.undefined_among(set(unapplied))):
             raise self.words.error(unapplied[min(missing)], f"%{min(missing)} is never defined")
 
-    def _check_members(self, id: int, type: Type | None, members: dict[int, Annotation]) -> None:
+    def _check_members(self, id: i64, type: Type | None, members: dict[int, Annotation]) -> None:
         count = type.length if isinstance(type, StructType) else 0
         for index, member in members.items():
             if member.at and index >= count:
                 raise self.words.error(member.at, f"%{id} is not a struct with a member {index}")
 
-    def _add(self, at: int, target: Annotation, decoration: Decoration) -> None:
+    def _add(self, at: i64, target: Annotation, decoration: Decoration) -> None:
         """Groups may give an id one decoration many times over, which `OpDecorate` may not."""
         for held in target.decorations:
             if held.kind == decoration.kind and _is_duplicate(held, decoration):
@@ -115,11 +116,11 @@ class Annotations:
             raise self.words.error(at, f"the limit is {MAX_DECORATIONS} decorations to an id")
         target.decorations, target.at = (*target.decorations, decoration), at
 
-    def _share(self, at: int, target: Annotation) -> None:
+    def _share(self, at: i64, target: Annotation) -> None:
         for decoration in self.of(self.words.all[at + 1]).decorations:
             self._add(at, target, decoration)
 
-    def _decoration(self, at: int, start: int) -> Decoration:
+    def _decoration(self, at: i64, start: i64) -> Decoration:
         word = self.words.all
         if word[start] == spv.Decoration.ConditionalINTEL:
             # Passes would mix the code of one variant into that of another.
@@ -132,7 +133,7 @@ class Annotations:
             return Decoration(word[start], (word[start + 1],))
         return self.enumerant(at, start, "D")
 
-    def enumerant(self, at: int, start: int, letter: str) -> Decoration:
+    def enumerant(self, at: i64, start: i64, letter: str) -> Decoration:
         """The decoration (`D`) or execution mode (`E`) that ends an instruction."""
         word = self.words.all
         opcode = word[at] & 0xFFFF

@@ -9,6 +9,7 @@ from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
 from shadir.ir.control import Join, release_block
 from shadir.ir.instructions import Block
+from shadir.ir.native_int import i64
 from shadir.ir.shader import Function
 
 # Compilers leave these, and `DebugLine` among the extended ones, where no code may stand.
@@ -16,7 +17,7 @@ _LINES: Final = (spv.Op.Line, spv.Op.NoLine, spv.Op.ExtInst)
 
 
 class BasicBlock:
-    def __init__(self, label: int, start: int) -> None:
+    def __init__(self, label: i64, start: i64) -> None:
         self.label = label
         self.start = start
         self.phis: list[int] = []
@@ -32,7 +33,7 @@ class BasicBlock:
 
 
 class FunctionScan:
-    def __init__(self, scope: ModuleScope, function: Function, at: int) -> None:
+    def __init__(self, scope: ModuleScope, function: Function, at: i64) -> None:
         self.function = function
         self.at = at
         self.param_ids: list[int] = []
@@ -40,7 +41,7 @@ class FunctionScan:
         self._words = scope.words
         self.end = self._scan(scope)
 
-    def block(self, at: int, label: int) -> BasicBlock:
+    def block(self, at: i64, label: i64) -> BasicBlock:
         block = self.blocks.get(label)
         if block is None:
             raise self._words.error(at, f"%{label} is not a block of this function")
@@ -81,7 +82,7 @@ class FunctionScan:
             at = end
         raise words.error(at, "truncated: the module ends inside a function")
 
-    def _ends_block(self, scope: ModuleScope, block: BasicBlock, opcode: int, at: int) -> bool:
+    def _ends_block(self, scope: ModuleScope, block: BasicBlock, opcode: i64, at: i64) -> bool:
         if opcode == spv.Op.Phi:
             block.phis.append(at)
         elif opcode == spv.Op.LoopMerge or opcode == spv.Op.SelectionMerge:

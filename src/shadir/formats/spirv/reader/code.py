@@ -12,6 +12,7 @@ from shadir.ir import decorations, flags, ops, types
 from shadir.ir.debug import NOWHERE, Location, Note
 from shadir.ir.derefs import is_step, pointer_type
 from shadir.ir.instructions import Block, Instr
+from shadir.ir.native_int import i64
 from shadir.ir.op import ANYTHING, NO_SPECULATE, PASS_THROUGH, Op, pass_through
 from shadir.ir.placement import ALIAS_SCOPES
 from shadir.ir.shader import Function
@@ -44,7 +45,7 @@ class CodeReader:
         # Instructions with an operand from elsewhere in the tree, which may not dominate them.
         self.cross_block_users: list[Instr] = []
 
-    def operand(self, at: int, id: int) -> Value:
+    def operand(self, at: i64, id: i64) -> Value:
         value = self.values.get(id)
         if value is None:
             value = self.scope.value(at, id)
@@ -55,14 +56,14 @@ class CodeReader:
                 self._saw_function_or_type = True
         return value
 
-    def data(self, at: int, id: int) -> Value:
+    def data(self, at: i64, id: i64) -> Value:
         """An operand that must hold data."""
         value = self.operand(at, id)
         if self._saw_function_or_type or value.type is types.VOID:
             raise self.words.error(at, f"%{id} is a function, a type or void")
         return value
 
-    def define(self, at: int, id: int, value: Value) -> None:
+    def define(self, at: i64, id: i64, value: Value) -> None:
         if not self.values.put(id, value):
             raise self.scope.redefined(at, id)
 
@@ -78,11 +79,12 @@ class CodeReader:
                 break
         return instr
 
-    def read_range(self, at: int, end: int) -> None:
+    def read_range(self, at: i64, end: i64) -> None:
         word = self.word
         self.loc = None
         while at < end:
-            opcode = word[at] & 0xFFFF
+            first: i64 = word[at]
+            opcode = first & 0xFFFF
             if opcode == spv.Op.AccessChain or opcode == spv.Op.InBoundsAccessChain:
                 self._access_chain(opcode, at, at + 4)
             elif opcode == spv.Op.ExtInst or opcode == spv.Op.ExtInstWithForwardRefsKHR:
@@ -98,15 +100,15 @@ class CodeReader:
                 self.define(at, word[at + 2], self.scope.shader.constants.undef(type))
             elif opcode != spv.Op.Phi and opcode != spv.Op.Nop:
                 self.instruction(at)
-            at += word[at] >> 16
+            at += first >> 16
 
-    def instruction(self, at: int) -> None:
+    def instruction(self, at: i64) -> None:
         encoding = self.words.encoding(at)
         if not encoding.may_be_code:
             raise self.words.error(at, "it cannot stand inside a function")
         self._decode(encoding.op, encoding, at, at + encoding.head, encoding.has_result)
 
-    def _decode(self, op: Op, encoding: Encoding, at: int, start: int, has_result: bool) -> None:
+    def _decode(self, op: Op, encoding: Encoding, at: i64, start: i64, has_result: bool) -> None:
         word = self.word
         end = at + (word[at] >> 16)
         literals = NO_LITERALS
@@ -148,13 +150,13 @@ class CodeReader:
             self.define(at, word[at + 2], instr)
             self.scope.annotate(word[at + 2], instr)
 
-    def _check_data(self, at: int, instr: Instr) -> None:
+    def _check_data(self, at: i64, instr: Instr) -> None:
         self._saw_function_or_type = False
         for index, operand in enumerate(instr.operands):
             if not holds_data(operand) and not takes_anything(instr.op, index):
                 raise self.words.error(at, f"operand {index + 1} is a function or a type")
 
-    def _check(self, at: int, instr: Instr) -> None:
+    def _check(self, at: i64, instr: Instr) -> None:
         problem = type_error(instr)
         if problem is not None and _interpolates_value(instr):
             # As glslang writes it for HLSL. The pass `legalize` finds the input that is meant.
@@ -194,7 +196,7 @@ class CodeReader:
                 op.opcode, op.extended_set, NO_SPECULATE if op.pure else ANYTHING
             )
 
-    def _access_chain(self, opcode: int, at: int, start: int) -> None:
+    def _access_chain(self, opcode: i64, at: i64, start: i64) -> None:
         word = self.word
         result = self.scope.type(at, word[at + 1])
         deref = base = self.data(at, word[at + 3])
@@ -218,7 +220,7 @@ class CodeReader:
         if deref is not base:
             self.scope.annotate(word[at + 2], deref)
 
-    def _child(self, at: int, parent: Value, index: Value) -> Instr:
+    def _child(self, at: i64, parent: Value, index: Value) -> Instr:
         pointer = parent.type
         if not isinstance(pointer, PointerType) or not pointer.pointee.kind & types.COMPOSITE_KINDS:
             raise self.words.error(at, "it indexes something that has no parts")
@@ -230,14 +232,14 @@ class CodeReader:
         type = types.pointer(pointer.pointee.element_type(index.bits), pointer.mode)
         return Instr(ops.DEREF_MEMBER, type, [parent], (index.bits,))
 
-    def _step(self, at: int, deref: Instr, in_bounds: bool) -> Instr:
+    def _step(self, at: i64, deref: Instr, in_bounds: bool) -> Instr:
         if in_bounds:
             deref.flags = flags.IN_BOUNDS
         if deref.op is not ops.DEREF_MEMBER:
             self._check(at, deref)
         return self.append(deref)
 
-    def _variable(self, at: int) -> None:
+    def _variable(self, at: i64) -> None:
         variable = read_variable(self.scope, at)
         if variable.mode != spv.StorageClass.Function:
             raise self.words.error(at, "a global variable stands inside a function")
@@ -250,7 +252,7 @@ class CodeReader:
         self.function.body.insert(deref, self.function.body.first)
         return deref
 
-    def _line(self, opcode: int, at: int) -> None:
+    def _line(self, opcode: i64, at: i64) -> None:
         old, word = self.loc or NOWHERE, self.word
         if opcode == spv.Op.NoLine:
             self.loc = Location(None, 0, 0, old.span, old.scope)
@@ -258,14 +260,14 @@ class CodeReader:
             file = self.scope.debug_operand(at, word[at + 1])
             self.loc = Location(file, word[at + 2], word[at + 3], old.span, old.scope)
 
-    def _extended(self, at: int) -> None:
+    def _extended(self, at: i64) -> None:
         encoding = self.scope.extended_encoding(at)
         if encoding.op.extended_set == self.scope.shader.debug_set:
             self._debug(encoding.op, at)
         else:
             self._decode(encoding.op, encoding, at, at + 5, True)
 
-    def _debug(self, op: Op, at: int) -> None:
+    def _debug(self, op: Op, at: i64) -> None:
         old, number = self.loc or NOWHERE, op.opcode
         ids = self.word[at + 5 : self.words.end(at)]
         if number == spv.DebugInfo.DebugDeclare or number == spv.DebugInfo.DebugValue:

@@ -8,13 +8,14 @@ from shadir.formats.spirv.reader.words import Operands
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.constants import is_known
+from shadir.ir.native_int import i64
 from shadir.ir.op import pass_through
 from shadir.ir.placement import may_be_declared
 from shadir.ir.types import PointerType
 from shadir.ir.values import Declaration, Value, Variable, holds_data
 
 
-def read_variable(scope: ModuleScope, at: int) -> Variable:
+def read_variable(scope: ModuleScope, at: i64) -> Variable:
     word = scope.words.all
     pointer = scope.type(at, word[at + 1])
     if not isinstance(pointer, PointerType) or pointer.mode != word[at + 3]:
@@ -29,7 +30,7 @@ def read_variable(scope: ModuleScope, at: int) -> Variable:
     return variable
 
 
-def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
+def read_declaration(scope: ModuleScope, opcode: i64, at: i64) -> None:
     """Read a constant, or else keep the instruction verbatim."""
     encoding = scope.words.encoding(at)
     if not may_be_declared(encoding.op) and opcode != spv.Op.Undef:
@@ -53,12 +54,12 @@ def read_declaration(scope: ModuleScope, opcode: int, at: int) -> None:
     scope.define(at, id, value)
 
 
-def _has_no_effect(opcode: int) -> bool:
+def _has_no_effect(opcode: i64) -> bool:
     constant = spv.Op.ConstantTrue <= opcode <= spv.Op.SpecConstantOp
     return constant or opcode == spv.Op.String or opcode == spv.Op.ConstantCompositeReplicateEXT
 
 
-def _constant(scope: ModuleScope, opcode: int, at: int) -> Value | None:
+def _constant(scope: ModuleScope, opcode: i64, at: i64) -> Value | None:
     word, pool = scope.words.all, scope.shader.constants
     type = scope.type(at, word[at + 1])
     if opcode == spv.Op.Undef:
@@ -79,7 +80,7 @@ def _constant(scope: ModuleScope, opcode: int, at: int) -> Value | None:
     return _composite(scope, type, at) if opcode == spv.Op.ConstantComposite else None
 
 
-def _composite(scope: ModuleScope, type: types.Type, at: int) -> Value | None:
+def _composite(scope: ModuleScope, type: types.Type, at: i64) -> Value | None:
     word = scope.words.all
     elements = [scope.value(at, word[index]) for index in range(at + 3, scope.words.end(at))]
     if type.kind == types.ARRAY_KIND and not type.length:
@@ -94,14 +95,14 @@ def _composite(scope: ModuleScope, type: types.Type, at: int) -> Value | None:
     return scope.shader.constants.composite(type, elements)
 
 
-def literal_number(word: list[int], index: int, width: int) -> int:
+def literal_number(word: list[int], index: i64, width: int) -> int:
     """The unsigned bits of the literal at an index."""
     if width == 64:
         return word[index] | word[index + 1] << 32
     return word[index] if width == 32 else word[index] & ((1 << width) - 1)
 
 
-def read_verbatim(scope: ModuleScope, opcode: int, at: int) -> Declaration:
+def read_verbatim(scope: ModuleScope, opcode: i64, at: i64) -> Declaration:
     """An instruction as a declaration with a pass-through op."""
     words = scope.words
     encoding = words.encoding(at)
@@ -120,7 +121,7 @@ def _is_specialised(value: Value) -> bool:
     return spv.Op.SpecConstantTrue <= value.op.opcode <= spv.Op.SpecConstantOp
 
 
-def _spec_op_operands(scope: ModuleScope, at: int) -> Operands:
+def _spec_op_operands(scope: ModuleScope, at: i64) -> Operands:
     inner = core_encoding(scope.words.all[at + 3])
     if inner is None:
         raise scope.words.unsupported(at, "its operation is not in the grammar")

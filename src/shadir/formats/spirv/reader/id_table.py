@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Generic, TypeVar
 
 from shadir.formats.spirv.reader.words import Words
+from shadir.ir.native_int import i64
 
 Entry = TypeVar("Entry")
 
@@ -15,18 +16,18 @@ class IdTable(Generic[Entry]):
     """
 
     def __init__(self, words: Words) -> None:
-        self._size = min(words.bound, len(words.all))
+        self._size: i64 = min(words.bound, len(words.all))
         self._dense: list[Entry | None] = [None] * self._size
         self._sparse: dict[int, Entry] = {}
         self._ids: list[int] = []
 
-    def get(self, id: int) -> Entry | None:
+    def get(self, id: i64) -> Entry | None:
         return self._dense[id] if id < self._size else self._sparse.get(id)
 
-    def has(self, id: int) -> bool:
+    def has(self, id: i64) -> bool:
         return self.get(id) is not None
 
-    def put(self, id: int, entry: Entry) -> bool:
+    def put(self, id: i64, entry: Entry) -> bool:
         """Says whether the id is new."""
         is_new = self.get(id) is None
         if is_new:
@@ -41,7 +42,7 @@ class IdTable(Generic[Entry]):
         """In the order in which they came."""
         return self._ids
 
-    def __getitem__(self, id: int) -> Entry:
+    def __getitem__(self, id: i64) -> Entry:
         entry = self.get(id)
         assert entry is not None
         return entry

@@ -17,6 +17,7 @@ from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.debug import Location, is_debug_set
 from shadir.ir.limits import MAX_DECORATIONS
+from shadir.ir.native_int import i64
 from shadir.ir.op import Op, pass_through
 from shadir.ir.placement import (
     GRAPH_OPCODES,
@@ -53,7 +54,7 @@ class ModuleReader:
 
     def read(self) -> Shader:
         self.shader.version, self.shader.generator = self.words.version, self.words.generator
-        at = HEADER_WORDS
+        at: i64 = HEADER_WORDS
         while at < len(self.word):
             end = self.words.checked_end(at)
             opcode = self.word[at] & 0xFFFF
@@ -81,7 +82,7 @@ class ModuleReader:
             specialize_callees(self.shader)
         return self.shader
 
-    def _top_level(self, opcode: int, at: int) -> None:
+    def _top_level(self, opcode: i64, at: i64) -> None:
         if opcode == spv.Op.Variable:
             self._variable(at)
         elif opcode in TYPE_OPCODES:
@@ -118,20 +119,20 @@ class ModuleReader:
         elif opcode != spv.Op.Nop:
             read_declaration(self.scope, opcode, at)
 
-    def _capability(self, at: int) -> None:
+    def _capability(self, at: i64) -> None:
         capability = self.word[at + 1]
         if capability not in self._capabilities:
             self._capabilities.add(capability)
             self.shader.capabilities.append(capability)
 
-    def _import(self, at: int) -> None:
+    def _import(self, at: i64) -> None:
         name = self.scope.imports[self.word[at + 1]] = self.words.last_string(at, at + 2)
         if not name or name == GRAPH_SET:
             raise self.words.error(at, "it names no instruction set")
         if is_debug_set(name):
             self.shader.debug_set = name
 
-    def _variable(self, at: int) -> None:
+    def _variable(self, at: i64) -> None:
         variable = read_variable(self.scope, at)
         if variable.mode == spv.StorageClass.Function:
             raise self.words.error(at, "a local variable stands outside any function")
@@ -139,7 +140,7 @@ class ModuleReader:
         self.scope.define(at, self.word[at + 2], variable)
         self.shader.variables.append(variable)
 
-    def _extended_instruction(self, at: int) -> None:
+    def _extended_instruction(self, at: i64) -> None:
         encoding = self.scope.extended_encoding(at)
         op = pass_through(encoding.op.opcode, encoding.op.extended_set)
         if is_debug_set(op.extended_set):
@@ -149,7 +150,7 @@ class ModuleReader:
             self.shader.debug_set, self._has_debug_info = op.extended_set, True
         self._declare_unlinked(op, encoding, at, at + 5)
 
-    def _declare_unlinked(self, op: Op, encoding: Encoding, at: int, start: int) -> None:
+    def _declare_unlinked(self, op: Op, encoding: Encoding, at: i64, start: i64) -> None:
         """Hold an instruction whose operands, from `start` on, may not be defined yet."""
         split = self.words.split(at, start, encoding.letters, encoding.repeated)
         has_result = start > at + 1
@@ -163,7 +164,7 @@ class ModuleReader:
         is_debug = is_debug_set(op.extended_set)
         (self.shader.debug if is_debug else self.shader.declarations).append(declaration)
 
-    def _function(self, at: int) -> int:
+    def _function(self, at: i64) -> int:
         signature = self.scope.function_types.get(self.word[at + 4])
         if signature is None or signature.result is not self.scope.type(at, self.word[at + 1]):
             raise self.words.error(at, "its function type does not match its result")
@@ -225,7 +226,7 @@ class ModuleReader:
             id = next(id for id in values.ids() if values[id] is fault[0])
             raise InputError(f"%{id}: {fault[1]}")
 
-    def _entry_point(self, at: int) -> None:
+    def _entry_point(self, at: i64) -> None:
         function = self._function_named(at, self.word[at + 2])
         ids = self.word[self.words.string_end(at, at + 3) : self.words.end(at)]
         interface = [self.scope.value(at, id) for id in ids]
@@ -234,7 +235,7 @@ class ModuleReader:
         name = self.words.string(at, at + 3)
         self.shader.entry_points.append(EntryPoint(self.word[at + 1], function, name, interface))
 
-    def _function_named(self, at: int, id: int) -> Function:
+    def _function_named(self, at: i64, id: i64) -> Function:
         function = self.scope.values.get(id)
         if not isinstance(function, Function):
             raise self.words.error(at, f"function %{id} is missing; the module may be truncated")

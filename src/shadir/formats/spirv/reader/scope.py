@@ -8,6 +8,7 @@ from shadir.formats.spirv.reader.annotations import Annotations
 from shadir.formats.spirv.reader.id_table import IdTable
 from shadir.formats.spirv.reader.words import Words
 from shadir.grammar import spv
+from shadir.ir.native_int import i64
 from shadir.ir.shader import Shader
 from shadir.ir.types import OpaqueType, Type
 from shadir.ir.values import NO_LITERALS, TypeOperand, Value, pin
@@ -41,17 +42,17 @@ class ModuleScope:
         # Whether some call passes a pointer of another type than its parameter's.
         self.has_mismatched_pointers = False
 
-    def undefined(self, at: int, id: int) -> InputError:
+    def undefined(self, at: i64, id: i64) -> InputError:
         return self.words.error(at, f"%{id} is not defined before this use")
 
-    def redefined(self, at: int, id: int) -> InputError:
+    def redefined(self, at: i64, id: i64) -> InputError:
         return self.words.error(at, f"%{id} is defined twice")
 
-    def type(self, at: int, id: int) -> Type:
+    def type(self, at: i64, id: i64) -> Type:
         type = self.types.get(id)
         return self._signature_as_type(at, id) if type is None else type
 
-    def _signature_as_type(self, at: int, id: int) -> Type:
+    def _signature_as_type(self, at: i64, id: i64) -> Type:
         """A function pointer and inline assembly name the type of a function."""
         signature = self.function_types.get(id)
         if signature is None:
@@ -63,7 +64,7 @@ class ModuleScope:
         self.unmodelled.add(type)
         return type
 
-    def value(self, at: int, id: int) -> Value:
+    def value(self, at: i64, id: i64) -> Value:
         value = self.values.get(id)
         if value is not None:
             return value
@@ -71,30 +72,30 @@ class ModuleScope:
             return TypeOperand(self.type(at, id))
         raise self.undefined(at, id)
 
-    def debug_operand(self, at: int, id: int) -> Value:
+    def debug_operand(self, at: i64, id: i64) -> Value:
         """What a location names. Passes do not look there, so it must be nothing they remove."""
         value = self.value(at, id)
         if value.tracked:
             raise self.words.error(at, f"%{id} is a variable or a function")
         return value
 
-    def pinned(self, at: int, ids: list[int]) -> list[Value]:
+    def pinned(self, at: i64, ids: list[int]) -> list[Value]:
         """The operands of something at module level, which passes will not follow."""
         values = [pin(self.value(at, id)) for id in ids]
         for value in values:
             self.may_be_cyclic = self.may_be_cyclic or value.tracked
         return values
 
-    def define(self, at: int, id: int, value: Value) -> None:
+    def define(self, at: i64, id: i64, value: Value) -> None:
         if self.types.has(id) or not self.values.put(id, value):
             raise self.redefined(at, id)
 
-    def annotate(self, id: int, value: Value) -> None:
+    def annotate(self, id: i64, value: Value) -> None:
         annotation = self.annotations.by_id.get(id)
         if annotation is not None:
             annotation.apply(value)
 
-    def extended_encoding(self, at: int) -> Encoding:
+    def extended_encoding(self, at: i64) -> Encoding:
         """The encoding of an `OpExtInst`, whose own operands start at its sixth word."""
         word = self.words.all
         name = self.imports.get(word[at + 3])

@@ -9,6 +9,7 @@ from shadir.formats.spirv.reader.scope import FunctionType, ModuleScope
 from shadir.grammar import names, spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.limits import MAX_TYPE_DEPTH
+from shadir.ir.native_int import i64
 from shadir.ir.op import pass_through
 from shadir.ir.types import ArrayType, ImageType, Member, OpaqueType, StructType, Type
 from shadir.ir.values import Constant, Declaration
@@ -31,7 +32,7 @@ class TypeReader:
         self._forward: set[int] = set()
         self._lookahead: dict[int, int] = {}
 
-    def read(self, opcode: int, at: int) -> None:
+    def read(self, opcode: i64, at: i64) -> None:
         if opcode == spv.Op.TypeForwardPointer:
             self._forward_pointer(at)
             return
@@ -51,7 +52,7 @@ class TypeReader:
             raise self.words.error(at, f"types nest deeper than the limit of {MAX_TYPE_DEPTH}")
         self.scope.types.put(id, type)
 
-    def _modelled(self, opcode: int, at: int, annotation: Annotation) -> Type | None:
+    def _modelled(self, opcode: i64, at: i64, annotation: Annotation) -> Type | None:
         word = self.word
         if opcode == spv.Op.TypePointer:
             return self._pointer(at, self.scope.type(at, word[at + 3]))
@@ -79,7 +80,7 @@ class TypeReader:
             return types.BOOL
         return types.SAMPLER if opcode == spv.Op.TypeSampler else None
 
-    def _number(self, opcode: int, at: int) -> Type | None:
+    def _number(self, opcode: i64, at: i64) -> Type | None:
         width = self.word[at + 2]
         if opcode == spv.Op.TypeInt and width in types.INT_WIDTHS:
             if self.word[at + 3] > 1:
@@ -97,13 +98,13 @@ class TypeReader:
             self.scope.storage_only.add(type)
         return type
 
-    def _vector(self, at: int) -> Type | None:
+    def _vector(self, at: i64) -> Type | None:
         element, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
         if not element.kind & types.SCALAR_KINDS or not 2 <= length <= types.MAX_COMPONENTS:
             return None
         return self._inherit_unmodelled(types.vector(element, length), element)
 
-    def _matrix(self, at: int) -> Type | None:
+    def _matrix(self, at: i64) -> Type | None:
         column, length = self.scope.type(at, self.word[at + 2]), self.word[at + 3]
         if column.kind == types.OPAQUE_KIND:
             return None
@@ -111,7 +112,7 @@ class TypeReader:
             raise self.words.error(at, "a matrix needs two to four vectors")
         return self._inherit_unmodelled(types.matrix(column, length), column)
 
-    def _array(self, at: int, annotation: Annotation) -> Type:
+    def _array(self, at: i64, annotation: Annotation) -> Type:
         element = self._data_type(at, self.word[at + 2])
         stride = decorations.number(annotation.decorations, spv.Decoration.ArrayStride) or 0
         length = self.scope.value(at, self.word[at + 3]) if self.words.end(at) > at + 3 else None
@@ -142,7 +143,7 @@ class TypeReader:
         held = Declaration(pass_through(spv.Op.Constant), length.type, [], words)
         return self._long_lengths.setdefault(length, held)
 
-    def _struct(self, at: int, annotation: Annotation) -> Type:
+    def _struct(self, at: i64, annotation: Annotation) -> Type:
         struct = self._forward_structs.pop(self.word[at + 1], None) or StructType()
         struct.name, struct.decorations = annotation.name, annotation.decorations
         members: list[Member] = []
@@ -155,14 +156,14 @@ class TypeReader:
             self._inherit_unmodelled(struct, member.type)
         return struct.define(members)
 
-    def _pointer(self, at: int, pointee: Type) -> Type:
+    def _pointer(self, at: i64, pointee: Type) -> Type:
         annotation = self.scope.annotations.by_id.get(self.word[at + 1]) or _NO_ANNOTATION
         stride = decorations.number(annotation.decorations, spv.Decoration.ArrayStride) or 0
         if len(annotation.decorations) > (1 if stride else 0):
             raise self.words.unsupported(at, "the pointer type has a decoration beside its stride")
         return types.pointer(pointee, self.word[at + 2], stride)
 
-    def _forward_pointer(self, at: int) -> None:
+    def _forward_pointer(self, at: i64) -> None:
         """Make the pointer now, to a struct that is still empty."""
         if not self._lookahead:
             self._look_ahead(at)
@@ -179,14 +180,14 @@ class TypeReader:
         self._forward.add(id)
         self.scope.types.put(id, self._pointer(definition, pointee))
 
-    def _look_ahead(self, at: int) -> None:
+    def _look_ahead(self, at: i64) -> None:
         while at < len(self.word) and self.word[at] & 0xFFFF != spv.Op.Function:
             end = self.words.checked_end(at)
             if self.word[at] & 0xFFFF in (spv.Op.TypePointer, spv.Op.TypeStruct):
                 self._lookahead[self.word[at + 1]] = at
             at = end
 
-    def _opaque(self, opcode: int, at: int, annotation: Annotation) -> Type:
+    def _opaque(self, opcode: i64, at: i64, annotation: Annotation) -> Type:
         encoding = self.words.encoding(at)
         split = self.words.split(at, at + 2, encoding.letters, encoding.repeated)
         type = OpaqueType(opcode, self.scope.pinned(at, split.ids), tuple(split.literals))
@@ -211,7 +212,7 @@ class TypeReader:
                 self.scope.storage_only.add(type)
         return type
 
-    def _data_type(self, at: int, id: int) -> Type:
+    def _data_type(self, at: i64, id: i64) -> Type:
         type = self.scope.type(at, id)
         if type is types.VOID:
             raise self.words.error(at, "void cannot be part of a type")

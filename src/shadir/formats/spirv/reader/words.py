@@ -10,6 +10,7 @@ from typing import Final
 from shadir.errors import InputError, UnsupportedError
 from shadir.formats.spirv.encodings import HEADER_WORDS, MAGIC, Encoding, core_encoding
 from shadir.grammar import name_of, spv, tables
+from shadir.ir.native_int import i64
 from shadir.ir.shader import VERSION_1_0, VERSION_1_6
 from shadir.ir.validate.grammar_shapes import MASKS
 from shadir.ir.values import HOLE
@@ -35,21 +36,22 @@ class Words:
             words.byteswap()
         # In little-endian order, which is that of a string's bytes.
         self.data = words.tobytes()
-        self.version, self.generator, self.bound = self.all[1], self.all[2], self.all[3]
+        self.version, self.generator = self.all[1], self.all[2]
+        self.bound: i64 = self.all[3]
         if self.version & 0xFFFF00FF != VERSION_1_0:
             raise InputError(f"byte 4: {self.version:#010x} is not a SPIR-V version")
         if self.version > VERSION_1_6:
             raise UnsupportedError(f"SPIR-V 1.{self.version >> 8 & 0xFF} is newer than 1.6")
 
-    def place(self, at: int) -> str:
+    def place(self, at: i64) -> str:
         if at >= len(self.all):
             return f"byte {4 * at}"
         return f"byte {4 * at} (Op{name_of(spv.Op, self.all[at] & 0xFFFF)})"
 
-    def error(self, at: int, cause: str) -> InputError:
+    def error(self, at: i64, cause: str) -> InputError:
         return InputError(f"{self.place(at)}: {cause}")
 
-    def unsupported(self, at: int, cause: str) -> UnsupportedError:
+    def unsupported(self, at: i64, cause: str) -> UnsupportedError:
         return UnsupportedError(f"{self.place(at)}: {cause}")
 
     def undefined_among(self, ids: set[int]) -> set[int]:
@@ -61,21 +63,22 @@ class Words:
                 missing.discard(self.all[at + encoding.head - 1])
         return missing
 
-    def starts(self, at: int = HEADER_WORDS) -> Iterator[int]:
+    def starts(self, at: i64 = HEADER_WORDS) -> Iterator[int]:
         """Each instruction from `at` on, once it is seen to be whole. Its opcode may be unknown."""
         while at < len(self.all):
             self._check_extent(at, self.all[at] >> 16)
             yield at
             at = self.end(at)
 
-    def end(self, at: int) -> int:
+    def end(self, at: i64) -> i64:
         return at + (self.all[at] >> 16)
 
-    def checked_end(self, at: int) -> int:
+    def checked_end(self, at: i64) -> i64:
         """Where an instruction ends, once it is seen to be whole and of a length that fits it."""
-        count = self.all[at] >> 16
+        first: i64 = self.all[at]
+        count = first >> 16
         self._check_extent(at, count)
-        encoding = self.encoding(at)
+        encoding = core_encoding(first & 0xFFFF) or self.encoding(at)
         if count < encoding.minimum or count > encoding.maximum:
             raise self.error(at, f"it cannot be {count} words long")
         if encoding.has_result and not 0 < self.all[at + encoding.head - 1] < self.bound:
@@ -83,13 +86,13 @@ class Words:
             raise self.error(at, f"%{result} is outside the id bound of {self.bound}")
         return at + count
 
-    def _check_extent(self, at: int, count: int) -> None:
+    def _check_extent(self, at: i64, count: i64) -> None:
         if count == 0:
             raise self.error(at, "its word count is zero")
         if at + count > len(self.all):
             raise self.error(at, f"truncated: {count} words long, {len(self.all) - at} left")
 
-    def encoding(self, at: int) -> Encoding:
+    def encoding(self, at: i64) -> Encoding:
         opcode = self.all[at] & 0xFFFF
         encoding = core_encoding(opcode)
         if encoding is None:
@@ -98,28 +101,28 @@ class Words:
             raise UnsupportedError(f"byte {4 * at}: opcode {opcode} is not in the grammar")
         return encoding
 
-    def string_end(self, at: int, start: int) -> int:
+    def string_end(self, at: i64, start: i64) -> i64:
         """The index of the word after the string at `start`."""
         return self._terminator(at, start) // 4 + 1
 
-    def string(self, at: int, start: int) -> str:
+    def string(self, at: i64, start: i64) -> str:
         return self.data[4 * start : self._terminator(at, start)].decode("utf-8", "surrogateescape")
 
-    def last_string(self, at: int, start: int) -> str:
+    def last_string(self, at: i64, start: i64) -> str:
         """One that ends its instruction. More words would be instructions that it swallowed."""
         end = self._terminator(at, start)
         if end // 4 + 1 != self.end(at):
             raise self.error(at, "it has words left over")
         return self.data[4 * start : end].decode("utf-8", "surrogateescape")
 
-    def _terminator(self, at: int, start: int) -> int:
+    def _terminator(self, at: i64, start: i64) -> i64:
         data = self.data
         for index in range(4 * start, 4 * self.end(at)):
             if data[index] == 0:
                 return index
         raise self.error(at, "a string has no end")
 
-    def split(self, at: int, start: int, letters: str, repeated: str) -> Operands:
+    def split(self, at: i64, start: i64, letters: str, repeated: str) -> Operands:
         """Sort the words from `start` to the end of the instruction into ids and literals."""
         operands, end = Operands(), self.end(at)
         index = self._take(at, start, letters, operands)
@@ -129,7 +132,7 @@ class Words:
             raise self.error(at, "it has words left over")
         return operands
 
-    def _take(self, at: int, index: int, letters: str, operands: Operands) -> int:
+    def _take(self, at: i64, index: i64, letters: str, operands: Operands) -> int:
         end = self.end(at)
         for letter in letters:
             if index >= end:
@@ -149,7 +152,7 @@ class Words:
                     index = self._take_parameters(at, index, letter, word, operands)
         return index
 
-    def _take_parameters(self, at: int, index: int, kind: str, word: int, into: Operands) -> int:
+    def _take_parameters(self, at: i64, index: i64, kind: str, word: int, into: Operands) -> int:
         if kind not in MASKS:
             return self._take_enumerant(at, index, kind, word, into)
         while word:
@@ -158,7 +161,7 @@ class Words:
             word -= bit
         return index
 
-    def _take_enumerant(self, at: int, index: int, kind: str, value: int, into: Operands) -> int:
+    def _take_enumerant(self, at: i64, index: i64, kind: str, value: int, into: Operands) -> int:
         shape = tables.PARAMETERS[kind].get(value)
         if shape is None:
             raise self.unsupported(at, f"operand {value} is not in the grammar")
@@ -177,7 +180,7 @@ class Operands:
         self.ids: list[int] = []
         self.literals: list[int] = []
 
-    def add_id(self, id: int) -> None:
+    def add_id(self, id: i64) -> None:
         self.ids.append(id)
         if self.literals:
             self.literals.append(HOLE)

@@ -7,6 +7,7 @@ from typing import Final
 from shadir.errors import WriteError
 from shadir.grammar import name_of, spv
 from shadir.ir.limits import MAX_INSTRUCTION_WORDS
+from shadir.ir.native_int import i64
 from shadir.ir.placement import ALIAS_SCOPES
 from shadir.ir.strings import string_words
 from shadir.ir.values import HOLE
@@ -67,12 +68,12 @@ class Sections:
         return id
 
 
-def put(section: list[int], opcode: int, words: list[int]) -> None:
+def put(section: list[int], opcode: i64, words: list[int]) -> None:
     section.append(first_word(opcode, len(words) + 1))
     section.extend(words)
 
 
-def first_word(opcode: int, count: int) -> int:
+def first_word(opcode: i64, count: i64) -> i64:
     if count > MAX_INSTRUCTION_WORDS:
         name = name_of(spv.Op, opcode)
         raise WriteError(f"Op{name} would need more than {MAX_INSTRUCTION_WORDS} words")

@@ -21,6 +21,7 @@ from shadir.ir import ops
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.derefs import variable_of
 from shadir.ir.instructions import Block, Instr
+from shadir.ir.native_int import i64
 from shadir.ir.op import READS, STRUCTURE
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
@@ -40,14 +41,14 @@ class _LiveMarker:
         self._roots: list[Instr] = []
         # What was found to be live only after the scan had passed it.
         self._worklist: list[Instr] = []
-        self._unmarked = 0
+        self._unmarked: i64 = 0
         # The stores that wait for their variable to be found live.
         self._writes: dict[Value, list[Instr]] = {}
         self._is_only_function = len(function.shader.functions) == 1
         for param in function.params:
             param.mark = _LIVE
         self._reset(function.body, None)
-        self._cursor = len(self._code)
+        self._cursor: i64 = len(self._code)
         for root in self._roots:
             self._mark_live(root)
         while self._cursor:

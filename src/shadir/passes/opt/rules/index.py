@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.ir import ops
+from shadir.ir.native_int import i64
 from shadir.ir.op import Op
 from shadir.ir.values import Value
 from shadir.passes.opt.rules import bits, booleans, comparisons, floats, idioms, integers, matrices
@@ -49,7 +50,7 @@ class OpRules:
 
     def may_match(self, instr: Value) -> bool:
         first: Value | None = None
-        start = 0
+        start: i64 = 0
         for operand in instr.operands:
             if operand is first or self.by_operand[start + operand.op.number] is not None:
                 return True
@@ -59,7 +60,7 @@ class OpRules:
         return not self._others_repeat
 
 
-def slot_of(index: int, op: Op) -> int:
+def slot_of(index: i64, op: Op) -> i64:
     return index * _OP_COUNT + op.number
 
 

@@ -22,6 +22,7 @@ from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.edit.builder import Builder
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
+from shadir.ir.native_int import i64
 from shadir.ir.op import COMPONENTWISE, READS, STRUCTURE, Op
 from shadir.ir.shader import Function
 from shadir.ir.types import VECTOR_KIND
@@ -79,7 +80,7 @@ def _may_splat(op: Op) -> bool:
 class Peephole:
     def __init__(self, function: Function, tasks: int) -> None:
         self._function = function
-        self._tasks = tasks
+        self._tasks: i64 = tasks
         self._builder = Builder(function)
         self._dominance = DOMINANCE.of(function)
         self._numbering = ValueNumbering(self._dominance)
@@ -108,7 +109,7 @@ class Peephole:
     def _simplify_to_fixpoint(self, first: Instr, end: Instr | None) -> None:
         """Simplify an instruction, and those that are made in its place."""
         instr: Instr | None = first
-        fuel = _MAX_REWRITES
+        fuel: i64 = _MAX_REWRITES
         while instr is not end and instr is not None:
             self._numbering.number(instr)
             previous, following = instr.prev, instr.next
