@@ -24,10 +24,10 @@ def with_the_library():
 
 def by_library(text, defines=None, headers=None):
     limits = configuration({})
-    job = libglslang.Job(
+    glsl = libglslang.GlslSource(
         text.encode(), "frag", "vulkan1.1", "", defines or {}, headers or {}, limits
     )
-    return libglslang.compile_glsl(job)
+    return libglslang.compile_glsl(glsl)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ _ROOM: Final = 4096
 _DISABLE_OPTIMIZER: Final = b"\0\0\1"
 
 
-class Job(NamedTuple):
+class GlslSource(NamedTuple):
     """`headers` has a text for each name that `#include` may give. `limits` is a `.conf` file."""
 
     text: bytes
@@ -138,17 +138,17 @@ class _Library:
 _loaded: dict[tuple[str, int, int], _Library] = {}
 
 
-def compile_glsl(job: Job) -> Compiled | None:
+def compile_glsl(glsl: GlslSource) -> Compiled | None:
     """None unless the program would have written this module, and said nothing."""
-    macros = "".join(f"#define {name} {value}\n" for name, value in job.defines.items())
+    macros = "".join(f"#define {name} {value}\n" for name, value in glsl.defines.items())
     preamble = os.fsencode(macros)
-    texts = [job.text, preamble, *job.headers.values()]
-    if not job.environment.startswith("vulkan") or macros.count("\n") != len(job.defines):
+    texts = [glsl.text, preamble, *glsl.headers.values()]
+    if not glsl.environment.startswith("vulkan") or macros.count("\n") != len(glsl.defines):
         return None
     if any(pattern.search(text) for pattern in _GARBLED_BY_PREPROCESSING for text in texts):
         return None
     library = _library()
-    return None if library is None else _on_a_thread(lambda: _compile(library, job, preamble))
+    return None if library is None else _on_a_thread(lambda: _compile(library, glsl, preamble))
 
 
 def _library() -> _Library | None:
@@ -196,8 +196,8 @@ def _on_a_thread(work: Callable[[], Compiled | None]) -> Compiled | None:
     return outcome[0]
 
 
-def _compile(library: _Library, job: Job, macros: bytes) -> Compiled | None:
-    headers = {name: _Header(name, text, len(text)) for name, text in job.headers.items()}
+def _compile(library: _Library, glsl: GlslSource, macros: bytes) -> Compiled | None:
+    headers = {name: _Header(name, text, len(text)) for name, text in glsl.headers.items()}
     included, too_deep = set(), []
 
     def include(context: object, name: bytes, includer: bytes, depth: int) -> int | None:
@@ -207,8 +207,8 @@ def _compile(library: _Library, job: Job, macros: bytes) -> Compiled | None:
         return ctypes.addressof(headers[name]) if name in headers and not too_deep else None
 
     limits = ctypes.create_string_buffer(_ROOM)
-    library.decode_resource_limits(limits, ctypes.create_string_buffer(job.limits.encode()))
-    input = _input_for(job, ctypes.addressof(limits))
+    library.decode_resource_limits(limits, ctypes.create_string_buffer(glsl.limits.encode()))
+    input = _input_for(glsl, ctypes.addressof(limits))
     input.include_local = _Includer(include)
     extension = f"{glslang.INCLUDE_EXTENSION}\n".encode()
     preamble = macros + extension
@@ -233,17 +233,17 @@ def _compile(library: _Library, job: Job, macros: bytes) -> Compiled | None:
     return None if module is None else Compiled(module, included)
 
 
-def _input_for(job: Job, limits: int) -> _Input:
-    vulkan_minor = int(job.environment.removeprefix("vulkan1."))
-    spirv_minor = ENVIRONMENTS[job.spirv_version or job.environment]
+def _input_for(glsl: GlslSource, limits: int) -> _Input:
+    vulkan_minor = int(glsl.environment.removeprefix("vulkan1."))
+    spirv_minor = ENVIRONMENTS[glsl.spirv_version or glsl.environment]
     return _Input(
         language=1,  # GLSL
-        stage=_STAGES.index(job.stage),
+        stage=_STAGES.index(glsl.stage),
         client=1,  # Vulkan
         client_version=1 << 22 | vulkan_minor << 12,
         target_language=1,  # SPIR-V
         target_language_version=1 << 16 | spirv_minor << 8,
-        code=job.text,
+        code=glsl.text,
         default_version=100,  # It is also the value of the macro VULKAN.
         default_profile=1,  # None
         messages=_SPIRV_AND_VULKAN_RULES,

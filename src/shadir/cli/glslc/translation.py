@@ -81,9 +81,9 @@ class Translation:
     def _compile_by_library(self, stage: str) -> bytes | None:
         line, texts = self._line, self._staged.texts()
         target, limits = (line.environment, line.spirv_version), configuration(line.limits)
-        job = libglslang.Job(texts[MAIN], stage, *target, line.defines, texts, limits)
+        glsl = libglslang.GlslSource(texts[MAIN], stage, *target, line.defines, texts, limits)
         try:
-            compiled = libglslang.compile_glsl(job)
+            compiled = libglslang.compile_glsl(glsl)
         except libglslang.IncludeDepthError as error:
             header = os.fsdecode(self._staged.with_real_names(error.header))
             message = f"'#include' : nested more than {libglslang.MAX_INCLUDE_DEPTH} deep"
