@@ -342,3 +342,12 @@ def test_only_the_bytes_that_a_defines_in_a_word_count(stores, differs):
     a, b = (shadir.load(glsl(source.format(each), extensions=extensions)).ir for each in bodies)
     with briefly():
         assert bool(check(a, b).differences) == differs
+
+
+def test_the_length_of_an_array_without_a_stride_can_be_asked():
+    shader = parse("""capability Shader
+        struct $S { rest: array<f32> }
+        entry GLCompute @main [LocalSize(1, 1, 1)]
+        func @main() { %s = var $S; %n: u32 = array_length %s, 0 }""")
+    with briefly():
+        assert not check(shader, shader).differences

@@ -125,7 +125,9 @@ def _array_length(instr: Value, space: AddressSpace) -> Handler:
     block, member = pointer_type(instr.operands[0]).pointee, instr.literals[0]
     array = block.element_type(member)
     assert isinstance(array, ArrayType)
-    return length_query(instr, space, space.layouts.of(block).members[member], array.stride)
+    # An array outside a buffer has no declared stride, and its elements may be empty.
+    stride = max(space.layouts.of(array).stride, 1)
+    return length_query(instr, space, space.layouts.of(block).members[member], stride)
 
 
 def length_query(instr: Value, space: AddressSpace, start: int = 0, stride: int = 1) -> Handler:
