@@ -16,7 +16,7 @@ from shadir.passes.opt.module.strip_debug import strip_debug
 from shadir.report.explain.listing import Line, edits_between
 from shadir.report.explain.notebook import MOST_LINES, render_module
 from shadir.report.explain.recording import Recording
-from shadir.report.explain.source import place_of, source_files
+from shadir.report.pages.source import place_of, source_files
 from shadir.verify.programs.program import random_shader
 from shadir.verify.programs.random_source import RandomSource
 

@@ -48,7 +48,7 @@ def test_the_first_and_last_steps_are_the_input_and_the_output(explain):
     page.click("#plot .column:last-child")
     assert without_names(rows(page)) == without_names(str(module).splitlines())
     page.set_viewport_size({"width": 1400, "height": 820})
-    assert page.locator("#source").count() == 0
+    assert page.is_hidden("#source")
     assert page.inner_text("#outcome") == "80 → 37 instructions"
 
 
@@ -129,7 +129,7 @@ def test_names_and_source_stay_text(explain, tmp_path):
     click_row(page, '".1 = load')
     assert f"%{quoted}.1 = load %chosen" in rows(page, ".followed")
     assert page.text_content("#source .followed") == HOSTILE
-    assert HOSTILE in page.text_content("#trail")
+    assert quoted in page.text_content("#trail")
     page.click("text=Control flow")
     assert page.text_content("#function") == f"@{quoted}"
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)

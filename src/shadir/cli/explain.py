@@ -31,13 +31,13 @@ def run(arguments: argparse.Namespace) -> int:
     if is_same_file(path, output):
         raise UsageError(f"{shown(output)}: the page would replace the shader")
     if output != "-":
-        PAGE.check(output)
+        PAGE.output.check(output)
     with console.redirect_prints(output):
         status, page = _explain(path, arguments)
     if output == "-":
         sys.stdout.buffer.write(page)
     else:
-        PAGE.write(output, page)
+        PAGE.output.write(output, page)
     return status
 
 

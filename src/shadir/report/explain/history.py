@@ -21,7 +21,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
-from shadir.report.explain.source import Place, place_of
+from shadir.report.pages.source import Place, place_of
 
 
 @dataclass(eq=False)

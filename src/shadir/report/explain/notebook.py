@@ -10,7 +10,8 @@ from shadir.formats.text.printer import print_shader
 from shadir.formats.text.spelling import Speller
 from shadir.grammar import name_of, spv
 from shadir.ir.shader import Shader
-from shadir.report.explain.templates import TOKENS, environment
+from shadir.report.explain.tokens import TOKENS
+from shadir.report.pages.writer import environment
 from shadir.report.statistics import measure
 
 # A notebook stores every cell's output, and grows slow with much more than this.
@@ -23,7 +24,7 @@ def render_module(shader: Shader) -> str:
     speller.shows_debug = False
     lines = print_shader(shader, speller=speller).split("\n")[:-1]
     entries = [(name_of(spv.ExecutionModel, each.model), each.name) for each in shader.entry_points]
-    display = environment().get_template("module.html")
+    display = environment("shadir.report.explain").get_template("module.html")
     text = display.render(
         entries=entries,
         figures=measure(shader),

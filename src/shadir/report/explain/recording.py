@@ -16,7 +16,7 @@ from shadir.report.explain.cfg_layout import Graph, graph_of
 from shadir.report.explain.history import History
 from shadir.report.explain.listing import Edit, Line, edits_between, list_shader
 from shadir.report.explain.reasons import Reason, Reasons
-from shadir.report.explain.source import source_files
+from shadir.report.pages.source import source_files
 from shadir.report.statistics import count_classes, measure
 
 

@@ -57,7 +57,7 @@ class Flow {
 }
 
 function nodeShape([column, row, first, , size, title, end]) {
-  const about = [title, size && plural(size, "op"), values[first].line && `line ${values[first].line}`].filter(Boolean).join(" · ");
+  const about = [title, size && plural(size, "op"), values[first].place && placeName(values[first].place)].filter(Boolean).join(" · ");
   return shape(
     "g", { class: "node", "data-value": first, transform: `translate(${xOf(column)} ${yOf(row)})` },
     shape("title", {}, `${about}\n${end}`),

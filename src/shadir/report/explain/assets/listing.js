@@ -1,6 +1,5 @@
 // The IR of one step. Only the rows in sight are in the document, so its length does not matter.
 
-const ROW_HEIGHT = parseFloat(getComputedStyle(document.body).getPropertyValue("--row"));
 const CONTEXT_ROWS = 3;
 const SPARE_ROWS = 20;
 const SIGNS = { kept: "", added: "+", removed: "−" };
@@ -123,7 +122,7 @@ class Listing {
     made.classList.toggle("found", row === this.cursor);
     const subject = values[row.defines[0]];
     if (subject) made.dataset.value = subject.number;
-    if (subject?.line) made.dataset.line = subject.line;
+    if (subject?.place) made.dataset.line = shortPlaceName(subject.place);
     return made;
   }
 }

@@ -1,9 +1,7 @@
 // The recording, unpacked from what page.py wrote. Nothing here touches the page.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-
-const values = data.values.map(([names, born, died, origin, replacement, contents, file, line], number) => (
-  { number, names, born, died: died ?? Infinity, origin, replacement, contents, file, line, derived: [] }
+const values = data.values.map(([names, born, died, origin, replacement, contents, place], number) => (
+  { number, names, born, died: died ?? Infinity, origin, replacement, contents, place, derived: [] }
 ));
 const valueNamed = new Map(values.flatMap(value => value.names.map(name => [name, value])));
 for (const value of values) {

@@ -5,21 +5,16 @@ const flow = new Flow();
 // Either a `value` is followed, or a `place` in the source, or nothing.
 const state = { step: null, view: "changes", panel: "why", value: null, events: [], place: null };
 
-const placeKey = (file, line) => `${file}:${line}`;
-const sourceLines = new Map([...document.querySelectorAll(".file div")].map(
-  line => [placeKey(line.parentNode.dataset.file, line.dataset.line), line],
-));
-
-function markCurrent(selector, name, current) {
-  for (const each of document.querySelectorAll(selector)) {
-    each.classList.toggle("current", each.dataset[name] === String(current));
-  }
-}
+const source = new SourcePane(place => {
+  follow(null, place);
+  listing.revealChosen();
+});
+const address = new Address({}, ({ step }) => goTo(step));
 
 function chosenValues() {
   if (state.value) return new Set(standIns(state.value, state.step));
   const isHere = value => value.born <= state.step.index && state.step.index <= value.died;
-  return new Set(values.filter(value => state.place && isHere(value) && placeKey(value.file, value.line) === state.place));
+  return new Set(values.filter(value => state.place && isHere(value) && value.place === state.place));
 }
 
 function goTo(index) {
@@ -29,10 +24,9 @@ function goTo(index) {
   button.scrollIntoView({ block: "nearest" });
   byId("step-name").textContent = step.name;
   byId("step-summary").textContent = button.title;
-  const live = new Set(values.filter(value => isAlive(value, step)).map(value => placeKey(value.file, value.line)));
-  for (const [key, line] of sourceLines) line.classList.toggle("live", live.has(key));
+  source.mark("live", values.filter(value => isAlive(value, step)).map(value => value.place));
   showView(state.view);
-  history.replaceState(null, "", `#${step.index}`);
+  address.save({ step: step.index });
 }
 
 function showView(view) {
@@ -64,16 +58,9 @@ function follow(value, place) {
   Object.assign(state, { value, place, events: value ? eventsOf(value) : [] });
   const touched = new Set(state.events.map(event => event.step.index));
   [...byId("passes").children].forEach((button, index) => button.classList.toggle("touches", touched.has(index)));
-  document.querySelector(".file .followed")?.classList.remove("followed");
-  const line = sourceLines.get(value ? placeKey(value.file, value.line) : place);
-  line?.classList.add("followed");
-  if (value) centreSource(line);
+  source.mark("followed", [value?.place ?? place]);
+  source.reveal(value?.place);
   showChosen();
-}
-
-function centreSource(line) {
-  const box = line?.closest(".scroll");
-  box?.scrollBy(0, line.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2);
 }
 
 // In the IR the page stays still. A link from elsewhere goes to where the value is to be seen.
@@ -94,18 +81,14 @@ function find(direction) {
 }
 
 document.addEventListener("click", event => {
-  const target = event.target.closest("[data-value], [data-step], [data-view], [data-panel], .file div");
+  const target = event.target.closest("[data-value], [data-step], [data-view], [data-panel]");
   // A click that ends the selecting of text is not meant for us.
   if (!target || (target.closest(".code") && !getSelection().isCollapsed)) return;
-  const { value, step, view, panel, line } = target.dataset;
+  const { value, step, view, panel } = target.dataset;
   if (value) clickValue(values[value], target);
   else if (step) goTo(Number(step));
   else if (view) showView(view);
   else if (panel) showPanel(panel);
-  else {
-    follow(null, placeKey(target.parentNode.dataset.file, line));
-    listing.revealChosen();
-  }
 });
 
 const KEYS = new Map([
@@ -135,8 +118,5 @@ byId("find").addEventListener("keydown", event => {
   if (event.key === "Escape") byId("listing").focus();
 });
 
-const stepInAddress = () => parseInt(location.hash.slice(1), 10) || 0;
-addEventListener("hashchange", () => goTo(stepInAddress()));
-goTo(stepInAddress());
-const start = values.find(value => value.line && value.names[0]?.startsWith("@"));
-centreSource(start && sourceLines.get(placeKey(start.file, start.line)));
+address.load();
+source.reveal(values.find(value => value.place && value.names[0]?.startsWith("@"))?.place);

@@ -1,19 +1,4 @@
-// Elements, and IR text in colour. Whatever came from the shader goes in as a text node.
-
-const byId = id => document.getElementById(id);
-const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}
-
-function withData(made, name, value) {
-  made.dataset[name] = value;
-  return made;
-}
+// IR text in colour.
 
 const tokenPattern = new RegExp(data.tokens.map(([, pattern]) => `(${pattern})`).join("|"), "g");
 

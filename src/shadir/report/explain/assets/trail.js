@@ -54,7 +54,7 @@ function showTrail(value, events, current) {
     byId("trail").replaceChildren(element("p", "quiet", hint));
     return;
   }
-  const place = value.line === null ? "" : ` ${data.files[value.file]}:${value.line}`;
+  const place = value.place ? ` ${placeName(value.place)}` : "";
   const list = element("ol", "");
   for (const { step, words, text } of events) {
     const name = withData(element("button", "", `${step.index || ""} ${step.name}`), "step", step.index);

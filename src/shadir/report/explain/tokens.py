@@ -1,11 +1,8 @@
-"""What the page and the notebook's display share: their templates, and the colours of IR text."""
+"""The kinds of token that IR text is coloured by, on the page and in a notebook."""
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Final
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _STRING: Final = r'"(?:[^"\\]|\\.)*"'
 _NAME: Final = rf"(?:{_STRING}|\w+)(?:\.\d+)?"
@@ -22,17 +19,3 @@ TOKENS: Final = {
     "number": r"-?\b(?:0x[0-9a-f]+|\d[\d.]*(?:e[-+]?\d+)?|true|false|nan|inf|null|undef)\b",
     "op": r"(?:^|(?<== ))[A-Za-z][\w.]*",
 }
-
-
-@cache
-def environment() -> Environment:
-    made = Environment(
-        loader=PackageLoader("shadir.report.explain", "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    made.filters["thousands"] = "{:,}".format
-    return made
