@@ -38,6 +38,7 @@ _ON_DEMAND: Final = {
     "hint-unrolling": "shadir.passes.backend.unroll_hints",
     "hint-loop-nests": "shadir.passes.backend.unroll_nests",
     "invert-loop-tests": "shadir.passes.backend.loop_tests",
+    "reroll-samples": "shadir.passes.backend.graphics.rolling",
     "lower-long-copies": "shadir.passes.backend.long_copies",
     "lower-pointers": "shadir.passes.backend.pointers",
     "lcssa": "shadir.passes.backend.lcssa",

@@ -4,8 +4,9 @@ import copy
 
 import numpy as np
 import pytest
-from support.running import program
+from support.running import glsl, program
 
+import shadir
 from shadir.errors import UnsupportedError
 from shadir.ir.samplers import ADDRESS_MODES, COMPARISONS
 from shadir.run import Sampler, Texture
@@ -79,6 +80,36 @@ def test_address_modes(address):
         ["textureLod(t, p.xy * 3, 0)", "textureGatherOffset(t, p.xy, ivec2(-7, 5), 1)"],
         *[{2: Texture(texels((5, 10, 3)), sampler)} for sampler in samplers],
     )
+
+
+def test_the_samples_of_a_filter_are_taken_in_one_loop():
+    """Two textures in turn, a sample that depends on another, and channels that go unused."""
+    taps = [f"textureLodOffset({t}, p.xy * {n}, 0, ivec2({n}, -1))" for n in range(4) for t in "tu"]
+    taps += [
+        "textureLod(t, r[0].xy / 8, 0)",
+        *(f"textureLod(u, p.zw + {n}, 0).zzyy" for n in "123"),
+    ]
+    body = "".join(f"vec4 x{n} = {tap};" for n, tap in enumerate(taps)).replace("r[0]", "x0")
+    declarations = uniform("sampler2D") + uniform("sampler2D", "u", 3)
+    resources = {
+        2: Texture(texels((3, 5, 4), "u1"), Sampler(address="clamp")),
+        3: texels((2, 1, 4)),
+    }
+    sums = [f"x{n} + x{n + 1}" for n in range(0, len(taps), 2)]
+    assert_agree(declarations, sums, resources, body=body, tolerance=1e-5)
+    source = f"""{declarations} layout(binding = 0) buffer B {{ vec4 v; }};
+        void main() {{ vec4 p = v; {body} v = {" + ".join(sums)}; }}"""
+    module = shadir.load(glsl(source))
+    module.optimize(passes="lower-vars-to-ssa,cse,reroll-samples")
+    assert str(module).count("loop (") == 3
+
+
+@pytest.mark.parametrize("address", ["clamp", "repeat"])
+def test_a_filter_at_an_edge_takes_nothing_from_the_next_row(address):
+    image = texels((4, 3, 2))
+    image[3] = np.nan
+    resources = {2: Texture(image, Sampler(address=address))}
+    assert_agree(uniform("sampler2D"), ["textureLod(t, vec2(p.x, 0.5), 0)"], resources)
 
 
 def test_formats_and_sizes_change_between_calls():

@@ -91,6 +91,8 @@ def steps(host: Host | None = None) -> list[Item]:
     lower_math = _step("lower-math", hardware=host.per_thread)
     return [
         *_into_ssa(host),
+        # Loads of one handle must have merged first. A GPU does better with its samples unrolled.
+        *([] if host.per_thread else [_step("cse"), _step("reroll-samples")]),
         # To a compute shader on buffers. Each handle now leads back to its variable. Sampling makes
         # derivatives, and image writes make stores that helper invocations must then skip.
         _given("lower-images", host.images),

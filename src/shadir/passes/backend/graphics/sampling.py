@@ -48,6 +48,7 @@ _WRAP: Final[dict[str, Callable[[Number, Number], Number]]] = {
     "border": lambda index, size: index,
     "mirror_clamp": lambda index, size: _mirror(index).at_most(size - 1),
 }
+_IN_PAIRS: Final = ("clamp", "repeat")
 # So many widths from a texture, no offset leads back into it.
 _FAR: Final = 256.0
 _FAR_IN_TEXELS: Final = 2.0**22
@@ -60,6 +61,12 @@ def _bounded(x: Number, low: float | Number, high: float | Number) -> Number:
 
 def _blend(a: Texel, b: Texel, weight: Number) -> Texel:
     return [(y - x).times_plus(weight, x) for x, y in zip(a, b, strict=True)]
+
+
+def _blend_all(texels: list[Texel], weights: list[Number]) -> Texel:
+    for weight in reversed(weights):
+        texels = [_blend(a, b, weight) for a, b in zip(texels[::2], texels[1::2], strict=True)]
+    return texels[0]
 
 
 class TextureLookup:
@@ -138,44 +145,72 @@ class TextureLookup:
 
     def gather(self, offset: list[Number]) -> list[Texel]:
         level = self._texels.level()
-        square = self._neighbours(level, self._corner(level, offset, 0.5)[0])
+        square = self._neighbours(level, self._corner(level, offset, 0.5))
         return [square[2 * x + y] for x, y in GATHER_ORDER]
 
-    def _corner(
+    def _split(
         self, level: MipLevel, offset: list[Number], shift: float
-    ) -> tuple[list[Number], list[Number]]:
-        """The whole and the fractional parts of the place in texels, less `shift`."""
-        wholes, fractions = [], []
+    ) -> list[tuple[Number, Number]]:
+        """The whole and the fractional part of the place along each axis, in texels less `shift`.
+
+        Where the place is rounded up to a whole number, the fraction is a little below zero.
+        """
+        parts = []
         for axis, (x, size) in enumerate(zip(self._place, self._extent(level), strict=True)):
             scale = size if self._is_normalised else 1
             whole = x.times_plus(scale, -shift).floor()
             fraction = x.times_plus(scale, -shift - whole)
-            # The product may have been rounded up to a whole number.
-            whole = where(fraction < 0, whole - 1, whole)
-            fractions.append(where(fraction < 0, fraction + 1, fraction))
-            wholes.append(whole + offset[axis].signed.to_float() if offset else whole)
-        return wholes, fractions
+            parts.append((whole + offset[axis].signed.to_float() if offset else whole, fraction))
+        return parts
+
+    def _corner(self, level: MipLevel, offset: list[Number], shift: float) -> list[Number]:
+        parts = self._split(level, offset, shift)
+        return [where(fraction < 0, whole - 1, whole) for whole, fraction in parts]
 
     def _filter(self, level: MipLevel, offset: list[Number]) -> Texel:
-        if self._sampler.filter == "nearest" or not self._texels.is_float:
-            corner = self._corner(level, offset, 0)[0]
-            wrap = _WRAP["clamp" if self._face else self._sampler.address]
+        sampler = self._sampler
+        if sampler.filter == "nearest" or not self._texels.is_float:
+            corner = self._corner(level, offset, 0)
+            wrap = _WRAP["clamp" if self._face else sampler.address]
             return self._read(level, [*map(wrap, corner, self._extent(level))], self._face)
-        corner, fractions = self._corner(level, offset, 0.5)
-        texels = self._neighbours(level, corner)
-        for fraction in reversed(fractions):
-            texels = [
-                _blend(a, b, fraction) for a, b in zip(texels[::2], texels[1::2], strict=True)
-            ]
-        return texels[0]
+        parts = self._split(level, offset, 0.5)
+        corner, weights = [whole for whole, _ in parts], [part.at_least(0) for _, part in parts]
+        if self._face or self._reference is not None or sampler.address not in _IN_PAIRS:
+            return _blend_all(self._neighbours(level, corner), weights)
+        return self._texels.blended(_blend_all(self._neighbours_in_pairs(level, corner), weights))
+
+    def _wrapped(self, level: MipLevel, corner: list[Number]) -> list[tuple[Number, Number]]:
+        wrap, axes = _WRAP[self._sampler.address], zip(corner, self._extent(level), strict=True)
+        return [(wrap(n, size), wrap(n + 1, size)) for n, size in axes]
+
+    def _neighbours_in_pairs(self, level: MipLevel, corner: list[Number]) -> list[Texel]:
+        """As `_neighbours`, for `blended`. But for an edge, two of a row lie together in memory."""
+        texels, ((left, right), *others) = self._texels, self._wrapped(level, corner)
+        rows = [self._position_of([left, *index], self._slice) for index in product(*others)]
+        numbers = [level.number(place) for place in rows]
+        firsts = [unit for number in numbers for unit in texels.units(number)]
+        seconds = [unit for number in numbers for unit in texels.units(number + 1)]
+        if self._sampler.address == "clamp":
+            seconds = _either(right.equals(left), seconds, firsts)
+        else:
+
+            def across_the_edge() -> list[Number]:
+                step = (right - left).to_signed()
+                return [unit for number in numbers for unit in texels.units(number + step)]
+
+            seconds = when(right <= left, across_the_edge, seconds)
+        units, count = firsts + seconds, len(firsts) // len(rows)
+        return [texels.to_blend(units[at : at + count]) for at in range(0, len(units), count)]
+
+    def _position_of(self, index: list[Number], z: Number) -> list[Number]:
+        """Along all three axes."""
+        return [*(n.to_signed() for n in index), *[z.like(0), z][len(index) - 1 :]]
 
     def _neighbours(self, level: MipLevel, corner: list[Number]) -> list[Texel]:
         """The texels from a corner on, two along each axis. The last axis runs fastest."""
-        extent = self._extent(level)
         if self._face is not None:
-            return self._cube_neighbours(level, self._face, corner, extent[0])
-        wrap = _WRAP[self._sampler.address]
-        pairs = [(wrap(n, size), wrap(n + 1, size)) for n, size in zip(corner, extent, strict=True)]
+            return self._cube_neighbours(level, self._face, corner, self._extent(level)[0])
+        pairs = self._wrapped(level, corner)
         return [self._read(level, [*index], None) for index in product(*pairs)]
 
     def _cube_neighbours(
@@ -193,7 +228,7 @@ class TextureLookup:
     def _read(self, level: MipLevel, index: list[Number], face: CubeFace | None) -> Texel:
         texels, sampler = self._texels, self._sampler
         z = self._slice if face is None else self._slice + face.number
-        place = [*(n.to_signed() for n in index), *[z.like(0), z][len(index) - 1 :]]
+        place = self._position_of(index, z)
         texel = texels.read(level.number(place))
         if sampler.address == "border" and face is None:
             border = [texels.constant(n) for n in sampler.border[: texels.format.channels]]

@@ -96,17 +96,36 @@ class TexelMemory:
         shrunk = [(extent >> number).at_least(1) for extent in size[: self.axes]]
         return MipLevel(record[number + descriptors.STARTS], shrunk + size[self.axes :])
 
+    def units(self, number: Number) -> list[Number]:
+        """A texel as memory holds it."""
+        return self._buffers.load_row(
+            self._buffer, self._unit, self._units, number, self._is_written
+        )
+
     def read(self, number: Number, exists: Number | None = None) -> Texel:
         """Where there is no texel, every channel is zero."""
-        channels = []
-        for unit in self._buffers.load_row(
-            self._buffer, self._unit, self._units, number, self._is_written
-        ):
-            channels += pieces_of(unit if exists is None else where(exists, unit, 0), self._bits)
-        texel = self.padded([self._widened(channel) for channel in channels])
-        if exists is not None and len(channels) < CHANNELS:
+        units = [unit if exists is None else where(exists, unit, 0) for unit in self.units(number)]
+        texel = self.padded([self._widened(channel) for channel in self._channels(units)])
+        if exists is not None and self.format.channels < CHANNELS:
             texel[-1] = where(exists, texel[-1], 0)
         return texel
+
+    def _channels(self, units: list[Number]) -> list[Number]:
+        return [channel for unit in units for channel in pieces_of(unit, self._bits)]
+
+    def to_blend(self, units: list[Number]) -> Texel:
+        """The channels as floats. Unsigned codes are scaled only after blending, by `blended`."""
+        if self._is_scaled_late:
+            return [each.to_integer().signed.to_float() for each in self._channels(units)]
+        return [self._widened(channel) for channel in self._channels(units)]
+
+    def blended(self, channels: Texel) -> Texel:
+        largest = (1 << self._bits) - 1
+        return self.padded([x / largest for x in channels] if self._is_scaled_late else channels)
+
+    @property
+    def _is_scaled_late(self) -> bool:
+        return self.format.kind == "u" and self._bits < 32
 
     def write(self, number: Number, texel: Texel) -> None:
         if self.type.format in PACKED_FORMATS:
