@@ -157,6 +157,8 @@ def _quotient(instr: Value, a: AffineShape, b: AffineShape) -> AffineShape | Non
         return AffineShape(tuple([step // divisor for step in a.steps or ()]), True, alignment)
     if a.steps and b.uniform and (not divisor or divisor > 2 * max(map(abs, a.steps))):
         return AffineShape((), False)
+    if a.steps and divisor and not any(step % divisor for step in a.steps):
+        return AffineShape(tuple([step // divisor for step in a.steps]), False)
     return None
 
 

@@ -7,7 +7,7 @@ encoding a search, which rounds only once and in any direction.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Final
 
 import numpy as np
@@ -113,6 +113,7 @@ def narrow_float_of(type: Type) -> NarrowFloat | None:
     return None if encoding is None else NARROW_FLOATS.get(encoding)
 
 
+@lru_cache
 def is_narrow_dtype(dtype: np.dtype[Any]) -> bool:
     """Whether it is one that ml_dtypes adds to NumPy for these formats."""
     return any(dtype.name == each.name for each in NARROW_FLOATS.values())

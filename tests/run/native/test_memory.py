@@ -200,6 +200,44 @@ def test_atomics_lose_no_update(threads, bits):
     assert tickets.tolist() == [1] * 6000 + [0] * 2000
 
 
+@pytest.mark.parametrize("is_aliased", [False, True])
+def test_threads_count_in_copies_of_a_tally_unless_it_has_another_name(is_aliased):
+    source = """
+        layout(local_size_x = 8) in;
+        layout(binding = 0) buffer T { uint total, bins[]; };
+        layout(binding = 1) buffer A { uint marks[]; };
+        void main() {
+            uint i = gl_GlobalInvocationID.x;
+            atomicAdd(total, -1);
+            atomicAdd(bins[i % 5], 2);
+            if (i == 77) { atomicAdd(bins[3], 1); atomicOr(marks[0], atomicOr(marks[4], 0) << 31); }
+        }"""
+    tally = np.array([1 << 20, 1, 2, 3, 0], np.uint32)
+    other = tally if is_aliased else np.zeros(5, np.uint32)
+    native(source, threads=3).dispatch(1000, {0: tally, 1: other})
+    assert tally.tolist() == [(1 << 20) - 8000 + (is_aliased << 31), 3201, 3202, 3203, 3201]
+
+
+def test_division_by_a_uniform():
+    source = """
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer A { uint a[]; };
+        layout(binding = 1) buffer B { uint b[]; };
+        layout(binding = 2) buffer O { uvec2 o[][64]; };
+        void main() {
+            uint i = gl_GlobalInvocationID.x, row = gl_GlobalInvocationID.y;
+            o[row][i] = uvec2(a[i] / b[row], a[i] % b[row]);
+        }"""
+    edges = [1, 2, 3, 7, 641, 1 << 16, (1 << 31) - 1, 1 << 31, (1 << 31) + 1, (1 << 32) - 1]
+    a, b = (
+        np.array([0, *edges, *noise(53)], "u4"),
+        np.array([*edges, *noise(20) >> noise(20, below=30)], "u4"),
+    )
+    o = noise(len(b), 64, 2)
+    native(source).dispatch((1, len(b)), {0: a, 1: b, 2: o})
+    np.testing.assert_equal(o, np.stack(divmod(a, b[:, None]), -1))
+
+
 @on_both_back_ends
 def test_a_physical_pointer_reaches_its_array_and_a_forged_one_nothing(bits):
     source = """

@@ -14,7 +14,16 @@ from shadir.run.engines import VECTOR_BITS
 COUNT, WIDTH = 64, 21
 TYPES = "EXT_shader_explicit_arithmetic_types EXT_scalar_block_layout"
 # In GLSL and in NumPy alike: in step, in rows of a uniform width, scattered, and wrongly guessed.
-INDICES = ["i", "i * 3", "(63 - i)", "(i / 4 * n + i % 4)", "(i * n)", "(i * i % 67)", "(i % n)"]
+INDICES = [
+    "i",
+    "i * 3",
+    "(63 - i)",
+    "(i / 4 * n + i % 4)",
+    "(i * n)",
+    "(i * i % 67)",
+    "(i % n)",
+    "((i * 8 + n) / 4)",
+]
 
 
 def llvm(source, machine="x86-64-v3", extensions=""):

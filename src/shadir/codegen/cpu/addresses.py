@@ -48,6 +48,8 @@ def region_of(v: VectorEmitter, root: Value) -> RegionBounds:
         return RegionBounds(
             code.advance(WORKSPACE, allocation.start), constant(I64, allocation.size)
         )
+    if allocation.is_tally:
+        return _look_up(v, v.field(allocation.field(storage.FIRST_REGION)))
     if root.op is not ops.DEREF_ELEMENT:
         size = (
             constant(I64, allocation.size)

@@ -11,7 +11,7 @@ from typing import Final
 
 from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset, RegionBounds
 from shadir.codegen.cpu.groups import AccessGroup
-from shadir.codegen.cpu.stores import scatter
+from shadir.codegen.cpu.stores import blend_into, scatter
 from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
 from shadir.codegen.llvm.operations import TRUE
@@ -85,7 +85,7 @@ def store(v: VectorEmitter, instr: Instr) -> list[Ref]:
             piece = code.spread(code.resize(code.binary("lshr", whole, shift), pieces.type))
             if pieces.is_row:
                 at = code.advance(pieces.start, offset)
-                code.store(at, code.select(mask, piece, code.load(piece.type, at)))
+                blend_into(v, at, piece, mask)
             else:
                 scatter(v, CheckedOffset(pieces.start, offset, mask), piece)
     return []

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from shadir.analysis.resources import binding_of
+from shadir.codegen.llvm.combining import ATOMIC_UPDATES
 from shadir.codegen.llvm.initializers import Initializer
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
@@ -60,6 +61,9 @@ class Allocation:
     zeroed: bool = False
     # The host pads a shorter block of uniforms to this size, so that reading it takes no checks.
     padded_size: int = 0
+    # The code only adds words to it, atomically and without looking. So the host may give each
+    # thread a copy of its own, which the code finds in the table, and add the copies up afterwards.
+    is_tally: bool = False
 
     def field(self, index: int) -> int:
         return VARIABLES + FIELDS_EACH * self.number + index
@@ -71,6 +75,12 @@ def assured_end(access: Value) -> int:
         return 0
     end = intrinsics.literal(access, "base") + reach
     return end if access.operands[0].op is ops.DEREF_VAR and end <= _MOST_PADDED else 0
+
+
+def _only_counts(access: Value) -> bool:
+    if access.op is not intrinsics.ATOMIC_STORAGE or access.use_count or access.type.width != 32:
+        return False
+    return ATOMIC_UPDATES[intrinsics.ATOMICS[intrinsics.literal(access, "op")]] == "add"
 
 
 class Storage:
@@ -100,6 +110,9 @@ class Storage:
                 self._note_write(instr)
             else:
                 self._note_read(instr)
+        for variable, allocation in self.allocations.items():
+            users = [user for deref in variable.users() for user in deref.users()]
+            allocation.is_tally = allocation.written and all(map(_only_counts, users))
 
     def _reserve(self, size: int) -> int:
         start = self.shared_size

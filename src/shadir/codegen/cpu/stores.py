@@ -116,17 +116,17 @@ class _Store:
         code = self._code
         whole = code.joined([code.spread(part) for part in parts])
         value = code.shuffle(whole, whole, [max(pick, 0) for pick in picks])
-        if mask.number != 1 or -1 in picks:
-            lanes = [code.lanes if pick < 0 else pick % code.lanes for pick in picks]
-            mask = code.spread(mask)
-            mask = code.shuffle(mask, constant(mask.type, 0), lanes)
-            if not self._address.is_threads_own:
-                operands = [value, start, constant(I32, 1), mask]
-                name = f"llvm.masked.store.{value.type.suffix}.p0"
-                code.do(code.callee(VOID, name, operands), *operands)
-                return []
-            value = code.select(mask, value, code.load(value.type, start))
-        code.store(start, value, self._volatile)
+        if mask.number == 1 and -1 not in picks:
+            code.store(start, value, self._volatile)
+            return []
+        mask, lanes = code.spread(mask), [code.lanes if n < 0 else n % code.lanes for n in picks]
+        mask = code.shuffle(mask, constant(mask.type, 0), lanes)
+        if self._address.is_threads_own:
+            blend_into(self._v, start, value, mask)
+        else:
+            operands = [value, start, constant(I32, 1), mask]
+            name = f"llvm.masked.store.{value.type.suffix}.p0"
+            code.do(code.callee(VOID, name, operands), *operands)
         return []
 
     def _scatter(self) -> None:
@@ -138,6 +138,13 @@ class _Store:
                 scatter(self._v, CheckedOffset(start, checked.offset, valid), part)
         else:
             lane_loops.scatter(self._v, checked._replace(valid=valid), self._parts)
+
+
+def blend_into(v: VectorEmitter, place: Ref, value: Ref, mask: Ref) -> None:
+    """A masked store to memory that no other thread sees."""
+    # A volatile load keeps LLVM from making a real masked store of this, where that is slow.
+    old = v.code.load(value.type, place, volatile=not v.target.masks(value.type.bits))
+    v.code.store(place, v.code.select(mask, value, old))
 
 
 def scatter(v: VectorEmitter, checked: CheckedOffset, value: Ref) -> None:

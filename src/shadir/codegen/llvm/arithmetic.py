@@ -117,11 +117,28 @@ def _divide(v: Emitter, instr: Instr, a: Ref, b: Ref) -> Ref:
     b = code.select(traps, constant(type, 1), b)
     if bits > 32 or not (a.type.length or b.type.length):
         return code.binary(name, a, b)
-    # Vector units divide only floats. With twice the bits, the whole part comes out exact.
-    there, back = ("sitofp", "fptosi") if signed else ("uitofp", "fptoui")
-    wide = [code.cast(there, each, F64 if bits > 16 else F32) for each in (a, b)]
-    quotient = code.cast(back, code.binary("fdiv", *wide), type)
+    if bits == 32 and not signed and not b.type.length:
+        quotient = _by_reciprocal(code, a, b)
+    else:
+        # Vector units divide only floats. With twice the bits, the whole part comes out exact.
+        there, back = ("sitofp", "fptosi") if signed else ("uitofp", "fptoui")
+        wide = [code.cast(there, each, F64 if bits > 16 else F32) for each in (a, b)]
+        quotient = code.cast(back, code.binary("fdiv", *wide), type)
     return quotient if "div" in name else code.binary("sub", a, code.binary("mul", quotient, b))
+
+
+def _by_reciprocal(code: OperationWriter, a: Ref, b: Ref) -> Ref:
+    """Granlund and Montgomery's division by an invariant. The factor leaves loops if `b` does."""
+    zeros = code.intrinsic("ctlz", code.binary("add", b, -1), flag=True)
+    length, divisor = code.binary("sub", constant(I32, 32), zeros), code.resize(b, I64)
+    power = code.binary("shl", constant(I64, 1), code.resize(length, I64))
+    excess = code.binary("shl", code.binary("sub", power, divisor), 32)
+    factor = code.resize(code.binary("add", code.binary("udiv", excess, divisor), 1), I32)
+    wide = [code.resize(code.splat(each, a.type.length), I64) for each in (a, factor)]
+    high = code.resize(code.binary("lshr", code.binary("mul", *wide), 32), I32)
+    first = code.intrinsic("umin", length, constant(I32, 1))
+    half = code.binary("lshr", code.binary("sub", a, high), first)
+    return code.binary("lshr", code.binary("add", half, high), code.binary("sub", length, first))
 
 
 def _to_integer(v: Emitter, instr: Instr, a: Ref) -> Ref:

@@ -35,6 +35,7 @@ MAX_ITEMS: Final = (1 << 32) - 1
 # Each thread takes work about this many times, so that all end together.
 _TURNS: Final = 32
 _LONGEST_PIECE: Final = 4096
+_LONGEST_TALLY: Final = 1 << 18
 _SIGNATURE: Final = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _NOTHING: Final = np.zeros(0, bool)
 
@@ -86,8 +87,11 @@ class NativeEngine:
         dispatch = _Dispatch(worker, inputs, self._settings.threads)
         dispatch.launch[storage.OFFSET :][:3] = offset
         jobs = [partial(dispatch.work, compiled) for _ in range(dispatch.threads)]
-        if not run_all(jobs, dispatch.stop, self._settings.timeout):
-            raise Fault(TIMED_OUT)
+        try:
+            if not run_all(jobs, dispatch.stop, self._settings.timeout):
+                raise Fault(TIMED_OUT)
+        finally:
+            dispatch.add_up_tallies()
         written = dispatch.written.items()
         return Observations(
             {slot: ObservedBuffer(each, _NOTHING, _NOTHING) for slot, each in written}
@@ -128,6 +132,21 @@ class _Dispatch:
         for allocation in allocations:
             if allocation.initializer is not None:
                 self._initialize(allocation, allocation.initializer)
+        # For the number of a region, the copies that threads have counted in.
+        self._tallies: dict[int, list[Array]] = {
+            number: []
+            for allocation in allocations
+            if allocation.is_tally
+            and self._is_worth_copies(number := self._first_region(allocation))
+        }
+
+    def _is_worth_copies(self, number: int) -> bool:
+        """Threads would contend for a short tally. Under another name it might be read, though."""
+        tally, others = self._regions[number], self._regions[:number] + self._regions[number + 1 :]
+        if self.threads == 1 or isinstance(tally, slice) or not 0 < len(tally) <= _LONGEST_TALLY:
+            return False
+        arrays = [each for each in others if not isinstance(each, slice)]
+        return not any(np.may_share_memory(tally, each) for each in arrays)
 
     def _divide(self, threads: int) -> None:
         grid, (x, y, z), launch = self._worker.grid, self._inputs.groups, self.launch
@@ -194,10 +213,21 @@ class _Dispatch:
     def work(self, compiled: JitFunction) -> None:
         workspace = aligned_zeros(self._worker.workspace_size)
         arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
+        for number, copies in self._tallies.items():
+            arrays[number] = aligned_zeros(len(arrays[number]))
+            copies.append(arrays[number])
         table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
         _SIGNATURE(compiled.address)(
             self.launch.ctypes.data, table.ctypes.data, workspace.ctypes.data
         )
+
+    def add_up_tallies(self) -> None:
+        for number, copies in self._tallies.items():
+            tally = self._regions[number]
+            assert not isinstance(tally, slice)
+            total, *parts = [each[: len(each) & -4].view(np.uint32) for each in (tally, *copies)]
+            for part in parts:
+                total += part
 
     def stop(self) -> None:
         self.launch[storage.STOP] = 1
