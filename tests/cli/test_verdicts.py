@@ -1,14 +1,12 @@
 """The coverage, the fixed inputs and spirv-val, in every command that checks."""
 
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 from support import judges
 from support.command import shadir
 
-from shadir.batch import checker
 from shadir.verify.check import modules
 
 SOURCE = """#version 450
@@ -71,10 +69,10 @@ def test_spirv_val_judges_the_output_if_it_is_there(monkeypatch):
 
 
 def test_a_build_checks_each_permutation_once():
-    entry = '[[shader]]\nsource = "a.comp"\nspec = { KEY = [0, 1] }\n'
+    entry = '[[shader]]\nsources = "a.comp"\nspec = { KEY = [0, 1] }\n'
     Path("m.toml").write_text(f'output = "out"\n{entry}options = {{ check = true }}\n')
-    with mock.patch.object(checker, "compare", wraps=checker.compare) as compare:
-        first, again = (shadir("build", "m.toml", "-j1") for _ in range(2))
-        assert (first.returncode, again.returncode, compare.call_count) == (3, 3, 2)
-        assert "lines 9-10" in again.stderr
-        assert shadir("build", "m.toml", "-j1", "--min-coverage", "30").returncode == 0
+    first, again = (shadir("build", "m.toml", "-j1") for _ in range(2))
+    assert (first.returncode, again.returncode) == (3, 3)
+    assert "lines 9-10" in again.stderr
+    assert "0 built, 2 " in again.stderr
+    assert shadir("build", "m.toml", "-j1", "--min-coverage", "30").returncode == 0

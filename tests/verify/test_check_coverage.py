@@ -36,7 +36,7 @@ for (uint i = lane; i < p.columns; i += 64)
     sum += a[gl_WorkGroupID.y * p.batch_stride + row * p.stride + i];
 tile[lane + 12] = sum;
 barrier();
-d[(gl_WorkGroupID.y * p.rows + row) * gl_WorkGroupSize.x + lane] = tile[12] - sum * 0.5;
+d[(gl_WorkGroupID.y * p.rows + row) * gl_WorkGroupSize.x + lane] = tile[lane / 2 + 12] - sum * 0.5;
 """
 
 

@@ -165,6 +165,16 @@ class Coverage:
         ]
 
 
+def defined_share(inputs: Inputs, seen: Observations) -> float:
+    """Of the bytes of buffers that a run changed."""
+    undefined = sum(np.count_nonzero(each.undefined) for each in seen.buffers.values())
+    defined = sum(
+        np.count_nonzero((each.values != inputs.buffers[slot]) & ~each.undefined)
+        for slot, each in seen.buffers.items()
+    )
+    return float(defined / (defined + undefined)) if undefined else 1
+
+
 def _has_defined(observed: Observed) -> bool:
     return not observed.undefined.all()
 

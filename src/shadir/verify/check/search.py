@@ -23,7 +23,7 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Inputs
 from shadir.run.observations import Observations
 from shadir.run.preconditions import unbindable
-from shadir.verify.check.coverage import Coverage, DefinedResults
+from shadir.verify.check.coverage import Coverage, DefinedResults, defined_share
 from shadir.verify.check.differential import DifferentialRun
 from shadir.verify.check.fixed_inputs import FixedValues
 from shadir.verify.check.guide.knobs import Plan
@@ -77,6 +77,7 @@ class _Outcome(NamedTuple):
     steps: int = 0
     is_specialised: bool = False
     faults: tuple[Value, ...] = ()
+    defined_share: float = 0
 
 
 class InputSearch:
@@ -177,7 +178,7 @@ class InputSearch:
             if (plan := planner.plan(limit)) is None:
                 break
             outcome = run(dist, plan)
-            planner.learn(plan, outcome.tested or set(), outcome.faults)
+            planner.learn(plan, outcome.tested or set(), outcome.faults, outcome.defined_share)
             plans += [plan] if outcome.tested else []
         # The other kinds of number have not met the code that only plans reach.
         for dist, plan in zip(DISTRIBUTIONS[2:] if needs_plans else (), cycle(plans)):
@@ -203,6 +204,7 @@ class InputSearch:
             reference.steps,
             inputs.spec != self._pair.interface.constants.spec,
             tuple(ran.faults.values()),
+            defined_share(inputs, reference),
         )
 
     def _compare(self, inputs: Inputs, reference: Observations) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from enum import Enum, auto
 from typing import Final
 
@@ -12,8 +13,8 @@ from shadir.ir.instructions import Block
 from shadir.ir.op import COMPONENTWISE, PACKS
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
-from shadir.run.interpreter.lanes import Lanes, some
-from shadir.verify.check.guide.knobs import Binding
+from shadir.run.interpreter.lanes import Lanes, signed, some
+from shadir.verify.check.guide.knobs import Binding, Knob
 from shadir.verify.check.guide.population import SIZE
 
 # The model's lanes are the first sample of every candidate, then the second, and so on.
@@ -71,6 +72,9 @@ class Forecast:
         self.has_effect = np.zeros(SIZE, bool)
         self.steps = np.zeros(SIZE)
         self.invocations = np.ones(SIZE)
+        # Comparison feedback: the knob behind a loaded value, and what each was compared with.
+        self.origins: dict[Lanes, Knob] = {}
+        self.rivals: dict[Knob, list[Array]] = defaultdict(list)
         self.sizes: dict[Binding, Array] = {}
         # The steps that the model itself took.
         self.work = 0
@@ -108,6 +112,10 @@ class Forecast:
         if op.result_kind == types.BOOL_KIND and a.dtype.kind != "b":
             self.meet(instr, Aim.FIRST, mask & value)
             self.meet(instr, Aim.SECOND, mask & ~value)
+            for mine, other in zip(operands, (b, a), strict=True):
+                if mine in self.origins:
+                    rival = other if other.dtype.kind == "f" else signed(other)
+                    self.rivals[self.origins[mine]].append(np.broadcast_to(rival, LANES)[-SIZE:])
             if op in _ORDERING:
                 self.meet(instr, Aim.TIE, mask & (a == b))
         elif op in _CHOOSING:

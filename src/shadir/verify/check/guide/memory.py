@@ -115,7 +115,12 @@ class ModelMemory:
         dtype = dtype_of(type, self._layouts)
         if (resource := self._blocks.get(pointer.variable)) is not None:
             rows = self._read(resource, type, pointer)
-            return None if rows is None else Lanes(np.array(rows).view(dtype))
+            if rows is None:
+                return None
+            value = Lanes(np.array(rows).view(dtype))
+            if _is_knob(resource, pointer):
+                self._forecast.origins[value] = _scalar(resource, pointer.offset, type)
+            return value
         whole = store.get((pointer.variable, pointer.members))
         if whole is None and pointer.variable in self._inputs:
             data = self._launch.input(self._inputs[pointer.variable])
@@ -133,8 +138,8 @@ class ModelMemory:
         stride = self._layout.element_stride(type, pointer.holder) if type.components > 1 else 0
         offsets = [offset + stride * index for index in range(type.components)]
         knob = self._launch.knob
-        if isinstance(offset, int) and not pointer.in_tail and not resource.shape:
-            return [knob(Knob(KnobKind.SCALAR, (*resource.key, int(at)), dtype)) for at in offsets]
+        if _is_knob(resource, pointer):
+            return [knob(_scalar(resource, at, type)) for at in offsets]
         if dtype.kind == "f":
             return None
         salt, which = (knob(Knob(kind, resource.key)) for kind in (KnobKind.SALT, KnobKind.RANGE))
@@ -156,6 +161,14 @@ class ModelMemory:
             data[:] = store[key].data if key in store else 0
             data[at] = value.data[0]
             store[key] = Lanes(data)
+
+
+def _is_knob(resource: Resource, pointer: ModelPointer) -> bool:
+    return isinstance(pointer.offset, int) and not pointer.in_tail and not resource.shape
+
+
+def _scalar(resource: Resource, offset: Any, type: Type) -> Knob:
+    return Knob(KnobKind.SCALAR, (*resource.key, offset), stored_dtype(code_of(type)))
 
 
 def _leaves(type: Type, path: tuple[int, ...]) -> Iterator[tuple[int, ...]]:

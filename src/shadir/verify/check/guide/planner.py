@@ -17,7 +17,7 @@ from shadir.verify.check.fixed_inputs import FixedValues
 from shadir.verify.check.guide.forecast import Aim, Forecast, Goal
 from shadir.verify.check.guide.knobs import Knob, KnobKind, Plan
 from shadir.verify.check.guide.model import SurrogateModel, TooLargeError
-from shadir.verify.check.guide.population import Genome, Population
+from shadir.verify.check.guide.population import SIZE, Genome, Population
 from shadir.verify.check.guide.specialisations import Specialisations
 from shadir.verify.check.input_values import FuzzDictionary
 
@@ -72,7 +72,7 @@ class Planner:
         """The next run, or None if none is expected to show anything new."""
         try:
             if self._latest is None:
-                self._latest = self._breed([])
+                self._latest = self._breed([], {})
                 if all(knob.kind is KnobKind.GROUPS for knob in self._latest.population.columns):
                     return None
                 for _ in range(_FIRST_GENERATIONS - 1):
@@ -94,8 +94,11 @@ class Planner:
         steps += self._preparation * self._specialisations.prepare(plan.values)
         self._running += steps * (2 if was_compared else 1)
 
-    def learn(self, plan: Plan, tested: set[Value], faults: Iterable[Value]) -> None:
-        """Take in what the last plan really tested, and the instructions at which it faulted."""
+    def learn(
+        self, plan: Plan, tested: set[Value], faults: Iterable[Value], defined: float
+    ) -> None:
+        """Take in what the last plan really tested, the instructions at which it faulted, and the
+        share of its results that were defined."""
         live = {each.block for each in self._coverage.graph.live}
         blocks = {each.block for each in self._coverage.graph.live if each in tested}
         met = 0
@@ -107,7 +110,9 @@ class Planner:
                 is_met = subject in tested
                 is_met |= case is Aim.REPEATS and isinstance(subject, Instr) and bool(blocks)
             is_done = is_met and case is not Aim.RUNS
-            self._worth[goal] = 0 if is_done else self._worth.get(goal, 1) * _RETRY_FACTOR
+            # The invocations that met it may be those whose results are undefined.
+            left = min(1 - defined, 0.7) if is_done else _RETRY_FACTOR
+            self._worth[goal] = self._worth.get(goal, 1) * left
             met += is_met
         if met >= _SUCCESS * len(self._promised):
             self._successes.append(plan.values)
@@ -115,9 +120,9 @@ class Planner:
         else:
             self._specialisations.failed(plan.values, faults)
 
-    def _breed(self, parents: list[Genome]) -> _Generation:
-        defaults = self._specialisations.defaults
-        population = Population(self._rng, parents, self._dictionary, defaults, self._fixed_value)
+    def _breed(self, parents: list[Genome], rivals: dict[Knob, Array]) -> _Generation:
+        defaults, fixed = self._specialisations.defaults, self._fixed_value
+        population = Population(self._rng, parents, self._dictionary, defaults, fixed, rivals)
         forecast = self._model.forecast(population, self._rng)
         self._planning += _MODEL_COST * forecast.work
         self._tried = []
@@ -125,9 +130,10 @@ class Planner:
 
     def _evolve(self, max_steps: int) -> None:
         assert self._latest is not None
-        order = np.argsort(-self._fitness(self._latest, max_steps)[0], kind="stable")
-        parents = [self._latest.population.genome(each) for each in order[:_PARENTS]]
-        self._latest = self._breed([*parents[:4], *self._successes[-4:], *parents[4:]])
+        population, forecast = self._latest
+        order = np.argsort(-self._fitness(self._latest, max_steps)[0], kind="stable")[:_PARENTS]
+        rivals = {knob: np.array(rows, float)[:, order] for knob, rows in forecast.rivals.items()}
+        self._latest = self._breed([*map(population.genome, order), *self._successes[-4:]], rivals)
 
     def _choose(self, max_steps: int) -> Plan | None:
         assert self._latest is not None
@@ -149,15 +155,15 @@ class Planner:
             self._worth.get(goal, 1.0) * (unreached[goal[0]] if isinstance(goal[0], Block) else 1)
             for goal in forecast.goals
         ]
-        gain = np.zeros(len(forecast.steps))
-        for worth, met in zip(worths, forecast.goals.values(), strict=True):
-            if worth:
-                gain += worth * met
+        met = np.array([*forecast.goals.values()]).reshape(len(worths), SIZE)
+        gain = (np.array(worths)[:, None] * met).sum(0)
         gain[self._tried] = 0
+        # A run that skips much of the shader has dull results, such as zeros, that hide mistakes.
+        depth = (met.sum(0) + 1) / (len(met) + 1)
         trust, is_new = self._specialisations.judge(population)
         cost = forecast.steps * (1 + forecast.invocations / 1000) + _RUN_COST
         cost += sum(forecast.sizes.values()) / _BYTES_PER_STEP + is_new * self._preparation
-        fitness = np.log((gain + 0.01) * trust) - 0.4 * np.log(cost) - forecast.risk()
+        fitness = np.log((gain + 0.05) * trust * depth**2) - 0.4 * np.log(cost) - forecast.risk()
         fitness -= 3 * np.log(np.maximum(1.25 * forecast.steps / max_steps, 1))
         return fitness, gain
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Final
 
 import numpy as np
@@ -38,7 +38,10 @@ class Population:
         dictionary: FuzzDictionary,
         defaults: Genome,
         fixed: Fixed,
+        rivals: Mapping[Knob, Array],
     ) -> None:
+        """`rivals` has the values that each parent compared a knob with, as a column."""
+        self._rivals = rivals
         self._rng, self._parents, self._dictionary = rng, parents, dictionary
         self._defaults, self._fixed = defaults, fixed
         count = len(parents)
@@ -89,10 +92,19 @@ class Population:
                 (chance[1] < 0.75) & (values >= 4) & (scaled < 1 << 16), scaled, values
             )
         values = np.where(chance[2] < self._rates, self._mutated(knob, values), values)
+        if knob in self._rivals:
+            values = np.where(rng.random(SIZE) < 1.5 * self._rates, self._rival(knob), values)
         keeps = (
             self._is_parent | ~self._changes_spec if knob.kind is KnobKind.SPEC else self._is_parent
         )
         return np.where(keeps, inherited, values)
+
+    def _rival(self, knob: Knob) -> Array:
+        """At or beside what it was compared with, which may give the comparison's other result."""
+        rivals, rng = self._rivals[knob], self._rng
+        found = rivals[rng.integers(len(rivals), size=SIZE), self._mothers % rivals.shape[1]]
+        found = np.nan_to_num(found, posinf=0, neginf=0) + rng.choice([-1, 0, 0, 1], SIZE)
+        return _within(knob, found)
 
     def _initial(self, knob: Knob) -> Array | float:
         if knob in self._defaults:
@@ -119,7 +131,7 @@ class Population:
             ways = [constants, constants, near, rng.choice(_PLAIN_FLOATS, SIZE)]
             ways += [rng.uniform(-1, 2, SIZE), old * rng.uniform(0, 8, SIZE)]
             ways += [2.0 ** rng.integers(-8, 9, SIZE)]
-            return np.clip(self._any_of(ways), -60000, 60000)
+            return _within(knob, self._any_of(ways))
         constants = rng.choice(np.array(self._dictionary.integers, float), SIZE)
         small, step = rng.integers(0, 5, SIZE), rng.choice([-1, 1], SIZE)
         ways = [old * 2, old // 2, small, constants, rng.choice(_POWERS[:9], SIZE)]
@@ -128,9 +140,16 @@ class Population:
             ways += [old + step, constants + step, other, old + other, rng.choice(_POWERS, SIZE)]
             ways += [old * rng.uniform(0.3, 3, SIZE) // 1, 2 ** rng.uniform(0, 32, SIZE) // 1]
             ways += [rng.integers(0, 8, SIZE) << 16 | rng.integers(0, 8, SIZE) << 8 | small]
-        info = np.iinfo(knob.dtype)
-        return np.clip(self._any_of(ways), max(info.min, -(1 << 31)), min(info.max, (1 << 32) - 1))
+        return _within(knob, self._any_of(ways))
 
     def _any_of(self, ways: list[Array]) -> Array:
         chosen: Array = np.array(ways)[self._rng.integers(len(ways), size=SIZE), np.arange(SIZE)]
         return chosen
+
+
+def _within(knob: Knob, values: Array) -> Array:
+    """Values that the knob's type holds, and that a double holds exactly if they are integers."""
+    if knob.dtype.kind == "f":
+        return values.clip(-60000, 60000)
+    info = np.iinfo(knob.dtype)
+    return values.clip(max(info.min, -(1 << 31)), min(info.max, (1 << 32) - 1))
