@@ -1,6 +1,7 @@
 """What running cannot show: the interface, and decorations that bind the driver."""
 
 import pytest
+from support.ir import parse, sides
 from support.shaders import shader
 
 from shadir.ir import flags, ops
@@ -63,6 +64,18 @@ def test_a_changed_interface_is_a_difference(old, new, words):
 def test_dropping_what_is_unused_is_a_note(line, note):
     verdict = edited(line, "")
     assert (verdict.status, verdict.notes) == (SAME, [note])
+
+
+def test_one_of_two_constants_with_one_id_may_go():
+    texts = sides("""
+        %used: i32 = OpSpecConstant #1 [SpecId(0)]
+      - %unused: i32 = OpSpecConstant #64 [SpecId(0)]
+        %out = var Output i32 [Location(0)]
+        entry Fragment @main (%out) [OriginUpperLeft]
+        func @main() { store %out, %used }""")
+    both, one = map(parse, texts)
+    assert check(both, one).differences == []
+    assert "int32 0x1 in A and int32 0x40 in B" in check(one, both).differences[0]
 
 
 def test_entry_points_must_match():

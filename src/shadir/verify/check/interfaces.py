@@ -10,6 +10,7 @@ from dataclasses import replace
 from shadir.analysis.interface import Interface, mode_operand
 from shadir.analysis.ports import Port
 from shadir.analysis.resources import Resource
+from shadir.analysis.spec_constants import default_bits, spec_id
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations
 from shadir.ir.decorations import Decoration
@@ -158,14 +159,22 @@ def _describe(present: tuple[Decoration, ...], *kinds: int) -> list[str]:
 
 
 def _compare_spec_constants(a: Interface, b: Interface, verdict: Verdict) -> None:
-    for number in a.spec_constants | b.spec_constants:
+    in_a, in_b = _spec_defaults(a), _spec_defaults(b)
+    for number in in_a | in_b:
         what = f"specialisation constant {number}"
-        if number not in b.spec_constants:
+        if number not in in_b:
             verdict.notes.append(f"B drops {what}")
-        elif number not in a.spec_constants:
+        elif number not in in_a:
             verdict.differences.append(f"only B has {what}")
-        else:
-            pair = a.spec_constants[number], b.spec_constants[number]
-            _differ(
-                verdict, what, *(f"{host_dtype(each.scalar)} {each.default:#x}" for each in pair)
-            )
+        elif changed := in_b[number] - in_a[number]:
+            _differ(verdict, what, " or ".join(sorted(in_a[number])), min(changed))
+
+
+def _spec_defaults(interface: Interface) -> dict[int, set[str]]:
+    """Several constants may share an id, each with its own default, and B may drop some."""
+    defaults: dict[int, set[str]] = {}
+    for value in interface.entry.function.shader.declarations:
+        if (number := spec_id(value)) is not None:
+            text = f"{host_dtype(value.type)} {default_bits(value):#x}"
+            defaults.setdefault(number, set()).add(text)
+    return defaults
