@@ -60,8 +60,9 @@ class Join:
         self.exits: list[Exit] = []
 
     def add_param(self, type: Type, initial: Value | None = None) -> Param:
-        """Add a parameter. The caller gives each exit its argument."""
+        """Add a parameter, on its construct's line. The caller gives each exit its argument."""
         param = Param(type, self, len(self.params), initial)
+        param.loc = self.owner.loc
         self.params.append(param)
         return param
 

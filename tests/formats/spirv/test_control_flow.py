@@ -63,8 +63,8 @@ def test_a_loop_of_one_block():
         loop (%i: i32 = 0) {
           %next = iadd %i, 1
           %more = slt %next, %n
-          continue %next if %more
-          break
+          break unless %more
+          continue %next
         } continuing (%carried: i32) { repeat %carried }
         store %out, %next""",
     )

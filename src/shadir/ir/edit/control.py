@@ -122,7 +122,7 @@ def make_unreachable_after(builder: Builder, instr: Instr) -> None:
     """Delete the rest of a block, which flow never reaches."""
     if instr.next is not None:
         remove_from(instr.next)
-    builder.at_end(instr.block).unreachable()
+    builder.move_after(instr).unreachable()
 
 
 def replace_with_block(construct: Construct, block: Block) -> None:

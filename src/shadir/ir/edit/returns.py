@@ -48,6 +48,7 @@ def unify_returns(function: Function, returns: list[Instr]) -> None:
             later = _return_after(builder, construct, _remaining(waiting[construct]))
             waiting.setdefault(_breakable_around(later), []).append(later)
     scope = Switch(builder.constants.scalar(types.U32, 0))
+    builder.loc = function.body.terminator.loc
     move_contents(function.body, scope.add_case([], is_default=True), None)
     builder.at_end(function.body).place(scope)
     result = None if function.type is types.VOID else scope.merge.add_param(function.type)
@@ -90,7 +91,7 @@ def _return_after(builder: Builder, construct: Construct, returns: list[Instr]) 
         builder.at_end(fork.then)
     else:
         construct.block.terminator.remove()
-        builder.at_end(construct.block)
+        builder.move_after(construct)
     later = builder.return_(None if type is types.VOID else merge.add_param(type))
     for exit in breaks:
         exit.add_arg(constants.boolean(False))

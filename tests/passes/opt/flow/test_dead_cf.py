@@ -40,6 +40,23 @@ def test_a_constant_condition_chooses_its_arm():
     )
 
 
+def test_a_conditional_continue_ahead_of_a_break_becomes_a_conditional_break():
+    check(
+        PASSES["dead-cf"],
+        """
+        func @f(%n: i32) -> i32 {
+          %r: i32 = loop (%i: i32 = 0) {
+            %more = slt %i, %n
+      -     continue 2 if %more
+      -     break 1
+      +     break 1 unless %more
+      +     continue 2
+          } continuing (%step: i32) { %next = iadd %i, %step; repeat %next }
+          return %r
+        }""",
+    )
+
+
 def test_what_follows_a_certain_return_goes():
     check(
         PASSES["dead-cf"],

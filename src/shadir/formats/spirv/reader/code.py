@@ -34,6 +34,7 @@ class CodeReader:
         self.function = function
         self.block: Block = function.body
         self.loc: Location | None = None
+        self._inherited: Location | None = None
         self.values = scope.local_values
         self.values.clear()
         self._notes: list[Note] | None = None
@@ -80,8 +81,9 @@ class CodeReader:
         return instr
 
     def read_range(self, at: i64, end: i64) -> None:
+        """Read a basic block. It goes on from `loc` until it gives a location of its own."""
         word = self.word
-        self.loc = None
+        self._inherited = self.loc
         while at < end:
             first: i64 = word[at]
             opcode = first & 0xFFFF
@@ -280,6 +282,8 @@ class CodeReader:
         known = ids[: _SPAN_OPERANDS if number == spv.DebugInfo.DebugLine else _SCOPE_OPERANDS]
         operands = tuple([self.scope.debug_operand(at, id) for id in known])
         if number == spv.DebugInfo.DebugScope or number == spv.DebugInfo.DebugNoScope:
+            if old is self._inherited and old.scope and old.scope[1:] != operands[1:]:
+                old = NOWHERE  # The line was one of another inlined call.
             self.loc = Location(old.file, old.line, old.column, old.span, operands)
         elif number == spv.DebugInfo.DebugLine or number == spv.DebugInfo.DebugNoLine:
             self.loc = Location(old.file, old.line, old.column, operands, old.scope)

@@ -236,6 +236,8 @@ class SpirvFunctionWriter:
         loop = self._open_loop
         if loop is not None:
             self._open_loop = None
+            if loop.loc is not self.debug.loc:
+                self.debug.locate(loop.loc)
             self._continue_slots[loop] = len(self.words) + 2
             control = loop.literals or (0,)
             put(self.words, spv.Op.LoopMerge, [self._label_of(loop.merge), NO_ID, *control])

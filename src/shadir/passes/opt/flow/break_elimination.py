@@ -102,7 +102,7 @@ def _gather_exits(builder: Builder, block: Block, target: Join, path: set[Instr]
         end = arm.terminator
         if isinstance(end, Exit) and end.target is target:
             end.retarget(branch.merge, end.args)
-    builder.at_end(block).exit(target, results)
+    builder.move_after(branch).exit(target, results)
 
 
 def _as_if(builder: Builder, exit: Exit) -> If:

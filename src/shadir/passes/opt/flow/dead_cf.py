@@ -23,6 +23,7 @@ from shadir.analysis.dominance import DOMINANCE, Dominance
 from shadir.ir import ops
 from shadir.ir.control import (
     CASE,
+    CONTINUE,
     Case,
     Construct,
     Exit,
@@ -88,6 +89,11 @@ class _ControlFlowSimplifier:
             exit.when = not exit.when
         elif _is_same_exit(exit, following):
             exit.remove()
+        elif isinstance(following, Exit) and _is_inverted_test(exit, following):
+            target, args = exit.target, exit.args
+            exit.retarget(following.target, following.args)
+            following.retarget(target, args)
+            exit.when = not exit.when
         elif not isinstance(condition, Constant):
             return
         elif bool(condition.bits) != exit.when:
@@ -116,6 +122,7 @@ class _ControlFlowSimplifier:
         if exit is not None and exit.target is branch.merge:
             return False
         release_block(arm)
+        self.builder.loc = branch.loc
         self.builder.at_end(arm).exit(branch.merge, self.builder.undefined_args(branch.merge))
         return True
 
@@ -151,6 +158,7 @@ class _ControlFlowSimplifier:
             remove_from(following)
             branch.merge.remove_params(branch.merge.params.copy())
             move_contents(arm, branch.block, None)
+        self.builder.loc = branch.loc
         self.builder.at_end(arm).exit(branch.merge, [])
 
     def _drop_dead_cases(self, switch: Switch) -> None:
@@ -205,6 +213,7 @@ class _ControlFlowSimplifier:
         if not target.exits and (lone_exit(loop.continuing) is None or target.params):
             release_block(loop.continuing)
             target.params.clear()
+            self.builder.loc = loop.loc
             self.builder.at_end(loop.continuing).unreachable()
             changed = True
         scope = replace_single_iteration_loop(self.builder, loop)
@@ -225,6 +234,13 @@ def _is_same_exit(exit: Exit, other: Instr | None) -> bool:
     if not isinstance(other, Exit) or other.op is not ops.EXIT:
         return False
     return other.target is exit.target and other.operands == exit.args
+
+
+def _is_inverted_test(exit: Exit, following: Exit) -> bool:
+    """Whether they are `continue if c; break`. Trip counts are found from `break unless c`."""
+    if exit.target.kind != CONTINUE or following.op is not ops.EXIT:
+        return False
+    return following.target is exit.target.owner.merge and exit.block.parent is exit.target.owner
 
 
 def _equals_default(case: Case, default: Case) -> bool:

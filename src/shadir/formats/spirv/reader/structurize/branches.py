@@ -157,6 +157,9 @@ class BranchStructurizer:
         return [child for child in reversed(dom.children) if not child.is_placed]
 
     def _loop(self, block: Block, body: LoopBody, depth: int) -> None:
+        test = body.head.code.last
+        if test is not None and test.loc is not None:
+            self.builder.loc = test.loc
         loop = self.builder.at_end(block).emit_loop()
         loop.literals = body.head.control
         body.continue_node.join, body.break_node.join = loop.continue_target, loop.merge

@@ -3,6 +3,10 @@
 Each merge instruction opens a construct, and maps its merge block, continue target and cases to
 joins, whose block arguments replace the phis. A branch to one of those becomes an exit; any other
 branch continues in the same block of the tree. Unreachable blocks are never read.
+
+A line ends with its basic block, but compilers give none to a block that only branches, and Slang
+gives none to a block that continues a statement. So each block of a construct, and the code after
+it, starts on that construct's line.
 """
 
 from __future__ import annotations
@@ -17,6 +21,7 @@ from shadir.formats.spirv.reader.scope import ModuleScope
 from shadir.grammar import spv
 from shadir.ir.control import (
     CASE,
+    CONTINUE,
     HEADER,
     Construct,
     Exit,
@@ -26,8 +31,10 @@ from shadir.ir.control import (
     Switch,
     in_continuing,
     is_back_edge,
+    joins_of,
     may_exit,
 )
+from shadir.ir.debug import Location
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.limits import MAX_NESTING
@@ -129,7 +136,11 @@ class MergeStructurizer(FunctionReader):
             return self._selection(block, condition, yes, no)
         if yes is no:
             return self._branch(block, yes)
-        if yes.join is not None and yes.join.kind != HEADER:
+        if block.is_loop_header and isinstance(condition, Instr):
+            # The branch had to share the line of the merge instruction.
+            own = condition.loc if condition.block is self.code.block else None
+            self.code.loc = own or self.code.loc
+        if yes.join is not None and yes.join.kind != HEADER and not _is_exit_test(yes, no):
             self._exit(block, yes, condition, True)
             return self._branch(block, no)
         if no.join is not None:
@@ -145,9 +156,9 @@ class MergeStructurizer(FunctionReader):
             condition = self.scope.shader.constants.boolean(True)
         construct = If(condition)
         merge = self._open(construct, header, 0 if header.is_loop_header else header.merge_label)
-        self.code.block = construct.then
+        self._start(construct.then, construct)
         self._sequence(self._branch(header, yes))
-        self.code.block = construct.otherwise
+        self._start(construct.otherwise, construct)
         if yes is not no:
             self._sequence(self._branch(header, no))
         else:
@@ -170,7 +181,7 @@ class MergeStructurizer(FunctionReader):
             if target.join is None:
                 self._map_to_join(target, case.join, self._arguments(header, target))
         for case, target in zip(cases, targets, strict=True):
-            self.code.block = case
+            self._start(case, construct)
             if target.join is case.join:
                 self._sequence(self._enter(target, list(case.join.params)))
             else:
@@ -213,9 +224,12 @@ class MergeStructurizer(FunctionReader):
         outer = header.join
         header.join = loop.header
         self._map_to_join(latch, loop.continue_target, None)
-        self.code.block = loop.body
-        self._sequence(header)
-        self.code.block = loop.continuing
+        self._start(loop.body, loop)
+        self.code.read_range(header.start, at)
+        if self.code.loc is not loop.loc:
+            _relocate(loop, self.code.loc)
+        self._sequence(self._terminator(header))
+        self._start(loop.continuing, loop)
         if latch is header:
             self.code.append(Exit(loop.header, list(loop.continue_target.params)))
         elif loop.continue_target.exits:
@@ -263,7 +277,7 @@ class MergeStructurizer(FunctionReader):
     def _leave(self, construct: Construct, merge: BasicBlock | None) -> bool:
         """Step out of a construct, and say whether anything runs after it."""
         self._depth -= 1
-        self.code.block = construct.block
+        self._start(construct.block, construct)
         if merge is not None and merge.join is construct.merge:
             merge.join = None
             if construct.merge.exits:
@@ -271,8 +285,13 @@ class MergeStructurizer(FunctionReader):
         self._end_unreachable()
         return False
 
+    def _start(self, block: Block, construct: Construct) -> None:
+        self.code.block, self.code.loc = block, construct.loc
+
     def _end_unreachable(self) -> None:
-        Builder(self.function).at_end(self.code.block).unreachable()
+        builder = Builder(self.function)
+        builder.loc = self.code.loc
+        builder.at_end(self.code.block).unreachable()
 
     def _map_to_join(self, block: BasicBlock, join: Join, initial: list[Value] | None) -> None:
         block.join = join
@@ -309,3 +328,17 @@ class MergeStructurizer(FunctionReader):
                 if isinstance(operand, Instr) and not dominance.dominates(operand, instr):
                     cause = "a value is used where its definition may not have run"
                     raise self.words.error(self.scan.at, cause)
+
+
+def _is_exit_test(yes: BasicBlock, no: BasicBlock) -> bool:
+    """Whether a branch continues a loop or else leaves it. Trip counts need it as a break."""
+    stay = yes.join
+    return stay is not None and stay.kind == CONTINUE and no.join is stay.owner.merge
+
+
+def _relocate(loop: Loop, loc: Location | None) -> None:
+    """A loop is on the line of its merge instruction, not that of the branch that enters it."""
+    loop.loc = loc
+    for join in joins_of(loop):
+        for param in join.params:
+            param.loc = loc
