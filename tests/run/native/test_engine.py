@@ -21,6 +21,7 @@ import shadir
 from shadir.codegen.cpu import target
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run import Fault
+from shadir.run.native import engine as native_engine
 
 KERNELS = Path(__file__).parents[1] / "kernels"
 ADD = """
@@ -278,6 +279,26 @@ def test_neighbours_load_as_one_and_shared_memory_takes_no_lock():
     assert "load <8 x i32>" in listed.stdout
     # One hands out workgroups, and one adds to the totals.
     assert listed.stdout.count("atomicrmw") == 2
+
+
+def test_only_a_brief_dispatch_runs_on_the_callers_thread(monkeypatch):
+    threaded, run_all = [], native_engine.run_all
+    monkeypatch.setattr(
+        native_engine, "run_all", lambda *given: threaded.append(1) or run_all(*given)
+    )
+
+    def uses_threads(body, groups):
+        threaded.clear()
+        v = np.zeros(1, np.uint32)
+        native(f"layout(binding = 0) buffer B {{ uint v; }}; void main() {{ {body} }}").dispatch(
+            groups, {0: v}
+        )
+        assert v == 9
+        return bool(threaded)
+
+    assert not uses_threads("v = 9;", 100)
+    assert uses_threads("v = 9;", (2000, 2000))
+    assert uses_threads("while (v < 9) v++;", 1)
 
 
 def test_only_a_short_loop_is_unrolled(tmp_path):

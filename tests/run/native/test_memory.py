@@ -214,8 +214,9 @@ def test_threads_count_in_copies_of_a_tally_unless_it_has_another_name(is_aliase
         }"""
     tally = np.array([1 << 20, 1, 2, 3, 0], np.uint32)
     other = tally if is_aliased else np.zeros(5, np.uint32)
-    native(source, threads=3).dispatch(1000, {0: tally, 1: other})
-    assert tally.tolist() == [(1 << 20) - 8000 + (is_aliased << 31), 3201, 3202, 3203, 3201]
+    native(source, threads=3).dispatch(60000, {0: tally, 1: other})
+    bins = [192000 + each for each in (1, 2, 3, 1)]
+    assert tally.tolist() == [(1 << 20) - 480000 + (is_aliased << 31), *bins]
 
 
 def test_division_by_a_uniform():

@@ -21,6 +21,7 @@ from shadir.codegen.cpu.values import LAUNCH, TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.types import I1, I8, I32, I64, VOID
 from shadir.errors import UnsupportedError
+from shadir.ir import ops
 from shadir.ir.floats import FloatRules
 from shadir.ir.layouts import round_up
 from shadir.ir.limits import compiling
@@ -42,6 +43,8 @@ class Worker:
     grid: Grid
     storage: Storage
     workspace_size: int
+    # The most instructions of the IR that an invocation runs, or None if there is a loop.
+    longest_path: int | None
 
 
 def compile_worker(entry: EntryPoint, host: Host, target: CpuTarget, threaded: bool) -> Worker:
@@ -98,7 +101,9 @@ class _WorkerWriter:
         attributes = f"alignstack({LINE}) {target.attributes}"
         text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {attributes}")
         size = self._frames_start + frame_size * self._frame_count
-        return Worker(text, self._grid, self._storage, size)
+        instrs = self._function.instructions()
+        longest = None if any(each.op is ops.LOOP for each in instrs) else len(instrs)
+        return Worker(text, self._grid, self._storage, size, longest)
 
     def _poll(self) -> None:
         code = self._code

@@ -35,6 +35,8 @@ MAX_ITEMS: Final = (1 << 32) - 1
 # Each thread takes work about this many times, so that all end together.
 _TURNS: Final = 32
 _LONGEST_PIECE: Final = 4096
+# So many instructions, of all invocations, take less time than waking other threads does.
+_BRIEF: Final = 1 << 22
 _LONGEST_TALLY: Final = 1 << 18
 _SIGNATURE: Final = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _NOTHING: Final = np.zeros(0, bool)
@@ -84,18 +86,26 @@ class NativeEngine:
             return Observations()
         offset = inputs.stage["GlobalOffset"][0] if "GlobalOffset" in inputs.stage else np.zeros(3)
         worker, compiled = self._compile(bool(offset.any()))
-        dispatch = _Dispatch(worker, inputs, self._settings.threads)
+        invocations, path = prod(inputs.groups) * worker.grid.invocations, worker.longest_path
+        is_brief = path is not None and path * invocations <= _BRIEF
+        dispatch = _Dispatch(worker, inputs, 1 if is_brief else self._settings.threads)
         dispatch.launch[storage.OFFSET :][:3] = offset
+        if is_brief:
+            dispatch.work(compiled)
+        else:
+            self._run_on_threads(dispatch, compiled)
+        written = dispatch.written.items()
+        return Observations(
+            {slot: ObservedBuffer(each, _NOTHING, _NOTHING) for slot, each in written}
+        )
+
+    def _run_on_threads(self, dispatch: _Dispatch, compiled: JitFunction) -> None:
         jobs = [partial(dispatch.work, compiled) for _ in range(dispatch.threads)]
         try:
             if not run_all(jobs, dispatch.stop, self._settings.timeout):
                 raise Fault(TIMED_OUT)
         finally:
             dispatch.add_up_tallies()
-        written = dispatch.written.items()
-        return Observations(
-            {slot: ObservedBuffer(each, _NOTHING, _NOTHING) for slot, each in written}
-        )
 
 
 def aligned_zeros(size: int) -> Array:
