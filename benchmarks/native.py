@@ -55,6 +55,7 @@ def measure(
 def on_native(arguments: argparse.Namespace, workload: Workload) -> Outcome:
     # Imports are no part of the time.
     import shadir.run.graphics_engine
+    import shadir.run.native.engine
 
     shadir.passes.Pipeline([shadir.passes.GROUPS["lower-native"]])
 
