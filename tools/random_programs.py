@@ -3,25 +3,38 @@
     python tools/random_programs.py --count 100000
 
 A seed decides the program, its input and its passes. The exit status is 1 if any shows a fault.
+
+`--prove` tests the prover instead: it asks for a proof that the passes kept the program's meaning,
+and `--wrong` first adds a pass that is wrong. A proof is at fault if testing finds a difference.
 """
 
 import argparse
+import random
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import closing
 from functools import partial
+
+from wrong_passes import apply_wrong_pass
 
 from shadir.batch.parallel import run_all
 from shadir.formats.text.printer import print_shader
 from shadir.ir.limits import compiling
 from shadir.run.engines import VECTOR_BITS
+from shadir.verify.check.modules import check
+from shadir.verify.check.options import CheckOptions, FixedInputs
+from shadir.verify.equivalence.proof import prove_stages
 from shadir.verify.programs.fuzzing import FuzzCase, Transformation, random_transformation
 from shadir.verify.programs.program import random_shader
 from shadir.verify.programs.random_source import RandomSource
 
 # A program takes about as long as optimising this many bytes of SPIR-V.
 WEIGHT = 20_000
+# For --prove: the effort for each proof, and the inputs that test it besides those of `check`.
+STEPS, INPUTS = 300_000, 4
+OUTCOMES = PROVED, DIFFERS, NOT_PROVED = "proved", "not proved and different", "not proved"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -33,11 +46,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--passes", help="always these, or -O or -Os, as in --passes=-Os")
     add("--native", action="store_true", help="test the native engine, at each width in turn")
     add("--gpu-host", action="store_true", help="test the code for GPUs, in the host runtime")
+    add("--prove", action="store_true", help="test the prover, and count what it proves")
+    add("--wrong", action="store_true", help="with --prove, apply a wrong pass as well")
     add("--spirv-val", type=int, metavar="N", help="have spirv-val judge every Nth result")
     add("--debug", action="store_true", help="audit each pass as `shadir opt --debug` does")
     add("--reduce", type=int, default=3, metavar="N", help="faults to reduce (default: 3)")
     add("-j", "--jobs", type=int, help="processes (default: one a core)")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.wrong and not arguments.prove:
+        parser.error("--wrong is for --prove")
+    return arguments
 
 
 def set_up(arguments: argparse.Namespace, seed: int) -> tuple[FuzzCase, Transformation]:
@@ -65,6 +83,25 @@ def find_fault(arguments: argparse.Namespace, seed: int) -> str:
         return f"{transformation}: {fault}" if fault else ""
 
 
+def try_proof(arguments: argparse.Namespace, seed: int) -> str:
+    """One of `OUTCOMES`, or else a fault."""
+    with compiling():
+        case, transformation = set_up(arguments, seed)
+        a, what = case.shader, str(transformation)
+        b = transformation.apply(a)
+        if arguments.wrong and (wrong := apply_wrong_pass(b, random.Random(seed))):
+            b, what = wrong[0], f"{what}, then {wrong[1]}"
+        exact = a.exact_floats
+        if prove_stages(a.entry_points, b.entry_points, steps=STEPS, exact=exact).obstacle:
+            return DIFFERS if case.difference(b) else NOT_PROVED
+        others = [FuzzCase(a, seed + more) for more in range(1, INPUTS)]
+        found = [each.difference(b) for each in (case, *others) if not each.reference.faults]
+        # With more than one workgroup, these programs would race.
+        fixed = FixedInputs(groups=case.inputs.groups)
+        found += check(a, b, CheckOptions(exact, fixed=fixed)).differences
+        return next((f"FALSE PROOF of {what}: {each}" for each in found if each), PROVED)
+
+
 def spirv_val(module: bytes) -> str | None:
     command = ["spirv-val", "--target-env", "vulkan1.2", "-"]
     done = subprocess.run(command, input=module, capture_output=True, check=False)
@@ -83,15 +120,20 @@ def show_reduced(arguments: argparse.Namespace, seed: int) -> None:
 def main() -> int:
     arguments, start = parse_arguments(), time.perf_counter()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    work, faults = partial(find_fault, arguments), 0
+    work = partial(try_proof if arguments.prove else find_fault, arguments)
+    faults, outcomes = 0, Counter[str]()
     with closing(run_all(work, seeds, [WEIGHT] * len(seeds), arguments.jobs)) as results:
         for index, fault in results:
-            if fault != "":
+            if fault in OUTCOMES:
+                outcomes[str(fault)] += 1
+            elif fault != "":
                 faults += 1
                 print(f"seed {seeds[index]}: {fault}", flush=True)
-                if isinstance(fault, str) and faults <= arguments.reduce:
+                if isinstance(fault, str) and faults <= arguments.reduce and not arguments.prove:
                     show_reduced(arguments, seeds[index])
     print(f"{len(seeds):,} programs in {time.perf_counter() - start:.0f} s: {faults:,} at fault")
+    for outcome, count in outcomes.most_common():
+        print(f"  {count:,} {outcome}")
     return 1 if faults else 0
 
 

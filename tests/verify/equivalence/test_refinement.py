@@ -43,9 +43,10 @@ EQUIVALENT = """
   %k = iadd %i, 1; %next = element %words, %k
 - store %p, 1; store %next, 2
 + store %next, 2; store %p, 1
-# a store that is overwritten, and a load that is forwarded
-- store %p, 1; store %p, %n; %v = load %p; store %whole, %v
-+ store %p, %n; store %whole, %n
+# a store that is overwritten
+- store %p, 1; store %q, 2
++ store %q, 2
+  store %p, %n
 # a local array with a dynamic index
   %a = var array<u32, 3> = null; %at = element %a, %i; store %at, %n
 - %v = load %at; store %whole, %v
@@ -114,6 +115,10 @@ REFINEMENTS = """
 # a load under its guard: reads memory
 - %r = load %p; if %c { store %whole, %r }
 + if %c { %r = load %p; store %whole, %r }
+# a load that is forwarded: reads memory
+  store %p, %n
+- %v = load %p; store %whole, %v
++ store %whole, %n
 # a narrower load: reads memory
   %near = member %scene, near
 - %v = load %near; %r = extract %v, 0

@@ -22,7 +22,6 @@ from shadir.verify.equivalence.state import SymbolicState
 from shadir.verify.equivalence.terms import APPLY, CONVERGENT, OPAQUE, TRUE, Expr, Unproved
 from shadir.verify.equivalence.values import (
     NO_RISKS,
-    POISON,
     LocalPointer,
     Tree,
     WorldPointer,
@@ -190,13 +189,13 @@ class Effects:
             CONVERGENT, sort, (state.guard, state.tangle, *map(term_of, scalars)), name
         )
         risks = passed_on(NO_RISKS.union(*map(risks_of, scalars)))
+        local = frozenset([each for each in risks if each[1] is not TRUE])
         shared = [
-            (cause, TRUE)
-            if when is TRUE and cause is POISON
-            else (graph.make(CONVERGENT, OPAQUE, (state.guard, cause, when), "any"), TRUE)
-            for cause, when in conditions_by_cause(graph, risks).items()
+            (graph.make(CONVERGENT, OPAQUE, (state.guard, cause, when), "any"), TRUE)
+            for cause, when in conditions_by_cause(graph, local).items()
+            if not graph.excludes(state.guard, when)
         ]
-        return with_risks(term, frozenset(shared))
+        return with_risks(term, risks - local | frozenset(shared))
 
     def event(self, name: Hashable, scalars: list[Tree], *, is_convergent: bool) -> Expr:
         graph, state = self._graph, self._state

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Final
 
 from shadir.verify.equivalence.integers import signed
@@ -109,6 +110,8 @@ def fold(graph: ExprGraph, name: str, sort: int, *args: Expr) -> Expr | None:
 def function(graph: ExprGraph, name: str, sort: int, *args: Expr) -> Expr:
     if (folded := fold(graph, name, sort, *args)) is not None:
         return folded
+    if (lifted := graph.lift(partial(function, graph, name, sort), *args)) is not None:
+        return lifted
     first = args[0]
     if name in EXTREMES:
         for x, y in (args, args[::-1]):

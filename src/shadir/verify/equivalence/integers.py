@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from shadir.verify.equivalence import polynomials
@@ -47,7 +48,6 @@ INTERPRETED: Final = frozenset([*BINARY, *COMPARISONS, ZERO_EXTEND, SIGN_EXTEND]
 _NEUTRAL: Final = {ADD: 0, MULTIPLY: 1, "bvand": -1, "bvor": 0, "bvxor": 0, "bvudiv": 1}
 _NEUTRAL.update({"bvsdiv": 1, "bvlshr": 0, "bvashr": 0})
 _ABSORBING: Final = {MULTIPLY: 0, "bvand": 0, "bvor": -1}
-_DEEPEST_CHOICE: Final = 8
 
 
 def signed(constant: Expr) -> int:
@@ -96,10 +96,8 @@ def compare(graph: ExprGraph, op: str, a: Expr, b: Expr) -> Expr:
         return TRUE if is_less and op != EQUAL else FALSE
     if op == EQUAL and a.op == CONSTANT:
         a, b = b, a
-    if b.op == CONSTANT and a.op == SELECT and _is_choice_of_constants(a, _DEEPEST_CHOICE):
-        return graph.select(a.args[0], *[compare(graph, op, each, b) for each in a.args[1:]])
-    if a.op == CONSTANT and b.op == SELECT and _is_choice_of_constants(b, _DEEPEST_CHOICE):
-        return graph.select(b.args[0], *[compare(graph, op, a, each) for each in b.args[1:]])
+    if (lifted := graph.lift(partial(compare, graph, op), a, b)) is not None:
+        return lifted
     if op == EQUAL:
         if b.op == CONSTANT and a.op == ADD and a.args[1].op == CONSTANT:
             return compare(
@@ -109,12 +107,6 @@ def compare(graph: ExprGraph, op: str, a: Expr, b: Expr) -> Expr:
     if op == "bvult" and b.op == CONSTANT and not b.detail:
         return FALSE
     return graph.make(op, BOOL, (a, b))
-
-
-def _is_choice_of_constants(term: Expr, depth: int) -> bool:
-    if term.op != SELECT or not depth:
-        return term.op == CONSTANT
-    return all(_is_choice_of_constants(each, depth - 1) for each in term.args[1:])
 
 
 def resize(graph: ExprGraph, op: str, sort: int, a: Expr) -> Expr:

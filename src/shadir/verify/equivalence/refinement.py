@@ -163,16 +163,13 @@ class Refinement:
 
 
 def _covering(graph: ExprGraph, cause: Expr) -> Iterator[Expr]:
-    """A cause, and those that include it: a write covers a read, and the whole covers a part."""
+    """A cause, and those that include it: an access to the whole covers one to a part."""
     yield cause
     if cause.detail in (READS, WRITES):
         address = cause.args[0]
-        while True:
-            for access in dict.fromkeys([cause.detail, WRITES]):
-                yield graph.apply(access, OPAQUE, address)
-            if address.op != STEP or not is_surely_inside(address):
-                break
+        while address.op == STEP and is_surely_inside(address):
             address = address.args[0]
+            yield graph.apply(cause.detail, OPAQUE, address)
 
 
 def _commutes(term: Expr) -> bool:

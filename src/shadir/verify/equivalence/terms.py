@@ -25,6 +25,8 @@ SYMBOL: Final = "symbol"  # An unknown that equals no other.
 # argument is the condition under which an invocation does.
 CONVERGENT: Final = "convergent"
 
+_DEEPEST_CHOICE: Final = 8
+
 
 class Unproved(Exception):
     """The proof cannot go on. The message says why."""
@@ -138,6 +140,16 @@ class ExprGraph:
                 return self.select(self.both(outer or self.negate(condition), chosen), first, other)
         return a if a is b else self.make(SELECT, a.sort, (condition, a, b))
 
+    def lift(self, function: Callable[..., Expr], *args: Expr) -> Expr | None:
+        """`f(c ? 1 : 2, 3)` as `c ? f(1, 3) : f(2, 3)`, if the arguments are of that form."""
+        open = [each for each in args if each.op != CONSTANT]
+        if len(open) != 1 or not _is_choice_of_constants(open[0], _DEEPEST_CHOICE):
+            return None
+        self.spend()
+        condition, *arms = open[0].args
+        cases = [function(*[arm if each is open[0] else each for each in args]) for arm in arms]
+        return self.select(condition, *cases)
+
     def negate(self, a: Expr) -> Expr:
         return self._decide(a, FALSE, TRUE)
 
@@ -230,6 +242,12 @@ class ExprGraph:
                 found = self._node(f.atom, self.restrict(f.high, high), self.restrict(f.low, low))
             self._restrictions[f, care] = found
         return found
+
+
+def _is_choice_of_constants(term: Expr, depth: int) -> bool:
+    if term.op != SELECT or not depth:
+        return term.op == CONSTANT
+    return all(_is_choice_of_constants(each, depth - 1) for each in term.args[1:])
 
 
 def _holds_by_default(condition: Expr) -> bool:

@@ -8,6 +8,7 @@ exception is a result of A that is itself `UNWRITTEN`, where B may give anything
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from operator import itemgetter
 from typing import Final
 
 from shadir.ir import types
@@ -92,7 +93,7 @@ def with_risks(term: Expr, risks: Risks) -> Scalar:
 
 def passed_on(risks: Risks) -> Risks:
     """What is computed from an unwritten value is poison."""
-    if not any(cause is UNWRITTEN for cause, _ in risks):
+    if UNWRITTEN not in map(itemgetter(0), risks):
         return risks
     return frozenset([(POISON if cause is UNWRITTEN else cause, when) for cause, when in risks])
 
@@ -119,13 +120,25 @@ def conditions_by_cause(graph: ExprGraph, risks: Risks) -> dict[Expr, Expr]:
     return found
 
 
-def _changed(graph: ExprGraph, risks: Risks, change: Callable[[Expr], Expr]) -> Risks:
-    pairs = [(cause, change(when)) for cause, when in conditions_by_cause(graph, risks).items()]
-    return frozenset([each for each in pairs if each[1] is not FALSE])
-
-
 def only_if(graph: ExprGraph, condition: Expr, risks: Risks) -> Risks:
-    return _changed(graph, risks, lambda when: graph.both(condition, when)) if risks else risks
+    key = ("only if", condition, risks)
+    if key not in graph.memo:
+        causes = conditions_by_cause(graph, risks).items()
+        pairs = [(cause, graph.both(condition, when)) for cause, when in causes]
+        graph.memo[key] = frozenset([each for each in pairs if each[1] is not FALSE])
+    found: Risks = graph.memo[key]
+    return found
+
+
+def _restricted(graph: ExprGraph, guard: Expr, risks: Risks) -> Risks:
+    """Only the certain risks are worth simplifying, as the others can be many."""
+    certain = frozenset([each for each in risks if each[0].op == CONSTANT and each[1] is not TRUE])
+    graph.spend(len(risks) // 64)
+    if not certain:
+        return risks
+    causes = conditions_by_cause(graph, certain).items()
+    pairs = [(cause, graph.restrict(when, guard)) for cause, when in causes]
+    return risks - certain | {each for each in pairs if each[1] is not FALSE}
 
 
 def sealed(graph: ExprGraph, scalar: Tree) -> Expr:
@@ -164,10 +177,7 @@ def under(graph: ExprGraph, guard: Expr, tree: Tree) -> Tree:
         return tuple([under(graph, guard, part) for part in tree])
     if not isinstance(tree, Risky):
         return tree
-    risks = tree.risks
-    if any(when is not TRUE for _, when in risks):
-        risks = _changed(graph, risks, lambda when: graph.restrict(when, guard))
-    return with_risks(narrowed(graph, guard, tree.term), risks)
+    return with_risks(narrowed(graph, guard, tree.term), _restricted(graph, guard, tree.risks))
 
 
 def choose(graph: ExprGraph, condition: Expr, a: Tree, b: Tree) -> Tree:

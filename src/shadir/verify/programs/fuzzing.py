@@ -164,6 +164,13 @@ class FuzzCase:
                 seen = interpreter.run(self.inputs, _OPTIONS)
         except Error as error:
             return f"error: {error}"
+        return self._compare(seen)
+
+    def difference(self, other: Shader) -> str | None:
+        """A description of how another shader's results differ, or None."""
+        return self._compare(Interpreter(other, other.entry_points[0]).run(self.inputs, _OPTIONS))
+
+    def _compare(self, seen: Observations) -> str | None:
         read = ObservableReader(self._interface, self.inputs, self.reference).read
         strictness = Strictness(exact=True, signed_zeros=self.shader.exact_floats)
         mismatches = Mismatches(read(self.reference), read(seen), strictness)
