@@ -162,7 +162,7 @@ class Arithmetic:
         if isinstance(condition, tuple):
             return tuple(map(partial(self._select, instr), condition, parts_of(a), parts_of(b)))
         chosen, risks = (
-            choose(self._graph, term_of(condition), a, b),
+            choose(self._graph, term_of(condition), a, b, floats.factored_select),
             passed_on(risks_of(condition)),
         )
         if not risks:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import ops
+from shadir.ir import ops, types
 from shadir.ir.control import MERGE, Exit, If, Join, Loop, Switch
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import EntryPoint, Function
@@ -111,10 +111,11 @@ class Execution:
         tree = self._values.get(value)
         if tree is None:
             return self.instructions.constant(value)
-        guard = self.state.guard
-        return (
-            under(self._graph, guard, tree) if guard is not TRUE and value.type.components else tree
-        )
+        guard, type = self.state.guard, value.type
+        # Floats stay as they are: one shader may compute with them outside a branch, and one inside.
+        if guard is TRUE or not type.components or type.scalar_kind == types.FLOAT_KIND:
+            return tree
+        return under(self._graph, guard, tree)
 
     def _decisive(self, value: Value) -> Expr:
         scalar = self._get(value)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Final
 
 from shadir.verify.equivalence import floats, polynomials
@@ -74,12 +74,21 @@ class RealOps:
                 return a
             if value == 0:
                 return self._assuming(self._number(0), a)
+            if math.isfinite(value) and (lifted := self._graph.lift(partial(self._fold, op), a, b)):
+                return lifted
         term, cancelled = polynomials.combine(self._graph, op, a, b)
         return self._assuming(term, *cancelled) if cancelled else term
 
+    def _fold(self, op: str, a: Expr, b: Expr) -> Expr:
+        graph, name = self._graph, "fadd" if op == ADD else "fmul"
+        folded = floats.fold(graph, name, a.sort, a, b) or graph.lift(partial(self._fold, op), a, b)
+        return folded or graph.commuting(op, a.sort, a, b)
+
     def _reciprocal(self, a: Expr) -> Scalar:
-        if a.op == MULTIPLY and a.args[1].op == CONSTANT:
+        if a.op == MULTIPLY and any(map(polynomials.is_coefficient, a.args)):
             return self.fmul(self._reciprocal(a.args[0]), self._reciprocal(a.args[1]))
+        if a.op == RECIPROCAL:
+            return self._assuming(a.args[0], a)
         is_exact = a.op == CONSTANT and abs(math.frexp(value_of(a))[0]) == 0.5
         if is_exact and (folded := floats.fold(self._graph, "fdiv", a.sort, self._number(1), a)):
             return folded

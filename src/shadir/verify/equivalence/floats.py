@@ -10,10 +10,11 @@ import math
 import operator
 from collections.abc import Callable, Hashable
 from functools import partial
+from itertools import product
 from typing import Final
 
 from shadir.verify.equivalence.integers import signed
-from shadir.verify.equivalence.polynomials import MULTIPLY, number, value_of
+from shadir.verify.equivalence.polynomials import ADD, MULTIPLY, RECIPROCAL, combine, number, value_of
 from shadir.verify.equivalence.terms import BOOL, COMMUTING, CONSTANT, Expr, ExprGraph
 
 FUNCTION: Final = "function"  # `detail` is a key of `_VALUES`.
@@ -124,6 +125,21 @@ def function(graph: ExprGraph, name: str, sort: int, *args: Expr) -> Expr:
     if name == "fabs" and first.op == MULTIPLY and is_number(first.args[1], -1):
         return function(graph, name, sort, first.args[0])
     return graph.make(FUNCTION, sort, args, name)
+
+
+def factored_select(graph: ExprGraph, condition: Expr, a: Expr, b: Expr) -> Expr:
+    """`c ? x * p : x * q` as `x * (c ? p : q)`, which is where optimisers sink a common op."""
+    if a is not b and a.op == b.op == RECIPROCAL:
+        divisor = factored_select(graph, condition, a.args[0], b.args[0])
+        return graph.make(RECIPROCAL, a.sort, (divisor,))
+    if a is not b and a.op == b.op and a.op in (ADD, MULTIPLY):
+        for (x, p), (y, q) in product((a.args, a.args[::-1]), (b.args, b.args[::-1])):
+            if x is y:
+                term, cancelled = combine(graph, a.op, x, factored_select(graph, condition, p, q))
+                if not cancelled:
+                    return term
+                break
+    return graph.select(condition, a, b)
 
 
 def exact(graph: ExprGraph, name: str, manner: Hashable, sort: int, *args: Expr) -> Expr:

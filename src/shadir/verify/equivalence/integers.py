@@ -65,6 +65,8 @@ def binary(graph: ExprGraph, op: str, a: Expr, b: Expr) -> Expr:
             is_signed, compute = BINARY[op]
             operands = (signed(a), signed(b)) if is_signed else (a.detail, b.detail)
             return graph.constant(sort, compute(*operands))
+        if is_defined and (lifted := graph.lift(partial(binary, graph, op), a, b)):
+            return lifted
         if op == "bvshl" and is_defined:
             return binary(graph, MULTIPLY, a, graph.constant(sort, 1 << b.detail))
         if op == "bvudiv" and b.detail.bit_count() == 1:

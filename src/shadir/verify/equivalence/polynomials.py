@@ -59,6 +59,10 @@ def combine(graph: ExprGraph, op: str, a: Expr, b: Expr) -> tuple[Expr, tuple[Ex
     return found
 
 
+def is_coefficient(term: Expr) -> bool:
+    return _coefficient(term) is not None
+
+
 def _coefficient(term: Expr) -> Coefficient | None:
     """The value of a term that is a finite constant, or the reciprocal of one."""
     if term.op == CONSTANT:

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Sequence
 from typing import Final, NamedTuple
 
 from shadir.ir.values import Value
+from shadir.verify.equivalence.floats import factored_select
 from shadir.verify.equivalence.terms import FALSE, OPAQUE, TRUE, Expr, ExprGraph
 from shadir.verify.equivalence.values import (
     CERTAIN,
@@ -49,7 +50,7 @@ def merge(graph: ExprGraph, paths: Sequence[PathState]) -> PathState:
         condition = graph.restrict(first, guard)
         graph.spend(len(ours) // 32)
         cells = {
-            key: tree if tree is other else choose(graph, condition, tree, other)
+            key: tree if tree is other else choose(graph, condition, tree, other, factored_select)
             for key, tree in ours.items()
             if (other := cells.get(key)) is not None
         }

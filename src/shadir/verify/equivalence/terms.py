@@ -126,6 +126,27 @@ class ExprGraph:
             raise Unproved("values of different types meet")
         if a.sort == BOOL:
             return self._decide(condition, a, b)
+        if SELECT in (a.op, b.op) and all(_is_choice_of_constants(x, _DEEPEST_CHOICE) for x in (a, b)):
+            return self._table(condition, a, b)
+        return self._select(condition, a, b)
+
+    def _table(self, condition: Expr, a: Expr, b: Expr) -> Expr:
+        """A choice among constants in one form, however its selects were nested."""
+        cases: dict[Expr, Expr] = {}
+        stack = [(a, condition), (b, self.negate(condition))]
+        while stack:
+            term, when = stack.pop()
+            if term.op == SELECT:
+                chosen, first, second = term.args
+                stack += (first, self.both(when, chosen)), (second, self.unless(when, chosen))
+            elif when is not FALSE:
+                cases[term] = self.either(cases.get(term, FALSE), when)
+        found, *others = sorted(cases, key=attrgetter("detail"))
+        for constant in others:
+            found = self._select(cases[constant], constant, found)
+        return found
+
+    def _select(self, condition: Expr, a: Expr, b: Expr) -> Expr:
         if _holds_by_default(condition):
             condition, a, b = self.negate(condition), b, a
         if a.op == SELECT and a.args[0] is condition:

@@ -71,6 +71,7 @@ class WorldPointer:
         self.risks = risks
 
 
+Select = Callable[[ExprGraph, Expr, Expr, Expr], Expr]
 Scalar = Expr | Risky
 Tree = Expr | Risky | LocalPointer | WorldPointer | tuple["Tree", ...]
 
@@ -180,23 +181,23 @@ def under(graph: ExprGraph, guard: Expr, tree: Tree) -> Tree:
     return with_risks(narrowed(graph, guard, tree.term), _restricted(graph, guard, tree.risks))
 
 
-def choose(graph: ExprGraph, condition: Expr, a: Tree, b: Tree) -> Tree:
+def choose(graph: ExprGraph, condition: Expr, a: Tree, b: Tree, select: Select = ExprGraph.select) -> Tree:
     if a is b or condition is TRUE:
         return a
     if condition is FALSE:
         return b
     graph.spend()
     if isinstance(a, Expr) and isinstance(b, Expr):
-        return graph.select(condition, a, b)
+        return select(graph, condition, a, b)
     if isinstance(a, tuple) and isinstance(b, tuple):
-        return tuple([choose(graph, condition, x, y) for x, y in zip(a, b, strict=True)])
+        return tuple([choose(graph, condition, x, y, select) for x, y in zip(a, b, strict=True)])
     x, y = risks_of(a), risks_of(b)
     risks = x
     if x != y:
         risks = x & y | only_if(graph, condition, x - y)
         risks |= only_if(graph, graph.negate(condition), y - x)
     if isinstance(a, (Expr, Risky)) and isinstance(b, (Expr, Risky)):
-        return with_risks(graph.select(condition, term_of(a), term_of(b)), risks)
+        return with_risks(select(graph, condition, term_of(a), term_of(b)), risks)
     if _identity(a) != _identity(b):
         raise Unproved("a choice between pointers is not modelled")
     return a
