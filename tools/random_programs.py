@@ -97,7 +97,7 @@ def try_proof(arguments: argparse.Namespace, seed: int) -> str:
         others = [FuzzCase(a, seed + more) for more in range(1, INPUTS)]
         found = [each.difference(b) for each in (case, *others) if not each.reference.faults]
         # With more than one workgroup, these programs would race.
-        fixed = FixedInputs(groups=case.inputs.groups)
+        fixed = FixedInputs(groups=(1,), lenient=True)
         found += check(a, b, CheckOptions(exact, fixed=fixed)).differences
         return next((f"FALSE PROOF of {what}: {each}" for each in found if each), PROVED)
 

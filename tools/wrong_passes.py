@@ -83,7 +83,10 @@ def forward_stores(shader: Shader, instr: Instr) -> Iterator[Mutation]:
 def lose_operands(shader: Shader, instr: Instr) -> Iterator[Mutation]:
     for index, operand in enumerate(instr.operands):
         if operand.tracked and operand.type.components and operand.op is not ops.FUNCTION:
-            for value in (shader.constants.undef(operand.type), shader.constants.null(operand.type)):
+            for value in (
+                shader.constants.undef(operand.type),
+                shader.constants.null(operand.type),
+            ):
                 yield f"loses operand {index}", partial(instr.set_operand, index, value)
 
 

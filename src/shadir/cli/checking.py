@@ -21,7 +21,7 @@ _FLAGS = ("min_coverage", "seed", "buffer", "groups")
 def add_check_arguments(parser: argparse.ArgumentParser, title: str, inputs: bool = True) -> None:
     add = parser.add_argument_group("for proof").add_argument
     add("--prove", action="store_true", help="prove the two equivalent, instead of testing them")
-    add("--proof-steps", metavar="N", type=positive, help="the most effort (default: 5000000)")
+    add("--proof-steps", metavar="N", type=positive, help="the most effort (default: 3000000)")
     add = parser.add_argument_group(title).add_argument
     add("--min-coverage", metavar="PERCENT", type=percentage, help="for status 0 (default: 80)")
     add("--seed", metavar="N", type=positive, help="for the generated inputs (default: 1)")

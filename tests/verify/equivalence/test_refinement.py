@@ -36,6 +36,14 @@ EQUIVALENT = """
 - %r: f32 = if %c { %a = sin %x; yield %a } else { %b = sin %z; yield %b }
 + %t = select %c, %x, %z; %r = sin %t
   %e = flt %r, %y; %w = select %e, %i, %j; store %whole, %w
+# a common factor sunk, and then cancelled
+- %a = fmul %x, %z; %b = fmul %y, %z; %t = select %d, %a, %b
++ %s = select %d, %x, %y; %t = fmul %s, %z
+  %e = fmul %t, 0.3; %r = fmul %e, 7.0; store %real, %r
+# a conversion of a choice of constants
+- %t: u32 = select %c, 1, 2; %a: f32 = u2f %t; %r = fmul %a, 0.5
++ %r: f32 = select %c, 0.5, 1.0
+  store %real, %r
 # a switch and ifs
 - switch %i { case 1 { store %p, 7 }; case 2 { kill } }
 + %two = ieq %i, 2; %one = ieq %i, 1; if %one { store %p, 7 } else { if %two { kill } }
@@ -265,6 +273,19 @@ DIFFERENT = """
 +   %on = ult %m, %n; break %v unless %on; %w = ixor %v, %last
 + } continuing { %o = iadd %m, 1; repeat %o, %w }
 + store %whole, %r
+# a hazard in an inner loop: divides by zero
+  loop (%k: u32 = 0) {
+    %more = ult %k, %n; break unless %more
+    loop (%m: u32 = 0) {
+      %on = ult %m, %i; break unless %on; store %p, %m
++     %unused = udiv %j, %m
+    } continuing { %o = iadd %m, 1; repeat %o }
+  } continuing { %l = iadd %k, 1; repeat %l }
+# an array of specialised length: differ
+  %a = var array<u32, %size>; %at = element %a, %i; %to = element %a, %j
+- store %at, 1; store %to, 2
++ store %to, 2; store %at, 1
+  %v = load %at; store %whole, %v
 # a load in each trip for one after the last: reads memory
   %last: u32 = loop (%k: u32 = 0) {
 +   %early = element %words, %k; %unused = load %early

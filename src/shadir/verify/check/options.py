@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from shadir.run.inputs import Array
 
 MIN_COVERAGE: Final = 80
-PROOF_STEPS: Final = 5_000_000
+PROOF_STEPS: Final = 3_000_000
 
 
 @dataclass(frozen=True)

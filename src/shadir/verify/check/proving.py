@@ -75,7 +75,7 @@ def _concluded(
     names: list[str],
     add_lines: Callable[[], object],
 ) -> Verdict:
-    verdict.unreached = []
+    verdict.unreached, verdict.proved = [], ""
     if verdict.differences:
         return verdict
     for outcome, name in zip(outcomes, names, strict=True):

@@ -57,6 +57,10 @@ _ORDERED_TEXEL: Final = (
 # By the starts of their names, instructions without a row that have no side effect.
 _COMPUTING: Final = ("OpSDot", "OpUDot", "OpSUDot", "OpImageSparseTexelsResident")
 _SPARSE: Final = ("OpImageSparseSample", "OpImageSparseGather", "OpImageSparseDrefGather")
+_ACROSS_LANES: Final = (
+    *("group_", "quad_", "OpSubgroupBallotKHR", "OpSubgroupFirstInvocationKHR"),
+    *("OpSubgroupReadInvocationKHR", "OpSubgroupAll", "OpSubgroupAny", "OpGroupNonUniformRotate"),
+)
 _QUERYING: Final = ("OpRayQueryGet", "is_helper")
 
 
@@ -91,7 +95,7 @@ class Effects:
             site = self._texture(instr, scalars)
         elif op in _INTERPOLATIONS:
             site = self._convergent((IN_QUADS, name), OPAQUE, scalars)
-        elif op.name.startswith(("group_", "quad_")):
+        elif op.name.startswith(_ACROSS_LANES):
             # A demotion, which is an event, may take an invocation out of the group.
             demotions = [state.world] if self._may_demote else []
             site = self._convergent(name, OPAQUE, [*demotions, *scalars])

@@ -20,7 +20,6 @@ from shadir.verify.equivalence.state import WORLD, PathState, SymbolicState
 from shadir.verify.equivalence.terms import CONSTANT, FALSE, OPAQUE, TRUE, Expr, Unproved
 from shadir.verify.equivalence.values import (
     Tree,
-    is_modelled,
     risks_of,
     term_of,
     under,
@@ -80,7 +79,7 @@ class Execution:
         type, initializer = variable.data_type, variable.initializer
         if not is_local(variable, self.entry.model):
             self.instructions.memory.forget(variable)
-        elif is_modelled(type):
+        else:
             start = unwritten(self._graph, type) if initializer is None else self._get(initializer)
             self.state.cells[variable] = start
 
@@ -112,7 +111,7 @@ class Execution:
         if tree is None:
             return self.instructions.constant(value)
         guard, type = self.state.guard, value.type
-        # Floats stay as they are: one shader may compute with them outside a branch, and one inside.
+        # Floats stay whole, as the other shader may compute with them ahead of the branch.
         if guard is TRUE or not type.components or type.scalar_kind == types.FLOAT_KIND:
             return tree
         return under(self._graph, guard, tree)

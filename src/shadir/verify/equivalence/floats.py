@@ -14,7 +14,14 @@ from itertools import product
 from typing import Final
 
 from shadir.verify.equivalence.integers import signed
-from shadir.verify.equivalence.polynomials import ADD, MULTIPLY, RECIPROCAL, combine, number, value_of
+from shadir.verify.equivalence.polynomials import (
+    ADD,
+    MULTIPLY,
+    RECIPROCAL,
+    combine,
+    number,
+    value_of,
+)
 from shadir.verify.equivalence.terms import BOOL, COMMUTING, CONSTANT, Expr, ExprGraph
 
 FUNCTION: Final = "function"  # `detail` is a key of `_VALUES`.
@@ -168,4 +175,6 @@ def reinterpret(graph: ExprGraph, sort: int, a: Expr) -> Expr:
         return a
     if a.op == CONSTANT:
         return graph.constant(sort, a.detail)
+    if (lifted := graph.lift(partial(reinterpret, graph, sort), a)) is not None:
+        return lifted
     return a.args[0] if a.op == BITCAST else graph.make(BITCAST, sort, (a,))

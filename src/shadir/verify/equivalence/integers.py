@@ -9,7 +9,7 @@ from typing import Final
 
 from shadir.verify.equivalence import polynomials
 from shadir.verify.equivalence.polynomials import INTEGER_ADD, INTEGER_MULTIPLY
-from shadir.verify.equivalence.terms import BOOL, CONSTANT, FALSE, SELECT, TRUE, Expr, ExprGraph
+from shadir.verify.equivalence.terms import BOOL, CONSTANT, FALSE, TRUE, Expr, ExprGraph
 
 ADD: Final = INTEGER_ADD
 MULTIPLY: Final = INTEGER_MULTIPLY

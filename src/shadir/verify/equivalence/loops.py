@@ -100,6 +100,8 @@ class Loops:
         self.carried: list[Expr] = []
         self.longest_unrolled = 0
         self.shortest_kept = math.inf
+        # Whether an enclosing loop is in a round that only guesses.
+        self._is_guessing = False
 
     def run(self, loop: Loop, iterate: Iterate) -> None:
         """Leave its exits among the state's arrivals."""
@@ -236,6 +238,8 @@ class Loops:
             return None
         _, summary, last = best
         summary.is_taken = True
+        if self._is_guessing:
+            return last
         self.carried += map(term_of, last.following.values())
         self.carried += [last.repeats, *map(term_of, last.initial.values())]
         for cause, hazard in self._refinement(summary.rounds[-1].hazards).unmatched(last.hazards):
@@ -254,7 +258,12 @@ class Loops:
             round.inner = theirs.inner.copy()
             for inner in round.inner:
                 inner.is_taken = False
+            was_guessing, self._is_guessing = (
+                self._is_guessing,
+                self._is_guessing or theirs is not final,
+            )
             self._run_round(entry, iterate, round, summary.tangle)
+            self._is_guessing = was_guessing
             header, risky = round.header.copy(), self._risky_after(round)
             if theirs is final and not refinement.agree(entry.guard, final.repeats, round.repeats):
                 return None

@@ -28,6 +28,7 @@ from shadir.verify.equivalence.values import (
     constant_index,
     derived,
     is_index,
+    is_modelled,
     leaves,
     parts_of,
     pick,
@@ -77,11 +78,12 @@ _FORWARDING: Final = (ops.MOV, ops.LOAD, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TE
 
 
 def is_local(variable: Variable, model: int) -> bool:
-    """Whether it is a cell. An object such as a ray query changes at events, so it is not."""
+    """Whether it is a cell. A ray query changes at events, and some arrays have no fixed size."""
     if variable.mode == Mode.Output:
         return model not in _SHARED_OUTPUTS
     is_object = types.innermost(variable.data_type).kind == types.OPAQUE_KIND
-    return variable.mode in (Mode.Function, Mode.Private) and not is_object
+    is_own = variable.mode in (Mode.Function, Mode.Private)
+    return is_own and not is_object and is_modelled(variable.data_type)
 
 
 def is_ordered(address: Expr) -> bool:
@@ -95,6 +97,8 @@ class SymbolicMemory:
         self._model = entry.model
         self._describe = describer
         self._regions: dict[Variable, Expr] = {}
+        # The loop iteration in which each local variable of the world came to be.
+        self._births: dict[Variable, Expr] = {}
         self._unread: set[Expr] = set()
 
     def number_variables(self, variables: list[Variable]) -> None:
@@ -106,6 +110,7 @@ class SymbolicMemory:
     def forget(self, variable: Variable) -> None:
         """A local variable starts afresh in each call."""
         self._regions.pop(variable, None)
+        self._births[variable] = self._state.tangle
 
     def pointer_to(self, variable: Variable) -> Tree:
         if variable not in self._state.cells and not is_local(variable, self._model):
@@ -113,7 +118,6 @@ class SymbolicMemory:
         if decorations.has(variable.decorations, Deco.Volatile):
             raise Unproved("a volatile variable of one invocation is not modelled")
         if variable not in self._state.cells:
-            require_modelled(self._graph, variable.data_type)
             raise Unproved("an output is missing from the entry point's interface")
         if decorations.has(variable.decorations, Deco.RestrictPointer):
             self._state.hazard("promises that a pointer has no alias")
@@ -169,7 +173,7 @@ class SymbolicMemory:
         if mode in _NUMBERED:
             return ordinal((mode, view, _is_unread(variable))), view
         if mode in (Mode.Function, Mode.Private):
-            return ordinal(view), view
+            return ordinal((view, self._births.get(variable))), view
         raise Unproved("this storage class is not modelled")
 
     def step(self, deref: Value, parent: Tree, index: Tree | None) -> Tree:

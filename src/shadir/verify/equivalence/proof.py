@@ -23,6 +23,7 @@ from shadir.verify.equivalence.solver import Z3
 from shadir.verify.equivalence.state import UNDEFINED, SymbolicState
 from shadir.verify.equivalence.terms import (
     CONSTANT,
+    SELECT,
     TRUE,
     Expr,
     ExprGraph,
@@ -36,6 +37,7 @@ from shadir.verify.equivalence.varyings import PRODUCERS
 # The most trips that are unrolled: at first, and then if that fails.
 _USUAL_TRIPS: Final = 16
 _OTHER_TRIPS: Final = (1, 1024)
+_OUT_OF_STEPS: Final = "the proof takes too many steps"
 _SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
 _PER_SAMPLE: Final = ((spv.BuiltIn.SampleId,), (spv.BuiltIn.SamplePosition,))
 
@@ -87,7 +89,8 @@ def prove_stages(
             if outcome.obstacle and outcome.steps < steps:
                 again = _Attempt(floats, solver, trips, steps - outcome.steps).run(a, b)
                 spent = outcome.steps + again.steps
-                outcome = replace(outcome if again.obstacle else again, steps=spent)
+                is_clearer = not again.obstacle or outcome.obstacle == _OUT_OF_STEPS
+                outcome = replace(again if is_clearer else outcome, steps=spent)
     return outcome
 
 
@@ -111,7 +114,7 @@ class _Attempt:
         except Unproved as error:
             obstacle = str(error)
         except OutOfSteps:
-            obstacle = "the proof takes too many steps"
+            obstacle = _OUT_OF_STEPS
         except RecursionError:
             obstacle = "an expression is nested too deeply"
         if self._running is not None:
@@ -190,8 +193,11 @@ class _Attempt:
             {term for run in side for term in run.state.relaxed} for side in self._runs.values()
         )
         for term in cone(results) if theirs else ():
-            is_new = ours.isdisjoint([term, *pairing.partners.get(term, ())])
-            if term in theirs and term.op != CONSTANT and is_new:
+            # To choose among relaxed values loses nothing more.
+            is_choice = term.op == SELECT and ours.issuperset(term.args[1:])
+            if term.op == CONSTANT or is_choice or ours.intersection(pairing.partners[term]):
+                ours.add(term)
+            elif term in theirs and term not in ours:
                 self._blame(term)
                 raise Unproved("only B computes this with RelaxedPrecision")
 

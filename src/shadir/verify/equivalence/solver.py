@@ -18,8 +18,8 @@ from shadir.verify.equivalence.terms import (
 
 # In z3's own steps (`rlimit`): the most for one question, and how many count as one of ours.
 _EFFORT: Final = 2_000_000
-_STEPS_FOR_ONE: Final = 30
-_STEPS_TO_ASK: Final = 200
+_STEPS_FOR_ONE: Final = 10
+_STEPS_TO_ASK: Final = 600
 
 
 class Z3:

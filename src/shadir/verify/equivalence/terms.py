@@ -126,7 +126,9 @@ class ExprGraph:
             raise Unproved("values of different types meet")
         if a.sort == BOOL:
             return self._decide(condition, a, b)
-        if SELECT in (a.op, b.op) and all(_is_choice_of_constants(x, _DEEPEST_CHOICE) for x in (a, b)):
+        if SELECT in (a.op, b.op) and all(
+            _is_choice_of_constants(x, _DEEPEST_CHOICE) for x in (a, b)
+        ):
             return self._table(condition, a, b)
         return self._select(condition, a, b)
 

@@ -181,7 +181,9 @@ def under(graph: ExprGraph, guard: Expr, tree: Tree) -> Tree:
     return with_risks(narrowed(graph, guard, tree.term), _restricted(graph, guard, tree.risks))
 
 
-def choose(graph: ExprGraph, condition: Expr, a: Tree, b: Tree, select: Select = ExprGraph.select) -> Tree:
+def choose(
+    graph: ExprGraph, condition: Expr, a: Tree, b: Tree, select: Select = ExprGraph.select
+) -> Tree:
     if a is b or condition is TRUE:
         return a
     if condition is FALSE:

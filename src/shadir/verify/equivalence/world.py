@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Final, NamedTuple
 
+from shadir.verify.equivalence.floats import factored_select
 from shadir.verify.equivalence.integers import surely_differ
 from shadir.verify.equivalence.terms import CONSTANT, OPAQUE, SELECT, Expr, ExprGraph
 from shadir.verify.equivalence.values import Tree, choose, term_of, unsealed
@@ -95,8 +96,8 @@ def load(graph: ExprGraph, sort: int, world: Expr, address: Expr) -> Tree:
         return graph.make(LOAD, sort, (world, address))
     key = (LOAD, sort, world, address)
     if key not in graph.memo:
-        arms = [load(graph, sort, each, address) for each in world.args[1:]]
-        graph.memo[key] = choose(graph, world.args[0], *arms)
+        a, b = [load(graph, sort, each, address) for each in world.args[1:]]
+        graph.memo[key] = choose(graph, world.args[0], a, b, factored_select)
     found: Tree = graph.memo[key]
     return found
 
