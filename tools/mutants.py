@@ -86,7 +86,10 @@ def mutate(module: bytes, rng: random.Random) -> tuple[bytes, str] | None:
 
 
 def live_mutant(module: bytes, rng: random.Random) -> tuple[bytes, str] | None:
-    optimised = shadir.optimize(module, strip=True)
+    # Writing a module may move its blocks, which is no change of live code.
+    with compiling():
+        rewritten = write_spirv(read_spirv(module))
+    optimised = shadir.optimize(rewritten, strip=True)
     for _ in range(ATTEMPTS):
         mutant = mutate(module, rng)
         if mutant is None or shadir.optimize(mutant[0], strip=True) != optimised:

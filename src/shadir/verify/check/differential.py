@@ -168,6 +168,9 @@ class _Runs:
         if seen.steps > for_b.max_steps and _stops_more(seen, reference):
             for_b = replace(for_b, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
             seen = pair.b.run(inputs, for_b)
+            # Each perturbed run of an endless B would take as long again.
+            limit = min(for_b.max_steps, 2 * for_a.max_steps + _SPARE_STEPS)
+            for_b = replace(for_b, max_steps=limit) if seen.steps > for_b.max_steps else for_b
         self.inputs, self.for_a, self.for_b = inputs, for_a, for_b
         self.reference, self.seen = reference, seen
         self.perturber = Perturber(inputs, (pair.a, for_a), (pair.b, for_b))

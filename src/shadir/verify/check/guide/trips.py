@@ -31,7 +31,8 @@ class LoopTest:
         self.comparisons: list[Value] = []
         returns = collect_op(loop.body, ops.RETURN, [])
         self.is_only_exit = len(loop.merge.exits) == 1 and not returns
-        found = [] if self.instr is None else [self.instr.operands[-1]]
+        branch = self.instr.prev if self.instr and self.instr.op is ops.EXIT else self.instr
+        found = [] if branch is None else [branch.operands[-1]]
         for value in found:
             if value.op in _LOGICAL:
                 parts = value.operands
@@ -48,7 +49,9 @@ def _breaks(instr: Instr, loop: Loop) -> bool:
     if isinstance(instr, If):
         ends = [block.terminator for block in instr.blocks]
         return any(isinstance(each, Exit) and each.target is loop.merge for each in ends)
-    return isinstance(instr, Exit) and instr.op is ops.EXIT_IF and instr.target is loop.merge
+    if not isinstance(instr, Exit) or instr.target is not loop.merge:
+        return False
+    return instr.op is ops.EXIT_IF or (instr.prev is not None and instr.prev.op is ops.EXIT_IF)
 
 
 def _is_comparison(value: Value) -> bool:
