@@ -52,7 +52,8 @@ def integers_at(offsets: Array, salt: Array | int, which: Array | int) -> Array:
 
 def as_type(numbers: Array, dtype: np.dtype[Any]) -> Array:
     """The values of a knob, which are held as doubles. Integers wrap."""
-    return (numbers if dtype.kind == "f" else numbers.astype(np.int64)).astype(dtype)
+    with np.errstate(all="ignore"):
+        return (numbers if dtype.kind == "f" else numbers.astype(np.int64)).astype(dtype)
 
 
 @dataclass

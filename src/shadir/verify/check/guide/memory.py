@@ -9,8 +9,8 @@ import numpy as np
 
 from shadir.analysis.interface import Interface
 from shadir.analysis.resources import Resource
-from shadir.ir import types
-from shadir.ir.derefs import member_of, pointer_type
+from shadir.ir import ops, types
+from shadir.ir.derefs import pointer_type
 from shadir.ir.types import ArrayType, Member, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.run.inputs import Array
@@ -23,10 +23,13 @@ from shadir.verify.check.input_generation import UNBOUNDED_DESCRIPTORS
 
 # What a variable, or a member of one, holds. None is a value that the model does not know.
 Store = dict[object, Any]
+# The value of a struct.
+Members = list[Any]
 
 MAX_BUFFER_BYTES: Final = 1 << 20
 # For an index that the model does not know, and for a matrix that is loaded whole.
 _GUESSED_BYTES: Final = 1 << 17
+_MAX_LEAVES: Final = 64
 _PAIRS: Final = np.triu_indices(SAMPLES, 1)
 
 
@@ -51,15 +54,14 @@ class ModelMemory:
         self._blocks = {each.variable: each for each in interface.resources if each.is_block}
         self._inputs = {port.variable: port for port in interface.inputs.values()}
 
-    def member(self, deref: Value, parent: ModelPointer) -> ModelPointer:
-        index, offset = deref.literals[0], parent.offset
+    def member(self, struct: Type, index: int, parent: ModelPointer) -> ModelPointer:
+        offset = parent.offset
         if parent.variable not in self._blocks:
             return ModelPointer(parent.variable, (*parent.members, index))
-        struct = pointer_type(deref.operands[0]).pointee
         assert isinstance(struct, StructType)
         offset = None if offset is None else offset + self._layout.offsets(struct)[index]
         return ModelPointer(
-            parent.variable, (index,), None, 0, offset, member_of(deref), parent.in_tail
+            parent.variable, (index,), None, 0, offset, struct.members[index], parent.in_tail
         )
 
     def element(
@@ -109,7 +111,12 @@ class ModelMemory:
         clashes = active[a] & active[b] & (places[a] == places[b]) & (who[a] != who[b])
         self._forecast.fault(instr, np.tile(clashes.any(0), SAMPLES))
 
-    def load(self, type: Type, pointer: ModelPointer, store: Store) -> Lanes | None:
+    def load(self, type: Type, pointer: ModelPointer, store: Store) -> Lanes | Members | None:
+        if isinstance(type, StructType) and type.leaves <= _MAX_LEAVES:
+            return [
+                self.load(each.type, self.member(type, index, pointer), store)
+                for index, each in enumerate(type.members)
+            ]
         if not is_modelled(type):
             return None
         dtype = dtype_of(type, self._layouts)
@@ -149,7 +156,10 @@ class ModelMemory:
         if pointer.variable in self._blocks:
             return
         key, at = (pointer.variable, pointer.members), pointer.component
-        if not is_modelled(type):
+        if isinstance(type, StructType) and isinstance(value, list):
+            for index, each in enumerate(type.members):
+                self.store(each.type, self.member(type, index, pointer), value[index], store)
+        elif not is_modelled(type):
             for members in _leaves(type, pointer.members):
                 store[pointer.variable, members] = None
         elif at is None:
@@ -161,6 +171,20 @@ class ModelMemory:
             data[:] = store[key].data if key in store else 0
             data[at] = value.data[0]
             store[key] = Lanes(data)
+
+
+def rearranged(instr: Value, operands: list[Any]) -> Any:
+    """The result of an instruction that builds a struct, copies one or picks from one."""
+    if instr.op is ops.CONSTRUCT:
+        return operands if isinstance(instr.type, StructType) else None
+    if instr.op not in (ops.MOV, ops.RELAYOUT, ops.EXTRACT):
+        return None
+    value = operands[0]
+    for index in instr.literals:
+        if isinstance(value, Lanes):
+            return Lanes(value.data[index : index + 1])
+        value = value[index] if isinstance(value, list) else None
+    return value
 
 
 def _is_knob(resource: Resource, pointer: ModelPointer) -> bool:

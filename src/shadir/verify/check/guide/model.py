@@ -36,7 +36,7 @@ from shadir.verify.check.guide.forecast import (
     is_reinterpretation,
 )
 from shadir.verify.check.guide.launch import Operations, SampleLaunch
-from shadir.verify.check.guide.memory import ModelMemory, ModelPointer, Store
+from shadir.verify.check.guide.memory import ModelMemory, ModelPointer, Store, rearranged
 from shadir.verify.check.guide.population import SIZE, Population
 from shadir.verify.check.slicing import DependenceGraph
 
@@ -174,17 +174,21 @@ class _Walk:
     def _instruction(self, instr: Instr, state: _State) -> None:
         op, mask = instr.op, state.mask if self._records else None
         operands = [self._get(each) for each in instr.operands]
-        result: Lanes | ModelPointer | None = None
+        result: object = None
         if mask is not None and instr in self._model.effects:
             self.forecast.has_effect |= in_any_sample(mask)
         if op.pure and not op.is_deref:
             handler = self._model.operations.handler(instr) if None not in operands else None
             if handler is not None:
                 result = self._computed(instr, operands, handler(*operands), mask)
+            else:
+                result = rearranged(instr, operands)
         elif not operands or not isinstance(pointer := operands[0], ModelPointer):
             self._unknown(instr, operands, state)
         elif op is ops.DEREF_MEMBER:
-            result = self._memory.member(instr, pointer)
+            result = self._memory.member(
+                pointer_type(instr.operands[0]).pointee, instr.literals[0], pointer
+            )
         elif op is ops.DEREF_ELEMENT:
             result = self._memory.element(instr, pointer, operands[1], mask)
         elif op is ops.LOAD or op is ops.STORE:
@@ -206,7 +210,7 @@ class _Walk:
 
     def _access(
         self, instr: Instr, pointer: ModelPointer, operands: list[Any], state: _State
-    ) -> Lanes | None:
+    ) -> object:
         memory, is_needed = self._memory, self._model.is_needed(instr)
         if self._records:
             memory.touch(pointer, state.mask)

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from shadir.analysis.interface import Interface
+from shadir.errors import Error
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
@@ -35,6 +36,8 @@ _RUN_COST: Final = 2_000
 _PREPARATION_COST: Final = 5
 _MODEL_COST: Final = 2
 _BYTES_PER_STEP: Final = 200
+# The first plan for a large shader gets fewer generations.
+_FIRST_BUDGET: Final = 100_000
 
 
 class _Generation(NamedTuple):
@@ -76,7 +79,8 @@ class Planner:
                 if all(knob.kind is KnobKind.GROUPS for knob in self._latest.population.columns):
                     return None
                 for _ in range(_FIRST_GENERATIONS - 1):
-                    self._evolve(max_steps)
+                    if self._planning < _FIRST_BUDGET:
+                        self._evolve(max_steps)
                 self._head_start = self._planning
             for _ in range(_MAX_GENERATIONS):
                 # Planning may take half as long as running, so a generation may give many plans.
@@ -84,7 +88,7 @@ class Planner:
                 if not is_due and (plan := self._choose(max_steps)):
                     return plan
                 self._evolve(max_steps)
-        except TooLargeError:
+        except (TooLargeError, Error):
             return None
         return self._choose(max_steps)
 
