@@ -1,5 +1,7 @@
 """A headless Chromium."""
 
+import itertools
+
 import pytest
 from support import judges
 
@@ -8,6 +10,7 @@ FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
+VISITS = itertools.count()
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +38,10 @@ def visit(tab):
         "request": lambda request: request.url in opened or trouble.append(request.url),
     }
 
-    def visit(path):
-        opened.append(path.as_uri())
-        tab.goto(path.as_uri())
+    def visit(path, fragment=""):
+        # With a query of its own, the same file is loaded afresh.
+        opened.append(f"{path.as_uri()}?{next(VISITS)}")
+        tab.goto(f"{opened[-1]}#{fragment}")
         return tab
 
     for event, listener in listeners.items():

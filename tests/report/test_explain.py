@@ -1,6 +1,7 @@
 """What `shadir explain` records, and the command itself."""
 
 import random
+from itertools import chain
 
 import pytest
 from support import example, judges
@@ -13,6 +14,7 @@ from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
 from shadir.ir.edit.clone import clone_shader
 from shadir.passes.opt.module.strip_debug import strip_debug
+from shadir.report.explain.demangling import demangled
 from shadir.report.explain.listing import Line, edits_between
 from shadir.report.explain.notebook import MOST_LINES, render_module
 from shadir.report.explain.recording import Recording
@@ -44,17 +46,41 @@ def test_watching_changes_nothing_and_draws_a_sound_graph(seed):
 def test_edits_make_the_new_lines_of_the_old():
     dice = random.Random(1)
 
+    def shuffled(count):
+        kept = dice.sample(range(count), count * 2 // 3)
+        return sorted(kept, key=lambda number: number + dice.gauss(0, 2))
+
     def listing():
-        numbers = sorted(dice.sample(range(30), 20), key=lambda number: number + dice.gauss(0, 2))
-        return [Line(dice.choice("ab}"), (number,) if number % 4 else ()) for number in numbers]
+        return {
+            function: [Line(dice.choice("ab}"), (n,) if n % 4 else ()) for n in shuffled(30)]
+            for function in shuffled(5)
+        }
 
     for _ in range(100):
-        old, new, made, position = listing(), listing(), [], 0
-        for edit in edits_between(old, new):
+        before, after, made, position = listing(), listing(), [], 0
+        old, new = ([*chain(*each.values())] for each in (before, after))
+        for edit in edits_between(before, after):
             made += [edit] if isinstance(edit, Line) else old[position : position + max(edit, 0)]
             position += 0 if isinstance(edit, Line) else abs(edit)
         assert (made, position) == (new, len(old))
-        assert edits_between(new, new) == [len(new)]
+        assert edits_between(after, after) == [len(new)]
+
+
+@pytest.mark.parametrize(
+    ("mangled", "name"),
+    [
+        ("shade(vf3;struct-Lamp-vf3-f11;", "shade"),
+        ("here(", "here"),
+        ("@main(vf4;", "main"),
+        ("Lamp::dim(f1;", "Lamp::dim"),
+        ("_Z5shadeDv3_ff", "shade"),
+        ("_Z9short", "_Z9short"),
+        ("src.main", "src.main"),
+        ("f(x)", "f(x)"),
+    ],
+)
+def test_demangling(mangled, name):
+    assert demangled(mangled) == name
 
 
 @pytest.mark.parametrize("flag", ["-g", "-gVS"])

@@ -26,12 +26,15 @@ _TRACKS: Final = (0.48, 0.45, 0.42)
 
 
 class LayoutNode(NamedTuple):
-    """`first` and `last` number the values that it runs from and to. `end` is how it ends."""
+    """`first` and `last` number the values that it runs from and to. `end` is how it ends.
+
+    A node with no line of its own has no `last`, and its `first` is the line before it.
+    """
 
     column: int
     row: int
     first: int
-    last: int
+    last: int | None
     size: int
     title: str
     end: str
@@ -85,14 +88,13 @@ class _Drawing:
                 width = max(width, inner)
             elif isinstance(instr, Exit):
                 self._exit(instr, node, column)
-            # A node that holds nothing with a line of its own stands for the line before it.
             owner = instr if instr in self._history.present else owner
         return width, row
 
     def _add_node(self, column: int, row: int, run: list[Instr], owner: Value, title: str) -> int:
-        shown: list[Value] = [each for each in run if each in self._history.present]
-        shown = shown or [owner]
-        first, last = (self._history.lives[shown[end]].number for end in (0, -1))
+        lives, present = self._history.lives, self._history.present
+        shown = [lives[each].number for each in run if each in present]
+        first, last = (shown[0], shown[-1]) if shown else (lives[owner].number, None)
         size = sum(map(is_counted, run))
         self.nodes.append(LayoutNode(column, row, first, last, size, title, self._ending(run[-1])))
         return len(self.nodes) - 1

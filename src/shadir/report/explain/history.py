@@ -8,6 +8,7 @@ column is its number. A new value that turns up with that column was made from i
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import islice
 
 from shadir.formats.text.keywords import implied_target
 from shadir.formats.text.naming import NameTable
@@ -21,6 +22,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
+from shadir.report.explain.demangling import demangled
 from shadir.report.pages.source import Place, place_of
 
 
@@ -33,12 +35,16 @@ class Lifetime:
     place: Place | None
     origin: Lifetime | None = None
     died: int | None = None
-    # What took over its uses: another value, or the text of a constant.
-    replacement: Lifetime | str | None = None
-    # For a variable that was promoted: the values that took the place of its loads.
-    contents: list[Lifetime] = field(default_factory=list)
+    # What took over its uses.
+    replacement: Successor | None = None
+    # For a variable that is gone: what it held, as far as that outlived it.
+    contents: list[Successor] = field(default_factory=list)
     # How the text spells it. That changes only if a pass renames it.
     names: list[str] = field(default_factory=list)
+
+
+# Another value, or the text of a constant.
+Successor = Lifetime | str
 
 
 class History:
@@ -47,8 +53,8 @@ class History:
         # The values that the text shows now.
         self.present: dict[Value, None] = {}
         self._by_number: list[Value] = []
-        # Each load that is present, and the variable that it reads.
-        self._loads: dict[Value, Variable | None] = {}
+        # For each variable, the values that were ever stored in it or loaded from it.
+        self._held: dict[Value, dict[Value, None]] = {}
         self._names = {"%": NameTable("%"), "@": NameTable("@")}
 
     def update(self, shader: Shader, step: int) -> None:
@@ -61,19 +67,26 @@ class History:
         gone = [value for value in before if value not in self.present]
         # A variable that changes its mode is made anew, with nothing but its name to tell of it.
         by_name = {each.name: each for each in gone if isinstance(each, Variable) and each.name}
+        known = len(self.lives)
         for value in self.present:
             if value not in self.lives:
                 self._add(value, step, self._origin_of(value, by_name) if before else None)
             self.lives[value].died = None
+        # A variable that was split, copied or made anew lives on in what came of it.
+        origins = {life.origin for life in islice(self.lives.values(), known, None)}
         for value in gone:
             self.lives[value].died = step
             self.lives[value].replacement = self._replacement_of(value)
-        self._note_promotions()
+            if self.lives[value] not in origins:
+                self.lives[value].contents = self._contents_of(value)
+        self._note_accesses()
 
     def name_of(self, value: Value) -> str:
         """No two values ever get the same name, so one that stays the same is the same value."""
-        names = self._names["@" if isinstance(value, Function) else "%"]
-        name = names.of((value, value.name), value.name)
+        if isinstance(value, Function):
+            name = self._names["@"].of((value, value.name), demangled(value.name))
+        else:
+            name = self._names["%"].of((value, value.name), value.name)
         life = self.lives.get(value)
         if life is not None and name not in life.names:
             life.names.append(name)
@@ -87,14 +100,18 @@ class History:
         if value.tracked:
             _stamp(value, life)
 
-    def _note_promotions(self) -> None:
-        for load, variable in self._loads.items():
-            replacement = self.lives[load].replacement
-            is_gone = variable not in self.present
-            if variable in self.lives and is_gone and isinstance(replacement, Lifetime):
-                self.lives[variable].contents.append(replacement)
-        loads = [each for each in self.present if each.op is ops.LOAD]
-        self._loads = {load: variable_of(load.operands[0]) for load in loads}
+    def _note_accesses(self) -> None:
+        for each in self.present:
+            if each.op is ops.LOAD or each.op is ops.STORE:
+                variable = variable_of(each.operands[0])
+                if variable is not None and variable.mode in TEMPORARY_MODES:
+                    held = each if each.op is ops.LOAD else each.operands[1]
+                    self._held.setdefault(variable, {})[held] = None
+
+    def _contents_of(self, variable: Value) -> list[Successor]:
+        held = self._held.pop(variable, {})
+        successors = (self._shown(each) or self._replacement_of(each) for each in held)
+        return list(dict.fromkeys(filter(None, successors)))
 
     def _origin_of(self, value: Value, by_name: dict[str, Variable]) -> Value | None:
         if value.loc is None or not 0 < value.loc.column <= len(self._by_number):
@@ -104,17 +121,21 @@ class History:
         is_rewritten = origin not in self.present or origin.replaced_by is not None
         return origin if is_rewritten or origin.op is value.op else None
 
-    def _replacement_of(self, value: Value) -> Lifetime | str | None:
+    def _replacement_of(self, value: Value) -> Successor | None:
         seen = {value}
         while value.replaced_by is not None and value.replaced_by not in seen:
             value = value.replaced_by
             seen.add(value)
-            if is_inline(value):
-                return Speller().operand(value)
-            shown = value.operands[0] if is_elided(value) else value
-            if shown in self.present:
-                return self.lives[shown]
+            if shown := self._shown(value):
+                return shown
         return None
+
+    def _shown(self, value: Value) -> Successor | None:
+        """None if the text no longer has it."""
+        if is_inline(value):
+            return Speller().operand(value)
+        shown = value.operands[0] if is_elided(value) and value.operands else value
+        return self.lives[shown] if shown in self.present else None
 
 
 def _values_of(shader: Shader) -> list[Value]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeVar
 
 from shadir.formats.text.print_code import COMMENT
 from shadir.formats.text.printer import print_shader
@@ -15,6 +16,7 @@ from shadir.ir.values import Value
 from shadir.report.explain.history import History
 
 _INDENT_WIDTH: Final = 2
+_T = TypeVar("_T")
 
 
 class Line(NamedTuple):
@@ -26,6 +28,9 @@ class Line(NamedTuple):
 
 # So many lines kept, or if it is negative dropped; or a line that is new.
 Edit = int | Line
+# The lines of each function, by its number and in order. Those ahead of all functions come first.
+Sections = dict[int, list[Line]]
+_HEAD: Final = -1
 
 
 class _StableSpeller(Speller):
@@ -41,10 +46,12 @@ class _StableSpeller(Speller):
         return self._history.name_of(value)
 
 
-def list_shader(shader: Shader, history: History) -> tuple[list[Line], list[int]]:
+def list_shader(shader: Shader, history: History) -> tuple[Sections, list[int]]:
     """Its lines, and the depth of each. Moving code into or out of a construct changes no line."""
     comments = {value: str(history.lives[value].number) for value in history.present}
-    lines, depths = [], []
+    functions = {history.lives[each].number for each in shader.functions}
+    lines, depths = list[Line](), []
+    sections = {_HEAD: lines}
     for printed in print_shader(shader, comments, _StableSpeller(history)).split("\n")[:-1]:
         text = printed.lstrip(" ")
         depths.append((len(printed) - len(text)) // _INDENT_WIDTH)
@@ -52,30 +59,61 @@ def list_shader(shader: Shader, history: History) -> tuple[list[Line], list[int]
         # A name may hold what looks like a comment, but it ends in a quote.
         while len(parts) > 1 and parts[-1].isdecimal():
             defines.append(int(parts.pop()))
+        if defines and defines[-1] in functions:
+            # The blank line above a function comes and goes with it.
+            lines = sections[defines[-1]] = [lines.pop()] if lines else []
         lines.append(Line(COMMENT.join(parts), tuple(reversed(defines))))
-    return lines, depths
+    return sections, depths
 
 
-def edits_between(old: list[Line], new: list[Line]) -> list[Edit]:
-    """Lines that define one value pair up, so a rewritten line stands next to its former self."""
+def edits_between(old: Sections, new: Sections) -> list[Edit]:
+    """Each function is compared with itself, so code that came from another counts as added.
+
+    Within it, lines that define one value pair up, so a rewritten line stands by its former self.
+    """
     edits: list[Edit] = []
-    old_start = new_start = 0
-    for old_index, new_index in _pairs_in_order(old, new):
-        _add_difference(edits, old[old_start:old_index], new[new_start:new_index])
-        _add_difference(edits, [old[old_index]], [new[new_index]])
-        old_start, new_start = old_index + 1, new_index + 1
-    _add_difference(edits, old[old_start:], new[new_start:])
+    for old_keys, new_keys in _aligned(list(old), list(new), lambda key: key):
+        before = [line for key in old_keys for line in old[key]]
+        after = [line for key in new_keys for line in new[key]]
+        if old_keys != new_keys:
+            _add_count(edits, -len(before))
+            edits += after
+        elif before == after:
+            _add_count(edits, len(before))
+        else:
+            for old_lines, new_lines in _aligned(before, after, _subject_of):
+                _add_difference(edits, old_lines, new_lines)
     return edits
 
 
-def _pairs_in_order(old: list[Line], new: list[Line]) -> list[tuple[int, int]]:
+def changed_functions(old: Sections, new: Sections) -> list[int]:
+    return [key for key, lines in new.items() if old and key != _HEAD and lines != old.get(key)]
+
+
+def _subject_of(line: Line) -> int | None:
+    return line.defines[0] if line.defines else None
+
+
+def _aligned(
+    old: list[_T], new: list[_T], key: Callable[[_T], int | None]
+) -> Iterator[tuple[list[_T], list[_T]]]:
+    """Both lists in stretches: by turns what lies between two pairs, and a pair with one key."""
+    old_start = new_start = 0
+    for old_index, new_index in _pairs_in_order(list(map(key, old)), list(map(key, new))):
+        yield old[old_start:old_index], new[new_start:new_index]
+        yield [old[old_index]], [new[new_index]]
+        old_start, new_start = old_index + 1, new_index + 1
+    yield old[old_start:], new[new_start:]
+
+
+def _pairs_in_order(old: list[int | None], new: list[int | None]) -> list[tuple[int, int]]:
     """The longest increasing subsequence of pairs, as in patience diff. The rest have moved."""
-    places = {line.defines[0]: index for index, line in enumerate(old) if line.defines}
+    places = {key: index for index, key in enumerate(old)}
     # For each length, the lowest old index that a chain of that length can end in.
     ends: list[int] = []
     links: dict[int, tuple[int, int]] = {}
-    for new_index, line in enumerate(new):
-        if line.defines and (old_index := places.get(line.defines[0])) is not None:
+    for new_index, key in enumerate(new):
+        if key is not None and (old_index := places.get(key)) is not None:
             length = bisect_left(ends, old_index)
             links[old_index] = new_index, ends[length - 1] if length else -1
             ends[length : length + 1] = [old_index]

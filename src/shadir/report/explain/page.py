@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from shadir.ir.values import Value
 from shadir.report.explain.cfg_layout import Graph
-from shadir.report.explain.history import Lifetime
+from shadir.report.explain.history import Lifetime, Successor
 from shadir.report.explain.reasons import Reason
 from shadir.report.explain.recording import PassSnapshot, Recording
 from shadir.report.explain.tokens import TOKENS
@@ -15,11 +15,8 @@ from shadir.report.pages.source_table import SourceTable
 from shadir.report.pages.writer import HtmlPage
 from shadir.report.statistics import CLASSES
 
-PAGE: Final = HtmlPage(
-    "explain",
-    "shadir.report.explain",
-    ["model.js", "text.js", "listing.js", "flow.js", "trail.js", "page.js"],
-)
+_SCRIPTS: Final = ("model", "text", "rows", "listing", "trail", "find", "graph", "flow", "page")
+PAGE: Final = HtmlPage("explain", "shadir.report.explain", [f"{name}.js" for name in _SCRIPTS])
 
 
 def render_page(
@@ -81,9 +78,8 @@ def _data(recording: Recording, sources: SourceTable) -> dict[str, object]:
 
 def _value(life: Lifetime, sources: SourceTable) -> list[object]:
     origin = life.origin and life.origin.number
-    successor = life.replacement
-    replacement = successor.number if isinstance(successor, Lifetime) else successor
-    contents = sorted({each.number for each in life.contents})
+    replacement = life.replacement and _reference(life.replacement)
+    contents = list(map(_reference, life.contents))
     return [
         life.names,
         life.born,
@@ -95,10 +91,15 @@ def _value(life: Lifetime, sources: SourceTable) -> list[object]:
     ]
 
 
+def _reference(successor: Successor) -> int | str:
+    return successor.number if isinstance(successor, Lifetime) else successor
+
+
 def _step(snapshot: PassSnapshot, graphs: dict[Graph, int]) -> dict[str, object]:
     return {
         "name": snapshot.name,
         "edits": snapshot.edits,
         "depths": "".join(chr(ord("A") + depth) for depth in snapshot.depths),
         "graphs": [graphs.setdefault(graph, len(graphs)) for graph in snapshot.graphs],
+        "changedFunctions": snapshot.changed_functions,
     }

@@ -14,7 +14,13 @@ from shadir.passes.manager.runner import Outcome
 from shadir.passes.manager.steps import Step
 from shadir.report.explain.cfg_layout import Graph, graph_of
 from shadir.report.explain.history import History
-from shadir.report.explain.listing import Edit, Line, edits_between, list_shader
+from shadir.report.explain.listing import (
+    Edit,
+    Sections,
+    changed_functions,
+    edits_between,
+    list_shader,
+)
 from shadir.report.explain.reasons import Reason, Reasons
 from shadir.report.pages.source import source_files
 from shadir.report.statistics import count_classes, measure
@@ -32,6 +38,7 @@ class PassSnapshot:
     edits: list[Edit]
     depths: list[int]
     graphs: list[Graph]
+    changed_functions: list[int]
 
 
 class Recording:
@@ -49,7 +56,7 @@ class Recording:
         self.loops: list[Reason] = []
         self.variables: list[Reason] = []
         self.failure: Error | None = None
-        self._lines: list[Line] = []
+        self._sections: Sections = {}
         self._ran: dict[str, Step] = {}
         self._take(shader, "input", [], "The shader as it was read", 0.0)
         start = perf_counter()
@@ -81,10 +88,11 @@ class Recording:
     ) -> None:
         history = self.history
         history.update(shader, len(self.snapshots))
-        lines, depths = list_shader(shader, history)
-        edits, self._lines = edits_between(self._lines, lines), lines
+        sections, depths = list_shader(shader, history)
+        edits = edits_between(self._sections, sections)
+        changed, self._sections = changed_functions(self._sections, sections), sections
         graphs = [graph_of(each, history) for each in shader.functions if not each.is_imported]
         size = count_classes(shader).total()
         self.snapshots.append(
-            PassSnapshot(name, options, summary, seconds, size, edits, depths, graphs)
+            PassSnapshot(name, options, summary, seconds, size, edits, depths, graphs, changed)
         )

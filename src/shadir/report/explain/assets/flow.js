@@ -1,81 +1,112 @@
-// Draws the graph of one function. cfg_layout.py has placed its nodes and chosen the tracks of its edges.
+// The control-flow panel: which function it shows, what the pass changed there, and the zoom.
 
-const CELL = { width: 184, height: 56 };
-const NODE = { width: 146, height: 34, letters: 21 };
-
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
-
-const xOf = column => Math.round((column + 0.5) * CELL.width) + 4;
-const yOf = row => row * CELL.height + 4;
-const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const ZOOM = { step: 1.25, least: 0.02, most: 3, readable: 0.7 };
 
 class Flow {
-  constructor() {
-    this.box = byId("flow");
-    this.menu = byId("function");
-    this.menu.addEventListener("change", () => this.draw());
-  }
-
-  // Shows the function that holds what is chosen, or else the same one as before.
-  show(step, chosen) {
-    this.places = new Map(step.lines.flatMap(([, defines], index) => defines.map(number => [number, index])));
-    this.chosenPlaces = [...chosen].map(value => this.places.get(value.number));
-    this.graphs = step.graphs.map(number => data.graphs[number]);
-    const before = this.menu.value;
-    this.menu.replaceChildren(...this.graphs.map(([owner]) => new Option(labelOf(values[owner]), owner)));
-    const holder = this.graphs.find(([, nodes]) => nodes.some(node => this.holdsChosen(node)));
-    this.menu.value = holder?.[0] ?? before;
-    if (this.menu.selectedIndex < 0) this.menu.selectedIndex = 0;
-    this.draw();
-  }
-
-  holdsChosen([, , first, last]) {
-    return this.chosenPlaces.some(place => this.places.get(first) <= place && place <= this.places.get(last));
-  }
-
-  draw() {
-    const graph = this.graphs[this.menu.selectedIndex];
-    const [, nodes, edges] = graph ?? [null, [], []];
-    if (graph !== this.drawn) {
-      const extent = axis => nodes.reduce((most, node) => Math.max(most, node[axis] + 1), 0);
-      const picture = shape("svg", { width: extent(0) * CELL.width + 8, height: extent(1) * CELL.height });
-      for (const edge of edges) picture.append(edgeShape(nodes, edge));
-      this.shapes = nodes.map(node => picture.appendChild(nodeShape(node)));
-      const legend = element("div", "", ...["true", "false", "back"].map(kind => element("span", `edge ${kind}`, `— ${kind}`)));
-      legend.id = "legend";
-      this.box.replaceChildren(legend, picture);
-      this.drawn = graph;
+  constructor(follow) {
+    this.before = new GraphView(byId("graph-before"), follow);
+    this.after = new GraphView(byId("graph-after"), follow);
+    // A number, "fit" for the whole graph, or "width" for as much of its width as can still be read.
+    this.zoom = "width";
+    const zoomBy = factor => () => this.setZoom(clamp(this.after.scale * factor, ZOOM.least, ZOOM.most));
+    const actions = {
+      "zoom-in": zoomBy(ZOOM.step),
+      "zoom-out": zoomBy(1 / ZOOM.step),
+      "zoom-reset": () => this.setZoom(1),
+      "zoom-fit": () => this.setZoom(this.zoom === "fit" ? "width" : "fit"),
+    };
+    for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+    for (const [view, other] of [[this.before, this.after], [this.after, this.before]]) {
+      view.box.addEventListener("scroll", () => {
+        if (!this.isPaired || view.position() === view.alignedAt) return;
+        view.alignedAt = null;
+        other.alignWith(view);
+      });
     }
-    nodes.forEach((node, index) => this.shapes[index].classList.toggle("followed", this.holdsChosen(node)));
-    this.box.querySelector(".followed")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    const seek = direction => () => (this.before.box === document.activeElement ? this.before : this.after).seekChange(direction);
+    bindKeys(byId("flow"), {
+      "+": actions["zoom-in"], "=": actions["zoom-in"], "-": actions["zoom-out"], 0: actions["zoom-reset"], f: actions["zoom-fit"],
+      n: seek(1), p: seek(-1),
+    });
+    byId("graphs").addEventListener("wheel", event => {
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      zoomBy(ZOOM.step ** clamp(-event.deltaY / 40, -1, 1))();
+    });
+    new ResizeObserver(() => this.step && !byId("flow").hidden && this.setZoom(this.zoom)).observe(byId("graphs"));
+  }
+
+  views() {
+    return [this.before, this.after].filter(view => !view.figure.hidden);
+  }
+
+  // Shows `owner` if it exists here, or else the function that holds what is chosen.
+  show(step, chosen, owner, compares) {
+    const previous = steps[step.index - 1];
+    const isPaired = compares && previous !== undefined;
+    const owners = [...new Set([step, ...(isPaired ? [previous] : [])].flatMap(each => [...each.graphs.keys()]))];
+    const holdsChosen = each => chosen.has(each) || blocksOf(step, each).some(block => block.holds(chosen));
+    if (!owners.includes(owner)) owner = (chosen.size && owners.find(holdsChosen)) || (owners.includes(this.owner) ? this.owner : owners[0]);
+    const keepsToFollowed = this.after.showsFollowed() || !this.after.box.querySelector(".followed");
+
+    if (step !== this.step || owner !== this.owner || isPaired !== this.isPaired) {
+      this.before.figure.hidden = !isPaired;
+      this.draw(previous ?? step, step, owner);
+      if (owner !== this.owner) this.after.box.scrollTo(0, 0);
+      byId("function").replaceChildren(...owners.map(each => {
+        const note = !step.graphs.has(each) ? " (removed)" : step.changedFunctions.has(each) ? " (changed)" : "";
+        return new Option(labelOf(each) + note, each.number, false, each === owner);
+      }));
+      Object.assign(this, { step, owner, isPaired });
+    }
+    this.setZoom(this.zoom);
+    if (isPaired) this.before.alignWith(this.after);
+    for (const view of this.views()) view.mark(chosen);
+    if (keepsToFollowed) this.revealFollowed();
+  }
+
+  revealFollowed() {
+    const isInAfter = this.after.box.querySelector(".followed") !== null;
+    (isInAfter || !this.isPaired ? this.after : this.before).revealFollowed();
+  }
+
+  draw(previous, step, owner) {
+    const [old, now] = [blocksOf(previous, owner), blocksOf(step, owner)];
+    const edgesOf = each => each.graphs.get(owner)?.edges ?? [];
+    if (!this.before.figure.hidden) this.before.draw(`Before ${step.name}`, compared(old, now, "removed"), edgesOf(previous));
+    this.after.draw(step.index ? `After ${step.name}` : "The input", compared(now, old, "added"), edgesOf(step));
+  }
+
+  setZoom(zoom) {
+    this.zoom = zoom;
+    const fitting = side => Math.min(1, ...this.views().map(view => view.scaleToFit(side)));
+    let scale = zoom;
+    if (zoom === "fit") scale = Math.min(fitting("width"), fitting("height"));
+    if (zoom === "width") scale = Math.max(fitting("width"), ZOOM.readable);
+    for (const view of this.views()) if (view.scale !== scale) view.zoom(scale);
+    byId("zoom-reset").textContent = `${Math.max(Math.round(100 * scale), 1)}%`;
+    byId("zoom-fit").setAttribute("aria-pressed", zoom === "fit");
   }
 }
 
-function nodeShape([column, row, first, , size, title, end]) {
-  const about = [title, size && plural(size, "op"), values[first].place && placeName(values[first].place)].filter(Boolean).join(" · ");
-  return shape(
-    "g", { class: "node", "data-value": first, transform: `translate(${xOf(column)} ${yOf(row)})` },
-    shape("title", {}, `${about}\n${end}`),
-    shape("rect", { x: -NODE.width / 2, width: NODE.width, height: NODE.height, rx: 6 }),
-    shape("text", { class: "about", y: end ? 14 : 21 }, clipped(about, NODE.letters + 6)),
-    shape("text", { y: about ? 28 : 21 }, clipped(end, NODE.letters)),
-  );
+// The blocks of a function in a step, each with its lines of IR. One that has none goes by the line before it.
+function blocksOf(step, owner) {
+  return (step.graphs.get(owner)?.nodes ?? []).map(([column, row, first, last, size, title, end]) => {
+    const lines = last === null ? [] : step.lines.slice(lineIndex(step, first), lineIndex(step, last) + 1);
+    const members = lines.flatMap(([, defines]) => defines.map(number => values[number]));
+    return {
+      column, row, size, title, end, members,
+      first: values[first],
+      place: (members.find(value => value.place) ?? values[first]).place,
+      text: [first, ...lines.map(([text]) => text), end].join("\n"),
+      holds: chosen => members.some(value => chosen.has(value)),
+    };
+  });
 }
 
-// An edge leaves by the gap under its source, runs along its track, and enters by the gap over its target.
-function edgeShape(nodes, [from, to, track, kind]) {
-  const [source, target] = [nodes[from], nodes[to]];
-  const gap = CELL.height - NODE.height;
-  const isNext = target[1] === source[1] + 1;
-  const aside = node => Math.sign((isNext ? target[0] : track) - node[0]) * NODE.width / 4;
-  const [startX, startY] = [xOf(source[0]) + aside(source), yOf(source[1]) + NODE.height];
-  const [endX, endY] = [xOf(target[0]) + (isNext ? 0 : aside(target)), yOf(target[1])];
-  const between = isNext ? "" : `H${xOf(track)}V${endY - gap * 0.45}`;
-  const path = `M${startX} ${startY}v${gap * 0.35}${between}H${endX}V${endY}m-3 -5l3 5l3 -5`;
-  return shape("path", { class: `edge ${kind}`, d: path });
+// Gives each block its `change` against `others`: none, "changed", or `absent` if they have nothing of it.
+function compared(blocks, others, absent) {
+  const texts = new Set(others.map(block => block.text));
+  const known = new Set(others.flatMap(block => block.members));
+  return blocks.map(block => ({ ...block, change: texts.has(block.text) ? "" : block.holds(known) ? "changed" : absent }));
 }

@@ -4,11 +4,15 @@ const values = data.values.map(([names, born, died, origin, replacement, content
   { number, names, born, died: died ?? Infinity, origin, replacement, contents, place, derived: [] }
 ));
 const valueNamed = new Map(values.flatMap(value => value.names.map(name => [name, value])));
+// The values that each place in the source gave rise to.
+const valuesAt = Map.groupBy(values.filter(value => value.place), value => value.place);
+// What takes the place of a value is another, or the text of a constant.
+const valueOrText = each => (typeof each === "number" ? values[each] : each);
 for (const value of values) {
   value.origin = values[value.origin] ?? null;
   value.origin?.derived.push(value);
-  value.contents = value.contents.map(number => values[number]);
-  if (typeof value.replacement === "number") value.replacement = values[value.replacement];
+  value.contents = value.contents.map(valueOrText);
+  value.replacement = valueOrText(value.replacement);
 }
 
 // A line is its text and the numbers of the values that it defines. Steps share their lines.
@@ -17,7 +21,17 @@ steps.forEach((step, index) => {
   step.index = index;
   step.lines = [];
   walkEdits(step, (kind, line) => kind !== "removed" && step.lines.push(line));
+  step.graphs = new Map(step.graphs.map(number => data.graphs[number]).map(([owner, nodes, edges]) => [values[owner], { nodes, edges }]));
+  step.changedFunctions = new Set(step.changedFunctions.map(number => values[number]));
 });
+
+const stepName = step => (step.index ? `${step.index} ${step.name}` : step.name);
+
+// Which line of a step defines the value of this number.
+function lineIndex(step, number) {
+  step.lineIndices ??= new Map(step.lines.flatMap(([, defines], index) => defines.map(each => [each, index])));
+  return step.lineIndices.get(number);
+}
 
 // Visits the lines of a step and those that it removed, in order, each with its depth.
 function walkEdits(step, visit) {
@@ -33,18 +47,31 @@ function walkEdits(step, visit) {
 
 const isAlive = (value, step) => value.born <= step.index && step.index < value.died;
 
+const hasCode = (place, step) => valuesAt.get(place).some(value => isAlive(value, step));
+
+// The step, up to this one, that removed the last of the code of a place. Undefined if it has some, or never had.
+function removerOf(place, step) {
+  if (!valuesAt.has(place) || hasCode(place, step)) return undefined;
+  return steps[valuesAt.get(place).reduce((last, { died }) => (died <= step.index ? Math.max(last, died) : last), -1)];
+}
+
+// What some values have become by a step, themselves included. Each maps to the one that it stands for.
+function heirsOf(several, step) {
+  const heirs = new Map(several.map(value => [value, value]));
+  for (const [each, ancestor] of heirs) {
+    const successors = each.died <= step.index ? [each.replacement, ...each.contents] : [];
+    for (const heir of [...each.derived, ...successors]) {
+      if (heir?.born <= step.index && !heirs.has(heir)) heirs.set(heir, ancestor);
+    }
+  }
+  return heirs;
+}
+
 // What stands for a value in a step: itself, or what it came from, or what it went on to be.
 function standIns(value, step) {
   while (value && value.born > step.index) value = value.origin;
-  const found = new Set(value ? [value] : []);
-  for (const each of found) {
-    for (const child of each.derived) if (child.born <= step.index) found.add(child);
-    if (each.died > step.index) continue;
-    if (each.replacement?.names) found.add(each.replacement);
-    for (const content of each.contents) found.add(content);
-  }
   // Those that this very step removed still have a line in its difference.
-  return [...found].filter(each => each.died >= step.index);
+  return [...heirsOf(value ? [value] : [], step).keys()].filter(each => each.died >= step.index);
 }
 
 // The values that a value came from, itself, and those that it went on to be, in that order.
@@ -57,8 +84,9 @@ function lineage(value) {
 }
 
 function successor(value) {
-  if (value.died === Infinity || typeof value.replacement === "string") return null;
-  return value.replacement ?? value.derived[0] ?? (value.contents.length === 1 ? value.contents[0] : null);
+  if (value.died === Infinity) return null;
+  const next = value.replacement ?? value.derived[0] ?? (value.contents.length === 1 ? value.contents[0] : null);
+  return typeof next === "string" ? null : next;
 }
 
 // For each value, the steps that wrote its line, each with the text that it wrote.

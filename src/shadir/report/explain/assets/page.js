@@ -1,122 +1,175 @@
 // What is being looked at, and the clicks and keys that change it.
 
-const listing = new Listing();
-const flow = new Flow();
-// Either a `value` is followed, or a `place` in the source, or nothing.
-const state = { step: null, view: "changes", panel: "why", value: null, events: [], place: null };
+const VIEWS = ["changes", "difference", "result"];
+const PANELS = ["why", "trail", "flow", "figures"];
 
-const source = new SourcePane(place => {
-  follow(null, place);
-  listing.revealChosen();
-});
-const address = new Address({}, ({ step }) => goTo(step));
+// Either a `value` is followed, or a `place` in the source, or nothing. `owner` is the function that the
+// reader picked for the graph. `restore` sets every field, and the address holds every one.
+const state = {};
+
+const source = new SourcePane(place => follow({ place, panel: panelForFollowing() }));
+const listing = new Listing(followInListing, () => finder.showCount());
+const finder = new Finder(listing, find => change({ find }, { replace: true }));
+const flow = new Flow(value => follow({ value, owner: flow.owner }));
+const address = new Address(
+  { view: VIEWS[0], panel: PANELS[0], value: "", line: "", find: "", function: "", compare: "0", enlarge: "0" },
+  restore,
+);
+
+const panelForFollowing = () => (state.panel === "flow" ? "flow" : "trail");
+
+// A name still fits after the shader has been edited and the page made again. Not every value has one.
+const valueKey = value => value && (value.names[0] ?? value.number);
+const valueOfKey = key => valueNamed.get(key) ?? (/^\d+$/.test(key) && values[key] || null);
+
+function restore(fields) {
+  const value = valueOfKey(fields.value);
+  const old = { ...state };
+  show({
+    step: steps[clamp(fields.step, 0, steps.length - 1)],
+    view: VIEWS.includes(fields.view) ? fields.view : VIEWS[0],
+    panel: PANELS.includes(fields.panel) ? fields.panel : PANELS[0],
+    value,
+    place: !value && source.has(fields.line) ? fields.line : null,
+    find: fields.find,
+    owner: valueOfKey(fields.function),
+    compares: fields.compare === "1",
+    isEnlarged: fields.enlarge === "1",
+  });
+  if (state.value !== old.value || state.place !== old.place) revealFollowed();
+}
+
+function change(changes, options) {
+  show(changes);
+  const { step, view, panel, value, place, find, owner, compares, isEnlarged } = state;
+  const fields = { view, panel, value: valueKey(value), line: place, find, function: valueKey(owner) };
+  address.save({ step: step.index, ...fields, compare: Number(compares), enlarge: Number(isEnlarged) }, options);
+}
+
+// Brings up to date those parts of the page that depend on what has changed.
+function show(changes) {
+  const old = { ...state };
+  const differs = (...names) => names.some(name => state[name] !== old[name]);
+  const { step, view, panel, value, place } = Object.assign(state, changes);
+  const chosen = chosenValues();
+  if (differs("step")) showStep();
+  if (differs("step", "view")) {
+    markCurrent("#views button", "view", view);
+    showTally();
+    listing.show(step, view, chosen);
+  } else if (differs("value", "place")) listing.choose(chosen);
+  if (differs("step", "view", "find")) finder.search(state.find, step);
+  if (differs("value", "place")) showFollowed();
+  markCurrent("#trail li", "at", step.index);
+
+  markCurrent("#panels button", "panel", panel);
+  for (const id of PANELS) byId(id).hidden = id !== panel;
+  document.body.classList.toggle("enlarged", state.isEnlarged);
+  byId("enlarge").setAttribute("aria-pressed", state.isEnlarged);
+  byId("compare").setAttribute("aria-pressed", state.compares);
+  if (panel === "flow") flow.show(step, chosen, state.owner, state.compares);
+}
 
 function chosenValues() {
   if (state.value) return new Set(standIns(state.value, state.step));
   const isHere = value => value.born <= state.step.index && state.step.index <= value.died;
-  return new Set(values.filter(value => state.place && isHere(value) && value.place === state.place));
+  return new Set(valuesAt.get(state.place)?.filter(isHere));
 }
 
-function goTo(index) {
-  const step = state.step = steps[Math.min(Math.max(index, 0), steps.length - 1)];
-  const button = byId("passes").children[step.index];
+function showStep() {
+  const { step } = state;
+  const [list, button] = [byId("passes"), byId("passes").children[step.index]];
   markCurrent("#passes button, #plot .column", "step", step.index);
-  button.scrollIntoView({ block: "nearest" });
+  // The list is one stop for Tab.
+  for (const each of list.children) each.tabIndex = each === button ? 0 : -1;
+  if (list.contains(document.activeElement)) button.focus({ preventScroll: true });
+  scrollWithin(list, button, { centre: true });
   byId("step-name").textContent = step.name;
-  byId("step-summary").textContent = button.title;
-  source.mark("live", values.filter(value => isAlive(value, step)).map(value => value.place));
-  showView(state.view);
-  address.save({ step: step.index });
+  byId("step-summary").textContent = byId("step-summary").title = button.title;
+  const places = [...valuesAt.keys()];
+  source.mark("live", places.filter(place => hasCode(place, step)));
+  source.annotate(places.flatMap(place => {
+    const remover = removerOf(place, step);
+    return remover ? [[place, `removed by pass ${stepName(remover)}`]] : [];
+  }));
 }
 
-function showView(view) {
-  markCurrent("#views button", "view", state.view = view);
-  listing.show(state.step, view);
-  const [added, removed] = [listing.rowsOf("added").length, listing.rowsOf("removed").length];
+function showTally() {
+  const counts = { kept: 0, added: 0, removed: 0 };
+  walkEdits(state.step, kind => counts[kind]++);
+  const hasChanges = state.view !== "result" && counts.added + counts.removed > 0;
+  const [added, removed] = [counts.added, counts.removed].map(count => count.toLocaleString("en"));
   const tally = [element("span", "better", `+${added}`), " ", element("span", "worse", `−${removed}`)];
-  byId("tally").replaceChildren(...(added + removed ? tally : [plural(state.step.lines.length, "line")]));
-  byId("next-change").hidden = !(added + removed);
-  showChosen();
-  if (view === "difference" && !listing.chosen.size) listing.seekChange(1);
-  listing.revealChosen();
+  byId("tally").replaceChildren(...(hasChanges ? tally : [plural(state.step.lines.length, "line")]));
+  byId("next-change").disabled = !hasChanges;
 }
 
-function showPanel(panel) {
-  markCurrent("#panels button", "panel", state.panel = panel);
-  for (const each of document.querySelectorAll(".panel")) each.hidden = each.id !== panel;
-  byId("function").hidden = panel !== "flow";
-  if (panel === "flow") flow.show(state.step, listing.chosen);
-  if (panel === "trail") showTrail(state.value, state.events, state.step);
-}
-
-function showChosen() {
-  listing.choose(chosenValues());
-  showPanel(state.panel);
-}
-
-function follow(value, place) {
-  Object.assign(state, { value, place, events: value ? eventsOf(value) : [] });
-  const touched = new Set(state.events.map(event => event.step.index));
+function showFollowed() {
+  const { value, place } = state;
+  const events = value ? eventsOf(value) : eventsAt(place);
+  const touched = new Set(events.map(event => event.step.index));
   [...byId("passes").children].forEach((button, index) => button.classList.toggle("touches", touched.has(index)));
   source.mark("followed", [value?.place ?? place]);
-  source.reveal(value?.place);
-  showChosen();
+  source.reveal(value?.place ?? place);
+  showTrail(value, place, events);
 }
 
-// In the IR the page stays still. A link from elsewhere goes to where the value is to be seen.
-function clickValue(value, target) {
-  const isInListing = target.closest("#listing") !== null;
-  const isReason = target.closest("#why") !== null;
-  if (isInListing && state.panel !== "flow") state.panel = "trail";
-  follow(value, null);
-  if (isReason) goTo(steps.length - 1);
-  else if (!isInListing && !isAlive(value, state.step)) goTo(Math.min(Math.max(state.step.index, value.born), value.died - 1));
-  else if (!isInListing) listing.revealChosen();
+function revealFollowed() {
+  listing.revealChosen();
+  if (state.panel === "flow") flow.revealFollowed();
 }
 
-function find(direction) {
-  const wanted = byId("find").value.toLowerCase();
-  const isFound = !wanted || listing.seek(row => row.text.toLowerCase().includes(wanted), direction);
-  byId("find").classList.toggle("missing", !isFound);
+function follow(changes) {
+  change({ value: null, place: null, owner: null, ...changes });
+  revealFollowed();
 }
+
+// The listing stays still, unless the value is followed already: then it goes to the definition.
+function followInListing(value) {
+  const isAgain = value === state.value;
+  change({ value, place: null, owner: null, panel: panelForFollowing() });
+  if (isAgain) listing.revealChosen();
+  if (state.panel === "flow") flow.revealFollowed();
+}
+
+// A link goes to a step in which its value is to be seen. Reasons speak of the last.
+function followLink(link) {
+  const value = values[link.dataset.value];
+  const index = link.closest("#why") ? steps.length - 1 : state.step.index;
+  follow({ value, step: steps[clamp(index, value.born, value.died - 1)] });
+}
+
+const goBy = distance => change({ step: steps[clamp(state.step.index + distance, 0, steps.length - 1)] });
 
 document.addEventListener("click", event => {
-  const target = event.target.closest("[data-value], [data-step], [data-view], [data-panel]");
-  // A click that ends the selecting of text is not meant for us.
-  if (!target || (target.closest(".code") && !getSelection().isCollapsed)) return;
-  const { value, step, view, panel } = target.dataset;
-  if (value) clickValue(values[value], target);
-  else if (step) goTo(Number(step));
-  else if (view) showView(view);
-  else if (panel) showPanel(panel);
-});
-
-const KEYS = new Map([
-  ["ArrowLeft", () => goTo(state.step.index - 1)],
-  ["ArrowRight", () => goTo(state.step.index + 1)],
-  ["n", () => listing.seekChange(1)],
-  ["p", () => listing.seekChange(-1)],
-  ["/", () => byId("find").select()],
-  ["Escape", () => follow(null, null)],
-]);
-
-document.addEventListener("keydown", event => {
-  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (KEYS.has(event.key)) {
-    event.preventDefault();
-    KEYS.get(event.key)();
-  }
+  const target = event.target.closest("[data-value], [data-place], [data-step], [data-view], [data-panel]");
+  // The listing and the source see to their own clicks.
+  if (!target?.isConnected || target.closest("#listing, #source") || (target.closest(".code") && endsSelecting(event))) return;
+  const { value, place, step, view, panel } = target.dataset;
+  if (value) followLink(target);
+  else if (place) source.reveal(place);
+  else if (step) change({ step: steps[step] });
+  else change(view ? { view } : { panel });
 });
 
 byId("next-change").addEventListener("click", () => listing.seekChange(1));
-byId("find").addEventListener("input", () => {
-  listing.cursor = null;
-  find(1);
-});
-byId("find").addEventListener("keydown", event => {
-  if (event.key === "Enter") find(event.shiftKey ? -1 : 1);
-  if (event.key === "Escape") byId("listing").focus();
+byId("function").addEventListener("change", event => change({ owner: values[event.target.value] }));
+byId("compare").addEventListener("click", () => change({ compares: !state.compares }));
+byId("enlarge").addEventListener("click", () => change({ isEnlarged: !state.isEnlarged }));
+
+bindKeys(byId("passes"), rowKeys(byId("passes"), goBy));
+bindKeys(document, {
+  ArrowLeft: () => goBy(-1),
+  ArrowRight: () => goBy(1),
+  n: () => listing.seekChange(1),
+  p: () => listing.seekChange(-1),
+  "/": () => {
+    change({ isEnlarged: false });
+    byId("find").focus();
+    byId("find").select();
+  },
+  Escape: () => change(state.isEnlarged ? { isEnlarged: false } : { value: null, place: null }),
 });
 
-address.load();
 source.reveal(values.find(value => value.place && value.names[0]?.startsWith("@"))?.place);
+address.load();

@@ -5,6 +5,7 @@ const data = JSON.parse(byId("data").textContent);
 const ROW_HEIGHT = parseFloat(getComputedStyle(document.body).getPropertyValue("--row"));
 
 const clamp = (number, low, high) => Math.max(Math.min(number, high), low);
+const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function element(tag, className, ...children) {

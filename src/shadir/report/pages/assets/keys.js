@@ -12,13 +12,13 @@ function bindKeys(target, actions) {
 }
 
 // The actions for a box of rows. `move` gets a number of rows, which is infinite for either end.
-function rowKeys(box, move) {
-  const page = () => Math.max(Math.floor(box.clientHeight / ROW_HEIGHT) - 1, 1);
+function rowKeys(box, move, { page } = {}) {
+  const rows = () => page ?? Math.max(Math.floor(box.clientHeight / ROW_HEIGHT) - 1, 1);
   return {
     ArrowUp: () => move(-1),
     ArrowDown: () => move(1),
-    PageUp: () => move(-page()),
-    PageDown: () => move(page()),
+    PageUp: () => move(-rows()),
+    PageDown: () => move(rows()),
     Home: () => move(-Infinity),
     End: () => move(Infinity),
   };
@@ -30,6 +30,11 @@ function movedCursor(box, index, distance, count) {
   const isInSight = index >= Math.max(first - 1, 0) && index * ROW_HEIGHT < box.scrollTop + box.clientHeight;
   const target = isInSight ? index + distance : first + (Math.abs(distance) > 1 ? distance : 0);
   return clamp(target, 0, count - 1);
+}
+
+// Calls `arrive` when the keyboard brings the focus to a box from outside it.
+function onTabInto(box, arrive) {
+  box.addEventListener("focus", event => box.matches(":focus-visible") && !box.contains(event.relatedTarget) && arrive());
 }
 
 byId("show-keys").addEventListener("click", () => byId("keys").showModal());

@@ -3,13 +3,11 @@
 
 const partsOfPlace = place => place.split(":").map(Number);
 
-// As "12" in the shader's own file, and as "lights.glsl:12" in any other.
-function shortPlaceName(place) {
+// As "line 12" in the shader's own file, and as "lights.glsl:12" in any other, whose name is cut to `letters`.
+function placeName(place, letters = Infinity) {
   const [file, line] = partsOfPlace(place);
-  return file ? `${data.files[file].name}:${line}` : `${line}`;
+  return file ? `${clipped(data.files[file].name, letters)}:${line}` : `line ${line}`;
 }
-
-const placeName = place => (partsOfPlace(place)[0] ? "" : "line ") + shortPlaceName(place);
 
 class SourcePane {
   // `choose` is called with the place of a line that is clicked, or on which Enter is pressed.
@@ -23,6 +21,7 @@ class SourcePane {
     this.scrollTops = [];
     data.files.forEach(({ name, lines }, file) => lines.length && this.menu.add(new Option(name, file)));
     this.menu.hidden = this.menu.length < 2;
+    byId("source-name").hidden = !this.menu.hidden;
     byId("source").hidden = !this.menu.length;
     if (this.menu.length) this.showFile(Number(this.menu.value));
 
@@ -33,7 +32,7 @@ class SourcePane {
       this.setCursor(line);
       choose(line.dataset.place);
     });
-    this.box.addEventListener("focus", () => this.box.matches(":focus-visible") && this.moveCursor(0));
+    onTabInto(this.box, () => this.moveCursor(0));
     bindKeys(this.box, {
       ...rowKeys(this.box, distance => this.moveCursor(distance)),
       Enter: () => this.cursor && choose(this.cursor.dataset.place),
@@ -84,7 +83,9 @@ class SourcePane {
     if (file === this.file) return;
     if (this.file !== undefined) this.scrollTops[this.file] = this.box.scrollTop;
     this.menu.value = this.file = file;
-    byId("source-path").textContent = byId("source-path").title = data.files[file].path;
+    const { name, path } = data.files[file];
+    byId("source-name").textContent = name;
+    byId("source-path").textContent = byId("source-path").title = path === name ? "" : path;
     this.box.replaceChildren(this.files[file]);
     this.box.scrollTo(0, this.scrollTops[file] ?? 0);
   }
