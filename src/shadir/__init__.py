@@ -19,6 +19,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "WriteError",
+    "check",
     "link",
     "load",
     "optimize",
@@ -28,7 +29,7 @@ __all__ = [
 # The rest is imported on first use, so that `import shadir` costs next to nothing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shadir.api import Module, link, load, optimize, prove
+    from shadir.api import Module, check, link, load, optimize, prove
 else:
 
     def __getattr__(name):

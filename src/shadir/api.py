@@ -256,6 +256,51 @@ def link(
     return outputs
 
 
+def check(
+    a: Binary | Module,
+    b: Binary | Module,
+    *,
+    exact_floats: bool = False,
+    min_coverage: float = 80,
+    seed: int = 1,
+    spec: Mapping[int | str, Any] | None = None,
+    uniforms: Mapping[str, Any] | None = None,
+    buffers: Mapping[Any, Any] | None = None,
+    groups: int | Sequence[int] = (),
+) -> Verdict:
+    """Test whether `b` does what `a` does, as `shadir check` does. Neither is modified.
+
+    The verdict's `status` is "same", "differs" or "unknown". Its `differences`, `doubts`,
+    `unreached` and `notes` give the words of the command.
+
+    Args:
+        exact_floats: Compare floats bit for bit.
+        min_coverage: The percentage of the live instructions of `a` that "same" needs.
+        seed: For the generated inputs.
+        spec: Specialisation constants that every run gets, by name or id.
+        uniforms: Likewise, members of uniform blocks and of the push constants.
+        buffers: Likewise, NumPy arrays by binding or name.
+        groups: Likewise, the number of workgroups.
+    """
+    from shadir.verify.check.options import CheckOptions, FixedInputs
+    from shadir.verify.check.subjects import Subject, compare
+
+    if not all(isinstance(each, Binary | Module) for each in (a, b)):
+        raise TypeError("check takes bytes or modules; load takes a path")
+    if not 0 <= min_coverage <= 100:
+        raise UsageError(f"min_coverage is a percentage from 0 to 100, not {min_coverage!r}")
+    if not isinstance(seed, int) or seed < 1:
+        raise UsageError(f"a seed is a whole number from 1 up, not {seed!r}")
+    fixed = FixedInputs(
+        tuple((spec or {}).items()),
+        tuple((uniforms or {}).items()),
+        tuple((buffers or {}).items()),
+        (groups,) if isinstance(groups, int) else tuple(groups),
+    )
+    x, y = (Subject(each.to_sirb() if isinstance(each, Module) else bytes(each)) for each in (a, b))
+    return compare(x, y, CheckOptions(bool(exact_floats), seed, min_coverage, fixed))
+
+
 def prove(
     a: Binary | Module, b: Binary | Module, *, exact_floats: bool = False, steps: int | None = None
 ) -> Verdict:

@@ -89,7 +89,9 @@ def test_the_library_and_a_build_do_likewise():
     "words", ["a.spv -o a.spv", "a.spv -o ./", "a.spv -o link.spv", ". -o .", "d -o d --cache c"]
 )
 def test_a_check_that_cannot_tell_leaves_the_original(monkeypatch, words):
-    monkeypatch.setattr("shadir.batch.checker.check", lambda *_, **__: Verdict(doubts=["why"]))
+    monkeypatch.setattr(
+        "shadir.verify.check.subjects.check", lambda *_, **__: Verdict(doubts=["why"])
+    )
     Path("future.spv").unlink()
     Path("link.spv").symlink_to("a.spv")
     done = shadir("opt", "--check", *words.split())

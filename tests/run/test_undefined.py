@@ -85,11 +85,10 @@ def test_faults_and_races_leave_results_undefined(body, wanted):
     assert leniently(body)[0] == wanted
 
 
-def test_a_lenient_run_tells_who_was_lost_why_and_what_was_reached():
+def test_a_lenient_run_tells_who_was_lost_and_why():
     _, seen = leniently("while (i == 2) {} if (i == 9) v[0] = 1;")
     assert seen.lost.tolist() == [False, False, True, False]
     assert ["still running" in fault for fault in seen.faults] == [True]
-    assert 0 < seen.reached.mean() < 1
 
 
 def test_options_nudge_floats_and_rule_out_infinities_but_not_guards():

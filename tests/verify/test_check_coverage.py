@@ -3,8 +3,9 @@
 from unittest import mock
 
 import pytest
-from support.shaders import shader
+from support.shaders import module, shader
 
+import shadir
 from shadir.analysis.interface import describe
 from shadir.verify.check import modules
 from shadir.verify.check.options import CheckOptions, FixedInputs
@@ -61,8 +62,8 @@ def check(a, b=None, stage="frag", proves=False, **options):
     ],
 )
 def test_code_is_live_if_it_can_run_and_is_used(body, is_live):
-    module = shader("frag", FRAGMENT, body)
-    live = DependenceGraph(describe(module, module.entry_points[0])).live
+    ir = shader("frag", FRAGMENT, body)
+    live = DependenceGraph(describe(ir, ir.entry_points[0])).live
     assert ("tan" in [instr.op.name for instr in live]) == is_live
 
 
@@ -116,3 +117,12 @@ def test_constants_are_found_where_the_defaults_give_an_empty_array():
     a, b = (shader("comp", declarations, f"v[gl_WorkGroupID.x] = head[0] {x} 2;") for x in "+-")
     assert modules.check(a, a).status == SAME
     assert modules.check(a, b).status == DIFFERS
+
+
+def test_the_library_fixes_inputs_and_refuses_wrong_ones():
+    body = "colour = v; if (u.mode * 77773 == 90061134) colour.x = {};"
+    a, b = (module("frag", FRAGMENT, body.format(each)) for each in (1, 2))
+    assert shadir.check(a, shadir.load(b), uniforms={"mode": 1158}).status == DIFFERS
+    for options in {"uniforms": {"mood": 1}}, {"min_coverage": 101}, {"seed": -1}:
+        with pytest.raises(shadir.UsageError):
+            shadir.check(a, b, **options)

@@ -97,7 +97,8 @@ class Optimizer:
                 form, self.recipe, warn, watch, timings, language, match, self.check is not None
             )
             if self.check is not None:
-                from shadir.batch.checker import Subject, check_output, line_source
+                from shadir.batch.checker import check_output, line_source
+                from shadir.verify.check.subjects import Subject
 
                 original = Subject(form, line_source(path, content, self.options, compiler))
                 output = result.output.decode() if FORMATS[language].is_text else result.output

@@ -150,19 +150,20 @@ class Permutation(Task):
     ) -> None:
         """Against the sources as they were compiled, before any pass. The first result gets it."""
         from shadir.batch import checker
+        from shadir.verify.check import subjects
 
         originals = []
         for source, prefix in zip(self.unit.sources, prefixes, strict=True):
             content, compiler = source.source.content, partial(source.compile, [])
             with_lines = checker.line_source(source.path, content, self.unit.options, compiler)
-            originals.append(checker.Subject(prefix.form, with_lines))
+            originals.append(subjects.Subject(prefix.form, with_lines))
             if self._settings.specializes:
                 self._values().apply(originals[-1].shader)
         outputs = [checker.read_back(result.output) for result in results]
         if self._settings.linked:
-            verdict = checker.compare_pipelines(originals, outputs, options)
+            verdict = subjects.compare_pipelines(originals, outputs, options)
         else:
-            verdict = checker.compare(originals[0], outputs[0], options)
+            verdict = subjects.compare(originals[0], outputs[0], options)
         results[0].verdict = verdict
         if verdict.differences:
             results[0].error = Error(f"it differs from its source: {shown(verdict.differences[0])}")

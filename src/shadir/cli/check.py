@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from shadir.batch.answers import WorkerLost
-from shadir.batch.checker import Pair, Report, Subject, check_pair, compare_pipelines, load_subject
+from shadir.batch.checker import Pair, Report, check_pair, load_subject
 from shadir.batch.parallel import WEIGHT_OF_A_CHECK, run_all
 from shadir.cli import checking, console
 from shadir.cli.counterexamples import Counterexamples
@@ -29,6 +29,7 @@ from shadir.errors import Error, InputError, InternalError, UsageError, without_
 from shadir.files import shown
 from shadir.sources.options import SourceOptions
 from shadir.verify.check.options import CheckOptions
+from shadir.verify.check.subjects import Subject, compare_pipelines
 from shadir.verify.check.verdict import DIFFERS, SAME, UNKNOWN, Verdict
 
 _FAILED = "failed"

@@ -62,7 +62,8 @@ def _explain(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
 
 def _check(original: bytes, recipe: Recipe, options: CheckOptions) -> tuple[int, list[str]]:
     """As `opt --check` does it, on what `opt` would write."""
-    from shadir.batch.checker import Subject, check_output
+    from shadir.batch.checker import check_output
+    from shadir.verify.check.subjects import Subject
 
     output = compile_module(original, recipe, console.warning)
     verdict, cause = check_output(Subject(original), output, recipe, options)

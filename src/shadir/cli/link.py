@@ -82,7 +82,8 @@ def _check(
     outputs: list[bytes],
     options: CheckOptions,
 ) -> int:
-    from shadir.batch.checker import compare_pipelines, load_subject, read_back
+    from shadir.batch.checker import load_subject, read_back
+    from shadir.verify.check.subjects import compare_pipelines
 
     originals = [load_subject(path, sources) for path in paths]
     with compiling(), faults_as_errors():

@@ -75,8 +75,6 @@ class Observations:
     lost: Array = field(default_factory=lambda: np.zeros(0, bool))
     # Those that stored outside a buffer or other shared memory, which may harm anything.
     strayed: Array = field(default_factory=lambda: np.zeros(0, bool))
-    # A mask over the shader's basic blocks.
-    reached: Array = field(default_factory=lambda: np.zeros(0, bool))
     # What a strict run would have raised, each once.
     faults: list[str] = field(default_factory=list)
     steps: int = 0

@@ -21,7 +21,7 @@ from shadir.run.inputs import HEAP_SET, Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.float_hooks import Hooks
 from shadir.run.interpreter.hooks import HookCache
-from shadir.run.interpreter.linearize import LinearCode, Terminator
+from shadir.run.interpreter.linearize import LinearCode
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.memo import Memo
 from shadir.run.interpreter.memory import MachineMemory, shared_by_group
@@ -94,7 +94,7 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
 
 def _run(code: LinearCode, inputs: Inputs, options: Options, hooks: Hooks) -> Observations:
     memory = MachineMemory(code.space, inputs, options)
-    reached, batches = np.zeros(len(code.blocks), bool), []
+    batches = []
     items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
     deadline = monotonic() + (inf if options.timeout is None else options.timeout)
     for start in range(0, items, size):
@@ -102,12 +102,11 @@ def _run(code: LinearCode, inputs: Inputs, options: Options, hooks: Hooks) -> Ob
         machine = Machine(memory, range(start, min(start + size, items)))
         if (helpers := inputs.stage.get("HelperInvocation")) is not None:
             machine.add_helpers(helpers[start : start + size].astype(bool))
-        scheduler = Scheduler(code, machine, reached, hooks)
+        scheduler = Scheduler(code, machine, hooks)
         scheduler.run(options.max_steps, deadline)
         machine.seen.outputs, machine.seen.steps = final_outputs(machine), scheduler.steps
         batches.append(machine.seen)
     seen = batches[0] if len(batches) == 1 else _join(batches)
-    seen.reached = reached[[block.end is not Terminator.UNREACHABLE for block in code.blocks]]
     seen.faults = list(memory.faults)
     seen.trace = None if memory.tracer is None else memory.tracer.trace
     _observe_memory(memory, seen)

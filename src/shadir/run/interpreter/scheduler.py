@@ -36,11 +36,11 @@ def _add(places: dict[Place, Array], place: Place, lanes: Array) -> None:
 
 
 class Scheduler:
-    def __init__(self, code: LinearCode, machine: Machine, reached: Array, hooks: Hooks) -> None:
+    def __init__(self, code: LinearCode, machine: Machine, hooks: Hooks) -> None:
         self.steps = 0
         self._code, self._blocks, self._machine = code, code.blocks, machine
         self._max_steps, self._deadline = 0, 0.0
-        self._reached, self._hooks = reached, hooks
+        self._hooks = hooks
         self._registers = code.registers.copy()
         self._registers[MACHINE] = machine
         self._ready: dict[Place, Array] = {(0,): machine.all_lanes}
@@ -69,7 +69,6 @@ class Scheduler:
             mask, block = self._ready.pop(place), self._blocks[place[-1]]
             if mask is not machine.mask:
                 machine.mask = machine.interned(mask)
-            self._reached[block.number] = True
             self.steps += len(block.steps) + 1
             if self.steps > max_steps and self._give_up(block, max_steps):
                 continue

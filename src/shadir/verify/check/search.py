@@ -110,12 +110,16 @@ class InputSearch:
         return self._coverage
 
     def _search(self) -> None:
-        runs = self._random_runs()
+        runs, interface = self._random_runs(), self._pair.interface
+        if not (interface.variables or self._coverage.graph.effects or interface.spec_constants):
+            # With no inputs and no effects, all runs are the same.
+            next(runs)
+            return
         for _ in islice(runs, len(DISTRIBUTIONS)):
             if self._cut_off > 1 and self._is_short():
                 break
         # Sizes and strides matter even to code that is covered.
-        is_kernel = self._pair.interface.model in WORKGROUP_MODELS
+        is_kernel = interface.model in WORKGROUP_MODELS
         if not is_kernel and self._is_proved():
             return
         is_planned = self._coverage.missing or is_kernel or self._dictionary.has_integers
