@@ -13,7 +13,6 @@ from support.studio import SHOWING, lay_out
 
 from shadir import load
 from shadir.cli.glslc import arguments
-from shadir.sources import libglslang
 
 EMPTY = "#version 450\nvoid main() {}\n"
 SHOWN = f"#version 450\n{SHOWING}"
@@ -159,15 +158,31 @@ def test_a_header_in_utf16_is_named(includes):
     assert glslc(*includes).stderr.startswith("lib/b.h:1: error: '#error' : it is saved as UTF16")
 
 
-def test_a_macro_is_not_cut_at_a_line_break():
-    assert "a line break in a macro" in glslc("a.vert", "-DA=1\n+ 2").stderr
+@pytest.mark.parametrize("end", "\n\r")
+def test_a_macro_is_not_cut_at_a_line_break(end):
+    assert "a line break in a macro" in glslc("a.vert", f"-DA=1{end}+ 2").stderr
 
 
-def test_a_header_that_includes_itself(includes):
-    if libglslang._library() is None:
-        judges.missing("glslang has no shared library")
+@pytest.mark.parametrize("name", ["a;touch b;.vert", "a!=touch b.vert", "a\n\ttouch b.vert"])
+def test_no_name_becomes_a_command_in_a_rule(name):
+    lay_out({name: EMPTY})
+    done = glslc(name, "-MD", "-o", "a.spv")
+    assert done.returncode == 1 and "a depfile cannot name" in done.stderr
+    assert list(Path().iterdir()) == [Path(name)] and compiled(name)
+
+
+def test_names_in_a_rule_are_escaped():
+    lay_out({"os=x/$a#:b.vert": EMPTY})
+    compiled("os=x/$a#:b.vert", "-MD")
+    assert Path("out.spv.d").read_text() == "out.spv: os=x/$$a\\#\\:b.vert\n"
+
+
+@pytest.mark.parametrize("flag", ["-c", "-E"])
+def test_a_header_that_includes_itself(includes, flag):
     lay_out({"lib/b.h": '#include "b.h"\n#include "../lib/b.h"\n'})
-    assert glslc(*includes).stderr.startswith("lib/b.h: error: '#include' : nested more than 200")
+    assert glslc(*includes, flag).stderr.startswith(
+        "lib/b.h:1: error: '#error' : it includes itself"
+    )
 
 
 def test_a_rule_alone(includes):

@@ -91,6 +91,21 @@ def test_a_texture_and_its_sampler_may_share_a_binding():
     assert bindings(load(text, name="a.ps.hlsl")) == {"t": 1, "s": 1, "loose": 0}
 
 
+@pytest.mark.parametrize(
+    ("value", "bound"),
+    [("t.Sample(s, 0.5)", {"t": 0, "s": 0}), ("t.Load(0) + u.Load(0)", {"t": 0, "u": 1})],
+)
+def test_resources_with_no_register_leave_binding_0_only_if_they_must(value, bound):
+    text = f"Texture2D t, u; SamplerState s; float4 main() : SV_Target {{ return {value}; }}"
+    assert bindings(load(text, name="a.ps.hlsl")) == bound
+
+
+def test_hlsl_that_glslang_miscompiles_is_refused():
+    outputs = "struct O { float4 a : SV_Target0; float4 b : SV_Target0; };"
+    with pytest.raises(InputError, match="glslang compiles it to invalid SPIR-V"):
+        load(f"{outputs} O main() {{ return (O)1; }}", name="a.ps.hlsl")
+
+
 def test_a_collision_in_glsl_is_a_warning():
     text = """#version 450
     layout(binding = 1) uniform U { float u; }; layout(binding = 1) buffer B { float b; };

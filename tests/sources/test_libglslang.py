@@ -8,9 +8,13 @@ from pathlib import Path
 
 import pytest
 from support import judges
+from support.studio import SHOWING, lay_out
 
 from shadir.cli.glslc.limits import configuration
 from shadir.sources import glslang, libglslang
+from shadir.sources.languages import GLSL
+from shadir.sources.options import SourceOptions
+from shadir.sources.snapshot import SnapshotCollector
 
 HEAD = "layout(location = 0) out float o;\n"
 
@@ -22,10 +26,10 @@ def with_the_library():
         judges.missing("glslang has no shared library")
 
 
-def by_library(text, defines=None, headers=None):
+def by_library(text, defines=(), headers=None):
     limits = configuration({})
     glsl = libglslang.GlslSource(
-        text.encode(), "frag", "vulkan1.1", "", defines or {}, headers or {}, limits
+        text.encode(), "frag", "vulkan1.1", "", defines, headers or {}, limits
     )
     return libglslang.compile_glsl(glsl)
 
@@ -43,7 +47,7 @@ def by_library(text, defines=None, headers=None):
 def test_it_gives_the_bytes_of_the_program_every_time(text):
     expected = judges.compile_glsl(text, "frag", "vulkan1.1", [f"-P{glslang.INCLUDE_EXTENSION}"])
     assert by_library(text).module == expected
-    assert by_library(text, {"b": "c", "o": "("}) is None
+    assert by_library(text, ["b=c", "o=("]) is None
     assert by_library(text).module == expected
 
 
@@ -65,6 +69,12 @@ def test_it_tells_which_headers_were_included():
 )
 def test_it_leaves_to_the_program_what_it_might_garble_or_has_a_message_for(line):
     assert by_library(f"#version 450\n{line}\nvoid main() {{}}") is None
+
+
+def test_a_version_that_is_too_low_prints_nothing(capfd):
+    glsl = libglslang.GlslSource(b"#version 140", "comp", "vulkan1.0", "", [], {}, None)
+    assert libglslang.compile_glsl(glsl) is None
+    assert capfd.readouterr() == ("", "")
 
 
 def test_it_is_not_used_for_another_glslang(tmp_path, monkeypatch):
@@ -97,3 +107,30 @@ start()
             assert process.communicate(timeout=60)[1] == b"shadir-glslc: error: interrupted\n"
         finally:
             process.kill()
+
+
+def test_a_build_gets_from_it_what_the_program_would_give(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["beside", "above", "listed"]
+    lay_out(
+        {f"{folder}/{name}.h": "#error hidden" for folder in ("in", "1", "2") for name in names}
+    )
+    Path("in/listed.h").unlink()
+    lay_out(
+        {
+            "in/a.frag": f'#version 450\n#include "../lib/b.h"\n{SHOWING}',
+            "in/plain.frag": f"#version 450\n#define VALUE gl_MaxDrawBuffers\n{SHOWING}",
+            "lib/b.h": "".join(f'#include "{name}.h"\n' for name in names),
+            "lib/beside.h": "\ufeff#define A 1\r\n",
+            "in/above.h": "#define B 2",
+            "1/listed.h": "#define VALUE A + B + C\n",
+        }
+    )
+    options = SourceOptions(include_dirs=["1", "2"], defines=["C=4 == 4 ? 1 : 0"])
+    for path in ("in/a.frag", "in/plain.frag"):
+        snapshot, by_program, used = SnapshotCollector("").take(path, options), [], []
+        expected = snapshot.compile_copy(by_program, GLSL, options, pytest.fail)
+        with monkeypatch.context() as patch:
+            patch.delattr(glslang, "run")
+            assert snapshot.compile(used, path, GLSL, options, pytest.fail) == expected
+        assert used == by_program

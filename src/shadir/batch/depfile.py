@@ -10,6 +10,7 @@ from shadir.batch.cache_keys import RecipeIdentity
 from shadir.errors import UsageError
 from shadir.files import OutputKind, shown
 from shadir.sources.commands import UNKNOWN_INPUTS
+from shadir.sources.make_rules import escaped
 
 
 def prerequisites_of(identity: RecipeIdentity) -> list[str]:
@@ -22,18 +23,10 @@ def write_depfile(path: str, target: str, source: str, others: Iterable[str]) ->
     inputs = sorted(set(others) - {source})
     if os.path.realpath(path) in map(os.path.realpath, [target, source, *inputs]):
         raise UsageError(f"the depfile would replace {shown(path)}, which it names")
-    rest = [_escaped(each) for each in inputs]
-    rule = " \\\n  ".join([f"{_escaped(target)}: {_escaped(source)}", *rest])
+    rest = [escaped(each) for each in inputs]
+    rule = " \\\n  ".join([f"{escaped(target)}: {escaped(source)}", *rest])
     text = "".join([f"{rule}\n", *[f"{each}:\n" for each in rest]])
     # A build system may give it any name. A makefile has comments, variables or recipes.
-    earlier = re.compile(re.escape(os.fsencode(_escaped(target))) + rb": (?:\\#|[^\t=;#])*")
+    earlier = re.compile(re.escape(os.fsencode(escaped(target))) + rb": (?:\\#|[^\t=;#])*")
     kind = OutputKind("a depfile", ".d", ".dep", ".depfile", is_own=earlier.fullmatch)
     kind.write(path, os.fsencode(text))
-
-
-def _escaped(path: str) -> str:
-    name = path.replace(os.sep, "/")
-    # Make would take what follows `;` for a command, and has no escape that Ninja shares.
-    if found := re.search(r"[\x00-\x1f;=|\\]", name):
-        raise UsageError(f"a depfile cannot name {shown(path)}, which holds {found[0]!r}")
-    return re.sub(r"[ #]|:(?!/)", r"\\\g<0>", name).replace("$", "$$")

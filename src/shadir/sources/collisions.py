@@ -42,18 +42,26 @@ def find_collisions(module: bytes, by_register: bool = True) -> list[BindingColl
     With `by_register`, a read-only storage buffer (`t0`) differs from a writable one (`u0`). In
     GLSL such a pair is the usual way to see one buffer as two types.
     """
-    try:
-        if not _repeats_a_binding(Words(module)):
-            return []
-        groups = _used_by_binding(module)
-    except Error:
-        return []  # Whoever reads it next says what is wrong.
     found = {}
-    for group in groups:
+    for group in _sharing(module):
         kinds = {(each.kind, by_register and _is_read_only(each)) for each in group}
         if len(kinds) > 1 and not {kind for kind, _ in kinds} <= _COMBINED:
             found[group[0].key] = BindingCollision(group)
     return list(found.values())
+
+
+def shares_a_binding(module: bytes) -> bool:
+    """Whether any resources do, other than a texture and its sampler."""
+    kinds = [sorted(each.kind for each in group) for group in _sharing(module)]
+    return any(each != ["sampled image", "sampler"] for each in kinds)
+
+
+def _sharing(module: bytes) -> list[list[Resource]]:
+    try:
+        groups = _used_by_binding(module) if _repeats_a_binding(Words(module)) else []
+    except Error:
+        return []  # Whoever reads it next says what is wrong.
+    return [group for group in groups if len(group) > 1]
 
 
 def _repeats_a_binding(words: Words) -> bool:

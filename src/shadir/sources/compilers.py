@@ -39,16 +39,17 @@ def compile_source(
         return compile_kernels(path, options, warn, root, read)
     else:
         module = glslang.compile_shader(path, language, options, warn, root, read)
-    # OpenGL numbers each kind of resource apart.
-    if not (options.target_env or "").startswith("opengl"):
-        _report_collisions(module, language, options, warn)
+    report_collisions(module, language, options, warn)
     return module
 
 
-def _report_collisions(
+def report_collisions(
     module: bytes, language: str, options: SourceOptions, warn: Callable[[str], object]
 ) -> None:
     """An error where only our own numbering of registers is to blame, and else a warning."""
+    # OpenGL numbers each kind of resource apart.
+    if (options.target_env or "").startswith("opengl"):
+        return
     is_ours = language == languages.HLSL and not (options.shifts or options.is_customised)
     for collision in find_collisions(module, by_register=language != languages.GLSL):
         if is_ours and not collision.is_heap:

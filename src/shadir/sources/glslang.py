@@ -7,18 +7,23 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Final
+from functools import partial
+from typing import Final, NamedTuple
 
 from shadir.errors import InputError, UsageError
 from shadir.files import read_file, shown
 from shadir.grammar import spv
 from shadir.sources import languages
+from shadir.sources.collisions import shares_a_binding
 from shadir.sources.options import SourceOptions
 from shadir.sources.tools import find_program, lines_of, refusal, run_tool, temporary_folder
 
 INCLUDE_EXTENSION: Final = "#extension GL_GOOGLE_include_directive : enable"
+# Only white space and comments may come before it.
+VERSION: Final = re.compile(
+    rb"(?:\s|//[^\r\n]*+|/\*.*?\*/)*+(#[ \t]*version[ \t]+(\d{1,9})[ \t]*(\w*))", re.DOTALL
+)
 
-# The module records the extension, so only a source that may need it is given it.
 _NAMES_A_FILE: Final = re.compile(rb'#[^\n#]*(?:\binclude\b|\bline\b[^\n#]*")')
 _NO_PREAMBLE_FLAG: Final = f"-P{INCLUDE_EXTENSION}: unrecognized".encode()
 _FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
@@ -26,6 +31,15 @@ _FUNCTION_END: Final = (1 << 16 | spv.Op.FunctionEnd).to_bytes(4, sys.byteorder)
 _BOM_REFUSED: Final = re.compile(rb":1: '(?:\x80|<bad token>)' : unexpected token")
 # What it calls the resources in each class of HLSL's registers.
 _REGISTER_KINDS: Final = {"b": "cbuffer", "s": "sampler", "t": "texture", "u": "uav"}
+_AUTOMATIC_BINDINGS: Final = ("--auto-map-bindings", "--hlsl-iomap")
+_VALIDATION_FAILED: Final = b"error: SPIRV-Tools Validation Errors"
+
+
+class _Output(NamedTuple):
+    module: bytes
+    messages: list[str]
+    invalidity: str
+    read: list[str]
 
 
 class ByteOrderMarkError(InputError):
@@ -34,6 +48,11 @@ class ByteOrderMarkError(InputError):
 
 def find(language: str) -> str:
     return find_program(language, "glslang", "glslang", "glslangValidator")
+
+
+def may_name_a_file(text: bytes) -> bool:
+    """A module records the extension for `#include`, so only a source that may need it gets it."""
+    return _NAMES_A_FILE.search(text) is not None
 
 
 def run(
@@ -60,30 +79,53 @@ def compile_shader(
 ) -> bytes:
     """As `compilers.compile_source`."""
     flags = _flags(language, options.stage_for(path), options)
+    attempt = partial(_attempt, path, language, options, root)
+    output = attempt(flags)
+    if language == languages.HLSL:
+        # HLSL lets a resource go without a register, and glslang binds all such at 0.
+        if not options.shifts and shares_a_binding(output.module):
+            flags += _AUTOMATIC_BINDINGS
+            output = attempt(flags)
+        # Under -Od it allows what legalising can mend, and we can mend more than glslang does.
+        if output.invalidity and (cause := attempt([*flags, "-Od"]).invalidity):
+            raise InputError(cause)
+    for line in output.messages:
+        warn(f"glslang: {line.removeprefix('WARNING: ')}")
+    if read is not None:
+        read += output.read
+    return output.module
+
+
+def _attempt(
+    path: str, language: str, options: SourceOptions, root: str, flags: list[str]
+) -> _Output:
     text = read_file(os.path.join(root, path)) if language == languages.GLSL else b""
     with temporary_folder() as folder:
         output, depfile = os.path.join(folder, "module.spv"), os.path.join(folder, "module.d")
-        flags += [*options.compiler_flags, "-o", output]
-        if read is not None:
-            flags += ["--depfile", depfile]
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
-        done = run(
-            language, [*flags, source], subprocess.STDOUT, root, bool(_NAMES_A_FILE.search(text))
-        )
-        printed = lines_of(done.stdout)
+        words = [*flags, *options.compiler_flags, "-o", output, "--depfile", depfile, source]
+        done = run(language, words, subprocess.STDOUT, root, may_name_a_file(text))
+        messages, invalidity = split_validation(done.stdout)
+        printed = lines_of(messages)
         # glslang may only warn of this, and write a shader that does nothing.
         if any("Entry point not found" in line for line in printed):
             raise InputError(f"it has no function '{options.entry or 'main'}'; give --entry")
         if done.returncode != 0:
             message = refusal("glslang", done.returncode, printed)
-            if _BOM_REFUSED.search(done.stdout):
+            if _BOM_REFUSED.search(messages):
                 raise ByteOrderMarkError(message)
             raise InputError(message)
-        for line in printed:
-            warn(f"glslang: {line.removeprefix('WARNING: ')}")
-        if read is not None:
-            read += _prerequisites(os.fsdecode(read_rule(depfile)))
-        return read_module(output)
+        read = _prerequisites(os.fsdecode(read_rule(depfile)))
+        return _Output(read_module(output), printed, invalidity, read)
+
+
+def split_validation(printed: bytes) -> tuple[bytes, str]:
+    """Its other messages, and a message for what `--spirv-val` found, which fails no run."""
+    messages, _, found = printed.partition(_VALIDATION_FAILED)
+    cause = found.decode(errors="replace").strip().removeprefix("error: ")
+    # Which layouts are valid is for the device to say.
+    is_invalid = cause and "layout rules" not in cause
+    return messages, f"glslang compiles it to invalid SPIR-V: {cause}" if is_invalid else ""
 
 
 def read_module(path: str) -> bytes:
@@ -123,8 +165,8 @@ def _flags(language: str, stage: str, options: SourceOptions) -> list[str]:
     flags = ["--quiet", "-S", stage, *target_flags(options.target_for(stage))]
     flags += ["-gVS"] if options.debug_info else ["-g"] * options.lines
     if language == languages.HLSL:
-        # HLSL lets a resource go without a register, and glslang would bind all such at 0.
-        flags += ["-D", "-e", options.entry or "main", "--auto-map-bindings", "--hlsl-iomap"]
+        flags += ["-D", "-e", options.entry or "main", "--spirv-val"]
+        flags += _AUTOMATIC_BINDINGS if options.shifts else ()
         for register, shift in options.shifts.items():
             flags += [f"--shift-{_REGISTER_KINDS[register]}-binding", str(shift)]
     elif options.entry is not None:

@@ -15,7 +15,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, Final, NamedTuple
@@ -24,18 +24,18 @@ from shadir.errors import InputError
 from shadir.files import read_file
 from shadir.sources import glslang
 from shadir.sources.environments import ENVIRONMENTS
-from shadir.sources.languages import GLSL
+from shadir.sources.languages import GLSL, LATER_STAGES
 
-MAX_INCLUDE_DEPTH: Final = 200
-
+# glslang itself follows a cycle of includes until no memory is left.
+_MAX_INCLUDE_DEPTH: Final = 200
 # The major versions whose C interface is the one declared here.
 _VERSIONS: Final = (16, 15)
 # A program that is larger has the library built in.
 _LARGEST_PROGRAM: Final = 1 << 20
 # The C interface parses preprocessed text. In that, a pragma has lost its spaces, a string has lost
-# its escapes, and lines may have run together after `#line 0`.
+# its escapes, lines may have run together after `#line 0`, and the source has no name.
 _GARBLED_BY_PREPROCESSING: Final = [
-    re.compile(each) for each in (rb"STDGL", rb'".*\\', rb"#\s*line")
+    re.compile(each) for each in (rb"STDGL", rb'".*\\', rb"#\s*line", rb"__FILE__", rb"\0")
 ]
 
 # From glslang_c_shader_types.h.
@@ -50,15 +50,15 @@ _DISABLE_OPTIMIZER: Final = b"\0\0\1"
 
 
 class GlslSource(NamedTuple):
-    """`headers` has a text for each name that `#include` may give. `limits` is a `.conf` file."""
+    """`defines` are as for `-D`. `limits` is a `.conf` file, or None for glslang's own."""
 
     text: bytes
     stage: str
     environment: str
     spirv_version: str
-    defines: Mapping[str, str]
+    defines: Sequence[str]
     headers: Mapping[bytes, bytes]
-    limits: str
+    limits: str | None
 
 
 class Compiled(NamedTuple):
@@ -66,9 +66,8 @@ class Compiled(NamedTuple):
     included: set[bytes]
 
 
-class IncludeDepthError(Exception):
-    def __init__(self, header: bytes) -> None:
-        self.header = header
+# From the name in a directive, and its depth from 1, to a key of `headers`.
+Resolver = Callable[[bytes, int], bytes | None]
 
 
 class _Header(ctypes.Structure):
@@ -126,8 +125,11 @@ class _Library:
         for name, function in self._functions.items():
             function.restype, *function.argtypes = _SIGNATURES[name]
         folder, name = os.path.split(path)
-        limits = os.path.join(folder, name.replace(".so", "-default-resource-limits.so"))
-        self.decode_resource_limits = ctypes.CDLL(limits).glslang_decode_resource_limits
+        limits_name = name.replace(".so", "-default-resource-limits.so")
+        limits = ctypes.CDLL(os.path.join(folder, limits_name))
+        self.decode_resource_limits = limits.glslang_decode_resource_limits
+        self.default_resource = limits.glslang_default_resource
+        self.default_resource.restype = c_void_p
         self.initialize_process()
 
     def __getattr__(self, name: str) -> Any:
@@ -138,17 +140,36 @@ class _Library:
 _loaded: dict[tuple[str, int, int], _Library] = {}
 
 
-def compile_glsl(glsl: GlslSource) -> Compiled | None:
-    """None unless the program would have written this module, and said nothing."""
-    macros = "".join(f"#define {name} {value}\n" for name, value in glsl.defines.items())
-    preamble = os.fsencode(macros)
-    texts = [glsl.text, preamble, *glsl.headers.values()]
-    if not glsl.environment.startswith("vulkan") or macros.count("\n") != len(glsl.defines):
+def compile_glsl(
+    glsl: GlslSource, resolve: Resolver = lambda name, depth: name, with_includes: bool = True
+) -> Compiled | None:
+    """None unless the program would have written this module, and said nothing.
+
+    `with_includes` is as for `glslang.run`.
+    """
+    macros = b"".join(b"#define %s\n" % os.fsencode(d.replace("=", " ", 1)) for d in glsl.defines)
+    if not glsl.environment.startswith("vulkan") or macros.count(b"\n") != len(glsl.defines):
         return None
-    if any(pattern.search(text) for pattern in _GARBLED_BY_PREPROCESSING for text in texts):
+    is_fit = _has_sound_tables(glsl) and not _may_be_garbled(macros + glsl.text)
+    library = _library() if is_fit else None
+    if library is None:
         return None
-    library = _library()
-    return None if library is None else _on_a_thread(lambda: _compile(library, glsl, preamble))
+    return _on_a_thread(lambda: _compile(library, glsl, macros, resolve, with_includes))
+
+
+def _has_sound_tables(glsl: GlslSource) -> bool:
+    """glslang raises a version that is too low for the stage, but keeps its profile.
+
+    Its tables may not parse under that mixture. It then prints them on our standard output.
+    """
+    found = glslang.VERSION.match(glsl.text)
+    if found and found[3] == b"es":
+        return found[2] in (b"310", b"320") and glsl.stage not in LATER_STAGES
+    return bool(found and found[3] in (b"", b"core") and re.fullmatch(rb"330|4[0-6]0", found[2]))
+
+
+def _may_be_garbled(text: bytes) -> bool:
+    return any(pattern.search(text) for pattern in _GARBLED_BY_PREPROCESSING)
 
 
 def _library() -> _Library | None:
@@ -196,19 +217,29 @@ def _on_a_thread(work: Callable[[], Compiled | None]) -> Compiled | None:
     return outcome[0]
 
 
-def _compile(library: _Library, glsl: GlslSource, macros: bytes) -> Compiled | None:
-    headers = {name: _Header(name, text, len(text)) for name, text in glsl.headers.items()}
-    included, too_deep = set(), []
+def _compile(
+    library: _Library, glsl: GlslSource, macros: bytes, resolve: Resolver, with_includes: bool
+) -> Compiled | None:
+    included: dict[bytes, _Header] = {}
+    deepest = 0
 
-    def include(context: object, name: bytes, includer: bytes, depth: int) -> int | None:
-        included.add(name)
-        if depth > MAX_INCLUDE_DEPTH:
-            too_deep.append(name)
-        return ctypes.addressof(headers[name]) if name in headers and not too_deep else None
+    def include(context: object, spelling: bytes, includer: bytes, depth: int) -> int | None:
+        """None is an error, after which the preprocessor goes on. So every cycle must stop."""
+        nonlocal deepest
+        name, deepest = resolve(spelling, depth), max(deepest, depth)
+        if name is None or name not in glsl.headers or deepest > _MAX_INCLUDE_DEPTH:
+            return None
+        if name not in included:
+            if _may_be_garbled(text := glsl.headers[name]):
+                return None
+            included[name] = _Header(name, text, len(text))
+        return ctypes.addressof(included[name])
 
-    limits = ctypes.create_string_buffer(_ROOM)
-    library.decode_resource_limits(limits, ctypes.create_string_buffer(glsl.limits.encode()))
-    input = _input_for(glsl, ctypes.addressof(limits))
+    input = _input_for(glsl, library.default_resource())
+    if glsl.limits is not None:
+        limits = ctypes.create_string_buffer(_ROOM)
+        library.decode_resource_limits(limits, ctypes.create_string_buffer(glsl.limits.encode()))
+        input.resource = ctypes.addressof(limits)
     input.include_local = _Includer(include)
     extension = f"{glslang.INCLUDE_EXTENSION}\n".encode()
     preamble = macros + extension
@@ -218,19 +249,18 @@ def _compile(library: _Library, glsl: GlslSource, macros: bytes) -> Compiled | N
         stack.callback(library.shader_delete, shader)
         library.shader_set_preamble(first, preamble)
         if not library.shader_preprocess(first, ctypes.byref(input)):
-            if too_deep:  # The program would go on until no memory is left.
-                raise IncludeDepthError(too_deep[0])
             return None
         # The preamble is printed too, and nothing may come before `#version`.
         text = library.shader_get_preprocessed_code(first).partition(extension)[2]
-        library.shader_set_preamble(shader, extension)
+        if with_includes:
+            library.shader_set_preamble(shader, extension)
         library.shader_set_preprocessed_code(shader, text)
         if not library.shader_parse(shader, ctypes.byref(input)):
             return None
         if library.shader_get_info_log(first) or library.shader_get_info_log(shader):
             return None
         module = _link(library, shader, input.stage)
-    return None if module is None else Compiled(module, included)
+    return None if module is None else Compiled(module, set(included))
 
 
 def _input_for(glsl: GlslSource, limits: int) -> _Input:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from shadir.errors import InputError
+from shadir.files import read_file
 from shadir.formats.registry import FORMATS, SPIRV, format_by_magic, read_shader
 from shadir.ir.limits import compiling
 from shadir.sources import languages
@@ -85,12 +88,17 @@ def _translate(
 def compile_as_saved(
     path: str, language: str, options: SourceOptions, warn: Callable[[str], object]
 ) -> bytes:
-    """As `compile_source`. If included files have byte-order marks, on a copy without them."""
+    """As `compile_source`. It uses a copy if glslang could not cope with the included files."""
     from shadir.sources import compilers, glslang
 
-    try:
+    by_glslang = language in languages.THROUGH_GLSLANG and not options.compiler
+    text = read_file(path) if by_glslang and os.path.isfile(path) else b""
+    if not glslang.may_name_a_file(text):
         return compilers.compile_source(path, language, options, warn)
-    except glslang.ByteOrderMarkError:
-        from shadir.sources.snapshot import SnapshotCollector
+    from shadir.sources.snapshot import SnapshotCollector
 
-        return SnapshotCollector("").take(path, options).compile_copy([], language, options, warn)
+    snapshot = SnapshotCollector("").take_text(path, text, options)
+    if not snapshot.broken_cycles:
+        with suppress(glslang.ByteOrderMarkError):
+            return compilers.compile_source(path, language, options, warn)
+    return snapshot.compile_copy([], language, options, warn)

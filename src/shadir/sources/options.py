@@ -46,8 +46,7 @@ class SourceOptions:
         for define in defines:
             if not define.partition("=")[0]:
                 raise UsageError(f"the macro definition {define!r} has no name")
-            # The compilers would drop the rest in silence.
-            if "\n" in define.rstrip():
+            if has_line_break(define):
                 raise UsageError(f"the macro definition {define!r} has a line break")
         self.stage = stage
         self.entry = entry
@@ -126,6 +125,11 @@ class SourceOptions:
         ]:
             if is_given and every and set(every).isdisjoint(takers):
                 raise UsageError(f"{what} for {named}, not {' or '.join(every)}")
+
+
+def has_line_break(define: str) -> bool:
+    """The compilers would drop the rest in silence, or take it for code."""
+    return re.search(r"[\r\n]", define.rstrip()) is not None
 
 
 def words_of(given: str | Sequence[str]) -> list[str]:

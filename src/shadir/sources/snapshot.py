@@ -21,6 +21,7 @@ from shadir.files import read_file, relative_path, shown, write_file
 from shadir.sources import compilers, glslang, languages, opencl
 from shadir.sources.commands import UNKNOWN_INPUTS
 from shadir.sources.file_tree import FileTree, SourceFile, is_rooted, normal
+from shadir.sources.include_cycles import break_cycles
 from shadir.sources.include_scan import IncludeScan
 from shadir.sources.include_search import IncludeSearch
 from shadir.sources.options import SourceOptions
@@ -87,8 +88,16 @@ class Snapshot:
         options: SourceOptions,
         warn: Callable[[str], object],
     ) -> bytes:
-        """As `compilers.compile_source`. The files that it includes go in `used`."""
-        if not (self.in_place or self.reported):
+        """As `compilers.compile_source`, in a pool's worker. What it includes goes in `used`."""
+        is_copied = not (self.in_place or self.reported)
+        if is_copied and language == languages.GLSL:
+            from shadir.sources.in_process import compile_in_process
+
+            if done := compile_in_process(self.path, self._texts(), self.include_dirs, options):
+                used += done[1]
+                compilers.report_collisions(done[0], language, options, warn)
+                return done[0]
+        if is_copied or self.broken_cycles:
             return self.compile_copy(used, language, options, warn)
         path, folders = self._as_given
         given, read = options.replace(folders, options.defines), list[str]()
@@ -120,8 +129,20 @@ class Snapshot:
     def files(self) -> dict[str, SourceFile]:
         return self.includes | {self.path: self.source}
 
+    @cached_property
+    def broken_cycles(self) -> dict[str, bytes]:
+        """The texts that a copy must have, or glslang would include files without end."""
+        is_glslang = self.language in languages.THROUGH_GLSLANG and self.includes
+        return break_cycles(self._texts()) if is_glslang else {}
+
+    def _texts(self) -> dict[str, bytes]:
+        """glslang takes no byte-order mark in an included file."""
+        files = {self.path: self.source} | self.files()
+        return {path: file.content.removeprefix(codecs.BOM_UTF8) for path, file in files.items()}
+
     def _lay_out(self, folder: str) -> str:
-        files = {path: file for path, file in self.files().items() if not is_rooted(path)}
+        texts = self._texts() | self.broken_cycles
+        files = {path: text for path, text in texts.items() if not is_rooted(path)}
         named = {*self.include_dirs, *self.passages, *map(os.path.dirname, files), os.curdir}
         folders = [each for each in named if not is_rooted(each)]
         # Deep enough for every leading `..` to stay inside the folder.
@@ -129,9 +150,8 @@ class Snapshot:
         root = os.path.join(folder, *[".shadir"] * depth)
         for inner in folders:
             os.makedirs(os.path.normpath(os.path.join(root, inner)), exist_ok=True)
-        for path, file in files.items():
-            # glslang takes no byte-order mark in an included file.
-            write_file(os.path.join(root, path), file.content.removeprefix(codecs.BOM_UTF8))
+        for path, text in files.items():
+            write_file(os.path.join(root, path), text)
         return root
 
 

@@ -14,6 +14,7 @@ from shadir.cli.glslc.limits import parse_limits
 from shadir.errors import InputError, UsageError
 from shadir.files import read_file, read_stream, shown
 from shadir.sources.languages import ASSEMBLY, GLSL, HLSL, STAGES
+from shadir.sources.options import has_line_break
 
 STREAM: Final = "-"
 # glslc's long names for stages, with glslang's. Flags take either.
@@ -236,8 +237,7 @@ class CommandLine:
             raise UsageError(f"names beginning with 'GL_' cannot be defined: {word}")
         if "__" in name:
             report(WARNING, f"names containing consecutive underscores are reserved: {word}")
-        # glslang would drop the rest in silence.
-        if "\n" in word.rstrip():
+        if has_line_break(word):
             raise UsageError(f"a line break in a macro is not implemented: -D{shown(name)}")
         self.defines[name] = value.rstrip()
 

@@ -7,6 +7,7 @@ import sys
 from typing import Final
 
 from shadir.cli.console import count
+from shadir.sources.glslang import split_validation
 
 ERROR: Final = "error"
 WARNING: Final = "warning"
@@ -14,7 +15,6 @@ WARNING: Final = "warning"
 _MESSAGE: Final = re.compile(r"(ERROR: |WARNING: |Warning, )\s*(?:(.*?):(\d+): )?(.*)")
 _END_OF_PARSING: Final = re.compile(r"ERROR: \d+ compilation errors\.")
 _BAD_VERSION: Final = re.compile(r"ERROR: #version:.*")
-_VALIDATION_FAILED: Final = "error: SPIRV-Tools Validation Errors"
 # glslang's name for the text that holds the macros of `-D`.
 _PREAMBLE: Final = "-1"
 _NOT_IN_GLSLC: Final = ("SPIR-V is not generated for", "WARNING: AST will form illegal SPIR-V")
@@ -49,14 +49,13 @@ class Diagnostics:
 
     def relay(self, name: str, printed: bytes, with_warnings: bool) -> None:
         """Pass on what glslang printed about the input `name`."""
-        text, _, invalidity = printed.decode(errors="replace").partition(_VALIDATION_FAILED)
+        messages, invalidity = split_validation(printed)
+        text = messages.decode(errors="replace")
         # Under a version that will not do, glslang finds fault with every line, and with itself.
         lines = _BAD_VERSION.findall(text) or text.splitlines()
         self._relay_lines(name, [line for line in lines if line.strip()], with_warnings)
-        # Which layouts are valid is for the device to say.
-        if invalidity and "layout rules" not in invalidity:
-            cause = invalidity.strip().removeprefix("error: ")
-            self.add(name, ERROR, f"glslang compiles it to invalid SPIR-V: {cause}")
+        if invalidity:
+            self.add(name, ERROR, invalidity)
 
     def _relay_lines(self, name: str, lines: list[str], with_warnings: bool) -> None:
         is_shown = True

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from shadir.cli.glslc.arguments import LONG_STAGES
+from shadir.sources.glslang import VERSION
 
 _PRAGMA: Final = "#pragma shader_stage"
 _PRAGMA_STAGES: Final = LONG_STAGES | {
@@ -21,10 +22,6 @@ _PRAGMA_STAGES: Final = LONG_STAGES | {
     "mesh": "mesh",
 }
 _BLANK: Final = rb"(?:\s|//[^\r\n\\]*+(?!\\)|/\*.*?\*/)"
-# Only white space and comments may come before it.
-VERSION: Final = re.compile(
-    rb"(?:\s|//[^\r\n]*+|/\*.*?\*/)*+(#[ \t]*version[ \t]+(\d{1,9})[ \t]*(\w*))", re.DOTALL
-)
 # With nothing before it that could turn it off.
 _PRAGMA_AT_HEAD: Final = re.compile(
     rb"(?:%s|#(?:version|extension)[\w \t:]*+[\r\n])*+%s\((\w+)\)[ \t]*[\r\n]"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from array import array
 from typing import Final
@@ -13,6 +12,7 @@ from shadir.errors import UsageError
 from shadir.files import is_same_file, shown, write_file
 from shadir.formats.registry import FORMATS, SPIRV
 from shadir.sources.assembly import disassemble
+from shadir.sources.make_rules import escaped
 
 # glslc keeps only these in the name of an output.
 _KEPT_EXTENSIONS: Final = ("vert", "tesc", "tese", "geom", "frag", "comp")
@@ -46,8 +46,7 @@ def write_all(product: bytes, source: InputFile, headers: list[str], line: Comma
     if path != STREAM and line.makes_module and line.format in (None, "bin"):
         FORMATS[SPIRV].output.check(path)
     inputs = [each.path for each in line.inputs] + headers
-    prerequisites = " ".join(map(_escaped, [source.name, *headers]))
-    rule = os.fsencode(f"{line.rule_target or _escaped(target)}: {prerequisites}\n")
+    rule = _rule(target, [source.name, *headers], line) if line.dependencies else b""
     if line.depfile or line.dependencies == "-MD":
         _write(line.depfile or f"{target}.d", rule, inputs)
     _write(path, rule if line.dependencies == "-M" else product, inputs)
@@ -71,9 +70,11 @@ def _formatted(module: bytes, line: CommandLine) -> bytes:
     return (f"{{{numbers}}}\n" if line.format == "c" else f"{numbers}\n").encode()
 
 
-def _escaped(path: str) -> str:
-    """glslc escapes nothing, so Make and Ninja misread its rules for such names."""
-    return re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$")
+def _rule(target: str, prerequisites: list[str], line: CommandLine) -> bytes:
+    """A build that works with glslc and Ninja may lie in a folder whose name has `=`."""
+    head = line.rule_target or escaped(target, allow_equals=True)
+    names = " ".join(escaped(each, allow_equals=True) for each in prerequisites)
+    return os.fsencode(f"{head}: {names}\n")
 
 
 def _write(path: str, data: bytes, inputs: list[str]) -> None:

@@ -11,8 +11,7 @@ import os
 import re
 from typing import Final
 
-from shadir.cli.glslc.directives import VERSION
-from shadir.sources.glslang import INCLUDE_EXTENSION
+from shadir.sources.glslang import INCLUDE_EXTENSION, VERSION
 
 _INCLUDE_LINE: Final = f"{INCLUDE_EXTENSION}\n".encode()
 _DISGUISE: Final = b"shadir_disguised_"

@@ -17,6 +17,7 @@ from shadir.cli.glslc.staging import MAIN, StagedSource
 from shadir.errors import UsageError
 from shadir.files import write_file
 from shadir.sources import glslang, libglslang
+from shadir.sources.include_cycles import break_cycles
 from shadir.sources.languages import GLSL, HLSL, STAGES
 from shadir.sources.tools import temporary_folder
 
@@ -37,6 +38,7 @@ class Translation:
         self._errors_before = diagnostics.errors
         self._staged = StagedSource(source.name, content, line.include_dirs)
         self._standard = line.standard if source.language == GLSL else None
+        self._defines = [f"{name}={value}" for name, value in line.defines.items()]
         self._unforced = self._staged.text
         if self._standard:
             self._staged.text = directives.force_version(self._unforced, self._standard)
@@ -81,14 +83,8 @@ class Translation:
     def _compile_by_library(self, stage: str) -> bytes | None:
         line, texts = self._line, self._staged.texts()
         target, limits = (line.environment, line.spirv_version), configuration(line.limits)
-        glsl = libglslang.GlslSource(texts[MAIN], stage, *target, line.defines, texts, limits)
-        try:
-            compiled = libglslang.compile_glsl(glsl)
-        except libglslang.IncludeDepthError as error:
-            header = os.fsdecode(self._staged.with_real_names(error.header))
-            message = f"'#include' : nested more than {libglslang.MAX_INCLUDE_DEPTH} deep"
-            self._diagnostics.add(header, ERROR, f"{message}; does it lack an include guard?")
-            raise Refused from error
+        glsl = libglslang.GlslSource(texts[MAIN], stage, *target, self._defines, texts, limits)
+        compiled = libglslang.compile_glsl(glsl)
         if compiled is None:
             return None
         self.headers = self._staged.headers_in(b" ".join(compiled.included))
@@ -140,7 +136,7 @@ class Translation:
         source, preprocesses = self._source, "-E" in flags
         # -C goes on after an error, and -d takes a file without #version for desktop GLSL.
         common = ["--quiet", "-C", "-d", "-S", stage] + ["-D"] * (source.language == HLSL)
-        common += [f"-D{name}={value}" for name, value in self._line.defines.items()]
+        common += [f"-D{define}" for define in self._defines]
         errors = subprocess.PIPE if preprocesses else subprocess.STDOUT
         words = [*flags, *common, MAIN.decode()]
         done = glslang.run(source.language, words, errors, folder, with_includes=True)
@@ -160,7 +156,8 @@ class Translation:
 
 @contextmanager
 def _folder_of(files: Mapping[bytes, bytes]) -> Iterator[str]:
+    texts = {name.decode(): text for name, text in files.items()}
     with temporary_folder() as folder:
-        for name, content in files.items():
-            write_file(os.path.join(folder, name.decode()), content)
+        for name, text in (texts | break_cycles(texts)).items():
+            write_file(os.path.join(folder, name), text)
         yield folder
