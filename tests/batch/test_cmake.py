@@ -69,6 +69,7 @@ def test_sources_with_headers_under_make():
     [
         ("SOURCES a.frag ../a.frag", "would write over"),
         ("SOURCES a.frag MANIFEST m.toml", "either SOURCES or MANIFEST"),
+        ('SOURCES "a$(b).frag"', "a path may not hold '$('"),
         ("a.frag", "unknown arguments"),
     ],
 )

@@ -11,6 +11,8 @@ from support.studio import SHOWING, build, lay_out, modules
 
 from shadir import InputError, UsageError, load
 from shadir.sources.commands import UNKNOWN_INPUTS
+from shadir.sources.options import SourceOptions
+from shadir.sources.snapshot import SnapshotCollector
 
 CASES = Path(__file__).parent / "front_end"
 INCLUDING = CASES / "include-without-extension.frag"
@@ -153,6 +155,12 @@ def test_another_compiler_is_cached_only_if_its_includes_are_known(tells_include
     before = modules()
     lay_out({"my part.spv": judges.compile_glsl(POSITION, "vert")})
     assert build() == (1, 0) and modules() != before
+
+
+@pytest.mark.parametrize("words", [{"compiler": [*COPY, "{depfile}"]}, {"compiler_flags": "-g"}])
+def test_a_users_command_is_never_sent_to_a_cluster(words):
+    lay_out({"a.vert": POSITION})
+    assert not SnapshotCollector("").take("a.vert", SourceOptions(**words)).is_portable
 
 
 def test_text_is_compiled_as_if_it_were_saved_under_its_name():

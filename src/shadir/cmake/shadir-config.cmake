@@ -78,6 +78,10 @@ function(_shadir_add_source source)
 endfunction()
 
 function(_shadir_add_command input output header)
+    # Not even VERBATIM keeps a variable of Make's, or a generator expression, from being expanded.
+    if("${input}${output}" MATCHES "\\$[(<]")
+        message(FATAL_ERROR "shadir_add_shaders: a path may not hold '${CMAKE_MATCH_0}': ${input}")
+    endif()
     cmake_path(NORMAL_PATH output)
     cmake_path(GET output PARENT_PATH parent)
     file(MAKE_DIRECTORY "${scratch}")
