@@ -1,7 +1,9 @@
 """What `shadir explain` records, and the command itself."""
 
 import random
+import subprocess
 from itertools import chain
+from pathlib import Path
 
 import pytest
 from support import example, judges
@@ -95,6 +97,19 @@ def test_lines_lead_to_the_source(flag, target):
     name, number = place_of(sine.loc)
     lines = source_files(shader)[name]
     assert (lines[1], lines[number]) == ("#version 450", "  x = sin(x);")
+
+
+@pytest.mark.parametrize("flag", ["-g", "-gVS"])
+def test_the_compiled_file_comes_ahead_of_those_that_it_includes(flag, tmp_path):
+    (tmp_path / "a.glsl").write_text("struct S { float x; };\nfloat f(S s) { return s.x; }\n")
+    (tmp_path / "b.frag").write_text(
+        '#version 450\n#extension GL_GOOGLE_include_directive : require\n#include "a.glsl"\n'
+        "layout(location = 0) out float x;\nvoid main() { x = f(S(1.0)); }\n"
+    )
+    command = [judges.require("glslang"), "-V", flag, "b.frag", "-o", "b.spv"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    files = source_files(load(tmp_path / "b.spv").ir)
+    assert [Path(name).name for name in files] == ["b.frag", "a.glsl"]
 
 
 def test_a_failing_pass_still_gives_the_page_up_to_it(monkeypatch, tmp_path):

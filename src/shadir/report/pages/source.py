@@ -23,7 +23,7 @@ Place = tuple[str, int]
 
 
 def source_files(shader: Shader) -> dict[str, dict[int, str]]:
-    """For each file, its lines by number."""
+    """For each file, its lines by number. The file that was compiled comes first."""
     pieces: list[tuple[str, list[str]]] = []
     for each in shader.debug:
         opcode, strings = each.op.opcode, [_string_of(operand) for operand in each.operands]
@@ -40,7 +40,9 @@ def source_files(shader: Shader) -> dict[str, dict[int, str]]:
     files: dict[str, dict[int, str]] = {}
     for name, parts in pieces:
         _add_lines(files, name, "".join(parts))
-    return {name: dict(sorted(lines.items())) for name, lines in files.items()}
+    compiled = _compiled_files(shader)
+    names = sorted(files, key=lambda name: name not in compiled)
+    return {name: dict(sorted(files[name].items())) for name in names}
 
 
 def place_of(loc: Location | None) -> Place | None:
@@ -51,6 +53,19 @@ def place_of(loc: Location | None) -> Place | None:
     if len(loc.span) > 1 and loc.span[0].operands and isinstance(loc.span[1], Constant):
         return _string_of(loc.span[0].operands[0]), loc.span[1].bits
     return None
+
+
+def _compiled_files(shader: Shader) -> set[str]:
+    """Those of the compilation units. glslang may describe an included file ahead of them."""
+
+    def is_a(value: Value, opcode: int) -> bool:
+        return bool(value.op.extended_set and value.operands) and value.op.opcode == opcode
+
+    units = [each for each in shader.debug if is_a(each, spv.DebugInfo.DebugCompilationUnit)]
+    sources = [
+        each for unit in units for each in unit.operands if is_a(each, spv.DebugInfo.DebugSource)
+    ]
+    return {_string_of(source.operands[0]) for source in sources}
 
 
 def _string_of(value: Value) -> str:

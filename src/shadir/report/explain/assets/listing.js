@@ -223,7 +223,7 @@ function counterpart({ all, index, y }, rows) {
     for (const offset of [distance, -distance]) {
       const old = all[index + offset];
       const value = values[old?.defines[0]];
-      const relative = (value ? [value, ...value.derived, value.origin] : [old?.line]).find(each => rowOf.has(each));
+      const relative = (value ? relativesOf(value) : [old?.line]).find(each => rowOf.has(each));
       if (relative) return [rowOf.get(relative), y + offset * ROW_HEIGHT];
     }
   }

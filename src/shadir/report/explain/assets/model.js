@@ -74,6 +74,14 @@ function standIns(value, step) {
   return [...heirsOf(value ? [value] : [], step).keys()].filter(each => each.died >= step.index);
 }
 
+// A value, all that was derived from it, and all that it came from. Unlike a replacement, these stand where it does.
+function relativesOf(value) {
+  const relatives = [value];
+  for (const each of relatives) for (const child of each.derived) relatives.push(child);
+  for (let each = value.origin; each; each = each.origin) relatives.push(each);
+  return relatives;
+}
+
 // The values that a value came from, itself, and those that it went on to be, in that order.
 function lineage(value) {
   const ancestors = [];

@@ -171,5 +171,7 @@ bindKeys(document, {
   Escape: () => change(state.isEnlarged ? { isEnlarged: false } : { value: null, place: null }),
 });
 
-source.reveal(values.find(value => value.place && value.names[0]?.startsWith("@"))?.place);
+// The source opens at the first function, or failing that at the first code.
+const inOwnFile = values.filter(value => value.place && partsOfPlace(value.place)[0] === 0);
+source.reveal((inOwnFile.find(value => steps[0].graphs.has(value)) ?? inOwnFile[0])?.place);
 address.load();
