@@ -41,8 +41,8 @@ EQUIVALENT = """
 + %s = select %d, %x, %y; %t = fmul %s, %z
   %e = fmul %t, 0.3; %r = fmul %e, 7.0; store %real, %r
 # a conversion of a choice of constants
-- %t: u32 = select %c, 1, 2; %a: f32 = u2f %t; %r = fmul %a, 0.5
-+ %r: f32 = select %c, 0.5, 1.0
+- %t: u32 = select %c, 1, 2; %a: f32 = u2f %t; %b = fmul %a, 1.5; %r = fdiv 1.0, %b
++ %r: f32 = select %c, 0.6666667, 0.33333334
   store %real, %r
 # a switch and ifs
 - switch %i { case 1 { store %p, 7 }; case 2 { kill } }
@@ -333,6 +333,18 @@ def test_the_workgroup_size_is_compared_for_every_specialisation():
     - entry GLCompute @main [LocalSizeId(%x, %y, u32 1)]
     + entry GLCompute @main [LocalSizeId(%y, %x, u32 1)]
       func @main() {}""")
+
+
+@pytest.mark.parametrize(("index", "reason"), [(0, ""), (31, "B reads memory where A may not")])
+def test_a_patch_may_be_shorter_than_its_array(index, reason):
+    assert reason == obstacle(f"""
+      capability Tessellation
+      %patch = var Input array<f32x4, 32> [Location(0)]
+      entry TessellationEvaluation @main (%patch) [Triangles]
+      func @main() {{
+    -   %vertex = element %patch, 0; %first = element %vertex, 0; %x = load %first
+    +   %vertex = element %patch, {index}; %whole = load %vertex
+      }}""")
 
 
 def test_undefined_behaviour_everywhere_proves_nothing():

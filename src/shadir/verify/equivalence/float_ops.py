@@ -117,10 +117,20 @@ class RealOps:
         return self.fadd(a, self.fneg(b))
 
     def fdiv(self, a: Tree, b: Tree) -> Scalar:
-        divisor = term_of(b)
-        if folded := floats.fold(self._graph, "fdiv", self._sort, term_of(a), divisor):
+        x, y = term_of(a), term_of(b)
+        if folded := self._quotient(x, y):
             return derived(folded, a, b)
-        return self.fmul(a, derived(self._reciprocal(divisor), b))
+        return self.fmul(a, derived(self._reciprocal(y), b))
+
+    def _quotient(self, a: Expr, b: Expr) -> Expr | None:
+        """Of constants, or of a constant and a choice of them."""
+        graph = self._graph
+
+        def case(x: Expr, y: Expr) -> Expr:
+            inverse = graph.make(RECIPROCAL, self._sort, (y,))
+            return self._quotient(x, y) or graph.commuting(MULTIPLY, self._sort, x, inverse)
+
+        return floats.fold(graph, "fdiv", self._sort, a, b) or graph.lift(case, a, b)
 
     def fma(self, a: Tree, b: Tree, c: Tree) -> Scalar:
         return self.fadd(self.fmul(a, b), c)

@@ -12,6 +12,7 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops, types
 from shadir.ir.derefs import derefs_of, is_step, pointer_type
+from shadir.ir.locations import is_arrayed
 from shadir.ir.shader import EntryPoint
 from shadir.ir.types import ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
@@ -99,6 +100,8 @@ class SymbolicMemory:
         self._regions: dict[Variable, Expr] = {}
         # The loop iteration in which each local variable of the world came to be.
         self._births: dict[Variable, Expr] = {}
+        # A patch may have fewer vertices than its array.
+        self._patches: set[Expr] = set()
         self._unread: set[Expr] = set()
 
     def number_variables(self, variables: list[Variable]) -> None:
@@ -129,6 +132,9 @@ class SymbolicMemory:
             self._regions[variable] = address
             if _is_unread(variable):
                 self._unread.add(address)
+            is_patch = self._model in _PATCHES and variable.mode == Mode.Input
+            if is_patch and is_arrayed(variable, self._model):
+                self._patches.add(address)
         return self._regions[variable]
 
     def _describe_region(self, variable: Variable) -> AddressRoot:
@@ -314,9 +320,8 @@ class SymbolicMemory:
         state.rely_on(place.risks)
         root, *steps = chain_of(address)
         mode = root.detail.mode
-        if mode == Mode.Input and self._model in _PATCHES:
-            # A patch may have fewer vertices than its array.
-            state.hazard(what, steps[0] if steps and len(steps[0].args) == 2 else root)
+        if root in self._patches:
+            state.hazard(what, steps[0] if steps else root)
         if mode in _DESCRIPTORS or (mode in _LAID_OUT and mode != Mode.PushConstant):
             state.hazard(what, address)
         else:
