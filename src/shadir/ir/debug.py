@@ -42,16 +42,18 @@ NOWHERE: Final = Location(None, 0, 0, (), ())
 
 
 class Note:
-    """A debug record, such as `DebugDeclare`, attached to the instruction after it. Immutable.
+    """A debug record, such as `DebugDeclare`, attached to the instruction after it.
 
-    It does not keep its operands alive. The writer follows their replacements, and drops a note
-    whose subject is gone.
+    Its operands are a debug variable, the subject, an expression and any indices. It does not keep
+    them alive: `notes.live_notes` says what holds once passes have replaced or removed them.
     """
 
     def __init__(self, op: Op, operands: list[Value], loc: Location | None) -> None:
         self.op = op
         self.operands = operands
         self.loc = loc
+        # The same said of what the subject is made from, for when it is removed.
+        self.fallback: list[Note] | None = None
 
 
 def source_line(instr: Value) -> str:

@@ -8,6 +8,7 @@ from shadir.ir.control import Construct, joins_of
 from shadir.ir.debug import Location
 from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
+from shadir.ir.notes import live_notes
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import (
     ArrayType,
@@ -98,6 +99,7 @@ class Inventory:
     def __init__(self, shader: Shader) -> None:
         self.nodes: list[Node] = []
         self.holders: list[Value] = [*shader.variables, *shader.functions]
+        self._constants = shader.constants
         self._seen: set[Node] = set()
         self._worklist: list[Node] = [*shader.declarations, *shader.debug]
         self._loc: Location | None = None
@@ -146,7 +148,7 @@ class Inventory:
             _add_ids(self._worklist, holder.decorations)
         self._visit_location(holder.loc)
         if isinstance(holder, Instr) and holder.notes is not None:
-            for note in holder.notes:
+            for note in live_notes(self._constants, holder.notes):
                 self._visit_location(note.loc)
                 for operand in note.operands:
                     self._add_if_untracked(operand.latest())

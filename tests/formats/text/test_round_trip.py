@@ -135,11 +135,11 @@ def test_a_shared_constant_is_printed_once():
     assert print_shader(parse_shader(text)) == text
 
 
-def test_a_note_goes_with_its_subject():
+def test_a_note_whose_subject_is_gone_says_undef():
     shader = parse_shader("func @f() { %x = fneg 1.0; note debug.DebugValue 0, %x, 0 }")
     assert "note" in print_shader(shader)
     shader.functions[0].body.first.remove()
-    assert print_shader(shader) == "sir 1\n\nfunc @f() {\n}\n"
+    assert "note debug.DebugValue 0, f32 undef, 0" in print_shader(shader)
 
 
 def test_debug_information_outlives_what_it_describes():

@@ -8,6 +8,7 @@ from shadir.ir.debug import Location, Note
 from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.inventory import Inventory
+from shadir.ir.notes import live_notes
 from shadir.ir.op import PASS_THROUGH, Op
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import (
@@ -333,11 +334,11 @@ class _Writer:
             self._block(block)
 
     def _notes(self) -> None:
-        """Notes come last, as they may refer to later values. Any on a removed value is dropped."""
+        """Notes come last, as they may refer to later values."""
         kept: list[tuple[Instr, Note]] = [
             (instr, note)
             for instr in self._noted
-            for note in instr.notes or []
+            for note in live_notes(self._shader.constants, instr.notes or [])
             if all(operand.latest() in self._values for operand in note.operands)
         ]
         self._put(len(kept))

@@ -14,6 +14,7 @@ from shadir.ir.control import Construct, Exit, If, Join, Loop, Param, Switch
 from shadir.ir.debug import Note
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.inventory import defined_in
+from shadir.ir.notes import live_notes
 from shadir.ir.shader import Function
 from shadir.ir.types import VOID, Type
 from shadir.ir.values import Value, Variable
@@ -99,7 +100,7 @@ class FunctionPrinter:
         self._depth += 1
         for instr in block.instructions():
             if instr.notes is not None and self._speller.shows_debug:
-                for note in instr.notes:
+                for note in live_notes(self._function.shader.constants, instr.notes):
                     self._note(note)
             if isinstance(instr, Construct):
                 self._construct(instr)

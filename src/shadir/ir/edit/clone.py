@@ -47,7 +47,7 @@ class Cloner:
             copy = Instr(original.op, original.type, operands, original.literals)
         self._adopt(original, copy)
         if original.notes is not None:
-            copy.notes = [self._note(note) for note in original.notes]
+            copy.notes = self.notes(original)
         return copy
 
     def variable(self, original: Variable) -> Variable:
@@ -81,7 +81,13 @@ class Cloner:
 
     def _note(self, note: Note) -> Note:
         operands = [self.value(operand.latest()) for operand in note.operands]
-        return Note(note.op, operands, self.location(note.loc))
+        copy = Note(note.op, operands, self.location(note.loc))
+        if note.fallback is not None:
+            copy.fallback = [self._note(each) for each in note.fallback]
+        return copy
+
+    def notes(self, original: Instr) -> list[Note]:
+        return [self._note(note) for note in original.notes or []]
 
     def _construct(self, original: Construct, operands: list[Value]) -> Construct:
         copy: Construct

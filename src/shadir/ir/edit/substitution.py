@@ -19,6 +19,7 @@ from shadir.ir.debug import Note
 from shadir.ir.decorations import Decoration
 from shadir.ir.instructions import Instr
 from shadir.ir.inventory import Inventory, Node, also_names, made_from
+from shadir.ir.notes import live_notes
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import ArrayType, Member, OpaqueType, PointerType, StructType, Type
 from shadir.ir.values import Constant, Declaration, TypeOperand, Value, Variable
@@ -192,7 +193,8 @@ class Substitution:
                 if not replaced.isdisjoint(holder.operands):
                     holder.set_operands([self.value(each) for each in holder.operands])
                 if holder.notes is not None:
-                    holder.notes = [self._note(note) for note in holder.notes]
+                    notes = live_notes(shader.constants, holder.notes)
+                    holder.notes = [self._note(note) for note in notes] or None
             elif isinstance(holder, Function):
                 holder.execution_modes = self._with_new_ids(holder.execution_modes)
             elif isinstance(holder, Variable):

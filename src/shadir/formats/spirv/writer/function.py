@@ -278,7 +278,7 @@ class SpirvFunctionWriter:
     def _start(self, label: int, is_join: bool) -> None:
         put(self.words, spv.Op.Label, [label])
         self._label, self._label_is_join, self._label_has_store = label, is_join, False
-        self.debug.loc = None
+        self.debug.start_block()
         self.code.handles.clear()
 
     def _start_join(self, join: Join) -> None:

@@ -20,6 +20,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.derefs import variable_of
+from shadir.ir.edit.debug_values import add_fallbacks
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.native_int import i64
 from shadir.ir.op import READS, STRUCTURE
@@ -187,5 +188,7 @@ def _sweep_params(join: Join) -> None:
 def eliminate_dead_code(function: Function) -> bool:
     if _LiveMarker(function).all_live:
         return False
+    if function.shader.debug_set:
+        add_fallbacks(function)
     _sweep(function, function.body)
     return True

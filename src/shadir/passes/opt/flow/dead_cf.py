@@ -94,6 +94,7 @@ class _ControlFlowSimplifier:
             exit.retarget(following.target, following.args)
             following.retarget(target, args)
             exit.when = not exit.when
+            following.notes = None  # They were about the other way out.
         elif not isinstance(condition, Constant):
             return
         elif bool(condition.bits) != exit.when:
@@ -101,7 +102,7 @@ class _ControlFlowSimplifier:
         elif following is None or is_back_edge(following):
             return
         else:
-            self.builder.move_before(exit).exit(exit.target, exit.args)
+            exit.hand_notes_to(self.builder.move_before(exit).exit(exit.target, exit.args))
             remove_from(exit)
         self.changed = True
 
@@ -143,7 +144,8 @@ class _ControlFlowSimplifier:
         if leaving is None or branch.control:
             return changed
         when = staying is branch.then
-        self.builder.move_before(branch).exit(leaving.target, leaving.args, branch.condition, when)
+        builder = self.builder.move_before(branch)
+        branch.hand_notes_to(builder.exit(leaving.target, leaving.args, branch.condition, when))
         branch.remove()
         return True
 

@@ -24,6 +24,7 @@ from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.control import Exit, If, Param
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.debug_values import forget_speculated
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import VERSION_1_4, Function
 from shadir.ir.values import Value
@@ -76,6 +77,8 @@ class _IfConverter:
 
     def _convert(self, branch: If) -> None:
         for arm in branch.blocks:
+            if self.shader.debug_set:
+                forget_speculated(branch, arm.instructions())
             last = arm.terminator.prev
             if arm.first is not None and last is not None:
                 branch.hand_notes_to(arm.first)

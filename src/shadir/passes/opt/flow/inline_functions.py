@@ -188,7 +188,9 @@ def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) ->
     caller.locals.extend(variables)
     # At the top they dominate every use, and so can be merged with the caller's own.
     while body.first is not None and body.first.op is ops.DEREF_VAR:
-        caller.body.splice(body.first, body.first, caller.body.first)
+        deref = body.first
+        deref.unlink()
+        caller.body.insert(deref, caller.body.first)
     if body.first is not None:
         call.hand_notes_to(body.first)
     move_contents(body, call.block, call)

@@ -20,7 +20,7 @@ def add_inlined_at(shader: Shader, body: Block, call: Location | None) -> None:
     for instr in collect(body, []):
         instr.loc = scopes.location(instr.loc)
         if instr.notes is not None:
-            instr.notes = [Note(n.op, n.operands, scopes.location(n.loc)) for n in instr.notes]
+            instr.notes = [scopes.note(note) for note in instr.notes]
 
 
 class _Scopes:
@@ -43,6 +43,12 @@ class _Scopes:
             scope = (loc.scope[0], site)
             self._locations[loc] = Location(loc.file, loc.line, loc.column, loc.span, scope)
         return self._locations[loc]
+
+    def note(self, note: Note) -> Note:
+        moved = Note(note.op, note.operands, self.location(note.loc))
+        if note.fallback is not None:
+            moved.fallback = [self.note(each) for each in note.fallback]
+        return moved
 
     def _extended(self, site: Value) -> Value:
         """A copy of a chain of `DebugInlinedAt`s, which goes on to the new call."""

@@ -29,6 +29,7 @@ from shadir.ir.edit.control import (
     results_stay_in_block,
     transfer_results,
 )
+from shadir.ir.edit.debug_values import forget_speculated
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
@@ -110,6 +111,9 @@ class _Merger:
         if cost is None or cost > self.limit:
             return False
         if arm.first is not None and inner.prev is not None:
+            if self.shader.debug_set:
+                code = arm.instructions()
+                forget_speculated(outer, code[: code.index(inner)])
             outer.block.splice(arm.first, inner.prev, outer)
         skipped = self.builder.constants.boolean(side == 1)
         yes, no = (inner.condition, skipped) if side == 0 else (skipped, inner.condition)

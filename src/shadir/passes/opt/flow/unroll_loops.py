@@ -27,7 +27,8 @@ from shadir.analysis.trip_count import CountedExit, find_counted_exit
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import types
-from shadir.ir.control import Construct, Loop
+from shadir.ir.control import Construct, Exit, Loop
+from shadir.ir.debug import Note
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import Cloner
 from shadir.ir.edit.control import (
@@ -147,17 +148,26 @@ class Unroller:
         scope = builder.move_before(loop).emit_loop()
         transfer_results(loop, scope)
         values = [param.operands[0] for param in loop.header.params]
+        notes: list[Note] = []
         for iteration in range(trip_count + 1):
-            cloner = _IterationCloner(builder, counted, scope, is_last=iteration == trip_count)
+            cloner = _IterationCloner(builder, counted, scope, notes, iteration == trip_count)
             values = cloner.copy(values)
+        if builder.function.shader.debug_set and len(loop.merge.exits) == 1:
+            # Notes after the loop speak of the values of its last iteration.
+            for original, copy in cloner.cloner.values.items():
+                original.replaced_by = copy
         builder.at_end(scope.continuing).unreachable()
         loop.hand_notes_to(scope)
         loop.remove()
 
 
 class _IterationCloner:
-    def __init__(self, builder: Builder, counted: CountedExit, scope: Loop, is_last: bool) -> None:
+    def __init__(
+        self, builder: Builder, counted: CountedExit, scope: Loop, notes: list[Note], is_last: bool
+    ) -> None:
+        """`notes` holds those of exits that were not copied, until an instruction follows."""
         self.builder = builder
+        self.notes = notes
         self.loop = counted.loop
         self.counted_exit = counted.exit
         self.body = scope.body
@@ -198,13 +208,32 @@ class _IterationCloner:
         instr = source.first
         while instr is not end and instr is not None:
             if instr is not self.counted_exit:
-                target.append(self.cloner.instruction(instr))
-            elif self.is_last:
-                args = [self.cloner.value(arg) for arg in self.counted_exit.args]
-                self.builder.at_end(target).exit(self.cloner.joins[self.loop.merge], args)
-                self.has_ended = True
-                return
+                self._append(target, self.cloner.instruction(instr))
+            else:
+                self._skip(instr)
+                if self.is_last:
+                    self._end(target)
+                    return
             instr = instr.next
+        if end is not None:
+            self._skip(end)
+
+    def _end(self, target: Block) -> None:
+        args = [self.cloner.value(arg) for arg in self.counted_exit.args]
+        exit = Exit(self.cloner.joins[self.loop.merge], args)
+        exit.loc = self.counted_exit.loc
+        self._append(target, exit)
+        self.has_ended = True
+
+    def _append(self, target: Block, copy: Instr) -> None:
+        target.append(copy)
+        if self.notes:
+            copy.notes = self.notes + (copy.notes or [])
+            self.notes.clear()
+
+    def _skip(self, exit: Instr) -> None:
+        if exit.notes is not None:
+            self.notes.extend(self.cloner.notes(exit))
 
 
 def _obstacle_in_shape(loop: Loop) -> str:

@@ -13,6 +13,7 @@ from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.derefs import Path
+from shadir.ir.edit.debug_values import describe_constants
 from shadir.ir.edit.memory import (
     TEMPORARY_MODES,
     constant_path,
@@ -34,6 +35,7 @@ class _ConstantVariables:
         self.modes = modes & TEMPORARY_MODES
         self.changed = False
         self._known: dict[Value, Variable] = {}
+        self.folded: dict[Value, Value] = {}
 
     def visit(self, variable: Variable) -> None:
         if variable.mode not in self.modes or variable.decorations or not variable.use_count:
@@ -47,7 +49,7 @@ class _ConstantVariables:
         for write in accesses.writes:
             remove_access(write)
             self.changed = True
-        variable.initializer = constant
+        variable.initializer = self.folded[variable] = constant
         self._fold_loads(accesses, constant)
         if accesses.index_dynamically() and self.shader.memory_model != spv.MemoryModel.OpenCL:
             self._share(accesses, constant)
@@ -107,4 +109,6 @@ def constant_variables(shader: Shader, modes: Modes) -> bool:
         shader.variables = without_deleted(shader.variables)
         for function in shader.functions:
             function.locals = without_deleted(function.locals)
+            if shader.debug_set:
+                describe_constants(function, folder.folded)
     return folder.changed

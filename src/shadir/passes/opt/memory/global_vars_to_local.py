@@ -17,6 +17,7 @@ from shadir.analysis.call_graph import root_functions
 from shadir.analysis.dominance import DOMINANCE
 from shadir.grammar import spv
 from shadir.ir import decorations, ops
+from shadir.ir.edit.debug_values import declare_as_local
 from shadir.ir.edit.memory import delete_variable, retarget_derefs, without_deleted
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
@@ -125,4 +126,6 @@ def _move(accesses: Accesses) -> None:
         local.decorations = variable.decorations
         local.initializer = variable.initializer
         retarget_derefs(derefs, local)
+        if function.shader.debug_set:
+            declare_as_local(function, variable, local)
     delete_variable(variable)

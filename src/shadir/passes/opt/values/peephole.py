@@ -20,6 +20,7 @@ from shadir.ir import flags, ops
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Loop, Param
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.debug_values import add_fallbacks
 from shadir.ir.floats import FloatRules
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.native_int import i64
@@ -89,6 +90,8 @@ class Peephole:
         self._changed = False
 
     def run(self) -> bool:
+        if self._function.shader.debug_set:
+            add_fallbacks(self._function)
         for param in self._function.params:
             self._numbering.number(param)
         self._block(self._function.body)

@@ -9,10 +9,13 @@ components, so it never meets such a value.
 from __future__ import annotations
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.ir import ops
+from shadir.ir import ops, types
 from shadir.ir.constants import ConstantPool
 from shadir.ir.control import Construct, Exit, Param, joins_of
+from shadir.ir.debug import Note
+from shadir.ir.edit.debug_values import add_fallbacks
 from shadir.ir.instructions import Instr
+from shadir.ir.notes import subject_of, with_subject
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
@@ -32,11 +35,53 @@ def drop_unused_components(function: Function) -> bool:
     if not builds:
         return False
     _DemandedMasks(function, instructions).propagate()
+    partial = [x for x in builds if 0 < x.mark < _full_mask(x) and not is_pinned(x)]
+    if partial and function.shader.debug_set:
+        _forget_unread_components(function, partial)
     changed = False
-    for instr in builds:
-        if 0 < instr.mark < _full_mask(instr) and not is_pinned(instr):
-            changed |= _trim(function.shader.constants, instr)
+    for instr in partial:
+        changed |= _trim(function.shader.constants, instr)
     return changed
+
+
+def _forget_unread_components(function: Function, partial: list[Instr]) -> None:
+    """Tell a debugger that the unread components of these, and of their users, will be wrong."""
+    add_fallbacks(function)
+    constants = function.shader.constants
+    spoilt: set[Value] = set()
+    worklist = partial.copy()
+    while worklist:
+        value = worklist.pop()
+        if value not in spoilt and value.mark != _full_mask(value):
+            spoilt.add(value)
+            for user in value.users():
+                if isinstance(user, Exit):
+                    params = user.target.params
+                    worklist.extend([x for x in params if user.operands[x.index] is value])
+                else:
+                    worklist.append(user)
+    for instr in function.instructions():
+        if instr.notes is not None:
+            instr.notes = _without_unread(constants, instr.notes, spoilt)
+
+
+def _without_unread(constants: ConstantPool, notes: list[Note], spoilt: set[Value]) -> list[Note]:
+    kept: list[Note] = []
+    for note in notes:
+        value = subject_of(note)
+        if note.fallback is not None:
+            note.fallback = _without_unread(constants, note.fallback, spoilt)
+        if value not in spoilt:
+            kept.append(note)
+        elif not value.mark:
+            kept.append(with_subject(note, constants.undef(value.type), []))
+        else:
+            kept.append(note)
+            unknown = constants.undef(value.type.scalar)
+            for index in range(value.type.length):
+                if not value.mark >> index & 1:
+                    kept.append(with_subject(note, unknown, [constants.scalar(types.U32, index)]))
+    return kept
 
 
 def _full_mask(value: Value) -> int:

@@ -39,13 +39,17 @@ class _Definition:
 class _IncomingEdges:
     """The exits to a join that the walk has passed, and the live slots that each had changed."""
 
-    def __init__(self, log_length: int, step: int) -> None:
+    def __init__(self, log_length: int, opened: int, step: int) -> None:
         self.log_length = log_length
+        # The steps of the walk at which the construct begins, and at which the join stands.
+        self.opened = opened
         self.step = step
         self.exits: list[Exit] = []
         self.changes: list[list[_Definition]] = []
         # For a loop's header: the slots that have a phi there.
         self.carried: list[VariablePart] = []
+        # With debug information: the slots that some exit had changed, but that are dead here.
+        self.dead: dict[VariablePart, None] | None = None
 
 
 class Renamer:
@@ -55,7 +59,7 @@ class Renamer:
         self._block = function.body
         self._undo_log: list[_Definition] = []
         self._incoming: dict[Join, _IncomingEdges] = {}
-        self._debug_values = DebugValueEmitter(function) if function.shader.debug_set else None
+        self._debug_values = DebugValueEmitter(plan) if function.shader.debug_set else None
 
     def walk(self, block: Block) -> None:
         instr = block.first
@@ -137,7 +141,9 @@ class Renamer:
 
     def _scatter(self, part: VariablePart, value: Value, store: Instr) -> None:
         if part.status == SLOT:
-            self._assign(part, value, store)
+            self._assign(part, value)
+            if self._debug_values is not None:
+                self._debug_values.stored(part, value, store)
             return
         for child in part.promoted_children():
             self._scatter(child, part_of(self._builder, value, child.path[-1:]), store)
@@ -155,13 +161,15 @@ class Renamer:
             slot.value = value
         return value
 
-    def _assign(self, slot: VariablePart, value: Value, where: Instr | None) -> None:
+    def _assign(self, slot: VariablePart, value: Value) -> None:
         if slot.logged_in is not self._block and self._block.parent is not None:
             self._undo_log.append(_Definition(slot, self._value(slot), slot.logged_in))
             slot.logged_in = self._block
         slot.value = value
-        if self._debug_values is not None and where is not None:
-            self._debug_values.emit(slot, value, where)
+
+    def _describe(self, slot: VariablePart, value: Value, start: Instr | None) -> None:
+        if self._debug_values is not None and start is not None:
+            self._debug_values.joined(slot, value, start)
 
     def _undo(self, length: int) -> None:
         while len(self._undo_log) > length:
@@ -179,6 +187,9 @@ class Renamer:
             slot = self._undo_log[index].slot
             if slot.live_until >= edges.step:
                 changes.append(_Definition(slot, self._value(slot), None))
+            elif self._debug_values is not None and slot.live_from < edges.opened:
+                edges.dead = edges.dead or {}
+                edges.dead[slot] = None
         edges.exits.append(exit)
         edges.changes.append(changes)
 
@@ -187,10 +198,10 @@ class Renamer:
         if isinstance(construct, Loop):
             self._add_header_phis(construct)
         length = len(self._undo_log)
-        self._incoming[construct.merge] = _IncomingEdges(length, interval.end + 1)
+        self._incoming[construct.merge] = _IncomingEdges(length, interval.start, interval.end + 1)
         for block in construct.blocks:
             if block.entry is not None and block.entry.kind != HEADER:
-                self._incoming[block.entry] = _IncomingEdges(length, interval.start)
+                self._incoming[block.entry] = _IncomingEdges(length, interval.start, interval.start)
         for block in construct.blocks:
             self._block = block
             if block.entry is not None and block.entry.kind != HEADER:
@@ -198,12 +209,22 @@ class Renamer:
             self.walk(block)
             self._undo(length)
         self._block = outer
+        if self._debug_values is not None and isinstance(construct, Loop):
+            self._describe_carried(construct)
         self._join(construct.merge, construct.next, False)
+
+    def _describe_carried(self, loop: Loop) -> None:
+        """A slot that no break has changed leaves the loop with the value of its header's phi."""
+        edges = self._incoming[loop.merge]
+        changed = {change.slot for changes in edges.changes for change in changes}
+        for slot in self._incoming[loop.header].carried:
+            if slot not in changed and (edges.dead is None or slot not in edges.dead):
+                self._describe(slot, self._value(slot), loop.next)
 
     def _add_header_phis(self, loop: Loop) -> None:
         """Give a phi to each loop-carried slot: one that is stored in the loop and live into it."""
         interval = self._plan.intervals[loop]
-        edges = self._incoming[loop.header] = _IncomingEdges(0, 0)
+        edges = self._incoming[loop.header] = _IncomingEdges(0, 0, 0)
         for index in range(interval.first_access, interval.end_access):
             access = self._plan.accesses[index]
             if not access.is_store or (access.part.status == SLOT and access.part.seen_by is loop):
@@ -212,7 +233,8 @@ class Renamer:
                 if slot.seen_by is not loop and slot.live_from < interval.start:
                     edges.carried.append(slot)
                     param = self._add_phi(loop.header, slot, self._value(slot), loop.body.first)
-                    self._assign(slot, param, loop.body.first)
+                    self._assign(slot, param)
+                    self._describe(slot, param, loop.body.first)
                 slot.seen_by = loop
 
     def _join(self, join: Join, start: Instr | None, entered_directly: bool) -> None:
@@ -235,9 +257,12 @@ class Renamer:
                 value = self._add_phi(join, slot, initial, start)
                 for number, exit in enumerate(edges.exits):
                     exit.add_arg(phi_args[number])
-                self._assign(slot, value, start)
-            else:
-                self._assign(slot, value, None)
+            self._assign(slot, value)
+            self._describe(slot, value, start)
+        if edges.dead is not None:
+            for slot in edges.dead:
+                self._assign(slot, self._value(slot))  # So that the joins further out see it too.
+                self._describe(slot, self._builder.constants.undef(slot.type), start)
 
     def _add_phi(
         self, join: Join, slot: VariablePart, initial: Value | None, start: Instr | None
