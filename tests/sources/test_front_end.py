@@ -1,7 +1,10 @@
 """What a user can tell the compiler of a source: by flags, in the library and in manifests."""
 
+import os
 import shutil
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -161,6 +164,15 @@ def test_another_compiler_is_cached_only_if_its_includes_are_known(tells_include
 def test_a_users_command_is_never_sent_to_a_cluster(words):
     lay_out({"a.vert": POSITION})
     assert not SnapshotCollector("").take("a.vert", SourceOptions(**words)).is_portable
+
+
+def test_a_header_that_appears_during_a_customised_compile_is_not_taken_as_seen():
+    lay_out({"in/a.vert": POSITION, "lib/b.h": ""})
+    take = partial(SnapshotCollector("").take, "in/a.vert", SourceOptions(compiler_flags="-Ilib"))
+    during = take()
+    lay_out({"in/b.h": ""})
+    os.utime("in/b.h", ns=(time.time_ns(),) * 2)  # The kernel's own clock for files lags.
+    assert during.fingerprint(("lib/b.h",)) != take().fingerprint(("lib/b.h",))
 
 
 def test_text_is_compiled_as_if_it_were_saved_under_its_name():

@@ -16,6 +16,8 @@ MAIN = '#version 450\n#include "lib/a.h"\nvoid main() {}\n'
         ('#include "a.h"', True),
         ('#pragma once\r\n  # include "../lib/a.h"\r\n', True),
         ("#if A\n#endif // a.h\n#include <a.h>\n", True),
+        ('#include "lib/a.h"', True),
+        ('#include "missing/a.h"', False),
         ('// #if\n/* #if */\n#include "a.h"', True),
         ('#ifndef A\n#define A\n#if B\n#endif\n#include "a.h"\n#endif', False),
         ('/**/ # /**/ \\\n if 0\n#include "a.h"\n#endif', False),

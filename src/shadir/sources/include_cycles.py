@@ -42,12 +42,18 @@ def break_cycles(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
     def directives(path: str) -> Iterator[_Directive]:
         for found in _unconditional_includes(files[path]):
-            name = os.fsdecode(found["name"][1:-1])
+            name = normal(os.fsdecode(found["name"][1:-1]).replace("\\", "/"))
             beside = normal(os.path.join(os.path.dirname(path), name))
-            is_beside = found["name"].startswith(b'"') and beside in files
-            candidates = [beside] if is_beside else by_name[os.path.basename(name)]
-            if len(candidates) == 1:
-                yield _Directive(found.span("include"), candidates[0])
+            if found["name"].startswith(b'"') and beside in files:
+                yield _Directive(found.span("include"), beside)
+                continue
+            # Versions of glslang search differently, so only a sole candidate is sure.
+            tail = "/" + name.rpartition("../")[2]
+            fitting = [
+                each for each in by_name[os.path.basename(name)] if f"/{each}".endswith(tail)
+            ]
+            if len(fitting) == 1:
+                yield _Directive(found.span("include"), fitting[0])
 
     changed: dict[str, bytes] = {}
     for path, (start, end) in reversed(_back_edges({each: directives(each) for each in files})):

@@ -39,8 +39,8 @@ class ReportedInputs:
         If one has changed since the build began, nobody can tell which version the compiler saw,
         and the hash matches no other.
         """
-        digest = sha256(repr(self._rivals(used)).encode())
-        for path in [self._path, *self._files, *used]:
+        digest = sha256()
+        for path in dict.fromkeys([self._path, *self._files, *used, *self._rivals(used)]):
             digest.update(repr((path, self._settled_digest(path) or os.urandom(16))).encode())
         return digest.hexdigest()
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from shadir.errors import InputError
 from shadir.files import write_file
-from shadir.sources.compilers import compile_source
+from shadir.sources.loader import compile_as_saved
 from shadir.sources.options import SourceOptions
 from shadir.sources.snapshot import SnapshotCollector
 from shadir.sources.tools import temporary_folder
@@ -30,6 +30,8 @@ def compile_text(
         saved = os.path.join(folder, os.path.basename(path))
         write_file(saved, content)
         try:
-            return compile_source(saved, language, options, lambda s: warn(s.replace(saved, path)))
+            return compile_as_saved(
+                saved, language, options, lambda s: warn(s.replace(saved, path))
+            )
         except InputError as error:
             raise InputError(str(error).replace(saved, path)) from error

@@ -11,14 +11,13 @@ from __future__ import annotations
 import codecs
 import os
 import re
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
+from shadir.cli.glslc.debug_info import replace_sources
 from shadir.errors import InputError
 from shadir.files import read_file
-from shadir.grammar import spv
 
 # No source holds such a name by chance.
 _PREFIX: Final = b"shadir-5e1c7a90-"
@@ -27,9 +26,6 @@ _ALIAS: Final = re.compile(rb"(?:\./)*%s(\d+)" % _PREFIX)
 _GAP: Final = rb"(?:[ \t\f\v]|\\\r?\n|/\*[^*]*+\*++(?:[^/*][^*]*+\*++)*+/)*+"
 # What goes before the `#` is a line break, or the end of a comment.
 _DIRECTIVE: Final = re.compile(rb"""#%sinclude%s("[^"\r\n\0]+"|<[^>\r\n\0]+>)""" % (_GAP, _GAP))
-_HEADER_BYTES: Final = 20
-# So that an instruction's length fits its 16 bits.
-_LONGEST_STRING: Final = 4 * (0xFFFF - 4) - 1
 
 
 class _StagedFile:
@@ -79,20 +75,15 @@ class StagedSource:
         """Put the real names and texts of the files into a module."""
         if _PREFIX not in module:
             return module
-        pieces = [module[:_HEADER_BYTES]]
-        files: dict[bytes, _StagedFile] = {}
-        for opcode, operands in _with_sources_joined(module):
-            if opcode == spv.Op.String:
-                id, name = operands[:4], operands[4:].rstrip(b"\0")
-                if alias := _ALIAS.fullmatch(name):
-                    files[id] = self._files[int(alias[1])]
-                pieces.append(_instruction(opcode, id + _string(self.with_real_names(name))))
-            elif opcode == spv.Op.Source and (file := files.get(operands[8:12])):
-                text = operands[12:].rstrip(b"\0").removesuffix(file.staged) + (file.content or b"")
-                pieces += _source_instructions(operands[:12], text)
-            else:
-                pieces.append(_instruction(opcode, operands))
-        return b"".join(pieces)
+        return replace_sources(module, self.with_real_names, self._real_text)
+
+    def _real_text(self, name: bytes, recorded: bytes) -> bytes:
+        """glslang may have put comments of its own ahead of the text."""
+        alias = _ALIAS.fullmatch(name)
+        if alias is None:
+            return recorded
+        file = self._files[int(alias[1])]
+        return recorded.removesuffix(file.staged) + (file.content or b"")
 
     def _resolved(self, file: _StagedFile) -> Iterator[bytes]:
         text, done = file.content or b"", 0
@@ -124,32 +115,3 @@ class StagedSource:
     def _add(self, name: str, content: bytes | None) -> int:
         self._files.append(_StagedFile(name, content))
         return len(self._files) - 1
-
-
-def _with_sources_joined(module: bytes) -> list[tuple[int, bytes]]:
-    """Each opcode and its operands. An `OpSource` takes the text of the instructions after it."""
-    instructions: list[tuple[int, bytes]] = []
-    at = _HEADER_BYTES
-    while at < len(module):
-        count, opcode = divmod(struct.unpack_from("=I", module, at)[0], 1 << 16)
-        operands = module[at + 4 : at + 4 * count]
-        if opcode == spv.Op.SourceContinued:
-            opcode, start = instructions.pop()
-            operands = start.rstrip(b"\0") + operands
-        instructions.append((opcode, operands))
-        at += 4 * count
-    return instructions
-
-
-def _source_instructions(head: bytes, text: bytes) -> Iterator[bytes]:
-    yield _instruction(spv.Op.Source, head + _string(text[:_LONGEST_STRING]))
-    for at in range(_LONGEST_STRING, len(text), _LONGEST_STRING):
-        yield _instruction(spv.Op.SourceContinued, _string(text[at : at + _LONGEST_STRING]))
-
-
-def _instruction(opcode: int, operands: bytes) -> bytes:
-    return struct.pack("=I", (len(operands) // 4 + 1) << 16 | opcode) + operands
-
-
-def _string(text: bytes) -> bytes:
-    return text + bytes(4 - len(text) % 4)
