@@ -66,7 +66,7 @@ def run(shader, operands, results, **options):
     found = [np.zeros_like(each) for each in results]
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        program = prepare(shader, **options)
+        program = prepare(shader, diagnose=False, **options)
         program.dispatch(len(operands[0]), dict(enumerate([*operands, *found])))
     return found
 

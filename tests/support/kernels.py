@@ -70,6 +70,8 @@ def run_all_ways(data, groups, arguments, *, entry=None, **launch):
     for form in (data, shadir.optimize(data, debug=True), shadir.optimize(data, size=True)):
         judges.validate(form, ENV)
         results.append(copy.deepcopy(arguments))
-        prepare(shadir.load(form), entry=entry).dispatch(groups, results[-1], **launch)
+        prepare(shadir.load(form), entry=entry, diagnose=False).dispatch(
+            groups, results[-1], **launch
+        )
         np.testing.assert_equal(results[-1], results[0])
     return results[0]

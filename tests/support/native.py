@@ -27,7 +27,7 @@ def agree(source, groups, resources, bits=None, extensions="", push=None, **opti
     ours, theirs = copy.deepcopy(resources), copy.deepcopy(resources)
     native(source, extensions, vector_bits=bits, **options).dispatch(groups, ours, push=push)
     options.pop("threads", None)
-    reference = prepared(glsl(source, "comp", extensions), robust=True, **options)
+    reference = prepared(glsl(source, "comp", extensions), robust=True, diagnose=False, **options)
     reference.dispatch(groups, theirs, push=push)
     np.testing.assert_equal(ours, theirs)
     assert any(not np.array_equal(ours[key], resources[key]) for key in resources)

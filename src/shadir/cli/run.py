@@ -24,7 +24,7 @@ from shadir.ir.samplers import ADDRESS_MODES, FILTERS
 from shadir.ir.shader import Shader
 from shadir.passes.backend.kernel_arguments import BUFFER
 from shadir.run import Fault, Program, Sampler, Texture, prepare, transcript
-from shadir.run.arrays import check_output_name, load_array, save_array
+from shadir.run.arrays import check_output_name, is_npy, load_array, save_array
 from shadir.run.bindings import find_resource
 from shadir.run.blocks import PartialMembers
 from shadir.run.engines import ENGINES, check_timeout
@@ -52,7 +52,7 @@ _SAMPLING: Final = ("filter", "address", "mipmaps")
 _NOT_FOR_KERNELS: Final = ("texture", "input", "size", "output", *_SAMPLING)
 _NOT_FOR_REPLAY: Final = (
     *(*_PAIRS, *_SAMPLING, "groups", "local_size", "size", "output"),
-    *("subgroup_size", "robust", "threads", "vector_bits"),
+    *("subgroup_size", "robust", "threads", "vector_bits", "mark"),
 )
 
 
@@ -63,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--local-size", type=counts, metavar="X[,Y,Z]", help="work-items to a kernel's group")
     add("--size", type=counts, metavar="WxH", help="pixels to draw (default: 512x512)")
     add("-o", dest="output", metavar="FILE", help="draw a fragment shader into PNG or .npy")
+    add("--mark", action="store_true", help="paint undefined, NaN and infinite pixels magenta")
     add("--replay", metavar="FILE", help="run on the inputs that `shadir check` saved")
     add("--engine", choices=ENGINES, default=ENGINES[0])
     add("--subgroup-size", type=positive, metavar="N")
@@ -103,6 +104,7 @@ def run(arguments: argparse.Namespace) -> int:
         with warnings.catch_warnings(record=True, action="always") as remarks:
             (_replay if arguments.replay else _run)(shader, arguments)
     except Fault as fault:
+        _print_messages(fault.printed)
         name = shown(arguments.shader)
         console.error(f"{fault}" if str(fault).startswith(f"{name}:") else f"{name}: {fault}")
         return FAULTED
@@ -119,6 +121,8 @@ def _refuse(arguments: argparse.Namespace, names: Sequence[str], why: str) -> No
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.mark and (not arguments.output or is_npy(arguments.output)):
+        raise UsageError("--mark paints pixels of a picture; give -o FILE.png")
     written = set()
     for path in filter(None, [arguments.output, *(path for _, path in arguments.save)]):
         check_output_name(path)
@@ -183,8 +187,11 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
             raise UsageError(f"the shader has no input at location {key}")
     if interface.model == spv.ExecutionModel.Fragment or arguments.output or arguments.size:
         _draw(program, arguments, resources, push, inputs)
-    elif text := str(program.invoke(inputs, resources, push=push, count=arguments.groups)):
-        print(text)
+    else:
+        results = program.invoke(inputs, resources, push=push, count=arguments.groups)
+        _print_messages(results.printed)
+        if text := str(results):
+            print(text)
     for array, path in saves:
         save_array(path, array)
 
@@ -270,15 +277,18 @@ def _draw(
     if not arguments.output and not arguments.save:
         raise UsageError("give -o FILE to draw the shader into")
     results = program.draw(arguments.size or _DEFAULT_SIZE, resources, push=push, inputs=inputs)
+    _print_messages(results.printed)
     if arguments.output:
-        _save_colour(results, arguments.output)
+        _save_colour(results, arguments.output, arguments.mark)
 
 
-def _save_colour(results: Results, path: str) -> None:
+def _save_colour(results: Results, path: str, mark: bool) -> None:
     if 0 not in results:
         raise UsageError("the shader has no output at location 0 to draw")
-    colour = results[0]
-    unknown = np.ma.getmaskarray(colour).reshape(*results.discarded.shape, -1).any(-1)
-    if count := np.count_nonzero(unknown & ~results.discarded):
-        console.warning(f"the colour is undefined in {console.count(int(count), 'pixel')}")
-    save_array(path, colour.data, results.discarded)
+    save_array(path, results[0].data, results.discarded, results.flawed(0) if mark else None)
+
+
+def _print_messages(messages: Sequence[str]) -> None:
+    for message in messages:
+        for line in message.expandtabs().split("\n"):
+            print(line and shown(line))

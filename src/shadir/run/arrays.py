@@ -15,6 +15,7 @@ from shadir.run.inputs import Array
 from shadir.run.normalized import to_normalised
 
 _OUTPUT_SUFFIXES: Final = (".npy", ".png")
+_MAGENTA: Final = (1, 0, 1, 1)
 
 
 def is_npy(path: str) -> bool:
@@ -47,11 +48,15 @@ def check_output_name(path: str) -> None:
         raise UsageError(f"{shown(path)}: an output is named {' or '.join(_OUTPUT_SUFFIXES)}")
 
 
-def save_array(path: str, array: Array, hidden: Array | None = None) -> None:
-    """`hidden` is a mask of pixels that become zero, and so transparent."""
-    array = array.copy() if is_npy(path) else _as_picture(path, array)
+def save_array(
+    path: str, array: Array, hidden: Array | None = None, marked: Array | None = None
+) -> None:
+    """Of two masks of pixels, `hidden` become zero, and so transparent, and `marked` magenta."""
+    array = array.copy() if is_npy(path) else as_picture(path, array)
     if hidden is not None:
         array[hidden] = 0
+    if marked is not None:
+        array[marked] = np.iinfo(array.dtype).max * np.array(_MAGENTA)
     if is_npy(path):
         np.save(file := io.BytesIO(), array)
         data = file.getvalue()
@@ -62,7 +67,7 @@ def save_array(path: str, array: Array, hidden: Array | None = None) -> None:
     OutputKind("an array", *_OUTPUT_SUFFIXES).write(path, data)
 
 
-def _as_picture(path: str, array: Array) -> Array:
+def as_picture(path: str, array: Array) -> Array:
     texels = array[..., None] if array.ndim == 2 else array
     is_float = texels.dtype.kind == "f"
     usable = is_float or texels.dtype in (np.uint8, np.uint16)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -186,13 +185,6 @@ class Bindings:
     def write_back(self, seen: Observations) -> None:
         for slot, final in [*seen.buffers.items(), *seen.images.items()]:
             self._restore[slot](final.values)
-            if final.undefined.any():
-                first = np.argwhere(final.undefined)[0].tolist()
-                where = f"byte {first[0]}" if len(first) == 1 else f"texel {tuple(first[2::-1])}"
-                message = (
-                    f"the shader wrote undefined values to {self._labels[slot]}, first at {where}"
-                )
-                warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 
 def _same_memory(a: Array, b: Array) -> bool:

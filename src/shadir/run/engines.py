@@ -11,6 +11,8 @@ from typing import Final
 
 from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.errors import UnsupportedError, UsageError
+from shadir.run.debug.printf import formats_of
+from shadir.run.debug.session import DebugSession
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DefaultLimit, Options
@@ -46,6 +48,7 @@ class EngineOptions:
     timeout: float | None
     threads: int | None
     vector_bits: int | None
+    diagnose: bool = False
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
@@ -98,7 +101,10 @@ class EngineOptions:
             return partial(_with_own_built_ins, run, "gpu-host", interface)
         steps = sys.maxsize if self.max_steps is None else self.max_steps
         options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
-        interpret = partial(with_fragments, partial(interpreter.run, options=options), interface)
+        start = partial(DebugSession, interpreter, options, formats_of(interface))
+        interpret = partial(
+            with_fragments, lambda given: start(given).run(self.diagnose), interface
+        )
         if self.engine == "interpreter":
             return interpret
         try:

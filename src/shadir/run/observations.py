@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
 import numpy as np
 
 from shadir.errors import Error
+from shadir.ir.values import Value
 from shadir.run.inputs import Array, Slot
 from shadir.run.trace import Trace
 
-TIMED_OUT: Final = "still running at the timeout; a loop may be endless"
+ENDLESS: Final = "loop may be endless"
+TIMED_OUT: Final = f"still running at the timeout; a {ENDLESS}"
 
 
 class Fault(Error):
     """The shader did something that has no defined outcome, or did not end."""
+
+    # What `debugPrintfEXT` had printed until then.
+    printed: Sequence[str] = ()
+    # The invocation's number and its instruction, if the engine knows them.
+    invocation: int | None = None
+    instr: Value | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """An instruction cannot travel to another process."""
+        return type(self), self.args, {"printed": self.printed, "invocation": self.invocation}
 
 
 @dataclass
@@ -79,3 +91,6 @@ class Observations:
     faults: list[str] = field(default_factory=list)
     steps: int = 0
     trace: Trace | None = None
+    # The messages of `debugPrintfEXT`, and what the caller should be told about the results.
+    printed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

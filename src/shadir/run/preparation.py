@@ -42,6 +42,7 @@ def prepare(
     timeout: float | None = None,
     threads: int | None = None,
     vector_bits: int | None = None,
+    diagnose: bool = True,
 ) -> Program:
     """Get an entry point ready to run. Later changes to the module do not reach the program.
 
@@ -55,8 +56,12 @@ def prepare(
         timeout: The seconds after which a call ends in a `Fault`.
         threads: How many run native code; by default one for each core.
         vector_bits: 128, 256 or 512, for native code; by default the processor's widest.
+        diagnose: Have the interpreter warn of NaN and infinite results, as well as of undefined
+            ones, and say where each arose.
     """
-    choice = EngineOptions(engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits)
+    choice = EngineOptions(
+        engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits, diagnose
+    )
     if not isinstance(module, LoadedModule | Shader):
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")
     constants = dict(as_mapping(spec, "spec"))

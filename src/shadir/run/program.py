@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from numbers import Integral
@@ -21,7 +22,6 @@ from shadir.run.blocks import convert
 from shadir.run.engines import Engine
 from shadir.run.inputs import Array, Inputs
 from shadir.run.layout import host_dtype
-from shadir.run.observations import Observations
 from shadir.run.results import Results, port_key
 from shadir.run.screen import fragment_count
 
@@ -74,7 +74,7 @@ class Program:
         push: object = None,
         local_size: int | Sequence[int] | None = None,
         global_offset: int | Sequence[int] | None = None,
-    ) -> None:
+    ) -> Results:
         """Run a compute shader or a kernel over (x, y, z) workgroups.
 
         A kernel's `resources` are its arguments, by position or name. Only a kernel takes
@@ -83,7 +83,7 @@ class Program:
         self._expect(Model.GLCompute, "dispatch")
         if local_size is not None or global_offset is not None:
             raise UsageError("only a kernel takes local_size or global_offset")
-        self._call(whole_counts(groups, "the number of workgroups", 3), {}, resources, push)
+        return self._call(whole_counts(groups, "the number of workgroups", 3), {}, resources, push)
 
     def invoke(
         self,
@@ -103,8 +103,7 @@ class Program:
             count = next((len(rows) for rows in stage.values() if len(rows) != 1), 1)
         most = 3 if self._interface.model in WORKGROUP_MODELS else 1
         groups = [*whole_counts(count, "count", most), 1, 1][:3]
-        seen = self._call(groups, stage, resources, push)
-        return Results(names_of(self._interface.outputs), seen)
+        return self._call(groups, stage, resources, push)
 
     def draw(
         self,
@@ -123,8 +122,7 @@ class Program:
         if not 0 < min(width, height) <= max(width, height) <= MAX_SCREEN_SIDE:
             raise UsageError(f"each side is 1 to {MAX_SCREEN_SIDE} pixels, not {width}x{height}")
         groups, stage = [fragment_count(width, height), 1, 1], self._stage(inputs)
-        seen = self._call(groups, stage, resources, push, (width, height))
-        return Results(names_of(self._interface.outputs), seen)
+        return self._call(groups, stage, resources, push, (width, height))
 
     def _expect(self, model: int, method: str) -> None:
         if self._interface.model != model:
@@ -155,7 +153,7 @@ class Program:
         resources: Values | None,
         push: object,
         screen: tuple[int, int] | None = None,
-    ) -> Observations:
+    ) -> Results:
         x, y, z = groups
         inputs = Inputs(
             (x, y, z), spec=self._spec, subgroup_size=self._subgroup_size, screen=screen
@@ -170,4 +168,6 @@ class Program:
         bindings.bind_all(as_mapping(resources, "resources"), push)
         seen = self._run(inputs)
         bindings.write_back(seen)
-        return seen
+        for warning in seen.warnings:
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        return Results(names_of(self._interface.outputs), seen)

@@ -47,12 +47,26 @@ class Outputs(Mapping[int | str, Masked]):
 
 
 class Results(Outputs):
-    """The outputs of a stage. `discarded` is a mask over its invocations."""
+    """The outputs of a stage. `discarded` is a mask over its invocations.
+
+    `printed` has a string for each call of `debugPrintfEXT`.
+    """
 
     def __init__(self, names: Mapping[str, str], seen: Observations) -> None:
         super().__init__(names, seen.outputs)
         self.discarded: Array = seen.discarded
+        self.printed: list[str] = seen.printed
         self._seen = seen
+
+    def flawed(self, wanted: int | str) -> Array:
+        """A mask of the invocations in which an output is undefined, NaN or infinite."""
+        output = self[wanted]
+        scalars = np.ma.getmaskarray(output) | ~np.isfinite(output.data)
+        discarded = self.discarded
+        if output.shape[: discarded.ndim] != discarded.shape:  # A row for each workgroup.
+            discarded = np.zeros(len(output), bool)
+        mask: Array = scalars.reshape(*discarded.shape, -1).any(-1) & ~discarded
+        return mask
 
     def __str__(self) -> str:
         return "\n".join(stage_lines(self._names, self._seen))

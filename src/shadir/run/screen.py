@@ -17,6 +17,16 @@ def fragment_count(width: int, height: int) -> int:
     return -(-width // 2) * -(-height // 2) * 4
 
 
+def fragment_at(x: int, y: int, width: int) -> int:
+    return (y // 2 * -(-width // 2) + x // 2) * 4 + y % 2 * 2 + x % 2
+
+
+def pixel_of(fragments: Array, width: int) -> tuple[Array, Array]:
+    """The x and y of each."""
+    row, column = np.divmod(fragments >> 2, -(-width // 2))
+    return 2 * column + (fragments & 1), 2 * row + (fragments >> 1 & 1)
+
+
 def with_fragments(
     run: Callable[[Inputs], Observations], interface: Interface, inputs: Inputs
 ) -> Observations:

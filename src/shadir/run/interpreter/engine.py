@@ -52,7 +52,7 @@ class Interpreter:
             entry, calls = shader.entry_points[0], None
         self._shader, self._entry, self._calls = shader, entry, calls
         self._interfaces: dict[tuple[tuple[int, int], ...], Interface] = {}
-        self._code: dict[tuple[Layouts, bool], LinearCode] = {}
+        self._code: dict[tuple[Layouts, bool, bool], LinearCode] = {}
         self._memo, self._hooks = Memo(), HookCache()
 
     def interface(self, spec: Mapping[int, int] | None = None) -> Interface:
@@ -69,11 +69,12 @@ class Interpreter:
         check_sizes(interface, inputs.subgroup_size)
         if not options.lenient and (obstacle := unbindable(interface)):
             raise UnsupportedError(obstacle)
-        key = layouts_of(interface, inputs.subgroup_size), options.last_arm_first
+        prints = options.printf is not None
+        key = layouts_of(interface, inputs.subgroup_size), options.last_arm_first, prints
         if key not in self._code:
             with compiling():
                 space = AddressSpace(interface, inputs.subgroup_size, self._memo)
-                self._code[key] = LinearCode(space, options.last_arm_first)
+                self._code[key] = LinearCode(space, options.last_arm_first, prints)
         with np.errstate(all="ignore"):
             return _run(self._code[key], inputs, options, self._hooks.hooks(interface, options))
 
@@ -95,17 +96,20 @@ def _batch_items(code: LinearCode, subgroup_size: int) -> int:
 def _run(code: LinearCode, inputs: Inputs, options: Options, hooks: Hooks) -> Observations:
     memory = MachineMemory(code.space, inputs, options)
     batches = []
-    items, size = prod(inputs.groups), _batch_items(code, inputs.subgroup_size)
+    items = options.items or range(prod(inputs.groups))
+    size = _batch_items(code, inputs.subgroup_size)
     deadline = monotonic() + (inf if options.timeout is None else options.timeout)
-    for start in range(0, items, size):
+    for start in items[::size]:
         memory.start_batch()
-        machine = Machine(memory, range(start, min(start + size, items)))
+        machine = Machine(memory, range(start, min(start + size, items.stop)))
         if (helpers := inputs.stage.get("HelperInvocation")) is not None:
-            machine.add_helpers(helpers[start : start + size].astype(bool))
+            machine.add_helpers(helpers[start : machine.items.stop].astype(bool))
         scheduler = Scheduler(code, machine, hooks)
         scheduler.run(options.max_steps, deadline)
         machine.seen.outputs, machine.seen.steps = final_outputs(machine), scheduler.steps
         batches.append(machine.seen)
+        if options.probe is not None and not options.probe.end_batch():
+            break
     seen = batches[0] if len(batches) == 1 else _join(batches)
     seen.faults = list(memory.faults)
     seen.trace = None if memory.tracer is None else memory.tracer.trace

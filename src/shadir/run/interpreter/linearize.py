@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from typing import Any, Final
 
 from shadir.errors import UnsupportedError
@@ -64,9 +65,11 @@ class LinearBlock:
 class LinearCode:
     """An entry point and its callees. Shaders do not recurse, so a value needs one register."""
 
-    def __init__(self, space: AddressSpace, last_arm_first: bool = False) -> None:
+    def __init__(
+        self, space: AddressSpace, last_arm_first: bool = False, prints: bool = False
+    ) -> None:
         self.space = space
-        self._last_arm_first = last_arm_first
+        self._last_arm_first, self._prints = last_arm_first, prints
         self.blocks: list[LinearBlock] = []
         # What they hold at the start: constants, and otherwise None.
         self.registers: list[Any] = [None, None]
@@ -86,6 +89,9 @@ class LinearCode:
             raise UnsupportedError("an instruction names a function that has no body")
         params = [self._parameters[each] for each in function.params]
         return self._places[function], params, self._results[function]
+
+    def register_of(self, operand: Value) -> int:
+        return self._numbers[operand]
 
     def _fresh(self, initial: Lanes | None = None) -> int:
         self.registers.append(initial)
@@ -155,6 +161,10 @@ class LinearCode:
     def _instruction(self, instr: Instr) -> None:
         if instr.op is ops.DEREF_VAR:
             self._numbers[instr] = self._register(instr.operands[0])
+            return
+        if self._prints and is_printf(instr):
+            given = MACHINE, *map(self._register, instr.operands)
+            self._current.steps.append((DISCARD, partial(_printf, instr), given, instr))
             return
         if instr.op.extended_set.startswith("NonSemantic.") and not instr.use_count:
             return
@@ -258,6 +268,15 @@ class LinearCode:
             self._open(start)
             self._block(block)
         self._open(self._places[construct.merge])
+
+
+def is_printf(instr: Value) -> bool:
+    return instr.op.extended_set == "NonSemantic.DebugPrintf" and bool(instr.operands)
+
+
+def _printf(instr: Value, machine: Machine, *operands: Lanes) -> None:
+    if (printf := machine.memory.options.printf) is not None:
+        printf(instr, machine, *operands)
 
 
 def _has_free_order(construct: Construct) -> bool:

@@ -19,6 +19,7 @@ from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.addresses import AddressSpace
 from shadir.run.interpreter.lanes import Handler, Lanes, choose, either, some
 from shadir.run.observations import Fault, Observations
+from shadir.run.screen import pixel_of
 
 if TYPE_CHECKING:
     from shadir.run.interpreter.memory import MachineMemory
@@ -41,6 +42,7 @@ class Machine:
         self.items: range = items
         self.group_size: int = prod(self.interface.local_size)
         self.count = len(items) * self.group_size
+        self.first_invocation = items.start * self.group_size
         self.lane = np.arange(self.count)
         self.group: Array = self.lane // self.group_size
         self.local: Array = self.lane % self.group_size
@@ -117,7 +119,10 @@ class Machine:
             return
         message = source_line(instr) + what
         if not self.lenient:
-            raise Fault(f"{message}, in {self._name_lane(int(np.argmax(lanes)))}")
+            lane = int(np.argmax(lanes))
+            fault = Fault(f"{message}, in {self._name_lane(lane)}")
+            fault.instr, fault.invocation = instr, self.first_invocation + lane
+            raise fault
         self.memory.faults.setdefault(message, instr)
 
     def lose(self, instr: Value, lanes: Array, what: str) -> None:
@@ -129,8 +134,11 @@ class Machine:
         self.memory.has_lost_lanes |= some(self.seen.lost)
 
     def _name_lane(self, lane: int) -> str:
+        if self.inputs.screen is not None:
+            x, y = pixel_of(self.first_invocation + self.lane, self.inputs.screen[0])
+            return f"pixel ({x[lane]}, {y[lane]})"
         if self.interface.model not in WORKGROUP_MODELS:
-            return f"invocation {self.items.start * self.group_size + lane}"
+            return f"invocation {self.first_invocation + lane}"
         local, group = (tuple(ids[:, lane].tolist()) for ids in (self.local_id, self.group_id))
         return f"invocation {local} of workgroup {group}"
 

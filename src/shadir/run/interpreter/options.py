@@ -1,11 +1,16 @@
 """How the interpreter runs, as opposed to what it runs on."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
+
+if TYPE_CHECKING:
+    from shadir.run.interpreter.probe import Probe
 
 
 class DefaultLimit(int):
@@ -40,6 +45,12 @@ class Options:
     perturb_terms: bool = False
     # Is shown each block once its steps have run, with the machine and the registers.
     observer: BlockObserver | None = None
+    # Is called for each `debugPrintfEXT` with the instruction, the machine and the operands.
+    printf: Callable[..., None] | None = None
+    # Watches every step.
+    probe: Probe | None = None
+    # The items to run, if not all. They must not cut a subgroup or a quad.
+    items: range | None = None
     # Whether to record a `Trace`. The options after it need one.
     traced: bool = False
     # Whether an undefined operand always spoils a result, as poison does even `false && x`.

@@ -19,12 +19,17 @@ from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.float_hooks import Hooks
 from shadir.run.interpreter.lanes import Lanes, some, undefined
-from shadir.run.interpreter.linearize import DISCARD, MACHINE, LinearBlock, LinearCode, Terminator
+from shadir.run.interpreter.linearize import (
+    DISCARD,
+    MACHINE,
+    LinearBlock,
+    LinearCode,
+    Step,
+    Terminator,
+)
 from shadir.run.interpreter.machine import Machine
-from shadir.run.observations import TIMED_OUT, Fault
-
-# The numbers of the calling blocks, then of the block itself.
-Place = tuple[int, ...]
+from shadir.run.interpreter.probe import Place, Probe
+from shadir.run.observations import ENDLESS, TIMED_OUT, Fault
 
 # Idle iterations of a loop before its lanes are set aside: the first time, and after that.
 _PATIENCE: Final = 256
@@ -52,6 +57,8 @@ class Scheduler:
     def run(self, max_steps: int, deadline: float) -> None:
         self._max_steps, self._deadline = max_steps, deadline
         self._machine.call = self._call
+        if (probe := self._machine.memory.options.probe) is not None:
+            probe.start_batch(self._machine, self._code, self._registers)
         self._run_until_idle()
         for place, lanes in self._at_barrier.items():
             what = "a barrier in divergent flow: not all of the workgroup reaches it"
@@ -59,7 +66,7 @@ class Scheduler:
 
     def _run_until_idle(self) -> None:
         machine, max_steps = self._machine, self._max_steps
-        observer = machine.memory.options.observer
+        observer, probe = machine.memory.options.observer, machine.memory.options.probe
         while self._ready or self._set_aside:
             if monotonic() > self._deadline:
                 raise Fault(TIMED_OUT)
@@ -74,7 +81,10 @@ class Scheduler:
                 continue
             if block.joins:
                 machine.arrives_first = self._arrives_first(block, place)
-            self._execute(block)
+            if probe is None:
+                self._execute(block.steps)
+            else:
+                self._execute_under(probe, block, place)
             if observer is not None:
                 observer(block, machine, self._registers)
             self._leave(block, place)
@@ -104,7 +114,7 @@ class Scheduler:
         """Past the limit, lanes may still run to their end, unless they loop or call."""
         if block.end is not Terminator.BACK_EDGE and block.end is not Terminator.CALL:
             return False
-        what = f"still running after {max_steps} steps; the loop may be endless"
+        what = f"still running after {max_steps} steps; the {ENDLESS}"
         self._lose(block, self._machine.mask, what)
         return True
 
@@ -112,9 +122,18 @@ class Scheduler:
         assert block.last is not None
         self._machine.lose(block.last, lanes, what)
 
-    def _execute(self, block: LinearBlock) -> None:
+    def _execute_under(self, probe: Probe, block: LinearBlock, place: Place) -> None:
+        probe.place = place
+        for step in block.steps:
+            self._execute([step])
+            # The step may have called a function.
+            probe.place = place
+            probe.after_step(step)
+        probe.after_block(block)
+
+    def _execute(self, steps: list[Step]) -> None:
         registers, hooks, out_of_order = self._registers, self._hooks, self._out_of_order
-        for target, handler, sources, instr in block.steps:
+        for target, handler, sources, instr in steps:
             # Building a list of operands would take longer than most steps do.
             if len(sources) == 2:
                 value = handler(registers[sources[0]], registers[sources[1]])

@@ -15,6 +15,7 @@ from shadir.run.gpu_arrays import is_gpu_array
 from shadir.run.inputs import Array
 from shadir.run.opencl.arguments import by_position, local_bytes, pack
 from shadir.run.program import Program, Values, as_mapping, whole_counts
+from shadir.run.results import Results
 
 Extent = int | Sequence[int]
 
@@ -35,7 +36,7 @@ class KernelProgram(Program):
         push: object = None,
         local_size: Extent | None = None,
         global_offset: Extent | None = None,
-    ) -> None:
+    ) -> Results:
         if push is not None:
             raise UsageError("a kernel has no push constants")
         counts = whole_counts(groups, "the number of workgroups", 3)
@@ -47,7 +48,7 @@ class KernelProgram(Program):
         if launch not in self._programs:
             shader = as_compute_shader(self._entry, launch)
             self._programs[launch] = self._build(shader, shader.entry_points[0])
-        self._programs[launch]._call(counts, stage, buffers, None)
+        return self._programs[launch]._call(counts, stage, buffers, None)
 
     def _sort(self, given: list[object], size: tuple[int, ...] | None) -> tuple[Launch, Values]:
         buffers: dict[int, object] = {}

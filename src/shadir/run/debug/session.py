@@ -1,0 +1,134 @@
+"""One call of a shader, which can be run as often as the debugger needs."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+
+from shadir.analysis.interface import WORKGROUP_MODELS
+from shadir.ir.instructions import Instr
+from shadir.ir.values import Value
+from shadir.run.debug import spelling
+from shadir.run.debug.communication import communicates
+from shadir.run.debug.flaws import UNDEFINED, Flaw, OutputScalar, Spot, find_flaws
+from shadir.run.debug.invocations import Invocations
+from shadir.run.debug.origins import FlawOrigin, OriginTracker
+from shadir.run.debug.printf import MAX_MESSAGES, PrintFormat, PrintLog
+from shadir.run.debug.wording import call_stack, describe_origin
+from shadir.run.inputs import Inputs
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
+from shadir.run.interpreter.probe import Probe
+from shadir.run.layout import layouts_of
+from shadir.run.observations import ENDLESS, Fault, Observations
+
+
+class DebugSession:
+    """`formats` are those of the shader's `debugPrintfEXT`. No run changes the inputs."""
+
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        options: Options,
+        formats: dict[Value, PrintFormat],
+        inputs: Inputs,
+    ) -> None:
+        self._interpreter, self._options, self._formats = interpreter, options, formats
+        self._inputs = inputs
+        self.interface = interpreter.interface(inputs.spec)
+
+    @cached_property
+    def invocations(self) -> Invocations:
+        return Invocations(self.interface, self._inputs)
+
+    def run(self, diagnose: bool) -> Observations:
+        """With `diagnose`, it warns of every flaw, and says where flaws and faults arose."""
+        log = PrintLog(self._formats, self.invocations) if self._formats else None
+        options = self._options if log is None else replace(self._options, printf=log.add)
+        try:
+            seen = self._interpreter.run(self._inputs, options)
+        except Fault as fault:
+            fault.printed = [] if log is None else log.messages()
+            if diagnose:
+                fault.args = ("\n  ".join([str(fault), *self._explain_fault(fault)]),)
+            raise
+        if log is not None:
+            seen.printed = log.messages()
+            if log.total > MAX_MESSAGES:
+                shown = f"only the first {MAX_MESSAGES:,} are kept"
+                seen.warnings.append(f"the shader printed {log.total:,} messages; {shown}")
+        flaws = find_flaws(self.interface, self._inputs, seen)
+        if diagnose:
+            origins = self._origins([flaw.first for flaw in flaws])
+            seen.warnings += [self._warning(flaw, origins.get(flaw.first)) for flaw in flaws]
+        else:
+            seen.warnings += [flaw.summary for flaw in flaws if flaw.kind == UNDEFINED]
+        return seen
+
+    def _replay(self, probe: Probe, items: range | None) -> None:
+        self._interpreter.run(self._inputs, replace(self._options, probe=probe, items=items))
+
+    def _items_for(self, invocation: int) -> range | None:
+        """Its workgroup, or its subgroup and so its quad. None if others may reach it by memory."""
+        if self._communicates:
+            return None
+        size = 1 if self.interface.model in WORKGROUP_MODELS else max(self._inputs.subgroup_size, 4)
+        start = invocation // self.invocations.group_size // size * size
+        return range(start, min(start + size, prod(self._inputs.groups)))
+
+    @cached_property
+    def _communicates(self) -> bool:
+        return communicates(self.interface, bool(self._inputs.aliases))
+
+    def _origins(self, spots: list[Spot]) -> dict[Spot, FlawOrigin]:
+        by_items: dict[range | None, list[Spot]] = {}
+        for spot in spots:
+            items = self._items_for(spot.invocation) if isinstance(spot, OutputScalar) else None
+            by_items.setdefault(items, []).append(spot)
+        found: dict[Spot, FlawOrigin] = {}
+        for items, together in by_items.items():
+            tracker = OriginTracker(together)
+            # Tracking is slower, and may meet the timeout.
+            with suppress(Fault):
+                self._replay(tracker, items)
+            found |= tracker.found
+        return found
+
+    def _warning(self, flaw: Flaw, origin: FlawOrigin | None) -> str:
+        spot, lines = flaw.first, []
+        if origin is not None:
+            lines = self._describe(
+                origin, spot.invocation if isinstance(spot, OutputScalar) else -1
+            )
+        elif isinstance(spot, OutputScalar) and flaw.kind == UNDEFINED:
+            variable, layouts = spot.port.variable, layouts_of(self.interface)
+            path = spelling.scalar_path(variable.data_type, spot.position, layouts)
+            name = (spelling.root_name(variable) + path).removeprefix(".")
+            lines = [f"{name or 'it'} is never written there"]
+        return "\n  ".join([flaw.summary, *lines])
+
+    def _describe(self, origin: FlawOrigin, named: int) -> list[str]:
+        """The origin's invocation is left out if it has just been `named`."""
+        lines = describe_origin(origin, layouts_of(self.interface, self._inputs.subgroup_size))
+        if origin.invocation != named:
+            lines[0] += f", in {self.invocations.name(origin.invocation)}"
+        return lines
+
+    def _explain_fault(self, fault: Fault) -> list[str]:
+        if fault.invocation is None or ENDLESS in str(fault):
+            return []
+        tracker = OriginTracker()
+        try:
+            self._replay(tracker, self._items_for(fault.invocation))
+        except Fault as again:
+            instr = again.instr
+            if again.invocation == fault.invocation and isinstance(instr, Instr):
+                if (origin := tracker.cause_of_fault(instr, fault.invocation)) is not None:
+                    return self._describe(origin, fault.invocation)
+                if len(tracker.place) > 1 and instr.block.function is tracker.function():
+                    return [
+                        line.strip() for line in call_stack(instr, tracker.calls(tracker.place))
+                    ]
+        return []

@@ -1,0 +1,140 @@
+"""Values, variables and functions, written as the source would have them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Final
+
+import numpy as np
+
+from shadir.analysis.resources import member_name
+from shadir.files import shown
+from shadir.ir import ops, types
+from shadir.ir.debug import source_line
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.types import StructType, Type
+from shadir.ir.values import Value
+from shadir.run.interpreter.lanes import Lanes, recast
+from shadir.run.layout import Layouts, stored_dtype
+from shadir.run.narrow_floats import NARROW_BY_CODE
+
+UNDEFINED_MARK: Final = "?"
+# The scalars of a value that are shown.
+MAX_SCALARS: Final = 16
+
+_COMPONENTS: Final = "xyzw"
+
+
+def column(value: Lanes, lane: int) -> Lanes:
+    """A value in one lane."""
+    return value.across(np.array([lane]))
+
+
+def scalar_texts(value: Lanes, lane: int, type: Type, layouts: Layouts) -> list[str]:
+    """The first `MAX_SCALARS` of a lane's value. Floats have the digits that tell them apart."""
+    at = lane if value.data.shape[1] > 1 else 0
+    bits, codes = value.data[:MAX_SCALARS, at], layouts.of(type).codes[:MAX_SCALARS].tolist()
+    if bits.dtype.kind == "f":
+        texts = [str(each) for each in bits]
+    else:
+        texts = [_scalar_text(bits[n : n + 1], code) for n, code in enumerate(codes)]
+    if value.undef is not None:
+        for row in np.flatnonzero(value.undef[:MAX_SCALARS, at]):
+            texts[row] = UNDEFINED_MARK
+    return texts
+
+
+def _scalar_text(bits: np.ndarray, code: str) -> str:
+    number = recast(bits, stored_dtype(code))[0]
+    if code == "?":
+        return "true" if number else "false"
+    return f"{number:#x}" if code == "P" or code in NARROW_BY_CODE else str(number)
+
+
+def nested_text(texts: list[str], type: Type, layouts: Layouts) -> str:
+    """The scalars of a value in brackets, as far as they go."""
+    left = len(texts)
+
+    def spell(type: Type, scalars: Iterator[str]) -> str:
+        nonlocal left
+        if not type.kind & types.COMPOSITE_KINDS:
+            left -= layouts.count(type)
+            return ", ".join(islice(scalars, layouts.count(type)))
+        parts = []
+        for index in range(layouts.length(type)):
+            if left <= 0:
+                parts.append("...")
+                break
+            label = f"{member_name(type, index)}: " if isinstance(type, StructType) else ""
+            parts.append(_printable(label) + spell(type.element_type(index), scalars))
+        brackets = {types.STRUCT_KIND: "{}", types.ARRAY_KIND: "[]"}.get(type.kind, "()")
+        return brackets[0] + ", ".join(parts) + brackets[1]
+
+    return spell(layouts.expand(type), iter(texts))
+
+
+def value_text(value: Lanes, lane: int, type: Type, layouts: Layouts) -> str:
+    return nested_text(scalar_texts(value, lane, type, layouts), type, layouts)
+
+
+def root_name(root: Value) -> str:
+    """That of the variable or parameter that a chain of derefs starts at. It may be empty."""
+    return _printable((root.operands[0] if root.op is ops.DEREF_VAR else root).name)
+
+
+def indices_of(pointer: Value) -> list[Value]:
+    return [step.operands[1] for step in Path(pointer).steps if step.op is ops.DEREF_ELEMENT]
+
+
+def pointer_name(pointer: Value, indices: Mapping[Value, Lanes], lane: int) -> str:
+    """Such as `lights[2].colour.x`. `indices` has the values of `indices_of`."""
+    path = Path(pointer)
+    name = root_name(path.root)
+    for step in path.steps:
+        whole = pointer_type(step.operands[0]).pointee
+        if step.op is ops.DEREF_MEMBER:
+            name += _selector(whole, step.literals[0])
+        elif step.op is ops.DEREF_WILDCARD:
+            name += "[*]"
+        elif (index := column(indices[step.operands[1]], lane)).undefined.any():
+            name += f"[{UNDEFINED_MARK}]"
+        else:
+            name += _selector(whole, index.indices().item())
+    # The members of a block with no name of its own stand alone.
+    return name.removeprefix(".")
+
+
+def scalar_path(type: Type, position: int, layouts: Layouts) -> str:
+    """The selectors that lead to one of a type's scalars, such as `[1].z`."""
+    path, type = "", layouts.expand(type)
+    while type.kind & types.COMPOSITE_KINDS:
+        if isinstance(type, StructType):
+            index = 0
+            while position >= (count := layouts.count(type.element_type(index))):
+                index, position = index + 1, position - count
+        else:
+            index, position = divmod(position, layouts.count(type.element_type(0)))
+        path, type = path + _selector(type, index), type.element_type(index)
+    return path
+
+
+def _selector(whole: Type, index: int) -> str:
+    if isinstance(whole, StructType):
+        return "." + _printable(member_name(whole, index))
+    is_component = whole.kind == types.VECTOR_KIND and 0 <= index < whole.length <= 4
+    return f".{_COMPONENTS[index]}" if is_component else f"[{index}]"
+
+
+def function_name(function: Value) -> str:
+    """glslang appends the types of the parameters, and marks the body of HLSL's entry point."""
+    return _printable(function.name.partition("(")[0].removeprefix("@")) or "a function"
+
+
+def line_of(instr: Value) -> str:
+    """As "file:line", or nothing if the module does not say."""
+    return _printable(source_line(instr).removesuffix(": "))
+
+
+def _printable(name: str) -> str:
+    return name and shown(name)
