@@ -22,6 +22,7 @@ __all__ = [
     "check",
     "link",
     "load",
+    "load_functions",
     "optimize",
     "prove",
 ]
@@ -29,7 +30,7 @@ __all__ = [
 # The rest is imported on first use, so that `import shadir` costs next to nothing.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from shadir.api import Module, check, link, load, optimize, prove
+    from shadir.api import Module, check, link, load, load_functions, optimize, prove
 else:
 
     def __getattr__(name):

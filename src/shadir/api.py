@@ -6,6 +6,7 @@ import copyreg
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from shadir.codegen.gpu.compiler import CompiledKernel
     from shadir.passes.specialize.specialization import Specialization
     from shadir.report.reflection import Reflection
+    from shadir.run.functions.library import FunctionLibrary
     from shadir.verify.check.verdict import Verdict
 
 Binary = bytes | bytearray | memoryview
@@ -357,23 +359,14 @@ def load(
         name: The file that source text stands for, such as `"blur.cs.hlsl"`. It tells the
             language (GLSL by default), the stage, and where includes are looked for first.
     """
-    if isinstance(include_dirs, str | os.PathLike):
-        raise TypeError("include_dirs takes a list of folders, not one")
-    if defines and not isinstance(defines, Mapping):
-        raise TypeError("defines takes a mapping, such as {'LAMPS': 3}")
     if not isinstance(shift, Mapping | None):
         raise TypeError("shift takes a mapping, such as {'t': 16}")
-    folders = [os.fspath(folder) for folder in include_dirs]
-    macros = [
-        f"{macro}={int(value) if isinstance(value, bool) else value}"
-        for macro, value in (defines or {}).items()
-    ]
     options = SourceOptions(
         stage,
         entry,
         target_env,
-        folders,
-        macros,
+        _folders(include_dirs),
+        _macros(defines),
         debug_info=bool(debug_info),
         shifts=shift,
         compiler=compiler,
@@ -392,6 +385,77 @@ def load(
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return module
+
+
+def load_functions(
+    source: str | os.PathLike[str],
+    *,
+    engine: str = "interpreter",
+    stage: str | None = None,
+    target_env: str | None = None,
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    defines: Mapping[str, object] | None = None,
+    shift: Mapping[str, int] | None = None,
+    name: str | os.PathLike[str] | None = None,
+    spec: Mapping[Any, object] | None = None,
+    robust: bool = False,
+    max_steps: int | None = None,
+    timeout: float | None = None,
+    threads: int | None = None,
+) -> FunctionLibrary:
+    """Load the functions of GLSL or HLSL, to call them on numbers and NumPy arrays.
+
+    `source` is a path or source text, and needs no `main`. The options are those of `load` and of
+    `shadir.run.prepare`, except that `max_steps=None` stands for the default limit.
+    """
+    from shadir.run.engines import EngineOptions
+    from shadir.run.functions.library import FunctionLibrary
+    from shadir.run.interpreter.options import DEFAULT_MAX_STEPS
+    from shadir.run.program import as_mapping
+    from shadir.sources.functions import compile_functions
+
+    if isinstance(source, Binary):
+        raise TypeError("load_functions takes a path or source text, not bytes")
+    steps = DEFAULT_MAX_STEPS if max_steps is None else max_steps
+    choice = EngineOptions(engine, None, robust, steps, timeout, threads, None)
+    folders, macros = _folders(include_dirs), _macros(defines)
+    options = SourceOptions(stage, None, target_env, folders, macros, shifts=shift)
+    path, text = os.fspath(source), None
+    if name is not None or (isinstance(source, str) and languages.is_source_text(source)):
+        path, text = os.fspath(name or "source"), path.encode(errors="surrogateescape")
+    remarks: list[str] = []
+    with _naming(path):
+        compiled = compile_functions(path, text, options, remarks.append)
+        with faults_as_errors():
+            library = FunctionLibrary(compiled, choice, dict(as_mapping(spec, "spec")))
+    for remark in remarks:
+        warnings.warn(remark, RuntimeWarning, stacklevel=2)
+    return library
+
+
+def _folders(include_dirs: Sequence[str | os.PathLike[str]]) -> list[str]:
+    if isinstance(include_dirs, str | os.PathLike):
+        raise TypeError("include_dirs takes a list of folders, not one")
+    return [os.fspath(folder) for folder in include_dirs]
+
+
+def _macros(defines: Mapping[str, object] | None) -> list[str]:
+    if defines and not isinstance(defines, Mapping):
+        raise TypeError("defines takes a mapping, such as {'LAMPS': 3}")
+    return [
+        f"{macro}={int(value) if isinstance(value, bool) else value}"
+        for macro, value in (defines or {}).items()
+    ]
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """A context whose errors start with the path."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{shown(path)}: {error}",)
+        raise
 
 
 def _name_for_text(text: bytes, options: SourceOptions) -> str:
@@ -427,7 +491,7 @@ def load_file(
         from shadir.sources.text import compile_text
 
         compiler = partial(compile_text, text)
-    try:
+    with _naming(path):
         content = read_file(path) if text is None else text
         form = translate(path, content, options, remarks.append, compiler)
         with compiling(), faults_as_errors():
@@ -439,9 +503,6 @@ def load_file(
 
             module._lines = find_lines(module.ir, path, language, options, compiler)
         return module
-    except Error as error:
-        error.args = (f"{shown(path)}: {error}",)
-        raise
 
 
 def _recipe(

@@ -47,7 +47,7 @@ def to_scalars(given: object, code: str, what: str) -> Array:
     return narrow.encode(convert(given, np.dtype(np.float64), what))
 
 
-def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
+def convert(given: object, dtype: np.dtype[Any], what: str, copy: bool = True) -> Array:
     """Numbers as a type, refusing those that an integer type cannot hold."""
     try:
         numbers = np.asarray(given)
@@ -56,7 +56,7 @@ def convert(given: object, dtype: np.dtype[Any], what: str) -> Array:
     if numbers.dtype.kind not in "biuf" and not is_narrow_dtype(numbers.dtype):
         raise UsageError(f"{what} takes numbers, not {type(given).__name__}")
     with np.errstate(all="ignore"):
-        converted = numbers.astype(dtype)
+        converted = numbers.astype(dtype, copy=copy)
     if dtype.kind != "f" and not is_narrow_dtype(dtype) and (wrong := converted != numbers).any():
         raise UsageError(f"{what} is of type {dtype}, which cannot hold {numbers[wrong].flat[0]}")
     return converted

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from shadir.analysis.interface import Interface
 from shadir.analysis.resources import Resource, member_name
 from shadir.errors import UsageError
+from shadir.ir import ops
 from shadir.ir.types import StructType
 from shadir.run.blocks import PartialMembers
 
@@ -57,3 +58,22 @@ def nest_uniforms(
             raise UsageError(f"'{name}' is given twice, whole or in part")
         members[path[-1]] = value
     return blocks
+
+
+def split_uniforms(
+    interface: Interface, given: Mapping[Any, object]
+) -> tuple[dict[Any, object], dict[Resource, PartialMembers]]:
+    """The keys that stand for resources, and the blocks that the other names are members of."""
+    whole = {name for each in interface.resources for name in (each.name, each.type.name)}
+    loose = {k: v for k, v in given.items() if isinstance(k, str) and k not in whole}
+    return {k: v for k, v in given.items() if k not in loose}, nest_uniforms(
+        interface, loose.items()
+    )
+
+
+def used_members(resource: Resource) -> list[str]:
+    names = member_names(resource)
+    users = [user for deref in resource.variable.users() for user in deref.users()]
+    if any(user.op is not ops.DEREF_MEMBER for user in users):
+        return names
+    return [names[index] for index in sorted({user.literals[0] for user in users})]

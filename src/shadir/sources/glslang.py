@@ -23,6 +23,10 @@ INCLUDE_EXTENSION: Final = "#extension GL_GOOGLE_include_directive : enable"
 VERSION: Final = re.compile(
     rb"(?:\s|//[^\r\n]*+|/\*.*?\*/)*+(#[ \t]*version[ \t]+(\d{1,9})[ \t]*(\w*))", re.DOTALL
 )
+# Flags that let a source lack `#version`, and that accept loose uniforms and missing bindings.
+LATEST_GLSL: Final = ("--glsl-version", "460")
+OPENGL_HABITS: Final = ("-R", "--auto-map-bindings", "--auto-map-locations")
+HIGH_PRECISION: Final = "precision highp float; precision highp int;"
 
 _NAMES_A_FILE: Final = re.compile(rb'#[^\n#]*(?:\binclude\b|\bline\b[^\n#]*")')
 _NO_PREAMBLE_FLAG: Final = f"-P{INCLUDE_EXTENSION}: unrecognized".encode()
@@ -171,4 +175,4 @@ def _flags(language: str, stage: str, options: SourceOptions) -> list[str]:
             flags += [f"--shift-{_REGISTER_KINDS[register]}-binding", str(shift)]
     elif options.entry is not None:
         flags += ["-e", options.entry, "--source-entrypoint", "main"]
-    return flags + options.preprocessor_flags()
+    return flags + options.own_flags + options.preprocessor_flags()

@@ -64,6 +64,8 @@ class SourceOptions:
             )
         # Whether the module should tell the source line of each instruction.
         self.lines = False
+        # Flags of shadir's own for glslang. Unlike the user's, they name no files.
+        self.own_flags: list[str] = []
         # Whether the command itself uses `entry`, to choose among the entry points of a module.
         self.entry_selects = False
         # The languages of all the inputs, if the options are for several.
