@@ -28,7 +28,7 @@ class Fault(Error):
 
     def __reduce__(self) -> tuple[object, ...]:
         """An instruction cannot travel to another process."""
-        return type(self), self.args, {"printed": self.printed, "invocation": self.invocation}
+        return type(self), self.args, {k: v for k, v in vars(self).items() if k != "instr"}
 
 
 @dataclass
