@@ -32,6 +32,22 @@ def test_a_kill_is_not_brought_into_a_continuing_block():
     )
 
 
+def test_a_read_only_table_keeps_its_initialiser():
+    check(
+        PASSES["inline-functions"],
+        """
+        %out = var Output i32
+        entry Fragment @main (%out)
+      - func @look_up() {
+      + func @main() {
+          %n = var i32 = 5 [NonWritable]
+          %x = load %n
+          store %out, %x
+        }
+      - func @main() { call @look_up() }""",
+    )
+
+
 def test_an_initialiser_takes_effect_on_every_call():
     check(
         PASSES["inline-functions"],

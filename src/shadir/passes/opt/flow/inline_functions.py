@@ -22,7 +22,7 @@ from shadir.analysis.call_graph import CallGraph, root_functions
 from shadir.analysis.costs import written_size
 from shadir.errors import UsageError
 from shadir.grammar import spv
-from shadir.ir import flags, ops
+from shadir.ir import decorations, flags, ops
 from shadir.ir.control import collect_op, in_continuing
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import Cloner
@@ -181,8 +181,9 @@ def _inline(caller: Function, call: Instr, callee: Function, take_body: bool) ->
     calls, end = collect_op(body, ops.CALL, []), body.terminator
     builder = Builder.before(call)
     for variable in variables:
-        # An initialiser takes effect on every call.
-        if variable.initializer is not None:
+        # An initialiser takes effect on every call, but a read-only table may not be stored to.
+        is_read_only = decorations.has(variable.decorations, spv.Decoration.NonWritable)
+        if variable.initializer is not None and not is_read_only:
             builder.store(builder.deref(variable), variable.initializer)
             variable.initializer = None
     caller.locals.extend(variables)
