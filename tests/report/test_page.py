@@ -202,7 +202,7 @@ def test_names_and_source_stay_text(explain, tmp_path):
     page, quoted = explain(hostile_shader(tmp_path), "--passes", "dce"), json.dumps(HOSTILE)
     assert page.inner_text("h1") == "<b>&'.sir"
     assert page.text_content("#source-path") == HOSTILE
-    assert f"%{quoted}" in page.text_content("#variables")
+    assert HOSTILE in page.text_content("#variables")
     click_row(page, '".1 = load')
     assert f"%{quoted}.1 = load %chosen" in rows(page, ".followed")
     assert page.text_content("#source .followed") == HOSTILE

@@ -2,7 +2,9 @@
 
 import pytest
 from support.ir import parse
+from support.judges import compile_glsl
 
+import shadir
 from shadir.driver import Recipe
 from shadir.report.explain.recording import Recording
 
@@ -19,10 +21,14 @@ entry Fragment @main (%in, %out)
 
 def reasons(body, passes, more=""):
     shader = parse(f"{GLOBALS}{more}\nfunc @main() {{\n%x = load %in\n{body}\n}}")
+    return [sentence for _, sentence in explained(shader, passes)]
+
+
+def explained(shader, passes=None):
     recording = Recording(shader, Recipe(passes=passes, **OPTIONS))
     return [
-        "".join(w if isinstance(w, str) else f"<{w.name or w.op.name}>" for w in reason.words)
-        for reason in recording.loops + recording.variables
+        (each.subject.text, "".join(w if isinstance(w, str) else f"<{w.text}>" for w in each.words))
+        for each in recording.loops + recording.variables
     ]
 
 
@@ -45,14 +51,14 @@ CONTINUES_IN_A_SWITCH = "switch %x { case 1 { continue } }"
     ("body", "wanted"),
     [
         (loop(control="[control(DontUnroll)]"), "It has the DontUnroll hint"),
-        (loop(limit="%x"), "its exit condition depends on <x>, which is loaded from <in>."),
-        ("%at = member %scene, 0\n%y = load %at" + loop(limit="%y"), "from <scene> (count)."),
+        (loop(limit="%x"), "its exit condition depends on <x>, which is loaded from in."),
+        ("%at = member %scene, 0\n%y = load %at" + loop(limit="%y"), "from scene.count."),
         (loop(limit="%n"), "depends on <n>, a specialisation constant"),
-        (loop(start="%x"), "the induction variable <i> starts from <x>, which is loaded"),
+        (loop(start="%x"), "<i> starts from <x>, which is loaded"),
         (loop(step="sdiv %i, 0"), "induction variable cannot be constant-folded"),
         (loop(limit="33"), "trip count is above the limit of 32."),
         (loop(limit="1025", control=UNROLL), "trip count is above the limit of 1,024."),
-        (loop(), "8 iterations would come to about 32 instructions, against 14 now. An [[unroll]]"),
+        (loop(), "8 iterations would come to about 32 instructions, against 14 now."),
         (loop(control=UNROLL, body=CONTINUES_IN_A_SWITCH), "continues from inside a switch"),
         (loop(limit="1000", control=UNROLL), "so the hint is left to the driver"),
         ("loop { switch %x { case 1 { return } } }", "no conditional break"),
@@ -66,9 +72,58 @@ def test_loops(body, wanted):
 
 
 def test_the_advice_to_unroll_works_and_is_given_only_where_it_does():
+    assert "GL_EXT_control_flow_attributes" in reasons(loop(), "unroll-loops")[0]
     assert reasons(loop(control=UNROLL), "unroll-loops") == []
+    for hopeless in loop(limit="1000"), loop(limit="2000"), loop(body=CONTINUES_IN_A_SWITCH):
+        assert "unroll]" not in reasons(hopeless, "unroll-loops")[0]
     (reason,) = reasons(loop(control=UNROLL), "unroll-loops(policy=size)")
     assert reason.endswith("Size comes first in this pipeline.")
+
+
+NAMED = """#version 450
+layout(binding = 0) uniform Scene { ivec2 sizes[4]; int first; };
+layout(binding = 1) buffer Data { float values[]; };
+layout(location = 0) flat in int which;
+const float WEIGHTS[3] = float[](0.25, 0.5, 0.125);
+float total(int count) {
+    float sum = 0.0;
+    for (int tap = 0; tap < count; tap++) sum += WEIGHTS[tap];
+    return sum;
+}
+void main() {
+    int taps = sizes[which].y * 2 + 1;
+    values[0] = total(taps);
+    for (int row = first; row < 9; row++) values[row] = 1.0;
+    for (int n = 0; n < values.length(); n++) values[n] *= 2.0;
+}"""
+
+
+@pytest.mark.parametrize(("flags", "table"), [([], "a constant array"), (["-gV"], "WEIGHTS")])
+def test_reasons_use_the_names_of_the_source(flags, table):
+    found = explained(shadir.load(compile_glsl(NAMED, "frag", flags=flags)).ir)
+    assert [(subject, words.partition(": ")[2] or words) for subject, words in found] == [
+        ("loop", "its exit condition depends on <sizes[which].y>, which is not a constant."),
+        ("loop", "<row> starts from <first>, which is not a constant."),
+        ("loop", "its exit condition depends on <the length of values>."),
+        (table, "It is indexed at run time, by <tap>, a value that changes in each iteration "
+         "of a loop."),
+    ]  # fmt: skip
+
+
+def test_a_loop_of_dxc_that_has_its_body_in_its_continuing_block_is_counted():
+    body = """
+        loop (%i: i32 = 0) { %more = slt %i, 3; continue if %more; break }
+        continuing {
+          %a = imul %i, %x; %b = imul %a, %a; %c = imul %b, %a; %d = imul %c, %a; %e = imul %d, %a
+          store %out, %e
+          %next = iadd %i, 1; repeat %next
+        }"""
+    shader = parse(
+        f"debug %0 = OpSource #5, #600\n{GLOBALS}\nfunc @main() {{ %x = load %in {body} }}"
+    )
+    ((_, reason),) = explained(shadir.load(shadir.Module(shader).to_spirv()).ir, "unroll-loops")
+    assert reason.startswith("Unrolled, its 3 iterations")
+    assert reason.endswith("if it had the attribute [unroll].")
 
 
 def test_a_loop_around_one_that_is_too_large():
@@ -95,15 +150,15 @@ INDEXED = "%j = iadd %x, 1\n%at = element %v, %j\n%y = load %at"
 @pytest.mark.parametrize(
     ("more", "body", "wanted"),
     [
-        ("", f"%v = var array<i32, 4>\n{INDEXED}", "in <at>, by <j>, which comes from <x>"),
+        ("", f"%v = var array<i32, 4>\n{INDEXED}", "by <j>, which comes from <x>"),
         (
             "",
             "%v = var array<i32, %n>\n%at = element %v, 0\nstore %at, 1",
             "whose length is a spec",
         ),
         ("", "%v = var i32 [Volatile]\nstore %v, 1", "It is volatile."),
-        ("", "%v = var i32\n%y = load %v, Volatile", "An access to it, <y>, must stay"),
-        ("", "%v = var f32\n%y: f32 = modf_store 1.5, %v", "escapes to <y>"),
+        ("", "%v = var i32\n%y = load %v, Volatile", "<An access> to it must stay"),
+        ("", "%v = var f32\n%y: f32 = modf_store 1.5, %v", "escapes to <modf_store>"),
         (TAKES, "%v = var i32\ncall @takes(%v)", "passed by reference to <takes>"),
         (USES, "call @uses()\ncall @uses()", "<uses>, which uses it, may run more than once"),
         (USES, "call @uses()\nstore %g, 2", "several functions use: <uses>, <main>."),

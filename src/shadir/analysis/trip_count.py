@@ -44,7 +44,7 @@ class CountedExit:
             if isinstance(value.operands[0], Constant):
                 self.induction_vars.append(value)
                 return self._include(self.loop.continuing.terminator.operands[value.index])
-        elif isinstance(value, Instr) and value.op.pure:
+        elif isinstance(value, Instr) and value.op.pure and value.op is not ops.ARRAY_LENGTH:
             return all(self._include(operand) for operand in value.operands)
         self.unknown = value
         return False

@@ -23,6 +23,7 @@ from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
 from shadir.report.explain.demangling import demangled
+from shadir.report.explain.source_names import access_name, own_name
 from shadir.report.pages.source import Place, place_of
 
 
@@ -41,6 +42,8 @@ class Lifetime:
     contents: list[Successor] = field(default_factory=list)
     # How the text spells it. That changes only if a pass renames it.
     names: list[str] = field(default_factory=list)
+    # What the source read it from, such as a variable that has since become values.
+    source_name: str = ""
 
 
 # Another value, or the text of a constant.
@@ -76,7 +79,9 @@ class History:
         origins = {life.origin for life in islice(self.lives.values(), known, None)}
         for value in gone:
             self.lives[value].died = step
-            self.lives[value].replacement = self._replacement_of(value)
+            self.lives[value].replacement = successor = self._replacement_of(value)
+            if isinstance(successor, Lifetime) and not successor.source_name:
+                successor.source_name = self.lives[value].source_name
             if self.lives[value] not in origins:
                 self.lives[value].contents = self._contents_of(value)
         self._note_accesses()
@@ -92,9 +97,16 @@ class History:
             life.names.append(name)
         return name
 
+    def source_name_of(self, value: Value) -> str:
+        """Nothing if the source has no name for it."""
+        life = self.lives.get(value)
+        return own_name(value) or ("" if life is None else life.source_name)
+
     def _add(self, value: Value, step: int, origin: Value | None) -> None:
         life = self.lives[value] = Lifetime(len(self.lives), step, _place_of(value))
         life.origin = None if origin is None else self.lives[origin]
+        if origin is not None and origin.op is value.op:
+            life.source_name = self.lives[origin].source_name
         self._by_number.append(value)
         # Declarations are immutable.
         if value.tracked:
@@ -107,6 +119,8 @@ class History:
                 if variable is not None and variable.mode in TEMPORARY_MODES:
                     held = each if each.op is ops.LOAD else each.operands[1]
                     self._held.setdefault(variable, {})[held] = None
+            if each.op is ops.LOAD and not self.lives[each].source_name:
+                self.lives[each].source_name = access_name(each.operands[0], self.source_name_of)
 
     def _contents_of(self, variable: Value) -> list[Successor]:
         held = self._held.pop(variable, {})

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
-from shadir.ir.values import Value
 from shadir.report.explain.cfg_layout import Graph
+from shadir.report.explain.demangling import demangled
 from shadir.report.explain.history import Lifetime, Successor
 from shadir.report.explain.reasons import Reason
 from shadir.report.explain.recording import PassSnapshot, Recording
+from shadir.report.explain.terms import Mention
 from shadir.report.explain.tokens import TOKENS
 from shadir.report.pages.source_table import SourceTable
 from shadir.report.pages.writer import HtmlPage
@@ -42,20 +43,18 @@ def render_page(
 def _reasons(recording: Recording, reasons: Iterable[Reason]) -> list[dict[str, Any]]:
     history = recording.history
 
-    def piece(word: str | Value) -> tuple[str, int | None]:
+    def piece(word: str | Mention) -> tuple[str, int | None]:
         """Text, and the number of the value that it leads to."""
         if isinstance(word, str):
             return word, None
-        life = history.lives.get(word)
-        if life is None:
-            return history.name_of(word), None
-        return life.names[-1] if life.names else word.op.name, life.number
+        life = history.lives.get(word.value)
+        return word.text, None if life is None else life.number
 
     return [
         {
             "subject": piece(reason.subject),
-            "function": reason.function and history.name_of(reason.function),
-            "place": history.lives[reason.subject].place,
+            "function": reason.function and demangled(reason.function.name),
+            "place": history.lives[reason.subject.value].place,
             "words": [piece(word) for word in reason.words],
         }
         for reason in reasons

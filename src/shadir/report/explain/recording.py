@@ -69,7 +69,7 @@ class Recording:
             self.failure = error
             return
         self.after = measure(shader)
-        reasons = Reasons(shader, self._ran)
+        reasons = Reasons(shader, self._ran, self.history.source_name_of)
         self.loops, self.variables = list(reasons.for_loops()), list(reasons.for_variables())
 
     def _after_pass(self, outcome: Outcome) -> None:
