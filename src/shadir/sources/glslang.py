@@ -83,7 +83,7 @@ def compile_shader(
 ) -> bytes:
     """As `compilers.compile_source`."""
     flags = _flags(language, options.stage_for(path), options)
-    attempt = partial(_attempt, path, language, options, root)
+    attempt = partial(_attempt, path, language, options, root, read is not None)
     output = attempt(flags)
     if language == languages.HLSL:
         # HLSL lets a resource go without a register, and glslang binds all such at 0.
@@ -101,14 +101,15 @@ def compile_shader(
 
 
 def _attempt(
-    path: str, language: str, options: SourceOptions, root: str, flags: list[str]
+    path: str, language: str, options: SourceOptions, root: str, with_rule: bool, flags: list[str]
 ) -> _Output:
     text = read_file(os.path.join(root, path)) if language == languages.GLSL else b""
     with temporary_folder() as folder:
         output, depfile = os.path.join(folder, "module.spv"), os.path.join(folder, "module.d")
         source = os.path.join(os.curdir, path) if path.startswith("-") else path
-        words = [*flags, *options.compiler_flags, "-o", output, "--depfile", depfile, source]
-        done = run(language, words, subprocess.STDOUT, root, may_name_a_file(text))
+        words = [*flags, *options.compiler_flags, "-o", output]
+        words += ["--depfile", depfile] if with_rule else []
+        done = run(language, [*words, source], subprocess.STDOUT, root, may_name_a_file(text))
         messages, invalidity = split_validation(done.stdout)
         printed = lines_of(messages)
         # glslang may only warn of this, and write a shader that does nothing.
@@ -119,7 +120,7 @@ def _attempt(
             if _BOM_REFUSED.search(messages):
                 raise ByteOrderMarkError(message)
             raise InputError(message)
-        read = _prerequisites(os.fsdecode(read_rule(depfile)))
+        read = _prerequisites(os.fsdecode(read_rule(depfile))) if with_rule else []
         return _Output(read_module(output), printed, invalidity, read)
 
 
