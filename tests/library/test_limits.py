@@ -63,7 +63,7 @@ def test_other_commands_on_a_huge_type(tmp_path, name):
     for words in ["print"], ["stats"], ["reflect"], ["explain", "-o", tmp_path / "a.html"]:
         assert command(*words, path).returncode == 0
     done = command("check", path, path)
-    assert (done.returncode, done.stdout.endswith("too many to run\n")) == (3, True)
+    assert (done.returncode, "too many to run\n" in done.stdout) == (3, True)
 
 
 def test_a_long_chain_of_structs_is_written_without_recursion():

@@ -82,6 +82,7 @@ class Coverage:
         self.missing = dict.fromkeys(self.graph.live)
         # Whether a proof has made up for what is missing.
         self.is_proved = False
+        self.has_runs = False
         self._had_result: set[Value] = set()
         self._had_none: dict[Instr, None] = {}
         # For each output, buffer and image that A writes: whether it ever got a defined value.
@@ -127,6 +128,7 @@ class Coverage:
         return self.graph.slice([*effects, *self.graph.branches], ran)
 
     def add(self, ran: DefinedResults, tested: set[Value]) -> None:
+        self.has_runs = True
         self._had_result |= ran.found
         self._had_none |= dict.fromkeys(ran.undefined())
         self.missing = {each: None for each in self.missing if each not in tested}

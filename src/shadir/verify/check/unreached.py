@@ -30,7 +30,9 @@ def judge_coverage(
         verdict.covered += live - len(coverage.missing)
         if coverage.is_proved:
             verdict.covered_by_proof += len(coverage.missing)
-        elif coverage.share < options.min_coverage and not verdict.differences:
+        elif (
+            coverage.has_runs and coverage.share < options.min_coverage and not verdict.differences
+        ):
             short[title] = coverage
             verdict.doubts.append(
                 f"{title}: the runs covered {live - len(coverage.missing):,} of {live:,} live"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from shadir.analysis.interface import Interface
 from shadir.analysis.resources import Resource
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
-from shadir.ir.types import ArrayType, Member, StructType, Type
+from shadir.ir.types import Member, StructType, Type, innermost
 from shadir.ir.values import Constant, Value, Variable
 from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import Lanes, dtype_of
@@ -159,9 +158,13 @@ class ModelMemory:
         if isinstance(type, StructType) and isinstance(value, list):
             for index, each in enumerate(type.members):
                 self.store(each.type, self.member(type, index, pointer), value[index], store)
+        elif isinstance(innermost(type), StructType):
+            depth = len(pointer.members)
+            for part in store:
+                if isinstance(part, tuple) and (part[0], part[1][:depth]) == key:
+                    store[part] = None
         elif not is_modelled(type):
-            for members in _leaves(type, pointer.members):
-                store[pointer.variable, members] = None
+            store[key] = None
         elif at is None:
             store[key] = value
         elif value is None or at < 0 or store.get(key, value) is None:
@@ -193,13 +196,3 @@ def _is_knob(resource: Resource, pointer: ModelPointer) -> bool:
 
 def _scalar(resource: Resource, offset: Any, type: Type) -> Knob:
     return Knob(KnobKind.SCALAR, (*resource.key, offset), stored_dtype(code_of(type)))
-
-
-def _leaves(type: Type, path: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    while isinstance(type, ArrayType):
-        type = type.element
-    if isinstance(type, StructType):
-        for index, member in enumerate(type.members):
-            yield from _leaves(member.type, (*path, index))
-    else:
-        yield path

@@ -88,7 +88,7 @@ class Planner:
                 if not is_due and (plan := self._choose(max_steps)):
                     return plan
                 self._evolve(max_steps)
-        except (TooLargeError, Error):
+        except (TooLargeError, Error, RecursionError):
             return None
         return self._choose(max_steps)
 
