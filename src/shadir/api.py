@@ -402,6 +402,7 @@ def load_functions(
     max_steps: int | None = None,
     timeout: float | None = None,
     threads: int | None = None,
+    diagnose: bool = True,
 ) -> FunctionLibrary:
     """Load the functions of GLSL or HLSL, to call them on numbers and NumPy arrays.
 
@@ -417,7 +418,7 @@ def load_functions(
     if isinstance(source, Binary):
         raise TypeError("load_functions takes a path or source text, not bytes")
     steps = DEFAULT_MAX_STEPS if max_steps is None else max_steps
-    choice = EngineOptions(engine, None, robust, steps, timeout, threads, None)
+    choice = EngineOptions(engine, None, robust, steps, timeout, threads, None, diagnose)
     folders, macros = _folders(include_dirs), _macros(defines)
     options = SourceOptions(stage, None, target_env, folders, macros, shifts=shift)
     path, text = os.fspath(source), None
@@ -461,6 +462,8 @@ def _naming(path: str) -> Iterator[None]:
 def _name_for_text(text: bytes, options: SourceOptions) -> str:
     if text.startswith(b"sir "):
         return "source.sir"
+    if languages.is_shadertoy(text):
+        return "source.glsl"
     if languages.language_in("", text, options.assumed_language) == SPIRV:
         raise UsageError("source text needs a stage for GLSL, or a name such as 'a.ps.hlsl'")
     return "source"

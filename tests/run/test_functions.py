@@ -139,7 +139,9 @@ def test_undefined_results_are_masked_and_reported():
         RuntimeWarning, match=r"'result' of root is undefined in 1 of 3 .*\[1\]"
     ) as w:
         assert load().root([4, -1, 9]).tolist() == [2, None, 3]
-    assert w[0].filename == __file__
+    assert w[0].filename == __file__ and "lib.glsl:25: sqrt(-1" in str(w[0].message)
+    with pytest.warns(RuntimeWarning, match=r"of turns is infinite in 1 of 2 elements"):
+        load().turns([1, 3e38])
     with pytest.warns(RuntimeWarning, match="'y' of forgets is undefined"):
         assert np.ma.is_masked(load().forgets(-1))
     with pytest.raises(Fault, match=r"lib.glsl:27: "):

@@ -35,6 +35,7 @@ from shadir.run.opencl.arguments import by_position, find_argument
 from shadir.run.opencl.program import KernelProgram
 from shadir.run.preparation import spec_bits
 from shadir.run.results import Results
+from shadir.run.shadertoy import shadertoy_block
 from shadir.run.uniforms import member_names, nest_uniforms
 
 FAULTED: Final = 1
@@ -251,10 +252,10 @@ def _resources(
         for each in interface.resources
         if each.kind == "sampler"
     }
+    # As on Shadertoy, a channel has mipmaps unless a filter is chosen.
+    mipmaps = arguments.mipmaps or bool(shadertoy_block(interface) and not arguments.filter)
     for resource, given in arrays.items():
-        lists[resource] = [
-            a if resource.is_block else Texture(a, sampler, arguments.mipmaps) for a in given
-        ]
+        lists[resource] = [a if resource.is_block else Texture(a, sampler, mipmaps) for a in given]
     for resource, members in _uniforms(interface, arguments.uniform).items():
         if resource in lists:
             raise UsageError(f"{resource.label} is given both whole and by --uniform")
@@ -265,7 +266,8 @@ def _resources(
 def _uniforms(interface: Interface, given: list[tuple[str, str]]) -> dict[Resource, PartialMembers]:
     blocks = nest_uniforms(interface, [(name, values.parse(name, text)) for name, text in given])
     for resource, members in blocks.items():
-        if unset := [member for member in member_names(resource) if member not in members]:
+        unset = [member for member in member_names(resource) if member not in members]
+        if unset and resource != shadertoy_block(interface):
             console.warning(f"left at zero in {resource.label}: {', '.join(unset)}")
     return blocks
 

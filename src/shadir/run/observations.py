@@ -94,3 +94,5 @@ class Observations:
     # The messages of `debugPrintfEXT`, and what the caller should be told about the results.
     printed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Those of the warnings that give an origin for a flaw in a buffer, by the kind of flaw.
+    buffer_warnings: dict[tuple[Slot, str], str] = field(default_factory=dict)

@@ -24,6 +24,7 @@ from shadir.run.inputs import Array, Inputs
 from shadir.run.layout import host_dtype
 from shadir.run.results import Results, port_key
 from shadir.run.screen import fragment_count
+from shadir.run.shadertoy import shadertoy_block, with_standard_inputs
 
 MAX_SCREEN_SIDE: Final = 4096
 MAX_COUNT: Final = 1 << 32
@@ -165,7 +166,10 @@ class Program:
                 )
             inputs.stage[key] = np.broadcast_to(rows, (prod(groups), *rows.shape[1:]))
         bindings = Bindings(self._interface, inputs)
-        bindings.bind_all(as_mapping(resources, "resources"), push)
+        resources = as_mapping(resources, "resources")
+        if screen and (block := shadertoy_block(self._interface)):
+            resources = with_standard_inputs(self._interface, block, resources, screen)
+        bindings.bind_all(resources, push)
         seen = self._run(inputs)
         bindings.write_back(seen)
         for warning in seen.warnings:

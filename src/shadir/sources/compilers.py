@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Callable
 
 from shadir.errors import InputError, UsageError
+from shadir.files import read_file
 from shadir.sources import glslang, languages
 from shadir.sources.assembly import find_assembler
 from shadir.sources.collisions import find_collisions
@@ -37,6 +38,12 @@ def compile_source(
         from shadir.sources.opencl import compile_kernels
 
         return compile_kernels(path, options, warn, root, read)
+    elif language == languages.GLSL and languages.is_shadertoy(
+        content := read_file(os.path.join(root, path))
+    ):
+        from shadir.sources.shadertoy.compiler import compile_shadertoy
+
+        module = compile_shadertoy(content, path, options, warn, root, read)
     else:
         module = glslang.compile_shader(path, language, options, warn, root, read)
     report_collisions(module, language, options, warn)

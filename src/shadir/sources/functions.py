@@ -48,7 +48,7 @@ def compile_functions(
     language = languages.language_in(path, content, options.assumed_language)
     if language not in languages.THROUGH_GLSLANG:
         raise UsageError(f"functions are loaded from GLSL or HLSL, not {language}")
-    options.own_flags = _flags(language, content)
+    options.own_flags, options.for_functions = _flags(language, content), True
     module = translate(path, content, options, warn, compiler)
     assert isinstance(module, bytes)
     # In a second run, as the tree would drown the messages.

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from shadir.sources import glslang, libglslang
+from shadir.sources import glslang, languages, libglslang
 from shadir.sources.environments import ENVIRONMENTS
 from shadir.sources.file_tree import normal
 from shadir.sources.options import SourceOptions
@@ -24,6 +24,8 @@ def compile_in_process(
     path: str, files: Mapping[str, bytes], include_dirs: Sequence[str], options: SourceOptions
 ) -> tuple[bytes, list[str]] | None:
     """The module and the files that it included, or None if the program must be run."""
+    if languages.is_shadertoy(files[path]):
+        return None
     stage = options.stage_for(path)
     target = options.target_for(stage)
     has_other_flags = options.debug_info or options.lines or options.entry is not None

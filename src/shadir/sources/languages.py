@@ -74,6 +74,25 @@ def is_source_text(given: str) -> bool:
     return ("\n" in given or given.rstrip().endswith(("}", ";"))) and not os.path.exists(given)
 
 
+def is_shadertoy(content: bytes) -> bool:
+    """Whether GLSL has a `mainImage` and no `main`. With `#version`, it may yet include one."""
+    if b"mainImage" not in content:
+        return False
+    import re
+
+    code = code_of(content)
+    words = set(re.findall(r"\w+", code))
+    is_whole = re.search(r"\bvoid\s+main\b", code) or {"version", "include"} <= words
+    return "mainImage" in words and not is_whole
+
+
+def code_of(content: bytes) -> str:
+    """GLSL without its comments."""
+    import re
+
+    return re.sub(r"(?s)//[^\r\n]*|/\*.*?(?:\*/|\Z)", " ", content.decode(errors="replace"))
+
+
 def start_of(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read(MAGIC_SIZE)

@@ -66,6 +66,8 @@ class SourceOptions:
         self.lines = False
         # Flags of shadir's own for glslang. Unlike the user's, they name no files.
         self.own_flags: list[str] = []
+        # Whether it is compiled for its functions, with an entry point that does nothing.
+        self.for_functions = False
         # Whether the command itself uses `entry`, to choose among the entry points of a module.
         self.entry_selects = False
         # The languages of all the inputs, if the options are for several.

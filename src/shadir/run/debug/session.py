@@ -12,7 +12,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
 from shadir.run.debug import spelling
 from shadir.run.debug.communication import communicates
-from shadir.run.debug.flaws import UNDEFINED, Flaw, OutputScalar, Spot, find_flaws
+from shadir.run.debug.flaws import UNDEFINED, BufferByte, Flaw, OutputScalar, Spot, find_flaws
 from shadir.run.debug.invocations import Invocations
 from shadir.run.debug.origins import FlawOrigin, OriginTracker
 from shadir.run.debug.printf import MAX_MESSAGES, PrintFormat, PrintLog
@@ -62,7 +62,10 @@ class DebugSession:
         flaws = find_flaws(self.interface, self._inputs, seen)
         if diagnose:
             origins = self._origins([flaw.first for flaw in flaws])
-            seen.warnings += [self._warning(flaw, origins.get(flaw.first)) for flaw in flaws]
+            for flaw in flaws:
+                seen.warnings.append(self._warning(flaw, origins.get(flaw.first)))
+                if isinstance(flaw.first, BufferByte):
+                    seen.buffer_warnings[flaw.first.slot, flaw.kind] = seen.warnings[-1]
         else:
             seen.warnings += [flaw.summary for flaw in flaws if flaw.kind == UNDEFINED]
         return seen

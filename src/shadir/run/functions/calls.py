@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -15,15 +15,22 @@ from shadir.driver import faults_as_errors
 from shadir.errors import UsageError
 from shadir.ir.limits import compiling
 from shadir.run.bindings import Bindings
+from shadir.run.debug.flaws import INFINITE, NAN, UNDEFINED
 from shadir.run.engines import EngineOptions
 from shadir.run.functions.arguments import FittedCall, GivenField, assemble
 from shadir.run.functions.signatures import FunctionSignature, ValueField, fields_of
 from shadir.run.functions.wrapper import GROUP_SIZE, FunctionWrapper
-from shadir.run.inputs import Array, Inputs
+from shadir.run.inputs import Array, Inputs, Slot
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.layout import code_of, host_dtype, stored_dtype
-from shadir.run.observations import Observed
+from shadir.run.observations import Observations, Observed
 from shadir.run.uniforms import split_uniforms, used_members
+
+_FLAWS: Final[dict[str, Callable[[Array], Array]]] = {
+    UNDEFINED: np.ma.getmaskarray,
+    NAN: np.isnan,
+    INFINITE: np.isinf,
+}
 
 
 def varying_fields(call: FittedCall) -> tuple[bool, ...]:
@@ -41,6 +48,8 @@ class PreparedFunction:
         spec: dict[int, int],
     ) -> None:
         self._signature, self._spec = signature, spec
+        # The interpreter overlooks a NaN that was in a buffer already.
+        self._allocate = np.empty if choice.engine == "native" else np.zeros
         self._results = [
             field for each in signature.results for field in fields_of(each.type, each.name)
         ]
@@ -64,16 +73,21 @@ class PreparedFunction:
         for slot, given in zip(wrapper.argument_slots, call.fields, strict=True):
             inputs.buffers[slot] = _bytes(_spread(given, call.shape))
         for slot, field in zip(wrapper.result_slots, self._results, strict=True):
-            inputs.buffers[slot] = _bytes(np.empty(call.shape + field.shape, _stored(field)))
-        seen = self._run(inputs)
-        outputs = []
+            inputs.buffers[slot] = _bytes(self._allocate(call.shape + field.shape, _stored(field)))
+        seen, outputs = self._run(inputs), []
         for slot, field in zip(wrapper.result_slots, self._results, strict=True):
             # Nothing is written if there are no elements.
             final = seen.buffers.pop(slot, None) or Observed(inputs.buffers[slot], np.zeros(0))
-            outputs.append(self._output(field, final, call.shape))
+            output = _as_array(field, final, call.shape)
+            self._reword_warnings(seen, slot, field, output)
+            outputs.append(output if np.ma.is_masked(output) else output[()])
         for slot in [wrapper.count_slot, *wrapper.argument_slots]:
             seen.buffers.pop(slot, None)
         bindings.write_back(seen)
+        for message in seen.printed:
+            print(message)
+        for warning in seen.warnings:
+            warnings.warn(warning, RuntimeWarning, stacklevel=4)
         fields = iter(outputs)
         values = tuple(assemble(each.type, fields) for each in self._signature.results)
         return values if len(values) > 1 else values[0] if values else None
@@ -89,20 +103,29 @@ class PreparedFunction:
                         raise UsageError(f"nothing is given for the uniform '{name}'")
         return resources | {block.key: members for block, members in blocks.items()}
 
-    def _output(self, field: ValueField, final: Observed, batch: tuple[int, ...]) -> object:
-        stored, shape = _stored(field), batch + field.shape
-        values = final.values.view(stored).reshape(shape)
-        values = values.astype(host_dtype(field.scalar), copy=False)
-        if not final.undefined.any():
-            return values[()]
-        mask = final.undefined.reshape(*shape, stored.itemsize).any(-1)
-        message = f"'{field.path}' of {self._signature.name} is undefined"
-        if batch:
-            places = np.argwhere(mask.reshape(*batch, -1).any(-1))
-            message += f" in {len(places):,} of {prod(batch):,} elements"
-            message += f", first at {places[0].tolist()}"
-        warnings.warn(message, RuntimeWarning, stacklevel=5)
-        return np.ma.MaskedArray(values, mask)
+    def _reword_warnings(
+        self, seen: Observations, slot: Slot, field: ValueField, output: Array
+    ) -> None:
+        """The engine speaks of a buffer and its bytes, but the caller knows only the result."""
+        batch = output.shape[: output.ndim - len(field.shape)]
+        for kind, is_flawed in _FLAWS.items():
+            if (warning := seen.buffer_warnings.get((slot, kind))) is None:
+                continue
+            summary = f"'{field.path}' of {self._signature.name} is {kind}"
+            if batch:
+                mask = np.ma.filled(is_flawed(output), False).reshape(*batch, -1).any(-1)
+                summary += f" in {mask.sum():,} of {mask.size:,} elements"
+                summary += f", first at {np.argwhere(mask)[0].tolist()}"
+            origin = warning.split("\n")[1:]
+            seen.warnings[seen.warnings.index(warning)] = "\n".join([summary, *origin])
+
+
+def _as_array(field: ValueField, final: Observed, batch: tuple[int, ...]) -> Array:
+    stored, shape = _stored(field), batch + field.shape
+    values = final.values.view(stored).reshape(shape).astype(host_dtype(field.scalar), copy=False)
+    if not final.undefined.any():
+        return values
+    return np.ma.MaskedArray(values, final.undefined.reshape(*shape, stored.itemsize).any(-1))
 
 
 def _keys_of(block: Resource) -> list[object]:

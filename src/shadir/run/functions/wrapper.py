@@ -200,6 +200,7 @@ def _as_compute_entry(main: Function) -> EntryPoint:
         # The source's `gl_WorkGroupSize` would override ours.
         each.decorations = decorations.without(each.decorations, spv.Decoration.BuiltIn)
     shader.variables = [each for each in shader.variables if each.mode not in _STAGE_MODES]
+    main.name = "Python"  # As a call stack shows it.
     main.execution_modes = (Decoration(spv.ExecutionMode.LocalSize, (GROUP_SIZE, 1, 1)),)
     shader.entry_points = [EntryPoint(spv.ExecutionModel.GLCompute, main, "main", [])]
     return shader.entry_points[0]
