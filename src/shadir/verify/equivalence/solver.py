@@ -40,7 +40,7 @@ class Z3:
     def _is_unsatisfiable(self, lines: list[str]) -> bool:
         import z3  # type: ignore[import-untyped]  # Late: it is slow to load, and seldom needed.
 
-        self._graph.spend(_STEPS_TO_ASK + len(lines))
+        self._graph.spend(_STEPS_TO_ASK + 2 * len(lines))
         # A context of its own keeps the answer apart from what the process has asked before.
         self._context = self._context or z3.Context()
         solver = z3.SolverFor("QF_BV", ctx=self._context)
@@ -64,10 +64,10 @@ def _script(claims: Sequence[Expr]) -> list[str]:
     lines = []
     for term in [*sorted(leaves, key=lambda each: each.id), *known]:
         sort = "Bool" if term.sort == BOOL else f"(_ BitVec {term.sort})"
+        lines.append(f"(declare-const t{term.id} {sort})")
+        # z3 would expand `define-fun` in quadratic time, which its steps do not count.
         if term.op == CONSTANT or _is_interpreted(term):
-            lines.append(f"(define-fun t{term.id} () {sort} {_expression(term)})")
-        else:
-            lines.append(f"(declare-const t{term.id} {sort})")
+            lines.append(f"(assert (= t{term.id} {_expression(term)}))")
     return lines + [f"(assert t{each.id})" for each in claims]
 
 
