@@ -58,8 +58,12 @@ ENGINES = ["interpreter", "native"]
 
 
 @cache
-def load(engine="interpreter"):
+def compiled(engine):
     return shadir.load_functions(GLSL, name="lib.glsl", engine=engine)
+
+
+def load(engine="interpreter"):
+    return compiled(engine)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -130,6 +134,8 @@ def test_hlsl_and_its_resources(engine):
 def test_uniforms_and_textures():
     with pytest.raises(shadir.UsageError, match="nothing is given for the uniform 'gain'"):
         load().amplify(1)
+    with pytest.raises(shadir.UsageError, match="both whole and by its members"):
+        load().bind({"gain": 3, "gl_DefaultUniformBlock": {}}).amplify(1)
     assert load().bind({"gain": 3}).amplify(1) == 6
     assert load().look(np.float32([[1, 3]]), [[0.25, 0], [0.75, 0]])[:, 0].tolist() == [1, 3]
 

@@ -33,13 +33,20 @@ void mainImage(out vec4 O, vec2 u) {
         O.y += ++buffer;
     }
     O.z = total + smoothstep(2., 0., u.x) + fma(speed, iResolution.x, 1.);
+    for (int x = -1; x < 3; x++) O.y += texelFetchOffset(iChannel0, ivec2(x, 0), 0, ivec2(1, 0)).x;
+    O.y += texelFetch(iChannel0, ivec2(0), 2).x;
 }
 """
 
 
+@pytest.fixture(scope="module")
+def gradient():
+    return shadir.load(GRADIENT)
+
+
 @pytest.mark.parametrize("engine", ["interpreter", "native"])
-def test_the_origin_is_at_the_bottom_left(engine):
-    program = prepare(shadir.load(GRADIENT), engine=engine)
+def test_the_origin_is_at_the_bottom_left(gradient, engine):
+    program = prepare(gradient, engine=engine)
     image = np.arange(18, dtype=np.float32).reshape(2, 3, 3)
 
     def draw(**uniforms):
@@ -57,7 +64,8 @@ def test_the_origin_is_at_the_bottom_left(engine):
 def test_what_webgl_guarantees(debug_info):
     module = shadir.load(HABITS, debug_info=debug_info)
     validate(module.to_spirv())
-    assert prepare(module).draw((1, 1), {"speed": 4})[0].tolist() == [[[9, 6, 3.84375, 1]]]
+    given = {"speed": 4, "iChannel0": np.float32([[10, 20]])}
+    assert prepare(module).draw((1, 1), given)[0].tolist() == [[[9, 36, 3.84375, 1]]]
 
 
 def test_the_command(tmp_path, capsys):

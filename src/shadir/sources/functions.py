@@ -14,7 +14,7 @@ from copy import copy
 from functools import partial
 from typing import Final, NamedTuple
 
-from shadir.errors import UsageError
+from shadir.errors import InputError, UsageError
 from shadir.files import read_file
 from shadir.sources import glslang, languages
 from shadir.sources.loader import Compiler, compile_as_saved, translate
@@ -49,7 +49,13 @@ def compile_functions(
     if language not in languages.THROUGH_GLSLANG:
         raise UsageError(f"functions are loaded from GLSL or HLSL, not {language}")
     options.own_flags, options.for_functions = _flags(language, content), True
-    module = translate(path, content, options, warn, compiler)
+    try:
+        module = translate(path, content, options, warn, compiler)
+    except InputError as error:
+        # glslang looks for missing bodies only in what `main` calls, and crashes on the others.
+        if "glslang failed with status" in str(error):
+            error.args = (f"{error}; is a function called that is declared but not defined?",)
+        raise
     assert isinstance(module, bytes)
     # In a second run, as the tree would drown the messages.
     options.own_flags, tree = [*options.own_flags, "-i"], list[str]()

@@ -97,6 +97,8 @@ class PreparedFunction:
         resources, blocks = split_uniforms(self._interface, given)
         for block in self._interface.resources:
             is_whole = not resources.keys().isdisjoint(_keys_of(block))
+            if is_whole and block in blocks:
+                raise UsageError(f"{block.label} is given both whole and by its members")
             if block in blocks or (block.kind == "uniform buffer" and not is_whole):
                 for name in used_members(block):
                     if name not in blocks.get(block, ()):

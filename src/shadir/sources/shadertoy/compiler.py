@@ -74,6 +74,7 @@ def compile_shadertoy(
         shader = read_spirv(module)
         webgl.zero_variables(shader, find_declarations)
         webgl.expand_smoothstep(shader)
+        webgl.guard_fetches(shader)
         _forget_own_lines(shader)
         return write_spirv(shader)
 

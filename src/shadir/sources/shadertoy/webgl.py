@@ -9,6 +9,7 @@ from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
+from shadir.ir.textures import decode
 from shadir.ir.values import Variable
 
 # For each local variable of the source, the instruction that follows its declaration.
@@ -22,6 +23,24 @@ def expand_smoothstep(shader: Shader) -> None:
             b, (low, high, x) = Builder.replacing(instr), instr.operands
             t = b.fclamp(b.fdiv(b.fsub(x, low), b.fsub(high, low)), 0.0, 1.0)
             instr.replace_with(b.fmul(b.fmul(t, t), b.fsub(3.0, b.fmul(t, 2.0))))
+
+
+def guard_fetches(shader: Shader) -> None:
+    """In WebGL, `texelFetch` outside the image or its levels gives zero."""
+    for instr in [each for each in shader.instructions() if each.op is ops.FETCH]:
+        access = decode(instr)
+        if access is None or access.lod is None or access.coordinate is None:
+            continue
+        shader.require(spv.Capability.ImageQuery)
+        b, image, at = Builder.replacing(instr), access.handle, access.coordinate
+        at = at if access.offset is None else b.iadd(at, access.offset)
+        # As unsigned numbers, negative ones are too large.
+        has_level = b.ult(access.lod, b.query_levels(image, type=access.lod.type))
+        level = b.select(has_level, access.lod, 0)
+        fits = b.ult(at, b.query_size_lod(image, level, type=at.type))
+        is_inside = b.build(ops.AND, has_level, b.all(fits) if at.type.components > 1 else fits)
+        texel = b.fetch(image, b.select(is_inside, at, 0), Lod=level, type=instr.type)
+        instr.replace_with(b.select(is_inside, texel, 0))
 
 
 def zero_variables(shader: Shader, find_declarations: Callable[[], Declarations]) -> None:
