@@ -17,6 +17,9 @@ from shadir.ir.shader import EntryPoint
 from shadir.ir.types import ArrayType, PointerType
 from shadir.passes.manager.runner import Outcome
 from shadir.passes.opt.rules.terms import Operator
+from shadir.run.debug.lines import LineTrace
+from shadir.run.debug.session import DebugSession
+from shadir.run.results import Results
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests" / "project" / "public_interface.txt"
@@ -71,10 +74,13 @@ MEMBERS = {
 # The manual shows members of these too, but not the names of their classes, which may change.
 UNNAMED = {
     "an array type": (ArrayType, "spec_length"),
+    "a debug session": (DebugSession, "trace watch"),
     "an entry point": (EntryPoint, "function interface model name"),
     "an op": (Op, "compute name"),
     "a pass's outcome": (Outcome, "changed name seconds shader step"),
     "a pointer type": (PointerType, "mode pointee"),
+    "a run's results": (Results, "flawed printed session"),
+    "a trace": (LineTrace, "fault is_cut lines"),
 }
 
 

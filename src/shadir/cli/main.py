@@ -31,6 +31,7 @@ COMMANDS: Final = {
     "check": "test two shaders, or two folders, for a difference",
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",
+    "debug": "write a page that steps through one pixel or invocation",
     "compile": "compile a compute shader for an NVIDIA or AMD GPU",
     "explain": "write a page that shows what each pass did",
     "stats": "count what shaders hold, or compare two sets of them",

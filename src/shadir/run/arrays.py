@@ -15,7 +15,7 @@ from shadir.run.inputs import Array
 from shadir.run.normalized import to_normalised
 
 _OUTPUT_SUFFIXES: Final = (".npy", ".png")
-_MAGENTA: Final = (1, 0, 1, 1)
+MAGENTA: Final = (1, 0, 1, 1)
 
 
 def is_npy(path: str) -> bool:
@@ -56,7 +56,7 @@ def save_array(
     if hidden is not None:
         array[hidden] = 0
     if marked is not None:
-        array[marked] = np.iinfo(array.dtype).max * np.array(_MAGENTA)
+        array[marked] = np.iinfo(array.dtype).max * np.array(MAGENTA)
     if is_npy(path):
         np.save(file := io.BytesIO(), array)
         data = file.getvalue()

@@ -18,7 +18,7 @@ from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DefaultLimit, Options
 from shadir.run.observations import Observations
 from shadir.run.preconditions import check_subgroup_size
-from shadir.run.screen import with_fragments
+from shadir.run.screen import with_fragments, with_screen_inputs
 
 ENGINES: Final = ("interpreter", "native", "auto", "vulkan", "gpu-host", "cuda")
 VECTOR_BITS: Final = (128, 256, 512)
@@ -49,6 +49,7 @@ class EngineOptions:
     threads: int | None
     vector_bits: int | None
     diagnose: bool = False
+    debug: bool = False
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
@@ -58,6 +59,8 @@ class EngineOptions:
         check_timeout(self.timeout)
         if self.vector_bits not in (None, *VECTOR_BITS):
             raise UsageError(f"vectors have 128, 256 or 512 bits, not {self.vector_bits!r}")
+        if self.debug and self.engine != "interpreter":
+            raise UsageError(f"only the interpreter can be debugged, not the {self.engine} engine")
         check_subgroup_size(self.lanes)
         for name, engines in _OBEYED_BY.items():
             is_given = not isinstance(getattr(self, name), DefaultLimit | None)
@@ -102,6 +105,8 @@ class EngineOptions:
         steps = sys.maxsize if self.max_steps is None else self.max_steps
         options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
         start = partial(DebugSession, interpreter, options, formats_of(interface))
+        if self.debug:
+            return lambda given: Observations(session=start(with_screen_inputs(interface, given)))
         interpret = partial(
             with_fragments, lambda given: start(given).run(self.diagnose), interface
         )

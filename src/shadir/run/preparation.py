@@ -43,6 +43,7 @@ def prepare(
     threads: int | None = None,
     vector_bits: int | None = None,
     diagnose: bool = True,
+    debug: bool = False,
 ) -> Program:
     """Get an entry point ready to run. Later changes to the module do not reach the program.
 
@@ -58,9 +59,10 @@ def prepare(
         vector_bits: 128, 256 or 512, for native code; by default the processor's widest.
         diagnose: Have the interpreter warn of NaN and infinite results, as well as of undefined
             ones, and say where each arose.
+        debug: Have each call run nothing, and give a `session` to trace or watch instead.
     """
     choice = EngineOptions(
-        engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits, diagnose
+        engine, subgroup_size, robust, max_steps, timeout, threads, vector_bits, diagnose, debug
     )
     if not isinstance(module, LoadedModule | Shader):
         raise UsageError(f"prepare takes what shadir.load gives, not {type(module).__name__}")

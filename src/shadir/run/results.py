@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from shadir.errors import UsageError
+from shadir.run.debug.session import DebugSession
 from shadir.run.inputs import Array
 from shadir.run.observations import Observations, Observed
 from shadir.run.transcript import stage_lines
@@ -57,6 +59,13 @@ class Results(Outputs):
         self.discarded: Array = seen.discarded
         self.printed: list[str] = seen.printed
         self._seen = seen
+
+    @property
+    def session(self) -> DebugSession:
+        """The call, for tracing and watching."""
+        if self._seen.session is None:
+            raise UsageError("only a program that is prepared with debug=True gives a session")
+        return self._seen.session
 
     def flawed(self, wanted: int | str) -> Array:
         """A mask of the invocations in which an output is undefined, NaN or infinite."""

@@ -34,11 +34,8 @@ def with_fragments(
     if inputs.screen is None:
         return run(inputs)
     width, height = inputs.screen
-    # Fragments go quad by quad. At an odd edge, helpers complete the quads.
     rows, columns = -(-height // 2), -(-width // 2)
-    row, column, down, across = np.indices((rows, columns, 2, 2), np.int32).reshape(4, -1)
-    stage = _inputs(interface, 2 * column + across, 2 * row + down, width, height)
-    seen = run(replace(inputs, stage=stage | inputs.stage))
+    seen = run(with_screen_inputs(interface, inputs))
 
     def pixels(fragments: Array) -> Array:
         rest = fragments.shape[1:]
@@ -49,11 +46,20 @@ def with_fragments(
     return replace(seen, outputs=outputs, discarded=pixels(seen.discarded))
 
 
+def with_screen_inputs(interface: Interface, inputs: Inputs) -> Inputs:
+    """Fragments go quad by quad. At an odd edge, helpers complete the quads."""
+    if inputs.screen is None:
+        return inputs
+    x, y = pixel_of(np.arange(fragment_count(*inputs.screen), dtype=np.int32), inputs.screen[0])
+    return replace(inputs, stage=_inputs(interface, x, y, *inputs.screen) | inputs.stage)
+
+
 def _inputs(interface: Interface, x: Array, y: Array, width: int, height: int) -> dict[str, Array]:
     """Each float scalar or vector at a location gets (u, v, 0, 1), from 0 at the top left."""
-    centres = np.stack([x + 0.5, y + 0.5, np.zeros(len(x)), np.ones(len(x))], 1)
-    across = (centres / (width, height, 1, 1)).astype(np.float32)
-    stage: dict[str, Array] = {"FragCoord": centres.astype(np.float32)}
+    centres = np.zeros((len(x), 4), np.float32)
+    centres[:, 0], centres[:, 1], centres[:, 3] = x + 0.5, y + 0.5, 1
+    across = centres / np.array([width, height, 1, 1], np.float32)
+    stage: dict[str, Array] = {"FragCoord": centres}
     stage["HelperInvocation"] = (x >= width) | (y >= height)
     for key, port in interface.inputs.items():
         if is_interpolated(port):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
+from numbers import Integral
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class Invocations:
 
     def number(self, coordinates: Sequence[int]) -> int:
         """Axes that are left out are 0."""
+        if not coordinates or not all(isinstance(each, Integral) for each in coordinates):
+            raise UsageError(f"a{'n' * (not self._screen)} {self.noun} is given by whole numbers")
         axes = len(self.extent)
         padded = [*coordinates, *[0] * (axes - len(coordinates))]
         if len(padded) > axes or not all(
@@ -53,6 +56,10 @@ class Invocations:
         group, local = np.divmod(padded, self._local)
         first = np.ravel_multi_index(tuple(group), self._groups, order="F") * self.group_size
         return int(first + np.ravel_multi_index(tuple(local), self._local, order="F"))
+
+    def contains(self, number: int) -> bool:
+        """A helper that completes a quad lies outside the picture."""
+        return bool((self.coordinates(np.array([number]))[:, 0] < self.extent).all())
 
     def name(self, number: int) -> str:
         return self._spell(self.coordinates(np.array([number]))[:, 0].tolist())

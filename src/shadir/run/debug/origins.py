@@ -172,7 +172,7 @@ class OriginTracker(Probe):
 
     def _severity(self, value: Lanes, type: Type) -> Array | None:
         """Of each scalar in each active lane; None if none is flawed."""
-        severity = _severity(value, type, self.code.space.layouts)
+        severity = severity_of(value, type, self.code.space.layouts)
         if severity is None:
             return None
         severity = severity * self.machine.mask
@@ -302,7 +302,8 @@ def _is_typed(pointer: Value) -> bool:
     return isinstance(pointer.type, PointerType)
 
 
-def _severity(value: Lanes, type: Type, layouts: Layouts) -> Array | None:
+def severity_of(value: Lanes, type: Type, layouts: Layouts) -> Array | None:
+    """Above 0 for each flawed scalar. It may be None if there are none."""
     data, severity = value.data, None
     if data.dtype.kind == "f":
         if np.count_nonzero(np.isfinite(data)) < data.size:

@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from math import prod
+from typing import Any
+
+import numpy as np
 
 from shadir.analysis.interface import WORKGROUP_MODELS
 from shadir.ir.instructions import Instr
@@ -14,8 +17,10 @@ from shadir.run.debug import spelling
 from shadir.run.debug.communication import communicates
 from shadir.run.debug.flaws import UNDEFINED, BufferByte, Flaw, OutputScalar, Spot, find_flaws
 from shadir.run.debug.invocations import Invocations
+from shadir.run.debug.lines import LineTrace, LineTracer, TraceIsFull
 from shadir.run.debug.origins import FlawOrigin, OriginTracker
 from shadir.run.debug.printf import MAX_MESSAGES, PrintFormat, PrintLog
+from shadir.run.debug.watch import VariableWatch
 from shadir.run.debug.wording import call_stack, describe_origin
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
@@ -38,6 +43,8 @@ class DebugSession:
         self._interpreter, self._options, self._formats = interpreter, options, formats
         self._inputs = inputs
         self.interface = interpreter.interface(inputs.spec)
+        # Those that warnings and faults have named so far.
+        self.origins: list[FlawOrigin] = []
 
     @cached_property
     def invocations(self) -> Invocations:
@@ -51,9 +58,7 @@ class DebugSession:
             seen = self._interpreter.run(self._inputs, options)
         except Fault as fault:
             fault.printed = [] if log is None else log.messages()
-            if diagnose:
-                fault.args = ("\n  ".join([str(fault), *self._explain_fault(fault)]),)
-            raise
+            raise self._explained(fault) if diagnose else fault from None
         if log is not None:
             seen.printed = log.messages()
             if log.total > MAX_MESSAGES:
@@ -70,8 +75,47 @@ class DebugSession:
             seen.warnings += [flaw.summary for flaw in flaws if flaw.kind == UNDEFINED]
         return seen
 
-    def _replay(self, probe: Probe, items: range | None) -> None:
-        self._interpreter.run(self._inputs, replace(self._options, probe=probe, items=items))
+    def run_past_faults(self) -> Observations:
+        """The results of the invocations that fault are undefined."""
+        return self._interpreter.run(self._inputs, replace(self._options, faulting=range(0)))
+
+    def trace(self, *coordinates: int) -> LineTrace:
+        """The lines that one invocation runs. It is given by pixel, global id or number."""
+        invocation = self.invocations.number(coordinates)
+        trace = LineTrace(self.invocations.name(invocation))
+        # A fault in its workgroup leaves a barrier waiting. One elsewhere is not its concern.
+        first = invocation - invocation % self.invocations.group_size
+        faulting = range(first, first + self.invocations.group_size)
+        tracer, items = LineTracer(trace, invocation, self._formats), self._items_for(invocation)
+        printf = (lambda *_: None) if self._formats else None
+        try:
+            self._replay(tracer, items, faulting=faulting, printf=printf)
+        except TraceIsFull:
+            trace.is_cut = True
+        except Fault as fault:
+            trace.fault = self._explained(fault, faulting)
+        return trace
+
+    def watch(self, name: str) -> np.ma.MaskedArray[Any, Any]:
+        """The last value of a variable in each invocation, indexed [y, x], [z, y, x] or [n].
+
+        It is masked where the variable is undefined, or is never used.
+        """
+        layouts = layouts_of(self.interface, self._inputs.subgroup_size)
+        watch = VariableWatch(name, self.interface, layouts, self.invocations.count)
+        try:
+            self._replay(watch, None)
+        except Fault as fault:
+            raise self._explained(fault) from None
+        values, unknown = (
+            self.invocations.arrange(rows.reshape(len(rows), *watch.shape))
+            for rows in (watch.values, watch.unknown)
+        )
+        return np.ma.MaskedArray(values, unknown)
+
+    def _replay(self, probe: Probe, items: range | None, **changes: Any) -> None:
+        options = replace(self._options, probe=probe, items=items, **changes)
+        self._interpreter.run(self._inputs, options)
 
     def _items_for(self, invocation: int) -> range | None:
         """Its workgroup, or its subgroup and so its quad. None if others may reach it by memory."""
@@ -114,17 +158,22 @@ class DebugSession:
 
     def _describe(self, origin: FlawOrigin, named: int) -> list[str]:
         """The origin's invocation is left out if it has just been `named`."""
+        self.origins.append(origin)
         lines = describe_origin(origin, layouts_of(self.interface, self._inputs.subgroup_size))
         if origin.invocation != named:
             lines[0] += f", in {self.invocations.name(origin.invocation)}"
         return lines
 
-    def _explain_fault(self, fault: Fault) -> list[str]:
+    def _explained(self, fault: Fault, faulting: range | None = None) -> Fault:
+        fault.args = ("\n  ".join([str(fault), *self._cause_of(fault, faulting)]),)
+        return fault
+
+    def _cause_of(self, fault: Fault, faulting: range | None) -> list[str]:
         if fault.invocation is None or ENDLESS in str(fault):
             return []
         tracker = OriginTracker()
         try:
-            self._replay(tracker, self._items_for(fault.invocation))
+            self._replay(tracker, self._items_for(fault.invocation), faulting=faulting)
         except Fault as again:
             instr = again.instr
             if again.invocation == fault.invocation and isinstance(instr, Instr):

@@ -10,6 +10,7 @@ import numpy as np
 
 from shadir.analysis.resources import member_name
 from shadir.files import shown
+from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.debug import source_line
 from shadir.ir.derefs import Path, pointer_type
@@ -24,6 +25,9 @@ UNDEFINED_MARK: Final = "?"
 MAX_SCALARS: Final = 16
 
 _COMPONENTS: Final = "xyzw"
+# glslang passes each argument through a variable of this name.
+ARGUMENT: Final = "param"
+_TEMPORARIES: Final = ("", ARGUMENT, "flattenTemp")
 
 
 def column(value: Lanes, lane: int) -> Lanes:
@@ -81,6 +85,11 @@ def value_text(value: Lanes, lane: int, type: Type, layouts: Layouts) -> str:
 def root_name(root: Value) -> str:
     """That of the variable or parameter that a chain of derefs starts at. It may be empty."""
     return _printable((root.operands[0] if root.op is ops.DEREF_VAR else root).name)
+
+
+def is_temporary(path: Path) -> bool:
+    """Whether it leads into a local variable that the compiler made."""
+    return path.mode == spv.StorageClass.Function and root_name(path.root) in _TEMPORARIES
 
 
 def indices_of(pointer: Value) -> list[Value]:

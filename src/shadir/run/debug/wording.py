@@ -134,8 +134,7 @@ def _of_memory(origin: FlawOrigin, is_undefined: bool, layouts: Layouts) -> str:
     pointer = instr.operands[0]
     type = pointer_type(pointer).pointee
     name = spelling.pointer_name(pointer, origin.event.values, origin.lane)
-    # glslang passes each argument through a variable of this name.
-    name = "an out parameter" if name == "param" else name
+    name = "an out parameter" if name == spelling.ARGUMENT else name
     name = name or "a variable"
     if not is_undefined:
         value = spelling.value_text(result, origin.lane, type, layouts)

@@ -115,6 +115,9 @@ class Machine:
         """
         if self.tracer is not None:
             self.tracer.misbehave(source_line(instr) + what, lanes)
+        if (faulting := self.memory.options.faulting) is not None:
+            numbers = self.first_invocation + self.lane
+            lanes = lanes & (numbers >= faulting.start) & (numbers < faulting.stop)
         if not some(lanes := lanes & ~self.helper):
             return
         message = source_line(instr) + what

@@ -51,6 +51,8 @@ class Options:
     probe: Probe | None = None
     # The items to run, if not all. They must not cut a subgroup or a quad.
     items: range | None = None
+    # The invocations whose faults are raised, if not all. The others' results become undefined.
+    faulting: range | None = None
     # Whether to record a `Trace`. The options after it need one.
     traced: bool = False
     # Whether an undefined operand always spoils a result, as poison does even `false && x`.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
-from shadir.run.interpreter.lanes import Lanes
+from shadir.run.interpreter.lanes import Lanes, dtype_of
 from shadir.run.interpreter.linearize import LinearBlock, LinearCode, Step
 from shadir.run.interpreter.machine import Machine
 
@@ -41,6 +42,14 @@ class Probe:
         """What an operand of an instruction that has just run holds in the active lanes."""
         lanes: Lanes = self.registers[self.code.register_of(value)]
         return lanes
+
+    def load(self, at: Instr, pointer: Value) -> Lanes:
+        """What a pointer leads to in the active lanes."""
+        space, machine = self.code.space, self.machine
+        dtype = dtype_of(pointer_type(pointer).pointee, space.layouts)
+        return machine.memory.load(
+            machine, at, self.value_of(pointer), space.behind(pointer), dtype
+        )
 
     def calls(self, place: Place) -> list[Instr]:
         """The calls that led to a place, the entry point's first."""

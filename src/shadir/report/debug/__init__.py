@@ -1,0 +1,1 @@
+"""The page of `shadir debug`, on which a user steps through one invocation."""

@@ -1,0 +1,98 @@
+"""Turns a trace and a picture into the page's data."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Final, Generic, TypeVar
+
+import numpy as np
+
+from shadir.ir.shader import Shader
+from shadir.report.pages.source import place_of, source_files
+from shadir.report.pages.source_table import SourceTable
+from shadir.report.pages.writer import HtmlPage
+from shadir.run import pictures
+from shadir.run.arrays import MAGENTA
+from shadir.run.debug.lines import MAX_LINES, CallFrame, LineTrace, NamedValue
+from shadir.run.debug.spelling import function_name
+from shadir.run.inputs import Array
+
+PAGE: Final = HtmlPage("debug", "shadir.report.debug", ["trace.js", "picture.js", "page.js"])
+
+_Item = TypeVar("_Item", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """`texels` are bytes of shape (height, width, 4). `flawed` is a mask of pixels."""
+
+    texels: Array
+    flawed: Array
+    pixel: tuple[int, ...]
+
+
+class _Numbering(Generic[_Item]):
+    def __init__(self) -> None:
+        self.items: dict[_Item, int] = {}
+
+    def __call__(self, item: _Item) -> int:
+        return self.items.setdefault(item, len(self.items))
+
+
+def render_page(
+    title: str,
+    shader: Shader,
+    trace: LineTrace,
+    start: int,
+    drawing: Drawing | None,
+    notices: Sequence[str],
+) -> bytes:
+    """The page opens at the line of the trace whose index is `start`."""
+    texts = source_files(shader)
+    sources = SourceTable(texts, (place_of(line.at.loc) for line in trace.lines))
+    notices = list(notices)
+    if trace.is_cut:
+        notices.append(f"The trace is cut: it has only the first {MAX_LINES:,} lines that ran.")
+    if not any(texts.values()):
+        notices.append("The module holds no source text. Give the source, or compile it with -g.")
+    data = {"files": sources.data(), "start": start, **_trace_data(trace, sources)}
+    picture = drawing and _picture(drawing)
+    return PAGE.render(title, data, notices, trace=trace, picture=picture)
+
+
+def _trace_data(trace: LineTrace, sources: SourceTable) -> dict[str, object]:
+    """trace.js names the fields of these rows."""
+    value, frame, root = _Numbering[NamedValue](), _Numbering[CallFrame](), _Numbering[Hashable]()
+    steps = [
+        [
+            sources.key(place_of(line.at.loc)),
+            frame(line.frame),
+            list(map(value, line.reads.values())),
+            list(map(value, line.writes)),
+            line.events,
+            [[root(each.root), int(each.is_local), value(each.value)] for each in line.updates],
+        ]
+        for line in trace.lines
+    ]
+    values = [[each.name, each.text, int(each.is_flawed), each.made_at] for each in value.items]
+    frames = [[function_name(each.function), each.depth, each.called_at] for each in frame.items]
+    return {"steps": steps, "values": values, "frames": frames}
+
+
+def _picture(drawing: Drawing) -> dict[str, object]:
+    height, width = drawing.flawed.shape
+    marks = drawing.flawed[..., None] * (255 * np.array(MAGENTA, np.uint8))
+    return {
+        "width": width,
+        "height": height,
+        "pixel": drawing.pixel,
+        "colour": _data_address(drawing.texels),
+        "marks": _data_address(marks),
+        "flawed": int(np.count_nonzero(drawing.flawed)),
+    }
+
+
+def _data_address(texels: Array) -> str:
+    return "data:image/png;base64," + base64.b64encode(pictures.encode(texels)).decode()

@@ -1,0 +1,287 @@
+"""A trace of one invocation: the source lines that it ran, and what each read and wrote.
+
+Variables are seen as they are loaded and stored, so one that an optimiser has made a value is not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Final
+
+from shadir.grammar import spv
+from shadir.ir import ops
+from shadir.ir.control import CONTINUE, Exit, If
+from shadir.ir.derefs import Path, pointer_type
+from shadir.ir.instructions import Instr
+from shadir.ir.op import ATOMIC
+from shadir.ir.shader import Function
+from shadir.ir.types import PointerType, Type
+from shadir.ir.values import Value
+from shadir.run.debug import spelling
+from shadir.run.debug.origins import severity_of
+from shadir.run.debug.printf import PrintFormat
+from shadir.run.debug.spelling import MAX_SCALARS, UNDEFINED_MARK, column, function_name
+from shadir.run.interpreter.addresses import OFFSET_MASK, REGION_SHIFT
+from shadir.run.interpreter.lanes import Lanes
+from shadir.run.interpreter.linearize import DISCARD, LinearBlock, LinearCode, Step, Terminator
+from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.probe import Probe
+from shadir.run.observations import Fault
+
+MAX_LINES: Final = 50_000
+
+Mode = spv.StorageClass
+# No other invocation writes these, so the trace has the store that each load sees.
+_OWN: Final = (Mode.Function, Mode.Private, Mode.Output)
+_FLAWED: Final = frozenset([UNDEFINED_MARK, "nan", "inf", "-inf"])
+
+
+@dataclass(frozen=True)
+class NamedValue:
+    """`made_at` is the index of the line that wrote it, if one did."""
+
+    name: str
+    text: str
+    is_flawed: bool
+    made_at: int | None
+
+    def __str__(self) -> str:
+        return f"{self.name} = {self.text}"
+
+
+@dataclass(eq=False)
+class CallFrame:
+    """One run of a function. `called_at` is the index of the caller's line."""
+
+    function: Function
+    caller: CallFrame | None = None
+    called_at: int = 0
+    depth: int = 0
+
+
+@dataclass(frozen=True)
+class VariableUpdate:
+    """What a variable holds from now on. Names may repeat, so `root` tells which it is."""
+
+    root: Value
+    is_local: bool
+    value: NamedValue
+
+
+@dataclass
+class TracedLine:
+    """`at` has the line's location. `events` are its branches, calls, messages and the like."""
+
+    at: Value
+    frame: CallFrame
+    reads: dict[str, NamedValue] = field(default_factory=dict)
+    writes: list[NamedValue] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+    updates: list[VariableUpdate] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        place = spelling.line_of(self.at) or function_name(self.frame.function)
+        done = "; ".join([*map(str, self.writes), *self.events])
+        read = f"[{', '.join(map(str, self.reads.values()))}]" if self.reads else ""
+        return f"{place}: {'  ' * self.frame.depth}{'  '.join(filter(None, [done, read]))}".rstrip()
+
+
+@dataclass
+class LineTrace:
+    """`is_cut` if it stops at `MAX_LINES`. Otherwise it ends with the invocation, or a `fault`."""
+
+    invocation: str
+    lines: list[TracedLine] = field(default_factory=list)
+    is_cut: bool = False
+    fault: Fault | None = None
+    # For each instruction that gave a flawed value, the index of the first line on which it did.
+    flawed_at: dict[Instr, int] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.lines))
+
+
+class TraceIsFull(Exception):
+    """Ends the run."""
+
+
+class LineTracer(Probe):
+    def __init__(
+        self, trace: LineTrace, invocation: int, formats: dict[Value, PrintFormat]
+    ) -> None:
+        self._lines, self._invocation, self._formats = trace.lines, invocation, formats
+        self._flawed_at = trace.flawed_at
+        self._lane: int | None = None
+        self._frame: CallFrame | None = None
+        # The line that further instructions may join, as "file:line".
+        self._open: str | None = None
+        self._returned: NamedValue | None = None
+        # By region and then by offset, the line that last wrote each scalar.
+        self._writers: dict[int, dict[int, int]] = {}
+        self._line_of = cache(spelling.line_of)
+        self._path_of = cache(Path)
+
+    def start_batch(self, machine: Machine, code: LinearCode, registers: list[Lanes]) -> None:
+        super().start_batch(machine, code, registers)
+        lane = self._invocation - machine.first_invocation
+        self._lane = lane if 0 <= lane < machine.count else None
+
+    def end_batch(self) -> bool:
+        return self._lane is None
+
+    def after_step(self, step: Step) -> None:
+        instr = step[3]
+        if instr is None or self._lane is None or not self.machine.mask[self._lane]:
+            return
+        line, op = self._line_for(instr), instr.op
+        if step[0] != DISCARD and instr not in self._flawed_at:
+            severity = severity_of(self.registers[step[0]], instr.type, self.code.space.layouts)
+            if severity is not None and severity[:, self._lane % severity.shape[1]].any():
+                self._flawed_at[instr] = len(self._lines) - 1
+        if op is ops.LOAD:
+            self._read(line, instr.operands[0], self.registers[step[0]])
+        elif op is ops.STORE:
+            self._write(line, instr, instr.operands[0], self.value_of(instr.operands[1]))
+        elif op is ops.COPY or op.traits & ATOMIC:
+            if _is_plain_pointer(pointer := instr.operands[0]):
+                self._write(line, instr, pointer, self._load(instr, pointer))
+        elif op is ops.IMAGE_WRITE:
+            place, texel = (self._spell("", each).text for each in instr.operands[1:3])
+            line.events.append(f"stores {texel} at {place}")
+        elif instr in self._formats:
+            operands = [self.value_of(each) for each in instr.operands]
+            line.events.append(f"prints {self._formats[instr].apply(operands, self._lane)!r}")
+        elif op in (ops.KILL, ops.TERMINATE, ops.DEMOTE):
+            line.events.append("discards")
+
+    def after_block(self, block: LinearBlock) -> None:
+        last, end = block.last, block.end
+        if self._lane is None or not self.machine.mask[self._lane] or not isinstance(last, Instr):
+            return
+        if end is Terminator.BRANCH or end is Terminator.SWITCH:
+            test = last.condition if isinstance(last, If | Exit) else last.operands[0]
+            what = "condition" if end is Terminator.BRANCH else "selector"
+            self._line_for(last).events.append(f"{what} is {self._spell('', test).text}")
+        elif end is Terminator.CALL:
+            self._call(last)
+        elif end is Terminator.RETURN:
+            self._return(last)
+        elif end is Terminator.BACK_EDGE:
+            self._open = None
+        elif isinstance(last, Exit) and last.block.parent is not last.target.owner:
+            leaves = "continues" if last.target.kind == CONTINUE else "breaks"
+            self._line_for(last).events.append(leaves)
+
+    def _line_for(self, at: Value) -> TracedLine:
+        """An instruction that has no line of its own joins the one before."""
+        place = self._line_of(at)
+        if self._open is None or (place and place != self._open):
+            if len(self._lines) == MAX_LINES:
+                raise TraceIsFull
+            self._frame = self._frame or CallFrame(self.machine.interface.entry.function)
+            self._lines.append(TracedLine(at, self._frame))
+            self._open = place
+            if self._returned is not None:
+                self._lines[-1].reads[self._returned.name], self._returned = self._returned, None
+        return self._lines[-1]
+
+    def _call(self, call: Instr) -> None:
+        callee, caller = call.operands[0], self._line_for(call)
+        assert isinstance(callee, Function)
+        caller.events.append(f"calls {function_name(callee)}")
+        called_at, depth = len(self._lines) - 1, caller.frame.depth + 1
+        self._frame, self._open = CallFrame(callee, caller.frame, called_at, depth), None
+        for variable in callee.locals:
+            self._writers.pop(self.code.space.numbers[variable], None)
+        line = self._line_for(callee if self._line_of(callee) else callee.body.first or callee)
+        for param in callee.params:
+            name = spelling.root_name(param)
+            if name and _is_plain_pointer(param):
+                type = pointer_type(param).pointee
+                value = self._named(name, self._load(call, param), type, called_at)
+            elif name and param.type.plain:
+                value = self._spell(name, param, called_at)
+            else:
+                continue
+            # An `out` parameter starts with no value, which is no flaw.
+            if value.text.strip(f"{UNDEFINED_MARK}(), "):
+                line.writes.append(value)
+            line.updates.append(VariableUpdate(param, True, value))
+
+    def _return(self, instr: Instr) -> None:
+        line = self._line_for(instr)
+        if instr.operands:
+            name = f"{function_name(line.frame.function)}()"
+            self._returned = self._spell(name, instr.operands[0], len(self._lines) - 1)
+            line.writes.append(self._returned)
+        self._frame, self._open = line.frame.caller, None
+
+    def _read(self, line: TracedLine, pointer: Value, value: Lanes) -> None:
+        if not _is_plain_pointer(pointer) or not (name := self._name(pointer)):
+            return
+        if name in line.reads or any(each.name == name for each in line.writes):
+            return
+        writers = (self._writers.get(region, {}).get(at) for region, at in self._scalars(pointer))
+        made_at = max((each for each in writers if each is not None), default=None)
+        read = line.reads[name] = self._named(name, value, pointer_type(pointer).pointee, made_at)
+        if (path := self._path_of(pointer)).mode not in _OWN:
+            line.updates.append(VariableUpdate(path.variable or path.root, False, read))
+
+    def _write(self, line: TracedLine, instr: Instr, pointer: Value, value: Lanes) -> None:
+        if not _is_plain_pointer(pointer):
+            return
+        index, path = len(self._lines) - 1, self._path_of(pointer)
+        for region, offset in self._scalars(pointer):
+            self._writers.setdefault(region, {})[offset] = index
+        if not (name := self._name(pointer)):
+            return
+        written = self._named(name, value, pointer_type(pointer).pointee, index)
+        line.writes.append(written)
+        root, whole = path.root, pointer_type(path.root).pointee
+        is_small = whole.plain and self.code.space.layouts.count(whole) <= MAX_SCALARS
+        if path.steps and path.mode in _OWN and is_small and (name := spelling.root_name(root)):
+            written = self._named(name, self._load(instr, root), whole, index)
+        line.updates.append(
+            VariableUpdate(path.variable or root, path.mode == Mode.Function, written)
+        )
+        # In a module with no lines, each store stands for one.
+        self._open = self._open or None
+
+    def _scalars(self, pointer: Value) -> Iterator[tuple[int, int]]:
+        """The region and offset of each that a pointer leads to, if the invocation owns them."""
+        assert self._lane is not None
+        if pointer_type(pointer).mode in _OWN:
+            address = column(self.value_of(pointer), self._lane).data.item(0)
+            for offset in self.code.space.behind(pointer).offsets.tolist():
+                yield address >> REGION_SHIFT, (address & OFFSET_MASK) + offset
+
+    def _name(self, pointer: Value) -> str:
+        """It is empty for a compiler's temporary."""
+        assert self._lane is not None
+        path = self._path_of(pointer)
+        if spelling.is_temporary(path):
+            return ""
+        indices = {each: self.value_of(each) for each in spelling.indices_of(pointer)}
+        return spelling.pointer_name(pointer, indices, self._lane)
+
+    def _load(self, at: Instr, pointer: Value) -> Lanes:
+        with self.machine.only(self.machine.lane == self._lane):
+            return self.load(at, pointer)
+
+    def _spell(self, name: str, value: Value, made_at: int | None = None) -> NamedValue:
+        return self._named(name, self.value_of(value), value.type, made_at)
+
+    def _named(self, name: str, value: Lanes, type: Type, made_at: int | None) -> NamedValue:
+        assert self._lane is not None
+        layouts = self.code.space.layouts
+        scalars = spelling.scalar_texts(value, self._lane, type, layouts)
+        text = spelling.nested_text(scalars, type, layouts)
+        return NamedValue(name, text, not _FLAWED.isdisjoint(scalars), made_at)
+
+
+def _is_plain_pointer(value: Value) -> bool:
+    """Whether it points to data, as opposed to a texture or a sampler."""
+    type = value.type
+    return isinstance(type, PointerType) and type.pointee.plain and type.mode != Mode.Image
