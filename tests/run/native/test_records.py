@@ -145,3 +145,21 @@ def test_only_loops_that_just_compute_get_two_vectors():
         return 16 if "<16 x float>" in text else 8
 
     assert (lanes("x * x + 1"), lanes("v[int(x)]")) == (16, 8)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        "uint(uint8_t(i) + uint8_t(n))",
+        "int(int8_t(i) + int8_t(n + 128)) + 128",
+        "uint(uint8_t(i) + uint8_t(n)) + i / 4 * n",
+        "uint(uint8_t(n + 9) - uint8_t(i))",
+    ],
+)
+def test_a_narrow_index_wraps_between_lanes(index):
+    source = f"""
+        layout(local_size_x = 16) in;
+        layout(push_constant) uniform P {{ uint n; }};
+        layout(binding = 0) buffer B {{ uint got[16], v[]; }};
+        void main() {{ uint i = gl_LocalInvocationIndex; got[i] = v[{index}]; }}"""
+    agree(source, 1, {0: noise(2048)}, 256, TYPES, push={"n": 250})

@@ -108,7 +108,7 @@ class AccessAddress:
     def together(self, lowest: int, size: int) -> CheckedOffset:
         """The `size` bytes that begin `lowest` from the first lane's. The result has no vectors."""
         code, steps = self._v.code, self.steps or (0,)
-        first, holds = _first_lane(self._v, self._offset, 0)
+        first, holds = _first_offset(self._v, self._offset)
         # The last lane's own bytes are all that the range of the offset speaks of.
         beyond = size - (max(steps) - lowest)
         checked = self._checked(code.binary("add", first, lowest - self._back), size, beyond)
@@ -250,6 +250,15 @@ def _scaled_indices(offset: Value) -> list[tuple[Value, int]]:
     return terms
 
 
+def _first_offset(v: VectorEmitter, offset: Value) -> tuple[Ref, Ref]:
+    """As `_first_lane`. If a 32-bit index wraps between lanes, the bounds check fails anyway."""
+    index, stride = scaled_index(offset)
+    if index is None or v.shape(offset).exact:
+        return _first_lane(v, offset, 0)
+    first, holds = _first_lane(v, index, 0)
+    return v.code.binary("mul", v.code.resize(first, I64), stride), holds
+
+
 def _first_lane(v: VectorEmitter, value: Value, depth: int) -> tuple[Ref, Ref]:
     """The first lane of a value that has steps, and whether the others do keep to those.
 
@@ -272,8 +281,10 @@ def _first_lane(v: VectorEmitter, value: Value, depth: int) -> tuple[Ref, Ref]:
         holds = code.both(holds, also)
     if value.op is ops.BITCAST:
         return firsts[0], holds
-    lowest = min(shape.steps or (0,))
-    if value.op is ops.U2U and lowest < 0:
-        # To wrap upwards instead, an index must already be far out of bounds.
-        holds = code.both(holds, code.compare("uge", firsts[0], -lowest))
+    bits = firsts[0].type.bits
+    if shape.steps and value.op in (ops.U2U, ops.S2S) and bits < value.type.width:
+        # The narrow number must not wrap between two lanes, since the wide one would not.
+        bias, lowest = 1 << bits - 1 if value.op is ops.S2S else 0, min(shape.steps)
+        least, span = code.binary("add", firsts[0], bias + lowest), max(shape.steps) - lowest
+        holds = code.both(holds, code.compare("ult", least, -span))
     return arithmetic.apply(v, value, *firsts), holds
