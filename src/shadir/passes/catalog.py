@@ -37,7 +37,6 @@ _ON_DEMAND: Final = {
     "lower-grid": "shadir.passes.backend.grid",
     "hint-unrolling": "shadir.passes.backend.unroll_hints",
     "hint-loop-nests": "shadir.passes.backend.unroll_nests",
-    "invert-loop-tests": "shadir.passes.backend.loop_tests",
     "reroll-samples": "shadir.passes.backend.graphics.rolling",
     "lower-long-copies": "shadir.passes.backend.long_copies",
     "lower-pointers": "shadir.passes.backend.pointers",

@@ -156,23 +156,6 @@ def test_lcssa_passes_a_value_out_of_its_loop():
         }""")  # fmt: skip
 
 
-def test_a_conditional_continue_becomes_a_conditional_break():
-    check(PASSES["invert-loop-tests"], """
-        func @f(%n: u32) -> u32 {
-          %last: u32 = loop (%i: u32 = 0) {
-            %more = ult %i, %n
-    -       continue if %more
-    -       break %i
-    +       break %i unless %more
-    +       continue
-          } continuing {
-            %next = iadd %i, 1
-            repeat %next
-          }
-          return %last
-        }""")  # fmt: skip
-
-
 def lowered_body(body):
     source = f"""
         layout(local_size_x = 8) in;

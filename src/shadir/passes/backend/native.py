@@ -109,7 +109,6 @@ def steps(host: Host | None = None) -> list[Item]:
         # To values. Trip counts show once the sizes have folded, and unrolling makes indices
         # constant, so that local arrays become SSA values.
         clean_up,
-        _step("invert-loop-tests"),
         *(_unroll_for_threads() if host.per_thread else _unroll_for_vectors()),
         lower_math,
         _step("lower-vars-to-ssa"),

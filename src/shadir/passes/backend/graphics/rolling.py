@@ -42,11 +42,15 @@ def reroll_samples(function: Function) -> bool:
     return changed
 
 
+def _is_movable(instr: Instr) -> bool:
+    return instr.op.removable and not instr.flags & flags.PINNED
+
+
 def _candidates(block: Block) -> Iterator[list[Instr]]:
     """The samples of each stretch that differ only in the values of their operands."""
     found: dict[tuple[object, ...], list[Instr]] = {}
     for instr in block.instructions():
-        if not instr.op.removable or instr.flags & flags.PINNED:
+        if not _is_movable(instr):
             yield from found.values()
             found = {}
         elif (access := decode(instr)) and access.samples and not access.is_sparse:
@@ -64,7 +68,7 @@ def _reroll_independent(alike: list[Instr]) -> bool:
     wanted, samples = set(alike), list[Instr]()
     dependent: dict[Value, Instr] = {}
     instr: Instr | None = alike[0]
-    while instr is not None and instr.op.removable and wanted:
+    while instr is not None and _is_movable(instr) and wanted:
         if any(each in dependent for each in instr.operands):
             dependent[instr] = instr
         elif instr in wanted:
