@@ -67,7 +67,7 @@ class Resource:
         set, binding = binding_of(variable)
         return Resource(set, binding, name, kind, type, shape, used, written, variable, layout)
 
-    @property
+    @cached_property
     def key(self) -> tuple[int, int]:
         return self.set, self.binding
 
@@ -76,7 +76,7 @@ class Resource:
         """The number of descriptors, or None if the host or specialisation decides it."""
         return prod(self.shape) or None
 
-    @property
+    @cached_property
     def is_block(self) -> bool:
         return self.type.kind == types.STRUCT_KIND
 
@@ -89,11 +89,11 @@ class Resource:
         """Whether it is neither a buffer, an image nor a sampler."""
         return self.kind in ("acceleration structure", "other")
 
-    @property
+    @cached_property
     def image(self) -> ImageType | None:
         return image_of(self.type)
 
-    @property
+    @cached_property
     def label(self) -> str:
         name = f" '{self.name}'" if self.name else ""
         place = f" (set {self.set}, binding {self.binding})" if self.set >= 0 else ""

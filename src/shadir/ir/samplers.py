@@ -53,3 +53,6 @@ def _is_four_numbers(given: Any) -> bool:
         return len(given) == 4 and not any(hasattr(given[n], "__len__") for n in range(4))
     except (TypeError, LookupError):
         return False
+
+
+DEFAULT_SAMPLER: Final = Sampler()

@@ -40,6 +40,8 @@ def find_resources(interface: Interface, key: Key) -> list[Resource]:
     else:
         raise UsageError(f"a resource's key is a binding, (set, binding) or a name, not {key!r}")
     found = [each for each in interface.resources if each.key == place]
+    if len(found) < 2:
+        return found
     return sorted(found, key=lambda each: (not each.used, key not in (each.name, each.type.name)))
 
 
@@ -75,7 +77,7 @@ class Bindings:
         if push is not None:
             self._bind(find_resources(self._interface, PUSH_CONSTANTS), push)
         for dtype, label, types in self._read_as.values():
-            check_scalars(dtype, types, label)
+            check_scalars(dtype, tuple(types), label)
         for resource in self._interface.resources:
             if resource.used and resource.is_block:
                 self._check_size(resource)
@@ -176,8 +178,9 @@ class Bindings:
         self._restore[slot] = restore
 
     def _check_size(self, resource: Resource) -> None:
-        for slot in [slot for slot in self._labels if slot[:2] == resource.key]:
-            inputs = self._inputs
+        inputs, element = self._inputs, 0
+        while (slot := (*resource.key, element)) in self._labels:
+            element += 1
             size = len(inputs.buffers[slot] if slot in inputs.buffers else inputs.gpu_buffers[slot])
             if size < resource.size():
                 raise UsageError(f"{resource.label} needs {resource.size()} bytes, but has {size}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from shadir.analysis.interface import Interface
 from shadir.analysis.resources import Resource
-from shadir.ir.samplers import Sampler
+from shadir.ir.samplers import DEFAULT_SAMPLER, Sampler
 from shadir.passes.backend.graphics.descriptors import (
     FORMAT,
     RECORD_WORDS,
@@ -40,7 +40,7 @@ class PackedImages:
     def _bind(self, resource: Resource) -> ImageBinding:
         inputs, key = self._inputs, resource.key
         slots = sorted(slot for slot in {*inputs.images, *inputs.samplers} if slot[:2] == key)
-        states = [_hashable(inputs.samplers.get(slot, Sampler())) for slot in slots]
+        states = [_hashable(inputs.samplers.get(slot, DEFAULT_SAMPLER)) for slot in slots]
         by_format: dict[TexelFormat, list[Slot]] = {}
         for slot in slots if resource.image else ():
             first, *smaller = inputs.images[slot].levels
@@ -63,9 +63,9 @@ class PackedImages:
         levels = [level.reshape(-1, level.shape[-1]) for image in images for level in image.levels]
         is_written = slots[0][:2] in self._written
         in_place = len(levels) == 1 and (not is_written or self._is_its_own(images[0]))
-        texels = (
-            np.require(levels[0], requirements=["C", "A"]) if in_place else np.concatenate(levels)
-        )
+        texels = levels[0]
+        if not (in_place and texels.flags.c_contiguous and texels.flags.aligned):
+            texels = np.ascontiguousarray(np.concatenate(levels))
         start = 0
         for slot, image in zip(slots, images, strict=True):
             first = image.levels[0]
@@ -94,5 +94,7 @@ class PackedImages:
 
 
 def _hashable(sampler: Sampler) -> Sampler:
+    if sampler.border is DEFAULT_SAMPLER.border:
+        return sampler
     red, green, blue, alpha = np.array(sampler.border, np.float32).tolist()
     return replace(sampler, border=(red, green, blue, alpha))

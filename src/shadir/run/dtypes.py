@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, Final
 
 import numpy as np
@@ -18,8 +19,11 @@ _KINDS: Final = ("integers", "floats")
 
 # What NumPy makes of Python's numbers unasked.
 _DEFAULT_SIZE: Final = 8
+# Each call of a program repeats the checks of the last.
+_KEPT_CHECKS: Final = 256
 
 
+@lru_cache(_KEPT_CHECKS)
 def check_plain(dtype: np.dtype[Any], label: str) -> None:
     fields = list(_fields(dtype))
     if any(field.kind not in "biufcV" for field in fields):
@@ -28,7 +32,8 @@ def check_plain(dtype: np.dtype[Any], label: str) -> None:
         raise UsageError(f"{label} takes numbers in this machine's byte order, not {dtype}")
 
 
-def check_scalars(dtype: np.dtype[Any], types: Iterable[Type], label: str) -> None:
+@lru_cache(_KEPT_CHECKS)
+def check_scalars(dtype: np.dtype[Any], types: tuple[Type, ...], label: str) -> None:
     """Memory that holds these types takes an array of any of their scalars, or raw bytes."""
     fields = list(_fields(dtype))
     if all(field == np.uint8 or _is_raw(field) for field in fields):

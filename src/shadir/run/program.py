@@ -40,12 +40,15 @@ def as_mapping(given: Values | None, what: str) -> Values:
 
 
 def whole_counts(given: int | Sequence[int], what: str, most: int) -> list[int]:
-    counts = np.atleast_1d(convert(given, np.dtype(np.uint32), what))
-    if counts.ndim != 1 or not 0 < len(counts) <= most:
+    counts: list[Any] = list(given) if isinstance(given, tuple | list) else [given]
+    if not all(type(each) is int and 0 <= each < MAX_COUNT for each in counts):
+        converted = np.atleast_1d(convert(given, np.dtype(np.uint32), what))
+        counts = converted.tolist() if converted.ndim == 1 else []
+    if not 0 < len(counts) <= most:
         raise UsageError(f"{what} is one to {most} whole numbers, not {given!r}")
-    if prod(counts.tolist()) > MAX_COUNT:
+    if prod(counts) > MAX_COUNT:
         raise UsageError(f"{what} may come to {MAX_COUNT:,} in all, not {given!r}")
-    return [*counts.tolist(), 1, 1][:most]
+    return [*counts, 1, 1][:most]
 
 
 class Program:

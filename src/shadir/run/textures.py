@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir.image_formats import PACKED_FORMATS
-from shadir.ir.samplers import Sampler
+from shadir.ir.samplers import DEFAULT_SAMPLER, Sampler
 from shadir.ir.textures import CHANNELS, CUBE_FACES, axes_of, channels_of
 from shadir.ir.types import FLOAT_KIND, ImageType
 from shadir.run.inputs import Array, Image
@@ -24,10 +25,11 @@ class Texture:
     """An image with its sampler. `mipmaps` lists the smaller levels, or is True to compute them."""
 
     array: Array
-    sampler: Sampler = field(default_factory=Sampler)
+    sampler: Sampler = DEFAULT_SAMPLER
     mipmaps: bool | Sequence[Array] = False
 
 
+@cache
 def declared_format(type: ImageType) -> tuple[np.dtype[Any], int] | None:
     """The type and number of the channels that the shader states, unless they are packed."""
     if (stated := channels_of(type)) is None:
@@ -49,6 +51,7 @@ def recode(texels: Array, dtype: np.dtype[Any], channels: int, type: ImageType) 
     return to_normalised(kept, dtype) if is_float else kept.astype(dtype)
 
 
+@cache
 def _axis_names(type: ImageType) -> list[str]:
     outer = {"layers": type.arrayed, "6": type.dim == spv.Dim.Cube, "samples": type.multisampled}
     extent = ["depth", "height", "width"][-axes_of(type) :]
@@ -91,6 +94,17 @@ def _shrink(level: Array, type: ImageType) -> Array:
     return (mean if level.dtype.kind == "f" else np.rint(mean)).astype(level.dtype)
 
 
+@cache
+def _usual_format(
+    dtype: np.dtype[Any], channels: int, type: ImageType
+) -> tuple[np.dtype[Any], int]:
+    """How an array is held for an image whose format is packed, or is not declared."""
+    if type.format in PACKED_FORMATS:
+        return np.dtype("f4" if type.texel.kind == FLOAT_KIND else "u4"), CHANNELS
+    width = max(type.texel.width // 8, 4)
+    return np.dtype(f"{dtype.kind}{min(dtype.itemsize, width)}"), channels
+
+
 def to_image(texture: Texture, type: ImageType, label: str) -> Image:
     array = np.asarray(texture.array)
     levels = [as_level(array, type, label)]
@@ -104,11 +118,7 @@ def to_image(texture: Texture, type: ImageType, label: str) -> Image:
                 f"level {len(levels)} of {label} is not half the size of the one before"
             )
         levels.append(level)
-    width = max(type.texel.width // 8, 4)
-    usual = np.dtype(f"{array.dtype.kind}{min(array.itemsize, width)}"), levels[0].shape[-1]
-    if type.format in PACKED_FORMATS:
-        usual = np.dtype("f4" if type.texel.kind == FLOAT_KIND else "u4"), CHANNELS
-    dtype, channels = declared_format(type) or usual
+    dtype, channels = declared_format(type) or _usual_format(array.dtype, levels[0].shape[-1], type)
     samples = array.shape[int(type.arrayed)] if type.multisampled else 1
     levels = [quantise(recode(level, dtype, channels, type), type) for level in levels]
     is_borrowed = (

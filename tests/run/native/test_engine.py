@@ -281,24 +281,31 @@ def test_neighbours_load_as_one_and_shared_memory_takes_no_lock():
     assert listed.stdout.count("atomicrmw") == 2
 
 
-def test_only_a_brief_dispatch_runs_on_the_callers_thread(monkeypatch):
-    threaded, run_all = [], native_engine.run_all
+@pytest.mark.parametrize(
+    ("body", "groups", "expected"),
+    [
+        ("v = 9;", 100, "alone"),
+        ("v = 9;", (2000, 2000), "with help"),
+        ("[[dont_unroll]] for (int n = 0; n < 10; n++) v = n;", 100, "alone"),
+        ("for (int n = 0; n < 1000; n++) v = min(n, 9);", 1, "waits"),
+        ("while (v < 9) v++;", 1, "waits"),
+    ],
+)
+def test_the_callers_thread_works_only_on_what_soon_ends(monkeypatch, body, groups, expected):
+    ways, run_all, run_with_help = [], native_engine.run_all, native_engine.run_with_help
+
+    def helped(job, helpers, stop):
+        ways.append("with help" if helpers else "alone")
+        run_with_help(job, helpers, stop)
+
+    monkeypatch.setattr(native_engine, "run_with_help", helped)
     monkeypatch.setattr(
-        native_engine, "run_all", lambda *given: threaded.append(1) or run_all(*given)
+        native_engine, "run_all", lambda *all: ways.append("waits") or run_all(*all)
     )
-
-    def uses_threads(body, groups):
-        threaded.clear()
-        v = np.zeros(1, np.uint32)
-        native(f"layout(binding = 0) buffer B {{ uint v; }}; void main() {{ {body} }}").dispatch(
-            groups, {0: v}
-        )
-        assert v == 9
-        return bool(threaded)
-
-    assert not uses_threads("v = 9;", 100)
-    assert uses_threads("v = 9;", (2000, 2000))
-    assert uses_threads("while (v < 9) v++;", 1)
+    source = f"layout(binding = 0) buffer B {{ uint v; }}; void main() {{ {body} }}"
+    v = np.zeros(1, np.uint32)
+    native(source, "EXT_control_flow_attributes", threads=2).dispatch(groups, {0: v})
+    assert (v[0], ways) == (9, [expected])
 
 
 def test_only_a_short_loop_is_unrolled(tmp_path):

@@ -15,13 +15,13 @@ from shadir.codegen.cpu import storage
 from shadir.codegen.cpu.flow import FlowEmitter, group_barriers
 from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.cpu.memory import ZEROS_TEXT
+from shadir.codegen.cpu.path_length import longest_path
 from shadir.codegen.cpu.storage import LINE, Storage
 from shadir.codegen.cpu.target import CpuTarget
 from shadir.codegen.cpu.values import LAUNCH, TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.types import I1, I8, I32, I64, VOID
 from shadir.errors import UnsupportedError
-from shadir.ir import ops
 from shadir.ir.floats import FloatRules
 from shadir.ir.layouts import round_up
 from shadir.ir.limits import compiling
@@ -43,8 +43,8 @@ class Worker:
     grid: Grid
     storage: Storage
     workspace_size: int
-    # The most instructions of the IR that an invocation runs, or None if there is a loop.
-    longest_path: int | None
+    # The most instructions of the IR that an invocation runs. It may be infinite.
+    longest_path: float
 
 
 def compile_worker(entry: EntryPoint, host: Host, target: CpuTarget, threaded: bool) -> Worker:
@@ -101,8 +101,7 @@ class _WorkerWriter:
         attributes = f"alignstack({LINE}) {target.attributes}"
         text = code.text(f"void @{NAME}({LAUNCH}, {TABLE}, {WORKSPACE}) {attributes}")
         size = self._frames_start + frame_size * self._frame_count
-        instrs = self._function.instructions()
-        longest = None if any(each.op is ops.LOOP for each in instrs) else len(instrs)
+        longest = longest_path(self._function.body, self._function.shader)
         return Worker(text, self._grid, self._storage, size, longest)
 
     def _poll(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,7 +27,7 @@ from shadir.passes.backend.native import Host
 from shadir.passes.backend.pointers import REGION_SHIFT
 from shadir.run.inputs import HEAP_SET, Array, Inputs, Slot
 from shadir.run.native.jit import JitFunction
-from shadir.run.native.workers import run_all
+from shadir.run.native.workers import run_all, run_with_help
 from shadir.run.observations import TIMED_OUT, Fault, Observations, ObservedBuffer
 from shadir.run.preconditions import check_sizes, unbindable
 
@@ -37,6 +38,8 @@ _TURNS: Final = 32
 _LONGEST_PIECE: Final = 4096
 # So many instructions, of all invocations, take less time than waking other threads does.
 _BRIEF: Final = 1 << 22
+# So many end soon enough that the caller's thread need not stay free for an interrupt.
+_SHORT: Final = 1 << 30
 _LONGEST_TALLY: Final = 1 << 18
 _SIGNATURE: Final = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _NOTHING: Final = np.zeros(0, bool)
@@ -84,33 +87,37 @@ class NativeEngine:
         """Buffers change in place. What is observed of one is its own array, if that could be."""
         if not prod(inputs.groups):
             return Observations()
-        offset = inputs.stage["GlobalOffset"][0] if "GlobalOffset" in inputs.stage else np.zeros(3)
-        worker, compiled = self._compile(bool(offset.any()))
-        invocations, path = prod(inputs.groups) * worker.grid.invocations, worker.longest_path
-        is_brief = path is not None and path * invocations <= _BRIEF
-        dispatch = _Dispatch(worker, inputs, 1 if is_brief else self._settings.threads)
-        dispatch.launch[storage.OFFSET :][:3] = offset
-        if is_brief:
-            dispatch.work(compiled)
-        else:
-            self._run_on_threads(dispatch, compiled)
+        given = inputs.stage.get("GlobalOffset")
+        offset = [] if given is None else [*map(int, given.flat[:3])]
+        worker, compiled = self._compile(any(offset))
+        length = worker.longest_path * prod(inputs.groups) * worker.grid.invocations
+        dispatch = _Dispatch(worker, inputs, 1 if length <= _BRIEF else self._settings.threads)
+        for axis, start in enumerate(offset):
+            dispatch.launch[storage.OFFSET + axis] = start
+        job = partial(dispatch.work, compiled)
+        try:
+            if length <= _SHORT:
+                run_with_help(job, dispatch.threads - 1, dispatch.stop)
+            elif not run_all([job] * dispatch.threads, dispatch.stop, self._settings.timeout):
+                raise Fault(TIMED_OUT)
+        finally:
+            dispatch.add_up_tallies()
         written = dispatch.written.items()
         return Observations(
             {slot: ObservedBuffer(each, _NOTHING, _NOTHING) for slot, each in written}
         )
 
-    def _run_on_threads(self, dispatch: _Dispatch, compiled: JitFunction) -> None:
-        jobs = [partial(dispatch.work, compiled) for _ in range(dispatch.threads)]
-        try:
-            if not run_all(jobs, dispatch.stop, self._settings.timeout):
-                raise Fault(TIMED_OUT)
-        finally:
-            dispatch.add_up_tallies()
-
 
 def aligned_zeros(size: int) -> Array:
     spare = np.zeros(size + LINE, np.uint8)
     return spare[-spare.ctypes.data % LINE :][:size]
+
+
+def _entry(region: Array | slice) -> tuple[int, int]:
+    """Its address and its size. Of a slice, the address counts from the start of the workspace."""
+    if isinstance(region, slice):
+        return region.start, region.stop - region.start
+    return region.ctypes.data, len(region)
 
 
 class _Dispatch:
@@ -120,9 +127,8 @@ class _Dispatch:
         self._worker, self._inputs = worker, inputs
         self.written: dict[Slot, Array] = {}
         allocations = worker.storage.allocations.values()
-        self.launch = aligned_zeros(
-            8 * (storage.VARIABLES + storage.FIELDS_EACH * len(allocations))
-        ).view(np.uint64)
+        fields = storage.VARIABLES + storage.FIELDS_EACH * len(allocations)
+        self.launch = array("Q", bytes(8 * fields))
         self._divide(threads)
         keys = {allocation.key for allocation in allocations if allocation.written}
         for slot in inputs.buffers:
@@ -130,14 +136,16 @@ class _Dispatch:
                 self._make_writable(inputs.aliases.get(slot, slot))
         # A region is an array, or a slice of each thread's workspace.
         self._regions: list[Array | slice] = [_NOTHING, *self._buffers((HEAP_SET, None))]
+        self._table = array("Q", [word for each in self._regions for word in _entry(each)])
         for allocation in allocations:
-            own = self._regions_of(allocation)
-            self.launch[allocation.field(storage.FIRST_REGION)] = len(self._regions)
-            self.launch[allocation.field(storage.REGION_COUNT)] = len(own)
-            if not isinstance(first := own[0], slice):
-                self.launch[allocation.field(storage.START)] = first.ctypes.data
-                self.launch[allocation.field(storage.SIZE)] = len(first)
+            own, number = self._regions_of(allocation), len(self._regions)
             self._regions += own
+            for each in own:
+                self._table.extend(_entry(each))
+            at = allocation.field(storage.FIRST_REGION)
+            self.launch[at], self.launch[at + storage.REGION_COUNT] = number, len(own)
+            self.launch[at + storage.START] = self._table[2 * number]
+            self.launch[at + storage.SIZE] = self._table[2 * number + 1]
         self.launch[storage.REGIONS] = len(self._regions)
         for allocation in allocations:
             if allocation.initializer is not None:
@@ -177,14 +185,14 @@ class _Dispatch:
         self.threads = min(threads, items)
         launch[storage.PIECES], launch[storage.ITEMS] = pieces, items
         launch[storage.ITEMS_AT_ONCE] = max(items // (threads * _TURNS), 1)
-        launch[storage.GROUPS :][:3] = x, y, z
+        launch[storage.GROUPS : storage.GROUPS + 3] = array("Q", (x, y, z))
         launch[storage.DIMENSIONS] = self._inputs.stage.get("WorkDim", [3])[0]
 
     def _make_writable(self, slot: Slot) -> None:
-        array = self.written.get(slot, self._inputs.buffers[slot])
-        if not array.flags.writeable or array.ctypes.data % self._worker.storage.widest_atomic:
-            array = array.copy()
-        self.written[slot] = array
+        given, alignment = self._inputs.buffers[slot], self._worker.storage.widest_atomic
+        if slot not in self.written:
+            is_fit = given.flags.writeable and (alignment == 1 or not given.ctypes.data % alignment)
+            self.written[slot] = given if is_fit else given.copy()
 
     def _buffers(self, key: tuple[int, int | None]) -> list[Array]:
         """The elements of a binding or, for no binding, the blocks of a set."""
@@ -218,18 +226,20 @@ class _Dispatch:
             data[at : at + 8].view(np.int64)[0] = (region << REGION_SHIFT) + offset
 
     def _first_region(self, allocation: storage.Allocation) -> int:
-        return int(self.launch[allocation.field(storage.FIRST_REGION)])
+        return self.launch[allocation.field(storage.FIRST_REGION)]
 
     def work(self, compiled: JitFunction) -> None:
-        workspace = aligned_zeros(self._worker.workspace_size)
-        arrays = [workspace[each] if isinstance(each, slice) else each for each in self._regions]
-        for number, copies in self._tallies.items():
-            arrays[number] = aligned_zeros(len(arrays[number]))
-            copies.append(arrays[number])
-        table = np.array([(each.ctypes.data, len(each)) for each in arrays], np.uint64)
-        _SIGNATURE(compiled.address)(
-            self.launch.ctypes.data, table.ctypes.data, workspace.ctypes.data
-        )
+        """One thread's part."""
+        memory, table = np.zeros(self._worker.workspace_size + LINE, np.uint8), self._table[:]
+        workspace = round_up(memory.ctypes.data, LINE)
+        for number, region in enumerate(self._regions):
+            if isinstance(region, slice):
+                table[2 * number] += workspace
+            elif number in self._tallies:
+                self._tallies[number].append(copy := aligned_zeros(len(region)))
+                table[2 * number] = copy.ctypes.data
+        launch = self.launch.buffer_info()[0]
+        _SIGNATURE(compiled.address)(launch, table.buffer_info()[0], workspace)
 
     def add_up_tallies(self) -> None:
         for number, copies in self._tallies.items():

@@ -1,4 +1,4 @@
-"""Runs machine code on other threads, so that the caller's stays free to be interrupted."""
+"""Runs machine code on threads. The caller's own takes no part in what may need interrupting."""
 
 from __future__ import annotations
 
@@ -43,3 +43,19 @@ def run_all(
     finally:
         stop()
         wait(futures)
+
+
+def run_with_help(job: Callable[[], object], helpers: int, stop: Callable[[], object]) -> None:
+    """Run a job that soon ends, here and on so many other threads, which share its work."""
+    futures: list[Future[object]] = []
+    try:
+        for _ in range(helpers):
+            futures.append(_pool(os.getpid()).submit(job))
+        job()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    except BaseException:
+        stop()
+        wait([future for future in futures if not future.cancel()])
+        raise

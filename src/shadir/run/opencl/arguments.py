@@ -76,7 +76,7 @@ def _raw_bytes(type: Type, given: object, label: str) -> bytes | None:
         return bytes(given)
     if isinstance(given, np.ndarray | np.void) and given.dtype.names:
         check_plain(given.dtype, label)
-        check_scalars(given.dtype, [type], label)
+        check_scalars(given.dtype, (type,), label)
         return given.tobytes()
     return None
 
