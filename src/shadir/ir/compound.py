@@ -310,7 +310,7 @@ def joined(pieces: list[T]) -> T:
 
 def to_normalised(x: T, width: int, is_signed: bool) -> T:
     """A float as an integer whose range stands for [-1, 1] or [0, 1]. NaN becomes zero."""
-    within = where(x.is_nan(), 0, x).clamp(-1 if is_signed else 0, 1)
+    within = (where(x.is_nan(), 0, x).at_least(-1) if is_signed else where(x > 0, x, 0)).at_most(1)
     return (within * limits(width, is_signed)[1]).rounded().to_signed().to_integer(width)
 
 

@@ -112,6 +112,13 @@ def test_a_filter_at_an_edge_takes_nothing_from_the_next_row(address):
     assert_agree(uniform("sampler2D"), ["textureLod(t, vec2(p.x, 0.5), 0)"], resources)
 
 
+def test_past_a_clamped_edge_only_the_edge_is_read():
+    image = texels((2, 3, 2), "f2")
+    image[:, 1] = np.inf
+    resources = {2: Texture(image, Sampler(address="clamp"))}
+    assert_agree(uniform("sampler2D"), ["textureLod(t, vec2(sign(p.x), p.y), 0)"], resources)
+
+
 def test_formats_and_sizes_change_between_calls():
     formats = [("u1", 4), ("u1", 3), ("i1", 1), ("u2", 2), ("i2", 4), ("f2", 4), ("f8", 1)]
     bindings = [{2: texels((4, 6, channels), dtype)} for dtype, channels in formats]

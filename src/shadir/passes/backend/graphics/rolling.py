@@ -95,9 +95,11 @@ def _reroll(samples: list[Instr]) -> None:
     with counted_loop(builder, len(samples), may_unroll=False) as index:
         sample = builder.emit(first.op, type, _operands(builder, samples, index), _literals(first))
         sample.flags = first.flags
+        # The limit shows the back end that the stores need no bounds check.
+        bounded = builder.umin(index, len(samples) - 1)
         for channel, array in results.items():
             part = part_of(builder, sample, (channel,)) if type.components > 1 else sample
-            builder.store(builder.element(array, index), part)
+            builder.store(builder.element(array, bounded), part)
     for number, each in enumerate(samples):
         builder.move_before(each)
         parts = [

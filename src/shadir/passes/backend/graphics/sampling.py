@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from itertools import product
-from typing import Final
+from itertools import product, zip_longest
+from typing import Final, NamedTuple
 
 from shadir.grammar import spv
 from shadir.ir.numeric import F64, where
@@ -48,7 +48,6 @@ _WRAP: Final[dict[str, Callable[[Number, Number], Number]]] = {
     "border": lambda index, size: index,
     "mirror_clamp": lambda index, size: _mirror(index).at_most(size - 1),
 }
-_IN_PAIRS: Final = ("clamp", "repeat")
 # So many widths from a texture, no offset leads back into it.
 _FAR: Final = 256.0
 _FAR_IN_TEXELS: Final = 2.0**22
@@ -69,6 +68,34 @@ def _blend_all(texels: list[Texel], weights: list[Number]) -> Texel:
     return texels[0]
 
 
+class _Span(NamedTuple):
+    """The two texels that a linear filter blends along one axis, and the weight of the second."""
+
+    first: Number
+    second: Number
+    weight: Number
+
+
+def _clamped_span(x: Number, size: Number, offset: Number | None) -> _Span:
+    shift = -0.5 if offset is None else offset - 0.5
+    place = _bounded(x.times_plus(size, shift), 0, size - 1)
+    first = place.floor()
+    weight = place - first
+    return _Span(first, where(weight > 0, first + 1, first), weight)
+
+
+def _repeated_span(x: Number, size: Number, offset: Number | None) -> _Span:
+    within = x - x.floor()
+    place = where(within > 0, within, 0).times_plus(size, -0.5)
+    whole = place.floor()
+    first = where(whole < 0, size - 1, whole) if offset is None else _repeat(whole + offset, size)
+    return _Span(first, where(first < size - 1, first + 1, 0), place - whole)
+
+
+# The usual address modes have shorter ways from a normalised coordinate to its texels.
+_SPANS: Final = {"clamp": _clamped_span, "repeat": _repeated_span}
+
+
 class TextureLookup:
     """One read of a texture. `position` holds normalised coordinates, or a direction."""
 
@@ -81,7 +108,7 @@ class TextureLookup:
         reference: Number | None,
     ) -> None:
         self._texels, self._sampler, self._reference = texels, sampler, reference
-        self._is_normalised = texels.type.dim != spv.Dim.Rect
+        self._position, self._is_normalised = position, texels.type.dim != spv.Dim.Rect
         self._face = CubeFace(position) if texels.is_cube else None
         if self._face is None:
             self._place = [self._near(x) for x in position]
@@ -173,34 +200,34 @@ class TextureLookup:
             corner = self._corner(level, offset, 0)
             wrap = _WRAP["clamp" if self._face else sampler.address]
             return self._read(level, [*map(wrap, corner, self._extent(level))], self._face)
+        is_plain = self._is_normalised and self._face is None and self._reference is None
+        if is_plain and sampler.address in _SPANS:
+            shifts = [each.signed.to_float() for each in offset]
+            axes = zip_longest(self._position, self._extent(level), shifts)
+            return self._filter_in_pairs(level, [_SPANS[sampler.address](*each) for each in axes])
         parts = self._split(level, offset, 0.5)
         corner, weights = [whole for whole, _ in parts], [part.at_least(0) for _, part in parts]
-        if self._face or self._reference is not None or sampler.address not in _IN_PAIRS:
-            return _blend_all(self._neighbours(level, corner), weights)
-        return self._texels.blended(_blend_all(self._neighbours_in_pairs(level, corner), weights))
+        return _blend_all(self._neighbours(level, corner), weights)
 
-    def _wrapped(self, level: MipLevel, corner: list[Number]) -> list[tuple[Number, Number]]:
-        wrap, axes = _WRAP[self._sampler.address], zip(corner, self._extent(level), strict=True)
-        return [(wrap(n, size), wrap(n + 1, size)) for n, size in axes]
-
-    def _neighbours_in_pairs(self, level: MipLevel, corner: list[Number]) -> list[Texel]:
-        """As `_neighbours`, for `blended`. But for an edge, two of a row lie together in memory."""
-        texels, ((left, right), *others) = self._texels, self._wrapped(level, corner)
-        rows = [self._position_of([left, *index], self._slice) for index in product(*others)]
-        numbers = [level.number(place) for place in rows]
+    def _filter_in_pairs(self, level: MipLevel, spans: list[_Span]) -> Texel:
+        """But for an edge, the two texels of a row lie together in memory."""
+        texels, (across, *others) = self._texels, spans
+        indices = product([across.first], *[(each.first, each.second) for each in others])
+        numbers = [level.number(self._position_of([*index], self._slice)) for index in indices]
         firsts = [unit for number in numbers for unit in texels.units(number)]
         seconds = [unit for number in numbers for unit in texels.units(number + 1)]
         if self._sampler.address == "clamp":
-            seconds = _either(right.equals(left), seconds, firsts)
+            seconds = _either(across.weight > 0, firsts, seconds)
         else:
 
             def across_the_edge() -> list[Number]:
-                step = (right - left).to_signed()
-                return [unit for number in numbers for unit in texels.units(number + step)]
+                step = across.first.to_signed()
+                return [unit for number in numbers for unit in texels.units(number - step)]
 
-            seconds = when(right <= left, across_the_edge, seconds)
-        units, count = firsts + seconds, len(firsts) // len(rows)
-        return [texels.to_blend(units[at : at + count]) for at in range(0, len(units), count)]
+            seconds = when(across.second.equals(0), across_the_edge, seconds)
+        units, count = firsts + seconds, len(firsts) // len(numbers)
+        square = [texels.to_blend(units[at : at + count]) for at in range(0, len(units), count)]
+        return texels.blended(_blend_all(square, [each.weight for each in spans]))
 
     def _position_of(self, index: list[Number], z: Number) -> list[Number]:
         """Along all three axes."""
@@ -210,7 +237,8 @@ class TextureLookup:
         """The texels from a corner on, two along each axis. The last axis runs fastest."""
         if self._face is not None:
             return self._cube_neighbours(level, self._face, corner, self._extent(level)[0])
-        pairs = self._wrapped(level, corner)
+        wrap, axes = _WRAP[self._sampler.address], zip(corner, self._extent(level), strict=True)
+        pairs = [(wrap(n, size), wrap(n + 1, size)) for n, size in axes]
         return [self._read(level, [*index], None) for index in product(*pairs)]
 
     def _cube_neighbours(
