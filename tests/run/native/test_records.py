@@ -163,3 +163,51 @@ def test_a_narrow_index_wraps_between_lanes(index):
         layout(binding = 0) buffer B {{ uint got[16], v[]; }};
         void main() {{ uint i = gl_LocalInvocationIndex; got[i] = v[{index}]; }}"""
     agree(source, 1, {0: noise(2048)}, 256, TYPES, push={"n": 250})
+
+
+@pytest.mark.parametrize("width", [9, 2])
+def test_a_tile_moves_a_line_at_a_time(width):
+    """The lanes are in Morton order. In the narrow image the lines overlap."""
+    source = """
+        layout(local_size_x = 8) in;
+        layout(push_constant) uniform P { uint n; };
+        layout(binding = 0) buffer A { uvec2 a[]; };
+        layout(binding = 1) buffer B { uvec2 b[]; };
+        void main() {
+            uint i = gl_LocalInvocationIndex, at = (i >> 1 & 1) * n + (i & 1) + (i >> 2) * 2;
+            at += gl_WorkGroupID.x * 20;
+            b[at] = a[at + 1].yx + i;
+        }"""
+    agree(source, 3, {0: noise(52, 2), 1: noise(51, 2)}, 256, push={"n": width})
+    assert llvm(source).count("load <8 x i32>") == 2
+
+
+@pytest.mark.parametrize("row", [5, -3, 70])
+def test_a_uniform_row_may_be_out_of_bounds_where_the_sum_is_not(row):
+    source = """
+        layout(local_size_x = 16) in;
+        layout(push_constant) uniform P { int row; };
+        layout(binding = 0) buffer B { int x[16]; uint got[16], v[]; };
+        void main() {
+            uint i = gl_LocalInvocationIndex;
+            if (i != 3) got[i] = v[row + x[i]] * 3 + v[row + x[i] + 1];
+        }"""
+    block = noise(96)
+    block[:16] = (noise(16, below=63, dtype=np.int32) - row).view(np.uint32)
+    agree(source, 1, {0: block}, 256, push={"row": row})
+
+
+def test_a_store_to_a_local_array_spares_the_lanes_that_will_run_again():
+    source = """
+        layout(local_size_x = 16) in;
+        layout(binding = 0) buffer B { uint n, v[]; };
+        void main() {
+            uint i = gl_LocalInvocationIndex, own[4] = uint[](i, 1, 2, 3);
+            if (i == 2) return;
+            own[n] += 5;
+            if (i % 3 == 0) own[n + 1] = 7;
+            for (uint j = 0; j < n; j++) { if (i > 9) continue; own[j] += 11; }
+            for (uint j = 0; j < i % 4; j++) own[j] *= 3;
+            v[i] = own[0] + own[n] * 100 + own[n + 1] * 10000;
+        }"""
+    agree(source, 1, {0: np.ones(17, np.uint32)}, 256)

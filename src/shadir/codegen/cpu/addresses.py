@@ -13,7 +13,7 @@ from shadir.codegen.cpu.groups import AccessGroup, linear_sum, scaled_index, wid
 from shadir.codegen.cpu.values import TABLE, WORKSPACE, VectorEmitter
 from shadir.codegen.llvm import arithmetic
 from shadir.codegen.llvm.function import Ref, constant, constant_vector
-from shadir.codegen.llvm.operations import TRUE
+from shadir.codegen.llvm.operations import TRUE, OperationWriter
 from shadir.codegen.llvm.types import I32, I64, POINTER
 from shadir.ir import ops
 from shadir.ir.arithmetic import to_signed
@@ -37,6 +37,21 @@ class CheckedOffset(NamedTuple):
     start: Ref
     offset: Ref
     valid: Ref
+
+
+class Tile(NamedTuple):
+    """Each lane is `columns[lane]` bytes on from `starts[lines[lane]]`, if all are `valid`."""
+
+    starts: list[Ref]
+    lines: list[int]
+    columns: tuple[int, ...]
+    valid: Ref
+    # Whether each line ends before the next begins.
+    is_disjoint: Ref
+
+    def places(self, code: OperationWriter) -> list[Ref]:
+        lanes = zip(self.lines, self.columns, strict=True)
+        return [code.advance(self.starts[line], column) for line, column in lanes]
 
 
 def region_of(v: VectorEmitter, root: Value) -> RegionBounds:
@@ -114,8 +129,8 @@ class AccessAddress:
         checked = self._checked(code.binary("add", first, lowest - self._back), size, beyond)
         return checked._replace(valid=code.both(holds, checked.valid))
 
-    def in_strides(self, size: int) -> tuple[list[Ref], Ref] | None:
-        """The place of each lane, and whether all are valid, if the index is like `y * width + x`.
+    def in_strides(self, size: int) -> Tile | None:
+        """If the index is like `y * width + x`.
 
         There `x` and `y` have steps, and `width` is uniform but not constant.
         """
@@ -134,9 +149,14 @@ class AccessAddress:
         count = self._count(self._region, highest - lowest + size)
         valid = code.both(holds, code.compare("ult", code.intrinsic("umax", first, last), count))
         start = code.advance(code.advance(self._region.start, self._base), first)
-        rows = {row: code.advance(start, code.binary("mul", width, row)) for row in strided.rows}
-        lanes = zip(strided.rows, strided.columns, strict=True)
-        return [code.advance(rows[row], column * stride - lowest) for row, column in lanes], valid
+        rows = sorted(set(strided.rows))
+        return Tile(
+            [code.advance(start, code.binary("mul", width, row)) for row in rows],
+            [rows.index(row) for row in strided.rows],
+            tuple(column * stride - lowest for column in strided.columns),
+            valid,
+            code.compare("uge", width, highest - lowest + size),
+        )
 
     def apart(self, size: int) -> CheckedOffset:
         """The `size` bytes of each lane. Where the offset is valid, it fits 31 bits."""
@@ -152,11 +172,52 @@ class AccessAddress:
             index = code.binary("add", v.one(value), -(self._back // stride))
             offset = code.binary("add", offset, code.binary("mul", index, stride))
             if not is_within:
-                indices = code.binary("udiv", code.binary("add", count, stride - 1), stride)
-                valid = code.both(valid, code.compare("ult", index, code.resize(indices, I32)))
+                valid = code.both(valid, code.below(index, self._indices(count, stride)))
                 if number:
-                    valid = code.both(valid, code.compare("ult", offset, code.resize(count, I32)))
+                    valid = code.both(valid, code.below(offset, code.resize(count, I32)))
         return CheckedOffset(code.advance(region.start, self._base), offset, valid)
+
+    def all_apart(self, size: int) -> CheckedOffset:
+        """As `apart`, with one `valid` for all running lanes. The others get offset 0."""
+        code, mask = self._v.code, self._v.mask
+        if (checked := self._from_uniform_start(size)) is not None:
+            return checked
+        start, offset, valid = self.apart(size)
+        all_valid = code.all(code.binary("or", valid, code.invert(mask)))
+        return CheckedOffset(start, code.select(mask, offset, constant(I32, 0)), all_valid)
+
+    def _from_uniform_start(self, size: int) -> CheckedOffset | None:
+        """If the index is like `row + x`, a uniform `row` goes into the start.
+
+        The lanes' offsets then need not wait for it, and are the same for every row.
+        """
+        v, code, (index, stride) = self._v, self._v.code, scaled_index(self._offset)
+        terms, added = ({}, 0) if index is None else linear_sum(index)
+        if len(terms) < 2 or not all(0 < factor < 1 << 31 for factor in terms.values()):
+            return None
+        row, x = constant(I32, 0), constant(I32, added - self._back // stride)
+        for term, factor in terms.items():
+            scaled = code.binary("mul", v.one(term), factor)
+            if v.shape(term).uniform:
+                row = code.binary("add", row, scaled)
+            else:
+                x = code.binary("add", x, scaled)
+        if row.number is not None:
+            return None
+        assert self._region is not None
+        x = code.select(v.mask, x, constant(I32, 0))
+        indices = self._indices(self._count(self._region, size), stride)
+        valid = code.all(code.below(code.binary("add", x, row), indices))
+        valid = code.both(code.compare("ult", row, indices), valid)
+        start = code.binary("add", code.binary("mul", code.resize(row, I64), stride), self._base)
+        return CheckedOffset(
+            code.advance(self._region.start, start), code.binary("mul", x, stride), valid
+        )
+
+    def _indices(self, count: Ref, stride: int) -> Ref:
+        """How many multiples of a stride are among `count` valid offsets."""
+        code = self._v.code
+        return code.resize(code.binary("udiv", code.binary("add", count, stride - 1), stride), I32)
 
     def has_room(self, size: int) -> Ref:
         """Whether offset 0 is valid."""

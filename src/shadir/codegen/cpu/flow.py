@@ -20,7 +20,7 @@ from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.types import I1, scalar_types
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import MERGE, Construct, Exit, If, Join, Loop, Switch
+from shadir.ir.control import MERGE, Construct, Exit, If, Join, Loop, Switch, joins_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
@@ -174,6 +174,8 @@ class FlowEmitter:
         code, entering = self._code, self._v.mask
         merge = self._open(construct.merge, "merge", construct in self._divergence.losing_lanes)
         inner = merge.label if merge.waits else onward
+        had_waiting_lanes, waits_at = self._v.has_waiting_lanes, self._divergence.divergent_joins
+        self._v.has_waiting_lanes |= not waits_at.isdisjoint(joins_of(construct))
         if isinstance(construct, Loop):
             self._v.loops += 1
             self._loop(construct, inner)
@@ -183,6 +185,7 @@ class FlowEmitter:
             code.jump(merge.label)
         else:
             self._uniform_branch(construct, inner)
+        self._v.has_waiting_lanes = had_waiting_lanes
         self._start(merge.label, construct)
         if not construct.merge.exits:
             code.jump(onward)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from shadir.codegen.cpu import lane_loops
-from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset
+from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset, Tile
 from shadir.codegen.cpu.groups import AccessGroup, Field
-from shadir.codegen.cpu.memory import ZEROS, Run, either_way, pitch_of, pointer_or
+from shadir.codegen.cpu.memory import ZEROS, Run, dense_tile, either_way, pitch_of, pointer_or
 from shadir.codegen.cpu.rows import ROW_BYTES, read_rows
 from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
@@ -69,8 +69,8 @@ class _Load:
             return self._if(checked.valid, lambda: self._scalars(at, False))
         if self._v.target.gathers_fast or not address.has_one_region:
             return self._gather_each()
-        if (strided := address.in_strides(group.size)) is not None:
-            return self._if(strided[1], lambda: self._read_records(strided[0]))
+        if (tile := address.in_strides(group.size)) is not None:
+            return self._if(tile.valid, lambda: self._read_tile(tile))
         return self._alone() if len(group.accesses) == 1 else self._scattered_records()
 
     def _gather_each(self) -> list[Ref]:
@@ -121,9 +121,23 @@ class _Load:
 
         return self._if(checked.valid, lambda: self._unpacked(rows, read))
 
-    def _records(self, start: Ref, offset: Ref, taking_part: Ref) -> list[Ref]:
-        """The other lanes get the first record."""
-        offsets = self._code.select(taking_part, offset, constant(I32, 0))
+    def _read_tile(self, tile: Tile) -> list[Ref]:
+        code, group = self._code, self._group
+        pitch = pitch_of(tile.columns) if any(tile.columns) else ROW_BYTES
+        rows = _rows(group.fields, group.size, pitch)
+        picks = {row: found for row in rows if (found := dense_tile(tile, row.unit, row.count))}
+        if len(picks) < len(rows):
+            return self._read_records(tile.places(code))
+
+        def read(row: _Row) -> list[Ref]:
+            line = row.unit.times(row.count * code.lanes // len(tile.starts))
+            places = [code.advance(start, row.position) for start in tile.starts]
+            whole = code.joined([code.load(line, at, self._volatile) for at in places])
+            return [code.shuffle(whole, whole, each) for each in picks[row]]
+
+        return self._unpacked(rows, read)
+
+    def _records(self, start: Ref, offsets: Ref) -> list[Ref]:
         return [self._code.advance(start, each) for each in self._code.lanes_of(offsets)]
 
     def _read_records(self, records: list[Ref]) -> list[Ref]:
@@ -136,17 +150,16 @@ class _Load:
         return self._unpacked(_rows(group.fields, group.size, ROW_BYTES), read)
 
     def _scattered_records(self) -> list[Ref]:
-        code, mask = self._code, self._v.mask
-        start, offset, valid = self._address.apart(self._group.size)
-        all_valid = code.all(code.binary("or", valid, code.invert(mask)))
-        return self._if(all_valid, lambda: self._read_records(self._records(start, offset, mask)))
+        start, offsets, valid = self._address.all_apart(self._group.size)
+        return self._if(valid, lambda: self._read_records(self._records(start, offsets)))
 
     def _alone(self) -> list[Ref]:
         """One access needs no branch, as it is either in bounds or not."""
         code, size = self._code, self._group.size
         start, offset, valid = self._address.apart(size)
         start = code.select(self._address.has_room(size), start, ZEROS)
-        parts = self._read_records(self._records(start, offset, code.both(self._v.mask, valid)))
+        offsets = code.select(code.both(self._v.mask, valid), offset, constant(I32, 0))
+        parts = self._read_records(self._records(start, offsets))
         return [code.select(valid, part, constant(part.type, 0)) for part in parts]
 
     def _gather(self) -> list[Ref]:

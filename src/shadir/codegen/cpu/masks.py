@@ -39,7 +39,7 @@ class MaskWriter(PhaseWriter):
         super().put(slot, self.words(value) if self._is_widened(slot.type) else value)
 
     def words(self, mask: Ref) -> Ref:
-        """A word of ones for each lane in a mask."""
+        """A word for each lane, which is negative if the lane is in the mask."""
         if mask.template == _NARROWING:
             return mask.operands[0]
         return self.resize(mask, I32, signed=True)
@@ -55,8 +55,15 @@ class MaskWriter(PhaseWriter):
         return (
             self.pure(type, _NARROWING, words)
             if words.number is None
-            else constant(type, words.number)
+            else constant(type, words.number >> 31)
         )
+
+    def below(self, words: Ref, end: Ref) -> Ref:
+        """An unsigned comparison, which AVX2 lacks, with an `end` that is under 2**31."""
+        if not self._widens or words.type.length < 2:
+            return self.compare("ult", words, end)
+        signs = self.binary("and", self.binary("sub", words, end), self.invert(words))
+        return self.pure(I1.times(signs.type.length), _NARROWING, signs)
 
     def halved(self, name: str, mask: Ref, length: int) -> Ref:
         """A mask of at most `length` lanes, each of which combines several."""

@@ -1,4 +1,4 @@
-"""Arithmetic, where a CPU has its own way: an estimate instruction, or a call to the C library."""
+"""Arithmetic, where a CPU has its own way: a cheaper conversion, an estimate, or the C library."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from shadir.codegen.cpu.values import VectorEmitter
 from shadir.codegen.llvm import arithmetic
 from shadir.codegen.llvm.function import Ref, constant
 from shadir.codegen.llvm.operations import real
-from shadir.codegen.llvm.types import F32, F64, integer
-from shadir.ir import floats, ops
+from shadir.codegen.llvm.types import F16, F32, F64, I32, integer, scalar_type
+from shadir.ir import floats, ops, types
 from shadir.ir.instructions import Instr
+from shadir.ir.values import Constant, Value
 from shadir.passes.backend.math.library import c_function
 
 _AVX512_LANES: Final = 16
@@ -19,9 +20,37 @@ _AVX512_LANES: Final = 16
 def compute(v: VectorEmitter, instr: Instr) -> list[Ref]:
     if instr.op is ops.RSQRT:
         return [_rsqrt(v, instr, each) for each in v.parts(instr.operands[0])]
+    if instr.op is ops.U2F and _has_no_sign_bit(v, instr.operands[0]):
+        # Before AVX-512, vector units convert only signed integers.
+        return [v.code.cast("sitofp", v.one(instr.operands[0]), scalar_type(instr.type))]
+    if instr.op is ops.F2F and instr.type is types.F32 and (half := _packed_half(v, instr)):
+        return [v.code.cast("fpext", half, F32)]
     if (name := c_function(instr)) is not None:
         return [_call_library(v, name, [*map(v.one, instr.operands)])]
     return arithmetic.compute(v, instr, v.first if v.shape(instr).exact else v.parts)
+
+
+def _has_no_sign_bit(v: VectorEmitter, value: Value) -> bool:
+    return value.type.kind == types.INT_KIND and v.range(value).smin >= 0
+
+
+def _packed_half(v: VectorEmitter, conversion: Instr) -> Ref | None:
+    """The operand, if it is a half of a word. One shuffle then serves for both halves."""
+    code, bits = v.code, conversion.operands[0]
+    if bits.op is not ops.BITCAST or bits.type.width != 16 or bits.operands[0].op is not ops.U2U:
+        return None
+    word = bits.operands[0].operands[0]
+    is_high = word.op is ops.USHR and isinstance(n := word.operands[1], Constant) and n.bits == 16
+    words = v.one(word.operands[0] if is_high else word)
+    if words.type is not I32.times(code.lanes) or code.lanes == 1:
+        return None
+    count = 2 * code.lanes
+    halves = code.reinterpret(words, integer(16).times(count))
+    halves = code.shuffle(halves, halves, [*range(0, count, 2), *range(1, count, 2)])
+    # Or LLVM would merge the shuffles, and make one for each half again.
+    halves = code.pure(halves.type, "freeze {0}", halves)
+    chosen = range(code.lanes, count) if is_high else range(code.lanes)
+    return code.cast("bitcast", code.shuffle(halves, halves, chosen), F16)
 
 
 def _rsqrt(v: VectorEmitter, instr: Instr, a: Ref) -> Ref:

@@ -4,6 +4,7 @@ A group of accesses is made in the first of these ways that fits its offset:
 
 - uniform: once, as scalars;
 - with steps that stay close together: as one run of memory, shuffled to or from the lanes;
+- with multiples of one uniform stride, as in a tile of an image: as a run for each line;
 - as a row for each lane. Its place is worked out in scalars if the steps are known, or are
   multiples of one uniform stride, and is otherwise taken from a vector of offsets.
 
@@ -14,10 +15,10 @@ a scatter for each access.
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Final
 
-from shadir.codegen.cpu.addresses import CheckedOffset
+from shadir.codegen.cpu.addresses import CheckedOffset, Tile
 from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.cpu.storage import WIDEST_ACCESS
 from shadir.codegen.cpu.target import CpuTarget
@@ -46,14 +47,25 @@ class Run:
             if self.used < lanes
             else -(-self.used // lanes) * lanes
         )
-        self._aligned = not any(step % type.size for step in steps)
+        self.is_aligned = not any(step % type.size for step in steps)
         self._type, self._lanes = type, lanes
 
     def pays(self, target: CpuTarget) -> bool:
         vectors = min(_SPARSEST * len(self.places), _LONGEST)
         if not target.has_mask_registers:
             vectors = _LONGEST_WITH_FEW_SHUFFLES * max(4 // self._type.size, 1)
-        return self._aligned and self.length <= self._lanes * vectors
+        return self.is_aligned and self.length <= self._lanes * vectors
+
+
+def dense_tile(tile: Tile, type: LLVMType, components: int) -> list[list[int]] | None:
+    """As `Run.places`, in a tile's lines end to end, if the lanes cover each element just once."""
+    run = Run(tile.columns, type, components)
+    places = [
+        [line * run.used + place for line, place in zip(tile.lines, component, strict=True)]
+        for component in run.places
+    ]
+    covers = sorted(chain(*places)) == list(range(len(tile.starts) * run.used))
+    return places if covers and run.is_aligned and run.used > components else None
 
 
 def pitch_of(steps: tuple[int, ...]) -> int:

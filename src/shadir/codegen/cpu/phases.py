@@ -84,9 +84,13 @@ class PhaseWriter(OperationWriter):
         return self.pure(ref.type, template, self.in_frame(self._spilled_at[ref]))
 
     def _flattened(self) -> Iterator[Ref | str]:
+        lines = super()._flattened()
+        return self._with_spills(lines) if self._spilled_at else lines
+
+    def _with_spills(self, lines: Iterator[Ref | str]) -> Iterator[Ref | str]:
         """Each spill follows its value, or the last phi of its block."""
         spills: list[str] = []
-        for line in super()._flattened():
+        for line in lines:
             if spills and (isinstance(line, str) or not line.template.startswith("phi")):
                 yield from spills
                 spills.clear()

@@ -78,7 +78,8 @@ def load(v: VectorEmitter, instr: Instr) -> list[Ref]:
 
 def store(v: VectorEmitter, instr: Instr) -> list[Ref]:
     code, pieces = v.code, _Pieces(v, instr)
-    mask = code.both(v.mask, pieces.valid)
+    # What a lane that has ended leaves in its own words is never read.
+    mask = code.both(v.mask if v.has_waiting_lanes else TRUE, pieces.valid)
     for index, part in enumerate(v.parts(intrinsics.operand(instr, "value"))):
         whole = code.cast("bitcast", part, integer(part.type.bits))
         for shift, offset in pieces.of_component(index):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from shadir.codegen.cpu import lane_loops
-from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset
+from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset, Tile
 from shadir.codegen.cpu.groups import AccessGroup
-from shadir.codegen.cpu.memory import Run, either_way, pitch_of, pointer_or
+from shadir.codegen.cpu.memory import Run, dense_tile, either_way, pitch_of, pointer_or
 from shadir.codegen.cpu.rows import ROW_BYTES, rows_of
 from shadir.codegen.cpu.values import WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.function import Ref, constant
@@ -38,9 +38,8 @@ class _Store:
             self._in_step(steps)
         elif steps is not None or self._v.target.scatters(self._parts[0].type.bits):
             self._scatter_each()
-        elif (strided := address.in_strides(group.size)) is not None:
-            records, valid = strided
-            self._if(code.both(valid, code.all(self._v.mask)), lambda: self._write_rows(records))
+        elif (tile := address.in_strides(group.size)) is not None:
+            self._in_tile(tile)
         elif is_alone:
             self._to_each_lane(address.apart(group.size))
         else:
@@ -111,6 +110,25 @@ class _Store:
         else:
             records = [code.advance(start, step - lowest) for step in steps]
             self._if(whole, lambda: self._write_rows(records))
+
+    def _in_tile(self, tile: Tile) -> None:
+        code, ((_, parts), *others) = self._code, self._rows(self._group.size)
+        whole = code.both(tile.valid, code.all(self._v.mask))
+        places = None if others else dense_tile(tile, parts[0].type.scalar, len(parts))
+        if places is None:
+            self._if(whole, lambda: self._write_rows(tile.places(code)))
+            return
+        sources = {place: n for n, place in enumerate(chain(*places))}
+        length = len(sources) // len(tile.starts)
+
+        def write_lines() -> list[Ref]:
+            joined = code.joined([code.spread(part) for part in parts])
+            for line, start in enumerate(tile.starts):
+                picks = [sources[line * length + n] for n in range(length)]
+                code.store(start, code.shuffle(joined, joined, picks), self._volatile)
+            return []
+
+        self._if(code.both(whole, tile.is_disjoint), write_lines)
 
     def _write_run(self, start: Ref, parts: list[Ref], picks: list[int], mask: Ref) -> list[Ref]:
         code = self._code

@@ -46,6 +46,8 @@ class VectorEmitter:
         self.target, self.storage, self.floats, self.threaded = target, storage, floats, threaded
         # The lanes that are running. There is always one.
         self.mask = TRUE
+        # Whether any other lanes may be waiting to run again, and have not just ended.
+        self.has_waiting_lanes = False
         # How many of the shader's loops the code is in.
         self.loops = 0
         self.held: dict[Value, list[Ref]] = {}

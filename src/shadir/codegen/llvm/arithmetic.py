@@ -80,11 +80,13 @@ def _fma(v: Emitter, instr: Instr, *operands: Ref) -> Ref:
 def _extreme(v: Emitter, instr: Instr, a: Ref, b: Ref) -> Ref:
     """The minimum or maximum, in which -0 is less than +0 unless the sign of zero is waived."""
     code, is_minimum = v.code, instr.op is ops.FMIN
-    strictly, or_equal = ("olt", "ole") if is_minimum else ("ogt", "oge")
+    strictly = "olt" if is_minimum else "ogt"
     # Of two zeros, this one is the result.
     winner = 1 << a.type.bits - 1 if is_minimum else 0
+    if b.number == winner:
+        return code.select(code.compare(strictly, a, b), a, b)
     if b.number is not None or v.floats.freedoms(instr) & floats.NO_SIGNED_ZERO:
-        return code.select(code.compare(or_equal if b.number == winner else strictly, b, a), b, a)
+        return code.select(code.compare(strictly, b, a), b, a)
     is_winner = code.compare("eq", code.cast("bitcast", b, integer(b.type.bits)), winner)
     wins_tie = code.both(is_winner, code.compare("oeq", b, a))
     return code.select(code.binary("or", code.compare(strictly, b, a), wins_tie), b, a)
