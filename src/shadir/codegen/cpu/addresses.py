@@ -166,15 +166,15 @@ class AccessAddress:
             checked = self._checked(v.one(self._offset), size, size)
             return checked._replace(offset=code.resize(checked.offset, I32))
         # Comparing the indices spares the lanes any arithmetic in 64 bits.
-        count, is_within = self._count(region, size), self._is_within(region, size)
+        is_within = self._is_within(region, size)
         offset, valid = constant(I32, 0), TRUE
         for number, (value, stride) in enumerate(terms):
             index = code.binary("add", v.one(value), -(self._back // stride))
             offset = code.binary("add", offset, code.binary("mul", index, stride))
             if not is_within:
-                valid = code.both(valid, code.below(index, self._indices(count, stride)))
+                valid = code.both(valid, code.below(index, self._indices(region, size, stride)))
                 if number:
-                    valid = code.both(valid, code.below(offset, code.resize(count, I32)))
+                    valid = code.both(valid, code.below(offset, self._indices(region, size, 1)))
         return CheckedOffset(code.advance(region.start, self._base), offset, valid)
 
     def all_apart(self, size: int) -> CheckedOffset:
@@ -206,7 +206,7 @@ class AccessAddress:
             return None
         assert self._region is not None
         x = code.select(v.mask, x, constant(I32, 0))
-        indices = self._indices(self._count(self._region, size), stride)
+        indices = self._indices(self._region, size, stride)
         valid = code.all(code.below(code.binary("add", x, row), indices))
         valid = code.both(code.compare("ult", row, indices), valid)
         start = code.binary("add", code.binary("mul", code.resize(row, I64), stride), self._base)
@@ -214,10 +214,12 @@ class AccessAddress:
             code.advance(self._region.start, start), code.binary("mul", x, stride), valid
         )
 
-    def _indices(self, count: Ref, stride: int) -> Ref:
-        """How many multiples of a stride are among `count` valid offsets."""
+    def _indices(self, region: RegionBounds, size: int, stride: int) -> Ref:
+        """How many multiples of a stride are valid offsets. Many rare ways share the result."""
         code = self._v.code
-        return code.resize(code.binary("udiv", code.binary("add", count, stride - 1), stride), I32)
+        with code.hoisting():
+            rounded_up = code.binary("add", self._count(region, size), stride - 1)
+            return code.resize(code.binary("udiv", rounded_up, stride), I32)
 
     def has_room(self, size: int) -> Ref:
         """Whether offset 0 is valid."""

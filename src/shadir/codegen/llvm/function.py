@@ -7,7 +7,7 @@ A pure instruction is written once (value numbering), outside every loop that it
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, lru_cache
 from typing import Final
 
@@ -185,10 +185,14 @@ class FunctionWriter:
         yield
         self.current_scope.open, self.current_scope = False, outer
 
-    @contextmanager
-    def rarely(self) -> Iterator[None]:
+    def rarely(self) -> AbstractContextManager[None]:
         """For code that seldom runs. Hoisted, its values would take registers for nothing."""
-        outer, self._outermost = self._outermost, len(self._loops)
+        return self.hoisting(len(self._loops))
+
+    @contextmanager
+    def hoisting(self, outermost: int = 0) -> Iterator[None]:
+        """For code that may leave all but so many outer loops."""
+        outer, self._outermost = self._outermost, outermost
         yield
         self._outermost = outer
 
