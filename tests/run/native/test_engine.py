@@ -277,8 +277,8 @@ def test_assembly_for_each_machine(add, machine, instruction):
 def test_neighbours_load_as_one_and_shared_memory_takes_no_lock():
     listed = command.shadir("print", KERNELS / "histogram.comp", "--llvm", "--vector-bits", "256")
     assert "load <8 x i32>" in listed.stdout
-    # One hands out workgroups, and one adds to the totals.
-    assert listed.stdout.count("atomicrmw") == 2
+    # One hands out workgroups, one adds to the totals, and one adds a thread's copy of those.
+    assert listed.stdout.count("atomicrmw") == 3
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def region_of(v: VectorEmitter, root: Value) -> RegionBounds:
             code.advance(WORKSPACE, allocation.start), constant(I64, allocation.size)
         )
     if allocation.is_tally:
-        return _look_up(v, v.field(allocation.field(storage.FIRST_REGION)))
+        return look_up_region(v, v.field(allocation.field(storage.FIRST_REGION)))
     if root.op is not ops.DEREF_ELEMENT:
         size = (
             constant(I64, allocation.size)
@@ -75,16 +75,16 @@ def region_of(v: VectorEmitter, root: Value) -> RegionBounds:
     index = code.resize(v.one(root.operands[1]), I64)
     exists = code.compare("ult", index, v.field(allocation.field(storage.REGION_COUNT)))
     number = code.binary("add", v.field(allocation.field(storage.FIRST_REGION)), index)
-    return _look_up(v, code.select(exists, number, constant(I64, 0)))
+    return look_up_region(v, code.select(exists, number, constant(I64, 0)))
 
 
 def _region_at(v: VectorEmitter, pointer: Ref) -> RegionBounds:
     number = v.code.binary("lshr", pointer, REGION_SHIFT)
     exists = v.code.compare("ult", number, v.field(storage.REGIONS))
-    return _look_up(v, v.code.select(exists, number, constant(I64, 0)))
+    return look_up_region(v, v.code.select(exists, number, constant(I64, 0)))
 
 
-def _look_up(v: VectorEmitter, number: Ref) -> RegionBounds:
+def look_up_region(v: VectorEmitter, number: Ref) -> RegionBounds:
     code = v.code
     entry = code.advance(TABLE, code.binary("mul", number, _ENTRY_BYTES))
     fields = (POINTER, entry), (I64, code.advance(entry, 8))

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.codegen.cpu import reductions
-from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset
+from shadir.codegen.cpu import reductions, storage
+from shadir.codegen.cpu.addresses import AccessAddress, CheckedOffset, look_up_region
 from shadir.codegen.cpu.groups import AccessGroup
 from shadir.codegen.cpu.memory import either_way, pointer_or
 from shadir.codegen.cpu.values import WORKSPACE, VectorEmitter
 from shadir.codegen.llvm.combining import ATOMIC_UPDATES, RMW_NAMES, atomic_operands, combine
 from shadir.codegen.llvm.function import Ref, constant
-from shadir.codegen.llvm.types import LLVMType, scalar_type
+from shadir.codegen.llvm.types import I32, I64, POINTER, LLVMType, scalar_type
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
 from shadir.ir import intrinsics
@@ -126,6 +126,23 @@ class _AtomicAccess:
 
 def atomic(v: VectorEmitter, instr: Instr) -> list[Ref]:
     return [_AtomicAccess(v, instr).emit()]
+
+
+def add_up_tally(v: VectorEmitter, tally: storage.Allocation) -> None:
+    """Add this thread's copy, if it has one, to the buffer. Other calls may be counting there."""
+    code, buffer = v.code, v.field(tally.field(storage.START), POINTER)
+    own = look_up_region(v, v.field(tally.field(storage.FIRST_REGION)))
+    left, header, done = code.slot(I64), code.new_label("count"), code.new_label("added")
+    code.put(left, code.binary("and", own.size, -I32.size))
+    code.proceed_if(code.compare("ne", own.start, buffer), done)
+    with code.scope(), code.loop(header):
+        code.proceed_if(code.compare("ne", end := code.get(left), 0), done)
+        code.put(left, at := code.binary("sub", end, I32.size))
+        count = code.load(I32, code.advance(own.start, at))
+        code.proceed_if(code.compare("ne", count, 0), header)
+        code.do("atomicrmw add {0}, {1} seq_cst", code.advance(buffer, at), count, type=I32)
+        code.jump(header)
+    code.start(done)
 
 
 def fence(v: VectorEmitter, scope: Value, semantics: Value) -> None:

@@ -62,7 +62,7 @@ class Allocation:
     # The host pads a shorter block of uniforms to this size, so that reading it takes no checks.
     padded_size: int = 0
     # The code only adds words to it, atomically and without looking. So the host may give each
-    # thread a copy of its own, which the code finds in the table, and add the copies up afterwards.
+    # thread a copy of its own. The code finds that in the table, and adds it to the buffer at last.
     is_tally: bool = False
 
     def field(self, index: int) -> int:

@@ -12,6 +12,7 @@ from typing import Final
 
 from shadir.analysis.divergence import Divergence
 from shadir.codegen.cpu import storage
+from shadir.codegen.cpu.atomics import add_up_tally
 from shadir.codegen.cpu.flow import FlowEmitter, group_barriers
 from shadir.codegen.cpu.lanes import LaneWriter
 from shadir.codegen.cpu.memory import ZEROS_TEXT
@@ -94,6 +95,9 @@ class _WorkerWriter:
             code.put(item, code.binary("add", number, 1))
             self._item(code.resize(number, I32))
         code.start("end")
+        for allocation in self._storage.allocations.values():
+            if allocation.is_tally and v.threaded:
+                add_up_tally(v, allocation)
         code.do("ret void")
         frame_size = round_up(code.frame_size, LINE)
         self._frame_size.name = str(frame_size)

@@ -95,13 +95,10 @@ class NativeEngine:
         for axis, start in enumerate(offset):
             dispatch.launch[storage.OFFSET + axis] = start
         job = partial(dispatch.work, compiled)
-        try:
-            if length <= _SHORT:
-                run_with_help(job, dispatch.threads - 1, dispatch.stop)
-            elif not run_all([job] * dispatch.threads, dispatch.stop, self._settings.timeout):
-                raise Fault(TIMED_OUT)
-        finally:
-            dispatch.add_up_tallies()
+        if length <= _SHORT:
+            run_with_help(job, dispatch.threads - 1, dispatch.stop)
+        elif not run_all([job] * dispatch.threads, dispatch.stop, self._settings.timeout):
+            raise Fault(TIMED_OUT)
         written = dispatch.written.items()
         return Observations(
             {slot: ObservedBuffer(each, _NOTHING, _NOTHING) for slot, each in written}
@@ -150,13 +147,9 @@ class _Dispatch:
         for allocation in allocations:
             if allocation.initializer is not None:
                 self._initialize(allocation, allocation.initializer)
-        # For the number of a region, the copies that threads have counted in.
-        self._tallies: dict[int, list[Array]] = {
-            number: []
-            for allocation in allocations
-            if allocation.is_tally
-            and self._is_worth_copies(number := self._first_region(allocation))
-        }
+        tallies = [self._first_region(each) for each in allocations if each.is_tally]
+        # The numbers of the regions of which each thread gets a copy.
+        self._tallies = [*filter(self._is_worth_copies, tallies)]
 
     def _is_worth_copies(self, number: int) -> bool:
         """Threads would contend for a short tally. Under another name it might be read, though."""
@@ -231,23 +224,15 @@ class _Dispatch:
     def work(self, compiled: JitFunction) -> None:
         """One thread's part."""
         memory, table = np.zeros(self._worker.workspace_size + LINE, np.uint8), self._table[:]
-        workspace = round_up(memory.ctypes.data, LINE)
+        workspace, copies = round_up(memory.ctypes.data, LINE), []
         for number, region in enumerate(self._regions):
             if isinstance(region, slice):
                 table[2 * number] += workspace
             elif number in self._tallies:
-                self._tallies[number].append(copy := aligned_zeros(len(region)))
-                table[2 * number] = copy.ctypes.data
+                copies.append(aligned_zeros(len(region)))
+                table[2 * number] = copies[-1].ctypes.data
         launch = self.launch.buffer_info()[0]
         _SIGNATURE(compiled.address)(launch, table.buffer_info()[0], workspace)
-
-    def add_up_tallies(self) -> None:
-        for number, copies in self._tallies.items():
-            tally = self._regions[number]
-            assert not isinstance(tally, slice)
-            total, *parts = [each[: len(each) & -4].view(np.uint32) for each in (tally, *copies)]
-            for part in parts:
-                total += part
 
     def stop(self) -> None:
         self.launch[storage.STOP] = 1
