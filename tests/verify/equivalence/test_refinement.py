@@ -153,6 +153,27 @@ REFINEMENTS = """
 + %r = dpdx %z; if %c { store %real, %r }
 # a loop that does nothing: matches none
 - loop (%k: u32 = 0) { %e = ieq %k, %n; break if %e } continuing { %l = iadd %k, 2; repeat %l }
+# a select that stops a root with no value: undefined
+  %s = sqrt %z; %e = flt %s, %y; %g = fge %z, 0.0
+- %b = and %g, %e
++ %b = select %g, %e, false
+  %r = select %b, %i, %j; store %whole, %r
+# a branch on a logarithm under its guard: branches on
+  %s = log %z; %e = flt %s, %y
+- if %e { if %c { store %whole, %i } }
++ if %c { if %e { store %whole, %i } }
+# a mask for a remainder of what may be negative: undefined
+- %r = smod %i, 4
++ %r = iand %i, 3
+  store %whole, %r
+# full precision beside a relaxed twin: RelaxedPrecision
+  %a = fmul %x, %y [relaxed]; store %depth, %a
+- store %real, %a
++ %b = fmul %x, %y; store %real, %b
+# full precision in a sum that is regrouped: RelaxedPrecision
+- %a = iadd %j, %n [relaxed]; %r = iadd %a, %i
++ %a = iadd %i, %j; %r = iadd %a, %n
+  store %whole, %r
 # full precision: RelaxedPrecision
 - %r = fmul %x, %y [relaxed]
 + %r = fmul %x, %y
@@ -190,6 +211,17 @@ DIFFERENT = """
 # a test for NaN: differ
 - %e = fune %x, %x; %r = select %e, %i, %j; store %whole, %r
 + store %whole, %j
+# a test for infinity by subtraction: differ
+- %a = fsub %x, %x; %e = is_nan %a; %r = select %e, %i, %j; store %whole, %r
++ store %whole, %j
+# a loop with a reduction, in a switch for an if: differ
+- %e = ieq %i, 1; %g = ieq %i, 2; %h = or %e, %g; if %h {
++ switch %i { case 1, 2 {
+    loop (%k: u32 = 0) {
+      %more = ult %k, %n; break unless %more; %s: u32 = group_iadd 3, #0, %k; store %p, %s
+    } continuing { %l = iadd %k, 1; repeat %l }
+- }
++ } }
 # a comparison that is true for NaN: differ
 - %e = fge %x, %y
 + %e = not %c
@@ -345,6 +377,18 @@ def test_a_patch_may_be_shorter_than_its_array(index, reason):
     -   %vertex = element %patch, 0; %first = element %vertex, 0; %x = load %first
     +   %vertex = element %patch, {index}; %whole = load %vertex
       }}""")
+
+
+def test_a_call_of_another_shader_may_change_the_subgroup():
+    assert "differ" in obstacle("""
+      capability RayTracingKHR, GroupNonUniformArithmetic
+      %data = var CallableDataKHR u32
+      entry RayGenerationKHR @main (%data)
+      func @main() {
+    -   %count: u32 = group_iadd 3, #0, u32 1; OpExecuteCallableKHR u32 0, %data
+    +   OpExecuteCallableKHR u32 0, %data; %count: u32 = group_iadd 3, #0, u32 1
+        store %data, %count
+      }""")
 
 
 def test_undefined_behaviour_everywhere_proves_nothing():

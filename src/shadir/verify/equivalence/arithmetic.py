@@ -17,8 +17,9 @@ from shadir.verify.equivalence.declarations import Describer
 from shadir.verify.equivalence.float_ops import ExactOps, RealOps
 from shadir.verify.equivalence.memory import SymbolicMemory
 from shadir.verify.equivalence.state import SymbolicState
-from shadir.verify.equivalence.terms import CONSTANT, FALSE, OPAQUE, TRUE, Expr, Unproved
+from shadir.verify.equivalence.terms import CONSTANT, FALSE, OPAQUE, TRUE, Expr, Unproved, by_id
 from shadir.verify.equivalence.values import (
+    NOT_FINITE,
     POISON,
     Tree,
     build,
@@ -26,6 +27,7 @@ from shadir.verify.equivalence.values import (
     constant_index,
     derived,
     endangered,
+    in_domain,
     leaves,
     map_leaves,
     parts_of,
@@ -87,7 +89,10 @@ class Arithmetic:
     def _integer(self, instr: Value, *operands: Tree) -> Tree:
         graph, name, terms = self._graph, instr.op.name, [term_of(each) for each in operands]
         sort = sort_of(instr.type)
-        if terms[0].sort < 0 and (instr.decorations or not self._is_ieee):
+        if _tests_for_nan(name, terms) and (lost := _cancelled(operands[0])):
+            # `x - x` is 0 for all other purposes, but this may be a test of `x`.
+            term = graph.apply((name, NOT_FINITE), sort, *terms, *lost)
+        elif terms[0].sort < 0 and (instr.decorations or not self._is_ieee):
             term = graph.apply((name, self._manner(instr)), sort, *terms)
         else:
             term = integer_ops.MEANINGS[name](graph, sort, *terms)
@@ -99,7 +104,7 @@ class Arithmetic:
             self._state.rely_on(risks_of(operands[0]))
         if instr.flags & flags.NO_WRAP:
             self._state.hazard(("promises not to wrap", name, instr.flags & flags.NO_WRAP), *terms)
-        result = derived(term, *operands)
+        result = in_domain(graph, name, derived(term, *operands))
         if name in integer_ops.POISONED:
             return endangered(result, POISON, integer_ops.POISONED[name](graph, *terms))
         return result
@@ -117,7 +122,9 @@ class Arithmetic:
         is_ieee = self._is_ieee and not instr.decorations
         exact = ExactOps(self._graph, sort, self._manner(instr), is_ieee)
         name = "fmul" if name == "scale" else name
-        return _by_component(lambda *x: exact.evaluate(name, x), instr.type, operands)
+        return _by_component(
+            lambda *x: in_domain(self._graph, name, exact.evaluate(name, x)), instr.type, operands
+        )
 
     def _uninterpreted(self, instr: Value, operands: Sequence[Tree]) -> Tree:
         graph, name = self._graph, (instr.op.name, self._manner(instr))
@@ -125,13 +132,14 @@ class Arithmetic:
 
             def component(*scalars: Tree) -> Tree:
                 term = graph.apply(name, sort_of(instr.type), *map(term_of, scalars))
-                return derived(term, *scalars)
+                return in_domain(graph, instr.op.name, derived(term, *scalars))
 
             return _by_component(component, instr.type, operands)
         scalars = list(leaves(tuple(operands)))
         shape = tuple([each.type.length for each in instr.operands])
         site = graph.apply((name, shape), OPAQUE, *map(term_of, scalars))
-        return results_of(self._state, instr.type, derived(site, *scalars))
+        result = in_domain(graph, instr.op.name, derived(site, *scalars))
+        return results_of(self._state, instr.type, result)
 
     def _construct(self, instr: Value, *parts: Tree) -> Tree:
         if instr.type.kind == types.VECTOR_KIND:
@@ -222,6 +230,15 @@ _MOVES: Final[dict[str, Callable[..., Tree]]] = {
     "any": Arithmetic._any,
     "all": Arithmetic._all,
 }
+
+
+def _tests_for_nan(name: str, terms: list[Expr]) -> bool:
+    return name in ("is_nan", "is_inf") or (name in ("feq", "fune") and terms[0] is terms[1])
+
+
+def _cancelled(scalar: Tree) -> list[Expr]:
+    """The causes that name what has cancelled out of a real number."""
+    return sorted({x for x, _ in risks_of(scalar) if x.detail == NOT_FINITE}, key=by_id)
 
 
 def _by_component(compute: Callable[..., Tree], type: Type, operands: Sequence[Tree]) -> Tree:

@@ -37,7 +37,7 @@ from shadir.verify.equivalence.values import (
     with_risks,
 )
 
-Operand = spv.ImageOperands
+Operand, Model = spv.ImageOperands, spv.ExecutionModel
 # The start of the `detail` of a convergent term that is undefined unless its whole quad runs it.
 IN_QUADS: Final = "in quads"
 
@@ -62,6 +62,11 @@ _ACROSS_LANES: Final = (
     *("OpSubgroupReadInvocationKHR", "OpSubgroupAll", "OpSubgroupAny", "OpGroupNonUniformRotate"),
 )
 _QUERYING: Final = ("OpRayQueryGet", "is_helper")
+# The stages in which an event may change a subgroup: a demotion, or a call of another shader.
+_REGROUPING: Final = (
+    *(Model.Fragment, Model.RayGenerationKHR, Model.ClosestHitKHR, Model.MissKHR),
+    *(Model.IntersectionKHR, Model.CallableKHR),
+)
 
 
 class Effects:
@@ -72,7 +77,7 @@ class Effects:
         self._graph = state.graph
         self._memory = memory
         self._describe = describer
-        self._may_demote = entry.model == spv.ExecutionModel.Fragment
+        self._may_regroup = entry.model in _REGROUPING
 
     def evaluate(self, instr: Value, operands: Sequence[Tree]) -> Tree:
         op, graph, state = instr.op, self._graph, self._state
@@ -96,11 +101,12 @@ class Effects:
         elif op in _INTERPOLATIONS:
             site = self._convergent((IN_QUADS, name), OPAQUE, scalars)
         elif op.name.startswith(_ACROSS_LANES):
-            # A demotion, which is an event, may take an invocation out of the group.
-            demotions = [state.world] if self._may_demote else []
-            site = self._convergent(name, OPAQUE, [*demotions, *scalars])
+            events = [state.world] if self._may_regroup else []
+            site = self._convergent(name, OPAQUE, [*events, *scalars])
         elif op.name.startswith(_QUERYING):
             site = self._apply(name, [state.world, *scalars])
+            if scalars:
+                state.hazard("asks about a hit that may not exist", term_of(site))
         elif op is ops.ARRAY_LENGTH or op.name.startswith(_COMPUTING):
             site = self._apply(name, scalars)
             state.hazard("runs an instruction that may be undefined", term_of(site))

@@ -15,11 +15,14 @@ from shadir.verify.equivalence import floats, polynomials
 from shadir.verify.equivalence.polynomials import ADD, MULTIPLY, RECIPROCAL, number, value_of
 from shadir.verify.equivalence.terms import BOOL, CONSTANT, OPAQUE, Expr, ExprGraph
 from shadir.verify.equivalence.values import (
+    HAS_VALUE,
+    NOT_FINITE,
     Scalar,
     Tree,
     choose,
     derived,
     endangered,
+    in_domain,
     leaves,
     map_leaves,
     parts_of,
@@ -54,13 +57,13 @@ class RealOps:
 
     def _function(self, name: str, *operands: Tree) -> Scalar:
         term = floats.function(self._graph, name, self._sort, *map(term_of, operands))
-        return derived(term, *operands)
+        return in_domain(self._graph, name, derived(term, *operands))
 
     def _assuming(self, result: Tree, *terms: Expr) -> Scalar:
         """`x * 0` is 0 only if `x` is a real number, which an input or `1 / y` may not be."""
         for term in terms:
             if term.op != CONSTANT or not math.isfinite(value_of(term)):
-                result = endangered(result, self._graph.apply("is not finite", OPAQUE, term))
+                result = endangered(result, self._graph.apply(NOT_FINITE, OPAQUE, term))
         return derived(result)
 
     def _combine(self, op: str, a: Expr, b: Expr) -> Scalar:
@@ -213,7 +216,10 @@ class RealOps:
     def length(self, a: Tree) -> Scalar:
         if not isinstance(a, tuple):
             return self._function("fabs", a)
-        return self._function("sqrt", self.dot(a, a))
+        square = self.dot(a, a)
+        root = floats.function(self._graph, "sqrt", self._sort, term_of(square))
+        self._graph.memo[HAS_VALUE, root] = True
+        return derived(root, square)
 
     def distance(self, a: Tree, b: Tree) -> Scalar:
         return self.length(self._difference(a, b))
@@ -240,7 +246,8 @@ class RealOps:
             ratio = self._function("f2f", ratio)
         sine_squared = self.fsub(one, self.fmul(cosine, cosine))
         k = self.fsub(one, self.fmul(self.fmul(ratio, ratio), sine_squared))
-        bend = self.fma(ratio, cosine, self._function("sqrt", k))
+        root = floats.function(self._graph, "sqrt", self._sort, term_of(k))
+        bend = self.fma(ratio, cosine, derived(root, k))
         bent = self._difference(self.scale(incident, ratio), self.scale(normal, bend))
         return map_leaves(lambda x: self._if_less(k, zero, zero, x), bent)
 

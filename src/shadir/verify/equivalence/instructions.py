@@ -141,7 +141,7 @@ class Instructions:
             if decoration.kind not in _MODELLED:
                 raise Unproved(f"{name_of(spv.Decoration, decoration.kind)} is not modelled here")
         if instr.flags & flags.RELAXED and instr.type.scalar_kind:
-            self._state.relaxed.update(map(term_of, leaves(result)))
+            result = self._state.relax(result)
         return self._assuming_finite(instr, result) if self._tracks_fast_math else result
 
     def _assuming_finite(self, instr: Value, tree: Tree) -> Tree:

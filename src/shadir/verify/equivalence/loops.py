@@ -70,7 +70,8 @@ class Round:
 @dataclass(eq=False)
 class LoopSummary:
     guard: Expr
-    tangle: Expr
+    # The symbol for the number of an iteration.
+    trip: Expr
     rounds: list[Round]
     # A second loop of B could confuse the symbols with what the first has left in them.
     is_taken: bool = False
@@ -153,17 +154,18 @@ class Loops:
         state.arrivals = arrivals
         return True
 
-    def _run_round(self, entry: PathState, iterate: Iterate, round: Round, tangle: Expr) -> None:
+    def _run_round(self, entry: PathState, iterate: Iterate, round: Round, trip: Expr) -> None:
         state, graph, cells = self._state, self._graph, entry.cells.copy()
         for slot, term in round.header.items():
             risks = risks_of(under(graph, entry.guard, _read(entry.cells, slot)))
             if slot in round.risky:
-                risks = frozenset([(graph.apply("carried", OPAQUE, tangle, term), TRUE)])
+                risks = frozenset([(graph.apply("carried", OPAQUE, trip, term), TRUE)])
             cells[slot[0]] = _replaced(cells[slot[0]], slot[1], with_risks(term, risks))
         graph.spend(len(round.header) + len(state.hazards) // 32)
         saved = state.arrivals, state.hazards, state.tangle, self.summaries
         round.hazards = {} if self._refinement else state.hazards.copy()
-        state.arrivals, state.hazards, state.tangle = round.exits, round.hazards, tangle
+        state.arrivals, state.hazards = round.exits, round.hazards
+        state.tangle = graph.apply("iteration", OPAQUE, state.tangle, trip)
         self.summaries = round.inner
         back, _ = iterate(PathState(entry.guard, cells))
         round.hazards = state.hazards
@@ -192,14 +194,10 @@ class Loops:
 
     def _summarise(self, entry: PathState, iterate: Iterate) -> LoopSummary:
         graph = self._graph
-        summary = LoopSummary(
-            entry.guard,
-            graph.apply("iteration", OPAQUE, self._state.tangle, graph.symbol(OPAQUE)),
-            [],
-        )
+        summary = LoopSummary(entry.guard, graph.symbol(OPAQUE), [])
         round = Round({}, set())
         while True:
-            self._run_round(entry, iterate, round, summary.tangle)
+            self._run_round(entry, iterate, round, summary.trip)
             summary.rounds.append(round)
             header, classes, kept = (
                 round.header.copy(),
@@ -262,7 +260,7 @@ class Loops:
                 self._is_guessing,
                 self._is_guessing or theirs is not final,
             )
-            self._run_round(entry, iterate, round, summary.tangle)
+            self._run_round(entry, iterate, round, summary.trip)
             self._is_guessing = was_guessing
             header, risky = round.header.copy(), self._risky_after(round)
             if theirs is final and not refinement.agree(entry.guard, final.repeats, round.repeats):

@@ -288,7 +288,7 @@ class SymbolicMemory:
         if isinstance(pointer, LocalPointer):
             self._access_local(pointer, operands)
             if pointer.variable.flags & flags.RELAXED:
-                state.relaxed.update(map(term_of, leaves(value)))
+                value = state.relax(value)
             cell = state.cells[pointer.variable]
             state.cells[pointer.variable] = self.write(cell, pointer.steps, value)
             return

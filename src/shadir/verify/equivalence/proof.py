@@ -185,7 +185,8 @@ class _Attempt:
             if not refinement.refines(guard, ours, theirs):
                 x, y = refinement.first_mismatch(guard, ours, theirs)
                 self._blame(max(x, y, key=lambda each: (each.op != CONSTANT, each.id)))
-                raise Unproved(f"{what} may " + ("be undefined in B" if x is y else "differ"))
+                weaker = "be undefined" + (" or have RelaxedPrecision" if b.state.relaxed else "")
+                raise Unproved(f"{what} may " + (f"{weaker} in B" if x is y else "differ"))
         return [each[3] for each in claims]
 
     def _compare_precision(self, pairing: Pairing, results: list[Expr]) -> None:

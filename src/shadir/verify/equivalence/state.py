@@ -7,6 +7,7 @@ as a division or the use of a descriptor. B may meet one only where A meets the 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 from shadir.ir.values import Value
@@ -19,7 +20,10 @@ from shadir.verify.equivalence.values import (
     Tree,
     choose,
     conditions_by_cause,
+    leaves,
+    map_leaves,
     narrowed,
+    relaxed,
     term_of,
 )
 
@@ -87,6 +91,11 @@ class SymbolicState:
 
     def change_world(self, world: Expr) -> None:
         self.cells[WORLD] = world
+
+    def relax(self, tree: Tree) -> Tree:
+        """A value as it is with `RelaxedPrecision`."""
+        self.relaxed.update(map(term_of, leaves(tree)))
+        return map_leaves(partial(relaxed, self.graph), tree)
 
     def add_hazard(self, cause: Expr, condition: Expr, place: Value | None) -> None:
         if (known := self.hazards.get(cause)) is not None:

@@ -19,6 +19,7 @@ from shadir.verify.equivalence.terms import (
     BOOL,
     CONSTANT,
     FALSE,
+    OPAQUE,
     PICK,
     SELECT,
     TRUE,
@@ -34,6 +35,18 @@ POISON: Final = TRUE
 CERTAIN: Final = (POISON, UNWRITTEN)
 # A scalar with risks, as one term: [term, cause, condition, cause, condition, ...].
 TAINTED: Final = "tainted"
+# The `detail` of two causes.
+NOT_FINITE: Final = "is not finite"
+RELAXED: Final = "has relaxed precision"
+# With a term, a key of the graph's memo: that result of a partial op is known to exist.
+HAS_VALUE: Final = "has a value"
+# Vulkan gives a signed remainder no value if an operand is negative.
+_PARTIAL: Final = frozenset(
+    [
+        *("sqrt", "rsqrt", "pow", "log", "log2", "asin", "acos", "acosh", "atanh", "atan2"),
+        *("fmod", "frem", "smod", "srem", "fsign", "frexp", "fmin3", "fmax3", "fmid3"),
+    ]
+)
 
 Risks = frozenset[tuple[Expr, Expr]]
 NO_RISKS: Final[Risks] = frozenset()
@@ -111,6 +124,20 @@ def derived(value: Tree, *operands: Tree) -> Scalar:
 def endangered(scalar: Tree, cause: Expr, condition: Expr = TRUE) -> Scalar:
     added = NO_RISKS if condition is FALSE else frozenset([(cause, condition)])
     return with_risks(term_of(scalar), risks_of(scalar) | added)
+
+
+def in_domain(graph: ExprGraph, name: str, scalar: Scalar) -> Scalar:
+    """The result of an op, with a risk if the op has no value for some operands."""
+    term = term_of(scalar)
+    if name not in _PARTIAL or term.op == CONSTANT or (HAS_VALUE, term) in graph.memo:
+        return scalar
+    return endangered(scalar, graph.apply("has no value", OPAQUE, term))
+
+
+def relaxed(graph: ExprGraph, scalar: Tree) -> Scalar:
+    """One risk stands for all loss of precision, and passes to whatever is computed from it."""
+    is_spared = term_of(scalar).op == CONSTANT or term_of(scalar).sort == BOOL
+    return endangered(scalar, graph.apply(RELAXED, OPAQUE), FALSE if is_spared else TRUE)
 
 
 def conditions_by_cause(graph: ExprGraph, risks: Risks) -> dict[Expr, Expr]:

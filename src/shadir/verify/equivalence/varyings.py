@@ -100,6 +100,7 @@ def _input(
     scalar, is_relaxed = output
     is_copied = vertex is not None or site.is_flat
     if isinstance(scalar, Expr) and scalar.op == CONSTANT and (is_copied or not is_exact):
+        graph.has_real_arithmetic |= not is_copied
         return scalar
     manner = frozenset(each.kind for each in site.decorations if each.kind not in _PLACING)
     name = "varying", manner, vertex, is_relaxed or bool(variable.flags & flags.RELAXED)
