@@ -75,6 +75,14 @@ def test_debug_information_has_sources_and_variables_and_survives_optimising():
     assert (CASES / "lib.glsl").read_text().strip() in text
 
 
+@pytest.mark.parametrize("through", [[], ["--depfile", "a.d"]])
+def test_debug_information_is_the_same_from_run_to_run(through):
+    for name in ("a.spv", "b.spv"):
+        assert shadir("opt", "-g", INCLUDING, "-I", CASES, *through, "-o", name).returncode == 0
+    assert Path("a.spv").read_bytes() == Path("b.spv").read_bytes()
+    judges.validate(Path("a.spv").read_bytes())
+
+
 def test_colliding_registers_are_refused():
     done = shadir("opt", COLLIDING, "-o", "a.spv")
     assert done.returncode == 2 and not Path("a.spv").exists()

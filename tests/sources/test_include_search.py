@@ -60,7 +60,8 @@ def test_a_copy_of_a_random_tree_gives_what_the_tree_gives(tmp_path):
         os.chdir(tmp_path / str(trial) / "in" / "deep")
         for path in product([".", "a", "b", "a/b", "b/a", ".."], ["x.h", "y.h", ".z"]):
             if rng.random() < 0.5:
-                lay_out({"/".join(path): f"// {path}\n{including(some_names())}"})
+                # Guarded, since a copy breaks the cycles that are not.
+                lay_out({"/".join(path): f"#ifndef A // {path}\n{including(some_names())}#endif\n"})
         if trial % 2:
             Path("link").symlink_to("a/b")
         names, folders = some_names(), [".", rng.choice(["a", "b/a", "link", "link/../b"])]

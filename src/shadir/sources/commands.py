@@ -15,6 +15,7 @@ from shadir.files import read_file, shown
 from shadir.formats.registry import SPIRV, format_by_magic
 from shadir.sources.conformance import check_conformance
 from shadir.sources.options import PLACEHOLDER, SourceOptions
+from shadir.sources.scratch_paths import without_folder
 from shadir.sources.tools import lines_of, refusal, run_tool, temporary_folder
 
 # Stands for included files that are not known. There is no such file, so a build tool that is
@@ -75,7 +76,7 @@ def run_command(
     if printed:  # As one, since we cannot tell where its messages end.
         warn(f"{name}: " + "\n  ".join(printed))
     _check_obeyed(module, options)
-    return module
+    return without_folder(module, folder)
 
 
 def _fill(placeholder: str, path: str, options: SourceOptions) -> str:

@@ -16,6 +16,7 @@ from shadir.grammar import spv
 from shadir.sources import languages
 from shadir.sources.collisions import shares_a_binding
 from shadir.sources.options import SourceOptions
+from shadir.sources.scratch_paths import without_folder
 from shadir.sources.tools import find_program, lines_of, refusal, run_tool, temporary_folder
 
 INCLUDE_EXTENSION: Final = "#extension GL_GOOGLE_include_directive : enable"
@@ -121,7 +122,7 @@ def _attempt(
                 raise ByteOrderMarkError(message)
             raise InputError(message)
         read = _prerequisites(os.fsdecode(read_rule(depfile))) if with_rule else []
-        return _Output(read_module(output), printed, invalidity, read)
+        return _Output(without_folder(read_module(output), folder), printed, invalidity, read)
 
 
 def split_validation(printed: bytes) -> tuple[bytes, str]:

@@ -155,7 +155,7 @@ class ModelMemory:
         if pointer.variable in self._blocks:
             return
         key, at = (pointer.variable, pointer.members), pointer.component
-        if isinstance(type, StructType) and isinstance(value, list):
+        if isinstance(type, StructType) and isinstance(value, list) and type.leaves <= _MAX_LEAVES:
             for index, each in enumerate(type.members):
                 self.store(each.type, self.member(type, index, pointer), value[index], store)
         elif isinstance(innermost(type), StructType):
