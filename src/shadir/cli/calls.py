@@ -13,7 +13,14 @@ import numpy as np
 from shadir.analysis.interface import Interface, describe, find_entry, spec_constants_of
 from shadir.analysis.resources import PUSH_CONSTANTS, Resource
 from shadir.cli import console, values
-from shadir.cli.inputs import add_source_arguments, counts, name_and_value, positive
+from shadir.cli.inputs import (
+    add_source_arguments,
+    counts,
+    load_with,
+    name_and_value,
+    positive,
+    source_options,
+)
 from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.grammar import spv
@@ -31,6 +38,7 @@ from shadir.run.preparation import spec_bits
 from shadir.run.results import Results
 from shadir.run.shadertoy import shadertoy_block
 from shadir.run.uniforms import member_names, nest_uniforms
+from shadir.sources.languages import HLSL, language_of_file
 
 FAULTED: Final = 1
 _DEFAULT_SIZE: Final = (512, 512)
@@ -96,6 +104,15 @@ def refuse(arguments: argparse.Namespace, names: Sequence[str], why: str) -> Non
         if getattr(arguments, name):
             flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
             raise UsageError(f"{flag}: {why}")
+
+
+def load_shader(arguments: argparse.Namespace, with_variables: bool) -> Shader:
+    """With line information. `with_variables` keeps glslang from optimising HLSL's away."""
+    path, options = arguments.shader, source_options(arguments)
+    options.lines = options.entry_selects = True
+    if with_variables and language_of_file(path, options.assumed_language) == HLSL:
+        options.own_flags = ["-Od"]
+    return load_with(path, options).ir
 
 
 class ShaderCall:

@@ -9,14 +9,12 @@ import sys
 import numpy as np
 
 from shadir.cli import console
-from shadir.cli.calls import FAULTED, ShaderCall, add_call_arguments, fault_message
-from shadir.cli.inputs import load_input, named
+from shadir.cli.calls import FAULTED, ShaderCall, add_call_arguments, fault_message, load_shader
+from shadir.cli.inputs import named
 from shadir.errors import UsageError
 from shadir.files import is_same_file, shown
 from shadir.report.debug.page import PAGE, Drawing, render_page
 from shadir.run.arrays import as_picture
-from shadir.run.debug.lines import LineTrace
-from shadir.run.debug.origins import FlawOrigin
 from shadir.run.debug.session import DebugSession
 from shadir.run.interpreter.lanes import any_along
 from shadir.run.observations import ENDLESS, Fault, Observations
@@ -43,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _debug(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
-    shader = load_input(path, arguments, lines=True, entry_selects=True).ir
+    shader = load_shader(arguments, with_variables=True)
     call = ShaderCall(shader, arguments)
     chosen, session = call.chosen_invocation(), call.run(debug=True).session
     # Before the whole run, which a mistake should not have to wait for.
@@ -68,7 +66,9 @@ def _debug(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
     if not trace.lines:
         raise UsageError(f"{trace.invocation} never starts: {notices[-1]}")
     drawing = _drawing(session, seen, coordinates) if seen and call.is_draw else None
-    start = _start(trace, [each for each in session.origins if each.invocation == number])
+    start = trace.origin_at
+    if start is None:
+        start = len(trace.lines) - 1 if trace.fault else 0
     title = "standard input" if path == "-" else os.path.basename(path)
     return FAULTED if fault else 0, render_page(title, shader, trace, start, drawing, notices)
 
@@ -82,13 +82,6 @@ def _most_telling(session: DebugSession, fault: Fault | None, is_draw: bool) -> 
         if invocations.contains(origin.invocation):
             return origin.invocation
     return invocations.number([size // 2 for size in invocations.extent]) if is_draw else 0
-
-
-def _start(trace: LineTrace, origins: list[FlawOrigin]) -> int:
-    """The line of the first origin, or of the fault, or else the first of all."""
-    if origins and (index := trace.flawed_at.get(origins[0].event.instr)) is not None:
-        return index
-    return len(trace.lines) - 1 if trace.fault else 0
 
 
 def _drawing(session: DebugSession, seen: Observations, pixel: list[int]) -> Drawing | None:

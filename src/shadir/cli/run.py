@@ -20,9 +20,10 @@ from shadir.cli.calls import (
     ShaderCall,
     add_call_arguments,
     fault_message,
+    load_shader,
     refuse,
 )
-from shadir.cli.inputs import load_input, name_and_value, named, positive
+from shadir.cli.inputs import name_and_value, named, positive
 from shadir.errors import UsageError
 from shadir.files import shown
 from shadir.ir.shader import Shader
@@ -30,6 +31,7 @@ from shadir.run import Fault, transcript
 from shadir.run.arrays import check_output_name, is_npy, save_array
 from shadir.run.debug.lines import MAX_LINES
 from shadir.run.debug.session import DebugSession
+from shadir.run.debug.spelling import line_of
 from shadir.run.engines import ENGINES, check_timeout
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
@@ -64,7 +66,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    shader = load_input(arguments.shader, arguments, lines=True, entry_selects=True).ir
+    shader = load_shader(
+        arguments, bool(arguments.pixel or arguments.invocation or arguments.watch)
+    )
     try:
         with warnings.catch_warnings(record=True, action="always") as remarks:
             (_replay if arguments.replay else _run)(shader, arguments)
@@ -141,6 +145,8 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
 def _trace(session: DebugSession, invocation: list[int]) -> None:
     trace = session.trace(*invocation)
     print(trace)
+    if trace.lines and not any(line_of(line.at) for line in trace.lines):
+        console.warning("the module has no line information; give GLSL or HLSL, or compile with -g")
     if trace.fault is not None:
         raise trace.fault
     if trace.is_cut:

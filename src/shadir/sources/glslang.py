@@ -95,7 +95,9 @@ def compile_shader(
         if output.invalidity and (cause := attempt([*flags, "-Od"]).invalidity):
             raise InputError(cause)
     for line in output.messages:
-        warn(f"glslang: {line.removeprefix('WARNING: ')}")
+        # If we asked for code that is not legalised, the user need not hear of it.
+        if not ("-Od" in options.own_flags and "transform to legalize" in line):
+            warn(f"glslang: {line.removeprefix('WARNING: ')}")
     if read is not None:
         read += output.read
     return output.module

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.command import shadir
+from support.judges import require
 from support.running import glsl, program
 
 from shadir.errors import UsageError
@@ -73,6 +74,16 @@ def test_an_invocation_sees_its_workgroup_and_the_buffer_as_others_left_it():
     assert "other = -3  [l = 2, tile[1] = 3]" in str(trace) and "ticket = 18" in str(trace)
     assert session.watch("ticket")[0, 3].tolist() == [14, 15, 18, 19, 22, 23]
     assert count == 0
+
+
+def test_hlsl_is_traced_unoptimised(run, tmp_path):
+    require("glslang")
+    source = """float twice(float x) {
+        return 2 * x; }
+        float4 main() : SV_Target { float a = twice(3); return a; }"""
+    (tmp_path / "a.ps.hlsl").write_text(source)
+    traced = run("a.ps.hlsl --pixel 0,0").stdout
+    assert "twice() = 6.0  [x = 3.0]" in traced and "a = 6.0" in traced
 
 
 def test_a_long_trace_is_cut(run, monkeypatch):

@@ -1,4 +1,4 @@
-"""Whether one workgroup can read what another writes, so that neither can be run alone."""
+"""How invocations can reach one another, which decides how few of them can be run alone."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from typing import Final
 
 from shadir.analysis.interface import Interface
-from shadir.grammar import spv
+from shadir.grammar import name_of, spv
 from shadir.ir import ops
 from shadir.ir.derefs import variable_of
 from shadir.ir.op import READS, WRITES
@@ -20,7 +20,7 @@ _ANY_IMAGE: Final = "any image"
 
 
 def communicates(interface: Interface, has_aliases: bool) -> bool:
-    """`has_aliases` is whether some bindings share their memory."""
+    """Whether one may read what another writes. With `has_aliases`, bindings share memory."""
     bindings: dict[Value | None, Hashable] = {r.variable: r.key for r in interface.resources}
     read, written = set[Hashable](), set[Hashable]()
     for instr in interface.instructions():
@@ -31,6 +31,13 @@ def communicates(interface: Interface, has_aliases: bool) -> bool:
     if has_aliases or _ANY_BUFFER in read | written:
         return bool(read and written)
     return not read.isdisjoint(written)
+
+
+def uses_subgroups(interface: Interface) -> bool:
+    """Each subgroup operation and built-in needs a capability whose name says so."""
+    capabilities = interface.entry.function.shader.capabilities
+    names = " ".join(name_of(spv.Capability, each) for each in capabilities).lower()
+    return "group" in names or "cooperative" in names
 
 
 def _memory_reached(instr: Value, bindings: dict[Value | None, Hashable]) -> Iterator[Hashable]:

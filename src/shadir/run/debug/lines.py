@@ -5,10 +5,9 @@ Variables are seen as they are loaded and stored, so one that an optimiser has m
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Final
+from typing import Final, NamedTuple
 
 from shadir.grammar import spv
 from shadir.ir import ops
@@ -18,11 +17,11 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC
 from shadir.ir.shader import Function
 from shadir.ir.types import PointerType, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Constant, Value
 from shadir.run.debug import spelling
 from shadir.run.debug.origins import severity_of
 from shadir.run.debug.printf import PrintFormat
-from shadir.run.debug.spelling import MAX_SCALARS, UNDEFINED_MARK, column, function_name
+from shadir.run.debug.spelling import MAX_SCALARS, UNDEFINED_MARK, ValueSpeller, function_name
 from shadir.run.interpreter.addresses import OFFSET_MASK, REGION_SHIFT
 from shadir.run.interpreter.lanes import Lanes
 from shadir.run.interpreter.linearize import DISCARD, LinearBlock, LinearCode, Step, Terminator
@@ -38,8 +37,7 @@ _OWN: Final = (Mode.Function, Mode.Private, Mode.Output)
 _FLAWED: Final = frozenset([UNDEFINED_MARK, "nan", "inf", "-inf"])
 
 
-@dataclass(frozen=True)
-class NamedValue:
+class NamedValue(NamedTuple):
     """`made_at` is the index of the line that wrote it, if one did."""
 
     name: str
@@ -61,8 +59,7 @@ class CallFrame:
     depth: int = 0
 
 
-@dataclass(frozen=True)
-class VariableUpdate:
+class VariableUpdate(NamedTuple):
     """What a variable holds from now on. Names may repeat, so `root` tells which it is."""
 
     root: Value
@@ -96,8 +93,8 @@ class LineTrace:
     lines: list[TracedLine] = field(default_factory=list)
     is_cut: bool = False
     fault: Fault | None = None
-    # For each instruction that gave a flawed value, the index of the first line on which it did.
-    flawed_at: dict[Instr, int] = field(default_factory=dict)
+    # The index of the line on which the origin that a warning named first gave a flawed value.
+    origin_at: int | None = None
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.lines))
@@ -109,44 +106,50 @@ class TraceIsFull(Exception):
 
 class LineTracer(Probe):
     def __init__(
-        self, trace: LineTrace, invocation: int, formats: dict[Value, PrintFormat]
+        self,
+        trace: LineTrace,
+        invocation: int,
+        formats: dict[Value, PrintFormat],
+        origin: Instr | None,
     ) -> None:
         self._lines, self._invocation, self._formats = trace.lines, invocation, formats
-        self._flawed_at = trace.flawed_at
-        self._lane: int | None = None
+        self._trace, self._sought = trace, origin
+        self._lane, self._is_here = 0, False
         self._frame: CallFrame | None = None
         # The line that further instructions may join, as "file:line".
         self._open: str | None = None
         self._returned: NamedValue | None = None
         # By region and then by offset, the line that last wrote each scalar.
         self._writers: dict[int, dict[int, int]] = {}
+        self._starts: dict[Function, Value] = {}
         self._line_of = cache(spelling.line_of)
-        self._path_of = cache(Path)
+        self._accesses: dict[Value, _Access | None] = {}
+        self._spellers: dict[Type, ValueSpeller] = {}
 
     def start_batch(self, machine: Machine, code: LinearCode, registers: list[Lanes]) -> None:
         super().start_batch(machine, code, registers)
-        lane = self._invocation - machine.first_invocation
-        self._lane = lane if 0 <= lane < machine.count else None
+        self._lane = self._invocation - machine.first_invocation
+        self._is_here = 0 <= self._lane < machine.count
 
     def end_batch(self) -> bool:
-        return self._lane is None
+        return not self._is_here
 
     def after_step(self, step: Step) -> None:
         instr = step[3]
-        if instr is None or self._lane is None or not self.machine.mask[self._lane]:
+        if instr is None or not self._is_here or not self.machine.mask[self._lane]:
             return
         line, op = self._line_for(instr), instr.op
-        if step[0] != DISCARD and instr not in self._flawed_at:
+        if instr is self._sought and step[0] != DISCARD:
             severity = severity_of(self.registers[step[0]], instr.type, self.code.space.layouts)
             if severity is not None and severity[:, self._lane % severity.shape[1]].any():
-                self._flawed_at[instr] = len(self._lines) - 1
+                self._trace.origin_at, self._sought = len(self._lines) - 1, None
         if op is ops.LOAD:
             self._read(line, instr.operands[0], self.registers[step[0]])
         elif op is ops.STORE:
             self._write(line, instr, instr.operands[0], self.value_of(instr.operands[1]))
         elif op is ops.COPY or op.traits & ATOMIC:
             if _is_plain_pointer(pointer := instr.operands[0]):
-                self._write(line, instr, pointer, self._load(instr, pointer))
+                self._write(line, instr, pointer, self.load(instr, pointer))
         elif op is ops.IMAGE_WRITE:
             place, texel = (self._spell("", each).text for each in instr.operands[1:3])
             line.events.append(f"stores {texel} at {place}")
@@ -158,7 +161,7 @@ class LineTracer(Probe):
 
     def after_block(self, block: LinearBlock) -> None:
         last, end = block.last, block.end
-        if self._lane is None or not self.machine.mask[self._lane] or not isinstance(last, Instr):
+        if not self._is_here or not self.machine.mask[self._lane] or not isinstance(last, Instr):
             return
         if end is Terminator.BRANCH or end is Terminator.SWITCH:
             test = last.condition if isinstance(last, If | Exit) else last.operands[0]
@@ -195,12 +198,12 @@ class LineTracer(Probe):
         self._frame, self._open = CallFrame(callee, caller.frame, called_at, depth), None
         for variable in callee.locals:
             self._writers.pop(self.code.space.numbers[variable], None)
-        line = self._line_for(callee if self._line_of(callee) else callee.body.first or callee)
+        line = self._line_for(self._start_of(callee))
         for param in callee.params:
             name = spelling.root_name(param)
             if name and _is_plain_pointer(param):
                 type = pointer_type(param).pointee
-                value = self._named(name, self._load(call, param), type, called_at)
+                value = self._named(name, self.load(call, param), type, called_at)
             elif name and param.type.plain:
                 value = self._spell(name, param, called_at)
             else:
@@ -209,6 +212,13 @@ class LineTracer(Probe):
             if value.text.strip(f"{UNDEFINED_MARK}(), "):
                 line.writes.append(value)
             line.updates.append(VariableUpdate(param, True, value))
+
+    def _start_of(self, function: Function) -> Value:
+        """Its heading, or if that has no line, the first of its instructions that has."""
+        if function not in self._starts:
+            located = filter(self._line_of, [function, *function.instructions()])
+            self._starts[function] = next(located, function)
+        return self._starts[function]
 
     def _return(self, instr: Instr) -> None:
         line = self._line_for(instr)
@@ -219,66 +229,87 @@ class LineTracer(Probe):
         self._frame, self._open = line.frame.caller, None
 
     def _read(self, line: TracedLine, pointer: Value, value: Lanes) -> None:
-        if not _is_plain_pointer(pointer) or not (name := self._name(pointer)):
+        access = self._access_of(pointer)
+        name = access and self._name(access)
+        if not access or not name or name in line.reads:
             return
-        if name in line.reads or any(each.name == name for each in line.writes):
+        if line.writes and any(each.name == name for each in line.writes):
             return
-        writers = (self._writers.get(region, {}).get(at) for region, at in self._scalars(pointer))
-        made_at = max((each for each in writers if each is not None), default=None)
-        read = line.reads[name] = self._named(name, value, pointer_type(pointer).pointee, made_at)
-        if (path := self._path_of(pointer)).mode not in _OWN:
-            line.updates.append(VariableUpdate(path.variable or path.root, False, read))
+        made_at = None
+        if access.is_own:
+            writers, start = self._writers_of(pointer)
+            made_at = max(
+                [writers.get(start + offset, -1) for offset in access.offsets], default=-1
+            )
+            made_at = None if made_at < 0 else made_at
+        read = line.reads[name] = self._named(name, value, access.type, made_at)
+        if not access.is_own:
+            line.updates.append(VariableUpdate(access.variable, False, read))
 
     def _write(self, line: TracedLine, instr: Instr, pointer: Value, value: Lanes) -> None:
-        if not _is_plain_pointer(pointer):
+        if (access := self._access_of(pointer)) is None:
             return
-        index, path = len(self._lines) - 1, self._path_of(pointer)
-        for region, offset in self._scalars(pointer):
-            self._writers.setdefault(region, {})[offset] = index
-        if not (name := self._name(pointer)):
+        index = len(self._lines) - 1
+        if access.is_own:
+            writers, start = self._writers_of(pointer)
+            for offset in access.offsets:
+                writers[start + offset] = index
+        if not (name := self._name(access)):
             return
-        written = self._named(name, value, pointer_type(pointer).pointee, index)
+        written = self._named(name, value, access.type, index)
         line.writes.append(written)
-        root, whole = path.root, pointer_type(path.root).pointee
-        is_small = whole.plain and self.code.space.layouts.count(whole) <= MAX_SCALARS
-        if path.steps and path.mode in _OWN and is_small and (name := spelling.root_name(root)):
-            written = self._named(name, self._load(instr, root), whole, index)
-        line.updates.append(
-            VariableUpdate(path.variable or root, path.mode == Mode.Function, written)
-        )
+        whole = self._access_of(access.path.root) if access.path.steps else None
+        if whole and whole.is_own and whole.name and len(whole.offsets) <= MAX_SCALARS:
+            written = self._named(whole.name, self.load(instr, whole.path.root), whole.type, index)
+        is_local = access.path.mode == Mode.Function
+        line.updates.append(VariableUpdate(access.variable, is_local, written))
         # In a module with no lines, each store stands for one.
         self._open = self._open or None
 
-    def _scalars(self, pointer: Value) -> Iterator[tuple[int, int]]:
-        """The region and offset of each that a pointer leads to, if the invocation owns them."""
-        assert self._lane is not None
-        if pointer_type(pointer).mode in _OWN:
-            address = column(self.value_of(pointer), self._lane).data.item(0)
-            for offset in self.code.space.behind(pointer).offsets.tolist():
-                yield address >> REGION_SHIFT, (address & OFFSET_MASK) + offset
+    def _access_of(self, pointer: Value) -> _Access | None:
+        if pointer not in self._accesses:
+            self._accesses[pointer] = _Access(pointer, self) if _is_plain_pointer(pointer) else None
+        return self._accesses[pointer]
 
-    def _name(self, pointer: Value) -> str:
-        """It is empty for a compiler's temporary."""
-        assert self._lane is not None
-        path = self._path_of(pointer)
-        if spelling.is_temporary(path):
-            return ""
-        indices = {each: self.value_of(each) for each in spelling.indices_of(pointer)}
-        return spelling.pointer_name(pointer, indices, self._lane)
+    def _writers_of(self, pointer: Value) -> tuple[dict[int, int], int]:
+        """Those of the region that a pointer leads into, and its offset there."""
+        addresses = self.value_of(pointer).data
+        address = addresses.item(0, self._lane % addresses.shape[1])
+        return self._writers.setdefault(address >> REGION_SHIFT, {}), address & OFFSET_MASK
 
-    def _load(self, at: Instr, pointer: Value) -> Lanes:
-        with self.machine.only(self.machine.lane == self._lane):
-            return self.load(at, pointer)
+    def _name(self, access: _Access) -> str:
+        if access.name is not None:
+            return access.name
+        indices = {each: self.value_of(each) for each in access.indices}
+        return spelling.pointer_name(access.path.deref, indices, self._lane)
 
     def _spell(self, name: str, value: Value, made_at: int | None = None) -> NamedValue:
         return self._named(name, self.value_of(value), value.type, made_at)
 
     def _named(self, name: str, value: Lanes, type: Type, made_at: int | None) -> NamedValue:
-        assert self._lane is not None
-        layouts = self.code.space.layouts
-        scalars = spelling.scalar_texts(value, self._lane, type, layouts)
-        text = spelling.nested_text(scalars, type, layouts)
+        if type not in self._spellers:
+            self._spellers[type] = ValueSpeller(type, self.code.space.layouts)
+        scalars = self._spellers[type].scalars(value, self._lane)
+        text = self._spellers[type].join(scalars)
         return NamedValue(name, text, not _FLAWED.isdisjoint(scalars), made_at)
+
+
+class _Access:
+    """What is the same each time that a pointer is used."""
+
+    def __init__(self, pointer: Value, probe: Probe) -> None:
+        self.path, self.type = Path(pointer), pointer_type(pointer).pointee
+        self.variable = self.path.variable or self.path.root
+        self.is_own = self.path.mode in _OWN
+        self.offsets: list[int] = probe.code.space.behind(pointer).offsets.tolist()
+        self.indices = spelling.indices_of(pointer)
+        # Empty for a compiler's temporary, and None if it depends on an index.
+        self.name: str | None = None
+        if spelling.is_temporary(self.path):
+            self.name = ""
+        elif all(isinstance(each, Constant) for each in self.indices):
+            indices = {each: probe.value_of(each) for each in self.indices}
+            self.name = spelling.pointer_name(pointer, indices, 0)
 
 
 def _is_plain_pointer(value: Value) -> bool:

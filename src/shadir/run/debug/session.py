@@ -14,7 +14,7 @@ from shadir.analysis.interface import WORKGROUP_MODELS
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
 from shadir.run.debug import spelling
-from shadir.run.debug.communication import communicates
+from shadir.run.debug.communication import communicates, uses_subgroups
 from shadir.run.debug.flaws import UNDEFINED, BufferByte, Flaw, OutputScalar, Spot, find_flaws
 from shadir.run.debug.invocations import Invocations
 from shadir.run.debug.lines import LineTrace, LineTracer, TraceIsFull
@@ -86,10 +86,11 @@ class DebugSession:
         # A fault in its workgroup leaves a barrier waiting. One elsewhere is not its concern.
         first = invocation - invocation % self.invocations.group_size
         faulting = range(first, first + self.invocations.group_size)
-        tracer, items = LineTracer(trace, invocation, self._formats), self._items_for(invocation)
+        origins = (each.event.instr for each in self.origins if each.invocation == invocation)
+        tracer = LineTracer(trace, invocation, self._formats, next(origins, None))
         printf = (lambda *_: None) if self._formats else None
         try:
-            self._replay(tracer, items, faulting=faulting, printf=printf)
+            self._replay(tracer, self._items_for(invocation), faulting=faulting, printf=printf)
         except TraceIsFull:
             trace.is_cut = True
         except Fault as fault:
@@ -118,10 +119,11 @@ class DebugSession:
         self._interpreter.run(self._inputs, options)
 
     def _items_for(self, invocation: int) -> range | None:
-        """Its workgroup, or its subgroup and so its quad. None if others may reach it by memory."""
+        """Its workgroup, subgroup or quad. None if others may reach it by memory."""
         if self._communicates:
             return None
-        size = 1 if self.interface.model in WORKGROUP_MODELS else max(self._inputs.subgroup_size, 4)
+        size = max(self._inputs.subgroup_size, 4) if uses_subgroups(self.interface) else 4
+        size = 1 if self.interface.model in WORKGROUP_MODELS else size
         start = invocation // self.invocations.group_size // size * size
         return range(start, min(start + size, prod(self._inputs.groups)))
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Final
 
 import numpy as np
@@ -27,7 +26,7 @@ MAX_SCALARS: Final = 16
 _COMPONENTS: Final = "xyzw"
 # glslang passes each argument through a variable of this name.
 ARGUMENT: Final = "param"
-_TEMPORARIES: Final = ("", ARGUMENT, "flattenTemp")
+_TEMPORARIES: Final = ("", ARGUMENT, "flattenTemp", "indexable")
 
 
 def column(value: Lanes, lane: int) -> Lanes:
@@ -35,18 +34,44 @@ def column(value: Lanes, lane: int) -> Lanes:
     return value.across(np.array([lane]))
 
 
-def scalar_texts(value: Lanes, lane: int, type: Type, layouts: Layouts) -> list[str]:
-    """The first `MAX_SCALARS` of a lane's value. Floats have the digits that tell them apart."""
-    at = lane if value.data.shape[1] > 1 else 0
-    bits, codes = value.data[:MAX_SCALARS, at], layouts.of(type).codes[:MAX_SCALARS].tolist()
-    if bits.dtype.kind == "f":
-        texts = [str(each) for each in bits]
-    else:
-        texts = [_scalar_text(bits[n : n + 1], code) for n, code in enumerate(codes)]
-    if value.undef is not None:
-        for row in np.flatnonzero(value.undef[:MAX_SCALARS, at]):
-            texts[row] = UNDEFINED_MARK
-    return texts
+class ValueSpeller:
+    """Writes the values of one type, as far as `MAX_SCALARS`. Floats have the digits they need."""
+
+    def __init__(self, type: Type, layouts: Layouts) -> None:
+        self._codes: list[str] = layouts.of(type).codes[:MAX_SCALARS].tolist()
+        self._left = len(self._codes)
+        self._template = self._outline(layouts.expand(type), layouts)
+
+    def scalars(self, value: Lanes, lane: int) -> list[str]:
+        at = lane if value.data.shape[1] > 1 else 0
+        bits = value.data[:MAX_SCALARS, at]
+        if bits.dtype.kind == "f":
+            texts = [str(bits[row]) for row in range(len(bits))]
+        else:
+            texts = [_scalar_text(bits[n : n + 1], code) for n, code in enumerate(self._codes)]
+        if value.undef is not None:
+            for row in np.flatnonzero(value.undef[:MAX_SCALARS, at]):
+                texts[row] = UNDEFINED_MARK
+        return texts
+
+    def join(self, scalars: list[str]) -> str:
+        return self._template % tuple(scalars)
+
+    def _outline(self, type: Type, layouts: Layouts) -> str:
+        if not type.kind & types.COMPOSITE_KINDS:
+            count = min(layouts.count(type), self._left)
+            self._left -= count
+            return ", ".join(["%s"] * count)
+        parts = []
+        for index in range(layouts.length(type)):
+            if not self._left:
+                parts.append("...")
+                break
+            label = f"{member_name(type, index)}: " if isinstance(type, StructType) else ""
+            inside = self._outline(type.element_type(index), layouts)
+            parts.append(_printable(label).replace("%", "%%") + inside)
+        brackets = {types.STRUCT_KIND: "{}", types.ARRAY_KIND: "[]"}.get(type.kind, "()")
+        return brackets[0] + ", ".join(parts) + brackets[1]
 
 
 def _scalar_text(bits: np.ndarray, code: str) -> str:
@@ -56,30 +81,9 @@ def _scalar_text(bits: np.ndarray, code: str) -> str:
     return f"{number:#x}" if code == "P" or code in NARROW_BY_CODE else str(number)
 
 
-def nested_text(texts: list[str], type: Type, layouts: Layouts) -> str:
-    """The scalars of a value in brackets, as far as they go."""
-    left = len(texts)
-
-    def spell(type: Type, scalars: Iterator[str]) -> str:
-        nonlocal left
-        if not type.kind & types.COMPOSITE_KINDS:
-            left -= layouts.count(type)
-            return ", ".join(islice(scalars, layouts.count(type)))
-        parts = []
-        for index in range(layouts.length(type)):
-            if left <= 0:
-                parts.append("...")
-                break
-            label = f"{member_name(type, index)}: " if isinstance(type, StructType) else ""
-            parts.append(_printable(label) + spell(type.element_type(index), scalars))
-        brackets = {types.STRUCT_KIND: "{}", types.ARRAY_KIND: "[]"}.get(type.kind, "()")
-        return brackets[0] + ", ".join(parts) + brackets[1]
-
-    return spell(layouts.expand(type), iter(texts))
-
-
 def value_text(value: Lanes, lane: int, type: Type, layouts: Layouts) -> str:
-    return nested_text(scalar_texts(value, lane, type, layouts), type, layouts)
+    speller = ValueSpeller(type, layouts)
+    return speller.join(speller.scalars(value, lane))
 
 
 def root_name(root: Value) -> str:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.grammar import spv
+from shadir.grammar import name_of, spv
 from shadir.ir import ops
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.instructions import Instr
-from shadir.ir.op import ATOMIC, READS_OTHER_LANES, TEXTURE, Op
+from shadir.ir.op import ATOMIC, BY_COMPONENT, READS_OTHER_LANES, Op
 from shadir.ir.types import HANDLE_KINDS
 from shadir.ir.values import Value, holds_data
 from shadir.run.debug import spelling
 from shadir.run.debug.origins import FlawOrigin
 from shadir.run.debug.spelling import column, function_name, line_of
+from shadir.run.interpreter.lanes import Lanes
 from shadir.run.layout import Layouts
 
 
@@ -85,7 +86,9 @@ def describe_origin(origin: FlawOrigin, layouts: Layouts) -> list[str]:
 
 
 def call_stack(instr: Instr, calls: list[Instr]) -> list[str]:
-    """A line for each function, the innermost first."""
+    """A line for each function, the innermost first, but for wrappers that have no source."""
+    if line_of(instr):
+        calls = [call for call in calls if line_of(call)]
     lines = [f"  in {function_name(instr.block.function)}"]
     for call in reversed(calls):
         line = line_of(call)
@@ -106,27 +109,43 @@ def _what_happened(origin: FlawOrigin, layouts: Layouts) -> str:
     if op is ops.DEREF_ELEMENT:
         whole = instr.operands[0]
         length = layouts.length(pointer_type(whole).pointee)
-        name = spelling.pointer_name(whole, values, lane) or "an array"
+        is_named = not spelling.is_temporary(Path(whole))
+        name = (is_named and spelling.pointer_name(whole, values, lane)) or "an array"
         extent = f", which has {length:,} elements" if length else ""
         return f"the index {spell(instr.operands[1])} is outside {name}{extent}"
     if op is ops.LOAD or op is ops.STORE or op.traits & ATOMIC:
         return _of_memory(origin, is_undefined, layouts)
-    operands = [spell(each) for each in instr.operands if holds_data(each)]
+    # The first operand of a subgroup operation is its scope.
+    in_subgroup = op.name.startswith(("group_", "quad_"))
+    operands = [spell(each) for each in instr.operands[in_subgroup:] if holds_data(each)]
     if op in _OPERATORS:
         text = f" {_OPERATORS[op]} ".join(operands)
     else:
-        text = f"{_FUNCTIONS.get(op, op.name)}({', '.join(operands)})"
+        text = f"{_name_of(op)}({', '.join(operands)})"
     if not is_undefined:
         stored = instr.operands[2] if op is ops.IMAGE_WRITE else instr
         given = spelling.value_text(origin.event.result, lane, stored.type, layouts)
         return f"{text} gives {given}"
     why = _WHY_UNDEFINED.get(op)
-    if any(column(values[each], lane).undefined.any() for each in instr.operands):
+    if any(_is_undefined_for(origin, values[each]) for each in instr.operands):
         why = "an operand was never given a value"
     elif op.traits & READS_OTHER_LANES:
-        needed = "its quad" if op.traits & TEXTURE or len(instr.operands) == 1 else "its subgroup"
+        needed = "its subgroup" if in_subgroup else "its quad"
         why = f"it needs an invocation of {needed} that is not active here"
     return f"{text} is undefined{f': {why}' if why else ''}"
+
+
+def _name_of(op: Op) -> str:
+    if op.extended_set == "OpenCL.std":
+        return name_of(spv.OpenCl, op.opcode).lower()
+    return _FUNCTIONS.get(op, op.name)
+
+
+def _is_undefined_for(origin: FlawOrigin, operand: Lanes) -> bool:
+    """Whether an operand is undefined in a scalar that the origin's may depend on."""
+    undefined = column(operand, origin.lane).undefined
+    by_component = origin.event.instr.op.traits & BY_COMPONENT and len(undefined) > 1
+    return bool((undefined[origin.row] if by_component else undefined).any())
 
 
 def _of_memory(origin: FlawOrigin, is_undefined: bool, layouts: Layouts) -> str:

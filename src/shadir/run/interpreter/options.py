@@ -49,7 +49,7 @@ class Options:
     printf: Callable[..., None] | None = None
     # Watches every step.
     probe: Probe | None = None
-    # The items to run, if not all. They must not cut a subgroup or a quad.
+    # The items to run, if not all. They must not cut a quad, or a subgroup that is used as one.
     items: range | None = None
     # The invocations whose faults are raised, if not all. The others' results become undefined.
     faulting: range | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from shadir.grammar import spv
 from shadir.ir.derefs import pointer_type
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
@@ -11,6 +12,7 @@ from shadir.ir.values import Value
 from shadir.run.interpreter.lanes import Lanes, dtype_of
 from shadir.run.interpreter.linearize import LinearBlock, LinearCode, Step
 from shadir.run.interpreter.machine import Machine
+from shadir.run.interpreter.variables import Loader, own_loader
 
 # The numbers of the calling blocks, then of the block itself.
 Place = tuple[int, ...]
@@ -27,6 +29,7 @@ class Probe:
 
     def start_batch(self, machine: Machine, code: LinearCode, registers: list[Any]) -> None:
         self.machine, self.code, self.registers = machine, code, registers
+        self._loaders: dict[Value, Loader] = {}
 
     def after_step(self, step: Step) -> None:
         """The step has set its register."""
@@ -45,11 +48,16 @@ class Probe:
 
     def load(self, at: Instr, pointer: Value) -> Lanes:
         """What a pointer leads to in the active lanes."""
-        space, machine = self.code.space, self.machine
-        dtype = dtype_of(pointer_type(pointer).pointee, space.layouts)
-        return machine.memory.load(
-            machine, at, self.value_of(pointer), space.behind(pointer), dtype
-        )
+        if pointer not in self._loaders:
+            space, type = self.code.space, pointer_type(pointer)
+            layout, dtype = space.behind(pointer), dtype_of(type.pointee, space.layouts)
+
+            def load(machine: Machine, address: Lanes) -> Lanes:
+                return machine.memory.load(machine, at, address, layout, dtype)
+
+            is_own = type.mode in (spv.StorageClass.Function, spv.StorageClass.Private)
+            self._loaders[pointer] = own_loader(at, layout, dtype) if is_own else load
+        return self._loaders[pointer](self.machine, self.value_of(pointer))
 
     def calls(self, place: Place) -> list[Instr]:
         """The calls that led to a place, the entry point's first."""
