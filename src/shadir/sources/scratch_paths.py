@@ -14,8 +14,7 @@ from shadir.ir.strings import with_string
 
 def without_folder(module: bytes, folder: str) -> bytes:
     """Its name differs from run to run, and so would the module."""
-    prefix = os.path.join(folder, "")
-    if os.fsencode(prefix) not in module:
+    if os.fsencode(folder) not in module:
         return module
     words = Words(module)
     output = words.all[:HEADER_WORDS]
@@ -23,7 +22,7 @@ def without_folder(module: bytes, folder: str) -> bytes:
         opcode = words.all[at] & 0xFFFF
         if opcode == spv.Op.String or opcode == spv.Op.ModuleProcessed:
             start = at + (2 if opcode == spv.Op.String else 1)
-            text = words.string(at, start).replace(prefix, "")
+            text = words.string(at, start).replace(folder + os.sep, "").replace(folder, os.curdir)
             put(output, opcode, with_string(words.all[at + 1 : start], text))
         else:
             output += words.all[at : words.end(at)]

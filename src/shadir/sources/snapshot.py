@@ -26,6 +26,7 @@ from shadir.sources.include_scan import IncludeScan
 from shadir.sources.include_search import IncludeSearch
 from shadir.sources.options import SourceOptions
 from shadir.sources.reported_inputs import ReportedInputs
+from shadir.sources.scratch_paths import without_folder
 from shadir.sources.tools import temporary_folder
 
 
@@ -117,6 +118,7 @@ class Snapshot:
         with temporary_folder() as folder:
             root = self._lay_out(folder)
             module = compilers.compile_source(self.path, language, options, warn, root, read)
+            module = without_folder(module, os.path.realpath(root))
         files = self.files()
         for name in sorted(set(map(normal, read))):
             file = files.get(name)

@@ -17,7 +17,7 @@ from shadir.ir.values import Value
 from shadir.run.fast_math import FastMath, Flag
 from shadir.run.inputs import Array
 from shadir.run.interpreter.dispatch import pure_handler_of
-from shadir.run.interpreter.geometry import COMPOUND_OPS
+from shadir.run.interpreter.geometry import COMPOUND_OPS, function_handler
 from shadir.run.interpreter.lanes import Handler, Lanes, some, with_undef
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.options import Options
@@ -111,7 +111,10 @@ def hooks_of(instr: Value, layouts: Layouts, rules: FastMath, options: Options) 
     hooks: list[Hook] = []
     gives_float = instr.type.scalar_kind == FLOAT_KIND
     is_compound = options.perturb_terms and instr.op in COMPOUND_OPS
-    if perturbs and is_compound and (handler := pure_handler_of(instr, layouts)):
+    if perturbs and is_compound and instr.op is ops.REFRACT:
+        # Its formula cancels terms that move together, so moving the operands does not show that.
+        hooks.append(_recompute(instr, function_handler(instr, layouts, rounds_each_step=True)))
+    elif perturbs and is_compound and (handler := pure_handler_of(instr, layouts)):
         hooks.append(_recompute(instr, handler))
     if perturbs and gives_float and traits & _INEXACT and instr.op is not ops.FNEG:
         hooks.append(_perturb(instr))

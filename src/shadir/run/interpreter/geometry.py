@@ -119,13 +119,14 @@ def _product(instr: Value, layouts: Layouts) -> Handler:
     return handler
 
 
-def _function(instr: Value, layouts: Layouts) -> Handler:
+def function_handler(instr: Value, layouts: Layouts, rounds_each_step: bool = False) -> Handler:
     function, dtype = _FUNCTIONS[instr.op], dtype_of(instr.type, layouts)
+    work = dtype if rounds_each_step else np.dtype(float)
     shapes = [_shape(operand.type) for operand in instr.operands]
     flat = layouts.count(instr.type), -1
 
     def handler(*operands: Lanes) -> Lanes:
-        arrays = [v.data.reshape(s).astype(float) for v, s in zip(operands, shapes, strict=True)]
+        arrays = [v.data.reshape(s).astype(work) for v, s in zip(operands, shapes, strict=True)]
         data = function(*arrays).reshape(flat)
         singular = ~np.isfinite(data) if instr.op is ops.INVERSE else None
         return with_undef(data.astype(dtype), undef_lanes(operands), singular)
@@ -148,7 +149,7 @@ COMPOUND_OPS: Final = frozenset([*_PRODUCTS, *_FUNCTIONS, ops.FMA, ops.MIX])
 
 FACTORIES: Final[Factories] = {
     **dict.fromkeys(_PRODUCTS, _product),
-    **dict.fromkeys(_FUNCTIONS, _function),
+    **dict.fromkeys(_FUNCTIONS, function_handler),
     ops.TRANSPOSE: _transpose,
     ops.SCALE: _scale,
     ops.MATRIX_SCALE: _scale,
