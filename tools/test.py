@@ -20,7 +20,13 @@ VENV = ROOT / ".venv" / "test"
 PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
 JUDGES = ROOT / ".venv" / "judges"
 
-PARTS = ["lint", "interpreted", "compiled"]
+PARTS = ["lint", "compiled", "interpreted"]
+# All else tests code that is the same Python in both builds, and need not run twice.
+TESTS_OF_THE_CORE = [
+    *(f"tests/{name}" for name in ("ir", "analysis", "formats", "passes", "cases", "library")),
+    *("tests/plugins", "tests/cli", "tests/project/test_stored_files.py"),
+    *(f"--ignore=tests/passes/{name}" for name in ("backend", "link", "opt/rules/test_proofs.py")),
+]
 JUDGE_PACKAGES = ["spirv-tools=2026.4", "glslang", "cmake", "ninja", "make"]
 if sys.platform == "linux":
     JUDGE_PACKAGES += ["mesa-lavapipe", "libvulkan-loader"]
@@ -145,14 +151,15 @@ def test(session, build, pytest_arguments, **env):
 
 
 def test_compiled(session, pytest_arguments):
-    """Install the package as a user would, but into a folder of its own."""
+    """Install the package as a user would, but into a folder of its own. Says if the tests ran."""
     with tempfile.TemporaryDirectory(prefix="shadir-test-") as folder:
         if not session.run("compile", *pip_install(), "--no-deps", "--target", folder, "."):
-            return
-        if any(Path(folder).glob("shadir__mypyc*")):
-            test(session, "compiled", pytest_arguments, PYTHONPATH=folder)
-        else:
+            return False
+        if not any(Path(folder).glob("shadir__mypyc*")):
             session.skip("the tests of the compiled build", "there is no working C compiler")
+            return False
+        test(session, "compiled", pytest_arguments, PYTHONPATH=folder)
+        return True
 
 
 def main():
@@ -168,10 +175,9 @@ def main():
     if set(parts) != {"lint"}:
         install_judges(session)
         install_system_packages(session)
+    ran_compiled = "compiled" in parts and test_compiled(session, pytest_arguments)
     if "interpreted" in parts:
-        test(session, "interpreted", pytest_arguments)
-    if "compiled" in parts:
-        test_compiled(session, pytest_arguments)
+        test(session, "interpreted", pytest_arguments or TESTS_OF_THE_CORE * ran_compiled)
 
     print()
     for skipped in session.skipped:
