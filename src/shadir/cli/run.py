@@ -31,7 +31,6 @@ from shadir.run import Fault, transcript
 from shadir.run.arrays import check_output_name, is_npy, save_array
 from shadir.run.debug.lines import MAX_LINES
 from shadir.run.debug.session import DebugSession
-from shadir.run.debug.spelling import line_of
 from shadir.run.engines import ENGINES, check_timeout
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
@@ -145,7 +144,7 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
 def _trace(session: DebugSession, invocation: list[int]) -> None:
     trace = session.trace(*invocation)
     print(trace)
-    if trace.lines and not any(line_of(line.at) for line in trace.lines):
+    if trace.lines and not any(line.place for line in trace.lines):
         console.warning("the module has no line information; give GLSL or HLSL, or compile with -g")
     if trace.fault is not None:
         raise trace.fault

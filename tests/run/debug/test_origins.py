@@ -183,3 +183,13 @@ def test_a_vertex_shader_need_not_write_its_optional_built_ins():
         "the output 'gl_Position' is infinite in invocation 1",
         "1: 1.0 / 0.0 gives inf",
     ]
+
+
+def test_a_geometry_shader_is_judged_by_the_vertices_that_it_emits():
+    source = """layout(points) in; layout(points, max_vertices = 3) out;
+        layout(location = 0) in float w[]; void main() { for (int i = 0; i < 3; i++) {
+            gl_Position = vec4(sqrt(w[0] - float(i))); EmitVertex(); }
+        gl_Position.x = log(-w[0]); }"""
+    lines = said(prepared(glsl(source, "geom")).invoke, {"w": [[2], [0.5]]})
+    assert lines[0] == "the output 'gl_Position' is undefined in invocation 1"
+    assert len(lines) == 3 and lines[1].startswith("3: sqrt(-0.5)")

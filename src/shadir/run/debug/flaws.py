@@ -66,9 +66,9 @@ class Flaw:
 
 def find_flaws(interface: Interface, inputs: Inputs, seen: Observations) -> list[Flaw]:
     flaws: list[Flaw] = []
-    for key, output in seen.outputs.items():
+    for key, output in (seen.outputs or _first_flawed_vertices(seen)).items():
         if not _is_clean(output) and key in interface.outputs:
-            flaws += _of_output(interface, inputs, seen, interface.outputs[key])
+            flaws += _of_output(interface, inputs, seen, interface.outputs[key], output)
     for slot, buffer in seen.buffers.items():
         flaws += _of_buffer(interface, slot, inputs.buffers[slot], buffer)
     for slot, image in seen.images.items():
@@ -82,6 +82,21 @@ def _is_clean(seen: Observed) -> bool:
     return is_finite and not seen.undefined.any()
 
 
+def _first_flawed_vertices(seen: Observations) -> dict[str, Observed]:
+    """For each output of a geometry shader, the first flawed value that each invocation emitted."""
+    firsts: dict[str, Observed] = {}
+    for emission in reversed(seen.emissions):
+        for key, output in (emission.outputs or {}).items():
+            flawed = output.undefined | ~np.isfinite(output.values)
+            lanes = emission.lanes & flawed.reshape(len(flawed), -1).any(1)
+            first = firsts.setdefault(key, output.map(np.zeros_like))
+            first.values[lanes], first.undefined[lanes] = (
+                output.values[lanes],
+                output.undefined[lanes],
+            )
+    return firsts
+
+
 def _by_kind(seen: Observed, counted: Array) -> Iterator[tuple[str, Array]]:
     masks = {UNDEFINED: seen.undefined}
     if seen.values.dtype.kind == "f":
@@ -93,12 +108,12 @@ def _by_kind(seen: Observed, counted: Array) -> Iterator[tuple[str, Array]]:
 
 
 def _of_output(
-    interface: Interface, inputs: Inputs, seen: Observations, port: Port
+    interface: Interface, inputs: Inputs, seen: Observations, port: Port, output: Observed
 ) -> Iterator[Flaw]:
-    output = seen.outputs[port.key].map(lambda rows: rows.reshape(len(rows), -1))
+    output = output.map(lambda rows: rows.reshape(len(rows), -1))
     is_colour = interface.model == spv.ExecutionModel.Fragment and port.builtin is None
     is_optional = port.builtin in _OPTIONAL or not (port.used or is_colour)
-    if is_optional and output.undefined.all():
+    if is_optional and (output.undefined.all() or seen.emissions):
         return
     invocations = Invocations(interface, inputs)
     sharing = invocations.count // len(output.values)
@@ -148,20 +163,22 @@ def _first_floats(
     interface: Interface, block: Resource, before: Array, buffer: ObservedBuffer
 ) -> Iterator[tuple[str, int]]:
     """For each width of float, where the shader left the first NaN and the first infinity."""
-    offsets, codes = layouts_of(interface).scalars(block, 1)
-    for code in FLOAT_CODES:
-        if not some(is_float := codes == code):
-            continue
+    layouts, parts = layouts_of(interface), [block.type]
+    if block.tail is not None:
+        parts.append(block.type.element_type(block.type.length - 1).element_type(0))
+    held = {run.code for part in parts for run in layouts.of(part).runs}
+    for code in sorted(held.intersection(FLOAT_CODES)):
         size = np.dtype(code).itemsize
         end = len(before) // size * size
         floats = buffer.values[:end].view(code)
-        if np.isfinite(floats).all():
+        if np.count_nonzero(np.isfinite(floats)) == len(floats):
             continue
         is_new = floats.view(f"u{size}") != before[:end].view(f"u{size}")
         found = np.flatnonzero(~np.isfinite(floats) & is_new & ~buffer.undefined[:end:size]) * size
         start, stride = block.tail or (end, 1)
         in_first_element = np.where(found < start, found, start + (found - start) % stride)
-        found = found[np.isin(in_first_element, offsets[is_float])]
+        offsets, codes = layouts.scalars(block, 1)
+        found = found[np.isin(in_first_element, offsets[codes == code])]
         is_nan = np.isnan(floats[found // size])
         for kind, chosen in (NAN, found[is_nan]), (INFINITE, found[~is_nan]):
             if len(chosen):

@@ -6,7 +6,7 @@ Variables are seen as they are loaded and stored, so one that an optimiser has m
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Final, NamedTuple
 
 from shadir.grammar import spv
@@ -30,6 +30,7 @@ from shadir.run.interpreter.probe import Probe
 from shadir.run.observations import Fault
 
 MAX_LINES: Final = 50_000
+_RECENT_VALUES: Final = 256
 
 Mode = spv.StorageClass
 # No other invocation writes these, so the trace has the store that each load sees.
@@ -69,8 +70,9 @@ class VariableUpdate(NamedTuple):
 
 @dataclass
 class TracedLine:
-    """`at` has the line's location. `events` are its branches, calls, messages and the like."""
+    """`place` is the "file:line" of `at`, or empty. `events` are branches, calls and the like."""
 
+    place: str
     at: Value
     frame: CallFrame
     reads: dict[str, NamedValue] = field(default_factory=dict)
@@ -79,7 +81,7 @@ class TracedLine:
     updates: list[VariableUpdate] = field(default_factory=list)
 
     def __str__(self) -> str:
-        place = spelling.line_of(self.at) or function_name(self.frame.function)
+        place = self.place or function_name(self.frame.function)
         done = "; ".join([*map(str, self.writes), *self.events])
         read = f"[{', '.join(map(str, self.reads.values()))}]" if self.reads else ""
         return f"{place}: {'  ' * self.frame.depth}{'  '.join(filter(None, [done, read]))}".rstrip()
@@ -123,6 +125,8 @@ class LineTracer(Probe):
         self._writers: dict[int, dict[int, int]] = {}
         self._starts: dict[Function, Value] = {}
         self._line_of = cache(spelling.line_of)
+        # A load mostly gives the very object that was stored.
+        self._text_of = lru_cache(_RECENT_VALUES)(self._write_out)
         self._accesses: dict[Value, _Access | None] = {}
         self._spellers: dict[Type, ValueSpeller] = {}
 
@@ -184,7 +188,7 @@ class LineTracer(Probe):
             if len(self._lines) == MAX_LINES:
                 raise TraceIsFull
             self._frame = self._frame or CallFrame(self.machine.interface.entry.function)
-            self._lines.append(TracedLine(at, self._frame))
+            self._lines.append(TracedLine(place, at, self._frame))
             self._open = place
             if self._returned is not None:
                 self._lines[-1].reads[self._returned.name], self._returned = self._returned, None
@@ -287,11 +291,14 @@ class LineTracer(Probe):
         return self._named(name, self.value_of(value), value.type, made_at)
 
     def _named(self, name: str, value: Lanes, type: Type, made_at: int | None) -> NamedValue:
+        return NamedValue(name, *self._text_of(value, type), made_at)
+
+    def _write_out(self, value: Lanes, type: Type) -> tuple[str, bool]:
+        """Its text, and whether that shows a flaw."""
         if type not in self._spellers:
             self._spellers[type] = ValueSpeller(type, self.code.space.layouts)
         scalars = self._spellers[type].scalars(value, self._lane)
-        text = self._spellers[type].join(scalars)
-        return NamedValue(name, text, not _FLAWED.isdisjoint(scalars), made_at)
+        return self._spellers[type].join(scalars), not _FLAWED.isdisjoint(scalars)
 
 
 class _Access:

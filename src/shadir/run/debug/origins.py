@@ -27,7 +27,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC, BY_COMPONENT, READS_OTHER_LANES, TEXTURE
 from shadir.ir.textures import CHANNELS
 from shadir.ir.types import PointerType, Type
-from shadir.ir.values import Value
+from shadir.ir.values import Value, Variable
 from shadir.run.debug.flaws import BufferByte, OutputScalar, Spot
 from shadir.run.debug.shadow import ShadowAccess, ShadowMemory, pointer_accesses, texel_accesses
 from shadir.run.debug.spelling import indices_of
@@ -104,10 +104,7 @@ class OriginTracker(Probe):
         self._tags, self._earlier = {}, {}
 
     def end_batch(self) -> bool:
-        for spot in self._spots:
-            access = None if spot in self.found else self._locate(spot)
-            if access is not None and (tag := self._memory.read(access).item()):
-                self.found[spot] = self._origin(tag)
+        self._look_at(self._spots, self.machine.all_lanes)
         return not self._spots or len(self.found) < len(self._spots)
 
     def cause_of_fault(self, instr: Value, invocation: int) -> FlawOrigin | None:
@@ -122,11 +119,13 @@ class OriginTracker(Probe):
     def after_step(self, step: Step) -> None:
         target, _, sources, instr = step
         if instr is None and target == DISCARD:
-            self._enter_scope()
+            self._forget(self.function().locals)
         elif instr is None:
             self._set(target, self._tags.get(sources[sources[0] == MACHINE]))
         elif instr.op is ops.STORE and _is_typed(instr.operands[0]):
             self._store(instr, instr.operands[1])
+        elif instr.op is ops.EMIT_VERTEX or instr.op is ops.EMIT_STREAM_VERTEX:
+            self._emit_vertex()
         elif instr.op is ops.IMAGE_WRITE:
             self._store(instr, instr.operands[2])
         elif instr.op is ops.COPY and self._memory and all(map(_is_typed, instr.operands[:2])):
@@ -136,6 +135,19 @@ class OriginTracker(Probe):
             self._set(target, tags)
         if instr is not None and instr.op.traits & ATOMIC and instr.op is not ops.ATOMIC_LOAD:
             self._update(instr)
+
+    def _look_at(self, spots: Sequence[Spot], lanes: Array) -> None:
+        for spot in spots:
+            access = None if spot in self.found else self._locate(spot)
+            if access and lanes[access.lanes] and (tag := self._memory.read(access).item()):
+                self.found[spot] = self._origin(tag)
+
+    def _emit_vertex(self) -> None:
+        """It takes the outputs as they are, and leaves them undefined."""
+        machine = self.machine
+        outputs = [spot for spot in self._spots if isinstance(spot, OutputScalar)]
+        self._look_at(outputs, machine.mask)
+        self._forget([port.variable for port in machine.interface.outputs.values()])
 
     def _set(self, register: int, tags: Array | None) -> None:
         """Only the active lanes change, as others may read the register later."""
@@ -155,10 +167,10 @@ class OriginTracker(Probe):
             return np.zeros((len(self.registers[register].data), self.machine.count), np.int64)
         return tags
 
-    def _enter_scope(self) -> None:
+    def _forget(self, variables: list[Variable]) -> None:
         if self._memory:
             machine, lanes = self.machine, np.flatnonzero(self.machine.mask)
-            for variable in self.function().locals:
+            for variable in variables:
                 self._memory.clear(machine.memory.of_variable(machine, variable), lanes)
 
     def _tags_of_result(self, step: Step, instr: Instr, result: Lanes) -> Array | None:
