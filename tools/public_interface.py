@@ -17,7 +17,7 @@ from shadir.ir.shader import EntryPoint
 from shadir.ir.types import ArrayType, PointerType
 from shadir.passes.manager.runner import Outcome
 from shadir.passes.opt.rules.terms import Operator
-from shadir.run.debug.lines import LineTrace
+from shadir.run.debug.line_trace import LineTrace
 from shadir.run.debug.session import DebugSession
 from shadir.run.results import Results
 

@@ -133,6 +133,7 @@ def test_the_deepest_shader_needs_no_room_from_the_host(tmp_path):
     path.write_text(text("store %out, %n\n" + "if %c {\n" * MAX_NESTING + "}\n" * MAX_NESTING))
     flags = ["--input", "in=0", "--size", "1x1", "-o", tmp_path / "out.npy"]
     assert command("run", path, *flags).returncode == 0
+    assert command("run", path, *flags, "--pixel", "0,0", "--watch", "out").returncode == 0
     module = shadir.load(path)
     assert len(shadir.run.prepare(module).invoke({"in": 0}).discarded) == 1
     assert str(shadir.load(module.to_sirb())) == str(module)

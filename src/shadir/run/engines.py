@@ -12,7 +12,7 @@ from typing import Final
 from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.errors import UnsupportedError, UsageError
 from shadir.run.debug.printf import formats_of
-from shadir.run.debug.session import DebugSession
+from shadir.run.debug.session import DebugSession, DeferredRun
 from shadir.run.inputs import DEFAULT_SUBGROUP_SIZE, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import DefaultLimit, Options
@@ -106,7 +106,7 @@ class EngineOptions:
         options = Options(robust=self.robust, max_steps=steps, timeout=self.timeout)
         start = partial(DebugSession, interpreter, options, formats_of(interface))
         if self.debug:
-            return lambda given: Observations(session=start(with_screen_inputs(interface, given)))
+            return lambda given: DeferredRun(session=start(with_screen_inputs(interface, given)))
         interpret = partial(
             with_fragments, lambda given: start(given).run(self.diagnose), interface
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from shadir.errors import Error
 from shadir.ir.values import Value
 from shadir.run.inputs import Array, Slot
 from shadir.run.trace import Trace
-
-if TYPE_CHECKING:
-    from shadir.run.debug.session import DebugSession
 
 ENDLESS: Final = "loop may be endless"
 TIMED_OUT: Final = f"still running at the timeout; a {ENDLESS}"
@@ -99,5 +96,3 @@ class Observations:
     warnings: list[str] = field(default_factory=list)
     # Those of the warnings that give an origin for a flaw in a buffer, by the kind of flaw.
     buffer_warnings: dict[tuple[Slot, str], str] = field(default_factory=dict)
-    # In place of all else, if the run was put off for a debugger.
-    session: DebugSession | None = None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shadir.errors import UsageError
-from shadir.run.debug.session import DebugSession
+from shadir.run.debug.session import DebugSession, DeferredRun
 from shadir.run.inputs import Array
 from shadir.run.observations import Observations, Observed
 from shadir.run.transcript import stage_lines
@@ -63,7 +63,7 @@ class Results(Outputs):
     @property
     def session(self) -> DebugSession:
         """The call, for tracing and watching."""
-        if self._seen.session is None:
+        if not isinstance(self._seen, DeferredRun):
             raise UsageError("only a program that is prepared with debug=True gives a session")
         return self._seen.session
 

@@ -15,8 +15,7 @@ from shadir.report.pages.source_table import SourceTable
 from shadir.report.pages.writer import HtmlPage
 from shadir.run import pictures
 from shadir.run.arrays import MAGENTA
-from shadir.run.debug.lines import MAX_LINES, CallFrame, LineTrace, NamedValue
-from shadir.run.debug.spelling import function_name
+from shadir.run.debug.line_trace import CallFrame, LineTrace, NamedValue
 from shadir.run.inputs import Array
 
 PAGE: Final = HtmlPage("debug", "shadir.report.debug", ["trace.js", "picture.js", "page.js"])
@@ -54,7 +53,7 @@ def render_page(
     sources = SourceTable(texts, (place_of(line.at.loc) for line in trace.lines))
     notices = list(notices)
     if trace.is_cut:
-        notices.append(f"The trace is cut: it has only the first {MAX_LINES:,} lines that ran.")
+        notices.append(f"The trace is cut: it has only the first {len(trace.lines):,} lines.")
     if not any(texts.values()):
         notices.append("The module holds no source text. Give the source, or compile it with -g.")
     data = {"files": sources.data(), "start": start, **_trace_data(trace, sources)}
@@ -77,7 +76,7 @@ def _trace_data(trace: LineTrace, sources: SourceTable) -> dict[str, object]:
         for line in trace.lines
     ]
     values = [[each.name, each.text, int(each.is_flawed), each.made_at] for each in value.items]
-    frames = [[function_name(each.function), each.depth, each.called_at] for each in frame.items]
+    frames = [[each.name, each.depth, each.called_at] for each in frame.items]
     return {"steps": steps, "values": values, "frames": frames}
 
 

@@ -1,24 +1,25 @@
-"""A trace of one invocation: the source lines that it ran, and what each read and wrote.
+"""Records a `LineTrace`.
 
 Variables are seen as they are loaded and stored, so one that an optimiser has made a value is not.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Final, NamedTuple
+from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import CONTINUE, Exit, If
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.instructions import Instr
+from shadir.ir.limits import compiling
 from shadir.ir.op import ATOMIC
 from shadir.ir.shader import Function
 from shadir.ir.types import PointerType, Type
 from shadir.ir.values import Constant, Value
 from shadir.run.debug import spelling
+from shadir.run.debug.line_trace import CallFrame, LineTrace, NamedValue, TracedLine, VariableUpdate
 from shadir.run.debug.origins import severity_of
 from shadir.run.debug.printf import PrintFormat
 from shadir.run.debug.spelling import MAX_SCALARS, UNDEFINED_MARK, ValueSpeller, function_name
@@ -27,7 +28,6 @@ from shadir.run.interpreter.lanes import Lanes
 from shadir.run.interpreter.linearize import DISCARD, LinearBlock, LinearCode, Step, Terminator
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.probe import Probe
-from shadir.run.observations import Fault
 
 MAX_LINES: Final = 50_000
 _RECENT_VALUES: Final = 256
@@ -36,70 +36,6 @@ Mode = spv.StorageClass
 # No other invocation writes these, so the trace has the store that each load sees.
 _OWN: Final = (Mode.Function, Mode.Private, Mode.Output)
 _FLAWED: Final = frozenset([UNDEFINED_MARK, "nan", "inf", "-inf"])
-
-
-class NamedValue(NamedTuple):
-    """`made_at` is the index of the line that wrote it, if one did."""
-
-    name: str
-    text: str
-    is_flawed: bool
-    made_at: int | None
-
-    def __str__(self) -> str:
-        return f"{self.name} = {self.text}"
-
-
-@dataclass(eq=False)
-class CallFrame:
-    """One run of a function. `called_at` is the index of the caller's line."""
-
-    function: Function
-    caller: CallFrame | None = None
-    called_at: int = 0
-    depth: int = 0
-
-
-class VariableUpdate(NamedTuple):
-    """What a variable holds from now on. Names may repeat, so `root` tells which it is."""
-
-    root: Value
-    is_local: bool
-    value: NamedValue
-
-
-@dataclass
-class TracedLine:
-    """`place` is the "file:line" of `at`, or empty. `events` are branches, calls and the like."""
-
-    place: str
-    at: Value
-    frame: CallFrame
-    reads: dict[str, NamedValue] = field(default_factory=dict)
-    writes: list[NamedValue] = field(default_factory=list)
-    events: list[str] = field(default_factory=list)
-    updates: list[VariableUpdate] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        place = self.place or function_name(self.frame.function)
-        done = "; ".join([*map(str, self.writes), *self.events])
-        read = f"[{', '.join(map(str, self.reads.values()))}]" if self.reads else ""
-        return f"{place}: {'  ' * self.frame.depth}{'  '.join(filter(None, [done, read]))}".rstrip()
-
-
-@dataclass
-class LineTrace:
-    """`is_cut` if it stops at `MAX_LINES`. Otherwise it ends with the invocation, or a `fault`."""
-
-    invocation: str
-    lines: list[TracedLine] = field(default_factory=list)
-    is_cut: bool = False
-    fault: Fault | None = None
-    # The index of the line on which the origin that a warning named first gave a flawed value.
-    origin_at: int | None = None
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, self.lines))
 
 
 class TraceIsFull(Exception):
@@ -187,7 +123,7 @@ class LineTracer(Probe):
         if self._open is None or (place and place != self._open):
             if len(self._lines) == MAX_LINES:
                 raise TraceIsFull
-            self._frame = self._frame or CallFrame(self.machine.interface.entry.function)
+            self._frame = self._frame or CallFrame(function_name(self.function()))
             self._lines.append(TracedLine(place, at, self._frame))
             self._open = place
             if self._returned is not None:
@@ -199,7 +135,10 @@ class LineTracer(Probe):
         assert isinstance(callee, Function)
         caller.events.append(f"calls {function_name(callee)}")
         called_at, depth = len(self._lines) - 1, caller.frame.depth + 1
-        self._frame, self._open = CallFrame(callee, caller.frame, called_at, depth), None
+        self._frame, self._open = (
+            CallFrame(function_name(callee), caller.frame, called_at, depth),
+            None,
+        )
         for variable in callee.locals:
             self._writers.pop(self.code.space.numbers[variable], None)
         line = self._line_for(self._start_of(callee))
@@ -220,14 +159,15 @@ class LineTracer(Probe):
     def _start_of(self, function: Function) -> Value:
         """Its heading, or if that has no line, the first of its instructions that has."""
         if function not in self._starts:
-            located = filter(self._line_of, [function, *function.instructions()])
+            with compiling():
+                located = filter(self._line_of, [function, *function.instructions()])
             self._starts[function] = next(located, function)
         return self._starts[function]
 
     def _return(self, instr: Instr) -> None:
         line = self._line_for(instr)
         if instr.operands:
-            name = f"{function_name(line.frame.function)}()"
+            name = f"{line.frame.name}()"
             self._returned = self._spell(name, instr.operands[0], len(self._lines) - 1)
             line.writes.append(self._returned)
         self._frame, self._open = line.frame.caller, None

@@ -12,6 +12,7 @@ from shadir.analysis.interface import Interface
 from shadir.errors import InputError
 from shadir.ir import types
 from shadir.ir.debug import source_line
+from shadir.ir.limits import compiling
 from shadir.ir.strings import string_text
 from shadir.ir.types import PointerType, Type
 from shadir.ir.values import Value
@@ -118,7 +119,8 @@ class PrintFormat:
 
 
 def formats_of(interface: Interface) -> dict[Value, PrintFormat]:
-    return {each: PrintFormat(each) for each in interface.instructions() if is_printf(each)}
+    with compiling():
+        return {each: PrintFormat(each) for each in interface.instructions() if is_printf(each)}
 
 
 class PrintLog:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -12,12 +12,14 @@ import numpy as np
 
 from shadir.analysis.interface import WORKGROUP_MODELS
 from shadir.ir.instructions import Instr
+from shadir.ir.limits import compiling
 from shadir.ir.values import Value
 from shadir.run.debug import spelling
 from shadir.run.debug.communication import communicates, uses_subgroups
 from shadir.run.debug.flaws import UNDEFINED, BufferByte, Flaw, OutputScalar, Spot, find_flaws
 from shadir.run.debug.invocations import Invocations
-from shadir.run.debug.lines import LineTrace, LineTracer, TraceIsFull
+from shadir.run.debug.line_trace import LineTrace
+from shadir.run.debug.lines import LineTracer, TraceIsFull
 from shadir.run.debug.origins import FlawOrigin, OriginTracker
 from shadir.run.debug.printf import MAX_MESSAGES, PrintFormat, PrintLog
 from shadir.run.debug.watch import VariableWatch
@@ -28,6 +30,13 @@ from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.probe import Probe
 from shadir.run.layout import layouts_of
 from shadir.run.observations import ENDLESS, Fault, Observations
+
+
+@dataclass(kw_only=True)
+class DeferredRun(Observations):
+    """Stands for a run that was put off, so that it can be debugged."""
+
+    session: DebugSession
 
 
 class DebugSession:
@@ -103,7 +112,8 @@ class DebugSession:
         It is masked where the variable is undefined, or is never used.
         """
         layouts = layouts_of(self.interface, self._inputs.subgroup_size)
-        watch = VariableWatch(name, self.interface, layouts, self.invocations.count)
+        with compiling():
+            watch = VariableWatch(name, self.interface, layouts, self.invocations.count)
         try:
             self._replay(watch, None)
         except Fault as fault:
@@ -129,7 +139,8 @@ class DebugSession:
 
     @cached_property
     def _communicates(self) -> bool:
-        return communicates(self.interface, bool(self._inputs.aliases))
+        with compiling():
+            return communicates(self.interface, bool(self._inputs.aliases))
 
     def _origins(self, spots: list[Spot]) -> dict[Spot, FlawOrigin]:
         by_items: dict[range | None, list[Spot]] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from shadir.analysis.interface import Interface
+from shadir.ir.limits import compiling
 from shadir.run.fast_math import FastMath
 from shadir.run.interpreter.float_hooks import Hooks, hooks_of
 from shadir.run.interpreter.lanes import Lanes
@@ -30,7 +31,8 @@ class HookCache:
             *(options.perturb is None, options.perturb_terms),
         )
         if key not in self._known:
-            self._known[key] = _choose(interface, options)
+            with compiling():
+                self._known[key] = _choose(interface, options)
         hooks = self._known[key]
         if options.undefined_results:
             return hooks | {v: [*hooks.get(v, ()), _undefine] for v in options.undefined_results}
