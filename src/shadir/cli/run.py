@@ -26,6 +26,7 @@ from shadir.cli.calls import (
 from shadir.cli.inputs import name_and_value, named, positive
 from shadir.errors import UsageError
 from shadir.files import shown
+from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.run import Fault, transcript
 from shadir.run.arrays import check_output_name, is_npy, save_array
@@ -35,6 +36,7 @@ from shadir.run.engines import ENGINES, check_timeout
 from shadir.run.inputs import Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.lanes import any_along
+from shadir.run.interpreter.linearize import is_printf
 from shadir.run.interpreter.options import Options
 from shadir.run.results import Results
 
@@ -132,6 +134,8 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
     if call.is_draw and not picture and not saves:
         raise UsageError("give -o FILE to draw the shader into")
     results = call.run(**options)
+    if arguments.engine != ENGINES[0] and not results.printed and _prints(shader):
+        console.warning("debugPrintfEXT prints only with --engine interpreter")
     _print_messages(results.printed)
     if picture:
         _save_colour(results, picture, arguments.mark)
@@ -139,6 +143,11 @@ def _run(shader: Shader, arguments: argparse.Namespace) -> None:
         print(text)
     for array, path in saves:
         save_array(path, array)
+
+
+def _prints(shader: Shader) -> bool:
+    with compiling():
+        return any(map(is_printf, shader.instructions()))
 
 
 def _trace(session: DebugSession, invocation: list[int]) -> None:

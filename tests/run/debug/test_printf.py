@@ -3,7 +3,8 @@
 # ruff: noqa: E501
 
 import pytest
-from support.running import program
+from support.command import shadir
+from support.running import glsl, program
 
 from shadir.errors import InputError
 from shadir.run import Fault
@@ -65,3 +66,12 @@ def test_a_fault_keeps_what_was_printed_before_it():
     with pytest.raises(Fault) as caught:
         printing('debugPrintfEXT("one"); if (unset > 0.0) debugPrintfEXT("two");').dispatch(1)
     assert caught.value.printed == ["one"]
+
+
+def test_the_command_says_that_another_engine_does_not_print(tmp_path):
+    (tmp_path / "a.spv").write_bytes(
+        glsl('void main() { debugPrintfEXT("a"); }', "comp", EXTENSIONS)
+    )
+    done = shadir("run", tmp_path / "a.spv", "--engine", "native")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "prints only with --engine interpreter" in done.stderr
