@@ -80,3 +80,19 @@ def test_a_fault_still_gives_a_page_and_a_cut_is_told(visit, tmp_path, monkeypat
     monkeypatch.setattr(lines, "MAX_LINES", 2)
     text = write_page(tmp_path, "--pixel", "0,2")[1].read_text()
     assert "The trace is cut" in text and "pixel (0, 2)" in text
+
+
+def test_the_wrappers_of_a_shadertoy_shader_are_no_steps(visit, tmp_path):
+    require("glslang")
+    (tmp_path / "a.glsl").write_text(
+        "float root(float x) { return sqrt(x); }\nvoid mainImage(out vec4 c, vec2 p) {\n"
+        "float x = -p.y;\nc = vec4(root(x)); }"
+    )
+    shadir("debug", tmp_path / "a.glsl", "--size", "1x1", "-o", tmp_path / "a.html")
+    tab = visit(tmp_path / "a.html")
+    assert tab.text_content("#stack") == "rootline 1mainImageline 4"
+    assert after(tab, "ArrowLeft") == "mainImage, line 4"
+    assert "gl_FragCoord" not in tab.text_content("#variables")
+    tab.click("#effects button")
+    assert (after(tab), after(tab, "g")) == ("mainImage, line 3", "mainImage, line 2")
+    assert after(tab, "G") == "mainImage, line 4"

@@ -51,7 +51,7 @@ def test_a_pixel_is_traced_with_its_quad_whatever_others_do(run):
         "9: sum = 4.0",
         "6: i = 1  [i = 0]",
         "6: condition is true  [i = 1]",
-        "7: sum = 5.0; condition is true  [i = 1, sum = 4.0]",
+        "7: condition is true; sum = 5.0  [i = 1, sum = 4.0]",
         "8: breaks",
         "10: hit.at.y = 5.0  [sum = 5.0]",
         "11: w = [1.0, 2.0]",
@@ -145,3 +145,13 @@ def test_refusals(run, line, message):
 def test_a_session_needs_the_option():
     with pytest.raises(UsageError, match="debug=True"):
         _ = program(FRAGMENT, "frag").draw((1, 1)).session
+
+
+def test_a_shadertoy_trace_has_no_wrappers_and_zeroes_where_declared(run, tmp_path):
+    require("glslang")
+    (tmp_path / "t.glsl").write_text(
+        "float g = 2.0;\nvoid mainImage(out vec4 c, vec2 p) {\nfloat n;\nwhile (n < 1.0) n += g; }"
+    )
+    first, second, third, *_ = run("t.glsl --size 1x1 --pixel 0,0").stdout.splitlines()
+    assert (first, third) == ("t.glsl:1: g = 2.0", "t.glsl:3: n = 0.0")
+    assert second.startswith("t.glsl:2: c = ")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Final, Generic, TypeVar
@@ -56,14 +57,16 @@ def render_page(
         notices.append(f"The trace is cut: it has only the first {len(trace.lines):,} lines.")
     if not any(texts.values()):
         notices.append("The module holds no source text. Give the source, or compile it with -g.")
-    data = {"files": sources.data(), "start": start, **_trace_data(trace, sources)}
+    data = {"files": sources.data(), **_trace_data(trace, start, sources)}
     picture = drawing and _picture(drawing)
-    return PAGE.render(title, data, notices, trace=trace, picture=picture)
+    return PAGE.render(title, data, notices, trace=trace, steps=len(trace.shown()), picture=picture)
 
 
-def _trace_data(trace: LineTrace, sources: SourceTable) -> dict[str, object]:
+def _trace_data(trace: LineTrace, start: int, sources: SourceTable) -> dict[str, object]:
     """trace.js names the fields of these rows."""
     value, frame, root = _Numbering[NamedValue](), _Numbering[CallFrame](), _Numbering[Hashable]()
+    shown = trace.shown()
+    step_of: dict[int | None, int] = {index: step for step, index in enumerate(shown)}
     steps = [
         [
             sources.key(place_of(line.at.loc)),
@@ -73,11 +76,15 @@ def _trace_data(trace: LineTrace, sources: SourceTable) -> dict[str, object]:
             line.events,
             [[root(each.root), int(each.is_local), value(each.value)] for each in line.updates],
         ]
-        for line in trace.lines
+        for line in (trace.lines[index] for index in shown)
     ]
-    values = [[each.name, each.text, int(each.is_flawed), each.made_at] for each in value.items]
-    frames = [[each.name, each.depth, each.called_at] for each in frame.items]
-    return {"steps": steps, "values": values, "frames": frames}
+    values = [
+        [each.name, each.text, int(each.is_flawed), step_of.get(each.made_at)]
+        for each in value.items
+    ]
+    frames = [[each.name, each.depth, step_of.get(each.called_at)] for each in frame.items]
+    first = min(bisect_left(shown, start), len(shown) - 1)
+    return {"start": first, "steps": steps, "values": values, "frames": frames}
 
 
 def _picture(drawing: Drawing) -> dict[str, object]:

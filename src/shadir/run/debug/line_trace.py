@@ -23,7 +23,10 @@ class NamedValue(NamedTuple):
 
 @dataclass(eq=False)
 class CallFrame:
-    """One run of a function. `called_at` is the index of the caller's line."""
+    """One run of a function. `called_at` is the index of the caller's line.
+
+    `depth` starts again at 0 under a wrapper that has no source.
+    """
 
     name: str
     caller: CallFrame | None = None
@@ -41,19 +44,29 @@ class VariableUpdate(NamedTuple):
 
 @dataclass
 class TracedLine:
-    """`place` is the "file:line" of `at`, or empty. `events` are branches, calls and the like."""
+    """`place` is the "file:line" of `at`, or empty.
+
+    `effects` are its writes and its events, which are branches, calls and the like, as they came.
+    """
 
     place: str
     at: Value
     frame: CallFrame
     reads: dict[str, NamedValue] = field(default_factory=dict)
-    writes: list[NamedValue] = field(default_factory=list)
-    events: list[str] = field(default_factory=list)
+    effects: list[NamedValue | str] = field(default_factory=list)
     updates: list[VariableUpdate] = field(default_factory=list)
+
+    @property
+    def writes(self) -> list[NamedValue]:
+        return [each for each in self.effects if not isinstance(each, str)]
+
+    @property
+    def events(self) -> list[str]:
+        return [each for each in self.effects if isinstance(each, str)]
 
     def __str__(self) -> str:
         place = self.place or self.frame.name
-        done = "; ".join([*map(str, self.writes), *self.events])
+        done = "; ".join(map(str, self.effects))
         read = f"[{', '.join(map(str, self.reads.values()))}]" if self.reads else ""
         return f"{place}: {'  ' * self.frame.depth}{'  '.join(filter(None, [done, read]))}".rstrip()
 
@@ -69,6 +82,10 @@ class LineTrace:
     # The index of the line on which the origin that a warning named first gave a flawed value.
     origin_at: int | None = None
 
+    def shown(self) -> list[int]:
+        """The indices of its lines, less those of wrappers with no source, unless none has any."""
+        indices = range(len(self.lines))
+        return [index for index in indices if self.lines[index].place] or list(indices)
+
     def __str__(self) -> str:
-        """Wrappers that have no source are left out, unless nothing has any."""
-        return "\n".join(map(str, [line for line in self.lines if line.place] or self.lines))
+        return "\n".join(str(self.lines[index]) for index in self.shown())

@@ -92,12 +92,12 @@ class LineTracer(Probe):
                 self._write(line, instr, pointer, self.load(instr, pointer))
         elif op is ops.IMAGE_WRITE:
             place, texel = (self._spell("", each).text for each in instr.operands[1:3])
-            line.events.append(f"stores {texel} at {place}")
+            line.effects.append(f"stores {texel} at {place}")
         elif instr in self._formats:
             operands = [self.value_of(each) for each in instr.operands]
-            line.events.append(f"prints {self._formats[instr].apply(operands, self._lane)!r}")
+            line.effects.append(f"prints {self._formats[instr].apply(operands, self._lane)!r}")
         elif op in (ops.KILL, ops.TERMINATE, ops.DEMOTE):
-            line.events.append("discards")
+            line.effects.append("discards")
 
     def after_block(self, block: LinearBlock) -> None:
         last, end = block.last, block.end
@@ -106,7 +106,7 @@ class LineTracer(Probe):
         if end is Terminator.BRANCH or end is Terminator.SWITCH:
             test = last.condition if isinstance(last, If | Exit) else last.operands[0]
             what = "condition" if end is Terminator.BRANCH else "selector"
-            self._line_for(last).events.append(f"{what} is {self._spell('', test).text}")
+            self._line_for(last).effects.append(f"{what} is {self._spell('', test).text}")
         elif end is Terminator.CALL:
             self._call(last)
         elif end is Terminator.RETURN:
@@ -115,7 +115,7 @@ class LineTracer(Probe):
             self._open = None
         elif isinstance(last, Exit) and last.block.parent is not last.target.owner:
             leaves = "continues" if last.target.kind == CONTINUE else "breaks"
-            self._line_for(last).events.append(leaves)
+            self._line_for(last).effects.append(leaves)
 
     def _line_for(self, at: Value) -> TracedLine:
         """An instruction that has no line of its own joins the one before."""
@@ -133,8 +133,12 @@ class LineTracer(Probe):
     def _call(self, call: Instr) -> None:
         callee, caller = call.operands[0], self._line_for(call)
         assert isinstance(callee, Function)
-        caller.events.append(f"calls {function_name(callee)}")
-        called_at, depth = len(self._lines) - 1, caller.frame.depth + 1
+        has_source = bool(self._line_of(self._start_of(callee)))
+        # A call that was added to the user's line, of a function that was added too, is not news.
+        if has_source or self._line_of(call) or not caller.place:
+            caller.effects.append(f"calls {function_name(callee)}")
+        called_at = len(self._lines) - 1
+        depth = 0 if has_source and not caller.place else caller.frame.depth + 1
         self._frame, self._open = (
             CallFrame(function_name(callee), caller.frame, called_at, depth),
             None,
@@ -153,7 +157,7 @@ class LineTracer(Probe):
                 continue
             # An `out` parameter starts with no value, which is no flaw.
             if value.text.strip(f"{UNDEFINED_MARK}(), "):
-                line.writes.append(value)
+                line.effects.append(value)
             line.updates.append(VariableUpdate(param, True, value))
 
     def _start_of(self, function: Function) -> Value:
@@ -169,7 +173,7 @@ class LineTracer(Probe):
         if instr.operands:
             name = f"{line.frame.name}()"
             self._returned = self._spell(name, instr.operands[0], len(self._lines) - 1)
-            line.writes.append(self._returned)
+            line.effects.append(self._returned)
         self._frame, self._open = line.frame.caller, None
 
     def _read(self, line: TracedLine, pointer: Value, value: Lanes) -> None:
@@ -177,7 +181,7 @@ class LineTracer(Probe):
         name = access and self._name(access)
         if not access or not name or name in line.reads:
             return
-        if line.writes and any(each.name == name for each in line.writes):
+        if line.effects and any(each.name == name for each in line.writes):
             return
         made_at = None
         if access.is_own:
@@ -201,7 +205,7 @@ class LineTracer(Probe):
         if not (name := self._name(access)):
             return
         written = self._named(name, value, access.type, index)
-        line.writes.append(written)
+        line.effects.append(written)
         whole = self._access_of(access.path.root) if access.path.steps else None
         if whole and whole.is_own and whole.name and len(whole.offsets) <= MAX_SCALARS:
             written = self._named(whole.name, self.load(instr, whole.path.root), whole.type, index)

@@ -16,7 +16,7 @@ from shadir.ir.debug import is_debug_set
 from shadir.ir.instructions import Instr
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Function, Shader
-from shadir.ir.values import Variable
+from shadir.ir.values import Constant, Variable
 from shadir.sources import glslang, languages
 from shadir.sources.options import SourceOptions
 from shadir.sources.shadertoy import webgl
@@ -26,6 +26,7 @@ from shadir.sources.shadertoy.preamble import BLOCK, CHANNELS, PREFIX, preamble
 _PROBE: Final = f"{PREFIX}probe"
 _FOR_DECLARATIONS: Final = (f"-Pvoid {_PROBE}s() {{ float {_PROBE}; }}", "--keep-uncalled")
 _LINE_OF_MEMBER: Final = 3
+_LINE_OF_VARIABLE: Final = 3
 # After a syntax error, glslang also misses the body of the function that we call.
 _ECHO: Final = re.compile(r"\n.*No function definition.*\n\s*mainImage\(.*")
 _MISMATCH: Final = re.compile(r"'tex\w+' : no matching overloaded function")
@@ -96,9 +97,12 @@ def _declarations(shader: Shader, twin: Shader) -> webgl.Declarations | None:
             if a.op is ops.DEREF_VAR
         }
         for instr, other in pairs:
-            for operand in [each for note in other.notes or () for each in note.operands]:
-                if isinstance(variable := variables.get(operand), Variable):
-                    found[variable] = instr
+            for note in other.notes or ():
+                described, subject = note.operands[:2]
+                if isinstance(variable := variables.get(subject), Variable):
+                    line = described.operands[_LINE_OF_VARIABLE]
+                    assert isinstance(line, Constant)
+                    found[variable] = instr, line.bits
     return found
 
 

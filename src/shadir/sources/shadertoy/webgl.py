@@ -6,14 +6,16 @@ from collections.abc import Callable
 
 from shadir.grammar import spv
 from shadir.ir import ops
+from shadir.ir.debug import Location
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.textures import decode
 from shadir.ir.values import Variable
 
-# For each local variable of the source, the instruction that follows its declaration.
-Declarations = dict[Variable, Instr]
+# For each local variable of the source, the instruction that follows its declaration, and the
+# declaration's line.
+Declarations = dict[Variable, tuple[Instr, int]]
 
 
 def expand_smoothstep(shader: Shader) -> None:
@@ -54,14 +56,18 @@ def zero_variables(shader: Shader, find_declarations: Callable[[], Declarations]
     unset = [pair for function in shader.functions for pair in _unset_locals(function)]
     declared = find_declarations() if any(_is_in_loop(use) for _, use in unset) else {}
     for variable, use in unset:
+        loc = None
         if variable in declared:
-            b = Builder.before(declared[variable])
+            following, line = declared[variable]
+            b = Builder.before(following)
+            if following.loc is not None and following.loc.file is not None:
+                loc = Location(following.loc.file, line, 0, (), ())
         elif use.op is ops.CALL and len(variable.users()) <= 2:
             # glslang's temporary for an `out` argument, which only the copy back reads.
             b = Builder.before(use)
         else:
             b = Builder(use.block.function)
-        b.loc = None
+        b.loc = loc
         b.store(variable, shader.constants.null(variable.data_type))
 
 
