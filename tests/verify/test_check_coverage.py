@@ -7,6 +7,7 @@ from support.shaders import module, shader
 
 import shadir
 from shadir.analysis.interface import describe
+from shadir.formats.spirv.reader import read_spirv
 from shadir.verify.check import modules
 from shadir.verify.check.options import CheckOptions, FixedInputs
 from shadir.verify.check.slicing import DependenceGraph
@@ -65,6 +66,25 @@ def test_code_is_live_if_it_can_run_and_is_used(body, is_live):
     ir = shader("frag", FRAGMENT, body)
     live = DependenceGraph(describe(ir, ir.entry_points[0])).live
     assert ("tan" in [instr.op.name for instr in live]) == is_live
+
+
+def test_what_only_a_callback_stores_is_live():
+    declarations = """
+    #extension GL_KHR_memory_scope_semantics : require
+    #extension GL_KHR_cooperative_matrix : require
+    #extension GL_NV_cooperative_matrix2 : require
+    layout(local_size_x = 32) in;
+    layout(binding = 0) buffer B { float x; float d[]; };
+    float put(const uint row, const uint column, const float e) { return d[row * 8 + column] = e; }
+    """
+    body = """
+    coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator> m =
+        coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>(tan(x)), unread;
+    coopMatPerElementNV(unread, m, put);
+    """
+    ir = read_spirv(module("comp", declarations, body, "vulkan1.3"))
+    live = DependenceGraph(describe(ir, ir.entry_points[0])).live
+    assert "tan" in [instr.op.name for instr in live]
 
 
 def test_too_little_coverage_is_no_pass_unless_the_rest_is_proved():

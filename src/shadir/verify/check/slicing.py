@@ -47,8 +47,16 @@ class DependenceGraph:
             self._pass(instr, callee.params, operands[1:])
         elif op is ops.RETURN:
             self._incoming[instr.block.function] += [(instr, each) for each in operands]
-        elif not op.traits & STRUCTURE and self._is_effect(instr):
-            self.effects.append(instr)
+        elif not op.traits & STRUCTURE:
+            self._pass_to_callbacks(instr)
+            if self._is_effect(instr):
+                self.effects.append(instr)
+
+    def _pass_to_callbacks(self, instr: Instr) -> None:
+        """An instruction calls the functions that it names, with arguments made of its operands."""
+        for each in () if instr.op.is_non_semantic else instr.operands:
+            if isinstance(each, Function):
+                self._pass(instr, each.params, [instr] * len(each.params))
 
     def _pass(self, instr: Instr, params: list[Param], arguments: list[Value]) -> None:
         for param, argument in zip(params, arguments, strict=True):
