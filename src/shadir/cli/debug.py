@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 
 import numpy as np
 
 from shadir.cli import console
 from shadir.cli.calls import FAULTED, ShaderCall, add_call_arguments, fault_message, load_shader
-from shadir.cli.inputs import named
+from shadir.cli.pages import add_page_argument, write_page
 from shadir.errors import UsageError
-from shadir.files import is_same_file, shown
 from shadir.report.debug.page import PAGE, Drawing, render_page
 from shadir.run.arrays import as_picture
 from shadir.run.debug.session import DebugSession
@@ -22,22 +20,12 @@ from shadir.run.observations import ENDLESS, Fault, Observations
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_call_arguments(parser)
-    add = parser.add_argument
-    add("-o", "--output", metavar="PAGE", type=named, required=True, help="an HTML file, or -")
+    add_page_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path, output = arguments.shader, arguments.output
-    if is_same_file(path, output):
-        raise UsageError(f"{shown(output)}: the page would replace the shader")
-    if output != "-":
-        PAGE.output.check(output)
-    status, page = _debug(path, arguments)
-    if output == "-":
-        sys.stdout.buffer.write(page)
-    else:
-        PAGE.output.write(output, page)
-    return status
+    path = arguments.shader
+    return write_page(PAGE.output, path, arguments.output, lambda: _debug(path, arguments))
 
 
 def _debug(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 
 from shadir.cli import checking, console
-from shadir.cli.inputs import add_source_arguments, load_input, named
+from shadir.cli.inputs import add_source_arguments, load_input
+from shadir.cli.pages import add_page_argument, write_page
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
 from shadir.driver import Recipe, compile_module, faults_as_errors
-from shadir.errors import UsageError
-from shadir.files import is_same_file, shown
+from shadir.files import shown
 from shadir.ir.limits import compiling
 from shadir.report.explain.page import PAGE, render_page
 from shadir.report.explain.recording import Recording
@@ -19,26 +18,18 @@ from shadir.verify.check.options import CheckOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
-    add("-o", "--output", metavar="PAGE", type=named, required=True, help="an HTML file, or -")
+    parser.add_argument("input", metavar="IN", help="SPIR-V, IR text, GLSL, HLSL or assembly")
+    add_page_argument(parser)
     add_recipe_arguments(parser)
     add_source_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path, output = arguments.input, arguments.output
-    if is_same_file(path, output):
-        raise UsageError(f"{shown(output)}: the page would replace the shader")
-    if output != "-":
-        PAGE.output.check(output)
-    with console.redirect_prints(output):
-        status, page = _explain(path, arguments)
-    if output == "-":
-        sys.stdout.buffer.write(page)
-    else:
-        PAGE.output.write(output, page)
-    return status
+    def render() -> tuple[int, bytes]:
+        with console.redirect_prints(arguments.output):
+            return _explain(arguments.input, arguments)
+
+    return write_page(PAGE.output, arguments.input, arguments.output, render)
 
 
 def _explain(path: str, arguments: argparse.Namespace) -> tuple[int, bytes]:
