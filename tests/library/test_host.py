@@ -42,6 +42,8 @@ def settings():
 @pytest.fixture(autouse=True)
 def host():
     """One with settings of its own."""
+    # An earlier test's pool may have frozen objects, whose count falls whenever one dies.
+    gc.unfreeze()
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(HOST_LIMIT)
     with np.errstate(all="raise"):
