@@ -58,7 +58,7 @@ class _IfConverter:
             return False
         if not all(self._can_select(param) for param in branch.merge.params):
             return False
-        cost = 0
+        cost = 0.0
         for arm in branch.blocks:
             end = arm.terminator
             if not isinstance(end, Exit) or end.target is not branch.merge:

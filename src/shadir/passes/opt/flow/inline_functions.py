@@ -19,7 +19,7 @@ from typing import Final
 
 from shadir.analysis import alias
 from shadir.analysis.call_graph import CallGraph, root_functions
-from shadir.analysis.costs import written_size
+from shadir.analysis.sizes import written_size
 from shadir.errors import UsageError
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops

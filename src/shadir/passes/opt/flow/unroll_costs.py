@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import Accesses
-from shadir.analysis.costs import written_size
+from shadir.analysis.sizes import written_size
 from shadir.analysis.trip_count import CountedExit, is_constant_once_unrolled
 from shadir.grammar import spv
 from shadir.ir import ops

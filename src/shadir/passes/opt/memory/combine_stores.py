@@ -19,9 +19,9 @@ from typing import Final
 
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary, is_sole_access
-from shadir.analysis.costs import access_cost, chain_cost
 from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.sizes import access_cost, chain_cost
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.constants import is_known

@@ -12,8 +12,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import is_ordinary
-from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.sizes import access_cost
 from shadir.ir import flags, ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder

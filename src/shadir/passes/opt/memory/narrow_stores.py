@@ -14,8 +14,8 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.clobbers import Clobbers
-from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.sizes import access_cost
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import Path, constant_index, is_step, pointer_type

@@ -15,9 +15,9 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.accesses import Accesses
-from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
 from shadir.analysis.invariance import has_invariant_part
+from shadir.analysis.sizes import access_cost
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, Exit, Join, Loop

@@ -13,8 +13,8 @@ from __future__ import annotations
 
 from shadir.analysis import alias
 from shadir.analysis.accesses import Accesses
-from shadir.analysis.costs import access_cost
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.sizes import access_cost
 from shadir.ir import ops, types
 from shadir.ir.constants import is_known
 from shadir.ir.derefs import constant_index, pointer_type

@@ -19,9 +19,9 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.clobbers import Clobbers
-from shadir.analysis.costs import access_cost, chain_cost
 from shadir.analysis.deref_tree import DerefNode, DerefTree
 from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.sizes import access_cost, chain_cost
 from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.derefs import Path, is_step, pointer_type
