@@ -8,6 +8,7 @@ DECLARATIONS = """
 capability Shader, GroupNonUniformArithmetic, ShaderNonUniform, DemoteToHelperInvocation
 struct $Data [Block] { words: array<u32, stride 4> [Offset(0)] }
 struct $Scene [Block] { near: f32x4 [Offset(0)]; far: f32x4 [Offset(16)] }
+struct $Mixed { high: f32; low: f32 [RelaxedPrecision] }
 %data = var StorageBuffer $Data [DescriptorSet(0), Binding(0)]
 %other = var StorageBuffer $Data [DescriptorSet(0), Binding(1)]
 %coherent = var StorageBuffer $Data [DescriptorSet(0), Binding(2), Coherent]

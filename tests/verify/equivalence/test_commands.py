@@ -53,9 +53,10 @@ def test_a_difference_comes_with_an_input():
 
 
 def test_no_proof_and_no_difference_is_status_3_with_the_place():
-    done = against(SUM + "; %s = fmul %x, %y [relaxed]; store %real, %s")
+    done = against("%r = iadd %i, %j [relaxed]; store %whole, %r")
     assert done.returncode == 3
-    assert done.stdout.startswith("not proved\n  in B, at instruction 21 (fmul) of 'main': only B")
+    assert done.stdout.startswith("not proved\n  in B, at instruction 18 (iadd) of 'main': the out")
+    assert "RelaxedPrecision only in B" in done.stdout
     assert "too many steps" in against(SUM, "--proof-steps", "9").stdout
 
 

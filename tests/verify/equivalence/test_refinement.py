@@ -25,6 +25,10 @@ EQUIVALENT = """
 - %s = fadd %x, %y; %r = fmul %s, %z
 + %a = fmul %x, %z; %r = fma %y, %z, %a
   store %real, %r
+# distributing at relaxed precision
+- %s = fadd %x, 0.1 [relaxed]; %r = fmul %s, %z [relaxed]
++ %a = fmul %x, %z [relaxed]; %r = fma 0.1, %z, %a [relaxed]
+  store %real, %r
 # constants that round when folded
 - %a = fmul %x, 0.1; %b = fdiv %a, 3.0
 + %b = fmul %x, 0.033333335
@@ -170,10 +174,45 @@ REFINEMENTS = """
   %a = fmul %x, %y [relaxed]; store %depth, %a
 - store %real, %a
 + %b = fmul %x, %y; store %real, %b
-# full precision in a sum that is regrouped: RelaxedPrecision
-- %a = iadd %j, %n [relaxed]; %r = iadd %a, %i
-+ %a = iadd %i, %j; %r = iadd %a, %n
-  store %whole, %r
+# full precision after a branch on a relaxed twin: RelaxedPrecision
+  %a = fmul %x, %y [relaxed]; %e = flt %a, %z
+- if %e { store %real, %a }
++ if %e { %b = fmul %x, %y; store %real, %b }
+# full precision in one of two uses: RelaxedPrecision
+  %a = fmul %x, %y [relaxed]; %s = sin %a
+- %r = fadd %s, %a
++ %b = fmul %x, %y; %r = fadd %s, %b
+  store %real, %r
+# full precision in one of two branches: RelaxedPrecision
+  %a = fmul %x, %y [relaxed]; %e = flt %a, %z; if %e { store %whole, %i }
+- %g = flt %a, 1.0
++ %b = fmul %x, %y; %g = flt %b, 1.0
+  if %g { store %real, %x }
+# a difference that is relaxed only afterwards: RelaxedPrecision
+- %r = fsub %x, %y [relaxed]
++ %a = fsub %x, %y; %r = mov %a [relaxed]
+  store %real, %r
+# a comparison at full precision: RelaxedPrecision
+- %e = flt %x, %z [relaxed]
++ %e = flt %x, %z
+  if %e { store %whole, %i }
+# a constant that needs 32 bits: RelaxedPrecision
+- %r: u32 = mov 70000 [relaxed]; store %whole, %r
++ store %whole, 70000
+# constants that need 32 bits, for a result that does not: RelaxedPrecision
+- %r: u32 = udiv 70000, 10000 [relaxed]; store %whole, %r
++ store %whole, 7
+# a member at full precision: RelaxedPrecision
+- %v = var $Mixed; %m = member %v, low
++ %v = var $Mixed; %m = member %v, high
+  store %m, %x; %r = load %m; store %real, %r
+# a sum at full precision in a loop: differ
+  %r: f32 = loop (%k: u32 = 0, %s: f32 = 0.0) {
+    %more = ult %k, %n; break %s unless %more; %a = fmul %x, %y [relaxed]
+-   %t = fadd %s, %a [relaxed]
++   %t = fadd %s, %a
+  } continuing { %l = iadd %k, 1; repeat %l, %t }
+  store %real, %r
 # full precision: RelaxedPrecision
 - %r = fmul %x, %y [relaxed]
 + %r = fmul %x, %y
@@ -208,6 +247,10 @@ DIFFERENT = """
 - %r = fmul %x, %y [exact]
 + %r = fmul %x, %y
   store %real, %r
+# a relaxed sum that becomes signed: RelaxedPrecision
+- %r = iadd %i, %j [relaxed]
++ %s: i32 = iadd %i, %j [relaxed]; %r: u32 = bitcast %s
+  store %whole, %r
 # a test for NaN: differ
 - %e = fune %x, %x; %r = select %e, %i, %j; store %whole, %r
 + store %whole, %j

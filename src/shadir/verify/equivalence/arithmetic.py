@@ -8,7 +8,7 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import flags, types
-from shadir.ir.op import BY_COMPONENT, COMPONENTWISE, PACKS
+from shadir.ir.op import BY_COMPONENT, COMPONENTWISE, PACKS, Op
 from shadir.ir.shader import EntryPoint
 from shadir.ir.types import Type
 from shadir.ir.values import Value
@@ -70,18 +70,16 @@ class Arithmetic:
         self._is_exact = exact or not modes.isdisjoint(_FLOAT_CONTROLS)
         self._is_ieee = modes.isdisjoint(_NOT_IEEE)
 
-    def evaluate(self, instr: Value, operands: Sequence[Tree]) -> Tree | None:
-        """None if the instruction does more than compute."""
-        op, name = instr.op, instr.op.name
+    def evaluate(self, instr: Value, operands: Sequence[Tree]) -> Tree:
+        """For an op that `is_arithmetic`."""
+        name = instr.op.name
         if name in _MOVES:
             return _MOVES[name](self, instr, *operands)
         if name in integer_ops.MEANINGS:
             return _by_component(partial(self._integer, instr), instr.type, operands)
         if name in float_ops.COMPONENTWISE or name in float_ops.GEOMETRIC:
             return self._float(instr, operands)
-        if op.pure and op.traits & _OTHER_COMPUTATIONS:
-            return self._uninterpreted(instr, operands)
-        return None
+        return self._uninterpreted(instr, operands)
 
     def _manner(self, instr: Value) -> Hashable:
         return instr.flags & _MANNER, self._describe.decorations(instr.decorations)
@@ -230,6 +228,16 @@ _MOVES: Final[dict[str, Callable[..., Tree]]] = {
     "any": Arithmetic._any,
     "all": Arithmetic._all,
 }
+_KNOWN: Final = {*_MOVES, *integer_ops.MEANINGS, *float_ops.COMPONENTWISE, *float_ops.GEOMETRIC}
+
+
+def is_arithmetic(op: Op) -> bool:
+    """Whether it only computes."""
+    return op.name in _KNOWN or bool(op.pure and op.traits & _OTHER_COMPUTATIONS)
+
+
+def is_move(op: Op) -> bool:
+    return op.name in _MOVES
 
 
 def _tests_for_nan(name: str, terms: list[Expr]) -> bool:

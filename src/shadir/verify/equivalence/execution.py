@@ -6,12 +6,12 @@ from collections.abc import Hashable, Sequence
 from typing import Final
 
 from shadir.grammar import spv
-from shadir.ir import ops, types
+from shadir.ir import flags, ops, types
 from shadir.ir.control import MERGE, Exit, If, Join, Loop, Switch
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import EntryPoint, Function
 from shadir.ir.values import Value, Variable
-from shadir.verify.equivalence import integers, varyings
+from shadir.verify.equivalence import integers, precision, varyings
 from shadir.verify.equivalence.instructions import FloatModel, Instructions
 from shadir.verify.equivalence.loop_shapes import LoopShape
 from shadir.verify.equivalence.loops import Loops
@@ -104,7 +104,10 @@ class Execution:
         state.arrive_at(function)
         self._calls.pop()
         self._values = caller
-        return state.cells.pop(_RESULT, ())
+        result = state.cells.pop(_RESULT, ())
+        if function.flags & flags.RELAXED:
+            return precision.relaxed(self._graph, function.type, result)
+        return result
 
     def _get(self, value: Value) -> Tree:
         tree = self._values.get(value)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, flags, ops, types
 from shadir.ir.derefs import pointer_type
+from shadir.ir.op import TEXTURE
 from shadir.ir.shader import EntryPoint
 from shadir.ir.values import HOLE, Constant, Declaration, Value, Variable
-from shadir.verify.equivalence.arithmetic import Arithmetic
+from shadir.verify.equivalence import precision
+from shadir.verify.equivalence.arithmetic import Arithmetic, is_arithmetic, is_move
 from shadir.verify.equivalence.declarations import Describer
 from shadir.verify.equivalence.effects import Effects
 from shadir.verify.equivalence.memory import SymbolicMemory
@@ -124,7 +127,9 @@ class Instructions:
     def _specialised(self, value: Value, operands: list[Tree]) -> Tree | None:
         inner, *literals = [word for word in value.literals if word != HOLE]
         op = ops.BY_OPCODE.get(("", inner))
-        if op is None or not all(each.type.plain for each in (value, *value.operands)):
+        if op is None or not is_arithmetic(op):
+            return None
+        if not all(each.type.plain for each in (value, *value.operands)):
             return None
         instr = Value(op, value.type, value.operands, tuple(literals), False)
         instr.flags = flags.EXACT
@@ -133,15 +138,30 @@ class Instructions:
     def evaluate(self, instr: Value, operands: Sequence[Tree]) -> Tree:
         if self._tracks_fast_math:
             operands = [self._assuming_finite(instr, each) for each in operands]
+        if instr.flags & flags.RELAXED and not instr.op.traits & TEXTURE:
+            return self._finish(instr, self._evaluate_relaxed(instr, operands))
         return self.finish(instr, self._evaluate(instr, operands))
+
+    def _evaluate_relaxed(self, instr: Value, operands: Sequence[Tree]) -> Tree:
+        graph, type = self._graph, instr.type
+        if is_arithmetic(instr.op) and type.scalar_kind and type.width == precision.WIDTH:
+            compute = partial(self._arithmetic.evaluate, instr)
+            return precision.computed(graph, type, operands, compute, only_moves=is_move(instr.op))
+        if not instr.op.is_deref:
+            pairs = zip(instr.operands, operands, strict=True)
+            operands = [precision.relaxed(graph, value.type, each) for value, each in pairs]
+        return precision.relaxed(graph, type, self._evaluate(instr, operands))
 
     def finish(self, instr: Value, result: Tree) -> Tree:
         """Apply the decorations that any result may have."""
+        if instr.flags & flags.RELAXED:
+            result = precision.relaxed(self._graph, instr.type, result)
+        return self._finish(instr, result)
+
+    def _finish(self, instr: Value, result: Tree) -> Tree:
         for decoration in instr.decorations:
             if decoration.kind not in _MODELLED:
                 raise Unproved(f"{name_of(spv.Decoration, decoration.kind)} is not modelled here")
-        if instr.flags & flags.RELAXED and instr.type.scalar_kind:
-            result = self._state.relax(result)
         return self._assuming_finite(instr, result) if self._tracks_fast_math else result
 
     def _assuming_finite(self, instr: Value, tree: Tree) -> Tree:
@@ -183,8 +203,8 @@ class Instructions:
         elif op in _EMITS:
             name, scalars = self.outputs.take()
             self._effects.event((op.name, name), [*operands, *scalars], is_convergent=False)
-        elif (result := self._arithmetic.evaluate(instr, operands)) is not None:
-            return result
+        elif is_arithmetic(op):
+            return self._arithmetic.evaluate(instr, operands)
         else:
             return self._effects.evaluate(instr, operands)
         return ()

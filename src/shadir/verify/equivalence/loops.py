@@ -97,8 +97,7 @@ class Loops:
         self._patience = patience
         self.summaries = summaries
         self._refinement = refinement
-        # The terms that loops carry, and what another limit on trips might have changed.
-        self.carried: list[Expr] = []
+        # What another limit on trips might have changed.
         self.longest_unrolled = 0
         self.shortest_kept = math.inf
         # Whether an enclosing loop is in a round that only guesses.
@@ -238,8 +237,6 @@ class Loops:
         summary.is_taken = True
         if self._is_guessing:
             return last
-        self.carried += map(term_of, last.following.values())
-        self.carried += [last.repeats, *map(term_of, last.initial.values())]
         for cause, hazard in self._refinement(summary.rounds[-1].hazards).unmatched(last.hazards):
             unmatched = self._graph.apply(cause.detail, OPAQUE, self._graph.symbol(OPAQUE))
             self._state.add_hazard(unmatched, entry.guard, hazard.place)

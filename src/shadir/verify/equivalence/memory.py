@@ -16,7 +16,7 @@ from shadir.ir.locations import is_arrayed
 from shadir.ir.shader import EntryPoint
 from shadir.ir.types import ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
-from shadir.verify.equivalence import integers, world
+from shadir.verify.equivalence import integers, precision, world
 from shadir.verify.equivalence.declarations import Describer, has_built_in_members
 from shadir.verify.equivalence.state import SymbolicState
 from shadir.verify.equivalence.terms import CONSTANT, OPAQUE, TRUE, Expr, Unproved
@@ -266,7 +266,8 @@ class SymbolicMemory:
         graph, type = self._graph, pointer_type(deref).pointee
         if isinstance(pointer, LocalPointer):
             self._access_local(pointer, operands)
-            return self.read(self._state.cells[pointer.variable], pointer.steps, type)
+            value = self.read(self._state.cells[pointer.variable], pointer.steps, type)
+            return self._as_held(deref, pointer, value)
         place = self.access(READS, deref, pointer, operands)
         require_modelled(graph, type)
 
@@ -279,16 +280,23 @@ class SymbolicMemory:
                 self._state.change_world(event)
             return world.load(graph, sort_of(scalar), self._state.world, address)
 
-        return self._gather(place, type, leaf)
+        return self._as_held(deref, pointer, self._gather(place, type, leaf))
+
+    def _as_held(self, deref: Value, pointer: Tree, value: Tree) -> Tree:
+        """With the precision of the place that it is loaded from or stored to."""
+        graph, is_relaxed = self._graph, precision.is_relaxed_pointer(deref)
+        if isinstance(pointer, LocalPointer):
+            is_relaxed |= precision.is_relaxed_pointer(pointer.variable)
+            value = precision.in_members(graph, pointer.variable.data_type, pointer.steps, value)
+        return precision.relaxed(graph, pointer_type(deref).pointee, value) if is_relaxed else value
 
     def store(
         self, deref: Value, pointer: Tree, value: Tree, operands: tuple[Hashable, ...]
     ) -> None:
         graph, state, type = self._graph, self._state, pointer_type(deref).pointee
+        value = self._as_held(deref, pointer, value)
         if isinstance(pointer, LocalPointer):
             self._access_local(pointer, operands)
-            if pointer.variable.flags & flags.RELAXED:
-                value = state.relax(value)
             cell = state.cells[pointer.variable]
             state.cells[pointer.variable] = self.write(cell, pointer.steps, value)
             return

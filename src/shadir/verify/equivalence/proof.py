@@ -18,12 +18,12 @@ from shadir.ir.values import Value, Variable
 from shadir.verify.equivalence.execution import Execution
 from shadir.verify.equivalence.instructions import FloatModel
 from shadir.verify.equivalence.loops import NO_COUNTERPART, Loops
+from shadir.verify.equivalence.precision import LOW
 from shadir.verify.equivalence.refinement import Pairing, Refinement
 from shadir.verify.equivalence.solver import Z3
 from shadir.verify.equivalence.state import UNDEFINED, SymbolicState
 from shadir.verify.equivalence.terms import (
     CONSTANT,
-    SELECT,
     TRUE,
     Expr,
     ExprGraph,
@@ -153,7 +153,6 @@ class _Attempt:
         self._execute("A", a, None)
         pairing = Pairing(self._graph, self._solver)
         self._execute("B", b, pairing)
-        results: list[Expr] = []
         for ours, theirs in zip(self._runs["A"], self._runs["B"], strict=True):
             if _settings(ours) != _settings(theirs):
                 raise Unproved("the execution modes, the workgroup size or the memory model differ")
@@ -166,11 +165,9 @@ class _Attempt:
                 what = cause.detail if isinstance(cause.detail, str) else cause.detail[0]
                 self._blamed = hazard.place, "B"
                 raise Unproved(f"B {what}" + ("" if what == NO_COUNTERPART else " where A may not"))
-            results += self._compare_results(refinement, ours, theirs) + theirs.loops.carried
-        self._compare_precision(pairing, results)
+            self._compare_results(refinement, ours, theirs)
 
-    def _compare_results(self, refinement: Refinement, a: Execution, b: Execution) -> list[Expr]:
-        """B's terms for all that it does."""
+    def _compare_results(self, refinement: Refinement, a: Execution, b: Execution) -> None:
         graph, labels = self._graph, a.instructions.outputs.labels | b.instructions.outputs.labels
         claims = [
             ("whether the invocation returns", TRUE, a.returns, b.returns),
@@ -185,22 +182,7 @@ class _Attempt:
             if not refinement.refines(guard, ours, theirs):
                 x, y = refinement.first_mismatch(guard, ours, theirs)
                 self._blame(max(x, y, key=lambda each: (each.op != CONSTANT, each.id)))
-                weaker = "be undefined" + (" or have RelaxedPrecision" if b.state.relaxed else "")
-                raise Unproved(f"{what} may " + (f"{weaker} in B" if x is y else "differ"))
-        return [each[3] for each in claims]
-
-    def _compare_precision(self, pairing: Pairing, results: list[Expr]) -> None:
-        ours, theirs = (
-            {term for run in side for term in run.state.relaxed} for side in self._runs.values()
-        )
-        for term in cone(results) if theirs else ():
-            # To choose among relaxed values loses nothing more.
-            is_choice = term.op == SELECT and ours.issuperset(term.args[1:])
-            if term.op == CONSTANT or is_choice or ours.intersection(pairing.partners[term]):
-                ours.add(term)
-            elif term in theirs and term not in ours:
-                self._blame(term)
-                raise Unproved("only B computes this with RelaxedPrecision")
+                raise Unproved(f"{what} may {'be undefined in B' if x is y else _differ(theirs)}")
 
     def _blame(self, term: Expr) -> None:
         """Find the instruction that made a term."""
@@ -208,6 +190,11 @@ class _Attempt:
             for run in runs:
                 if at := bisect_right(run.marks, term.id, key=lambda mark: mark[0]):
                     self._blamed = run.marks[at - 1][1], side
+
+
+def _differ(in_b: Expr) -> str:
+    is_relaxed = any(each.op == LOW for each in cone([in_b]))
+    return "differ, or have RelaxedPrecision only in B" if is_relaxed else "differ"
 
 
 def _settings(run: Execution) -> Hashable:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Final, Protocol
 
-from shadir.verify.equivalence import integers, polynomials
+from shadir.verify.equivalence import integers, polynomials, precision
 from shadir.verify.equivalence.effects import IN_QUADS
 from shadir.verify.equivalence.floats import EXACT
 from shadir.verify.equivalence.memory import OUT_OF_RANGE, READS, WRITES, is_surely_inside
@@ -67,8 +67,6 @@ class Pairing:
         self.atoms: dict[Hashable, list[Expr]] = defaultdict(list)
         for atom in graph.atoms:
             self.atoms[_kind(atom)].append(atom)
-        # For terms of B, those of A that they were found to equal somewhere.
-        self.partners: dict[Expr, list[Expr]] = defaultdict(list)
         self._refinements: dict[int, Refinement] = {}
 
     def given(self, hazards: dict[Expr, Hazard]) -> Refinement:
@@ -197,8 +195,6 @@ class _Matcher:
             # A pair can come up again while it is being compared, by way of a translation.
             self._pairs[a, b] = FALSE
             found = self._pairs[a, b] = self._compare(a, b)
-            if found is not FALSE:
-                self._pairing.partners[b].append(a)
         return found
 
     def _compare(self, a: Expr, b: Expr) -> Expr:
@@ -209,7 +205,13 @@ class _Matcher:
             return FALSE
         if a.sort == BOOL:
             return graph.negate(graph.differ(self.translate(a), self.translate(b)))
-        found = self._by_cases(a, b) if SELECT in (a.op, b.op) else self._by_arguments(a, b)
+        if SELECT in (a.op, b.op):
+            found = self._by_cases(a, b)
+        elif a.op in (precision.LOW, precision.CUT):
+            pair = precision.simpler_pair(graph, a, b)
+            found = FALSE if pair is None else self.where(*pair)
+        else:
+            found = self._by_arguments(a, b)
         if found is not TRUE and SELECT not in (a.op, b.op):
             for when, rest in self._neutral_cases(a):
                 found = graph.either(found, graph.both(when, self.where(rest, b)))

@@ -7,7 +7,6 @@ as a division or the use of a descriptor. B may meet one only where A meets the 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import partial
 from typing import Final, NamedTuple
 
 from shadir.ir.values import Value
@@ -20,10 +19,7 @@ from shadir.verify.equivalence.values import (
     Tree,
     choose,
     conditions_by_cause,
-    leaves,
-    map_leaves,
     narrowed,
-    relaxed,
     term_of,
 )
 
@@ -71,8 +67,6 @@ class SymbolicState:
         self.hazards: dict[Expr, Hazard] = {}
         # The paths that have left for a join, a function's end or the invocation's.
         self.arrivals: dict[Hashable, list[PathState]] = {}
-        # The results of instructions that have `RelaxedPrecision`.
-        self.relaxed: set[Expr] = set()
         self.place: Value | None = None
 
     def leave_for(self, target: Hashable) -> None:
@@ -91,11 +85,6 @@ class SymbolicState:
 
     def change_world(self, world: Expr) -> None:
         self.cells[WORLD] = world
-
-    def relax(self, tree: Tree) -> Tree:
-        """A value as it is with `RelaxedPrecision`."""
-        self.relaxed.update(map(term_of, leaves(tree)))
-        return map_leaves(partial(relaxed, self.graph), tree)
 
     def add_hazard(self, cause: Expr, condition: Expr, place: Value | None) -> None:
         if (known := self.hazards.get(cause)) is not None:

@@ -35,9 +35,8 @@ POISON: Final = TRUE
 CERTAIN: Final = (POISON, UNWRITTEN)
 # A scalar with risks, as one term: [term, cause, condition, cause, condition, ...].
 TAINTED: Final = "tainted"
-# The `detail` of two causes.
+# The `detail` of a cause.
 NOT_FINITE: Final = "is not finite"
-RELAXED: Final = "has relaxed precision"
 # With a term, a key of the graph's memo: that result of a partial op is known to exist.
 HAS_VALUE: Final = "has a value"
 # Vulkan gives a signed remainder no value if an operand is negative.
@@ -132,12 +131,6 @@ def in_domain(graph: ExprGraph, name: str, scalar: Scalar) -> Scalar:
     if name not in _PARTIAL or term.op == CONSTANT or (HAS_VALUE, term) in graph.memo:
         return scalar
     return endangered(scalar, graph.apply("has no value", OPAQUE, term))
-
-
-def relaxed(graph: ExprGraph, scalar: Tree) -> Scalar:
-    """One risk stands for all loss of precision, and passes to whatever is computed from it."""
-    is_spared = term_of(scalar).op == CONSTANT or term_of(scalar).sort == BOOL
-    return endangered(scalar, graph.apply(RELAXED, OPAQUE), FALSE if is_spared else TRUE)
 
 
 def conditions_by_cause(graph: ExprGraph, risks: Risks) -> dict[Expr, Expr]:

@@ -14,8 +14,9 @@ from shadir.ir import decorations, flags
 from shadir.ir.locations import Site, block_decorations, is_arrayed
 from shadir.ir.shader import EntryPoint
 from shadir.ir.values import Variable
+from shadir.verify.equivalence.precision import is_constant
 from shadir.verify.equivalence.state import SymbolicState
-from shadir.verify.equivalence.terms import CONSTANT, CONVERGENT, TRUE, Expr, ExprGraph
+from shadir.verify.equivalence.terms import CONVERGENT, TRUE, Expr, ExprGraph
 from shadir.verify.equivalence.values import (
     NEVER_WRITTEN,
     Risky,
@@ -99,7 +100,7 @@ def _input(
         return Risky(graph.constant(sort_of(site.type), 0), NEVER_WRITTEN)
     scalar, is_relaxed = output
     is_copied = vertex is not None or site.is_flat
-    if isinstance(scalar, Expr) and scalar.op == CONSTANT and (is_copied or not is_exact):
+    if isinstance(scalar, Expr) and is_constant(scalar) and (is_copied or not is_exact):
         graph.has_real_arithmetic |= not is_copied
         return scalar
     manner = frozenset(each.kind for each in site.decorations if each.kind not in _PLACING)
