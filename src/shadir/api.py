@@ -92,6 +92,13 @@ class Module:
         """The module as binary IR, which holds any stage of lowering and which `load` reads."""
         return self._write(IR_BINARY)
 
+    def to_wgsl(self) -> str:
+        """The module as WGSL, for WebGPU. The module does not change."""
+        from shadir.webgpu import translate
+
+        with compiling(), faults_as_errors():
+            return translate(self.clone_with_lines(), {}).text
+
     def reflect(self) -> Reflection:
         """Its entry points, bindings, block layouts and specialisation constants."""
         from shadir.report.reflection import reflect

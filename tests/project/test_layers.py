@@ -20,6 +20,7 @@ LAYERS = {
         "batch",
         "__init__",
         "api",
+        "webgpu",
         "report",
         "rules",
         "verify",

@@ -75,6 +75,11 @@ GROUPS["lower-native"] = Group(
     "Run all that the native engine does ahead of LLVM",
     lambda: import_module("shadir.passes.backend.native").steps(),
 )
+GROUPS["legalize-wgsl"] = Group(
+    "legalize-wgsl",
+    "Run all that writing WGSL does ahead of the printer",
+    lambda: import_module("shadir.passes.legalize.wgsl.pipeline").steps(),
+)
 
 
 def repeatable(items: Sequence[Item]) -> list[Item]:

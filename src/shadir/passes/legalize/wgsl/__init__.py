@@ -1,0 +1,1 @@
+"""Legalisation for WGSL: passes that leave only what `formats/wgsl` can print."""
