@@ -34,6 +34,7 @@ OPENCL_PACKAGES = ["clang-15", "llvm-spirv-15"]
 LINKER_PACKAGE = "lld-19"
 # Each is a program, and the package that has it.
 SYSTEM_JUDGES = ["chromium", "spirv-cross"]
+VULKAN_DRIVERS = Path("/usr/share/vulkan/icd.d")
 VALIDATION_LAYER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
 
 
@@ -117,6 +118,8 @@ def install_system_packages(session):
         wanted.append(LINKER_PACKAGE)
     if not VALIDATION_LAYER.exists():
         wanted.append("vulkan-validationlayers")
+    if not any(VULKAN_DRIVERS.glob("radeon_icd*.json")):
+        wanted.append("mesa-vulkan-drivers")
     command = [PYTHON, "-c", "import shadir.sources.opencl as c; c.find_compilers()"]
     if subprocess.run(command, env=session.env, capture_output=True).returncode != 0:
         wanted += OPENCL_PACKAGES

@@ -27,7 +27,9 @@ _OLDEST = {
     "glslang": ((15, 1), r"Glslang Version: \d+:(\d+)\.(\d+)"),
 }
 LAVAPIPE = "lavapipe"
+RADV = "mesa-vulkan-drivers"
 VALIDATION = "vulkan-validationlayers"
+_DRIVERS = Path("/usr/share/vulkan/icd.d")
 _LAYER_MANIFEST = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
 
 
@@ -37,7 +39,7 @@ def missing(reason):
 
 
 def require(judge):
-    """The path of a program. For `LAVAPIPE` and `VALIDATION`, only make sure that it is there."""
+    """The path of a program. For a driver or a layer, only make sure that it is there."""
     if reason := shortfall(judge):
         missing(reason)
     return shutil.which(judge)
@@ -52,6 +54,8 @@ def shortfall(judge):
         return None if usable else "VK_ICD_FILENAMES does not name lavapipe"
     if judge == VALIDATION:
         return None if _LAYER_MANIFEST.is_file() else f"{judge} is not installed"
+    if judge == RADV:
+        return None if any(_DRIVERS.glob("radeon_icd*.json")) else f"{judge} is not installed"
     if shutil.which(judge) is None:
         return f"{judge} is not installed"
     if judge in _OLDEST:

@@ -103,6 +103,8 @@ def _supply(text):
             kernels.require_compilers()
         elif name.endswith((".vert", ".frag", ".comp", ".toml")):
             judges.require("glslang")
+        elif name == "--chip":
+            judges.require(judges.RADV)
         elif name == "spirv-dis":
             judges.require(name)
         elif name == "inputs.npz":

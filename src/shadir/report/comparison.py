@@ -9,12 +9,24 @@ from typing import Any
 
 from shadir.files import shown
 from shadir.report.columns import columns
-from shadir.report.statistics import CLASSES, METRICS, Figures
+from shadir.report.driver.figures import OCCUPANCY
+from shadir.report.statistics import CLASSES, METRICS
+
+# Ours are whole numbers, but a driver's need not be.
+Figures = Mapping[str, float]
 
 
 def totals(shaders: Iterable[Figures]) -> Figures:
-    listed = list(shaders)
-    return {metric: sum(figures[metric] for figures in listed) for metric in METRICS}
+    """A driver's figures follow ours. A shader may lack some of them."""
+    sums: dict[str, float] = dict.fromkeys(METRICS, 0)
+    for figures in shaders:
+        for metric, value in figures.items():
+            sums[metric] = sums.get(metric, 0) + value
+    return sums
+
+
+def is_better_high(metric: str) -> bool:
+    return metric == OCCUPANCY
 
 
 class Summary:
@@ -28,22 +40,25 @@ class Summary:
 
     def __str__(self) -> str:
         shaders, metric = self._shaders, self._metric
-        rows = [[_label(name), f"{sum:,}"] for name, sum in totals(shaders.values()).items()]
+        sums = totals(shaders.values())
+        rows = [[_label(name), number(sum)] for name, sum in sums.items()]
         if len(shaders) == 1:
             return "\n".join(columns(rows, right=[1]))
-        for name, row in zip(METRICS, rows, strict=True):
-            row.append(f"{max((each[name] for each in shaders.values()), default=0):,}")
+        for name, row in zip(sums, rows, strict=True):
+            row.append(number(max((each.get(name, 0) for each in shaders.values()), default=0)))
         lines = columns([[f"{len(shaders):,} shaders", "total", "most"], *rows], right=[1, 2])
-        ranked = sorted(shaders, key=lambda name: -shaders[name][metric])[: self._most]
-        listed = [[f"{shaders[name][metric]:,}", shown(name)] for name in ranked]
-        return "\n".join(lines + _section(f"most {metric}", listed, right=[0]))
+        values = {name: each[metric] for name, each in shaders.items() if metric in each}
+        ranked = sorted(values, key=values.__getitem__, reverse=not is_better_high(metric))
+        listed = [[number(values[name]), shown(name)] for name in ranked[: self._most]]
+        title = f"{'least' if is_better_high(metric) else 'most'} {metric}"
+        return "\n".join(lines + _section(title, listed, right=[0]))
 
 
 @dataclass(frozen=True)
 class Change:
     name: str
-    a: int
-    b: int
+    a: float
+    b: float
 
     @property
     def percent(self) -> float:
@@ -53,23 +68,20 @@ class Change:
 
     def cells(self) -> list[str]:
         percent = f"{self.percent:+.1f}%" if self.a else "new"
-        return [f"{self.a:,}", f"{self.b:,}", "" if self.a == self.b else percent]
+        return [number(self.a), number(self.b), "" if self.a == self.b else percent]
 
 
 class Comparison:
-    """Two sets of shaders. Only those that both have take part."""
+    """Two sets of shaders. Only the shaders and the figures that both have take part."""
 
     def __init__(
         self, a: Mapping[str, Figures], b: Mapping[str, Figures], metric: str, most: int
     ) -> None:
-        self._a = {name: figures for name, figures in a.items() if name in b}
-        self._b = {name: b[name] for name in self._a}
+        self._a = {name: _shared(a[name], b[name]) for name in a if name in b}
+        self._b = {name: _shared(b[name], a[name]) for name in self._a}
         self._metric, self._most = metric, most
-        changes = self._changes(metric)
-        # Each list starts with the greatest change.
-        self.helped = sorted((c for c in changes if c.b < c.a), key=lambda each: each.percent)
-        self.hurt = sorted((c for c in changes if c.b > c.a), key=lambda each: -each.percent)
-        self.is_empty = not changes
+        self.helped, self.hurt = self._changes(metric)
+        self.is_empty = not self._a
         self.only_in_a = [name for name in a if name not in b]
         self.only_in_b = [name for name in b if name not in a]
 
@@ -86,13 +98,11 @@ class Comparison:
 
     def __str__(self) -> str:
         a, b, count = totals(self._a.values()), totals(self._b.values()), len(self._a)
-        rows = [[_label(name), *Change(name, a[name], b[name]).cells()] for name in METRICS]
+        rows = [[_label(name), *Change(name, a[name], b[name]).cells()] for name in a]
         if count == 1:
             return "\n".join(columns([["", "A", "B", "change"], *rows], right=range(1, 4)))
-        for metric, row in zip(METRICS, rows, strict=True):
-            changes = self._changes(metric)
-            row.append(f"{sum(each.b < each.a for each in changes):,}")
-            row.append(f"{sum(each.b > each.a for each in changes):,}")
+        for metric, row in zip(a, rows, strict=True):
+            row += [f"{len(changes):,}" for changes in self._changes(metric)]
         head = [f"{count:,} shaders", "A", "B", "change", "helped", "hurt"]
         lines = columns([head, *rows], right=range(1, 6))
         for word, changes in (("helped", self.helped), ("hurt", self.hurt)):
@@ -100,8 +110,24 @@ class Comparison:
             lines += _section(f"most {word}, in {self._metric}", listed, right=range(3))
         return "\n".join(lines)
 
-    def _changes(self, metric: str) -> list[Change]:
-        return [Change(name, self._a[name][metric], self._b[name][metric]) for name in self._a]
+    def _changes(self, metric: str) -> tuple[list[Change], list[Change]]:
+        """The helped and the hurt. Each list starts with the greatest change."""
+        changes = [
+            Change(name, figures[metric], self._b[name][metric])
+            for name, figures in self._a.items()
+            if metric in figures
+        ]
+        changes.sort(key=lambda each: -abs(each.percent))
+        fell, rose = [c for c in changes if c.b < c.a], [c for c in changes if c.b > c.a]
+        return (rose, fell) if is_better_high(metric) else (fell, rose)
+
+
+def number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+def _shared(figures: Figures, other: Figures) -> Figures:
+    return {metric: value for metric, value in figures.items() if metric in other}
 
 
 def _label(metric: str) -> str:

@@ -50,20 +50,34 @@ class FeatureChain:
             struct.sType, struct.pNext, self.head = number, self.head, struct
             booleans.append((names, ffi.cast("VkBool32 *", ffi.cast("char *", struct) + start)))
         vk.lib.vkGetPhysicalDeviceFeatures2(physical, self.head)
-        self.supported = {
-            name for names, values in booleans for n, name in enumerate(names.split()) if values[n]
+        self._booleans = {
+            name: values + n for names, values in booleans for n, name in enumerate(names.split())
         }
+
+    @property
+    def supported(self) -> set[str]:
+        return {name for name, value in self._booleans.items() if value[0]}
+
+    def turn_off(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._booleans[name][0] = False
 
 
 class Adapter:
-    def __init__(self) -> None:
+    def __init__(self, needed_extension: str = CORE) -> None:
         self.instance = _create_instance()
-        self.physical, self.queue_family = _choose(self.instance)
-        offered = vk.vkEnumerateDeviceExtensionProperties(self.physical, None)
-        self.extensions = {CORE, *(each.extensionName for each in offered)}
+        self.physical, self.queue_family = _choose(self.instance, needed_extension)
+        self.extensions = _extensions_of(self.physical)
         self.memory = vk.vkGetPhysicalDeviceMemoryProperties(self.physical)
         # The limits and properties of Vulkan 1.0 to 1.3, by name.
         self.limits = _limits_of(self.physical)
+
+    @property
+    def name(self) -> str:
+        """The device's, with the version of its driver."""
+        device = vk.vkGetPhysicalDeviceProperties(self.physical).deviceName
+        version = b"".join(self.limits["driverInfo"]).partition(b"\0")[0]
+        return f"{device}, {version.decode(errors='replace')}"
 
     def supports(self, extension: str, feature: str = "") -> bool:
         """`feature` may be a property, and may end in a mask: `subgroupSupportedOperations & 4`."""
@@ -86,14 +100,20 @@ def _create_instance() -> Any:
     return vk.vkCreateInstance(info, None)
 
 
-def _choose(instance: Any) -> tuple[Any, int]:
+def _extensions_of(physical: Any) -> set[str]:
+    offered = vk.vkEnumerateDeviceExtensionProperties(physical, None)
+    return {CORE, *(each.extensionName for each in offered)}
+
+
+def _choose(instance: Any, extension: str) -> tuple[Any, int]:
     for physical in vk.vkEnumeratePhysicalDevices(instance):
-        if vk.vkGetPhysicalDeviceProperties(physical).apiVersion >= _VULKAN_1_3:
+        is_recent = vk.vkGetPhysicalDeviceProperties(physical).apiVersion >= _VULKAN_1_3
+        if is_recent and extension in _extensions_of(physical):
             families = vk.vkGetPhysicalDeviceQueueFamilyProperties(physical)
             for index, family in enumerate(families):
                 if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT:
                     return physical, index
-    raise UnsupportedError("no device offers Vulkan 1.3 with a compute queue")
+    raise UnsupportedError(f"no device offers Vulkan 1.3 with {extension or 'a compute queue'}")
 
 
 def _limits_of(physical: Any) -> dict[str, Any]:

@@ -17,9 +17,11 @@ _ADDRESSABLE: Final = 2
 
 
 class Device:
-    def __init__(self, adapter: Adapter, extensions: frozenset[str]) -> None:
+    def __init__(self, adapter: Adapter, extensions: frozenset[str], robust: bool = True) -> None:
         self.adapter, self._family, self._memory = adapter, adapter.queue_family, adapter.memory
         features = FeatureChain(adapter.physical, extensions)
+        if not robust:
+            features.turn_off(["robustBufferAccess", "robustImageAccess"])
         self.features = features.supported
         queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=self._family, pQueuePriorities=[1.0])
         info = vk.VkDeviceCreateInfo(

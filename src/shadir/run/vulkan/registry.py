@@ -540,6 +540,7 @@ FEATURES: Final[dict[str, dict[int, str]]] = {
         1000226003: "pipelineFragmentShadingRate primitiveFragmentShadingRate attachmentFragmentShadingRate"
     },
     "VK_KHR_maintenance5": {1000470000: "maintenance5"},
+    "VK_KHR_pipeline_executable_properties": {1000269000: "pipelineExecutableInfo"},
     "VK_KHR_portability_subset": {
         1000163000: "constantAlphaColorBlendFactors events imageViewFormatReinterpretation imageViewFormatSwizzle imageView2DOn3DImage multisampleArrayImage mutableComparisonSamplers pointPolygons samplerMipLodBias separateStencilMaskRef shaderSampleRateInterpolationFunctions tessellationIsolines tessellationPointMode triangleFans vertexAttributeAccessBeyondStride"
     },
