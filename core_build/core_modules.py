@@ -29,7 +29,7 @@ LEFT_INTERPRETED = [
     # Users subclass a layout, which compiled code would not allow.
     "ir/layouts.py",
     # Formulas mix Python numbers with a class that interpreted code derives from.
-    *("ir/compound.py", "ir/evaluation.py", "ir/numeric.py"),
+    *("ir/compound.py", "ir/edit/numbers.py", "ir/evaluation.py", "ir/numeric.py"),
 ]
 
 # Where a profile of `-O` spends its time. They are optimised fully, and inlined into each other.

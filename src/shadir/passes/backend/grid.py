@@ -38,13 +38,13 @@ from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.control import loops_around
+from shadir.ir.edit.numbers import Number, Operand, value_of
 from shadir.ir.instructions import Instr
 from shadir.ir.op import ATOMIC, Op
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
-from shadir.passes.backend.expressions import Number, Operand, value_of
 from shadir.passes.manager.registry import PASSES
 
 BuiltIn = spv.BuiltIn

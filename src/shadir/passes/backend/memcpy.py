@@ -15,11 +15,11 @@ from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Constant, Value
-from shadir.passes.backend.expressions import Number
 from shadir.passes.manager.registry import PASSES
 
 _BYTE: Final = types.integer(8, False)

@@ -12,6 +12,7 @@ from shadir.ir import flags, intrinsics, ops, types
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
+from shadir.ir.edit.numbers import declare
 from shadir.ir.edit.splitting import without_alignment
 from shadir.ir.instructions import Instr
 from shadir.ir.intrinsics import byte_size
@@ -20,7 +21,6 @@ from shadir.ir.op import ATOMIC, Op
 from shadir.ir.types import U32, VOID, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend import scalar_accesses
-from shadir.passes.backend.expressions import declare
 from shadir.passes.backend.offsets import Address, from_memory, scalar_in_memory, to_memory
 
 

@@ -28,6 +28,7 @@ from shadir.ir.control import Param
 from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import INTERNAL_MODES, TEMPORARY_MODES
+from shadir.ir.edit.numbers import Number
 from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.layouts import Layout, round_up
@@ -36,7 +37,6 @@ from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, VOID, ArrayType, Member, PointerType, StructType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.entry_point import cannot_run, only_entry
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.grid import U64, Grid
 from shadir.passes.backend.offsets import from_memory, host_layout, scalar_in_memory, to_memory
 from shadir.passes.backend.packer import is_overlaid

@@ -21,13 +21,13 @@ from shadir.ir import compound, flags, ops, types
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Join, Param, joins_of
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number
 from shadir.ir.instructions import Instr
 from shadir.ir.op import BY_COMPONENT, PACKS
 from shadir.ir.shader import Function
 from shadir.ir.typecheck import UNDEFINED_COMPONENT
 from shadir.ir.types import Member, StructType, Type, scalar_paths
 from shadir.ir.values import Constant, Value
-from shadir.passes.backend.expressions import Number
 from shadir.passes.manager.registry import PASSES
 
 # The scalars of a value; those of a matrix column by column.

@@ -10,11 +10,11 @@ from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.declarations import decorations_from
+from shadir.ir.edit.numbers import Number, declare, numbers_of, value_of
 from shadir.ir.locations import system_value
 from shadir.ir.shader import Shader
 from shadir.ir.types import U32, Member, StructType, Type
 from shadir.ir.values import Value, Variable
-from shadir.passes.backend.expressions import Number, declare, numbers_of, value_of
 
 Mode = spv.StorageClass
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from shadir.ir.edit.numbers import Number
 from shadir.ir.numeric import where
-from shadir.passes.backend.expressions import Number
 
 
 class CubeFace:

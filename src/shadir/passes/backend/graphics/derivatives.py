@@ -14,6 +14,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, ops
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number, numbers_of, value_of
 from shadir.ir.instructions import Instr
 from shadir.ir.numeric import where
 from shadir.ir.op import Op
@@ -21,7 +22,6 @@ from shadir.ir.shader import EntryPoint, Function
 from shadir.ir.types import U32
 from shadir.ir.values import Value
 from shadir.passes.backend.entry_point import cannot_run, only_entry
-from shadir.passes.backend.expressions import Number, numbers_of, value_of
 from shadir.passes.backend.math.expansion import Expansion, by_component, expand
 from shadir.passes.manager.registry import PASSES
 

@@ -20,6 +20,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import NO_DECORATIONS, Decoration
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number, constant, numbers_of, value_of
 from shadir.ir.instructions import Instr
 from shadir.ir.numeric import unsigned
 from shadir.ir.op import WRITES
@@ -27,7 +28,6 @@ from shadir.ir.shader import EntryPoint, Function, Shader
 from shadir.ir.types import BOOL, F32, U32, PointerType, Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.entry_point import only_entry
-from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of
 from shadir.passes.backend.graphics.buffers import ScalarBuffers, free_set, pixel_inputs
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.memory.fixup_deref_modes import fixup_deref_modes

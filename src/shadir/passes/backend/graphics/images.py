@@ -23,6 +23,7 @@ from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import Path, pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number, constant, numbers_of, value_of, when
 from shadir.ir.instructions import Instr
 from shadir.ir.samplers import Sampler
 from shadir.ir.shader import Function, Shader
@@ -30,7 +31,6 @@ from shadir.ir.textures import decode
 from shadir.ir.types import HANDLE_KINDS, U32, Type, innermost
 from shadir.ir.values import Value, Variable
 from shadir.passes.backend.entry_point import cannot_run, only_entry
-from shadir.passes.backend.expressions import Number, constant, numbers_of, value_of, when
 from shadir.passes.backend.graphics import descriptors
 from shadir.passes.backend.graphics.buffers import ScalarBuffers
 from shadir.passes.backend.graphics.descriptors import (

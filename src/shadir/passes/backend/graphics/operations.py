@@ -8,12 +8,12 @@ from typing import Final
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number, constant, numbers_of
 from shadir.ir.op import Op
 from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CHANNELS, CUBE_FACES, TextureAccess
 from shadir.ir.types import U32, Type
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import Number, constant, numbers_of
 from shadir.passes.backend.graphics import descriptors
 from shadir.passes.backend.graphics.buffers import load_pixel
 from shadir.passes.backend.graphics.sampling import TextureLookup

@@ -12,10 +12,10 @@ from itertools import product, zip_longest
 from typing import Final, NamedTuple
 
 from shadir.grammar import spv
+from shadir.ir.edit.numbers import Number, when
 from shadir.ir.numeric import F64, where
 from shadir.ir.samplers import Sampler
 from shadir.ir.textures import CUBE_FACES, GATHER_ORDER
-from shadir.passes.backend.expressions import Number, when
 from shadir.passes.backend.graphics.cubes import CubeFace
 from shadir.passes.backend.graphics.texels import MipLevel, Texel, TexelMemory
 from shadir.passes.backend.math.exponentials import quick_log2

@@ -7,13 +7,13 @@ from functools import reduce
 from shadir.grammar import spv
 from shadir.ir import types
 from shadir.ir.compound import from_normalised, joined, pieces_of, to_normalised
+from shadir.ir.edit.numbers import Number
 from shadir.ir.image_formats import PACKED_FORMATS, SMALL_FLOAT_EXPONENT_BITS
 from shadir.ir.numeric import unsigned, where
 from shadir.ir.textures import CHANNELS, axes_of
 from shadir.ir.types import U32, ImageType, Type
 from shadir.ir.values import Constant, Value
 from shadir.passes.backend.entry_point import cannot_run
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.graphics import descriptors
 from shadir.passes.backend.graphics.buffers import ScalarBuffers
 from shadir.passes.backend.graphics.descriptors import TexelFormat

@@ -12,11 +12,11 @@ from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.conversions import TO_ZERO
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number
 from shadir.ir.instructions import Instr
 from shadir.ir.numeric import where
 from shadir.ir.op import COMPONENTWISE, ROUNDS, Op
 from shadir.ir.shader import Function, Shader
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math import conversions
 from shadir.passes.backend.math.conversions import redirected
 from shadir.passes.backend.math.expansion import by_component, expand

@@ -7,10 +7,10 @@ from typing import Final
 from shadir.ir import ops
 from shadir.ir.compound import limits
 from shadir.ir.conversions import TO_NEAREST, TO_ZERO, UP, directed_conversion
+from shadir.ir.edit.numbers import Number
 from shadir.ir.numeric import F16, where
 from shadir.ir.types import FLOAT_KIND, Type
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math.floats import next_toward
 from shadir.passes.backend.math.library import Formula
 

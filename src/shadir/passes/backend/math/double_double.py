@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shadir.passes.backend.expressions import Number, Operand
+from shadir.ir.edit.numbers import Number, Operand
 
 
 class DoubleDouble:

@@ -10,8 +10,8 @@ import math
 from functools import cache
 from typing import Final
 
+from shadir.ir.edit.numbers import Number, Operand, polynomial
 from shadir.ir.numeric import where
-from shadir.passes.backend.expressions import Number, Operand, polynomial
 from shadir.passes.backend.math.double_double import DoubleDouble, exact_product, exact_sum
 from shadir.passes.backend.math.exponentials import signed_power, split_exponent, with_log_edges
 from shadir.passes.backend.math.floats import times_two_to

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from shadir.ir import flags, types
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number, declare, numbers_of, value_of
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import Number, declare, numbers_of, value_of
 
 Componentwise = Callable[..., Number | tuple[Number, Number]]
 # Builds what stands for an instruction, and gives the result if there is one.

@@ -8,9 +8,9 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.compound import frexp, fsign, modf
+from shadir.ir.edit.numbers import Number
 from shadir.ir.numeric import F16, F64, where
 from shadir.ir.types import I32
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math import library
 from shadir.passes.backend.math.library import Formula, Formulas
 

@@ -6,8 +6,8 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.compound import high_product, limits
+from shadir.ir.edit.numbers import Number
 from shadir.ir.numeric import where
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math.library import Formula, Formulas
 
 

@@ -7,10 +7,10 @@ from typing import Final
 
 from shadir.grammar import spv
 from shadir.ir import opencl_std
+from shadir.ir.edit.numbers import Number, Operand
 from shadir.ir.numeric import F64
 from shadir.ir.opencl import OPENCL_SET
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import Number, Operand
 
 Formula = Callable[..., Number]
 # What gives one component of each function's result, or of both its results.

@@ -10,10 +10,10 @@ from shadir.ir import ops
 from shadir.ir.conversions import TO_NEAREST
 from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.numbers import Number, declare, numbers_of, value_of
 from shadir.ir.instructions import Instr
 from shadir.ir.numeric import F16
 from shadir.ir.values import Value
-from shadir.passes.backend.expressions import Number, declare, numbers_of, value_of
 from shadir.passes.backend.math import conversions
 
 # Takes the function's name too, and gives the result if there is one.

@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.ir.edit.numbers import Number, polynomial
 from shadir.ir.numeric import F64, where
-from shadir.passes.backend.expressions import Number, polynomial
 from shadir.passes.backend.math.exponentials import precise_exp2, split_exponent
 from shadir.passes.backend.math.floats import is_odd, lgamma_r, remquo
 from shadir.passes.backend.math.library import Formulas

@@ -10,8 +10,8 @@ from __future__ import annotations
 import math
 from typing import Final
 
+from shadir.ir.edit.numbers import Number, polynomial
 from shadir.ir.numeric import F64, where
-from shadir.passes.backend.expressions import Number, polynomial
 from shadir.passes.backend.math import coefficients, library
 from shadir.passes.backend.math.floats import is_odd
 from shadir.passes.backend.math.library import Formula, Formulas

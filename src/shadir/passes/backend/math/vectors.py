@@ -11,9 +11,9 @@ from functools import reduce
 from typing import Final
 
 from shadir.ir.compound import cross, difference, joined, pieces_of
+from shadir.ir.edit.numbers import Number
 from shadir.ir.numeric import F16, where
 from shadir.ir.types import FLOAT_KIND, Type
-from shadir.passes.backend.expressions import Number
 from shadir.passes.backend.math.integers import add_saturating
 
 Vector = list[Number]
