@@ -99,6 +99,13 @@ class Module:
         with compiling(), faults_as_errors():
             return translate(self.clone_with_lines(), {}).text
 
+    def describe_wgsl(self) -> dict[str, Any]:
+        """What a WebGPU host must know to use `to_wgsl()`, as plain data that JSON can hold."""
+        from shadir.webgpu import translate
+
+        with compiling(), faults_as_errors():
+            return translate(self.clone_with_lines(), {}).description
+
     def reflect(self) -> Reflection:
         """Its entry points, bindings, block layouts and specialisation constants."""
         from shadir.report.reflection import reflect

@@ -3,12 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
+from shadir.formats.wgsl.stages import check_stages
 from shadir.formats.wgsl.writer import ModulePrinter
 from shadir.ir.shader import Shader
 from shadir.passes.manager.registry import GROUPS
 from shadir.passes.manager.runner import Observer, Pipeline
+from shadir.report.webgpu.origins import SourceInterface
+
+
+class Translation:
+    """The `text` of a legalised shader, and what a host must know to use it."""
+
+    def __init__(
+        self, source: SourceInterface, shader: Shader, settings: Mapping[str, object]
+    ) -> None:
+        self._source, self._settings = source, settings
+        self._printer = ModulePrinter(shader)
+        self.text = self._printer.text
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        from shadir.report.webgpu.description import describe_wgsl
+
+        return describe_wgsl(self._source, self._printer.context, self._settings)
 
 
 def translate(
@@ -16,10 +36,12 @@ def translate(
     settings: Mapping[str, object],
     observers: Sequence[Observer] = (),
     debug: bool = False,
-) -> ModulePrinter:
+) -> Translation:
     """Legalise a shader in place and print it. `settings` are options of the passes."""
+    check_stages(shader)
+    source = SourceInterface(shader)
     _legalizer(tuple(settings.items())).run(shader, observers, debug)
-    return ModulePrinter(shader)
+    return Translation(source, shader, settings)
 
 
 @lru_cache(maxsize=16)

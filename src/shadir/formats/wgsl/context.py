@@ -8,12 +8,14 @@ from typing import TypeAlias
 from shadir.formats.wgsl.constants import Literals
 from shadir.formats.wgsl.names import Namespace
 from shadir.formats.wgsl.refusal import NotExpressible
+from shadir.formats.wgsl.stage_io import Slot
 from shadir.formats.wgsl.syntax import Snippet, call, swizzle
+from shadir.formats.wgsl.texture_types import HandleType
 from shadir.formats.wgsl.types import TypeNames
 from shadir.ir import ops, types
 from shadir.ir.constants import is_known
 from shadir.ir.op import Op
-from shadir.ir.shader import Shader
+from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import Type
 from shadir.ir.values import Constant, Value
 
@@ -33,6 +35,9 @@ class Context:
         self.literals = Literals(shader.constants, self.names, self.types)
         # The text that stands for a variable, an override, a function or a value with a name.
         self.named: dict[Value, str] = {}
+        # The textures and samplers that are declared, and each entry point's inputs and outputs.
+        self.handles: dict[Value, HandleType] = {}
+        self.slots: dict[EntryPoint, tuple[list[Slot], list[Slot]]] = {}
 
     def expression(self, value: Value) -> Snippet:
         """Its name, or else all of it. `schedule` decides which values get names."""

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.interface import execution_modes, local_size_of
+from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.syntax import Snippet, assignment, call, element, member, swizzle, unary
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.derefs import constant_index, pointer_type
+from shadir.ir.layouts import Declared, Std430, round_up
 from shadir.ir.op import Op
+from shadir.ir.shader import EntryPoint
 from shadir.ir.values import Value, Variable
 
 Mode = spv.StorageClass
@@ -44,6 +48,25 @@ def binding_of(variable: Variable) -> str:
     binding = decorations.number(variable.decorations, spv.Decoration.Binding)
     group = decorations.number(variable.decorations, spv.Decoration.DescriptorSet)
     return "" if binding is None else f"@group({group or 0}) @binding({binding}) "
+
+
+def address_space(variable: Variable) -> str:
+    """Of a buffer, with its access mode."""
+    return _SPACES[variable.mode].strip("<>")
+
+
+def least_size(context: Context, variable: Variable) -> int:
+    """The bytes that a buffer or a workgroup variable takes, with one element in an open array."""
+    layout = Std430() if variable.mode == Mode.Workgroup else Declared()
+    return round_up(
+        layout.with_lengths(lambda array: array.length or 1).size(variable.data_type), 4
+    )
+
+
+def workgroup_size(context: Context, entry: EntryPoint) -> str:
+    constants = SpecEvaluator(context.shader)
+    size = local_size_of(context.shader, entry.model, execution_modes(entry, constants), constants)
+    return f"@workgroup_size({', '.join(map(str, size))})"
 
 
 def never_changes(deref: Value) -> bool:

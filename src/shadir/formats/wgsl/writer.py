@@ -11,6 +11,7 @@ from shadir.formats.wgsl.entry_points import Frame, entry_frame
 from shadir.formats.wgsl.names import Namespace
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.schedule import Schedule
+from shadir.formats.wgsl.stages import check_stages
 from shadir.formats.wgsl.statements import INDENT, BodyPrinter
 from shadir.grammar import spv
 from shadir.ir import ops, types
@@ -33,6 +34,7 @@ class ModulePrinter:
     """Its `context` tells which names the text uses, and which features it needs."""
 
     def __init__(self, shader: Shader) -> None:
+        check_stages(shader)
         context = self.context = Context(shader, _PRINTERS)
         self._entries = {entry.function: entry for entry in shader.entry_points}
         self._pure: set[Value] = set()
@@ -41,7 +43,9 @@ class ModulePrinter:
             context.named[entry.function] = context.names.claim(entry.name, "main")
         overrides = memory.declare_overrides(context)
         variables = [
-            each for each in shader.variables if each.mode not in (Mode.Input, Mode.Output)
+            each
+            for each in shader.variables
+            if each.use_count and each.mode not in (Mode.Input, Mode.Output)
         ]
         for variable in variables:
             context.named[variable] = context.names.claim(variable.name, "global")

@@ -45,10 +45,16 @@ _CHANGING: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
     options={"modes": IO_MODES},
 )
 def lower_io_to_temporaries(shader: Shader, modes: Modes) -> bool:
+    chosen = [each for each in shader.variables if each.mode in modes & IO_MODES]
+    return shadow_in_temporaries(shader, chosen)
+
+
+def shadow_in_temporaries(shader: Shader, variables: list[Variable]) -> bool:
+    """The pass, on some inputs and outputs only."""
     stages = stages_of(shader)
     output_points = {stage: stage.output_points() for stage in stages}
     changed = False
-    for variable in [each for each in shader.variables if each.mode in modes & IO_MODES]:
+    for variable in variables:
         users = [stage for stage in stages if stage.uses(variable)]
         if users and _may_shadow(shader, variable, users):
             for member, temporary in _move_to_temporaries(shader, variable).items():

@@ -13,12 +13,27 @@ def _step(name: str, **options: object) -> Step:
 def steps() -> list[Item]:
     prepare = [
         _step("legalize"),
+        _step("inline-for-wgsl"),
     ]
     stage: list[Item] = [
-        # The stage's interface and clip space.
+        _step("lower-terminate-to-demote"),
+        _step("lower-draw-parameters"),
+        _step("lower-input-attachments"),
+        _step("shadow-indirect-io"),
+        _step("split-io-aggregates"),
+        _step("merge-io-components"),
+        _step("remove-point-size"),
+        _step("lower-clip-space", depth="keep"),
     ]
     textures: list[Item] = [
-        # Handles and texture operations.
+        _step("lower-sparse-residency"),
+        # Before arrays, so that a sampler moves if any element of a texture shares its binding.
+        _step("split-combined-samplers"),
+        _step("split-resource-arrays"),
+        _step("lower-image-dimensions"),
+        _step("lower-texture-operations"),
+        _step("type-compared-textures"),
+        _step("assign-storage-formats"),
     ]
     memory: list[Item] = [
         # Overrides, buffers and atomics.
