@@ -14,7 +14,7 @@ from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.report.webgpu.origins import SourceInterface
 
 
-class Translation:
+class WgslTranslation:
     """The `text` of a legalised shader, and what a host must know to use it."""
 
     def __init__(
@@ -36,12 +36,12 @@ def translate(
     settings: Mapping[str, object],
     observers: Sequence[Observer] = (),
     debug: bool = False,
-) -> Translation:
+) -> WgslTranslation:
     """Legalise a shader in place and print it. `settings` are options of the passes."""
     check_stages(shader)
     source = SourceInterface(shader)
     _legalizer(tuple(settings.items())).run(shader, observers, debug)
-    return Translation(source, shader, settings)
+    return WgslTranslation(source, shader, settings)
 
 
 @lru_cache(maxsize=16)

@@ -71,16 +71,17 @@ def _lines(declarations: list[str]) -> str:
 
 def _parameter(context: Context, slot: Slot, names: Namespace, frame: Frame) -> str:
     variable, own = slot.variable, slot.variable.data_type
-    name = context.named[variable] = names.claim(_name_of(slot))
-    if own is not slot.type:
+    if own is slot.type:
+        given = context.named[variable] = names.claim(_name_of(slot))
+    else:
         # A signed index, or the sample mask, which SPIR-V has as an array.
         given = names.claim(slot.built_in)
+        name = context.named[variable] = names.claim(variable.name or f"{given}_signed")
         value = context.converted(Snippet(given), slot.type, types.innermost(own))
         if own.kind == types.ARRAY_KIND:
             value = call(context.types.name(own), [value] + [Snippet("0")] * (own.length - 1))
         frame.prologue.append(f"let {name} = {value.text};")
-        name = given
-    return _declaration(context, slot, name)
+    return _declaration(context, slot, given)
 
 
 def _result(

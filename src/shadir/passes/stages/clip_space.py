@@ -75,8 +75,11 @@ class _PositionRewriter:
             deref = builder.deref(position.variable)
             if position.member is not None:
                 deref = builder.member(deref, position.member)
+            only_y = self._depth == KEEP
+            deref = builder.child(deref, _Y) if only_y else deref
             written = builder.load(deref)
-            builder.store(deref, self._fixed(builder, written))
+            fixed = builder.alu(ops.FNEG, written) if only_y else self._fixed(builder, written)
+            builder.store(deref, fixed)
             if point.op is not ops.RETURN:
                 # Emitting leaves outputs undefined, yet shaders count on drivers that keep them.
                 builder.move_after(point).store(deref, written)
