@@ -1,5 +1,8 @@
 """What running two shaders tells apart, and what it must let pass."""
 
+from collections import Counter
+
+import numpy as np
 import pytest
 from support import judges
 from support.shaders import shader
@@ -7,8 +10,12 @@ from support.shaders import shader
 import shadir
 from shadir.grammar import spv
 from shadir.ir.decorations import Decoration
+from shadir.run.inputs import Inputs
+from shadir.run.interpreter.engine import Interpreter
+from shadir.run.interpreter.options import Options
 from shadir.verify.check.modules import check
 from shadir.verify.check.options import CheckOptions
+from shadir.verify.check.perturbation import Perturber
 from shadir.verify.check.verdict import DIFFERS, SAME, UNKNOWN
 
 FRAGMENT = """
@@ -29,6 +36,7 @@ layout(local_size_x = 8) in;
 layout(binding = 0) buffer Data { uint data[]; };
 layout(binding = 1, rgba32f) uniform image2D target;
 layout(binding = 2) buffer Count { uint count; };
+layout(binding = 3) buffer Pair { uint a[8]; uint b; } pair;
 shared uint tile[8];
 #define I gl_GlobalInvocationID.x
 #define L gl_LocalInvocationID.x
@@ -86,6 +94,7 @@ DIFFERENT = {
     "only B writes": ("comp", "uint x = data[I];", "data[I] = 9;", "9 in B"),
     "image": ("comp", "imageStore(target, ivec2(I, 0), vec4(1));", "imageStore(target, ivec2(I, 1), vec4(1));", "texel"),
     "barrier": ("comp", "tile[L] = I; barrier(); data[I] = tile[7 - L];", "tile[L] = I; data[I] = tile[7 - L];", "undefined in B"),
+    "beside a race": ("comp", f"uint x = data[I + 1]; data[I] = 1; {SHOW}(x, I, 0, 0));", f"data[I] = 1; uint x = data[I + 1]; {SHOW}(x, I, 1, 0));", "channel 2"),
     "vertices": ("geom", EMIT * 2, EMIT, "a vertex on stream 0 in A and nothing in B"),
     "unknown call's operand": ("rgen", "payload = vec4(0); TRACE(9.0) SHOW", "payload = vec4(0); TRACE(8.0) SHOW", "9.0 in A and 8.0 in B"),
     "order of unknown calls": ("rgen", "payload = vec4(0); TRACE(1.0) TRACE(2.0)", "payload = vec4(0); TRACE(2.0) TRACE(1.0)", "effect 0"),
@@ -109,6 +118,8 @@ ALIKE = {
     "atomics in swapped arms": ("comp", f"if (I < 3) {FIRST} else {SECOND}", f"if (I >= 3) {SECOND} else {FIRST}"),
     "atomics in swapped cases": ("comp", f"switch (I & 1) {{ case 0: {FIRST} break; default: {SECOND} }}", f"switch (I & 1) {{ case 1: {SECOND} break; default: {FIRST} }}"),
     "both stray": ("comp", "data[I] = 3; data[I << 20] = 3;", "data[I << 20] = 3; data[I] = 3;"),
+    "both store out of range": ("comp", "pair.a[I] = 1; pair.b = 2;", "pair.b = 2; pair.a[I] = 1;"),
+    "both race": ("comp", f"uint x = data[I + 1]; data[I] = 1; {SHOW}(x, I, 0, 0));", f"data[I] = 1; uint x = data[I + 1]; {SHOW}(x, I, 0, 0));"),
     "centroid of a centroid": ("frag", "colour = interpolateAtCentroid(inside);", "colour = inside;"),
     "unrolled": ("geom", f"for (int i = 0; i < 2; i++) {{ {EMIT} }}", EMIT * 2),
 }
@@ -129,6 +140,23 @@ def test_an_allowed_change_raises_no_alarm(name):
     verdict = compare(*ALIKE[name])
     assert (verdict.status, verdict.differences) == (SAME, [])
     assert verdict.runs >= 5
+
+
+def test_a_deadlock_is_given_up_after_few_iterations():
+    module = shader("comp", COMPUTE, "while (atomicCompSwap(count, 0, 1) != 0) {}")
+    inputs = Inputs(buffers={(0, 2, 0): np.zeros(4, np.uint8)})
+    blocks = []
+    options = Options(
+        lenient=True, max_steps=400_000, observer=lambda *seen: blocks.append(seen[0])
+    )
+    seen = Interpreter(module, module.entry_points[0]).run(inputs, options)
+    assert seen.lost.sum() == 7
+    assert max(Counter(blocks).values()) < 1000
+
+
+def test_an_endless_b_is_not_run_again(monkeypatch):
+    monkeypatch.delattr(Perturber, "run_b")
+    assert compare(*DIFFERENT["endless"][:3]).status == DIFFERS
 
 
 def test_a_sensitive_output_does_not_excuse_its_neighbour():

@@ -87,6 +87,9 @@ class Observations:
     lost: Array = field(default_factory=lambda: np.zeros(0, bool))
     # Those that stored outside a buffer or other shared memory, which may harm anything.
     strayed: Array = field(default_factory=lambda: np.zeros(0, bool))
+    # Whether there was a race whose harm depends on the schedule: a store to what another
+    # invocation has loaded, or one that may land anywhere. See `Options.overlooks_races`.
+    has_hidden_race: bool = False
     # What a strict run would have raised, each once.
     faults: list[str] = field(default_factory=list)
     steps: int = 0

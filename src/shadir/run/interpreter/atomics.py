@@ -58,6 +58,8 @@ _MEMORIES: Final = {
     spv.StorageClass.Private: "",
 }
 _OVERWRITES: Final = (ops.ATOMIC_STORE, ops.ATOMIC_EXCHANGE)
+# A check budgets its time in steps, and lanes take their turns one by one.
+_TURNS_TO_A_STEP: Final = 4
 
 
 def _take_turns(
@@ -121,6 +123,8 @@ def _atomic(instr: Value, space: AddressSpace) -> Handler:
             old = target[0].read(target[1], layout, dtype, None).spread(machine.count)
             result = choose(target[2], _apply(machine, op, target, layout, old, operands), result)
         machine.polled = True
+        if machine.lenient:
+            machine.extra_steps += int(np.count_nonzero(mask)) // _TURNS_TO_A_STEP
         if order.data.any():
             memory.synchronise()
         # A lost lane might have come here first.

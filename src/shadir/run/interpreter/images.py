@@ -197,6 +197,7 @@ def _read(call: _Execution) -> Lanes:
     image = call.storage
     offsets, outside, undef = _locate(call)
     texel = image.region.read(offsets, image.layout, image.dtype, call.machine.lane)
+    image.region.note_readers(offsets, image.layout, call.lanes)
     texel = call.inside(texel, outside, undef)
     return texel if call.machine.tracer is None else _trace(call, offsets, texel, writes=False)
 
@@ -232,7 +233,7 @@ def _write(call: _Execution) -> None:
     given, channels = call.operands[call.access.texel], image.source.shape[-1]
     if undef is not None and some(undef & lanes):
         call.refuse(given, undef[0], "undefined")
-        image.region.undefine()
+        machine.memory.store_anywhere(image.region)
     values = given.data
     if not image.is_float and call.access.image.texel.signed:
         values = given.indices()

@@ -68,6 +68,8 @@ class Machine:
         # For the scheduler: whether lanes looked for a change in shared memory, and made one.
         self.polled = False
         self.progressed = False
+        # What the current block has cost beyond a step for each instruction.
+        self.extra_steps = 0
         # Whether no lane waits yet where the current block leads.
         self.arrives_first = False
         # Set by the scheduler. It runs a function in some lanes, for an instruction that names one.

@@ -54,7 +54,7 @@ class MachineMemory:
         self.space, self.inputs, self.options = space, inputs, options
         # Each message, with the first instruction that gave it.
         self.faults: dict[str, Value] = {}
-        self.has_lost_lanes = False
+        self.has_lost_lanes = self.has_hidden_race = False
         self.tracer = Tracer(space, prod(inputs.groups)) if options.traced else None
         self.buffers: dict[Slot, Region] = {}
         self.storage_images: dict[Slot, StorageView] = {}
@@ -81,6 +81,19 @@ class MachineMemory:
             for region in self._regions.values():
                 region.synchronise()
 
+    def _watch(self, region: Region) -> None:
+        region.watch(self._note_race if self.options.overlooks_races else None)
+
+    def _note_race(self) -> None:
+        self.has_hidden_race = True
+
+    def store_anywhere(self, region: Region, lanes: Array | None = None) -> None:
+        """A store with an index that is undefined or out of range may land anywhere in a region."""
+        if self.options.overlooks_races:
+            self._note_race()
+        else:
+            region.undefine(lanes)
+
     def buffer(self, slot: Slot, label: str) -> Region:
         slot = self.inputs.aliases.get(slot, slot)
         region = self.buffers.get(slot)
@@ -89,7 +102,7 @@ class MachineMemory:
             # A pipeline's layout backs all the push constants that its code names.
             region.slot = None if slot[:2] == PUSH_CONSTANTS else slot
             if self.options.lenient:
-                region.watch()
+                self._watch(region)
         return region
 
     def storage_image(self, slot: Slot, resource: Resource) -> StorageView:
@@ -97,7 +110,7 @@ class MachineMemory:
         if image is None:
             image = self.storage_images[slot] = StorageView(self.inputs.images[slot], resource)
             if self.options.lenient:
-                image.region.watch()
+                self._watch(image.region)
         return image
 
     def region(self, machine: Machine, number: int) -> Region | None:
@@ -160,7 +173,7 @@ class MachineMemory:
             region = self._program_variables[variable] = Region.of_bytes(_label(variable), contents)
             self._initialise(machine, variable, region, machine.lane == 0)
             if self.options.lenient:
-                region.watch()
+                self._watch(region)
         return self._program_variables[variable]
 
     def _table(self, variable: Variable) -> Region:
@@ -185,7 +198,7 @@ class MachineMemory:
         region = Region.blank(_label(variable), size, machine.group if shared else machine.lane)
         self._initialise(machine, variable, region, machine.all_lanes)
         if shared and self.options.lenient and not region.private:
-            region.watch()
+            self._watch(region)
         if overlaid:
             self._workgroup_blocks = region
         return region
@@ -233,11 +246,16 @@ class MachineMemory:
         readers = None if at.op.traits & ATOMIC or at.flags & PINNED else machine.lane
         targets = self.resolve(machine, at, pointer, layout.size, machine.mask)
         if len(targets) == 1 and targets[0][2] is machine.mask:
-            return targets[0][0].read(targets[0][1], layout, dtype, readers)
-        shape = len(layout.offsets), 1
-        value = Lanes(np.zeros(shape, dtype), None if self.options.robust else np.ones(shape, bool))
-        for region, offset, lanes in targets:
-            value = choose(lanes, region.read(offset, layout, dtype, readers), value)
+            value = targets[0][0].read(targets[0][1], layout, dtype, readers)
+        else:
+            shape = len(layout.offsets), 1
+            undef = None if self.options.robust else np.ones(shape, bool)
+            value = Lanes(np.zeros(shape, dtype), undef)
+            for region, offset, lanes in targets:
+                value = choose(lanes, region.read(offset, layout, dtype, readers), value)
+        if self.options.overlooks_races and readers is not None:
+            for region, offset, lanes in targets:
+                region.note_readers(offset, layout, lanes)
         return value
 
     def store(
@@ -357,9 +375,8 @@ class MachineMemory:
             machine.fault(at, lanes, f"access to {label} with {kind} index")
             if writes:
                 self._stray(machine, number, lanes)
-            # With an undefined index, a store may land anywhere in its variable.
             if writes and region is not None and (region.private or some(lanes & ~machine.helper)):
-                region.undefine(lanes)
+                self.store_anywhere(region, lanes)
 
 
 def split(keys: Array, mask: Array) -> list[tuple[int, Array]]:

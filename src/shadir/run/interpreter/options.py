@@ -29,6 +29,8 @@ class Options:
     # instructions that cannot be executed act as unknown functions, and stray physical addresses
     # wrap into the first block of the heap.
     lenient: bool = False
+    # In a lenient run: races spoil nothing, and are only noted as `Observations.has_hidden_race`.
+    overlooks_races: bool = False
     # Past the end of a buffer or image, reads give zero and writes are dropped.
     robust: bool = False
     # Instructions that one batch of invocations may take together.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Final
 
 import numpy as np
@@ -15,6 +16,11 @@ Offset = int | Array
 
 _NOBODY: Final = -1
 _SEVERAL: Final = -2
+
+
+def _is_another(recorded: Array, lanes: Array) -> Array:
+    is_another: Array = (recorded != _NOBODY) & (recorded != lanes)
+    return is_another
 
 
 class Region:
@@ -39,6 +45,9 @@ class Region:
         # In a watched region: who wrote each cell since the last barrier, and as what float.
         self._writer: Array | None = None
         self._float_size: Array | None = None
+        # If races are overlooked: whom to tell of one, and who has read each cell.
+        self._on_race: Callable[[], None] | None = None
+        self._reader: Array | None = None
 
     @staticmethod
     def of_bytes(label: str, contents: Array) -> Region:
@@ -49,12 +58,15 @@ class Region:
     def blank(label: str, size: int, owner: Array) -> Region:
         return Region(label, np.zeros((-(-size // 4), int(owner[-1]) + 1), np.uint32), owner)
 
-    def watch(self) -> None:
-        """From now on, make the outcome of a data race undefined."""
-        self._float_size = np.zeros(self.cells.shape, np.uint8)
+    def watch(self, on_race: Callable[[], None] | None) -> None:
+        """From now on, make the outcome of a data race undefined.
+
+        With `on_race`, call that instead, and only for the races that the schedule could hide.
+        """
+        self._float_size, self._on_race = np.zeros(self.cells.shape, np.uint8), on_race
 
     def synchronise(self) -> None:
-        self._writer = None
+        self._writer = self._reader = None
 
     def undefine(self, lanes: Array | None = None) -> None:
         """Make all of it undefined, or the copies of these lanes."""
@@ -139,9 +151,9 @@ class Region:
     def _halve(self) -> None:
         halves = np.ascontiguousarray(self.cells.T).view(UNSIGNED[self.cells.itemsize // 2])
         self.cells = np.ascontiguousarray(halves.T)
-        self.undef, self._writer, self._float_size = (
+        self.undef, self._writer, self._reader, self._float_size = (
             None if shadow is None else shadow.repeat(2, 0)
-            for shadow in (self.undef, self._writer, self._float_size)
+            for shadow in (self.undef, self._writer, self._reader, self._float_size)
         )
 
     def _pieces(self, offset: Offset, run: ScalarRun) -> list[Array]:
@@ -161,9 +173,22 @@ class Region:
             if self.undef is not None:
                 undef = either(undef, self.undef.take(index))
             if self._writer is not None and readers is not None:
-                writer = self._writer.take(index)
-                undef = either(undef, (writer != _NOBODY) & (writer != readers))
+                undef = either(undef, _is_another(self._writer.take(index), readers))
         return with_undef(data, undef)
+
+    def note_readers(self, offset: Offset, layout: FlatLayout, lanes: Array) -> None:
+        """After a `read` by the lanes of a mask. Only a region with `on_race` needs to know."""
+        if self._on_race is None:
+            return
+        if self._reader is None:
+            self._reader = np.full(self.cells.shape, _NOBODY, np.int32)
+        reader, readers = self._reader.ravel(), np.flatnonzero(lanes)
+        for run in layout.runs:
+            for piece in self._pieces(offset, run):
+                index = np.broadcast_to(piece, (len(piece), len(lanes)))[:, readers]
+                shared = _is_another(reader[index], readers)
+                reader[index] = readers
+                reader[index[shared | (reader[index] != readers)]] = _SEVERAL
 
     def _scatter(
         self, index: Array, bits: Array, undef: Array | None, writers: Array | None
@@ -180,10 +205,15 @@ class Region:
 
     def _scatter_racing(self, index: Array, bits: Array, writers: Array) -> Array:
         """Write, and tell which cells another lane has given another value with no barrier."""
+        if self._on_race is not None:
+            if self._reader is not None and some(_is_another(self._reader.take(index), writers)):
+                self._on_race()
+            self.cells.ravel()[index] = bits
+            return np.zeros(index.shape, bool)
         if self._writer is None:
             self._writer = np.full(self.cells.shape, _NOBODY, np.int32)
         cells, writer = self.cells.ravel(), self._writer.ravel()
-        contested = (writer[index] != _NOBODY) & (writer[index] != writers)
+        contested = _is_another(writer[index], writers)
         clash: Array = contested & ((cells[index] != bits) | self._undef().take(index))
         cells[index], writer[index] = bits, writers
         writer[index[contested | (writer[index] != writers)]] = _SEVERAL

@@ -76,7 +76,8 @@ class Scheduler:
             mask, block = self._ready.pop(place), self._blocks[place[-1]]
             if mask is not machine.mask:
                 machine.mask = machine.interned(mask)
-            self.steps += len(block.steps) + 1
+            self.steps += len(block.steps) + 1 + machine.extra_steps
+            machine.extra_steps = 0
             if self.steps > max_steps and self._give_up(block, max_steps):
                 continue
             if block.joins:
@@ -194,6 +195,9 @@ class Scheduler:
         machine.polled = machine.progressed = False
         iterations = self._idle_iterations.get(header, 0) + 1 if idle else 0
         self._idle_iterations[header] = iterations
+        if machine.lenient and iterations > _PATIENCE:
+            # Such a loop is most likely a deadlock, on which a check should not spend its time.
+            machine.extra_steps += iterations
         patience = _LATER_PATIENCE if self._out_of_order else _PATIENCE
         if iterations < patience or not (self._ready or self._set_aside):
             return False

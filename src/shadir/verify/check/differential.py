@@ -95,11 +95,13 @@ class DifferentialRun:
                 # Had it not been cut short, it might have given what B gives.
                 if rerun.steps > runs.for_a.max_steps:
                     mismatches.excuse(Mismatch.excuse_undefined, read(rerun))
-            if mismatches and seed % 2:
+            if mismatches and seed % 2 and not runs.is_endless:
                 mismatches.excuse(Mismatch.excuse_by_b, read(runs.perturber.run_b(seed)))
         mismatches.excuse_mostly_undefined()
-        if mismatches and self._has_atomics:
+        if mismatches and self._has_atomics and not runs.is_endless:
             self._allow_for_order(mismatches, runs)
+        if mismatches and not runs.is_endless:
+            self._allow_for_races(mismatches, runs)
         if not mismatches:
             return None
         found = mismatches.describe()
@@ -118,6 +120,12 @@ class DifferentialRun:
         depended |= mismatches.set_aside(compare(b, other_b))
         if depended and compare(other_a, b) and compare(a, other_b):
             self.doubt = "the results differ, but depend on which arm of a branch runs first"
+
+    def _allow_for_races(self, mismatches: Mismatches, runs: _Runs) -> None:
+        """A race of A's may spoil only B's run, if B has swapped two accesses of one invocation."""
+        if self.a.run(runs.inputs, replace(runs.for_a, overlooks_races=True)).has_hidden_race:
+            unspoiled = self.b.run(runs.inputs, replace(runs.for_b, overlooks_races=True))
+            mismatches.excuse(Mismatch.excuse_spoiled, runs.read(unspoiled))
 
     def _inexact(self, runs: _Runs) -> str | None:
         """A difference within the tolerance, in a result that A's float controls fix."""
@@ -168,9 +176,9 @@ class _Runs:
         if seen.steps > for_b.max_steps and _stops_more(seen, reference):
             for_b = replace(for_b, max_steps=_SLOWDOWN * reference.steps + _SPARE_STEPS)
             seen = pair.b.run(inputs, for_b)
-            # Each perturbed run of an endless B would take as long again.
-            limit = min(for_b.max_steps, 2 * for_a.max_steps + _SPARE_STEPS)
-            for_b = replace(for_b, max_steps=limit) if seen.steps > for_b.max_steps else for_b
+        # Each further run of such a B would take as long again. If rounding is why it does not end,
+        # a perturbed run of A shows that too.
+        self.is_endless = seen.steps > for_b.max_steps and _stops_more(seen, reference)
         self.inputs, self.for_a, self.for_b = inputs, for_a, for_b
         self.reference, self.seen = reference, seen
         self.perturber = Perturber(inputs, (pair.a, for_a), (pair.b, for_b))

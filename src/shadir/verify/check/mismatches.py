@@ -83,6 +83,12 @@ class Mismatch:
         values, undefined = perturbed.fitted(self._shape)
         self.differs &= undefined | ~self._agree(values)
 
+    def excuse_spoiled(self, unspoiled: Observable) -> None:
+        """Excuse the elements that only a race leaves undefined in B, or flags as a hazard."""
+        values, undefined = unspoiled.fitted(self._shape)
+        is_flag = self._observables[1].explain is not None
+        self.differs &= undefined | (values if is_flag else ~self._b_undefined)
+
     def describe(self) -> str:
         at = tuple(int(each) for each in np.argwhere(self.differs)[0])
         a, b = self._observables
