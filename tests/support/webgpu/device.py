@@ -25,10 +25,15 @@ def device():
     return adapter().request_device_sync(required_features=features)
 
 
+def create_module(wgsl):
+    """naga has the subgroup functions, but refuses the directive that the standard asks for."""
+    return device().create_shader_module(code=wgsl.replace("enable subgroups;", ""))
+
+
 def complaint(wgsl):
     """Why naga refuses the text, if it does."""
     try:
-        device().create_shader_module(code=wgsl)
+        create_module(wgsl)
     except wgpu.GPUError as error:
         return str(error)
     return None

@@ -1,0 +1,78 @@
+"""A shader of each stage runs alike as WGSL, and the judge that says so notices a wrong text."""
+
+from functools import cache
+
+import pytest
+from support import judges
+from support.webgpu.differential import DIFFERS, REJECTED, SAME, compare, translate
+
+from shadir import load
+
+SOURCES = {
+    "comp": """
+        layout(local_size_x = 4, local_size_y = 2) in;
+        layout(binding = 0) buffer Counts { uint counts[]; };
+        layout(binding = 1, rgba8) writeonly uniform image2D picture;
+        layout(set = 1, binding = 0) uniform sampler2DMS samples;
+        void main() {
+            uvec2 at = gl_GlobalInvocationID.xy;
+            counts[at.y * 32 + at.x] += 77u;
+            imageStore(picture, ivec2(at), texelFetch(samples, ivec2(at % 8u), 3) * 0.75);
+        }""",
+    "vert": """
+        layout(location = 0) in vec4 place;
+        layout(location = 2) in mat2 turn;
+        layout(location = 1) out vec2 uv;
+        layout(location = 4) flat out int number;
+        layout(binding = 0) uniform Camera { mat4 view; };
+        void main() {
+            gl_Position = view * place;
+            uv = turn * place.xy;
+            number = gl_InstanceIndex * 77 + gl_VertexIndex;
+        }""",
+    "frag": """
+        layout(location = 0) in vec2 uv;
+        layout(location = 1) noperspective in vec3 ray;
+        layout(location = 0) out vec4 color;
+        layout(location = 2) out float shade;
+        layout(binding = 0) uniform sampler2D albedo;
+        layout(binding = 1) uniform sampler2DShadow shadow;
+        void main() {
+            color = texture(albedo, uv, 0.75) + dFdxFine(ray.x) + gl_FragCoord.zwxy;
+            shade = texture(shadow, ray) + (gl_FrontFacing ? 77.0 : 0.0);
+            gl_FragDepth = ray.y * 0.375;
+            if (uv.x > 0.875) discard;
+        }""",
+}
+MUTANTS = [
+    ("comp", "77", "78", DIFFERS),
+    ("comp", "0.75", "0.73", DIFFERS),
+    ("comp", "@binding(1)", "@binding(2)", REJECTED),
+    ("vert", "77", "78", DIFFERS),
+    ("vert", "@location(4)", "@location(5)", DIFFERS),
+    ("vert", "@location(0)", "@location(1)", REJECTED),
+    ("frag", "0.75", "1.25", DIFFERS),
+    ("frag", "dpdxFine", "dpdyFine", DIFFERS),
+    ("frag", "0.375", "0.3751", DIFFERS),
+    ("frag", "0.875", "0.8", DIFFERS),
+    ("frag", "@interpolate(linear)", "", REJECTED),
+]
+
+
+@cache
+def translated(stage):
+    source = load(judges.compile_glsl("#version 450\n" + SOURCES[stage], stage, "vulkan1.1")).ir
+    return source, *translate(source)
+
+
+@pytest.mark.parametrize("stage", SOURCES)
+def test_each_stage_runs_alike(stage):
+    outcome = compare(*translated(stage), runs=2)
+    assert outcome.verdict == SAME, outcome.detail
+
+
+@pytest.mark.parametrize(("stage", "old", "new", "verdict"), MUTANTS)
+def test_a_wrong_text_is_noticed(stage, old, new, verdict):
+    source, wgsl, description = translated(stage)
+    assert old in wgsl
+    assert compare(source, wgsl.replace(old, new), description, runs=1).verdict == verdict
