@@ -49,12 +49,12 @@ def check(
 
 def compare_statically(
     a: Shader, b: Shader, options: CheckOptions, verdict: Verdict
-) -> list[tuple[EntryPoint, EntryPoint]]:
+) -> list[tuple[EntryPoint, EntryPoint, DifferentialRun, FixedValues]]:
     """Record what differs without running, and give the pairs of entry points."""
     runs = _compare_without_running(a, b, options, verdict)
     verdict.notes = list(dict.fromkeys(verdict.notes))
     in_b = {_title(entry): entry for entry in b.entry_points}
-    return [(entry, in_b[_title(entry)]) for entry, _, _ in runs]
+    return [(entry, in_b[_title(entry)], pair, fixed) for entry, pair, fixed in runs]
 
 
 def _compare_without_running(

@@ -36,11 +36,16 @@ def prove(
     pairs = compare_statically(a, b, options, verdict)
     if verdict.differences:
         return verdict
-    outcomes = [_attempt([x], [y], options) for x, y in pairs]
-    if verdict.doubts or any(each.obstacle for each in outcomes):
+    outcomes = [_attempt([x], [y], options) for x, y, _, _ in pairs]
+    for outcome, (_, _, pair, fixed) in zip(outcomes, pairs, strict=True):
+        if outcome.suspects and not verdict.differences:
+            from shadir.verify.check.counterexamples import try_models  # Late, as the prover is.
+
+            try_models(outcome.suspects, pair, fixed, options.seed, verdict)
+    if not verdict.differences and (verdict.doubts or any(each.obstacle for each in outcomes)):
         doubts, verdict = verdict.doubts, check(a, b, options, add_lines)
         verdict.doubts = doubts
-    names = [f"for '{x.name}', " if len(pairs) > 1 else "" for x, _ in pairs]
+    names = [f"for '{x.name}', " if len(pairs) > 1 else "" for x, *_ in pairs]
     return _concluded(verdict, outcomes, names, add_lines)
 
 

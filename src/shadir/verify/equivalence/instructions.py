@@ -37,6 +37,8 @@ from shadir.verify.equivalence.values import (
 )
 
 Op = spv.Op
+# With its id and its default, the name of a specialisation constant.
+SPECIALISED: Final = "specialised"
 _SCALARS: Final = (
     *(Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse),
     *(Op.Constant, Op.ConstantTrue, Op.ConstantFalse),
@@ -110,7 +112,7 @@ class Instructions:
             number = decorations.number(value.decorations, spv.Decoration.SpecId)
             if number is None:
                 return default
-            return graph.apply(("specialised", number, default), default.sort)
+            return graph.apply((SPECIALISED, number, default), default.sort)
         if type.kind & types.COMPOSITE_KINDS and opcode in (*_COMPOSITES, *_REPLICATES):
             require_modelled(graph, type)
             return tuple(operands) * (type.length if opcode in _REPLICATES else 1)

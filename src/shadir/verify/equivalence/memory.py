@@ -55,6 +55,8 @@ READS: Final = "reads memory"
 WRITES: Final = "writes memory"
 USES: Final = "uses a pointer"
 OUT_OF_RANGE: Final = "indexes out of range"
+# The function that gives the scalar at an address of read-only memory.
+HOLDS: Final = "holds"
 
 _DESCRIPTORS: Final = (Mode.UniformConstant, Mode.Uniform, Mode.StorageBuffer)
 _BUFFERS: Final = (Mode.Uniform, Mode.StorageBuffer, Mode.PhysicalStorageBuffer)
@@ -274,7 +276,7 @@ class SymbolicMemory:
         def leaf(address: Expr, scalar: Type) -> Tree:
             if region_of(address).is_constant and not _ordering(address, operands):
                 sort = sort_of(scalar)
-                return address if sort == OPAQUE else graph.apply("holds", sort, address)
+                return address if sort == OPAQUE else graph.apply(HOLDS, sort, address)
             if ordering := _ordering(address, operands):
                 event = graph.apply(("load", ordering), OPAQUE, self._state.world, address)
                 self._state.change_world(event)

@@ -37,6 +37,7 @@ from shadir.verify.equivalence.varyings import PRODUCERS
 # The most trips that are unrolled: at first, and then if that fails.
 _USUAL_TRIPS: Final = 16
 _OTHER_TRIPS: Final = (1, 1024)
+_MOST_SUSPECTS: Final = 6
 _OUT_OF_STEPS: Final = "the proof takes too many steps"
 _SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
 _PER_SAMPLE: Final = ((spv.BuiltIn.SampleId,), (spv.BuiltIn.SamplePosition,))
@@ -52,6 +53,8 @@ class ProofOutcome:
     # The instruction at which the proof stopped, if there is one, and "A" or "B".
     place: Value | None = None
     side: str = ""
+    # The last conditions for a difference that z3 could meet, each as a conjunction.
+    suspects: tuple[tuple[Expr, ...], ...] = ()
 
     def describe(self) -> str:
         """The place and the reason."""
@@ -119,8 +122,9 @@ class _Attempt:
             obstacle = "an expression is nested too deeply"
         if self._running is not None:
             self._blamed = self._running[1].place, self._running[0]
-        graph = self._graph
-        return ProofOutcome(obstacle, graph.steps, not graph.has_real_arithmetic, *self._blamed)
+        graph, met = self._graph, self._solver.satisfiable if self._solver and obstacle else []
+        is_exact, suspects = not graph.has_real_arithmetic, tuple(met[::-1][:_MOST_SUSPECTS])
+        return ProofOutcome(obstacle, graph.steps, is_exact, *self._blamed, suspects)
 
     def may_differ_with(self, trips: int) -> bool:
         loops = [run.loops for side in self._runs.values() for run in side]
