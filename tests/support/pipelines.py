@@ -51,10 +51,10 @@ def briefly():
     return mock.patch.object(search, "_MAX_RUNS", 3)
 
 
-def compare(a, b):
+def compare(a, b, **options):
     sides = ([load(each).ir for each in side] for side in (a, b))
     with briefly(), random_inputs_only():
-        return check_pipelines(*sides, CheckOptions(min_coverage=0))
+        return check_pipelines(*sides, CheckOptions(min_coverage=0, **options))
 
 
 def linked(*stages, **options):

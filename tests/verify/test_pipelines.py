@@ -1,6 +1,8 @@
 import pytest
 from support.pipelines import compare, stage
 
+from shadir.verify.check.options import FixedInputs
+
 OUT = "@0 out vec2 a; @1 flat out int n; @2 out float spare;"
 WRITES = "a = q.xy; n = int(q.z * 5); spare = q.w;"
 IN, READS = "@0 in vec2 a; @1 flat in int n;", "color = vec4(a, n, 1);"
@@ -43,6 +45,19 @@ def test_a_mark_must_stay_wherever_the_varyings_go():
     marked = sampling(1, "nonuniformEXT(n)")
     assert compare(marked, sampling(0, "nonuniformEXT(n)")).differences == []
     assert "B loses NonUniform" in compare(marked, sampling(0, "n")).differences[0]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "fixed"),
+    [
+        ("layout(binding = 0) uniform U { int k; };", FixedInputs(uniforms=(("k", 70),))),
+        ("layout(constant_id = 1) const int k = 2;", FixedInputs(spec=((1, 70),))),
+    ],
+)
+def test_fixed_inputs_reach_the_stage_that_feeds(declaration, fixed):
+    a, b = (pipeline(OUT + declaration, WRITES + f"n = int(k * 3 == {x});") for x in (210, 211))
+    assert compare(a, b).differences == []
+    assert "in the fragment stage" in compare(a, b, fixed=fixed).differences[0]
 
 
 def test_what_a_leaves_undefined_may_be_anything():

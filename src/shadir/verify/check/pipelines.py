@@ -59,6 +59,7 @@ def check_pipelines(
     prove = cache(partial(is_quickly_proved, *entries, options))
     for in_a, in_b in zip(*(_chain(each, host) for each in entries), strict=True):
         fixed = FixedValues(options.fixed, in_a.entry.function.shader)
+        host.fixed[in_a.entry.model] = fixed
         found = _check_stage(in_a, in_b, fixed, options, prove, add_lines)
         verdict.add_part(found, f"in the {STAGE_NAMES[in_a.entry.model]} stage")
         if verdict.differences:
@@ -111,6 +112,8 @@ class _Host:
         self._seed, self._turn = seed, 0
         self._last: Inputs | None = None
         self._made: dict[int, Inputs] = {}
+        # By stage. A stage is tested before it feeds another, which binds these.
+        self.fixed: dict[int, FixedValues] = {}
 
     def inputs_for(self, stage: _Stage, last: Inputs) -> Inputs:
         """`last` are the inputs of the stage that is being tested."""
@@ -118,11 +121,13 @@ class _Host:
             self._last, self._turn, self._made = last, self._turn + 1, {}
         model = stage.entry.model
         if model not in self._made:
-            interface = stage.interface()
+            fixed = self.fixed[model]
+            interface = stage.interface(fixed.spec)
             rng = np.random.default_rng([self._seed, self._turn, model])
             dist = DISTRIBUTIONS[(self._turn - 1) % len(DISTRIBUTIONS)]
             numbers = NumberGenerator(rng, dist, FuzzDictionary(interface), self._turn, False)
-            self._made[model] = generate_inputs(interface, numbers, {})
+            self._made[model] = generate_inputs(interface, numbers, fixed.spec, None, fixed.groups)
+            fixed.apply(self._made[model])
         return self._made[model]
 
 
@@ -163,8 +168,9 @@ class _Stage(Interpreter):
         ports = [port for port in interface.inputs.values() if is_varying(port)]
         if before is None:
             return self._alone.run(inputs, options)
-        earlier = before._run_after_the_others(self._host.inputs_for(before, last), last, options)
-        outputs = StageOutputs(before._alone.interface(), earlier)
+        given = self._host.inputs_for(before, last)
+        earlier = before._run_after_the_others(given, last, options)
+        outputs = StageOutputs(before._alone.interface(given.spec), earlier)
         with np.errstate(all="ignore"):
             fed = {port.key: outputs.feed(interface, port, prod(inputs.groups)) for port in ports}
         seen = self._alone.run(replace(inputs, stage=inputs.stage | fed), options)
