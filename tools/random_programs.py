@@ -6,6 +6,8 @@ A seed decides the program, its input and its passes. The exit status is 1 if an
 
 `--prove` tests the prover instead: it asks for a proof that the passes kept the program's meaning,
 and `--wrong` first adds a pass that is wrong. A proof is at fault if testing finds a difference.
+
+`--wgsl` runs the programs as WGSL through wgpu, every other one after `-O`.
 """
 
 import argparse
@@ -17,6 +19,7 @@ from collections import Counter
 from contextlib import closing
 from functools import partial
 
+from wgsl_case import WgslCase
 from wrong_passes import apply_wrong_pass
 
 from shadir.batch.parallel import run_all
@@ -46,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--passes", help="always these, or -O or -Os, as in --passes=-Os")
     add("--native", action="store_true", help="test the native engine, at each width in turn")
     add("--gpu-host", action="store_true", help="test the code for GPUs, in the host runtime")
+    add("--wgsl", action="store_true", help="test the WGSL writer, through wgpu on lavapipe")
     add("--prove", action="store_true", help="test the prover, and count what it proves")
     add("--wrong", action="store_true", help="with --prove, apply a wrong pass as well")
     add("--spirv-val", type=int, metavar="N", help="have spirv-val judge every Nth result")
@@ -60,7 +64,10 @@ def parse_arguments() -> argparse.Namespace:
 
 def set_up(arguments: argparse.Namespace, seed: int) -> tuple[FuzzCase, Transformation]:
     rng = RandomSource.seeded(seed)
-    case = FuzzCase(random_shader(rng, arguments.size), seed)
+    case = (WgslCase if arguments.wgsl else FuzzCase)(random_shader(rng, arguments.size), seed)
+    if arguments.wgsl:
+        passes = ("", "-O")[seed % 2] if arguments.passes is None else arguments.passes
+        return case, Transformation(passes)
     if arguments.gpu_host:
         return case, Transformation(arguments.passes or "", per_thread=True)
     if arguments.native:
@@ -77,6 +84,8 @@ def find_fault(arguments: argparse.Namespace, seed: int) -> str:
         if case.reference.faults:
             return f"the program itself is at fault: {case.reference.faults[0]}"
         fault = case.fault(transformation, arguments.debug)
+        if isinstance(case, WgslCase) and fault is None:
+            return case.verdict
         if fault is None and arguments.spirv_val and seed % arguments.spirv_val == 0:
             module = transformation.write(transformation.apply(case.shader))
             fault = spirv_val(module) if module else None
@@ -124,7 +133,7 @@ def main() -> int:
     faults, outcomes = 0, Counter[str]()
     with closing(run_all(work, seeds, [WEIGHT] * len(seeds), arguments.jobs)) as results:
         for index, fault in results:
-            if fault in OUTCOMES:
+            if fault in OUTCOMES or str(fault).startswith(WgslCase.HARMLESS):
                 outcomes[str(fault)] += 1
             elif fault != "":
                 faults += 1

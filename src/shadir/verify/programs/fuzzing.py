@@ -202,7 +202,7 @@ class FuzzCase:
         kind = _kind(self.fault(transformation))
 
         def shows(shader: Shader, transformation: Transformation) -> bool:
-            case = FuzzCase(shader, self._seed, self.inputs)
+            case = type(self)(shader, self._seed, self.inputs)
             return not case.reference.faults and _kind(case.fault(transformation)) == kind
 
         transformation = _shortened(
@@ -210,7 +210,7 @@ class FuzzCase:
         )
         shader = reduce_shader(self.shader, lambda smaller: shows(smaller, transformation))
         transformation = _shortened(transformation, lambda shorter: shows(shader, shorter))
-        return FuzzCase(shader, self._seed, self.inputs), transformation
+        return type(self)(shader, self._seed, self.inputs), transformation
 
 
 def _kind(fault: str | None) -> str | None:
