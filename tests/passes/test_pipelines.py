@@ -17,7 +17,7 @@ def names(items):
 def test_each_ordering_constraint_holds(first, second, reason):
     for size in [True, False]:
         order = names(steps(size))
-        if size or second in order:
+        if first in order and second in order:
             assert order.index(first) < order.index(second), reason
 
 

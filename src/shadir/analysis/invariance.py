@@ -6,19 +6,33 @@ block arguments, and through the conditions that any of those are control depend
 What it finds gets `flags.INVARIANT`. The code of such an expression must depend on that expression
 alone, so no rewrite touches it that changes its arithmetic or its control flow, or that asks how
 often a value is used or what else stands near it.
+
+Depth pre-passes count on equal positions even without `Invariant`. `position_values` gives the same
+slice for them, so that a pass which changes rounding can decide there by the expression alone.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Final, TypeAlias
+
 from shadir.grammar import spv
 from shadir.ir import decorations, flags, ops
 from shadir.ir.control import Construct, Exit, Param, joins_of
+from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import is_step
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import WRITES
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import POINTER_KIND, VOID, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
+
+# Says by its decorations whether a slice starts at an output, or at a member of one.
+_Criterion: TypeAlias = Callable[[tuple[Decoration, ...]], bool]
+
+_PLACING_BUILT_INS: Final = (spv.BuiltIn.Position, spv.BuiltIn.FragDepth)
+# A later stage may compute the position from any output of these.
+_FEEDING_MODELS: Final = (spv.ExecutionModel.Vertex, spv.ExecutionModel.TessellationEvaluation)
 
 
 class _BackwardSlice:
@@ -130,22 +144,33 @@ class _BackwardSlice:
                 self.need_block(instr.block)
 
 
-def _invariant_members(type: Type) -> list[int]:
+def _is_invariant(given: tuple[Decoration, ...]) -> bool:
+    return decorations.has(given, spv.Decoration.Invariant)
+
+
+def _is_position(given: tuple[Decoration, ...]) -> bool:
+    return decorations.number(given, spv.Decoration.BuiltIn) in _PLACING_BUILT_INS
+
+
+def _is_anything(given: tuple[Decoration, ...]) -> bool:
+    return True
+
+
+def _members_that(criterion: _Criterion, type: Type) -> list[int]:
     type = innermost(type)
     if not isinstance(type, StructType):
         return []
-    return [
-        index
-        for index, member in enumerate(type.members)
-        if decorations.has(member.decorations, spv.Decoration.Invariant)
-    ]
+    return [index for index, member in enumerate(type.members) if criterion(member.decorations)]
+
+
+def _has_part_that(criterion: _Criterion, variable: Variable) -> bool:
+    if variable.mode != spv.StorageClass.Output:
+        return False
+    return criterion(variable.decorations) or bool(_members_that(criterion, variable.data_type))
 
 
 def has_invariant_part(variable: Variable) -> bool:
-    if variable.mode != spv.StorageClass.Output:
-        return False
-    whole = decorations.has(variable.decorations, spv.Decoration.Invariant)
-    return whole or bool(_invariant_members(variable.data_type))
+    return _has_part_that(_is_invariant, variable)
 
 
 def _start_at_members(backward: _BackwardSlice, variable: Variable, members: list[int]) -> None:
@@ -171,15 +196,32 @@ def flag_invariant_values(shader: Shader) -> None:
 
 def invariant_values(shader: Shader) -> list[Value]:
     """The instructions and block arguments that feed an invariant output."""
-    outputs = [variable for variable in shader.variables if has_invariant_part(variable)]
+    return _values_feeding(_is_invariant, shader)
+
+
+def position_values(shader: Shader) -> set[Value]:
+    """The instructions and block arguments that feed `Position` or `FragDepth`.
+
+    In a stage that leaves the position to a later one, they are those that feed any output.
+    """
+    values = _values_feeding(_is_position, shader)
+    for entry in shader.entry_points:
+        is_control = entry.model == spv.ExecutionModel.TessellationControl
+        if is_control or (entry.model in _FEEDING_MODELS and not values):
+            return set(_values_feeding(_is_anything, shader))
+    return set(values)
+
+
+def _values_feeding(criterion: _Criterion, shader: Shader) -> list[Value]:
+    outputs = [variable for variable in shader.variables if _has_part_that(criterion, variable)]
     if not outputs:
         return []
     backward = _BackwardSlice(shader)
     for variable in outputs:
-        if decorations.has(variable.decorations, spv.Decoration.Invariant):
+        if criterion(variable.decorations):
             backward.need_writes(variable)
         else:
-            _start_at_members(backward, variable, _invariant_members(variable.data_type))
+            _start_at_members(backward, variable, _members_that(criterion, variable.data_type))
     backward.finish()
     return [value for value in backward.values if _is_result(value)]
 

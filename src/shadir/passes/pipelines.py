@@ -21,6 +21,11 @@ ORDER: Final = [
         "a store that is about to go would be built into a wider one",
     ),
     ("sink-common", "if-to-select", "arms that still store cannot be flattened"),
+    (
+        "matrix-chains",
+        "drop-unused-lanes",
+        "what other outputs leave unused must not decide how a position is computed",
+    ),
     ("dce", "narrow-loads", "dead code makes parts look used"),
     ("regroup-vectors", "idioms", "an operation inside an idiom can no longer join a vector"),
 ]
@@ -88,8 +93,9 @@ def steps(size: bool) -> list[Item]:
         _step("split-params"),
         _step("propagate-constants"),
         _step("fold-ranges"),
+        *([] if size else [_step("matrix-chains")]),
         _step("drop-unused-lanes"),
-        _step("reassociate"),
+        *([_step("reassociate")] if size else []),
         _step("regroup-vectors"),
         *(shorten if size else [_step("licm")]),
         _step("narrow-loads"),

@@ -16,3 +16,4 @@ from shadir.passes.opt.values import (
     vector_dce,
     widen_vectors,
 )
+from shadir.passes.opt.values.regrouping import matrix_chains

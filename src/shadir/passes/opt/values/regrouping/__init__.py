@@ -1,0 +1,1 @@
+"""The passes that regroup float arithmetic so that a GPU does less of it."""

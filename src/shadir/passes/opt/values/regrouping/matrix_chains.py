@@ -1,0 +1,266 @@
+"""Matrix chain ordering: multiplies matrices and a vector in the order that costs a GPU least.
+
+A product of two 4x4 matrices takes 64 operations, and a driver computes it in every invocation. Two
+products with a vector take 32:
+
+      func @f(%a: f32x4x4, %b: f32x4x4, %v: f32x4) -> f32x4 {
+    -   %ab = matrix_times_matrix %a, %b; %r = matrix_times_vector %ab, %v
+    +   %bv = matrix_times_vector %b, %v; %r = matrix_times_vector %a, %bv
+        return %r
+      }
+
+The chain may be transposed, may use only some rows and columns, as `mat3(a * b) * n` does, and may
+be spelled with `dot`, with multiply-adds or in scalars. Two constant matrices are multiplied first
+instead, since their product folds. With `free_uniforms` so are two uniform ones, for a preshader.
+
+A chain that feeds a position is ordered by its expression alone, so that two shaders agree on it.
+Any other is reordered only if that saves work, and not if its last bit may matter.
+"""
+
+from __future__ import annotations
+
+from typing import Final, TypeAlias
+
+from shadir.analysis.costs import op_cost
+from shadir.analysis.dominance import DOMINANCE
+from shadir.analysis.uniformity import CONSTANT, PER_DRAW, VARYING, Uniformity
+from shadir.ir import ops, types
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.control import is_within, loops_around
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Function, Shader
+from shadir.ir.values import Value
+from shadir.passes.manager.registry import PASSES
+from shadir.passes.opt.values.peephole import remove_with_operands
+from shadir.passes.opt.values.regrouping.cells import (
+    Cell,
+    CellTracer,
+    build_matrix,
+    build_product,
+    build_vector,
+    transposed,
+)
+from shadir.passes.opt.values.regrouping.chains import Chain, chains_at
+from shadir.passes.opt.values.regrouping.permissions import Permissions
+
+# Each round moves a vector past one matrix.
+_MAX_ROUNDS: Final = 8
+# So many instructions are looked through to see whether a product has other users.
+_MAX_USERS: Final = 64
+_PRODUCTS: Final = ops.named("matrix_times_vector vector_times_matrix dot")
+_MOVES: Final = ops.named("extract shuffle construct insert transpose")
+
+# A sum of products, whatever its order.
+_Key: TypeAlias = frozenset[frozenset[Cell]]
+
+
+@PASSES.module_pass(
+    "matrix-chains",
+    "Multiply matrices and vectors in the order that costs least",
+    options={"free_uniforms": False},
+    keeps=[DOMINANCE],
+    follow_up=["simplify"],
+)
+def order_matrix_chains(shader: Shader, free_uniforms: bool) -> bool:
+    permissions, changed = Permissions(shader), False
+    for function in shader.functions:
+        for _ in range(_MAX_ROUNDS):
+            if not _Round(function, permissions, PER_DRAW if free_uniforms else CONSTANT).run():
+                break
+            permissions.forget()
+            changed = True
+    return changed
+
+
+class _Round:
+    """Arithmetic on values up to the level `free` of `analysis.uniformity` costs nothing."""
+
+    def __init__(self, function: Function, permissions: Permissions, free: int) -> None:
+        self._function = function
+        self._permissions = permissions
+        self._free = free
+        self._cells = CellTracer(function.shader.constants, permissions)
+        self._uniformity: Uniformity | None = None
+
+    def run(self) -> bool:
+        roots = [instr for instr in self._function.instructions() if _may_end_chain(instr)]
+        positions: list[Chain] = []
+        others: list[Chain] = []
+        inside: set[Value] = set()
+        for root in reversed(roots):
+            chain = None if root in inside else self._misordered(root)
+            if chain is None:
+                continue
+            if self._permissions.feeds_position(root):
+                positions.append(chain)
+                inside.update(chain.instrs)
+            elif not self._permissions.is_sensitive(root) and not _is_hoistable(chain):
+                others.append(chain)
+                inside.update([x for x in chain.instrs if not self._permissions.feeds_position(x)])
+        chosen = positions
+        if others:
+            profit = _Profit(self._cells, roots, positions, others)
+            chosen = positions + [chain for chain in others if profit.pays(chain)]
+        for chain in chosen:
+            chain.root.replace_uses(_reordered(Builder(self._function), chain))
+        for chain in chosen:
+            if chain.root.op is not ops.REMOVED:
+                remove_with_operands(chain.root)
+        return bool(chosen)
+
+    def _misordered(self, root: Instr) -> Chain | None:
+        """A chain whose other grouping would be cheaper, if nothing else used its parts."""
+        for chain in chains_at(self._cells, root):
+            left = max([self._level(row) for row in chain.left])
+            middle = max([self._level(row) for row in chain.middle])
+            right = self._level(chain.right)
+            if max(left, middle) <= self._free:
+                if not chain.matrices_first and right > self._free:
+                    return chain
+            # With one row, only uniformity tells it from the vector.
+            elif chain.matrices_first and (len(chain.left) > 1 or left < right):
+                return chain
+        return None
+
+    def _level(self, cells: list[Cell]) -> int:
+        if self._uniformity is None:
+            self._uniformity = Uniformity(self._function)
+        level = max([self._uniformity.level(cell.source) for cell in cells])
+        # The levels in between depend on the control flow around an expression.
+        return level if level <= PER_DRAW else VARYING
+
+
+def _may_end_chain(instr: Instr) -> bool:
+    """A quick test that spares most sums a closer look: it takes three terms or a `dot`."""
+    op = instr.op
+    if op is ops.FADD:
+        return _is_partial_sum(instr.operands[0]) or _is_partial_sum(instr.operands[1])
+    if op is ops.FMA:
+        return _is_partial_sum(instr.operands[2])
+    return op in _PRODUCTS
+
+
+def _is_partial_sum(value: Value) -> bool:
+    op = value.op
+    return op is ops.FADD or op is ops.FMA or op in _PRODUCTS or op in _MOVES
+
+
+def _is_hoistable(chain: Chain) -> bool:
+    """Whether the product of the matrices is the same in each iteration of a loop around it."""
+    loops = loops_around(chain.root)
+    if not loops or not chain.matrices_first:
+        return False
+    for row in chain.left + chain.middle:
+        for cell in row:
+            if isinstance(cell.source, Instr) and is_within(cell.source, loops[0].body):
+                return False
+    return True
+
+
+class _Profit:
+    """Weighs the partial products that would go against those that would take their place.
+
+    The chains that share a partial product share its cost.
+    """
+
+    def __init__(
+        self, cells: CellTracer, roots: list[Instr], certain: list[Chain], others: list[Chain]
+    ) -> None:
+        self._cells = cells
+        self._going: set[Value] = set()
+        self._is_freed: dict[Value, bool] = {}
+        for chain in certain + others:
+            self._going.update(chain.instrs)
+        self._users: dict[Cell, int] = {}
+        self._makers: dict[_Key, int] = {}
+        for chain in others:
+            key = _new_product(chain)
+            self._makers[key] = self._makers.get(key, 0) + 1
+            for cell in chain.partial:
+                self._users[cell] = self._users.get(cell, 0) + 1
+        self._available = {_new_product(chain) for chain in certain}
+        for root in roots:
+            total = cells.sum_of(cells.of(root, 0))
+            self._available.add(_key(total.firsts, total.seconds))
+
+    def pays(self, chain: Chain) -> bool:
+        before = 0.0
+        for cell in chain.partial:
+            if self._frees(cell.source):
+                total = self._cells.sum_of(cell)
+                before += _work([total.firsts], total.seconds) / self._users[cell]
+        if not chain.matrices_first:
+            before += _work(chain.left, chain.partial)
+            return _work_of_folded(chain) < before
+        key = _new_product(chain)
+        if key in self._available:
+            return True
+        rows, columns = len(chain.left), len(chain.right)
+        before += _work([chain.partial[:columns]] * rows, chain.right)
+        after = _work(chain.middle, chain.right) / self._makers[key]
+        return after + _work(chain.left, chain.partial[:1] * len(chain.middle)) < before
+
+    def _frees(self, product: Value) -> bool:
+        """Whether only chains use a value."""
+        known = self._is_freed.get(product)
+        if known is None:
+            known = self._is_freed[product] = self._has_no_other_user(product)
+        return known
+
+    def _has_no_other_user(self, product: Value) -> bool:
+        reached = [product]
+        for value in reached:
+            if len(reached) + value.use_count > _MAX_USERS:
+                return False
+            for user in value.users():
+                if user.op in _MOVES:
+                    if user not in reached:
+                        reached.append(user)
+                elif user not in self._going:
+                    return False
+        return True
+
+
+def _key(firsts: list[Cell], seconds: list[Cell]) -> _Key:
+    return frozenset([frozenset([cell, seconds[index]]) for index, cell in enumerate(firsts)])
+
+
+def _new_product(chain: Chain) -> _Key:
+    """Names `middle * right` by its first component."""
+    return _key(chain.middle[0], chain.right)
+
+
+def _work(rows: list[list[Cell]], vector: list[Cell]) -> float:
+    """The cost of a matrix times a vector. A driver leaves out what is zero."""
+    count = 0
+    for row in rows:
+        for index, cell in enumerate(row):
+            count += not cell.equals(0.0) and not vector[index].equals(0.0)
+    return count * _multiply_add(vector[0])
+
+
+def _work_of_folded(chain: Chain) -> float:
+    """The cost of `left * middle` times the vector, without that of the first product."""
+    columns = transposed(chain.middle)
+    count = sum([_work([row], column) > 0 for row in chain.left for column in columns])
+    return count * _multiply_add(chain.right[0])
+
+
+def _multiply_add(cell: Cell) -> float:
+    scalar = cell.source.type.scalar
+    return op_cost(ops.FMA, scalar, scalar)
+
+
+def _reordered(builder: Builder, chain: Chain) -> Value:
+    builder.move_to_replace(chain.root)
+    vector = build_vector(builder, chain.right)
+    if chain.matrices_first:
+        return build_product(builder, chain.left, build_product(builder, chain.middle, vector))
+    if len(chain.left) == 1:
+        row = build_product(builder, transposed(chain.middle), build_vector(builder, chain.left[0]))
+        return builder.emit(ops.DOT, chain.root.type, [row, vector])
+    left = build_matrix(builder, transposed(chain.left))
+    middle = build_matrix(builder, transposed(chain.middle))
+    type = types.matrix(chain.root.type, len(chain.right))
+    product = builder.emit(ops.MATRIX_TIMES_MATRIX, type, [left, middle])
+    return builder.emit(ops.MATRIX_TIMES_VECTOR, chain.root.type, [product, vector])
