@@ -7,6 +7,7 @@ With these defaults, bindings below 20 and arrays of up to 16 stay under WebGPU'
 
 from __future__ import annotations
 
+import re
 from typing import Final
 
 from shadir.grammar import spv
@@ -17,6 +18,8 @@ SAMPLER_SHIFT: Final = 500
 ELEMENT_STRIDE: Final = 32
 # Added for the second declaration of an image or sampler that is used with and without comparison.
 COMPARE_SHIFT: Final = 250
+# The set and binding of the uniform buffer that stands for push constants.
+PUSH_CONSTANT_PLACE: Final = "0.999"
 # The set and binding of the block that stands for `BaseVertex` and its kin.
 DRAW_PARAMETERS: Final = "0.998"
 # Its members in order, by the built-in that each stands for.
@@ -26,3 +29,9 @@ DRAW_PARAMETER_NAMES: Final = {
     spv.BuiltIn.DrawIndex: "draw_index",
     spv.BuiltIn.ViewIndex: "view_index",
 }
+
+
+def parse_place(text: str) -> tuple[int, int] | None:
+    """The set and the binding in a text such as `0.999`."""
+    place = re.fullmatch(r"(\d{1,9})\.(\d{1,9})", text, re.ASCII)
+    return None if place is None else (int(place[1]), int(place[2]))

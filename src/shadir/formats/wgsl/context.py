@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from shadir.formats.wgsl.constants import Literals
+from shadir.formats.wgsl.layout import WgslLayout
 from shadir.formats.wgsl.names import Namespace
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.stage_io import Slot
@@ -31,10 +32,13 @@ class Context:
         # The operands of `enable`, and of `requires`.
         self.enabled: set[str] = set()
         self.required: set[str] = set()
-        self.types = TypeNames(self.names, self.enabled)
+        self.layout = WgslLayout(shader)
+        self.types = TypeNames(self.names, self.enabled, self.layout)
         self.literals = Literals(shader.constants, self.names, self.types)
         # The text that stands for a variable, an override, a function or a value with a name.
         self.named: dict[Value, str] = {}
+        # The functions that only the text has, each by what it does, with its name and its text.
+        self.helpers: dict[object, tuple[str, str]] = {}
         # The textures and samplers that are declared, and each entry point's inputs and outputs.
         self.handles: dict[Value, HandleType] = {}
         self.slots: dict[EntryPoint, tuple[list[Slot], list[Slot]]] = {}

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.formats.wgsl import memory
 from shadir.formats.wgsl.context import Context
 from shadir.formats.wgsl.names import Namespace
+from shadir.formats.wgsl.overrides import workgroup_size
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.stage_io import Slot, slots_of
 from shadir.formats.wgsl.stages import STAGES, check_entry_point
@@ -56,7 +56,7 @@ def entry_frame(context: Context, entry: EntryPoint, names: Namespace) -> Frame:
     listed = "".join(params) if len(params) < 2 else "\n" + _lines(params)
     attributes = f"@{stage}"
     if entry.model == spv.ExecutionModel.GLCompute:
-        attributes += f" {memory.workgroup_size(context, entry)}"
+        attributes += f" {workgroup_size(context, entry)}"
     frame.header = f"{attributes}\nfn {context.named[entry.function]}({listed})"
     if outputs:
         struct = context.names.claim(f"{stage.capitalize()}Output")

@@ -4,44 +4,70 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.interface import execution_modes, local_size_of
-from shadir.analysis.spec_constants import SpecEvaluator
+from shadir.analysis.alias import is_read_only
+from shadir.analysis.stages import stages_of
 from shadir.formats.wgsl.context import Context, Printer
+from shadir.formats.wgsl.layout import BUFFER_MODES, WORD, is_uniform
 from shadir.formats.wgsl.refusal import NotExpressible
+from shadir.formats.wgsl.relayout import relaid
+from shadir.formats.wgsl.shared_memory import atomic_paths, is_written
 from shadir.formats.wgsl.syntax import Snippet, assignment, call, element, member, swizzle, unary
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.derefs import constant_index, pointer_type
-from shadir.ir.layouts import Declared, Std430, round_up
+from shadir.ir.derefs import constant_index, is_step, pointer_type
+from shadir.ir.layouts import round_up
 from shadir.ir.op import Op
-from shadir.ir.shader import EntryPoint
+from shadir.ir.types import ArrayType
 from shadir.ir.values import Value, Variable
 
 Mode = spv.StorageClass
 
-_SPACES: Final = {
-    Mode.Function: "",
-    Mode.Private: "<private>",
-    Mode.Workgroup: "<workgroup>",
-    Mode.Uniform: "<uniform>",
-    Mode.StorageBuffer: "<storage, read_write>",
-}
+_SPACES: Final = {Mode.Function: "", Mode.Private: "private", Mode.Workgroup: "workgroup"}
+# In bytes. No element of a runtime array lies past it.
+_LARGEST_BUFFER: Final = (1 << 31) - 1
 
 
-def declare_overrides(context: Context) -> list[str]:
-    """Name the specialisation constants."""
-    return []
+def suggested_name(variable: Variable) -> str:
+    """A block with no name is called after its struct."""
+    if variable.name or variable.mode not in BUFFER_MODES:
+        return variable.name
+    name = variable.data_type.name
+    return name.lower() if name.isupper() else name[:1].lower() + name[1:]
 
 
 def declare(context: Context, variable: Variable) -> str:
     """The declaration of a named variable that is no handle, input or output."""
-    space = _SPACES.get(variable.mode)
-    if space is None:
-        raise NotExpressible(f"{name_of(Mode, variable.mode)} memory", variable)
-    initial = variable.initializer
+    space, type, atomics = address_space(variable), variable.data_type, atomic_paths(variable)
+    if space.endswith("read_write") and _is_in_a_vertex_shader(context, variable):
+        raise NotExpressible("writable buffer in a vertex shader", variable)
+    if variable.mode == Mode.Workgroup and _is_overlaid(context, variable):
+        raise NotExpressible("blocks that share workgroup memory", variable)
+    if variable.mode == Mode.Workgroup and isinstance(type, ArrayType) and type.spec_length:
+        held = context.types.with_atomics(type.element, atomics)
+        spelt = f"array<{held}, {context.named[type.spec_length]}>"
+    else:
+        spelt = context.types.with_atomics(type, atomics)
+    # Workgroup memory can only start as zeros, and in WGSL it always does.
+    initial = None if variable.mode == Mode.Workgroup else variable.initializer
+    if isinstance(initial, Variable):
+        raise NotExpressible("pointer that is chosen, kept or passed", variable)
     value = "" if initial is None else f" = {context.expression(initial).text}"
-    type = context.types.name(variable.data_type)
-    return f"{binding_of(variable)}var{space} {context.named[variable]}: {type}{value};"
+    keyword = f"var<{space}>" if space else "var"
+    return f"{binding_of(variable)}{keyword} {context.named[variable]}: {spelt}{value};"
+
+
+def _is_in_a_vertex_shader(context: Context, variable: Variable) -> bool:
+    vertex = spv.ExecutionModel.Vertex
+    if all(entry.model != vertex for entry in context.shader.entry_points):
+        return False
+    return any(each.model == vertex and each.uses(variable) for each in stages_of(context.shader))
+
+
+def _is_overlaid(context: Context, variable: Variable) -> bool:
+    if not decorations.has(variable.data_type.decorations, spv.Decoration.Block):
+        return False
+    shared = [each for each in context.shader.variables if each.mode == Mode.Workgroup]
+    return sum([each.use_count > 0 for each in shared]) > 1
 
 
 def binding_of(variable: Variable) -> str:
@@ -51,31 +77,35 @@ def binding_of(variable: Variable) -> str:
 
 
 def address_space(variable: Variable) -> str:
-    """Of a buffer, with its access mode."""
-    return _SPACES[variable.mode].strip("<>")
+    """With its access mode. A buffer that the code only reads is `read`, however it is declared."""
+    if variable.mode in _SPACES:
+        return _SPACES[variable.mode]
+    if variable.mode not in BUFFER_MODES:
+        raise NotExpressible(f"{name_of(Mode, variable.mode)} memory", variable)
+    if is_uniform(variable):
+        return "uniform"
+    is_writable = is_written(variable) or atomic_paths(variable)
+    return "storage, read_write" if is_writable else "storage, read"
 
 
 def least_size(context: Context, variable: Variable) -> int:
     """The bytes that a buffer or a workgroup variable takes, with one element in an open array."""
-    layout = Std430() if variable.mode == Mode.Workgroup else Declared()
-    return round_up(
-        layout.with_lengths(lambda array: array.length or 1).size(variable.data_type), 4
-    )
-
-
-def workgroup_size(context: Context, entry: EntryPoint) -> str:
-    constants = SpecEvaluator(context.shader)
-    size = local_size_of(context.shader, entry.model, execution_modes(entry, constants), constants)
-    return f"@workgroup_size({', '.join(map(str, size))})"
+    return round_up(context.layout.size(variable.data_type), WORD)
 
 
 def never_changes(deref: Value) -> bool:
     """Whether a load through it gives the same value wherever it stands."""
-    return pointer_type(deref).mode in (Mode.Input, Mode.Uniform, Mode.UniformConstant)
+    mode = pointer_type(deref).mode
+    if mode not in BUFFER_MODES:
+        return mode == Mode.Input or mode == Mode.UniformConstant
+    # WebGPU lets no writable binding overlap another.
+    return is_read_only(deref)
 
 
 def reference(context: Context, deref: Value) -> Snippet:
     """The memory that a deref or a pointer parameter names."""
+    if not deref.op.is_deref:
+        context.type_of(deref)  # Refuses all but a function's own memory.
     pointer = context.expression(deref)
     return unary("*", pointer) if deref.op is ops.PARAM else pointer
 
@@ -85,23 +115,27 @@ def pointer(context: Context, deref: Value) -> Snippet:
     return named if deref.op is ops.PARAM else unary("&", named)
 
 
+def step_into(context: Context, parent: Snippet, step: Value, index: Snippet | None) -> Snippet:
+    """The part of `parent` that a step names, with `index` in the place of a computed one."""
+    whole, number = pointer_type(step.operands[0]).pointee, constant_index(step)
+    if number is None:
+        return element(parent, index or context.expression(step.operands[1]))
+    if step.op is ops.DEREF_MEMBER:
+        return member(parent, context.types.member(whole, number))
+    # WGSL rejects a constant that is out of bounds, even where it never runs.
+    count = whole.length or _LARGEST_BUFFER // context.layout.stride(whole.element_type(0))
+    number = max(0, min(number, count - 1))
+    if whole.kind == types.VECTOR_KIND:
+        return swizzle(parent, [number])
+    return element(parent, Snippet(str(number)))
+
+
 def _variable(context: Context, deref: Value) -> Snippet:
     return context.expression(deref.operands[0])
 
 
-def _member(context: Context, deref: Value) -> Snippet:
-    parent = deref.operands[0]
-    name = context.types.member(pointer_type(parent).pointee, deref.literals[0])
-    return member(reference(context, parent), name)
-
-
-def _element(context: Context, deref: Value) -> Snippet:
-    parent, index = deref.operands[0], constant_index(deref)
-    whole = pointer_type(parent).pointee
-    if whole.kind == types.VECTOR_KIND and index is not None and 0 <= index < whole.length:
-        return swizzle(reference(context, parent), [index])
-    place = context.expression(deref.operands[1]) if index is None else Snippet(str(index))
-    return element(reference(context, parent), place)
+def _step(context: Context, deref: Value) -> Snippet:
+    return step_into(context, reference(context, deref.operands[0]), deref, None)
 
 
 def _load(context: Context, load: Value) -> Snippet:
@@ -109,23 +143,54 @@ def _load(context: Context, load: Value) -> Snippet:
 
 
 def _store(context: Context, store: Value) -> Snippet:
-    target, value = store.operands
+    target, value = store.operands[:2]
     return Snippet(assignment(reference(context, target).text, context.expression(value)))
 
 
+def _copy(context: Context, copy: Value) -> Snippet:
+    target, source = copy.operands[:2]
+    own, wanted = pointer_type(source).pointee, pointer_type(target).pointee
+    value = relaid(context, reference(context, source), own, wanted)
+    return Snippet(f"{reference(context, target).text} = {value.text}")
+
+
+def _relayout(context: Context, instr: Value) -> Snippet:
+    (value,) = instr.operands
+    return relaid(context, context.expression(value), value.type, instr.type)
+
+
+def _array_length(context: Context, instr: Value) -> Snippet:
+    (block,) = instr.operands
+    name = context.types.member(pointer_type(block).pointee, instr.literals[0])
+    length = call("arrayLength", [unary("&", member(reference(context, block), name))])
+    return context.converted(length, types.U32, instr.type)
+
+
 def _call(context: Context, instr: Value) -> Snippet:
+    callee, *operands = instr.operands
+    if any(map(is_step, operands)):
+        raise NotExpressible("pointer to a part of a variable as an argument", instr)
     arguments = [
         pointer(context, each) if each.type.kind == types.POINTER_KIND else context.expression(each)
-        for each in instr.operands[1:]
+        for each in operands
     ]
-    return call(context.named[instr.operands[0]], arguments)
+    return call(context.named[callee], arguments)
+
+
+def _address(context: Context, instr: Value) -> Snippet:
+    raise NotExpressible("buffer device address", instr)
 
 
 PRINTERS: Final[dict[Op, Printer]] = {
     ops.DEREF_VAR: _variable,
-    ops.DEREF_MEMBER: _member,
-    ops.DEREF_ELEMENT: _element,
+    ops.DEREF_MEMBER: _step,
+    ops.DEREF_ELEMENT: _step,
     ops.LOAD: _load,
     ops.STORE: _store,
+    ops.COPY: _copy,
+    ops.RELAYOUT: _relayout,
+    ops.ARRAY_LENGTH: _array_length,
     ops.CALL: _call,
+    ops.INT_TO_PTR: _address,
+    ops.PTR_TO_INT: _address,
 }

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
-from shadir.formats.wgsl import arithmetic, composites, memory, textures
+from shadir.formats.wgsl import arithmetic, atomics, composites, memory, textures
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.entry_points import Frame, entry_frame
 from shadir.formats.wgsl.names import Namespace
+from shadir.formats.wgsl.overrides import declare_overrides
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.schedule import Schedule
 from shadir.formats.wgsl.stages import check_stages
@@ -22,7 +23,11 @@ from shadir.ir.values import Value, Variable
 Mode = spv.StorageClass
 
 _PRINTERS: Final[dict[Op, Printer]] = (
-    arithmetic.PRINTERS | composites.PRINTERS | memory.PRINTERS | textures.PRINTERS
+    arithmetic.PRINTERS
+    | atomics.PRINTERS
+    | composites.PRINTERS
+    | memory.PRINTERS
+    | textures.PRINTERS
 )
 
 
@@ -41,14 +46,14 @@ class ModulePrinter:
         # A host names entry points and overrides, so they have the first choice.
         for entry in shader.entry_points:
             context.named[entry.function] = context.names.claim(entry.name, "main")
-        overrides = memory.declare_overrides(context)
+        overrides = declare_overrides(context)
         variables = [
             each
             for each in shader.variables
             if each.use_count and each.mode not in (Mode.Input, Mode.Output)
         ]
         for variable in variables:
-            context.named[variable] = context.names.claim(variable.name, "global")
+            context.named[variable] = context.names.claim(memory.suggested_name(variable), "global")
         for function in shader.functions:
             if function not in self._entries:
                 context.named[function] = context.names.claim(function.name, "function")
@@ -62,6 +67,7 @@ class ModulePrinter:
             *context.types.declarations,
             "\n".join(context.literals.declarations),
             "\n".join(declared),
+            *[text for _, text in context.helpers.values()],
             *functions,
         ]
         self.text = "\n\n".join([each for each in paragraphs if each]) + "\n"

@@ -15,17 +15,16 @@ from shadir.ir.edit.memory import (
     remove_dead_derefs,
     without_deleted,
 )
+from shadir.ir.edit.pointer_results import PAIR_OF_STORE, store_apart
 from shadir.ir.edit.splitting import lower_copy, split_access
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
-from shadir.ir.types import AGGREGATE_KINDS, ArrayType, Member, StructType, Type
+from shadir.ir.types import AGGREGATE_KINDS, ArrayType, StructType, Type
 from shadir.ir.values import Value, Variable
 
 # A variable that one instruction reads or writes more of than this is left as it is.
 MAX_LEAVES: Final = 1 << 14
-
-_PAIRS: Final = {ops.MODF_STORE: ops.MODF, ops.FREXP_STORE: ops.FREXP}
 
 
 def can_split(variable: Variable, others: Collection[Op] = ()) -> bool:
@@ -42,7 +41,7 @@ def _can_split(deref: Instr, user: Instr, others: Collection[Op]) -> bool:
         return not user.flags & flags.PINNED and is_fixed(type) and 0 < leaves <= MAX_LEAVES
     if op is ops.LOAD or op is ops.STORE:
         return deref not in user.operands[1:] and type.leaves <= MAX_LEAVES and is_fixed(type)
-    return op in _PAIRS or op in others
+    return op in PAIR_OF_STORE or op in others
 
 
 def is_fixed(type: Type) -> bool:
@@ -63,20 +62,12 @@ def split(variable: Variable) -> list[Instr]:
     for _, user in uses_of(variable):
         if user.op is ops.COPY:
             lower_copy(Builder.before(user), user)
-        elif user.op in _PAIRS:
-            _store_apart(user)
+        elif user.op in PAIR_OF_STORE:
+            store_apart(user)
     for _, user in uses_of(variable):
         if user.op is ops.LOAD or user.op is ops.STORE:
             split_access(user, lambda at: pointer_type(at).pointee.kind & AGGREGATE_KINDS != 0)
     return [user for _, user in uses_of(variable)]
-
-
-def _store_apart(instr: Instr) -> None:
-    builder, (value, deref) = Builder.replacing(instr), instr.operands
-    pair = StructType().define([Member(instr.type), Member(pointer_type(deref).pointee)])
-    both = builder.emit(_PAIRS[instr.op], pair, [value])
-    builder.store(deref, builder.extract(both, 1))
-    instr.replace_with(builder.extract(both, 0))
 
 
 def replace(access: Instr, value: Value | None) -> None:

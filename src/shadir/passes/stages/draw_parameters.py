@@ -8,11 +8,10 @@ block, in that order, which the host fills for each draw. Slang reads the first 
 
 from __future__ import annotations
 
-import re
 from functools import partial
 from typing import Final
 
-from shadir.analysis.binding_rule import DRAW_PARAMETER_NAMES, DRAW_PARAMETERS
+from shadir.analysis.binding_rule import DRAW_PARAMETER_NAMES, DRAW_PARAMETERS, parse_place
 from shadir.analysis.stages import label
 from shadir.errors import UsageError
 from shadir.grammar import spv
@@ -27,7 +26,6 @@ from shadir.passes.stages.built_ins import is_used, rewrite_built_in
 from shadir.passes.stages.interface import Mode, bind, place_of, resources_of
 
 _ZERO: Final = "zero"
-_PLACE: Final = re.compile(r"(\d{1,9})\.(\d{1,9})", re.ASCII)
 _CAPABILITIES: Final = frozenset([spv.Capability.DrawParameters, spv.Capability.MultiView])
 _BYTES: Final = 4
 
@@ -38,14 +36,14 @@ _BYTES: Final = 4
     options={"draw_parameters": DRAW_PARAMETERS},
 )
 def lower_draw_parameters(shader: Shader, draw_parameters: str) -> bool:
-    place = _PLACE.fullmatch(draw_parameters)
+    place = parse_place(draw_parameters)
     if place is None and draw_parameters != _ZERO:
         raise UsageError(f"draw-parameters is SET.BINDING or {_ZERO}, not '{draw_parameters}'")
     if _CAPABILITIES.isdisjoint(shader.capabilities):
         return False
     if not any(is_used(shader, each, Mode.Input) for each in DRAW_PARAMETER_NAMES):
         return False
-    block = None if place is None else _declare(shader, int(place[1]), int(place[2]))
+    block = None if place is None else _declare(shader, *place)
     for member, built_in in enumerate(DRAW_PARAMETER_NAMES):
         rewrite_built_in(shader, built_in, partial(_read, block, member))
     return True

@@ -13,6 +13,9 @@ def _step(name: str, **options: object) -> Step:
 def steps() -> list[Item]:
     prepare = [
         _step("legalize"),
+        _step("allow-narrow-arithmetic"),
+        # Lengths and texel offsets must be known before the passes that read them.
+        _step("lower-to-overrides"),
         _step("inline-for-wgsl"),
     ]
     stage: list[Item] = [
@@ -36,7 +39,13 @@ def steps() -> list[Item]:
         _step("assign-storage-formats"),
     ]
     memory: list[Item] = [
-        # Overrides, buffers and atomics.
+        _step("lower-push-constants"),
+        # While the atomics are still the shader's own.
+        _step("merge-barriers"),
+        _step("split-shared-vectors"),
+        _step("lower-buffer-layouts"),
+        _step("widen-narrow-integers"),
+        _step("isolate-atomic-memory"),
     ]
     code: list[Item] = [
         _step("dead-cf"),
