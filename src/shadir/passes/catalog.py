@@ -59,6 +59,7 @@ _ON_DEMAND: Final = {
     "lower-sparse-residency": "shadir.passes.legalize.wgsl.sparse_residency",
     "lower-terminate-to-demote": "shadir.passes.legalize.wgsl.terminate_to_demote",
     "lower-texture-operations": "shadir.passes.legalize.wgsl.texture_operations",
+    "match-varyings": "shadir.passes.legalize.wgsl.match_varyings",
     "merge-io-components": "shadir.passes.legalize.wgsl.io_components",
     "remove-point-size": "shadir.passes.legalize.wgsl.point_size",
     "shadow-indirect-io": "shadir.passes.legalize.wgsl.shadowed_io",

@@ -30,7 +30,6 @@ _EXTENSIONS: Final = {
         ["subgroup_invocation_id", "subgroup_size", "subgroup_id", "num_subgroups"], "subgroups"
     ),
 }
-_DEFAULT_SAMPLING: Final = ("", "center", "first")
 # What DXC puts ahead of each semantic.
 _PREFIXES: Final = {Mode.Input: "in.var.", Mode.Output: "out.var."}
 
@@ -129,10 +128,8 @@ def _declaration(context: Context, slot: Slot, name: str) -> str:
     if slot.blend_source is not None:
         context.enabled.add("dual_source_blending")
         attributes.append(f"@blend_src({slot.blend_source})")
-    if slot.sampling not in _DEFAULT_SAMPLING:
-        attributes.append(f"@interpolate({slot.interpolation}, {slot.sampling})")
-    elif slot.interpolation not in ("", "perspective"):
-        attributes.append(f"@interpolate({slot.interpolation})")
+    if qualifiers := slot.qualifiers:
+        attributes.append(f"@interpolate({', '.join(qualifiers)})")
     try:
         return f"{' '.join(attributes)} {name}: {context.types.name(slot.type)}"
     except NotExpressible as refusal:

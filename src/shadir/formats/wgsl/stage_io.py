@@ -73,6 +73,13 @@ class Slot:
         self.interpolation = self.sampling = ""
         self.blend_source: int | None = None
 
+    @property
+    def qualifiers(self) -> list[str]:
+        """The arguments of `@interpolate`, less those that go without saying."""
+        if self.sampling in ("centroid", "sample"):
+            return [self.interpolation, self.sampling]
+        return [self.interpolation] if self.interpolation in ("flat", "linear") else []
+
 
 def slots_of(entry: EntryPoint, mode: int) -> list[Slot]:
     """By location, with built-ins first."""

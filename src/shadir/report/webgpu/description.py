@@ -76,8 +76,19 @@ def _entry_point(
         "workgroupSize": size and list(size),
         "inputs": [_slot(context, each) for each in inputs],
         "outputs": [_slot(context, each) for each in outputs],
+        "varyings": _varyings(context, inputs) if name == "fragment" else None,
         "bindings": [each.name for each in bindings],
     }
+
+
+def _varyings(context: Context, inputs: list[Slot]) -> str:
+    """As the pass `match-varyings` takes them."""
+    listed = [
+        ":".join([str(each.location), context.types.name(each.type), *each.qualifiers])
+        for each in inputs
+        if not each.built_in
+    ]
+    return "|".join(listed)
 
 
 def _slot(context: Context, slot: Slot) -> Json:

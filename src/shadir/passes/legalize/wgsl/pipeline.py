@@ -25,6 +25,7 @@ def steps() -> list[Item]:
         _step("shadow-indirect-io"),
         _step("split-io-aggregates"),
         _step("merge-io-components"),
+        _step("match-varyings"),
         _step("remove-point-size"),
         _step("lower-clip-space", depth="keep"),
     ]
