@@ -63,7 +63,9 @@ def fit_to_bindings(inputs, bindings):
 def _fitted(level, format):
     if format.name.startswith("depth"):
         # A reference is clamped to this format's range, which then changes no comparison.
-        level = level.clip(0.001, 0.999)
+        depths = format.rounded(level.clip(0.001, 0.999))
+        # The same image may also be bound as a colour texture.
+        return np.concatenate([depths, level[..., 1:]], -1)
     return format.rounded(level)
 
 

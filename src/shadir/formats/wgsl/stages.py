@@ -44,15 +44,17 @@ def check_entry_point(entry: EntryPoint, outputs: list[Slot]) -> None:
     for mode in modes:
         if mode.kind not in _MODES:
             raise NotExpressible(f"execution mode {name_of(ExecutionMode, mode.kind)}")
-    resources = [each for each in shader.variables if each.mode in DESCRIPTOR_MODES]
-    stage = None
+    resources = [v for v in shader.variables if v.mode in DESCRIPTOR_MODES and v.use_count]
     if len(shader.entry_points) > 1:
-        stage = Stage(entry, CallGraph(shader))
-    resources = [each for each in resources if (stage.uses(each) if stage else each.use_count)]
+        resources = list(filter(Stage(entry, CallGraph(shader)).uses, resources))
+    # `discard` would not leave the callers, which may then loop for ever.
+    for callee in [each for each in shader.functions if each.use_count]:
+        for kill in callee.instructions_of(ops.KILL) + callee.instructions_of(ops.TERMINATE):
+            raise NotExpressible("discard in a function that cannot be inlined", kill)
     _check_bindings(resources)
     if entry.model == Model.Vertex:
         for written in filter(_is_written, resources):
-            raise NotExpressible("write to a buffer or texture in a vertex shader", written)
+            raise NotExpressible("writable buffer or texture in a vertex shader", written)
     if decorations.has(modes, ExecutionMode.EarlyFragmentTests):
         # Without these, it cannot be told whether the tests came first.
         effects: list[Value] = [*filter(_is_written, resources), *_discards(shader)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from shadir.analysis.handles import COMPARING, QUERIES, operations_on
+from shadir.analysis.handles import COMPARING, QUERIES, handle_users, operations_on
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.grammar import name_of, spv
 from shadir.ir import ops
@@ -46,7 +46,7 @@ class HandleType:
         # For a storage image only.
         self.format = self.access = ""
         if self.image is not None:
-            self.name = self._texture(self.image)
+            self.name = self._texture(variable, self.image)
         elif type is SAMPLER:
             self.name = "sampler_comparison" if self.is_compared else "sampler"
         else:
@@ -54,12 +54,15 @@ class HandleType:
         if self.is_compared and not all(map(_suits_comparison, self.operations)):
             raise NotExpressible("texture or sampler that is used with and without comparison")
 
-    def _texture(self, image: ImageType) -> str:
+    def _texture(self, variable: Variable, image: ImageType) -> str:
         self.dimension, self.texel = _dimension(image), image.texel
         shape = self.dimension.replace("-", "_")
         if image.texel not in (F32, I32, U32):
             raise NotExpressible(f"texture of {image.texel!r}")
         if image.storage:
+            for user in handle_users(variable):
+                if user.op is ops.TEXEL_POINTER:
+                    raise NotExpressible("atomic operation on a texture", user)
             self.format, self.access = _format(image), self._access()
             kind = self.format[-4:]
             self.texel = I32 if kind == "sint" else U32 if kind == "uint" else F32

@@ -214,7 +214,6 @@ PRINTERS: Final[dict[Op, Printer]] = {
     **dict.fromkeys(ops.named("query_size query_size_lod"), _size),
     **dict.fromkeys(ops.named("query_levels query_samples"), _count),
     ops.QUERY_LOD: _refusing("query of the level of detail"),
-    ops.TEXEL_POINTER: _refusing("atomic operation on a texture"),
     **dict.fromkeys(
         ops.named("interp_centroid interp_sample interp_offset"),
         _refusing("interpolation function, such as interpolateAtCentroid"),

@@ -75,7 +75,10 @@ def _requalify(shader: Shader, output: Variable, words: list[str | None]) -> boo
     present = {each.kind for each in output.decorations}.intersection(_QUALIFIERS.values())
     if present == set(kinds):
         return False
-    output.decorations = (*decorations.without(output.decorations, *present), *map(Decoration, kinds))
+    output.decorations = (
+        *decorations.without(output.decorations, *present),
+        *map(Decoration, kinds),
+    )
     if Deco.Sample in kinds:
         shader.require(spv.Capability.SampleRateShading)
     return True

@@ -3,9 +3,9 @@
     if c { kill }   ->   if c { demote }
 
 WGSL's `discard` demotes: the invocation runs on as a helper, whose stores and outputs are dropped.
-The helper runs on here too where that is sure to do no harm, which keeps the derivatives of its
-neighbours defined. Where a loop, a call or a subgroup operation may follow, it returns at once,
-since the shader may count on a killed invocation not to get there.
+That keeps the derivatives of its neighbours defined. Where a loop, a call or a subgroup operation
+may follow, it returns at once, since the shader may count on a killed invocation not to get there.
+Other code can do no harm in WGSL, which checks every access. In Vulkan it needs robust access.
 
 Only an entry point's own function changes, so inline the others first.
 """
