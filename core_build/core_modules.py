@@ -20,7 +20,7 @@ LEFT_INTERPRETED = [
     *("ir/opencl_std.py", "ir/samplers.py", "passes/manager/pass_list.py"),
     *("passes/manager/plugins.py", "passes/manager/registry.py", "passes/opt/values/user_rules.py"),
     *("analysis/binding_rule.py", "analysis/handles.py"),
-    "ir/edit/pointer_results.py",
+    *("analysis/naming.py", "ir/edit/pointer_results.py"),
     # Tables run once, and make a great deal of C.
     *(f"passes/opt/rules/{name}.py" for name in ("bits", "booleans", "comparisons", "floats")),
     *(f"passes/opt/rules/{name}.py" for name in ("idioms", "integers", "matrices", "operators")),

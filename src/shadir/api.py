@@ -19,6 +19,7 @@ from shadir.formats.registry import (
     SPIRV,
     format_by_magic,
     read_shader,
+    without_names,
     write_shader,
 )
 from shadir.ir.debug import Location
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from shadir.report.reflection import Reflection
     from shadir.run.functions.library import FunctionLibrary
     from shadir.verify.check.verdict import Verdict
+    from shadir.webgpu import WgslTranslation
 
 Binary = bytes | bytearray | memoryview
 Plugins = Sequence[str | os.PathLike[str] | Pass | Group]
@@ -92,19 +94,26 @@ class Module:
         """The module as binary IR, which holds any stage of lowering and which `load` reads."""
         return self._write(IR_BINARY)
 
-    def to_wgsl(self) -> str:
-        """The module as WGSL, for WebGPU. The module does not change."""
+    def to_wgsl(self, **options: object) -> str:
+        """The module as WGSL, for WebGPU. The module does not change.
+
+        Args:
+            options: Those of `--wgsl`, such as `flip_y=False`.
+        """
+        with compiling(), faults_as_errors():
+            return self._translated(options).text
+
+    def describe_wgsl(self, **options: object) -> dict[str, Any]:
+        """What a WebGPU host must know to use `to_wgsl` with the same options, as JSON's data."""
+        with compiling(), faults_as_errors():
+            return self._translated(options).description
+
+    def _translated(self, options: Mapping[str, object]) -> WgslTranslation:
+        from shadir.passes.legalize.wgsl.options import checked_options
         from shadir.webgpu import translate
 
-        with compiling(), faults_as_errors():
-            return translate(self.clone_with_lines(), {}).text
-
-    def describe_wgsl(self) -> dict[str, Any]:
-        """What a WebGPU host must know to use `to_wgsl()`, as plain data that JSON can hold."""
-        from shadir.webgpu import translate
-
-        with compiling(), faults_as_errors():
-            return translate(self.clone_with_lines(), {}).description
+        shader = without_names(self.ir) if self._stripped else self.clone_with_lines()
+        return translate(shader, checked_options(options))
 
     def reflect(self) -> Reflection:
         """Its entry points, bindings, block layouts and specialisation constants."""

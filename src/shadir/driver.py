@@ -54,6 +54,8 @@ class Recipe:
         self.debug = debug
         self.specialization = specialization
         self.plugins = () if passes is None else plugins
+        # Options of the passes that legalise for WGSL, if that is what gets written.
+        self.wgsl: dict[str, object] = {}
         # A wrong list is reported now, before any file is read.
         self.pipeline()
 
@@ -112,8 +114,9 @@ def compile_module(
     format: str = SPIRV,
     inspect: Callable[[Shader], object] | None = None,
     checked: bool = False,
+    write: Callable[[Shader], bytes] | None = None,
 ) -> bytes:
-    """Read SPIR-V or IR text, optimise it and write it.
+    """Read SPIR-V or IR text, optimise it and write it, by `write` if that is given.
 
     SPIR-V that cannot be taken apart safely comes back unoptimised, with a warning, if that meets
     every request. One that is to be `checked` does not. `inspect` is shown the shader as read.
@@ -133,7 +136,7 @@ def compile_module(
         recipe.apply(shader, observers if timings is None else [*observers, timings.after_pass])
         optimised = perf_counter()
         with faults_as_errors("the writer"):
-            output = write_shader(shader, format, recipe.strips)
+            output = write(shader) if write else write_shader(shader, format, recipe.strips)
         if timings is not None:
             timings.add("(read)", read - start, 1, 0)
             timings.add("(write)", perf_counter() - optimised, 1, 0)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Final
 
 from shadir.formats.wgsl.stages import check_stages
 from shadir.formats.wgsl.writer import ModulePrinter
 from shadir.ir.shader import Shader
+from shadir.passes.legalize.wgsl.value_names import ValueNames
 from shadir.passes.manager.registry import GROUPS
 from shadir.passes.manager.runner import Observer, Pipeline
 from shadir.report.webgpu.origins import SourceInterface
+
+# What the name of a description adds to that of its WGSL file.
+DESCRIPTION_SUFFIX: Final = ".json"
 
 
 class WgslTranslation:
@@ -30,17 +35,26 @@ class WgslTranslation:
 
         return describe_wgsl(self._source, self._printer.context, self._settings)
 
+    def companions(self) -> dict[str, str]:
+        return {DESCRIPTION_SUFFIX: json.dumps(self.description, indent=2) + "\n"}
+
 
 def translate(
     shader: Shader,
     settings: Mapping[str, object],
     observers: Sequence[Observer] = (),
     debug: bool = False,
+    names: ValueNames | None = None,
 ) -> WgslTranslation:
-    """Legalise a shader in place and print it. `settings` are options of the passes."""
+    """Legalise a shader in place and print it. `settings` are options of the passes.
+
+    `names` are those that its variables had before it was optimised.
+    """
+    names = names or ValueNames(shader)
     check_stages(shader)
     source = SourceInterface(shader)
     _legalizer(tuple(settings.items())).run(shader, observers, debug)
+    names.apply()
     return WgslTranslation(source, shader, settings)
 
 

@@ -11,12 +11,12 @@ from support.command import offer_pass, shadir
 from support.ir import parse
 
 from shadir import load, optimize
+from shadir.analysis.naming import demangled
 from shadir.driver import Recipe
 from shadir.formats.text.printer import print_shader
 from shadir.ir import ops
 from shadir.ir.edit.clone import clone_shader
 from shadir.passes.opt.module.strip_debug import strip_debug
-from shadir.report.explain.demangling import demangled
 from shadir.report.explain.listing import Line, edits_between
 from shadir.report.explain.notebook import MOST_LINES, render_module
 from shadir.report.explain.recording import Recording

@@ -14,7 +14,7 @@ from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Final, NamedTuple, TypeVar
 
 from shadir.batch.depfile import prerequisites_of
-from shadir.batch.incremental import DIGEST_LENGTH, ExecutionOptions, run_tasks
+from shadir.batch.incremental import DIGEST_LENGTH, ExecutionOptions, digest_of, run_tasks
 from shadir.batch.manifest import Entry, Manifest
 from shadir.batch.matrix import Axis, spell
 from shadir.batch.optimizer import Result
@@ -23,6 +23,7 @@ from shadir.batch.store import Store, file_name
 from shadir.batch.tasks import Task, Unit
 from shadir.errors import Error, UsageError, without_traceback
 from shadir.files import shown
+from shadir.formats.registry import SPIRV
 from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.snapshot import Snapshot, SnapshotCollector
 
@@ -55,6 +56,7 @@ class _EntryState:
             entry.linked,
             entry.pack,
             check,
+            entry.format,
         )
         self.matched: set[str] = set()
         self._stride = len(entry.groups[0]) * _DIGEST_SIZE
@@ -76,7 +78,8 @@ class _EntryState:
         return self._digests[start : start + self._stride].hex(" ", _DIGEST_SIZE).split()
 
     def files(self, number: int, paths: tuple[str, ...], choice: tuple[int, ...]) -> list[str]:
-        return self.entry.file_names(paths, choice) or list(map(file_name, self.digests(number)))
+        hashed = [file_name(digest, self.entry.format) for digest in self.digests(number)]
+        return self.entry.file_names(paths, choice) or hashed
 
 
 class Build:
@@ -97,6 +100,7 @@ class Build:
         self._remarks: set[str] = set()
         # Those that templates give to the permutations in flight.
         self._file_names: dict[int, list[str]] = {}
+        self._companions: set[str] = set()
         self.built = self.cached = 0
         # The plugins, the sources, and the files that those import and include.
         self.inputs = {plugin.path for plugin in manifest.plugins}
@@ -151,6 +155,10 @@ class Build:
                     words = filter(None, [entry.name, path, *values])
                     yield BuiltModule(file if entry.template else " ".join(words), file, digest)
 
+    def files(self) -> set[str]:
+        """All that a build with no failures has written or kept."""
+        return {module.file for module in self.modules()} | self._companions
+
     def _tasks(self, state: _EntryState) -> Iterator[Task]:
         entry, matrix = state.entry, state.entry.matrix
         split = len(matrix.macro_axes)
@@ -189,11 +197,7 @@ class Build:
         state = self._entries[bisect_right(self._firsts, task.number) - 1]
         digests = ""
         for source, result in zip(task.unit.sources, results, strict=True):
-            if names:
-                store.add_named(names.pop(0), result.digest, result.output)
-            elif result.output:
-                store.add(result.digest, result.output)
-            digests += result.digest
+            digests += self._store(result, names.pop(0) if names else "", state.entry.format, store)
             state.matched.update(result.matched)
             self.inputs.update(map(source.origin_of, result.includes))
             for remark in result.remarks:
@@ -203,6 +207,22 @@ class Build:
         state.record(task.number, digests)
         self.cached += results[0].cached
         self.built += not results[0].cached
+
+    def _store(self, result: Result, name: str, format: str, store: Store) -> str:
+        """Returns the hash that names it. One text may have two descriptions, so they count too."""
+        digest = result.digest
+        if format != SPIRV:
+            digest = digest_of("".join([digest, *result.companions.values()]).encode())
+            name = name or file_name(digest, format)
+        if name:
+            store.add_named(name, result.digest, result.output)
+        elif result.output:
+            store.add(digest, result.output)
+        for suffix, text in result.companions.items():
+            companion = (name or file_name(digest)) + suffix
+            store.add_named(companion, digest_of(text.encode()), text.encode())
+            self._companions.add(companion)
+        return digest
 
     def _fail(self, number: int, error: Error) -> None:
         self._failures[number] = self._errors.setdefault(str(error), error)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -39,9 +38,7 @@ def line_source(
         not in languages.THROUGH_GLSLANG
     ):
         return None
-    options = copy(options)
-    options.lines = True
-    return partial(translate, path, content, options, lambda _: None, compiler)
+    return partial(translate, path, content, options.with_lines(), lambda _: None, compiler)
 
 
 def load_subject(path: str, options: SourceOptions) -> Subject:

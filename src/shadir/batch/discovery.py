@@ -16,7 +16,7 @@ from shadir.batch.parallel import WEIGHT_OF_A_COMPILER
 from shadir.batch.provenance import OutputOrigin, read_origins
 from shadir.errors import Error, InputError, UsageError, as_error
 from shadir.files import is_same_file, shown
-from shadir.formats.registry import SPIRV
+from shadir.formats.registry import SPIRV, WGSL
 from shadir.sources import languages
 from shadir.sources.options import SourceOptions
 
@@ -37,7 +37,9 @@ class Job:
 class FolderScan:
     """The shaders under `root`, in a fixed order, less any in an `output` folder inside it."""
 
-    def __init__(self, root: str, options: SourceOptions, output: str | None = None) -> None:
+    def __init__(
+        self, root: str, options: SourceOptions, output: str | None = None, format: str = SPIRV
+    ) -> None:
         self.jobs: list[Job] = []
         # Folders that could not be listed, and modules that may be outdated.
         self.problems: list[tuple[str, Error]] = []
@@ -49,6 +51,8 @@ class FolderScan:
         self._root, self._options = root, options
         self._in_place = output is not None and is_same_file(root, output)
         self._walk(output)
+        if format != SPIRV:
+            self._rename_outputs(format)
         if self._in_place:
             self._drop_aliases()
         elif output is not None and is_inside(root, output):
@@ -131,6 +135,14 @@ class FolderScan:
 
         return StalenessCheck(self._options)
 
+    def _rename_outputs(self, format: str) -> None:
+        owners: dict[str, Job] = {}
+        for job in self.jobs:
+            job.output = languages.output_name(job.output, True, format)
+            if (owner := owners.setdefault(job.output, job)) is not job:
+                both = f"{shown(owner.path)} and {shown(job.path)}"
+                raise UsageError(f"{both} would both be written as {shown(job.output)}")
+
     def _drop_aliases(self) -> None:
         """A module is written through a link, so under a second name it would be done twice."""
         jobs: dict[str, Job] = {}
@@ -175,7 +187,7 @@ def _job_for(entry: os.DirEntry[str], prefix: str, has_compiler: bool) -> Job | 
             language = languages.language_by_content(languages.start_of(entry.path)) or language
     except OSError:
         pass  # Only its name is left to go by. If that makes it a job, the job reports the cause.
-    if language is None:
+    if language is None or language == WGSL:
         return None
     output = languages.output_name(entry.name, language == SPIRV)
     return Job(entry.path, prefix + output, language, size)

@@ -17,7 +17,8 @@ from shadir.batch.matrix import Value, spell
 from shadir.errors import InputError
 from shadir.passes.manager.pass_list import unknown
 
-SUFFIX: Final = ".spv"
+# Of all that a build writes under a name of its choice: modules, and their companions.
+_SUFFIXES: Final = (".spv", ".wgsl", ".wgsl.json")
 # That of a module with no template.
 MODULE_NAME: Final = re.compile(rf"[0-9a-f]{{{DIGEST_LENGTH}}}\.spv")
 
@@ -31,7 +32,7 @@ _FLAWS: Final = [
         (r"(?:^|/)[./]", "has a part that is empty or hidden"),
         (r"[. ]/", "has a folder that ends in a dot or a space"),
         (r"(?:^|/)(?:con|prn|aux|nul|com\d|lpt\d) *[./]", "is a device on Windows"),
-        (r"\.spv/|^index\.json/", "has a folder with the name of an output"),
+        (r"\.(?:spv|wgsl|wgsl\.json)/|^index\.json/", "has a folder with the name of an output"),
         (rf"^{MODULE_NAME.pattern}$", "is the kind of name that a module gets from its hash"),
     ]
 ]
@@ -74,16 +75,16 @@ class FileTemplate:
         return "/".join(part for part in text.split("/") if part != ".")
 
 
-def check_name(name: str) -> None:
-    if flaw := flaw_of(name):
+def check_name(name: str, suffix: str) -> None:
+    if flaw := flaw_of(name, suffix):
         raise InputError(f"the name {name!r} {flaw}")
 
 
-def flaw_of(name: str) -> str | None:
+def flaw_of(name: str, suffix: str | tuple[str, ...] = _SUFFIXES) -> str | None:
     if not name.isprintable():
         return "has a character that cannot be printed"
-    if not name.endswith(SUFFIX):
-        return f"does not end in {SUFFIX}"
+    if not name.endswith(suffix):
+        return f"does not end in {suffix}"
     if any(len(part) > _LONGEST_PART for part in name.encode().split(b"/")):
         return f"has a part of more than {_LONGEST_PART} bytes"
     return next((flaw for pattern, flaw in _FLAWS if pattern.search(name)), None)

@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from shadir.batch.answers import WorkerLost
 from shadir.batch.discovery import Job, is_inside
@@ -24,12 +25,13 @@ class OutputTree:
     Closing it records the modules that a later scan of `source` would take for inputs.
     """
 
-    def __init__(self, source: str, root: str, defines: list[str]) -> None:
+    def __init__(self, source: str, root: str, defines: list[str], format: str) -> None:
         make_folder(root)
+        self._kind = FORMATS[format].output
         self._root = os.path.join(root, "")
         self._made = {""}
         self._defines = defines
-        self._among_inputs = is_inside(root, source)
+        self._among_inputs = format == SPIRV and is_inside(root, source)
         self._origins: defaultdict[str, dict[str, OutputOrigin]] = defaultdict(dict)
 
     def write(self, job: Job, result: Result) -> None:
@@ -45,7 +47,8 @@ class OutputTree:
             if folder not in self._made:
                 make_folder(self._root + folder)
                 self._made.add(folder)
-            FORMATS[SPIRV].output.write(target, result.output)
+            self._kind.check(target)
+            result.write(target)
             if is_new_input:
                 origin = OutputOrigin.of(target, result.output, job.path, self._defines)
                 self._origins[folder][name] = origin
@@ -60,6 +63,7 @@ class OutputTree:
 def optimize_jobs(
     optimizer: Optimizer,
     jobs: list[Job],
+    format: str,
     workers: int | None,
     timeout: float | None,
     deliver: Callable[[int, Result], object],
@@ -67,6 +71,7 @@ def optimize_jobs(
     """Deliver each job's index and result, in order."""
     extra = WEIGHT_OF_A_CHECK if optimizer.check else 0
     paths, weights = [job.path for job in jobs], [job.weight + extra for job in jobs]
-    with closing(run_all(optimizer.file, paths, weights, workers, timeout)) as results:
+    work = partial(optimizer.file, language=format)
+    with closing(run_all(work, paths, weights, workers, timeout)) as results:
         for index, result in results:
             deliver(index, Result(result) if isinstance(result, WorkerLost) else result)

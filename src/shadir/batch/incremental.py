@@ -168,7 +168,7 @@ def _load_results(
     results = []
     for row, includes in zip(json.loads(record.decode()), used, strict=True):
         result = Result()
-        *row, verdict = row
+        *row, result.companions, verdict = row
         result.digest, result.was_spirv, result.input_size, result.remarks, result.matched = row
         if verdict is not None:
             from shadir.verify.check.verdict import Verdict
@@ -192,6 +192,7 @@ def _row(result: Result) -> list[object]:
         result.input_size,
         result.remarks,
         result.matched,
+        result.companions,
         verdict,
     ]
 

@@ -22,6 +22,7 @@ from shadir.batch.toml_table import TomlTable
 from shadir.driver import Recipe
 from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
+from shadir.formats.registry import FORMAT_WORDS, FORMATS
 from shadir.passes.manager.plugins import PluginFile, passes_in, read_plugin
 from shadir.sources.languages import PREPROCESSED, language_of_file
 from shadir.sources.options import SourceOptions
@@ -47,6 +48,8 @@ _OPTIONS: Final = {
     "target-env": str,
     "debug-info": bool,
     "shift": dict,
+    "format": str,
+    "wgsl": dict,
 }
 _COMMAND_OPTIONS: Final = ("compiler", "compiler-flags")
 # Those that it is enough for one source to obey.
@@ -75,12 +78,15 @@ class Entry(NamedTuple):
     check: bool
     # The fields of `CheckOptions` that it sets.
     check_settings: dict[str, Any]
+    format: str
 
     def file_names(self, paths: tuple[str, ...], choice: tuple[int, ...]) -> list[str] | None:
         if self.template is None:
             return None
         values = self.matrix.values(choice)
-        return [self.template.expand(path, values) for path in paths]
+        names = [self.template.expand(path, values) for path in paths]
+        # One template then serves both formats.
+        return [re.sub(r"\.(spv|wgsl)\Z", FORMATS[self.format].suffix, name) for name in names]
 
     def describe(self, paths: tuple[str, ...], choice: tuple[int, ...], more: str = "") -> str:
         """A permutation, for a message."""
@@ -103,8 +109,8 @@ class Manifest(NamedTuple):
         return {each.name if each.linked else g[0] for each in self.entries for g in each.groups}
 
 
-def read_manifest(path: str, output: str | None = None) -> Manifest:
-    """`output` takes the place of the folder that it names."""
+def read_manifest(path: str, output: str | None = None, format: str | None = None) -> Manifest:
+    """`output` and `format` take the place of the folder and the formats that it names."""
     with _at(shown(path)):
         try:
             content = tomllib.loads(read_file(path).decode("utf-8-sig"))
@@ -122,7 +128,8 @@ def read_manifest(path: str, output: str | None = None) -> Manifest:
         for kind, paths in [("shader", "sources"), ("pipeline", "stages")]:
             for key, item in top.items(kind):
                 tables.append(TomlTable(key, item, [paths, *_SHARED_KEYS]))
-                manifest.entries.append(_entry(manifest, top, tables[-1], kind == "pipeline"))
+                entry = _entry(manifest, top, tables[-1], kind == "pipeline")
+                manifest.entries.append(entry._replace(format=format or entry.format))
         _check_together(manifest.entries)
         _check_effects(manifest, top, tables)
         _check_file_names(manifest)
@@ -170,6 +177,7 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
         check_settings={
             key.replace("-", "_"): chosen[key] for key in ("min-coverage", "prove") if key in chosen
         },
+        format=FORMAT_WORDS[chosen.get("format", "spirv")],
     )
 
 
@@ -190,6 +198,10 @@ def _options(owner: TomlTable, plugins: tuple[PluginFile, ...]) -> dict[str, Any
     chosen = table.content
     if chosen.get("float", "default") not in ("default", "exact"):
         raise InputError(f"{table.key_of('float')}: it is 'default' or 'exact'")
+    if chosen.get("format", "spirv") not in FORMAT_WORDS:
+        raise InputError(f"{table.key_of('format')}: it is 'spirv' or 'wgsl'")
+    with _at(table.key_of("wgsl")):
+        _wgsl_options(chosen)
     if not 0 <= chosen.get("min-coverage", 0) <= 100:
         raise InputError(f"{table.key_of('min-coverage')}: it is a percentage, from 0 to 100")
     with _at(table.key_of("passes")):
@@ -214,7 +226,7 @@ def _source_options(chosen: dict[str, Any], folders: list[str]) -> SourceOptions
 
 
 def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
-    return Recipe(
+    recipe = Recipe(
         size=chosen.get("size", False),
         passes=chosen.get("passes"),
         exact_floats=chosen.get("float") == "exact",
@@ -223,6 +235,16 @@ def _recipe(chosen: dict[str, Any], plugins: tuple[PluginFile, ...]) -> Recipe:
         debug=False,
         plugins=plugins,
     )
+    recipe.wgsl = _wgsl_options(chosen)
+    return recipe
+
+
+def _wgsl_options(chosen: dict[str, Any]) -> dict[str, object]:
+    if "wgsl" not in chosen:
+        return {}
+    from shadir.passes.legalize.wgsl.options import checked_options
+
+    return checked_options(chosen["wgsl"])
 
 
 def _paths(manifest: Manifest, table: TomlTable, name: str) -> list[str]:
@@ -313,7 +335,7 @@ def _check_file_names(manifest: Manifest) -> None:
         with _at(f"{entry.key}.file"):
             for paths, choice in product(entry.groups, entry.matrix.combinations()):
                 for path, name in zip(paths, entry.file_names(paths, choice) or (), strict=True):
-                    check_name(name)
+                    check_name(name, FORMATS[entry.format].suffix)
                     claim = (entry, path, choice)
                     if (owner := owners.setdefault(folded(name), claim)) is not claim:
                         both = f"{_claimant(owner)} and {_claimant(claim)}"

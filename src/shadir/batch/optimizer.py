@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe, compile_module
 from shadir.errors import Error, InternalError, UsageError, without_traceback
-from shadir.files import read_file
-from shadir.formats.registry import FORMATS, IR_BINARY, SPIRV, format_by_magic
+from shadir.files import read_file, write_file
+from shadir.formats.registry import FORMATS, IR_BINARY, SPIRV, WGSL, format_by_magic
 from shadir.ir.shader import Shader
 from shadir.passes.manager.observers import PrintAfter, Timings
 from shadir.sources.loader import Compiler, translate
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from shadir.verify.check.options import CheckOptions
     from shadir.verify.check.verdict import Verdict
 
+WGSL_IS_UNCHECKED = "the check covers the optimised module, but not its translation to WGSL"
+
 
 class Result:
     """`output` holds unless there is an `error`, which does not name the file."""
@@ -25,6 +27,8 @@ class Result:
     def __init__(self, error: Error | None = None) -> None:
         self.error = error
         self.output = b""
+        # Files that go beside it, by what their names add to its own.
+        self.companions: dict[str, str] = {}
         self.was_spirv = False
         self.input_size = 0
         self.remarks: list[str] = []
@@ -49,6 +53,12 @@ class Result:
     @property
     def is_to_be_written(self) -> bool:
         return self.error is None and not self.withheld
+
+    def write(self, path: str) -> None:
+        """The module comes last, so that it never looks up to date beside an old companion."""
+        for suffix, text in self.companions.items():
+            write_file(path + suffix, text.encode())
+        write_file(path, self.output)
 
     def withhold(self) -> None:
         """For an output in doubt that would replace the only original."""
@@ -81,7 +91,7 @@ class Optimizer:
     def content(
         self, path: str, content: bytes, language: str, compiler: Compiler | None = None
     ) -> Result:
-        """`language` is that of the output: SPIR-V, or the IR as text or binary."""
+        """`language` is that of the output: SPIR-V, WGSL, or the IR as text or binary."""
         result = Result()
         warn = result.remarks.append
         trace: list[str] = []
@@ -89,19 +99,28 @@ class Optimizer:
         watch = [printer.after_pass] if self._print_after else []
         timings = Timings() if self._timed else None
         try:
-            form = translate(path, content, self.options, warn, compiler)
+            options = self.options.with_lines() if language == WGSL else self.options
+            form = translate(path, content, options, warn, compiler)
             result.was_spirv = form is content and format_by_magic(content) != IR_BINARY
             result.input_size = len(form)
             match = partial(self._match, result)
-            result.output = compile_module(
-                form, self.recipe, warn, watch, timings, language, match, self.check is not None
-            )
+            if language == WGSL:
+                from shadir.batch.wgsl_output import compile_to_wgsl
+
+                compile_to_wgsl(result, form, self.recipe, watch, timings, match)
+            else:
+                result.output = compile_module(
+                    form, self.recipe, warn, watch, timings, language, match, self.check is not None
+                )
             if self.check is not None:
                 from shadir.batch.checker import check_output, line_source
                 from shadir.verify.check.subjects import Subject
 
                 original = Subject(form, line_source(path, content, self.options, compiler))
                 output = result.output.decode() if FORMATS[language].is_text else result.output
+                if language == WGSL:
+                    output = compile_module(form, self.recipe, warn, checked=True)
+                    warn(WGSL_IS_UNCHECKED)
                 result.verdict, cause = check_output(original, output, self.recipe, self.check)
                 if cause is not None:
                     result.output = b""

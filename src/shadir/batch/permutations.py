@@ -8,18 +8,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from shadir.batch.cache_keys import RecipeIdentity, check_key, key_of
-from shadir.batch.optimizer import Result
+from shadir.batch.optimizer import WGSL_IS_UNCHECKED, Result
 from shadir.batch.parallel import WEIGHT_OF_A_CHECK
 from shadir.batch.tasks import Task, Unit
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.errors import Error, InternalError, as_error, without_traceback
 from shadir.files import shown
-from shadir.formats.registry import read_shader
+from shadir.formats.registry import WGSL, read_shader
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.disposal import dispose
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
+from shadir.passes.legalize.wgsl.value_names import ValueNames
 from shadir.passes.specialize.reoptimize import is_large, refold
 from shadir.passes.specialize.specialization import Specialization
 from shadir.sources.loader import translate
@@ -42,17 +43,24 @@ class EntrySettings:
         linked: bool,
         pack: bool,
         check: CheckOptions | None,
+        format: str,
     ) -> None:
-        self.recipe = recipe
+        self.recipe, self.format = recipe, format
         self.names = names
         self.linked, self.pack, self.check = linked, pack, check
         self.specializes = bool(names.keys or names.freeze)
+        # Whether a permutation starts from IR, and not from a module that is written already.
+        self.finishes_late = self.specializes or linked or format == WGSL
         self.identity = RecipeIdentity(recipe)
         self.key = key_of(
-            self.identity.key, names.keys, names.freeze, linked, pack, check_key(check)
+            self.identity.key, names.keys, names.freeze, linked, pack, check_key(check), format
         )
         # A worker may outlive a build, and must carry nothing over to the next.
         self.token = os.urandom(16)
+
+    def value_names(self, shader: Shader) -> ValueNames | None:
+        """WGSL is for people too, so its values keep the names of the source's variables."""
+        return ValueNames(shader) if self.format == WGSL else None
 
     def first_recipe(self) -> Recipe:
         """The recipe to run before specialising. It must keep all that the keys name."""
@@ -82,10 +90,11 @@ class _SharedPrefix:
     def _prepare(self, snapshot: Snapshot, unit: Unit, settings: EntrySettings) -> None:
         result = self.result
         warn, compiler = result.remarks.append, partial(snapshot.compile, result.includes)
+        options = unit.options.with_lines() if settings.format == WGSL else unit.options
         self.form = form = translate(
-            snapshot.path, snapshot.source.content, unit.options, warn, compiler
+            snapshot.path, snapshot.source.content, options, warn, compiler
         )
-        if not (settings.specializes or settings.linked):
+        if not settings.finishes_late:
             result.output = compile_module(
                 form, settings.recipe, warn, checked=bool(settings.check)
             )
@@ -96,7 +105,10 @@ class _SharedPrefix:
             result.matched = [key for key in settings.names.keys if key not in unmatched]
             # A user's list runs once, as it was given: a pass in it may not be safe to repeat.
             if settings.specializes and settings.recipe.passes is None:
+                names = settings.value_names(self.shader)
                 settings.first_recipe().apply(self.shader)
+                if names is not None:
+                    names.apply()
                 self.refolds = is_large(self.shader)
 
 
@@ -132,10 +144,13 @@ class Permutation(Task):
                 return [result]
         try:
             with compiling(), faults_as_errors():
-                if settings.specializes or settings.linked:
-                    self._finish(prefixes, results)
+                shaders = self._finish(prefixes, results) if settings.finishes_late else []
                 if settings.check is not None:
                     self._check(prefixes, results, settings.check)
+                for result, shader in zip(results, shaders, strict=False):
+                    if settings.format == WGSL and not results[0].error:
+                        self._write_wgsl(result, shader)
+                    dispose(shader)
         except (Error, MemoryError) as error:
             return [Result(without_traceback(as_error(error)))]
         return results[:1] if results[0].error else results
@@ -168,7 +183,14 @@ class Permutation(Task):
         if verdict.differences:
             results[0].error = Error(f"it differs from its source: {shown(verdict.differences[0])}")
 
-    def _finish(self, prefixes: list[_SharedPrefix], results: list[Result]) -> None:
+    def _write_wgsl(self, result: Result, shader: Shader) -> None:
+        from shadir.batch.wgsl_output import write_result
+
+        write_result(result, shader, self._settings.recipe)
+        if self._settings.check is not None:
+            result.remarks = [*result.remarks, WGSL_IS_UNCHECKED]
+
+    def _finish(self, prefixes: list[_SharedPrefix], results: list[Result]) -> list[Shader]:
         settings, recipe = self._settings, self._settings.recipe
         shaders = [prefix.shader for prefix in prefixes]
         if settings.specializes:
@@ -176,6 +198,7 @@ class Permutation(Task):
             values = self._values()
             for shader in shaders:
                 values.apply(shader)
+        value_names = [settings.value_names(shader) for shader in shaders]
         if settings.linked:
             names = [shown(source.path) for source in self.unit.sources]
             remarks = recipe.link(shaders, settings.pack, names)
@@ -184,6 +207,8 @@ class Permutation(Task):
             refold(shaders[0], recipe.size, recipe.keep_bindings, recipe.strip)
         else:
             recipe.apply(shaders[0])
+        for each in filter(None, value_names):
+            each.apply()
         for result, shader in zip(results, shaders, strict=True):
             result.output = write_spirv(shader)
-            dispose(shader)
+        return shaders

@@ -18,6 +18,7 @@ from shadir.batch.index import INDEX_NAME, IndexContents, index_text, read_index
 from shadir.batch.ledger import LEDGER_NAME, Ledger
 from shadir.errors import UsageError
 from shadir.files import is_same_file, make_folder, shown, write_file
+from shadir.formats.registry import FORMATS, SPIRV
 
 # What a killed build left of a file.
 _UNFINISHED: Final = re.compile(r"\.shadir-[0-9a-f]{12}")
@@ -27,8 +28,8 @@ _PIECE_SIZE: Final = 1 << 16
 _LONG_AGO: Final = 316_000_000
 
 
-def file_name(digest: str) -> str:
-    return f"{digest}.spv"
+def file_name(digest: str, format: str = SPIRV) -> str:
+    return digest + FORMATS[format].suffix
 
 
 def outputs_in(folder: str) -> set[str]:

@@ -16,7 +16,9 @@ from shadir.batch.store import Store
 from shadir.cli import checking, console
 from shadir.cli.inputs import named
 from shadir.cli.opt import add_execution_arguments, execution_options
+from shadir.cli.wgsl import add_format_arguments, chosen_format, wgsl_options
 from shadir.errors import UsageError
+from shadir.formats.registry import SPIRV, WGSL
 from shadir.sources.commands import UNKNOWN_INPUTS
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-cache", action="store_true", help=f"do not use {_DEFAULT_CACHE} beside the manifest")
     add("--check", action="store_true", help="test every permutation against its source")
     checking.add_check_arguments(parser, "for checks", inputs=False)
+    add_format_arguments(parser)
     add_execution_arguments(parser)
 
 
@@ -43,7 +46,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--no-cache cannot go with --cache")
     start = perf_counter()
     header = CHeader(arguments.header) if arguments.header else None
-    manifest = read_manifest(arguments.manifest, arguments.output)
+    manifest = read_manifest(arguments.manifest, arguments.output, chosen_format(arguments))
+    has_wgsl = any(entry.format == WGSL for entry in manifest.entries)
+    options = wgsl_options(arguments, WGSL if has_wgsl else SPIRV)
+    for entry in manifest.entries:
+        entry.recipe.wgsl |= options
     cache = arguments.cache or os.path.join(manifest.root, _DEFAULT_CACHE)
     execution = execution_options(arguments, None if arguments.no_cache else cache)
     build = Build(manifest, _checks(manifest, arguments))
@@ -73,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
         header.write(modules, unless_same=True)
     store.write_index(build.index(), failed=bool(status))
     if arguments.prune and not status:
-        store.prune({module.file for module in build.modules()}, build.inputs)
+        store.prune(build.files(), build.inputs)
     failed = build.total - build.built - build.cached
     print(
         f"{console.count(build.total, 'permutation')} in {perf_counter() - start:.2f} s: "

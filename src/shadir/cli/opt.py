@@ -14,12 +14,14 @@ from shadir.batch.parallel import TIMEOUT
 from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, named, positive, source_options
 from shadir.cli.recipes import add_recipe_arguments, recipe_of
+from shadir.cli.wgsl import add_format_arguments, chosen_format, wgsl_options
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
-from shadir.files import is_same_file, make_folder, read_stream, shown, write_file
-from shadir.formats.registry import FORMATS, SPIRV, format_for_output
+from shadir.files import is_same_file, make_folder, read_stream, shown
+from shadir.formats.registry import FORMATS, SPIRV, WGSL, format_by_suffix
 from shadir.passes.manager.observers import EVERY_PASS, Timings
 from shadir.passes.manager.registry import GROUPS, PASSES
+from shadir.passes.manager.runner import Pipeline
 from shadir.sources import languages
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--header", metavar="FILE", type=named, help="also write the modules as a C header")
     add_recipe_arguments(parser)
     add_source_arguments(parser)
+    add_format_arguments(parser)
     add_execution_arguments(parser)
 
     add = parser.add_argument_group("for debugging the passes").add_argument
@@ -86,18 +89,32 @@ def run(arguments: argparse.Namespace) -> int:
     is_folder = arguments.input != _STREAM and os.path.isdir(arguments.input)
     with console.redirect_prints(arguments.output):
         recipe = recipe_of(arguments, lenient=is_folder)
-    watched = _watched_passes(arguments.print_after or [], recipe)
+    language = _output_format(arguments, is_folder)
+    recipe.wgsl = wgsl_options(arguments, language)
+    watched = _watched_passes(arguments.print_after or [], recipe, language)
     options = source_options(arguments)
     check = checking.requested_check(arguments, lenient=is_folder)
     optimizer = Optimizer(recipe, options, watched, arguments.time_passes, check)
     report = _Report(verbose=not is_folder)
     if is_folder:
-        _optimize_folder(optimizer, arguments, report)
+        _optimize_folder(optimizer, arguments, language, report)
     else:
-        _optimize_file(optimizer, arguments, report)
+        _optimize_file(optimizer, arguments, language, report)
     if report.timings.rows:
         sys.stderr.write(report.timings.table())
     return report.status()
+
+
+def _is_folder(target: str) -> bool:
+    return target != _STREAM and (target.endswith(("/", os.sep)) or os.path.isdir(target))
+
+
+def _output_format(arguments: argparse.Namespace, from_folder: bool) -> str:
+    target, chosen = arguments.output, chosen_format(arguments)
+    named = None if from_folder or _is_folder(target) else format_by_suffix(target)
+    if named and chosen and named != chosen:
+        raise UsageError(f"{shown(target)} is named as {named}, but --format asks for {chosen}")
+    return named or chosen or SPIRV
 
 
 def _header(arguments: argparse.Namespace) -> CHeader | None:
@@ -110,9 +127,11 @@ def _header(arguments: argparse.Namespace) -> CHeader | None:
     return CHeader(arguments.header)
 
 
-def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
+def _watched_passes(words: list[str], recipe: Recipe, language: str) -> list[str]:
     names = [name.strip() for word in words for name in word.split(",")]
     known = [*recipe.pipeline().names, EVERY_PASS]
+    if names and language == WGSL:
+        known += Pipeline([GROUPS["legalize-wgsl"]]).names
     for name in names:
         if name in known:
             continue
@@ -126,19 +145,20 @@ def _watched_passes(words: list[str], recipe: Recipe) -> list[str]:
     return names
 
 
-def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
+def _optimize_file(
+    optimizer: Optimizer, arguments: argparse.Namespace, language: str, report: _Report
+) -> None:
     source, target = arguments.input, arguments.output
     as_task = _needs_tasks(arguments) or arguments.timeout
     if as_task and source == _STREAM:
         raise UsageError("with --depfile, --cache, --scheduler or --timeout, IN must be a file")
     if arguments.depfile and target == _STREAM:
         raise UsageError("with --depfile, OUT must be a file")
-    into_folder = target != _STREAM and (target.endswith(("/", os.sep)) or os.path.isdir(target))
+    into_folder = _is_folder(target)
     if into_folder and source == _STREAM:
         raise UsageError("standard input has no name, so OUT must be a file")
-    if target == _STREAM and sys.stdout.isatty():
+    if target == _STREAM and language == SPIRV and sys.stdout.isatty():
         raise UsageError("SPIR-V is not for a terminal; redirect it, or use `shadir print`")
-    language = SPIRV if into_folder else format_for_output(target)
     header = _header(arguments)
     if header and (language != SPIRV or target == _STREAM):
         raise UsageError("with --header, OUT must be a SPIR-V file or a folder")
@@ -156,7 +176,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
             result = optimizer.file(source, language)
     folder = target if into_folder else None
     if folder is not None:
-        name = languages.output_name(os.path.basename(source), result.was_spirv)
+        name = languages.output_name(os.path.basename(source), result.was_spirv, language)
         target = os.path.join(folder, name)
     if result.is_in_doubt and _replaces_input(source, target):
         result.withhold()
@@ -168,8 +188,11 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         return
     if folder is not None:
         make_folder(folder)
-    if language == SPIRV and not result.was_spirv and is_same_file(source, target):
-        raise UsageError(f"{shown(source)}: SPIR-V would replace its source; choose another OUT")
+    is_other_form = language == WGSL or (language == SPIRV and not result.was_spirv)
+    if is_other_form and is_same_file(source, target):
+        raise UsageError(
+            f"{shown(source)}: {language} would replace its source; choose another OUT"
+        )
     FORMATS[language].output.check(target)
     if arguments.depfile:
         from shadir.batch.depfile import write_depfile
@@ -179,7 +202,7 @@ def _optimize_file(optimizer: Optimizer, arguments: argparse.Namespace, report: 
         write_depfile(arguments.depfile, target, source, inputs)
     if header:
         header.write([(os.path.basename(target), result.output)])
-    write_file(target, result.output)
+    result.write(target)
     if languages.language_of(target) == languages.ASSEMBLY:
         console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
 
@@ -195,7 +218,9 @@ def _needs_tasks(arguments: argparse.Namespace) -> bool:
     return bool(arguments.depfile or arguments.cache or arguments.scheduler)
 
 
-def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report: _Report) -> None:
+def _optimize_folder(
+    optimizer: Optimizer, arguments: argparse.Namespace, language: str, report: _Report
+) -> None:
     from shadir.batch.discovery import FolderScan
     from shadir.batch.folder import OutputTree, optimize_jobs
 
@@ -206,7 +231,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
         raise UsageError(f"{shown(source)} is a folder, so OUT must be one too")
     start, header = perf_counter(), _header(arguments)
     embedded: list[tuple[str, bytes]] = []
-    found = FolderScan(source, optimizer.options, target)
+    found = FolderScan(source, optimizer.options, target, language)
     optimizer.options = optimizer.options.shared_by(found.languages)
     for warning in found.warnings:
         console.warning(warning)
@@ -214,7 +239,7 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
         report.add(path, Result(error))
     if not found.jobs and not found.problems:
         raise InputError(f"{shown(source)}: there is no shader in this folder")
-    mirror, jobs = OutputTree(source, target, optimizer.options.defines), found.jobs
+    mirror, jobs = OutputTree(source, target, optimizer.options.defines, language), found.jobs
     with closing(mirror), console.progress("optimising", len(jobs)) as advance:
 
         def deliver(index: int, result: Result) -> None:
@@ -228,9 +253,9 @@ def _optimize_folder(optimizer: Optimizer, arguments: argparse.Namespace, report
             from shadir.batch.file_tasks import optimize_files
 
             execution = execution_options(arguments, arguments.cache)
-            optimize_files(optimizer, [job.path for job in jobs], SPIRV, execution, deliver)
+            optimize_files(optimizer, [job.path for job in jobs], language, execution, deliver)
         else:
-            optimize_jobs(optimizer, jobs, arguments.jobs, arguments.timeout, deliver)
+            optimize_jobs(optimizer, jobs, language, arguments.jobs, arguments.timeout, deliver)
     print(report.summary(found, perf_counter() - start), file=sys.stderr)
     report.totals.refuse_unmatched()
     values = optimizer.recipe.specialization

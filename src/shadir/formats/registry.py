@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SPIRV: Final = "SPIR-V"
 IR_BINARY: Final = "binary IR"
 IR_TEXT: Final = "IR text"
+WGSL: Final = "WGSL"
 
 
 class Format:
@@ -47,8 +48,11 @@ FORMATS: Final = {
             IR_BINARY, ".sirb", "binary.writer.write_binary", "binary.reader.read_binary", _IR_MAGIC
         ),
         Format(IR_TEXT, ".sir", "text.printer.print_shader", "text.parser.parse_shader"),
+        Format(WGSL, ".wgsl", "wgsl.writer.write_wgsl"),
     ]
 }
+# Those that a folder or a manifest can be built in, as `--format` spells them.
+FORMAT_WORDS: Final = {"spirv": SPIRV, "wgsl": WGSL}
 
 
 def format_by_magic(start: bytes) -> str | None:
@@ -80,9 +84,14 @@ def read_shader(form: bytes | str) -> Shader:
 def write_shader(shader: Shader, name: str = SPIRV, stripped: bool = False) -> bytes:
     """As IR, a `stripped` shader also loses the names of its types and declarations."""
     if stripped and name in (IR_BINARY, IR_TEXT):
-        shader = read_shader(_function(FORMATS[IR_BINARY].writer)(shader, names=False))
+        shader = without_names(shader)
     written: bytes | str = _function(FORMATS[name].writer)(shader)
     return written.encode() if isinstance(written, str) else written
+
+
+def without_names(shader: Shader) -> Shader:
+    """A copy. Types are shared between shaders, so `strip-debug` cannot take their names."""
+    return read_shader(_function(FORMATS[IR_BINARY].writer)(shader, names=False))
 
 
 @cache

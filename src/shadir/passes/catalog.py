@@ -86,6 +86,11 @@ _ON_DEMAND: Final = {
     "strip-nonsemantic": "shadir.passes.stages.strip_nonsemantic",
     "trim-interface": "shadir.passes.stages.trim_interface",
     "wrap-kills": "shadir.passes.legalize.wrap_kills",
+    "lower-fallthrough": "shadir.passes.legalize.wgsl.fallthrough",
+    "lower-switch-breaks": "shadir.passes.legalize.wgsl.switch_breaks",
+    "lower-missing-ops": "shadir.passes.legalize.wgsl.missing_ops",
+    "make-barriers-uniform": "shadir.passes.legalize.wgsl.uniform_barriers",
+    "defer-constant-expressions": "shadir.passes.legalize.wgsl.constant_expressions",
 }
 
 

@@ -6,7 +6,7 @@ import codecs
 import os
 from typing import Final
 
-from shadir.formats.registry import format_by_magic, format_by_suffix
+from shadir.formats.registry import FORMATS, SPIRV, format_by_magic, format_by_suffix
 
 ASSEMBLY: Final = "SPIR-V assembly"
 GLSL: Final = "GLSL"
@@ -98,9 +98,12 @@ def start_of(path: str) -> bytes:
         return file.read(MAGIC_SIZE)
 
 
-def output_name(name: str, is_spirv: bool) -> str:
+def output_name(name: str, is_spirv: bool, format: str = SPIRV) -> str:
     """The name of the module that is made of a file."""
-    return name if is_spirv else f"{name}.spv"
+    if is_spirv and format == SPIRV:
+        return name
+    has_suffix = is_spirv and format_by_suffix(name) == SPIRV
+    return (os.path.splitext(name)[0] if has_suffix else name) + FORMATS[format].suffix
 
 
 def stage_of(path: str) -> str | None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from copy import copy
-
 from shadir.formats.spirv.reader import read_spirv
 from shadir.ir.debug import Location
 from shadir.ir.instructions import Instr
@@ -17,10 +15,10 @@ def find_lines(
     shader: Shader, path: str, language: str, options: SourceOptions, compiler: Compiler
 ) -> dict[Instr, Location]:
     """Compile the file again with lines, and pair the instructions of the two."""
-    options = copy(options)
-    options.lines = True
     with compiling():
-        with_lines = read_spirv(compiler(path, language, options, lambda warning: None))
+        with_lines = read_spirv(
+            compiler(path, language, options.with_lines(), lambda warning: None)
+        )
         ours, theirs = shader.instructions(), with_lines.instructions()
     if [instr.op for instr in ours] != [instr.op for instr in theirs]:
         return {}

@@ -109,6 +109,11 @@ class SourceOptions:
         options.include_dirs, options.defines = list(include_dirs), list(defines)
         return options
 
+    def with_lines(self) -> SourceOptions:
+        options = copy(self)
+        options.lines = True
+        return options
+
     def shared_by(self, languages: Iterable[str]) -> SourceOptions:
         """The options for several inputs, of which it is enough for one to have a use for them."""
         options = copy(self)

@@ -17,24 +17,24 @@ from shadir.ir.types import BOOL, I32, INT_KIND, U32, Type
 from shadir.ir.values import Constant, Value
 
 
-def _table(text: str) -> dict[Op, str]:
+def spellings(text: str) -> dict[Op, str]:
     """From words of the form `op:spelling`, or just `op` if the two are the same."""
     pairs = [word.partition(":") for word in text.split()]
     return {ops.BY_NAME[name]: spelling or name for name, _, spelling in pairs}
 
 
-_PREFIXES: Final = _table("ineg:- fneg:- inot:~ not:!")
+_PREFIXES: Final = spellings("ineg:- fneg:- inot:~ not:!")
 # A scalar may stand for a splat on one side of these.
-_MIXING: Final = _table("""
+_MIXING: Final = spellings("""
     iadd:+ isub:- imul:* udiv:/ sdiv:/ umod:% srem:% fadd:+ fsub:- fmul:* fdiv:/ frem:%""")
 # WGSL leaves open what a comparison gives for NaN, so the unordered ones need no form of their own.
-_OPERATORS: Final = _MIXING | _table("""
+_OPERATORS: Final = _MIXING | spellings("""
     scale:* matrix_scale:* vector_times_matrix:* matrix_times_vector:* matrix_times_matrix:*
     iand:& ior:| ixor:^ shl:<< ushr:>> sshr:>> and:& or:| beq:== bne:!= ieq:== ine:!=
     ult:< ule:<= ugt:> uge:>= slt:< sle:<= sgt:> sge:>=
     feq:== fne:!= flt:< fle:<= fgt:> fge:>= fueq:== fune:!=""")
-_COMPLEMENTS: Final = _table("fult:>= fule:> fugt:<= fuge:<")
-_FUNCTIONS: Final = _table("""
+_COMPLEMENTS: Final = spellings("fult:>= fule:> fugt:<= fuge:<")
+_FUNCTIONS: Final = spellings("""
     iabs:abs isign:sign umin:min umax:max smin:min smax:max uclamp:clamp sclamp:clamp any all
     bit_reverse:reverseBits bit_count:countOneBits find_lsb:firstTrailingBit
     find_umsb:firstLeadingBit find_smsb:firstLeadingBit bitfield_insert:insertBits

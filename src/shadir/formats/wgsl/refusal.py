@@ -14,7 +14,7 @@ class NotExpressible(UnsupportedError):
     def __init__(self, construct: str, at: Value | None = None) -> None:
         self.construct = construct
         self.line = "" if at is None else _line_of(at)
-        super().__init__(f"{shown(self.line)}WebGPU has no {construct}")
+        super().__init__(f"{self.line and shown(self.line)}WebGPU has no {construct}")
 
 
 def _line_of(value: Value) -> str:

@@ -28,8 +28,11 @@ _LARGEST_REPEATED: Final = 3
 class _Use:
     """What is known of the places where a value's text or name is printed."""
 
-    def __init__(self, instr: Instr, epoch: int) -> None:
+    def __init__(self, instr: Instr, epoch: int, position: int) -> None:
         self.instr = instr
+        self.position = position
+        # The positions of the statements that print it.
+        self.printed_at: list[int] = []
         self.count = 0
         # Writes, calls and branches that come before its definition, and then before its text.
         self.epoch = self.epoch_of_use = epoch
@@ -67,6 +70,17 @@ class Schedule:
     def is_used(self, value: Value) -> bool:
         return self._uses[value].count > 0
 
+    def position(self, instr: Instr) -> int:
+        """It grows along the text."""
+        return self._uses[instr].position
+
+    def position_after(self, construct: Construct) -> int:
+        assert construct.next is not None
+        return self.position(construct.next)
+
+    def positions_of_uses(self, value: Value) -> list[int]:
+        return self._uses[value].printed_at
+
     def stays_in(self, value: Value, loop: Loop) -> bool:
         """Whether nothing after a loop prints the name of a value."""
         scope = self._uses[value].scope
@@ -89,13 +103,13 @@ class Schedule:
     def _number(self, instructions: list[Instr]) -> None:
         epoch = 0
         for instr in instructions:
-            use = self._uses[instr] = _Use(instr, epoch)
+            use = self._uses[instr] = _Use(instr, epoch, len(self._uses))
             if isinstance(instr, Construct):
                 for block in instr.blocks:
                     self._depths[block] = self._depths[_outer(block) or block] + 1
                 for join in joins_of(instr):
                     for param in join.params:
-                        self._uses[param] = _Use(param, epoch)
+                        self._uses[param] = _Use(param, epoch, use.position)
             if instr.removable or self._is_pure(instr):
                 use.is_repeatable = self._is_repeatable(use)
             elif not (isinstance(instr, Exit) and _is_straight_continue(instr)):
@@ -162,12 +176,14 @@ class Schedule:
         statement = _statement_of(instr)
         scope = use.scope if is_nested and use.scope is not None else statement.block
         epoch = use.epoch_of_use if is_nested else self._uses[statement].epoch
+        positions = use.printed_at if is_nested else [self.position(statement)]
         is_guarded = (is_nested and use.is_guarded) or _guards_operands(instr)
         for operand in _printed_operands(instr):
             inner = self._uses.get(operand)
             if inner is not None:
                 inner.scope = scope if inner.scope is None else self._common(inner.scope, scope)
                 inner.epoch_of_use, inner.is_guarded = epoch, is_guarded
+                inner.printed_at += positions
 
     def _hoist(self, use: _Use) -> None:
         instr = use.instr
@@ -225,7 +241,7 @@ def _printed_operands(instr: Instr) -> list[Value]:
         return [run.source for run in runs_of(instr)]
     if op is ops.CONSTRUCT and instr.type.components == len(operands):
         return operands[:1] if all(each is operands[0] for each in operands) else operands
-    if op is ops.MODF or op is ops.FREXP:
+    if op is ops.MODF or op is ops.FREXP or op is ops.GROUP_ALL_EQUAL:
         return operands * 2
     if isinstance(instr, Loop):
         return [param.operands[0] for param in instr.header.params]

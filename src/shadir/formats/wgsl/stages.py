@@ -8,7 +8,7 @@ from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.handles import operations_on
 from shadir.analysis.resources import DESCRIPTOR_MODES, binding_of
 from shadir.analysis.stages import Stage, label
-from shadir.formats.wgsl import memory
+from shadir.formats.wgsl import memory, subgroups
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.stage_io import Slot
 from shadir.grammar import name_of, spv
@@ -55,6 +55,9 @@ def check_entry_point(entry: EntryPoint, outputs: list[Slot]) -> None:
     if entry.model == Model.Vertex:
         for written in filter(_is_written, resources):
             raise NotExpressible("writable buffer or texture in a vertex shader", written)
+        for instr in shader.instructions() if stage is None else stage.instructions():
+            if instr.op in subgroups.PRINTERS:
+                raise NotExpressible("subgroup operation in a vertex shader", instr)
     if decorations.has(modes, ExecutionMode.EarlyFragmentTests):
         # Without these, it cannot be told whether the tests came first.
         effects: list[Value] = [*filter(_is_written, resources), *_discards(shader)]

@@ -7,16 +7,27 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.formats.wgsl.coalescing import Lifetimes
 from shadir.formats.wgsl.composites import part_at
 from shadir.formats.wgsl.context import Context
 from shadir.formats.wgsl.entry_points import Frame
 from shadir.formats.wgsl.loops import LoopForm
+from shadir.formats.wgsl.memory import pointer
 from shadir.formats.wgsl.names import Namespace
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.schedule import Schedule, bypass_of, is_straight, is_update
-from shadir.formats.wgsl.syntax import COMPARISON, Snippet, assignment, element, opposite, unary
+from shadir.formats.wgsl.syntax import (
+    COMPARISON,
+    Snippet,
+    assignment,
+    call,
+    element,
+    opposite,
+    unary,
+)
+from shadir.formats.wgsl.uniformity import is_barrier, is_uniform_load
 from shadir.ir import ops, types
-from shadir.ir.control import CASE, CONTINUE, MERGE, Exit, If, Loop, Param, Switch
+from shadir.ir.control import CASE, CONTINUE, MERGE, Construct, Exit, If, Loop, Param, Switch
 from shadir.ir.edit.control import is_in_switch, phi_translate
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function
@@ -25,6 +36,26 @@ from shadir.ir.values import Value
 INDENT: Final = "  "
 _DEEPEST: Final = 127
 _MOST_SELECTORS: Final = 1023
+
+
+def _is_part_of_uniform_load(barrier: Instr) -> bool:
+    """The load has a barrier for workgroup memory on each side."""
+    beside = [each for each in (barrier.prev, barrier.next) if each is not None]
+    return any(is_uniform_load(each) for each in beside)
+
+
+def _nesting(lines: list[str]) -> int:
+    """As Tint counts, which is the stricter: a statement and its braces are a level each."""
+    levels, deepest = [2], 0
+    for line in map(str.lstrip, lines):
+        if line.startswith("} else if "):
+            levels[-1] += 1
+        elif line == "}":
+            levels.pop()
+        elif line.endswith("{") and not line.startswith("}"):
+            levels.append(levels[-1] + (1 if line.startswith("switch ") else 2))
+        deepest = max(deepest, levels[-1])
+    return deepest
 
 
 class BodyPrinter:
@@ -41,13 +72,18 @@ class BodyPrinter:
         self._frame = frame
         self._names = names
         self._schedule = schedule
+        self._lifetimes = Lifetimes(schedule)
         self._named = context.named
         self._forms: dict[Instr, LoopForm] = {}
         self._lines: list[str] = []
         self._depth = 1
+        # A construct that lies so deep that the limit may be near.
+        self._deepest: Instr | None = None
 
     def lines(self) -> list[str]:
         self._run(self._function.body.first)
+        if self._deepest is not None and _nesting(self._lines) > _DEEPEST:
+            raise NotExpressible(f"statements nested more than {_DEEPEST} deep", self._deepest)
         return self._lines
 
     def _line(self, text: str) -> None:
@@ -56,6 +92,8 @@ class BodyPrinter:
     def _open(self, header: str, at: Instr) -> None:
         self._line(f"{header} {{")
         self._depth += 1
+        if self._depth > _DEEPEST // 3:
+            self._deepest = at
         if self._depth > _DEEPEST:
             raise NotExpressible(f"statements nested more than {_DEEPEST} deep", at)
 
@@ -93,6 +131,11 @@ class BodyPrinter:
         context = self._context
         if instr.op is ops.DEMOTE:
             self._line("discard;")
+        elif is_uniform_load(instr):
+            load = call("workgroupUniformLoad", [pointer(context, instr.operands[0])])
+            self._line(f"{self._definition(instr, load, 'let')};")
+        elif is_barrier(instr) and _is_part_of_uniform_load(instr):
+            pass
         elif instr.type is types.VOID:
             for line in context.definition(instr).text.splitlines():
                 self._line(f"{line};")
@@ -120,6 +163,29 @@ class BodyPrinter:
             type = self._context.type_of(value)
             name = self._named[value] = self._names.claim(value.name)
             self._line(f"var {name}: {type};")
+
+    def _initialize(self, params: list[Param], values: list[Value], construct: Construct) -> None:
+        taken: set[Value] = set()
+        for param, value in zip(params, values, strict=True):
+            is_free = value in self._named and value not in taken and param not in self._named
+            if is_free and self._lifetimes.ends_in(value, construct):
+                taken.add(value)
+                self._named[param] = self._named[value]
+            else:
+                self._declare(param, value)
+
+    def _declare_results(self, construct: Construct) -> None:
+        """A result that is only handed on to an outer `if` goes straight to that one's variable."""
+        end, outer = construct.next, dict[Value, Param]()
+        if isinstance(end, Exit) and end.op is ops.EXIT:
+            branch = end.target.owner
+            if isinstance(branch, If) and bypass_of(branch) is None:
+                outer = dict(zip(end.operands, branch.merge.params, strict=True))
+        for param in construct.merge.params:
+            if param.use_count == 1 and param in outer and outer[param] in self._named:
+                self._named.setdefault(param, self._named[outer[param]])
+            else:
+                self._declare(param, None)
 
     def _update(self, instr: Instr) -> None:
         context, is_dynamic = self._context, instr.op is ops.INSERT_DYNAMIC
@@ -186,8 +252,10 @@ class BodyPrinter:
 
     def _if(self, branch: If) -> None:
         bypass = bypass_of(branch)
-        for param in branch.merge.params:
-            self._declare(param, None if bypass is None else bypass.operands[param.index])
+        if bypass is None:
+            self._declare_results(branch)
+        else:
+            self._initialize(branch.merge.params, bypass.operands, branch)
         first, second = branch.blocks
         if bypass is not None and bypass.block is first:
             first, second = second, first
@@ -215,8 +283,7 @@ class BodyPrinter:
         context, selector, cases = self._context, switch.selector, switch.cases
         if sum([len(case.values) + case.is_default for case in cases]) > _MOST_SELECTORS:
             raise NotExpressible(f"switch with more than {_MOST_SELECTORS:,} values", switch)
-        for param in switch.merge.params:
-            self._declare(param, None)
+        self._declare_results(switch)
         context.type_of(selector)
         self._open(f"switch {context.expression(selector).text}", switch)
         for case in cases:
@@ -236,9 +303,8 @@ class BodyPrinter:
         counter = form.counter
         is_private = counter is not None and counter not in form.defaults.values()
         is_private = is_private and counter is not None and self._schedule.stays_in(counter, loop)
-        for param in loop.header.params:
-            if param is not counter or not is_private:
-                self._declare(param, param.operands[0])
+        outer = [each for each in loop.header.params if each is not counter or not is_private]
+        self._initialize(outer, [each.operands[0] for each in outer], loop)
         for param in loop.merge.params:
             self._declare_result(param, form.defaults.get(param), loop)
         start = ""
@@ -302,10 +368,13 @@ class BodyPrinter:
             done = self._names.claim("done")
             self._line(f"let {done} = {condition.text};")
             condition = Snippet(done)
-            self._open(f"if {done}", exit)
-            self._assign(exit.target.params, exit.args)
+            self._open(f"if !{done}", exit)
+            self._run(exit.next)
             self._close()
-            self._else(exit.next, exit)
+            if exit.args:
+                self._open_else(exit)
+                self._assign(exit.target.params, exit.args)
+                self._close()
         self._line(f"break if {condition.text};")
 
     def _jump(self, exit: Exit) -> None:

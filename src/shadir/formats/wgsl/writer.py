@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
-from shadir.formats.wgsl import arithmetic, atomics, composites, memory, textures
+from shadir.analysis.naming import demangled, own_name
+from shadir.formats.wgsl import arithmetic, atomics, composites, memory, subgroups, textures
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.entry_points import Frame, entry_frame
 from shadir.formats.wgsl.names import Namespace
@@ -14,6 +15,7 @@ from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.schedule import Schedule
 from shadir.formats.wgsl.stages import check_stages
 from shadir.formats.wgsl.statements import INDENT, BodyPrinter
+from shadir.formats.wgsl.uniformity import rules_to_switch_off
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.op import STRUCTURE, Op
@@ -22,13 +24,14 @@ from shadir.ir.values import Value, Variable
 
 Mode = spv.StorageClass
 
-_PRINTERS: Final[dict[Op, Printer]] = (
-    arithmetic.PRINTERS
-    | atomics.PRINTERS
-    | composites.PRINTERS
-    | memory.PRINTERS
-    | textures.PRINTERS
-)
+_PRINTERS: Final[dict[Op, Printer]] = {
+    **arithmetic.PRINTERS,
+    **atomics.PRINTERS,
+    **composites.PRINTERS,
+    **memory.PRINTERS,
+    **subgroups.PRINTERS,
+    **textures.PRINTERS,
+}
 
 
 def write_wgsl(shader: Shader) -> str:
@@ -43,6 +46,7 @@ class ModulePrinter:
         context = self.context = Context(shader, _PRINTERS)
         self._entries = {entry.function: entry for entry in shader.entry_points}
         self._pure: set[Value] = set()
+        self._diagnostics: set[str] = set()
         # A host names entry points and overrides, so they have the first choice.
         for entry in shader.entry_points:
             context.named[entry.function] = context.names.claim(entry.name, "main")
@@ -56,11 +60,12 @@ class ModulePrinter:
             context.named[variable] = context.names.claim(memory.suggested_name(variable), "global")
         for function in shader.functions:
             if function not in self._entries:
-                context.named[function] = context.names.claim(function.name, "function")
+                context.named[function] = context.names.claim(demangled(function.name), "function")
         declared = [self._declare(each) for each in variables]
         functions = [self._function(each) for each in CallGraph(shader).bottom_up]
         directives = [f"enable {each};" for each in sorted(context.enabled)]
         directives += [f"requires {each};" for each in sorted(context.required)]
+        directives += [f"diagnostic(off, {each});" for each in sorted(self._diagnostics)]
         paragraphs = [
             "\n".join(directives),
             "\n".join(overrides),
@@ -90,9 +95,10 @@ class ModulePrinter:
         )
         prologue = frame.prologue.copy()
         for local in function.locals:
-            context.named[local] = names.claim(local.name)
+            context.named[local] = names.claim(own_name(local))
             prologue.append(self._declare(local))
         body = BodyPrinter(context, function, frame, names, Schedule(function, self._pure)).lines()
+        self._diagnostics |= rules_to_switch_off(function, entry is not None)
         if entry is None and _is_pure(function):
             self._pure.add(function)
         return "\n".join([f"{frame.header} {{", *[INDENT + each for each in prologue], *body, "}"])

@@ -20,7 +20,7 @@ from shadir.ir.values import Value
 
 def live_out_values(construct: Construct) -> list[Instr]:
     """What a construct defines, other than its results, that code outside it uses directly."""
-    inside = _contents(construct)
+    inside = contents_of(construct)
     members = set(inside)
     return [value for value in inside if any(user not in members for user in value.users())]
 
@@ -34,7 +34,7 @@ def form_lcssa(builder: Builder, construct: Construct) -> None:
 
     Derefs and handles cannot be block arguments, so they are rematerialised after it.
     """
-    inside = _contents(construct)
+    inside = contents_of(construct)
     members = set(inside)
     for value in reversed(inside):
         users = [user for user in value.users() if user not in members]
@@ -52,7 +52,7 @@ def form_lcssa(builder: Builder, construct: Construct) -> None:
             user.replace_operand(value, stand_in)
 
 
-def _contents(construct: Construct) -> list[Instr]:
+def contents_of(construct: Construct) -> list[Instr]:
     """The instructions and parameters in a construct, each after what it depends on."""
     found: list[Instr] = []
     for block in construct.blocks:

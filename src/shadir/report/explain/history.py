@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import islice
 
+from shadir.analysis.naming import demangled, own_name
 from shadir.formats.text.keywords import implied_target
 from shadir.formats.text.naming import NameTable
 from shadir.formats.text.spelling import Speller, is_elided, is_inline
@@ -22,8 +23,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.inventory import defined_in
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value, Variable
-from shadir.report.explain.demangling import demangled
-from shadir.report.explain.source_names import access_name, own_name
+from shadir.report.explain.source_names import access_name
 from shadir.report.pages.source import Place, place_of
 
 

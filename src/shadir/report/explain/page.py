@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
+from shadir.analysis.naming import demangled
 from shadir.report.explain.cfg_layout import Graph
-from shadir.report.explain.demangling import demangled
 from shadir.report.explain.history import Lifetime, Successor
 from shadir.report.explain.reasons import Reason
 from shadir.report.explain.recording import PassSnapshot, Recording

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Final
 
@@ -20,20 +19,12 @@ OPENCL_C: Final = 3
 HLSL: Final = 5
 SLANG: Final = 11
 
-# The temporaries of glslang and DXC, and what DXC and Slang put ahead of a name.
-_TEMPORARY: Final = re.compile(r"indexable|param|temp\.var\..*")
-_PREFIX: Final = re.compile(r"\A(?:(?:in|out|param)\.var\.|_dbgvar_)")
 # Where a `DebugGlobalVariable` has its value, and a `DebugCompilationUnit` its language.
 _VALUE: Final = 7
 _LANGUAGE: Final = 3
 _COMPONENTS: Final = "xyzw"
 # An index may be an access too, to any depth.
 _LONGEST_INDEX: Final = 40
-
-
-def own_name(value: Value) -> str:
-    """Nothing for a value that has no name, or only one that its compiler made up."""
-    return "" if _TEMPORARY.fullmatch(value.name) else _PREFIX.sub("", value.name)
 
 
 def constant_name(shader: Shader, constant: Value | None) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from shadir.analysis.naming import demangled, own_name
 from shadir.ir import ops, types
 from shadir.ir.control import HEADER, Param
 from shadir.ir.derefs import pointer_type
@@ -12,8 +13,7 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Constant, Declaration, Value, Variable
-from shadir.report.explain.demangling import demangled
-from shadir.report.explain.source_names import access_name, constant_name, own_name
+from shadir.report.explain.source_names import access_name, constant_name
 
 
 @dataclass(frozen=True)

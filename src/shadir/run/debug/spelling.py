@@ -7,6 +7,7 @@ from typing import Final
 
 import numpy as np
 
+from shadir.analysis.naming import demangled, own_name
 from shadir.analysis.resources import member_name
 from shadir.files import shown
 from shadir.grammar import spv
@@ -24,9 +25,6 @@ UNDEFINED_MARK: Final = "?"
 MAX_SCALARS: Final = 16
 
 _COMPONENTS: Final = "xyzw"
-# glslang passes each argument through a variable of this name.
-ARGUMENT: Final = "param"
-_TEMPORARIES: Final = ("", ARGUMENT, "flattenTemp", "indexable")
 
 
 def column(value: Lanes, lane: int) -> Lanes:
@@ -93,7 +91,7 @@ def root_name(root: Value) -> str:
 
 def is_temporary(path: Path) -> bool:
     """Whether it leads into a local variable that the compiler made."""
-    return path.mode == spv.StorageClass.Function and root_name(path.root) in _TEMPORARIES
+    return path.mode == spv.StorageClass.Function and not own_name(path.variable or path.root)
 
 
 def indices_of(pointer: Value) -> list[Value]:
@@ -140,8 +138,7 @@ def _selector(whole: Type, index: int) -> str:
 
 
 def function_name(function: Value) -> str:
-    """glslang appends the types of the parameters, and marks the body of HLSL's entry point."""
-    return _printable(function.name.partition("(")[0].removeprefix("@")) or "a function"
+    return _printable(demangled(function.name)) or "a function"
 
 
 def line_of(instr: Value) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.naming import ARGUMENT
 from shadir.grammar import name_of, spv
 from shadir.ir import ops
 from shadir.ir.derefs import Path, pointer_type
@@ -153,7 +154,7 @@ def _of_memory(origin: FlawOrigin, is_undefined: bool, layouts: Layouts) -> str:
     pointer = instr.operands[0]
     type = pointer_type(pointer).pointee
     name = spelling.pointer_name(pointer, origin.event.values, origin.lane)
-    name = "an out parameter" if name == spelling.ARGUMENT else name
+    name = "an out parameter" if name == ARGUMENT else name
     name = name or "a variable"
     if not is_undefined:
         value = spelling.value_text(result, origin.lane, type, layouts)

@@ -49,7 +49,13 @@ def steps() -> list[Item]:
         _step("isolate-atomic-memory"),
     ]
     code: list[Item] = [
+        # Its clean-up could undo the passes that follow.
+        _step("make-barriers-uniform"),
+        _step("lower-missing-ops"),
         _step("dead-cf"),
+        _step("lower-fallthrough"),
+        _step("lower-switch-breaks"),
         _step("dce"),
+        _step("defer-constant-expressions"),
     ]
     return [*prepare, *stage, *textures, *memory, *code]
