@@ -45,8 +45,9 @@ def check_entry_point(entry: EntryPoint, outputs: list[Slot]) -> None:
         if mode.kind not in _MODES:
             raise NotExpressible(f"execution mode {name_of(ExecutionMode, mode.kind)}")
     resources = [v for v in shader.variables if v.mode in DESCRIPTOR_MODES and v.use_count]
+    stage = Stage(entry, CallGraph(shader))
     if len(shader.entry_points) > 1:
-        resources = list(filter(Stage(entry, CallGraph(shader)).uses, resources))
+        resources = list(filter(stage.uses, resources))
     # `discard` would not leave the callers, which may then loop for ever.
     for callee in [each for each in shader.functions if each.use_count]:
         for kill in callee.instructions_of(ops.KILL) + callee.instructions_of(ops.TERMINATE):
@@ -55,7 +56,7 @@ def check_entry_point(entry: EntryPoint, outputs: list[Slot]) -> None:
     if entry.model == Model.Vertex:
         for written in filter(_is_written, resources):
             raise NotExpressible("writable buffer or texture in a vertex shader", written)
-        for instr in shader.instructions() if stage is None else stage.instructions():
+        for instr in stage.instructions():
             if instr.op in subgroups.PRINTERS:
                 raise NotExpressible("subgroup operation in a vertex shader", instr)
     if decorations.has(modes, ExecutionMode.EarlyFragmentTests):

@@ -145,7 +145,9 @@ class BodyPrinter:
         elif is_update(instr):
             self._update(instr)
         else:
-            self._line(f"{self._definition(instr, context.definition(instr), 'let')};")
+            # naga evaluates through a `let` once it has the values of overrides.
+            keyword = "var" if instr.op is ops.MOV else "let"
+            self._line(f"{self._definition(instr, context.definition(instr), keyword)};")
 
     def _definition(self, value: Value, initial: Snippet, keyword: str = "var") -> str:
         """It only assigns if the value is declared already."""

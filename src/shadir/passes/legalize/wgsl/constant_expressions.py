@@ -5,7 +5,7 @@ Counterpart: Tint's SPIR-V reader does the same with `let`. NIR and LLVM need no
 WGSL evaluates expressions of constants and overrides as it creates the module or the pipeline, even
 in code that never runs. An overflow, a division by zero, a shift past the width or an index out of
 range is then an error, and so is an infinite constant. The pass puts one operand of each such
-instruction behind a `mov`, which the writer prints as a `let`. Any clean-up would undo that.
+instruction behind a `mov`, which the writer prints as a `var`. Any clean-up would undo that.
 """
 
 from __future__ import annotations

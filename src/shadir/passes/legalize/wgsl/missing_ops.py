@@ -13,14 +13,14 @@ from collections.abc import Callable
 from typing import Final
 
 from shadir.ir import compound, ops, types
-from shadir.ir.derefs import pointer_type
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
 from shadir.ir.edit.numbers import numbers_of, value_of
+from shadir.ir.edit.pointer_results import PAIR_OF_STORE, store_apart
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import Member, StructType, Type
+from shadir.ir.types import Type
 from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
 
@@ -44,6 +44,9 @@ def lower_missing_ops(shader: Shader) -> bool:
                     inverses[instr.type] = _inverse_function(shader, instr.type)
                 result = builder.move_before(instr).call(inverses[instr.type], instr.operands[0])
             else:
+                if instr.op in PAIR_OF_STORE:
+                    store_apart(instr)
+                    changed = True
                 continue
             if result is not None:
                 result.name = result.name or (instr.name if result.tracked else "")
@@ -155,13 +158,12 @@ def _extended_product(b: Builder, instr: Instr) -> Value | None:
     return b.construct(b.alu(ops.IMUL, x, y), high, type=instr.type)
 
 
-def _decompose_to_memory(b: Builder, instr: Instr) -> Value:
-    x, target = instr.operands
-    members = [Member(x.type, "fraction"), Member(pointer_type(target).pointee, "rest")]
-    op = ops.MODF if instr.op is ops.MODF_STORE else ops.FREXP
-    both = b.emit(op, StructType("Parts").define(members), [x])
-    b.store(target, b.extract(both, 1))
-    return b.extract(both, 0)
+def _derivative(b: Builder, instr: Instr) -> Value | None:
+    """WGSL has them for `f32` alone."""
+    if instr.type.width != 16:
+        return None
+    wide = b.emit(ops.F2F, types.vector(types.F32, instr.type.components), [instr.operands[0]])
+    return b.emit(ops.F2F, instr.type, [b.alu(instr.op, wide)])
 
 
 # Each gives None if WGSL has the operation at these types.
@@ -175,5 +177,5 @@ _EXPANSIONS: Final[dict[Op, Callable[[Builder, Instr], Value | None]]] = {
     **dict.fromkeys(ops.named("fmin3 umin3 smin3 fmax3 umax3 smax3 fmid3 umid3 smid3"), _of_three),
     **dict.fromkeys(ops.named("iadd_carry isub_borrow"), _with_carry),
     **dict.fromkeys(ops.named("umul_extended smul_extended"), _extended_product),
-    **dict.fromkeys(ops.named("modf_store frexp_store"), _decompose_to_memory),
+    **{op: _derivative for op in ops.ALL if op.name.startswith(("dpd", "fwidth"))},
 }

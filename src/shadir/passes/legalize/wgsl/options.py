@@ -19,6 +19,8 @@ WGSL_OPTIONS: Final = {
     "compare_shift": "type-compared-textures",
     "storage_format": "assign-storage-formats",
     "ignore_point_size": "remove-point-size",
+    "push_constants": "lower-push-constants",
+    "varyings": "match-varyings",
     "draw_parameters": "lower-draw-parameters",
 }
 _KINDS: Final = {bool: "true or false", int: "a whole number", str: "text"}
