@@ -221,6 +221,19 @@ def test_a_value_that_outlives_its_braces_is_declared_ahead_of_them():
     )
 
 
+def test_an_argument_of_a_continuing_block_outlives_its_loop():
+    text = write_wgsl(
+        parse(
+            MAIN
+            + """func @f(%c: bool) -> i32 {
+              loop { continue 1 if %c; continue 2 } continuing (%x: i32) { break if %c; repeat }
+              return %x
+            }"""
+        )
+    )
+    assert "var x: i32;\n  loop {" in text
+
+
 def test_a_chain_of_ifs_is_flat_and_a_lone_yield_is_an_initial_value():
     prints(
         """%g = var Private i32

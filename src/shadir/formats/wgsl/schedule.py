@@ -188,9 +188,13 @@ class Schedule:
     def _hoist(self, use: _Use) -> None:
         instr = use.instr
         ahead_of = instr.join.owner if isinstance(instr, Param) and instr.join else instr
-        if use.scope is None or use.scope is ahead_of.block:
+        if use.scope is None:
             return
         scope, start = self._common(use.scope, ahead_of.block), ahead_of
+        # The arguments of a continuing block are otherwise declared in the loop's body.
+        if isinstance(instr, Param) and instr.join and instr.join.kind == CONTINUE:
+            body = instr.join.owner.blocks[0]
+            start = start if self._common(use.scope, body) is body else instr
         while ahead_of.block is not scope and ahead_of.block.parent is not None:
             if _outer(ahead_of.block) is scope and _is_continuing(ahead_of.block):
                 scope = ahead_of.block.parent.block

@@ -11,6 +11,7 @@ from shadir.analysis.stages import Stage, label
 from shadir.formats.wgsl import memory, subgroups
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.formats.wgsl.stage_io import Slot
+from shadir.formats.wgsl.uniformity import is_barrier, needs_other_lanes
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops
 from shadir.ir.shader import EntryPoint, Shader
@@ -56,9 +57,11 @@ def check_entry_point(entry: EntryPoint, outputs: list[Slot]) -> None:
     if entry.model == Model.Vertex:
         for written in filter(_is_written, resources):
             raise NotExpressible("writable buffer or texture in a vertex shader", written)
-        for instr in stage.instructions():
-            if instr.op in subgroups.PRINTERS:
-                raise NotExpressible("subgroup operation in a vertex shader", instr)
+    for instr in stage.instructions() if entry.model != Model.Fragment else []:
+        is_collective = instr.op in subgroups.PRINTERS or is_barrier(instr)
+        if needs_other_lanes(instr.op) and not (is_collective and entry.model == Model.GLCompute):
+            what = f"operation {instr.op.name} in a {STAGES[entry.model]} shader"
+            raise NotExpressible(what, instr)
     if decorations.has(modes, ExecutionMode.EarlyFragmentTests):
         # Without these, it cannot be told whether the tests came first.
         effects: list[Value] = [*filter(_is_written, resources), *_discards(shader)]

@@ -16,7 +16,7 @@ from shadir.ir import decorations, ops
 from shadir.ir.control import Construct, Exit, Loop, joins_of
 from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import READS, READS_OTHER_LANES
+from shadir.ir.op import READS, READS_OTHER_LANES, UNKNOWN, Op
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 
@@ -27,6 +27,11 @@ WORKGROUP_MEMORY: Final = spv.MemorySemantics.AcquireRelease | spv.MemorySemanti
 _VARYING: Final = object()
 # The depth that a return leaves to.
 _FUNCTION: Final = -1
+
+
+def needs_other_lanes(op: Op) -> bool:
+    """As WGSL has it. A call only might, and a gather takes no derivative there."""
+    return op.traits & (READS_OTHER_LANES | UNKNOWN) == READS_OTHER_LANES and op is not ops.GATHER
 
 
 def is_barrier(instr: Value | None) -> bool:
@@ -42,7 +47,7 @@ def rules_to_switch_off(function: Function, is_entry: bool) -> set[str]:
     for instr in function.instructions():
         if is_barrier(instr):
             rules.setdefault("", []).append(instr)
-        elif instr.op.traits & READS_OTHER_LANES and instr.op is not ops.GATHER:
+        elif needs_other_lanes(instr.op):
             is_group = instr.op in subgroups.PRINTERS
             rule = "subgroup_uniformity" if is_group else "derivative_uniformity"
             rules.setdefault(rule, []).append(instr)
