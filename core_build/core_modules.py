@@ -12,6 +12,7 @@ LEFT_INTERPRETED = [
     # `-O` spends no time in these, and each would add to the time of an install.
     *("analysis/affine_shapes.py", "analysis/divergence.py", "analysis/interface.py"),
     *("analysis/liveness.py", "analysis/ports.py", "analysis/resources.py"),
+    "analysis/preshaders.py",
     "analysis/estimate.py",
     *("analysis/spec_constants.py", "analysis/stages.py", "formats/spirv/strip.py"),
     *("formats/spirv/writer/lowered", "ir/conversions.py", "ir/edit/arguments.py"),

@@ -19,6 +19,7 @@ from shadir.passes.manager.runner import Outcome
 from shadir.passes.opt.rules.terms import Operator
 from shadir.run.debug.line_trace import LineTrace
 from shadir.run.debug.session import DebugSession
+from shadir.run.preshaders import Preshader
 from shadir.run.results import Results
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -55,7 +56,7 @@ MEMBERS = {
     "Instr": "block prev remove replace_with set_operand",
     "Layout": "alignment array_stride decorate matrix_stride offsets pads place size unit",
     "Member": "__init__",
-    "Module": "__init__ clone_with_lines compile ir optimize reflect to_sirb to_spirv",
+    "Module": "__init__ clone_with_lines compile ir optimize preshader reflect to_sirb to_spirv",
     "Pass": "__init__",
     "Pipeline": "__init__ run",
     "Pointer": "array",
@@ -79,6 +80,7 @@ UNNAMED = {
     "an op": (Op, "compute name"),
     "a pass's outcome": (Outcome, "changed name seconds shader step"),
     "a pointer type": (PointerType, "mode pointee"),
+    "a preshader": (Preshader, "binding set size to_c to_spirv"),
     "a run's results": (Results, "flawed printed session"),
     "a trace": (LineTrace, "fault is_cut lines"),
 }

@@ -36,13 +36,16 @@ from shadir.sources.options import SourceOptions
 
 if TYPE_CHECKING:
     from shadir.codegen.gpu.compiler import CompiledKernel
+    from shadir.passes.preshader.request import PreshaderRequest
     from shadir.passes.specialize.specialization import Specialization
     from shadir.report.reflection import Reflection
     from shadir.run.functions.library import FunctionLibrary
+    from shadir.run.preshaders import Preshader
     from shadir.verify.check.verdict import Verdict
     from shadir.webgpu import WgslTranslation
 
 Binary = bytes | bytearray | memoryview
+Places = str | Sequence[int] | Mapping[str, Sequence[int]]
 Plugins = Sequence[str | os.PathLike[str] | Pass | Group]
 
 
@@ -78,10 +81,13 @@ class Module:
         freeze_spec: bool = False,
         uniforms: Mapping[str, object] | None = None,
         plugins: Plugins = (),
+        preshader: Places | None = None,
+        preshader_size: int | None = None,
     ) -> bool:
         """Optimise in place, and say whether anything changed. Options are `shadir.optimize`'s."""
         values = _specialization(spec, freeze_spec, uniforms)
         recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug, values, plugins)
+        recipe.preshader = _preshader_request(preshader, preshader_size)
         with compiling(), faults_as_errors():
             self._stripped |= recipe.strips
             return recipe.apply(self.ir)
@@ -121,6 +127,15 @@ class Module:
 
         with compiling(), faults_as_errors():
             return reflect(self.ir)
+
+    def preshader(self) -> Preshader | None:
+        """The code that fills its preshader's block; None if nothing has moved out of it."""
+        from shadir.analysis.preshaders import find_preshader
+        from shadir.run.preshaders import Preshader
+
+        with compiling(), faults_as_errors():
+            found = find_preshader(clone_shader(self.ir))
+            return None if found is None else Preshader(found)
 
     def compile(
         self,
@@ -211,6 +226,8 @@ def optimize(
     freeze_spec: bool = False,
     uniforms: Mapping[str, object] | None = None,
     plugins: Plugins = (),
+    preshader: Places | None = None,
+    preshader_size: int | None = None,
 ) -> bytes:
     """Optimise a SPIR-V module.
 
@@ -228,11 +245,15 @@ def optimize(
         freeze_spec: Fix the other specialisation constants at their defaults.
         uniforms: Values at which to fix uniforms, by keys such as `"Scene.tint"`.
         plugins: Passes of your own, or Python files that define them, for `passes` to name.
+        preshader: A free set and binding, such as `(3, 0)`, for a new uniform block that takes
+            the results of the arithmetic on uniforms. `Module.preshader` fills it.
+        preshader_size: The most bytes that the block may have.
     """
     if not isinstance(data, Binary):
         raise TypeError(f"optimize takes bytes, not {type(data).__name__}; load takes a path")
     values = _specialization(spec, freeze_spec, uniforms)
     recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug, values, plugins)
+    recipe.preshader = _preshader_request(preshader, preshader_size)
     remarks: list[str] = []
     output = compile_module(bytes(data), recipe, remarks.append)
     for remark in remarks:
@@ -254,6 +275,8 @@ def link(
     freeze_spec: bool = False,
     uniforms: Mapping[str, object] | None = None,
     plugins: Plugins = (),
+    preshader: Places | None = None,
+    preshader_size: int | None = None,
 ) -> list[bytes]:
     """Optimise all the stages of one graphics pipeline together, and give each back as SPIR-V.
 
@@ -268,6 +291,7 @@ def link(
         raise TypeError("link takes a list of bytes or of modules; load takes a path")
     values = _specialization(spec, freeze_spec, uniforms)
     recipe = _recipe(size, passes, exact_floats, keep_bindings, strip, debug, values, plugins)
+    recipe.preshader = _preshader_request(preshader, preshader_size)
     with compiling(), faults_as_errors():
         shaders = [
             clone_shader(each.ir) if isinstance(each, Module) else read_shader(bytes(each))
@@ -339,6 +363,7 @@ def prove(
         steps: The most effort to spend.
     """
     from shadir.verify.check import options, proving
+    from shadir.verify.check.preshaders import with_preshader
 
     if not all(isinstance(each, Binary | Module) for each in (a, b)):
         raise TypeError("prove takes bytes or modules; load takes a path")
@@ -348,6 +373,7 @@ def prove(
         )
         limit = options.PROOF_STEPS if steps is None else steps
         exact = bool(exact_floats) or x.exact_floats
+        x, y = with_preshader(x, [y]), with_preshader(y, [x])
         return proving.prove(x, y, options.CheckOptions(exact, prove=True, proof_steps=limit))
 
 
@@ -563,6 +589,14 @@ def _recipe(
         specialization=values,
         plugins=as_plugins(plugins),
     )
+
+
+def _preshader_request(places: Places | None, size: int | None) -> PreshaderRequest | None:
+    if places is None and size is None:
+        return None
+    from shadir.passes.preshader.request import parse_request
+
+    return parse_request(places, size)
 
 
 def _specialization(

@@ -24,6 +24,7 @@ from shadir.passes.pipelines import pipeline
 
 if TYPE_CHECKING:
     from shadir.passes.manager.plugins import Plugin
+    from shadir.passes.preshader.request import PreshaderRequest
     from shadir.passes.specialize.specialization import Specialization
 
 
@@ -31,7 +32,8 @@ class Recipe:
     """How to optimise. It is plain data, so that it can travel to a worker.
 
     A pass list in `passes` takes the place of the built-in pipeline that `size` chooses. A
-    `specialization` is applied ahead of either. The list may name the passes of `plugins`.
+    `specialization` is applied ahead of either, and a `preshader` is split off last. The list may
+    name the passes of `plugins`.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Recipe:
         debug: bool,
         specialization: Specialization | None = None,
         plugins: tuple[Plugin, ...] = (),
+        preshader: PreshaderRequest | None = None,
     ) -> None:
         self.size = size
         self.passes = passes
@@ -56,6 +59,7 @@ class Recipe:
         self.plugins = () if passes is None else plugins
         # Options of the passes that legalise for WGSL, if that is what gets written.
         self.wgsl: dict[str, object] = {}
+        self.preshader = preshader
         # A wrong list is reported now, before any file is read.
         self.pipeline()
 
@@ -75,8 +79,18 @@ class Recipe:
         return _listed(self.passes, self.keep_bindings, self.strip, self.plugins)[1]
 
     def apply(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
+        self.refuse_taken([shader])
         changed = self.specialize(shader)
-        return self.optimize(shader, observers) or changed
+        changed |= self.optimize(shader, observers)
+        return self.split_preshaders([shader]) or changed
+
+    def refuse_taken(self, shaders: list[Shader]) -> None:
+        """Ahead of any pass that removes a binding, see that the preshaders' are free."""
+        if self.preshader is not None:
+            self.preshader.refuse_taken(shaders)
+
+    def split_preshaders(self, shaders: list[Shader]) -> bool:
+        return self.preshader is not None and self.preshader.apply(shaders)
 
     def optimize(self, shader: Shader, observers: Sequence[Observer] = ()) -> bool:
         """Run the passes on a shader that is specialised already."""
@@ -96,7 +110,10 @@ class Recipe:
         """Optimise the stages of a pipeline, once they are specialised. Returns any warnings."""
         from shadir.passes.link.linker import link_shaders
 
-        return link_shaders(shaders, self.optimize, self._optimize_again, pack, names)
+        self.refuse_taken(shaders)
+        remarks = link_shaders(shaders, self.optimize, self._optimize_again, pack, names)
+        self.split_preshaders(shaders)
+        return remarks
 
     def _optimize_again(self, shader: Shader) -> bool:
         if self.passes is None:

@@ -42,8 +42,8 @@ TEXT = """
     ("level", "names"),
     [
         (CONSTANT, "twice"),
-        (PER_DRAW, "scale root dark length"),
-        (PER_SUBGROUP, "writable by_uniform kept i end"),
+        (PER_DRAW, "by_uniform scale root dark length"),
+        (PER_SUBGROUP, "writable kept i end"),
         (VARYING, "own sum indexed by_varying total early spoilt"),
     ],
 )

@@ -43,13 +43,17 @@ def result(data, name):
     dice = np.random.default_rng(1)
     inputs = {name: dice.uniform(-1, 1, (16, 4)) for name in range(3)}
     uniforms = {0: dice.uniform(-0.6, 0.6, 72).astype(np.float32)}
-    return shadir.run.prepare(shadir.load(data)).invoke(inputs, uniforms)[name].tobytes()
+    module = shadir.load(data)
+    if preshader := module.preshader():
+        uniforms[preshader.set, preshader.binding] = preshader(uniforms)
+    return shadir.run.prepare(module).invoke(inputs, uniforms)[name].tobytes()
 
 
+@pytest.mark.parametrize("preshader", [None, (1, 0)])
 @pytest.mark.parametrize("seed", range(4))
-def test_other_code_does_not_change_a_position(seed):
+def test_other_code_does_not_change_a_position(seed, preshader):
     name, value = ("gl_Position", "u2") if seed else ("gl_FragDepth", "u2.z")
     alone, busy = (shader_of(seed, is_busy, f"{name} = {value};") for is_busy in (False, True))
-    wanted = result(shadir.optimize(alone), name)
+    wanted = result(shadir.optimize(alone, preshader=preshader), name)
     assert wanted != result(alone, name)
-    assert result(shadir.optimize(busy), name) == wanted
+    assert result(shadir.optimize(busy, preshader=preshader), name) == wanted

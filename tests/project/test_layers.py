@@ -42,6 +42,7 @@ LAYERS = {
         "__init__",
         "catalog",
         "backend",
+        "preshader",
         "link",
         "specialize",
         "pipelines",
@@ -51,7 +52,7 @@ LAYERS = {
         "manager",
     ],
 }
-FAMILIES = ["backend", "link", "specialize", "legalize", "stages", "opt"]
+FAMILIES = ["backend", "preshader", "link", "specialize", "legalize", "stages", "opt"]
 
 
 def imports_in(node):

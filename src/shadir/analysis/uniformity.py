@@ -2,8 +2,9 @@
 
 Every value starts out constant, and a worklist raises the users of each value that rises. The two
 lowest levels hold only for what is computed from constants and read-only memory, with no phi on the
-way, and are sure. `PER_SUBGROUP` is a guess, good for costs alone: it overlooks invocations that
-leave a loop at different times. `divergence` gives a sure answer, for lowered code in LCSSA form.
+way but that of a plain `if`, and are sure. `PER_SUBGROUP` is a guess, good for costs alone: it
+overlooks invocations that leave a loop at different times. `divergence` gives a sure answer, for
+lowered code in LCSSA form.
 """
 
 from __future__ import annotations
@@ -63,7 +64,7 @@ class Uniformity:
             if isinstance(instr, Construct):
                 for join in joins_of(instr):
                     for param in join.params:
-                        self._levels[param] = PER_SUBGROUP
+                        self._levels[param] = PER_DRAW if _is_like_select(instr) else PER_SUBGROUP
         for variable in function.locals:
             self._levels[variable] = PER_SUBGROUP
         self._waiting = set(self._worklist)
@@ -93,9 +94,7 @@ class Uniformity:
         elif isinstance(instr, Construct):
             for join in joins_of(instr):
                 for param in join.params:
-                    self._raise(param, self._highest(param))
-                if self._highest(instr) == VARYING:
-                    self._diverge(join)
+                    self._raise(param, max(self._highest(param), self._highest(instr)))
             self._levels[instr] = self._highest(instr)
         elif op is ops.PARAM:
             self._raise(instr, self._highest(instr))
@@ -148,6 +147,14 @@ class Uniformity:
             built_in = decorations.number(variable.decorations, spv.Decoration.BuiltIn)
             return PER_SUBGROUP if built_in in _UNIFORM_BUILT_INS else VARYING
         return self.level(variable)
+
+
+def _is_like_select(construct: Construct) -> bool:
+    """Whether it is an `if` whose condition alone chooses between its two results."""
+    exits = construct.merge.exits
+    if construct.op is not ops.IF or len(exits) != 2:
+        return False
+    return exits[0].op is ops.EXIT and exits[1].op is ops.EXIT
 
 
 def _memory_level(load: Instr) -> int:

@@ -86,5 +86,6 @@ def check_output(
             return verdict, "it is not valid"
         options = as_asked_by([original], options)
         name = blame(original.shader, recipe.pipeline(), verdict.counterexample, options)
-    step = "writing it out" if name is None else f"the pass {name}"
+    last = "writing it out" if recipe.preshader is None else "splitting off its preshader"
+    step = last if name is None else f"the pass {name}"
     return verdict, f"{step} changes what it does"

@@ -24,6 +24,7 @@ from shadir.errors import Error, InputError, UsageError
 from shadir.files import is_same_file, read_file, shown
 from shadir.formats.registry import FORMAT_WORDS, FORMATS
 from shadir.passes.manager.plugins import PluginFile, passes_in, read_plugin
+from shadir.passes.preshader.request import PreshaderRequest, parse_request
 from shadir.sources.languages import PREPROCESSED, language_of_file
 from shadir.sources.options import SourceOptions
 
@@ -40,6 +41,8 @@ _OPTIONS: Final = {
     "strip": bool,
     "freeze-spec": bool,
     "pack": bool,
+    "preshader": str,
+    "preshader-size": int,
     "check": bool,
     "prove": bool,
     "min-coverage": int,
@@ -161,6 +164,9 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
     languages = {path: language_of_file(os.path.join(root, path), assumed) for path in paths}
     options.languages = sorted(set(languages.values()))
     matrix = read_matrix(table)
+    recipe = _recipe(chosen, plugins)
+    with _at(table.key_of("options")):
+        recipe.preshader = _preshader(chosen)
     return Entry(
         key=table.key,
         name=name,
@@ -170,7 +176,7 @@ def _entry(manifest: Manifest, top: TomlTable, table: TomlTable, linked: bool) -
         matrix=matrix,
         template=_template(top, table, name, matrix),
         options=options,
-        recipe=_recipe(chosen, plugins),
+        recipe=recipe,
         freeze=chosen.get("freeze-spec", False),
         pack=chosen.get("pack", False),
         check=chosen.get("check", False) or chosen.get("prove", False),
@@ -245,6 +251,14 @@ def _wgsl_options(chosen: dict[str, Any]) -> dict[str, object]:
     from shadir.passes.legalize.wgsl.options import checked_options
 
     return checked_options(chosen["wgsl"])
+
+
+def _preshader(chosen: dict[str, Any]) -> PreshaderRequest | None:
+    """An empty string takes back the manifest's own."""
+    places, size = chosen.get("preshader"), chosen.get("preshader-size")
+    if places == "" or (places is None and size is None):
+        return None
+    return parse_request(places, size)
 
 
 def _paths(manifest: Manifest, table: TomlTable, name: str) -> list[str]:

@@ -65,7 +65,7 @@ class EntrySettings:
     def first_recipe(self) -> Recipe:
         """The recipe to run before specialising. It must keep all that the keys name."""
         recipe = copy(self.recipe)
-        recipe.strip = False
+        recipe.strip, recipe.preshader = False, None
         recipe.keep_bindings |= bool(self.names.uniforms)
         return recipe
 
@@ -101,6 +101,7 @@ class _SharedPrefix:
             return
         with compiling(), faults_as_errors():
             self.shader = read_shader(form)
+            settings.recipe.refuse_taken([self.shader])
             unmatched = settings.names.unmatched(self.shader)
             result.matched = [key for key in settings.names.keys if key not in unmatched]
             # A user's list runs once, as it was given: a pass in it may not be safe to repeat.
@@ -205,6 +206,7 @@ class Permutation(Task):
             results[0].remarks = results[0].remarks + remarks
         elif prefixes[0].refolds:
             refold(shaders[0], recipe.size, recipe.keep_bindings, recipe.strip)
+            recipe.split_preshaders(shaders)
         else:
             recipe.apply(shaders[0])
         for each in filter(None, value_names):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe, compile_module
+from shadir.errors import UsageError
 from shadir.formats.registry import WGSL, without_names
 from shadir.ir.shader import Shader
 from shadir.passes.legalize.wgsl.value_names import ValueNames
@@ -48,6 +49,8 @@ def write_result(
     observers: Sequence[Observer] = (),
 ) -> None:
     """The shader is optimised already, and is legalised in place."""
+    if recipe.preshader is not None:
+        raise UsageError("WGSL cannot carry a preshader; write SPIR-V first, and translate that")
     if recipe.strips:
         shader, names = without_names(shader), None
     made = translate(shader, recipe.wgsl, observers, recipe.debug, names)

@@ -77,7 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
         write_depfile(arguments.depfile, store.index, manifest.path, inputs)
     if header and not status:
         modules = ((each.name, store.read(each.file, each.digest)) for each in build.modules())
-        header.write(modules, unless_same=True)
+        is_asked = any(entry.recipe.preshader for entry in manifest.entries)
+        header.write(modules, unless_same=True, preshaders=is_asked)
     store.write_index(build.index(), failed=bool(status))
     if arguments.prune and not status:
         store.prune(build.files(), build.inputs)

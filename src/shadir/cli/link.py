@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from shadir.batch.provenance import LinkedStages
 from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, load_with, named, source_options
-from shadir.cli.recipes import add_recipe_arguments, recipe_of
+from shadir.cli.recipes import add_preshader_arguments, add_recipe_arguments, recipe_of
 from shadir.driver import Recipe, faults_as_errors
 from shadir.errors import UsageError
 from shadir.files import is_same_file, make_folder, read_file, shown
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", type=named, required=True, help="a folder for the modules")
     add("--pack", action="store_true", help="pack what is left into fewer locations")
     add_recipe_arguments(parser)
+    add_preshader_arguments(parser)
     add_source_arguments(parser)
 
 

@@ -28,6 +28,7 @@ COMMANDS: Final = {
     "opt": "optimise a shader, or a folder of them",
     "link": "optimise the stages of one pipeline together",
     "build": "build every permutation that a manifest lists",
+    "preshader": "write the C or the compute shader that fills a preshader's block",
     "check": "test two shaders, or two folders, for a difference",
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",

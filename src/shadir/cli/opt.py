@@ -13,7 +13,7 @@ from shadir.batch.optimizer import Optimizer, Result
 from shadir.batch.parallel import TIMEOUT
 from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, named, positive, source_options
-from shadir.cli.recipes import add_recipe_arguments, recipe_of
+from shadir.cli.recipes import add_preshader_arguments, add_recipe_arguments, recipe_of
 from shadir.cli.wgsl import add_format_arguments, chosen_format, wgsl_options
 from shadir.driver import Recipe
 from shadir.errors import InputError, UsageError
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="OUT", type=named, required=True, help="a file or folder, or IN")
     add("--header", metavar="FILE", type=named, help="also write the modules as a C header")
     add_recipe_arguments(parser)
+    add_preshader_arguments(parser)
     add_source_arguments(parser)
     add_format_arguments(parser)
     add_execution_arguments(parser)
@@ -201,7 +202,9 @@ def _optimize_file(
         inputs = [*result.includes, *(arguments.plugins or [])]
         write_depfile(arguments.depfile, target, source, inputs)
     if header:
-        header.write([(os.path.basename(target), result.output)])
+        header.write(
+            [(os.path.basename(target), result.output)], preshaders=bool(arguments.preshader)
+        )
     result.write(target)
     if languages.language_of(target) == languages.ASSEMBLY:
         console.warning(f"{shown(target)} gets binary SPIR-V; spirv-dis makes assembly of that")
@@ -263,7 +266,7 @@ def _optimize_folder(
         if key not in report.matched:
             raise UsageError(f"{shown(source)}: no module has {key!r}, so it was not fixed")
     if header and len(embedded) == len(jobs) and not found.problems:
-        header.write(embedded)
+        header.write(embedded, preshaders=bool(arguments.preshader))
     elif header:
         console.warning(f"{shown(header.path)} is not written, since it would lack a module")
 

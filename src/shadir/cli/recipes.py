@@ -13,6 +13,7 @@ from shadir.errors import UsageError
 
 if TYPE_CHECKING:
     from shadir.passes.manager.plugins import Plugin
+    from shadir.passes.preshader.request import PreshaderRequest
     from shadir.passes.specialize.specialization import Specialization
 
 
@@ -41,6 +42,21 @@ def add_specialization_arguments(parser: argparse.ArgumentParser) -> None:
     add("--uniform", metavar="BLOCK.MEMBER=VALUE", action="append", help="a uniform: 1 or 1,0,0")
 
 
+def add_preshader_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for preshaders").add_argument
+    text = "move arithmetic on uniforms out, into a new block here: 3.0, or vert=3.0,frag=3.1"
+    add("--preshader", metavar="SET.BINDING", help=text)
+    add("--preshader-size", metavar="BYTES", type=int, help="the block's limit (default: 1024)")
+
+
+def preshader_of(arguments: argparse.Namespace) -> PreshaderRequest | None:
+    if arguments.preshader is None and arguments.preshader_size is None:
+        return None
+    from shadir.passes.preshader.request import parse_request
+
+    return parse_request(arguments.preshader, arguments.preshader_size)
+
+
 def add_float_argument(parser: argparse.ArgumentParser, exact: str) -> None:
     choices = ["default", "exact"]
     parser.add_argument("--float", choices=choices, default="default", help=f"exact: {exact}")
@@ -64,6 +80,7 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
         debug=arguments.debug,
         specialization=specialization_of(arguments, lenient),
         plugins=_plugins(arguments),
+        preshader=preshader_of(arguments) if "preshader" in arguments else None,
     )
     if recipe.plugins:
         _warn_of_unlisted(recipe)

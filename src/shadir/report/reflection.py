@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Final
 
 from shadir.analysis.interface import WORKGROUP_MODELS, execution_modes, local_size_of
+from shadir.analysis.preshaders import EmbeddedPreshader, find_preshader
 from shadir.analysis.resources import DESCRIPTOR_MODES, Resource, member_name, shape_of
 from shadir.analysis.spec_constants import SpecEvaluator, default_bits, spec_id
 from shadir.errors import UsageError
@@ -20,7 +21,7 @@ from shadir.ir.shader import EntryPoint, Shader
 from shadir.ir.types import Member, StructType, innermost
 from shadir.ir.values import Constant, Value, Variable
 from shadir.report.blocks import BlockReader, BlockReport
-from shadir.report.usage import Referent, referents_of
+from shadir.report.usage import Referent, referents_in, referents_of
 
 Deco = spv.Decoration
 Mode = spv.StorageClass
@@ -88,6 +89,25 @@ class SpecConstantReport:
 
 
 @dataclass(frozen=True)
+class PreshaderInput:
+    """A uniform buffer, or the push constants, which have no set and binding."""
+
+    name: str
+    set: int | None
+    binding: int | None
+
+
+@dataclass(frozen=True)
+class PreshaderReport:
+    """The block that a preshader fills, and the blocks that it reads."""
+
+    set: int
+    binding: int
+    size: int
+    inputs: tuple[PreshaderInput, ...]
+
+
+@dataclass(frozen=True)
 class Reflection:
     """`references` are the blocks that members of other blocks hold the addresses of."""
 
@@ -97,6 +117,7 @@ class Reflection:
     shader_records: tuple[ResourceReport, ...]
     references: tuple[BlockReport, ...]
     spec_constants: tuple[SpecConstantReport, ...]
+    preshader: PreshaderReport | None = None
 
     def block(self, name: str) -> BlockReport:
         """A block, by its own name or that of its variable."""
@@ -134,6 +155,9 @@ class _Reflector:
         self._reader = BlockReader(self._layout)
         self._referenced = referents_of(shader)
         self._referenced_by_any = set[Referent]().union(*self._referenced.values())
+        self._preshader = find_preshader(shader)
+        if self._preshader is not None:
+            self._referenced_by_any |= referents_in(self._preshader.function)
         # To Vulkan, an entry point statically uses all that its interface lists as well.
         self._used = {
             entry: referents.union(entry.interface) for entry, referents in self._referenced.items()
@@ -153,6 +177,7 @@ class _Reflector:
             shader_records=self._resources(Mode.ShaderRecordBufferKHR),
             references=self._references(),
             spec_constants=tuple(sorted(self._spec_constants(), key=lambda each: each.id)),
+            preshader=_preshader_report(self._preshader) if self._preshader else None,
         )
 
     def _entry_point(self, entry: EntryPoint) -> EntryPointReport:
@@ -262,6 +287,14 @@ class _Reflector:
         if value.type.kind == types.FLOAT_KIND:
             return constant.real
         return constant.signed if value.type.signed else constant.bits
+
+
+def _preshader_report(preshader: EmbeddedPreshader) -> PreshaderReport:
+    inputs = [
+        PreshaderInput(each.name, *(each.key if each.set >= 0 else (None, None)))
+        for each in preshader.inputs
+    ]
+    return PreshaderReport(*preshader.place, preshader.size, tuple(inputs))
 
 
 def _block_members(variable: Variable) -> list[Member]:

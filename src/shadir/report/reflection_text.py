@@ -10,7 +10,13 @@ from shadir.report.blocks import MemberReport
 from shadir.report.columns import columns
 
 if TYPE_CHECKING:
-    from shadir.report.reflection import EntryPointReport, Reflection, ResourceReport, StageVariable
+    from shadir.report.reflection import (
+        EntryPointReport,
+        PreshaderReport,
+        Reflection,
+        ResourceReport,
+        StageVariable,
+    )
 
 _INDENT: Final = "  "
 # Where it is, its name, its type, and remarks.
@@ -37,9 +43,21 @@ def reflection_text(reflection: Reflection) -> str:
             remarks = _joined(f"default {each.default}".lower(), _users(each.used_by, several))
             rows.append((f"id {each.id}", _name(each.name), each.type, remarks))
         sections.append(("specialisation constants", rows))
+    if reflection.preshader is not None:
+        sections.append(_preshader_section(reflection.preshader))
     return "\n\n".join(
         "\n".join([title, *(_INDENT + line for line in columns(rows))]) for title, rows in sections
     )
+
+
+def _preshader_section(preshader: PreshaderReport) -> tuple[str, list[Row]]:
+    where = f"set {preshader.set} binding {preshader.binding}"
+    title = f"preshader, fills {preshader.size} bytes at {where}"
+    rows = []
+    for each in preshader.inputs:
+        place = "push constants" if each.set is None else f"set {each.set} binding {each.binding}"
+        rows.append((f"reads {place}", _name(each.name), "", ""))
+    return title, rows
 
 
 def _title(entry: EntryPointReport) -> str:
@@ -70,7 +88,9 @@ def _resource_rows(resource: ResourceReport, several: bool) -> Iterator[Row]:
         "" if resource.block is None else f"{resource.block.size} bytes",
         "read only" * resource.read_only,
         "write only" * resource.write_only,
-        _users(resource.used_by, several),
+        _users(resource.used_by, several)
+        if resource.used or not resource.referenced
+        else "only for the preshader",
         _only_listed(resource),
     )
     yield place, _name(resource.name), _type(resource), remarks

@@ -24,6 +24,10 @@ from shadir.ir.values import Value, Variable
 Referent = Value | tuple[Value, int]
 
 
+def referents_in(function: Function) -> set[Referent]:
+    return _ReferenceFinder(function.shader).named_by(function)
+
+
 def referents_of(shader: Shader) -> dict[EntryPoint, set[Referent]]:
     finder = _ReferenceFinder(shader)
     return {entry: finder.used_by(entry) for entry in shader.entry_points}
@@ -55,6 +59,12 @@ class _ReferenceFinder:
         for mode in entry.function.execution_modes:
             for value in mode.ids:
                 bits |= self._in_node[value]
+        return self._listed(bits)
+
+    def named_by(self, function: Function) -> set[Referent]:
+        return self._listed(self._in_function[function])
+
+    def _listed(self, bits: int) -> set[Referent]:
         found = set()
         while bits:
             found.add(self._referents[bits.bit_length() - 1])

@@ -9,10 +9,12 @@ from shadir.driver import faults_as_errors
 from shadir.formats.registry import SPIRV, format_by_magic, read_shader
 from shadir.formats.spirv.writer import write_spirv
 from shadir.ir.limits import compiling
+from shadir.ir.shader import Shader
 from shadir.sources import validation
 from shadir.verify.check.modules import check
 from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.pipelines import check_pipelines
+from shadir.verify.check.preshaders import with_preshader
 from shadir.verify.check.proving import prove, prove_pipelines
 from shadir.verify.check.verdict import Verdict
 
@@ -47,7 +49,9 @@ def compare(a: Subject, b: Subject, options: CheckOptions) -> Verdict:
     """The verdict on two modules, whichever command asks for it."""
     with compiling(), faults_as_errors():
         judge = prove if options.prove else check
-        verdict = judge(a.shader, b.shader, as_asked_by([a], options), a.add_lines)
+        options = as_asked_by([a], options)
+        (x,), (y,) = _whole([a], [b]), _whole([b], [a])
+        verdict = judge(x, y, options, a.add_lines)
         _validate([a], [b], verdict)
     return verdict
 
@@ -58,11 +62,16 @@ def compare_pipelines(a: Sequence[Subject], b: Sequence[Subject], options: Check
             stage.add_lines()
 
     with compiling(), faults_as_errors():
-        in_a, in_b = ([stage.shader for stage in side] for side in (a, b))
+        options = as_asked_by(a, options)
         judge = prove_pipelines if options.prove else check_pipelines
-        verdict = judge(in_a, in_b, as_asked_by(a, options), add_lines)
+        verdict = judge(_whole(a, b), _whole(b, a), options, add_lines)
         _validate(sorted(a, key=_stages), sorted(b, key=_stages), verdict)
     return verdict
+
+
+def _whole(side: Sequence[Subject], other: Sequence[Subject]) -> list[Shader]:
+    """The shaders of one side, each joined with its preshader."""
+    return [with_preshader(each.shader, [one.shader for one in other]) for each in side]
 
 
 def _stages(subject: Subject) -> list[int]:

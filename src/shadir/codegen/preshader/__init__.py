@@ -1,0 +1,1 @@
+"""A module's preshader as a compute shader, and that compute shader as C."""

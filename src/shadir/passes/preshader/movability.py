@@ -1,0 +1,107 @@
+"""Which values a preshader can compute: those that depend only on uniforms and constants.
+
+A specialisation constant does not count, since its value is not among the preshader's inputs. The
+result of an `if` does, if its condition and both its incoming values do: it becomes a select.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Final
+
+from shadir.analysis.preshaders import is_made_of_words, may_hold
+from shadir.ir import flags, ops
+from shadir.ir.constants import is_known
+from shadir.ir.control import Construct, Exit, If, Param
+from shadir.ir.floats import APPROXIMATE, KEEP_DENORMALS, ROUND_TO_NEAREST, FloatRules, has_floats
+from shadir.ir.instructions import Block, Instr
+from shadir.ir.op import ROUNDS
+from shadir.ir.shader import Shader
+from shadir.ir.values import Value
+
+# These give the bits of an operand or of memory, on any machine.
+COPIES: Final = ops.named("load mov construct extract insert shuffle transpose")
+# Another processor may round differently, and C neither flushes denormals nor rounds toward zero.
+_ON_ANOTHER_PROCESSOR: Final = APPROXIMATE | KEEP_DENORMALS | ROUND_TO_NEAREST
+
+
+class Movability:
+    """The float arithmetic among `held` stays, as `precise` and `invariant` arithmetic does."""
+
+    def __init__(self, shader: Shader, held: Container[Value] = ()) -> None:
+        self.floats = FloatRules(shader)
+        self._held = held
+        # What each movable value is computed from, in program order.
+        self.sources: dict[Instr, list[Value]] = {}
+        # The ifs that do nothing but compute movable values.
+        self.branches: set[Instr] = set()
+        # The movable values that depend on a uniform, and those that depend on a rounding.
+        self.uniform: set[Value] = set()
+        self.rounded: set[Value] = set()
+        for function in shader.functions:
+            self._visit(function.body)
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self.sources or is_known(value)
+
+    def add(self, instr: Instr) -> None:
+        """Take in a new instruction, after its operands."""
+        operands = [] if instr.op is ops.DEREF_VAR else instr.operands
+        if all(each in self for each in operands) and may_hold(instr) and self._may_move(instr):
+            self._record(instr, operands.copy())
+
+    def _may_move(self, instr: Instr) -> bool:
+        if instr.flags & flags.PINNED or instr.decorations:
+            return False
+        if instr.op in COPIES or not has_floats(instr):
+            return True
+        is_free = self.floats.freedoms(instr) & _ON_ANOTHER_PROCESSOR == _ON_ANOTHER_PROCESSOR
+        return is_free and instr not in self._held
+
+    def _record(self, instr: Instr, sources: list[Value]) -> None:
+        self.sources[instr] = sources
+        if instr.op is ops.LOAD or not self.uniform.isdisjoint(sources):
+            self.uniform.add(instr)
+        rounds = instr.op.traits & ROUNDS and instr.op is not ops.FNEG
+        if rounds or not self.rounded.isdisjoint(sources):
+            self.rounded.add(instr)
+
+    def _visit(self, block: Block) -> None:
+        for instr in block.instructions():
+            if isinstance(instr, Construct):
+                for inner in instr.blocks:
+                    self._visit(inner)
+                if isinstance(instr, If) and instr.condition in self:
+                    self._visit_results(instr)
+            else:
+                self.add(instr)
+
+    def _visit_results(self, branch: If) -> None:
+        ends = [arm.terminator for arm in branch.blocks]
+        if set(branch.merge.exits) != set(ends):
+            return
+        for param in branch.merge.params:
+            incoming = [end.operands[param.index] for end in ends]
+            if _is_selectable(param) and all(each in self for each in incoming):
+                self._record(param, [branch.condition, *incoming])
+        inside = [each for arm in branch.blocks for each in arm.instructions()[:-1]]
+        if all(each in self or each in self.branches for each in (*inside, *branch.merge.params)):
+            self.branches.add(branch)
+
+    def operands_left(self, instr: Instr) -> list[Value]:
+        """The operands that an instruction needs in the shader, if all that is movable moves."""
+        if instr in self.sources or instr in self.branches:
+            return []
+        if isinstance(instr, Exit):
+            staying = [each.index for each in instr.target.params if each not in self.sources]
+            condition = [instr.condition] if instr.op is ops.EXIT_IF else []
+            return [instr.operands[index] for index in staying] + condition
+        if isinstance(instr, Construct):
+            entries = [each.entry for each in instr.blocks if each.entry is not None]
+            initial = [value for join in entries for each in join.params for value in each.operands]
+            return instr.operands + initial
+        return instr.operands
+
+
+def _is_selectable(param: Param) -> bool:
+    return is_made_of_words(param.type) and not param.flags & flags.INVARIANT

@@ -1,0 +1,113 @@
+"""Joins a shader and its preshader into one shader, which can be compared with their source.
+
+Each load from the preshader's block becomes the code that computes that member. The preshader has
+lost the branches that guarded its loads and divisions, and its forms give those a harmless value.
+Here such an instruction runs only if the selects that follow it are going to take its result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shadir.analysis.preshaders import EmbeddedPreshader, find_preshader
+from shadir.analysis.resources import DESCRIPTOR_MODES, binding_of
+from shadir.ir import ops, types
+from shadir.ir.derefs import Path, uses_of
+from shadir.ir.edit.builder import Builder
+from shadir.ir.edit.clone import Cloner, clone_shader
+from shadir.ir.edit.memory import constant_path, part_of, replace_load, replace_variable
+from shadir.ir.instructions import Instr
+from shadir.ir.shader import Shader
+from shadir.ir.values import Value
+
+# Conditions, each with the value that it must have.
+Guard = frozenset[tuple[Value, bool]]
+
+
+def with_preshader(shader: Shader, others: Sequence[Shader]) -> Shader:
+    """A copy that computes its block itself, unless the host fills that for one of `others`."""
+    found = find_preshader(shader)
+    if found is None:
+        return shader
+    for other in others:
+        bound = [binding_of(each) for each in other.variables if each.mode in DESCRIPTOR_MODES]
+        if found.place in bound and find_preshader(other) is None:
+            return shader
+    if not all(_is_plain_load(user) for _, user in uses_of(found.block)):
+        return shader
+    joined = clone_shader(shader)
+    preshader = find_preshader(joined)
+    assert preshader is not None
+    inliner = _Inliner(preshader)
+    for _, load in uses_of(preshader.block):
+        inliner.replace(load)
+    joined.remove_functions([preshader.function])
+    replace_variable(joined, preshader.block, [])
+    return joined
+
+
+def _is_plain_load(user: Instr) -> bool:
+    path = Path(user.operands[0]) if user.op is ops.LOAD else None
+    if path is None or path.variable is None:
+        return False
+    return bool(constant_path(path.variable.data_type, path.steps))
+
+
+class _Inliner(Cloner):
+    def __init__(self, preshader: EmbeddedPreshader) -> None:
+        super().__init__()
+        self._preshader = preshader
+        self._order: dict[Value, int] = {each: n for n, each in enumerate(preshader.code)}
+
+    def replace(self, load: Instr) -> None:
+        path = constant_path(self._preshader.block.data_type, Path(load.operands[0]).steps)
+        assert path is not None
+        builder, self.values = Builder.before(load), {}
+        member = self._compute(builder, self._preshader.results[path[0]])
+        replace_load(load, part_of(builder, member, path[1:]))
+
+    def _compute(self, builder: Builder, result: Value) -> Value:
+        guards = self._guards_for(result)
+        for instr in sorted(guards, key=self._order.__getitem__):
+            assert isinstance(instr, Instr)
+            known = [each for each in guards[instr] if each[0] in self.values]
+            known.sort(key=lambda each: (self._order[each[0]], each[1]))
+            if known and not instr.op.speculable:
+                self._place_guarded(builder, instr, known)
+            elif not instr.op.is_deref:
+                self._place(builder, instr)
+        return self.value(result)
+
+    def _guards_for(self, result: Value) -> dict[Value, Guard]:
+        """For each instruction behind a result, the choices that all its uses lie behind."""
+        guards: dict[Value, Guard] = {result: frozenset()} if result in self._order else {}
+        for instr in reversed(self._preshader.code):
+            for index, operand in enumerate(instr.operands if instr in guards else []):
+                guard = guards[instr]
+                if instr.op is ops.SELECT and index and instr.operands[0].type is types.BOOL:
+                    guard |= {(instr.operands[0], index == 1)}
+                if operand in self._order:
+                    guards[operand] = guards.get(operand, guard) & guard
+        return guards
+
+    def _place(self, builder: Builder, instr: Instr) -> Instr:
+        """A load gets derefs of its own, so that they stand under its guard."""
+        if instr.op is ops.LOAD:
+            path = Path(instr.operands[0])
+            for deref in (path.root, *path.steps):
+                assert isinstance(deref, Instr)
+                builder.place(self.instruction(deref))
+        return builder.place(self.instruction(instr))
+
+    def _place_guarded(
+        self, builder: Builder, instr: Instr, guard: list[tuple[Value, bool]]
+    ) -> None:
+        """The conditions go from the outermost in, and one that is not reached may be poison."""
+        needed: Value = builder.constants.boolean(True)
+        for condition, truth in guard:
+            holds = self.value(condition) if truth else builder.not_(self.value(condition))
+            needed = builder.select(needed, holds, False)
+        branch, inner = builder.emit_if(needed), Builder(builder.function)
+        inner.exit(branch.merge, [self._place(inner.at_end(branch.then), instr)])
+        inner.at_end(branch.otherwise).exit(branch.merge, [builder.constants.null(instr.type)])
+        self.values[instr] = branch.merge.add_param(instr.type)

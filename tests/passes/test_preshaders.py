@@ -1,0 +1,184 @@
+"""What moves into a preshader, and what stays."""
+
+import pytest
+from support.judges import assemble, disassemble, validate
+from support.regrouping import cost, source_of
+
+import shadir
+from shadir.ir import ops
+
+MORE = """
+struct Light { vec4 color; float range; };
+layout(binding = 1) uniform L { Light lights[4]; int count; } scene;
+layout(binding = 2) uniform Many { float g; } many[2];
+layout(binding = 3) buffer S { float stored; };
+layout(push_constant) uniform P { int index; float gain; } push;
+layout(constant_id = 0) const float TUNED = 2.0;
+"""
+
+
+def split(body, stage="frag", **options):
+    source = source_of(body, stage, MORE)
+    output = shadir.optimize(source, preshader=(1, 0), **options)
+    validate(output)
+    return source, output
+
+
+def names_in_main(output):
+    return [each.op.name for each in shadir.load(output).ir.entry_points[0].function.instructions()]
+
+
+def arithmetic_of(output):
+    moves = {
+        "construct",
+        "extract",
+        "shuffle",
+        "deref_var",
+        "member",
+        "element",
+        "load",
+        "store",
+        "return",
+    }
+    return [name for name in names_in_main(output) if name not in moves]
+
+
+@pytest.mark.parametrize(
+    ("body", "left", "size"),
+    [
+        ("o = a * (b * (r * v));", ["matrix_times_vector"], 64),
+        ("o.xyz = mat3(transpose(inverse(a))) * v.xyz;", ["matrix_times_vector"], 48),
+        ("o = v * e * k * push.gain / f;", ["fmul"], 16),
+        ("o = (v * e + k) * sin(f);", ["scale", "fadd"], 20),
+        ("o = (a * v) * sqrt(e);", ["matrix_times_vector"], 64),
+        ("o.x = dot(v * k, normalize(a[0]));", ["dot"], 16),
+        (
+            "o = smoothstep(-1, e, v);",
+            ["fsub", "scale", "fclamp", "scale", "fadd", "fmul", "fmul"],
+            4,
+        ),
+        ("o = vec4(sin(e), 0, 1, e) * v;", ["fmul"], 4),
+        ("Light l = scene.lights[push.index & 3]; o = v + l.color / l.range;", ["fadd"], 16),
+        (
+            "float t = 1; if (scene.count > 0) t = exp(e) * (9 / scene.count); o = v * t;",
+            ["scale"],
+            4,
+        ),
+        ("o = sin(e) > cos(f) ? v : w;", ["ine", "select"], 4),
+    ],
+)
+def test_uniform_work_moves(body, left, size):
+    source, output = split(body)
+    assert arithmetic_of(output) == left
+    assert shadir.load(output).reflect().preshader.size <= size
+    assert shadir.check(source, output).status == "same"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "o = v + k;",
+        "o.x = e * f + v.x;",  # The product is fused with the sum.
+        "o = v * sin(TUNED * e);",
+        "o = v * sin(stored);",
+        "o = v * sin(many[1].g);",
+        "precise vec4 q = v * (e / f * e); o = q;",
+        "o = v * float(sqrt(double(e)));",
+        "o = (v - k) - a[0];",
+        "o = floor(v / e);",
+    ],
+)
+def test_a_module_with_nothing_to_gain_is_as_without_the_option(body):
+    source, output = split(body)
+    assert output == shadir.optimize(source)
+
+
+def test_floats_stay_where_their_rounding_is_fixed():
+    body = "gl_Position = a * b * v * sin(e);"
+    source = source_of(body, "vert")
+    text = disassemble(source).replace("OpCapability Shader", "OpCapability Shader\nOpCapability X")
+    entry = next(line for line in text.splitlines() if "OpEntryPoint" in line)
+    controlled = [
+        assemble(
+            text.replace(" X", f" {mode}", 1).replace(
+                entry, f"{entry}\nOpExecutionMode {entry.split()[2]} {mode} 32"
+            )
+        )
+        for mode in ("RoundingModeRTZ", "DenormFlushToZero")
+    ]
+    for each in [source_of(body, "vert", "invariant gl_Position;"), *controlled]:
+        assert shadir.optimize(each, preshader=(1, 0)) == shadir.optimize(each)
+    exact = shadir.optimize(source, exact_floats=True)
+    assert shadir.optimize(source, exact_floats=True, preshader=(1, 0)) == exact
+    assert shadir.load(shadir.optimize(source, preshader=(1, 0))).preshader().size == 68
+
+
+def test_a_frozen_constant_lets_its_users_move():
+    _, output = split("o = v * sin(TUNED * e);", freeze_spec=True)
+    assert arithmetic_of(output) == ["scale"]
+
+
+@pytest.mark.parametrize("limit", [4, 16, 64, 68, 84])
+def test_the_block_keeps_to_its_limit_and_what_stays_is_no_worse(limit):
+    body = "gl_Position = a * b * v; o = b * (c * w) + sin(k); p = x * exp(e);"
+    source, output = split(body, "vert", preshader_size=limit)
+    assert 0 < shadir.load(output).preshader().size <= limit
+    assert "matrix_times_matrix" not in names_in_main(output)
+    assert cost(output) < cost(shadir.optimize(source))
+    # The position has the first claim.
+    assert names_in_main(output).count("matrix_times_vector") == (3 if limit >= 64 else 4)
+
+
+def test_a_position_does_not_depend_on_whether_a_choice_is_a_branch():
+    choice = "mat4 m = b; if (e > 0) {{ m = c; {} }} gl_Position = a * m * v;"
+    for other in ("", "stored = v.x;"):
+        source, output = split(choice.format(other), "vert")
+        assert names_in_main(output).count("matrix_times_vector") == 1
+        assert shadir.check(source, output).status == "same"
+
+
+def test_entry_points_share_one_block():
+    module = shadir.load(source_of("o = v * sin(e);"))
+    main = module.ir.entry_points[0]
+    module.ir.entry_points.append(type(main)(main.model, main.function, "other", main.interface))
+    source = module.to_spirv()
+    output = shadir.optimize(source, preshader=(1, 0), strip=True)
+    validate(output)
+    reflection = shadir.load(output).reflect()
+    assert reflection.bindings[-1].used_by == ("main", "other")
+    assert shadir.check(source, output).status == "same"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"preshader": (0, 3)}, "cannot have set 0, binding 3"),
+        ({"preshader": {"frag": (0, 2)}}, "cannot have set 0, binding 2: 'many'"),
+        ({"preshader": "1"}, "SET.BINDING"),
+        ({"preshader": (-1, 0)}, "SET.BINDING"),
+        ({"preshader": "pixel=1.0"}, "no stage 'pixel'"),
+        ({"preshader": "1.0,1.1"}, "two places"),
+        ({"preshader": "1.0", "preshader_size": 1 << 20}, "from 4 to 16384"),
+        ({"preshader_size": 64}, "goes with its set and binding"),
+    ],
+)
+def test_a_bad_request_is_refused(options, message):
+    with pytest.raises(shadir.UsageError, match=message):
+        shadir.optimize(source_of("o = v * sin(e);", more=MORE), **options)
+
+
+def test_the_pair_is_proved_and_a_wrong_preshader_is_found():
+    source, output = split("o = a * (b * v) + sin(k);")
+    assert shadir.prove(source, output).status == "same"
+    wrong = shadir.load(output)
+    (sine,) = wrong.ir.functions[-1].instructions_of(ops.SIN)
+    sine.op = ops.COS
+    assert shadir.check(source, wrong).status == "differs"
+    assert shadir.prove(source, wrong).status == "differs"
+
+
+def test_optimising_again_leaves_a_module_that_the_same_code_fills():
+    _, output = split("o = a * (b * v);")
+    again = shadir.optimize(output)
+    assert shadir.load(again).preshader() is None
+    assert shadir.check(output, again).status == "same"
