@@ -3,23 +3,15 @@
 import itertools
 
 import pytest
-from support import judges
+from support.browser import chromium
 
-# Without these it calls home as it starts. Playwright turns the sandbox off by itself.
-FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
 VISITS = itertools.count()
 
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = judges.require("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+    with chromium("--disable-gpu") as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")

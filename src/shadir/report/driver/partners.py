@@ -35,7 +35,7 @@ OUTPUT: Final = spv.StorageClass.Output
 
 Modes = dict[int, tuple[int, ...]]
 
-_PATCH_VERTICES: Final = 3
+_USUAL_PATCH_VERTICES: Final = 3
 _MOST_PATCH_VERTICES: Final = 32
 # The two tessellation stages share these. One of each group must be stated, by either stage.
 _TESSELLATION_CHOICES: Final = (
@@ -108,11 +108,20 @@ def partners_of(measured: Interface) -> list[StageModule]:
 
 
 def patch_vertices(measured: Interface) -> int:
-    return measured.modes.get(Mode.OutputVertices, (_PATCH_VERTICES,))[0]
+    """Those that the measured stage takes. HLSL declares them, GLSL the most there can be."""
+    inputs = [v for v in measured.variables if v.mode == INPUT and is_arrayed(v, measured.model)]
+    declared = max((each.data_type.length for each in inputs), default=0)
+    if 0 < declared < _MOST_PATCH_VERTICES:
+        return declared
+    return _output_vertices(measured, _USUAL_PATCH_VERTICES)
+
+
+def _output_vertices(measured: Interface, default: int) -> int:
+    return measured.modes.get(Mode.OutputVertices, (default,))[0]
 
 
 def _tessellation_modes(measured: Interface) -> Modes:
-    modes: Modes = {Mode.OutputVertices: (patch_vertices(measured),)}
+    modes: Modes = {Mode.OutputVertices: (_output_vertices(measured, patch_vertices(measured)),)}
     for group in _TESSELLATION_CHOICES:
         modes[next((mode for mode in group if mode in measured.modes), group[0])] = ()
     return modes
@@ -223,7 +232,8 @@ class _Partner:
         elif self._model in _STAGE_CAPABILITIES and not decorations.has(
             all_decorations, Deco.Patch
         ):
-            vertices = _MOST_PATCH_VERTICES if mode == INPUT else patch_vertices(self._measured)
+            (written,) = _tessellation_modes(self._measured)[Mode.OutputVertices]
+            vertices = _MOST_PATCH_VERTICES if mode == INPUT else written
             type = types.array(type, vertices)
         mirror = self._b.shader.add_variable(type, mode)
         mirror.decorations = _placing(variable.decorations)
