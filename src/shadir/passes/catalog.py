@@ -72,6 +72,7 @@ _ON_DEMAND: Final = {
     "lower-buffer-layouts": "shadir.passes.legalize.wgsl.buffer_layouts",
     "lower-push-constants": "shadir.passes.legalize.wgsl.push_constants",
     "lower-to-overrides": "shadir.passes.legalize.wgsl.overrides",
+    "lower-variable-pointers": "shadir.passes.legalize.wgsl.variable_pointers",
     "merge-barriers": "shadir.passes.legalize.wgsl.barriers",
     "split-shared-vectors": "shadir.passes.legalize.wgsl.shared_vectors",
     "widen-narrow-integers": "shadir.passes.legalize.wgsl.narrow_integers",

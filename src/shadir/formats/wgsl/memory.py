@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.alias import is_read_only
-from shadir.analysis.stages import stages_of
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.layout import BUFFER_MODES, WORD, is_uniform
 from shadir.formats.wgsl.refusal import NotExpressible
@@ -38,8 +37,6 @@ def suggested_name(variable: Variable) -> str:
 def declare(context: Context, variable: Variable) -> str:
     """The declaration of a named variable that is no handle, input or output."""
     space, type, atomics = address_space(variable), variable.data_type, atomic_paths(variable)
-    if space.endswith("read_write") and _is_in_a_vertex_shader(context, variable):
-        raise NotExpressible("writable buffer in a vertex shader", variable)
     if variable.mode == Mode.Workgroup and _is_overlaid(context, variable):
         raise NotExpressible("blocks that share workgroup memory", variable)
     if variable.mode == Mode.Workgroup and isinstance(type, ArrayType) and type.spec_length:
@@ -54,13 +51,6 @@ def declare(context: Context, variable: Variable) -> str:
     value = "" if initial is None else f" = {context.expression(initial).text}"
     keyword = f"var<{space}>" if space else "var"
     return f"{binding_of(variable)}{keyword} {context.named[variable]}: {spelt}{value};"
-
-
-def _is_in_a_vertex_shader(context: Context, variable: Variable) -> bool:
-    vertex = spv.ExecutionModel.Vertex
-    if all(entry.model != vertex for entry in context.shader.entry_points):
-        return False
-    return any(each.model == vertex and each.uses(variable) for each in stages_of(context.shader))
 
 
 def _is_overlaid(context: Context, variable: Variable) -> bool:

@@ -87,14 +87,15 @@ def declare_overrides(context: Context) -> list[str]:
     shader, lines, numbers = context.shader, [], set()
     value: Value
     for value in filter(is_settable, shader.declarations):
+        type = context.type_of(value)
         if not can_be_override(value) or spec_id(value) in numbers:
             raise NotExpressible(f"override like the specialisation constant {spec_id(value)}")
         numbers.add(spec_id(value))
-        name = context.named[value] = context.names.claim(value.name, "constant")
-        default = context.expression(shader.constants.scalar(value.type, default_bits(value))).text
-        lines.append(
-            f"@id({spec_id(value)}) override {name}: {context.type_of(value)} = {default};"
+        name = context.named[value] = context.names.claim(
+            value.name or f"constant_{spec_id(value)}"
         )
+        default = context.expression(shader.constants.scalar(value.type, default_bits(value))).text
+        lines.append(f"@id({spec_id(value)}) override {name}: {type} = {default};")
     pending = sizes_in(shader)[::-1]
     while pending:
         value = pending.pop()

@@ -34,6 +34,7 @@ class TypeNames:
         self._layout = layout
         self._known: dict[Type, str] = {}
         self._with_atomics: dict[tuple[Type, Paths], str] = {}
+        self._structs: dict[tuple[str, str], str] = {}
         self._members: dict[Type, list[str]] = {}
         self.declarations: list[str] = []
 
@@ -85,15 +86,18 @@ class TypeNames:
     def _declare(self, struct: StructType, atomics: Paths) -> str:
         if struct.length > _MOST_MEMBERS:
             raise NotExpressible(f"struct of more than {_MOST_MEMBERS:,} members")
-        name, lines = self._names.claim(struct.name, "Struct"), []
+        lines = []
         for index, size in enumerate(self._layout.member_sizes(struct)):
             type = self.with_atomics(struct.element_type(index), paths_under(atomics, index))
             attribute = f"@size({size}) " if size else ""
             lines.append(f"  {attribute}{self.member(struct, index)}: {type},\n")
         # WGSL has no empty struct.
         body = "".join(lines) or "  unused: u32,\n"
-        self.declarations.append(f"struct {name} {{\n{body}}}")
-        return name
+        # Compilers copy a struct for each layout, and in WGSL the copies often come out alike.
+        if (struct.name, body) not in self._structs:
+            name = self._structs[struct.name, body] = self._names.claim(struct.name, "Struct")
+            self.declarations.append(f"struct {name} {{\n{body}}}")
+        return self._structs[struct.name, body]
 
 
 def _missing(type: Type) -> str:

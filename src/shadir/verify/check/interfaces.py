@@ -99,9 +99,19 @@ def _incompatibility(a: Resource, b: Resource, in_a: Interface, in_b: Interface)
     kind = Deco.InputAttachmentIndex
     if _describe(a.variable.decorations, kind) != _describe(b.variable.decorations, kind):
         return "is another input attachment in B"
-    if a.is_block and not _is_raw(b) and (moved := _scalars(in_b, b) - _scalars(in_a, a)):
-        return f"has another layout in B, with a member at byte {min(moved)[0]}"
+    if a.is_block and not _is_raw(b):
+        old, new = _scalars(in_a, a), _scalars(in_b, b)
+        if (moved := new - old) and not _covers_with_words(new, old, b.tail is not None):
+            return f"has another layout in B, with a member at byte {min(moved)[0]}"
     return ""
+
+
+def _covers_with_words(new: set[tuple[int, int]], old: set[tuple[int, int]], is_open: bool) -> bool:
+    """Whether B only pads A's scalars or keeps them in words, as `lower-buffer-layouts` does."""
+    last, last_word = max(old, default=(0, 0))[0], max(new)[0]
+    lost = [offset for offset, _ in old - new if offset <= last_word or not is_open]
+    only_words = all(size == 4 and (is_open or at // 16 <= last // 16) for at, size in new - old)
+    return only_words and all((offset - offset % 4, 4) in new for offset in lost)
 
 
 def _is_raw(block: Resource) -> bool:

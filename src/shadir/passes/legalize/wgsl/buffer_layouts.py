@@ -7,10 +7,12 @@ that need it change:
     a row-major matrix                        its transpose
     an array or matrix with a wider stride    an array of structs that each hold one element
     a vector off its alignment                an array of scalars; in a uniform buffer, members
+    a uniform matrix of close columns         a member for each
     members out of order, or not from 0       sorted, after a member that pads
     8- and 16-bit integers, and all the rest  32-bit words
 
-Storing a part of a word takes two atomics, since another invocation may write its other parts.
+A word is read whole, so a bound range must not end inside it; in WebGPU none can. Storing a part of
+one takes two atomics, since another invocation may write its other parts.
 WGSL allows one variable at a binding, so blocks that share one become a single row of words.
 """
 

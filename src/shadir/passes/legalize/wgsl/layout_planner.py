@@ -97,13 +97,18 @@ class LayoutPlanner:
         if self._rules.alignment(type) <= alignment:
             return Direct(type)
         if self._is_uniform:
-            return Spliced(type)
+            return Spliced(type, self._rules.size(type.scalar))
         return Elements(type, Direct(type.scalar), self._rules.size(type.scalar))
 
     def _matrix(
         self, type: Type, member: Member, stride: int, alignment: int, room: int
     ) -> View | None:
         fits = self._rules.size(type) <= room and self._rules.alignment(type) <= alignment
+        if self._is_uniform and stride % _ROW:
+            # WGSL allows this and std140 does not, and naga can crash in making up for that.
+            column = self._rules.alignment(type)
+            fits = fits and not stride % column and type.length * stride <= room
+            return Spliced(type, stride) if fits else None
         if fits and stride == self._rules.alignment(type):
             return Direct(type)
         return self._elements(type, member, stride, alignment, room)
@@ -118,7 +123,7 @@ class LayoutPlanner:
             view = self._struct(element, alignment, stride, stride)
         else:
             view = self._view(element, member, alignment, stride)
-        if view is None or not view.stored.leaves:
+        if view is None or _spliced(view) or not view.stored.leaves:
             return None
         if self._rules.stride(view.stored) != stride:
             return Elements(type, view, stride, self._wrapper(member, view, stride))
@@ -187,7 +192,7 @@ class LayoutPlanner:
     def _end(self, member: Member, start: int, view: View | None) -> int:
         if is_runtime_array(member.type):
             return _ENDLESS
-        if view is None or isinstance(view, Spliced):
+        if view is None or _spliced(view):
             return start + self._declared.size(stored_type(member))
         return start + self._rules.size(view.stored)
 
@@ -215,9 +220,9 @@ class LayoutPlanner:
                     view = InWords(each.type, words.type, self._declared, each, offset)
                     slots[index] = view, len(members)
                 members.append(words)
-            elif isinstance(view, Spliced):
-                slots[span.members[0]] = Spliced(view.type, len(members)), None
-                members += self._components(first, span.start)
+            elif spliced := _spliced(view):
+                slots[span.members[0]], spliced.first = (view, None), len(members)
+                members += _parts(first, spliced, span.start)
             else:
                 slots[span.members[0]] = view, len(members)
                 members.append(stored_member(first, view))
@@ -231,17 +236,6 @@ class LayoutPlanner:
         """A struct has one size in WGSL, so arrays of different strides cannot share it."""
         size = stride or self._rules.unpadded_size(struct)
         return self._rules.padded_sizes.setdefault(struct, size) == size
-
-    def _components(self, vector: Member, start: int) -> list[Member]:
-        scalar, others = vector.type.scalar, decorations.without(vector.decorations, Deco.Offset)
-        return [
-            Member(
-                scalar,
-                f"{vector.name or 'vector'}_{letter}",
-                (*others, Decoration(Deco.Offset, (start + index * self._rules.size(scalar),))),
-            )
-            for index, letter in enumerate(COMPONENTS[: vector.type.components])
-        ]
 
     def _words(self, span: _Span, covered: list[Member], name: str) -> Member:
         size = 0 if span.end >= _ENDLESS else span.end - span.start
@@ -262,6 +256,24 @@ class LayoutPlanner:
         if type not in self._floats_only:
             self._floats_only[type] = all(self._has_floats_only(m.type) for m in type.members)
         return self._floats_only[type]
+
+
+def _spliced(view: View) -> Spliced | None:
+    inner = view.rows if isinstance(view, Transposed) else view
+    return inner if isinstance(inner, Spliced) else None
+
+
+def _parts(whole: Member, view: Spliced, start: int) -> list[Member]:
+    suffixes = COMPONENTS if view.type.components else "0123"
+    qualifiers = joint_qualifiers([whole.decorations])
+    return [
+        Member(
+            view.stored,
+            f"{whole.name or 'part'}_{suffixes[index]}",
+            (Decoration(Deco.Offset, (start + index * view.stride,)), *qualifiers),
+        )
+        for index in range(view.type.length)
+    ]
 
 
 def _joint_name(members: list[Member]) -> str:

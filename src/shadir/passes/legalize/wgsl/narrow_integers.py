@@ -17,6 +17,7 @@ from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.arithmetic import to_signed
+from shadir.ir.constants import ConstantPool
 from shadir.ir.control import Switch
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
@@ -212,7 +213,12 @@ def _adjust(instr: Instr, type: Type, operand_types: list[Type]) -> None:
 
 def _extended(builder: Builder, value: Value, width: int, signed: bool) -> Value:
     pool = builder.constants
+    if value.op is ops.BITFIELD_SEXTRACT and value.operands[1:] == _field(pool, width):
+        value = value.operands[0]
     if not signed:
         return builder.alu(ops.IAND, value, pool.integer(value.type, (1 << width) - 1))
-    field = [pool.integer(U32, 0), pool.integer(U32, width)]
-    return builder.emit(ops.BITFIELD_SEXTRACT, value.type, [value, *field])
+    return builder.emit(ops.BITFIELD_SEXTRACT, value.type, [value, *_field(pool, width)])
+
+
+def _field(pool: ConstantPool, width: int) -> list[Value]:
+    return [pool.integer(U32, 0), pool.integer(U32, width)]

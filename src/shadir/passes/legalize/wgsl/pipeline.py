@@ -17,6 +17,7 @@ def steps() -> list[Item]:
         # Lengths and texel offsets must be known before the passes that read them.
         _step("lower-to-overrides"),
         _step("inline-for-wgsl"),
+        _step("lower-variable-pointers"),
     ]
     stage: list[Item] = [
         _step("lower-terminate-to-demote"),

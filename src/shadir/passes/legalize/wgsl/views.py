@@ -8,7 +8,7 @@ Tint's `std140` transform, made general.
     Direct      T                        T
     Members     struct { a, b }          a struct whose members may be reordered, changed or shared
     Elements    array, matrix, vector    an array, whose elements may each be wrapped in a struct
-    Spliced     vector                   neighbouring members of the struct around it
+    Spliced     vector, matrix           neighbouring members of the struct around it
     Transposed  row-major matrix         its transpose
     AtomicWord  scalar                   an integer that only atomics touch
     InWords     anything                 a row of 32-bit words; see `words`
@@ -154,40 +154,54 @@ class Elements(View):
 class Spliced(View):
     """It takes the deref of the struct, and cannot be written. Its members start at `first`."""
 
-    def __init__(self, type: Type, first: int = 0) -> None:
-        super().__init__(type, type.scalar)
-        self._first = first
+    def __init__(self, type: Type, stride: int) -> None:
+        super().__init__(type, type.element_type(0))
+        self.stride = stride
+        self.first = 0
 
     def part(self, at: Accessor, deref: Value, index: Index) -> Place:
         if isinstance(index, int):
-            return Direct(self.stored), at.child(deref, self._first + index)
-        return _Component(self, index), deref
+            return Direct(self.stored), at.child(deref, self.first + index)
+        return _Picked(self, index), deref
 
 
-class _Component(View):
-    def __init__(self, vector: View, index: Value) -> None:
-        super().__init__(vector.type.scalar, vector.stored)
-        self._vector = vector
+class _Picked(View):
+    """A column or a component that no deref can name, and that is taken from the whole."""
+
+    def __init__(self, whole: View, index: Index) -> None:
+        super().__init__(whole.type.element_type(0), whole.stored)
+        self._whole = whole
         self._index = index
 
+    def part(self, at: Accessor, deref: Value, index: Index) -> Place:
+        return _Picked(self, index), deref
+
     def load(self, at: Accessor, deref: Value) -> Value:
-        whole = self._vector.load(at, deref)
-        return at.builder.emit(ops.EXTRACT_DYNAMIC, self.type, [whole, self._index])
+        builder, whole, index = at.builder, self._whole.load(at, deref), self._index
+        if isinstance(index, int):
+            return part_of(builder, whole, (index,))
+        if whole.type.components:
+            return builder.emit(ops.EXTRACT_DYNAMIC, self.type, [whole, index])
+        picked = part_of(builder, whole, (0,))
+        for number in range(1, whole.type.length):
+            is_it = builder.alu(ops.IEQ, index, builder.constants.integer(index.type, number))
+            picked = builder.select(is_it, part_of(builder, whole, (number,)), picked)
+        return picked
 
 
 class Transposed(View):
     def __init__(self, type: Type, rows: View) -> None:
         super().__init__(type, rows.stored)
-        self._rows = rows
+        self.rows = rows
 
     def part(self, at: Accessor, deref: Value, index: Index) -> Place:
-        return _Column(self.type.element_type(0), self._rows, index), deref
+        return _Column(self.type.element_type(0), self.rows, index), deref
 
     def load(self, at: Accessor, deref: Value) -> Value:
-        return at.builder.emit(ops.TRANSPOSE, self.type, [self._rows.load(at, deref)])
+        return at.builder.emit(ops.TRANSPOSE, self.type, [self.rows.load(at, deref)])
 
     def store(self, at: Accessor, deref: Value, value: Value) -> None:
-        self._rows.store(at, deref, at.builder.emit(ops.TRANSPOSE, self._rows.type, [value]))
+        self.rows.store(at, deref, at.builder.emit(ops.TRANSPOSE, self.rows.type, [value]))
 
 
 class _Column(View):
