@@ -14,6 +14,7 @@ layout(location = 1) in vec4 w;
 layout(location = 2) in vec4 x;
 layout(location = 0) out vec4 o;
 layout(location = 1) out vec4 p;
+const mat4 M = mat4(1, 2, 3, 4, 0.1, 0.2, 0.3, 0.4, -1, 5, -3, 0.7, 0.5, 0, 2, -6);
 """
 # A product of matrices as translators from Direct3D's byte code and from scalar IRs spell it.
 _SPELLINGS = """
@@ -32,11 +33,11 @@ mat4 rows(mat4 m, mat4 n) {
   return mat4(rows(m, n[0]), rows(m, n[1]), rows(m, n[2]), rows(m, n[3]));
 }
 """
-_TIDY = "inline-functions,repeat(lower-vars-to-ssa,clean-up,copy-prop-vars)"
+_TIDY = "inline-functions,repeat(lower-vars-to-ssa,if-to-select,clean-up,copy-prop-vars)"
 
 
 def source_of(body, stage="frag", more=""):
-    """It has the inputs `v`, `w` and `x`, the outputs `o` and `p`, and the uniforms above."""
+    """It has the inputs `v`, `w` and `x`, the outputs `o` and `p`, and what is declared above."""
     return module(stage, UNIFORMS + _STAGE + _SPELLINGS + more, body)
 
 
@@ -44,12 +45,25 @@ def cost(data):
     return CostEstimate(shadir.load(data).ir).total()
 
 
-def saving(body, name, stage="frag", options=""):
-    """What a pass saves on a tidied shader, by the cost model. Its result must be proved."""
-    before = shadir.optimize(source_of(body, stage), passes=_TIDY)
-    after = shadir.optimize(before, passes=f"{name}{options},clean-up", debug=True)
-    if after != before:
-        validate(after)
-        verdict = shadir.prove(before, after)
-        assert verdict.status == "same", verdict
+def before_and_after(body, passes):
+    """A tidied fragment shader, and what some passes make of it."""
+    before = shadir.optimize(source_of(body), passes=_TIDY)
+    return before, shadir.optimize(before, passes=f"{passes},clean-up", debug=True)
+
+
+def assert_proved(before, after):
+    validate(after)
+    verdict = shadir.prove(before, after)
+    assert verdict.status == "same", verdict
+
+
+def saving(body, passes):
+    """What some passes save, by the cost model. Their result must be proved."""
+    before, after = before_and_after(body, passes)
+    assert_proved(before, after)
     return cost(before) - cost(after)
+
+
+def is_left_alone(body, passes):
+    before = shadir.optimize(source_of(body), passes=_TIDY)
+    return shadir.optimize(before, passes=passes) == shadir.optimize(before, passes="dce")

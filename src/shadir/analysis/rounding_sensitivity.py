@@ -59,6 +59,9 @@ def rounding_sensitive(shader: Shader) -> set[Value]:
                     inflows.setdefault(param, []).append(instr.operands[1 + param.index])
             elif instr.op is ops.RETURN:
                 inflows.setdefault(function, []).extend(instr.operands)
+            elif instr.op is ops.IMAGE_WRITE:
+                # The texel is a result, like an output.
+                worklist.extend(instr.operands[:2] + instr.operands[3:])
             elif _amplifies(instr):
                 worklist.extend(instr.operands)
     worklist.extend(root_functions(shader))

@@ -26,6 +26,7 @@ ORDER: Final = [
         "drop-unused-lanes",
         "what other outputs leave unused must not decide how a position is computed",
     ),
+    ("factor-arithmetic", "licm", "it groups the factors that a loop does not change"),
     ("dce", "narrow-loads", "dead code makes parts look used"),
     ("regroup-vectors", "idioms", "an operation inside an idiom can no longer join a vector"),
 ]
@@ -83,6 +84,8 @@ def steps(size: bool) -> list[Item]:
         _step("inline-functions", policy="size" if size else "once"),
         _step("remove-dead-variables"),
     ]
+    # These make the module longer, and the GPU's work shorter.
+    regroup = [_step("step-to-select"), _step("factor-arithmetic"), _step("accumulate-products")]
     # These give a driver nothing that it would not find itself, so they only shorten the module.
     shorten = [_step("widen-vectors"), _step("idioms")]
     return [
@@ -95,7 +98,7 @@ def steps(size: bool) -> list[Item]:
         _step("fold-ranges"),
         *([] if size else [_step("matrix-chains")]),
         _step("drop-unused-lanes"),
-        *([_step("reassociate")] if size else []),
+        *([_step("reassociate")] if size else regroup),
         _step("regroup-vectors"),
         *(shorten if size else [_step("licm")]),
         _step("narrow-loads"),

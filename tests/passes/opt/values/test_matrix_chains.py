@@ -1,5 +1,5 @@
 import pytest
-from support.regrouping import saving, source_of
+from support.regrouping import is_left_alone, saving, source_of
 
 import shadir
 
@@ -40,8 +40,7 @@ def test_each_spelling_of_a_chain_gets_cheaper(body, saved):
     ],
 )
 def test_a_chain_stays_if_it_would_not_gain_or_may_not_change(body):
-    before = shadir.optimize(source_of(body), passes="inline-functions,lower-vars-to-ssa,clean-up")
-    assert shadir.optimize(before, passes="matrix-chains") == before
+    assert is_left_alone(body, "matrix-chains")
 
 
 def test_exact_floats_and_invariant_positions_keep_their_order():
@@ -57,4 +56,4 @@ def test_exact_floats_and_invariant_positions_keep_their_order():
 
 @pytest.mark.parametrize("body", ["o = a * (b * v);", "o = dots(dots(v, a), b);"])
 def test_for_a_preshader_uniform_matrices_are_multiplied_first(body):
-    assert saving(body, "matrix-chains", options="(free-uniforms=true)") <= -48
+    assert saving(body, "matrix-chains(free-uniforms=true)") <= -48

@@ -13,7 +13,12 @@ from shadir.passes.opt.values import (
     sccp,
     simplify,
     split_params,
+    step_to_select,
     vector_dce,
     widen_vectors,
 )
-from shadir.passes.opt.values.regrouping import matrix_chains
+from shadir.passes.opt.values.regrouping import (
+    accumulate_products,
+    factor_arithmetic,
+    matrix_chains,
+)

@@ -155,12 +155,11 @@ class CellTracer:
 
 
 def build_vector(builder: Builder, cells: list[Cell]) -> Value:
-    """It follows a source that has been replaced since the cells were traced."""
     first = cells[0]
     type = types.vector(first.source.type.scalar, len(cells))
     if not all(_in_one_vector(first, cell) for cell in cells):
         return builder.emit(ops.CONSTRUCT, type, [_build_scalar(builder, cell) for cell in cells])
-    whole = first.source.latest()
+    whole = first.source
     if first.column != SCALAR:
         whole = builder.emit(ops.EXTRACT, whole.type.element_type(0), [whole], (first.column,))
     if _is_whole_vector(cells):
@@ -169,7 +168,7 @@ def build_vector(builder: Builder, cells: list[Cell]) -> Value:
 
 
 def _build_scalar(builder: Builder, cell: Cell) -> Value:
-    whole = cell.source.latest()
+    whole = cell.source
     if cell.row == SCALAR:
         return whole
     path = (cell.row,) if cell.column == SCALAR else (cell.column, cell.row)
@@ -198,7 +197,7 @@ def build_matrix(builder: Builder, columns: list[list[Cell]]) -> Value:
         _is_whole_vector(cells) and cells[0].source is whole and cells[0].column == index
         for index, cells in enumerate(columns)
     ):
-        return whole.latest()
+        return whole
     vectors = [build_vector(builder, column) for column in columns]
     return builder.emit(ops.CONSTRUCT, types.matrix(vectors[0].type, len(vectors)), vectors)
 

@@ -31,7 +31,6 @@ from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
-from shadir.passes.opt.values.peephole import remove_with_operands
 from shadir.passes.opt.values.regrouping.cells import (
     Cell,
     CellTracer,
@@ -42,6 +41,7 @@ from shadir.passes.opt.values.regrouping.cells import (
 )
 from shadir.passes.opt.values.regrouping.chains import Chain, chains_at
 from shadir.passes.opt.values.regrouping.permissions import Permissions
+from shadir.passes.opt.values.regrouping.writing import replace_roots
 
 # Each round moves a vector past one matrix.
 _MAX_ROUNDS: Final = 8
@@ -101,11 +101,8 @@ class _Round:
         if others:
             profit = _Profit(self._cells, roots, positions, others)
             chosen = positions + [chain for chain in others if profit.pays(chain)]
-        for chain in chosen:
-            chain.root.replace_uses(_reordered(Builder(self._function), chain))
-        for chain in chosen:
-            if chain.root.op is not ops.REMOVED:
-                remove_with_operands(chain.root)
+        builder = Builder(self._function)
+        replace_roots({chain.root: _reordered(builder, chain) for chain in chosen})
         return bool(chosen)
 
     def _misordered(self, root: Instr) -> Chain | None:

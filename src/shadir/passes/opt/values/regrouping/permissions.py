@@ -35,6 +35,12 @@ class Permissions:
             return False
         return self.floats.freedoms(instr) & _NEEDED == _NEEDED
 
+    def may_change_freely(self, instr: Value) -> bool:
+        """Whether a rewrite that depends on context, such as use counts, may regroup it."""
+        if not self.may_regroup(instr):
+            return False
+        return not self.is_sensitive(instr) and not self.feeds_position(instr)
+
     def may_join(self, root: Value, inner: Value) -> bool:
         """Whether `inner` may be regrouped with an instruction that may be, and take its flags."""
         return inner.flags == root.flags and not inner.decorations
