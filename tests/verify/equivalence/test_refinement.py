@@ -5,6 +5,8 @@ import re
 import pytest
 from support.proof import fragment, obstacle
 
+from shadir.grammar import spv
+
 
 def cases(text):
     """Each starts at a line `# name`, or `# name: part of the reason`."""
@@ -63,6 +65,15 @@ EQUIVALENT = """
   %a = var array<u32, 3> = null; %at = element %a, %i; store %at, %n
 - %v = load %at; store %whole, %v
 + store %whole, %n
+# fields of a word
+- %a = iand %i, 62; %b = ushr %a, 1; %h = udiv %b, 4; %m = imul %h, 4; %r = isub %b, %m
++ %a = ushr %i, 1; %r = iand %a, 3
+  store %whole, %r
+# an array of specialised length that is copied
+  %a = var array<u32, %size>; %at = element %a, %i; store %at, %n
+- %b = var array<u32, %size>; %all = load %a; store %b, %all; %from = element %b, %j
++ %from = element %a, %j
+  %v = load %from; store %whole, %v
 # a loop that is unrolled
 - %r: f32 = loop (%k: u32 = 0, %s: f32 = 0.0) {
 -   %more = ult %k, 3; break %s unless %more; %t = fadd %s, %x
@@ -144,6 +155,14 @@ REFINEMENTS = """
 # a store of what was there: writes memory
   %v = load %p
 - store %p, %v
+# an element of what is loaded whole: reads memory
+  %near = member %scene, near; %k = iand %i, 3
+- %v = load %near
++ %at = element %near, %k; %r = load %at
+# an element of a specialised array that may be unwritten: undefined
+  %a = var array<u32, %size>; %at = element %a, %i; %v = load %at
+- %r = isub %v, %v; store %whole, %r
++ store %whole, 0
 # a promise not to wrap: wrap
 - %r = iadd %i, %j [no_signed_wrap]
 + %r = iadd %i, %j
@@ -361,6 +380,16 @@ DIFFERENT = """
 - store %at, 1; store %to, 2
 + store %to, 2; store %at, 1
   %v = load %at; store %whole, %v
+# a copy of an array before a store, for one after it: differ
+  %a = var array<u32, %size>; %b = var array<u32, %size>; %at = element %a, %i
+- store %at, 1; %all = load %a
++ %all = load %a; store %at, 1
+  store %b, %all; %from = element %b, %j; %v = load %from; store %whole, %v
+# a copy through a relaxed array: precision
+  %a = var array<u32, %size>; %at = element %a, %i; store %at, %n
++ %b = var array<u32, %size> [relaxed]; %all = load %a; store %b, %all
++ %back = load %b; store %a, %back
+  %v = load %at; store %whole, %v
 # a load in each trip for one after the last: reads memory
   %last: u32 = loop (%k: u32 = 0) {
 +   %early = element %words, %k; %unused = load %early
@@ -432,6 +461,32 @@ def test_a_call_of_another_shader_may_change_the_subgroup():
     +   OpExecuteCallableKHR u32 0, %data; %count: u32 = group_iadd 3, #0, u32 1
         store %data, %count
       }""")
+
+
+def test_b_may_use_a_constant_of_a_earlier_but_may_not_declare_a_new_hazard():
+    def against(divisor):
+        text = fragment("""
+        - if %c { %r = imul %i, %share; store %whole, %r }
+        + %r = imul %i, %share; %unused = imul %i, %mine; if %c { store %whole, %r }""")
+        constants = [
+            f"%{name}: u32 = OpSpecConstantOp #{int(spv.Op.UDiv)}, u32 64, {by}"
+            for name, by in (("share", "%size"), ("mine", divisor))
+        ]
+        declared = "\n".join(
+            ["%more: u32 = OpSpecConstant #4 [SpecId(1)]", *constants, "%floats ="]
+        )
+        return obstacle(text.replace("%floats =", declared))
+
+    assert against("%size") == ""
+    assert "divides by zero" in against("%more")
+
+
+def test_a_deep_nest_of_loops_takes_few_steps():
+    text = "store %p, %k4"
+    for n in reversed(range(5)):
+        text = f"""loop (%k{n}: u32 = 0) {{ %on{n} = ult %k{n}, %n; break unless %on{n}; {text}
+            }} continuing {{ %next{n} = iadd %k{n}, 1; repeat %next{n} }}"""
+    assert obstacle(text, steps=20_000) == ""
 
 
 def test_undefined_behaviour_everywhere_proves_nothing():

@@ -14,12 +14,13 @@ from shadir.ir.values import Value, Variable
 from shadir.verify.equivalence import integers, precision, varyings
 from shadir.verify.equivalence.instructions import FloatModel, Instructions
 from shadir.verify.equivalence.loop_shapes import LoopShape
-from shadir.verify.equivalence.loops import Loops
+from shadir.verify.equivalence.loops import Iteration, Loops, gap
 from shadir.verify.equivalence.memory import is_local
 from shadir.verify.equivalence.state import WORLD, PathState, SymbolicState
 from shadir.verify.equivalence.terms import CONSTANT, FALSE, OPAQUE, TRUE, Expr, Unproved
 from shadir.verify.equivalence.values import (
     Tree,
+    is_modelled,
     risks_of,
     term_of,
     under,
@@ -44,6 +45,8 @@ class Execution:
         self._values: dict[Value, Tree] = {}
         self._calls: list[Function] = []
         self._shapes: dict[Loop, LoopShape] = {}
+        # The loops that are being unrolled, for as long as that may succeed.
+        self._on_trial: set[Loop] = set()
         self.marks: list[tuple[int, Value]] = []
         # Where the entry point returns, and the outputs there.
         self.returns = FALSE
@@ -79,6 +82,8 @@ class Execution:
         type, initializer = variable.data_type, variable.initializer
         if not is_local(variable, self.entry.model):
             self.instructions.memory.forget(variable)
+        elif not is_modelled(type):
+            self.state.cells[variable] = self._graph.apply("blank", OPAQUE)
         else:
             start = unwritten(self._graph, type) if initializer is None else self._get(initializer)
             self.state.cells[variable] = start
@@ -178,8 +183,21 @@ class Execution:
                 for value in self._shapes[target.owner].escaping:
                     if value in self._values:
                         state.cells[value] = self._values[value]
+                if rest is not FALSE and self._ends_trial(target.owner, exit):
+                    self._on_trial.remove(target.owner)
+                    rest = FALSE
             self._leave_for(target, exit.args)
         state.guard, state.cells = rest, cells
+
+    def _ends_trial(self, loop: Loop, exit: Exit) -> bool:
+        """Whether an exit that is undecided shows that a loop has no known count."""
+        shape = self._shapes[loop]
+        return loop in self._on_trial and exit is shape.only_exit and not self._gaps(shape)
+
+    def _gaps(self, shape: LoopShape) -> list[float]:
+        tested = [each.operands for each in shape.tests if each in self._values]
+        compared = [[self._values.get(x) or self._get(x) for x in each] for each in tested]
+        return [found for each in compared if (found := gap(*each)) is not None]
 
     def _leave_for(self, join: Join, arguments: Sequence[Value]) -> None:
         for param, argument in zip(join.params, arguments, strict=True):
@@ -235,7 +253,9 @@ class Execution:
             self._shapes[loop] = LoopShape(loop)
         shape = self._shapes[loop]
 
-        def iterate(start: PathState) -> tuple[PathState | None, list[list[Tree]]]:
+        def iterate(start: PathState, is_trial: bool) -> Iteration:
+            if is_trial:
+                self._on_trial.add(loop)
             for comparison in shape.tests:
                 self._values.pop(comparison, None)
             state.arrivals[loop.header] = [PathState(start.guard, start.cells.copy())]
@@ -243,11 +263,11 @@ class Execution:
                 assert block.entry is not None
                 if self._arrive_at(block.entry):
                     self._run_block(block)
-            tested = [each.operands for each in shape.tests if each in self._values]
-            compared = [[self._values.get(x) or self._get(x) for x in each] for each in tested]
-            return (
-                PathState(state.guard, state.cells) if state.arrive_at(loop.header) else None
-            ), compared
+            is_cut_short = is_trial and loop not in self._on_trial
+            self._on_trial.discard(loop)
+            gaps = self._gaps(shape)
+            back = PathState(state.guard, state.cells) if state.arrive_at(loop.header) else None
+            return Iteration(back, gaps, is_cut_short)
 
         for param in loop.header.params:
             state.cells[param] = self._get(param.operands[0])

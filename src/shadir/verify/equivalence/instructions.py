@@ -52,6 +52,7 @@ _MODELLED: Final = (
 )
 _EMITS: Final = (ops.EMIT_VERTEX, ops.EMIT_STREAM_VERTEX)
 _WITH_POINTER: Final = {ops.MODF_STORE: ops.MODF, ops.FREXP_STORE: ops.FREXP}
+_CONVERSIONS: Final = ops.named("s2s u2u f2f bitcast")
 _WITH_SCOPE: Final = spv.MemoryAccess.MakePointerAvailable | spv.MemoryAccess.MakePointerVisible
 
 
@@ -76,14 +77,20 @@ class Instructions:
         self._tracks_fast_math = floats.has_fast_math_modes
 
     def constant(self, value: Value) -> Tree:
-        """A value from outside any function. Its hazards are met wherever it is used."""
+        """A value from outside any function. Its hazards are met wherever it is used.
+
+        B is spared those of A's own constants, which are evaluated before either shader runs.
+        """
         state = self._state
         if isinstance(value, Variable):
             return self.memory.pointer_to(value)
         if value not in self._constants:
             saved = state.guard, state.hazards
             state.guard, state.hazards = TRUE, {}
-            self._constants[value] = self._declared(value), state.hazards
+            tree = self._declared(value)
+            own = {k: each for k, each in state.hazards.items() if k not in state.granted}
+            state.declared.update(own)
+            self._constants[value] = tree, own
             state.guard, state.hazards = saved
         tree, hazards = self._constants[value]
         for cause, hazard in hazards.items():
@@ -207,6 +214,8 @@ class Instructions:
             self._effects.event((op.name, name), [*operands, *scalars], is_convergent=False)
         elif is_arithmetic(op):
             return self._arithmetic.evaluate(instr, operands)
+        elif (conversion := _as_conversion(instr)) is not None:
+            return self._arithmetic.evaluate(conversion, operands)
         else:
             return self._effects.evaluate(instr, operands)
         return ()
@@ -232,3 +241,13 @@ class Instructions:
         first, second = parts_of(self._evaluate(whole, operands[:1]))
         self.memory.store(instr.operands[1], operands[1], second, ())
         return first
+
+
+def _as_conversion(instr: Value) -> Value | None:
+    """The reader gives no row to a conversion of a type that the device can only store."""
+    row = ops.BY_OPCODE.get((instr.op.extended_set, instr.op.opcode))
+    if row not in _CONVERSIONS or not all(x.type.components for x in (instr, *instr.operands)):
+        return None
+    conversion = Value(row, instr.type, instr.operands, (), False)
+    conversion.flags, conversion.decorations = instr.flags, instr.decorations
+    return conversion

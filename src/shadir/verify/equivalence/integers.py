@@ -79,11 +79,58 @@ def binary(graph: ExprGraph, op: str, a: Expr, b: Expr) -> Expr:
             return b
         if op in COMMUTATIVE and a.op == op and a.args[1].op == CONSTANT:
             return binary(graph, op, a.args[0], binary(graph, op, a.args[1], b))
+        if op == "bvlshr" and is_defined and (merged := _shifted(graph, a, b)):
+            return merged
+        if op == "bvand" and _is_within(a, b.detail):
+            return a
     if a is b and op in ("bvand", "bvor"):
         return a
+    if op == ADD and (low := _low_bits(graph, a, b) or _low_bits(graph, b, a)):
+        return low
     if op in (ADD, MULTIPLY):
         return polynomials.combine(graph, op, a, b)[0]
     return graph.commuting(op, sort, a, b) if op in COMMUTATIVE else graph.make(op, sort, (a, b))
+
+
+def _shifted(graph: ExprGraph, a: Expr, amount: Expr) -> Expr | None:
+    """A field is shifted once, and masked afterwards."""
+    if a.op not in ("bvlshr", "bvand") or a.args[1].op != CONSTANT:
+        return None
+    if a.op == "bvand":
+        return binary(graph, a.op, *[binary(graph, "bvlshr", each, amount) for each in a.args])
+    total = a.args[1].detail + amount.detail
+    if total >= a.sort:
+        return graph.constant(a.sort, 0)
+    return binary(graph, a.op, a.args[0], graph.constant(a.sort, total))
+
+
+def _low_bits(graph: ExprGraph, a: Expr, b: Expr) -> Expr | None:
+    """`x - x / 4 * 4` as `x & 3`."""
+    if b.op != MULTIPLY or b.args[1].op != CONSTANT or b.args[0].op not in ("bvlshr", "bvand"):
+        return None
+    power = -signed(b.args[1])
+    if power < 2 or power.bit_count() != 1:
+        return None
+    quotient = binary(graph, "bvudiv", a, graph.constant(a.sort, power))
+    is_it = quotient is b.args[0]
+    return binary(graph, "bvand", a, graph.constant(a.sort, power - 1)) if is_it else None
+
+
+def _possible_bits(a: Expr) -> int:
+    """Those that may be set, as far as the last op tells."""
+    ones = (1 << a.sort) - 1
+    if a.op == CONSTANT:
+        return int(a.detail)
+    if a.op == ZERO_EXTEND:
+        return ones & (1 << a.args[0].sort) - 1
+    if a.op in ("bvlshr", "bvand") and a.args[1].op == CONSTANT:
+        operand: int = a.args[1].detail
+        return operand if a.op == "bvand" else ones >> operand
+    return ones
+
+
+def _is_within(a: Expr, mask: int) -> bool:
+    return not _possible_bits(a) & ~mask
 
 
 def negate(graph: ExprGraph, a: Expr) -> Expr:
@@ -119,10 +166,14 @@ def resize(graph: ExprGraph, op: str, sort: int, a: Expr) -> Expr:
     return graph.make(op if sort > a.sort else ZERO_EXTEND, sort, (a,))
 
 
+def is_surely_below(a: Expr, bound: int) -> bool:
+    """As unsigned numbers."""
+    return _possible_bits(a) < bound
+
+
 def is_at_least(graph: ExprGraph, a: Expr, bound: int) -> Expr:
     """As unsigned numbers."""
-    is_masked = a.op == "bvand" and a.args[1].op == CONSTANT and a.args[1].detail < bound
-    if bound >> a.sort or is_masked:
+    if is_surely_below(a, bound):
         return FALSE
     return graph.negate(compare(graph, "bvult", a, graph.constant(a.sort, bound)))
 

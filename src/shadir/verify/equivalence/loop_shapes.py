@@ -19,10 +19,13 @@ class LoopShape:
         values: list[Instr] = [*instrs, *(param for join in joins for param in join.params)]
         inside = set(values)
         self.escaping = [each for each in values if not inside.issuperset(each.users())]
-        conditions: list[Value] = []
-        for instr in instrs:
-            if instr.op is ops.RETURN or (isinstance(instr, Exit) and instr.target is loop.merge):
-                conditions += _conditions_around(instr, loop)
+        exits = [
+            each
+            for each in instrs
+            if each.op is ops.RETURN or (isinstance(each, Exit) and each.target is loop.merge)
+        ]
+        self.only_exit = exits[0] if len(exits) == 1 else None
+        conditions = [condition for each in exits for condition in _conditions_around(each, loop)]
         self.tests = _comparisons_in(conditions, inside)
 
 

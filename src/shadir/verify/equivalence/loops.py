@@ -16,7 +16,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, repeat
-from typing import Final
+from typing import Final, NamedTuple
 
 from shadir.ir.control import Loop
 from shadir.verify.equivalence.integers import signed
@@ -46,10 +46,21 @@ from shadir.verify.equivalence.values import (
 
 # A scalar of the state: the key of a cell, and the path into its tree.
 Slot = tuple[Hashable, tuple[int, ...]]
-# Runs one iteration. It gives the path that repeats, and the operands of the exits' comparisons.
-Iterate = Callable[[PathState], tuple[PathState | None, list[list[Tree]]]]
 NO_COUNTERPART: Final = "has a loop that matches none of A's"
 _MOST_CANDIDATES: Final = 4
+
+
+class Iteration(NamedTuple):
+    # The path that repeats.
+    back: PathState | None
+    # For each comparison of constants that decides an exit, how far apart they are.
+    gaps: list[float]
+    # Whether a trial was abandoned, as the loop has no known count. The state is then useless.
+    is_cut_short: bool
+
+
+# Runs one iteration, and is told whether that is a trial of unrolling.
+Iterate = Callable[[PathState, bool], Iteration]
 
 
 @dataclass
@@ -129,17 +140,18 @@ class Loops:
         taken = [each.is_taken for each in self.summaries]
         path, gaps, trips = entry, list[float](), 0
         while True:
-            following, compared = iterate(path)
-            if following is None:
+            earlier = gaps
+            following, gaps, is_cut_short = iterate(path, True)
+            if following is None and not is_cut_short:
                 break
             trips += 1
             self.longest_unrolled = max(self.longest_unrolled, trips)
             if trips > 1 and self._graph.steps > self._patience:
                 raise OutOfSteps
-            earlier, gaps = gaps, [gap for each in compared if (gap := _gap(*each)) is not None]
-            is_counted = bool(gaps) or following.guard is path.guard
+            following = None if is_cut_short else following
+            is_counted = following is not None and (bool(gaps) or following.guard is path.guard)
             expected = trips + _trips_left(earlier, gaps)
-            if not is_counted or expected > self._most_trips:
+            if following is None or not is_counted or expected > self._most_trips:
                 if is_counted:
                     self.shortest_kept = min(self.shortest_kept, expected)
                 state.arrivals, state.hazards = arrivals, hazards
@@ -166,7 +178,7 @@ class Loops:
         state.arrivals, state.hazards = round.exits, round.hazards
         state.tangle = graph.apply("iteration", OPAQUE, state.tangle, trip)
         self.summaries = round.inner
-        back, _ = iterate(PathState(entry.guard, cells))
+        back = iterate(PathState(entry.guard, cells), False).back
         round.hazards = state.hazards
         state.arrivals, state.hazards, state.tangle, self.summaries = saved
         if back is None:
@@ -370,7 +382,7 @@ def _changes(old: Tree, new: Tree, path: tuple[int, ...]) -> Iterator[tuple[int,
         yield path
 
 
-def _gap(a: Tree, b: Tree) -> float | None:
+def gap(a: Tree, b: Tree) -> float | None:
     """How far apart the operands of a comparison are, if both are constants."""
     terms = [each.term if isinstance(each, Risky) else each for each in (a, b)]
     numbers = [

@@ -1,7 +1,8 @@
 """Pointers, loads and stores.
 
 A variable that only one invocation sees is a cell that holds a tree. All other memory is part of
-the `world`, and is read and written one scalar at a time.
+the `world`, and is read and written one scalar at a time. A cell of specialised or huge size holds
+a world of its own, which is one value when it is copied whole.
 """
 
 from __future__ import annotations
@@ -14,12 +15,12 @@ from shadir.ir import decorations, flags, ops, types
 from shadir.ir.derefs import derefs_of, is_step, pointer_type
 from shadir.ir.locations import is_arrayed
 from shadir.ir.shader import EntryPoint
-from shadir.ir.types import ArrayType, Member, PointerType, StructType, Type
+from shadir.ir.types import ArrayType, Member, OpaqueType, PointerType, StructType, Type
 from shadir.ir.values import Constant, Value, Variable
 from shadir.verify.equivalence import integers, precision, world
 from shadir.verify.equivalence.declarations import Describer, has_built_in_members
 from shadir.verify.equivalence.state import SymbolicState
-from shadir.verify.equivalence.terms import CONSTANT, OPAQUE, TRUE, Expr, Unproved
+from shadir.verify.equivalence.terms import CONSTANT, OPAQUE, SELECT, TRUE, Expr, Unproved
 from shadir.verify.equivalence.values import (
     NO_RISKS,
     LocalPointer,
@@ -28,10 +29,10 @@ from shadir.verify.equivalence.values import (
     choose,
     constant_index,
     derived,
+    endangered,
     is_index,
     is_modelled,
     leaves,
-    parts_of,
     pick,
     require_modelled,
     risks_of,
@@ -77,16 +78,20 @@ _STATEFUL: Final = (spv.BuiltIn.HelperInvocation, spv.BuiltIn.RayTmaxKHR)
 _CHANGING: Final = (
     *(spv.BuiltIn.WarpIDNV, spv.BuiltIn.SMIDNV, spv.BuiltIn.CoreIDARM, spv.BuiltIn.WarpIDARM),
 )
+_OPAQUE_VALUES: Final = (spv.Op.TypeCooperativeMatrixKHR, spv.Op.TypeCooperativeMatrixNV)
+_OWN_REGION: Final = AddressRoot("own", None, Mode.Function, False, False, False, frozenset())
 _FORWARDING: Final = (ops.MOV, ops.LOAD, ops.SAMPLED_IMAGE, ops.IMAGE_OF, ops.TEXEL_POINTER)
 
 
 def is_local(variable: Variable, model: int) -> bool:
-    """Whether it is a cell. A ray query changes at events, and some arrays have no fixed size."""
+    """Whether it is a cell. A ray query is not, as it changes at events."""
     if variable.mode == Mode.Output:
         return model not in _SHARED_OUTPUTS
-    is_object = types.innermost(variable.data_type).kind == types.OPAQUE_KIND
+    inner = types.innermost(variable.data_type)
+    is_object = isinstance(inner, OpaqueType) and inner.opcode not in _OPAQUE_VALUES
     is_own = variable.mode in (Mode.Function, Mode.Private)
-    return is_own and not is_object and is_modelled(variable.data_type)
+    has_known_start = variable.initializer is None or is_modelled(variable.data_type)
+    return is_own and not is_object and has_known_start
 
 
 def is_ordered(address: Expr) -> bool:
@@ -268,7 +273,11 @@ class SymbolicMemory:
         graph, type = self._graph, pointer_type(deref).pointee
         if isinstance(pointer, LocalPointer):
             self._access_local(pointer, operands)
-            value = self.read(self._state.cells[pointer.variable], pointer.steps, type)
+            cell = self._state.cells[pointer.variable]
+            if pointer.steps and not is_modelled(pointer.variable.data_type):
+                value = self._read_unsized(term_of(cell), pointer)
+            else:
+                value = self.read(cell, pointer.steps, type)
             return self._as_held(deref, pointer, value)
         place = self.access(READS, deref, pointer, operands)
         require_modelled(graph, type)
@@ -300,7 +309,10 @@ class SymbolicMemory:
         if isinstance(pointer, LocalPointer):
             self._access_local(pointer, operands)
             cell = state.cells[pointer.variable]
-            state.cells[pointer.variable] = self.write(cell, pointer.steps, value)
+            if pointer.steps and not is_modelled(pointer.variable.data_type):
+                state.cells[pointer.variable] = self._write_unsized(term_of(cell), pointer, value)
+            else:
+                state.cells[pointer.variable] = self.write(cell, pointer.steps, value)
             return
         place = self.access(WRITES, deref, pointer, operands)
         require_modelled(graph, type)
@@ -363,9 +375,42 @@ class SymbolicMemory:
         if pointer.risks:
             self._state.rely_on(pointer.risks)
 
+    def _within_unsized(self, pointer: LocalPointer) -> tuple[WorldPointer, Type]:
+        """A place in a cell that is a world, and the type that lies there."""
+        graph, type = self._graph, pointer.variable.data_type
+        place = WorldPointer(graph.make(REGION, OPAQUE, (), _OWN_REGION), None, NO_RISKS)
+        for step in pointer.steps:
+            if isinstance(type, StructType) and isinstance(step, int):
+                place, type = self._member(place, type, step), type.element_type(step)
+            elif isinstance(step, int) and step >> 31:
+                raise Unproved("a constant index is out of range")
+            else:
+                index = step if isinstance(step, Expr) else graph.constant(32, step)
+                place, type = self._element(place, type, index), type.element_type(0)
+        require_modelled(graph, type)
+        self._state.hazard("indexes an array of specialised length", place.address)
+        return place, type
+
+    def _read_unsized(self, cell: Expr, pointer: LocalPointer) -> Tree:
+        graph = self._graph
+
+        def leaf(address: Expr, scalar: Type) -> Tree:
+            found = world.load(graph, sort_of(scalar), cell, address)
+            if term_of(found).op not in (world.LOAD, SELECT):
+                return found
+            return endangered(found, graph.apply("may be unwritten", OPAQUE, term_of(found)))
+
+        return self._gather(*self._within_unsized(pointer), leaf)
+
+    def _write_unsized(self, cell: Expr, pointer: LocalPointer, value: Tree) -> Expr:
+        addresses = leaves(self._gather(*self._within_unsized(pointer), lambda at, _: at))
+        for address, scalar in zip(addresses, leaves(value), strict=True):
+            cell = world.store(self._graph, cell, term_of(address), sealed(self._graph, scalar))
+        return cell
+
     def read(self, tree: Tree, steps: tuple[int | Expr, ...], type: Type) -> Tree:
         for at, step in enumerate(steps):
-            parts = parts_of(tree)
+            parts = _known_parts(tree)
             if not self._may_be_inside(step, len(parts)):
                 return unwritten(self._graph, type)
             if isinstance(step, Expr):
@@ -381,7 +426,7 @@ class SymbolicMemory:
         graph = self._graph
         if not steps:
             return choose(graph, when, value, tree)
-        step, rest, parts = steps[0], steps[1:], list(parts_of(tree))
+        step, rest, parts = steps[0], steps[1:], list(_known_parts(tree))
         graph.spend(len(parts) // 64)
         if isinstance(step, Expr) and self._may_be_inside(step, len(parts)):
             for n, part in enumerate(parts):
@@ -400,12 +445,19 @@ class SymbolicMemory:
         return True
 
 
+def _known_parts(tree: Tree) -> tuple[Tree, ...]:
+    if not isinstance(tree, tuple):
+        raise Unproved("a part of a value of unknown length is not modelled")
+    return tree
+
+
 def is_surely_inside(step: Expr) -> bool:
     """Whether a step of an address names a member, or an element that the type has."""
     index, length = step.args[-1], step.detail.length
     if len(step.args) == 1:
         return True
-    return index.op == CONSTANT and isinstance(length, int) and 0 <= integers.signed(index) < length
+    signed_limit = 1 << index.sort - 1
+    return isinstance(length, int) and integers.is_surely_below(index, min(length, signed_limit))
 
 
 def _stride(type: Type, member: Member | None) -> Hashable:

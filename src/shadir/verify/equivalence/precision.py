@@ -18,8 +18,25 @@ from shadir.ir import decorations, flags, types
 from shadir.ir.types import StructType, Type
 from shadir.ir.values import Value
 from shadir.verify.equivalence.polynomials import value_of
-from shadir.verify.equivalence.terms import CONSTANT, PICK, SELECT, Expr, ExprGraph, cone
-from shadir.verify.equivalence.values import Risky, Tree, leaves, map_leaves, parts_of, term_of
+from shadir.verify.equivalence.terms import (
+    CONSTANT,
+    OPAQUE,
+    PICK,
+    SELECT,
+    Expr,
+    ExprGraph,
+    Unproved,
+    cone,
+)
+from shadir.verify.equivalence.values import (
+    Risky,
+    Tree,
+    is_modelled,
+    leaves,
+    map_leaves,
+    parts_of,
+    term_of,
+)
 
 LOW: Final = "low"  # For an integer, `detail` says whether it is extended as a signed number.
 CUT: Final = "cut"
@@ -49,7 +66,13 @@ def computed(
 
 def relaxed(graph: ExprGraph, type: Type, tree: Tree) -> Tree:
     """A value that has passed through a relaxed variable, or anything else that only holds it."""
+    _require_parts(type, tree)
     return _changed(graph, _low, _sign(type), _changed(graph, _cut, None, tree))
+
+
+def _require_parts(type: Type, tree: Tree) -> None:
+    if isinstance(tree, Expr) and tree.sort == OPAQUE and not is_modelled(type):
+        raise Unproved("the precision of a value of unknown length is not modelled")
 
 
 def _sign(type: Type) -> Hashable:
@@ -158,4 +181,5 @@ def in_members(graph: ExprGraph, whole: Type, steps: Sequence[int | Expr], tree:
 
     if steps:
         return part(steps[0] if isinstance(steps[0], int) else 0, steps[1:], tree)
+    _require_parts(whole, tree)
     return tuple([part(n, (), each) for n, each in enumerate(parts_of(tree))])

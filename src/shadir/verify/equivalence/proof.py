@@ -5,7 +5,8 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Final
+from functools import partial
+from typing import Final, NamedTuple
 
 from shadir.grammar import spv
 from shadir.ir import decorations
@@ -36,7 +37,7 @@ from shadir.verify.equivalence.varyings import PRODUCERS
 
 # The most trips that are unrolled: at first, and then if that fails.
 _USUAL_TRIPS: Final = 16
-_OTHER_TRIPS: Final = (1, 1024)
+_FEWEST_TRIPS, _MOST_TRIPS = 1, 1024
 _MOST_SUSPECTS: Final = 6
 _OUT_OF_STEPS: Final = "the proof takes too many steps"
 _SIZE_MODES: Final = (spv.ExecutionMode.LocalSize, spv.ExecutionMode.LocalSizeId)
@@ -84,27 +85,31 @@ def prove_stages(
     capabilities = [each for entry in (*a, *b) for each in entry.function.shader.capabilities]
     floats = FloatModel(exact, spv.Capability.FloatControls2 in capabilities)
     with compiling():
-        first = _Attempt(floats, solver, _USUAL_TRIPS, steps)
+        first = _Attempt(floats, solver, _Strategy(_USUAL_TRIPS, False), steps)
         outcome = first.run(a, b)
-        others = [trips for trips in _OTHER_TRIPS if first.may_differ_with(trips)]
+        others = first.alternatives()
         del first
-        for trips in others:
+        for strategy in others:
             if outcome.obstacle and outcome.steps < steps:
-                again = _Attempt(floats, solver, trips, steps - outcome.steps).run(a, b)
-                spent = outcome.steps + again.steps
+                again = _Attempt(floats, solver, strategy, steps - outcome.steps).run(a, b)
+                spent, suspects = outcome.steps + again.steps, outcome.suspects + again.suspects
                 is_clearer = not again.obstacle or outcome.obstacle == _OUT_OF_STEPS
-                outcome = replace(again if is_clearer else outcome, steps=spent)
+                outcome = replace(again if is_clearer else outcome, steps=spent, suspects=suspects)
     return outcome
 
 
-class _Attempt:
-    """A proof with one limit on the trips of the loops that are unrolled."""
+class _Strategy(NamedTuple):
+    most_trips: int
+    # Most pairs of loops that are tried do not match, and z3 is slow to say so.
+    solves_in_loops: bool
 
-    def __init__(self, floats: FloatModel, solver: bool, trips: int, steps: int) -> None:
+
+class _Attempt:
+    def __init__(self, floats: FloatModel, solver: bool, strategy: _Strategy, steps: int) -> None:
         self._graph = ExprGraph(steps)
         self._floats = floats
         self._solver = Z3(self._graph) if solver else None
-        self._trips = trips
+        self._trips, self._solves_in_loops = strategy
         self._runs: dict[str, list[Execution]] = {"A": [], "B": []}
         # The side and the state that is running, or else the place to blame.
         self._running: tuple[str, SymbolicState] | None = None
@@ -126,11 +131,17 @@ class _Attempt:
         is_exact, suspects = not graph.has_real_arithmetic, tuple(met[::-1][:_MOST_SUSPECTS])
         return ProofOutcome(obstacle, graph.steps, is_exact, *self._blamed, suspects)
 
-    def may_differ_with(self, trips: int) -> bool:
+    def alternatives(self) -> list[_Strategy]:
+        """Those that might end otherwise than this attempt has."""
         loops = [run.loops for side in self._runs.values() for run in side]
-        if trips < self._trips:
-            return any(each.longest_unrolled > trips for each in loops)
-        return any(each.shortest_kept <= trips for each in loops)
+        counts = [_FEWEST_TRIPS] * any(each.longest_unrolled > _FEWEST_TRIPS for each in loops)
+        counts += [_MOST_TRIPS] * any(each.shortest_kept <= _MOST_TRIPS for each in loops)
+        found = [_Strategy(trips, False) for trips in counts]
+        if self._solver is not None and self._runs["B"]:
+            if any(each.summaries for each in loops):
+                found.append(_Strategy(_USUAL_TRIPS, True))
+            found += [_Strategy(_FEWEST_TRIPS, True)] * (_FEWEST_TRIPS in counts)
+        return found
 
     def _execute(self, side: str, entries: Sequence[EntryPoint], pairing: Pairing | None) -> None:
         runs = self._runs[side]
@@ -146,8 +157,10 @@ class _Attempt:
             if pairing is None:
                 loops = Loops(state, self._trips, patience, [])
             else:
-                summaries = self._runs["A"][index].loops.summaries
-                loops = Loops(state, self._trips, patience, summaries, pairing.given)
+                in_a = self._runs["A"][index]
+                summaries, state.granted = in_a.loops.summaries, in_a.state.declared
+                refinement = partial(pairing.given, with_solver=self._solves_in_loops)
+                loops = Loops(state, self._trips, patience, summaries, refinement)
             given = runs[-1].varyings if runs else None
             runs.append(Execution(state, entry, loops, self._floats))
             runs[-1].run(given, feeds_next=entry is not entries[-1] and entry.model in PRODUCERS)

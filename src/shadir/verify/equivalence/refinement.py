@@ -67,18 +67,19 @@ class Pairing:
         self.atoms: dict[Hashable, list[Expr]] = defaultdict(list)
         for atom in graph.atoms:
             self.atoms[_kind(atom)].append(atom)
-        self._refinements: dict[int, Refinement] = {}
+        self._refinements: dict[tuple[int, bool], Refinement] = {}
 
-    def given(self, hazards: dict[Expr, Hazard]) -> Refinement:
-        if id(hazards) not in self._refinements:
-            self._refinements[id(hazards)] = Refinement(self, hazards)
-        return self._refinements[id(hazards)]
+    def given(self, hazards: dict[Expr, Hazard], *, with_solver: bool = True) -> Refinement:
+        key = id(hazards), with_solver
+        if key not in self._refinements:
+            self._refinements[key] = Refinement(self, hazards, with_solver)
+        return self._refinements[key]
 
 
 class Refinement:
     """Answers questions about some point of both shaders, up to which A has met `hazards`."""
 
-    def __init__(self, pairing: Pairing, hazards: dict[Expr, Hazard]) -> None:
+    def __init__(self, pairing: Pairing, hazards: dict[Expr, Hazard], with_solver: bool) -> None:
         self._pairing = pairing
         self._graph = pairing.graph
         self._hazards = hazards
@@ -89,7 +90,7 @@ class Refinement:
             when for k, when in self._met.items() if k.op == UNDEFINED and k.detail != OUT_OF_RANGE
         ]
         self._matchers = [_Matcher(pairing, self._met, False)]
-        if pairing.solver is not None:
+        if with_solver and pairing.solver is not None:
             self._matchers.append(_Matcher(pairing, self._met, True))
 
     def _is_impossible(self, matcher: _Matcher, condition: Expr, excuses: list[Expr]) -> bool:

@@ -65,6 +65,9 @@ class SymbolicState:
         # Invocations run an instruction together only if their guards hold and they agree on this.
         self.tangle = graph.apply("together", OPAQUE)
         self.hazards: dict[Expr, Hazard] = {}
+        # The causes of hazards in specialisation constants: this shader's, and for B those of A.
+        self.declared: set[Expr] = set()
+        self.granted: set[Expr] = set()
         # The paths that have left for a join, a function's end or the invocation's.
         self.arrivals: dict[Hashable, list[PathState]] = {}
         self.place: Value | None = None
