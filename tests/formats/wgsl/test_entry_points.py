@@ -175,6 +175,33 @@ def test_what_is_refused(stage, source, construct):
         written(stage, source)
 
 
+@pytest.mark.parametrize(
+    ("declaration", "use", "construct"),
+    [
+        ("Input f32 [Location(0)]", "%x = load %b", "two variables at location 0"),
+        (
+            "UniformConstant image<f32, Dim2D>",
+            "%i = load %b\n %t = fetch %i, (0, 0)\n %x = extract %t, 0",
+            "resource without a binding",
+        ),
+    ],
+)
+def test_what_vulkan_forbids_too_is_refused(declaration, use, construct):
+    shader = parse(f"""
+    %a = var Input f32 [Location(0)]
+    %b = var {declaration}
+    %out = var Output f32 [Location(0)]
+    entry Vertex @main (%a, %out)
+    func @main() {{
+        {use}
+        %y = load %a
+        %sum = fadd %x, %y
+        store %out, %sum
+    }}""")
+    with pytest.raises(UnsupportedError, match=f"WebGPU has no {construct}"):
+        translate(shader)
+
+
 def test_a_point_size_can_be_ignored():
     wgsl, _ = written("vert", "void main() { gl_PointSize = 2; }", ignore_point_size=True)
     assert "2.0" not in wgsl

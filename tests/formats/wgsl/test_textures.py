@@ -84,6 +84,11 @@ def test_storage_textures_are_declared_as_they_are_used():
     assert "faces: texture_storage_2d_array<rgba32uint, write>" in wgsl
 
 
+def test_a_texture_may_have_the_name_of_a_type():
+    data = fragment(["sampler2D texture_2d"], "a = texture(texture_2d, v.xy);")
+    assert "var texture_2d_1: texture_2d<f32>;" in shadir.load(data).to_wgsl()
+
+
 def test_handles_leave_the_functions_that_take_them():
     source = f"""{VARYINGS} layout(binding = 0) uniform sampler2DShadow s;
     float shadow(sampler2DShadow map, vec3 at) {{ return texture(map, at); }}

@@ -101,6 +101,7 @@ class Namespace:
             return False
         if self._module is not None and name in self._module._taken:
             return False
-        return self._of_members or not (
-            name in _PREDECLARED or _PREDECLARED_FAMILIES.fullmatch(name)
-        )
+        # No built-in ends in such a suffix, though a family's pattern may take any.
+        if self._of_members or name.rpartition("_")[2].isdecimal():
+            return True
+        return not (name in _PREDECLARED or _PREDECLARED_FAMILIES.fullmatch(name))

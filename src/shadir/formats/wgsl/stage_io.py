@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Final
 
 from shadir.formats.wgsl.refusal import NotExpressible
@@ -94,6 +95,10 @@ def slots_of(entry: EntryPoint, mode: int) -> list[Slot]:
     elif mode == Mode.Output:
         _pair_blend_sources(slots)
     slots.sort(key=lambda each: (each.location is not None, each.location or 0))
+    for first, second in pairwise(slots):
+        is_shared = first.location is not None and first.location == second.location
+        if is_shared and first.blend_source is None:
+            raise NotExpressible(f"two variables at location {first.location}", second.variable)
     return slots
 
 

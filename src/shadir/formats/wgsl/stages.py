@@ -72,6 +72,8 @@ def check_entry_point(entry: EntryPoint, outputs: list[Slot]) -> None:
 def _check_bindings(resources: list[Variable]) -> None:
     holders: dict[tuple[int, int], Variable] = {}
     for variable in resources:
+        if not decorations.has(variable.decorations, spv.Decoration.Binding):
+            raise NotExpressible(f"resource without a binding, as {label(variable)} is", variable)
         other = holders.setdefault(binding_of(variable), variable)
         if other is not variable:
             names = f"{label(other)} and {label(variable)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.handles import image_variable, is_portable_offset, sampler_variable
+from shadir.analysis.handles import QUERIES, image_variable, is_portable_offset, sampler_variable
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.memory import binding_of
 from shadir.formats.wgsl.refusal import NotExpressible
@@ -50,7 +50,11 @@ class _Operation:
         self._context = context
         self.access: TextureAccess = access
         self.texture = Snippet(context.named[variable])
-        self.texel = context.handles[variable].texel
+        type = context.handles[variable]
+        self.texel = type.texel
+        is_for_storage = instr.op is ops.IMAGE_READ or instr.op is ops.IMAGE_WRITE
+        if instr.op not in QUERIES and is_for_storage != bool(type.format):
+            raise NotExpressible("texture that is not declared as either sampled or storage")
         allowed = _HINTS | _PRINTED | _OFFSETS | _EXTENSIONS.get(self.texel, 0)
         if access.min_lod is not None:
             raise NotExpressible("minimum level of detail in a shader")
