@@ -65,7 +65,8 @@ _ERRORS = {
 }
 _TEXEL_ERROR = (4, 16)
 # lavapipe takes a level of detail from an approximate logarithm.
-_DETAIL_ERROR = 0.06
+_DETAIL_ERROR, _CUBE_DETAIL_ERROR = 0.08, 0.6
+_PLACE_ERROR = 2.0**-22
 # A result of one of these is hash noise if rounding moves it this far.
 _PERIODIC, _NOISE, _NOISE_RUNS = ops.named("fract sin cos fmod frem"), 0.02, 3
 
@@ -189,7 +190,7 @@ class _Trial:
                 return None
             rng = np.random.default_rng(seed)
             options = replace(_OPTIONS, perturb=_inexact(rng), perturb_terms=True)
-            with _inexact_levels(rng):
+            with _inexact_samplers(rng):
                 rerun = self._interpret(inputs, options)
             # One aborted invocation leaves all memory undefined, which would excuse anything.
             if not (rerun.lost.any() and (rerun.buffers or rerun.images)):
@@ -265,11 +266,17 @@ def _inexact(rng):
 
 
 @contextmanager
-def _inexact_levels(rng):
-    exact = TexelFilter.level_of_detail
+def _inexact_samplers(rng):
+    """The interpreter finds levels and texels in doubles, and offers no hook on either."""
+    exact_level, exact_place = TexelFilter.level_of_detail, TexelFilter._in_texels
 
     def level_of_detail(lookup, dx, dy):
-        return exact(lookup, dx, dy) + rng.choice([-_DETAIL_ERROR, _DETAIL_ERROR])
+        error = _CUBE_DETAIL_ERROR if lookup._is_cube else _DETAIL_ERROR
+        return exact_level(lookup, dx, dy) + rng.uniform(-error, error)
 
-    with mock.patch.object(TexelFilter, "level_of_detail", level_of_detail):
+    def in_texels(lookup, level):
+        place, size = exact_place(lookup, level), lookup.texture.sizes[:2].max()
+        return place + rng.uniform(-_PLACE_ERROR, _PLACE_ERROR, place.shape) * (np.abs(place) + size)
+
+    with mock.patch.multiple(TexelFilter, level_of_detail=level_of_detail, _in_texels=in_texels):
         yield

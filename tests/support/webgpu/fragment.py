@@ -91,16 +91,11 @@ class FragmentHost(Host):
                 stage[key][:] = _FIXED_INPUTS[key]
             elif port.builtin is None and not _is_flat(port):
                 stage[key] = _planar(stage[key])
-        if "FragCoord" in stage:
-            depth, inverse_w = stage["FragCoord"][::4, 2:].repeat(4, 0).T
-            x, y = _pixels(items)
-            columns = (
-                x + 0.5,
-                y + 0.5,
-                np.floor(depth * 256) / 256,
-                np.exp2(np.rint(np.log2(inverse_w))),
-            )
-            stage["FragCoord"] = np.stack(columns, 1).astype(np.float32)
+        # Even a shader that does not read it has a place in its input attachments.
+        depth, inverse_w = stage.get("FragCoord", np.ones((items, 4)))[::4, 2:].repeat(4, 0).T
+        depth, inverse_w = np.floor(depth * 256) / 256, np.exp2(np.rint(np.log2(inverse_w)))
+        x, y = _pixels(items)
+        stage["FragCoord"] = np.stack([x + 0.5, y + 0.5, depth, inverse_w], 1).astype(np.float32)
 
     def _vertex_stage(self, columns):
         members, parameters, values = [], [], []
@@ -169,7 +164,7 @@ class FragmentHost(Host):
         is_front = stage.get("FrontFacing", np.ones(items, bool))[firsts]
         corners = np.where(is_front[:, None, None], _CORNERS, _CORNERS[::-1])
         centres = np.stack(_pixels(items), 1)[firsts, None] + 0.5
-        depth, inverse_w = stage.get("FragCoord", np.ones((items, 4)))[firsts, 2:].T
+        depth, inverse_w = stage["FragCoord"][firsts, 2:].T
         position = np.ones((len(firsts), 3, 4))
         position[..., :2] = ((centres + corners) / (WIDTH, HEIGHT) * 2 - 1) * (1, -1)
         position[..., 2] = depth[:, None]
