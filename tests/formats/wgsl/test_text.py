@@ -336,3 +336,27 @@ def test_a_sum_keeps_its_variable_through_a_branch_but_not_past_a_later_use():
     )
     for later in ("store %g, %sum", "break if %2"):
         assert "var next = sum;" in write_wgsl(parse(MAIN + loop.replace("LATER", later)))
+
+
+@pytest.mark.parametrize("test", ["%more = slt %i, %n\n break unless %more", ""])
+def test_a_loop_with_a_continuing_block_has_no_header(test):
+    text = write_wgsl(
+        parse(
+            f"""{MAIN}
+            %sum = var Private i32
+            func @f(%n: i32) {{
+              loop (%i: i32 = 0) {{
+                {test}
+                %skips = ieq %i, 3
+                continue if %skips
+                store %sum, %i
+              }} continuing {{
+                %next = load %sum
+                store %sum, 0
+                repeat %next
+              }}
+            }}"""
+        )
+    )
+    assert "continuing" in text
+    validate_wgsl(text)

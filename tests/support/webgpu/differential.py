@@ -249,6 +249,8 @@ def _has_result(inputs, reference):
 
 
 def _inexact(rng):
+    flushes_denormals = rng.random() < 0.5
+
     def perturb(instr, values):
         traits = instr.op.traits
         usual = (
@@ -260,6 +262,8 @@ def _inexact(rng):
         )
         relative, absolute = _ERRORS.get(instr.op, usual)
         units = rng.uniform(-1, 1, values.shape) * float(np.finfo(values.dtype).eps)
+        if flushes_denormals:
+            values = np.where(np.abs(values) < np.finfo(values.dtype).tiny, 0, values)
         return (values + units * (relative * values + absolute)).astype(values.dtype)
 
     return perturb

@@ -32,6 +32,8 @@ _UNTOUCHED = np.float32(0.123457)
 # In pixels from the centre of a quad's first fragment. The area is a power of two.
 _CORNERS = np.array([(-1, -1), (-1, 7), (7, -1)])
 _SAMPLINGS = {Deco.Sample: "sample", Deco.Centroid: "centroid"}
+# The viewport reaches past the target, since clipping would make a triangle inexact.
+_MARGIN, _VIEWPORT = 8, 32
 _PLANE_BITS = {4: 14, 2: 8}
 # With one sample to a pixel, and one triangle to a draw.
 _FIXED_INPUTS = {
@@ -166,7 +168,7 @@ class FragmentHost(Host):
         centres = np.stack(_pixels(items), 1)[firsts, None] + 0.5
         depth, inverse_w = stage["FragCoord"][firsts, 2:].T
         position = np.ones((len(firsts), 3, 4))
-        position[..., :2] = ((centres + corners) / (WIDTH, HEIGHT) * 2 - 1) * (1, -1)
+        position[..., :2] = ((centres + corners + _MARGIN) / _VIEWPORT * 2 - 1) * (1, -1)
         position[..., 2] = depth[:, None]
         attributes = [(position / inverse_w[:, None, None]).astype(np.float32).view(np.uint32)]
         for slot, type in self._varyings:
@@ -198,6 +200,7 @@ class FragmentHost(Host):
             depth_stencil_attachment=untouched,
         )
         drawing.set_pipeline(pipeline)
+        drawing.set_viewport(-_MARGIN, -_MARGIN, _VIEWPORT, _VIEWPORT, 0, 1)
         bound.bind(drawing)
         drawing.set_vertex_buffer(0, vertices)
         x, y = _pixels(items)

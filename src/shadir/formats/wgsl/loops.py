@@ -29,7 +29,8 @@ class LoopForm:
         self.counter = self._find_counter()
         self.has_continuing = not is_straight(loop) and not self._only_steps()
         if self.has_continuing:
-            self.counter = None
+            # Only a plain `loop` may have a continuing block.
+            self.counter, self.test, self.defaults = None, None, {}
 
     def _first_statement(self, start: Instr | None) -> Instr | None:
         schedule = self._schedule

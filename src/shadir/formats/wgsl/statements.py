@@ -316,6 +316,8 @@ class BodyPrinter:
         if form.has_continuing:
             for param in loop.continue_target.params:
                 self._declare(param, None)
+            if not loop.merge.exits:
+                self._line("if false { break; }")
         self._run(loop.body.first if form.test is None else form.test.next)
         if is_straight(loop):
             self._run(loop.continuing.first)
@@ -334,7 +336,7 @@ class BodyPrinter:
     def _loop_header(self, form: LoopForm, start: str) -> str:
         test, counter = form.test, form.counter
         # WGSL rejects a loop that nothing seems to leave.
-        condition = "" if form.loop.merge.exits else "true"
+        condition = "" if form.loop.merge.exits or form.has_continuing else "true"
         if test is not None:
             condition = self._condition(test.condition, not test.when).text
         if counter is None or form.back_edge is None:
