@@ -97,12 +97,14 @@ class _Round:
             elif not self._permissions.is_sensitive(root) and not _is_hoistable(chain):
                 others.append(chain)
                 inside.update([x for x in chain.instrs if not self._permissions.feeds_position(x)])
-        chosen = positions
+        chosen = positions = _with_sibling_rows(positions)
         if others:
             profit = _Profit(self._cells, roots, positions, others)
             chosen = positions + [chain for chain in others if profit.pays(chain)]
-        builder = Builder(self._function)
-        replace_roots({chain.root: _reordered(builder, chain) for chain in chosen})
+        if chosen:
+            by_root = {chain.root: chain for chain in chosen}
+            writer = _ChainWriter(Builder(self._function))
+            replace_roots({root: writer.write(by_root[root]) for root in roots if root in by_root})
         return bool(chosen)
 
     def _misordered(self, root: Instr) -> Chain | None:
@@ -114,8 +116,10 @@ class _Round:
             if max(left, middle) <= self._free:
                 if not chain.matrices_first and right > self._free:
                     return chain
+            elif chain.matrices_first and len(chain.left) > 1:
+                return chain
             # With one row, only uniformity tells it from the vector.
-            elif chain.matrices_first and (len(chain.left) > 1 or left < right):
+            elif chain.matrices_first and left < right and not _adds_vectors(chain.left[0]):
                 return chain
         return None
 
@@ -140,6 +144,20 @@ def _may_end_chain(instr: Instr) -> bool:
 def _is_partial_sum(value: Value) -> bool:
     op = value.op
     return op is ops.FADD or op is ops.FMA or op in _PRODUCTS or op in _MOVES
+
+
+def _adds_vectors(row: list[Cell]) -> bool:
+    """`dot(p + q, n)` reads as a chain too, and to split it would lose digits if the sum cancels."""
+    return sum([cell.equals(1.0) for cell in row]) > 1
+
+
+def _with_sibling_rows(chains: list[Chain]) -> list[Chain]:
+    """A single row gains only if another shares its new product."""
+    rows: dict[_Key, int] = {}
+    for chain in chains:
+        key = _new_product(chain)
+        rows[key] = rows.get(key, 0) + len(chain.left)
+    return [each for each in chains if not each.matrices_first or rows[_new_product(each)] > 1]
 
 
 def _is_hoistable(chain: Chain) -> bool:
@@ -248,11 +266,29 @@ def _multiply_add(cell: Cell) -> float:
     return op_cost(ops.FMA, scalar, scalar)
 
 
-def _reordered(builder: Builder, chain: Chain) -> Value:
-    builder.move_to_replace(chain.root)
+class _ChainWriter:
+    """Writes chains in their other grouping, from first to last."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        # Rows must share their new product at once, or the next round would not see that they do.
+        self._products: dict[tuple[object, ...], Value] = {}
+
+    def write(self, chain: Chain) -> Value:
+        builder = self._builder.move_to_replace(chain.root)
+        if not chain.matrices_first:
+            return _with_matrices_first(builder, chain)
+        cells = [cell for row in chain.middle for cell in row]
+        key = (chain.root.block, chain.root.flags, *cells, len(chain.middle), *chain.right)
+        product = self._products.get(key)
+        if product is None:
+            product = build_product(builder, chain.middle, build_vector(builder, chain.right))
+            self._products[key] = product
+        return build_product(builder, chain.left, product)
+
+
+def _with_matrices_first(builder: Builder, chain: Chain) -> Value:
     vector = build_vector(builder, chain.right)
-    if chain.matrices_first:
-        return build_product(builder, chain.left, build_product(builder, chain.middle, vector))
     if len(chain.left) == 1:
         row = build_product(builder, transposed(chain.middle), build_vector(builder, chain.left[0]))
         return builder.emit(ops.DOT, chain.root.type, [row, vector])
