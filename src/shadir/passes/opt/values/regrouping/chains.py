@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Final
+
+from shadir.ir import ops
 from shadir.ir.instructions import Instr
 from shadir.ir.values import Value
-from shadir.passes.opt.values.regrouping.cells import Cell, CellSum, CellTracer
+from shadir.passes.opt.values.regrouping.cells import MAX_TERMS, Cell, CellSum, CellTracer
+
+PRODUCTS: Final = ops.named("matrix_times_vector vector_times_matrix dot")
+MOVES: Final = ops.named("extract shuffle construct insert transpose")
+# A matrix is seldom taken apart and put together in more steps.
+_MAX_MOVES: Final = 5
 
 
 class Chain:
@@ -53,6 +61,48 @@ class _Row:
         self.sums.append(nested)
         self.inner.append(inner)
         return True
+
+
+def may_end_chain(instr: Instr) -> bool:
+    """A quick test that spares most code a closer look. A spelled-out chain has three terms."""
+    op = instr.op
+    if op is ops.FADD or op is ops.FMA:
+        return _nested_terms(instr, MAX_TERMS) >= 3
+    return op in PRODUCTS and _nested_terms(instr, 0) > 0
+
+
+def _nested_terms(value: Value, depth: int) -> int:
+    """About how many terms of a sum have a factor that is a sum of products itself.
+
+    Any other sum of products counts as one term, since it may be the last column of a matrix.
+    """
+    op, operands = value.op, value.operands
+    if op is ops.FADD and depth:
+        a, b = _nested_terms(operands[0], depth - 1), _nested_terms(operands[1], depth - 1)
+        return a + b if a and b else int(_holds_sum(value, 0))
+    if op is ops.FMUL or op is ops.SCALE or op is ops.FMA or op in PRODUCTS:
+        if not _holds_sum(operands[0], _MAX_MOVES) and not _holds_sum(operands[1], _MAX_MOVES):
+            return int(depth > 0 and _holds_sum(value, 0))
+        if op is ops.FMA:
+            return 1 + (_nested_terms(operands[2], depth - 1) if depth else 0)
+        return MAX_TERMS if op in PRODUCTS else 1
+    return int(_holds_sum(value, _MAX_MOVES))
+
+
+def _holds_sum(value: Value, moves: int) -> bool:
+    op, operands = value.op, value.operands
+    if op is ops.FADD:
+        return _may_be_product(operands[0]) or _may_be_product(operands[1])
+    if moves and op in MOVES:
+        return _holds_sum(operands[0], moves - 1) or (
+            operands[-1] is not operands[0] and _holds_sum(operands[-1], moves - 1)
+        )
+    return op is ops.FMA or op is ops.MATRIX_TIMES_MATRIX or op in PRODUCTS
+
+
+def _may_be_product(value: Value) -> bool:
+    op = value.op
+    return op is ops.FMUL or op is ops.SCALE or op is ops.FADD or op is ops.FMA or op in PRODUCTS
 
 
 def chains_at(cells: CellTracer, root: Instr) -> list[Chain]:

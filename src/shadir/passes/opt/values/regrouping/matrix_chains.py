@@ -23,7 +23,7 @@ from typing import Final, TypeAlias
 
 from shadir.analysis.costs import op_cost
 from shadir.analysis.dominance import DOMINANCE
-from shadir.analysis.uniformity import CONSTANT, PER_DRAW, VARYING, Uniformity
+from shadir.analysis.uniformity import PER_DRAW, VARYING, Uniformity
 from shadir.ir import ops, types
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.control import is_within, loops_around
@@ -39,7 +39,13 @@ from shadir.passes.opt.values.regrouping.cells import (
     build_vector,
     transposed,
 )
-from shadir.passes.opt.values.regrouping.chains import Chain, chains_at
+from shadir.passes.opt.values.regrouping.chains import (
+    MOVES,
+    PRODUCTS,
+    Chain,
+    chains_at,
+    may_end_chain,
+)
 from shadir.passes.opt.values.regrouping.permissions import Permissions
 from shadir.passes.opt.values.regrouping.writing import replace_roots
 
@@ -47,8 +53,6 @@ from shadir.passes.opt.values.regrouping.writing import replace_roots
 _MAX_ROUNDS: Final = 8
 # So many instructions are looked through to see whether a product has other users.
 _MAX_USERS: Final = 64
-_PRODUCTS: Final = ops.named("matrix_times_vector vector_times_matrix dot")
-_MOVES: Final = ops.named("extract shuffle construct insert transpose")
 
 # A sum of products, whatever its order.
 _Key: TypeAlias = frozenset[frozenset[Cell]]
@@ -65,7 +69,7 @@ def order_matrix_chains(shader: Shader, free_uniforms: bool) -> bool:
     permissions, changed = Permissions(shader), False
     for function in shader.functions:
         for _ in range(_MAX_ROUNDS):
-            if not _Round(function, permissions, PER_DRAW if free_uniforms else CONSTANT).run():
+            if not _Round(function, permissions, free_uniforms).run():
                 break
             permissions.forget()
             changed = True
@@ -73,17 +77,16 @@ def order_matrix_chains(shader: Shader, free_uniforms: bool) -> bool:
 
 
 class _Round:
-    """Arithmetic on values up to the level `free` of `analysis.uniformity` costs nothing."""
-
-    def __init__(self, function: Function, permissions: Permissions, free: int) -> None:
+    def __init__(self, function: Function, permissions: Permissions, free_uniforms: bool) -> None:
         self._function = function
         self._permissions = permissions
-        self._free = free
+        self._free_uniforms = free_uniforms
         self._cells = CellTracer(function.shader.constants, permissions)
         self._uniformity: Uniformity | None = None
 
     def run(self) -> bool:
-        roots = [instr for instr in self._function.instructions() if _may_end_chain(instr)]
+        code = self._function.instructions()
+        roots = [instr for instr in code if may_end_chain(instr)]
         positions: list[Chain] = []
         others: list[Chain] = []
         inside: set[Value] = set()
@@ -99,7 +102,7 @@ class _Round:
                 inside.update([x for x in chain.instrs if not self._permissions.feeds_position(x)])
         chosen = positions = _with_sibling_rows(positions)
         if others:
-            profit = _Profit(self._cells, roots, positions, others)
+            profit = _Profit(self._cells, code, positions, others)
             chosen = positions + [chain for chain in others if profit.pays(chain)]
         if chosen:
             by_root = {chain.root: chain for chain in chosen}
@@ -110,18 +113,27 @@ class _Round:
     def _misordered(self, root: Instr) -> Chain | None:
         """A chain whose other grouping would be cheaper, if nothing else used its parts."""
         for chain in chains_at(self._cells, root):
-            left = max([self._level(row) for row in chain.left])
-            middle = max([self._level(row) for row in chain.middle])
-            right = self._level(chain.right)
-            if max(left, middle) <= self._free:
-                if not chain.matrices_first and right > self._free:
+            if all(self._is_free(row) for row in chain.left + chain.middle):
+                if not chain.matrices_first and not self._is_free(chain.right):
                     return chain
-            elif chain.matrices_first and len(chain.left) > 1:
-                return chain
-            # With one row, only uniformity tells it from the vector.
-            elif chain.matrices_first and left < right and not _adds_vectors(chain.left[0]):
+            elif chain.matrices_first and (len(chain.left) > 1 or self._is_matrix_row(chain)):
                 return chain
         return None
+
+    def _is_matrix_row(self, chain: Chain) -> bool:
+        """Only uniformity tells a single row from the vector.
+
+        `dot(p + q, n)` reads as a chain too, but to split it would lose digits if the sum cancels.
+        """
+        row = chain.left[0]
+        if sum([cell.equals(1.0) for cell in row]) > 1:
+            return False
+        return self._level(row) < self._level(chain.right)
+
+    def _is_free(self, cells: list[Cell]) -> bool:
+        if self._free_uniforms:
+            return self._level(cells) <= PER_DRAW
+        return not any(cell.source.tracked for cell in cells)
 
     def _level(self, cells: list[Cell]) -> int:
         if self._uniformity is None:
@@ -129,26 +141,6 @@ class _Round:
         level = max([self._uniformity.level(cell.source) for cell in cells])
         # The levels in between depend on the control flow around an expression.
         return level if level <= PER_DRAW else VARYING
-
-
-def _may_end_chain(instr: Instr) -> bool:
-    """A quick test that spares most sums a closer look: it takes three terms or a `dot`."""
-    op = instr.op
-    if op is ops.FADD:
-        return _is_partial_sum(instr.operands[0]) or _is_partial_sum(instr.operands[1])
-    if op is ops.FMA:
-        return _is_partial_sum(instr.operands[2])
-    return op in _PRODUCTS
-
-
-def _is_partial_sum(value: Value) -> bool:
-    op = value.op
-    return op is ops.FADD or op is ops.FMA or op in _PRODUCTS or op in _MOVES
-
-
-def _adds_vectors(row: list[Cell]) -> bool:
-    """`dot(p + q, n)` reads as a chain too, and to split it would lose digits if the sum cancels."""
-    return sum([cell.equals(1.0) for cell in row]) > 1
 
 
 def _with_sibling_rows(chains: list[Chain]) -> list[Chain]:
@@ -179,7 +171,7 @@ class _Profit:
     """
 
     def __init__(
-        self, cells: CellTracer, roots: list[Instr], certain: list[Chain], others: list[Chain]
+        self, cells: CellTracer, code: list[Instr], certain: list[Chain], others: list[Chain]
     ) -> None:
         self._cells = cells
         self._going: set[Value] = set()
@@ -194,9 +186,10 @@ class _Profit:
             for cell in chain.partial:
                 self._users[cell] = self._users.get(cell, 0) + 1
         self._available = {_new_product(chain) for chain in certain}
-        for root in roots:
-            total = cells.sum_of(cells.of(root, 0))
-            self._available.add(_key(total.firsts, total.seconds))
+        for instr in code:
+            if instr.op in PRODUCTS:
+                total = cells.sum_of(cells.of(instr, 0))
+                self._available.add(_key(total.firsts, total.seconds))
 
     def pays(self, chain: Chain) -> bool:
         before = 0.0
@@ -228,7 +221,7 @@ class _Profit:
             if len(reached) + value.use_count > _MAX_USERS:
                 return False
             for user in value.users():
-                if user.op in _MOVES:
+                if user.op in MOVES:
                     if user not in reached:
                         reached.append(user)
                 elif user not in self._going:
