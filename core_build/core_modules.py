@@ -7,6 +7,10 @@ PACKAGE = Path("src/shadir")
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
 COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager", "passes/opt"]
 COMPILED += ["passes/legalize/hlsl.py", "passes/legalize/legality.py"]
+# The parts of the WGSL writer that see every instruction.
+COMPILED += [f"formats/wgsl/{name}.py" for name in ("schedule", "statements", "syntax", "context")]
+COMPILED += [f"formats/wgsl/{name}.py" for name in ("arithmetic", "composites", "uniformity")]
+COMPILED += ["passes/legalize/wgsl/constant_expressions.py"]
 
 LEFT_INTERPRETED = [
     # `-O` spends no time in these, and each would add to the time of an install.

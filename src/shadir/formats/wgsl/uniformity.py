@@ -24,6 +24,7 @@ Mode = spv.StorageClass
 
 _UNIFORM_BUILT_INS: Final = (spv.BuiltIn.WorkgroupId, spv.BuiltIn.NumWorkgroups)
 WORKGROUP_MEMORY: Final = spv.MemorySemantics.AcquireRelease | spv.MemorySemantics.WorkgroupMemory
+_RELATIVE_SHUFFLES: Final = ops.named("group_shuffle_xor group_shuffle_up group_shuffle_down")
 _VARYING: Final = object()
 # The depth that a return leaves to.
 _FUNCTION: Final = -1
@@ -57,10 +58,14 @@ def rules_to_switch_off(function: Function, is_entry: bool) -> set[str]:
         found = instructions[0] if graph is None else graph.first_divergent(instructions)
         if found is not None and not rule:
             raise NotExpressible("barrier in control flow that may not be uniform", found)
-        # Some subgroup operations also want a uniform operand.
-        if found is not None or rule == "subgroup_uniformity":
+        if found is not None or any(_has_varying_distance(each) for each in instructions):
             triggered.add(rule)
     return triggered
+
+
+def _has_varying_distance(instr: Instr) -> bool:
+    """The relative shuffles also want a uniform operand."""
+    return instr.op in _RELATIVE_SHUFFLES and instr.operands[-1].tracked
 
 
 def is_uniform_load(instr: Value) -> bool:
