@@ -280,7 +280,9 @@ def _inexact_samplers(rng):
 
     def in_texels(lookup, level):
         place, size = exact_place(lookup, level), lookup.texture.sizes[:2].max()
-        return place + rng.uniform(-_PLACE_ERROR, _PLACE_ERROR, place.shape) * (np.abs(place) + size)
+        return place + rng.uniform(-_PLACE_ERROR, _PLACE_ERROR, place.shape) * (
+            np.abs(place) + size
+        )
 
     with mock.patch.multiple(TexelFilter, level_of_detail=level_of_detail, _in_texels=in_texels):
         yield
