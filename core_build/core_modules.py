@@ -10,7 +10,8 @@ COMPILED += ["passes/legalize/hlsl.py", "passes/legalize/legality.py"]
 # The parts of the WGSL writer that see every instruction.
 COMPILED += [f"formats/wgsl/{name}.py" for name in ("schedule", "statements", "syntax", "context")]
 COMPILED += [f"formats/wgsl/{name}.py" for name in ("arithmetic", "composites", "uniformity")]
-COMPILED += ["passes/legalize/wgsl/constant_expressions.py"]
+COMPILED += [f"formats/wgsl/{name}.py" for name in ("names", "memory")]
+COMPILED += [f"passes/legalize/wgsl/{name}.py" for name in ("constant_expressions", "value_names")]
 
 LEFT_INTERPRETED = [
     # `-O` spends no time in these, and each would add to the time of an install.

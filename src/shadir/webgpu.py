@@ -36,7 +36,7 @@ class WgslTranslation:
         return describe_wgsl(self._source, self._printer.context, self._settings)
 
     def companions(self) -> dict[str, str]:
-        return {DESCRIPTION_SUFFIX: json.dumps(self.description, indent=2) + "\n"}
+        return {DESCRIPTION_SUFFIX: _as_json(self.description)}
 
 
 def translate(
@@ -56,6 +56,18 @@ def translate(
     _legalizer(tuple(settings.items())).run(shader, observers, debug)
     names.apply()
     return WgslTranslation(source, shader, settings)
+
+
+def _as_json(description: Mapping[str, object]) -> str:
+    """A row to a line, as in a build's index."""
+    fields = []
+    for key, value in description.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        else:
+            text = json.dumps(value)
+        fields.append(f"  {json.dumps(key)}: {text}")
+    return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
 @lru_cache(maxsize=16)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Final
 
 from shadir.formats.wgsl.names import Namespace
@@ -64,20 +65,21 @@ def _scalar(constant: Constant) -> str:
     if type is types.BOOL:
         return "true" if constant.bits else "false"
     if type.kind == types.FLOAT_KIND:
-        return _shortest(constant) + ("h" if type.width == 16 else "")
+        return _shortest(type.width, constant.bits) + ("h" if type.width == 16 else "")
     if not type.signed:
         bits = constant.bits
         return f"{bits}u" if bits <= _LARGEST_DECIMAL else f"0x{bits:X}u"
     return f"i32({_LOWEST_I32})" if constant.signed == _LOWEST_I32 else str(constant.signed)
 
 
-def _shortest(constant: Constant) -> str:
+@lru_cache(maxsize=4096)
+def _shortest(width: int, bits: int) -> str:
     """The fewest digits that round to it. WGSL rejects a literal above the largest float."""
-    real, width = constant.real, constant.type.width
+    real = bits_to_float(width, bits)
     if not math.isfinite(real):
         raise NotExpressible("infinite or NaN constant")
     for digits in range(6 if width == 32 else 3, 10):
         near = float(f"{real:.{digits}g}")
-        if abs(near) <= _LARGEST[width] and float_to_bits(width, near) == constant.bits:
+        if abs(near) <= _LARGEST[width] and float_to_bits(width, near) == bits:
             return repr(near)
     return repr(real)
