@@ -275,8 +275,12 @@ def _inexact_samplers(rng):
     exact_level, exact_place = TexelFilter.level_of_detail, TexelFilter._in_texels
 
     def level_of_detail(lookup, dx, dy):
-        error = _CUBE_DETAIL_ERROR if lookup._is_cube else _DETAIL_ERROR
-        return exact_level(lookup, dx, dy) + rng.uniform(-error, error)
+        error = _DETAIL_ERROR
+        if lookup._is_cube:
+            # Devices differ on the level of a quad that reaches across faces.
+            spread = np.abs([dx, dy]).max((0, 1)) / np.abs(lookup.position).max(0)
+            error = _CUBE_DETAIL_ERROR + 4 * np.fmin(spread, 1)
+        return exact_level(lookup, dx, dy) + error * rng.uniform(-1, 1)
 
     def in_texels(lookup, level):
         place, size = exact_place(lookup, level), lookup.texture.sizes[:2].max()
