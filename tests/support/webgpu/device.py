@@ -8,6 +8,13 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from support import judges
 
+# The standard has these, and naga does not. It has the other subgroup functions with no directive.
+_GAPS_IN_NAGA = {
+    "enable subgroups;": "",
+    "diagnostic(off, subgroup_uniformity);": "",
+    "subgroupElect()": "(subgroupExclusiveAdd(1u) == 0u)",
+}
+
 
 @cache
 def adapter():
@@ -26,8 +33,9 @@ def device():
 
 
 def create_module(wgsl):
-    """naga has the subgroup functions, but refuses the directive that the standard asks for."""
-    return device().create_shader_module(code=wgsl.replace("enable subgroups;", ""))
+    for standard, accepted in _GAPS_IN_NAGA.items():
+        wgsl = wgsl.replace(standard, accepted)
+    return device().create_shader_module(code=wgsl)
 
 
 def complaint(wgsl):

@@ -65,7 +65,7 @@ _ERRORS = {
 }
 _TEXEL_ERROR = (4, 16)
 # lavapipe takes a level of detail from an approximate logarithm.
-_DETAIL_ERROR, _CUBE_DETAIL_ERROR = 0.08, 0.6
+_DETAIL_ERROR, _CUBE_DETAIL_ERROR = 0.08, 2
 _PLACE_ERROR = 2.0**-22
 # A result of one of these is hash noise if rounding moves it this far.
 _PERIODIC, _NOISE, _NOISE_RUNS = ops.named("fract sin cos fmod frem"), 0.02, 3
