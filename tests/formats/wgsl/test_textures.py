@@ -59,7 +59,7 @@ RUNS = {
     "samples and attachments": (
         ["sampler2DMS t", "layout(input_attachment_index = 0) subpassInput before"],
         """a = texelFetch(t, ivec2(1), n & 3) * textureSamples(t);
-           b = subpassLoad(before) + gl_FragCoord;""",
+           b = subpassLoad(before);""",
     ),
 }
 
@@ -108,6 +108,11 @@ def test_handles_leave_the_functions_that_take_them():
         ("sampler2DShadow t", "a.x = textureLod(t, v.xyz, 1.0);", "depth comparison with a bias"),
         ("sampler2D t", "a.xy = textureQueryLod(t, v.xy);", "query of the level of detail"),
         ("sampler2D t[500]", "a = texture(t[n], v.xy);", "array of 500 textures"),
+        (
+            "layout(rg32f) image2D t",
+            "imageStore(t, ivec2(0), imageLoad(t, ivec2(1)));",
+            "rg32float storage texture that is both read and written",
+        ),
         ("layout(r32i) iimage2D t", "imageAtomicAdd(t, ivec2(0), 1);", "atomic"),
     ],
 )

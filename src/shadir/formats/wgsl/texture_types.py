@@ -6,11 +6,12 @@ import re
 from typing import Final
 
 from shadir.analysis.handles import COMPARING, QUERIES, handle_users, operations_on
+from shadir.analysis.resources import kind_of
 from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.grammar import name_of, spv
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
-from shadir.ir.types import F32, I32, SAMPLER, U32, ArrayType, ImageType, SampledImageType, Type
+from shadir.ir.types import F32, HANDLE_KINDS, I32, SAMPLER, U32, ArrayType, ImageType, innermost
 from shadir.ir.values import Variable
 
 Dim = spv.Dim
@@ -30,6 +31,7 @@ _PACKED: Final = {
     Format.Rgb10A2: "rgb10a2unorm",
     Format.Rgb10a2ui: "rgb10a2uint",
 }
+_READ_WRITE_FORMATS: Final = re.compile(r"(r|rgba)(8unorm|\d+([su]int|float))")
 
 
 class HandleType:
@@ -50,7 +52,7 @@ class HandleType:
         elif type is SAMPLER:
             self.name = "sampler_comparison" if self.is_compared else "sampler"
         else:
-            raise NotExpressible(_construct(type), variable)
+            raise NotExpressible(_construct(variable), variable)
         if self.is_compared and not all(map(_suits_comparison, self.operations)):
             raise NotExpressible("texture or sampler that is used with and without comparison")
 
@@ -63,7 +65,8 @@ class HandleType:
             for user in handle_users(variable):
                 if user.op is ops.TEXEL_POINTER:
                     raise NotExpressible("atomic operation on a texture", user)
-            self.format, self.access = _format(image), self._access()
+            self.format = _format(image)
+            self.access = self._access()
             kind = self.format[-4:]
             self.texel = I32 if kind == "sint" else U32 if kind == "uint" else F32
             return f"texture_storage_{shape}<{self.format}, {self.access}>"
@@ -78,20 +81,23 @@ class HandleType:
         used = {each.op for each in self.operations}
         if ops.IMAGE_WRITE not in used:
             return "read"
-        return "read_write" if ops.IMAGE_READ in used else "write"
+        if ops.IMAGE_READ not in used:
+            return "write"
+        if not _READ_WRITE_FORMATS.fullmatch(self.format):
+            raise NotExpressible(f"{self.format} storage texture that is both read and written")
+        return "read_write"
 
 
 def _suits_comparison(operation: Instr) -> bool:
     return operation.op in COMPARING or operation.op in QUERIES
 
 
-def _construct(type: Type) -> str:
-    if isinstance(type, ArrayType):
+def _construct(variable: Variable) -> str:
+    type, kind = variable.data_type, kind_of(variable)
+    if isinstance(type, ArrayType) and innermost(type).kind & HANDLE_KINDS:
         size = f"{type.length} " if type.length else "an open number of "
         return f"array of {size}textures or samplers"
-    if isinstance(type, SampledImageType):
-        return "combined image sampler"
-    return "such resource as this opaque one"
+    return f"resource of type {type!r}" if kind == "other" else kind
 
 
 def _dimension(image: ImageType) -> str:

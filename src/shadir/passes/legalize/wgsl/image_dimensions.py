@@ -31,6 +31,7 @@ _ROW_CENTRE: Final = 0.5
     "lower-image-dimensions",
     "Turn 1D images into 2D images, and storage cubes into 2D arrays",
     keeps=[DOMINANCE],
+    follow_up=["simplify", "dce"],
 )
 def lower_image_dimensions(shader: Shader) -> bool:
     if not any(_is_lowered(image_type(each)) for each in image_variables(shader)):

@@ -46,6 +46,7 @@ _BASE_CORNER: Final = 3
     "lower-texture-operations",
     "Lower projection, and the offsets and levels of detail that WGSL lacks",
     keeps=[DOMINANCE],
+    follow_up=["simplify", "dce"],
 )
 def lower_texture_operations(shader: Shader) -> bool:
     changed = False
