@@ -7,6 +7,7 @@ from support import example
 from support.command import shadir
 from support.ir import parse
 
+from shadir.analysis.estimate import CostEstimate
 from shadir.report.statistics import measure
 
 
@@ -31,7 +32,9 @@ def test_every_figure():
             control_barrier u32 2, u32 2, u32 0
           } continuing { %next = iadd %i, 1; repeat %next }
         }""")
-    assert measure(shader) == {
+    figures = measure(shader)
+    assert figures.pop("cost") == round(CostEstimate(shader).total()) > 0
+    assert figures == {
         "instructions": 14,
         "arithmetic": 2,
         "composite": 1,
@@ -45,6 +48,7 @@ def test_every_figure():
         "local_bytes": 24,
         "shared_bytes": 40,
         "peak_live": 5,
+        "registers": 7,
     }
 
 

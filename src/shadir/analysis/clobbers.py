@@ -127,6 +127,15 @@ class Clobbers:
             self.function.shader, path.mode
         )
 
+    def may_change_images(self, earlier: Instr, later: Instr) -> bool:
+        """As `may_change`, for texels. A sampled image may be a view of one that is written."""
+        self._index_all()
+        end = self._search_end(earlier, later)
+        for alias_set in [self._space(alias.DEVICE_MEMORY), self._unknown, self._fences]:
+            if alias_set.count_before(earlier.mark + 1) != alias_set.count_before(end):
+                return True
+        return False
+
     def _search_end(self, earlier: Instr, later: Instr) -> int:
         """The number past the last instruction that may run between the two."""
         end = later.mark
@@ -153,11 +162,14 @@ class Clobbers:
                 return True
         return False
 
-    def _alias_set(self, path: Path) -> AliasSet:
+    def _index_all(self) -> None:
         if not self._indexed:
             self._indexed = True
             for instr in self._effects:
                 self._index(instr)
+
+    def _alias_set(self, path: Path) -> AliasSet:
+        self._index_all()
         variable = path.variable
         if variable is None or path.mode != spv.StorageClass.Function:
             return self._space(alias.space(path.mode))

@@ -14,8 +14,8 @@ from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import Type
 
-# By kind of work.
-WEIGHTS: Final[list[float]] = [1.0, 3.0, 0.25, 1.0, 0.5, 0.25, 4.0, 2.0, 4.0, 8.0, 2.0]
+# By kind of work. `benchmarks/cost_model.py` fits them.
+WEIGHTS: Final[list[float]] = [1.0, 3.0, 0.1, 3.0, 3.0, 0.4, 4.5, 1.0, 3.0, 15.0, 1.0]
 
 
 def weigh(work: Work) -> float:

@@ -1,6 +1,6 @@
 """Register pressure: how many values are live at once, by one walk of the tree each way.
 
-A set of values is an integer, with a bit for each register in program order. Live around a loop is
+A set of values is an integer, with a bit for each in program order. Live around a whole loop is
 whatever was defined before it and is needed inside or after it. That is known before the walk
 enters the loop, so there is no fixed point to look for.
 
@@ -9,7 +9,7 @@ Constants do not count, nor does a deref that constants alone lead to: neither n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from shadir.ir import ops
 from shadir.ir.control import Construct, Exit, Join, Loop
@@ -19,27 +19,17 @@ from shadir.ir.types import VOID
 from shadir.ir.values import Value
 
 
-def peak_live_values(
-    function: Function, callees: Mapping[Value, int], size: Callable[[Value], int] = lambda _: 1
-) -> int:
-    """The greatest total `size` of the values that are live at one point.
-
-    `callees` has the peak of each function that it calls, which adds to what outlives a call.
-    """
-    return _Liveness(function, callees, size).peak
+def peak_live_values(function: Function, callees: Mapping[Value, int]) -> int:
+    """`callees` has the peak of each function that it calls, which adds to what outlives a call."""
+    return _Liveness(function, callees).peak
 
 
 class _Liveness:
-    def __init__(
-        self, function: Function, callees: Mapping[Value, int], size: Callable[[Value], int]
-    ) -> None:
+    def __init__(self, function: Function, callees: Mapping[Value, int]) -> None:
         self.peak = 0
-        self._size = size
-        self._count = 0
         self._callees = callees
-        # Where each value's bits start, and how many it has.
-        self._numbers: dict[Value, tuple[int, int]] = {}
-        # For each loop: how many bits come before it, and those of them that it uses.
+        self._numbers: dict[Value, int] = {}
+        # For each loop: how many values come before it, and those of them that it uses.
         self._outside: dict[Construct, tuple[int, int]] = {}
         self._at_join: dict[Join, int] = {}
         self._define(function.params)
@@ -48,16 +38,13 @@ class _Liveness:
 
     def _define(self, values: Sequence[Value]) -> None:
         for value in values:
-            size = self._size(value)
-            self._numbers[value] = self._count, size
-            self._count += size
+            self._numbers[value] = len(self._numbers)
 
     def _set_of(self, values: Sequence[Value]) -> int:
         bits = 0
         for value in values:
             if value in self._numbers:
-                start, size = self._numbers[value]
-                bits |= (1 << size) - 1 << start
+                bits |= 1 << self._numbers[value]
         return bits
 
     def _number(self, block: Block) -> int:
@@ -69,7 +56,7 @@ class _Liveness:
             operands = self._set_of(_operands(instr))
             used |= operands
             if isinstance(instr, Construct):
-                before, inside = self._count, 0
+                before, inside = len(self._numbers), 0
                 for inner in instr.blocks:
                     inside |= self._number(inner)
                 if isinstance(instr, Loop):

@@ -20,10 +20,12 @@ from shadir.grammar import spv
 from shadir.ir import flags, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.instructions import Instr
+from shadir.ir.op import LOWERED, PASS_THROUGH, TEXTURE
 from shadir.ir.shader import Shader
 from shadir.ir.values import Constant, Value
 
 INTEGER_DIVISIONS: Final = frozenset([ops.UDIV, ops.UMOD, ops.SDIV, ops.SREM, ops.SMOD])
+IMAGE_QUERIES: Final = ops.named("query_size query_size_lod query_levels query_samples")
 
 
 def is_safe_to_speculate(shader: Shader, instr: Instr) -> bool:
@@ -39,6 +41,17 @@ def is_safe_to_speculate(shader: Shader, instr: Instr) -> bool:
         divisor = instr.operands[1]
         return isinstance(divisor, Constant) and divisor.type.components == 1 and divisor.signed > 0
     return op.speculable
+
+
+def is_safe_to_run_early(instr: Instr) -> bool:
+    """Whether an instruction that is sure to run gives the same if it runs sooner."""
+    op = instr.op
+    if instr.flags & flags.PINNED or instr.decorations or op.traits & (PASS_THROUGH | LOWERED):
+        return False
+    if op is ops.LOAD:
+        is_modelled = instr.type.plain or instr.type.kind & types.HANDLE_KINDS != 0
+        return is_modelled and alias.is_read_only(instr.operands[0])
+    return op.pure and (not op.traits & TEXTURE or op in IMAGE_QUERIES)
 
 
 def _is_always_readable(shader: Shader, deref: Value) -> bool:

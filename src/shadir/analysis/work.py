@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.speculation import IMAGE_QUERIES, INTEGER_DIVISIONS
 from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.control import Construct
@@ -102,9 +103,10 @@ _expands("pack_snorm_4x8 pack_unorm_4x8 unpack_snorm_4x8 unpack_unorm_4x8", 3)
 _expands("unpack_snorm_2x16 unpack_unorm_2x16", 2)
 
 _PRODUCTS: Final = ops.named("fmul scale fdiv")
-_DIVISIONS: Final = ops.named("udiv umod sdiv srem smod")
+_ALWAYS_UNIFORM: Final = frozenset(
+    [spv.StorageClass.UniformConstant, spv.StorageClass.PushConstant]
+)
 _CLAMPS: Final = ops.named("fclamp nclamp")
-_QUERIES: Final = ops.named("query_size query_size_lod query_levels query_samples")
 
 
 def scalars(type: Type) -> int:
@@ -149,7 +151,7 @@ def instr_work(instr: Instr, uniform: bool) -> Work:
         return Work(BRANCH, 1.0)
     if op.terminates or op is ops.CALL or op.is_non_semantic:
         return NO_WORK
-    if op in _QUERIES:
+    if op in IMAGE_QUERIES:
         return Work(UNIFORM_LOAD, float(scalars(instr.type)))
     if op.traits & TEXTURE:
         return Work(SAMPLE, 1.0)
@@ -179,8 +181,8 @@ def _arithmetic_work(instr: Instr) -> Work:
     if not operands:
         return NO_WORK
     if op is ops.FADD or op is ops.FSUB:
-        if operands[0].op in _PRODUCTS or operands[1].op in _PRODUCTS:
-            return NO_WORK  # It joins the product in a fused multiply-add.
+        if is_fused(instr):
+            return NO_WORK
     elif op is ops.FDIV:
         if not operands[1].tracked:
             op = ops.FMUL
@@ -189,7 +191,7 @@ def _arithmetic_work(instr: Instr) -> Work:
     elif op is ops.IMUL:
         if not operands[0].tracked or not operands[1].tracked:
             op = ops.SHL
-    elif op in _DIVISIONS:
+    elif op in INTEGER_DIVISIONS:
         divisor = operands[1]
         if not divisor.tracked:
             is_shift = isinstance(divisor, Constant) and not divisor.bits & (divisor.bits - 1)
@@ -197,6 +199,13 @@ def _arithmetic_work(instr: Instr) -> Work:
     elif op in _CLAMPS and not operands[1].tracked and not operands[2].tracked:
         op = ops.FMID3
     return op_work(op, type, operands[0].type)
+
+
+def is_fused(instr: Instr) -> bool:
+    """Whether it is an addition that joins a product in a fused multiply-add."""
+    if instr.op is not ops.FADD and instr.op is not ops.FSUB:
+        return False
+    return instr.operands[0].op in _PRODUCTS or instr.operands[1].op in _PRODUCTS
 
 
 def _is_splat(value: Value) -> bool:
@@ -216,7 +225,8 @@ def _access_work(deref: Value, uniform: bool) -> Work:
         return Work(LOCAL_MEMORY, accesses) if _is_indexed(deref) else NO_WORK
     if mode == spv.StorageClass.Workgroup:
         return Work(LOCAL_MEMORY, accesses)
-    if uniform or mode == spv.StorageClass.UniformConstant:
+    is_fixed = mode == spv.StorageClass.Uniform and not _is_indexed(deref)
+    if uniform or is_fixed or mode in _ALWAYS_UNIFORM:
         return Work(UNIFORM_LOAD, float(count))
     return Work(MEMORY, accesses)
 

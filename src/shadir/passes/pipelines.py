@@ -28,6 +28,7 @@ ORDER: Final = [
     ),
     ("factor-arithmetic", "licm", "it groups the factors that a loop does not change"),
     ("dce", "narrow-loads", "dead code makes parts look used"),
+    ("dce", "sink", "a dead use holds its operands back"),
     ("regroup-vectors", "idioms", "an operation inside an idiom can no longer join a vector"),
 ]
 
@@ -35,6 +36,8 @@ ORDER: Final = [
 _MOST_ROUNDS: Final = 6
 # The larger a shader, the likelier that some corner of it asks for one more round over all of it.
 _LEAST_CHANGE: Final = 0.02
+# Arms that cost no more than the branch around them. Whether to flatten more is the driver's call.
+_FREE_ARMS: Final = 3
 
 
 def _step(name: str, **options: object) -> Step:
@@ -62,7 +65,7 @@ def steps(size: bool) -> list[Item]:
     ]
     memory = [
         _step("lower-global-vars-to-local"),
-        _step("lower-outputs-to-locals"),
+        _step("lower-outputs-to-locals", early_returns=size),
         _step("lower-vars-to-ssa"),
         flag_invariant,
         _step("copy-prop-vars"),
@@ -74,8 +77,8 @@ def steps(size: bool) -> list[Item]:
     ]
     flow = [
         _step("sink-common"),
-        _step("if-to-select", limit=64 if size else 8),
-        _step("merge-ifs", limit=16 if size else 4),
+        _step("if-to-select", limit=64 if size else _FREE_ARMS, flatten=size),
+        _step("merge-ifs", limit=16 if size else _FREE_ARMS),
         _step("thread-jumps"),
         _step("unroll-loops", policy="size" if size else "speed"),
     ]
@@ -87,7 +90,15 @@ def steps(size: bool) -> list[Item]:
     # These make the module longer, and the GPU's work shorter.
     regroup = [_step("step-to-select"), _step("factor-arithmetic"), _step("accumulate-products")]
     # These give a driver nothing that it would not find itself, so they only shorten the module.
-    shorten = [_step("widen-vectors"), _step("idioms")]
+    shorten = [
+        _step(name) for name in ("reassociate", "regroup-vectors", "widen-vectors", "idioms")
+    ]
+    motion: list[Item] = [
+        _step("licm"),
+        # Each round reaches the selects inside the branches of the round before.
+        Repeat([_step("select-to-branch"), _step("sink")], 3),
+        _step("if-to-select", limit=_FREE_ARMS),
+    ]
     return [
         *into_ssa,
         Repeat([*memory, *flow, *tidy, *module], _MOST_ROUNDS, _LEAST_CHANGE),
@@ -98,12 +109,11 @@ def steps(size: bool) -> list[Item]:
         _step("fold-ranges"),
         *([] if size else [_step("matrix-chains")]),
         _step("drop-unused-lanes"),
-        *([_step("reassociate")] if size else regroup),
-        _step("regroup-vectors"),
-        *(shorten if size else [_step("licm")]),
+        *(shorten if size else regroup),
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,
+        *([] if size else motion),
         # For SPIRV-Cross. Any tidying would undo them.
         _step("anchor-merges"),
         _step("anchor-loads"),

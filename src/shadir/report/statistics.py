@@ -7,6 +7,7 @@ from functools import cache
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
+from shadir.analysis.estimate import CostEstimate
 from shadir.analysis.liveness import peak_live_values
 from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.formats.text.keywords import implied_target
@@ -24,7 +25,16 @@ from shadir.ir.values import Value, Variable
 CLASSES: Final = (
     *("arithmetic", "composite", "address", "memory", "texture", "control", "phi", "other"),
 )
-METRICS: Final = ("instructions", *CLASSES, "loops", "local_bytes", "shared_bytes", "peak_live")
+METRICS: Final = (
+    "instructions",
+    *CLASSES,
+    "loops",
+    "local_bytes",
+    "shared_bytes",
+    "peak_live",
+    "cost",
+    "registers",
+)
 
 Figures = dict[str, int]
 
@@ -45,7 +55,7 @@ def measure(shader: Shader) -> Figures:
         return sum(layout.size(each.data_type) for each in held if each.data_type.plain)
 
     locals = [variable for function in shader.functions for variable in function.locals]
-    mode = spv.StorageClass
+    mode, estimate = spv.StorageClass, CostEstimate(shader)
     return {
         "instructions": classes.total(),
         **{name: classes[name] for name in CLASSES},
@@ -53,6 +63,8 @@ def measure(shader: Shader) -> Figures:
         "local_bytes": bytes_in(locals + shader.variables, mode.Function, mode.Private),
         "shared_bytes": bytes_in(shader.variables, mode.Workgroup),
         "peak_live": _peak_live(shader),
+        "cost": round(estimate.total()),
+        "registers": estimate.registers(),
     }
 
 

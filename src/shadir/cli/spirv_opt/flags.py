@@ -80,7 +80,7 @@ _ROWS: Final = [
     _unimplemented("--canonicalize-ids", "shadir numbers ids in order, and no other way"),
     _optimises("--ccp", "propagate-constants, clean-up"),
     _optimises("--cfg-cleanup", "dead-cf"),
-    _optimises("--code-sink", "sink-common"),
+    _optimises("--code-sink", "sink"),
     _optimises("--combine-access-chains", "opt-deref"),
     _optimises("--compact-ids", "", _ALWAYS),
     _optimises("--convert-local-access-chains", _PROMOTE),

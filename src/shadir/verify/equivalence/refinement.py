@@ -30,6 +30,7 @@ from shadir.verify.equivalence.terms import (
     ExprGraph,
     cone,
 )
+from shadir.verify.equivalence.uniform_terms import in_some_invocation
 from shadir.verify.equivalence.values import (
     CERTAIN,
     POISON,
@@ -261,14 +262,19 @@ class _Matcher:
         return found
 
     def _in_all_invocations(self, a: Expr, b: Expr) -> Expr:
-        """A derivative may gain invocations, as it was undefined where its quad lacked one."""
+        """A derivative may gain invocations, as it was undefined where its quad lacked one.
+
+        If it loses some, it is still the same in those draws in which it loses none.
+        """
         graph, guard, other = self._graph, a.args[0], self.translate(b.args[0])
         may_grow = isinstance(a.detail, tuple) and a.detail[0] == IN_QUADS
         wrong = graph.unless(guard, other) if may_grow else graph.differ(guard, other)
         if not self._is_false(wrong):
-            return FALSE
+            guard = graph.unless(guard, in_some_invocation(graph, wrong)) if may_grow else FALSE
+            if guard is FALSE:
+                return FALSE
         is_same = self._is_false(graph.unless(guard, self._all(a.args[1:], b.args[1:])))
-        return FALSE if not is_same else guard if may_grow and guard is not other else TRUE
+        return FALSE if not is_same else guard if may_grow and a.args[0] is not other else TRUE
 
     def _is_false(self, condition: Expr) -> bool:
         solver = self._pairing.solver if self.is_for_solver else None

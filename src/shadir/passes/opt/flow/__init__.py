@@ -10,6 +10,8 @@ from shadir.passes.opt.flow import (
     inline_functions,
     licm,
     merge_ifs,
+    select_to_branch,
+    sink,
     sink_common,
     thread_jumps,
     unroll_loops,

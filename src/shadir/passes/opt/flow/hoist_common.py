@@ -1,9 +1,9 @@
 """Code hoisting by value numbering: LLVM's `gvn-hoist`.
 
 `cse` merges equal instructions when one dominates the other. Here neither does, so the first moves
-up to the block that holds both. That is done for what the two arms of an `if` both start with and,
-with `speculate`, for anything that is safe to speculate: shorter code, though a path may now do
-work that it did not.
+up to the block that holds both. That is done for what the two arms of a divergent `if` both start
+with, since a subgroup may run both. With `speculate` it is done for any `if`, and for anything that
+is safe to speculate: shorter code, though a path may now do work that it did not.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.speculation import is_safe_to_speculate
+from shadir.analysis.uniformity import Uniformity
 from shadir.analysis.value_numbering import ValueNumbering
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, If, Param
@@ -34,6 +35,7 @@ class _Hoister:
         # The blocks that the walk is in, and the instructions that each is sure to reach.
         self.open: set[Block] = set()
         self.must_execute: set[Instr] = set()
+        self.uniformity: Uniformity | None = None
         self.changed = False
         self._number_params(function.params)
 
@@ -92,7 +94,14 @@ class _Hoister:
         if a.operands[0].op.is_deref and alias.needs_uniform_index(a.operands[0]):
             return False
         same_if = a.block.parent is construct and b.block.parent is construct
-        return same_if and a in self.must_execute and b in self.must_execute
+        if not same_if or a not in self.must_execute or b not in self.must_execute:
+            return False
+        return self.speculate or not self._is_uniform(construct)
+
+    def _is_uniform(self, branch: Construct) -> bool:
+        if self.uniformity is None:
+            self.uniformity = Uniformity(branch.block.function)
+        return self.uniformity.is_uniform(branch)
 
 
 def _is_hoistable(instr: Instr) -> bool:

@@ -10,7 +10,8 @@ The arms of an `if` move ahead of it, and each result becomes a `select`:
 
 Both arms must be safe to speculate (see `analysis.speculation`), which derivatives and subgroup
 operations are not, and cost no more than `limit` together. `Flatten` lifts the limit, and
-`DontFlatten` keeps the branch.
+`DontFlatten` keeps the branch. With `flatten=false`, a branch that has `Flatten` waits for a later
+run, so that no pass in between takes its selects for ones that may become a branch.
 """
 
 from __future__ import annotations
@@ -37,9 +38,12 @@ _DEFAULT_LIMIT: Final = 8
 
 
 class _IfConverter:
-    def __init__(self, function: Function, limit: int) -> None:
+    def __init__(self, function: Function, limit: int, flatten: bool) -> None:
         self.builder = Builder(function)
         self.limit = limit
+        self.keeping = spv.SelectionControl.DontFlatten
+        if not flatten:
+            self.keeping |= spv.SelectionControl.Flatten
         self.shader = function.shader
         self.selects_aggregates = function.shader.version >= VERSION_1_4
         self.changed = False
@@ -54,7 +58,7 @@ class _IfConverter:
         return self.changed
 
     def _is_profitable(self, branch: If) -> bool:
-        if branch.control & spv.SelectionControl.DontFlatten or len(branch.merge.exits) != 2:
+        if branch.control & self.keeping or len(branch.merge.exits) != 2:
             return False
         if not all(self._can_select(param) for param in branch.merge.params):
             return False
@@ -125,10 +129,10 @@ def _yields_undefined(branch: If) -> bool:
 @PASSES.function_pass(
     "if-to-select",
     "If-conversion: replace a cheap if by selects",
-    options={"limit": _DEFAULT_LIMIT},
+    options={"limit": _DEFAULT_LIMIT, "flatten": True},
     needs=[DOMINANCE],
     settles=True,
 )
-def if_to_select(function: Function, limit: int) -> bool:
+def if_to_select(function: Function, limit: int, flatten: bool) -> bool:
     dominance = DOMINANCE.of(function)
-    return bool(dominance.constructs) and _IfConverter(function, limit).run(dominance)
+    return bool(dominance.constructs) and _IfConverter(function, limit, flatten).run(dominance)

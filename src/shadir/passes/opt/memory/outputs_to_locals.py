@@ -7,6 +7,9 @@ output back costs nothing. Nobody sees a vertex's or a fragment's outputs before
 
 An output is lowered only if every path to a return writes all of it, so nothing is written that was
 not before, and only if the phis that it will need are no more than the accesses that go.
+Without `early_returns`, the function must have one return: a driver that merges several has to
+carry the new phis along.
+
 Invariant outputs stay, as do those of geometry, tessellation-control and mesh shaders.
 """
 
@@ -72,15 +75,18 @@ class _Coverage:
 
 
 @PASSES.module_pass(
-    "lower-outputs-to-locals", "Gather an output in a local and store it once", keeps=[DOMINANCE]
+    "lower-outputs-to-locals",
+    "Gather an output in a local and store it once",
+    options={"early_returns": True},
+    keeps=[DOMINANCE],
 )
-def lower_outputs_to_locals(shader: Shader) -> bool:
+def lower_outputs_to_locals(shader: Shader, early_returns: bool) -> bool:
     changed = False
     for variable in shader.variables:
         if variable.mode == spv.StorageClass.Output and variable.data_type.components:
             accesses = Accesses(variable)
             if len(accesses.reads) + len(accesses.writes) > 1 and _may_lower(shader, accesses):
-                changed |= _lower(accesses)
+                changed |= _lower(accesses, early_returns)
     return changed
 
 
@@ -104,9 +110,11 @@ def _may_lower(shader: Shader, accesses: Accesses) -> bool:
     return all(deref.block.function is function for deref in accesses.derefs)
 
 
-def _lower(accesses: Accesses) -> bool:
+def _lower(accesses: Accesses, early_returns: bool) -> bool:
     variable, function = accesses.variable, accesses.derefs[0].block.function
     coverage = _Coverage(function, accesses.writes)
+    if len(coverage.returns) > 1 and not early_returns:
+        return False
     wanted = (1 << variable.data_type.components) - 1
     if wanted & ~coverage.at_returns or not _is_profitable(accesses, len(coverage.returns)):
         return False
