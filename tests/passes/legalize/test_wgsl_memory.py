@@ -1,5 +1,6 @@
 """The passes that prepare memory for WGSL, each alone: the module stays valid and does the same."""
 
+import itertools
 from contextlib import nullcontext
 
 import pytest
@@ -11,7 +12,9 @@ from support.random_layouts import copying_shader
 import shadir
 from shadir.errors import UsageError
 from shadir.formats.wgsl.refusal import NotExpressible
+from shadir.ir import Builder, ops, spv, types
 from shadir.ir.edit.clone import clone_shader
+from shadir.ir.op import CONVERTS
 from shadir.passes.manager.registry import PASSES
 from shadir.verify.check import modules
 from shadir.verify.check.options import CheckOptions
@@ -99,6 +102,42 @@ def test_only_what_an_atomic_reaches_becomes_atomic():
     )
 
 
+NARROW_OPS = """
+    ineg inot iabs isign bit_count iadd isub imul iand ior ixor umin umax smin smax sdiv srem smod
+    shl ushr sshr ieq ine ult slt uge sge u2u s2s u2f s2f bitcast"""
+
+
+def narrow_results(b, op, x, y, result):
+    """An op on two narrow integers, whatever their signs and that of its result."""
+    if op.result_kind == types.BOOL_KIND:
+        return b.select(b.build(op, x, y), 1, 0)
+    if op.traits & CONVERTS:
+        if op.result_kind == types.FLOAT_KIND:
+            return b.build(op, x, type=types.F32)
+        result = types.integer(24 - x.type.width, result.signed and op is ops.S2S)
+    if op in ops.named("shl ushr sshr sdiv srem smod"):
+        y = b.ior(b.iand(y, 7), 1)
+    operands = [x, y][: len(op.signature.operands)]
+    value = b.build(op, *operands, type=result)
+    return b.s2s(value, type=types.I32) if result.signed else b.u2u(value, type=types.U32)
+
+
+@pytest.mark.parametrize("width", [8, 16])
+def test_widened_integers_are_read_as_each_op_says(width):
+    b, results = Builder.compute_shader(), []
+    b.shader.capabilities += [spv.Capability.Int8, spv.Capability.Int16]
+    seed = b.load(b.member(b.buffer("given", {"seed": types.U32}, 0), 0))
+    seed = b.imul(b.iadd(seed, 1), 0x9E3779B1)
+    for signs in itertools.product([False, True], repeat=3):
+        first, second, result = [types.integer(width, each) for each in signs]
+        x, y = b.s2s(b.ushr(seed, 7), type=first), b.s2s(b.ushr(seed, 15), type=second)
+        results += [narrow_results(b, ops.BY_NAME[n], x, y, result) for n in NARROW_OPS.split()]
+    words = b.member(b.buffer("out", {"words": types.array(types.U32, len(results))}, 1), 0)
+    for index, value in enumerate(results):
+        b.store(b.child(words, index), b.convert(ops.BITCAST, value, types.U32))
+    assert_lowered_alike(b.shader, "widen-narrow-integers")
+
+
 def test_a_switch_on_a_narrow_integer_keeps_its_cases():
     source = parse(f"""
         capability Shader, Int8
@@ -113,6 +152,21 @@ def test_a_switch_on_a_narrow_integer_keeps_its_cases():
           switch %negative {{ case -1 {{ store %x, 77 }} }}
         }}""")
     assert_lowered_alike(source, "widen-narrow-integers")
+
+
+def test_a_volatile_flag_is_polled_by_an_atomic():
+    check(
+        PASSES["isolate-atomic-memory"],
+        """
+        %flag = var Workgroup u32 [Volatile]
+        func @f() -> u32 {
+      -   store %flag, 1
+      -   %seen = load %flag
+      +   atomic_store %flag, 2, 0, 1
+      +   %seen = atomic_load %flag, 2, 0
+          return %seen
+        }""",
+    )
 
 
 BARRIERS = """

@@ -29,6 +29,9 @@ _ARITHMETIC: Final = {
     ops.ATOMIC_FMAX: ops.NMAX,
 }
 
+# Structs that each hold the one before twice would otherwise take exponential time.
+_MOST_PARTS: Final = 16_384
+
 
 class Accessor:
     """It stands ahead of `access`. The parts are as volatile and as coherent as the whole."""
@@ -36,6 +39,14 @@ class Accessor:
     def __init__(self, access: Instr) -> None:
         self.access = access
         self.builder = Builder.before(access)
+        self._parts = 0
+
+    def count_part(self) -> None:
+        self._parts += 1
+        if self._parts > _MOST_PARTS:
+            raise NotExpressible(
+                f"access to over {_MOST_PARTS:,} members of this layout", self.access
+            )
 
     def number(self, number: int) -> Value:
         return self.builder.constants.integer(U32, number)

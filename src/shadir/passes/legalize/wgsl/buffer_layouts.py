@@ -28,7 +28,7 @@ from shadir.ir.edit.memory import replace_variable
 from shadir.ir.shader import Shader
 from shadir.ir.types import StructType
 from shadir.ir.values import Variable
-from shadir.passes.legalize.wgsl.layout_planner import LayoutPlanner, joint_qualifiers
+from shadir.passes.legalize.wgsl.layout_planner import ROW, LayoutPlanner, joint_qualifiers
 from shadir.passes.legalize.wgsl.narrow_arithmetic import allow_narrow_arithmetic
 from shadir.passes.legalize.wgsl.views import Direct, retype
 from shadir.passes.manager.registry import PASSES
@@ -54,6 +54,8 @@ def lower_buffer_layouts(shader: Shader) -> bool:
             changed = True
             continue
         for buffer in buffers:
+            if _is_plainly_legal(_block_of(buffer)):
+                continue
             view = planner.block(_block_of(buffer), is_uniform(buffer))
             if not isinstance(view, Direct):
                 retype(buffer, view)
@@ -65,6 +67,28 @@ def _block_of(buffer: Variable) -> StructType:
     if not isinstance(buffer.data_type, StructType):
         raise NotExpressible("array of buffers", buffer)
     return buffer.data_type
+
+
+def _is_plainly_legal(block: StructType) -> bool:
+    """A quick test for the usual block: aligned scalars, vectors and `std140`'s matrices."""
+    end = 0
+    for member in block.members:
+        type, found = member.type, member.decorations
+        if type.width != 32 or type.components > 4:
+            return False
+        size = 4 * type.components
+        alignment = ROW if size in (0, 12) else size
+        if not size:
+            is_by_columns = not decorations.has(found, Deco.RowMajor)
+            is_natural = decorations.number(found, Deco.MatrixStride) == ROW and is_by_columns
+            if not is_natural or type.element_type(0).length < 3:
+                return False
+            size = ROW * type.length
+        offset = decorations.number(found, Deco.Offset)
+        if offset is None or offset < end or offset % alignment or (offset and not end):
+            return False
+        end = offset + size
+    return end > 0
 
 
 def _meet_in_a_stage(shader: Shader, buffers: list[Variable]) -> bool:

@@ -35,7 +35,7 @@ from shadir.passes.legalize.wgsl.words import InWords
 Deco = spv.Decoration
 
 # The largest alignment of all, and the one that a uniform buffer asks of arrays and structs.
-_ROW: Final = 16
+ROW: Final = 16
 # Where a runtime array ends.
 _ENDLESS: Final = 1 << 64
 _SCALARS: Final = (I32, U32, F32, types.floating(16))
@@ -62,7 +62,7 @@ class LayoutPlanner:
 
     def block(self, block: StructType, is_uniform: bool) -> View:
         self._is_uniform = is_uniform
-        view = self._struct(block, _ROW, _ENDLESS, 0)
+        view = self._struct(block, ROW, _ENDLESS, 0)
         assert view is not None
         return view
 
@@ -104,7 +104,7 @@ class LayoutPlanner:
         self, type: Type, member: Member, stride: int, alignment: int, room: int
     ) -> View | None:
         fits = self._rules.size(type) <= room and self._rules.alignment(type) <= alignment
-        if self._is_uniform and stride % _ROW:
+        if self._is_uniform and stride % ROW:
             # WGSL allows this and std140 does not, and naga can crash in making up for that.
             column = self._rules.alignment(type)
             fits = fits and not stride % column and type.length * stride <= room
@@ -117,7 +117,7 @@ class LayoutPlanner:
         self, type: Type, member: Member, stride: int, alignment: int, room: int
     ) -> View | None:
         element, alignment = type.element_type(0), gcd(alignment, stride)
-        if self._declared_length(type) * stride > room or (self._is_uniform and alignment < _ROW):
+        if self._declared_length(type) * stride > room or (self._is_uniform and alignment < ROW):
             return None
         if isinstance(element, StructType):
             view = self._struct(element, alignment, stride, stride)
@@ -154,11 +154,11 @@ class LayoutPlanner:
     def _struct(self, struct: StructType, alignment: int, room: int, stride: int) -> View | None:
         """`stride` is that of the array that it is an element of, or 0."""
         extent = self._extent(struct)
-        room = min(room, round_up(extent, _ROW) + stride) if room < _ENDLESS else room
+        room = min(room, round_up(extent, ROW) + stride) if room < _ENDLESS else room
         # WGSL rounds the size of a struct up to its alignment.
         while alignment > 1 and round_up(extent, alignment) > room:
             alignment //= 2
-        if self._is_uniform and alignment < _ROW:
+        if self._is_uniform and alignment < ROW:
             return None
         key = (struct, self._is_uniform, alignment, room - room % alignment, stride)
         if key not in self._structs:
@@ -198,7 +198,7 @@ class LayoutPlanner:
 
     def _covering(self, start: int, end: int, members: list[int]) -> _Span:
         is_one_word = start // WORD == (end - 1) // WORD
-        unit = _ROW if self._is_uniform and not is_one_word else WORD
+        unit = ROW if self._is_uniform and not is_one_word else WORD
         return _Span(start - start % unit, round_up(end, unit), members, None)
 
     def _members(self, struct: StructType, spans: list[_Span], stride: int) -> View:
@@ -243,7 +243,7 @@ class LayoutPlanner:
             type = U32
         elif self._is_uniform:
             word = F32 if all(self._has_floats_only(each.type) for each in covered) else U32
-            type = types.array(types.vector(word, _ROW // WORD), size // _ROW, _ROW)
+            type = types.array(types.vector(word, ROW // WORD), size // ROW, ROW)
         else:
             type = types.array(U32, size // WORD, WORD)
         qualifiers = joint_qualifiers([each.decorations for each in covered])

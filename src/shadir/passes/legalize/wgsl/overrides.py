@@ -40,8 +40,8 @@ _SHUFFLES: Final = ops.named("group_shuffle group_shuffle_xor group_shuffle_up g
     settles=True,
 )
 def lower_to_overrides(shader: Shader) -> bool:
-    inventory = Inventory(shader)
-    if not any(_is_specialised(each) for each in inventory.nodes):
+    declarations = [each for each in Inventory(shader).nodes if isinstance(each, Declaration)]
+    if not any(map(_is_specialised, declarations)):
         return False
     changed = _merge_twins(shader)
     changed |= _fix(shader)

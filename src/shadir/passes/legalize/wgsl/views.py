@@ -55,6 +55,7 @@ class View:
 
     def load(self, at: Accessor, deref: Value) -> Value:
         builder, type = at.builder, self.type
+        at.count_part()
         if not _is_long(type):
             parts = [self._load_part(at, deref, index) for index in range(type.length)]
             return (
@@ -69,6 +70,7 @@ class View:
 
     def store(self, at: Accessor, deref: Value, value: Value) -> None:
         builder, type = at.builder, self.type
+        at.count_part()
         if not _is_long(type):
             for number in range(type.length):
                 view, part = self.part(at, deref, number)
