@@ -154,6 +154,7 @@ def test_overrides_stay_wherever_wgsl_can_have_them():
             float taps[TAPS + 1];
             for (int i = 0; i <= TAPS; i++) taps[i] = gains[i & 1];
             tile[gl_LocalInvocationIndex * 2] = taps[gl_LocalInvocationIndex % TAPS];
+            if (WIDTH > 40) tile[81] = 1.0;
             barrier();
             uint at = gl_GlobalInvocationID.x;
             data[at] = FAR ? tile[(WIDTH - 1) * 2] : 0.0;
@@ -163,6 +164,7 @@ def test_overrides_stay_wherever_wgsl_can_have_them():
     wgsl = assert_runs_alike(data, optimize=False, runs=4)
     assert "@id(0) override WIDTH: i32 = 1;" in wgsl
     assert "var<workgroup> tile: array<f32, size" in wgsl
+    assert "tile[81]" not in wgsl  # It would be out of bounds when the pipeline is made.
     description = shadir.load(data).describe_wgsl()
     assert [each["id"] for each in description["overrides"]] == [0, 1]
     assert [(c["id"], c["value"]) for c in description["fixedConstants"]] == [(2, 3), (70000, True)]

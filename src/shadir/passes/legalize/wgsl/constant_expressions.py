@@ -169,7 +169,10 @@ def _is_in_range(instr: Instr, operand: Value) -> bool:
     if op in _SHIFTS:
         limit = _WORD
     else:
-        limit = (pointer_type(whole).pointee if op.is_deref else whole.type).length or 1 << _WORD
+        type = pointer_type(whole).pointee if op.is_deref else whole.type
+        # An override can make an array as short as one element.
+        is_overridden = isinstance(type, types.ArrayType) and type.spec_length is not None
+        limit = 1 if is_overridden else type.length or 1 << _WORD
     return min(numbers) >= 0 and max(numbers) < limit
 
 
