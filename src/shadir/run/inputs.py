@@ -66,6 +66,8 @@ class Inputs:
     entry: str | None = None
     # Buffers that are bound to the memory of another.
     aliases: dict[Slot, Slot] = field(default_factory=dict)
+    # Whether the device has robust image access, so that a read outside an image gives zero.
+    robust_images: bool = False
     # The buffer and byte offset of each heap address, for an engine that must move the heap.
     pointers: list[tuple[Slot, int]] = field(default_factory=list)
     # For a draw, the width and height. Inputs then come from the screen, and outputs go by pixel.
@@ -89,6 +91,7 @@ class Inputs:
             "subgroup_size": self.subgroup_size,
             "entry": self.entry,
             "aliases": list(self.aliases.items()),
+            "robust_images": self.robust_images,
             "pointers": self.pointers,
         }
         file = io.BytesIO()
@@ -127,5 +130,6 @@ def _from_index(index: dict[str, Any], arrays: Any) -> Inputs:
         subgroup_size=index["subgroup_size"],
         entry=index["entry"],
         aliases={tuple(slot): tuple(other) for slot, other in index["aliases"]},
+        robust_images=index.get("robust_images", False),
         pointers=[(tuple(slot), offset) for slot, offset in index["pointers"]],
     )

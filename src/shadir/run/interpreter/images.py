@@ -73,7 +73,7 @@ class _Execution:
 
     def inside(self, texel: Lanes, outside: Array, undef: Array | None) -> Lanes:
         """What a read gives, after faulting for the lanes that are outside the image or may be."""
-        if self.machine.memory.options.robust:
+        if self.machine.memory.options.robust or self.machine.inputs.robust_images:
             texel = choose(outside, Lanes(np.zeros((1, 1), texel.data.dtype)), texel)
         else:
             texel = self.refuse(texel, outside, "out-of-bounds")

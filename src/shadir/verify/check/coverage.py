@@ -1,31 +1,38 @@
 """Which of A's live instructions the runs have really tested.
 
 To have run is not enough. An instruction is covered if, in one run, its result was defined, and led
-by way of other defined results to a branch or to an effect that was compared.
+by way of other defined results to a branch or to an effect that was compared. A buffer that
+gets nothing but zeros tests the addresses of its stores, and not their values.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Final
 
 import numpy as np
 
 from shadir.analysis.interface import Interface
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.instructions import Instr
 from shadir.ir.op import TEXTURE, WRITES
+from shadir.ir.shader import Function
 from shadir.ir.types import VOID
 from shadir.ir.values import Value
-from shadir.run.inputs import Array, Inputs, Slot
+from shadir.run.inputs import Array, Slot
 from shadir.run.interpreter.access import HOST_VISIBLE
 from shadir.run.interpreter.lanes import Lanes, some
 from shadir.run.interpreter.linearize import LinearBlock, Terminator
 from shadir.run.interpreter.machine import Machine
 from shadir.run.observations import Observations, Observed
-from shadir.verify.check.cells import written_by
+from shadir.verify.check.cells import is_pointer, written_by
+from shadir.verify.check.changes import MemoryChange
 from shadir.verify.check.interfaces import port_label
 from shadir.verify.check.slicing import DependenceGraph
+
+_MATRIX_ACCESSES: Final = spv.Op.CooperativeMatrixLoadKHR, spv.Op.CooperativeMatrixStoreKHR
 
 
 class DefinedResults:
@@ -36,12 +43,21 @@ class DefinedResults:
         self.faults: dict[str, Value] = {}
         # For each block that has run: its other instructions, with the registers that tell.
         self._pending: dict[LinearBlock, list[tuple[Instr, tuple[int, ...]]]] = {}
+        # Its accesses to shared memory, with the register of what each moves.
+        self._shared: dict[LinearBlock, list[tuple[Instr, int]]] = {}
+        # For each shared variable, the first access that moved an undefined value.
+        self._spoilt: dict[Value | None, Instr] = {}
+
+    def stale_loads(self) -> list[Instr]:
+        """Loads of shared memory that had not been written, or was raced for."""
+        return [each for each in self._spoilt.values() if not written_by(each)]
 
     def undefined(self) -> list[Instr]:
         """Those that ran, and never had one."""
         return [instr for pending in self._pending.values() for instr, _ in pending]
 
     def __call__(self, block: LinearBlock, machine: Machine, registers: list[Lanes]) -> None:
+        self._watch_shared(block, machine.mask, registers)
         pending = self._pending.get(block)
         if pending is None:
             self.faults = machine.memory.faults
@@ -60,6 +76,26 @@ class DefinedResults:
                 self.found.add(instr)
             else:
                 remaining.append((instr, numbers))
+
+    def _watch_shared(self, block: LinearBlock, lanes: Array, registers: list[Lanes]) -> None:
+        accesses = self._shared.get(block)
+        if accesses is None:
+            accesses = self._shared[block] = [
+                (instr, sources[2] if instr.type is VOID else target)
+                for target, _, sources, instr in block.steps
+                if instr is not None and _moves_shared(instr)
+            ]
+        for instr, number in accesses:
+            undef = registers[number].undef
+            if undef is not None and some(undef & lanes):
+                self._spoilt.setdefault(variable_of(instr.operands[0]), instr)
+
+
+def _moves_shared(instr: Instr) -> bool:
+    if instr.op not in (ops.LOAD, ops.STORE) and instr.op.opcode not in _MATRIX_ACCESSES:
+        return False
+    pointer = instr.operands[0]
+    return is_pointer(pointer) and pointer_type(pointer).mode == spv.StorageClass.Workgroup
 
 
 def _is_defined(lanes: Array, values: list[Lanes]) -> bool:
@@ -94,11 +130,11 @@ class Coverage:
         live = len(self.graph.live)
         return 100 * (live - len(self.missing)) / live if live else 100
 
-    def is_conclusive(self, inputs: Inputs, seen: Observations) -> bool:
+    def is_conclusive(self, seen: Observations, changes: dict[Slot, MemoryChange]) -> bool:
         """Whether a run of A has any defined result to compare."""
         if seen.lost.all():
             return False
-        memory = dict(_memory(inputs, seen))
+        memory = {slot: bool(change.defined) for slot, change in changes.items()}
         if not seen.lost.any():
             for slot, defined in memory.items():
                 self._note(self._interface.label_of(slot), defined)
@@ -114,18 +150,30 @@ class Coverage:
     def _note(self, label: str, defined: bool) -> None:
         self._defined[label] = self._defined.get(label, False) or defined
 
-    def tested_by(self, inputs: Inputs, seen: Observations, ran: set[Value]) -> set[Value]:
+    def tested_by(
+        self, seen: Observations, changes: dict[Slot, MemoryChange], ran: set[Value]
+    ) -> set[Value]:
         """What a conclusive run tests, given the instructions that had defined results."""
         # The observer is not shown back edges.
         ran = ran.union(self._exits)
-        masked = self._masked_variables(inputs, seen)
+        masked = self._variables_without(
+            changes, lambda change: change.defined
+        ) | self._masked_outputs(seen)
         effects = [
             effect
             for effect in self.graph.effects
             if not any(variable_of(each) in masked for each in written_by(effect))
             and not (seen.lost.any() and self._writes_memory(effect))
         ]
-        return self.graph.slice([*effects, *self.graph.branches], ran)
+        zeroed = self._variables_without(changes, lambda change: change.significant)
+        blind = {
+            effect
+            for effect in effects
+            if effect.type is VOID and any(variable_of(x) in zeroed for x in written_by(effect))
+        }
+        if zeroed and not any(change.significant for change in changes.values()):
+            blind.update(filter(_has_callback, effects))
+        return self.graph.slice([*effects, *self.graph.branches], ran, blind)
 
     def add(self, ran: DefinedResults, tested: set[Value]) -> None:
         self.has_runs = True
@@ -142,16 +190,22 @@ class Coverage:
             if all(each in self._had_result or each.op is ops.CONSTANT for each in instr.operands)
         ]
 
-    def _masked_variables(self, inputs: Inputs, seen: Observations) -> set[Value]:
-        """The buffers and outputs of which this run leaves nothing to compare."""
-        memory = list(_memory(inputs, seen))
-        keys = {slot[:2] for slot, _ in memory} - {slot[:2] for slot, defined in memory if defined}
-        masked: set[Value] = {r.variable for r in self._interface.resources if r.key in keys}
+    def _variables_without(
+        self, changes: dict[Slot, MemoryChange], count: Callable[[MemoryChange], int]
+    ) -> set[Value]:
+        """The buffers and images that a run changed, with no change of some kind."""
+        keys = {slot[:2] for slot in changes}
+        keys -= {slot[:2] for slot, change in changes.items() if count(change)}
+        return {each.variable for each in self._interface.resources if each.key in keys}
+
+    def _masked_outputs(self, seen: Observations) -> set[Value]:
+        """Those of which a run leaves nothing to compare."""
         ports = [] if seen.emissions else self._interface.outputs.values()
         shown = [
             (p.variable, _has_defined(seen.outputs[p.key])) for p in ports if p.key in seen.outputs
         ]
-        return masked | {each for each, _ in shown} - {each for each, defined in shown if defined}
+        masked: set[Value] = {each for each, _ in shown}
+        return masked - {each for each, defined in shown if defined}
 
     def _writes_memory(self, effect: Instr) -> bool:
         """An aborted invocation leaves all memory undefined, but not the outputs of the others."""
@@ -167,25 +221,9 @@ class Coverage:
         ]
 
 
-def defined_share(inputs: Inputs, seen: Observations) -> float:
-    """Of the bytes of buffers that a run changed."""
-    undefined = sum(np.count_nonzero(each.undefined) for each in seen.buffers.values())
-    defined = sum(
-        np.count_nonzero((each.values != inputs.buffers[slot]) & ~each.undefined)
-        for slot, each in seen.buffers.items()
-    )
-    return float(defined / (defined + undefined)) if undefined else 1
+def _has_callback(instr: Instr) -> bool:
+    return any(isinstance(each, Function) for each in instr.operands)
 
 
 def _has_defined(observed: Observed) -> bool:
     return not observed.undefined.all()
-
-
-def _memory(inputs: Inputs, seen: Observations) -> Iterator[tuple[Slot, bool]]:
-    """The buffers and images that a run changed, and whether any change is defined."""
-    written = [(slot, each, inputs.buffers[slot]) for slot, each in seen.buffers.items()]
-    drawn = [(slot, each, inputs.images[slot].levels[0]) for slot, each in seen.images.items()]
-    for slot, after, before in (*written, *drawn):
-        defined = bool(((after.values != before) & ~after.undefined).any())
-        if defined or after.undefined.any():
-            yield slot, defined

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Final
 
 import numpy as np
@@ -21,7 +22,8 @@ from shadir.run.interpreter.builtins import DERIVED, reads_helper_status
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.layout import FLOAT_CODES, host_dtype, layouts_of, size_of, stored_dtype
 from shadir.run.narrow_floats import NARROW_BY_CODE
-from shadir.verify.check.guide.knobs import KnobKind, Plan, integers_at
+from shadir.verify.check.guide.contents import BufferContents, integers_at
+from shadir.verify.check.guide.knobs import KnobKind, Plan
 from shadir.verify.check.input_values import NumberGenerator
 
 BuiltIn = spv.BuiltIn
@@ -197,9 +199,7 @@ class _InputGenerator:
         data = np.zeros(-(-resource.size(elements) // 4) * 4, np.uint8)
         layouts = layouts_of(self._interface)
         offsets, codes = layouts.scalars(resource, elements)
-        salt, which = (
-            self._plan.number(kind, *resource.key) for kind in (KnobKind.SALT, KnobKind.RANGE)
-        )
+        salt = self._plan.number(KnobKind.SALT, *resource.key)
         for code in sorted(set(layouts.scalars(resource, 1)[1].tolist())):
             starts = offsets[codes == code]
             if code == "P":
@@ -207,12 +207,17 @@ class _InputGenerator:
                 values = (heap_address(0) + steps * _POINTER_STEP).astype(np.uint64)
             elif code in NARROW_BY_CODE:
                 values = NARROW_BY_CODE[code].encode(numbers.draw(_FLOAT, starts.shape))
-            elif salt is not None and which is not None and code not in FLOAT_CODES:
-                values = integers_at(starts, salt, which).astype(stored_dtype(code))
+            elif salt is not None and code not in FLOAT_CODES:
+                values = self._planned_integers(resource, starts, salt).astype(stored_dtype(code))
             else:
                 values = numbers.draw(stored_dtype(code), starts.shape)
             data[(starts[:, None] + np.arange(size_of(code))).ravel()] = values.view(np.uint8)
         return data
+
+    def _planned_integers(self, resource: Resource, offsets: Array, salt: int) -> Array:
+        contents = BufferContents(resource, layouts_of(self._interface))
+        ranges = np.array([self._plan.values.get(knob, 0) for knob in contents.ranges], int)
+        return integers_at(offsets, salt, ranges[contents.fields_at(offsets)])
 
     def _image(self, type: ImageType) -> Image:
         is_float = type.texel.kind == types.FLOAT_KIND
@@ -228,10 +233,14 @@ class _InputGenerator:
             levels.append(self._numbers.draw(dtype, (layers, height, width, 4)))
         return Image(levels, samples)
 
+    @cached_property
+    def _fetches(self) -> bool:
+        return any(instr.op is ops.FETCH for instr in self._interface.instructions())
+
     def _extent(self, type: ImageType) -> tuple[int, int, int]:
-        """A storage image has a texel for each invocation."""
+        """An image that may be addressed by texel has one for each invocation."""
         depth, height, width = 4, 8, _ROW
-        if type.storage and self._has_workgroups:
+        if self._has_workgroups and (type.storage or self._fetches):
             pairs = zip(self.inputs.groups, self._interface.local_size, strict=True)
             x, y, z = (groups * size for groups, size in pairs)
             depth, height, width = max(depth, z), max(height, y + 2), max(width, x + 2)

@@ -13,21 +13,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import count, cycle, islice
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
 from shadir.analysis.interface import WORKGROUP_MODELS
 from shadir.errors import Error
-from shadir.ir.values import Value
+from shadir.ir import ops
 from shadir.run.inputs import Inputs
 from shadir.run.observations import Observations
 from shadir.run.preconditions import unbindable
-from shadir.verify.check.coverage import Coverage, DefinedResults, defined_share
+from shadir.verify.check.changes import changes_of, significant_share
+from shadir.verify.check.coverage import Coverage, DefinedResults
 from shadir.verify.check.differential import DifferentialRun
 from shadir.verify.check.fixed_inputs import FixedValues
 from shadir.verify.check.guide.knobs import Plan
-from shadir.verify.check.guide.planner import Planner
+from shadir.verify.check.guide.planner import Planner, RunOutcome
 from shadir.verify.check.input_generation import (
     generate_inputs,
     generate_spec_constants,
@@ -59,6 +60,8 @@ _MILD: Final = (
     Distribution(low=0.05, least=1),
     Distribution(low=-1, from_dictionary=0.2),
     Distribution(low=-2, high=2, most=7),
+    # Bytes of which each bit varies, and which are moderate as exponents.
+    Distribution(low=-1, least=120, most=131),
 )
 # While code is unreached or a constant untried, the distributions go round again.
 _MAX_RUNS: Final = 44
@@ -66,18 +69,11 @@ _MAX_RUNS: Final = 44
 _STEP_BUDGETS: Final = ((4_000, 120_000), (40_000, 240_000), (400_000, 450_000))
 MAX_STEPS: Final = _STEP_BUDGETS[-1][0]
 # The same for planned runs: as a rule, and for as long as too little is covered.
-_PLANNED_BUDGET: Final = 50_000, 400_000
+_PLANNED_BUDGET: Final = 60_000, 450_000
 _PLANNED_BUDGET_IF_SHORT: Final = 150_000, 1_200_000
 _MAX_PLANS: Final = 40
-
-
-class _Outcome(NamedTuple):
-    # What the run tested; None if it had no defined result.
-    tested: set[Value] | None
-    steps: int = 0
-    is_specialised: bool = False
-    faults: tuple[Value, ...] = ()
-    defined_share: float = 0
+_TEXEL_READS: Final = ops.FETCH, ops.IMAGE_READ
+_ROBUST_NOTE: Final = "A reads outside an image, so most runs assume robust image access"
 
 
 class InputSearch:
@@ -96,6 +92,8 @@ class InputSearch:
         self._coverage = Coverage(pair.interface)
         self._conclusive = self._cut_off = 0
         self._obstacle = ""
+        # Whether a read outside an image has aborted a run.
+        self._needs_robust_images = False
 
     def run(self, title: str) -> Coverage:
         verdict = self._verdict
@@ -105,6 +103,7 @@ class InputSearch:
             verdict.doubts.append(f"{title}: {self._obstacle}")
         elif not verdict.differences:
             verdict.notes += self._coverage.gaps()
+            verdict.notes += [_ROBUST_NOTE] if self._needs_robust_images else []
             if doubt := self._pair.doubt or unbindable(self._pair.interface):
                 verdict.doubts.append(f"{title}: {doubt}")
         return self._coverage
@@ -168,7 +167,7 @@ class InputSearch:
         turns = count(_MAX_RUNS)
         needs_plans = 2 * self._conclusive < len(DISTRIBUTIONS) or self._is_short()
 
-        def run(dist: Distribution, plan: Plan) -> _Outcome:
+        def run(dist: Distribution, plan: Plan) -> RunOutcome:
             outcome = self._try(next(turns), dist, plan, min(2 * plan.steps + 10_000, MAX_STEPS))
             planner.charge(plan, outcome.steps, outcome.tested is not None)
             return outcome
@@ -182,8 +181,8 @@ class InputSearch:
             if (plan := planner.plan(limit)) is None:
                 break
             outcome = run(dist, plan)
-            planner.learn(plan, outcome.tested or set(), outcome.faults, outcome.defined_share)
-            plans += [plan] if outcome.tested else []
+            planner.learn(plan, outcome)
+            plans += [plan] if outcome.tested and outcome.significant_share else []
         # The other kinds of number have not met the code that only plans reach.
         for dist, plan in zip(DISTRIBUTIONS[2:] if needs_plans else (), cycle(plans)):
             if self._verdict.differences or planner.spent >= _PLANNED_BUDGET[1]:
@@ -191,32 +190,38 @@ class InputSearch:
             run(dist, plan)
         return bool(plans)
 
-    def _try(self, turn: int, dist: Distribution, plan: Plan | None, limit: int) -> _Outcome:
+    def _try(self, turn: int, dist: Distribution, plan: Plan | None, limit: int) -> RunOutcome:
         ran = DefinedResults()
         try:
             inputs = self._inputs(turn, dist, plan)
             is_needed = plan is not None or self._coverage.missing
             reference = self._pair.run_a(inputs, limit, ran if is_needed else None)
-            conclusive = self._compare(inputs, reference)
+            changes = changes_of(inputs, reference, self._pair.strictness.exact)
+            conclusive = self._coverage.is_conclusive(reference, changes)
+            if conclusive:
+                self._compare(inputs, reference)
         except Error as error:
             self._obstacle = self._obstacle or str(error)
-            return _Outcome(None)
-        tested = self._coverage.tested_by(inputs, reference, ran.found) if conclusive else None
+            return RunOutcome(None)
+        if reference.lost.any():
+            self._needs_robust_images |= any(
+                each.op in _TEXEL_READS for each in ran.faults.values()
+            )
+        if not conclusive:
+            cause = reference.faults[0] if reference.faults else "all that it writes is undefined"
+            self._obstacle = self._obstacle or f"no input gave A a defined result ({cause})"
+        tested = self._coverage.tested_by(reference, changes, ran.found) if conclusive else None
         self._coverage.add(ran, tested or set())
-        return _Outcome(
+        return RunOutcome(
             tested,
             reference.steps,
             inputs.spec != self._pair.interface.constants.spec,
             tuple(ran.faults.values()),
-            defined_share(inputs, reference),
+            tuple(ran.stale_loads()),
+            significant_share(changes) if conclusive else 0,
         )
 
-    def _compare(self, inputs: Inputs, reference: Observations) -> bool:
-        """Compare B with a run of A, and say whether that run was conclusive."""
-        if not self._coverage.is_conclusive(inputs, reference):
-            cause = reference.faults[0] if reference.faults else "all that it writes is undefined"
-            self._obstacle = self._obstacle or f"no input gave A a defined result ({cause})"
-            return False
+    def _compare(self, inputs: Inputs, reference: Observations) -> None:
         verdict, difference = self._verdict, self._pair.difference(inputs, reference)
         if difference is not None:
             verdict.differences.append(difference)
@@ -225,7 +230,6 @@ class InputSearch:
         if verdict.differences:
             verdict.counterexample = inputs
         self._conclusive += 1
-        return True
 
     def _inputs(self, turn: int, dist: Distribution, plan: Plan | None) -> Inputs:
         pair = self._pair
@@ -244,6 +248,8 @@ class InputSearch:
             spec = other if other == spec or is_workable(pair.a, other) else spec
         inputs = generate_inputs(pair.a.interface(spec), numbers, spec, plan, self._fixed.groups)
         self._fixed.apply(inputs)
+        # The other runs still show a read that B has moved out from under its guard.
+        inputs.robust_images = self._needs_robust_images and turn % 4 != 3
         return inputs
 
 

@@ -75,8 +75,16 @@ class DependenceGraph:
         is_unknown = bool(op.traits & PASS_THROUGH) and instr.type is not VOID
         return not is_unknown or not instr.use_count
 
-    def slice(self, roots: Iterable[Instr], ran: Container[Value]) -> set[Value]:
-        """All that the roots depend on, by way of instructions that are in `ran`."""
+    def writers_of(self, pointer: Value) -> list[Instr]:
+        return self._cells.writers.get(self._cells.of(pointer), [])
+
+    def slice(
+        self, roots: Iterable[Instr], ran: Container[Value], blind: Container[Value] = ()
+    ) -> set[Value]:
+        """All that the roots depend on, by way of instructions that are in `ran`.
+
+        Of a store in `blind`, only the address counts.
+        """
         found: set[Value] = set()
         read: set[Value] = set()
         waiting: list[Value] = [each for each in roots if each in ran]
@@ -91,6 +99,8 @@ class DependenceGraph:
                 waiting += value.operands
             elif value not in ran:
                 continue
+            elif value in blind:
+                waiting += written_by(value)
             elif isinstance(value, Exit):
                 waiting.append(value.condition)
             elif callee := callee_of(value):

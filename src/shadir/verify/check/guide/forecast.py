@@ -14,6 +14,7 @@ from shadir.ir.op import COMPONENTWISE, PACKS
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import Lanes, signed, some
+from shadir.run.narrow_floats import narrow_float_of
 from shadir.verify.check.guide.knobs import Binding, Knob
 from shadir.verify.check.guide.population import SIZE
 
@@ -67,6 +68,8 @@ class Forecast:
         self.faults: dict[object, Array] = {}
         # The multiplications that give the place of a store, and whether each has a short stride.
         self.strides: dict[Value, Array] = {}
+        # The instructions that read bits as floats, and how far from moderate those are, up to 1.
+        self.wildness: dict[Value, Array] = {}
         # Whether it cannot be run at all, or would never end.
         self.hopeless = np.zeros(SIZE, bool)
         self.has_effect = np.zeros(SIZE, bool)
@@ -76,6 +79,10 @@ class Forecast:
         self.origins: dict[Lanes, Knob] = {}
         self.rivals: dict[Knob, list[Array]] = defaultdict(list)
         self.sizes: dict[Binding, Array] = {}
+        # The lanes that access each buffer.
+        self._users: dict[Binding, Array] = {}
+        # The comparisons of one integer variable with another.
+        self._guards: dict[Value, None] = {}
         # The steps that the model itself took.
         self.work = 0
 
@@ -92,20 +99,44 @@ class Forecast:
         is_short = mask & (np.maximum(operands[0].data[0], operands[1].data[0]) < _LONG_STRIDE)
         self.strides[instr] = in_any_sample(is_short) | self.strides.get(instr, False)
 
+    def _note_magnitude(self, instr: Value, value: Array, mask: Array) -> None:
+        """Random bits make a float that overflows what it enters, or is lost beside the rest."""
+        narrow = narrow_float_of(instr.type.scalar)
+        magnitude = np.abs(value if narrow is None else narrow.decode(value))
+        is_tiny, is_huge = mask & (magnitude < _TAME[0]), mask & ~(magnitude < _TAME[1])
+        tiny = by_candidate(is_tiny).sum(0) / np.maximum(by_candidate(mask).sum(0), 1)
+        wildness = np.maximum(tiny, in_any_sample(is_huge))
+        self.wildness[instr] = np.maximum(wildness, self.wildness.get(instr, 0))
+        self.meet(instr, Aim.GENERAL, mask & ~is_tiny & ~is_huge)
+
     def risk(self) -> Array:
         """That a run tests less than its goals promise, as a negative logarithm."""
         risk: Array = 1.2 * sum(self.faults.values()) + 2.5 * ~self.has_effect + 100 * self.hopeless
+        risk += 3 * sum(self.wildness.values()) / max(1, len(self.wildness))
         return risk + sum(self.strides.values()) / max(3, len(self.strides))
 
-    def need(self, binding: Binding, sizes: Array) -> None:
+    def one_sidedness(self) -> Array:
+        """The share of the guards that run and always go one way, so that no bound is tested."""
+        ways = [
+            (self.goals[guard, Aim.FIRST], self.goals[guard, Aim.SECOND]) for guard in self._guards
+        ]
+        run = sum(true | false for true, false in ways)
+        return np.zeros(SIZE) + sum(true ^ false for true, false in ways) / np.maximum(run, 3)
+
+    def idleness(self) -> Array:
+        """A cost for samples that leave a buffer alone: they compute with padding, if at all."""
+        shares = [by_candidate(lanes).mean(0) for lanes in self._users.values()]
+        return np.zeros(SIZE) - 0.5 * sum(np.log(0.1 + 0.9 * share) for share in shares)
+
+    def need(self, binding: Binding, sizes: Array, lanes: Array) -> None:
+        self._users[binding] = lanes | self._users.get(binding, False)
         self.sizes[binding] = np.maximum(by_candidate(sizes).max(0), self.sizes.get(binding, 0))
 
     def profile(self, instr: Value, operands: list[Lanes], result: Lanes, mask: Array) -> None:
         """Note the cases that an instruction meets, in its first component."""
         op, value = instr.op, result.data[0]
         if is_reinterpretation(instr):
-            self.fault(instr, mask & ~(np.abs(value) < _TAME[1]))
-            self.meet(instr, Aim.GENERAL, mask & (np.abs(value) > _TAME[0]))
+            self._note_magnitude(instr, value, mask)
         if not op.traits & COMPONENTWISE or len(operands) != 2:
             return
         a, b = (each.data[0] for each in operands)
@@ -118,6 +149,8 @@ class Forecast:
                     self.rivals[self.origins[mine]].append(np.broadcast_to(rival, LANES)[-SIZE:])
             if op in _ORDERING:
                 self.meet(instr, Aim.TIE, mask & (a == b))
+                if a.dtype.kind != "f" and all(each.tracked for each in instr.operands):
+                    self._guards[instr] = None
         elif op in _CHOOSING:
             self.meet(instr, Aim.FIRST, mask & (value != b))
             self.meet(instr, Aim.SECOND, mask & (value != a))

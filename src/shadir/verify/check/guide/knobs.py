@@ -16,8 +16,8 @@ Binding = tuple[int, int]
 class KnobKind(Enum):
     SPEC = auto()  # Its key is the constant's id.
     SCALAR = auto()  # At a fixed place in a block: the binding, then the offset.
-    RANGE = auto()  # Which of `RANGES` the other integers of a binding are in.
-    SALT = auto()  # Which integers those are.
+    RANGE = auto()  # Which of `RANGES` the other integers are in: the binding, then a field.
+    SALT = auto()  # Which integers those are, for a whole binding.
     GROUPS = auto()  # Along an axis.
     SUBGROUP_SIZE = auto()
 
@@ -39,15 +39,8 @@ RANGES: Final = np.array(
     ],
     np.uint64,
 )
-
-
-def integers_at(offsets: Array, salt: Array | int, which: Array | int) -> Array:
-    """The integers at some offsets of a buffer. The model and the real run get the same."""
-    words = (offsets.astype(np.uint64) << 16) + np.asarray(salt, np.uint64)
-    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-        words = (words ^ words >> 31) * np.uint64(multiplier)
-    found: Array = RANGES[which, 0] + ((words >> 32) * RANGES[which, 1] >> 32)
-    return found
+# The ranges that suit packed data, and those that suit counts and indices.
+ANY_BITS, SMALL_RANGES = (0,), (1, 2, 3, 4)
 
 
 def as_type(numbers: Array, dtype: np.dtype[Any]) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -11,7 +11,7 @@ from shadir.analysis.interface import WORKGROUP_MODELS, Interface
 from shadir.analysis.ports import Port
 from shadir.analysis.spec_constants import operation_of, spec_id
 from shadir.grammar import spv
-from shadir.ir import decorations, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.instructions import Instr
 from shadir.ir.opaque import is_declared_by
 from shadir.ir.types import ArrayType, OpaqueType, Type
@@ -26,6 +26,7 @@ from shadir.verify.check.guide.population import SIZE, Population
 
 BuiltIn = spv.BuiltIn
 
+_WIDENING: Final = (ops.UMUL_EXTENDED, ops.SMUL_EXTENDED)
 _MAX_WORKGROUP: Final = 1024
 _MAX_INVOCATIONS: Final = 2048
 _MAX_SCALARS: Final = 1 << 16
@@ -46,6 +47,26 @@ def spec_knob(value: Value) -> Knob | None:
     return Knob(KnobKind.SPEC, (number,), host_dtype(value.type))
 
 
+def width_knob(interface: Interface) -> Knob | None:
+    """The constant that gives the workgroup's size along x, if one does."""
+    found = _local_size_values(interface)
+    return spec_knob(found[0]) if found else None
+
+
+def _local_size_values(interface: Interface) -> Sequence[Value]:
+    """Empty if the size is given by literals."""
+    function = interface.entry.function
+    found: Sequence[Value] = ()
+    for mode in function.execution_modes:
+        if mode.kind == spv.ExecutionMode.LocalSizeId:
+            found = mode.ids
+    for value in function.shader.declarations:
+        builtin = decorations.number(value.decorations, spv.Decoration.BuiltIn)
+        if builtin == BuiltIn.WorkgroupSize:
+            found = value.operands
+    return found
+
+
 class Operations:
     """The interpreter's own handlers and constants, for scalars and vectors."""
 
@@ -60,7 +81,9 @@ class Operations:
             if isinstance(value, Declaration):
                 op, literals = operation_of(value)
                 instr = Instr(op, value.type, list(value.operands), literals)
-            fits = all(is_modelled(each.type) for each in (value, *value.operands))
+            # A pair of scalars, such as the two halves of a product, is held as a vector is.
+            is_pair = value.op in _WIDENING and value.operands[0].type.components == 1
+            fits = is_pair or all(is_modelled(each.type) for each in (value, *value.operands))
             self._handlers[value] = pure_handler_of(instr, self.layouts) if fits else None
         return self._handlers[value]
 
@@ -218,13 +241,6 @@ class SampleLaunch:
         }
 
     def _local_size(self) -> Array:
-        function = self._interface.entry.function
-        sizes: Any = [[each] for each in self._interface.local_size]
-        for mode in function.execution_modes:
-            if mode.kind == spv.ExecutionMode.LocalSizeId:
-                sizes = [self.integer(each) for each in mode.ids]
-        for value in function.shader.declarations:
-            builtin = decorations.number(value.decorations, spv.Decoration.BuiltIn)
-            if builtin == BuiltIn.WorkgroupSize and (found := self.constant(value)):
-                sizes = found.indices()
+        given = _local_size_values(self._interface)
+        sizes: Any = [self.integer(each) for each in given] or self._interface.local_size
         return np.array([np.broadcast_to(each, LANES) for each in sizes], np.int64)

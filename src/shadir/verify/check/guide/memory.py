@@ -10,13 +10,14 @@ from shadir.analysis.interface import Interface
 from shadir.analysis.resources import Resource
 from shadir.ir import ops, types
 from shadir.ir.derefs import pointer_type
-from shadir.ir.types import Member, StructType, Type, innermost
+from shadir.ir.types import ArrayType, Member, StructType, Type, innermost
 from shadir.ir.values import Constant, Value, Variable
 from shadir.run.inputs import Array
 from shadir.run.interpreter.lanes import Lanes, dtype_of
 from shadir.run.layout import Layouts, code_of, stored_dtype
+from shadir.verify.check.guide.contents import BufferContents
 from shadir.verify.check.guide.forecast import LANES, SAMPLES, Forecast, by_candidate
-from shadir.verify.check.guide.knobs import Knob, KnobKind, integers_at
+from shadir.verify.check.guide.knobs import Binding, Knob, KnobKind
 from shadir.verify.check.guide.launch import SampleLaunch, is_modelled
 from shadir.verify.check.input_generation import UNBOUNDED_DESCRIPTORS
 
@@ -46,8 +47,14 @@ class ModelPointer(NamedTuple):
 
 class ModelMemory:
     def __init__(
-        self, interface: Interface, layouts: Layouts, launch: SampleLaunch, forecast: Forecast
+        self,
+        interface: Interface,
+        layouts: Layouts,
+        contents: dict[Binding, BufferContents],
+        launch: SampleLaunch,
+        forecast: Forecast,
     ) -> None:
+        self._contents = contents
         self._layout, self._layouts = interface.layout, layouts
         self._launch, self._forecast = launch, forecast
         self._blocks = {each.variable: each for each in interface.resources if each.is_block}
@@ -96,7 +103,7 @@ class ModelMemory:
         ends = np.where(mask, _GUESSED_BYTES if offset is None else offset, 0)
         self._forecast.fault(resource.key, ends > MAX_BUFFER_BYTES)
         ends = ends.clip(0, MAX_BUFFER_BYTES) + (0 if is_whole else _GUESSED_BYTES)
-        self._forecast.need(resource.key, ends)
+        self._forecast.need(resource.key, ends, mask)
 
     def check_races(self, instr: Value, pointer: ModelPointer, mask: Array) -> None:
         """Two invocations that store to one place of a buffer leave nothing to compare there."""
@@ -116,6 +123,8 @@ class ModelMemory:
                 self.load(each.type, self.member(type, index, pointer), store)
                 for index, each in enumerate(type.members)
             ]
+        if isinstance(type, ArrayType) and 0 < type.leaves <= _MAX_LEAVES:
+            return [self.load(type.element, pointer, store)] * type.length
         if not is_modelled(type):
             return None
         dtype = dtype_of(type, self._layouts)
@@ -148,8 +157,14 @@ class ModelMemory:
             return [knob(_scalar(resource, at, type)) for at in offsets]
         if dtype.kind == "f":
             return None
-        salt, which = (knob(Knob(kind, resource.key)) for kind in (KnobKind.SALT, KnobKind.RANGE))
-        return [integers_at(np.atleast_1d(at), salt, which).astype(dtype) for at in offsets]
+        contents = self._contents[resource.key]
+        salts, ranges = knob(contents.salt), np.array([knob(each) for each in contents.ranges])
+        places = [np.atleast_1d(at) for at in offsets]
+        if contents.block is resource:
+            return [contents.read(at, salts, ranges).astype(dtype) for at in places]
+        return [
+            contents.read_bytes(at, dtype.itemsize, salts, ranges).astype(dtype) for at in places
+        ]
 
     def store(self, type: Type, pointer: ModelPointer, value: Any, store: Store) -> None:
         if pointer.variable in self._blocks:
@@ -158,6 +173,8 @@ class ModelMemory:
         if isinstance(type, StructType) and isinstance(value, list) and type.leaves <= _MAX_LEAVES:
             for index, each in enumerate(type.members):
                 self.store(each.type, self.member(type, index, pointer), value[index], store)
+        elif isinstance(type, ArrayType) and isinstance(value, list) and value:
+            self.store(type.element, pointer, value[-1], store)
         elif isinstance(innermost(type), StructType):
             depth = len(pointer.members)
             for part in store:

@@ -27,6 +27,7 @@ from shadir.run.interpreter.lanes import Lanes, some
 from shadir.run.layout import layouts_of
 from shadir.verify.check.cells import callee_of, is_pointer, written_by
 from shadir.verify.check.guide import trips
+from shadir.verify.check.guide.contents import BufferContents
 from shadir.verify.check.guide.forecast import (
     LANES,
     Aim,
@@ -62,6 +63,11 @@ class SurrogateModel:
     def __init__(self, interface: Interface, graph: DependenceGraph) -> None:
         self.interface = interface
         self.operations = Operations(layouts_of(interface))
+        self.contents = {
+            each.key: BufferContents(each, self.operations.layouts)
+            for each in reversed(interface.resources)
+            if each.used and each.is_block
+        }
         self.effects = {each for each in graph.effects if each.op is not ops.CONTROL_BARRIER}
         integers = [
             instr
@@ -120,7 +126,9 @@ class _Walk:
         self.forecast = Forecast()
         self._launch = SampleLaunch(interface, model.operations, population, self.forecast, rng)
         self._launch.require_sizes(model.sized_types)
-        self._memory = ModelMemory(interface, model.operations.layouts, self._launch, self.forecast)
+        self._memory = ModelMemory(
+            interface, model.operations.layouts, model.contents, self._launch, self.forecast
+        )
         self._values: dict[Value, Any] = {}
         # The states that wait at a join or at the end of a function, with the values they pass.
         self._arrivals: dict[Join | Function, list[tuple[_State, list[Any]]]] = defaultdict(list)

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from shadir.analysis.interface import Interface
 from shadir.errors import Error
+from shadir.ir.control import Loop
+from shadir.ir.derefs import variable_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
+from shadir.verify.check.cells import is_pointer
 from shadir.verify.check.coverage import Coverage
 from shadir.verify.check.fixed_inputs import FixedValues
+from shadir.verify.check.guide.contents import packed_bindings
 from shadir.verify.check.guide.forecast import Aim, Forecast, Goal
-from shadir.verify.check.guide.knobs import Knob, KnobKind, Plan
+from shadir.verify.check.guide.knobs import Binding, Knob, KnobKind, Plan
 from shadir.verify.check.guide.model import SurrogateModel, TooLargeError
-from shadir.verify.check.guide.population import SIZE, Genome, Population
+from shadir.verify.check.guide.population import SIZE, Genome, Hints, Population
 from shadir.verify.check.guide.specialisations import Specialisations
 from shadir.verify.check.input_values import FuzzDictionary
 
@@ -26,9 +29,15 @@ _FIRST_GENERATIONS, _MAX_GENERATIONS = 6, 4
 _PARENTS: Final = 16
 # What a failed try leaves of a goal's worth, and the least that a run must promise.
 _RETRY_FACTOR: Final = 0.3
+_DULL_FACTOR: Final = 0.8
 _LEAST_GAIN: Final = 0.25
+# A goal keeps some worth once met, as the sample that met it may have had no effect.
+_LEAST_LEFT: Final = 0.1
+# What an iteration hands to the next is tested only if the loop repeats.
+_REPEAT_WORTH: Final = 8
 # The share of its goals that a run must meet to count as a success.
 _SUCCESS: Final = 0.8
+
 
 # Costs are in steps of the interpreter: of any run, of preparing one instruction for new
 # constants, and of one step of the model.
@@ -36,8 +45,24 @@ _RUN_COST: Final = 2_000
 _PREPARATION_COST: Final = 5
 _MODEL_COST: Final = 2
 _BYTES_PER_STEP: Final = 200
+# For a buffer that the model's forecast has left too short.
+_AMPLE_BYTES: Final = 1 << 18
 # The first plan for a large shader gets fewer generations.
 _FIRST_BUDGET: Final = 100_000
+_MAX_ALLOWANCE: Final = 400_000
+
+
+class RunOutcome(NamedTuple):
+    """What a real run has shown."""
+
+    # What it tested; None if it had no defined result.
+    tested: set[Value] | None
+    steps: int = 0
+    is_specialised: bool = False
+    faults: tuple[Value, ...] = ()
+    stale_loads: tuple[Instr, ...] = ()
+    # Of all that it changed, how much is defined and not zero.
+    significant_share: float = 0
 
 
 class _Generation(NamedTuple):
@@ -64,12 +89,18 @@ class Planner:
         self._tried: list[int] = []
         self._worth: dict[Goal, float] = {}
         self._promised: list[Goal] = []
+        self._bindings = {each.variable: each.key for each in interface.resources if each.tail}
+        self._packed = packed_bindings(interface, coverage.graph)
+        self._overrun: set[Binding] = set()
         # The steps that went on planning, and on running the plans.
-        self._planning = self._running = self._head_start = 0
+        self._planning = self._running = self._head_start = self._allowance = 0
+        self._has_worked = False
 
     @property
     def spent(self) -> int:
-        return self._planning + self._running
+        """The steps that count against the budget. Finding the first plan that works is free, up
+        to a limit, or a kernel that is hard to start would get the fewest tests."""
+        return self._planning + self._running - self._allowance
 
     def plan(self, max_steps: int) -> Plan | None:
         """The next run, or None if none is expected to show anything new."""
@@ -98,11 +129,12 @@ class Planner:
         steps += self._preparation * self._specialisations.prepare(plan.values)
         self._running += steps * (2 if was_compared else 1)
 
-    def learn(
-        self, plan: Plan, tested: set[Value], faults: Iterable[Value], defined: float
-    ) -> None:
-        """Take in what the last plan really tested, the instructions at which it faulted, and the
-        share of its results that were defined."""
+    def learn(self, plan: Plan, outcome: RunOutcome) -> None:
+        """Take in what the last plan really did."""
+        tested, share = outcome.tested or set(), outcome.significant_share
+        self._has_worked |= bool(share)
+        if not self._has_worked:
+            self._allowance = min(self._planning + self._running - self._head_start, _MAX_ALLOWANCE)
         live = {each.block for each in self._coverage.graph.live}
         blocks = {each.block for each in self._coverage.graph.live if each in tested}
         met = 0
@@ -112,21 +144,28 @@ class Planner:
                 is_met = subject in blocks or subject not in live
             else:
                 is_met = subject in tested
-                is_met |= case is Aim.REPEATS and isinstance(subject, Instr) and bool(blocks)
+                is_met |= case is Aim.REPEATS and bool(blocks)
             is_done = is_met and case is not Aim.RUNS
-            # The invocations that met it may be those whose results are undefined.
-            left = min(1 - defined, 0.7) if is_done else _RETRY_FACTOR
+            # The invocations that met it may be those whose results are undefined, or zero.
+            left = max(1 - share, _LEAST_LEFT) if is_done else _RETRY_FACTOR
+            left = left if share else _DULL_FACTOR
             self._worth[goal] = self._worth.get(goal, 1) * left
             met += is_met
-        if met >= _SUCCESS * len(self._promised):
+        if share and met >= _SUCCESS * len(self._promised):
             self._successes.append(plan.values)
             self._specialisations.succeeded(plan.values)
         else:
-            self._specialisations.failed(plan.values, faults)
+            self._specialisations.failed(
+                plan.values, outcome.faults, () if share else outcome.stale_loads
+            )
+        pointers = [each for fault in outcome.faults for each in fault.operands if is_pointer(each)]
+        accessed = set(map(variable_of, pointers))
+        self._overrun |= {key for variable, key in self._bindings.items() if variable in accessed}
 
     def _breed(self, parents: list[Genome], rivals: dict[Knob, Array]) -> _Generation:
-        defaults, fixed = self._specialisations.defaults, self._fixed_value
-        population = Population(self._rng, parents, self._dictionary, defaults, fixed, rivals)
+        known = self._specialisations
+        hints = Hints(known.defaults, known.placeholder, known.suspects, self._packed, rivals)
+        population = Population(self._rng, parents, self._dictionary, self._fixed_value, hints)
         forecast = self._model.forecast(population, self._rng)
         self._planning += _MODEL_COST * forecast.work
         self._tried = []
@@ -149,6 +188,7 @@ class Planner:
         self._tried.append(best)
         self._promised = [goal for goal, met in forecast.goals.items() if met[best]]
         sizes = {binding: int(needed[best]) for binding, needed in forecast.sizes.items()}
+        sizes |= {key: max(sizes[key], _AMPLE_BYTES) for key in sizes if key in self._overrun}
         return Plan(population.genome(best), sizes, int(forecast.steps[best]))
 
     def _fitness(self, generation: _Generation, max_steps: int) -> tuple[Array, Array]:
@@ -156,8 +196,7 @@ class Planner:
         population, forecast = generation
         unreached = Counter(instr.block for instr in self._coverage.missing)
         worths = [
-            self._worth.get(goal, 1.0) * (unreached[goal[0]] if isinstance(goal[0], Block) else 1)
-            for goal in forecast.goals
+            self._worth.get(goal, 1.0) * _weight(goal[0], unreached) for goal in forecast.goals
         ]
         met = np.array([*forecast.goals.values()]).reshape(len(worths), SIZE)
         gain = (np.array(worths)[:, None] * met).sum(0)
@@ -168,6 +207,10 @@ class Planner:
         cost = forecast.steps * (1 + forecast.invocations / 1000) + _RUN_COST
         cost += sum(forecast.sizes.values()) / _BYTES_PER_STEP + is_new * self._preparation
         fitness = np.log((gain + 0.05) * trust * depth**2) - 0.4 * np.log(cost) - forecast.risk()
+        # Prefer runs in general position: unremarkable and new sizes, with work on both sides of
+        # each bound.
+        fitness -= population.oddity() + population.staleness(self._successes)
+        fitness -= forecast.idleness() + 2 * forecast.one_sidedness()
         fitness -= 3 * np.log(np.maximum(1.25 * forecast.steps / max_steps, 1))
         return fitness, gain
 
@@ -181,3 +224,9 @@ class Planner:
         elif knob.kind is KnobKind.GROUPS and fixed.groups:
             return fixed.groups[knob.key[0]]
         return None if data is None else float(np.frombuffer(data, knob.dtype)[0])
+
+
+def _weight(subject: Value | Block, unreached: Counter[Block]) -> int:
+    if isinstance(subject, Block):
+        return unreached[subject]
+    return _REPEAT_WORTH if isinstance(subject, Loop) else 1
