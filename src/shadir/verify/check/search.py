@@ -69,7 +69,7 @@ _MAX_RUNS: Final = 44
 _STEP_BUDGETS: Final = ((4_000, 120_000), (40_000, 240_000), (400_000, 450_000))
 MAX_STEPS: Final = _STEP_BUDGETS[-1][0]
 # The same for planned runs: as a rule, and for as long as too little is covered.
-_PLANNED_BUDGET: Final = 60_000, 450_000
+_PLANNED_BUDGET: Final = 60_000, 420_000
 _PLANNED_BUDGET_IF_SHORT: Final = 150_000, 1_200_000
 _MAX_PLANS: Final = 40
 _TEXEL_READS: Final = ops.FETCH, ops.IMAGE_READ

@@ -16,9 +16,10 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from shadir.analysis.interface import Interface
+from shadir.grammar import spv
 from shadir.ir import ops, types
 from shadir.ir.control import Construct, Exit, If, Join, Loop, Switch
-from shadir.ir.derefs import pointer_type
+from shadir.ir.derefs import pointer_type, variable_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value, Variable
@@ -36,7 +37,7 @@ from shadir.verify.check.guide.forecast import (
     in_any_sample,
     is_reinterpretation,
 )
-from shadir.verify.check.guide.launch import Operations, SampleLaunch
+from shadir.verify.check.guide.launch import Operations, SampleLaunch, is_modelled
 from shadir.verify.check.guide.memory import ModelMemory, ModelPointer, Store, rearranged
 from shadir.verify.check.guide.population import SIZE, Population
 from shadir.verify.check.slicing import DependenceGraph
@@ -84,6 +85,12 @@ class SurrogateModel:
                 [each for each in targets if isinstance(each, Instr)], reachable
             )
             if each.op is ops.IMUL and all(operand.tracked for operand in each.operands)
+        }
+        # Most of unoptimised code: the accesses to a whole local scalar or vector, and their keys.
+        self.plain_accesses = {
+            instr: (variable_of(instr.operands[0]), ())
+            for instr in graph.reachable
+            if _is_plain_access(instr)
         }
         self._code: dict[Block, tuple[list[Instr], int]] = {}
         self._tests: dict[Loop, trips.LoopTest] = {}
@@ -151,7 +158,7 @@ class _Walk:
     def _block(self, block: Block, start: _State, until: Instr | None = None) -> _State | None:
         """Run to the end, or through `until`, and then give the state of the lanes that go on."""
         code, steps = self._model.code(block)
-        forecast = self.forecast
+        forecast, plain = self.forecast, self._model.plain_accesses
         forecast.work += len(code)
         if forecast.work > _MAX_WORK:
             raise TooLargeError
@@ -159,7 +166,12 @@ class _Walk:
         for instr in code:
             if state is None:
                 break
-            if isinstance(instr, Exit):
+            if (key := plain.get(instr)) is not None:
+                if instr.op is ops.LOAD:
+                    self._values[instr] = state.store.get(key)
+                else:
+                    state.store[key] = self._get(instr.operands[1])
+            elif isinstance(instr, Exit):
                 state = self._exit(instr, state)
             elif isinstance(instr, Construct):
                 state = self._construct(instr, state)
@@ -396,6 +408,13 @@ class _Walk:
         if again is not None:
             again.store.update({each: self._values[each] for each in loop.header.params})
         return again if until is None else stopped
+
+
+def _is_plain_access(instr: Instr) -> bool:
+    if instr.op not in (ops.LOAD, ops.STORE) or instr.operands[0].op is not ops.DEREF_VAR:
+        return False
+    type = pointer_type(instr.operands[0])
+    return type.mode == spv.StorageClass.Function and is_modelled(type.pointee)
 
 
 def _merged(takes_new: Array, new: Any, old: Any) -> Any:
