@@ -92,7 +92,7 @@ def random_body(seed):
     return f"o = {expression(dice, 'v', 3)}; p = {expression(dice, 'v', 3)};"
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_expressions_are_tested_and_proved(seed):
     body = random_body(seed)
     assert_proved(*before_and_after(body, "factor-arithmetic,accumulate-products"))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from shadir.analysis.work import scalars
 from shadir.ir import ops, types
 from shadir.ir.constants import ConstantPool, is_known
 from shadir.ir.edit.builder import Builder
@@ -60,11 +61,14 @@ class CellTracer:
     def __init__(self, constants: ConstantPool, permissions: Permissions) -> None:
         self._constants = constants
         self._permissions = permissions
-        self._known: dict[Value, dict[int, Cell]] = {}
+        self._no_sum = CellSum()
+        self._known: dict[Value, list[Cell | None]] = {}
 
     def of(self, value: Value, row: int, column: int = SCALAR) -> Cell:
         """A scalar, a component of a vector, or with `column` an element of a matrix."""
         for _ in range(_MAX_MOVES):
+            if value.op is ops.LOAD:
+                break
             if column == SCALAR:
                 component = trace(self._constants, value, row if value.type.length else SCALAR)
                 value, row = component.source, component.index
@@ -87,9 +91,10 @@ class CellTracer:
     def _intern(self, source: Value, column: int, row: int) -> Cell:
         known = self._known.get(source)
         if known is None:
-            known = self._known[source] = {}
-        key = (row + 1) * (MAX_TERMS + 1) + column + 1
-        cell = known.get(key)
+            empty: list[Cell | None] = [None]
+            known = self._known[source] = empty * scalars(source.type)
+        key = max(row, 0) * (1 if column == SCALAR else source.type.length) + max(column, 0)
+        cell = known[key]
         if cell is None:
             cell = known[key] = Cell(source, column, row)
         return cell
@@ -101,14 +106,14 @@ class CellTracer:
         """
         found = cell.sum
         if found is None:
-            found = CellSum()
-            root = cell.source
+            found, root = self._no_sum, cell.source
             if root.op in _SUMS_OF_PRODUCTS and self._permissions.may_regroup(root):
+                found = CellSum()
                 self._collect(root, cell, found)
                 if len(found.firsts) > MAX_TERMS and root.op is ops.FADD:
                     found = self._with_translation(cell)
                 if not 2 <= len(found.firsts) <= MAX_TERMS:
-                    found = CellSum()
+                    found = self._no_sum
             cell.sum = found
         return found
 
@@ -122,12 +127,14 @@ class CellTracer:
             if len(found.firsts) < MAX_TERMS:
                 found.add(self.of(root.operands[1 - index], cell.row), self._one(root))
                 return found
-        return CellSum()
+        return self._no_sum
 
     def _one(self, like: Value) -> Cell:
         return self.of(self._constants.real(like.type.scalar, 1.0), SCALAR)
 
     def _collect(self, root: Value, cell: Cell, found: CellSum) -> None:
+        if len(found.firsts) > MAX_TERMS:
+            return
         value, row, column = cell.source, cell.row, cell.column
         op, operands = value.op, value.operands
         is_open = op in _SUMS_OF_PRODUCTS and len(found.instrs) < 2 * MAX_TERMS

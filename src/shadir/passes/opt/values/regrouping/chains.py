@@ -6,8 +6,15 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.instructions import Instr
+from shadir.ir.op import Op
 from shadir.ir.values import Value
-from shadir.passes.opt.values.regrouping.cells import MAX_TERMS, Cell, CellSum, CellTracer
+from shadir.passes.opt.values.regrouping.cells import (
+    MAX_TERMS,
+    Cell,
+    CellSum,
+    CellTracer,
+    transposed,
+)
 
 PRODUCTS: Final = ops.named("matrix_times_vector vector_times_matrix dot")
 MOVES: Final = ops.named("extract shuffle construct insert transpose")
@@ -27,19 +34,19 @@ class Chain:
         self.matrices_first = matrices_first
         self.left = [row.common if matrices_first else row.outer]
         self.right = row.outer if matrices_first else row.common
-        self.middle = row.inner
-        if matrices_first:
-            self.middle = [[each[k] for each in row.inner] for k in range(len(row.common))]
+        self.middle = transposed(row.inner) if matrices_first else row.inner
+        self._inner = row.inner
         self.partial = row.sums.copy()
         self.instrs = row.instrs  # The root, and the partial sums on the way to it.
 
-    def extend(self, other: Chain) -> bool:
-        """Take on the row of another chain, if it has the same `middle` and `right`."""
-        if other.middle != self.middle or other.right != self.right:
+    def extend(self, row: _Row) -> bool:
+        """Take on another row of `left`, if it meets the same `middle` and `right`."""
+        right = row.outer if self.matrices_first else row.common
+        if row.inner != self._inner or right != self.right:
             return False
-        self.left.extend(other.left)
+        self.left.append(row.common if self.matrices_first else row.outer)
         if self.matrices_first:
-            self.partial.extend(other.partial)
+            self.partial.extend(row.sums)
         return True
 
 
@@ -63,30 +70,41 @@ class _Row:
         return True
 
 
-def may_end_chain(instr: Instr) -> bool:
+def may_end_chain(instr: Instr, free_uniforms: bool) -> bool:
     """A quick test that spares most code a closer look. A spelled-out chain has three terms."""
     op = instr.op
+    if op is ops.MATRIX_TIMES_VECTOR or op is ops.VECTOR_TIMES_MATRIX:
+        slot = 0 if op is ops.MATRIX_TIMES_VECTOR else 1
+        matrix, vector = instr.operands[slot], instr.operands[1 - slot]
+        may_fold = free_uniforms or not matrix.tracked
+        return _holds_sum(matrix, _MAX_MOVES) or (may_fold and _holds_sum(vector, _MAX_MOVES))
     if op is ops.FADD or op is ops.FMA:
         return _nested_terms(instr, MAX_TERMS) >= 3
-    return op in PRODUCTS and _nested_terms(instr, 0) > 0
+    return op is ops.DOT and _nested_terms(instr, 0) > 0
 
 
 def _nested_terms(value: Value, depth: int) -> int:
     """About how many terms of a sum have a factor that is a sum of products itself.
 
-    Any other sum of products counts as one term, since it may be the last column of a matrix.
+    The count stops at a product that has none.
     """
     op, operands = value.op, value.operands
     if op is ops.FADD and depth:
-        a, b = _nested_terms(operands[0], depth - 1), _nested_terms(operands[1], depth - 1)
-        return a + b if a and b else int(_holds_sum(value, 0))
-    if op is ops.FMUL or op is ops.SCALE or op is ops.FMA or op in PRODUCTS:
-        if not _holds_sum(operands[0], _MAX_MOVES) and not _holds_sum(operands[1], _MAX_MOVES):
-            return int(depth > 0 and _holds_sum(value, 0))
-        if op is ops.FMA:
-            return 1 + (_nested_terms(operands[2], depth - 1) if depth else 0)
-        return MAX_TERMS if op in PRODUCTS else 1
-    return int(_holds_sum(value, _MAX_MOVES))
+        last = _nested_terms(operands[1], depth - 1)
+        if not last and _is_product(operands[1].op):
+            return 0
+        return last + _nested_terms(operands[0], depth - 1)
+    if not _is_product(op) and op is not ops.FMA:
+        return 0
+    if not _holds_sum(operands[0], _MAX_MOVES) and not _holds_sum(operands[1], _MAX_MOVES):
+        return 0
+    if op is ops.FMA:
+        return 1 + (_nested_terms(operands[2], depth - 1) if depth else 0)
+    return operands[0].type.length if op is ops.DOT else 1
+
+
+def _is_product(op: Op) -> bool:
+    return op is ops.FMUL or op is ops.SCALE or op is ops.DOT
 
 
 def _holds_sum(value: Value, moves: int) -> bool:
@@ -102,38 +120,31 @@ def _holds_sum(value: Value, moves: int) -> bool:
 
 def _may_be_product(value: Value) -> bool:
     op = value.op
-    return op is ops.FMUL or op is ops.SCALE or op is ops.FADD or op is ops.FMA or op in PRODUCTS
+    return _is_product(op) or op is ops.FADD or op is ops.FMA
 
 
 def chains_at(cells: CellTracer, root: Instr) -> list[Chain]:
     """The ways to read a scalar or a vector as a chain. A scalar reads in both groupings."""
-    chains = _one_row_chains(cells, root, 0)
+    rows = _readings(cells, cells.sum_of(cells.of(root, 0)))
+    chains = [Chain(root, matrices_first, row) for row in rows for matrices_first in (True, False)]
     for index in range(1, root.type.components):
         if not chains:
             break
-        others = _one_row_chains(cells, root, index)
-        chains = [chain for chain in chains if _extends(chain, others)]
+        rows = _readings(cells, cells.sum_of(cells.of(root, index)))
+        chains = [chain for chain in chains if any(chain.extend(row) for row in rows)]
     return chains
 
 
-def _extends(chain: Chain, others: list[Chain]) -> bool:
-    for other in others:
-        if other.matrices_first == chain.matrices_first and chain.extend(other):
-            return True
-    return False
-
-
-def _one_row_chains(cells: CellTracer, root: Instr, index: int) -> list[Chain]:
-    total = cells.sum_of(cells.of(root, index))
-    chains: list[Chain] = []
+def _readings(cells: CellTracer, total: CellSum) -> list[_Row]:
+    """Either factor of each product may be the one that is a sum."""
+    rows: list[_Row] = []
     if total.firsts:
         for a in (total.firsts[0], total.seconds[0]):
             for b in (total.firsts[1], total.seconds[1]):
                 row = _factor(cells, total, _common_factors(cells.sum_of(a), cells.sum_of(b)))
                 if row is not None:
-                    chains.append(Chain(root, True, row))
-                    chains.append(Chain(root, False, row))
-    return chains
+                    rows.append(row)
+    return rows
 
 
 def _common_factors(a: CellSum, b: CellSum) -> list[Cell]:

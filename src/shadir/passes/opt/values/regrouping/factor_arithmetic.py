@@ -33,13 +33,13 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.control import loops_around
 from shadir.ir.instructions import Instr
 from shadir.ir.shader import Function, Shader
-from shadir.ir.types import FLOAT_KIND
 from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.opt.values.regrouping.expressions import Product
 from shadir.passes.opt.values.regrouping.factoring import cheapest
 from shadir.passes.opt.values.regrouping.permissions import Permissions
-from shadir.passes.opt.values.regrouping.reading import ARITHMETIC, TreeReader
+from shadir.passes.opt.values.regrouping.promising import promising_arithmetic
+from shadir.passes.opt.values.regrouping.reading import TreeReader
 from shadir.passes.opt.values.regrouping.sharing import with_shared_pairs
 from shadir.passes.opt.values.regrouping.writing import TreeWriter, replace_roots
 
@@ -64,12 +64,13 @@ def factor_arithmetic(shader: Shader, free_uniforms: bool) -> bool:
 def _factor_function(function: Function, permissions: Permissions, free_uniforms: bool) -> bool:
     code = function.instructions()
     blocks: dict[int, list[Instr]] = {}
-    for index, instr in enumerate(code):
-        instr.mark = index
-        if instr.op in ARITHMETIC and _may_rewrite(permissions, instr):
+    for instr in promising_arithmetic(code, free_uniforms):
+        if _may_rewrite(permissions, instr):
             blocks.setdefault(instr.position, []).append(instr)
     if not blocks:
         return False
+    for index, instr in enumerate(code):
+        instr.mark = index
     reader = TreeReader(permissions, Uniformity(function) if free_uniforms else None)
     builder = Builder(function)
     replacements: dict[Instr, Value] = {}
@@ -83,10 +84,9 @@ def _factor_function(function: Function, permissions: Permissions, free_uniforms
 
 
 def _may_rewrite(permissions: Permissions, instr: Instr) -> bool:
-    type = instr.type
-    if type.scalar_kind != FLOAT_KIND or not type.components or instr.position == UNREACHABLE:
+    if not instr.type.components or not instr.use_count or instr.position == UNREACHABLE:
         return False
-    return instr.use_count > 0 and permissions.may_change_freely(instr)
+    return permissions.may_change_freely(instr)
 
 
 def _cheaper_trees(reader: TreeReader, arithmetic: list[Instr]) -> list[tuple[Instr, Product]]:

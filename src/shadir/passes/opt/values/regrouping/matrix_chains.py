@@ -86,7 +86,7 @@ class _Round:
 
     def run(self) -> bool:
         code = self._function.instructions()
-        roots = [instr for instr in code if may_end_chain(instr)]
+        roots = [instr for instr in code if may_end_chain(instr, self._free_uniforms)]
         positions: list[Chain] = []
         others: list[Chain] = []
         inside: set[Value] = set()
