@@ -4,7 +4,15 @@ from functools import cache
 
 import pytest
 from support import judges
-from support.webgpu.differential import DIFFERS, REJECTED, SAME, compare, translate
+from support.ir import parse
+from support.webgpu.differential import (
+    DIFFERS,
+    REJECTED,
+    SAME,
+    assert_runs_alike,
+    compare,
+    translate,
+)
 
 from shadir import load
 
@@ -76,3 +84,28 @@ def test_a_wrong_text_is_noticed(stage, old, new, verdict):
     source, wgsl, description = translated(stage)
     assert old in wgsl
     assert compare(source, wgsl.replace(old, new), description, runs=1).verdict == verdict
+
+
+def test_a_loop_s_result_is_seen_past_the_construct_that_holds_the_loop():
+    shader = parse("""
+    %n = var Input i32 [Location(0)]
+    %out = var Output i32 [Location(0)]
+    entry Vertex @main (%n, %out)
+    func @main() {
+      %count = load %n
+      switch %count {
+        case 0 { return }
+        default {
+          %total: i32 = loop (%i: i32 = 0, %sum: i32 = 1) {
+            %more = slt %i, %count
+            break %sum unless %more
+            %larger = iadd %sum, %i
+          } continuing {
+            %next = iadd %i, 1
+            repeat %next, %larger
+          }
+        }
+      }
+      store %out, %total
+    }""")
+    assert_runs_alike(shader, optimize=False)

@@ -305,6 +305,10 @@ class BodyPrinter:
         counter = form.counter
         is_private = counter is not None and counter not in form.defaults.values()
         is_private = is_private and counter is not None and self._schedule.stays_in(counter, loop)
+        for result, default in form.defaults.items():
+            # A result that is declared further out lends its variable to the header's argument.
+            if result in self._named and default in loop.header.params:
+                self._named[default] = self._named[result]
         outer = [each for each in loop.header.params if each is not counter or not is_private]
         self._initialize(outer, [each.operands[0] for each in outer], loop)
         for param in loop.merge.params:
