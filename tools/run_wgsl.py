@@ -36,7 +36,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--plain", action="store_true", help="do not optimise first")
     add("--keep", type=Path, help="write each text and its description into this folder")
     add("--timeout", type=float, default=60, help="seconds for each module (default: 60)")
-    add("-v", "--verbose", action="store_true", help="also list what is refused or the same")
+    add(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="also list what is the same, refused or untested",
+    )
     add("-j", "--jobs", type=int, default=1, help="processes (default: 1)")
     return parser.parse_args()
 
@@ -80,7 +85,7 @@ def main() -> int:
                 ("", Outcome(FAILED, str(answer))) if isinstance(answer, Error) else answer
             )
             counts[outcome.verdict, stage] += 1
-            if arguments.verbose or outcome.verdict not in (SAME, REFUSED):
+            if arguments.verbose or outcome.verdict not in (SAME, REFUSED, UNTESTED):
                 print(f"{paths[index]}: {outcome.verdict}: {outcome.detail}", flush=True)
     for (verdict, stage), count in sorted(counts.items()):
         print(f"{count:6,} {verdict} {stage}")

@@ -152,10 +152,11 @@ class BoundInputs:
             stage = self._inputs.stage
             data = np.array([stage.get(key, [0])[0] for key in DRAW_PARAMETERS]).astype(np.int32)
         else:
-            data = _given(self._inputs.buffers, slot)
+            # Another entry point's buffer is in the layout too.
+            data = self._inputs.buffers.get(slot, np.zeros(0, np.uint8))
         usage = BufferUsage.UNIFORM if layout["type"] == "uniform" else BufferUsage.STORAGE
         buffer = make_buffer(data, usage, layout["minBindingSize"])
-        if layout["type"] == "storage":
+        if layout["type"] == "storage" and slot in self._inputs.buffers:
             self._written_buffers[slot] = buffer
         return buffer
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from unittest import mock
 
 import numpy as np
@@ -54,14 +55,14 @@ _DISTRIBUTIONS = (
 _OPTIONS = Options(lenient=True, assume_finite=True, max_steps=60_000)
 _PERTURBATIONS, _PERTURBED_STEPS = (8, 32), 400_000
 # WebGPU has none of these. A sample mask shows only as coverage.
-_UNSEEN_OUTPUTS = ("PointSize", "SampleMask")
+_UNSEEN_OUTPUTS = ("PointSize", "CullDistance", "SampleMask")
 # Errors in units of the last place. The second is absolute, and counts in those of 1.
 _ROUNDING, _APPROXIMATION = (4, 0), (16, 0)
 _ERRORS = {
     **dict.fromkeys(ops.named("sin cos tan log log2 sinh tanh asinh acosh atanh"), (16, 4)),
     **dict.fromkeys(ops.named("exp exp2 pow cosh"), (48, 0)),
     **dict.fromkeys(ops.named("atan atan2"), (16, 64)),
-    **dict.fromkeys(ops.named("asin acos"), (16, 1024)),
+    **dict.fromkeys(ops.named("asin acos fmod frem"), (16, 1024)),
 }
 _TEXEL_ERROR = (4, 16)
 # lavapipe takes a level of detail from an approximate logarithm.
@@ -140,7 +141,15 @@ class _Trial:
             if reference.strayed.any() or reference.steps > _OPTIONS.max_steps:
                 obstacle = "".join(reference.faults[:1])
                 continue
-            if difference := self._difference(inputs, reference):
+            difference = self._difference(inputs, reference)
+            if difference and self._has_race(inputs, reference):
+                obstacle = "the invocations race"
+                if self._host.entry["stage"] != "compute":
+                    continue
+                inputs.groups = (1, 1, 1)
+                reference = self._interpret(inputs, _OPTIONS)
+                difference = self._difference(inputs, reference)
+            if difference:
                 verdict = UNORDERED if self._has_ordered_atomics() else DIFFERS
                 return Outcome(verdict, f"input {number}: {difference}")
             conclusive += _has_result(inputs, reference)
@@ -160,6 +169,22 @@ class _Trial:
         """Whether invocations may learn in which order they came."""
         atomics = [each for each in self._instructions if each.op.traits & ATOMIC]
         return any(each.use_count or "exchange" in each.op.name for each in atomics)
+
+    def _has_race(self, inputs, reference):
+        """Whether memory ends up otherwise if the first half of the items finish first.
+
+        The interpreter runs them in lockstep, and allows a race in which all store the same.
+        """
+        count, buffers = prod(inputs.groups), dict(inputs.buffers)
+        if count == 1 or not reference.buffers:
+            return False
+        for half in (range(count // 2), range(count // 2, count)):
+            seen = self._source.run(replace(inputs, buffers=buffers), replace(_OPTIONS, items=half))
+            buffers = buffers | {slot: each.values for slot, each in seen.buffers.items()}
+        return any(
+            ((buffers[slot] != each.values) & ~each.undefined).any()
+            for slot, each in reference.buffers.items()
+        )
 
     def _interpret(self, inputs, options):
         """What the attachments would then hold."""
@@ -273,6 +298,7 @@ def _inexact(rng):
 def _inexact_samplers(rng):
     """The interpreter finds levels and texels in doubles, and offers no hook on either."""
     exact_level, exact_place = TexelFilter.level_of_detail, TexelFilter._in_texels
+    exact_sample = TexelFilter.sample
 
     def level_of_detail(lookup, dx, dy):
         error = _DETAIL_ERROR
@@ -288,5 +314,10 @@ def _inexact_samplers(rng):
             np.abs(place) + size
         )
 
-    with mock.patch.multiple(TexelFilter, level_of_detail=level_of_detail, _in_texels=in_texels):
+    def sample(lookup, detail):
+        texels, is_finite = exact_sample(lookup, detail), np.isfinite(lookup.position).all(0)
+        return np.where(is_finite, texels, np.nan) if lookup.texture.is_float else texels
+
+    inexact = {"level_of_detail": level_of_detail, "_in_texels": in_texels, "sample": sample}
+    with mock.patch.multiple(TexelFilter, **inexact):
         yield

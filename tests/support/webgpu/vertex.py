@@ -124,8 +124,9 @@ class VertexHost(Host):
                 seen.outputs[key] = observe_port(interface, port, written, items)
         # In WebGPU's clip space y points up.
         seen.outputs["Position"] = defined(written["position"] * np.float32([1, -1, 1, 1]))
-        if "clip_distances" in written:
-            seen.outputs["ClipDistance"] = defined(written["clip_distances"])
+        if port := interface.outputs.get("ClipDistance"):
+            unclipped = np.zeros((items, *port.shape), np.float32)
+            seen.outputs[port.key] = defined(written.get("clip_distances", unclipped))
 
 
 def vertex_buffer_layout(slots):
