@@ -78,7 +78,10 @@ def random_bytes(block: BlockReport, dice: np.random.Generator) -> bytes:
 
 def spread(compute: shadir.Module, buffers: dict, place: tuple, wanted: np.ndarray) -> np.ndarray:
     """How far other roundings move each word."""
-    interpreter, dice = Interpreter(compute.ir, compute.ir.entry_points[0]), np.random.default_rng(1)
+    interpreter, dice = (
+        Interpreter(compute.ir, compute.ir.entry_points[0]),
+        np.random.default_rng(1),
+    )
 
     def perturb(instr: object, values: np.ndarray) -> np.ndarray:
         units = dice.integers(-MAX_ULPS, MAX_ULPS + 1, values.shape)
@@ -99,7 +102,8 @@ def compare(name: str, module: shadir.Module, library: ctypes.CDLL, counts: Coun
     place, compute = (preshader.set, preshader.binding), shadir.load(preshader.to_spirv())
     program = shadir.run.prepare(compute, engine="vulkan")
     blocks = {(each.set, each.binding): each.block for each in reflection.bindings if each.block}
-    blocks |= {(-1, 0): each.block for each in reflection.push_constants}
+    for each in reflection.push_constants:
+        blocks[-1, 0] = each.block
     keys = [(-1, 0) if x.set is None else (x.set, x.binding) for x in reflection.preshader.inputs]
     for seed in range(ROUNDS):
         dice = np.random.default_rng(seed)

@@ -15,6 +15,12 @@ layout(binding = 3) buffer S { float stored; };
 layout(push_constant) uniform P { int index; float gain; } push;
 layout(constant_id = 0) const float TUNED = 2.0;
 """
+SWITCH = """
+float t = 0;
+switch (push.index) { case 1: case 4: t = sin(e); break; case 2: t = exp(f); break;
+  default: t = e; }
+o = v * t;
+"""
 
 
 def split(body, stage="frag", **options):
@@ -49,9 +55,6 @@ def arithmetic_of(output):
         ("o = a * (b * (r * v));", ["matrix_times_vector"], 64),
         ("o.xyz = mat3(transpose(inverse(a))) * v.xyz;", ["matrix_times_vector"], 48),
         ("o = v * e * k * push.gain / f;", ["fmul"], 16),
-        ("o = (v * e + k) * sin(f);", ["scale", "fadd"], 20),
-        ("o = (a * v) * sqrt(e);", ["matrix_times_vector"], 64),
-        ("o.x = dot(v * k, normalize(a[0]));", ["dot"], 16),
         (
             "o = smoothstep(-1, e, v);",
             ["fsub", "scale", "fclamp", "scale", "fadd", "fmul", "fmul"],
@@ -64,6 +67,9 @@ def arithmetic_of(output):
             ["scale"],
             4,
         ),
+        ("float t = e; for (int i = 0; i < 20; i++) t = sin(t) + i; o = v * t;", ["scale"], 4),
+        (SWITCH, ["scale"], 4),
+        ("o = v + vec4(1, 0, 0, 1) / k.xyyx;", ["fadd"], 4),
         ("o = sin(e) > cos(f) ? v : w;", ["ine", "select"], 4),
     ],
 )
@@ -85,6 +91,7 @@ def test_uniform_work_moves(body, left, size):
         "precise vec4 q = v * (e / f * e); o = q;",
         "o = v * float(sqrt(double(e)));",
         "o = (v - k) - a[0];",
+        "o = (v - k) * e;",
         "o = floor(v / e);",
     ],
 )

@@ -72,6 +72,10 @@ def is_input(deref: Value) -> bool:
     return is_bound and is_placed and alias.is_read_only(deref)
 
 
+def reads_input(instr: Instr) -> bool:
+    return instr.op is ops.LOAD and is_input(instr.operands[0])
+
+
 def may_hold(instr: Instr) -> bool:
     """Whether a preshader may have such an instruction, whatever its operands come from."""
     op = instr.op
@@ -81,7 +85,7 @@ def may_hold(instr: Instr) -> bool:
         return is_input(instr) and instr.operands[1].type.width == 32
     if op is ops.LOAD:
         is_number = instr.type.width == 32 and is_made_of_words(instr.type)
-        return is_number and is_input(instr.operands[0])
+        return is_number and reads_input(instr)
     return op in ARITHMETIC and all(is_made_of_words(v.type) for v in (instr, *instr.operands))
 
 

@@ -14,26 +14,20 @@ from typing import Final
 
 from shadir.analysis.estimate import CostEstimate
 from shadir.analysis.invariance import flag_invariant_values, position_values
-from shadir.analysis.preshaders import is_input
+from shadir.analysis.preshaders import reads_input
 from shadir.analysis.rounding_sensitivity import rounding_sensitive
-from shadir.ir import ops
-from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.clone import clone_shader
-from shadir.ir.edit.memory import deref_at
-from shadir.ir.instructions import Instr
 from shadir.ir.shader import Shader
-from shadir.ir.types import ARRAY_KIND, STRUCT_KIND
-from shadir.ir.values import Value
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Pipeline
+from shadir.passes.preshader.exposing import split_aggregate_loads, unroll_uniform_loops
 from shadir.passes.preshader.movability import Movability
-from shadir.passes.preshader.regrouping import UniformRegrouper
 from shadir.passes.preshader.selection import Selection
+from shadir.passes.preshader.separation import UniformSeparator
 from shadir.passes.preshader.splitting import split_off
 
 # A block has its own cost, in a descriptor and a load, which the rest must repay.
 _MIN_SAVING: Final = 2.0
-_AGGREGATES: Final = STRUCT_KIND | ARRAY_KIND
 
 _TIDY: Final = ("simplify", "dead-cf", "dce")
 # A product of matrices that has not moved after all gets its cheap order back.
@@ -42,7 +36,7 @@ _FINISH: Final = (*_TIDY, "matrix-chains", *_TIDY, "anchor-merges", "anchor-load
 
 def extract_preshader(shader: Shader, set: int, binding: int, limit: int) -> bool:
     """Move what pays into a block of at most `limit` bytes. If nothing does, nothing changes."""
-    if shader.is_kernel or not any(map(_reads_input, shader.instructions())):
+    if shader.is_kernel or not any(map(reads_input, shader.instructions())):
         return False
     trial = _Extraction(clone_shader(shader), moves_position=True)
     # Either all the uniform parts of a position move, or none.
@@ -62,16 +56,18 @@ class _Extraction:
 
     def __init__(self, shader: Shader, moves_position: bool) -> None:
         self._shader = shader
-        _split_aggregate_loads(shader)
+        split_aggregate_loads(shader)
         flag_invariant_values(shader)
-        if moves_position:
-            _run(shader, "matrix-chains", *_TIDY, free_uniforms=True)
+        if unroll_uniform_loops(shader, position_values(shader)):
+            _run(shader, *_TIDY)
+        chains = ["matrix-chains"] if moves_position else []
+        _run(shader, *chains, "factor-arithmetic", *_TIDY, free_uniforms=True)
         position = position_values(shader)
         movable = Movability(shader, () if moves_position else position)
         held = position | rounding_sensitive(shader)
         for function in shader.functions:
-            UniformRegrouper(function, movable, held).run()
-        _run(shader, "cse", "dce")
+            UniformSeparator(function, movable, held).run()
+        _run(shader, *_TIDY)
         position = position_values(shader)
         self._movable = Movability(shader, () if moves_position else position)
         self.selection = Selection(shader, self._movable)
@@ -83,8 +79,8 @@ class _Extraction:
         selection.choose_rest(limit)
         if not selection.chosen:
             return None
-        values = [selection.chosen[index] for index in selection.packer.order()]
-        preshader = split_off(shader, self._movable, values, set, binding)
+        members = [selection.chosen[index] for index in selection.packer.order()]
+        preshader = split_off(shader, self._movable, members, set, binding)
         _run(shader, *_FINISH)
         cost = CostEstimate(shader).total()
         shader.functions.append(preshader)
@@ -95,25 +91,3 @@ def _run(shader: Shader, *names: str, **settings: object) -> None:
     for function in shader.functions:
         function.analyses.clear()
     Pipeline([PASSES[name] for name in names], settings).run(shader)
-
-
-def _reads_input(instr: Instr) -> bool:
-    return instr.op is ops.LOAD and is_input(instr.operands[0])
-
-
-def _split_aggregate_loads(shader: Shader) -> None:
-    """A preshader holds no struct or array, so each part that is used gets a load of its own."""
-    for load in [each for each in shader.instructions() if _reads_input(each)]:
-        if not load.type.kind & _AGGREGATES or not load.removable:
-            continue
-        builder = Builder.replacing(load)
-        wholes: list[tuple[Value, tuple[int, ...]]] = [(load, ())]
-        for whole, path in wholes:
-            for user in whole.users():
-                if user.op is not ops.EXTRACT and user.op is not ops.RELAYOUT:
-                    continue
-                if user.type.kind & _AGGREGATES:
-                    wholes.append((user, path + user.literals))
-                elif shader.can_compute(user.type):
-                    part = deref_at(builder, load.operands[0], path + user.literals)
-                    user.replace_with(builder.load(part))

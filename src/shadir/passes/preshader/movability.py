@@ -1,7 +1,8 @@
 """Which values a preshader can compute: those that depend only on uniforms and constants.
 
 A specialisation constant does not count, since its value is not among the preshader's inputs. The
-result of an `if` does, if its condition and both its incoming values do: it becomes a select.
+result of an `if` or a switch does, if its condition and its incoming values do: it becomes a
+select.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import Final
 from shadir.analysis.preshaders import is_made_of_words, may_hold
 from shadir.ir import flags, ops
 from shadir.ir.constants import is_known
-from shadir.ir.control import Construct, Exit, If, Param
+from shadir.ir.control import Construct, Exit, Loop, Param
 from shadir.ir.floats import APPROXIMATE, KEEP_DENORMALS, ROUND_TO_NEAREST, FloatRules, has_floats
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.op import ROUNDS
@@ -33,7 +34,10 @@ class Movability:
         self._held = held
         # What each movable value is computed from, in program order.
         self.sources: dict[Instr, list[Value]] = {}
-        # The ifs that do nothing but compute movable values.
+        # The first of the movable values that are computed alike.
+        self.leaders: dict[Value, Instr] = {}
+        self._numbering: dict[tuple[object, ...], Instr] = {}
+        # The ifs and switches that do nothing but compute movable values.
         self.branches: set[Instr] = set()
         # The movable values that depend on a uniform, and those that depend on a rounding.
         self.uniform: set[Value] = set()
@@ -60,6 +64,10 @@ class Movability:
 
     def _record(self, instr: Instr, sources: list[Value]) -> None:
         self.sources[instr] = sources
+        operands = instr.operands if instr.op is ops.DEREF_VAR else sources
+        key = (instr.op, instr.type, instr.literals, *[self.leaders.get(x, x) for x in operands])
+        is_phi = instr.op is ops.PARAM
+        self.leaders[instr] = instr if is_phi else self._numbering.setdefault(key, instr)
         if instr.op is ops.LOAD or not self.uniform.isdisjoint(sources):
             self.uniform.add(instr)
         rounds = instr.op.traits & ROUNDS and instr.op is not ops.FNEG
@@ -71,19 +79,23 @@ class Movability:
             if isinstance(instr, Construct):
                 for inner in instr.blocks:
                     self._visit(inner)
-                if isinstance(instr, If) and instr.condition in self:
+                if (
+                    not isinstance(instr, Loop)
+                    and _is_word(instr.operands[0])
+                    and instr.operands[0] in self
+                ):
                     self._visit_results(instr)
             else:
                 self.add(instr)
 
-    def _visit_results(self, branch: If) -> None:
+    def _visit_results(self, branch: Construct) -> None:
         ends = [arm.terminator for arm in branch.blocks]
         if set(branch.merge.exits) != set(ends):
             return
         for param in branch.merge.params:
             incoming = [end.operands[param.index] for end in ends]
             if _is_selectable(param) and all(each in self for each in incoming):
-                self._record(param, [branch.condition, *incoming])
+                self._record(param, [branch.operands[0], *incoming])
         inside = [each for arm in branch.blocks for each in arm.instructions()[:-1]]
         if all(each in self or each in self.branches for each in (*inside, *branch.merge.params)):
             self.branches.add(branch)
@@ -103,5 +115,9 @@ class Movability:
         return instr.operands
 
 
+def _is_word(value: Value) -> bool:
+    return is_made_of_words(value.type)
+
+
 def _is_selectable(param: Param) -> bool:
-    return is_made_of_words(param.type) and not param.flags & flags.INVARIANT
+    return _is_word(param) and not param.flags & flags.INVARIANT

@@ -11,13 +11,13 @@ whatever they are worth and whoever else uses them.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from typing import Final
 
-from shadir.analysis.costs import WEIGHTS, instr_cost
+from shadir.analysis.costs import WEIGHTS
 from shadir.analysis.estimate import CostEstimate
-from shadir.analysis.work import BRANCH, UNIFORM_LOAD, scalars
+from shadir.analysis.work import ALU, BRANCH, UNIFORM_LOAD, scalars
 from shadir.ir import flags, ops, types
 from shadir.ir.control import Param
 from shadir.ir.instructions import Instr
@@ -27,6 +27,7 @@ from shadir.passes.preshader.block import BlockPacker, bytes_of
 from shadir.passes.preshader.movability import Movability
 
 _VIEWS: Final = ops.named("extract shuffle mov transpose")
+_COPYING: Final = ops.named("exit store")
 _SUMS: Final = ops.named("fadd fsub")
 _PRODUCTS: Final = ops.named("fmul scale fdiv")
 
@@ -35,7 +36,9 @@ class Selection:
     def __init__(self, shader: Shader, movable: Movability) -> None:
         self._movable, self._estimate = movable, CostEstimate(shader)
         self._code = shader.instructions()
-        self.chosen: list[Instr] = []
+        # For each member of the block, the equal values that it stands for.
+        self.chosen: list[list[Instr]] = []
+        self._members: dict[Value, list[Instr]] = {}
         self.packer = BlockPacker()
 
     def choose_for(self, position: Container[Value]) -> None:
@@ -51,23 +54,30 @@ class Selection:
                     self._take(value)
 
     def choose_rest(self, limit: int) -> None:
-        movable, taken = self._movable, set(self.chosen)
+        movable, taken = self._movable, {each for equals in self.chosen for each in equals}
         needed = self._operands_left(self._code) | taken
-        worth, gains = self._worth(needed), {}
+        worth = self._worth(needed)
+        gains: defaultdict[Instr, float] = defaultdict(float)
+        equals: defaultdict[Instr, list[Instr]] = defaultdict(list)
         for value in reversed(movable.sources):
             if value in needed and value not in taken:
                 gain = worth[value] - self._price(value) if self._may_store(value, needed) else 0
                 if gain > 0:
-                    gains[value] = gain
+                    gains[movable.leaders[value]] += gain
+                    equals[movable.leaders[value]].append(value)
                 else:
                     needed.update(movable.sources[value])
-        for value in sorted(gains, key=lambda each: -gains[each] / bytes_of(each.type)):
-            if self.packer.size_with(value.type) <= limit:
-                self._take(value)
+        for leader in sorted(gains, key=lambda each: -gains[each] / bytes_of(each.type)):
+            if leader in self._members or self.packer.size_with(leader.type) <= limit:
+                for value in equals[leader]:
+                    self._take(value)
 
     def _take(self, value: Instr) -> None:
-        self.chosen.append(value)
-        self.packer.add(value.type)
+        equals = self._members.setdefault(self._movable.leaders[value], [])
+        if not equals:
+            self.chosen.append(equals)
+            self.packer.add(value.type)
+        equals.append(value)
 
     def _operands_left(self, users: Iterable[Instr]) -> set[Value]:
         return {each for user in users for each in self._movable.operands_left(user)}
@@ -93,14 +103,20 @@ class Selection:
         return self._estimate.frequency[value if join is None else join.owner]
 
     def _price(self, value: Instr) -> float:
-        """What it costs to load it, and to add it where a fused multiply-add did that for free."""
-        price = WEIGHTS[UNIFORM_LOAD] * scalars(value.type) * self._runs(value)
-        if value.op in _PRODUCTS:
-            for user in value.users():
-                if user.op in _SUMS and user not in self._movable and not instr_cost(user):
-                    others = [each for each in user.operands if each is not value]
-                    is_fused = any(each.op in _PRODUCTS for each in others)
-                    price += 0 if is_fused else scalars(user.type) * self._runs(user)
+        """What it costs to load it, and to do what the instruction that made it did for free."""
+        size = scalars(value.type)
+        price = WEIGHTS[UNIFORM_LOAD] * size * self._runs(value)
+        if value.type.scalar_kind != types.FLOAT_KIND:
+            return price
+        users = [each for each in value.users() if each not in self._movable]
+        # A loaded uniform must be copied into a register of the invocation's own.
+        if any(user.op in _COPYING for user in users):
+            price += WEIGHTS[ALU] * size * self._runs(value)
+        for user in users if value.op in _PRODUCTS else ():
+            # A sum is fused with one product, and now has to do without this one.
+            others = [each for each in user.operands if each is not value]
+            if user.op in _SUMS and not any(each.op in _PRODUCTS for each in others):
+                price += WEIGHTS[ALU] * size * self._runs(user)
         return price
 
     def _may_store(self, value: Instr, needed: set[Value]) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
-from shadir.ir.control import Param
+from shadir.ir.control import Param, Switch
 from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.declarations import decorations_from
 from shadir.ir.edit.memory import part_of
@@ -16,19 +18,24 @@ from shadir.passes.preshader.movability import Movability
 
 
 def split_off(
-    shader: Shader, movable: Movability, values: list[Instr], set: int, binding: int
+    shader: Shader, movable: Movability, members: list[list[Instr]], set: int, binding: int
 ) -> Function:
-    """The function is not yet among the shader's, and the code that it replaces is still there."""
+    """Each member stands for some equal values.
+
+    The function is not yet among the shader's, and the code that it replaces is still there.
+    """
+    values = [each[0] for each in members]
     type = block_type([each.type for each in values])
     block = shader.add_variable(type, spv.StorageClass.Uniform, "preshader")
     block.decorations = decorations_from(DescriptorSet=set, Binding=binding)
     function = Function(shader, "preshader", type)
     builder = Builder(function)
     copies = _copy_slice(builder, movable, values)
-    members = [_as_member(builder, copies[each]) for each in values]
-    builder.return_(builder.construct(*members, type=type))
-    for index, value in enumerate(values):
-        _load_instead(value, block, index)
+    results = [_as_member(builder, copies[each]) for each in values]
+    builder.return_(builder.construct(*results, type=type))
+    for index, equals in enumerate(members):
+        for value in equals:
+            _load_instead(value, block, index)
     return function
 
 
@@ -43,13 +50,28 @@ def _copy_slice(builder: Builder, movable: Movability, values: list[Instr]) -> d
         if value in needed:
             operands = [copies.get(each, each) for each in sources]
             if isinstance(value, Param):
-                copies[value] = _select(builder, *operands)
+                copies[value] = _choice(builder, value, *operands)
             elif value.op is ops.DEREF_VAR:
                 copies[value] = builder.emit(value.op, value.type, value.operands.copy())
             else:
                 literals = () if value.op is ops.LOAD else value.literals
                 copies[value] = builder.emit(value.op, value.type, operands, literals)
     return copies
+
+
+def _choice(builder: Builder, phi: Param, condition: Value, *incoming: Value) -> Value:
+    assert phi.join is not None
+    branch = phi.join.owner
+    if not isinstance(branch, Switch):
+        return _select(builder, condition, *incoming)
+    arms = dict(zip(branch.cases, incoming, strict=True))
+    result = next(value for case, value in arms.items() if case.is_default)
+    for case, value in arms.items():
+        if not case.is_default:
+            keys = [builder.constants.scalar(condition.type, bits) for bits in case.values]
+            tests = [builder.ieq(condition, key) for key in keys]
+            result = _select(builder, reduce(builder.or_, tests), value, result)
+    return result
 
 
 def _select(builder: Builder, condition: Value, a: Value, b: Value) -> Value:

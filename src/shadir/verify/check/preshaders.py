@@ -57,7 +57,7 @@ class _Inliner(Cloner):
     def __init__(self, preshader: EmbeddedPreshader) -> None:
         super().__init__()
         self._preshader = preshader
-        self._order: dict[Value, int] = {each: n for n, each in enumerate(preshader.code)}
+        self._code = set(preshader.code)
 
     def replace(self, load: Instr) -> None:
         path = constant_path(self._preshader.block.data_type, Path(load.operands[0]).steps)
@@ -67,26 +67,42 @@ class _Inliner(Cloner):
         replace_load(load, part_of(builder, member, path[1:]))
 
     def _compute(self, builder: Builder, result: Value) -> Value:
-        guards = self._guards_for(result)
-        for instr in sorted(guards, key=self._order.__getitem__):
-            assert isinstance(instr, Instr)
-            known = [each for each in guards[instr] if each[0] in self.values]
-            known.sort(key=lambda each: (self._order[each[0]], each[1]))
-            if known and not instr.op.speculable:
-                self._place_guarded(builder, instr, known)
-            elif not instr.op.is_deref:
+        guards, code = self._guards_for(result), self._post_order(result)
+        order: dict[Value, int] = {instr: index for index, instr in enumerate(code)}
+        for instr in code:
+            guard = [(order[each], each, truth) for each, truth in guards[instr] if each in order]
+            guard.sort(key=lambda each: (each[0], each[2]))
+            if instr.op.is_deref:
+                continue
+            if guard and not instr.op.speculable:
+                self._place_guarded(builder, instr, [each[1:] for each in guard])
+            else:
                 self._place(builder, instr)
         return self.value(result)
 
+    def _post_order(self, result: Value) -> list[Instr]:
+        """The instructions behind a result. A select's condition comes ahead of its choices."""
+        done: dict[Instr, None] = {}
+        waiting = [result]
+        while waiting:
+            top = waiting[-1]
+            missing = [each for each in top.operands if each in self._code and each not in done]
+            if missing:
+                waiting.append(missing[0])
+            elif waiting.pop() in self._code:
+                assert isinstance(top, Instr)
+                done[top] = None
+        return list(done)
+
     def _guards_for(self, result: Value) -> dict[Value, Guard]:
         """For each instruction behind a result, the choices that all its uses lie behind."""
-        guards: dict[Value, Guard] = {result: frozenset()} if result in self._order else {}
+        guards: dict[Value, Guard] = {result: frozenset()} if result in self._code else {}
         for instr in reversed(self._preshader.code):
             for index, operand in enumerate(instr.operands if instr in guards else []):
                 guard = guards[instr]
                 if instr.op is ops.SELECT and index and instr.operands[0].type is types.BOOL:
                     guard |= {(instr.operands[0], index == 1)}
-                if operand in self._order:
+                if operand in self._code:
                     guards[operand] = guards.get(operand, guard) & guard
         return guards
 
