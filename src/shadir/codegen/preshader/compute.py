@@ -21,7 +21,6 @@ from shadir.ir.constants import is_known
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import Path, member_of
 from shadir.ir.edit.builder import Builder
-from shadir.ir.edit.clone import Cloner
 from shadir.ir.edit.declarations import decorations_from
 from shadir.ir.edit.memory import part_of
 from shadir.ir.edit.numbers import Number
@@ -86,24 +85,26 @@ def _run(shader: Shader, *names: str) -> None:
     Pipeline([PASSES[name] for name in names]).run(shader)
 
 
-class _Lowering(Cloner):
+class _Lowering:
     """Copies the arithmetic, with words in place of the typed memory."""
 
     def __init__(self, preshader: EmbeddedPreshader) -> None:
-        super().__init__()
         self._preshader, self._builder = preshader, Builder.compute_shader()
         self._shader = self._builder.shader
         self._shader.exact_floats = True
+        self._copies: dict[Value, Value] = {}
         self._readers: dict[Place, Function] = {}
         self._words: dict[tuple[Function, Value, int], Value] = {}
 
-    def value(self, original: Value) -> Value:
+    def _copy_of(self, original: Value) -> Value:
         """Constants go into the new pool, and an undefined value becomes zero."""
         pool = self._shader.constants
         if not is_known(original):
-            return self.values[original]
+            return self._copies[original]
         if original.operands:
-            return pool.composite(original.type, [self.value(each) for each in original.operands])
+            return pool.composite(
+                original.type, [self._copy_of(each) for each in original.operands]
+            )
         if isinstance(original, Constant) and not original.is_null:
             return pool.scalar(original.type, original.bits)
         return pool.null(original.type)
@@ -113,9 +114,10 @@ class _Lowering(Cloner):
         _copy_float_controls(preshader.function.shader, self._shader)
         for instr in preshader.code:
             if instr.op is ops.LOAD:
-                self.values[instr] = self._load(instr)
+                self._copies[instr] = self._load(instr)
             elif not instr.op.is_deref:
-                builder.place(self.instruction(instr))
+                operands = [self._copy_of(each) for each in instr.operands]
+                self._copies[instr] = builder.emit(instr.op, instr.type, operands, instr.literals)
         self._store_results()
         return LoweredPreshader(self._shader, {read: at for at, read in self._readers.items()})
 
@@ -128,7 +130,7 @@ class _Lowering(Cloner):
         starts = preshader.layout.offsets(struct)
         for member, result, start in zip(struct.members, preshader.results, starts, strict=True):
             for path in scalar_paths(member.type):
-                scalar = part_of(builder, self.value(result), path)
+                scalar = part_of(builder, self._copy_of(result), path)
                 index = (start + self._offset(member.type, member, path)) // WORD_BYTES
                 target = builder.element(block, builder.constant(U32, index))
                 builder.store(target, builder.convert(ops.BITCAST, scalar, U32))
@@ -170,7 +172,7 @@ class _Lowering(Cloner):
 
     def _step(self, step: Value) -> Value:
         """A stand-in for a step of a deref, with the copy of its index."""
-        operands = [step.operands[0], *map(self.value, step.operands[1:])]
+        operands = [step.operands[0], *map(self._copy_of, step.operands[1:])]
         return Value(step.op, step.type, operands, step.literals, False)
 
     def _reader(self, source: Variable) -> Function:

@@ -53,16 +53,16 @@ def _is_plain_load(user: Instr) -> bool:
     return bool(constant_path(path.variable.data_type, path.steps))
 
 
-class _Inliner(Cloner):
+class _Inliner:
     def __init__(self, preshader: EmbeddedPreshader) -> None:
-        super().__init__()
+        self._cloner = Cloner()
         self._preshader = preshader
         self._code = set(preshader.code)
 
     def replace(self, load: Instr) -> None:
         path = constant_path(self._preshader.block.data_type, Path(load.operands[0]).steps)
         assert path is not None
-        builder, self.values = Builder.before(load), {}
+        builder, self._cloner = Builder.before(load), Cloner()
         member = self._compute(builder, self._preshader.results[path[0]])
         replace_load(load, part_of(builder, member, path[1:]))
 
@@ -78,7 +78,7 @@ class _Inliner(Cloner):
                 self._place_guarded(builder, instr, [each[1:] for each in guard])
             else:
                 self._place(builder, instr)
-        return self.value(result)
+        return self._cloner.value(result)
 
     def _post_order(self, result: Value) -> list[Instr]:
         """The instructions behind a result. A select's condition comes ahead of its choices."""
@@ -112,8 +112,8 @@ class _Inliner(Cloner):
             path = Path(instr.operands[0])
             for deref in (path.root, *path.steps):
                 assert isinstance(deref, Instr)
-                builder.place(self.instruction(deref))
-        return builder.place(self.instruction(instr))
+                builder.place(self._cloner.instruction(deref))
+        return builder.place(self._cloner.instruction(instr))
 
     def _place_guarded(
         self, builder: Builder, instr: Instr, guard: list[tuple[Value, bool]]
@@ -121,9 +121,13 @@ class _Inliner(Cloner):
         """The conditions go from the outermost in, and one that is not reached may be poison."""
         needed: Value = builder.constants.boolean(True)
         for condition, truth in guard:
-            holds = self.value(condition) if truth else builder.not_(self.value(condition))
+            holds = (
+                self._cloner.value(condition)
+                if truth
+                else builder.not_(self._cloner.value(condition))
+            )
             needed = builder.select(needed, holds, False)
         branch, inner = builder.emit_if(needed), Builder(builder.function)
         inner.exit(branch.merge, [self._place(inner.at_end(branch.then), instr)])
         inner.at_end(branch.otherwise).exit(branch.merge, [builder.constants.null(instr.type)])
-        self.values[instr] = branch.merge.add_param(instr.type)
+        self._cloner.values[instr] = branch.merge.add_param(instr.type)
