@@ -218,3 +218,14 @@ def test_the_writer_refuses_a_layout_that_no_pass_has_prepared():
         func @main() { %all = load %data }""")
     with pytest.raises(NotExpressible, match="buffer with this layout"):
         write_wgsl(shader)
+
+
+@pytest.mark.parametrize("offset", [0, 4])
+def test_a_store_to_a_uniform_buffer_is_refused(offset):
+    shader = parse(f"""
+        struct $Data [Block] {{ v: f32x2 [Offset({offset})] }}
+        %data = var Uniform $Data [DescriptorSet(0), Binding(0)]
+        entry GLCompute @main () [LocalSize(1, 1, 1)]
+        func @main() {{ %v = member %data, v; store %v, 1.0 }}""")
+    with pytest.raises(NotExpressible, match="writable uniform buffer"):
+        shadir.Module(shader).to_wgsl()

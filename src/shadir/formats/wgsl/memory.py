@@ -13,7 +13,7 @@ from shadir.formats.wgsl.shared_memory import atomic_paths, is_written
 from shadir.formats.wgsl.syntax import Snippet, assignment, call, element, member, swizzle, unary
 from shadir.grammar import name_of, spv
 from shadir.ir import decorations, ops, types
-from shadir.ir.derefs import constant_index, is_step, pointer_type
+from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.layouts import round_up
 from shadir.ir.op import Op
 from shadir.ir.types import ArrayType
@@ -132,16 +132,23 @@ def _load(context: Context, load: Value) -> Snippet:
     return reference(context, load.operands[0])
 
 
+def _written(context: Context, deref: Value) -> str:
+    variable = variable_of(deref)
+    if variable is not None and is_uniform(variable):
+        raise NotExpressible("writable uniform buffer")
+    return reference(context, deref).text
+
+
 def _store(context: Context, store: Value) -> Snippet:
     target, value = store.operands[:2]
-    return Snippet(assignment(reference(context, target).text, context.expression(value)))
+    return Snippet(assignment(_written(context, target), context.expression(value)))
 
 
 def _copy(context: Context, copy: Value) -> Snippet:
     target, source = copy.operands[:2]
     own, wanted = pointer_type(source).pointee, pointer_type(target).pointee
     value = relaid(context, reference(context, source), own, wanted)
-    return Snippet(f"{reference(context, target).text} = {value.text}")
+    return Snippet(f"{_written(context, target)} = {value.text}")
 
 
 def _relayout(context: Context, instr: Value) -> Snippet:

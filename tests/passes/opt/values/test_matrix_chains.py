@@ -26,7 +26,9 @@ def test_each_spelling_of_a_chain_gets_cheaper(body, saved):
 
 
 def test_scalar_rows_pass_one_matrix_after_another():
-    before, after = before_and_after("o = rows(rows(rows(a, b), c), vec4(v.xyz, 1));", "matrix-chains")
+    before, after = before_and_after(
+        "o = rows(rows(rows(a, b), c), vec4(v.xyz, 1));", "matrix-chains"
+    )
     assert cost(before) - cost(after) >= 80
     assert shadir.check(before, after).status == "same"
 

@@ -19,8 +19,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, TypeAlias
 
+from shadir.formats.wgsl.layout import is_uniform
 from shadir.formats.wgsl.refusal import NotExpressible
-from shadir.formats.wgsl.shared_memory import Paths, paths_under
+from shadir.formats.wgsl.shared_memory import Paths, paths_under, writes_to
 from shadir.grammar import spv
 from shadir.ir import decorations, ops, types
 from shadir.ir.decorations import Decoration
@@ -278,7 +279,9 @@ def along(
 
 def retype(variable: Variable, view: View, target: Variable | None = None) -> None:
     """Rewrite every access by a view, into the variable itself or else into `target`."""
-    for _, user in uses_of(variable):
+    for deref, user in uses_of(variable):
+        if user.op in (ops.STORE, ops.COPY) and writes_to(user, deref) and is_uniform(variable):
+            raise NotExpressible("writable uniform buffer", user)
         if user.op is ops.COPY:
             _split_copy(user)
         elif user.op in PAIR_OF_STORE:
