@@ -12,7 +12,14 @@ from functools import partial, reduce
 from typing import Any, Final
 
 from shadir.verify.equivalence import floats, polynomials
-from shadir.verify.equivalence.polynomials import ADD, MULTIPLY, RECIPROCAL, number, value_of
+from shadir.verify.equivalence.polynomials import (
+    ADD,
+    MULTIPLY,
+    RECIPROCAL,
+    number,
+    unknowns_of,
+    value_of,
+)
 from shadir.verify.equivalence.terms import BOOL, CONSTANT, OPAQUE, Expr, ExprGraph
 from shadir.verify.equivalence.values import (
     HAS_VALUE,
@@ -26,7 +33,9 @@ from shadir.verify.equivalence.values import (
     leaves,
     map_leaves,
     parts_of,
+    risks_of,
     term_of,
+    with_risks,
 )
 
 Vector = Sequence[Any]
@@ -105,7 +114,17 @@ class RealOps:
         return derived(term_of(chosen), chosen, a, b)
 
     def fadd(self, a: Tree, b: Tree) -> Scalar:
-        return derived(self._combine(ADD, term_of(a), term_of(b)), a, b)
+        return self._less_implied(derived(self._combine(ADD, term_of(a), term_of(b)), a, b))
+
+    def _less_implied(self, total: Scalar) -> Scalar:
+        """In `x * y + x * 0`, it adds no risk that `x` may not be finite."""
+        graph, term = self._graph, term_of(total)
+        lost = [each for each in risks_of(total) if each[0].detail == NOT_FINITE]
+        if not lost or term.op not in (ADD, MULTIPLY):
+            return total
+        unused = ~unknowns_of(graph, term)
+        implied = [each for each in lost if not unknowns_of(graph, each[0].args[0]) & unused]
+        return with_risks(term, risks_of(total).difference(implied)) if implied else total
 
     def fmul(self, a: Tree, b: Tree) -> Scalar:
         x, y = term_of(a), term_of(b)

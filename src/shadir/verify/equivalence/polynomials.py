@@ -32,7 +32,7 @@ _PRECISION: Final = {-16: 11, -32: 24, -64: 53}
 MOST_ROUNDINGS: Final = 8
 # Bounds on the search. Past them, equal terms stay apart.
 _MOST_PROPOSALS: Final = 3
-_MOST_EXPANSIONS: Final = 400
+_MOST_EXPANSIONS: Final = 20_000
 _CLOSE: Final = {-16: 4e-3, -32: 2e-6, -64: 1e-10}
 
 # A monomial lists its factors, newest last. A coefficient has a value and a count of roundings.
@@ -57,6 +57,26 @@ def combine(graph: ExprGraph, op: str, a: Expr, b: Expr) -> tuple[Expr, tuple[Ex
     table = graph.memo.get(_Table) or graph.memo.setdefault(_Table, _Table(graph))
     found: tuple[Expr, tuple[Expr, ...]] = table.results.get(term) or table.add(term)
     return found
+
+
+def unknowns_of(graph: ExprGraph, term: Expr) -> int:
+    """The set of all that a polynomial of real numbers computes with, as a mask."""
+    masks: dict[Expr, int] = graph.memo.setdefault(unknowns_of, {})
+    stack = [term]
+    while term not in masks:
+        top = stack[-1]
+        if top.op not in (ADD, MULTIPLY):
+            masks[stack.pop()] = 0 if is_coefficient(top) else 1 << _next_unknown(graph, top)
+        elif missing := [each for each in top.args if each not in masks]:
+            stack += missing
+        else:
+            masks[stack.pop()] = masks[top.args[0]] | masks[top.args[1]]
+    return masks[term]
+
+
+def _next_unknown(graph: ExprGraph, term: Expr) -> int:
+    numbers: dict[Expr, int] = graph.memo.setdefault(_next_unknown, {})
+    return numbers.setdefault(term, len(numbers))
 
 
 def is_coefficient(term: Expr) -> bool:
@@ -163,7 +183,10 @@ def _confirm(graph: ExprGraph, term: Expr, other: Expr) -> tuple[Expr, ...] | No
         factors = [f for each in (*left, *right) for f in each if f.op in _OPS]
         if not factors:
             return None
-        newest = max(factors, key=by_id)
+        graph.spend(len(factors) // 16)
+        # What both sides have may cancel whole, as a factor of a regrouped product does.
+        shared = sides[0].frontier & sides[1].frontier
+        newest = max([each for each in factors if each not in shared] or factors, key=by_id)
         for side in sides:
             side.expand(newest)
     return None
