@@ -46,6 +46,28 @@ EQUIVALENT = """
 - %a = fmul %x, %z; %b = fmul %y, %z; %t = select %d, %a, %b
 + %s = select %d, %x, %y; %t = fmul %s, %z
   %e = fmul %t, 0.3; %r = fmul %e, 7.0; store %real, %r
+# a factor taken out of a select
+- %a = fmul %x, %z; %t = select %d, %a, %x; %e = fmul %t, %y; %r = fadd %e, %y
++ %s = select %d, %z, 1.0; %e = fma %s, %x, 1.0; %r = fmul %e, %y
+  %w = floor %r; store %real, %w
+# constants distributed over a select
+- %a = fma %x, 0.3, 0.5; %t = select %d, %a, %z; %r = fma %t, 7.0, -1.0
++ %a = fma %x, 2.1000001, 2.5; %b = fma %z, 7.0, -1.0; %r = select %d, %a, %b
+  store %real, %r
+# a chain of three matrices
+  %near = member %scene, near; %far = member %scene, far; %v = load %near; %w = load %far
+  %s = sin %f; %t = sin %v; %e = sin %w; %g = cos %f; %h = cos %v; %k = cos %w
+  %a: f32x4x4 = construct %v, %w, %s, %t; %b: f32x4x4 = construct %e, %g, %h, %k
+  %m: f32x4x4 = transpose %a
+- %ab = matrix_times_matrix %a, %b; %abm = matrix_times_matrix %ab, %m
+- %all = matrix_times_vector %abm, %f
++ %mf = matrix_times_vector %m, %f; %bmf = matrix_times_vector %b, %mf
++ %all = matrix_times_vector %a, %bmf
+  %r = extract %all, 0; store %real, %r
+# times zero, of what is computed with anyway
+- %r = fmul %x, %y
++ %a = fmul %x, 0.0; %r = fma %x, %y, %a
+  store %real, %r
 # a conversion of a choice of constants
 - %t: u32 = select %c, 1, 2; %a: f32 = u2f %t; %b = fmul %a, 1.5; %r = fdiv 1.0, %b
 + %r: f32 = select %c, 0.6666667, 0.33333334
@@ -126,6 +148,10 @@ REFINEMENTS = """
 # times zero: undefined
 - %a = sqrt %y; %b = fmul %a, 0.0; %r = fadd %x, %b; store %real, %r
 + store %real, %x
+# a select for a mix by a step: undefined
+- %t = step %y, %x; %r = mix %z, %y, %t
++ %r = select %c, %z, %y
+  store %real, %r
 # a quotient that cancels: undefined
 - %a = fdiv %x, %y; %r = fmul %a, %y; store %real, %r
 + store %real, %x
@@ -270,6 +296,20 @@ DIFFERENT = """
 - %r = iadd %i, %j [relaxed]
 + %s: i32 = iadd %i, %j [relaxed]; %r: u32 = bitcast %s
   store %whole, %r
+# a test for NaN in what B computes without: differ
+- %a = fadd %x, %y; %b = fmul %a, %z; %t = fmul %y, %z; %s = fsub %b, %t
++ %s = fmul %x, %z
+  %e = is_nan %s; %r = select %e, %i, %j; store %whole, %r
+# the next float in one arm: differ
+  %a = fmul %x, %y
+- %r = select %d, %a, 0.1
++ %r = select %d, %a, 0.10000001
+  store %real, %r
+# zeros of the other sign: differ
+  %unused = fadd %x, %y
+- %t: f32 = select %d, 0.0, -0.0
++ %t: f32 = select %d, -0.0, 0.0
+  %r: u32 = bitcast %t; store %whole, %r
 # a test for NaN: differ
 - %e = fune %x, %x; %r = select %e, %i, %j; store %whole, %r
 + store %whole, %j

@@ -17,7 +17,16 @@ from shadir.verify.equivalence.declarations import Describer
 from shadir.verify.equivalence.float_ops import ExactOps, RealOps
 from shadir.verify.equivalence.memory import SymbolicMemory
 from shadir.verify.equivalence.state import SymbolicState
-from shadir.verify.equivalence.terms import CONSTANT, FALSE, OPAQUE, TRUE, Expr, Unproved, by_id
+from shadir.verify.equivalence.terms import (
+    CONSTANT,
+    FALSE,
+    OPAQUE,
+    TRUE,
+    Expr,
+    Unproved,
+    by_id,
+    cone,
+)
 from shadir.verify.equivalence.values import (
     NOT_FINITE,
     POISON,
@@ -87,7 +96,11 @@ class Arithmetic:
     def _integer(self, instr: Value, *operands: Tree) -> Tree:
         graph, name, terms = self._graph, instr.op.name, [term_of(each) for each in operands]
         sort = sort_of(instr.type)
-        if _tests_for_nan(name, terms) and (lost := _cancelled(operands[0])):
+        is_test = _tests_for_nan(name, terms)
+        if is_test and graph.stand_ins and not graph.stand_ins.isdisjoint(cone(terms)):
+            # A's term may be a NaN where B's is not.
+            term = graph.symbol(sort)
+        elif is_test and (lost := _cancelled(operands[0])):
             # `x - x` is 0 for all other purposes, but this may be a test of `x`.
             term = graph.apply((name, NOT_FINITE), sort, *terms, *lost)
         elif terms[0].sort < 0 and (instr.decorations or not self._is_ieee):

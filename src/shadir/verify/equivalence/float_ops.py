@@ -12,7 +12,7 @@ from functools import partial, reduce
 from typing import Any, Final
 
 from shadir.verify.equivalence import floats, polynomials
-from shadir.verify.equivalence.polynomials import (
+from shadir.verify.equivalence.expansion import (
     ADD,
     MULTIPLY,
     RECIPROCAL,
@@ -89,7 +89,10 @@ class RealOps:
             if math.isfinite(value) and (lifted := self._graph.lift(partial(self._fold, op), a, b)):
                 return lifted
         term, cancelled = polynomials.combine(self._graph, op, a, b)
-        return self._assuming(term, *cancelled) if cancelled else term
+        result: Scalar = term
+        for lost, where in cancelled.items():
+            result = endangered(result, self._graph.apply(NOT_FINITE, OPAQUE, lost), where)
+        return result
 
     def _fold(self, op: str, a: Expr, b: Expr) -> Expr:
         graph, name = self._graph, "fadd" if op == ADD else "fmul"
@@ -122,8 +125,8 @@ class RealOps:
         lost = [each for each in risks_of(total) if each[0].detail == NOT_FINITE]
         if not lost or term.op not in (ADD, MULTIPLY):
             return total
-        unused = ~unknowns_of(graph, term)
-        implied = [each for each in lost if not unknowns_of(graph, each[0].args[0]) & unused]
+        unused = ~unknowns_of(graph, [term])
+        implied = [each for each in lost if not unknowns_of(graph, each[0].args) & unused]
         return with_risks(term, risks_of(total).difference(implied)) if implied else total
 
     def fmul(self, a: Tree, b: Tree) -> Scalar:

@@ -13,16 +13,10 @@ from functools import partial
 from itertools import product
 from typing import Final
 
+from shadir.verify.equivalence.expansion import ADD, MULTIPLY, RECIPROCAL, number, value_of
 from shadir.verify.equivalence.integers import signed
-from shadir.verify.equivalence.polynomials import (
-    ADD,
-    MULTIPLY,
-    RECIPROCAL,
-    combine,
-    number,
-    value_of,
-)
-from shadir.verify.equivalence.terms import BOOL, COMMUTING, CONSTANT, Expr, ExprGraph
+from shadir.verify.equivalence.polynomials import combine, same_choice
+from shadir.verify.equivalence.terms import BOOL, COMMUTING, CONSTANT, SELECT, Expr, ExprGraph
 
 FUNCTION: Final = "function"  # `detail` is a key of `_VALUES`.
 BITCAST: Final = "bitcast"
@@ -146,7 +140,8 @@ def factored_select(graph: ExprGraph, condition: Expr, a: Expr, b: Expr) -> Expr
                 if not cancelled:
                     return term
                 break
-    return graph.select(condition, a, b)
+    term = graph.select(condition, a, b)
+    return same_choice(graph, term) if term.op == SELECT and term.sort < 0 else term
 
 
 def exact(graph: ExprGraph, name: str, manner: Hashable, sort: int, *args: Expr) -> Expr:

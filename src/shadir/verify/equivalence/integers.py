@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final
 
 from shadir.verify.equivalence import polynomials
-from shadir.verify.equivalence.polynomials import INTEGER_ADD, INTEGER_MULTIPLY
+from shadir.verify.equivalence.expansion import INTEGER_ADD, INTEGER_MULTIPLY
 from shadir.verify.equivalence.terms import BOOL, CONSTANT, FALSE, TRUE, Expr, ExprGraph
 
 ADD: Final = INTEGER_ADD

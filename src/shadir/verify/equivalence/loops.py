@@ -19,8 +19,8 @@ from itertools import chain, repeat
 from typing import Final, NamedTuple
 
 from shadir.ir.control import Loop
+from shadir.verify.equivalence.expansion import value_of
 from shadir.verify.equivalence.integers import signed
-from shadir.verify.equivalence.polynomials import value_of
 from shadir.verify.equivalence.refinement import Refinement
 from shadir.verify.equivalence.state import Cells, Hazard, PathState, SymbolicState, merge
 from shadir.verify.equivalence.terms import (

@@ -17,7 +17,7 @@ from shadir.grammar import spv
 from shadir.ir import decorations, flags, types
 from shadir.ir.types import StructType, Type
 from shadir.ir.values import Value
-from shadir.verify.equivalence.polynomials import value_of
+from shadir.verify.equivalence.expansion import value_of
 from shadir.verify.equivalence.terms import (
     CONSTANT,
     OPAQUE,

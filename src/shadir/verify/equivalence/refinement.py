@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Final, Protocol
 
-from shadir.verify.equivalence import integers, polynomials, precision
+from shadir.verify.equivalence import expansion, integers, precision
 from shadir.verify.equivalence.effects import IN_QUADS
 from shadir.verify.equivalence.floats import EXACT
 from shadir.verify.equivalence.memory import OUT_OF_RANGE, READS, WRITES, is_surely_inside
@@ -33,6 +33,7 @@ from shadir.verify.equivalence.terms import (
 from shadir.verify.equivalence.uniform_terms import in_some_invocation
 from shadir.verify.equivalence.values import (
     CERTAIN,
+    NOT_FINITE,
     POISON,
     TAINTED,
     UNWRITTEN,
@@ -44,7 +45,7 @@ from shadir.verify.equivalence.values import (
 from shadir.verify.equivalence.world import STEP
 
 _COMMUTATIVE: Final = frozenset(
-    [*integers.COMMUTATIVE, integers.EQUAL, polynomials.ADD, polynomials.MULTIPLY, COMMUTING]
+    [*integers.COMMUTATIVE, integers.EQUAL, expansion.ADD, expansion.MULTIPLY, COMMUTING]
 )
 _MOST_EXCUSES: Final = 32
 
@@ -64,7 +65,7 @@ class Pairing:
     def __init__(self, graph: ExprGraph, solver: Solver | None) -> None:
         self.graph = graph
         self.solver = solver
-        self.first_of_b = graph.size
+        self.first_of_b = graph.first_of_b = graph.size
         self.atoms: dict[Hashable, list[Expr]] = defaultdict(list)
         for atom in graph.atoms:
             self.atoms[_kind(atom)].append(atom)
@@ -172,6 +173,12 @@ def _covering(graph: ExprGraph, cause: Expr) -> Iterator[Expr]:
             yield graph.apply(cause.detail, OPAQUE, address)
 
 
+def _has_cancelled(graph: ExprGraph, risks: dict[Expr, Expr], cause: Expr) -> bool:
+    """Whether all that a cause names is among what has surely cancelled, in whatever groups."""
+    lost = [k.args[0] for k, when in risks.items() if k.detail == NOT_FINITE and when is TRUE]
+    return not expansion.unknowns_of(graph, cause.args) & ~expansion.unknowns_of(graph, lost)
+
+
 def _commutes(term: Expr) -> bool:
     return term.op in _COMMUTATIVE or (term.op == EXACT and term.detail[0] in ("fadd", "fmul"))
 
@@ -229,8 +236,8 @@ class _Matcher:
 
     def _neutral_cases(self, term: Expr) -> Iterator[tuple[Expr, Expr]]:
         """Where a real product or sum is one of its operands, as `x * (c ? 1 : y)` can be."""
-        if term.op in (polynomials.ADD, polynomials.MULTIPLY):
-            neutral = polynomials.number(self._graph, term.sort, term.op == polynomials.MULTIPLY)
+        if term.op in (expansion.ADD, expansion.MULTIPLY):
+            neutral = expansion.number(self._graph, term.sort, term.op == expansion.MULTIPLY)
             for chosen, rest in (term.args, term.args[::-1]):
                 if chosen.op == SELECT and neutral in chosen.args:
                     when = self.translate(chosen.args[0])
@@ -314,6 +321,12 @@ class _Matcher:
         theirs = conditions_by_cause(graph, risks_of(x))
         found = self.where(term_of(x), term_of(y))
         for cause, when in conditions_by_cause(graph, risks_of(y)).items():
+            if (
+                cause.detail == NOT_FINITE
+                and cause not in theirs
+                and _has_cancelled(graph, theirs, cause)
+            ):
+                continue
             alone = self.translate(when)
             # Where A has branched on such a value, B may have made a select of the branch.
             branch = graph.apply(BRANCH_ON_POISON, OPAQUE, POISON if cause in CERTAIN else cause)

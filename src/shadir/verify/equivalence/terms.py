@@ -6,6 +6,7 @@ Equal terms are one object. A boolean term is a reduced ordered binary decision 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from operator import attrgetter
 from typing import Any, Final
@@ -72,6 +73,10 @@ class ExprGraph:
         self.limit = limit
         self.steps = 0
         self.size = 2
+        # The terms from this id on were made after A had run.
+        self.first_of_b: float = math.inf
+        # Those that stand for a term of B which computes with less than they do.
+        self.stand_ins: set[Expr] = set()
         self.atoms: list[Expr] = []
         self.has_real_arithmetic = False
         self._terms: dict[tuple[object, ...], Expr] = {}
