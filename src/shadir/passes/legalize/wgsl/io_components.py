@@ -3,7 +3,7 @@
 WGSL has no `Component`, so a location in which any variable starts after component 0 becomes one
 vector of four. A fragment shader's outputs all do, since WebGPU wants a value for each channel of
 an attachment, and the shader cannot know how many there are. What Vulkan left undefined is 0, or 1
-for the last component.
+for the last component. An output of 16-bit floats gets 32 bits too, as wgpu takes no other.
 
 The old variables become private ones, which are copied as the entry point starts or returns.
 Run `split-io-aggregates` first: a location that holds part of an aggregate stays as it is.
@@ -11,19 +11,24 @@ Run `split-io-aggregates` first: a location that holds part of an aggregate stay
 
 from __future__ import annotations
 
+from typing import Final
+
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.stages import Stage, stages_of
 from shadir.grammar import spv
-from shadir.ir import decorations, types
+from shadir.ir import decorations, ops, types
 from shadir.ir.edit.builder import Builder
 from shadir.ir.locations import COMPONENTS
 from shadir.ir.shader import Shader
+from shadir.ir.types import Type
 from shadir.ir.values import Value, Variable
 from shadir.passes.legalize.wgsl.stage_variables import make_private, stage_variables
 from shadir.passes.manager.registry import PASSES
 
 Deco = spv.Decoration
 Mode = spv.StorageClass
+
+_HALF: Final = types.floating(16)
 
 
 @PASSES.module_pass(
@@ -39,9 +44,9 @@ def merge_io_components(shader: Shader) -> bool:
     stages = {stage.main: stage for stage in stages_of(shader)}.values()
     groups = [(stage, group) for stage in stages for group in _by_location(stage)]
     chosen = {each for stage, group in groups if _needs_merging(stage, group) for each in group}
-    if not chosen or not all(map(_can_merge, chosen)):
-        return False
     merged = [(stage, group) for stage, group in groups if chosen.intersection(group)]
+    if not merged or not all(_can_merge(stage, each) for stage, group in merged for each in group):
+        return False
     wholes = [_declare(stage, group) for stage, group in merged]
     starts = {each: _first_component(each) for each in variables if each in chosen}
     for variable in starts:
@@ -57,8 +62,13 @@ def _first_component(variable: Variable) -> int:
 
 
 def _is_narrow_output(variable: Variable) -> bool:
-    is_narrow = variable.mode == Mode.Output and 0 < variable.data_type.components < COMPONENTS
-    return is_narrow and decorations.has(variable.decorations, Deco.Location)
+    type = variable.data_type
+    is_narrow = 0 < type.components < COMPONENTS or (type.components > 0 and type.scalar is _HALF)
+    return (
+        is_narrow
+        and variable.mode == Mode.Output
+        and decorations.has(variable.decorations, Deco.Location)
+    )
 
 
 def _by_location(stage: Stage) -> list[list[Variable]]:
@@ -77,15 +87,26 @@ def _needs_merging(stage: Stage, group: list[Variable]) -> bool:
     return is_alike and (is_colour or any(map(_first_component, group)))
 
 
-def _can_merge(variable: Variable) -> bool:
+def _can_merge(stage: Stage, variable: Variable) -> bool:
     type = variable.data_type
-    return type.components > 0 and type.width == 32 and Accesses(variable).are_ordinary()
+    return (
+        type.components > 0
+        and _scalar(stage, variable).width == 32
+        and Accesses(variable).are_ordinary()
+    )
+
+
+def _scalar(stage: Stage, variable: Variable) -> Type:
+    """That of the merged vector."""
+    scalar = variable.data_type.scalar
+    is_colour = stage.model == spv.ExecutionModel.Fragment and variable.mode == Mode.Output
+    return types.F32 if is_colour and scalar is _HALF else scalar
 
 
 def _declare(stage: Stage, group: list[Variable]) -> Variable:
     first = group[0]
     name = "_".join(each.name for each in group if each.name)
-    type = types.vector(first.data_type.scalar, COMPONENTS)
+    type = types.vector(_scalar(stage, first), COMPONENTS)
     whole = stage.main.shader.add_variable(type, first.mode, name)
     whole.decorations, whole.loc = decorations.without(first.decorations, Deco.Component), first.loc
     for entry in stage.main.shader.entry_points:
@@ -111,6 +132,11 @@ def _copy_out(stage: Stage, whole: Variable, starts: dict[Variable, int]) -> Non
         parts: list[Value] = []
         while component < COMPONENTS:
             padding = builder.constant(scalar, int(component == COMPONENTS - 1))
-            parts.append(builder.load(at[component]) if component in at else padding)
-            component += parts[-1].type.components
-        builder.store(whole, builder.construct(*parts, type=whole.data_type))
+            part = builder.load(at[component]) if component in at else padding
+            count = part.type.components
+            parts.append(builder.convert(ops.F2F, part, types.vector(scalar, count)))
+            component += count
+        is_whole = len(parts) == 1
+        builder.store(
+            whole, parts[0] if is_whole else builder.construct(*parts, type=whole.data_type)
+        )
