@@ -3,7 +3,8 @@
     python benchmarks/cost_model.py FOLDER... [--unseen FOLDER...] [--chip gfx1100]
 
 Half of the .spv modules of the FOLDERs are fitted, after -O, and the new weights are printed for
-`analysis/costs.py`. The rank correlations are those of the weights that shadir has now.
+`analysis/costs.py` and `analysis/estimate.py`.
+The rank correlations are those of the weights that shadir has now.
 """
 
 import argparse
@@ -18,14 +19,16 @@ from driver_cost import COST, CachedDriver
 
 import shadir
 from shadir.analysis.costs import WEIGHTS
-from shadir.analysis.estimate import CostEstimate
+from shadir.analysis.estimate import VERTEX_COST, CostEstimate
 from shadir.analysis.work import ALU, KINDS, TRANSCENDENTAL
 from shadir.report.driver.client import Driver
 from shadir.report.driver.figures import REGISTERS
 
-# RADV's figure is that of the busiest unit, which is seldom the one that samples, reads memory or
+NAMES, CURRENT = [*KINDS, "vertex"], [*WEIGHTS, VERTEX_COST]
+# RADV's figure is that of the busiest unit, which is seldom the one that samples, moves data or
 # branches. A free fit makes such work cost nothing, so no weight may fall below these.
 FLOORS = {"shared_alu": 0.1, "memory": 2, "local_memory": 1, "sample": 3, "branch": 1}
+FLOORS |= {"output": 0.5, "uniform_load": 0.25}
 # How strongly a weight is drawn to that of an addition, which settles the kinds that are rare.
 RIDGE = 0.05
 STEPS = 200
@@ -43,11 +46,11 @@ class Sample:
 def measure(driver: CachedDriver, module: Path) -> Sample:
     figures = driver.figures(module)
     estimate = CostEstimate(shadir.load(module).ir)
-    amounts = np.zeros(len(KINDS))
+    amounts = np.array([0.0] * len(KINDS) + [estimate.vertex_stages()])
     for instr, work in estimate.work.items():
         amounts[work.kind] += work.amount * estimate.frequency[instr]
         amounts[TRANSCENDENTAL] += work.transcendentals * estimate.frequency[instr]
-    return Sample(amounts, estimate.registers(), figures)
+    return Sample(amounts * estimate.lanes_per_invocation(), estimate.registers(), figures)
 
 
 def measure_both(
@@ -71,7 +74,7 @@ def fit(work: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
     A last column stands for what the driver adds to every shader. An addition weighs 1.
     """
-    floors = np.array([FLOORS.get(kind, 0) for kind in KINDS])
+    floors = np.array([FLOORS.get(kind, 0) for kind in NAMES])
     columns = np.column_stack([work, np.ones(len(work))])
     columns[:, ALU] += work @ floors
     count = columns.shape[1]
@@ -101,7 +104,7 @@ def report(title: str, samples: list[Sample]) -> None:
     def correlation(ours: list[float], figure: str) -> float:
         return rank_correlation(ours, [sample.figures[figure] for sample in samples])
 
-    cost = correlation([float(sample.work @ WEIGHTS) for sample in samples], COST)
+    cost = correlation([float(sample.work @ CURRENT) for sample in samples], COST)
     registers = correlation([sample.registers for sample in samples], REGISTERS)
     print(f"{title:44} {len(samples):7} {cost:7.3f} {registers:9.3f}")
 
@@ -131,7 +134,7 @@ def main() -> None:
         costs = np.array([max(sample.figures[COST], 1) for sample in fitted])
         weights = fit(np.array([sample.work for sample in fitted]), costs)
         print(f"{'kind of work':16} {'now':>7} {'fitted':>7}")
-        for kind, now, new in zip(KINDS, WEIGHTS, weights, strict=True):
+        for kind, now, new in zip(NAMES, CURRENT, weights, strict=True):
             print(f"{kind:16} {now:7.2f} {new:7.2f}")
         print(f"\n{'rank correlation':44} modules    cost registers")
         report("the fitted half, after -O", fitted)

@@ -81,3 +81,14 @@ def test_what_a_driver_folds_is_free():
 def test_registers_count_components():
     text = "func @f(%a: f32x4, %b: f32x4, %c: bool) -> f32x4 { %s = fadd %a, %b; return %s }"
     assert CostEstimate(parse(text)).registers() == 8
+
+
+@pytest.mark.parametrize(("size", "factor"), [("8, 8, 1", 1), ("4, 4, 1", 2), ("1, 1, 1", 32)])
+def test_a_small_workgroup_pays_for_its_idle_lanes(size, factor):
+    estimate = CostEstimate(
+        parse(f"""
+            %tile = var Workgroup f32
+            entry GLCompute @main () [LocalSize({size})]
+            func @main() {{ store %tile, 1.0 }}""")
+    )
+    assert estimate.overall() == factor * estimate.total() > 0

@@ -33,7 +33,7 @@ def test_every_figure():
           } continuing { %next = iadd %i, 1; repeat %next }
         }""")
     figures = measure(shader)
-    assert figures.pop("cost") == round(CostEstimate(shader).total()) > 0
+    assert figures.pop("cost") == round(CostEstimate(shader).overall()) > 0
     assert figures == {
         "instructions": 14,
         "arithmetic": 2,

@@ -15,7 +15,7 @@ from shadir.ir.shader import Shader
 from shadir.ir.types import Type
 
 # By kind of work. `benchmarks/cost_model.py` fits them.
-WEIGHTS: Final[list[float]] = [1.0, 3.0, 0.1, 3.0, 3.0, 0.4, 4.5, 1.0, 3.0, 15.0, 1.0]
+WEIGHTS: Final[list[float]] = [1.0, 4.5, 0.1, 4.4, 0.5, 0.25, 6.0, 1.0, 4.3, 13.0, 1.0]
 
 
 def weigh(work: Work) -> float:

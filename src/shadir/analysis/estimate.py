@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Final
 
 from shadir.analysis.call_graph import CallGraph, root_functions
 from shadir.analysis.costs import weigh
 from shadir.analysis.frequency import Frequencies, estimate_trip_count
+from shadir.analysis.interface import execution_modes, local_size_of
 from shadir.analysis.pressure import Pressure
+from shadir.analysis.spec_constants import SpecEvaluator
 from shadir.analysis.uniformity import CONSTANT, Uniformity
 from shadir.analysis.work import NO_WORK, Work, instr_work
+from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import Construct, Loop
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function, Shader
 from shadir.ir.values import Value
 
+# What a driver adds to a vertex shader, to assemble and cull primitives. It is fitted too.
+VERTEX_COST: Final = 39.0
+_SUBGROUP_SIZE: Final = 32
 _MAX_TRIP_COUNT: Final = 255
 
 
@@ -25,6 +32,7 @@ class CostEstimate:
     def __init__(self, shader: Shader) -> None:
         self.work: dict[Instr, Work] = {}
         self.frequency: dict[Instr, float] = {}
+        self._shader = shader
         self._functions = CallGraph(shader).bottom_up
         self._uniformity = {function: Uniformity(function) for function in self._functions}
         roots = root_functions(shader) or [f for f in self._functions if not f.use_count]
@@ -37,7 +45,25 @@ class CostEstimate:
         return weigh(self.work[instr])
 
     def total(self) -> float:
+        """The sum over all instructions."""
         return sum(self.cost(instr) * runs for instr, runs in self.frequency.items())
+
+    def overall(self) -> float:
+        """The total, with the costs of an invocation that belong to no instruction."""
+        return (self.total() + VERTEX_COST * self.vertex_stages()) * self.lanes_per_invocation()
+
+    def vertex_stages(self) -> int:
+        return sum(entry.model == spv.ExecutionModel.Vertex for entry in self._shader.entry_points)
+
+    def lanes_per_invocation(self) -> float:
+        """A workgroup takes whole subgroups, and pays for the lanes that it leaves idle."""
+        shader, entries = self._shader, self._shader.entry_points
+        if len(entries) != 1 or entries[0].model != spv.ExecutionModel.GLCompute:
+            return 1.0
+        constants = SpecEvaluator(shader)
+        modes = execution_modes(entries[0], constants)
+        size = max(prod(local_size_of(shader, entries[0].model, modes, constants)), 1)
+        return (size + -size % _SUBGROUP_SIZE) / size
 
     def registers(self) -> int:
         """The most 32-bit registers that one invocation's values fill at one point."""

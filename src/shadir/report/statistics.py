@@ -63,7 +63,7 @@ def measure(shader: Shader) -> Figures:
         "local_bytes": bytes_in(locals + shader.variables, mode.Function, mode.Private),
         "shared_bytes": bytes_in(shader.variables, mode.Workgroup),
         "peak_live": _peak_live(shader),
-        "cost": round(estimate.total()),
+        "cost": round(estimate.overall()),
         "registers": estimate.registers(),
     }
 
