@@ -9,6 +9,7 @@ from typing import Final
 
 from shadir.analysis.speculation import is_safe_to_speculate
 from shadir.analysis.work import TRANSCENDENTAL, Work, instr_work, op_work
+from shadir.ir import ops
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Shader
@@ -46,6 +47,7 @@ def speculation_cost(shader: Shader, end: Instr, max_length: int) -> float | Non
         length += 1
         if length > max_length or not is_safe_to_speculate(shader, instr):
             return None
-        cost += instr_cost(instr)
+        # However little it moves, a load must be waited for.
+        cost += max(instr_cost(instr), 1.0 if instr.op is ops.LOAD else 0.0)
         instr = instr.prev
     return cost

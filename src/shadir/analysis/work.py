@@ -180,10 +180,9 @@ def _arithmetic_work(instr: Instr) -> Work:
     op, type, operands = instr.op, instr.type, instr.operands
     if not operands:
         return NO_WORK
-    if op is ops.FADD or op is ops.FSUB:
-        if is_fused(instr):
-            return NO_WORK
-    elif op is ops.FDIV:
+    if is_fused(instr):
+        return NO_WORK
+    if op is ops.FDIV:
         if not operands[1].tracked:
             op = ops.FMUL
         elif _is_splat(operands[1]):
@@ -203,6 +202,8 @@ def _arithmetic_work(instr: Instr) -> Work:
 
 def is_fused(instr: Instr) -> bool:
     """Whether it is an addition that joins a product in a fused multiply-add."""
+    if instr.op is ops.IADD:
+        return instr.operands[0].op is ops.IMUL or instr.operands[1].op is ops.IMUL
     if instr.op is not ops.FADD and instr.op is not ops.FSUB:
         return False
     return instr.operands[0].op in _PRODUCTS or instr.operands[1].op in _PRODUCTS

@@ -37,7 +37,7 @@ _MOST_ROUNDS: Final = 6
 # The larger a shader, the likelier that some corner of it asks for one more round over all of it.
 _LEAST_CHANGE: Final = 0.02
 # Arms that cost no more than the branch around them. Whether to flatten more is the driver's call.
-_FREE_ARMS: Final = 3
+_FREE_ARMS: Final = 2
 
 
 def _step(name: str, **options: object) -> Step:
@@ -94,7 +94,6 @@ def steps(size: bool) -> list[Item]:
         _step(name) for name in ("reassociate", "regroup-vectors", "widen-vectors", "idioms")
     ]
     motion: list[Item] = [
-        _step("licm"),
         # Each round reaches the selects inside the branches of the round before.
         Repeat([_step("select-to-branch"), _step("sink")], 3),
         _step("if-to-select", limit=_FREE_ARMS),
@@ -109,7 +108,7 @@ def steps(size: bool) -> list[Item]:
         _step("fold-ranges"),
         *([] if size else [_step("matrix-chains")]),
         _step("drop-unused-lanes"),
-        *(shorten if size else regroup),
+        *(shorten if size else [*regroup, _step("licm")]),
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,

@@ -129,12 +129,15 @@ class _Hoister:
         trip_count = estimate_trip_count(self._function.shader, loop, 0, _MAX_TRIP_COUNT)
         savings: dict[Value, float] = {}
         for instr in invariants:
-            runs = trip_count * self._frequencies.of(instr)
+            frequency = self._frequencies.of(instr)
+            runs = trip_count * frequency
             saving = (runs - 1) * instr_cost(instr, self._uniformity.is_uniform(instr))
             for operand in instr.operands:
                 if operand in savings:
                     saving += savings[operand] / float(operand.use_count)
-            savings[instr] = saving if runs >= _LEAST_RUNS else 0.0
+            # A driver may flatten a branch once its loads have left, and then do more work.
+            is_guarded_load = instr.op is ops.LOAD and frequency < 1
+            savings[instr] = saving if runs >= _LEAST_RUNS and not is_guarded_load else 0.0
         return savings
 
 
