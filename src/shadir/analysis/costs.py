@@ -15,8 +15,9 @@ from shadir.ir.op import Op
 from shadir.ir.shader import Shader
 from shadir.ir.types import Type
 
-# By kind of work. `benchmarks/cost_model.py` fits them.
-WEIGHTS: Final[list[float]] = [1.0, 4.5, 0.1, 4.4, 0.5, 0.25, 6.0, 1.0, 4.3, 13.0, 1.0]
+# By kind of work. `benchmarks/cost_model.py` fits them. They are rounded to eighths, so that
+# sums are exact in any order.
+WEIGHTS: Final[list[float]] = [1.0, 4.5, 0.125, 4.5, 0.5, 0.25, 6.0, 1.0, 4.25, 13.0, 1.0]
 
 
 def weigh(work: Work) -> float:
