@@ -1,11 +1,13 @@
 """What moves into a preshader, and what stays."""
 
+import numpy as np
 import pytest
-from support.judges import assemble, disassemble, validate
+from support.judges import validate
 from support.regrouping import cost, source_of
 
 import shadir
-from shadir.ir import ops
+from shadir.ir import ops, spv
+from shadir.ir.decorations import Decoration
 
 MORE = """
 struct Light { vec4 color; float range; };
@@ -28,6 +30,15 @@ def split(body, stage="frag", **options):
     output = shadir.optimize(source, preshader=(1, 0), **options)
     validate(output)
     return source, output
+
+
+def with_mode(source, mode):
+    module = shadir.load(source)
+    module.ir.require(getattr(spv.Capability, mode))
+    module.ir.entry_points[0].function.execution_modes += (
+        Decoration(getattr(spv.ExecutionMode, mode), (32,)),
+    )
+    return module.to_spirv()
 
 
 def names_in_main(output):
@@ -103,21 +114,22 @@ def test_a_module_with_nothing_to_gain_is_as_without_the_option(body):
 def test_floats_stay_where_their_rounding_is_fixed():
     body = "gl_Position = a * b * v * sin(e);"
     source = source_of(body, "vert")
-    text = disassemble(source).replace("OpCapability Shader", "OpCapability Shader\nOpCapability X")
-    entry = next(line for line in text.splitlines() if "OpEntryPoint" in line)
-    controlled = [
-        assemble(
-            text.replace(" X", f" {mode}", 1).replace(
-                entry, f"{entry}\nOpExecutionMode {entry.split()[2]} {mode} 32"
-            )
-        )
-        for mode in ("RoundingModeRTZ", "DenormFlushToZero")
-    ]
-    for each in [source_of(body, "vert", "invariant gl_Position;"), *controlled]:
+    invariant = source_of(body, "vert", "invariant gl_Position;")
+    for each in (invariant, with_mode(source, "RoundingModeRTZ")):
         assert shadir.optimize(each, preshader=(1, 0)) == shadir.optimize(each)
     exact = shadir.optimize(source, exact_floats=True)
     assert shadir.optimize(source, exact_floats=True, preshader=(1, 0)) == exact
     assert shadir.load(shadir.optimize(source, preshader=(1, 0))).preshader().size == 68
+
+
+@pytest.mark.parametrize(
+    ("mode", "wanted"), [("DenormFlushToZero", 0), ("DenormPreserve", 2.0**-70)]
+)
+def test_denormals_are_treated_as_the_shader_asks(mode, wanted):
+    source = with_mode(source_of("o = v * sqrt(e * f);"), mode)
+    preshader = shadir.load(shadir.optimize(source, preshader=(1, 0))).preshader()
+    validate(preshader.to_spirv())
+    assert preshader({0: np.full(72, 2.0**-70, np.float32)}) == np.float32(wanted).tobytes()
 
 
 def test_a_frozen_constant_lets_its_users_move():

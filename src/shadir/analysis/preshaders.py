@@ -55,6 +55,12 @@ def is_made_of_words(type: Type) -> bool:
     return (type.width == 32 or type.scalar_kind == types.BOOL_KIND) and type.components <= 4
 
 
+def float_modes(shader: Shader) -> set[int]:
+    """The execution modes for 32-bit floats that any of its entry points has."""
+    modes = [mode for entry in shader.entry_points for mode in entry.function.execution_modes]
+    return {mode.kind for mode in modes if mode.words == (32,)}
+
+
 def is_input(deref: Value) -> bool:
     """Whether a deref names bytes, at stated offsets, that are fixed for a whole draw."""
     path = Path(deref)

@@ -63,10 +63,10 @@ class EntrySettings:
         return ValueNames(shader) if self.format == WGSL else None
 
     def first_recipe(self) -> Recipe:
-        """The recipe to run before specialising. It must keep all that the keys name."""
+        """The recipe to run before specialising. It keeps the bindings that later steps look for."""
         recipe = copy(self.recipe)
         recipe.strip, recipe.preshader = False, None
-        recipe.keep_bindings |= bool(self.names.uniforms)
+        recipe.keep_bindings |= bool(self.names.uniforms or self.recipe.preshader)
         return recipe
 
 
@@ -101,7 +101,6 @@ class _SharedPrefix:
             return
         with compiling(), faults_as_errors():
             self.shader = read_shader(form)
-            settings.recipe.refuse_taken([self.shader])
             unmatched = settings.names.unmatched(self.shader)
             result.matched = [key for key in settings.names.keys if key not in unmatched]
             # A user's list runs once, as it was given: a pass in it may not be safe to repeat.
@@ -205,6 +204,7 @@ class Permutation(Task):
             remarks = recipe.link(shaders, settings.pack, names)
             results[0].remarks = results[0].remarks + remarks
         elif prefixes[0].refolds:
+            recipe.refuse_taken(shaders)
             refold(shaders[0], recipe.size, recipe.keep_bindings, recipe.strip)
             recipe.split_preshaders(shaders)
         else:

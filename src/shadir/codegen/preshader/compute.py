@@ -13,7 +13,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Final
 
-from shadir.analysis.preshaders import WORD_BYTES, EmbeddedPreshader
+from shadir.analysis.preshaders import WORD_BYTES, EmbeddedPreshader, float_modes
 from shadir.analysis.resources import PUSH_CONSTANTS, binding_of
 from shadir.grammar import spv
 from shadir.ir import flags, ops, types
@@ -30,6 +30,7 @@ from shadir.ir.op import ROUNDS
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import U32, Member, StructType, Type, scalar_paths
 from shadir.ir.values import Constant, Value, Variable
+from shadir.passes.backend.math.controls import lower_float_controls
 from shadir.passes.backend.offsets import Address
 from shadir.passes.manager.registry import PASSES
 from shadir.passes.manager.runner import Pipeline
@@ -68,6 +69,7 @@ def lower_preshader(preshader: EmbeddedPreshader) -> LoweredPreshader:
             _expand(instr)
     for instr in main.instructions_of(ops.FMA):
         _unfuse(instr)
+    lower_float_controls(shader)
     _run(shader, "copy-prop", "cse", "dce")
     for instr in main.instructions():
         if instr.op in _RANGES or instr.op in _SHIFTS or instr.op in _DIVISIONS:
@@ -203,20 +205,18 @@ def _push_constants(builder: Builder, count: int) -> Variable:
 
 
 def _copy_float_controls(source: Shader, target: Shader) -> None:
-    """Have the GPU keep the special values and the denormals that the shader would have kept."""
-    declared = {
-        mode.kind
-        for entry in source.entry_points
-        for mode in entry.function.execution_modes
-        if mode.words == (32,)
-    }
+    """Have it treat special values and denormals as the shader would have."""
+    declared, main = float_modes(source), target.entry_points[0].function
     if spv.Capability.FloatControls2 in source.capabilities:
         declared.add(spv.ExecutionMode.SignedZeroInfNanPreserve)
     for kind, capability in _FLOAT_CONTROLS.items():
         if kind in declared:
             target.extensions = ["SPV_KHR_float_controls"]
             target.require(capability)
-            target.entry_points[0].function.execution_modes += (Decoration(kind, (32,)),)
+            main.execution_modes += (Decoration(kind, (32,)),)
+    if spv.ExecutionMode.DenormFlushToZero in declared:
+        # It is spelt out later, as C has no such mode.
+        main.execution_modes += (Decoration(spv.ExecutionMode.DenormFlushToZero, (32,)),)
 
 
 def _expand(instr: Instr) -> None:

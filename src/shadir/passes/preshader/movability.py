@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Final
 
-from shadir.analysis.preshaders import is_made_of_words, may_hold
+from shadir.analysis.preshaders import float_modes, is_made_of_words, may_hold
+from shadir.grammar import spv
 from shadir.ir import flags, ops
 from shadir.ir.constants import is_known
 from shadir.ir.control import Construct, Exit, Loop, Param
@@ -22,8 +23,6 @@ from shadir.ir.values import Value
 
 # These give the bits of an operand or of memory, on any machine.
 COPIES: Final = ops.named("load mov construct extract insert shuffle transpose")
-# Another processor may round differently, and C neither flushes denormals nor rounds toward zero.
-_ON_ANOTHER_PROCESSOR: Final = APPROXIMATE | KEEP_DENORMALS | ROUND_TO_NEAREST
 
 
 class Movability:
@@ -32,6 +31,11 @@ class Movability:
     def __init__(self, shader: Shader, held: Container[Value] = ()) -> None:
         self.floats = FloatRules(shader)
         self._held = held
+        # Another processor may round differently, and C does not round toward zero.
+        self._needed = APPROXIMATE | ROUND_TO_NEAREST
+        if spv.ExecutionMode.DenormPreserve in float_modes(shader):
+            # One preshader cannot also flush them, for another entry point.
+            self._needed |= KEEP_DENORMALS
         # What each movable value is computed from, in program order.
         self.sources: dict[Instr, list[Value]] = {}
         # The first of the movable values that are computed alike.
@@ -59,7 +63,7 @@ class Movability:
             return False
         if instr.op in COPIES or not has_floats(instr):
             return True
-        is_free = self.floats.freedoms(instr) & _ON_ANOTHER_PROCESSOR == _ON_ANOTHER_PROCESSOR
+        is_free = self.floats.freedoms(instr) & self._needed == self._needed
         return is_free and instr not in self._held
 
     def _record(self, instr: Instr, sources: list[Value]) -> None:
