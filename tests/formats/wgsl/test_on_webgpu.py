@@ -109,3 +109,13 @@ def test_a_loop_s_result_is_seen_past_the_construct_that_holds_the_loop():
       store %out, %total
     }""")
     assert_runs_alike(shader, optimize=False)
+
+
+def test_outputs_of_16_bits_can_be_drawn():
+    source = """#version 450
+        #extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(location = 0) in vec4 given;
+        layout(location = 0) out f16vec4 color;
+        layout(location = 1) out i16vec3 cell;
+        void main() { color = f16vec4(given); cell = i16vec3(given * -77.0); }"""
+    assert_runs_alike(judges.compile_glsl(source, "frag", "vulkan1.1"), runs=1)

@@ -3,15 +3,13 @@
 WGSL has no `Component`, so a location in which any variable starts after component 0 becomes one
 vector of four. A fragment shader's outputs all do, since WebGPU wants a value for each channel of
 an attachment, and the shader cannot know how many there are. What Vulkan left undefined is 0, or 1
-for the last component. An output of 16-bit floats gets 32 bits too, as wgpu takes no other.
+for the last component. Narrow colours are widened to 32 bits, since wgpu takes no others.
 
 The old variables become private ones, which are copied as the entry point starts or returns.
 Run `split-io-aggregates` first: a location that holds part of an aggregate stays as it is.
 """
 
 from __future__ import annotations
-
-from typing import Final
 
 from shadir.analysis.accesses import Accesses
 from shadir.analysis.stages import Stage, stages_of
@@ -27,8 +25,6 @@ from shadir.passes.manager.registry import PASSES
 
 Deco = spv.Decoration
 Mode = spv.StorageClass
-
-_HALF: Final = types.floating(16)
 
 
 @PASSES.module_pass(
@@ -63,7 +59,7 @@ def _first_component(variable: Variable) -> int:
 
 def _is_narrow_output(variable: Variable) -> bool:
     type = variable.data_type
-    is_narrow = 0 < type.components < COMPONENTS or (type.components > 0 and type.scalar is _HALF)
+    is_narrow = type.components > 0 and (type.components < COMPONENTS or type.width < 32)
     return (
         is_narrow
         and variable.mode == Mode.Output
@@ -100,7 +96,9 @@ def _scalar(stage: Stage, variable: Variable) -> Type:
     """That of the merged vector."""
     scalar = variable.data_type.scalar
     is_colour = stage.model == spv.ExecutionModel.Fragment and variable.mode == Mode.Output
-    return types.F32 if is_colour and scalar is _HALF else scalar
+    if not is_colour or scalar.width >= 32:
+        return scalar
+    return types.F32 if scalar.kind == types.FLOAT_KIND else types.integer(32, scalar.signed)
 
 
 def _declare(stage: Stage, group: list[Variable]) -> Variable:
@@ -127,6 +125,7 @@ def _copy_in(stage: Stage, whole: Variable, starts: dict[Variable, int]) -> None
 
 def _copy_out(stage: Stage, whole: Variable, starts: dict[Variable, int]) -> None:
     scalar, at = whole.data_type.scalar, {start: each for each, start in starts.items()}
+    widen = ops.F2F if scalar is types.F32 else ops.S2S if scalar.signed else ops.U2U
     for point in stage.output_points():
         builder, component = Builder.before(point), 0
         parts: list[Value] = []
@@ -134,7 +133,7 @@ def _copy_out(stage: Stage, whole: Variable, starts: dict[Variable, int]) -> Non
             padding = builder.constant(scalar, int(component == COMPONENTS - 1))
             part = builder.load(at[component]) if component in at else padding
             count = part.type.components
-            parts.append(builder.convert(ops.F2F, part, types.vector(scalar, count)))
+            parts.append(builder.convert(widen, part, types.vector(scalar, count)))
             component += count
         is_whole = len(parts) == 1
         builder.store(
