@@ -119,3 +119,26 @@ def test_outputs_of_16_bits_can_be_drawn():
         layout(location = 1) out i16vec3 cell;
         void main() { color = f16vec4(given); cell = i16vec3(given * -77.0); }"""
     assert_runs_alike(judges.compile_glsl(source, "frag", "vulkan1.1"), runs=1)
+
+
+def test_wildcards_and_a_moved_infinity_are_written():
+    source = """
+        struct $Data [Block] {
+          a: array<f32, 2, stride 4> [Offset(0)]
+          b: array<f32, 2, stride 8> [Offset(8)]
+          bits: u32 [Offset(24)]
+        }
+        %data = var StorageBuffer $Data [DescriptorSet(0), Binding(0)]
+        entry GLCompute @main [LocalSize(1, 1, 1)]
+        func @main() {
+          %a = member %data, a
+          %b = member %data, b
+          %to = wildcard %a
+          %from = wildcard %b
+          copy %to, %from
+          %huge: f32 = mov inf
+          %word: u32 = bitcast %huge
+          %bits = member %data, bits
+          store %bits, %word
+        }"""
+    assert_runs_alike(parse(source), optimize=False, runs=1)

@@ -82,9 +82,9 @@ class _Deferral:
                 for join in joins_of(instr):
                     for param in join.params:
                         self._replace_infinities(builder, param, instr)
-            if instr.op is ops.MOV or instr.op.is_non_semantic:
+            if instr.op.is_non_semantic:
                 continue
-            if self._replace_infinities(builder, instr, instr):
+            if self._replace_infinities(builder, instr, instr) and instr.op is not ops.MOV:
                 index = self._operand_to_defer(instr)
                 if index >= 0:
                     instr.set_operand(index, self._defer(builder, instr.operands[index], instr))

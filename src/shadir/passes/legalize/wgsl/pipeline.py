@@ -16,6 +16,7 @@ def steps() -> list[Item]:
         _step("allow-narrow-arithmetic"),
         # Lengths and texel offsets must be known before the passes that read them.
         _step("lower-to-overrides"),
+        _step("lower-var-copies", only_wildcards=True),
         _step("inline-for-wgsl"),
         _step("lower-variable-pointers"),
     ]
