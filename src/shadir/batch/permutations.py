@@ -63,7 +63,7 @@ class EntrySettings:
         return ValueNames(shader) if self.format == WGSL else None
 
     def first_recipe(self) -> Recipe:
-        """The recipe to run before specialising. It keeps the bindings that later steps look for."""
+        """The recipe to run before specialising. It keeps the bindings that are looked for."""
         recipe = copy(self.recipe)
         recipe.strip, recipe.preshader = False, None
         recipe.keep_bindings |= bool(self.names.uniforms or self.recipe.preshader)
