@@ -20,6 +20,7 @@ CHEAPER = [
     ("vec4 t = v * e; o = w.x < 0.0 ? t : v;", 3),
     ("o.x = dot(normalize(v), w);", 3),
     ("vec4 n = normalize(v); o.xy = vec2(dot(n, w), dot(x, n));", 2),
+    ("vec4 n = normalize(v); o = w; if (w.x > 0.0) o.x = sqrt(dot(n, x));", 3),
     ("o = normalize(v) * 0.5 + 0.5;", 3),
     ("o.x = v.x * e * f; o.y = e * w.y * f; o.z = f * x.z * e;", 2),
 ]

@@ -164,6 +164,8 @@ class Peephole:
 
     def _apply_rules(self, instr: Instr, first: Op, last: Op) -> Value | None:
         op = instr.op
+        if op is ops.FNEG and first is not ops.FNEG and instr.operands[0].use_count > 1:
+            return None  # A GPU negates for nothing, and a second copy of the operand would cost.
         replacement: Value | None = None
         op_rules = SIMPLIFYING.for_op(op)
         if op_rules is not None and op_rules.may_match(instr):

@@ -7,6 +7,7 @@ from typing import Final
 from shadir.analysis.uniformity import PER_DRAW, Uniformity
 from shadir.ir import ops
 from shadir.ir.control import Param
+from shadir.ir.edit.control import loops_around
 from shadir.ir.instructions import Instr
 from shadir.ir.types import FLOAT_KIND, VECTOR_KIND
 from shadir.ir.values import Constant, Value
@@ -83,7 +84,7 @@ class TreeReader:
         if op is ops.SELECT:
             return self._select(instr, picks, depth)
         if op is ops.NORMALIZE:
-            return self._normalized(instr, picks)
+            return self._normalized(instr, picks, site)
         a = self._operand(instr, 0, picks, depth)
         if op is ops.FNEG:
             return scaled(a, _MINUS_ONE)
@@ -109,11 +110,10 @@ class TreeReader:
         condition = self._leaf_product(CONDITION, instr, 0, picks)
         return Product(ONE, [compound(SELECT, [a, b, condition])], instr.mark)
 
-    def _normalized(self, instr: Value, picks: tuple[int, ...]) -> Product:
-        whole = _WHOLE[instr.type.components]
-        length = self._leaf(INVERSE_LENGTH, instr.operands[0], whole)
-        vector = self._leaf_product(VALUE, instr, 0, picks)
-        return _multiplied(Product(ONE, [length], instr.mark), vector, instr.mark)
+    def _normalized(self, instr: Value, picks: tuple[int, ...], site: int) -> Product:
+        length = self._leaf(INVERSE_LENGTH, instr.operands[0], _WHOLE[instr.type.components])
+        vector = self._at(VALUE, _Place(instr.operands[0], picks), site)
+        return _multiplied(Product(ONE, [length], site), vector, site)
 
     def _quotient(self, dividend: Product, instr: Value, picks: tuple[int, ...]) -> Product:
         """Divisors are not multiplied together, since that could underflow to zero."""
@@ -126,6 +126,9 @@ class TreeReader:
     def _operand(self, user: Value, slot: int, picks: tuple[int, ...], depth: int) -> Product:
         place = _Place(user.operands[slot], picks)
         value = place.value
+        if place.is_sole_use and self._is_distant_normalize(value):
+            self.taken.add(value)
+            return self._normalized(value, place.picks, user.mark)
         if depth < _MAX_DEPTH and self._may_take(value):
             if place.is_sole_use:
                 self.taken.add(value)
@@ -140,6 +143,16 @@ class TreeReader:
         assert root is not None
         is_near = isinstance(value, Instr) and value.position == root.position
         return is_near and value.op in ARITHMETIC and self._permissions.may_join(root, value)
+
+    def _is_distant_normalize(self, value: Value) -> bool:
+        """One may move here from an earlier block of the same loop, and takes no more registers."""
+        root = self._root
+        assert root is not None
+        if value.op is not ops.NORMALIZE or not isinstance(value, Instr):
+            return False
+        if value.position == root.position or not self._permissions.may_join(root, value):
+            return False
+        return loops_around(value) == loops_around(root)
 
     def _shared(self, value: Value, picks: tuple[int, ...]) -> Product:
         """Each `dot` reads the scaled vector, and bears its share of the cost."""
