@@ -21,6 +21,7 @@ CHEAPER = [
     ("o.x = dot(normalize(v), w);", 3),
     ("vec4 n = normalize(v); o.xy = vec2(dot(n, w), dot(x, n));", 2),
     ("vec4 n = normalize(v); o = w; if (w.x > 0.0) o.x = sqrt(dot(n, x));", 3),
+    ("o.x = dot(vec3(v.x * e, e * w.y, x.z * e), k.xyz);", 2),
     ("o = normalize(v) * 0.5 + 0.5;", 3),
     ("o.x = v.x * e * f; o.y = e * w.y * f; o.z = f * x.z * e;", 2),
 ]

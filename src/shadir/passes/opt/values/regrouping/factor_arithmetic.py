@@ -40,6 +40,7 @@ from shadir.passes.opt.values.regrouping.factoring import cheapest
 from shadir.passes.opt.values.regrouping.permissions import Permissions
 from shadir.passes.opt.values.regrouping.promising import promising_arithmetic
 from shadir.passes.opt.values.regrouping.reading import TreeReader
+from shadir.passes.opt.values.regrouping.scaled_vectors import gather_scaled_vectors
 from shadir.passes.opt.values.regrouping.sharing import with_shared_pairs
 from shadir.passes.opt.values.regrouping.writing import TreeWriter, replace_roots
 
@@ -57,6 +58,9 @@ _LEAST_SAVING: Final = 0.01
 def factor_arithmetic(shader: Shader, free_uniforms: bool) -> bool:
     permissions, changed = Permissions(shader), False
     for function in shader.functions:
+        if gather_scaled_vectors(function, permissions):
+            permissions.forget()
+            changed = True
         changed |= _factor_function(function, permissions, free_uniforms)
     return changed
 
