@@ -5,6 +5,7 @@
 Each expression runs on the same inputs three times: in doubles, as written, and after -O. The error
 of a result is its distance from the one in doubles, relative to that one's length. Each runs once
 near the origin, and once with the object and the camera 10 km from it.
+The exit status is 1 if a mean error grows by more than half.
 """
 
 import argparse
@@ -17,7 +18,6 @@ import numpy as np
 
 import shadir
 
-# A rewrite that raises a mean error by more than this factor has no place in -O.
 MOST_GROWTH = 1.5
 DISTANCES = {"near": 0.0, "far": 1e4}
 

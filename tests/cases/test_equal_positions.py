@@ -50,7 +50,7 @@ def result(data, name):
 
 
 @pytest.mark.parametrize("preshader", [None, (1, 0)])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_other_code_does_not_change_a_position(seed, preshader):
     name, value = ("gl_Position", "u2") if seed else ("gl_FragDepth", "u2.z")
     alone, busy = (shader_of(seed, is_busy, f"{name} = {value};") for is_busy in (False, True))

@@ -61,7 +61,7 @@ def saving(body, passes):
     """What some passes save, by the cost model. Their result must be proved."""
     before, after = before_and_after(body, passes)
     assert_proved(before, after)
-    return cost(before) - cost(after)
+    return round(cost(before) - cost(after), 3)
 
 
 def is_left_alone(body, passes):
