@@ -50,6 +50,8 @@ TEXT = """
 def test_levels(level, names):
     [function] = parse(TEXT).functions
     params = [p for each in function.constructs() for join in joins_of(each) for p in join.params]
-    uniformity = Uniformity(function)
-    levels = {value.name: uniformity.level(value) for value in function.instructions() + params}
-    assert {name: levels[name] for name in names.split()} == dict.fromkeys(names.split(), level)
+    values = function.instructions() + params
+    for order in (values, values[::-1]):
+        uniformity = Uniformity()
+        levels = {value.name: uniformity.level(value) for value in order}
+        assert {name: levels[name] for name in names.split()} == dict.fromkeys(names.split(), level)

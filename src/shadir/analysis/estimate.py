@@ -34,7 +34,7 @@ class CostEstimate:
         self.frequency: dict[Instr, float] = {}
         self._shader = shader
         self._functions = CallGraph(shader).bottom_up
-        self._uniformity = {function: Uniformity(function) for function in self._functions}
+        self._uniformity = Uniformity()
         roots = root_functions(shader) or [f for f in self._functions if not f.use_count]
         self._calls: dict[Value, float] = dict.fromkeys(roots, 1.0)
         for function in reversed(self._functions):
@@ -69,14 +69,14 @@ class CostEstimate:
         """The most 32-bit registers that one invocation's values fill at one point."""
         peaks: dict[Value, int] = {}
         for function in self._functions:
-            pressure = Pressure(function, self._uniformity[function])
+            pressure = Pressure(function, self._uniformity)
             calls = function.instructions_of(ops.CALL)
             in_calls = [pressure.after(call) + peaks[call.operands[0]] for call in calls]
             peaks[function] = max([pressure.peak, *in_calls])
         return max(peaks.values(), default=0)
 
     def _add_function(self, function: Function) -> None:
-        uniformity = self._uniformity[function]
+        uniformity = self._uniformity
         frequencies = Frequencies(function, uniformity)
 
         def walk(block: Block, iterations: float, depth: int) -> None:

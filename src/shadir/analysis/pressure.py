@@ -33,10 +33,10 @@ def registers_of(value: Value, uniformity: Uniformity) -> int:
     type = value.type
     if not value.tracked or type.scalar_kind == types.BOOL_KIND:
         return 0
-    if uniformity.is_uniform(value) and not value.op.traits & ROUNDS:
+    if type.plain and not value.op.traits & ROUNDS and uniformity.is_uniform(value):
         return 0
     if not type.plain:
-        return 1 if value.op is ops.DEREF_ELEMENT and value.operands[1].tracked else 0
+        return int(value.op is ops.DEREF_ELEMENT and not uniformity.is_uniform(value.operands[1]))
     return min(scalars(type) * (2 if type.width == 64 else 1), _MAX_REGISTERS)
 
 
@@ -63,6 +63,7 @@ class Pressure:
             if value.use_count:
                 interval.registers = registers_of(value, uniformity)
         self._in_use = _profile(list(self.intervals.values()), 0, self._count + 1)
+        self._unreserved = self._in_use.copy()
         self.peak = max(self._in_use)
         # A pass may use this many and cost no occupancy.
         self.limit = max(self.peak, FREE_REGISTERS)
@@ -85,6 +86,9 @@ class Pressure:
         for offset, count in enumerate(added):
             self._in_use[start + offset] += count
         return True
+
+    def cancel_reservations(self) -> None:
+        self._in_use = self._unreserved.copy()
 
     def _define(self, params: list[Param]) -> None:
         for param in params:

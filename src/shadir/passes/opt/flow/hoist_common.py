@@ -35,7 +35,7 @@ class _Hoister:
         # The blocks that the walk is in, and the instructions that each is sure to reach.
         self.open: set[Block] = set()
         self.must_execute: set[Instr] = set()
-        self.uniformity: Uniformity | None = None
+        self.uniformity = Uniformity()
         self.changed = False
         self._number_params(function.params)
 
@@ -96,12 +96,7 @@ class _Hoister:
         same_if = a.block.parent is construct and b.block.parent is construct
         if not same_if or a not in self.must_execute or b not in self.must_execute:
             return False
-        return self.speculate or not self._is_uniform(construct)
-
-    def _is_uniform(self, branch: Construct) -> bool:
-        if self.uniformity is None:
-            self.uniformity = Uniformity(branch.block.function)
-        return self.uniformity.is_uniform(branch)
+        return self.speculate or not self.uniformity.is_uniform(construct)
 
 
 def _is_hoistable(instr: Instr) -> bool:

@@ -97,15 +97,17 @@ def _may_stop(instr: Instr) -> bool:
 class _Hoister:
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._uniformity = Uniformity(function)
+        self._uniformity = Uniformity()
         self._frequencies = Frequencies(function, self._uniformity)
-        self._pressure = Pressure(function, self._uniformity)
+        self._pressure: Pressure | None = None
 
     def hoist_from(self, loop: Loop, invariants: dict[Instr, None]) -> bool:
         savings = self._savings(loop, invariants)
         results = _results(invariants, savings)
         if not results:
             return False
+        if self._pressure is None:
+            self._pressure = Pressure(self._function, self._uniformity)
         results.sort(key=lambda each: registers_of(each, self._uniformity) / savings[each])
         spare, taken = self._pressure.spare(loop), 0
         chosen: set[Instr] = set()

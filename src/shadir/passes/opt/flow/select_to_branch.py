@@ -60,7 +60,7 @@ class _Converter:
             return False
         if in_continuing(last.block) or nesting_depth(last.block) + 1 >= MAX_NESTING:
             return False
-        level = self._limits.uniformity().level(_condition(last))
+        level = self._limits.uniformity.level(_condition(last))
         work = self._exclusive(group, level)
         least = _DIVERGENT_COST if level == VARYING else _UNIFORM_COST
         if level == CONSTANT or _cost(work) < least:

@@ -23,7 +23,7 @@ from shadir.analysis.convergence import Convergence
 from shadir.analysis.costs import instr_cost
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.frequency import Frequencies, WeightedBlock
-from shadir.analysis.pressure import LiveRange, Pressure
+from shadir.analysis.pressure import LiveRange, Pressure, registers_of
 from shadir.grammar import spv
 from shadir.ir import ops
 from shadir.ir.control import CONTINUE, Param
@@ -46,7 +46,7 @@ class _Sinker:
         self._function = function
         self._parents = DOMINANCE.of(function).parents
         self._limits = SinkingLimits(function)
-        self._uniformity = self._limits.uniformity()
+        self._uniformity = self._limits.uniformity
         self._frequencies = Frequencies(function, self._uniformity)
         self._convergence: Convergence | None = None
         self._pressure: Pressure | None = None
@@ -57,7 +57,9 @@ class _Sinker:
     def run(self) -> bool:
         self._plan(self._function.instructions()[::-1])
         for _ in range(_MAX_REVISIONS):
-            groups, self._pressure = self._groups(), None
+            groups = self._groups()
+            if self._pressure is not None:
+                self._pressure.cancel_reservations()
             self._allowed = {at for at, group in groups.items() if self._pays(at, group)}
             if len(self._allowed) == len(groups):
                 break
@@ -80,12 +82,17 @@ class _Sinker:
     def _plan(self, candidates: list[Instr]) -> None:
         self._moves = {}
         for instr in candidates:
-            if instr.use_count and instr.position != UNREACHABLE:
+            if instr.use_count and instr.position != UNREACHABLE and not self._feeds_next(instr):
                 latest = self._latest(instr)
                 if latest != instr.position and is_sinkable(instr):
                     best = self._best(instr, latest)
                     if best != instr.position:
                         self._moves[instr] = best
+
+    def _feeds_next(self, instr: Instr) -> bool:
+        """Whether the next instruction uses it and stays, which settles most at a glance."""
+        user = instr.next
+        return user is not None and user.uses(instr) and user not in self._moves
 
     def _latest(self, instr: Instr) -> int:
         """The last basic block that dominates all its uses, if that is near."""
@@ -147,7 +154,21 @@ class _Sinker:
             if instr.op is not ops.LOAD:
                 skipped = 1 - block.frequency / self._frequencies.of(instr)
                 saved += skipped * instr_cost(instr, self._uniformity.is_uniform(instr))
-        return saved >= _LEAST_SAVING and self._fits(block.first, group)
+        if saved < _LEAST_SAVING:
+            return False
+        return self._frees_registers(group) or self._fits(block.first, group)
+
+    def _frees_registers(self, group: list[Instr]) -> bool:
+        """Whether its results take as many registers as its operands. This needs no liveness."""
+        uses: dict[Value, int] = {}
+        for instr in group:
+            for operand in instr.operands:
+                uses[operand] = uses.get(operand, 0) + 1
+        freed = 0
+        for instr in group:
+            if uses.pop(instr, 0) < instr.use_count:
+                freed += registers_of(instr, self._uniformity)
+        return freed >= sum([registers_of(operand, self._uniformity) for operand in uses])
 
     def _fits(self, place: Instr, group: list[Instr]) -> bool:
         """Whether there are registers for the operands that must now live until `place`."""
@@ -191,6 +212,7 @@ def _takes_code(block: Block) -> bool:
     "Code sinking: move work into the branch that uses it",
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
+    settles=True,
 )
 def sink(function: Function) -> bool:
     return bool(DOMINANCE.of(function).constructs) and _Sinker(function).run()

@@ -33,14 +33,9 @@ class SinkingLimits:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._uniformity: Uniformity | None = None
+        self.uniformity = Uniformity()
         self._clobbers: Clobbers | None = None
         self._convergent: set[Value] | None = None
-
-    def uniformity(self) -> Uniformity:
-        if self._uniformity is None:
-            self._uniformity = Uniformity(self._function)
-        return self._uniformity
 
     def reads_the_same(self, instr: Instr, place: Instr) -> bool:
         """Whether it would find the same in memory at a place that it dominates."""

@@ -75,7 +75,7 @@ def _factor_function(function: Function, permissions: Permissions, free_uniforms
         return False
     for index, instr in enumerate(code):
         instr.mark = index
-    reader = TreeReader(permissions, Uniformity(function) if free_uniforms else None)
+    reader = TreeReader(permissions, Uniformity() if free_uniforms else None)
     builder = Builder(function)
     replacements: dict[Instr, Value] = {}
     for arithmetic in reversed(list(blocks.values())):

@@ -82,7 +82,7 @@ class _Round:
         self._permissions = permissions
         self._free_uniforms = free_uniforms
         self._cells = CellTracer(function.shader.constants, permissions)
-        self._uniformity: Uniformity | None = None
+        self._uniformity = Uniformity()
 
     def run(self) -> bool:
         code = self._function.instructions()
@@ -136,8 +136,6 @@ class _Round:
         return not any(cell.source.tracked for cell in cells)
 
     def _level(self, cells: list[Cell]) -> int:
-        if self._uniformity is None:
-            self._uniformity = Uniformity(self._function)
         level = max([self._uniformity.level(cell.source) for cell in cells])
         # The levels in between depend on the control flow around an expression.
         return level if level <= PER_DRAW else VARYING
