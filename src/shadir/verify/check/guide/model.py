@@ -43,6 +43,7 @@ from shadir.verify.check.guide.population import SIZE, Population
 from shadir.verify.check.slicing import DependenceGraph
 
 _MAX_WORK: Final = 60_000
+_STEPS_PER_ELEMENT: Final = 8
 _GUESSED_TRIPS: Final = 4
 _MAX_TRIPS: Final = 1 << 20
 _EVERY_OTHER_SAMPLE: Final = np.arange(LANES) // SIZE % 2 == 0
@@ -251,11 +252,15 @@ class _Walk:
         for operand, found in zip(instr.operands, operands, strict=True):
             if is_pointer(operand) and isinstance(found, ModelPointer):
                 self._memory.touch(found, state.mask, is_whole=instr.op.signature is not None)
+                self._charge_elements(instr, _STEPS_PER_ELEMENT, state.mask)
             elif isinstance(operand, Function) and not operand.is_imported:
-                # It is called for each element of a matrix, in as many lanes at once as there are.
-                calls = np.broadcast_to(self._launch.matrix_length(instr.type), LANES)[:SIZE]
-                steps = calls * self._model.code(operand.body)[1] * self._repeats
-                self.forecast.steps += steps * in_any_sample(state.mask)
+                self._charge_elements(instr, self._model.code(operand.body)[1], state.mask)
+
+    def _charge_elements(self, instr: Instr, steps: int, mask: Array) -> None:
+        """The interpreter loads a matrix, or calls a function on it, an element at a time."""
+        if instr.type.kind == types.OPAQUE_KIND:
+            elements = np.broadcast_to(self._launch.matrix_length(instr.type), LANES)[:SIZE]
+            self.forecast.steps += elements * steps * self._repeats * in_any_sample(mask)
 
     def _call(self, call: Instr, callee: Function, state: _State) -> _State | None:
         self._values.update(zip(callee.params, map(self._get, call.operands[1:]), strict=True))
