@@ -25,7 +25,7 @@ def shaders(tmp_path, monkeypatch):
     folder.mkdir()
     for name, stage, body in [
         ("a.vert", "vert", "gl_Position = a * b * v; o = v;"),
-        ("a.frag", "frag", "o = v * sin(e * TUNED) + cos(e);"),
+        ("a.frag", "frag", "o = v * sin(e * TUNED) + tan(e);"),
         (ODD, "frag", "o = v;"),
     ]:
         (folder / f"{name}.spv").write_bytes(module(stage, BLOCK + VARYING + TUNED, body))
@@ -105,6 +105,6 @@ def test_each_permutation_of_a_build_has_its_own(shaders, tmp_path):
     assert place_of("out/3.spv") == (1, 1)
     in_c = CProgram(tmp_path, (tmp_path / "all.h").read_text(), "all_fill_3")
     block = np.frombuffer(in_c(8, {(0, 0): UNIFORMS}), np.float32)
-    np.testing.assert_allclose(sorted(block), [np.sin(3), np.cos(1)], 1e-6)
+    np.testing.assert_allclose(sorted(block), [np.sin(3), np.tan(1)], 1e-6)
     (tmp_path / "shaders.toml").write_text(manifest.format("0.0"))
     assert "cannot have set 0, binding 0" in command("build", "shaders.toml", "-j1").stderr

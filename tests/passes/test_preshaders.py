@@ -71,7 +71,7 @@ def arithmetic_of(output):
             ["fsub", "scale", "fclamp", "scale", "fadd", "fmul", "fmul"],
             4,
         ),
-        ("o = vec4(sin(e), 0, 1, e) * v;", ["fmul"], 4),
+        ("o = vec4(tan(e), 0, 1, e) * v;", ["fmul"], 4),
         ("Light l = scene.lights[push.index & 3]; o = v + l.color / l.range;", ["fadd"], 16),
         (
             "float t = 1; if (scene.count > 0) t = exp(e) * (9 / scene.count); o = v * t;",

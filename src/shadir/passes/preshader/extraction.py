@@ -27,7 +27,7 @@ from shadir.passes.preshader.separation import UniformSeparator
 from shadir.passes.preshader.splitting import split_off
 
 # A block has its own cost, in a descriptor and a load, which the rest must repay.
-_MIN_SAVING: Final = 2.0
+_MIN_SAVING: Final = 4.0
 
 _TIDY: Final = ("simplify", "dead-cf", "dce")
 # A product of matrices that has not moved after all gets its cheap order back.
