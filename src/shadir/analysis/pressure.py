@@ -21,6 +21,8 @@ from shadir.ir.values import Value
 # With up to 32 registers each, a GPU keeps as many subgroups in flight as it can. A driver wants
 # a few of those for itself, to issue loads early.
 FREE_REGISTERS: Final = 28
+# A function of more instructions is taken to have no registers to spare, and is not measured.
+MAX_MEASURED: Final = 2048
 # No GPU has more, so a larger value is in memory.
 _MAX_REGISTERS: Final = 256
 

@@ -16,7 +16,7 @@ from typing import Final
 from shadir.analysis.costs import instr_cost
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.frequency import Frequencies, estimate_trip_count
-from shadir.analysis.pressure import LiveRange, Pressure, registers_of
+from shadir.analysis.pressure import MAX_MEASURED, LiveRange, Pressure, registers_of
 from shadir.analysis.speculation import is_safe_to_run_early, is_safe_to_speculate
 from shadir.analysis.trip_count import CountedExit
 from shadir.analysis.uniformity import Uniformity
@@ -99,6 +99,7 @@ class _Hoister:
         self._function = function
         self._uniformity = Uniformity()
         self._frequencies = Frequencies(function, self._uniformity)
+        self._is_measured = len(function.instructions()) <= MAX_MEASURED
         self._pressure: Pressure | None = None
 
     def hoist_from(self, loop: Loop, invariants: dict[Instr, None]) -> bool:
@@ -106,18 +107,19 @@ class _Hoister:
         results = _results(invariants, savings)
         if not results:
             return False
-        if self._pressure is None:
+        if self._pressure is None and self._is_measured:
             self._pressure = Pressure(self._function, self._uniformity)
         results.sort(key=lambda each: registers_of(each, self._uniformity) / savings[each])
-        spare, taken = self._pressure.spare(loop), 0
+        spare, taken = 0 if self._pressure is None else self._pressure.spare(loop), 0
         chosen: set[Instr] = set()
         for result in results:
             registers = registers_of(result, self._uniformity)
             if taken + registers <= spare or savings[result] >= _WORTH_OCCUPANCY * registers:
                 taken += registers
                 chosen.add(result)
-        span = self._pressure.intervals[loop]
-        self._pressure.reserve([LiveRange(span.start, span.end, taken)], sys.maxsize)
+        if self._pressure is not None:
+            span = self._pressure.intervals[loop]
+            self._pressure.reserve([LiveRange(span.start, span.end, taken)], sys.maxsize)
         for instr in reversed(list(invariants)):
             if instr in chosen:
                 chosen.update([each for each in instr.operands if isinstance(each, Instr)])

@@ -23,10 +23,10 @@ from shadir.analysis.convergence import Convergence
 from shadir.analysis.costs import instr_cost
 from shadir.analysis.dominance import DOMINANCE, UNREACHABLE
 from shadir.analysis.frequency import Frequencies, WeightedBlock
-from shadir.analysis.pressure import LiveRange, Pressure, registers_of
+from shadir.analysis.pressure import MAX_MEASURED, LiveRange, Pressure, registers_of
 from shadir.grammar import spv
 from shadir.ir import ops
-from shadir.ir.control import CONTINUE, Param
+from shadir.ir.control import CONTINUE, Construct, Param, joins_of
 from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.ir.values import Value
@@ -44,6 +44,7 @@ _MAX_REVISIONS: Final = 3
 class _Sinker:
     def __init__(self, function: Function) -> None:
         self._function = function
+        self._code = function.instructions()
         self._parents = DOMINANCE.of(function).parents
         self._limits = SinkingLimits(function)
         self._uniformity = self._limits.uniformity
@@ -55,7 +56,7 @@ class _Sinker:
         self._moves: dict[Instr, int] = {}
 
     def run(self) -> bool:
-        self._plan(self._function.instructions()[::-1])
+        self._plan_all()
         for _ in range(_MAX_REVISIONS):
             groups = self._groups()
             if self._pressure is not None:
@@ -63,7 +64,9 @@ class _Sinker:
             self._allowed = {at for at, group in groups.items() if self._pays(at, group)}
             if len(self._allowed) == len(groups):
                 break
-            self._plan(list(self._moves))
+            candidates, self._moves = list(self._moves), {}
+            for instr in candidates:
+                self._plan(instr)
         for instr, position in self._moves.items():
             self._move(instr, position)
         return bool(self._moves)
@@ -79,20 +82,25 @@ class _Sinker:
         target.first.block.insert(instr, target.first)
         target.first, instr.position = instr, position
 
-    def _plan(self, candidates: list[Instr]) -> None:
-        self._moves = {}
-        for instr in candidates:
-            if instr.use_count and instr.position != UNREACHABLE and not self._feeds_next(instr):
-                latest = self._latest(instr)
-                if latest != instr.position and is_sinkable(instr):
-                    best = self._best(instr, latest)
-                    if best != instr.position:
-                        self._moves[instr] = best
+    def _plan_all(self) -> None:
+        """From last to first. Only a value with no use left in its own block is looked into."""
+        uses_elsewhere: dict[Value, int] = {}
+        for instr in reversed(self._code):
+            position, operands = instr.position, instr.operands
+            if isinstance(instr, Construct):
+                operands = operands + _initial_values(instr)
+            elif uses_elsewhere.get(instr, -1) == instr.use_count and position != UNREACHABLE:
+                position = self._plan(instr)
+            for operand in operands:
+                if isinstance(operand, Instr) and operand.position != position:
+                    uses_elsewhere[operand] = uses_elsewhere.get(operand, 0) + 1
 
-    def _feeds_next(self, instr: Instr) -> bool:
-        """Whether the next instruction uses it and stays, which settles most at a glance."""
-        user = instr.next
-        return user is not None and user.uses(instr) and user not in self._moves
+    def _plan(self, instr: Instr) -> int:
+        """Choose its position, once its users have theirs."""
+        best = self._best(instr, self._latest(instr)) if is_sinkable(instr) else instr.position
+        if best != instr.position:
+            self._moves[instr] = best
+        return best
 
     def _latest(self, instr: Instr) -> int:
         """The last basic block that dominates all its uses, if that is near."""
@@ -172,6 +180,8 @@ class _Sinker:
 
     def _fits(self, place: Instr, group: list[Instr]) -> bool:
         """Whether there are registers for the operands that must now live until `place`."""
+        if len(self._code) > MAX_MEASURED:
+            return False
         if self._pressure is None:
             self._pressure = Pressure(self._function, self._uniformity)
         intervals, seen = self._pressure.intervals, set[Value](group)
@@ -186,6 +196,10 @@ class _Sinker:
                     seen.add(operand)
                     changes.append(LiveRange(interval.end, end, interval.registers))
         return self._pressure.reserve(changes, self._pressure.limit)
+
+
+def _initial_values(construct: Construct) -> list[Value]:
+    return [value for join in joins_of(construct) for p in join.params for value in p.operands]
 
 
 def _is_better(later: WeightedBlock, earlier: WeightedBlock, is_home: bool) -> bool:
