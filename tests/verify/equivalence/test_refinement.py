@@ -200,6 +200,22 @@ REFINEMENTS = """
 # a derivative among more invocations: differ
 - if %c { %r = dpdx %z; store %real, %r }
 + %r = dpdx %z; if %c { store %real, %r }
+# regrouped after a derivative that gains invocations: differ
+- if %c { %e = dpdx %z; %a = fmul %e, %x; %r = fmul %a, %y; store %real, %r }
++ %e = dpdx %z; if %c { %a = fmul %x, %y; %r = fmul %a, %e; store %real, %r }
+# a derivative ahead of its loop: differ
++ %e = dpdx %z
+  %r: f32 = loop (%k: u32 = 0, %s: f32 = 0.0) {
+    %more = ult %k, %n; break %s unless %more
+-   %e = dpdx %z
+    %t = fadd %s, %e
+  } continuing { %l = iadd %k, 1; repeat %l, %t }
+  store %real, %r
+# a load ahead of a loop that surely runs: matches none
++ %v = load %q
+- loop (%k: u32 = 0) {
+-   %more = ult %k, 5000; break unless %more; %v = load %q
+- } continuing { %l = iadd %k, 1; repeat %l }
 # a loop that does nothing: matches none
 - loop (%k: u32 = 0) { %e = ieq %k, %n; break if %e } continuing { %l = iadd %k, 2; repeat %l }
 # a select that stops a root with no value: undefined
@@ -385,6 +401,14 @@ DIFFERENT = """
 + loop (%k: u32 = 0) { %e = uge %k, %n; break if %e } continuing { %l = iadd %k, 1; repeat %l }
 + %r: u32 = group_iadd 3, #0, %i
   store %whole, %r
+# a derivative of the last trip's value, after the loop: differ
+  %r: f32 = loop (%k: u32 = 0) {
+    %e = uge %k, %n; %v: f32 = u2f %k
+-   %g = dpdx %v; break %g if %e
++   break %v if %e
+  } continuing { %l = iadd %k, 1; repeat %l }
+- store %real, %r
++ %g = dpdx %r; store %real, %g
 # a loop that differs late: differ
   %r: u32 = loop (%k: u32 = 0, %s: u32 = 0) {
     %more = ult %k, %n; break %s unless %more
@@ -430,6 +454,12 @@ DIFFERENT = """
 + %b = var array<u32, %size> [relaxed]; %all = load %a; store %b, %all
 + %back = load %b; store %a, %back
   %v = load %at; store %whole, %v
+# a load ahead of a loop that may not run: reads memory
++ %v = load %q
+  loop (%k: u32 = 0) {
+    %more = ult %k, %n; break unless %more
+-   %v = load %q
+  } continuing { %l = iadd %k, 1; repeat %l }
 # a load in each trip for one after the last: reads memory
   %last: u32 = loop (%k: u32 = 0) {
 +   %early = element %words, %k; %unused = load %early

@@ -22,15 +22,24 @@ from shadir.ir.control import Loop
 from shadir.verify.equivalence.expansion import value_of
 from shadir.verify.equivalence.integers import signed
 from shadir.verify.equivalence.refinement import Refinement
-from shadir.verify.equivalence.state import Cells, Hazard, PathState, SymbolicState, merge
+from shadir.verify.equivalence.state import (
+    ITERATION,
+    Cells,
+    Hazard,
+    PathState,
+    SymbolicState,
+    merge,
+)
 from shadir.verify.equivalence.terms import (
     CONSTANT,
     FALSE,
     OPAQUE,
+    SYMBOL,
     TRUE,
     Expr,
     OutOfSteps,
     Unproved,
+    cone,
 )
 from shadir.verify.equivalence.values import (
     Risky,
@@ -126,12 +135,29 @@ class Loops:
             last = summary.rounds[-1]
             if self._refinement is None:
                 state.hazards = last.hazards.copy()
+                self._meet_first_hazards(summary)
                 self.summaries.append(summary)
             else:
                 cause = self._graph.apply(NO_COUNTERPART, OPAQUE)
                 state.add_hazard(cause, entry.guard, loop)
         state.place = loop
         self._leave(entry.guard, last.exits)
+
+    def _meet_first_hazards(self, summary: LoopSummary) -> None:
+        """The first round is the first iteration, so B may meet its hazards ahead of the loop.
+
+        What names the iteration, or an inner loop's symbols, would mean the last one from here on.
+        """
+        state, first = self._state, summary.rounds[0].hazards
+        new = {k: each for k, each in first.items() if state.hazards.get(k) != each}
+        roots = [term for cause, hazard in new.items() for term in (cause, hazard.condition)]
+        local: set[Expr] = set()
+        for term in cone(roots, lambda each: each.id >= summary.trip.id):
+            if term.op == SYMBOL or not local.isdisjoint(term.args):
+                local.add(term)
+        for cause, hazard in new.items():
+            if cause not in local and hazard.condition not in local:
+                state.add_hazard(cause, *hazard)
 
     def _unroll(self, entry: PathState, iterate: Iterate) -> bool:
         state = self._state
@@ -176,7 +202,7 @@ class Loops:
         saved = state.arrivals, state.hazards, state.tangle, self.summaries
         round.hazards = {} if self._refinement else state.hazards.copy()
         state.arrivals, state.hazards = round.exits, round.hazards
-        state.tangle = graph.apply("iteration", OPAQUE, state.tangle, trip)
+        state.tangle = graph.apply(ITERATION, OPAQUE, state.tangle, trip)
         self.summaries = round.inner
         back = iterate(PathState(entry.guard, cells), False).back
         round.hazards = state.hazards

@@ -16,7 +16,8 @@ from shadir.verify.equivalence import expansion, integers, precision
 from shadir.verify.equivalence.effects import IN_QUADS
 from shadir.verify.equivalence.floats import EXACT
 from shadir.verify.equivalence.memory import OUT_OF_RANGE, READS, WRITES, is_surely_inside
-from shadir.verify.equivalence.state import BRANCH_ON_POISON, UNDEFINED, Hazard
+from shadir.verify.equivalence.polynomials import combine
+from shadir.verify.equivalence.state import BRANCH_ON_POISON, ITERATION, UNDEFINED, Hazard
 from shadir.verify.equivalence.terms import (
     BOOL,
     COMMUTING,
@@ -28,6 +29,7 @@ from shadir.verify.equivalence.terms import (
     TRUE,
     Expr,
     ExprGraph,
+    by_id,
     cone,
 )
 from shadir.verify.equivalence.uniform_terms import in_some_invocation
@@ -47,7 +49,9 @@ from shadir.verify.equivalence.world import STEP
 _COMMUTATIVE: Final = frozenset(
     [*integers.COMMUTATIVE, integers.EQUAL, expansion.ADD, expansion.MULTIPLY, COMMUTING]
 )
+_REAL_OPS: Final = frozenset([expansion.ADD, expansion.MULTIPLY])
 _MOST_EXCUSES: Final = 32
+_MOST_TWINS: Final = 12
 
 
 class Solver(Protocol):
@@ -179,6 +183,27 @@ def _has_cancelled(graph: ExprGraph, risks: dict[Expr, Expr], cause: Expr) -> bo
     return not expansion.unknowns_of(graph, cause.args) & ~expansion.unknowns_of(graph, lost)
 
 
+def _parts_with(graph: ExprGraph, polynomial: Expr, unknowns: int) -> list[Expr]:
+    """Some unknowns, and the sums and products that lead from them to the whole, in order."""
+    found, stack = set[Expr](), [polynomial]
+    while stack:
+        term = stack.pop()
+        if term not in found and expansion.unknowns_of(graph, [term]) & unknowns:
+            found.add(term)
+            stack += term.args if term.op in _REAL_OPS else ()
+    graph.spend(len(found))
+    return sorted(found, key=by_id)
+
+
+def _is_outside_loops(tangle: Expr, convergent: Expr) -> bool:
+    """Whether an op runs outside the innermost loops of a tangle, on values from before them."""
+    while tangle.detail == ITERATION:
+        tangle, trip = tangle.args
+        if tangle is convergent.args[1]:
+            return all(each.id < trip.id for each in convergent.args)
+    return False
+
+
 def _commutes(term: Expr) -> bool:
     return term.op in _COMMUTATIVE or (term.op == EXACT and term.detail[0] in ("fadd", "fmul"))
 
@@ -226,6 +251,8 @@ class _Matcher:
                 found = graph.either(found, graph.both(when, self.where(rest, b)))
             for when, rest in self._neutral_cases(b):
                 found = graph.either(found, graph.both(when, self.where(a, rest)))
+        if found is not TRUE and a.sort < 0 and {a.op, b.op} <= _REAL_OPS:
+            found = graph.either(found, self._by_unknowns(a, b))
         if self.is_for_solver and a.sort > 0 and found is not TRUE:
             is_open = any(
                 x.op in integers.INTERPRETED or x.op in (CONSTANT, SELECT) for x in (a, b)
@@ -233,6 +260,27 @@ class _Matcher:
             if is_open:
                 return graph.either(found, integers.compare(graph, integers.EQUAL, a, b))
         return found
+
+    def _by_unknowns(self, a: Expr, b: Expr) -> Expr:
+        """Two groupings of one polynomial, in unknowns that agree but are not the same terms."""
+        graph, found, twins = self._graph, TRUE, dict[Expr, Expr]()
+        ours, theirs = (expansion.unknowns_of(graph, [each]) for each in (a, b))
+        if not 0 < (ours & ~theirs).bit_count() == (theirs & ~ours).bit_count() <= _MOST_TWINS:
+            return FALSE
+        left, parts = _parts_with(graph, a, ours & ~theirs), _parts_with(graph, b, theirs & ~ours)
+        free = [each for each in left if each.op not in _REAL_OPS]
+        for y in [each for each in parts if each.op not in _REAL_OPS]:
+            cases = {x: self.where(x, y) for x in free}
+            twin = min(free, key=lambda x: (cases[x] is FALSE, cases[x] is not TRUE))
+            if cases[twin] is FALSE:
+                return FALSE
+            free.remove(twin)
+            found, twins[y] = graph.both(found, cases[twin]), twin
+        for y in [each for each in parts if each.op in _REAL_OPS]:
+            twins[y], cancelled = combine(graph, y.op, *[twins.get(x, x) for x in y.args])
+            if cancelled or twins[y] in graph.stand_ins:
+                return FALSE
+        return found if twins[b] is a else FALSE
 
     def _neutral_cases(self, term: Expr) -> Iterator[tuple[Expr, Expr]]:
         """Where a real product or sum is one of its operands, as `x * (c ? 1 : y)` can be."""
@@ -280,7 +328,8 @@ class _Matcher:
             guard = graph.unless(guard, in_some_invocation(graph, wrong)) if may_grow else FALSE
             if guard is FALSE:
                 return FALSE
-        is_same = self._is_false(graph.unless(guard, self._all(a.args[1:], b.args[1:])))
+        start = 2 if may_grow and _is_outside_loops(a.args[1], b) else 1
+        is_same = self._is_false(graph.unless(guard, self._all(a.args[start:], b.args[start:])))
         return FALSE if not is_same else guard if may_grow and a.args[0] is not other else TRUE
 
     def _is_false(self, condition: Expr) -> bool:

@@ -27,6 +27,8 @@ WORLD: Final = "world"  # The key of a cell. Other keys are variables and SSA va
 # The op of a cause that surely is undefined behaviour wherever its hazard is met.
 UNDEFINED: Final = "undefined"
 BRANCH_ON_POISON: Final = "branches on, or indexes by, an undefined value"
+# The tangle inside a loop, as a function of that outside and of the number of the iteration.
+ITERATION: Final = "iteration"
 Cells = dict[Hashable, Tree]
 
 
