@@ -4,8 +4,8 @@
 
 The C must compile without a warning, as C and as C++, under each of gcc and clang that is there.
 It and the compute shader, on the Vulkan driver, are then compared with the Python call on seeded
-inputs. As in `shadir check`, a difference past the tolerance is excused only if rounding each step
-a little otherwise moves the result about as far.
+inputs. As in `shadir check`, a difference past the tolerance is excused only if the result is
+undefined, or if rounding each step a little otherwise moves it about as far.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def random_bytes(block: BlockReport, dice: np.random.Generator) -> bytes:
 
 
 def spread(compute: shadir.Module, buffers: dict, place: tuple, wanted: np.ndarray) -> np.ndarray:
-    """How far other roundings move each word."""
+    """How far other roundings move each word. One that is undefined may be anything."""
     interpreter, dice = (
         Interpreter(compute.ir, compute.ir.entry_points[0]),
         np.random.default_rng(1),
@@ -92,7 +92,8 @@ def spread(compute: shadir.Module, buffers: dict, place: tuple, wanted: np.ndarr
         inputs = Inputs(buffers={(*k, 0): np.frombuffer(v, np.uint8) for k, v in buffers.items()})
         inputs.buffers[*place, 0] = np.zeros(wanted.nbytes, np.uint8)
         seen = interpreter.run(inputs, Options(lenient=True, perturb=perturb))
-        moved = seen.buffers[*place, 0].values.view(np.float32)
+        block = seen.buffers[*place, 0]
+        moved = np.where(block.undefined[::4], np.inf, block.values.view(np.float32))
         farthest = np.fmax(farthest, np.abs(moved - wanted.astype(float)))
     return farthest
 
@@ -133,8 +134,9 @@ def judge(wanted: np.ndarray, found: np.ndarray, find_spread) -> str:
     differs &= is_integer | ~(distance <= absolute + relative * np.abs(wanted))
     if not differs.any():
         return "within the tolerance"
-    is_excused = (distance <= WIDENING * find_spread())[differs].all()
-    return "within other roundings" if is_excused else "DIFFERENT"
+    reach = WIDENING * find_spread()
+    is_excused = ((distance <= reach) | np.isinf(reach))[differs].all()
+    return "undefined, or within other roundings" if is_excused else "DIFFERENT"
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.judges import validate
 from support.regrouping import cost, source_of
+from support.shaders import module
 
 import shadir
 from shadir.ir import ops, spv
@@ -33,12 +34,12 @@ def split(body, stage="frag", **options):
 
 
 def with_mode(source, mode):
-    module = shadir.load(source)
-    module.ir.require(getattr(spv.Capability, mode))
-    module.ir.entry_points[0].function.execution_modes += (
+    loaded = shadir.load(source)
+    loaded.ir.require(getattr(spv.Capability, mode))
+    loaded.ir.entry_points[0].function.execution_modes += (
         Decoration(getattr(spv.ExecutionMode, mode), (32,)),
     )
-    return module.to_spirv()
+    return loaded.to_spirv()
 
 
 def names_in_main(output):
@@ -156,11 +157,20 @@ def test_a_position_does_not_depend_on_whether_a_choice_is_a_branch():
         assert shadir.check(source, output).status == "same"
 
 
+def test_a_guarded_load_is_checked_under_its_guard_in_spirv_1_0():
+    block = "layout(binding = 0) uniform U { vec4 near, far; }; layout(location = 0) out vec4 o;"
+    body = "vec4 t = near; if (near.x > 0.5) t = tan(far); o = t * gl_FragCoord;"
+    source = module("frag", block, body, "vulkan1.0")
+    output = shadir.optimize(source, preshader=(1, 0))
+    assert arithmetic_of(output) == ["fmul"]
+    assert shadir.check(source, output).status == "same"
+
+
 def test_entry_points_share_one_block():
-    module = shadir.load(source_of("o = v * sin(e);"))
-    main = module.ir.entry_points[0]
-    module.ir.entry_points.append(type(main)(main.model, main.function, "other", main.interface))
-    source = module.to_spirv()
+    loaded = shadir.load(source_of("o = v * sin(e);"))
+    main = loaded.ir.entry_points[0]
+    loaded.ir.entry_points.append(type(main)(main.model, main.function, "other", main.interface))
+    source = loaded.to_spirv()
     output = shadir.optimize(source, preshader=(1, 0), strip=True)
     validate(output)
     reflection = shadir.load(output).reflect()

@@ -53,6 +53,15 @@ def _is_plain_load(user: Instr) -> bool:
     return bool(constant_path(path.variable.data_type, path.steps))
 
 
+def _condition_of(instr: Instr) -> Value | None:
+    """The one boolean by which a select chooses. Before SPIR-V 1.4 it fills a vector."""
+    if instr.op is not ops.SELECT:
+        return None
+    given = instr.operands[0]
+    first, *others = set(given.operands) if given.op is ops.CONSTRUCT else [given]
+    return first if first.type is types.BOOL and not others else None
+
+
 class _Inliner:
     def __init__(self, preshader: EmbeddedPreshader) -> None:
         self._cloner = Cloner()
@@ -100,8 +109,8 @@ class _Inliner:
         for instr in reversed(self._preshader.code):
             for index, operand in enumerate(instr.operands if instr in guards else []):
                 guard = guards[instr]
-                if instr.op is ops.SELECT and index and instr.operands[0].type is types.BOOL:
-                    guard |= {(instr.operands[0], index == 1)}
+                if index and (condition := _condition_of(instr)) is not None:
+                    guard |= {(condition, index == 1)}
                 if operand in self._code:
                     guards[operand] = guards.get(operand, guard) & guard
         return guards
