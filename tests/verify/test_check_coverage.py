@@ -3,6 +3,7 @@
 from unittest import mock
 
 import pytest
+from support.ir import parse
 from support.shaders import module, shader
 
 import shadir
@@ -146,3 +147,18 @@ def test_the_library_fixes_inputs_and_refuses_wrong_ones():
     for options in {"uniforms": {"mood": 1}}, {"min_coverage": 101}, {"seed": -1}:
         with pytest.raises(shadir.UsageError):
             shadir.check(a, b, **options)
+
+
+def test_replicated_constants_give_a_size_and_an_index():
+    kernel = parse("""
+      capability Shader, ReplicatedCompositesEXT
+      struct $Data [Block] { words: array<u32, stride 4> [Offset(0)] }
+      %data = var StorageBuffer $Data [DescriptorSet(0), Binding(0)]
+      %side: u32 = OpSpecConstant #2 [SpecId(0)]
+      %size: u32x3 = OpSpecConstantCompositeReplicateEXT %side [BuiltIn(WorkgroupSize)]
+      entry GLCompute @main [LocalSize(1, 1, 1)]
+      func @main() {
+        %words = member %data, words; %z = extract %size, 2; %at = element %words, %z
+        store %at, 1
+      }""")
+    assert modules.check(kernel, kernel).status == SAME

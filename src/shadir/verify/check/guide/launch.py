@@ -63,8 +63,15 @@ def _local_size_values(interface: Interface) -> Sequence[Value]:
     for value in function.shader.declarations:
         builtin = decorations.number(value.decorations, spv.Decoration.BuiltIn)
         if builtin == BuiltIn.WorkgroupSize:
-            found = value.operands
+            found = _operands(value) if operation_of(value)[0] is ops.CONSTRUCT else ()
     return found
+
+
+def _operands(declaration: Value) -> Sequence[Value]:
+    """A replicated vector lists its one operand for each component."""
+    operands = declaration.operands
+    is_replicated = operation_of(declaration)[0] is ops.CONSTRUCT and len(operands) == 1
+    return operands * declaration.type.components if is_replicated else operands
 
 
 class Operations:
@@ -80,7 +87,7 @@ class Operations:
             instr = value
             if isinstance(value, Declaration):
                 op, literals = operation_of(value)
-                instr = Instr(op, value.type, list(value.operands), literals)
+                instr = Instr(op, value.type, list(_operands(value)), literals)
             # A pair of scalars, such as the two halves of a product, is held as a vector is.
             is_pair = value.op in _WIDENING and value.operands[0].type.components == 1
             fits = is_pair or all(is_modelled(each.type) for each in (value, *value.operands))
@@ -159,7 +166,7 @@ class SampleLaunch:
             return None
         if (knob := spec_knob(value)) is not None:
             return Lanes(self.knob(knob)[None].view(dtype_of(value.type, self._operations.layouts)))
-        operands = [self.constant(each) for each in value.operands]
+        operands = [self.constant(each) for each in _operands(value)]
         handler = self._operations.handler(value) if operands and all(operands) else None
         if handler is None:
             return None
