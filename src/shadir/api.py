@@ -38,9 +38,12 @@ if TYPE_CHECKING:
     from shadir.codegen.gpu.compiler import CompiledKernel
     from shadir.passes.preshader.request import PreshaderRequest
     from shadir.passes.specialize.specialization import Specialization
+    from shadir.report.profile.results import ShaderProfile
     from shadir.report.reflection import Reflection
     from shadir.run.functions.library import FunctionLibrary
     from shadir.run.preshaders import Preshader
+    from shadir.run.program import Program
+    from shadir.run.results import Results
     from shadir.verify.check.verdict import Verdict
     from shadir.webgpu import WgslTranslation
 
@@ -127,6 +130,40 @@ class Module:
 
         with compiling(), faults_as_errors():
             return reflect(self.ir)
+
+    def profile(
+        self,
+        call: Callable[[Program], Results] | None = None,
+        *,
+        entry: str | None = None,
+        size: bool = False,
+        passes: str | None = None,
+        exact_floats: bool = False,
+        spec: Mapping[Any, object] | None = None,
+        uniforms: Mapping[str, object] | None = None,
+        plugins: Plugins = (),
+        **options: Any,
+    ) -> ShaderProfile:
+        """Estimate the cost of each line and function, after optimising a copy of the module.
+
+        Args:
+            call: Counts what a run executes. It is given a `Program`, and returns what the
+                program's `draw`, `dispatch` or `invoke` does. No array is changed.
+            entry: The entry point, if there are several.
+            size: As for `optimize`, like `passes`, `exact_floats`, `spec`, `uniforms`, `plugins`.
+            options: For that run, those of `shadir.run.prepare`, such as `subgroup_size`.
+        """
+        from shadir.report.profile.profiler import Profiler
+        from shadir.run import prepare
+
+        if options and call is None:
+            raise UsageError(f"{', '.join(options)}: only a profile of a call takes such options")
+        values = _specialization(spec, True, uniforms)
+        recipe = _recipe(size, passes, exact_floats, True, False, False, values, plugins)
+        profiler = Profiler(self.clone_with_lines(), entry, recipe)
+        if call is None:
+            return profiler.estimate()
+        return profiler.measure(lambda shader: call(prepare(shader, debug=True, **options)))
 
     def preshader(self) -> Preshader | None:
         """The code that fills its preshader's block; None if nothing has moved out of it."""

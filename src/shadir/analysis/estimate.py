@@ -29,14 +29,15 @@ _MAX_TRIP_COUNT: Final = 255
 class CostEstimate:
     """`work` has what each instruction does once, and `frequency` its runs in one invocation."""
 
-    def __init__(self, shader: Shader) -> None:
+    def __init__(self, shader: Shader, root: Function | None = None) -> None:
+        """With a `root`, only that function is called from outside."""
         self.work: dict[Instr, Work] = {}
         self.frequency: dict[Instr, float] = {}
         self._shader = shader
         self._functions = CallGraph(shader).bottom_up
         self._uniformity = Uniformity()
         roots = root_functions(shader) or [f for f in self._functions if not f.use_count]
-        self._calls: dict[Value, float] = dict.fromkeys(roots, 1.0)
+        self._calls: dict[Value, float] = dict.fromkeys([root] if root else roots, 1.0)
         for function in reversed(self._functions):
             self._add_function(function)
 

@@ -149,7 +149,7 @@ def instr_work(instr: Instr, uniform: bool) -> Work:
         return Work(SHARED_ALU if uniform else ALU, 1.0) if is_indexed else NO_WORK
     if isinstance(instr, Construct) or op is ops.EXIT_IF:
         return Work(BRANCH, 1.0)
-    if op.terminates or op is ops.CALL or op.is_non_semantic:
+    if op.terminates or op is ops.CALL or op is ops.DEMOTE or op.is_non_semantic:
         return NO_WORK
     if op in IMAGE_QUERIES:
         return Work(UNIFORM_LOAD, float(scalars(instr.type)))

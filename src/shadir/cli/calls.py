@@ -1,4 +1,4 @@
-"""The flags that say how to call a shader, which `run` and `debug` share, and the call itself."""
+"""The flags with which `run`, `debug` and `profile` call a shader, and the call itself."""
 
 from __future__ import annotations
 
@@ -64,15 +64,14 @@ INPUT_FLAGS: Final = (
 )
 
 
-def add_call_arguments(parser: argparse.ArgumentParser) -> None:
+def add_call_arguments(parser: argparse.ArgumentParser, traces: bool = True) -> None:
     parser.add_argument("shader", metavar="SHADER", help="SPIR-V, GLSL, HLSL, OpenCL C or IR text")
     add = parser.add_argument
     add("--groups", type=counts, metavar="X[,Y,Z]", help="workgroups, or vertices and the like")
     add("--local-size", type=counts, metavar="X[,Y,Z]", help="work-items to a kernel's group")
     add("--size", type=counts, metavar="WxH", help="pixels to draw (default: 512x512)")
-    one = parser.add_mutually_exclusive_group().add_argument
-    one("--pixel", type=_coordinates, metavar="X,Y", help="trace this pixel of a draw")
-    one("--invocation", type=_coordinates, metavar="X[,Y,Z]", help="trace this global id or number")
+    if traces:
+        _add_trace_arguments(parser)
     add("--subgroup-size", type=positive, metavar="N")
     add("--robust", action="store_true", help="let buffers and images be overrun")
     add("--max-steps", type=positive, default=DEFAULT_MAX_STEPS, metavar="N")
@@ -91,6 +90,12 @@ def add_call_arguments(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--address", choices=ADDRESS_MODES, help="likewise (default: repeat)")
     data.add_argument("--mipmaps", action="store_true", help="compute the smaller levels")
     add_source_arguments(parser)
+
+
+def _add_trace_arguments(parser: argparse.ArgumentParser) -> None:
+    one = parser.add_mutually_exclusive_group().add_argument
+    one("--pixel", type=_coordinates, metavar="X,Y", help="trace this pixel of a draw")
+    one("--invocation", type=_coordinates, metavar="X[,Y,Z]", help="trace this global id or number")
 
 
 def _coordinates(word: str) -> list[int]:

@@ -8,7 +8,7 @@ import os
 from shadir.cli import checking, console
 from shadir.cli.inputs import add_source_arguments, load_input
 from shadir.cli.pages import add_page_argument, write_page
-from shadir.cli.recipes import add_recipe_arguments, recipe_of
+from shadir.cli.recipes import add_recipe_arguments, pipeline_flags, recipe_of
 from shadir.driver import Recipe, compile_module, faults_as_errors
 from shadir.files import shown
 from shadir.ir.limits import compiling
@@ -66,9 +66,7 @@ def _check(original: bytes, recipe: Recipe, options: CheckOptions) -> tuple[int,
 
 def _flags_of(arguments: argparse.Namespace) -> str:
     """Those that bear on the result, for the page's heading."""
-    level = "-Os" if arguments.size else "-O"
-    flags = [f"--passes {each}" for each in arguments.passes or ()] or [level]
-    flags += ["--float exact"] * (arguments.float == "exact")
+    flags = pipeline_flags(arguments, arguments.size)
     for name in ("keep_bindings", "strip", "check", "prove", "freeze_spec"):
         flags += [f"--{name.replace('_', '-')}"] * getattr(arguments, name)
     for name in ("spec", "uniform"):

@@ -33,6 +33,7 @@ COMMANDS: Final = {
     "reduce": "shrink a shader while a command still succeeds on it",
     "run": "run a shader on the CPU",
     "debug": "write a page that steps through one pixel or invocation",
+    "profile": "estimate a shader's cost by line and by function",
     "compile": "compile a compute shader for an NVIDIA or AMD GPU",
     "explain": "write a page that shows what each pass did",
     "stats": "count what shaders hold, or compare two sets of them",

@@ -1,4 +1,4 @@
-"""The flags that say how to optimise, which `opt`, `link` and `explain` share."""
+"""The flags that say how to optimise, which `opt`, `link`, `explain` and `profile` share."""
 
 from __future__ import annotations
 
@@ -17,15 +17,26 @@ if TYPE_CHECKING:
     from shadir.passes.specialize.specialization import Specialization
 
 
-def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+def add_pipeline_arguments(parser: argparse.ArgumentParser, size_name: str = "size") -> None:
+    """`size_name` is the attribute for `-Os`, in a command that has a `--size` too."""
     choose = parser.add_mutually_exclusive_group().add_argument
     choose("-O", dest="speed", action="store_true", help="put run time first (the default)")
-    choose("-Os", dest="size", action="store_true", help="put size first")
+    choose("-Os", dest=size_name, action="store_true", help="put size first")
     choose("--passes", metavar="LIST", action="append", help="run just these, such as 'cse,dce'")
 
     add_plugin_argument(parser)
 
     add_float_argument(parser, "only rewrites that keep every bit")
+
+
+def pipeline_flags(arguments: argparse.Namespace, size: bool) -> list[str]:
+    """Those of `add_pipeline_arguments`, for a page's heading."""
+    flags = [f"--passes {each or repr(each)}" for each in arguments.passes or ()]
+    return (flags or ["-Os" if size else "-O"]) + ["--float exact"] * (arguments.float == "exact")
+
+
+def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+    add_pipeline_arguments(parser)
     add = parser.add_argument
     add("--keep-bindings", action="store_true", help="keep resources that no code uses")
     add("--strip", action="store_true", help="drop names and debug information")
@@ -79,7 +90,7 @@ def recipe_of(arguments: argparse.Namespace, lenient: bool) -> Recipe:
         strip=arguments.strip,
         debug=arguments.debug,
         specialization=specialization_of(arguments, lenient),
-        plugins=_plugins(arguments),
+        plugins=plugins_of(arguments),
         preshader=preshader_of(arguments) if "preshader" in arguments else None,
     )
     if recipe.plugins:
@@ -96,7 +107,7 @@ def _warn_of_unlisted(recipe: Recipe) -> None:
         console.warning(f"no pass of a plugin is listed, so none runs; try {', '.join(own)}")
 
 
-def _plugins(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
+def plugins_of(arguments: argparse.Namespace) -> tuple[Plugin, ...]:
     if not arguments.plugins:
         return ()
     from shadir.passes.manager.plugins import PassNamespace, as_plugins

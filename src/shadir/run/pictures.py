@@ -5,6 +5,7 @@ Pillow cuts 16-bit samples to 8 bits, so PyPNG reads and writes those.
 
 from __future__ import annotations
 
+import base64
 import io
 from typing import Final
 
@@ -89,3 +90,8 @@ def encode(texels: Array) -> bytes:
         writer = png.Writer(width, height, greyscale=False, alpha=True, bitdepth=16)
         writer.write_packed(file, map(np.ndarray.tobytes, rows))
     return file.getvalue()
+
+
+def data_address(texels: Array) -> str:
+    """A PNG as the `src` of an image in a page."""
+    return "data:image/png;base64," + base64.b64encode(encode(texels)).decode()

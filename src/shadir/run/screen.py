@@ -27,6 +27,20 @@ def pixel_of(fragments: Array, width: int) -> tuple[Array, Array]:
     return 2 * column + (fragments & 1), 2 * row + (fragments >> 1 & 1)
 
 
+def tile_order(width: int, height: int, subgroup_size: int) -> Array:
+    """The fragments in an order in which each subgroup covers a tile, as it does on a GPU.
+
+    A tile is square, or twice as wide as high. The quads that fill no tile come last.
+    """
+    quads = max(subgroup_size // 4, 1)
+    down = 1 << (quads.bit_length() - 1) // 2
+    across, columns, rows = quads // down, -(-width // 2), -(-height // 2)
+    row, column = np.divmod(np.arange(rows * columns), columns)
+    is_left_over = (row >= rows - rows % down) | (column >= columns - columns % across)
+    order = np.lexsort((column // across, row // down, is_left_over))
+    return (order[:, None] * 4 + np.arange(4)).ravel()
+
+
 def with_fragments(
     run: Callable[[Inputs], Observations], interface: Interface, inputs: Inputs
 ) -> Observations:

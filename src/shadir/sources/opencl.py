@@ -89,7 +89,7 @@ def compile_kernels(
 
 
 def with_line_tables(options: SourceOptions) -> SourceOptions:
-    """For diagnostics only: llvm-spirv writes lines into no SPIR-V as old as 1.0."""
+    """For diagnostics and profiles: llvm-spirv writes lines into no SPIR-V as old as 1.0."""
     options = copy(options)
     options.target_env = "opencl2.2"
     options.compiler_flags = [*options.compiler_flags, "-gline-tables-only"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from shadir.ir.shader import Shader
 from shadir.report.pages.source import place_of, source_files
 from shadir.report.pages.source_table import SourceTable
 from shadir.report.pages.writer import HtmlPage
-from shadir.run import pictures
 from shadir.run.arrays import MAGENTA
 from shadir.run.debug.line_trace import CallFrame, LineTrace, NamedValue
 from shadir.run.inputs import Array
+from shadir.run.pictures import data_address
 
 PAGE: Final = HtmlPage("debug", "shadir.report.debug", ["trace.js", "picture.js", "page.js"])
 
@@ -94,11 +93,7 @@ def _picture(drawing: Drawing) -> dict[str, object]:
         "width": width,
         "height": height,
         "pixel": drawing.pixel,
-        "colour": _data_address(drawing.texels),
-        "marks": _data_address(marks),
+        "colour": data_address(drawing.texels),
+        "marks": data_address(marks),
         "flawed": int(np.count_nonzero(drawing.flawed)),
     }
-
-
-def _data_address(texels: Array) -> str:
-    return "data:image/png;base64," + base64.b64encode(pictures.encode(texels)).decode()

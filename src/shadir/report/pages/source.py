@@ -45,6 +45,13 @@ def source_files(shader: Shader) -> dict[str, dict[int, str]]:
     return {name: dict(sorted(files[name].items())) for name in names}
 
 
+def files_of_text(name: str, text: str) -> dict[str, dict[int, str]]:
+    """As `source_files`, for a source that its compiler left out of the module."""
+    files: dict[str, dict[int, str]] = {}
+    _add_lines(files, name, text)
+    return files
+
+
 def place_of(loc: Location | None) -> Place | None:
     if loc is None:
         return None

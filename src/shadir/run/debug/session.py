@@ -24,12 +24,13 @@ from shadir.run.debug.origins import FlawOrigin, OriginTracker
 from shadir.run.debug.printf import MAX_MESSAGES, PrintFormat, PrintLog
 from shadir.run.debug.watch import VariableWatch
 from shadir.run.debug.wording import call_stack, describe_origin
-from shadir.run.inputs import Inputs
+from shadir.run.inputs import Array, Inputs
 from shadir.run.interpreter.engine import Interpreter
 from shadir.run.interpreter.options import Options
 from shadir.run.interpreter.probe import Probe
 from shadir.run.layout import layouts_of
 from shadir.run.observations import ENDLESS, Fault, Observations
+from shadir.run.screen import tile_order
 
 
 @dataclass(kw_only=True)
@@ -123,6 +124,25 @@ class DebugSession:
             for rows in (watch.values, watch.unknown)
         )
         return np.ma.MaskedArray(values, unknown)
+
+    def run_in_tiles(self, probe: Probe) -> tuple[Observations, Array]:
+        """Run under a probe. The subgroups of a draw cover tiles, and not rows of quads.
+
+        The array has the place of each invocation in this run.
+        """
+        inputs, order = self._inputs, np.arange(self.invocations.count)
+        if inputs.screen is not None:
+            order = tile_order(*inputs.screen, inputs.subgroup_size)
+            inputs = replace(inputs, stage={key: rows[order] for key, rows in inputs.stage.items()})
+        try:
+            seen = self._interpreter.run(inputs, replace(self._options, probe=probe))
+        except Fault as fault:
+            if inputs.screen is not None and fault.invocation is not None:
+                wrong, fault.invocation = fault.invocation, int(order[fault.invocation])
+                names = map(self.invocations.name, (wrong, fault.invocation))
+                fault.args = (str(fault).removesuffix(next(names)) + next(names),)
+            raise
+        return seen, np.argsort(order)
 
     def _replay(self, probe: Probe, items: range | None, **changes: Any) -> None:
         options = replace(self._options, probe=probe, items=items, **changes)

@@ -90,6 +90,9 @@ class LinearCode:
         params = [self._parameters[each] for each in function.params]
         return self._places[function], params, self._results[function]
 
+    def block_at(self, join: Join) -> LinearBlock:
+        return self._places[join]
+
     def register_of(self, operand: Value) -> int:
         return self._numbers[operand]
 
