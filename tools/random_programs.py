@@ -22,7 +22,7 @@ from functools import partial
 from wgsl_case import WgslCase
 from wrong_passes import apply_wrong_pass
 
-from shadir.batch.parallel import run_all
+from shadir.batch.parallel import TIMEOUT, run_all
 from shadir.formats.text.printer import print_shader
 from shadir.ir.limits import compiling
 from shadir.run.engines import VECTOR_BITS
@@ -131,7 +131,9 @@ def main() -> int:
     seeds = range(arguments.first, arguments.first + arguments.count)
     work = partial(try_proof if arguments.prove else find_fault, arguments)
     faults, outcomes = 0, Counter[str]()
-    with closing(run_all(work, seeds, [WEIGHT] * len(seeds), arguments.jobs)) as results:
+    # A panic in wgpu ends its process, and with a timeout that is always a worker.
+    timeout = TIMEOUT if arguments.wgsl else None
+    with closing(run_all(work, seeds, [WEIGHT] * len(seeds), arguments.jobs, timeout)) as results:
         for index, fault in results:
             if fault in OUTCOMES or str(fault).startswith(WgslCase.HARMLESS):
                 outcomes[str(fault)] += 1

@@ -142,3 +142,19 @@ def test_wildcards_and_a_moved_infinity_are_written():
           store %bits, %word
         }"""
     assert_runs_alike(parse(source), optimize=False, runs=1)
+
+
+def test_nested_constants_are_kept_from_naga():
+    source = """
+        struct $Data [Block] {
+          picked: i32x4 [Offset(0)]
+        }
+        %data = var StorageBuffer $Data [DescriptorSet(0), Binding(0)]
+        entry GLCompute @main [LocalSize(1, 1, 1)]
+        func @main() {
+          %mask: boolx4 = construct boolx3 false, true
+          %value: i32x4 = select %mask, i32x4 70, i32x4 80
+          %picked = member %data, picked
+          store %picked, %value
+        }"""
+    assert_runs_alike(parse(source), optimize=False, runs=1)

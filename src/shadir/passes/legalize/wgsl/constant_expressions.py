@@ -144,10 +144,15 @@ class _Deferral:
         computes = op.pure or (op.traits & BY_COMPONENT and op.removable and len(operands) == 1)
         if not computes or op.is_deref or not all(self._is_early(each) for each in operands):
             return -1
-        if op in _NEVER_FAILING and instr.type.width != 16:
+        if op in _NEVER_FAILING and instr.type.width != 16 and _takes_only_scalars(instr):
             self._early.add(instr)
             return -1
         return 0
+
+
+def _takes_only_scalars(instr: Instr) -> bool:
+    """naga can fail or crash as it evaluates a composite that was made from another."""
+    return instr.type.components > 0 and all(each.type.components == 1 for each in instr.operands)
 
 
 def _scalars(value: Value) -> list[Constant]:
