@@ -52,6 +52,7 @@ HOT = [
     *(f"analysis/{name}.py" for name in ("value_numbering", "dominance", "alias", "accesses")),
     *(f"passes/opt/values/{name}.py" for name in ("peephole", "components", "candidates")),
     *("passes/opt/values/vector_dce.py", "passes/opt/rules/matcher.py", "analysis/clobbers.py"),
+    *(f"passes/opt/values/regrouping/{name}.py" for name in ("chains", "promising")),
     *("passes/opt/rules/index.py", "passes/opt/memory/mem2reg", "passes/opt/flow/dce.py"),
 ]
 
