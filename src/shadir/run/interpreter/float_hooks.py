@@ -82,6 +82,13 @@ def _assume_finite(instr: Value, freedoms: int) -> Hook:
     return hook
 
 
+def _square_in_range(machine: Machine, operands: list[Lanes], result: Lanes) -> Lanes:
+    """A device normalises by `inversesqrt(dot(x, x))`, which we compute in a wider type."""
+    data = operands[0].data
+    square = (data * data).sum(0)
+    return result.add_undef(np.isinf(square) | (square == 0))
+
+
 def _perturbed(machine: Machine, instr: Value, value: Lanes) -> Array:
     perturb = machine.memory.options.perturb
     assert perturb is not None
@@ -123,4 +130,6 @@ def hooks_of(instr: Value, layouts: Layouts, rules: FastMath, options: Options) 
         freedoms = rules.flags(instr) & _FINITE if takes_float or gives_float else 0
         if freedoms and not instr.flags & flags.EXACT:
             hooks.append(_assume_finite(instr, freedoms))
+            if instr.op is ops.NORMALIZE and freedoms & Flag.NotInf:
+                hooks.append(_square_in_range)
     return hooks

@@ -72,6 +72,14 @@ def test_exact_floats_forbid_it():
     assert text.count("scale") == text.count("matrix_times_vector") == 2
 
 
+def test_check_knows_that_a_normalize_overflows_as_its_formula_does():
+    source = source_of("o.x = dot(normalize(v * k), w); o.y = 1.0;")
+    assert (
+        shadir.check(source, shadir.optimize(source), uniforms={"k": [1e25] * 4}).status
+        != "differs"
+    )
+
+
 VECTORS = [
     *("{v} * {s}", "{v} * {s} * {s}", "{v} * {v}", "{v} + {v}", "{v} - {v}", "-({v})", "{v} / 3.0"),
     *("{v} / ({s} * {s} + 1.0)", "fma({v}, vec4({s}), {v})", "mix({v}, {v}, {s})", "{v}.wzxy"),
