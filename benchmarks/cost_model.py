@@ -21,8 +21,8 @@ import shadir
 from shadir.analysis.costs import WEIGHTS
 from shadir.analysis.estimate import VERTEX_COST, CostEstimate
 from shadir.analysis.work import ALU, KINDS, TRANSCENDENTAL
-from shadir.report.driver.client import Driver
-from shadir.report.driver.figures import REGISTERS
+from shadir.driver_stats.client import Driver
+from shadir.driver_stats.figures import REGISTERS
 
 NAMES, CURRENT = [*KINDS, "vertex"], [*WEIGHTS, VERTEX_COST]
 # RADV's figure is that of the busiest unit, which is seldom the one that samples, moves data or

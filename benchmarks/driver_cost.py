@@ -19,12 +19,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-import shadir.report.driver
+import shadir.driver_stats
 from shadir import Error
+from shadir.driver_stats.client import Driver
+from shadir.driver_stats.figures import INSTRUCTIONS, OCCUPANCY, REGISTERS
 from shadir.errors import UnsupportedError
 from shadir.files import write_file
-from shadir.report.driver.client import Driver
-from shadir.report.driver.figures import INSTRUCTIONS, OCCUPANCY, REGISTERS
 
 COST = "driver.inverse_throughput"
 TOLERANCE = 1.02
@@ -34,7 +34,7 @@ class CachedDriver:
     """Keeps each module's figures in a file of its own, so that runs can share the folder."""
 
     def __init__(self, driver: Driver, folder: Path) -> None:
-        code = sorted(Path(shadir.report.driver.__file__).parent.glob("*.py"))
+        code = sorted(Path(shadir.driver_stats.__file__).parent.glob("*.py"))
         salt = hashlib.sha256(b"".join([driver.name.encode(), *map(Path.read_bytes, code)]))
         self._driver, self._folder = driver, folder / salt.hexdigest()[:16]
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -25,6 +25,8 @@ _WAITING = ("shadir.files", "shadir.batch.cluster")
 # The signals that `cleaning_up` catches, and the first of them that came.
 _terminating: list[int] = []
 _received = 0
+# While signals are `held`, those that have come.
+_held: list[int] | None = None
 
 
 def take_over() -> bool:
@@ -81,6 +83,32 @@ class cleaning_up:
             _handle_termination(_signal.SIG_DFL)
 
 
+class held:
+    """A context that no signal cuts short, as between starting a process and taking charge of it.
+
+    To block the signals would not do, since the process would start with them blocked.
+    """
+
+    def __enter__(self) -> None:
+        import threading  # Late: whoever starts a process has loaded it.
+
+        global _held
+        self._has_interrupts = take_over()
+        # Only the main thread runs handlers, and has anything to hold.
+        self._holds = threading.current_thread() is threading.main_thread()
+        if self._holds:
+            _held = []
+
+    def __exit__(self, *_: object) -> None:
+        global _held
+        if self._has_interrupts:
+            hand_back()
+        if self._holds:
+            came, _held = _held, None
+            if came:
+                _interrupt()
+
+
 def _handle_termination(handler: object) -> bool:
     try:
         for number in _terminating:
@@ -99,6 +127,9 @@ def _on_termination(number: int, frame: FrameType | None) -> None:
 
 
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
+    if _held is not None:
+        _held.append(number)
+        return
     module = "" if frame is None else frame.f_globals.get("__name__", "")
     # One that is waiting, for a process or a pipe, would wait on.
     if not module.startswith("shadir.") or module in _WAITING or sys.getprofile() is _raise:

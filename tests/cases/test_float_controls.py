@@ -69,10 +69,11 @@ def test_preserve_mode_and_idioms(size):
     assert not re.search("Fma|FMix|InverseSqrt", assembly("preserve-mode-and-idioms", size))
 
 
-@pytest.mark.parametrize(("mask", "products"), [("0x20007", 2), ("0x30007", 2), ("0x70007", 1)])
-def test_distributing_needs_allow_transform(mask, products):
+@at_both_levels
+@pytest.mark.parametrize(("mask", "products"), [("0x20007", 2), ("0x3000F", 2), ("0x7000F", 1)])
+def test_distributing_needs_allow_transform(mask, products, size):
     text = CASES["distributing-needs-allow-transform"].read_text().replace("0x20007", mask)
-    assert len(results_of("FMul", optimised_text(assemble(text), size=False))) == products
+    assert len(re.findall("FMul|Fma", optimised_text(assemble(text), size=size))) == products
 
 
 @at_both_levels

@@ -52,7 +52,8 @@ def test_a_conversion_leaves_neither_a_loop_nor_an_arm(code, size):
 def test_guarded_shift_in_condition(size):
     text = assembly("guarded-shift-in-condition", size)
     assert not results_of("LogicalAnd", text)
-    assert len(re.findall("OpBranchConditional", text)) == 1
+    # `-O` leaves the guard to the driver, and `-Os` makes it a select.
+    assert len(re.findall("OpBranchConditional", text)) == (1 if size else 2)
 
 
 @at_both_levels

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from select import select
 
@@ -11,6 +12,8 @@ import pytest
 from support.command import COMMAND
 from support.example import MODULE
 from support.studio import lay_out
+
+from shadir.sources.tools import start_process
 
 # A compiler that is a script. It and its child hold the pipe `alive` open for as long as they live.
 STUCK = """#!/bin/sh
@@ -78,3 +81,21 @@ def test_the_library_leaves_termination_to_its_host():
     lay_out({"bin/glslang": '#!/bin/sh\nkill "$PPID"'})
     done = subprocess.run([sys.executable, "-c", host], capture_output=True)
     assert (done.returncode, done.stderr) == (-signal.SIGTERM, b"")
+
+
+def test_a_signal_just_as_a_process_starts_still_ends_it(monkeypatch):
+    started, popen = [], subprocess.Popen
+
+    def start_and_interrupt(*arguments, **options):
+        started.append(popen(*arguments, **options))
+        signal.raise_signal(signal.SIGINT)
+        return started[0]
+
+    monkeypatch.setattr(subprocess, "Popen", start_and_interrupt)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), ExitStack() as stack:
+            start_process(stack, ["sleep", "600"], False)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert started[0].returncode == -signal.SIGKILL

@@ -22,6 +22,7 @@ LAYERS = {
         "api",
         "webgpu",
         "report",
+        "driver_stats",
         "rules",
         "verify",
         "run",

@@ -11,11 +11,11 @@ from support.command import shadir
 
 from shadir import load
 from shadir.analysis.interface import describe
+from shadir.driver_stats import chips
+from shadir.driver_stats.client import Driver, DriverLost
+from shadir.driver_stats.figures import DriverReport, combine
+from shadir.driver_stats.partners import partners_of
 from shadir.errors import UsageError
-from shadir.report.driver import chips
-from shadir.report.driver.client import Driver, DriverLost
-from shadir.report.driver.figures import DriverReport, combine
-from shadir.report.driver.partners import partners_of
 
 VARYINGS = """
     struct Pair { vec2 a; float b[2]; };

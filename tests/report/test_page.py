@@ -126,7 +126,7 @@ def test_the_first_and_last_steps_are_the_input_and_the_output(explain):
     assert without_names(rows(page)) == without_names(str(module).splitlines())
     page.set_viewport_size(WIDE)
     assert page.is_hidden("#source")
-    assert page.inner_text("#outcome") == "80 → 37 instructions"
+    assert page.inner_text("#outcome") == "80 → 36 instructions"
 
 
 def test_following_a_value_across_passes_and_to_its_source(explain):

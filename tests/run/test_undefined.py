@@ -135,6 +135,7 @@ def test_inputs_survive_their_file(tmp_path):
         "other",
         {(0, 1, 0): (0, 2, 0)},
         [((-1, 0, 0), 8)],
+        robust_images=True,
     )
     inputs.save(tmp_path / "saved")
     assert repr(Inputs.load(tmp_path / "saved")) == repr(inputs)

@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from shadir.cli import console
@@ -18,7 +19,7 @@ from shadir.formats.registry import FORMATS, IR_TEXT, format_for_output, write_s
 from shadir.ir.limits import compiling
 from shadir.ir.shader import Shader
 from shadir.sources import languages
-from shadir.sources.tools import kill_group, lines_of, temporary_folder
+from shadir.sources.tools import lines_of, start_process, temporary_folder
 from shadir.verify.reduce.delta_debugging import reduce_shader
 
 _PLACEHOLDER = "{}"
@@ -104,24 +105,15 @@ class _Test:
     def _run(self) -> int | None:
         quiet = subprocess.DEVNULL
         # In a session of its own, so that all that it starts can be ended with it.
-        with (
-            self._log.open("wb") as log,
-            subprocess.Popen(
-                self._command,
-                shell=True,
-                stdin=quiet,
-                stdout=quiet,
-                stderr=log,
-                start_new_session=True,
-            ) as process,
-        ):
+        with self._log.open("wb") as log, ExitStack() as stack:
+            streams = {"stdin": quiet, "stdout": quiet, "stderr": log}
+            process = start_process(
+                stack, self._command, True, shell=True, start_new_session=True, **streams
+            )
             try:
                 return process.wait(self._timeout)
             except subprocess.TimeoutExpired:
                 return None
-            finally:
-                if process.returncode is None:
-                    kill_group(process.pid)
 
 
 def _with_path(command: str, path: str) -> str:

@@ -24,6 +24,8 @@ from shadir.cli.inputs import (
     source_options,
 )
 from shadir.driver import faults_as_errors
+from shadir.driver_stats.client import TIMEOUT, Driver
+from shadir.driver_stats.figures import INSTRUCTIONS, PREFIX
 from shadir.errors import (
     Error,
     InputError,
@@ -36,8 +38,6 @@ from shadir.files import make_folder, read_file, read_stream, shown, write_file
 from shadir.formats.spirv.encodings import MAGIC
 from shadir.ir.limits import compiling
 from shadir.report.comparison import Comparison, Figures, Summary, is_better_high, number, totals
-from shadir.report.driver.client import TIMEOUT, Driver
-from shadir.report.driver.figures import INSTRUCTIONS, PREFIX
 from shadir.report.statistics import METRICS, measure
 from shadir.sources.options import SourceOptions
 

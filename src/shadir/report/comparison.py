@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from shadir.driver_stats.figures import OCCUPANCY
 from shadir.files import shown
 from shadir.report.columns import columns
-from shadir.report.driver.figures import OCCUPANCY
 from shadir.report.statistics import CLASSES, METRICS
 
 # Ours are whole numbers, but a driver's need not be.

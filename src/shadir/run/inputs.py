@@ -66,14 +66,14 @@ class Inputs:
     entry: str | None = None
     # Buffers that are bound to the memory of another.
     aliases: dict[Slot, Slot] = field(default_factory=dict)
-    # Whether the device has robust image access, so that a read outside an image gives zero.
-    robust_images: bool = False
     # The buffer and byte offset of each heap address, for an engine that must move the heap.
     pointers: list[tuple[Slot, int]] = field(default_factory=list)
     # For a draw, the width and height. Inputs then come from the screen, and outputs go by pixel.
     screen: tuple[int, int] | None = None
     # Buffers that are in a GPU's memory already, and so not among `buffers`.
     gpu_buffers: dict[Slot, GpuArray] = field(default_factory=dict)
+    # Whether the device has robust image access, so that a read outside an image gives zero.
+    robust_images: bool = False
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"buffer{n}": b for n, b in enumerate(self.buffers.values())}

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from shadir import interrupts
 from shadir.errors import UsageError
@@ -41,10 +42,12 @@ def run_tool(
     # It may be a script that starts others. A worker's whole group is ended by its parent, and the
     # signals of a program that uses the library must go on reaching it.
     leads_group = interrupts.claims_termination()
-    with interrupts.cleaning_up():
+    with interrupts.cleaning_up(), ExitStack() as stack:
         try:
-            process = subprocess.Popen(
+            process = start_process(
+                stack,
                 command,
+                leads_group,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
@@ -54,16 +57,26 @@ def run_tool(
             )
         except OSError as error:
             raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
-        with process:
-            try:
-                printed = process.communicate(stdin)
-            except BaseException:
-                if leads_group:
-                    kill_group(process.pid)
-                process.kill()
-                process.wait()
-                raise
+        printed = process.communicate(stdin)
     return subprocess.CompletedProcess(command, process.returncode, *printed)
+
+
+def start_process(
+    stack: ExitStack, command: str | list[str], leads_group: bool, **options: Any
+) -> subprocess.Popen[bytes]:
+    """If it has not been waited for when the stack unwinds, it is ended, with any group."""
+    with interrupts.held():
+        process = stack.enter_context(subprocess.Popen(command, **options))
+        stack.callback(_end, process, leads_group)
+    return process
+
+
+def _end(process: subprocess.Popen[bytes], leads_group: bool) -> None:
+    if process.returncode is None:
+        if leads_group:
+            kill_group(process.pid)
+        process.kill()
+        process.wait()
 
 
 def kill_group(leader: int) -> None:

@@ -16,7 +16,7 @@ layout(binding = 0) uniform sampler2D image;
 MEMBERS = """
 struct Hit { vec3 n; float t; };
 void main() {
-    Hit h; h.n = normalize(v.xyz); h.t = v.w * 2.0;
+    Hit h; h.n = exp(v.xyz); h.t = v.w * 2.0;
     float w[2]; w[0] = sin(v.x); w[1] = cos(v.y);
     vec3 col; col.x = h.t * w[0]; col.yz = h.n.xy * w[1];
     float a = v.x * 2.0; float b = a * 3.0;

@@ -101,9 +101,12 @@ def random_transformation(rng: RandomSource) -> Transformation:
 
 
 def interpretable_passes() -> list[str]:
-    """All but those whose result only the native engine can run. Its fuzz cases cover those."""
-    native_only = ("lower-grid", "lower-pointers", "lower-fragment-to-compute")
-    return [name for name in PASSES if name not in native_only]
+    """All but those whose result only the native engine can run, or has outputs of other shapes.
+
+    The fuzz cases for that engine and for WGSL cover those.
+    """
+    others = ("lower-grid", "lower-pointers", "lower-fragment-to-compute", "merge-io-components")
+    return [name for name in PASSES if name not in others]
 
 
 def _usual_passes() -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any, Final
 
 import vulkan as vk
 
+from shadir.driver_stats.figures import DriverReport, figure_name
 from shadir.errors import Error
-from shadir.report.driver.figures import DriverReport, figure_name
 from shadir.run.vulkan.device import Device
 
 EXTENSION: Final = "VK_KHR_pipeline_executable_properties"

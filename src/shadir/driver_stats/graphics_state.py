@@ -12,13 +12,13 @@ from typing import Any, Final
 import vulkan as vk
 
 from shadir.analysis.interface import Interface
+from shadir.driver_stats.objects import Objects
+from shadir.driver_stats.partners import INPUT, OUTPUT, patch_vertices
 from shadir.grammar import spv
 from shadir.ir import decorations, types
 from shadir.ir.layouts import Slots
 from shadir.ir.locations import Site
 from shadir.ir.types import Type
-from shadir.report.driver.objects import Objects
-from shadir.report.driver.partners import INPUT, OUTPUT, patch_vertices
 
 Model = spv.ExecutionModel
 Mode = spv.ExecutionMode

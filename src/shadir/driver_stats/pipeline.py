@@ -8,11 +8,11 @@ import vulkan as vk
 
 from shadir.analysis.interface import Interface
 from shadir.analysis.resources import Resource
+from shadir.driver_stats.graphics_state import graphics_state
+from shadir.driver_stats.objects import Objects
+from shadir.driver_stats.partners import StageModule
 from shadir.errors import UnsupportedError
 from shadir.grammar import spv
-from shadir.report.driver.graphics_state import graphics_state
-from shadir.report.driver.objects import Objects
-from shadir.report.driver.partners import StageModule
 from shadir.run.vulkan import limits
 
 Model = spv.ExecutionModel

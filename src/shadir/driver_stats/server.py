@@ -15,14 +15,14 @@ from typing import IO
 
 from shadir.analysis.interface import Interface, describe
 from shadir.driver import faults_as_errors
+from shadir.driver_stats.executables import EXTENSION, capture_flags, programs_of
+from shadir.driver_stats.figures import DriverReport, combine
+from shadir.driver_stats.objects import Objects
+from shadir.driver_stats.partners import StageModule, partners_of
+from shadir.driver_stats.pipeline import STAGE_BITS, create_pipeline
 from shadir.errors import Error, UnsupportedError
 from shadir.formats.registry import read_shader
 from shadir.ir.limits import compiling
-from shadir.report.driver.executables import EXTENSION, capture_flags, programs_of
-from shadir.report.driver.figures import DriverReport, combine
-from shadir.report.driver.objects import Objects
-from shadir.report.driver.partners import StageModule, partners_of
-from shadir.report.driver.pipeline import STAGE_BITS, create_pipeline
 from shadir.run.vulkan.adapter import Adapter, driver_errors
 from shadir.run.vulkan.device import Device
 from shadir.run.vulkan.requirements import extensions_for

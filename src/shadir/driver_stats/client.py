@@ -13,13 +13,13 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, Final
 
+from shadir.driver_stats import chips
+from shadir.driver_stats.figures import DriverReport
 from shadir.errors import Error, UsageError
-from shadir.report.driver import chips
-from shadir.report.driver.figures import DriverReport
 
 TIMEOUT: Final = 120
 
-_SERVER: Final = "shadir.report.driver.server"
+_SERVER: Final = "shadir.driver_stats.server"
 _START_SECONDS: Final = 60.0
 # Pipelines that never run do not belong in the user's cache.
 _NO_CACHE: Final = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
