@@ -22,6 +22,9 @@ CHEAPER = [
     ("vec4 n = normalize(v); o.xy = vec2(dot(n, w), dot(x, n));", 2),
     ("vec4 n = normalize(v); o = w; if (w.x > 0.0) o.x = sqrt(dot(n, x));", 3),
     ("o.x = dot(vec3(v.x * e, e * w.y, x.z * e), k.xyz);", 2),
+    ("o = sqrt((v * 0.3 + w * 0.6) * 0.7);", 4),
+    ("o = sqrt(max((1.0 - v * 0.3 - w * 0.6) * 0.7, 0.0));", 4),
+    ("o = v / max(e, 1e-6) * f;", 2),
     ("o = normalize(v) * 0.5 + 0.5;", 3),
     ("o.x = v.x * e * f; o.y = e * w.y * f; o.z = f * x.z * e;", 2),
 ]
@@ -56,6 +59,19 @@ UNCHANGED = {
     "rounding by a large constant": "o = v * 0.3 + 12582912.0 - 12582912.0 + v * 0.4;",
     "a guarded reciprocal": "o = v / max(w.x, 1e-38) * e;",
     "a saturated reciprocal": "o = v * min(1.0 / w.x, 3e38) * e;",
+    "the cube of a softened reciprocal": (
+        "float s = inversesqrt(dot(v, v) + 1e-30); o = v * s * s * s;"
+    ),
+    "guards that overflow together": "float s = 1.0 / max(e, 1e-10); o = v * s * s * s * s;",
+    "a large power": "float s = inversesqrt(e + 1e-20); o = v * s * s * s * s * s;",
+    "a limit from a branch": "float s = 3e38; if (e > 0.0) { s = f; p = w; } o = v * s * e;",
+    "a length that avoids squares": (
+        "vec4 u = v * (1.0 / max(abs(v.x), abs(v.y))); o.x = dot(u, u);"
+    ),
+    "a difference between common factors": "o = v * e - k + v * f;",
+    "a root of a difference": "o = sqrt((1.0 - v * 0.299 - w * 0.587 - x * 0.114) * 0.7);",
+    "an angle": "o.x = acos(dot(normalize(v), normalize(w)));",
+    "a precise fma": "precise vec4 t = fma(v, vec4(e), fma(v, vec4(f), w)) + x; o = t;",
     "constants that would overflow": "o = v * 1e11 * 1e11 * 1e11 * 1e11;",
     "a factor that only one arm has": "o = w.x > 0.0 ? v * (1.0 / w.x) : vec4(0);",
 }

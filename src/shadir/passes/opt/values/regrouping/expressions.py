@@ -31,7 +31,7 @@ _SHARES: Final[list[float]] = [0.0, 0.125, 1.0]
 _LONGEST_FUSED: Final = 3
 
 # Three factors of this size can be multiplied in any order.
-_LARGEST: Final = 1e12
+LARGEST: Final = 1e12
 
 ONE: Final[list[float]] = [1.0]
 
@@ -92,7 +92,7 @@ def operations(width: int, rank: int) -> float:
 
 
 def is_extreme(number: float) -> bool:
-    return number != 0 and not 1 / _LARGEST <= abs(number) <= _LARGEST
+    return number != 0 and not 1 / LARGEST <= abs(number) <= LARGEST
 
 
 def is_unit(coefficient: list[float]) -> bool:

@@ -19,7 +19,7 @@ operations, given that a multiplication and an addition fuse.
   are uniform ones, for a preshader.
 
 Positions stay as they are, and so do values whose last bit may matter, half floats, and trees that
-hold a very large or very small constant.
+another order could take out of the range of a float.
 """
 
 from __future__ import annotations
@@ -39,6 +39,7 @@ from shadir.passes.opt.values.regrouping.expressions import Product
 from shadir.passes.opt.values.regrouping.factoring import cheapest
 from shadir.passes.opt.values.regrouping.permissions import Permissions
 from shadir.passes.opt.values.regrouping.promising import promising_arithmetic
+from shadir.passes.opt.values.regrouping.ranges import may_leave_range
 from shadir.passes.opt.values.regrouping.reading import TreeReader
 from shadir.passes.opt.values.regrouping.scaled_vectors import gather_scaled_vectors
 from shadir.passes.opt.values.regrouping.sharing import with_shared_pairs
@@ -110,5 +111,5 @@ def _cheaper_trees(reader: TreeReader, arithmetic: list[Instr]) -> list[tuple[In
     return [
         (root, trees[index])
         for index, root in enumerate(roots)
-        if trees[index].cost < costs[index] - _LEAST_SAVING
+        if trees[index].cost < costs[index] - _LEAST_SAVING and not may_leave_range(trees[index])
     ]

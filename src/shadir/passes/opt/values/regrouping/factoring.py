@@ -141,6 +141,10 @@ def _is_exact(term: Product) -> bool:
     return not term.factors or (len(term.factors) == 1 and _is_power_of_two(term.coefficient))
 
 
+def _is_negative(term: Product) -> bool:
+    return min(term.coefficient) < 0
+
+
 def _is_power_of_two(coefficient: list[float]) -> bool:
     return all(abs(math.frexp(number)[0]) == 0.5 for number in coefficient)
 
@@ -195,9 +199,12 @@ def _grouped(terms: list[Product], factor: Factor, unchanged: Product) -> Produc
 def _may_cancel(terms: list[Product], members: list[Product], others: list[Product]) -> bool:
     """Whether moving the members behind the others could undo an exact sum.
 
-    `x - c + x * k` starts with one, and `x * k + big - big` is how shaders round.
+    `x - c + x * k` and `tile * k - camera + x * k` start with one, and `x * k + big - big` is how
+    shaders round.
     """
     if any(_is_exact(term) for term in members):
+        return True
+    if any(_is_exact(term) and _is_negative(term) != _is_negative(members[0]) for term in others):
         return True
     moves = terms.index(members[0]) < len(others)
     return moves and sum([_is_exact(term) for term in others]) > 1

@@ -9,7 +9,7 @@ from shadir.ir import ops
 from shadir.ir.control import Param
 from shadir.ir.edit.control import loops_around
 from shadir.ir.instructions import Instr
-from shadir.ir.types import FLOAT_KIND, VECTOR_KIND
+from shadir.ir.types import VECTOR_KIND
 from shadir.ir.values import Constant, Value
 from shadir.passes.opt.values.components import is_pinned
 from shadir.passes.opt.values.regrouping.expressions import (
@@ -40,7 +40,6 @@ from shadir.passes.opt.values.regrouping.expressions import (
 from shadir.passes.opt.values.regrouping.permissions import Permissions
 
 ARITHMETIC: Final = ops.named("fadd fsub fneg fmul scale fdiv fma mix select dot normalize")
-_BOUNDS: Final = ops.named("fmin fmax fclamp nmin nmax nclamp fadd fdiv select")
 
 # What lies deeper is a tree of its own. This bounds the recursion, and the work of factoring.
 _MAX_DEPTH: Final = 32
@@ -167,8 +166,9 @@ class TreeReader:
     def _at(self, kind: int, place: _Place, site: int) -> Product:
         value = place.value
         if kind != CONDITION:
-            self.is_extreme |= _nears_limit(value, 2)
             numbers = _numbers(value, place.picks)
+            for number in numbers:
+                self.is_extreme |= is_extreme(number)
             if numbers and kind == VALUE:
                 return Product(numbers, [], site)
             if numbers and 0.0 not in numbers:
@@ -280,14 +280,3 @@ def _numbers(value: Value, picks: tuple[int, ...]) -> list[float]:
             return []
         numbers.append(component.real)
     return narrowed(numbers)
-
-
-def _nears_limit(value: Value, depth: int) -> bool:
-    """`x / max(y, 1e-38)` and `min(1 / y, 3e38)` stay just short of infinity on purpose."""
-    if isinstance(value, Constant) and not value.operands:
-        return value.type.scalar_kind == FLOAT_KIND and is_extreme(value.real)
-    if value.op is ops.CONSTANT or (depth and value.op in _BOUNDS):
-        for operand in value.operands:
-            if _nears_limit(operand, max(depth - 1, 0)):
-                return True
-    return False
