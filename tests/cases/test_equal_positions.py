@@ -57,3 +57,37 @@ def test_other_code_does_not_change_a_position(seed, preshader):
     wanted = result(shadir.optimize(alone, preshader=preshader), name)
     assert wanted != result(alone, name)
     assert result(shadir.optimize(busy, preshader=preshader), name) == wanted
+
+
+# Only one shader of a pair has what stands between two `@`.
+CONTROL_FLOW = {
+    "arms that end alike": (
+        "vec4 u; if (w.x > 0.0) { u = M * v; @o = u;@ } else { u = M * w; }"
+        " gl_Position = transpose(M) * u;",
+        None,
+    ),
+    "arms that share a load": (
+        "@o = b * x;@ vec4 u; if (e != 0.0) u = b * v; else u = b * w; gl_Position = a * u;",
+        (1, 0),
+    ),
+    "a loop that is small in one": (
+        "mat4 m = a; for (int i = 0; i < 3; i++) { m = m * b; @o = sin(m * o + x) * exp(w);@ }"
+        " gl_Position = m * v;",
+        None,
+    ),
+    "a hinted loop that is large in one": (
+        "mat4 m = a; [[unroll]] for (int i = 0; i < 6; i++) {"
+        f" m = m * b; @{'o = sin(o * w + x);' * 16}@ }} gl_Position = m * v;",
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CONTROL_FLOW)
+def test_nor_does_what_it_makes_of_control_flow(name):
+    body, preshader = CONTROL_FLOW[name]
+    hints = "#extension GL_EXT_control_flow_attributes : require"
+    bodies = "".join(body.split("@")[::2]), body.replace("@", "")
+    sources = [source_of(f"o = p = vec4(0); {each}", "vert", hints) for each in bodies]
+    alone, busy = (shadir.optimize(each, preshader=preshader) for each in sources)
+    assert result(alone, "gl_Position") == result(busy, "gl_Position")

@@ -22,7 +22,7 @@ from shadir.ir.control import Construct, Exit, Param, joins_of
 from shadir.ir.decorations import Decoration
 from shadir.ir.derefs import is_step
 from shadir.ir.instructions import Block, Instr
-from shadir.ir.op import WRITES
+from shadir.ir.op import ROUNDS, WRITES
 from shadir.ir.shader import Function, Shader
 from shadir.ir.types import POINTER_KIND, VOID, StructType, Type, innermost
 from shadir.ir.values import Value, Variable
@@ -210,6 +210,11 @@ def position_values(shader: Shader) -> set[Value]:
         if is_control or (entry.model in _FEEDING_MODELS and not values):
             return set(_values_feeding(_is_anything, shader))
     return set(values)
+
+
+def position_arithmetic(shader: Shader) -> set[Value]:
+    """Those of `position_values` that round. How they are joined must not depend on other code."""
+    return {value for value in position_values(shader) if value.op.traits & ROUNDS}
 
 
 def _values_feeding(criterion: _Criterion, shader: Shader) -> list[Value]:

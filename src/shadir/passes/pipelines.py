@@ -76,7 +76,7 @@ def steps(size: bool) -> list[Item]:
         _step("widen-loads"),
     ]
     flow = [
-        _step("sink-common"),
+        _step("sink-common", positions=size),
         _step("if-to-select", limit=64 if size else _FREE_ARMS, flatten=size),
         _step("merge-ifs", limit=16 if size else _FREE_ARMS),
         _step("thread-jumps"),

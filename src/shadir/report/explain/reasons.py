@@ -40,6 +40,7 @@ _UNROLL_HINTS: Final = {
 }
 _LOOP_OBSTACLES: Final = {
     unrolling.INVARIANT: "An invariant output depends on it, so it stays as it was written.",
+    unrolling.POSITION: "It computes a position, so only the Unroll hint has it unrolled.",
     unrolling.FORBIDDEN: "It has the DontUnroll hint, from [[dont_unroll]] or [loop].",
     unrolling.NOT_EVALUATED: "The step of its induction variable cannot be constant-folded.",
     unrolling.INNER_TOO_LARGE: "It holds a loop that was too large to unroll.",

@@ -4,6 +4,9 @@
 
 Stores sink, and so does arithmetic that only feeds a result, when at most one operand differs: that
 one becomes a block argument. Nothing that reads other lanes moves.
+
+Whether arithmetic sinks depends on its other uses, and decides what it can be regrouped with. So
+with `positions=false`, that of a position stays.
 """
 
 from __future__ import annotations
@@ -13,12 +16,12 @@ from typing import Final
 from shadir.analysis import alias
 from shadir.analysis.accesses import is_ordinary
 from shadir.analysis.dominance import DOMINANCE
-from shadir.analysis.invariance import controls_invariant
+from shadir.analysis.invariance import controls_invariant, position_arithmetic
 from shadir.ir import flags, ops
 from shadir.ir.control import Construct, Exit, Loop, Param
 from shadir.ir.edit.builder import Builder
 from shadir.ir.instructions import Instr
-from shadir.ir.op import COMPONENTWISE, PASS_THROUGH
+from shadir.ir.op import COMPONENTWISE, PASS_THROUGH, ROUNDS
 from shadir.ir.shader import Function
 from shadir.ir.values import Constant, Value
 from shadir.passes.manager.registry import PASSES
@@ -28,8 +31,9 @@ _TOO_DIFFERENT: Final = -2
 
 
 class _Sinker:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, positions: bool) -> None:
         self.builder = Builder(function)
+        self._held: set[Value] | None = set() if positions else None
 
     def sink(self, construct: Construct) -> bool:
         exits = construct.merge.exits
@@ -82,7 +86,7 @@ class _Sinker:
         """Put one instruction after the construct for `instrs`, which has one for each exit."""
         first = instrs[0]
         differing = self._differing_operand(instrs)
-        if differing == _TOO_DIFFERENT:
+        if differing == _TOO_DIFFERENT or self._is_held(first):
             return None
         operands = first.operands.copy()
         if differing != _NO_DIFFERENCE:
@@ -99,6 +103,13 @@ class _Sinker:
         for instr in instrs:
             instr.remove()
         return sunk
+
+    def _is_held(self, instr: Instr) -> bool:
+        if not instr.op.traits & ROUNDS:
+            return False
+        if self._held is None:
+            self._held = position_arithmetic(self.builder.function.shader)
+        return instr in self._held
 
     def _differing_operand(self, instrs: list[Instr]) -> int:
         first, differing = instrs[0], _NO_DIFFERENCE
@@ -140,14 +151,15 @@ def _can_become_phi(instrs: list[Instr], index: int) -> bool:
 @PASSES.function_pass(
     "sink-common",
     "Code sinking: do once, after a branch, what all of its arms end with",
+    options={"positions": True},
     needs=[DOMINANCE],
     keeps=[DOMINANCE],
 )
-def sink_common(function: Function) -> bool:
+def sink_common(function: Function, positions: bool) -> bool:
     constructs = DOMINANCE.of(function).constructs
     if not constructs:
         return False
-    sinker = _Sinker(function)
+    sinker = _Sinker(function, positions)
     changed = False
     for construct in constructs:
         changed |= sinker.sink(construct)

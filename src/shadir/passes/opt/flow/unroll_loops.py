@@ -15,6 +15,9 @@ loops that have an `Unroll` hint, or that index a local array by an induction va
 array can be promoted. A larger loop must have the hint, and must either promote an array or fold
 away most of its body. `policy=hinted` obeys the hint whatever is gained. A loop that stays keeps
 its hint for the driver, and `DontUnroll` always holds.
+
+Unrolling lets a position be regrouped across iterations, and what else a loop does must not decide
+that. So under `policy=speed`, a loop with arithmetic for a position goes by its hint alone.
 """
 
 from __future__ import annotations
@@ -22,7 +25,7 @@ from __future__ import annotations
 from typing import Final
 
 from shadir.analysis.dominance import DOMINANCE
-from shadir.analysis.invariance import controls_invariant
+from shadir.analysis.invariance import controls_invariant, position_arithmetic
 from shadir.analysis.trip_count import CountedExit, find_counted_exit
 from shadir.errors import UsageError
 from shadir.grammar import spv
@@ -61,6 +64,7 @@ _WORTH_FOLDING: Final = 1024
 # What can keep a loop rolled. `shadir explain` puts each into words.
 FORBIDDEN: Final = "forbidden"
 INVARIANT: Final = "invariant"
+POSITION: Final = "position"
 UNCOUNTED: Final = "uncounted"
 NOT_EVALUATED: Final = "not evaluated"
 TOO_MANY_ITERATIONS: Final = "too many iterations"
@@ -91,6 +95,7 @@ class Unroller:
         self.budget = min(GROWTH_BUDGET, max(share, _MIN_BUDGET))
         # Those around a loop that was too large. Measuring each would walk that loop again.
         self._too_large: set[Construct] = set()
+        self._around_position: set[Construct] | None = None
 
     def try_to_unroll(self, loop: Loop) -> bool:
         decision = self.decide(loop)
@@ -130,9 +135,22 @@ class Unroller:
             return TOO_MANY_ITERATIONS
         found.trip_count = trip_count
         costs = found.costs = UnrollCosts(counted, trip_count)
-        if not self._is_profitable(costs, hinted):
+        is_profitable = self._is_profitable(costs, hinted)
+        if is_profitable != hinted and trip_count > 1 and self._computes_position(loop):
+            if not hinted:
+                return POSITION
+        elif not is_profitable:
             return LARGER
         return OVER_BUDGET if costs.copied > self.budget else _obstacle_in_shape(loop)
+
+    def _computes_position(self, loop: Loop) -> bool:
+        if self.policy != "speed":
+            return False
+        if self._around_position is None:
+            self._around_position = _constructs_around(
+                position_arithmetic(self.builder.function.shader)
+            )
+        return loop in self._around_position
 
     def _is_profitable(self, costs: UnrollCosts, hinted: bool) -> bool:
         if costs.unrolled <= costs.rolled:
@@ -234,6 +252,16 @@ class _IterationCloner:
     def _skip(self, exit: Instr) -> None:
         if exit.notes is not None:
             self.notes.extend(self.cloner.notes(exit))
+
+
+def _constructs_around(values: set[Value]) -> set[Construct]:
+    found: set[Construct] = set()
+    for value in values:
+        construct = value.block.parent if isinstance(value, Instr) else None
+        while construct is not None and construct not in found:
+            found.add(construct)
+            construct = construct.block.parent
+    return found
 
 
 def _obstacle_in_shape(loop: Loop) -> str:
