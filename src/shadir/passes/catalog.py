@@ -89,6 +89,8 @@ _ON_DEMAND: Final = {
     "wrap-kills": "shadir.passes.legalize.wrap_kills",
     "lower-fallthrough": "shadir.passes.legalize.wgsl.fallthrough",
     "lower-switch-breaks": "shadir.passes.legalize.wgsl.switch_breaks",
+    "lower-ballots": "shadir.passes.legalize.wgsl.ballots",
+    "expand-extension-ops": "shadir.passes.legalize.wgsl.extension_ops",
     "lower-missing-ops": "shadir.passes.legalize.wgsl.missing_ops",
     "make-barriers-uniform": "shadir.passes.legalize.wgsl.uniform_barriers",
     "defer-constant-expressions": "shadir.passes.legalize.wgsl.constant_expressions",

@@ -202,6 +202,19 @@ def test_what_vulkan_forbids_too_is_refused(declaration, use, construct):
         translate(shader)
 
 
+def test_a_built_in_that_is_declared_twice_is_refused():
+    shader = parse("""
+    %a = var Output f32x4 [BuiltIn(Position)]
+    %b = var Output f32x4 [BuiltIn(Position)]
+    entry Vertex @main (%a, %b)
+    func @main() {
+        store %a, (0.0, 0.0, 0.0, 1.0)
+        store %b, (1.0, 0.0, 0.0, 1.0)
+    }""")
+    with pytest.raises(UnsupportedError, match="two variables for the built-in position"):
+        translate(shader)
+
+
 def test_a_point_size_can_be_ignored():
     wgsl, _ = written("vert", "void main() { gl_PointSize = 2; }", ignore_point_size=True)
     assert "2.0" not in wgsl

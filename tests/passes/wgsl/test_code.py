@@ -14,6 +14,7 @@ layout(local_size_x = 8) in;
 layout(constant_id = 0) const int ZERO = 0;
 layout(binding = 0) buffer Floats { vec4 f[64]; };
 layout(binding = 1) buffer Integers { ivec4 n[64]; };
+layout(binding = 2) readonly buffer Bounds { int bound; };
 shared int tile[8];
 void main() {
     uint me = gl_LocalInvocationIndex, at = (gl_WorkGroupID.x * 8 + me) * 2;
@@ -97,13 +98,22 @@ def test_barriers_that_wgsl_cannot_see_are_uniform(code):
     assert "workgroupUniformLoad" in runs_alike(code)
 
 
-def test_barriers_that_it_can_see_are_left_alone():
-    code = """for (uint i = 0; i < gl_WorkGroupID.x; i++) {
+@pytest.mark.parametrize("count", ["gl_WorkGroupID.x", "(bound & 3)"])
+def test_barriers_that_it_can_see_are_left_alone(count):
+    code = f"""for (uint i = 0; i < {count}; i++) {{
         tile[me] = k.y; barrier(); k.y += tile[0]; barrier();
-    }"""
+    }}"""
     module = shadir.load(judges.compile_glsl(KERNEL.replace("CODE", code)))
     module.optimize()
     assert not module.optimize(passes="make-barriers-uniform")
+
+
+def test_a_vector_counter_and_comparisons_that_look_like_a_template_list():
+    text = runs_alike("""
+        for (ivec2 p = a.xy & 3; p.x < 9; p += 1) k.x += p.y * k.y;
+        r.xy = mix(x.xy, y.xy, bvec2(a.z != 1 && a.x < a.y, b.x > b.y));
+    """)
+    assert "+= 1)" in text and "vec2<bool>((" in text
 
 
 def test_a_chain_of_cases_becomes_one():

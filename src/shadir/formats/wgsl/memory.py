@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Final
 
-from shadir.analysis.alias import is_read_only
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.layout import BUFFER_MODES, WORD, is_uniform
 from shadir.formats.wgsl.refusal import NotExpressible
@@ -16,6 +15,7 @@ from shadir.ir import decorations, ops, types
 from shadir.ir.derefs import constant_index, is_step, pointer_type, variable_of
 from shadir.ir.layouts import round_up
 from shadir.ir.op import Op
+from shadir.ir.shader import Shader
 from shadir.ir.types import ArrayType
 from shadir.ir.values import Value, Variable
 
@@ -83,13 +83,18 @@ def least_size(context: Context, variable: Variable) -> int:
     return round_up(context.layout.size(variable.data_type), WORD)
 
 
-def never_changes(deref: Value) -> bool:
+def read_only_buffers(shader: Shader) -> set[Value]:
+    """WebGPU lets no writable binding overlap another, so these stay the same while it runs."""
+    buffers = [each for each in shader.variables if each.mode in BUFFER_MODES]
+    return {each for each in buffers if not address_space(each).endswith("read_write")}
+
+
+def never_changes(deref: Value, read_only: set[Value]) -> bool:
     """Whether a load through it gives the same value wherever it stands."""
     mode = pointer_type(deref).mode
     if mode not in BUFFER_MODES:
         return mode == Mode.Input or mode == Mode.UniformConstant
-    # WebGPU lets no writable binding overlap another.
-    return is_read_only(deref)
+    return variable_of(deref) in read_only
 
 
 def reference(context: Context, deref: Value) -> Snippet:

@@ -46,8 +46,11 @@ class _Use:
 
 
 class Schedule:
-    def __init__(self, function: Function, pure_functions: set[Value]) -> None:
+    def __init__(
+        self, function: Function, pure_functions: set[Value], read_only: set[Value]
+    ) -> None:
         self._pure_functions = pure_functions
+        self._read_only = read_only
         self._uses: dict[Value, _Use] = {}
         self._depths: dict[Block, int] = {function.body: 0}
         self.nested: set[Value] = set()
@@ -97,7 +100,7 @@ class Schedule:
 
     def _is_pure(self, instr: Value) -> bool:
         if instr.op is ops.LOAD:
-            return memory.never_changes(instr.operands[0])
+            return memory.never_changes(instr.operands[0], self._read_only)
         return instr.operands[0] in self._pure_functions if instr.op is ops.CALL else instr.op.pure
 
     def _number(self, instructions: list[Instr]) -> None:

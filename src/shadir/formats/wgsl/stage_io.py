@@ -94,6 +94,10 @@ def slots_of(entry: EntryPoint, mode: int) -> list[Slot]:
             slots.append(_missing_position())
     elif mode == Mode.Output:
         _pair_blend_sources(slots)
+    holders: dict[str, Slot] = {}
+    for slot in slots:
+        if slot.built_in and holders.setdefault(slot.built_in, slot) is not slot:
+            raise NotExpressible(f"two variables for the built-in {slot.built_in}", slot.variable)
     slots.sort(key=lambda each: (each.location is not None, each.location or 0))
     for first, second in pairwise(slots):
         is_shared = first.location is not None and first.location == second.location

@@ -347,7 +347,7 @@ class BodyPrinter:
             return f"while {condition}" if condition else "loop"
         name = self._named[counter]
         step = assignment(name, self._context.expression(form.back_edge.operands[counter.index]))
-        for sign in "+-":
+        for sign in "+-" if counter.type.kind == types.INT_KIND else "":
             if step.removesuffix("u") == f"{name} {sign}= 1":
                 step = name + sign * 2
         return f"for ({start}; {condition}; {step})"

@@ -47,8 +47,9 @@ class Snippet:
 def call(function: str, arguments: list[Snippet]) -> Snippet:
     texts = [each.text for each in arguments]
     for index in range(len(arguments) - 1):
-        # `f(a < b, c > d)` would parse as a template list.
-        if "<" in arguments[index].operator and any(">" in text for text in texts[index + 1 :]):
+        # `f(a < b, c > d)` would parse as a template list, and so would `f(p && a < b, c > d)`.
+        last = arguments[index].sides[1] if arguments[index].level == LOGICAL else arguments[index]
+        if "<" in last.operator and any(">" in text for text in texts[index + 1 :]):
             texts[index] = f"({texts[index]})"
     return Snippet(f"{function}({', '.join(texts)})")
 

@@ -99,6 +99,7 @@ class UniformityGraph:
         self._flows: dict[Instr, object] = {}
         self._depths: dict[Instr, int] = {}
         self._leaves_to = 0
+        self._read_only = memory.read_only_buffers(function.shader)
         self._block(function.body, object(), 0)
         self._varying = {_VARYING}
         pending = [_VARYING]
@@ -169,7 +170,7 @@ class UniformityGraph:
     def _effects(self, instr: Instr) -> None:
         op = instr.op
         if op is ops.LOAD:
-            if not _is_uniform_memory(instr.operands[0]):
+            if not _is_uniform_memory(instr.operands[0], self._read_only):
                 self._depend(instr, _VARYING)
         elif op is ops.STORE:
             variable = variable_of(instr.operands[0])
@@ -183,7 +184,7 @@ class UniformityGraph:
                     self._depend(variable, _VARYING)
 
 
-def _is_uniform_memory(deref: Value) -> bool:
+def _is_uniform_memory(deref: Value, read_only: set[Value]) -> bool:
     """A local is as uniform as what is stored in it, which the graph says."""
     variable = variable_of(deref)
     if variable is None:
@@ -191,4 +192,4 @@ def _is_uniform_memory(deref: Value) -> bool:
     if variable.mode == Mode.Input:
         built_in = decorations.number(variable.decorations, spv.Decoration.BuiltIn)
         return built_in in _UNIFORM_BUILT_INS
-    return variable.mode == Mode.Function or memory.never_changes(deref)
+    return variable.mode == Mode.Function or memory.never_changes(deref, read_only)

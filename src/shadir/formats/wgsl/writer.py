@@ -6,7 +6,15 @@ from typing import Final
 
 from shadir.analysis.call_graph import CallGraph
 from shadir.analysis.naming import demangled, own_name
-from shadir.formats.wgsl import arithmetic, atomics, composites, memory, subgroups, textures
+from shadir.formats.wgsl import (
+    arithmetic,
+    atomics,
+    composites,
+    memory,
+    packed_dots,
+    subgroups,
+    textures,
+)
 from shadir.formats.wgsl.context import Context, Printer
 from shadir.formats.wgsl.entry_points import Frame, entry_frame
 from shadir.formats.wgsl.names import Namespace
@@ -29,6 +37,7 @@ _PRINTERS: Final[dict[Op, Printer]] = {
     **atomics.PRINTERS,
     **composites.PRINTERS,
     **memory.PRINTERS,
+    **packed_dots.PRINTERS,
     **subgroups.PRINTERS,
     **textures.PRINTERS,
 }
@@ -46,6 +55,7 @@ class ModulePrinter:
         context = self.context = Context(shader, _PRINTERS)
         self._entries = {entry.function: entry for entry in shader.entry_points}
         self._pure: set[Value] = set()
+        self._read_only = memory.read_only_buffers(shader)
         self._diagnostics: set[str] = set()
         # A host names entry points and overrides, so they have the first choice.
         for entry in shader.entry_points:
@@ -97,7 +107,8 @@ class ModulePrinter:
         for local in function.locals:
             context.named[local] = names.claim(own_name(local))
             prologue.append(self._declare(local))
-        body = BodyPrinter(context, function, frame, names, Schedule(function, self._pure)).lines()
+        schedule = Schedule(function, self._pure, self._read_only)
+        body = BodyPrinter(context, function, frame, names, schedule).lines()
         self._diagnostics |= rules_to_switch_off(function, entry is not None)
         if entry is None and _is_pure(function):
             self._pure.add(function)

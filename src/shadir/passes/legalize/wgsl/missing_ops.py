@@ -4,7 +4,8 @@ Counterparts: NIR's `nir_lower_alu`, and the polyfills of Tint.
 
 Most stay on whole vectors, so that the text remains short. `inverse` becomes one function for each
 type of matrix. A test for NaN or infinity looks at the bits, because WGSL lets a compiler assume
-that a comparison never meets either.
+that a comparison never meets either. So does Vulkan by default. Only where floats must be exact do
+`NMin`, `NMax`, `NClamp` and the equalities spell out what a NaN does to them.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from shadir.ir.edit.builder import Builder
 from shadir.ir.edit.memory import part_of
 from shadir.ir.edit.numbers import numbers_of, value_of
 from shadir.ir.edit.pointer_results import PAIR_OF_STORE, store_apart
+from shadir.ir.floats import NO_NAN, FloatRules
 from shadir.ir.instructions import Instr
 from shadir.ir.op import Op
 from shadir.ir.shader import Function, Shader
@@ -27,16 +29,19 @@ from shadir.passes.manager.registry import PASSES
 _MAGNITUDE: Final = 0x7FFFFFFF
 _INFINITY: Final = 0x7F800000
 _LOW_HALF: Final = 0xFFFF
+_STEPS: Final = {ops.NMIN: [ops.FMIN], ops.NMAX: [ops.FMAX], ops.NCLAMP: [ops.FMAX, ops.FMIN]}
 
 
 @PASSES.module_pass("lower-missing-ops", "Expand the operations that WGSL lacks", settles=True)
 def lower_missing_ops(shader: Shader) -> bool:
     inverses: dict[Type, Function] = {}
-    changed = False
+    changed, rules = False, FloatRules(shader)
     for function in shader.functions.copy():
         builder = Builder(function)
         for instr in function.instructions():
             expansion = _EXPANSIONS.get(instr.op)
+            if instr.op in _WITH_NANS and not rules.freedoms(instr) & NO_NAN:
+                expansion = _WITH_NANS[instr.op]
             if expansion is not None:
                 result = expansion(builder.move_to_replace(instr), instr)
             elif instr.op is ops.INVERSE:
@@ -94,6 +99,27 @@ def _classify(b: Builder, instr: Instr) -> Value | None:
     return _test_magnitude(
         b, x, ops.IEQ if op is ops.IS_INF else ops.ULE if op is ops.FEQ else ops.UGT
     )
+
+
+def _equality(b: Builder, instr: Instr) -> Value:
+    """WGSL does not say whether its `!=` is ordered, and its compilers differ."""
+    x, y = instr.operands
+    if instr.op is ops.FUNE:
+        return _classify(b, instr) or b.alu(ops.NOT, b.alu(ops.FEQ, x, y))
+    differ = b.alu(ops.OR, b.alu(ops.FLT, x, y), b.alu(ops.FGT, x, y))
+    return differ if instr.op is ops.FNE else b.alu(ops.NOT, differ)
+
+
+def _preferring_numbers(b: Builder, instr: Instr) -> Value | None:
+    if instr.type.width > 32:
+        return None
+    result, *limits = instr.operands
+    for op, limit in zip(_STEPS[instr.op], limits, strict=True):
+        usual: Value = b.alu(op, result, limit)
+        for doubtful, other in ((limit, result), (result, limit)):
+            usual = b.select(_test_magnitude(b, doubtful, ops.UGT), other, usual)
+        result = usual
+    return result
 
 
 def _select(b: Builder, instr: Instr) -> Value | None:
@@ -166,8 +192,13 @@ def _derivative(b: Builder, instr: Instr) -> Value | None:
     return b.emit(ops.F2F, instr.type, [b.alu(instr.op, wide)])
 
 
-# Each gives None if WGSL has the operation at these types.
-_EXPANSIONS: Final[dict[Op, Callable[[Builder, Instr], Value | None]]] = {
+# It gives None if WGSL has the operation at these types.
+_Expansion = Callable[[Builder, Instr], Value | None]
+_WITH_NANS: Final[dict[Op, _Expansion]] = {
+    **dict.fromkeys(ops.named("fne fune fueq"), _equality),
+    **dict.fromkeys(_STEPS, _preferring_numbers),
+}
+_EXPANSIONS: Final[dict[Op, _Expansion]] = {
     ops.FMOD: _float_modulo,
     ops.SMOD: _signed_modulo,
     ops.SELECT: _select,

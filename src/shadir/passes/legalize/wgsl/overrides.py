@@ -15,6 +15,7 @@ from typing import Final
 
 from shadir.analysis.spec_constants import SpecEvaluator, default_bits, fold, operation_of, spec_id
 from shadir.formats.wgsl.overrides import can_be_override, is_settable, looked_through, sizes_in
+from shadir.formats.wgsl.packed_dots import is_packed_dot
 from shadir.formats.wgsl.shared_memory import values_of
 from shadir.grammar import spv
 from shadir.ir import ops, types
@@ -156,11 +157,16 @@ def _constant_operands(instr: Value) -> list[Value]:
         return operands[1 : len(operands) - len(values_of(instr))]
     if op is ops.LOAD or op is ops.STORE:
         return operands[1 if op is ops.LOAD else 2 :]
-    if op is ops.CONTROL_BARRIER or (op.traits & PASS_THROUGH and not op.is_non_semantic):
+    if op is ops.CONTROL_BARRIER or (_is_opaque(instr) and not op.is_non_semantic):
         return operands
     if op.name.startswith(("group_", "quad_")):
         return operands[:1] + ([] if op in _SHUFFLES else operands[2:])
     return []
+
+
+def _is_opaque(instr: Value) -> bool:
+    """Whether it is unknown which of its operands must be constants."""
+    return instr.op.traits & PASS_THROUGH != 0 and not is_packed_dot(instr)
 
 
 def _store_initializers(shader: Shader) -> bool:
@@ -190,7 +196,7 @@ def _compute_in_code(function: Function) -> bool:
         for each in defined_in(function)
         if isinstance(each, Instr) and any(not v.tracked and _is_derived(v) for v in each.operands)
     ]
-    users = [each for each in users if not each.op.traits & PASS_THROUGH]
+    users = [each for each in users if not _is_opaque(each)]
     builder, computed = Builder(function), dict[Value, Value]()
     for user in users:
         user.set_operands([_computed(builder, each, computed) for each in user.operands])

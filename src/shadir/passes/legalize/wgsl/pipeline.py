@@ -14,6 +14,8 @@ def steps() -> list[Item]:
     prepare = [
         _step("legalize"),
         _step("allow-narrow-arithmetic"),
+        _step("expand-extension-ops"),
+        _step("lower-ballots"),
         # Lengths and texel offsets must be known before the passes that read them.
         _step("lower-to-overrides"),
         _step("lower-var-copies", only_wildcards=True),
