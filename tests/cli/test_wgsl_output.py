@@ -145,6 +145,25 @@ def test_a_build_writes_caches_and_prunes_both_files(folder):
     assert "0 built, 2 from the cache" in said and texts[0] == four
 
 
+def test_the_stages_of_a_pipeline_agree_on_interpolation(folder):
+    (folder / "p.vert").write_text("""#version 450
+    layout(location = 0) in vec4 p;
+    layout(location = 0) out float a;
+    layout(location = 1) out vec2 b;
+    void main() { gl_Position = p; a = p.x * p.y; b = p.zw * p.xy; }""")
+    (folder / "p.frag").write_text("""#version 450
+    layout(location = 0) flat in float a;
+    layout(location = 1) noperspective in vec2 b;
+    layout(location = 0) out vec4 color;
+    void main() { color = vec4(a, b, 1); }""")
+    pipeline = 'name = "p"\nfile = "{stem}.{suffix}.wgsl"\nstages = ["p.vert", "p.frag"]'
+    (folder / "m.toml").write_text(f"[[pipeline]]\n{pipeline}")
+    succeeds("build", "m.toml", "--format", "wgsl", "-j1")
+    for stage in ("vert", "frag"):
+        text = (folder / f"out/p.{stage}.wgsl").read_text()
+        assert "@interpolate(flat) a: f32" in text and "@interpolate(linear) b: vec2f" in text
+
+
 def test_the_flag_of_a_build_overrules_the_manifest(folder):
     (folder / "m.toml").write_text(MANIFEST % "[3.0]")
     succeeds("build", "m.toml", "--format", "spirv", "-j1")

@@ -147,9 +147,9 @@ class Permutation(Task):
                 shaders = self._finish(prefixes, results) if settings.finishes_late else []
                 if settings.check is not None:
                     self._check(prefixes, results, settings.check)
-                for result, shader in zip(results, shaders, strict=False):
-                    if settings.format == WGSL and not results[0].error:
-                        self._write_wgsl(result, shader)
+                if settings.format == WGSL and not results[0].error:
+                    self._write_wgsl(results, shaders)
+                for shader in shaders:
                     dispose(shader)
         except (Error, MemoryError) as error:
             return [Result(without_traceback(as_error(error)))]
@@ -183,11 +183,11 @@ class Permutation(Task):
         if verdict.differences:
             results[0].error = Error(f"it differs from its source: {shown(verdict.differences[0])}")
 
-    def _write_wgsl(self, result: Result, shader: Shader) -> None:
-        from shadir.batch.wgsl_output import write_result
+    def _write_wgsl(self, results: list[Result], shaders: list[Shader]) -> None:
+        from shadir.batch.wgsl_output import write_stages
 
-        write_result(result, shader, self._settings.recipe)
-        if self._settings.check is not None:
+        write_stages(results, shaders, self._settings.recipe)
+        for result in results if self._settings.check is not None else []:
             result.remarks = [*result.remarks, WGSL_IS_UNCHECKED]
 
     def _finish(self, prefixes: list[_SharedPrefix], results: list[Result]) -> list[Shader]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe, compile_module
 from shadir.errors import UsageError
 from shadir.formats.registry import WGSL, without_names
+from shadir.grammar import spv
 from shadir.ir.shader import Shader
 from shadir.passes.legalize.wgsl.value_names import ValueNames
 from shadir.passes.manager.observers import Timings
 from shadir.passes.manager.runner import Observer
-from shadir.webgpu import translate
+from shadir.webgpu import WgslTranslation, translate
 
 if TYPE_CHECKING:
     from shadir.batch.optimizer import Result
@@ -34,24 +35,41 @@ def compile_to_wgsl(
         names.append(ValueNames(shader))
 
     def write(shader: Shader) -> bytes:
-        write_result(result, shader, recipe, names[0], observers)
+        _write(result, shader, recipe, recipe.wgsl, names[0], observers)
         return result.output
 
     warn = result.remarks.append
     compile_module(form, recipe, warn, observers, timings, WGSL, remember_names, write=write)
 
 
-def write_result(
+def write_stages(results: list[Result], shaders: list[Shader], recipe: Recipe) -> None:
+    """For one shader, or a linked pipeline. Its vertex outputs follow its fragment inputs."""
+    settings = dict(recipe.wgsl)
+    pairs = zip(results, shaders, strict=True)
+    for result, shader in sorted(pairs, key=lambda pair: not _is_fragment_shader(pair[1])):
+        made = _write(result, shader, recipe, settings)
+        for entry in made.description["entryPoints"]:
+            if entry["varyings"]:
+                settings["varyings"] = entry["varyings"]
+
+
+def _is_fragment_shader(shader: Shader) -> bool:
+    return any(entry.model == spv.ExecutionModel.Fragment for entry in shader.entry_points)
+
+
+def _write(
     result: Result,
     shader: Shader,
     recipe: Recipe,
+    settings: Mapping[str, object],
     names: ValueNames | None = None,
     observers: Sequence[Observer] = (),
-) -> None:
+) -> WgslTranslation:
     """The shader is optimised already, and is legalised in place."""
     if recipe.preshader is not None:
         raise UsageError("WGSL cannot carry a preshader; write SPIR-V first, and translate that")
     if recipe.strips:
         shader, names = without_names(shader), None
-    made = translate(shader, recipe.wgsl, observers, recipe.debug, names)
+    made = translate(shader, settings, observers, recipe.debug, names)
     result.output, result.companions = made.text.encode(), made.companions()
+    return made
