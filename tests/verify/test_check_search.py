@@ -54,6 +54,23 @@ def test_a_buffer_that_gets_only_zeros_does_not_cover_its_values(scale, status):
     assert check(FLOATS, f"d[i] = sin(a[i]) * cos(a[i + 1]) * {scale};").status == status
 
 
+@pytest.mark.parametrize(("scale", "status"), [("0.5", SAME), ("float(i >> 20)", UNKNOWN)])
+def test_nor_does_one_that_gets_them_through_a_callback(scale, status):
+    declarations = f"""
+    #extension GL_KHR_memory_scope_semantics : require
+    #extension GL_KHR_cooperative_matrix : require
+    #extension GL_NV_cooperative_matrix2 : require
+    {FLOATS}
+    #define Matrix coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>
+    float put(const uint row, const uint col, const float e) {{ return d[row * 8 + col] = e; }}
+    """
+    body = f"""
+    Matrix m = Matrix(sin(a[0]) * cos(a[1]) * exp(a[2]) * {scale});
+    coopMatPerElementNV(m, m, put);
+    """
+    assert check(declarations, body).status == status
+
+
 def test_a_kernel_that_clears_a_buffer_is_covered():
     verdict = check(BUFFERS, "d[i] = 0;")
     assert (verdict.status, verdict.covered) == (SAME, verdict.live)

@@ -172,7 +172,7 @@ class Coverage:
             if effect.type is VOID and any(variable_of(x) in zeroed for x in written_by(effect))
         }
         if zeroed and not any(change.significant for change in changes.values()):
-            blind.update(filter(_has_callback, effects))
+            blind.update(filter(_has_callback, self.graph.reachable))
         return self.graph.slice([*effects, *self.graph.branches], ran, blind)
 
     def add(self, ran: DefinedResults, tested: set[Value]) -> None:
