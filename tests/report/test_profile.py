@@ -143,6 +143,17 @@ def test_a_switch_diverges_only_where_lanes_reach_different_cases():
     assert (switch.kind, switch.divergent) == ("switch", 1 / 3)
 
 
+def test_branches_on_one_line_count_what_they_control_once():
+    source = f"""{COMPUTE}void main() {{
+        if (ID == 1) return; if (ID == 2) return; if (ID < 20) {{ if (ID < 9) x[ID] += 1.0; }}
+        x[ID + 32] = sqrt(x[ID + 32]);
+    }}"""
+    profile = load(source).profile(dispatch(1), passes="")
+    (branch,) = profile.branches
+    assert at(profile.lines, 7).inclusive < branch.inclusive < profile.cost
+    assert at(profile.lines, 7).active == 30 / 32
+
+
 def test_counts_add_up_over_batches_and_barriers():
     source = f"""{COMPUTE.replace("32", "96")}void main() {{
         float v = sqrt(x[ID]);
@@ -186,6 +197,20 @@ def test_a_fault_names_the_right_pixel():
     )
     with pytest.raises(Fault, match=r":6: a branch on an undefined value, in pixel \(9, 2\)$"):
         load(source, "frag").profile(lambda program: program.draw((32, 8)), passes="")
+
+
+def test_a_regrouped_product_stays_on_its_lines():
+    source = """#version 450
+    layout(location = 0) in vec4 a; layout(location = 1) in vec4 b;
+    layout(location = 0) out vec4 colour;
+    void main() {
+        float first = a.x * a.y;
+        vec4 second = b * first * a.z;
+        colour = second / a.w;
+    }"""
+    profile = load(source, "frag").profile()
+    assert profile.cost < load(source, "frag").profile(exact_floats=True).cost
+    assert [roots(at(profile.lines, n)) for n in (5, 6, 7)] == [0, 0, 1]
 
 
 def test_specialisation_constants_are_folded():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
@@ -86,7 +86,7 @@ class Attribution:
                 start = self._stacks.of(callee.body.terminator)[0]
                 self._add_call(stack[-1], start.function, tally)
         for function in functions:
-            self._sum_block(function.body, frozenset())
+            self._sum_block(function.body, Counter())
 
     def cost(self, tally: Tally) -> float:
         return tally.cost / self._invocations
@@ -158,27 +158,26 @@ class Attribution:
             costs = self._callers[callee]
             costs[caller] = costs.get(caller, 0.0) + self.cost(tally)
 
-    def _sum_block(self, block: Block, around: frozenset[_BranchKey]) -> Tally:
+    def _sum_block(self, block: Block, around: Counter[_BranchKey | None]) -> Tally:
         """Backwards, since a branch that may leave controls the rest of its block.
 
         The branches of one line make one row, so one that lies under another adds no cost to it.
+        `around` counts those that control the place that the walk has reached.
         """
-        keyed: list[tuple[Instr, _BranchKey | None, frozenset[_BranchKey]]] = []
-        for instr in block.instructions():
-            key = self._key_of(instr)
-            keyed.append((instr, key, around))
-            if key and key not in around and _may_leave(instr):
-                around |= {key}
+        keyed = [(instr, self._key_of(instr), _may_leave(instr)) for instr in block.instructions()]
+        around.update(key for _, key, leaves in keyed if leaves)
         total = Tally()
-        for instr, key, outer in reversed(keyed):
+        for instr, key, leaves in reversed(keyed):
             inner = Tally()
+            around[key] += not leaves
             for each in instr.blocks if isinstance(instr, Construct) else ():
-                inner.add(self._sum_block(each, outer | {key} if key else outer))
+                inner.add(self._sum_block(each, around))
+            around[key] -= 1
             total.add(inner)
             if key:
                 self._counts[key].add(self.branches[instr])
-                if key not in outer:
-                    self._controlled[key].add(total if _may_leave(instr) else inner)
+                if not around[key]:
+                    self._controlled[key].add(total if leaves else inner)
             for tallies in (self.own, self.called):
                 if instr in tallies:
                     total.add(tallies[instr])

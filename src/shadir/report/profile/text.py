@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from textwrap import wrap
 from typing import TYPE_CHECKING, Final
 
 from shadir.files import shown
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from shadir.report.profile.results import Located, ShaderProfile
 
 DEFAULT_TOP: Final = 15
+_WIDTH: Final = 100
 _SOURCE_WIDTH: Final = 56
 
 
@@ -21,7 +23,7 @@ def render_text(profile: ShaderProfile, top: int = DEFAULT_TOP) -> str:
     """Each table is cut to its `top` rows."""
     tables = _Tables(profile, top)
     first, *rest = summary(profile)
-    parts = [[first, " ".join(rest)], tables.work(), tables.functions()]
+    parts = [[first, *wrap(" ".join(rest), _WIDTH)], tables.work(), tables.functions()]
     if profile.has_lines:
         parts += [tables.lines(), tables.branches()]
     if remark := advice(profile):
@@ -43,6 +45,7 @@ class _Tables:
         return self._table(["cost", "share", "count", "kind of work"], rows, 3, len(rows))
 
     def functions(self) -> list[str]:
+        has_lines = self._profile.has_lines
         rows = [
             [
                 *(number(each.inclusive), self._share(each.inclusive)),
@@ -50,6 +53,8 @@ class _Tables:
                 *(shown(each.function), self._where(each)),
             ]
             for each in self._profile.functions
+            # Not the like of Shadertoy's wrapper, which the user never wrote.
+            if each.place or each.self_cost or not has_lines
         ]
         heads = ["inclusive", "share", "self", "share", "active", "function", "at"]
         return self._table(heads, rows, 5, self._top)

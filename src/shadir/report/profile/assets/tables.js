@@ -10,7 +10,7 @@ const isMeasured = data.invocations !== null;
 function spell(number) {
   if (number === null) return "";
   const digits = number >= 999.95 || !number ? 0 : number < 0.995 ? 2 : 1;
-  return number.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return number.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" });
 }
 
 function percent(share) {

@@ -83,7 +83,8 @@ def _factor_function(function: Function, permissions: Permissions, free_uniforms
         for root, tree in reversed(_cheaper_trees(reader, arithmetic)):
             # With no operation left, nothing would flush a denormal.
             if tree.cost or permissions.floats.freedoms(root) & floats.KEEP_DENORMALS:
-                replacements[root] = TreeWriter(builder, code, root).write(tree)
+                writer = TreeWriter(builder, code, root, reader.uses.get(root))
+                replacements[root] = writer.write(tree)
     replace_roots(replacements)
     return bool(replacements)
 

@@ -67,6 +67,9 @@ class TreeReader:
         self.is_extreme = False
         # What its divisions spend on reciprocals that could be computed less often.
         self.avoidable = 0.0
+        # For each root that has a source location, the index of a user of each of its leaves.
+        self.uses: dict[Instr, dict[Factor, int]] = {}
+        self._uses: dict[Factor, int] | None = None
 
     def read(self, root: Instr, loop_start: int) -> Product:
         """`loop_start` is the index of the innermost loop around it, or 0."""
@@ -74,6 +77,7 @@ class TreeReader:
             self._leaves = {}
         self._root, self._loop_start, self.is_extreme = root, loop_start, False
         self.avoidable = 0.0
+        self._uses = None if root.loc is None else self.uses.setdefault(root, {})
         return self._operation(root, _WHOLE[root.type.components], 0)
 
     def _operation(self, instr: Value, picks: tuple[int, ...], depth: int) -> Product:
@@ -110,7 +114,8 @@ class TreeReader:
         return Product(ONE, [compound(SELECT, [a, b, condition])], instr.mark)
 
     def _normalized(self, instr: Value, picks: tuple[int, ...], site: int) -> Product:
-        length = self._leaf(INVERSE_LENGTH, instr.operands[0], _WHOLE[instr.type.components])
+        whole = _WHOLE[instr.type.components]
+        length = self._leaf_at(INVERSE_LENGTH, instr.operands[0], whole, instr.mark)
         vector = self._at(VALUE, _Place(instr.operands[0], picks), site)
         return _multiplied(Product(ONE, [length], site), vector, site)
 
@@ -173,7 +178,13 @@ class TreeReader:
                 return Product(numbers, [], site)
             if numbers and 0.0 not in numbers:
                 return Product([1 / number for number in numbers], [], site)
-        return Product(ONE, [self._leaf(kind, value, place.picks)], site)
+        return Product(ONE, [self._leaf_at(kind, value, place.picks, site)], site)
+
+    def _leaf_at(self, kind: int, source: Value, picks: tuple[int, ...], site: int) -> Factor:
+        leaf = self._leaf(kind, source, picks)
+        if self._uses is not None:
+            self._uses[leaf] = site
+        return leaf
 
     def _leaf(self, kind: int, source: Value, picks: tuple[int, ...]) -> Factor:
         known = self._leaves.get(source)

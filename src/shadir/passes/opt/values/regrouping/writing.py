@@ -26,9 +26,18 @@ from shadir.passes.opt.values.regrouping.expressions import (
 
 
 class TreeWriter:
-    """`code` lists the function's old instructions, and each has its index in `mark`."""
+    """`code` lists the function's old instructions, and each has its index in `mark`.
 
-    def __init__(self, builder: Builder, code: list[Instr], root: Instr) -> None:
+    `uses` has, for each leaf, the index of the old instruction whose source line used it.
+    """
+
+    def __init__(
+        self, builder: Builder, code: list[Instr], root: Instr, uses: dict[Factor, int] | None
+    ) -> None:
+        self._uses = uses
+        # The same for the values that stand for one leaf, and for those that combine several.
+        self._leaf_origins: dict[Value, int] = {}
+        self._origins: dict[Value, int] = {}
         self._builder = builder
         self._code = code
         self._root = root
@@ -103,6 +112,12 @@ class TreeWriter:
         return total
 
     def _leaf(self, leaf: Factor, site: int) -> Value:
+        value = self._picked(leaf, site)
+        if self._uses is not None:
+            self._leaf_origins[value] = self._uses.get(leaf, site)
+        return value
+
+    def _picked(self, leaf: Factor, site: int) -> Value:
         assert leaf.source is not None
         source, picks = leaf.source, leaf.picks
         if picks == tuple(range(source.type.components)):
@@ -141,7 +156,20 @@ class TreeWriter:
         builder.flags, builder.loc = root.flags, self._code[site].loc
         instr = builder.emit(op, type, operands, literals)
         instr.mark = index - 1
+        if self._uses is not None:
+            self._locate(instr, site)
         return instr
+
+    def _locate(self, instr: Instr, site: int) -> None:
+        """An operation gets the line that used the leaf it brings in, so that profiles hold."""
+        operands = [each for each in instr.operands if each.tracked]
+        of_leaves = [self._leaf_origins[each] for each in operands if each in self._leaf_origins]
+        origin = max(of_leaves or [self._origins.get(each, site) for each in operands] or [site])
+        instr.loc = self._code[origin].loc
+        if of_leaves and all(each is operands[0] for each in operands):
+            self._leaf_origins[instr] = origin
+        else:
+            self._origins[instr] = origin
 
 
 def replace_roots(replacements: dict[Instr, Value]) -> None:
