@@ -153,7 +153,7 @@ class Module:
             size: As for `optimize`, like `passes`, `exact_floats`, `spec`, `uniforms`, `plugins`.
             options: For that run, those of `shadir.run.prepare`, such as `subgroup_size`.
         """
-        from shadir.report.profile.profiler import Profiler
+        from shadir.profiler import Profiler
         from shadir.run import prepare
 
         if options and call is None:

@@ -20,6 +20,7 @@ LAYERS = {
         "batch",
         "__init__",
         "api",
+        "profiler",
         "webgpu",
         "report",
         "driver_stats",

@@ -29,9 +29,9 @@ from shadir.driver import Recipe
 from shadir.errors import UsageError
 from shadir.files import is_same_file, read_file, shown
 from shadir.passes.specialize.specialization import Specialization, from_words
+from shadir.profiler import Profiler
 from shadir.report.pages.source import files_of_text
 from shadir.report.profile.heat_map import as_plane, colours
-from shadir.report.profile.profiler import Profiler
 from shadir.report.profile.results import CostMap, ShaderProfile
 from shadir.report.profile.text import DEFAULT_TOP, render_text
 from shadir.report.profile.wording import number

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, Final
 
 import numpy as np
@@ -16,39 +15,13 @@ import numpy as np
 from shadir.analysis.interface import WORKGROUP_MODELS
 from shadir.ir.control import Loop
 from shadir.ir.instructions import Instr
+from shadir.run.counts import BranchCount, LaneCount
 from shadir.run.inputs import Array
 from shadir.run.interpreter.linearize import LinearBlock, LinearCode, Terminator
 from shadir.run.interpreter.machine import Machine
 from shadir.run.interpreter.probe import Place, Probe
 
 _CHOICES: Final = (Terminator.BRANCH, Terminator.SWITCH)
-
-
-@dataclass
-class LaneCount:
-    """Over all runs of some code: the lanes that were active, and the lanes that paid."""
-
-    active: int = 0
-    paying: int = 0
-
-
-@dataclass
-class BranchCount:
-    """The subgroups that reached a branch or a loop, and those whose lanes parted there.
-
-    Of a loop, `entries` counts the lanes that entered, and `iterations` all that they finished.
-    """
-
-    subgroups: int = 0
-    divergent: int = 0
-    entries: float = 0
-    iterations: float = 0
-
-    def add(self, other: BranchCount) -> None:
-        self.subgroups += other.subgroups
-        self.divergent += other.divergent
-        self.entries += other.entries
-        self.iterations += other.iterations
 
 
 class ExecutionCounter(Probe):

@@ -14,7 +14,7 @@ from shadir.ir.instructions import Block, Instr
 from shadir.ir.shader import Function
 from shadir.report.profile.call_stacks import CallStacks, SourceFrame, SourceFunction, Stack
 from shadir.report.profile.results import BranchCost, CallerCost, FunctionCost, LineCost, WorkCost
-from shadir.run.counting import BranchCount
+from shadir.run.counts import BranchCount
 
 # A line, and the kind of a branch on it.
 _BranchKey = tuple[SourceFrame, str]

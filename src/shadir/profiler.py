@@ -21,7 +21,8 @@ from shadir.report.profile.attribution import Attribution, Tally
 from shadir.report.profile.call_stacks import CallStacks
 from shadir.report.profile.results import CostMap, ShaderProfile
 from shadir.run.arrays import as_picture
-from shadir.run.counting import BranchCount, ExecutionCounter
+from shadir.run.counting import ExecutionCounter
+from shadir.run.counts import BranchCount
 from shadir.run.debug.invocations import Invocations
 from shadir.run.inputs import Array
 from shadir.run.observations import Observations
