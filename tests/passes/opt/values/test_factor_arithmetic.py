@@ -24,6 +24,7 @@ CHEAPER = [
     ("o.x = dot(vec3(v.x * e, e * w.y, x.z * e), k.xyz);", 2),
     ("o = sqrt((v * 0.3 + w * 0.6) * 0.7);", 4),
     ("o = sqrt(max((1.0 - v * 0.3 - w * 0.6) * 0.7, 0.0));", 4),
+    ("o = v; if (e > 1e-6) o = v / e * f;", 1),
     ("o = v / max(e, 1e-6) * f;", 2),
     ("o = normalize(v) * 0.5 + 0.5;", 3),
     ("o.x = v.x * e * f; o.y = e * w.y * f; o.z = f * x.z * e;", 2),
@@ -63,6 +64,8 @@ UNCHANGED = {
         "float s = inversesqrt(dot(v, v) + 1e-30); o = v * s * s * s;"
     ),
     "guards that overflow together": "float s = 1.0 / max(e, 1e-10); o = v * s * s * s * s;",
+    "a divisor that is just not zero": "o = v; if (v.w > 0.0) o.xyz = v.xyz / v.w * 255.0;",
+    "its reciprocal": "float s = 0.0; if (e != 0.0) { s = 1.0 / e; p = w; } o = v * s * f;",
     "a large power": "float s = inversesqrt(e + 1e-20); o = v * s * s * s * s * s;",
     "a limit from a branch": "float s = 3e38; if (e > 0.0) { s = f; p = w; } o = v * s * e;",
     "a length that avoids squares": (

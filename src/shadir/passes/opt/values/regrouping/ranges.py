@@ -11,6 +11,7 @@ from typing import Final
 
 from shadir.ir import ops
 from shadir.ir.control import Param
+from shadir.ir.instructions import Instr
 from shadir.ir.types import FLOAT_KIND
 from shadir.ir.values import Constant, Value
 from shadir.passes.opt.values.regrouping.expressions import (
@@ -27,9 +28,11 @@ _MOST_FOR_FACTOR: Final = math.log10(LARGEST)
 _MOST_FOR_PRODUCT: Final = 3 * _MOST_FOR_FACTOR
 
 _BOUNDS: Final = ops.named(
-    "fmin fmax fclamp nmin nmax nclamp fadd fdiv select fabs fneg extract shuffle construct"
+    "fmin fmax fclamp nmin nmax nclamp fadd select fabs fneg extract shuffle construct"
 )
+_COMPARISONS: Final = ops.named("feq fne flt fle fgt fge fueq fune fult fule fugt fuge")
 _MAX_DEPTH: Final = 4
+_MAX_USERS: Final = 16
 
 
 def may_leave_range(tree: Product) -> bool:
@@ -68,6 +71,8 @@ def _of_leaf(leaf: Factor, divisors: set[Value]) -> float:
             return math.inf
         divisors.add(source)
     span = _of_value(source, _MAX_DEPTH)
+    if leaf.kind == RECIPROCAL:
+        span = max(span, _of_divisor(source, 2))
     return span if span <= _MOST_FOR_FACTOR else math.inf
 
 
@@ -85,8 +90,25 @@ def _of_value(value: Value, depth: int) -> float:
     if op is ops.FMUL or op is ops.SCALE:
         return _of_value(operands[0], depth - 1) + _of_value(operands[1], depth - 1)
     if isinstance(value, Param) and value.join is not None:
-        return _of_any([each for each in value.incoming() if not each.tracked], 0)
+        incoming = value.incoming()
+        return _of_any(incoming, depth - 1 if len(incoming) == 2 else 0)
+    if op is ops.FDIV:
+        return max(_of_any(operands, depth - 1), _of_divisor(operands[1], 2))
     return _of_any(operands, depth - 1) if op in _BOUNDS else 0.0
+
+
+def _of_divisor(divisor: Value, depth: int) -> float:
+    """By its tests: in `w > 0 ? sum / w * k : 0`, it may be so small that `k / w` overflows."""
+    most = 0.0
+    if isinstance(divisor, Instr) and divisor.use_count <= _MAX_USERS:
+        for user in divisor.users():
+            if depth and (user.op is ops.EXTRACT or user.op is ops.FABS):
+                most = max(most, _of_divisor(user, depth - 1))
+            elif user.op in _COMPARISONS:
+                for bound in user.operands:
+                    if isinstance(bound, Constant):
+                        most = max(most, math.inf if bound.is_null else _of_value(bound, 0))
+    return most
 
 
 def _of_any(values: list[Value], depth: int) -> float:
