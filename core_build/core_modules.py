@@ -7,11 +7,10 @@ PACKAGE = Path("src/shadir")
 # Not `grammar`: compiled code inlines its constants, and its classes are read by reflection.
 COMPILED = ["ir", "analysis", "formats/spirv", "formats/binary", "passes/manager", "passes/opt"]
 COMPILED += ["passes/legalize/hlsl.py", "passes/legalize/legality.py"]
-# The parts of the WGSL writer that see every instruction.
-COMPILED += [f"formats/wgsl/{name}.py" for name in ("schedule", "statements", "syntax", "context")]
-COMPILED += [f"formats/wgsl/{name}.py" for name in ("arithmetic", "composites", "uniformity")]
-COMPILED += [f"formats/wgsl/{name}.py" for name in ("names", "memory")]
+# Of the passes for WGSL, only those that look at every module.
+COMPILED += ["formats/wgsl", "report/webgpu"]
 COMPILED += [f"passes/legalize/wgsl/{name}.py" for name in ("constant_expressions", "value_names")]
+COMPILED += [f"passes/legalize/wgsl/{name}.py" for name in ("layout_planner", "overrides")]
 
 LEFT_INTERPRETED = [
     # `-O` spends no time in these, and each would add to the time of an install.
@@ -27,6 +26,9 @@ LEFT_INTERPRETED = [
     *("passes/manager/plugins.py", "passes/manager/registry.py", "passes/opt/values/user_rules.py"),
     *("analysis/binding_rule.py", "analysis/handles.py"),
     *("analysis/naming.py", "ir/edit/pointer_results.py"),
+    # Few shaders need these parts of the WGSL writer, and a refusal is an interpreted exception.
+    *(f"formats/wgsl/{name}.py" for name in ("atomics", "packed_dots", "refusal", "relayout")),
+    *(f"formats/wgsl/{name}.py" for name in ("overrides", "subgroups", "coalescing", "loops")),
     # Tables run once, and make a great deal of C.
     *(f"passes/opt/rules/{name}.py" for name in ("bits", "booleans", "comparisons", "floats")),
     *(f"passes/opt/rules/{name}.py" for name in ("idioms", "integers", "matrices", "operators")),

@@ -66,7 +66,7 @@ def _as_json(description: Mapping[str, object]) -> str:
             text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
         else:
             text = json.dumps(value)
-        fields.append(f"  {json.dumps(key)}: {text}")
+        fields.append(f'  "{key}": {text}')
     return "{\n" + ",\n".join(fields) + "\n}\n"
 
 

@@ -274,6 +274,9 @@ class Declared(Scalar):
 
     name = "module"
 
+    def offsets(self, struct: StructType) -> tuple[int, ...]:
+        return self._stated_offsets(struct) or super().offsets(struct)
+
     def place(self, struct: StructType, index: int, end: int) -> int:
         stated = self._stated_offsets(struct)
         return stated[index] if stated else super().place(struct, index, end)
@@ -282,15 +285,15 @@ class Declared(Scalar):
         return array.stride or super().array_stride(array)
 
     @cached_property
-    def _stated(self) -> dict[StructType, list[int]]:
+    def _stated(self) -> dict[StructType, tuple[int, ...]]:
         return {}
 
-    def _stated_offsets(self, struct: StructType) -> list[int]:
+    def _stated_offsets(self, struct: StructType) -> tuple[int, ...]:
         # On a stage's outputs, `Offset` speaks of transform feedback, and only some may have it.
         if struct not in self._stated:
             found = [decorations.find(m.decorations, spv.Decoration.Offset) for m in struct.members]
             offsets = [each.words[0] for each in found if each is not None]
-            self._stated[struct] = offsets if len(offsets) == len(found) else []
+            self._stated[struct] = tuple(offsets) if len(offsets) == len(found) else ()
         return self._stated[struct]
 
 
