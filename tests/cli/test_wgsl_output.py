@@ -110,6 +110,16 @@ def test_a_folder_is_mirrored_and_wgsl_is_no_input(folder, cache):
         assert (folder / "first" / name).read_bytes() == (folder / "second" / name).read_bytes()
 
 
+def test_a_constant_that_cannot_be_an_override_gets_a_warning_until_it_is_chosen(folder):
+    sized = "layout(constant_id = 0) const int N = 3; float a[N];\nvoid main() { a[N - 1] = 1.0;"
+    (folder / "b.frag").write_text(
+        FRAGMENT.replace("void main() {", sized).replace("1.0)", "a[2])")
+    )
+    said = succeeds("opt", "b.frag", "-o", "b.wgsl").stderr
+    assert "N cannot be an override, so it is fixed at 3" in said
+    assert not succeeds("opt", "b.frag", "-o", "b.wgsl", "--spec", "N=3").stderr
+
+
 def test_a_check_says_what_it_does_not_cover():
     assert "not its translation" in succeeds("opt", "in/a.frag", "-o", "a.wgsl", "--check").stderr
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from shadir.driver import Recipe, compile_module
 from shadir.errors import UsageError
+from shadir.files import shown
 from shadir.formats.registry import WGSL, without_names
 from shadir.grammar import spv
 from shadir.ir.shader import Shader
@@ -72,4 +73,10 @@ def _write(
         shader, names = without_names(shader), None
     made = translate(shader, settings, observers, recipe.debug, names)
     result.output, result.companions = made.text.encode(), made.companions()
+    for each in made.description["fixedConstants"]:
+        name = shown(each["sourceName"] or str(each["id"]))
+        result.remarks.append(
+            f"the specialisation constant {name} cannot be an override, so it is fixed at"
+            f" {each['value']}; --spec gives it another value"
+        )
     return made
