@@ -74,6 +74,14 @@ def test_a_guarded_operand_that_may_be_poison_meets_no_logical_op(code, size):
 
 
 @at_both_levels
+def test_a_select_on_what_may_be_poison_does_not_become_a_branch(size):
+    code = """float heavy = sin(cos(exp(x))) * tan(x) + atan(x) + pow(x, x) + asin(x), plain = x;
+              r = floatBitsToUint((1u << b) > 4u ? heavy : plain);"""
+    text = optimised_text(compiled(f"{BUFFER} void main() {{ {code} }}"), size)
+    assert results_of("Select", text) and "OpBranchConditional" not in text
+
+
+@at_both_levels
 @pytest.mark.parametrize(
     ("stage", "layout"), [("tesc", "layout(vertices = 1) out;"), ("tese", "layout(quads) in;")]
 )

@@ -93,11 +93,6 @@ def steps(size: bool) -> list[Item]:
     shorten = [
         _step(name) for name in ("reassociate", "regroup-vectors", "widen-vectors", "idioms")
     ]
-    motion: list[Item] = [
-        # Each round reaches the selects inside the branches of the round before.
-        Repeat([_step("select-to-branch"), _step("sink")], 3),
-        _step("if-to-select", limit=_FREE_ARMS),
-    ]
     return [
         *into_ssa,
         Repeat([*memory, *flow, *tidy, *module], _MOST_ROUNDS, _LEAST_CHANGE),
@@ -112,7 +107,7 @@ def steps(size: bool) -> list[Item]:
         _step("narrow-loads"),
         _step("narrow-stores"),
         *tidy,
-        *([] if size else motion),
+        *([] if size else [_step("sink")]),
         # For SPIRV-Cross. Any tidying would undo them.
         _step("anchor-merges"),
         _step("anchor-loads"),

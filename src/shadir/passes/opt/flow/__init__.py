@@ -10,7 +10,6 @@ from shadir.passes.opt.flow import (
     inline_functions,
     licm,
     merge_ifs,
-    select_to_branch,
     sink,
     sink_common,
     thread_jumps,
