@@ -263,6 +263,20 @@ REFINEMENTS = """
 # constants that need 32 bits, for a result that does not: RelaxedPrecision
 - %r: u32 = udiv 70000, 10000 [relaxed]; store %whole, %r
 + store %whole, 7
+# such a result, once it has been moved: RelaxedPrecision
+- %t: u32 = udiv 70000, 10000 [relaxed]; %r = mov %t [relaxed]; store %whole, %r
++ store %whole, 7
+# such a result, once it has been stored: RelaxedPrecision
+- %t: f32 = fsub 4097.0, 4096.0 [relaxed]; %v = var f32 [relaxed]; store %v, %t; %r = load %v
+- store %real, %r
++ store %real, 1.0
+# what is computed from a choice of such results: RelaxedPrecision
+- %k: u32 = select %c, 70000, 80000; %t = udiv %k, 10000 [relaxed]; %r = iadd %t, 1 [relaxed]
++ %r: u32 = select %c, 8, 9
+  store %whole, %r
+# bits that need 32, of a float that does not: RelaxedPrecision
+- %r: f32 = bitcast u32 1065353216 [relaxed]; store %real, %r
++ store %real, 1.0
 # a member at full precision: RelaxedPrecision
 - %v = var $Mixed; %m = member %v, low
 + %v = var $Mixed; %m = member %v, high
@@ -308,6 +322,10 @@ DIFFERENT = """
 - %r = fmul %x, %y [exact]
 + %r = fmul %x, %y
   store %real, %r
+# a relaxed comparison of a constant that is low: RelaxedPrecision
+- store %whole, %i
++ %t: u32 = udiv 70000, 10000 [relaxed]; %e = ieq %t, 7 [relaxed]; %r = select %e, %i, %j
++ store %whole, %r
 # a relaxed sum that becomes signed: RelaxedPrecision
 - %r = iadd %i, %j [relaxed]
 + %s: i32 = iadd %i, %j [relaxed]; %r: u32 = bitcast %s
@@ -549,6 +567,24 @@ def test_b_may_use_a_constant_of_a_earlier_but_may_not_declare_a_new_hazard():
 
     assert against("%size") == ""
     assert "divides by zero" in against("%more")
+
+
+def test_poison_in_a_constant_of_a_does_not_excuse_other_poison_in_one_of_b():
+    def constant(name, op, operands):
+        return f"%{name}: u32 = OpSpecConstantOp #{int(op)}, {operands}"
+
+    declared = [
+        "%more: u32 = OpSpecConstant #4 [SpecId(1)]",
+        constant("bit", spv.Op.ShiftLeftLogical, "u32 1, %size"),
+        constant("ours", spv.Op.UDiv, "u32 64, %bit"),
+        constant("flag", spv.Op.ShiftLeftLogical, "u32 1, %more"),
+        constant("zero", spv.Op.IMul, "%flag, u32 0"),
+        constant("three", spv.Op.IAdd, "%zero, u32 3"),
+        constant("theirs", spv.Op.UDiv, "u32 64, %three"),
+        "%floats =",
+    ]
+    text = fragment("\n- %unused = imul %i, %ours\n+ %unused = imul %i, %theirs")
+    assert "undefined value" in obstacle(text.replace("%floats =", "\n".join(declared)))
 
 
 def test_a_deep_nest_of_loops_takes_few_steps():

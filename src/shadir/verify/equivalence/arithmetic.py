@@ -250,7 +250,8 @@ def is_arithmetic(op: Op) -> bool:
 
 
 def is_move(op: Op) -> bool:
-    return op.name in _MOVES
+    """Whether each scalar of its result is one of its operands', with the same value."""
+    return op.name in _MOVES and op.name != "bitcast"
 
 
 def _tests_for_nan(name: str, terms: list[Expr]) -> bool:

@@ -88,8 +88,9 @@ class Instructions:
             saved = state.guard, state.hazards
             state.guard, state.hazards = TRUE, {}
             tree = self._declared(value)
-            own = {k: each for k, each in state.hazards.items() if k not in state.granted}
-            state.declared.update(own)
+            met = state.hazards.items()
+            own = {k: each for k, each in met if (k, each.condition) not in state.granted}
+            state.declared.update([(k, each.condition) for k, each in own.items()])
             self._constants[value] = tree, own
             state.guard, state.hazards = saved
         tree, hazards = self._constants[value]

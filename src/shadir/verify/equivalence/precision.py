@@ -58,16 +58,16 @@ def computed(
     only_moves: bool,
 ) -> Tree:
     """The result of a relaxed instruction."""
-    cut = _changed(graph, _cut, None, tuple(operands))
+    cut = _changed(graph, _moved if only_moves else _cut, None, tuple(operands))
     # A constant result is low, however round it is, if an operand may have been rounded.
-    is_sure = only_moves or all(map(_constants_fit, map(term_of, leaves(cut))))
+    is_sure = only_moves or all(map(_constants_fit, map(term_of, leaves(tuple(operands)))))
     return _changed(graph, _low if is_sure else _always_low, _sign(type), compute(parts_of(cut)))
 
 
 def relaxed(graph: ExprGraph, type: Type, tree: Tree) -> Tree:
     """A value that has passed through a relaxed variable, or anything else that only holds it."""
     _require_parts(type, tree)
-    return _changed(graph, _low, _sign(type), _changed(graph, _cut, None, tree))
+    return _changed(graph, _low, _sign(type), _changed(graph, _moved, None, tree))
 
 
 def _require_parts(type: Type, tree: Tree) -> None:
@@ -113,7 +113,14 @@ def _cut(graph: ExprGraph, term: Expr, sign: Hashable) -> Expr:
     return term if term.op == CONSTANT else graph.make(CUT, term.sort, (term,))
 
 
+def _moved(graph: ExprGraph, term: Expr, sign: Hashable) -> Expr:
+    """As `_cut`, but a constant that is low stays so."""
+    return term if is_constant(term) else _cut(graph, term, sign)
+
+
 def _low(graph: ExprGraph, term: Expr, sign: Hashable) -> Expr:
+    if term.op == LOW:
+        return _always_low(graph, term.args[0], sign)
     return term if term.op == CONSTANT and _fits(term) else _always_low(graph, term, sign)
 
 
@@ -130,8 +137,8 @@ def _fits(constant: Expr) -> bool:
 
 
 def _constants_fit(term: Expr) -> bool:
-    cases = cone([term], lambda each: each.op in (SELECT, CONSTANT) and abs(each.sort) == WIDTH)
-    return all(_fits(each) for each in cases if each.op == CONSTANT)
+    cases = cone([term], lambda x: (x.op == SELECT or is_constant(x)) and abs(x.sort) == WIDTH)
+    return all(each.op == CONSTANT and _fits(each) for each in cases if each.op != SELECT)
 
 
 def is_constant(term: Expr) -> bool:

@@ -67,9 +67,10 @@ class SymbolicState:
         # Invocations run an instruction together only if their guards hold and they agree on this.
         self.tangle = graph.apply("together", OPAQUE)
         self.hazards: dict[Expr, Hazard] = {}
-        # The causes of hazards in specialisation constants: this shader's, and for B those of A.
-        self.declared: set[Expr] = set()
-        self.granted: set[Expr] = set()
+        # The hazards in specialisation constants, each as a cause and its condition: this shader's,
+        # and for B those of A.
+        self.declared: set[tuple[Expr, Expr]] = set()
+        self.granted: set[tuple[Expr, Expr]] = set()
         # The paths that have left for a join, a function's end or the invocation's.
         self.arrivals: dict[Hashable, list[PathState]] = {}
         self.place: Value | None = None
