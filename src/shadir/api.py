@@ -400,7 +400,7 @@ def prove(
         steps: The most effort to spend.
     """
     from shadir.verify.check import options, proving
-    from shadir.verify.check.preshaders import with_preshader
+    from shadir.verify.check.preshaders import with_preshaders
 
     if not all(isinstance(each, Binary | Module) for each in (a, b)):
         raise TypeError("prove takes bytes or modules; load takes a path")
@@ -410,7 +410,7 @@ def prove(
         )
         limit = options.PROOF_STEPS if steps is None else steps
         exact = bool(exact_floats) or x.exact_floats
-        x, y = with_preshader(x, [y]), with_preshader(y, [x])
+        (x,), (y,) = with_preshaders([x], [y]), with_preshaders([y], [x])
         return proving.prove(x, y, options.CheckOptions(exact, prove=True, proof_steps=limit))
 
 

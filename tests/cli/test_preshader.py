@@ -86,6 +86,13 @@ def test_stages_that_would_collide_are_warned_of(shaders):
     assert "vert=1.0,frag=1.1" in succeed("preshader", "out", "--header", "pre.h").stderr
 
 
+def test_stages_that_collide_fail_the_check(shaders):
+    succeed("opt", "in", "-o", "out", "--preshader", "1.0", "-j1")
+    stages = [f"{folder}/a.{stage}.spv" for folder in ("in", "out") for stage in ("vert", "frag")]
+    done = command("check", "--pipeline", *stages)
+    assert done.returncode == 1 and "set 1, binding 0" in done.stdout
+
+
 def test_a_module_is_not_replaced_by_its_compute_shader(shaders):
     for source, target in [("in/a.vert.spv", "in/a.vert.spv"), ("in", "in/")]:
         assert "apart from IN" in command("preshader", source, "--compute", target).stderr

@@ -55,6 +55,7 @@ EDGE = "sqrt(1.0 - v.x / v.x)"
 NOISE = "fract(sin(v.x * 94.17) * 43758.5)"
 EMIT = "gl_Position = gl_in[0].gl_Position; EmitVertex();"
 FIRST, SECOND = (f"data[I] = atomicAdd(count, {step});" for step in (1, 2))
+RACE = "data[I] = data[I + 1] + 1;"
 SHOW = "imageStore(target, ivec2(I, 0), vec4"
 
 
@@ -95,6 +96,8 @@ DIFFERENT = {
     "image": ("comp", "imageStore(target, ivec2(I, 0), vec4(1));", "imageStore(target, ivec2(I, 1), vec4(1));", "texel"),
     "barrier": ("comp", "tile[L] = I; barrier(); data[I] = tile[7 - L];", "tile[L] = I; data[I] = tile[7 - L];", "undefined in B"),
     "beside a race": ("comp", f"uint x = data[I + 1]; data[I] = 1; {SHOW}(x, I, 0, 0));", f"data[I] = 1; uint x = data[I + 1]; {SHOW}(x, I, 1, 0));", "channel 2"),
+    "late barrier beside a race": ("comp", f"{RACE} tile[L] = I; barrier(); {SHOW}(tile[7 - L]));", f"{RACE} tile[L] = I; {SHOW}(tile[7 - L])); barrier();", "undefined in B"),
+    "new race beside an old one": ("comp", f"{RACE} tile[L] = I; {SHOW}(tile[L]));", f"{RACE} tile[L / 2] = I; {SHOW}(tile[L / 2]));", "undefined in B"),
     "vertices": ("geom", EMIT * 2, EMIT, "a vertex on stream 0 in A and nothing in B"),
     "unknown call's operand": ("rgen", "payload = vec4(0); TRACE(9.0) SHOW", "payload = vec4(0); TRACE(8.0) SHOW", "9.0 in A and 8.0 in B"),
     "order of unknown calls": ("rgen", "payload = vec4(0); TRACE(1.0) TRACE(2.0)", "payload = vec4(0); TRACE(2.0) TRACE(1.0)", "effect 0"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Final, Literal
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from shadir.run.trace import Trace
 
 ENDLESS: Final = "loop may be endless"
 TIMED_OUT: Final = f"still running at the timeout; a {ENDLESS}"
+
+# What two shaders share of their names for memory. Their variables need not correspond.
+MemoryName = Slot | Literal["shared", "private"]
 
 
 class Fault(Error):
@@ -87,9 +90,9 @@ class Observations:
     lost: Array = field(default_factory=lambda: np.zeros(0, bool))
     # Those that stored outside a buffer or other shared memory, which may harm anything.
     strayed: Array = field(default_factory=lambda: np.zeros(0, bool))
-    # Whether there was a race whose harm depends on the schedule: a store to what another
+    # Where there was a race whose harm depends on the schedule: a store to what another
     # invocation has loaded, or one that may land anywhere. See `Options.overlooks_races`.
-    has_hidden_race: bool = False
+    hidden_races: set[MemoryName] = field(default_factory=set)
     # What a strict run would have raised, each once.
     faults: list[str] = field(default_factory=list)
     steps: int = 0

@@ -112,7 +112,7 @@ def _run(code: LinearCode, inputs: Inputs, options: Options, hooks: Hooks) -> Ob
             break
     seen = batches[0] if len(batches) == 1 else _join(batches)
     seen.faults = list(memory.faults)
-    seen.has_hidden_race = memory.has_hidden_race
+    seen.hidden_races = memory.hidden_races
     seen.trace = None if memory.tracer is None else memory.tracer.trace
     _observe_memory(memory, seen)
     return seen

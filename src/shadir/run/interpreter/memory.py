@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import prod
 from typing import Final
 
@@ -33,6 +34,7 @@ from shadir.run.interpreter.regions import Offset, Region
 from shadir.run.interpreter.texels import SampledView, StorageView
 from shadir.run.interpreter.tracing import Tracer
 from shadir.run.layout import FlatLayout, host_dtype
+from shadir.run.observations import MemoryName
 
 Mode = spv.StorageClass
 # A region, the offset in it, and the lanes that point there.
@@ -54,7 +56,8 @@ class MachineMemory:
         self.space, self.inputs, self.options = space, inputs, options
         # Each message, with the first instruction that gave it.
         self.faults: dict[str, Value] = {}
-        self.has_lost_lanes = self.has_hidden_race = False
+        self.has_lost_lanes = False
+        self.hidden_races: set[MemoryName] = set()
         self.tracer = Tracer(space, prod(inputs.groups)) if options.traced else None
         self.buffers: dict[Slot, Region] = {}
         self.storage_images: dict[Slot, StorageView] = {}
@@ -81,16 +84,18 @@ class MachineMemory:
             for region in self._regions.values():
                 region.synchronise()
 
-    def _watch(self, region: Region) -> None:
-        region.watch(self._note_race if self.options.overlooks_races else None)
+    def _watch(self, region: Region, name: MemoryName) -> None:
+        region.name = name
+        region.watch(partial(self.hidden_races.add, name) if self._overlooks(region) else None)
 
-    def _note_race(self) -> None:
-        self.has_hidden_race = True
+    def _overlooks(self, region: Region) -> bool:
+        overlooks = self.options.overlooks_races
+        return overlooks is not None and overlooks(region.name)
 
     def store_anywhere(self, region: Region, lanes: Array | None = None) -> None:
         """A store with an index that is undefined or out of range may land anywhere in a region."""
-        if self.options.overlooks_races:
-            self._note_race()
+        if self._overlooks(region):
+            self.hidden_races.add(region.name)
         else:
             region.undefine(lanes)
 
@@ -102,7 +107,7 @@ class MachineMemory:
             # A pipeline's layout backs all the push constants that its code names.
             region.slot = None if slot[:2] == PUSH_CONSTANTS else slot
             if self.options.lenient:
-                self._watch(region)
+                self._watch(region, slot)
         return region
 
     def storage_image(self, slot: Slot, resource: Resource) -> StorageView:
@@ -110,7 +115,7 @@ class MachineMemory:
         if image is None:
             image = self.storage_images[slot] = StorageView(self.inputs.images[slot], resource)
             if self.options.lenient:
-                self._watch(image.region)
+                self._watch(image.region, slot)
         return image
 
     def region(self, machine: Machine, number: int) -> Region | None:
@@ -173,7 +178,7 @@ class MachineMemory:
             region = self._program_variables[variable] = Region.of_bytes(_label(variable), contents)
             self._initialise(machine, variable, region, machine.lane == 0)
             if self.options.lenient:
-                self._watch(region)
+                self._watch(region, "shared")
         return self._program_variables[variable]
 
     def _table(self, variable: Variable) -> Region:
@@ -198,7 +203,7 @@ class MachineMemory:
         region = Region.blank(_label(variable), size, machine.group if shared else machine.lane)
         self._initialise(machine, variable, region, machine.all_lanes)
         if shared and self.options.lenient and not region.private:
-            self._watch(region)
+            self._watch(region, "shared")
         if overlaid:
             self._workgroup_blocks = region
         return region

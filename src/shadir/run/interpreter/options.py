@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from shadir.ir.values import Value
 from shadir.run.inputs import Array
+from shadir.run.observations import MemoryName
 
 if TYPE_CHECKING:
     from shadir.run.interpreter.probe import Probe
@@ -29,8 +30,9 @@ class Options:
     # instructions that cannot be executed act as unknown functions, and stray physical addresses
     # wrap into the first block of the heap.
     lenient: bool = False
-    # In a lenient run: races spoil nothing, and are only noted as `Observations.has_hidden_race`.
-    overlooks_races: bool = False
+    # In a lenient run: whether races in a kind of memory spoil nothing, and are only noted among
+    # `Observations.hidden_races`.
+    overlooks_races: Callable[[MemoryName], bool] | None = None
     # Past the end of a buffer or image, reads give zero and writes are dropped.
     robust: bool = False
     # Instructions that one batch of invocations may take together.

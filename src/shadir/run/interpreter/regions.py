@@ -10,6 +10,7 @@ import numpy as np
 from shadir.run.inputs import Array, Slot
 from shadir.run.interpreter.lanes import UNSIGNED, DType, Lanes, either, recast, some, with_undef
 from shadir.run.layout import FLOAT_CODES, FlatLayout, ScalarRun
+from shadir.run.observations import MemoryName
 
 # A byte offset: one for all lanes, or one for each.
 Offset = int | Array
@@ -40,6 +41,7 @@ class Region:
         self.written = False
         # Where it is bound, if it is a buffer whose range the host chooses.
         self.slot: Slot | None = None
+        self.name: MemoryName = "private"
         # Whether all of it is known to be undefined.
         self.is_blank = False
         # In a watched region: who wrote each cell since the last barrier, and as what float.

@@ -122,9 +122,14 @@ class DifferentialRun:
             self.doubt = "the results differ, but depend on which arm of a branch runs first"
 
     def _allow_for_races(self, mismatches: Mismatches, runs: _Runs) -> None:
-        """A race of A's may spoil only B's run, if B has swapped two accesses of one invocation."""
-        if self.a.run(runs.inputs, replace(runs.for_a, overlooks_races=True)).has_hidden_race:
-            unspoiled = self.b.run(runs.inputs, replace(runs.for_b, overlooks_races=True))
+        """A race of A's may spoil only B's run, if B has swapped two accesses of one invocation.
+
+        That excuses no race of B's in other memory.
+        """
+        everywhere = replace(runs.for_a, overlooks_races=lambda _: True)
+        if racy := self.a.run(runs.inputs, everywhere).hidden_races:
+            likewise = replace(runs.for_b, overlooks_races=racy.__contains__)
+            unspoiled = self.b.run(runs.inputs, likewise)
             mismatches.excuse(Mismatch.excuse_spoiled, runs.read(unspoiled))
 
     def _inexact(self, runs: _Runs) -> str | None:

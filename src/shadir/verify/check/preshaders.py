@@ -24,11 +24,21 @@ from shadir.ir.values import Value
 Guard = frozenset[tuple[Value, bool]]
 
 
-def with_preshader(shader: Shader, others: Sequence[Shader]) -> Shader:
+def with_preshaders(stages: Sequence[Shader], others: Sequence[Shader]) -> list[Shader]:
+    """One side of a comparison. A binding holds one block, so only its first preshader counts."""
+    joined, taken = [], set[tuple[int, int]]()
+    for shader in stages:
+        found = find_preshader(shader)
+        if found is None or found.place in taken:
+            joined.append(shader)
+        else:
+            taken.add(found.place)
+            joined.append(_with_preshader(shader, found, others))
+    return joined
+
+
+def _with_preshader(shader: Shader, found: EmbeddedPreshader, others: Sequence[Shader]) -> Shader:
     """A copy that computes its block itself, unless the host fills that for one of `others`."""
-    found = find_preshader(shader)
-    if found is None:
-        return shader
     for other in others:
         bound = [binding_of(each) for each in other.variables if each.mode in DESCRIPTOR_MODES]
         if found.place in bound and find_preshader(other) is None:

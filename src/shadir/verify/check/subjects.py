@@ -14,7 +14,7 @@ from shadir.sources import validation
 from shadir.verify.check.modules import check
 from shadir.verify.check.options import CheckOptions
 from shadir.verify.check.pipelines import check_pipelines
-from shadir.verify.check.preshaders import with_preshader
+from shadir.verify.check.preshaders import with_preshaders
 from shadir.verify.check.proving import prove, prove_pipelines
 from shadir.verify.check.verdict import Verdict
 
@@ -71,7 +71,7 @@ def compare_pipelines(a: Sequence[Subject], b: Sequence[Subject], options: Check
 
 def _whole(side: Sequence[Subject], other: Sequence[Subject]) -> list[Shader]:
     """The shaders of one side, each joined with its preshader."""
-    return [with_preshader(each.shader, [one.shader for one in other]) for each in side]
+    return with_preshaders([each.shader for each in side], [each.shader for each in other])
 
 
 def _stages(subject: Subject) -> list[int]:
