@@ -24,6 +24,7 @@ from wrong_passes import apply_wrong_pass
 
 from shadir.batch.parallel import TIMEOUT, run_all
 from shadir.formats.text.printer import print_shader
+from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.ir.limits import compiling
 from shadir.run.engines import VECTOR_BITS
 from shadir.verify.check.modules import check
@@ -97,7 +98,10 @@ def try_proof(arguments: argparse.Namespace, seed: int) -> str:
     with compiling():
         case, transformation = set_up(arguments, seed)
         a, what = case.shader, str(transformation)
-        b = transformation.apply(a)
+        try:
+            b = transformation.apply(a)
+        except NotExpressible:
+            return NOT_PROVED
         if arguments.wrong and (wrong := apply_wrong_pass(b, random.Random(seed))):
             b, what = wrong[0], f"{what}, then {wrong[1]}"
         exact = a.exact_floats

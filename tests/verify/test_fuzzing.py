@@ -1,14 +1,17 @@
 """Passes keep the meaning of random programs. `tools/random_programs.py` makes a longer run."""
 
 from functools import cache
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import judges
 
+from shadir.errors import UsageError
 from shadir.formats.spirv.writer import write_spirv
 from shadir.formats.text.printer import print_shader
+from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.ir import ops
 from shadir.ir.control import CASE, CONTINUE, MERGE, Exit
 from shadir.ir.validate.shader import validate
@@ -48,6 +51,12 @@ def test_random_orders_of_passes_keep_the_meaning(case):
 def test_each_pass_alone_keeps_the_meaning(name):
     for seed in (0, 1, 6):
         assert case(seed).fault(Transformation(name)) is None, seed
+
+
+def test_a_refusal_for_wgsl_is_no_fault_but_any_other_error_is(monkeypatch):
+    for error, is_fault in [(NotExpressible("such thing"), False), (UsageError("no"), True)]:
+        monkeypatch.setattr(Transformation, "apply", Mock(side_effect=error))
+        assert (case(0).fault(Transformation("dce")) is not None) == is_fault
 
 
 @pytest.mark.parametrize("passes", ["", *PIPELINES])

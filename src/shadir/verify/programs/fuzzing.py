@@ -14,6 +14,7 @@ from shadir.analysis.resources import Resource
 from shadir.errors import Error, WriteError
 from shadir.formats.spirv.reader import read_spirv
 from shadir.formats.spirv.writer import write_spirv
+from shadir.formats.wgsl.refusal import NotExpressible
 from shadir.grammar import spv
 from shadir.ir.edit.clone import clone_shader
 from shadir.ir.shader import Shader
@@ -165,6 +166,8 @@ class FuzzCase:
                 seen = self._run_natively(interpreter, transformation)
             else:
                 seen = interpreter.run(self.inputs, _OPTIONS)
+        except NotExpressible:
+            return None  # A pass for WGSL may refuse a program.
         except Error as error:
             return f"error: {error}"
         return self._compare(seen)
