@@ -142,6 +142,8 @@ class Permutation(Task):
         for result in results:
             if result.error is not None:
                 return [result]
+            # Other permutations share the prefix's list.
+            result.remarks = result.remarks.copy()
         try:
             with compiling(), faults_as_errors():
                 shaders = self._finish(prefixes, results) if settings.finishes_late else []
@@ -188,7 +190,7 @@ class Permutation(Task):
 
         write_stages(results, shaders, self._settings.recipe)
         for result in results if self._settings.check is not None else []:
-            result.remarks = [*result.remarks, WGSL_IS_UNCHECKED]
+            result.remarks.append(WGSL_IS_UNCHECKED)
 
     def _finish(self, prefixes: list[_SharedPrefix], results: list[Result]) -> list[Shader]:
         settings, recipe = self._settings, self._settings.recipe
@@ -202,7 +204,7 @@ class Permutation(Task):
         if settings.linked:
             names = [shown(source.path) for source in self.unit.sources]
             remarks = recipe.link(shaders, settings.pack, names)
-            results[0].remarks = results[0].remarks + remarks
+            results[0].remarks += remarks
         elif prefixes[0].refolds:
             recipe.refuse_taken(shaders)
             refold(shaders[0], recipe.size, recipe.keep_bindings, recipe.strip)
@@ -211,6 +213,8 @@ class Permutation(Task):
             recipe.apply(shaders[0])
         for each in filter(None, value_names):
             each.apply()
-        for result, shader in zip(results, shaders, strict=True):
-            result.output = write_spirv(shader)
+        # WGSL takes its place, but a check reads SPIR-V.
+        if settings.format != WGSL or settings.check is not None:
+            for result, shader in zip(results, shaders, strict=True):
+                result.output = write_spirv(shader)
         return shaders
